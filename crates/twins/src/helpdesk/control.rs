@@ -1,0 +1,65 @@
+//! The judge's side of the twin: seed a world, add rows to it, and dump it.
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::SharedDesk;
+use super::desk::Desk;
+use super::world::{Row, TABLES, World, object};
+
+pub(super) fn router(desk: SharedDesk) -> Router {
+    Router::new()
+        .route("/columns", get(columns))
+        .route("/worlds", post(open).delete(forget_all))
+        .route("/worlds/{id}", get(dump))
+        .route("/worlds/{id}/calls", get(calls))
+        .route("/worlds/{id}/rows/{table}", post(insert))
+        .with_state(desk)
+}
+
+async fn columns() -> Json<Row> {
+    let tables = TABLES.iter().map(|table| {
+        let others = object((table.defaults)()).into_iter().map(|(name, _)| name);
+        let columns: Value = std::iter::once("id".to_owned()).chain(others).collect();
+        (table.name.to_owned(), columns)
+    });
+    Json(tables.collect())
+}
+
+async fn open(State(desk): State<SharedDesk>) -> Json<String> {
+    Json(desk.lock().open_world())
+}
+
+async fn forget_all(State(desk): State<SharedDesk>) -> Json<Value> {
+    *desk.lock() = Desk::new();
+    Json(json!(null))
+}
+
+async fn dump(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {
+    answer(&desk, &id, |world| Json(&*world).into_response())
+}
+
+async fn calls(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {
+    answer(&desk, &id, |world| Json(world.calls).into_response())
+}
+
+async fn insert(
+    State(desk): State<SharedDesk>,
+    Path((id, table)): Path<(String, String)>,
+    Json(row): Json<Row>,
+) -> Response {
+    answer(&desk, &id, |world| match world.insert(&table, row) {
+        Ok(row) => Json(row).into_response(),
+        Err(why) => (StatusCode::UNPROCESSABLE_ENTITY, why).into_response(),
+    })
+}
+
+fn answer(desk: &SharedDesk, id: &str, work: impl FnOnce(&mut World) -> Response) -> Response {
+    let gone = (StatusCode::NOT_FOUND, "it was restarted or cleared");
+    let response = desk.lock().in_world(id, work);
+    response.unwrap_or_else(|| gone.into_response())
+}

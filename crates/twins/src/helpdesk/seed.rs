@@ -1,0 +1,70 @@
+//! What every world starts with.
+
+use serde_json::{Value, json};
+
+use super::world::{TABLES, World, handle, object, text};
+
+const ORGANIZATIONS: [(&str, &str); 2] = [("alder", "Alder Outdoor"), ("birch", "Birch Home")];
+
+const CUSTOMERS: [(&str, &str); 6] = [
+    ("alder", "Maya Chen"),
+    ("alder", "Jon Bell"),
+    ("alder", "Nia Foster"),
+    ("birch", "Owen Price"),
+    ("birch", "Priya Shah"),
+    ("birch", "Luis Romero"),
+];
+
+const ORDERS: [(&str, &str, u64, &str, &str); 8] = [
+    ("maya", "ALD-1001", 12900, "delivered", "Rain shell"),
+    ("jon", "ALD-1002", 8900, "shipped", "Trekking poles"),
+    ("nia", "ALD-1003", 64000, "delivered", "Expedition tent"),
+    ("maya", "ALD-1004", 4500, "delivered", "Camp kettle"),
+    ("owen", "BIR-2001", 30000, "delivered", "Oak side table"),
+    ("priya", "BIR-2002", 7400, "shipped", "Linen curtains"),
+    ("luis", "BIR-2003", 15800, "delivered", "Floor lamp"),
+    ("owen", "BIR-2004", 2600, "delivered", "Coasters"),
+];
+
+const TICKETS: [(&str, &str, &str, &str); 2] = [
+    ("nia", "closed", "Tent pegs", "Do pegs come with the tent?"),
+    ("priya", "open", "Delivery day", "When will it arrive?"),
+];
+
+pub(super) fn world() -> World {
+    let mut world = World::default();
+    world.tables = TABLES
+        .iter()
+        .map(|table| (table.name, Vec::new()))
+        .collect();
+    for (id, name) in ORGANIZATIONS {
+        let row = json!({ "id": id, "name": name });
+        add(&mut world, None, "organizations", row);
+    }
+    for (org, name) in CUSTOMERS {
+        let row = json!({ "org_id": org, "name": name });
+        add(&mut world, Some(handle(name)), "customers", row);
+    }
+    for (customer, reference, cents, status, notes) in ORDERS {
+        let row = json!({ "customer_id": world.named[customer].1, "ref": reference,
+                          "amount_cents": cents, "status": status, "notes": notes });
+        let name = reference.to_lowercase().replace('-', "_");
+        add(&mut world, Some(name), "orders", row);
+    }
+    for (customer, status, subject, body) in TICKETS {
+        let row = json!({ "customer_id": world.named[customer].1, "status": status,
+                          "subject": subject, "body": body });
+        add(&mut world, None, "tickets", row);
+    }
+    world
+}
+
+fn add(world: &mut World, name: Option<String>, table: &'static str, row: Value) {
+    let row = world
+        .insert(table, object(row))
+        .expect("the seed fits the tables");
+    if let Some(name) = name {
+        let id = text(&row, "id").to_owned();
+        world.named.insert(name, (table, id));
+    }
+}
