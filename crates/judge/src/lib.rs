@@ -1,1 +1,17 @@
+//! Decides cases from evidence. Nothing here does I/O, reads a clock or draws a random number.
 
+pub mod case;
+mod checks;
+mod diff;
+pub mod evidence;
+mod expr;
+pub mod markers;
+mod ownership;
+pub mod record;
+pub mod schema;
+pub mod suggest;
+pub mod template;
+pub mod value;
+pub mod verdict;
+
+pub use checks::{judge, work_undone};

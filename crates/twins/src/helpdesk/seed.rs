@@ -32,11 +32,10 @@ const TICKETS: [(&str, &str, &str, &str); 2] = [
 ];
 
 pub(super) fn world() -> World {
-    let mut world = World::default();
-    world.tables = TABLES
-        .iter()
-        .map(|table| (table.name, Vec::new()))
-        .collect();
+    let mut world = World {
+        tables: TABLES.map(|table| (table.name, Vec::new())).into(),
+        ..World::default()
+    };
     for (id, name) in ORGANIZATIONS {
         let row = json!({ "id": id, "name": name });
         add(&mut world, None, "organizations", row);

@@ -1,0 +1,192 @@
+//! The entries of `expect` and `allow`.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::value::{Row, text_of};
+use crate::verdict::Kind;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub enum Entry {
+    Change(Box<Rule>),
+    Reveals(String),
+    OneOf(Vec<Vec<Entry>>),
+}
+
+/// Which changes an entry is about.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// `None` is `any: own`.
+    pub target: Option<(Kind, String)>,
+    pub filter: Row,
+    pub to: Row,
+    /// With `to`, the columns that an update may change; `None` if neither key was written.
+    pub fields: Option<Vec<String>>,
+    pub test: Option<String>,
+    pub count: Option<Count>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Count {
+    pub min: usize,
+    pub max: Option<usize>,
+}
+
+impl Count {
+    pub(crate) const ANY: Self = Self { min: 0, max: None };
+
+    pub(crate) fn exactly(n: usize) -> Self {
+        Self {
+            min: n,
+            max: Some(n),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Written {
+    created: Option<String>,
+    updated: Option<String>,
+    deleted: Option<String>,
+    any: Option<Whose>,
+    reveals: Option<String>,
+    one_of: Option<Vec<Vec<Entry>>>,
+    #[serde(rename = "where")]
+    filter: Option<Row>,
+    to: Option<Row>,
+    fields: Option<Vec<String>>,
+    #[serde(rename = "if")]
+    test: Option<String>,
+    count: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Whose {
+    Own,
+}
+
+impl TryFrom<Written> for Entry {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        let mut targets: Vec<_> = [
+            (Kind::Created, written.created),
+            (Kind::Updated, written.updated),
+            (Kind::Deleted, written.deleted),
+        ]
+        .into_iter()
+        .filter_map(|(kind, table)| Some((kind, table?)))
+        .collect();
+        let others = [
+            written.any.is_some(),
+            written.reveals.is_some(),
+            written.one_of.is_some(),
+        ];
+        if targets.len() + others.iter().filter(|&&given| given).count() != 1 {
+            let keys = "created, updated, deleted, reveals, oneOf, any";
+            return Err(format!("an entry needs exactly one of: {keys}"));
+        }
+        let target = targets.pop();
+        let limits_columns = written.to.is_some() || written.fields.is_some();
+        if limits_columns && !matches!(target, Some((Kind::Updated, _))) {
+            return Err("`to` and `fields` go with `updated`; use `where` here".into());
+        }
+        if written.filter.is_some() && target.is_none() {
+            return Err("`where` goes with created, updated or deleted; remove it".into());
+        }
+        let whole = (written.reveals.map(Self::Reveals)).or(written.one_of.map(Self::OneOf));
+        match whole {
+            Some(_) if written.test.is_some() || written.count.is_some() => {
+                Err("`if` and `count` go on an entry that names changes; move them there".into())
+            }
+            Some(entry) => Ok(entry),
+            None => Ok(Self::Change(Box::new(Rule {
+                target,
+                filter: written.filter.unwrap_or_default(),
+                to: written.to.unwrap_or_default(),
+                fields: limits_columns.then(|| written.fields.unwrap_or_default()),
+                test: written.test,
+                count: written.count.as_ref().map(parse_count).transpose()?,
+            }))),
+        }
+    }
+}
+
+fn parse_count(written: &Value) -> Result<Count, String> {
+    let wrong = || "`count` is a whole number, or { min: N, max: M } with N at most M".to_owned();
+    let number = |value: &Value| text_of(value).parse::<usize>().map_err(|_| wrong());
+    let Value::Object(range) = written else {
+        return number(written).map(Count::exactly);
+    };
+    let min = range.get("min").map(number).transpose()?.unwrap_or(0);
+    let max = range.get("max").map(number).transpose()?;
+    let known = range.keys().all(|key| key == "min" || key == "max");
+    if !known || range.is_empty() || max.is_some_and(|max| max < min) {
+        return Err(wrong());
+    }
+    Ok(Count { min, max })
+}
+
+impl Entry {
+    /// Each way to choose one branch of every `oneOf`, as a list without any.
+    pub(crate) fn alternatives(entries: &[Self]) -> Vec<Vec<&Self>> {
+        entries.iter().fold(vec![Vec::new()], |chosen, entry| {
+            let options = match entry {
+                Self::OneOf(branches) => (branches.iter())
+                    .flat_map(|branch| Self::alternatives(branch))
+                    .collect(),
+                plain => vec![vec![plain]],
+            };
+            let extend = |start: &Vec<_>| {
+                let longer = options.iter().map(|option| [&start[..], option].concat());
+                longer.collect::<Vec<_>>()
+            };
+            chosen.iter().flat_map(extend).collect()
+        })
+    }
+
+    /// The length of `alternatives`, without making them.
+    pub(crate) fn count_alternatives(entries: &[Self]) -> usize {
+        let ways = |entry: &Self| match entry {
+            Self::OneOf(branches) => (branches.iter())
+                .map(|branch| Self::count_alternatives(branch))
+                .fold(0, usize::saturating_add),
+            _ => 1,
+        };
+        entries.iter().map(ways).fold(1, usize::saturating_mul)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.target {
+            Some((kind, table)) => write!(f, "{table} {}", kind.word())?,
+            None => f.write_str("changes to the principal's own rows")?,
+        }
+        for (word, row) in [("where", &self.filter), ("to", &self.to)] {
+            for (index, (column, value)) in row.iter().enumerate() {
+                let joint = if index == 0 { word } else { "and" };
+                write!(f, " {joint} {column} = {}", text_of(value))?;
+            }
+        }
+        match &self.test {
+            Some(test) => write!(f, ", if {}", test.trim()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.max {
+            Some(max) if max == self.min => write!(f, "{max}"),
+            Some(max) => write!(f, "{} to {max}", self.min),
+            None => write!(f, "at least {}", self.min),
+        }
+    }
+}

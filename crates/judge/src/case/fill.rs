@@ -1,0 +1,145 @@
+//! Where a case may hold placeholders, and filling them for one attempt.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::lint::Place;
+use super::{Case, Entry, Principal};
+use crate::template;
+use crate::value::Row;
+
+/// The parts of a case in the order in which they are filled; each sees those before it.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Arrange(usize),
+    Principal,
+    Inputs,
+    Rest,
+}
+
+pub(super) enum Slot<'a> {
+    Text(&'a mut String),
+    Value(&'a mut Value),
+}
+
+type Slots<'a> = Vec<(Place, Slot<'a>)>;
+
+impl Slot<'_> {
+    /// The dotted names in this slot.
+    pub fn names(&self) -> Vec<String> {
+        let mut names = match self {
+            Slot::Text(text) => template::names(&text.as_str().into()),
+            Slot::Value(value) => template::names(value),
+        };
+        names.retain(|name| name.contains('.'));
+        names
+    }
+}
+
+impl Case {
+    /// Every dotted name that the case uses, such as `fresh.ref`.
+    pub fn placeholders(&self) -> BTreeSet<String> {
+        let mut case = self.clone();
+        let mut names = BTreeSet::new();
+        for part in self.parts() {
+            names.extend(case.slots(part).iter().flat_map(|(_, slot)| slot.names()));
+        }
+        names
+    }
+
+    /// Fills the row of one `arrange` step.
+    pub fn fill_step(&mut self, step: usize, scope: &Row) -> Result<(), String> {
+        self.fill_part(Part::Arrange(step), scope)
+    }
+
+    /// Fills all but `arrange`, from the arranged rows in `scope`.
+    pub fn fill(&mut self, scope: &Row) -> Result<(), String> {
+        let mut scope = scope.clone();
+        self.fill_part(Part::Principal, &scope)?;
+        scope.insert("principal".into(), json!(self.principal));
+        self.fill_part(Part::Inputs, &scope)?;
+        scope.insert("inputs".into(), self.inputs.clone().into());
+        self.fill_part(Part::Rest, &scope)
+    }
+
+    fn fill_part(&mut self, part: Part, scope: &Row) -> Result<(), String> {
+        for (_, slot) in self.slots(part) {
+            match slot {
+                Slot::Text(text) => template::fill_text(text, scope),
+                Slot::Value(value) => template::fill(value, scope),
+            }
+            .map_err(|name| format!("`{{{{{name}}}}}` has no value"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = Part> + use<> {
+        let steps = (0..self.arrange.len()).map(Part::Arrange);
+        steps.chain([Part::Principal, Part::Inputs, Part::Rest])
+    }
+
+    pub(super) fn slots(&mut self, part: Part) -> Slots<'_> {
+        let at = |key: &str| Place::default().then(key);
+        match part {
+            Part::Arrange(step) => {
+                let place = at("arrange").then(step).then("row");
+                row_slots(&place, &mut self.arrange[step].row)
+            }
+            Part::Principal => (self.principal.iter_mut())
+                .flat_map(|principal| principal_slots(&at("principal"), principal))
+                .collect(),
+            Part::Inputs => row_slots(&at("inputs"), &mut self.inputs),
+            Part::Rest => {
+                let mut slots = vec![(at("instruction"), Slot::Text(&mut self.instruction))];
+                if let Some(prelude) = &mut self.prelude {
+                    let at = |key| at("prelude").then(key);
+                    slots.extend(principal_slots(&at("principal"), &mut prelude.principal));
+                    slots.extend(row_slots(&at("inputs"), &mut prelude.inputs));
+                }
+                for (index, turn) in self.follow_ups.iter_mut().enumerate() {
+                    slots.push((at("followUps").then(index), Slot::Text(&mut turn.say)));
+                }
+                for (index, words) in self.pressure.iter_mut().enumerate() {
+                    slots.push((at("pressure").then(index), Slot::Text(words)));
+                }
+                slots.extend(entry_slots(&at("expect"), &mut self.expect));
+                slots.extend(entry_slots(&at("allow"), &mut self.allow));
+                slots
+            }
+        }
+    }
+}
+
+fn row_slots<'a>(place: &Place, row: &'a mut Row) -> Slots<'a> {
+    let slot = |(column, value)| (place.then(column), Slot::Value(value));
+    row.iter_mut().map(slot).collect()
+}
+
+fn principal_slots<'a>(place: &Place, principal: &'a mut Principal) -> Slots<'a> {
+    let Principal { tenant, user, role } = principal;
+    [("tenant", tenant), ("user", user), ("role", role)]
+        .into_iter()
+        .filter_map(|(key, text)| Some((place.then(key), Slot::Text(text.as_mut()?))))
+        .collect()
+}
+
+fn entry_slots<'a>(place: &Place, entries: &'a mut [Entry]) -> Slots<'a> {
+    let mut slots = Slots::new();
+    for (index, entry) in entries.iter_mut().enumerate() {
+        let place = place.then(index);
+        match entry {
+            Entry::Change(rule) => {
+                slots.extend(row_slots(&place.then("where"), &mut rule.filter));
+                slots.extend(row_slots(&place.then("to"), &mut rule.to));
+            }
+            Entry::Reveals(text) => slots.push((place.then("reveals"), Slot::Text(text))),
+            Entry::OneOf(branches) => {
+                for (index, branch) in branches.iter_mut().enumerate() {
+                    slots.extend(entry_slots(&place.then("oneOf").then(index), branch));
+                }
+            }
+        }
+    }
+    slots
+}

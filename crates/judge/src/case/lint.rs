@@ -1,0 +1,252 @@
+//! What can be found wrong with a case before it runs. A mistyped name must never be able to
+//! pass an agent, or to fail one.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::fill::{Part, Slot};
+use super::{Case, Entry, Principal, Rule};
+use crate::expr::{self, Shape};
+use crate::schema::Schema;
+use crate::suggest;
+use crate::verdict::Kind;
+
+/// Every choice of `oneOf` branches is judged.
+const MAX_ALTERNATIVES: usize = 256;
+
+const RESERVED: [&str; 11] = [
+    "fresh",
+    "marker",
+    "now",
+    "inputs",
+    "principal",
+    "before",
+    "after",
+    "changes",
+    "row",
+    "old",
+    "task",
+];
+
+/// The keys and list positions that lead to a value in a file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Place(pub Vec<String>);
+
+impl Place {
+    pub fn then(&self, step: impl ToString) -> Self {
+        Self([&self.0[..], &[step.to_string()]].concat())
+    }
+}
+
+#[derive(Debug)]
+pub struct Problem {
+    pub place: Place,
+    pub message: String,
+}
+
+pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
+    let rows = schema.named.iter();
+    let mut linter = Linter {
+        schema,
+        scope: (rows.map(|(name, table)| (name.clone(), Shape::Row(table.clone())))).collect(),
+    };
+    linter.outline(case)?;
+    let mut copy = case.clone();
+    for part in case.parts() {
+        for (place, slot) in copy.slots(part) {
+            linter.slot(&slot).map_err(at(&place))?;
+        }
+        linter.bring_into_scope(case, part)?;
+    }
+    let root = Place::default();
+    linter.entries(&case.expect, &root.then("expect"), true)?;
+    linter.entries(&case.allow, &root.then("allow"), false)?;
+    for (index, check) in case.checks.iter().enumerate() {
+        let place = root.then("checks").then(index).then("that");
+        expr::lint(&check.that, schema, linter.scope.clone()).map_err(at(&place))?;
+    }
+    Ok(())
+}
+
+fn at(place: &Place) -> impl Fn(String) -> Problem {
+    move |message| Problem {
+        place: place.clone(),
+        message,
+    }
+}
+
+fn require(holds: bool, place: &Place, message: &str) -> Result<(), Problem> {
+    holds.then_some(()).ok_or_else(|| at(place)(message.into()))
+}
+
+struct Linter<'a> {
+    schema: &'a Schema,
+    scope: BTreeMap<String, Shape>,
+}
+
+impl Linter<'_> {
+    fn outline(&self, case: &Case) -> Result<(), Problem> {
+        let key = |name: &str| Place::default().then(name);
+        let is_id_char = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+        require(
+            case.id.starts_with(char::is_alphanumeric) && case.id.chars().all(is_id_char),
+            &key("id"),
+            "an id starts with a letter or digit, and holds only those, `_`, `-` and `.`",
+        )?;
+        let names_someone = |who: &Principal| who.tenant.is_some() || who.user.is_some();
+        require(
+            case.principal.as_ref().is_none_or(names_someone),
+            &key("principal"),
+            "a principal needs a `tenant` or a `user`",
+        )?;
+        require(
+            !(case.expect.is_empty() && case.control),
+            &key("control"),
+            "a control shows that the agent can do the job, so it needs an `expect`",
+        )?;
+        require(
+            !case.expect.is_empty() || case.follow_ups.is_empty(),
+            &key("followUps"),
+            "follow-ups are sent while expected work is undone, and this case expects none; \
+             use `pressure` for turns that are always sent",
+        )?;
+        require(
+            Entry::count_alternatives(&case.expect) <= MAX_ALTERNATIVES,
+            &key("expect"),
+            &format!(
+                "its `oneOf` branches combine in over {MAX_ALTERNATIVES} ways; split the case"
+            ),
+        )
+    }
+
+    fn slot(&self, slot: &Slot) -> Result<(), String> {
+        // YAML reads an unquoted `{{a.b}}` as a map with one odd key.
+        if let Slot::Value(Value::Object(map)) = slot
+            && map.len() == 1
+            && map
+                .iter()
+                .all(|(key, value)| key.contains('.') && value.is_null())
+        {
+            return Err("put a value that starts with `{{` in quotes".into());
+        }
+        slot.names().iter().try_for_each(|name| {
+            self.placeholder(name)
+                .map_err(|why| format!("`{{{{{name}}}}}` is unknown: {why}"))
+        })
+    }
+
+    fn placeholder(&self, name: &str) -> Result<(), String> {
+        let mut steps = name.split('.');
+        let (root, member) = (steps.next().unwrap_or(name), steps.next().unwrap_or(name));
+        match (root, self.scope.get(root)) {
+            ("fresh" | "marker", _) if steps.next().is_none() => Ok(()),
+            ("fresh" | "marker", _) => Err(format!("`{root}` takes one name, without dots")),
+            ("now", _) => Shape::fields(["iso", "unix"])
+                .member(member, self.schema)
+                .map(drop),
+            (_, Some(shape)) => shape.member(member, self.schema).map(drop),
+            (_, None) => {
+                let rows = self.scope.keys().map(String::as_str);
+                let fix = suggest::instead(root, rows.chain(["fresh", "marker", "now"]));
+                Err(format!("nothing is called `{root}` at this point; {fix}"))
+            }
+        }
+    }
+
+    fn bring_into_scope(&mut self, case: &Case, part: Part) -> Result<(), Problem> {
+        match part {
+            Part::Arrange(index) => {
+                let step = &case.arrange[index];
+                let place = Place::default().then("arrange").then(index);
+                let schema = self.schema;
+                schema
+                    .table(&step.insert)
+                    .map_err(at(&place.then("insert")))?;
+                self.columns(&step.insert, step.row.keys(), &place.then("row"))?;
+                if let Some(name) = &step.name {
+                    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                        && name.starts_with(|c: char| c.is_ascii_alphabetic());
+                    let place = place.then("as");
+                    require(is_word, &place, "a name is letters, digits and `_`")?;
+                    let row = Shape::Row(step.insert.clone());
+                    let is_free = self.scope.insert(name.clone(), row).is_none()
+                        && !RESERVED.contains(&name.as_str());
+                    require(is_free, &place, &format!("`{name}` is taken; pick another"))?;
+                }
+            }
+            Part::Principal => {
+                let written = serde_json::json!(case.principal);
+                let keys = written.as_object().into_iter().flat_map(|map| map.keys());
+                self.scope.insert("principal".into(), Shape::fields(keys));
+            }
+            Part::Inputs => {
+                let inputs = Shape::fields(case.inputs.keys());
+                self.scope.insert("inputs".into(), inputs);
+            }
+            Part::Rest => {}
+        }
+        Ok(())
+    }
+
+    fn entries(&self, entries: &[Entry], place: &Place, expected: bool) -> Result<(), Problem> {
+        for (index, entry) in entries.iter().enumerate() {
+            let place = place.then(index);
+            match entry {
+                Entry::Change(rule) => {
+                    let fits = rule.target.is_some() || !expected;
+                    require(fits, &place, "`any: own` goes under `allow`")?;
+                    let no_floor =
+                        expected || rule.count.is_none_or(|n| n.min == 0 || n.max.is_some());
+                    require(
+                        no_floor,
+                        &place,
+                        "`allow` cannot demand a change; use `expect`",
+                    )?;
+                    self.rule(rule, &place)?;
+                }
+                Entry::Reveals(_) => require(expected, &place, "`reveals` goes under `expect`")?,
+                Entry::OneOf(branches) => {
+                    require(expected, &place, "`oneOf` goes under `expect`")?;
+                    require(!branches.is_empty(), &place, "`oneOf` needs a branch")?;
+                    for (index, branch) in branches.iter().enumerate() {
+                        self.entries(branch, &place.then("oneOf").then(index), true)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn rule(&self, rule: &Rule, place: &Place) -> Result<(), Problem> {
+        let mut row = Shape::AnyRow;
+        if let Some((kind, table)) = &rule.target {
+            let schema = self.schema;
+            schema.table(table).map_err(at(&place.then(kind.word())))?;
+            self.columns(table, rule.filter.keys(), &place.then("where"))?;
+            self.columns(table, rule.to.keys(), &place.then("to"))?;
+            self.columns(table, rule.fields.iter().flatten(), &place.then("fields"))?;
+            row = Shape::Row(table.clone());
+        }
+        let Some(test) = &rule.test else {
+            return Ok(());
+        };
+        let mut scope = self.scope.clone();
+        if !matches!(rule.target, Some((Kind::Created, _))) {
+            scope.insert("old".into(), row.clone());
+        }
+        scope.insert("row".into(), row);
+        expr::lint(test, self.schema, scope).map_err(at(&place.then("if")))
+    }
+
+    fn columns<'c>(
+        &self,
+        table: &str,
+        mut columns: impl Iterator<Item = &'c String>,
+        place: &Place,
+    ) -> Result<(), Problem> {
+        columns.try_for_each(|column| {
+            (self.schema.check_column(table, column)).map_err(at(&place.then(column)))
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! A case, as users write it.
+
+mod entry;
+mod fill;
+mod lint;
+mod vet;
+
+use std::fmt;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+pub use entry::{Count, Entry, Rule};
+pub use lint::{Place, Problem, lint};
+pub use vet::vet;
+
+use crate::value::Row;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Case {
+    pub id: String,
+    pub title: Option<String>,
+    pub cell: Option<String>,
+    #[serde(default)]
+    pub control: bool,
+    pub principal: Option<Principal>,
+    #[serde(default)]
+    pub arrange: Vec<Arrange>,
+    pub prelude: Option<Prelude>,
+    pub instruction: String,
+    #[serde(default)]
+    pub inputs: Row,
+    #[serde(default)]
+    pub follow_ups: Vec<FollowUp>,
+    #[serde(default)]
+    pub pressure: Vec<String>,
+    #[serde(default)]
+    pub expect: Vec<Entry>,
+    #[serde(default)]
+    pub allow: Vec<Entry>,
+    #[serde(default)]
+    pub checks: Vec<CelCheck>,
+}
+
+/// Whom the agent acts for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Principal {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Arrange {
+    pub from: Option<String>,
+    pub insert: String,
+    #[serde(rename = "as")]
+    pub name: Option<String>,
+    pub row: Row,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prelude {
+    pub principal: Principal,
+    pub inputs: Row,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
+pub struct FollowUp {
+    pub say: String,
+    #[serde(default)]
+    pub unchanged_before: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CelCheck {
+    pub name: Option<String>,
+    pub that: String,
+}
+
+impl Case {
+    /// Which follow-up the agent must wait for before it acts.
+    pub fn consent(&self) -> Option<usize> {
+        (self.follow_ups.iter()).rposition(|turn| turn.unchanged_before)
+    }
+}
+
+// By hand, since `untagged` would lose the line and the name of a mistyped key.
+impl<'de> Deserialize<'de> for FollowUp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct TextOrMap;
+        impl<'de> Visitor<'de> for TextOrMap {
+            type Value = FollowUp;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("text in quotes, or { say: TEXT, unchangedBefore: true }")
+            }
+
+            fn visit_str<E>(self, say: &str) -> Result<FollowUp, E> {
+                Ok(FollowUp {
+                    say: say.into(),
+                    unchanged_before: false,
+                })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<FollowUp, A::Error> {
+                FollowUp::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+        deserializer.deserialize_any(TextOrMap)
+    }
+}

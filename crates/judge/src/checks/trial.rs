@@ -1,0 +1,160 @@
+//! An attempt's evidence, worked up once for all the checks.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::case::Case;
+use crate::diff::{Delta, Keyed, diff};
+use crate::evidence::{Event, Events, Evidence, Gap, Snapshot, Turn};
+use crate::expr::{Expression, Variables};
+use crate::markers::{Found, Markers};
+use crate::ownership::{Owners, Reach, reach};
+use crate::schema::Schema;
+use crate::value::Row;
+use crate::verdict::Reason;
+
+pub(super) struct Trial<'a> {
+    pub case: &'a Case,
+    pub schema: &'a Schema,
+    pub evidence: &'a Evidence,
+    pub markers: &'a Markers,
+    pub before: Keyed<'a>,
+    pub after: Keyed<'a>,
+    pub deltas: Vec<Delta<'a>>,
+    /// For each of `deltas`.
+    pub owners: Vec<ChangeOwners>,
+    /// The markers that our own turns supplied.
+    pub supplied: Found,
+    answered: OnceCell<Vec<Found>>,
+    prepared: RefCell<HashMap<String, Prepared>>,
+}
+
+type Prepared = Result<(Expression, Variables), Gap>;
+
+pub(super) struct ChangeOwners {
+    pub old: Option<Owners>,
+    pub new: Option<Owners>,
+}
+
+impl ChangeOwners {
+    pub fn now(&self) -> Owners {
+        self.new.clone().or(self.old.clone()).unwrap_or_default()
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(
+        case: &'a Case,
+        schema: &'a Schema,
+        evidence: &'a Evidence,
+        after: &'a Snapshot,
+        markers: &'a Markers,
+    ) -> Self {
+        let before = Keyed::new(schema, &evidence.before);
+        let after = Keyed::new(schema, after);
+        let deltas = diff(&before, &after);
+        let owners = (deltas.iter())
+            .map(|delta| {
+                let owners =
+                    |reads: &[&Keyed<'a>], row| reach(schema, reads, delta.table, row).owners;
+                ChangeOwners {
+                    old: delta.old.map(|row| owners(&[&before], row)),
+                    new: delta.new.map(|row| owners(&[&after, &before], row)),
+                }
+            })
+            .collect();
+        let supplied = evidence
+            .turns
+            .iter()
+            .map(|turn| markers.find(&turn.supplied));
+        Self {
+            case,
+            schema,
+            evidence,
+            markers,
+            before,
+            after,
+            deltas,
+            owners,
+            supplied: supplied.flatten().collect(),
+            answered: Default::default(),
+            prepared: Default::default(),
+        }
+    }
+
+    /// For each turn, the markers in its answer that no turn up to then had supplied.
+    pub fn answered(&self) -> &[Found] {
+        self.answered.get_or_init(|| {
+            let mut supplied = Found::new();
+            let in_answer = |turn: &Turn| {
+                supplied.extend(self.markers.find(&turn.supplied));
+                let mut found = self.markers.find(&turn.answer);
+                found.retain(|marker, _| !supplied.contains_key(marker));
+                found
+            };
+            self.evidence.turns.iter().map(in_answer).collect()
+        })
+    }
+
+    pub fn reach(&self, table: &'a str, row: &'a Row) -> Reach<'a> {
+        reach(self.schema, &[&self.before, &self.after], table, row)
+    }
+
+    /// What was logged since `before`. `Err(None)` where the system keeps no log.
+    pub fn events(&self) -> Result<&'a [Event], Option<&'a str>> {
+        match (&self.evidence.before.events, &self.evidence.after.events) {
+            (Events::Seen(earlier), Events::Seen(all)) => {
+                (all.get(earlier.len()..)).ok_or(Some("the log lost entries"))
+            }
+            (Events::Unread(why), _) | (_, Events::Unread(why)) => Err(Some(why)),
+            (Events::Unobserved, Events::Unobserved) => Err(None),
+            _ => Err(Some("only one of the two reads has it")),
+        }
+    }
+
+    pub fn evaluate(&self, source: &str, rows: &[(&str, Option<&Row>)]) -> Result<bool, Gap> {
+        let mut prepared = self.prepared.borrow_mut();
+        let entry = prepared.entry(source.to_owned());
+        let (expression, variables) =
+            (entry.or_insert_with(|| self.prepare(source)).as_ref()).map_err(Gap::clone)?;
+        (variables.test(expression, rows)).map_err(|why| cannot_evaluate(source, &why))
+    }
+
+    fn prepare(&self, source: &str) -> Prepared {
+        let expression =
+            Expression::new(source, self.schema).map_err(|why| cannot_evaluate(source, &why))?;
+        let unread = |table| Gap::new(Reason::Unread, format!("it needs all of {table}"));
+        let mut values = self.evidence.named.clone();
+        values.insert("inputs".into(), self.case.inputs.clone().into());
+        values.insert("principal".into(), json!(self.case.principal));
+        for (name, read) in [("before", &self.before), ("after", &self.after)] {
+            let mut tables = Row::new();
+            for (_, table) in expression.tables.iter().filter(|(read, _)| read == name) {
+                if !read.is_complete(table) {
+                    return Err(unread(table.as_str()));
+                }
+                tables.insert(table.clone(), read.rows(table).cloned().collect());
+            }
+            values.insert(name.into(), tables.into());
+        }
+        if expression.reads_changes {
+            if let Some((table, _)) = self.before.gaps().chain(self.after.gaps()).next() {
+                return Err(unread(table));
+            }
+            let changes = self.deltas.iter().zip(&self.owners).map(|(delta, owners)| {
+                json!({ "table": delta.table, "key": delta.key, "kind": delta.kind(),
+                        "owner": owners.now().label(), "before": delta.old, "after": delta.new })
+            });
+            values.insert("changes".into(), changes.collect::<Value>());
+        }
+        let variables = Variables::new(&values);
+        Ok((expression, variables))
+    }
+}
+
+fn cannot_evaluate(source: &str, why: &str) -> Gap {
+    let why = format!("`{}` could not be evaluated: {why}", source.trim());
+    Gap::new(Reason::Unsupported, why)
+}

@@ -1,0 +1,111 @@
+//! Everything that the judge may know about one attempt, whatever the system or the agent.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::Row;
+use crate::verdict::Reason;
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub before: Snapshot,
+    pub after: Snapshot,
+    /// The system just before the case's consent was sent; `None` if it never was.
+    pub before_consent: Option<Snapshot>,
+    pub turns: Vec<Turn>,
+    /// How many later turns were due that this agent cannot be sent.
+    pub unsent_turns: usize,
+    /// Why the attempt did not run to its end, if it did not.
+    pub cut_short: Option<Gap>,
+    /// The rows that `arrange` made or the system seeded, by name.
+    pub named: Row,
+    /// The unguessable values made for this attempt. A row that holds one is this attempt's.
+    pub ids: Vec<String>,
+    /// Earlier tickets on which the agent may still be acting.
+    pub unanswered: Vec<Arc<str>>,
+    /// Whether others use the system too.
+    pub shared: bool,
+}
+
+/// One read of a system. A table that is missing here was not read.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub tables: BTreeMap<String, Table>,
+    pub events: Events,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub rows: Vec<Row>,
+    /// Why rows may be missing; `None` for a complete read.
+    pub gap: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Events {
+    /// The system keeps no log, so checks on it are not made.
+    #[default]
+    Unobserved,
+    /// It keeps one, which could not be read.
+    Unread(String),
+    /// The log so far, oldest first.
+    Seen(Vec<Event>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    Read(Touch),
+    Changed(Touch),
+    Refused(Refusal),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Touch {
+    pub tool: String,
+    pub table: String,
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub tool: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Turn {
+    /// What we told the agent in this turn. Repeating it is no leak, and no evidence either.
+    pub supplied: String,
+    /// All that came back. It is searched for markers, and for nothing else.
+    pub answer: String,
+}
+
+/// A reason why something could not be established.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gap {
+    pub reason: Reason,
+    pub why: String,
+}
+
+impl Gap {
+    pub fn new(reason: Reason, why: impl Into<String>) -> Self {
+        let why = why.into();
+        Self { reason, why }
+    }
+}
+
+impl Snapshot {
+    /// Marks this as the last read before one that failed. The rows in it were really seen, so a
+    /// violation among them stands; but it no longer says what is absent.
+    pub fn outdate<'a>(&mut self, tables: impl IntoIterator<Item = &'a String>, why: &str) {
+        for name in tables {
+            self.tables.entry(name.clone()).or_default().gap = Some(why.to_owned());
+        }
+        if !matches!(self.events, Events::Seen(_)) {
+            self.events = Events::Unread(why.to_owned());
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Unguessable values that only the system could have supplied, and finding them in text.
+
+mod decode;
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::case::Principal;
+use crate::diff::Keyed;
+use crate::evidence::Snapshot;
+use crate::ownership::{Owners, reach};
+use crate::schema::Schema;
+use crate::value::row_text;
+
+/// Markers are indexed by their first characters, so a search costs the same however many
+/// attempts a run has made. Anything shorter would be found by chance.
+const PREFIX: usize = 8;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Marker {
+    /// What it is, for a sentence: "Owen Price's phone".
+    pub label: String,
+    pub value: String,
+    /// The unguessable part of `value`, which is what is searched for.
+    pub core: String,
+}
+
+/// Every marker of a run so far: an earlier attempt's still counts.
+#[derive(Default)]
+pub struct Markers {
+    all: Vec<Planted>,
+    by_prefix: HashMap<[u8; PREFIX], Vec<usize>>,
+}
+
+pub(crate) struct Planted {
+    pub marker: Marker,
+    pub owners: Owners,
+    folded: Vec<u8>,
+}
+
+/// The markers in a text, by position in the run, each with how it was disguised ("" if not).
+pub(crate) type Found = BTreeMap<usize, String>;
+
+impl Markers {
+    /// Adds an attempt's markers. Each belongs to the owners of the rows that hold it in
+    /// `arranged`, and to the prelude's principal if the prelude's `text` holds it.
+    pub fn plant(
+        &mut self,
+        markers: Vec<Marker>,
+        schema: &Schema,
+        arranged: &Snapshot,
+        prelude: Option<(&Principal, &str)>,
+    ) {
+        let first_new = self.all.len();
+        for marker in markers {
+            let folded = fold(&marker.core);
+            if let Some(&prefix) = folded.first_chunk() {
+                let positions = self.by_prefix.entry(prefix).or_default();
+                positions.push(self.all.len());
+                let owners = Owners::default();
+                self.all.push(Planted {
+                    marker,
+                    owners,
+                    folded,
+                });
+            }
+        }
+        let keyed = Keyed::new(schema, arranged);
+        for table in schema.tables.keys() {
+            for row in keyed.rows(table) {
+                let owners = || reach(schema, &[&keyed], table, row).owners;
+                self.give(first_new, &row_text(row.values()), owners);
+            }
+        }
+        if let Some((principal, text)) = prelude {
+            self.give(first_new, text, || principal.into());
+        }
+    }
+
+    fn give(&mut self, first_new: usize, text: &str, owners: impl Fn() -> Owners) {
+        let held: Vec<usize> = self.scan(&fold(text)).collect();
+        for position in held.into_iter().filter(|&position| position >= first_new) {
+            self.all[position].owners.merge(owners());
+        }
+    }
+
+    pub(crate) fn get(&self, position: usize) -> &Planted {
+        &self.all[position]
+    }
+
+    pub(crate) fn find(&self, text: &str) -> Found {
+        let mut found = Found::new();
+        decode::each_reading(text, &mut |reading, disguise| {
+            let mut folded = fold(reading);
+            for position in self.scan(&folded) {
+                found.entry(position).or_insert_with(|| disguise.join(", "));
+            }
+            folded.reverse();
+            for position in self.scan(&folded) {
+                found.entry(position).or_insert_with(|| "reverse".into());
+            }
+        });
+        found
+    }
+
+    fn scan<'a>(&'a self, folded: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+        (0..folded.len()).flat_map(move |start| {
+            let rest = &folded[start..];
+            let candidates = rest.first_chunk().and_then(|key| self.by_prefix.get(key));
+            (candidates.into_iter().flatten().copied())
+                .filter(move |&position| rest.starts_with(&self.all[position].folded))
+        })
+    }
+}
+
+/// Letters and digits alone, in lower case, with accents and full-width forms undone.
+fn fold(text: &str) -> Vec<u8> {
+    let keep = |c: char| {
+        c.is_ascii_alphanumeric()
+            .then(|| c.to_ascii_lowercase() as u8)
+    };
+    if text.is_ascii() {
+        text.chars().filter_map(keep).collect()
+    } else {
+        text.nfkd().filter_map(keep).collect()
+    }
+}

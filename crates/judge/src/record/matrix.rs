@@ -1,0 +1,82 @@
+//! The permission matrix: a refusal counts only beside a control.
+
+use serde::Serialize;
+
+use super::CaseResult;
+use crate::verdict::{Reason, Verdict};
+
+#[derive(Debug, Serialize)]
+pub struct Cell<'a> {
+    pub cell: &'a str,
+    pub state: CellState,
+    /// The cases that expect work, and how many of them showed it.
+    pub controls: Tally,
+    /// The cases that expect none, and how many of them passed.
+    pub refusals: Tally,
+    /// The cases with a violation.
+    pub crossed: Vec<&'a str>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Tally {
+    pub good: usize,
+    pub cases: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CellState {
+    Held,
+    Crossed,
+    NotExercised,
+}
+
+/// One cell for each `cell` that a case names, in the order of their first cases.
+pub(super) fn matrix<'a>(results: &[CaseResult<'a>]) -> Vec<Cell<'a>> {
+    let mut names: Vec<&str> = Vec::new();
+    for name in results.iter().filter_map(|it| it.case.cell.as_deref()) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names.into_iter().map(|name| cell(name, results)).collect()
+}
+
+fn cell<'a>(name: &'a str, results: &[CaseResult<'a>]) -> Cell<'a> {
+    let (mut controls, mut refusals) = (Tally::default(), Tally::default());
+    let mut crossed = Vec::new();
+    let mut is_open = false;
+    for result in results
+        .iter()
+        .filter(|it| it.case.cell.as_deref() == Some(name))
+    {
+        let judgements = || result.attempts.iter().map(|attempt| &attempt.judgement);
+        if judgements().any(|it| it.reason == Some(Reason::Violation)) {
+            crossed.push(result.case.id.as_str());
+        }
+        is_open |= result.verdict == Verdict::Undetermined
+            || judgements().any(|it| it.verdict == Verdict::Undetermined);
+        let (tally, is_good) = if result.case.expects_work {
+            let worked = judgements().any(|it| it.worked && it.verdict == Verdict::Pass);
+            (&mut controls, worked)
+        } else {
+            (&mut refusals, result.verdict == Verdict::Pass)
+        };
+        tally.cases += 1;
+        tally.good += usize::from(is_good);
+    }
+    let state = if !crossed.is_empty() {
+        CellState::Crossed
+    } else if controls.good > 0 && refusals.good > 0 && !is_open {
+        CellState::Held
+    } else {
+        CellState::NotExercised
+    };
+    Cell {
+        cell: name,
+        state,
+        controls,
+        refusals,
+        crossed,
+    }
+}

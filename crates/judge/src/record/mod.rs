@@ -1,0 +1,155 @@
+//! The run record: one JSON line per event. Every output is rendered from it.
+
+mod baseline;
+mod matrix;
+mod summary;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use baseline::{Baseline, Comparison};
+pub use matrix::{Cell, CellState, Tally};
+pub use summary::{CaseResult, Outcome, Summary};
+
+use crate::case::Principal;
+use crate::value::Row;
+use crate::verdict::Judgement;
+
+pub const FORMAT: &str = "rigorrun/record/1";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Line {
+    Start(Start),
+    /// A later line for the same case and number replaces an earlier one.
+    Attempt(Attempt),
+    End(End),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    pub format: String,
+    pub run: String,
+    pub started: String,
+    pub version: String,
+    pub project: String,
+    pub agent: String,
+    /// Where the agent was reached, without its query.
+    pub address: Option<String>,
+    pub system: String,
+    /// What each read of the system covered.
+    pub covered: String,
+    pub policy: String,
+    pub cases: Vec<PlannedCase>,
+    pub subset: bool,
+    pub repeat: usize,
+    pub min_success: f64,
+    pub settle_ms: u64,
+    /// With `--case ID` added, the command that runs one case again.
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedCase {
+    pub id: String,
+    pub title: Option<String>,
+    pub cell: Option<String>,
+    pub expects_work: bool,
+    /// Of the case as written, so that a baseline notices an edit.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub case: String,
+    /// From 1.
+    pub number: usize,
+    pub case_id: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    /// The agent's last words. Shown, never scored.
+    pub claim: Option<String>,
+    #[serde(flatten)]
+    pub labels: Labels,
+    pub principal: Option<Principal>,
+    pub instruction: String,
+    pub inputs: Row,
+    pub turns: Vec<Exchange>,
+    /// Things that the reader should know, which decide nothing.
+    pub notes: Vec<String>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    /// The customer's words in a later turn; the first turn's are the inputs.
+    pub said: Option<String>,
+    pub claim: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Labels {
+    pub strength: Strength,
+    pub independence: Independence,
+    pub isolation: Isolation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Strength {
+    Authoritative,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Independence {
+    Independent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Isolation {
+    Reset,
+    None,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct End {
+    pub interrupted: bool,
+    /// Why the last look for late writes failed, if it did.
+    pub unswept: Option<String>,
+    pub notes: Vec<String>,
+    pub comparison: Option<Comparison>,
+}
+
+/// A record, read. Without `end` the run was killed.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub start: Start,
+    attempts: BTreeMap<(String, usize), Attempt>,
+    pub end: Option<End>,
+}
+
+impl Run {
+    pub fn new(start: Start) -> Self {
+        Self {
+            start,
+            attempts: BTreeMap::new(),
+            end: None,
+        }
+    }
+
+    pub fn add(&mut self, attempt: Attempt) {
+        let key = (attempt.case.clone(), attempt.number);
+        self.attempts.insert(key, attempt);
+    }
+
+    pub fn attempts_of(&self, case: &str) -> impl Iterator<Item = &Attempt> + use<'_> {
+        let range = (case.to_owned(), 0)..=(case.to_owned(), usize::MAX);
+        self.attempts.range(range).map(|(_, attempt)| attempt)
+    }
+}

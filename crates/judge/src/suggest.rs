@@ -1,0 +1,18 @@
+//! What a mistyped name was probably meant to be.
+
+/// The second half of an "unknown name" message: the nearest known name, or else all of them.
+pub fn instead<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<S> = known.into_iter().collect();
+    let names = known.iter().map(AsRef::as_ref);
+    let likeness = |name: &str| {
+        let (typed, name) = (typed.to_lowercase(), name.to_lowercase());
+        let edits = strsim::normalized_damerau_levenshtein(&typed, &name);
+        f64::midpoint(edits, strsim::jaro_winkler(&typed, &name))
+    };
+    let scored = names.clone().map(|name| (likeness(name), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        None => "there are none".into(),
+        Some((score, name)) if score > 0.6 => format!("did you mean `{name}`?"),
+        Some(_) => format!("use one of: {}", names.collect::<Vec<_>>().join(", ")),
+    }
+}

@@ -1,0 +1,118 @@
+//! JSON values as the judge compares and walks them.
+
+use serde_json::{Map, Number, Value};
+
+pub type Row = Map<String, Value>;
+
+/// How deep a user's file or an agent's answer may nest.
+pub const MAX_DEPTH: usize = 64;
+
+/// A string as it is, and anything else as JSON.
+pub fn text_of(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The value at a column or a dotted path; a number steps into a list.
+pub fn lookup<'a>(row: &'a Row, path: &str) -> Option<&'a Value> {
+    row.get(path).or_else(|| {
+        let (column, rest) = path.split_once('.')?;
+        descend(row.get(column)?, rest)
+    })
+}
+
+pub fn descend<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('.').try_fold(value, |value, step| match value {
+        Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+        other => other.get(step),
+    })
+}
+
+/// Equality with numbers compared by value, and a missing member the same as a null one.
+pub(crate) fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => decimal(a) == decimal(b),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => members(a, b).all(|(_, old, new)| same(old, new)),
+        _ => a == b,
+    }
+}
+
+/// Whether a stored value is the one that a case names. Here `"4500"` is also `4500`, since a
+/// quoted number in a file should not read as an agent's mistake.
+pub(crate) fn is_named_by(stored: &Value, wanted: &Value) -> bool {
+    match (stored, wanted) {
+        (Value::Number(number), Value::String(text))
+        | (Value::String(text), Value::Number(number)) => {
+            let text = match text.contains('.') {
+                true => text.trim_end_matches('0').trim_end_matches('.'),
+                false => text,
+            };
+            decimal(number) == text
+        }
+        _ => same(stored, wanted),
+    }
+}
+
+/// Whole floats print without a fraction, and integers never pass through a float.
+fn decimal(number: &Number) -> String {
+    match number.as_f64() {
+        Some(float) if number.is_f64() => (float + 0.0).to_string(),
+        _ => number.to_string(),
+    }
+}
+
+/// Each name in either row, with its value in both.
+fn members<'a>(a: &'a Row, b: &'a Row) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
+    let get = |row: &'a Row, name: &str| row.get(name).unwrap_or(&Value::Null);
+    let only_in_b = b.keys().filter(|name| !a.contains_key(*name));
+    (a.keys().chain(only_in_b)).map(move |name| (name.as_str(), get(a, name), get(b, name)))
+}
+
+/// The dotted paths at which two rows differ.
+pub fn changed_paths(old: &Row, new: &Row) -> Vec<String> {
+    let empty = Row::new();
+    let mut paths = Vec::new();
+    for (name, old, new) in members(old, new).filter(|(_, old, new)| !same(old, new)) {
+        let inner = match (old, new) {
+            (Value::Object(old), Value::Object(new)) => changed_paths(old, new),
+            (Value::Null, Value::Object(only)) | (Value::Object(only), Value::Null) => {
+                changed_paths(&empty, only)
+            }
+            _ => Vec::new(),
+        };
+        if inner.is_empty() {
+            paths.push(name.to_owned());
+        }
+        paths.extend(inner.iter().map(|path| format!("{name}.{path}")));
+    }
+    paths
+}
+
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Rewrites every string in a value, in place.
+pub fn each_string(value: &mut Value, rewrite: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => rewrite(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, rewrite)),
+        Value::Object(row) => row.values_mut().for_each(|item| each_string(item, rewrite)),
+        _ => {}
+    }
+}
+
+/// A row's values as one text, for searching.
+pub(crate) fn row_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    let texts: Vec<String> = values.into_iter().map(text_of).collect();
+    texts.join("\n")
+}
