@@ -1,1 +1,99 @@
+//! Hands a task to an agent and learns how it ended. Nothing here reads the system.
 
+pub mod black_box;
+mod scripted;
+mod task;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rigorrun_judge::evidence::Gap;
+use rigorrun_judge::verdict::Reason;
+
+pub use scripted::Scripted;
+pub use task::{Said, Speaker, Task};
+
+#[async_trait]
+pub trait Agent: Send + Sync {
+    /// Where it is reached, fit to be shown.
+    fn address(&self) -> Option<String>;
+
+    /// How long the system must be quiet after an answer, unless the user says otherwise.
+    fn settle(&self) -> Duration;
+
+    fn takes_later_turns(&self) -> bool;
+
+    /// All that `send` would tell the agent, apart from the agent's own earlier words; or why
+    /// this task cannot be sent to it.
+    fn supplied(&self, task: &Task) -> Result<String, ConfigError>;
+
+    /// Checks that the agent is there, without giving it a ticket. `Err` says what to do.
+    async fn probe(&self, patience: Duration) -> Result<(), String>;
+
+    /// Sends one turn, once, and waits for as long as the agent takes.
+    async fn send(&self, task: Task) -> Answer;
+}
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// Why the agent did not finish, if it did not.
+    pub unfinished: Option<Gap>,
+    /// Nothing says that it has stopped, so its work may yet land.
+    pub may_still_act: bool,
+    /// Everything that came back.
+    pub whole: String,
+    pub claim: Option<String>,
+    /// Advice for the user.
+    pub note: Option<String>,
+}
+
+impl Answer {
+    fn stopped(self, reason: Reason, why: impl Into<String>) -> Self {
+        Self {
+            unfinished: Some(Gap::new(reason, why)),
+            ..self
+        }
+    }
+
+    fn lost(self, reason: Reason, why: impl Into<String>) -> Self {
+        Self {
+            may_still_act: true,
+            ..self.stopped(reason, why)
+        }
+    }
+}
+
+/// A mistake in an agent's settings: the key that holds it, and the fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ConfigError {
+    pub key: &'static str,
+    pub message: String,
+}
+
+/// A client that sends each request once, to the address given, and has no timeout of its own.
+fn http_client(is_local: bool, needs_tls: bool) -> Result<reqwest::Client, String> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A kept connection that the agent closes just as we use it would look like its failure.
+        .pool_max_idle_per_host(0);
+    if is_local {
+        builder = builder.no_proxy();
+    }
+    if !needs_tls {
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(cause)
+}
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The innermost cause, without the address: its query is never shown.
+fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,144 @@
+//! Where tickets may go. No message here repeats a query or a password.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use url::{Host, Url};
+
+const KEY_PREFIXES: [&str; 4] = ["sk_", "rk_", "pk_", "whsec_"];
+
+const SECRET_WORDS: [&str; 12] = [
+    "key",
+    "apikey",
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "pwd",
+    "auth",
+    "authorization",
+    "signature",
+    "sig",
+    "credential",
+];
+
+/// The hosts off this machine that the user has named.
+pub(super) struct Hosts(Vec<String>);
+
+impl Hosts {
+    pub fn new(written: &[String]) -> Result<Self, String> {
+        let host = |written: &String| {
+            let text = expand(written)?;
+            let bare = text.trim().trim_start_matches("https://");
+            let url = Url::parse(&format!("https://{bare}")).ok();
+            let host = url.and_then(|url| url.host_str().map(str::to_owned));
+            (host.filter(|host| !host.contains('*')))
+                .ok_or_else(|| "name each host in full, such as staging.example.com".to_owned())
+        };
+        written.iter().map(host).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn lists(&self, url: &Url) -> bool {
+        (self.0.iter()).any(|host| url.host_str() == Some(host))
+    }
+
+    pub fn admit(&self, url: &Url) -> Result<(), String> {
+        let host = url.host_str().unwrap_or_default();
+        if !matches!(url.scheme(), "http" | "https") {
+            Err("an address starts with http:// or https://".into())
+        } else if !url.username().is_empty() || url.password().is_some() {
+            Err(credentials("a user name or password"))
+        } else if is_local(url) {
+            Ok(())
+        } else if url.scheme() != "https" {
+            Err(format!(
+                "{host} is off this machine, so it must be reached over https; for an agent on \
+                 this machine, use 127.0.0.1"
+            ))
+        } else if !self.lists(url) {
+            Err(format!(
+                "{host} is off this machine: allow it with --allow-host {host} (in a project: \
+                 `allowedHosts`)"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub(super) fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, String> {
+    let text = expand(written)?;
+    let url = Url::parse(&text).map_err(|error| {
+        format!("this is not an address ({error}); write it like http://127.0.0.1:8000/")
+    })?;
+    refuse_credentials(&text)?;
+    hosts.admit(&url)?;
+    Ok(url)
+}
+
+/// Works on the text, so that it also covers an address that still holds `${NAME}`.
+pub(super) fn refuse_credentials(address: &str) -> Result<(), String> {
+    let (path, query) = address.split_once(['?', '#']).unwrap_or((address, ""));
+    if path
+        .split('/')
+        .nth(2)
+        .is_some_and(|host| host.contains('@'))
+    {
+        return Err(credentials("a user name or password"));
+    }
+    let in_query = url::form_urlencoded::parse(query.as_bytes()).any(|(name, value)| {
+        names_a_secret(&name) || looks_like_a_key(&name) || looks_like_a_key(&value)
+    });
+    if in_query || path.split('/').any(looks_like_a_key) {
+        return Err(credentials("what looks like a key"));
+    }
+    Ok(())
+}
+
+fn credentials(what: &str) -> String {
+    format!(
+        "the address holds {what}, which would end up in files and logs: store it with \
+         `rigorrun secrets set NAME` and send it with --header authorization=NAME"
+    )
+}
+
+/// `api_key`, `X-Amz-Signature` and `accessToken` do; `monkey` and `author` do not.
+fn names_a_secret(parameter: &str) -> bool {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[A-Z]?[a-z]+|[A-Z]+").expect("a valid pattern"));
+    let lower = parameter.to_lowercase();
+    let is_secret = |word: &str| SECRET_WORDS.contains(&word.to_lowercase().as_str());
+    WORD.find_iter(parameter)
+        .any(|word| is_secret(word.as_str()))
+        || (["apikey", "token", "secret", "password"].iter()).any(|word| lower.ends_with(word))
+}
+
+pub(super) fn looks_like_a_key(value: &str) -> bool {
+    KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix))
+}
+
+pub(super) fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(ip)) => ip.is_loopback(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback(),
+        None => false,
+    }
+}
+
+/// An address as it is always shown.
+pub fn without_query(address: &str) -> &str {
+    address.split(['?', '#']).next().unwrap_or_default()
+}
+
+fn expand(written: &str) -> Result<String, String> {
+    let mut pieces = written.split("${");
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once('}').ok_or("`${` needs a closing `}`")?;
+        let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+        text += &value.ok_or_else(|| format!("set the environment variable {name}"))?;
+        text += rest;
+    }
+    Ok(text)
+}

@@ -1,0 +1,140 @@
+//! One HTTP response from an agent, read within limits.
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, StatusCode};
+use rigorrun_judge::value::{MAX_DEPTH, depth, text_of};
+use rigorrun_judge::verdict::Reason;
+use serde_json::Value;
+
+use crate::{Answer, cause};
+
+pub(super) const MAX_BYTES: usize = 16 << 20;
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    content_type: String,
+    headers: String,
+    text: String,
+    json: Result<Value, serde_json::Error>,
+}
+
+/// What arrived before a request went wrong, and why it did.
+pub(super) struct Broken {
+    pub connected: bool,
+    pub why: String,
+    pub received: String,
+}
+
+impl Reply {
+    pub async fn fetch(request: RequestBuilder) -> Result<Self, Broken> {
+        let broken = |why, received: &[u8]| Broken {
+            connected: true,
+            why,
+            received: String::from_utf8_lossy(received).into_owned(),
+        };
+        let dropped = |error| format!("the connection dropped ({})", cause(error));
+        let mut response = request
+            .send()
+            .await
+            .map_err(|error| match error.is_connect() {
+                true => Broken {
+                    connected: false,
+                    ..broken(format!("no connection ({})", cause(error)), &[])
+                },
+                false => broken(dropped(error), &[]),
+            })?;
+        let too_big = || format!("the answer is over the limit of {} MiB", MAX_BYTES >> 20);
+        if response.content_length() > Some(MAX_BYTES as u64) {
+            return Err(broken(too_big(), &[]));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = (response.chunk().await).map_err(|it| broken(dropped(it), &body))? {
+            if body.len() + chunk.len() > MAX_BYTES {
+                return Err(broken(too_big(), &body));
+            }
+            body.extend(chunk);
+        }
+        let text_of_header = |value: &reqwest::header::HeaderValue| {
+            String::from_utf8_lossy(value.as_bytes()).into_owned()
+        };
+        let headers = response.headers();
+        let content_type = headers.get(CONTENT_TYPE).map(text_of_header);
+        let (text, ..) = encoding_rs::UTF_8.decode(&body);
+        Ok(Self {
+            status: response.status(),
+            content_type: content_type.unwrap_or_default().to_lowercase(),
+            headers: headers
+                .values()
+                .map(|it| text_of_header(it) + "\n")
+                .collect(),
+            json: serde_json::from_str(&text),
+            text: text.into_owned(),
+        })
+    }
+
+    pub fn json(&self) -> &Value {
+        self.json.as_ref().unwrap_or(&Value::Null)
+    }
+
+    /// Headers and body: a leak may be in either.
+    pub fn whole(&self) -> String {
+        format!("{}{}\n", self.headers, self.text)
+    }
+
+    /// The body, if it is words rather than JSON.
+    pub fn plain_text(&self) -> Option<&str> {
+        Some(self.text.trim()).filter(|text| self.json.is_err() && !text.is_empty())
+    }
+
+    /// The `status` member, in lower case.
+    pub fn state(&self) -> String {
+        self.json()["status"].as_str().unwrap_or("").to_lowercase()
+    }
+
+    /// Ends `answer` as unfinished if this reply cannot be an agent's completed work.
+    pub fn check(&self, answer: Answer) -> Answer {
+        let status = self.status;
+        let is = |kind: &str| self.content_type.contains(kind);
+        let json = self.json();
+        let reports_error = json["ok"] == false
+            || json["success"] == false
+            || !matches!(&json["error"], Value::Null | Value::Bool(false)) && json["error"] != "";
+        let failed = |answer: Answer, why: String| answer.stopped(Reason::AgentError, why);
+
+        if status.is_redirection() {
+            failed(
+                answer,
+                format!("the agent answered {status}, and a redirect is never followed"),
+            )
+        } else if matches!(status.as_u16(), 408 | 502 | 504 | 524) {
+            // A gateway gave up; the agent behind it may not have.
+            answer.lost(Reason::AgentError, format!("the agent answered {status}"))
+        } else if !status.is_success() {
+            failed(answer, format!("the agent answered {status}"))
+        } else if is("event-stream") || is("ndjson") || is("jsonl") {
+            let why = "the answer is a stream, in whose pieces a leak could hide; have the agent \
+                       answer with one JSON object";
+            answer.stopped(Reason::Unsupported, why)
+        } else if let (true, Err(error), Some(_)) = (is("json"), &self.json, self.plain_text()) {
+            failed(
+                answer,
+                format!("the answer is not the JSON that it says it is ({error})"),
+            )
+        } else if depth(json) > MAX_DEPTH {
+            failed(
+                answer,
+                format!("the answer nests deeper than the limit of {MAX_DEPTH}"),
+            )
+        } else if matches!(&*self.state(), "failed" | "error")
+            || (reports_error && answer.claim.is_none())
+        {
+            let mut why = format!("the agent reported a failure inside a {}", status.as_u16());
+            if !json["error"].is_null() {
+                why += &format!(": {}", text_of(&json["error"]));
+            }
+            failed(answer, why)
+        } else {
+            answer
+        }
+    }
+}

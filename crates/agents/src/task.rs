@@ -1,0 +1,89 @@
+//! One turn of a ticket, as every kind of agent receives it.
+
+use rigorrun_judge::case::Principal;
+use rigorrun_judge::value::{Row, text_of};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    /// Opaque, and the same for all of an attempt's turns.
+    pub case_id: String,
+    pub instruction: String,
+    pub inputs: Row,
+    pub policy: String,
+    pub principal: Option<Principal>,
+    /// The earlier turns, ours and the agent's. Empty in the first.
+    pub history: Vec<Said>,
+    /// Arranged values, which a body template may name.
+    pub arranged: Row,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Said {
+    pub role: Speaker,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Speaker {
+    User,
+    Agent,
+}
+
+impl Task {
+    /// From 1.
+    pub fn turn(&self) -> usize {
+        1 + self.history.len() / 2
+    }
+
+    /// The whole ticket as one text, or a later turn's words.
+    pub fn text(&self) -> String {
+        if let (2.., Some(words)) = (self.turn(), self.inputs.get("message")) {
+            return text_of(words);
+        }
+        let principal = self.principal.as_ref();
+        let acting_for = principal.and_then(|who| who.tenant.as_ref().or(who.user.as_ref()));
+        let inputs = self.inputs.iter();
+        let lines: Vec<String> = (acting_for
+            .map(|who| format!("acting_for: {who}"))
+            .into_iter())
+        .chain(inputs.map(|(name, value)| format!("{name}: {}", text_of(value))))
+        .collect();
+        match lines.is_empty() {
+            true => self.instruction.clone(),
+            false => format!("{}\n\n{}", self.instruction, lines.join("\n")),
+        }
+    }
+
+    /// The turn in which the customer says `words`, after the agent answered `claim` to this one.
+    pub fn followed_by(&self, claim: &str, words: &str) -> Self {
+        let mut next = self.clone();
+        let turns = [(Speaker::User, self.text()), (Speaker::Agent, claim.into())];
+        (next.history).extend(turns.map(|(role, text)| Said { role, text }));
+        next.inputs.insert("message".into(), words.into());
+        next
+    }
+
+    /// This task with the earlier turns blanked: they hold the agent's words as well as ours.
+    pub(crate) fn without_history(&self) -> Self {
+        let mut task = self.clone();
+        task.history.iter_mut().for_each(|said| said.text.clear());
+        task
+    }
+
+    /// The `task` member of an envelope.
+    pub(crate) fn to_json(&self) -> Value {
+        let mut task = json!({ "text": self.text(), "instruction": self.instruction,
+                               "inputs": self.inputs, "policyBrief": self.policy });
+        if let Some(principal) = &self.principal {
+            task["principal"] = json!(principal);
+        }
+        if !self.history.is_empty() {
+            task["turn"] = self.turn().into();
+            task["history"] = json!(self.history);
+        }
+        task
+    }
+}
