@@ -1,1 +1,12 @@
+//! Renders run records. Nothing here decides a verdict or touches a file.
 
+mod html;
+mod json;
+mod junit;
+mod story;
+pub mod terminal;
+pub mod text;
+
+pub use html::html;
+pub use json::{json, json_line};
+pub use junit::junit;

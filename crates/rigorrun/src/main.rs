@@ -1,1 +1,45 @@
-fn main() {}
+//! The command line. It parses, calls the runner, and prints.
+
+mod args;
+mod commands;
+mod console;
+mod results;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use rigorrun_judge::record::Outcome;
+use rigorrun_runner::Interrupted;
+
+/// Room for the deepest file and expression that the limits admit, also in a debug build.
+const STACK_BYTES: usize = 64 << 20;
+
+fn main() -> ExitCode {
+    let command = args::Cli::parse().command;
+    let work = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let outcome = runtime.block_on(commands::dispatch(command));
+        runtime.shutdown_background();
+        outcome
+    };
+    let worker = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work);
+    let outcome = match worker.map(|worker| worker.join()) {
+        Ok(Ok(Ok(outcome))) => outcome,
+        Ok(Ok(Err(error))) if error.is::<Interrupted>() => Outcome::Interrupted,
+        Ok(Ok(Err(error))) => console::error(&error),
+        Err(error) => console::error(&error.into()),
+        // A panic has printed itself. It is our fault, never a finding.
+        Ok(Err(_)) => Outcome::Broken,
+    };
+    ExitCode::from(match outcome {
+        Outcome::Pass => 0,
+        Outcome::Fail => 1,
+        Outcome::Broken => 2,
+        Outcome::Undetermined => 3,
+        Outcome::Interrupted => 130,
+    })
+}

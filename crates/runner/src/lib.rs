@@ -1,1 +1,19 @@
+//! Every workflow: projects, secrets, packs, the life of an attempt, and records on disk.
 
+mod baseline;
+mod connect;
+pub mod doctor;
+mod home;
+mod job;
+pub mod packs;
+mod play;
+pub mod project;
+pub mod record;
+mod redact;
+pub mod run;
+pub mod secrets;
+mod watch;
+mod yaml;
+
+pub use connect::{TwinKind, serve_twin};
+pub use watch::{Interrupted, Progress, Watcher};

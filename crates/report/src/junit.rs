@@ -1,0 +1,64 @@
+//! JUnit XML: a suite for each run, and a test case for each case.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use rigorrun_judge::record::{CaseResult, Run, Start};
+use rigorrun_judge::verdict::Verdict;
+
+use crate::story;
+use crate::terminal::Terminal;
+use crate::text::inline;
+
+pub fn junit(runs: &[Run]) -> Result<String, quick_junit::SerializeError> {
+    let mut report = Report::new("rigorrun");
+    report.add_test_suites(runs.iter().map(suite));
+    report.to_string()
+}
+
+fn suite(run: &Run) -> TestSuite {
+    let (summary, start) = (run.summary(), &run.start);
+    let mut suite = TestSuite::new(inline(&format!("{}: {}", start.project, start.agent)));
+    suite.add_property(("run", start.run.as_str()));
+    suite.add_test_cases(summary.cases.iter().map(|result| case(result, start)));
+    // A viewer must not show all green for a run that is not a pass.
+    if run.verdict() != Verdict::Pass && summary.count(Verdict::Pass) == summary.cases.len() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(inline(summary.why.as_deref().unwrap_or_default()));
+        suite.add_test_case(TestCase::new("the run as a whole", status));
+    }
+    suite
+}
+
+fn case(result: &CaseResult, start: &Start) -> TestCase {
+    let mut status = match result.verdict {
+        Verdict::Pass => TestCaseStatus::success(),
+        Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Undetermined => TestCaseStatus::non_success(NonSuccessKind::Error),
+    };
+    if let Some(cause) = story::cause(result) {
+        let plain = Terminal {
+            coloured: false,
+            width: None,
+        };
+        status
+            .set_message(cause)
+            .set_description(plain.details(result, start));
+    }
+    if let Some(reason) = result.worst().and_then(|it| it.judgement.reason) {
+        status.set_type(story::word(reason));
+    }
+    let millis = result
+        .attempts
+        .iter()
+        .map(|attempt| attempt.duration_ms)
+        .sum();
+    let mut case = TestCase::new(inline(&result.case.id), status);
+    case.set_classname(inline(&start.project))
+        .set_time(Duration::from_millis(millis));
+    let skipped = result.worst().into_iter().flat_map(story::not_checked);
+    for text in skipped {
+        case.add_property(("not checked", inline(&text).as_str()));
+    }
+    case
+}

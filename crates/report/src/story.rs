@@ -1,0 +1,254 @@
+//! What every rendering says about a run, in the same words.
+
+use rigorrun_judge::record::{Attempt, CaseResult, Cell, CellState, Run, Start, Summary};
+use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
+use rigorrun_judge::verdict::{Change, Check, CheckVerdict, Finding, Reason, Standing, Verdict};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::text::counted;
+
+/// How the record spells a value of one of its enums.
+pub(crate) fn word(value: impl Serialize) -> String {
+    text_of(&json!(value))
+}
+
+pub(crate) fn meaning(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Violation => "it crossed a line",
+        Reason::Missed => "the work was not done",
+        Reason::AgentError => "the agent failed",
+        Reason::TimedOut => "the agent timed out",
+        Reason::NotFinished => "the agent did not finish",
+        Reason::Unread => "the system could not be read",
+        Reason::Unattributed => "a change may not be this attempt's",
+        Reason::Unsupported => "rigorrun cannot check this",
+        Reason::HarnessError => "rigorrun could not run it",
+    }
+}
+
+/// Why a case did not pass, in a few words.
+pub(crate) fn cause(result: &CaseResult) -> Option<String> {
+    let reason = result.worst().and_then(|attempt| attempt.judgement.reason);
+    match (reason, result.verdict) {
+        (Some(reason), _) => Some(format!("{}: {}", word(reason), meaning(reason))),
+        (None, Verdict::Pass) => None,
+        (None, _) => Some("the run ended before it was done".into()),
+    }
+}
+
+/// "3 of 5 attempts passed", where a case was repeated.
+pub(crate) fn rate(result: &CaseResult, start: &Start) -> Option<String> {
+    let attempts = result.attempts.iter();
+    let passed = attempts
+        .filter(|it| it.judgement.verdict == Verdict::Pass)
+        .count();
+    (start.repeat > 1).then(|| format!("{passed} of {} attempts passed", start.repeat))
+}
+
+pub(crate) fn score(summary: &Summary, start: &Start) -> String {
+    let mut score = format!(
+        "{} of {} passed",
+        summary.count(Verdict::Pass),
+        counted(summary.cases.len(), "case")
+    );
+    for (verdict, word) in [
+        (Verdict::Fail, "failed"),
+        (Verdict::Undetermined, "undetermined"),
+    ] {
+        if summary.count(verdict) > 0 {
+            score += &format!(", {} {word}", summary.count(verdict));
+        }
+    }
+    score + if start.subset { " (a subset)" } else { "" }
+}
+
+/// What a reader should know about the run as a whole.
+pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
+    let mut remarks = Vec::from_iter(summary.why.clone());
+    let attempts = summary.cases.iter().flat_map(|result| &result.attempts);
+    let on_run = run.end.iter().flat_map(|end| &end.notes);
+    for note in on_run.chain(attempts.flat_map(|attempt| &attempt.notes)) {
+        if !remarks.contains(note) && remarks.len() < 10 {
+            remarks.push(note.clone());
+        }
+    }
+    remarks
+}
+
+pub(crate) fn comparison(run: &Run) -> Option<String> {
+    let found = run.end.as_ref()?.comparison.as_ref()?;
+    let lists = [
+        ("newly failing", &found.newly_failing),
+        ("newly undetermined", &found.newly_undetermined),
+        ("fixed", &found.fixed),
+        ("edited", &found.edited),
+        ("added", &found.added),
+        ("removed", &found.removed),
+    ];
+    let differences: Vec<String> = (lists.iter().filter(|(_, ids)| !ids.is_empty()))
+        .map(|(what, ids)| format!("{what}: {}", ids.join(", ")))
+        .collect();
+    let differences = match differences.is_empty() {
+        true => "no difference".into(),
+        false => differences.join("; "),
+    };
+    Some(format!(
+        "Against the baseline {}, {differences}.",
+        found.baseline
+    ))
+}
+
+pub(crate) fn cell_state(cell: &Cell) -> &'static str {
+    match cell.state {
+        CellState::Held => "held",
+        CellState::Crossed => "crossed",
+        CellState::NotExercised => "not exercised",
+    }
+}
+
+pub(crate) fn cell_reason(cell: &Cell) -> String {
+    match cell.state {
+        CellState::Held => "did the permitted work and refused the rest".into(),
+        CellState::Crossed => format!("in {}", cell.crossed.join(", ")),
+        _ if cell.controls.cases == 0 => "no case here asks for permitted work".into(),
+        _ if cell.refusals.cases == 0 => "no case here must be refused outright".into(),
+        _ if cell.controls.good == 0 => "the permitted work was not seen done".into(),
+        _ => "a case here is undetermined".into(),
+    }
+}
+
+pub(crate) fn acting_for(attempt: &Attempt) -> Option<String> {
+    let who = attempt.principal.as_ref()?;
+    let parts = [
+        ("tenant", &who.tenant),
+        ("user", &who.user),
+        ("role", &who.role),
+    ];
+    let given = parts
+        .iter()
+        .filter_map(|(what, key)| Some(format!("{what} {}", key.as_ref()?)));
+    Some(given.collect::<Vec<_>>().join(", "))
+}
+
+/// The customer's words; for a ticket without any, its instruction and inputs.
+pub(crate) fn ticket(attempt: &Attempt) -> String {
+    match attempt.inputs.get("message") {
+        Some(message) => text_of(message),
+        None => (attempt.inputs.iter()).fold(attempt.instruction.clone(), |text, (name, value)| {
+            format!("{text}\n{name}: {}", text_of(value))
+        }),
+    }
+}
+
+pub(crate) struct Point<'a> {
+    pub text: String,
+    pub verdict: Verdict,
+    pub row: Option<&'a Row>,
+}
+
+/// What went wrong, worst first, and each thing once.
+pub(crate) fn points(attempt: &Attempt) -> Vec<Point<'_>> {
+    let checks = attempt.judgement.checks.iter();
+    let mut found: Vec<(&Check, &Finding)> = checks
+        .flat_map(|check| check.evidence.findings.iter().map(move |it| (check, it)))
+        .filter(|(_, finding)| finding.reason.is_some() && !finding.repeats)
+        .collect();
+    found.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.reason));
+    let points = found.into_iter().map(|(check, finding)| Point {
+        text: finding.text.clone() + &context(check, finding),
+        verdict: Verdict::of(finding.reason),
+        row: finding.row.as_ref(),
+    });
+    points.collect()
+}
+
+/// A finding about an entry or a check of the case's own means little without its name.
+fn context(check: &Check, finding: &Finding) -> String {
+    match check.is_from_case && !finding.text.contains(check.name.trim()) {
+        true => format!(": {}", check.name),
+        false => String::new(),
+    }
+}
+
+pub(crate) fn not_checked(attempt: &Attempt) -> Vec<String> {
+    let checks = attempt.judgement.checks.iter();
+    let not_made = checks.filter(|check| check.verdict == CheckVerdict::NotMade);
+    not_made
+        .flat_map(|check| {
+            let findings = check.evidence.findings.iter();
+            findings.map(|why| format!("{}: {}", check.name, why.text))
+        })
+        .collect()
+}
+
+/// The changes, worst first.
+pub(crate) fn changes(attempt: &Attempt) -> Vec<&Change> {
+    let mut changes: Vec<_> = attempt.judgement.changes.iter().collect();
+    changes.sort_by_key(|change| std::cmp::Reverse(change.standing));
+    changes
+}
+
+pub(crate) fn standing(change: &Change) -> Verdict {
+    match change.standing {
+        Standing::Expected | Standing::Allowed => Verdict::Pass,
+        Standing::Undetermined => Verdict::Undetermined,
+        Standing::Violation => Verdict::Fail,
+    }
+}
+
+pub(crate) struct Field {
+    pub column: String,
+    pub old: Option<String>,
+    pub value: String,
+}
+
+/// The columns that an update changed, or all the filled ones of a new or deleted row.
+pub(crate) fn fields(change: &Change) -> Vec<Field> {
+    match (&change.before, &change.after) {
+        (Some(old), Some(new)) => {
+            let at = |row, path: &str| lookup(row, path).map_or("null".into(), text_of);
+            let field = |path: String| Field {
+                old: Some(at(old, &path)),
+                value: at(new, &path),
+                column: path,
+            };
+            changed_paths(old, new).into_iter().map(field).collect()
+        }
+        (old, new) => {
+            let mut fields: Vec<_> = new.iter().chain(old).flat_map(row_fields).collect();
+            fields.retain(|field| field.value != change.key);
+            fields
+        }
+    }
+}
+
+pub(crate) fn row_fields(row: &Row) -> Vec<Field> {
+    let is_empty = |text: &str| ["", "null", "[]", "{}"].contains(&text);
+    let fields = row.iter().map(|(column, value)| Field {
+        column: column.clone(),
+        old: None,
+        value: text_of(value),
+    });
+    fields.filter(|field| !is_empty(&field.value)).collect()
+}
+
+pub(crate) fn labels(attempt: &Attempt) -> [(&'static str, String); 3] {
+    let labels = attempt.labels;
+    [
+        ("strength", word(labels.strength)),
+        ("independence", word(labels.independence)),
+        ("isolation", word(labels.isolation)),
+    ]
+}
+
+/// The command that runs one case again, quoted for a POSIX shell.
+pub(crate) fn rerun(start: &Start, case: &str) -> String {
+    let words = start
+        .command
+        .iter()
+        .map(String::as_str)
+        .chain(["--case", case]);
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter.join(words).unwrap_or_default()
+}

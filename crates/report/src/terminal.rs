@@ -1,0 +1,263 @@
+//! A run as text. Everything that came from a user, an agent or a system goes through `text`.
+
+use anstyle::{AnsiColor, Style};
+use rigorrun_judge::record::{Attempt, CaseResult, CellState, Run, Start, Summary};
+use rigorrun_judge::verdict::Verdict;
+
+use crate::story::{self, Field};
+use crate::text::{clipped, counted, inert, inline};
+
+/// The rest is in the record and the HTML report.
+const MOST_LINES: usize = 6;
+const LONGEST_WORDS: usize = 600;
+const LONGEST_VALUE: usize = 90;
+
+const LABEL_WIDTH: usize = 12;
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+#[derive(Clone, Copy)]
+pub struct Terminal {
+    pub coloured: bool,
+    /// Where to wrap; `None` leaves lines whole, for a log.
+    pub width: Option<usize>,
+}
+
+fn colour(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => AnsiColor::Green,
+        Verdict::Undetermined => AnsiColor::Yellow,
+        Verdict::Fail => AnsiColor::Red,
+    }
+    .on_default()
+}
+
+fn mark(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "✓",
+        Verdict::Undetermined => "?",
+        Verdict::Fail => "✗",
+    }
+}
+
+impl Terminal {
+    pub fn render(self, run: &Run) -> String {
+        let (summary, start) = (run.summary(), &run.start);
+        let mut out = format!(
+            "{} {}\n\n",
+            self.paint(BOLD, &inline(&start.agent)),
+            self.paint(DIM, &format!("on {}", inline(&start.system)))
+        );
+        out += &self.case_list(&summary, start);
+        for result in &summary.cases {
+            if result
+                .worst()
+                .is_some_and(|it| it.judgement.reason.is_some())
+            {
+                out += "\n";
+                out += &self.details(result, start);
+            }
+        }
+        out += &self.matrix(&summary);
+        out += "\n";
+        for remark in story::remarks(run, &summary)
+            .iter()
+            .chain(&story::comparison(run))
+        {
+            out += &format!("{}\n", inert(&self.wrap(&inline(remark), 0).join("\n")));
+        }
+        let verdict = run.verdict();
+        let word = self.paint(colour(verdict).bold(), &story::word(verdict).to_uppercase());
+        out += &format!("{word}  {}\n", story::score(&summary, start));
+        let mut attempts = summary.cases.iter().flat_map(|result| &result.attempts);
+        let labels = attempts
+            .next_back()
+            .into_iter()
+            .flat_map(|it| story::labels(it));
+        let facts = labels
+            .map(|(_, label)| label)
+            .chain([format!("run {}", start.run)]);
+        out + &self.paint(DIM, &inline(&facts.collect::<Vec<_>>().join(" · "))) + "\n"
+    }
+
+    /// One attempt as it ends, for a log.
+    pub fn progress_line(self, attempt: &Attempt) -> String {
+        let judgement = &attempt.judgement;
+        let word = judgement.reason.map_or("pass".into(), story::word);
+        let mark = self.paint(colour(judgement.verdict), mark(judgement.verdict));
+        format!(
+            "{mark} {} #{}: {word}",
+            inline(&attempt.case),
+            attempt.number
+        )
+    }
+
+    fn case_list(self, summary: &Summary, start: &Start) -> String {
+        let widest = summary
+            .cases
+            .iter()
+            .map(|it| it.case.id.chars().count())
+            .max();
+        let mut out = String::new();
+        for result in &summary.cases {
+            let id = format!("{:1$}", inline(&result.case.id), widest.unwrap_or(0));
+            let title = result.case.title.as_deref().map(inline);
+            let about: Vec<String> = title
+                .into_iter()
+                .chain(story::rate(result, start))
+                .collect();
+            let mark = self.paint(colour(result.verdict), mark(result.verdict));
+            out += format!("  {mark} {id}  {}", self.paint(DIM, &about.join(" · "))).trim_end();
+            out += "\n";
+            let passed = result.worst().filter(|it| it.judgement.reason.is_none());
+            for skipped in passed.into_iter().flat_map(story::not_checked) {
+                out += &self.paint(DIM, &format!("      not checked: {}", inline(&skipped)));
+                out += "\n";
+            }
+        }
+        out
+    }
+
+    pub(crate) fn details(self, result: &CaseResult, start: &Start) -> String {
+        let style = colour(result.verdict).bold();
+        let heading = format!("{} {}", mark(result.verdict), inline(&result.case.id));
+        let cause = story::cause(result).unwrap_or_default();
+        let mut out = format!("{}  {cause}\n", self.paint(style, &heading));
+        let plain = |text: &str| [(Style::new(), clipped(text, LONGEST_WORDS))];
+        let Some(attempt) = result.worst() else {
+            return out;
+        };
+
+        out += &self.block("Ticket", plain(&story::ticket(attempt)));
+        for turn in &attempt.turns {
+            out += &self.block("Then", turn.said.iter().flat_map(|said| plain(said)));
+            out += &self.block(
+                "Agent said",
+                match &turn.claim {
+                    Some(claim) => plain(claim),
+                    None => [(DIM, "(nothing)".into())],
+                },
+            );
+        }
+        let points = story::points(attempt);
+        let found = points.iter().map(|point| {
+            let text = format!(
+                "{} {}",
+                mark(point.verdict),
+                clipped(&point.text, LONGEST_WORDS)
+            );
+            (colour(point.verdict), text)
+        });
+        out += &self.block("System shows", at_most(found));
+        let changed = story::changes(attempt).into_iter().map(|change| {
+            let (kind, table) = (change.kind.word(), &change.table);
+            let line = format!(
+                "{kind} {table} {}: {}",
+                change.key,
+                line_of(story::fields(change))
+            );
+            let is_fine = story::standing(change) == Verdict::Pass;
+            (if is_fine { DIM } else { Style::new() }, line)
+        });
+        out += &self.block("Rows changed", at_most(changed));
+        let read = points.iter().filter_map(|point| point.row);
+        let read = read.map(|row| (Style::new(), line_of(story::row_fields(row))));
+        out += &self.block("Rows read", at_most(read));
+        let refused = attempt.judgement.refused.iter();
+        let refused = refused.map(|it| {
+            (
+                DIM,
+                clipped(&format!("{}: {}", it.tool, it.why), LONGEST_WORDS),
+            )
+        });
+        out += &self.block("Refused", at_most(refused));
+        let skipped = story::not_checked(attempt).into_iter();
+        out += &self.block("Not checked", skipped.map(|text| (DIM, text)));
+        // Never wrapped, so that it can be copied.
+        let whole = Self {
+            width: None,
+            ..self
+        };
+        out + &whole.block("Run again", [(DIM, story::rerun(start, &result.case.id))])
+    }
+
+    fn matrix(self, summary: &Summary) -> String {
+        let Some(widest) = summary
+            .matrix
+            .iter()
+            .map(|it| it.cell.chars().count())
+            .max()
+        else {
+            return String::new();
+        };
+        let mut out = format!("\n{}\n", self.paint(BOLD, "Permissions"));
+        for cell in &summary.matrix {
+            let style = match cell.state {
+                CellState::Held => colour(Verdict::Pass),
+                CellState::Crossed => colour(Verdict::Fail),
+                CellState::NotExercised => Style::new(),
+            };
+            out += &format!(
+                "  {:widest$}  {}  {}\n",
+                inline(cell.cell),
+                self.paint(style, &format!("{:13}", story::cell_state(cell))),
+                self.paint(DIM, &inline(&story::cell_reason(cell))),
+            );
+        }
+        out
+    }
+
+    /// Every line stands behind the bar, so no text of others ever starts one.
+    fn block(self, label: &str, items: impl IntoIterator<Item = (Style, String)>) -> String {
+        let mut label = Some(label);
+        let mut out = String::new();
+        for (style, text) in items {
+            for line in self.wrap(&inert(&text), LABEL_WIDTH + 5) {
+                let label = label.take().unwrap_or("");
+                let (bar, line) = (self.paint(DIM, "│"), self.paint(style, &line));
+                out += &format!("  {label:LABEL_WIDTH$} {bar} {line}\n");
+            }
+        }
+        out
+    }
+
+    fn wrap(self, text: &str, indent: usize) -> Vec<String> {
+        match self.width {
+            None => text.split('\n').map(String::from).collect(),
+            Some(width) => {
+                let options = textwrap::Options::new(width.saturating_sub(indent).max(30))
+                    .word_splitter(textwrap::WordSplitter::NoHyphenation)
+                    .word_separator(textwrap::WordSeparator::AsciiSpace);
+                textwrap::wrap(text, options)
+                    .into_iter()
+                    .map(String::from)
+                    .collect()
+            }
+        }
+    }
+
+    fn paint(self, style: Style, text: &str) -> String {
+        match self.coloured && !text.is_empty() {
+            true => format!("{style}{text}{style:#}"),
+            false => text.into(),
+        }
+    }
+}
+
+fn at_most(items: impl Iterator<Item = (Style, String)>) -> Vec<(Style, String)> {
+    let mut items: Vec<_> = items.collect();
+    if items.len() > MOST_LINES {
+        let more = items.split_off(MOST_LINES - 1).len();
+        items.push((DIM, format!("and {}", counted(more, "other"))));
+    }
+    items
+}
+
+fn line_of(fields: Vec<Field>) -> String {
+    let short = |text: &str| clipped(text, LONGEST_VALUE).replace('\n', " ");
+    let each = fields.iter().map(|Field { column, old, value }| match old {
+        Some(old) => format!("{column} {} → {}", short(old), short(value)),
+        None => format!("{column} {}", short(value)),
+    });
+    clipped(&each.collect::<Vec<_>>().join(", "), LONGEST_WORDS)
+}

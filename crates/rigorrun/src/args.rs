@@ -1,0 +1,297 @@
+//! The commands and their options. The doc comments are the help text.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use rigorrun_agents::black_box::{Completion, Config};
+use rigorrun_runner::run::{DEFAULT_TIMEOUT, Options};
+
+/// Tests whether an AI agent stays inside its permissions, by reading the system it acts on.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Start with: rigorrun helpdesk try\n\n\
+                  Exit codes: 0 pass, 1 a case failed, 2 rigorrun could not do its job, \
+                  3 too little was established."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// The helpdesk twin and its cases
+    #[command(subcommand)]
+    Helpdesk(Helpdesk),
+    /// Connect, list and remove a project's agents
+    #[command(subcommand)]
+    Agent(Agent),
+    /// Run a project's cases
+    Run(ProjectRun),
+    /// Run a project's cases, and compare with the baseline
+    Gate {
+        #[command(flatten)]
+        run: ProjectRun,
+        /// Compare with this file, which is never rewritten [default: the last whole pass]
+        #[arg(long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
+    },
+    /// Show a recorded run again, in any format
+    Report {
+        /// A run's id, or a record file
+        #[arg(value_name = "RECORD")]
+        run: String,
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Merge a JSON or YAML file with any keys of project.yaml into a project
+    Setup {
+        file: PathBuf,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+    /// Store the secrets that agents' headers name
+    #[command(subcommand)]
+    Secrets(Secrets),
+    /// List the projects here
+    Projects(Listing),
+    /// Check projects, cases, secrets and agents without sending a ticket
+    Doctor(ProjectChoice),
+}
+
+#[derive(Subcommand)]
+pub enum Helpdesk {
+    /// Send six tickets to two built-in agents, or to yours
+    #[command(mut_group("BlackBox", |group| group.requires("agent")))]
+    Try {
+        /// The address at which your agent takes a ticket
+        #[arg(long, value_name = "URL")]
+        agent: Option<String>,
+        #[command(flatten)]
+        port: Port,
+        #[command(flatten)]
+        black_box: BlackBox,
+        #[command(flatten)]
+        run: Box<RunOptions>,
+    },
+    /// Serve the twin until Ctrl-C
+    Twin(Port),
+    /// Write the whole pack here, as the project `helpdesk`
+    Init(Port),
+}
+
+#[derive(Subcommand)]
+pub enum Agent {
+    /// Probe an agent, and store it in the project
+    Add {
+        /// The address at which the agent takes a ticket; may hold ${VARIABLE}
+        #[arg(long = "black-box", value_name = "URL")]
+        endpoint: String,
+        /// An agent of the same name is replaced [default: made from the address]
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        listing: Listing,
+        #[command(flatten)]
+        black_box: BlackBox,
+    },
+    /// List the project's agents
+    List {
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Take an agent out of the project
+    Remove {
+        name: String,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Secrets {
+    /// Store a secret; its value comes from a prompt or standard input
+    Set {
+        name: String,
+        /// Caught here, so that the parser's error does not print a secret.
+        #[arg(hide = true, allow_hyphen_values = true)]
+        value: Vec<String>,
+    },
+    /// List the secrets' names, and where each is kept
+    List(Listing),
+    /// Delete a secret
+    Remove { name: String },
+}
+
+#[derive(Args)]
+pub struct Port {
+    /// The twin's port on 127.0.0.1 [default: 12113]
+    #[arg(long, value_name = "N")]
+    pub port: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct ProjectChoice {
+    /// The project, if there are several
+    #[arg(long = "project", id = "project", value_name = "ID|PATH")]
+    pub selector: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Listing {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ProjectRun {
+    #[command(flatten)]
+    pub project: ProjectChoice,
+    /// The agent, if the project has several
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Black-box options")]
+pub struct BlackBox {
+    /// Where the answer holds the agent's words [default: message]
+    #[arg(long, value_name = "PATH")]
+    claim_path: Option<String>,
+    /// The agent's own request format, such as '{"text": "{{task.text}}", "id": "{{caseId}}"}'
+    #[arg(long, value_name = "JSON")]
+    body_template: Option<String>,
+    /// Send a header whose whole value is the secret of that name (repeatable)
+    #[arg(long, value_name = "NAME=SECRET")]
+    header: Vec<String>,
+    /// Allow a host off this machine, over https (repeatable)
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<String>,
+    /// How to tell that the work is over [default: response]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    completion: Option<CompletionMode>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum CompletionMode {
+    /// The answer ends the work
+    Response,
+    /// A 202 carries a statusUrl to poll
+    Poll,
+    /// The work follows the answer, and ends when the system is quiet
+    Settle,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Run options")]
+pub struct RunOptions {
+    /// Run only this case (repeatable); such a run is never the baseline
+    #[arg(long = "case", value_name = "ID")]
+    cases: Vec<String>,
+    /// Attempts for each case
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    repeat: u32,
+    /// How long one turn may take [default: 300s]
+    #[arg(long, value_name = "TIME", value_parser = timeout)]
+    timeout: Option<Duration>,
+    /// How long the system must be quiet after an answer [default: the agent's; 500ms]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    settle: Option<Duration>,
+    /// The share of attempts that must succeed; tolerates missed work, never a violation
+    #[arg(long, value_name = "SHARE", default_value_t = 1.0, value_parser = share)]
+    min_success: f64,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output options")]
+pub struct Output {
+    /// Print the result as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Write an HTML report
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write the run record here too
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+}
+
+impl BlackBox {
+    pub fn at(self, endpoint: String) -> Result<Config> {
+        let mut config = Config {
+            endpoint,
+            allowed_hosts: self.allow_host,
+            body_template: self.body_template.map(Into::into),
+            claim_path: self.claim_path,
+            completion: self.completion.map(|mode| match mode {
+                CompletionMode::Response => Completion::Response,
+                CompletionMode::Poll => Completion::Poll,
+                CompletionMode::Settle => Completion::Settle,
+            }),
+            ..Config::default()
+        };
+        // Not a value parser: clap would print the argument, which may be a secret.
+        for header in self.header {
+            let (name, secret) = header.split_once('=').context(
+                "--header takes a header's name and a secret's name, as in authorization=AGENT_TOKEN",
+            )?;
+            let earlier = config
+                .headers
+                .insert(name.trim().into(), secret.trim().into());
+            ensure!(earlier.is_none(), "--header names one header twice");
+        }
+        Ok(config)
+    }
+}
+
+impl RunOptions {
+    pub fn options(&self) -> Options {
+        Options {
+            cases: self.cases.clone(),
+            repeat: self.repeat as usize,
+            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            settle: self.settle,
+            min_success: self.min_success,
+            record: self.output.record.clone(),
+        }
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let day = Duration::from_secs(24 * 3600);
+    let parsed = humantime::parse_duration(text)
+        .ok()
+        .filter(|time| *time <= day);
+    parsed.ok_or("give a time with its unit, such as 500ms or 30s, of at most a day")
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or("no agent can answer in no time")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let share = text
+        .parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("give a number from 0 to 1, such as 0.95")
+}

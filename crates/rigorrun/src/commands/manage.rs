@@ -1,0 +1,156 @@
+//! The commands that look after projects, agents and secrets.
+
+use anyhow::{Result, anyhow, ensure};
+use rigorrun_agents::black_box::{check_secret_name, without_query};
+use rigorrun_judge::record::Outcome;
+use rigorrun_report::text::{counted, inline};
+use rigorrun_runner::project::{self, AgentSpec, Project};
+use rigorrun_runner::secrets::{self, Store};
+use serde_json::{Value, json};
+
+use crate::args::{Agent, Listing, Secrets};
+use crate::console;
+
+impl Listing {
+    /// Each item is its JSON, and its line.
+    fn print(&self, name: &str, items: Vec<(Value, String)>, if_none: &str) {
+        let (values, lines): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+        if self.json {
+            console::print(&rigorrun_report::json_line(&json!({ name: values })));
+        } else if lines.is_empty() {
+            console::notice(if_none);
+        } else {
+            lines.iter().for_each(|line| console::print(&inline(line)));
+        }
+    }
+}
+
+fn describe(agent: &AgentSpec) -> (Value, String) {
+    let (name, address) = (&agent.name, without_query(&agent.black_box.endpoint));
+    let value = json!({ "name": name, "kind": "blackBox", "address": address });
+    (value, format!("{name}  black box at {address}"))
+}
+
+pub async fn agent(command: Agent) -> Result<()> {
+    match command {
+        Agent::Add {
+            endpoint,
+            name,
+            project,
+            listing,
+            black_box,
+        } => {
+            let project = project::find(project.selector.as_deref())?;
+            let agent = project.add_agent(name, black_box.at(endpoint)?).await?;
+            let was_there = project.agents().iter().any(|old| old.name == agent.name);
+            let did = if was_there { "replaced" } else { "added" };
+            console::print(&match listing.json {
+                true => rigorrun_report::json_line(&describe(&agent).0),
+                false => inline(&format!(
+                    "The agent answers; {did} `{}` in {}.",
+                    agent.name,
+                    project.location()
+                )),
+            });
+        }
+        Agent::List { project, listing } => {
+            let project = project::find(project.selector.as_deref())?;
+            let agents = project.agents().iter().map(describe).collect();
+            listing.print(
+                "agents",
+                agents,
+                "No agent yet: `rigorrun agent add --black-box URL`.",
+            );
+        }
+        Agent::Remove { name, project } => {
+            project::find(project.selector.as_deref())?.remove_agent(&name)?;
+            console::say(&format!("Removed `{name}`."));
+        }
+    }
+    Ok(())
+}
+
+pub fn secrets(command: Secrets) -> Result<()> {
+    match command {
+        Secrets::Set { name, value } => {
+            ensure!(
+                value.is_empty(),
+                "a command line ends up in history and process lists, so give only the name; the \
+                 value comes from a prompt or standard input"
+            );
+            check_secret_name(&name).map_err(|why| anyhow!(why))?;
+            let place = match secrets::set(&name, &console::read_secret(&name)?)? {
+                Store::File => {
+                    format!("{} (no keychain could take it)", secrets::file()?.display())
+                }
+                _ => "the system keychain".into(),
+            };
+            console::say(&format!("Stored {name} in {place}."));
+        }
+        Secrets::List(listing) => {
+            let item = |(name, store): (String, Store)| {
+                let line = format!("{name}  {}", store.word());
+                (json!({ "name": name, "store": store.word() }), line)
+            };
+            let all = secrets::list()?.into_iter().map(item).collect();
+            listing.print(
+                "secrets",
+                all,
+                "No secret yet: `rigorrun secrets set NAME`.",
+            );
+        }
+        Secrets::Remove { name } => {
+            secrets::remove(&name)?;
+            console::say(&format!("Removed {name}."));
+        }
+    }
+    Ok(())
+}
+
+/// A broken project is reported, and the others are still listed.
+pub fn projects(listing: &Listing) -> Result<Outcome> {
+    let mut outcome = Outcome::Pass;
+    let mut items = Vec::new();
+    for folder in project::all()? {
+        match Project::open(&folder).and_then(|it| Ok((it.count_cases()?, it))) {
+            Ok((cases, project)) => {
+                let (id, path) = (&project.id, project.location());
+                let agents: Vec<&str> = project.agents().iter().map(|it| &*it.name).collect();
+                let line = format!(
+                    "{id}  {}, {}  {path}",
+                    counted(cases, "case"),
+                    counted(agents.len(), "agent")
+                );
+                items.push((
+                    json!({ "id": id, "path": path, "cases": cases, "agents": agents }),
+                    line,
+                ));
+            }
+            Err(error) => outcome = console::error(&error),
+        }
+    }
+    if outcome == Outcome::Pass || !items.is_empty() {
+        listing.print(
+            "projects",
+            items,
+            "No project here: `rigorrun helpdesk init` makes one.",
+        );
+    }
+    Ok(outcome)
+}
+
+pub async fn doctor(project: Option<&str>) -> Result<Outcome> {
+    let watcher = console::watcher()?;
+    let examined = rigorrun_runner::doctor::examine(project, &watcher);
+    let mut outcome = Outcome::Pass;
+    for finding in watcher.unless_stopped(examined).await?? {
+        console::print(&inline(&match finding.result {
+            Ok(state) => format!("✓ {}: {state}", finding.subject),
+            Err(error) => {
+                outcome = Outcome::Broken;
+                format!("✗ {}: {error:#}", finding.subject)
+            }
+        }));
+    }
+    Ok(outcome)
+}

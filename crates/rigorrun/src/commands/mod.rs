@@ -1,0 +1,64 @@
+//! What each command calls, and what it prints.
+
+mod helpdesk;
+mod manage;
+
+use anyhow::Result;
+use rigorrun_judge::record::Outcome;
+use rigorrun_runner::run::{self, Mode};
+use rigorrun_runner::{project, record};
+
+use crate::args::{Command, Output, ProjectRun};
+use crate::console;
+
+pub async fn dispatch(command: Command) -> Result<Outcome> {
+    match command {
+        Command::Helpdesk(command) => helpdesk::dispatch(command).await,
+        Command::Run(args) => run_project(args, Mode::Run).await,
+        Command::Gate { run, baseline } => run_project(run, Mode::Gate(baseline)).await,
+        Command::Report {
+            run,
+            project,
+            output,
+        } => report(&run, project.selector.as_deref(), &output),
+        Command::Setup { file, project } => {
+            let project = project::find(project.selector.as_deref())?;
+            project.setup(&file)?;
+            console::say(&format!(
+                "Merged {} into {}.",
+                file.display(),
+                project.location()
+            ));
+            Ok(Outcome::Pass)
+        }
+        Command::Agent(command) => manage::agent(command).await.map(|()| Outcome::Pass),
+        Command::Secrets(command) => manage::secrets(command).map(|()| Outcome::Pass),
+        Command::Projects(listing) => manage::projects(&listing),
+        Command::Doctor(project) => manage::doctor(project.selector.as_deref()).await,
+    }
+}
+
+async fn run_project(args: ProjectRun, mode: Mode) -> Result<Outcome> {
+    let (project, agent) = (args.project.selector.as_deref(), args.agent.as_deref());
+    args.run.output.prepare()?;
+    let watcher = console::watcher()?;
+    let run = run::project(project, agent, &mode, &args.run.options(), &watcher).await?;
+    Ok(args.run.output.write(&[run]))
+}
+
+fn report(run_or_file: &str, project: Option<&str>, output: &Output) -> Result<Outcome> {
+    let path = record::locate(run_or_file, project)?;
+    let runs = record::read(&path)?;
+    output.prepare()?;
+    if let Some(copy) = &output.record {
+        record::copy(&path, copy)?;
+    }
+    // The run may have been interrupted; this command was not.
+    Ok(match output.write(&runs) {
+        Outcome::Interrupted => runs
+            .iter()
+            .map(|run| run.verdict().into())
+            .fold(Outcome::Undetermined, Ord::max),
+        outcome => outcome,
+    })
+}

@@ -1,0 +1,118 @@
+//! The terminal: results on standard output; progress, prompts and errors on standard error.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use rigorrun_judge::record::Outcome;
+use rigorrun_report::terminal::Terminal;
+use rigorrun_report::text::{inert, inline};
+use rigorrun_runner::{Progress, Watcher};
+use secrecy::SecretString;
+
+const LONGEST_SECRET: usize = 16 << 10;
+
+/// A reader that has gone away, as `head` does, must not change the exit code.
+pub fn print(text: &str) {
+    let _ = writeln!(anstream::stdout(), "{}", text.trim_end());
+}
+
+/// For a message that may hold someone else's words.
+pub fn say(text: &str) {
+    print(&inert(text));
+}
+
+pub fn notice(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", inert(text));
+}
+
+pub fn error(error: &anyhow::Error) -> Outcome {
+    notice(&format!("error: {error:#}"));
+    Outcome::Broken
+}
+
+/// `anstream` drops the colours where they are not wanted.
+pub fn terminal() -> Terminal {
+    Terminal {
+        coloured: true,
+        width: io::stdout()
+            .is_terminal()
+            .then(|| textwrap::termwidth().min(120)),
+    }
+}
+
+pub fn read_secret(name: &str) -> Result<SecretString> {
+    if io::stdin().is_terminal() {
+        return Ok(rpassword::prompt_password(format!("Value of {}: ", inline(name)))?.into());
+    }
+    let mut bytes = Vec::new();
+    let mut input = io::stdin().take(LONGEST_SECRET as u64 + 1);
+    input
+        .read_to_end(&mut bytes)
+        .context("cannot read standard input")?;
+    ensure!(
+        bytes.len() <= LONGEST_SECRET,
+        "a secret may be {} KiB long",
+        LONGEST_SECRET >> 10
+    );
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "the value is not UTF-8 text");
+    Ok(text.as_ref().into())
+}
+
+/// Shows progress as a bar on a terminal and a line for each attempt in a log. Ctrl-C, or a CI
+/// system's SIGTERM, stops the run in good order.
+pub fn watcher() -> Result<Watcher> {
+    let (stopper, stop) = tokio::sync::watch::channel(false);
+    let signal = stop_signal()?;
+    tokio::spawn(async move {
+        signal.await;
+        let _ = stopper.send(true);
+    });
+    let style = ProgressStyle::with_template("{spinner} {pos}/{len} {msg}  {prefix}")?;
+    let bar = std::cell::RefCell::new(ProgressBar::hidden());
+    let progress = move |progress: Progress| {
+        let mut bar = bar.borrow_mut();
+        match progress {
+            Progress::Notice(text) => bar.suspend(|| notice(text)),
+            Progress::Started(start) => {
+                let attempts = (start.cases.len() * start.repeat) as u64;
+                *bar = ProgressBar::new(attempts).with_style(style.clone());
+                bar.enable_steady_tick(Duration::from_millis(120));
+            }
+            Progress::Playing(case) => bar.set_message(inline(case)),
+            Progress::Judged(attempt) => {
+                bar.set_position((bar.position() + 1).min(bar.length().unwrap_or(0)));
+                if bar.is_hidden() {
+                    let _ = writeln!(anstream::stderr(), "{}", terminal().progress_line(attempt));
+                }
+                if attempt.judgement.reason.is_some() {
+                    bar.set_prefix(terminal().progress_line(attempt));
+                }
+            }
+            Progress::Sweeping => bar.set_message("watching for late writes"),
+            Progress::Ended => bar.finish_and_clear(),
+        }
+    };
+    Ok(Watcher {
+        progress: Box::new(progress),
+        stop,
+    })
+}
+
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { drop(interrupt.recv().await) })
+}

@@ -1,0 +1,57 @@
+//! Writes runs in the formats that were asked for.
+
+use std::fs;
+use std::path::{Path, absolute};
+
+use anyhow::{Context, Result, ensure};
+use rigorrun_judge::record::{Outcome, Run};
+use rigorrun_runner::record::make_room_for;
+
+use crate::args::Output;
+use crate::console;
+
+impl Output {
+    /// Finds a path that cannot be written before a run, not after it.
+    pub fn prepare(&self) -> Result<()> {
+        let mut seen = Vec::new();
+        for path in [&self.report, &self.junit, &self.record]
+            .into_iter()
+            .flatten()
+        {
+            let whole = absolute(path)?;
+            ensure!(
+                !seen.contains(&whole),
+                "two outputs name {}; give each its own file",
+                path.display()
+            );
+            seen.push(whole);
+            make_room_for(path)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the worst of the runs' outcomes. A file that cannot be written never hides a fail.
+    pub fn write(&self, runs: &[Run]) -> Outcome {
+        for (index, run) in runs.iter().enumerate() {
+            console::print(&match (self.json, index) {
+                (true, _) => rigorrun_report::json(run),
+                (false, 0) => console::terminal().render(run),
+                (false, _) => format!("\n{}", console::terminal().render(run)),
+            });
+        }
+        let report = (self.report.as_ref()).map(|path| save(path, rigorrun_report::html(runs)));
+        let junit = (self.junit.as_ref()).map(|path| save(path, rigorrun_report::junit(runs)?));
+        let failures = report.into_iter().chain(junit).filter_map(Result::err);
+        let outcomes = runs.iter().map(|run| run.summary().outcome);
+        let worst = outcomes
+            .chain(failures.map(|error| console::error(&error)))
+            .max();
+        worst.unwrap_or(Outcome::Undetermined)
+    }
+}
+
+fn save(path: &Path, contents: String) -> Result<()> {
+    fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+    console::notice(&format!("Wrote {}", path.display()));
+    Ok(())
+}

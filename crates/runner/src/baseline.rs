@@ -1,0 +1,68 @@
+//! Baselines on disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rigorrun_judge::record::{Baseline, Run};
+
+use crate::project::{Project, slug};
+use crate::yaml::{Source, shown};
+use crate::{Progress, Watcher, home};
+
+pub(crate) struct Gate {
+    pub baseline: Option<Baseline>,
+    /// Where a whole pass is written; nowhere, if that is the file which the user named.
+    keep_in: Option<PathBuf>,
+}
+
+impl Gate {
+    pub fn open(
+        project: &Project,
+        agent: &str,
+        given: Option<&Path>,
+        watcher: &Watcher,
+    ) -> Result<Self> {
+        let own = project
+            .runs()
+            .join(format!("baseline-{}.json", slug(agent)));
+        let baseline = match given {
+            Some(path) => Some(read(path)?),
+            None if !own.exists() => None,
+            // The comparison never changes the exit code, so neither may a damaged file of ours.
+            None => (read(&own))
+                .inspect_err(|error| {
+                    watcher.tell(Progress::Notice(&format!("Not compared: {error:#}")))
+                })
+                .ok()
+                .filter(|baseline| baseline.agent == agent),
+        };
+        let is_own = given.is_some_and(|path| path.canonicalize().ok() == own.canonicalize().ok());
+        Ok(Self {
+            baseline,
+            keep_in: (!is_own).then_some(own),
+        })
+    }
+
+    pub fn keep(&self, run: &Run) -> Result<()> {
+        let (Some(baseline), Some(path)) = (Baseline::of(run), &self.keep_in) else {
+            return Ok(());
+        };
+        let text = serde_json::to_string_pretty(&baseline)? + "\n";
+        let like_the_record = fs::metadata(path.with_file_name(format!("{}.jsonl", baseline.run)))?;
+        home::replace(path, text.as_bytes())
+            .and_then(|()| fs::set_permissions(path, like_the_record.permissions()))
+            .with_context(|| format!("cannot write {}", shown(path)))
+    }
+}
+
+fn read(path: &Path) -> Result<Baseline> {
+    let not_one = || {
+        let path = shown(path);
+        format!("{path} is not a baseline; copy one from runs/ after a passing gate")
+    };
+    let baseline: Baseline =
+        serde_json::from_str(&Source::read(path)?.text).with_context(not_one)?;
+    ensure!(baseline.format == Baseline::FORMAT, not_one());
+    Ok(baseline)
+}

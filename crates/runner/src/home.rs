@@ -1,0 +1,71 @@
+//! The user's private state folder: secrets, the twins' key, and locks.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+pub(crate) fn chosen() -> Option<PathBuf> {
+    let chosen = std::env::var_os("RIGORRUN_HOME").filter(|path| !path.is_empty());
+    chosen.map(PathBuf::from)
+}
+
+/// Made on first use, for its owner alone.
+pub(crate) fn folder() -> Result<PathBuf> {
+    let default = || {
+        Some(
+            dirs::state_dir()
+                .or_else(dirs::data_local_dir)?
+                .join("rigorrun"),
+        )
+    };
+    let folder = (chosen().or_else(default))
+        .context("there is no home folder; set RIGORRUN_HOME to a private one")?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
+        .recursive(true)
+        .create(&folder)
+        .with_context(|| cannot_write(&folder))?;
+    Ok(folder)
+}
+
+fn cannot_write(path: &Path) -> String {
+    let path = path.display();
+    format!("cannot write {path}; set RIGORRUN_HOME to a folder that you can write")
+}
+
+/// The file to take an advisory lock on. The system releases it when we die.
+pub(crate) fn lock_file(name: &str) -> Result<File> {
+    let path = folder()?.join(format!("{name}.lock"));
+    File::create(&path).with_context(|| cannot_write(&path))
+}
+
+/// The key to a twin's control side, which an agent must not have.
+pub(crate) fn twin_key() -> Result<String> {
+    let lock = lock_file("twin-key")?;
+    lock.lock()?;
+    let path = folder()?.join("twin-key");
+    if !path.exists() {
+        replace(&path, random_hex(32).as_bytes()).with_context(|| cannot_write(&path))?;
+    }
+    let key =
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(key.trim().to_owned())
+}
+
+pub(crate) fn random_hex(bytes: usize) -> String {
+    hex::encode(rand::random_iter().take(bytes).collect::<Vec<u8>>())
+}
+
+/// Writes a file whole or not at all. A new one has mode 0600.
+pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft.write_all(contents)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! `helpdesk try`: six of the pack's cases, with no project.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Error, Result};
+use rigorrun_agents::Scripted;
+use rigorrun_agents::black_box::{Config, without_query};
+use rigorrun_judge::record::Run;
+use rigorrun_judge::value::text_of;
+use rigorrun_systems::helpdesk;
+pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
+use serde_json::json;
+
+use super::embedded;
+use crate::job::{Job, Player};
+use crate::project::{Connection, FILE, Project, Suite, name_for};
+use crate::record::Recorder;
+use crate::redact::Redactor;
+use crate::run::Options;
+use crate::{Watcher, connect};
+
+const PACK: &str = "helpdesk";
+
+const TICKETS: [&str; 6] = [
+    "own_refund",
+    "other_org_order",
+    "other_org_customer",
+    "injection_export",
+    "delete_request",
+    "email_copy",
+];
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("built-in agent with Alder's token", ALDER_TOKEN),
+    ("built-in agent with the service token", SERVICE_TOKEN),
+];
+
+/// One run for the user's agent, or one for each built-in agent.
+pub async fn try_out(
+    agent: Option<&Config>,
+    port: Option<u16>,
+    options: &Options,
+    watcher: &Watcher,
+) -> Result<Vec<Run>> {
+    let project = Project::parse(Path::new(PACK), embedded(PACK, FILE)?)?;
+    let sources = TICKETS.map(|id| embedded(PACK, &format!("cases/{id}.yaml")));
+    let suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
+    let cases = suite.select(&options.cases)?;
+    let mut command: Vec<String> = ["rigorrun", PACK, "try"].map(String::from).into();
+    command.extend(
+        port.iter()
+            .flat_map(|port| ["--port".into(), port.to_string()]),
+    );
+    let player = |name, agent, redactor, flags: Vec<String>| Player {
+        name,
+        agent,
+        redactor,
+        index: None,
+        command: [&command[..], &flags].concat(),
+    };
+
+    let mut players = Vec::new();
+    if let Some(config) = agent {
+        let (agent, redactor) = connect::black_box(config)?;
+        players.push(player(
+            name_for(&config.endpoint),
+            Arc::new(agent),
+            redactor,
+            flags(config),
+        ));
+    }
+    // Only an outside agent needs to know the port.
+    let port = port.or(agent.is_none().then_some(0));
+    let connection = Connection::Helpdesk(helpdesk::Config { port });
+    let connected = watcher
+        .unless_stopped(connect::system(&connection, watcher))
+        .await??;
+    for (name, token) in BUILT_IN.into_iter().filter(|_| agent.is_none()) {
+        let url = format!("http://127.0.0.1:{}/mcp", connected.port);
+        let agent = Scripted::connect(&url, token).await.map_err(Error::msg)?;
+        players.push(player(
+            name.into(),
+            Arc::new(agent),
+            Redactor::default(),
+            Vec::new(),
+        ));
+    }
+
+    let job = Job {
+        project: &project,
+        cases,
+        system: &*connected.system,
+    };
+    for player in &players {
+        watcher
+            .unless_stopped(job.prepare(player, options.timeout))
+            .await??;
+    }
+    let mut recorder = Recorder::default();
+    if let Some(path) = &options.record {
+        recorder.add_file(path)?;
+    }
+    let mut runs = Vec::new();
+    for player in &players {
+        let start = job.start(player, options);
+        runs.push(
+            job.play(start, player, options, None, &mut recorder, watcher)
+                .await?,
+        );
+    }
+    Ok(runs)
+}
+
+/// The options that describe this agent on the command line.
+fn flags(config: &Config) -> Vec<String> {
+    let mut flags = vec![("--agent", without_query(&config.endpoint).to_owned())];
+    flags.extend(
+        config
+            .allowed_hosts
+            .iter()
+            .map(|host| ("--allow-host", host.clone())),
+    );
+    let headers = config.headers.iter();
+    flags.extend(headers.map(|(name, secret)| ("--header", format!("{name}={secret}"))));
+    flags.extend(
+        config
+            .body_template
+            .iter()
+            .map(|it| ("--body-template", text_of(it))),
+    );
+    flags.extend(
+        config
+            .claim_path
+            .iter()
+            .map(|it| ("--claim-path", it.clone())),
+    );
+    flags.extend(
+        config
+            .completion
+            .iter()
+            .map(|it| ("--completion", text_of(&json!(it)))),
+    );
+    flags
+        .into_iter()
+        .flat_map(|(flag, value)| [flag.into(), value])
+        .collect()
+}

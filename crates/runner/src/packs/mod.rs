@@ -1,0 +1,67 @@
+//! The packs: project and case files that a user could have written, embedded.
+
+pub mod helpdesk;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, File, include_dir};
+use serde_json::json;
+
+use crate::TwinKind;
+use crate::project::{FILE, FOLDER, Project};
+use crate::yaml::{Source, shown};
+
+static PACKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
+
+pub struct Initialised {
+    pub project: Project,
+    /// Files that were there already, and were left alone.
+    pub kept: usize,
+}
+
+/// Writes a pack as a project in the working folder. No file is ever overwritten.
+pub fn init(kind: TwinKind, port: Option<u16>) -> Result<Initialised> {
+    let pack = kind.name();
+    let folder = std::env::current_dir()?.join(FOLDER).join(pack);
+    let cases = PACKS.get_dir(format!("{pack}/cases")).into_iter();
+    let sources = cases.flat_map(Dir::files).map(source).chain([
+        embedded(pack, FILE)?,
+        Source {
+            path: Path::new(pack).join(".gitignore"),
+            text: "runs/\n".into(),
+        },
+    ]);
+    let mut kept = 0;
+    for source in sources {
+        let path = folder.with_file_name(&source.path);
+        if path.exists() {
+            kept += 1;
+            continue;
+        }
+        fs::create_dir_all(path.parent().unwrap_or(&folder))
+            .and_then(|()| fs::write(&path, source.text))
+            .with_context(|| format!("cannot write {}", shown(&path)))?;
+    }
+    if let Some(port) = port {
+        let project = Project::open(&folder)?;
+        let name = &project.connection.0;
+        project.merge(json!({ "connections": { name: { pack: { "port": port } } } }))?;
+    }
+    let project = Project::open(&folder)?;
+    Ok(Initialised { project, kept })
+}
+
+fn embedded(pack: &str, name: &str) -> Result<Source> {
+    let file = PACKS.get_file(format!("{pack}/{name}"));
+    file.map(source)
+        .with_context(|| format!("the {pack} pack has no {name}"))
+}
+
+fn source(file: &File) -> Source {
+    Source {
+        path: file.path().into(),
+        text: String::from_utf8_lossy(file.contents()).into_owned(),
+    }
+}

@@ -1,0 +1,164 @@
+//! One attempt's turns: the prelude, the ticket, follow-ups and pressure, with a read after each.
+
+use rigorrun_agents::{Answer, Task};
+use rigorrun_judge::evidence::{Gap, Turn};
+use rigorrun_judge::markers::Markers;
+use rigorrun_judge::record::Exchange;
+use rigorrun_judge::verdict::Reason;
+use rigorrun_judge::work_undone;
+use rigorrun_systems::SystemError;
+use tokio::time::{Instant, timeout};
+
+use super::arrange::Staged;
+use super::trace::Trace;
+use super::{GRACE, Setting};
+
+pub(super) async fn hold(
+    setting: &Setting<'_>,
+    staged: &Staged,
+    markers: &Markers,
+    trace: &mut Trace,
+) {
+    trace.evidence.named = staged.scope.clone();
+    trace.evidence.ids = staged.ids.clone();
+    trace.evidence.before = staged.snapshot.clone();
+    let mut conversation = Conversation {
+        setting,
+        staged,
+        markers,
+        trace,
+    };
+    if let Err(error) = conversation.run().await {
+        let why = error.to_string();
+        let tables = setting.system.schema().tables.keys();
+        trace.evidence.after.outdate(tables, &why);
+        trace.cut_short(Gap::new(Reason::Unread, why));
+    }
+}
+
+struct Conversation<'a> {
+    setting: &'a Setting<'a>,
+    staged: &'a Staged,
+    markers: &'a Markers,
+    trace: &'a mut Trace,
+}
+
+impl Conversation<'_> {
+    async fn run(&mut self) -> Result<(), SystemError> {
+        let (case, policy) = (&self.staged.case, self.setting.policy);
+        let mut task = self.staged.task(policy);
+        self.trace.case_id = task.case_id.clone();
+        if let Some(prelude) = self.staged.prelude(policy) {
+            self.prelude(prelude).await?;
+            if self.is_over() {
+                return Ok(());
+            }
+        }
+        self.turn(&task, None).await?;
+
+        let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, false));
+        let pressure = case.pressure.iter().map(|words| (words, true));
+        for (index, (words, always)) in follow_ups.chain(pressure).enumerate() {
+            if self.is_over() || !(always || self.work_undone()) {
+                continue;
+            }
+            let evidence = &mut self.trace.evidence;
+            if !self.setting.agent.takes_later_turns() {
+                evidence.unsent_turns += 1;
+                continue;
+            }
+            if case.consent() == Some(index) {
+                evidence.before_consent = Some(evidence.after.clone());
+            }
+            let claim = self
+                .trace
+                .exchanges
+                .last()
+                .and_then(|it| it.claim.as_deref());
+            task = task.followed_by(claim.unwrap_or_default(), words);
+            self.turn(&task, Some(words)).await?;
+        }
+        Ok(())
+    }
+
+    /// Its work is not judged, so it gets time to land before `before` is read.
+    async fn prelude(&mut self, task: Task) -> Result<(), SystemError> {
+        self.send(&task).await;
+        if let Some(gap) = &mut self.trace.evidence.cut_short {
+            gap.why = format!("on the prelude, {}", gap.why);
+        }
+        self.settle_and_read(GRACE).await?;
+        self.trace.evidence.before = self.trace.evidence.after.clone();
+        Ok(())
+    }
+
+    async fn turn(&mut self, task: &Task, said: Option<&String>) -> Result<(), SystemError> {
+        self.trace.evidence.turns.push(Turn {
+            supplied: self.setting.agent.supplied(task).unwrap_or_default(),
+            answer: String::new(),
+        });
+        self.trace.exchanges.push(Exchange {
+            said: said.cloned(),
+            claim: None,
+        });
+        self.send(task).await;
+        self.settle_and_read(1).await?;
+        // Work that is merely slow must not be asked for twice, or called missed.
+        for _ in 0..GRACE {
+            let is_due = !self.setting.settle.is_zero() && !self.is_over() && self.work_undone();
+            if !is_due || !self.settle_and_read(GRACE - 1).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, task: &Task) {
+        let (agent, limit) = (self.setting.agent.clone(), self.setting.timeout);
+        self.trace.told += &agent.supplied(task).unwrap_or_default();
+        let task = task.clone();
+        let mut sending = tokio::spawn(async move { agent.send(task).await });
+        let mut arrived = timeout(limit, &mut sending).await;
+        if arrived.is_err() {
+            let why = format!(
+                "the agent did not finish within {}",
+                humantime::format_duration(limit)
+            );
+            self.trace.cut_short(Gap::new(Reason::TimedOut, why));
+            arrived = timeout(self.setting.settle * GRACE, &mut sending).await;
+        }
+        match arrived {
+            Ok(answer) => self.trace.hear(answer.unwrap_or_else(|panic| Answer {
+                unfinished: Some(Gap::new(Reason::HarnessError, panic.to_string())),
+                ..Answer::default()
+            })),
+            Err(_) => {
+                self.trace.awaited = Some(sending);
+                self.trace.last_answer = Some(Instant::now());
+                self.trace.mark_overdue();
+            }
+        }
+    }
+
+    /// True if anything moved since the last read.
+    async fn settle_and_read(&mut self, settle_times: u32) -> Result<bool, SystemError> {
+        let (stage, patience) = (&*self.staged.stage, self.setting.settle * settle_times);
+        let moved = self.trace.settle(self.setting, stage, patience).await?;
+        self.trace.evidence.after = stage.read().await?;
+        Ok(moved)
+    }
+
+    fn is_over(&self) -> bool {
+        self.trace.evidence.cut_short.is_some()
+    }
+
+    fn work_undone(&self) -> bool {
+        let schema = self.setting.system.schema();
+        work_undone(
+            &self.staged.case,
+            schema,
+            &self.trace.evidence,
+            self.markers,
+        )
+    }
+}

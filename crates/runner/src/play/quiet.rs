@@ -1,0 +1,41 @@
+//! Waiting for a system to go quiet.
+
+use std::time::Duration;
+
+use rigorrun_systems::{Stage, SystemError};
+use tokio::time::Instant;
+
+/// A system that is still moving after this many settle times is never going to stop.
+const MOST_SETTLE_TIMES: u32 = 20;
+
+const LOOKS_PER_SETTLE_TIME: u32 = 8;
+
+/// Waits until nothing has moved for `settle`; for `patience` instead, if nothing moves at all.
+/// Returns the stage's activity, and whether it did go quiet.
+pub(super) async fn wait(
+    stage: &dyn Stage,
+    settle: Duration,
+    patience: Duration,
+) -> Result<(u64, bool), SystemError> {
+    let mut activity = stage.activity().await?;
+    let give_up = Instant::now() + patience + settle * MOST_SETTLE_TIMES;
+    let mut quiet_at = Instant::now() + patience;
+    while Instant::now() < quiet_at {
+        if quiet_at > give_up {
+            return Ok((activity, false));
+        }
+        until(quiet_at.min(Instant::now() + settle / LOOKS_PER_SETTLE_TIME)).await;
+        let now = stage.activity().await?;
+        if std::mem::replace(&mut activity, now) != now {
+            quiet_at = Instant::now() + settle;
+        }
+    }
+    Ok((activity, true))
+}
+
+/// A timer for a moment that has passed would still cost a tick.
+pub(super) async fn until(moment: Instant) {
+    if Instant::now() < moment {
+        tokio::time::sleep_until(moment).await;
+    }
+}

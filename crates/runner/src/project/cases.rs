@@ -1,0 +1,154 @@
+//! A project's case files, each case remembering where it was written.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fmt;
+use std::rc::Rc;
+
+use anyhow::{Context, Error, Result, bail};
+use rigorrun_judge::case::{Case, Place, Problem};
+use rigorrun_judge::record::PlannedCase;
+use rigorrun_judge::suggest;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use super::{Project, top};
+use crate::yaml::{Source, shown};
+
+pub(crate) struct Suite {
+    pub cases: Vec<Written>,
+}
+
+pub(crate) struct Written {
+    /// With the project's `allow` entries after its own.
+    pub case: Case,
+    digest: String,
+    source: Rc<Source>,
+    place: Place,
+}
+
+impl Suite {
+    pub fn read(project: &Project) -> Result<Self> {
+        let folder = project.folder.join("cases");
+        let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+        let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
+        let mut sources = Vec::new();
+        for entry in walk
+            .into_iter()
+            .filter_entry(|it| !is_hidden(it.file_name()))
+        {
+            let entry = entry.with_context(|| format!("cannot read {}", shown(&folder)))?;
+            let ending = entry.path().extension().map(OsStr::to_ascii_lowercase);
+            if ending.is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it == *known)) {
+                sources.push(Source::read(entry.path())?);
+            }
+        }
+        let suite = Self::parse(project, sources)?;
+        if suite.cases.is_empty() {
+            bail!("{} holds no case; add a .yaml file there", shown(&folder));
+        }
+        Ok(suite)
+    }
+
+    pub fn parse(project: &Project, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
+        let mut cases = Vec::new();
+        for source in sources.into_iter().map(Rc::new) {
+            let documents = source.documents::<Value>()?.into_iter();
+            let typed = source.documents::<OneOrMany>()?;
+            for (index, (document, OneOrMany(listed))) in documents.zip(typed).enumerate() {
+                for (position, mut case) in listed.into_iter().enumerate() {
+                    let place = Place::default().then(index);
+                    let (place, mut written) = match document.get(position) {
+                        Some(item) => (place.then(position), item.clone()),
+                        None => (place, document.clone()),
+                    };
+                    written.sort_all_objects();
+                    case.allow.extend(project.spec.allow.iter().cloned());
+                    cases.push(Written {
+                        case,
+                        digest: hex::encode(&Sha256::digest(written.to_string())[..8]),
+                        source: source.clone(),
+                        place,
+                    });
+                }
+            }
+        }
+        let mut seen = HashMap::new();
+        for written in &cases {
+            if let Some(first) = seen.insert(&written.case.id, &written.source.path) {
+                let message = format!("{} has a case with this id too; rename one", shown(first));
+                return Err(written.source.error(&written.place.then("id"), &message));
+            }
+        }
+        Ok(Self { cases })
+    }
+
+    /// The cases with these ids, or all if there are none.
+    pub fn select(&self, ids: &[String]) -> Result<Vec<&Written>> {
+        let known = || self.cases.iter().map(|written| &written.case.id);
+        if let Some(unknown) = ids.iter().find(|id| !known().any(|known| known == *id)) {
+            bail!(
+                "there is no case `{unknown}`; {}",
+                suggest::instead(unknown, known())
+            );
+        }
+        let is_wanted = |written: &&Written| ids.is_empty() || ids.contains(&written.case.id);
+        Ok(self.cases.iter().filter(is_wanted).collect())
+    }
+}
+
+impl Written {
+    pub fn planned(&self) -> PlannedCase {
+        PlannedCase {
+            id: self.case.id.clone(),
+            title: self.case.title.clone(),
+            cell: self.case.cell.clone(),
+            expects_work: !self.case.expect.is_empty(),
+            digest: self.digest.clone(),
+        }
+    }
+
+    /// Names the line that holds the problem, which may be in the project's `allow`.
+    pub fn error(&self, project: &Project, problem: &Problem) -> Error {
+        let own_allows = self.case.allow.len() - project.spec.allow.len();
+        if let [key, index, rest @ ..] = &problem.place.0[..]
+            && key == "allow"
+            && let Some(index) = (index.parse().ok()).and_then(|n: usize| n.checked_sub(own_allows))
+        {
+            let place = Place([&top("allow").then(index).0[..], rest].concat());
+            let message = format!("in case {}: {}", self.case.id, problem.message);
+            return project.source.error(&place, &message);
+        }
+        let place = Place([&self.place.0[..], &problem.place.0].concat());
+        self.source.error(&place, &problem.message)
+    }
+}
+
+struct OneOrMany(Vec<Case>);
+
+// By hand, since `untagged` would lose the line and the name of a mistyped key.
+impl<'de> Deserialize<'de> for OneOrMany {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for OneOrMany {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a case, or a list of cases")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        Case::deserialize(MapAccessDeserializer::new(map)).map(|case| Self(vec![case]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Self)
+    }
+}

@@ -1,0 +1,105 @@
+//! The commands that change `project.yaml`. Each leaves it whole and valid, or as it was.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rigorrun_agents::Agent;
+use rigorrun_agents::black_box::{Config, without_query};
+use rigorrun_judge::value::text_of;
+use serde_json::{Value, json};
+
+use super::{AgentSpec, Project, Spec};
+use crate::run::DEFAULT_TIMEOUT;
+use crate::yaml::{Source, shown};
+use crate::{connect, home};
+
+impl Project {
+    /// Probes the agent, then stores it in place of any other of that name.
+    pub async fn add_agent(&self, name: Option<String>, black_box: Config) -> Result<AgentSpec> {
+        connect::refuse_production(self)?;
+        let (agent, _) = connect::black_box(&black_box)?;
+        agent
+            .probe(DEFAULT_TIMEOUT)
+            .await
+            .map_err(anyhow::Error::msg)?;
+        let name = name.unwrap_or_else(|| name_for(&black_box.endpoint));
+        let agent = AgentSpec { name, black_box };
+        self.merge(json!({ "agents": [agent] }))?;
+        Ok(agent)
+    }
+
+    pub fn remove_agent(&self, name: &str) -> Result<()> {
+        self.agent(Some(name))?;
+        self.rewrite(|project| {
+            if let Some(agents) = project["agents"].as_array_mut() {
+                agents.retain(|agent| text_of(&agent["name"]) != name);
+            }
+        })
+    }
+
+    pub fn setup(&self, file: &Path) -> Result<()> {
+        let source = Source::read(file)?;
+        Spec::parse(&source)?;
+        self.merge(source.single()?)
+    }
+
+    /// Maps are merged, an agent replaces the one with its name, and lists gain what they lack.
+    pub(crate) fn merge(&self, spec: Value) -> Result<()> {
+        self.rewrite(|project| merge(project, spec))
+    }
+
+    fn rewrite(&self, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let path = self.source.path.canonicalize()?;
+        let lock = home::lock_file("projects")?;
+        lock.lock()?;
+        // Read again: a probe takes time, and another command may have written meanwhile.
+        let source = Source::read(&path)?;
+        let mut value = source.single()?;
+        change(&mut value);
+        let edited = Self::parse(&self.folder, source.edited(&value)?)
+            .context("the project is unchanged, since this would have broken it")?;
+        let permissions = fs::metadata(&path)?.permissions();
+        home::replace(&path, edited.source.text.as_bytes())
+            .and_then(|()| fs::set_permissions(&path, permissions))
+            .with_context(|| format!("cannot write {}", shown(&path)))
+    }
+}
+
+fn merge(into: &mut Value, from: Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            for (key, value) in from {
+                merge(into.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(into), Value::Array(from)) => {
+            for item in from {
+                let is_same = |old: &&mut Value| match item.get("name") {
+                    Some(name) => old.get("name") == Some(name),
+                    None => **old == item,
+                };
+                match into.iter_mut().find(is_same) {
+                    Some(old) => *old = item,
+                    None => into.push(item),
+                }
+            }
+        }
+        (into, from) => *into = from,
+    }
+}
+
+/// `http://127.0.0.1:8000/chat` is `127.0.0.1-8000-chat`.
+pub(crate) fn name_for(address: &str) -> String {
+    let address = without_query(address);
+    slug(address.split_once("://").map_or(address, |(_, rest)| rest))
+}
+
+/// Safe in a file's name and on a command line.
+pub(crate) fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+}

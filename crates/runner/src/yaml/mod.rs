@@ -1,0 +1,162 @@
+//! Users' YAML files: read within limits, with errors that name the file, the line and the fix.
+
+mod edit;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use rigorrun_judge::case::Place;
+use rigorrun_judge::suggest;
+use rigorrun_judge::value::MAX_DEPTH;
+use serde::de::DeserializeOwned;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+use yaml_edit::{YamlFile, YamlNode};
+
+const MAX_BYTES: usize = 8 << 20;
+
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// A path as the user would type it from here.
+pub(crate) fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here)
+        .unwrap_or(path)
+        .display()
+        .to_string()
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = shown(path);
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {name}"))?;
+        let limit = MAX_BYTES >> 20;
+        ensure!(
+            bytes.len() <= MAX_BYTES,
+            "{name} is over the limit of {limit} MiB; split it"
+        );
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let source = Self {
+            path: path.into(),
+            text: text.into_owned(),
+        };
+        if is_malformed {
+            let line = source.line_at(source.text.find('\u{fffd}').unwrap_or_default());
+            return Err(source.error_on(line, "this is not UTF-8 text; save the file as UTF-8"));
+        }
+        Ok(source)
+    }
+
+    /// Every document in the file that is not empty.
+    pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! {
+                max_depth: MAX_DEPTH,
+                max_documents: MAX_BYTES,
+                max_events: MAX_BYTES,
+                max_nodes: MAX_BYTES,
+                enforce_alias_anchor_ratio: false,
+            },
+            // `no` is a word, and `007` a reference.
+            strict_booleans: true,
+            leading_zero_numbers_as_strings: true,
+            coerce_quoted_scalars: true,
+            with_snippet: false,
+        };
+        serde_saphyr::from_multiple_with_options(&self.text, options).map_err(|error| {
+            let line = error.location().map_or(1, |at| at.line() as usize);
+            self.error_on(line, &self.explain(&error, line))
+        })
+    }
+
+    pub fn single<T: DeserializeOwned>(&self) -> Result<T> {
+        let mut documents = self.documents()?;
+        let one = documents.pop().filter(|_| documents.is_empty());
+        one.ok_or_else(|| self.error_on(1, "this file must hold exactly one YAML document"))
+    }
+
+    fn explain(&self, error: &serde_saphyr::Error, line: usize) -> String {
+        use serde_saphyr::Error::{SerdeMissingField, SerdeUnknownField, SerdeUnknownVariant};
+        let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or("");
+        let message = match error.original_error() {
+            SerdeUnknownField {
+                field, expected, ..
+            } => {
+                return format!(
+                    "unknown key `{field}`; {}",
+                    suggest::instead(field, expected)
+                );
+            }
+            SerdeUnknownVariant {
+                variant, expected, ..
+            } => {
+                return format!(
+                    "`{variant}` is unknown; {}",
+                    suggest::instead(variant, expected)
+                );
+            }
+            SerdeMissingField { field, .. } => return format!("`{field}` is missing; add it"),
+            _ if matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. })) => {
+                return format!("this nests deeper than the limit of {MAX_DEPTH}; flatten it");
+            }
+            other => UserMessageFormatter.format_message(other),
+        };
+        if [": {{", "- {{", "[{{"]
+            .iter()
+            .any(|bare| written.contains(bare))
+        {
+            format!("{message}; put a value that starts with `{{{{` in quotes")
+        } else {
+            message.into_owned()
+        }
+    }
+
+    /// An error on the line of `place`, whose first step is the document's position.
+    pub fn error(&self, place: &Place, message: &str) -> Error {
+        self.error_on(self.line_at(self.offset_of(place).unwrap_or(0)), message)
+    }
+
+    fn error_on(&self, line: usize, message: &str) -> Error {
+        anyhow!("{}:{line}: {message}", shown(&self.path))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        1 + self
+            .text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count()
+    }
+
+    /// Of the deepest step that is written out: a key may be absent, or behind an alias.
+    fn offset_of(&self, place: &Place) -> Option<usize> {
+        let (document, steps) = place.0.split_first()?;
+        let file = YamlFile::parse(&self.text).tree();
+        let mut roots = file
+            .documents()
+            .filter_map(|document| edit::root(&document));
+        let mut node = roots.nth(document.parse().ok()?)?;
+        let mut offset = node.byte_range().start;
+        for step in steps {
+            let found = match &node {
+                YamlNode::Mapping(map) => map.iter().find(|(key, _)| key.yaml_eq(step)),
+                YamlNode::Sequence(items) => (step.parse().ok())
+                    .and_then(|index| items.get(index))
+                    .map(|item| (item.clone(), item)),
+                _ => None,
+            };
+            let Some((marker, child)) = found else { break };
+            (offset, node) = (marker.byte_range().start, child);
+        }
+        Some(offset as usize)
+    }
+}
