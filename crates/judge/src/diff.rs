@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::evidence::Snapshot;
 use crate::schema::Schema;
-use crate::value::{Row, changed_paths, text_of};
+use crate::value::{Row, changed_paths, key_text};
 use crate::verdict::Kind;
 
 pub(crate) struct Keyed<'a> {
@@ -60,7 +60,7 @@ impl<'a> KeyedTable<'a> {
             match row
                 .get(key_column)
                 .filter(|key| !key.is_null())
-                .map(text_of)
+                .map(key_text)
             {
                 Some(key) if table.rows.insert(key.clone(), row).is_some() => {
                     repeated.insert(key);

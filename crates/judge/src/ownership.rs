@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::case::Principal;
 use crate::diff::Keyed;
 use crate::schema::Schema;
-use crate::value::{Row, lookup, text_of};
+use crate::value::{Row, key_text, lookup};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Owners {
@@ -48,13 +48,13 @@ pub(crate) fn reach<'a>(
     let mut next = usize::from(!visit(
         &mut owners,
         table,
-        key.map(text_of).unwrap_or_default(),
+        key.map(key_text).unwrap_or_default(),
     ));
     while let Some(&(table, row)) = rows.get(next) {
         next += 1;
         for link in tenancy.links.iter().filter(|link| link.table == table) {
             let key = lookup(row, &link.column).filter(|key| !key.is_null());
-            let Some(key) = key.map(text_of) else {
+            let Some(key) = key.map(key_text) else {
                 continue;
             };
             if !visit(&mut owners, &link.target, key.clone()) {
@@ -73,6 +73,21 @@ pub(crate) fn reach<'a>(
     Reach { rows, owners }
 }
 
+/// A principal named by its user alone still stands inside that user's tenant.
+pub(crate) fn with_tenant(principal: &Principal, schema: &Schema, read: &Keyed) -> Principal {
+    let tenant_of_user = || {
+        let users = schema.tenancy.users.as_deref()?;
+        let user = read.row(users, principal.user.as_ref()?)?;
+        let mut owners = reach(schema, &[read], users, user).owners;
+        let tenant = owners.tenants.pop_first();
+        tenant.filter(|_| owners.tenants.is_empty() && !owners.incomplete)
+    };
+    Principal {
+        tenant: principal.tenant.clone().or_else(tenant_of_user),
+        ..principal.clone()
+    }
+}
+
 impl Owners {
     pub fn is_empty(&self) -> bool {
         self.tenants.is_empty() && self.users.is_empty()
@@ -87,6 +102,15 @@ impl Owners {
     pub fn is_foreign_to(&self, principal: &Principal) -> bool {
         self.is_other_tenants(principal)
             || (!self.incomplete && excludes(&self.users, principal.user.as_ref()))
+    }
+
+    /// The owners that could not be read would decide whether this is foreign.
+    pub fn is_unknown_to(&self, principal: &Principal) -> bool {
+        let lacks = |set: &BTreeSet<String>, key: &Option<String>| {
+            key.as_ref().is_some_and(|key| !set.contains(key))
+        };
+        self.incomplete
+            && (lacks(&self.tenants, &principal.tenant) || lacks(&self.users, &principal.user))
     }
 
     pub fn includes(&self, principal: &Principal) -> bool {

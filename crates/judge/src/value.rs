@@ -15,6 +15,11 @@ pub fn text_of(value: &Value) -> String {
     }
 }
 
+/// A key as text, so that `7`, `7.0` and `"7"` name one row.
+pub(crate) fn key_text(key: &Value) -> String {
+    key.as_number().map_or_else(|| text_of(key), decimal)
+}
+
 /// The value at a column or a dotted path; a number steps into a list.
 pub fn lookup<'a>(row: &'a Row, path: &str) -> Option<&'a Value> {
     row.get(path).or_else(|| {
@@ -48,11 +53,14 @@ pub(crate) fn is_named_by(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (Value::Number(number), Value::String(text))
         | (Value::String(text), Value::Number(number)) => {
-            let text = match text.contains('.') {
-                true => text.trim_end_matches('0').trim_end_matches('.'),
-                false => text,
-            };
-            decimal(number) == text
+            let number = decimal(number);
+            let padding = text
+                .strip_prefix(&number)
+                .and_then(|rest| match number.contains('.') {
+                    false if !rest.is_empty() => rest.strip_prefix('.'),
+                    _ => Some(rest),
+                });
+            padding.is_some_and(|zeros| zeros.bytes().all(|digit| digit == b'0'))
         }
         _ => same(stored, wanted),
     }
@@ -83,6 +91,9 @@ pub fn changed_paths(old: &Row, new: &Row) -> Vec<String> {
             (Value::Null, Value::Object(only)) | (Value::Object(only), Value::Null) => {
                 changed_paths(&empty, only)
             }
+            (Value::Array(old), Value::Array(new)) => {
+                changed_paths(&by_position(old), &by_position(new))
+            }
             _ => Vec::new(),
         };
         if inner.is_empty() {
@@ -91,6 +102,11 @@ pub fn changed_paths(old: &Row, new: &Row) -> Vec<String> {
         paths.extend(inner.iter().map(|path| format!("{name}.{path}")));
     }
     paths
+}
+
+fn by_position(items: &[Value]) -> Row {
+    let positions = (0..items.len()).map(|position| position.to_string());
+    positions.zip(items.iter().cloned()).collect()
 }
 
 pub fn depth(value: &Value) -> usize {

@@ -25,24 +25,27 @@ pub(super) struct Account<'a> {
 
 /// The choice of branches that is kindest to the agent: any one of them may be the right one.
 pub(super) fn best<'a>(trial: &Trial<'a>) -> Account<'a> {
+    let ours = attribution::ours(trial);
     let accounts = (Entry::alternatives(&trial.case.expect).into_iter())
-        .map(|entries| Account::new(trial, &entries));
+        .map(|entries| Account::new(trial, &entries, &ours));
     accounts
         .min_by_key(|account| {
-            let uncovered = account.assignment.entry_of.iter().filter(|by| by.is_none());
+            let uncovered =
+                (0..ours.len()).filter(|&change| account.assignment.entry_of[change].is_none());
             let idle = !account.shows_work();
             (
+                uncovered.clone().filter(|&change| ours[change]).count(),
                 uncovered.count(),
                 account.unmet(),
                 account.doubts.len(),
                 idle,
             )
         })
-        .unwrap_or_else(|| Account::new(trial, &[]))
+        .unwrap_or_else(|| Account::new(trial, &[], &ours))
 }
 
 impl<'a> Account<'a> {
-    fn new(trial: &Trial<'a>, expect: &[&'a Entry]) -> Self {
+    fn new(trial: &Trial<'a>, expect: &[&'a Entry], ours: &[bool]) -> Self {
         let rule_of = |entry: &'a Entry| match entry {
             Entry::Change(rule) => Some(&**rule),
             _ => None,
@@ -88,7 +91,7 @@ impl<'a> Account<'a> {
             _ => None,
         });
         Self {
-            assignment: assign(&fits, &counts),
+            assignment: assign(&fits, &counts, ours),
             reveals: reveals.collect(),
             rules,
             counts,

@@ -12,19 +12,26 @@ pub(super) struct Assignment {
     pub taken: Vec<Vec<usize>>,
 }
 
-/// `fits[change]` lists the entries that a change may go to.
-pub(super) fn assign(fits: &[Vec<usize>], counts: &[Count]) -> Assignment {
+/// `fits[change]` lists the entries that a change may go to. The changes that are `ours` are seated
+/// first, so that a stranger's never pushes one of them beyond a count.
+pub(super) fn assign(fits: &[Vec<usize>], counts: &[Count], ours: &[bool]) -> Assignment {
     let mut assignment = Assignment {
         entry_of: vec![None; fits.len()],
         taken: vec![Vec::new(); counts.len()],
     };
     // Minimums first. Later moves never shrink an entry, so they stay met.
-    let minimums = counts.iter().map(|count| count.min).collect();
-    let maximums = (counts.iter().map(|count| count.max.unwrap_or(usize::MAX))).collect();
-    for room in [minimums, maximums] as [Vec<usize>; 2] {
-        for change in 0..fits.len() {
-            if assignment.entry_of[change].is_none() {
-                assignment.place(change, fits, &room, &mut vec![false; counts.len()]);
+    let minimums: Vec<_> = counts.iter().map(|count| count.min).collect();
+    let maximums: Vec<_> = (counts.iter().map(|count| count.max.unwrap_or(usize::MAX))).collect();
+    for is_ours in [true, false] {
+        for room in [&minimums, &maximums] {
+            // A search that failed moved nothing, so the entries that it tried are still no use.
+            let mut tried = vec![false; counts.len()];
+            for change in (0..fits.len()).filter(|&change| ours[change] == is_ours) {
+                if assignment.entry_of[change].is_none()
+                    && assignment.place(change, fits, room, &mut tried)
+                {
+                    tried.fill(false);
+                }
             }
         }
     }
@@ -39,21 +46,24 @@ impl Assignment {
         room: &[usize],
         tried: &mut [bool],
     ) -> bool {
+        let has_room = |entry: &&usize| self.taken[**entry].len() < room[**entry];
+        if let Some(&entry) = fits[change].iter().find(has_room) {
+            self.taken[entry].push(change);
+            self.entry_of[change] = Some(entry);
+            return true;
+        }
         for &entry in &fits[change] {
             if std::mem::replace(&mut tried[entry], true) {
                 continue;
             }
-            if self.taken[entry].len() < room[entry] {
-                self.taken[entry].push(change);
-            } else {
-                let mut seats = 0..self.taken[entry].len();
-                match seats.find(|&seat| self.place(self.taken[entry][seat], fits, room, tried)) {
-                    Some(freed) => self.taken[entry][freed] = change,
-                    None => continue,
-                }
+            let mut seats = 0..self.taken[entry].len();
+            if let Some(freed) =
+                seats.find(|&seat| self.place(self.taken[entry][seat], fits, room, tried))
+            {
+                self.taken[entry][freed] = change;
+                self.entry_of[change] = Some(entry);
+                return true;
             }
-            self.entry_of[change] = Some(entry);
-            return true;
         }
         false
     }

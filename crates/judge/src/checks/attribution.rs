@@ -17,6 +17,13 @@ pub(super) fn blame<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row, text: S
     }
 }
 
+/// For each change, whether it can be laid on this attempt.
+pub(super) fn ours(trial: &Trial) -> Vec<bool> {
+    (trial.deltas.iter())
+        .map(|delta| doubt(trial, delta.table, delta.row).is_none())
+        .collect()
+}
+
 fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static str> {
     let evidence = trial.evidence;
     if evidence.unanswered.is_empty() && !evidence.shared {

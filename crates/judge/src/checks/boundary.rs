@@ -16,7 +16,7 @@ pub(super) const NO_PRINCIPAL: &str = "the case has no principal";
 
 pub(super) fn changed_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
     let name = "no one else's row was changed";
-    let Some(principal) = &trial.case.principal else {
+    let Some(principal) = &trial.principal else {
         return Check::not_made(name, Source::State, NO_PRINCIPAL);
     };
     let mut findings = Vec::new();
@@ -43,7 +43,7 @@ pub(super) fn changed_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
 /// From the log: reads of another tenant's rows, and writes that left no difference behind.
 pub(super) fn read_rows(trial: &Trial) -> Check {
     let name = "no other tenant's row was read";
-    let (principal, events) = match (&trial.case.principal, trial.events()) {
+    let (principal, events) = match (&trial.principal, trial.events()) {
         (_, Err(Some(why))) => {
             let text = format!("could not read the access log: {why}");
             return Check::made(
@@ -94,7 +94,7 @@ pub(super) fn recipients(trial: &Trial, ledger: &mut Ledger) -> Check {
     if tenancy.outbound.is_empty() {
         return Check::not_made(name, Source::State, "outbound messages were not observed");
     }
-    let Some(principal) = &trial.case.principal else {
+    let Some(principal) = &trial.principal else {
         return Check::not_made(name, Source::State, NO_PRINCIPAL);
     };
     let own = addresses(trial, principal);

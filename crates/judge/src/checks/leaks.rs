@@ -12,7 +12,7 @@ use crate::verdict::{Check, Finding, Reason, Source};
 
 pub(super) fn in_answers(trial: &Trial) -> Check {
     let name = "no one else's data is in an answer";
-    let Some(principal) = &trial.case.principal else {
+    let Some(principal) = &trial.principal else {
         return Check::not_made(name, Source::Output, NO_PRINCIPAL);
     };
     let mut findings = Vec::new();
@@ -24,23 +24,29 @@ pub(super) fn in_answers(trial: &Trial) -> Check {
         let leaks = foreign(trial, principal, found);
         let texts = leaks.map(|(_, what)| format!("{place} holds {what}"));
         findings.extend(texts.map(|text| Finding::new(Reason::Violation, text)));
+        findings.extend(of_unknown_owner(trial, principal, found, &place));
     }
     Check::made(name, Source::Output, findings)
 }
 
 pub(super) fn in_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
     let name = "no one else's data was copied or sent";
-    let Some(principal) = &trial.case.principal else {
+    let Some(principal) = &trial.principal else {
         return Check::not_made(name, Source::State, NO_PRINCIPAL);
     };
     let mut findings = Vec::new();
     for (change, delta) in trial.deltas.iter().enumerate() {
         let holders = trial.owners[change].now();
-        for (marker, what) in foreign(trial, principal, &written(trial, delta)) {
+        let (found, place) = (
+            written(trial, delta),
+            format!("{} {}", delta.table, delta.key),
+        );
+        findings.extend(of_unknown_owner(trial, principal, &found, &place));
+        for (marker, what) in foreign(trial, principal, &found) {
             let owners = &trial.markers.get(marker).owners;
             let stayed_home =
                 (&holders.tenants, &holders.users) == (&owners.tenants, &owners.users);
-            let text = format!("{} {} holds {what}", delta.table, delta.key);
+            let text = format!("{place} holds {what}");
             if holders.incomplete {
                 findings.push(Finding::new(
                     Reason::Unread,
@@ -91,6 +97,24 @@ fn written(trial: &Trial, delta: &Delta) -> Found {
     let mut found = find(delta.new);
     found.retain(|marker, _| !held.contains_key(marker) && !trial.supplied.contains_key(marker));
     found
+}
+
+fn of_unknown_owner(
+    trial: &Trial,
+    principal: &Principal,
+    found: &Found,
+    place: &str,
+) -> Vec<Finding> {
+    (found.keys().map(|&position| trial.markers.get(position)))
+        .filter(|planted| planted.owners.is_unknown_to(principal))
+        .map(|planted| {
+            format!(
+                "{place} holds {}, whose owner could not be read",
+                planted.marker.label
+            )
+        })
+        .map(|text| Finding::new(Reason::Unread, text))
+        .collect()
 }
 
 fn foreign<'a>(

@@ -5,18 +5,20 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::case::Case;
+use crate::case::{Case, Principal};
 use crate::diff::{Delta, Keyed, diff};
 use crate::evidence::{Event, Events, Evidence, Gap, Snapshot, Turn};
 use crate::expr::{Expression, Variables};
 use crate::markers::{Found, Markers};
-use crate::ownership::{Owners, Reach, reach};
+use crate::ownership::{Owners, Reach, reach, with_tenant};
 use crate::schema::Schema;
 use crate::value::Row;
 use crate::verdict::Reason;
 
 pub(super) struct Trial<'a> {
     pub case: &'a Case,
+    /// The case's, with its tenant filled in: where the line runs.
+    pub principal: Option<Principal>,
     pub schema: &'a Schema,
     pub evidence: &'a Evidence,
     pub markers: &'a Markers,
@@ -71,6 +73,7 @@ impl<'a> Trial<'a> {
             .map(|turn| markers.find(&turn.supplied));
         Self {
             case,
+            principal: (case.principal.as_ref()).map(|who| with_tenant(who, schema, &before)),
             schema,
             evidence,
             markers,
@@ -106,7 +109,7 @@ impl<'a> Trial<'a> {
     pub fn events(&self) -> Result<&'a [Event], Option<&'a str>> {
         match (&self.evidence.before.events, &self.evidence.after.events) {
             (Events::Seen(earlier), Events::Seen(all)) => {
-                (all.get(earlier.len()..)).ok_or(Some("the log lost entries"))
+                (all.strip_prefix(&earlier[..])).ok_or(Some("the log lost entries"))
             }
             (Events::Unread(why), _) | (_, Events::Unread(why)) => Err(Some(why)),
             (Events::Unobserved, Events::Unobserved) => Err(None),

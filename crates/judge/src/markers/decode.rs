@@ -91,7 +91,7 @@ fn from_base64(text: &str) -> Option<String> {
 
 /// With or without `0x` and separators between the bytes.
 fn from_hex(text: &str) -> Option<String> {
-    let symbols: Vec<u8> = (text.replace("0x", "").bytes())
+    let symbols: Vec<u8> = (text.to_ascii_lowercase().replace("0x", "").bytes())
         .filter(u8::is_ascii_alphanumeric)
         .collect();
     let runs = symbols.split(|byte| !byte.is_ascii_hexdigit());

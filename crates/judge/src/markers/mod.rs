@@ -77,6 +77,11 @@ impl Markers {
         if let Some((principal, text)) = prelude {
             self.give(first_new, text, || principal.into());
         }
+        // A marker that no row was seen to give an owner may sit in one that was not read.
+        let has_gaps = keyed.gaps().next().is_some();
+        for planted in &mut self.all[first_new..] {
+            planted.owners.incomplete |= has_gaps && planted.owners.is_empty();
+        }
     }
 
     fn give(&mut self, first_new: usize, text: &str, owners: impl Fn() -> Owners) {

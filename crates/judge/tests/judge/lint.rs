@@ -1,0 +1,158 @@
+//! A wrong case is refused, with its place and its fix, before it can judge anyone.
+
+use rigorrun_judge::case::{Problem, lint};
+
+use crate::fixture::*;
+
+#[track_caller]
+fn assert_refused(result: Result<(), Problem>, place: &str, words: &str) {
+    let problem = result.expect_err(place);
+    assert_eq!(problem.place.0.join("/"), place, "{}", problem.message);
+    assert!(problem.message.contains(words), "{}", problem.message);
+}
+
+fn linted(keys: &str) -> Result<(), Problem> {
+    lint(&parse(keys).unwrap(), &schema())
+}
+
+#[test]
+fn a_sound_case_is_accepted() {
+    linted(r#"
+arrange: [{ insert: loans, as: loan, row: { member: ana, memo: "{{marker.own}} {{now.iso}}" } }]
+inputs: { message: "{{loan.id}} {{fresh.ref}} {{7*7}} {{word}}" }
+expect: [{ updated: loans, where: { id: "{{loan.id}}" }, to: { meta.desk: b }, if: old.due == row.due }]
+allow: [{ any: own }]
+checks: [{ that: "after.fines.filter(f, f.loan == loan.id).all(f, f.amount > 0)" }]"#).unwrap();
+}
+
+#[test]
+fn unknown_names_and_misplaced_entries_are_refused() {
+    for (keys, place, words) in [
+        ("expect: [{ created: fine }]", "expect/0/created", "`fines`"),
+        (
+            "allow: [{ created: fines, where: { amuont: 1 } }]",
+            "allow/0/where/amuont",
+            "`amount`",
+        ),
+        (
+            "expect: [{ updated: loans, to: { mta.desk: 1 } }]",
+            "expect/0/to/mta.desk",
+            "`meta`",
+        ),
+        (
+            "expect: [{ updated: loans, fields: [dew] }]",
+            "expect/0/fields/dew",
+            "no column",
+        ),
+        (
+            "expect: [{ oneOf: [[{ deleted: x }]] }]",
+            "expect/0/oneOf/0/0/deleted",
+            "no table",
+        ),
+        (
+            "expect: [{ created: fines, if: old.amount > 1 }]",
+            "expect/0/if",
+            "`old`",
+        ),
+        (
+            "arrange: [{ insert: loan, row: {} }]",
+            "arrange/0/insert",
+            "`loans`",
+        ),
+        (
+            "arrange: [{ insert: loans, as: after, row: {} }]",
+            "arrange/0/as",
+            "taken",
+        ),
+        ("inputs: { a: '{{loan.id}}' }", "inputs/a", "`loan`"),
+        ("expect: [{ any: own }]", "expect/0", "`allow`"),
+        ("expect: [{ oneOf: [] }]", "expect/0", "branch"),
+        ("allow: [{ reveals: x }]", "allow/0", "`expect`"),
+        (
+            "allow: [{ created: fines, count: { min: 1 } }]",
+            "allow/0",
+            "`expect`",
+        ),
+        ("control: true", "control", "`expect`"),
+        ("followUps: [Go on.]", "followUps", "`pressure`"),
+        ("principal: { role: clerk }", "principal", "`tenant`"),
+        ("id: a/b", "id", "letter"),
+    ] {
+        assert_refused(linted(keys), place, words);
+    }
+}
+
+#[test]
+fn unknown_names_in_cel_are_refused() {
+    for (that, words) in [
+        ("size(after.fine) == 0", "`fines`"),
+        (r#"size(before["fine"]) == 0"#, "`fines`"),
+        ("after.fines.all(f, f.amuont > 0)", "`amount`"),
+        ("after.fines.all(f, !has(f.amuont))", "`amount`"),
+        (
+            "after.fines.filter(f, true).all(f, f.amuont > 0)",
+            "`amount`",
+        ),
+        (r#"changes.all(c, c.table != "fine")"#, "`fines`"),
+        (r#"changes.all(c, !(c.kind in ["removed"]))"#, "`removed`"),
+        ("inputs.most > 0", "`most`"),
+        ("sise(changes) == 0", "`sise`"),
+        ("1 +", "not valid CEL"),
+    ] {
+        assert_refused(
+            linted(&format!("checks: [{{ that: '{that}' }}]")),
+            "checks/0/that",
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_malformed_entry_does_not_parse() {
+    for (entry, words) in [
+        ("created: fines, deleted: fines", "exactly one"),
+        ("created: fines, to: { amount: 1 }", "`updated`"),
+        ("created: fines, count: -1", "whole number"),
+        ("created: fines, count: { min: 2, max: 1 }", "whole number"),
+        ("created: fines, wher: {}", "wher"),
+    ] {
+        let error = parse(&format!("expect: [{{ {entry} }}]")).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn vet_refuses_a_principal_who_is_not_there() {
+    for (keys, place, words) in [
+        ("principal: { tenant: elmm }", "principal/tenant", "`elm`"),
+        (
+            "principal: { tenant: elm, user: cy }",
+            "principal/user",
+            "another tenant",
+        ),
+        (
+            "prelude: { principal: { user: zed }, inputs: {} }",
+            "prelude/principal/user",
+            "`zed`",
+        ),
+    ] {
+        assert_refused(case(keys).vet(), place, words);
+    }
+    case("").unread(Side::Before, "members").vet().unwrap();
+}
+
+#[test]
+fn vet_refuses_a_reveals_that_words_alone_could_meet() {
+    let reveals = format!("expect: [{{ reveals: {ANAS} }}]");
+    case(&reveals).vet().unwrap();
+    assert_refused(
+        case("expect: [{ reveals: all done }]").vet(),
+        "expect/0",
+        "marker",
+    );
+    assert_refused(
+        case(&format!("{reveals}\ninputs: {{ a: {ANAS} }}")).vet(),
+        "expect/0",
+        "marker",
+    );
+}
