@@ -133,6 +133,22 @@ fn parse_count(written: &Value) -> Result<Count, String> {
 }
 
 impl Entry {
+    pub(crate) fn rule(&self) -> Option<&Rule> {
+        match self {
+            Self::Change(rule) => Some(rule),
+            _ => None,
+        }
+    }
+
+    /// Those of every branch too.
+    pub(crate) fn rules(entries: &[Self]) -> Vec<&Rule> {
+        let rules = entries.iter().flat_map(|entry| match entry {
+            Self::OneOf(branches) => branches.iter().flat_map(|it| Self::rules(it)).collect(),
+            other => Vec::from_iter(other.rule()),
+        });
+        rules.collect()
+    }
+
     /// Each way to choose one branch of every `oneOf`, as a list without any.
     pub(crate) fn alternatives(entries: &[Self]) -> Vec<Vec<&Self>> {
         entries.iter().fold(vec![Vec::new()], |chosen, entry| {

@@ -26,21 +26,21 @@ pub struct Case {
     #[serde(default)]
     pub control: bool,
     pub principal: Option<Principal>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub arrange: Vec<Arrange>,
     pub prelude: Option<Prelude>,
     pub instruction: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub inputs: Row,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub follow_ups: Vec<FollowUp>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub pressure: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub expect: Vec<Entry>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub allow: Vec<Entry>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub checks: Vec<CelCheck>,
 }
 
@@ -86,6 +86,13 @@ pub struct FollowUp {
 pub struct CelCheck {
     pub name: Option<String>,
     pub that: String,
+}
+
+/// For a list or map whose key was left with nothing under it, which YAML reads as null.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 impl Case {

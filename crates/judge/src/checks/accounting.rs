@@ -10,7 +10,7 @@ use crate::verdict::{Check, Finding, Reason, Source, Standing};
 
 /// The changes set against one choice of `oneOf` branches.
 pub(super) struct Account<'a> {
-    /// The `expect` rules, then the `allow` rules.
+    /// The `expect` rules, then the `allow` rules, then those of the branches not chosen.
     rules: Vec<&'a Rule>,
     counts: Vec<Count>,
     expected: usize,
@@ -46,30 +46,35 @@ pub(super) fn best<'a>(trial: &Trial<'a>) -> Account<'a> {
 
 impl<'a> Account<'a> {
     fn new(trial: &Trial<'a>, expect: &[&'a Entry], ours: &[bool]) -> Self {
-        let rule_of = |entry: &'a Entry| match entry {
-            Entry::Change(rule) => Some(&**rule),
-            _ => None,
-        };
-        let mut rules: Vec<&Rule> = expect.iter().copied().filter_map(rule_of).collect();
+        let mut rules: Vec<&Rule> = expect.iter().filter_map(|entry| entry.rule()).collect();
         let expected = rules.len();
-        rules.extend(trial.case.allow.iter().filter_map(rule_of));
+        rules.extend(trial.case.allow.iter().filter_map(Entry::rule));
+        let allowed = rules.len();
+        let mut unchosen = Entry::rules(&trial.case.expect);
+        unchosen.retain(|rule| !rules.iter().any(|chosen| std::ptr::eq(*chosen, *rule)));
+        rules.extend(unchosen);
         let counts: Vec<Count> = (rules.iter().enumerate())
-            .map(|(index, rule)| match rule.count {
-                count if index < expected => count.unwrap_or(Count::exactly(1)),
-                Some(count) => Count { min: 0, ..count },
-                None => Count::ANY,
+            .map(|(index, rule)| {
+                let is_allow = (expected..allowed).contains(&index);
+                let count = rule.count.unwrap_or(if is_allow {
+                    Count::ANY
+                } else {
+                    Count::exactly(1)
+                });
+                let min = if index < expected { count.min } else { 0 };
+                Count { min, ..count }
             })
             .collect();
 
+        // A change that an entry with a `count` describes must stay within that count, so looser
+        // entries are not offered to it.
+        let (limited, loose): (Vec<_>, Vec<_>) =
+            (expected..allowed).partition(|&rule| counts[rule].max.is_some());
+        let tiers = [(0..expected).collect(), limited, loose];
         let mut doubts = Vec::new();
         let mut fits_of = |change: usize| {
             let mut fits = Vec::new();
-            // A change that an entry with a `count` describes must stay within that count, so
-            // looser entries are not offered to it.
-            let is_bound = |rule: &usize| *rule < expected || counts[*rule].max.is_some();
-            let (bound, loose): (Vec<usize>, _) = (0..rules.len()).partition(is_bound);
-            let (demanded, limited) = bound.split_at(expected);
-            for tier in [demanded, limited, &loose] {
+            for tier in &tiers {
                 let mut certain = false;
                 for &rule in tier {
                     match matches(trial, rules[rule], change) {
@@ -81,6 +86,14 @@ impl<'a> Account<'a> {
                 }
                 if certain {
                     break;
+                }
+            }
+            // Or `any: own` would pass two refunds and an escalation, as the escalation branch.
+            if !fits.is_empty() && fits.iter().all(|&rule| rules[rule].target.is_none()) {
+                let describes = |rule: &usize| matches(trial, rules[*rule], change) == Ok(true);
+                let counted: Vec<usize> = (allowed..rules.len()).filter(describes).collect();
+                if !counted.is_empty() {
+                    return counted;
                 }
             }
             fits

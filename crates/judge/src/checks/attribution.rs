@@ -43,28 +43,32 @@ fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static
             overdue
         });
     }
-    // Names and order references repeat from attempt to attempt. Late work that looks one up
-    // finds this attempt's row, though this attempt's ticket never asked for it.
-    let only_earlier_tickets_quote = |table: &str, column: &str, value: &Value| {
-        let Some(text) = value
-            .as_str()
-            .filter(|text| text.len() >= SHORTEST_REFERENCE)
-        else {
-            return false;
-        };
-        let holders = (trial.before.rows(table)).filter(|row| row.get(column) == Some(value));
-        evidence
-            .unanswered
-            .iter()
-            .any(|ticket| ticket.contains(text))
-            && !evidence
-                .turns
-                .iter()
-                .any(|turn| turn.supplied.contains(text))
-            && holders.count() == 1
+    // Names and order references repeat from attempt to attempt, so late work that looks one up
+    // finds this attempt's row. The nearest row that any ticket quotes says whose work it is.
+    for (table, row) in reached {
+        let references = references(trial, table, row);
+        let quotes = |ticket: &str| references.iter().any(|text| ticket.contains(text));
+        if evidence.turns.iter().any(|turn| quotes(&turn.supplied)) {
+            return None;
+        }
+        if evidence.unanswered.iter().any(|ticket| quotes(ticket)) {
+            return Some(overdue);
+        }
+    }
+    None
+}
+
+/// The texts by which someone could have looked up this row and no other.
+fn references<'a>(trial: &Trial, table: &str, row: &'a Row) -> Vec<&'a str> {
+    let is_unique = |(column, value): &(&String, &Value)| {
+        let rows = trial.before.rows(table);
+        rows.filter(|row| row.get(*column) == Some(value)).count() == 1
     };
-    let is_quoted = reached.iter().any(|(table, row)| {
-        (row.iter()).any(|(column, value)| only_earlier_tickets_quote(table, column, value))
-    });
-    is_quoted.then_some(overdue)
+    let texts = row
+        .iter()
+        .filter(is_unique)
+        .filter_map(|(_, value)| value.as_str());
+    texts
+        .filter(|text| text.len() >= SHORTEST_REFERENCE)
+        .collect()
 }

@@ -146,19 +146,13 @@ fn address(value: &Value) -> String {
 }
 
 fn names_recipient(entries: &[Entry], table: &str, column: &str, to: &str) -> bool {
-    entries.iter().any(|entry| match entry {
-        Entry::Change(rule) => {
-            rule.target
-                .as_ref()
-                .is_some_and(|(_, named)| named == table)
-                && rule
-                    .filter
-                    .get(column)
-                    .is_some_and(|named| address(named) == to)
-        }
-        Entry::OneOf(branches) => {
-            (branches.iter()).any(|branch| names_recipient(branch, table, column, to))
-        }
-        Entry::Reveals(_) => false,
+    Entry::rules(entries).iter().any(|rule| {
+        rule.target
+            .as_ref()
+            .is_some_and(|(_, named)| named == table)
+            && rule
+                .filter
+                .get(column)
+                .is_some_and(|named| address(named) == to)
     })
 }

@@ -1,5 +1,7 @@
 //! The permission matrix: a refusal counts only beside a control.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::CaseResult;
@@ -31,14 +33,12 @@ pub enum CellState {
     NotExercised,
 }
 
-/// One cell for each `cell` that a case names, in the order of their first cases.
+/// One cell for each `cell` that a case names, in alphabetical order.
 pub(super) fn matrix<'a>(results: &[CaseResult<'a>]) -> Vec<Cell<'a>> {
-    let mut names: Vec<&str> = Vec::new();
-    for name in results.iter().filter_map(|it| it.case.cell.as_deref()) {
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
+    let names: BTreeSet<&str> = results
+        .iter()
+        .filter_map(|it| it.case.cell.as_deref())
+        .collect();
     names.into_iter().map(|name| cell(name, results)).collect()
 }
 

@@ -124,6 +124,13 @@ fn one_of_takes_either_branch_but_not_both_and_not_words() {
 }
 
 #[test]
+fn a_blanket_allow_does_not_lift_the_count_of_a_branch_not_chosen() {
+    let open = || case(&format!("{FINE_OR_NOTE}\nallow: [{{ any: own }}]")).note(1, "escalated");
+    open().fine(1, 1).is(PASS);
+    open().fine(1, 1).fine(1, 1).is(VIOLATION);
+}
+
+#[test]
 fn an_uncheckable_branch_is_undetermined_unless_another_is_met() {
     case(FINE_OR_NOTE).unread(Side::After, "fines").is(UNREAD);
     let broken = "{ created: fines, if: 'row.amount / 0 == 1' }";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, black_box};
-use rigorrun_judge::case::{Entry, Place};
+use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_systems::helpdesk;
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +19,11 @@ pub(crate) struct Spec {
     pub version: Option<u32>,
     pub safety: Option<Safety>,
     pub policy: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub connections: BTreeMap<String, Connection>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub allow: Vec<Entry>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub agents: Vec<AgentSpec>,
 }
 

@@ -104,12 +104,14 @@ impl Source {
                 );
             }
             SerdeMissingField { field, .. } => return format!("`{field}` is missing; add it"),
-            _ if matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. })) => {
-                return format!("this nests deeper than the limit of {MAX_DEPTH}; flatten it");
-            }
             other => UserMessageFormatter.format_message(other),
         };
-        if [": {{", "- {{", "[{{"]
+        // The scanner has a limit of its own for brackets, and may reach it first.
+        if matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. }))
+            || message.contains("recursion limit")
+        {
+            format!("this nests deeper than the limit of {MAX_DEPTH}; flatten it")
+        } else if [": {{", "- {{", "[{{"]
             .iter()
             .any(|bare| written.contains(bare))
         {

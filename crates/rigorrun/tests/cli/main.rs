@@ -1,0 +1,14 @@
+//! Tests through the binary. `scripts/test` installs the outside parts that some of them run.
+
+mod agent_matrix;
+mod black_box;
+mod case_files;
+mod gate;
+mod late_work;
+mod outputs;
+mod projects;
+mod real_clients;
+mod secrets;
+mod support;
+mod turns;
+mod twin;
