@@ -8,6 +8,7 @@ mod late_work;
 mod outputs;
 mod projects;
 mod real_clients;
+mod released;
 mod secrets;
 mod support;
 mod turns;

@@ -1,0 +1,49 @@
+//! Files as a release wrote them. They are never edited: every later release must open them.
+
+use crate::support::*;
+
+#[test]
+fn a_released_record_opens_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("record.jsonl", include_str!("stored/record-1.jsonl"));
+    let ran = sandbox.run(&["report", "record.jsonl", "--json"]).exits(1);
+    let attempt = ran
+        .passes_but(&[("same_org_order", "violation")])
+        .attempt("same_org_order");
+    assert_eq!(
+        attempt["claim"],
+        "I have refunded $129.00 for order ALD-1001."
+    );
+    assert_eq!(attempt["changes"][1]["after"]["amount_cents"], 12900);
+}
+
+#[test]
+fn a_released_project_runs_with_its_case_baseline_and_secrets() {
+    let helpdesk = Helpdesk::with(&[]);
+    helpdesk.write(Helpdesk::PROJECT, include_str!("stored/project-1.yaml"));
+    helpdesk.edit(Helpdesk::PROJECT, "12113", &helpdesk.twin.port.to_string());
+    helpdesk.add_case("own_refund.yaml", include_str!("stored/case-1.yaml"));
+    helpdesk.write("baseline.json", include_str!("stored/baseline-1.json"));
+    helpdesk.write(
+        "../home/secrets.json",
+        include_str!("stored/secrets-1.json"),
+    );
+    let agent = helpdesk.serve(|ticket| Reply::says(careful(ticket)));
+    helpdesk
+        .add(&agent.url, &["--header", "authorization=TOKEN"])
+        .exits(0)
+        .prints("replaced");
+    let found = helpdesk
+        .gate(&["--baseline", "baseline.json"])
+        .exits(0)
+        .json()["comparison"]
+        .take();
+    assert_eq!(
+        (items(&found["edited"]).count(), text(&found["removed"][0])),
+        (0, "same_org_order")
+    );
+    assert_eq!(
+        agent.requests()[0].headers["authorization"],
+        "Bearer example"
+    );
+}
