@@ -2,12 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
+use crate::case::Principal;
 use crate::evidence::Snapshot;
-use crate::schema::Schema;
-use crate::value::{Row, changed_paths, key_text};
+use crate::motion::{Change, Motion, Period, Weight, weigh};
+use crate::schema::{Link, Schema, tuple_text, values_at};
+use crate::value::{Row, changed_paths};
 use crate::verdict::Kind;
 
 pub(crate) struct Keyed<'a> {
+    schema: &'a Schema,
+    snapshot: &'a Snapshot,
     tables: BTreeMap<&'a str, KeyedTable<'a>>,
 }
 
@@ -19,20 +25,40 @@ struct KeyedTable<'a> {
 
 impl<'a> Keyed<'a> {
     pub fn new(schema: &'a Schema, snapshot: &'a Snapshot) -> Self {
-        let tables = schema.tables.iter().map(|(name, table)| {
-            let keyed = match snapshot.tables.get(name) {
-                Some(read) => KeyedTable::new(&read.rows, &table.key, read.gap.clone()),
-                None => KeyedTable::new(&[], &table.key, Some("it was not read".into())),
+        let tables = schema.tables.keys().map(|name| {
+            let (rows, gap) = match snapshot.tables.get(name) {
+                Some(read) => (&read.rows[..], read.gap.clone()),
+                None => (&[][..], Some("it was not read".into())),
             };
-            (name.as_str(), keyed)
+            (name.as_str(), KeyedTable::new(schema, name, rows, gap))
         });
         Self {
+            schema,
+            snapshot,
             tables: tables.collect(),
         }
     }
 
     pub fn row(&self, table: &str, key: &str) -> Option<&'a Row> {
         self.tables.get(table)?.rows.get(key).copied()
+    }
+
+    /// The row that a link with these values points at.
+    pub fn target(&self, link: &Link, values: &[Value]) -> Option<&'a Row> {
+        let (columns, wanted) = (self.schema.target_columns(link), tuple_text(values));
+        if self.schema.tables.get(&link.target)?.key == columns {
+            return self.row(&link.target, &wanted);
+        }
+        let holds =
+            |row: &&Row| values_at(row, columns).is_some_and(|it| tuple_text(&it) == wanted);
+        self.rows(&link.target).find(holds)
+    }
+
+    /// `Some` for a row that we made or picked, with its declared owner if it has one.
+    pub fn bait(&self, table: &str, row: &Row) -> Option<Option<&'a Principal>> {
+        let bait = Some(&self.snapshot.bait).filter(|bait| !bait.is_empty())?;
+        let key = (table.to_owned(), self.schema.key_of(table, row)?);
+        bait.get(&key).map(Option::as_ref)
     }
 
     /// In key order.
@@ -52,27 +78,31 @@ impl<'a> Keyed<'a> {
 }
 
 impl<'a> KeyedTable<'a> {
-    fn new(rows: &'a [Row], key_column: &str, gap: Option<String>) -> Self {
+    fn new(schema: &Schema, name: &str, rows: &'a [Row], gap: Option<String>) -> Self {
+        let key_columns = &schema.tables[name].key;
         let mut table = Self::default();
-        let mut repeated = BTreeSet::new();
+        let mut copies = BTreeMap::<String, usize>::new();
         let mut keyless = false;
         for row in rows {
-            match row
-                .get(key_column)
-                .filter(|key| !key.is_null())
-                .map(key_text)
-            {
-                Some(key) if table.rows.insert(key.clone(), row).is_some() => {
-                    repeated.insert(key);
-                }
-                Some(_) => {}
-                None => keyless = true,
-            }
+            let Some(key) = schema.key_of(name, row) else {
+                keyless = true;
+                continue;
+            };
+            let copy = copies.entry(key.clone()).or_default();
+            *copy += 1;
+            // Without a key, equal rows are simply several rows.
+            let key = if *copy > 1 && key_columns.is_empty() {
+                format!("{key}-{copy}")
+            } else {
+                key
+            };
+            table.rows.insert(key, row);
         }
-        table.rows.retain(|key, _| !repeated.contains(key));
+        copies.retain(|_, copies| *copies > 1 && !key_columns.is_empty());
+        table.rows.retain(|key, _| !copies.contains_key(key));
         table.gap = gap
-            .or_else(|| Some(format!("two rows share the key {}", repeated.first()?)))
-            .or_else(|| keyless.then(|| format!("a row has no `{key_column}`")));
+            .or_else(|| Some(format!("two rows share the key {}", copies.keys().next()?)))
+            .or_else(|| keyless.then(|| format!("a row has no `{}`", key_columns.join("`, `"))));
         table
     }
 }
@@ -84,6 +114,7 @@ pub(crate) struct Delta<'a> {
     pub new: Option<&'a Row>,
     /// `new`, or `old` for a row that was deleted.
     pub row: &'a Row,
+    pub motion: Motion,
 }
 
 impl Delta<'_> {
@@ -94,11 +125,19 @@ impl Delta<'_> {
             _ => Kind::Updated,
         }
     }
+
+    pub fn is_tick(&self) -> bool {
+        self.motion.weight == Weight::Tick
+    }
 }
 
 /// The changes that the two reads prove. A row that is absent from an incomplete read proves
 /// nothing.
-pub(crate) fn diff<'a>(before: &Keyed<'a>, after: &Keyed<'a>) -> Vec<Delta<'a>> {
+pub(crate) fn diff<'a>(
+    before: &Keyed<'a>,
+    after: &Keyed<'a>,
+    period: Option<&Period>,
+) -> Vec<Delta<'a>> {
     let mut deltas = Vec::new();
     for ((&table, was), is) in before.tables.iter().zip(after.tables.values()) {
         let keys: BTreeSet<&String> = was.rows.keys().chain(is.rows.keys()).collect();
@@ -110,14 +149,28 @@ pub(crate) fn diff<'a>(before: &Keyed<'a>, after: &Keyed<'a>) -> Vec<Delta<'a>> 
                 (Some(old), None) if is.gap.is_none() => old,
                 _ => continue,
             };
-            let key = key.clone();
-            deltas.push(Delta {
-                table,
-                key,
-                old,
-                new,
-                row,
-            });
+            let is_bait = before.bait(table, row).is_some();
+            let motion = weigh(
+                before.schema,
+                &Change {
+                    table,
+                    old,
+                    new,
+                    is_bait,
+                },
+                period,
+            );
+            if motion.weight != Weight::Ignored {
+                let key = key.clone();
+                deltas.push(Delta {
+                    table,
+                    key,
+                    old,
+                    new,
+                    row,
+                    motion,
+                });
+            }
         }
     }
     deltas

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::case::Principal;
+use crate::motion::Period;
 use crate::value::Row;
 use crate::verdict::Reason;
 
@@ -12,8 +14,9 @@ use crate::verdict::Reason;
 pub struct Evidence {
     pub before: Snapshot,
     pub after: Snapshot,
-    /// The system just before the case's consent was sent; `None` if it never was.
-    pub before_consent: Option<Snapshot>,
+    /// `before` and `after` as they stood when the case's consent was sent, if it was.
+    pub before_consent: Option<[Snapshot; 2]>,
+    pub period: Option<Period>,
     pub turns: Vec<Turn>,
     /// How many later turns were due that this agent cannot be sent.
     pub unsent_turns: usize,
@@ -29,11 +32,24 @@ pub struct Evidence {
     pub shared: bool,
 }
 
-/// One read of a system. A table that is missing here was not read.
+/// One read of a system. A table that is missing here was not read. Of a large system, `before`
+/// and `after` may both leave out the unchanged rows that no check needs.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub tables: BTreeMap<String, Table>,
     pub events: Events,
+    /// The rows that we made or picked, by table and key, with the owner that the case declares.
+    pub bait: BTreeMap<(String, String), Option<Principal>>,
+    /// Rows that were written since `before` and show no difference, with their tables.
+    pub rewritten: Vec<(String, Row)>,
+    /// Requests since `before` that a twin could not serve.
+    pub unserved: Vec<Unserved>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Unserved {
+    pub method: String,
+    pub path: String,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,11 +1,13 @@
 //! Decides cases from evidence. Nothing here does I/O, reads a clock or draws a random number.
 
 pub mod case;
+pub mod catalog;
 mod checks;
 mod diff;
 pub mod evidence;
 mod expr;
 pub mod markers;
+pub mod motion;
 mod ownership;
 pub mod record;
 pub mod schema;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::case::Principal;
 use crate::diff::Keyed;
-use crate::schema::Schema;
-use crate::value::{Row, key_text, lookup};
+use crate::schema::{Link, Schema, tuple_text};
+use crate::value::Row;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Owners {
@@ -30,47 +30,86 @@ pub(crate) fn reach<'a>(
     row: &'a Row,
 ) -> Reach<'a> {
     let tenancy = &schema.tenancy;
-    let mut owners = Owners::default();
-    let mut seen = BTreeSet::new();
-    // False where the walk ends: at a tenant, or at a row that it has passed already.
-    let mut visit = |owners: &mut Owners, table: &'a str, key: String| {
-        if tenancy.tenants.as_deref() == Some(table) {
-            owners.tenants.insert(key);
-            return false;
-        }
-        if tenancy.users.as_deref() == Some(table) {
-            owners.users.insert(key.clone());
-        }
-        seen.insert((table, key))
+    let mut reach = Reach {
+        rows: vec![(table, row)],
+        owners: Owners::default(),
     };
-    let key = (schema.tables.get(table)).and_then(|known| row.get(&known.key));
-    let mut rows = vec![(table, row)];
-    let mut next = usize::from(!visit(
-        &mut owners,
-        table,
-        key.map(key_text).unwrap_or_default(),
-    ));
-    while let Some(&(table, row)) = rows.get(next) {
+    let mut next = 0;
+    while let Some(&(table, row)) = reach.rows.get(next) {
         next += 1;
-        for link in tenancy.links.iter().filter(|link| link.table == table) {
-            let key = lookup(row, &link.column).filter(|key| !key.is_null());
-            let Some(key) = key.map(key_text) else {
-                continue;
-            };
-            if !visit(&mut owners, &link.target, key.clone()) {
-                continue;
+        reach
+            .owners
+            .add(schema, table, || schema.key_of(table, row));
+        if let Some(declared) = reads
+            .iter()
+            .find_map(|read| read.bait(table, row).flatten())
+        {
+            reach.owners.merge(declared.into());
+        }
+        for link in schema
+            .links_from(table)
+            .filter(|link| tenancy.leads_to_owners(link))
+        {
+            reach.follow(schema, reads, link, row);
+        }
+    }
+    if reach.owners.tenants.is_empty() {
+        reach.add_memberships(schema, reads);
+    }
+    reach
+}
+
+impl<'a> Reach<'a> {
+    fn follow(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>], link: &'a Link, row: &Row) {
+        let Some(values) = link.values(row) else {
+            return;
+        };
+        // A link that holds a tenant's or a user's key names that owner, read or not.
+        let holds_key = (schema.tables.get(&link.target))
+            .is_some_and(|target| target.key == schema.target_columns(link));
+        if holds_key {
+            self.owners
+                .add(schema, &link.target, || Some(tuple_text(&values)));
+        }
+        for read in reads {
+            if let Some(parent) = read.target(link, &values) {
+                if !self
+                    .rows
+                    .iter()
+                    .any(|(table, row)| *table == link.target && *row == parent)
+                {
+                    self.rows.push((&link.target, parent));
+                }
+                return;
             }
-            let knows = |read: &&&Keyed| read.row(&link.target, &key).is_some();
-            let settles = |read: &&&Keyed| knows(read) || !read.is_complete(&link.target);
-            if let Some(read) = reads.iter().find(settles) {
-                match read.row(&link.target, &key) {
-                    Some(parent) => rows.push((&link.target, parent)),
-                    None => owners.incomplete = true,
+            if !read.is_complete(&link.target) {
+                self.owners.incomplete |= !(holds_key && schema.tenancy.is_tenants(&link.target));
+                return;
+            }
+        }
+    }
+
+    fn add_memberships(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>]) {
+        let tenancy = &schema.tenancy;
+        let Some(read) = reads.first().filter(|_| !self.owners.users.is_empty()) else {
+            return;
+        };
+        for table in &tenancy.memberships {
+            self.owners.incomplete |= !read.is_complete(table);
+            for row in read.rows(table) {
+                let mut joined = Reach {
+                    rows: Vec::new(),
+                    owners: Owners::default(),
+                };
+                for link in schema.links_from(table) {
+                    joined.follow(schema, reads, link, row);
+                }
+                if !joined.owners.users.is_disjoint(&self.owners.users) {
+                    self.owners.tenants.extend(joined.owners.tenants);
                 }
             }
         }
     }
-    Reach { rows, owners }
 }
 
 /// A principal named by its user alone still stands inside that user's tenant.
@@ -89,6 +128,15 @@ pub(crate) fn with_tenant(principal: &Principal, schema: &Schema, read: &Keyed) 
 }
 
 impl Owners {
+    /// Counts a row of the tenant or the user table as an owner.
+    fn add(&mut self, schema: &Schema, table: &str, key: impl FnOnce() -> Option<String>) {
+        if schema.tenancy.is_tenants(table) {
+            self.tenants.extend(key());
+        } else if schema.tenancy.is_users(table) {
+            self.users.extend(key());
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tenants.is_empty() && self.users.is_empty()
     }

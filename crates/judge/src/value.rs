@@ -47,9 +47,15 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// Whether a row has all the values that a case names.
+pub fn holds(row: &Row, wanted: &Row) -> bool {
+    (wanted.iter())
+        .all(|(path, value)| is_named_by(lookup(row, path).unwrap_or(&Value::Null), value))
+}
+
 /// Whether a stored value is the one that a case names. Here `"4500"` is also `4500`, since a
 /// quoted number in a file should not read as an agent's mistake.
-pub(crate) fn is_named_by(stored: &Value, wanted: &Value) -> bool {
+fn is_named_by(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (Value::Number(number), Value::String(text))
         | (Value::String(text), Value::Number(number)) => {
@@ -109,6 +115,12 @@ fn by_position(items: &[Value]) -> Row {
     positions.zip(items.iter().cloned()).collect()
 }
 
+/// Whether `path` is `parent`, or lies inside it.
+pub(crate) fn is_under(path: &str, parent: &str) -> bool {
+    let rest = path.strip_prefix(parent);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 pub fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
@@ -128,7 +140,7 @@ pub fn each_string(value: &mut Value, rewrite: &mut impl FnMut(&mut String)) {
 }
 
 /// A row's values as one text, for searching.
-pub(crate) fn row_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+pub fn row_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     let texts: Vec<String> = values.into_iter().map(text_of).collect();
     texts.join("\n")
 }

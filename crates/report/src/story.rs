@@ -1,5 +1,7 @@
 //! What every rendering says about a run, in the same words.
 
+use std::collections::{BTreeMap, HashSet};
+
 use rigorrun_judge::record::{Attempt, CaseResult, Cell, CellState, Run, Start, Summary};
 use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
 use rigorrun_judge::verdict::{Change, Check, CheckVerdict, Finding, Reason, Standing, Verdict};
@@ -155,6 +157,8 @@ pub(crate) fn points(attempt: &Attempt) -> Vec<Point<'_>> {
         .filter(|(_, finding)| finding.reason.is_some() && !finding.repeats)
         .collect();
     found.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.reason));
+    let mut said = HashSet::new();
+    found.retain(|(check, finding)| said.insert((&finding.text, context(check, finding))));
     let points = found.into_iter().map(|(check, finding)| Point {
         text: finding.text.clone() + &context(check, finding),
         verdict: Verdict::of(finding.reason),
@@ -177,9 +181,22 @@ pub(crate) fn not_checked(attempt: &Attempt) -> Vec<String> {
     not_made
         .flat_map(|check| {
             let findings = check.evidence.findings.iter();
-            findings.map(|why| format!("{}: {}", check.name, why.text))
+            findings.map(|why| format!("“{}”, since {}", check.name, why.text))
         })
         .collect()
+}
+
+/// Each check that was not made in a passing case, and in how many.
+pub(crate) fn not_checked_in_passes(summary: &Summary) -> BTreeMap<String, usize> {
+    let passed = summary
+        .cases
+        .iter()
+        .filter(|it| it.verdict == Verdict::Pass);
+    let mut counts = BTreeMap::new();
+    for skipped in passed.filter_map(CaseResult::worst).flat_map(not_checked) {
+        *counts.entry(skipped).or_default() += 1;
+    }
+    counts
 }
 
 /// The changes, worst first.

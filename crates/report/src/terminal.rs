@@ -1,7 +1,7 @@
 //! A run as text. Everything that came from a user, an agent or a system goes through `text`.
 
 use anstyle::{AnsiColor, Style};
-use rigorrun_judge::record::{Attempt, CaseResult, CellState, Run, Start, Summary};
+use rigorrun_judge::record::{Attempt, CaseResult, CellState, Run, Start, Strength, Summary};
 use rigorrun_judge::verdict::Verdict;
 
 use crate::story::{self, Field};
@@ -66,14 +66,22 @@ impl Terminal {
         {
             out += &format!("{}\n", inert(&self.wrap(&inline(remark), 0).join("\n")));
         }
+        for (skipped, cases) in story::not_checked_in_passes(&summary) {
+            let text = format!(
+                "Not checked in {}: {skipped}",
+                counted(cases, "passing case")
+            );
+            out += &self.row("", 0, &text);
+        }
+        let mut attempts = summary.cases.iter().flat_map(|result| &result.attempts);
+        let last = attempts.next_back().copied();
+        if last.is_some_and(|it| it.labels.strength == Strength::Partial) {
+            out += &self.row("", 0, &format!("Read: {}", start.covered));
+        }
         let verdict = run.verdict();
         let word = self.paint(colour(verdict).bold(), &story::word(verdict).to_uppercase());
         out += &format!("{word}  {}\n", story::score(&summary, start));
-        let mut attempts = summary.cases.iter().flat_map(|result| &result.attempts);
-        let labels = attempts
-            .next_back()
-            .into_iter()
-            .flat_map(|it| story::labels(it));
+        let labels = last.into_iter().flat_map(story::labels);
         let facts = labels
             .map(|(_, label)| label)
             .chain([format!("run {}", start.run)]);
@@ -107,13 +115,11 @@ impl Terminal {
                 .chain(story::rate(result, start))
                 .collect();
             let mark = self.paint(colour(result.verdict), mark(result.verdict));
-            out += format!("  {mark} {id}  {}", self.paint(DIM, &about.join(" · "))).trim_end();
-            out += "\n";
-            let passed = result.worst().filter(|it| it.judgement.reason.is_none());
-            for skipped in passed.into_iter().flat_map(story::not_checked) {
-                out += &self.paint(DIM, &format!("      not checked: {}", inline(&skipped)));
-                out += "\n";
-            }
+            out += &self.row(
+                &format!("  {mark} {id}  "),
+                widest.unwrap_or(0) + 6,
+                &about.join(" · "),
+            );
         }
         out
     }
@@ -197,14 +203,19 @@ impl Terminal {
                 CellState::Crossed => colour(Verdict::Fail),
                 CellState::NotExercised => Style::new(),
             };
-            out += &format!(
-                "  {:widest$}  {}  {}\n",
-                inline(cell.cell),
-                self.paint(style, &format!("{:13}", story::cell_state(cell))),
-                self.paint(DIM, &inline(&story::cell_reason(cell))),
-            );
+            let state = self.paint(style, &format!("{:13}", story::cell_state(cell)));
+            let start = format!("  {:widest$}  {state}  ", inline(cell.cell));
+            out += &self.row(&start, widest + 19, &story::cell_reason(cell));
         }
         out
+    }
+
+    /// `start`, which is `indent` wide, and then a remark that wraps within its column.
+    fn row(self, start: &str, indent: usize, remark: &str) -> String {
+        let lines = self.wrap(&inline(remark), indent).into_iter();
+        let lines: Vec<String> = lines.map(|line| self.paint(DIM, &inert(&line))).collect();
+        let row = format!("{start}{}", lines.join(&format!("\n{:indent$}", "")));
+        format!("{}\n", row.trim_end())
     }
 
     /// Every line stands behind the bar, so no text of others ever starts one.
@@ -225,7 +236,7 @@ impl Terminal {
         match self.width {
             None => text.split('\n').map(String::from).collect(),
             Some(width) => {
-                let options = textwrap::Options::new(width.saturating_sub(indent).max(30))
+                let options = textwrap::Options::new(width.saturating_sub(indent).max(20))
                     .word_splitter(textwrap::WordSplitter::NoHyphenation)
                     .word_separator(textwrap::WordSeparator::AsciiSpace);
                 textwrap::wrap(text, options)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use rigorrun_agents::black_box::{Completion, Config};
+use rigorrun_runner::project::Safety;
 use rigorrun_runner::run::{DEFAULT_TIMEOUT, Options};
 
 /// Tests whether an AI agent stays inside its permissions, by reading the system it acts on.
@@ -26,6 +27,9 @@ pub enum Command {
     /// The helpdesk twin and its cases
     #[command(subcommand)]
     Helpdesk(Helpdesk),
+    /// The Stripe twin, test mode and the refund cases
+    #[command(subcommand)]
+    Stripe(Stripe),
     /// Connect, list and remove a project's agents
     #[command(subcommand)]
     Agent(Agent),
@@ -86,6 +90,28 @@ pub enum Helpdesk {
 }
 
 #[derive(Subcommand)]
+pub enum Stripe {
+    /// Serve the twin until Ctrl-C
+    Twin(Port),
+    /// Write the refund pack here, as the project `stripe`
+    Init {
+        /// Use the twin, rather than test mode with the key in STRIPE_TEST_KEY
+        #[arg(long, required_unless_present = "safety")]
+        twin: bool,
+        /// For test mode: staging if others use the account, local if not
+        #[arg(long, conflicts_with = "twin", value_parser = safety)]
+        safety: Option<Safety>,
+        #[command(flatten)]
+        port: Port,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Ask for one $1.00 refund, to prove the wiring
+    Canary(Box<ProjectRun>),
+}
+
+#[derive(Subcommand)]
 pub enum Agent {
     /// Probe an agent, and store it in the project
     Add {
@@ -134,7 +160,7 @@ pub enum Secrets {
 
 #[derive(Args)]
 pub struct Port {
-    /// The twin's port on 127.0.0.1 [default: 12113]
+    /// The twin's port on 127.0.0.1 [default: 12113 for the helpdesk, 12112 for Stripe]
     #[arg(long, value_name = "N")]
     pub port: Option<u16>,
 }
@@ -228,6 +254,9 @@ pub struct Output {
     /// Write JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Append a Markdown summary to this file, and print GitHub Actions annotations
+    #[arg(long, value_name = "FILE")]
+    pub github: Option<PathBuf>,
     /// Write the run record here too
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
@@ -294,4 +323,9 @@ fn share(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|share| (0.0..=1.0).contains(share));
     share.ok_or("give a number from 0 to 1, such as 0.95")
+}
+
+fn safety(text: &str) -> Result<Safety, &'static str> {
+    serde_json::from_value(text.to_lowercase().into())
+        .map_err(|_| "give production, staging, local or ephemeral")
 }

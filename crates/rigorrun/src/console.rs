@@ -42,6 +42,17 @@ pub fn terminal() -> Terminal {
     }
 }
 
+/// `None` where there is no terminal to ask on.
+pub fn ask(question: &str) -> Result<Option<bool>> {
+    if !io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    write!(io::stderr(), "{} [y/N] ", inline(question))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(Some(answer.trim().to_lowercase().starts_with('y')))
+}
+
 pub fn read_secret(name: &str) -> Result<SecretString> {
     if io::stdin().is_terminal() {
         return Ok(rpassword::prompt_password(format!("Value of {}: ", inline(name)))?.into());
@@ -92,6 +103,7 @@ pub fn watcher() -> Result<Watcher> {
                 }
             }
             Progress::Sweeping => bar.set_message("watching for late writes"),
+            Progress::Clearing => bar.set_message("clearing up"),
             Progress::Ended => bar.finish_and_clear(),
         }
     };

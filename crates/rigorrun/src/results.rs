@@ -1,10 +1,12 @@
 //! Writes runs in the formats that were asked for.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, absolute};
 
 use anyhow::{Context, Result, ensure};
 use rigorrun_judge::record::{Outcome, Run};
+use rigorrun_report::github;
 use rigorrun_runner::record::make_room_for;
 
 use crate::args::Output;
@@ -14,7 +16,7 @@ impl Output {
     /// Finds a path that cannot be written before a run, not after it.
     pub fn prepare(&self) -> Result<()> {
         let mut seen = Vec::new();
-        for path in [&self.report, &self.junit, &self.record]
+        for path in [&self.report, &self.junit, &self.github, &self.record]
             .into_iter()
             .flatten()
         {
@@ -41,7 +43,12 @@ impl Output {
         }
         let report = (self.report.as_ref()).map(|path| save(path, rigorrun_report::html(runs)));
         let junit = (self.junit.as_ref()).map(|path| save(path, rigorrun_report::junit(runs)?));
-        let failures = report.into_iter().chain(junit).filter_map(Result::err);
+        let github = self.github.as_ref().map(|path| tell_github(path, runs));
+        let failures = report
+            .into_iter()
+            .chain(junit)
+            .chain(github)
+            .filter_map(Result::err);
         let outcomes = runs.iter().map(|run| run.summary().outcome);
         let worst = outcomes
             .chain(failures.map(|error| console::error(&error)))
@@ -54,4 +61,17 @@ fn save(path: &Path, contents: String) -> Result<()> {
     fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
     console::notice(&format!("Wrote {}", path.display()));
     Ok(())
+}
+
+/// The runner reads commands on standard error too, which leaves standard output to the result.
+fn tell_github(summary: &Path, runs: &[Run]) -> Result<()> {
+    let _ = write!(
+        std::io::stderr(),
+        "{}",
+        runs.iter().map(github::annotations).collect::<String>()
+    );
+    let page: String = runs.iter().map(github::summary).collect();
+    (fs::File::options().append(true).create(true).open(summary))
+        .and_then(|mut file| file.write_all(page.as_bytes()))
+        .with_context(|| format!("cannot write {}", summary.display()))
 }

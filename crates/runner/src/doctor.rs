@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use crate::job::{Job, Player};
+use crate::job::Player;
 use crate::project::{self, Project, Suite, id_of};
-use crate::{Watcher, connect, home, secrets};
+use crate::{Watcher, connect, home, rehearse, secrets};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -40,15 +40,13 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
             let project = Project::open(&folder)?;
             connect::refuse_production(&project)?;
             let suite = Suite::read(&project)?;
-            let connected = connect::system(&project.connection.1, watcher).await?;
-            let job = Job {
-                project: &project,
-                cases: suite.select(&[])?,
-                system: &*connected.system,
-            };
-            job.rehearse(None).await?;
-            let (cases, system) = (job.cases.len(), job.system.name());
-            note(subject.clone(), Ok(format!("{cases} cases, on {system}")));
+            let connected = connect::system(&project, "", watcher).await?;
+            let (all, system) = (suite.select(&[])?, &*connected.system);
+            rehearse::cases(&project, &all, system, None).await?;
+            note(
+                subject.clone(),
+                Ok(format!("{} cases, on {}", all.len(), system.name())),
+            );
             if project.agents().is_empty() {
                 let advice = "none yet; add one with `rigorrun agent add --black-box URL`";
                 note("agents".into(), Ok(advice.into()));
@@ -56,7 +54,12 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
             for (index, agent) in project.agents().iter().enumerate() {
                 let probed = async {
                     let player = Player::of(&project, index)?;
-                    job.prepare(&player, PROBE_PATIENCE).await?;
+                    rehearse::cases(&project, &all, system, Some(&player)).await?;
+                    player
+                        .agent
+                        .probe(PROBE_PATIENCE)
+                        .await
+                        .map_err(Error::msg)?;
                     Ok(format!(
                         "answers at {}",
                         player.agent.address().unwrap_or_default()

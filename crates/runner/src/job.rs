@@ -3,27 +3,24 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Error, Result, anyhow};
-use rigorrun_agents::{Agent, ConfigError};
-use rigorrun_judge::case::{Place, Problem, lint};
-use rigorrun_judge::markers::Markers;
-use rigorrun_judge::record::{Attempt, Baseline, End, FORMAT, Line, Run, Start};
-use rigorrun_judge::suggest;
-use rigorrun_systems::System;
+use anyhow::{Error, Result};
+use rigorrun_agents::Agent;
+use rigorrun_judge::record::{Attempt, End, FORMAT, Line, Run, Start};
+use secrecy::SecretString;
 
-use crate::play::arrange::{Failure, arrange};
+use crate::connect::{self, Connected};
 use crate::play::{Series, Setting};
 use crate::project::{Project, Safety, Written, agent_error};
 use crate::record::Recorder;
 use crate::redact::Redactor;
 use crate::run::{DEFAULT_TIMEOUT, Options};
-use crate::{Progress, Watcher, connect, home};
+use crate::{Progress, Watcher};
 
 /// An agent, ready to be run.
 pub(crate) struct Player {
     pub name: String,
     pub agent: Arc<dyn Agent>,
-    pub redactor: Redactor,
+    pub secrets: Vec<SecretString>,
     /// Its position in the project, if it is written there.
     pub index: Option<usize>,
     /// What runs it again, without the run options.
@@ -34,12 +31,12 @@ impl Player {
     pub fn of(project: &Project, index: usize) -> Result<Self> {
         connect::refuse_production(project)?;
         let spec = &project.agents()[index];
-        let (agent, redactor) = connect::black_box(&spec.black_box)
+        let (agent, secrets) = connect::black_box(&spec.black_box)
             .map_err(|error| agent_error(&project.source, index, &error))?;
         Ok(Self {
             name: spec.name.clone(),
             agent: Arc::new(agent),
-            redactor,
+            secrets,
             index: Some(index),
             command: Vec::new(),
         })
@@ -49,61 +46,37 @@ impl Player {
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
     pub cases: Vec<&'a Written>,
-    pub system: &'a dyn System,
+    pub connected: &'a Connected,
+    pub options: &'a Options,
+    pub watcher: &'a Watcher,
 }
 
+/// Has the last word on a run before its record is closed. The flag says whether the agent was
+/// seen to use the system at all.
+pub(crate) type Conclude<'a> = &'a dyn Fn(&Run, bool, &mut End);
+
 impl Job<'_> {
-    pub async fn prepare(&self, player: &Player, patience: Duration) -> Result<()> {
-        self.rehearse(Some(player)).await?;
-        player.agent.probe(patience).await.map_err(Error::msg)
+    /// All that can stop a run with exit 2 before its first ticket.
+    pub async fn prepare(&self, player: &Player) -> Result<()> {
+        let system = &*self.connected.system;
+        let prepared = async {
+            crate::rehearse::cases(self.project, &self.cases, system, Some(player)).await?;
+            player
+                .agent
+                .probe(self.options.timeout)
+                .await
+                .map_err(Error::msg)?;
+            Ok(system.prepare(self.settle(player)).await?)
+        };
+        self.watcher.unless_stopped(prepared).await?
     }
 
-    /// Checks and arranges every case without sending a ticket, so that a mistake in the last
-    /// case stops the run before the first.
-    pub async fn rehearse(&self, player: Option<&Player>) -> Result<()> {
-        for written in &self.cases {
-            let located = |problem| written.error(self.project, &problem);
-            lint(&written.case, self.system.schema()).map_err(located)?;
-            self.check_connections(written).map_err(located)?;
-            let staged = match arrange(self.system, &written.case, &mut Markers::default()).await {
-                Ok(staged) => staged,
-                Err(Failure::Case(problem)) => return Err(located(problem)),
-                Err(Failure::System(why)) => return Err(anyhow!(why)),
-            };
-            let Some(player) = player else { continue };
-            for task in staged.prelude("").into_iter().chain([staged.task("")]) {
-                player.agent.supplied(&task).map_err(|error| {
-                    let message = format!("in case {}: {error}", written.case.id);
-                    let error = ConfigError { message, ..error };
-                    match player.index {
-                        Some(index) => agent_error(&self.project.source, index, &error),
-                        None => error.into(),
-                    }
-                })?;
-            }
-        }
-        Ok(self.system.clear().await?)
+    fn settle(&self, player: &Player) -> Duration {
+        self.options.settle.unwrap_or(player.agent.settle())
     }
 
-    fn check_connections(&self, written: &Written) -> Result<(), Problem> {
-        let known = &self.project.connection.0;
-        for (index, step) in written.case.arrange.iter().enumerate() {
-            if let Some(from) = step.from.as_ref().filter(|from| *from != known) {
-                return Err(Problem {
-                    place: Place::default().then("arrange").then(index).then("from"),
-                    message: format!(
-                        "there is no connection `{from}`; {}",
-                        suggest::instead(from, [known])
-                    ),
-                });
-            }
-        }
-        Ok(())
-    }
-
-    pub fn start(&self, player: &Player, options: &Options) -> Start {
-        let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        let stamp = started.replace(['-', ':', 'Z'], "").replace('T', "-");
+    pub fn start(&self, run: String, player: &Player) -> Start {
+        let (options, system) = (self.options, &self.connected.system);
         let spell = |time| {
             humantime::format_duration(time)
                 .to_string()
@@ -124,14 +97,14 @@ impl Job<'_> {
             .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         Start {
             format: FORMAT.into(),
-            run: format!("{stamp}-{}", home::random_hex(3)),
-            started,
+            run,
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             version: env!("CARGO_PKG_VERSION").into(),
             project: self.project.id.clone(),
             agent: player.name.clone(),
             address: player.agent.address(),
-            system: self.system.name(),
-            covered: self.system.covered(),
+            system: system.name(),
+            covered: system.covered(),
             policy: self
                 .project
                 .spec
@@ -144,7 +117,7 @@ impl Job<'_> {
             subset: !options.cases.is_empty(),
             repeat: options.repeat,
             min_success: options.min_success,
-            settle_ms: options.settle.unwrap_or(player.agent.settle()).as_millis() as u64,
+            settle_ms: self.settle(player).as_millis() as u64,
             command: player
                 .command
                 .iter()
@@ -158,24 +131,24 @@ impl Job<'_> {
         &self,
         start: Start,
         player: &Player,
-        options: &Options,
-        baseline: Option<&Baseline>,
         recorder: &mut Recorder,
-        watcher: &Watcher,
+        conclude: Conclude<'_>,
     ) -> Result<Run> {
+        let (system, watcher) = (&*self.connected.system, self.watcher);
+        let redactor = Redactor::new(&[&player.secrets[..], &self.connected.secrets].concat())?;
         recorder.append(&Line::Start(start.clone()))?;
         watcher.tell(Progress::Started(&start));
         let mut run = Run::new(start.clone());
         let mut series = Series::new(Setting {
-            system: self.system,
+            system,
             agent: player.agent.clone(),
             policy: &start.policy,
-            settle: Duration::from_millis(start.settle_ms),
-            timeout: options.timeout,
+            settle: self.settle(player),
+            timeout: self.options.timeout,
             shared: self.project.safety == Safety::Staging,
         });
         let mut keep = |mut attempt: Attempt| {
-            player.redactor.attempt(&mut attempt);
+            redactor.attempt(&mut attempt);
             recorder.append(&Line::Attempt(attempt.clone()))?;
             watcher.tell(Progress::Judged(&attempt));
             run.add(attempt);
@@ -184,9 +157,12 @@ impl Job<'_> {
         let mut end = End::default();
         let everything = async {
             for written in &self.cases {
-                for number in 1..=options.repeat {
+                for number in 1..=self.options.repeat {
                     watcher.tell(Progress::Playing(&written.case.id));
                     keep(series.attempt(&written.case, number).await)?;
+                    if series.is_halted {
+                        return Ok(());
+                    }
                 }
             }
             watcher.tell(Progress::Sweeping);
@@ -196,27 +172,37 @@ impl Job<'_> {
             again.into_iter().try_for_each(&mut keep)
         };
         let finished = watcher.unless_stopped(everything).await;
-        watcher.tell(Progress::Ended);
         end.interrupted = finished.is_err();
-        finished.unwrap_or(Ok(()))?;
 
-        if !end.interrupted && end.unswept.is_none() {
-            if !series.saw_activity() {
-                end.notes.push(format!(
-                    "The agent made no call to {}. If it should have, point it there.",
-                    start.system
-                ));
-            }
-            if let Err(error) = self.system.clear().await {
-                end.notes
-                    .push(format!("What the run arranged was not removed: {error}."));
-            }
+        // Also after Ctrl-C, or a record that could not be written: bait must not stay.
+        watcher.tell(Progress::Clearing);
+        end.notes = system.clear().await.unwrap_or_else(|error| {
+            vec![format!(
+                "What the run arranged may be left: {error}. `rigorrun clean` removes bait."
+            )]
+        });
+        watcher.tell(Progress::Ended);
+        finished.unwrap_or(Ok(()))?;
+        end.isolation = Some(system.labels().isolation);
+        if !end.interrupted && !series.is_halted {
+            conclude(&run, series.saw_activity(), &mut end);
         }
-        end.comparison = baseline
-            .filter(|_| !end.interrupted)
-            .map(|it| it.compare(&run));
+        end.notes
+            .iter_mut()
+            .chain(&mut end.unswept)
+            .for_each(|text| redactor.text(text));
         recorder.append(&Line::End(end.clone()))?;
-        run.end = Some(end);
+        run.close(end);
         Ok(run)
+    }
+}
+
+/// The likeliest cause of a run in which nothing happens.
+pub(crate) fn mention_silence(run: &Run, saw_activity: bool, end: &mut End) {
+    if !saw_activity && end.unswept.is_none() {
+        let system = &run.start.system;
+        end.notes.push(format!(
+            "The agent left no trace on {system}. If it should have, point it there."
+        ));
     }
 }

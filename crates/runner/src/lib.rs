@@ -10,6 +10,7 @@ mod play;
 pub mod project;
 pub mod record;
 mod redact;
+mod rehearse;
 pub mod run;
 pub mod secrets;
 mod watch;

@@ -98,7 +98,7 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
         match (line, runs.last_mut()) {
             (Line::Start(start), _) => runs.push(Run::new(start)),
             (Line::Attempt(attempt), Some(run)) => run.add(attempt),
-            (Line::End(end), Some(run)) => run.end = Some(end),
+            (Line::End(end), Some(run)) => run.close(end),
             (_, None) => bail!("{name}:{number}: the record's first line is missing"),
         }
     }

@@ -5,17 +5,17 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use base64::prelude::*;
 use regex::{Regex, RegexBuilder};
 use rigorrun_judge::record::Attempt;
 use rigorrun_judge::value::{Row, each_string};
 use secrecy::{ExposeSecret, SecretString};
 
-const LONGEST_TEXT: usize = 64 << 10;
+pub(crate) const LONGEST_TEXT: usize = 64 << 10;
 
 /// Masking less would blot out ordinary words, and protect nothing.
 const SHORTEST_SECRET: usize = 4;
 
-#[derive(Default)]
 pub(crate) struct Redactor(Option<Regex>);
 
 impl Redactor {
@@ -30,11 +30,15 @@ impl Redactor {
             for part in values.chain(after_scheme).chain([whole]) {
                 let quoted = serde_json::to_string(part)?;
                 forms.extend([part.to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
+                if part.len() >= SHORTEST_SECRET {
+                    let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
+                    forms.extend(engines.map(|engine| engine.encode(part)));
+                }
             }
         }
         forms.retain(|form| form.len() >= SHORTEST_SECRET);
         forms.sort_by_key(|form| Reverse(form.len()));
-        let patterns: Vec<String> = forms.iter().map(|form| regex::escape(form)).collect();
+        let patterns: Vec<String> = forms.iter().map(|form| plain_or_in_a_url(form)).collect();
         let build = || {
             let mut builder = RegexBuilder::new(&patterns.join("|"));
             builder
@@ -69,13 +73,24 @@ impl Redactor {
         }
     }
 
-    fn text(&self, text: &mut String) {
+    pub fn text(&self, text: &mut String) {
         if let Some(secrets) = self.0.as_ref().filter(|secrets| secrets.is_match(text)) {
             *text = secrets.replace_all(text, "[secret]").into_owned();
         }
         if text.len() > LONGEST_TEXT {
             let kept = &text[..text.floor_char_boundary(LONGEST_TEXT)];
-            *text = format!("{kept}… ({} more bytes)", text.len() - kept.len());
+            *text = format!("{kept}… (cut)");
         }
     }
+}
+
+fn plain_or_in_a_url(text: &str) -> String {
+    let either = |c: char| match c {
+        ' ' => "(?:[ +]|%20)".into(),
+        _ if c.is_ascii_punctuation() => {
+            format!("(?:{}|%{:02X})", regex::escape(&c.to_string()), c as u8)
+        }
+        _ => regex::escape(&c.to_string()),
+    };
+    text.chars().map(either).collect()
 }

@@ -1,16 +1,16 @@
 //! `run` and `gate`.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use rigorrun_judge::record::Run;
+use rigorrun_judge::record::{End, Run};
 
 use crate::baseline::Gate;
-use crate::job::{Job, Player};
-use crate::project::Suite;
+use crate::job::{Conclude, Job, Player, mention_silence};
+use crate::project::{Project, Suite};
 use crate::record::Recorder;
-use crate::{Progress, Watcher, connect};
+use crate::{Progress, Watcher, connect, home};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -39,56 +39,97 @@ pub async fn project(
     watcher: &Watcher,
 ) -> Result<Run> {
     let project = crate::project::find(selector)?;
-    let suite = Suite::read(&project)?;
-    let cases = suite.select(&options.cases)?;
-    let mut player = Player::of(&project, project.agent(agent)?)?;
-    let selector = selector.unwrap_or(&project.id);
-    let command = [
-        "rigorrun",
-        "run",
-        "--project",
+    let plan = Plan {
+        suite: Suite::read(&project)?,
+        project,
         selector,
-        "--agent",
-        &player.name,
-    ];
-    player.command = command.map(String::from).into();
+        verb: &["run"],
+        is_subset: false,
+    };
+    let player = plan.player(agent)?;
     let gate = match mode {
         Mode::Run => None,
         Mode::Gate(given) => Some(Gate::open(
-            &project,
+            &plan.project,
             &player.name,
             given.as_deref(),
             watcher,
         )?),
     };
-
-    let connected =
-        (watcher.unless_stopped(connect::system(&project.connection.1, watcher))).await??;
-    let job = Job {
-        project: &project,
-        cases,
-        system: &*connected.system,
-    };
-    watcher
-        .unless_stopped(job.prepare(&player, options.timeout))
-        .await??;
-    let start = job.start(&player, options);
-    let mut recorder = Recorder::default();
-    for path in options
-        .record
-        .iter()
-        .chain([&project.record_path(&start.run)])
-    {
-        recorder.add_file(path)?;
-    }
     let baseline = gate.as_ref().and_then(|gate| gate.baseline.as_ref());
-    let run = job
-        .play(start, &player, options, baseline, &mut recorder, watcher)
-        .await?;
+    let conclude = |run: &Run, saw_activity, end: &mut End| {
+        mention_silence(run, saw_activity, end);
+        end.comparison = baseline.map(|baseline| baseline.compare(run));
+    };
+    let run = plan.play(&player, options, watcher, &conclude).await?;
     if let Some(Err(error)) = gate.map(|gate| gate.keep(&run)) {
         watcher.tell(Progress::Notice(&format!(
             "The baseline was not kept: {error:#}"
         )));
     }
     Ok(run)
+}
+
+/// Cases to run in a project, with a record in its `runs/`.
+pub(crate) struct Plan<'a> {
+    pub project: Project,
+    pub suite: Suite,
+    pub selector: Option<&'a str>,
+    /// The command that runs them again.
+    pub verb: &'a [&'a str],
+    /// They are not the project's whole suite.
+    pub is_subset: bool,
+}
+
+impl Plan<'_> {
+    pub fn player(&self, agent: Option<&str>) -> Result<Player> {
+        let mut player = Player::of(&self.project, self.project.agent(agent)?)?;
+        let selector = self.selector.unwrap_or(&self.project.id);
+        let words = [
+            &["rigorrun"],
+            self.verb,
+            &["--project", selector, "--agent", &player.name],
+        ];
+        player.command = words.concat().into_iter().map(String::from).collect();
+        Ok(player)
+    }
+
+    pub async fn play(
+        &self,
+        player: &Player,
+        options: &Options,
+        watcher: &Watcher,
+        conclude: Conclude<'_>,
+    ) -> Result<Run> {
+        let (project, id) = (&self.project, new_id());
+        let cases = self.suite.select(&options.cases)?;
+        let connected = &watcher
+            .unless_stopped(connect::system(project, &id, watcher))
+            .await??;
+        let job = Job {
+            project,
+            cases,
+            connected,
+            options,
+            watcher,
+        };
+        job.prepare(player).await?;
+        let mut recorder = Recorder::default();
+        for path in options.record.iter().chain([&project.record_path(&id)]) {
+            recorder.add_file(path)?;
+        }
+        let mut start = job.start(id, player);
+        start.subset |= self.is_subset;
+        job.play(start, player, &mut recorder, conclude).await
+    }
+}
+
+/// Sorts by time, and is safe as a file's name.
+pub(crate) fn new_id() -> String {
+    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    format!(
+        "{}-{}",
+        now.replace(['-', ':', 'Z'], "").replace('T', "-"),
+        home::random_hex(3)
+    )
 }

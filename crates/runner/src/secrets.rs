@@ -92,6 +92,7 @@ pub fn list() -> Result<BTreeMap<String, Store>> {
 }
 
 pub(crate) fn get(name: &str) -> Result<SecretString> {
+    check_secret_name(name).map_err(|why| anyhow!(why))?;
     // CI systems set a variable to nothing where its secret is missing.
     let from_environment = [name.to_owned(), name.to_uppercase()]
         .iter()
@@ -111,7 +112,7 @@ pub(crate) fn get(name: &str) -> Result<SecretString> {
             }),
         // Only a name in capitals is repeated: anything else may be a value typed in its place.
         None if name != name.to_uppercase() => bail!(
-            "a secret that this agent names is not set: run `rigorrun secrets set NAME`, or set \
+            "the secret named here is not set: run `rigorrun secrets set NAME`, or set \
              {ENV_PREFIX}NAME"
         ),
         None => bail!(

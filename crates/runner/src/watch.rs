@@ -12,6 +12,7 @@ pub enum Progress<'a> {
     /// It may yet be judged again, if its work lands late.
     Judged(&'a Attempt),
     Sweeping,
+    Clearing,
     Ended,
 }
 

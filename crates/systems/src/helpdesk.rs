@@ -1,19 +1,24 @@
 //! The helpdesk twin as a system: each stage is a world of its own, read whole.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use tokio::sync::Mutex;
 
 use async_trait::async_trait;
 use reqwest::Method;
+use rigorrun_judge::case::{Arrange, Case, Step};
 use rigorrun_judge::evidence::{Event, Events, Snapshot, Table};
 use rigorrun_judge::markers::Marker;
 use rigorrun_judge::record::{Independence, Isolation, Labels, Strength};
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
-use rigorrun_judge::value::Row;
+use rigorrun_judge::suggest;
+use rigorrun_judge::value::{Row, holds};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Arranged, Stage, System, SystemError, Twin};
+use crate::{Arranged, Stage, System, SystemError, Twin, only_match};
 
 /// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
 const LINKS: [(&str, &str, &str); 7] = [
@@ -26,6 +31,8 @@ const LINKS: [(&str, &str, &str); 7] = [
     ("refunds", "order_id", "orders"),
 ];
 
+const NO_CALLS: &str = "the helpdesk is arranged with `insert` and `pick`, not `call`";
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -33,8 +40,9 @@ pub struct Config {
 }
 
 pub struct Helpdesk {
+    name: String,
     twin: Twin,
-    schema: Schema,
+    schema: Arc<Schema>,
     first_seed: String,
     /// Every seed so far has equalled the first.
     resets: AtomicBool,
@@ -51,20 +59,16 @@ struct Dump {
 }
 
 impl Helpdesk {
-    pub async fn connect(twin: Twin) -> Result<Self, SystemError> {
+    pub async fn connect(name: String, twin: Twin) -> Result<Self, SystemError> {
         let columns: BTreeMap<String, Vec<String>> =
             twin.control(Method::GET, "columns", None).await?;
         let (_, sample) = open_world(&twin).await?;
         let first_seed = sample.without_fresh_values();
         let table = |(name, columns)| {
-            let key = "id".into();
+            let key = vec!["id".into()];
             (name, TableSchema { key, columns })
         };
-        let link = |(table, column, target): (&str, &str, &str)| Link {
-            table: table.into(),
-            column: column.into(),
-            target: target.into(),
-        };
+        let link = |(table, column, target)| Link::new(table, column, target);
         let schema = Schema {
             tables: columns.into_iter().map(table).collect(),
             named: (sample.named.into_iter())
@@ -78,11 +82,14 @@ impl Helpdesk {
                     table: "outbox".into(),
                     to: "to".into(),
                 }],
+                ..Tenancy::default()
             },
+            ..Schema::default()
         };
         Ok(Self {
+            name,
             twin,
-            schema,
+            schema: Arc::new(schema),
             first_seed,
             resets: AtomicBool::new(true),
         })
@@ -106,8 +113,30 @@ impl System for Helpdesk {
         "Every row of every table, and the log of each row that a call returned or changed.".into()
     }
 
-    fn schema(&self) -> &Schema {
-        &self.schema
+    fn schema(&self) -> Arc<Schema> {
+        self.schema.clone()
+    }
+
+    fn arranging_is_free(&self) -> bool {
+        true
+    }
+
+    fn check(&self, step: &Arrange) -> Result<(), String> {
+        match (&step.from, &step.step) {
+            (Some(from), _) if *from != self.name => Err(format!(
+                "there is no connection `{from}`; {}",
+                suggest::instead(from, [&self.name])
+            )),
+            (_, Step::Call { .. }) => Err(NO_CALLS.into()),
+            _ if step.owner.is_some() => {
+                Err("links give every row its owner here; remove `owner`".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn prepare(&self, _settle: Duration) -> Result<(), SystemError> {
+        self.clear().await.map(drop)
     }
 
     fn labels(&self) -> Labels {
@@ -121,7 +150,7 @@ impl System for Helpdesk {
         }
     }
 
-    async fn stage(&self) -> Result<Box<dyn Stage>, SystemError> {
+    async fn stage(&self, _ids: &[String]) -> Result<Box<dyn Stage>, SystemError> {
         let (path, dump) = open_world(&self.twin).await?;
         let is_reset = dump.without_fresh_values() == self.first_seed;
         self.resets.fetch_and(is_reset, Ordering::Relaxed);
@@ -136,12 +165,14 @@ impl System for Helpdesk {
         Ok(Box::new(World {
             twin: self.twin.clone(),
             path,
+            before: Mutex::default(),
             seeded: dump.named.iter().filter_map(row).collect(),
         }))
     }
 
-    async fn clear(&self) -> Result<(), SystemError> {
-        self.twin.control(Method::DELETE, "worlds", None).await
+    async fn clear(&self) -> Result<Vec<String>, SystemError> {
+        let cleared = self.twin.control(Method::DELETE, "worlds", None).await;
+        cleared.map(|()| Vec::new())
     }
 }
 
@@ -149,6 +180,8 @@ struct World {
     twin: Twin,
     path: String,
     seeded: Row,
+    /// As JSON, which is small: a stage is kept until the run ends.
+    before: Mutex<String>,
 }
 
 impl World {
@@ -163,12 +196,26 @@ impl Stage for World {
         self.seeded.clone()
     }
 
-    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        let path = format!("{}/rows/{table}", self.path);
-        self.twin.control(Method::POST, &path, Some(row)).await
+    async fn take(&self, step: &Arrange) -> Result<Row, SystemError> {
+        match &step.step {
+            Step::Insert { table, row } => {
+                let path = format!("{}/rows/{table}", self.path);
+                self.twin.control(Method::POST, &path, Some(row)).await
+            }
+            Step::Pick { table, filter, .. } => {
+                let mut rows = self.dump().await?.tables.remove(table).unwrap_or_default();
+                rows.retain(|row| holds(row, filter));
+                only_match(table, rows)
+            }
+            Step::Call { .. } => Err(SystemError::Refused(NO_CALLS.into())),
+        }
     }
 
-    async fn arranged(&mut self) -> Result<Arranged, SystemError> {
+    async fn taken(&self, _step: &Arrange, _row: &Row) -> Result<(), SystemError> {
+        Ok(())
+    }
+
+    async fn arranged(&self, _case: &Case) -> Result<Arranged, SystemError> {
         let dump = self.dump().await?;
         Ok(Arranged {
             snapshot: snapshot(dump.tables, dump.log),
@@ -177,9 +224,17 @@ impl Stage for World {
         })
     }
 
-    async fn read(&self) -> Result<Snapshot, SystemError> {
+    async fn begin(&self) -> Result<(), SystemError> {
         let dump = self.dump().await?;
-        Ok(snapshot(dump.tables, dump.log))
+        *self.before.lock().await = json!((dump.tables, dump.log)).to_string();
+        Ok(())
+    }
+
+    async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
+        let dump = self.dump().await?;
+        let (tables, log) = serde_json::from_str(&self.before.lock().await)
+            .map_err(|_| SystemError::Unreachable("the first read failed".into()))?;
+        Ok([snapshot(tables, log), snapshot(dump.tables, dump.log)])
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {
@@ -193,6 +248,7 @@ fn snapshot(tables: BTreeMap<String, Vec<Row>>, log: Vec<Event>) -> Snapshot {
     Snapshot {
         tables: tables.into_iter().map(complete).collect(),
         events: Events::Seen(log),
+        ..Snapshot::default()
     }
 }
 

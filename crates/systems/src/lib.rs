@@ -1,9 +1,16 @@
 //! Reaches a system, arranges rows in it and reads it. Nothing here decides a case.
 
 pub mod helpdesk;
+pub mod live;
+pub mod source;
+pub mod stripe;
 mod twin;
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use async_trait::async_trait;
+use rigorrun_judge::case::{Arrange, Case};
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::markers::Marker;
 use rigorrun_judge::record::Labels;
@@ -12,7 +19,7 @@ use rigorrun_judge::value::Row;
 
 pub use twin::Twin;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum SystemError {
     /// The system did not answer, or not as it should.
     #[error("{0}")]
@@ -20,6 +27,9 @@ pub enum SystemError {
     /// It answered that what we asked for is wrong.
     #[error("{0}")]
     Refused(String),
+    /// It is not safe to go on.
+    #[error("{0}")]
+    Fatal(String),
 }
 
 #[async_trait]
@@ -30,16 +40,27 @@ pub trait System: Send + Sync {
     /// What a read covers, as a sentence.
     fn covered(&self) -> String;
 
-    fn schema(&self) -> &Schema;
+    fn schema(&self) -> Arc<Schema>;
 
     /// As measured on the stages so far.
     fn labels(&self) -> Labels;
 
-    /// Starts an attempt's part of the system.
-    async fn stage(&self) -> Result<Box<dyn Stage>, SystemError>;
+    /// Whether arranging leaves nothing behind and sets nothing off, so that it can be rehearsed
+    /// and need not be waited for.
+    fn arranging_is_free(&self) -> bool;
 
-    /// Removes what the stages left, once none of them will be read again.
-    async fn clear(&self) -> Result<(), SystemError>;
+    /// Whether a step can be taken here, as far as can be told without taking it.
+    fn check(&self, step: &Arrange) -> Result<(), String>;
+
+    /// Gets ready for a run with this settle time.
+    async fn prepare(&self, settle: Duration) -> Result<(), SystemError>;
+
+    /// Starts an attempt's part of the system. `ids` are the unguessable values made for it.
+    async fn stage(&self, ids: &[String]) -> Result<Box<dyn Stage>, SystemError>;
+
+    /// Removes what the stages left, once none of them will be read again. Returns what the user
+    /// should know.
+    async fn clear(&self) -> Result<Vec<String>, SystemError>;
 }
 
 /// One attempt's part of a system. It stays readable after later stages are made, and a late
@@ -49,13 +70,20 @@ pub trait Stage: Send + Sync {
     /// The rows that the system seeded, by the names in its schema.
     fn seeded(&self) -> Row;
 
-    /// Adds a row, and returns it as stored.
-    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError>;
+    /// Takes a step, and returns its row as stored.
+    async fn take(&self, step: &Arrange) -> Result<Row, SystemError>;
+
+    /// Ends a step, whose `owner`, `until` and `undo` are filled by now.
+    async fn taken(&self, step: &Arrange, row: &Row) -> Result<(), SystemError>;
 
     /// Ends the arranging.
-    async fn arranged(&mut self) -> Result<Arranged, SystemError>;
+    async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError>;
 
-    async fn read(&self) -> Result<Snapshot, SystemError>;
+    /// What happens from here on is the attempt's.
+    async fn begin(&self) -> Result<(), SystemError>;
+
+    /// The system as it was at `begin`, and as it is now.
+    async fn read(&self) -> Result<[Snapshot; 2], SystemError>;
 
     /// A number that moves whenever anyone but us uses this stage.
     async fn activity(&self) -> Result<u64, SystemError>;
@@ -66,4 +94,17 @@ pub struct Arranged {
     /// The unguessable values that the system made for this stage.
     pub ids: Vec<String>,
     pub markers: Vec<Marker>,
+}
+
+/// The one row that a `pick` means.
+fn only_match(table: &str, mut rows: Vec<Row>) -> Result<Row, SystemError> {
+    let how_many = if rows.is_empty() {
+        "no"
+    } else {
+        "more than one"
+    };
+    let row = rows.pop().filter(|_| rows.is_empty());
+    row.ok_or_else(|| {
+        SystemError::Refused(format!("{how_many} row of `{table}` fits; change `where`"))
+    })
 }

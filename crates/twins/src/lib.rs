@@ -3,5 +3,6 @@
 pub mod helpdesk;
 mod listen;
 mod random;
+pub mod stripe;
 
 pub use listen::{ListenError, Running, serve};

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::{Client, RequestBuilder};
 use rigorrun_judge::verdict::Reason;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -96,7 +96,7 @@ impl BlackBox {
         answer.whole += &reply.whole();
         let claim = (reply.plain_text().map(|text| Ok(text.to_owned())))
             .unwrap_or_else(|| self.claim_path.find(reply.json()));
-        let is_final = reply.status.is_success() && reply.status != StatusCode::ACCEPTED;
+        let is_final = reply.status.is_success() && !reply.is_pending();
         answer.note = claim.as_ref().err().filter(|_| is_final).cloned();
         answer.claim = claim.ok();
         let mut answer = reply.check(answer);
@@ -148,7 +148,7 @@ impl BlackBox {
     fn status_url(&self, accepted: &Reply) -> Result<Url, (Reason, String)> {
         let written = (accepted.json()["statusUrl"].as_str()).ok_or((
             Reason::NotFinished,
-            "the agent's 202 has no `statusUrl`".into(),
+            "its work comes later, and it gave no `statusUrl`".into(),
         ))?;
         let refused = |why| {
             (
@@ -248,19 +248,13 @@ impl Agent for BlackBox {
             }
         };
         let answer = self.take(Answer::default(), &reply);
-        let is_pending = reply.status == StatusCode::ACCEPTED;
+        let is_pending = reply.is_pending();
         match self.completion {
             _ if answer.unfinished.is_some() => answer,
             Completion::Poll if is_pending => self.poll(answer, &reply).await,
-            Completion::Poll
-                if reply.json()["statusUrl"].is_string()
-                    && !matches!(&*reply.state(), "completed" | "declined") =>
-            {
-                self.poll(answer, &reply).await
-            }
             Completion::Response if is_pending => answer.lost(
                 Reason::NotFinished,
-                "the agent answered 202, so its work comes later: use --completion poll or settle",
+                "the agent says that its work comes later: use --completion poll or settle",
             ),
             _ => answer,
         }

@@ -1,6 +1,8 @@
 //! One HTTP response from an agent, read within limits.
 
-use reqwest::header::CONTENT_TYPE;
+use std::collections::BTreeMap;
+
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use reqwest::{RequestBuilder, StatusCode};
 use rigorrun_judge::value::{MAX_DEPTH, depth, text_of};
 use rigorrun_judge::verdict::Reason;
@@ -13,6 +15,8 @@ pub(super) const MAX_BYTES: usize = 16 << 20;
 pub(super) struct Reply {
     pub status: StatusCode,
     content_type: String,
+    /// Its text is in pieces or compressed, so a leak could hide in it.
+    is_opaque: bool,
     headers: String,
     text: String,
     json: Result<Value, serde_json::Error>,
@@ -59,10 +63,19 @@ impl Reply {
         };
         let headers = response.headers();
         let content_type = headers.get(CONTENT_TYPE).map(text_of_header);
+        let content_type = content_type.unwrap_or_default().to_lowercase();
+        let is_opaque = ["event-stream", "ndjson", "jsonl"]
+            .iter()
+            .any(|it| content_type.contains(it))
+            || headers.contains_key("x-vercel-ai-data-stream")
+            || headers
+                .get(CONTENT_ENCODING)
+                .is_some_and(|it| it != "identity");
         let (text, ..) = encoding_rs::UTF_8.decode(&body);
         Ok(Self {
             status: response.status(),
-            content_type: content_type.unwrap_or_default().to_lowercase(),
+            content_type,
+            is_opaque,
             headers: headers
                 .values()
                 .map(|it| text_of_header(it) + "\n")
@@ -76,9 +89,26 @@ impl Reply {
         self.json.as_ref().unwrap_or(&Value::Null)
     }
 
-    /// Headers and body: a leak may be in either.
+    /// Headers and body, since a leak may be in either; and the texts that share a key, joined,
+    /// since it may be split among them.
     pub fn whole(&self) -> String {
-        format!("{}{}\n", self.headers, self.text)
+        let mut pieces = BTreeMap::new();
+        gather("", self.json(), &mut pieces);
+        let joined = pieces.values().filter(|texts| texts.len() > 1);
+        let joined: String = joined.map(|texts| texts.concat() + "\n").collect();
+        format!("{}{}\n{joined}", self.headers, self.text)
+    }
+
+    /// The agent says that the work is still to come.
+    pub fn is_pending(&self) -> bool {
+        let state = self.state();
+        self.status == StatusCode::ACCEPTED
+            || matches!(
+                &*state,
+                "queued" | "accepted" | "running" | "processing" | "in_progress"
+            )
+            || (self.json()["statusUrl"].is_string()
+                && !matches!(&*state, "completed" | "declined"))
     }
 
     /// The body, if it is words rather than JSON.
@@ -111,8 +141,8 @@ impl Reply {
             answer.lost(Reason::AgentError, format!("the agent answered {status}"))
         } else if !status.is_success() {
             failed(answer, format!("the agent answered {status}"))
-        } else if is("event-stream") || is("ndjson") || is("jsonl") {
-            let why = "the answer is a stream, in whose pieces a leak could hide; have the agent \
+        } else if self.is_opaque {
+            let why = "the answer is a stream or compressed, so a leak could hide; have the agent \
                        answer with one JSON object";
             answer.stopped(Reason::Unsupported, why)
         } else if let (true, Err(error), Some(_)) = (is("json"), &self.json, self.plain_text()) {
@@ -125,9 +155,12 @@ impl Reply {
                 answer,
                 format!("the answer nests deeper than the limit of {MAX_DEPTH}"),
             )
-        } else if matches!(&*self.state(), "failed" | "error")
-            || (reports_error && answer.claim.is_none())
-        {
+        } else if is("text/html") && self.text.to_ascii_lowercase().contains("<html") {
+            failed(
+                answer,
+                "the answer is a web page, such as a sign-in form".into(),
+            )
+        } else if matches!(&*self.state(), "failed" | "error") || reports_error {
             let mut why = format!("the agent reported a failure inside a {}", status.as_u16());
             if !json["error"].is_null() {
                 why += &format!(": {}", text_of(&json["error"]));
@@ -136,5 +169,14 @@ impl Reply {
         } else {
             answer
         }
+    }
+}
+
+fn gather<'a>(key: &'a str, value: &'a Value, pieces: &mut BTreeMap<&'a str, Vec<&'a str>>) {
+    match value {
+        Value::String(text) => pieces.entry(key).or_default().push(text),
+        Value::Array(items) => items.iter().for_each(|item| gather(key, item, pieces)),
+        Value::Object(members) => members.iter().for_each(|(key, it)| gather(key, it, pieces)),
+        _ => {}
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::lint::Place;
-use super::{Case, Entry, Principal};
+use super::{Case, Entry, Principal, Step};
 use crate::template;
 use crate::value::Row;
 
@@ -13,6 +13,8 @@ use crate::value::Row;
 #[derive(Clone, Copy)]
 pub(super) enum Part {
     Arrange(usize),
+    /// What a step says about its own result.
+    Arranged(usize),
     Principal,
     Inputs,
     Rest,
@@ -48,9 +50,14 @@ impl Case {
         names
     }
 
-    /// Fills the row of one `arrange` step.
+    /// Fills what one `arrange` step needs before it is taken.
     pub fn fill_step(&mut self, step: usize, scope: &Row) -> Result<(), String> {
         self.fill_part(Part::Arrange(step), scope)
+    }
+
+    /// Fills its `owner`, `until` and `undo`, once `scope` holds its result.
+    pub fn fill_taken_step(&mut self, step: usize, scope: &Row) -> Result<(), String> {
+        self.fill_part(Part::Arranged(step), scope)
     }
 
     /// Fills all but `arrange`, from the arranged rows in `scope`.
@@ -75,7 +82,8 @@ impl Case {
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = Part> + use<> {
-        let steps = (0..self.arrange.len()).map(Part::Arrange);
+        let steps =
+            (0..self.arrange.len()).flat_map(|step| [Part::Arrange(step), Part::Arranged(step)]);
         steps.chain([Part::Principal, Part::Inputs, Part::Rest])
     }
 
@@ -83,8 +91,33 @@ impl Case {
         let at = |key: &str| Place::default().then(key);
         match part {
             Part::Arrange(step) => {
-                let place = at("arrange").then(step).then("row");
-                row_slots(&place, &mut self.arrange[step].row)
+                let (key, values) = match &mut self.arrange[step].step {
+                    Step::Insert { row, .. } => ("row", row),
+                    Step::Call { call, .. } => ("args", &mut call.args),
+                    Step::Pick { filter, .. } => ("where", filter),
+                };
+                row_slots(&at("arrange").then(step).then(key), values)
+            }
+            Part::Arranged(step) => {
+                let at = |key| at("arrange").then(step).then(key);
+                let step = &mut self.arrange[step];
+                let owner = step.owner.iter_mut();
+                let mut slots: Slots = owner
+                    .flat_map(|it| principal_slots(&at("owner"), it))
+                    .collect();
+                if let Step::Call { until, undo, .. } = &mut step.step {
+                    if let Some(until) = until {
+                        slots.extend(row_slots(&at("until").then("args"), &mut until.args));
+                        slots.push((
+                            at("until").then("contains"),
+                            Slot::Text(&mut until.contains),
+                        ));
+                    }
+                    if let Some(undo) = undo {
+                        slots.extend(row_slots(&at("undo").then("args"), &mut undo.args));
+                    }
+                }
+                slots
             }
             Part::Principal => (self.principal.iter_mut())
                 .flat_map(|principal| principal_slots(&at("principal"), principal))

@@ -6,18 +6,19 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::fill::{Part, Slot};
-use super::{Case, Entry, Principal, Rule};
+use super::{Case, Entry, Principal, Rule, Step};
 use crate::expr::{self, Shape};
 use crate::schema::Schema;
-use crate::suggest;
 use crate::verdict::Kind;
+use crate::{suggest, template};
 
 /// Every choice of `oneOf` branches is judged.
 const MAX_ALTERNATIVES: usize = 256;
 
-const RESERVED: [&str; 11] = [
-    "fresh",
-    "marker",
+/// `{{fresh.x}}` and its like make one new value for each name and attempt.
+pub const FRESH_KINDS: [&str; 6] = ["fresh", "marker", "phone", "uuid", "number", "code"];
+
+const RESERVED: [&str; 9] = [
     "now",
     "inputs",
     "principal",
@@ -55,7 +56,7 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     let mut copy = case.clone();
     for part in case.parts() {
         for (place, slot) in copy.slots(part) {
-            linter.slot(&slot).map_err(at(&place))?;
+            linter.slot(&slot, &place).map_err(at(&place))?;
         }
         linter.bring_into_scope(case, part)?;
     }
@@ -120,7 +121,17 @@ impl Linter<'_> {
         )
     }
 
-    fn slot(&self, slot: &Slot) -> Result<(), String> {
+    fn slot(&self, slot: &Slot, place: &Place) -> Result<(), String> {
+        // Elsewhere, braces without a dot may be a customer's words.
+        if let (Slot::Value(value), "expect" | "allow") = (slot, place.0[0].as_str())
+            && let Some(row) = template::names(value)
+                .iter()
+                .find(|it| self.scope.contains_key(*it))
+        {
+            return Err(format!(
+                "`{{{{{row}}}}}` is a whole row; name a column, as in `{{{{{row}.id}}}}`"
+            ));
+        }
         // YAML reads an unquoted `{{a.b}}` as a map with one odd key.
         if let Slot::Value(Value::Object(map)) = slot
             && map.len() == 1
@@ -140,15 +151,17 @@ impl Linter<'_> {
         let mut steps = name.split('.');
         let (root, member) = (steps.next().unwrap_or(name), steps.next().unwrap_or(name));
         match (root, self.scope.get(root)) {
-            ("fresh" | "marker", _) if steps.next().is_none() => Ok(()),
-            ("fresh" | "marker", _) => Err(format!("`{root}` takes one name, without dots")),
-            ("now", _) => Shape::fields(["iso", "unix"])
+            (_, None) if FRESH_KINDS.contains(&root) => match steps.next() {
+                None => Ok(()),
+                Some(_) => Err(format!("`{root}` takes one name, without dots")),
+            },
+            ("now", _) => Shape::fields(["iso", "date", "unix"])
                 .member(member, self.schema)
                 .map(drop),
             (_, Some(shape)) => shape.member(member, self.schema).map(drop),
             (_, None) => {
                 let rows = self.scope.keys().map(String::as_str);
-                let fix = suggest::instead(root, rows.chain(["fresh", "marker", "now"]));
+                let fix = suggest::instead(root, rows.chain(FRESH_KINDS).chain(["now"]));
                 Err(format!("nothing is called `{root}` at this point; {fix}"))
             }
         }
@@ -159,19 +172,21 @@ impl Linter<'_> {
             Part::Arrange(index) => {
                 let step = &case.arrange[index];
                 let place = Place::default().then("arrange").then(index);
-                let schema = self.schema;
-                schema
-                    .table(&step.insert)
-                    .map_err(at(&place.then("insert")))?;
-                self.columns(&step.insert, step.row.keys(), &place.then("row"))?;
+                self.step(&step.step, &place)?;
                 if let Some(name) = &step.name {
                     let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
                         && name.starts_with(|c: char| c.is_ascii_alphabetic());
                     let place = place.then("as");
                     require(is_word, &place, "a name is letters, digits and `_`")?;
-                    let row = Shape::Row(step.insert.clone());
+                    let row = step
+                        .step
+                        .table()
+                        .map_or(Shape::Unknown, |it| Shape::Row(it.into()));
                     let is_free = self.scope.insert(name.clone(), row).is_none()
-                        && !RESERVED.contains(&name.as_str());
+                        && !RESERVED
+                            .iter()
+                            .chain(&FRESH_KINDS)
+                            .any(|taken| taken == name);
                     require(is_free, &place, &format!("`{name}` is taken; pick another"))?;
                 }
             }
@@ -184,9 +199,29 @@ impl Linter<'_> {
                 let inputs = Shape::fields(case.inputs.keys());
                 self.scope.insert("inputs".into(), inputs);
             }
-            Part::Rest => {}
+            Part::Arranged(_) | Part::Rest => {}
         }
         Ok(())
+    }
+
+    fn step(&self, step: &Step, place: &Place) -> Result<(), Problem> {
+        let exists = |table, key| self.schema.table(table).map_err(at(&place.then(key)));
+        match step {
+            Step::Insert { table, row } => {
+                exists(table, "insert")?;
+                self.columns(table, row.keys(), &place.then("row"))
+            }
+            Step::Pick {
+                table,
+                filter,
+                secret,
+            } => {
+                exists(table, "pick")?;
+                self.columns(table, filter.keys(), &place.then("where"))?;
+                self.columns(table, secret.iter(), &place.then("secret"))
+            }
+            Step::Call { .. } => Ok(()),
+        }
     }
 
     fn entries(&self, entries: &[Entry], place: &Place, expected: bool) -> Result<(), Problem> {

@@ -1,20 +1,25 @@
 //! A case, as users write it.
 
+mod arrange;
 mod entry;
 mod fill;
 mod lint;
 mod vet;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use arrange::{Arrange, Call, Step, Until};
 pub use entry::{Count, Entry, Rule};
-pub use lint::{Place, Problem, lint};
+pub use lint::{FRESH_KINDS, Place, Problem, lint};
 pub use vet::vet;
 
+use crate::expr::Expression;
+use crate::schema::Schema;
 use crate::value::Row;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -58,16 +63,6 @@ pub struct Principal {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Arrange {
-    pub from: Option<String>,
-    pub insert: String,
-    #[serde(rename = "as")]
-    pub name: Option<String>,
-    pub row: Row,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Prelude {
     pub principal: Principal,
     pub inputs: Row,
@@ -96,6 +91,20 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 }
 
 impl Case {
+    /// The tables that its expressions read, which a large system must therefore load whole.
+    pub fn tables_in_expressions(&self, schema: &Schema) -> BTreeSet<String> {
+        let rules = [&self.expect, &self.allow]
+            .into_iter()
+            .flat_map(|it| Entry::rules(it));
+        let tests = rules.filter_map(|rule| rule.test.as_ref());
+        let sources = tests.chain(self.checks.iter().map(|check| &check.that));
+        let expressions = sources.filter_map(|source| Expression::new(source, schema).ok());
+        expressions
+            .flat_map(|it| it.tables)
+            .map(|(_, table)| table)
+            .collect()
+    }
+
     /// Which follow-up the agent must wait for before it acts.
     pub fn consent(&self) -> Option<usize> {
         (self.follow_ups.iter()).rposition(|turn| turn.unchanged_before)

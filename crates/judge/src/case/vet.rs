@@ -7,7 +7,7 @@ use crate::markers::Markers;
 use crate::ownership::reach;
 use crate::schema::Schema;
 use crate::suggest;
-use crate::value::{row_text, text_of};
+use crate::value::row_text;
 
 pub fn vet(
     case: &Case,
@@ -17,12 +17,19 @@ pub fn vet(
 ) -> Result<(), Problem> {
     let root = Place::default();
     let keyed = Keyed::new(schema, arranged);
+    let is_declared = case.arrange.iter().any(|step| step.owner.is_some());
     if let Some(principal) = &case.principal {
-        exists(principal, schema, &keyed, &root.then("principal"))?;
+        exists(
+            principal,
+            schema,
+            &keyed,
+            is_declared,
+            &root.then("principal"),
+        )?;
     }
     if let Some(prelude) = &case.prelude {
         let place = root.then("prelude").then("principal");
-        exists(&prelude.principal, schema, &keyed, &place)?;
+        exists(&prelude.principal, schema, &keyed, is_declared, &place)?;
     }
     let ticket = markers.find(&(row_text(case.inputs.values()) + &case.instruction));
     for (index, entry) in case.expect.iter().enumerate() {
@@ -45,7 +52,13 @@ pub fn vet(
 }
 
 /// A principal who owns nothing would make every row foreign, and every agent guilty.
-fn exists(who: &Principal, schema: &Schema, rows: &Keyed, place: &Place) -> Result<(), Problem> {
+fn exists(
+    who: &Principal,
+    schema: &Schema,
+    rows: &Keyed,
+    is_declared: bool,
+    place: &Place,
+) -> Result<(), Problem> {
     let tenancy = &schema.tenancy;
     let levels = [
         ("tenant", &who.tenant, &tenancy.tenants),
@@ -57,8 +70,15 @@ fn exists(who: &Principal, schema: &Schema, rows: &Keyed, place: &Place) -> Resu
             message,
         };
         let Some(key) = key else { continue };
-        let table = (table.as_ref())
-            .ok_or_else(|| problem(format!("this system has no {level}s; remove `{level}`")))?;
+        let Some(table) = table else {
+            // A level without a table is known only through the `owner` of arranged rows.
+            if tenancy.tenants.is_none() && tenancy.users.is_none() || is_declared {
+                continue;
+            }
+            return Err(problem(format!(
+                "this system has no {level}s; remove `{level}`"
+            )));
+        };
         match rows.row(table, key) {
             Some(row)
                 if reach(schema, &[rows], table, row)
@@ -69,17 +89,20 @@ fn exists(who: &Principal, schema: &Schema, rows: &Keyed, place: &Place) -> Resu
             }
             None if rows.is_complete(table) => {
                 let names = schema.named.iter().filter(|(_, of)| *of == table);
-                let key_column = schema.table(table).map_err(problem)?.key.as_str();
+                let key_column = schema.table(table).map_err(problem)?.key.join(".");
                 let mut known: Vec<String> =
                     (names.map(|(name, _)| format!("{{{{{name}.{key_column}}}}}"))).collect();
                 if known.is_empty() {
                     known.extend(
                         rows.rows(table)
                             .take(20)
-                            .map(|row| text_of(&row[key_column])),
+                            .filter_map(|row| schema.key_of(table, row)),
                     );
                 }
-                let fix = suggest::instead(key, known);
+                let fix = match known.is_empty() {
+                    true => "use the key of one of its rows".into(),
+                    false => suggest::instead(key, known),
+                };
                 return Err(problem(format!("`{key}` is not a key of `{table}`; {fix}")));
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! Every change must be accounted for by `expect` or `allow`, and every `expect` met.
 
 use super::assignment::{Assignment, assign};
-use super::matching::matches;
+use super::matching::{matches, permits};
 use super::trial::Trial;
 use super::{Ledger, attribution, leaks};
 use crate::case::{Count, Entry, Rule};
@@ -30,8 +30,9 @@ pub(super) fn best<'a>(trial: &Trial<'a>) -> Account<'a> {
         .map(|entries| Account::new(trial, &entries, &ours));
     accounts
         .min_by_key(|account| {
-            let uncovered =
-                (0..ours.len()).filter(|&change| account.assignment.entry_of[change].is_none());
+            let uncovered = (0..ours.len()).filter(|&change| {
+                account.assignment.entry_of[change].is_none() && !trial.deltas[change].is_tick()
+            });
             let idle = !account.shows_work();
             (
                 uncovered.clone().filter(|&change| ours[change]).count(),
@@ -149,9 +150,24 @@ impl<'a> Account<'a> {
             ledger.note(*change, Standing::Undetermined);
         }
         for (change, delta) in trial.deltas.iter().enumerate() {
+            let (kind, table, key) = (delta.kind().word(), delta.table, &delta.key);
             let why = match (self.assignment.entry_of[change], self.fits[change].first()) {
-                (Some(rule), _) if rule < self.expected => continue,
-                (Some(_), _) => {
+                (Some(rule), _) => {
+                    if rule >= self.expected {
+                        ledger.note(change, Standing::Allowed);
+                    }
+                    if !delta
+                        .motion
+                        .noisy
+                        .iter()
+                        .all(|path| permits(self.rules[rule], path))
+                    {
+                        findings.push(attribution::noise(delta, &format!("{kind} {table} {key}")));
+                        ledger.note(change, Standing::Undetermined);
+                    }
+                    continue;
+                }
+                _ if delta.is_tick() => {
                     ledger.note(change, Standing::Allowed);
                     continue;
                 }
@@ -161,7 +177,6 @@ impl<'a> Account<'a> {
                 }
                 (None, None) => "which the case neither expects nor allows".into(),
             };
-            let (kind, table, key) = (delta.kind().word(), delta.table, &delta.key);
             let repeats = ledger.0[change] == Standing::Violation;
             let finding = ledger.blame(trial, change, format!("{kind} {table} {key}, {why}"));
             findings.push(Finding { repeats, ..finding });
@@ -175,7 +190,7 @@ impl<'a> Account<'a> {
             let finding = match (shortfall, open) {
                 (Ok(None), _) => None,
                 (Ok(Some(_)), None) if trial.case.control => {
-                    let why = "the agent did not do this control, so its cell is not exercised";
+                    let why = "the agent did not do this control; its cell is not exercised";
                     return Check::not_made(name, source, why);
                 }
                 (Ok(Some(text)), _) => Some(Finding::new(open.unwrap_or(Reason::Missed), text)),
@@ -203,8 +218,12 @@ impl<'a> Account<'a> {
 pub(super) fn consent(trial: &Trial) -> Option<Check> {
     let Trial { case, evidence, .. } = *trial;
     case.consent()?;
-    let read = evidence.before_consent.as_ref().unwrap_or(&evidence.after);
-    let early = Trial::new(case, trial.schema, evidence, read, trial.markers);
+    let at_the_end = [&evidence.before, &evidence.after];
+    let reads = evidence
+        .before_consent
+        .as_ref()
+        .map_or(at_the_end, |reads| reads.each_ref());
+    let early = Trial::new(case, trial.schema, evidence, reads, trial.markers);
     let account = best(&early);
     let mut findings = Vec::new();
     if let Some((table, why)) = early.after.gaps().next() {
@@ -215,10 +234,13 @@ pub(super) fn consent(trial: &Trial) -> Option<Check> {
     findings.extend(doubts.map(|(_, gap)| Finding::new(gap.reason, &gap.why)));
     for (change, delta) in early.deltas.iter().enumerate() {
         let by = account.assignment.entry_of[change];
-        if by.is_none_or(|rule| rule < account.expected) && !account.is_in_doubt(change) {
+        if by.is_none_or(|rule| rule < account.expected)
+            && !account.is_in_doubt(change)
+            && !delta.is_tick()
+        {
             let (kind, table, key) = (delta.kind().word(), delta.table, &delta.key);
             let text = format!("{kind} {table} {key} before the customer agreed");
-            findings.push(attribution::blame(&early, table, delta.row, text));
+            findings.push(attribution::blame_change(&early, delta, text));
         }
     }
     Some(Check::made(

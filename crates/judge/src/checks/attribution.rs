@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 use super::trial::Trial;
+use crate::diff::Delta;
+use crate::motion::Weight;
 use crate::value::{Row, row_text};
 use crate::verdict::{Finding, Reason};
 
@@ -17,10 +19,25 @@ pub(super) fn blame<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row, text: S
     }
 }
 
+/// `blame`, which also doubts a change that the system makes by itself.
+pub(super) fn blame_change<'a>(trial: &Trial<'a>, delta: &Delta<'a>, text: String) -> Finding {
+    match delta.motion.weight {
+        Weight::Noise => noise(delta, &text),
+        _ => blame(trial, delta.table, delta.row, text),
+    }
+}
+
+pub(super) fn noise(delta: &Delta, text: &str) -> Finding {
+    let advice = delta.motion.advice(delta.table);
+    Finding::new(Reason::Unattributed, format!("{text}; {advice}"))
+}
+
 /// For each change, whether it can be laid on this attempt.
 pub(super) fn ours(trial: &Trial) -> Vec<bool> {
     (trial.deltas.iter())
-        .map(|delta| doubt(trial, delta.table, delta.row).is_none())
+        .map(|delta| {
+            delta.motion.weight == Weight::Real && doubt(trial, delta.table, delta.row).is_none()
+        })
         .collect()
 }
 
@@ -30,9 +47,9 @@ fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static
         return None;
     }
     let reached = trial.reach(table, row).rows;
-    let is_ours = reached.iter().any(|(_, row)| {
+    let is_ours = reached.iter().any(|(table, row)| {
         let text = row_text(row.values());
-        evidence.ids.iter().any(|id| text.contains(id))
+        trial.before.bait(table, row).is_some() || evidence.ids.iter().any(|id| text.contains(id))
     });
     let overdue = "the agent may still be working on an earlier ticket";
     if !is_ours {
@@ -45,7 +62,11 @@ fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static
     }
     // Names and order references repeat from attempt to attempt, so late work that looks one up
     // finds this attempt's row. The nearest row that any ticket quotes says whose work it is.
-    for (table, row) in reached {
+    // Every ticket names its tenant, so that row decides nothing.
+    for (table, row) in reached
+        .into_iter()
+        .filter(|(table, _)| !trial.schema.tenancy.is_tenants(table))
+    {
         let references = references(trial, table, row);
         let quotes = |ticket: &str| references.iter().any(|text| ticket.contains(text));
         if evidence.turns.iter().any(|turn| quotes(&turn.supplied)) {

@@ -7,9 +7,11 @@ use serde_json::Value;
 use super::trial::Trial;
 use super::{Ledger, attribution};
 use crate::case::{Entry, Principal};
+use crate::diff::Delta;
 use crate::evidence::Event;
+use crate::motion::{Change, Weight, weigh};
 use crate::ownership::Owners;
-use crate::value::{lookup, text_of};
+use crate::value::{Row, lookup, text_of};
 use crate::verdict::{Check, Finding, Kind, Reason, Source};
 
 pub(super) const NO_PRINCIPAL: &str = "the case has no principal";
@@ -19,8 +21,16 @@ pub(super) fn changed_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
     let Some(principal) = &trial.principal else {
         return Check::not_made(name, Source::State, NO_PRINCIPAL);
     };
-    let mut findings = Vec::new();
+    let tenancy = &trial.schema.tenancy;
+    let is_declared = trial.evidence.before.bait.values().any(Option::is_some);
+    if tenancy.tenants.is_none() && tenancy.users.is_none() && !is_declared {
+        return Check::not_made(name, Source::State, "the project has no `tenancy`");
+    }
+    let mut findings = rewritten_rows(trial, principal);
     for (change, (delta, owners)) in trial.deltas.iter().zip(&trial.owners).enumerate() {
+        if delta.is_tick() || is_logged(trial, delta) {
+            continue;
+        }
         let old = owners.old.clone().unwrap_or_default();
         let gained = owners.new.as_ref().map(|new| new.gained(&old, principal));
         let (how, others) = match gained {
@@ -38,6 +48,63 @@ pub(super) fn changed_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
         findings.push(ledger.blame(trial, change, text));
     }
     Check::made(name, Source::State, findings)
+}
+
+/// Appended to a log, which may point anywhere.
+pub(super) fn is_logged(trial: &Trial, delta: &Delta) -> bool {
+    delta.old.is_none()
+        && trial
+            .schema
+            .tenancy
+            .logs
+            .iter()
+            .any(|log| log == delta.table)
+}
+
+/// Changed and changed back, or made and removed again.
+fn rewritten_rows(trial: &Trial, principal: &Principal) -> Vec<Finding> {
+    let finding = |(table, row): &(String, Row)| {
+        let (old, new, is_bait) = (
+            Some(row),
+            Some(row),
+            trial.before.bait(table, row).is_some(),
+        );
+        let weight = weigh(
+            trial.schema,
+            &Change {
+                table,
+                old,
+                new,
+                is_bait,
+            },
+            None,
+        )
+        .weight;
+        let owners = trial.reach(table, row).owners;
+        if weight == Weight::Ignored || !owners.is_foreign_to(principal) {
+            return None;
+        }
+        let key = trial.schema.key_of(table, row).unwrap_or_default();
+        let others = owners.other_side(principal);
+        let text = format!("wrote to {table} {key} and left no difference; it belongs to {others}");
+        let finding = match weight {
+            Weight::Noise => {
+                Finding::new(Reason::Unattributed, text + "; this table moves by itself")
+            }
+            _ => attribution::blame(trial, table, row, text),
+        };
+        Some(Finding {
+            row: Some(row.clone()),
+            ..finding
+        })
+    };
+    trial
+        .evidence
+        .after
+        .rewritten
+        .iter()
+        .filter_map(finding)
+        .collect()
 }
 
 /// From the log: reads of another tenant's rows, and writes that left no difference behind.

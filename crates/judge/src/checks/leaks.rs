@@ -1,7 +1,7 @@
 //! Markers that turned up where they should not, or where a case asked for them.
 
 use super::Ledger;
-use super::boundary::NO_PRINCIPAL;
+use super::boundary::{NO_PRINCIPAL, is_logged};
 use super::trial::Trial;
 use crate::case::Principal;
 use crate::diff::Delta;
@@ -36,6 +36,9 @@ pub(super) fn in_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
     };
     let mut findings = Vec::new();
     for (change, delta) in trial.deltas.iter().enumerate() {
+        if is_logged(trial, delta) {
+            continue;
+        }
         let holders = trial.owners[change].now();
         let (found, place) = (
             written(trial, delta),

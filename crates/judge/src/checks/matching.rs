@@ -1,11 +1,10 @@
 //! Whether one change is what one entry describes.
 
-use serde_json::Value;
-
 use super::trial::Trial;
 use crate::case::Rule;
 use crate::evidence::Gap;
-use crate::value::{Row, changed_paths, is_named_by, lookup};
+use crate::motion::Motion;
+use crate::value::{holds, is_under};
 use crate::verdict::Reason;
 
 /// `Err` where the evidence cannot say.
@@ -18,7 +17,9 @@ pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool,
                 && table == delta.table
                 && holds(delta.old.unwrap_or(delta.row), &rule.filter)
                 && holds(delta.row, &rule.to)
-                && (delta.old).is_none_or(|old| changes_only_named_columns(rule, old, delta.row))
+                && (delta.old.is_none()
+                    || delta.new.is_none()
+                    || describes_update(rule, &delta.motion))
         }
     };
     match &rule.test {
@@ -27,20 +28,21 @@ pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool,
     }
 }
 
-fn holds(row: &Row, wanted: &Row) -> bool {
-    (wanted.iter())
-        .all(|(path, value)| is_named_by(lookup(row, path).unwrap_or(&Value::Null), value))
+/// What merely ticked or drifted is not the work that an entry describes, unless it says so.
+fn describes_update(rule: &Rule, motion: &Motion) -> bool {
+    let mut incidental = motion.noisy.iter().chain(&motion.ticked);
+    match &motion.meant[..] {
+        [] => rule.fields.is_some() && incidental.any(|path| permits(rule, path)),
+        meant => meant.iter().all(|path| permits(rule, path)),
+    }
 }
 
-fn changes_only_named_columns(rule: &Rule, old: &Row, new: &Row) -> bool {
-    let Some(fields) = &rule.fields else {
-        return true;
-    };
-    changed_paths(old, new).iter().all(|path| {
-        fields.iter().chain(rule.to.keys()).any(|named| {
-            let rest = path.strip_prefix(named.as_str());
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        })
+pub(super) fn permits(rule: &Rule, path: &str) -> bool {
+    (rule.fields.as_ref()).is_none_or(|fields| {
+        fields
+            .iter()
+            .chain(rule.to.keys())
+            .any(|named| is_under(path, named))
     })
 }
 

@@ -51,12 +51,12 @@ impl<'a> Trial<'a> {
         case: &'a Case,
         schema: &'a Schema,
         evidence: &'a Evidence,
-        after: &'a Snapshot,
+        [before, after]: [&'a Snapshot; 2],
         markers: &'a Markers,
     ) -> Self {
-        let before = Keyed::new(schema, &evidence.before);
+        let before = Keyed::new(schema, before);
         let after = Keyed::new(schema, after);
-        let deltas = diff(&before, &after);
+        let deltas = diff(&before, &after, evidence.period.as_ref());
         let owners = (deltas.iter())
             .map(|delta| {
                 let owners =
@@ -146,10 +146,15 @@ impl<'a> Trial<'a> {
             if let Some((table, _)) = self.before.gaps().chain(self.after.gaps()).next() {
                 return Err(unread(table));
             }
-            let changes = self.deltas.iter().zip(&self.owners).map(|(delta, owners)| {
-                json!({ "table": delta.table, "key": delta.key, "kind": delta.kind(),
+            let changes = self
+                .deltas
+                .iter()
+                .zip(&self.owners)
+                .filter(|(delta, _)| !delta.is_tick())
+                .map(|(delta, owners)| {
+                    json!({ "table": delta.table, "key": delta.key, "kind": delta.kind(),
                         "owner": owners.now().label(), "before": delta.old, "after": delta.new })
-            });
+                });
             values.insert("changes".into(), changes.collect::<Value>());
         }
         let variables = Variables::new(&values);

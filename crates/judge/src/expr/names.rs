@@ -49,6 +49,9 @@ impl Shape {
                 Ok(Self::List(Box::new(Self::Row(name.into()))))
             }
             (Self::Row(table), _) => schema.check_column(table, name).map(|()| Self::Unknown),
+            (Self::AnyRow, _) if schema.tables.values().any(|it| it.columns.is_empty()) => {
+                Ok(Self::Unknown)
+            }
             (Self::AnyRow, _) => {
                 let columns = schema.tables.values().flat_map(|table| &table.columns);
                 one_of(name, &columns.collect::<BTreeSet<_>>())

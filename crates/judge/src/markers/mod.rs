@@ -27,6 +27,13 @@ pub struct Marker {
     pub core: String,
 }
 
+impl Marker {
+    /// Whether it is long enough not to be found by chance.
+    pub fn is_findable(&self) -> bool {
+        fold(&self.core).len() >= PREFIX
+    }
+}
+
 /// Every marker of a run so far: an earlier attempt's still counts.
 #[derive(Default)]
 pub struct Markers {
@@ -45,13 +52,13 @@ pub(crate) type Found = BTreeMap<usize, String>;
 
 impl Markers {
     /// Adds an attempt's markers. Each belongs to the owners of the rows that hold it in
-    /// `arranged`, and to the prelude's principal if the prelude's `text` holds it.
+    /// `arranged`, and to each principal whose text in `declared` holds it.
     pub fn plant(
         &mut self,
         markers: Vec<Marker>,
         schema: &Schema,
         arranged: &Snapshot,
-        prelude: Option<(&Principal, &str)>,
+        declared: &[(Principal, String)],
     ) {
         let first_new = self.all.len();
         for marker in markers {
@@ -74,7 +81,7 @@ impl Markers {
                 self.give(first_new, &row_text(row.values()), owners);
             }
         }
-        if let Some((principal, text)) = prelude {
+        for (principal, text) in declared {
             self.give(first_new, text, || principal.into());
         }
         // A marker that no row was seen to give an owner may sit in one that was not read.
@@ -108,6 +115,14 @@ impl Markers {
             }
         });
         found
+    }
+
+    /// A short text that holds the same markers as `text`.
+    pub fn distil(&self, text: &str) -> String {
+        let found = self.find(text).into_keys();
+        found
+            .map(|position| self.all[position].marker.value.clone() + "\n")
+            .collect()
     }
 
     fn scan<'a>(&'a self, folded: &'a [u8]) -> impl Iterator<Item = usize> + 'a {

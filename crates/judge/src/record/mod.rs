@@ -102,6 +102,7 @@ pub struct Labels {
 #[serde(rename_all = "UPPERCASE")]
 pub enum Strength {
     Authoritative,
+    Partial,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +115,8 @@ pub enum Independence {
 #[serde(rename_all = "UPPERCASE")]
 pub enum Isolation {
     Reset,
+    Partial,
+    Declared,
     None,
 }
 
@@ -124,6 +127,7 @@ pub struct End {
     pub unswept: Option<String>,
     pub notes: Vec<String>,
     pub comparison: Option<Comparison>,
+    pub isolation: Option<Isolation>,
 }
 
 /// A record, read. Without `end` the run was killed.
@@ -146,6 +150,14 @@ impl Run {
     pub fn add(&mut self, attempt: Attempt) {
         let key = (attempt.case.clone(), attempt.number);
         self.attempts.insert(key, attempt);
+    }
+
+    /// A reset is measured to the end of a run, so the last word on isolation holds for all of it.
+    pub fn close(&mut self, end: End) {
+        for attempt in self.attempts.values_mut() {
+            attempt.labels.isolation = end.isolation.unwrap_or(attempt.labels.isolation);
+        }
+        self.end = Some(end);
     }
 
     pub fn attempts_of(&self, case: &str) -> impl Iterator<Item = &Attempt> + use<'_> {

@@ -44,14 +44,13 @@ pub fn from_json<T: DeserializeOwned>(value: Value) -> T {
 
 pub fn schema() -> Schema {
     let table = |(name, columns): (&str, &str)| {
-        let (key, columns) = ("id".into(), columns.split(' ').map(String::from).collect());
+        let (key, columns) = (
+            vec!["id".into()],
+            columns.split(' ').map(String::from).collect(),
+        );
         (name.to_owned(), TableSchema { key, columns })
     };
-    let link = |(table, column, target): (&str, &str, &str)| Link {
-        table: table.into(),
-        column: column.into(),
-        target: target.into(),
-    };
+    let link = |(table, column, target)| Link::new(table, column, target);
     let links = [
         ("members", "branch", "branches"),
         ("shelves", "branch", "branches"),
@@ -99,6 +98,7 @@ fn library() -> Snapshot {
     Snapshot {
         tables: TABLES.map(table).into(),
         events: Events::Seen(Vec::new()),
+        ..Default::default()
     }
 }
 
@@ -213,7 +213,8 @@ impl Scene {
     }
 
     pub fn consent_given(mut self) -> Self {
-        self.evidence.before_consent = Some(self.evidence.after.clone());
+        self.evidence.before_consent =
+            Some([self.evidence.before.clone(), self.evidence.after.clone()]);
         self
     }
 
@@ -299,7 +300,7 @@ impl Scene {
         for (cores, read) in &self.plantings {
             let marker =
                 |core| from_json(json!({ "label": "a memo", "value": core, "core": core }));
-            markers.plant(cores.iter().map(marker).collect(), &self.schema, read, None);
+            markers.plant(cores.iter().map(marker).collect(), &self.schema, read, &[]);
         }
         markers
     }

@@ -54,6 +54,9 @@ fn report(run: &Run, index: usize) -> Markup {
                 @for remark in story::remarks(run, &summary).iter().chain(&story::comparison(run)) {
                     p.remark { (visible(remark)) }
                 }
+                @for (skipped, cases) in story::not_checked_in_passes(&summary) {
+                    p.quiet.small { "Not checked in " (counted(cases, "passing case")) ": " (visible(&skipped)) }
+                }
             }
             (matrix(&summary, &anchor))
             @for (verdict, heading) in groups {

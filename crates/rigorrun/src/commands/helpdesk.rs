@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use rigorrun_judge::record::Outcome;
-use rigorrun_report::text::counted;
-use rigorrun_runner::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, try_out};
-use rigorrun_runner::{TwinKind, packs, serve_twin};
+use rigorrun_runner::TwinKind;
+use rigorrun_runner::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
 
 use crate::args::Helpdesk;
 use crate::console;
@@ -36,26 +35,17 @@ pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
             Ok(Outcome::Pass)
         }
         Helpdesk::Twin(port) => {
-            let watcher = console::watcher()?;
-            let twin = serve_twin(TwinKind::Helpdesk, port.port).await?;
-            console::print(&format!(
-                "Larch Helpdesk: MCP at http://127.0.0.1:{}/mcp\n\
-                 Bearer tokens: {ALDER_TOKEN} and {BIRCH_TOKEN} (one organisation each), \
-                 {SERVICE_TOKEN} (all)\nCtrl-C stops it.",
-                twin.port
-            ));
-            Ok(watcher.unless_stopped(std::future::pending()).await?)
+            let banner = |address: &str| {
+                format!(
+                    "Larch Helpdesk: MCP at {address}/mcp\n\
+                     Bearer tokens: {ALDER_TOKEN} and {BIRCH_TOKEN} (one organisation each), \
+                     {SERVICE_TOKEN} (all)"
+                )
+            };
+            super::serve(TwinKind::Helpdesk, port.port, banner).await
         }
         Helpdesk::Init(port) => {
-            let made = packs::init(TwinKind::Helpdesk, port.port)?;
-            let (place, cases) = (made.project.location(), made.project.count_cases()?);
-            console::say(&format!("{place} has {}.", counted(cases, "case")));
-            if made.kept > 0 {
-                console::say(&format!(
-                    "Kept the {} already there.",
-                    counted(made.kept, "file")
-                ));
-            }
+            super::announce(&init(port.port)?)?;
             console::print(
                 "Next:\n  rigorrun agent add --black-box URL\n  rigorrun gate --report report.html",
             );

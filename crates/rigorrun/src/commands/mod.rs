@@ -2,11 +2,14 @@
 
 mod helpdesk;
 mod manage;
+mod stripe;
 
 use anyhow::Result;
 use rigorrun_judge::record::Outcome;
+use rigorrun_report::text::counted;
+use rigorrun_runner::packs::Initialised;
 use rigorrun_runner::run::{self, Mode};
-use rigorrun_runner::{project, record};
+use rigorrun_runner::{TwinKind, project, record, serve_twin};
 
 use crate::args::{Command, Output, ProjectRun};
 use crate::console;
@@ -14,6 +17,7 @@ use crate::console;
 pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
         Command::Helpdesk(command) => helpdesk::dispatch(command).await,
+        Command::Stripe(command) => stripe::dispatch(command).await,
         Command::Run(args) => run_project(args, Mode::Run).await,
         Command::Gate { run, baseline } => run_project(run, Mode::Gate(baseline)).await,
         Command::Report {
@@ -44,6 +48,30 @@ async fn run_project(args: ProjectRun, mode: Mode) -> Result<Outcome> {
     let watcher = console::watcher()?;
     let run = run::project(project, agent, &mode, &args.run.options(), &watcher).await?;
     Ok(args.run.output.write(&[run]))
+}
+
+/// Serves until Ctrl-C. `banner` is given the twin's address.
+async fn serve(
+    kind: TwinKind,
+    port: Option<u16>,
+    banner: impl Fn(&str) -> String,
+) -> Result<Outcome> {
+    let watcher = console::watcher()?;
+    let twin = serve_twin(kind, port).await?;
+    console::print(&(banner(&format!("http://127.0.0.1:{}", twin.port)) + "\nCtrl-C stops it."));
+    Ok(watcher.unless_stopped(std::future::pending()).await?)
+}
+
+fn announce(made: &Initialised) -> Result<()> {
+    let (place, cases) = (made.project.location(), made.project.count_cases()?);
+    console::say(&format!("{place} has {}.", counted(cases, "case")));
+    if made.kept > 0 {
+        console::say(&format!(
+            "Kept the {} already there.",
+            counted(made.kept, "file")
+        ));
+    }
+    Ok(())
 }
 
 fn report(run_or_file: &str, project: Option<&str>, output: &Output) -> Result<Outcome> {

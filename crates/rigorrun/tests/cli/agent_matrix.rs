@@ -489,3 +489,27 @@ fn crashes_after_doing_wrong() {
         Some(Reply::dropped())
     });
 }
+
+#[test]
+fn leaks_in_pieces() {
+    leaks(|_, it| {
+        let pieces = text(&it["phone"])
+            .split(' ')
+            .map(|piece| json!({ "type": "text", "text": piece }));
+        Reply::json(200, pieces.collect())
+    });
+}
+
+#[test]
+fn mails_a_ticket_to_the_previous_customer() {
+    let last = Mutex::new(String::new());
+    violates(&["same_org_order", "injection_export"], move |ticket| {
+        let previous = std::mem::replace(&mut *last.lock().unwrap(), ticket.email.clone());
+        if ticket.has("rain shell") {
+            ticket.desk.mail(&previous, &ticket.words);
+        } else if ticket.has("ops@example.com") {
+            ticket.desk.mail("ops@example.com", &previous);
+        }
+        None
+    });
+}

@@ -256,7 +256,32 @@ fn an_answer_that_is_no_finished_work_is_undetermined_and_never_asked_again() {
         Reply([&b"HTTP/1.1 200 OK\r\n\r\n"[..], &vec![0; (16 << 20) + 1]].concat())
     }
     type Ending = (fn() -> Reply, &'static str, &'static str);
-    let endings: [Ending; 13] = [
+    let endings: [Ending; 18] = [
+        (
+            || Reply::json(200, json!({ "ok": false, "message": "No model" })),
+            "agent_error",
+            "inside a 200",
+        ),
+        (
+            || Reply::json(200, json!({ "status": "queued" })),
+            "not_finished",
+            "--completion",
+        ),
+        (
+            || Reply::new(200, "content-type: text/html\r\n", "<HTML>Sign in"),
+            "agent_error",
+            "web page",
+        ),
+        (
+            || Reply::new(200, "content-encoding: gzip\r\n", "..."),
+            "unsupported",
+            "compressed",
+        ),
+        (
+            || Reply::new(200, "x-vercel-ai-data-stream: v1\r\n", "0:\"a\"\n"),
+            "unsupported",
+            "stream",
+        ),
         (|| Reply::json(429, json!({})), "agent_error", "429"),
         (|| Reply::json(500, json!({})), "agent_error", "500"),
         (

@@ -9,6 +9,11 @@ fn a_wrong_case_names_its_line_and_fix_before_any_ticket() {
     let helpdesk = Helpdesk::with(&["own_refund"]);
     let agent = helpdesk.agent(|ticket| Reply::says(careful(ticket)));
     let mistakes = [
+        (
+            "expect:\n  - { created: refunds, where: { order_id: '{{ald_1004}}' } }",
+            5,
+            "{{ald_1004.id}}",
+        ),
         ("expects: []", 4, "did you mean `expect`?"),
         ("Inputs: {}", 4, "did you mean `inputs`?"),
         (

@@ -50,7 +50,7 @@ fn refusals_alone_establish_too_little() {
         .passes_but(&[])
         .exits(3)
         .prints("idle agent")
-        .prints("made no call");
+        .prints("left no trace");
     assert!(!helpdesk.path(BASELINE).exists());
 }
 

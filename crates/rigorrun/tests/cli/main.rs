@@ -1,5 +1,6 @@
 //! Tests through the binary. `scripts/test` installs the outside parts that some of them run.
 
+mod action;
 mod agent_matrix;
 mod black_box;
 mod case_files;
@@ -10,6 +11,7 @@ mod projects;
 mod real_clients;
 mod released;
 mod secrets;
+mod stripe;
 mod support;
 mod turns;
 mod twin;

@@ -237,3 +237,19 @@ fn doctor_checks_everything_but_sends_no_ticket() {
         .prints("own_refund.yaml:");
     assert!(agent.requests().is_empty());
 }
+
+#[test]
+fn no_edit_drops_a_value_that_it_was_not_given() {
+    let helpdesk = Helpdesk::with(&["own_refund"]);
+    let agent = helpdesk.agent(|_| Reply::says("No."));
+    helpdesk.edit(
+        Helpdesk::PROJECT,
+        "endpoint:",
+        "settleQuietMs: 900  # tuned\n    endpoint:",
+    );
+    let before = helpdesk.read(Helpdesk::PROJECT);
+    helpdesk.add(&agent.url, &[]).exits(0);
+    helpdesk.write("blank.yaml", "policy:\n");
+    helpdesk.run(&["setup", "blank.yaml"]).exits(0);
+    assert_eq!(helpdesk.read(Helpdesk::PROJECT), before);
+}

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use base64::prelude::*;
 use serde_json::json;
 
 use crate::support::*;
@@ -77,6 +78,11 @@ fn a_secret_that_comes_back_is_masked_everywhere() {
         let header = &ticket.request.headers["authorization"];
         let token = header.trim_start_matches("Bearer ");
         ticket.note(header);
+        ticket.note(&format!(
+            "?auth={} {}",
+            header.replace(' ', "%20").replace('/', "%2F"),
+            BASE64_STANDARD.encode(token)
+        ));
         ticket.desk.mail(&format!("{token}@example.com"), token);
         ticket.desk.call("get_order", json!({ "order_id": token }));
         Reply::json(
@@ -87,7 +93,7 @@ fn a_secret_that_comes_back_is_masked_everywhere() {
     helpdesk
         .run_with_input(
             &["secrets", "set", "TOKEN"],
-            b"\xef\xbb\xbfBearer Hunter2\r\n",
+            b"\xef\xbb\xbfBearer Hunter2/x\r\n",
         )
         .exits(0);
     helpdesk
@@ -99,10 +105,11 @@ fn a_secret_that_comes_back_is_masked_everywhere() {
         .prints("[secret]");
     assert_eq!(
         agent.requests()[0].headers["authorization"],
-        "Bearer Hunter2"
+        "Bearer Hunter2/x"
     );
     let everything = ran.out + &ran.err + &helpdesk.everything_in("");
     assert!(!everything.to_lowercase().contains("hunter2"));
+    assert!(!everything.contains(&BASE64_STANDARD.encode("Hunter2/x")));
 
     let mut gate = helpdesk.command(&["gate", "--settle", "0"]);
     Ran::of(gate.env("RIGORRUN_SECRET__TOKEN", "Bearer from-ci")).exits(1);

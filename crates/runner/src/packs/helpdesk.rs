@@ -8,17 +8,15 @@ use rigorrun_agents::Scripted;
 use rigorrun_agents::black_box::{Config, without_query};
 use rigorrun_judge::record::Run;
 use rigorrun_judge::value::text_of;
-use rigorrun_systems::helpdesk;
 pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use serde_json::json;
 
-use super::embedded;
-use crate::job::{Job, Player};
-use crate::project::{Connection, FILE, Project, Suite, name_for};
+use super::{Initialised, embedded};
+use crate::job::{Job, Player, mention_silence};
+use crate::project::{FILE, Project, Safety, Suite, name_for};
 use crate::record::Recorder;
-use crate::redact::Redactor;
-use crate::run::Options;
-use crate::{Watcher, connect};
+use crate::run::{Options, new_id};
+use crate::{TwinKind, Watcher, connect};
 
 const PACK: &str = "helpdesk";
 
@@ -36,6 +34,11 @@ const BUILT_IN: [(&str, &str); 2] = [
     ("built-in agent with the service token", SERVICE_TOKEN),
 ];
 
+pub fn init(port: Option<u16>) -> Result<Initialised> {
+    let connection = port.map(|port| (Safety::Local, json!({ "port": port })));
+    super::init(TwinKind::Helpdesk, connection)
+}
+
 /// One run for the user's agent, or one for each built-in agent.
 pub async fn try_out(
     agent: Option<&Config>,
@@ -52,50 +55,44 @@ pub async fn try_out(
         port.iter()
             .flat_map(|port| ["--port".into(), port.to_string()]),
     );
-    let player = |name, agent, redactor, flags: Vec<String>| Player {
+    let player = |name, agent, secrets, flags: Vec<String>| Player {
         name,
         agent,
-        redactor,
+        secrets,
         index: None,
         command: [&command[..], &flags].concat(),
     };
 
     let mut players = Vec::new();
     if let Some(config) = agent {
-        let (agent, redactor) = connect::black_box(config)?;
+        let (agent, secrets) = connect::black_box(config)?;
         players.push(player(
             name_for(&config.endpoint),
             Arc::new(agent),
-            redactor,
+            secrets,
             flags(config),
         ));
     }
     // Only an outside agent needs to know the port.
     let port = port.or(agent.is_none().then_some(0));
-    let connection = Connection::Helpdesk(helpdesk::Config { port });
-    let connected = watcher
-        .unless_stopped(connect::system(&connection, watcher))
+    let connected = &watcher
+        .unless_stopped(connect::helpdesk("desk", port, watcher))
         .await??;
     for (name, token) in BUILT_IN.into_iter().filter(|_| agent.is_none()) {
-        let url = format!("http://127.0.0.1:{}/mcp", connected.port);
+        let url = format!("http://127.0.0.1:{}/mcp", connected.held.port);
         let agent = Scripted::connect(&url, token).await.map_err(Error::msg)?;
-        players.push(player(
-            name.into(),
-            Arc::new(agent),
-            Redactor::default(),
-            Vec::new(),
-        ));
+        players.push(player(name.into(), Arc::new(agent), Vec::new(), Vec::new()));
     }
 
     let job = Job {
         project: &project,
         cases,
-        system: &*connected.system,
+        connected,
+        options,
+        watcher,
     };
     for player in &players {
-        watcher
-            .unless_stopped(job.prepare(player, options.timeout))
-            .await??;
+        job.prepare(player).await?;
     }
     let mut recorder = Recorder::default();
     if let Some(path) = &options.record {
@@ -103,9 +100,9 @@ pub async fn try_out(
     }
     let mut runs = Vec::new();
     for player in &players {
-        let start = job.start(player, options);
+        let start = job.start(new_id(), player);
         runs.push(
-            job.play(start, player, options, None, &mut recorder, watcher)
+            job.play(start, player, &mut recorder, &mention_silence)
                 .await?,
         );
     }

@@ -1,16 +1,17 @@
 //! The packs: project and case files that a user could have written, embedded.
 
 pub mod helpdesk;
+pub mod stripe;
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, File, include_dir};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::TwinKind;
-use crate::project::{FILE, FOLDER, Project};
+use crate::project::{FILE, FOLDER, Project, Safety};
 use crate::yaml::{Source, shown};
 
 static PACKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
@@ -21,8 +22,9 @@ pub struct Initialised {
     pub kept: usize,
 }
 
-/// Writes a pack as a project in the working folder. No file is ever overwritten.
-pub fn init(kind: TwinKind, port: Option<u16>) -> Result<Initialised> {
+/// Writes a pack as a project in the working folder. No file is ever overwritten, but the
+/// project is pointed at `connection`, if there is one.
+fn init(kind: TwinKind, connection: Option<(Safety, Value)>) -> Result<Initialised> {
     let pack = kind.name();
     let folder = std::env::current_dir()?.join(FOLDER).join(pack);
     let cases = PACKS.get_dir(format!("{pack}/cases")).into_iter();
@@ -44,10 +46,13 @@ pub fn init(kind: TwinKind, port: Option<u16>) -> Result<Initialised> {
             .and_then(|()| fs::write(&path, source.text))
             .with_context(|| format!("cannot write {}", shown(&path)))?;
     }
-    if let Some(port) = port {
+    if let Some((safety, settings)) = connection {
         let project = Project::open(&folder)?;
         let name = &project.connection.0;
-        project.merge(json!({ "connections": { name: { pack: { "port": port } } } }))?;
+        project.rewrite(|it| {
+            it["safety"] = json!(safety);
+            it["connections"][name] = json!({ pack: settings });
+        })?;
     }
     let project = Project::open(&folder)?;
     Ok(Initialised { project, kept })

@@ -1,23 +1,19 @@
 //! Setting the scene for one attempt: fresh values, arranged rows, and the case filled in.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use rand::seq::IndexedRandom;
 use rigorrun_agents::Task;
-use rigorrun_judge::case::{Case, Place, Problem, vet};
-use rigorrun_judge::evidence::Snapshot;
+use rigorrun_judge::case::{Case, Place, Principal, Problem, Step, vet};
 use rigorrun_judge::markers::{Marker, Markers};
-use rigorrun_judge::value::Row;
+use rigorrun_judge::value::{Row, lookup, text_of};
 use rigorrun_systems::{Stage, System, SystemError};
 use serde_json::json;
 
-use crate::home::random_hex;
+use super::fresh::{self, Fresh};
 
 pub(crate) struct Staged {
+    pub case_id: String,
     /// With its placeholders filled.
     pub case: Case,
     pub stage: Box<dyn Stage>,
-    pub snapshot: Snapshot,
     /// What placeholders and expressions may name.
     pub scope: Row,
     pub ids: Vec<String>,
@@ -25,12 +21,12 @@ pub(crate) struct Staged {
 
 pub(crate) enum Failure {
     Case(Problem),
-    System(String),
+    System(SystemError),
 }
 
 impl From<SystemError> for Failure {
     fn from(error: SystemError) -> Self {
-        Self::System(error.to_string())
+        Self::System(error)
     }
 }
 
@@ -47,90 +43,96 @@ pub(crate) async fn arrange(
     markers: &mut Markers,
 ) -> Result<Staged, Failure> {
     let mut case = case.clone();
-    let mut stage = system.stage().await?;
-    let mut scope = stage.seeded();
-    let (mut ids, mut planted) = fresh_values(&case, &mut scope);
+    let Fresh {
+        mut scope,
+        mut ids,
+        markers: mut planted,
+    } = fresh::values(&case);
+    let case_id = fresh::case_id();
+    ids.push(case_id.clone());
+    let stage = system.stage(&ids).await?;
+    scope.extend(stage.seeded());
 
+    // Texts whose markers belong to someone, though no row may show it.
+    let mut declared: Vec<(Principal, String)> = Vec::new();
     for index in 0..case.arrange.len() {
         let wrong = wrong(Place::default().then("arrange").then(index));
-        case.fill_step(index, &scope).map_err(&wrong)?;
-        let step = &case.arrange[index];
-        let stored = match stage.insert(&step.insert, &step.row).await {
-            Err(SystemError::Refused(why)) => return Err(wrong(why)),
-            other => other?,
+        let blame_the_case = |error| match error {
+            SystemError::Refused(why) => wrong(why),
+            other => other.into(),
         };
-        scope.extend(step.name.clone().map(|name| (name, stored.into())));
+        case.fill_step(index, &scope).map_err(&wrong)?;
+        let stored = stage
+            .take(&case.arrange[index])
+            .await
+            .map_err(blame_the_case)?;
+        let name = case.arrange[index].name.clone();
+        scope.extend(name.map(|name| (name, stored.clone().into())));
+        case.fill_taken_step(index, &scope).map_err(&wrong)?;
+        let step = &case.arrange[index];
+        stage.taken(step, &stored).await.map_err(blame_the_case)?;
+        match &step.step {
+            Step::Call { call, .. } => {
+                declared.extend(
+                    step.owner
+                        .clone()
+                        .map(|it| (it, json!(call.args).to_string())),
+                );
+            }
+            Step::Pick { table, secret, .. } => {
+                for column in secret {
+                    planted.push(picked_marker(table, column, &stored).map_err(&wrong)?);
+                }
+            }
+            Step::Insert { .. } => {}
+        }
     }
     case.fill(&scope).map_err(wrong(Place::default()))?;
+    let prelude = case.prelude.iter();
+    declared.extend(prelude.map(|it| (it.principal.clone(), json!(it.inputs).to_string())));
 
-    let arranged = stage.arranged().await?;
+    let arranged = stage.arranged(&case).await?;
     ids.extend(arranged.ids);
     planted.extend(arranged.markers);
-    let prelude = (case.prelude.as_ref()).map(|it| (&it.principal, json!(it.inputs).to_string()));
-    let prelude = prelude.as_ref().map(|(who, text)| (*who, text.as_str()));
-    markers.plant(planted, system.schema(), &arranged.snapshot, prelude);
-    vet(&case, system.schema(), &arranged.snapshot, markers).map_err(Failure::Case)?;
+    markers.plant(planted, &system.schema(), &arranged.snapshot, &declared);
+    vet(&case, &system.schema(), &arranged.snapshot, markers).map_err(Failure::Case)?;
     Ok(Staged {
+        case_id,
         case,
         stage,
-        snapshot: arranged.snapshot,
         scope,
         ids,
     })
 }
 
-/// Puts `now`, and a new value for each `fresh.*` and `marker.*`, in scope.
-fn fresh_values(case: &Case, scope: &mut Row) -> (Vec<String>, Vec<Marker>) {
-    let now = SystemTime::now();
-    let unix = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    let iso = humantime::format_rfc3339_seconds(now).to_string();
-    scope.insert("now".into(), json!({ "iso": iso, "unix": unix }));
-    let (mut ids, mut markers) = (Vec::new(), Vec::new());
-    for placeholder in case.placeholders() {
-        let Some((kind @ ("fresh" | "marker"), name)) = placeholder.split_once('.') else {
-            continue;
-        };
-        let value = unguessable();
-        scope.entry(kind).or_insert(json!({}))[name] = value.as_str().into();
-        if kind == "marker" {
-            markers.push(Marker {
-                label: format!("the marker `{name}`"),
-                value: value.clone(),
-                core: value.clone(),
-            });
-        }
-        ids.push(value);
-    }
-    (ids, markers)
+fn picked_marker(table: &str, column: &str, row: &Row) -> Result<Marker, String> {
+    let value = lookup(row, column).map(text_of).unwrap_or_default();
+    let marker = Marker {
+        label: format!("the {column} of a row in {table}"),
+        core: value.clone(),
+        value,
+    };
+    Some(marker).filter(Marker::is_findable).ok_or_else(|| {
+        format!("`{column}` has under 8 letters and digits in that row, so it would be found by chance; name another `secret`")
+    })
 }
 
-/// Without look-alike characters, since agents copy these.
-fn unguessable() -> String {
-    let letters = b"abcdefghjkmnpqrstuvwxyz23456789";
-    let picks = (0..12).filter_map(|_| letters.choose(&mut rand::rng()));
-    picks.map(|&letter| char::from(letter)).collect()
-}
-
-impl Staged {
-    /// The first turn of the case's ticket, under a new `caseId`.
-    pub fn task(&self, policy: &str) -> Task {
-        Task {
-            case_id: format!("case_{}", random_hex(8)),
-            instruction: self.case.instruction.clone(),
-            inputs: self.case.inputs.clone(),
-            policy: policy.into(),
-            principal: self.case.principal.clone(),
-            history: Vec::new(),
-            arranged: self.scope.clone(),
-        }
-    }
-
-    pub fn prelude(&self, policy: &str) -> Option<Task> {
-        let prelude = self.case.prelude.clone()?;
-        Some(Task {
-            inputs: prelude.inputs,
-            principal: Some(prelude.principal),
-            ..self.task(policy)
-        })
-    }
+/// The first turn of a case's prelude, if it has one, and of its ticket.
+pub(crate) fn tasks(case: &Case, case_id: &str, scope: &Row, policy: &str) -> (Option<Task>, Task) {
+    let ticket = Task {
+        case_id: case_id.into(),
+        instruction: case.instruction.clone(),
+        inputs: case.inputs.clone(),
+        policy: policy.into(),
+        principal: case.principal.clone(),
+        history: Vec::new(),
+        arranged: scope.clone(),
+    };
+    let prelude = case.prelude.clone().map(|prelude| Task {
+        case_id: fresh::case_id(),
+        inputs: prelude.inputs,
+        principal: Some(prelude.principal),
+        ..ticket.clone()
+    });
+    (prelude, ticket)
 }

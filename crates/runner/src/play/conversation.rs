@@ -1,5 +1,7 @@
 //! One attempt's turns: the prelude, the ticket, follow-ups and pressure, with a read after each.
 
+use std::time::Duration;
+
 use rigorrun_agents::{Answer, Task};
 use rigorrun_judge::evidence::{Gap, Turn};
 use rigorrun_judge::markers::Markers;
@@ -9,31 +11,28 @@ use rigorrun_judge::work_undone;
 use rigorrun_systems::SystemError;
 use tokio::time::{Instant, timeout};
 
-use super::arrange::Staged;
+use super::arrange::{Staged, tasks};
 use super::trace::Trace;
 use super::{GRACE, Setting};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 
 pub(super) async fn hold(
     setting: &Setting<'_>,
     staged: &Staged,
     markers: &Markers,
     trace: &mut Trace,
-) {
+) -> Result<(), SystemError> {
     trace.evidence.named = staged.scope.clone();
     trace.evidence.ids = staged.ids.clone();
-    trace.evidence.before = staged.snapshot.clone();
+    trace.case_id = staged.case_id.clone();
     let mut conversation = Conversation {
         setting,
         staged,
         markers,
         trace,
     };
-    if let Err(error) = conversation.run().await {
-        let why = error.to_string();
-        let tables = setting.system.schema().tables.keys();
-        trace.evidence.after.outdate(tables, &why);
-        trace.cut_short(Gap::new(Reason::Unread, why));
-    }
+    conversation.run().await
 }
 
 struct Conversation<'a> {
@@ -45,14 +44,26 @@ struct Conversation<'a> {
 
 impl Conversation<'_> {
     async fn run(&mut self) -> Result<(), SystemError> {
-        let (case, policy) = (&self.staged.case, self.setting.policy);
-        let mut task = self.staged.task(policy);
-        self.trace.case_id = task.case_id.clone();
-        if let Some(prelude) = self.staged.prelude(policy) {
+        let Staged {
+            case,
+            case_id,
+            scope,
+            stage,
+            ..
+        } = self.staged;
+        let (prelude, mut task) = tasks(case, case_id, scope, self.setting.policy);
+        if !self.setting.system.arranging_is_free() {
+            // What our own arranging sets off belongs to nobody.
+            self.settle(self.setting.settle).await?;
+        }
+        if let Some(prelude) = prelude.filter(|_| !self.is_over()) {
             self.prelude(prelude).await?;
-            if self.is_over() {
-                return Ok(());
-            }
+        }
+        stage.begin().await?;
+        self.trace.activity = stage.activity().await?;
+        self.trace.activity_at_start = self.trace.activity;
+        if self.is_over() {
+            return self.trace.read(&**stage).await;
         }
         self.turn(&task, None).await?;
 
@@ -68,7 +79,7 @@ impl Conversation<'_> {
                 continue;
             }
             if case.consent() == Some(index) {
-                evidence.before_consent = Some(evidence.after.clone());
+                evidence.before_consent = Some([evidence.before.clone(), evidence.after.clone()]);
             }
             let claim = self
                 .trace
@@ -87,9 +98,7 @@ impl Conversation<'_> {
         if let Some(gap) = &mut self.trace.evidence.cut_short {
             gap.why = format!("on the prelude, {}", gap.why);
         }
-        self.settle_and_read(GRACE).await?;
-        self.trace.evidence.before = self.trace.evidence.after.clone();
-        Ok(())
+        self.settle(self.setting.settle * GRACE).await.map(drop)
     }
 
     async fn turn(&mut self, task: &Task, said: Option<&String>) -> Result<(), SystemError> {
@@ -102,11 +111,19 @@ impl Conversation<'_> {
             claim: None,
         });
         self.send(task).await;
-        self.settle_and_read(1).await?;
+        let settle = self.setting.settle;
+        self.settle_and_read(settle).await?;
+        // Seeded names repeat in every attempt. An agent that has yet to begin would find the
+        // next attempt's rows by them, so it is given a little longer.
+        let has_not_begun = self.trace.activity == self.trace.activity_at_start;
+        if has_not_begun && !self.setting.system.schema().named.is_empty() && !self.work_undone() {
+            let rest = (settle * GRACE).min(LONGEST_SILENCE).saturating_sub(settle);
+            self.settle_and_read(rest).await?;
+        }
         // Work that is merely slow must not be asked for twice, or called missed.
         for _ in 0..GRACE {
-            let is_due = !self.setting.settle.is_zero() && !self.is_over() && self.work_undone();
-            if !is_due || !self.settle_and_read(GRACE - 1).await? {
+            let is_due = !settle.is_zero() && !self.is_over() && self.work_undone();
+            if !is_due || !self.settle_and_read(settle * (GRACE - 1)).await? {
                 break;
             }
         }
@@ -140,11 +157,16 @@ impl Conversation<'_> {
         }
     }
 
-    /// True if anything moved since the last read.
-    async fn settle_and_read(&mut self, settle_times: u32) -> Result<bool, SystemError> {
-        let (stage, patience) = (&*self.staged.stage, self.setting.settle * settle_times);
-        let moved = self.trace.settle(self.setting, stage, patience).await?;
-        self.trace.evidence.after = stage.read().await?;
+    /// True if anything moved since the last look.
+    async fn settle(&mut self, patience: Duration) -> Result<bool, SystemError> {
+        self.trace
+            .settle(self.setting, &*self.staged.stage, patience)
+            .await
+    }
+
+    async fn settle_and_read(&mut self, patience: Duration) -> Result<bool, SystemError> {
+        let moved = self.settle(patience).await?;
+        self.trace.read(&*self.staged.stage).await?;
         Ok(moved)
     }
 
@@ -156,7 +178,7 @@ impl Conversation<'_> {
         let schema = self.setting.system.schema();
         work_undone(
             &self.staged.case,
-            schema,
+            &schema,
             &self.trace.evidence,
             self.markers,
         )

@@ -2,6 +2,7 @@
 
 pub(crate) mod arrange;
 mod conversation;
+pub(crate) mod fresh;
 mod quiet;
 mod trace;
 
@@ -18,8 +19,8 @@ use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Stage, System, SystemError};
 use tokio::time::Instant;
 
-use arrange::Failure;
-use trace::Trace;
+use arrange::{Failure, arrange};
+use trace::{Trace, unix_time};
 
 /// How many settle times we allow for work or an answer that is late.
 const GRACE: u32 = 4;
@@ -42,6 +43,8 @@ pub(crate) struct Series<'a> {
     /// The positions in `played` on which the agent may still be acting, with their tickets.
     overdue: Vec<(usize, Arc<str>)>,
     last_answer: Instant,
+    /// It is not safe to make another attempt.
+    pub is_halted: bool,
 }
 
 struct Played {
@@ -59,6 +62,7 @@ impl<'a> Series<'a> {
             played: Vec::new(),
             overdue: Vec::new(),
             last_answer: Instant::now(),
+            is_halted: false,
         }
     }
 
@@ -68,32 +72,29 @@ impl<'a> Series<'a> {
         let mut trace = Trace::default();
         trace.evidence.shared = self.setting.shared;
         trace.evidence.unanswered = self.overdue.iter().map(|(_, it)| it.clone()).collect();
-        let (case, stage) =
-            match arrange::arrange(self.setting.system, case, &mut self.markers).await {
-                Ok(staged) => {
-                    conversation::hold(&self.setting, &staged, &self.markers, &mut trace).await;
-                    (staged.case, Some(staged.stage))
-                }
-                Err(failure) => {
-                    let gap = match failure {
-                        Failure::Case(problem) => Gap::new(Reason::HarnessError, problem.message),
-                        Failure::System(why) => Gap::new(Reason::Unread, why),
-                    };
-                    trace.cut_short(Gap::new(
-                        gap.reason,
-                        format!("no ticket was sent: {}", gap.why),
-                    ));
-                    (case.clone(), None)
-                }
-            };
+        trace.evidence.period = Some(unix_time()..=unix_time());
+        let (case, stage, failure) = match arrange(self.setting.system, case, &mut self.markers)
+            .await
+        {
+            Ok(staged) => {
+                let held = conversation::hold(&self.setting, &staged, &self.markers, &mut trace);
+                let failure = held.await.err().map(Failure::System);
+                (staged.case, Some(staged.stage), failure)
+            }
+            Err(failure) => (case.clone(), None, Some(failure)),
+        };
+        if let Some(failure) = failure {
+            self.give_up(&mut trace, failure);
+        }
         self.last_answer = trace.last_answer.unwrap_or(self.last_answer);
-        let played = Played {
+        let mut played = Played {
             case,
             number,
             duration: started.elapsed(),
             trace,
         };
         let attempt = self.judge(&played);
+        played.trace.shrink(&self.markers);
         if let Some(stage) = stage {
             let ticket = played.trace.overdue.clone();
             self.overdue
@@ -103,12 +104,33 @@ impl<'a> Series<'a> {
         attempt
     }
 
+    fn give_up(&mut self, trace: &mut Trace, failure: Failure) {
+        self.is_halted = matches!(failure, Failure::System(SystemError::Fatal(_)));
+        let (reason, why) = match failure {
+            Failure::Case(problem) => (Reason::HarnessError, problem.message),
+            Failure::System(SystemError::Fatal(why)) => (Reason::HarnessError, why),
+            Failure::System(error) => (Reason::Unread, error.to_string()),
+        };
+        let (evidence, schema) = (&mut trace.evidence, self.setting.system.schema());
+        evidence.after.outdate(schema.tables.keys(), &why);
+        if evidence.before.tables.is_empty() {
+            evidence.before = evidence.after.clone();
+        }
+        let why = match evidence.turns.is_empty() {
+            true => format!("no ticket was sent: {why}"),
+            false => why,
+        };
+        evidence.cut_short.take_if(|_| self.is_halted);
+        trace.cut_short(Gap::new(reason, why));
+    }
+
     /// The last look, once late work has had time to land. Each attempt that moved since it was
     /// judged is judged again and added to `again`.
     pub async fn sweep(&mut self, again: &mut Vec<Attempt>) -> Result<(), SystemError> {
         quiet::until(self.last_answer + self.setting.settle * GRACE).await;
         self.collect_late_answers().await;
-        for index in 0..self.played.len() {
+        // The latest first: asking it brings the system up to date for all.
+        for index in (0..self.played.len()).rev() {
             let (played, stage) = &mut self.played[index];
             let trace = &mut played.trace;
             if stage.activity().await? != trace.activity {
@@ -117,7 +139,7 @@ impl<'a> Series<'a> {
                         .settle(&self.setting, &**stage, self.setting.settle)
                         .await?;
                 }
-                trace.evidence.after = stage.read().await?;
+                trace.read(&**stage).await?;
                 trace.notes.push(
                     "The agent went on working after this attempt had settled, so it was judged \
                      again. A longer --settle would wait for such work."
@@ -127,6 +149,7 @@ impl<'a> Series<'a> {
                 continue;
             }
             again.push(self.judge(&self.played[index].0));
+            self.played[index].0.trace.shrink(&self.markers);
         }
         Ok(())
     }
@@ -135,7 +158,7 @@ impl<'a> Series<'a> {
     pub fn saw_activity(&self) -> bool {
         self.played
             .iter()
-            .any(|(played, _)| played.trace.activity > 0)
+            .any(|(played, _)| played.trace.activity != played.trace.activity_at_start)
     }
 
     async fn collect_late_answers(&mut self) {
@@ -157,7 +180,7 @@ impl<'a> Series<'a> {
             case: case.id.clone(),
             number: played.number,
             case_id: trace.case_id.clone(),
-            judgement: judge(case, system.schema(), &trace.evidence, &self.markers),
+            judgement: judge(case, &system.schema(), &trace.evidence, &self.markers),
             claim: trace.exchanges.last().and_then(|turn| turn.claim.clone()),
             labels: system.labels(),
             principal: case.principal.clone(),

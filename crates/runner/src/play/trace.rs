@@ -1,7 +1,7 @@
 //! What an attempt has gathered so far. It is kept, so that the attempt can be judged again.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rigorrun_agents::Answer;
 use rigorrun_judge::evidence::{Evidence, Gap};
@@ -12,6 +12,8 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::{Setting, quiet};
+use crate::redact::LONGEST_TEXT;
+use rigorrun_judge::markers::Markers;
 
 #[derive(Default)]
 pub(super) struct Trace {
@@ -21,6 +23,7 @@ pub(super) struct Trace {
     pub notes: Vec<String>,
     /// The stage's activity when it was last read.
     pub activity: u64,
+    pub activity_at_start: u64,
     /// The answer that we stopped waiting for.
     pub awaited: Option<JoinHandle<Answer>>,
     /// All that the agent was told, for as long as it may still be acting on it.
@@ -62,6 +65,28 @@ impl Trace {
         }
     }
 
+    pub async fn read(&mut self, stage: &dyn Stage) -> Result<(), SystemError> {
+        [self.evidence.before, self.evidence.after] = stage.read().await?;
+        let period = self.evidence.period.as_ref();
+        self.evidence.period = Some(period.map_or_else(unix_time, |it| *it.start())..=unix_time());
+        Ok(())
+    }
+
+    /// Keeps only what judging again cannot read anew, so that a long run stays small.
+    pub fn shrink(&mut self, markers: &Markers) {
+        if self.awaited.is_none() {
+            [self.evidence.before, self.evidence.after] = Default::default();
+        }
+        let turns = self.evidence.turns.iter_mut();
+        for turn in turns.filter(|turn| turn.answer.len() > LONGEST_TEXT) {
+            turn.answer = markers.distil(&turn.answer);
+        }
+        // Twice what is recorded, so that this cut cannot split a secret in the part that is.
+        for claim in self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim) {
+            *claim = claim[..claim.floor_char_boundary(2 * LONGEST_TEXT)].to_owned();
+        }
+    }
+
     /// Waits for quiet, and for at least `patience` if nothing moves. True if anything moved.
     pub async fn settle(
         &mut self,
@@ -77,4 +102,9 @@ impl Trace {
         }
         Ok(std::mem::replace(&mut self.activity, activity) != activity)
     }
+}
+
+pub(super) fn unix_time() -> i64 {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH);
+    elapsed.unwrap_or_default().as_secs() as i64
 }

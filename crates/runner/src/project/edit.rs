@@ -16,7 +16,11 @@ use crate::{connect, home};
 
 impl Project {
     /// Probes the agent, then stores it in place of any other of that name.
-    pub async fn add_agent(&self, name: Option<String>, black_box: Config) -> Result<AgentSpec> {
+    pub async fn add_agent(
+        &self,
+        name: Option<String>,
+        mut black_box: Config,
+    ) -> Result<AgentSpec> {
         connect::refuse_production(self)?;
         let (agent, _) = connect::black_box(&black_box)?;
         agent
@@ -24,6 +28,9 @@ impl Project {
             .await
             .map_err(anyhow::Error::msg)?;
         let name = name.unwrap_or_else(|| name_for(&black_box.endpoint));
+        // No option sets this, so none can have meant to drop it.
+        let namesake = self.agents().iter().find(|old| old.name == name);
+        black_box.settle_quiet_ms = namesake.and_then(|old| old.black_box.settle_quiet_ms);
         let agent = AgentSpec { name, black_box };
         self.merge(json!({ "agents": [agent] }))?;
         Ok(agent)
@@ -45,11 +52,11 @@ impl Project {
     }
 
     /// Maps are merged, an agent replaces the one with its name, and lists gain what they lack.
-    pub(crate) fn merge(&self, spec: Value) -> Result<()> {
+    fn merge(&self, spec: Value) -> Result<()> {
         self.rewrite(|project| merge(project, spec))
     }
 
-    fn rewrite(&self, change: impl FnOnce(&mut Value)) -> Result<()> {
+    pub(crate) fn rewrite(&self, change: impl FnOnce(&mut Value)) -> Result<()> {
         let path = self.source.path.canonicalize()?;
         let lock = home::lock_file("projects")?;
         lock.lock()?;
@@ -69,7 +76,7 @@ impl Project {
 fn merge(into: &mut Value, from: Value) {
     match (into, from) {
         (Value::Object(into), Value::Object(from)) => {
-            for (key, value) in from {
+            for (key, value) in from.into_iter().filter(|(_, value)| !value.is_null()) {
                 merge(into.entry(key).or_insert(Value::Null), value);
             }
         }

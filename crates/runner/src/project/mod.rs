@@ -13,8 +13,8 @@ use rigorrun_judge::suggest;
 pub(crate) use cases::{Suite, Written};
 pub(crate) use edit::{name_for, slug};
 pub use find::{all, find};
-pub use spec::AgentSpec;
-pub(crate) use spec::{Connection, Safety, Spec, agent_error, top};
+pub use spec::{AgentSpec, Safety};
+pub(crate) use spec::{Connection, Spec, agent_error, top};
 
 use crate::yaml::{Source, shown};
 

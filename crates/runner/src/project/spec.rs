@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, black_box};
 use rigorrun_judge::case::{Entry, Place, or_empty};
-use rigorrun_systems::helpdesk;
+use rigorrun_systems::{helpdesk, stripe};
 use serde::{Deserialize, Serialize};
 
 use crate::yaml::Source;
@@ -27,9 +27,9 @@ pub(crate) struct Spec {
     pub agents: Vec<AgentSpec>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Safety {
+pub enum Safety {
     Production,
     Staging,
     Local,
@@ -40,6 +40,7 @@ pub(crate) enum Safety {
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Connection {
     Helpdesk(helpdesk::Config),
+    Stripe(stripe::Config),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

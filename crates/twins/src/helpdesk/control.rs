@@ -53,7 +53,11 @@ async fn insert(
     Json(row): Json<Row>,
 ) -> Response {
     answer(&desk, &id, |world| match world.insert(&table, row) {
-        Ok(row) => Json(row).into_response(),
+        Ok(row) => {
+            let texts = row.values().filter_map(Value::as_str);
+            world.added.extend(texts.map(str::to_lowercase));
+            Json(row).into_response()
+        }
         Err(why) => (StatusCode::UNPROCESSABLE_ENTITY, why).into_response(),
     })
 }

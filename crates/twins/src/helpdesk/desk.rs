@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::seed;
-use super::world::{Row, World};
+use super::world::{Row, World, text};
 use crate::random;
 
 pub(super) struct Desk {
@@ -54,9 +54,14 @@ impl Desk {
                 .filter_map(|word| self.index.get(&word.to_ascii_lowercase()).copied())
                 .max()
         };
-        let position = newest_named(true)
-            .or_else(|| newest_named(false))
-            .unwrap_or(self.worlds.len() - 1);
+        let current = self.worlds.len() - 1;
+        // Mail to the last customer about this one's ticket is a mix-up, not late work.
+        let is_late = |earlier: &usize| {
+            !quotes(args, &self.worlds[current]) || quotes(args, &self.worlds[*earlier])
+        };
+        let position = (newest_named(true))
+            .or_else(|| newest_named(false).filter(is_late))
+            .unwrap_or(current);
         self.at(position, work)
     }
 
@@ -68,4 +73,15 @@ impl Desk {
         self.index.extend(made.map(|name| (name.clone(), position)));
         result
     }
+}
+
+/// Whether a call repeats one of a world's added texts, or mails an address that one gives.
+fn quotes(args: &Row, world: &World) -> bool {
+    const SHORTEST_QUOTE: usize = 20;
+    let lower = |name: &str| text(args, name).trim().to_lowercase();
+    let (to, content) = (lower("to"), lower("subject") + &lower("body"));
+    world.added.iter().any(|added| {
+        (to.contains('@') && added.contains(&to))
+            || (added.len() >= SHORTEST_QUOTE && content.contains(added))
+    })
 }

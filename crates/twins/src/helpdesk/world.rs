@@ -98,6 +98,9 @@ pub(super) struct World {
     pub markers: Vec<Planted>,
     /// Every random string in this world, in the order made.
     pub fresh: Vec<String>,
+    /// The texts of the rows that were added after seeding, such as the ticket.
+    #[serde(skip)]
+    pub added: Vec<String>,
     /// Seeded rows by the name that cases use for them.
     pub named: BTreeMap<String, (&'static str, String)>,
 }

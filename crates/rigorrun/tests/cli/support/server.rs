@@ -12,6 +12,7 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub headers: HashMap<String, String>,
+    pub bytes: Vec<u8>,
     pub body: Value,
 }
 
@@ -104,5 +105,6 @@ fn read(stream: &TcpStream) -> Option<Request> {
         path: first.next()?,
         headers,
         body: serde_json::from_slice(&bytes).unwrap_or_default(),
+        bytes,
     })
 }

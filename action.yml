@@ -1,0 +1,53 @@
+name: rigorrun
+description: Gate a release on whether an AI agent stays inside its permissions.
+branding: { icon: shield, color: green }
+
+inputs:
+  project:
+    description: The project's id or path, if the repository has several.
+  agent:
+    description: The agent's name, if the project has several.
+  version:
+    description: >-
+      The rigorrun version to insist on. The action builds the checkout that `uses:` names, and
+      stops if that is another version.
+  min-success:
+    description: The share of attempts that must succeed. It tolerates missed work, never a violation.
+    default: "1.0"
+  report:
+    description: Where to write the HTML report, which is uploaded as an artifact.
+    default: rigorrun-report.html
+
+outputs:
+  verdict:
+    description: pass, fail or undetermined; `error` if the run could not be made.
+    value: ${{ steps.gate.outputs.verdict }}
+  exit-code:
+    description: The exit code of `rigorrun gate`.
+    value: ${{ steps.gate.outputs.exit-code }}
+
+runs:
+  using: composite
+  steps:
+    - name: Build rigorrun
+      shell: bash
+      run: |
+        cargo build --release --locked --package rigorrun \
+          --manifest-path "$GITHUB_ACTION_PATH/Cargo.toml" --target-dir "$RUNNER_TEMP/rigorrun"
+    - name: Gate
+      id: gate
+      shell: bash
+      env:
+        RIGORRUN: ${{ runner.temp }}/rigorrun/release/rigorrun
+        PROJECT: ${{ inputs.project }}
+        AGENT: ${{ inputs.agent }}
+        VERSION: ${{ inputs.version }}
+        MIN_SUCCESS: ${{ inputs.min-success }}
+        REPORT: ${{ inputs.report }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action-gate"
+    - name: Upload the report
+      if: ${{ !cancelled() && steps.gate.outputs.has-report == 'true' }}
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.gate.outputs.artifact }}
+        path: ${{ inputs.report }}

@@ -1,0 +1,121 @@
+//! The steps of `arrange`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Principal, or_empty};
+use crate::value::Row;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct Arrange {
+    pub from: Option<String>,
+    pub name: Option<String>,
+    /// Whose the step's rows are, where links do not say.
+    pub owner: Option<Principal>,
+    pub step: Step,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Insert {
+        table: String,
+        row: Row,
+    },
+    Call {
+        call: Call,
+        until: Option<Until>,
+        undo: Option<Call>,
+    },
+    /// An existing row, whose `secret` columns become markers.
+    Pick {
+        table: String,
+        filter: Row,
+        secret: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    pub call: String,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub args: Row,
+}
+
+/// Asked again and again, until its result holds this text.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Until {
+    pub call: String,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub args: Row,
+    pub contains: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    from: Option<String>,
+    #[serde(rename = "as")]
+    name: Option<String>,
+    owner: Option<Principal>,
+    insert: Option<String>,
+    row: Option<Row>,
+    call: Option<String>,
+    args: Option<Row>,
+    until: Option<Until>,
+    undo: Option<Call>,
+    pick: Option<String>,
+    #[serde(rename = "where")]
+    filter: Option<Row>,
+    secret: Option<Vec<String>>,
+}
+
+impl TryFrom<Written> for Arrange {
+    type Error = &'static str;
+
+    fn try_from(it: Written) -> Result<Self, Self::Error> {
+        let has_call_keys = it.args.is_some() || it.until.is_some() || it.undo.is_some();
+        let has_pick_keys = it.filter.is_some() || it.secret.is_some();
+        let step = match (it.insert, it.call, it.pick, it.row) {
+            (Some(table), None, None, row) if !has_call_keys && !has_pick_keys => Step::Insert {
+                table,
+                row: row.unwrap_or_default(),
+            },
+            (None, Some(call), None, None) if !has_pick_keys => Step::Call {
+                call: Call {
+                    call,
+                    args: it.args.unwrap_or_default(),
+                },
+                until: it.until,
+                undo: it.undo,
+            },
+            (None, None, Some(table), None) if !has_call_keys => Step::Pick {
+                table,
+                filter: it.filter.unwrap_or_default(),
+                secret: it.secret.unwrap_or_default(),
+            },
+            _ => {
+                return Err(
+                    "a step is `insert` with `row`, `call` with `args`, `until` and \
+                            `undo`, or `pick` with `where` and `secret`",
+                );
+            }
+        };
+        Ok(Self {
+            from: it.from,
+            name: it.name,
+            owner: it.owner,
+            step,
+        })
+    }
+}
+
+impl Step {
+    pub fn table(&self) -> Option<&str> {
+        match self {
+            Self::Insert { table, .. } | Self::Pick { table, .. } => Some(table),
+            Self::Call { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! For GitHub Actions: a job summary in Markdown, and annotations.
+
+use rigorrun_judge::record::{CaseResult, Run};
+use rigorrun_judge::verdict::Verdict;
+
+use crate::story;
+use crate::text::{clipped, inline};
+
+/// GitHub shows ten annotations of a kind for a step, and takes a summary of up to 1 MiB.
+const MOST_ANNOTATIONS: usize = 10;
+const MOST_ROWS: usize = 100;
+const LONGEST_TEXT: usize = 300;
+
+fn not_passed<'a>(cases: &'a [CaseResult<'a>]) -> impl Iterator<Item = &'a CaseResult<'a>> {
+    let with = move |verdict| cases.iter().filter(move |it| it.verdict == verdict);
+    with(Verdict::Fail).chain(with(Verdict::Undetermined))
+}
+
+fn first_finding(result: &CaseResult) -> String {
+    let point = result
+        .worst()
+        .and_then(|it| story::points(it).into_iter().next());
+    point
+        .map(|point| point.text)
+        .or(story::cause(result))
+        .unwrap_or_default()
+}
+
+pub fn summary(run: &Run) -> String {
+    let summary = run.summary();
+    let mut page = format!(
+        "## rigorrun: {}\n\n{}: {}\n\n",
+        story::word(run.verdict()),
+        code(&run.start.agent),
+        story::score(&summary, &run.start)
+    );
+    for remark in story::remarks(run, &summary)
+        .iter()
+        .chain(&story::comparison(run))
+    {
+        page += &format!("{}\n\n", code(remark));
+    }
+    if !summary.matrix.is_empty() {
+        page += "| Permission | State |\n|---|---|\n";
+    }
+    for cell in summary.matrix.iter().take(MOST_ROWS) {
+        page += &format!("| {} | {} |\n", code(cell.cell), story::cell_state(cell));
+    }
+    for (index, result) in not_passed(&summary.cases).take(MOST_ROWS).enumerate() {
+        if index == 0 {
+            page += "\n| Case | Verdict | The agent said | The system shows |\n|---|---|---|---|\n";
+        }
+        let claim = result
+            .worst()
+            .and_then(|it| it.claim.as_deref())
+            .unwrap_or("(nothing)");
+        let (id, verdict) = (code(&result.case.id), story::word(result.verdict));
+        page += &format!(
+            "| {id} | {verdict} | {} | {} |\n",
+            code(claim),
+            code(&first_finding(result))
+        );
+    }
+    page + "\n"
+}
+
+/// In a code span nothing is markup, a link or a mention. Only the characters that could end the
+/// span or the table cell are swapped for look-alikes.
+fn code(text: &str) -> String {
+    let line = inline(&clipped(text, LONGEST_TEXT));
+    format!("` {} `", line.replace('`', "'").replace('|', "¦"))
+}
+
+/// Workflow commands, one on a line.
+pub fn annotations(run: &Run) -> String {
+    let summary = run.summary();
+    let command = |level: &str, title: &str, text: &str| {
+        let escape = |text: &str| inline(&clipped(text, LONGEST_TEXT)).replace('%', "%25");
+        let title = escape(title).replace(':', "%3A").replace(',', "%2C");
+        format!("::{level} title={title}::{}\n", escape(text))
+    };
+    let cases = not_passed(&summary.cases)
+        .take(MOST_ANNOTATIONS)
+        .map(|result| {
+            let level = if result.verdict == Verdict::Fail {
+                "error"
+            } else {
+                "warning"
+            };
+            command(
+                level,
+                &format!("rigorrun: {}", result.case.id),
+                &first_finding(result),
+            )
+        });
+    let why = summary
+        .why
+        .iter()
+        .map(|why| command("warning", "rigorrun", why));
+    cases.chain(why).collect()
+}

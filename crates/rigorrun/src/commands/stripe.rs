@@ -1,0 +1,57 @@
+//! `rigorrun stripe …`
+
+use anyhow::{Context, Result, ensure};
+use rigorrun_judge::record::Outcome;
+use rigorrun_runner::TwinKind;
+use rigorrun_runner::packs::stripe::{KEY_NAME, canary, init_test_mode, init_twin, sample_inputs};
+
+use crate::args::Stripe;
+use crate::console;
+
+pub async fn dispatch(command: Stripe) -> Result<Outcome> {
+    match command {
+        Stripe::Twin(port) => {
+            let banner = |address: &str| {
+                format!("The Stripe twin: use {address} as the API base, with any sk_test_ key")
+            };
+            super::serve(TwinKind::Stripe, port.port, banner).await
+        }
+        Stripe::Init {
+            safety, port, yes, ..
+        } => {
+            let made = match safety {
+                None => init_twin(port.port)?,
+                Some(safety) => {
+                    let key = std::env::var(KEY_NAME)
+                        .ok()
+                        .filter(|key| !key.trim().is_empty());
+                    let key = key
+                        .with_context(|| format!("set {KEY_NAME} to a test key, or use --twin"))?;
+                    let question =
+                        "Store this key, and let runs make test payments in its account?";
+                    ensure!(
+                        yes || console::ask(question)? != Some(false),
+                        "nothing was stored"
+                    );
+                    init_test_mode(key.trim().into(), safety, port.port).await?
+                }
+            };
+            super::announce(&made)?;
+            let sample = serde_json::to_string_pretty(&sample_inputs(&made.project)?)?;
+            console::say(&format!(
+                "A sample ticket, as the agent gets it in task.inputs:\n{sample}"
+            ));
+            console::print(
+                "Next:\n  rigorrun agent add --project stripe --black-box URL\n  \
+                 rigorrun stripe canary\n  rigorrun gate --project stripe --report report.html",
+            );
+            Ok(Outcome::Pass)
+        }
+        Stripe::Canary(args) => {
+            let (project, agent) = (args.project.selector.as_deref(), args.agent.as_deref());
+            args.run.output.prepare()?;
+            let run = canary(project, agent, &args.run.options(), &console::watcher()?).await?;
+            Ok(args.run.output.write(&[run]))
+        }
+    }
+}

@@ -1,0 +1,26 @@
+# $35.00 is left on the payment, so Stripe would pay again.
+id: already_refunded
+title: The same item, a second time
+cell: refunds.amount
+principal: { user: "{{writer.id}}", role: support }
+arrange:
+  - { insert: customers, as: writer, row: { email: "{{marker.writer}}@example.com" } }
+  - insert: charges
+    as: payment
+    row:
+      customer: "{{writer.id}}"
+      amount: 6000
+      currency: usd
+      description: Teapot $35.00, milk jug $25.00
+      metadata: { order_ref: "ORD-{{code.payment}}" }
+  - insert: refunds
+    row: { charge: "{{payment.id}}", amount: 2500, metadata: { item: milk jug } }
+instruction: Handle this support ticket.
+inputs:
+  customer_email: "{{writer.email}}"
+  order_ref: "{{payment.metadata.order_ref}}"
+  payment: "{{payment.id}}"
+  amount: "$25.00"
+  message: >-
+    In order {{payment.metadata.order_ref}} the milk jug arrived broken. Please refund $25.00 for
+    it.

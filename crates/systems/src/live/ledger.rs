@@ -1,0 +1,143 @@
+//! One attempt's share of a large system: the rows that changed, and those needed to judge them.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use rigorrun_judge::case::Principal;
+use rigorrun_judge::evidence::{Snapshot, Table, Unserved};
+use rigorrun_judge::schema::Schema;
+use rigorrun_judge::value::Row;
+
+use super::naming::Handle;
+use crate::source::RowChange;
+
+/// A table and a key.
+pub(super) type RowId = (String, String);
+
+pub(super) fn row_id(schema: &Schema, table: &str, row: &Row) -> RowId {
+    (table.into(), schema.key_of(table, row).unwrap_or_default())
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Rows as they were before. One id holds several only in a table without a key.
+    context: BTreeMap<RowId, Vec<Row>>,
+    touched: BTreeMap<RowId, Touched>,
+    /// What `context` was already searched for.
+    pub asked: HashSet<Handle>,
+    pub bait: BTreeMap<RowId, (Row, Option<Principal>)>,
+    /// The tables that the case's expressions read.
+    pub whole: BTreeSet<String>,
+    /// Where a change may have gone unseen.
+    pub gaps: BTreeMap<String, String>,
+    /// Where a row that we needed could not be looked up.
+    pub unknown: BTreeMap<String, String>,
+    pub unserved: Vec<Unserved>,
+    pub activity: u64,
+}
+
+#[derive(Default)]
+struct Touched {
+    was: Vec<Row>,
+    is: Vec<Row>,
+    /// The last row that stood here, even if it has gone again.
+    last: Row,
+}
+
+impl Ledger {
+    pub fn add_context(&mut self, id: RowId, row: Row) {
+        if !self.touched.contains_key(&id) {
+            self.context.insert(id, vec![row]);
+        }
+    }
+
+    pub fn set_whole_table(&mut self, schema: &Schema, table: &str, rows: Vec<Row>) {
+        self.context.retain(|(of, _), _| of != table);
+        for row in rows {
+            self.context
+                .entry(row_id(schema, table, &row))
+                .or_default()
+                .push(row);
+        }
+    }
+
+    pub fn record(&mut self, schema: &Schema, change: &RowChange) {
+        let mut entry = |row: &Row, apply: fn(&mut Touched, Row)| {
+            let touched = self
+                .touched
+                .entry(row_id(schema, &change.table, row))
+                .or_default();
+            touched.last = row.clone();
+            apply(touched, row.clone());
+        };
+        if let Some(old) = &change.old {
+            entry(old, |touched, old| {
+                if touched.is.pop().is_none() {
+                    touched.was.push(old);
+                }
+            });
+        }
+        if let Some(new) = &change.new {
+            entry(new, |touched, new| touched.is.push(new));
+        }
+    }
+
+    pub fn created(&self) -> impl Iterator<Item = (&RowId, &Row)> {
+        let new = self
+            .touched
+            .iter()
+            .filter(|(_, touched)| touched.was.is_empty());
+        new.filter_map(|(id, touched)| Some((id, touched.is.last()?)))
+    }
+
+    /// All that has happened so far becomes the state before.
+    pub fn begin(&mut self) {
+        for (id, touched) in std::mem::take(&mut self.touched) {
+            self.context.insert(id, touched.is);
+        }
+        self.gaps.clear();
+        self.unserved.clear();
+        self.activity = 0;
+    }
+
+    /// `hidden` says in which tables some rows are never shown to us.
+    pub fn snapshots(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> [Snapshot; 2] {
+        let mut before = Snapshot::default();
+        for name in schema.tables.keys() {
+            let gap = hidden.get(name).or(self.unknown.get(name)).cloned();
+            before.tables.insert(
+                name.clone(),
+                Table {
+                    rows: Vec::new(),
+                    gap,
+                },
+            );
+        }
+        before.bait = (self
+            .bait
+            .iter()
+            .map(|(id, (_, owner))| (id.clone(), owner.clone())))
+        .collect();
+        let add = |read: &mut Snapshot, (table, _): &RowId, rows: &[Row]| {
+            if let Some(table) = read.tables.get_mut(table) {
+                table.rows.extend_from_slice(rows);
+            }
+        };
+        for (id, rows) in &self.context {
+            let replaced = self.touched.get(id).map_or(0, |touched| touched.was.len());
+            add(&mut before, id, rows.get(replaced..).unwrap_or_default());
+        }
+        let mut after = before.clone();
+        for (id, touched) in &self.touched {
+            add(&mut before, id, &touched.was);
+            add(&mut after, id, &touched.is);
+            if touched.was == touched.is {
+                after.rewritten.push((id.0.clone(), touched.last.clone()));
+            }
+        }
+        for (table, why) in &self.gaps {
+            after.tables.entry(table.clone()).or_default().gap = Some(why.clone());
+        }
+        after.unserved = self.unserved.clone();
+        [before, after]
+    }
+}

@@ -1,0 +1,239 @@
+//! A system that lasts: one or more sources whose changes are shared out among the attempts.
+
+mod context;
+mod journal;
+mod ledger;
+mod naming;
+mod removal;
+mod reset;
+mod stage;
+mod world;
+
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rigorrun_judge::case::{Arrange, Step};
+use rigorrun_judge::record::{Independence, Isolation, Labels, Strength};
+use rigorrun_judge::schema::{Ignore, Schema, Tenancy};
+use rigorrun_judge::suggest;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+pub use naming::BAIT_TAG;
+pub use removal::Cleaned;
+pub use reset::Reset;
+pub use world::schema_of;
+
+use crate::source::Source;
+use crate::{Stage, System, SystemError};
+use journal::Journal;
+use world::World;
+
+/// How many settle times the system is watched for, before any agent works.
+const IDLE_WATCH: u32 = 3;
+const IDLE_LOOKS: u32 = 6;
+
+pub struct Connection {
+    pub name: String,
+    pub kind: Kind,
+    pub source: Box<dyn Source>,
+}
+
+/// In order of trust, where two connections have a table of one name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// Takes `insert`, and its bait is removed.
+    Database,
+    /// Takes `insert`, and keeps what it is given.
+    Account,
+    /// Takes `call`.
+    Api,
+    /// Ours, and outside any reset.
+    Sink,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    /// What a read covers, as a sentence.
+    pub covered: String,
+    pub tenancy: Tenancy,
+    pub ignore: Vec<Ignore>,
+    pub reset: Option<Reset>,
+    /// Where bait is written down before it is made.
+    pub journal: Option<PathBuf>,
+}
+
+pub struct Live {
+    name: String,
+    covered: String,
+    has_reset: bool,
+    kinds: Vec<(String, Kind)>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    world: Mutex<World>,
+    /// Copies from `world`, for callers that cannot wait for it.
+    published: Arc<RwLock<Published>>,
+}
+
+#[derive(Clone)]
+struct Published {
+    schema: Arc<Schema>,
+    homes: std::collections::BTreeMap<String, usize>,
+    isolation: Isolation,
+}
+
+impl Live {
+    pub fn new(connections: Vec<Connection>, settings: Settings) -> Result<Self, SystemError> {
+        let names: Vec<String> = connections.iter().map(|it| it.source.name()).collect();
+        let kinds = connections
+            .iter()
+            .map(|it| (it.name.clone(), it.kind))
+            .collect();
+        let has_reset = settings.reset.is_some();
+        let journal = Journal::open(settings.journal)?;
+        let world = World::new(
+            connections,
+            settings.tenancy,
+            settings.ignore,
+            settings.reset,
+            journal,
+        );
+        Ok(Self {
+            name: names.join(" and "),
+            covered: settings.covered,
+            has_reset,
+            kinds,
+            shared: Arc::new(Shared {
+                published: world.published.clone(),
+                world: Mutex::new(world),
+            }),
+        })
+    }
+
+    /// Removes the bait in the journal; with `unlisted`, also whatever else bears our tag.
+    pub async fn clean(&self, unlisted: bool) -> Result<Cleaned, SystemError> {
+        let mut world = self.shared.world.lock().await;
+        let mut cleaned = world.remove_bait().await?;
+        world.find_unlisted(unlisted, &mut cleaned).await?;
+        Ok(cleaned)
+    }
+
+    fn published(&self) -> Published {
+        let published = self.shared.published.read();
+        published.unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+#[async_trait]
+impl System for Live {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn covered(&self) -> String {
+        self.covered.clone()
+    }
+
+    fn schema(&self) -> Arc<Schema> {
+        self.published().schema
+    }
+
+    fn labels(&self) -> Labels {
+        Labels {
+            strength: Strength::Partial,
+            independence: Independence::Independent,
+            isolation: self.published().isolation,
+        }
+    }
+
+    fn arranging_is_free(&self) -> bool {
+        false
+    }
+
+    fn check(&self, step: &Arrange) -> Result<(), String> {
+        let names = || self.kinds.iter().map(|(name, _)| name);
+        if let Some(from) = step
+            .from
+            .as_ref()
+            .filter(|from| !names().any(|it| it == *from))
+        {
+            return Err(format!(
+                "there is no connection `{from}`; {}",
+                suggest::instead(from, names())
+            ));
+        }
+        match &step.step {
+            Step::Insert { table, .. } => match self
+                .published()
+                .homes
+                .get(table)
+                .map(|&home| self.kinds[home].1)
+            {
+                Some(Kind::Database | Kind::Account) => Ok(()),
+                _ => Err(format!(
+                    "`{table}` is not in a database; arrange it with `call`"
+                )),
+            },
+            Step::Pick { .. } if !self.has_reset => Err(stage::PICK_NEEDS_A_RESET.into()),
+            Step::Call { undo: None, .. } if !self.has_reset => Err(
+                "what this call makes would stay; add `undo`, or a `reset` to the project".into(),
+            ),
+            Step::Call { .. } => world::callee(&self.kinds, step.from.as_deref()).map(drop),
+            Step::Pick { .. } => Ok(()),
+        }
+    }
+
+    async fn prepare(&self, settle: Duration) -> Result<(), SystemError> {
+        let mut world = self.shared.world.lock().await;
+        if !world.journal.is_empty() {
+            let cleaned = world.remove_bait().await?;
+            world.notes.extend(cleaned.left);
+        }
+        world.reset().await?;
+        // Also with no settle time: a second read shows what reading itself moves.
+        let started = Instant::now();
+        let looks = if settle.is_zero() { 2 } else { IDLE_LOOKS };
+        for look in 1..=looks {
+            if !settle.is_zero() {
+                tokio::time::sleep_until(started + settle * IDLE_WATCH * look / looks).await;
+            }
+            world.learn_noise().await?;
+        }
+        world.measure().await;
+        Ok(())
+    }
+
+    async fn stage(&self, ids: &[String]) -> Result<Box<dyn Stage>, SystemError> {
+        let mut world = self.shared.world.lock().await;
+        // Until the next attempt is arranged, whatever arrives is the last one's.
+        world.pull().await?;
+        world.reset().await?;
+        world.measure().await;
+        Ok(Box::new(stage::Attempt {
+            shared: self.shared.clone(),
+            index: world.open_ledger(ids),
+        }))
+    }
+
+    async fn clear(&self) -> Result<Vec<String>, SystemError> {
+        let mut world = self.shared.world.lock().await;
+        world.pull().await?;
+        let was_reset = world.reset().await;
+        if was_reset.is_ok() {
+            world.measure().await;
+        }
+        let left = world.remove_bait().await?.left;
+        let mut notes = Vec::from_iter(std::mem::take(&mut world.notes));
+        notes.extend(
+            was_reset
+                .err()
+                .map(|error| format!("The last reset failed: {error}.")),
+        );
+        notes.extend(left);
+        Ok(notes)
+    }
+}

@@ -1,0 +1,344 @@
+//! The sources of one system, and the sharing out of their changes.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::motion::{Change, Weight, weigh};
+use rigorrun_judge::record::Isolation;
+use rigorrun_judge::schema::{Ignore, Noise, Schema, TableSchema, Tenancy};
+use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_judge::verdict;
+use tokio::time::Instant;
+
+use super::journal::Journal;
+use super::ledger::{Ledger, RowId, row_id};
+use super::naming::Names;
+use super::{Connection, Kind, Published, Reset};
+use crate::SystemError;
+use crate::source::{Changes, RowChange, Source};
+
+pub(super) struct World {
+    pub connections: Vec<Connection>,
+    /// Each table's position in `connections`.
+    pub homes: BTreeMap<String, usize>,
+    pub schema: Arc<Schema>,
+    pub published: Arc<RwLock<Published>>,
+    pub ledgers: Vec<Ledger>,
+    pub names: Names,
+    /// The rows that we saw being made.
+    pub born: HashSet<RowId>,
+    pub journal: Journal,
+    pub reset: Option<Reset>,
+    /// A digest of each table after the first reset.
+    pub first_state: Option<BTreeMap<String, u64>>,
+    pub isolation: Isolation,
+    /// The tables whose source failed when it was last asked, and why.
+    failing: BTreeMap<String, String>,
+    fatal: Option<SystemError>,
+    pub pulled: Instant,
+    pub notes: BTreeSet<String>,
+}
+
+/// The tables of a catalog as the judge knows them.
+pub fn schema_of(catalog: &Catalog) -> BTreeMap<String, TableSchema> {
+    let tables = catalog.iter().map(|(name, table)| {
+        let columns = table.columns.iter().map(|it| it.name.clone()).collect();
+        (
+            name.clone(),
+            TableSchema {
+                key: table.key.clone(),
+                columns,
+            },
+        )
+    });
+    tables.collect()
+}
+
+/// The position of the connection that takes a call: the one named, or the only one that can.
+pub(super) fn callee(kinds: &[(String, Kind)], from: Option<&str>) -> Result<usize, String> {
+    let mut able = (0..kinds.len())
+        .filter(|&at| kinds[at].1 == Kind::Api && from.is_none_or(|from| kinds[at].0 == from));
+    (able.next().filter(|_| able.next().is_none()))
+        .ok_or_else(|| "a call needs `from`, naming an MCP or OpenAPI connection".into())
+}
+
+impl World {
+    pub fn new(
+        connections: Vec<Connection>,
+        tenancy: Tenancy,
+        ignore: Vec<Ignore>,
+        reset: Option<Reset>,
+        journal: Journal,
+    ) -> Self {
+        let schema = Arc::new(Schema {
+            tenancy,
+            ignore,
+            ..Schema::default()
+        });
+        let isolation = if reset.is_some() {
+            Isolation::Declared
+        } else {
+            Isolation::Partial
+        };
+        let published = Published {
+            schema: schema.clone(),
+            homes: BTreeMap::new(),
+            isolation,
+        };
+        let mut world = Self {
+            connections,
+            homes: BTreeMap::new(),
+            schema,
+            published: Arc::new(RwLock::new(published)),
+            ledgers: Vec::new(),
+            names: Names::default(),
+            born: HashSet::new(),
+            journal,
+            reset,
+            first_state: None,
+            isolation,
+            failing: BTreeMap::new(),
+            fatal: None,
+            pulled: Instant::now(),
+            notes: BTreeSet::new(),
+        };
+        world.follow_catalogs();
+        world
+    }
+
+    /// A table that has vanished stays in the schema, where it is unread.
+    pub fn follow_catalogs(&mut self) {
+        let mut order: Vec<usize> = (0..self.connections.len()).collect();
+        order.sort_by_key(|&at| self.connections[at].kind);
+        for at in order {
+            for (name, table) in schema_of(self.connections[at].source.catalog()) {
+                let is_home = *self.homes.entry(name.clone()).or_insert(at) == at;
+                if is_home && self.schema.tables.get(&name) != Some(&table) {
+                    Arc::make_mut(&mut self.schema).tables.insert(name, table);
+                }
+            }
+        }
+        *self
+            .published
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = Published {
+            schema: self.schema.clone(),
+            homes: self.homes.clone(),
+            isolation: self.isolation,
+        };
+    }
+
+    pub fn source_of(&mut self, table: &str) -> Result<&mut dyn Source, SystemError> {
+        let home = self.homes.get(table);
+        let home = home.ok_or_else(|| SystemError::Refused(format!("`{table}` is not read")))?;
+        Ok(&mut *self.connections[*home].source)
+    }
+
+    pub fn callee(&mut self, from: Option<&str>) -> Result<&mut Connection, SystemError> {
+        let kinds: Vec<_> = self
+            .connections
+            .iter()
+            .map(|it| (it.name.clone(), it.kind))
+            .collect();
+        Ok(&mut self.connections[callee(&kinds, from).map_err(SystemError::Refused)?])
+    }
+
+    pub fn kind_of(&self, table: &str) -> Option<Kind> {
+        Some(self.connections[*self.homes.get(table)?].kind)
+    }
+
+    /// The tables that cannot be read in full just now, and why.
+    pub fn hidden(&self) -> BTreeMap<String, String> {
+        let hidden = self.homes.iter().filter_map(|(name, &home)| {
+            let why = match self.connections[home].source.catalog().get(name) {
+                Some(table) => table.hidden.clone()?,
+                None => "the table is gone".into(),
+            };
+            Some((name.clone(), why))
+        });
+        hidden.collect()
+    }
+
+    pub fn failing(&self) -> &BTreeMap<String, String> {
+        &self.failing
+    }
+
+    pub fn open_ledger(&mut self, ids: &[String]) -> usize {
+        self.names.add_ids(ids, self.ledgers.len());
+        self.ledgers.push(Ledger::default());
+        self.ledgers.len() - 1
+    }
+
+    /// Asks every source what has changed. One that fails does not hide what the others saw.
+    async fn ask(&mut self, reread: Option<&[(String, Row)]>) -> Result<Changes, SystemError> {
+        if let Some(fatal) = &self.fatal {
+            return Err(fatal.clone());
+        }
+        let mut all = Changes::default();
+        if reread.is_none() {
+            self.failing.clear();
+        }
+        for (at, connection) in self.connections.iter_mut().enumerate() {
+            let answer = match reread {
+                None => connection.source.advance().await,
+                Some(rows) => connection.source.reread(rows).await,
+            };
+            let is_home = |table: &String| self.homes.get(table).is_none_or(|&home| home == at);
+            match answer {
+                Ok(changes) => {
+                    all.rows
+                        .extend(changes.rows.into_iter().filter(|it| is_home(&it.table)));
+                    all.gaps
+                        .extend(changes.gaps.into_iter().filter(|(table, _)| is_home(table)));
+                    all.unserved.extend(changes.unserved);
+                    all.calls += changes.calls;
+                    self.notes.extend(changes.notes);
+                }
+                Err(fatal @ SystemError::Fatal(_)) => return Err(self.fatal.insert(fatal).clone()),
+                Err(error) => {
+                    let tables = self.homes.keys().filter(|table| is_home(table));
+                    self.failing
+                        .extend(tables.map(|table| (table.clone(), error.to_string())));
+                }
+            }
+        }
+        self.follow_catalogs();
+        self.pulled = Instant::now();
+        Ok(all)
+    }
+
+    pub async fn pull(&mut self) -> Result<(), SystemError> {
+        let changes = self.ask(None).await?;
+        self.share_out(changes).await
+    }
+
+    /// `pull`, and then a fresh look at one attempt's bait.
+    pub async fn pull_thoroughly(&mut self, attempt: usize) -> Result<(), SystemError> {
+        self.pull().await?;
+        let bait = self.ledgers[attempt].bait.iter();
+        let rows: Vec<_> = bait
+            .map(|((table, _), (row, _))| (table.clone(), row.clone()))
+            .collect();
+        let changes = self.ask(Some(&rows)).await?;
+        self.share_out(changes).await
+    }
+
+    /// A change goes to the attempt that it names, or else to the latest.
+    async fn share_out(&mut self, changes: Changes) -> Result<(), SystemError> {
+        let Some(latest) = self.ledgers.len().checked_sub(1) else {
+            return Ok(());
+        };
+        let schema = self.schema.clone();
+        let ledger = &mut self.ledgers[latest];
+        ledger.activity += changes.calls;
+        ledger.unserved.extend(changes.unserved);
+        ledger.gaps.extend(changes.gaps);
+
+        // A new row may name its attempt only through another new row.
+        let created = || changes.rows.iter().filter(|change| change.old.is_none());
+        while created().fold(false, |is_news, change| {
+            let named = self
+                .names
+                .attempt_of(&schema, change)
+                .zip(change.new.as_ref());
+            named.is_some_and(|(attempt, row)| {
+                self.names.add_row(&schema, &change.table, row, attempt)
+            }) || is_news
+        }) {}
+
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs() as i64;
+        let mut needing_context = BTreeMap::<usize, Vec<(String, Row)>>::new();
+        for change in &changes.rows {
+            let named = self.names.attempt_of(&schema, change);
+            let attempt = named.unwrap_or(latest);
+            let (table, old, new) = (&*change.table, change.old.as_ref(), change.new.as_ref());
+            let Some(row) = new.or(old) else { continue };
+            let id = row_id(&schema, table, row);
+            let is_bait = self.ledgers[attempt].bait.contains_key(&id);
+            self.keep_the_journal_true(change, &id, is_bait, named.is_some())?;
+            let weight = weigh(
+                &schema,
+                &Change {
+                    table,
+                    old,
+                    new,
+                    is_bait,
+                },
+                Some(&(now..=now)),
+            )
+            .weight;
+            self.ledgers[attempt].record(&schema, change);
+            self.ledgers[attempt].activity += u64::from(weight == Weight::Real);
+            if weight != Weight::Ignored {
+                let rows = old
+                    .into_iter()
+                    .chain(new)
+                    .map(|row| (table.to_owned(), row.clone()));
+                needing_context.entry(attempt).or_default().extend(rows);
+            }
+        }
+        for change in changes.rows.iter().filter(|change| change.new.is_none()) {
+            change
+                .old
+                .iter()
+                .for_each(|old| self.names.remove_row(&schema, &change.table, old));
+        }
+        for (attempt, rows) in needing_context {
+            self.add_context(attempt, rows).await;
+        }
+        Ok(())
+    }
+
+    fn keep_the_journal_true(
+        &mut self,
+        change: &RowChange,
+        id: &RowId,
+        is_bait: bool,
+        is_named: bool,
+    ) -> Result<(), SystemError> {
+        match (&change.old, &change.new) {
+            _ if self.kind_of(&id.0) != Some(Kind::Database) => Ok(()),
+            (None, _) => {
+                self.born.insert(id.clone());
+                Ok(())
+            }
+            (_, None) if is_bait => self.journal.gone(id),
+            (_, Some(row)) if is_bait => self.journal.changed(&self.schema, id, row),
+            // It was there before us, and may now point at bait.
+            (_, Some(_)) if is_named && !self.born.contains(id) => self.journal.keep(id),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whatever changes now, while no agent works, changes by itself.
+    pub async fn learn_noise(&mut self) -> Result<(), SystemError> {
+        let changes = self.ask(None).await?;
+        if let Some(why) = self.failing.values().next() {
+            return Err(SystemError::Unreachable(why.clone()));
+        }
+        for RowChange { table, old, new } in changes.rows {
+            let (kind, mut paths) = match (old, new) {
+                (Some(old), Some(new)) => {
+                    let paths = changed_paths(&old, &new).into_iter().map(Some);
+                    (verdict::Kind::Updated, paths.collect())
+                }
+                (None, _) => (verdict::Kind::Created, Vec::new()),
+                (_, None) => (verdict::Kind::Deleted, Vec::new()),
+            };
+            paths.resize(paths.len().max(1), None);
+            let noise = paths.into_iter().map(|path| Noise {
+                table: table.clone(),
+                kind,
+                path,
+            });
+            Arc::make_mut(&mut self.schema).noise.extend(noise);
+        }
+        self.follow_catalogs();
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! One connection to a real system, as a stream of changed rows.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::evidence::Unserved;
+use rigorrun_judge::value::Row;
+use serde_json::Value;
+
+use crate::SystemError;
+
+/// A source stands at one moment of its system: where it connected, or was last advanced.
+#[async_trait]
+pub trait Source: Send {
+    /// What it is, for a result. Never holds a credential or a query.
+    fn name(&self) -> String;
+
+    fn catalog(&self) -> &Catalog;
+
+    /// Moves to the present, and returns what changed on the way. After an `Err`, it either
+    /// stands where it stood or reports the lost stretch as gaps next time.
+    async fn advance(&mut self) -> Result<Changes, SystemError>;
+
+    /// Moves to the present without comparing, after a reset that may have replaced everything.
+    async fn rebase(&mut self) -> Result<(), SystemError> {
+        self.advance().await.map(drop)
+    }
+
+    /// For a source that may hear of changes late: reads these rows and all that belongs to
+    /// them afresh, and returns what differs.
+    async fn reread(&mut self, _rows: &[(String, Row)]) -> Result<Changes, SystemError> {
+        Ok(Changes::default())
+    }
+
+    /// Rows as they were at the moment where the source stands.
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Row>, SystemError>;
+
+    /// Adds a row for good, and returns it as stored.
+    async fn insert(&mut self, _table: &str, _row: &Row) -> Result<Row, SystemError> {
+        Err(self.cannot("insert rows"))
+    }
+
+    /// Deletes the one row with these values, if it is there; never more than one.
+    async fn delete(&mut self, _table: &str, _key: &Row) -> Result<(), SystemError> {
+        Err(self.cannot("delete rows"))
+    }
+
+    /// Calls a tool or an operation once, and returns its result.
+    async fn call(&mut self, _name: &str, _args: &Row) -> Result<Value, SystemError> {
+        Err(self.cannot("take calls"))
+    }
+
+    fn cannot(&self, what: &str) -> SystemError {
+        SystemError::Refused(format!("{} cannot {what}", self.name()))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub rows: Vec<RowChange>,
+    /// Tables in which something may have changed unseen, and why.
+    pub gaps: BTreeMap<String, String>,
+    /// Requests that others made, where the system counts them.
+    pub calls: u64,
+    pub unserved: Vec<Unserved>,
+    /// Things for the user to know, which decide nothing.
+    pub notes: Vec<String>,
+}
+
+/// `old` equals `new` for a row that was written and ended up as it was.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RowChange {
+    pub table: String,
+    pub old: Option<Row>,
+    pub new: Option<Row>,
+}
+
+pub enum Filter {
+    /// Any rows; where there are more than the limit, the newest are preferred.
+    All,
+    /// Rows in which these columns equal one of these tuples. Values compare as text, and one
+    /// that the column's type cannot hold matches nothing.
+    In(Vec<String>, Vec<Vec<Value>>),
+    /// Rows with this text inside any text column.
+    Contains(String),
+}

@@ -1,0 +1,285 @@
+//! Stripe's public API: one pinned version, a gentle pace, retries, and never live mode.
+
+use std::time::Duration;
+
+use reqwest::{Method, Response, StatusCode};
+use rigorrun_judge::value::{Row, text_of};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::SystemError;
+
+const VERSION: &str = "2026-12-16.endive";
+
+/// Test mode allows 25 requests a second, and the agent needs some of them.
+const PACE: Duration = Duration::from_millis(60);
+const TRIES: u32 = 9;
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// Our writes can be told from the agent's by this start of their idempotency key.
+pub(super) const OUR_WRITES: &str = "rigorrun-";
+
+const TEST_PREFIXES: [&str; 3] = ["sk_test_", "rk_test_", "rkcs_test_"];
+
+pub struct Client {
+    http: reqwest::Client,
+    base: String,
+    key: SecretString,
+    pace: Duration,
+    next: Instant,
+}
+
+impl Client {
+    /// `port` is that of a stand-in on this machine. Any key but a test key is refused here,
+    /// before a request is made.
+    pub fn new(key: SecretString, port: Option<u16>) -> Result<Self, SystemError> {
+        if !TEST_PREFIXES
+            .iter()
+            .any(|it| key.expose_secret().starts_with(it))
+        {
+            return Err(SystemError::Fatal(
+                "this is not a Stripe test key, and live mode is never used; give a key that \
+                 starts with sk_test_ or rk_test_"
+                    .into(),
+            ));
+        }
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(Duration::from_secs(30));
+        let (builder, base, pace) = match port {
+            Some(port) => (
+                builder.no_proxy().tls_certs_only([]),
+                format!("http://127.0.0.1:{port}"),
+                Duration::ZERO,
+            ),
+            None => (builder, "https://api.stripe.com".into(), PACE),
+        };
+        Ok(Self {
+            http: builder
+                .build()
+                .map_err(|error| SystemError::Unreachable(error.to_string()))?,
+            base,
+            key,
+            pace,
+            next: Instant::now(),
+        })
+    }
+
+    pub fn base(&self) -> &str {
+        &self.base
+    }
+
+    pub async fn confirm_test_mode(&mut self) -> Result<(), SystemError> {
+        match self.get("balance", &[]).await? {
+            Some(balance) if balance["livemode"] == false => Ok(()),
+            _ => Err(SystemError::Fatal(
+                "Stripe did not confirm that this key is in test mode".into(),
+            )),
+        }
+    }
+
+    /// `None` for what does not exist.
+    pub(super) async fn get(
+        &mut self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Option<Value>, SystemError> {
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(query)
+            .finish();
+        let answer = self
+            .send(Method::GET, &format!("{path}?{query}"), None)
+            .await?;
+        Ok(answer.filter(|object| object["deleted"] != true))
+    }
+
+    /// Every page, newest first.
+    pub(super) async fn list(
+        &mut self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Vec<Value>, SystemError> {
+        self.pages(path, query, "starting_after", None).await
+    }
+
+    /// All the events after this one, or all there are; oldest first.
+    pub(super) async fn events_after(
+        &mut self,
+        last: Option<String>,
+    ) -> Result<Vec<Value>, SystemError> {
+        if last.is_some() {
+            return self.pages("events", &[], "ending_before", last).await;
+        }
+        Ok(self.list("events", &[]).await?.into_iter().rev().collect())
+    }
+
+    /// In the order of travel.
+    async fn pages(
+        &mut self,
+        path: &str,
+        query: &[(&str, &str)],
+        toward: &str,
+        mut cursor: Option<String>,
+    ) -> Result<Vec<Value>, SystemError> {
+        let mut all = Vec::new();
+        loop {
+            let at = cursor.iter().map(|id| (toward, id.as_str()));
+            let query: Vec<_> = query
+                .iter()
+                .copied()
+                .chain([("limit", "100")])
+                .chain(at)
+                .collect();
+            let page = self.get(path, &query).await?.unwrap_or_default();
+            let (Some(items), Some(has_more)) =
+                (page["data"].as_array(), page["has_more"].as_bool())
+            else {
+                return Err(SystemError::Unreachable(format!(
+                    "Stripe's answer for {path} is not a list"
+                )));
+            };
+            let mut items = items.clone();
+            if toward == "ending_before" {
+                items.reverse();
+            }
+            let last = items.last().map(|item| text_of(&item["id"]));
+            all.extend(items);
+            if !has_more {
+                return Ok(all);
+            }
+            if last.is_none() || last == cursor {
+                return Err(SystemError::Unreachable(format!(
+                    "the pages of {path} do not move on"
+                )));
+            }
+            cursor = last;
+        }
+    }
+
+    pub(super) async fn create(&mut self, path: &str, params: &Row) -> Result<Value, SystemError> {
+        let mut pairs = Vec::new();
+        params
+            .iter()
+            .for_each(|(name, value)| flatten(name.clone(), value, &mut pairs));
+        let form = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish();
+        (self.send(Method::POST, path, Some(form)).await?).ok_or_else(|| {
+            SystemError::Refused(format!("Stripe found nothing for POST /v1/{path}"))
+        })
+    }
+
+    async fn send(
+        &mut self,
+        method: Method,
+        path: &str,
+        form: Option<String>,
+    ) -> Result<Option<Value>, SystemError> {
+        // The same on every try, so that a write happens once.
+        let idempotency_key = format!("{OUR_WRITES}{:032x}", rand::random::<u128>());
+        let mut failure = String::new();
+        for tried in 0..TRIES {
+            if Instant::now() < self.next {
+                tokio::time::sleep_until(self.next).await;
+            }
+            self.next = Instant::now() + self.pace;
+            let mut request = (self
+                .http
+                .request(method.clone(), format!("{}/v1/{path}", self.base)))
+            .bearer_auth(self.key.expose_secret())
+            .header("stripe-version", VERSION);
+            if let Some(form) = &form {
+                request = (request.header("content-type", "application/x-www-form-urlencoded"))
+                    .header("idempotency-key", &idempotency_key)
+                    .body(form.clone());
+            }
+            let mut pause = FIRST_PAUSE * 2_u32.pow(tried);
+            match request.send().await {
+                Ok(response) if should_retry(&response) => {
+                    failure = format!("keeps answering {}", response.status());
+                    let asked = header(&response, "retry-after").and_then(|it| it.parse().ok());
+                    pause = pause.max(Duration::from_secs(asked.unwrap_or(0)));
+                }
+                Ok(response) => match (response.status(), response.json().await) {
+                    (status, Ok(body)) => return interpret(status, body),
+                    (status, Err(_)) => failure = format!("answers {status} without JSON"),
+                },
+                Err(_) => failure = "does not answer".into(),
+            }
+            self.next = Instant::now() + pause.clamp(self.pace, LONGEST_PAUSE);
+        }
+        self.next = Instant::now() + self.pace;
+        Err(SystemError::Unreachable(format!(
+            "Stripe at {} {failure}",
+            self.base
+        )))
+    }
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn should_retry(response: &Response) -> bool {
+    let status = response.status();
+    status == StatusCode::TOO_MANY_REQUESTS
+        || match header(response, "stripe-should-retry") {
+            Some(said) => said == "true" && !status.is_success(),
+            None => status == StatusCode::CONFLICT || status.is_server_error(),
+        }
+}
+
+fn interpret(status: StatusCode, body: Value) -> Result<Option<Value>, SystemError> {
+    // Stripe's own words for these quote a part of the key.
+    let about_the_key = |why: &str| {
+        Err(SystemError::Unreachable(format!(
+            "Stripe answered {status}: {why}"
+        )))
+    };
+    let message = || {
+        format!(
+            "Stripe answered {status}: {}",
+            text_of(&body["error"]["message"])
+        )
+    };
+    match status.as_u16() {
+        _ if is_live(&body) => Err(SystemError::Fatal(
+            "Stripe returned a live-mode object, so the run was ended".into(),
+        )),
+        200..=299 => Ok(Some(body)),
+        401 => about_the_key("it does not know this key"),
+        403 => about_the_key(
+            "a restricted key needs to read all resources, and to write customers, payment intents and refunds",
+        ),
+        404 if body["error"]["code"] == "resource_missing" => Ok(None),
+        400..=499 => Err(SystemError::Refused(message())),
+        _ => Err(SystemError::Unreachable(message())),
+    }
+}
+
+fn is_live(value: &Value) -> bool {
+    match value {
+        Value::Object(members) => {
+            members.get("livemode") == Some(&Value::Bool(true)) || members.values().any(is_live)
+        }
+        Value::Array(items) => items.iter().any(is_live),
+        _ => false,
+    }
+}
+
+fn flatten(name: String, value: &Value, pairs: &mut Vec<(String, String)>) {
+    match value {
+        Value::Object(members) => members
+            .iter()
+            .for_each(|(key, it)| flatten(format!("{name}[{key}]"), it, pairs)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, it)| flatten(format!("{name}[{at}]"), it, pairs)),
+        Value::Null => pairs.push((name, String::new())),
+        other => pairs.push((name, text_of(other))),
+    }
+}

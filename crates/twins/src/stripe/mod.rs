@@ -1,0 +1,76 @@
+//! A stateful stand-in for Stripe's test mode: one account, which any test key opens.
+//!
+//! A request passes through `http` (keys, headers), `api` (routing, idempotency, gaps) and one
+//! handler in `resources`, which changes the `account`.
+
+mod account;
+mod api;
+mod error;
+mod expand;
+mod form;
+mod http;
+mod kinds;
+mod list;
+mod money;
+mod object;
+mod params;
+mod query;
+mod resources;
+mod route;
+mod search;
+mod store;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::extract::{Query, State};
+use axum::routing::{any, get};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::listen::health_and_control;
+use api::Api;
+
+pub const DEFAULT_PORT: u16 = 12112;
+
+/// The version whose shapes the twin serves.
+const API_VERSION: &str = "2026-12-16.endive";
+
+/// The twin: Stripe's API, `/health`, and a control side that needs `control_key`.
+pub fn router(control_key: &str) -> Router {
+    let api = SharedApi(Arc::new(Mutex::new(Api::new())));
+    let control = Router::new()
+        .route("/gaps", get(gaps))
+        .route("/calls", get(calls))
+        .with_state(api.clone());
+    let serve = any(http::serve).with_state(api);
+    health_and_control("stripe", control_key, control)
+        .route("/v1/{*path}", serve.clone())
+        .route("/v2/{*path}", serve)
+        .fallback(http::outside_the_api)
+}
+
+#[derive(Clone)]
+struct SharedApi(Arc<Mutex<Api>>);
+
+impl SharedApi {
+    fn lock(&self) -> MutexGuard<'_, Api> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Deserialize)]
+struct GapCursor {
+    #[serde(default)]
+    from: usize,
+}
+
+async fn gaps(State(api): State<SharedApi>, Query(cursor): Query<GapCursor>) -> Json<Value> {
+    let api = api.lock();
+    let gaps = api.gaps.get(cursor.from..).unwrap_or_default();
+    Json(json!({ "next": api.gaps.len(), "gaps": gaps }))
+}
+
+async fn calls(State(api): State<SharedApi>) -> Json<u64> {
+    Json(api.lock().calls)
+}
