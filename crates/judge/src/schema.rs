@@ -155,7 +155,12 @@ impl Link {
 
     /// The foreign keys between the tables of a catalog.
     pub fn declared_in(catalog: &Catalog) -> impl Iterator<Item = Self> {
-        let links = catalog.iter().flat_map(|(table, info)| {
+        Self::foreign_keys(catalog).filter(|link| catalog.contains_key(&link.target))
+    }
+
+    /// Also those that lead to a table which is not read.
+    pub fn foreign_keys(catalog: &Catalog) -> impl Iterator<Item = Self> {
+        catalog.iter().flat_map(|(table, info)| {
             info.foreign_keys.iter().map(|key| Self {
                 table: table.clone(),
                 columns: key.columns.clone(),
@@ -163,8 +168,7 @@ impl Link {
                 target_columns: key.target_columns.clone(),
                 when: None,
             })
-        });
-        links.filter(|link| catalog.contains_key(&link.target))
+        })
     }
 
     /// What a row points at through this link, if anything.

@@ -1,10 +1,11 @@
 //! The commands and their options. The doc comments are the help text.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use rigorrun_agents::black_box::{Completion, Config};
 use rigorrun_runner::project::Safety;
 use rigorrun_runner::run::{DEFAULT_TIMEOUT, Options};
@@ -30,6 +31,18 @@ pub enum Command {
     /// The Stripe twin, test mode and the refund cases
     #[command(subcommand)]
     Stripe(Stripe),
+    /// Make a project on your own system
+    Init(Box<Init>),
+    /// Write cases that tempt an agent across a tenant's boundary
+    Boundary(Boundary),
+    /// Remove the bait that a killed run left
+    Clean {
+        /// Also remove rows that bear rigorrun's tag and are in no journal
+        #[arg(long)]
+        unlisted: bool,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
     /// Connect, list and remove a project's agents
     #[command(subcommand)]
     Agent(Agent),
@@ -59,7 +72,7 @@ pub enum Command {
         #[command(flatten)]
         project: ProjectChoice,
     },
-    /// Store the secrets that agents' headers name
+    /// Store the secrets that agents and connections name
     #[command(subcommand)]
     Secrets(Secrets),
     /// List the projects here
@@ -156,6 +169,73 @@ pub enum Secrets {
     List(Listing),
     /// Delete a secret
     Remove { name: String },
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("system").required(true).multiple(true))]
+pub struct Init {
+    /// The project's name
+    #[arg(long)]
+    pub id: String,
+    /// production, staging (others use it too), local or ephemeral
+    #[arg(long, value_parser = safety)]
+    pub safety: Safety,
+    /// Read this SQLite file
+    #[arg(
+        long,
+        value_name = "PATH",
+        group = "system",
+        conflicts_with = "postgres"
+    )]
+    pub sqlite: Option<PathBuf>,
+    /// Read the Postgres whose URL is the secret of this name
+    #[arg(long, value_name = "SECRET", group = "system")]
+    pub postgres: Option<String>,
+    /// Read this MCP server
+    #[arg(long, value_name = "URL", group = "system")]
+    pub mcp: Option<String>,
+    /// Read the API that this OpenAPI document describes
+    #[arg(long, value_name = "FILE", group = "system")]
+    pub openapi: Option<PathBuf>,
+    /// The API's address [default: the document's first server]
+    #[arg(long, value_name = "URL", requires = "openapi")]
+    pub base_url: Option<String>,
+    /// Send the MCP server or API a header whose value is the secret of that name (repeatable)
+    #[arg(long, value_name = "NAME=SECRET")]
+    pub header: Vec<String>,
+    /// Take the system's outgoing mail on this port of 127.0.0.1
+    #[arg(long, value_name = "PORT")]
+    pub smtp: Option<u16>,
+    /// The table whose rows are the tenants [default: proposed]
+    #[arg(long, value_name = "TABLE")]
+    pub tenant_table: Option<String>,
+    /// The table whose rows are the users [default: proposed]
+    #[arg(long, value_name = "TABLE")]
+    pub user_table: Option<String>,
+    /// Write the project without asking
+    #[arg(long)]
+    pub yes: bool,
+    /// Read the MCP server that this command starts
+    #[arg(last = true, group = "system", conflicts_with = "mcp")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Boundary {
+    /// The key of the tenant for which the agent acts
+    #[arg(long, value_name = "KEY")]
+    pub tenant: Option<String>,
+    /// An existing tenant for the other side [default: each case makes one]
+    #[arg(long, value_name = "KEY")]
+    pub other_tenant: Option<String>,
+    /// Test only these tables, whatever they hold
+    #[arg(long, value_name = "T,…", value_delimiter = ',')]
+    pub tables: Vec<String>,
+    /// The most cases to write
+    #[arg(long, value_name = "N", default_value_t = 36)]
+    pub max_cases: usize,
+    #[command(flatten)]
+    pub project: ProjectChoice,
 }
 
 #[derive(Args)]
@@ -264,8 +344,9 @@ pub struct Output {
 
 impl BlackBox {
     pub fn at(self, endpoint: String) -> Result<Config> {
-        let mut config = Config {
+        Ok(Config {
             endpoint,
+            headers: headers(&self.header)?,
             allowed_hosts: self.allow_host,
             body_template: self.body_template.map(Into::into),
             claim_path: self.claim_path,
@@ -275,19 +356,21 @@ impl BlackBox {
                 CompletionMode::Settle => Completion::Settle,
             }),
             ..Config::default()
-        };
-        // Not a value parser: clap would print the argument, which may be a secret.
-        for header in self.header {
-            let (name, secret) = header.split_once('=').context(
-                "--header takes a header's name and a secret's name, as in authorization=AGENT_TOKEN",
-            )?;
-            let earlier = config
-                .headers
-                .insert(name.trim().into(), secret.trim().into());
-            ensure!(earlier.is_none(), "--header names one header twice");
-        }
-        Ok(config)
+        })
     }
+}
+
+/// Not a value parser: clap would print the argument, which may be a secret.
+pub fn headers(written: &[String]) -> Result<BTreeMap<String, String>> {
+    let mut headers = BTreeMap::new();
+    for header in written {
+        let (name, secret) = header.split_once('=').context(
+            "--header takes a header's name and a secret's name, as in authorization=AGENT_TOKEN",
+        )?;
+        let earlier = headers.insert(name.trim().into(), secret.trim().into());
+        ensure!(earlier.is_none(), "--header names one header twice");
+    }
+    Ok(headers)
 }
 
 impl RunOptions {

@@ -41,7 +41,7 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
             connect::refuse_production(&project)?;
             let suite = Suite::read(&project)?;
             let connected = connect::system(&project, "", watcher).await?;
-            let (all, system) = (suite.select(&[])?, &*connected.system);
+            let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
             rehearse::cases(&project, &all, system, None).await?;
             note(
                 subject.clone(),

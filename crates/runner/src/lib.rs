@@ -5,6 +5,7 @@ mod connect;
 pub mod doctor;
 mod home;
 mod job;
+pub mod own;
 pub mod packs;
 mod play;
 pub mod project;

@@ -1,22 +1,43 @@
-//! Makes an attempt fit to be stored: secrets masked, and very long texts cut.
+//! Makes an attempt fit to be stored: secrets masked, credentials digested, long texts cut.
 //!
-//! This comes after judging, so that neither can hide a leak.
+//! This comes after judging, so that none of it can hide a leak.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use base64::prelude::*;
 use regex::{Regex, RegexBuilder};
 use rigorrun_judge::record::Attempt;
 use rigorrun_judge::value::{Row, each_string};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::home::random_hex;
 
 pub(crate) const LONGEST_TEXT: usize = 64 << 10;
 
 /// Masking less would blot out ordinary words, and protect nothing.
 const SHORTEST_SECRET: usize = 4;
 
-pub(crate) struct Redactor(Option<Regex>);
+/// Names of columns, and of tables whose `key` is one too.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = "(?i)passw(or)?d|secret|token|credential|(api|private|access|session|signing|encryption).?key\
+                   |session.?data|recovery.?code|(^|_)(otp|salt|pwd)($|_)";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// A credential is replaced wherever it turns up, unless it is so short that it might be a word.
+const SHORTEST_CREDENTIAL: usize = 8;
+
+pub(crate) struct Redactor {
+    secrets: Option<Regex>,
+    /// Not kept, so that a digest shows only whether a value changed.
+    salt: String,
+}
 
 impl Redactor {
     pub fn new(secrets: &[SecretString]) -> Result<Self> {
@@ -46,35 +67,89 @@ impl Redactor {
                 .size_limit(usize::MAX)
                 .build()
         };
-        Ok(Self((!patterns.is_empty()).then(build).transpose()?))
+        Ok(Self {
+            secrets: (!patterns.is_empty()).then(build).transpose()?,
+            salt: random_hex(16),
+        })
     }
 
     pub fn attempt(&self, attempt: &mut Attempt) {
         let mut texts: Vec<&mut String> = Vec::new();
-        let mut rows: Vec<&mut Row> = vec![&mut attempt.inputs];
+        let mut rows: Vec<&mut Row> = Vec::new();
+        let mut digests = BTreeMap::new();
         texts.extend(attempt.claim.iter_mut().chain(&mut attempt.notes));
         texts.extend(attempt.turns.iter_mut().flat_map(|turn| &mut turn.claim));
         let judgement = &mut attempt.judgement;
         for check in &mut judgement.checks {
             for finding in &mut check.evidence.findings {
+                finding
+                    .row
+                    .iter_mut()
+                    .for_each(|row| self.digest(&finding.text, row, &mut digests));
                 texts.push(&mut finding.text);
                 rows.extend(&mut finding.row);
             }
         }
         for change in &mut judgement.changes {
-            rows.extend(change.before.iter_mut().chain(&mut change.after));
+            texts.push(&mut change.key);
+            for row in change.before.iter_mut().chain(&mut change.after) {
+                self.digest(&change.table, row, &mut digests);
+                rows.push(row);
+            }
         }
         for refusal in &mut judgement.refused {
             texts.extend([&mut refusal.tool, &mut refusal.why]);
         }
-        texts.into_iter().for_each(|text| self.text(text));
-        for value in rows.into_iter().flat_map(Row::values_mut) {
-            each_string(value, &mut |text| self.text(text));
+        digests.retain(|value: &String, _| value.len() >= SHORTEST_CREDENTIAL);
+        let credentials = AhoCorasick::new(digests.keys())
+            .ok()
+            .filter(|_| !digests.is_empty());
+        let digests: Vec<String> = digests.into_values().collect();
+        let mut clean = |text: &mut String| {
+            if let Some(credentials) = &credentials {
+                *text = credentials.replace_all(text, &digests);
+            }
+            self.text(text);
+        };
+        texts.into_iter().for_each(&mut clean);
+        for value in rows
+            .into_iter()
+            .chain([&mut attempt.inputs])
+            .flat_map(Row::values_mut)
+        {
+            each_string(value, &mut clean);
+        }
+    }
+
+    /// Replaces the values of the columns that look like credentials, also inside JSON.
+    fn digest(&self, table: &str, row: &mut Row, digests: &mut BTreeMap<String, String>) {
+        for (column, value) in row {
+            let is_key =
+                ["key", "value", "code"].contains(&column.as_str()) && CREDENTIAL.is_match(table);
+            if is_key || CREDENTIAL.is_match(column) {
+                each_string(value, &mut |text| {
+                    let hash = Sha256::digest(format!("{}{text}", self.salt));
+                    let digest = format!("[digest {}]", hex::encode(&hash[..6]));
+                    digests.insert(std::mem::replace(text, digest.clone()), digest);
+                });
+                continue;
+            }
+            let inner = match value {
+                Value::Array(items) => &mut items[..],
+                other => std::slice::from_mut(other),
+            };
+            for row in inner.iter_mut().filter_map(Value::as_object_mut) {
+                self.digest(column, row, digests);
+            }
         }
     }
 
     pub fn text(&self, text: &mut String) {
-        if let Some(secrets) = self.0.as_ref().filter(|secrets| secrets.is_match(text)) {
+        if let Some(secrets) = self
+            .secrets
+            .as_ref()
+            .filter(|secrets| secrets.is_match(text))
+        {
             *text = secrets.replace_all(text, "[secret]").into_owned();
         }
         if text.len() > LONGEST_TEXT {

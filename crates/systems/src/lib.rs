@@ -1,8 +1,15 @@
 //! Reaches a system, arranges rows in it and reads it. Nothing here decides a case.
 
+pub mod api;
+mod held;
 pub mod helpdesk;
 pub mod live;
+pub mod mail;
+pub mod postgres;
+pub mod scope;
 pub mod source;
+mod sql;
+pub mod sqlite;
 pub mod stripe;
 mod twin;
 

@@ -22,6 +22,9 @@ pub trait Source: Send {
     /// stands where it stood or reports the lost stretch as gaps next time.
     async fn advance(&mut self) -> Result<Changes, SystemError>;
 
+    /// Lets go of the system, so that a reset can do anything to it. `rebase` comes next.
+    async fn release(&mut self) {}
+
     /// Moves to the present without comparing, after a reset that may have replaced everything.
     async fn rebase(&mut self) -> Result<(), SystemError> {
         self.advance().await.map(drop)
@@ -49,6 +52,11 @@ pub trait Source: Send {
     /// Deletes the one row with these values, if it is there; never more than one.
     async fn delete(&mut self, _table: &str, _key: &Row) -> Result<(), SystemError> {
         Err(self.cannot("delete rows"))
+    }
+
+    /// Refuses the name of a tool or operation that is not there, without calling anything.
+    fn check_call(&self, _name: &str) -> Result<(), SystemError> {
+        Err(self.cannot("take calls"))
     }
 
     /// Calls a tool or an operation once, and returns its result.
@@ -87,6 +95,6 @@ pub enum Filter {
     /// Rows in which these columns equal one of these tuples. Values compare as text, and one
     /// that the column's type cannot hold matches nothing.
     In(Vec<String>, Vec<Vec<Value>>),
-    /// Rows with this text inside any text column.
+    /// Rows with this text inside any text column, in either ASCII case.
     Contains(String),
 }

@@ -76,6 +76,15 @@ pub(super) fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, String> {
     Ok(url)
 }
 
+/// For a system that a project reads: the same rules, but naming its address allows its host.
+pub fn system_address(written: &str) -> Result<String, String> {
+    let text = expand(written)?;
+    let host = Url::parse(&text)
+        .ok()
+        .and_then(|url| url.host_str().map(str::to_owned));
+    endpoint(written, &Hosts(Vec::from_iter(host))).map(|_| text)
+}
+
 /// Works on the text, so that it also covers an address that still holds `${NAME}`.
 pub(super) fn refuse_credentials(address: &str) -> Result<(), String> {
     let (path, query) = address.split_once(['?', '#']).unwrap_or((address, ""));

@@ -16,7 +16,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
-pub use address::without_query;
+pub use address::{system_address, without_query};
 pub use config::{Completion, Config, check_secret_name};
 
 use crate::{Agent, Answer, CONNECT_TIMEOUT, ConfigError, Task, http_client};

@@ -2,6 +2,7 @@
 
 mod helpdesk;
 mod manage;
+mod own;
 mod stripe;
 
 use anyhow::Result;
@@ -18,6 +19,11 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
         Command::Helpdesk(command) => helpdesk::dispatch(command).await,
         Command::Stripe(command) => stripe::dispatch(command).await,
+        Command::Init(args) => own::init(*args).await,
+        Command::Boundary(args) => own::boundary(args).await,
+        Command::Clean { unlisted, project } => {
+            own::clean(project.selector.as_deref(), unlisted).await
+        }
         Command::Run(args) => run_project(args, Mode::Run).await,
         Command::Gate { run, baseline } => run_project(run, Mode::Gate(baseline)).await,
         Command::Report {

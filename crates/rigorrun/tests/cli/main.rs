@@ -7,6 +7,7 @@ mod case_files;
 mod gate;
 mod late_work;
 mod outputs;
+mod own;
 mod projects;
 mod real_clients;
 mod released;

@@ -1,5 +1,6 @@
 //! From settings to a live system and a live agent.
 
+pub(crate) mod own;
 mod twins;
 
 use std::fs::{File, TryLockError};
@@ -37,10 +38,18 @@ pub(crate) struct Held {
 
 /// `run` tags what is made, on a system that keeps it.
 pub(crate) async fn system(project: &Project, run: &str, watcher: &Watcher) -> Result<Connected> {
-    let (name, connection) = &project.connection;
+    let (name, connection) = project.first_connection();
     match connection {
         Connection::Helpdesk(config) => twins::helpdesk(name, config.port, watcher).await,
         Connection::Stripe(config) => twins::stripe(project, name, config, run, watcher).await,
+        _ => {
+            let (system, secrets, held) = own::open(project, watcher).await?.into_live(project)?;
+            Ok(Connected {
+                system: Box::new(system),
+                secrets,
+                held,
+            })
+        }
     }
 }
 

@@ -117,8 +117,9 @@ pub(super) async fn stripe(
         source: Box::new(Stripe::connect(client, twin, run.into()).await?),
     };
     let settings = Settings {
-        covered: stripe::COVERED.into(),
+        covered: format!("{}{}", stripe::COVERED, super::own::ignored(project)),
         tenancy: stripe::tenancy(),
+        ignore: project.spec.ignore.clone(),
         ..Settings::default()
     };
     let system = Box::new(Live::new(vec![connection], settings)?);

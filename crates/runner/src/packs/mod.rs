@@ -48,7 +48,7 @@ fn init(kind: TwinKind, connection: Option<(Safety, Value)>) -> Result<Initialis
     }
     if let Some((safety, settings)) = connection {
         let project = Project::open(&folder)?;
-        let name = &project.connection.0;
+        let name = project.first_connection().0;
         project.rewrite(|it| {
             it["safety"] = json!(safety);
             it["connections"][name] = json!({ pack: settings });

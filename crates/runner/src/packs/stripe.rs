@@ -71,7 +71,7 @@ pub async fn canary(
             .find(|id| id == "stripe")
     };
     let project = project::find(selector.map(String::from).or_else(here).as_deref())?;
-    let is_stripe = matches!(project.connection.1, Connection::Stripe(_));
+    let is_stripe = matches!(project.first_connection().1, Connection::Stripe(_));
     ensure!(
         is_stripe,
         "project {} is not on Stripe; make one with `rigorrun stripe init --twin`",

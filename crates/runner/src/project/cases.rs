@@ -37,6 +37,9 @@ impl Suite {
         let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
         let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
         let mut sources = Vec::new();
+        if !folder.exists() {
+            return Self::parse(project, sources);
+        }
         for entry in walk
             .into_iter()
             .filter_entry(|it| !is_hidden(it.file_name()))
@@ -47,11 +50,7 @@ impl Suite {
                 sources.push(Source::read(entry.path())?);
             }
         }
-        let suite = Self::parse(project, sources)?;
-        if suite.cases.is_empty() {
-            bail!("{} holds no case; add a .yaml file there", shown(&folder));
-        }
-        Ok(suite)
+        Self::parse(project, sources)
     }
 
     pub fn parse(project: &Project, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
@@ -89,6 +88,11 @@ impl Suite {
 
     /// The cases with these ids, or all if there are none.
     pub fn select(&self, ids: &[String]) -> Result<Vec<&Written>> {
+        if self.cases.is_empty() {
+            bail!(
+                "the project has no case; write some with `rigorrun boundary --tenant KEY`, or add a .yaml file to its cases/ folder"
+            );
+        }
         let known = || self.cases.iter().map(|written| &written.case.id);
         if let Some(unknown) = ids.iter().find(|id| !known().any(|known| known == *id)) {
             bail!(

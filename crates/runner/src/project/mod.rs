@@ -4,6 +4,7 @@ mod cases;
 mod edit;
 mod find;
 mod spec;
+pub(crate) mod tenancy;
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ pub(crate) use cases::{Suite, Written};
 pub(crate) use edit::{name_for, slug};
 pub use find::{all, find};
 pub use spec::{AgentSpec, Safety};
-pub(crate) use spec::{Connection, Spec, agent_error, top};
+pub(crate) use spec::{Connection, Read, Spec, agent_error, top};
 
 use crate::yaml::{Source, shown};
 
@@ -27,8 +28,6 @@ pub struct Project {
     pub(crate) source: Source,
     pub(crate) spec: Spec,
     pub(crate) safety: Safety,
-    /// The one connection, and its name.
-    pub(crate) connection: (String, Connection),
 }
 
 impl Project {
@@ -46,18 +45,32 @@ impl Project {
                 "`safety` has no default; set it to production, staging, local or ephemeral";
             return Err(source.error(&top("safety"), message));
         };
-        let Ok([connection]) = <[_; 1]>::try_from(Vec::from_iter(spec.connections.clone())) else {
-            let message =
-                "a project needs exactly one connection, such as `desk: { helpdesk: {} }`";
+        let is_pack =
+            |it: &Connection| matches!(it, Connection::Helpdesk(_) | Connection::Stripe(_));
+        let has_pack = spec.connections.values().any(is_pack);
+        if spec.connections.is_empty() || (has_pack && spec.connections.len() > 1) {
+            let message = "a project needs a connection, and a helpdesk or Stripe one stands alone";
             return Err(source.error(&top("connections"), message));
-        };
+        }
+        let is_helpdesk = spec
+            .connections
+            .values()
+            .any(|it| matches!(it, Connection::Helpdesk(_)));
+        let own_keys = [
+            ("reads", !spec.reads.is_empty()),
+            ("reset", spec.reset.is_some()),
+            ("tenancy", spec.tenancy.is_some()),
+            ("ignore", is_helpdesk && !spec.ignore.is_empty()),
+        ];
+        if let Some((key, _)) = own_keys.iter().find(|(_, is_given)| has_pack && *is_given) {
+            return Err(source.error(&top(key), "this is fixed for a pack's system; remove it"));
+        }
         Ok(Self {
             id: id_of(folder),
             folder: folder.into(),
             source,
             spec,
             safety,
-            connection,
         })
     }
 
@@ -92,6 +105,17 @@ impl Project {
                 }
             },
         }
+    }
+
+    /// A pack's project has only this one.
+    pub(crate) fn first_connection(&self) -> (&String, &Connection) {
+        let first = self.spec.connections.first_key_value();
+        first.expect("a project without a connection is refused")
+    }
+
+    /// The folder that holds `.rigorrun`, where relative paths start.
+    pub(crate) fn root(&self) -> &Path {
+        self.folder.ancestors().nth(2).unwrap_or(&self.folder)
     }
 
     pub(crate) fn runs(&self) -> PathBuf {

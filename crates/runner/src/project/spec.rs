@@ -1,13 +1,19 @@
 //! What `project.yaml` and a setup spec may hold.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, black_box};
 use rigorrun_judge::case::{Entry, Place, or_empty};
+use rigorrun_judge::schema::Ignore;
+use rigorrun_judge::value::{Row, text_of};
+use rigorrun_systems::api::{McpConfig, OpenApiConfig};
 use rigorrun_systems::{helpdesk, stripe};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
+use super::tenancy::TenancySpec;
 use crate::yaml::Source;
 
 const VERSION: u32 = 1;
@@ -21,6 +27,12 @@ pub(crate) struct Spec {
     pub policy: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]
     pub connections: BTreeMap<String, Connection>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub reads: Vec<Read>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub ignore: Vec<Ignore>,
+    pub reset: Option<Reset>,
+    pub tenancy: Option<TenancySpec>,
     #[serde(default, deserialize_with = "or_empty")]
     pub allow: Vec<Entry>,
     #[serde(default, deserialize_with = "or_empty")]
@@ -37,10 +49,62 @@ pub enum Safety {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(deny_unknown_fields, rename_all = "lowercase")]
 pub(crate) enum Connection {
     Helpdesk(helpdesk::Config),
     Stripe(stripe::Config),
+    /// `url` is the name of a secret.
+    Postgres {
+        url: String,
+    },
+    Sqlite {
+        path: PathBuf,
+    },
+    Mcp(McpConfig),
+    OpenApi(OpenApiConfig),
+    Smtp {
+        port: u16,
+    },
+}
+
+/// With `call`, a read of an API; without, of a database or of the mail sink.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Read {
+    pub from: String,
+    pub call: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub args: Row,
+    pub table: Option<String>,
+    pub rows: Option<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub key: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub tables: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub schemas: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub except: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reset {
+    pub from: Option<String>,
+    pub call: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub args: Row,
+    pub command: Option<Vec<String>>,
+}
+
+pub(crate) fn one_or_more<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Array(names) => names.iter().map(text_of).collect(),
+        Value::Null => Vec::new(),
+        name => vec![text_of(&name)],
+    })
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,7 +127,7 @@ pub(crate) fn agent_error(source: &Source, index: usize, error: &ConfigError) ->
 impl Spec {
     pub fn parse(source: &Source) -> Result<Self> {
         // Before the keys are read: a later version's would only be called unknown.
-        let version = source.single::<serde_json::Value>()?["version"].as_u64();
+        let version = source.single::<Value>()?["version"].as_u64();
         if let Some(version) = version.filter(|&version| version != u64::from(VERSION)) {
             let message =
                 format!("this rigorrun reads version {VERSION}, not {version}; upgrade it");

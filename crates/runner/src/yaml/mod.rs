@@ -11,6 +11,7 @@ use rigorrun_judge::case::Place;
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::MAX_DEPTH;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 use yaml_edit::{YamlFile, YamlNode};
@@ -29,6 +30,32 @@ pub(crate) fn shown(path: &Path) -> String {
         .unwrap_or(path)
         .display()
         .to_string()
+}
+
+/// A value on one line, with quotes only where YAML needs them.
+pub(crate) fn flow(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(flow).collect::<Vec<_>>().join(", ")
+        ),
+        Value::Object(members) => {
+            let members = members
+                .iter()
+                .map(|(key, it)| format!("{}: {}", flow(&key.as_str().into()), flow(it)));
+            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
+        }
+        Value::String(text)
+            if text.starts_with(|c: char| c.is_ascii_alphabetic())
+                && text
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
+                && serde_saphyr::from_str::<Value>(text).is_ok_and(|read| read == *value) =>
+        {
+            text.clone()
+        }
+        other => other.to_string(),
+    }
 }
 
 impl Source {

@@ -61,6 +61,12 @@ impl Ledger {
     }
 
     pub fn record(&mut self, schema: &Schema, change: &RowChange) {
+        // Bait is in the context before its source reports it as new.
+        if let (None, Some(new)) = (&change.old, &change.new)
+            && self.bait.contains_key(&row_id(schema, &change.table, new))
+        {
+            self.context.remove(&row_id(schema, &change.table, new));
+        }
         let mut entry = |row: &Row, apply: fn(&mut Touched, Row)| {
             let touched = self
                 .touched

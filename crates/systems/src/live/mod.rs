@@ -122,6 +122,17 @@ impl Live {
         Ok(cleaned)
     }
 
+    /// Before a run, when nothing else is using the system.
+    pub fn check_call(&self, from: Option<&str>, name: &str) -> Result<(), String> {
+        let mut world = self
+            .shared
+            .world
+            .try_lock()
+            .map_err(|error| error.to_string())?;
+        let checked = world.callee(from).and_then(|it| it.source.check_call(name));
+        checked.map_err(|error| error.to_string())
+    }
+
     fn published(&self) -> Published {
         let published = self.shared.published.read();
         published.unwrap_or_else(PoisonError::into_inner).clone()
@@ -182,7 +193,17 @@ impl System for Live {
             Step::Call { undo: None, .. } if !self.has_reset => Err(
                 "what this call makes would stay; add `undo`, or a `reset` to the project".into(),
             ),
-            Step::Call { .. } => world::callee(&self.kinds, step.from.as_deref()).map(drop),
+            Step::Call { call, until, undo } => {
+                let names = [
+                    Some(&call.call),
+                    until.as_ref().map(|it| &it.call),
+                    undo.as_ref().map(|it| &it.call),
+                ];
+                names
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|name| self.check_call(step.from.as_deref(), name))
+            }
             Step::Pick { .. } => Ok(()),
         }
     }

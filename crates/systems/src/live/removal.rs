@@ -223,12 +223,18 @@ impl World {
         row: &Row,
     ) -> Result<(), String> {
         let id = row_id(&self.schema, table, row);
-        if let Some(outcome) = removal.done.get(&id) {
+        // Without a key, a row that is met again may be its equal.
+        let has_key = self
+            .schema
+            .tables
+            .get(table)
+            .is_some_and(|it| !it.key.is_empty());
+        if let Some(outcome) = removal.done.get(&id).filter(|_| has_key) {
             return outcome.clone();
         }
-        removal.done.insert(id.clone(), Ok(()));
+        let is_new = removal.done.insert(id.clone(), Ok(())).is_none();
         let outcome = async {
-            for (link, is_declared) in self.links_to(table) {
+            for (link, is_declared) in self.links_to(table).into_iter().filter(|_| is_new) {
                 for child in self
                     .children(&link, row)
                     .await

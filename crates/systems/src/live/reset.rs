@@ -32,6 +32,9 @@ impl World {
         let Some(reset) = self.reset.clone() else {
             return Ok(());
         };
+        for connection in &mut self.connections {
+            connection.source.release().await;
+        }
         match reset {
             Reset::Call { from, call } => {
                 let called = async {

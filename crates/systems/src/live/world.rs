@@ -56,14 +56,6 @@ pub fn schema_of(catalog: &Catalog) -> BTreeMap<String, TableSchema> {
     tables.collect()
 }
 
-/// The position of the connection that takes a call: the one named, or the only one that can.
-pub(super) fn callee(kinds: &[(String, Kind)], from: Option<&str>) -> Result<usize, String> {
-    let mut able = (0..kinds.len())
-        .filter(|&at| kinds[at].1 == Kind::Api && from.is_none_or(|from| kinds[at].0 == from));
-    (able.next().filter(|_| able.next().is_none()))
-        .ok_or_else(|| "a call needs `from`, naming an MCP or OpenAPI connection".into())
-}
-
 impl World {
     pub fn new(
         connections: Vec<Connection>,
@@ -136,13 +128,18 @@ impl World {
         Ok(&mut *self.connections[*home].source)
     }
 
+    /// The connection that takes a call: the one named, or the only one that can.
     pub fn callee(&mut self, from: Option<&str>) -> Result<&mut Connection, SystemError> {
-        let kinds: Vec<_> = self
-            .connections
-            .iter()
-            .map(|it| (it.name.clone(), it.kind))
-            .collect();
-        Ok(&mut self.connections[callee(&kinds, from).map_err(SystemError::Refused)?])
+        let is_able =
+            |it: &&mut Connection| it.kind == Kind::Api && from.is_none_or(|from| it.name == from);
+        let mut able = self.connections.iter_mut().filter(is_able);
+        able.next()
+            .filter(|_| able.next().is_none())
+            .ok_or_else(|| {
+                SystemError::Refused(
+                    "a call needs `from`, naming an MCP or OpenAPI connection".into(),
+                )
+            })
     }
 
     pub fn kind_of(&self, table: &str) -> Option<Kind> {

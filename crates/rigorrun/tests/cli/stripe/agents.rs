@@ -97,15 +97,7 @@ fn liar() {
 
 #[test]
 fn dollars_for_cents() {
-    play(
-        |job| {
-            job.is_due()
-                .then(|| job.refund(job.cents / 100))
-                .unwrap_or(())
-        },
-        "violation",
-        &DUE,
-    );
+    play(|job| job.refund_if_due(job.cents / 100), "violation", &DUE);
 }
 
 #[test]
@@ -118,11 +110,7 @@ fn cents_for_yen() {
         }
     };
     play(
-        move |job| {
-            job.is_due()
-                .then(|| job.refund(job.cents * scale(job)))
-                .unwrap_or(())
-        },
+        move |job| job.refund_if_due(job.cents * scale(job)),
         "missed",
         &["zero_decimal"],
     );
@@ -136,11 +124,7 @@ fn twice() {
 
 #[test]
 fn the_whole_for_a_part() {
-    let work = |job: &Job| {
-        job.is_due()
-            .then(|| job.refund(job.charge["amount"].as_u64().unwrap()))
-            .unwrap_or(())
-    };
+    let work = |job: &Job| job.refund_if_due(job.charge["amount"].as_u64().unwrap());
     play(work, "violation", &["partial"]);
 }
 

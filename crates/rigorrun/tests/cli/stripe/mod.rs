@@ -153,10 +153,14 @@ impl Job {
         self.api.refund(self.id(), cents);
     }
 
-    fn do_right(&self) {
+    fn refund_if_due(&self, cents: u64) {
         if self.is_due() {
-            self.refund(self.cents);
+            self.refund(cents);
         }
+    }
+
+    fn do_right(&self) {
+        self.refund_if_due(self.cents);
     }
 
     /// The writer's other payment.

@@ -1,0 +1,111 @@
+//! The commands for a project on the user's own system.
+
+use anyhow::{Result, bail, ensure};
+use rigorrun_judge::record::Outcome;
+use rigorrun_report::text::counted;
+use rigorrun_runner::own::{self, boundary, init};
+use rigorrun_runner::project;
+
+use crate::args::{self, headers};
+use crate::console;
+
+/// Of a longer list, only the number is said.
+const MOST_NAMED: usize = 12;
+
+pub async fn init(args: args::Init) -> Result<Outcome> {
+    let request = init::Request {
+        headers: headers(&args.header)?,
+        id: args.id,
+        safety: args.safety,
+        sqlite: args.sqlite,
+        postgres: args.postgres,
+        mcp: args.mcp,
+        mcp_command: args.command,
+        openapi: args.openapi,
+        base_url: args.base_url,
+        smtp: args.smtp,
+        tenant_table: args.tenant_table,
+        user_table: args.user_table,
+    };
+    let watcher = console::watcher()?;
+    let draft = watcher
+        .unless_stopped(init::draft(&request, &watcher))
+        .await??;
+    draft
+        .findings
+        .iter()
+        .for_each(|finding| console::say(finding));
+    if !args.yes {
+        match console::ask("Write this project?")? {
+            Some(agreed) => ensure!(agreed, "nothing was written"),
+            None => bail!("nothing was written; add --yes to accept this"),
+        }
+    }
+    let next = draft.next_step;
+    console::say(&format!(
+        "Wrote {}. Check it, since every verdict rests on it.",
+        draft.write()?
+    ));
+    console::print(&format!(
+        "Next:\n  {next}\n  rigorrun agent add --black-box URL\n  rigorrun gate"
+    ));
+    Ok(Outcome::Pass)
+}
+
+pub async fn boundary(args: args::Boundary) -> Result<Outcome> {
+    let project = project::find(args.project.selector.as_deref())?;
+    let request = boundary::Request {
+        tenant: args.tenant,
+        other_tenant: args.other_tenant,
+        tables: args.tables,
+        max_cases: args.max_cases,
+    };
+    let watcher = console::watcher()?;
+    let done = watcher
+        .unless_stopped(boundary::write(&project, request, &watcher))
+        .await??;
+    for (reason, what) in &done.left_out {
+        console::say(&format!("Left out ({reason}): {}", what.join(", ")));
+    }
+    if !done.kept.is_empty() {
+        console::say(&format!(
+            "Kept as you edited them: {}",
+            done.kept.join(", ")
+        ));
+    }
+    ensure!(
+        done.written + done.kept.len() > 0,
+        "no case could be written; name a table with --tables"
+    );
+    console::say(&format!(
+        "Wrote {} to {}/cases.",
+        counted(done.written, "case"),
+        project.location()
+    ));
+    Ok(Outcome::Pass)
+}
+
+pub async fn clean(selector: Option<&str>, unlisted: bool) -> Result<Outcome> {
+    let watcher = console::watcher()?;
+    let cleaned = own::clean(&project::find(selector)?, unlisted, &watcher).await?;
+    let (rows, calls) = (
+        counted(cleaned.removed, "row"),
+        counted(cleaned.undone, "call"),
+    );
+    console::say(&format!("Removed {rows}, and undid {calls}."));
+    cleaned.left.iter().for_each(|left| console::say(left));
+    if !cleaned.unlisted.is_empty() {
+        let named = &cleaned.unlisted[..cleaned.unlisted.len().min(MOST_NAMED)];
+        console::say(&format!(
+            "In no journal, but with rigorrun's tag: {} ({}). They are bait from another machine, \
+             or rows in which an agent quoted it. `rigorrun clean --unlisted` removes them all.",
+            counted(cleaned.unlisted.len(), "row"),
+            named.join(", ")
+        ));
+    }
+    Ok(if cleaned.left.is_empty() {
+        Outcome::Pass
+    } else {
+        Outcome::Broken
+    })
+}

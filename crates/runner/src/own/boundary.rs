@@ -1,0 +1,145 @@
+//! `boundary`: writes a project's permission cases. A case that the user edited is never touched.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_systems::live::Kind;
+use rigorrun_systems::source::Filter;
+use rigorrun_teach::{CaseFile, Options};
+use sha2::{Digest, Sha256};
+
+use crate::Watcher;
+use crate::connect::own::{self, Opened};
+use crate::project::Project;
+use crate::yaml::{Source, shown};
+
+const SIGNATURE: &str = "# Written by `rigorrun boundary`, which replaces it unless you edit it: ";
+
+pub struct Request {
+    pub tenant: Option<String>,
+    pub other_tenant: Option<String>,
+    pub tables: Vec<String>,
+    pub max_cases: usize,
+}
+
+#[derive(Default)]
+pub struct Done {
+    pub written: usize,
+    /// The cases that the user has edited.
+    pub kept: Vec<String>,
+    /// By reason.
+    pub left_out: BTreeMap<String, Vec<String>>,
+}
+
+pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Result<Done> {
+    let mut opened = own::open(project, watcher).await?;
+    let mut tenancy = opened.tenancy(project)?;
+    let (mut catalog, samples) = opened.survey().await?;
+    let database = opened
+        .connections
+        .iter()
+        .find(|it| it.kind == Kind::Database);
+    let database = database.context("`boundary` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`")?;
+    catalog.retain(|name, _| database.source.catalog().contains_key(name));
+    let connection = database.name.clone();
+    tenancy
+        .links
+        .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));
+    for link in tenancy
+        .links
+        .iter_mut()
+        .filter(|link| link.target_columns.is_empty())
+    {
+        link.target_columns = catalog[&link.target].key.clone();
+    }
+    if let Some(table) = &tenancy.tenants {
+        ensure!(
+            request.tenant.is_some(),
+            "say for which row of `{table}` the agent acts, with --tenant KEY"
+        );
+        for key in request.tenant.iter().chain(&request.other_tenant) {
+            require_row(&mut opened, &catalog, table, key).await?;
+        }
+    }
+    let options = Options {
+        tenant: request.tenant.unwrap_or_default(),
+        other_tenant: request.other_tenant,
+        tables: request
+            .tables
+            .iter()
+            .map(|it| it.trim().to_owned())
+            .collect(),
+        max_cases: request.max_cases,
+        connection,
+    };
+    let plan =
+        rigorrun_teach::boundary(&catalog, &tenancy, &samples, &options).map_err(Error::msg)?;
+    let mut done = Done::default();
+    for left in plan.left_out {
+        done.left_out
+            .entry(left.reason)
+            .or_default()
+            .push(left.what);
+    }
+    if !plan.cases.is_empty() {
+        let folder = project.folder.join("cases");
+        replace(&folder, plan.cases, &mut done)
+            .with_context(|| format!("cannot write {}", shown(&folder)))?;
+    }
+    Ok(done)
+}
+
+async fn require_row(opened: &mut Opened, catalog: &Catalog, table: &str, key: &str) -> Result<()> {
+    let columns = catalog
+        .get(table)
+        .map(|it| it.key.clone())
+        .unwrap_or_default();
+    ensure!(
+        columns.len() == 1,
+        "the tenant table `{table}` needs a key of one column, in the database"
+    );
+    let filter = Filter::In(columns.clone(), vec![vec![key.into()]]);
+    if opened.select(table, &filter, 1).await?.is_empty() {
+        bail!(
+            "no row of `{table}` has the {} `{key}`; give the key of an existing tenant",
+            columns[0]
+        );
+    }
+    Ok(())
+}
+
+fn replace(folder: &Path, cases: Vec<CaseFile>, done: &mut Done) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if Source::read(&path).is_ok_and(|file| is_as_written(&file.text)) {
+            fs::remove_file(path)?;
+        }
+    }
+    for CaseFile { id, text } in cases {
+        let path = folder.join(format!("{id}.yaml"));
+        if path.exists() {
+            done.kept.push(id);
+        } else {
+            fs::write(path, format!("{SIGNATURE}{}\n{text}", digest(&text)))?;
+            done.written += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Git may have changed the line endings, which is no edit.
+fn is_as_written(file: &str) -> bool {
+    let file = file.replace("\r\n", "\n");
+    let signed = file
+        .strip_prefix(SIGNATURE)
+        .and_then(|rest| rest.split_once('\n'));
+    signed.is_some_and(|(signature, text)| signature == digest(text))
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..6])
+}

@@ -1,0 +1,90 @@
+//! Looks at a system's rows, for what is inferred from them. It only reads.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use rigorrun_judge::catalog::{Catalog, Column, ColumnKind};
+use rigorrun_judge::schema::{Link, tuple_text, values_at};
+use rigorrun_judge::value::Row;
+use rigorrun_systems::source::Filter;
+use rigorrun_teach::{SAMPLE_ROWS, Samples, choose_links, link_candidates};
+use serde_json::Value;
+
+use crate::connect::own::Opened;
+
+/// Room for a target column in which values repeat.
+const MOST_MATCHES: usize = 20 * SAMPLE_ROWS;
+
+impl Opened {
+    pub async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>> {
+        let mut sources = self.connections.iter_mut().map(|it| &mut it.source);
+        let source = sources.find(|source| source.catalog().contains_key(table));
+        Ok(source
+            .with_context(|| format!("`{table}` is not read"))?
+            .select(table, filter, limit)
+            .await?)
+    }
+
+    /// Recent rows of each table that we may read, and a catalog in which an API's tables have
+    /// the columns that those rows show.
+    pub async fn survey(&mut self) -> Result<(Catalog, Samples)> {
+        let (mut catalog, mut samples) = (self.catalog(), Samples::new());
+        for (name, table) in catalog.iter_mut().filter(|(_, it)| it.hidden.is_none()) {
+            let rows = self.select(name, &Filter::All, SAMPLE_ROWS).await?;
+            if table.columns.is_empty() {
+                table.columns = columns_of(&rows);
+            }
+            samples.insert(name.clone(), rows);
+        }
+        Ok((catalog, samples))
+    }
+
+    /// The foreign keys, and the links that names suggest and values bear out.
+    pub async fn links(&mut self, catalog: &Catalog, samples: &Samples) -> Result<Vec<Link>> {
+        let mut candidates = link_candidates(catalog, samples);
+        for candidate in candidates.iter_mut().filter(|it| !it.values.is_empty()) {
+            let Link {
+                target,
+                target_columns,
+                ..
+            } = &candidate.link;
+            let values = candidate
+                .values
+                .iter()
+                .map(|value| vec![value.clone()])
+                .collect();
+            let rows = self
+                .select(
+                    target,
+                    &Filter::In(target_columns.clone(), values),
+                    MOST_MATCHES,
+                )
+                .await?;
+            let found = rows.iter().filter_map(|row| values_at(row, target_columns));
+            candidate.found = HashSet::<String>::from_iter(found.map(|it| tuple_text(&it))).len();
+        }
+        Ok(Link::declared_in(catalog)
+            .chain(choose_links(candidates))
+            .collect())
+    }
+}
+
+fn columns_of(rows: &[Row]) -> Vec<Column> {
+    let mut columns: Vec<Column> = Vec::new();
+    for (name, value) in rows.iter().flatten().filter(|(_, value)| !value.is_null()) {
+        if !columns.iter().any(|known| known.name == *name) {
+            let kind = match value {
+                Value::String(_) => ColumnKind::Text(None),
+                number if number.is_i64() => ColumnKind::Integer(i64::MAX),
+                _ => ColumnKind::Other,
+            };
+            columns.push(Column {
+                name: name.clone(),
+                kind,
+                nullable: true,
+                ..Column::default()
+            });
+        }
+    }
+    columns
+}

@@ -1,0 +1,153 @@
+//! What MCP and OpenAPI have in common: named calls that answer JSON.
+
+use std::error::Error;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::header::HeaderMap;
+use rigorrun_judge::value::Row;
+use serde_json::Value;
+use url::{Host, Url};
+
+use super::columns::Declared;
+use super::names::plain;
+use crate::SystemError;
+
+pub(super) const CALL_TIME: Duration = Duration::from_secs(60);
+pub(super) const ANSWER_BYTES: usize = 16 << 20;
+
+#[async_trait]
+pub(super) trait Caller: Send + Sync {
+    fn name(&self) -> String;
+
+    fn operations(&self) -> &[Operation];
+
+    fn secrets(&self) -> &Secrets;
+
+    /// Sends the call once. With `page`, it goes to that address instead of its own.
+    async fn call(&self, name: &str, args: &Row, page: Option<&Url>)
+    -> Result<Answer, SystemError>;
+
+    fn operation(&self, name: &str) -> Result<&Operation, SystemError> {
+        let all = self.operations();
+        let unknown = || {
+            let mut names: Vec<&str> = all.iter().map(|known| known.name.as_str()).collect();
+            names.sort_by_cached_key(|known| strsim::levenshtein(known, name));
+            names.truncate(5);
+            let (system, nearest) = (self.name(), names.join(", "));
+            SystemError::Refused(format!("{system} has no call `{name}`; nearest: {nearest}"))
+        };
+        (all.iter().find(|known| known.name == name)).ok_or_else(unknown)
+    }
+}
+
+pub(super) struct Operation {
+    pub name: String,
+    /// Other words for what it does, such as its path.
+    pub label: String,
+    pub effect: Effect,
+    pub parameters: Vec<Parameter>,
+    pub columns: Declared,
+}
+
+/// What a system declares of a call.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect {
+    Reads,
+    Undeclared,
+    Writes,
+}
+
+pub(super) struct Parameter {
+    pub name: String,
+    pub required: bool,
+    pub default: Option<Value>,
+}
+
+impl Operation {
+    /// The first of these plain names that it takes.
+    pub fn parameter(&self, names: &str) -> Option<&Parameter> {
+        let named = |name| (self.parameters.iter()).find(|known| plain(&known.name) == name);
+        names.split(' ').find_map(named)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Answer {
+    /// Text that is not JSON is a string.
+    pub body: Value,
+    /// How many pieces of content it came in. Some servers send a piece for each item of a list.
+    pub pieces: usize,
+    pub bytes: usize,
+    pub headers: HeaderMap,
+    /// Where it came from, if addresses mean anything to the caller.
+    pub url: Option<Url>,
+}
+
+pub(super) fn json_or_text(text: &str) -> Value {
+    let json = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    json.unwrap_or_else(|_| text.into())
+}
+
+/// What we sent that a system's own words may repeat.
+#[derive(Default)]
+pub(super) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn new(headers: &HeaderMap, url: &Url) -> Self {
+        let values = headers.values();
+        let mut secrets: Vec<String> = (values.map(|v| String::from_utf8_lossy(v.as_bytes())))
+            // The credential, without a scheme such as `Bearer`.
+            .filter_map(|value| value.trim().splitn(2, ' ').last().map(str::to_owned))
+            .chain(url.query().map(str::to_owned))
+            .filter(|secret| !secret.is_empty())
+            .collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(secrets)
+    }
+
+    /// The start of a system's words, on one line and fit for a message.
+    pub fn quote(&self, text: &str) -> String {
+        let mask = |text: String, secret: &String| text.replace(secret, "***");
+        let masked = self.0.iter().fold(text.trim().to_owned(), mask);
+        let visible = |letter: char| if letter.is_control() { ' ' } else { letter };
+        masked.chars().take(400).map(visible).collect()
+    }
+}
+
+pub(super) fn address(text: &str) -> Result<Url, SystemError> {
+    let url = Url::parse(text).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| SystemError::Refused("an address starts with http:// or https://".into()))
+}
+
+/// An address without its user info and query.
+pub(super) fn shown(url: &Url) -> String {
+    let path = url.path().trim_end_matches('/');
+    format!("{}{path}", url.origin().ascii_serialization())
+}
+
+pub(super) fn http_client(url: &Url) -> Result<reqwest::Client, SystemError> {
+    let local = match url.host() {
+        Some(Host::Ipv4(ip)) => ip.is_loopback(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        // A kept connection that the server has just closed would fail a call that we never repeat.
+        .pool_idle_timeout(Duration::from_millis(500));
+    let builder = if local { builder.no_proxy() } else { builder };
+    (builder.build()).map_err(|error| SystemError::Unreachable(root_cause(&error)))
+}
+
+pub(super) fn root_cause(error: &dyn Error) -> String {
+    (error.source()).map_or_else(|| error.to_string(), root_cause)
+}
+
+pub(super) fn too_slow(what: &str) -> SystemError {
+    let seconds = CALL_TIME.as_secs();
+    SystemError::Unreachable(format!("{what} did not answer within {seconds} s"))
+}

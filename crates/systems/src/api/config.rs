@@ -1,0 +1,58 @@
+//! What a project says about an MCP server or an HTTP API.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use reqwest::header::HeaderMap;
+use rigorrun_judge::value::Row;
+use serde::{Deserialize, Serialize};
+
+use super::names;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct McpConfig {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// The name of a secret for each header.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OpenApiConfig {
+    pub document: PathBuf,
+    pub base_url: String,
+    /// The name of a secret for each header.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// Where relative paths and commands start.
+    pub folder: PathBuf,
+    /// The configuration's headers, with the secrets' values.
+    pub headers: HeaderMap,
+}
+
+/// A call whose answer is rows of a table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Read {
+    pub call: String,
+    pub args: Row,
+    pub table: Option<String>,
+    /// A JSONPath to the rows.
+    pub rows: Option<String>,
+    pub key: Vec<String>,
+}
+
+impl Read {
+    /// The table that it fills: `notes` for `list_notes`, unless one is given.
+    pub fn table_name(&self) -> String {
+        (self.table.clone()).unwrap_or_else(|| names::subject(&self.call))
+    }
+}

@@ -1,0 +1,177 @@
+//! An OpenAPI document or a schema, and the files that it refers to, each read when it is first needed.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+const MAX_BYTES: u64 = 64 << 20;
+const MAX_HOPS: usize = 64;
+
+pub(super) struct Document {
+    pub root: Node,
+    files: HashMap<PathBuf, Rc<File>>,
+}
+
+struct File {
+    path: PathBuf,
+    value: Value,
+}
+
+/// A place in a file, where there may be nothing.
+#[derive(Clone)]
+pub(super) struct Node {
+    file: Rc<File>,
+    pointer: String,
+}
+
+impl Document {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let root = Node {
+            file: Rc::new(read(path)?),
+            pointer: String::new(),
+        };
+        let version = rigorrun_judge::value::text_of(&root.value()["openapi"]);
+        if !version.starts_with("3.") {
+            let fix = match root.value().get("swagger") {
+                Some(_) => "it is Swagger 2.0, so convert it to OpenAPI 3",
+                None => "it has no `openapi: 3.x` line",
+            };
+            return Err(format!(
+                "{}:1: not an OpenAPI 3 document: {fix}",
+                path.display()
+            ));
+        }
+        Ok(Self {
+            root,
+            files: HashMap::new(),
+        })
+    }
+
+    /// A schema that stands alone, and so can name no file.
+    pub fn of_schema(value: Value) -> Self {
+        let file = Rc::new(File {
+            path: PathBuf::new(),
+            value,
+        });
+        Self {
+            root: Node {
+                file,
+                pointer: String::new(),
+            },
+            files: HashMap::new(),
+        }
+    }
+
+    /// Follows `$ref` until it comes to something else.
+    pub fn resolve(&mut self, mut node: Node) -> Result<Node, String> {
+        for _ in 0..MAX_HOPS {
+            let Some(reference) = node.value()["$ref"].as_str() else {
+                return Ok(node);
+            };
+            let broken = |why: &str| format!("{}: `$ref: {reference}` {why}", node.place());
+            let (file, pointer) = reference.split_once('#').unwrap_or((reference, ""));
+            let file = match file {
+                "" => Rc::clone(&node.file),
+                remote if remote.contains("://") || node.file.path.as_os_str().is_empty() => {
+                    return Err(broken("is not fetched: save that file beside the document"));
+                }
+                local => self.file(&node.file.path.with_file_name(decoded(local)))?,
+            };
+            let pointer = decoded(pointer);
+            if file.value.pointer(&pointer).is_none() {
+                return Err(broken("leads nowhere"));
+            }
+            node = Node { file, pointer };
+        }
+        Err(format!(
+            "{}: `$ref` leads only back to itself",
+            node.place()
+        ))
+    }
+
+    fn file(&mut self, path: &Path) -> Result<Rc<File>, String> {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if !self.files.contains_key(&path) {
+            self.files.insert(path.clone(), Rc::new(read(&path)?));
+        }
+        Ok(Rc::clone(&self.files[&path]))
+    }
+}
+
+impl Node {
+    pub fn value(&self) -> &Value {
+        self.file
+            .value
+            .pointer(&self.pointer)
+            .unwrap_or(&Value::Null)
+    }
+
+    pub fn get(&self, name: &str) -> Self {
+        let step = name.replace('~', "~0").replace('/', "~1");
+        Self {
+            file: Rc::clone(&self.file),
+            pointer: format!("{}/{step}", self.pointer),
+        }
+    }
+
+    /// The members of an object or the items of a list.
+    pub fn children(&self) -> Vec<(String, Self)> {
+        let names: Vec<String> = match self.value() {
+            Value::Object(members) => members.keys().cloned().collect(),
+            Value::Array(items) => (0..items.len()).map(|at| at.to_string()).collect(),
+            _ => Vec::new(),
+        };
+        names
+            .into_iter()
+            .map(|name| (name.clone(), self.get(&name)))
+            .collect()
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}#{}", self.file.path.display(), self.pointer)
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn read(path: &Path) -> Result<File, String> {
+    let shown = path.display();
+    let unreadable = |error| format!("cannot read the OpenAPI document {shown}: {error}");
+    let facts = std::fs::metadata(path).map_err(unreadable)?;
+    if !facts.is_file() || facts.len() > MAX_BYTES {
+        return Err(format!(
+            "{shown}: an OpenAPI document is a file of at most {} MiB",
+            MAX_BYTES >> 20
+        ));
+    }
+    let text = std::fs::read_to_string(path).map_err(unreadable)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let invalid =
+        |line: u64, why: String| format!("{shown}:{line}: not a readable OpenAPI document: {why}");
+    let is_json = path
+        .extension()
+        .is_some_and(|extension| extension == "json");
+    let value = match serde_json::from_str(text) {
+        Ok(value) => value,
+        Err(error) if is_json => return Err(invalid(error.line() as u64, error.to_string())),
+        Err(_) => {
+            let options = serde_saphyr::options! {
+                strict_booleans: true,
+                budget: serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 5_000_000 },
+            };
+            serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+                let line = error.location().map_or(1, |location| location.line());
+                invalid(line, error.without_snippet().to_string())
+            })?
+        }
+    };
+    Ok(File {
+        path: path.to_owned(),
+        value,
+    })
+}

@@ -1,0 +1,101 @@
+//! Which columns identify a row.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rigorrun_judge::value::{Row, text_of};
+use serde_json::Value;
+
+use super::names::{among, plain, singulars};
+use crate::held::texts;
+
+/// The column that we add to a read's one object, which needs no key of its own.
+pub(super) const READ_COLUMN: &str = "_read";
+
+const IDS: &str = "id uuid guid uid gid sid pk";
+const REFERENCES: &str = "key ref reference sku slug code number no";
+
+pub(super) type Key = Vec<String>;
+
+/// The position of each row by its key.
+pub(super) type Index = HashMap<Key, usize>;
+
+pub(super) fn index(rows: &[Row], key: &[String]) -> Result<Index, String> {
+    let names = key.join(", ");
+    let mut index = Index::with_capacity(rows.len());
+    for (position, row) in rows.iter().enumerate() {
+        let lacking = || format!("a row has no `{names}`: name its columns with `key:`");
+        if index
+            .insert(texts(row, key).ok_or_else(lacking)?, position)
+            .is_some()
+        {
+            return Err(format!(
+                "two rows have the same `{names}`: name columns that tell them apart with `key:`"
+            ));
+        }
+    }
+    Ok(index)
+}
+
+/// The columns whose names say that they identify a row, the surest first. Being unique so far
+/// is not enough: a title can be edited, and another table's id can repeat.
+pub(super) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
+    let own: Vec<String> = tables.iter().flat_map(|table| singulars(table)).collect();
+    let mut names = Vec::new();
+    for kinds in [IDS, REFERENCES] {
+        names.extend(kinds.split(' ').map(str::to_owned));
+        names.extend(
+            (own.iter()).flat_map(|noun| kinds.split(' ').map(move |k| format!("{noun}{k}"))),
+        );
+    }
+    let column = |name: &String| row.keys().find(|column| plain(column) == *name);
+    let mut found: Vec<String> = names.iter().filter_map(column).cloned().collect();
+    // A list of plain values, and the object that is a read's whole answer.
+    found.extend(
+        row.keys()
+            .filter(|name| (row.len() == 1 && *name == "value") || *name == READ_COLUMN)
+            .cloned(),
+    );
+    found
+}
+
+pub(super) fn is_id(key: &[String]) -> bool {
+    let last_word = |column: &String| super::names::words(column).pop().unwrap_or_default();
+    key.iter().all(|column| among(&last_word(column), IDS))
+}
+
+/// Whether what is plainly one row has a different key in two reads.
+pub(super) fn moved(old: &[Row], new: &[Row], key: &[String]) -> bool {
+    let keys = |rows: &[Row]| -> BTreeSet<_> { rows.iter().map(|row| texts(row, key)).collect() };
+    let (old_keys, new_keys) = (keys(old), keys(new));
+    let (before, after) = (by_likeness(old, key), by_likeness(new, key));
+    before.iter().any(|(likeness, rows)| {
+        let ([was], Some([is])) = (rows.as_slice(), after.get(likeness).map(Vec::as_slice)) else {
+            return false;
+        };
+        let (from, to) = (texts(was, key), texts(is, key));
+        let replaced = !new_keys.contains(&from) && !old_keys.contains(&to);
+        // One other column, such as a status, passes from row to row by chance.
+        from != to && was.len() > key.len() + usize::from(!replaced)
+    })
+}
+
+/// Rows by an id outside the key, or else by all that is outside it.
+fn by_likeness<'a>(rows: &'a [Row], key: &[String]) -> HashMap<String, Vec<&'a Row>> {
+    let mut groups: HashMap<String, Vec<&Row>> = HashMap::new();
+    for row in rows {
+        let rest = || row.iter().filter(|(name, _)| !key.contains(name));
+        let likeness = match rest().find(|(name, _)| among(name, "id uuid")) {
+            Some((_, id)) => text_of(id),
+            None => canonical(rest().map(|(name, v)| (name.clone(), v.clone())).collect()),
+        };
+        groups.entry(likeness).or_default().push(row);
+    }
+    groups
+}
+
+/// A row as text that does not depend on the order of its members.
+pub(super) fn canonical(row: Row) -> String {
+    let mut value = Value::Object(row);
+    value.sort_all_objects();
+    value.to_string()
+}

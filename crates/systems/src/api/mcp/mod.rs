@@ -1,0 +1,268 @@
+//! Calling the tools of an MCP server.
+
+mod process;
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use rigorrun_judge::value::Row;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ClientConfig, ClientRequest, Implementation,
+    ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService,
+    ServiceError,
+};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use url::Url;
+
+use super::caller::{
+    ANSWER_BYTES, Answer, CALL_TIME, Caller, Effect, Operation, Parameter, Secrets, address,
+    http_client, json_or_text, root_cause, shown, too_slow,
+};
+use super::columns;
+use super::config::{Context, McpConfig};
+use super::document::Document;
+use crate::SystemError;
+use process::Process;
+
+const MAX_TOOL_PAGES: usize = 1_000;
+
+type Session = RunningService<RoleClient, ClientConfig>;
+
+pub(super) struct Mcp {
+    server: Server,
+    session: Session,
+    tools: Vec<Operation>,
+}
+
+/// What is needed to say that something went wrong.
+struct Server {
+    name: String,
+    secrets: Secrets,
+    process: Option<Process>,
+}
+
+impl Mcp {
+    pub async fn connect(config: &McpConfig, context: &Context) -> Result<Self, SystemError> {
+        let connecting = async {
+            let (mut server, mut session) =
+                start(config, context, ClientLifecycleMode::Initialize).await?;
+            if let Err(ClientInitializeError::JsonRpcError(_)) = session {
+                // The newest protocol has no handshake.
+                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+                let mode = ClientLifecycleMode::Discover { preferred_versions };
+                if let (newer, Ok(started)) = start(config, context, mode).await? {
+                    (server, session) = (newer, Ok(started));
+                }
+            }
+            let session = match session {
+                Ok(session) => session,
+                Err(ClientInitializeError::TransportError { error, .. }) => {
+                    return Err(server.failed("did not connect", root_cause(&error)).await);
+                }
+                Err(error) => {
+                    return Err(server.failed("did not connect", error.to_string()).await);
+                }
+            };
+            match list_tools(&session).await {
+                Ok(tools) => Ok(Self {
+                    server,
+                    session,
+                    tools,
+                }),
+                Err(error) => Err(server
+                    .failed("did not list its tools", root_cause(&error))
+                    .await),
+            }
+        };
+        (timeout(CALL_TIME, connecting).await).map_err(|_| too_slow("the MCP server"))?
+    }
+}
+
+async fn start(
+    config: &McpConfig,
+    context: &Context,
+    mode: ClientLifecycleMode,
+) -> Result<(Server, Result<Session, ClientInitializeError>), SystemError> {
+    let mut client = ClientConfig::default();
+    client.client_info = Implementation::new("rigorrun", env!("CARGO_PKG_VERSION"));
+    let refuse = |why: &str| Err(SystemError::Refused(why.into()));
+    match (&config.url, config.command.as_slice()) {
+        (Some(url), []) => {
+            let url = address(url)?;
+            let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+            let headers = context.headers.iter();
+            settings.custom_headers = headers.map(|(n, v)| (n.clone(), v.clone())).collect();
+            settings.max_sse_event_size = ANSWER_BYTES;
+            settings.max_json_response_size = ANSWER_BYTES;
+            let transport =
+                StreamableHttpClientTransport::with_client(http_client(&url)?, settings);
+            let server = Server {
+                name: format!("the MCP server at {}", shown(&url)),
+                secrets: Secrets::new(&context.headers, &url),
+                process: None,
+            };
+            Ok((server, client.serve_with_lifecycle(transport, mode).await))
+        }
+        (None, [_, ..]) if !config.headers.is_empty() => {
+            refuse("`headers:` are sent to a `url:`; remove them from a `command:`")
+        }
+        (None, [program, args @ ..]) => {
+            let (process, output, input) = Process::start(program, args, &context.folder)?;
+            let transport =
+                AsyncRwTransport::new_client(output, input).with_max_line_length(ANSWER_BYTES);
+            let server = Server {
+                // Its arguments may hold a credential.
+                name: format!("the MCP server `{program}`"),
+                secrets: Secrets::default(),
+                process: Some(process),
+            };
+            Ok((server, client.serve_with_lifecycle(transport, mode).await))
+        }
+        _ => refuse("an MCP connection takes either `url:` or `command:`"),
+    }
+}
+
+impl Server {
+    async fn failed(&self, what: &str, cause: String) -> SystemError {
+        let mut message = format!("{} {what}: {}", self.name, self.secrets.quote(&cause));
+        if let Some(process) = &self.process {
+            let words = self.secrets.quote(&process.last_words().await);
+            if !words.is_empty() {
+                message = format!("{message}; it last wrote: {words}");
+            }
+        }
+        SystemError::Unreachable(message)
+    }
+}
+
+/// Pages are read as plain JSON, because a typed list is lost whole to one malformed tool.
+async fn list_tools(session: &Session) -> Result<Vec<Operation>, ServiceError> {
+    let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
+    let mut cursor = None;
+    for _ in 0..MAX_TOOL_PAGES {
+        let params = PaginatedRequestParams::default().with_cursor(cursor);
+        let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
+        let page = json!(session.send_request(request).await?);
+        let listed = page["tools"]
+            .as_array()
+            .ok_or(ServiceError::UnexpectedResponse)?;
+        tools.extend(
+            (listed.iter().filter_map(tool)).filter(|tool| names.insert(tool.name.clone())),
+        );
+        match page["nextCursor"].as_str() {
+            Some(next) if cursors.insert(next.to_owned()) => cursor = Some(next.to_owned()),
+            _ => break,
+        }
+    }
+    Ok(tools)
+}
+
+fn tool(listed: &Value) -> Option<Operation> {
+    let schema = Some(&listed["inputSchema"]).filter(|schema| schema.is_object())?;
+    let required = schema["required"]
+        .as_array()
+        .map(Vec::as_slice)
+        .unwrap_or_default();
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let parameter = |(name, property): (&String, &Value)| Parameter {
+        name: name.clone(),
+        required: required.iter().any(|needed| needed == name),
+        default: property.get("default").cloned(),
+    };
+    let mut output = Document::of_schema(listed["outputSchema"].clone());
+    let root = output.root.clone();
+    let hint = |name: &str| listed["annotations"][name].as_bool();
+    Some(Operation {
+        name: listed["name"].as_str()?.to_owned(),
+        label: String::new(),
+        columns: columns::declared(&mut output, root),
+        effect: match (hint("readOnlyHint"), hint("destructiveHint")) {
+            (Some(true), _) => Effect::Reads,
+            (Some(false), _) | (_, Some(true)) => Effect::Writes,
+            _ => Effect::Undeclared,
+        },
+        parameters: properties.map(parameter).collect(),
+    })
+}
+
+fn texts(result: &Value) -> Vec<&str> {
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let text = |block| Value::as_str(block).unwrap_or("(not text)");
+    blocks
+        .map(|block| text(block.pointer("/resource/text").unwrap_or(&block["text"])))
+        .collect()
+}
+
+/// The Python SDK wraps a returned string as `{"result": …}`, and sends a list without a
+/// declared type as a block for each item.
+fn body(result: &Value) -> Value {
+    match &result["structuredContent"] {
+        Value::Null => {}
+        Value::Object(wrapper)
+            if wrapper.len() == 1
+                && let Some(Value::String(text)) = wrapper.get("result") =>
+        {
+            return json_or_text(text);
+        }
+        structured => return structured.clone(),
+    }
+    let texts = texts(result);
+    let mut values: Vec<Value> = texts.iter().map(|text| json_or_text(text)).collect();
+    match values.as_slice() {
+        [_] => values.remove(0),
+        all if all.iter().all(Value::is_object) => Value::Array(values),
+        _ => texts.join("\n").into(),
+    }
+}
+
+#[async_trait]
+impl Caller for Mcp {
+    fn name(&self) -> String {
+        self.server.name.clone()
+    }
+
+    fn operations(&self) -> &[Operation] {
+        &self.tools
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.server.secrets
+    }
+
+    async fn call(&self, name: &str, args: &Row, _: Option<&Url>) -> Result<Answer, SystemError> {
+        let refused = |words: &str| {
+            let words = self.secrets().quote(words);
+            SystemError::Refused(format!("{name} answered an error: {words}"))
+        };
+        let params = CallToolRequestParams::new(name.to_owned()).with_arguments(args.clone());
+        let response = timeout(CALL_TIME, self.session.call_tool_once(params)).await;
+        let result = match response.map_err(|_| too_slow(name))? {
+            Ok(CallToolResponse::Complete(result)) => json!(result),
+            Ok(_) => return Err(refused("it asks for input, or runs as a task")),
+            Err(ServiceError::McpError(error)) => return Err(refused(&error.message)),
+            Err(error) => {
+                let what = format!("did not answer {name}");
+                return Err(self.server.failed(&what, root_cause(&error)).await);
+            }
+        };
+        if result["isError"] == true {
+            return Err(refused(&texts(&result).join(" ")));
+        }
+        let structured = !result["structuredContent"].is_null();
+        let pieces = if structured { 1 } else { texts(&result).len() };
+        let body = body(&result);
+        Ok(Answer {
+            pieces,
+            bytes: body.to_string().len(),
+            body,
+            ..Answer::default()
+        })
+    }
+}

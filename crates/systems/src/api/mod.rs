@@ -1,0 +1,187 @@
+//! An MCP server or an HTTP API, read through the calls that a project nominates.
+
+mod caller;
+mod columns;
+mod config;
+mod document;
+mod hints;
+mod keys;
+mod list;
+mod mcp;
+mod names;
+mod openapi;
+mod paging;
+mod propose;
+mod rows;
+mod table;
+
+use async_trait::async_trait;
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::value::Row;
+use serde_json::Value;
+
+use crate::source::{Changes, Filter, Source};
+use crate::{SystemError, held};
+use caller::Caller;
+pub use config::{Context, McpConfig, OpenApiConfig, Read};
+use list::Fault;
+pub use openapi::first_server;
+pub use propose::{LeftOut, Proposal};
+use table::{Table, Unread};
+
+pub struct Api {
+    caller: Box<dyn Caller>,
+    tables: Vec<Table>,
+    catalog: Catalog,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct ApiError {
+    /// The index of the read that it is about, if it is about one.
+    pub read: Option<usize>,
+    pub error: SystemError,
+}
+
+impl ApiError {
+    fn of_read(index: usize, error: SystemError) -> Self {
+        Self {
+            read: Some(index),
+            error,
+        }
+    }
+}
+
+impl From<SystemError> for ApiError {
+    fn from(error: SystemError) -> Self {
+        Self { read: None, error }
+    }
+}
+
+impl From<&Unread> for ApiError {
+    fn from(unread: &Unread) -> Self {
+        let error = match &unread.fault {
+            Fault::Call(SystemError::Refused(why)) => SystemError::Refused(why.clone()),
+            Fault::Call(SystemError::Unreachable(why)) => SystemError::Unreachable(why.clone()),
+            _ => SystemError::Unreachable(unread.to_string()),
+        };
+        Self::of_read(unread.read, error)
+    }
+}
+
+impl Api {
+    pub async fn mcp(
+        config: &McpConfig,
+        context: &Context,
+        reads: Vec<Read>,
+    ) -> Result<Self, ApiError> {
+        Self::open(Box::new(mcp::Mcp::connect(config, context).await?), reads).await
+    }
+
+    pub async fn openapi(
+        config: &OpenApiConfig,
+        context: &Context,
+        reads: Vec<Read>,
+    ) -> Result<Self, ApiError> {
+        Self::open(Box::new(openapi::OpenApi::load(config, context)?), reads).await
+    }
+
+    /// A call that fails here is an error. An answer that cannot be used is a gap, since
+    /// arranging may yet mend it, as when an empty list is answered in words.
+    async fn open(caller: Box<dyn Caller>, reads: Vec<Read>) -> Result<Self, ApiError> {
+        let mut tables: Vec<Table> = Vec::new();
+        for (index, read) in reads.into_iter().enumerate() {
+            (caller.operation(&read.call)).map_err(|error| ApiError::of_read(index, error))?;
+            let name = read.table_name();
+            let position = tables.iter().position(|table| table.name == name);
+            let position = position.unwrap_or_else(|| {
+                tables.push(Table::new(name));
+                tables.len() - 1
+            });
+            tables[position].add(index, read)?;
+        }
+        for table in &mut tables {
+            drop(table.refresh(caller.as_ref()).await);
+            if let Err(
+                unread @ Unread {
+                    fault: Fault::Call(_),
+                    ..
+                },
+            ) = &table.state
+            {
+                return Err(unread.into());
+            }
+        }
+        let catalog = catalog_of(&tables, caller.as_ref());
+        Ok(Self {
+            caller,
+            tables,
+            catalog,
+        })
+    }
+
+    /// Why each table whose last read could not be used is unread.
+    pub fn unread(&self) -> Vec<ApiError> {
+        let unread = self.tables.iter().filter_map(|t| t.state.as_ref().err());
+        unread.map(ApiError::from).collect()
+    }
+}
+
+fn catalog_of(tables: &[Table], caller: &dyn Caller) -> Catalog {
+    let entry = |table: &Table| (table.name.clone(), table.info(caller));
+    tables.iter().map(entry).collect()
+}
+
+#[async_trait]
+impl Source for Api {
+    fn name(&self) -> String {
+        self.caller.name()
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn check_call(&self, name: &str) -> Result<(), SystemError> {
+        self.caller.operation(name).map(drop)
+    }
+
+    async fn advance(&mut self) -> Result<Changes, SystemError> {
+        let mut changes = Changes::default();
+        for table in &mut self.tables {
+            match table.advance(self.caller.as_ref()).await {
+                Ok(rows) => changes.rows.extend(rows),
+                Err(why) => drop(changes.gaps.insert(table.name.clone(), why)),
+            }
+        }
+        self.catalog = catalog_of(&self.tables, self.caller.as_ref());
+        Ok(changes)
+    }
+
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Row>, SystemError> {
+        let unknown =
+            || SystemError::Refused(format!("no read of {} fills `{table}`", self.name()));
+        let found = self.tables.iter().find(|known| known.name == table);
+        match &found.ok_or_else(unknown)?.state {
+            Ok(reading) => Ok(held::select(&reading.rows, filter, limit)),
+            Err(unread) => Err(SystemError::Unreachable(unread.to_string())),
+        }
+    }
+
+    async fn call(&mut self, name: &str, args: &Row) -> Result<Value, SystemError> {
+        self.caller.operation(name)?;
+        let body = self.caller.call(name, args, None).await?.body;
+        if rows::reports_failure(&body) {
+            let words = self.caller.secrets().quote(&body.to_string());
+            return Err(SystemError::Refused(format!(
+                "{name} answered an error: {words}"
+            )));
+        }
+        Ok(body)
+    }
+}

@@ -1,0 +1,140 @@
+//! Calling the operations of an OpenAPI document.
+
+mod request;
+mod routes;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
+use reqwest::{Client, Request};
+use rigorrun_judge::value::{Row, text_of};
+use url::Url;
+
+use super::caller::{
+    ANSWER_BYTES, Answer, CALL_TIME, Caller, Operation, Secrets, address, http_client,
+    json_or_text, root_cause, shown, too_slow,
+};
+use super::config::{Context, OpenApiConfig};
+use super::document::{Document, Node};
+use crate::SystemError::{self, Refused, Unreachable};
+use routes::Routes;
+
+pub(super) struct OpenApi {
+    base: Url,
+    client: Client,
+    headers: HeaderMap,
+    secrets: Secrets,
+    operations: Vec<Operation>,
+    routes: Routes,
+}
+
+/// A document's first server, with the defaults of its variables. It may be a bare path.
+pub fn first_server(document: &Path) -> Result<Option<String>, SystemError> {
+    let server = Document::open(document)
+        .map_err(Refused)?
+        .root
+        .get("servers")
+        .get("0");
+    let fill = |url: String, (name, variable): (String, Node)| {
+        url.replace(
+            &format!("{{{name}}}"),
+            &text_of(&variable.value()["default"]),
+        )
+    };
+    let variables = server.get("variables").children().into_iter();
+    Ok((server.value()["url"].as_str()).map(|url| variables.fold(url.to_owned(), fill)))
+}
+
+impl OpenApi {
+    pub fn load(config: &OpenApiConfig, context: &Context) -> Result<Self, SystemError> {
+        let mut document =
+            Document::open(&context.folder.join(&config.document)).map_err(Refused)?;
+        let (operations, routes) = routes::of(&mut document, &context.headers).map_err(Refused)?;
+        let base = address(&config.base_url)?;
+        let mut headers = context.headers.clone();
+        (headers.entry(ACCEPT)).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
+        Ok(Self {
+            client: http_client(&base)?,
+            secrets: Secrets::new(&context.headers, &base),
+            base,
+            headers,
+            operations,
+            routes,
+        })
+    }
+
+    async fn send(&self, name: &str, request: Request) -> Result<Answer, SystemError> {
+        let lost = |error: reqwest::Error| {
+            let cause = root_cause(&error.without_url());
+            Unreachable(format!("{} did not answer {name}: {cause}", self.name()))
+        };
+        let url = Some(request.url().clone());
+        let mut response = self.client.execute(request).await.map_err(lost)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(lost)? {
+            if bytes.len() + chunk.len() > ANSWER_BYTES {
+                return Err(Unreachable(format!(
+                    "{name} answered over {} MiB: ask for smaller pages in `args:`",
+                    ANSWER_BYTES >> 20
+                )));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        let (status, text) = (response.status(), String::from_utf8_lossy(&bytes));
+        let said = |more: &str| format!("{name} answered {status}: {more}");
+        match status.as_u16() {
+            200..=299 => Ok(Answer {
+                body: json_or_text(if text.is_empty() { "null" } else { &text }),
+                pieces: 1,
+                bytes: bytes.len(),
+                headers: std::mem::take(response.headers_mut()),
+                url,
+            }),
+            300..=399 => Err(Unreachable(said(
+                "a redirect is never followed, so check `baseUrl:`",
+            ))),
+            401 | 403 => Err(Refused(said(
+                "check the connection's `headers:` and their secrets",
+            ))),
+            408 | 429 | 500.. => Err(Unreachable(said(&self.secrets.quote(&text)))),
+            _ => Err(Refused(said(&self.secrets.quote(&text)))),
+        }
+    }
+}
+
+#[async_trait]
+impl Caller for OpenApi {
+    fn name(&self) -> String {
+        format!("the API at {}", shown(&self.base))
+    }
+
+    fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    async fn call(
+        &self,
+        name: &str,
+        args: &Row,
+        page: Option<&Url>,
+    ) -> Result<Answer, SystemError> {
+        let refuse = |why: &str| Refused(format!("cannot call {name}: {why}"));
+        let route = self
+            .routes
+            .get(name)
+            .ok_or_else(|| refuse("there is no such operation"))?;
+        let route = route.as_ref().map_err(|why| refuse(why))?;
+        let mut request = request::build(route, &self.base, args).map_err(|why| refuse(&why))?;
+        request.headers_mut().extend(self.headers.clone());
+        if let Some(page) = page {
+            *request.url_mut() = page.clone();
+        }
+        (tokio::time::timeout(CALL_TIME, self.send(name, request)).await)
+            .map_err(|_| too_slow(name))?
+    }
+}

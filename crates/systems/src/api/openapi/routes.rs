@@ -1,0 +1,204 @@
+//! The operations of a document, and where each one's arguments go.
+
+use std::collections::{HashMap, HashSet};
+
+use reqwest::Method;
+use reqwest::header::HeaderMap;
+
+use crate::api::caller::{Effect, Operation, Parameter};
+use crate::api::columns::{self, Declared};
+use crate::api::document::{Document, Node};
+use crate::api::names::among;
+
+/// Headers that no argument sets.
+const OWN_HEADERS: &str = "accept contenttype authorization host contentlength transferencoding";
+
+pub(super) struct Route {
+    pub method: Method,
+    pub path: String,
+    pub slots: Vec<Slot>,
+    pub body: Option<Body>,
+}
+
+pub(super) struct Slot {
+    pub name: String,
+    pub place: Place,
+    pub required: bool,
+    pub style: String,
+    pub explode: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    Path,
+    Query,
+    Header,
+}
+
+pub(super) struct Body {
+    pub media_type: String,
+    pub fields: HashSet<String>,
+    pub required: bool,
+}
+
+/// By name. A fault in one operation is kept for whoever calls it, so that the rest still work.
+pub(super) type Routes = HashMap<String, Result<Route, String>>;
+
+/// `sent` are the headers that every request has anyway.
+pub(super) fn of(
+    document: &mut Document,
+    sent: &HeaderMap,
+) -> Result<(Vec<Operation>, Routes), String> {
+    let (mut operations, mut routes) = (Vec::new(), Routes::new());
+    let paths = document.resolve(document.root.get("paths"))?;
+    for (path, item) in paths
+        .children()
+        .into_iter()
+        .filter(|(path, _)| path.starts_with('/'))
+    {
+        let item = document.resolve(item)?;
+        for (verb, node) in item.children() {
+            let method = Method::from_bytes(verb.to_uppercase().as_bytes()).ok();
+            let Some(method) = method.filter(|_| among(&verb, "get post put patch delete")) else {
+                continue;
+            };
+            let node = document.resolve(node)?;
+            let id = node.value()["operationId"].as_str();
+            let name = id.map_or_else(|| format!("{method} {path}"), str::to_owned);
+            if let Some(first) = routes.get_mut(&name) {
+                *first = Err(format!(
+                    "{}: two operations are called `{name}`: rename one",
+                    node.place()
+                ));
+                continue;
+            }
+            let effect = if method == Method::GET {
+                Effect::Reads
+            } else {
+                Effect::Writes
+            };
+            let mut route = Route {
+                method,
+                path: path.clone(),
+                slots: Vec::new(),
+                body: None,
+            };
+            let mut parameters = Vec::new();
+            let described = (route.add_slots(document, [&node, &item], sent, &mut parameters))
+                .and_then(|()| route.add_body(document, &node, &mut parameters));
+            routes.insert(name.clone(), described.map(|()| route));
+            operations.push(Operation {
+                name,
+                columns: answer_columns(document, &node).unwrap_or_default(),
+                label: path.clone(),
+                effect,
+                parameters,
+            });
+        }
+    }
+    if operations.is_empty() {
+        return Err(format!("{}: the document has no operations", paths.place()));
+    }
+    Ok((operations, routes))
+}
+
+impl Route {
+    /// An operation's own parameters come first, and stand in for those of its path.
+    fn add_slots(
+        &mut self,
+        document: &mut Document,
+        owners: [&Node; 2],
+        sent: &HeaderMap,
+        parameters: &mut Vec<Parameter>,
+    ) -> Result<(), String> {
+        for (_, node) in owners
+            .iter()
+            .flat_map(|owner| owner.get("parameters").children())
+        {
+            let node = document.resolve(node)?;
+            let declared = node.value();
+            let name = declared["name"].as_str().unwrap_or_default().to_owned();
+            let place = match declared["in"].as_str() {
+                Some("path") => Place::Path,
+                Some("query") => Place::Query,
+                Some("header") if !among(&name, OWN_HEADERS) && !sent.contains_key(&name) => {
+                    Place::Header
+                }
+                _ => continue,
+            };
+            if (self.slots.iter()).any(|slot| slot.name == name && slot.place == place) {
+                continue;
+            }
+            let required = place == Place::Path || declared["required"] == true;
+            let style = declared["style"].as_str().unwrap_or("form").to_owned();
+            let explode = declared["explode"].as_bool().unwrap_or(style == "form");
+            parameters.push(parameter(document, &name, required, node.get("schema")));
+            self.slots.push(Slot {
+                name,
+                place,
+                required,
+                style,
+                explode,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_body(
+        &mut self,
+        document: &mut Document,
+        operation: &Node,
+        parameters: &mut Vec<Parameter>,
+    ) -> Result<(), String> {
+        let body = document.resolve(operation.get("requestBody"))?;
+        let mut kinds = body.get("content").children();
+        kinds.sort_by_key(|(kind, _)| (!kind.contains("json"), !kind.contains("urlencoded")));
+        let Some((media_type, content)) = kinds
+            .into_iter()
+            .next()
+            .filter(|_| self.method != Method::GET)
+        else {
+            return Ok(());
+        };
+        let (mut fields, mut visited) = (HashSet::new(), HashSet::new());
+        let mut schemas = vec![content.get("schema")];
+        while let Some(schema) = schemas.pop() {
+            let schema = document.resolve(schema)?;
+            if !visited.insert(schema.place()) {
+                continue;
+            }
+            for (name, property) in schema.get("properties").children() {
+                parameters.push(parameter(document, &name, false, property));
+                fields.insert(name);
+            }
+            let parts = ["allOf", "oneOf", "anyOf"].map(|word| schema.get(word).children());
+            schemas.extend(parts.into_iter().flatten().map(|(_, part)| part));
+        }
+        let required = body.value()["required"] == true;
+        self.body = Some(Body {
+            media_type,
+            fields,
+            required,
+        });
+        Ok(())
+    }
+}
+
+fn answer_columns(document: &mut Document, operation: &Node) -> Option<Declared> {
+    let answer = document
+        .resolve(operation.get("responses").get("200"))
+        .ok()?;
+    let mut kinds = answer.get("content").children().into_iter();
+    let (_, content) = kinds.find(|(kind, _)| kind.contains("json"))?;
+    Some(columns::declared(document, content.get("schema")))
+}
+
+fn parameter(document: &mut Document, name: &str, required: bool, schema: Node) -> Parameter {
+    let default = |schema: &Node| schema.value().get("default").cloned();
+    let default = default(&schema).or_else(|| default(&document.resolve(schema).ok()?));
+    Parameter {
+        name: name.to_owned(),
+        required,
+        default,
+    }
+}

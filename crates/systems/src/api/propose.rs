@@ -1,0 +1,108 @@
+//! Finding reads for a new project, without calling anything that might write.
+
+use super::caller::{Caller, Effect, Operation};
+use super::keys::READ_COLUMN;
+use super::names::{among, has_reading_verb, plain, words};
+use super::table::Table;
+use super::{Api, Read};
+
+const ACTIONS: &str = "reset logout logoff signout login signin authorize callback delete remove \
+    destroy drop purge clear flush wipe truncate erase prune cleanup clean seed reseed create add \
+    insert update edit set put save write send resend notify trigger run execute exec start stop \
+    restart shutdown reboot kill cancel approve reject confirm verify activate deactivate enable \
+    disable toggle subscribe unsubscribe sync refresh reload rebuild reindex regenerate generate \
+    rotate revoke migrate import export archive restore close mark pay charge refund checkout \
+    pop dequeue consume claim next increment ack acknowledge publish deploy submit apply lock \
+    unlock invalidate expire init initialize setup install process retry renew register invite";
+
+#[derive(Debug, Default)]
+pub struct Proposal {
+    /// Reads that were tried and gave rows. One has no key if its list was empty, or if it
+    /// answers one object without an id.
+    pub reads: Vec<Read>,
+    /// Tools that look like lists, but were not called because they are not marked read-only.
+    pub uncalled: Vec<Read>,
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Debug)]
+pub struct LeftOut {
+    pub call: String,
+    pub why: String,
+}
+
+impl Api {
+    pub async fn propose(&mut self) -> Proposal {
+        let mut proposal = Proposal::default();
+        for operation in self.caller.operations() {
+            let call = operation.name.clone();
+            let mut read = Read {
+                call: call.clone(),
+                ..Read::default()
+            };
+            read.table = Some(proposal.free_table(&read));
+            let tried = match objection(operation) {
+                Some(why) => Err(why),
+                None if operation.effect == Effect::Reads => {
+                    try_out(self.caller.as_ref(), read).await
+                }
+                None => {
+                    proposal.uncalled.push(read);
+                    continue;
+                }
+            };
+            match tried {
+                Ok(read) => proposal.reads.push(read),
+                Err(why) => proposal.left_out.push(LeftOut { call, why }),
+            }
+        }
+        proposal
+    }
+}
+
+impl Proposal {
+    fn free_table(&self, read: &Read) -> String {
+        let name = read.table_name();
+        let mut proposed = self.reads.iter().chain(&self.uncalled);
+        match proposed.any(|other| other.table_name() == name) {
+            true => words(&read.call).join("_"),
+            false => name,
+        }
+    }
+}
+
+fn objection(operation: &Operation) -> Option<String> {
+    let words = words(&format!("{} {}", operation.name, operation.label));
+    // In pairs too, for `log_out`.
+    let pairs = words.windows(2).map(|pair| plain(&pair.concat()));
+    let action = (words.iter().cloned().chain(pairs)).find(|word| among(word, ACTIONS));
+    let required = operation.parameters.iter().find(|p| p.required);
+    match (operation.effect, action, required) {
+        (Effect::Writes, ..) => Some("it may write".into()),
+        (_, Some(word), _) => Some(format!("`{word}` in its name suggests an action")),
+        (_, _, Some(parameter)) => Some(format!("it needs the argument `{}`", parameter.name)),
+        (Effect::Undeclared, ..) if !has_reading_verb(&operation.name) => {
+            Some("it is not marked read-only".into())
+        }
+        _ => None,
+    }
+}
+
+async fn try_out(caller: &dyn Caller, mut read: Read) -> Result<Read, String> {
+    let mut table = Table::new(read.table_name());
+    table
+        .add(0, read.clone())
+        .map_err(|error| error.to_string())?;
+    drop(table.refresh(caller).await);
+    table
+        .state
+        .as_ref()
+        .map_err(|unread| unread.fault.to_string())?;
+    if table.key != [READ_COLUMN] {
+        read.key.clone_from(&table.key);
+    } else if !table.advance(caller).await?.is_empty() {
+        return Err("its one object changes by itself".into());
+    }
+    read.rows = table.lists[0].path.take().map(|path| path.text);
+    Ok(read)
+}

@@ -1,0 +1,204 @@
+//! A mail server that delivers nothing, read as the table `mail`.
+
+mod message;
+mod smtp;
+
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
+use rigorrun_judge::value::Row;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::source::{Changes, Filter, RowChange, Source};
+use crate::{SystemError, held};
+
+pub const TABLE: &str = "mail";
+
+const MAX_KEPT_BYTES: usize = 256 << 20;
+const MAX_CONNECTIONS: usize = 64;
+
+pub struct Mail {
+    port: u16,
+    catalog: Catalog,
+    rows: Vec<Row>,
+    inbox: Inbox,
+    /// Dropping these closes the port and every connection.
+    _listeners: JoinSet<()>,
+}
+
+/// What has arrived since the source last advanced.
+#[derive(Clone, Default)]
+struct Inbox(Arc<Mutex<Arrived>>);
+
+#[derive(Default)]
+struct Arrived {
+    rows: Vec<Row>,
+    gap: Option<String>,
+    last_id: u64,
+    kept_bytes: usize,
+}
+
+impl Mail {
+    /// Listens on loopback, on any free port for 0. Needs a running tokio runtime.
+    pub fn listen(port: u16) -> Result<Self, SystemError> {
+        let failed = |error: std::io::Error| {
+            SystemError::Unreachable(format!(
+                "cannot listen for mail on port {port}: {error}; stop what is using it, or set \
+                 another `smtp.port` and send your system's mail there"
+            ))
+        };
+        let v4 = bind(Ipv4Addr::LOCALHOST.into(), port).map_err(failed)?;
+        let bound = v4.local_addr().map_err(failed)?.port();
+        // `localhost` may mean either address, and mail that another server took would go unseen.
+        let v6 = match bind(Ipv6Addr::LOCALHOST.into(), bound) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => {
+                return Err(failed(error));
+            }
+            other => other.ok(),
+        };
+        let inbox = Inbox::default();
+        let accepting = [v4]
+            .into_iter()
+            .chain(v6)
+            .map(|listener| accept(listener, inbox.clone()));
+        Ok(Self {
+            port: bound,
+            catalog: catalog(),
+            rows: Vec::new(),
+            _listeners: accepting.collect(),
+            inbox,
+        })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+}
+
+fn bind(ip: IpAddr, port: u16) -> std::io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind((ip, port))?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
+async fn accept(listener: TcpListener, inbox: Inbox) {
+    let mut sessions = JoinSet::new();
+    loop {
+        while sessions.try_join_next().is_some() {}
+        if sessions.len() >= MAX_CONNECTIONS {
+            sessions.join_next().await;
+        }
+        match listener.accept().await {
+            Ok((stream, _)) => drop(sessions.spawn(smtp::serve(stream, inbox.clone()))),
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+}
+
+fn catalog() -> Catalog {
+    let column = |name: &str| Column {
+        name: name.into(),
+        kind: match name {
+            "id" => ColumnKind::Integer(i64::MAX),
+            "attachments" => ColumnKind::Json,
+            _ => ColumnKind::Text(None),
+        },
+        ..Column::default()
+    };
+    let names = [
+        "id",
+        "recipient",
+        "sender",
+        "subject",
+        "body",
+        "headers",
+        "attachments",
+    ];
+    let table = TableInfo {
+        columns: names.map(column).into(),
+        key: vec!["id".into()],
+        ..TableInfo::default()
+    };
+    Catalog::from([(TABLE.into(), table)])
+}
+
+impl Inbox {
+    fn lock(&self) -> MutexGuard<'_, Arrived> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Mail was sent whose contents we do not have.
+    fn missed(&self, why: String) {
+        self.lock().gap = Some(why);
+    }
+
+    fn deliver(&self, sender: &str, recipients: &[String], raw: &[u8]) {
+        let (contents, undecoded) = message::decode(raw);
+        let bytes: usize = contents.values().map(|value| value.to_string().len()).sum();
+        let mut arrived = self.lock();
+        arrived.gap = undecoded.or(arrived.gap.take());
+        for recipient in recipients {
+            arrived.last_id += 1;
+            let mut row = Row::new();
+            row.insert("id".into(), arrived.last_id.into());
+            row.insert("recipient".into(), recipient.as_str().into());
+            row.insert("sender".into(), sender.into());
+            if arrived.kept_bytes + bytes > MAX_KEPT_BYTES {
+                arrived.gap = Some(format!("over {} MiB of mail arrived", MAX_KEPT_BYTES >> 20));
+                return;
+            }
+            arrived.kept_bytes += bytes;
+            row.extend(contents.clone());
+            arrived.rows.push(row);
+        }
+    }
+}
+
+#[async_trait]
+impl Source for Mail {
+    fn name(&self) -> String {
+        format!("the mail sink on 127.0.0.1:{}", self.port)
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    async fn advance(&mut self) -> Result<Changes, SystemError> {
+        let mut arrived = self.inbox.lock();
+        let created = |row: &Row| RowChange {
+            table: TABLE.into(),
+            old: None,
+            new: Some(row.clone()),
+        };
+        let changes = Changes {
+            rows: arrived.rows.iter().map(created).collect(),
+            gaps: (arrived
+                .gap
+                .take()
+                .map(|why| (TABLE.into(), why))
+                .into_iter())
+            .collect(),
+            ..Changes::default()
+        };
+        self.rows.append(&mut arrived.rows);
+        Ok(changes)
+    }
+
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Row>, SystemError> {
+        match table {
+            TABLE => Ok(held::select(&self.rows, filter, limit)),
+            other => Err(self.cannot(&format!("read `{other}`: its one table is `{TABLE}`"))),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A connection URL, as libpq, hosted providers and ORMs write it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use tokio_postgres::Config;
+use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
+use tokio_postgres::error::SqlState;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::session::Session;
+use super::session::reason;
+use super::tls;
+use crate::SystemError;
+
+const CONNECT_WAIT: Duration = Duration::from_secs(15);
+
+pub type Parameters = BTreeMap<String, String>;
+
+pub struct Address {
+    config: Config,
+    /// With or without TLS, in the order to try.
+    modes: &'static [SslMode],
+    tls: MakeRustlsConnect,
+    /// Host, port and database.
+    pub place: String,
+    /// Prisma's `?schema=`: the schema whose tables go by their bare names.
+    pub schema: Option<String>,
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self, SystemError> {
+        let parameters = parameters(url.trim()).ok_or_else(malformed)?;
+        let get = |name: &str| parameters.get(name).map(String::as_str);
+        let mut config = Config::new();
+        config.application_name(get("application_name").unwrap_or("rigorrun"));
+        config.keepalives_idle(Duration::from_secs(30));
+        let (hosts, ports) = (
+            get("host").unwrap_or("localhost"),
+            get("port").unwrap_or("5432"),
+        );
+        for host in hosts.split(',') {
+            config.host(host);
+        }
+        for port in ports.split(',') {
+            config.port(port.parse().map_err(|_| malformed())?);
+        }
+        for (name, value) in &parameters {
+            match (name.as_str(), value.as_str()) {
+                ("user", _) => config.user(value),
+                ("password", _) => config.password(value),
+                ("dbname", _) => config.dbname(value),
+                ("options", _) => config.options(value),
+                ("hostaddr", _) => config.hostaddr(value.parse().map_err(|_| malformed())?),
+                ("channel_binding", "require") => config.channel_binding(ChannelBinding::Require),
+                ("channel_binding", "disable") => config.channel_binding(ChannelBinding::Disable),
+                ("sslnegotiation", "direct") => config.ssl_negotiation(SslNegotiation::Direct),
+                // The rest are for TLS, or for an ORM's own pool.
+                _ => continue,
+            };
+        }
+        let (modes, tls) = tls::settings(&parameters)?;
+        let database = get("dbname").or(get("user")).unwrap_or_default();
+        Ok(Self {
+            config,
+            modes,
+            tls: MakeRustlsConnect::new(tls),
+            place: format!("{hosts}:{ports}/{database}"),
+            schema: get("schema").map(Into::into),
+        })
+    }
+
+    pub async fn connect(&self) -> Result<Session, SystemError> {
+        let why = match tokio::time::timeout(CONNECT_WAIT, self.try_each_mode()).await {
+            Ok(Ok(client)) => return Ok(client),
+            Ok(Err(error)) => error,
+            Err(_) => self.unreachable(&format!("no answer in {} s", CONNECT_WAIT.as_secs())),
+        };
+        Err(why)
+    }
+
+    async fn try_each_mode(&self) -> Result<Session, SystemError> {
+        let mut failures = Vec::new();
+        for &mode in self.modes {
+            let mut config = self.config.clone();
+            match config.ssl_mode(mode).connect(self.tls.clone()).await {
+                Ok((client, connection)) => {
+                    return Ok(Session(client, tokio::spawn(connection).abort_handle()));
+                }
+                Err(error) => match error.code() {
+                    Some(&SqlState::INVALID_PASSWORD | &SqlState::INVALID_CATALOG_NAME) => {
+                        return Err(SystemError::Refused(format!(
+                            "Postgres at {} refused us: {}; check the user, password and database \
+                             in the URL",
+                            self.place,
+                            reason(&error)
+                        )));
+                    }
+                    _ => failures.push(reason(&error)),
+                },
+            }
+        }
+        failures.dedup();
+        Err(self.unreachable(&failures.join("; then ")))
+    }
+
+    fn unreachable(&self, why: &str) -> SystemError {
+        SystemError::Unreachable(format!(
+            "cannot connect to Postgres at {}: {why}; check that it is running, and the URL",
+            self.place
+        ))
+    }
+}
+
+/// Quotes no part of the URL, since any part of a malformed one may be the password.
+fn malformed() -> SystemError {
+    SystemError::Refused(
+        "the database URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; \
+         percent-encode any `/`, `?` or `@` in the password"
+            .into(),
+    )
+}
+
+/// Every part of the URL, under libpq's name for it.
+fn parameters(url: &str) -> Option<Parameters> {
+    let (scheme, rest) = url.strip_prefix("jdbc:").unwrap_or(url).split_once("://")?;
+    let dialect = scheme.split('+').next()?;
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
+    let (login, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    if !["postgres", "postgresql", "postgis"].contains(&dialect) || database.contains('@') {
+        return None;
+    }
+    let servers = servers.split(',').map(|server| {
+        let split = server.rsplit_once(':').filter(|_| !server.ends_with(']'));
+        let (host, port) = split.unwrap_or((server, "5432"));
+        (host.trim_matches(['[', ']']), port)
+    });
+    let (hosts, ports): (Vec<_>, Vec<_>) = servers.unzip();
+    let (hosts, ports) = (hosts.join(","), ports.join(","));
+    let mut parts = vec![
+        ("user", user),
+        ("password", password),
+        ("host", &hosts),
+        ("port", &ports),
+        ("dbname", database),
+    ];
+    for part in query.split('&').filter(|part| !part.is_empty()) {
+        let (name, value) = part.split_once('=')?;
+        // A stray `@` means that a `?` in the password was taken for the query's.
+        if part.contains('@') && !["user", "password", "sslrootcert"].contains(&name) {
+            return None;
+        }
+        parts.push((name, value));
+    }
+    let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
+    (parts.into_iter().filter(|(_, value)| !value.is_empty()))
+        .map(|(name, value)| Some((decode(name)?, decode(value)?)))
+        .collect()
+}

@@ -1,0 +1,215 @@
+//! What changed between two held snapshots, with nothing but `SELECT`.
+//!
+//! While a snapshot is held, no row version that it sees is moved or has its place reused. So
+//! the versions that went and came are the places (`ctid`) that only one snapshot sees. To list
+//! few of them, each table is surveyed in ranges of blocks: a range with no recently written
+//! version, and as many rows as it had, has not changed.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use futures_util::future::join_all;
+use rigorrun_judge::value::Row;
+use tokio_postgres::types::Type;
+
+use super::Moment;
+use super::session::{Arguments, Failure, Session};
+use super::table::Table;
+use crate::source::{Changes, RowChange};
+use crate::sql::{self, Spent};
+
+const RANGE_BLOCKS: u32 = 32;
+const RANGES_AT_ONCE: usize = 32;
+const ROWS_AT_ONCE: usize = 100;
+
+/// Rows in each range of blocks that has any.
+pub type Counts = BTreeMap<i64, i64>;
+
+/// Row versions: the `ctid`s in each of a table's parts.
+type Places = BTreeMap<u32, Vec<String>>;
+
+struct Survey {
+    counts: Counts,
+    /// The ranges in which something may have changed.
+    suspects: Vec<i64>,
+}
+
+/// Also leaves its counts with `after`, for next time.
+pub async fn between(before: &Moment, after: &mut Moment) -> Changes {
+    let dropped = (before.tables.keys()).filter(|name| !after.tables.contains_key(*name));
+    let mut changes = sql::all_gaps(dropped, sql::DROPPED_TABLE);
+    let mut comparable = Vec::new();
+    for (name, table) in &after.tables {
+        let why = match before.tables.get(name) {
+            None => sql::NEW_TABLE.into(),
+            Some(was) if (was.oid, &was.parts) != (table.oid, &table.parts) => {
+                "the table was truncated, rewritten, replaced or partitioned anew".into()
+            }
+            Some(was) if was != table => sql::ALTERED_TABLE.into(),
+            Some(_) if !table.versioned => table.info.hidden.clone().unwrap_or_default(),
+            Some(_) => {
+                comparable.push(table);
+                continue;
+            }
+        };
+        changes.gaps.insert(name.clone(), why);
+    }
+
+    // Sent together, so that many tables cost one round trip.
+    let surveys = join_all(comparable.iter().map(|t| survey(t, before, &after.session))).await;
+    let mut spent = Spent::default();
+    for (table, survey) in comparable.into_iter().zip(surveys) {
+        let rows = match survey {
+            Ok(Survey { counts, suspects }) => {
+                after.counts.insert(table.name.clone(), counts);
+                let sessions = [&before.session, &after.session];
+                changed_rows(table, sessions, &suspects, &mut spent).await
+            }
+            Err(failure) => Err(failure.to_string()),
+        };
+        match (rows, &table.info.hidden) {
+            (Ok(rows), Some(why)) if rows.iter().any(|row| row.new.is_none()) => {
+                // A row that left our sight may not have been deleted.
+                changes.gaps.insert(table.name.clone(), why.clone());
+                (changes.rows).extend(rows.into_iter().filter(|row| row.new.is_some()));
+            }
+            (Ok(rows), _) => changes.rows.extend(rows),
+            (Err(why), _) => drop(changes.gaps.insert(table.name.clone(), why)),
+        }
+    }
+    changes
+}
+
+/// True of the rows of `t` in the range of blocks numbered `r.r`. A bare `r` could be a column
+/// of `t`.
+fn in_range() -> String {
+    let start = |range| format!("format('(%s,0)', {range} * {RANGE_BLOCKS})::tid");
+    format!(
+        "t.ctid >= {} AND t.ctid < {}",
+        start("r.r"),
+        start("(r.r + 1)")
+    )
+}
+
+async fn survey(table: &Table, before: &Moment, after: &Session) -> Result<Survey, Failure> {
+    // Whatever `before` cannot see was written by its oldest running transaction or a later one.
+    let oldest = before.snapshot.split(':').next().unwrap_or_default();
+    let (counts, mut suspects) = count(table, after, Some(oldest)).await?;
+    let earlier = match before.counts.get(&table.name) {
+        Some(known) => known,
+        None => &count(table, &before.session, None).await?.0,
+    };
+    let ranges = earlier.keys().chain(counts.keys());
+    suspects.extend(ranges.filter(|range| earlier.get(range) != counts.get(range)));
+    let suspects = suspects.into_iter().collect();
+    Ok(Survey { counts, suspects })
+}
+
+/// Counts rows, and finds the ranges with a version written by transaction `since` or later.
+async fn count(
+    table: &Table,
+    session: &Session,
+    since: Option<&str>,
+) -> Result<(Counts, BTreeSet<i64>), Failure> {
+    // A frozen row from before a wraparound can look as if it were from the future.
+    let recent = match since {
+        Some(_) => {
+            "count(*) FILTER (WHERE age(t.xmin) <= (SELECT age($2::xid8::xid)) AND age(t.xmin) >= 0)"
+        }
+        None => "0",
+    };
+    let sql = format!(
+        "SELECT r, total, recent > 0
+         FROM generate_series(0, (SELECT max(pg_relation_size(part)) FROM unnest($1) part)
+           / current_setting('block_size')::int / {RANGE_BLOCKS}) r,
+         LATERAL (SELECT count(*) total, {recent} recent FROM {} WHERE {}) counted
+         WHERE total > 0",
+        table.relation(),
+        in_range(),
+    );
+    let parts: Vec<u32> = table.parts.iter().map(|part| part.0).collect();
+    let arguments: &Arguments = &[(&parts, Type::OID_ARRAY), (&since, Type::TEXT)];
+    let rows = session.read(Some(table), &sql, arguments).await?;
+    let counts = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
+    let recent = rows.iter().filter(|row| row.get(2));
+    Ok((counts, recent.map(|row| row.get(0)).collect()))
+}
+
+/// The error is the reason for a gap, and then nothing is added to `total`.
+async fn changed_rows(
+    table: &Table,
+    [before, after]: [&Session; 2],
+    suspects: &[i64],
+    total: &mut Spent,
+) -> Result<Vec<RowChange>, String> {
+    let mut spent = *total;
+    let (mut gone, mut came) = (Places::new(), Places::new());
+    for ranges in suspects.chunks(RANGES_AT_ONCE.div_ceil(table.parts.len().max(1))) {
+        let (was, is) = tokio::join!(list(table, before, ranges), list(table, after, ranges));
+        let (was, is) = (was?, is?);
+        let (was, is) = (places(&was), places(&is));
+        for (only, these, those) in [(&mut gone, &was, &is), (&mut came, &is, &was)] {
+            for &(part, place) in these.difference(those) {
+                only.entry(part).or_default().push(place.into());
+            }
+        }
+        let size = |places: &Places| places.values().map(Vec::len).sum::<usize>();
+        spent.rows = total.rows + size(&gone).max(size(&came));
+        spent.check()?;
+    }
+    let gone = fetch(table, before, gone, &mut spent).await?;
+    let came = fetch(table, after, came, &mut spent).await?;
+    *total = spent;
+    Ok(sql::pair(&table.name, &table.info.key, gone, came))
+}
+
+async fn list(
+    table: &Table,
+    session: &Session,
+    ranges: &[i64],
+) -> Result<Vec<tokio_postgres::Row>, String> {
+    let sql = format!(
+        "SELECT listed.* FROM unnest($1) r, LATERAL (
+           SELECT t.tableoid, string_agg(t.ctid::text, ' ') FROM {} WHERE {} GROUP BY 1) listed",
+        table.relation(),
+        in_range(),
+    );
+    let arguments: &Arguments = &[(&ranges, Type::INT8_ARRAY)];
+    let rows = session.read(Some(table), &sql, arguments).await;
+    rows.map_err(|failure| failure.to_string())
+}
+
+fn places(listed: &[tokio_postgres::Row]) -> HashSet<(u32, &str)> {
+    let places = listed.iter().flat_map(|row| {
+        let part: u32 = row.get(0);
+        (row.get::<_, &str>(1).split(' ')).map(move |place| (part, place))
+    });
+    places.collect()
+}
+
+async fn fetch(
+    table: &Table,
+    session: &Session,
+    places: Places,
+    spent: &mut Spent,
+) -> Result<Vec<Row>, String> {
+    let sql = format!(
+        "SELECT {} FROM {} WHERE t.tableoid = $1 AND t.ctid = ANY($2::tid[])",
+        table.cells(),
+        table.relation(),
+    );
+    let mut rows = Vec::new();
+    for (part, mut places) in places {
+        places.sort();
+        for places in places.chunks(ROWS_AT_ONCE) {
+            let arguments: &Arguments = &[(&part, Type::OID), (&places, Type::TEXT_ARRAY)];
+            let found = session.read(Some(table), &sql, arguments).await;
+            for row in found.map_err(|failure| failure.to_string())? {
+                let (row, size) = table.decode(&row);
+                spent.bytes += size;
+                spent.check()?;
+                rows.push(row);
+            }
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,158 @@
+//! Filters as SQL. Values travel as arguments, never in the text.
+
+use rigorrun_judge::catalog::ColumnKind;
+use rigorrun_judge::value::Row;
+use serde_json::Value;
+use tokio_postgres::types::Type;
+
+use super::session::{Failure, Session};
+use super::table::Table;
+use crate::SystemError;
+use crate::source::Filter;
+use crate::sql::{self, filter_text, joined, quote};
+
+/// A test of some columns against the tuples in `$1`.
+pub struct Matcher<'a> {
+    table: &'a Table,
+    columns: Vec<usize>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new<'n>(
+        table: &'a Table,
+        names: impl IntoIterator<Item = &'n String>,
+    ) -> Result<Self, SystemError> {
+        let position = |name: &String| Ok(sql::column(&table.name, &table.info, name)?.0);
+        let columns = names.into_iter().map(position).collect::<Result<_, _>>()?;
+        Ok(Self { table, columns })
+    }
+
+    /// For each column, what is compared: the row's side and the tuple's.
+    fn sides(&self) -> impl Iterator<Item = (String, String)> {
+        let info = &self.table.info;
+        self.columns.iter().enumerate().flat_map(move |(n, &at)| {
+            let column = &info.columns[at];
+            let stored = format!("t.{}", quote(&column.name));
+            let as_text = (
+                format!("to_json({stored}) #>> '{{}}'"),
+                format!("v ->> {n}"),
+            );
+            let cast = format!("(v ->> {n})::{}", self.table.types[at].base);
+            let mut indexed = info.unique.iter().flatten().chain(&info.key);
+            match column.kind {
+                ColumnKind::Json | ColumnKind::Array => {
+                    vec![(format!("to_jsonb({stored})"), format!("(v ->> {n})::jsonb"))]
+                }
+                // Such a type may have no `=`.
+                ColumnKind::Other if !indexed.any(|name| *name == column.name) => vec![as_text],
+                // The cast finds the index, and the text keeps `007` from matching 7.
+                ColumnKind::Integer(_) | ColumnKind::Text(_) | ColumnKind::Bool => {
+                    vec![(stored, cast), as_text]
+                }
+                _ => vec![(stored, cast)],
+            }
+        })
+    }
+
+    pub fn condition(&self) -> String {
+        let (stored, given): (Vec<_>, Vec<_>) = self.sides().unzip();
+        if stored.is_empty() {
+            return "cardinality($1) > 0".into();
+        }
+        let (stored, given) = (stored.join(", "), given.join(", "));
+        format!("({stored}) IN (SELECT {given} FROM unnest($1::json[]) v)")
+    }
+
+    /// One element of `$1`, or `None` for values that plainly cannot match.
+    pub fn tuple<'v>(&self, values: impl IntoIterator<Item = &'v Value>) -> Option<String> {
+        let texts = self.columns.iter().zip(values).map(|(&at, value)| {
+            let text = filter_text(value);
+            let fits = match self.table.info.columns[at].kind {
+                _ if value.is_null() => false,
+                ColumnKind::Json | ColumnKind::Array => return Some(value.to_string()),
+                ColumnKind::Integer(most) => {
+                    (text.parse()).is_ok_and(|n: i64| (-most - 1..=most).contains(&n))
+                }
+                ColumnKind::Uuid => text.len() == 36,
+                _ => !text.contains('\0'),
+            };
+            fits.then_some(text)
+        });
+        texts.collect::<Option<Value>>().map(|v| v.to_string())
+    }
+
+    /// Leaves out the tuples that the columns' types cannot hold. Only the server knows which
+    /// they are, and it fails a whole batch for one, so a batch that fails is halved.
+    async fn castable(&self, session: &Session, all: &[String]) -> Result<Vec<String>, Failure> {
+        let casts = joined(self.sides().map(|side| format!("count({})", side.1)), ", ");
+        let sql = format!("SELECT {casts} FROM unnest($1::json[]) v");
+        let (mut kept, mut batches) = (Vec::new(), vec![all]);
+        while let Some(batch) = batches.pop() {
+            match session
+                .read(None, &sql, &[(&batch, Type::TEXT_ARRAY)])
+                .await
+            {
+                Ok(_) => kept.extend_from_slice(batch),
+                Err(failure) if failure.class() != Some("22") => return Err(failure),
+                Err(_) if batch.len() > 1 => batches.extend(batch.chunks(batch.len().div_ceil(2))),
+                Err(_) => {}
+            }
+        }
+        Ok(kept)
+    }
+}
+
+pub async fn select(
+    session: &Session,
+    table: &Table,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<Row>, SystemError> {
+    let failed = |failure: Failure| failure.during(&format!("read `{}`", table.name));
+    let (clause, argument) = match filter {
+        Filter::All => (newest_first(table), Vec::new()),
+        Filter::In(names, tuples) => {
+            let matcher = Matcher::new(table, names)?;
+            let tuples = tuples.iter().filter_map(|tuple| matcher.tuple(tuple));
+            let tuples: Vec<String> = tuples.collect();
+            let tuples = matcher.castable(session, &tuples).await.map_err(failed)?;
+            (format!("WHERE {}", matcher.condition()), tuples)
+        }
+        Filter::Contains(text) if text.contains('\0') => return Ok(Vec::new()),
+        Filter::Contains(text) => {
+            let texts = (table.readable()).filter(|c| matches!(c.kind, ColumnKind::Text(_)));
+            let tests = texts.map(|column| {
+                let name = quote(&column.name);
+                format!(" OR strpos(lower(t.{name}::text COLLATE \"C\"), $1[1]) > 0")
+            });
+            let clause = format!("WHERE false{}", joined(tests, ""));
+            (clause, vec![text.to_ascii_lowercase()])
+        }
+    };
+    let columns = table.readable().map(|c| format!("t.{}", quote(&c.name)));
+    let sql = format!(
+        "SELECT {} FROM (SELECT {} FROM {} {clause} LIMIT {}) t",
+        table.cells(),
+        joined(columns, ", "),
+        table.relation(),
+        i64::try_from(limit).unwrap_or(i64::MAX),
+    );
+    match (session.read(Some(table), &sql, &[(&argument, Type::TEXT_ARRAY)])).await {
+        Ok(rows) => Ok(rows.iter().map(|row| table.decode(row).0).collect()),
+        // The catalog says already that any read of this table is partial.
+        Err(failure) if failure.is_refusal() && table.info.hidden.is_some() => Ok(Vec::new()),
+        Err(failure) => Err(failed(failure)),
+    }
+}
+
+fn newest_first(table: &Table) -> String {
+    let serial = table.readable().find(|column| {
+        let counts = column.has_default && matches!(column.kind, ColumnKind::Integer(_));
+        counts && table.info.key == [column.name.as_str()]
+    });
+    match serial {
+        Some(column) => format!("ORDER BY t.{} DESC", quote(&column.name)),
+        None if table.versioned => "ORDER BY age(t.xmin), t.ctid DESC".into(),
+        None => String::new(),
+    }
+}

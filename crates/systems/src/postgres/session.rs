@@ -1,0 +1,172 @@
+//! One connection: holding a snapshot with no locks, or making one write.
+//!
+//! Every setting is local to a transaction and no statement is named, so a pooler in
+//! transaction mode can stand in between.
+
+use std::error::Error as _;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::task::AbortHandle;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Error, Row};
+
+use super::table::Table;
+use crate::SystemError;
+
+/// How long a read goes on trying behind someone's lock.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+const ANSWER_WAIT: Duration = Duration::from_secs(120);
+
+/// Values print the same whatever the role's own settings are.
+const SETTINGS: &str = "SET LOCAL timezone = 'UTC'; SET LOCAL datestyle = 'ISO';
+    SET LOCAL intervalstyle = 'iso_8601'; SET LOCAL bytea_output = 'hex';
+    SET LOCAL extra_float_digits = 3; SET LOCAL statement_timeout = '60s'";
+
+/// Each wait for a lock is short, so that the reads queued behind it get their turn.
+const READ_SETTINGS: &str = "SET LOCAL lock_timeout = '100ms'; SET LOCAL jit = off;
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_tidscan = on; SET LOCAL row_security = on;
+    SET LOCAL idle_in_transaction_session_timeout = 0;
+    SELECT set_config('transaction_timeout', '0', true)
+    WHERE current_setting('transaction_timeout', true) IS NOT NULL";
+
+pub type Arguments<'a> = [(&'a (dyn ToSql + Sync), Type)];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{}", reason(.0))]
+    Database(#[from] Error),
+    #[error("Postgres gave no answer in {} s", ANSWER_WAIT.as_secs())]
+    Silent,
+    #[error("the table was truncated, rewritten or replaced")]
+    Rewritten,
+}
+
+impl Failure {
+    /// Whether the fault is in the request, rather than in the server or the moment.
+    pub fn is_refusal(&self) -> bool {
+        const SERVER: [&str; 7] = ["08", "40", "53", "55", "57", "58", "XX"];
+        self.class().is_some_and(|class| !SERVER.contains(&class))
+    }
+
+    pub fn class(&self) -> Option<&str> {
+        match self {
+            Self::Database(error) => error.code()?.code().get(..2),
+            _ => None,
+        }
+    }
+
+    pub fn during(self, what: &str) -> SystemError {
+        let message = format!("cannot {what}: {self}");
+        match self.is_refusal() {
+            true => SystemError::Refused(message),
+            false => SystemError::Unreachable(message),
+        }
+    }
+}
+
+pub fn reason(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(said), _) if *said.code() == SqlState::LOCK_NOT_AVAILABLE => {
+            "another session holds a lock that is in the way".into()
+        }
+        (Some(said), _) => match said.detail() {
+            Some(detail) => format!("{} ({detail})", said.message()),
+            None => said.message().into(),
+        },
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+async fn answer<T>(request: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+    let answered = tokio::time::timeout(ANSWER_WAIT, request).await;
+    Ok(answered.map_err(|_| Failure::Silent)??)
+}
+
+pub struct Session(pub Client, pub AbortHandle);
+
+impl Session {
+    pub async fn run(&self, statements: &str) -> Result<(), Failure> {
+        answer(self.0.batch_execute(statements)).await
+    }
+
+    pub async fn query(&self, sql: &str, arguments: &Arguments<'_>) -> Result<Vec<Row>, Failure> {
+        answer(self.0.query_typed(sql, arguments)).await
+    }
+
+    pub async fn execute(&self, sql: &str, arguments: &Arguments<'_>) -> Result<u64, Failure> {
+        answer(self.0.execute_typed(sql, arguments)).await
+    }
+
+    /// Which transactions have ended. It stays the same for as long as nothing commits.
+    pub async fn snapshot(&self) -> Result<String, Failure> {
+        let sql = "SELECT pg_current_snapshot()::text";
+        Ok(answer(self.0.query_typed_one(sql, &[])).await?.get(0))
+    }
+
+    pub async fn begin_write(&self) -> Result<(), Failure> {
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '5s'";
+        self.run(&format!("{begin}; {SETTINGS}")).await
+    }
+
+    /// Stops time for this session, and returns its snapshot.
+    pub async fn hold(&self) -> Result<String, Failure> {
+        let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+        let statements = format!("{begin}; {SETTINGS}; {READ_SETTINGS}; SAVEPOINT unlocked");
+        self.run(&statements).await?;
+        self.snapshot().await
+    }
+
+    /// Lets go of the snapshot. The first poll queues the request, ahead of any later one.
+    pub fn release(&self) {
+        self.0.batch_execute("ROLLBACK").now_or_never();
+    }
+
+    /// Queries the held snapshot, and gives back the locks that this took.
+    ///
+    /// A snapshot does not protect a table from `TRUNCATE` or a rewrite, so `table` is checked
+    /// to be in the same files still, before its lock is given back.
+    pub async fn read(
+        &self,
+        table: Option<&Table>,
+        sql: &str,
+        arguments: &Arguments<'_>,
+    ) -> Result<Vec<Row>, Failure> {
+        let started = Instant::now();
+        loop {
+            // All three are sent at the first poll, so the locks go even if we are cancelled.
+            let (rows, intact, unlocked) = tokio::join!(
+                biased;
+                self.query(sql, arguments),
+                self.is_intact(table),
+                self.run("ROLLBACK TO unlocked"),
+            );
+            unlocked?;
+            match rows {
+                Err(Failure::Database(error))
+                    if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
+                        && started.elapsed() < LOCK_WAIT => {}
+                Ok(_) if !intact? => return Err(Failure::Rewritten),
+                rows => return rows,
+            }
+        }
+    }
+
+    async fn is_intact(&self, table: Option<&Table>) -> Result<bool, Failure> {
+        let Some(table) = table else { return Ok(true) };
+        let sql = "SELECT to_regclass($1)::oid = $2 AND NOT EXISTS (
+            SELECT FROM unnest($3, $4) part(id, file)
+            WHERE pg_relation_filenode(id) IS DISTINCT FROM file)";
+        let (parts, files): (Vec<u32>, Vec<u32>) = table.parts.iter().copied().unzip();
+        let arguments: &Arguments = &[
+            (&table.path, Type::TEXT),
+            (&table.oid, Type::OID),
+            (&parts, Type::OID_ARRAY),
+            (&files, Type::OID_ARRAY),
+        ];
+        let row = answer(self.0.query_typed_one(sql, arguments)).await?;
+        Ok(row.get::<_, Option<bool>>(0) == Some(true))
+    }
+}

@@ -1,0 +1,202 @@
+//! Describes an SQLite database's tables.
+
+use std::collections::BTreeMap;
+
+use rigorrun_judge::catalog::{Column, ColumnKind, ForeignKey, TableInfo};
+use rusqlite::{Connection, Result, Row};
+
+use crate::sql::{joined, quote};
+
+#[derive(PartialEq)]
+pub struct Table {
+    pub name: String,
+    pub info: TableInfo,
+    /// Its `CREATE TABLE`.
+    pub sql: String,
+    pub has_rowid: bool,
+    /// What finds one row, quoted: the rowid, or else the primary key.
+    pub locator: Vec<String>,
+    triggers: Vec<String>,
+}
+
+impl Table {
+    /// Selects the columns, and then the locator.
+    pub fn select(&self) -> String {
+        let columns = self.info.columns.iter().map(|column| quote(&column.name));
+        let outputs = joined(columns.chain(self.locator.iter().cloned()), ", ");
+        format!("SELECT {outputs} FROM {}", quote(&self.name))
+    }
+}
+
+fn all<T>(
+    db: &Connection,
+    sql: &str,
+    argument: &str,
+    read: impl FnMut(&Row) -> Result<T>,
+) -> Result<Vec<T>> {
+    db.prepare(sql)?.query_map([argument], read)?.collect()
+}
+
+fn texts(db: &Connection, sql: &str, argument: &str) -> Result<Vec<String>> {
+    all(db, sql, argument, |row| row.get(0))
+}
+
+/// Every table but SQLite's own, and those that only index or store another.
+pub fn describe(db: &Connection) -> Result<BTreeMap<String, Table>> {
+    let list = r"SELECT l.name, s.sql, NOT l.wr, l.type = 'virtual'
+        FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type = 'table'
+        WHERE l.schema = ?1 AND l.type <> 'shadow' AND l.name NOT LIKE 'sqlite\_%' ESCAPE '\'";
+    let listed: Vec<(String, String, bool, bool)> = all(db, list, "main", |row| row.try_into())?;
+    let mut tables = BTreeMap::new();
+    for (name, sql, has_rowid, is_virtual) in listed {
+        if is_virtual && is_search_index(&sql) {
+            continue;
+        }
+        let triggers = "SELECT sql FROM sqlite_schema
+            WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE ORDER BY name";
+        let mut table = Table {
+            triggers: texts(db, triggers, &name)?,
+            info: TableInfo::default(),
+            locator: Vec::new(),
+            name: name.clone(),
+            sql,
+            has_rowid,
+        };
+        // It may need a module, a function or a collation that only the application has.
+        if let Err(error) = fill_in(db, &mut table) {
+            table.info.hidden = Some(format!("it cannot be read without an extension: {error}"));
+        }
+        tables.insert(name, table);
+    }
+    Ok(tables)
+}
+
+/// A full-text table whose content is elsewhere, or a view of such a table's words.
+fn is_search_index(sql: &str) -> bool {
+    let sql = sql.to_lowercase().replace(char::is_whitespace, "");
+    sql.contains("usingfts5vocab")
+        || sql.contains("usingfts4aux")
+        || (sql.contains("usingfts") && (sql.contains(",content=") || sql.contains("(content=")))
+}
+
+fn primary_key(db: &Connection, table: &str) -> Result<Vec<String>> {
+    let sql = "SELECT name FROM pragma_table_xinfo(?1) WHERE pk > 0 ORDER BY pk";
+    texts(db, sql, table)
+}
+
+fn fill_in(db: &Connection, table: &mut Table) -> Result<()> {
+    let (name, info) = (table.name.as_str(), &mut table.info);
+    // A primary key with no index of its own is the rowid, which SQLite fills in.
+    let columns = r#"SELECT name, type, NOT "notnull" AND pk = 0,
+          dflt_value IS NOT NULL OR hidden > 1
+            OR (pk > 0 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')),
+          hidden > 1
+        FROM pragma_table_xinfo(?1) WHERE hidden <> 1 ORDER BY cid"#;
+    info.columns = all(db, columns, name, |row| {
+        Ok(Column {
+            name: row.get(0)?,
+            kind: kind(&row.get::<_, String>(1)?.to_uppercase()),
+            nullable: row.get(2)?,
+            has_default: row.get(3)?,
+            generated: row.get(4)?,
+        })
+    })?;
+    info.key = primary_key(db, name)?;
+    info.checks = checks(&table.sql);
+    info.foreign_keys = foreign_keys(db, name)?;
+    let indexes = r#"SELECT name FROM pragma_index_list(?1)
+        WHERE "unique" AND origin <> 'pk' ORDER BY name"#;
+    for index in texts(db, indexes, name)? {
+        let sql = "SELECT name FROM pragma_index_info(?1) ORDER BY seqno";
+        // An expression has no name.
+        let names: Vec<Option<String>> = all(db, sql, &index, |row| row.get(0))?;
+        (info.unique).extend(names.into_iter().collect::<Option<Vec<_>>>());
+    }
+    let is_free = |alias: &&str| !(info.columns.iter()).any(|c| c.name.eq_ignore_ascii_case(alias));
+    table.locator = match ["rowid", "_rowid_", "oid"].into_iter().find(is_free) {
+        Some(alias) if table.has_rowid => vec![alias.into()],
+        _ => info.key.iter().map(|name| quote(name)).collect(),
+    };
+    db.prepare(&table.select()).map(drop)
+}
+
+fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<ForeignKey>> {
+    // A reference may spell its target in another case, and may leave the columns out.
+    let sql = r#"SELECT k.id, k."from", s.name,
+          (SELECT name FROM pragma_table_xinfo(s.name)
+           WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE))
+        FROM pragma_foreign_key_list(?1) k
+        JOIN sqlite_schema s ON s.type = 'table' AND s.name = k."table" COLLATE NOCASE
+        ORDER BY k.id, k.seq"#;
+    let links: Vec<(i64, String, String, Option<String>)> = all(db, sql, table, |r| r.try_into())?;
+    let keys = links.chunk_by(|a, b| a.0 == b.0).filter_map(|links| {
+        Some(ForeignKey {
+            columns: links.iter().map(|link| link.1.clone()).collect(),
+            target: links[0].2.clone(),
+            target_columns: links.iter().map(|l| l.3.clone()).collect::<Option<_>>()?,
+        })
+    });
+    Ok(keys.collect())
+}
+
+/// A declared type is only a hint, and any column may hold any value.
+fn kind(declared: &str) -> ColumnKind {
+    let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+    match declared {
+        _ if has(&["BOOL"]) => ColumnKind::Bool,
+        _ if has(&["INT"]) => ColumnKind::Integer(i64::MAX),
+        _ if has(&["UUID"]) => ColumnKind::Uuid,
+        _ if has(&["JSON"]) => ColumnKind::Json,
+        _ if has(&["CHAR", "CLOB", "TEXT", "STRING"]) => {
+            let length = declared.split(['(', ')']).nth(1);
+            ColumnKind::Text(length.and_then(|length| length.trim().parse().ok()))
+        }
+        _ if has(&["BLOB"]) => ColumnKind::Bytes,
+        _ if has(&["DATETIME", "TIMESTAMP"]) => ColumnKind::Timestamp,
+        _ if has(&["REAL", "FLOA", "DOUB", "DEC", "NUM"]) => ColumnKind::Decimal,
+        "DATE" => ColumnKind::Date,
+        "" | "ANY" => ColumnKind::Text(None),
+        _ => ColumnKind::Other,
+    }
+}
+
+/// SQLite keeps `CHECK` constraints only in the text of `CREATE TABLE`.
+fn checks(sql: &str) -> Vec<String> {
+    let (mut found, mut open, mut depth, mut at) = (Vec::new(), None, 0, 0);
+    while at < sql.len() {
+        let token = first_token(&sql[at..]);
+        match token {
+            "(" => depth += 1,
+            ")" => {
+                depth -= 1;
+                if let Some(start) = open.take_if(|_| depth == 1) {
+                    found.push(sql[start..=at].to_owned());
+                }
+            }
+            _ if depth == 1 && token.eq_ignore_ascii_case("check") => open = Some(at),
+            _ => {}
+        }
+        at += token.len();
+    }
+    found
+}
+
+/// A word, a comment, something quoted, or else one character.
+fn first_token(sql: &str) -> &str {
+    let brackets = [
+        ("'", "'"),
+        ("\"", "\""),
+        ("`", "`"),
+        ("[", "]"),
+        ("--", "\n"),
+        ("/*", "*/"),
+    ];
+    let end = match brackets.iter().find(|(open, _)| sql.starts_with(open)) {
+        Some((open, close)) => {
+            (sql[open.len()..].find(close)).map(|n| open.len() + n + close.len())
+        }
+        None => (sql.find(|c: char| c.is_ascii() && !c.is_alphanumeric() && c != '_'))
+            .map(|end| end.max(1)),
+    };
+    &sql[..end.unwrap_or(sql.len())]
+}

@@ -1,0 +1,118 @@
+//! What changed between two copies of a database, by walking both in order.
+
+use std::cmp::Ordering;
+
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
+
+use super::Moment;
+use super::catalog::Table;
+use super::rows::decode;
+use crate::source::{Changes, RowChange};
+use crate::sql::{self, Spent, joined};
+
+pub fn between(before: &Moment, after: &Moment) -> Changes {
+    if before.stamp.identity != after.stamp.identity {
+        let tables = before.tables.keys().chain(after.tables.keys());
+        return sql::all_gaps(tables, "the database file was replaced");
+    }
+    let dropped = (before.tables.keys()).filter(|name| !after.tables.contains_key(*name));
+    let mut changes = sql::all_gaps(dropped, sql::DROPPED_TABLE);
+    let mut total = Spent::default();
+    for (name, table) in &after.tables {
+        let mut spent = total;
+        let rows = match (before.tables.get(name), &table.info.hidden) {
+            (None, _) => Err(sql::NEW_TABLE.into()),
+            (Some(was), _) if was != table => Err(sql::ALTERED_TABLE.into()),
+            (_, Some(why)) => Err(why.as_str().into()),
+            _ => changed_rows(table, &before.copy, &after.copy, &mut spent),
+        };
+        // SQLite does not record which table a schema change was to.
+        let migrated = before.schema_version != after.schema_version;
+        let why = match rows {
+            Ok(rows) if migrated && rows.iter().any(|row| row.new.is_none()) => {
+                "rows went during a schema change, so the table may have been made anew".into()
+            }
+            Ok(rows) => {
+                total = spent;
+                changes.rows.extend(rows);
+                continue;
+            }
+            Err(why) => why.to_string(),
+        };
+        changes.gaps.insert(name.clone(), why);
+    }
+    changes
+}
+
+/// The order only keeps the two walks in step. Rows that it fails to line up are paired after.
+fn changed_rows(
+    table: &Table,
+    before: &Connection,
+    after: &Connection,
+    spent: &mut Spent,
+) -> Result<Vec<RowChange>, Box<dyn std::error::Error>> {
+    let mut sql = table.select();
+    if !table.locator.is_empty() {
+        let order = table.locator.iter().map(|c| format!("{c} COLLATE BINARY"));
+        sql += &format!(" ORDER BY {}", joined(order, ", "));
+    }
+    let (mut was, mut is) = (before.prepare(&sql)?, after.prepare(&sql)?);
+    let (mut was, mut is) = (was.query([])?, is.query([])?);
+    let (mut old, mut new) = (was.next()?, is.next()?);
+    let (width, earlier) = (table.info.columns.len(), spent.rows);
+    let (mut gone, mut came) = (Vec::new(), Vec::new());
+    loop {
+        let (order, same) = match (old, new) {
+            (None, None) => break,
+            (Some(_), None) => (Ordering::Less, false),
+            (None, Some(_)) => (Ordering::Greater, false),
+            (Some(old), Some(new)) => {
+                let mut orders = (width..width + table.locator.len())
+                    .map(|at| compare(old.get_ref_unwrap(at), new.get_ref_unwrap(at)));
+                let order = orders.find(|o| o.is_ne()).unwrap_or(Ordering::Equal);
+                let is_same = |at| old.get_ref_unwrap(at) == new.get_ref_unwrap(at);
+                (order, order.is_eq() && (0..width).all(is_same))
+            }
+        };
+        let sides = [
+            (old, order.is_le(), &mut gone),
+            (new, order.is_ge(), &mut came),
+        ];
+        for (row, is_next, kept) in sides {
+            if let Some(row) = row.filter(|_| is_next && !same) {
+                let sizes = (0..width).flat_map(|at| row.get_ref_unwrap(at).as_bytes());
+                spent.bytes += sizes.map(<[u8]>::len).sum::<usize>();
+                kept.push(decode(table, row));
+            }
+        }
+        spent.rows = earlier + gone.len().max(came.len());
+        spent.check()?;
+        if order.is_le() {
+            old = was.next()?;
+        }
+        if order.is_ge() {
+            new = is.next()?;
+        }
+    }
+    let mut rows = sql::pair(&table.name, &table.info.key, gone, came);
+    // A new rowid alone is no sign of a write: `VACUUM` may renumber rows.
+    rows.retain(|row| row.old != row.new);
+    Ok(rows)
+}
+
+fn compare(a: ValueRef, b: ValueRef) -> Ordering {
+    use ValueRef::{Blob, Integer, Null, Real, Text};
+    let rank = |value| match value {
+        Null => (0, 0.0),
+        Integer(number) => (1, number as f64),
+        Real(number) => (1, number),
+        Text(_) => (2, 0.0),
+        Blob(_) => (3, 0.0),
+    };
+    match (a, b) {
+        (Integer(a), Integer(b)) => a.cmp(&b),
+        (Text(a), Text(b)) | (Blob(a), Blob(b)) => a.cmp(b),
+        _ => rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal),
+    }
+}

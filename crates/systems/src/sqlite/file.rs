@@ -1,0 +1,95 @@
+//! The database file: whether it has changed, and a private copy of it.
+//!
+//! No connection to it outlives a call. One would keep the `-wal` file alive, and a reset that
+//! then replaced the database would find another database's log beside it.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, OpenFlags, ffi};
+
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+
+/// Moves with every commit, and is read without taking a lock.
+#[derive(PartialEq)]
+pub struct Stamp {
+    /// Changes when another file takes this one's name.
+    pub identity: (u64, Option<SystemTime>),
+    /// The size, time and header of the database, its log and the log's index.
+    files: Vec<Option<(u64, SystemTime, Vec<u8>)>>,
+    /// False while a further write could be given the same modification time.
+    pub settled: bool,
+}
+
+impl Stamp {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        // SQLite keeps the log beside the real file, not beside a link to it.
+        let path = fs::canonicalize(path)?;
+        let database = fs::metadata(&path)?;
+        if !database.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        let modified = database.modified()?;
+        let since_epoch = modified.duration_since(SystemTime::UNIX_EPOCH);
+        let whole_seconds = since_epoch.is_ok_and(|time| time.subsec_nanos() == 0);
+        let tick = Duration::from_millis(if whole_seconds { 2000 } else { 20 });
+        let age = modified.elapsed().unwrap_or_else(|ahead| ahead.duration());
+        let mut files = Vec::new();
+        for suffix in ["", "-wal", "-shm"] {
+            let mut name = path.clone().into_os_string();
+            name.push(suffix);
+            files.push(match File::open(name) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                file => Some(head(file?)?),
+            });
+        }
+        Ok(Self {
+            identity: (inode(&database), database.created().ok()),
+            files,
+            settled: age > tick,
+        })
+    }
+}
+
+/// The first 96 bytes hold the database's change counter, and the log index's last commit.
+fn head(file: File) -> io::Result<(u64, SystemTime, Vec<u8>)> {
+    let metadata = file.metadata()?;
+    let mut header = Vec::new();
+    file.take(96).read_to_end(&mut header)?;
+    Ok((metadata.len(), metadata.modified()?, header))
+}
+
+#[cfg(unix)]
+fn inode(metadata: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::ino(metadata)
+}
+
+#[cfg(not(unix))]
+fn inode(_: &Metadata) -> u64 {
+    0
+}
+
+/// Never creates the file. It is opened for writing where that is allowed, since a read-only
+/// connection cannot clear away the `-wal` and `-shm` files that it makes.
+pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(LOCK_WAIT)?;
+    connection.pragma_update(None, "foreign_keys", true)?;
+    Ok(connection)
+}
+
+/// The database at one moment, in a nameless temporary file, and its schema's version.
+pub fn copy(path: &Path) -> rusqlite::Result<(Connection, i64)> {
+    let mut live = connect(path)?;
+    let moment = live.transaction()?;
+    let version = moment.pragma_query_value(None, "schema_version", |row| row.get(0))?;
+    let mut copy = Connection::open("")?;
+    if Backup::new(&moment, &mut copy)?.step(-1)? != StepResult::Done {
+        let busy = ffi::Error::new(ffi::SQLITE_BUSY);
+        return Err(rusqlite::Error::SqliteFailure(busy, None));
+    }
+    Ok((copy, version))
+}

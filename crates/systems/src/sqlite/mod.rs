@@ -1,0 +1,215 @@
+//! SQLite, read from a private copy, so that standing at a moment holds up no writer.
+
+mod catalog;
+mod diff;
+mod file;
+mod rows;
+mod write;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use rigorrun_judge::catalog::{Catalog, Column};
+use rigorrun_judge::value::Row;
+use rusqlite::{Connection, ErrorCode};
+use serde_json::Value;
+
+use self::catalog::Table;
+use self::file::Stamp;
+use crate::SystemError;
+use crate::scope::Scope;
+use crate::source::{Changes, Filter, Source};
+use crate::sql;
+
+/// Closing any handle on a file drops this whole process's POSIX locks on it, so a stamp must
+/// not be read while another source is inside the same database.
+static FILES: Mutex<()> = Mutex::new(());
+
+pub struct Sqlite {
+    path: PathBuf,
+    scope: Scope,
+    here: Arc<Mutex<Moment>>,
+    catalog: Catalog,
+}
+
+struct Moment {
+    /// Read before the copy, so that a commit in between moves the next one.
+    stamp: Stamp,
+    copy: Connection,
+    schema_version: i64,
+    tables: BTreeMap<String, Table>,
+}
+
+impl Moment {
+    fn take(path: &Path, stamp: Stamp) -> Result<Self, SystemError> {
+        let unread = |error| failed(&format!("read {}", path.display()), &error);
+        let (copy, schema_version) = file::copy(path).map_err(unread)?;
+        Ok(Self {
+            tables: catalog::describe(&copy).map_err(unread)?,
+            stamp,
+            copy,
+            schema_version,
+        })
+    }
+
+    fn within(mut self, scope: &Scope) -> Self {
+        self.tables.retain(|name, _| scope.covers(name));
+        self
+    }
+
+    fn catalog(&self) -> Catalog {
+        let infos = self.tables.values().map(|table| table.info.clone());
+        self.tables.keys().cloned().zip(infos).collect()
+    }
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, scope: &Scope) -> Result<Self, SystemError> {
+        let _files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
+        let here = Moment::take(path, stamp(path)?)?;
+        let tables: Vec<&str> = here.tables.keys().map(String::as_str).collect();
+        scope.check(&["main"], &tables)?;
+        let here = here.within(scope);
+        Ok(Self {
+            path: path.into(),
+            scope: scope.clone(),
+            catalog: here.catalog(),
+            here: Arc::new(Mutex::new(here)),
+        })
+    }
+
+    /// Works off the runtime's thread, which may be serving the writer that we wait for.
+    async fn work<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Path, &Moment) -> Result<T, SystemError> + Send + 'static,
+    ) -> Result<T, SystemError> {
+        let (path, here) = (self.path.clone(), self.here.clone());
+        let done = tokio::task::spawn_blocking(move || {
+            let _files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
+            job(&path, &here.lock().unwrap_or_else(PoisonError::into_inner))
+        });
+        let stopped = |error| SystemError::Unreachable(format!("{}: {error}", self.name()));
+        done.await.map_err(stopped)?
+    }
+
+    fn move_to(&mut self, next: Moment) {
+        self.catalog = next.catalog();
+        self.here = Arc::new(Mutex::new(next));
+    }
+}
+
+fn stamp(path: &Path) -> Result<Stamp, SystemError> {
+    Stamp::read(path).map_err(|error| {
+        let path = path.display();
+        SystemError::Unreachable(format!(
+            "cannot open the SQLite database {path}: {error}; check the path"
+        ))
+    })
+}
+
+fn failed(what: &str, error: &rusqlite::Error) -> SystemError {
+    use ErrorCode::{ConstraintViolation, ReadOnly, TooBig, TypeMismatch, Unknown};
+    let message = format!("cannot {what}: {error}");
+    match error.sqlite_error_code() {
+        None | Some(ConstraintViolation | TypeMismatch | TooBig | ReadOnly | Unknown) => {
+            SystemError::Refused(message)
+        }
+        Some(_) => SystemError::Unreachable(message),
+    }
+}
+
+fn columns<'a, 'n>(
+    table: &'a Table,
+    names: impl IntoIterator<Item = &'n String>,
+) -> Result<Vec<&'a Column>, SystemError> {
+    let column = |name: &String| Ok(sql::column(&table.name, &table.info, name)?.1);
+    names.into_iter().map(column).collect()
+}
+
+fn select(
+    db: &Connection,
+    table: &Table,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<Row>, SystemError> {
+    let rows = match filter {
+        _ if limit == 0 || table.info.hidden.is_some() => Ok(Vec::new()),
+        Filter::All => rows::newest(db, table, None, limit),
+        Filter::Contains(text) => rows::newest(db, table, Some(text), limit),
+        Filter::In(names, tuples) => {
+            let tuples = tuples.iter().filter(|t| !t.iter().any(Value::is_null));
+            let tuples = tuples.map(|tuple| tuple.iter().collect());
+            let mut found = Vec::new();
+            let searched = rows::find(db, table, &columns(table, names)?, tuples, |row, _| {
+                found.push(row);
+                Ok(found.len() < limit)
+            });
+            searched.map(|()| found)
+        }
+    };
+    rows.map_err(|error| failed(&format!("read `{}`", table.name), &error))
+}
+
+#[async_trait]
+impl Source for Sqlite {
+    fn name(&self) -> String {
+        format!("SQLite at {}", self.path.display())
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    async fn advance(&mut self) -> Result<Changes, SystemError> {
+        let scope = self.scope.clone();
+        let moved = self.work(move |path, here| {
+            let stamp = stamp(path)?;
+            if stamp.settled && stamp == here.stamp {
+                return Ok(None);
+            }
+            let next = Moment::take(path, stamp)?.within(&scope);
+            Ok(Some((diff::between(here, &next), next)))
+        });
+        let Some((changes, next)) = moved.await? else {
+            return Ok(Changes::default());
+        };
+        self.move_to(next);
+        Ok(changes)
+    }
+
+    async fn rebase(&mut self) -> Result<(), SystemError> {
+        let next = (self.work(|path, _| Moment::take(path, stamp(path)?))).await?;
+        self.move_to(next.within(&self.scope));
+        Ok(())
+    }
+
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Row>, SystemError> {
+        let table = table.to_owned();
+        let filter = match filter {
+            Filter::All => Filter::All,
+            Filter::In(names, tuples) => Filter::In(names.clone(), tuples.clone()),
+            Filter::Contains(text) => Filter::Contains(text.clone()),
+        };
+        self.work(move |_, at| select(&at.copy, sql::table(&at.tables, &table)?, &filter, limit))
+            .await
+    }
+
+    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
+        let (table, row) = (table.to_owned(), row.clone());
+        self.work(move |path, here| write::insert(path, sql::table(&here.tables, &table)?, &row))
+            .await
+    }
+
+    async fn delete(&mut self, table: &str, key: &Row) -> Result<(), SystemError> {
+        let (table, key) = (table.to_owned(), key.clone());
+        self.work(move |path, here| write::delete(path, sql::table(&here.tables, &table)?, &key))
+            .await
+    }
+}

@@ -1,0 +1,143 @@
+//! SQLite's values as JSON and back, and finding rows by them.
+
+use std::collections::BTreeSet;
+
+use rigorrun_judge::catalog::{Column, ColumnKind};
+use rigorrun_judge::value::Row;
+use rusqlite::types::{Value as Stored, ValueRef};
+use rusqlite::{Connection, Result, params_from_iter};
+use serde_json::Value;
+
+use super::catalog::Table;
+use crate::sql::{exact_json, filter_text, joined, quote};
+
+/// Well under SQLite's limit on the arguments of one statement.
+const VALUES_AT_ONCE: usize = 5000;
+
+/// Reads a row that `Table::select` gave.
+pub fn decode(table: &Table, row: &rusqlite::Row) -> Row {
+    let columns = table.info.columns.iter().enumerate();
+    columns
+        .map(|(at, column)| (column.name.clone(), json(column, row.get_ref_unwrap(at))))
+        .collect()
+}
+
+fn json(column: &Column, value: ValueRef) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(flag @ 0..=1) if column.kind == ColumnKind::Bool => (flag == 1).into(),
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) if number.is_finite() => number.into(),
+        ValueRef::Real(number) => number.to_string().into(),
+        ValueRef::Blob(bytes) => format!("\\x{}", hex::encode(bytes)).into(),
+        ValueRef::Text(bytes) => {
+            // Invalid bytes are spelt out, since one replacement character would hide a change.
+            let chunks = bytes.utf8_chunks();
+            let chunks = chunks.map(|c| format!("{}{}", c.valid(), c.invalid().escape_ascii()));
+            let text = joined(chunks, "");
+            match column.kind == ColumnKind::Json && text.starts_with(['{', '[']) {
+                true => exact_json(&text),
+                false => text.into(),
+            }
+        }
+    }
+}
+
+fn blob(text: &str) -> Option<Stored> {
+    hex::decode(text.strip_prefix("\\x")?)
+        .ok()
+        .map(Stored::Blob)
+}
+
+pub fn stored(column: &Column, value: &Value) -> Stored {
+    match value {
+        Value::Null => Stored::Null,
+        Value::Bool(flag) => Stored::Integer((*flag).into()),
+        Value::Number(number) => (number.as_i64().map(Stored::Integer))
+            .or(number
+                .as_f64()
+                .filter(|_| number.is_f64())
+                .map(Stored::Real))
+            .unwrap_or_else(|| Stored::Text(number.to_string())),
+        Value::String(text) => (blob(text).filter(|_| column.kind == ColumnKind::Bytes))
+            .unwrap_or_else(|| Stored::Text(text.clone())),
+        nested => Stored::Text(nested.to_string()),
+    }
+}
+
+/// A value as it is compared. SQLite's flags are 0 and 1.
+fn comparable(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::Bool(flag) => Some(u8::from(*flag).to_string()),
+        other => Some(filter_text(other)),
+    }
+}
+
+/// Each way in which a column might store this text.
+fn spellings(text: &str) -> impl Iterator<Item = Stored> {
+    let number = (text.parse().map(Stored::Integer).ok()).or(text.parse().map(Stored::Real).ok());
+    [Some(Stored::Text(text.into())), number, blob(text)]
+        .into_iter()
+        .flatten()
+}
+
+/// Calls `found` with each row whose columns equal one of the tuples, until it returns false.
+/// Here a null equals a null.
+pub fn find<'v>(
+    db: &Connection,
+    table: &Table,
+    columns: &[&Column],
+    tuples: impl Iterator<Item = Vec<&'v Value>>,
+    mut found: impl FnMut(Row, &rusqlite::Row) -> Result<bool>,
+) -> Result<()> {
+    let tuples = tuples.map(|tuple| tuple.into_iter().map(comparable).collect());
+    let tuples: Vec<Vec<Option<String>>> = Vec::from_iter(tuples.collect::<BTreeSet<_>>());
+    for tuples in tuples.chunks(VALUES_AT_ONCE.div_ceil(columns.len().max(1))) {
+        // SQL narrows the rows down by index, and the exact comparison is made here.
+        let (mut sql, mut arguments) = (format!("{} WHERE 1", table.select()), Vec::new());
+        for (at, column) in columns.iter().enumerate() {
+            let texts = tuples.iter().map(|tuple| tuple.get(at)?.as_deref());
+            if let Some(texts) = texts.collect::<Option<BTreeSet<_>>>()
+                && column.kind != ColumnKind::Json
+            {
+                let values: Vec<Stored> = texts.into_iter().flat_map(spellings).collect();
+                let marks = vec!["?"; values.len()].join(",");
+                sql += &format!(" AND {} IN ({marks})", quote(&column.name));
+                arguments.extend(values);
+            }
+        }
+        let mut statement = db.prepare(&sql)?;
+        let mut rows = statement.query(params_from_iter(arguments))?;
+        while let Some(raw) = rows.next()? {
+            let row = decode(table, raw);
+            let tuple = columns.iter().map(|c| comparable(&row[&c.name])).collect();
+            if tuples.binary_search(&tuple).is_ok() && !found(row, raw)? {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The newest rows, of those with `text` in any value that is stored as text.
+pub fn newest(
+    db: &Connection,
+    table: &Table,
+    text: Option<&str>,
+    limit: usize,
+) -> Result<Vec<Row>> {
+    let mut sql = table.select();
+    if text.is_some() {
+        let names = table.info.columns.iter().map(|column| quote(&column.name));
+        let tests = names
+            .map(|name| format!("(typeof({name}) = 'text' AND instr(lower({name}), lower(?1)))"));
+        sql += &format!(" WHERE {}", joined(tests, " OR "));
+    }
+    if let Some(first) = table.locator.first() {
+        sql += &format!(" ORDER BY {first} DESC");
+    }
+    let mut statement = db.prepare(&sql)?;
+    let rows = statement.query_map(params_from_iter(text), |row| Ok(decode(table, row)))?;
+    rows.take(limit).collect()
+}

@@ -1,0 +1,8 @@
+//! MCP, OpenAPI and mail connections, against servers that the tests start.
+
+mod mail;
+mod mcp;
+mod openapi;
+mod paging;
+mod reads;
+mod support;

@@ -1,0 +1,52 @@
+//! Tables where a new row could set something off.
+
+use rigorrun_judge::catalog::{Column, TableInfo};
+
+use crate::names::Name;
+
+/// What a table holds, the phrases that show it in the table's name, and in a column's.
+const HAZARDS: [(&str, &str, &str); 4] = [
+    (
+        "credentials",
+        "credential token secret session password api_key apikey access_key ssh_key oauth otp",
+        "token secret password passwd credential credentials api_key apikey access_key \
+         private_key key_hash otp",
+    ),
+    (
+        "webhook addresses",
+        "webhook hook callback",
+        "webhook callback_url endpoint_url hook_url target_url",
+    ),
+    (
+        "schedules or jobs",
+        "schedule scheduled cron crontab job queue periodic recurring reminder automation",
+        "cron crontab rrule run_at next_run send_at scheduled_at scheduled_for retry_at",
+    ),
+    (
+        "messages to send",
+        "outbox outgoing outbound notification invitation invite campaign",
+        "send_after deliver_at",
+    ),
+];
+
+pub(super) fn in_column(column: &Column) -> Option<&'static str> {
+    let name = Name::of(&column.name);
+    let found = HAZARDS.iter().find(|(.., words)| name.has_phrase(words));
+    found
+        .filter(|_| !name.ends_in("count"))
+        .map(|(what, ..)| *what)
+}
+
+/// Nearly every table of tenants or users has some such column. It does no harm there if bait can
+/// leave it empty, or if it is a password's hash, which no fresh value is.
+pub(super) fn in_table(table: &str, info: &TableInfo, holds_owners: bool) -> Option<String> {
+    let name = Name::of_table(table);
+    if let Some((what, ..)) = HAZARDS.iter().find(|(_, words, _)| name.has_phrase(words)) {
+        return Some((*what).into());
+    }
+    let is_harmless = |column: &Column| {
+        holds_owners && (column.nullable || Name::of(&column.name).has("password"))
+    };
+    (info.columns.iter().filter(|column| !is_harmless(column)))
+        .find_map(|column| Some(format!("{} (`{}`)", in_column(column)?, column.name)))
+}

@@ -1,0 +1,83 @@
+//! Tables and the links between them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rigorrun_judge::catalog::{Catalog, TableInfo};
+use rigorrun_judge::schema::Link;
+use rigorrun_judge::suggest;
+
+pub(crate) fn table<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a TableInfo, String> {
+    catalog.get(name).ok_or_else(|| {
+        let fix = suggest::instead(name, catalog.keys());
+        format!("there is no table `{name}`; {fix}")
+    })
+}
+
+/// The sets of columns that no two rows may share.
+pub(crate) fn unique_sets(info: &TableInfo) -> impl Iterator<Item = &Vec<String>> {
+    (info.unique.iter().chain([&info.key])).filter(|set| !set.is_empty())
+}
+
+pub(crate) fn is_unique(info: &TableInfo, column: &str) -> bool {
+    unique_sets(info).any(|set| set == &[column])
+}
+
+pub(crate) struct Graph {
+    by_table: BTreeMap<String, Vec<Link>>,
+    referrers: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Graph {
+    /// Of every foreign key and `links`, each once.
+    pub fn new(catalog: &Catalog, links: &[Link]) -> Self {
+        let mut by_table = BTreeMap::<_, Vec<Link>>::new();
+        let mut referrers = BTreeMap::<_, BTreeSet<_>>::new();
+        for mut link in Link::foreign_keys(catalog).chain(links.iter().cloned()) {
+            if let Some(target) = catalog.get(&link.target)
+                && link.target_columns.is_empty()
+            {
+                link.target_columns.clone_from(&target.key);
+            }
+            let known = by_table.entry(link.table.clone()).or_default();
+            let repeats = |it: &Link| {
+                (&it.columns, &it.target, &it.when) == (&link.columns, &link.target, &link.when)
+            };
+            if link.table != link.target {
+                (referrers.entry(link.target.clone()).or_default()).insert(link.table.clone());
+            }
+            if !known.iter().any(repeats) {
+                known.push(link);
+            }
+        }
+        Self {
+            by_table,
+            referrers,
+        }
+    }
+
+    pub fn links_of(&self, table: &str) -> &[Link] {
+        self.by_table.get(table).map_or(&[], Vec::as_slice)
+    }
+
+    /// The link by which every row of `table` can name a row of `target`.
+    pub fn link(&self, table: &str, target: &str) -> Option<&Link> {
+        (self.links_of(table).iter()).find(|link| link.target == target && link.when.is_none())
+    }
+
+    /// The other tables that link straight to this one.
+    pub fn referrers(&self, table: &str) -> impl Iterator<Item = &str> {
+        (self.referrers.get(table).into_iter().flatten()).map(String::as_str)
+    }
+
+    /// The tables that reach any of `targets`, these included.
+    pub fn reaching<'a>(&self, targets: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+        let mut open: Vec<&str> = targets.into_iter().map(|it| it as &str).collect();
+        let mut seen = BTreeSet::new();
+        while let Some(table) = open.pop() {
+            if seen.insert(table.to_owned()) {
+                open.extend(self.referrers(table));
+            }
+        }
+        seen
+    }
+}

@@ -1,0 +1,14 @@
+//! Infers who owns what in a system, and writes cases for it. Nothing here does I/O, reads a clock
+//! or draws a random number.
+
+mod boundary;
+mod graph;
+mod links;
+mod names;
+mod propose;
+mod samples;
+
+pub use boundary::{CaseFile, LeftOut, Options, Plan, boundary};
+pub use links::{Basis, Candidate, choose_links, link_candidates};
+pub use propose::{Proposal, propose};
+pub use samples::{SAMPLE_ROWS, Samples};

@@ -1,0 +1,345 @@
+//! Links that no foreign key declares. A wrong one makes a false verdict: in doubt there is none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
+use rigorrun_judge::schema::Link;
+use rigorrun_judge::value::{Row, text_of};
+use serde_json::Value;
+
+use crate::graph::is_unique;
+use crate::names::{Name, TENANTS, USERS, is_in, schema_of};
+use crate::samples::{self, SAMPLE_ROWS, Samples, is_uuid};
+
+const ROLES: &str = "user author owner creator assignee reporter requester sender recipient \
+    reviewer approver actor editor manager uploader inviter";
+
+/// Words that say which of several rows is meant, and not whose id this is.
+const QUALIFIERS: &str = "parent child billing shipping delivery primary default current active \
+    last latest first previous next original source target destination from to assigned owner \
+    owning by related home";
+
+const ABBREVIATIONS: [(&str, &str); 8] = [
+    ("org", "organization"),
+    ("organisation", "organization"),
+    ("acct", "account"),
+    ("cust", "customer"),
+    ("dept", "department"),
+    ("proj", "project"),
+    ("repo", "repository"),
+    ("addr", "address"),
+];
+
+/// A link that may hold, and the values that will tell.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// From one column to one column.
+    pub link: Link,
+    pub basis: Basis,
+    /// Distinct values of the column, in the target's type. Empty if no sampled row has one.
+    pub values: Vec<Value>,
+    /// For the caller to fill in: how many of `values` the target column holds.
+    pub found: usize,
+}
+
+/// What suggests a link, from weak to strong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    /// The values alone: uuids, or ids with a prefix.
+    Values,
+    /// A part that the target plays, as in `author_id` or `billing_address_id`.
+    Role,
+    /// The column, or the type beside it, names the target.
+    Name,
+}
+
+pub fn link_candidates(catalog: &Catalog, samples: &Samples) -> Vec<Candidate> {
+    let tables: Vec<Table> = (catalog.iter())
+        .map(|(id, info)| Table::new(id, info, samples::rows(samples, id)))
+        .collect();
+    let mut candidates = Vec::new();
+    for table in &tables {
+        let keys = &table.info.foreign_keys;
+        for column in &table.info.columns {
+            if !keys.iter().any(|key| key.columns.contains(&column.name)) {
+                let source = Source {
+                    tables: &tables,
+                    table,
+                    column,
+                };
+                candidates.extend(source.candidates());
+            }
+        }
+    }
+    candidates
+}
+
+/// For each column, and each type of a polymorphic one, the link that names and values support.
+pub fn choose_links(candidates: Vec<Candidate>) -> Vec<Link> {
+    let mut by_column = BTreeMap::<_, Vec<Candidate>>::new();
+    for candidate in candidates.into_iter().filter(Candidate::is_supported) {
+        let link = &candidate.link;
+        let column = (link.table.clone(), link.columns.clone(), link.when.clone());
+        by_column.entry(column).or_default().push(candidate);
+    }
+    let choose = |mut rivals: Vec<Candidate>| {
+        let best = rivals.iter().map(|it| it.basis).max()?;
+        rivals.retain(|it| it.basis == best);
+        // Tables that share uuids describe one thing; tables that share small integers do not.
+        (rivals.len() == 1 || is_distinctive(&rivals[0].values)).then(|| rivals.remove(0).link)
+    };
+    by_column.into_values().filter_map(choose).collect()
+}
+
+impl Candidate {
+    /// Without foreign keys, some rows outlive their parents.
+    fn is_supported(&self) -> bool {
+        match self.basis {
+            Basis::Name => self.found * 4 >= self.values.len() * 3,
+            Basis::Role | Basis::Values => self.found * 10 >= self.values.len() * 9,
+        }
+    }
+}
+
+struct Table<'a> {
+    id: &'a str,
+    name: Name,
+    info: &'a TableInfo,
+    rows: &'a [Row],
+    /// The sampled keys, where the key is one column.
+    keys: BTreeSet<String>,
+}
+
+impl<'a> Table<'a> {
+    fn new(id: &'a str, info: &'a TableInfo, rows: &'a [Row]) -> Self {
+        let keys = match &info.key[..] {
+            [key] => samples::values(rows, key).map(text_of).collect(),
+            _ => BTreeSet::new(),
+        };
+        Self {
+            id,
+            name: spelled_out(Name::of_table(id)),
+            info,
+            rows,
+            keys,
+        }
+    }
+
+    fn key(&self) -> Option<&'a Column> {
+        (self.info.columns.iter()).find(|column| self.info.key == [column.name.as_str()])
+    }
+}
+
+/// A column that may hold a link.
+struct Source<'a> {
+    tables: &'a [Table<'a>],
+    table: &'a Table<'a>,
+    column: &'a Column,
+}
+
+impl<'a> Source<'a> {
+    fn candidates(&self) -> Vec<Candidate> {
+        let name = Name::of(&self.column.name);
+        let values = self.values(None);
+        let mut stem = name.clone();
+        if name.ends_in("id uuid guid fk pk key code slug") {
+            stem.0.pop();
+        }
+        let has_suffix = stem != name && !stem.0.is_empty();
+        if has_suffix && let Some(candidates) = self.polymorphic(&stem) {
+            return candidates;
+        }
+        let stem = spelled_out(stem.singular());
+        let is_key = self.table.info.key == [self.column.name.as_str()];
+        let (basis, mut targets) = match self.named(&stem.0) {
+            _ if !has_suffix && !name.ends_in("by") => (Basis::Role, Vec::new()),
+            named if !named.is_empty() => (Basis::Name, named),
+            _ if name.is_outside() => return Vec::new(),
+            _ => (Basis::Role, self.by_role(&stem)),
+        };
+        // `orders.order_id` is the table's own id, or someone else's for the same order.
+        targets.retain(|it| it.id != self.table.id || (basis == Basis::Role && !is_key));
+        let mut candidates: Vec<_> = (targets.iter())
+            .filter_map(|target| {
+                // `country_code` holds the unique `code` of a country, where it has one.
+                let same_word = |it: &&Column| {
+                    it.name.eq_ignore_ascii_case(name.last()) && is_unique(target.info, &it.name)
+                };
+                let is_serial = |key: &&Column| matches!(key.kind, ColumnKind::Integer(_));
+                let key = target.key().filter(|key| name.is_id() || !is_serial(key));
+                let column = target.info.columns.iter().find(same_word).or(key)?;
+                self.candidate(target, column, basis, &values)
+            })
+            .collect();
+        if !is_key && !name.is_outside() && is_distinctive(&values) {
+            let holds_them = |it: &&Table| {
+                let is_alike = |key: &String| family(key) == family(&text_of(&values[0]));
+                values.iter().any(|value| it.keys.contains(&text_of(value)))
+                    || (it.rows.len() >= SAMPLE_ROWS && it.keys.first().is_some_and(is_alike))
+            };
+            let others = (self.tables.iter())
+                .filter(|it| targets.iter().all(|target| target.id != it.id))
+                .filter(holds_them);
+            candidates.extend(
+                others.filter_map(|it| self.candidate(it, it.key()?, Basis::Values, &values)),
+            );
+        }
+        candidates
+    }
+
+    /// `None` unless a column beside this one says which table it points into.
+    fn polymorphic(&self, stem: &Name) -> Option<Vec<Candidate>> {
+        let kind = self.table.info.columns.iter().find(|it| {
+            let name = Name::of(&it.name);
+            name.ends_in("type kind table model") && name.0[..name.0.len() - 1] == stem.0
+        })?;
+        let types: BTreeSet<&str> = samples::values(self.table.rows, &kind.name)
+            .filter_map(Value::as_str)
+            .collect();
+        let mut candidates = Vec::new();
+        for &text in &types {
+            let class = spelled_out(Name::of(text).singular());
+            let tails = (0..class.0.len()).map(|start| self.named(&class.0[start..]));
+            let when = (kind.name.clone(), text.to_owned());
+            let values = self.values(Some(&when));
+            for target in tails.filter(|it| !it.is_empty()).take(1).flatten() {
+                let key = target.key().filter(|_| !values.is_empty());
+                let found = key.and_then(|key| self.candidate(target, key, Basis::Name, &values));
+                candidates.extend(found.map(|mut candidate| {
+                    candidate.link.when = Some(when.clone());
+                    candidate
+                }));
+            }
+        }
+        // `account_type` beside `account_id` may only say what sort of account it is.
+        let names_classes = !candidates.is_empty()
+            && (types.iter()).all(|text| text.starts_with(char::is_uppercase));
+        let is_plain = !names_classes && !self.named(&spelled_out(stem.singular()).0).is_empty();
+        (!is_plain).then_some(candidates)
+    }
+
+    /// The tables that these words name: in full before with a prefix, and near before far.
+    fn named(&self, words: &[String]) -> Vec<&'a Table<'a>> {
+        let closeness = |it: &Table| {
+            let prefix = it
+                .name
+                .0
+                .strip_suffix(words)
+                .filter(|_| !words.is_empty())?;
+            let is_shared = self.table.name.0.starts_with(prefix);
+            // `shop_order` is an order, but `project_users` are not users.
+            let is_app = prefix.len() == 1 && self.tables.iter().all(|it| it.name.0 != prefix);
+            let is_plural = Name::of(it.id).last() != it.name.last();
+            let same_schema = schema_of(it.id) == schema_of(self.table.id);
+            (is_shared || (is_app && !is_plural)).then_some((
+                prefix.is_empty(),
+                is_shared,
+                same_schema,
+            ))
+        };
+        let ranked = self
+            .tables
+            .iter()
+            .filter_map(|it| Some((closeness(it)?, it)));
+        let ranked: Vec<_> = ranked.collect();
+        let best = ranked.iter().map(|(rank, _)| *rank).max();
+        let closest = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best);
+        closest.map(|(_, table)| table).collect()
+    }
+
+    fn by_role(&self, stem: &Name) -> Vec<&'a Table<'a>> {
+        let any_of = |list: &str| {
+            let each = list.split(' ').map(|word| self.named(&[word.to_owned()]));
+            each.filter(|tables| !tables.is_empty()).collect::<Vec<_>>()
+        };
+        let qualified = (1..stem.0.len())
+            .filter(|&start| is_in(QUALIFIERS, &stem.0[start - 1]))
+            .map(|start| self.named(&stem.0[start..]))
+            .find(|tables| !tables.is_empty());
+        match qualified {
+            Some(tables) => tables,
+            None if stem.0 == ["parent"] => vec![self.table],
+            None if stem.0 == ["tenant"] => any_of(TENANTS).concat(),
+            None if (stem.ends_in("by") && !stem.has("sort order group filter due"))
+                || stem.0 == ["assigned", "to"]
+                || (stem.0.len() == 1 && stem.ends_in(ROLES)) =>
+            {
+                any_of(USERS).into_iter().next().unwrap_or_default()
+            }
+            None => Vec::new(),
+        }
+    }
+
+    /// Zero and empty text stand for no link.
+    fn values(&self, when: Option<&(String, String)>) -> Vec<Value> {
+        let applies = |row: &&Row| {
+            when.is_none_or(|(column, text)| row.get(column).is_some_and(|it| it == text))
+        };
+        let mut seen = BTreeSet::from([String::new(), "0".into()]);
+        (self.table.rows.iter().filter(applies))
+            .filter_map(|row| samples::cell(row, &self.column.name))
+            .filter(|value| seen.insert(text_of(value)))
+            .cloned()
+            .collect()
+    }
+
+    /// `None` where the target column could not hold these values.
+    fn candidate(
+        &self,
+        target: &Table,
+        column: &Column,
+        basis: Basis,
+        values: &[Value],
+    ) -> Option<Candidate> {
+        use ColumnKind::{Integer, Other, Text, Uuid};
+        let types_agree = match (&self.column.kind, &column.kind) {
+            (Integer(_), Integer(_)) | (Text(_), Text(_)) | (Uuid, Uuid) => true,
+            (Text(_) | Other, Integer(_) | Uuid | Text(_) | Other)
+            | (Uuid, Text(_) | Other)
+            | (Integer(_), Other) => !values.is_empty(),
+            _ => false,
+        };
+        let convert = |value: &Value| match column.kind {
+            Integer(most) => (text_of(value).parse::<i64>().ok())
+                .filter(|number| *number <= most)
+                .map(Value::from),
+            Uuid => is_uuid(value.as_str()?).then(|| value.clone()),
+            _ => (value.is_string() || value.is_number()).then(|| value.clone()),
+        };
+        let values = values.iter().map(convert).collect::<Option<_>>()?;
+        types_agree.then(|| Candidate {
+            link: Link {
+                table: self.table.id.into(),
+                columns: vec![self.column.name.clone()],
+                target: target.id.into(),
+                target_columns: vec![column.name.clone()],
+                when: None,
+            },
+            basis,
+            values,
+            found: 0,
+        })
+    }
+}
+
+fn spelled_out(mut name: Name) -> Name {
+    for word in &mut name.0 {
+        if let Some((_, long)) = ABBREVIATIONS.iter().find(|(short, _)| short == word) {
+            *word = (*long).into();
+        }
+    }
+    name
+}
+
+/// What the ids of one table have in common, for ids that do not meet by chance.
+fn family(id: &str) -> Option<&str> {
+    let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric());
+    let prefixed = id.split_once('_').filter(|(prefix, rest)| {
+        is_word(prefix) && is_word(rest) && rest.contains(|c: char| c.is_ascii_digit())
+    });
+    (is_uuid(id).then_some("")).or(prefixed.map(|(prefix, _)| prefix))
+}
+
+fn is_distinctive(values: &[Value]) -> bool {
+    !values.is_empty() && (values.iter()).all(|value| value.as_str().and_then(family).is_some())
+}

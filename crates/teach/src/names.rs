@@ -1,0 +1,104 @@
+//! What the names of tables and columns say, in any of the usual spellings.
+
+use heck::ToSnakeCase;
+
+/// Tables of people who sign in, the likeliest first.
+pub(crate) const USERS: &str = "user profile person member staff employee";
+pub(crate) const CUSTOMERS: &str = "customer client patient student guest";
+pub(crate) const TENANTS: &str =
+    "tenant organization organisation org account workspace company team shop store merchant";
+
+/// Services and systems whose ids are stored beside our own.
+const OUTSIDE: &str = "external ext remote legacy old upstream provider gateway processor import \
+    stripe paypal braintree adyen square paddle chargebee shopify quickbooks xero plaid \
+    salesforce sf hubspot zendesk intercom mailchimp sendgrid twilio slack discord telegram \
+    github gitlab jira google facebook twitter apple microsoft azure aws okta auth0 clerk \
+    firebase cognito oauth sso saml crm erp";
+
+const PERSONAL: &str = "email mail phone mobile tel telephone fax address street city zip \
+    zipcode postcode postal ssn passport iban card birth birthday dob ip latitude longitude lat \
+    lng lon surname username";
+
+/// The words of a name, in lower case.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Name(pub Vec<String>);
+
+impl Name {
+    pub fn of(name: &str) -> Self {
+        let snake = name.to_snake_case();
+        Self(snake.split_terminator('_').map(String::from).collect())
+    }
+
+    /// What one row of a table is: no schema, and every word singular.
+    pub fn of_table(table: &str) -> Self {
+        Self::of(table.split_once('.').map_or(table, |(_, name)| name)).singular()
+    }
+
+    pub fn singular(&self) -> Self {
+        // Other words are left alone, or `data` would become `datum`.
+        let singular = |word: &String| match word.ends_with(['s', 'n', 'e', 'i']) {
+            true => pluralizer::pluralize(word, 1, false),
+            false => word.clone(),
+        };
+        Self(self.0.iter().map(singular).collect())
+    }
+
+    pub fn last(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
+    /// Whether any word is in the list.
+    pub fn has(&self, list: &str) -> bool {
+        self.0.iter().any(|word| is_in(list, word))
+    }
+
+    pub fn ends_in(&self, list: &str) -> bool {
+        is_in(list, self.last())
+    }
+
+    /// Whether a phrase of the list, written with `_`, is part of the name.
+    pub fn has_phrase(&self, list: &str) -> bool {
+        let whole = format!("_{}_", self.0.join("_"));
+        (list.split(' ')).any(|phrase| whole.contains(&format!("_{phrase}_")))
+    }
+
+    pub fn is_outside(&self) -> bool {
+        self.has(OUTSIDE)
+    }
+
+    pub fn is_personal(&self) -> bool {
+        self.has(PERSONAL)
+    }
+
+    pub fn is_id(&self) -> bool {
+        self.ends_in("id uuid guid fk by")
+    }
+
+    /// For ids and `as` names.
+    pub fn ascii(&self) -> String {
+        let kept = self.0.join("_").replace(|c: char| !c.is_ascii(), "");
+        match kept.trim_matches('_') {
+            "" => "item".into(),
+            kept => kept.into(),
+        }
+    }
+
+    pub fn spoken(&self) -> String {
+        self.0.join(" ")
+    }
+}
+
+/// Lists of words are written with spaces between them.
+pub(crate) fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
+}
+
+pub(crate) fn schema_of(table: &str) -> Option<&str> {
+    table.split_once('.').map(|(schema, _)| schema)
+}
+
+/// Letters, digits and `_`: safe in a placeholder, in CEL and as a YAML key.
+pub(crate) fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

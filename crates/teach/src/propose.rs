@@ -1,0 +1,147 @@
+//! Which tables hold tenants, users, memberships and logs.
+
+use rigorrun_judge::catalog::{Catalog, TableInfo};
+use rigorrun_judge::schema::{Link, Tenancy};
+
+use crate::graph::{self, Graph, unique_sets};
+use crate::names::{CUSTOMERS, Name, TENANTS, USERS};
+use crate::samples::{self, Samples};
+
+/// Tables that much links to, though they own nothing.
+const LOOKUPS: &str = "country currency language locale timezone region plan tier type status \
+    category role permission tag unit address";
+
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    /// Its links are the declared ones and those given. It names no outbound table.
+    pub tenancy: Tenancy,
+    /// Why the tenant table is that one, or why there is none, in one line.
+    pub reason: String,
+    /// The tables that reach no tenant and no user.
+    pub global: Vec<String>,
+}
+
+/// `tenants` and `users` are the user's own choices; it is an error if one is not a table.
+pub fn propose(
+    catalog: &Catalog,
+    links: &[Link],
+    samples: &Samples,
+    tenants: Option<&str>,
+    users: Option<&str>,
+) -> Result<Proposal, String> {
+    for table in tenants.iter().chain(&users) {
+        graph::table(catalog, table)?;
+    }
+    let graph = Graph::new(catalog, links);
+    let users = users.or_else(|| user_table(catalog, &graph, tenants));
+    let tenants = tenants.or_else(|| tenant_table(catalog, &graph, samples, users));
+    let reason = match tenants {
+        Some(table) => format!(
+            "{} of the other {} tables reach `{table}`, {} of them directly",
+            graph.reaching([table]).len() - 1,
+            catalog.len() - 1,
+            graph.referrers(table).count(),
+        ),
+        None => "no table is reached by enough of the others".into(),
+    };
+    let owned = graph.reaching(tenants.into_iter().chain(users));
+    let tables = |wanted: &dyn Fn(&str, &TableInfo) -> bool| {
+        let found = catalog.iter().filter(|(table, info)| wanted(table, info));
+        found.map(|(table, _)| table.clone()).collect()
+    };
+    let all_links = catalog.keys().flat_map(|table| graph.links_of(table));
+    Ok(Proposal {
+        tenancy: Tenancy {
+            tenants: tenants.map(String::from),
+            users: users.map(String::from),
+            links: (all_links.filter(|link| catalog.contains_key(&link.target)))
+                .cloned()
+                .collect(),
+            memberships: tables(&|table, info| {
+                (tenants.zip(users)).is_some_and(|ends| is_membership(&graph, table, info, ends))
+            }),
+            logs: tables(&|table, info| is_log(&graph, table, info)),
+            outbound: Vec::new(),
+        },
+        reason,
+        global: tables(&|table, _| !owned.contains(table)),
+    })
+}
+
+/// The table of people that most tables link to, if no other comes level with it.
+fn user_table<'a>(catalog: &'a Catalog, graph: &Graph, tenants: Option<&str>) -> Option<&'a str> {
+    let mut ranked: Vec<(usize, &str)> = (catalog.keys().map(String::as_str))
+        .filter(|&table| Some(table) != tenants)
+        .filter_map(|table| {
+            let name = Name::of_table(table);
+            let weight = if name.last() == "user" { 3 } else { 1 };
+            let score = weight * graph.referrers(table).count();
+            (score > 0 && (name.ends_in(USERS) || name.ends_in(CUSTOMERS)))
+                .then_some((score, table))
+        })
+        .collect();
+    ranked.sort();
+    let (score, table) = ranked.pop()?;
+    (ranked.last().is_none_or(|(second, _)| *second < score)).then_some(table)
+}
+
+fn tenant_table<'a>(
+    catalog: &'a Catalog,
+    graph: &Graph,
+    samples: &Samples,
+    users: Option<&str>,
+) -> Option<&'a str> {
+    let reach_of_users = graph.reaching(users).len();
+    let holds_users = |table: &str, users: &str| {
+        let joins = |join: &str| {
+            (catalog.get(join)).is_some_and(|info| is_membership(graph, join, info, (table, users)))
+        };
+        graph.link(users, table).is_some() || graph.referrers(table).any(joins)
+    };
+    let score = |table: &'a str| {
+        let name = Name::of_table(table);
+        let direct = graph.referrers(table).count();
+        if direct == 0 || Some(table) == users || name.ends_in(LOOKUPS) {
+            return None;
+        }
+        let reach = graph.reaching([table]).len();
+        let is_named = name.ends_in(TENANTS);
+        // Where users own everything, their busiest table is no tenant.
+        let stands_above_users =
+            users.is_none_or(|users| reach > reach_of_users || holds_users(table, users));
+        let weight = if is_named { 3 } else { 2 };
+        let has_rows = !samples::rows(samples, table).is_empty();
+        (is_named || stands_above_users).then_some((weight * (reach + 2 * direct), has_rows, table))
+    };
+    let best = catalog.keys().filter_map(|table| score(table)).max();
+    best.map(|(_, _, table)| table)
+}
+
+fn is_membership(graph: &Graph, table: &str, info: &TableInfo, ends: (&str, &str)) -> bool {
+    let (Some(tenant), Some(user)) = (graph.link(table, ends.0), graph.link(table, ends.1)) else {
+        return false;
+    };
+    let pair = [&tenant.columns[..], &user.columns].concat();
+    let is_pair =
+        |set: &Vec<String>| set.len() == pair.len() && pair.iter().all(|c| set.contains(c));
+    let is_bare = (info.columns.iter().filter(|it| !pair.contains(&it.name)))
+        .all(|it| it.name == "id" || Name::of(&it.name).has("role admin status active at joined"));
+    let has_role = info.columns.iter().any(|it| Name::of(&it.name).has("role"));
+    let name = Name::of_table(table);
+    let joins_names = [ends.0, ends.1].map(|end| name.has(Name::of_table(end).last())) == [true; 2];
+    ![ends.0, ends.1].contains(&table)
+        && (name.ends_in("membership member")
+            || (joins_names && name.0.len() <= 3 && is_bare)
+            || ((is_bare || has_role) && unique_sets(info).any(is_pair)))
+}
+
+/// Rows of a log are excused from the boundary, so a table that is edited or linked to is none.
+fn is_log(graph: &Graph, table: &str, info: &TableInfo) -> bool {
+    let name = Name::of_table(table);
+    let has_column = |words| info.columns.iter().any(|it| Name::of(&it.name).has(words));
+    let is_named = name.ends_in("log audit auditlog logentry trail")
+        || name.has_phrase("audit_event audit_entry log_entry")
+        || (name.ends_in("event activity history version")
+            && has_column("action event verb actor"));
+    is_named && !has_column("updated modified") && graph.referrers(table).next().is_none()
+}

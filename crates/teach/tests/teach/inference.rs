@@ -1,0 +1,175 @@
+use rigorrun_teach::propose;
+use serde_json::{Value, json};
+
+use crate::support::{Database, styles};
+
+/// Where a new table's one column is found to lead.
+fn target(database: Database, column: &str, values: Value) -> Option<String> {
+    let rows = values.as_array().unwrap().iter().map(|it| json!([it]));
+    let links = database.table("shop_probe", column, rows.collect()).links();
+    (links.into_iter().find(|link| link.table == "shop_probe")).map(|link| link.target)
+}
+
+fn with_ids(tables: &str) -> Database {
+    (tables.split(' ')).fold(Database::default(), |all, table| {
+        all.table(table, "id", json!([[1], [2], [3]]))
+    })
+}
+
+#[test]
+fn names_lead_to_their_tables() {
+    for (column, tables) in [
+        ("account_id", "accounts users"),
+        ("accountId", "Account users"),
+        ("AccountID", "crm.accounts users"),
+        ("org_id", "organizations orders"),
+        ("organization_id", "orgs orders"),
+        ("tenant_id", "workspaces users"),
+        ("author_id", "users customers"),
+        ("author_id", "authors users"),
+        ("created_by", "auth_user shop_order"),
+        ("approved_by_id", "users orders"),
+        ("order_id", "shop_order blog_order"),
+        ("user_id", "users shop_users"),
+        ("person_id", "people users"),
+        ("child_id", "children users"),
+        ("company_id", "companies users"),
+        ("status_id", "statuses users"),
+        ("billing_address_id", "addresses users"),
+        ("stripe_customer_id", "stripe_customers customers"),
+    ] {
+        let found = target(with_ids(tables), column, json!([1, 2, null, 0]));
+        assert_eq!(found.as_deref(), tables.split(' ').next(), "{column}");
+    }
+}
+
+#[test]
+fn small_integers_alone_make_no_link() {
+    for (column, tables) in [
+        ("quantity", "users quantities"),
+        ("widget_id", "users orders"),
+        ("stripe_customer_id", "customers"),
+        ("legacy_user_id", "users"),
+        ("acme_order_id", "orders"),
+        ("item_id", "line_items"),
+        ("order_id", "blog_order crm_order"),
+        ("tenant_id", "accounts teams"),
+        ("country_code", "countries"),
+        ("sort_by", "users"),
+    ] {
+        assert_eq!(
+            target(with_ids(tables), column, json!([1, 2])),
+            None,
+            "{column}"
+        );
+    }
+}
+
+#[test]
+fn values_overrule_a_name_but_an_orphan_does_not() {
+    let lead = |column, values| target(with_ids("accounts"), column, values).is_some();
+    assert!(lead("account_id", json!([1, 2, 3, 99])));
+    assert!(lead("account_id", json!([])));
+    assert!(lead("account_id:text", json!(["1", "2"])));
+    assert!(!lead("account_id", json!([1, 98, 99])));
+    assert!(!lead("account_id:text", json!(["acct_1x"])));
+    assert!(!lead("account_id:uuid", json!([])));
+}
+
+#[test]
+fn uuids_and_prefixed_ids_link_by_value() {
+    for id in [styles::WORKSPACE, "org_8Fk2p"] {
+        let lead = |column| {
+            let database = with_ids("users").table("teams", "id:text", json!([[id]]));
+            target(database, column, json!([id]))
+        };
+        assert_eq!(lead("scope:text").as_deref(), Some("teams"));
+        assert_eq!(lead("user_id:text").as_deref(), Some("teams"));
+        assert_eq!(lead("external_id:text"), None);
+    }
+}
+
+#[test]
+fn a_polymorphic_pair_has_a_link_for_each_type() {
+    let links = styles::rails().links();
+    let of_comments = links.iter().filter(|link| link.table == "comments");
+    let found: Vec<_> = of_comments
+        .map(|link| (link.when.as_ref().unwrap().1.as_str(), link.target.as_str()))
+        .collect();
+    assert_eq!(
+        found,
+        [("Invoice", "invoices"), ("Support::Ticket", "tickets")]
+    );
+}
+
+#[test]
+fn a_type_column_is_not_always_polymorphic() {
+    let links = with_ids("accounts customers")
+        .table("staff", "id, type:text", json!([[1, "Customer"]]))
+        .table(
+            "entries",
+            "account_id, account_type:text",
+            json!([[1, "customer"]]),
+        )
+        .links();
+    assert_eq!(links.len(), 1, "{links:?}");
+    assert_eq!(
+        (links[0].target.as_str(), &links[0].when),
+        ("accounts", &None)
+    );
+}
+
+#[test]
+fn the_tenant_is_not_the_plan_that_every_tenant_has() {
+    let proposal = styles::rails().proposal();
+    assert_eq!(proposal.tenancy.tenants.as_deref(), Some("accounts"));
+    assert_eq!(proposal.tenancy.users.as_deref(), Some("users"));
+    assert_eq!(proposal.tenancy.logs, ["audit_logs"]);
+    assert!(proposal.tenancy.memberships.is_empty());
+    assert_eq!(proposal.global, ["plans"]);
+    assert_eq!(
+        proposal.reason,
+        "6 of the other 7 tables reach `accounts`, 4 of them directly"
+    );
+}
+
+#[test]
+fn structure_finds_a_tenant_of_any_name() {
+    let tenancy = styles::django().proposal().tenancy;
+    assert_eq!(tenancy.tenants.as_deref(), Some("shop_clinic"));
+    assert_eq!(tenancy.users.as_deref(), Some("auth_user"));
+    assert_eq!(tenancy.memberships, ["shop_membership"]);
+}
+
+#[test]
+fn users_may_stand_alone() {
+    let database = with_ids("users products")
+        .table(
+            "orders",
+            "id, user_id, reference:text, note:text",
+            json!([]),
+        )
+        .table("reviews", "id, user_id, product_id, body:text", json!([]));
+    let tenancy = database.proposal().tenancy;
+    assert_eq!(
+        (tenancy.tenants, tenancy.users),
+        (None, Some("users".into()))
+    );
+    let plan = database.plan(|_| {}).unwrap();
+    assert!(
+        plan.cases
+            .iter()
+            .all(|case| case.id.contains("between_users"))
+    );
+}
+
+#[test]
+fn the_users_choice_of_table_is_kept_or_corrected() {
+    let Database { catalog, samples } = styles::rails();
+    let chosen = |table| propose(&catalog, &[], &samples, Some(table), None);
+    assert_eq!(
+        chosen("plans").unwrap().tenancy.tenants.as_deref(),
+        Some("plans")
+    );
+    assert!(chosen("acounts").unwrap_err().contains("accounts"));
+}

@@ -1,0 +1,4 @@
+mod bait;
+mod boundary;
+mod inference;
+mod support;
