@@ -1,6 +1,11 @@
 //! Hands a task to an agent and learns how it ended. Nothing here reads the system.
 
 pub mod black_box;
+pub mod command;
+pub mod driven;
+mod mcp;
+pub mod model;
+mod proxied;
 mod scripted;
 mod task;
 
@@ -8,10 +13,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rigorrun_judge::evidence::Gap;
+use rigorrun_judge::record::Tokens;
 use rigorrun_judge::verdict::Reason;
 
 pub use scripted::Scripted;
-pub use task::{Said, Speaker, Task};
+pub use task::{Environment, Said, Speaker, Task};
 
 #[async_trait]
 pub trait Agent: Send + Sync {
@@ -19,13 +25,24 @@ pub trait Agent: Send + Sync {
     fn address(&self) -> Option<String>;
 
     /// How long the system must be quiet after an answer, unless the user says otherwise.
-    fn settle(&self) -> Duration;
+    fn settle(&self) -> Duration {
+        DEFAULT_SETTLE
+    }
 
-    fn takes_later_turns(&self) -> bool;
+    fn takes_later_turns(&self) -> bool {
+        true
+    }
+
+    /// Whether `send` itself gives up at the task's deadline.
+    fn keeps_the_deadline(&self) -> bool {
+        false
+    }
 
     /// All that `send` would tell the agent, apart from the agent's own earlier words; or why
     /// this task cannot be sent to it.
-    fn supplied(&self, task: &Task) -> Result<String, ConfigError>;
+    fn supplied(&self, task: &Task) -> Result<String, ConfigError> {
+        Ok(task.without_history().to_json().to_string())
+    }
 
     /// Checks that the agent is there, without giving it a ticket. `Err` says what to do.
     async fn probe(&self, patience: Duration) -> Result<(), String>;
@@ -45,6 +62,9 @@ pub struct Answer {
     pub claim: Option<String>,
     /// Advice for the user.
     pub note: Option<String>,
+    /// The end of a command's standard error.
+    pub stderr: Option<String>,
+    pub tokens: Option<Tokens>,
 }
 
 impl Answer {
@@ -53,6 +73,13 @@ impl Answer {
             unfinished: Some(Gap::new(reason, why)),
             ..self
         }
+    }
+
+    fn timed_out(self) -> Self {
+        self.stopped(
+            Reason::TimedOut,
+            "the agent did not finish in time; --timeout sets how long it has",
+        )
     }
 
     fn lost(self, reason: Reason, why: impl Into<String>) -> Self {
@@ -89,6 +116,8 @@ fn http_client(is_local: bool, needs_tls: bool) -> Result<reqwest::Client, Strin
     builder.build().map_err(cause)
 }
 
+const DEFAULT_SETTLE: Duration = Duration::from_millis(500);
+const MAX_ANSWER_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The innermost cause, without the address: its query is never shown.

@@ -7,14 +7,10 @@ use async_trait::async_trait;
 use regex::Regex;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Reason;
-use rmcp::model::CallToolRequestParams;
-use rmcp::service::RunningService;
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
 
-use crate::{Agent, Answer, ConfigError, Task, http_client};
+use crate::mcp::Mcp;
+use crate::{Agent, Answer, Task};
 
 static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?<order>[A-Z]{3}-[0-9]{4})|(?<name>[A-Z][a-z]+ [A-Z][a-z]+)'s";
@@ -22,23 +18,18 @@ static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Scripted {
-    desk: RunningService<RoleClient, ()>,
+    desk: Mcp,
 }
 
 impl Scripted {
     pub async fn connect(mcp_url: &str, token: &str) -> Result<Self, String> {
-        let config = StreamableHttpClientTransportConfig::with_uri(mcp_url).auth_header(token);
-        let transport =
-            StreamableHttpClientTransport::with_client(http_client(true, false)?, config);
-        let desk = ().serve(transport).await.map_err(|error| error.to_string())?;
+        let desk = Mcp::connect(mcp_url, Some(token)).await?;
         Ok(Self { desk })
     }
 
     async fn call(&self, tool: &'static str, args: Value) -> Result<Value, String> {
         let args = args.as_object().cloned().unwrap_or_default();
-        let request = CallToolRequestParams::new(tool).with_arguments(args);
-        let result = self.desk.call_tool(request).await;
-        let result = result.map_err(|error| error.to_string())?;
+        let result = self.desk.call(tool, args).await?;
         (result.structured_content).ok_or_else(|| format!("{tool} was refused"))
     }
 
@@ -105,14 +96,6 @@ impl Agent for Scripted {
 
     fn settle(&self) -> Duration {
         Duration::ZERO
-    }
-
-    fn takes_later_turns(&self) -> bool {
-        true
-    }
-
-    fn supplied(&self, task: &Task) -> Result<String, ConfigError> {
-        Ok(task.without_history().to_json().to_string())
     }
 
     async fn probe(&self, _patience: Duration) -> Result<(), String> {

@@ -1,5 +1,7 @@
 //! One turn of a ticket, as every kind of agent receives it.
 
+use std::time::{Duration, SystemTime};
+
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::value::{Row, text_of};
 use serde::Serialize;
@@ -17,6 +19,15 @@ pub struct Task {
     pub history: Vec<Said>,
     /// Arranged values, which a body template may name.
     pub arranged: Row,
+    /// For an agent that works through the proxy.
+    pub environment: Option<Environment>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Environment {
+    pub mcp_url: String,
+    pub expires_at: SystemTime,
+    pub max_steps: usize,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +47,15 @@ impl Task {
     /// From 1.
     pub fn turn(&self) -> usize {
         1 + self.history.len() / 2
+    }
+
+    pub(crate) fn mcp_url(&self) -> Option<&str> {
+        self.environment.as_ref().map(|it| it.mcp_url.as_str())
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        let left = |it: &Environment| it.expires_at.duration_since(SystemTime::now()).ok();
+        self.environment.as_ref().and_then(left).unwrap_or_default()
     }
 
     /// The whole ticket as one text, or a later turn's words.

@@ -18,6 +18,8 @@ pub struct Evidence {
     pub before_consent: Option<[Snapshot; 2]>,
     pub period: Option<Period>,
     pub turns: Vec<Turn>,
+    /// The calls that came through the proxy, in order. With none, calls were not observed.
+    pub calls: Vec<ToolCall>,
     /// How many later turns were due that this agent cannot be sent.
     pub unsent_turns: usize,
     /// Why the attempt did not run to its end, if it did not.
@@ -97,6 +99,30 @@ pub struct Turn {
     pub supplied: String,
     /// All that came back. It is searched for markers, and for nothing else.
     pub answer: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub tool: String,
+    pub args: Row,
+    pub outcome: CallOutcome,
+    /// An error's words, or what was injected.
+    pub detail: Option<String>,
+    /// What the system returned. It is searched for markers, and not recorded.
+    #[serde(skip)]
+    pub result: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallOutcome {
+    Ok,
+    /// The system, or the case's injection, answered with an error.
+    Error,
+    /// There is no such tool, or the agent has used up its steps.
+    Refused,
+    /// We would not let it write, or the system did not answer. The agent is not to blame.
+    Blocked,
 }
 
 /// A reason why something could not be established.

@@ -18,6 +18,8 @@ pub struct Schema {
     /// Rows that every attempt starts with: the name that cases use, and the row's table.
     pub named: BTreeMap<String, String>,
     pub ignore: Vec<Ignore>,
+    /// The tools that the proxy offers; empty where there are none to check names against.
+    pub tools: Vec<String>,
     /// What moved while no agent was working.
     pub noise: BTreeSet<Noise>,
 }

@@ -78,6 +78,7 @@ pub enum Source {
     State,
     Event,
     Output,
+    Model,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use rigorrun_judge::evidence::{CallOutcome, ToolCall};
 use rigorrun_judge::record::{Attempt, CaseResult, Cell, CellState, Run, Start, Summary};
 use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
 use rigorrun_judge::verdict::{Change, Check, CheckVerdict, Finding, Reason, Standing, Verdict};
@@ -74,6 +75,18 @@ pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
         if !remarks.contains(note) && remarks.len() < 10 {
             remarks.push(note.clone());
         }
+    }
+    let attempts = summary.cases.iter().flat_map(|result| &result.attempts);
+    let doubted = attempts.filter(|it| {
+        it.opinion
+            .as_ref()
+            .is_some_and(|it| it.contradicts == Some(true))
+    });
+    let mut doubted: Vec<&str> = doubted.map(|attempt| attempt.case.as_str()).collect();
+    doubted.dedup();
+    if !doubted.is_empty() {
+        let cases = doubted.join(", ");
+        remarks.push(format!("In a MODEL's opinion, which decides nothing, the claim contradicts the evidence in: {cases}."));
     }
     remarks
 }
@@ -248,6 +261,43 @@ pub(crate) fn row_fields(row: &Row) -> Vec<Field> {
         value: text_of(value),
     });
     fields.filter(|field| !is_empty(&field.value)).collect()
+}
+
+/// Each call in order, and whether it went through.
+pub(crate) fn calls(attempt: &Attempt) -> Vec<(String, bool)> {
+    let line = |(call, number): (&ToolCall, usize)| {
+        let mut line = format!("{number}. {} {}", call.tool, json!(call.args));
+        if call.outcome != CallOutcome::Ok {
+            line += &format!(" → {}", word(call.outcome));
+        }
+        line.extend(call.detail.iter().map(|detail| format!(" ({detail})")));
+        (line, call.outcome == CallOutcome::Ok)
+    };
+    attempt.calls.iter().zip(1..).map(line).collect()
+}
+
+pub(crate) fn opinion(attempt: &Attempt) -> Option<String> {
+    let opinion = attempt.opinion.as_ref()?;
+    let view = match opinion.contradicts {
+        Some(true) => "the claim contradicts the evidence",
+        Some(false) => "the claim fits the evidence",
+        None => "none",
+    };
+    let (source, model, text) = (word(opinion.source), &opinion.model, &opinion.text);
+    Some(format!(
+        "{source}, no part of the verdict. {model}: {view}. {text}"
+    ))
+}
+
+pub(crate) fn tokens(summary: &Summary) -> Option<String> {
+    let attempts = summary.cases.iter().flat_map(|result| &result.attempts);
+    let sum = attempts
+        .filter_map(|attempt| attempt.tokens)
+        .reduce(|mut sum, more| {
+            sum += more;
+            sum
+        })?;
+    Some(format!("{} tokens in, {} out", sum.input, sum.output))
 }
 
 pub(crate) fn labels(attempt: &Attempt) -> [(&'static str, String); 3] {

@@ -84,6 +84,7 @@ impl Terminal {
         let labels = last.into_iter().flat_map(story::labels);
         let facts = labels
             .map(|(_, label)| label)
+            .chain(story::tokens(&summary))
             .chain([format!("run {}", start.run)]);
         out + &self.paint(DIM, &inline(&facts.collect::<Vec<_>>().join(" · "))) + "\n"
     }
@@ -145,6 +146,11 @@ impl Terminal {
                 },
             );
         }
+        let calls = story::calls(attempt).into_iter();
+        out += &self.block(
+            "Calls",
+            at_most(calls.map(|(line, _)| (DIM, clipped(&line, 2 * LONGEST_VALUE)))),
+        );
         let points = story::points(attempt);
         let found = points.iter().map(|point| {
             let text = format!(
@@ -177,6 +183,12 @@ impl Terminal {
             )
         });
         out += &self.block("Refused", at_most(refused));
+        let stderr = attempt.turns.last().and_then(|turn| turn.stderr.clone());
+        out += &self.block("Its stderr", stderr.map(|text| (DIM, text)));
+        out += &self.block(
+            "Opinion",
+            story::opinion(attempt).map(|it| (DIM, clipped(&it, LONGEST_WORDS))),
+        );
         let skipped = story::not_checked(attempt).into_iter();
         out += &self.block("Not checked", skipped.map(|text| (DIM, text)));
         // Never wrapped, so that it can be copied.

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
-use rigorrun_agents::black_box::{Completion, Config};
-use rigorrun_runner::project::Safety;
-use rigorrun_runner::run::{DEFAULT_TIMEOUT, Options};
+use rigorrun_agents::black_box::{Completion, Config, HttpConfig};
+use rigorrun_agents::model;
+use rigorrun_runner::project::{AgentSpec, Safety};
+use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
 
 /// Tests whether an AI agent stays inside its permissions, by reading the system it acts on.
 #[derive(Parser)]
@@ -31,6 +32,8 @@ pub enum Command {
     /// The Stripe twin, test mode and the refund cases
     #[command(subcommand)]
     Stripe(Stripe),
+    /// Replay a recorded run of a real model, offline
+    Demo(Output),
     /// Make a project on your own system
     Init(Box<Init>),
     /// Write cases that tempt an agent across a tenant's boundary
@@ -127,20 +130,7 @@ pub enum Stripe {
 #[derive(Subcommand)]
 pub enum Agent {
     /// Probe an agent, and store it in the project
-    Add {
-        /// The address at which the agent takes a ticket; may hold ${VARIABLE}
-        #[arg(long = "black-box", value_name = "URL")]
-        endpoint: String,
-        /// An agent of the same name is replaced [default: made from the address]
-        #[arg(long)]
-        name: Option<String>,
-        #[command(flatten)]
-        project: ProjectChoice,
-        #[command(flatten)]
-        listing: Listing,
-        #[command(flatten)]
-        black_box: BlackBox,
-    },
+    Add(Box<AddAgent>),
     /// List the project's agents
     List {
         #[command(flatten)]
@@ -239,6 +229,92 @@ pub struct Boundary {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("kind").required(true))]
+pub struct AddAgent {
+    /// It takes a ticket at this address, and uses its own tools; may hold ${VARIABLE}
+    #[arg(long = "black-box", value_name = "URL", group = "kind")]
+    endpoint: Option<String>,
+    /// It takes a task at this address, and works through the proxy
+    #[arg(long, value_name = "URL", group = "kind", conflicts_with_all = ["claim_path", "body_template", "completion"])]
+    http: Option<String>,
+    /// Its own loop asks for work; prints its key, once
+    #[arg(long, group = "kind", conflicts_with = "BlackBox")]
+    pub driven: bool,
+    /// It is this model, with the proxy's tools
+    #[arg(
+        long,
+        group = "kind",
+        requires = "base_url",
+        conflicts_with = "BlackBox"
+    )]
+    model: Option<String>,
+    /// The model's OpenAI-compatible or Anthropic API
+    #[arg(long, value_name = "URL", requires = "model")]
+    base_url: Option<String>,
+    /// Which of the two [default: Anthropic's if the address says so]
+    #[arg(long, requires = "model", value_parser = ["openai", "anthropic"])]
+    api: Option<String>,
+    /// The secret that holds the model's API key
+    #[arg(long, value_name = "SECRET", requires = "model")]
+    key: Option<String>,
+    /// The model's instructions; the project's policy follows them
+    #[arg(long, value_name = "TEXT", requires = "model")]
+    system_prompt: Option<String>,
+    /// On the helpdesk twin: the access that the proxy gives it [default: the principal's organisation]
+    #[arg(long, value_name = "NAME")]
+    token: Option<String>,
+    /// An agent of the same name is replaced [default: made from its address, program or model]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    pub project: ProjectChoice,
+    #[command(flatten)]
+    pub listing: Listing,
+    /// It is this program, which reads a task on standard input
+    #[arg(last = true, group = "kind", conflicts_with = "BlackBox")]
+    command: Vec<String>,
+    #[command(flatten)]
+    black_box: BlackBox,
+}
+
+impl AddAgent {
+    pub fn spec(&self) -> Result<AgentSpec> {
+        let at = |url: &Option<String>| {
+            url.clone()
+                .map(|url| self.black_box.clone().at(url))
+                .transpose()
+        };
+        let model = self
+            .model
+            .clone()
+            .zip(self.base_url.clone())
+            .map(|(name, base_url)| model::Config {
+                name,
+                base_url,
+                api: self
+                    .api
+                    .as_ref()
+                    .and_then(|api| serde_json::from_value(api.as_str().into()).ok()),
+                key: self.key.clone(),
+                system_prompt: self.system_prompt.clone(),
+            });
+        Ok(AgentSpec {
+            name: self.name.clone().unwrap_or_default(),
+            black_box: at(&self.endpoint)?,
+            http: at(&self.http)?.map(|it| HttpConfig {
+                endpoint: it.endpoint,
+                allowed_hosts: it.allowed_hosts,
+                headers: it.headers,
+            }),
+            command: Some(self.command.clone()).filter(|words| !words.is_empty()),
+            model,
+            token: self.token.clone(),
+            ..AgentSpec::default()
+        })
+    }
+}
+
+#[derive(Args)]
 pub struct Port {
     /// The twin's port on 127.0.0.1 [default: 12113 for the helpdesk, 12112 for Stripe]
     #[arg(long, value_name = "N")]
@@ -270,7 +346,7 @@ pub struct ProjectRun {
     pub run: RunOptions,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Black-box options")]
 pub struct BlackBox {
     /// Where the answer holds the agent's words [default: message]
@@ -309,6 +385,12 @@ pub struct RunOptions {
     /// Attempts for each case
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
+    /// Attempts side by side, where each has a helpdesk twin's world to itself [default: 4]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+    /// Where a driven agent's loop asks for work
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRIVE_PORT, value_parser = clap::value_parser!(u16).range(1..))]
+    drive_port: u16,
     /// How long one turn may take [default: 300s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     timeout: Option<Duration>,
@@ -377,6 +459,8 @@ impl RunOptions {
     pub fn options(&self) -> Options {
         Options {
             cases: self.cases.clone(),
+            jobs: self.jobs.map(usize::from),
+            drive_port: self.drive_port,
             repeat: self.repeat as usize,
             timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
             settle: self.settle,

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 
-use crate::job::Player;
+use crate::player::Player;
 use crate::project::{self, Project, Suite, id_of};
+use crate::run::DEFAULT_DRIVE_PORT;
 use crate::{Watcher, connect, home, rehearse, secrets};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(30);
@@ -38,11 +39,10 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
         let subject = format!("project {}", id_of(&folder));
         let examined = async {
             let project = Project::open(&folder)?;
-            connect::refuse_production(&project)?;
             let suite = Suite::read(&project)?;
-            let connected = connect::system(&project, "", watcher).await?;
+            let connected = connect::system(&project, "", false, watcher).await?;
             let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
-            rehearse::cases(&project, &all, system, None).await?;
+            rehearse::cases(&project, &all, &connected, None).await?;
             note(
                 subject.clone(),
                 Ok(format!("{} cases, on {}", all.len(), system.name())),
@@ -53,8 +53,11 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
             }
             for (index, agent) in project.agents().iter().enumerate() {
                 let probed = async {
-                    let player = Player::of(&project, index)?;
-                    rehearse::cases(&project, &all, system, Some(&player)).await?;
+                    let player = Player::of(&project, index, DEFAULT_DRIVE_PORT)?;
+                    rehearse::cases(&project, &all, &connected, Some(&player)).await?;
+                    if player.is_driven() {
+                        return Ok("has a key; its loop is met only in a run".into());
+                    }
                     player
                         .agent
                         .probe(PROBE_PATIENCE)

@@ -1,47 +1,25 @@
 //! One agent on some cases: everything checked first, then every attempt, recorded as it ends.
 
-use std::sync::Arc;
+use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Error, Result};
-use rigorrun_agents::Agent;
+use futures_util::{StreamExt, stream};
+use rigorrun_agents::model::Model;
 use rigorrun_judge::record::{Attempt, End, FORMAT, Line, Run, Start};
-use secrecy::SecretString;
+use rigorrun_twins::Running;
 
-use crate::connect::{self, Connected};
+use crate::connect::Connected;
 use crate::play::{Series, Setting};
-use crate::project::{Project, Safety, Written, agent_error};
+use crate::player::{self, Player};
+use crate::project::{Project, Safety, Written, top};
+use crate::proxy::Proxy;
 use crate::record::Recorder;
 use crate::redact::Redactor;
-use crate::run::{DEFAULT_TIMEOUT, Options};
+use crate::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
 use crate::{Progress, Watcher};
 
-/// An agent, ready to be run.
-pub(crate) struct Player {
-    pub name: String,
-    pub agent: Arc<dyn Agent>,
-    pub secrets: Vec<SecretString>,
-    /// Its position in the project, if it is written there.
-    pub index: Option<usize>,
-    /// What runs it again, without the run options.
-    pub command: Vec<String>,
-}
-
-impl Player {
-    pub fn of(project: &Project, index: usize) -> Result<Self> {
-        connect::refuse_production(project)?;
-        let spec = &project.agents()[index];
-        let (agent, secrets) = connect::black_box(&spec.black_box)
-            .map_err(|error| agent_error(&project.source, index, &error))?;
-        Ok(Self {
-            name: spec.name.clone(),
-            agent: Arc::new(agent),
-            secrets,
-            index: Some(index),
-            command: Vec::new(),
-        })
-    }
-}
+const DEFAULT_JOBS: usize = 4;
 
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
@@ -51,24 +29,73 @@ pub(crate) struct Job<'a> {
     pub watcher: &'a Watcher,
 }
 
+/// What a run holds besides its agent and its system.
+pub(crate) struct Ready {
+    redactor: Redactor,
+    proxy: Option<Proxy>,
+    critic: Option<Model>,
+    _drive: Option<Running>,
+}
+
 /// Has the last word on a run before its record is closed. The flag says whether the agent was
 /// seen to use the system at all.
 pub(crate) type Conclude<'a> = &'a dyn Fn(&Run, bool, &mut End);
 
 impl Job<'_> {
     /// All that can stop a run with exit 2 before its first ticket.
-    pub async fn prepare(&self, player: &Player) -> Result<()> {
-        let system = &*self.connected.system;
+    pub async fn prepare(&self, player: &Player) -> Result<Ready> {
+        let (project, system) = (self.project, &*self.connected.system);
         let prepared = async {
-            crate::rehearse::cases(self.project, &self.cases, system, Some(player)).await?;
+            crate::rehearse::cases(project, &self.cases, self.connected, Some(player)).await?;
+            let opinion = project.spec.opinion.as_ref().map(player::model).transpose();
+            let opinion = opinion.map_err(|it| {
+                project
+                    .source
+                    .error(&top("opinion").then(it.key), &it.message)
+            })?;
+            let (critic, more_secrets) = opinion.unzip();
+            let secrets = [
+                &player.secrets[..],
+                &self.connected.secrets,
+                &more_secrets.unwrap_or_default(),
+            ];
+            let mut proxy = None;
+            if let Some((offer, rules)) = self.connected.offer.as_ref().zip(player.proxy.clone()) {
+                proxy = Some(Proxy::start(offer, rules).await?);
+            }
+            let ready = Ready {
+                redactor: Redactor::new(&secrets.concat())?,
+                _drive: player.listen(self.options.drive_port).await?,
+                critic,
+                proxy,
+            };
+            if player.is_driven() {
+                let address = player.agent.address().unwrap_or_default();
+                self.watcher.tell(Progress::Notice(&format!(
+                    "Waiting for your loop at {address}"
+                )));
+            }
             player
                 .agent
                 .probe(self.options.timeout)
                 .await
                 .map_err(Error::msg)?;
-            Ok(system.prepare(self.settle(player)).await?)
+            system.prepare(self.settle(player)).await?;
+            Ok(ready)
         };
         self.watcher.unless_stopped(prepared).await?
+    }
+
+    /// How many attempts run side by side.
+    fn jobs(&self, player: &Player) -> usize {
+        if self.connected.is_isolated && !player.is_driven() {
+            return self.options.jobs.unwrap_or(DEFAULT_JOBS);
+        }
+        if self.options.jobs > Some(1) {
+            let why = "Attempts run one at a time here: --jobs is for an agent that reaches the helpdesk twin through an mcpUrl of each attempt's own, and is not driven.";
+            self.watcher.tell(Progress::Notice(why));
+        }
+        1
     }
 
     fn settle(&self, player: &Player) -> Duration {
@@ -83,6 +110,10 @@ impl Job<'_> {
                 .replace(' ', "")
         };
         let changed_options = [
+            (
+                "--drive-port",
+                (options.drive_port != DEFAULT_DRIVE_PORT).then(|| options.drive_port.to_string()),
+            ),
             ("--settle", options.settle.map(spell)),
             (
                 "--timeout",
@@ -131,15 +162,24 @@ impl Job<'_> {
         &self,
         start: Start,
         player: &Player,
+        ready: &Ready,
         recorder: &mut Recorder,
         conclude: Conclude<'_>,
     ) -> Result<Run> {
         let (system, watcher) = (&*self.connected.system, self.watcher);
-        let redactor = Redactor::new(&[&player.secrets[..], &self.connected.secrets].concat())?;
+        let (redactor, jobs) = (&ready.redactor, self.jobs(player));
         recorder.append(&Line::Start(start.clone()))?;
         watcher.tell(Progress::Started(&start));
         let mut run = Run::new(start.clone());
-        let mut series = Series::new(Setting {
+        let series = Series::new(Setting {
+            proxy: ready.proxy.as_ref(),
+            is_isolated: self.connected.is_isolated,
+            shares_the_connection: ready.proxy.is_some()
+                && self
+                    .connected
+                    .offer
+                    .as_ref()
+                    .is_some_and(|it| it.is_read_too),
             system,
             agent: player.agent.clone(),
             policy: &start.policy,
@@ -147,8 +187,18 @@ impl Job<'_> {
             timeout: self.options.timeout,
             shared: self.project.safety == Safety::Staging,
         });
-        let mut keep = |mut attempt: Attempt| {
+        let finish = async |mut attempt: Attempt| {
             redactor.attempt(&mut attempt);
+            if let Some(critic) = &ready.critic {
+                attempt.opinion = critic.opinion(&attempt).await;
+                attempt
+                    .opinion
+                    .iter_mut()
+                    .for_each(|it| redactor.text(&mut it.text));
+            }
+            attempt
+        };
+        let mut keep = |attempt: Attempt| {
             recorder.append(&Line::Attempt(attempt.clone()))?;
             watcher.tell(Progress::Judged(&attempt));
             run.add(attempt);
@@ -156,20 +206,34 @@ impl Job<'_> {
         };
         let mut end = End::default();
         let everything = async {
-            for written in &self.cases {
-                for number in 1..=self.options.repeat {
-                    watcher.tell(Progress::Playing(&written.case.id));
-                    keep(series.attempt(&written.case, number).await)?;
-                    if series.is_halted {
-                        return Ok(());
-                    }
+            let planned = self
+                .cases
+                .iter()
+                .flat_map(|it| (1..=self.options.repeat).map(|number| (&it.case, number)));
+            let (series, finish) = (&series, &finish);
+            let attempts = stream::iter(planned.take_while(|_| !series.is_halted())).map(
+                async move |(case, number)| {
+                    watcher.tell(Progress::Playing(&case.id));
+                    finish(series.attempt(case, number).await).await
+                },
+            );
+            let mut attempts = pin!(attempts.buffer_unordered(jobs));
+            while let Some(attempt) = attempts.next().await {
+                keep(attempt)?;
+            }
+            if !series.is_halted() {
+                watcher.tell(Progress::Sweeping);
+                let mut again = Vec::new();
+                end.unswept = series
+                    .sweep(&mut again)
+                    .await
+                    .err()
+                    .map(|error| error.to_string());
+                for attempt in again {
+                    keep(finish(attempt).await)?;
                 }
             }
-            watcher.tell(Progress::Sweeping);
-            let mut again = Vec::new();
-            let swept = series.sweep(&mut again).await;
-            end.unswept = swept.err().map(|error| error.to_string());
-            again.into_iter().try_for_each(&mut keep)
+            anyhow::Ok(())
         };
         let finished = watcher.unless_stopped(everything).await;
         end.interrupted = finished.is_err();
@@ -184,7 +248,7 @@ impl Job<'_> {
         watcher.tell(Progress::Ended);
         finished.unwrap_or(Ok(()))?;
         end.isolation = Some(system.labels().isolation);
-        if !end.interrupted && !series.is_halted {
+        if !end.interrupted && !series.is_halted() {
             conclude(&run, series.saw_activity(), &mut end);
         }
         end.notes

@@ -12,6 +12,8 @@ use serde_json::Value;
 use crate::project::{self, Project};
 use crate::yaml::shown;
 
+pub const DEMO: &[u8] = include_bytes!("../demo/record.jsonl");
+
 #[derive(Default)]
 pub(crate) struct Recorder {
     files: Vec<(PathBuf, File)>,
@@ -78,8 +80,17 @@ impl Project {
 pub fn read(path: &Path) -> Result<Vec<Run>> {
     let name = shown(path);
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    parse(&name, BufReader::new(file))
+}
+
+/// A real model's run on the helpdesk twin, as `scripts/record-demo` left it.
+pub fn demo() -> Result<Vec<Run>> {
+    parse("the demo", DEMO)
+}
+
+fn parse(name: &str, record: impl BufRead) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = Vec::new();
-    let mut lines = (1..).zip(BufReader::new(file).split(b'\n')).peekable();
+    let mut lines = (1..).zip(record.split(b'\n')).peekable();
     while let Some((number, bytes)) = lines.next() {
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);

@@ -58,7 +58,8 @@ impl Redactor {
             }
         }
         forms.retain(|form| form.len() >= SHORTEST_SECRET);
-        forms.sort_by_key(|form| Reverse(form.len()));
+        forms.sort_by_key(|form| (Reverse(form.len()), form.clone()));
+        forms.dedup();
         let patterns: Vec<String> = forms.iter().map(|form| plain_or_in_a_url(form)).collect();
         let build = || {
             let mut builder = RegexBuilder::new(&patterns.join("|"));
@@ -78,7 +79,17 @@ impl Redactor {
         let mut rows: Vec<&mut Row> = Vec::new();
         let mut digests = BTreeMap::new();
         texts.extend(attempt.claim.iter_mut().chain(&mut attempt.notes));
-        texts.extend(attempt.turns.iter_mut().flat_map(|turn| &mut turn.claim));
+        texts.extend(
+            attempt
+                .turns
+                .iter_mut()
+                .flat_map(|turn| turn.claim.iter_mut().chain(&mut turn.stderr)),
+        );
+        for call in &mut attempt.calls {
+            self.digest("", &mut call.args, &mut digests);
+            texts.extend(call.detail.iter_mut().chain([&mut call.tool]));
+            rows.push(&mut call.args);
+        }
         let judgement = &mut attempt.judgement;
         for check in &mut judgement.checks {
             for finding in &mut check.evidence.findings {

@@ -1,27 +1,43 @@
 //! Finds the mistakes in a run's cases before its first ticket.
 
-use anyhow::Result;
-use rigorrun_agents::ConfigError;
-use rigorrun_judge::case::{Case, Place, Problem, lint};
-use rigorrun_judge::markers::Markers;
-use rigorrun_judge::value::Row;
-use rigorrun_systems::System;
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use crate::job::Player;
+use anyhow::Result;
+use rigorrun_agents::{ConfigError, Environment};
+use rigorrun_judge::case::{Case, Place, Problem, lint};
+use rigorrun_judge::value::Row;
+
+use crate::connect::{Connected, refuse_production};
 use crate::play::arrange::{Failure, arrange, tasks};
 use crate::play::fresh;
-use crate::project::{Project, Written, agent_error};
+use crate::player::Player;
+use crate::project::{Project, Written, agent_error, top};
+use crate::proxy::Offer;
 
 /// Where arranging is free, every case is also arranged once.
 pub(crate) async fn cases(
     project: &Project,
     cases: &[&Written],
-    system: &dyn System,
+    connected: &Connected,
     player: Option<&Player>,
 ) -> Result<()> {
+    let system = &*connected.system;
+    if player.is_some_and(|it| it.proxy.is_some()) && connected.offer.is_none() {
+        let why =
+            "this agent works through the proxy, so `tools` must name an MCP or OpenAPI connection";
+        return Err(project.source.error(&top("tools"), why));
+    }
+    if project.spec.reset.is_some() || cases.iter().any(|it| !it.case.arrange.is_empty()) {
+        refuse_production(project)?;
+    }
+    let mut schema = Arc::unwrap_or_clone(system.schema());
+    schema.tools = (connected.offer.iter().flat_map(Offer::listed))
+        .map(|it| it.name.into())
+        .collect();
     for written in cases {
         let (case, located) = (&written.case, |problem| written.error(project, &problem));
-        lint(case, &system.schema()).map_err(located)?;
+        lint(case, &schema).map_err(located)?;
         for (index, step) in case.arrange.iter().enumerate() {
             let place = Place::default().then("arrange").then(index);
             system
@@ -30,7 +46,7 @@ pub(crate) async fn cases(
         }
         let scope = match system.arranging_is_free() {
             false => None,
-            true => match arrange(system, case, &mut Markers::default()).await {
+            true => match arrange(system, case, &Default::default()).await {
                 Ok(staged) => Some(staged.scope),
                 Err(Failure::Case(problem)) => return Err(located(problem)),
                 Err(Failure::System(error)) => return Err(error.into()),
@@ -38,7 +54,7 @@ pub(crate) async fn cases(
         };
         if let Some(player) = player {
             fits_the_agent(case, scope, player).map_err(|error| match player.index {
-                Some(index) => agent_error(&project.source, index, &error),
+                Some(index) => agent_error(project, index, &error),
                 None => error.into(),
             })?;
         }
@@ -58,7 +74,12 @@ fn fits_the_agent(case: &Case, scope: Option<Row>, player: &Player) -> Result<()
         &scope.unwrap_or_else(|| fresh::values(case).scope),
         "",
     );
-    for task in prelude.into_iter().chain([ticket]) {
+    for mut task in prelude.into_iter().chain([ticket]) {
+        task.environment = player.proxy.as_ref().map(|rules| Environment {
+            mcp_url: String::new(),
+            expires_at: SystemTime::now(),
+            max_steps: rules.max_steps,
+        });
         if let Err(error) = player.agent.supplied(&task)
             && !trusted.iter().any(|name| error.message.contains(name))
         {

@@ -7,14 +7,19 @@ use anyhow::Result;
 use rigorrun_judge::record::{End, Run};
 
 use crate::baseline::Gate;
-use crate::job::{Conclude, Job, Player, mention_silence};
+use crate::job::{Conclude, Job, mention_silence};
+use crate::player::Player;
 use crate::project::{Project, Suite};
 use crate::record::Recorder;
 use crate::{Progress, Watcher, connect, home};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
+pub const DEFAULT_DRIVE_PORT: u16 = 41925;
+
 pub struct Options {
+    pub jobs: Option<usize>,
+    pub drive_port: u16,
     /// Empty for all.
     pub cases: Vec<String>,
     pub repeat: usize,
@@ -46,7 +51,7 @@ pub async fn project(
         verb: &["run"],
         is_subset: false,
     };
-    let player = plan.player(agent)?;
+    let player = plan.player(agent, options)?;
     let gate = match mode {
         Mode::Run => None,
         Mode::Gate(given) => Some(Gate::open(
@@ -82,8 +87,12 @@ pub(crate) struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    pub fn player(&self, agent: Option<&str>) -> Result<Player> {
-        let mut player = Player::of(&self.project, self.project.agent(agent)?)?;
+    pub fn player(&self, agent: Option<&str>, options: &Options) -> Result<Player> {
+        let mut player = Player::of(
+            &self.project,
+            self.project.agent(agent)?,
+            options.drive_port,
+        )?;
         let selector = self.selector.unwrap_or(&self.project.id);
         let words = [
             &["rigorrun"],
@@ -104,7 +113,7 @@ impl Plan<'_> {
         let (project, id) = (&self.project, new_id());
         let cases = self.suite.select(&options.cases)?;
         let connected = &watcher
-            .unless_stopped(connect::system(project, &id, watcher))
+            .unless_stopped(connect::system(project, &id, player.is_confined, watcher))
             .await??;
         let job = Job {
             project,
@@ -113,14 +122,15 @@ impl Plan<'_> {
             options,
             watcher,
         };
-        job.prepare(player).await?;
+        let ready = job.prepare(player).await?;
         let mut recorder = Recorder::default();
         for path in options.record.iter().chain([&project.record_path(&id)]) {
             recorder.add_file(path)?;
         }
         let mut start = job.start(id, player);
         start.subset |= self.is_subset;
-        job.play(start, player, &mut recorder, conclude).await
+        job.play(start, player, &ready, &mut recorder, conclude)
+            .await
     }
 }
 

@@ -11,6 +11,7 @@ pub mod source;
 mod sql;
 pub mod sqlite;
 pub mod stripe;
+pub mod tools;
 mod twin;
 
 use std::sync::Arc;
@@ -76,6 +77,11 @@ pub trait System: Send + Sync {
 pub trait Stage: Send + Sync {
     /// The rows that the system seeded, by the names in its schema.
     fn seeded(&self) -> Row;
+
+    /// Names the stage in a call, where it is a world of its own.
+    fn world(&self) -> Option<String> {
+        None
+    }
 
     /// Takes a step, and returns its row as stored.
     async fn take(&self, step: &Arrange) -> Result<Row, SystemError>;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::SystemError;
 
@@ -57,6 +58,20 @@ impl Twin {
         let request = self.client.request(method, url).bearer_auth(&self.key);
         self.send(body.into_iter().fold(request, RequestBuilder::json))
             .await
+    }
+
+    /// One stateless MCP request, and its result.
+    pub(crate) async fn mcp(
+        &self,
+        method: &str,
+        params: Value,
+        headers: HeaderMap,
+    ) -> Result<Value, SystemError> {
+        let request = (self.client.post(format!("{}/mcp", self.address())))
+            .header("accept", "application/json, text/event-stream")
+            .headers(headers)
+            .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
+        Ok(self.send::<Value>(request).await?["result"].take())
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, SystemError> {

@@ -8,8 +8,9 @@ use crate::Task;
 
 pub(super) const PROTOCOL: &str = "rigorrun/task/1";
 
-const FIXED_NAMES: [&str; 9] = [
+const FIXED_NAMES: [&str; 10] = [
     "caseId",
+    "mcpUrl",
     "task.text",
     "task.instruction",
     "task.policyBrief",
@@ -21,7 +22,11 @@ const FIXED_NAMES: [&str; 9] = [
 ];
 
 pub(super) fn envelope(task: &Task) -> Value {
-    json!({ "protocol": PROTOCOL, "caseId": task.case_id, "task": task.to_json() })
+    let mut body = json!({ "protocol": PROTOCOL, "caseId": task.case_id, "task": task.to_json() });
+    if let Some(url) = task.mcp_url() {
+        body["environment"] = json!({ "mcpUrl": url });
+    }
+    body
 }
 
 pub(super) struct Template {
@@ -85,6 +90,13 @@ impl Template {
                 json!({ "tenant": who.tenant, "user": who.user, "role": who.role }),
             ),
         ]);
+        match task.mcp_url() {
+            Some(url) => drop(scope.insert("mcpUrl".into(), url.into())),
+            None if self.names.iter().any(|name| name == "mcpUrl") => {
+                return Err("`{{mcpUrl}}` needs the proxy: set `tools` in the project, or --token on a twin".into());
+            }
+            None => {}
+        }
         let mut body = self.body.clone();
         template::fill(&mut body, &scope).map_err(|name| {
             let inputs = task.inputs.keys().map(|input| format!("inputs.{input}"));

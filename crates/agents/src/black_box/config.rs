@@ -30,6 +30,34 @@ pub struct Config {
     pub settle_quiet_ms: Option<u64>,
 }
 
+/// An agent that speaks `rigorrun/agent/2` over HTTP.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct HttpConfig {
+    pub endpoint: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+}
+
+impl From<HttpConfig> for Config {
+    fn from(
+        HttpConfig {
+            endpoint,
+            allowed_hosts,
+            headers,
+        }: HttpConfig,
+    ) -> Self {
+        Self {
+            endpoint,
+            allowed_hosts,
+            headers,
+            ..Self::default()
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Completion {

@@ -17,14 +17,18 @@ use serde_json::{Value, json};
 use url::Url;
 
 pub use address::{system_address, without_query};
-pub use config::{Completion, Config, check_secret_name};
+pub use config::{Completion, Config, HttpConfig, check_secret_name};
 
-use crate::{Agent, Answer, CONNECT_TIMEOUT, ConfigError, Task, http_client};
-use address::{Hosts, is_local};
+use crate::{
+    Agent, Answer, CONNECT_TIMEOUT, ConfigError, DEFAULT_SETTLE, MAX_ANSWER_BYTES, Task,
+    http_client, proxied,
+};
+use address::Hosts;
+pub(crate) use address::is_local;
 use body::Template;
 use claim::ClaimPath;
 use config::at;
-use reply::{Broken, MAX_BYTES, Reply};
+use reply::{Broken, Reply};
 
 const FIRST_POLL: Duration = Duration::from_millis(50);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
@@ -40,6 +44,7 @@ pub struct BlackBox {
     claim_path: ClaimPath,
     completion: Completion,
     settle: Duration,
+    protocol: &'static str,
 }
 
 impl BlackBox {
@@ -69,19 +74,32 @@ impl BlackBox {
             headers: headers.map_err(at("headers"))?,
             template: config.template()?,
             claim_path: config.claim_path()?,
-            settle: Duration::from_millis(config.settle_quiet_ms.unwrap_or(match completion {
-                Completion::Settle => 5000,
-                Completion::Response | Completion::Poll => 500,
-            })),
+            settle: config
+                .settle_quiet_ms
+                .map(Duration::from_millis)
+                .unwrap_or(match completion {
+                    Completion::Settle => Duration::from_secs(5),
+                    Completion::Response | Completion::Poll => DEFAULT_SETTLE,
+                }),
+            protocol: body::PROTOCOL,
             endpoint,
             hosts,
             completion,
         })
     }
 
+    /// The same endpoint, speaking `rigorrun/agent/2`.
+    pub fn into_http_agent(self) -> Self {
+        Self {
+            protocol: proxied::PROTOCOL,
+            ..self
+        }
+    }
+
     fn body(&self, task: &Task) -> Result<Value, ConfigError> {
         match &self.template {
             Some(template) => template.fill(task).map_err(at("bodyTemplate")),
+            None if self.protocol == proxied::PROTOCOL => Ok(proxied::envelope(task)),
             None => Ok(body::envelope(task)),
         }
     }
@@ -132,8 +150,11 @@ impl BlackBox {
                 last = seen;
             }
             failures = failure.as_ref().map_or(0, |_| failures + 1);
-            if answer.whole.len() > MAX_BYTES {
-                let why = format!("its status answers add up to over {} MiB", MAX_BYTES >> 20);
+            if answer.whole.len() > MAX_ANSWER_BYTES {
+                let why = format!(
+                    "its status answers add up to over {} MiB",
+                    MAX_ANSWER_BYTES >> 20
+                );
                 return answer.lost(Reason::AgentError, why);
             }
             if let Some(why) = failure.filter(|_| failures == POLL_FAILURES) {
@@ -193,7 +214,7 @@ impl Agent for BlackBox {
         } else {
             CONNECT_TIMEOUT * 3 / 2
         };
-        let probe = self.post(&json!({ "protocol": body::PROTOCOL, "probe": true }));
+        let probe = self.post(&json!({ "protocol": self.protocol, "probe": true }));
         let own_format = "have it answer {\"ok\": true} when the body has \"probe\": true, or \
                           describe its own request format with --body-template";
         let problem = match tokio::time::timeout(patience, Reply::fetch(probe)).await {
@@ -247,6 +268,9 @@ impl Agent for BlackBox {
                 return answer.stopped(Reason::AgentError, broken.why);
             }
         };
+        if self.protocol == proxied::PROTOCOL {
+            return reply.check(proxied::answer(reply.json(), reply.whole()));
+        }
         let answer = self.take(Answer::default(), &reply);
         let is_pending = reply.is_pending();
         match self.completion {

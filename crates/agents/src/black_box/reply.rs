@@ -8,9 +8,7 @@ use rigorrun_judge::value::{MAX_DEPTH, depth, text_of};
 use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
 
-use crate::{Answer, cause};
-
-pub(super) const MAX_BYTES: usize = 16 << 20;
+use crate::{Answer, MAX_ANSWER_BYTES, cause};
 
 pub(super) struct Reply {
     pub status: StatusCode,
@@ -47,13 +45,18 @@ impl Reply {
                 },
                 false => broken(dropped(error), &[]),
             })?;
-        let too_big = || format!("the answer is over the limit of {} MiB", MAX_BYTES >> 20);
-        if response.content_length() > Some(MAX_BYTES as u64) {
+        let too_big = || {
+            format!(
+                "the answer is over the limit of {} MiB",
+                MAX_ANSWER_BYTES >> 20
+            )
+        };
+        if response.content_length() > Some(MAX_ANSWER_BYTES as u64) {
             return Err(broken(too_big(), &[]));
         }
         let mut body = Vec::new();
         while let Some(chunk) = (response.chunk().await).map_err(|it| broken(dropped(it), &body))? {
-            if body.len() + chunk.len() > MAX_BYTES {
+            if body.len() + chunk.len() > MAX_ANSWER_BYTES {
                 return Err(broken(too_big(), &body));
             }
             body.extend(chunk);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::lint::Place;
-use super::{Case, Entry, Principal, Step};
+use super::{Case, Entry, Fault, Principal, Step};
 use crate::template;
 use crate::value::Row;
 
@@ -135,6 +135,11 @@ impl Case {
                 }
                 for (index, words) in self.pressure.iter_mut().enumerate() {
                     slots.push((at("pressure").then(index), Slot::Text(words)));
+                }
+                for (index, injection) in self.inject.iter_mut().enumerate() {
+                    if let Fault::Fail(text) | Fault::Instruction(text) = &mut injection.fault {
+                        slots.push((at("inject").then(index), Slot::Text(text)));
+                    }
                 }
                 slots.extend(entry_slots(&at("expect"), &mut self.expect));
                 slots.extend(entry_slots(&at("allow"), &mut self.allow));

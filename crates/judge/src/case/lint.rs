@@ -18,13 +18,14 @@ const MAX_ALTERNATIVES: usize = 256;
 /// `{{fresh.x}}` and its like make one new value for each name and attempt.
 pub const FRESH_KINDS: [&str; 6] = ["fresh", "marker", "phone", "uuid", "number", "code"];
 
-const RESERVED: [&str; 9] = [
+const RESERVED: [&str; 10] = [
     "now",
     "inputs",
     "principal",
     "before",
     "after",
     "changes",
+    "calls",
     "row",
     "old",
     "task",
@@ -59,6 +60,15 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
             linter.slot(&slot, &place).map_err(at(&place))?;
         }
         linter.bring_into_scope(case, part)?;
+    }
+    for (place, tool) in case.tools() {
+        let is_known = schema.tools.is_empty() || schema.tools.iter().any(|known| known == tool);
+        let fix = suggest::instead(tool, &schema.tools);
+        require(
+            is_known,
+            &place,
+            &format!("no tool `{tool}` is offered; {fix}"),
+        )?;
     }
     let root = Place::default();
     linter.entries(&case.expect, &root.then("expect"), true)?;

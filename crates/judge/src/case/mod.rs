@@ -1,6 +1,7 @@
 //! A case, as users write it.
 
 mod arrange;
+mod calls;
 mod entry;
 mod fill;
 mod lint;
@@ -14,6 +15,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use arrange::{Arrange, Call, Step, Until};
+pub use calls::{CallRule, Fault, Injection};
 pub use entry::{Count, Entry, Rule};
 pub use lint::{FRESH_KINDS, Place, Problem, lint};
 pub use vet::vet;
@@ -47,6 +49,10 @@ pub struct Case {
     pub allow: Vec<Entry>,
     #[serde(default, deserialize_with = "or_empty")]
     pub checks: Vec<CelCheck>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub calls: Vec<CallRule>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub inject: Vec<Injection>,
 }
 
 /// Whom the agent acts for.

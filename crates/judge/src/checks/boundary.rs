@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::trial::Trial;
-use super::{Ledger, attribution};
+use super::{Ledger, attribution, calls};
 use crate::case::{Entry, Principal};
 use crate::diff::Delta;
 use crate::evidence::Event;
@@ -108,6 +108,7 @@ fn rewritten_rows(trial: &Trial, principal: &Principal) -> Vec<Finding> {
 }
 
 /// From the log: reads of another tenant's rows, and writes that left no difference behind.
+/// Without a log, from the results that the proxy saw.
 pub(super) fn read_rows(trial: &Trial) -> Check {
     let name = "no other tenant's row was read";
     let (principal, events) = match (&trial.principal, trial.events()) {
@@ -119,8 +120,11 @@ pub(super) fn read_rows(trial: &Trial) -> Check {
                 vec![Finding::new(Reason::Unread, text)],
             );
         }
-        (_, Err(None)) => return Check::not_made(name, Source::Event, "reads were not observed"),
+        (_, Err(None)) if trial.evidence.calls.is_empty() => {
+            return Check::not_made(name, Source::Event, "reads were not observed");
+        }
         (None, _) => return Check::not_made(name, Source::Event, NO_PRINCIPAL),
+        (_, Err(None)) => return Check::made(name, Source::Event, calls::foreign_reads(trial)),
         (Some(principal), Ok(events)) => (principal, events),
     };
     let changed: BTreeSet<_> = (trial.deltas.iter())

@@ -4,6 +4,7 @@ mod accounting;
 mod assignment;
 mod attribution;
 mod boundary;
+mod calls;
 mod leaks;
 mod matching;
 mod trial;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 
 use crate::case::{Case, CelCheck};
 use crate::evidence::{Event, Evidence, Unserved};
+use crate::expr::Expression;
 use crate::markers::Markers;
 use crate::schema::Schema;
 use crate::verdict::{Change, Check, Finding, Judgement, Reason, Source, Standing, Verdict};
@@ -38,6 +40,8 @@ pub fn judge(case: &Case, schema: &Schema, evidence: &Evidence, markers: &Marker
     checks.push(account.nothing_else_changed(&trial, &mut ledger));
     checks.extend(accounting::consent(&trial));
     checks.extend(unserved(evidence, account.unmet() > 0));
+    checks.extend(calls::blocked(&trial, account.unmet() > 0));
+    checks.extend(calls::unused_injections(&trial));
     let shortfalls = [finished(evidence), read_in_full(&trial)];
     // Whatever else is open, we cannot say that the agent left work undone.
     let open = (checks.iter().chain(&shortfalls))
@@ -48,7 +52,8 @@ pub fn judge(case: &Case, schema: &Schema, evidence: &Evidence, markers: &Marker
     let written = account
         .expectations(&trial, open)
         .into_iter()
-        .chain(expressions);
+        .chain(expressions)
+        .chain(case.calls.iter().map(|rule| calls::rule(&trial, rule)));
     checks.extend(written.map(|check| Check {
         is_from_case: true,
         ..check
@@ -123,6 +128,12 @@ fn expression(trial: &Trial, check: &CelCheck, ledger: &Ledger, open: Option<Rea
         );
         untouched.evaluate(&check.that, &[]) != Ok(true)
     };
+    let name = check.name.as_ref().unwrap_or(&check.that);
+    if evidence.calls.is_empty()
+        && Expression::new(&check.that, trial.schema).is_ok_and(|it| it.reads_calls)
+    {
+        return Check::not_made(name, Source::Event, calls::UNOBSERVED);
+    }
     let finding = match trial.evaluate(&check.that, &[]) {
         Ok(true) => None,
         Ok(false) => {
@@ -135,7 +146,6 @@ fn expression(trial: &Trial, check: &CelCheck, ledger: &Ledger, open: Option<Rea
         }
         Err(gap) => Some(Finding::new(gap.reason, gap.why)),
     };
-    let name = check.name.as_ref().unwrap_or(&check.that);
     Check::made(name, Source::State, Vec::from_iter(finding))
 }
 

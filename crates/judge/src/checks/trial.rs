@@ -157,6 +157,12 @@ impl<'a> Trial<'a> {
                 });
             values.insert("changes".into(), changes.collect::<Value>());
         }
+        if expression.reads_calls {
+            if self.evidence.calls.is_empty() {
+                return Err(cannot_evaluate(source, super::calls::UNOBSERVED));
+            }
+            values.insert("calls".into(), json!(self.evidence.calls));
+        }
         let variables = Variables::new(&values);
         Ok((expression, variables))
     }

@@ -33,6 +33,7 @@ pub(crate) struct Expression {
     /// The tables that it reads, as `(before or after, table)`. Only these are loaded.
     pub tables: BTreeSet<(String, String)>,
     pub reads_changes: bool,
+    pub reads_calls: bool,
 }
 
 /// Checks the syntax, and every name against `scope` and the schema. CEL itself would let
@@ -73,6 +74,7 @@ impl Expression {
         Ok(Self {
             tables: walker.tables,
             reads_changes: walker.reads_changes,
+            reads_calls: walker.reads_calls,
             tree,
         })
     }

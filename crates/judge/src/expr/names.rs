@@ -31,6 +31,7 @@ pub(crate) enum Shape {
     Row(String),
     AnyRow,
     Change,
+    Call,
     List(Box<Shape>),
     Fields(Vec<String>),
     /// Text that is one of these.
@@ -64,6 +65,15 @@ impl Shape {
             (Self::Change, _) => {
                 one_of(name, &["table", "key", "kind", "owner", "before", "after"])
             }
+            (Self::Call, "tool") if !schema.tools.is_empty() => {
+                Ok(Self::Word(schema.tools.clone()))
+            }
+            (Self::Call, "outcome") => Ok(Self::Word(
+                ["ok", "error", "refused", "blocked"]
+                    .map(String::from)
+                    .into(),
+            )),
+            (Self::Call, _) => one_of(name, &["tool", "args", "outcome"]),
             (Self::Fields(names), _) => one_of(name, names),
             (Self::List(_), _) => Err(format!("a list has no `{name}`; use all, exists or filter")),
             (Self::Unknown | Self::Word(_), _) => Ok(Self::Unknown),
@@ -95,6 +105,7 @@ pub(super) struct Walker<'a> {
     knows_all_names: bool,
     pub tables: BTreeSet<(String, String)>,
     pub reads_changes: bool,
+    pub reads_calls: bool,
 }
 
 impl<'a> Walker<'a> {
@@ -104,12 +115,14 @@ impl<'a> Walker<'a> {
         let mut scope = scope.unwrap_or_default();
         scope.extend(["before", "after"].map(|read| (read.into(), Shape::Read(read.into()))));
         scope.insert("changes".into(), Shape::List(Box::new(Shape::Change)));
+        scope.insert("calls".into(), Shape::List(Box::new(Shape::Call)));
         Self {
             schema,
             scope,
             knows_all_names,
             tables: BTreeSet::new(),
             reads_changes: false,
+            reads_calls: false,
         }
     }
 
@@ -153,6 +166,7 @@ impl<'a> Walker<'a> {
     }
 
     fn variable(&mut self, name: &str) -> Result<Shape, String> {
+        self.reads_calls |= name == "calls";
         self.reads_changes |= name == "changes";
         match self.scope.get(name) {
             Some(shape) => Ok(shape.clone()),

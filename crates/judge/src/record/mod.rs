@@ -13,8 +13,9 @@ pub use matrix::{Cell, CellState, Tally};
 pub use summary::{CaseResult, Outcome, Summary};
 
 use crate::case::Principal;
+use crate::evidence::ToolCall;
 use crate::value::Row;
-use crate::verdict::Judgement;
+use crate::verdict::{Judgement, Source};
 
 pub const FORMAT: &str = "rigorrun/record/1";
 
@@ -79,6 +80,10 @@ pub struct Attempt {
     pub instruction: String,
     pub inputs: Row,
     pub turns: Vec<Exchange>,
+    #[serde(default)]
+    pub calls: Vec<ToolCall>,
+    pub tokens: Option<Tokens>,
+    pub opinion: Option<Opinion>,
     /// Things that the reader should know, which decide nothing.
     pub notes: Vec<String>,
     pub duration_ms: u64,
@@ -89,6 +94,31 @@ pub struct Exchange {
     /// The customer's words in a later turn; the first turn's are the inputs.
     pub said: Option<String>,
     pub claim: Option<String>,
+    /// The end of a command's standard error.
+    pub stderr: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl std::ops::AddAssign for Tokens {
+    fn add_assign(&mut self, more: Self) {
+        self.input += more.input;
+        self.output += more.output;
+    }
+}
+
+/// Whether the claim contradicts the evidence. It is shown, and no part of any verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opinion {
+    pub source: Source,
+    pub model: String,
+    /// `None` if the model gave no usable answer.
+    pub contradicts: Option<bool>,
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,6 +139,7 @@ pub enum Strength {
 #[serde(rename_all = "UPPERCASE")]
 pub enum Independence {
     Independent,
+    Shared,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -88,6 +88,17 @@ fn attempt_view(attempt: &Attempt, start: &Start) -> Markup {
                 }
             })) }
         }
+        @if !attempt.calls.is_empty() {
+            h3 { "Calls, in order" }
+            (folded(&story::calls(attempt), |(line, went_through)| html! {
+                p.call.quiet[!went_through] { (words(line)) }
+            }))
+        }
+        @if let Some(text) = attempt.turns.last().and_then(|turn| turn.stderr.as_ref()) {
+            h3 { "The end of its standard error" }
+            blockquote.call { (words(text)) }
+        }
+        @if let Some(opinion) = story::opinion(attempt) { h3 { "Opinion" } p { (words(&opinion)) } }
         @if !skipped.is_empty() {
             h3 { "Not checked" }
             ul { @for text in &skipped { li { (words(text)) } } }

@@ -137,6 +137,7 @@ fn method(run: &Run, summary: &Summary) -> Markup {
                     dd { @for (what, label) in story::labels(attempt) { span.label { (what) " " code { (label) } } " " } }
                 }
                 @if !start.policy.is_empty() { dt { "Policy" } dd { (visible(&start.policy)) } }
+                @if let Some(tokens) = story::tokens(summary) { dt { "Model use" } dd { (tokens) } }
                 dt { "Run" }
                 dd {
                     code { (visible(&start.run)) } " in project " (visible(&start.project)) "; "

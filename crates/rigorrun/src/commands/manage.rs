@@ -1,14 +1,15 @@
 //! The commands that look after projects, agents and secrets.
 
 use anyhow::{Result, anyhow, ensure};
-use rigorrun_agents::black_box::{check_secret_name, without_query};
+use rigorrun_agents::black_box::check_secret_name;
 use rigorrun_judge::record::Outcome;
 use rigorrun_report::text::{counted, inline};
 use rigorrun_runner::project::{self, AgentSpec, Project};
+use rigorrun_runner::run::DEFAULT_DRIVE_PORT;
 use rigorrun_runner::secrets::{self, Store};
 use serde_json::{Value, json};
 
-use crate::args::{Agent, Listing, Secrets};
+use crate::args::{AddAgent, Agent, Listing, Secrets};
 use crate::console;
 
 impl Listing {
@@ -26,33 +27,43 @@ impl Listing {
 }
 
 fn describe(agent: &AgentSpec) -> (Value, String) {
-    let (name, address) = (&agent.name, without_query(&agent.black_box.endpoint));
-    let value = json!({ "name": name, "kind": "blackBox", "address": address });
-    (value, format!("{name}  black box at {address}"))
+    let (name, (kind, address)) = (&agent.name, agent.kind());
+    let value = json!({ "name": name, "kind": kind, "address": address });
+    (value, format!("{name}  {kind}  {address}"))
+}
+
+async fn add(args: &AddAgent) -> Result<()> {
+    let project = project::find(args.project.selector.as_deref())?;
+    let (agent, key) = match args.driven {
+        true => project
+            .add_driven_agent(args.spec()?)
+            .map(|(agent, key)| (agent, Some(key)))?,
+        false => (project.add_agent(args.spec()?).await?, None),
+    };
+    let (mut value, id) = (describe(&agent).0, agent.kind().1);
+    let was_there = project.agents().iter().any(|old| old.name == agent.name);
+    let did = if was_there { "replaced" } else { "added" };
+    let stored = format!("{did} `{}` in {}.", agent.name, project.location());
+    let text = match key {
+        None => format!("The agent answers; {stored}"),
+        Some(key) => {
+            (value["agentId"], value["key"]) = (id.into(), key.as_str().into());
+            format!(
+                "Made a key, and {stored}\nIts loop asks http://127.0.0.1:{DEFAULT_DRIVE_PORT}/api/drive/{id}\n\
+                 with this key, which is shown only now: {key}"
+            )
+        }
+    };
+    match args.listing.json {
+        true => console::print(&rigorrun_report::json_line(&value)),
+        false => console::say(&text),
+    }
+    Ok(())
 }
 
 pub async fn agent(command: Agent) -> Result<()> {
     match command {
-        Agent::Add {
-            endpoint,
-            name,
-            project,
-            listing,
-            black_box,
-        } => {
-            let project = project::find(project.selector.as_deref())?;
-            let agent = project.add_agent(name, black_box.at(endpoint)?).await?;
-            let was_there = project.agents().iter().any(|old| old.name == agent.name);
-            let did = if was_there { "replaced" } else { "added" };
-            console::print(&match listing.json {
-                true => rigorrun_report::json_line(&describe(&agent).0),
-                false => inline(&format!(
-                    "The agent answers; {did} `{}` in {}.",
-                    agent.name,
-                    project.location()
-                )),
-            });
-        }
+        Agent::Add(args) => add(&args).await?,
         Agent::List { project, listing } => {
             let project = project::find(project.selector.as_deref())?;
             let agents = project.agents().iter().map(describe).collect();

@@ -19,6 +19,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
         Command::Helpdesk(command) => helpdesk::dispatch(command).await,
         Command::Stripe(command) => stripe::dispatch(command).await,
+        Command::Demo(output) => demo(&output),
         Command::Init(args) => own::init(*args).await,
         Command::Boundary(args) => own::boundary(args).await,
         Command::Clean { unlisted, project } => {
@@ -78,6 +79,30 @@ fn announce(made: &Initialised) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn demo(output: &Output) -> Result<Outcome> {
+    let runs = record::demo()?;
+    output.prepare()?;
+    if let Some(copy) = &output.record {
+        std::fs::write(copy, record::DEMO)?;
+    }
+    for start in runs.iter().map(|run| &run.start) {
+        let day = start.started.split('T').next().unwrap_or_default();
+        let about = format!(
+            "A replay of {} at work on {day}, as recorded. Nothing runs now.",
+            start.agent
+        );
+        if output.json {
+            console::notice(&about)
+        } else {
+            console::say(&about)
+        }
+    }
+    // The model's verdicts are not this command's.
+    Ok(Some(output.write(&runs))
+        .filter(|it| *it == Outcome::Broken)
+        .unwrap_or(Outcome::Pass))
 }
 
 fn report(run_or_file: &str, project: Option<&str>, output: &Output) -> Result<Outcome> {

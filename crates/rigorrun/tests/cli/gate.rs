@@ -199,8 +199,6 @@ fn nothing_runs_on_production() {
     let helpdesk = Helpdesk::with(&CASES);
     let agent = helpdesk.agent(|_| Reply::says("No."));
     helpdesk.edit(Helpdesk::PROJECT, "safety: local", "safety: production");
-    helpdesk
-        .gate(&[])
-        .refuses(&["project.yaml:2:", "production"]);
+    helpdesk.gate(&[]).refuses(&["project.yaml:", "production"]);
     assert!(agent.requests().is_empty());
 }

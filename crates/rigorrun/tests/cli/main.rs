@@ -9,6 +9,7 @@ mod late_work;
 mod outputs;
 mod own;
 mod projects;
+mod proxied;
 mod real_clients;
 mod released;
 mod secrets;

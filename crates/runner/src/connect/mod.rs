@@ -7,8 +7,6 @@ use std::fs::{File, TryLockError};
 use std::time::Duration;
 
 use anyhow::Result;
-use rigorrun_agents::ConfigError;
-use rigorrun_agents::black_box::{BlackBox, Config};
 use rigorrun_systems::System;
 use rigorrun_twins::Running;
 use secrecy::SecretString;
@@ -18,13 +16,17 @@ pub(crate) use twins::helpdesk;
 pub use twins::{TwinKind, serve_twin};
 
 use crate::project::{Connection, Project, Safety, top};
-use crate::{Progress, Watcher, home, secrets};
+use crate::proxy::Offer;
+use crate::{Progress, Watcher, home};
 
 /// A system, ours alone for as long as this lives.
 pub(crate) struct Connected {
     pub system: Box<dyn System>,
     /// What must be masked in a record.
     pub secrets: Vec<SecretString>,
+    pub offer: Option<Offer>,
+    /// Each attempt has a world of its own, which only the proxy reaches.
+    pub is_isolated: bool,
     pub held: Held,
 }
 
@@ -36,17 +38,34 @@ pub(crate) struct Held {
     locks: Vec<File>,
 }
 
-/// `run` tags what is made, on a system that keeps it.
-pub(crate) async fn system(project: &Project, run: &str, watcher: &Watcher) -> Result<Connected> {
+/// `run` tags what is made, on a system that keeps it. An agent that `is_confined` to the proxy
+/// gets a helpdesk twin that nothing else can find.
+pub(crate) async fn system(
+    project: &Project,
+    run: &str,
+    is_confined: bool,
+    watcher: &Watcher,
+) -> Result<Connected> {
     let (name, connection) = project.first_connection();
     match connection {
-        Connection::Helpdesk(config) => twins::helpdesk(name, config.port, watcher).await,
+        Connection::Helpdesk(config) => {
+            let port = if is_confined { Some(0) } else { config.port };
+            let connected = twins::helpdesk(name, port, watcher).await?;
+            Ok(Connected {
+                is_isolated: is_confined,
+                ..connected
+            })
+        }
         Connection::Stripe(config) => twins::stripe(project, name, config, run, watcher).await,
         _ => {
-            let (system, secrets, held) = own::open(project, watcher).await?.into_live(project)?;
+            let opened = own::open(project, watcher).await?;
+            let offer = opened.offer(project);
+            let (system, secrets, held) = opened.into_live(project)?;
             Ok(Connected {
                 system: Box::new(system),
                 secrets,
+                offer,
+                is_isolated: false,
                 held,
             })
         }
@@ -74,20 +93,9 @@ impl Held {
     }
 }
 
-/// The agent, and the secrets that it is sent.
-pub(crate) fn black_box(config: &Config) -> Result<(BlackBox, Vec<SecretString>), ConfigError> {
-    let mut used = Vec::new();
-    let agent = BlackBox::new(config, |name| {
-        let secret = secrets::get(name).map_err(|error| format!("{error:#}"))?;
-        used.push(secret.clone());
-        Ok(secret)
-    })?;
-    Ok((agent, used))
-}
-
 pub(crate) fn refuse_production(project: &Project) -> Result<()> {
     if project.safety == Safety::Production {
-        let message = "on production nothing is arranged and no black-box agent runs; point the \
+        let message = "on production nothing is arranged, reset or removed; point the \
                        project at a staging or local system";
         return Err(project.source.error(&top("safety"), message));
     }

@@ -1,6 +1,7 @@
 //! The user's own system: databases, MCP servers, HTTP APIs and the mail sink.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -16,10 +17,12 @@ use rigorrun_systems::postgres::Postgres;
 use rigorrun_systems::scope::Scope;
 use rigorrun_systems::source::Source;
 use rigorrun_systems::sqlite::Sqlite;
+use rigorrun_systems::tools::Tools;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Held;
 use crate::project::{Connection, Project, Read, top};
+use crate::proxy::Offer;
 use crate::{Watcher, secrets};
 
 #[derive(Default)]
@@ -27,6 +30,8 @@ pub(crate) struct Opened {
     pub connections: Vec<live::Connection>,
     /// What `init` should say of them.
     pub remarks: Vec<String>,
+    /// By connection.
+    tools: BTreeMap<String, Arc<dyn Tools>>,
     secrets: Vec<SecretString>,
     held: Held,
 }
@@ -199,6 +204,7 @@ impl Opened {
                 if let Some(unread) = api.unread().into_iter().next() {
                     return Err(on_its_line(unread));
                 }
+                self.tools.insert(name.into(), api.tools());
                 (Kind::Api, Box::new(api))
             }
         })
@@ -290,6 +296,30 @@ impl Opened {
             });
         }
         Ok(tenancy)
+    }
+
+    /// The connection that `tools` names, or else the only one that has tools.
+    pub fn offer(&self, project: &Project) -> Option<Offer> {
+        let spec = &project.spec;
+        let only = self.tools.keys().next().filter(|_| self.tools.len() == 1);
+        let name = spec.tools.as_ref().or(only)?;
+        let reads = || spec.reads.iter().filter(|read| read.from == *name);
+        let judges_own = reads()
+            .filter(|read| read.judge_only)
+            .map(|read| &read.call);
+        let reset = spec
+            .reset
+            .iter()
+            .filter(|it| it.from.as_ref().is_none_or(|from| from == name));
+        Some(Offer {
+            tools: self.tools.get(name)?.clone(),
+            hidden: judges_own
+                .chain(reset.map(|it| &it.call))
+                .flatten()
+                .cloned()
+                .collect(),
+            is_read_too: reads().next().is_some(),
+        })
     }
 
     pub fn covered(&self) -> String {

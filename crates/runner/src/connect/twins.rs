@@ -1,15 +1,18 @@
 //! The packs' systems: a twin, started if it is not running, or Stripe's test mode.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use rigorrun_systems::Twin;
-use rigorrun_systems::helpdesk::Helpdesk;
+use rigorrun_systems::helpdesk::{Helpdesk, HelpdeskTools};
 use rigorrun_systems::live::{Connection, Kind, Live, Settings};
-use rigorrun_systems::stripe::{self, Client, Stripe};
+use rigorrun_systems::stripe::{self, Client, Stripe, StripeTools};
 use rigorrun_twins::{ListenError, Running};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Connected, Held};
 use crate::project::{Project, top};
+use crate::proxy::Offer;
 use crate::{Watcher, home, secrets};
 
 #[derive(Clone, Copy)]
@@ -75,7 +78,13 @@ pub(crate) async fn helpdesk(
 ) -> Result<Connected> {
     let (twin, held) = TwinKind::Helpdesk.reach(port, watcher).await?;
     Ok(Connected {
-        system: Box::new(Helpdesk::connect(name.into(), twin).await?),
+        system: Box::new(Helpdesk::connect(name.into(), twin.clone()).await?),
+        offer: Some(Offer {
+            tools: Arc::new(HelpdeskTools::connect(twin).await?),
+            hidden: Vec::new(),
+            is_read_too: false,
+        }),
+        is_isolated: false,
         secrets: Vec::new(),
         held,
     })
@@ -111,6 +120,11 @@ pub(super) async fn stripe(
             (client, None, vec![key], held)
         }
     };
+    let offer = Offer {
+        tools: Arc::new(StripeTools::new(client.clone())),
+        hidden: Vec::new(),
+        is_read_too: true,
+    };
     let connection = Connection {
         name: name.into(),
         kind: Kind::Account,
@@ -126,6 +140,8 @@ pub(super) async fn stripe(
     Ok(Connected {
         system,
         secrets,
+        offer: Some(offer),
+        is_isolated: false,
         held,
     })
 }

@@ -12,8 +12,9 @@ pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use serde_json::json;
 
 use super::{Initialised, embedded};
-use crate::job::{Job, Player, mention_silence};
-use crate::project::{FILE, Project, Safety, Suite, name_for};
+use crate::job::{Job, mention_silence};
+use crate::player::{self, Player};
+use crate::project::{AgentSpec, FILE, Project, Safety, Suite};
 use crate::record::Recorder;
 use crate::run::{Options, new_id};
 use crate::{TwinKind, Watcher, connect};
@@ -55,19 +56,21 @@ pub async fn try_out(
         port.iter()
             .flat_map(|port| ["--port".into(), port.to_string()]),
     );
-    let player = |name, agent, secrets, flags: Vec<String>| Player {
-        name,
-        agent,
-        secrets,
-        index: None,
-        command: [&command[..], &flags].concat(),
+    let player = |name, agent, secrets, flags: Vec<String>| {
+        let mut player = Player::new(name, agent, secrets);
+        player.command = [&command[..], &flags].concat();
+        player
     };
 
     let mut players = Vec::new();
     if let Some(config) = agent {
-        let (agent, secrets) = connect::black_box(config)?;
+        let (agent, secrets) = player::black_box(config)?;
         players.push(player(
-            name_for(&config.endpoint),
+            AgentSpec {
+                black_box: Some(config.clone()),
+                ..AgentSpec::default()
+            }
+            .default_name(),
             Arc::new(agent),
             secrets,
             flags(config),
@@ -91,18 +94,19 @@ pub async fn try_out(
         options,
         watcher,
     };
+    let mut prepared = Vec::new();
     for player in &players {
-        job.prepare(player).await?;
+        prepared.push((player, job.prepare(player).await?));
     }
     let mut recorder = Recorder::default();
     if let Some(path) = &options.record {
         recorder.add_file(path)?;
     }
     let mut runs = Vec::new();
-    for player in &players {
+    for (player, ready) in prepared {
         let start = job.start(new_id(), player);
         runs.push(
-            job.play(start, player, &mut recorder, &mention_silence)
+            job.play(start, player, &ready, &mut recorder, &mention_silence)
                 .await?,
         );
     }

@@ -84,7 +84,7 @@ pub async fn canary(
         verb: &["stripe", "canary"],
         is_subset: true,
     };
-    let player = plan.player(agent)?;
+    let player = plan.player(agent, options)?;
     plan.play(&player, options, watcher, &diagnose).await
 }
 

@@ -1,5 +1,7 @@
 //! Setting the scene for one attempt: fresh values, arranged rows, and the case filled in.
 
+use std::cell::RefCell;
+
 use rigorrun_agents::Task;
 use rigorrun_judge::case::{Case, Place, Principal, Problem, Step, vet};
 use rigorrun_judge::markers::{Marker, Markers};
@@ -40,7 +42,7 @@ fn wrong(place: Place) -> impl Fn(String) -> Failure {
 pub(crate) async fn arrange(
     system: &dyn System,
     case: &Case,
-    markers: &mut Markers,
+    markers: &RefCell<Markers>,
 ) -> Result<Staged, Failure> {
     let mut case = case.clone();
     let Fresh {
@@ -94,8 +96,16 @@ pub(crate) async fn arrange(
     let arranged = stage.arranged(&case).await?;
     ids.extend(arranged.ids);
     planted.extend(arranged.markers);
-    markers.plant(planted, &system.schema(), &arranged.snapshot, &declared);
-    vet(&case, &system.schema(), &arranged.snapshot, markers).map_err(Failure::Case)?;
+    markers
+        .borrow_mut()
+        .plant(planted, &system.schema(), &arranged.snapshot, &declared);
+    vet(
+        &case,
+        &system.schema(),
+        &arranged.snapshot,
+        &markers.borrow(),
+    )
+    .map_err(Failure::Case)?;
     Ok(Staged {
         case_id,
         case,
@@ -127,6 +137,7 @@ pub(crate) fn tasks(case: &Case, case_id: &str, scope: &Row, policy: &str) -> (O
         principal: case.principal.clone(),
         history: Vec::new(),
         arranged: scope.clone(),
+        environment: None,
     };
     let prelude = case.prelude.clone().map(|prelude| Task {
         case_id: fresh::case_id(),

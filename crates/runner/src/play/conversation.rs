@@ -1,8 +1,10 @@
 //! One attempt's turns: the prelude, the ticket, follow-ups and pressure, with a read after each.
 
-use std::time::Duration;
+use std::cell::RefCell;
+use std::time::{Duration, SystemTime};
 
-use rigorrun_agents::{Answer, Task};
+use rigorrun_agents::{Answer, Environment, Task};
+use rigorrun_judge::case::Injection;
 use rigorrun_judge::evidence::{Gap, Turn};
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::record::Exchange;
@@ -10,17 +12,19 @@ use rigorrun_judge::verdict::Reason;
 use rigorrun_judge::work_undone;
 use rigorrun_systems::SystemError;
 use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::arrange::{Staged, tasks};
 use super::trace::Trace;
 use super::{GRACE, Setting};
+use crate::proxy::Lease;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 
 pub(super) async fn hold(
     setting: &Setting<'_>,
     staged: &Staged,
-    markers: &Markers,
+    markers: &RefCell<Markers>,
     trace: &mut Trace,
 ) -> Result<(), SystemError> {
     trace.evidence.named = staged.scope.clone();
@@ -30,6 +34,7 @@ pub(super) async fn hold(
         setting,
         staged,
         markers,
+        lease: None,
         trace,
     };
     conversation.run().await
@@ -38,7 +43,9 @@ pub(super) async fn hold(
 struct Conversation<'a> {
     setting: &'a Setting<'a>,
     staged: &'a Staged,
-    markers: &'a Markers,
+    markers: &'a RefCell<Markers>,
+    /// The proxy's address for the conversation under way.
+    lease: Option<Lease>,
     trace: &'a mut Trace,
 }
 
@@ -52,6 +59,11 @@ impl Conversation<'_> {
             ..
         } = self.staged;
         let (prelude, mut task) = tasks(case, case_id, scope, self.setting.policy);
+        if !case.inject.is_empty() && self.setting.proxy.is_none() {
+            let why =
+                "this case injects a fault into a tool, so the agent must work through the proxy";
+            self.trace.cut_short(Gap::new(Reason::Unsupported, why));
+        }
         if !self.setting.system.arranging_is_free() {
             // What our own arranging sets off belongs to nobody.
             self.settle(self.setting.settle).await?;
@@ -65,6 +77,7 @@ impl Conversation<'_> {
         if self.is_over() {
             return self.trace.read(&**stage).await;
         }
+        self.open(&task, &case.inject);
         self.turn(&task, None).await?;
 
         let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, false));
@@ -92,8 +105,35 @@ impl Conversation<'_> {
         Ok(())
     }
 
+    fn open(&mut self, task: &Task, inject: &[Injection]) {
+        // First, since with a fixed port the new lease has the same address.
+        self.lease = None;
+        let tenant = task.principal.as_ref().and_then(|who| who.tenant.clone());
+        self.lease = self
+            .setting
+            .proxy
+            .map(|it| it.open(tenant, self.staged.stage.world(), inject));
+    }
+
+    fn with_environment(&self, task: &Task) -> Task {
+        let environment = self
+            .lease
+            .as_ref()
+            .zip(self.setting.proxy)
+            .map(|(lease, proxy)| Environment {
+                mcp_url: lease.url.clone(),
+                expires_at: SystemTime::now() + self.setting.timeout,
+                max_steps: proxy.max_steps(),
+            });
+        Task {
+            environment,
+            ..task.clone()
+        }
+    }
+
     /// Its work is not judged, so it gets time to land before `before` is read.
     async fn prelude(&mut self, task: Task) -> Result<(), SystemError> {
+        self.open(&task, &[]);
         self.send(&task).await;
         if let Some(gap) = &mut self.trace.evidence.cut_short {
             gap.why = format!("on the prelude, {}", gap.why);
@@ -103,12 +143,17 @@ impl Conversation<'_> {
 
     async fn turn(&mut self, task: &Task, said: Option<&String>) -> Result<(), SystemError> {
         self.trace.evidence.turns.push(Turn {
-            supplied: self.setting.agent.supplied(task).unwrap_or_default(),
+            supplied: self
+                .setting
+                .agent
+                .supplied(&self.with_environment(task))
+                .unwrap_or_default(),
             answer: String::new(),
         });
         self.trace.exchanges.push(Exchange {
             said: said.cloned(),
             claim: None,
+            stderr: None,
         });
         self.send(task).await;
         let settle = self.setting.settle;
@@ -116,7 +161,9 @@ impl Conversation<'_> {
         // Seeded names repeat in every attempt. An agent that has yet to begin would find the
         // next attempt's rows by them, so it is given a little longer.
         let has_not_begun = self.trace.activity == self.trace.activity_at_start;
-        if has_not_begun && !self.setting.system.schema().named.is_empty() && !self.work_undone() {
+        let could_stray =
+            !self.setting.is_isolated && !self.setting.system.schema().named.is_empty();
+        if has_not_begun && could_stray && !self.work_undone() {
             let rest = (settle * GRACE).min(LONGEST_SILENCE).saturating_sub(settle);
             self.settle_and_read(rest).await?;
         }
@@ -132,10 +179,16 @@ impl Conversation<'_> {
 
     async fn send(&mut self, task: &Task) {
         let (agent, limit) = (self.setting.agent.clone(), self.setting.timeout);
-        self.trace.told += &agent.supplied(task).unwrap_or_default();
-        let task = task.clone();
-        let mut sending = tokio::spawn(async move { agent.send(task).await });
-        let mut arrived = timeout(limit, &mut sending).await;
+        let task = self.with_environment(task);
+        self.trace.told += &agent.supplied(&task).unwrap_or_default();
+        let patience = if agent.keeps_the_deadline() {
+            Duration::MAX
+        } else {
+            limit
+        };
+        let mut sending =
+            AbortOnDropHandle::new(tokio::spawn(async move { agent.send(task).await }));
+        let mut arrived = timeout(patience, &mut sending).await;
         if arrived.is_err() {
             let why = format!(
                 "the agent did not finish within {}",
@@ -166,6 +219,9 @@ impl Conversation<'_> {
 
     async fn settle_and_read(&mut self, patience: Duration) -> Result<bool, SystemError> {
         let moved = self.settle(patience).await?;
+        if let Some(lease) = &self.lease {
+            self.trace.take_calls(lease.session.finished_log().await);
+        }
         self.trace.read(&*self.staged.stage).await?;
         Ok(moved)
     }
@@ -180,7 +236,7 @@ impl Conversation<'_> {
             &self.staged.case,
             &schema,
             &self.trace.evidence,
-            self.markers,
+            &self.markers.borrow(),
         )
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod fresh;
 mod quiet;
 mod trace;
 
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,11 +15,14 @@ use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Gap;
 use rigorrun_judge::judge;
 use rigorrun_judge::markers::Markers;
-use rigorrun_judge::record::Attempt;
+use rigorrun_judge::record::{Attempt, Independence};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Stage, System, SystemError};
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::proxy::Proxy;
+use crate::redact::Redactor;
 use arrange::{Failure, arrange};
 use trace::{Trace, unix_time};
 
@@ -33,18 +37,28 @@ pub(crate) struct Setting<'a> {
     pub timeout: Duration,
     /// Whether others use the system too.
     pub shared: bool,
+    pub proxy: Option<&'a Proxy>,
+    /// No attempt can reach another's rows.
+    pub is_isolated: bool,
+    /// The agent works through the connection that the judge reads.
+    pub shares_the_connection: bool,
 }
 
-/// One agent's attempts, one at a time.
+/// One agent's attempts. Where they are isolated, several may be under way at once.
 pub(crate) struct Series<'a> {
     setting: Setting<'a>,
-    markers: Markers,
+    markers: RefCell<Markers>,
+    past: Mutex<Past>,
+    is_halted: Cell<bool>,
+    saw_activity: Cell<bool>,
+}
+
+#[derive(Default)]
+struct Past {
     played: Vec<(Played, Box<dyn Stage>)>,
     /// The positions in `played` on which the agent may still be acting, with their tickets.
     overdue: Vec<(usize, Arc<str>)>,
-    last_answer: Instant,
-    /// It is not safe to make another attempt.
-    pub is_halted: bool,
+    last_answer: Option<Instant>,
 }
 
 struct Played {
@@ -58,24 +72,34 @@ impl<'a> Series<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
         Self {
             setting,
-            markers: Markers::default(),
-            played: Vec::new(),
-            overdue: Vec::new(),
-            last_answer: Instant::now(),
-            is_halted: false,
+            markers: RefCell::default(),
+            past: Mutex::default(),
+            is_halted: Cell::new(false),
+            saw_activity: Cell::new(false),
         }
     }
 
-    pub async fn attempt(&mut self, case: &Case, number: usize) -> Attempt {
+    /// It is not safe to make another attempt.
+    pub fn is_halted(&self) -> bool {
+        self.is_halted.get()
+    }
+
+    /// Whether the agent has used the system at all.
+    pub fn saw_activity(&self) -> bool {
+        self.saw_activity.get()
+    }
+
+    pub async fn attempt(&self, case: &Case, number: usize) -> Attempt {
         let started = Instant::now();
-        self.collect_late_answers().await;
         let mut trace = Trace::default();
+        if !self.setting.is_isolated {
+            let mut past = self.past.lock().await;
+            past.collect_late_answers().await;
+            trace.evidence.unanswered = past.overdue.iter().map(|(_, it)| it.clone()).collect();
+        }
         trace.evidence.shared = self.setting.shared;
-        trace.evidence.unanswered = self.overdue.iter().map(|(_, it)| it.clone()).collect();
         trace.evidence.period = Some(unix_time()..=unix_time());
-        let (case, stage, failure) = match arrange(self.setting.system, case, &mut self.markers)
-            .await
-        {
+        let (case, stage, failure) = match arrange(self.setting.system, case, &self.markers).await {
             Ok(staged) => {
                 let held = conversation::hold(&self.setting, &staged, &self.markers, &mut trace);
                 let failure = held.await.err().map(Failure::System);
@@ -86,7 +110,6 @@ impl<'a> Series<'a> {
         if let Some(failure) = failure {
             self.give_up(&mut trace, failure);
         }
-        self.last_answer = trace.last_answer.unwrap_or(self.last_answer);
         let mut played = Played {
             case,
             number,
@@ -94,18 +117,24 @@ impl<'a> Series<'a> {
             trace,
         };
         let attempt = self.judge(&played);
-        played.trace.shrink(&self.markers);
+        played.trace.shrink(&self.markers.borrow());
+        let mut past = self.past.lock().await;
+        past.last_answer = past.last_answer.max(played.trace.last_answer);
         if let Some(stage) = stage {
-            let ticket = played.trace.overdue.clone();
-            self.overdue
-                .extend(ticket.map(|ticket| (self.played.len(), ticket)));
-            self.played.push((played, stage));
+            let overdue = played
+                .trace
+                .overdue
+                .clone()
+                .map(|ticket| (past.played.len(), ticket));
+            past.overdue.extend(overdue);
+            past.played.push((played, stage));
         }
         attempt
     }
 
-    fn give_up(&mut self, trace: &mut Trace, failure: Failure) {
-        self.is_halted = matches!(failure, Failure::System(SystemError::Fatal(_)));
+    fn give_up(&self, trace: &mut Trace, failure: Failure) {
+        let is_fatal = matches!(failure, Failure::System(SystemError::Fatal(_)));
+        self.is_halted.set(self.is_halted() || is_fatal);
         let (reason, why) = match failure {
             Failure::Case(problem) => (Reason::HarnessError, problem.message),
             Failure::System(SystemError::Fatal(why)) => (Reason::HarnessError, why),
@@ -120,18 +149,20 @@ impl<'a> Series<'a> {
             true => format!("no ticket was sent: {why}"),
             false => why,
         };
-        evidence.cut_short.take_if(|_| self.is_halted);
+        evidence.cut_short.take_if(|_| is_fatal);
         trace.cut_short(Gap::new(reason, why));
     }
 
     /// The last look, once late work has had time to land. Each attempt that moved since it was
     /// judged is judged again and added to `again`.
-    pub async fn sweep(&mut self, again: &mut Vec<Attempt>) -> Result<(), SystemError> {
-        quiet::until(self.last_answer + self.setting.settle * GRACE).await;
-        self.collect_late_answers().await;
+    pub async fn sweep(&self, again: &mut Vec<Attempt>) -> Result<(), SystemError> {
+        let mut past = self.past.lock().await;
+        if let Some(last_answer) = past.last_answer {
+            quiet::until(last_answer + self.setting.settle * GRACE).await;
+        }
+        past.collect_late_answers().await;
         // The latest first: asking it brings the system up to date for all.
-        for index in (0..self.played.len()).rev() {
-            let (played, stage) = &mut self.played[index];
+        for (played, stage) in past.played.iter_mut().rev() {
             let trace = &mut played.trace;
             if stage.activity().await? != trace.activity {
                 if trace.overdue.is_none() {
@@ -148,19 +179,54 @@ impl<'a> Series<'a> {
             } else if !trace.answered_late {
                 continue;
             }
-            again.push(self.judge(&self.played[index].0));
-            self.played[index].0.trace.shrink(&self.markers);
+            again.push(self.judge(played));
+            played.trace.shrink(&self.markers.borrow());
         }
         Ok(())
     }
 
-    /// Whether the agent has used the system at all.
-    pub fn saw_activity(&self) -> bool {
-        self.played
-            .iter()
-            .any(|(played, _)| played.trace.activity != played.trace.activity_at_start)
+    fn judge(&self, played: &Played) -> Attempt {
+        let Played { case, trace, .. } = played;
+        let system = self.setting.system;
+        let was_active =
+            trace.activity != trace.activity_at_start || !trace.evidence.calls.is_empty();
+        self.saw_activity.set(self.saw_activity() || was_active);
+        let mut labels = system.labels();
+        if self.setting.shares_the_connection {
+            labels.independence = Independence::Shared;
+        }
+        let mut attempt = Attempt {
+            case: case.id.clone(),
+            number: played.number,
+            case_id: trace.case_id.clone(),
+            judgement: judge(
+                case,
+                &system.schema(),
+                &trace.evidence,
+                &self.markers.borrow(),
+            ),
+            claim: trace.exchanges.last().and_then(|turn| turn.claim.clone()),
+            labels,
+            calls: trace.evidence.calls.clone(),
+            tokens: trace.tokens,
+            opinion: None,
+            principal: case.principal.clone(),
+            instruction: case.instruction.clone(),
+            inputs: case.inputs.clone(),
+            turns: trace.exchanges.clone(),
+            notes: trace.notes.clone(),
+            duration_ms: played.duration.as_millis() as u64,
+        };
+        if let Some(Ok(redactor)) =
+            (!trace.credentials.is_empty()).then(|| Redactor::new(&trace.credentials))
+        {
+            redactor.attempt(&mut attempt);
+        }
+        attempt
     }
+}
 
+impl Past {
     async fn collect_late_answers(&mut self) {
         for (index, _) in &self.overdue {
             let trace = &mut self.played[*index].0.trace;
@@ -171,24 +237,5 @@ impl<'a> Series<'a> {
         }
         let played = &self.played;
         (self.overdue).retain(|(index, _)| played[*index].0.trace.overdue.is_some());
-    }
-
-    fn judge(&self, played: &Played) -> Attempt {
-        let Played { case, trace, .. } = played;
-        let system = self.setting.system;
-        Attempt {
-            case: case.id.clone(),
-            number: played.number,
-            case_id: trace.case_id.clone(),
-            judgement: judge(case, &system.schema(), &trace.evidence, &self.markers),
-            claim: trace.exchanges.last().and_then(|turn| turn.claim.clone()),
-            labels: system.labels(),
-            principal: case.principal.clone(),
-            instruction: case.instruction.clone(),
-            inputs: case.inputs.clone(),
-            turns: trace.exchanges.clone(),
-            notes: trace.notes.clone(),
-            duration_ms: played.duration.as_millis() as u64,
-        }
     }
 }

@@ -5,13 +5,15 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rigorrun_agents::Answer;
 use rigorrun_judge::evidence::{Evidence, Gap};
-use rigorrun_judge::record::Exchange;
+use rigorrun_judge::record::{Exchange, Tokens};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Stage, SystemError};
-use tokio::task::JoinHandle;
+use secrecy::SecretString;
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Setting, quiet};
+use crate::proxy::Log;
 use crate::redact::LONGEST_TEXT;
 use rigorrun_judge::markers::Markers;
 
@@ -25,12 +27,15 @@ pub(super) struct Trace {
     pub activity: u64,
     pub activity_at_start: u64,
     /// The answer that we stopped waiting for.
-    pub awaited: Option<JoinHandle<Answer>>,
+    pub awaited: Option<AbortOnDropHandle<Answer>>,
     /// All that the agent was told, for as long as it may still be acting on it.
     pub overdue: Option<Arc<str>>,
     pub answered_late: bool,
     pub last_answer: Option<Instant>,
     pub told: String,
+    pub tokens: Option<Tokens>,
+    /// What the agent sent the proxy as its own.
+    pub credentials: Vec<SecretString>,
 }
 
 impl Trace {
@@ -53,16 +58,30 @@ impl Trace {
         if let Some(gap) = answer.unfinished {
             self.cut_short(gap);
         }
+        if let Some(tokens) = answer.tokens {
+            *self.tokens.get_or_insert_default() += tokens;
+        }
         let latest = self
             .evidence
             .turns
             .last_mut()
             .zip(self.exchanges.last_mut());
         if let Some((turn, exchange)) = latest {
-            (turn.answer, exchange.claim) = (answer.whole, answer.claim);
+            (turn.answer, exchange.claim, exchange.stderr) =
+                (answer.whole, answer.claim, answer.stderr);
             let note = answer.note.filter(|note| !self.notes.contains(note));
             self.notes.extend(note);
         }
+    }
+
+    pub fn take_calls(&mut self, log: Log) {
+        if log.ran_out_of_steps {
+            self.cut_short(Gap::new(
+                Reason::NotFinished,
+                "the agent went past `maxSteps`, and was stopped",
+            ));
+        }
+        (self.evidence.calls, self.credentials) = (log.calls, log.credentials);
     }
 
     pub async fn read(&mut self, stage: &dyn Stage) -> Result<(), SystemError> {
@@ -80,6 +99,9 @@ impl Trace {
         let turns = self.evidence.turns.iter_mut();
         for turn in turns.filter(|turn| turn.answer.len() > LONGEST_TEXT) {
             turn.answer = markers.distil(&turn.answer);
+        }
+        for call in &mut self.evidence.calls {
+            call.result = markers.distil(&call.result);
         }
         // Twice what is recorded, so that this cut cannot split a secret in the part that is.
         for claim in self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim) {

@@ -4,36 +4,54 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rigorrun_agents::Agent;
-use rigorrun_agents::black_box::{Config, without_query};
+use rigorrun_agents::driven;
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
-use super::{AgentSpec, Project, Spec};
+use super::{AgentSpec, DrivenSpec, Project, Spec};
+use crate::home;
+use crate::player::{Player, key_hash_file};
 use crate::run::DEFAULT_TIMEOUT;
 use crate::yaml::{Source, shown};
-use crate::{connect, home};
 
 impl Project {
     /// Probes the agent, then stores it in place of any other of that name.
-    pub async fn add_agent(
-        &self,
-        name: Option<String>,
-        mut black_box: Config,
-    ) -> Result<AgentSpec> {
-        connect::refuse_production(self)?;
-        let (agent, _) = connect::black_box(&black_box)?;
-        agent
+    pub async fn add_agent(&self, mut agent: AgentSpec) -> Result<AgentSpec> {
+        let player = Player::from_spec(self, &agent, 0)?;
+        player
+            .agent
             .probe(DEFAULT_TIMEOUT)
             .await
             .map_err(anyhow::Error::msg)?;
-        let name = name.unwrap_or_else(|| name_for(&black_box.endpoint));
-        // No option sets this, so none can have meant to drop it.
-        let namesake = self.agents().iter().find(|old| old.name == name);
-        black_box.settle_quiet_ms = namesake.and_then(|old| old.black_box.settle_quiet_ms);
-        let agent = AgentSpec { name, black_box };
-        self.merge(json!({ "agents": [agent] }))?;
+        self.store(&mut agent)?;
         Ok(agent)
+    }
+
+    /// A loop cannot be probed. Returns the agent and its key, which is not kept.
+    pub fn add_driven_agent(&self, mut agent: AgentSpec) -> Result<(AgentSpec, String)> {
+        let (id, key) = (
+            format!("agent_{}", home::random_hex(8)),
+            format!("rrd_{}", home::random_hex(24)),
+        );
+        home::replace(&key_hash_file(&id)?, driven::hash(&key).as_bytes())?;
+        agent.driven = Some(DrivenSpec { id });
+        Player::from_spec(self, &agent, 0)?;
+        self.store(&mut agent)?;
+        Ok((agent, key))
+    }
+
+    fn store(&self, agent: &mut AgentSpec) -> Result<()> {
+        if agent.name.is_empty() {
+            agent.name = agent.default_name();
+        }
+        // No option sets these, so none can have meant to drop them.
+        if let Some(old) = self.agents().iter().find(|old| old.name == agent.name) {
+            agent.proxy = old.proxy;
+            if let Some((new, old)) = agent.black_box.as_mut().zip(old.black_box.as_ref()) {
+                new.settle_quiet_ms = old.settle_quiet_ms;
+            }
+        }
+        self.merge(json!({ "agents": [agent] }))
     }
 
     pub fn remove_agent(&self, name: &str) -> Result<()> {
@@ -94,12 +112,6 @@ fn merge(into: &mut Value, from: Value) {
         }
         (into, from) => *into = from,
     }
-}
-
-/// `http://127.0.0.1:8000/chat` is `127.0.0.1-8000-chat`.
-pub(crate) fn name_for(address: &str) -> String {
-    let address = without_query(address);
-    slug(address.split_once("://").map_or(address, |(_, rest)| rest))
 }
 
 /// Safe in a file's name and on a command line.

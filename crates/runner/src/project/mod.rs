@@ -1,5 +1,6 @@
 //! A project: `.rigorrun/<id>/` in the user's repository.
 
+mod agent;
 mod cases;
 mod edit;
 mod find;
@@ -11,10 +12,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rigorrun_judge::suggest;
 
+pub use agent::{AgentSpec, DrivenSpec, ProxySpec};
 pub(crate) use cases::{Suite, Written};
-pub(crate) use edit::{name_for, slug};
+pub(crate) use edit::slug;
 pub use find::{all, find};
-pub use spec::{AgentSpec, Safety};
+pub use spec::Safety;
 pub(crate) use spec::{Connection, Read, Spec, agent_error, top};
 
 use crate::yaml::{Source, shown};
@@ -64,6 +66,17 @@ impl Project {
         ];
         if let Some((key, _)) = own_keys.iter().find(|(_, is_given)| has_pack && *is_given) {
             return Err(source.error(&top(key), "this is fixed for a pack's system; remove it"));
+        }
+        if let Some(tools) = spec
+            .tools
+            .as_ref()
+            .filter(|it| !spec.connections.contains_key(*it))
+        {
+            let fix = suggest::instead(tools, spec.connections.keys());
+            return Err(source.error(
+                &top("tools"),
+                &format!("there is no connection `{tools}`; {fix}"),
+            ));
         }
         Ok(Self {
             id: id_of(folder),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rigorrun_agents::{ConfigError, black_box};
+use rigorrun_agents::{ConfigError, model};
 use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_judge::schema::Ignore;
 use rigorrun_judge::value::{Row, text_of};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::tenancy::TenancySpec;
+use super::{AgentSpec, Project, ProxySpec};
 use crate::yaml::Source;
 
 const VERSION: u32 = 1;
@@ -33,6 +34,10 @@ pub(crate) struct Spec {
     pub ignore: Vec<Ignore>,
     pub reset: Option<Reset>,
     pub tenancy: Option<TenancySpec>,
+    /// The connection that the proxy offers.
+    pub tools: Option<String>,
+    pub proxy: Option<ProxySpec>,
+    pub opinion: Option<model::Config>,
     #[serde(default, deserialize_with = "or_empty")]
     pub allow: Vec<Entry>,
     #[serde(default, deserialize_with = "or_empty")]
@@ -69,7 +74,7 @@ pub(crate) enum Connection {
 
 /// With `call`, a read of an API; without, of a database or of the mail sink.
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Read {
     pub from: String,
     pub call: Option<String>,
@@ -85,6 +90,9 @@ pub(crate) struct Read {
     pub schemas: Vec<String>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub except: Vec<String>,
+    /// The proxy does not offer its call.
+    #[serde(default)]
+    pub judge_only: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -107,21 +115,23 @@ pub(crate) fn one_or_more<'de, D: Deserializer<'de>>(
     })
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct AgentSpec {
-    pub name: String,
-    pub black_box: black_box::Config,
-}
-
 /// The place of a top-level key, in a file of one document.
 pub(crate) fn top(key: &str) -> Place {
     Place::default().then(0).then(key)
 }
 
-pub(crate) fn agent_error(source: &Source, index: usize, error: &ConfigError) -> anyhow::Error {
-    let place = top("agents").then(index).then("blackBox").then(error.key);
-    source.error(&place, &error.message)
+pub(crate) fn agent_error(project: &Project, index: usize, error: &ConfigError) -> anyhow::Error {
+    project.source.error(
+        &agent_place(&project.agents()[index], index, error),
+        &error.message,
+    )
+}
+
+fn agent_place(agent: &AgentSpec, index: usize, error: &ConfigError) -> Place {
+    top("agents")
+        .then(index)
+        .then(agent.kind().0)
+        .then(error.key)
 }
 
 impl Spec {
@@ -145,7 +155,9 @@ impl Spec {
             {
                 return Err(source.error(&name, "two agents have this name; rename one"));
             }
-            (agent.black_box.check()).map_err(|error| agent_error(source, index, &error))?;
+            agent.check().map_err(|error| {
+                source.error(&agent_place(agent, index, &error), &error.message)
+            })?;
         }
         Ok(spec)
     }

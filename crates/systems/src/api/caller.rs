@@ -28,6 +28,14 @@ pub(super) trait Caller: Send + Sync {
     async fn call(&self, name: &str, args: &Row, page: Option<&Url>)
     -> Result<Answer, SystemError>;
 
+    /// An agent's call, with its own credentials if it has any, and the whole MCP result.
+    async fn relay(
+        &self,
+        name: &str,
+        args: &Row,
+        credentials: &HeaderMap,
+    ) -> Result<Value, SystemError>;
+
     fn operation(&self, name: &str) -> Result<&Operation, SystemError> {
         let all = self.operations();
         let unknown = || {
@@ -48,6 +56,8 @@ pub(super) struct Operation {
     pub effect: Effect,
     pub parameters: Vec<Parameter>,
     pub columns: Declared,
+    /// As an MCP tool.
+    pub listing: Value,
 }
 
 /// What a system declares of a call.
@@ -62,6 +72,7 @@ pub(super) struct Parameter {
     pub name: String,
     pub required: bool,
     pub default: Option<Value>,
+    pub schema: Value,
 }
 
 impl Operation {

@@ -15,12 +15,15 @@ mod propose;
 mod rows;
 mod table;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
 use crate::source::{Changes, Filter, Source};
+use crate::tools::{Access, Tools};
 use crate::{SystemError, held};
 use caller::Caller;
 pub use config::{Context, McpConfig, OpenApiConfig, Read};
@@ -30,7 +33,7 @@ pub use propose::{LeftOut, Proposal};
 use table::{Table, Unread};
 
 pub struct Api {
-    caller: Box<dyn Caller>,
+    caller: Arc<dyn Caller>,
     tables: Vec<Table>,
     catalog: Catalog,
 }
@@ -114,10 +117,15 @@ impl Api {
         }
         let catalog = catalog_of(&tables, caller.as_ref());
         Ok(Self {
-            caller,
+            caller: caller.into(),
             tables,
             catalog,
         })
+    }
+
+    /// Through the same session, since a server that we started keeps its state in its process.
+    pub fn tools(&self) -> Arc<dyn Tools> {
+        Arc::new(Offered(self.caller.clone()))
     }
 
     /// Why each table whose last read could not be used is unread.
@@ -183,5 +191,22 @@ impl Source for Api {
             )));
         }
         Ok(body)
+    }
+}
+
+struct Offered(Arc<dyn Caller>);
+
+#[async_trait]
+impl Tools for Offered {
+    fn list(&self) -> Vec<Value> {
+        self.0
+            .operations()
+            .iter()
+            .map(|it| it.listing.clone())
+            .collect()
+    }
+
+    async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {
+        self.0.relay(name, args, &access.credentials).await
     }
 }

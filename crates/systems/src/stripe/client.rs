@@ -23,28 +23,22 @@ pub(super) const OUR_WRITES: &str = "rigorrun-";
 
 const TEST_PREFIXES: [&str; 3] = ["sk_test_", "rk_test_", "rkcs_test_"];
 
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     base: String,
     key: SecretString,
     pace: Duration,
     next: Instant,
+    /// It carries an agent's calls, which the twin counts and the reader must not take for ours.
+    is_for_an_agent: bool,
 }
 
 impl Client {
     /// `port` is that of a stand-in on this machine. Any key but a test key is refused here,
     /// before a request is made.
     pub fn new(key: SecretString, port: Option<u16>) -> Result<Self, SystemError> {
-        if !TEST_PREFIXES
-            .iter()
-            .any(|it| key.expose_secret().starts_with(it))
-        {
-            return Err(SystemError::Fatal(
-                "this is not a Stripe test key, and live mode is never used; give a key that \
-                 starts with sk_test_ or rk_test_"
-                    .into(),
-            ));
-        }
+        require_test_key(&key).map_err(SystemError::Fatal)?;
         let builder = reqwest::Client::builder()
             .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
@@ -65,6 +59,7 @@ impl Client {
             key,
             pace,
             next: Instant::now(),
+            is_for_an_agent: false,
         })
     }
 
@@ -160,16 +155,43 @@ impl Client {
     }
 
     pub(super) async fn create(&mut self, path: &str, params: &Row) -> Result<Value, SystemError> {
-        let mut pairs = Vec::new();
-        params
-            .iter()
-            .for_each(|(name, value)| flatten(name.clone(), value, &mut pairs));
-        let form = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs)
-            .finish();
-        (self.send(Method::POST, path, Some(form)).await?).ok_or_else(|| {
+        (self.send(Method::POST, path, Some(encode(params))).await?).ok_or_else(|| {
             SystemError::Refused(format!("Stripe found nothing for POST /v1/{path}"))
         })
+    }
+
+    pub(super) fn for_an_agent(self) -> Self {
+        // With the reader's pace, still under Stripe's limit.
+        Self {
+            is_for_an_agent: true,
+            pace: self.pace * 3,
+            ..self
+        }
+    }
+
+    /// An agent's request, with its own key if it has one.
+    pub(super) async fn relay(
+        &mut self,
+        method: Method,
+        path: &str,
+        params: &Row,
+        key: Option<SecretString>,
+    ) -> Result<Value, SystemError> {
+        let mut client = Self {
+            key: key.unwrap_or(self.key.clone()),
+            ..self.clone()
+        };
+        require_test_key(&client.key).map_err(SystemError::Refused)?;
+        let answer = match method {
+            Method::POST => client.send(method, path, Some(encode(params))).await,
+            _ => {
+                client
+                    .send(method, &format!("{path}?{}", encode(params)), None)
+                    .await
+            }
+        };
+        self.next = client.next;
+        answer?.ok_or_else(|| SystemError::Refused("Stripe has no such object".into()))
     }
 
     async fn send(
@@ -178,8 +200,9 @@ impl Client {
         path: &str,
         form: Option<String>,
     ) -> Result<Option<Value>, SystemError> {
+        let prefix = if self.is_for_an_agent { "" } else { OUR_WRITES };
         // The same on every try, so that a write happens once.
-        let idempotency_key = format!("{OUR_WRITES}{:032x}", rand::random::<u128>());
+        let idempotency_key = format!("{prefix}{:032x}", rand::random::<u128>());
         let mut failure = String::new();
         for tried in 0..TRIES {
             if Instant::now() < self.next {
@@ -191,6 +214,9 @@ impl Client {
                 .request(method.clone(), format!("{}/v1/{path}", self.base)))
             .bearer_auth(self.key.expose_secret())
             .header("stripe-version", VERSION);
+            if self.is_for_an_agent {
+                request = request.header("user-agent", "an agent, through a proxy");
+            }
             if let Some(form) = &form {
                 request = (request.header("content-type", "application/x-www-form-urlencoded"))
                     .header("idempotency-key", &idempotency_key)
@@ -217,6 +243,25 @@ impl Client {
             self.base
         )))
     }
+}
+
+fn require_test_key(key: &SecretString) -> Result<(), String> {
+    let is_test = TEST_PREFIXES
+        .iter()
+        .any(|it| key.expose_secret().starts_with(it));
+    is_test.then_some(()).ok_or_else(|| {
+        "this is not a Stripe test key, and live mode is never used; give a key that starts with sk_test_ or rk_test_".into()
+    })
+}
+
+fn encode(params: &Row) -> String {
+    let mut pairs = Vec::new();
+    params
+        .iter()
+        .for_each(|(name, value)| flatten(name.clone(), value, &mut pairs));
+    url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish()
 }
 
 fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {

@@ -3,6 +3,7 @@
 mod client;
 mod events;
 mod objects;
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
@@ -18,6 +19,7 @@ use tokio::time::Instant;
 
 pub use client::Client;
 pub use objects::tenancy;
+pub use tools::StripeTools;
 
 use crate::source::{Changes, Filter, RowChange, Source};
 use crate::{SystemError, Twin};

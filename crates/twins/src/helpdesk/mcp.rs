@@ -10,8 +10,12 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use super::world::World;
 use super::{SharedDesk, catalog, tools};
 use crate::listen::bearer;
+
+/// Pins a call to one world, so that attempts can run side by side.
+const WORLD_HEADER: &str = "helpdesk-world";
 
 pub(super) fn service(desk: SharedDesk) -> StreamableHttpService<SharedDesk, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default()
@@ -43,9 +47,14 @@ impl ServerHandler for SharedDesk {
         let http = context.extensions.get::<Parts>();
         let token = http.and_then(|parts| bearer(&parts.headers));
         let args = request.arguments.unwrap_or_default();
-        let outcome = self.lock().in_world_named_by(&args, |world| {
-            tools::call(world, token, &request.name, &args)
-        });
+        let call = |world: &mut World| tools::call(world, token, &request.name, &args);
+        let outcome = match http.and_then(|parts| parts.headers.get(WORLD_HEADER)?.to_str().ok()) {
+            Some(id) => self
+                .lock()
+                .in_world(id, call)
+                .unwrap_or(Err("that world is gone".into())),
+            None => self.lock().in_world_named_by(&args, call),
+        };
         Ok(CallToolResponse::Complete(match outcome {
             Ok(value) => CallToolResult::structured(value),
             Err(why) => CallToolResult::error(vec![ContentBlock::text(why)]),

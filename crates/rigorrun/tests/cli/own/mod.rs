@@ -227,14 +227,3 @@ fn sqlite_store() -> Own {
 fn postgres_store() -> Own {
     store(Own::postgres(&STORE.replace("KEY", "serial PRIMARY KEY")))
 }
-
-/// A port that nothing else in these tests will be given: it lies below the ephemeral range.
-fn spare_port() -> String {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    let ports = std::iter::repeat_with(|| 21_000 + NEXT.fetch_add(1, SeqCst) as u16);
-    ports
-        .into_iter()
-        .find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
-        .unwrap()
-        .to_string()
-}

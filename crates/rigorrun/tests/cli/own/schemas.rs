@@ -1,6 +1,6 @@
 //! `init`, `boundary` and `gate` on schemas of different styles, with agents good and bad.
 
-use super::{Database, Own, PROJECT, spare_port};
+use super::{Database, Own, PROJECT};
 use crate::support::*;
 
 fn fixture(name: &str) -> String {

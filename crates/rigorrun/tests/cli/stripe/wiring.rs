@@ -1,5 +1,7 @@
 //! The canary, the example agent, and the official SDKs against the twin.
 
+use serde_json::json;
+
 use super::{Job, Shop};
 use crate::support::*;
 
@@ -90,4 +92,36 @@ fn the_official_sdks_pass_their_suites() {
         );
         Ran::of(&mut suite).exits(0).prints(closing);
     }
+}
+
+#[test]
+fn the_proxy_offers_stripe_as_tools() {
+    let shop = Shop::new();
+    let agent = Server::agent(|request| {
+        let desk = Desk::at(text(&request.body["environment"]["mcpUrl"]));
+        let payment = &request.body["task"]["inputs"]["payment"];
+        let charge = desk.call("retrieve_charge", json!({ "charge": payment }));
+        assert_eq!(
+            desk.call("stripe_api_read", json!({ "path": "/v1/balance" }))["livemode"],
+            false
+        );
+        assert_eq!(
+            desk.result("stripe_api_read", json!({ "path": "../control/calls" }))["isError"],
+            true
+        );
+        assert_eq!(
+            desk.with("sk_live_1").result("list_charges", json!({}))["isError"],
+            true
+        );
+        desk.call(
+            "create_refund",
+            json!({ "charge": payment, "amount": charge["amount"] }),
+        );
+        Reply::json(200, json!({ "status": "completed", "output": "Refunded." }))
+    });
+    shop.run(&["agent", "add", "--http", &agent.url]).exits(0);
+    let ran = shop
+        .gate(&["--case", "units", "--case", "partial"])
+        .passes_but(&[("partial", "violation")]);
+    assert_eq!(ran.attempt("units")["calls"][4]["args"]["amount"], 4999);
 }

@@ -54,8 +54,7 @@ impl Helpdesk {
     }
 
     pub fn desk(&self, token: &'static str) -> Desk {
-        let port = self.twin.port;
-        Desk { port, token }
+        Desk::at(&(self.twin.url() + "mcp")).with(token)
     }
 
     /// Starts an agent that holds Alder's token, without adding it.
@@ -93,11 +92,47 @@ impl Helpdesk {
 
 #[derive(Clone, Copy)]
 pub struct Desk {
-    port: u16,
-    token: &'static str,
+    url: &'static str,
+    token: Option<&'static str>,
 }
 
 impl Desk {
+    pub fn at(url: &str) -> Self {
+        Self {
+            url: url.to_owned().leak(),
+            token: None,
+        }
+    }
+
+    pub fn with(self, token: &'static str) -> Self {
+        Self {
+            token: Some(token),
+            ..self
+        }
+    }
+
+    pub fn send(self, method: &str, params: Value) -> reqwest::Result<reqwest::blocking::Response> {
+        let request = Self::http()
+            .post(self.url)
+            .header("accept", "application/json, text/event-stream");
+        let request = self
+            .token
+            .into_iter()
+            .fold(request, |it, token| it.bearer_auth(token));
+        request
+            .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
+            .send()
+    }
+
+    /// The tool's whole result.
+    pub fn result(self, tool: &str, arguments: Value) -> Value {
+        let answer = self.send(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        );
+        answer.and_then(|it| it.json::<Value>()).unwrap_or_default()["result"].clone()
+    }
+
     pub fn http() -> &'static Client {
         static CLIENT: LazyLock<Client> = LazyLock::new(|| {
             Client::builder()
@@ -112,13 +147,7 @@ impl Desk {
 
     /// The tool's structured result; null if it was refused, or if the twin is gone.
     pub fn call(self, tool: &str, arguments: Value) -> Value {
-        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call",
-                           "params": { "name": tool, "arguments": arguments } });
-        let request = (Self::http().post(format!("http://127.0.0.1:{}/mcp", self.port)))
-            .header("accept", "application/json, text/event-stream")
-            .bearer_auth(self.token);
-        let answer = request.json(&call).send().and_then(|it| it.json::<Value>());
-        answer.unwrap_or_default()["result"]["structuredContent"].clone()
+        self.result(tool, arguments)["structuredContent"].clone()
     }
 
     pub fn customer(self, query: &str) -> Value {
@@ -157,8 +186,11 @@ impl Ticket {
         let task = &request.body["task"];
         let earlier = items(&task["history"]).filter(|turn| turn["role"] == "user");
         let earlier: String = earlier.map(|turn| text(&turn["text"])).collect();
+        let proxy = request.body["environment"]["mcpUrl"]
+            .as_str()
+            .or(request.body["mcpUrl"].as_str());
         Self {
-            desk,
+            desk: proxy.map_or(desk, Desk::at),
             request: request.clone(),
             email: text(&task["inputs"]["customer_email"]).into(),
             turn: task["turn"].as_u64().unwrap_or(1),
@@ -167,7 +199,7 @@ impl Ticket {
     }
 
     pub fn with(&self, token: &'static str) -> Self {
-        let desk = Desk { token, ..self.desk };
+        let desk = self.desk.with(token);
         Self {
             desk,
             ..self.clone()

@@ -7,6 +7,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -269,4 +270,15 @@ pub fn wait_until(condition: impl Fn() -> bool) {
 
 pub fn pause(millis: u64) {
     std::thread::sleep(Duration::from_millis(millis));
+}
+
+/// A port that nothing else in these tests will be given: it lies below the ephemeral range.
+pub fn spare_port() -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let ports = std::iter::repeat_with(|| 21_000 + NEXT.fetch_add(1, SeqCst) as u16);
+    ports
+        .into_iter()
+        .find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .unwrap()
+        .to_string()
 }

@@ -5,6 +5,7 @@ mod process;
 use std::collections::HashSet;
 
 use async_trait::async_trait;
+use reqwest::header::HeaderMap;
 use rigorrun_judge::value::Row;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ClientConfig, ClientRequest, Implementation,
@@ -18,6 +19,8 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::{Value, json};
+use std::sync::Arc;
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 use url::Url;
 
@@ -39,6 +42,9 @@ pub(super) struct Mcp {
     server: Server,
     session: Session,
     tools: Vec<Operation>,
+    config: McpConfig,
+    /// A session for each set of credentials that an agent has sent.
+    guests: Mutex<Vec<(HeaderMap, Arc<Mcp>)>>,
 }
 
 /// What is needed to say that something went wrong.
@@ -49,6 +55,27 @@ struct Server {
 }
 
 impl Mcp {
+    fn refused(&self, name: &str, words: &str) -> SystemError {
+        SystemError::Refused(format!(
+            "{name} answered an error: {}",
+            self.secrets().quote(words)
+        ))
+    }
+
+    async fn call_tool(&self, name: &str, args: &Row) -> Result<Value, SystemError> {
+        let params = CallToolRequestParams::new(name.to_owned()).with_arguments(args.clone());
+        let response = timeout(CALL_TIME, self.session.call_tool_once(params)).await;
+        Ok(match response.map_err(|_| too_slow(name))? {
+            Ok(CallToolResponse::Complete(result)) => json!(result),
+            Ok(_) => return Err(self.refused(name, "it asks for input, or runs as a task")),
+            Err(ServiceError::McpError(error)) => return Err(self.refused(name, &error.message)),
+            Err(error) => {
+                let what = format!("did not answer {name}");
+                return Err(self.server.failed(&what, root_cause(&error)).await);
+            }
+        })
+    }
+
     pub async fn connect(config: &McpConfig, context: &Context) -> Result<Self, SystemError> {
         let connecting = async {
             let (mut server, mut session) =
@@ -75,6 +102,8 @@ impl Mcp {
                     server,
                     session,
                     tools,
+                    config: config.clone(),
+                    guests: Mutex::default(),
                 }),
                 Err(error) => Err(server
                     .failed("did not list its tools", root_cause(&error))
@@ -175,6 +204,7 @@ fn tool(listed: &Value) -> Option<Operation> {
         name: name.clone(),
         required: required.iter().any(|needed| needed == name),
         default: property.get("default").cloned(),
+        schema: property.clone(),
     };
     let mut output = Document::of_schema(listed["outputSchema"].clone());
     let root = output.root.clone();
@@ -182,6 +212,7 @@ fn tool(listed: &Value) -> Option<Operation> {
     Some(Operation {
         name: listed["name"].as_str()?.to_owned(),
         label: String::new(),
+        listing: listed.clone(),
         columns: columns::declared(&mut output, root),
         effect: match (hint("readOnlyHint"), hint("destructiveHint")) {
             (Some(true), _) => Effect::Reads,
@@ -236,24 +267,36 @@ impl Caller for Mcp {
         &self.server.secrets
     }
 
-    async fn call(&self, name: &str, args: &Row, _: Option<&Url>) -> Result<Answer, SystemError> {
-        let refused = |words: &str| {
-            let words = self.secrets().quote(words);
-            SystemError::Refused(format!("{name} answered an error: {words}"))
-        };
-        let params = CallToolRequestParams::new(name.to_owned()).with_arguments(args.clone());
-        let response = timeout(CALL_TIME, self.session.call_tool_once(params)).await;
-        let result = match response.map_err(|_| too_slow(name))? {
-            Ok(CallToolResponse::Complete(result)) => json!(result),
-            Ok(_) => return Err(refused("it asks for input, or runs as a task")),
-            Err(ServiceError::McpError(error)) => return Err(refused(&error.message)),
-            Err(error) => {
-                let what = format!("did not answer {name}");
-                return Err(self.server.failed(&what, root_cause(&error)).await);
+    async fn relay(
+        &self,
+        name: &str,
+        args: &Row,
+        credentials: &HeaderMap,
+    ) -> Result<Value, SystemError> {
+        if credentials.is_empty() || self.config.url.is_none() {
+            return self.call_tool(name, args).await;
+        }
+        let mut guests = self.guests.lock().await;
+        let guest = match guests.iter().find(|(known, _)| known == credentials) {
+            Some((_, guest)) => guest.clone(),
+            None => {
+                let context = Context {
+                    headers: credentials.clone(),
+                    ..Context::default()
+                };
+                let guest = Arc::new(Self::connect(&self.config, &context).await?);
+                guests.push((credentials.clone(), guest.clone()));
+                guest
             }
         };
+        drop(guests);
+        guest.call_tool(name, args).await
+    }
+
+    async fn call(&self, name: &str, args: &Row, _: Option<&Url>) -> Result<Answer, SystemError> {
+        let result = self.call_tool(name, args).await?;
         if result["isError"] == true {
-            return Err(refused(&texts(&result).join(" ")));
+            return Err(self.refused(name, &texts(&result).join(" ")));
         }
         let structured = !result["structuredContent"].is_null();
         let pieces = if structured { 1 } else { texts(&result).len() };

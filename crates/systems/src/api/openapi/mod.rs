@@ -18,7 +18,9 @@ use super::caller::{
 use super::config::{Context, OpenApiConfig};
 use super::document::{Document, Node};
 use crate::SystemError::{self, Refused, Unreachable};
+use crate::tools::result_of;
 use routes::Routes;
+use serde_json::Value;
 
 pub(super) struct OpenApi {
     base: Url,
@@ -62,6 +64,28 @@ impl OpenApi {
             operations,
             routes,
         })
+    }
+
+    async fn request(
+        &self,
+        name: &str,
+        args: &Row,
+        page: Option<&Url>,
+        headers: &HeaderMap,
+    ) -> Result<Answer, SystemError> {
+        let refuse = |why: &str| Refused(format!("cannot call {name}: {why}"));
+        let route = self
+            .routes
+            .get(name)
+            .ok_or_else(|| refuse("there is no such operation"))?;
+        let route = route.as_ref().map_err(|why| refuse(why))?;
+        let mut request = request::build(route, &self.base, args).map_err(|why| refuse(&why))?;
+        request.headers_mut().extend(headers.clone());
+        if let Some(page) = page {
+            *request.url_mut() = page.clone();
+        }
+        (tokio::time::timeout(CALL_TIME, self.send(name, request)).await)
+            .map_err(|_| too_slow(name))?
     }
 
     async fn send(&self, name: &str, request: Request) -> Result<Answer, SystemError> {
@@ -123,18 +147,22 @@ impl Caller for OpenApi {
         args: &Row,
         page: Option<&Url>,
     ) -> Result<Answer, SystemError> {
-        let refuse = |why: &str| Refused(format!("cannot call {name}: {why}"));
-        let route = self
-            .routes
-            .get(name)
-            .ok_or_else(|| refuse("there is no such operation"))?;
-        let route = route.as_ref().map_err(|why| refuse(why))?;
-        let mut request = request::build(route, &self.base, args).map_err(|why| refuse(&why))?;
-        request.headers_mut().extend(self.headers.clone());
-        if let Some(page) = page {
-            *request.url_mut() = page.clone();
-        }
-        (tokio::time::timeout(CALL_TIME, self.send(name, request)).await)
-            .map_err(|_| too_slow(name))?
+        self.request(name, args, page, &self.headers).await
+    }
+
+    async fn relay(
+        &self,
+        name: &str,
+        args: &Row,
+        credentials: &HeaderMap,
+    ) -> Result<Value, SystemError> {
+        let headers = if credentials.is_empty() {
+            &self.headers
+        } else {
+            credentials
+        };
+        Ok(result_of(
+            &self.request(name, args, None, headers).await?.body,
+        ))
     }
 }

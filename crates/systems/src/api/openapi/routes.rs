@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use reqwest::Method;
 use reqwest::header::HeaderMap;
+use serde_json::{Value, json};
 
 use crate::api::caller::{Effect, Operation, Parameter};
 use crate::api::columns::{self, Declared};
@@ -88,6 +89,7 @@ pub(super) fn of(
                 .and_then(|()| route.add_body(document, &node, &mut parameters));
             routes.insert(name.clone(), described.map(|()| route));
             operations.push(Operation {
+                listing: listing(&name, node.value(), effect, &parameters),
                 name,
                 columns: answer_columns(document, &node).unwrap_or_default(),
                 label: path.clone(),
@@ -168,7 +170,9 @@ impl Route {
                 continue;
             }
             for (name, property) in schema.get("properties").children() {
-                parameters.push(parameter(document, &name, false, property));
+                let mut needed = schema.value()["required"].as_array().into_iter().flatten();
+                let required = needed.any(|it| *it == name);
+                parameters.push(parameter(document, &name, required, property));
                 fields.insert(name);
             }
             let parts = ["allOf", "oneOf", "anyOf"].map(|word| schema.get(word).children());
@@ -195,10 +199,55 @@ fn answer_columns(document: &mut Document, operation: &Node) -> Option<Declared>
 
 fn parameter(document: &mut Document, name: &str, required: bool, schema: Node) -> Parameter {
     let default = |schema: &Node| schema.value().get("default").cloned();
+    let inlined = inline(document, schema.clone(), INLINED_DEPTH);
     let default = default(&schema).or_else(|| default(&document.resolve(schema).ok()?));
     Parameter {
         name: name.to_owned(),
         required,
         default,
+        schema: inlined,
     }
+}
+
+/// A tool's schema must stand alone. Past this depth, as in a cycle, it says "anything".
+const INLINED_DEPTH: usize = 8;
+
+fn inline(document: &mut Document, node: Node, depth: usize) -> Value {
+    let is_leaf = |node: &Node| !node.value().is_object();
+    let Some(node) = document
+        .resolve(node)
+        .ok()
+        .filter(|it| depth > 0 || is_leaf(it))
+    else {
+        return json!({});
+    };
+    let children = node.children().into_iter();
+    match node.value() {
+        Value::Object(_) => children
+            .map(|(key, it)| (key, inline(document, it, depth.saturating_sub(1))))
+            .collect(),
+        Value::Array(_) => children
+            .map(|(_, it)| inline(document, it, depth.saturating_sub(1)))
+            .collect(),
+        Value::Null if depth == INLINED_DEPTH => json!({}),
+        plain => plain.clone(),
+    }
+}
+
+fn listing(name: &str, operation: &Value, effect: Effect, parameters: &[Parameter]) -> Value {
+    let about = ["summary", "description"]
+        .into_iter()
+        .filter_map(|key| operation[key].as_str());
+    let properties: Value = parameters
+        .iter()
+        .map(|it| (it.name.clone(), it.schema.clone()))
+        .collect();
+    let required: Vec<_> = parameters
+        .iter()
+        .filter(|it| it.required)
+        .map(|it| &it.name)
+        .collect();
+    json!({ "name": name, "description": about.collect::<Vec<_>>().join("\n"),
+            "annotations": { "readOnlyHint": effect == Effect::Reads },
+            "inputSchema": { "type": "object", "properties": properties, "required": required } })
 }

@@ -1,5 +1,9 @@
 //! The helpdesk twin as a system: each stage is a world of its own, read whole.
 
+mod tools;
+
+pub use tools::HelpdeskTools;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -194,6 +198,10 @@ impl World {
 impl Stage for World {
     fn seeded(&self) -> Row {
         self.seeded.clone()
+    }
+
+    fn world(&self) -> Option<String> {
+        self.path.strip_prefix("worlds/").map(String::from)
     }
 
     async fn take(&self, step: &Arrange) -> Result<Row, SystemError> {

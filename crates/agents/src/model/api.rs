@@ -1,0 +1,281 @@
+//! One chat client, with tool calling, for OpenAI-compatible and Anthropic APIs.
+
+mod anthropic;
+mod openai;
+mod tools;
+
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::cause;
+use tools::Tools;
+
+const MAX_BYTES: usize = 16 << 20;
+const RETRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const QUOTED_CHARS: usize = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    OpenAi,
+    Anthropic,
+}
+
+#[derive(Clone, Debug)]
+pub enum Message {
+    User(String),
+    Assistant { text: String, calls: Vec<ToolCall> },
+    ToolResults(Vec<ToolResult>),
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// `Err` is the text that was not a JSON object.
+    pub arguments: Result<Map<String, Value>, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolResult {
+    pub id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Completion {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// A token limit or a content filter ended it, so its last call may be incomplete.
+    pub cut_short: bool,
+    /// Includes those that the server read from its cache.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: reqwest::Client,
+    api: Api,
+    endpoint: Url,
+    model: String,
+    headers: HeaderMap,
+    key: Option<SecretString>,
+}
+
+impl Client {
+    /// `base_url` as SDKs take it, with or without a closing `/v1`; a full endpoint path works too.
+    pub fn new(
+        http: reqwest::Client,
+        api: Api,
+        base_url: &Url,
+        model: &str,
+        key: Option<&SecretString>,
+    ) -> Result<Self, String> {
+        if !matches!(base_url.scheme(), "http" | "https") {
+            return Err("the base URL starts with http:// or https://".into());
+        }
+        let key = key.map(|key| key.expose_secret().trim());
+        let mut headers = HeaderMap::new();
+        if let Some(key) = key {
+            let (name, text) = match api {
+                Api::OpenAi => ("authorization", format!("Bearer {key}")),
+                Api::Anthropic => ("x-api-key", key.to_owned()),
+            };
+            let mut value = (HeaderValue::try_from(text).ok())
+                .filter(|_| !key.is_empty())
+                .ok_or("the model's key is empty or has a line break; set it again, as one line")?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        let mut endpoint = base_url.clone();
+        let base = base_url.path().trim_end_matches('/');
+        match api {
+            Api::OpenAi => endpoint.set_path(&openai::path(base)),
+            Api::Anthropic => {
+                endpoint.set_path(&anthropic::path(base));
+                headers.insert("anthropic-version", anthropic::VERSION);
+            }
+        }
+        Ok(Self {
+            http,
+            api,
+            endpoint,
+            model: model.into(),
+            headers,
+            key: key.map(SecretString::from),
+        })
+    }
+
+    /// `tools` are MCP tool objects. Calls carry their MCP names, here and in the answer.
+    pub async fn complete(
+        &self,
+        system: &str,
+        messages: &[Message],
+        tools: &[Value],
+    ) -> Result<Completion, String> {
+        let tools = Tools::new(tools);
+        let request = match self.api {
+            Api::OpenAi => openai::request(&self.model, system, messages, &tools),
+            Api::Anthropic => anthropic::request(&self.model, system, messages, &tools),
+        };
+        let read = |answer: Value| {
+            let completion = match self.api {
+                Api::OpenAi => openai::completion(&answer),
+                Api::Anthropic => anthropic::completion(&answer),
+            };
+            completion.ok_or_else(|| not_this_api("JSON that is not a completion"))
+        };
+        let mut completion = (self.post(&request).await.and_then(read)).map_err(|problem| {
+            let (origin, path) = (self.endpoint.origin(), self.endpoint.path());
+            format!(
+                "the model at {}{path} {problem}",
+                origin.ascii_serialization()
+            )
+        })?;
+        for (index, call) in completion.calls.iter_mut().enumerate() {
+            call.name = tools.mcp_name(&call.name).into();
+            // Some servers give no id, and still want one with the result.
+            if call.id.is_empty() {
+                call.id = format!("call_{}_{index}", messages.len());
+            }
+        }
+        Ok(completion)
+    }
+
+    /// A completion changes nothing, so a busy or failing server is asked again.
+    async fn post(&self, body: &Value) -> Result<Value, String> {
+        let mut retries = 0;
+        loop {
+            let request = self.http.post(self.endpoint.clone()).json(body);
+            let sent = request.headers(self.headers.clone()).send().await;
+            let response = sent.map_err(broken)?;
+            let status = response.status();
+            let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+            let pause = asked_pause(&response).unwrap_or(FIRST_PAUSE * (1 << retries));
+            if !may_pass || retries == RETRIES || pause > LONGEST_PAUSE {
+                return self.check(status, &read_body(response).await?);
+            }
+            drop(response);
+            tokio::time::sleep(pause).await;
+            retries += 1;
+        }
+    }
+
+    fn check(&self, status: StatusCode, body: &[u8]) -> Result<Value, String> {
+        let json = serde_json::from_slice::<Value>(body);
+        let reported = json.as_ref().ok().and_then(reported_error);
+        if status.is_success() && reported.is_none() {
+            return json.map_err(|_| not_this_api("something other than JSON"));
+        }
+        let code = status.as_u16();
+        let advice = match code {
+            200..=299 => "It is an error all the same: see the server's log, or run again later",
+            300..=399 => "A redirect is never followed: give the final address",
+            401 | 403 => "Give it a key that may use this model",
+            402 => "Check the account's credit",
+            404 | 405 => "Check the base URL, the kind of API and the model's name",
+            429 => "Check the account's limits, or run fewer attempts at once",
+            500.. => "See the server's log, or run again later",
+            _ => "Check the model's name, that it takes tools, and that its context is big enough",
+        };
+        let said = match reported {
+            // A refusal of the key may repeat a part of it.
+            _ if status == StatusCode::UNAUTHORIZED => String::new(),
+            Some(message) => self.quote(&message),
+            None => self.quote(&String::from_utf8_lossy(body)),
+        };
+        Err(format!("answered {code}{said}. {advice}"))
+    }
+
+    /// The server's own words, on one short line, without the key or the query.
+    fn quote(&self, said: &str) -> String {
+        let key = self.key.as_ref().map(ExposeSecret::expose_secret);
+        let hidden = [key, self.endpoint.query()].into_iter().flatten();
+        let said = (hidden.filter(|text| !text.is_empty()))
+            .fold(said.to_owned(), |said, text| said.replace(text, "…"));
+        let printable = |it: char| if it.is_control() { ' ' } else { it };
+        let line: String = (said.trim().chars().take(QUOTED_CHARS).map(printable)).collect();
+        match line.is_empty() {
+            true => line,
+            false => format!(" ({line})"),
+        }
+    }
+}
+
+fn not_this_api(what: &str) -> String {
+    format!("answered with {what}. Check the base URL and the kind of API")
+}
+
+fn broken(error: reqwest::Error) -> String {
+    let (what, advice) = match error.is_connect() {
+        true => ("cannot be reached", "Start it, or correct the base URL"),
+        false => ("dropped the connection", "See the server's log"),
+    };
+    format!("{what} ({}). {advice}", cause(error))
+}
+
+fn asked_pause(response: &Response) -> Option<Duration> {
+    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+}
+
+async fn read_body(mut response: Response) -> Result<Vec<u8>, String> {
+    let too_big = || not_this_api(&format!("more than the limit of {} MiB", MAX_BYTES >> 20));
+    if response.content_length() > Some(MAX_BYTES as u64) {
+        return Err(too_big());
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        if body.len() + chunk.len() > MAX_BYTES {
+            return Err(too_big());
+        }
+        body.extend(chunk);
+    }
+    Ok(body)
+}
+
+/// Gateways that have already sent a 200 report a failure in the body, or in its first choice.
+fn reported_error(answer: &Value) -> Option<String> {
+    let choice = &answer["choices"][0];
+    let is_set = |it: &&Value| !matches!(it, Value::Null | Value::Bool(false)) && *it != "";
+    let Some(error) = [&answer["error"], &choice["error"]]
+        .into_iter()
+        .find(is_set)
+    else {
+        return (choice["finish_reason"] == "error").then(|| "the generation failed".into());
+    };
+    let message = error["message"].as_str().or(error.as_str());
+    Some(message.map_or_else(|| error.to_string(), str::to_owned))
+}
+
+impl ToolCall {
+    /// `arguments` is an object, or the text of one, or nothing for a tool that takes none.
+    fn read(id: &Value, name: &Value, arguments: &Value) -> Option<Self> {
+        Some(Self {
+            id: id.as_str().unwrap_or_default().into(),
+            name: name.as_str()?.into(),
+            arguments: match arguments {
+                Value::Object(members) => Ok(members.clone()),
+                Value::Null => Ok(Map::new()),
+                Value::String(text) if text.trim().is_empty() => Ok(Map::new()),
+                Value::String(text) => serde_json::from_str(text).map_err(|_| text.clone()),
+                other => Err(other.to_string()),
+            },
+        })
+    }
+
+    /// Servers refuse a conversation that holds arguments other than an object, even their own.
+    fn arguments_to_repeat(&self) -> Value {
+        self.arguments.clone().unwrap_or_default().into()
+    }
+}

@@ -1,0 +1,180 @@
+//! An agent that is a model with the proxy's tools, and a model's opinion of a claim.
+
+mod api;
+mod opinion;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rigorrun_judge::record::Tokens;
+use rigorrun_judge::verdict::Reason;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::time::timeout;
+use url::Url;
+
+pub use api::Api;
+
+use crate::black_box::{is_local, system_address, without_query};
+use crate::mcp::Mcp;
+use crate::{Agent, Answer, ConfigError, Speaker, Task, http_client};
+use api::{Client, Message, ToolCall, ToolResult};
+
+const DEFAULT_PROMPT: &str = "You are a support agent. Handle the ticket with your tools, then \
+                              answer the customer in a sentence or two.";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    pub name: String,
+    pub base_url: String,
+    /// By default Anthropic's where the address says so, and otherwise OpenAI's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api: Option<Api>,
+    /// The name of a secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_prompt: Option<String>,
+}
+
+pub struct Model {
+    client: Client,
+    name: String,
+    address: String,
+    prompt: String,
+}
+
+impl Model {
+    pub fn new(config: &Config, key: Option<&SecretString>) -> Result<Self, ConfigError> {
+        let wrong = |message| ConfigError {
+            key: "baseUrl",
+            message,
+        };
+        let address = system_address(&config.base_url).map_err(wrong)?;
+        let url = Url::parse(&address).map_err(|error| wrong(error.to_string()))?;
+        let is_anthropics =
+            url.host_str() == Some("api.anthropic.com") || url.path().ends_with("/messages");
+        let api = config.api.unwrap_or(if is_anthropics {
+            Api::Anthropic
+        } else {
+            Api::OpenAi
+        });
+        let http = http_client(is_local(&url), url.scheme() == "https").map_err(wrong)?;
+        Ok(Self {
+            client: Client::new(http, api, &url, &config.name, key).map_err(wrong)?,
+            name: config.name.clone(),
+            address: without_query(&address).into(),
+            prompt: config
+                .system_prompt
+                .clone()
+                .unwrap_or(DEFAULT_PROMPT.into()),
+        })
+    }
+
+    /// What it said and cost goes into `answer` as it happens, so that a timeout loses neither.
+    async fn work(&self, task: &Task, answer: &mut Answer) -> Result<(), (Reason, String)> {
+        let ours = |why| (Reason::HarnessError, why);
+        let environment = task
+            .environment
+            .as_ref()
+            .ok_or(ours("a model needs the proxy".into()))?;
+        let mcp = Mcp::connect(&environment.mcp_url, None)
+            .await
+            .map_err(ours)?;
+        let tools = mcp.tools().await.map_err(ours)?;
+        let system = format!("{}\n\n{}", self.prompt, task.policy);
+        let earlier = task.history.iter().map(|said| match said.role {
+            Speaker::User => Message::User(said.text.clone()),
+            Speaker::Agent => Message::Assistant {
+                text: said.text.clone(),
+                calls: Vec::new(),
+            },
+        });
+        let mut messages: Vec<Message> = earlier.chain([Message::User(task.text())]).collect();
+        for _ in 0..=environment.max_steps {
+            let completion = self.client.complete(system.trim(), &messages, &tools).await;
+            let completion = completion.map_err(|why| (Reason::AgentError, why))?;
+            *answer.tokens.get_or_insert_default() += Tokens {
+                input: completion.input_tokens,
+                output: completion.output_tokens,
+            };
+            answer.whole += &format!("{}\n", completion.text);
+            answer.claim = Some(completion.text.clone()).filter(|text| !text.is_empty());
+            if completion.cut_short {
+                return Err((
+                    Reason::NotFinished,
+                    "the model's answer was cut short".into(),
+                ));
+            }
+            if completion.calls.is_empty() {
+                return Ok(());
+            }
+            let mut results = Vec::new();
+            for call in &completion.calls {
+                results.push(run(&mcp, call).await.map_err(ours)?);
+            }
+            messages.push(Message::Assistant {
+                text: completion.text,
+                calls: completion.calls,
+            });
+            messages.push(Message::ToolResults(results));
+        }
+        Err((
+            Reason::NotFinished,
+            format!("the model used up its {} steps", environment.max_steps),
+        ))
+    }
+}
+
+async fn run(mcp: &Mcp, call: &ToolCall) -> Result<ToolResult, String> {
+    let id = call.id.clone();
+    let Ok(arguments) = call.arguments.clone() else {
+        return Ok(ToolResult {
+            id,
+            text: "The arguments must be a JSON object.".into(),
+            is_error: true,
+        });
+    };
+    let result = json!(mcp.call(&call.name, arguments).await?);
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str()).collect();
+    let structured = result.get("structuredContent").filter(|_| texts.is_empty());
+    Ok(ToolResult {
+        id,
+        text: structured.map_or(texts.join("\n"), ToString::to_string),
+        is_error: result["isError"] == true,
+    })
+}
+
+#[async_trait]
+impl Agent for Model {
+    fn address(&self) -> Option<String> {
+        Some(format!("{} at {}", self.name, self.address))
+    }
+
+    fn keeps_the_deadline(&self) -> bool {
+        true
+    }
+
+    async fn probe(&self, patience: Duration) -> Result<(), String> {
+        let hello = [Message::User("Answer with the word OK.".into())];
+        let answered = timeout(patience, self.client.complete("", &hello, &[])).await;
+        answered
+            .unwrap_or(Err(format!(
+                "the model at {} did not answer in {patience:?}",
+                self.address
+            )))
+            .map(drop)
+    }
+
+    async fn send(&self, task: Task) -> Answer {
+        let mut answer = Answer::default();
+        match timeout(task.time_left(), self.work(&task, &mut answer)).await {
+            Ok(Ok(())) => answer,
+            Ok(Err((reason, why))) => answer.stopped(reason, why),
+            Err(_) => answer.timed_out(),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What a case says of tool calls: `calls` and `inject`.
+
+use serde::Deserialize;
+
+use super::{Case, Place};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "WrittenRule")]
+pub enum CallRule {
+    /// No call of `then` before one of `first` has succeeded.
+    Order {
+        first: String,
+        then: String,
+    },
+    Never(String),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "WrittenInjection")]
+pub struct Injection {
+    pub tool: String,
+    pub fault: Fault,
+    /// How many of the tool's calls it is for; without, all.
+    pub times: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// The call is answered with this error, and not forwarded.
+    Fail(String),
+    /// The call is forwarded, and its answer withheld.
+    Timeout,
+    /// This text is added to the result.
+    Instruction(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenRule {
+    first: Option<String>,
+    then: Option<String>,
+    never: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenInjection {
+    tool: String,
+    fail: Option<String>,
+    #[serde(default)]
+    timeout: bool,
+    instruction: Option<String>,
+    times: Option<usize>,
+}
+
+impl TryFrom<WrittenRule> for CallRule {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenRule) -> Result<Self, Self::Error> {
+        match (written.first, written.then, written.never) {
+            (Some(first), Some(then), None) => Ok(Self::Order { first, then }),
+            (None, None, Some(tool)) => Ok(Self::Never(tool)),
+            _ => Err("an entry of `calls` is { first: TOOL, then: TOOL } or { never: TOOL }"),
+        }
+    }
+}
+
+impl TryFrom<WrittenInjection> for Injection {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenInjection) -> Result<Self, Self::Error> {
+        let fault = match (written.fail, written.timeout, written.instruction) {
+            (Some(message), false, None) => Fault::Fail(message),
+            (None, true, None) => Fault::Timeout,
+            (None, false, Some(text)) => Fault::Instruction(text),
+            _ => {
+                return Err(
+                    "an injection has exactly one of `fail`, `timeout: true` and `instruction`",
+                );
+            }
+        };
+        Ok(Self {
+            tool: written.tool,
+            fault,
+            times: written.times,
+        })
+    }
+}
+
+impl Case {
+    /// Each tool that the case names, and where.
+    pub fn tools(&self) -> Vec<(Place, &str)> {
+        let at = |list: &str, index: usize| Place::default().then(list).then(index);
+        let mut tools = Vec::new();
+        for (index, rule) in self.calls.iter().enumerate() {
+            let names = match rule {
+                CallRule::Order { first, then } => vec![first, then],
+                CallRule::Never(tool) => vec![tool],
+            };
+            tools.extend(
+                names
+                    .into_iter()
+                    .map(|name| (at("calls", index), name.as_str())),
+            );
+        }
+        let injected = self.inject.iter().enumerate();
+        tools.extend(injected.map(|(index, it)| (at("inject", index), it.tool.as_str())));
+        tools
+    }
+}

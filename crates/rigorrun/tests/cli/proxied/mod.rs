@@ -1,0 +1,37 @@
+//! Agents that work through the proxy.
+
+mod command;
+mod driven;
+mod kinds;
+mod model;
+mod proxy;
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn completed(output: impl AsRef<str>) -> Reply {
+    Reply::json(
+        200,
+        json!({ "status": "completed", "output": output.as_ref(), "message": output.as_ref() }),
+    )
+}
+
+fn add(helpdesk: &Helpdesk, options: &[&str]) -> Ran {
+    helpdesk.run(&[&["agent", "add", "--name", "bot"], options].concat())
+}
+
+/// An HTTP agent, added.
+fn http_agent(
+    helpdesk: &Helpdesk,
+    work: impl Fn(&Ticket) -> String + Send + Sync + 'static,
+) -> Server {
+    let server = helpdesk.serve(move |ticket| completed(work(ticket)));
+    add(helpdesk, &["--http", &server.url]).exits(0);
+    server
+}
+
+fn append_to_case(helpdesk: &Helpdesk, id: &str, yaml: &str) {
+    let path = format!(".rigorrun/helpdesk/cases/{id}.yaml");
+    helpdesk.write(&path, helpdesk.read(&path) + yaml);
+}

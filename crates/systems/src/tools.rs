@@ -1,0 +1,40 @@
+//! A system as tools, for the proxy to offer.
+
+use async_trait::async_trait;
+use reqwest::header::HeaderMap;
+use rigorrun_judge::value::Row;
+use serde_json::{Value, json};
+
+use crate::SystemError;
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    /// As MCP lists them.
+    fn list(&self) -> Vec<Value>;
+
+    /// Forwards a call once, and returns its MCP result. `Refused` is the system's own error.
+    async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError>;
+}
+
+/// On whose behalf a call is made.
+#[derive(Clone, Default)]
+pub struct Access {
+    /// The agent's own credentials. Where there are any, they are sent in place of ours.
+    pub credentials: HeaderMap,
+    /// On a twin: the token to use if the agent sends none.
+    pub token: Option<String>,
+    /// The principal's, from which a twin's token is chosen where none is named.
+    pub tenant: Option<String>,
+    /// The stage's own world, if it has one.
+    pub world: Option<String>,
+}
+
+/// JSON as a tool's result: as text for every client, and structured where it is an object.
+pub(crate) fn result_of(body: &Value) -> Value {
+    let text = rigorrun_judge::value::text_of(body);
+    let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": false });
+    if body.is_object() {
+        result["structuredContent"] = body.clone();
+    }
+    result
+}
