@@ -47,7 +47,9 @@ class Server(ThreadingHTTPServer):
 def main(binary: str, folder: str) -> None:
     def rigorrun(*args: str) -> str:
         env = {**os.environ, "RIGORRUN_HOME": f"{folder}/home"}
-        done = subprocess.run([binary, *args], cwd=folder, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            [binary, *args], check=False, cwd=folder, env=env, capture_output=True, text=True
+        )
         return done.stdout
 
     server = Server(("127.0.0.1", 0), RefundsAnything)
