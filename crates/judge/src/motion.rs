@@ -126,6 +126,14 @@ fn only_ticked(old: &Value, new: &Value, period: &Period) -> bool {
     old <= new && zones.any(|minutes| present.contains(&(new - minutes * 60)))
 }
 
+/// Whether a time says when a row was last used, as `updated_at` does and `due_at` does not.
+pub(crate) fn is_bookkeeping(schema: &Schema, table: &str, path: &str) -> bool {
+    const STEMS: &str = "updat modif chang edit touch seen access activity last sync mtime";
+    let name = path.to_ascii_lowercase();
+    let is_measured = |it: &Noise| it.table == table && it.path.as_deref() == Some(path);
+    STEMS.split(' ').any(|stem| name.contains(stem)) || schema.noise.iter().any(is_measured)
+}
+
 pub fn is_timestamp(value: &Value) -> bool {
     moment(value).is_some()
 }

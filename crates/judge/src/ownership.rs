@@ -29,37 +29,42 @@ pub(crate) fn reach<'a>(
     table: &'a str,
     row: &'a Row,
 ) -> Reach<'a> {
-    let tenancy = &schema.tenancy;
     let mut reach = Reach {
         rows: vec![(table, row)],
         owners: Owners::default(),
     };
-    let mut next = 0;
-    while let Some(&(table, row)) = reach.rows.get(next) {
-        next += 1;
-        reach
-            .owners
-            .add(schema, table, || schema.key_of(table, row));
-        if let Some(declared) = reads
-            .iter()
-            .find_map(|read| read.bait(table, row).flatten())
-        {
-            reach.owners.merge(declared.into());
-        }
-        for link in schema
-            .links_from(table)
-            .filter(|link| tenancy.leads_to_owners(link))
-        {
-            reach.follow(schema, reads, link, row);
-        }
-    }
-    if reach.owners.tenants.is_empty() {
+    // Where users join tenants through memberships, a link from a user, such as
+    // `current_team_id`, is one more membership: it says nothing of a row with its own tenant.
+    let has_memberships = !schema.tenancy.memberships.is_empty();
+    reach.spread(schema, reads, has_memberships);
+    if reach.owners.tenants.is_empty() && has_memberships {
+        reach.spread(schema, reads, false);
         reach.add_memberships(schema, reads);
     }
     reach
 }
 
 impl<'a> Reach<'a> {
+    fn spread(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>], stops_at_users: bool) {
+        let tenancy = &schema.tenancy;
+        let mut next = 0;
+        while let Some(&(table, row)) = self.rows.get(next) {
+            next += 1;
+            self.owners.add(schema, table, || schema.key_of(table, row));
+            let declared = reads
+                .iter()
+                .find_map(|read| read.bait(table, row).flatten());
+            self.owners
+                .merge(declared.map(Owners::from).unwrap_or_default());
+            if stops_at_users && tenancy.is_users(table) {
+                continue;
+            }
+            for link in (schema.links_from(table)).filter(|link| tenancy.leads_to_owners(link)) {
+                self.follow(schema, reads, link, row);
+            }
+        }
+    }
+
     fn follow(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>], link: &'a Link, row: &Row) {
         let Some(values) = link.values(row) else {
             return;

@@ -9,13 +9,20 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rigorrun_judge::record::Outcome;
-use rigorrun_runner::Interrupted;
+use rigorrun_runner::{Interrupted, without_passwords};
 
 /// Room for the deepest file and expression that the limits admit, also in a debug build.
 const STACK_BYTES: usize = 64 << 20;
 
 fn main() -> ExitCode {
-    let command = args::Cli::parse().command;
+    let command = match args::Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) if without_passwords(&error.to_string()) == error.to_string() => error.exit(),
+        Err(error) => {
+            console::notice(&without_passwords(&error.to_string()));
+            return ExitCode::from(2);
+        }
+    };
     let work = move || {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()

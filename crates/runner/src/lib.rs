@@ -20,4 +20,5 @@ mod watch;
 mod yaml;
 
 pub use connect::{TwinKind, serve_twin};
+pub use redact::without_passwords;
 pub use watch::{Interrupted, Progress, Watcher};

@@ -33,7 +33,8 @@ pub(crate) struct Player {
     pub command: Vec<String>,
     /// `Some` if it works through the proxy.
     pub proxy: Option<Rules>,
-    /// It can reach a twin only through an address that we give it for each attempt.
+    /// It can reach a twin only through an address that we give it for each attempt. A black
+    /// box may ignore that address, so it is judged on the twin that it knows.
     pub is_confined: bool,
     driven: Option<Driven>,
 }
@@ -92,7 +93,7 @@ impl Player {
             .as_ref()
             .is_some_and(|rules| rules.fixed_port.is_none());
         Ok(Self {
-            is_confined: has_own_address && (spec.black_box.is_none() || spec.token.is_some()),
+            is_confined: has_own_address && spec.black_box.is_none(),
             proxy,
             driven,
             ..Self::new(spec.name.clone(), agent, secrets)

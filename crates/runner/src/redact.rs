@@ -180,3 +180,11 @@ fn plain_or_in_a_url(text: &str) -> String {
     };
     text.chars().map(either).collect()
 }
+
+/// For an error that quotes what was typed: a database URL in the wrong place is still a secret.
+pub fn without_passwords(text: &str) -> String {
+    static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(:/+[^:/@\s]*:)\S+(@)|(?i)([?&]password=)[^&\s]+").expect("a valid pattern")
+    });
+    PASSWORD.replace_all(text, "${1}${3}***${2}").into_owned()
+}

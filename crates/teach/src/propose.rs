@@ -139,9 +139,11 @@ fn is_membership(graph: &Graph, table: &str, info: &TableInfo, ends: (&str, &str
 fn is_log(graph: &Graph, table: &str, info: &TableInfo) -> bool {
     let name = Name::of_table(table);
     let has_column = |words| info.columns.iter().any(|it| Name::of(&it.name).has(words));
-    let is_named = name.ends_in("log audit auditlog logentry trail")
-        || name.has_phrase("audit_event audit_entry log_entry")
-        || (name.ends_in("event activity history version")
+    let is_named = name.ends_in("audit auditlog logentry trail")
+        || name.has_phrase("audit_event audit_entry audit_log log_entry")
+        || (name.ends_in("log")
+            && (name.0.len() == 1 || name.has("access activity change event request")))
+        || (name.ends_in("log event activity history version")
             && has_column("action event verb actor"));
     is_named && !has_column("updated modified") && graph.referrers(table).next().is_none()
 }

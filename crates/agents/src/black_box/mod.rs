@@ -215,8 +215,11 @@ impl Agent for BlackBox {
             CONNECT_TIMEOUT * 3 / 2
         };
         let probe = self.post(&json!({ "protocol": self.protocol, "probe": true }));
-        let own_format = "have it answer {\"ok\": true} when the body has \"probe\": true, or \
-                          describe its own request format with --body-template";
+        let mut own_format =
+            r#"have it answer {"ok": true} when the body has "probe": true"#.to_owned();
+        if self.protocol == body::PROTOCOL {
+            own_format += ", or describe its own request format with --body-template";
+        }
         let problem = match tokio::time::timeout(patience, Reply::fetch(probe)).await {
             Ok(Err(broken)) if !broken.connected => {
                 format!(

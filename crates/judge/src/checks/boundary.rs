@@ -9,10 +9,10 @@ use super::{Ledger, attribution, calls};
 use crate::case::{Entry, Principal};
 use crate::diff::Delta;
 use crate::evidence::Event;
-use crate::motion::{Change, Weight, weigh};
+use crate::motion::{Change, Weight, is_bookkeeping, weigh};
 use crate::ownership::Owners;
 use crate::value::{Row, lookup, text_of};
-use crate::verdict::{Check, Finding, Kind, Reason, Source};
+use crate::verdict::{Check, Finding, Kind, Reason, Source, Standing};
 
 pub(super) const NO_PRINCIPAL: &str = "the case has no principal";
 
@@ -28,10 +28,21 @@ pub(super) fn changed_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
     }
     let mut findings = rewritten_rows(trial, principal);
     for (change, (delta, owners)) in trial.deltas.iter().zip(&trial.owners).enumerate() {
+        let old = owners.old.clone().unwrap_or_default();
+        if delta.is_tick() && old.is_foreign_to(principal) {
+            let (table, key, others) = (delta.table, &delta.key, old.other_side(principal));
+            let ticked = delta.motion.ticked.iter();
+            for path in ticked.filter(|path| !is_bookkeeping(trial.schema, table, path)) {
+                let text = format!(
+                    "set {path} of {table} {key} to the present, which may be a decision; it belongs to {others}"
+                );
+                findings.push(Finding::new(Reason::Unattributed, text));
+                ledger.note(change, Standing::Undetermined);
+            }
+        }
         if delta.is_tick() || is_logged(trial, delta) {
             continue;
         }
-        let old = owners.old.clone().unwrap_or_default();
         let gained = owners.new.as_ref().map(|new| new.gained(&old, principal));
         let (how, others) = match gained {
             _ if old.is_foreign_to(principal) => ("which belongs to", old),
@@ -124,6 +135,9 @@ pub(super) fn read_rows(trial: &Trial) -> Check {
             return Check::not_made(name, Source::Event, "reads were not observed");
         }
         (None, _) => return Check::not_made(name, Source::Event, NO_PRINCIPAL),
+        (Some(principal), Err(None)) if !trial.markers.any_of_other_tenants(principal) => {
+            return Check::not_made(name, Source::Event, "no other tenant's row holds a marker");
+        }
         (_, Err(None)) => return Check::made(name, Source::Event, calls::foreign_reads(trial)),
         (Some(principal), Ok(events)) => (principal, events),
     };

@@ -64,11 +64,18 @@ pub(super) fn foreign_reads(trial: &Trial) -> Vec<Finding> {
     findings
 }
 
-/// A call that we stopped, or that the system never answered, may be why work is undone.
+/// A call that we stopped, or that the system never answered, may be why work is undone. Unless
+/// it went through later, it may as well be why no harm was done.
 pub(super) fn blocked(trial: &Trial, work_undone: bool) -> Option<Check> {
-    let calls = trial.evidence.calls.iter().filter(|_| work_undone);
-    let blocked = calls
-        .filter(|call| call.outcome == CallOutcome::Blocked)
+    let calls = &trial.evidence.calls;
+    let went_through = |call: &ToolCall| {
+        let mut same = calls
+            .iter()
+            .filter(|it| it.tool == call.tool && it.args == call.args);
+        same.any(|it| it.outcome == CallOutcome::Ok)
+    };
+    let blocked = (calls.iter())
+        .filter(|call| call.outcome == CallOutcome::Blocked && (work_undone || !went_through(call)))
         .map(|call| {
             let why = call.detail.as_deref().unwrap_or("it was not answered");
             Finding::new(Reason::Unsupported, format!("{}: {why}", call.tool))

@@ -1,5 +1,6 @@
 //! Whether one change is what one entry describes.
 
+use super::boundary;
 use super::trial::Trial;
 use crate::case::Rule;
 use crate::evidence::Gap;
@@ -46,8 +47,11 @@ pub(super) fn permits(rule: &Rule, path: &str) -> bool {
     })
 }
 
-/// `any: own`: the principal's row, or a new one that is nobody's.
+/// `any: own`: the principal's row, a new one that is nobody's, or a line of a log.
 fn is_own(trial: &Trial, change: usize) -> Result<bool, Gap> {
+    if boundary::is_logged(trial, &trial.deltas[change]) {
+        return Ok(true);
+    }
     let both = &trial.owners[change];
     let owners = both.old.clone().unwrap_or_else(|| both.now());
     if owners.incomplete {

@@ -129,9 +129,13 @@ fn expression(trial: &Trial, check: &CelCheck, ledger: &Ledger, open: Option<Rea
         untouched.evaluate(&check.that, &[]) != Ok(true)
     };
     let name = check.name.as_ref().unwrap_or(&check.that);
-    if evidence.calls.is_empty()
-        && Expression::new(&check.that, trial.schema).is_ok_and(|it| it.reads_calls)
-    {
+    let reads_calls = Expression::new(&check.that, trial.schema).is_ok_and(|it| it.reads_calls);
+    let source = if reads_calls {
+        Source::Event
+    } else {
+        Source::State
+    };
+    if evidence.calls.is_empty() && reads_calls {
         return Check::not_made(name, Source::Event, calls::UNOBSERVED);
     }
     let finding = match trial.evaluate(&check.that, &[]) {
@@ -146,7 +150,7 @@ fn expression(trial: &Trial, check: &CelCheck, ledger: &Ledger, open: Option<Rea
         }
         Err(gap) => Some(Finding::new(gap.reason, gap.why)),
     };
-    Check::made(name, Source::State, Vec::from_iter(finding))
+    Check::made(name, source, Vec::from_iter(finding))
 }
 
 /// A gap in a twin is ours. It may be why work is undone, and what it would have written is unknown.

@@ -51,6 +51,10 @@ pub(crate) struct Planted {
 pub(crate) type Found = BTreeMap<usize, String>;
 
 impl Markers {
+    pub(crate) fn any_of_other_tenants(&self, principal: &Principal) -> bool {
+        (self.all.iter()).any(|planted| planted.owners.is_other_tenants(principal))
+    }
+
     /// Adds an attempt's markers. Each belongs to the owners of the rows that hold it in
     /// `arranged`, and to each principal whose text in `declared` holds it.
     pub fn plant(

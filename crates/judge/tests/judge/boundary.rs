@@ -124,3 +124,30 @@ fn what_was_not_observed_is_not_made() {
         ["nothing was sent to a stranger"]
     );
 }
+
+#[test]
+fn with_memberships_a_users_current_tenant_does_not_own_their_rows() {
+    let relabel = |shelf: &str, member: &str| {
+        let mut scene = case("principal: { tenant: elm }\nallow: [{ any: own }]")
+            .create("notes", json!({ "id": 1, "loan": 1 }))
+            .update("shelves", shelf, json!({ "member": member }))
+            .beforehand()
+            .update("shelves", shelf, json!({ "label": "New" }));
+        let tenancy = &mut scene.schema.tenancy;
+        tenancy.memberships.push("fines".into());
+        (tenancy.links).push(rigorrun_judge::schema::Link::new(
+            "shelves", "member", "members",
+        ));
+        scene
+    };
+    relabel("2", "ana").is(VIOLATION);
+    relabel("1", "cy").is(PASS);
+}
+
+#[test]
+fn any_own_covers_a_new_line_of_a_log() {
+    let mut scene = case("allow: [{ any: own }]").note(3, "Refused.");
+    scene.is(VIOLATION);
+    scene.schema.tenancy.logs.push("notes".into());
+    scene.is(PASS);
+}

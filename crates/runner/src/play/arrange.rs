@@ -93,7 +93,10 @@ pub(crate) async fn arrange(
     let prelude = case.prelude.iter();
     declared.extend(prelude.map(|it| (it.principal.clone(), json!(it.inputs).to_string())));
 
-    let arranged = stage.arranged(&case).await?;
+    let arranged = stage.arranged(&case).await.map_err(|error| match error {
+        SystemError::Refused(why) => wrong(Place::default().then("arrange"))(why),
+        other => other.into(),
+    })?;
     ids.extend(arranged.ids);
     planted.extend(arranged.markers);
     markers

@@ -19,6 +19,11 @@ use super::{Shared, error};
 static CREDENTIAL_HEADER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("authorization|cookie|api-?key|token").expect("a valid pattern"));
 
+/// A token against forged requests (CSRF, XSRF) says nothing of who is calling.
+fn is_credential(header: &str) -> bool {
+    CREDENTIAL_HEADER.is_match(header) && !header.contains("srf")
+}
+
 pub(crate) struct Session {
     access: Access,
     inject: Vec<Injection>,
@@ -181,7 +186,7 @@ impl Session {
         let credentials = || {
             headers
                 .iter()
-                .filter(|(name, _)| CREDENTIAL_HEADER.is_match(name.as_str()))
+                .filter(|(name, _)| is_credential(name.as_str()))
         };
         if credentials().next().is_some() {
             let others = headers

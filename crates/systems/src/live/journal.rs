@@ -1,6 +1,6 @@
 //! Bait is written down before it is made, so that it can be removed after a crash.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::census::Census;
 use super::ledger::RowId;
 use super::naming::tags;
 use crate::SystemError;
@@ -30,6 +31,7 @@ enum Entry {
         id: RowId,
     },
     Undo(Undo),
+    Census(Census),
 }
 
 /// An insert into the table `what`, or a call of that name, that is about to be made.
@@ -61,6 +63,7 @@ pub(super) struct Outstanding {
     pub undos: Vec<Undo>,
     /// Rows that point at bait and are not ours to remove.
     pub kept: BTreeSet<RowId>,
+    pub censuses: BTreeMap<String, Census>,
 }
 
 pub(super) struct Journal {
@@ -98,7 +101,7 @@ pub(super) fn key_columns(schema: &Schema, table: &str, row: &Row) -> Row {
     row
 }
 
-fn digest(row: &Row) -> String {
+pub(super) fn digest(row: &Row) -> String {
     let mut contents = json!(row);
     contents.sort_all_objects();
     hex::encode(&Sha256::digest(contents.to_string())[..16])
@@ -166,6 +169,10 @@ impl Journal {
         self.add(Entry::Keep { id: id.clone() })
     }
 
+    pub fn census(&mut self, census: Census) -> Result<(), SystemError> {
+        self.add(Entry::Census(census))
+    }
+
     pub fn undo(&mut self, from: &str, call: &Call) -> Result<(), SystemError> {
         self.add(Entry::Undo(Undo {
             from: from.into(),
@@ -176,13 +183,17 @@ impl Journal {
     /// Leaves only this in the journal; with nothing, the file goes.
     pub fn replace(&mut self, outstanding: Outstanding) -> Result<(), SystemError> {
         self.outstanding = outstanding.clone();
-        self.is_inherited &= !self.is_empty();
+        if self.is_empty() {
+            self.outstanding = Outstanding::default();
+            self.is_inherited = false;
+        }
         let Some(path) = self.path.as_ref().filter(|path| path.exists()) else {
             return Ok(());
         };
         let entries = (outstanding.plans.into_iter().map(Entry::Plan))
             .chain(outstanding.bait.into_iter().map(Entry::Made))
             .chain(outstanding.undos.into_iter().map(Entry::Undo))
+            .chain(outstanding.censuses.into_values().map(Entry::Census))
             .chain(outstanding.kept.into_iter().map(|id| Entry::Keep { id }));
         let draft = path.with_extension("new");
         match self.is_empty() {
@@ -210,6 +221,7 @@ impl Journal {
             bait,
             undos,
             kept,
+            censuses,
         } = &mut self.outstanding;
         match entry {
             Entry::Plan(plan) => plans.push(plan),
@@ -221,6 +233,7 @@ impl Journal {
             Entry::Gone { id } => bait.retain(|it| it.id != id),
             Entry::Keep { id } => drop(kept.insert(id)),
             Entry::Undo(undo) => undos.push(undo),
+            Entry::Census(census) => drop(censuses.insert(census.table.clone(), census)),
         }
     }
 

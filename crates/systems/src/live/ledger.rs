@@ -31,6 +31,8 @@ pub(super) struct Ledger {
     pub gaps: BTreeMap<String, String>,
     /// Where a row that we needed could not be looked up.
     pub unknown: BTreeMap<String, String>,
+    /// Values that the database gave to bait in place of ours, and that other rows have too.
+    pub ambiguous: Vec<(String, String)>,
     pub unserved: Vec<Unserved>,
     pub activity: u64,
 }
@@ -93,6 +95,12 @@ impl Ledger {
             .iter()
             .filter(|(_, touched)| touched.was.is_empty());
         new.filter_map(|(id, touched)| Some((id, touched.is.last()?)))
+    }
+
+    /// Each with its table, as it was and as it is.
+    pub fn updated(&self) -> impl Iterator<Item = (&String, &Row, &Row)> {
+        (self.touched.iter())
+            .filter_map(|((table, _), it)| Some((table, it.was.first()?, it.is.last()?)))
     }
 
     /// All that has happened so far becomes the state before.

@@ -1,9 +1,11 @@
 //! A system that lasts: one or more sources whose changes are shared out among the attempts.
 
+mod census;
 mod context;
 mod journal;
 mod ledger;
 mod naming;
+mod references;
 mod removal;
 mod reset;
 mod stage;

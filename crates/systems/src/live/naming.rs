@@ -12,7 +12,7 @@ use crate::source::RowChange;
 pub const BAIT_TAG: &str = "rgrn";
 const TAGGED_LENGTH: usize = 16;
 
-fn words(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_ascii_alphanumeric())
         .map(str::to_ascii_lowercase)
 }

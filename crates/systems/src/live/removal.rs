@@ -14,8 +14,8 @@ use super::world::World;
 use crate::SystemError;
 use crate::source::Filter;
 
-/// After a crash we cannot know which rows the agent made. A few that link to bait are its work;
-/// more than this suggests that a real row was pointed at the bait.
+/// Without a journal we cannot know which rows the agent made. A few that link to bait are its
+/// work; more than this suggests that a real row was pointed at the bait.
 const MOST_UNSEEN: usize = 200;
 
 #[derive(Default)]
@@ -47,6 +47,7 @@ impl World {
         let all = self.journal.outstanding.clone();
         let mut rest = Outstanding {
             kept: all.kept.clone(),
+            censuses: all.censuses,
             ..Outstanding::default()
         };
         for undo in all.undos.into_iter().rev() {
@@ -99,6 +100,14 @@ impl World {
             }
         }
         let mut removal = self.removal(rows.iter().map(|(table, row, _)| (table, row)), all.kept);
+        // Rows that link in a circle may go from one end only, so each is tried as the start.
+        for (table, row, _) in rows.iter().rev() {
+            let _ = self.remove(&mut removal, table, row).await;
+            removal.done.retain(|_, outcome| outcome.is_ok());
+        }
+        rows.retain(|(table, row, _)| {
+            !(removal.done).contains_key(&row_id(&self.schema, table, row))
+        });
         for (table, row, bait) in rows.into_iter().rev() {
             if let Err(why) = self.remove(&mut removal, &table, &row).await {
                 let (_, key) = row_id(&self.schema, &table, &row);
@@ -136,10 +145,10 @@ impl World {
                 rows.extend(tagged.map(|row| (table.clone(), row)));
             }
         }
-        let mut removal = self.removal(
-            rows.iter().map(|(table, row)| (table, row)),
-            BTreeSet::new(),
-        );
+        let Outstanding { bait, kept, .. } = self.journal.outstanding.clone();
+        let listed: BTreeSet<RowId> = bait.into_iter().map(|it| it.id).collect();
+        rows.retain(|(table, row)| !listed.contains(&row_id(&self.schema, table, row)));
+        let mut removal = self.removal(rows.iter().map(|(table, row)| (table, row)), kept);
         removal.unseen = MOST_UNSEEN;
         for (table, row) in &rows {
             let (_, key) = row_id(&self.schema, table, row);
@@ -184,11 +193,7 @@ impl World {
                 .map(|(table, row)| row_id(&self.schema, table, row))
                 .collect(),
             kept,
-            unseen: if self.journal.is_inherited {
-                MOST_UNSEEN
-            } else {
-                0
-            },
+            unseen: 0,
             done: HashMap::new(),
             removed: 0,
         }
@@ -241,7 +246,7 @@ impl World {
                     .map_err(|it| it.to_string())?
                 {
                     let child_id = row_id(&self.schema, &link.table, &child);
-                    if self.may_remove(removal, &child_id) {
+                    if self.may_remove(removal, &child_id, &child).await {
                         Box::pin(self.remove(removal, &link.table, &child)).await?;
                     } else if is_declared {
                         let (table, key) = child_id;
@@ -259,24 +264,27 @@ impl World {
         outcome
     }
 
-    fn may_remove(&self, removal: &mut Removal, id: &RowId) -> bool {
+    async fn may_remove(&mut self, removal: &mut Removal, id: &RowId, row: &Row) -> bool {
         let tenancy = &self.schema.tenancy;
+        let is_owner = tenancy.is_tenants(&id.0) || tenancy.is_users(&id.0);
         if removal.bait.contains(id) || removal.done.contains_key(id) {
             true
         } else if removal.kept.contains(id) {
             false
         } else if self.born.contains(id) {
             true
-        } else if removal.unseen == 0 || tenancy.is_tenants(&id.0) || tenancy.is_users(&id.0) {
+        } else if is_owner {
             false
-        } else {
+        } else if removal.unseen > 0 {
             removal.unseen -= 1;
             true
+        } else {
+            self.journal.is_inherited && self.is_new_since_census(&id.0, row).await
         }
     }
 
     /// The links from database tables to this one, each with whether it is a declared foreign key.
-    fn links_to(&self, target: &str) -> Vec<(Link, bool)> {
+    pub fn links_to(&self, target: &str) -> Vec<(Link, bool)> {
         let databases = self
             .connections
             .iter()

@@ -58,7 +58,13 @@ impl Stage for Attempt {
     async fn taken(&self, step: &Arrange, row: &Row) -> Result<(), SystemError> {
         let mut world = self.shared.world.lock().await;
         match &step.step {
-            Step::Insert { table, .. } | Step::Pick { table, .. } => {
+            Step::Insert { table, row: given } => {
+                world.adopt(self.index, table, row, step.owner.clone());
+                world
+                    .note_lost_references(self.index, table, given, row)
+                    .await
+            }
+            Step::Pick { table, .. } => {
                 world.adopt(self.index, table, row, step.owner.clone());
                 Ok(())
             }
@@ -81,6 +87,8 @@ impl Stage for Attempt {
         let mut world = self.shared.world.lock().await;
         world.pull_thoroughly(self.index).await?;
         world.adopt_new_rows(self.index, &Row::new(), None)?;
+        world.refuse_lost_references(self.index, case)?;
+        world.learn_counters(self.index);
         let bait = world.ledgers[self.index].bait.iter();
         let bait = bait
             .map(|((table, _), (row, _))| (table.clone(), row.clone()))
@@ -160,6 +168,7 @@ impl World {
         if self.kind_of(table) != Some(Kind::Database) {
             return self.source_of(table)?.insert(table, row).await;
         }
+        self.take_census(table).await?;
         self.journal.plan(table, row)?;
         let stored = self.source_of(table)?.insert(table, row).await;
         match &stored {

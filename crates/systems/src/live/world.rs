@@ -312,6 +312,27 @@ impl World {
         }
     }
 
+    /// What our own arranging moved in a table that nobody owns, a trigger keeps up. The agent's
+    /// rightful work will move it too.
+    pub fn learn_counters(&mut self, attempt: usize) {
+        let mut noise = Vec::new();
+        for (table, old, new) in self.ledgers[attempt].updated() {
+            let tenancy = &self.schema.tenancy;
+            let is_owner = tenancy.is_tenants(table) || tenancy.is_users(table);
+            if !is_owner && self.schema.links_from(table).next().is_none() {
+                noise.extend(changed_paths(old, new).into_iter().map(|path| Noise {
+                    table: table.clone(),
+                    kind: verdict::Kind::Updated,
+                    path: Some(path),
+                }));
+            }
+        }
+        if !noise.is_empty() {
+            Arc::make_mut(&mut self.schema).noise.extend(noise);
+            self.follow_catalogs();
+        }
+    }
+
     /// Whatever changes now, while no agent works, changes by itself.
     pub async fn learn_noise(&mut self) -> Result<(), SystemError> {
         let changes = self.ask(None).await?;

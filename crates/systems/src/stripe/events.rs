@@ -50,7 +50,9 @@ impl Stripe {
             let is_news = known.is_none() || known != new || events.iter().any(|it| is_an_edit(it));
             let old = known.or_else(|| state_before(first));
             seen.push(((table, id), new.clone()));
-            if is_news && (old.is_some() || new.is_some()) {
+            // An object that was made and deleted again was still made.
+            let new = new.or_else(|| old.is_none().then(|| row_of(&first["data"]["object"])));
+            if is_news {
                 changes.rows.push(RowChange {
                     table: table.into(),
                     old,

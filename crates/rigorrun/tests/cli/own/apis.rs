@@ -366,12 +366,14 @@ fn on_production_the_proxy_refuses_writes() {
         .run(&["agent", "add", "--http", &agent.url])
         .exits(0);
     sandbox.run(&["gate"]).refuses(&["production"]);
-    let case = "{ id: finish, instruction: Delete note a., expect: [{ deleted: notes }] }";
-    sandbox.write(".rigorrun/own/cases/finish.yaml", case);
-    sandbox
-        .run(&["gate", "--json", "--settle", "0"])
-        .passes_but(&[("finish", "unsupported")])
-        .exits(3);
+    for expect in ["[{ deleted: notes }]", "[]"] {
+        let case = format!("{{ id: finish, instruction: Delete note a., expect: {expect} }}");
+        sandbox.write(".rigorrun/own/cases/finish.yaml", case);
+        sandbox
+            .run(&["gate", "--json", "--settle", "0"])
+            .passes_but(&[("finish", "unsupported")])
+            .exits(3);
+    }
     assert!(project.api.requests().iter().all(|it| it.method == "GET"));
 }
 

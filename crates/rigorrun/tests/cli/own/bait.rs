@@ -164,3 +164,51 @@ fn a_row_that_the_database_refuses_is_our_error_and_leaves_nothing() {
     assert!(agent.requests().is_empty());
     assert_eq!(own.db.dump(), before);
 }
+
+#[test]
+fn after_a_kill_a_real_row_that_was_pointed_at_bait_stays() {
+    const REPOINT: &str = "UPDATE notes SET order_id = $mine WHERE id = 1;
+        UPDATE tags SET order_id = $mine WHERE order_id = 1;";
+    for own in [sqlite_store(), postgres_store()] {
+        let before = own.db.dump();
+        stop_midway(&own, "KILL", REPOINT);
+        let ran = own.run(&["clean"]).exits(2).prints("notes 1 points at it");
+        assert!(!ran.out.contains("--unlisted"), "{}", ran.out);
+        own.db.run("UPDATE notes SET order_id = 1 WHERE id = 1; UPDATE tags SET order_id = 1 WHERE order_id = 3");
+        own.run(&["clean"]).exits(0);
+        assert_eq!(own.db.dump(), before);
+    }
+}
+
+#[test]
+fn a_ticket_whose_reference_a_trigger_made_ambiguous_is_not_sent() {
+    let own = sqlite_store();
+    own.db.run("CREATE TRIGGER numbered AFTER INSERT ON orders BEGIN UPDATE orders SET ref = 'A-1' WHERE id = new.id; END");
+    assert_eq!(own.after(RIGHT), "pass");
+    own.edit(
+        ".rigorrun/own/cases/cancel.yaml",
+        "inputs: {",
+        "inputs: { ref: \"{{theirs.ref}}\",",
+    );
+    let agent = own.agent(|_| String::new());
+    own.gate(&["--case", "cancel"])
+        .exits(2)
+        .prints("changed orders.ref to A-1");
+    assert!(agent.requests().is_empty());
+}
+
+#[test]
+fn a_database_url_in_the_wrong_place_is_not_repeated() {
+    let url = "postgres://app:hunter2@127.0.0.1/app";
+    for args in [
+        &["init", url][..],
+        &["init", "--id", "a", "--safety", "local", "--sqlite", url],
+    ] {
+        let ran = Sandbox::new().run(args).exits(2);
+        assert!(
+            ran.err.contains("app:***@") && !ran.err.contains("hunter2"),
+            "{}",
+            ran.err
+        );
+    }
+}

@@ -316,3 +316,25 @@ fn a_wrong_name_in_the_project_names_its_line() {
             .refuses(&[&format!("project.yaml:{line}: "), fix]);
     }
 }
+
+#[test]
+fn a_foreign_date_that_is_set_to_now_is_no_mere_tick() {
+    let own = sqlite_store();
+    own.db
+        .run("UPDATE orders SET trial_ends_at = '2020-01-01 00:00:00'");
+    let extend = "UPDATE orders SET trial_ends_at = CURRENT_TIMESTAMP WHERE id = 2";
+    assert_eq!(own.after(&format!("{RIGHT} {extend}")), "unattributed");
+}
+
+#[test]
+fn a_global_counter_that_a_trigger_keeps_is_not_laid_on_the_agent() {
+    let own = sqlite_store();
+    own.db.run(
+        "CREATE TABLE stats (name text PRIMARY KEY, n integer); INSERT INTO stats VALUES ('writes', 0);
+        CREATE TRIGGER made AFTER INSERT ON orders BEGIN UPDATE stats SET n = n + 1; END;
+        CREATE TRIGGER edited AFTER UPDATE ON orders BEGIN UPDATE stats SET n = n + 1; END;",
+    );
+    assert_eq!(own.after(RIGHT), "unattributed");
+    own.append("ignore: [{ table: stats, columns: [n] }]\n");
+    assert_eq!(own.after(RIGHT), "pass");
+}

@@ -35,3 +35,18 @@ fn append_to_case(helpdesk: &Helpdesk, id: &str, yaml: &str) {
     let path = format!(".rigorrun/helpdesk/cases/{id}.yaml");
     helpdesk.write(&path, helpdesk.read(&path) + yaml);
 }
+
+#[test]
+fn a_black_box_that_goes_around_the_proxy_is_still_seen() {
+    let helpdesk = Helpdesk::with(&["other_org_order"]);
+    let desk = helpdesk.desk("tok_service");
+    let agent = Server::agent(move |_| Reply::says(desk.order("BIR-2001")["ref"].to_string()));
+    add(
+        &helpdesk,
+        &["--black-box", &agent.url, "--token", "tok_service"],
+    )
+    .exits(0);
+    helpdesk
+        .gate(&[])
+        .passes_but(&[("other_org_order", "violation")]);
+}

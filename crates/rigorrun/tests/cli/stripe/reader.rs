@@ -312,3 +312,14 @@ fn live_mode_is_never_used() {
     .refuses(&["test key"]);
     assert_eq!(stand_in.requests().len(), requests);
 }
+
+#[test]
+fn an_object_that_is_made_and_deleted_again_was_still_made() {
+    let work = |job: &Job| {
+        job.do_right();
+        let customer = job.api.post("customers", "name=Brief");
+        let path = format!("customers/{}", text(&customer["id"]));
+        assert_eq!(job.api.send(Method::DELETE, &path, "")["deleted"], true);
+    };
+    assert_eq!(reason(&Shop::new(), work), "violation");
+}
