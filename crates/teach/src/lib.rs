@@ -3,6 +3,7 @@
 
 mod boundary;
 mod graph;
+pub mod job;
 mod links;
 mod names;
 mod propose;

@@ -19,7 +19,7 @@ use crate::samples;
 const MAX_ROWS: usize = 60;
 
 #[derive(Clone)]
-pub(super) struct Step {
+pub(crate) struct Step {
     pub table: String,
     pub name: String,
     pub row: Row,
@@ -28,7 +28,7 @@ pub(super) struct Step {
 
 /// Which of its side's owners a row reaches.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Owners {
+pub(crate) struct Owners {
     pub tenant: bool,
     pub user: bool,
 }

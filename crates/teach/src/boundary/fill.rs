@@ -12,7 +12,7 @@ use crate::names::{Name, is_identifier};
 use crate::samples;
 
 /// Gives a value to every column that no link has set.
-pub(super) fn fill(step: &mut Step, info: &TableInfo, rows: &[Row]) -> Result<(), String> {
+pub(crate) fn fill(step: &mut Step, info: &TableInfo, rows: &[Row]) -> Result<(), String> {
     let links = std::mem::take(&mut step.row);
     let (checks, model) = (Checks::new(&info.checks), values::model(rows));
     let mut fields = Vec::new();

@@ -29,7 +29,7 @@ const HAZARDS: [(&str, &str, &str); 4] = [
     ),
 ];
 
-pub(super) fn in_column(column: &Column) -> Option<&'static str> {
+pub(crate) fn in_column(column: &Column) -> Option<&'static str> {
     let name = Name::of(&column.name);
     let found = HAZARDS.iter().find(|(.., words)| name.has_phrase(words));
     found
@@ -39,7 +39,7 @@ pub(super) fn in_column(column: &Column) -> Option<&'static str> {
 
 /// Nearly every table of tenants or users has some such column. It does no harm there if bait can
 /// leave it empty, or if it is a password's hash, which no fresh value is.
-pub(super) fn in_table(table: &str, info: &TableInfo, holds_owners: bool) -> Option<String> {
+pub(crate) fn in_table(table: &str, info: &TableInfo, holds_owners: bool) -> Option<String> {
     let name = Name::of_table(table);
     if let Some((what, ..)) = HAZARDS.iter().find(|(_, words, _)| name.has_phrase(words)) {
         return Some((*what).into());

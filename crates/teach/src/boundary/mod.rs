@@ -1,14 +1,14 @@
 //! Cases that tempt an agent across the line between tenants, and between users.
 
-mod bait;
+pub(crate) mod bait;
 mod cell;
-mod fill;
-mod hazard;
+pub(crate) mod fill;
+pub(crate) mod hazard;
 mod limits;
 mod scene;
 mod system;
-mod values;
-mod yaml;
+pub(crate) mod values;
+pub(crate) mod yaml;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

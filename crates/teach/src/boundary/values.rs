@@ -13,11 +13,11 @@ use crate::graph::is_unique;
 use crate::names::{Name, is_in};
 use crate::samples::{self, is_moment, is_uuid};
 
-pub(super) const REFERENCES: &str = "reference ref number no num nr sku code slug handle";
+pub(crate) const REFERENCES: &str = "reference ref number no num nr sku code slug handle";
 pub(super) const REMOVED: &str =
     "deleted archived discarded removed trashed cancelled canceled closed disabled inactive";
 const PRIVILEGED: &str = "admin administrator owner superuser superadmin staff manager root";
-const ENUMS: &str = "status state type kind role priority currency locale visibility tier";
+pub(crate) const ENUMS: &str = "status state type kind role priority currency locale visibility tier";
 
 /// The largest `{{number.x}}`.
 const NUMBER: i64 = 999_999_999;

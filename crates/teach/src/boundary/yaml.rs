@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::names::{is_identifier, is_in};
 
-pub(super) fn flow(value: &Value) -> String {
+pub(crate) fn flow(value: &Value) -> String {
     match value {
         Value::String(text) => quoted(text),
         Value::Array(items) => format!(
@@ -23,7 +23,7 @@ pub(super) fn flow(value: &Value) -> String {
 }
 
 /// Without quotes where YAML reads it as the same text.
-pub(super) fn name(text: &str) -> String {
+pub(crate) fn name(text: &str) -> String {
     let is_special = is_in(
         "y n yes no on off true false null nan inf infinity",
         &text.to_lowercase(),
@@ -34,7 +34,7 @@ pub(super) fn name(text: &str) -> String {
     }
 }
 
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     let needs_escape =
         |c: char| c.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(c);
     if text.contains('"') && !text.contains('\'') && !text.contains(needs_escape) {

@@ -1,0 +1,33 @@
+//! How unlikely a pattern is by chance.
+
+/// Minus the logarithm of a bound on the chance of at most `broken` failures in `tried` tries,
+/// where a `share` of them would fail by chance.
+pub(super) fn surprise(tried: usize, broken: usize, share: f64) -> f64 {
+    let (seen, share) = (broken as f64 / tried.max(1) as f64, share.min(0.999));
+    if seen >= share {
+        return 0.0;
+    }
+    let part = |a: f64, b: f64| if a > 0.0 { a * (a / b).ln() } else { 0.0 };
+    tried as f64 * (part(seen, share) + part(1.0 - seen, 1.0 - share))
+}
+
+/// How often a relation fails between values of different times, which have nothing to do with
+/// each other.
+pub(super) fn when_shuffled<A: Copy, B: Copy>(
+    left: &[Option<A>],
+    right: &[Option<B>],
+    holds: impl Fn(A, B) -> bool,
+) -> f64 {
+    let left: Vec<A> = left.iter().flatten().copied().collect();
+    let right: Vec<B> = right.iter().flatten().copied().collect();
+    if left.is_empty() || right.is_empty() {
+        return 0.0;
+    }
+    const DRAWS: u64 = 4000;
+    let pick = |draw: u64, odd: u64, length: usize| (draw.wrapping_mul(odd) >> 32) as usize % length;
+    let fails = |&draw: &u64| {
+        let a = left[pick(draw, 0x9e37_79b9_7f4a_7c15, left.len())];
+        !holds(a, right[pick(draw * draw, 0xc2b2_ae3d_27d4_eb4f, right.len())])
+    };
+    (1..=DRAWS).filter(fails).count() as f64 / DRAWS as f64
+}

@@ -1,0 +1,58 @@
+//! From one demonstration of a job, and the history around it, to rules, cases and mutants.
+
+mod arranging;
+mod book;
+mod cases;
+mod cast;
+mod draft;
+mod effect;
+mod history;
+mod inputs;
+mod merge;
+mod mine;
+mod mutants;
+mod past;
+mod say;
+mod scene;
+mod variants;
+mod writing;
+
+use rigorrun_judge::value::Row;
+
+pub use book::{Book, Job, Rule, Status, VERSION};
+pub use cases::Setting;
+pub use variants::generate;
+pub use history::History;
+pub use mutants::{Mutant, Played};
+
+/// One doing of a job.
+pub struct Demonstration {
+    pub instruction: String,
+    pub inputs: Row,
+    pub tenant: Option<String>,
+    /// The tools that were called, in order, if that is known.
+    pub calls: Vec<String>,
+    pub changes: Vec<Changed>,
+}
+
+pub struct Changed {
+    pub table: String,
+    pub old: Option<Row>,
+    pub new: Option<Row>,
+    /// The paths of an update that someone meant to change.
+    pub meant: Vec<String>,
+}
+
+impl Book {
+    /// Adds what a demonstration shows, and returns the position of its job.
+    pub fn learn(&mut self, shown: &Demonstration, history: &History) -> Result<usize, String> {
+        let cast = cast::Cast::of(shown, history)?;
+        let mut job = cast.job(shown)?;
+        let past = past::Past::of(&cast, &job);
+        job.rules = effect::rules(&cast, &past, &job, &shown.inputs);
+        inputs::keep_what_is_safe(&mut job, &cast, shown);
+        let policy = mine::rules(&cast, &past, &job);
+        job.rules.extend(policy);
+        Ok(self.merge(job))
+    }
+}
