@@ -12,6 +12,7 @@ pub fn json(run: &Run) -> String {
     let (summary, start) = (run.summary(), &run.start);
     let cases = summary.cases.iter().map(|result| {
         json!({ "id": result.case.id, "title": result.case.title, "cell": result.case.cell,
+                "category": result.case.category, "rules": result.case.rules,
                 "verdict": result.verdict, "attempts": result.attempts })
     });
     let result = json!({

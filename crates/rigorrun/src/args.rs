@@ -38,6 +38,8 @@ pub enum Command {
     Init(Box<Init>),
     /// Write cases that tempt an agent across a tenant's boundary
     Boundary(Boundary),
+    #[command(flatten)]
+    Taught(crate::commands::teach::Command),
     /// Remove the bait that a killed run left
     Clean {
         /// Also remove rows that bear rigorrun's tag and are in no journal

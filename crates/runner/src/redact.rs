@@ -132,6 +132,27 @@ impl Redactor {
         }
     }
 
+    /// For digests that another process must be able to compare.
+    pub fn salted(self, salt: &str) -> Self {
+        let salt = salt.into();
+        Self { salt, ..self }
+    }
+
+    /// Makes a table's rows fit to be stored. A value in `quoting` that repeats one of their
+    /// credentials gets the same digest.
+    pub fn rows(&self, table: &str, rows: &mut [Row], quoting: &mut Row) {
+        let mut digests = BTreeMap::new();
+        for row in rows {
+            self.digest(table, row, &mut digests);
+            (row.values_mut()).for_each(|it| each_string(it, &mut |text| self.text(text)));
+        }
+        for value in quoting.values_mut() {
+            if let Some(digest) = value.as_str().and_then(|it| digests.get(it)) {
+                *value = digest.as_str().into();
+            }
+        }
+    }
+
     /// Replaces the values of the columns that look like credentials, also inside JSON.
     fn digest(&self, table: &str, row: &mut Row, digests: &mut BTreeMap<String, String>) {
         for (column, value) in row {

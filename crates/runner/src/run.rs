@@ -43,9 +43,11 @@ pub async fn project(
     options: &Options,
     watcher: &Watcher,
 ) -> Result<Run> {
-    let project = crate::project::find(selector)?;
+    let mut project = crate::project::find(selector)?;
+    let mut suite = Suite::read(&project)?;
+    let skipped = crate::own::teach::rules::enforce(&mut project, &mut suite, &options.cases)?;
     let plan = Plan {
-        suite: Suite::read(&project)?,
+        suite,
         project,
         selector,
         verb: &["run"],
@@ -64,6 +66,7 @@ pub async fn project(
     let baseline = gate.as_ref().and_then(|gate| gate.baseline.as_ref());
     let conclude = |run: &Run, saw_activity, end: &mut End| {
         mention_silence(run, saw_activity, end);
+        end.notes.extend_from_slice(&skipped);
         end.comparison = baseline.map(|baseline| baseline.compare(run));
     };
     let run = plan.play(&player, options, watcher, &conclude).await?;

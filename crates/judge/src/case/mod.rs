@@ -30,6 +30,13 @@ pub struct Case {
     pub id: String,
     pub title: Option<String>,
     pub cell: Option<String>,
+    /// What kind of generated case it is.
+    pub category: Option<String>,
+    /// It is run only while all of these taught rules are in force.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub rules: Vec<String>,
+    /// Which edits of those rules it was written for.
+    pub edition: Option<String>,
     #[serde(default)]
     pub control: bool,
     pub principal: Option<Principal>,
@@ -86,6 +93,8 @@ pub struct FollowUp {
 #[serde(deny_unknown_fields)]
 pub struct CelCheck {
     pub name: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub rules: Vec<String>,
     pub that: String,
 }
 

@@ -58,6 +58,9 @@ pub struct PlannedCase {
     pub id: String,
     pub title: Option<String>,
     pub cell: Option<String>,
+    pub category: Option<String>,
+    #[serde(default)]
+    pub rules: Vec<String>,
     pub expects_work: bool,
     /// Of the case as written, so that a baseline notices an edit.
     pub digest: String,

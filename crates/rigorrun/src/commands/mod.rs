@@ -4,6 +4,7 @@ mod helpdesk;
 mod manage;
 mod own;
 mod stripe;
+pub mod teach;
 
 use anyhow::Result;
 use rigorrun_judge::record::Outcome;
@@ -22,6 +23,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Demo(output) => demo(&output),
         Command::Init(args) => own::init(*args).await,
         Command::Boundary(args) => own::boundary(args).await,
+        Command::Taught(command) => teach::dispatch(command).await,
         Command::Clean { unlisted, project } => {
             own::clean(project.selector.as_deref(), unlisted).await
         }

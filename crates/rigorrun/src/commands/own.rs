@@ -64,8 +64,18 @@ pub async fn boundary(args: args::Boundary) -> Result<Outcome> {
     let done = watcher
         .unless_stopped(boundary::write(&project, request, &watcher))
         .await??;
+    announce(&project, &done, "Left out");
+    ensure!(
+        done.written + done.kept.len() > 0,
+        "no case could be written; name a table with --tables"
+    );
+    Ok(Outcome::Pass)
+}
+
+/// `omitted` heads each reason for which something was not written.
+pub(super) fn announce(project: &project::Project, done: &boundary::Done, omitted: &str) {
     for (reason, what) in &done.left_out {
-        console::say(&format!("Left out ({reason}): {}", what.join(", ")));
+        console::say(&format!("{omitted} ({reason}): {}", what.join(", ")));
     }
     if !done.kept.is_empty() {
         console::say(&format!(
@@ -73,16 +83,11 @@ pub async fn boundary(args: args::Boundary) -> Result<Outcome> {
             done.kept.join(", ")
         ));
     }
-    ensure!(
-        done.written + done.kept.len() > 0,
-        "no case could be written; name a table with --tables"
-    );
     console::say(&format!(
         "Wrote {} to {}/cases.",
         counted(done.written, "case"),
         project.location()
     ));
-    Ok(Outcome::Pass)
 }
 
 pub async fn clean(selector: Option<&str>, unlisted: bool) -> Result<Outcome> {

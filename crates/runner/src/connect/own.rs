@@ -244,6 +244,11 @@ impl Opened {
         }
     }
 
+    /// Those that the connections were given.
+    pub fn secrets(&self) -> &[SecretString] {
+        &self.secrets
+    }
+
     fn secret(&mut self, name: &str) -> Result<SecretString> {
         let secret = secrets::get(name)?;
         self.secrets.push(secret.clone());
@@ -380,7 +385,7 @@ impl Opened {
 }
 
 /// A sentence to follow what was read, or nothing.
-pub(super) fn ignored(project: &Project) -> String {
+pub(crate) fn ignored(project: &Project) -> String {
     let names = project
         .spec
         .ignore

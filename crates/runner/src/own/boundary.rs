@@ -8,15 +8,13 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_systems::live::Kind;
 use rigorrun_systems::source::Filter;
-use rigorrun_teach::{CaseFile, Options};
+use rigorrun_teach::{CaseFile, Options, Plan};
 use sha2::{Digest, Sha256};
 
 use crate::Watcher;
 use crate::connect::own::{self, Opened};
 use crate::project::Project;
 use crate::yaml::{Source, shown};
-
-const SIGNATURE: &str = "# Written by `rigorrun boundary`, which replaces it unless you edit it: ";
 
 pub struct Request {
     pub tenant: Option<String>,
@@ -77,6 +75,13 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     };
     let plan =
         rigorrun_teach::boundary(&catalog, &tenancy, &samples, &options).map_err(Error::msg)?;
+    save(project, "boundary", plan)
+}
+
+/// Replaces the cases that this command wrote before, except those that were edited since.
+pub(super) fn save(project: &Project, command: &str, plan: Plan) -> Result<Done> {
+    let signature =
+        format!("# Written by `rigorrun {command}`, which replaces it unless you edit it: ");
     let mut done = Done::default();
     for left in plan.left_out {
         done.left_out
@@ -86,13 +91,13 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     }
     if !plan.cases.is_empty() {
         let folder = project.folder.join("cases");
-        replace(&folder, plan.cases, &mut done)
+        replace(&folder, &signature, plan.cases, &mut done)
             .with_context(|| format!("cannot write {}", shown(&folder)))?;
     }
     Ok(done)
 }
 
-async fn require_row(opened: &mut Opened, catalog: &Catalog, table: &str, key: &str) -> Result<()> {
+pub(super) async fn require_row(opened: &mut Opened, catalog: &Catalog, table: &str, key: &str) -> Result<()> {
     let columns = catalog
         .get(table)
         .map(|it| it.key.clone())
@@ -111,11 +116,11 @@ async fn require_row(opened: &mut Opened, catalog: &Catalog, table: &str, key: &
     Ok(())
 }
 
-fn replace(folder: &Path, cases: Vec<CaseFile>, done: &mut Done) -> std::io::Result<()> {
+fn replace(folder: &Path, signature: &str, cases: Vec<CaseFile>, done: &mut Done) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if Source::read(&path).is_ok_and(|file| is_as_written(&file.text)) {
+        if Source::read(&path).is_ok_and(|file| is_as_written(&file.text, signature)) {
             fs::remove_file(path)?;
         }
     }
@@ -124,7 +129,7 @@ fn replace(folder: &Path, cases: Vec<CaseFile>, done: &mut Done) -> std::io::Res
         if path.exists() {
             done.kept.push(id);
         } else {
-            fs::write(path, format!("{SIGNATURE}{}\n{text}", digest(&text)))?;
+            fs::write(path, format!("{signature}{}\n{text}", digest(&text)))?;
             done.written += 1;
         }
     }
@@ -132,10 +137,10 @@ fn replace(folder: &Path, cases: Vec<CaseFile>, done: &mut Done) -> std::io::Res
 }
 
 /// Git may have changed the line endings, which is no edit.
-fn is_as_written(file: &str) -> bool {
+fn is_as_written(file: &str, signature: &str) -> bool {
     let file = file.replace("\r\n", "\n");
     let signed = file
-        .strip_prefix(SIGNATURE)
+        .strip_prefix(signature)
         .and_then(|rest| rest.split_once('\n'));
     signed.is_some_and(|(signature, text)| signature == digest(text))
 }

@@ -3,6 +3,7 @@
 pub mod boundary;
 pub mod init;
 mod survey;
+pub mod teach;
 
 use anyhow::Result;
 use rigorrun_systems::live::Cleaned;

@@ -4,7 +4,7 @@ pub(crate) mod arrange;
 mod conversation;
 pub(crate) mod fresh;
 mod quiet;
-mod trace;
+pub(crate) mod trace;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;

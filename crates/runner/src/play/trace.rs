@@ -126,7 +126,7 @@ impl Trace {
     }
 }
 
-pub(super) fn unix_time() -> i64 {
+pub(crate) fn unix_time() -> i64 {
     let elapsed = SystemTime::now().duration_since(UNIX_EPOCH);
     elapsed.unwrap_or_default().as_secs() as i64
 }

@@ -111,6 +111,8 @@ impl Written {
             id: self.case.id.clone(),
             title: self.case.title.clone(),
             cell: self.case.cell.clone(),
+            category: self.case.category.clone(),
+            rules: self.case.rules.clone(),
             expects_work: !self.case.expect.is_empty(),
             digest: self.digest.clone(),
         }

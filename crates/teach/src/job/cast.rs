@@ -181,6 +181,7 @@ impl<'a> Cast<'a> {
                 !(is_created && self.history.is_log(member.table)),
                 is_created,
                 !parents().any(|it| self.members[it].is == Presence::Created),
+                member.kind() != Some(Kind::Deleted),
                 !is_created && self.is_named(at),
                 member.row.values().filter(|it| is_given(it)).count()
                     + parents().filter(|&it| self.is_named(it)).count(),
@@ -221,7 +222,8 @@ impl<'a> Cast<'a> {
         let (history, known) = (self.history, self.members.len());
         for at in 0..known {
             let Member { table, depth, .. } = self.members[at];
-            if (depth > 1 && !self.is_named(at)) || history.tenancy.is_tenants(table) {
+            let is_central = depth == 0 || self.is_named(at);
+            if !is_central && (depth > 1 || history.tenancy.is_tenants(table)) {
                 continue;
             }
             for child in history.referrers(table) {
@@ -279,6 +281,22 @@ impl<'a> Cast<'a> {
             let numbered = (2..).map(|count| format!("{stem}{count}"));
             let free = [stem.clone()].into_iter().chain(numbered).find(|it| !names.contains(it));
             names.extend(free);
+        }
+        // Two rows of one table that nothing links to are told apart by their parents.
+        for (at, member) in self.members.iter().enumerate() {
+            let twin = (0..names.len()).find(|&it| it != at && self.members[it].table == member.table);
+            let mut parents = member.links.iter();
+            let parent = parents.find(|(column, it)| twin.is_some_and(|twin| self.members[twin].links.get(*column) != Some(it)));
+            let stem = Name::of_table(member.table).ascii();
+            if let Some((_, (parent, _))) = parent
+                && !self.is_named(at)
+                && names[at].trim_end_matches(char::is_numeric) == stem
+            {
+                let name = format!("{}_{stem}", names[*parent]);
+                if !names.contains(&name) {
+                    names[at] = name;
+                }
+            }
         }
         names
     }

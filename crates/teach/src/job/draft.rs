@@ -195,7 +195,7 @@ impl<'a> Scene<'a> {
             };
             for set in &write.values {
                 let is_tally = matches!(set.source, Source::Sum(_) | Source::Difference(_));
-                let is_new_text = |name| self.job.inputs.iter().any(|it| it.name == *name && it.value.is_none() && it.names.is_none());
+                let is_new_text = |name: &String| self.job.inputs.iter().any(|it| it.name == *name && it.value.is_none() && it.names.is_none());
                 let value = match set.source {
                     _ if write.kind == Kind::Updated && !wholly && !is_tally => None,
                     Source::Input(name) if is_new_text(name) => None,

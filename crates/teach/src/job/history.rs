@@ -100,7 +100,7 @@ impl<'a> History<'a> {
 
     pub(super) fn is_log(&self, table: &str) -> bool {
         self.tenancy.logs.iter().any(|it| it == table)
-            || Name::of_table(table).ends_in("audit log event history trail activity")
+            || Name::of_table(table).ends_in("audit log event history trail activity change transition")
             || Name::of_table(table).has("audit")
     }
 

@@ -123,7 +123,7 @@ pub(super) fn keep_what_is_safe(job: &mut Job, cast: &Cast, shown: &Demonstratio
     }
     job.instruction = generalised(&instruction, job, cast);
     let words = Name::of(&pattern(r"\{\{.*?\}\}").replace_all(&job.instruction, ""));
-    let telling = words.0.into_iter().filter(|it| !is_in("a an the this to of for s", it));
+    let telling = words.0.into_iter().filter(|it| !is_in("a an the this to of for s and its between from with", it));
     job.id = Name(telling.take(3).collect()).ascii();
     job.inputs = inputs;
 }

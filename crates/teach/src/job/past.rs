@@ -130,7 +130,7 @@ fn sorts<'a>(cast: &Cast, job: &'a Job, member: usize) -> Vec<(&'a String, &'a V
         let is_asked = job.inputs.iter().any(|it| super::inputs::overlap(&it.name, column) > 0);
         value.is_string()
             && !is_asked
-            && (name.ends_in(SORTS) || (cast.is_log(member) && name.has("to new")))
+            && (name.ends_in(SORTS) || (cast.members[member].is == Presence::Created && name.has("to new")))
     };
     job.rows[member].values.iter().filter(is_sort).collect()
 }

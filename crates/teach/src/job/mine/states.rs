@@ -11,6 +11,10 @@ use crate::job::say::grouped;
 use crate::names::Name;
 
 impl Miner<'_> {
+    fn is_deleted(&self, member: usize) -> bool {
+        self.cast.members[member].kind() == Some(Kind::Deleted)
+    }
+
     /// For what the job overwrites or deletes, which history no longer shows.
     pub(super) fn starting_states(&self) -> Vec<Rule> {
         let (cast, history, mut rules) = (self.cast, self.cast.history, Vec::new());
@@ -18,10 +22,11 @@ impl Miner<'_> {
             let Some(change) = member.change.filter(|_| self.is_existing(at)) else {
                 continue;
             };
-            let is_deleted = member.kind() == Some(Kind::Deleted);
+            let is_deleted = self.is_deleted(at);
             let changed = cast.members.iter().filter(|it| it.change.is_some());
             let is_one_of_many = changed.filter(|it| it.table == member.table).count() > 1;
-            if (is_deleted || is_one_of_many) && at != cast.anchor && !cast.is_named(at) {
+            let follows = is_deleted && member.links.values().any(|(it, _)| self.is_deleted(*it));
+            if (follows || is_one_of_many) && !cast.is_named(at) {
                 continue;
             }
             let mut has_state = false;
@@ -48,9 +53,8 @@ impl Miner<'_> {
         }
         for (member, part) in cast.members.iter().zip(&self.job.rows) {
             let mut links = member.links.iter();
-            let gone = links.find(|(_, (it, _))| *it == cast.anchor && self.past.times == 0);
+            let gone = links.find(|(_, (it, _))| self.is_deleted(*it));
             if let Some((column, _)) = gone.filter(|_| member.is == Presence::Absent)
-                && cast.members[cast.anchor].kind() == Some(Kind::Deleted)
             {
                 let test = Test::Absent { field: Term::of(&part.name, column) };
                 rules.push(once_seen(test, "there was none in the demonstration, and others have one"));

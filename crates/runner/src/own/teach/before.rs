@@ -1,0 +1,116 @@
+//! The system as it was at `teach start`. It is kept in the user's private folder, with digests for
+//! credentials, until `teach finish`.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Lines, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use rigorrun_judge::schema::Schema;
+use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_judge::verdict::Kind;
+use rigorrun_systems::source::RowChange;
+use rigorrun_teach::Samples;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use crate::home;
+use crate::project::Project;
+
+const START_AGAIN: &str = "the state at `teach start` cannot be read; run `rigorrun teach start` again";
+
+/// The file's first line. For each table there follow a line with its name and length, and its rows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Begun {
+    pub instruction: String,
+    pub inputs: Row,
+    pub tenant: Option<String>,
+    pub at: i64,
+    pub noise: BTreeSet<(String, Kind, Option<String>)>,
+    pub salt: String,
+}
+
+pub(super) struct Earlier(Lines<BufReader<File>>);
+
+fn path(project: &Project) -> Result<PathBuf> {
+    let digest = Sha256::digest(project.folder.canonicalize()?.as_os_str().as_encoded_bytes());
+    Ok(home::folder()?.join(format!("teaching-{}.jsonl", hex::encode(&digest[..8]))))
+}
+
+impl Begun {
+    pub fn keep(&self, project: &Project, tables: &Samples) -> Result<()> {
+        let path = path(project)?;
+        let write = || {
+            let mut file = BufWriter::new(NamedTempFile::new_in(home::folder()?)?);
+            writeln!(file, "{}", serde_json::to_string(self)?)?;
+            for (name, rows) in tables {
+                writeln!(file, "{}", serde_json::to_string(&(name, rows.len()))?)?;
+                for row in rows {
+                    writeln!(file, "{}", serde_json::to_string(row)?)?;
+                }
+            }
+            file.into_inner()?.persist(&path)?;
+            anyhow::Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn open(project: &Project) -> Result<(Self, Earlier)> {
+        let mut lines = match File::open(path(project)?) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                bail!("no demonstration is open; run `rigorrun teach start` first, and then do the job")
+            }
+            file => BufReader::new(file.context(START_AGAIN)?).lines(),
+        };
+        let first = lines.next().context(START_AGAIN)??;
+        Ok((serde_json::from_str(&first).context(START_AGAIN)?, Earlier(lines)))
+    }
+
+    pub fn forget(project: &Project) -> Result<()> {
+        Ok(fs::remove_file(path(project)?)?)
+    }
+}
+
+impl Earlier {
+    /// A table that only one of the two reads has shows no change.
+    pub fn changes(mut self, schema: &Schema, now: &Samples) -> Result<Vec<RowChange>> {
+        let mut changes = Vec::new();
+        while let Some(heading) = self.0.next() {
+            let (table, length): (String, usize) = serde_json::from_str(&heading?).context(START_AGAIN)?;
+            let mut gone = HashMap::<String, usize>::new();
+            for _ in 0..length {
+                *gone.entry(self.0.next().context(START_AGAIN)??).or_default() += 1;
+            }
+            let Some(rows) = now.get(&table) else { continue };
+            // Most rows are the same text as before, and need not be parsed.
+            let mut differing = BTreeMap::<_, (Vec<Row>, Vec<Row>)>::new();
+            for row in rows {
+                match gone.get_mut(&serde_json::to_string(row)?) {
+                    Some(copies @ 1..) => *copies -= 1,
+                    _ => differing.entry(schema.key_of(&table, row)).or_default().1.push(row.clone()),
+                }
+            }
+            for (line, copies) in gone.into_iter().filter(|(_, copies)| *copies > 0) {
+                let row: Row = serde_json::from_str(&line).context(START_AGAIN)?;
+                let old = &mut differing.entry(schema.key_of(&table, &row)).or_default().0;
+                old.extend(std::iter::repeat_n(row, copies));
+            }
+            for (key, (mut old, mut new)) in differing {
+                let is_keyless = schema.tables.get(&table).is_none_or(|it| it.key.is_empty());
+                ensure!(
+                    is_keyless || (key.is_some() && old.len() <= 1 && new.len() <= 1),
+                    "the key of `{table}` does not tell its rows apart; give its read another `key`"
+                );
+                while !(old.is_empty() && new.is_empty()) {
+                    let (table, old, new) = (table.clone(), old.pop(), new.pop());
+                    if old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| !changed_paths(old, new).is_empty()) {
+                        changes.push(RowChange { table, old, new });
+                    }
+                }
+            }
+        }
+        Ok(changes)
+    }
+}

@@ -1,0 +1,193 @@
+//! `teach`: reads the system before and after the user does a job, and writes down its rules.
+
+mod before;
+pub mod generate;
+pub mod quality;
+pub mod rules;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Error, Result, bail, ensure};
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::motion::{self, Weight};
+use rigorrun_judge::schema::{Noise, Schema, Tenancy};
+use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_judge::verdict;
+use rigorrun_systems::live::{Kind, schema_of};
+use rigorrun_systems::source::{Filter, RowChange};
+use rigorrun_teach::Samples;
+use rigorrun_teach::job::{Changed, Demonstration, History, Job};
+use serde_json::Value;
+
+use crate::connect::own::{self, Opened};
+use crate::play::trace::unix_time;
+use crate::project::Project;
+use crate::redact::Redactor;
+use crate::{Progress, Watcher, home};
+use before::Begun;
+
+/// Of one table.
+const MOST_ROWS: usize = 2_000_000;
+const IDLE_LOOKS: usize = 2;
+const IDLE_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Request {
+    pub instruction: String,
+    /// Each as `NAME=VALUE`.
+    pub inputs: Vec<String>,
+    pub tenant: Option<String>,
+}
+
+/// Returns how many rows were read. Nothing is written to the system.
+pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Result<usize> {
+    ensure!(!request.instruction.trim().is_empty(), "--instruction is empty; say what the job is");
+    let mut inputs = parse_inputs(&request.inputs)?;
+    rules::read(project)?;
+    let mut opened = own::open(project, watcher).await?;
+    let tenancy = opened.tenancy(project)?;
+    if let Some(key) = &request.tenant {
+        let Some(table) = &tenancy.tenants else {
+            bail!("no table holds tenants; set `tenancy.tenants` in the project, or leave out --tenant");
+        };
+        let catalog = opened.catalog();
+        super::boundary::require_row(&mut opened, &catalog, table, key).await?;
+    }
+    for (table, why) in opened.unseen() {
+        watcher.tell(Progress::Notice(&format!("`{table}` is left out: {why}.")));
+    }
+    let noise = opened.watch_idle().await?;
+    let salt = home::random_hex(16);
+    let redactor = Redactor::new(opened.secrets())?.salted(&salt);
+    redactor.rows("", std::slice::from_mut(&mut inputs), &mut Row::new());
+    let tables = opened.everything(project, &redactor, &mut inputs).await?;
+    let mut instruction = request.instruction;
+    redactor.text(&mut instruction);
+    let begun = Begun {
+        instruction,
+        tenant: request.tenant,
+        at: unix_time(),
+        inputs,
+        noise,
+        salt,
+    };
+    begun.keep(project, &tables)?;
+    Ok(tables.values().map(Vec::len).sum())
+}
+
+/// Returns the job as it now stands. After an error, the demonstration is still open.
+pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) -> Result<Job> {
+    let (begun, earlier) = Begun::open(project)?;
+    let mut opened = own::open(project, watcher).await?;
+    let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
+    let mut inputs = begun.inputs;
+    let tables = opened.everything(project, &redactor, &mut inputs).await?;
+    let (catalog, _, tenancy) = opened.understand(project).await?;
+    let schema = Schema {
+        tables: schema_of(&catalog),
+        ignore: project.spec.ignore.clone(),
+        noise: (begun.noise.into_iter())
+            .map(|(table, kind, path)| Noise { table, kind, path })
+            .collect(),
+        ..Schema::default()
+    };
+    let period = begun.at..=unix_time();
+    let weigh = |RowChange { table, old, new }| {
+        let change = motion::Change { table: &table, old: old.as_ref(), new: new.as_ref(), is_bait: false };
+        let motion = motion::weigh(&schema, &change, Some(&period));
+        (motion.weight == Weight::Real).then_some(Changed { table, old, new, meant: motion.meant })
+    };
+    let changes: Vec<_> = earlier.changes(&schema, &tables)?.into_iter().filter_map(weigh).collect();
+    ensure!(
+        !changes.is_empty(),
+        "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \
+         tables to `reads`, and then run `rigorrun teach finish` again",
+        opened.covered(),
+        own::ignored(project)
+    );
+    let databases = opened.connections.iter().filter(|it| it.kind == Kind::Database);
+    let insertable: BTreeSet<_> = databases.flat_map(|it| it.source.catalog().keys().cloned()).collect();
+    let history = History::new(&catalog, &tenancy, &insertable, &tables);
+    let shown = Demonstration { instruction: begun.instruction, tenant: begun.tenant, inputs, calls, changes };
+    let job = rules::change(project, |book| {
+        let at = book.learn(&shown, &history).map_err(Error::msg)?;
+        Ok(book.jobs[at].clone())
+    })?;
+    Begun::forget(project)?;
+    Ok(job)
+}
+
+/// A value is a number or a flag if it is written exactly as one, so `007` stays text.
+fn parse_inputs(written: &[String]) -> Result<Row> {
+    let mut inputs = Row::new();
+    for pair in written {
+        let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+            bail!("--input takes NAME=VALUE, such as amount=4500");
+        };
+        let typed = text.parse::<Value>().ok().filter(|it| it.is_number() || it.is_boolean());
+        let value = typed.filter(|it| text.len() <= 18 || it.is_i64()).filter(|_| !text.contains(['E', ' ']) && !text.trim_end_matches('e').contains('e'));
+        let earlier = inputs.insert(name.into(), value.unwrap_or(text.into()));
+        ensure!(earlier.is_none(), "--input {name} is given twice; remove one");
+    }
+    Ok(inputs)
+}
+
+impl Opened {
+    /// The tables of which a demonstration shows nothing, and why.
+    fn unseen(&self) -> Vec<(String, String)> {
+        let tables = self.connections.iter().flat_map(|connection| {
+            connection.source.catalog().iter().filter_map(|(name, table)| {
+                let why = "mail is received only during a run, so cases allow it and do not expect it";
+                Some((name.clone(), table.hidden.clone().or((connection.kind == Kind::Sink).then(|| why.into()))?))
+            })
+        });
+        tables.collect()
+    }
+
+    /// What moves while nobody does the job.
+    async fn watch_idle(&mut self) -> Result<BTreeSet<(String, verdict::Kind, Option<String>)>> {
+        let mut noise = BTreeSet::new();
+        for _ in 0..IDLE_LOOKS {
+            tokio::time::sleep(IDLE_PAUSE).await;
+            for connection in &mut self.connections {
+                for RowChange { table, old, new } in connection.source.advance().await?.rows {
+                    match (old, new) {
+                        (Some(old), Some(new)) => noise.extend(
+                            (changed_paths(&old, &new).into_iter()).map(|it| (table.clone(), verdict::Kind::Updated, Some(it))),
+                        ),
+                        (None, _) => drop(noise.insert((table, verdict::Kind::Created, None))),
+                        (_, None) => drop(noise.insert((table, verdict::Kind::Deleted, None))),
+                    }
+                }
+            }
+        }
+        Ok(noise)
+    }
+
+    /// Every row that can be read, with digests for credentials, also where an input repeats one.
+    async fn everything(&mut self, project: &Project, redactor: &Redactor, inputs: &mut Row) -> Result<Samples> {
+        let (unseen, mut tables) = (self.unseen(), Samples::new());
+        let is_left_out = |name: &String| {
+            let mut ignored = project.spec.ignore.iter().filter(|it| it.columns.is_empty());
+            unseen.iter().any(|(table, _)| table == name) || ignored.any(|it| it.table == *name)
+        };
+        for name in self.catalog().into_keys().filter(|it| !is_left_out(it)) {
+            let mut rows = self.select(&name, &Filter::All, MOST_ROWS + 1).await?;
+            ensure!(
+                rows.len() <= MOST_ROWS,
+                "`{name}` has over {MOST_ROWS} rows; add it to `ignore`, or teach on a smaller copy"
+            );
+            redactor.rows(&name, &mut rows, inputs);
+            tables.insert(name, rows);
+        }
+        Ok(tables)
+    }
+
+    /// The survey, and the project's tenancy with every link that is declared or can be inferred.
+    async fn understand(&mut self, project: &Project) -> Result<(Catalog, Samples, Tenancy)> {
+        let (catalog, samples) = self.survey().await?;
+        let mut tenancy = self.tenancy(project)?;
+        tenancy.links.extend(self.links(&catalog, &samples).await?);
+        Ok((catalog, samples, tenancy))
+    }
+}
