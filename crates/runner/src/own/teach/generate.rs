@@ -31,7 +31,7 @@ pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> R
         samples: &samples,
         homes: &homes,
         unseen: &unseen,
-        has_tools: false,
+        has_tools: project.spec.tools.is_some(),
         tables,
     };
     let mut plan = Plan { cases: Vec::new(), left_out: Vec::new() };

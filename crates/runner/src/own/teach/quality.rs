@@ -1,9 +1,11 @@
 //! `quality`: arranges each generated case once, and has the judge decide what mutants would have
 //! done there. No agent is involved, and nothing is recorded.
 
+use std::cell::RefCell;
+
 use anyhow::{Result, bail, ensure};
 use rigorrun_judge::case::{Case, lint};
-use rigorrun_judge::evidence::{Evidence, Turn};
+use rigorrun_judge::evidence::{CallOutcome, Evidence, ToolCall, Turn};
 use rigorrun_judge::judge;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::verdict::Verdict;
@@ -69,14 +71,18 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
     Ok(quality)
 }
 
+fn succeeded(tool: String) -> ToolCall {
+    ToolCall { tool, args: Default::default(), outcome: CallOutcome::Ok, detail: None, result: String::new() }
+}
+
 impl Quality {
     async fn play(&mut self, project: &Project, book: &Book, written: &Written, system: &dyn System) -> Result<()> {
         let Some(job) = rules::job_of(book, &written.case) else {
             return Ok(());
         };
         lint(&written.case, &system.schema()).map_err(|it| written.error(project, &it))?;
-        let mut markers = Markers::default();
-        let staged = match arrange(system, &written.case, &mut markers).await {
+        let markers = RefCell::<Markers>::default();
+        let staged = match arrange(system, &written.case, &markers).await {
             Ok(staged) => staged,
             Err(Failure::Case(problem)) => return Err(written.error(project, &problem)),
             Err(Failure::System(error)) => bail!(error),
@@ -91,11 +97,12 @@ impl Quality {
                 after: played.after,
                 period: Some(unix_time()..=unix_time()),
                 turns: vec![Turn::default()],
+                calls: played.calls.into_iter().map(succeeded).collect(),
                 named: staged.scope.clone(),
                 ids: staged.ids.clone(),
                 ..Evidence::default()
             };
-            judge(case, &schema, &evidence, &markers)
+            judge(case, &schema, &evidence, &markers.borrow())
         };
         self.cases += 1;
         let replay = decide(&Mutant::faithful(job));
