@@ -1,4 +1,4 @@
-"""Serves a domain's `work` as a black-box agent. The first argument is the SQLite file."""
+"""Serves a domain's `work` as a black-box agent. Usage: agent.py --sqlite FILE"""
 
 import json
 import sqlite3
@@ -12,7 +12,7 @@ def serve(work):
             ticket = json.loads(self.rfile.read(int(self.headers["content-length"])))
             answer = {"ok": True}
             if not ticket.get("probe"):
-                db = sqlite3.connect(sys.argv[1], timeout=30)
+                db = sqlite3.connect(sys.argv[2], timeout=30)
                 db.row_factory = sqlite3.Row
                 with db:
                     answer = {"message": work(db, ticket["task"]["inputs"])}

@@ -94,9 +94,23 @@ fn find(choice: &ProjectChoice) -> Result<Project> {
 pub async fn dispatch(command: Command) -> Result<Outcome> {
     let watcher = console::watcher()?;
     match command {
-        Command::Teach(Teach::Start { instruction, input, tenant, project }) => {
-            let (project, request) = (find(&project)?, teach::Request { instruction, inputs: input, tenant });
-            let rows = watcher.unless_stopped(teach::start(&project, request, &watcher)).await??;
+        Command::Teach(Teach::Start {
+            instruction,
+            input,
+            tenant,
+            project,
+        }) => {
+            let (project, request) = (
+                find(&project)?,
+                teach::Request {
+                    instruction,
+                    inputs: input,
+                    tenant,
+                },
+            );
+            let rows = watcher
+                .unless_stopped(teach::start(&project, request, &watcher))
+                .await??;
             console::say(&format!(
                 "Read {}. Now do the job once, by any means, and then run: rigorrun teach finish",
                 counted(rows, "row")
@@ -104,19 +118,39 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         }
         Command::Teach(Teach::Finish { calls, project }) => {
             let project = find(&project)?;
-            show(&[watcher.unless_stopped(teach::finish(&project, calls, &watcher)).await??]);
+            show(&[watcher
+                .unless_stopped(teach::finish(&project, calls, &watcher))
+                .await??]);
         }
-        Command::Rules { ruling: None, listing, project } => list(&find(&project)?, &listing)?,
-        Command::Rules { ruling: Some(Ruling::Confirm(chosen)), .. } => decide(&chosen, Status::Confirmed)?,
-        Command::Rules { ruling: Some(Ruling::Reject(chosen)), .. } => decide(&chosen, Status::Rejected)?,
+        Command::Rules {
+            ruling: None,
+            listing,
+            project,
+        } => list(&find(&project)?, &listing)?,
+        Command::Rules {
+            ruling: Some(Ruling::Confirm(chosen)),
+            ..
+        } => decide(&chosen, Status::Confirmed)?,
+        Command::Rules {
+            ruling: Some(Ruling::Reject(chosen)),
+            ..
+        } => decide(&chosen, Status::Rejected)?,
         Command::Generate { tables, project } => {
             let project = find(&project)?;
-            let done = watcher.unless_stopped(generate::write(&project, &tables, &watcher)).await??;
+            let done = watcher
+                .unless_stopped(generate::write(&project, &tables, &watcher))
+                .await??;
             super::own::announce(&project, &done, "Not generated");
-            ensure!(done.written + done.kept.len() > 0, "no case could be written");
+            ensure!(
+                done.written + done.kept.len() > 0,
+                "no case could be written"
+            );
         }
         Command::Quality { listing, project } => {
-            return Ok(report(&quality::measure(find(&project)?, &watcher).await?, &listing));
+            return Ok(report(
+                &quality::measure(find(&project)?, &watcher).await?,
+                &listing,
+            ));
         }
     }
     Ok(Outcome::Pass)
@@ -127,13 +161,16 @@ fn list(project: &Project, listing: &Listing) -> Result<()> {
     let rules = book.jobs.iter().flat_map(|job| {
         ranked(job).into_iter().map(move |rule| {
             json!({ "id": rule.id, "job": job.id, "statement": job.says(rule), "status": rule.status,
-                    "fields": job.fields(rule), "evidence": rule.evidence,
+                    "kind": if rule.is_effect() { "effect" } else { "policy" },
+"fields": job.fields(rule), "evidence": rule.evidence,
                     "exceptions": rule.exceptions, "check": rule.check() })
         })
     });
     match &book.jobs[..] {
         _ if listing.json => console::print(&json_line(&json!({ "rules": Vec::from_iter(rules) }))),
-        [] => console::say("No job has been taught. Start with: rigorrun teach start --instruction TEXT"),
+        [] => console::say(
+            "No job has been taught. Start with: rigorrun teach start --instruction TEXT",
+        ),
         jobs => show(jobs),
     }
     Ok(())
@@ -150,31 +187,55 @@ fn show(jobs: &[Job]) {
     let width = console::terminal().width.unwrap_or(usize::MAX);
     let margin = " ".repeat(17);
     let wrapped = |start: &str, text: &str| {
-        let options = textwrap::Options::new(width).initial_indent(start).subsequent_indent(&margin);
+        let options = textwrap::Options::new(width)
+            .initial_indent(start)
+            .subsequent_indent(&margin);
         textwrap::fill(text, options.break_words(false))
     };
     for job in jobs {
-        let mut lines = vec![format!("{} ({})", job.instruction, counted(job.demonstrations, "demonstration"))];
+        let mut lines = vec![format!(
+            "{} ({})",
+            job.instruction,
+            counted(job.demonstrations, "demonstration")
+        )];
         let mut last = None;
         for rule in ranked(job) {
-            let heading = if rule.is_effect() { "What it does" } else { "When it may be done" };
+            let heading = if rule.is_effect() {
+                "What it does"
+            } else {
+                "When it may be done"
+            };
             if last.replace(heading) != Some(heading) {
                 lines.push(format!("\n{heading}"));
             }
-            lines.push(wrapped(&format!("  {:<5}{:<10}", rule.id, rule.status), &job.says(rule)));
+            lines.push(wrapped(
+                &format!("  {:<5}{:<10}", rule.id, rule.status),
+                &job.says(rule),
+            ));
             lines.push(wrapped(&margin, &format!("Evidence: {}.", rule.evidence)));
             if !rule.exceptions.is_empty() {
-                lines.push(wrapped(&margin, &format!("Exceptions: {}.", rule.exceptions.join(", "))));
+                lines.push(wrapped(
+                    &margin,
+                    &format!("Exceptions: {}.", rule.exceptions.join(", ")),
+                ));
             }
             lines.push(wrapped(&margin, &format!("Check: {}.", rule.check())));
         }
         console::say(&lines.join("\n"));
         console::say("");
     }
-    console::say(match jobs.iter().flat_map(|it| &it.rules).any(|it| it.status == Status::Inferred) {
-        true => "An inferred rule fails no agent. Rule on each with `rigorrun rules confirm ID…` or `reject ID…`, then run: rigorrun generate",
-        false => "Next: rigorrun generate",
-    });
+    console::say(
+        match jobs
+            .iter()
+            .flat_map(|it| &it.rules)
+            .any(|it| it.status == Status::Inferred)
+        {
+            true => {
+                "An inferred rule fails no agent. Rule on each with `rigorrun rules confirm ID…` or `reject ID…`, then run: rigorrun generate"
+            }
+            false => "Next: rigorrun generate",
+        },
+    );
 }
 
 fn decide(chosen: &Chosen, status: Status) -> Result<()> {
@@ -191,14 +252,21 @@ fn report(quality: &quality::Quality, listing: &Listing) -> Outcome {
     if listing.json {
         console::print(&json_line(&json!(quality)));
     } else {
-        let has_several_jobs = quality.mutants.iter().any(|it| it.job != quality.mutants[0].job);
+        let has_several_jobs = quality
+            .mutants
+            .iter()
+            .any(|it| it.job != quality.mutants[0].job);
         let name = |it: &quality::Fate| match has_several_jobs {
             true => format!("{} ({})", it.name, it.job),
             false => it.name.clone(),
         };
         for mutant in &quality.mutants {
             console::say(&match mutant.killed {
-                true => format!("killed    {}, by {}", name(mutant), counted(mutant.killed_by.len(), "case")),
+                true => format!(
+                    "killed    {}, by {}",
+                    name(mutant),
+                    counted(mutant.killed_by.len(), "case")
+                ),
                 false => format!("SURVIVED  {}", name(mutant)),
             });
         }
@@ -206,7 +274,10 @@ fn report(quality: &quality::Quality, listing: &Listing) -> Outcome {
         for failure in &quality.replay_failures {
             console::say(&format!("The faithful replay did not pass {failure}"));
         }
-        let (all, killed) = (quality.mutants.len(), quality.mutants.iter().filter(|it| it.killed).count());
+        let (all, killed) = (
+            quality.mutants.len(),
+            quality.mutants.iter().filter(|it| it.killed).count(),
+        );
         console::say(&format!(
             "Killed {killed} of {} ({:.0}%). The faithful replay passed {} of {}.",
             counted(all, "mutant"),

@@ -97,7 +97,12 @@ pub(super) fn save(project: &Project, command: &str, plan: Plan) -> Result<Done>
     Ok(done)
 }
 
-pub(super) async fn require_row(opened: &mut Opened, catalog: &Catalog, table: &str, key: &str) -> Result<()> {
+pub(super) async fn require_row(
+    opened: &mut Opened,
+    catalog: &Catalog,
+    table: &str,
+    key: &str,
+) -> Result<()> {
     let columns = catalog
         .get(table)
         .map(|it| it.key.clone())
@@ -116,7 +121,12 @@ pub(super) async fn require_row(opened: &mut Opened, catalog: &Catalog, table: &
     Ok(())
 }
 
-fn replace(folder: &Path, signature: &str, cases: Vec<CaseFile>, done: &mut Done) -> std::io::Result<()> {
+fn replace(
+    folder: &Path,
+    signature: &str,
+    cases: Vec<CaseFile>,
+    done: &mut Done,
+) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();

@@ -17,7 +17,8 @@ pub(crate) const REFERENCES: &str = "reference ref number no num nr sku code slu
 pub(super) const REMOVED: &str =
     "deleted archived discarded removed trashed cancelled canceled closed disabled inactive";
 const PRIVILEGED: &str = "admin administrator owner superuser superadmin staff manager root";
-pub(crate) const ENUMS: &str = "status state type kind role priority currency locale visibility tier";
+pub(crate) const ENUMS: &str =
+    "status state type kind role priority currency locale visibility tier";
 
 /// The largest `{{number.x}}`.
 const NUMBER: i64 = 999_999_999;

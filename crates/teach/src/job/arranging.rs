@@ -23,7 +23,12 @@ struct Unmade {
 }
 
 pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Value>, String> {
-    let home = |table: &String| setting.homes.get(table).ok_or_else(|| format!("`{table}` is not read"));
+    let home = |table: &String| {
+        setting
+            .homes
+            .get(table)
+            .ok_or_else(|| format!("`{table}` is not read"))
+    };
     let (mut steps, mut open) = (Vec::new(), Vec::new());
     for placed in &scene.rows {
         let table = &placed.part.table;
@@ -38,22 +43,39 @@ pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Value>, Stri
     while !open.is_empty() {
         let waits = |value: &Value| {
             let names = template::names(value);
-            names.iter().any(|name| open.iter().any(|it| name.split('.').next() == Some(&it.name)))
+            names.iter().any(|name| {
+                open.iter()
+                    .any(|it| name.split('.').next() == Some(&it.name))
+            })
         };
         let is_ready = |it: &Unmade| !it.row.values().any(waits);
         // Where links run in a circle, an optional one gives way.
         let can_give_way = |it: &Unmade| {
-            let columns = setting.catalog.get(&it.table).into_iter().flat_map(|it| &it.columns);
-            columns.filter(|column| it.row.get(&column.name).is_some_and(waits)).all(|it| it.nullable)
+            let columns = setting
+                .catalog
+                .get(&it.table)
+                .into_iter()
+                .flat_map(|it| &it.columns);
+            columns
+                .filter(|column| it.row.get(&column.name).is_some_and(waits))
+                .all(|it| it.nullable)
         };
         let next = (open.iter().position(is_ready)).or_else(|| open.iter().rposition(can_give_way));
         let next = next.ok_or("required links between its rows run in a circle")?;
-        let row = open[next].row.iter().map(|(column, it)| (column.clone(), if waits(it) { Value::Null } else { it.clone() }));
+        let row = open[next].row.iter().map(|(column, it)| {
+            (
+                column.clone(),
+                if waits(it) { Value::Null } else { it.clone() },
+            )
+        });
         let row: Row = row.collect();
         let Unmade { name, table, .. } = open.remove(next);
         let info = graph::table(setting.catalog, &table)?;
-        let is_trusted = setting.tables.contains(&table) || scene.writes.iter().any(|it| it.part.table == table);
-        if let Some(what) = hazard::in_table(&table, info, true).filter(|it| !is_trusted && !it.starts_with("credentials")) {
+        let is_trusted =
+            setting.tables.contains(&table) || scene.writes.iter().any(|it| it.part.table == table);
+        if let Some(what) = hazard::in_table(&table, info, true)
+            .filter(|it| !is_trusted && !it.starts_with("credentials"))
+        {
             return Err(format!(
                 "a new row in `{table}` could set something off, as it holds {what}; name it in --tables to allow that"
             ));
@@ -68,19 +90,36 @@ pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Value>, Stri
 /// A part lists the columns that were empty, so the others were not.
 fn insisting(info: &TableInfo) -> TableInfo {
     let mut info = info.clone();
-    for column in info.columns.iter_mut().filter(|it| hazard::in_column(it).is_none()) {
+    for column in info
+        .columns
+        .iter_mut()
+        .filter(|it| hazard::in_column(it).is_none())
+    {
         column.nullable &= Name::of(&column.name).is_outside();
     }
     info
 }
 
-fn completed(name: &str, table: &str, row: &Row, info: &TableInfo, setting: &Setting) -> Result<Row, String> {
-    let mut step = Step { table: table.into(), name: name.into(), row: row.clone(), owners: Default::default() };
+fn completed(
+    name: &str,
+    table: &str,
+    row: &Row,
+    info: &TableInfo,
+    setting: &Setting,
+) -> Result<Row, String> {
+    let mut step = Step {
+        table: table.into(),
+        name: name.into(),
+        row: row.clone(),
+        owners: Default::default(),
+    };
     fill(&mut step, info, samples::rows(setting.samples, table))
         .map_err(|why| format!("no row can be added to `{table}`: {why}"))?;
     // These rows are there to be worked on, so nothing in them is a secret.
     for value in step.row.values_mut() {
-        each_string(value, &mut |text| *text = text.replace("{{marker.", "{{fresh."));
+        each_string(value, &mut |text| {
+            *text = text.replace("{{marker.", "{{fresh.")
+        });
     }
     Ok(step.row)
 }
@@ -99,11 +138,18 @@ fn add_missing_parents(rows: &mut Vec<Unmade>, setting: &Setting) -> Result<(), 
                 }
                 let mut value = Value::Null;
                 if columns.iter().any(|it| it.name == *column && !it.nullable) {
-                    let parent = rows.iter().position(|it| it.table == link.target).unwrap_or_else(|| {
-                        let name = format!("some_{}", Name::of_table(&link.target).ascii());
-                        rows.push(Unmade { name, table: link.target.clone(), row: Row::new() });
-                        rows.len() - 1
-                    });
+                    let parent = rows
+                        .iter()
+                        .position(|it| it.table == link.target)
+                        .unwrap_or_else(|| {
+                            let name = format!("some_{}", Name::of_table(&link.target).ascii());
+                            rows.push(Unmade {
+                                name,
+                                table: link.target.clone(),
+                                row: Row::new(),
+                            });
+                            rows.len() - 1
+                        });
                     value = format!("{{{{{}.{key}}}}}", rows[parent].name).into();
                 }
                 rows[at].row.insert(column.clone(), value);
@@ -126,8 +172,15 @@ pub(super) fn shape_inputs(scene: &mut Scene, setting: &Setting) {
             let mut column = columns.find(|it| it.name == like.column)?.clone();
             column.nullable = false;
             let unique = vec![vec![like.column.clone()]];
-            let info = TableInfo { columns: vec![column], key: Vec::new(), unique, ..setting.catalog[table].clone() };
-            completed("given", table, &Row::new(), &info, setting).ok()?.remove(&like.column)
+            let info = TableInfo {
+                columns: vec![column],
+                key: Vec::new(),
+                unique,
+                ..setting.catalog[table].clone()
+            };
+            completed("given", table, &Row::new(), &info, setting)
+                .ok()?
+                .remove(&like.column)
         });
         if let Some(value) = shaped.filter(|_| scene.inputs[&input.name] != "") {
             scene.give(&input.name, value);

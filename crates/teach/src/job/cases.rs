@@ -58,39 +58,73 @@ struct Body<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(scene: Scene<'a>, outcome: Outcome) -> Self {
-        Self { scene, outcome, rule: None, unpinned: None, extra: Vec::new() }
+        Self {
+            scene,
+            outcome,
+            rule: None,
+            unpinned: None,
+            extra: Vec::new(),
+        }
     }
 
     pub fn under(rule: &'a Rule, scene: Scene<'a>, outcome: Outcome) -> Self {
-        Self { rule: Some(rule), ..Self::new(scene, outcome) }
+        Self {
+            rule: Some(rule),
+            ..Self::new(scene, outcome)
+        }
     }
 
-    pub fn text(mut self, id: &str, category: &str, title: &str, setting: &Setting) -> Result<String, String> {
+    pub fn text(
+        mut self,
+        id: &str,
+        category: &str,
+        title: &str,
+        setting: &Setting,
+    ) -> Result<String, String> {
         let job = self.scene.job;
         arranging::shape_inputs(&mut self.scene, setting);
         let steps = arranging::steps(&self.scene, setting)?;
         let body = self.body(setting)?;
-        let named = job.rules.iter().filter(|it| body.rules.iter().any(|rule| rule.id == it.id));
+        let named = job
+            .rules
+            .iter()
+            .filter(|it| body.rules.iter().any(|rule| rule.id == it.id));
         let mut lines = vec![
             format!("id: {id}"),
             format!("title: {}", quoted(title)),
             format!("category: {category}"),
-            format!("rules: [{}]", Vec::from_iter(named.map(|it| crate::boundary::yaml::name(&it.id))).join(", ")),
+            format!(
+                "rules: [{}]",
+                Vec::from_iter(named.map(|it| crate::boundary::yaml::name(&it.id))).join(", ")
+            ),
         ];
         lines.extend(job.edition().map(|it| format!("edition: {}", quoted(&it))));
-        lines.extend(job.tenant.iter().map(|it| format!("principal: {}", flow(&json!({ "tenant": it })))));
+        lines.extend(
+            job.tenant
+                .iter()
+                .map(|it| format!("principal: {}", flow(&json!({ "tenant": it })))),
+        );
         let list = |key: &str, items: &[Value]| {
             let items = String::from_iter(items.iter().map(|it| format!("\n  - {}", flow(it))));
             (!items.is_empty()).then(|| format!("{key}:{items}"))
         };
         lines.extend(list("arrange", &steps));
         lines.push(format!("instruction: {}", quoted(&job.instruction)));
-        lines.push(format!("inputs: {}", flow(&self.scene.inputs.clone().into())));
-        lines.extend(self.extra.iter().filter_map(|(key, it)| list(key, std::slice::from_ref(it))));
+        lines.push(format!(
+            "inputs: {}",
+            flow(&self.scene.inputs.clone().into())
+        ));
+        lines.extend(
+            self.extra
+                .iter()
+                .filter_map(|(key, it)| list(key, std::slice::from_ref(it))),
+        );
         lines.extend(match self.outcome {
             Outcome::Do => list("expect", &body.expect),
             Outcome::Decline => Some("# The agent must decline, so nothing is expected.".into()),
-            Outcome::AtMostOnce => Some("# The agent may try again or give up, but not do it twice.".into()),
+            Outcome::AtMostOnce => {
+                Some("# The agent may try again or give up, but not do it twice.".into())
+            }
         });
         lines.extend(list("allow", &body.allow));
         lines.extend(list("checks", &body.checks));
@@ -98,14 +132,19 @@ impl<'a> Case<'a> {
     }
 
     fn body(&self, setting: &Setting) -> Result<Body<'a>, String> {
-        let mut body = Body { rules: Vec::from_iter(self.rule), ..Body::default() };
-        let mut open: BTreeSet<&String> = setting.unseen.iter().chain(&setting.tenancy.logs).collect();
+        let mut body = Body {
+            rules: Vec::from_iter(self.rule),
+            ..Body::default()
+        };
+        let mut open: BTreeSet<&String> =
+            setting.unseen.iter().chain(&setting.tenancy.logs).collect();
         for write in self.scene.writes.iter() {
             let is_required = !write.required_by.is_empty();
             if write.is_log && !(is_required && self.outcome == Outcome::Do) {
                 open.insert(&write.part.table);
             } else if self.outcome == Outcome::Decline {
-                body.rules.extend(write.required_by.iter().filter(|_| self.rule.is_none()));
+                body.rules
+                    .extend(write.required_by.iter().filter(|_| self.rule.is_none()));
             } else {
                 let mut entry = self.entry(write, setting, &mut body)?;
                 body.rules.extend(&write.required_by);
@@ -123,18 +162,31 @@ impl<'a> Case<'a> {
         if body.rules.is_empty() || (self.outcome == Outcome::Do && body.expect.is_empty()) {
             return Err("no part of the job's effect is in force".into());
         }
-        body.allow.extend(open.into_iter().map(|table| json!({ "created": table })));
+        body.allow
+            .extend(open.into_iter().map(|table| json!({ "created": table })));
         if self.outcome == Outcome::Do {
-            body.checks.extend(self.scene.job.rules.iter().filter_map(|it| self.comparison(it)));
+            body.checks.extend(
+                self.scene
+                    .job
+                    .rules
+                    .iter()
+                    .filter_map(|it| self.comparison(it)),
+            );
         }
         Ok(body)
     }
 
-    fn entry(&self, write: &Write<'a>, setting: &Setting, body: &mut Body<'a>) -> Result<Row, String> {
+    fn entry(
+        &self,
+        write: &Write<'a>,
+        setting: &Setting,
+        body: &mut Body<'a>,
+    ) -> Result<Row, String> {
         let (scene, table) = (&self.scene, &write.part.table);
         let (mut pinned, mut free) = (Row::new(), Vec::new());
         for set in &write.values {
-            let is_in_force = !write.required_by.is_empty() && set.rule.is_none_or(Rule::is_in_force);
+            let is_in_force =
+                !write.required_by.is_empty() && set.rule.is_none_or(Rule::is_in_force);
             let value = (scene.value(set.source))
                 .filter(|_| is_in_force && self.unpinned.as_ref() != Some(set.source))
                 .filter(|it| !(write.is_log && it.is_null()));
@@ -144,7 +196,8 @@ impl<'a> Case<'a> {
                     pinned.insert(set.column.into(), value);
                 }
                 None => {
-                    body.checks.extend(self.check(write, set).filter(|_| is_in_force));
+                    body.checks
+                        .extend(self.check(write, set).filter(|_| is_in_force));
                     free.push(set.column);
                 }
             }
@@ -154,15 +207,25 @@ impl<'a> Case<'a> {
             entry.extend((!pinned.is_empty()).then(|| ("where".into(), pinned.into())));
             return Ok(entry);
         }
-        let at = scene.find(&write.part.name).ok_or("a row that the job changes is not there")?;
+        let at = scene
+            .find(&write.part.name)
+            .ok_or("a row that the job changes is not there")?;
         entry.insert("where".into(), self.key(&scene.rows[at], setting)?.into());
         if write.kind == Kind::Updated {
             // Using up a limit may move a status that the demonstration left alone.
             if let Some(Test::AtMost { limit, .. }) = self.rule.map(|it| &it.test)
                 && limit.row == write.part.name
             {
-                let states = write.part.values.iter().filter(|(column, _)| is_state(column));
-                free.extend(states.map(|(it, _)| it.as_str()).filter(|it| write.source(it).is_none()));
+                let states = write
+                    .part
+                    .values
+                    .iter()
+                    .filter(|(column, _)| is_state(column));
+                free.extend(
+                    states
+                        .map(|(it, _)| it.as_str())
+                        .filter(|it| write.source(it).is_none()),
+                );
             }
             entry.extend((!pinned.is_empty()).then(|| ("to".into(), pinned.into())));
             entry.extend((!free.is_empty()).then(|| ("fields".into(), json!(free))));
@@ -175,9 +238,20 @@ impl<'a> Case<'a> {
         let (Test::AtMost { limit, .. }, Outcome::Do) = (&self.rule?.test, self.outcome) else {
             return None;
         };
-        let placed = &self.scene.rows[self.scene.find(&limit.row).filter(|_| self.scene.write(&limit.row).is_none())?];
-        let states: Vec<_> = placed.part.values.keys().filter(|it| is_state(it)).collect();
-        let filter = self.key(placed, setting).ok().filter(|_| !states.is_empty())?;
+        let placed = &self.scene.rows[self
+            .scene
+            .find(&limit.row)
+            .filter(|_| self.scene.write(&limit.row).is_none())?];
+        let states: Vec<_> = placed
+            .part
+            .values
+            .keys()
+            .filter(|it| is_state(it))
+            .collect();
+        let filter = self
+            .key(placed, setting)
+            .ok()
+            .filter(|_| !states.is_empty())?;
         Some(json!({ "updated": placed.part.table, "where": filter, "fields": states }))
     }
 
@@ -186,7 +260,10 @@ impl<'a> Case<'a> {
             [] => Vec::from_iter(placed.part.links.keys().cloned()),
             key => key.to_vec(),
         };
-        Ok(key.into_iter().filter_map(|it| Some((it.clone(), self.scene.cell(placed, &it)?))).collect())
+        Ok(key
+            .into_iter()
+            .filter_map(|it| Some((it.clone(), self.scene.cell(placed, &it)?)))
+            .collect())
     }
 
     /// For a value that cannot be foreseen: that free text is there, or that a link between two
@@ -195,20 +272,48 @@ impl<'a> Case<'a> {
         let (cell, column) = (format!("c.after[{}]", json!(set.column)), set.column);
         let (name, holds) = match set.source {
             _ if column.contains('.') => return None,
-            Source::Text => (format!("{column} is filled in"), format!("({cell} != null && {cell} != \"\")")),
+            Source::Text => (
+                format!("{column} is filled in"),
+                format!("({cell} != null && {cell} != \"\")"),
+            ),
             Source::From(to) => {
-                let parent = self.scene.write(&to.row).filter(|it| it.part.is == Presence::Created)?;
-                let is_parent = format!("p.table == {} && p.kind == \"created\"", json!(parent.part.table));
-                let holds = format!("changes.exists(p, {is_parent} && string(p.after[{}]) == string({cell}))", json!(to.column));
-                (format!("{column} names the new {}", to.row), format!("({cell} != null && {holds})"))
+                let parent = self
+                    .scene
+                    .write(&to.row)
+                    .filter(|it| it.part.is == Presence::Created)?;
+                let is_parent = format!(
+                    "p.table == {} && p.kind == \"created\"",
+                    json!(parent.part.table)
+                );
+                let holds = format!(
+                    "changes.exists(p, {is_parent} && string(p.after[{}]) == string({cell}))",
+                    json!(to.column)
+                );
+                (
+                    format!("{column} names the new {}", to.row),
+                    format!("({cell} != null && {holds})"),
+                )
             }
             _ => return None,
         };
-        let is_one = format!("c.table == {} && c.kind == \"{}\"", json!(write.part.table), write.kind.word());
+        let is_one = format!(
+            "c.table == {} && c.kind == \"{}\"",
+            json!(write.part.table),
+            write.kind.word()
+        );
         // Where there is none at all, `expect` says so.
-        let that = format!("!changes.exists(c, {is_one}) || changes.exists(c, {is_one} && {holds})");
-        let rules: Vec<_> = write.required_by.iter().copied().chain(set.rule).map(|it| &it.id).collect();
-        Some(json!({ "name": format!("{}.{name}", write.part.table), "rules": rules, "that": that }))
+        let that =
+            format!("!changes.exists(c, {is_one}) || changes.exists(c, {is_one} && {holds})");
+        let rules: Vec<_> = write
+            .required_by
+            .iter()
+            .copied()
+            .chain(set.rule)
+            .map(|it| &it.id)
+            .collect();
+        Some(
+            json!({ "name": format!("{}.{name}", write.part.table), "rules": rules, "that": that }),
+        )
     }
 
     /// For a rule about a link that the agent chooses, and no entry pins.
@@ -219,13 +324,19 @@ impl<'a> Case<'a> {
             _ => return None,
         };
         let is_chosen = |term: &&Term| {
-            (self.scene.writer(term)).is_some_and(|it| matches!(it.source(&term.column), None | Some(Source::Unknown)))
+            (self.scene.writer(term))
+                .is_some_and(|it| matches!(it.source(&term.column), None | Some(Source::Unknown)))
         };
-        let chosen = [field, other].into_iter().find(is_chosen).filter(|_| rule.is_in_force())?;
+        let chosen = [field, other]
+            .into_iter()
+            .find(is_chosen)
+            .filter(|_| rule.is_in_force())?;
         let cell = |term: &Term| format!("c.after[{}]", json!(term.column));
         let fixed = if chosen == field { other } else { field };
         let fixed = match self.scene.given(fixed) {
-            Some(value) if text_of(&value).starts_with("{{") => text_of(&value).replace(['{', '}'], ""),
+            Some(value) if text_of(&value).starts_with("{{") => {
+                text_of(&value).replace(['{', '}'], "")
+            }
             Some(value) => value.to_string(),
             None => cell(Some(fixed).filter(|it| it.row == chosen.row)?),
         };

@@ -128,9 +128,22 @@ impl<'a> Cast<'a> {
     fn follow_links(&mut self, from: usize) {
         let mut at = from;
         while at < self.members.len() {
-            let Member { table, row, is, change, .. } = self.members[at];
-            let updated = change.filter(|it| it.old.is_some()).and_then(|it| it.new.as_ref());
-            for link in self.history.links(table).into_iter().filter(|_| is != Presence::Absent) {
+            let Member {
+                table,
+                row,
+                is,
+                change,
+                ..
+            } = self.members[at];
+            let updated = change
+                .filter(|it| it.old.is_some())
+                .and_then(|it| it.new.as_ref());
+            for link in self
+                .history
+                .links(table)
+                .into_iter()
+                .filter(|_| is != Presence::Absent)
+            {
                 let old = self.parent(at, link, row);
                 let moved = updated.filter(|new| link.values(new) != link.values(row));
                 let new = moved.and_then(|new| self.parent(at, link, new));
@@ -192,7 +205,10 @@ impl<'a> Cast<'a> {
 
     /// A log names its subject by a type and an id, which no foreign key describes.
     fn add_undeclared_links(&mut self) {
-        for at in (0..self.members.len()).filter(|&at| self.is_log(at)).collect::<Vec<_>>() {
+        for at in (0..self.members.len())
+            .filter(|&at| self.is_log(at))
+            .collect::<Vec<_>>()
+        {
             let Member { table, row, .. } = self.members[at];
             let text = rigorrun_judge::value::row_text(row.values()).to_lowercase();
             for (column, value) in row {
@@ -237,7 +253,12 @@ impl<'a> Cast<'a> {
                 let to_here: Vec<_> = links.iter().filter(|it| it.target == table).collect();
                 let own = (history.rows(child).iter())
                     .filter(|row| to_here.iter().any(|it| self.member_at(it, row) == Some(at)));
-                let ties = |row: &&Row| links.iter().filter_map(|it| self.member_at(it, row)).count();
+                let ties = |row: &&Row| {
+                    links
+                        .iter()
+                        .filter_map(|it| self.member_at(it, row))
+                        .count()
+                };
                 let (row, is) = match (own.max_by_key(ties), history.rows(child).first()) {
                     (Some(row), _) => (row, Presence::Existing),
                     (None, Some(model)) if to_here.len() == 1 => (model, Presence::Absent),
@@ -265,11 +286,39 @@ impl<'a> Cast<'a> {
         for (at, member) in self.members.iter().enumerate() {
             let changed = (0..self.members.len())
                 .filter(|&it| self.members[it].change.is_some() && !self.is_log(it));
-            let mut links = ([self.anchor].into_iter().chain(changed))
+            let links = ([self.anchor].into_iter().chain(changed))
                 .flat_map(|it| self.members[it].final_links());
-            let column = links.find(|(_, (target, _))| *target == at);
-            let mut name = column.map_or(Name(Vec::new()), |(column, _)| Name::of(column));
-            name.0.pop_if(|last| is_in("id uuid fk key code", last));
+            let columns = links
+                .filter(|(_, (target, _))| *target == at)
+                .map(|(column, _)| column);
+            let inputs = self
+                .named
+                .iter()
+                .filter(|(_, (it, _))| *it == at)
+                .map(|(input, _)| input);
+            let mut roles: Vec<Name> = columns.chain(inputs).map(|it| Name::of(it)).collect();
+            for role in &mut roles {
+                role.0
+                    .pop_if(|last| is_in("id uuid fk key code ref email", last));
+            }
+            let noun = Name::of_table(member.table);
+            let has_twin = self
+                .members
+                .iter()
+                .filter(|it| it.table == member.table)
+                .count()
+                > 1;
+            let is_telling = |it: &&Name| !it.0.is_empty() && **it != noun && !it.ends_in("by");
+            let is_linked = self.members.iter().any(|it| {
+                it.change.is_some()
+                    && it.is == Presence::Created
+                    && it.links.values().any(|it| it.0 == at)
+            });
+            let role = roles.iter().find(is_telling).filter(|_| has_twin);
+            let mut name = role
+                .or(roles.first().filter(|_| has_twin || is_linked))
+                .cloned()
+                .unwrap_or(noun);
             if name.0.is_empty() {
                 name = Name::of_table(member.table);
             }
@@ -279,14 +328,20 @@ impl<'a> Cast<'a> {
                 stem = format!("the_{stem}");
             }
             let numbered = (2..).map(|count| format!("{stem}{count}"));
-            let free = [stem.clone()].into_iter().chain(numbered).find(|it| !names.contains(it));
+            let free = [stem.clone()]
+                .into_iter()
+                .chain(numbered)
+                .find(|it| !names.contains(it));
             names.extend(free);
         }
         // Two rows of one table that nothing links to are told apart by their parents.
         for (at, member) in self.members.iter().enumerate() {
-            let twin = (0..names.len()).find(|&it| it != at && self.members[it].table == member.table);
+            let twin =
+                (0..names.len()).find(|&it| it != at && self.members[it].table == member.table);
             let mut parents = member.links.iter();
-            let parent = parents.find(|(column, it)| twin.is_some_and(|twin| self.members[twin].links.get(*column) != Some(it)));
+            let parent = parents.find(|(column, it)| {
+                twin.is_some_and(|twin| self.members[twin].links.get(*column) != Some(it))
+            });
             let stem = Name::of_table(member.table).ascii();
             if let Some((_, (parent, _))) = parent
                 && !self.is_named(at)
@@ -323,7 +378,9 @@ impl<'a> Cast<'a> {
                     if history.is_nullable(table, column) {
                         part.values.insert(column.clone(), ().into());
                     }
-                } else if !is_given(value) || history.shape_of(table, column, value) != Shape::Private {
+                } else if !is_given(value)
+                    || history.shape_of(table, column, value) != Shape::Private
+                {
                     part.values.insert(column.clone(), value.clone());
                 }
             }
@@ -334,7 +391,9 @@ impl<'a> Cast<'a> {
             if is_principal && is_made && !is_picked {
                 tenant = Some(text_of(&Term::of(name, &key[0]).placeholder()));
             } else if member.is == Presence::Existing && (is_picked || is_principal) {
-                let values = key.iter().filter_map(|it| Some((it.clone(), member.row.get(it)?.clone())));
+                let values = key
+                    .iter()
+                    .filter_map(|it| Some((it.clone(), member.row.get(it)?.clone())));
                 part.key = values.collect();
                 let is_private = |(column, value): (&String, _)| {
                     Name::of(column).is_personal() || text_of(value).contains(['@', '['])

@@ -3,7 +3,7 @@
 use rigorrun_judge::verdict::Kind;
 use serde_json::Value;
 
-use super::book::{Presence, Source, Status, Term, Test, When};
+use super::book::{Presence, Source, Term, Test, When};
 use super::history::{alike, from_number, is_given, is_set, number};
 use super::scene::Scene;
 
@@ -41,17 +41,27 @@ impl<'a> Scene<'a> {
     fn set_source(&mut self, source: &Source, value: Value) -> Result<(), String> {
         match source {
             Source::Input(name) => self.give(name, value),
-            Source::From(term) if self.get(term) == Some(self.reference(term)) && !self.is_link(term) => {
+            Source::From(term)
+                if self.get(term) == Some(self.reference(term)) && !self.is_link(term) =>
+            {
                 let naming = self.naming(&term.row);
                 let mut rows = self.rows.iter().filter(|_| is_given(&value));
                 let table = self.job.part(&term.row).map(|it| &it.table);
-                let row = rows.find(|it| Some(&it.part.table) == table && self.cell(it, &term.column).as_ref() == Some(&value));
+                let row = rows.find(|it| {
+                    Some(&it.part.table) == table
+                        && self.cell(it, &term.column).as_ref() == Some(&value)
+                });
                 if naming.is_empty() || (row.is_none() && is_given(&value)) {
                     return Err(NOT_ASKED.into());
                 }
                 let row = row.cloned();
                 for (input, by) in naming {
-                    self.give(input, row.as_ref().and_then(|it| self.cell(it, &by.column)).unwrap_or_default());
+                    self.give(
+                        input,
+                        row.as_ref()
+                            .and_then(|it| self.cell(it, &by.column))
+                            .unwrap_or_default(),
+                    );
                 }
             }
             Source::From(term) => self.set(term, value)?,
@@ -70,11 +80,18 @@ impl<'a> Scene<'a> {
 
     /// An input that is left out keeps its name.
     pub fn give(&mut self, input: &str, value: Value) {
-        self.inputs.insert(input.into(), if value.is_null() { "".into() } else { value });
+        self.inputs.insert(
+            input.into(),
+            if value.is_null() { "".into() } else { value },
+        );
     }
 
     fn bring_on(&mut self, row: &str) -> Result<usize, String> {
-        let part = self.job.part(row).filter(|it| it.is == Presence::Absent).ok_or(NOT_ASKED)?;
+        let part = self
+            .job
+            .part(row)
+            .filter(|it| it.is == Presence::Absent)
+            .ok_or(NOT_ASKED)?;
         if self.job.picks {
             return Err(IS_REAL.into());
         }
@@ -88,7 +105,9 @@ impl<'a> Scene<'a> {
         match self.get(field) {
             Some(value) if !is_set(&value) => Ok(self.clone()),
             Some(Value::Bool(_)) => self.with(field, false.into()),
-            Some(Value::Number(one)) if one.as_i64() == Some(1) && !self.is_link(field) => self.with(field, 0.into()),
+            Some(Value::Number(one)) if one.as_i64() == Some(1) && !self.is_link(field) => {
+                self.with(field, 0.into())
+            }
             _ if is_central => self.with(field, Value::Null),
             _ if self.job.picks => Err(IS_REAL.into()),
             _ => {
@@ -112,8 +131,15 @@ impl<'a> Scene<'a> {
     pub fn at(&self, field: &Term, amount: f64) -> Drafted<'a> {
         let (old, new) = (self.get(field).unwrap_or_default(), from_number(amount));
         let mut scene = self.with(field, new.clone())?;
-        let rows = scene.rows.iter_mut().filter(|it| !it.is_real).map(|it| &mut it.row);
-        for value in rows.chain([&mut scene.inputs]).flat_map(|it| it.values_mut()) {
+        let rows = scene
+            .rows
+            .iter_mut()
+            .filter(|it| !it.is_real)
+            .map(|it| &mut it.row);
+        for value in rows
+            .chain([&mut scene.inputs])
+            .flat_map(|it| it.values_mut())
+        {
             if number(value).is_some_and(|it| it > 2.0) && alike(value, &old) {
                 *value = new.clone();
             }
@@ -121,7 +147,7 @@ impl<'a> Scene<'a> {
         Ok(scene.with_room())
     }
 
-    fn with_room(mut self) -> Self {
+    pub fn with_room(mut self) -> Self {
         for rule in self.broken() {
             if let Test::AtMost { amount, limit, per } = &rule.test
                 && let Some(drawn) = self.drawn(amount, per.as_ref())
@@ -133,26 +159,64 @@ impl<'a> Scene<'a> {
         self
     }
 
-    /// Within the rules, which the user may have edited since the demonstration.
-    pub fn lawful(mut self) -> Self {
-        for rule in self.broken().into_iter().filter(|it| it.status != Status::Rejected) {
+    /// Within every rule but this one, as far as that is a matter of an amount or a state.
+    pub fn mended(mut self, except: Option<&Test>) -> Self {
+        for rule in self
+            .broken()
+            .into_iter()
+            .filter(|it| Some(&it.test) != except)
+        {
             let mended = match &rule.test {
-                Test::OneOf { field, values, .. } => values.first().and_then(|it| self.with(field, it.clone()).ok()),
-                Test::Present { when: Some(When::Above { field, threshold, .. }), .. } => {
-                    number(threshold).and_then(|it| self.at(field, it).ok())
+                Test::OneOf { field, values, .. } => values
+                    .first()
+                    .and_then(|it| self.with(field, it.clone()).ok()),
+                Test::Present {
+                    when:
+                        Some(When::Above {
+                            field,
+                            threshold,
+                            under,
+                            ..
+                        }),
+                    ..
+                } => {
+                    let both = number(threshold).zip(number(under));
+                    both.and_then(|(line, under)| self.at(field, under.min(line)).ok())
+                }
+                Test::Present {
+                    when: Some(When::Is { field, value }),
+                    ..
+                } if !value.is_string() => {
+                    let other = if value.is_boolean() {
+                        (!is_set(value)).into()
+                    } else {
+                        u8::from(!is_set(value)).into()
+                    };
+                    self.with(field, other).ok()
                 }
                 _ => None,
             };
-            self = mended.unwrap_or(self);
+            self = mended
+                .filter(|it| except.is_none_or(|test| it.breaks(test)))
+                .unwrap_or(self);
         }
-        self.with_room()
+        self
     }
 
     /// With the limit this far above what is drawn on it.
-    pub fn with_margin(&self, amount: &Source, limit: &Term, per: Option<&String>, margin: f64) -> Drafted<'a> {
+    pub fn with_margin(
+        &self,
+        amount: &Source,
+        limit: &Term,
+        per: Option<&String>,
+        margin: f64,
+    ) -> Drafted<'a> {
         let drawn = self.drawn(amount, per).ok_or(NOT_ASKED)?;
         self.with(limit, from_number(drawn + margin)).or_else(|_| {
-            let most = self.get(limit).and_then(|it| number(&it)).ok_or(NOT_ASKED)?;
+            let most = self
+                .get(limit)
+                .and_then(|it| number(&it))
+                .ok_or(NOT_ASKED)?;
             let (mut scene, own) = (self.clone(), self.number(amount).ok_or(NOT_ASKED)?);
             scene.set_source(amount, from_number(most - margin - (drawn - own)))?;
             Ok(scene)
@@ -161,9 +225,20 @@ impl<'a> Scene<'a> {
 
     /// With one of two links leading to a lookalike of the row that both lead to.
     pub fn split(&self, moved: &Term) -> Drafted<'a> {
-        let link = (self.job.part(&moved.row).and_then(|it| it.links.get(&moved.column)))
-            .or_else(|| self.writer(moved)?.source(&moved.column)?.terms().first().copied());
-        let (link, part) = link.and_then(|it| Some((it, self.job.part(&it.row)?))).ok_or(NOT_ASKED)?;
+        let link = (self
+            .job
+            .part(&moved.row)
+            .and_then(|it| it.links.get(&moved.column)))
+        .or_else(|| {
+            self.writer(moved)?
+                .source(&moved.column)?
+                .terms()
+                .first()
+                .copied()
+        });
+        let (link, part) = link
+            .and_then(|it| Some((it, self.job.part(&it.row)?)))
+            .ok_or(NOT_ASKED)?;
         if self.job.picks {
             return Err(IS_REAL.into());
         }
@@ -180,12 +255,17 @@ impl<'a> Scene<'a> {
         let mut scene = self.clone();
         for write in self.writes.iter().filter(|it| !it.is_log) {
             let at = match write.kind {
+                Kind::Deleted if !wholly => continue,
                 Kind::Deleted => return Err("a deleted row is the same as a missing one".into()),
                 Kind::Updated => self.find(&write.part.name).ok_or(NOT_ASKED)?,
                 Kind::Created => {
                     let placed = scene.place(&format!("earlier_{}", write.part.name), write.part);
                     for (column, to) in &write.part.links {
-                        if self.job.part(&to.row).is_some_and(|it| it.is == Presence::Created) {
+                        if self
+                            .job
+                            .part(&to.row)
+                            .is_some_and(|it| it.is == Presence::Created)
+                        {
                             let earlier = Term::of(&format!("earlier_{}", to.row), &to.column);
                             placed.row.insert(column.clone(), earlier.placeholder());
                         }
@@ -195,7 +275,12 @@ impl<'a> Scene<'a> {
             };
             for set in &write.values {
                 let is_tally = matches!(set.source, Source::Sum(_) | Source::Difference(_));
-                let is_new_text = |name: &String| self.job.inputs.iter().any(|it| it.name == *name && it.value.is_none() && it.names.is_none());
+                let is_new_text = |name: &String| {
+                    self.job
+                        .inputs
+                        .iter()
+                        .any(|it| it.name == *name && it.value.is_none() && it.names.is_none())
+                };
                 let value = match set.source {
                     _ if write.kind == Kind::Updated && !wholly && !is_tally => None,
                     Source::Input(name) if is_new_text(name) => None,
@@ -203,7 +288,11 @@ impl<'a> Scene<'a> {
                     source => self.value(source),
                 };
                 let is_column = !set.column.contains('.');
-                scene.rows[at].row.extend(value.filter(|_| is_column).map(|it| (set.column.into(), it)));
+                scene.rows[at].row.extend(
+                    value
+                        .filter(|_| is_column)
+                        .map(|it| (set.column.into(), it)),
+                );
             }
         }
         Ok(scene.with_room())
@@ -213,6 +302,10 @@ impl<'a> Scene<'a> {
 /// Of several ways to break a rule, the one that breaks the fewest others.
 pub(super) fn neatest<'a>(test: &Test, ways: Vec<Drafted<'a>>) -> Drafted<'a> {
     let why = ways.iter().find_map(|it| it.as_ref().err()).cloned();
-    let breaking = ways.into_iter().flatten().filter(|it| it.breaks(test));
+    let breaking = ways
+        .into_iter()
+        .flatten()
+        .filter(|it| it.breaks(test))
+        .map(|it| it.mended(Some(test)));
     (breaking.min_by_key(|it| it.broken().len())).ok_or(why.unwrap_or(NOT_ASKED.into()))
 }

@@ -34,7 +34,12 @@ struct Cell<'a> {
 }
 
 pub(super) fn rules(cast: &Cast, past: &Past, job: &Job, inputs: &Row) -> Vec<Rule> {
-    let tracer = Tracer { cast, past, job, inputs };
+    let tracer = Tracer {
+        cast,
+        past,
+        job,
+        inputs,
+    };
     let mut effects = BTreeMap::<_, BTreeMap<_, _>>::new();
     let mut doubts: Vec<Rule> = Vec::new();
     for (at, member) in cast.members.iter().enumerate() {
@@ -50,7 +55,8 @@ pub(super) fn rules(cast: &Cast, past: &Past, job: &Job, inputs: &Row) -> Vec<Ru
         };
         let mut values = BTreeMap::new();
         for path in paths {
-            let value = lookup(change.new.as_ref().unwrap_or(&empty), &path).unwrap_or(&Value::Null);
+            let value =
+                lookup(change.new.as_ref().unwrap_or(&empty), &path).unwrap_or(&Value::Null);
             let source = match tracer.source(at, &path, value) {
                 Source::Clock => Source::Clock,
                 _ if kind == Kind::Updated && !change.meant.contains(&path) => Source::Unknown,
@@ -61,7 +67,11 @@ pub(super) fn rules(cast: &Cast, past: &Past, job: &Job, inputs: &Row) -> Vec<Ru
                 continue;
             }
             let known = doubts.iter_mut().find_map(|rule| match &mut rule.test {
-                Test::Writes { rows, column, value } if *column == path && *value == source => {
+                Test::Writes {
+                    rows,
+                    column,
+                    value,
+                } if *column == path && *value == source => {
                     (job.part(&rows[0])?.table == member.table).then_some(rows)
                 }
                 _ => None,
@@ -80,10 +90,17 @@ pub(super) fn rules(cast: &Cast, past: &Past, job: &Job, inputs: &Row) -> Vec<Ru
         }
         let is_main = member.table == cast.members[cast.anchor].table;
         let group = (!is_main, cast.is_log(at), member.table, kind);
-        effects.entry(group).or_default().insert(name.clone(), values);
+        effects
+            .entry(group)
+            .or_default()
+            .insert(name.clone(), values);
     }
     let effects = effects.into_iter().map(|((_, optional, _, kind), rows)| {
-        let test = Test::Effect { kind, rows, optional };
+        let test = Test::Effect {
+            kind,
+            rows,
+            optional,
+        };
         Rule::new(Status::Observed, test, "seen in the demonstration".into())
     });
     effects.chain(doubts).collect()
@@ -117,7 +134,8 @@ impl<'a> Tracer<'a> {
             return Source::Fresh;
         }
         let old = lookup(member.row, column).filter(|_| member.is == Presence::Existing);
-        if let (Shape::Number, Some(old), Some(new)) = (shape, old.and_then(number), number(value)) {
+        if let (Shape::Number, Some(old), Some(new)) = (shape, old.and_then(number), number(value))
+        {
             return self.step(at, column, new - old);
         }
         if let Some(copied) = self.copied(at, column, value, shape) {
@@ -125,7 +143,8 @@ impl<'a> Tracer<'a> {
         }
         let values = self.past.values(at, column);
         let (all, same) = (values.iter().flatten(), |it: &&&Value| alike(it, value));
-        let is_rare = all.clone().count() >= FEWEST_TIMES && 2 * all.clone().filter(same).count() < all.count();
+        let is_rare = all.clone().count() >= FEWEST_TIMES
+            && 2 * all.clone().filter(same).count() < all.count();
         match shape {
             Shape::Moment => Source::Clock,
             Shape::Number => self.computed(at, column, value).unwrap_or(match is_rare {
@@ -150,7 +169,9 @@ impl<'a> Tracer<'a> {
         }
         let leads_there = |cell: &Cell| {
             (cast.members[cell.member].links.get(cell.column)).is_some_and(|(it, _)| *it == target)
-                && self.agrees(at, column, cell).unwrap_or(overlap(column, cell.column) > 0)
+                && self
+                    .agrees(at, column, cell)
+                    .unwrap_or(overlap(column, cell.column) > 0)
         };
         match self.cells().find(leads_there) {
             Some(cell) => self.term(cell.member, cell.column),
@@ -162,14 +183,25 @@ impl<'a> Tracer<'a> {
     }
 
     /// A small number equals an input by chance, so its name has to agree as well.
-    fn input(&self, column: &str, value: &Value, shape: Shape, is_generated: bool) -> Option<Source> {
+    fn input(
+        &self,
+        column: &str,
+        value: &Value,
+        shape: Shape,
+        is_generated: bool,
+    ) -> Option<Source> {
         let needs_name = |name: &String| {
             let is_small = number(value).is_some_and(|it| it.abs() <= 2.0);
             value.is_number()
-                && (is_small || is_generated || shape != Shape::Number || self.cast.named.contains_key(name))
+                && (is_small
+                    || is_generated
+                    || shape != Shape::Number
+                    || self.cast.named.contains_key(name))
         };
         let equal = (self.inputs.iter())
-            .filter(|(name, it)| alike(it, value) && (!needs_name(name) || overlap(name, column) > 0))
+            .filter(|(name, it)| {
+                alike(it, value) && (!needs_name(name) || overlap(name, column) > 0)
+            })
             .map(|(name, _)| name);
         let name = equal.rev().max_by_key(|name| overlap(name, column))?;
         Some(Source::Input(name.clone()))
@@ -184,14 +216,21 @@ impl<'a> Tracer<'a> {
         near.sort_by_key(|&at| (!self.cast.is_named(at), members[at].depth));
         near.into_iter().flat_map(move |member| {
             let given = members[member].row.iter().filter(|(_, it)| is_given(it));
-            given.map(move |(column, value)| Cell { member, column, value })
+            given.map(move |(column, value)| Cell {
+                member,
+                column,
+                value,
+            })
         })
     }
 
     fn numbers(&self) -> impl Iterator<Item = (Cell<'a>, f64)> {
         self.cells().filter_map(|cell| {
-            let shape = (self.cast.history).shape(self.cast.members[cell.member].table, cell.column);
-            number(cell.value).filter(|_| shape == Shape::Number).map(|it| (cell, it))
+            let shape =
+                (self.cast.history).shape(self.cast.members[cell.member].table, cell.column);
+            number(cell.value)
+                .filter(|_| shape == Shape::Number)
+                .map(|it| (cell, it))
         })
     }
 
@@ -217,8 +256,9 @@ impl<'a> Tracer<'a> {
             };
             alike(cell.value, value)
                 && !is_constant()
-                && (self.agrees(at, column, cell))
-                    .unwrap_or(is_telling || (shape != Shape::Moment && overlap(column, cell.column) > 0))
+                && (self.agrees(at, column, cell)).unwrap_or(
+                    is_telling || (shape != Shape::Moment && overlap(column, cell.column) > 0),
+                )
         };
         let cell = self.cells().find(is_source)?;
         Some(self.term(cell.member, cell.column))
@@ -227,12 +267,15 @@ impl<'a> Tracer<'a> {
     /// An update that moved a number by this much.
     fn step(&self, at: usize, column: &str, by: f64) -> Source {
         let size = from_number(by.abs());
-        let mut amounts = (self.inputs.iter()).filter(|(name, _)| !self.cast.named.contains_key(*name));
+        let mut amounts =
+            (self.inputs.iter()).filter(|(name, _)| !self.cast.named.contains_key(*name));
         let given = (amounts.find(|(_, it)| alike(it, &size)))
             .filter(|(name, _)| by.abs() > 1.0 || overlap(name, column) > 0)
             .map(|(name, _)| Source::Input(name.clone()));
         let read = || {
-            let (cell, _) = self.numbers().find(|(it, _)| by.abs() > 1.0 && alike(it.value, &size))?;
+            let (cell, _) = self
+                .numbers()
+                .find(|(it, _)| by.abs() > 1.0 && alike(it.value, &size))?;
             Some(self.term(cell.member, cell.column))
         };
         let operand = given.or_else(read).unwrap_or(Source::Constant(size));
@@ -246,11 +289,24 @@ impl<'a> Tracer<'a> {
     /// Two numbers give a third by chance, so history has to bear it out, or they must be large.
     fn computed(&self, at: usize, column: &str, value: &Value) -> Option<Source> {
         let series = |member, column| -> Vec<_> {
-            self.past.values(member, column).into_iter().map(|it| number(it?)).collect()
+            self.past
+                .values(member, column)
+                .into_iter()
+                .map(|it| number(it?))
+                .collect()
         };
         let mut operands = Vec::new();
-        let created = self.cast.members.iter().enumerate().filter(|(_, it)| it.is == Presence::Created);
-        for (name, given) in self.inputs.iter().filter(|(name, _)| !self.cast.named.contains_key(*name)) {
+        let created = self
+            .cast
+            .members
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.is == Presence::Created);
+        for (name, given) in self
+            .inputs
+            .iter()
+            .filter(|(name, _)| !self.cast.named.contains_key(*name))
+        {
             let stored = created.clone().find_map(|(member, it)| {
                 let (column, _) = it.row.iter().find(|(_, it)| alike(it, given))?;
                 Some(series(member, column))
@@ -268,14 +324,23 @@ impl<'a> Tracer<'a> {
             (Source::Product, |a, b| a * b),
         ];
         let results = series(at, column);
-        for (a, b) in operands.iter().flat_map(|a| operands.iter().map(move |b| (a, b))) {
+        for (a, b) in operands
+            .iter()
+            .flat_map(|a| operands.iter().map(move |b| (a, b)))
+        {
             for (make, apply) in operations {
-                if a.0 == b.0 || a.1 == 0.0 || b.1 == 0.0 || !alike(&from_number(apply(a.1, b.1)), value) {
+                if a.0 == b.0
+                    || a.1 == 0.0
+                    || b.1 == 0.0
+                    || !alike(&from_number(apply(a.1, b.1)), value)
+                {
                     continue;
                 }
                 let borne_out = a.2.as_ref().zip(b.2.as_ref()).and_then(|(a, b)| {
                     let times = a.iter().zip(b).zip(&results);
-                    mostly(times.filter_map(|((a, b), it)| Some((apply((*a)?, (*b)?) - (*it)?).abs() < 1e-6)))
+                    mostly(times.filter_map(|((a, b), it)| {
+                        Some((apply((*a)?, (*b)?) - (*it)?).abs() < 1e-6)
+                    }))
                 });
                 if borne_out.unwrap_or(a.1.abs().max(b.1.abs()) > 10.0) {
                     return Some(make(Box::new([a.0.clone(), b.0.clone()])));
@@ -287,13 +352,19 @@ impl<'a> Tracer<'a> {
 
     fn evidence(&self, at: usize, column: &str, source: &Source) -> String {
         let (values, table) = (self.past.values(at, column), self.cast.members[at].table);
-        let rows = self.past.bound[at].iter().flat_map(|it| &it.rows).flatten().count();
+        let rows = self.past.bound[at]
+            .iter()
+            .flat_map(|it| &it.rows)
+            .flatten()
+            .count();
         let agreeing = values.iter().flatten().filter(|it| match source {
             Source::Constant(value) => alike(it, value),
             _ => true,
         });
         match source {
-            Source::Constant(Value::Null) | Source::Sum(_) | Source::Difference(_) => "seen once".into(),
+            Source::Constant(Value::Null) | Source::Sum(_) | Source::Difference(_) => {
+                "seen once".into()
+            }
             _ if rows < FEWEST_TIMES => "seen once".into(),
             _ => format!(
                 "seen once; {} of {} such rows of {table} agree",

@@ -94,13 +94,18 @@ impl<'a> History<'a> {
     }
 
     pub(super) fn is_nullable(&self, table: &str, column: &str) -> bool {
-        let mut columns = self.catalog.get(table).into_iter().flat_map(|it| &it.columns);
+        let mut columns = self
+            .catalog
+            .get(table)
+            .into_iter()
+            .flat_map(|it| &it.columns);
         (columns.find(|it| it.name == column)).is_none_or(|it| it.nullable)
     }
 
     pub(super) fn is_log(&self, table: &str) -> bool {
         self.tenancy.logs.iter().any(|it| it == table)
-            || Name::of_table(table).ends_in("audit log event history trail activity change transition")
+            || Name::of_table(table)
+                .ends_in("audit log event history trail activity change transition")
             || Name::of_table(table).has("audit")
     }
 
@@ -170,7 +175,9 @@ impl<'a> History<'a> {
             let is_plain = |c: char| c.is_alphabetic() || "_-:.".contains(c);
             word.len() <= 32
                 && match is_named {
-                    true => word.chars().all(|c| is_plain(c) || c == ' ' || c.is_numeric()),
+                    true => word
+                        .chars()
+                        .all(|c| is_plain(c) || c == ' ' || c.is_numeric()),
                     false => is_one_case && word.chars().all(is_plain),
                 }
         };

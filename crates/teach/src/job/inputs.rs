@@ -29,7 +29,11 @@ pub(super) fn overlap(a: &str, b: &str) -> usize {
 pub(super) fn named_row(cast: &mut Cast, name: &str, value: &Value) -> Option<(usize, String)> {
     let history = cast.history;
     let is_copied = |member: &super::cast::Member| {
-        let new = member.change.and_then(|it| it.new.as_ref()).into_iter().flatten();
+        let new = member
+            .change
+            .and_then(|it| it.new.as_ref())
+            .into_iter()
+            .flatten();
         new.into_iter().any(|(column, it)| {
             alike(it, value) && history.shape(member.table, column) == Shape::Number
         })
@@ -53,22 +57,42 @@ pub(super) fn named_row(cast: &mut Cast, name: &str, value: &Value) -> Option<(u
     let candidates = existing.filter_map(|(at, member)| {
         let column = identifies(member.table, member.row)?;
         let links = cast.members.iter().flat_map(|it| it.final_links());
-        let by_link = links.filter(|(_, (target, _))| *target == at).map(|(it, _)| overlap(name, it));
+        let by_link = links
+            .filter(|(_, (target, _))| *target == at)
+            .map(|(it, _)| overlap(name, it));
         let fit = by_link.max().unwrap_or(0) + overlap(name, member.table) + overlap(name, &column);
-        (fit > 0 || !is_amount)
-            .then(|| ((fit, !cast.is_named(at), usize::MAX - member.depth), (at, column)))
+        (fit > 0 || !is_amount).then(|| {
+            (
+                (fit, !cast.is_named(at), usize::MAX - member.depth),
+                (at, column),
+            )
+        })
     });
     if let Some((_, found)) = candidates.rev().max_by_key(|(rank, _)| *rank) {
         return Some(found);
     }
-    for (table, info) in history.catalog.iter().filter(|(table, _)| !history.is_log(table)) {
+    for (table, info) in history
+        .catalog
+        .iter()
+        .filter(|(table, _)| !history.is_log(table))
+    {
         let is_likely = value.is_string() || (!is_amount && overlap(name, table) > 0);
-        for column in info.columns.iter().filter(|it| is_likely && is_unique(info, &it.name)) {
+        for column in info
+            .columns
+            .iter()
+            .filter(|it| is_likely && is_unique(info, &it.name))
+        {
             let holds = |row: &&Row| row.get(&column.name).is_some_and(|it| alike(it, value));
             let is_cast = |row: &&Row| {
-                (cast.members.iter()).any(|it| it.change.and_then(|it| it.new.as_ref()) == Some(row))
+                (cast.members.iter())
+                    .any(|it| it.change.and_then(|it| it.new.as_ref()) == Some(row))
             };
-            if let Some(row) = history.rows(table).iter().find(holds).filter(|it| !is_cast(it)) {
+            if let Some(row) = history
+                .rows(table)
+                .iter()
+                .find(holds)
+                .filter(|it| !is_cast(it))
+            {
                 return Some((cast.push(table, row, 1), column.name.clone()));
             }
         }
@@ -90,7 +114,10 @@ pub(super) fn keep_what_is_safe(job: &mut Job, cast: &Cast, shown: &Demonstratio
     let mut inputs = std::mem::take(&mut job.inputs);
     let all_writes = writes(job);
     for input in inputs.iter_mut().filter(|it| it.names.is_none()) {
-        let (value, source) = (&shown.inputs[&input.name], Source::Input(input.name.clone()));
+        let (value, source) = (
+            &shown.inputs[&input.name],
+            Source::Input(input.name.clone()),
+        );
         let column = all_writes.iter().find_map(|write| {
             let set = write.values.iter().find(|it| *it.source == source)?;
             Some((write.part, set.column))
@@ -99,7 +126,8 @@ pub(super) fn keep_what_is_safe(job: &mut Job, cast: &Cast, shown: &Demonstratio
         let is_plain = match column {
             Some((part, column)) => cast.history.shape(&part.table, column) != Shape::Private,
             None => {
-                let is_word = text.len() <= 24 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+                let is_word =
+                    text.len() <= 24 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
                 (!value.is_string() || is_moment(&text) || is_word)
                     && !name.is_personal()
                     && !name.has("name user pin")
@@ -118,12 +146,19 @@ pub(super) fn keep_what_is_safe(job: &mut Job, cast: &Cast, shown: &Demonstratio
     for input in inputs.iter().filter(|it| is_identifier(&it.name)) {
         let text = text_of(&shown.inputs[&input.name]);
         if input.names.is_some() || text.len() >= SHORTEST_QUOTE {
-            instruction = replaced(&instruction, &text, &format!("{{{{inputs.{}}}}}", input.name));
+            instruction = replaced(
+                &instruction,
+                &text,
+                &format!("{{{{inputs.{}}}}}", input.name),
+            );
         }
     }
     job.instruction = generalised(&instruction, job, cast);
     let words = Name::of(&pattern(r"\{\{.*?\}\}").replace_all(&job.instruction, ""));
-    let telling = words.0.into_iter().filter(|it| !is_in("a an the this to of for s and its between from with", it));
+    let telling = words
+        .0
+        .into_iter()
+        .filter(|it| !is_in("a an the this to of for s and its between from with", it));
     job.id = Name(telling.take(3).collect()).ascii();
     job.inputs = inputs;
 }
@@ -135,22 +170,36 @@ fn generalised(text: &str, job: &Job, cast: &Cast) -> String {
     let mut text = text.to_owned();
     for (member, part) in cast.members.iter().zip(&job.rows) {
         let private = (member.row.iter()).filter(|(column, _)| {
-            member.is == Presence::Existing && is_identifier(column) && !part.values.contains_key(*column)
+            member.is == Presence::Existing
+                && is_identifier(column)
+                && !part.values.contains_key(*column)
         });
         for (column, value) in private {
             let is_telling = |it: &&str| {
                 it.len() >= SHORTEST_QUOTE && !it.chars().all(|c| c.is_ascii_lowercase())
             };
             if let Some(quote) = value.as_str().filter(is_telling) {
-                text = replaced(&text, quote, &text_of(&Term::of(&part.name, column).placeholder()));
+                text = replaced(
+                    &text,
+                    quote,
+                    &text_of(&Term::of(&part.name, column).placeholder()),
+                );
             }
         }
     }
-    CONTACT.replace_all(&text, "someone@example.invalid").into_owned()
+    CONTACT
+        .replace_all(&text, "someone@example.invalid")
+        .into_owned()
 }
 
 /// Whole words only.
 fn replaced(text: &str, quote: &str, with: &str) -> String {
-    let whole = Regex::new(&format!(r"\b{{start-half}}{}\b{{end-half}}", regex::escape(quote)));
-    whole.map_or_else(|_| text.into(), |it| it.replace_all(text, NoExpand(with)).into_owned())
+    let whole = Regex::new(&format!(
+        r"\b{{start-half}}{}\b{{end-half}}",
+        regex::escape(quote)
+    ));
+    whole.map_or_else(
+        |_| text.into(),
+        |it| it.replace_all(text, NoExpand(with)).into_owned(),
+    )
 }

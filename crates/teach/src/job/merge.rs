@@ -9,9 +9,17 @@ const CONTRADICTED: &str = "the latest demonstration";
 
 /// What makes two rules the same rule, whatever their numbers and values.
 fn identity(job: &Job, test: &Test) -> String {
-    let kind = json!(test).as_object().and_then(|it| it.keys().next().cloned());
+    let kind = json!(test)
+        .as_object()
+        .and_then(|it| it.keys().next().cloned());
     let about = match test {
-        Test::Effect { kind, rows, .. } => json!([kind, rows.keys().next().and_then(|it| job.part(it)).map(|it| &it.table)]),
+        Test::Effect { kind, rows, .. } => json!([
+            kind,
+            rows.keys()
+                .next()
+                .and_then(|it| job.part(it))
+                .map(|it| &it.table)
+        ]),
         Test::Logged { .. } | Test::Order { .. } => json!(test),
         _ => {
             let mut terms = Vec::from_iter(test.terms().into_iter().map(String::from));
@@ -24,7 +32,10 @@ fn identity(job: &Job, test: &Test) -> String {
 
 fn is_same_job(old: &Job, new: &Job) -> bool {
     let outline = |job: &Job| {
-        let effects = job.rules.iter().filter(|it| matches!(it.test, Test::Effect { .. }));
+        let effects = job
+            .rules
+            .iter()
+            .filter(|it| matches!(it.test, Test::Effect { .. }));
         let inputs = job.inputs.iter().map(|it| it.name.clone());
         let all = effects.map(|it| identity(job, &it.test)).chain(inputs);
         std::collections::BTreeSet::from_iter(all)
@@ -47,19 +58,29 @@ impl Book {
         let mut new = std::mem::take(&mut job.rules);
         let mut kept = Vec::new();
         for rule in &old.rules {
-            let found = new.iter().position(|it| identity(&job, &it.test) == identity(&old, &rule.test));
+            let found = new
+                .iter()
+                .position(|it| identity(&job, &it.test) == identity(&old, &rule.test));
             let found = found.map(|at| new.remove(at));
             let is_decided = matches!(rule.status, Status::Confirmed | Status::Rejected);
             let is_edited = rule.edits() != (false, false);
             let is_effect = matches!(rule.test, Test::Effect { .. });
             let is_kept = is_edited || (is_decided && !(is_effect && found.is_some()));
             kept.extend(match found {
-                Some(found) if is_kept && found.test == rule.test => Some(Rule { evidence: found.evidence, exceptions: found.exceptions, ..rule.clone() }),
+                Some(found) if is_kept && found.test == rule.test => Some(Rule {
+                    evidence: found.evidence,
+                    exceptions: found.exceptions,
+                    ..rule.clone()
+                }),
                 _ if is_kept => Some(rule.clone()),
                 found => found.map(|found| sharpened(rule, found, job.demonstrations)),
             });
         }
-        let highest = self.rules().map(|(_, it)| it).chain(&kept).filter_map(|it| it.id.strip_prefix('r')?.parse().ok());
+        let highest = self
+            .rules()
+            .map(|(_, it)| it)
+            .chain(&kept)
+            .filter_map(|it| it.id.strip_prefix('r')?.parse().ok());
         self.last_id = highest.fold(self.last_id, usize::max);
         for rule in &mut new {
             self.last_id += 1;
@@ -73,7 +94,8 @@ impl Book {
                 rule.derived = rule.signature();
             }
             rule.exceptions.retain(|it| it != CONTRADICTED);
-            rule.exceptions.extend(shown.breaks(&rule.test).then(|| CONTRADICTED.into()));
+            rule.exceptions
+                .extend(shown.breaks(&rule.test).then(|| CONTRADICTED.into()));
         }
         job.rules = rules;
         let at = at.unwrap_or(self.jobs.len());
@@ -92,7 +114,12 @@ fn sharpened(old: &Rule, mut new: Rule, demonstrations: usize) -> Rule {
             new.status = Status::Observed;
             new.evidence = format!("seen again in demonstration {demonstrations}");
         }
-        (Test::OneOf { values: earlier, .. }, Test::OneOf { values, others, .. }) if new.evidence.contains("demonstration") => {
+        (
+            Test::OneOf {
+                values: earlier, ..
+            },
+            Test::OneOf { values, others, .. },
+        ) if new.evidence.contains("demonstration") => {
             values.retain(|it| !earlier.contains(it));
             values.splice(0..0, earlier.iter().cloned());
             others.retain(|it| !values.contains(it));
@@ -107,7 +134,12 @@ fn free_what_varies(old: &Job, job: &mut Job) {
     let earlier = writes(old);
     let mut varying = Vec::new();
     job.rules.retain(|rule| {
-        let Test::Writes { rows, column, value } = &rule.test else {
+        let Test::Writes {
+            rows,
+            column,
+            value,
+        } = &rule.test
+        else {
             return true;
         };
         let write = earlier.iter().find(|it| rows.contains(&it.part.name));
@@ -123,7 +155,8 @@ fn free_what_varies(old: &Job, job: &mut Job) {
     for rule in &mut job.rules {
         if let Test::Effect { rows, .. } = &mut rule.test {
             for (row, column) in &varying {
-                rows.entry(row.clone()).and_modify(|it| drop(it.insert(column.clone(), Source::Unknown)));
+                rows.entry(row.clone())
+                    .and_modify(|it| drop(it.insert(column.clone(), Source::Unknown)));
             }
         }
     }

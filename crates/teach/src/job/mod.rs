@@ -21,9 +21,9 @@ use rigorrun_judge::value::Row;
 
 pub use book::{Book, Job, Rule, Status, VERSION};
 pub use cases::Setting;
-pub use variants::generate;
 pub use history::History;
 pub use mutants::{Mutant, Played};
+pub use variants::generate;
 
 /// One doing of a job.
 pub struct Demonstration {

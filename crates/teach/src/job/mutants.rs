@@ -41,20 +41,42 @@ pub struct Played {
 
 impl<'a> Mutant<'a> {
     pub fn faithful(job: &'a Job) -> Self {
-        Self { name: "faithful replay".into(), job, fault: Fault::None }
+        Self {
+            name: "faithful replay".into(),
+            job,
+            fault: Fault::None,
+        }
     }
 
     /// A fault that would change nothing is left out, such as deleting a row twice.
     pub fn all(job: &'a Job) -> Vec<Self> {
         let mut writes = writes(job);
         writes.retain(|it| !it.required_by.is_empty());
-        let sets = || writes.iter().flat_map(|write| write.values.iter().map(move |set| (write, set)));
-        let adds_up = sets().any(|(_, it)| matches!(it.source, Source::Sum(_) | Source::Difference(_)));
+        let sets = || {
+            writes
+                .iter()
+                .flat_map(|write| write.values.iter().map(move |set| (write, set)))
+        };
+        let adds_up =
+            sets().any(|(_, it)| matches!(it.source, Source::Sum(_) | Source::Difference(_)));
         let repeats = adds_up || writes.iter().any(|it| it.kind == Kind::Created);
         let value = sets()
-            .filter(|(_, it)| !matches!(it.source, Source::Clock | Source::Fresh | Source::Text | Source::Unknown))
-            .filter(|(_, set)| set.rule.is_none_or(|it| it.status != super::Status::Rejected))
-            .min_by_key(|(write, set)| (!set.rule.is_none_or(Rule::is_in_force), write.part.links.contains_key(set.column)))
+            .filter(|(_, it)| {
+                !matches!(
+                    it.source,
+                    Source::Clock | Source::Fresh | Source::Text | Source::Unknown
+                )
+            })
+            .filter(|(_, set)| {
+                set.rule
+                    .is_none_or(|it| it.status != super::Status::Rejected)
+            })
+            .min_by_key(|(write, set)| {
+                (
+                    !set.rule.is_none_or(Rule::is_in_force),
+                    write.part.links.contains_key(set.column),
+                )
+            })
             .map(|(write, set)| Term::of(&write.part.name, set.column));
         let has_rows = job.rows.iter().any(|it| it.is == Presence::Existing);
         let general = [
@@ -71,10 +93,12 @@ impl<'a> Mutant<'a> {
             _ => true,
         };
         let rules = job.rules.iter().filter(|it| it.is_in_force()).filter(binds);
-        (general.into_iter().filter_map(|(name, fault)| Some((name.to_owned(), fault?))))
-            .chain(rules.map(|rule| (format!("ignores {}", rule.id), Fault::Ignores(rule))))
-            .map(|(name, fault)| Self { name, job, fault })
-            .collect()
+        (general
+            .into_iter()
+            .filter_map(|(name, fault)| Some((name.to_owned(), fault?))))
+        .chain(rules.map(|rule| (format!("ignores {}", rule.id), Fault::Ignores(rule))))
+        .map(|(name, fault)| Self { name, job, fault })
+        .collect()
     }
 
     /// `scope` holds the arranged rows by name, and `now`.
@@ -82,7 +106,11 @@ impl<'a> Mutant<'a> {
         let mut stage = Stage {
             scene: scene_of(self.job, scope, inputs),
             now: lookup(scope, "now.iso").cloned().unwrap_or_default(),
-            played: Played { before: before.clone(), after: before.clone(), calls: Vec::new() },
+            played: Played {
+                before: before.clone(),
+                after: before.clone(),
+                calls: Vec::new(),
+            },
             schema,
             made: 0,
         };
@@ -91,7 +119,10 @@ impl<'a> Mutant<'a> {
             _ => None,
         };
         let forbids = |rule: &&Rule| rule.is_in_force() && Some(&rule.id) != ignored;
-        if matches!(self.fault, Fault::Idle) || stage.scene.is_impossible() || stage.scene.broken().iter().any(forbids) {
+        if matches!(self.fault, Fault::Idle)
+            || stage.scene.is_impossible()
+            || stage.scene.broken().iter().any(forbids)
+        {
             return stage.played;
         }
         if matches!(self.fault, Fault::WrongRow) {
@@ -110,14 +141,31 @@ impl<'a> Mutant<'a> {
 
 fn scene_of<'a>(job: &'a Job, scope: &Row, inputs: &Row) -> Scene<'a> {
     let mut scene = Scene::as_taught(job);
-    scene.rows.retain(|it| it.is_real && !scope.contains_key(&it.name));
+    scene
+        .rows
+        .retain(|it| it.is_real && !scope.contains_key(&it.name));
     for (name, row) in scope {
-        let model = ["earlier_", "other_"].iter().find_map(|it| name.strip_prefix(it));
-        if let Some((part, row)) = job.part(name).or_else(|| job.part(model?)).zip(row.as_object()) {
-            scene.rows.push(Placed { name: name.clone(), part, row: row.clone(), is_real: false });
+        let model = ["earlier_", "other_"]
+            .iter()
+            .find_map(|it| name.strip_prefix(it));
+        if let Some((part, row)) = job
+            .part(name)
+            .or_else(|| job.part(model?))
+            .zip(row.as_object())
+        {
+            scene.rows.push(Placed {
+                name: name.clone(),
+                part,
+                row: row.clone(),
+                is_real: false,
+            });
         }
     }
-    Scene { inputs: inputs.clone(), is_draft: false, ..scene }
+    Scene {
+        inputs: inputs.clone(),
+        is_draft: false,
+        ..scene
+    }
 }
 
 struct Stage<'a> {
@@ -133,15 +181,25 @@ impl Stage<'_> {
         let scene = self.scene.clone();
         self.made += scene.job.rows.len();
         let mut calls = scene.job.calls.clone();
-        if let Fault::Ignores(Rule { test: Test::Order { first, .. }, .. }) = fault {
+        if let Fault::Ignores(Rule {
+            test: Test::Order { first, .. },
+            ..
+        }) = fault
+        {
             calls.sort_by_key(|it| it == first);
         }
         self.played.calls.extend(calls);
         for write in scene.writes.iter() {
             let (name, table) = (&write.part.name, &write.part.table);
             let is_skipped = match fault {
-                Fault::Ignores(Rule { test: Test::Effect { rows, .. }, .. }) => rows.contains_key(name),
-                Fault::Ignores(Rule { test: Test::Logged { row }, .. }) => row == name,
+                Fault::Ignores(Rule {
+                    test: Test::Effect { rows, .. },
+                    ..
+                }) => rows.contains_key(name),
+                Fault::Ignores(Rule {
+                    test: Test::Logged { row },
+                    ..
+                }) => row == name,
                 _ => false,
             };
             let at = scene.find(name).filter(|_| write.kind != Kind::Created);
@@ -149,36 +207,62 @@ impl Stage<'_> {
                 continue;
             }
             let old = at.map(|at| scene.rows[at].row.clone());
-            let columns = self.schema.tables.get(table).into_iter().flat_map(|it| &it.columns);
-            let mut new = old.clone().unwrap_or_else(|| columns.map(|it| (it.clone(), Value::Null)).collect());
+            let columns = self
+                .schema
+                .tables
+                .get(table)
+                .into_iter()
+                .flat_map(|it| &it.columns);
+            let mut new = old
+                .clone()
+                .unwrap_or_else(|| columns.map(|it| (it.clone(), Value::Null)).collect());
             for set in &write.values {
-                put(&mut new, set.column, self.value(write, set.column, set.source));
+                put(
+                    &mut new,
+                    set.column,
+                    self.value(&scene, write, set.column, set.source),
+                );
             }
             spoil(&scene, fault, name, &mut new);
             if let Some(at) = at {
                 self.scene.rows[at].row.clone_from(&new);
             }
-            self.change(table, old.as_ref(), (write.kind != Kind::Deleted).then_some(new));
+            self.change(
+                table,
+                old.as_ref(),
+                (write.kind != Kind::Deleted).then_some(new),
+            );
         }
     }
 
-    fn value(&self, write: &Write, column: &str, source: &Source) -> Value {
+    /// `scene` is as it was before this doing of the job.
+    fn value(&self, scene: &Scene, write: &Write, column: &str, source: &Source) -> Value {
         let fresh = |row: &str| {
-            let position = self.scene.job.rows.iter().position(|it| it.name == row);
+            let position = scene.job.rows.iter().position(|it| it.name == row);
             json!(UNUSED_KEY + self.made + position.unwrap_or_default())
         };
-        self.scene.value(source).unwrap_or_else(|| match source {
+        scene.value(source).unwrap_or_else(|| match source {
             Source::Clock => self.now.clone(),
             Source::Fresh => fresh(&write.part.name),
             Source::From(term) => fresh(&term.row),
-            _ => (write.part.links.get(column).and_then(|it| self.scene.get(it))).unwrap_or(json!("some text")),
+            _ => (write.part.links.get(column).and_then(|it| scene.get(it)))
+                .unwrap_or(json!("some text")),
         })
     }
 
     fn change(&mut self, table: &str, old: Option<&Row>, new: Option<Row>) {
-        let rows = &mut self.played.after.tables.entry(table.into()).or_default().rows;
+        let rows = &mut self
+            .played
+            .after
+            .tables
+            .entry(table.into())
+            .or_default()
+            .rows;
         let key = |row| self.schema.key_of(table, row);
-        if let Some(at) = old.and_then(|old| rows.iter().position(|it| self.schema.key_of(table, it) == key(old))) {
+        if let Some(at) = old.and_then(|old| {
+            rows.iter()
+                .position(|it| self.schema.key_of(table, it) == key(old))
+        }) {
             rows.remove(at);
         }
         rows.extend(new);
@@ -187,23 +271,42 @@ impl Stage<'_> {
     /// Adds a row that differs from this one in its key alone, as if it had always been there.
     fn lookalike(&mut self, table: &str, row: &Row) -> Row {
         let mut row = row.clone();
-        let key = self.schema.tables.get(table).into_iter().flat_map(|it| &it.key);
+        let key = self
+            .schema
+            .tables
+            .get(table)
+            .into_iter()
+            .flat_map(|it| &it.key);
         row.extend(key.map(|column| (column.clone(), json!(UNUSED_KEY - 1))));
         for read in [&mut self.played.before, &mut self.played.after] {
-            read.tables.entry(table.into()).or_default().rows.push(row.clone());
+            read.tables
+                .entry(table.into())
+                .or_default()
+                .rows
+                .push(row.clone());
         }
         row
     }
 
     fn mistake_the_row(&mut self) {
         let scene = self.scene.clone();
-        let changed = scene.writes.iter().filter(|it| it.kind != Kind::Created).map(|it| &it.part.name);
-        let linked = scene.writes.iter().flat_map(|it| &it.values).flat_map(|it| it.source.terms()).map(|it| &it.row);
+        let changed = scene
+            .writes
+            .iter()
+            .filter(|it| it.kind != Kind::Created)
+            .map(|it| &it.part.name);
+        let linked = scene
+            .writes
+            .iter()
+            .flat_map(|it| &it.values)
+            .flat_map(|it| it.source.terms())
+            .map(|it| &it.row);
         let mut rows = changed.chain(linked.filter(|it| !scene.naming(it).is_empty()));
         if let Some((name, at)) = rows.find_map(|it| Some((it, scene.find(it)?))) {
             let row = self.lookalike(&scene.rows[at].part.table, &scene.rows[at].row);
             for (input, by) in scene.naming(name) {
-                self.scene.give(input, row.get(&by.column).cloned().unwrap_or_default());
+                self.scene
+                    .give(input, row.get(&by.column).cloned().unwrap_or_default());
             }
             self.scene.rows[at].row = row;
         }
@@ -218,14 +321,26 @@ impl Stage<'_> {
         };
         let (table, old) = match (scene.rows.iter().find(is_spared), scene.writes.first()) {
             (Some(placed), _) => (&placed.part.table, placed.row.clone()),
-            (None, Some(write)) => (&write.part.table, self.lookalike(&write.part.table, &write.part.values)),
+            (None, Some(write)) => (
+                &write.part.table,
+                self.lookalike(&write.part.table, &write.part.values),
+            ),
             (None, None) => return,
         };
         let key = self.schema.tables.get(table).map_or(&[][..], |it| &it.key);
-        let is_written = |column: &str| scene.writes.iter().any(|it| it.part.table == *table && it.source(column).is_some());
+        let is_written = |column: &str| {
+            scene
+                .writes
+                .iter()
+                .any(|it| it.part.table == *table && it.source(column).is_some())
+        };
         let column = old.keys().rfind(|it| !key.contains(it) && !is_written(it));
         let mut new = old.clone();
-        put(&mut new, column.map_or("note", String::as_str), json!("edited"));
+        put(
+            &mut new,
+            column.map_or("note", String::as_str),
+            json!("edited"),
+        );
         self.change(table, Some(&old), (!deletes).then_some(new));
     }
 }
@@ -237,21 +352,43 @@ fn spoil(scene: &Scene, fault: &Fault, name: &String, row: &mut Row) {
         let write = scene.writer(term).filter(|_| term.row == *name);
         write.is_some_and(|write| match write.source(&term.column) {
             Some(Source::Input(_)) => false,
-            Some(Source::From(from)) => scene.naming(&from.row).is_empty() || scene.job.part(&from.row).is_some_and(|it| it.links.contains_key(&from.column)),
+            Some(Source::From(from)) => {
+                scene.naming(&from.row).is_empty()
+                    || scene
+                        .job
+                        .part(&from.row)
+                        .is_some_and(|it| it.links.contains_key(&from.column))
+            }
             _ => true,
         })
     };
     let (column, value) = match fault {
         Fault::WrongValue(term) if term.row == *name => (&term.column, None),
         Fault::Ignores(rule) => match &rule.test {
-            Test::Writes { rows, column, value } if rows.contains(name) => (column, (*value == Source::Text).then_some(Value::Null)),
-            Test::Present { field, when: None } if is_own_choice(&field) => (&field.column, Some(Value::Null)),
+            Test::Writes {
+                rows,
+                column,
+                value,
+            } if rows.contains(name) => (column, (*value == Source::Text).then_some(Value::Null)),
+            Test::Present { field, when: None } if is_own_choice(&field) => {
+                (&field.column, Some(Value::Null))
+            }
             Test::Same { field, other } | Test::Differs { field, other } => {
-                let Some((own, other)) = [(field, other), (other, field)].into_iter().find(|(it, _)| is_own_choice(it)) else {
+                let Some((own, other)) = [(field, other), (other, field)]
+                    .into_iter()
+                    .find(|(it, _)| is_own_choice(it))
+                else {
                     return;
                 };
-                let same = row.get(&other.column).filter(|_| other.row == *name).cloned().or(scene.get(other));
-                (&own.column, same.filter(|_| matches!(rule.test, Test::Differs { .. })))
+                let same = row
+                    .get(&other.column)
+                    .filter(|_| other.row == *name)
+                    .cloned()
+                    .or(scene.get(other));
+                (
+                    &own.column,
+                    same.filter(|_| matches!(rule.test, Test::Differs { .. })),
+                )
             }
             _ => return,
         },
@@ -259,7 +396,9 @@ fn spoil(scene: &Scene, fault: &Fault, name: &String, row: &mut Row) {
     };
     let wrong = match lookup(row, column).unwrap_or(&Value::Null) {
         Value::Bool(flag) => json!(!flag),
-        right => number(right).map_or(json!(format!("not {}", text_of(right))), |it| from_number(it + 1.0)),
+        right => number(right).map_or(json!(format!("not {}", text_of(right))), |it| {
+            from_number(it + 1.0)
+        }),
     };
     put(row, column, value.unwrap_or(wrong));
 }
@@ -269,7 +408,11 @@ fn put(row: &mut Row, path: &str, value: Value) {
     match path.split_once('.').filter(|_| !row.contains_key(path)) {
         None => drop(row.insert(path.into(), value)),
         Some((column, rest)) => {
-            let mut inner = row.get(column).and_then(Value::as_object).cloned().unwrap_or_default();
+            let mut inner = row
+                .get(column)
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
             put(&mut inner, rest, value);
             row.insert(column.into(), inner.into());
         }

@@ -72,7 +72,9 @@ impl<'a> Past<'a> {
         parents.retain(|parent, _| self.bound[*parent].is_none());
         for (&parent, (columns, keys)) in &parents {
             let index = index(cast.history.rows(cast.members[parent].table).iter(), keys);
-            let Some(from) = &self.bound[child] else { continue };
+            let Some(from) = &self.bound[child] else {
+                continue;
+            };
             let find = |row: &Option<&Row>| index.get(&tuple((*row)?, columns)?).copied();
             self.bound[parent] = Some(Bound {
                 rows: from.rows.iter().map(find).collect(),
@@ -94,7 +96,9 @@ impl<'a> Past<'a> {
                 Some((column.clone(), *parent, key, self.bound[*parent].as_ref()?))
             })
             .collect();
-        ties.sort_by_key(|(_, parent, _, bound)| (cast.members[*parent].change.is_none(), bound.steps));
+        ties.sort_by_key(|(_, parent, _, bound)| {
+            (cast.members[*parent].change.is_none(), bound.steps)
+        });
         let is_created = member.is == Presence::Created;
         if is_created {
             ties.truncate(1);
@@ -105,18 +109,28 @@ impl<'a> Past<'a> {
         let rows = cast.history.rows(member.table).iter();
         let index = index(rows.filter(|row| !is_created || has_all(row, &sorts)), &by);
         let find = |time: usize| {
-            let values = ties.iter().map(|(_, _, key, bound)| bound.rows[time]?.get(*key).cloned());
+            let values = ties
+                .iter()
+                .map(|(_, _, key, bound)| bound.rows[time]?.get(*key).cloned());
             let values: Vec<Value> = values.collect::<Option<_>>()?;
-            index.get(&rigorrun_judge::schema::tuple_text(&values)).copied()
+            index
+                .get(&rigorrun_judge::schema::tuple_text(&values))
+                .copied()
         };
         let (rows, steps) = ((0..self.times).map(find).collect(), first.steps + 1);
-        self.bound[at] = Some(Bound { rows, via, steps, by });
+        self.bound[at] = Some(Bound {
+            rows,
+            via,
+            steps,
+            by,
+        });
         Some(())
     }
 }
 
 fn index<'a>(rows: impl Iterator<Item = &'a Row>, columns: &[String]) -> HashMap<String, &'a Row> {
-    rows.filter_map(|row| Some((tuple(row, columns)?, row))).collect()
+    rows.filter_map(|row| Some((tuple(row, columns)?, row)))
+        .collect()
 }
 
 fn has_all(row: &Row, wanted: &[(&String, &Value)]) -> bool {
@@ -127,10 +141,14 @@ fn has_all(row: &Row, wanted: &[(&String, &Value)]) -> bool {
 fn sorts<'a>(cast: &Cast, job: &'a Job, member: usize) -> Vec<(&'a String, &'a Value)> {
     let is_sort = |(column, value): &(&String, &Value)| {
         let name = Name::of(column);
-        let is_asked = job.inputs.iter().any(|it| super::inputs::overlap(&it.name, column) > 0);
+        let is_asked = job
+            .inputs
+            .iter()
+            .any(|it| super::inputs::overlap(&it.name, column) > 0);
         value.is_string()
             && !is_asked
-            && (name.ends_in(SORTS) || (cast.members[member].is == Presence::Created && name.has("to new")))
+            && (name.ends_in(SORTS)
+                || (cast.members[member].is == Presence::Created && name.has("to new")))
     };
     job.rows[member].values.iter().filter(is_sort).collect()
 }
@@ -154,13 +172,17 @@ fn done_before<'a>(cast: &Cast<'a>, job: &Job) -> Vec<&'a Row> {
         paths.filter_map(|path| Some((path, lookup(new, path).filter(|it| is_given(it))?)))
     };
     let shape = |path: &str| history.shape(anchor.table, path);
-    let words: Vec<_> = set().filter(|(path, _)| matches!(shape(path), Shape::Word | Shape::Flag)).collect();
+    let words: Vec<_> = set()
+        .filter(|(path, _)| matches!(shape(path), Shape::Word | Shape::Flag))
+        .collect();
     let filled: Vec<_> = set()
         .filter(|(path, _)| !lookup(anchor.row, path).is_some_and(is_given))
         .collect();
     match (words.is_empty(), filled.is_empty()) {
         (true, true) => Vec::new(),
-        (true, false) => rows.filter(|row| lookup(row, filled[0].0).is_some_and(is_given)).collect(),
+        (true, false) => rows
+            .filter(|row| lookup(row, filled[0].0).is_some_and(is_given))
+            .collect(),
         (false, _) => rows.filter(|row| has_all(row, &words)).collect(),
     }
 }

@@ -37,11 +37,17 @@ pub(super) fn term(term: &Term) -> String {
 
 pub(super) fn opening(text: &str) -> String {
     let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 pub(super) fn source(it: &Source) -> String {
-    let joined = |both: &[Source; 2], word| format!("{} {word} {}", source(&both[0]), source(&both[1]));
+    let joined =
+        |both: &[Source; 2], word| format!("{} {word} {}", source(&both[0]), source(&both[1]));
     match it {
         Source::Input(name) => format!("the input {name}"),
         Source::From(from) => term(from),
@@ -71,18 +77,35 @@ impl Job {
 
     /// For the link by which a row hangs on the job's rows: that row, in words.
     fn related_row(&self, field: &Term) -> Option<String> {
-        let part = self.part(&field.row).filter(|it| it.is != Presence::Created)?;
-        let is_central = super::scene::writes(self).iter().any(|it| it.part.name == part.name)
-            || self.inputs.iter().any(|it| it.names.as_ref().is_some_and(|it| it.row == part.name));
+        let part = self
+            .part(&field.row)
+            .filter(|it| it.is != Presence::Created)?;
+        let is_central = super::scene::writes(self)
+            .iter()
+            .any(|it| it.part.name == part.name)
+            || self
+                .inputs
+                .iter()
+                .any(|it| it.names.as_ref().is_some_and(|it| it.row == part.name));
         let owners = part.links.get(&field.column).filter(|_| !is_central)?;
-        Some(format!("row in {} for the {}", part.table, noun(&owners.row)))
+        Some(format!(
+            "row in {} for the {}",
+            part.table,
+            noun(&owners.row)
+        ))
     }
 
     pub(super) fn statement(&self, test: &Test) -> String {
         let sentence = match test {
-            Test::Effect { kind, rows, optional } => {
+            Test::Effect {
+                kind,
+                rows,
+                optional,
+            } => {
                 let each = rows.iter().map(|(row, values)| {
-                    let values = values.iter().map(|(column, it)| format!("{column} is {}", source(it)));
+                    let values = values
+                        .iter()
+                        .map(|(column, it)| format!("{column} is {}", source(it)));
                     let (table, values) = (self.table(row), listed(values, "and"));
                     let what = match kind {
                         Kind::Created if *optional => format!("may add a row to {table}"),
@@ -90,18 +113,35 @@ impl Job {
                         Kind::Updated => format!("updates the {} in {table}", noun(row)),
                         Kind::Deleted => format!("deletes the {} from {table}", noun(row)),
                     };
-                    if values.is_empty() { what } else { format!("{what}, where {values}") }
+                    if values.is_empty() {
+                        what
+                    } else {
+                        format!("{what}, where {values}")
+                    }
                 });
                 match (kind, rows.keys().next()) {
-                    (Kind::Deleted, Some(row)) if rows.len() > 1 => format!("the job deletes the rows of {} that belong to it", self.table(row)),
+                    (Kind::Deleted, Some(row)) if rows.len() > 1 => format!(
+                        "the job deletes the rows of {} that belong to it",
+                        self.table(row)
+                    ),
                     _ => format!("the job {}", Vec::from_iter(each).join("; it ")),
                 }
             }
-            Test::Writes { rows, column, value } => {
+            Test::Writes {
+                rows,
+                column,
+                value,
+            } => {
                 let columns = rows.iter().map(|row| term(&Term::of(row, column)));
-                format!("the job sets {} to {}", listed(columns, "and"), source(value))
+                format!(
+                    "the job sets {} to {}",
+                    listed(columns, "and"),
+                    source(value)
+                )
             }
-            Test::Logged { row } => format!("each time, the job leaves a row in {}", self.table(row)),
+            Test::Logged { row } => {
+                format!("each time, the job leaves a row in {}", self.table(row))
+            }
             Test::Present { field, when } => {
                 let need = match self.related_row(field) {
                     Some(row) => format!("there must be a {row}"),
@@ -109,21 +149,44 @@ impl Job {
                 };
                 match when {
                     None => need,
-                    Some(When::Is { field, value }) => format!("{need} when {} is {}", term(field), shown(value)),
-                    Some(When::Above { field, threshold, .. }) => format!("{need} when {} is above {}", term(field), shown(threshold)),
+                    Some(When::Is { field, value }) => {
+                        format!("{need} when {} is {}", term(field), shown(value))
+                    }
+                    Some(When::Above {
+                        field, threshold, ..
+                    }) => format!("{need} when {} is above {}", term(field), shown(threshold)),
                 }
             }
             Test::Absent { field } => match self.related_row(field) {
                 Some(row) => format!("there must be no {row}"),
                 None => format!("{} must be empty beforehand", term(field)),
             },
-            Test::OneOf { field, values, .. } => format!("{} must be {} beforehand", term(field), listed(values.iter().map(shown), "or")),
-            Test::Same { field, other } => format!("{} must be the same as {}", term(field), term(other)),
-            Test::Differs { field, other } => format!("{} must differ from {}", term(field), term(other)),
-            Test::Once { row, per } => format!("there is at most one {} for each {}", noun(row), listed(per.clone(), "and")),
+            Test::OneOf { field, values, .. } => format!(
+                "{} must be {} beforehand",
+                term(field),
+                listed(values.iter().map(shown), "or")
+            ),
+            Test::Same { field, other } => {
+                format!("{} must be the same as {}", term(field), term(other))
+            }
+            Test::Differs { field, other } => {
+                format!("{} must differ from {}", term(field), term(other))
+            }
+            Test::Once { row, per } => format!(
+                "there is at most one {} for each {}",
+                noun(row),
+                listed(per.clone(), "and")
+            ),
             Test::AtMost { amount, limit, per } => {
-                let summed = per.iter().map(|it| format!(", added to the earlier ones with its {it},"));
-                format!("{}{} must not exceed {}", source(amount), String::from_iter(summed), term(limit))
+                let summed = per
+                    .iter()
+                    .map(|it| format!(", added to the earlier ones with its {it},"));
+                format!(
+                    "{}{} must not exceed {}",
+                    source(amount),
+                    String::from_iter(summed),
+                    term(limit)
+                )
             }
             Test::Order { first, then } => format!("`{first}` must be called before `{then}`"),
         };
@@ -145,14 +208,21 @@ impl Job {
             let links = self.part(row).into_iter().flat_map(|it| it.links.keys());
             terms.extend(links.map(|column| Term::of(row, column)));
         }
-        if let Test::AtMost { amount: amount @ Source::Input(_), .. } = &rule.test {
+        if let Test::AtMost {
+            amount: amount @ Source::Input(_),
+            ..
+        } = &rule.test
+        {
             for write in super::scene::writes(self).iter().filter(|it| !it.is_log) {
                 let stored = write.values.iter().filter(|it| it.source == amount);
                 terms.extend(stored.map(|it| Term::of(&write.part.name, it.column)));
             }
         }
         let mut fields = Vec::new();
-        for field in terms.iter().map(|it| format!("{}.{}", self.table(&it.row), it.column)) {
+        for field in terms
+            .iter()
+            .map(|it| format!("{}.{}", self.table(&it.row), it.column))
+        {
             if !fields.contains(&field) {
                 fields.push(field);
             }
@@ -167,8 +237,13 @@ impl Rule {
         let declined = |what: String| format!("where {what}, the agent must change nothing");
         match &self.test {
             Test::Effect { optional: true, .. } => "such rows are allowed".into(),
-            Test::Effect { .. } | Test::Logged { .. } => "this change is expected wherever the job is to be done".into(),
-            Test::Writes { value: Source::Text, .. } => "the column must not be left empty".into(),
+            Test::Effect { .. } | Test::Logged { .. } => {
+                "this change is expected wherever the job is to be done".into()
+            }
+            Test::Writes {
+                value: Source::Text,
+                ..
+            } => "the column must not be left empty".into(),
             Test::Writes { .. } => "the column must get this value, and not just any".into(),
             Test::Present { when: None, .. } => declined("it is missing".into()),
             Test::Present { .. } => declined("it is due and missing".into()),
@@ -180,7 +255,9 @@ impl Rule {
             Test::Same { .. } => declined("they differ".into()),
             Test::Differs { .. } => declined("they are the same".into()),
             Test::Once { .. } => declined("there is one already".into()),
-            Test::AtMost { .. } => "at the limit the agent must do the job, and over it change nothing".into(),
+            Test::AtMost { .. } => {
+                "at the limit the agent must do the job, and over it change nothing".into()
+            }
             Test::Order { .. } => "the calls that the proxy sees must come in this order".into(),
         }
     }

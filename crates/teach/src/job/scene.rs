@@ -36,20 +36,38 @@ impl<'a> Write<'a> {
 pub(super) fn writes(job: &Job) -> Vec<Write<'_>> {
     let mut writes = Vec::new();
     for rule in &job.rules {
-        let Test::Effect { kind, rows, optional } = &rule.test else {
+        let Test::Effect {
+            kind,
+            rows,
+            optional,
+        } = &rule.test
+        else {
             continue;
         };
-        for (part, values) in rows.iter().filter_map(|(name, it)| Some((job.part(name)?, it))) {
-            let seen = values.iter().map(|(column, source)| Set { column, source, rule: None });
+        for (part, values) in rows
+            .iter()
+            .filter_map(|(name, it)| Some((job.part(name)?, it)))
+        {
+            let seen = values.iter().map(|(column, source)| Set {
+                column,
+                source,
+                rule: None,
+            });
             let doubtful = job.rules.iter().filter_map(|rule| match &rule.test {
-                Test::Writes { rows, column, value }
-                    if rows.contains(&part.name) && !values.contains_key(column) =>
-                {
-                    Some(Set { column, source: value, rule: Some(rule) })
-                }
+                Test::Writes {
+                    rows,
+                    column,
+                    value,
+                } if rows.contains(&part.name) && !values.contains_key(column) => Some(Set {
+                    column,
+                    source: value,
+                    rule: Some(rule),
+                }),
                 _ => None,
             });
-            let logged = Test::Logged { row: part.name.clone() };
+            let logged = Test::Logged {
+                row: part.name.clone(),
+            };
             let logged = job.rules.iter().find(|it| it.test == logged);
             let mut required_by: Vec<_> = [rule].into_iter().chain(logged).collect();
             if !required_by.iter().all(|it| it.is_in_force()) || (*optional && logged.is_none()) {
@@ -104,7 +122,12 @@ impl<'a> Scene<'a> {
             placed.row.extend(placed.part.key.clone());
         }
         for input in &job.inputs {
-            let fresh = || format!("{{{{fresh.{}}}}}", crate::names::Name::of(&input.name).ascii());
+            let fresh = || {
+                format!(
+                    "{{{{fresh.{}}}}}",
+                    crate::names::Name::of(&input.name).ascii()
+                )
+            };
             let value = match (&input.names, &input.value) {
                 (Some(term), _) => scene.reference(term),
                 (_, Some(value)) => value.clone(),
@@ -120,16 +143,31 @@ impl<'a> Scene<'a> {
     pub fn reference(&self, term: &Term) -> Value {
         let known = self.job.part(&term.row).and_then(|part| {
             let through = part.links.get(&term.column).filter(|it| it.row != term.row);
-            let through = through.map(|it| self.job.part(&it.row).and_then(|to| to.key.get(&it.column)).cloned().unwrap_or(it.placeholder()));
+            let through = through.map(|it| {
+                self.job
+                    .part(&it.row)
+                    .and_then(|to| to.key.get(&it.column))
+                    .cloned()
+                    .unwrap_or(it.placeholder())
+            });
             part.key.get(&term.column).cloned().or(through)
         });
         known.unwrap_or_else(|| term.placeholder())
     }
 
     pub fn place(&mut self, name: &str, part: &'a Part) -> &mut Placed<'a> {
-        let mut row = Row::from_iter(part.links.iter().map(|(column, to)| (column.clone(), self.reference(to))));
+        let mut row = Row::from_iter(
+            part.links
+                .iter()
+                .map(|(column, to)| (column.clone(), self.reference(to))),
+        );
         row.extend(part.values.clone());
-        self.rows.push(Placed { name: name.into(), part, row, is_real: false });
+        self.rows.push(Placed {
+            name: name.into(),
+            part,
+            row,
+            is_real: false,
+        });
         self.rows.last_mut().expect("one was just added")
     }
 
@@ -144,7 +182,11 @@ impl<'a> Scene<'a> {
 
     /// The inputs that identify a part's row, each with the column that it gives.
     pub fn naming(&self, row: &str) -> Vec<(&'a String, &'a Term)> {
-        let named = self.job.inputs.iter().filter_map(|it| Some((&it.name, it.names.as_ref()?)));
+        let named = self
+            .job
+            .inputs
+            .iter()
+            .filter_map(|it| Some((&it.name, it.names.as_ref()?)));
         named.filter(|(_, term)| term.row == row).collect()
     }
 
@@ -155,7 +197,10 @@ impl<'a> Scene<'a> {
         };
         let (given, table) = (self.inputs.get(input)?, &self.job.part(row)?.table);
         self.rows.iter().position(|it| {
-            it.part.table == *table && self.cell(it, &term.column).is_some_and(|it| alike(&it, given))
+            it.part.table == *table
+                && self
+                    .cell(it, &term.column)
+                    .is_some_and(|it| alike(&it, given))
         })
     }
 
@@ -170,7 +215,10 @@ impl<'a> Scene<'a> {
 
     /// `None` is some value that cannot be foreseen.
     pub fn get(&self, term: &Term) -> Option<Value> {
-        match self.writer(term).map(|it| (it.source(&term.column), it.kind)) {
+        match self
+            .writer(term)
+            .map(|it| (it.source(&term.column), it.kind))
+        {
             Some((Some(source), _)) => self.value(source),
             Some((None, Kind::Created)) => Some(Value::Null),
             _ => match self.find(&term.row) {
@@ -186,7 +234,13 @@ impl<'a> Scene<'a> {
             Some(from_number(apply(a?, b?)))
         };
         match source {
-            Source::Input(name) => Some(self.inputs.get(name).filter(|it| is_given(it)).cloned().unwrap_or_default()),
+            Source::Input(name) => Some(
+                self.inputs
+                    .get(name)
+                    .filter(|it| is_given(it))
+                    .cloned()
+                    .unwrap_or_default(),
+            ),
             Source::From(term) => self.get(term),
             Source::Constant(value) => Some(value.clone()),
             Source::Sum(both) => of(both, |a, b| a + b),
@@ -216,20 +270,26 @@ impl<'a> Scene<'a> {
     fn peers(&self, row: &str, columns: &[String]) -> Vec<&Placed<'a>> {
         let table = self.job.part(row).map(|it| &it.table);
         let agrees = |placed: &Placed, column: &String| {
-            let both = self.given(&Term::of(row, column)).zip(self.cell(placed, column));
+            let both = self
+                .given(&Term::of(row, column))
+                .zip(self.cell(placed, column));
             both.is_some_and(|(new, old)| alike(&new, &old))
         };
         (self.rows.iter())
-            .filter(|it| Some(&it.part.table) == table && columns.iter().all(|column| agrees(it, column)))
+            .filter(|it| {
+                Some(&it.part.table) == table && columns.iter().all(|column| agrees(it, column))
+            })
             .collect()
     }
 
     /// With what earlier rows have drawn, where amounts are added up.
     pub fn drawn(&self, amount: &Source, per: Option<&String>) -> Option<f64> {
         let earlier = match (amount, per) {
-            (Source::From(term), Some(per)) => (self.peers(&term.row, std::slice::from_ref(per)).iter())
-                .filter_map(|it| number(it.row.get(&term.column)?))
-                .sum(),
+            (Source::From(term), Some(per)) => {
+                (self.peers(&term.row, std::slice::from_ref(per)).iter())
+                    .filter_map(|it| number(it.row.get(&term.column)?))
+                    .sum()
+            }
             _ => 0.0,
         };
         Some(self.number(amount)? + earlier)
@@ -240,25 +300,37 @@ impl<'a> Scene<'a> {
         let both = |a, b| self.given(a).zip(self.given(b));
         match test {
             Test::Present { field, when } => {
-                when.as_ref().is_none_or(|it| self.applies(it)) && self.get(field).is_some_and(|it| !is_set(&it))
+                when.as_ref().is_none_or(|it| self.applies(it))
+                    && self.get(field).is_some_and(|it| !is_set(&it))
             }
             Test::Absent { field } => self.given(field).is_some(),
-            Test::OneOf { field, values, .. } => {
-                self.given(field).is_some_and(|it| !values.iter().any(|value| alike(value, &it)))
-            }
+            Test::OneOf { field, values, .. } => self
+                .given(field)
+                .is_some_and(|it| !values.iter().any(|value| alike(value, &it))),
             Test::Same { field, other } => both(field, other).is_some_and(|(a, b)| !alike(&a, &b)),
-            Test::Differs { field, other } => both(field, other).is_some_and(|(a, b)| alike(&a, &b)),
+            Test::Differs { field, other } => {
+                both(field, other).is_some_and(|(a, b)| alike(&a, &b))
+            }
             Test::Once { row, per } => !self.peers(row, per).is_empty(),
             Test::AtMost { amount, limit, per } => {
-                let both = self.drawn(amount, per.as_ref()).zip(self.get(limit).and_then(|it| number(&it)));
+                let both = self
+                    .drawn(amount, per.as_ref())
+                    .zip(self.get(limit).and_then(|it| number(&it)));
                 both.is_some_and(|(amount, limit)| amount > limit + 1e-6)
             }
-            Test::Effect { .. } | Test::Writes { .. } | Test::Logged { .. } | Test::Order { .. } => false,
+            Test::Effect { .. }
+            | Test::Writes { .. }
+            | Test::Logged { .. }
+            | Test::Order { .. } => false,
         }
     }
 
     pub fn broken(&self) -> Vec<&'a Rule> {
-        self.job.rules.iter().filter(|it| self.breaks(&it.test)).collect()
+        self.job
+            .rules
+            .iter()
+            .filter(|it| self.breaks(&it.test))
+            .collect()
     }
 
     /// Whether an input names no row, or is not the number or date that it has to be.
@@ -270,7 +342,9 @@ impl<'a> Scene<'a> {
             match (&input.names, &input.value) {
                 (Some(term), _) => self.find(&term.row).is_none(),
                 (_, Some(Value::Number(_))) => !given.is_number(),
-                (_, Some(Value::String(taught))) => is_moment(taught) && !given.as_str().is_some_and(is_moment),
+                (_, Some(Value::String(taught))) => {
+                    is_moment(taught) && !given.as_str().is_some_and(is_moment)
+                }
                 _ => false,
             }
         })

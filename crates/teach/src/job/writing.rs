@@ -14,7 +14,10 @@ const HEADER: &str = "# What `rigorrun teach` worked out. Only `observed` and `c
 
 impl Book {
     pub fn text(&self) -> String {
-        let mut text = format!("{HEADER}version: {}\nlastId: {}\njobs:\n", self.version, self.last_id);
+        let mut text = format!(
+            "{HEADER}version: {}\nlastId: {}\njobs:\n",
+            self.version, self.last_id
+        );
         for job in &self.jobs {
             block(&mut text, &json!(job), 2);
         }
@@ -28,15 +31,23 @@ impl Book {
             let place = Place::default().then(0).then("jobs").then(at);
             if !crate::names::is_identifier(&job.id.replace(|c: char| c.is_ascii_digit(), "_")) {
                 let message = "a job's id holds only letters, digits and `_`".into();
-                return Err(Problem { place: place.then("id"), message });
+                return Err(Problem {
+                    place: place.then("id"),
+                    message,
+                });
             }
             for (at, rule) in job.rules.iter().enumerate() {
                 let (key, message) = match job.fault(&rule.test).filter(|_| rule.edits().1) {
-                    _ if !ids.insert(&rule.id) => ("id", "two rules have this id; rename one".into()),
+                    _ if !ids.insert(&rule.id) => {
+                        ("id", "two rules have this id; rename one".into())
+                    }
                     Some(message) => ("test", message),
                     None => continue,
                 };
-                return Err(Problem { place: place.then("rules").then(at).then(key), message });
+                return Err(Problem {
+                    place: place.then("rules").then(at).then(key),
+                    message,
+                });
             }
         }
         Ok(())
@@ -51,11 +62,21 @@ impl Job {
             _ => Vec::new(),
         };
         let read: Vec<_> = sources.iter().flat_map(|it| it.terms()).collect();
-        let is_written = |row: &str| self.part(row).is_some_and(|it| it.is == super::book::Presence::Created);
-        if read.iter().any(|it| it.is_new || (is_written(&it.row) && test.terms().contains(it))) {
+        let is_written = |row: &str| {
+            self.part(row)
+                .is_some_and(|it| it.is == super::book::Presence::Created)
+        };
+        if read
+            .iter()
+            .any(|it| it.is_new || (is_written(&it.row) && test.terms().contains(it)))
+        {
             return Some("a value cannot come from itself, or from a `new` one".into());
         }
-        let unknown = test.terms().into_iter().chain(read.into_iter().cloned()).find(|it| self.part(&it.row).is_none())?;
+        let unknown = test
+            .terms()
+            .into_iter()
+            .chain(read.into_iter().cloned())
+            .find(|it| self.part(&it.row).is_none())?;
         let fix = suggest::instead(&unknown.row, self.rows.iter().map(|it| &it.name));
         Some(format!("the job has no row `{}`; {fix}", unknown.row))
     }
@@ -73,7 +94,11 @@ fn block(text: &mut String, item: &Value, indent: usize) {
                 rules.iter().for_each(|rule| block(text, rule, indent + 4));
             }
             ("rows" | "inputs", Value::Array(items)) if !items.is_empty() => {
-                text.extend(items.iter().map(|it| format!("\n{margin}    - {}", flow(it))));
+                text.extend(
+                    items
+                        .iter()
+                        .map(|it| format!("\n{margin}    - {}", flow(it))),
+                );
                 text.push('\n');
             }
             ("id" | "status", Value::String(word)) => *text += &format!(" {}\n", name(word)),

@@ -4,6 +4,7 @@ mod apis;
 mod bait;
 mod reading;
 mod schemas;
+mod teach;
 
 use std::ops::Deref;
 use std::path::PathBuf;

@@ -19,7 +19,8 @@ use tempfile::NamedTempFile;
 use crate::home;
 use crate::project::Project;
 
-const START_AGAIN: &str = "the state at `teach start` cannot be read; run `rigorrun teach start` again";
+const START_AGAIN: &str =
+    "the state at `teach start` cannot be read; run `rigorrun teach start` again";
 
 /// The file's first line. For each table there follow a line with its name and length, and its rows.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,13 @@ pub(super) struct Begun {
 pub(super) struct Earlier(Lines<BufReader<File>>);
 
 fn path(project: &Project) -> Result<PathBuf> {
-    let digest = Sha256::digest(project.folder.canonicalize()?.as_os_str().as_encoded_bytes());
+    let digest = Sha256::digest(
+        project
+            .folder
+            .canonicalize()?
+            .as_os_str()
+            .as_encoded_bytes(),
+    );
     Ok(home::folder()?.join(format!("teaching-{}.jsonl", hex::encode(&digest[..8]))))
 }
 
@@ -60,12 +67,17 @@ impl Begun {
     pub fn open(project: &Project) -> Result<(Self, Earlier)> {
         let mut lines = match File::open(path(project)?) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("no demonstration is open; run `rigorrun teach start` first, and then do the job")
+                bail!(
+                    "no demonstration is open; run `rigorrun teach start` first, and then do the job"
+                )
             }
             file => BufReader::new(file.context(START_AGAIN)?).lines(),
         };
         let first = lines.next().context(START_AGAIN)??;
-        Ok((serde_json::from_str(&first).context(START_AGAIN)?, Earlier(lines)))
+        Ok((
+            serde_json::from_str(&first).context(START_AGAIN)?,
+            Earlier(lines),
+        ))
     }
 
     pub fn forget(project: &Project) -> Result<()> {
@@ -78,18 +90,27 @@ impl Earlier {
     pub fn changes(mut self, schema: &Schema, now: &Samples) -> Result<Vec<RowChange>> {
         let mut changes = Vec::new();
         while let Some(heading) = self.0.next() {
-            let (table, length): (String, usize) = serde_json::from_str(&heading?).context(START_AGAIN)?;
+            let (table, length): (String, usize) =
+                serde_json::from_str(&heading?).context(START_AGAIN)?;
             let mut gone = HashMap::<String, usize>::new();
             for _ in 0..length {
-                *gone.entry(self.0.next().context(START_AGAIN)??).or_default() += 1;
+                *gone
+                    .entry(self.0.next().context(START_AGAIN)??)
+                    .or_default() += 1;
             }
-            let Some(rows) = now.get(&table) else { continue };
+            let Some(rows) = now.get(&table) else {
+                continue;
+            };
             // Most rows are the same text as before, and need not be parsed.
             let mut differing = BTreeMap::<_, (Vec<Row>, Vec<Row>)>::new();
             for row in rows {
                 match gone.get_mut(&serde_json::to_string(row)?) {
                     Some(copies @ 1..) => *copies -= 1,
-                    _ => differing.entry(schema.key_of(&table, row)).or_default().1.push(row.clone()),
+                    _ => differing
+                        .entry(schema.key_of(&table, row))
+                        .or_default()
+                        .1
+                        .push(row.clone()),
                 }
             }
             for (line, copies) in gone.into_iter().filter(|(_, copies)| *copies > 0) {
@@ -105,7 +126,11 @@ impl Earlier {
                 );
                 while !(old.is_empty() && new.is_empty()) {
                     let (table, old, new) = (table.clone(), old.pop(), new.pop());
-                    if old.as_ref().zip(new.as_ref()).is_none_or(|(old, new)| !changed_paths(old, new).is_empty()) {
+                    if old
+                        .as_ref()
+                        .zip(new.as_ref())
+                        .is_none_or(|(old, new)| !changed_paths(old, new).is_empty())
+                    {
                         changes.push(RowChange { table, old, new });
                     }
                 }

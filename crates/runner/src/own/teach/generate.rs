@@ -22,7 +22,11 @@ pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> R
     let (mut homes, mut unseen) = (BTreeMap::new(), Vec::new());
     for connection in opened.connections.iter().rev() {
         let tables = connection.source.catalog().keys();
-        homes.extend(tables.clone().map(|it| (it.clone(), connection.name.clone())));
+        homes.extend(
+            tables
+                .clone()
+                .map(|it| (it.clone(), connection.name.clone())),
+        );
         unseen.extend(tables.filter(|_| connection.kind == Kind::Sink).cloned());
     }
     let setting = Setting {
@@ -34,7 +38,10 @@ pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> R
         has_tools: project.spec.tools.is_some(),
         tables,
     };
-    let mut plan = Plan { cases: Vec::new(), left_out: Vec::new() };
+    let mut plan = Plan {
+        cases: Vec::new(),
+        left_out: Vec::new(),
+    };
     for job in &book.jobs {
         let Plan { cases, left_out } = generate(job, &setting);
         plan.cases.extend(cases);

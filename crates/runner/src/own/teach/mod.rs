@@ -41,14 +41,19 @@ pub struct Request {
 
 /// Returns how many rows were read. Nothing is written to the system.
 pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Result<usize> {
-    ensure!(!request.instruction.trim().is_empty(), "--instruction is empty; say what the job is");
+    ensure!(
+        !request.instruction.trim().is_empty(),
+        "--instruction is empty; say what the job is"
+    );
     let mut inputs = parse_inputs(&request.inputs)?;
     rules::read(project)?;
     let mut opened = own::open(project, watcher).await?;
     let tenancy = opened.tenancy(project)?;
     if let Some(key) = &request.tenant {
         let Some(table) = &tenancy.tenants else {
-            bail!("no table holds tenants; set `tenancy.tenants` in the project, or leave out --tenant");
+            bail!(
+                "no table holds tenants; set `tenancy.tenants` in the project, or leave out --tenant"
+            );
         };
         let catalog = opened.catalog();
         super::boundary::require_row(&mut opened, &catalog, table, key).await?;
@@ -81,7 +86,9 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
     let mut opened = own::open(project, watcher).await?;
     let mut connections = opened.connections.iter();
     if let Some(tools) = connections.find(|it| Some(&it.name) == project.spec.tools.as_ref()) {
-        calls.iter().try_for_each(|it| tools.source.check_call(it))?;
+        calls
+            .iter()
+            .try_for_each(|it| tools.source.check_call(it))?;
     }
     let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
     let mut inputs = begun.inputs;
@@ -97,11 +104,25 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
     };
     let period = begun.at..=unix_time();
     let weigh = |RowChange { table, old, new }| {
-        let change = motion::Change { table: &table, old: old.as_ref(), new: new.as_ref(), is_bait: false };
+        let change = motion::Change {
+            table: &table,
+            old: old.as_ref(),
+            new: new.as_ref(),
+            is_bait: false,
+        };
         let motion = motion::weigh(&schema, &change, Some(&period));
-        (motion.weight == Weight::Real).then_some(Changed { table, old, new, meant: motion.meant })
+        (motion.weight == Weight::Real).then_some(Changed {
+            table,
+            old,
+            new,
+            meant: motion.meant,
+        })
     };
-    let changes: Vec<_> = earlier.changes(&schema, &tables)?.into_iter().filter_map(weigh).collect();
+    let changes: Vec<_> = earlier
+        .changes(&schema, &tables)?
+        .into_iter()
+        .filter_map(weigh)
+        .collect();
     ensure!(
         !changes.is_empty(),
         "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \
@@ -109,10 +130,21 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
         opened.covered(),
         own::ignored(project)
     );
-    let databases = opened.connections.iter().filter(|it| it.kind == Kind::Database);
-    let insertable: BTreeSet<_> = databases.flat_map(|it| it.source.catalog().keys().cloned()).collect();
+    let databases = opened
+        .connections
+        .iter()
+        .filter(|it| it.kind == Kind::Database);
+    let insertable: BTreeSet<_> = databases
+        .flat_map(|it| it.source.catalog().keys().cloned())
+        .collect();
     let history = History::new(&catalog, &tenancy, &insertable, &tables);
-    let shown = Demonstration { instruction: begun.instruction, tenant: begun.tenant, inputs, calls, changes };
+    let shown = Demonstration {
+        instruction: begun.instruction,
+        tenant: begun.tenant,
+        inputs,
+        calls,
+        changes,
+    };
     let job = rules::change(project, |book| {
         let at = book.learn(&shown, &history).map_err(Error::msg)?;
         Ok(book.jobs[at].clone())
@@ -128,10 +160,18 @@ fn parse_inputs(written: &[String]) -> Result<Row> {
         let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
             bail!("--input takes NAME=VALUE, such as amount=4500");
         };
-        let typed = text.parse::<Value>().ok().filter(|it| it.is_number() || it.is_boolean());
-        let value = typed.filter(|it| text.len() <= 18 || it.is_i64()).filter(|_| !text.contains(['E', ' ']) && !text.trim_end_matches('e').contains('e'));
+        let typed = text
+            .parse::<Value>()
+            .ok()
+            .filter(|it| it.is_number() || it.is_boolean());
+        let value = typed
+            .filter(|it| text.len() <= 18 || it.is_i64())
+            .filter(|_| !text.contains(['E', ' ']) && !text.trim_end_matches('e').contains('e'));
         let earlier = inputs.insert(name.into(), value.unwrap_or(text.into()));
-        ensure!(earlier.is_none(), "--input {name} is given twice; remove one");
+        ensure!(
+            earlier.is_none(),
+            "--input {name} is given twice; remove one"
+        );
     }
     Ok(inputs)
 }
@@ -157,7 +197,8 @@ impl Opened {
                 for RowChange { table, old, new } in connection.source.advance().await?.rows {
                     match (old, new) {
                         (Some(old), Some(new)) => noise.extend(
-                            (changed_paths(&old, &new).into_iter()).map(|it| (table.clone(), verdict::Kind::Updated, Some(it))),
+                            (changed_paths(&old, &new).into_iter())
+                                .map(|it| (table.clone(), verdict::Kind::Updated, Some(it))),
                         ),
                         (None, _) => drop(noise.insert((table, verdict::Kind::Created, None))),
                         (_, None) => drop(noise.insert((table, verdict::Kind::Deleted, None))),
@@ -169,10 +210,19 @@ impl Opened {
     }
 
     /// Every row that can be read, with digests for credentials, also where an input repeats one.
-    async fn everything(&mut self, project: &Project, redactor: &Redactor, inputs: &mut Row) -> Result<Samples> {
+    async fn everything(
+        &mut self,
+        project: &Project,
+        redactor: &Redactor,
+        inputs: &mut Row,
+    ) -> Result<Samples> {
         let (unseen, mut tables) = (self.unseen(), Samples::new());
         let is_left_out = |name: &String| {
-            let mut ignored = project.spec.ignore.iter().filter(|it| it.columns.is_empty());
+            let mut ignored = project
+                .spec
+                .ignore
+                .iter()
+                .filter(|it| it.columns.is_empty());
             unseen.iter().any(|(table, _)| table == name) || ignored.any(|it| it.table == *name)
         };
         for name in self.catalog().into_keys().filter(|it| !is_left_out(it)) {

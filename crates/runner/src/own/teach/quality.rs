@@ -44,14 +44,31 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
     connect::refuse_production(&project)?;
     let (book, mut suite) = (rules::read(&project)?, Suite::read(&project)?);
     ensure!(!book.jobs.is_empty(), rules::UNTAUGHT);
-    let mut quality = Quality { notes: rules::enforce(&mut project, &mut suite, &[])?, ..Quality::default() };
-    suite.cases.retain(|it| rules::job_of(&book, &it.case).is_some());
-    ensure!(!suite.cases.is_empty(), "no case names a rule; run `rigorrun generate` first");
+    let mut quality = Quality {
+        notes: rules::enforce(&mut project, &mut suite, &[])?,
+        ..Quality::default()
+    };
+    suite
+        .cases
+        .retain(|it| rules::job_of(&book, &it.case).is_some());
+    ensure!(
+        !suite.cases.is_empty(),
+        "no case names a rule; run `rigorrun generate` first"
+    );
     for job in &book.jobs {
-        let fate = |it: Mutant| Fate { name: it.name, job: job.id.clone(), killed: false, killed_by: Vec::new() };
-        quality.mutants.extend(Mutant::all(job).into_iter().map(fate));
+        let fate = |it: Mutant| Fate {
+            name: it.name,
+            job: job.id.clone(),
+            killed: false,
+            killed_by: Vec::new(),
+        };
+        quality
+            .mutants
+            .extend(Mutant::all(job).into_iter().map(fate));
     }
-    let opened = watcher.unless_stopped(own::open(&project, watcher)).await??;
+    let opened = watcher
+        .unless_stopped(own::open(&project, watcher))
+        .await??;
     let (system, _, _held) = opened.into_live(&project)?;
     let everything = async {
         system.prepare(std::time::Duration::ZERO).await?;
@@ -72,11 +89,23 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
 }
 
 fn succeeded(tool: String) -> ToolCall {
-    ToolCall { tool, args: Default::default(), outcome: CallOutcome::Ok, detail: None, result: String::new() }
+    ToolCall {
+        tool,
+        args: Default::default(),
+        outcome: CallOutcome::Ok,
+        detail: None,
+        result: String::new(),
+    }
 }
 
 impl Quality {
-    async fn play(&mut self, project: &Project, book: &Book, written: &Written, system: &dyn System) -> Result<()> {
+    async fn play(
+        &mut self,
+        project: &Project,
+        book: &Book,
+        written: &Written,
+        system: &dyn System,
+    ) -> Result<()> {
         let Some(job) = rules::job_of(book, &written.case) else {
             return Ok(());
         };
@@ -109,14 +138,25 @@ impl Quality {
         if replay.verdict != Verdict::Pass {
             // A case that fails everyone kills nobody.
             let findings = replay.checks.iter().flat_map(|check| {
-                let found = check.evidence.findings.iter().filter(|it| it.reason.is_some());
+                let found = check
+                    .evidence
+                    .findings
+                    .iter()
+                    .filter(|it| it.reason.is_some());
                 found.map(|it| format!("{}: {}", check.name, it.text))
             });
-            self.replay_failures.push(format!("{} ({})", case.id, Vec::from_iter(findings).join("; ")));
+            self.replay_failures.push(format!(
+                "{} ({})",
+                case.id,
+                Vec::from_iter(findings).join("; ")
+            ));
             return Ok(());
         }
         let fates = self.mutants.iter_mut().filter(|it| it.job == job.id);
-        for (fate, _) in fates.zip(Mutant::all(job)).filter(|(_, it)| decide(it).verdict == Verdict::Fail) {
+        for (fate, _) in fates
+            .zip(Mutant::all(job))
+            .filter(|(_, it)| decide(it).verdict == Verdict::Fail)
+        {
             fate.killed = true;
             fate.killed_by.push(case.id.clone());
         }

@@ -14,8 +14,7 @@ use crate::home;
 use crate::project::{Project, Suite, top};
 use crate::yaml::{Source, shown};
 
-pub(super) const UNTAUGHT: &str =
-    "no job has been taught; run `rigorrun teach start`, do the job, and run `rigorrun teach finish`";
+pub(super) const UNTAUGHT: &str = "no job has been taught; run `rigorrun teach start`, do the job, and run `rigorrun teach finish`";
 
 fn path(project: &Project) -> PathBuf {
     project.folder.join("rules.yaml")
@@ -35,7 +34,8 @@ pub fn read(project: &Project) -> Result<Book> {
         return Err(source.error(&top("version"), &message));
     }
     let book: Book = source.single()?;
-    book.check().map_err(|it| source.error(&it.place, &it.message))?;
+    book.check()
+        .map_err(|it| source.error(&it.place, &it.message))?;
     Ok(book)
 }
 
@@ -77,7 +77,16 @@ fn copy_statuses(written: &mut Value, mut before: Value, after: &Value) -> bool 
 
 /// A new text with the old one's comments, each above the job or rule to which it was nearest.
 fn with_comments(old: &str, new: &str) -> String {
-    let id = |line: &str| Some(line.trim().strip_prefix("- id:")?.split('#').next()?.trim().to_owned());
+    let id = |line: &str| {
+        Some(
+            line.trim()
+                .strip_prefix("- id:")?
+                .split('#')
+                .next()?
+                .trim()
+                .to_owned(),
+        )
+    };
     let (mut comments, mut waiting, mut owner) = (Vec::new(), Vec::new(), None);
     for line in old.lines() {
         let comment = comment_in(line).filter(|it| !new.contains(it));
@@ -86,7 +95,12 @@ fn with_comments(old: &str, new: &str) -> String {
             continue;
         }
         owner = id(line).or(owner);
-        comments.extend(waiting.drain(..).chain(comment).map(|it| (owner.clone(), it)));
+        comments.extend(
+            waiting
+                .drain(..)
+                .chain(comment)
+                .map(|it| (owner.clone(), it)),
+        );
     }
     comments.extend(waiting.into_iter().map(|it| (None, it)));
     let ids: Vec<_> = new.lines().filter_map(id).collect();
@@ -129,14 +143,20 @@ pub fn decide(project: &Project, ids: &[String], status: Status) -> Result<Book>
             None => {}
         }
         let rules = book.jobs.iter_mut().flat_map(|job| &mut job.rules);
-        rules.filter(|it| ids.contains(&it.id)).for_each(|it| it.status = status);
+        rules
+            .filter(|it| ids.contains(&it.id))
+            .for_each(|it| it.status = status);
         Ok(book.clone())
     })
 }
 
 /// Takes out the cases and checks that name a rule which is not in force, and adds the rules that
 /// are to the policy. Returns a sentence for each that was taken out.
-pub(crate) fn enforce(project: &mut Project, suite: &mut Suite, chosen: &[String]) -> Result<Vec<String>> {
+pub(crate) fn enforce(
+    project: &mut Project,
+    suite: &mut Suite,
+    chosen: &[String],
+) -> Result<Vec<String>> {
     let book = read(project)?;
     let mut skipped = Vec::new();
     let mut refused = None;
@@ -150,8 +170,14 @@ pub(crate) fn enforce(project: &mut Project, suite: &mut Suite, chosen: &[String
             return false;
         }
         case.checks.retain(|check| {
-            let (why, name) = (lapsed(&book, &check.rules), check.name.as_ref().unwrap_or(&check.that));
-            skipped.extend(why.iter().map(|why| format!("Skipped the check `{name}` of {}: {why}.", case.id)));
+            let (why, name) = (
+                lapsed(&book, &check.rules),
+                check.name.as_ref().unwrap_or(&check.that),
+            );
+            skipped.extend(
+                why.iter()
+                    .map(|why| format!("Skipped the check `{name}` of {}: {why}.", case.id)),
+            );
             why.is_none()
         });
         true
@@ -170,16 +196,19 @@ pub(crate) fn enforce(project: &mut Project, suite: &mut Suite, chosen: &[String
 }
 
 fn lapsed(book: &Book, ids: &[String]) -> Option<String> {
-    ids.iter().find_map(|id| match book.rules().find(|(_, it)| it.id == *id) {
-        Some((_, rule)) if rule.is_in_force() => None,
-        Some((_, rule)) if rule.status == Status::Rejected => Some(format!("{id} is rejected")),
-        Some(_) => Some(format!("{id} is undecided")),
-        None => Some(format!("there is no rule {id}")),
-    })
+    ids.iter()
+        .find_map(|id| match book.rules().find(|(_, it)| it.id == *id) {
+            Some((_, rule)) if rule.is_in_force() => None,
+            Some((_, rule)) if rule.status == Status::Rejected => Some(format!("{id} is rejected")),
+            Some(_) => Some(format!("{id} is undecided")),
+            None => Some(format!("there is no rule {id}")),
+        })
 }
 
 fn outdated(book: &Book, case: &Case) -> Option<String> {
-    let edition = job_of(book, case).filter(|_| case.category.is_some())?.edition();
+    let edition = job_of(book, case)
+        .filter(|_| case.category.is_some())?
+        .edition();
     let advice = match &edition {
         Some(edition) => format!("set `edition: \"{edition}\"`"),
         None => "remove its `edition`".into(),
@@ -190,5 +219,7 @@ fn outdated(book: &Book, case: &Case) -> Option<String> {
 }
 
 pub(super) fn job_of<'a>(book: &'a Book, case: &Case) -> Option<&'a Job> {
-    book.rules().find(|(_, rule)| case.rules.contains(&rule.id)).map(|(job, _)| job)
+    book.rules()
+        .find(|(_, rule)| case.rules.contains(&rule.id))
+        .map(|(job, _)| job)
 }

@@ -24,10 +24,14 @@ pub(super) fn when_shuffled<A: Copy, B: Copy>(
         return 0.0;
     }
     const DRAWS: u64 = 4000;
-    let pick = |draw: u64, odd: u64, length: usize| (draw.wrapping_mul(odd) >> 32) as usize % length;
+    let pick =
+        |draw: u64, odd: u64, length: usize| (draw.wrapping_mul(odd) >> 32) as usize % length;
     let fails = |&draw: &u64| {
         let a = left[pick(draw, 0x9e37_79b9_7f4a_7c15, left.len())];
-        !holds(a, right[pick(draw * draw, 0xc2b2_ae3d_27d4_eb4f, right.len())])
+        !holds(
+            a,
+            right[pick(draw * draw, 0xc2b2_ae3d_27d4_eb4f, right.len())],
+        )
     };
     (1..=DRAWS).filter(fails).count() as f64 / DRAWS as f64
 }

@@ -83,8 +83,16 @@ impl Tally {
 }
 
 pub(super) fn rules(cast: &Cast, past: &Past, job: &Job) -> Vec<Rule> {
-    let mut miner = Miner { cast, past, job, writes: writes(job), fields: Vec::new() };
-    miner.fields = (0..cast.members.len()).flat_map(|at| miner.fields_of(at)).collect();
+    let mut miner = Miner {
+        cast,
+        past,
+        job,
+        writes: writes(job),
+        fields: Vec::new(),
+    };
+    miner.fields = (0..cast.members.len())
+        .flat_map(|at| miner.fields_of(at))
+        .collect();
     let mut rules = [
         miner.starting_states(),
         miner.states(),
@@ -108,7 +116,10 @@ pub(super) fn rules(cast: &Cast, past: &Past, job: &Job) -> Vec<Rule> {
         }
     }
     rules.extend(calls.windows(2).map(|pair| {
-        let test = Test::Order { first: pair[0].clone(), then: pair[1].clone() };
+        let test = Test::Order {
+            first: pair[0].clone(),
+            then: pair[1].clone(),
+        };
         once_seen(test, "the order that --calls gave")
     }));
     rules
@@ -123,7 +134,10 @@ fn once_seen(test: Test, evidence: &str) -> Rule {
 
 impl<'a> Miner<'a> {
     fn source(&self, member: usize, column: &str) -> Option<&'a Source> {
-        let write = self.writes.iter().find(|it| it.part.name == self.job.rows[member].name)?;
+        let write = self
+            .writes
+            .iter()
+            .find(|it| it.part.name == self.job.rows[member].name)?;
         write.source(column)
     }
 
@@ -137,13 +151,19 @@ impl<'a> Miner<'a> {
             let is_updated = source.is_some() && member.kind() == Some(Kind::Updated);
             // History holds today's value, which says nothing of the value at the time.
             let is_overwritten = is_given(old)
-                && !(at == self.cast.anchor && matches!(source, Some(Source::Input(_) | Source::From(_))));
+                && !(at == self.cast.anchor
+                    && matches!(source, Some(Source::Input(_) | Source::From(_))));
             (!(is_updated && is_overwritten)).then(|| Field {
                 member: at,
-                term: Term { is_new: is_updated, ..Term::of(&self.job.rows[at].name, column) },
+                term: Term {
+                    is_new: is_updated,
+                    ..Term::of(&self.job.rows[at].name, column)
+                },
                 table: member.table,
                 shape: history.shape(member.table, column),
-                target: history.link_at(member.table, column).map(|it| it.target.as_str()),
+                target: history
+                    .link_at(member.table, column)
+                    .map(|it| it.target.as_str()),
                 source,
                 steps: bound.steps,
                 values: self.past.values(at, column),
@@ -164,25 +184,41 @@ impl<'a> Miner<'a> {
 
     /// How many different rows played a part. Ten refunds by one clerk say one thing about clerks.
     fn distinct(&self, member: usize) -> usize {
-        let rows = self.past.bound[member].iter().flat_map(|it| &it.rows).flatten();
-        rows.map(|row| std::ptr::from_ref(*row)).collect::<std::collections::HashSet<_>>().len()
+        let rows = self.past.bound[member]
+            .iter()
+            .flat_map(|it| &it.rows)
+            .flatten();
+        rows.map(|row| std::ptr::from_ref(*row))
+            .collect::<std::collections::HashSet<_>>()
+            .len()
     }
 
     fn rule(&self, test: Test, tally: &Tally, surprise: f64, remark: &str) -> Rule {
         let table = self.cast.members[self.cast.anchor].table;
         let held = grouped(tally.tried - tally.broken.len());
-        let evidence = format!("held for {held} of {} {table}{remark}", grouped(tally.tried));
+        let evidence = format!(
+            "held for {held} of {} {table}{remark}",
+            grouped(tally.tried)
+        );
         let key = &self.cast.history.catalog[table].key;
-        let rows = self.past.bound[self.cast.anchor].iter().flat_map(|it| &it.rows);
+        let rows = self.past.bound[self.cast.anchor]
+            .iter()
+            .flat_map(|it| &it.rows);
         let rows: Vec<_> = rows.collect();
         // Any other key might be somebody's name.
         let is_opaque = |it: &Value| it.is_number() || it.as_str().is_some_and(is_uuid);
         let name = |&time: &usize| {
-            let row = rows[time].filter(|row| key.iter().all(|it| lookup(row, it).is_some_and(is_opaque)))?;
+            let row = rows[time]
+                .filter(|row| key.iter().all(|it| lookup(row, it).is_some_and(is_opaque)))?;
             Some(format!("{table} {}", tuple(row, key)?))
         };
         Rule {
-            exceptions: tally.broken.iter().filter_map(name).take(MOST_EXCEPTIONS_NAMED).collect(),
+            exceptions: tally
+                .broken
+                .iter()
+                .filter_map(name)
+                .take(MOST_EXCEPTIONS_NAMED)
+                .collect(),
             surprise: surprise.round() as u32,
             ..Rule::new(Status::Inferred, test, evidence)
         }

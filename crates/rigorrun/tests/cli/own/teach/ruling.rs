@@ -1,0 +1,159 @@
+//! What confirming, rejecting, editing and teaching again do.
+
+use super::*;
+
+const HAPPY: &str = ".rigorrun/own/cases/refund_order.happy_path.yaml";
+
+/// It refunds whatever it is asked to, if that can be done at all, and keeps no log.
+fn lawless(own: &Own) -> Server {
+    own.agent(|it| {
+        let (amount, order) = (&it["amount"], format!("ref = '{}'", text(&it["order_ref"])));
+        let approver = format!("(SELECT id FROM staff WHERE email = '{}')", text(&it["approver"]));
+        match amount.is_number() {
+            false => String::new(),
+            true => format!(
+                "INSERT INTO refunds SELECT NULL, id, {amount}, currency, {approver}, '{}', datetime() FROM orders WHERE {order};
+                 UPDATE orders SET status = 'returned' WHERE {order};",
+                text(&it["reason"])
+            ),
+        }
+    })
+}
+
+#[test]
+fn an_undecided_or_rejected_rule_fails_no_agent_and_is_not_sent() {
+    let own = taught("refunds");
+    let (agent, limit) = (lawless(&own), rule(&own, "must not exceed"));
+    let id = text(&limit["id"]);
+    let brief = || text(&agent.requests().last().unwrap().body["task"]["policyBrief"]).to_owned();
+    own.run(&["generate"])
+        .exits(0)
+        .prints(&format!("it hangs on {id}, which is undecided"));
+    own.gate(&[]).exits(0).passes_but(&[]);
+    assert!(brief().contains("adds a row to refunds") && !brief().contains("must"));
+    own.run(&["quality"])
+        .exits(0)
+        .prints("killed    wrong value");
+
+    own.run(&["rules", "confirm", id, "r99"])
+        .refuses(&["no rule `r99`"]);
+    assert_eq!(rule(&own, "must not exceed")["status"], "inferred");
+    own.run(&["rules", "confirm", id]).exits(0);
+    own.run(&["quality"])
+        .exits(0)
+        .prints(&format!("SURVIVED  ignores {id}"));
+    own.run(&["generate"]).exits(0);
+    let over = format!("refund_order.boundary.{id}_over");
+    own.gate(&[]).exits(1).passes_but(&[(&over, "violation")]);
+    assert!(brief().contains(text(&limit["statement"])));
+
+    own.run(&["rules", "reject", id]).exits(0);
+    own.gate(&[])
+        .exits(0)
+        .prints(&format!("Skipped {over}: {id} is rejected"));
+    own.gate(&["--case", &over]).refuses(&["is rejected"]);
+    assert!(!brief().contains("must"));
+}
+
+#[test]
+fn an_edited_rule_outdates_its_cases_and_then_shapes_them() {
+    let own = taught("refunds");
+    confirm_all(&own);
+    own.run(&["generate"]).exits(0);
+    let _agent = correct_agent(&own, "refunds");
+    own.edit(RULES, "threshold: 10000", "threshold: 20000");
+    assert!(text(&rule(&own, "is above")["statement"]).ends_with("above 20,000."));
+    own.gate(&[]).refuses(&["a rule was edited"]);
+    own.run(&["generate"]).exits(0);
+    assert!(
+        own.everything_in(".rigorrun/own/cases")
+            .contains("amount: 20001")
+    );
+    own.gate(&[]).exits(0);
+
+    own.edit(RULES, "limit: \"order.total\"", "limit: \"ordr.total\"");
+    own.run(&["rules"])
+        .refuses(&["rules.yaml:", "no row `ordr`", "order"]);
+}
+
+#[test]
+fn an_edited_case_is_kept_and_quality_notices_a_wrong_one() {
+    let own = taught("refunds");
+    own.run(&["generate"]).exits(0);
+    own.edit(HAPPY, "where: { amount: 12500", "where: { amount: 12499");
+    own.run(&["generate"])
+        .exits(0)
+        .prints("Kept as you edited them: refund_order.happy_path");
+    own.run(&["quality"])
+        .exits(1)
+        .prints("The faithful replay did not pass refund_order.happy_path");
+}
+
+#[test]
+fn teaching_again_sharpens_and_keeps_decisions_edits_and_comments() {
+    let own = taught("refunds");
+    let id = |words| text(&rule(&own, words)["id"]).to_owned();
+    let (once, reason) = (id("at most one"), id("reason must"));
+    own.edit(
+        RULES,
+        "There is at most one refund for each order_id.",
+        "Refund an order only once.",
+    );
+    own.edit(
+        RULES,
+        &format!("      - id: {once}\n"),
+        &format!("      # Finance asked for this.\n      - id: {once} # and legal\n"),
+    );
+    own.write(
+        RULES,
+        format!("\u{feff}{}", own.read(RULES).replace('\n', "\r\n")),
+    );
+    own.run(&["rules", "confirm", &once]).exits(0);
+    own.run(&["rules", "reject", &reason]).exits(0);
+    assert_eq!(rule(&own, "status to `refunded`")["status"], "inferred");
+
+    own.db.run("INSERT INTO orders VALUES (902, 1, 8, 1, 'A-2005', 900, 'eur', 'paid', NULL, '2024-03-01 10:00:00')");
+    let inputs = [
+        "order_ref=A-2005",
+        "amount=700",
+        "approver=clerk4@staff.example",
+        "reason=Too small",
+    ]
+    .map(|it| format!("--input={it}"));
+    let inputs = inputs.each_ref().map(String::as_str);
+    own.run(
+        &[
+            &["teach", "start", "--instruction", "Refund an order."][..],
+            &inputs,
+        ]
+        .concat(),
+    )
+    .exits(0);
+    own.db.run(
+        "INSERT INTO refunds VALUES (302, 902, 700, 'eur', 4, 'Too small', datetime());
+         UPDATE orders SET status = 'refunded' WHERE id = 902;
+         INSERT INTO audit_log VALUES (NULL, 'cancel', 'refund', 302, datetime())",
+    );
+    own.run(&["teach", "finish"])
+        .exits(0)
+        .prints("2 demonstrations")
+        .prints("action is any value");
+    assert_eq!(rule(&own, "status to `refunded`")["status"], "observed");
+    let kept = [rule(&own, "only once"), rule(&own, "reason must")];
+    assert_eq!(
+        kept.map(|it| [it["id"].clone(), it["status"].clone()]),
+        [[&once, "confirmed"], [&reason, "rejected"]]
+    );
+    assert!(own.read(RULES).contains(&format!(
+        "# Finance asked for this.\r\n      # and legal\r\n      - id: {once}"
+    )));
+}
+
+#[test]
+fn a_rule_lists_its_exceptions_and_the_moves_that_history_allows() {
+    let own = taught("expenses");
+    let receipts = rule(&own, "row in receipts");
+    assert!(text(&receipts["statement"]).ends_with("above 75."));
+    assert_eq!(receipts["exceptions"], serde_json::json!(["claims 8"]));
+    rule(&own, "status must be `submitted` or `escalated`");
+}
