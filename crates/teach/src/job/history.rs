@@ -21,9 +21,10 @@ const MOST_WORDS: usize = 24;
 /// What sorts the rows of one table into different things.
 pub(super) const SORTS: &str = "type kind action event operation verb entity table";
 const GRADES: &str = "level category class plan method unit stage phase outcome result decision";
-const PEOPLE: &str = "name actor author owner user assignee approver requester operator agent \
+pub(super) const PEOPLE: &str = "name actor author owner user assignee approver requester operator agent \
     login who recipient sender contact";
-const SENSITIVE: &str = "pin cvv cvc salary wage gender sex religion ethnicity diagnosis";
+pub(super) const SENSITIVE: &str =
+    "pin cvv cvc salary wage gender sex religion ethnicity diagnosis";
 
 pub struct History<'a> {
     pub(super) catalog: &'a Catalog,

@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::Demonstration;
 use super::book::{Input, Job, Presence, Source, Term};
 use super::cast::Cast;
-use super::history::{Shape, alike};
+use super::history::{PEOPLE, SENSITIVE, Shape, alike};
 use super::scene::writes;
+use crate::boundary::values::REFERENCES;
 use crate::graph::is_unique;
 use crate::names::{Name, is_identifier, is_in};
 use crate::samples::{self, is_moment, pattern};
@@ -130,7 +131,8 @@ pub(super) fn keep_what_is_safe(job: &mut Job, cast: &Cast, shown: &Demonstratio
                     text.len() <= 24 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
                 (!value.is_string() || is_moment(&text) || is_word)
                     && !name.is_personal()
-                    && !name.has("name user pin")
+                    && !(name.is_id() || name.has(SENSITIVE))
+                    && !(name.ends_in(PEOPLE) || name.ends_in(REFERENCES))
             }
         };
         let general = generalised(&text, job, cast);
@@ -140,6 +142,10 @@ pub(super) fn keep_what_is_safe(job: &mut Job, cast: &Cast, shown: &Demonstratio
             input.value = Some(general.into());
         } else if !text.contains(' ') || text.starts_with("[digest") {
             input.like = column.map(|(part, column)| Term::of(&part.name, column));
+            let kind = if value.is_number() { "number" } else { "fresh" };
+            input.value = column
+                .is_none()
+                .then(|| Term::of(kind, &name.ascii()).placeholder());
         }
     }
     let mut instruction = shown.instruction.clone();

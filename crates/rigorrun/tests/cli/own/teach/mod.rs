@@ -147,12 +147,21 @@ fn on_every_domain_the_planted_rules_are_found_and_a_correct_agent_passes() {
         });
         decide(&own, "reject", |it| it["status"] == "inferred");
 
-        let rows = own.db.dump();
+        // No declared link leads from that log to the bait, so what an agent logs there stays.
+        let rows = || {
+            Vec::from_iter(
+                own.db
+                    .dump()
+                    .into_iter()
+                    .filter(|it| !it.starts_with("audit_log|")),
+            )
+        };
+        let before = rows();
         own.run(&["generate"]).exits(0);
         kills_every_mutant(&own);
         let _agent = correct_agent(&own, domain);
         own.gate(&[]).exits(0).passes_but(&[]);
-        assert!(own.db.dump() == rows, "rows were left behind");
+        assert!(rows() == before, "rows were left behind");
     }
 }
 
