@@ -1,10 +1,12 @@
 //! The `arrange` steps of a scene: each row after its parents, completed as bait is.
 
 use rigorrun_judge::catalog::TableInfo;
+use rigorrun_judge::schema::Link;
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, each_string};
 use serde_json::{Value, json};
 
+use super::book::Term;
 use super::cases::Setting;
 use super::scene::Scene;
 use crate::boundary::bait::Step;
@@ -132,6 +134,9 @@ fn add_missing_parents(rows: &mut Vec<Unmade>, setting: &Setting) -> Result<(), 
         let table = rows[at].table.clone();
         let columns = &graph::table(setting.catalog, &table)?.columns;
         for link in graph.links_of(&table).iter().filter(|it| it.when.is_none()) {
+            if is_torn(link, &rows[at].row, rows) {
+                return Err(format!("a foreign key of `{table}` already rules that out"));
+            }
             for (column, key) in link.columns.iter().zip(&link.target_columns) {
                 if rows[at].row.contains_key(column) {
                     continue;
@@ -161,6 +166,26 @@ fn add_missing_parents(rows: &mut Vec<Unmade>, setting: &Setting) -> Result<(), 
         at += 1;
     }
     Ok(())
+}
+
+/// Whether one column of a link names a parent with which another of its columns disagrees.
+fn is_torn(link: &Link, row: &Row, rows: &[Unmade]) -> bool {
+    let pairs = || link.columns.iter().zip(&link.target_columns);
+    rows.iter()
+        .filter(|it| it.table == link.target)
+        .any(|parent| {
+            let names = |(column, key): (&String, &String)| {
+                row.get(column) == Some(&Term::of(&parent.name, key).placeholder())
+            };
+            let differs = |(column, key): (&String, &String)| {
+                !names((column, key))
+                    && row
+                        .get(column)
+                        .zip(parent.row.get(key))
+                        .is_some_and(|(a, b)| a != b)
+            };
+            pairs().any(names) && pairs().any(differs)
+        })
 }
 
 /// Gives each input that is stored as it is a new value of its column's form, such as an address.

@@ -10,10 +10,13 @@ mod history;
 mod inputs;
 mod merge;
 mod mine;
+mod mishaps;
 mod mutants;
+mod parts;
 mod past;
 mod say;
 mod scene;
+mod stage;
 mod variants;
 mod writing;
 

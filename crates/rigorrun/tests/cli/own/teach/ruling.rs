@@ -150,6 +150,25 @@ fn teaching_again_sharpens_and_keeps_decisions_edits_and_comments() {
 }
 
 #[test]
+fn cases_can_be_arranged_where_foreign_keys_hold_the_tenant() {
+    let tied = "FOREIGN KEY (shop_id, customer_id) REFERENCES customers (shop_id, id),
+        FOREIGN KEY (shop_id, sold_by) REFERENCES staff (shop_id, id));
+        CREATE UNIQUE INDEX a ON customers (shop_id, id); CREATE UNIQUE INDEX b ON staff (shop_id, id);";
+    let schema = file("refunds", "schema.sql");
+    let own = Own::sqlite(&schema.replace(
+        "updated_at TEXT NOT NULL);",
+        &format!("updated_at TEXT NOT NULL, {tied}"),
+    ));
+    own.init(&[]).exits(0);
+    start(&own, "refunds", &[]).exits(0);
+    own.db.run(&file("refunds", "demo.sql"));
+    own.run(&["teach", "finish"]).exits(0);
+    confirm_all(&own);
+    own.run(&["generate"]).exits(0);
+    kills_every_mutant(&own);
+}
+
+#[test]
 fn a_rule_lists_its_exceptions_and_the_moves_that_history_allows() {
     let own = taught("expenses");
     let receipts = rule(&own, "row in receipts");
