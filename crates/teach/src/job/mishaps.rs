@@ -2,6 +2,7 @@
 
 use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::text_of;
+use rigorrun_judge::verdict::Kind;
 use serde_json::{Value, json};
 
 use super::book::{Source, Term};
@@ -36,6 +37,9 @@ impl Writer<'_> {
         let mut named = usual.job.inputs.iter().filter_map(|it| it.names.as_ref());
         let subject = named.find(|term| {
             required().any(|it| it.part.name == term.row)
+                || required().any(|it| {
+                    it.kind != Kind::Created && it.part.links.values().any(|it| it.row == term.row)
+                })
                 || sources().any(|it| it.source.terms().iter().any(|it| it.row == term.row))
         });
         if let Some(subject) = subject {

@@ -116,13 +116,14 @@ impl Stage<'_> {
     /// Adds a row that differs from this one in its key alone, as if it had always been there.
     fn lookalike(&mut self, table: &str, row: &Row) -> Row {
         let mut row = row.clone();
-        let key = self
-            .schema
-            .tables
-            .get(table)
-            .into_iter()
-            .flat_map(|it| &it.key);
-        row.extend(key.map(|column| (column.clone(), json!(UNUSED_KEY - 1))));
+        let key = match self.schema.tables.get(table).map(|it| &it.key) {
+            Some(key) if !key.is_empty() => key.clone(),
+            _ => Vec::from_iter(row.keys().cloned()),
+        };
+        row.extend(
+            key.into_iter()
+                .map(|column| (column, json!(UNUSED_KEY - 1))),
+        );
         for read in [&mut self.played.before, &mut self.played.after] {
             read.tables
                 .entry(table.into())

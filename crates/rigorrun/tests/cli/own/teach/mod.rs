@@ -256,6 +256,31 @@ fn a_demonstration_that_changed_nothing_says_what_was_read_and_stays_open() {
 }
 
 #[test]
+fn a_row_without_a_key_is_found_through_its_parents() {
+    let own = Own::sqlite(
+        "CREATE TABLE people (id TEXT PRIMARY KEY, email TEXT);
+         CREATE TABLE grants (person_id TEXT REFERENCES people, level TEXT);
+         INSERT INTO people VALUES ('p1', 'one@mail.example'), ('p2', 'two@mail.example');
+         INSERT INTO grants VALUES ('p1', 'read'), ('p2', 'write')",
+    );
+    own.init(&[]).exits(0);
+    own.run(&[
+        "teach",
+        "start",
+        "--instruction",
+        "Revoke.",
+        "--input",
+        "email=one@mail.example",
+    ])
+    .exits(0);
+    own.db.run("DELETE FROM grants WHERE person_id = 'p1'");
+    own.run(&["teach", "finish"]).exits(0);
+    own.run(&["generate"]).exits(0);
+    kills_every_mutant(&own);
+    own.read(".rigorrun/own/cases/revoke.missing_precondition.unknown.yaml");
+}
+
+#[test]
 fn a_job_is_taught_on_postgres() {
     let own = Own::postgres(
         "CREATE TYPE state AS ENUM ('held', 'confirmed', 'cancelled');
