@@ -5,6 +5,8 @@ use heck::ToSnakeCase;
 /// Tables of people who sign in, the likeliest first.
 pub(crate) const USERS: &str = "user profile person member staff employee";
 pub(crate) const CUSTOMERS: &str = "customer client patient student guest";
+pub(crate) const SENSITIVE: &str =
+    "pin otp passcode cvv cvc salary wage gender sex religion ethnicity diagnosis";
 pub(crate) const TENANTS: &str =
     "tenant organization organisation org account workspace company team shop store merchant";
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::hazard;
 use super::limits::Limits;
 use crate::graph::is_unique;
-use crate::names::{Name, is_in};
+use crate::names::{Name, SENSITIVE, is_in};
 use crate::samples::{self, is_moment, is_uuid};
 
 pub(crate) const REFERENCES: &str = "reference ref number no num nr sku code slug handle";
@@ -215,6 +215,7 @@ impl Field<'_> {
     fn number(&self, name: &Name) -> Option<Value> {
         let identifies = name.is_id()
             || name.is_personal()
+            || name.has(SENSITIVE)
             || name.ends_in(REFERENCES)
             || hazard::in_column(self.column).is_some();
         if identifies && let Some(fresh) = self.unique() {

@@ -8,9 +8,9 @@ use rigorrun_judge::value::{Row, text_of};
 use rigorrun_judge::verdict::Kind;
 use serde_json::{Value, json};
 
-use super::arranging;
 use super::book::{Presence, Rule, Source, Term, Test};
 use super::scene::{Placed, Scene, Set, Write};
+use super::{arranging, fitness};
 use crate::boundary::yaml::{flow, quoted};
 use crate::samples::Samples;
 
@@ -82,6 +82,7 @@ impl<'a> Case<'a> {
         setting: &Setting,
     ) -> Result<String, String> {
         let job = self.scene.job;
+        fitness::check(job, setting.catalog)?;
         arranging::shape_inputs(&mut self.scene, setting);
         let steps = arranging::steps(&self.scene, setting)?;
         let body = self.body(setting)?;
@@ -266,13 +267,13 @@ impl<'a> Case<'a> {
             .collect())
     }
 
-    /// For a value that cannot be foreseen: that free text is there, or that a link between two
+    /// For a value that cannot be foreseen: that free text or a time is there, or that a link between two
     /// new rows holds.
     fn check(&self, write: &Write, set: &Set) -> Option<Value> {
         let (cell, column) = (format!("c.after[{}]", json!(set.column)), set.column);
         let (name, holds) = match set.source {
             _ if column.contains('.') => return None,
-            Source::Text => (
+            Source::Text | Source::Clock => (
                 format!("{column} is filled in"),
                 format!("({cell} != null && {cell} != \"\")"),
             ),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::boundary::hazard;
 use crate::boundary::values::{ENUMS, REFERENCES};
 use crate::graph::{Graph, is_unique};
-use crate::names::Name;
+use crate::names::{Name, SENSITIVE};
 use crate::samples::{self, Samples, is_moment};
 
 /// How many rows show what a column holds.
@@ -23,8 +23,6 @@ pub(super) const SORTS: &str = "type kind action event operation verb entity tab
 const GRADES: &str = "level category class plan method unit stage phase outcome result decision";
 pub(super) const PEOPLE: &str = "name actor author owner user assignee approver requester operator agent \
     login who recipient sender contact";
-pub(super) const SENSITIVE: &str =
-    "pin cvv cvc salary wage gender sex religion ethnicity diagnosis";
 
 pub struct History<'a> {
     pub(super) catalog: &'a Catalog,

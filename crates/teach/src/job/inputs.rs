@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::Demonstration;
 use super::book::{Input, Job, Presence, Source, Term};
 use super::cast::Cast;
-use super::history::{PEOPLE, SENSITIVE, Shape, alike};
+use super::history::{PEOPLE, Shape, alike};
 use super::scene::writes;
 use crate::boundary::values::REFERENCES;
 use crate::graph::is_unique;
-use crate::names::{Name, is_identifier, is_in};
+use crate::names::{Name, SENSITIVE, is_identifier, is_in};
 use crate::samples::{self, is_moment, pattern};
 
 /// Shorter text turns up inside other text by chance.

@@ -6,6 +6,7 @@ mod cases;
 mod cast;
 mod draft;
 mod effect;
+mod fitness;
 mod history;
 mod inputs;
 mod merge;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rigorrun_judge::case::{Place, Problem};
 use rigorrun_judge::suggest;
+use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
 use super::book::{Book, Job, Source, Test};
@@ -56,6 +57,24 @@ impl Book {
 
 impl Job {
     fn fault(&self, test: &Test) -> Option<String> {
+        if let Test::OneOf {
+            field,
+            values,
+            others,
+        } = test
+        {
+            let taught = (self.part(&field.row)).and_then(|it| it.values.get(&field.column));
+            let known = || others.iter().chain(taught);
+            for value in values
+                .iter()
+                .filter(|it| !known().any(|known| known == *it))
+            {
+                let folded = |it: &Value| text_of(it).trim().to_lowercase();
+                if let Some(stored) = known().find(|it| folded(it) == folded(value)) {
+                    return Some(format!("the system writes {value} as {stored}; use that"));
+                }
+            }
+        }
         let sources: Vec<&Source> = match test {
             Test::Effect { rows, .. } => rows.values().flat_map(|it| it.values()).collect(),
             Test::Writes { value, .. } => vec![value],

@@ -176,3 +176,69 @@ fn a_rule_lists_its_exceptions_and_the_moves_that_history_allows() {
     assert_eq!(receipts["exceptions"], serde_json::json!(["claims 8"]));
     rule(&own, "status must be `submitted` or `escalated`");
 }
+
+fn lockers(inputs: &[&str]) -> Own {
+    let own = Own::sqlite(
+        "CREATE TABLE staff (id INTEGER PRIMARY KEY, email TEXT UNIQUE, pin INTEGER NOT NULL);
+         CREATE TABLE lockers (id INTEGER PRIMARY KEY, code TEXT UNIQUE, status TEXT,
+             staff_id INTEGER REFERENCES staff, taken_at TEXT);
+         INSERT INTO staff VALUES (1, 'one@mail.example', 735911), (2, 'two@mail.example', 735912);
+         INSERT INTO lockers VALUES (1, 'L-101', 'taken', 2, '2020-01-01 09:00:00'),
+             (2, 'L-102', 'free', NULL, NULL), (3, 'L-103', 'free', NULL, NULL)",
+    );
+    own.init(&[]).exits(0);
+    let start = [
+        "teach",
+        "start",
+        "--instruction=Give a locker.",
+        "--input=email=one@mail.example",
+    ];
+    own.run(&[&start, inputs].concat()).exits(0);
+    own.db.run(
+        "UPDATE lockers SET status = 'taken', staff_id = 1, taken_at = datetime() WHERE id = 2",
+    );
+    own.run(&["teach", "finish"]).exits(0);
+    confirm_all(&own);
+    own
+}
+
+#[test]
+fn a_job_that_may_take_any_row_gets_no_case() {
+    let own = lockers(&[]);
+    let ran = own.run(&["generate"]);
+    assert!((ran.out + &ran.err).contains("no input leads to the row of `lockers`"));
+    assert!(!own.everything_in(".rigorrun").contains("happy_path"));
+}
+
+#[test]
+fn a_time_must_be_filled_in_and_a_pin_is_never_copied() {
+    let own = lockers(&["--input=locker=L-102"]);
+    own.run(&["generate"]).exits(0);
+    assert!(!own.everything_in(".rigorrun").contains("73591"));
+    for (time, exit) in [("datetime()", 0), ("NULL", 1)] {
+        let _agent = own.agent(move |it| {
+            format!(
+                "UPDATE lockers SET status = 'taken', taken_at = {time}, staff_id = \
+                 (SELECT id FROM staff WHERE email = '{}') WHERE code = '{}'",
+                text(&it["email"]),
+                text(&it["locker"])
+            )
+        });
+        own.gate(&["--case", "give_locker.happy_path"]).exits(exit);
+    }
+}
+
+#[test]
+fn a_mistyped_value_or_column_in_a_rule_is_named() {
+    let own = lockers(&["--input=locker=L-102"]);
+    let rules = own.read(RULES);
+    own.edit(RULES, r#"values: ["free"]"#, r#"values: ["Free"]"#);
+    own.run(&["generate"])
+        .refuses(&["rules.yaml:", r#"as "free""#]);
+    own.write(
+        RULES,
+        rules.replace(r#""locker.status""#, r#""locker.Status""#),
+    );
+    let ran = own.run(&["generate"]);
+    assert!((ran.out + &ran.err).contains("`Status`, which lockers lacks"));
+}
