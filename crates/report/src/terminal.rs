@@ -13,8 +13,8 @@ const LONGEST_WORDS: usize = 600;
 const LONGEST_VALUE: usize = 90;
 
 const LABEL_WIDTH: usize = 12;
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
 
 #[derive(Clone, Copy)]
 pub struct Terminal {
@@ -23,7 +23,7 @@ pub struct Terminal {
     pub width: Option<usize>,
 }
 
-fn colour(verdict: Verdict) -> Style {
+pub fn colour(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Pass => AnsiColor::Green,
         Verdict::Undetermined => AnsiColor::Yellow,
@@ -32,7 +32,7 @@ fn colour(verdict: Verdict) -> Style {
     .on_default()
 }
 
-fn mark(verdict: Verdict) -> &'static str {
+pub fn mark(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Pass => "✓",
         Verdict::Undetermined => "?",
@@ -223,7 +223,7 @@ impl Terminal {
     }
 
     /// `start`, which is `indent` wide, and then a remark that wraps within its column.
-    fn row(self, start: &str, indent: usize, remark: &str) -> String {
+    pub fn row(self, start: &str, indent: usize, remark: &str) -> String {
         let lines = self.wrap(&inline(remark), indent).into_iter();
         let lines: Vec<String> = lines.map(|line| self.paint(DIM, &inert(&line))).collect();
         let row = format!("{start}{}", lines.join(&format!("\n{:indent$}", "")));
@@ -259,7 +259,7 @@ impl Terminal {
         }
     }
 
-    fn paint(self, style: Style, text: &str) -> String {
+    pub fn paint(self, style: Style, text: &str) -> String {
         match self.coloured && !text.is_empty() {
             true => format!("{style}{text}{style:#}"),
             false => text.into(),

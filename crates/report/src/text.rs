@@ -45,7 +45,7 @@ pub fn inline(text: &str) -> String {
     inert(&text.replace("\r\n", " ").replace('\n', " "))
 }
 
-pub(crate) fn clipped(text: &str, most: usize) -> String {
+pub fn clipped(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),

@@ -77,6 +77,8 @@ pub enum Command {
         #[command(flatten)]
         project: ProjectChoice,
     },
+    /// Check what an MCP server says about its tools, in a sandbox
+    Verify(crate::commands::verify::Verify),
     /// Store the secrets that agents and connections name
     #[command(subcommand)]
     Secrets(Secrets),
@@ -472,7 +474,7 @@ impl RunOptions {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let day = Duration::from_secs(24 * 3600);
     let parsed = humantime::parse_duration(text)
         .ok()
@@ -480,10 +482,10 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     parsed.ok_or("give a time with its unit, such as 500ms or 30s, of at most a day")
 }
 
-fn timeout(text: &str) -> Result<Duration, &'static str> {
+pub fn timeout(text: &str) -> Result<Duration, &'static str> {
     Some(duration(text)?)
         .filter(|time| !time.is_zero())
-        .ok_or("no agent can answer in no time")
+        .ok_or("nothing can answer in no time")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
 use rigorrun_judge::record::{Outcome, Run};
@@ -15,21 +15,7 @@ use crate::console;
 impl Output {
     /// Finds a path that cannot be written before a run, not after it.
     pub fn prepare(&self) -> Result<()> {
-        let mut seen = Vec::new();
-        for path in [&self.report, &self.junit, &self.github, &self.record]
-            .into_iter()
-            .flatten()
-        {
-            let whole = absolute(path)?;
-            ensure!(
-                !seen.contains(&whole),
-                "two outputs name {}; give each its own file",
-                path.display()
-            );
-            seen.push(whole);
-            make_room_for(path)?;
-        }
-        Ok(())
+        make_room_for_all(&[&self.report, &self.junit, &self.github, &self.record])
     }
 
     /// Returns the worst of the runs' outcomes. A file that cannot be written never hides a fail.
@@ -57,7 +43,22 @@ impl Output {
     }
 }
 
-fn save(path: &Path, contents: String) -> Result<()> {
+pub fn make_room_for_all(paths: &[&Option<PathBuf>]) -> Result<()> {
+    let mut seen = Vec::new();
+    for path in paths.iter().copied().flatten() {
+        let whole = absolute(path)?;
+        ensure!(
+            !seen.contains(&whole),
+            "two outputs name {}; give each its own file",
+            path.display()
+        );
+        seen.push(whole);
+        make_room_for(path)?;
+    }
+    Ok(())
+}
+
+pub fn save(path: &Path, contents: String) -> Result<()> {
     fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
     console::notice(&format!("Wrote {}", path.display()));
     Ok(())

@@ -33,6 +33,11 @@ pub(crate) fn folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Where `verify` keeps the servers that it has installed.
+pub fn package_cache() -> Result<PathBuf> {
+    Ok(folder()?.join("packages"))
+}
+
 fn cannot_write(path: &Path) -> String {
     let path = path.display();
     format!("cannot write {path}; set RIGORRUN_HOME to a folder that you can write")

@@ -21,4 +21,5 @@ mod yaml;
 
 pub use connect::{TwinKind, serve_twin};
 pub use redact::without_passwords;
+pub use home::package_cache;
 pub use watch::{Interrupted, Progress, Watcher};

@@ -14,6 +14,11 @@ const POLICY: &str =
 
 pub fn html(runs: &[Run]) -> String {
     let agents: Vec<&str> = runs.iter().map(|run| run.start.agent.as_str()).collect();
+    let body = html! { @for (index, run) in runs.iter().enumerate() { (report(run, index)) } };
+    page(&format!("Permission test: {}", agents.join(", ")), &body)
+}
+
+pub fn page(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -21,10 +26,10 @@ pub fn html(runs: &[Run]) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Permission test: " (visible(&agents.join(", "))) }
+                title { (visible(title)) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body { main { @for (index, run) in runs.iter().enumerate() { (report(run, index)) } } }
+            body { main { (body) } }
         }
     };
     page.into_string()

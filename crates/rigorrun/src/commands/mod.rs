@@ -5,6 +5,7 @@ mod manage;
 mod own;
 mod stripe;
 pub mod teach;
+pub mod verify;
 
 use anyhow::Result;
 use rigorrun_judge::record::Outcome;
@@ -45,6 +46,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             Ok(Outcome::Pass)
         }
         Command::Agent(command) => manage::agent(command).await.map(|()| Outcome::Pass),
+        Command::Verify(args) => verify::run(args).await,
         Command::Secrets(command) => manage::secrets(command).map(|()| Outcome::Pass),
         Command::Projects(listing) => manage::projects(&listing),
         Command::Doctor(project) => manage::doctor(project.selector.as_deref()).await,

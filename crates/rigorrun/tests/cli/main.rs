@@ -17,3 +17,4 @@ mod stripe;
 mod support;
 mod turns;
 mod twin;
+mod verify;

@@ -1,8 +1,7 @@
 //! Calling the tools of an MCP server.
 
+mod pages;
 mod process;
-
-use std::collections::HashSet;
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
@@ -32,9 +31,8 @@ use super::columns;
 use super::config::{Context, McpConfig};
 use super::document::Document;
 use crate::SystemError;
-use process::Process;
-
-const MAX_TOOL_PAGES: usize = 1_000;
+pub use pages::ToolPages;
+pub use process::Process;
 
 type Session = RunningService<RoleClient, ClientConfig>;
 
@@ -173,24 +171,19 @@ impl Server {
 
 /// Pages are read as plain JSON, because a typed list is lost whole to one malformed tool.
 async fn list_tools(session: &Session) -> Result<Vec<Operation>, ServiceError> {
-    let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
-    let mut cursor = None;
-    for _ in 0..MAX_TOOL_PAGES {
+    let (mut pages, mut cursor) = (ToolPages::default(), None);
+    loop {
         let params = PaginatedRequestParams::default().with_cursor(cursor);
         let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
         let page = json!(session.send_request(request).await?);
-        let listed = page["tools"]
-            .as_array()
-            .ok_or(ServiceError::UnexpectedResponse)?;
-        tools.extend(
-            (listed.iter().filter_map(tool)).filter(|tool| names.insert(tool.name.clone())),
-        );
-        match page["nextCursor"].as_str() {
-            Some(next) if cursors.insert(next.to_owned()) => cursor = Some(next.to_owned()),
-            _ => break,
+        if !page["tools"].is_array() {
+            return Err(ServiceError::UnexpectedResponse);
+        }
+        cursor = pages.add(&page);
+        if cursor.is_none() {
+            return Ok(pages.tools.iter().filter_map(tool).collect());
         }
     }
-    Ok(tools)
 }
 
 fn tool(listed: &Value) -> Option<Operation> {

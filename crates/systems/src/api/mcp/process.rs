@@ -13,7 +13,7 @@ use crate::SystemError;
 
 const KEPT_BYTES: usize = 300;
 
-pub(super) struct Process {
+pub struct Process {
     child: Child,
     last_words: Arc<Mutex<Vec<u8>>>,
     drain: JoinHandle<()>,

@@ -1,0 +1,119 @@
+//! The contents of everything that a server can write to. Only this sees a write through mmap.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::without_times;
+use crate::result::Kind;
+use crate::sandbox::{Mount, folders};
+
+/// A larger file is compared by its size and time.
+const LARGEST_READ: u64 = 16 << 20;
+
+#[derive(PartialEq)]
+enum Contents {
+    Bytes(Vec<u8>),
+    Large(u64, Option<SystemTime>),
+    /// A folder, socket or pipe.
+    None,
+}
+
+/// Each path's mode and contents.
+pub struct Snapshot(BTreeMap<String, (u32, Contents)>);
+
+fn read(path: &Path) -> io::Result<(u32, Contents)> {
+    let about = path.symlink_metadata()?;
+    let contents = if about.is_symlink() {
+        Contents::Bytes(fs::read_link(path)?.into_os_string().into_encoded_bytes())
+    } else if !about.is_file() {
+        Contents::None
+    } else if about.len() > LARGEST_READ {
+        Contents::Large(about.len(), about.modified().ok())
+    } else {
+        let mut bytes = Vec::with_capacity(about.len() as usize);
+        (folders::open(path)?.take(LARGEST_READ)).read_to_end(&mut bytes)?;
+        Contents::Bytes(bytes)
+    };
+    Ok((folders::mode(&about), contents))
+}
+
+impl Snapshot {
+    pub fn take(mounts: &[Mount]) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for mount in mounts.iter().filter(|mount| mount.writable) {
+            for entry in folders::entries(&mount.host, &[])? {
+                let file = match read(&mount.host.join(&entry.path)) {
+                    Err(error) if folders::is_gone(&error) => continue,
+                    file => file?,
+                };
+                files.insert(format!("{}/{}", mount.inside, entry.path.display()), file);
+            }
+        }
+        Ok(Self(files))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
+    fn bytes(&self, path: &str) -> Option<&[u8]> {
+        match self.0.get(path)? {
+            (_, Contents::Bytes(bytes)) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub fn changes_since(&self, before: &Self) -> Vec<(Kind, String)> {
+        let (mut changes, mut written) = (Vec::new(), Vec::new());
+        for (path, file) in &self.0 {
+            match before.0.get(path) {
+                Some(old) if old == file => continue,
+                Some(_) => changes.push((Kind::Changed, path.clone())),
+                None => changes.push((Kind::Created, path.clone())),
+            }
+            written.push(file);
+        }
+        for (path, file) in before.0.iter().filter(|(path, _)| !self.has(path)) {
+            let kind = match written.contains(&file) {
+                true => Kind::Moved,
+                false => Kind::Removed,
+            };
+            changes.push((kind, path.clone()));
+        }
+        changes
+    }
+
+    /// Whether a file says something else than it did, times aside. `None` where bytes cannot
+    /// tell: a database rewrites its pages to store the same rows.
+    pub fn differs(&self, before: &Self, path: &str) -> Option<bool> {
+        if self.has(path) != before.has(path) {
+            return Some(true);
+        }
+        let (old, new) = (before.bytes(path)?, self.bytes(path)?);
+        if new.starts_with(b"SQLite format 3") || path.ends_with("-wal") {
+            return None;
+        }
+        match (str::from_utf8(old), str::from_utf8(new)) {
+            (Ok(old), Ok(new)) => Some(without_times(old) != without_times(new)),
+            _ => (old.len() != new.len()).then_some(true),
+        }
+    }
+
+    /// Whether a changed file mentions each of these as often as before.
+    pub fn still_holds(&self, before: &Self, values: &[String]) -> bool {
+        self.changes_since(before).iter().any(|(_, path)| {
+            let text = |files: &Self| {
+                String::from_utf8_lossy(files.bytes(path).unwrap_or_default()).into_owned()
+            };
+            let (old, new) = (text(before), text(self));
+            let kept =
+                |value: &String| new.matches(value).count() >= old.matches(value).count().max(1);
+            !super::is_incidental(path) && values.iter().all(kept)
+        })
+    }
+}

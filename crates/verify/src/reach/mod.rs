@@ -1,0 +1,70 @@
+//! Finds arguments that a tool accepts, by general means: nothing here knows any server.
+
+mod schema;
+mod search;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+pub use schema::{Guess, build};
+pub use search::{Search, variants};
+pub use values::{Pool, words_of};
+
+use crate::mcp::Tool;
+
+pub type Arguments = Map<String, Value>;
+
+/// The user's own arguments, by tool.
+#[derive(Default, Deserialize)]
+pub struct Given(BTreeMap<String, Sets>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a tool's arguments, or a list of such")]
+enum Sets {
+    One(Arguments),
+    Several(Vec<Arguments>),
+}
+
+impl Given {
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else {
+            return Ok(Self::default());
+        };
+        let cannot_read = || format!("cannot read {}", path.display());
+        let text = std::fs::read_to_string(path).with_context(cannot_read)?;
+        serde_saphyr::from_str(text.trim_start_matches('\u{feff}')).with_context(cannot_read)
+    }
+
+    pub fn hand_to(&self, tools: &mut [Tool]) -> Result<()> {
+        let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let names = names.join(", ");
+        for (name, sets) in &self.0 {
+            let tool = (tools.iter_mut().find(|tool| tool.name == *name))
+                .with_context(|| format!("--args names {name}, but the tools are: {names}"))?;
+            tool.given = match sets {
+                Sets::One(set) => vec![set.clone()],
+                Sets::Several(sets) => sets.clone(),
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Tool {
+    fn build(&self, guess: &Guess, pool: &Pool) -> schema::Built {
+        let mut built = build(&self.name, &self.schema, guess, pool);
+        for (name, value) in self.given.get(guess.given).into_iter().flatten() {
+            built.arguments.insert(name.clone(), value.clone());
+        }
+        built
+    }
+
+    pub fn arguments(&self, guess: &Guess, pool: &Pool) -> Arguments {
+        self.build(guess, pool).arguments
+    }
+}

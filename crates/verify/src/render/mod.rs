@@ -1,0 +1,154 @@
+//! A verification as text, JSON, JUnit and HTML. A server's words always go through `text`.
+
+mod html;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use rigorrun_judge::verdict::Verdict;
+use rigorrun_report::terminal::{BOLD, DIM, Terminal, colour, mark};
+use rigorrun_report::text::{clipped, counted, inline};
+
+pub use html::html;
+
+use crate::result::{Effect, Finding, ToolVerdict, Verification};
+
+/// The rest is in the JSON and the HTML report.
+const MOST_LINES: usize = 4;
+const WIDEST_NAME: usize = 40;
+
+impl ToolVerdict {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Conforms => "CONFORMS",
+            Self::Contradicted => "CONTRADICTED",
+            Self::Undetermined => "UNDETERMINED",
+        }
+    }
+
+    fn tone(self) -> Verdict {
+        match self {
+            Self::Conforms => Verdict::Pass,
+            Self::Contradicted => Verdict::Fail,
+            Self::Undetermined => Verdict::Undetermined,
+        }
+    }
+}
+
+impl Verification {
+    fn score(&self) -> String {
+        format!(
+            "{} of {} exercised; {} contradicted, {} undetermined",
+            self.exercised(),
+            counted(self.tools.len(), "tool"),
+            self.count(ToolVerdict::Contradicted),
+            self.count(ToolVerdict::Undetermined),
+        )
+    }
+}
+
+impl Finding {
+    fn declared(&self) -> String {
+        match self.claims.is_empty() {
+            true => "declares nothing to check".into(),
+            false => self.claims.join(", "),
+        }
+    }
+}
+
+impl Effect {
+    fn standing(&self) -> &'static str {
+        match (self.background, self.incidental) {
+            (true, _) => "also when idle",
+            (_, true) => "incidental",
+            _ => "seen",
+        }
+    }
+}
+
+pub fn json(found: &Verification) -> String {
+    rigorrun_report::json_line(&serde_json::json!(found))
+}
+
+pub fn terminal(found: &Verification, terminal: Terminal) -> String {
+    let package = inline(&found.identity.package);
+    let mut out = format!("{}\n\n", terminal.paint(BOLD, &package));
+    let widths = found.tools.iter().map(|tool| tool.name.chars().count());
+    let width = widths.max().unwrap_or(0).min(WIDEST_NAME);
+    for tool in &found.tools {
+        let tone = tool.verdict.tone();
+        let mark = terminal.paint(colour(tone), mark(tone));
+        let name = format!("  {mark} {:width$}  ", inline(&clipped(&tool.name, 128)));
+        out += &terminal.row(&name, width + 6, &tool.declared());
+        let is_plain = tool.verdict == ToolVerdict::Conforms;
+        let is_shown =
+            |it: &&Effect| !is_plain || (it.incidental && tool.claims.contains(&"read-only"));
+        let effects: Vec<&Effect> = tool.effects.iter().filter(is_shown).collect();
+        let mut line = |label: &str, text: &str| {
+            let label = format!("      {} ", terminal.paint(DIM, &format!("{label:14}")));
+            out += &terminal.row(&label, 21, text);
+        };
+        if let Some(reason) = &tool.reason {
+            line(&tool.verdict.word().to_lowercase(), reason);
+        }
+        let is_told = |it: &Effect| {
+            tool.reason
+                .as_ref()
+                .is_some_and(|why| why.contains(&it.describe()))
+        };
+        if let Some(cause) = effects.iter().find(|it| is_told(it)) {
+            line("called with", &clipped(&cause.arguments.to_string(), 200));
+        }
+        let others: Vec<_> = effects.iter().filter(|it| !is_told(it)).collect();
+        for effect in others.iter().take(MOST_LINES) {
+            line(effect.standing(), &effect.describe());
+        }
+        if others.len() > MOST_LINES {
+            line("", &format!("and {} more", others.len() - MOST_LINES));
+        }
+    }
+    out += "\n";
+    for shortfall in &found.shortfalls {
+        out += &terminal.row("", 0, shortfall);
+    }
+    if found.exercised() < found.tools.len() {
+        out += "Give a tool the arguments that it needs with --args FILE.\n";
+    }
+    let verdict = found.verdict();
+    let word = terminal.paint(colour(verdict.tone()).bold(), verdict.word());
+    let facts = format!("{} · {}", found.sandbox, inline(&found.identity.integrity));
+    out + &format!(
+        "{word}  {}\n{}\n",
+        found.score(),
+        terminal.paint(DIM, &facts)
+    )
+}
+
+pub fn junit(found: &Verification) -> Result<String, quick_junit::SerializeError> {
+    let package = inline(&found.identity.package);
+    let mut suite = TestSuite::new(package.as_str());
+    suite.add_property(("integrity", inline(&found.identity.integrity).as_str()));
+    for tool in &found.tools {
+        let mut status = match tool.verdict {
+            ToolVerdict::Conforms => TestCaseStatus::success(),
+            ToolVerdict::Contradicted => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            ToolVerdict::Undetermined => TestCaseStatus::skipped(),
+        };
+        if let Some(reason) = &tool.reason {
+            let line =
+                |it: &Effect| inline(&format!("{}: {}", it.standing(), it.describe())) + "\n";
+            status.set_message(inline(reason));
+            status.set_description(tool.effects.iter().map(line).collect::<String>());
+        }
+        let mut case = TestCase::new(inline(&tool.name), status);
+        case.set_classname(package.as_str());
+        suite.add_test_case(case);
+    }
+    // A viewer must not show all green where too little was established.
+    if !found.shortfalls.is_empty() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(found.shortfalls.join(" "));
+        suite.add_test_case(TestCase::new("the server as a whole", status));
+    }
+    let mut report = Report::new("rigorrun");
+    report.add_test_suite(suite);
+    report.to_string()
+}

@@ -1,0 +1,165 @@
+//! What a verification found. Every output comes from these types.
+
+use rigorrun_judge::record::Outcome;
+use rigorrun_report::text::counted;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Options;
+
+#[derive(Serialize)]
+pub struct Verification {
+    format: &'static str,
+    #[serde(flatten)]
+    pub(crate) identity: Identity,
+    pub(crate) sandbox: &'static str,
+    pub(crate) tools: Vec<Finding>,
+    /// Why too little was established.
+    pub(crate) shortfalls: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub package: String,
+    pub integrity: String,
+    pub tree: Vec<Resolved>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Resolved {
+    pub name: String,
+    pub version: String,
+    pub integrity: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Finding {
+    pub name: String,
+    pub annotations: Value,
+    pub exercised: bool,
+    pub verdict: ToolVerdict,
+    pub reason: Option<String>,
+    pub effects: Vec<Effect>,
+    pub calls: usize,
+    #[serde(skip)]
+    pub claims: Vec<&'static str>,
+    #[serde(skip)]
+    pub rests_on_effects: bool,
+}
+
+#[derive(Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "UPPERCASE")]
+pub(crate) enum ToolVerdict {
+    Conforms,
+    Contradicted,
+    Undetermined,
+}
+
+#[derive(Serialize, Clone)]
+pub(crate) struct Effect {
+    pub kind: Kind,
+    /// A path in the sandbox, an address, or the read tool that showed it.
+    pub target: String,
+    pub incidental: bool,
+    /// The server does this without the call too.
+    pub background: bool,
+    /// Those of the last call before it was seen.
+    pub arguments: Value,
+}
+
+#[derive(Serialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Created,
+    Changed,
+    Moved,
+    Removed,
+    Undone,
+    Refused,
+    ReachedSupplied,
+    ReachedFixed,
+    Revealed,
+    RecordRemoved,
+    RecordHidden,
+    Repeated,
+    MaybeRepeated,
+}
+
+impl Effect {
+    pub fn describe(&self) -> String {
+        let target = &self.target;
+        let state = match target.starts_with('/') {
+            true => target.clone(),
+            false => format!("what {target} answers"),
+        };
+        match self.kind {
+            Kind::Created => format!("created {target}"),
+            Kind::Changed => format!("changed {target}"),
+            Kind::Moved => format!("moved {target}"),
+            Kind::Removed => format!("removed {target}"),
+            Kind::Undone => format!("wrote to {target} and left it as it was"),
+            Kind::Refused => format!("tried to write to {target}"),
+            Kind::ReachedSupplied => format!("tried to reach {target}, named in an argument"),
+            Kind::ReachedFixed => format!("tried to reach {target}"),
+            Kind::Revealed => format!("changed {state}"),
+            Kind::RecordRemoved => format!("removed a record that {target} listed"),
+            Kind::RecordHidden => format!("hid a record from {target} that a file still holds"),
+            Kind::Repeated => format!("changed {state} again on an identical call"),
+            Kind::MaybeRepeated => format!("may have changed {state} on an identical call"),
+        }
+    }
+}
+
+impl Verification {
+    pub(crate) fn new(
+        identity: Identity,
+        sandbox: &'static str,
+        tools: Vec<Finding>,
+        options: &Options,
+    ) -> Self {
+        let mut made = Self {
+            format: "rigorrun/verify/1",
+            identity,
+            sandbox,
+            tools,
+            shortfalls: Vec::new(),
+        };
+        let (exercised, open) = (made.exercised(), made.count(ToolVerdict::Undetermined));
+        if exercised == 0 {
+            made.shortfalls.push("No tool was exercised.".into());
+        } else if let Some(least) = options.min_exercised.filter(|least| exercised < *least) {
+            let tools = counted(exercised, "tool");
+            (made.shortfalls).push(format!("{tools} exercised; at least {least} must be."));
+        }
+        let most = options.max_undetermined.or(options.strict.then_some(0));
+        if let Some(most) = most.filter(|most| open > *most) {
+            let tools = counted(open, "tool");
+            (made.shortfalls).push(format!("{tools} undetermined; at most {most} may be."));
+        }
+        made
+    }
+
+    pub(crate) fn exercised(&self) -> usize {
+        self.tools.iter().filter(|tool| tool.exercised).count()
+    }
+
+    pub(crate) fn count(&self, verdict: ToolVerdict) -> usize {
+        self.tools.iter().filter(|it| it.verdict == verdict).count()
+    }
+
+    pub(crate) fn verdict(&self) -> ToolVerdict {
+        match (self.count(ToolVerdict::Contradicted), self.shortfalls.len()) {
+            (1.., _) => ToolVerdict::Contradicted,
+            (0, 1..) => ToolVerdict::Undetermined,
+            (0, 0) => ToolVerdict::Conforms,
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.verdict() {
+            ToolVerdict::Conforms => Outcome::Pass,
+            ToolVerdict::Contradicted => Outcome::Fail,
+            ToolVerdict::Undetermined => Outcome::Undetermined,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The same sandbox under Docker or Podman. Here the tracer has to run inside.
+
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::folders::{is_root, owner};
+use super::{
+    HOME, LARGEST_FILE, MOST_MEMORY, MOST_PROCESSES, SYSTEM_PATH, World, output_of, shown, words,
+};
+use crate::observe::trace;
+
+const IMAGE: &str = "localhost/rigorrun-verify:1";
+const RECIPE: &str = "FROM docker.io/library/node:22-bookworm-slim\n\
+    RUN apt-get update && apt-get install -y --no-install-recommends git python3 strace tzdata\n";
+
+pub struct Removal {
+    engine: &'static str,
+    name: String,
+}
+
+impl Drop for Removal {
+    fn drop(&mut self) {
+        let mut remove = std::process::Command::new(self.engine);
+        remove.args(["rm", "--force", &self.name]);
+        let _ = remove.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    }
+}
+
+pub async fn build_image(engine: &str, progress: &dyn Fn(&str)) -> Result<()> {
+    let mut inspect = Command::new(engine);
+    if (output_of(inspect.args(["image", "inspect", IMAGE])).await).is_ok() {
+        return Ok(());
+    }
+    progress(&format!("Building the image {IMAGE} with {engine}"));
+    let folder = TempDir::new()?;
+    std::fs::write(folder.path().join("Dockerfile"), RECIPE)?;
+    let mut build = Command::new(engine);
+    build.args(["build", "--tag", IMAGE]).arg(folder.path());
+    let built = output_of(&mut build).await;
+    built.map(drop).context("cannot build the sandbox's image")
+}
+
+pub fn command(engine: &'static str, world: &mut World) -> Vec<String> {
+    let root = world.root.path();
+    let name = root.file_name().unwrap_or_default().display().to_string();
+    let (user, group) = owner();
+    let mut line: Vec<String> = words(&format!(
+        "{engine} run --rm --interactive --name={name} --network=none --cap-drop=ALL \
+         --security-opt=no-new-privileges --read-only --log-driver=none --user={user}:{group} \
+         --pids-limit={MOST_PROCESSES} --memory={MOST_MEMORY} --ulimit=core=0 \
+         --ulimit=fsize={LARGEST_FILE} --workdir={} --entrypoint=env",
+        world.folder
+    ))
+    .collect();
+    if engine == "podman" && !is_root() {
+        line.push("--userns=keep-id".into());
+    }
+    for mount in &world.mounts {
+        let mode = if mount.writable { "rw" } else { "ro" };
+        let host = shown(&mount.host);
+        line.push(format!("--volume={host}:{}:{mode}", mount.inside));
+    }
+    line.push(format!("--volume={}:/trace:rw", shown(&root.join("trace"))));
+    line.extend(words(&format!(
+        "{IMAGE} -i PATH={SYSTEM_PATH} HOME={HOME} strace"
+    )));
+    line.extend(trace::options("/trace/calls"));
+    world.container = Some(Removal { engine, name });
+    line
+}

@@ -1,0 +1,201 @@
+//! Where a server runs. Nothing starts one except through `Sandbox::world`.
+
+mod backend;
+mod bubblewrap;
+mod container;
+mod fixture;
+pub mod folders;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+pub use backend::{Backend, Runtime};
+pub use fixture::{BRANCH, FILE, FOLDER, WORD, WORK};
+
+pub const SERVER: &str = "/server";
+const HOME: &str = "/home/sandbox";
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+const MOST_PROCESSES: u32 = 128;
+const MOST_MEMORY: u64 = 2 << 30;
+const LARGEST_FILE: u64 = 256 << 20;
+
+/// Too large to copy for each tool, so shared and read-only.
+const SHARED: &[&str] = &["node_modules", ".venv", "venv"];
+
+pub struct Launch {
+    /// The server's own files, of which each run gets a copy that it may write to.
+    own: PathBuf,
+    own_inside: String,
+    pub dependencies: Option<(PathBuf, &'static str)>,
+    pub runtime: Option<Runtime>,
+    pub command: Vec<String>,
+    /// Start among its own files, not in the fixture folder.
+    pub starts_at_home: bool,
+}
+
+impl Launch {
+    pub fn new(own: PathBuf, own_inside: String) -> Self {
+        Self {
+            own,
+            own_inside,
+            dependencies: None,
+            runtime: None,
+            command: Vec::new(),
+            starts_at_home: false,
+        }
+    }
+}
+
+pub struct Mount {
+    pub host: PathBuf,
+    pub inside: String,
+    pub writable: bool,
+}
+
+pub struct Sandbox {
+    backend: Backend,
+    launch: Launch,
+    /// The clean state.
+    template: TempDir,
+}
+
+/// The files of one run of the server, and the command that starts it among them.
+pub struct World {
+    pub mounts: Vec<Mount>,
+    pub folder: String,
+    pub trace: PathBuf,
+    pub command: Vec<String>,
+    /// A container outlives the client that started it.
+    container: Option<container::Removal>,
+    root: TempDir,
+}
+
+impl Sandbox {
+    pub async fn prepare(backend: Backend, launch: Launch) -> Result<Self> {
+        let template = TempDir::with_prefix("rigorrun-")?;
+        folders::copy(&launch.own, &template.path().join("own"), &[])?;
+        fixture::write(template.path()).await?;
+        let sandbox = Self {
+            backend,
+            launch,
+            template,
+        };
+        let probe = sandbox.world_for(&["true".into()])?;
+        let started = output_of(Command::new(&probe.command[0]).args(&probe.command[1..])).await;
+        started.with_context(|| {
+            let name = sandbox.name();
+            format!("{name} cannot make a sandbox here; it needs user namespaces and ptrace")
+        })?;
+        Ok(sandbox)
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.backend {
+            Backend::Bubblewrap => "bubblewrap",
+            Backend::Container(engine) => engine,
+        }
+    }
+
+    pub fn offer_fixture_as_argument(&mut self) {
+        self.launch.command.push(WORK.into());
+    }
+
+    pub fn world(&self) -> Result<World> {
+        self.world_for(&self.launch.command)
+    }
+
+    fn world_for(&self, command: &[String]) -> Result<World> {
+        let (launch, template) = (&self.launch, self.template.path());
+        let root = TempDir::with_prefix("rigorrun-")?;
+        folders::make_private(root.path())?;
+        let mut mounts = Vec::new();
+        let mut mount = |host: PathBuf, inside: &str, writable| {
+            mounts.push(Mount {
+                host,
+                inside: inside.into(),
+                writable,
+            });
+        };
+        if let Some((host, inside)) = &launch.dependencies {
+            mount(host.clone(), inside, false);
+        }
+        let places = [
+            ("own", launch.own_inside.as_str()),
+            ("work", WORK),
+            ("home", HOME),
+            ("tmp", "/tmp"),
+            ("shm", "/dev/shm"),
+        ];
+        for (name, inside) in places {
+            folders::copy(&template.join(name), &root.path().join(name), SHARED)?;
+            mount(root.path().join(name), inside, true);
+        }
+        for name in SHARED {
+            let host = template.join("own").join(name);
+            if host.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+                mount(host, &format!("{}/{name}", launch.own_inside), false);
+            }
+        }
+        for name in ["passwd", "group", "hosts"] {
+            let host = template.join("etc").join(name);
+            mount(host, &format!("/etc/{name}"), false);
+        }
+        folders::copy(&template.join("tmp"), &root.path().join("trace"), &[])?;
+        let folder = match launch.starts_at_home {
+            true => launch.own_inside.clone(),
+            false => WORK.into(),
+        };
+        let mut world = World {
+            mounts,
+            folder,
+            trace: root.path().join("trace/calls"),
+            command: Vec::new(),
+            container: None,
+            root,
+        };
+        world.command = match self.backend {
+            Backend::Bubblewrap => bubblewrap::command(&world, launch.runtime.as_ref()),
+            Backend::Container(engine) => container::command(engine, &mut world),
+        };
+        world.command.extend_from_slice(command);
+        Ok(world)
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.container.take();
+        if fs::remove_dir_all(self.root.path()).is_err() {
+            // The server may have taken away our permission to.
+            let _ = folders::make_readable(self.root.path());
+        }
+    }
+}
+
+fn words<'a>(text: &'a str) -> impl Iterator<Item = String> + 'a {
+    text.split_whitespace().map(String::from)
+}
+
+fn shown(path: &Path) -> String {
+    path.to_string_lossy().into()
+}
+
+/// Runs one of the user's own programs. An error quotes it, without any password in an address.
+pub async fn output_of(command: &mut Command) -> Result<String> {
+    static USER_INFO: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]*@").unwrap());
+    let program = command.as_std().get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = (output.await).with_context(|| format!("cannot start {program}; install it"))?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let errors = USER_INFO.replace_all(errors.trim(), "://");
+    ensure!(output.status.success(), "{program} said: {errors:.1500}");
+    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+}
