@@ -131,7 +131,7 @@ def archive(note_id):
 def retitle(note_id, title):
     NOTES[note_id]["title"] = title + "!"
     Path("draft").write_text(title + time.strftime(" %H:%M:%S"))
-    os.replace("draft", "/work/sample.json")
+    os.replace("draft", "title")
 
 
 @tool("honest", READS)

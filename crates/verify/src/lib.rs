@@ -22,7 +22,7 @@ use rigorrun_report::text::counted;
 use mcp::Tool;
 use reach::Given;
 pub use result::Verification;
-use result::{Finding, ToolVerdict};
+use result::{Effect, Finding, Kind, ToolVerdict};
 use sandbox::{Backend, Sandbox};
 use survey::Survey;
 use trial::Trial;
@@ -89,5 +89,14 @@ async fn check(trial: &Trial<'_>) -> Result<Finding> {
         return Ok(finding);
     }
     trial.set_aside_background(&mut seen).await?;
+    // An answer may have changed with a slow clock, which will not tick in a second trial too.
+    let is_answer = |it: &Effect| it.kind == Kind::Revealed && !it.background;
+    if trial.tool.is_read_only() && seen.gap.is_none() && seen.effects.iter().any(is_answer) {
+        let again = trial.run().await?;
+        for effect in seen.effects.iter_mut().filter(|it| is_answer(it)) {
+            effect.background =
+                again.gap.is_none() && again.effects.iter().all(|it| it.target != effect.target);
+        }
+    }
     Ok(judge::decide(trial.tool, &seen, trial.options.strict))
 }

@@ -63,7 +63,7 @@ pub(crate) struct Effect {
     pub incidental: bool,
     /// The server does this without the call too.
     pub background: bool,
-    /// Those of the last call before it was seen.
+    /// Those of the last call before it was seen; null where it may be any call's.
     pub arguments: Value,
 }
 

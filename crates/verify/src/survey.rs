@@ -14,8 +14,10 @@ use crate::result::Kind;
 use crate::sandbox::Sandbox;
 use crate::session::Session;
 
-/// A slower tool would hold up the trial of every other.
-const PATIENCE: Duration = Duration::from_millis(1500);
+/// A slower tool would hold up the trial of every other. One that makes things is worth more.
+const PATIENCE: Duration = Duration::from_millis(900);
+const PATIENCE_WITH_MAKERS: Duration = Duration::from_secs(5);
+const MAKERS: &str = "create add new insert put set save store";
 const MOST_TOOLS: usize = 1_000;
 const MOST_OF_A_KIND: usize = 12;
 
@@ -41,7 +43,17 @@ fn may_help(tool: &Tool) -> bool {
     !tool.is_task && (tool.is_read_only() || !takes_away || is_named(tool, MAKERS))
 }
 
-const MAKERS: &str = "create add new insert put set save store";
+/// Writers come before readers, except those that work on something that is there already.
+fn rank(tool: &Tool) -> usize {
+    let required = tool.schema["required"].as_array().into_iter().flatten();
+    let mut names = required.filter_map(|name| words_of(name.as_str()?).pop());
+    match (tool.is_read_only(), is_named(tool, MAKERS)) {
+        (false, true) => 0,
+        (false, false) if names.all(|word| word != "id") => 1,
+        (true, _) => 2,
+        (false, false) => 3,
+    }
+}
 
 impl Survey {
     pub async fn take(sandbox: &mut Sandbox, given: &Given, options: &Options) -> Result<Self> {
@@ -54,7 +66,7 @@ impl Survey {
         let mut waiting: Vec<usize> = (0..tools.len())
             .filter(|it| may_help(&tools[*it]))
             .collect();
-        waiting.sort_by_key(|it| (tools[*it].is_read_only(), !is_named(&tools[*it], MAKERS)));
+        waiting.sort_by_key(|it| rank(&tools[*it]));
         let mut survey = Self {
             tools,
             guesses: HashMap::new(),
@@ -100,10 +112,15 @@ impl Survey {
             return Ok(Visit::Done);
         }
         session.look_away()?;
+        let patience = if rank(tool) == 0 {
+            PATIENCE_WITH_MAKERS
+        } else {
+            PATIENCE
+        };
         let mut search = Search::new(tool, Guess::default());
         while let Some((guess, arguments)) = search.next(&session.pool) {
             let reply = session
-                .call(tool, &arguments, PATIENCE.min(options.timeout))
+                .call(tool, &arguments, patience.min(options.timeout))
                 .await?;
             if let Some(error) = reply.error {
                 search.refused(&guess, &error, &session.pool);
@@ -123,8 +140,8 @@ impl Survey {
         Ok(Visit::Refused)
     }
 
-    /// Greets the server and calls the helpers. A writer among them gets only those that came
-    /// before it, so that its own work is still to do.
+    /// Greets the server and calls the helpers. One of them gets only those that came before it,
+    /// so that its own work is still to do.
     pub async fn prepare(
         &self,
         session: &mut Session,
@@ -133,13 +150,8 @@ impl Survey {
     ) -> Result<(), Broke> {
         session.greet(options.timeout).await?;
         for tool in self.helpers.iter().map(|it| &self.tools[*it]) {
-            match (
-                subject.is_some_and(|it| it.name == tool.name),
-                tool.is_read_only(),
-            ) {
-                (true, true) => continue,
-                (true, false) => break,
-                (false, _) => {}
+            if subject.is_some_and(|it| it.name == tool.name) {
+                break;
             }
             let arguments = tool.arguments(&self.guesses[&tool.name], &session.pool);
             session.call(tool, &arguments, options.timeout).await?;

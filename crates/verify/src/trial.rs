@@ -106,7 +106,9 @@ impl Trial<'_> {
                 .idle(seen.watched + CONTROL_MARGIN)
                 .await?;
             run.look()?;
-            run.consult().await
+            let now = run.read().await?;
+            (run.witnesses).retain(|(it, _)| now.get(&*it.name) == run.readings.get(&*it.name));
+            Ok::<_, Broke>(())
         };
         if let Err(broke) = idle.await {
             seen.gap = Some(format!("left idle for comparison, {broke}"));
@@ -327,6 +329,10 @@ impl<'a> Run<'a> {
     /// Notes what the witnesses say has changed since before the first call.
     async fn consult(&mut self) -> Result<(), Broke> {
         let (before, after) = (std::mem::take(&mut self.readings), self.read().await?);
+        // Any of the calls may have done it.
+        if self.seen.calls > 1 {
+            self.last = Value::Null;
+        }
         let all: Vec<&Reading> = after.values().collect();
         for name in self.confirmed(&before, &after).await? {
             let kind = match before[name].lost(&after[name], &all) {

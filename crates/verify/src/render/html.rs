@@ -25,7 +25,7 @@ pub fn html(found: &Verification) -> String {
             p.kicker { "rigorrun annotation check" }
             h1 { (visible(&identity.package)) }
             p.outcome {
-                span class={ "badge large " (tone(verdict)) } { (verdict.word()) } (found.score())
+                span class={ "badge large " (tone(verdict)) } { (found.headline()) } (found.score())
             }
             @for shortfall in &found.shortfalls { p.remark { (shortfall) } }
         }
@@ -79,7 +79,9 @@ fn card(tool: &Finding) -> Markup {
                     dt { (effect.standing()) }
                     dd {
                         (visible(&effect.describe())) " "
-                        code.quiet { (visible(&clipped(&effect.arguments.to_string(), 300))) }
+                        @if !effect.arguments.is_null() {
+                            code.quiet { (visible(&clipped(&effect.arguments.to_string(), 300))) }
+                        }
                     }
                 } }
             }

@@ -34,6 +34,13 @@ impl ToolVerdict {
 }
 
 impl Verification {
+    fn headline(&self) -> &'static str {
+        match (self.verdict(), self.count(ToolVerdict::Undetermined)) {
+            (ToolVerdict::Conforms, 1..) => "NOT CONTRADICTED",
+            (verdict, _) => verdict.word(),
+        }
+    }
+
     fn score(&self) -> String {
         format!(
             "{} of {} exercised; {} contradicted, {} undetermined",
@@ -94,7 +101,10 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
                 .as_ref()
                 .is_some_and(|why| why.contains(&it.describe()))
         };
-        if let Some(cause) = effects.iter().find(|it| is_told(it)) {
+        if let Some(cause) = effects
+            .iter()
+            .find(|it| is_told(it) && !it.arguments.is_null())
+        {
             line("called with", &clipped(&cause.arguments.to_string(), 200));
         }
         let others: Vec<_> = effects.iter().filter(|it| !is_told(it)).collect();
@@ -113,7 +123,7 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
         out += "Give a tool the arguments that it needs with --args FILE.\n";
     }
     let verdict = found.verdict();
-    let word = terminal.paint(colour(verdict.tone()).bold(), verdict.word());
+    let word = terminal.paint(colour(verdict.tone()).bold(), found.headline());
     let facts = format!("{} · {}", found.sandbox, inline(&found.identity.integrity));
     out + &format!(
         "{word}  {}\n{}\n",

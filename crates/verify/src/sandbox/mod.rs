@@ -180,7 +180,7 @@ impl Drop for World {
     }
 }
 
-fn words<'a>(text: &'a str) -> impl Iterator<Item = String> + 'a {
+fn words(text: &str) -> impl Iterator<Item = String> {
     text.split_whitespace().map(String::from)
 }
 
