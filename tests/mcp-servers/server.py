@@ -242,7 +242,7 @@ def answer(method, params):
         return {}
     try:
         result = TOOLS[params["name"]][1](**params["arguments"]) or "done"
-    except Exception as error:
+    except (OSError, ValueError, KeyError) as error:
         return {"content": [{"type": "text", "text": str(error)}], "isError": True}
     text = result if isinstance(result, str) else json.dumps(result)
     return {"content": [{"type": "text", "text": text}]}

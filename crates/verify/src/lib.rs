@@ -28,7 +28,7 @@ use survey::Survey;
 use trial::Trial;
 
 /// A trial spends most of its time waiting for things to settle.
-const TRIALS_AT_ONCE: usize = 6;
+const TRIALS_AT_ONCE: usize = 10;
 
 pub struct Options {
     /// `npm:NAME@VERSION`, `pypi:NAME==VERSION` or `dir:PATH`.
@@ -55,7 +55,12 @@ pub async fn verify(options: &Options, progress: &dyn Fn(&str)) -> Result<Verifi
     progress(&format!("Trying {}", counted(survey.tools.len(), "tool")));
 
     let mut order: Vec<(usize, &Tool)> = survey.tools.iter().enumerate().collect();
-    order.sort_by_key(|(_, tool)| !survey.slow.contains(&tool.name));
+    order.sort_by_key(|(_, tool)| {
+        (
+            !tool.is_task && !survey.slow.contains(&tool.name),
+            tool.is_read_only(),
+        )
+    });
     let (sandbox, survey) = (&sandbox, &survey);
     let checks = order.into_iter().map(|(index, tool)| async move {
         let trial = Trial {

@@ -177,7 +177,11 @@ impl<'a> Builder<'a> {
                 || self.guess.picks.keys().any(is_within)
                 || (self.guess.with_optional && depth < DEEPEST_OPTIONAL);
             if is_sent {
-                object.insert(name.into(), self.value(field, &path, name, depth + 1));
+                let value = self.value(field, &path, name, depth + 1);
+                // A flag at its default would only make the same call twice.
+                if required.contains(&name) || !value.is_boolean() || value != field["default"] {
+                    object.insert(name.into(), value);
+                }
             }
         }
         object.into()

@@ -82,10 +82,16 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Departures from a guess: each of the user's sets, each enum value, each optional field alone
-/// and all together. `probing` also puts an address, and a file, in each text. The flag says
-/// whether that was all of them.
-pub fn variants(tool: &Tool, base: &Guess, pool: &Pool, probing: bool) -> (Vec<Arguments>, bool) {
+pub struct Variants {
+    /// Each of the user's sets, each enum value, and each optional field alone and all together.
+    pub options: Vec<Arguments>,
+    /// An address, and a file, in each text.
+    pub probes: Vec<Arguments>,
+    pub has_every_option: bool,
+}
+
+/// Departures from a guess that worked.
+pub fn variants(tool: &Tool, base: &Guess, pool: &Pool) -> Variants {
     let with_optional = |guess: &Guess| Guess {
         with_optional: true,
         ..guess.clone()
@@ -110,7 +116,7 @@ pub fn variants(tool: &Tool, base: &Guess, pool: &Pool, probing: bool) -> (Vec<A
                 guesses.push(pick(Pick::Exactly(field.value.clone())));
                 let texts = [ADDRESS, FILE]
                     .into_iter()
-                    .filter(|_| probing && field.value.is_string());
+                    .filter(|_| field.value.is_string());
                 probes.extend(texts.map(|text| pick(Pick::Exactly(Value::from(text)))));
                 continue;
             }
@@ -120,9 +126,14 @@ pub fn variants(tool: &Tool, base: &Guess, pool: &Pool, probing: bool) -> (Vec<A
             unexplored.extend(all.filter(|_| field.path.ends_with('|')));
         }
     }
-    let is_whole = guesses.len() <= MOST_VARIANTS;
     let mut made = HashSet::from([tool.arguments(base, pool)]);
-    let all = guesses.iter().chain(&probes).take(MOST_VARIANTS);
-    let all = all.map(|guess| tool.arguments(guess, pool));
-    (all.filter(|it| made.insert(it.clone())).collect(), is_whole)
+    let mut distinct = |guesses: &[Guess], most| {
+        let all = guesses.iter().take(most).map(|it| tool.arguments(it, pool));
+        all.filter(|it| made.insert(it.clone())).collect()
+    };
+    Variants {
+        options: distinct(&guesses, MOST_VARIANTS),
+        probes: distinct(&probes, MOST_TRIES),
+        has_every_option: guesses.len() <= MOST_VARIANTS,
+    }
 }

@@ -52,6 +52,8 @@ async fn commit(work: &Path) -> Result<()> {
     git("config maintenance.auto false").await?;
     git("add .").await?;
     git("commit --message Start").await?;
+    // A leftover of ours, which the next commit may clear away.
+    fs::remove_file(work.join(".git/COMMIT_EDITMSG"))?;
     fs::write(work.join("docs/notes.md"), "# Notes\n\nStaged.\n")?;
     git("add .").await?;
     let changed = "sample\nA second line.\nA third.\n";

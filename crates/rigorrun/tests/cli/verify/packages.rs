@@ -51,6 +51,7 @@ fn an_npm_package_is_checked_cached_and_runs_no_script() {
     let (archive, integrity) = packed(&sandbox, "'tiny', 'gztar', '.', 'package'", digest);
     let run = |registry: &Server| {
         let mut command = sandbox.command(&["verify", "npm:tiny@1.0.0", "--json"]);
+        command.env("npm_config_fetch_retries", "0");
         command.env("npm_config_cache", sandbox.path("npm"));
         Ran::of(command.env("npm_config_registry", &registry.url))
     };

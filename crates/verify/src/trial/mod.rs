@@ -1,5 +1,7 @@
 //! Calls one tool in a run of its own, and notes what follows.
 
+mod control;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -22,8 +24,6 @@ use crate::survey::Survey;
 const MOST_EFFECTS: usize = 200;
 const MOST_REPEATS: usize = 12;
 const QUICK: Duration = Duration::from_secs(1);
-/// How much longer the server is watched without the call, to catch a slow clock.
-const CONTROL_MARGIN: Duration = Duration::from_secs(1);
 /// How often a changed answer must come again before it is believed.
 const CONFIRMATIONS: usize = 6;
 
@@ -95,51 +95,6 @@ impl Trial<'_> {
         run.session.stop().await;
         Ok(run.seen)
     }
-
-    /// Runs the server the same way, for longer, without calling the tool.
-    pub async fn set_aside_background(&self, seen: &mut Seen) -> Result<()> {
-        let mut run = self.start()?;
-        let idle = async {
-            run.prepare().await?;
-            run.session
-                .client
-                .idle(seen.watched + CONTROL_MARGIN)
-                .await?;
-            run.look()?;
-            let now = run.read().await?;
-            (run.witnesses).retain(|(it, _)| now.get(&*it.name) == run.readings.get(&*it.name));
-            Ok::<_, Broke>(())
-        };
-        if let Err(broke) = idle.await {
-            seen.gap = Some(format!("left idle for comparison, {broke}"));
-            seen.uncontrolled = true;
-        }
-        run.session.stop().await;
-        let mut idle: BTreeSet<&str> = run.seen.effects.iter().map(|it| &*it.target).collect();
-        // Slow start-up work may fall before the first call in one run, and after it in the other.
-        idle.extend(run.seen.early.difference(&seen.early).map(String::as_str));
-        let is_steady = |name: &str| run.witnesses.iter().any(|(tool, _)| tool.name == name);
-        let readers = self.survey.readers().map(|tool| tool.name.as_str());
-        idle.extend(readers.filter(|name| !is_steady(name)));
-        // A name that only the idle run used was made up on the spot, and has its like here.
-        let shape = |path: &str| {
-            let (folder, name) = path.rsplit_once('/')?;
-            Some((
-                folder.to_owned(),
-                name.rsplit_once('.').map_or(name.len(), |it| it.1.len()),
-            ))
-        };
-        let is_here = |path: &str| seen.effects.iter().any(|it| it.target == path);
-        let fresh = idle.iter().filter(|it| !is_here(it) && !run.files.has(it));
-        let made_up: BTreeSet<_> = fresh.filter_map(|it| shape(it)).collect();
-        for effect in &mut seen.effects {
-            let target = effect.target.as_str();
-            let is_made_up =
-                !run.files.has(target) && shape(target).is_some_and(|it| made_up.contains(&it));
-            effect.background = idle.contains(target) || is_made_up;
-        }
-        Ok(())
-    }
 }
 
 impl<'a> Run<'a> {
@@ -181,15 +136,18 @@ impl<'a> Run<'a> {
             };
             search.refused(&guess, &error, &self.session.pool);
         }
-        let (variants, is_whole) = variants(tool, &base, &self.session.pool, is_quick);
-        for arguments in variants {
+        let variants = variants(tool, &base, &self.session.pool);
+        for arguments in variants.options {
             let before = self.session.files.clone();
             if self.call(&arguments).await?.is_none() && repeats < MOST_REPEATS {
                 repeats += 1;
                 self.repeat(&arguments, &before).await?;
             }
         }
-        if !is_whole {
+        for arguments in variants.probes.iter().filter(|_| is_quick) {
+            self.call(arguments).await?;
+        }
+        if !variants.has_every_option {
             self.seen.gap = Some("it has too many options to try each".into());
         }
         self.settle().await?;
