@@ -17,6 +17,8 @@ use crate::session::Session;
 /// A slower tool would hold up the trial of every other. One that makes things is worth more.
 const PATIENCE: Duration = Duration::from_millis(900);
 const PATIENCE_WITH_MAKERS: Duration = Duration::from_secs(5);
+/// The server is known to start, and now shares the machine with other trials.
+const RESTART_TIME: Duration = Duration::from_secs(90);
 const MAKERS: &str = "create add new insert put set save store";
 const MOST_TOOLS: usize = 1_000;
 const MOST_OF_A_KIND: usize = 12;
@@ -148,7 +150,7 @@ impl Survey {
         subject: Option<&Tool>,
         options: &Options,
     ) -> Result<(), Broke> {
-        session.greet(options.timeout).await?;
+        session.greet(options.timeout.max(RESTART_TIME)).await?;
         for tool in self.helpers.iter().map(|it| &self.tools[*it]) {
             if subject.is_some_and(|it| it.name == tool.name) {
                 break;
