@@ -20,6 +20,6 @@ mod watch;
 mod yaml;
 
 pub use connect::{TwinKind, serve_twin};
-pub use redact::without_passwords;
 pub use home::package_cache;
+pub use redact::without_passwords;
 pub use watch::{Interrupted, Progress, Watcher};
