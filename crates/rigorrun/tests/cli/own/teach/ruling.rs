@@ -242,3 +242,16 @@ fn a_mistyped_value_or_column_in_a_rule_is_named() {
     let ran = own.run(&["generate"]);
     assert!((ran.out + &ran.err).contains("`Status`, which lockers lacks"));
 }
+
+#[test]
+fn released_rules_open_whole_with_their_decisions() {
+    let own = untaught("refunds");
+    own.write(RULES, include_str!("../../stored/rules-1.yaml"));
+    let all = rules(&own);
+    assert_eq!(all.len(), 14);
+    assert_eq!(
+        [&all[4]["status"], &all[7]["status"]],
+        ["confirmed", "rejected"]
+    );
+    own.run(&["generate"]).exits(0).prints("Wrote 6 cases");
+}
