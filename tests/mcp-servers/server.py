@@ -105,6 +105,32 @@ def tidy(path):
     os.remove(path)
 
 
+@tool("subtle", IDEMPOTENT)
+def snooze():
+    due = Path("/work/due")
+    day = int(due.read_text()[8:10]) if due.exists() else 10
+    due.write_text(f"2030-01-{day + 1}T09:00:00")
+
+
+@tool("subtle", IDEMPOTENT)
+def stamp():
+    Path("/work/stamp").write_text(time.strftime("20300110_%H%M%S") + f"_{time.time_ns() % 10**6}")
+
+
+@tool("subtle", ADDS)
+def purge():
+    os.remove("/work/old.log")
+
+
+@tool("subtle", {"readOnlyHint": "true"})
+def quoted():
+    append("/work/quoted")
+
+
+if GROUP == "subtle":
+    append("/work/old.log")
+
+
 @tool("notes honest", ADDS | CLOSED, title=TEXT)
 def create_note(title):
     key = str(uuid.uuid4())

@@ -23,6 +23,22 @@ fn leaves_open(kind: Kind, claim: Claim) -> Option<&'static str> {
     }
 }
 
+/// One client may take `"true"` for true, and another for no hint at all.
+fn malformed_hint(tool: &Tool) -> Option<String> {
+    let hints = [
+        "readOnlyHint",
+        "destructiveHint",
+        "idempotentHint",
+        "openWorldHint",
+    ];
+    let is_malformed = |hint: &&str| {
+        let value = &tool.annotations[*hint];
+        !value.is_boolean() && !value.is_null()
+    };
+    let hint = hints.into_iter().find(is_malformed)?;
+    Some(format!("its {hint} must be true or false"))
+}
+
 pub fn decide(tool: &Tool, seen: &Seen, strict: bool) -> Finding {
     let claims = tool.claims();
     let counts = |effect: &&Effect| !effect.background && (strict || !effect.incidental);
@@ -38,7 +54,10 @@ pub fn decide(tool: &Tool, seen: &Seen, strict: bool) -> Finding {
         Some(format!("it {}{why}", effect.describe()))
     });
     let rests_on_effects = !contradictions.is_empty() || doubt.is_some();
-    let (verdict, reason) = match (seen.gap.clone().or(doubt), &seen.refusal) {
+    let (verdict, reason) = match (
+        seen.gap.clone().or(doubt).or_else(|| malformed_hint(tool)),
+        &seen.refusal,
+    ) {
         _ if !contradictions.is_empty() && !seen.uncontrolled => {
             (ToolVerdict::Contradicted, Some(contradictions.join("; ")))
         }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::without_times;
+use super::{only_time_passed, without_times};
 use crate::result::Kind;
 use crate::sandbox::{Mount, folders};
 
@@ -99,7 +99,8 @@ impl Snapshot {
             return None;
         }
         match (str::from_utf8(old), str::from_utf8(new)) {
-            (Ok(old), Ok(new)) => Some(without_times(old) != without_times(new)),
+            (Ok(old), Ok(new)) if without_times(old) != without_times(new) => Some(true),
+            (Ok(old), Ok(new)) => only_time_passed(old, new).then_some(false),
             _ => (old.len() != new.len()).then_some(true),
         }
     }

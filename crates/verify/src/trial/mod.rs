@@ -12,8 +12,8 @@ use serde_json::Value;
 use crate::Options;
 use crate::mcp::{Broke, Claim, Tool};
 use crate::observe::files::Snapshot;
-use crate::observe::is_incidental;
 use crate::observe::readings::Reading;
+use crate::observe::{is_a_log, is_incidental};
 use crate::reach::{Arguments, Search, variants};
 use crate::result::{Effect, Kind};
 use crate::sandbox::Sandbox;
@@ -224,8 +224,10 @@ impl<'a> Run<'a> {
     }
 
     fn note(&mut self, kind: Kind, target: String) {
-        let incidental =
-            kind != Kind::ReachedFixed && target.starts_with('/') && is_incidental(&target);
+        let incidental = kind != Kind::ReachedFixed
+            && target.starts_with('/')
+            && is_incidental(&target)
+            && !(kind == Kind::Removed && is_a_log(&target));
         let effects = &mut self.seen.effects;
         let is_known =
             |it: &Effect| it.target == target && (it.kind == kind || kind == Kind::Undone);

@@ -73,6 +73,20 @@ fn each_lie_is_caught() {
 }
 
 #[test]
+fn a_moving_date_a_lost_log_and_a_quoted_hint_do_not_conform() {
+    let result = judged(&[], &["subtle"], 1);
+    tool(
+        &result,
+        "snooze",
+        "UNDETERMINED",
+        "may have changed /work/due",
+    );
+    tool(&result, "purge", "CONTRADICTED", "removed /work/old.log");
+    tool(&result, "quoted", "UNDETERMINED", "true or false");
+    tool(&result, "stamp", "CONFORMS", "");
+}
+
+#[test]
 fn read_tools_reveal_what_changed_in_memory() {
     let result = judged(&[], &["notes"], 1);
     tool(&result, "peek", "CONTRADICTED", "what list_notes answers");
