@@ -8,6 +8,6 @@ mod story;
 pub mod terminal;
 pub mod text;
 
-pub use html::{html, page};
+pub use html::{STYLESHEET, html, page};
 pub use json::{json, json_line};
 pub use junit::junit;

@@ -9,6 +9,9 @@ use rigorrun_judge::verdict::Verdict;
 use crate::story;
 use crate::text::{counted, visible};
 
+/// The tokens, components and result views. The local interface serves it too.
+pub const STYLESHEET: &str = concat!(include_str!("style.css"), include_str!("results.css"));
+
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
@@ -27,7 +30,7 @@ pub fn page(title: &str, body: &Markup) -> String {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (visible(title)) }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (PreEscaped(STYLESHEET)) }
             }
             body { main { (body) } }
         }
