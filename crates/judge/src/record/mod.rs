@@ -136,6 +136,8 @@ pub struct Labels {
 pub enum Strength {
     Authoritative,
     Partial,
+    /// Only what a web application's pages show was read.
+    Observational,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
