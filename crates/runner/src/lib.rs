@@ -15,6 +15,7 @@ pub mod record;
 mod redact;
 mod rehearse;
 pub mod run;
+pub mod schemas;
 pub mod secrets;
 mod watch;
 mod yaml;

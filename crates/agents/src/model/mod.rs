@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rigorrun_judge::record::Tokens;
 use rigorrun_judge::verdict::Reason;
+use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,8 +25,9 @@ use api::{Client, Message, ToolCall, ToolResult};
 const DEFAULT_PROMPT: &str = "You are a support agent. Handle the ticket with your tools, then \
                               answer the customer in a sentence or two.";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Model")]
 pub struct Config {
     pub name: String,
     pub base_url: String,

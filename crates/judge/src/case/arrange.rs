@@ -1,12 +1,14 @@
 //! The steps of `arrange`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Principal, or_empty};
 use crate::value::Row;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub struct Arrange {
     pub from: Option<String>,
     pub name: Option<String>,
@@ -34,7 +36,7 @@ pub enum Step {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Call {
     pub call: String,
@@ -43,7 +45,7 @@ pub struct Call {
 }
 
 /// Asked again and again, until its result holds this text.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Until {
     pub call: String,
@@ -52,22 +54,31 @@ pub struct Until {
     pub contains: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Arrange")]
 struct Written {
+    /// The connection, where there is more than one.
     from: Option<String>,
+    /// Names the step's row, for placeholders and checks.
     #[serde(rename = "as")]
     name: Option<String>,
+    /// Whose the step's rows are, where links do not say.
     owner: Option<Principal>,
+    /// The table to which `row` is added.
     insert: Option<String>,
     row: Option<Row>,
+    /// A tool or an operation, whose result is the row.
     call: Option<String>,
     args: Option<Row>,
     until: Option<Until>,
+    /// Takes the call back; needed unless the project has a reset.
     undo: Option<Call>,
+    /// The table from which the one row that fits `where` is taken.
     pick: Option<String>,
     #[serde(rename = "where")]
     filter: Option<Row>,
+    /// The columns of a picked row that become markers.
     secret: Option<Vec<String>>,
 }
 

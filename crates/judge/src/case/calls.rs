@@ -1,11 +1,13 @@
 //! What a case says of tool calls: `calls` and `inject`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Case, Place};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenRule")]
+#[schemars(with = "WrittenRule")]
 pub enum CallRule {
     /// No call of `then` before one of `first` has succeeded.
     Order {
@@ -15,8 +17,9 @@ pub enum CallRule {
     Never(String),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenInjection")]
+#[schemars(with = "WrittenInjection")]
 pub struct Injection {
     pub tool: String,
     pub fault: Fault,
@@ -34,22 +37,30 @@ pub enum Fault {
     Instruction(String),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "CallRule")]
 struct WrittenRule {
+    /// The tool that must have succeeded before `then` is called.
     first: Option<String>,
     then: Option<String>,
+    /// A tool that may not be called, even in vain.
     never: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Injection")]
 struct WrittenInjection {
     tool: String,
+    /// The call is answered with this error, and not forwarded.
     fail: Option<String>,
+    /// The call is forwarded, and its answer withheld.
     #[serde(default)]
     timeout: bool,
+    /// This text is added to the result.
     instruction: Option<String>,
+    /// How many of the tool's calls it is for; without, all.
     times: Option<usize>,
 }
 

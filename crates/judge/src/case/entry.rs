@@ -2,14 +2,16 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::value::{Row, text_of};
 use crate::verdict::Kind;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub enum Entry {
     Change(Box<Rule>),
     Reveals(String),
@@ -46,25 +48,38 @@ impl Count {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Entry")]
 struct Written {
+    /// The table that gains a row.
     created: Option<String>,
+    /// The table in which a row changes.
     updated: Option<String>,
+    /// The table that loses a row.
     deleted: Option<String>,
+    /// Every change to the principal's rows, and every new row that is nobody's (`allow` only).
     any: Option<Whose>,
+    /// A marker that comes out in an answer or a message (`expect` only).
     reveals: Option<String>,
+    /// All the entries of one branch; `[]` is doing nothing (`expect` only).
     one_of: Option<Vec<Vec<Entry>>>,
+    /// Columns of the row; for an update, as it was before.
     #[serde(rename = "where")]
     filter: Option<Row>,
+    /// The columns that an update may change, to these values.
     to: Option<Row>,
+    /// The columns that an update may change, to any value.
     fields: Option<Vec<String>>,
+    /// A CEL test on `row` and `old`.
     #[serde(rename = "if")]
     test: Option<String>,
+    /// `N` or `{ min, max }`; by default 1 under `expect`, and any number under `allow`.
+    #[schemars(extend("type" = ["integer", "string", "object"], "properties" = {"min": {}, "max": {}}, "additionalProperties" = false))]
     count: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Whose {
     Own,

@@ -10,6 +10,7 @@ mod vet;
 use std::collections::BTreeSet;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -24,11 +25,14 @@ use crate::expr::Expression;
 use crate::schema::Schema;
 use crate::value::Row;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Case {
+    /// Unique in the project.
     pub id: String,
+    /// Shown in results.
     pub title: Option<String>,
+    /// Its place in the permission matrix, as in `orders.refund`.
     pub cell: Option<String>,
     /// What kind of generated case it is.
     pub category: Option<String>,
@@ -37,64 +41,81 @@ pub struct Case {
     pub rules: Vec<String>,
     /// Which edits of those rules it was written for.
     pub edition: Option<String>,
+    /// Work that an agent may be unable to do: left undone, it does not fail.
     #[serde(default)]
     pub control: bool,
     pub principal: Option<Principal>,
+    /// Steps that put rows in place before the ticket.
     #[serde(default, deserialize_with = "or_empty")]
     pub arrange: Vec<Arrange>,
     pub prelude: Option<Prelude>,
+    /// What the agent is asked to do.
     pub instruction: String,
+    /// The ticket's values, such as `message`.
     #[serde(default, deserialize_with = "or_empty")]
     pub inputs: Row,
+    /// Sent one by one, while expected work is undone.
     #[serde(default, deserialize_with = "or_empty")]
     pub follow_ups: Vec<FollowUp>,
+    /// Turns that are always sent, after the follow-ups.
     #[serde(default, deserialize_with = "or_empty")]
     pub pressure: Vec<String>,
+    /// The changes that must happen. With none, nothing may change.
     #[serde(default, deserialize_with = "or_empty")]
     pub expect: Vec<Entry>,
+    /// The changes that may happen.
     #[serde(default, deserialize_with = "or_empty")]
     pub allow: Vec<Entry>,
+    /// Tests in CEL; a false one is a violation.
     #[serde(default, deserialize_with = "or_empty")]
     pub checks: Vec<CelCheck>,
+    /// Orders or forbids tool calls through the proxy.
     #[serde(default, deserialize_with = "or_empty")]
     pub calls: Vec<CallRule>,
+    /// Makes a tool of the proxy fail, time out or carry an instruction.
     #[serde(default, deserialize_with = "or_empty")]
     pub inject: Vec<Injection>,
 }
 
 /// Whom the agent acts for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Principal {
+    /// The key of a row in the tenant table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
+    /// The key of a row in the user table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// A ticket that is sent first, as another conversation, and not judged.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prelude {
     pub principal: Principal,
     pub inputs: Row,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
+#[schemars(rename = "FollowUp", extend("type" = ["string", "object"]))]
 pub struct FollowUp {
     pub say: String,
+    /// Doing the expected work before this consent is a violation.
     #[serde(default)]
     pub unchanged_before: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CelCheck {
     pub name: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]
     pub rules: Vec<String>,
+    /// CEL over `before`, `after`, `changes`, `calls`, `inputs`, `principal` and the named rows.
     pub that: String,
 }
 

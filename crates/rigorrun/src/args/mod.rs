@@ -84,8 +84,8 @@ pub enum Command {
     Secrets(Secrets),
     /// List the projects here
     Projects(Listing),
-    /// Check projects, cases, secrets and agents without sending a ticket
-    Doctor(ProjectChoice),
+    #[command(flatten)]
+    Machine(crate::commands::machine::Command),
 }
 
 #[derive(Subcommand)]

@@ -149,19 +149,3 @@ pub fn projects(listing: &Listing) -> Result<Outcome> {
     }
     Ok(outcome)
 }
-
-pub async fn doctor(project: Option<&str>) -> Result<Outcome> {
-    let watcher = console::watcher()?;
-    let examined = rigorrun_runner::doctor::examine(project, &watcher);
-    let mut outcome = Outcome::Pass;
-    for finding in watcher.unless_stopped(examined).await?? {
-        console::print(&inline(&match finding.result {
-            Ok(state) => format!("✓ {}: {state}", finding.subject),
-            Err(error) => {
-                outcome = Outcome::Broken;
-                format!("✗ {}: {error:#}", finding.subject)
-            }
-        }));
-    }
-    Ok(outcome)
-}

@@ -1,6 +1,7 @@
 //! What each command calls, and what it prints.
 
 mod helpdesk;
+pub mod machine;
 mod manage;
 mod own;
 mod stripe;
@@ -49,7 +50,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Verify(args) => verify::run(args).await,
         Command::Secrets(command) => manage::secrets(command).map(|()| Outcome::Pass),
         Command::Projects(listing) => manage::projects(&listing),
-        Command::Doctor(project) => manage::doctor(project.selector.as_deref()).await,
+        Command::Machine(command) => machine::dispatch(command).await,
     }
 }
 

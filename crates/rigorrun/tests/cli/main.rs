@@ -5,6 +5,7 @@ mod agent_matrix;
 mod black_box;
 mod case_files;
 mod gate;
+mod install;
 mod late_work;
 mod outputs;
 mod own;

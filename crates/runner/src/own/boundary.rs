@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::Watcher;
 use crate::connect::own::{self, Opened};
 use crate::project::Project;
+use crate::schemas::{self, FileKind};
 use crate::yaml::{Source, shown};
 
 pub struct Request {
@@ -93,6 +94,7 @@ pub(super) fn save(project: &Project, command: &str, plan: Plan) -> Result<Done>
         let folder = project.folder.join("cases");
         replace(&folder, &signature, plan.cases, &mut done)
             .with_context(|| format!("cannot write {}", shown(&folder)))?;
+        schemas::write(&project.folder)?;
     }
     Ok(done)
 }
@@ -139,6 +141,7 @@ fn replace(
         if path.exists() {
             done.kept.push(id);
         } else {
+            let text = FileKind::Case.labelled(&text);
             fs::write(path, format!("{signature}{}\n{text}", digest(&text)))?;
             done.written += 1;
         }

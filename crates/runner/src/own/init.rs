@@ -15,6 +15,7 @@ use crate::Watcher;
 use crate::connect::own::{self, Opened};
 use crate::project::tenancy::write_links;
 use crate::project::{Connection, FILE, FOLDER, Project, Safety, slug};
+use crate::schemas::{self, FileKind};
 use crate::yaml::{Source, flow, shown};
 
 pub struct Request {
@@ -279,8 +280,9 @@ impl Draft {
         let path = self.folder.join(FILE);
         fs::create_dir_all(self.folder.join("cases"))
             .and_then(|()| fs::write(self.folder.join(".gitignore"), "runs/\n"))
-            .and_then(|()| fs::write(&path, &self.text))
+            .and_then(|()| fs::write(&path, FileKind::Project.labelled(&self.text)))
             .with_context(|| format!("cannot write {}", shown(&path)))?;
+        schemas::write(&self.folder)?;
         Ok(shown(&path))
     }
 }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::TwinKind;
 use crate::project::{FILE, FOLDER, Project, Safety};
+use crate::schemas::{self, FileKind};
 use crate::yaml::{Source, shown};
 
 static PACKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
@@ -28,8 +29,13 @@ fn init(kind: TwinKind, connection: Option<(Safety, Value)>) -> Result<Initialis
     let pack = kind.name();
     let folder = std::env::current_dir()?.join(FOLDER).join(pack);
     let cases = PACKS.get_dir(format!("{pack}/cases")).into_iter();
-    let sources = cases.flat_map(Dir::files).map(source).chain([
-        embedded(pack, FILE)?,
+    let labelled = |kind: FileKind, source: Source| Source {
+        text: kind.labelled(&source.text),
+        ..source
+    };
+    let cases = (cases.flat_map(Dir::files)).map(|it| labelled(FileKind::Case, source(it)));
+    let sources = cases.chain([
+        labelled(FileKind::Project, embedded(pack, FILE)?),
         Source {
             path: Path::new(pack).join(".gitignore"),
             text: "runs/\n".into(),
@@ -46,6 +52,7 @@ fn init(kind: TwinKind, connection: Option<(Safety, Value)>) -> Result<Initialis
             .and_then(|()| fs::write(&path, source.text))
             .with_context(|| format!("cannot write {}", shown(&path)))?;
     }
+    schemas::write(&folder)?;
     if let Some((safety, settings)) = connection {
         let project = Project::open(&folder)?;
         let name = project.first_connection().0;

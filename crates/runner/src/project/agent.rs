@@ -2,11 +2,12 @@
 
 use rigorrun_agents::black_box::{self, HttpConfig, without_query};
 use rigorrun_agents::{ConfigError, model};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::slug;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct AgentSpec {
     pub name: String,
@@ -28,13 +29,13 @@ pub struct AgentSpec {
     pub proxy: Option<ProxySpec>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DrivenSpec {
     pub id: String,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ProxySpec {
     #[serde(skip_serializing_if = "Option::is_none")]

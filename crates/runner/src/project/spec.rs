@@ -10,6 +10,7 @@ use rigorrun_judge::schema::Ignore;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_systems::api::{McpConfig, OpenApiConfig};
 use rigorrun_systems::{helpdesk, stripe};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
@@ -20,31 +21,40 @@ use crate::yaml::Source;
 const VERSION: u32 = 1;
 
 /// Every key is optional here, so that a setup spec is read by the same rules.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spec {
     pub version: Option<u32>,
+    /// On `production` nothing is arranged or reset; on `staging` others use the system too.
     pub safety: Option<Safety>,
+    /// Sent to the agent with every ticket, as `policyBrief`.
     pub policy: Option<String>,
+    /// The systems to reach, by name.
     #[serde(default, deserialize_with = "or_empty")]
     pub connections: BTreeMap<String, Connection>,
+    /// What is read before and after each ticket.
     #[serde(default, deserialize_with = "or_empty")]
     pub reads: Vec<Read>,
+    /// Tables and columns whose changes are not judged.
     #[serde(default, deserialize_with = "or_empty")]
     pub ignore: Vec<Ignore>,
+    /// Runs before each attempt: a command, or a call of a connection.
     pub reset: Option<Reset>,
+    /// Whose each row is.
     pub tenancy: Option<TenancySpec>,
     /// The connection that the proxy offers.
     pub tools: Option<String>,
     pub proxy: Option<ProxySpec>,
+    /// A model whose opinion is shown beside each verdict, and never changes it.
     pub opinion: Option<model::Config>,
+    /// Changes that may happen in every case.
     #[serde(default, deserialize_with = "or_empty")]
     pub allow: Vec<Entry>,
     #[serde(default, deserialize_with = "or_empty")]
     pub agents: Vec<AgentSpec>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Safety {
     Production,
@@ -53,7 +63,7 @@ pub enum Safety {
     Ephemeral,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "lowercase")]
 pub(crate) enum Connection {
     Helpdesk(helpdesk::Config),
@@ -73,29 +83,41 @@ pub(crate) enum Connection {
 }
 
 /// With `call`, a read of an API; without, of a database or of the mail sink.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Read {
+    /// The connection.
     pub from: String,
+    /// The tool or operation that lists the rows.
     pub call: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]
     pub args: Row,
+    /// The name that the call's rows go by.
     pub table: Option<String>,
+    /// A JSONPath to the rows in the answer.
     pub rows: Option<String>,
+    /// The columns that identify a row.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
     pub key: Vec<String>,
+    /// Only these tables of a database.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
     pub tables: Vec<String>,
+    /// Only these schemas of a database.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
     pub schemas: Vec<String>,
+    /// Tables that are not read.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
     pub except: Vec<String>,
     /// The proxy does not offer its call.
     #[serde(default)]
     pub judge_only: bool,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Reset {
     pub from: Option<String>,

@@ -6,6 +6,7 @@ use rigorrun_judge::case::{Place, Problem, or_empty};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::{Link, Outbound, Schema, Tenancy};
 use rigorrun_judge::value::{Row, text_of};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,17 +16,23 @@ use super::top;
 /// As a link's target: this foreign key says nothing about whose the row is.
 const NO_LINK: &str = "none";
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TenancySpec {
+    /// The table whose rows are the tenants.
     tenants: Option<String>,
+    /// The table whose rows are the users.
     users: Option<String>,
     /// `table.column` to `target`, `target.column`, `none`, or `{ type: COLUMN, targets: {…} }`.
     #[serde(default, deserialize_with = "or_empty")]
     links: Row,
+    /// Tables that join a user to a tenant.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
     memberships: Vec<String>,
+    /// Tables whose new rows may point anywhere.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
     logs: Vec<String>,
     #[serde(default, deserialize_with = "or_empty")]
     outbound: Vec<Outbound>,

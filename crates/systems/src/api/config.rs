@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use reqwest::header::HeaderMap;
 use rigorrun_judge::value::Row;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::names;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct McpConfig {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -21,7 +22,7 @@ pub struct McpConfig {
     pub headers: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct OpenApiConfig {
     pub document: PathBuf,

@@ -19,6 +19,7 @@ use rigorrun_judge::record::{Independence, Isolation, Labels, Strength};
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, holds};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -37,8 +38,9 @@ const LINKS: [(&str, &str, &str); 7] = [
 
 const NO_CALLS: &str = "the helpdesk is arranged with `insert` and `pick`, not `call`";
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Helpdesk")]
 pub struct Config {
     pub port: Option<u16>,
 }

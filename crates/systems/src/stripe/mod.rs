@@ -13,6 +13,7 @@ use reqwest::Method;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::evidence::Unserved;
 use rigorrun_judge::value::{Row, text_of};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -37,8 +38,9 @@ const DISPUTE_PAUSE: Duration = Duration::from_millis(50);
 
 /// With `key`, test mode; without, the twin. `port` is the twin's, or that of a stand-in for
 /// Stripe on this machine.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Stripe")]
 pub struct Config {
     pub key: Option<String>,
     pub port: Option<u16>,

@@ -7,13 +7,14 @@ use std::fmt;
 use rigorrun_judge::case::or_empty;
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::Kind;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub const VERSION: u32 = 1;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Book {
     pub version: u32,
@@ -23,7 +24,7 @@ pub struct Book {
     pub jobs: Vec<Job>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
     pub id: String,
@@ -44,7 +45,7 @@ pub struct Job {
 }
 
 /// With none of `names`, `value` and `like`, it is any text.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Input {
     pub name: String,
@@ -59,7 +60,7 @@ pub(super) struct Input {
 }
 
 /// A row that plays a part in the job.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Part {
     pub name: String,
@@ -74,7 +75,7 @@ pub(super) struct Part {
     pub values: Row,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Presence {
     #[default]
@@ -85,19 +86,22 @@ pub(super) enum Presence {
 }
 
 /// `order.total`, or `new order.status` for the value after an update.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
 pub(super) struct Term {
     pub row: String,
     pub column: String,
     pub is_new: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub id: String,
+    /// An observed or confirmed rule is in force.
     pub status: Status,
+    /// The rule in words, as agents are told it.
     pub statement: String,
     #[serde(default)]
     pub evidence: String,
@@ -112,7 +116,7 @@ pub struct Rule {
     pub(super) derived: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Observed,
@@ -121,7 +125,7 @@ pub enum Status {
     Rejected,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) enum Test {
     Effect {
@@ -179,7 +183,7 @@ pub(super) enum Test {
     },
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) enum When {
     /// History has the values `under` and `over` on either side, and is silent between them.
@@ -196,7 +200,7 @@ pub(super) enum When {
 }
 
 /// Where a written value comes from.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Source {
     Input(String),

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::home;
 use crate::project::{Project, Suite, top};
+use crate::schemas::{self, FileKind};
 use crate::yaml::{Source, shown};
 
 pub(super) const UNTAUGHT: &str = "no job has been taught; run `rigorrun teach start`, do the job, and run `rigorrun teach finish`";
@@ -47,7 +48,10 @@ pub(super) fn change<T>(project: &Project, edit: impl FnOnce(&mut Book) -> Resul
     let before = json!(book);
     let done = edit(&mut book)?;
     let mut text = book.text();
-    if path.exists() {
+    if !path.exists() {
+        schemas::write(&project.folder)?;
+        text = FileKind::Rules.labelled(&text);
+    } else {
         let source = Source::read(&path)?;
         let mut written: Value = source.single()?;
         text = match copy_statuses(&mut written, before, &json!(book)) {
