@@ -76,7 +76,15 @@ fn every_file_that_is_written_names_a_schema_that_it_fits() {
             .run(&[args, &["--project=taught"]].concat())
             .exits(0)
     };
-    teach(&["teach", "start", "--instruction=Refund the order."]);
+    teach(&[
+        "teach",
+        "start",
+        "--instruction=Refund the order.",
+        "--input=order_ref=A-2004",
+        "--input=amount=12500",
+        "--input=approver=clerk3@staff.example",
+        "--input=reason=The kettle arrived broken",
+    ]);
     database
         .execute_batch(&sql("tests/domains/refunds/demo.sql"))
         .unwrap();
