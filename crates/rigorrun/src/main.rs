@@ -10,13 +10,11 @@ use std::process::ExitCode;
 use clap::Parser;
 use rigorrun_judge::record::Outcome;
 use rigorrun_runner::{Interrupted, without_passwords};
-
-/// Room for the deepest file and expression that the limits admit, also in a debug build.
-const STACK_BYTES: usize = 64 << 20;
+use rigorrun_web::STACK_BYTES;
 
 fn main() -> ExitCode {
     let command = match args::Cli::try_parse() {
-        Ok(cli) => cli.command,
+        Ok(cli) => (cli.command).unwrap_or_else(|| args::Command::Open(Default::default())),
         Err(error) if without_passwords(&error.to_string()) == error.to_string() => error.exit(),
         Err(error) => {
             console::notice(&without_passwords(&error.to_string()));

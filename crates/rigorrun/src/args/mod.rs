@@ -15,17 +15,19 @@ pub use run::*;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Start with: rigorrun helpdesk try\n\n\
+    after_help = "Start with: rigorrun, or in the terminal alone: rigorrun helpdesk try\n\n\
                   Exit codes: 0 pass, 1 a case failed, 2 rigorrun could not do its job, \
                   3 too little was established."
 )]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Open the local interface, as `rigorrun` alone does
+    Open(crate::commands::open::Open),
     /// The helpdesk twin and its cases
     #[command(subcommand)]
     Helpdesk(Helpdesk),

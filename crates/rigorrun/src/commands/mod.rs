@@ -3,6 +3,7 @@
 mod helpdesk;
 pub mod machine;
 mod manage;
+pub mod open;
 mod own;
 mod stripe;
 pub mod teach;
@@ -20,6 +21,7 @@ use crate::console;
 
 pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
+        Command::Open(args) => open::run(args).await,
         Command::Helpdesk(command) => helpdesk::dispatch(command).await,
         Command::Stripe(command) => stripe::dispatch(command).await,
         Command::Demo(output) => demo(&output),

@@ -6,6 +6,7 @@ mod black_box;
 mod case_files;
 mod gate;
 mod install;
+mod interface;
 mod late_work;
 mod outputs;
 mod own;

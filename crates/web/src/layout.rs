@@ -1,0 +1,124 @@
+//! The frame around every page.
+
+use axum::response::{Html, IntoResponse, Response};
+use maud::{DOCTYPE, Markup, html};
+use rigorrun_report::text::visible;
+
+use crate::chosen::Chosen;
+
+/// A project's pages, in the order in which a new user needs them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    System,
+    Teach,
+    Rules,
+    Cases,
+    Agents,
+    Run,
+    Runs,
+    Ci,
+}
+
+impl Step {
+    const ALL: [Self; 8] = [
+        Self::System,
+        Self::Teach,
+        Self::Rules,
+        Self::Cases,
+        Self::Agents,
+        Self::Run,
+        Self::Runs,
+        Self::Ci,
+    ];
+
+    fn path_and_name(self) -> (&'static str, &'static str) {
+        match self {
+            Self::System => ("system", "System"),
+            Self::Teach => ("teach", "Teach a job"),
+            Self::Rules => ("rules", "Rules"),
+            Self::Cases => ("cases", "Cases"),
+            Self::Agents => ("agents", "Agents"),
+            Self::Run => ("run", "New run"),
+            Self::Runs => ("runs", "Runs"),
+            Self::Ci => ("ci", "CI"),
+        }
+    }
+
+    pub fn url(self, project: &Chosen) -> String {
+        project.url(self.path_and_name().0)
+    }
+}
+
+pub struct Page {
+    title: String,
+    place: Option<(Chosen, Step)>,
+    body: Markup,
+}
+
+impl Page {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self {
+            title: title.into(),
+            place: None,
+            body: Markup::default(),
+        }
+    }
+
+    /// Shows the project's steps beside the page.
+    pub fn within(self, project: &Chosen, step: Step) -> Self {
+        let place = Some((project.clone(), step));
+        Self { place, ..self }
+    }
+
+    /// It brings its own `h1`.
+    pub fn body(self, body: Markup) -> Self {
+        Self { body, ..self }
+    }
+}
+
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        let project = self.place.as_ref().map(|(it, _)| visible(&it.id));
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (visible(&self.title)) @if let Some(id) = &project { " · " (id) } " · rigorrun" }
+                    link rel="icon" href="/assets/icon.svg";
+                    link rel="stylesheet" href="/assets/base.css";
+                    link rel="stylesheet" href="/assets/interface.css";
+                    script type="module" src="/assets/interface.js" {}
+                }
+                body {
+                    a.skip href="#content" { "Skip to the content" }
+                    header.masthead {
+                        a.brand href="/" { img src="/assets/icon.svg" alt="" width="20" height="20"; "rigorrun" }
+                        @if let Some(id) = &project { span.crumb { (id) } }
+                    }
+                    div.frame {
+                        @if let Some((project, current)) = &self.place { (steps(project, *current)) }
+                        main #content {
+                            noscript { p.notice.fail { "The forms on these pages need JavaScript." } }
+                            (self.body)
+                        }
+                    }
+                }
+            }
+        };
+        Html(page.into_string()).into_response()
+    }
+}
+
+fn steps(project: &Chosen, current: Step) -> Markup {
+    html! {
+        nav.steps aria-label="Project" {
+            @for step in Step::ALL {
+                a href=(step.url(project)) aria-current=[(step == current).then_some("page")] {
+                    (step.path_and_name().1)
+                }
+            }
+        }
+    }
+}

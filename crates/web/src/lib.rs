@@ -1,0 +1,80 @@
+//! The local interface. Its pages call the runner, and show what the project's files say.
+
+mod assets;
+mod chosen;
+mod guard;
+mod launch;
+mod layout;
+mod pages;
+mod problem;
+mod results;
+mod work;
+
+use std::io::ErrorKind;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::{Router, middleware};
+use rigorrun_runner::run::DEFAULT_DRIVE_PORT;
+use tokio::net::TcpListener;
+
+use guard::Keys;
+pub use work::STACK_BYTES;
+
+/// What every request can reach.
+#[derive(Clone)]
+struct App {
+    keys: Arc<Keys>,
+}
+
+pub struct Interface {
+    listener: TcpListener,
+    app: App,
+}
+
+impl Interface {
+    /// With no port, takes the one where driven agents ask for work, or else any that is free.
+    pub async fn bind(port: Option<u16>) -> Result<Self> {
+        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let wanted = port.unwrap_or(DEFAULT_DRIVE_PORT);
+        let listener = match bind(wanted).await {
+            Err(error) if port.is_none() && error.kind() == ErrorKind::AddrInUse => bind(0).await,
+            other => other,
+        };
+        let listener = listener
+            .with_context(|| format!("cannot listen on port {wanted}; pick another with --port"))?;
+        let keys = Arc::new(Keys::new(listener.local_addr()?.port()));
+        Ok(Self {
+            listener,
+            app: App { keys },
+        })
+    }
+
+    /// Whoever has this address can do all that the user can.
+    pub fn address(&self) -> String {
+        self.app.keys.address()
+    }
+
+    /// Serves until `stop`.
+    pub async fn serve(self, opens_a_browser: bool, stop: impl Future) -> Result<()> {
+        if opens_a_browser {
+            tokio::spawn(launch::browser(self.address()));
+        }
+        let router = Router::new()
+            .merge(pages::routes())
+            .nest("/projects/{id}/runs", results::routes())
+            .fallback(async || problem::Problem::missing("There is no such page."))
+            .merge(assets::routes())
+            .layer(middleware::from_fn_with_state(
+                self.app.clone(),
+                guard::admit,
+            ))
+            .with_state(self.app.clone());
+        tokio::select! {
+            served = axum::serve(self.listener, router).into_future() => served?,
+            _ = stop => {}
+        }
+        Ok(())
+    }
+}
