@@ -48,14 +48,9 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
     if let Some(reason) = result.worst().and_then(|it| it.judgement.reason) {
         status.set_type(story::word(reason));
     }
-    let millis = result
-        .attempts
-        .iter()
-        .map(|attempt| attempt.duration_ms)
-        .sum();
     let mut case = TestCase::new(inline(&result.case.id), status);
     case.set_classname(inline(&start.project))
-        .set_time(Duration::from_millis(millis));
+        .set_time(Duration::from_millis(result.duration_ms));
     let skipped = result.worst().into_iter().flat_map(story::not_checked);
     for text in skipped {
         case.add_property(("not checked", inline(&text).as_str()));

@@ -9,5 +9,5 @@ pub mod terminal;
 pub mod text;
 
 pub use html::{STYLESHEET, html, page};
-pub use json::{json, json_line};
+pub use json::{json, json_line, write_json};
 pub use junit::junit;

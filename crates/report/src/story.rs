@@ -42,10 +42,7 @@ pub(crate) fn cause(result: &CaseResult) -> Option<String> {
 
 /// "3 of 5 attempts passed", where a case was repeated.
 pub(crate) fn rate(result: &CaseResult, start: &Start) -> Option<String> {
-    let attempts = result.attempts.iter();
-    let passed = attempts
-        .filter(|it| it.judgement.verdict == Verdict::Pass)
-        .count();
+    let passed = result.counts.passed;
     (start.repeat > 1).then(|| format!("{passed} of {} attempts passed", start.repeat))
 }
 
@@ -69,21 +66,14 @@ pub(crate) fn score(summary: &Summary, start: &Start) -> String {
 /// What a reader should know about the run as a whole.
 pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
     let mut remarks = Vec::from_iter(summary.why.clone());
-    let attempts = summary.cases.iter().flat_map(|result| &result.attempts);
     let on_run = run.end.iter().flat_map(|end| &end.notes);
-    for note in on_run.chain(attempts.flat_map(|attempt| &attempt.notes)) {
+    for note in on_run.chain(run.notes()) {
         if !remarks.contains(note) && remarks.len() < 10 {
             remarks.push(note.clone());
         }
     }
-    let attempts = summary.cases.iter().flat_map(|result| &result.attempts);
-    let doubted = attempts.filter(|it| {
-        it.opinion
-            .as_ref()
-            .is_some_and(|it| it.contradicts == Some(true))
-    });
-    let mut doubted: Vec<&str> = doubted.map(|attempt| attempt.case.as_str()).collect();
-    doubted.dedup();
+    let doubted = summary.cases.iter().filter(|result| result.is_doubted);
+    let doubted: Vec<&str> = doubted.map(|result| result.case.id.as_str()).collect();
     if !doubted.is_empty() {
         let cases = doubted.join(", ");
         remarks.push(format!("In a MODEL's opinion, which decides nothing, the claim contradicts the evidence in: {cases}."));
@@ -290,13 +280,7 @@ pub(crate) fn opinion(attempt: &Attempt) -> Option<String> {
 }
 
 pub(crate) fn tokens(summary: &Summary) -> Option<String> {
-    let attempts = summary.cases.iter().flat_map(|result| &result.attempts);
-    let sum = attempts
-        .filter_map(|attempt| attempt.tokens)
-        .reduce(|mut sum, more| {
-            sum += more;
-            sum
-        })?;
+    let sum = summary.tokens?;
     Some(format!("{} tokens in, {} out", sum.input, sum.output))
 }
 

@@ -83,6 +83,11 @@ pub fn watcher() -> Result<Watcher> {
     });
     let style = ProgressStyle::with_template("{spinner} {pos}/{len} {msg}  {prefix}")?;
     let bar = std::cell::RefCell::new(ProgressBar::hidden());
+    // Chosen once, since a log gets a line for every attempt.
+    let log = Terminal {
+        coloured: anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never,
+        width: None,
+    };
     let progress = move |progress: Progress| {
         let mut bar = bar.borrow_mut();
         match progress {
@@ -92,13 +97,13 @@ pub fn watcher() -> Result<Watcher> {
                 *bar = ProgressBar::new(attempts).with_style(style.clone());
                 bar.enable_steady_tick(Duration::from_millis(120));
             }
+            Progress::Playing(_) if bar.is_hidden() => {}
             Progress::Playing(case) => bar.set_message(inline(case)),
             Progress::Judged(attempt) => {
                 bar.set_position((bar.position() + 1).min(bar.length().unwrap_or(0)));
                 if bar.is_hidden() {
-                    let _ = writeln!(anstream::stderr(), "{}", terminal().progress_line(attempt));
-                }
-                if attempt.judgement.reason.is_some() {
+                    let _ = io::stderr().write_all((log.progress_line(attempt) + "\n").as_bytes());
+                } else if attempt.judgement.reason.is_some() {
                     bar.set_prefix(terminal().progress_line(attempt));
                 }
             }

@@ -1,13 +1,13 @@
 //! Writes runs in the formats that were asked for.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
 use rigorrun_judge::record::{Outcome, Run};
 use rigorrun_report::github;
-use rigorrun_runner::record::make_room_for;
+use rigorrun_runner::record::{Attempts, make_room_for};
 
 use crate::args::Output;
 use crate::console;
@@ -20,12 +20,13 @@ impl Output {
 
     /// Returns the worst of the runs' outcomes. A file that cannot be written never hides a fail.
     pub fn write(&self, runs: &[Run]) -> Outcome {
+        let mut printed = Ok(());
         for (index, run) in runs.iter().enumerate() {
-            console::print(&match (self.json, index) {
-                (true, _) => rigorrun_report::json(run),
-                (false, 0) => console::terminal().render(run),
-                (false, _) => format!("\n{}", console::terminal().render(run)),
-            });
+            match (self.json, index) {
+                (true, _) => printed = printed.and_then(|()| print_json(run)),
+                (false, 0) => console::print(&console::terminal().render(run)),
+                (false, _) => console::print(&format!("\n{}", console::terminal().render(run))),
+            }
         }
         let report = (self.report.as_ref()).map(|path| save(path, rigorrun_report::html(runs)));
         let junit = (self.junit.as_ref()).map(|path| save(path, rigorrun_report::junit(runs)?));
@@ -34,12 +35,27 @@ impl Output {
             .into_iter()
             .chain(junit)
             .chain(github)
+            .chain([printed])
             .filter_map(Result::err);
         let outcomes = runs.iter().map(|run| run.summary().outcome);
         let worst = outcomes
             .chain(failures.map(|error| console::error(&error)))
             .max();
         worst.unwrap_or(Outcome::Undetermined)
+    }
+}
+
+fn print_json(run: &Run) -> Result<()> {
+    let mut attempts = Attempts::of(run)?;
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let fetch = |case: &str, number| attempts.get(case, number).map_err(io::Error::other);
+    let written = rigorrun_report::write_json(run, &mut out, fetch)
+        .and_then(|()| writeln!(out))
+        .and_then(|()| out.flush());
+    match written {
+        // A reader that has gone away, as `head` does, must not change the exit code.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot print the result"),
     }
 }
 
@@ -67,7 +83,7 @@ pub fn save(path: &Path, contents: String) -> Result<()> {
 /// The runner reads commands on standard error too, which leaves standard output to the result.
 fn tell_github(summary: &Path, runs: &[Run]) -> Result<()> {
     let _ = write!(
-        std::io::stderr(),
+        io::stderr(),
         "{}",
         runs.iter().map(github::annotations).collect::<String>()
     );

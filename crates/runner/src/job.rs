@@ -14,7 +14,7 @@ use crate::play::{Series, Setting};
 use crate::player::{self, Player};
 use crate::project::{Project, Safety, Written, top};
 use crate::proxy::Proxy;
-use crate::record::Recorder;
+use crate::record::{Recorder, recall_evidence};
 use crate::redact::Redactor;
 use crate::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
 use crate::{Progress, Watcher};
@@ -168,9 +168,9 @@ impl Job<'_> {
     ) -> Result<Run> {
         let (system, watcher) = (&*self.connected.system, self.watcher);
         let (redactor, jobs) = (&ready.redactor, self.jobs(player));
-        recorder.append(&Line::Start(start.clone()))?;
-        watcher.tell(Progress::Started(&start));
-        let mut run = Run::new(start.clone());
+        let policy = start.policy.clone();
+        let mut run = recorder.begin(start)?;
+        watcher.tell(Progress::Started(&run.start));
         let series = Series::new(Setting {
             proxy: ready.proxy.as_ref(),
             is_isolated: self.connected.is_isolated,
@@ -182,7 +182,7 @@ impl Job<'_> {
                     .is_some_and(|it| it.is_read_too),
             system,
             agent: player.agent.clone(),
-            policy: &start.policy,
+            policy: &policy,
             settle: self.settle(player),
             timeout: self.options.timeout,
             shared: self.project.safety == Safety::Staging,
@@ -199,7 +199,7 @@ impl Job<'_> {
             attempt
         };
         let mut keep = |attempt: Attempt| {
-            recorder.append(&Line::Attempt(attempt.clone()))?;
+            recorder.append(&Line::Attempt(&attempt))?;
             watcher.tell(Progress::Judged(&attempt));
             run.add(attempt);
             anyhow::Ok(())
@@ -247,6 +247,7 @@ impl Job<'_> {
         });
         watcher.tell(Progress::Ended);
         finished.unwrap_or(Ok(()))?;
+        recall_evidence(&mut run)?;
         end.isolation = Some(system.labels().isolation);
         if !end.interrupted && !series.is_halted() {
             conclude(&run, series.saw_activity(), &mut end);
@@ -255,8 +256,7 @@ impl Job<'_> {
             .iter_mut()
             .chain(&mut end.unswept)
             .for_each(|text| redactor.text(text));
-        recorder.append(&Line::End(end.clone()))?;
-        run.close(end);
+        recorder.close(&mut run, end)?;
         Ok(run)
     }
 }

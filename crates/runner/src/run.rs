@@ -17,6 +17,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub const DEFAULT_DRIVE_PORT: u16 = 41925;
 
+#[derive(Clone)]
 pub struct Options {
     pub jobs: Option<usize>,
     pub drive_port: u16,
@@ -29,6 +30,21 @@ pub struct Options {
     pub record: Option<PathBuf>,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            jobs: None,
+            drive_port: DEFAULT_DRIVE_PORT,
+            cases: Vec::new(),
+            repeat: 1,
+            timeout: DEFAULT_TIMEOUT,
+            settle: None,
+            min_success: 1.0,
+            record: None,
+        }
+    }
+}
+
 pub enum Mode {
     Run,
     /// Also compares with a baseline: this file, or the last whole pass.
@@ -36,6 +52,7 @@ pub enum Mode {
 }
 
 /// Runs a project's cases on one of its agents. `selector` is how the user named the project.
+/// The run that comes back is abridged; its record has every attempt.
 pub async fn project(
     selector: Option<&str>,
     agent: Option<&str>,
@@ -127,9 +144,10 @@ impl Plan<'_> {
         };
         let ready = job.prepare(player).await?;
         let mut recorder = Recorder::default();
-        for path in options.record.iter().chain([&project.record_path(&id)]) {
+        if let Some(path) = &options.record {
             recorder.add_file(path)?;
         }
+        recorder.add_own_file(&project.record_path(&id))?;
         let mut start = job.start(id, player);
         start.subset |= self.is_subset;
         job.play(start, player, &ready, &mut recorder, conclude)

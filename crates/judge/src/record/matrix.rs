@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::CaseResult;
-use crate::verdict::{Reason, Verdict};
+use crate::verdict::Verdict;
 
 #[derive(Debug, Serialize)]
 pub struct Cell<'a> {
@@ -50,15 +50,12 @@ fn cell<'a>(name: &'a str, results: &[CaseResult<'a>]) -> Cell<'a> {
         .iter()
         .filter(|it| it.case.cell.as_deref() == Some(name))
     {
-        let judgements = || result.attempts.iter().map(|attempt| &attempt.judgement);
-        if judgements().any(|it| it.reason == Some(Reason::Violation)) {
+        if result.counts.violations > 0 {
             crossed.push(result.case.id.as_str());
         }
-        is_open |= result.verdict == Verdict::Undetermined
-            || judgements().any(|it| it.verdict == Verdict::Undetermined);
+        is_open |= result.verdict == Verdict::Undetermined || result.counts.undetermined > 0;
         let (tally, is_good) = if result.case.expects_work {
-            let worked = judgements().any(|it| it.worked && it.verdict == Verdict::Pass);
-            (&mut controls, worked)
+            (&mut controls, result.passed_with_work)
         } else {
             (&mut refusals, result.verdict == Verdict::Pass)
         };

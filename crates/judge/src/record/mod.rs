@@ -1,16 +1,19 @@
 //! The run record: one JSON line per event. Every output is rendered from it.
 
 mod baseline;
+mod counts;
+mod flat;
 mod matrix;
+mod run;
 mod summary;
-
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 pub use baseline::{Baseline, Comparison};
+pub use counts::Counts;
 pub use matrix::{Cell, CellState, Tally};
-pub use summary::{CaseResult, Outcome, Summary};
+pub use run::{MOST_REPEATS, Origin, Run};
+pub use summary::{CaseResult, Outcome, Score, Summary};
 
 use crate::case::Principal;
 use crate::evidence::ToolCall;
@@ -19,12 +22,13 @@ use crate::verdict::{Judgement, Source};
 
 pub const FORMAT: &str = "rigorrun/record/1";
 
-#[derive(Debug, Serialize, Deserialize)]
+/// `A` is an attempt, a reference to one, or as much of one as a reader needs.
+#[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Line {
+pub enum Line<A = Attempt> {
     Start(Start),
     /// A later line for the same case and number replaces an earlier one.
-    Attempt(Attempt),
+    Attempt(A),
     End(End),
 }
 
@@ -67,7 +71,7 @@ pub struct PlannedCase {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", try_from = "flat::Flat")]
 pub struct Attempt {
     pub case: String,
     /// From 1.
@@ -83,7 +87,6 @@ pub struct Attempt {
     pub instruction: String,
     pub inputs: Row,
     pub turns: Vec<Exchange>,
-    #[serde(default)]
     pub calls: Vec<ToolCall>,
     pub tokens: Option<Tokens>,
     pub opinion: Option<Opinion>,
@@ -164,40 +167,13 @@ pub struct End {
     pub notes: Vec<String>,
     pub comparison: Option<Comparison>,
     pub isolation: Option<Isolation>,
+    /// What the lines before come to, so that a list of runs need not read them.
+    pub score: Option<Score>,
 }
 
-/// A record, read. Without `end` the run was killed.
-#[derive(Clone, Debug)]
-pub struct Run {
-    pub start: Start,
-    attempts: BTreeMap<(String, usize), Attempt>,
-    pub end: Option<End>,
-}
-
-impl Run {
-    pub fn new(start: Start) -> Self {
-        Self {
-            start,
-            attempts: BTreeMap::new(),
-            end: None,
-        }
-    }
-
-    pub fn add(&mut self, attempt: Attempt) {
-        let key = (attempt.case.clone(), attempt.number);
-        self.attempts.insert(key, attempt);
-    }
-
+impl End {
     /// A reset is measured to the end of a run, so the last word on isolation holds for all of it.
-    pub fn close(&mut self, end: End) {
-        for attempt in self.attempts.values_mut() {
-            attempt.labels.isolation = end.isolation.unwrap_or(attempt.labels.isolation);
-        }
-        self.end = Some(end);
-    }
-
-    pub fn attempts_of(&self, case: &str) -> impl Iterator<Item = &Attempt> + use<'_> {
-        let range = (case.to_owned(), 0)..=(case.to_owned(), usize::MAX);
-        self.attempts.range(range).map(|(_, attempt)| attempt)
+    pub fn relabel(&self, attempt: &mut Attempt) {
+        attempt.labels.isolation = self.isolation.unwrap_or(attempt.labels.isolation);
     }
 }

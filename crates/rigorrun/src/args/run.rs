@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use rigorrun_judge::record::MOST_REPEATS;
 use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
 
 use super::ProjectChoice;
@@ -26,7 +27,7 @@ pub struct RunOptions {
     #[arg(long = "case", value_name = "ID")]
     cases: Vec<String>,
     /// Attempts for each case
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=MOST_REPEATS as i64))]
     repeat: u32,
     /// Attempts side by side, where each has a helpdesk twin's world to itself [default: 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]

@@ -114,7 +114,7 @@ fn demo(output: &Output) -> Result<Outcome> {
 
 fn report(run_or_file: &str, project: Option<&str>, output: &Output) -> Result<Outcome> {
     let path = record::locate(run_or_file, project)?;
-    let runs = record::read(&path)?;
+    let runs = record::skim(&path)?;
     output.prepare()?;
     if let Some(copy) = &output.record {
         record::copy(&path, copy)?;

@@ -1,0 +1,204 @@
+//! A run in memory: a few bytes for each attempt, and as many whole attempts as were asked for.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::{Attempt, Counts, End, Start, Tokens};
+use crate::verdict::Reason;
+
+pub const MOST_REPEATS: usize = 100_000;
+
+const MOST_NOTES: usize = 10;
+
+/// A record, read. Without `end` the run was killed.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub start: Start,
+    pub end: Option<End>,
+    origin: Option<Origin>,
+    pub(super) played: HashMap<String, Played>,
+    notes: Vec<String>,
+}
+
+/// Where a run's first line is.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub path: PathBuf,
+    pub offset: u64,
+}
+
+/// One case's attempts.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Played {
+    /// By number, from 1.
+    briefs: Vec<Option<Brief>>,
+    /// Likewise, and empty for an agent that reports none.
+    tokens: Vec<Option<Tokens>>,
+    /// In the order of their numbers.
+    pub whole: Vec<Attempt>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Brief {
+    pub reason: Option<Reason>,
+    pub worked: bool,
+    /// In a model's opinion, the claim contradicts the evidence.
+    pub is_doubted: bool,
+}
+
+impl Run {
+    /// Holds every attempt whole.
+    pub fn new(start: Start) -> Self {
+        let played = (start.cases.iter()).map(|case| (case.id.clone(), Played::default()));
+        Self {
+            played: played.collect(),
+            start,
+            end: None,
+            origin: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Holds whole only each case's first attempt of each outcome. The rest are at `origin`.
+    pub fn abridged(start: Start, origin: Origin) -> Self {
+        Self {
+            origin: Some(origin),
+            ..Self::new(start)
+        }
+    }
+
+    /// `None` if every attempt is held whole.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    pub fn plans(&self, case: &str, number: usize) -> bool {
+        (1..=self.start.repeat.min(MOST_REPEATS)).contains(&number)
+            && self.played.contains_key(case)
+    }
+
+    pub fn has_judged(&self, case: &str, number: usize) -> bool {
+        let briefs = self.played.get(case).map(|it| &it.briefs);
+        briefs.is_some_and(|it| it.get(number - 1).is_some_and(Option::is_some))
+    }
+
+    /// Replaces an earlier attempt of the same case and number, which the run must plan.
+    pub fn add(&mut self, attempt: Attempt) {
+        for note in &attempt.notes {
+            if self.notes.len() < MOST_NOTES && !self.notes.contains(note) {
+                self.notes.push(note.clone());
+            }
+        }
+        let played = self.played.get_mut(&attempt.case);
+        let played = played.expect("an attempt of a planned case");
+        played.count(&attempt);
+        let (number, reason) = (attempt.number, attempt.judgement.reason);
+        if self.origin.is_some() {
+            let is_alike = |it: &Attempt| it.judgement.reason == reason;
+            (played.whole).retain(|it| it.number < number || it.number > number && !is_alike(it));
+            if played.whole.iter().any(is_alike) {
+                return;
+            }
+        }
+        played.hold(attempt);
+    }
+
+    /// Judging an attempt again can make one that an abridged run let go the one to show.
+    pub fn lacks_evidence(&self) -> bool {
+        self.played.values().any(|played| {
+            let worst = played.worst();
+            worst.is_some_and(|worst| played.whole.iter().all(|it| it.number != worst))
+        })
+    }
+
+    /// The attempt that explains each case's verdict, for `recall`.
+    pub fn telling_attempts(&self) -> Vec<(String, usize)> {
+        let each = self.played.iter();
+        each.filter_map(|(case, played)| Some((case.clone(), played.worst()?)))
+            .collect()
+    }
+
+    /// Holds whole an attempt that is counted already.
+    pub fn recall(&mut self, attempt: Attempt) {
+        if let Some(played) = self.played.get_mut(&attempt.case) {
+            played.hold(attempt);
+        }
+    }
+
+    pub fn close(&mut self, end: End) {
+        for attempt in self.played.values_mut().flat_map(|it| &mut it.whole) {
+            end.relabel(attempt);
+        }
+        self.end = Some(end);
+    }
+
+    /// Those that are held whole.
+    pub fn attempts_of(&self, case: &str) -> impl Iterator<Item = &Attempt> + use<'_> {
+        self.played.get(case).into_iter().flat_map(|it| &it.whole)
+    }
+
+    /// If it is held whole.
+    pub fn attempt(&self, case: &str, number: usize) -> Option<&Attempt> {
+        let whole = &self.played.get(case)?.whole;
+        whole.get(whole.binary_search_by_key(&number, |it| it.number).ok()?)
+    }
+
+    /// The first few different notes on attempts.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
+
+impl Played {
+    fn count(&mut self, attempt: &Attempt) {
+        let opinion = attempt.opinion.as_ref();
+        let brief = Brief {
+            reason: attempt.judgement.reason,
+            worked: attempt.judgement.worked,
+            is_doubted: opinion.is_some_and(|it| it.contradicts == Some(true)),
+        };
+        if put(&mut self.briefs, attempt.number, brief).is_none() {
+            self.duration_ms = self.duration_ms.saturating_add(attempt.duration_ms);
+        }
+        if let Some(tokens) = attempt.tokens {
+            put(&mut self.tokens, attempt.number, tokens);
+        }
+    }
+
+    fn hold(&mut self, attempt: Attempt) {
+        let place = (self.whole).binary_search_by_key(&attempt.number, |it| it.number);
+        match place {
+            Ok(at) => self.whole[at] = attempt,
+            Err(at) => {
+                // Most cases hold one for good, and a vector would make room for four.
+                self.whole.reserve_exact(usize::from(self.whole.is_empty()));
+                self.whole.insert(at, attempt);
+            }
+        }
+    }
+
+    /// The number of the first of the worst attempts.
+    fn worst(&self) -> Option<usize> {
+        let judged = self.briefs.iter().enumerate().rev();
+        let judged = judged.filter_map(|(index, brief)| Some((index + 1, (*brief)?.reason)));
+        Some(judged.max_by_key(|(_, reason)| *reason)?.0)
+    }
+
+    pub fn briefs(&self) -> impl Iterator<Item = Brief> {
+        self.briefs.iter().flatten().copied()
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.briefs().map(|it| Counts::of(it.reason)).sum()
+    }
+
+    pub fn tokens(&self) -> impl Iterator<Item = Tokens> {
+        self.tokens.iter().flatten().copied()
+    }
+}
+
+fn put<T: Clone>(slots: &mut Vec<Option<T>>, number: usize, value: T) -> Option<T> {
+    slots.resize(slots.len().max(number), None);
+    slots[number - 1].replace(value)
+}

@@ -1,0 +1,113 @@
+//! Run records on disk. Each line is written whole as it happens, so a killed run keeps all the
+//! attempts that had ended.
+
+mod lines;
+mod reading;
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rigorrun_judge::record::{Attempt, End, Line, Origin, Run, Start};
+
+pub(crate) use reading::recall_evidence;
+pub use reading::{Attempts, Headline, demo, headline, read, skim};
+
+use crate::project::{self, Project};
+use crate::yaml::shown;
+
+pub const DEMO: &[u8] = include_bytes!("../../demo/record.jsonl");
+
+#[derive(Default)]
+pub(crate) struct Recorder {
+    files: Vec<(PathBuf, File)>,
+    /// The file in `runs/`, from which attempts can be read back.
+    own: Option<PathBuf>,
+    line: Vec<u8>,
+}
+
+/// Makes sure that a file can be written, before there is a result to lose.
+pub fn make_room_for(path: &Path) -> Result<()> {
+    let existed = path.exists();
+    fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| File::options().append(true).create(true).open(path))
+        .and_then(|_| {
+            if existed {
+                Ok(())
+            } else {
+                fs::remove_file(path)
+            }
+        })
+        .with_context(|| format!("cannot write {}", shown(path)))
+}
+
+impl Recorder {
+    pub fn add_file(&mut self, path: &Path) -> Result<()> {
+        make_room_for(path)?;
+        let file = File::create(path).with_context(|| format!("cannot write {}", shown(path)))?;
+        self.files.push((path.into(), file));
+        Ok(())
+    }
+
+    pub fn add_own_file(&mut self, path: &Path) -> Result<()> {
+        self.own = Some(path.into());
+        self.add_file(path)
+    }
+
+    /// Writes a run's first line.
+    pub fn begin(&mut self, start: Start) -> Result<Run> {
+        self.append(&Line::Start(start.clone()))?;
+        Ok(match self.own.clone() {
+            Some(path) => Run::abridged(start, Origin { path, offset: 0 }),
+            None => Run::new(start),
+        })
+    }
+
+    /// Writes its last.
+    pub fn close(&mut self, run: &mut Run, mut end: End) -> Result<()> {
+        run.close(end.clone());
+        end.score = Some(run.score());
+        self.append(&Line::End(end))
+    }
+
+    pub fn append(&mut self, line: &Line<&Attempt>) -> Result<()> {
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, line)?;
+        self.line.push(b'\n');
+        self.files.iter_mut().try_for_each(|(path, file)| {
+            (file.write_all(&self.line)).with_context(|| format!("cannot write {}", shown(path)))
+        })
+    }
+}
+
+/// The file for a run id, or the path itself.
+pub fn locate(run_or_file: &str, project: Option<&str>) -> Result<PathBuf> {
+    if Path::new(run_or_file).is_file() {
+        return Ok(run_or_file.into());
+    }
+    let folders = match project {
+        Some(_) => vec![project::find(project)?.folder],
+        None => project::all()?,
+    };
+    let mut paths = folders.iter().map(|folder| path_in(folder, run_or_file));
+    paths
+        .find(|path| path.is_file())
+        .with_context(|| format!("`{run_or_file}` is neither a file nor a run in .rigorrun/*/runs"))
+}
+
+fn path_in(project_folder: &Path, run: &str) -> PathBuf {
+    project_folder.join("runs").join(format!("{run}.jsonl"))
+}
+
+impl Project {
+    pub(crate) fn record_path(&self, run: &str) -> PathBuf {
+        path_in(&self.folder, run)
+    }
+}
+
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    // Read first, in case both are one file.
+    let bytes = fs::read(from).with_context(|| format!("cannot read {}", shown(from)))?;
+    fs::write(to, bytes).with_context(|| format!("cannot write {}", shown(to)))
+}
