@@ -1,13 +1,14 @@
 //! `doctor`: tries all that a run needs, short of sending a ticket.
 
+use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::player::Player;
 use crate::project::{self, Project, Suite, id_of};
 use crate::run::DEFAULT_DRIVE_PORT;
-use crate::{Watcher, connect, home, rehearse, secrets};
+use crate::{TwinKind, Watcher, connect, home, rehearse, schemas, secrets};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -15,25 +16,57 @@ pub struct Finding {
     pub subject: String,
     /// What is there, or what is wrong and how to mend it.
     pub result: Result<String>,
+    /// False where the projects here can run without it.
+    pub is_needed: bool,
 }
 
-pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Finding>> {
-    let mut findings = Vec::new();
-    let mut note = |subject: String, result| findings.push(Finding { subject, result });
-    let folder = home::twin_key().and_then(|_| home::folder());
-    note(
-        "state folder".into(),
-        folder.map(|it| it.display().to_string()),
-    );
-    note("secrets".into(), secret_store());
+impl Finding {
+    fn needed(subject: impl Into<String>, result: Result<String>) -> Self {
+        Self {
+            is_needed: true,
+            ..Self::optional(subject, result)
+        }
+    }
 
+    pub fn optional(subject: impl Into<String>, result: Result<String>) -> Self {
+        Self {
+            subject: subject.into(),
+            result,
+            is_needed: false,
+        }
+    }
+}
+
+/// A project that needs a port or a tool fails by itself when it is tried, so here they are optional.
+pub fn machine() -> Vec<Finding> {
+    let folder = home::twin_key().and_then(|_| home::folder());
+    let mut findings = vec![
+        Finding::needed("state folder", folder.map(|it| it.display().to_string())),
+        Finding::needed("secrets", secret_store()),
+        Finding::optional("keychain", keychain()),
+    ];
+    for kind in [TwinKind::Helpdesk, TwinKind::Stripe] {
+        let subject = format!("{} twin", kind.name());
+        findings.push(Finding::optional(
+            subject,
+            free(kind.default_port(), "--port"),
+        ));
+    }
+    let port = free(DEFAULT_DRIVE_PORT, "`open --port` or --drive-port");
+    findings.push(Finding::optional("interface and driven agents", port));
+    findings
+}
+
+/// The chosen project, or all that are here.
+pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Finding>> {
     let folders = match selector {
         Some(_) => vec![project::find(selector)?.folder],
         None => project::all()?,
     };
+    let mut findings = Vec::new();
     if folders.is_empty() {
         let advice = "none here; `rigorrun helpdesk init` makes one";
-        note("projects".into(), Ok(advice.into()));
+        findings.push(Finding::needed("projects", Ok(advice.into())));
     }
     for folder in folders {
         let subject = format!("project {}", id_of(&folder));
@@ -43,13 +76,14 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
             let connected = connect::system(&project, "", false, watcher).await?;
             let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
             rehearse::cases(&project, &all, &connected, None).await?;
-            note(
-                subject.clone(),
-                Ok(format!("{} cases, on {}", all.len(), system.name())),
-            );
+            let state = format!("{} cases, on {}", all.len(), system.name());
+            findings.push(Finding::needed(&subject, Ok(state)));
+            if let Err(stale) = schemas::check(&project) {
+                findings.push(Finding::optional("editor completion", Err(stale)));
+            }
             if project.agents().is_empty() {
                 let advice = "none yet; add one with `rigorrun agent add --black-box URL`";
-                note("agents".into(), Ok(advice.into()));
+                findings.push(Finding::needed("agents", Ok(advice.into())));
             }
             for (index, agent) in project.agents().iter().enumerate() {
                 let probed = async {
@@ -68,24 +102,38 @@ pub async fn examine(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Fi
                         player.agent.address().unwrap_or_default()
                     ))
                 };
-                note(format!("agent {}", agent.name), probed.await);
+                findings.push(Finding::needed(
+                    format!("agent {}", agent.name),
+                    probed.await,
+                ));
             }
             anyhow::Ok(())
         };
         if let Err(error) = examined.await {
-            note(subject, Err(error));
+            findings.push(Finding::needed(subject, Err(error)));
         }
     }
     Ok(findings)
 }
 
 fn secret_store() -> Result<String> {
-    let count = secrets::list()?.len();
-    Ok(match secrets::has_keychain() {
-        true => format!("{count} set; new ones go to the system keychain"),
-        false => format!(
-            "{count} set; there is no keychain, so new ones go to {} (mode 0600)",
-            secrets::file()?.display()
-        ),
-    })
+    Ok(format!("{} set", secrets::list()?.len()))
+}
+
+fn keychain() -> Result<String> {
+    ensure!(
+        secrets::has_keychain(),
+        "there is none, so new secrets go to {} (mode 0600); on a Linux desktop, install and \
+         unlock gnome-keyring",
+        secrets::file()?.display()
+    );
+    Ok("new secrets go to the system's".into())
+}
+
+/// Whatever listens there is left alone.
+fn free(port: u16, options: &str) -> Result<String> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|_| {
+        anyhow!("port {port} is taken; unless by rigorrun, choose another with {options}")
+    })?;
+    Ok(format!("port {port} is free"))
 }

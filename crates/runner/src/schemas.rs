@@ -1,9 +1,9 @@
 //! JSON Schemas of the files that users write, derived from the types that read them.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rigorrun_judge::case::Case;
 use rigorrun_teach::job::Book;
 use schemars::generate::SchemaSettings;
@@ -41,6 +41,10 @@ impl FileKind {
             Self::Case => "case",
             Self::Rules => "rules",
         }
+    }
+
+    fn file_in(self, folder: &Path) -> PathBuf {
+        folder.join(self.name()).with_extension("json")
     }
 
     pub fn schema(self) -> String {
@@ -91,6 +95,22 @@ fn as_yaml_is_read(schema: &mut Schema) {
     }
 }
 
+/// Whether the project's copies, if it has any, are this version's.
+pub(crate) fn check(project: &Project) -> Result<()> {
+    let folder = project.folder.join(FOLDER);
+    let is_current = |kind: FileKind| {
+        let copy = fs::read_to_string(kind.file_in(&folder));
+        copy.is_ok_and(|copy| copy.lines().eq(kind.schema().lines()))
+    };
+    ensure!(
+        !folder.exists() || FileKind::ALL.into_iter().all(is_current),
+        "{} is of another version; run `rigorrun schema --write --project {}`",
+        shown(&folder),
+        project.id
+    );
+    Ok(())
+}
+
 /// Returns where they were written.
 pub fn refresh(project: &Project) -> Result<String> {
     write(&project.folder).map(|()| shown(&project.folder.join(FOLDER)))
@@ -98,10 +118,7 @@ pub fn refresh(project: &Project) -> Result<String> {
 
 pub(crate) fn write(project_folder: &Path) -> Result<()> {
     let folder = project_folder.join(FOLDER);
-    let write_one = |kind: FileKind| {
-        let path = folder.join(kind.name()).with_extension("json");
-        fs::write(path, kind.schema() + "\n")
-    };
+    let write_one = |kind: FileKind| fs::write(kind.file_in(&folder), kind.schema() + "\n");
     fs::create_dir_all(&folder)
         .and_then(|()| FileKind::ALL.into_iter().try_for_each(write_one))
         .with_context(|| format!("cannot write {}", shown(&folder)))

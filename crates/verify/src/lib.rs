@@ -6,6 +6,7 @@ mod observe;
 mod pin;
 mod reach;
 pub mod render;
+mod requirements;
 mod result;
 mod sandbox;
 mod session;
@@ -21,6 +22,7 @@ use rigorrun_report::text::counted;
 
 use mcp::Tool;
 use reach::Given;
+pub use requirements::requirements;
 pub use result::Verification;
 use result::{Effect, Finding, Kind, ToolVerdict};
 use sandbox::{Backend, Sandbox};

@@ -6,6 +6,7 @@ use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
 use rigorrun_judge::record::Outcome;
 use rigorrun_report::text::inline;
+use rigorrun_runner::doctor::{self, Finding};
 use rigorrun_runner::project;
 use rigorrun_runner::schemas::{self, FileKind};
 
@@ -61,16 +62,27 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
 
 async fn doctor(project: Option<&str>) -> Result<Outcome> {
     let watcher = console::watcher()?;
-    let examined = rigorrun_runner::doctor::examine(project, &watcher);
+    let examine = async {
+        let on_the_machine = report(doctor::machine());
+        let for_verify = rigorrun_verify::requirements().await.into_iter();
+        report(for_verify.map(|(command, found)| Finding::optional(command, found)));
+        anyhow::Ok(on_the_machine.max(report(doctor::projects(project, &watcher).await?)))
+    };
+    watcher.unless_stopped(examine).await?
+}
+
+fn report(findings: impl IntoIterator<Item = Finding>) -> Outcome {
     let mut outcome = Outcome::Pass;
-    for finding in watcher.unless_stopped(examined).await?? {
+    for finding in findings {
+        let subject = finding.subject;
         console::print(&inline(&match finding.result {
-            Ok(state) => format!("✓ {}: {state}", finding.subject),
-            Err(error) => {
+            Ok(state) => format!("✓ {subject}: {state}"),
+            Err(error) if finding.is_needed => {
                 outcome = Outcome::Broken;
-                format!("✗ {}: {error:#}", finding.subject)
+                format!("✗ {subject}: {error:#}")
             }
+            Err(error) => format!("- {subject} (optional): {error:#}"),
         }));
     }
-    Ok(outcome)
+    outcome
 }

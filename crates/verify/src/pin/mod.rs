@@ -15,6 +15,9 @@ use crate::Options;
 use crate::result::Identity;
 use crate::sandbox::{Backend, Launch, SERVER, folders};
 
+pub const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
+pub const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+
 pub enum Source {
     Npm(npm::Spec),
     Pypi(pypi::Spec),

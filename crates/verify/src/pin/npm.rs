@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Cache, Installed, Pinned};
+use super::{Cache, Installed, NPM, Pinned};
 use crate::result::{Identity, Resolved};
 use crate::sandbox::{Backend, Launch, SERVER, output_of};
 
@@ -31,7 +31,7 @@ impl Spec {
     pub(super) async fn pin(&self, cache: &Cache<'_>, backend: &Backend) -> Result<Pinned> {
         let runtime = backend.runtime("node").await?;
         let scope = self.name.split('/').next().unwrap_or_default();
-        let mut ask = Command::new("npm");
+        let mut ask = Command::new(NPM);
         ask.args(["config", "get", "--location=global", "registry"]);
         let settings = output_of(ask.arg(format!("{scope}:registry"))).await?;
         let is_exact = Regex::new(r"^\d+\.\d+\.\d+")?.is_match(&self.version);
@@ -50,7 +50,7 @@ impl Spec {
 
     async fn install(&self, files: &Path) -> Result<Installed> {
         let npm = |args: &[&str]| {
-            let mut npm = Command::new("npm");
+            let mut npm = Command::new(NPM);
             npm.args(args).arg("--prefix").arg(files).current_dir(files);
             npm.args(["--ignore-scripts", "--no-audit", "--no-fund", "--os=linux"]);
             npm.args(["--package-lock=true", "--global=false", "--loglevel=error"]);

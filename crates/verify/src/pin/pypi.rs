@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Cache, Installed, Pinned};
+use super::{Cache, Installed, PYTHON, Pinned};
 use crate::result::{Identity, Resolved};
 use crate::sandbox::{Backend, Launch, SERVER, output_of};
 
@@ -36,7 +36,7 @@ impl Spec {
 
     pub(super) async fn pin(&self, cache: &Cache<'_>, backend: &Backend) -> Result<Pinned> {
         let runtime = backend.runtime("python3").await?;
-        let mut ask = Command::new("python3");
+        let mut ask = Command::new(PYTHON);
         ask.args(["-I", "-c", "import sys; print(sys.executable)"]);
         let python = output_of(&mut ask).await?;
         let target = backend.pip_target();

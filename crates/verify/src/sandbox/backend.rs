@@ -26,13 +26,20 @@ pub(super) fn on_path(program: &str) -> Option<PathBuf> {
 
 impl Backend {
     pub async fn find(progress: &dyn Fn(&str)) -> Result<Self> {
+        let backend = Self::detect().await?;
+        if let Self::Container(engine) = backend {
+            container::build_image(engine, progress).await?;
+        }
+        Ok(backend)
+    }
+
+    pub async fn detect() -> Result<Self> {
         let needed = ["bwrap", "strace", "prlimit", "setpriv"];
         if cfg!(target_os = "linux") && needed.iter().all(|it| on_path(it).is_some()) {
             return Ok(Self::Bubblewrap);
         }
         for engine in ["docker", "podman"] {
             if output_of(Command::new(engine).arg("info")).await.is_ok() {
-                container::build_image(engine, progress).await?;
                 return Ok(Self::Container(engine));
             }
         }

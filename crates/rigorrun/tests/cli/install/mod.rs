@@ -1,5 +1,8 @@
 //! Getting rigorrun onto a machine, and into its shell and editor.
 
+mod doctor;
+mod offline;
+mod packages;
 mod schemas;
 
 use crate::support::*;

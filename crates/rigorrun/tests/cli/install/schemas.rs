@@ -164,9 +164,20 @@ fn the_schemas_take_what_is_read_and_refuse_a_misspelt_key() {
 fn a_projects_copies_are_brought_up_to_date() {
     const COPY: &str = ".rigorrun/helpdesk/schemas/case.json";
     let sandbox = Sandbox::new();
-    sandbox.run(&["helpdesk", "init"]).exits(0);
+    sandbox
+        .run(&["helpdesk", "init", "--port", &spare_port()])
+        .exits(0);
     sandbox.write(COPY, "{}");
+    let stale = || {
+        sandbox
+            .run(&["doctor"])
+            .exits(0)
+            .out
+            .contains("schema --write")
+    };
+    assert!(stale());
     sandbox.run(&["schema", "--write"]).exits(0);
+    assert!(!stale());
     assert_eq!(sandbox.read(COPY), sandbox.run(&["schema", "case"]).out);
     sandbox
         .run(&["schema", "cases"])
