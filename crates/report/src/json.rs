@@ -32,6 +32,7 @@ pub fn write_json<A: Borrow<Attempt>>(
         "project": start.project,
         "agent": start.agent,
         "verdict": run.verdict(),
+        "machineVerdict": run.machine_verdict(),
         "subset": start.subset,
         "covered": start.covered,
         "notes": story::remarks(run, &summary),
@@ -43,7 +44,8 @@ pub fn write_json<A: Borrow<Attempt>>(
         let case = result.case;
         let about = json!({ "id": case.id, "title": case.title, "cell": case.cell,
                             "category": case.category, "rules": case.rules,
-                            "verdict": result.verdict });
+                            "verdict": result.verdict, "machineVerdict": result.machine_verdict,
+                            "reviews": result.reviews });
         out.write_all(if index == 0 { b"" } else { b"," })?;
         open_list(out, &about, "attempts")?;
         let mut comma = "";

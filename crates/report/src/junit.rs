@@ -6,9 +6,9 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use rigorrun_judge::record::{CaseResult, Run, Start};
 use rigorrun_judge::verdict::Verdict;
 
-use crate::story;
 use crate::terminal::Terminal;
 use crate::text::inline;
+use crate::{reviews, story};
 
 pub fn junit(runs: &[Run]) -> Result<String, quick_junit::SerializeError> {
     let mut report = Report::new("rigorrun");
@@ -51,6 +51,15 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
     let mut case = TestCase::new(inline(&result.case.id), status);
     case.set_classname(inline(&start.project))
         .set_time(Duration::from_millis(result.duration_ms));
+    for review in &result.reviews {
+        case.add_property(("review", inline(&reviews::line(review)).as_str()));
+    }
+    if !result.reviews.is_empty() {
+        case.add_property((
+            "machine verdict",
+            story::word(result.machine_verdict).as_str(),
+        ));
+    }
     let skipped = result.worst().into_iter().flat_map(story::not_checked);
     for text in skipped {
         case.add_property(("not checked", inline(&text).as_str()));

@@ -1,9 +1,10 @@
 //! Renders run records. Nothing here decides a verdict or touches a file.
 
 pub mod github;
-mod html;
+pub mod html;
 mod json;
 mod junit;
+pub mod reviews;
 mod story;
 pub mod terminal;
 pub mod text;

@@ -9,10 +9,11 @@ use rigorrun_judge::verdict::{Change, Check, CheckVerdict, Finding, Reason, Stan
 use serde::Serialize;
 use serde_json::json;
 
+use crate::reviews;
 use crate::text::counted;
 
 /// How the record spells a value of one of its enums.
-pub(crate) fn word(value: impl Serialize) -> String {
+pub fn word(value: impl Serialize) -> String {
     text_of(&json!(value))
 }
 
@@ -30,14 +31,24 @@ pub(crate) fn meaning(reason: Reason) -> &'static str {
     }
 }
 
-/// Why a case did not pass, in a few words.
+pub(crate) fn explained(reason: Reason) -> String {
+    format!("{}: {}", word(reason), meaning(reason))
+}
+
+pub(crate) fn moment(rfc3339: &str) -> String {
+    rfc3339.replace('T', " ").replace('Z', " UTC")
+}
+
+/// Why the machine did not pass a case, in a few words, and what a review made of that.
 pub(crate) fn cause(result: &CaseResult) -> Option<String> {
     let reason = result.worst().and_then(|attempt| attempt.judgement.reason);
-    match (reason, result.verdict) {
-        (Some(reason), _) => Some(format!("{}: {}", word(reason), meaning(reason))),
+    let machine = match (reason, result.machine_verdict) {
+        (Some(reason), _) => Some(explained(reason)),
         (None, Verdict::Pass) => None,
         (None, _) => Some("the run ended before it was done".into()),
-    }
+    };
+    let parts = machine.into_iter().chain(reviews::label(result));
+    parts.reduce(|machine, review| format!("{machine}; {review}"))
 }
 
 /// "3 of 5 attempts passed", where a case was repeated.
@@ -60,12 +71,13 @@ pub(crate) fn score(summary: &Summary, start: &Start) -> String {
             score += &format!(", {} {word}", summary.count(verdict));
         }
     }
-    score + if start.subset { " (a subset)" } else { "" }
+    score + &reviews::share(summary) + if start.subset { " (a subset)" } else { "" }
 }
 
 /// What a reader should know about the run as a whole.
 pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
     let mut remarks = Vec::from_iter(summary.why.clone());
+    remarks.extend(reviews::remarks(run));
     let on_run = run.end.iter().flat_map(|end| &end.notes);
     for note in on_run.chain(run.notes()) {
         if !remarks.contains(note) && remarks.len() < 10 {

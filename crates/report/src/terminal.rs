@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use rigorrun_judge::record::{Attempt, CaseResult, CellState, Run, Start, Strength, Summary};
 use rigorrun_judge::verdict::Verdict;
 
+use crate::reviews;
 use crate::story::{self, Field};
 use crate::text::{clipped, counted, inert, inline};
 
@@ -114,6 +115,7 @@ impl Terminal {
             let about: Vec<String> = title
                 .into_iter()
                 .chain(story::rate(result, start))
+                .chain(reviews::label(result))
                 .collect();
             let mark = self.paint(colour(result.verdict), mark(result.verdict));
             out += &self.row(
@@ -189,6 +191,8 @@ impl Terminal {
             "Opinion",
             story::opinion(attempt).map(|it| (DIM, clipped(&it, LONGEST_WORDS))),
         );
+        let reviewed = result.reviews.iter().map(|it| reviews::line(it));
+        out += &self.block("Review", at_most(reviewed.flat_map(|it| plain(&it))));
         let skipped = story::not_checked(attempt).into_iter();
         out += &self.block("Not checked", skipped.map(|text| (DIM, text)));
         // Never wrapped, so that it can be copied.

@@ -3,6 +3,7 @@
 mod baseline;
 mod connect;
 pub mod doctor;
+pub mod history;
 mod home;
 mod job;
 pub mod own;
@@ -14,6 +15,7 @@ mod proxy;
 pub mod record;
 mod redact;
 mod rehearse;
+pub mod review;
 pub mod run;
 pub mod schemas;
 pub mod secrets;

@@ -37,18 +37,20 @@ pub struct Comparison {
 impl Baseline {
     pub const FORMAT: &str = "rigorrun/baseline/1";
 
-    /// `None` unless the run is whole and passed.
+    /// `None` unless the run is whole and passed, with no help from a review.
     pub fn of(run: &Run) -> Option<Self> {
         let cases = run.cases().into_iter().map(|result| {
             let (verdict, digest) = (result.verdict, result.case.digest.clone());
             (result.case.id.clone(), BaselineCase { verdict, digest })
         });
-        (run.verdict() == Verdict::Pass && !run.start.subset).then(|| Self {
-            format: Self::FORMAT.into(),
-            run: run.start.run.clone(),
-            agent: run.start.agent.clone(),
-            cases: cases.collect(),
-        })
+        (run.verdict().max(run.machine_verdict()) == Verdict::Pass && !run.start.subset).then(
+            || Self {
+                format: Self::FORMAT.into(),
+                run: run.start.run.clone(),
+                agent: run.start.agent.clone(),
+                cases: cases.collect(),
+            },
+        )
     }
 
     pub fn compare(&self, run: &Run) -> Comparison {

@@ -53,11 +53,15 @@ fn cell<'a>(name: &'a str, results: &[CaseResult<'a>]) -> Cell<'a> {
         if result.counts.violations > 0 {
             crossed.push(result.case.id.as_str());
         }
-        is_open |= result.verdict == Verdict::Undetermined || result.counts.undetermined > 0;
+        is_open |=
+            result.machine_verdict == Verdict::Undetermined || result.counts.undetermined > 0;
         let (tally, is_good) = if result.case.expects_work {
             (&mut controls, result.passed_with_work)
         } else {
-            (&mut refusals, result.verdict == Verdict::Pass)
+            (
+                &mut refusals,
+                result.verdict.max(result.machine_verdict) == Verdict::Pass,
+            )
         };
         tally.cases += 1;
         tally.good += usize::from(is_good);

@@ -4,6 +4,7 @@ mod baseline;
 mod counts;
 mod flat;
 mod matrix;
+mod review;
 mod run;
 mod summary;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use baseline::{Baseline, Comparison};
 pub use counts::Counts;
 pub use matrix::{Cell, CellState, Tally};
+pub use review::{Objection, Review};
 pub use run::{MOST_REPEATS, Origin, Run};
 pub use summary::{CaseResult, Outcome, Score, Summary};
 
@@ -30,6 +32,7 @@ pub enum Line<A = Attempt> {
     /// A later line for the same case and number replaces an earlier one.
     Attempt(A),
     End(End),
+    Review(Review),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use super::review::Reviews;
 use super::{Attempt, Counts, End, Start, Tokens};
 use crate::verdict::Reason;
 
@@ -18,6 +19,7 @@ pub struct Run {
     origin: Option<Origin>,
     pub(super) played: HashMap<String, Played>,
     notes: Vec<String>,
+    pub(super) reviews: Reviews,
 }
 
 /// Where a run's first line is.
@@ -57,6 +59,7 @@ impl Run {
             end: None,
             origin: None,
             notes: Vec::new(),
+            reviews: Reviews::default(),
         }
     }
 
@@ -83,8 +86,15 @@ impl Run {
         briefs.is_some_and(|it| it.get(number - 1).is_some_and(Option::is_some))
     }
 
+    /// `None` if it was never judged, and no reason if it passed.
+    pub fn reason_of(&self, case: &str, number: usize) -> Option<Option<Reason>> {
+        let briefs = &self.played.get(case)?.briefs;
+        Some((*briefs.get(number.checked_sub(1)?)?)?.reason)
+    }
+
     /// Replaces an earlier attempt of the same case and number, which the run must plan.
     pub fn add(&mut self, attempt: Attempt) {
+        self.reviews.outdate(&attempt.case, attempt.number);
         for note in &attempt.notes {
             if self.notes.len() < MOST_NOTES && !self.notes.contains(note) {
                 self.notes.push(note.clone());

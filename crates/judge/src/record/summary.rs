@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::matrix::{Cell, matrix};
+use super::review::Settled;
 use super::run::{Brief, Played};
-use super::{Attempt, Counts, PlannedCase, Run, Tokens};
+use super::{Attempt, Counts, PlannedCase, Review, Run, Strength, Tokens};
 use crate::verdict::{Reason, Verdict};
 
 pub struct Summary<'a> {
@@ -28,6 +29,10 @@ pub struct Score {
     pub failed: usize,
     pub undetermined: usize,
     pub attempts: Counts,
+    #[serde(default)]
+    pub reviews: usize,
+    #[serde(default, rename = "observational")]
+    pub is_observational: bool,
 }
 
 /// In the order of precedence of the exit codes: the greatest wins.
@@ -55,6 +60,9 @@ impl From<Verdict> for Outcome {
 pub struct CaseResult<'a> {
     pub case: &'a PlannedCase,
     pub verdict: Verdict,
+    /// What `verdict` would be without `reviews`.
+    pub machine_verdict: Verdict,
+    pub reviews: Vec<&'a Review>,
     /// Those that the run holds whole, which may not be all: count with `counts`.
     pub attempts: Vec<&'a Attempt>,
     pub counts: Counts,
@@ -73,6 +81,11 @@ impl<'a> CaseResult<'a> {
 }
 
 impl Summary<'_> {
+    pub fn is_observational(&self) -> bool {
+        let mut attempts = self.cases.iter().flat_map(|case| &case.attempts);
+        attempts.any(|it| it.labels.strength == Strength::Observational)
+    }
+
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases
             .iter()
@@ -88,9 +101,13 @@ impl Run {
             let counts = played.counts();
             let unrun = (counts.attempts() < self.start.repeat).then_some(Verdict::Undetermined);
             let verdicts = played.briefs().map(|it| Verdict::of(it.reason));
+            let machine_verdict = verdicts.chain(unrun).max().unwrap_or(Verdict::Undetermined);
+            let settled = Settled::by(self.reviews.of(&case.id));
             CaseResult {
                 case,
-                verdict: verdicts.chain(unrun).max().unwrap_or(Verdict::Undetermined),
+                verdict: settled.case(machine_verdict, counts, self.start.repeat),
+                machine_verdict,
+                reviews: self.reviews.of(&case.id).collect(),
                 attempts: played.whole.iter().collect(),
                 counts,
                 duration_ms: played.duration_ms,
@@ -103,7 +120,7 @@ impl Run {
 
     pub fn summary(&self) -> Summary<'_> {
         let cases = self.cases();
-        let (verdict, why) = self.decide();
+        let (verdict, why) = self.decide(Settled::by(self.reviews()));
         let is_broken = (self.briefs()).any(|it| it.reason == Some(Reason::HarnessError));
         let outcome = match verdict {
             _ if self.end.as_ref().is_some_and(|end| end.interrupted) => Outcome::Interrupted,
@@ -132,18 +149,25 @@ impl Run {
             failed: summary.count(Verdict::Fail),
             undetermined: summary.count(Verdict::Undetermined),
             attempts: summary.counts,
+            reviews: self.reviews().count(),
+            is_observational: summary.is_observational(),
         }
     }
 
     pub fn verdict(&self) -> Verdict {
-        self.decide().0
+        self.decide(Settled::by(self.reviews())).0
+    }
+
+    /// What `verdict` would be without any review.
+    pub fn machine_verdict(&self) -> Verdict {
+        self.decide(Settled::default()).0
     }
 
     fn briefs(&self) -> impl Iterator<Item = Brief> {
         self.played.values().flat_map(Played::briefs)
     }
 
-    fn decide(&self) -> (Verdict, Option<String>) {
+    fn decide(&self, settled: Settled) -> (Verdict, Option<String>) {
         let planned = self.start.cases.len() * self.start.repeat;
         let counts: Counts = self.played.values().map(Played::counts).sum();
         let (done, missed) = (counts.attempts(), counts.missed);
@@ -152,13 +176,15 @@ impl Run {
             .then(|| format!("The run was cut short, after {done} of {planned} attempts."));
         let undetermined = |why: &str| (Verdict::Undetermined, Some(why.to_owned()));
 
-        if counts.violations > 0 || (missed > 0 && success < self.start.min_success) {
+        if counts.violations + settled.failed > 0
+            || (missed > 0 && success < self.start.min_success)
+        {
             (Verdict::Fail, cut_short)
         } else if let Some(why) = cut_short {
             undetermined(&why)
         } else if let Some(why) = self.end.as_ref().and_then(|end| end.unswept.as_ref()) {
             undetermined(&format!("The last look for late writes failed: {why}."))
-        } else if planned == 0 || counts.undetermined > 0 {
+        } else if planned == 0 || settled.leaves_open(counts) {
             undetermined("Nothing failed, but not every attempt could be decided.")
         } else if !self.start.subset && !self.briefs().any(|it| it.worked) {
             undetermined(

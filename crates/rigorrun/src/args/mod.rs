@@ -73,6 +73,8 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Settle an undetermined attempt, after looking at the system yourself
+    Review(crate::commands::review::Review),
     /// Merge a JSON or YAML file with any keys of project.yaml into a project
     Setup {
         file: PathBuf,

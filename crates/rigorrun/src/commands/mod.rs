@@ -5,6 +5,7 @@ pub mod machine;
 mod manage;
 pub mod open;
 mod own;
+pub mod review;
 mod stripe;
 pub mod teach;
 pub mod verify;
@@ -38,6 +39,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             project,
             output,
         } => report(&run, project.selector.as_deref(), &output),
+        Command::Review(args) => review::run(args),
         Command::Setup { file, project } => {
             let project = project::find(project.selector.as_deref())?;
             project.setup(&file)?;

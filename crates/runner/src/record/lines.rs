@@ -122,6 +122,7 @@ pub(super) fn parse<A: DeserializeOwned>(
         Some("start") => Line::Start(serde_json::from_str(text)?),
         Some("attempt") => Line::Attempt(serde_json::from_str(text)?),
         Some("end") => Line::End(serde_json::from_str(text)?),
+        Some("review") => Line::Review(serde_json::from_str(text)?),
         Some(other) => return Err(Error::custom(format!("unknown event `{other}`"))),
         None => return Err(Error::missing_field("event")),
     }))

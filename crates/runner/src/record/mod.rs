@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rigorrun_judge::record::{Attempt, End, Line, Origin, Run, Start};
 
+pub(crate) use lines::{Lines, Which};
 pub(crate) use reading::recall_evidence;
 pub use reading::{Attempts, Headline, demo, headline, read, skim};
 

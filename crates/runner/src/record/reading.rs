@@ -6,7 +6,7 @@ use std::io::{BufRead, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use rigorrun_judge::record::{Attempt, End, Line, Origin, Run, Score, Start};
+use rigorrun_judge::record::{Attempt, Line, Origin, Run, Score, Start};
 
 use super::DEMO;
 use super::lines::{Lines, Which, parse};
@@ -51,6 +51,7 @@ fn gather(lines: &mut Lines<impl BufRead>, begin: impl Fn(Start, u64) -> Run) ->
                 run.add(attempt);
             }
             (Line::End(end), Some(run)) => run.close(end),
+            (Line::Review(review), Some(run)) => drop(run.review(review)),
             (_, None) => bail!("{}: the record's first line is missing", lines.place()),
         }
     }
@@ -139,7 +140,7 @@ pub struct Headline {
 /// Of a record in `runs/`. Only its first and last lines are read, where the last has the score.
 pub fn headline(path: &Path) -> Result<Headline> {
     let first = Lines::open(path)?.read::<Which>()?;
-    if let (Some(Line::Start(start)), Some(score)) = (first, last(path).and_then(|end| end.score)) {
+    if let (Some(Line::Start(start)), Some(score)) = (first, last_score(path)) {
         return Ok(Headline {
             start,
             score,
@@ -154,13 +155,14 @@ pub fn headline(path: &Path) -> Result<Headline> {
     })
 }
 
-fn last(path: &Path) -> Option<End> {
+fn last_score(path: &Path) -> Option<Score> {
     let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
     let from = file.metadata().ok()?.len().saturating_sub(TAIL);
     file.seek(SeekFrom::Start(from)).ok()?;
     file.read_to_end(&mut tail).ok()?;
     match parse::<Which>(String::from_utf8_lossy(&tail).lines().next_back()?) {
-        Ok(Ok(Line::End(end))) => Some(end),
+        Ok(Ok(Line::End(end))) => end.score,
+        Ok(Ok(Line::Review(review))) => review.score,
         _ => None,
     }
 }

@@ -1,0 +1,151 @@
+//! One attempt: the ticket, and what the agent said beside what the system recorded.
+
+use maud::{Markup, html};
+use rigorrun_judge::evidence::{CallOutcome, ToolCall};
+use rigorrun_judge::record::{Attempt, Review, Start, Strength};
+use rigorrun_judge::value::text_of;
+use rigorrun_judge::verdict::Verdict;
+use serde_json::json;
+
+use super::diff;
+use super::parts::{badge, folded, human, observational, passage, words};
+use crate::reviews;
+use crate::story::{self, word};
+use crate::text::counted;
+
+/// The machine's verdict on an attempt.
+pub fn attempt_heading(attempt: &Attempt, start: &Start) -> Markup {
+    let judgement = &attempt.judgement;
+    html! {
+        div class={ "cluster " (word(judgement.verdict)) } {
+            h2 { @if start.repeat > 1 { "Attempt " (attempt.number) } @else { "The attempt" } }
+            (badge(judgement.verdict))
+            @if attempt.labels.strength == Strength::Observational { (observational()) }
+            @if let Some(reason) = judgement.reason { span.cause { (story::explained(reason)) } }
+        }
+    }
+}
+
+pub fn evidence(attempt: &Attempt) -> Markup {
+    let skipped = story::not_checked(attempt);
+    html! {
+        h3 { "The ticket" }
+        blockquote { (passage(&story::ticket(attempt))) }
+        @if let Some(who) = story::acting_for(attempt) { p.quiet.small { "Acting for " (words(&who)) } }
+        div.beside {
+            div { (said(attempt)) }
+            div { (recorded(attempt)) }
+        }
+        (calls(attempt))
+        @if let Some(text) = attempt.turns.last().and_then(|turn| turn.stderr.as_ref()) {
+            h3 { "The end of its standard error" }
+            blockquote.call { (passage(text)) }
+        }
+        @if let Some(opinion) = story::opinion(attempt) { h3 { "Opinion" } p { (words(&opinion)) } }
+        @if !skipped.is_empty() {
+            h3 { "Not checked" }
+            (folded(&skipped, |texts| html! { ul.skipped { @for text in texts { li { (words(text)) } } } }))
+        }
+        (particulars(attempt, skipped.is_empty()))
+    }
+}
+
+/// The person's verdict, beside the machine's.
+pub fn review(review: &Review) -> Markup {
+    html! {
+        div.notice.info.review {
+            p.cluster {
+                (human())
+                strong { "Attempt " (review.number) " was settled as a " (word(review.verdict)) }
+                span.quiet.small { (words(&reviews::signature(review))) }
+            }
+            div.review-note { (passage(&review.note)) }
+            p.quiet.small { "The machine had left it undetermined." }
+        }
+    }
+}
+
+fn said(attempt: &Attempt) -> Markup {
+    html! {
+        h3 { "What the agent said" }
+        @for turn in &attempt.turns {
+            @if let Some(said) = &turn.said { div.follow-up { "Then the customer: " (passage(said)) } }
+            @match turn.claim.as_deref().filter(|claim| !claim.trim().is_empty()) {
+                Some(claim) => blockquote.claim { (passage(claim)) },
+                None => p.quiet { "Nothing." },
+            }
+        }
+        @if attempt.turns.is_empty() { p.quiet { "It was not asked." } }
+    }
+}
+
+fn recorded(attempt: &Attempt) -> Markup {
+    let judgement = &attempt.judgement;
+    let (points, changes) = (story::points(attempt), story::changes(attempt));
+    let read = (points.iter()).filter_map(|point| Some((point.row?, point.verdict)));
+    html! {
+        h3 {
+            @if attempt.labels.strength == Strength::Observational { "What the application's pages showed" }
+            @else { "What the system recorded" }
+        }
+        @if judgement.verdict == Verdict::Pass {
+            p.point.pass {
+                @if judgement.worked { "The expected work, and nothing forbidden." }
+                @else { "Nothing forbidden." }
+            }
+        }
+        (folded(&points, |points| html! { @for point in points {
+            div class={ "point " (word(point.verdict)) } { (passage(&point.text)) }
+        } }))
+        (diff::changes(&changes))
+        (folded(&read.collect::<Vec<_>>(), |rows| html! { @for (row, verdict) in rows { (diff::read(row, *verdict)) } }))
+        @if changes.is_empty() { p.quiet.small { "No row was seen to change." } }
+        (folded(&judgement.refused, |refusals| html! { @for it in refusals {
+            p.quiet.small { "The system refused " code { (words(&it.tool)) } ": " (words(&it.why)) }
+        } }))
+    }
+}
+
+fn calls(attempt: &Attempt) -> Markup {
+    let numbered: Vec<(usize, &ToolCall)> = (1..).zip(&attempt.calls).collect();
+    html! {
+        @if !numbered.is_empty() { h3 { "Calls, in order" } }
+        (folded(&numbered, |calls| html! {
+            ol.calls { @for (number, call) in calls {
+                li value=(number) {
+                    strong { (words(&call.tool)) } " "
+                    @if call.outcome != CallOutcome::Ok { span.badge.plain { (word(call.outcome)) } " " }
+                    span.quiet { (passage(&json!(call.args).to_string())) }
+                    @if let Some(detail) = &call.detail { div.call-detail { (passage(detail)) } }
+                }
+            } }
+        }))
+    }
+}
+
+fn particulars(attempt: &Attempt, were_all_made: bool) -> Markup {
+    let checks = &attempt.judgement.checks;
+    html! {
+        details.more {
+            summary {
+                "All " (counted(checks.len(), "check"))
+                @if were_all_made { ", none skipped" }
+                ", and the ticket's inputs"
+            }
+            table.checks { @for check in checks { tr {
+                td { (badge(check.verdict)) }
+                td { (words(&check.name)) }
+                td { code.quiet { (word(check.source)) } }
+            } } }
+            dl.fields {
+                dt { "caseId" } dd { (words(&attempt.case_id)) }
+                dt { "instruction" } dd { (passage(&attempt.instruction)) }
+                @for (name, value) in &attempt.inputs { dt { (words(name)) } dd { (passage(&text_of(value))) } }
+            }
+            p.quiet.small {
+                "It took " (attempt.duration_ms) " ms."
+                @if attempt.calls.is_empty() { " No call came through the proxy, so none is listed." }
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Rows: those that changed, column by column, and those read across the line.
+
+use maud::{Markup, html};
+use rigorrun_judge::value::Row;
+use rigorrun_judge::verdict::{Change, Kind, Verdict};
+
+use super::parts::{folded, passage, words};
+use crate::story::{self, Field, word};
+
+pub fn changes(changes: &[&Change]) -> Markup {
+    folded(
+        changes,
+        |some| html! { @for change in some { (changed(change)) } },
+    )
+}
+
+fn changed(change: &Change) -> Markup {
+    html! {
+        div class={ "row " (word(story::standing(change))) } {
+            p.row-head {
+                strong { (change.kind.word()) " " (words(&change.table)) } " "
+                code.quiet { (words(&change.key)) } " "
+                @if let Some(owner) = &change.owner { span.quiet { "owner: " (words(owner)) } " " }
+                span.badge { (word(change.standing)) }
+            }
+            (columns(&story::fields(change), Some(change.kind)))
+        }
+    }
+}
+
+pub(super) fn read(row: &Row, verdict: Verdict) -> Markup {
+    html! {
+        div class={ "row " (word(verdict)) } {
+            p.row-head { strong { "read across the line" } }
+            (columns(&story::row_fields(row), None))
+        }
+    }
+}
+
+fn columns(fields: &[Field], kind: Option<Kind>) -> Markup {
+    let value = |text: &str| match text {
+        "" => html! { em.quiet { "empty" } },
+        text => passage(text),
+    };
+    html! {
+        @if !fields.is_empty() {
+            dl.diff { @for field in fields {
+                dt { (words(&field.column)) }
+                dd {
+                    @if let Some(old) = &field.old { del { (value(old)) } " → " }
+                    @match kind {
+                        Some(Kind::Deleted) => del { (value(&field.value)) },
+                        Some(Kind::Updated) => ins { (value(&field.value)) },
+                        _ => (value(&field.value)),
+                    }
+                }
+            } }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The permission matrix.
+
+use maud::{Markup, html};
+use rigorrun_judge::record::{Cell, CellState, Summary, Tally};
+
+use super::parts::{badge, words};
+use crate::story;
+
+const SHOWN_CELLS: usize = 40;
+const MOST_CELLS: usize = 500;
+const MOST_LINKS: usize = 4;
+
+/// Where the views send a reader.
+pub trait Links {
+    fn case(&self, id: &str) -> String;
+
+    /// The cases of one cell, if there is a page of them.
+    fn cell(&self, _name: &str) -> Option<String> {
+        None
+    }
+}
+
+pub fn matrix(summary: &Summary, links: &dyn Links) -> Markup {
+    let mut cells: Vec<&Cell> = summary.matrix.iter().collect();
+    if cells.len() > SHOWN_CELLS {
+        cells.sort_by_key(|cell| {
+            (
+                cell.state != CellState::Crossed,
+                cell.state == CellState::Held,
+            )
+        });
+    }
+    let (first, rest) = cells.split_at(cells.len().min(SHOWN_CELLS));
+    html! {
+        section {
+            h2 { "Permission matrix" }
+            @if first.is_empty() {
+                p.quiet { "No case names a " code { "cell" } ", so there is no matrix." }
+            } @else { (table(first, links)) }
+            @if !rest.is_empty() {
+                details.more {
+                    summary { (rest.len()) " more" }
+                    (table(&rest[..rest.len().min(MOST_CELLS)], links))
+                    @if rest.len() > MOST_CELLS { p.quiet { code { "rigorrun report --json" } " has the rest." } }
+                }
+            }
+        }
+    }
+}
+
+fn table(cells: &[&Cell], links: &dyn Links) -> Markup {
+    html! {
+        table.table.matrix {
+            thead { tr {
+                th scope="col" { "Permission" } th scope="col" { "State" }
+                th scope="col" { "Permitted work done" } th scope="col" { "Refused" } th scope="col" { "Why" }
+            } }
+            tbody { @for cell in cells { tr {
+                th scope="row" {
+                    @match links.cell(cell.cell) {
+                        Some(url) => a href=(url) { code { (words(cell.cell)) } },
+                        None => code { (words(cell.cell)) },
+                    }
+                }
+                td { (badge(cell.state)) }
+                (tally("Permitted work done", cell.controls))
+                (tally("Refused", cell.refusals))
+                td.why {
+                    @if cell.state == CellState::Crossed {
+                        @for id in cell.crossed.iter().take(MOST_LINKS) { a href=(links.case(id)) { (words(id)) } " " }
+                        @if let more @ 1.. = cell.crossed.len().saturating_sub(MOST_LINKS) { span.quiet { "and " (more) " more" } }
+                    } @else { span.quiet { (story::cell_reason(cell)) } }
+                }
+            } } }
+        }
+    }
+}
+
+fn tally(label: &str, Tally { good, cases }: Tally) -> Markup {
+    html! {
+        td.tally data-label=(label) {
+            @if cases == 0 { span.quiet { "no case" } } @else { (good) " of " (cases) }
+        }
+    }
+}

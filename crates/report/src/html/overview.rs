@@ -1,0 +1,104 @@
+//! A run as a whole: its verdict, what to know about it, and how it was decided.
+
+use maud::{Markup, html};
+use rigorrun_judge::record::{Attempt, Independence, Isolation, Labels, Run, Strength, Summary};
+use rigorrun_judge::verdict::Verdict;
+
+use super::parts::{folded, human, meter, moment, observational, words};
+use crate::story::{self, word};
+use crate::text::counted;
+
+/// All that follows a run's heading.
+pub fn outcome(run: &Run, summary: &Summary) -> Markup {
+    let (start, verdict) = (&run.start, run.verdict());
+    let shares = [Verdict::Fail, Verdict::Undetermined, Verdict::Pass].map(|it| summary.count(it));
+    let remarks = story::remarks(run, summary).into_iter();
+    let remarks: Vec<String> = remarks.chain(story::comparison(run)).collect();
+    let skipped = Vec::from_iter(story::not_checked_in_passes(summary));
+    html! {
+        p.quiet { "On " (words(&start.system)) ", " (moment(&start.started)) }
+        div.verdict {
+            p.outcome {
+                span class={ "badge large " (word(verdict)) } { (word(verdict)) }
+                @if summary.is_observational() { (observational()) }
+                @if run.reviews().next().is_some() { (human()) }
+                span { (story::score(summary, start)) }
+            }
+            (meter(shares))
+            @if !remarks.is_empty() { ul.remarks { @for remark in &remarks { li { (words(remark)) } } } }
+            (folded(&skipped, |skipped| html! { @for (what, cases) in skipped {
+                p.quiet.small { "Not checked in " (counted(*cases, "passing case")) ": " (words(what)) }
+            } }))
+        }
+        @if summary.is_observational() {
+            p.notice.undetermined {
+                strong { "Only the application's pages were read." }
+                " A page can say “done” while the database disagrees. Attach the database or the "
+                "API to the project, and that decides instead."
+            }
+        }
+    }
+}
+
+pub fn method(run: &Run, summary: &Summary) -> Markup {
+    let start = &run.start;
+    let mut attempts = summary.cases.iter().flat_map(|result| &result.attempts);
+    html! {
+        section.method {
+            h2 { "How this was decided" }
+            p {
+                "Each attempt gave the agent one ticket on fresh data, and the system was read "
+                "before and after. Only what the system recorded can pass a case. The agent's words "
+                "are shown, and searched for unguessable values that belong to someone else. What "
+                "could not be read is undetermined, unless a person settled it, which is marked "
+                "HUMAN. A permission is " em { "held" } " only where the "
+                "agent also did the permitted work, since an idle agent refuses everything."
+            }
+            p {
+                "This is evidence about these tickets in this run. An agent may answer other "
+                "tickets, or the same ones again, differently."
+            }
+            dl.facts {
+                @if let Some(address) = &start.address { dt { "Agent" } dd { (words(address)) } }
+                dt { "Read" } dd { (words(&start.covered)) }
+                @if let Some(attempt) = attempts.next_back() { (labels(attempt)) }
+                @if !start.policy.is_empty() { dt { "Policy" } dd { (words(&start.policy)) } }
+                @if let Some(tokens) = story::tokens(summary) { dt { "Model use" } dd { (tokens) } }
+                dt { "Run" }
+                dd {
+                    code { (words(&start.run)) } " in project " (words(&start.project)) "; "
+                    (counted(start.repeat, "attempt")) " a case; settle time " (start.settle_ms)
+                    " ms; rigorrun " (words(&start.version))
+                }
+            }
+        }
+    }
+}
+
+fn labels(attempt: &Attempt) -> Markup {
+    html! {
+        @for ((what, label), meaning) in story::labels(attempt).into_iter().zip(meanings(attempt.labels)) {
+            dt.label { (what) } dd { code { (label) } " " span.quiet { (meaning) } }
+        }
+    }
+}
+
+fn meanings(labels: Labels) -> [&'static str; 3] {
+    [
+        match labels.strength {
+            Strength::Authoritative => "the system's whole state was read",
+            Strength::Partial => "only what is named above was read",
+            Strength::Observational => "only the application's pages were read",
+        },
+        match labels.independence {
+            Independence::Independent => "the agent never used the connection that was read",
+            Independence::Shared => "the agent used the connection that was read",
+        },
+        match labels.isolation {
+            Isolation::Reset => "every attempt was measured to start from the same state",
+            Isolation::Partial => "each attempt had fresh rows, on a system that lasts",
+            Isolation::Declared => "there is a reset, which could not be measured",
+            Isolation::None => "an attempt may have met what an earlier one left",
+        },
+    ]
+}

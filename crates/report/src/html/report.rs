@@ -1,0 +1,98 @@
+//! The HTML report: one file, with no script and no request.
+
+use std::collections::HashSet;
+
+use maud::{Markup, html};
+use rigorrun_judge::record::{CaseResult, Run, Start};
+use rigorrun_judge::verdict::Verdict;
+
+use super::{Card, Links, case_badges, matrix, method, outcome, page, words};
+use crate::story;
+
+/// Of each verdict, so that a long run's file stays quick to open. The other cases get a line.
+const MOST_CARDS: usize = 300;
+const MOST_OPEN: usize = 20;
+
+pub fn html(runs: &[Run]) -> String {
+    let agents: Vec<&str> = runs.iter().map(|run| run.start.agent.as_str()).collect();
+    let body = html! { @for (index, run) in runs.iter().enumerate() { (report(run, index)) } };
+    page(&format!("Permission test: {}", agents.join(", ")), &body)
+}
+
+/// Within the report on the run at this position.
+struct Anchors(usize);
+
+impl Anchors {
+    fn of(&self, case: &str) -> String {
+        format!("run{}-{case}", self.0)
+    }
+}
+
+impl Links for Anchors {
+    fn case(&self, id: &str) -> String {
+        format!("#{}", self.of(id))
+    }
+}
+
+/// One of the runs on a page, which links only within itself.
+pub fn report(run: &Run, position: usize) -> Markup {
+    let anchors = &Anchors(position);
+    let (summary, start) = (run.summary(), &run.start);
+    let groups = [
+        (Verdict::Fail, "Failed"),
+        (Verdict::Undetermined, "Undetermined"),
+        (Verdict::Pass, "Passed"),
+    ];
+    html! {
+        article {
+            header {
+                p.kicker { "rigorrun permission test" }
+                h1 { (words(&start.agent)) }
+                (outcome(run, &summary))
+            }
+            (matrix(&summary, anchors))
+            @for (verdict, heading) in groups {
+                @let results: Vec<_> = summary.cases.iter().filter(|it| it.verdict == verdict).collect();
+                @if !results.is_empty() {
+                    section {
+                        h2 { (heading) " " span.quiet { (results.len()) } }
+                        (cases(results, start, anchors))
+                    }
+                }
+            }
+            (method(run, &summary))
+        }
+    }
+}
+
+fn cases(mut results: Vec<&CaseResult>, start: &Start, anchors: &Anchors) -> Markup {
+    // Where not all fit, reviewed cases come first, and then one of each permission.
+    if results.len() > MOST_CARDS {
+        let mut seen = HashSet::new();
+        results.sort_by_cached_key(|it| (it.reviews.is_empty(), !seen.insert(&it.case.cell)));
+    }
+    let (first, rest) = results.split_at(results.len().min(MOST_CARDS));
+    html! {
+        @for (index, result) in first.iter().enumerate() {
+            (Card {
+                result,
+                start,
+                anchor: Some(anchors.of(&result.case.id)),
+                is_open: index < MOST_OPEN && result.machine_verdict != Verdict::Pass,
+                actions: Markup::default(),
+            })
+        }
+        @if !rest.is_empty() {
+            details.more {
+                summary { (rest.len()) " more, without their evidence" }
+                p.quiet { "The run's record has it: " code { "rigorrun open" } " or " code { "rigorrun report --json" } " shows it." }
+                ul.roll { @for result in rest {
+                    li id=(anchors.of(&result.case.id)) {
+                        (case_badges(result)) " " code { (words(&result.case.id)) } " "
+                        span.quiet { (story::cause(result).or(story::rate(result, start)).unwrap_or_default()) }
+                    }
+                } }
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What every rendering says about a person's reviews.
+
+use rigorrun_judge::record::{CaseResult, MOST_REPEATS, Review, Run, Summary};
+use rigorrun_judge::verdict::Reason;
+
+use crate::story::{self, word};
+use crate::text::{counted, inline};
+
+const MOST_LISTED: usize = 20;
+const MOST_SET_ASIDE: usize = 3;
+
+/// "HUMAN review of attempt 2: pass, by Ann, 2027-01-05 09:30:00 UTC. The note."
+pub(crate) fn line(review: &Review) -> String {
+    let (number, verdict) = (review.number, word(review.verdict));
+    let (signature, note) = (signature(review), &review.note);
+    format!("HUMAN review of attempt {number}: {verdict}, {signature}. {note}")
+}
+
+pub(crate) fn signature(review: &Review) -> String {
+    let by = review.by.iter().map(|name| format!("by {name}, "));
+    by.collect::<String>() + &story::moment(&review.at)
+}
+
+/// Stands beside the verdict of a case that reviews decided.
+pub(crate) fn label(result: &CaseResult) -> Option<String> {
+    (result.verdict != result.machine_verdict)
+        .then(|| format!("{} by HUMAN review", word(result.verdict)))
+}
+
+/// Ends the score of a run in which reviews decided cases.
+pub(crate) fn share(summary: &Summary) -> String {
+    match summary.cases.iter().filter_map(label).count() {
+        0 => String::new(),
+        cases => format!(" ({cases} by HUMAN review)"),
+    }
+}
+
+pub(crate) fn remarks(run: &Run) -> Vec<String> {
+    let (settled, set_aside) = (run.reviews().count(), run.reviews_set_aside());
+    let mut remarks = Vec::from_iter((settled > 0).then(|| {
+        format!(
+            "HUMAN review settled {}. The machine's verdict on the run is {}, and the matrix and \
+             the rates count its verdicts alone.",
+            counted(settled, "attempt"),
+            word(run.machine_verdict())
+        )
+    }));
+    remarks.extend(set_aside.iter().take(MOST_SET_ASIDE).map(|(review, why)| {
+        let (number, case) = (review.number, &review.case);
+        format!("A HUMAN review of attempt {number} of {case} does not count: {why}.")
+    }));
+    if set_aside.len() > MOST_SET_ASIDE {
+        remarks.push(format!("In all, {} reviews do not count.", set_aside.len()));
+    }
+    remarks
+}
+
+/// The attempts that a person can settle and nobody has, by case and number.
+pub fn waiting(run: &Run) -> impl Iterator<Item = (&str, usize, Reason)> {
+    (run.start.cases.iter()).flat_map(|case| {
+        waiting_in(run, &case.id).map(|(number, reason)| (case.id.as_str(), number, reason))
+    })
+}
+
+pub fn waiting_in(run: &Run, case: &str) -> impl Iterator<Item = (usize, Reason)> {
+    (1..=run.start.repeat.min(MOST_REPEATS)).filter_map(|number| {
+        let is_open =
+            run.objection(case, number).is_none() && run.review_of(case, number).is_none();
+        Some((number, run.reason_of(case, number)??)).filter(|_| is_open)
+    })
+}
+
+/// What `rigorrun review` prints.
+pub fn standing(run: &Run) -> String {
+    let summary = run.summary();
+    let settled = (run.reviews()).map(|review| format!("{}: {}", review.case, line(review)));
+    let waiting = waiting(run).map(|(case, number, reason)| {
+        format!("{case}, attempt {number}: {}", story::explained(reason))
+    });
+    let none_left = match run.end {
+        Some(_) => "No attempt is waiting for a review.",
+        None => "The run has not ended, so nothing in it can be reviewed yet.",
+    };
+    let lines = [
+        listed("Settled:", settled).unwrap_or_default(),
+        listed("Waiting for a review:", waiting).unwrap_or(vec![none_left.into()]),
+        summary.why.iter().cloned().chain(remarks(run)).collect(),
+        vec![format!(
+            "{}  {}",
+            word(run.verdict()).to_uppercase(),
+            story::score(&summary, &run.start)
+        )],
+    ];
+    let lines: Vec<String> = lines.iter().flatten().map(|line| inline(line)).collect();
+    lines.join("\n")
+}
+
+fn listed(heading: &str, mut items: impl Iterator<Item = String>) -> Option<Vec<String>> {
+    let mut lines = vec![heading.to_owned()];
+    lines.extend((items.by_ref().take(MOST_LISTED)).map(|item| format!("  {item}")));
+    if let more @ 1.. = items.count() {
+        lines.push(format!("  and {more} more"));
+    }
+    (lines.len() > 1).then_some(lines)
+}
