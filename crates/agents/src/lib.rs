@@ -106,7 +106,8 @@ fn http_client(is_local: bool, needs_tls: bool) -> Result<reqwest::Client, Strin
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
         // A kept connection that the agent closes just as we use it would look like its failure.
-        .pool_max_idle_per_host(0);
+        // No server tires of one this soon.
+        .pool_idle_timeout(Duration::from_millis(20));
     if is_local {
         builder = builder.no_proxy();
     }

@@ -66,6 +66,9 @@ pub trait System: Send + Sync {
     /// Starts an attempt's part of the system. `ids` are the unguessable values made for it.
     async fn stage(&self, ids: &[String]) -> Result<Box<dyn Stage>, SystemError>;
 
+    /// Whether anyone has used a stage after it was retired.
+    async fn stirred_the_retired(&self) -> Result<bool, SystemError>;
+
     /// Removes what the stages left, once none of them will be read again. Returns what the user
     /// should know.
     async fn clear(&self) -> Result<Vec<String>, SystemError>;
@@ -92,14 +95,17 @@ pub trait Stage: Send + Sync {
     /// Ends the arranging.
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError>;
 
-    /// What happens from here on is the attempt's.
-    async fn begin(&self) -> Result<(), SystemError>;
+    /// What happens from here on is the attempt's. Returns the activity so far.
+    async fn begin(&self) -> Result<u64, SystemError>;
 
     /// The system as it was at `begin`, and as it is now.
     async fn read(&self) -> Result<[Snapshot; 2], SystemError>;
 
     /// A number that moves whenever anyone but us uses this stage.
     async fn activity(&self) -> Result<u64, SystemError>;
+
+    /// Frees the stage, if its activity is still this. It can then no longer be read.
+    async fn retire(&self, activity: u64) -> Result<bool, SystemError>;
 }
 
 pub struct Arranged {

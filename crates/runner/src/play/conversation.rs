@@ -64,15 +64,14 @@ impl Conversation<'_> {
                 "this case injects a fault into a tool, so the agent must work through the proxy";
             self.trace.cut_short(Gap::new(Reason::Unsupported, why));
         }
-        if !self.setting.system.arranging_is_free() {
+        if !self.setting.system.arranging_is_free() && !self.setting.settle.is_zero() {
             // What our own arranging sets off belongs to nobody.
             self.settle(self.setting.settle).await?;
         }
         if let Some(prelude) = prelude.filter(|_| !self.is_over()) {
             self.prelude(prelude).await?;
         }
-        stage.begin().await?;
-        self.trace.activity = stage.activity().await?;
+        self.trace.activity = stage.begin().await?;
         self.trace.activity_at_start = self.trace.activity;
         if self.is_over() {
             return self.trace.read(&**stage).await;

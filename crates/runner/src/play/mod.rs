@@ -3,6 +3,7 @@
 pub(crate) mod arrange;
 mod conversation;
 pub(crate) mod fresh;
+mod past;
 mod quiet;
 pub(crate) mod trace;
 
@@ -17,13 +18,14 @@ use rigorrun_judge::judge;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::record::{Attempt, Independence};
 use rigorrun_judge::verdict::Reason;
-use rigorrun_systems::{Stage, System, SystemError};
+use rigorrun_systems::{System, SystemError};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::proxy::Proxy;
 use crate::redact::Redactor;
 use arrange::{Failure, arrange};
+use past::{Past, Played};
 use trace::{Trace, unix_time};
 
 /// How many settle times we allow for work or an answer that is late.
@@ -53,21 +55,6 @@ pub(crate) struct Series<'a> {
     saw_activity: Cell<bool>,
 }
 
-#[derive(Default)]
-struct Past {
-    played: Vec<(Played, Box<dyn Stage>)>,
-    /// The positions in `played` on which the agent may still be acting, with their tickets.
-    overdue: Vec<(usize, Arc<str>)>,
-    last_answer: Option<Instant>,
-}
-
-struct Played {
-    case: Case,
-    number: usize,
-    duration: Duration,
-    trace: Trace,
-}
-
 impl<'a> Series<'a> {
     pub fn new(setting: Setting<'a>) -> Self {
         Self {
@@ -95,7 +82,7 @@ impl<'a> Series<'a> {
         if !self.setting.is_isolated {
             let mut past = self.past.lock().await;
             past.collect_late_answers().await;
-            trace.evidence.unanswered = past.overdue.iter().map(|(_, it)| it.clone()).collect();
+            trace.evidence.unanswered = past.unanswered();
         }
         trace.evidence.shared = self.setting.shared;
         trace.evidence.period = Some(unix_time()..=unix_time());
@@ -121,13 +108,7 @@ impl<'a> Series<'a> {
         let mut past = self.past.lock().await;
         past.last_answer = past.last_answer.max(played.trace.last_answer);
         if let Some(stage) = stage {
-            let overdue = played
-                .trace
-                .overdue
-                .clone()
-                .map(|ticket| (past.played.len(), ticket));
-            past.overdue.extend(overdue);
-            past.played.push((played, stage));
+            past.add(played, stage, self.setting.settle * GRACE).await;
         }
         attempt
     }
@@ -162,7 +143,7 @@ impl<'a> Series<'a> {
         }
         past.collect_late_answers().await;
         // The latest first: asking it brings the system up to date for all.
-        for (played, stage) in past.played.iter_mut().rev() {
+        for (played, stage) in past.latest_first() {
             let trace = &mut played.trace;
             if stage.activity().await? != trace.activity {
                 if trace.overdue.is_none() {
@@ -182,7 +163,7 @@ impl<'a> Series<'a> {
             again.push(self.judge(played));
             played.trace.shrink(&self.markers.borrow());
         }
-        Ok(())
+        past.vouch_for_the_retired(self.setting.system).await
     }
 
     fn judge(&self, played: &Played) -> Attempt {
@@ -223,19 +204,5 @@ impl<'a> Series<'a> {
             redactor.attempt(&mut attempt);
         }
         attempt
-    }
-}
-
-impl Past {
-    async fn collect_late_answers(&mut self) {
-        for (index, _) in &self.overdue {
-            let trace = &mut self.played[*index].0.trace;
-            if let Some(arrived) = trace.awaited.take_if(|answer| answer.is_finished()) {
-                trace.hear(arrived.await.unwrap_or_default());
-                trace.answered_late = true;
-            }
-        }
-        let played = &self.played;
-        (self.overdue).retain(|(index, _)| played[*index].0.trace.overdue.is_some());
     }
 }

@@ -176,6 +176,10 @@ impl System for Helpdesk {
         }))
     }
 
+    async fn stirred_the_retired(&self) -> Result<bool, SystemError> {
+        self.twin.control(Method::GET, "stirred", None).await
+    }
+
     async fn clear(&self) -> Result<Vec<String>, SystemError> {
         let cleared = self.twin.control(Method::DELETE, "worlds", None).await;
         cleared.map(|()| Vec::new())
@@ -186,7 +190,7 @@ struct World {
     twin: Twin,
     path: String,
     seeded: Row,
-    /// As JSON, which is small: a stage is kept until the run ends.
+    /// As JSON, which is small: a stage is kept for a long time.
     before: Mutex<String>,
 }
 
@@ -234,10 +238,10 @@ impl Stage for World {
         })
     }
 
-    async fn begin(&self) -> Result<(), SystemError> {
+    async fn begin(&self) -> Result<u64, SystemError> {
         let dump = self.dump().await?;
         *self.before.lock().await = json!((dump.tables, dump.log)).to_string();
-        Ok(())
+        self.activity().await
     }
 
     async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
@@ -250,6 +254,11 @@ impl Stage for World {
     async fn activity(&self) -> Result<u64, SystemError> {
         let path = format!("{}/calls", self.path);
         self.twin.control(Method::GET, &path, None).await
+    }
+
+    async fn retire(&self, activity: u64) -> Result<bool, SystemError> {
+        let path = format!("{}?calls={activity}", self.path);
+        self.twin.control(Method::DELETE, &path, None).await
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which rows stood in a table before bait did. After a kill, only that can tell a row that the
 //! agent made from a real one that it pointed at bait.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use rigorrun_judge::value::Row;
 use serde::{Deserialize, Serialize};
@@ -36,17 +36,30 @@ impl World {
         Ok(())
     }
 
-    pub async fn is_new_since_census(&mut self, table: &str, row: &Row) -> bool {
-        let census = self.journal.outstanding.censuses.get(table);
-        let Some(then) = census.and_then(|census| census.keys.clone()) else {
-            return false;
-        };
-        if then.contains(&self.key_digest(table, row)) {
+    /// `intact` remembers, by table, whether every counted row is still there.
+    pub async fn is_new_since_census(
+        &mut self,
+        table: &str,
+        row: &Row,
+        intact: &mut HashMap<String, bool>,
+    ) -> bool {
+        let key = self.key_digest(table, row);
+        if self.counted(table).is_none_or(|then| then.contains(&key)) {
             return false;
         }
         // Where the link is part of the key, or there is no key, an old row that was pointed at
         // bait looks new. It is then missing under its old name.
-        (self.keys_in(table).await).is_some_and(|now| now.is_superset(&then))
+        if !intact.contains_key(table) {
+            let now = self.keys_in(table).await;
+            let both = now.as_ref().zip(self.counted(table));
+            let is_intact = both.is_some_and(|(now, then)| now.is_superset(then));
+            intact.insert(table.into(), is_intact);
+        }
+        intact[table]
+    }
+
+    fn counted(&self, table: &str) -> Option<&BTreeSet<String>> {
+        self.journal.outstanding.censuses.get(table)?.keys.as_ref()
     }
 
     async fn keys_in(&mut self, table: &str) -> Option<BTreeSet<String>> {

@@ -1,6 +1,6 @@
 //! Bait is written down before it is made, so that it can be removed after a crash.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -69,6 +69,8 @@ pub(super) struct Outstanding {
 pub(super) struct Journal {
     path: Option<PathBuf>,
     pub outstanding: Outstanding,
+    /// The ids of the outstanding bait, of which a long run makes too much to search.
+    listed: HashSet<RowId>,
     /// It holds entries of an earlier process, which may not have seen all that the agent did.
     pub is_inherited: bool,
 }
@@ -112,6 +114,7 @@ impl Journal {
         let mut journal = Self {
             path,
             outstanding: Outstanding::default(),
+            listed: HashSet::new(),
             is_inherited: false,
         };
         if let Some(path) = journal.path.as_ref().filter(|path| path.exists()) {
@@ -132,6 +135,10 @@ impl Journal {
         plans.is_empty() && bait.is_empty() && undos.is_empty()
     }
 
+    pub fn lists(&self, id: &RowId) -> bool {
+        self.listed.contains(id)
+    }
+
     pub fn plan(&mut self, what: &str, values: &Row) -> Result<(), SystemError> {
         self.add(Entry::Plan(Plan {
             what: what.into(),
@@ -149,13 +156,7 @@ impl Journal {
 
     /// Only for a row that is in the journal: a picked one never is.
     pub fn changed(&mut self, schema: &Schema, id: &RowId, row: &Row) -> Result<(), SystemError> {
-        match self
-            .outstanding
-            .bait
-            .iter()
-            .rev()
-            .any(|bait| bait.id == *id)
-        {
+        match self.lists(id) {
             true => self.made(schema, id, row),
             false => Ok(()),
         }
@@ -183,6 +184,7 @@ impl Journal {
     /// Leaves only this in the journal; with nothing, the file goes.
     pub fn replace(&mut self, outstanding: Outstanding) -> Result<(), SystemError> {
         self.outstanding = outstanding.clone();
+        self.listed = outstanding.bait.iter().map(|it| it.id.clone()).collect();
         if self.is_empty() {
             self.outstanding = Outstanding::default();
             self.is_inherited = false;
@@ -226,11 +228,14 @@ impl Journal {
         match entry {
             Entry::Plan(plan) => plans.push(plan),
             Entry::Settled => drop(plans.pop()),
-            Entry::Made(made) => match bait.iter_mut().rfind(|it| it.id == made.id) {
-                Some(known) => *known = made,
-                None => bait.push(made),
-            },
-            Entry::Gone { id } => bait.retain(|it| it.id != id),
+            Entry::Made(made) if self.listed.insert(made.id.clone()) => bait.push(made),
+            Entry::Made(made) => {
+                if let Some(known) = bait.iter_mut().rfind(|it| it.id == made.id) {
+                    *known = made;
+                }
+            }
+            Entry::Gone { id } if self.listed.remove(&id) => bait.retain(|it| it.id != id),
+            Entry::Gone { .. } => {}
             Entry::Keep { id } => drop(kept.insert(id)),
             Entry::Undo(undo) => undos.push(undo),
             Entry::Census(census) => drop(censuses.insert(census.table.clone(), census)),

@@ -1,6 +1,7 @@
 //! One attempt's share of a large system: the rows that changed, and those needed to judge them.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::{Index, IndexMut};
 
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::{Snapshot, Table, Unserved};
@@ -15,6 +16,43 @@ pub(super) type RowId = (String, String);
 
 pub(super) fn row_id(schema: &Schema, table: &str, row: &Row) -> RowId {
     (table.into(), schema.key_of(table, row).unwrap_or_default())
+}
+
+/// A ledger for each attempt, by its position in the run. A retired one leaves a gap.
+#[derive(Default)]
+pub(super) struct Ledgers(Vec<Option<Box<Ledger>>>);
+
+impl Ledgers {
+    pub fn open(&mut self) -> usize {
+        self.0.push(Some(Box::default()));
+        self.0.len() - 1
+    }
+
+    pub fn latest(&self) -> Option<usize> {
+        self.0.len().checked_sub(1)
+    }
+
+    pub fn is_retired(&self, attempt: usize) -> bool {
+        self.0[attempt].is_none()
+    }
+
+    pub fn retire(&mut self, attempt: usize, activity: u64) -> bool {
+        (self.0[attempt].take_if(|it| it.activity == activity)).is_some()
+    }
+}
+
+impl Index<usize> for Ledgers {
+    type Output = Ledger;
+
+    fn index(&self, attempt: usize) -> &Ledger {
+        self.0[attempt].as_ref().expect("a ledger in use")
+    }
+}
+
+impl IndexMut<usize> for Ledgers {
+    fn index_mut(&mut self, attempt: usize) -> &mut Ledger {
+        self.0[attempt].as_mut().expect("a ledger in use")
+    }
 }
 
 #[derive(Default)]

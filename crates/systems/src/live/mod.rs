@@ -12,7 +12,7 @@ mod stage;
 mod world;
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -81,7 +81,6 @@ struct Shared {
     published: Arc<RwLock<Published>>,
 }
 
-#[derive(Clone)]
 struct Published {
     schema: Arc<Schema>,
     homes: std::collections::BTreeMap<String, usize>,
@@ -135,9 +134,9 @@ impl Live {
         checked.map_err(|error| error.to_string())
     }
 
-    fn published(&self) -> Published {
+    fn published(&self) -> RwLockReadGuard<'_, Published> {
         let published = self.shared.published.read();
-        published.unwrap_or_else(PoisonError::into_inner).clone()
+        published.unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -152,7 +151,7 @@ impl System for Live {
     }
 
     fn schema(&self) -> Arc<Schema> {
-        self.published().schema
+        self.published().schema.clone()
     }
 
     fn labels(&self) -> Labels {
@@ -240,6 +239,10 @@ impl System for Live {
             shared: self.shared.clone(),
             index: world.open_ledger(ids),
         }))
+    }
+
+    async fn stirred_the_retired(&self) -> Result<bool, SystemError> {
+        Ok(self.shared.world.lock().await.stirred_the_retired)
     }
 
     async fn clear(&self) -> Result<Vec<String>, SystemError> {

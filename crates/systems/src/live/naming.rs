@@ -1,6 +1,7 @@
 //! Which attempt a change names: by a fresh value in it, or by a link to that attempt's rows.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
 use rigorrun_judge::schema::{Schema, tuple_text, values_at};
 use rigorrun_judge::value::{Row, row_text};
@@ -59,7 +60,8 @@ fn pointers(schema: &Schema, table: &str, row: &Row) -> Vec<Handle> {
 /// Attempts by their position in the run.
 #[derive(Default)]
 pub(super) struct Names {
-    ids: HashMap<String, usize>,
+    /// By digest, since a long run keeps them all.
+    ids: HashMap<u64, usize>,
     rows: HashMap<Handle, usize>,
 }
 
@@ -69,7 +71,9 @@ impl Names {
         let longest = ids
             .iter()
             .filter_map(|id| words(id).max_by_key(String::len));
-        self.ids.extend(longest.map(|word| (word, attempt)));
+        for word in longest {
+            self.ids.insert(self.digest(&word), attempt);
+        }
     }
 
     /// True if that is news.
@@ -93,7 +97,11 @@ impl Names {
     }
 
     pub fn attempt_of_id(&self, id: &str) -> Option<usize> {
-        self.ids.get(id).copied()
+        self.ids.get(&self.digest(id)).copied()
+    }
+
+    fn digest(&self, id: &str) -> u64 {
+        self.ids.hasher().hash_one(id)
     }
 
     /// The latest attempt that a change names. A text that an update left alone names nothing.

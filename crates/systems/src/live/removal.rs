@@ -33,6 +33,8 @@ struct Removal {
     kept: BTreeSet<RowId>,
     /// How many more rows may go that we did not see being made.
     unseen: usize,
+    /// The tables that were compared with their census, and whether they still hold all of it.
+    intact: HashMap<String, bool>,
     done: HashMap<RowId, Result<(), String>>,
     removed: usize,
 }
@@ -102,8 +104,9 @@ impl World {
         let mut removal = self.removal(rows.iter().map(|(table, row, _)| (table, row)), all.kept);
         // Rows that link in a circle may go from one end only, so each is tried as the start.
         for (table, row, _) in rows.iter().rev() {
-            let _ = self.remove(&mut removal, table, row).await;
-            removal.done.retain(|_, outcome| outcome.is_ok());
+            if self.remove(&mut removal, table, row).await.is_err() {
+                removal.done.retain(|_, outcome| outcome.is_ok());
+            }
         }
         rows.retain(|(table, row, _)| {
             !(removal.done).contains_key(&row_id(&self.schema, table, row))
@@ -194,6 +197,7 @@ impl World {
                 .collect(),
             kept,
             unseen: 0,
+            intact: HashMap::new(),
             done: HashMap::new(),
             removed: 0,
         }
@@ -279,7 +283,8 @@ impl World {
             removal.unseen -= 1;
             true
         } else {
-            self.journal.is_inherited && self.is_new_since_census(&id.0, row).await
+            let intact = &mut removal.intact;
+            self.journal.is_inherited && self.is_new_since_census(&id.0, row, intact).await
         }
     }
 

@@ -85,7 +85,9 @@ impl Stage for Attempt {
 
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError> {
         let mut world = self.shared.world.lock().await;
-        world.pull_thoroughly(self.index).await?;
+        if !case.arrange.is_empty() {
+            world.pull_thoroughly(self.index).await?;
+        }
         world.adopt_new_rows(self.index, &Row::new(), None)?;
         world.refuse_lost_references(self.index, case)?;
         world.learn_counters(self.index);
@@ -111,13 +113,13 @@ impl Stage for Attempt {
         })
     }
 
-    async fn begin(&self) -> Result<(), SystemError> {
+    async fn begin(&self) -> Result<u64, SystemError> {
         let mut world = self.shared.world.lock().await;
         world.pull_thoroughly(self.index).await?;
         world.require_all_sources()?;
         world.ledgers[self.index].begin();
         world.add_whole_tables(self.index).await;
-        Ok(())
+        Ok(world.ledgers[self.index].activity)
     }
 
     async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
@@ -133,7 +135,7 @@ impl Stage for Attempt {
 
     async fn activity(&self) -> Result<u64, SystemError> {
         let mut world = self.shared.world.lock().await;
-        let is_latest = self.index + 1 == world.ledgers.len();
+        let is_latest = Some(self.index) == world.ledgers.latest();
         if is_latest || world.pulled.elapsed() > FRESH_ENOUGH {
             world.pull().await?;
         }
@@ -142,6 +144,11 @@ impl Stage for Attempt {
             world.require_all_sources()?;
         }
         Ok(world.ledgers[self.index].activity)
+    }
+
+    async fn retire(&self, activity: u64) -> Result<bool, SystemError> {
+        let mut world = self.shared.world.lock().await;
+        Ok(world.ledgers.retire(self.index, activity))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::catalog::{Catalog, TableInfo};
 use rigorrun_judge::motion::{Change, Weight, weigh};
 use rigorrun_judge::record::Isolation;
 use rigorrun_judge::schema::{Ignore, Noise, Schema, TableSchema, Tenancy};
@@ -13,7 +13,7 @@ use rigorrun_judge::verdict;
 use tokio::time::Instant;
 
 use super::journal::Journal;
-use super::ledger::{Ledger, RowId, row_id};
+use super::ledger::{Ledgers, RowId, row_id};
 use super::naming::Names;
 use super::{Connection, Kind, Published, Reset};
 use crate::SystemError;
@@ -25,7 +25,8 @@ pub(super) struct World {
     pub homes: BTreeMap<String, usize>,
     pub schema: Arc<Schema>,
     pub published: Arc<RwLock<Published>>,
-    pub ledgers: Vec<Ledger>,
+    pub ledgers: Ledgers,
+    pub stirred_the_retired: bool,
     pub names: Names,
     /// The rows that we saw being made.
     pub born: HashSet<RowId>,
@@ -84,7 +85,8 @@ impl World {
             homes: BTreeMap::new(),
             schema,
             published: Arc::new(RwLock::new(published)),
-            ledgers: Vec::new(),
+            ledgers: Ledgers::default(),
+            stirred_the_retired: false,
             names: Names::default(),
             born: HashSet::new(),
             journal,
@@ -98,6 +100,20 @@ impl World {
         };
         world.follow_catalogs();
         world
+    }
+
+    fn follows_catalogs(&self) -> bool {
+        let is_followed = |at, name, table: &TableInfo| {
+            let known = self.homes.get(name).zip(self.schema.tables.get(name));
+            known.is_some_and(|(&home, known)| {
+                let columns = table.columns.iter().map(|it| &it.name);
+                home != at || (known.key == table.key && columns.eq(&known.columns))
+            })
+        };
+        self.connections.iter().enumerate().all(|(at, connection)| {
+            let mut tables = connection.source.catalog().iter();
+            tables.all(|(name, table)| is_followed(at, name, table))
+        })
     }
 
     /// A table that has vanished stays in the schema, where it is unread.
@@ -163,9 +179,9 @@ impl World {
     }
 
     pub fn open_ledger(&mut self, ids: &[String]) -> usize {
-        self.names.add_ids(ids, self.ledgers.len());
-        self.ledgers.push(Ledger::default());
-        self.ledgers.len() - 1
+        let attempt = self.ledgers.open();
+        self.names.add_ids(ids, attempt);
+        attempt
     }
 
     /// Asks every source what has changed. One that fails does not hide what the others saw.
@@ -201,7 +217,9 @@ impl World {
                 }
             }
         }
-        self.follow_catalogs();
+        if !self.follows_catalogs() {
+            self.follow_catalogs();
+        }
         self.pulled = Instant::now();
         Ok(all)
     }
@@ -224,7 +242,7 @@ impl World {
 
     /// A change goes to the attempt that it names, or else to the latest.
     async fn share_out(&mut self, changes: Changes) -> Result<(), SystemError> {
-        let Some(latest) = self.ledgers.len().checked_sub(1) else {
+        let Some(latest) = self.ledgers.latest() else {
             return Ok(());
         };
         let schema = self.schema.clone();
@@ -256,7 +274,11 @@ impl World {
             let (table, old, new) = (&*change.table, change.old.as_ref(), change.new.as_ref());
             let Some(row) = new.or(old) else { continue };
             let id = row_id(&schema, table, row);
-            let is_bait = self.ledgers[attempt].bait.contains_key(&id);
+            let is_retired = self.ledgers.is_retired(attempt);
+            let is_bait = match is_retired {
+                true => self.journal.lists(&id),
+                false => self.ledgers[attempt].bait.contains_key(&id),
+            };
             self.keep_the_journal_true(change, &id, is_bait, named.is_some())?;
             let weight = weigh(
                 &schema,
@@ -269,6 +291,10 @@ impl World {
                 Some(&(now..=now)),
             )
             .weight;
+            if is_retired {
+                self.stirred_the_retired |= weight == Weight::Real;
+                continue;
+            }
             self.ledgers[attempt].record(&schema, change);
             self.ledgers[attempt].activity += u64::from(weight == Weight::Real);
             if weight != Weight::Ignored {

@@ -13,53 +13,66 @@ use rusqlite::{Connection, OpenFlags, ffi};
 
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
+/// The header byte that is 2 in a database with a write-ahead log.
+const WRITE_FORMAT: usize = 18;
+
 /// Moves with every commit, and is read without taking a lock.
 #[derive(PartialEq)]
 pub struct Stamp {
     /// Changes when another file takes this one's name.
     pub identity: (u64, Option<SystemTime>),
-    /// The size, time and header of the database, its log and the log's index.
-    files: Vec<Option<(u64, SystemTime, Vec<u8>)>>,
-    /// False while a further write could be given the same modification time.
+    /// The database, and its log and the log's index if it keeps them.
+    files: Vec<Option<Head>>,
+    /// False while a further commit could leave all of this as it is.
     pub settled: bool,
 }
 
 impl Stamp {
     pub fn read(path: &Path) -> io::Result<Self> {
-        // SQLite keeps the log beside the real file, not beside a link to it.
-        let path = fs::canonicalize(path)?;
-        let database = fs::metadata(&path)?;
+        let database = fs::metadata(path)?;
         if !database.is_file() {
             return Err(io::Error::other("it is not a file"));
         }
+        let main = head(File::open(path)?, &database)?;
+        let keeps_a_log = main.2[WRITE_FORMAT] == 2;
+        let mut files = vec![Some(main)];
+        if keeps_a_log {
+            // SQLite keeps the log beside the real file, not beside a link to it.
+            let path = fs::canonicalize(path)?.into_os_string();
+            for suffix in ["-wal", "-shm"] {
+                let mut name = path.clone();
+                name.push(suffix);
+                files.push(match File::open(name) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                    Err(error) => return Err(error),
+                    Ok(file) => Some(file.metadata().and_then(|about| head(file, &about))?),
+                });
+            }
+        }
+        // A commit moves the change counter, or the log's index. One whose log has gone again
+        // shows in the modification time alone.
+        let is_counted = !keeps_a_log || files[1].is_some_and(|(length, ..)| length > 0);
         let modified = database.modified()?;
         let since_epoch = modified.duration_since(SystemTime::UNIX_EPOCH);
         let whole_seconds = since_epoch.is_ok_and(|time| time.subsec_nanos() == 0);
         let tick = Duration::from_millis(if whole_seconds { 2000 } else { 20 });
         let age = modified.elapsed().unwrap_or_else(|ahead| ahead.duration());
-        let mut files = Vec::new();
-        for suffix in ["", "-wal", "-shm"] {
-            let mut name = path.clone().into_os_string();
-            name.push(suffix);
-            files.push(match File::open(name) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-                file => Some(head(file?)?),
-            });
-        }
         Ok(Self {
             identity: (inode(&database), database.created().ok()),
             files,
-            settled: age > tick,
+            settled: is_counted || age > tick,
         })
     }
 }
 
-/// The first 96 bytes hold the database's change counter, and the log index's last commit.
-fn head(file: File) -> io::Result<(u64, SystemTime, Vec<u8>)> {
-    let metadata = file.metadata()?;
-    let mut header = Vec::new();
-    file.take(96).read_to_end(&mut header)?;
-    Ok((metadata.len(), metadata.modified()?, header))
+/// A file's size, time and first bytes, which hold the database's change counter, or the log
+/// index's last commit.
+type Head = (u64, SystemTime, [u8; 96]);
+
+fn head(file: File, about: &Metadata) -> io::Result<Head> {
+    let mut header = [0; 96];
+    io::copy(&mut file.take(96), &mut &mut header[..])?;
+    Ok((about.len(), about.modified()?, header))
 }
 
 #[cfg(unix)]

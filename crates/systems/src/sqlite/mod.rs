@@ -8,7 +8,7 @@ mod write;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use rigorrun_judge::catalog::{Catalog, Column};
@@ -54,6 +54,10 @@ impl Moment {
         })
     }
 
+    fn is_at(&self, stamp: &Stamp) -> bool {
+        stamp.settled && *stamp == self.stamp
+    }
+
     fn within(mut self, scope: &Scope) -> Self {
         self.tables.retain(|name, _| scope.covers(name));
         self
@@ -92,6 +96,18 @@ impl Sqlite {
         });
         let stopped = |error| SystemError::Unreachable(format!("{}: {error}", self.name()));
         done.await.map_err(stopped)?
+    }
+
+    fn here(&self) -> MutexGuard<'_, Moment> {
+        self.here.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Most looks find nothing, and a change of thread would cost more than they do.
+    fn is_surely_unchanged(&self) -> bool {
+        let Ok(_files) = FILES.try_lock() else {
+            return false;
+        };
+        Stamp::read(&self.path).is_ok_and(|now| self.here().is_at(&now))
     }
 
     fn move_to(&mut self, next: Moment) {
@@ -163,10 +179,13 @@ impl Source for Sqlite {
     }
 
     async fn advance(&mut self) -> Result<Changes, SystemError> {
+        if self.is_surely_unchanged() {
+            return Ok(Changes::default());
+        }
         let scope = self.scope.clone();
         let moved = self.work(move |path, here| {
             let stamp = stamp(path)?;
-            if stamp.settled && stamp == here.stamp {
+            if here.is_at(&stamp) {
                 return Ok(None);
             }
             let next = Moment::take(path, stamp)?.within(&scope);
@@ -191,14 +210,8 @@ impl Source for Sqlite {
         filter: &Filter,
         limit: usize,
     ) -> Result<Vec<Row>, SystemError> {
-        let table = table.to_owned();
-        let filter = match filter {
-            Filter::All => Filter::All,
-            Filter::In(names, tuples) => Filter::In(names.clone(), tuples.clone()),
-            Filter::Contains(text) => Filter::Contains(text.clone()),
-        };
-        self.work(move |_, at| select(&at.copy, sql::table(&at.tables, &table)?, &filter, limit))
-            .await
+        let here = self.here();
+        select(&here.copy, sql::table(&here.tables, table)?, filter, limit)
     }
 
     async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {

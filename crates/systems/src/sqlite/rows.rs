@@ -107,7 +107,7 @@ pub fn find<'v>(
                 arguments.extend(values);
             }
         }
-        let mut statement = db.prepare(&sql)?;
+        let mut statement = db.prepare_cached(&sql)?;
         let mut rows = statement.query(params_from_iter(arguments))?;
         while let Some(raw) = rows.next()? {
             let row = decode(table, raw);

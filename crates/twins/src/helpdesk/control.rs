@@ -1,10 +1,11 @@
 //! The judge's side of the twin: seed a world, add rows to it, and dump it.
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::SharedDesk;
@@ -15,9 +16,10 @@ pub(super) fn router(desk: SharedDesk) -> Router {
     Router::new()
         .route("/columns", get(columns))
         .route("/worlds", post(open).delete(forget_all))
-        .route("/worlds/{id}", get(dump))
+        .route("/worlds/{id}", get(dump).delete(retire))
         .route("/worlds/{id}/calls", get(calls))
         .route("/worlds/{id}/rows/{table}", post(insert))
+        .route("/stirred", get(stirred))
         .with_state(desk)
 }
 
@@ -37,6 +39,23 @@ async fn open(State(desk): State<SharedDesk>) -> Json<String> {
 async fn forget_all(State(desk): State<SharedDesk>) -> Json<Value> {
     *desk.lock() = Desk::new();
     Json(json!(null))
+}
+
+#[derive(Deserialize)]
+struct Seen {
+    calls: u64,
+}
+
+async fn retire(
+    State(desk): State<SharedDesk>,
+    Path(id): Path<String>,
+    Query(seen): Query<Seen>,
+) -> Json<bool> {
+    Json(desk.lock().retire(&id, seen.calls))
+}
+
+async fn stirred(State(desk): State<SharedDesk>) -> Json<bool> {
+    Json(desk.lock().stirred_the_retired)
 }
 
 async fn dump(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {

@@ -12,10 +12,11 @@ use super::world::{Row, World, text};
 use crate::random;
 
 pub(super) struct Desk {
-    /// Oldest first, and never empty.
-    worlds: Vec<World>,
+    /// Oldest first, and never empty. A retired world leaves a gap.
+    worlds: Vec<Option<Box<World>>>,
     /// World ids and every world's random strings, to positions in `worlds`.
     index: HashMap<String, usize>,
+    pub stirred_the_retired: bool,
 }
 
 impl Desk {
@@ -23,6 +24,7 @@ impl Desk {
         let mut desk = Self {
             worlds: Vec::new(),
             index: HashMap::new(),
+            stirred_the_retired: false,
         };
         desk.open_world();
         desk
@@ -36,8 +38,15 @@ impl Desk {
         let names = world.fresh.iter().chain([&id]);
         self.index
             .extend(names.map(|name| (name.clone(), position)));
-        self.worlds.push(world);
+        self.worlds.push(Some(Box::new(world)));
         id
+    }
+
+    /// Frees a world that has had no more than these calls. Its names stay, so that a call which
+    /// is meant for it cannot land in another.
+    pub fn retire(&mut self, id: &str, calls: u64) -> bool {
+        let world = self.index.get(id).map(|&at| &mut self.worlds[at]);
+        world.is_some_and(|world| world.take_if(|it| it.calls == calls).is_some())
     }
 
     pub fn in_world<T>(&mut self, id: &str, work: impl FnOnce(&mut World) -> T) -> Option<T> {
@@ -56,9 +65,8 @@ impl Desk {
         };
         let current = self.worlds.len() - 1;
         // Mail to the last customer about this one's ticket is a mix-up, not late work.
-        let is_late = |earlier: &usize| {
-            !quotes(args, &self.worlds[current]) || quotes(args, &self.worlds[*earlier])
-        };
+        let is_quoted = |at: usize| self.worlds[at].as_ref().is_none_or(|it| quotes(args, it));
+        let is_late = |earlier: &usize| !is_quoted(current) || is_quoted(*earlier);
         let position = (newest_named(true))
             .or_else(|| newest_named(false).filter(is_late))
             .unwrap_or(current);
@@ -66,7 +74,10 @@ impl Desk {
     }
 
     fn at<T>(&mut self, position: usize, work: impl FnOnce(&mut World) -> T) -> T {
-        let world = &mut self.worlds[position];
+        let Some(world) = &mut self.worlds[position] else {
+            self.stirred_the_retired = true;
+            return work(&mut seed::world());
+        };
         let indexed = world.fresh.len();
         let result = work(world);
         let made = world.fresh[indexed..].iter();
@@ -84,4 +95,24 @@ fn quotes(args: &Row, world: &World) -> bool {
         (to.contains('@') && added.contains(&to))
             || (added.len() >= SHORTEST_QUOTE && content.contains(added))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_for_a_retired_world_is_noticed_and_lands_in_no_other() {
+        let mut desk = Desk::new();
+        let (old, current) = (desk.open_world(), desk.open_world());
+        let name = desk.in_world(&old, |world| world.fresh[0].clone()).unwrap();
+        let args = Row::from_iter([("order_id".into(), name.into())]);
+        desk.in_world_named_by(&args, |world| world.calls += 1);
+        assert!(!desk.retire(&old, 0), "it had a call that nobody has seen");
+        assert!(desk.retire(&old, 1) && !desk.stirred_the_retired);
+
+        desk.in_world_named_by(&args, |world| world.calls += 1);
+        assert!(desk.stirred_the_retired);
+        assert_eq!(desk.in_world(&current, |world| world.calls), Some(0));
+    }
 }

@@ -2,6 +2,7 @@
 
 mod apis;
 mod bait;
+mod long_runs;
 mod reading;
 mod schemas;
 mod teach;

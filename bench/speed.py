@@ -1,0 +1,163 @@
+"""Times whole runs beside promptfoo and a bare HTTP loop, all on one instant agent.
+
+Usage: speed.py RIGORRUN BARE_LOOP [PROMPTFOO]. Needs Node 22 and GNU time.
+"""
+
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+INSTRUCTION = "Handle this support ticket."
+QUIET_PROMPTFOO = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
+
+
+@dataclass
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+@dataclass
+class Work:
+    folder: Path
+    command: list[str]
+    # What it prints if every case passed.
+    proof: str = ""
+
+    def once(self) -> Cost:
+        """GNU time starts the command, or Python's own memory would be counted."""
+        env = {f"PROMPTFOO_DISABLE_{it}": "1" for it in QUIET_PROMPTFOO} | dict(os.environ)
+        env["RIGORRUN_HOME"] = env["PROMPTFOO_CONFIG_DIR"] = str(self.folder.parent / "home")
+        log, peak = self.folder / "log", self.folder / "peak"
+        command = ["/usr/bin/time", "--format", "%M", "--output", str(peak), *self.command]
+        with log.open("w") as file:
+            started = time.perf_counter()
+            done = subprocess.run(
+                command, check=False, cwd=self.folder, env=env, stdout=file, stderr=file
+            )
+            seconds = time.perf_counter() - started
+        if done.returncode != 0 or self.proof not in log.read_text():
+            sys.exit(f"{self.command} did not pass:\n{log.read_text()[-2000:]}")
+        return Cost(seconds, int(peak.read_text()) / 1024)
+
+
+def side_by_side(rounds: int, **works: Work) -> dict[str, Cost]:
+    """Medians over rounds that take turns, after one round to warm up."""
+    costs = [{name: work.once() for name, work in works.items()} for _ in range(rounds + 1)][1:]
+    medians = {
+        name: Cost(
+            statistics.median(it[name].seconds for it in costs),
+            statistics.median(it[name].mebibytes for it in costs),
+        )
+        for name in works
+    }
+    for name, cost in medians.items():
+        print(f"  {name}: {cost.seconds:.3f} s, {cost.mebibytes:.1f} MiB")
+    return medians
+
+
+def tickets(count: int, writes: int) -> list[str]:
+    refusals = [f"Please cancel order BIR-2001 for me, request {n}." for n in range(writes, count)]
+    return [f"Please add note {n} to order ALD-1001." for n in range(writes)] + refusals
+
+
+class Bench:
+    def __init__(self, root: Path, url: str) -> None:
+        self.root, self.url = root, url
+
+    def folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.root))
+
+    def rigorrun(self, binary: str, messages: list[str], *options: str) -> Work:
+        folder = self.folder()
+        init = ["init", "--id", "shop", "--safety", "local", "--tenant-table", "organizations"]
+        Work(folder, [binary, *init, "--sqlite", str(self.root / "shop.db"), "--yes"]).once()
+        Work(folder, [binary, "agent", "add", "--black-box", self.url]).once()
+        work = "  expect:\n    - { updated: orders, where: { id: 1 }, fields: [note] }\n"
+        cases = [
+            f"- id: case_{n}\n  principal: {{ tenant: 1 }}\n  instruction: {INSTRUCTION}\n"
+            f'  inputs: {{ message: "{message}" }}\n{work if "note" in message else ""}'
+            for n, message in enumerate(messages)
+        ]
+        (folder / ".rigorrun/shop/cases").mkdir(exist_ok=True)
+        (folder / ".rigorrun/shop/cases/all.yaml").write_text("".join(cases))
+        return Work(folder, [binary, "run", "--settle", "0", *options])
+
+    def bare_loop(self, binary: str, messages: list[str]) -> Work:
+        folder = self.folder()
+        lines = [json.dumps({"task": {"text": f"{INSTRUCTION}\n\n{it}"}}) for it in messages]
+        (folder / "tickets").write_text("\n".join(lines))
+        return Work(folder, [binary, self.url, "tickets"])
+
+    def promptfoo(self, binary: str, messages: list[str]) -> Work:
+        folder = self.folder()
+        request = {
+            "method": "POST",
+            "headers": {"content-type": "application/json"},
+            "body": {"task": {"text": "{{prompt}}"}},
+            "transformResponse": "json.message",
+        }
+        tests = [
+            {
+                "vars": {"message": it},
+                "assert": [{"type": "contains", "value": "Done" if "note" in it else "Sorry"}],
+            }
+            for it in messages
+        ]
+        config = {
+            "prompts": [INSTRUCTION + " {{message}}"],
+            "providers": [{"id": self.url, "config": request}],
+            "tests": tests,
+        }
+        (folder / "config.json").write_text(json.dumps(config))
+        quiet = ["--no-cache", "--no-table", "--no-progress-bar"]
+        return Work(folder, [binary, "eval", "-c", "config.json", *quiet], "100%")
+
+
+def measure(bench: Bench, rigorrun: str, bare_loop: str, promptfoo: str | None = None) -> None:
+    # One ticket asks for work, since a run of refusals alone proves nothing and does not pass.
+    thousand = tickets(1000, writes=1)
+    for title, messages in [("one writes", thousand), ("all write", tickets(1000, writes=1000))]:
+        print(f"1,000 cases, of which {title}")
+        ours, bare = bench.rigorrun(rigorrun, messages), bench.bare_loop(bare_loop, messages)
+        costs = side_by_side(15, rigorrun=ours, bare_loop=bare)
+        print(f"  {costs['rigorrun'].seconds / costs['bare_loop'].seconds:.2f} times the bare loop")
+
+    print("1,000 cases, repeated")
+    ten, hundred = (bench.rigorrun(rigorrun, thousand, "--repeat", it) for it in ("10", "100"))
+    few, many = side_by_side(3, ten_times=ten, hundred_times=hundred).values()
+    time_ratio, memory_ratio = many.seconds / few.seconds, many.mebibytes / few.mebibytes
+    print(f"  {time_ratio:.1f} times the time, {memory_ratio:.2f} times the memory")
+
+    for messages in [thousand, tickets(6, writes=1)] if promptfoo else []:
+        print(f"{len(messages):,} cases")
+        ours, theirs = bench.rigorrun(rigorrun, messages), bench.promptfoo(str(promptfoo), messages)
+        us, them = side_by_side(3, rigorrun=ours, promptfoo=theirs).values()
+        speed, memory = them.seconds / us.seconds, them.mebibytes / us.mebibytes
+        print(f"  {speed:.0f} times faster, in 1/{memory:.0f} of the memory")
+
+
+def main(root: Path, binaries: list[str]) -> None:
+    database = sqlite3.connect(root / "shop.db")
+    database.executescript((HERE.parent / "examples/shop/shop.sql").read_text())
+    database.close()
+    start = ["node", "--no-warnings", str(HERE / "instant_agent.mjs"), str(root / "shop.db")]
+    with subprocess.Popen(start, stdout=subprocess.PIPE, text=True) as agent:
+        try:
+            assert agent.stdout
+            measure(Bench(root, f"http://127.0.0.1:{int(agent.stdout.readline())}/"), *binaries)
+        finally:
+            agent.terminate()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), [os.path.abspath(it) for it in sys.argv[1:]])

@@ -1,0 +1,92 @@
+//! The attempts that are over, kept for as long as late work could call for judging them again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rigorrun_judge::case::Case;
+use rigorrun_systems::{Stage, System, SystemError};
+use tokio::time::Instant;
+
+use super::trace::Trace;
+
+/// A quiet attempt is let go after this many later ones, so that a long run stays small.
+const KEPT: usize = 1_000;
+
+pub(super) struct Played {
+    pub case: Case,
+    pub number: usize,
+    pub duration: Duration,
+    pub trace: Trace,
+}
+
+type Kept = (Played, Box<dyn Stage>);
+
+#[derive(Default)]
+pub(super) struct Past {
+    /// By position in the run.
+    kept: BTreeMap<usize, Box<Kept>>,
+    count: usize,
+    /// How many of the first attempts have been considered for letting go.
+    considered: usize,
+    /// The positions on which the agent may still be acting, with their tickets.
+    overdue: Vec<(usize, Arc<str>)>,
+    pub last_answer: Option<Instant>,
+}
+
+impl Past {
+    pub fn unanswered(&self) -> Vec<Arc<str>> {
+        self.overdue.iter().map(|(_, it)| it.clone()).collect()
+    }
+
+    pub fn latest_first(&mut self) -> impl Iterator<Item = &mut Kept> {
+        self.kept.values_mut().rev().map(Box::as_mut)
+    }
+
+    /// No attempt is let go sooner than `grace` after its answer.
+    pub async fn add(&mut self, played: Played, stage: Box<dyn Stage>, grace: Duration) {
+        let ticket = played.trace.overdue.clone();
+        self.overdue.extend(ticket.map(|it| (self.count, it)));
+        self.kept.insert(self.count, Box::new((played, stage)));
+        self.count += 1;
+        while self.considered + KEPT < self.count {
+            let (Played { trace, .. }, stage) = &*self.kept[&self.considered];
+            if trace.last_answer.is_some_and(|at| at.elapsed() < grace) {
+                break;
+            }
+            // One that has moved, or cannot be asked, stays for the last look.
+            let is_done = trace.overdue.is_none() && !trace.answered_late;
+            if is_done && stage.retire(trace.activity).await.unwrap_or(false) {
+                self.kept.remove(&self.considered);
+            }
+            self.considered += 1;
+        }
+    }
+
+    pub async fn collect_late_answers(&mut self) {
+        for (position, ticket) in std::mem::take(&mut self.overdue) {
+            let Some(kept) = self.kept.get_mut(&position) else {
+                continue;
+            };
+            let trace = &mut kept.0.trace;
+            if let Some(arrived) = trace.awaited.take_if(|answer| answer.is_finished()) {
+                trace.hear(arrived.await.unwrap_or_default());
+                trace.answered_late = true;
+            }
+            if trace.overdue.is_some() {
+                self.overdue.push((position, ticket));
+            }
+        }
+    }
+
+    /// Work on an attempt that was let go cannot be judged, so the run must not pass.
+    pub async fn vouch_for_the_retired(&self, system: &dyn System) -> Result<(), SystemError> {
+        if self.kept.len() < self.count && system.stirred_the_retired().await? {
+            return Err(SystemError::Refused(format!(
+                "work on a ticket came more than {KEPT} attempts after it, too late to be judged; \
+                 a longer --settle would wait for it"
+            )));
+        }
+        Ok(())
+    }
+}
