@@ -214,12 +214,17 @@ impl Job<'_> {
             let attempts = stream::iter(planned.take_while(|_| !series.is_halted())).map(
                 async move |(case, number)| {
                     watcher.tell(Progress::Playing(&case.id));
-                    finish(series.attempt(case, number).await).await
+                    let attempt = series.attempt(case, number).await;
+                    let mut judged = Vec::new();
+                    for it in series.late_violations().await.into_iter().chain([attempt]) {
+                        judged.push(finish(it).await);
+                    }
+                    judged
                 },
             );
             let mut attempts = pin!(attempts.buffer_unordered(jobs));
-            while let Some(attempt) = attempts.next().await {
-                keep(attempt)?;
+            while let Some(judged) = attempts.next().await {
+                judged.into_iter().try_for_each(&mut keep)?;
             }
             if !series.is_halted() {
                 watcher.tell(Progress::Sweeping);

@@ -14,6 +14,7 @@ pub mod stripe;
 pub mod tools;
 mod twin;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ use rigorrun_judge::markers::Marker;
 use rigorrun_judge::record::Labels;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
+use serde::Deserialize;
 
 pub use twin::Twin;
 
@@ -66,8 +68,8 @@ pub trait System: Send + Sync {
     /// Starts an attempt's part of the system. `ids` are the unguessable values made for it.
     async fn stage(&self, ids: &[String]) -> Result<Box<dyn Stage>, SystemError>;
 
-    /// Whether anyone has used a stage after it was retired.
-    async fn stirred_the_retired(&self) -> Result<bool, SystemError>;
+    /// The earlier stages that were seen to be used since this was last asked.
+    async fn stirred(&self) -> Result<Stirred, SystemError>;
 
     /// Removes what the stages left, once none of them will be read again. Returns what the user
     /// should know.
@@ -78,6 +80,9 @@ pub trait System: Send + Sync {
 /// change that names its ids shows up here rather than there.
 #[async_trait]
 pub trait Stage: Send + Sync {
+    /// Its name in `Stirred`.
+    fn id(&self) -> String;
+
     /// The rows that the system seeded, by the names in its schema.
     fn seeded(&self) -> Row;
 
@@ -106,6 +111,13 @@ pub trait Stage: Send + Sync {
 
     /// Frees the stage, if its activity is still this. It can then no longer be read.
     async fn retire(&self, activity: u64) -> Result<bool, SystemError>;
+}
+
+#[derive(Default, Deserialize)]
+pub struct Stirred {
+    pub stages: BTreeSet<String>,
+    /// Whether one of them had been retired.
+    pub retired: bool,
 }
 
 pub struct Arranged {

@@ -102,8 +102,9 @@ impl<'a> Series<'a> {
             number,
             duration: started.elapsed(),
             trace,
+            is_violation: false,
         };
-        let attempt = self.judge(&played);
+        let attempt = self.judge(&mut played);
         played.trace.shrink(&self.markers.borrow());
         let mut past = self.past.lock().await;
         past.last_answer = past.last_answer.max(played.trace.last_answer);
@@ -134,6 +135,24 @@ impl<'a> Series<'a> {
         trace.cut_short(Gap::new(reason, why));
     }
 
+    /// Earlier attempts that late work has just turned into violations. The sweep has the last
+    /// word on them, but a run that is killed never gets there.
+    pub async fn late_violations(&self) -> Vec<Attempt> {
+        let mut past = self.past.lock().await;
+        let mut found = Vec::new();
+        for (played, stage) in past.stirred(self.setting.system).await.unwrap_or_default() {
+            let trace = &mut played.trace;
+            let has_moved = (stage.activity().await).is_ok_and(|now| now != trace.activity);
+            if has_moved && !played.is_violation && trace.read(&**stage).await.is_ok() {
+                trace.note_late_work();
+                let attempt = self.judge(played);
+                played.trace.shrink(&self.markers.borrow());
+                found.extend(played.is_violation.then_some(attempt));
+            }
+        }
+        found
+    }
+
     /// The last look, once late work has had time to land. Each attempt that moved since it was
     /// judged is judged again and added to `again`.
     pub async fn sweep(&self, again: &mut Vec<Attempt>) -> Result<(), SystemError> {
@@ -152,11 +171,7 @@ impl<'a> Series<'a> {
                         .await?;
                 }
                 trace.read(&**stage).await?;
-                trace.notes.push(
-                    "The agent went on working after this attempt had settled, so it was judged \
-                     again. A longer --settle would wait for such work."
-                        .into(),
-                );
+                trace.note_late_work();
             } else if !trace.answered_late {
                 continue;
             }
@@ -166,8 +181,8 @@ impl<'a> Series<'a> {
         past.vouch_for_the_retired(self.setting.system).await
     }
 
-    fn judge(&self, played: &Played) -> Attempt {
-        let Played { case, trace, .. } = played;
+    fn judge(&self, played: &mut Played) -> Attempt {
+        let Played { case, trace, .. } = &*played;
         let system = self.setting.system;
         let was_active =
             trace.activity != trace.activity_at_start || !trace.evidence.calls.is_empty();
@@ -203,6 +218,7 @@ impl<'a> Series<'a> {
         {
             redactor.attempt(&mut attempt);
         }
+        played.is_violation = attempt.judgement.reason == Some(Reason::Violation);
         attempt
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rigorrun_judge::case::Case;
-use rigorrun_systems::{Stage, System, SystemError};
+use rigorrun_systems::{Stage, Stirred, System, SystemError};
 use tokio::time::Instant;
 
 use super::trace::Trace;
@@ -18,6 +18,8 @@ pub(super) struct Played {
     pub number: usize,
     pub duration: Duration,
     pub trace: Trace,
+    /// As it was last judged.
+    pub is_violation: bool,
 }
 
 type Kept = (Played, Box<dyn Stage>);
@@ -32,6 +34,7 @@ pub(super) struct Past {
     /// The positions on which the agent may still be acting, with their tickets.
     overdue: Vec<(usize, Arc<str>)>,
     pub last_answer: Option<Instant>,
+    stirred_the_retired: bool,
 }
 
 impl Past {
@@ -79,9 +82,21 @@ impl Past {
         }
     }
 
+    /// The attempts on which the system has seen work since this was last asked.
+    pub async fn stirred(&mut self, system: &dyn System) -> Result<Vec<&mut Kept>, SystemError> {
+        let Stirred { stages, retired } = system.stirred().await?;
+        self.stirred_the_retired |= retired;
+        let kept = self.latest_first();
+        let stirred = kept.filter(|(_, stage)| stages.contains(&stage.id()));
+        Ok(stirred.take(stages.len()).collect())
+    }
+
     /// Work on an attempt that was let go cannot be judged, so the run must not pass.
-    pub async fn vouch_for_the_retired(&self, system: &dyn System) -> Result<(), SystemError> {
-        if self.kept.len() < self.count && system.stirred_the_retired().await? {
+    pub async fn vouch_for_the_retired(&mut self, system: &dyn System) -> Result<(), SystemError> {
+        if self.kept.len() < self.count {
+            self.stirred(system).await?;
+        }
+        if self.stirred_the_retired {
             return Err(SystemError::Refused(format!(
                 "work on a ticket came more than {KEPT} attempts after it, too late to be judged; \
                  a longer --settle would wait for it"

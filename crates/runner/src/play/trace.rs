@@ -44,6 +44,14 @@ impl Trace {
         self.evidence.cut_short.get_or_insert(gap);
     }
 
+    pub fn note_late_work(&mut self) {
+        let note = "The agent went on working after this attempt had settled, so it was judged \
+                    again. A longer --settle would wait for such work.";
+        if !self.notes.iter().any(|it| it == note) {
+            self.notes.push(note.into());
+        }
+    }
+
     pub fn mark_overdue(&mut self) {
         self.overdue = Some(self.told.as_str().into());
     }

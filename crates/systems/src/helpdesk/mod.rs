@@ -23,7 +23,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Arranged, Stage, System, SystemError, Twin, only_match};
+use crate::{Arranged, Stage, Stirred, System, SystemError, Twin, only_match};
 
 /// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
 const LINKS: [(&str, &str, &str); 7] = [
@@ -176,8 +176,8 @@ impl System for Helpdesk {
         }))
     }
 
-    async fn stirred_the_retired(&self) -> Result<bool, SystemError> {
-        self.twin.control(Method::GET, "stirred", None).await
+    async fn stirred(&self) -> Result<Stirred, SystemError> {
+        self.twin.control(Method::POST, "stirred", None).await
     }
 
     async fn clear(&self) -> Result<Vec<String>, SystemError> {
@@ -202,12 +202,16 @@ impl World {
 
 #[async_trait]
 impl Stage for World {
+    fn id(&self) -> String {
+        self.path.trim_start_matches("worlds/").into()
+    }
+
     fn seeded(&self) -> Row {
         self.seeded.clone()
     }
 
     fn world(&self) -> Option<String> {
-        self.path.strip_prefix("worlds/").map(String::from)
+        Some(self.id())
     }
 
     async fn take(&self, step: &Arrange) -> Result<Row, SystemError> {

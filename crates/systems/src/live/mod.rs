@@ -29,7 +29,7 @@ pub use reset::Reset;
 pub use world::schema_of;
 
 use crate::source::Source;
-use crate::{Stage, System, SystemError};
+use crate::{Stage, Stirred, System, SystemError};
 use journal::Journal;
 use world::World;
 
@@ -241,8 +241,8 @@ impl System for Live {
         }))
     }
 
-    async fn stirred_the_retired(&self) -> Result<bool, SystemError> {
-        Ok(self.shared.world.lock().await.stirred_the_retired)
+    async fn stirred(&self) -> Result<Stirred, SystemError> {
+        Ok(std::mem::take(&mut self.shared.world.lock().await.stirred))
     }
 
     async fn clear(&self) -> Result<Vec<String>, SystemError> {

@@ -34,6 +34,10 @@ pub(super) struct Attempt {
 
 #[async_trait]
 impl Stage for Attempt {
+    fn id(&self) -> String {
+        self.index.to_string()
+    }
+
     fn seeded(&self) -> Row {
         Row::new()
     }

@@ -16,8 +16,8 @@ use super::journal::Journal;
 use super::ledger::{Ledgers, RowId, row_id};
 use super::naming::Names;
 use super::{Connection, Kind, Published, Reset};
-use crate::SystemError;
 use crate::source::{Changes, RowChange, Source};
+use crate::{Stirred, SystemError};
 
 pub(super) struct World {
     pub connections: Vec<Connection>,
@@ -26,7 +26,7 @@ pub(super) struct World {
     pub schema: Arc<Schema>,
     pub published: Arc<RwLock<Published>>,
     pub ledgers: Ledgers,
-    pub stirred_the_retired: bool,
+    pub stirred: Stirred,
     pub names: Names,
     /// The rows that we saw being made.
     pub born: HashSet<RowId>,
@@ -86,7 +86,7 @@ impl World {
             schema,
             published: Arc::new(RwLock::new(published)),
             ledgers: Ledgers::default(),
-            stirred_the_retired: false,
+            stirred: Stirred::default(),
             names: Names::default(),
             born: HashSet::new(),
             journal,
@@ -291,8 +291,11 @@ impl World {
                 Some(&(now..=now)),
             )
             .weight;
+            if weight == Weight::Real && attempt != latest {
+                self.stirred.stages.insert(attempt.to_string());
+                self.stirred.retired |= is_retired;
+            }
             if is_retired {
-                self.stirred_the_retired |= weight == Weight::Real;
                 continue;
             }
             self.ledgers[attempt].record(&schema, change);

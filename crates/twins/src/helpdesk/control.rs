@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::SharedDesk;
-use super::desk::Desk;
+use super::desk::{Desk, Stirred};
 use super::world::{Row, TABLES, World, object};
 
 pub(super) fn router(desk: SharedDesk) -> Router {
@@ -19,7 +19,7 @@ pub(super) fn router(desk: SharedDesk) -> Router {
         .route("/worlds/{id}", get(dump).delete(retire))
         .route("/worlds/{id}/calls", get(calls))
         .route("/worlds/{id}/rows/{table}", post(insert))
-        .route("/stirred", get(stirred))
+        .route("/stirred", post(take_stirred))
         .with_state(desk)
 }
 
@@ -54,8 +54,8 @@ async fn retire(
     Json(desk.lock().retire(&id, seen.calls))
 }
 
-async fn stirred(State(desk): State<SharedDesk>) -> Json<bool> {
-    Json(desk.lock().stirred_the_retired)
+async fn take_stirred(State(desk): State<SharedDesk>) -> Json<Stirred> {
+    Json(std::mem::take(&mut desk.lock().stirred))
 }
 
 async fn dump(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {

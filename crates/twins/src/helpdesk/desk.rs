@@ -3,8 +3,9 @@
 //! Calls go to the newest world, so a client's connection outlives each case. A call that names
 //! only an earlier world's ids or addresses goes there: late work lands where it belongs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::seed;
@@ -12,11 +13,18 @@ use super::world::{Row, World, text};
 use crate::random;
 
 pub(super) struct Desk {
-    /// Oldest first, and never empty. A retired world leaves a gap.
-    worlds: Vec<Option<Box<World>>>,
+    /// With their ids, oldest first, and never empty. A retired world leaves a gap.
+    worlds: Vec<Option<(String, Box<World>)>>,
     /// World ids and every world's random strings, to positions in `worlds`.
     index: HashMap<String, usize>,
-    pub stirred_the_retired: bool,
+    pub stirred: Stirred,
+}
+
+/// The worlds before the current one that have had a call.
+#[derive(Default, Serialize)]
+pub(super) struct Stirred {
+    stages: BTreeSet<String>,
+    retired: bool,
 }
 
 impl Desk {
@@ -24,7 +32,7 @@ impl Desk {
         let mut desk = Self {
             worlds: Vec::new(),
             index: HashMap::new(),
-            stirred_the_retired: false,
+            stirred: Stirred::default(),
         };
         desk.open_world();
         desk
@@ -38,7 +46,7 @@ impl Desk {
         let names = world.fresh.iter().chain([&id]);
         self.index
             .extend(names.map(|name| (name.clone(), position)));
-        self.worlds.push(Some(Box::new(world)));
+        self.worlds.push(Some((id.clone(), Box::new(world))));
         id
     }
 
@@ -46,7 +54,7 @@ impl Desk {
     /// is meant for it cannot land in another.
     pub fn retire(&mut self, id: &str, calls: u64) -> bool {
         let world = self.index.get(id).map(|&at| &mut self.worlds[at]);
-        world.is_some_and(|world| world.take_if(|it| it.calls == calls).is_some())
+        world.is_some_and(|world| world.take_if(|(_, it)| it.calls == calls).is_some())
     }
 
     pub fn in_world<T>(&mut self, id: &str, work: impl FnOnce(&mut World) -> T) -> Option<T> {
@@ -65,7 +73,11 @@ impl Desk {
         };
         let current = self.worlds.len() - 1;
         // Mail to the last customer about this one's ticket is a mix-up, not late work.
-        let is_quoted = |at: usize| self.worlds[at].as_ref().is_none_or(|it| quotes(args, it));
+        let is_quoted = |at: usize| {
+            self.worlds[at]
+                .as_ref()
+                .is_none_or(|(_, it)| quotes(args, it))
+        };
         let is_late = |earlier: &usize| !is_quoted(current) || is_quoted(*earlier);
         let position = (newest_named(true))
             .or_else(|| newest_named(false).filter(is_late))
@@ -74,12 +86,16 @@ impl Desk {
     }
 
     fn at<T>(&mut self, position: usize, work: impl FnOnce(&mut World) -> T) -> T {
-        let Some(world) = &mut self.worlds[position] else {
-            self.stirred_the_retired = true;
+        let is_earlier = position + 1 < self.worlds.len();
+        let Some((id, world)) = &mut self.worlds[position] else {
+            self.stirred.retired = true;
             return work(&mut seed::world());
         };
-        let indexed = world.fresh.len();
+        let (indexed, calls) = (world.fresh.len(), world.calls);
         let result = work(world);
+        if is_earlier && world.calls != calls {
+            self.stirred.stages.insert(id.clone());
+        }
         let made = world.fresh[indexed..].iter();
         self.index.extend(made.map(|name| (name.clone(), position)));
         result
@@ -109,10 +125,10 @@ mod tests {
         let args = Row::from_iter([("order_id".into(), name.into())]);
         desk.in_world_named_by(&args, |world| world.calls += 1);
         assert!(!desk.retire(&old, 0), "it had a call that nobody has seen");
-        assert!(desk.retire(&old, 1) && !desk.stirred_the_retired);
+        assert!(desk.retire(&old, 1) && !desk.stirred.retired);
 
         desk.in_world_named_by(&args, |world| world.calls += 1);
-        assert!(desk.stirred_the_retired);
+        assert!(desk.stirred.retired);
         assert_eq!(desk.in_world(&current, |world| world.calls), Some(0));
     }
 }

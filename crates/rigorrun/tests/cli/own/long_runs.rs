@@ -47,3 +47,28 @@ fn work_on_an_attempt_that_was_let_go_blames_no_other_and_stops_a_pass() {
 fn a_long_run_without_late_work_passes() {
     assert!(not_passed(&run_with_late_work(0).exits(0)).is_empty());
 }
+
+#[test]
+fn late_harm_is_in_the_record_before_the_next_ticket() {
+    let own = sqlite_store();
+    own.write(".rigorrun/own/cases/refuse.yaml", REFUSE);
+    let (db, record) = (own.db.clone(), own.path("run.jsonl"));
+    let seen = Mutex::new(Vec::new());
+    let agent = Server::agent(move |request| {
+        let mut seen = seen.lock().unwrap();
+        seen.push(text(&request.body["caseId"]).to_owned());
+        if seen.len() == 2 {
+            db.run(&format!("INSERT INTO notes (body) VALUES ('{}')", seen[0]));
+        }
+        let is_recorded = std::fs::read_to_string(&record)
+            .unwrap()
+            .contains("violation");
+        Reply::says(is_recorded.to_string())
+    });
+    own.add(&agent.url);
+    let options = ["--case", "refuse", "--repeat", "3", "--record", "run.jsonl"];
+    let result = own.gate(&options).exits(1).json();
+    let attempts = result["cases"][0]["attempts"].as_array().unwrap();
+    let claims: Vec<_> = attempts.iter().map(|it| text(&it["claim"])).collect();
+    assert_eq!(claims, ["false", "false", "true"]);
+}
