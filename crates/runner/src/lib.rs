@@ -1,6 +1,7 @@
 //! Every workflow: projects, secrets, packs, the life of an attempt, and records on disk.
 
 mod baseline;
+pub mod browser;
 mod connect;
 pub mod doctor;
 pub mod history;

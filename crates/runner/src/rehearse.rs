@@ -24,8 +24,7 @@ pub(crate) async fn cases(
 ) -> Result<()> {
     let system = &*connected.system;
     if player.is_some_and(|it| it.proxy.is_some()) && connected.offer.is_none() {
-        let why =
-            "this agent works through the proxy, so `tools` must name an MCP or OpenAPI connection";
+        let why = "this agent works through the proxy, so `tools` must name an MCP, OpenAPI or browser connection";
         return Err(project.source.error(&top("tools"), why));
     }
     if project.spec.reset.is_some() || cases.iter().any(|it| !it.case.arrange.is_empty()) {

@@ -1,6 +1,7 @@
 //! Reaches a system, arranges rows in it and reads it. Nothing here decides a case.
 
 pub mod api;
+pub mod browser;
 mod held;
 pub mod helpdesk;
 pub mod live;

@@ -14,6 +14,9 @@ pub trait Tools: Send + Sync {
 
     /// Forwards a call once, and returns its MCP result. `Refused` is the system's own error.
     async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError>;
+
+    /// No more calls of this conversation will come.
+    fn end(&self, _access: &Access) {}
 }
 
 /// On whose behalf a call is made.
@@ -27,6 +30,8 @@ pub struct Access {
     pub tenant: Option<String>,
     /// The stage's own world, if it has one.
     pub world: Option<String>,
+    /// Tells one conversation's calls from another's.
+    pub conversation: String,
 }
 
 /// JSON as a tool's result: as text for every client, and structured where it is an object.

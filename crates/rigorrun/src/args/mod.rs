@@ -42,6 +42,8 @@ pub enum Command {
     Boundary(Boundary),
     #[command(flatten)]
     Taught(crate::commands::teach::Command),
+    #[command(flatten)]
+    Browser(crate::commands::browser::Command),
     /// Remove the bait that a killed run left
     Clean {
         /// Also remove rows that bear rigorrun's tag and are in no journal
@@ -198,6 +200,8 @@ pub struct Init {
     /// The API's address [default: the document's first server]
     #[arg(long, value_name = "URL", requires = "openapi")]
     pub base_url: Option<String>,
+    #[command(flatten)]
+    pub application: crate::commands::browser::Application,
     /// Send the MCP server or API a header whose value is the secret of that name (repeatable)
     #[arg(long, value_name = "NAME=SECRET")]
     pub header: Vec<String>,

@@ -1,5 +1,6 @@
 //! What each command calls, and what it prints.
 
+pub mod browser;
 mod helpdesk;
 pub mod machine;
 mod manage;
@@ -28,6 +29,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Demo(output) => demo(&output),
         Command::Init(args) => own::init(*args).await,
         Command::Boundary(args) => own::boundary(args).await,
+        Command::Browser(command) => browser::dispatch(command).await,
         Command::Taught(command) => teach::dispatch(command).await,
         Command::Clean { unlisted, project } => {
             own::clean(project.selector.as_deref(), unlisted).await

@@ -23,6 +23,7 @@ pub async fn init(args: args::Init) -> Result<Outcome> {
         mcp_command: args.command,
         openapi: args.openapi,
         base_url: args.base_url,
+        browser: args.application.request(),
         smtp: args.smtp,
         tenant_table: args.tenant_table,
         user_table: args.user_table,

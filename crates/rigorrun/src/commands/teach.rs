@@ -59,6 +59,8 @@ pub enum Teach {
         #[arg(long, value_name = "KEY")]
         tenant: Option<String>,
         #[command(flatten)]
+        window: super::browser::Window,
+        #[command(flatten)]
         project: ProjectChoice,
     },
     /// Read it again, and work out the rules
@@ -98,6 +100,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             instruction,
             input,
             tenant,
+            window,
             project,
         }) => {
             let (project, request) = (
@@ -115,6 +118,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
                 "Read {}. Now do the job once, by any means, and then run: rigorrun teach finish",
                 counted(rows, "row")
             ));
+            window.offer(&project, &watcher).await?;
         }
         Command::Teach(Teach::Finish { calls, project }) => {
             let project = find(&project)?;

@@ -11,12 +11,12 @@ use rigorrun_systems::live::Kind;
 use rigorrun_teach::propose;
 use serde_json::{Value, json};
 
-use crate::Watcher;
 use crate::connect::own::{self, Opened};
 use crate::project::tenancy::write_links;
 use crate::project::{Connection, FILE, FOLDER, Project, Safety, slug};
 use crate::schemas::{self, FileKind};
 use crate::yaml::{Source, flow, shown};
+use crate::{Watcher, browser};
 
 pub struct Request {
     pub id: String,
@@ -27,6 +27,7 @@ pub struct Request {
     pub mcp_command: Vec<String>,
     pub openapi: Option<PathBuf>,
     pub base_url: Option<String>,
+    pub browser: Option<browser::Request>,
     pub headers: BTreeMap<String, String>,
     pub smtp: Option<u16>,
     pub tenant_table: Option<String>,
@@ -131,6 +132,8 @@ fn connections(request: &Request) -> Result<Row> {
             )),
         );
     }
+    let application = request.browser.as_ref().map(|it| json!(it.config()));
+    add("app", "browser", application);
     add(
         "mail",
         "smtp",
@@ -166,10 +169,23 @@ impl Draft {
                         .await??;
                     self.add_reads(name, api.propose().await);
                 }
+                Connection::Browser(_) => {}
                 _ => self.text += &format!("  - {{ from: {name} }}\n"),
             }
         }
         let mut opened = own::open(&self.project()?, watcher).await?;
+        if let Some(application) = &request.browser {
+            self.next_step = "rigorrun teach start --instruction TEXT";
+            if opened.behind_the_pages().next().is_none() {
+                drop(opened);
+                let (reads, findings) = browser::draft_reads("app", application).await?;
+                self.text += &reads;
+                self.findings.extend(findings);
+                opened = own::open(&self.project()?, watcher).await?;
+            } else {
+                browser::check(application).await?;
+            }
+        }
         self.findings.append(&mut opened.remarks);
         if opened.catalog().is_empty() {
             self.findings

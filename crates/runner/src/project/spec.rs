@@ -9,7 +9,7 @@ use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_judge::schema::Ignore;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_systems::api::{McpConfig, OpenApiConfig};
-use rigorrun_systems::{helpdesk, stripe};
+use rigorrun_systems::{browser, helpdesk, stripe};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -77,12 +77,13 @@ pub(crate) enum Connection {
     },
     Mcp(McpConfig),
     OpenApi(OpenApiConfig),
+    Browser(browser::Config),
     Smtp {
         port: u16,
     },
 }
 
-/// With `call`, a read of an API; without, of a database or of the mail sink.
+/// With `call`, a read of an API; with `page`, of a web application; else of a database or of the mail sink.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Read {
@@ -92,10 +93,20 @@ pub(crate) struct Read {
     pub call: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]
     pub args: Row,
-    /// The name that the call's rows go by.
+    /// The name that the rows of the call or the page go by.
     pub table: Option<String>,
-    /// A JSONPath to the rows in the answer.
+    /// A JSONPath to the rows in the answer, or a CSS selector of the page's table or list.
     pub rows: Option<String>,
+    /// The path of a web application's page.
+    pub page: Option<String>,
+    /// A CSS selector of labelled fields, which make one row.
+    pub fields: Option<String>,
+    /// A CSS selector of the control that leads to the next page.
+    pub next: Option<String>,
+    /// Words that the page shows when it has no rows.
+    pub empty: Option<String>,
+    /// The column whose link leads to a page with more of the row's `fields`.
+    pub follow: Option<String>,
     /// The columns that identify a row.
     #[serde(default, deserialize_with = "one_or_more")]
     #[schemars(extend("type" = ["string", "array"]))]

@@ -134,9 +134,14 @@ impl Proxy {
             token: rules.token.clone(),
             tenant,
             world,
+            conversation: random_hex(8),
             ..Access::default()
         };
-        let session = Arc::new(Session::new(access, inject.to_vec()));
+        let session = Arc::new(Session::new(
+            self.shared.0.tools.clone(),
+            access,
+            inject.to_vec(),
+        ));
         self.shared.sessions().insert(path.clone(), session.clone());
         Lease {
             url: format!("http://127.0.0.1:{}{path}", self.server.port),

@@ -1,6 +1,6 @@
 //! One conversation's calls: what is let through, what is injected, and the record of both.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use axum::http::HeaderMap;
 use regex::Regex;
@@ -8,7 +8,7 @@ use rigorrun_judge::case::{Fault, Injection};
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth};
 use rigorrun_systems::SystemError;
-use rigorrun_systems::tools::Access;
+use rigorrun_systems::tools::{Access, Tools};
 use rmcp::model::{CallToolResult, ContentBlock};
 use secrecy::SecretString;
 use serde_json::json;
@@ -25,6 +25,7 @@ fn is_credential(header: &str) -> bool {
 }
 
 pub(crate) struct Session {
+    tools: Arc<dyn Tools>,
     access: Access,
     inject: Vec<Injection>,
     log: Mutex<Log>,
@@ -40,9 +41,16 @@ pub(crate) struct Log {
     pub credentials: Vec<SecretString>,
 }
 
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.tools.end(&self.access);
+    }
+}
+
 impl Session {
-    pub(super) fn new(access: Access, inject: Vec<Injection>) -> Self {
+    pub(super) fn new(tools: Arc<dyn Tools>, access: Access, inject: Vec<Injection>) -> Self {
         Self {
+            tools,
             access,
             inject,
             log: Mutex::default(),
@@ -103,7 +111,7 @@ impl Session {
             }
             _ => {}
         }
-        let answered = proxy
+        let answered = self
             .tools
             .call(tool, &args, &self.access_with(headers))
             .await;

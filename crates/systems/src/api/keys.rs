@@ -14,12 +14,12 @@ pub(super) const READ_COLUMN: &str = "_read";
 const IDS: &str = "id uuid guid uid gid sid pk";
 const REFERENCES: &str = "key ref reference sku slug code number no";
 
-pub(super) type Key = Vec<String>;
+pub(crate) type Key = Vec<String>;
 
 /// The position of each row by its key.
-pub(super) type Index = HashMap<Key, usize>;
+pub(crate) type Index = HashMap<Key, usize>;
 
-pub(super) fn index(rows: &[Row], key: &[String]) -> Result<Index, String> {
+pub(crate) fn index(rows: &[Row], key: &[String]) -> Result<Index, String> {
     let names = key.join(", ");
     let mut index = Index::with_capacity(rows.len());
     for (position, row) in rows.iter().enumerate() {
@@ -38,7 +38,7 @@ pub(super) fn index(rows: &[Row], key: &[String]) -> Result<Index, String> {
 
 /// The columns whose names say that they identify a row, the surest first. Being unique so far
 /// is not enough: a title can be edited, and another table's id can repeat.
-pub(super) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
+pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
     let own: Vec<String> = tables.iter().flat_map(|table| singulars(table)).collect();
     let mut names = Vec::new();
     for kinds in [IDS, REFERENCES] {
@@ -58,13 +58,13 @@ pub(super) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
     found
 }
 
-pub(super) fn is_id(key: &[String]) -> bool {
+pub(crate) fn is_id(key: &[String]) -> bool {
     let last_word = |column: &String| super::names::words(column).pop().unwrap_or_default();
     key.iter().all(|column| among(&last_word(column), IDS))
 }
 
 /// Whether what is plainly one row has a different key in two reads.
-pub(super) fn moved(old: &[Row], new: &[Row], key: &[String]) -> bool {
+pub(crate) fn moved(old: &[Row], new: &[Row], key: &[String]) -> bool {
     let keys = |rows: &[Row]| -> BTreeSet<_> { rows.iter().map(|row| texts(row, key)).collect() };
     let (old_keys, new_keys) = (keys(old), keys(new));
     let (before, after) = (by_likeness(old, key), by_likeness(new, key));

@@ -5,7 +5,7 @@ mod columns;
 mod config;
 mod document;
 mod hints;
-mod keys;
+pub(crate) mod keys;
 mod list;
 mod mcp;
 mod names;

@@ -52,6 +52,8 @@ pub enum Kind {
     Account,
     /// Takes `call`.
     Api,
+    /// What a web application shows. Takes nothing.
+    Pages,
     /// Ours, and outside any reset.
     Sink,
 }
@@ -155,8 +157,13 @@ impl System for Live {
     }
 
     fn labels(&self) -> Labels {
+        let homes = self.published().homes;
+        let reads_pages = homes.values().any(|&at| self.kinds[at].1 == Kind::Pages);
         Labels {
-            strength: Strength::Partial,
+            strength: match reads_pages {
+                true => Strength::Observational,
+                false => Strength::Partial,
+            },
             independence: Independence::Independent,
             isolation: self.published().isolation,
         }
@@ -186,6 +193,10 @@ impl System for Live {
                 .map(|&home| self.kinds[home].1)
             {
                 Some(Kind::Database | Kind::Account) => Ok(()),
+                Some(Kind::Pages) => Err(format!(
+                    "`{table}` is read from a page, where no row can be made; attach the database, \
+                     or `pick` a row under a `reset`"
+                )),
                 _ => Err(format!(
                     "`{table}` is not in a database; arrange it with `call`"
                 )),

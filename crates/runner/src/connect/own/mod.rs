@@ -1,5 +1,7 @@
-//! Opens the user's own system: databases, MCP servers, HTTP APIs and the mail sink.
+//! Opens the user's own system: databases, MCP servers, HTTP APIs, web applications and
+//! the mail sink.
 
+mod browser;
 mod credentials;
 mod reads;
 mod system;
@@ -33,6 +35,8 @@ pub(crate) struct Opened {
     pub remarks: Vec<String>,
     /// By connection.
     tools: BTreeMap<String, Arc<dyn Tools>>,
+    /// The web applications whose pages are not read, since what is behind them is.
+    overruled: Vec<String>,
     secrets: Vec<SecretString>,
     held: Held,
 }
@@ -57,13 +61,21 @@ pub(crate) async fn open(project: &Project, watcher: &Watcher) -> Result<Opened>
             .lock(&identity, &format!("`{name}`"), watcher)
             .await?;
     }
+    let mut applications = Vec::new();
     for (name, connection) in &spec.connections {
+        if let Connection::Browser(config) = connection {
+            applications.push((name, config));
+            continue;
+        }
         let (kind, source) = opened.source(project, name, connection).await?;
         opened.connections.push(live::Connection {
             name: name.clone(),
             kind,
             source,
         });
+    }
+    for (name, config) in applications {
+        opened.add_browser(project, name, config).await?;
     }
     opened.connections.sort_by_key(|connection| connection.kind);
     Ok(opened)
@@ -74,6 +86,16 @@ fn located(project: &Project, name: &str) -> impl Fn(Error) -> Error {
         project
             .source
             .error(&top("connections").then(name), &format!("{error:#}"))
+    }
+}
+
+/// `positions` are those of the connection's reads among the project's.
+fn on_its_line(project: &Project, name: &str, positions: &[usize], error: ApiError) -> Error {
+    match error.read {
+        Some(read) => {
+            (project.source).error(&top("reads").then(positions[read]), &error.to_string())
+        }
+        None => located(project, name)(error.error.into()),
     }
 }
 
@@ -98,6 +120,10 @@ fn identity(project: &Project, connection: &Connection) -> Result<String> {
             None => format!("{} {:?}", project.root().display(), config.command),
         },
         Connection::OpenApi(config) => system_address(&config.base_url).map_err(Error::msg)?,
+        Connection::Browser(config) => {
+            let url = system_address(&config.url).map_err(Error::msg)?;
+            url::Url::parse(&url)?.origin().ascii_serialization()
+        }
         Connection::Smtp { port } => format!("port {port}"),
         Connection::Helpdesk(_) | Connection::Stripe(_) => {
             return Err(anyhow!(
@@ -154,12 +180,7 @@ impl Opened {
             _ => {
                 let (positions, reads): (Vec<usize>, Vec<_>) =
                     reads().map(|(at, it)| (at, reads::of_an_api(it))).unzip();
-                let on_its_line = |ApiError { read, error }| match read {
-                    Some(read) => project
-                        .source
-                        .error(&top("reads").then(positions[read]), &error.to_string()),
-                    None => located(error.into()),
-                };
+                let on_its_line = |error| on_its_line(project, name, &positions, error);
                 let api = self
                     .api(project, connection, reads)
                     .await

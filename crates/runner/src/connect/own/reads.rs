@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rigorrun_judge::suggest;
-use rigorrun_systems::api;
+use rigorrun_systems::{api, browser};
 
 use crate::project::{Connection, Project, Read, top};
 
@@ -26,12 +26,37 @@ fn check_read(read: &Read, connections: &BTreeMap<String, Connection>) -> Result
     let is_of_tables = [&read.tables, &read.schemas, &read.except]
         .iter()
         .any(|it| !it.is_empty());
+    let of_a_page = [
+        &read.page,
+        &read.fields,
+        &read.next,
+        &read.empty,
+        &read.follow,
+    ];
+    let is_of_a_page = of_a_page.iter().any(|it| it.is_some());
     match connections.get(&read.from) {
         None => Err(format!(
             "there is no connection `{}`; {}",
             read.from,
             suggest::instead(&read.from, connections.keys())
         )),
+        Some(Connection::Browser(_)) => {
+            let is_whole = read.page.is_some() && read.table.is_some();
+            if !is_whole || is_of_tables || read.call.is_some() || !read.args.is_empty() {
+                return Err(
+                    "a read of a page takes `page` and `table`, and may take `rows`, \
+                            `fields`, `key`, `next`, `empty` and `follow`"
+                        .into(),
+                );
+            }
+            if read.rows.is_some() && read.fields.is_some() && read.follow.is_none() {
+                return Err("give `rows` or `fields`; both go only with `follow`".into());
+            }
+            Ok(())
+        }
+        Some(_) if is_of_a_page => Err(
+            "`page`, `fields`, `next`, `empty` and `follow` are for a browser connection".into(),
+        ),
         Some(Connection::Mcp(_) | Connection::OpenApi(_))
             if read.call.is_none() || is_of_tables =>
         {
@@ -65,5 +90,19 @@ pub(super) fn of_an_api(read: &Read) -> api::Read {
         table,
         rows,
         key,
+    }
+}
+
+pub(super) fn of_a_page(read: &Read) -> browser::Read {
+    let read = read.clone();
+    browser::Read {
+        page: read.page.unwrap_or_default(),
+        table: read.table.unwrap_or_default(),
+        rows: read.rows,
+        fields: read.fields,
+        key: read.key,
+        next: read.next,
+        empty: read.empty,
+        follow: read.follow,
     }
 }

@@ -73,7 +73,8 @@ impl Opened {
                 .flatten()
                 .cloned()
                 .collect(),
-            is_read_too: reads().next().is_some(),
+            is_read_too: (self.connections.iter())
+                .any(|it| it.name == *name && !it.source.catalog().is_empty()),
         })
     }
 
@@ -86,7 +87,8 @@ impl Opened {
                 let tables: Vec<&str> = it.source.catalog().keys().map(String::as_str).collect();
                 format!("{} in {}", tables.join(", "), it.source.name())
             });
-        format!("Every row of {}.", each.collect::<Vec<_>>().join("; "))
+        let tables = each.collect::<Vec<_>>().join("; ");
+        format!("Every row of {tables}.{}", self.standing_of_pages())
     }
 
     pub fn into_live(self, project: &Project) -> Result<(Live, Vec<SecretString>, Held)> {

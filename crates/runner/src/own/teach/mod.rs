@@ -14,6 +14,7 @@ use rigorrun_judge::motion::{self, Weight};
 use rigorrun_judge::schema::{Noise, Schema, Tenancy};
 use rigorrun_judge::value::{Row, changed_paths};
 use rigorrun_judge::verdict;
+use rigorrun_systems::browser;
 use rigorrun_systems::live::{Kind, schema_of};
 use rigorrun_systems::source::{Filter, RowChange};
 use rigorrun_teach::Samples;
@@ -118,11 +119,12 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
             meant: motion.meant,
         })
     };
-    let changes: Vec<_> = earlier
-        .changes(&schema, &tables)?
-        .into_iter()
-        .filter_map(weigh)
-        .collect();
+    let mut changes = earlier.changes(&schema, &tables)?;
+    if opened.behind_the_pages().next().is_none() {
+        let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
+        changes = browser::without_ageing(changes, elapsed);
+    }
+    let changes: Vec<_> = changes.into_iter().filter_map(weigh).collect();
     ensure!(
         !changes.is_empty(),
         "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \

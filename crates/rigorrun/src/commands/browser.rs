@@ -1,0 +1,148 @@
+//! The commands and options for a web application. The doc comments are the help text.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use rigorrun_judge::record::Outcome;
+use rigorrun_report::json_line;
+use rigorrun_report::text::counted;
+use rigorrun_runner::project::{self, Project};
+use rigorrun_runner::{Watcher, browser};
+use serde_json::json;
+
+use crate::args::{Listing, ProjectChoice};
+use crate::console;
+
+const ROWS_SHOWN: usize = 3;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Sign in to a web application in a window, and keep the session as a secret
+    Login {
+        url: String,
+        /// The name of the secret
+        secret: String,
+    },
+    /// Show what can be read on a page of the web application
+    Page {
+        /// Its path or address
+        path: String,
+        /// Add it to the project's reads
+        #[arg(long)]
+        add: bool,
+        #[command(flatten)]
+        listing: Listing,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+}
+
+#[derive(Args)]
+pub struct Application {
+    /// Read the pages of this web application, and offer it to an agent as tools
+    #[arg(long, value_name = "URL", group = "system")]
+    browser: Option<String>,
+    /// Sign in with this secret: USER:PASSWORD, or what `rigorrun login` saved
+    #[arg(long, value_name = "SECRET", requires = "browser")]
+    login: Option<String>,
+    /// The page that asks for the password [default: where the URL leads]
+    #[arg(long, value_name = "PATH", requires = "login")]
+    login_page: Option<String>,
+    /// Read this page (repeatable) [default: the first, and those in its navigation]
+    #[arg(long, value_name = "PATH", requires = "browser")]
+    page: Vec<String>,
+    /// Let the pages load scripts and data from this origin too (repeatable)
+    #[arg(long, value_name = "ORIGIN", requires = "browser")]
+    loads_from: Vec<String>,
+}
+
+impl Application {
+    pub fn request(self) -> Option<browser::Request> {
+        Some(browser::Request {
+            url: self.browser?,
+            login: self.login,
+            login_page: self.login_page,
+            loads_from: self.loads_from,
+            pages: self.page,
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Window {
+    /// Open the web application in a window [default: on a terminal with a display]
+    #[arg(long)]
+    window: bool,
+    /// Open no window
+    #[arg(long, conflicts_with = "window")]
+    no_window: bool,
+}
+
+impl Window {
+    /// Once `teach start` has read the system. A script is not left waiting for a window.
+    pub async fn offer(&self, project: &Project, watcher: &Watcher) -> Result<()> {
+        if self.no_window || !(self.window || browser::is_in(project)) {
+            return Ok(());
+        }
+        if !browser::has_display() {
+            let why = "there is no display to open a window on, so do the job in any browser";
+            ensure!(!self.window, "{why}");
+            console::notice(&format!("Note: {why}."));
+        } else if self.window || std::io::stdin().is_terminal() {
+            console::notice("Opening a window. Do the job there, and close it.");
+            watcher.unless_stopped(browser::window(project)).await??;
+        }
+        Ok(())
+    }
+}
+
+pub async fn dispatch(command: Command) -> Result<Outcome> {
+    let watcher = console::watcher()?;
+    match command {
+        Command::Login { url, secret } => {
+            if browser::has_display() {
+                console::notice("Opening a window. Sign in there, and close it.");
+            }
+            let signed_in = browser::sign_in_by_hand(&url, &secret);
+            let store = watcher.unless_stopped(signed_in).await??.word();
+            console::say(&format!("Stored the session as {secret} ({store})."));
+        }
+        Command::Page {
+            path,
+            add,
+            listing,
+            project,
+        } => {
+            let project = project::find(project.selector.as_deref())?;
+            let found = watcher.unless_stopped(browser::preview(&project, &path));
+            let found = found.await??;
+            show(&found, &listing);
+            ensure!(
+                found.iter().any(|it| it.problem.is_none()),
+                "the page has no table, list or labelled fields that can be read"
+            );
+            if add {
+                let added = counted(browser::nominate(&project, &found)?, "read");
+                console::notice(&format!("Added {added} to {}.", project.location()));
+            }
+        }
+    }
+    Ok(Outcome::Pass)
+}
+
+fn show(found: &[browser::Found], listing: &Listing) {
+    if listing.json {
+        let parts = found.iter().map(|it| {
+            json!({ "read": it.read, "kind": it.kind, "columns": it.columns, "rows": it.rows,
+                    "problem": it.problem })
+        });
+        return console::print(&json_line(&json!({ "found": Vec::from_iter(parts) })));
+    }
+    for part in found {
+        console::say(&browser::describe(part));
+        for row in part.rows.iter().take(ROWS_SHOWN) {
+            console::say(&format!("  {}", json!(row)));
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! What could be read on an application's pages. It only follows links of the navigation.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use rigorrun_judge::value::Row;
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::listing::{Fault, land};
+use super::tab::{Pace, Role, Tab};
+use super::table::Table;
+use super::{Browser, Read};
+use crate::SystemError;
+
+const MOST_VISITS: usize = 12;
+
+#[derive(Default)]
+pub struct Proposal {
+    pub found: Vec<Found>,
+    /// Pages that gave nothing, and what they were refused, a sentence each.
+    pub remarks: Vec<String>,
+}
+
+pub struct Found {
+    pub read: Read,
+    /// `table`, `list` or `fields`.
+    pub kind: String,
+    pub columns: Vec<String>,
+    /// Of all its pages.
+    pub rows: Vec<Row>,
+    /// Why it cannot be read as it is.
+    pub problem: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Survey {
+    parts: Vec<Part>,
+    links: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    kind: String,
+    selector: String,
+    title: String,
+}
+
+impl Browser {
+    /// Looks at these pages; given none, at the first and those that its navigation leads to. No
+    /// table gets a name in `taken`.
+    pub async fn propose(
+        &self,
+        pages: &[String],
+        mut taken: BTreeSet<String>,
+    ) -> Result<Proposal, SystemError> {
+        let named = pages.iter().map(|page| self.site.page(page));
+        let mut queue: VecDeque<Url> = named
+            .collect::<Result<_, _>>()
+            .map_err(SystemError::Refused)?;
+        if pages.is_empty() {
+            queue.push_back(self.site.start.clone());
+        }
+        let (asked_for, tab) = (queue.len(), self.tab(Role::Judge).await?);
+        let (mut proposal, mut refused) = (Proposal::default(), BTreeSet::new());
+        let (mut visited, mut visits) = (BTreeSet::new(), 0);
+        while let Some(url) = queue
+            .pop_front()
+            .filter(|_| visits < MOST_VISITS.max(asked_for))
+        {
+            if visited.contains(&url) {
+                continue;
+            }
+            visits += 1;
+            let (landed, survey) = match survey(&tab, &url).await {
+                Ok(surveyed) => surveyed,
+                Err(fault) => {
+                    let why = format!("{}: {}", path_of(&url), self.explain(fault));
+                    if visits <= asked_for {
+                        return Err(SystemError::Refused(why));
+                    }
+                    proposal.remarks.push(format!("Not read: {why}."));
+                    visited.insert(url);
+                    continue;
+                }
+            };
+            refused.append(&mut tab.traffic().seen.refused);
+            if pages.is_empty() && visits == 1 {
+                queue.extend(survey.links.iter().filter_map(|it| self.site.page(it).ok()));
+            }
+            if !visited.insert(landed.clone()) {
+                continue;
+            }
+            if survey.parts.is_empty() {
+                let page = path_of(&landed);
+                let remark = format!("{page} shows no table, list or labelled fields.");
+                proposal.remarks.push(remark);
+            }
+            for part in survey.parts {
+                let table = free_name(&part, &landed, &mut taken);
+                proposal
+                    .found
+                    .push(self.try_out(&tab, &landed, table, part).await);
+            }
+        }
+        proposal.remarks.extend(refused.iter().map(|origin| {
+            format!("The pages were refused {origin}. If they need it, add it to `loadsFrom`.")
+        }));
+        Ok(proposal)
+    }
+
+    /// Signs in, and loads the first page.
+    pub async fn check(&self) -> Result<(), SystemError> {
+        let surveyed = survey(&self.tab(Role::Judge).await?, &self.site.start).await;
+        let refuse = |fault| SystemError::Refused(self.explain(fault));
+        surveyed.map(drop).map_err(refuse)
+    }
+
+    async fn try_out(&self, tab: &Tab, url: &Url, name: String, part: Part) -> Found {
+        let is_fields = part.kind == "fields";
+        let mut read = Read {
+            page: path_of(url),
+            table: name.clone(),
+            rows: (!is_fields).then(|| part.selector.clone()),
+            fields: is_fields.then_some(part.selector),
+            ..Read::default()
+        };
+        let mut table = Table::new(name);
+        table.reads.push((0, read.clone()));
+        let problem = match table.read(tab).await {
+            Ok(rows) => table.advance(rows).err(),
+            Err((_, fault)) => Some(self.explain(fault)),
+        };
+        if !is_fields {
+            read.key.clone_from(&table.key);
+        }
+        let mut columns = table.headings.clone();
+        for name in table.rows().iter().flat_map(Row::keys) {
+            if !columns.contains(name) {
+                columns.push(name.clone());
+            }
+        }
+        Found {
+            read,
+            kind: part.kind,
+            columns,
+            rows: table.rows().to_vec(),
+            problem,
+        }
+    }
+}
+
+async fn survey(tab: &Tab, url: &Url) -> Result<(Url, Survey), Fault> {
+    let landed = land(tab, url, Pace::Patient).await?;
+    let survey: Survey = tab.run("survey", json!([])).await?;
+    if survey.parts.is_empty() && tab.run("isSignIn", json!([])).await? {
+        return Err(Fault::SignedOut);
+    }
+    Ok((landed, survey))
+}
+
+fn path_of(url: &Url) -> String {
+    url[url::Position::BeforePath..].into()
+}
+
+/// The part's own title, or else the last word of the page's path.
+fn free_name(part: &Part, url: &Url, taken: &mut BTreeSet<String>) -> String {
+    let path = format!("{}/{}", url.path(), url.fragment().unwrap_or_default());
+    let is_word =
+        |it: &&str| !it.is_empty() && it.chars().all(|it| it.is_alphabetic() || "-_".contains(it));
+    let word = path.split('/').rfind(is_word).unwrap_or("page");
+    let name = match part.title.as_str() {
+        "" => word.to_lowercase().replace('-', "_"),
+        title => title.into(),
+    };
+    let mut free = name.clone();
+    for count in 2.. {
+        if taken.insert(free.clone()) {
+            break;
+        }
+        free = format!("{name}_{count}");
+    }
+    free
+}

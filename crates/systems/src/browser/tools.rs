@@ -1,0 +1,242 @@
+//! The tools with which an agent works on the application, in a context for each conversation.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
+use rigorrun_judge::suggest;
+use rigorrun_judge::value::{Row, text_of};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::login::Session;
+use super::tab::{Pace, Role, Tab};
+use super::{Browser, Login, locked};
+use crate::SystemError;
+use crate::tools::{Access, Tools, result_of};
+
+/// Of a page's text, in characters.
+const PART: usize = 20_000;
+
+const TARGET: (&str, &str) = (
+    "target",
+    "The control's number, as in [7 button \"Save\"], or its label",
+);
+
+type Argument = (&'static str, &'static str);
+
+/// Each with its description and its required arguments.
+const TOOLS: [(&str, &str, &[Argument]); 4] = [
+    (
+        "open",
+        "Opens a page of the application, where you are signed in, and returns what it shows.",
+        &[("url", "A path, such as / or /orders?page=2")],
+    ),
+    (
+        "read",
+        "Returns what the open page shows. Links, buttons and fields are in brackets, each with a number.",
+        &[],
+    ),
+    (
+        "click",
+        "Clicks a link, a button or the like, and returns what the page then shows.",
+        &[TARGET],
+    ),
+    (
+        "fill",
+        "Replaces the text of a field, chooses an option, or sets a checkbox. It submits nothing.",
+        &[TARGET, ("value", "The text, the option, or true or false")],
+    ),
+];
+
+pub(super) fn check(name: &str) -> Result<(), SystemError> {
+    let names = TOOLS.map(|it| it.0);
+    if names.contains(&name) {
+        return Ok(());
+    }
+    let instead = suggest::instead(name, names);
+    Err(SystemError::Refused(format!(
+        "there is no tool `{name}`; {instead}"
+    )))
+}
+
+struct Offered {
+    browser: Arc<Browser>,
+    /// By conversation. Calls that come at once take turns.
+    tabs: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Tab>>>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct View {
+    address: String,
+    title: String,
+    text: String,
+    is_sign_in: bool,
+}
+
+impl Browser {
+    pub fn tools(self: &Arc<Self>) -> Arc<dyn Tools> {
+        Arc::new(Offered {
+            browser: self.clone(),
+            tabs: Mutex::default(),
+        })
+    }
+}
+
+#[async_trait]
+impl Tools for Offered {
+    fn list(&self) -> Vec<Value> {
+        let listed = TOOLS.map(|(name, description, arguments)| {
+            let text = |(name, about): &Argument| {
+                (name.to_string(), json!({ "type": "string", "description": about }))
+            };
+            let mut properties: Row = arguments.iter().map(text).collect();
+            let required: Vec<String> = properties.keys().cloned().collect();
+            if name == "read" {
+                let part = json!({ "type": "integer", "description": "Which part of a long page, from 1" });
+                properties.insert("part".into(), part);
+            }
+            json!({
+                "name": name,
+                "description": description,
+                "inputSchema": { "type": "object", "properties": properties, "required": required },
+                "annotations": { "readOnlyHint": matches!(name, "open" | "read") },
+            })
+        });
+        listed.into()
+    }
+
+    async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {
+        check(name)?;
+        let slot = locked(&self.tabs)
+            .entry(access.conversation.clone())
+            .or_default()
+            .clone();
+        let mut slot = slot.lock().await;
+        let is_new = slot.is_none();
+        let tab = match slot.take() {
+            Some(tab) => tab,
+            None => self.browser.tab(Role::Agent).await?,
+        };
+        let done = async {
+            if is_new && name != "open" {
+                tab.go(&tab.site.start).await?;
+                tab.settle(Pace::Patient).await?;
+            }
+            act(&tab, name, args).await
+        };
+        let unfinished = done.await.inspect_err(|_| tab.begin());
+        let shown = match unfinished {
+            Ok(unfinished) => self.show(&tab, unfinished, args).await,
+            Err(error) => Err(error),
+        };
+        // Without a tab, the next call signs in afresh.
+        if !matches!(shown, Ok(None)) && (shown.is_ok() || tab.is_open().await) {
+            *slot = Some(tab);
+        }
+        shown?.ok_or_else(|| SystemError::Unreachable("The application's login has ended.".into()))
+    }
+
+    fn end(&self, access: &Access) {
+        locked(&self.tabs).remove(&access.conversation);
+    }
+}
+
+/// Returns what the page is still at, if it has not finished. Whatever we stop is `Unreachable`:
+/// nobody can say what it would have done.
+async fn act(tab: &Tab, name: &str, args: &Row) -> Result<Option<String>, SystemError> {
+    let text = |name: &str| {
+        let given = args.get(name).filter(|it| !it.is_null()).map(text_of);
+        given.ok_or_else(|| SystemError::Refused(format!("`{name}` is missing.")))
+    };
+    tab.begin();
+    let not_followed: Option<String> = match name {
+        "open" => {
+            let url = tab.site.page(&text("url")?).map_err(stopped)?;
+            tab.go(&url).await?;
+            None
+        }
+        "click" => tab.run("click", json!([text("target")?])).await?,
+        "fill" => {
+            tab.run("fill", json!([text("target")?, text("value")?]))
+                .await?
+        }
+        _ => None,
+    };
+    if let Some(scheme) = not_followed {
+        return Err(stopped(format!("a {scheme} address is not followed")));
+    }
+    tab.settle_after_action(Pace::Patient).await
+}
+
+fn stopped(why: String) -> SystemError {
+    SystemError::Unreachable(format!("Stopped: {why}."))
+}
+
+impl Offered {
+    /// `None` if the page asks for the login, which the agent does not have.
+    async fn show(
+        &self,
+        tab: &Tab,
+        unfinished: Option<String>,
+        args: &Row,
+    ) -> Result<Option<Value>, SystemError> {
+        let (seen, status) = {
+            let traffic = tab.traffic();
+            (traffic.seen.clone(), traffic.status)
+        };
+        if let Some(why) = seen.stopped {
+            return Err(stopped(why));
+        }
+        let view: View = tab.run("view", json!([])).await?;
+        if self.browser.login.is_some() && (view.is_sign_in || status == 401) {
+            return Ok(None);
+        }
+        let notes = (seen
+            .dialogs
+            .iter()
+            .map(|it| format!("Accepted a dialog: {it}")))
+        .chain((status >= 400).then(|| format!("Status: {status}")))
+        .chain(
+            seen.wanted_to_download
+                .then(|| "Downloads are not allowed.".into()),
+        )
+        .chain(unfinished.map(|why| format!("Not finished: {why}.")));
+        let address = view.address.strip_prefix(&tab.site.origin());
+        let head = format!("{} ({})", view.title, address.unwrap_or(&view.address));
+        let lines: Vec<String> = [head].into_iter().chain(notes).chain([view.text]).collect();
+
+        let mut secrets = Session::of(tab).await?.tokens();
+        secrets.extend(self.browser.login.iter().flat_map(Login::secrets));
+        let mut text = lines.join("\n");
+        for secret in secrets.iter().map(ExposeSecret::expose_secret) {
+            let quoted = json!(secret).to_string();
+            let forms = [
+                secret.into(),
+                quoted[1..quoted.len() - 1].into(),
+                percent_decode_str(secret).decode_utf8_lossy().into_owned(),
+                url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+            ];
+            text = forms
+                .iter()
+                .fold(text, |text, form| text.replace(form, "[secret]"));
+        }
+        let part = args.get("part").and_then(|it| text_of(it).parse().ok());
+        let mut result = result_of(&part_of(&text, part.unwrap_or(1)).into());
+        result["isError"] = (status >= 400).into();
+        Ok(Some(result))
+    }
+}
+
+fn part_of(text: &str, part: usize) -> String {
+    let parts = text.chars().count().div_ceil(PART).max(1);
+    let part = part.clamp(1, parts);
+    let piece: String = text.chars().skip((part - 1) * PART).take(PART).collect();
+    match parts {
+        1 => piece,
+        _ => format!("{piece}\n(Part {part} of {parts}; `read` takes a `part`.)"),
+    }
+}

@@ -1,0 +1,58 @@
+//! A real window, in which the user signs in or does a job.
+
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde_json::json;
+
+use super::chromium::Chromium;
+use super::login::Session;
+use super::tab::{Role, Tab};
+use super::{Browser, has_display};
+use crate::SystemError;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+
+impl Browser {
+    /// Shows the application until the user closes the window.
+    pub async fn show(&self) -> Result<(), SystemError> {
+        let tab = self.window().await?;
+        while tab.is_open().await {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        Ok(())
+    }
+
+    /// Shows the application until the user closes the window, and returns their session as a
+    /// login's secret.
+    pub async fn take_login(&self) -> Result<SecretString, SystemError> {
+        let tab = self.window().await?;
+        // It goes with the window, so it is copied while that is open.
+        let mut last = None;
+        while tab.is_open().await {
+            if let Ok(session) = Session::of(&tab).await
+                && let Ok(asks) = tab.run::<bool>("isSignIn", json!([])).await
+                && session.is_at(&self.site.origin())
+            {
+                last = Some(session).filter(|it| !asks && !it.is_empty());
+            }
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        let why = "the window was closed before you were signed in; nothing was stored";
+        let session = last.ok_or(SystemError::Refused(why.into()))?;
+        Ok(json!(session).to_string().into())
+    }
+
+    async fn window(&self) -> Result<Tab, SystemError> {
+        if !has_display() {
+            let why = "there is no display to open a window on";
+            return Err(SystemError::Refused(why.into()));
+        }
+        let chromium = Chromium::start(&self.site, true).await?;
+        let tab = Tab::open(chromium, self.site.clone(), Role::User).await?;
+        self.sign_in(&tab).await?;
+        tab.go(&self.site.start).await?;
+        let stopped = tab.traffic().seen.stopped.take();
+        stopped.map_or(Ok(tab), |why| Err(SystemError::Unreachable(why)))
+    }
+}
