@@ -157,7 +157,7 @@ impl System for Live {
     }
 
     fn labels(&self) -> Labels {
-        let homes = self.published().homes;
+        let homes = self.published().homes.clone();
         let reads_pages = homes.values().any(|&at| self.kinds[at].1 == Kind::Pages);
         Labels {
             strength: match reads_pages {
