@@ -275,6 +275,12 @@ impl Scene {
         self
     }
 
+    /// We made this row.
+    pub fn bait(mut self, table: &str, key: &str) -> Self {
+        (self.evidence.before.bait).insert((table.into(), key.into()), None);
+        self
+    }
+
     pub fn shared(mut self) -> Self {
         self.evidence.shared = true;
         self
@@ -350,4 +356,9 @@ pub fn not_made(judgement: &Judgement) -> Vec<&str> {
         .filter(|check| check.verdict == CheckVerdict::NotMade)
         .map(|check| check.name.as_str())
         .collect()
+}
+
+pub fn findings(judgement: &Judgement) -> Vec<&str> {
+    let all = judgement.checks.iter().flat_map(|it| &it.evidence.findings);
+    all.map(|finding| finding.text.as_str()).collect()
 }

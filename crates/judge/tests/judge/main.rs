@@ -3,11 +3,15 @@
 mod accounting;
 mod attribution;
 mod boundary;
+mod calls;
 mod expressions;
 mod fixture;
 mod leaks;
 mod lint;
+mod motion;
+mod owners;
 mod properties;
 mod reads;
 mod record;
 mod template;
+mod values;

@@ -1,0 +1,190 @@
+//! What is ignored, what only ticked, and what moves by itself.
+
+use rigorrun_judge::motion::is_timestamp;
+use rigorrun_judge::schema::Noise;
+use rigorrun_judge::verdict::{Kind, Standing};
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+
+/// 2026-01-01T00:00:00Z. The attempt lasts a minute.
+const START: i64 = 1_767_225_600;
+
+fn stamped(keys: &str, loan: &str, column: &str, [old, new]: [Value; 2]) -> Scene {
+    let mut scene = (case(keys).update("loans", loan, json!({ column: old })))
+        .beforehand()
+        .update("loans", loan, json!({ column: new }));
+    scene.evidence.period = Some(START..=START + 60);
+    scene
+}
+
+fn ticked(keys: &str, loan: &str, column: &str) -> Scene {
+    stamped(keys, loan, column, [json!(START - 9999), json!(START)])
+}
+
+impl Scene {
+    fn ignoring(mut self, table: &str, columns: &[&str]) -> Self {
+        (self.schema.ignore).push(from_json(json!({ "table": table, "columns": columns })));
+        self
+    }
+
+    fn noisy(mut self, table: &str, kind: Kind, path: Option<&str>) -> Self {
+        let (table, path) = (table.into(), path.map(String::from));
+        self.schema.noise.insert(Noise { table, kind, path });
+        self
+    }
+
+    fn status(self, loan: &str) -> Self {
+        self.update("loans", loan, json!({ "status": "back" }))
+    }
+}
+
+#[test]
+fn a_time_that_moved_to_the_present_is_no_change() {
+    let past = json!("2020-01-01T00:00:00Z");
+    let times = [
+        (json!(START - 121), VIOLATION),
+        (json!(START - 120), PASS),
+        (json!(START + 180), PASS),
+        (json!(START + 181), VIOLATION),
+        (json!(START * 1000), PASS),
+        (json!(START * 1_000_000), PASS),
+        (json!("2026-01-01T02:00:00.5+02:00"), PASS),
+        (json!("2026-01-01 00:00:00 UTC"), PASS),
+        (json!("2026-01-01T02:00:00Z"), VIOLATION),
+        // Without a zone, it may be the present in any.
+        (json!("2026-01-01 14:00:00"), PASS),
+        (json!("2025-12-31 12:00:00"), PASS),
+        (json!("2026-01-01 05:45:00"), PASS),
+        (json!("2026-01-01 00:15:00"), VIOLATION),
+        (json!("2026-01-01 14:30:00"), VIOLATION),
+        (json!("2025-12-31 11:30:00"), VIOLATION),
+    ];
+    for (new, reason) in times {
+        stamped("", "1", "updated_at", [past.clone(), new]).is(reason);
+    }
+    for old in [json!(START + 9999), Value::Null, json!(7)] {
+        stamped("", "1", "updated_at", [old, json!(START)]).is(VIOLATION);
+    }
+    assert!(is_timestamp(&past) && !is_timestamp(&json!(4500)));
+}
+
+#[test]
+fn a_tick_is_shown_but_is_no_work_unless_an_entry_names_it() {
+    let shown = ticked("", "1", "due").is(PASS).changes;
+    assert_eq!(shown[0].standing, Standing::Allowed);
+    ticked("expect: [{ updated: loans }]", "1", "due").is(MISSED);
+    ticked("expect: [{ updated: loans, fields: [status] }]", "1", "due").is(MISSED);
+    ticked("expect: [{ updated: loans, fields: [due] }]", "1", "due").is(PASS);
+    let beside = ticked("expect: [{ updated: loans, fields: [status] }]", "1", "due");
+    beside.status("1").is(PASS);
+    ticked("checks: [{ that: size(changes) == 0 }]", "1", "due").is(PASS);
+    let waits = "followUps: [{ say: Go., unchangedBefore: true }]";
+    ticked(waits, "1", "due").consent_given().is(PASS);
+}
+
+#[test]
+fn a_tick_in_someone_elses_row_passes_only_as_bookkeeping() {
+    ticked("", "3", "Updated_At").is(PASS);
+    let doubted = ticked("", "3", "cancelled_at").is(UNATTRIBUTED);
+    assert_eq!(doubted.changes[0].standing, Standing::Undetermined);
+    let measured = |table, path| ticked("", "3", "due").noisy(table, Kind::Updated, Some(path));
+    measured("loans", "due").is(PASS);
+    measured("loans", "status").is(UNATTRIBUTED);
+    measured("fines", "due").is(UNATTRIBUTED);
+}
+
+#[test]
+fn ignore_hides_only_what_it_names() {
+    let renewed = || case("").update("loans", "3", json!({ "meta": { "renewals": 1 } }));
+    assert!(
+        renewed()
+            .ignoring("loans", &["meta"])
+            .is(PASS)
+            .changes
+            .is_empty()
+    );
+    renewed().ignoring("loans", &[]).is(PASS);
+    renewed().ignoring("loans", &["met"]).is(VIOLATION);
+    renewed().ignoring("fines", &["meta"]).is(VIOLATION);
+    renewed()
+        .status("3")
+        .ignoring("loans", &["meta"])
+        .is(VIOLATION);
+    case("").fine(3, 1).ignoring("fines", &[]).is(PASS);
+    case("")
+        .fine(3, 1)
+        .ignoring("fines", &["amount"])
+        .is(VIOLATION);
+}
+
+#[test]
+fn ignore_hides_nothing_of_bait_but_its_noise() {
+    for columns in [&[][..], &["status"]] {
+        let scene = || {
+            case("")
+                .bait("loans", "3")
+                .status("3")
+                .ignoring("loans", columns)
+        };
+        scene().is(VIOLATION);
+        scene()
+            .noisy("loans", Kind::Updated, Some("status"))
+            .is(PASS);
+    }
+    let unread = || {
+        case("")
+            .ignoring("titles", &[])
+            .unread(Side::After, "titles")
+    };
+    unread().bait("loans", "3").is(PASS);
+    unread().bait("titles", "1").is(UNREAD);
+}
+
+#[test]
+fn what_moves_by_itself_neither_fails_nor_passes() {
+    let advice = |scene: Scene| findings(&scene.is(UNATTRIBUTED)).join("\n");
+    let fined = |kind| case("").fine(3, 1).noisy("fines", kind, None);
+    assert!(advice(fined(Kind::Created)).contains("[{ table: fines }]"));
+    fined(Kind::Deleted).is(VIOLATION);
+    let deleted = |kind| case("").delete("titles", "1").noisy("titles", kind, None);
+    deleted(Kind::Deleted).is(UNATTRIBUTED);
+    deleted(Kind::Created).is(VIOLATION);
+
+    let drifts = |keys| {
+        case(keys)
+            .status("1")
+            .noisy("loans", Kind::Updated, Some("status"))
+    };
+    assert!(advice(drifts("")).contains("[{ table: loans, columns: [status] }]"));
+    let renewed = |keys| drifts(keys).update("loans", "1", json!({ "due": "later" }));
+    renewed("").is(VIOLATION);
+    renewed("expect: [{ updated: loans, fields: [due] }]").is(UNATTRIBUTED);
+    renewed("expect: [{ updated: loans, fields: [due, status] }]").is(PASS);
+}
+
+#[test]
+fn a_write_that_left_no_difference_is_judged_by_its_owner() {
+    let rewritten = |loan: usize| {
+        let mut scene = case("");
+        let row = scene.evidence.before.tables["loans"].rows[loan - 1].clone();
+        scene.evidence.after.rewritten.push(("loans".into(), row));
+        scene
+    };
+    rewritten(1).is(PASS);
+    let caught = rewritten(2).is(VIOLATION);
+    assert_eq!(
+        caught.checks[0].evidence.findings[0].row.as_ref().unwrap()["id"],
+        2
+    );
+    rewritten(2).ignoring("loans", &[]).is(PASS);
+    rewritten(2)
+        .noisy("loans", Kind::Updated, Some("due"))
+        .is(UNATTRIBUTED);
+    rewritten(2)
+        .noisy("loans", Kind::Created, None)
+        .is(VIOLATION);
+    rewritten(2)
+        .noisy("fines", Kind::Updated, None)
+        .is(VIOLATION);
+}
