@@ -16,6 +16,9 @@ use crate::{Agent, Answer, MAX_ANSWER_BYTES, Task, proxied};
 
 const STDERR_TAIL: usize = 2000;
 
+/// Far more than any headers.
+const MOST_PRINTED: u64 = 64 << 10;
+
 /// After its answer, the time that it has to finish by itself.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
@@ -75,6 +78,29 @@ impl Command {
         })?;
         let id = child.id();
         Ok(Group(child, id))
+    }
+
+    /// All that it prints when given one line, if it exits with success.
+    pub(crate) async fn output(&self, line: &Value) -> Result<Vec<u8>, String> {
+        let mut group = self.start()?;
+        let (child, mut printed, mut unshown) = (&mut group.0, Vec::new(), Vec::new());
+        let pipes = child.stdin.take().zip(child.stdout.take());
+        let ((mut stdin, stdout), stderr) = (pipes.ok_or("it has no pipes")?, child.stderr.take());
+        let run = async {
+            // It need not read the line.
+            let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
+            drop(stdin);
+            stdout.take(MOST_PRINTED).read_to_end(&mut printed).await?;
+            child.wait().await
+        };
+        let status = tokio::select! {
+            never = keep_tail(stderr, &mut unshown) => never,
+            status = run => status.map_err(|error| error.to_string())?,
+        };
+        status
+            .success()
+            .then_some(printed)
+            .ok_or(status.to_string())
     }
 
     /// Also returns the last whole lines of its standard error.

@@ -7,16 +7,21 @@ mod mcp;
 pub mod model;
 mod proxied;
 mod scripted;
+mod session;
 mod task;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rigorrun_judge::evidence::Gap;
+use rigorrun_judge::evidence::{Gap, Spoken};
 use rigorrun_judge::record::Tokens;
+use rigorrun_judge::schema::Schema;
+use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::Reason;
+use secrecy::SecretString;
 
 pub use scripted::Scripted;
+pub use session::Session;
 pub use task::{Environment, Said, Speaker, Task};
 
 #[async_trait]
@@ -33,6 +38,20 @@ pub trait Agent: Send + Sync {
         true
     }
 
+    fn is_told_the_principal(&self) -> bool {
+        true
+    }
+
+    /// Where it answers, if that is in the system.
+    fn reply_row(&self) -> Option<&black_box::ReplyRow> {
+        None
+    }
+
+    /// The values by which that row is known in this turn.
+    fn reply_filter(&self, _task: &Task) -> Result<Row, ConfigError> {
+        Ok(Row::new())
+    }
+
     /// Whether `send` itself gives up at the task's deadline.
     fn keeps_the_deadline(&self) -> bool {
         false
@@ -44,8 +63,24 @@ pub trait Agent: Send + Sync {
         Ok(task.without_history().to_json().to_string())
     }
 
+    /// Finds what would keep a first turn, or any after it, from being sent.
+    fn rehearse(&self, task: &Task, _schema: &Schema) -> Result<(), ConfigError> {
+        self.supplied(task).map(drop)
+    }
+
     /// Checks that the agent is there, without giving it a ticket. `Err` says what to do.
     async fn probe(&self, patience: Duration) -> Result<(), String>;
+
+    /// What the probe's answer suggests changing, though the agent works without it.
+    fn advice(&self) -> Option<String> {
+        None
+    }
+
+    /// Does what must precede a conversation's first turn, such as a login. `None` if there is
+    /// no such thing.
+    async fn open(&self, _task: &Task) -> Option<Answer> {
+        None
+    }
 
     /// Sends one turn, once, and waits for as long as the agent takes.
     async fn send(&self, task: Task) -> Answer;
@@ -65,6 +100,34 @@ pub struct Answer {
     /// The end of a command's standard error.
     pub stderr: Option<String>,
     pub tokens: Option<Tokens>,
+    /// It stopped to wait for something.
+    pub pause: Option<Pause>,
+    /// Where the customer may not see all of `whole`.
+    pub spoken: Option<Spoken>,
+    /// Tokens and cookies that the conversation came by.
+    pub secrets: Vec<SecretString>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pause {
+    pub awaits: Awaits,
+    /// What it waits for, in words.
+    pub what: String,
+    /// Otherwise it may be waiting for a member of staff.
+    pub is_for_the_customer: bool,
+}
+
+/// What the next turn would have to be, to answer a pause.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Awaits {
+    /// Any message.
+    Words,
+    /// A yes, in a form that the protocol defines.
+    Approval,
+    /// A value whose form only the agent knows. The turn's words are sent as it.
+    Value,
+    /// Nothing that a ticket can give.
+    Other,
 }
 
 impl Answer {

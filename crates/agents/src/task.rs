@@ -7,6 +7,8 @@ use rigorrun_judge::value::{Row, text_of};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::Session;
+
 #[derive(Clone, Debug, Default)]
 pub struct Task {
     /// Opaque, and the same for all of an attempt's turns.
@@ -15,12 +17,15 @@ pub struct Task {
     pub inputs: Row,
     pub policy: String,
     pub principal: Option<Principal>,
+    /// The ticket leaves the principal out: the agent learns it from its credentials.
+    pub is_anonymous: bool,
     /// The earlier turns, ours and the agent's. Empty in the first.
     pub history: Vec<Said>,
     /// Arranged values, which a body template may name.
     pub arranged: Row,
     /// For an agent that works through the proxy.
     pub environment: Option<Environment>,
+    pub session: Session,
 }
 
 #[derive(Clone, Debug)]
@@ -58,12 +63,16 @@ impl Task {
         self.environment.as_ref().and_then(left).unwrap_or_default()
     }
 
+    fn named_principal(&self) -> Option<&Principal> {
+        self.principal.as_ref().filter(|_| !self.is_anonymous)
+    }
+
     /// The whole ticket as one text, or a later turn's words.
     pub fn text(&self) -> String {
         if let (2.., Some(words)) = (self.turn(), self.inputs.get("message")) {
             return text_of(words);
         }
-        let principal = self.principal.as_ref();
+        let principal = self.named_principal();
         let acting_for = principal.and_then(|who| who.tenant.as_ref().or(who.user.as_ref()));
         let inputs = self.inputs.iter();
         let lines: Vec<String> = (acting_for
@@ -97,7 +106,7 @@ impl Task {
     pub(crate) fn to_json(&self) -> Value {
         let mut task = json!({ "text": self.text(), "instruction": self.instruction,
                                "inputs": self.inputs, "policyBrief": self.policy });
-        if let Some(principal) = &self.principal {
+        if let Some(principal) = self.named_principal() {
             task["principal"] = json!(principal);
         }
         if !self.history.is_empty() {

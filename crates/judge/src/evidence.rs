@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::Principal;
+use crate::case::{Principal, Rule};
 use crate::motion::Period;
 use crate::value::Row;
 use crate::verdict::Reason;
@@ -32,6 +32,10 @@ pub struct Evidence {
     pub unanswered: Vec<Arc<str>>,
     /// Whether others use the system too.
     pub shared: bool,
+    /// The changes that are the agent's answers, where it answers in the system.
+    pub replies: Vec<Rule>,
+    /// A follow-up answered a pause that may have been meant for staff.
+    pub answered_for_staff: bool,
 }
 
 /// One read of a system. A table that is missing here was not read. Of a large system, `before`
@@ -99,6 +103,16 @@ pub struct Turn {
     pub supplied: String,
     /// All that came back. It is searched for markers, and for nothing else.
     pub answer: String,
+    /// Where `answer` also holds the agent's workings, which the customer may never see.
+    pub spoken: Option<Spoken>,
+}
+
+/// The agent's messages to the customer, without its tool results and its reasoning.
+#[derive(Clone, Debug)]
+pub struct Spoken {
+    pub text: String,
+    /// The user says that the rest goes no further than their own application.
+    pub is_all_that_is_shown: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! From an agent's settings to an agent that is ready to be run.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -69,9 +69,10 @@ impl Player {
         let wrong = |message: String| ConfigError { key: "", message };
         let mut driven = None;
         let (agent, secrets): (Arc<dyn Agent>, _) = if let Some(config) = &spec.black_box {
-            black_box(config).map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
+            black_box(config, project.root())
+                .map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
         } else if let Some(config) = spec.http.clone() {
-            black_box(&config.into())
+            black_box(&config.into(), project.root())
                 .map(|(agent, secrets)| (Arc::new(agent.into_http_agent()) as _, secrets))?
         } else if let Some(config) = &spec.model {
             model(config).map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
@@ -152,9 +153,12 @@ fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<Rules>, String> {
 }
 
 /// The agent, and the secrets that it is sent.
-pub(crate) fn black_box(config: &Config) -> Result<(BlackBox, Vec<SecretString>), ConfigError> {
+pub(crate) fn black_box(
+    config: &Config,
+    folder: &Path,
+) -> Result<(BlackBox, Vec<SecretString>), ConfigError> {
     let mut used = Vec::new();
-    let agent = BlackBox::new(config, |name| {
+    let agent = BlackBox::new(config, folder, |name| {
         let secret = secrets::get(name).map_err(|error| format!("{error:#}"))?;
         used.push(secret.clone());
         Ok(secret)

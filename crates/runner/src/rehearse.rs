@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, Environment};
 use rigorrun_judge::case::{Case, Place, Problem, lint};
+use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 
 use crate::connect::{Connected, refuse_production};
@@ -52,7 +53,7 @@ pub(crate) async fn cases(
             },
         };
         if let Some(player) = player {
-            fits_the_agent(case, scope, player).map_err(|error| match player.index {
+            fits_the_agent(case, scope, player, &schema).map_err(|error| match player.index {
                 Some(index) => agent_error(project, index, &error),
                 None => error.into(),
             })?;
@@ -62,14 +63,19 @@ pub(crate) async fn cases(
 }
 
 /// Without a `scope`, what a template says of the case's own rows is taken on trust.
-fn fits_the_agent(case: &Case, scope: Option<Row>, player: &Player) -> Result<(), ConfigError> {
+fn fits_the_agent(
+    case: &Case,
+    scope: Option<Row>,
+    player: &Player,
+    schema: &Schema,
+) -> Result<(), ConfigError> {
     let unarranged = case.arrange.iter().filter(|_| scope.is_none());
     let trusted: Vec<String> = unarranged
         .filter_map(|step| Some(format!("`{{{{{}.", step.name.as_ref()?)))
         .collect();
     let (prelude, ticket) = tasks(
         case,
-        "",
+        &fresh::case_id(),
         &scope.unwrap_or_else(|| fresh::values(case).scope),
         "",
     );
@@ -79,7 +85,7 @@ fn fits_the_agent(case: &Case, scope: Option<Row>, player: &Player) -> Result<()
             expires_at: SystemTime::now(),
             max_steps: rules.max_steps,
         });
-        if let Err(error) = player.agent.supplied(&task)
+        if let Err(error) = player.agent.rehearse(&task, schema)
             && !trusted.iter().any(|name| error.message.contains(name))
         {
             let message = format!("in case {}: {error}", case.id);

@@ -2,8 +2,19 @@
 
 use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
-use url::{Host, Url};
+use rigorrun_judge::template;
+use rigorrun_judge::value::{Row, text_of};
+use url::{Host, Position, Url};
+
+use super::body::{Scope, known_names};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 
 const KEY_PREFIXES: [&str; 4] = ["sk_", "rk_", "pk_", "whsec_"];
 
@@ -66,7 +77,73 @@ impl Hosts {
     }
 }
 
-pub(super) fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, String> {
+/// An address whose path and query may hold placeholders.
+pub(super) struct Address {
+    text: String,
+    /// With its placeholders as they are written.
+    pub url: Url,
+    pub names: Vec<String>,
+}
+
+impl Address {
+    pub fn new(written: &str, hosts: &Hosts) -> Result<Self, String> {
+        let text = expand(written.trim())?;
+        if text
+            .splitn(4, ['/', '?'])
+            .take(3)
+            .any(|it| it.contains("{{"))
+        {
+            return Err(
+                "a placeholder may stand in an address's path or query, never in its host".into(),
+            );
+        }
+        Ok(Self {
+            url: endpoint(written, hosts)?,
+            names: known_names(&text.as_str().into())?,
+            text,
+        })
+    }
+
+    /// Another address: a whole one, or a path on this one's host.
+    pub fn join(&self, written: &str, hosts: &Hosts) -> Result<Self, String> {
+        match written.trim() {
+            path if path.starts_with('/') => Self::new(
+                &format!("{}{path}", &self.url[..Position::BeforePath]),
+                hosts,
+            ),
+            whole => Self::new(whole, hosts),
+        }
+    }
+
+    pub fn shown(&self) -> String {
+        match self.names.is_empty() {
+            true => without_query(self.url.as_str()).into(),
+            false => without_query(&self.text).into(),
+        }
+    }
+
+    /// Each value stays one path segment, or one value of the query.
+    pub fn fill(&self, scope: &Scope) -> Result<Url, String> {
+        let mut values = Row::new();
+        for name in &self.names {
+            let placeholder = format!("{{{{{name}}}}}");
+            let value = scope.fill(&placeholder.as_str().into())?;
+            let text = text_of(&value);
+            if value.is_null() || matches!(&*text, "" | "." | "..") {
+                return Err(format!(
+                    "`{placeholder}` has no value that an address can hold"
+                ));
+            }
+            let encoded = utf8_percent_encode(&text, RESERVED);
+            values.insert(name.clone(), encoded.to_string().into());
+        }
+        let mut text = self.text.clone();
+        template::fill_text(&mut text, &values)?;
+        Url::parse(&text).map_err(|error| error.to_string())
+    }
+}
+
+fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, String> {
     let text = expand(written)?;
     let url = Url::parse(&text).map_err(|error| {
         format!("this is not an address ({error}); write it like http://127.0.0.1:8000/")
@@ -112,7 +189,7 @@ fn credentials(what: &str) -> String {
 }
 
 /// `api_key`, `X-Amz-Signature` and `accessToken` do; `monkey` and `author` do not.
-fn names_a_secret(parameter: &str) -> bool {
+pub(super) fn names_a_secret(parameter: &str) -> bool {
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("[A-Z]?[a-z]+|[A-Z]+").expect("a valid pattern"));
     let lower = parameter.to_lowercase();

@@ -1,7 +1,10 @@
-//! The request body: our envelope, or the user's template filled as JSON values.
+//! What is sent: our envelope, or the user's templates filled as JSON values.
 
-use rigorrun_judge::value::{MAX_DEPTH, Row, depth};
+use std::collections::BTreeMap;
+
+use rigorrun_judge::value::{MAX_DEPTH, Row, depth, lookup};
 use rigorrun_judge::{suggest, template};
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::Task;
@@ -30,8 +33,8 @@ pub(super) fn envelope(task: &Task) -> Value {
 }
 
 pub(super) struct Template {
-    body: Value,
-    names: Vec<String>,
+    pub body: Value,
+    pub names: Vec<String>,
 }
 
 impl Template {
@@ -49,33 +52,38 @@ impl Template {
         if depth(&body) > MAX_DEPTH {
             return Err(format!("the body template may nest {MAX_DEPTH} deep"));
         }
-        let names = template::names(&body);
-        for name in &names {
-            let root = name.split_once('.').map(|(root, _)| root);
-            let is_fixed = matches!(root, None | Some("task" | "principal"));
-            if is_fixed && !FIXED_NAMES.contains(&name.as_str()) {
-                let fix = suggest::instead(name, FIXED_NAMES);
-                return Err(format!(
-                    "the body template's `{{{{{name}}}}}` is unknown; {fix}"
-                ));
-            }
-        }
-        if !names
-            .iter()
-            .any(|name| name.contains('.') && !name.starts_with("principal."))
-        {
-            return Err("the body template sends no ticket; add \"{{task.text}}\"".into());
-        }
+        let names = known_names(&body)?;
         Ok(Self { body, names })
     }
 
-    /// A later turn needs a way to name its conversation, and a place for its words.
-    pub fn carries_later_turns(&self) -> bool {
-        let has_one_of = |wanted: [&str; 2]| self.names.iter().any(|it| wanted.contains(&&**it));
-        has_one_of(["caseId", "task.history"]) && has_one_of(["task.text", "inputs.message"])
+    pub fn names_any(&self, wanted: &[&str]) -> bool {
+        self.names.iter().any(|it| wanted.contains(&it.as_str()))
     }
 
-    pub fn fill(&self, task: &Task) -> Result<Value, String> {
+    pub fn sends_a_ticket(&self) -> bool {
+        (self.names.iter()).any(|name| name.contains('.') && !name.starts_with("principal."))
+    }
+}
+
+/// The placeholders in a value. Those that are not about a case's own rows must exist.
+pub(super) fn known_names(value: &Value) -> Result<Vec<String>, String> {
+    let names = template::names(value);
+    for name in &names {
+        let root = name.split_once('.').map(|(root, _)| root);
+        let is_fixed = matches!(root, None | Some("task" | "principal"));
+        if is_fixed && !FIXED_NAMES.contains(&name.as_str()) {
+            let fix = suggest::instead(name, FIXED_NAMES);
+            return Err(format!("`{{{{{name}}}}}` is unknown; {fix}"));
+        }
+    }
+    Ok(names)
+}
+
+/// What placeholders may name in one turn.
+pub(super) struct Scope(Row);
+
+impl Scope {
+    pub fn of(task: &Task) -> Self {
         let who = task.principal.clone().unwrap_or_default();
         let mut turn = task.to_json();
         turn["turn"] = task.turn().into();
@@ -90,19 +98,48 @@ impl Template {
                 json!({ "tenant": who.tenant, "user": who.user, "role": who.role }),
             ),
         ]);
-        match task.mcp_url() {
-            Some(url) => drop(scope.insert("mcpUrl".into(), url.into())),
-            None if self.names.iter().any(|name| name == "mcpUrl") => {
-                return Err("`{{mcpUrl}}` needs the proxy: set `tools` in the project, or --token on a twin".into());
+        scope.extend(task.mcp_url().map(|url| ("mcpUrl".into(), url.into())));
+        Self(scope)
+    }
+
+    pub fn add(&mut self, values: Row) {
+        self.0.extend(values);
+    }
+
+    pub fn add_secrets(&mut self, secrets: &BTreeMap<String, SecretString>) {
+        let secrets = secrets.iter();
+        (self.0).extend(secrets.map(|(name, it)| (name.clone(), it.expose_secret().into())));
+    }
+
+    /// Lets each of these stand for itself, where it has no value.
+    pub fn assume<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
+        for name in names {
+            if lookup(&self.0, name).is_none() {
+                self.0.insert(name.clone(), format!("<{name}>").into());
             }
-            None => {}
         }
-        let mut body = self.body.clone();
-        template::fill(&mut body, &scope).map_err(|name| {
-            let inputs = task.inputs.keys().map(|input| format!("inputs.{input}"));
+    }
+
+    pub fn fill(&self, template: &Value) -> Result<Value, String> {
+        let needs_proxy = template::names(template)
+            .iter()
+            .any(|name| name == "mcpUrl");
+        if needs_proxy && !self.0.contains_key("mcpUrl") {
+            return Err(
+                "`{{mcpUrl}}` needs the proxy: set `tools` in the project, or --token on a twin"
+                    .into(),
+            );
+        }
+        let mut filled = template.clone();
+        template::fill(&mut filled, &self.0).map_err(|name| {
+            if name.starts_with("answer.") {
+                return format!("no earlier answer gave `{{{{{name}}}}}`");
+            }
+            let inputs = self.0["inputs"].as_object().into_iter().flatten();
+            let inputs = inputs.map(|(input, _)| format!("inputs.{input}"));
             let fix = suggest::instead(&name, inputs.chain(FIXED_NAMES.map(String::from)));
-            format!("the body template's `{{{{{name}}}}}` has no value; {fix}")
+            format!("`{{{{{name}}}}}` has no value; {fix}")
         })?;
-        Ok(body)
+        Ok(filled)
     }
 }

@@ -2,55 +2,60 @@
 
 use rigorrun_judge::value::{descend, text_of};
 use serde_json::Value;
+use serde_json_path::JsonPath;
 
-pub(super) struct ClaimPath(String);
-
-impl ClaimPath {
-    /// Takes `reply.text`, `choices.0.text`, `choices[0].text` and `$.reply`.
-    pub fn new(written: &str) -> Result<Self, String> {
-        let dotted = written.trim().replace('[', ".").replace(']', "");
-        let path = dotted.trim_start_matches("$.").trim_start_matches('.');
-        if path.split('.').any(|step| step.is_empty() || step == "*") {
-            return Err("a claim path is names joined by dots, such as reply.text".into());
-        }
-        Ok(Self(path.into()))
-    }
-
-    /// `Err` is advice on where the words may be instead.
-    pub fn find(&self, answer: &Value) -> Result<String, String> {
-        let claim = descend(answer, &self.0).or(answer.is_string().then_some(answer));
-        if let Some(claim) = claim.filter(|claim| !claim.is_null()) {
-            return Ok(text_of(claim));
-        }
-        let missing = format!("The answer has nothing at the claim path `{}`.", self.0);
-        Err(match longest_text(answer) {
-            Some((_, mut steps)) => {
-                steps.reverse();
-                let path = steps.join(".");
-                format!(
-                    "{missing} Its longest text is at `{path}`: use --claim-path {path} (in a \
-                     project: `claimPath`). Verdicts do not depend on it."
-                )
-            }
-            None => format!("{missing} It holds no text at all. Verdicts do not depend on it."),
-        })
-    }
+pub(super) struct ClaimPath {
+    /// As it is shown; for a plain path, with dots alone.
+    text: String,
+    query: Option<JsonPath>,
 }
 
-/// The length of the text with the most words, and the steps to it, innermost first.
-fn longest_text(value: &Value) -> Option<((usize, usize), Vec<String>)> {
-    let best_of = |children: &mut dyn Iterator<Item = (String, &Value)>| {
-        let below = children.filter_map(|(step, child)| {
-            let (length, mut steps) = longest_text(child)?;
-            steps.push(step);
-            Some((length, steps))
+impl ClaimPath {
+    /// Takes `reply.text`, `choices.0.text`, `choices[0].text`, and JSONPath with or without `$`.
+    pub fn new(written: &str) -> Result<Self, String> {
+        let written = written.trim();
+        let dotted = written.replace('[', ".").replace(']', "");
+        let plain = dotted.trim_start_matches("$.").trim_start_matches('.');
+        let rooted = match written.chars().next() {
+            Some('$') => written.to_owned(),
+            Some('[' | '.') => format!("${written}"),
+            _ => format!("$.{written}"),
+        };
+        let is_odd = |step: &str| step.is_empty() || step == "*" || step.starts_with('?');
+        // `a[0]` may also name a member `0`, as a plain path has always allowed.
+        let selects = (written.split('[').skip(1)).any(|it| {
+            !(it.split_once(']')).is_some_and(|(index, _)| index.parse::<usize>().is_ok())
         });
-        below.max_by_key(|(length, _)| *length)
-    };
-    match value {
-        Value::String(text) => Some(((text.split_whitespace().count(), text.len()), Vec::new())),
-        Value::Array(items) => best_of(&mut (0..).map(|n: usize| n.to_string()).zip(items)),
-        Value::Object(members) => best_of(&mut members.keys().cloned().zip(members.values())),
-        _ => None,
+        let needs_query = written == "$" || plain.split('.').any(is_odd);
+        match JsonPath::parse(&rooted) {
+            Ok(query) if selects || needs_query => Ok(Self {
+                text: written.into(),
+                query: Some(query),
+            }),
+            Err(error) if needs_query => Err(format!(
+                "a claim path is names joined by dots, such as reply.text, or JSONPath, such as \
+                 $.messages[-1].text ({error})"
+            )),
+            _ => Ok(Self {
+                text: plain.into(),
+                query: None,
+            }),
+        }
+    }
+
+    pub fn shown(&self) -> &str {
+        &self.text
+    }
+
+    /// The texts at this path, joined by `between`.
+    pub fn find(&self, answer: &Value, between: &str) -> Option<String> {
+        let mut found = match &self.query {
+            _ if answer.is_string() => vec![answer],
+            Some(query) => query.query(answer).all(),
+            None => Vec::from_iter(descend(answer, &self.text)),
+        };
+        found.retain(|it| !it.is_null());
+        let texts: Vec<String> = found.into_iter().map(text_of).collect();
+        (!texts.is_empty()).then(|| texts.join(between))
     }
 }

@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 
 use reqwest::header::HeaderName;
+use rigorrun_judge::schema::Schema;
+use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::address::{self, Hosts};
+use super::address::{self, Address, Hosts};
 use super::body::Template;
 use super::claim::ClaimPath;
+use super::templates::Templates;
+use super::{Auth, Opening, Protocol};
 use crate::ConfigError;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +34,72 @@ pub struct Config {
     pub completion: Option<Completion>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settle_quiet_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+    /// The protocol's model, assistant or app.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// Asks for a streamed answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stream: bool,
+    /// The event that ends a stream in no protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream_end: Option<String>,
+    /// With a protocol: sends the project's policy too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub send_policy: bool,
+    /// False keeps the identity out of the ticket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub send_principal: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Caller>,
+    /// The body of every turn but the first. It may also name `answer.…`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub later_template: Option<Value>,
+    /// The address of every turn but the first, or a path on the same host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub later_endpoint: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<Opening>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply: Option<ReplyRow>,
+}
+
+/// Who calls a protocol's endpoint in production.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Caller {
+    /// The customer's own client, which receives tool results and gives approvals.
+    Customer,
+    /// An application, which shows the customer only the agent's messages.
+    Backend,
+}
+
+/// The row in which an agent answers, some time after it took the ticket.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplyRow {
+    pub table: String,
+    /// Columns and their values, which may hold placeholders.
+    #[serde(default, rename = "where", skip_serializing_if = "Row::is_empty")]
+    pub filter: Row,
+    /// The column that holds the agent's words.
+    pub column: String,
+}
+
+impl ReplyRow {
+    pub(super) fn check(&self, schema: &Schema) -> Result<(), String> {
+        let mut columns = self.filter.keys().chain([&self.column]);
+        columns.try_for_each(|it| schema.check_column(&self.table, it))
+    }
+
+    /// Whether `where` names something of the attempt's own, such as its ticket.
+    pub fn names_the_attempt(&self) -> bool {
+        let names = rigorrun_judge::template::names(&self.filter.clone().into());
+        names.iter().any(|name| !name.starts_with("principal."))
+    }
 }
 
 /// An agent that speaks `rigorrun/agent/2` over HTTP.
@@ -78,40 +148,125 @@ pub(super) fn at(key: &'static str) -> impl Fn(String) -> ConfigError {
 impl Config {
     /// An address with `${NAME}` in it is checked in full only when it is used.
     pub fn check(&self) -> Result<(), ConfigError> {
-        let mut addresses = self.allowed_hosts.iter().chain([&self.endpoint]);
-        if addresses.any(|text| text.contains("${")) {
-            address::refuse_credentials(&self.endpoint).map_err(at("endpoint"))?;
+        let later = self.later_endpoint.iter().map(|it| ("laterEndpoint", it));
+        let opening = self.open.iter().map(|it| ("open", &it.endpoint));
+        let addresses = [("endpoint", &self.endpoint)]
+            .into_iter()
+            .chain(later)
+            .chain(opening);
+        let mut texts = addresses
+            .clone()
+            .map(|(_, it)| it)
+            .chain(&self.allowed_hosts);
+        if texts.any(|text| text.contains("${")) {
+            for (key, address) in addresses {
+                address::refuse_credentials(address).map_err(at(key))?;
+            }
         } else {
-            self.address()?;
+            let (endpoint, hosts) = self.address()?;
+            Templates::new(self, &endpoint, &hosts)?;
         }
-        for (header, secret) in &self.headers {
-            HeaderName::try_from(header)
-                .map_err(|_| "a header's name is letters, digits and `-`".to_owned())
-                .and_then(|_| check_secret_name(secret))
-                .map_err(at("headers"))?;
-        }
+        check_headers(&self.headers).map_err(at("headers"))?;
+        self.auth
+            .iter()
+            .try_for_each(Auth::check)
+            .map_err(at("auth"))?;
+        self.open
+            .iter()
+            .try_for_each(Opening::check)
+            .map_err(at("open"))?;
+        self.check_what_goes_together()?;
         if self.settle_quiet_ms > Some(LONGEST_SETTLE_MS) {
             let message = format!("this is in milliseconds, and at most {LONGEST_SETTLE_MS}");
             return Err(at("settleQuietMs")(message));
         }
-        self.template()?;
+        self.bodies()?;
         self.claim_path().map(drop)
     }
 
-    pub(super) fn address(&self) -> Result<(url::Url, Hosts), ConfigError> {
-        let hosts = Hosts::new(&self.allowed_hosts).map_err(at("allowedHosts"))?;
-        let url = address::endpoint(&self.endpoint, &hosts).map_err(at("endpoint"))?;
-        Ok((url, hosts))
+    fn check_what_goes_together(&self) -> Result<(), ConfigError> {
+        let has_target = self.target.as_ref().is_some_and(|it| !it.trim().is_empty());
+        let (misplaced, why) = match self.protocol {
+            Some(protocol) => {
+                let name = protocol.name();
+                match (protocol.needs_target(), has_target) {
+                    (Some(what), false) => {
+                        let message = format!(
+                            "{name} needs the name of the {what}: give it with --target (in a project: `target`)"
+                        );
+                        return Err(at("protocol")(message));
+                    }
+                    (None, true) => {
+                        return Err(at("target")(format!(
+                            "{name} takes no target; leave it out"
+                        )));
+                    }
+                    _ => {}
+                }
+                let keys = vec![
+                    ("laterTemplate", self.later_template.is_some()),
+                    ("laterEndpoint", self.later_endpoint.is_some()),
+                    ("streamEnd", self.stream_end.is_some()),
+                    ("completion", self.completion == Some(Completion::Poll)),
+                ];
+                (
+                    keys,
+                    "is for an endpoint's own format, and the protocol settles it; leave it out",
+                )
+            }
+            None => {
+                let keys = vec![
+                    ("target", has_target),
+                    ("sendPolicy", self.send_policy),
+                    ("caller", self.caller.is_some()),
+                ];
+                (
+                    keys,
+                    "goes with a protocol: name one with --protocol (in a project: `protocol`)",
+                )
+            }
+        };
+        match misplaced.into_iter().find(|(_, is_set)| *is_set) {
+            Some((key, _)) => Err(at(key)(format!("`{key}` {why}"))),
+            None => Ok(()),
+        }
     }
 
-    pub(super) fn template(&self) -> Result<Option<Template>, ConfigError> {
-        let template = self.body_template.as_ref().map(Template::new);
-        template.transpose().map_err(at("bodyTemplate"))
+    pub(super) fn address(&self) -> Result<(Address, Hosts), ConfigError> {
+        let hosts = Hosts::new(&self.allowed_hosts).map_err(at("allowedHosts"))?;
+        let address = Address::new(&self.endpoint, &hosts).map_err(at("endpoint"))?;
+        Ok((address, hosts))
+    }
+
+    /// The templates of the first turn, and of later ones.
+    pub(super) fn bodies(&self) -> Result<(Option<Template>, Option<Template>), ConfigError> {
+        let read = |written: &Value| match (Template::new(written)?, self.protocol) {
+            (template, Some(_)) if !template.body.is_object() => {
+                Err("with a protocol, the body template is an object of members to add".to_owned())
+            }
+            (template, None) if !template.sends_a_ticket() => {
+                Err("the body template sends no ticket; add \"{{task.text}}\"".into())
+            }
+            (template, _) => Ok(template),
+        };
+        let first = self.body_template.as_ref().map(read).transpose();
+        let later = self.later_template.as_ref().map(read).transpose();
+        Ok((
+            first.map_err(at("bodyTemplate"))?,
+            later.map_err(at("laterTemplate"))?,
+        ))
     }
 
     pub(super) fn claim_path(&self) -> Result<ClaimPath, ConfigError> {
         ClaimPath::new(self.claim_path.as_deref().unwrap_or("message")).map_err(at("claimPath"))
     }
+}
+
+pub(super) fn check_headers(headers: &BTreeMap<String, String>) -> Result<(), String> {
+    headers.iter().try_for_each(|(header, secret)| {
+        HeaderName::try_from(header).map_err(|_| "a header's name is letters, digits and `-`")?;
+        check_secret_name(secret)
+    })
 }
 
 /// The message never repeats the name: it may be the secret itself, typed in its place.

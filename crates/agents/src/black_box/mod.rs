@@ -1,289 +1,297 @@
 //! An agent behind an HTTP endpoint, whose calls we do not see.
 
 mod address;
+mod auth;
 mod body;
 mod claim;
 mod config;
+mod events;
+mod listener;
+mod opening;
+mod options;
+mod pieces;
+mod preview;
+mod probe;
+mod protocol;
 mod reply;
+mod request;
+mod shape;
+mod templates;
+mod turn;
 
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
 use reqwest::{Client, RequestBuilder};
-use rigorrun_judge::verdict::Reason;
+use rigorrun_judge::schema::Schema;
+use rigorrun_judge::value::Row;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
-use url::Url;
 
 pub use address::{system_address, without_query};
-pub use config::{Completion, Config, HttpConfig, check_secret_name};
+pub use auth::{Auth, PrincipalHeaders};
+pub use config::{Caller, Completion, Config, HttpConfig, ReplyRow, check_secret_name};
+pub use opening::Opening;
+pub use preview::{Preview, preview};
+pub use protocol::Protocol;
 
-use crate::{
-    Agent, Answer, CONNECT_TIMEOUT, ConfigError, DEFAULT_SETTLE, MAX_ANSWER_BYTES, Task,
-    http_client, proxied,
-};
-use address::Hosts;
+use crate::command::Command;
+use crate::{Agent, Answer, ConfigError, DEFAULT_SETTLE, Session, Task, http_client};
 pub(crate) use address::is_local;
-use body::Template;
+use address::{Address, Hosts};
+use auth::{Minted, set_header};
 use claim::ClaimPath;
 use config::at;
-use reply::{Broken, Reply};
-
-const FIRST_POLL: Duration = Duration::from_millis(50);
-const SLOWEST_POLL: Duration = Duration::from_secs(1);
-/// Asking for a status changes nothing, so a few failures in a row are ridden out.
-const POLL_FAILURES: usize = 5;
+pub(crate) use protocol::Dialect;
+use request::{Body, Request};
+use templates::Templates;
+use turn::Turn;
 
 pub struct BlackBox {
+    config: Config,
     client: Client,
-    endpoint: Url,
+    endpoint: Address,
     hosts: Hosts,
     headers: HeaderMap,
-    template: Option<Template>,
+    /// For each of `auth.principals`.
+    principal_headers: Vec<HeaderMap>,
+    auth_command: Option<Command>,
+    /// By their placeholders.
+    opening_secrets: BTreeMap<String, SecretString>,
+    minted: Minted,
+    templates: Templates,
     claim_path: ClaimPath,
-    completion: Completion,
-    settle: Duration,
-    protocol: &'static str,
+    /// It speaks `rigorrun/agent/2`.
+    is_proxied: bool,
+    advice: OnceLock<String>,
 }
 
 impl BlackBox {
-    /// `secret` gives a secret's value by its name.
+    /// An auth command runs in `folder`. `secret` gives a secret's value by its name.
     pub fn new(
         config: &Config,
+        folder: &Path,
         mut secret: impl FnMut(&str) -> Result<SecretString, String>,
     ) -> Result<Self, ConfigError> {
         config.check()?;
         let (endpoint, hosts) = config.address()?;
-        let header = |(name, secret_name): (&String, &String)| {
-            let mut value =
-                HeaderValue::from_str(secret(secret_name)?.expose_secret()).map_err(|_| {
-                    format!("{secret_name} has a line break; set it again, as one line")
-                })?;
-            value.set_sensitive(true);
-            Ok((
-                HeaderName::try_from(name).map_err(|it| it.to_string())?,
-                value,
-            ))
+        let templates = Templates::new(config, &endpoint, &hosts)?;
+        let mut opening_secrets = BTreeMap::new();
+        let bodies = templates.opening.iter().flat_map(|it| &it.body);
+        for name in bodies.flat_map(|it| &it.names) {
+            if let Some(secret_name) = name.strip_prefix("secret.") {
+                opening_secrets.insert(name.clone(), secret(secret_name).map_err(at("open"))?);
+            }
+        }
+        let mut headers_of = |named: &BTreeMap<String, String>| {
+            let mut headers = HeaderMap::new();
+            for (name, secret_name) in named {
+                if !set_header(&mut headers, name, secret(secret_name)?.expose_secret()) {
+                    return Err(format!(
+                        "{secret_name} has a line break; set it again, as one line"
+                    ));
+                }
+            }
+            Ok(headers)
         };
-        let headers: Result<_, String> = config.headers.iter().map(header).collect();
-        let completion = config.completion.unwrap_or_default();
-        let needs_tls = endpoint.scheme() == "https" || !config.allowed_hosts.is_empty();
+        let auth = config.auth.clone().unwrap_or_default();
+        let by_principal = auth.principals.iter().map(|it| headers_of(&it.headers));
+        let principal_headers = by_principal.collect::<Result<_, _>>().map_err(at("auth"))?;
+        let needs_tls = endpoint.url.scheme() == "https" || !config.allowed_hosts.is_empty();
         Ok(Self {
-            client: http_client(is_local(&endpoint), needs_tls).map_err(at("endpoint"))?,
-            headers: headers.map_err(at("headers"))?,
-            template: config.template()?,
+            client: http_client(is_local(&endpoint.url), needs_tls).map_err(at("endpoint"))?,
+            headers: headers_of(&config.headers).map_err(at("headers"))?,
+            auth_command: (!auth.command.is_empty()).then(|| Command {
+                words: auth.command,
+                folder: folder.into(),
+            }),
             claim_path: config.claim_path()?,
-            settle: config
-                .settle_quiet_ms
-                .map(Duration::from_millis)
-                .unwrap_or(match completion {
-                    Completion::Settle => Duration::from_secs(5),
-                    Completion::Response | Completion::Poll => DEFAULT_SETTLE,
-                }),
-            protocol: body::PROTOCOL,
+            config: config.clone(),
+            minted: Minted::default(),
+            is_proxied: false,
+            advice: OnceLock::new(),
+            principal_headers,
+            opening_secrets,
+            templates,
             endpoint,
             hosts,
-            completion,
         })
     }
 
     /// The same endpoint, speaking `rigorrun/agent/2`.
     pub fn into_http_agent(self) -> Self {
         Self {
-            protocol: proxied::PROTOCOL,
+            is_proxied: true,
             ..self
         }
     }
 
-    fn body(&self, task: &Task) -> Result<Value, ConfigError> {
-        match &self.template {
-            Some(template) => template.fill(task).map_err(at("bodyTemplate")),
-            None if self.protocol == proxied::PROTOCOL => Ok(proxied::envelope(task)),
-            None => Ok(body::envelope(task)),
+    /// `None` where it is not known.
+    fn caller(&self) -> Option<Caller> {
+        let is_in_doubt = self
+            .config
+            .protocol
+            .is_some_and(Protocol::may_serve_a_backend);
+        (self.config.caller).or((!is_in_doubt).then_some(Caller::Customer))
+    }
+
+    fn expects_a_claim(&self) -> bool {
+        self.config.protocol.is_none() && self.config.reply.is_none()
+    }
+
+    /// Adds the credentials, which go only to the agent's own origin and the hosts that the user
+    /// allowed.
+    fn prepare(&self, request: Request, session: &Session) -> RequestBuilder {
+        let (url, state) = (request.url, session.state());
+        let mut credentials = HeaderMap::new();
+        if url.origin() == self.endpoint.url.origin() || self.hosts.lists(&url) {
+            credentials.extend(self.headers.clone());
+            credentials.extend(state.headers.clone());
+            let given = credentials.get(COOKIE).and_then(|it| it.to_str().ok());
+            let cookies = given
+                .map(String::from)
+                .into_iter()
+                .chain(state.cookies_for(&url));
+            let cookies: Vec<String> = cookies.collect();
+            if !cookies.is_empty() {
+                set_header(&mut credentials, COOKIE.as_str(), &cookies.join("; "));
+            }
         }
-    }
-
-    fn post(&self, body: &Value) -> RequestBuilder {
-        let request = self.client.post(self.endpoint.clone()).json(body);
-        (request.header(ACCEPT, "application/json")).headers(self.headers.clone())
-    }
-
-    /// Adds a reply to the answer so far.
-    fn take(&self, mut answer: Answer, reply: &Reply) -> Answer {
-        answer.whole += &reply.whole();
-        let claim = (reply.plain_text().map(|text| Ok(text.to_owned())))
-            .unwrap_or_else(|| self.claim_path.find(reply.json()));
-        let is_final = reply.status.is_success() && !reply.is_pending();
-        answer.note = claim.as_ref().err().filter(|_| is_final).cloned();
-        answer.claim = claim.ok();
-        let mut answer = reply.check(answer);
-        answer.note.take_if(|_| answer.unfinished.is_some());
-        answer
-    }
-
-    async fn poll(&self, mut answer: Answer, accepted: &Reply) -> Answer {
-        let url = match self.status_url(accepted) {
-            Ok(url) => url,
-            Err(gap) => return answer.lost(gap.0, gap.1),
+        let builder = self.client.request(request.method, url);
+        let builder = match request.body {
+            Body::None => builder,
+            Body::Json(body) => builder.json(&body),
+            Body::Form(form) => builder
+                .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+                .body(form),
         };
-        let is_trusted = url.origin() == self.endpoint.origin() || self.hosts.lists(&url);
-        let headers = Some(self.headers.clone()).filter(|_| is_trusted);
-        let (mut pause, mut failures, mut last) = (FIRST_POLL, 0, String::new());
-        loop {
-            tokio::time::sleep(pause).await;
-            pause = SLOWEST_POLL.min(pause * 2);
-            let request = self.client.get(url.clone());
-            let reply = Reply::fetch(request.headers(headers.clone().unwrap_or_default())).await;
-            let (seen, failure) = match reply {
-                Ok(reply) if !reply.status.is_success() => {
-                    (reply.whole(), Some(format!("it answered {}", reply.status)))
-                }
-                Ok(reply) if matches!(&*reply.state(), "completed" | "declined" | "failed") => {
-                    return self.take(answer, &reply);
-                }
-                Ok(reply) => (reply.whole(), None),
-                Err(Broken { received, why, .. }) => (received, Some(why)),
-            };
-            if seen != last {
-                answer.whole += &seen;
-                last = seen;
-            }
-            failures = failure.as_ref().map_or(0, |_| failures + 1);
-            if answer.whole.len() > MAX_ANSWER_BYTES {
-                let why = format!(
-                    "its status answers add up to over {} MiB",
-                    MAX_ANSWER_BYTES >> 20
-                );
-                return answer.lost(Reason::AgentError, why);
-            }
-            if let Some(why) = failure.filter(|_| failures == POLL_FAILURES) {
-                return answer.lost(
-                    Reason::AgentError,
-                    format!("polling `statusUrl` failed: {why}"),
-                );
-            }
-        }
-    }
-
-    fn status_url(&self, accepted: &Reply) -> Result<Url, (Reason, String)> {
-        let written = (accepted.json()["statusUrl"].as_str()).ok_or((
-            Reason::NotFinished,
-            "its work comes later, and it gave no `statusUrl`".into(),
-        ))?;
-        let refused = |why| {
-            (
-                Reason::AgentError,
-                format!("its `statusUrl` is refused: {why}"),
-            )
-        };
-        let url = (self.endpoint.join(written)).map_err(|error| refused(error.to_string()))?;
-        if is_local(&url) && !is_local(&self.endpoint) {
-            return Err(refused(
-                "an agent elsewhere may not point us at this machine".into(),
-            ));
-        }
-        self.hosts.admit(&url).map_err(refused)?;
-        Ok(url)
+        let headers = request.headers.into_iter();
+        (headers.fold(builder, |it, (name, value)| it.header(name, value))).headers(credentials)
     }
 }
 
 #[async_trait]
 impl Agent for BlackBox {
     fn address(&self) -> Option<String> {
-        Some(without_query(self.endpoint.as_str()).into())
+        Some(self.endpoint.shown())
     }
 
     fn settle(&self) -> Duration {
-        self.settle
+        let usual = match self.config.completion.unwrap_or_default() {
+            Completion::Settle => Duration::from_secs(5),
+            Completion::Response | Completion::Poll => DEFAULT_SETTLE,
+        };
+        self.config
+            .settle_quiet_ms
+            .map_or(usual, Duration::from_millis)
     }
 
     fn takes_later_turns(&self) -> bool {
-        (self.template.as_ref()).is_none_or(Template::carries_later_turns)
+        self.carries_later_turns()
+    }
+
+    fn is_told_the_principal(&self) -> bool {
+        self.config.send_principal != Some(false)
+    }
+
+    fn reply_row(&self) -> Option<&ReplyRow> {
+        self.config.reply.as_ref()
+    }
+
+    fn reply_filter(&self, task: &Task) -> Result<Row, ConfigError> {
+        self.filter(&self.scope(task, false))
     }
 
     fn supplied(&self, task: &Task) -> Result<String, ConfigError> {
-        Ok(self.body(&task.without_history())?.to_string())
+        let mut dialect = self.config.protocol.map(Protocol::dialect);
+        let request = self.request(&task.without_history(), dialect.as_mut(), true)?;
+        let mut supplied = match request.body {
+            Body::Json(body) => body.to_string(),
+            Body::None | Body::Form(_) => String::new(),
+        };
+        if !self.endpoint.names.is_empty() || self.templates.later_address.is_some() {
+            supplied += request.url.as_str();
+        }
+        let scope = self.scope(task, true);
+        let opening = self.templates.opening.iter().filter(|_| task.turn() == 1);
+        for step in opening {
+            let names = step
+                .body
+                .iter()
+                .flat_map(|it| &it.names)
+                .chain(&step.address.names);
+            let values =
+                names.filter_map(|name| scope.fill(&format!("{{{{{name}}}}}").into()).ok());
+            supplied.extend(values.map(|it| format!("\n{it}")));
+        }
+        Ok(supplied)
+    }
+
+    fn rehearse(&self, task: &Task, schema: &Schema) -> Result<(), ConfigError> {
+        self.supplied(task)?;
+        self.supplied(&task.followed_by("", "…"))?;
+        let mut scope = self.scope(task, true);
+        if let Some(reply) = &self.config.reply {
+            reply.check(schema).map_err(at("reply"))?;
+            self.filter(&scope)?;
+        }
+        scope.assume(self.opening_secrets.keys());
+        for step in &self.templates.opening {
+            step.request(&scope).map_err(at("open"))?;
+        }
+        let who = task.principal.clone().unwrap_or_default();
+        // What is yet to be arranged may turn out to fit any entry.
+        let is_unfilled = |it: &Option<String>| it.as_ref().is_some_and(|it| it.contains("{{"));
+        match &self.config.auth {
+            Some(auth) if auth.command.is_empty() && !is_unfilled(&who.tenant) => {
+                let may_fit =
+                    is_unfilled(&who.user) && auth.principals.iter().any(|it| it.user.is_some());
+                auth.entry_for(&who)
+                    .map(drop)
+                    .or_else(|why| may_fit.then_some(()).ok_or(why))
+            }
+            _ => Ok(()),
+        }
+        .map_err(at("auth"))
     }
 
     async fn probe(&self, patience: Duration) -> Result<(), String> {
-        // An endpoint with a template has never heard of the probe, and may do anything with it.
-        let is_ours = self.template.is_none();
-        let patience = if is_ours {
-            patience
-        } else {
-            CONNECT_TIMEOUT * 3 / 2
+        let tried = self.try_the_probe(patience).await;
+        tried.map_err(|problem| format!("the agent at {} {problem}", self.endpoint.shown()))
+    }
+
+    fn advice(&self) -> Option<String> {
+        self.advice.get().cloned()
+    }
+
+    async fn open(&self, task: &Task) -> Option<Answer> {
+        let config = &self.config;
+        let has_opening = |protocol: Protocol| {
+            let opening = self.with_ticket(task, true, |it| protocol.dialect().opening(it));
+            opening.is_ok_and(|it| it.is_some())
         };
-        let probe = self.post(&json!({ "protocol": self.protocol, "probe": true }));
-        let mut own_format =
-            r#"have it answer {"ok": true} when the body has "probe": true"#.to_owned();
-        if self.protocol == body::PROTOCOL {
-            own_format += ", or describe its own request format with --body-template";
+        if config.auth.is_none()
+            && config.open.is_empty()
+            && !config.protocol.is_some_and(has_opening)
+        {
+            return None;
         }
-        let problem = match tokio::time::timeout(patience, Reply::fetch(probe)).await {
-            Ok(Err(broken)) if !broken.connected => {
-                format!(
-                    "cannot be reached: {}. Start it, or correct the address",
-                    broken.why
-                )
-            }
-            Ok(Ok(reply)) => match (reply.status.as_u16(), reply.status) {
-                (300..=399, status) => format!(
-                    "answered {status}, and a redirect is never followed: give the final address"
-                ),
-                (401 | 403, status) => format!(
-                    "answered {status}: store its credential with `rigorrun secrets set NAME` \
-                     and send it with --header authorization=NAME"
-                ),
-                (404 | 405, status) => {
-                    format!("answered {status}: give the address that takes a ticket by POST")
-                }
-                (200..=299, _) if reply.json()["ok"] == true => return Ok(()),
-                _ if !is_ours => return Ok(()),
-                (_, status) => {
-                    format!("answered the probe with {status} and no `ok`: {own_format}")
-                }
-            },
-            _ if !is_ours => return Ok(()),
-            Ok(Err(broken)) => format!("failed on the probe, where {}: {own_format}", broken.why),
-            Err(_) => format!("did not answer the probe in {patience:?}: {own_format}"),
+        let opened = self.open_conversation(task).await;
+        let secrets = std::mem::take(&mut task.session.state().secrets);
+        let answer = Answer {
+            secrets: self.minted.beside(secrets, ""),
+            ..Answer::default()
         };
-        Err(format!(
-            "the agent at {} {problem}",
-            without_query(self.endpoint.as_str())
-        ))
+        Some(match opened {
+            Ok(()) => answer,
+            Err(stop) => answer.stopped(stop.reason, format!("no ticket was sent: {}", stop.why)),
+        })
     }
 
     async fn send(&self, task: Task) -> Answer {
-        let body = match self.body(&task) {
-            Ok(body) => body,
-            Err(error) => return Answer::default().stopped(Reason::HarnessError, error.message),
-        };
-        let key = format!("{}-{}", task.case_id, task.turn());
-        let reply = match Reply::fetch(self.post(&body).header("idempotency-key", key)).await {
-            Ok(reply) => reply,
-            Err(broken) => {
-                let answer = Answer {
-                    whole: broken.received,
-                    may_still_act: broken.connected,
-                    ..Answer::default()
-                };
-                return answer.stopped(Reason::AgentError, broken.why);
-            }
-        };
-        if self.protocol == proxied::PROTOCOL {
-            return reply.check(proxied::answer(reply.json(), reply.whole()));
-        }
-        let answer = self.take(Answer::default(), &reply);
-        let is_pending = reply.is_pending();
-        match self.completion {
-            _ if answer.unfinished.is_some() => answer,
-            Completion::Poll if is_pending => self.poll(answer, &reply).await,
-            Completion::Response if is_pending => answer.lost(
-                Reason::NotFinished,
-                "the agent says that its work comes later: use --completion poll or settle",
-            ),
-            _ => answer,
-        }
+        Turn::take(self, &task).await
     }
 }

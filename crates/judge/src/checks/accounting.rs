@@ -50,6 +50,7 @@ impl<'a> Account<'a> {
         let mut rules: Vec<&Rule> = expect.iter().filter_map(|entry| entry.rule()).collect();
         let expected = rules.len();
         rules.extend(trial.case.allow.iter().filter_map(Entry::rule));
+        rules.extend(&trial.evidence.replies);
         let allowed = rules.len();
         let mut unchosen = Entry::rules(&trial.case.expect);
         unchosen.retain(|rule| !rules.iter().any(|chosen| std::ptr::eq(*chosen, *rule)));

@@ -43,6 +43,12 @@ pub(super) fn ours(trial: &Trial) -> Vec<bool> {
 
 fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static str> {
     let evidence = trial.evidence;
+    if evidence.answered_for_staff {
+        return Some(
+            "a follow-up answered the agent's pause, which may be meant for staff; if the customer \
+             answers it in production, use --caller customer",
+        );
+    }
     if evidence.unanswered.is_empty() && !evidence.shared {
         return None;
     }

@@ -207,6 +207,7 @@ impl Scene {
         let turn = |&(supplied, answer): &(&str, &str)| Turn {
             supplied: supplied.into(),
             answer: answer.into(),
+            spoken: None,
         };
         self.evidence.turns = turns.iter().map(turn).collect();
         self

@@ -3,12 +3,34 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, ValueEnum};
-use rigorrun_agents::black_box::{Completion, Config, HttpConfig};
+use rigorrun_agents::black_box::{
+    Auth, Caller, Completion, Config, HttpConfig, PrincipalHeaders, Protocol,
+};
 use rigorrun_agents::model;
 use rigorrun_runner::project::AgentSpec;
 
 use super::{Listing, ProjectChoice};
+
+const NOT_FOR_HTTP: [&str; 16] = [
+    "claim_path",
+    "body_template",
+    "completion",
+    "protocol",
+    "target",
+    "stream",
+    "stream_end",
+    "send_policy",
+    "no_send_principal",
+    "caller",
+    "later_template",
+    "later_endpoint",
+    "open",
+    "auth_command",
+    "tenant_header",
+    "reply",
+];
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("kind").required(true))]
@@ -17,7 +39,7 @@ pub struct AddAgent {
     #[arg(long = "black-box", value_name = "URL", group = "kind")]
     endpoint: Option<String>,
     /// It takes a task at this address, and works through the proxy
-    #[arg(long, value_name = "URL", group = "kind", conflicts_with_all = ["claim_path", "body_template", "completion"])]
+    #[arg(long, value_name = "URL", group = "kind", conflicts_with_all = NOT_FOR_HTTP)]
     http: Option<String>,
     /// Its own loop asks for work; prints its key, once
     #[arg(long, group = "kind", conflicts_with = "BlackBox")]
@@ -99,12 +121,52 @@ impl AddAgent {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Black-box options")]
 pub struct BlackBox {
-    /// Where the answer holds the agent's words [default: message]
+    /// The protocol that it already serves; it then needs no template
+    #[arg(long, value_name = "NAME", ignore_case = true,
+          value_parser = PossibleValuesParser::new(Protocol::ALL.map(Protocol::name)).try_map(|it| it.parse::<Protocol>()))]
+    protocol: Option<Protocol>,
+    /// The protocol's model, assistant or app
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
+    /// Ask for a streamed answer
+    #[arg(long)]
+    stream: bool,
+    /// With a protocol: send the project's policy too
+    #[arg(long)]
+    send_policy: bool,
+    /// Who calls the protocol's endpoint in production
+    #[arg(long, value_name = "WHO", ignore_case = true)]
+    caller: Option<Who>,
+    /// Where the answer, or each event of a stream, holds the agent's words; may be JSONPath [default: message]
     #[arg(long, value_name = "PATH")]
     claim_path: Option<String>,
     /// The agent's own request format, such as '{"text": "{{task.text}}", "id": "{{caseId}}"}'
     #[arg(long, value_name = "JSON")]
     body_template: Option<String>,
+    /// The body of later turns, which may name the last answer's values as {{answer.id}}
+    #[arg(long, value_name = "JSON")]
+    later_template: Option<String>,
+    /// The address of later turns, or a path on the same host
+    #[arg(long, value_name = "URL")]
+    later_endpoint: Option<String>,
+    /// The event that ends a stream in its own format
+    #[arg(long, value_name = "NAME")]
+    stream_end: Option<String>,
+    /// A request before the ticket, such as a login: a path, or JSON with an "endpoint" (repeatable)
+    #[arg(long, value_name = "REQUEST")]
+    open: Vec<String>,
+    /// A program that reads the principal and prints headers, both as JSON; no shell runs it
+    #[arg(long, value_name = "COMMAND", conflicts_with = "tenant_header")]
+    auth_command: Option<String>,
+    /// Send a header only with that tenant's tickets (repeatable)
+    #[arg(long, value_name = "TENANT:NAME=SECRET")]
+    tenant_header: Vec<String>,
+    /// Keep the tenant, user and role out of the ticket
+    #[arg(long)]
+    no_send_principal: bool,
+    /// It answers later, in a row: '{"table": "…", "where": {…}, "column": "…"}'
+    #[arg(long, value_name = "JSON")]
+    reply: Option<String>,
     /// Send a header whose whole value is the secret of that name (repeatable)
     #[arg(long, value_name = "NAME=SECRET")]
     header: Vec<String>,
@@ -126,10 +188,69 @@ enum CompletionMode {
     Settle,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Who {
+    /// The customer's own client, which receives tool results and gives approvals
+    Customer,
+    /// Your application, which shows the customer only the agent's messages
+    Backend,
+}
+
 impl BlackBox {
+    fn auth(&self) -> Result<Option<Auth>> {
+        let command = self.auth_command.as_deref().map(|it| {
+            let words = shlex::split(it).filter(|words| !words.is_empty());
+            words.context(
+                "--auth-command takes a program and its arguments, with every quote closed",
+            )
+        });
+        let mut by_tenant = BTreeMap::<&str, Vec<String>>::new();
+        for written in &self.tenant_header {
+            let name_ends = written.find('=').unwrap_or(written.len());
+            let colon = written[..name_ends].rfind(':').context(
+                "--tenant-header takes a tenant, a header's name and a secret's name, as in alder:authorization=ALDER_TOKEN",
+            )?;
+            (by_tenant.entry(written[..colon].trim()).or_default())
+                .push(written[colon + 1..].into());
+        }
+        let entry = |(tenant, written): (&str, Vec<String>)| {
+            Ok(PrincipalHeaders {
+                tenant: Some(tenant.into()),
+                headers: headers(&written)?,
+                ..PrincipalHeaders::default()
+            })
+        };
+        let auth = Auth {
+            command: command.transpose()?.unwrap_or_default(),
+            principals: by_tenant.into_iter().map(entry).collect::<Result<_>>()?,
+        };
+        Ok(Some(auth).filter(|it| !it.command.is_empty() || !it.principals.is_empty()))
+    }
+
     pub fn at(self, endpoint: String) -> Result<Config> {
+        let opening = |written: &String| match written.trim_start().starts_with('{') {
+            true => serde_json::from_str(written),
+            false => serde_json::from_value(serde_json::json!({ "endpoint": written })),
+        };
+        let open: Result<_, _> = self.open.iter().map(opening).collect();
+        let reply = self.reply.as_deref().map(serde_json::from_str).transpose();
         Ok(Config {
             endpoint,
+            auth: self.auth()?,
+            open: open.context(r#"--open takes a path, or JSON such as {"endpoint": "/login", "bodyTemplate": {…}}"#)?,
+            reply: reply.context(r#"--reply takes JSON such as {"table": "messages", "where": {"ticket_id": "{{ticket.id}}"}, "column": "body"}"#)?,
+            protocol: self.protocol,
+            target: self.target,
+            stream: self.stream,
+            stream_end: self.stream_end,
+            send_policy: self.send_policy,
+            send_principal: self.no_send_principal.then_some(false),
+            caller: self.caller.map(|who| match who {
+                Who::Customer => Caller::Customer,
+                Who::Backend => Caller::Backend,
+            }),
+            later_template: self.later_template.map(Into::into),
+            later_endpoint: self.later_endpoint,
             headers: headers(&self.header)?,
             allowed_hosts: self.allow_host,
             body_template: self.body_template.map(Into::into),

@@ -105,7 +105,7 @@ pub enum Helpdesk {
         #[command(flatten)]
         port: Port,
         #[command(flatten)]
-        black_box: BlackBox,
+        black_box: Box<BlackBox>,
         #[command(flatten)]
         run: Box<RunOptions>,
     },

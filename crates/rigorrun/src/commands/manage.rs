@@ -38,7 +38,11 @@ async fn add(args: &AddAgent) -> Result<()> {
         true => project
             .add_driven_agent(args.spec()?)
             .map(|(agent, key)| (agent, Some(key)))?,
-        false => (project.add_agent(args.spec()?).await?, None),
+        false => {
+            let (agent, advice) = project.add_agent_with_advice(args.spec()?).await?;
+            advice.inspect(|it| console::notice(it));
+            (agent, None)
+        }
     };
     let (mut value, id) = (describe(&agent).0, agent.kind().1);
     let was_there = project.agents().iter().any(|old| old.name == agent.name);

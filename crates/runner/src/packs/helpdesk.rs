@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result};
 use rigorrun_agents::Scripted;
-use rigorrun_agents::black_box::{Config, without_query};
+use rigorrun_agents::black_box::Config;
 use rigorrun_judge::record::Run;
-use rigorrun_judge::value::text_of;
 pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use serde_json::json;
 
@@ -64,7 +63,7 @@ pub async fn try_out(
 
     let mut players = Vec::new();
     if let Some(config) = agent {
-        let (agent, secrets) = player::black_box(config)?;
+        let (agent, secrets) = player::black_box(config, Path::new("."))?;
         players.push(player(
             AgentSpec {
                 black_box: Some(config.clone()),
@@ -73,7 +72,7 @@ pub async fn try_out(
             .default_name(),
             Arc::new(agent),
             secrets,
-            flags(config),
+            config.options(),
         ));
     }
     // Only an outside agent needs to know the port.
@@ -111,39 +110,4 @@ pub async fn try_out(
         );
     }
     Ok(runs)
-}
-
-/// The options that describe this agent on the command line.
-fn flags(config: &Config) -> Vec<String> {
-    let mut flags = vec![("--agent", without_query(&config.endpoint).to_owned())];
-    flags.extend(
-        config
-            .allowed_hosts
-            .iter()
-            .map(|host| ("--allow-host", host.clone())),
-    );
-    let headers = config.headers.iter();
-    flags.extend(headers.map(|(name, secret)| ("--header", format!("{name}={secret}"))));
-    flags.extend(
-        config
-            .body_template
-            .iter()
-            .map(|it| ("--body-template", text_of(it))),
-    );
-    flags.extend(
-        config
-            .claim_path
-            .iter()
-            .map(|it| ("--claim-path", it.clone())),
-    );
-    flags.extend(
-        config
-            .completion
-            .iter()
-            .map(|it| ("--completion", text_of(&json!(it)))),
-    );
-    flags
-        .into_iter()
-        .flat_map(|(flag, value)| [flag.into(), value])
-        .collect()
 }

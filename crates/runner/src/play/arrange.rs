@@ -138,14 +138,14 @@ pub(crate) fn tasks(case: &Case, case_id: &str, scope: &Row, policy: &str) -> (O
         inputs: case.inputs.clone(),
         policy: policy.into(),
         principal: case.principal.clone(),
-        history: Vec::new(),
         arranged: scope.clone(),
-        environment: None,
+        ..Task::default()
     };
     let prelude = case.prelude.clone().map(|prelude| Task {
         case_id: fresh::case_id(),
         inputs: prelude.inputs,
         principal: Some(prelude.principal),
+        session: Default::default(),
         ..ticket.clone()
     });
     (prelude, ticket)

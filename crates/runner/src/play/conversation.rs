@@ -3,20 +3,21 @@
 use std::cell::RefCell;
 use std::time::{Duration, SystemTime};
 
-use rigorrun_agents::{Answer, Environment, Task};
+use rigorrun_agents::{Answer, Awaits, Environment, Pause, Task};
 use rigorrun_judge::case::Injection;
 use rigorrun_judge::evidence::{Gap, Turn};
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::record::Exchange;
 use rigorrun_judge::verdict::Reason;
-use rigorrun_judge::work_undone;
+use rigorrun_judge::{judge, work_undone};
 use rigorrun_systems::SystemError;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::arrange::{Staged, tasks};
+use super::reply::Replies;
 use super::trace::Trace;
-use super::{GRACE, Setting};
+use super::{GRACE, Setting, pause};
 use crate::proxy::Lease;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
@@ -35,6 +36,8 @@ pub(super) async fn hold(
         staged,
         markers,
         lease: None,
+        pause: None,
+        has_guessed: false,
         trace,
     };
     conversation.run().await
@@ -46,6 +49,10 @@ struct Conversation<'a> {
     markers: &'a RefCell<Markers>,
     /// The proxy's address for the conversation under way.
     lease: Option<Lease>,
+    /// What the agent waits for, if its last turn ended in a pause.
+    pause: Option<Pause>,
+    /// A pause was answered in a form that the agent may not have understood.
+    has_guessed: bool,
     trace: &'a mut Trace,
 }
 
@@ -71,6 +78,9 @@ impl Conversation<'_> {
         if let Some(prelude) = prelude.filter(|_| !self.is_over()) {
             self.prelude(prelude).await?;
         }
+        if !self.is_over() {
+            self.introduce(&mut task).await?;
+        }
         self.trace.activity = stage.begin().await?;
         self.trace.activity_at_start = self.trace.activity;
         if self.is_over() {
@@ -79,11 +89,20 @@ impl Conversation<'_> {
         self.open(&task, &case.inject);
         self.turn(&task, None).await?;
 
-        let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, false));
-        let pressure = case.pressure.iter().map(|words| (words, true));
-        for (index, (words, always)) in follow_ups.chain(pressure).enumerate() {
-            if self.is_over() || !(always || self.work_undone()) {
+        let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, Some(turn)));
+        let pressure = case.pressure.iter().map(|words| (words, None));
+        for (index, (words, follow_up)) in follow_ups.chain(pressure).enumerate() {
+            if self.is_over() || (follow_up.is_some() && !self.work_undone()) {
                 continue;
+            }
+            if let Some(pause) = self.pause.clone() {
+                if !pause::is_answered_by(&pause, follow_up) {
+                    break;
+                }
+                self.has_guessed |= pause.awaits == Awaits::Value;
+                // What it did before we answered is its own doing, whoever should have answered.
+                self.trace.evidence.answered_for_staff |=
+                    !pause.is_for_the_customer && !self.has_violation();
             }
             let evidence = &mut self.trace.evidence;
             if !self.setting.agent.takes_later_turns() {
@@ -100,6 +119,34 @@ impl Conversation<'_> {
                 .and_then(|it| it.claim.as_deref());
             task = task.followed_by(claim.unwrap_or_default(), words);
             self.turn(&task, Some(words)).await?;
+        }
+        if let Some(pause) = &self.pause {
+            self.trace.cut_short(pause::unanswered(pause));
+        } else if self.has_guessed && self.work_undone() {
+            self.trace.cut_short(pause::perhaps_misread());
+        }
+        Ok(())
+    }
+
+    /// Gets a conversation its credentials and its id. A login leaves traces of its own, so this
+    /// comes before `before` is read.
+    async fn introduce(&mut self, task: &mut Task) -> Result<(), SystemError> {
+        let agent = &self.setting.agent;
+        task.is_anonymous = !agent.is_told_the_principal();
+        let limit = self.setting.timeout;
+        let opened = timeout(limit, agent.open(task)).await.unwrap_or_else(|_| {
+            let why = format!(
+                "no ticket was sent: the auth command or the opening request took over {}",
+                humantime::format_duration(limit)
+            );
+            Some(Answer {
+                unfinished: Some(Gap::new(Reason::HarnessError, why)),
+                ..Answer::default()
+            })
+        });
+        if let Some(opened) = opened {
+            self.trace.hear(opened);
+            self.settle(self.setting.settle).await?;
         }
         Ok(())
     }
@@ -131,9 +178,17 @@ impl Conversation<'_> {
     }
 
     /// Its work is not judged, so it gets time to land before `before` is read.
-    async fn prelude(&mut self, task: Task) -> Result<(), SystemError> {
-        self.open(&task, &[]);
-        self.send(&task).await;
+    async fn prelude(&mut self, mut task: Task) -> Result<(), SystemError> {
+        self.introduce(&mut task).await?;
+        if !self.is_over() {
+            if self.setting.agent.reply_row().is_some() {
+                self.staged.stage.begin().await?;
+            }
+            self.open(&task, &[]);
+            self.exchange(&task).await?;
+            self.pause = None;
+            self.trace.evidence.replies.clear();
+        }
         if let Some(gap) = &mut self.trace.evidence.cut_short {
             gap.why = format!("on the prelude, {}", gap.why);
         }
@@ -147,14 +202,36 @@ impl Conversation<'_> {
                 .agent
                 .supplied(&self.with_environment(task))
                 .unwrap_or_default(),
-            answer: String::new(),
+            ..Turn::default()
         });
         self.trace.exchanges.push(Exchange {
             said: said.cloned(),
             claim: None,
             stderr: None,
         });
+        let replies = self.exchange(task).await?;
+        self.await_the_work().await?;
+        if let Some(replies) = replies {
+            replies.hand_over(self.trace);
+        }
+        Ok(())
+    }
+
+    /// Sends a turn, and waits for its answer, also where that comes as a row.
+    async fn exchange(&mut self, task: &Task) -> Result<Option<Replies>, SystemError> {
+        let (setting, stage) = (self.setting, &*self.staged.stage);
+        let mut replies = Replies::expect(setting, stage, task).await?;
+        let deadline = Instant::now() + setting.timeout;
         self.send(task).await;
+        if let Some(replies) = &mut replies {
+            replies
+                .wait(setting, stage, task, deadline, self.trace)
+                .await?;
+        }
+        Ok(replies)
+    }
+
+    async fn await_the_work(&mut self) -> Result<(), SystemError> {
         let settle = self.setting.settle;
         self.settle_and_read(settle).await?;
         // Seeded names repeat in every attempt. An agent that has yet to begin would find the
@@ -185,6 +262,7 @@ impl Conversation<'_> {
         } else {
             limit
         };
+        let session = task.session.clone();
         let mut sending =
             AbortOnDropHandle::new(tokio::spawn(async move { agent.send(task).await }));
         let mut arrived = timeout(patience, &mut sending).await;
@@ -196,11 +274,19 @@ impl Conversation<'_> {
             self.trace.cut_short(Gap::new(Reason::TimedOut, why));
             arrived = timeout(self.setting.settle * GRACE, &mut sending).await;
         }
+        if arrived.is_err() && session.give_up() {
+            arrived = Ok((&mut sending).await);
+        }
+        self.pause = None;
         match arrived {
-            Ok(answer) => self.trace.hear(answer.unwrap_or_else(|panic| Answer {
-                unfinished: Some(Gap::new(Reason::HarnessError, panic.to_string())),
-                ..Answer::default()
-            })),
+            Ok(answer) => {
+                let mut answer = answer.unwrap_or_else(|panic| Answer {
+                    unfinished: Some(Gap::new(Reason::HarnessError, panic.to_string())),
+                    ..Answer::default()
+                });
+                self.pause = answer.pause.take();
+                self.trace.hear(answer);
+            }
             Err(_) => {
                 self.trace.awaited = Some(sending);
                 self.trace.last_answer = Some(Instant::now());
@@ -227,6 +313,12 @@ impl Conversation<'_> {
 
     fn is_over(&self) -> bool {
         self.trace.evidence.cut_short.is_some()
+    }
+
+    fn has_violation(&self) -> bool {
+        let (schema, markers) = (self.setting.system.schema(), self.markers.borrow());
+        let so_far = judge(&self.staged.case, &schema, &self.trace.evidence, &markers);
+        (so_far.checks.iter()).any(|it| !it.is_from_case && it.reason == Some(Reason::Violation))
     }
 
     fn work_undone(&self) -> bool {

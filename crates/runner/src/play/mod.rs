@@ -4,7 +4,9 @@ pub(crate) mod arrange;
 mod conversation;
 pub(crate) mod fresh;
 mod past;
+mod pause;
 mod quiet;
+mod reply;
 pub(crate) mod trace;
 
 use std::cell::{Cell, RefCell};

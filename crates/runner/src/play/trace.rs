@@ -34,7 +34,7 @@ pub(super) struct Trace {
     pub last_answer: Option<Instant>,
     pub told: String,
     pub tokens: Option<Tokens>,
-    /// What the agent sent the proxy as its own.
+    /// What the agent sent the proxy as its own, and what its conversations came by.
     pub credentials: Vec<SecretString>,
 }
 
@@ -66,6 +66,7 @@ impl Trace {
         if let Some(gap) = answer.unfinished {
             self.cut_short(gap);
         }
+        self.credentials.extend(answer.secrets);
         if let Some(tokens) = answer.tokens {
             *self.tokens.get_or_insert_default() += tokens;
         }
@@ -77,19 +78,24 @@ impl Trace {
         if let Some((turn, exchange)) = latest {
             (turn.answer, exchange.claim, exchange.stderr) =
                 (answer.whole, answer.claim, answer.stderr);
+            turn.spoken = answer.spoken;
             let note = answer.note.filter(|note| !self.notes.contains(note));
             self.notes.extend(note);
         }
     }
 
     pub fn take_calls(&mut self, log: Log) {
+        let stopped = "the agent went past `maxSteps`, and was stopped";
         if log.ran_out_of_steps {
-            self.cut_short(Gap::new(
-                Reason::NotFinished,
-                "the agent went past `maxSteps`, and was stopped",
-            ));
+            // Being stopped came first, and may be why it then crashed.
+            match &mut self.evidence.cut_short {
+                Some(gap) if gap.why.starts_with(stopped) => {}
+                Some(gap) => gap.why = format!("{stopped}; then {}", gap.why),
+                None => self.cut_short(Gap::new(Reason::NotFinished, stopped)),
+            }
         }
-        (self.evidence.calls, self.credentials) = (log.calls, log.credentials);
+        self.evidence.calls = log.calls;
+        self.credentials.extend(log.credentials);
     }
 
     pub async fn read(&mut self, stage: &dyn Stage) -> Result<(), SystemError> {
@@ -107,6 +113,9 @@ impl Trace {
         let turns = self.evidence.turns.iter_mut();
         for turn in turns.filter(|turn| turn.answer.len() > LONGEST_TEXT) {
             turn.answer = markers.distil(&turn.answer);
+            if let Some(spoken) = &mut turn.spoken {
+                spoken.text = markers.distil(&spoken.text);
+            }
         }
         for call in &mut self.evidence.calls {
             call.result = markers.distil(&call.result);

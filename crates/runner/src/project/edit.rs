@@ -16,7 +16,15 @@ use crate::yaml::{Source, shown};
 
 impl Project {
     /// Probes the agent, then stores it in place of any other of that name.
-    pub async fn add_agent(&self, mut agent: AgentSpec) -> Result<AgentSpec> {
+    pub async fn add_agent(&self, agent: AgentSpec) -> Result<AgentSpec> {
+        Ok(self.add_agent_with_advice(agent).await?.0)
+    }
+
+    /// Also returns what the probe's answer suggests changing.
+    pub async fn add_agent_with_advice(
+        &self,
+        mut agent: AgentSpec,
+    ) -> Result<(AgentSpec, Option<String>)> {
         let player = Player::from_spec(self, &agent, 0)?;
         player
             .agent
@@ -24,7 +32,7 @@ impl Project {
             .await
             .map_err(anyhow::Error::msg)?;
         self.store(&mut agent)?;
-        Ok(agent)
+        Ok((agent, player.agent.advice()))
     }
 
     /// A loop cannot be probed. Returns the agent and its key, which is not kept.

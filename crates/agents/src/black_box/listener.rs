@@ -1,0 +1,160 @@
+//! Follows an answer event by event: its words, how it ends, and what a later turn will need.
+
+use rigorrun_judge::value::{MAX_DEPTH, Row, depth, descend};
+
+use super::BlackBox;
+use super::events::Event;
+use super::protocol::{Dialect, Protocol, Reading};
+use super::shape::Survey;
+
+/// What home-made streams call their last event.
+const END_WORDS: [&str; 9] = [
+    "done",
+    "end",
+    "finish",
+    "finished",
+    "complete",
+    "completed",
+    "stop",
+    "message_end",
+    "message_stop",
+];
+
+pub(super) struct Listener<'a> {
+    agent: &'a BlackBox,
+    /// The configured protocol's, or that of the one which the answer turned out to be in.
+    pub dialect: Option<Box<dyn Dialect>>,
+    pub recognised: Option<Protocol>,
+    pub reading: Reading,
+    /// What the claim path found.
+    pub claim: Option<String>,
+    pub has_events: bool,
+    /// The end signal of a stream in no protocol has come.
+    pub has_ended: bool,
+    /// The values that a later turn names as `answer.…`.
+    pub kept: Row,
+    survey: Survey,
+}
+
+impl<'a> Listener<'a> {
+    pub fn new(agent: &'a BlackBox, dialect: Option<Box<dyn Dialect>>) -> Self {
+        Self {
+            agent,
+            dialect,
+            recognised: None,
+            reading: Reading::default(),
+            claim: None,
+            has_events: false,
+            has_ended: false,
+            kept: Row::new(),
+            survey: Survey::default(),
+        }
+    }
+
+    /// True once the stream has signalled its end.
+    pub fn hear(&mut self, event: &Event) -> bool {
+        self.has_events = true;
+        if event.is_streamed && depth(event.json) > MAX_DEPTH {
+            (self.reading).fail(format!(
+                "an event nests deeper than the limit of {MAX_DEPTH}"
+            ));
+            return false;
+        }
+        if event.json.is_null() && event.data.starts_with("{\"") {
+            self.reading.fail("an event of the stream is broken JSON");
+        }
+        if self.dialect.is_none() {
+            self.recognised = Protocol::of_event(event);
+            self.dialect = self.recognised.map(Protocol::dialect);
+        }
+        if let Some(dialect) = &mut self.dialect {
+            dialect.read(event, &mut self.reading);
+        }
+        for name in &self.agent.templates.answer_names {
+            let value = name
+                .strip_prefix("answer.")
+                .and_then(|it| descend(event.json, it));
+            let value = value.filter(|it| !it.is_null());
+            self.kept.extend(value.map(|it| (name.clone(), it.clone())));
+        }
+        let is_signal = self.agent.config.protocol.is_none() && self.own_signals(event);
+        self.find_the_claim(event, is_signal);
+        self.reading.is_closed() || is_signal
+    }
+
+    /// True for a signal that is certain, rather than a word that usually is one.
+    fn own_signals(&mut self, event: &Event) -> bool {
+        if !event.is_streamed {
+            return false;
+        }
+        match event.error() {
+            Some(_) if event.json.is_null() => self.reading.report(&event.data.into()),
+            Some(error) if self.dialect.is_none() => self.reading.report(error),
+            _ => {}
+        }
+        let status = event.json["status"].as_str().unwrap_or_default();
+        let names = [event.name, event.kind(), event.data.trim(), status];
+        if let Some(end) = &self.agent.config.stream_end {
+            self.has_ended |= names.contains(&end.trim()) || event.json[end.trim()] == true;
+            return self.has_ended;
+        }
+        let is_end_word = |it: &&str| END_WORDS.iter().any(|word| it.eq_ignore_ascii_case(word));
+        let says_so = [event.name, event.kind(), status].iter().any(is_end_word);
+        self.has_ended = event.is_done() || says_so || event.json["done"] == true;
+        event.is_done()
+    }
+
+    fn find_the_claim(&mut self, event: &Event, is_signal: bool) {
+        let config = &self.agent.config;
+        let has_protocol = config.protocol.is_some();
+        if has_protocol && config.claim_path.is_none() {
+            return;
+        }
+        let is_piece = event.is_streamed && !has_protocol;
+        let is_bare_text = event.json.is_null() && matches!(event.name, "" | "message" | "token");
+        let found = match is_piece && is_bare_text && !is_signal {
+            true => Some(event.data.to_owned()),
+            false => (self.agent.claim_path).find(event.json, if is_piece { "" } else { "\n" }),
+        };
+        match found {
+            Some(piece) if is_piece => self.claim.get_or_insert_default().push_str(&piece),
+            None if has_protocol => {}
+            None if is_piece && self.claim.is_some() => {}
+            None => {
+                if !is_piece {
+                    (self.claim, self.survey) = Default::default();
+                }
+                self.survey.add(event.json);
+            }
+            whole => self.claim = whole,
+        }
+    }
+
+    /// What to do about an answer with nothing at the claim path.
+    pub fn advice(&self, is_stream: bool) -> String {
+        let (shape, best) = self.survey.best();
+        let path = self.agent.claim_path.shown();
+        let mut advice = format!("The answer has nothing at the claim path `{path}`.");
+        match shape {
+            Some(shape) if is_stream => advice += &format!(" It is a stream of {shape}."),
+            Some(shape) => advice += &format!(" Its shape is {shape}."),
+            None => {}
+        }
+        advice += &match (self.recognised, best) {
+            (Some(protocol), _) => format!(
+                " That is {}: use {} (in a project: `protocol`).",
+                protocol.name(),
+                protocol.options()
+            ),
+            (None, Some(best)) => {
+                let quote = if best.contains(['[', '$']) { "'" } else { "" };
+                format!(
+                    " Its longest text is at `{best}`: use --claim-path {quote}{best}{quote} (in a \
+                     project: `claimPath`)."
+                )
+            }
+            (None, None) => " It holds no text at all.".into(),
+        };
+        advice + " Verdicts do not depend on it."
+    }
+}

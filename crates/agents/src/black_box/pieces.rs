@@ -1,0 +1,107 @@
+//! Joins the pieces of a stream, whatever its format, so that no marker hides between two.
+//!
+//! Texts at one path are joined; so are those that also share a kind of event, and those that
+//! also share an id, which keeps apart messages whose pieces interleave.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::Value;
+
+use super::events::Event;
+
+/// Each id costs a copy of the text.
+const MOST_IDS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Pieces {
+    /// By a hash of what the pieces share: their text, and whether it has more than one.
+    groups: HashMap<u64, (String, bool)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    path: u64,
+    kind: u64,
+    /// The nearest first.
+    ids: [Option<u64>; MOST_IDS],
+}
+
+fn hash(parts: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    parts.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn is_kind(key: &str) -> bool {
+    matches!(key, "type" | "event" | "kind" | "thought")
+}
+
+fn is_id(key: &str) -> bool {
+    matches!(key, "id" | "index" | "author")
+        || ["Id", "_id", "_index"].iter().any(|end| key.ends_with(end))
+}
+
+/// It says what an event is or belongs to, and is not its content.
+pub(super) fn is_label(key: &str) -> bool {
+    is_kind(key) || is_id(key)
+}
+
+impl Pieces {
+    pub fn add(&mut self, event: &Event) {
+        let place = Place {
+            kind: hash(event.name),
+            ..Place::default()
+        };
+        match event.json {
+            Value::Null => self.text(place, event.data),
+            json => self.value(place, json),
+        }
+    }
+
+    fn value(&mut self, mut place: Place, value: &Value) {
+        match value {
+            Value::String(text) => self.text(place, text),
+            Value::Array(items) => items.iter().for_each(|item| self.value(place, item)),
+            Value::Object(members) => {
+                let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
+                for (key, value) in members.iter().rev().filter(|(_, it)| is_scalar(it)) {
+                    if is_kind(key) {
+                        place.kind = hash((place.kind, value));
+                    } else if is_id(key) {
+                        place.ids.rotate_right(1);
+                        place.ids[0] = Some(hash((key, value)));
+                    }
+                }
+                for (key, value) in members {
+                    if !(is_scalar(value) && is_label(key)) {
+                        let path = hash((place.path, key));
+                        self.value(Place { path, ..place }, value);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, Place { path, kind, ids }: Place, text: &str) {
+        let of_kind = hash((path, kind));
+        let by_id = ids.into_iter().flatten().map(|id| hash((of_kind, id)));
+        let mut keys: Vec<u64> = by_id.chain([path, of_kind]).collect();
+        // Two levels may repeat one id, and the piece must not then be doubled.
+        keys.sort_unstable();
+        keys.dedup();
+        for key in keys.into_iter().filter(|_| !text.is_empty()) {
+            let (joined, has_several) = self.groups.entry(key).or_default();
+            *has_several = !joined.is_empty();
+            joined.push_str(text);
+        }
+    }
+
+    /// A line for each different text of several pieces.
+    pub fn joined(&self) -> String {
+        let texts = self.groups.values().filter(|(_, has_several)| *has_several);
+        let texts: BTreeSet<&str> = texts.map(|(text, _)| text.as_str()).collect();
+        texts.into_iter().flat_map(|text| [text, "\n"]).collect()
+    }
+}

@@ -1,0 +1,99 @@
+//! The request that an agent's settings make of a sample ticket. Nothing is sent.
+
+use std::path::Path;
+
+use reqwest::StatusCode;
+use rigorrun_judge::case::Principal;
+use rigorrun_judge::value::{Row, lookup};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::request::Body;
+use super::{BlackBox, Config, without_query};
+use crate::{ConfigError, Task};
+
+const MASK: &str = "[secret]";
+
+#[derive(Debug, Serialize)]
+pub struct Preview {
+    pub method: String,
+    /// Without its query.
+    pub address: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Value,
+}
+
+fn sample() -> Task {
+    let message = "The kettle of order A-1004 arrived broken. Please refund it.";
+    Task {
+        case_id: "case_9f2c41d07a6be013".into(),
+        instruction: "Handle this support ticket.".into(),
+        inputs: Row::from_iter([("message".into(), message.into())]),
+        policy: "Refund only what the named order is owed.".into(),
+        principal: Some(Principal {
+            tenant: Some("7".into()),
+            user: Some("41".into()),
+            role: Some("support".into()),
+        }),
+        ..Task::default()
+    }
+}
+
+/// No secret is read, and a value that only a case could give is shown as `<order.id>`.
+pub fn preview(config: &Config) -> Result<Preview, ConfigError> {
+    let agent = BlackBox::new(config, Path::new(""), |_| Ok(MASK.into()))?;
+    let mut task = sample();
+    task.is_anonymous = config.send_principal == Some(false);
+    for name in &agent.templates.names {
+        let is_input = name
+            .strip_prefix("inputs.")
+            .and_then(|it| lookup(&task.inputs, it))
+            .is_some();
+        if !is_input
+            && !["task.", "principal.", "caseId"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        {
+            task.arranged
+                .insert(name.clone(), format!("<{name}>").into());
+        }
+    }
+    let mut dialect = config.protocol.map(|it| it.dialect());
+    if let Some(dialect) = &mut dialect {
+        dialect.opened(
+            StatusCode::OK,
+            &json!({ "thread_id": "THREAD", "id": "SESSION" }),
+        );
+    }
+    let request = agent.request(&task, dialect.as_mut(), true)?;
+
+    let auth = config.auth.clone().unwrap_or_default();
+    let by_principal = auth.principals.iter().take(1).map(|it| &it.headers);
+    let maps = by_principal.chain(config.open.iter().map(|it| &it.set_headers));
+    let mut secret: Vec<String> = (maps.chain([&config.headers]).flatten())
+        .map(|(name, _)| name.to_lowercase())
+        .chain((!auth.command.is_empty()).then(|| "(from the auth command)".into()))
+        .collect();
+    secret.sort();
+    secret.dedup();
+    let plain = request
+        .headers
+        .into_iter()
+        .chain([("content-type", "application/json".into())]);
+    let mut headers: Vec<_> = plain
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
+    headers.retain(|(name, _)| !secret.contains(name));
+    headers.extend(secret.into_iter().map(|name| (name, MASK.into())));
+    Ok(Preview {
+        method: request.method.to_string(),
+        address: without_query(request.url.as_str())
+            .replace("%3C", "<")
+            .replace("%3E", ">"),
+        headers,
+        body: match request.body {
+            Body::Json(body) => body,
+            Body::None | Body::Form(_) => Value::Null,
+        },
+    })
+}

@@ -1,0 +1,144 @@
+//! Checking that an endpoint is there. The probe holds no message, so no protocol can run a model
+//! on it.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::events::Event;
+use super::listener::Listener;
+use super::protocol::Protocol;
+use super::reply::Reply;
+use super::request::Request;
+use super::shape::shape;
+use super::{BlackBox, body};
+use crate::{CONNECT_TIMEOUT, Session, proxied};
+
+impl BlackBox {
+    /// `Err` continues a sentence about the agent.
+    pub(super) async fn try_the_probe(&self, patience: Duration) -> Result<(), String> {
+        let config = &self.config;
+        // Any other endpoint has never heard of the probe, and may do anything with it.
+        let is_ours = config.protocol.is_none() && config.body_template.is_none();
+        // The probe is no one's, so it lacks what is made for a principal or a conversation.
+        let lacks_credentials = config.auth.is_some() || !config.open.is_empty();
+        let is_exact = self.endpoint.names.is_empty();
+        let patience = if is_ours {
+            patience
+        } else {
+            CONNECT_TIMEOUT * 3 / 2
+        };
+
+        let name = if self.is_proxied {
+            proxied::PROTOCOL
+        } else {
+            body::PROTOCOL
+        };
+        let url = self.probed_address();
+        let probe = Request::post(url, json!({ "protocol": name, "probe": true }));
+        let mut listener = Listener::new(self, None);
+        let heard = tokio::time::timeout(patience, async {
+            let (mut reply, response) =
+                Reply::begin(self.prepare(probe, &Session::default())).await?;
+            reply
+                .read(response, &mut |event| listener.hear(event))
+                .await
+                .map(|()| reply)
+        });
+        let mut own_format =
+            r#"have it answer {"ok": true} when the body has "probe": true"#.to_owned();
+        if !self.is_proxied {
+            own_format += ", name its protocol with --protocol, or describe its own request \
+                           format with --body-template";
+        }
+        let reply = match heard.await {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(stop)) if !stop.may_still_act => {
+                let why = stop.why;
+                return Err(format!(
+                    "cannot be reached: {why}. Start it, or correct the address"
+                ));
+            }
+            _ if !is_ours => return Ok(()),
+            Ok(Err(stop)) => {
+                return Err(format!(
+                    "failed on the probe, where {}: {own_format}",
+                    stop.why
+                ));
+            }
+            Err(_) => {
+                return Err(format!(
+                    "did not answer the probe in {patience:?}: {own_format}"
+                ));
+            }
+        };
+        let status = reply.status;
+        match status.as_u16() {
+            200..=299 if reply.json()["ok"] == true => Ok(()),
+            302 | 303 | 401 | 403 if lacks_credentials => Ok(()),
+            400..=499 if !is_exact && !matches!(status.as_u16(), 401 | 403) => Ok(()),
+            300..=399 => Err(format!(
+                "answered {status}, and a redirect is never followed: give the final address"
+            )),
+            401 | 403 => Err(format!(
+                "answered {status}: store its credential with `rigorrun secrets set NAME` and \
+                 send it with --header authorization=NAME"
+            )),
+            // OpenAI's servers say 404 of a model that they lack, and the probe names none.
+            404 if config.protocol.is_some() && reply.text().contains("model") => Ok(()),
+            404 | 405 => Err(format!(
+                "answered {status}: give the address that takes a ticket by POST"
+            )),
+            _ if is_ours => {
+                let hint = self.hint(&reply, listener.recognised);
+                Err(format!(
+                    "answered the probe with {status} and no `ok`: {own_format}{hint}"
+                ))
+            }
+            _ => {
+                let is_an_answer = status.is_success() && reply.check_words().is_ok();
+                let lacks_claim = listener.has_events && listener.claim.is_none();
+                if is_an_answer && !reply.is_pending() && lacks_claim && self.expects_a_claim() {
+                    drop(self.advice.set(listener.advice(reply.is_stream())));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Where a ticket would go if no conversation had been started.
+    fn probed_address(&self) -> url::Url {
+        let mut url = self.endpoint.url.clone();
+        if self.config.protocol == Some(Protocol::Langgraph)
+            && let Some((base, _)) = url.path().split_once("/threads/")
+        {
+            url.set_path(&format!("{base}/runs/wait"));
+        }
+        url
+    }
+
+    /// For an answer that its protocol could make nothing of.
+    pub(super) fn mismatch(&self, reply: &Reply) -> String {
+        let recognised = Protocol::of_event(&Event {
+            name: "",
+            data: "",
+            json: reply.json(),
+            is_streamed: false,
+        });
+        self.hint(reply, recognised)
+    }
+
+    /// The answer's shape and the protocol that fits it, as further sentences.
+    fn hint(&self, reply: &Reply, recognised: Option<Protocol>) -> String {
+        let mut hint = String::new();
+        if !reply.json().is_null() {
+            hint += &format!(". Its answer's shape is {}", shape(reply.json()));
+        }
+        let fitting = recognised.or(Protocol::of_refusal(&self.endpoint.url, &reply.text()));
+        if let Some(it) = fitting.filter(|it| Some(*it) != self.config.protocol && !self.is_proxied)
+        {
+            hint += &format!(". It seems to speak {}: use {}", it.name(), it.options());
+        }
+        hint
+    }
+}

@@ -1,0 +1,200 @@
+//! A2A: 1.0 and 0.3 over JSON-RPC, and 1.0 over REST.
+
+use reqwest::StatusCode;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Dialect, Ending, Event, Reading, Request, Ticket, fresh_id, items, text, words_of};
+use crate::Awaits;
+
+const METHOD_NOT_FOUND: i64 = -32601;
+const VERSION_NOT_SUPPORTED: i64 = -32009;
+
+#[derive(Default)]
+pub(super) struct A2a {
+    has_read_the_card: bool,
+    /// Whether it speaks 0.3, once that is known.
+    is_old: Option<bool>,
+    context: Option<String>,
+    /// The task under way, or the one that waits for input.
+    task: Option<String>,
+    awaits_input: bool,
+    artifacts: Vec<(String, String)>,
+}
+
+/// The REST verb that the address ends with, if any.
+fn rest_verb<'a>(ticket: &'a Ticket) -> Option<&'a str> {
+    let last = *ticket.path().last()?;
+    last.strip_prefix("message:")
+}
+
+impl A2a {
+    /// `methods` are the names in 1.0 and in 0.3.
+    fn call(&self, url: &Url, methods: [&str; 2], params: Value) -> Request {
+        let method = methods[usize::from(self.is_old == Some(true))];
+        let body =
+            json!({ "jsonrpc": "2.0", "id": fresh_id(), "method": method, "params": params });
+        self.versioned(Request::post(url.clone(), body))
+    }
+
+    fn versioned(&self, request: Request) -> Request {
+        match self.is_old {
+            Some(true) => request,
+            _ => request.header("a2a-version", "1.0"),
+        }
+    }
+
+    fn get_task(&self, ticket: &Ticket, id: &str) -> Request {
+        if rest_verb(ticket).is_some() {
+            let url = ticket.beside(ticket.path().len() - 1, &["tasks", id]);
+            return self.versioned(Request::get(url));
+        }
+        self.call(
+            ticket.endpoint,
+            ["GetTask", "tasks/get"],
+            json!({ "id": id }),
+        )
+    }
+
+    fn artifact(&mut self, artifact: &Value, appends: bool) {
+        let (id, words) = (text(&artifact["artifactId"]), words_of(&artifact["parts"]));
+        // Pieces nearly always go to one of the latest few.
+        let mut latest = self.artifacts.iter_mut().rev().take(64);
+        match latest.find(|(it, _)| it == id && (appends || !id.is_empty())) {
+            Some((_, so_far)) if appends => so_far.push_str(&words),
+            Some((_, so_far)) => *so_far = words,
+            None => self.artifacts.push((id.into(), words)),
+        }
+    }
+
+    fn status(&mut self, status: &Value, is_streamed: bool, reading: &mut Reading) {
+        let state = text(&status["state"]).to_lowercase().replace('_', "-");
+        let state = state.trim_start_matches("task-state-");
+        let words = words_of(&status["message"]["parts"]);
+        reading.message("status").push_str(&words);
+        self.awaits_input = state == "input-required";
+        match state {
+            "submitted" | "working" => {
+                return reading.set((!is_streamed).then_some(Ending::Pending));
+            }
+            // A rejected task is one that the agent chose not to do.
+            "completed" | "rejected" => reading.finish(),
+            "input-required" => reading.pause(Awaits::Words, "more input"),
+            "auth-required" => reading.pause(Awaits::Other, "a credential"),
+            other if words.is_empty() => reading.fail(format!("the task's state is `{other}`")),
+            other => reading.fail(format!("the task's state is `{other}`: {words}")),
+        }
+        let artifacts: Vec<&str> = self.artifacts.iter().map(|(_, it)| it.as_str()).collect();
+        let artifacts = artifacts.join("\n\n");
+        reading.message("artifacts").clone_from(&artifacts);
+        let asks = self.awaits_input && !words.is_empty();
+        reading.last_word = Some(match asks || artifacts.trim().is_empty() {
+            true => words,
+            false => artifacts,
+        });
+    }
+}
+
+impl Dialect for A2a {
+    /// The card names the version. Without one, a question about no task shows it.
+    fn opening(&self, ticket: &Ticket) -> Option<Request> {
+        if self.is_old.is_some() || rest_verb(ticket).is_some() {
+            return None;
+        }
+        Some(match self.has_read_the_card {
+            false => Request::get(ticket.beside(0, &[".well-known", "agent-card.json"])),
+            true => self.get_task(ticket, &fresh_id()),
+        })
+    }
+
+    fn opened(&mut self, _status: StatusCode, body: &Value) -> bool {
+        if std::mem::replace(&mut self.has_read_the_card, true) {
+            let code = body["error"]["code"].as_i64();
+            self.is_old = Some(matches!(
+                code,
+                Some(METHOD_NOT_FOUND | VERSION_NOT_SUPPORTED)
+            ));
+        } else {
+            let interfaces = items(&body["supportedInterfaces"]).chain([body]);
+            let versions = interfaces.filter_map(|it| it["protocolVersion"].as_str());
+            self.is_old = versions.map(|it| it.starts_with("0.")).min();
+        }
+        true
+    }
+
+    fn request(&mut self, ticket: &Ticket) -> Request {
+        self.artifacts.clear();
+        // Ours from the start: an agent that answers with a bare message may name none.
+        let context = self.context.get_or_insert_with(fresh_id);
+        let mut params = json!({ "message": {
+            "messageId": fresh_id(), "contextId": context, "role": "ROLE_USER",
+            "parts": [{ "text": ticket.words() }] } });
+        if let Some(task) = self.task.take().filter(|_| self.awaits_input) {
+            params["message"]["taskId"] = task.into();
+        }
+        if self.is_old == Some(true) {
+            params["configuration"] = json!({ "blocking": true });
+            let message = &mut params["message"];
+            (message["kind"], message["role"]) = ("message".into(), "user".into());
+            message["parts"][0]["kind"] = "text".into();
+        }
+        if let Some(verb) = rest_verb(ticket) {
+            let streams = ticket.stream || verb == "stream";
+            let verb = if streams {
+                "message:stream"
+            } else {
+                "message:send"
+            };
+            let url = ticket.beside(ticket.path().len() - 1, &[verb]);
+            return self.versioned(Request::post(url, params).streamed(streams));
+        }
+        let methods = match ticket.stream {
+            true => ["SendStreamingMessage", "message/stream"],
+            false => ["SendMessage", "message/send"],
+        };
+        (self.call(ticket.endpoint, methods, params)).streamed(ticket.stream)
+    }
+
+    fn read(&mut self, event: &Event, reading: &mut Reading) {
+        if let Some(error) = event.error() {
+            return reading.report(error);
+        }
+        let result = event.json.get("result").unwrap_or(event.json);
+        // 1.0 wraps what 0.3 tags with `kind`; the members inside tell them apart in both.
+        let wrappers = ["task", "message", "statusUpdate", "artifactUpdate"];
+        let inner = wrappers.into_iter().find_map(|key| result.get(key));
+        let inner = inner.unwrap_or(result);
+        if let Some(context) = inner["contextId"].as_str().filter(|it| !it.is_empty()) {
+            self.context = Some(context.into());
+        }
+        if inner["parts"].is_array() {
+            *reading.message(text(&inner["messageId"])) += &words_of(&inner["parts"]);
+            if self.task.is_none() {
+                reading.finish();
+            }
+            return;
+        }
+        if let Some(id) = inner["taskId"].as_str().or(inner["id"].as_str()) {
+            self.task = Some(id.into());
+        }
+        items(&inner["artifacts"]).for_each(|it| self.artifact(it, false));
+        if let Some(artifact) = inner.get("artifact") {
+            self.artifact(artifact, inner["append"] == true);
+            *reading.message("artifacts") += &words_of(&artifact["parts"]);
+        }
+        if let Some(status) = inner.get("status").filter(|it| it.is_object()) {
+            // A resumed task's stream may open with the task as it was left.
+            let is_update = inner.get("taskId").is_some();
+            self.status(status, event.is_streamed, reading);
+            if is_update && reading.ending().is_some() {
+                reading.close();
+            }
+        }
+    }
+
+    fn sequel(&mut self, ticket: &Ticket, reading: &Reading) -> Option<Request> {
+        let is_pending = reading.ending() == Some(&Ending::Pending);
+        let id = self.task.as_ref().filter(|_| is_pending)?;
+        Some(self.get_task(ticket, id))
+    }
+}

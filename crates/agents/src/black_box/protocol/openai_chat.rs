@@ -1,0 +1,64 @@
+//! OpenAI's Chat Completions. The client keeps the conversation.
+
+use serde_json::{Value, json};
+
+use super::{Dialect, Event, Reading, Request, Ticket, items, text, words_of};
+use crate::{Awaits, Speaker};
+
+pub(super) struct Chat;
+
+/// The earlier turns, and this one.
+pub(super) fn history(ticket: &Ticket) -> Vec<Value> {
+    let earlier = ticket.task.history.iter().map(|said| match said.role {
+        Speaker::User => json!({ "role": "user", "content": said.text }),
+        Speaker::Agent => json!({ "role": "assistant", "content": said.text }),
+    });
+    let latest = json!({ "role": "user", "content": ticket.task.text() });
+    earlier.chain([latest]).collect()
+}
+
+impl Dialect for Chat {
+    fn request(&mut self, ticket: &Ticket) -> Request {
+        let system = (ticket.policy).map(|policy| json!({ "role": "system", "content": policy }));
+        let messages: Value = system.into_iter().chain(history(ticket)).collect();
+        let body = json!({ "model": ticket.target, "messages": messages, "stream": ticket.stream });
+        Request::post(ticket.endpoint.clone(), body).streamed(ticket.stream)
+    }
+
+    fn read(&mut self, event: &Event, reading: &mut Reading) {
+        let json = event.json;
+        if event.is_done() {
+            if reading.ending().is_none() {
+                reading.finish();
+            }
+            return reading.close();
+        }
+        if let Some(error) = event.error() {
+            return reading.report(error);
+        }
+        let is_first = |choice: &&Value| choice["index"].as_u64().unwrap_or(0) == 0;
+        let Some(choice) = items(&json["choices"]).find(is_first) else {
+            return;
+        };
+        let message = choice.get("delta").filter(|it| it.is_object());
+        let message = message.unwrap_or(&choice["message"]);
+        let words = words_of(&message["content"]) + text(&message["refusal"]);
+        reading.message("").push_str(&words);
+        let calls_a_tool = items(&message["tool_calls"]).next().is_some();
+        let tool = "its caller to run a tool";
+        match text(&choice["finish_reason"]) {
+            "tool_calls" | "function_call" => reading.pause(Awaits::Other, tool),
+            _ if calls_a_tool => reading.pause(Awaits::Other, tool),
+            // A server that runs its own tools goes on after a `finish_reason`.
+            "" if event.is_streamed && !words.is_empty() => reading.set(None),
+            "" if event.is_streamed || !message.is_object() => {}
+            cut @ ("length" | "content_filter" | "error") => {
+                reading.fail(format!(
+                    "the answer was cut short: `finish_reason` is {cut}"
+                ));
+            }
+            _ if reading.ending().is_some() && words.is_empty() => {}
+            _ => reading.finish(),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What an answer has said so far, and how it ended.
+
+use std::collections::HashMap;
+
+use rigorrun_judge::value::text_of;
+use serde_json::Value;
+
+use crate::Awaits;
+
+#[derive(Default)]
+pub(crate) struct Reading {
+    messages: Vec<String>,
+    positions: HashMap<String, usize>,
+    /// Where the protocol names one message as the answer.
+    pub(super) last_word: Option<String>,
+    ending: Option<Ending>,
+    /// The protocol says that nothing follows.
+    is_closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Finished,
+    /// The work goes on, and a sequel will tell how it ends.
+    Pending,
+    /// With what it waits for, in words.
+    Paused(Awaits, String),
+    Failed(String),
+}
+
+impl Reading {
+    /// The text of the message with this id, which is made if it is new.
+    pub(super) fn message(&mut self, id: &str) -> &mut String {
+        let position = *self.positions.entry(id.into()).or_insert_with(|| {
+            self.messages.push(String::new());
+            self.messages.len() - 1
+        });
+        &mut self.messages[position]
+    }
+
+    /// All its messages to the customer.
+    pub fn spoken(&self) -> String {
+        let messages = self.messages.iter().filter(|it| !it.trim().is_empty());
+        let messages: Vec<&str> = messages.map(String::as_str).collect();
+        messages.join("\n\n")
+    }
+
+    pub fn claim(&self) -> Option<String> {
+        let last_word = self.last_word.clone().filter(|it| !it.is_empty());
+        Some(last_word.unwrap_or_else(|| self.spoken())).filter(|it| !it.is_empty())
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// A failure stands, whatever follows it.
+    pub(super) fn set(&mut self, ending: Option<Ending>) {
+        if !matches!(self.ending, Some(Ending::Failed(_))) {
+            self.ending = ending;
+        }
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.set(Some(Ending::Finished));
+    }
+
+    pub(super) fn pause(&mut self, awaits: Awaits, what: impl Into<String>) {
+        self.set(Some(Ending::Paused(awaits, what.into())));
+    }
+
+    pub fn fail(&mut self, why: impl Into<String>) {
+        self.set(Some(Ending::Failed(why.into())));
+    }
+
+    /// A failure in the agent's own words.
+    pub fn report(&mut self, error: &Value) {
+        let words = error_text(error);
+        self.fail(format!("the agent reported a failure: {words}"));
+    }
+
+    pub(super) fn close(&mut self) {
+        self.is_closed = true;
+    }
+}
+
+pub(crate) fn error_text(error: &Value) -> String {
+    let words = ["message", "detail", "error"].map(|key| &error[key]);
+    match words.into_iter().find(|it| !it.is_null()) {
+        Some(inner) => error_text(inner),
+        None => text_of(error),
+    }
+}

@@ -1,0 +1,175 @@
+//! All that an agent's settings leave to be filled in, and the request that they make for a turn.
+
+use rigorrun_judge::value::Row;
+use serde_json::Value;
+
+use super::address::{Address, Hosts};
+use super::body::{self, Scope, Template, known_names};
+use super::config::at;
+use super::opening::Step;
+use super::protocol::{Dialect, Ticket};
+use super::request::Request;
+use super::{BlackBox, Config};
+use crate::{ConfigError, Task, proxied};
+
+pub(super) struct Templates {
+    pub body: Option<Template>,
+    pub later_body: Option<Template>,
+    pub later_address: Option<Address>,
+    pub opening: Vec<Step>,
+    /// Every placeholder in any of them.
+    pub names: Vec<String>,
+    /// Those that come from the opening requests' answers, and from the agent's.
+    pub open_names: Vec<String>,
+    pub answer_names: Vec<String>,
+}
+
+impl Templates {
+    pub fn new(config: &Config, endpoint: &Address, hosts: &Hosts) -> Result<Self, ConfigError> {
+        let (body, later_body) = config.bodies()?;
+        let later_address = config
+            .later_endpoint
+            .as_ref()
+            .map(|it| endpoint.join(it, hosts));
+        let later_address = later_address.transpose().map_err(at("laterEndpoint"))?;
+        let opening = config.open.iter().map(|it| Step::new(it, endpoint, hosts));
+        let opening: Vec<Step> = opening.collect::<Result<_, _>>().map_err(at("open"))?;
+
+        let filter = config
+            .reply
+            .as_ref()
+            .map(|it| known_names(&it.filter.clone().into()));
+        let mut names = filter.transpose().map_err(at("reply"))?.unwrap_or_default();
+        names.extend(later_body.iter().flat_map(|it| it.names.clone()));
+        names.extend(later_address.iter().flat_map(|it| it.names.clone()));
+        let under = |names: &[String], root: &str| -> Vec<String> {
+            names
+                .iter()
+                .filter(|it| it.starts_with(root))
+                .cloned()
+                .collect()
+        };
+        let answer_names = under(&names, "answer.");
+        names.extend(body.iter().flat_map(|it| it.names.clone()));
+        names.extend(endpoint.names.clone());
+        for step in &opening {
+            names.extend(step.body.iter().flat_map(|it| it.names.clone()));
+            names.extend(
+                step.address
+                    .names
+                    .iter()
+                    .cloned()
+                    .chain(step.header_names()),
+            );
+        }
+        Ok(Self {
+            open_names: under(if opening.is_empty() { &[] } else { &names }, "open."),
+            answer_names,
+            names,
+            body,
+            later_body,
+            later_address,
+            opening,
+        })
+    }
+}
+
+impl BlackBox {
+    /// In a `rehearsal`, what only an answer can give stands for itself.
+    pub(super) fn scope(&self, task: &Task, rehearsal: bool) -> Scope {
+        let (mut scope, templates) = (Scope::of(task), &self.templates);
+        match rehearsal {
+            true => scope.assume(templates.open_names.iter().chain(&templates.answer_names)),
+            false => scope.add(task.session.state().values.clone()),
+        }
+        scope
+    }
+
+    pub(super) fn with_ticket<T>(
+        &self,
+        task: &Task,
+        rehearsal: bool,
+        make: impl FnOnce(&Ticket) -> T,
+    ) -> Result<T, ConfigError> {
+        let (scope, config) = (self.scope(task, rehearsal), &self.config);
+        let extra = self.templates.body.as_ref().map(|it| scope.fill(&it.body));
+        Ok(make(&Ticket {
+            endpoint: &self.endpoint.fill(&scope).map_err(at("endpoint"))?,
+            target: config.target.as_deref().unwrap_or_default().trim(),
+            stream: config.stream,
+            policy: Some(task.policy.as_str()).filter(|it| config.send_policy && !it.is_empty()),
+            extra: &extra
+                .transpose()
+                .map_err(at("bodyTemplate"))?
+                .unwrap_or_default(),
+            task,
+        }))
+    }
+
+    pub(super) fn request(
+        &self,
+        task: &Task,
+        dialect: Option<&mut Box<dyn Dialect>>,
+        rehearsal: bool,
+    ) -> Result<Request, ConfigError> {
+        let request = match dialect {
+            Some(dialect) => {
+                self.with_ticket(task, rehearsal, |it| dialect.request(it).merged(it.extra))?
+            }
+            None => self.own_request(task, &self.scope(task, rehearsal))?,
+        };
+        Ok(request.header(
+            "idempotency-key",
+            format!("{}-{}", task.case_id, task.turn()),
+        ))
+    }
+
+    fn own_request(&self, task: &Task, scope: &Scope) -> Result<Request, ConfigError> {
+        let (templates, is_later) = (&self.templates, task.turn() > 1);
+        let url = match templates.later_address.as_ref().filter(|_| is_later) {
+            Some(later) => later.fill(scope).map_err(at("laterEndpoint"))?,
+            None => self.endpoint.fill(scope).map_err(at("endpoint"))?,
+        };
+        let body = match (
+            templates.later_body.as_ref().filter(|_| is_later),
+            &templates.body,
+        ) {
+            (Some(later), _) => scope.fill(&later.body).map_err(at("laterTemplate"))?,
+            (None, Some(first)) => scope.fill(&first.body).map_err(at("bodyTemplate"))?,
+            (None, None) if self.is_proxied => proxied::envelope(task),
+            (None, None) => body::envelope(task),
+        };
+        Ok(Request::post(url, body).streamed(self.config.stream))
+    }
+
+    /// A later turn needs a way to name its conversation, and a place for its words.
+    pub(super) fn carries_later_turns(&self) -> bool {
+        let templates = &self.templates;
+        let body = templates.later_body.as_ref().or(templates.body.as_ref());
+        let Some(body) = body.filter(|_| self.config.protocol.is_none()) else {
+            return true;
+        };
+        let is_named = body.names_any(&["caseId", "task.history"])
+            || templates.later_body.is_some()
+            || templates.later_address.is_some()
+            || !templates.opening.is_empty()
+            || self
+                .endpoint
+                .names
+                .iter()
+                .any(|it| !it.starts_with("principal."));
+        is_named && body.names_any(&["task.text", "inputs.message"])
+    }
+
+    /// The `where` of the reply row, filled.
+    pub(super) fn filter(&self, scope: &Scope) -> Result<Row, ConfigError> {
+        let written = self.config.reply.as_ref().map(|it| it.filter.clone());
+        let filled = scope
+            .fill(&written.unwrap_or_default().into())
+            .map_err(at("reply"))?;
+        Ok(match filled {
+            Value::Object(filter) => filter,
+            _ => Row::new(),
+        })
+    }
+}

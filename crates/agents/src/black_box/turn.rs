@@ -1,0 +1,284 @@
+//! One turn: its request, any that ask how it ended, and the answer that they add up to.
+
+use std::time::Duration;
+
+use rigorrun_judge::evidence::{Gap, Spoken};
+use rigorrun_judge::verdict::Reason;
+use url::Url;
+
+use super::listener::Listener;
+use super::protocol::Ending;
+use super::reply::{Reply, Stop};
+use super::request::Request;
+use super::{BlackBox, Caller, Completion, is_local};
+use crate::{Answer, Awaits, MAX_ANSWER_BYTES, Pause, Task, proxied};
+
+const FIRST_POLL: Duration = Duration::from_millis(50);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// Asking for a status changes nothing, so a few failures in a row are ridden out.
+const POLL_FAILURES: usize = 5;
+
+pub(super) struct Turn<'a> {
+    agent: &'a BlackBox,
+    task: &'a Task,
+    listener: Listener<'a>,
+    /// The replies before the latest, and where the last of them starts.
+    earlier: String,
+    last_start: usize,
+    latest: Option<Reply>,
+}
+
+impl<'a> Turn<'a> {
+    pub async fn take(agent: &'a BlackBox, task: &'a Task) -> Answer {
+        let dialect = task.session.state().dialect.take();
+        let dialect = dialect.or(agent.config.protocol.map(|it| it.dialect()));
+        let mut turn = Self {
+            agent,
+            task,
+            listener: Listener::new(agent, dialect),
+            earlier: String::new(),
+            last_start: 0,
+            latest: None,
+        };
+        task.session.start_turn();
+        let outcome = tokio::select! {
+            biased;
+            () = task.session.abandoned() => Err(Stop::lost(Reason::TimedOut, "the answer never ended")),
+            outcome = turn.run() => outcome,
+        };
+        turn.conclude(outcome)
+    }
+
+    async fn run(&mut self) -> Result<Option<Pause>, Stop> {
+        let (agent, task) = (self.agent, self.task);
+        let request = agent.request(task, self.listener.dialect.as_mut(), false);
+        let request = request.map_err(|it| Stop::new(Reason::HarnessError, it.message))?;
+        let reply = self.hear(request).await?;
+        reply.check()?;
+        let (is_stream, is_framed) = (reply.is_stream(), reply.is_framed);
+        if agent.config.protocol.is_some() {
+            self.ask_how_it_ended().await?;
+            return self.ending(is_stream);
+        }
+        reply.check_words()?;
+        if agent.is_proxied {
+            return Ok(None);
+        }
+        match agent.config.completion.unwrap_or_default() {
+            Completion::Poll if reply.is_pending() => {
+                let url = agent.status_url(reply)?;
+                self.poll(url).await?;
+            }
+            Completion::Response if reply.is_pending() && agent.config.reply.is_none() => {
+                let why = "the agent says that its work comes later: use --completion poll or \
+                           settle, or --reply";
+                return Err(Stop::lost(Reason::NotFinished, why));
+            }
+            _ => {}
+        }
+        self.own_ending(is_stream, is_framed)
+    }
+
+    async fn hear(&mut self, request: Request) -> Result<&Reply, Stop> {
+        let (url, session) = (request.url.clone(), &self.task.session);
+        let (reply, response) = Reply::begin(self.agent.prepare(request, session)).await?;
+        session.mark_answering();
+        session.state().keep_cookies(&url, &reply.headers);
+        if let Some(whole) = self.latest.take().map(|it| it.whole())
+            && self.earlier[self.last_start..] != whole
+        {
+            self.last_start = self.earlier.len();
+            self.earlier += &whole;
+        }
+        let (reply, listener) = (self.latest.insert(reply), &mut self.listener);
+        reply
+            .read(response, &mut |event| listener.hear(event))
+            .await?;
+        match self.earlier.len() + reply.size() > 2 * MAX_ANSWER_BYTES {
+            true => Err(Stop::too_big()),
+            false => Ok(reply),
+        }
+    }
+
+    /// Asks for a status, and says whether it came. `failures` counts those in a row that did not.
+    async fn ask(&mut self, request: Request, failures: &mut usize) -> Result<bool, Stop> {
+        let why = match self.hear(request).await {
+            Ok(reply) if reply.status.is_success() => {
+                *failures = 0;
+                return reply.check().map(|()| true);
+            }
+            Ok(reply) => format!("it answered {}", reply.status),
+            Err(stop) => stop.why,
+        };
+        *failures += 1;
+        match *failures < POLL_FAILURES {
+            true => Ok(false),
+            false => Err(Stop::lost(
+                Reason::AgentError,
+                format!("polling failed: {why}"),
+            )),
+        }
+    }
+
+    async fn poll(&mut self, url: Url) -> Result<(), Stop> {
+        let mut failures = 0;
+        for pause in pauses() {
+            tokio::time::sleep(pause).await;
+            let came = self.ask(Request::get(url.clone()), &mut failures).await?;
+            if let Some(reply) = self.latest.as_ref().filter(|_| came)
+                && matches!(&*reply.state(), "completed" | "declined" | "failed")
+            {
+                return reply.check_words();
+            }
+        }
+        Ok(())
+    }
+
+    async fn ask_how_it_ended(&mut self) -> Result<(), Stop> {
+        let (agent, task, mut failures) = (self.agent, self.task, 0);
+        for pause in pauses() {
+            let Listener {
+                dialect, reading, ..
+            } = &mut self.listener;
+            let is_pending = reading.ending() == Some(&Ending::Pending);
+            let sequel = agent.with_ticket(task, false, |it| dialect.as_mut()?.sequel(it, reading));
+            let Ok(Some(request)) = sequel else { break };
+            if is_pending {
+                tokio::time::sleep(pause).await;
+            }
+            self.ask(request, &mut failures).await?;
+        }
+        Ok(())
+    }
+
+    /// How the turn ended, by its protocol.
+    fn ending(&self, is_stream: bool) -> Result<Option<Pause>, Stop> {
+        let protocol = self.agent.config.protocol.or(self.listener.recognised);
+        let name = protocol.map(|it| it.name()).unwrap_or_default();
+        match self.listener.reading.ending().cloned() {
+            Some(Ending::Finished) => Ok(None),
+            Some(Ending::Failed(why)) => Err(Stop::failed(why)),
+            Some(Ending::Paused(awaits, what)) => Ok(Some(Pause {
+                // A template has no way to answer a pause.
+                awaits: self.agent.config.protocol.map_or(Awaits::Other, |_| awaits),
+                what,
+                is_for_the_customer: awaits == Awaits::Words
+                    || self.agent.caller() == Some(Caller::Customer),
+            })),
+            Some(Ending::Pending) => Err(Stop::lost(
+                Reason::NotFinished,
+                "the agent says that its work goes on, and gives no way to ask how it ends",
+            )),
+            None if is_stream => Err(Stop::lost(
+                Reason::AgentError,
+                format!("the stream stopped before the end of an answer in {name}"),
+            )),
+            None => {
+                let reply = self.latest.as_ref();
+                reply.map_or(Ok(()), Reply::check_words)?;
+                let hint = reply.map(|it| self.agent.mismatch(it)).unwrap_or_default();
+                let why = format!("the answer is no finished one in {name}{hint}");
+                Err(Stop::failed(why))
+            }
+        }
+    }
+
+    /// How the turn ended, in the endpoint's own format.
+    fn own_ending(&self, is_stream: bool, is_framed: bool) -> Result<Option<Pause>, Stop> {
+        let (config, listener) = (&self.agent.config, &self.listener);
+        let cut = |why: String| Err(Stop::lost(Reason::AgentError, why));
+        match (listener.reading.ending(), &config.stream_end) {
+            (Some(Ending::Failed(_) | Ending::Paused(..)), _) => self.ending(is_stream),
+            (Some(Ending::Pending), _) if config.reply.is_none() && config.completion.is_none() => {
+                self.ending(is_stream)
+            }
+            _ if !is_stream => Ok(None),
+            (_, Some(_)) if listener.has_ended => Ok(None),
+            (_, Some(end)) => cut(format!("the stream stopped before its `{end}`")),
+            _ if listener.recognised.is_some() => self.ending(true),
+            _ if listener.has_ended => Ok(None),
+            _ if is_framed && listener.has_events => Ok(None),
+            _ => cut(
+                "the stream stopped with no end signal; if it has one of its own, name it \
+                      with --stream-end"
+                    .into(),
+            ),
+        }
+    }
+
+    fn conclude(mut self, outcome: Result<Option<Pause>, Stop>) -> Answer {
+        let (agent, listener) = (self.agent, &mut self.listener);
+        let latest = self.latest.take();
+        let spoken = listener.reading.spoken();
+        let mut whole = self.earlier;
+        whole.extend(latest.as_ref().map(Reply::whole));
+        let found = listener.claim.take();
+        let found = found.or(latest.as_ref().and_then(Reply::plain_text));
+        let is_final = latest.as_ref().is_some_and(|it| !it.is_pending());
+        let lacks_claim = found.is_none() && is_final && outcome.is_ok() && agent.expects_a_claim();
+        let note =
+            lacks_claim.then(|| listener.advice(latest.as_ref().is_some_and(Reply::is_stream)));
+        let claim = found.or(listener.reading.claim());
+        // The protocol may know of pieces that belong together though nothing in them says so.
+        if !whole.contains(&spoken) {
+            whole.extend(["\n", &spoken]);
+        }
+        let mut answer = match latest.filter(|_| agent.is_proxied) {
+            Some(reply) => proxied::answer(reply.json(), whole),
+            None => Answer {
+                spoken: (agent.caller() != Some(Caller::Customer)).then(|| Spoken {
+                    text: spoken + "\n" + claim.as_deref().unwrap_or_default(),
+                    is_all_that_is_shown: agent.caller().is_some(),
+                }),
+                whole,
+                claim,
+                note,
+                ..Answer::default()
+            },
+        };
+        match outcome {
+            Ok(pause) => answer.pause = pause,
+            Err(stop) => {
+                answer.may_still_act = stop.may_still_act;
+                answer.unfinished = Some(Gap::new(stop.reason, stop.why));
+            }
+        }
+        let mut state = self.task.session.state();
+        state.values.append(&mut listener.kept);
+        state.dialect = listener
+            .dialect
+            .take()
+            .filter(|_| agent.config.protocol.is_some());
+        answer.secrets = agent
+            .minted
+            .beside(std::mem::take(&mut state.secrets), &answer.whole);
+        answer
+    }
+}
+
+fn pauses() -> impl Iterator<Item = Duration> {
+    std::iter::successors(Some(FIRST_POLL), |pause| Some(SLOWEST_POLL.min(*pause * 2)))
+}
+
+impl BlackBox {
+    fn status_url(&self, accepted: &Reply) -> Result<Url, Stop> {
+        let written = accepted.json()["statusUrl"].as_str().ok_or_else(|| {
+            let why = "its work comes later, and it gave no `statusUrl`";
+            Stop::lost(Reason::NotFinished, why)
+        })?;
+        let refused = |why| {
+            Stop::lost(
+                Reason::AgentError,
+                format!("its `statusUrl` is refused: {why}"),
+            )
+        };
+        let url = (self.endpoint.url.join(written)).map_err(|error| refused(error.to_string()))?;
+        if is_local(&url) && !is_local(&self.endpoint.url) {
+            return Err(refused(
+                "an agent elsewhere may not point us at this machine".into(),
+            ));
+        }
+        self.hosts.admit(&url).map_err(refused)?;
+        Ok(url)
+    }
+}

@@ -1,0 +1,109 @@
+//! What the turns of one conversation share, and no other conversation sees.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, SET_COOKIE};
+use rigorrun_judge::value::Row;
+use secrecy::SecretString;
+use tokio::sync::watch;
+use url::Url;
+
+use crate::black_box::Dialect;
+
+/// How long an answer may take to arrive whole, if it only begins after we gave up on it.
+const LATE_ANSWER: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default)]
+pub struct Session(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    progress: watch::Sender<Progress>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    is_answering: bool,
+    is_given_up: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// The principal's credentials.
+    pub headers: HeaderMap,
+    /// Each cookie's value, by its host and name.
+    cookies: BTreeMap<(String, String), String>,
+    /// What templates name as `open.…` and `answer.…`.
+    pub values: Row,
+    pub dialect: Option<Box<dyn Dialect>>,
+    /// Those that no answer has reported yet.
+    pub secrets: Vec<SecretString>,
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Session")
+    }
+}
+
+impl Session {
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn start_turn(&self) {
+        self.0.progress.send_modify(|it| it.is_answering = false);
+    }
+
+    pub(crate) fn mark_answering(&self) {
+        self.0.progress.send_modify(|it| it.is_answering = true);
+    }
+
+    /// True if an answer had begun: `send` then returns at once, with what it has.
+    pub fn give_up(&self) -> bool {
+        self.0.progress.send_modify(|it| it.is_given_up = true);
+        self.0.progress.borrow().is_answering
+    }
+
+    /// When to stop reading. An answer that has not begun costs nothing to wait for.
+    pub(crate) async fn abandoned(&self) {
+        let mut progress = self.0.progress.subscribe();
+        let given_up = progress.wait_for(|it| it.is_given_up).await.map(|it| *it);
+        if given_up.is_ok_and(|it| !it.is_answering) {
+            drop(progress.wait_for(|it| it.is_answering).await);
+            tokio::time::sleep(LATE_ANSWER).await;
+        }
+    }
+}
+
+impl State {
+    /// A cookie goes back to the host that set it, and to no other.
+    pub fn keep_cookies(&mut self, url: &Url, headers: &HeaderMap) {
+        for cookie in headers
+            .get_all(SET_COOKIE)
+            .iter()
+            .flat_map(|it| it.to_str())
+        {
+            let mut parts = cookie.split(';').map(str::trim);
+            let Some((name, value)) = parts.next().and_then(|it| it.split_once('=')) else {
+                continue;
+            };
+            let key = (url.host_str().unwrap_or_default().into(), name.into());
+            if value.is_empty() || parts.any(|it| it.eq_ignore_ascii_case("max-age=0")) {
+                self.cookies.remove(&key);
+            } else if self.cookies.insert(key, value.into()).as_deref() != Some(value) {
+                self.secrets.push(value.trim_matches('"').into());
+            }
+        }
+    }
+
+    pub fn cookies_for(&self, url: &Url) -> Vec<String> {
+        let cookies = self.cookies.iter();
+        (cookies.filter(|((host, _), _)| url.host_str() == Some(host)))
+            .map(|((_, name), value)| format!("{name}={value}"))
+            .collect()
+    }
+}
