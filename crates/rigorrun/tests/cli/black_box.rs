@@ -327,8 +327,8 @@ fn an_answer_that_is_no_finished_work_is_undetermined_and_never_asked_again() {
             "--completion",
         ),
         (
-            || Reply::new(200, "content-type: text/event-stream\r\n", "data: a\n\n"),
-            "unsupported",
+            || Reply::new(200, "content-type: text/event-stream\r\n", "data: {\"a\": "),
+            "agent_error",
             "stream",
         ),
     ];
