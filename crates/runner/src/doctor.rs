@@ -8,7 +8,7 @@ use anyhow::{Error, Result, anyhow, ensure};
 use crate::player::Player;
 use crate::project::{self, Project, Suite, id_of};
 use crate::run::DEFAULT_DRIVE_PORT;
-use crate::{TwinKind, Watcher, connect, home, rehearse, schemas, secrets};
+use crate::{TwinKind, Watcher, browser, connect, home, rehearse, schemas, secrets};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -54,6 +54,8 @@ pub fn machine() -> Vec<Finding> {
     }
     let port = free(DEFAULT_DRIVE_PORT, "`open --port` or --drive-port");
     findings.push(Finding::optional("interface and driven agents", port));
+    let chromium = browser::find_chromium().map(|it| it.display().to_string());
+    findings.push(Finding::optional("browser", chromium));
     findings
 }
 

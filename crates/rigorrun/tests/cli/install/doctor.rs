@@ -24,6 +24,7 @@ fn the_tools_that_are_there_are_tried() {
     (ran.prints("✓ verify: bubblewrap")
         .prints("✓ verify npm: Node.js v"))
     .prints("✓ verify pypi: pip 2")
+    .prints("✓ browser: /")
     .prints("stripe twin");
 }
 
@@ -36,6 +37,7 @@ fn a_tool_that_no_project_needs_is_advice_and_no_failure() {
         .prints("install nodejs npm")
         .prints("install python3-pip")
         .prints("install git")
+        .prints("- browser (optional): ")
         .prints("gnome-keyring");
     let broken = ["bwrap", "strace", "prlimit", "setpriv", "env"].map(|it| (it, "exit 1"));
     let old_pip = [("python3", "echo pip 22.1.2 from /usr")];
@@ -55,6 +57,17 @@ fn what_a_run_here_would_need_fails_it() {
     doctor_with(&sandbox, &[])
         .exits(2)
         .prints("✗ project helpdesk: port");
+
+    let web = Sandbox::new();
+    let project = format!(
+        "{{ version: 1, safety: local, connections: {{ web: {{ browser: {{ url: '{}' }} }} }},
+           reads: [{{ from: web, page: /, table: orders, rows: tr }}] }}",
+        squatter.url
+    );
+    web.write(".rigorrun/web/project.yaml", project);
+    let ran = doctor_with(&web, &[]).exits(2);
+    let failure = ran.out.lines().find(|it| it.starts_with("✗ project web"));
+    assert!(failure.unwrap().contains("RIGORRUN_CHROMIUM"), "{ran:?}");
 
     let homeless = Sandbox::new();
     homeless.write("../home", "a file");
