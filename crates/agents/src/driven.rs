@@ -57,6 +57,10 @@ impl Driven {
         }))
     }
 
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
     pub fn router(&self) -> Router {
         let elsewhere = || async {
             let why = "use GET /api/drive/ID and POST /api/drive/ID/finished";

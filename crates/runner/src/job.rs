@@ -7,7 +7,6 @@ use anyhow::{Error, Result};
 use futures_util::{StreamExt, stream};
 use rigorrun_agents::model::Model;
 use rigorrun_judge::record::{Attempt, End, FORMAT, Line, Run, Start};
-use rigorrun_twins::Running;
 
 use crate::connect::Connected;
 use crate::play::{Series, Setting};
@@ -34,7 +33,7 @@ pub(crate) struct Ready {
     redactor: Redactor,
     proxy: Option<Proxy>,
     critic: Option<Model>,
-    _drive: Option<Running>,
+    _drive: Option<Box<dyn std::any::Any>>,
 }
 
 /// Has the last word on a run before its record is closed. The flag says whether the agent was
@@ -65,7 +64,7 @@ impl Job<'_> {
             }
             let ready = Ready {
                 redactor: Redactor::new(&secrets.concat())?,
-                _drive: player.listen(self.options.drive_port).await?,
+                _drive: player.listen(self.options).await?,
                 critic,
                 proxy,
             };

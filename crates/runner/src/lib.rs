@@ -5,6 +5,7 @@ pub mod browser;
 mod connect;
 pub mod doctor;
 pub mod history;
+pub mod drive;
 mod home;
 mod job;
 pub mod own;

@@ -1,5 +1,6 @@
 //! From an agent's settings to an agent that is ready to be run.
 
+use std::any::Any;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,12 +11,12 @@ use rigorrun_agents::command::Command;
 use rigorrun_agents::driven::{self, Driven};
 use rigorrun_agents::model::{self, Model};
 use rigorrun_agents::{Agent, ConfigError};
-use rigorrun_twins::Running;
 use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use secrecy::SecretString;
 
 use crate::project::{AgentSpec, Connection, Project, Safety, agent_error};
 use crate::proxy::Rules;
+use crate::run::Options;
 use crate::{home, secrets};
 
 const DEFAULT_MAX_STEPS: usize = 50;
@@ -107,12 +108,16 @@ impl Player {
     }
 
     /// Serves a driven agent's two endpoints until the result is dropped.
-    pub async fn listen(&self, port: u16) -> Result<Option<Running>> {
+    pub async fn listen(&self, options: &Options) -> Result<Option<Box<dyn Any>>> {
         let Some(driven) = &self.driven else {
             return Ok(None);
         };
+        if let Some(host) = &options.drive_host {
+            return Ok(Some(Box::new(host.seat(driven))));
+        }
+        let port = options.drive_port;
         let served = rigorrun_twins::serve(driven.router(), port).await;
-        served.map(Some).map_err(|_| {
+        served.map(|it| Some(Box::new(it) as _)).map_err(|_| {
             anyhow!(
                 "cannot listen on port {port}: stop what does, or pick another with --drive-port"
             )
@@ -180,7 +185,7 @@ pub(crate) fn key_hash_file(id: &str) -> Result<PathBuf> {
     Ok(home::folder()?.join(format!("{id}.key-hash")))
 }
 
-fn key_hash(id: &str) -> Result<String> {
+pub(crate) fn key_hash(id: &str) -> Result<String> {
     match std::env::var(DRIVE_KEY_VARIABLE) {
         Ok(key) if !key.trim().is_empty() => Ok(driven::hash(key.trim())),
         _ => fs::read_to_string(key_hash_file(id)?).ok().with_context(|| {

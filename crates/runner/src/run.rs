@@ -21,6 +21,8 @@ pub const DEFAULT_DRIVE_PORT: u16 = 41925;
 pub struct Options {
     pub jobs: Option<usize>,
     pub drive_port: u16,
+    /// What already serves that port, if anything of ours does.
+    pub drive_host: Option<crate::drive::Host>,
     /// Empty for all.
     pub cases: Vec<String>,
     pub repeat: usize,
@@ -35,6 +37,7 @@ impl Default for Options {
         Self {
             jobs: None,
             drive_port: DEFAULT_DRIVE_PORT,
+            drive_host: None,
             cases: Vec::new(),
             repeat: 1,
             timeout: DEFAULT_TIMEOUT,

@@ -79,6 +79,43 @@ pub fn remove(name: &str) -> Result<()> {
     })
 }
 
+/// A secret for something that may yet fail. Unless it is kept, it is removed again.
+pub struct Fresh {
+    pub name: String,
+    is_kept: bool,
+}
+
+impl Fresh {
+    /// A name that no other secret has, for the caller to store under.
+    pub fn named(purpose: &str) -> Result<Self> {
+        let words = purpose.split(|c: char| !c.is_ascii_alphanumeric());
+        let stem = Vec::from_iter(words.filter(|it| !it.is_empty())).join("_");
+        let stem = Some(stem.to_uppercase()).filter(|it| check_secret_name(&format!("{it}_99")).is_ok());
+        let (stem, taken) = (stem.unwrap_or("SECRET".into()), list()?);
+        let mut names = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}_{n}")));
+        let name = (names.find(|it| !taken.contains_key(it))).context("no name is free")?;
+        Ok(Self { name, is_kept: false })
+    }
+
+    pub fn holding(purpose: &str, value: &SecretString) -> Result<Self> {
+        let fresh = Self::named(purpose)?;
+        set(&fresh.name, value)?;
+        Ok(fresh)
+    }
+
+    pub fn keep(mut self) {
+        self.is_kept = true;
+    }
+}
+
+impl Drop for Fresh {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = remove(&self.name);
+        }
+    }
+}
+
 pub fn list() -> Result<BTreeMap<String, Store>> {
     let stored = read_index()?.into_iter().map(|(name, kept)| match kept {
         Kept::Keychain => (name, Store::Keychain),

@@ -1,36 +1,165 @@
-// Sends forms, and keeps waiting pages fresh. All markup comes from the server, escaped there.
+// Sends forms, and keeps parts of a page fresh. All markup comes from the server, escaped there.
+//
+//   data-source      is filled from that address; with data-follow, again and again
+//   data-region      is read again after a form or button with data-refresh has succeeded
+//   data-when        is shown while the field of that name has one of the values in data-is
+//   data-preview     a form whose every edit is sent there, and shown in #preview
+//   data-forget      a form whose answer goes when it is edited
+//   data-into        a button whose answer goes in the element with that id
+//   data-busy        a button's words while it waits
+//   data-confirm     a button that asks this first
+//   data-copy        a button that copies the text before it
+//   data-focus       takes the focus when it arrives
 
 const KEY = "rigorrun-key";
 const GONE = "rigorrun does not answer. Start it again in your terminal, and open the address that it prints.";
+const LOCKED_OUT = "Open the address that rigorrun printed in your terminal, then try again.";
+const SHORTEST_PAUSE_MS = 400;
 
 if (location.hash.startsWith("#key=")) {
   localStorage.setItem(KEY, location.hash.slice("#key=".length));
   history.replaceState(null, "", location.pathname);
 }
 
-/** @param {string} text */
+/** @typedef {{ markup: string, isProblem: boolean, next?: string | null }} Answer */
+
+/**
+ * @param {ParentNode} root
+ * @param {string} selector
+ * @returns {HTMLElement[]}
+ */
+function all(root, selector) {
+  return [...root.querySelectorAll(selector)].filter((it) => it instanceof HTMLElement);
+}
+
+/** @param {number} ms */
+const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+
+/**
+ * @param {string} text
+ * @returns {Answer}
+ */
 function problem(text) {
   const notice = document.createElement("p");
   Object.assign(notice, { className: "notice fail problem", role: "alert", textContent: text });
-  return notice;
+  return { markup: notice.outerHTML, isProblem: true };
 }
 
 /**
- * Where a form's answer goes: the `.answer` in it, made on first need.
- * @param {HTMLFormElement} form
+ * @param {string} address
+ * @param {URLSearchParams} [body]
+ * @returns {Promise<Answer>}
  */
-function answerOf(form) {
-  const made = Object.assign(document.createElement("div"), { className: "answer" });
-  return form.querySelector(".answer") ?? form.appendChild(made);
+async function ask(address, body) {
+  try {
+    const headers = { [KEY]: localStorage.getItem(KEY) ?? "" };
+    const response = await fetch(address, { method: body ? "POST" : "GET", headers, body });
+    const markup = await response.text();
+    if (!response.ok) return problem([401, 403].includes(response.status) ? LOCKED_OUT : markup);
+    return { markup, isProblem: response.headers.has("rigorrun-problem"), next: response.headers.get("rigorrun-next") };
+  } catch {
+    // Leaving a page ends its requests too, and that needs no notice.
+    await pause(1000);
+    return problem(GONE);
+  }
 }
 
 /** @param {string} place */
 function go(place) {
   const next = new URL(place, location.href);
-  const isHere = next.pathname === location.pathname && next.search === location.search;
-  if (!isHere) return location.assign(next);
+  if (next.pathname !== location.pathname || next.search !== location.search) return location.assign(next);
   history.replaceState(null, "", next);
   location.reload();
+}
+
+/**
+ * Whoever uses the keyboard stays where they were.
+ * @param {() => void} change
+ */
+function keepingFocus(change) {
+  const id = document.activeElement?.id;
+  change();
+  if (id && document.activeElement === document.body) document.getElementById(id)?.focus({ preventScroll: true });
+}
+
+/** @param {HTMLElement} part */
+async function fill(part) {
+  let shown;
+  do {
+    const started = performance.now();
+    const { markup, next } = await ask(part.dataset.source ?? "");
+    if (next) return location.replace(next);
+    if (markup !== shown) keepingFocus(() => (part.innerHTML = markup));
+    shown = markup;
+    // A system that is slow to read is read less often, and not at all from a hidden page.
+    await pause(Math.max(SHORTEST_PAUSE_MS, performance.now() - started));
+    while (document.hidden) await pause(SHORTEST_PAUSE_MS);
+  } while (part.isConnected && "follow" in part.dataset);
+}
+
+/** @param {HTMLFormElement} form */
+function showChosenFields(form) {
+  const data = new FormData(form);
+  for (const part of all(form, "[data-when]")) {
+    part.hidden = !part.dataset.is?.split(" ").includes(String(data.get(part.dataset.when ?? "")));
+    for (const control of all(part, "input, select, textarea")) control.toggleAttribute("disabled", part.hidden);
+  }
+}
+
+/** @param {ParentNode} root */
+function activate(root) {
+  all(root, "[data-source]").forEach(fill);
+  root.querySelectorAll("form").forEach((form) => (showChosenFields(form), void preview(form)));
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} [button]
+ */
+function fieldsOf(form, button) {
+  return new URLSearchParams([...new FormData(form, button)].map(([name, value]) => [name, String(value)]));
+}
+
+let previews = 0;
+
+/** @param {HTMLFormElement} form */
+async function preview(form) {
+  const [address, place] = [form.dataset.preview, document.getElementById("preview")];
+  if (!address || !place) return;
+  const number = ++previews;
+  await pause(150);
+  if (number !== previews) return;
+  const fields = fieldsOf(form);
+  for (const { name, value } of form.querySelectorAll("input")) {
+    if (value && form.querySelector(`[type=password][name="${name}"]`)) fields.set(name, "given");
+  }
+  const { markup } = await ask(address, fields);
+  if (number !== previews) return;
+  place.innerHTML = markup;
+  // Half-typed settings are no cause for alarm.
+  place.querySelector(".problem")?.setAttribute("role", "note");
+}
+
+/** Reads the regions again, but for one in which something was typed and not yet sent. */
+async function refresh() {
+  const { markup } = await ask(location.href);
+  const fresh = new DOMParser().parseFromString(markup, "text/html");
+  for (const region of all(document, "[data-region]")) {
+    const replacement = fresh.getElementById(region.id);
+    if (!replacement || region.querySelector("form[data-edited]")) continue;
+    keepingFocus(() => region.replaceWith(replacement));
+    activate(replacement);
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+function placeOfAnswer(form, button) {
+  const current = document.getElementById(button?.id ?? "")?.closest("form") ?? form;
+  const made = Object.assign(document.createElement("div"), { className: "answer" });
+  return document.getElementById(button?.dataset.into ?? "") ?? current.querySelector(".answer") ?? current.appendChild(made);
 }
 
 /**
@@ -38,35 +167,53 @@ function go(place) {
  * @param {HTMLElement | null} button
  */
 async function send(form, button) {
-  const body = new URLSearchParams();
-  new FormData(form, button).forEach((value, name) => body.append(name, String(value)));
-  const answer = answerOf(form);
-  answer.replaceChildren();
+  const [fields, words] = [fieldsOf(form, button), [...(button?.childNodes ?? [])]];
   form.ariaBusy = "true";
   button?.classList.add("busy");
-  try {
-    const action = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
-    const headers = { [KEY]: localStorage.getItem(KEY) ?? "" };
-    const response = await fetch(action, { method: "POST", headers, body });
-    const next = response.headers.get("rigorrun-next");
-    if (next) return go(next);
-    if (response.ok) answer.innerHTML = await response.text();
-    else if ([401, 403].includes(response.status)) answer.append(problem("Open the address that rigorrun printed in your terminal, then try again."));
-    else answer.append(problem(await response.text()));
-  } catch {
-    answer.append(problem(GONE));
-  }
+  if (button?.dataset.busy) button.textContent = button.dataset.busy;
+  const { markup, isProblem, next } = await ask(button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "", fields);
+  if (next) return go(next);
+  if (!isProblem) delete form.dataset.edited;
+  if (!isProblem && [form, button].some((it) => it?.hasAttribute("data-refresh"))) await refresh();
   form.ariaBusy = null;
   button?.classList.remove("busy");
-  answer.scrollIntoView({ block: "nearest" });
+  button?.replaceChildren(...words);
+  const place = placeOfAnswer(form, button);
+  place.innerHTML = markup;
+  all(place, "[data-focus]")[0]?.focus({ preventScroll: true });
+  if (markup) place.scrollIntoView({ block: "nearest" });
 }
 
 document.addEventListener("submit", (event) => {
-  const form = event.target;
+  const { target: form, submitter: button } = event;
   if (!(form instanceof HTMLFormElement) || form.getAttribute("method") !== "post") return;
   event.preventDefault();
-  if (!form.ariaBusy) void send(form, event.submitter);
+  const question = button?.dataset.confirm;
+  if (!form.ariaBusy && (!question || confirm(question))) void send(form, button);
+});
+
+document.addEventListener("input", ({ target }) => {
+  const form = target instanceof Element && target.closest("form");
+  if (!form) return;
+  form.dataset.edited = "";
+  showChosenFields(form);
+  void preview(form);
+  if ("forget" in form.dataset) form.querySelector(".answer")?.replaceChildren();
+});
+
+// The browser cannot point at a field that is folded away.
+document.addEventListener("invalid", ({ target }) => target instanceof Element && target.closest("details")?.setAttribute("open", ""), true);
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target instanceof Element && target.closest("[data-copy]");
+  if (!button || !button.firstChild) return;
+  await navigator.clipboard.writeText(button.previousElementSibling?.textContent ?? "");
+  button.firstChild.textContent = "Copied";
+  await pause(2000);
+  button.firstChild.textContent = "Copy";
 });
 
 // A page that comes back from the browser's memory may show files as they no longer are.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+activate(document);

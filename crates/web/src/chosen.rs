@@ -7,9 +7,12 @@ use anyhow::Result;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rigorrun_runner::Watcher;
+use rigorrun_runner::own::teach::rules;
 use rigorrun_runner::project::{self, Project};
 
 use crate::problem::Problem;
+use crate::work;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -23,17 +26,56 @@ pub fn encoded(text: &str) -> String {
 pub struct Chosen {
     pub id: String,
     pub folder: PathBuf,
+    /// `None` if its file cannot be read.
+    pub standing: Option<Standing>,
+}
+
+/// How far along the path a project is.
+#[derive(Clone, Copy)]
+pub struct Standing {
+    pub is_a_pack: bool,
+    pub is_taught: bool,
+    pub has_cases: bool,
+    pub has_agents: bool,
 }
 
 impl Chosen {
+    /// Call this inside `work::call`.
     pub fn at(folder: PathBuf) -> Self {
-        let id = project::id_of(&folder);
-        Self { id, folder }
+        let standing = Project::open(&folder).ok().map(|project| Standing {
+            is_a_pack: project.pack().is_some(),
+            is_taught: rules::version(&project).is_some(),
+            has_cases: project.has_case_files(),
+            has_agents: !project.agents().is_empty(),
+        });
+        Self {
+            id: project::id_of(&folder),
+            folder,
+            standing,
+        }
     }
 
     /// Reads its file as it is now. Call this inside `work::call`.
     pub fn open(&self) -> Result<Project> {
         Project::open(&self.folder)
+    }
+
+    /// Does something with its files as they are now.
+    pub fn with<T: Send + 'static, F: FnOnce(Project) -> Result<T> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + Send + use<T, F> {
+        let chosen = self.clone();
+        work::call(async move || work(chosen.open()?))
+    }
+
+    /// Does something with its system. Also gives the notices.
+    pub async fn reaching<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&Project, &Watcher) -> Result<T> + Send + 'static,
+    ) -> Result<(T, Vec<String>)> {
+        let chosen = self.clone();
+        work::watched(async move |watcher| work(&chosen.open()?, watcher).await).await
     }
 
     /// The address of `rest`, such as `runs/7`, within the project.
@@ -48,8 +90,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Chosen {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let Path(names) = Path::<HashMap<String, String>>::from_request_parts(parts, state).await?;
         let id = names.get("id").map_or("", String::as_str);
-        let mut projects = project::all()?.into_iter().map(Self::at);
-        (projects.find(|it| it.id == id))
-            .ok_or_else(|| Problem::missing(format!("There is no project “{id}” here.")))
+        let folder = (project::all()?.into_iter())
+            .find(|folder| project::id_of(folder) == id)
+            .ok_or_else(|| Problem::missing(format!("There is no project “{id}” here.")))?;
+        Ok(work::call(async || Ok(Self::at(folder))).await?)
     }
 }

@@ -10,6 +10,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use rigorrun_runner::drive;
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
@@ -106,21 +107,24 @@ fn same(given: impl AsRef<[u8]>, secret: &str) -> bool {
 }
 
 pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
-    let mut response = answer(&app.keys, request, next).await;
+    let mut response = answer(&app, request, next).await;
     for (name, value) in HEADERS {
         (response.headers_mut().entry(name)).or_insert(HeaderValue::from_static(value));
     }
     response
 }
 
-async fn answer(keys: &Keys, request: Request, next: Next) -> Response {
-    let (headers, uri) = (request.headers(), request.uri());
+async fn answer(app: &App, request: Request, next: Next) -> Response {
+    let (keys, headers, uri) = (&app.keys, request.headers(), request.uri());
     if !keys.is_own_origin(headers) {
         let why = "rigorrun answers only its own pages, at the address that it printed.";
         return (StatusCode::FORBIDDEN, why).into_response();
     }
     if uri.path().starts_with(assets::PREFIX) {
         return next.run(request).await;
+    }
+    if uri.path().starts_with(drive::PREFIX) {
+        return app.drive.answer(request).await;
     }
     let token = uri.query().and_then(|query| query.strip_prefix("token="));
     let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
@@ -130,8 +134,8 @@ async fn answer(keys: &Keys, request: Request, next: Next) -> Response {
     let has_form_key = text(headers, FORM_KEY).is_some_and(|key| same(key, &keys.form));
     match (keys.has_cookie(headers), only_reads) {
         (false, _) => Problem::locked_out(StatusCode::UNAUTHORIZED).into_response(),
+        (true, _) if has_form_key => for_the_script(next.run(request).await),
         (true, true) => next.run(request).await,
-        (true, false) if has_form_key => for_the_script(next.run(request).await),
         (true, false) => Problem::locked_out(StatusCode::FORBIDDEN).into_response(),
     }
 }

@@ -20,17 +20,6 @@ pub enum Step {
 }
 
 impl Step {
-    const ALL: [Self; 8] = [
-        Self::System,
-        Self::Teach,
-        Self::Rules,
-        Self::Cases,
-        Self::Agents,
-        Self::Run,
-        Self::Runs,
-        Self::Ci,
-    ];
-
     fn path_and_name(self) -> (&'static str, &'static str) {
         match self {
             Self::System => ("system", "System"),
@@ -46,6 +35,31 @@ impl Step {
 
     pub fn url(self, project: &Chosen) -> String {
         project.url(self.path_and_name().0)
+    }
+
+    /// Where someone who opens the project most likely wants to be.
+    pub fn next_for(project: &Chosen) -> Self {
+        match project.standing {
+            None => Self::System,
+            Some(it) if !it.has_cases => Self::Cases,
+            Some(it) if !it.has_agents => Self::Agents,
+            Some(_) => Self::Run,
+        }
+    }
+
+    /// A pack brings its cases, so nothing is taught.
+    fn applies_to(self, project: &Chosen) -> bool {
+        !(matches!(self, Self::Teach | Self::Rules) && project.standing.is_some_and(|it| it.is_a_pack))
+    }
+
+    fn is_done_in(self, project: &Chosen) -> bool {
+        project.standing.is_some_and(|it| match self {
+            Self::System => true,
+            Self::Teach => it.is_taught,
+            Self::Cases => it.has_cases,
+            Self::Agents => it.has_agents,
+            _ => false,
+        })
     }
 }
 
@@ -112,13 +126,19 @@ impl IntoResponse for Page {
 }
 
 fn steps(project: &Chosen, current: Step) -> Markup {
-    html! {
-        nav.steps aria-label="Project" {
-            @for step in Step::ALL {
-                a href=(step.url(project)) aria-current=[(step == current).then_some("page")] {
-                    (step.path_and_name().1)
-                }
+    let group = |name: &str, steps: &[Step]| {
+        html! {
+            p.kicker { (name) }
+            @for step in steps.iter().filter(|it| it.applies_to(project)) {
+                a.done[step.is_done_in(project)] href=(step.url(project))
+                    aria-current=[(*step == current).then_some("page")] { (step.path_and_name().1) }
             }
+        }
+    };
+    html! {
+        nav #steps.steps data-region aria-label="Project" {
+            (group("Set up", &[Step::System, Step::Teach, Step::Rules, Step::Cases, Step::Agents]))
+            (group("Test", &[Step::Run, Step::Runs, Step::Ci]))
         }
     }
 }

@@ -2,10 +2,13 @@
 
 mod assets;
 mod chosen;
+mod form;
 mod guard;
 mod launch;
 mod layout;
+mod live;
 mod pages;
+mod parts;
 mod problem;
 mod results;
 mod work;
@@ -16,6 +19,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::{Router, middleware};
+use rigorrun_runner::drive;
 use rigorrun_runner::run::DEFAULT_DRIVE_PORT;
 use tokio::net::TcpListener;
 
@@ -26,6 +30,8 @@ pub use work::STACK_BYTES;
 #[derive(Clone)]
 struct App {
     keys: Arc<Keys>,
+    runs: live::Runs,
+    drive: drive::Host,
 }
 
 pub struct Interface {
@@ -47,7 +53,7 @@ impl Interface {
         let keys = Arc::new(Keys::new(listener.local_addr()?.port()));
         Ok(Self {
             listener,
-            app: App { keys },
+            app: App { keys, runs: Default::default(), drive: Default::default() },
         })
     }
 
@@ -56,7 +62,7 @@ impl Interface {
         self.app.keys.address()
     }
 
-    /// Serves until `stop`.
+    /// Serves until `stop`, and then ends its runs in good order, so that no bait is left.
     pub async fn serve(self, opens_a_browser: bool, stop: impl Future) -> Result<()> {
         if opens_a_browser {
             tokio::spawn(launch::browser(self.address()));
@@ -75,6 +81,7 @@ impl Interface {
             served = axum::serve(self.listener, router).into_future() => served?,
             _ = stop => {}
         }
+        self.app.runs.stop_all().await;
         Ok(())
     }
 }

@@ -3,10 +3,10 @@
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, html};
-use rigorrun_report::text::visible;
 use rigorrun_runner::without_passwords;
 
 use crate::layout::Page;
+use crate::parts::sentence;
 
 pub type Answer<T = Page> = Result<T, Problem>;
 
@@ -47,7 +47,7 @@ impl Problem {
     }
 
     pub fn notice(&self) -> Markup {
-        html! { p.notice.fail.problem role="alert" { (visible(&self.message)) } }
+        html! { p.notice.fail.problem role="alert" { (sentence(&self.message)) } }
     }
 
     /// A mistake in a form is an ordinary answer to it.

@@ -1,7 +1,11 @@
 //! Calls the runner. Its futures stay on one thread and may block it, so each call gets its own.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use anyhow::{Context, Result};
-use tokio::sync::oneshot;
+use rigorrun_runner::{Progress, Watcher};
+use tokio::sync::{oneshot, watch};
 
 /// Room for the deepest file and expression that the limits admit, also in a debug build.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -26,5 +30,35 @@ pub fn call<T: Send + 'static>(
         thread?;
         let panicked = "rigorrun met a fault of its own, which its terminal shows";
         outcome.await.context(panicked)?
+    }
+}
+
+/// For work on a system. It stops if the browser no longer waits, since it may hold the system's
+/// lock or be waiting for it. Also gives the notices that the command line would have printed.
+pub async fn watched<T: Send + 'static>(
+    work: impl AsyncFnOnce(&Watcher) -> Result<T> + Send + 'static,
+) -> Result<(T, Vec<String>)> {
+    let (stopper, stop) = watch::channel(false);
+    let _stops = StopsWhenDropped(stopper);
+    call(async move || {
+        let notices = Rc::new(RefCell::new(Vec::new()));
+        let noted = notices.clone();
+        let progress = Box::new(move |progress: Progress| {
+            if let Progress::Notice(text) = progress {
+                noted.borrow_mut().push(text.to_owned());
+            }
+        });
+        let watcher = Watcher { progress, stop };
+        let done = watcher.unless_stopped(work(&watcher)).await??;
+        Ok((done, notices.take()))
+    })
+    .await
+}
+
+struct StopsWhenDropped(watch::Sender<bool>);
+
+impl Drop for StopsWhenDropped {
+    fn drop(&mut self) {
+        self.0.send_replace(true);
     }
 }

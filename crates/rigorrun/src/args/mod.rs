@@ -234,7 +234,7 @@ pub struct Boundary {
     #[arg(long, value_name = "T,…", value_delimiter = ',')]
     pub tables: Vec<String>,
     /// The most cases to write
-    #[arg(long, value_name = "N", default_value_t = 36)]
+    #[arg(long, value_name = "N", default_value_t = rigorrun_runner::own::boundary::DEFAULT_MAX_CASES)]
     pub max_cases: usize,
     #[command(flatten)]
     pub project: ProjectChoice,

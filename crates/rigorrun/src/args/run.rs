@@ -74,6 +74,7 @@ impl RunOptions {
             cases: self.cases.clone(),
             jobs: self.jobs.map(usize::from),
             drive_port: self.drive_port,
+            drive_host: None,
             repeat: self.repeat as usize,
             timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
             settle: self.settle,

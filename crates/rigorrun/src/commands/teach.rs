@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use rigorrun_judge::record::Outcome;
 use rigorrun_report::json_line;
 use rigorrun_report::text::counted;
-use rigorrun_runner::own::teach::rules::{self, Job, Rule, Status};
+use rigorrun_runner::own::teach::rules::{self, Job, Status, ranked};
 use rigorrun_runner::own::teach::{self, generate, quality};
 use rigorrun_runner::project::{self, Project};
 use serde_json::json;
@@ -178,13 +178,6 @@ fn list(project: &Project, listing: &Listing) -> Result<()> {
         jobs => show(jobs),
     }
     Ok(())
-}
-
-/// The effect, and then policy from the least likely to be chance.
-fn ranked(job: &Job) -> Vec<&Rule> {
-    let mut rules = Vec::from_iter(&job.rules);
-    rules.sort_by_key(|rule| (!rule.is_effect(), u32::MAX - rule.surprise));
-    rules
 }
 
 fn show(jobs: &[Job]) {

@@ -17,6 +17,8 @@ use crate::project::Project;
 use crate::schemas::{self, FileKind};
 use crate::yaml::{Source, shown};
 
+pub const DEFAULT_MAX_CASES: usize = 36;
+
 pub struct Request {
     pub tenant: Option<String>,
     pub other_tenant: Option<String>,

@@ -11,6 +11,7 @@ use rigorrun_systems::live::Kind;
 use rigorrun_teach::propose;
 use serde_json::{Value, json};
 
+use super::overview::Table;
 use crate::connect::own::{self, Opened};
 use crate::project::tenancy::write_links;
 use crate::project::{Connection, FILE, FOLDER, Project, Safety, slug};
@@ -39,6 +40,7 @@ pub struct Draft {
     text: String,
     /// What was found, a sentence each.
     pub findings: Vec<String>,
+    pub tables: Vec<Table>,
     pub next_step: &'static str,
 }
 
@@ -64,6 +66,7 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
         ),
         folder,
         findings: Vec::new(),
+        tables: Vec::new(),
         next_step: "write a case in its cases/ folder",
     };
     for (name, connection) in connections(request)? {
@@ -202,7 +205,9 @@ impl Draft {
                 )
             }));
         }
-        self.add_tenancy(request, &mut opened).await
+        self.add_tenancy(request, &mut opened).await?;
+        self.tables = opened.tables(&self.project()?)?;
+        Ok(())
     }
 
     fn add_reads(&mut self, from: &str, proposal: api::Proposal) {
@@ -288,7 +293,12 @@ impl Draft {
         {
             self.next_step = "rigorrun boundary --tenant KEY";
         }
-        opened.tenancy(&self.project()?).map(drop)
+        Ok(())
+    }
+
+    /// What `write` would write.
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// Returns where it was written.

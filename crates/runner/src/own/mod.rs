@@ -2,6 +2,7 @@
 
 pub mod boundary;
 pub mod init;
+pub mod overview;
 mod survey;
 pub mod teach;
 

@@ -106,6 +106,10 @@ impl Suite {
 }
 
 impl Written {
+    pub fn path(&self) -> &std::path::Path {
+        &self.source.path
+    }
+
     pub fn planned(&self) -> PlannedCase {
         PlannedCase {
             id: self.case.id.clone(),

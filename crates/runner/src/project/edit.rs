@@ -25,14 +25,20 @@ impl Project {
         &self,
         mut agent: AgentSpec,
     ) -> Result<(AgentSpec, Option<String>)> {
-        let player = Player::from_spec(self, &agent, 0)?;
-        player
-            .agent
-            .probe(DEFAULT_TIMEOUT)
-            .await
-            .map_err(anyhow::Error::msg)?;
+        let advice = self.probe(&agent).await?;
         self.store(&mut agent)?;
-        Ok((agent, player.agent.advice()))
+        Ok((agent, advice))
+    }
+
+    pub async fn probe_agent(&self, name: &str) -> Result<Option<String>> {
+        self.probe(&self.agents()[self.agent(Some(name))?]).await
+    }
+
+    async fn probe(&self, agent: &AgentSpec) -> Result<Option<String>> {
+        let player = Player::from_spec(self, agent, 0)?;
+        let probed = player.agent.probe(DEFAULT_TIMEOUT).await;
+        probed.map_err(anyhow::Error::msg)?;
+        Ok(player.agent.advice())
     }
 
     /// A loop cannot be probed. Returns the agent and its key, which is not kept.
@@ -90,16 +96,21 @@ impl Project {
         let source = Source::read(&path)?;
         let mut value = source.single()?;
         change(&mut value);
-        let edited = Self::parse(&self.folder, source.edited(&value)?)
-            .context("the project is unchanged, since this would have broken it")?;
+        Self::parse(&self.folder, source.edited(&value)?)
+            .context("the project is unchanged, since this would have broken it")?
+            .save()
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        let path = self.source.path.canonicalize()?;
         let permissions = fs::metadata(&path)?.permissions();
-        home::replace(&path, edited.source.text.as_bytes())
+        home::replace(&path, self.source.text.as_bytes())
             .and_then(|()| fs::set_permissions(&path, permissions))
             .with_context(|| format!("cannot write {}", shown(&path)))
     }
 }
 
-fn merge(into: &mut Value, from: Value) {
+pub(super) fn merge(into: &mut Value, from: Value) {
     match (into, from) {
         (Value::Object(into), Value::Object(from)) => {
             for (key, value) in from.into_iter().filter(|(_, value)| !value.is_null()) {

@@ -4,6 +4,8 @@ mod agent;
 mod cases;
 mod edit;
 mod find;
+pub mod outline;
+pub mod revise;
 mod spec;
 pub(crate) mod tenancy;
 

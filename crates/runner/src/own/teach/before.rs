@@ -5,18 +5,26 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Lines, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rigorrun_judge::schema::Schema;
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::motion::{self, Weight};
+use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::{Row, changed_paths};
 use rigorrun_judge::verdict::Kind;
+use rigorrun_systems::browser;
+use rigorrun_systems::live::schema_of;
 use rigorrun_systems::source::RowChange;
 use rigorrun_teach::Samples;
+use rigorrun_teach::job::Changed;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::connect::own::Opened;
 use crate::home;
+use crate::play::trace::unix_time;
 use crate::project::Project;
 
 const START_AGAIN: &str =
@@ -33,6 +41,12 @@ pub(super) struct Begun {
     pub salt: String,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct Called {
+    pub tool: String,
+    pub writes: bool,
+}
+
 pub(super) struct Earlier(Lines<BufReader<File>>);
 
 fn path(project: &Project) -> Result<PathBuf> {
@@ -46,9 +60,14 @@ fn path(project: &Project) -> Result<PathBuf> {
     Ok(home::folder()?.join(format!("teaching-{}.jsonl", hex::encode(&digest[..8]))))
 }
 
+fn calls_path(project: &Project) -> Result<PathBuf> {
+    Ok(path(project)?.with_extension("calls"))
+}
+
 impl Begun {
     pub fn keep(&self, project: &Project, tables: &Samples) -> Result<()> {
         let path = path(project)?;
+        fs::remove_file(calls_path(project)?).ok();
         let write = || {
             let mut file = BufWriter::new(NamedTempFile::new_in(home::folder()?)?);
             writeln!(file, "{}", serde_json::to_string(self)?)?;
@@ -80,14 +99,66 @@ impl Begun {
         ))
     }
 
+    pub fn is_open(project: &Project) -> Result<bool> {
+        Ok(path(project)?.exists())
+    }
+
     pub fn forget(project: &Project) -> Result<()> {
+        fs::remove_file(calls_path(project)?).ok();
         Ok(fs::remove_file(path(project)?)?)
+    }
+
+    pub fn note_call(project: &Project, call: &Called) -> Result<()> {
+        let mut file = (File::options().append(true).create(true)).open(calls_path(project)?)?;
+        Ok(file.write_all((serde_json::to_string(call)? + "\n").as_bytes())?)
+    }
+
+    pub fn calls(project: &Project) -> Result<Vec<Called>> {
+        let text = fs::read_to_string(calls_path(project)?).unwrap_or_default();
+        (text.lines().map(|it| serde_json::from_str(it).context(START_AGAIN))).collect()
+    }
+
+    pub fn schema(&self, project: &Project, catalog: &Catalog) -> Schema {
+        Schema {
+            tables: schema_of(catalog),
+            ignore: project.spec.ignore.clone(),
+            noise: (self.noise.iter().cloned())
+                .map(|(table, kind, path)| Noise { table, kind, path })
+                .collect(),
+            ..Schema::default()
+        }
+    }
+
+    /// Without what is ignored, or moves by itself.
+    pub fn real_changes(&self, earlier: Earlier, opened: &Opened, schema: &Schema, now: &Samples) -> Result<Vec<Changed>> {
+        let period = self.at..=unix_time();
+        let weigh = |RowChange { table, old, new }| {
+            let change = motion::Change {
+                table: &table,
+                old: old.as_ref(),
+                new: new.as_ref(),
+                is_bait: false,
+            };
+            let motion = motion::weigh(schema, &change, Some(&period));
+            (motion.weight == Weight::Real).then_some(Changed {
+                table,
+                old,
+                new,
+                meant: motion.meant,
+            })
+        };
+        let mut changes = earlier.changes(schema, now)?;
+        if opened.behind_the_pages().next().is_none() {
+            let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
+            changes = browser::without_ageing(changes, elapsed);
+        }
+        Ok(changes.into_iter().filter_map(weigh).collect())
     }
 }
 
 impl Earlier {
     /// A table that only one of the two reads has shows no change.
-    pub fn changes(mut self, schema: &Schema, now: &Samples) -> Result<Vec<RowChange>> {
+    fn changes(mut self, schema: &Schema, now: &Samples) -> Result<Vec<RowChange>> {
         let mut changes = Vec::new();
         while let Some(heading) = self.0.next() {
             let (table, length): (String, usize) =

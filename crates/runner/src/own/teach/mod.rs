@@ -1,24 +1,24 @@
 //! `teach`: reads the system before and after the user does a job, and writes down its rules.
 
 mod before;
+pub mod during;
 pub mod generate;
 pub mod quality;
 pub mod rules;
+pub mod tools;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Error, Result, bail, ensure};
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::motion::{self, Weight};
-use rigorrun_judge::schema::{Noise, Schema, Tenancy};
+use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, changed_paths};
 use rigorrun_judge::verdict;
-use rigorrun_systems::browser;
-use rigorrun_systems::live::{Kind, schema_of};
+use rigorrun_systems::live::Kind;
 use rigorrun_systems::source::{Filter, RowChange};
 use rigorrun_teach::Samples;
-use rigorrun_teach::job::{Changed, Demonstration, History, Job};
+use rigorrun_teach::job::{Demonstration, History, Job};
 use serde_json::Value;
 
 use crate::connect::own::{self, Opened};
@@ -92,39 +92,10 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
             .try_for_each(|it| tools.source.check_call(it))?;
     }
     let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
-    let mut inputs = begun.inputs;
+    let mut inputs = begun.inputs.clone();
     let tables = opened.everything(project, &redactor, &mut inputs).await?;
     let (catalog, _, tenancy) = opened.understand(project).await?;
-    let schema = Schema {
-        tables: schema_of(&catalog),
-        ignore: project.spec.ignore.clone(),
-        noise: (begun.noise.into_iter())
-            .map(|(table, kind, path)| Noise { table, kind, path })
-            .collect(),
-        ..Schema::default()
-    };
-    let period = begun.at..=unix_time();
-    let weigh = |RowChange { table, old, new }| {
-        let change = motion::Change {
-            table: &table,
-            old: old.as_ref(),
-            new: new.as_ref(),
-            is_bait: false,
-        };
-        let motion = motion::weigh(&schema, &change, Some(&period));
-        (motion.weight == Weight::Real).then_some(Changed {
-            table,
-            old,
-            new,
-            meant: motion.meant,
-        })
-    };
-    let mut changes = earlier.changes(&schema, &tables)?;
-    if opened.behind_the_pages().next().is_none() {
-        let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
-        changes = browser::without_ageing(changes, elapsed);
-    }
-    let changes: Vec<_> = changes.into_iter().filter_map(weigh).collect();
+    let changes = begun.real_changes(earlier, &opened, &begun.schema(project, &catalog), &tables)?;
     ensure!(
         !changes.is_empty(),
         "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \

@@ -40,6 +40,23 @@ pub fn read(project: &Project) -> Result<Book> {
     Ok(book)
 }
 
+/// Of the file as it is now, for `require_version`.
+pub fn version(project: &Project) -> Option<String> {
+    Some(Source::read(&path(project)).ok()?.version())
+}
+
+/// Refuses a ruling on rules that have changed since they were shown.
+pub fn require_version(project: &Project, seen: &str) -> Result<()> {
+    Source::read(&path(project))?.require_version(seen)
+}
+
+/// The effect, and then policy from the least likely to be chance.
+pub fn ranked(job: &Job) -> Vec<&Rule> {
+    let mut rules = Vec::from_iter(&job.rules);
+    rules.sort_by_key(|rule| (!rule.is_effect(), u32::MAX - rule.surprise));
+    rules
+}
+
 /// The file is edited in place, so that the user's comments stay.
 pub(super) fn change<T>(project: &Project, edit: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
     let (path, lock) = (path(project), home::lock_file("projects")?);

@@ -1,0 +1,221 @@
+//! The fields of a form, and what was typed in them.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use axum::Form;
+use axum::extract::{FromRequest, Request};
+use maud::{Markup, Render, html};
+use rigorrun_report::text::visible;
+use secrecy::SecretString;
+
+use crate::parts::sentence;
+use crate::problem::Problem;
+
+/// A form as it was sent.
+#[derive(Clone)]
+pub struct Typed(Vec<(String, String)>);
+
+impl<S: Send + Sync> FromRequest<S> for Typed {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        Ok(Self(Form::from_request(request, state).await?.0))
+    }
+}
+
+impl Typed {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        let fields = self.0.iter().filter(move |(field, _)| field == name);
+        fields.map(|(_, value)| value.as_str())
+    }
+
+    pub fn exactly(&self, name: &str) -> &str {
+        let field = self.0.iter().find(|(field, _)| field == name);
+        field.map_or("", |(_, value)| value)
+    }
+
+    /// Without the spaces that come along with a paste.
+    pub fn text(&self, name: &str) -> &str {
+        self.exactly(name).trim()
+    }
+
+    pub fn given(&self, name: &str) -> Option<String> {
+        Some(self.text(name).to_owned()).filter(|text| !text.is_empty())
+    }
+
+    pub fn needed(&self, name: &str) -> Result<String> {
+        self.given(name)
+            .with_context(|| format!("fill in the {}", name.replace('-', " ")))
+    }
+
+    pub fn secret(&self, name: &str) -> Option<SecretString> {
+        self.given(name).map(Into::into)
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        let wrong = || format!("{} is out of range, or not a whole number", name.replace('-', " "));
+        (self.given(name))
+            .map(|text| text.parse().ok().with_context(wrong))
+            .transpose()
+    }
+
+    /// Its items, which commas or line breaks part.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let items = self.text(name).split([',', '\n']).map(str::trim);
+        items.filter(|it| !it.is_empty()).map(Into::into).collect()
+    }
+}
+
+#[derive(Default)]
+enum Control {
+    #[default]
+    Line,
+    Secret,
+    Lines(usize),
+    Number(u64, u64),
+    /// Each option's value and words.
+    Select(Vec<(String, String)>),
+}
+
+#[derive(Default)]
+pub struct Field {
+    id: String,
+    name: String,
+    label: String,
+    control: Control,
+    hint: String,
+    example: Option<String>,
+    value: String,
+    suggestions: Vec<(String, String)>,
+    is_required: bool,
+    is_prose: bool,
+}
+
+pub fn field(name: &str, label: &str) -> Field {
+    Field {
+        id: format!("field-{name}"),
+        name: name.into(),
+        label: label.into(),
+        ..Field::default()
+    }
+}
+
+fn pairs<A: Into<String>, B: Into<String>>(options: impl IntoIterator<Item = (A, B)>) -> Vec<(String, String)> {
+    (options.into_iter().map(|(a, b)| (a.into(), b.into()))).collect()
+}
+
+impl Field {
+    /// Where a page has several fields of one name.
+    pub fn id(self, id: String) -> Self {
+        Self { id, ..self }
+    }
+
+    /// Backticks mark code.
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    pub fn example(self, example: &str) -> Self {
+        Self { example: Some(example.into()), ..self }
+    }
+
+    pub fn value(self, value: impl ToString) -> Self {
+        Self { value: value.to_string(), ..self }
+    }
+
+    pub fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+
+    /// It takes sentences, where the others take names, addresses and code.
+    pub fn prose(self) -> Self {
+        Self { is_prose: true, ..self }
+    }
+
+    /// It never has a value in a page.
+    pub fn secret(self) -> Self {
+        Self { control: Control::Secret, ..self }
+    }
+
+    pub fn lines(self, rows: usize) -> Self {
+        Self { control: Control::Lines(rows), ..self }
+    }
+
+    pub fn number(self, least: u64, most: u64) -> Self {
+        Self { control: Control::Number(least, most), ..self }
+    }
+
+    pub fn select(self, options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        Self { control: Control::Select(pairs(options)), ..self }
+    }
+
+    pub fn suggest(self, options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        Self { suggestions: pairs(options), ..self }
+    }
+}
+
+impl Render for Field {
+    fn render(&self) -> Markup {
+        let Self { id, name, value, example, .. } = self;
+        let (required, is_code) = (self.is_required, !self.is_prose);
+        let hint = (!self.hint.is_empty()).then(|| format!("{id}-hint"));
+        let list = (!self.suggestions.is_empty()).then(|| format!("{id}-list"));
+        let options = |options: &[(String, String)]| html! {
+            @for (key, words) in options { option value=(key) selected[key == value] { (visible(words)) } }
+        };
+        html! {
+            div.field {
+                label for=(id) { (visible(&self.label)) }
+                @match &self.control {
+                    Control::Line => {
+                        input.code[is_code] id=(id) name=(name) value=(value) placeholder=[example] required[required]
+                            list=[&list] aria-describedby=[&hint] autocomplete="off" spellcheck="false";
+                    }
+                    Control::Secret => {
+                        input.code type="password" id=(id) name=(name) placeholder=[example] required[required]
+                            aria-describedby=[&hint] autocomplete="new-password";
+                    }
+                    Control::Number(least, most) => {
+                        input type="number" id=(id) name=(name) value=(value) min=(least) max=(most)
+                            placeholder=[example] required[required] aria-describedby=[&hint];
+                    }
+                    Control::Lines(rows) => {
+                        // A parser drops one line break after the tag.
+                        textarea.code[is_code] id=(id) name=(name) rows=(rows) placeholder=[example] required[required]
+                            aria-describedby=[&hint] spellcheck="false" { "\n" (value) }
+                    }
+                    Control::Select(all) => {
+                        select id=(id) name=(name) required[required] aria-describedby=[&hint] { (options(all)) }
+                    }
+                }
+                @if let Some(list) = &list { datalist id=(list) { (options(&self.suggestions)) } }
+                @if let Some(hint) = &hint { p.hint id=(hint) { (sentence(&self.hint)) } }
+            }
+        }
+    }
+}
+
+/// Radio buttons, each a value, its words and a hint. None is chosen unless `chosen` names it.
+pub fn choices(name: &str, legend: &str, chosen: &str, options: &[(&str, &str, &str)]) -> Markup {
+    html! {
+        fieldset {
+            legend { (legend) }
+            @for (value, words, hint) in options {
+                label.choice {
+                    input type="radio" name=(name) value=(value) checked[*value == chosen] required;
+                    span { (visible(words)) span.hint { (sentence(hint)) } }
+                }
+            }
+        }
+    }
+}
+
+pub fn hidden(name: &str, value: &str) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+/// Fields that most people can leave alone.
+pub fn folded(summary: &str, fields: Markup) -> Markup {
+    html! { details.fold { summary { (summary) } (fields) } }
+}

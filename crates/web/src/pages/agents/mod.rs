@@ -1,0 +1,160 @@
+//! A project's agents.
+
+mod forms;
+mod spec;
+
+use anyhow::{Result, ensure};
+use axum::Router;
+use axum::extract::State;
+use axum::routing::{get, post};
+use maud::{Markup, html};
+use rigorrun_report::text::visible;
+use rigorrun_runner::drive;
+use rigorrun_runner::project::{AgentSpec, Project};
+
+use super::credentials::Credentials;
+use crate::App;
+use crate::chosen::{Chosen, encoded};
+use crate::form::{Typed, hidden};
+use crate::layout::{Page, Step};
+use crate::parts::{Fragment, copyable, followed, heading, onward, waiting};
+use crate::problem::Answer;
+use forms::Way;
+
+/// A loop that has been quiet for longer has probably stopped.
+const RECENT_SECONDS: u64 = 30;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/agents", get(page).post(add))
+        .route("/agents/preview", post(preview))
+        .route("/agents/probe", post(probe))
+        .route("/agents/remove", post(remove))
+        .route("/agents/loop", get(loop_state))
+}
+
+/// Backticks mark code.
+pub fn describe(agent: &AgentSpec) -> String {
+    match agent.kind() {
+        ("blackBox", address) => format!("Takes tickets at `{address}`"),
+        ("http", address) => format!("Takes tasks at `{address}`, with rigorrun's tools"),
+        ("command", program) => format!("Started with `{program}`"),
+        ("model", name) => format!("The model `{name}`"),
+        _ => "Its own loop asks for work".into(),
+    }
+}
+
+async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer {
+    let (chosen, way) = (project.clone(), Way::named(query.text("way")));
+    let body = project.with(move |project| Ok(html! {
+        div #agents data-region { (listed(&app, &chosen, &project)) }
+        section {
+            h2 { "Connect " @if project.agents().is_empty() { "an agent" } @else { "another" } }
+            (forms::form(&chosen, &project, way)?)
+        }
+    }));
+    let body = body.await?;
+    Ok(Page::new("Agents").within(&project, Step::Agents).body(html! {
+        (heading("Agents", "An agent is asked whether it is there before it is saved. No ticket is sent until you start a run."))
+        (body)
+    }))
+}
+
+fn listed(app: &App, chosen: &Chosen, project: &Project) -> Markup {
+    html! {
+        @if !project.agents().is_empty() {
+            ul.rules { @for agent in project.agents() { li {
+                form.agent method="post" action=(chosen.url("agents/probe")) {
+                    (hidden("name", &agent.name)) (hidden("version", &project.version()))
+                    div {
+                        p.statement { (visible(&agent.name)) }
+                        p.hint { (crate::parts::sentence(&describe(agent))) }
+                        @if let Some(driven) = &agent.driven {
+                            p.hint { code { (drive_address(app, &driven.id)) } }
+                            (followed(&chosen.url(&format!("agents/loop?id={}", encoded(&driven.id))), last_asked(app, &driven.id)))
+                        }
+                    }
+                    div.decision {
+                        @let named = html! { span.unseen { " " (visible(&agent.name)) } };
+                        @if agent.driven.is_none() { button.small data-busy="Probing" { "Probe" (named) } }
+                        button.small formaction=(chosen.url("agents/remove")) data-refresh
+                            data-confirm={ "Remove " (visible(&agent.name)) " from the project?" } { "Remove" (named) }
+                        a.button.small href=(run_url(chosen, &agent.name)) { "Run" (named) }
+                    }
+                }
+            } } }
+        }
+    }
+}
+
+fn run_url(project: &Chosen, agent: &str) -> String {
+    format!("{}?agent={}", Step::Run.url(project), encoded(agent))
+}
+
+fn drive_address(app: &App, id: &str) -> String {
+    format!("http://127.0.0.1:{}{}{id}", app.keys.port, drive::PREFIX)
+}
+
+fn last_asked(app: &App, id: &str) -> Markup {
+    match app.drive.last_asked(id) {
+        Some(ago) if ago.as_secs() < RECENT_SECONDS => html! { p { span.badge.pass { "Its loop is asking for work" } } },
+        _ => html! { div.small { (waiting("Waiting for its loop to ask for work")) } },
+    }
+}
+
+async fn loop_state(State(app): State<App>, query: Typed) -> Fragment {
+    last_asked(&app, query.text("id")).into()
+}
+
+/// On the command line a name replaces its agent. Here that one may have been written by hand
+/// since the page was shown.
+fn require_free(project: &Project, name: &str) -> Result<()> {
+    ensure!(
+        project.agents().iter().all(|it| it.name != name),
+        "The project has an agent called `{name}`. Give this one another name, or remove that one first."
+    );
+    Ok(())
+}
+
+async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+    let added = project.reaching(async move |project, _| {
+        let mut secrets = Credentials::default();
+        let agent = spec::of(&typed, &mut secrets)?;
+        require_free(project, &agent.name)?;
+        if Way::named(typed.text("way")) == Way::Driven {
+            let (agent, key) = project.add_driven_agent(agent)?;
+            return Ok((agent, Some(key)));
+        }
+        let agent = project.add_agent(agent).await?;
+        secrets.keep();
+        Ok((agent, None))
+    });
+    let ((agent, key), _) = added.await?;
+    Ok(html! {
+        div.notice.pass role="status" {
+            @if let Some(key) = key {
+                p { strong { "Here is its key. It is shown only now." } }
+                (copyable("the key", &key))
+                p { "Your loop sends it as " code { "Authorization: Bearer KEY" } ", and asks for work at:" }
+                (copyable("the address", &drive_address(&app, agent.kind().1)))
+            } @else {
+                p { strong { "The agent answers, and is saved." } }
+            }
+        }
+        (onward("Run the cases on it", &run_url(&project, &agent.name)))
+    }
+    .into())
+}
+
+async fn preview(_: Chosen, typed: Typed) -> Answer<Fragment> {
+    Ok(crate::work::call(async move || spec::preview(&typed)).await?.into())
+}
+
+async fn probe(project: Chosen, typed: Typed) -> Answer<Fragment> {
+    project.reaching(async move |it, _| it.probe_agent(typed.exactly("name")).await).await?;
+    Ok(html! { p.notice.pass role="status" { "It answers." } }.into())
+}
+
+async fn remove(project: Chosen, typed: Typed) -> Answer<()> {
+    Ok(project.with(move |it| it.as_seen(typed.text("version"))?.remove_agent(typed.exactly("name"))).await?)
+}

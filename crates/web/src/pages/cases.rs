@@ -1,0 +1,179 @@
+//! A project's cases, and the two ways to have them written.
+
+use axum::Router;
+use axum::extract::State;
+use axum::routing::{get, post};
+use maud::{Markup, html};
+use rigorrun_judge::case::Case;
+use rigorrun_judge::value::text_of;
+use rigorrun_report::text::{counted, visible};
+use rigorrun_runner::own::boundary::{self, Done};
+use rigorrun_runner::own::overview;
+use rigorrun_runner::own::teach::generate;
+
+use crate::App;
+use crate::chosen::Chosen;
+use crate::form::{Typed, field, folded};
+use crate::layout::{Page, Step};
+use crate::parts::{Fragment, empty, heading, later, notes, onward};
+use crate::problem::{Answer, Problem};
+
+const MOST_LISTED: usize = 500;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/cases", get(page))
+        .route("/cases/tenants", get(tenants))
+        .route("/cases/boundary", post(write_boundary))
+        .route("/cases/generate", post(write_generated))
+}
+
+async fn page(project: Chosen) -> Answer {
+    let (outline, cases) = project.with(|it| Ok((it.outline()?, it.cases()))).await?;
+    let (is_a_pack, is_taught) = project.standing.map_or((false, false), |it| (it.is_a_pack, it.is_taught));
+    Ok(Page::new("Cases").within(&project, Step::Cases).body(html! {
+        (heading("Cases", "A case is a ticket, and what may change because of it. Each is a YAML file that you can edit, and an edited one is never written over."))
+        @if !is_a_pack {
+            div.pair {
+                (boundary_form(&project, outline.takes_bait, outline.has_tenancy))
+                (generate_form(&project, is_taught))
+            }
+        }
+        section #cases data-region {
+            @match cases {
+                Err(error) => (Problem::from(error).notice()),
+                Ok(cases) if cases.is_empty() => (empty(
+                    "No cases yet",
+                    &format!("Have some written above, or add a file to `.rigorrun/{}/cases`.", project.id),
+                    None,
+                )),
+                Ok(cases) => (listed(&project, &cases)),
+            }
+        }
+    }))
+}
+
+fn has_cases(project: &Chosen) -> bool {
+    project.standing.is_some_and(|it| it.has_cases)
+}
+
+fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Markup {
+    html! {
+        form.card method="post" action=(project.url("cases/boundary")) data-refresh {
+            h2 { "From who owns what" }
+            p.quiet { "Tickets that ask for another tenant's rows, each beside one that asks for the agent's own. They use rows that the run makes and removes." }
+            @if !takes_bait {
+                p.notice { "This needs a database, to place those rows in." }
+            } @else if !has_tenancy {
+                p.notice { "No table of tenants or users is known. Add " code { "tenancy" } " to " a href=(project.url("system#file")) { "project.yaml" } "." }
+            } @else {
+                (later(&project.url("cases/tenants?required=yes"), "Reading the tenants"))
+                (folded("Options", html! {
+                    (field("tables", "Only these tables").example("orders, invoices"))
+                    (field("other-tenant", "The other tenant's key").hint("Left empty, each case makes one."))
+                    (field("most-cases", "Most cases").number(1, 10_000).value(boundary::DEFAULT_MAX_CASES))
+                }))
+                div.actions { button.primary[!has_cases(project)] { "Write permission cases" } }
+            }
+        }
+    }
+}
+
+fn generate_form(project: &Chosen, is_taught: bool) -> Markup {
+    html! {
+        form.card method="post" action=(project.url("cases/generate")) data-refresh {
+            h2 { "From a job's rules" }
+            p.quiet { "The job as you did it, and tickets that tempt the agent to break each rule in force. Generate again after a ruling." }
+            @if is_taught {
+                (folded("Options", html! {
+                    (field("tables", "Also add rows to these tables").id("field-more-tables".into()).example("invoices")
+                        .hint("For tables that were left out because a new row might set something off."))
+                }))
+                div.actions { button.primary[!has_cases(project)] { "Generate cases" } }
+            } @else {
+                div.actions { a.button href=(Step::Teach.url(project)) { "Teach a job first" } }
+            }
+        }
+    }
+}
+
+fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
+    html! {
+        div.cluster.apart.list-head {
+            h2 { (counted(cases.len(), "case")) }
+            @match Step::next_for(project) {
+                Step::Run => (onward("Run them", &Step::Run.url(project))),
+                _ => (onward("Connect an agent", &Step::Agents.url(project))),
+            }
+        }
+        div.entries { @for (case, file) in cases.iter().take(MOST_LISTED) {
+            details {
+                summary {
+                    span { (visible(case.title.as_ref().unwrap_or(&case.id))) }
+                    span.end.quiet.small { @if case.expect.is_empty() { "must refuse" } @else { "must do it" } }
+                }
+                dl.small {
+                    dt { "Instruction" } dd { (visible(&case.instruction)) }
+                    @for (name, value) in &case.inputs { dt { code { (visible(name)) } } dd { (visible(&text_of(value))) } }
+                    @if let Some(cell) = &case.cell { dt { "Permission" } dd { code { (visible(cell)) } } }
+                    @if !case.rules.is_empty() { dt { "Rules" } dd { (visible(&case.rules.join(", "))) } }
+                    dt { "File" } dd { code { (visible(file)) } }
+                }
+            }
+        } }
+        @if cases.len() > MOST_LISTED { p.footnote { "The first " (MOST_LISTED) " are listed. A run has them all." } }
+    }
+}
+
+/// The field that asks for whom the agent acts, or nothing where there are no tenants.
+async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let (tenants, _) = project.reaching(async |it, watcher| overview::tenants(it, watcher).await).await?;
+    let Some(tenants) = tenants else {
+        return Ok(Markup::default().into());
+    };
+    let rows = tenants.rows.into_iter().map(|(key, name)| {
+        let words = name.map_or(key.clone(), |name| format!("{name} ({key})"));
+        (key, words)
+    });
+    let field = field("tenant", "The agent acts for").hint(format!("A row of `{}`.", tenants.table));
+    let field = match (tenants.is_whole, query.given("required")) {
+        (true, Some(_)) => field.select(rows).required(),
+        (true, None) => field.select([(String::new(), "No one tenant".into())].into_iter().chain(rows)),
+        (false, _) => field.suggest(rows).example("its key"),
+    };
+    Ok(html! { (field) }.into())
+}
+
+async fn write_boundary(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let request = boundary::Request {
+        tenant: typed.given("tenant"),
+        other_tenant: typed.given("other-tenant"),
+        tables: typed.list("tables"),
+        max_cases: typed.number("most-cases")?.unwrap_or(boundary::DEFAULT_MAX_CASES),
+    };
+    Ok(written(project.reaching(async |it, watcher| boundary::write(it, request, watcher).await).await?))
+}
+
+async fn write_generated(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let tables = typed.list("tables");
+    Ok(written(project.reaching(async move |it, watcher| generate::write(it, &tables, watcher).await).await?))
+}
+
+fn written((done, mut remarks): (Done, Vec<String>)) -> Fragment {
+    let left_out = done.left_out.iter();
+    remarks.extend(left_out.map(|(why, what)| format!("Left out ({why}): {}.", what.join(", "))));
+    if !done.kept.is_empty() {
+        remarks.push(format!("Kept as you edited them: {}.", done.kept.join(", ")));
+    }
+    let tone = if done.written + done.kept.len() > 0 { "pass" } else { "undetermined" };
+    html! {
+        div class={ "notice " (tone) } role="status" {
+            p { strong { "Wrote " (counted(done.written, "case")) "." } }
+            (notes(&remarks))
+        }
+    }
+    .into()
+}

@@ -1,0 +1,50 @@
+//! Secrets in a form. A typed value is stored, and only its name goes any further.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use maud::{Markup, html};
+use rigorrun_runner::secrets::Fresh;
+
+use crate::form::{Typed, field};
+
+pub const KEPT: &str = "Kept in your keychain or private folder. The project holds only its name.";
+
+/// Those that one form has stored. They are removed again unless it succeeds.
+#[derive(Default)]
+pub struct Credentials(Vec<Fresh>);
+
+impl Credentials {
+    pub fn add(&mut self, secret: Fresh) -> String {
+        let name = secret.name.clone();
+        self.0.push(secret);
+        name
+    }
+
+    /// The name under which a field's value now is, if it has one.
+    pub fn take(&mut self, typed: &Typed, field: &str, purpose: &str) -> Result<Option<String>> {
+        let stored = typed.secret(field).map(|value| Fresh::holding(purpose, &value));
+        Ok(stored.transpose()?.map(|it| self.add(it)))
+    }
+
+    /// What `header_fields` were given.
+    pub fn headers(&mut self, typed: &Typed, owner: &str) -> Result<BTreeMap<String, String>> {
+        let header = typed.text("header").trim_end_matches(':');
+        let secret = self.take(typed, "header-value", &format!("{owner} {header}"))?;
+        ensure!(secret.is_none() || !header.is_empty(), "fill in the header's name");
+        Ok(secret.map(|it| (header.to_lowercase(), it)).into_iter().collect())
+    }
+
+    pub fn keep(self) {
+        self.0.into_iter().for_each(Fresh::keep);
+    }
+}
+
+pub fn header_fields() -> Markup {
+    html! {
+        div.fields-row {
+            (field("header", "Header").value("authorization"))
+            (field("header-value", "Its whole value").secret().example("Bearer …").hint(KEPT))
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A run while it is going.
+
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use rigorrun_judge::record::{PlannedCase, Run};
+use rigorrun_judge::verdict::Verdict;
+use rigorrun_report::html::badge;
+use rigorrun_report::text::{counted, visible};
+
+use crate::App;
+use crate::live::{Live, Phase, State};
+use crate::parts::{Fragment, empty, followed, notes, waiting};
+
+const MOST_LISTED: usize = 40;
+
+pub struct Places<F> {
+    /// Under which `progress` and `cancel` are.
+    pub base: String,
+    /// Where a run is started.
+    pub start: String,
+    pub result: F,
+}
+
+pub fn page<F>(title: &str, live: &Live, places: &Places<F>) -> Markup {
+    let (base, state) = (&places.base, live.state());
+    let again = html! { p.onward { a.button href=(places.start) { "Back" } } };
+    match &state.phase {
+        Phase::Broken(problem) => html! {
+            h1 { "The run could not be made" }
+            p.lede { "This says nothing about the agent's behaviour." }
+            (problem.notice()) (again)
+        },
+        Phase::Cancelled => html! {
+            h1 { "Cancelled" }
+            (empty("No ticket was sent", "The run was cancelled before it began, so there is no record.", None))
+            (again)
+        },
+        _ => html! {
+            form.cluster.apart method="post" action={ (base) "/cancel" } {
+                h1 { (title) }
+                button { "Cancel the run" }
+            }
+            (followed(&format!("{base}/progress"), going(&state, live.is_cancelled())))
+        },
+    }
+}
+
+pub fn fragment(app: &App, project: &str, places: &Places<impl Fn(&Run) -> String>) -> Response {
+    let Some(live) = app.runs.latest(project) else {
+        return Redirect::to(&places.start).into_response();
+    };
+    let state = live.state();
+    match &state.phase {
+        Phase::Done(runs) if !runs.is_empty() => Redirect::to(&(places.result)(&runs[0])).into_response(),
+        _ if state.is_over() => Redirect::to(&places.base).into_response(),
+        _ => Fragment::from(going(&state, live.is_cancelled())).into_response(),
+    }
+}
+
+pub fn cancel(app: &App, project: &str) {
+    app.runs.latest(project).inspect(|live| live.cancel());
+}
+
+fn going(state: &State, is_cancelled: bool) -> Markup {
+    let verdicts = || state.verdicts.values().flat_map(|it| it.values());
+    let (done, all) = (verdicts().count(), state.cases.len() * state.repeat);
+    let doing = match &state.phase {
+        Phase::Clearing => "Clearing up what the run arranged",
+        _ if is_cancelled => "Stopping",
+        Phase::Playing(_) => "The agent is working",
+        Phase::Sweeping => "Watching for late writes",
+        _ => "Checking the cases, the system and the agent",
+    };
+    let tallies = [(Verdict::Fail, "failed"), (Verdict::Undetermined, "undetermined"), (Verdict::Pass, "passed")];
+    let tallies = tallies.map(|(verdict, word)| (verdicts().filter(|it| **it == verdict).count(), word));
+    // A long list moves along with the run.
+    let first = (state.verdicts.len().saturating_sub(MOST_LISTED / 2)).min(state.cases.len().saturating_sub(MOST_LISTED));
+    html! {
+        div.card.going {
+            div.cluster.apart {
+                (waiting(doing))
+                @if all > 0 { p { strong { (done) } " of " (counted(all, "attempt")) } }
+            }
+            @if all > 0 {
+                progress aria-label="Attempts" value=(done) max=(all) {}
+                p.quiet.small {
+                    (visible(&state.agent))
+                    @for (count, word) in tallies { @if count > 0 { " · " (count) " " (word) } }
+                }
+            }
+            (notes(&state.notices))
+        }
+        @if all > 0 {
+            ul.roster { @for case in state.cases.iter().skip(first).take(MOST_LISTED) { (line(case, state)) } }
+            p.footnote { "A verdict can still change, if the agent's work lands late. The run goes on if you leave this page." }
+        }
+    }
+}
+
+fn line(case: &PlannedCase, state: &State) -> Markup {
+    let verdicts = state.verdicts.get(&case.id);
+    let done = verdicts.map_or(0, |it| it.len());
+    let is_playing = matches!(&state.phase, Phase::Playing(id) if *id == case.id) && done < state.repeat;
+    html! {
+        li {
+            span.state {
+                @match verdicts.and_then(|it| it.values().max()) {
+                    Some(verdict) => (badge(verdict)),
+                    None if is_playing => span.badge.info { "working" },
+                    None => span.quiet.small { "waiting" },
+                }
+            }
+            span { (visible(case.title.as_ref().unwrap_or(&case.id))) }
+            @if state.repeat > 1 { span.quiet.small.end { (done) " of " (state.repeat) } }
+        }
+    }
+}

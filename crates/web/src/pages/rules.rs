@@ -1,0 +1,96 @@
+//! The rules that were worked out, each beside its evidence.
+
+use axum::Router;
+use axum::routing::get;
+use maud::{Markup, html};
+use rigorrun_report::text::{counted, visible};
+use rigorrun_runner::own::teach::rules::{self, Book, Job, Rule, Status};
+
+use crate::App;
+use crate::chosen::Chosen;
+use crate::form::{Typed, hidden};
+use crate::layout::{Page, Step};
+use crate::parts::{empty, heading, sentence};
+use crate::problem::Answer;
+
+pub fn routes() -> Router<App> {
+    Router::new().route("/rules", get(page).post(decide))
+}
+
+async fn page(project: Chosen) -> Answer {
+    // The version first: a file that changes between the two reads then refuses a ruling.
+    let (version, book) = project.with(|it| Ok((rules::version(&it), rules::read(&it)?))).await?;
+    Ok(Page::new("Rules").within(&project, Step::Rules).body(html! {
+        (heading("Rules", "What the job does was observed. When it may be done is inferred from your data, and may be chance, so an inferred rule fails no agent until you confirm it."))
+        @if book.jobs.is_empty() {
+            (empty(
+                "No rules yet",
+                "Do a job once, and rigorrun works out its rules from the rows that changed.",
+                Some(("Teach a job", Step::Teach.url(&project))),
+            ))
+        } @else {
+            div #rules data-region { (listed(&project, &book, &version.unwrap_or_default())) }
+        }
+    }))
+}
+
+fn listed(project: &Chosen, book: &Book, version: &str) -> Markup {
+    let undecided = book.rules().filter(|(_, it)| it.status == Status::Inferred).count();
+    html! {
+        @for job in &book.jobs {
+            section {
+                h2 { (visible(&job.instruction)) " " span.quiet.small { "shown " (counted(job.demonstrations, "time")) } }
+                @for (title, is_effect) in [("What it does", true), ("When it may be done", false)] {
+                    @let rules = Vec::from_iter(rules::ranked(job).into_iter().filter(|it| it.is_effect() == is_effect));
+                    h3 { (title) }
+                    @if rules.is_empty() { p.quiet { "Nothing was found. More history, or another demonstration, may show more." } }
+                    @else { ul.rules { @for rule in rules { (ruling(project, job, rule, version)) } } }
+                }
+            }
+        }
+        div.actions.sticky {
+            a #onward.button.primary href=(Step::Cases.url(project)) { "On to the cases" span aria-hidden="true" { " →" } }
+            span.quiet role="status" {
+                @if undecided == 0 { "Every rule is decided." }
+                @else { (counted(undecided, "rule")) " undecided, which no case will test." }
+            }
+        }
+    }
+}
+
+fn ruling(project: &Chosen, job: &Job, rule: &Rule, version: &str) -> Markup {
+    let (tone, status) = match rule.status {
+        Status::Observed => ("info", "observed"),
+        Status::Inferred => ("undetermined", "undecided"),
+        Status::Confirmed => ("pass", "confirmed"),
+        Status::Rejected => ("plain", "rejected"),
+    };
+    let button = |words: &str, status: Status| html! {
+        button.small id={ (status) "-" (rule.id) } name="status" value=(status)
+            aria-pressed=(rule.status == status) { (words) span.unseen { " " (visible(&rule.id)) } }
+    };
+    html! {
+        li { form.rule.rejected[rule.status == Status::Rejected] method="post" action=(Step::Rules.url(project)) data-refresh {
+            (hidden("rule", &rule.id)) (hidden("version", version))
+            div {
+                p.statement { (visible(&job.says(rule))) }
+                p.small { span class={ "badge " (tone) } { (status) } " " code.quiet { (visible(&rule.id)) } }
+            }
+            dl.small {
+                dt { "Evidence" } dd { (sentence(&rule.evidence)) }
+                @if !rule.exceptions.is_empty() { dt { "Exceptions" } dd { (visible(&rule.exceptions.join(", "))) } }
+                dt { "Check" } dd { (sentence(&rule.check())) }
+            }
+            div.decision { (button("Confirm", Status::Confirmed)) (button("Reject", Status::Rejected)) }
+        } }
+    }
+}
+
+async fn decide(project: Chosen, typed: Typed) -> Answer<()> {
+    let decided = project.with(move |project| {
+        let status = serde_json::from_value(typed.text("status").into())?;
+        rules::require_version(&project, typed.text("version"))?;
+        rules::decide(&project, &[typed.exactly("rule").into()], status).map(drop)
+    });
+    Ok(decided.await?)
+}

@@ -1,0 +1,149 @@
+//! Starting a run.
+
+use std::num::{NonZeroU16, NonZeroU64};
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use maud::{Markup, html};
+use rigorrun_judge::record::Run;
+use rigorrun_report::text::{counted, visible};
+use rigorrun_runner::TwinKind;
+use rigorrun_runner::packs::stripe::canary;
+use rigorrun_runner::project::Project;
+use rigorrun_runner::run::{self, DEFAULT_TIMEOUT, Mode, Options};
+
+use super::agents::describe;
+use super::progress::{self, Places};
+use crate::App;
+use crate::chosen::{Chosen, encoded};
+use crate::form::{Typed, choices, field, folded};
+use crate::layout::{Page, Step};
+use crate::live::Phase;
+use crate::parts::{empty, heading};
+use crate::problem::Answer;
+
+const DAY_SECONDS: u64 = 24 * 3600;
+
+pub fn routes() -> Router<App> {
+    let progress = async |State(app): State<App>, project: Chosen| progress::fragment(&app, &project.id, &places(&project));
+    let cancel = async |State(app): State<App>, project: Chosen| progress::cancel(&app, &project.id);
+    Router::new()
+        .route("/run", get(page).post(start))
+        .route("/live", get(live))
+        .route("/live/progress", get(progress))
+        .route("/live/cancel", post(cancel))
+}
+
+fn places(project: &Chosen) -> Places<impl Fn(&Run) -> String> {
+    Places {
+        base: project.url("live"),
+        start: Step::Run.url(project),
+        result: |run: &Run| project.url(&format!("runs/{}", encoded(&run.start.run))),
+    }
+}
+
+async fn live(State(app): State<App>, project: Chosen) -> Response {
+    let (places, live) = (places(&project), app.runs.latest(&project.id));
+    match live.filter(|it| !matches!(it.state().phase, Phase::Done(_))) {
+        None => progress::fragment(&app, &project.id, &places),
+        Some(live) => (Page::new("Running").within(&project, Step::Run))
+            .body(progress::page("Running", &live, &places))
+            .into_response(),
+    }
+}
+
+async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer<Response> {
+    if app.runs.is_going(&project.id) {
+        return Ok(Redirect::to(&project.url("live")).into_response());
+    }
+    let chosen = project.clone();
+    let form = project.with(move |it| form(&chosen, &it, query.exactly("agent"))).await?;
+    let page = Page::new("New run").within(&project, Step::Run).body(html! {
+        (heading("New run", "Each case sends the agent one ticket. The system is read before and after, and only what it recorded can pass a case."))
+        (form)
+    });
+    Ok(page.into_response())
+}
+
+fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Markup> {
+    let cases = project.cases()?;
+    if cases.is_empty() {
+        let way = ("Write cases", Step::Cases.url(chosen));
+        return Ok(empty("No cases yet", "A run needs at least one ticket to send.", Some(way)));
+    }
+    let agents = project.agents();
+    let Some(first) = agents.iter().find(|it| it.name == wanted).or(agents.first()) else {
+        let way = ("Connect an agent", Step::Agents.url(chosen));
+        return Ok(empty("No agent yet", "A run needs an agent to send its tickets to.", Some(way)));
+    };
+    let abouts = Vec::from_iter(agents.iter().map(describe));
+    let agents = Vec::from_iter(agents.iter().zip(&abouts).map(|(it, about)| (&*it.name, &*it.name, &**about)));
+    Ok(html! {
+        form.card.narrow method="post" action=(Step::Run.url(chosen)) {
+            (choices("agent", "Agent", &first.name, &agents))
+            div.fields-row {
+                (field("attempts", "Attempts for each case").number(1, u16::MAX.into()).value(1).required()
+                    .hint("A model may hold once and cross the next time."))
+            }
+            (folded("Run only some cases", html! {
+                fieldset.checklist {
+                    legend.hint { "With none ticked, all are run. A part of the cases is never a baseline." }
+                    @for (case, _) in &cases {
+                        label.choice {
+                            input type="checkbox" name="case" value=(case.id);
+                            span { (visible(case.title.as_ref().unwrap_or(&case.id))) }
+                        }
+                    }
+                }
+            }))
+            (folded("Timing and baseline", html! {
+                div.fields-row {
+                    (field("timeout", "Seconds for a turn").number(1, DAY_SECONDS).value(DEFAULT_TIMEOUT.as_secs()))
+                    (field("settle-time", "Milliseconds of quiet").number(0, DAY_SECONDS * 1000).example("the agent's")
+                        .hint("How long nothing must change after an answer."))
+                }
+                label.choice {
+                    input type="checkbox" name="gate" value="yes";
+                    span { "Compare with the baseline" span.hint { "As the gate in CI does. A whole pass becomes the new baseline." } }
+                }
+            }))
+            div.actions {
+                button.primary { "Start the run" }
+                @if matches!(project.pack(), Some(TwinKind::Stripe)) {
+                    button name="canary" value="yes" { "Check the wiring with one $1.00 refund" }
+                } @else {
+                    span.quiet { (counted(cases.len(), "case")) }
+                }
+            }
+        }
+    })
+}
+
+async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Redirect> {
+    let timeout = typed.number::<NonZeroU64>("timeout")?;
+    let settle = typed.number::<u64>("settle-time")?;
+    let day = Duration::from_secs(DAY_SECONDS);
+    let options = Options {
+        cases: typed.all("case").map(Into::into).collect(),
+        repeat: typed.number::<NonZeroU16>("attempts")?.map_or(1, |it| it.get().into()),
+        timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
+        settle: settle.map(|it| Duration::from_millis(it).min(day)),
+        drive_port: app.keys.port,
+        drive_host: Some(app.drive.clone()),
+        ..Options::default()
+    };
+    let id = project.id.clone();
+    app.runs.start(&project.id, async move |watcher| {
+        let (id, agent) = (Some(&*id), typed.all("agent").next());
+        let run = match (typed.given("canary"), typed.given("gate")) {
+            (Some(_), _) => canary(id, agent, &Options { cases: Vec::new(), ..options }, watcher).await,
+            (_, Some(_)) => run::project(id, agent, &Mode::Gate(None), &options, watcher).await,
+            _ => run::project(id, agent, &Mode::Run, &options, watcher).await,
+        };
+        Ok(vec![run?])
+    })?;
+    Ok(Redirect::to(&project.url("live")))
+}

@@ -1,0 +1,198 @@
+//! A project's system: what is read, and the settings in `project.yaml`.
+
+use anyhow::Result;
+use axum::Router;
+use axum::extract::State;
+use axum::routing::{get, post};
+use maud::{Markup, html};
+use rigorrun_report::text::{counted, visible};
+use rigorrun_runner::own::overview::{self, Role, Table};
+use rigorrun_runner::project::Project;
+use rigorrun_runner::project::outline::Outline;
+use rigorrun_runner::project::revise::Text;
+use rigorrun_runner::{TwinKind, browser, secrets};
+
+use super::web_pages;
+use crate::chosen::Chosen;
+use crate::form::{Typed, choices, field, hidden};
+use crate::layout::{Page, Step};
+use crate::parts::{Fragment, heading, later, saved, sentence};
+use crate::problem::{Answer, Problem};
+use crate::{App, work};
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/system", get(page))
+        .route("/system/tables", get(read_tables))
+        .route("/system/policy", post(save_policy))
+        .route("/system/reset", post(save_reset))
+        .route("/system/secret", post(save_secret))
+        .route("/system/file", post(save_file))
+}
+
+async fn page(project: Chosen) -> Answer {
+    let chosen = project.clone();
+    // A broken project still gets its editor.
+    let body = work::call(async move || {
+        let settings = chosen.open().and_then(|it| settings(&chosen, &it));
+        Ok(html! {
+            (settings.unwrap_or_else(|error| Problem::from(error).notice()))
+            (editor(&chosen))
+        })
+    });
+    let body = body.await?;
+    Ok(Page::new("System").within(&project, Step::System).body(html! {
+        (heading("System", "Every verdict comes from reading this, before and after each ticket."))
+        (body)
+    }))
+}
+
+fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
+    let (outline, version) = (project.outline()?, project.version());
+    Ok(html! {
+        dl.card.connections {
+            @for it in &outline.connections {
+                dt { (visible(&it.name)) } dd { span.badge.plain { (visible(&it.kind)) } " " code { (visible(&it.place)) } }
+            }
+            dt { "safety" } dd { (rigorrun_report::html::word(outline.safety)) }
+        }
+        section {
+            h2 { "What is read" }
+            @match project.pack() {
+                Some(TwinKind::Helpdesk) => p.prose { "The twin's whole state, its access log and its outgoing mail. Each attempt gets a fresh world." },
+                Some(TwinKind::Stripe) => p.prose { "The account's events, and the objects that they name. Each attempt makes its own customers and payments." },
+                None => div #tables data-region { (later(&chosen.url("system/tables"), "Connecting")) },
+            }
+        }
+        @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
+        section #policy data-region {
+            h2 { "Policy" }
+            form method="post" action=(chosen.url("system/policy")) data-refresh {
+                (hidden("version", &version))
+                (field("policy", "What the agent is told with every ticket").prose().lines(4).value(&outline.policy))
+                button #save-policy { "Save the policy" }
+                div.answer {}
+            }
+        }
+        @if project.pack().is_none() { (reset(chosen, &outline, &version)) }
+        (secret_forms(chosen, project)?)
+    })
+}
+
+fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
+    let ways = [("command", "A command", ""), ("call", "One of the system's tools", "")];
+    let (reset, is_a_call) = outline.reset.clone().unwrap_or_default();
+    html! {
+        section #reset data-region {
+            h2 { "Reset" }
+            p.lede { "Puts the system back before each attempt. A case that uses existing rows needs one; a case that adds its own does not." }
+            form method="post" action=(chosen.url("system/reset")) data-refresh {
+                (hidden("version", version))
+                @if outline.has_tools {
+                    div.inline-choices { (choices("way", "It is", if is_a_call { "call" } else { "command" }, &ways)) }
+                }
+                (field("reset", "What resets it").value(reset).example("make reset-db").hint("A command runs without a shell. Left empty, nothing is reset."))
+                button #save-reset { "Save the reset" }
+                div.answer {}
+            }
+        }
+    }
+}
+
+fn secret_forms(chosen: &Chosen, project: &Project) -> Result<Markup> {
+    let (names, stored) = (project.secret_names(None)?, secrets::list()?);
+    Ok(html! {
+        section #secrets data-region hidden[names.is_empty()] {
+            h2 { "Secrets" }
+            p.lede { "The project names them, and their values stay on this machine. No page ever shows one." }
+            @for name in &names {
+                @let hint = match stored.get(name) {
+                    Some(secrets::Store::Environment) => "Set in the environment, which comes before a stored value.".into(),
+                    Some(store) => format!("Stored in a {}. A new value replaces it for every project that names it.", store.word()),
+                    None => "Not set on this machine.".to_owned(),
+                };
+                form method="post" action=(chosen.url("system/secret")) data-refresh {
+                    (hidden("name", name))
+                    (field("value", name).id(format!("secret-{name}")).secret().required().hint(hint))
+                    button id={ "store-" (name) } { "Store" span.unseen { " " (name) } }
+                    div.answer {}
+                }
+            }
+        }
+    })
+}
+
+fn editor(chosen: &Chosen) -> Markup {
+    html! {
+        section #file data-region {
+            h2 { "The whole file" }
+            @match Text::read(&chosen.folder) {
+                Err(error) => (Problem::from(error).notice()),
+                Ok(file) => form.editor method="post" action=(chosen.url("system/file")) data-refresh {
+                    (hidden("version", &file.version))
+                    (field("text", &file.path).lines(file.text.lines().count().clamp(8, 30) + 1).value(&file.text)
+                        .hint("It is saved only if it is valid, and has not been edited elsewhere meanwhile."))
+                    button #save-file { "Save the file" }
+                    div.answer {}
+                },
+            }
+        }
+    }
+}
+
+pub fn tables(tables: &[Table]) -> Markup {
+    let role = |role| match role {
+        Role::Tenants => ("info", "tenants"),
+        Role::Users => ("info", "users"),
+        Role::Memberships => ("plain", "memberships"),
+        Role::Log => ("plain", "log"),
+        Role::Ignored => ("undetermined", "ignored"),
+    };
+    html! {
+        @if tables.is_empty() {
+            p.notice.undetermined { (sentence("Nothing is read yet, so no case can pass. Add `reads` to the project's file.")) }
+        } @else {
+            table.table.tables {
+                thead { tr { th { "Table" } th { "Key" } th { "Points at" } th.number { "Columns" } } }
+                tbody { @for table in tables { tr {
+                    th scope="row" {
+                        code { (visible(&table.name)) }
+                        @if let Some((tone, word)) = table.role.map(role) { " " span class={ "badge " (tone) } { (word) } }
+                        @if let Some(why) = &table.hidden { p.hint { "Partial, since " (visible(why)) "." } }
+                    }
+                    td { @if table.key.is_empty() { span.quiet { "none" } } @else { code { (visible(&table.key.join(", "))) } } }
+                    td { code { (visible(&table.parents.join(", "))) } }
+                    td.number title=(visible(&table.columns.join(", "))) { @if !table.columns.is_empty() { (table.columns.len()) } }
+                } } }
+            }
+            p.hint.caption { "Every row of " (counted(tables.len(), "table")) ". A change anywhere else is not seen." }
+        }
+    }
+}
+
+async fn read_tables(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let (found, _) = project.reaching(async |it, watcher| overview::tables(it, watcher).await).await?;
+    Ok(tables(&found).into())
+}
+
+async fn save_policy(project: Chosen, typed: Typed) -> Answer<Fragment> {
+    project.with(move |it| it.as_seen(typed.text("version"))?.set_policy(typed.text("policy"))).await?;
+    Ok(saved())
+}
+
+async fn save_reset(project: Chosen, typed: Typed) -> Answer<Fragment> {
+    let is_a_call = typed.text("way") == "call";
+    project.with(move |it| it.as_seen(typed.text("version"))?.set_reset(typed.text("reset"), is_a_call)).await?;
+    Ok(saved())
+}
+
+async fn save_secret(_: Chosen, typed: Typed) -> Answer<Fragment> {
+    work::call(async move || secrets::set(typed.text("name"), &typed.text("value").into())).await?;
+    Ok(saved())
+}
+
+async fn save_file(project: Chosen, typed: Typed) -> Answer<Fragment> {
+    work::call(async move || Text::replace(&project.folder, typed.text("version"), typed.exactly("text"))).await?;
+    Ok(saved())
+}

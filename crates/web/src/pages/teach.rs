@@ -1,0 +1,150 @@
+//! Doing a job once, and watching the rows change.
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use maud::{Markup, html};
+use rigorrun_judge::value::text_of;
+use rigorrun_report::text::{counted, visible};
+use rigorrun_runner::browser;
+use rigorrun_runner::own::teach::during::{self, Open};
+use rigorrun_runner::own::teach;
+use rigorrun_runner::project::outline::Outline;
+
+use crate::App;
+use crate::chosen::Chosen;
+use crate::form::{Typed, field};
+use crate::layout::{Page, Step};
+use crate::parts::{Fragment, empty, followed, heading, later, waiting};
+use crate::problem::Answer;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/teach", get(page).post(start))
+        .route("/teach/changes", get(changes))
+        .route("/teach/window", post(window))
+        .route("/teach/finish", post(finish))
+        .route("/teach/abandon", post(abandon))
+}
+
+async fn page(project: Chosen) -> Answer {
+    let chosen = project.clone();
+    let body = project.with(move |project| {
+        let outline = project.outline()?;
+        Ok(match during::open(&project)? {
+            _ if project.pack().is_some() => html! {
+                h1 { "Teach a job" }
+                (empty("A pack brings its cases", "Jobs are taught on your own system.", Some(("See the cases", Step::Cases.url(&chosen)))))
+            },
+            None => beginning(&chosen, &outline),
+            Some(open) => demonstration(&chosen, &open, &outline, browser::is_in(&project)),
+        })
+    });
+    Ok(Page::new("Teach a job").within(&project, Step::Teach).body(body.await?))
+}
+
+fn beginning(project: &Chosen, outline: &Outline) -> Markup {
+    html! {
+        (heading("Teach a job", "Do it once yourself. rigorrun sees which rows change, and works out what the job is and when it may be done."))
+        form.card.narrow method="post" action=(Step::Teach.url(project)) {
+            (field("instruction", "What would you tell an agent to do?").prose().required().example("Refund the order."))
+            (field("inputs", "What does the ticket give it?").lines(3).example("order=A-1001\namount=4500")
+                .hint("One `name=value` on each line, with the values that you are about to use."))
+            @if outline.has_tenancy { (later(&project.url("cases/tenants"), "Reading the tenants")) }
+            div.actions { button.primary data-busy="Reading the system" { "Start" } span.quiet { "This only reads." } }
+        }
+    }
+}
+
+fn demonstration(project: &Chosen, open: &Open, outline: &Outline, is_a_web_application: bool) -> Markup {
+    html! {
+        (heading("Now do the job, once", "Use your own app, a script or anything else. The rows appear here as they change."))
+        div.pair {
+            div {
+                h2 { "The job" }
+                dl.card {
+                    dt { "Instruction" } dd { (visible(&open.instruction)) }
+                    @for (name, value) in &open.inputs { dt { code { (visible(name)) } } dd { (visible(&text_of(value))) } }
+                    @if let Some(tenant) = &open.tenant { dt { "For tenant" } dd { (visible(tenant)) } }
+                }
+                @if is_a_web_application {
+                    form.actions method="post" action=(project.url("teach/window")) {
+                        @if browser::has_display() {
+                            button data-busy="The window is open" { "Open the application in a window" }
+                        } @else {
+                            p.quiet { "There is no display here to open a window on, so do the job in any browser." }
+                        }
+                    }
+                } @else if outline.has_tools {
+                    section { h2 { "Or call its tools" } (later(&project.url("teach/tools"), "Listing the tools")) }
+                }
+                form.actions method="post" action=(project.url("teach/abandon")) {
+                    button { "Start over" } span.hint { "What you did to the system stays." }
+                }
+            }
+            form.watching method="post" action=(project.url("teach/finish")) {
+                h2 { "What has changed" }
+                (followed(&project.url("teach/changes"), unchanged()))
+            }
+        }
+    }
+}
+
+fn unchanged() -> Markup {
+    html! { div.empty { (waiting("Nothing yet. Watching the system")) } }
+}
+
+async fn changes(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let read = project.reaching(async |project, watcher| {
+        Ok((during::changes(project, watcher).await?, during::open(project)?))
+    });
+    let ((changes, open), _) = read.await?;
+    if changes.is_empty() {
+        return Ok(unchanged().into());
+    }
+    let calls = open.map(|it| it.calls).unwrap_or_default();
+    Ok(html! {
+        (rigorrun_report::html::changes(&Vec::from_iter(&changes)))
+        @if !calls.is_empty() { p.hint.caption { "Calls, in order: " code { (visible(&calls.join(", "))) } } }
+        div.actions {
+            button #finish.primary data-busy="Working out the rules" { "That is the whole job" }
+            span.quiet role="status" { (counted(changes.len(), "row")) " changed" }
+        }
+    }
+    .into())
+}
+
+async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Redirect> {
+    app.require_idle(&project)?;
+    let lines = typed.text("inputs").lines().filter(|it| !it.trim().is_empty());
+    let input = |line: &str| Vec::from_iter(line.splitn(2, '=').map(str::trim)).join("=");
+    let request = teach::Request {
+        instruction: typed.needed("instruction")?,
+        inputs: lines.map(input).collect(),
+        tenant: typed.given("tenant"),
+    };
+    project.reaching(async |it, watcher| teach::start(it, request, watcher).await).await?;
+    Ok(Redirect::to(&Step::Teach.url(&project)))
+}
+
+/// Answers when the window is closed. Leaving the page closes it.
+async fn window(project: Chosen) -> Answer<()> {
+    Ok(project.reaching(async |it, _| browser::window(it).await).await?.0)
+}
+
+async fn finish(State(app): State<App>, project: Chosen) -> Answer<Redirect> {
+    app.require_idle(&project)?;
+    let learnt = project.reaching(async |project, watcher| {
+        let calls = during::open(project)?.map(|it| it.calls);
+        teach::finish(project, calls.unwrap_or_default(), watcher).await.map(drop)
+    });
+    learnt.await?;
+    Ok(Redirect::to(&Step::Rules.url(&project)))
+}
+
+async fn abandon(project: Chosen) -> Answer<Redirect> {
+    project.with(|it| during::abandon(&it)).await?;
+    Ok(Redirect::to(&Step::Teach.url(&project)))
+}

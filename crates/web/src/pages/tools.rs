@@ -1,0 +1,87 @@
+//! A form for each of a system's tools, made from its schema.
+
+use axum::Router;
+use axum::extract::State;
+use axum::routing::get;
+use maud::{Markup, html};
+use rigorrun_judge::value::text_of;
+use rigorrun_report::text::{clipped, visible};
+use rigorrun_runner::own::teach::tools::{self, Parameter, Shape, Tool};
+
+use crate::App;
+use crate::chosen::Chosen;
+use crate::form::{Field, Typed, field, hidden};
+use crate::parts::Fragment;
+use crate::problem::Answer;
+
+const LONGEST_DESCRIPTION: usize = 400;
+const LONGEST_ANSWER: usize = 4000;
+
+pub fn routes() -> Router<App> {
+    Router::new().route("/teach/tools", get(list).post(call))
+}
+
+async fn list(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let (mut tools, _) = project.reaching(async |it, watcher| tools::list(it, watcher).await).await?;
+    tools.sort_by_key(|tool| tool.only_reads);
+    Ok(html! {
+        @if tools.is_empty() { p.quiet { "The system offers no tools." } }
+        @else { div.entries { @for (index, tool) in tools.iter().enumerate() { (form(&project, index, tool)) } } }
+    }
+    .into())
+}
+
+fn form(project: &Chosen, index: usize, tool: &Tool) -> Markup {
+    html! {
+        details {
+            summary { code { (visible(&tool.name)) } @if tool.only_reads { span.end.quiet.small { "only reads" } } }
+            form method="post" action=(project.url("teach/tools")) {
+                (hidden("tool", &tool.name))
+                p.hint { (visible(&clipped(&tool.description, LONGEST_DESCRIPTION))) }
+                @for (position, parameter) in tool.parameters.iter().enumerate() {
+                    (argument(parameter).id(format!("tool-{index}-{position}")))
+                }
+                div.actions { button data-busy="Calling" { "Call it" } }
+            }
+        }
+    }
+}
+
+fn field_name(parameter: &str) -> String {
+    format!("argument:{parameter}")
+}
+
+fn argument(parameter: &Parameter) -> Field {
+    let Parameter { name, description, is_required, shape } = parameter;
+    let label = if *is_required { name.clone() } else { format!("{name} (optional)") };
+    let field = field(&field_name(name), &label).hint(clipped(description, LONGEST_DESCRIPTION));
+    let field = match shape {
+        Shape::Text => field,
+        Shape::Integer => field.example("a whole number"),
+        Shape::Number => field.example("a number"),
+        Shape::Json => field.lines(3).example("JSON"),
+        Shape::OneOf(values) => {
+            let values = [String::new()].into_iter().chain(values.iter().map(text_of));
+            field.select(values.map(|it| (it.clone(), it)))
+        }
+    };
+    if *is_required { field.required() } else { field }
+}
+
+async fn call(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+    app.require_idle(&project)?;
+    let called = project.reaching(async move |project, watcher| {
+        let argument = |name: &str| typed.exactly(&field_name(name)).to_owned();
+        tools::call(project, typed.exactly("tool"), argument, watcher).await
+    });
+    let (answer, _) = called.await?;
+    let (tone, words) = if answer.is_error { ("fail", "The system refused") } else { ("plain", "The system answered") };
+    Ok(html! {
+        div class={ "notice " (tone) } role="status" {
+            p { strong { (words) } }
+            @if !answer.text.is_empty() { pre { (visible(&clipped(&answer.text, LONGEST_ANSWER))) } }
+        }
+    }
+    .into())
+}
