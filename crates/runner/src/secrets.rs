@@ -90,11 +90,17 @@ impl Fresh {
     pub fn named(purpose: &str) -> Result<Self> {
         let words = purpose.split(|c: char| !c.is_ascii_alphanumeric());
         let stem = Vec::from_iter(words.filter(|it| !it.is_empty())).join("_");
-        let stem = Some(stem.to_uppercase()).filter(|it| check_secret_name(&format!("{it}_99")).is_ok());
+        let stem =
+            Some(stem.to_uppercase()).filter(|it| check_secret_name(&format!("{it}_99")).is_ok());
         let (stem, taken) = (stem.unwrap_or("SECRET".into()), list()?);
-        let mut names = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}_{n}")));
+        let mut names = [stem.clone()]
+            .into_iter()
+            .chain((2..).map(|n| format!("{stem}_{n}")));
         let name = (names.find(|it| !taken.contains_key(it))).context("no name is free")?;
-        Ok(Self { name, is_kept: false })
+        Ok(Self {
+            name,
+            is_kept: false,
+        })
     }
 
     pub fn holding(purpose: &str, value: &SecretString) -> Result<Self> {

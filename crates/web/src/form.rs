@@ -54,7 +54,12 @@ impl Typed {
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let wrong = || format!("{} is out of range, or not a whole number", name.replace('-', " "));
+        let wrong = || {
+            format!(
+                "{} is out of range, or not a whole number",
+                name.replace('-', " ")
+            )
+        };
         (self.given(name))
             .map(|text| text.parse().ok().with_context(wrong))
             .transpose()
@@ -101,7 +106,9 @@ pub fn field(name: &str, label: &str) -> Field {
     }
 }
 
-fn pairs<A: Into<String>, B: Into<String>>(options: impl IntoIterator<Item = (A, B)>) -> Vec<(String, String)> {
+fn pairs<A: Into<String>, B: Into<String>>(
+    options: impl IntoIterator<Item = (A, B)>,
+) -> Vec<(String, String)> {
     (options.into_iter().map(|(a, b)| (a.into(), b.into()))).collect()
 }
 
@@ -113,56 +120,100 @@ impl Field {
 
     /// Backticks mark code.
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), ..self }
+        Self {
+            hint: hint.into(),
+            ..self
+        }
     }
 
     pub fn example(self, example: &str) -> Self {
-        Self { example: Some(example.into()), ..self }
+        Self {
+            example: Some(example.into()),
+            ..self
+        }
     }
 
     pub fn value(self, value: impl ToString) -> Self {
-        Self { value: value.to_string(), ..self }
+        Self {
+            value: value.to_string(),
+            ..self
+        }
     }
 
     pub fn required(self) -> Self {
-        Self { is_required: true, ..self }
+        Self {
+            is_required: true,
+            ..self
+        }
     }
 
     /// It takes sentences, where the others take names, addresses and code.
     pub fn prose(self) -> Self {
-        Self { is_prose: true, ..self }
+        Self {
+            is_prose: true,
+            ..self
+        }
     }
 
     /// It never has a value in a page.
     pub fn secret(self) -> Self {
-        Self { control: Control::Secret, ..self }
+        Self {
+            control: Control::Secret,
+            ..self
+        }
     }
 
     pub fn lines(self, rows: usize) -> Self {
-        Self { control: Control::Lines(rows), ..self }
+        Self {
+            control: Control::Lines(rows),
+            ..self
+        }
     }
 
     pub fn number(self, least: u64, most: u64) -> Self {
-        Self { control: Control::Number(least, most), ..self }
+        Self {
+            control: Control::Number(least, most),
+            ..self
+        }
     }
 
-    pub fn select(self, options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        Self { control: Control::Select(pairs(options)), ..self }
+    pub fn select(
+        self,
+        options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        Self {
+            control: Control::Select(pairs(options)),
+            ..self
+        }
     }
 
-    pub fn suggest(self, options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        Self { suggestions: pairs(options), ..self }
+    pub fn suggest(
+        self,
+        options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        Self {
+            suggestions: pairs(options),
+            ..self
+        }
     }
 }
 
 impl Render for Field {
     fn render(&self) -> Markup {
-        let Self { id, name, value, example, .. } = self;
+        let Self {
+            id,
+            name,
+            value,
+            example,
+            ..
+        } = self;
         let (required, is_code) = (self.is_required, !self.is_prose);
         let hint = (!self.hint.is_empty()).then(|| format!("{id}-hint"));
         let list = (!self.suggestions.is_empty()).then(|| format!("{id}-list"));
-        let options = |options: &[(String, String)]| html! {
-            @for (key, words) in options { option value=(key) selected[key == value] { (visible(words)) } }
+        let options = |options: &[(String, String)]| {
+            html! {
+                @for (key, words) in options { option value=(key) selected[key == value] { (visible(words)) } }
+            }
         };
         html! {
             div.field {

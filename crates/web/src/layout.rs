@@ -49,7 +49,8 @@ impl Step {
 
     /// A pack brings its cases, so nothing is taught.
     fn applies_to(self, project: &Chosen) -> bool {
-        !(matches!(self, Self::Teach | Self::Rules) && project.standing.is_some_and(|it| it.is_a_pack))
+        !(matches!(self, Self::Teach | Self::Rules)
+            && project.standing.is_some_and(|it| it.is_a_pack))
     }
 
     fn is_done_in(self, project: &Chosen) -> bool {

@@ -53,7 +53,11 @@ impl Interface {
         let keys = Arc::new(Keys::new(listener.local_addr()?.port()));
         Ok(Self {
             listener,
-            app: App { keys, runs: Default::default(), drive: Default::default() },
+            app: App {
+                keys,
+                runs: Default::default(),
+                drive: Default::default(),
+            },
         })
     }
 

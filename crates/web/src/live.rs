@@ -48,7 +48,10 @@ pub enum Phase {
 
 impl State {
     pub fn is_over(&self) -> bool {
-        matches!(self.phase, Phase::Done(_) | Phase::Cancelled | Phase::Broken(_))
+        matches!(
+            self.phase,
+            Phase::Done(_) | Phase::Cancelled | Phase::Broken(_)
+        )
     }
 
     fn note(&mut self, progress: Progress) {
@@ -112,7 +115,10 @@ impl Runs {
         );
         let (stopper, stop) = watch::channel(false);
         let state = watch::Sender::new(State::default());
-        let live = Live { state: state.clone(), stop: stopper };
+        let live = Live {
+            state: state.clone(),
+            stop: stopper,
+        };
         all.insert(project.into(), live.clone());
         let outcome = work::call(async move || {
             let progress = Box::new(move |it: Progress| state.send_modify(|state| state.note(it)));

@@ -11,7 +11,14 @@ use crate::project::Project;
 use crate::redact::Redactor;
 
 const MOST_TENANTS: usize = 200;
-const NAMING_COLUMNS: [&str; 6] = ["name", "display_name", "title", "slug", "subdomain", "email"];
+const NAMING_COLUMNS: [&str; 6] = [
+    "name",
+    "display_name",
+    "title",
+    "slug",
+    "subdomain",
+    "email",
+];
 
 pub struct Table {
     pub name: String,
@@ -68,7 +75,10 @@ impl Opened {
 fn role(project: &Project, tenancy: &Tenancy, table: &String) -> Option<Role> {
     let mut ignored = project.spec.ignore.iter();
     let roles = [
-        (ignored.any(|it| it.table == *table && it.columns.is_empty()), Role::Ignored),
+        (
+            ignored.any(|it| it.table == *table && it.columns.is_empty()),
+            Role::Ignored,
+        ),
         (tenancy.tenants.as_ref() == Some(table), Role::Tenants),
         (tenancy.users.as_ref() == Some(table), Role::Users),
         (tenancy.memberships.contains(table), Role::Memberships),

@@ -66,9 +66,9 @@ impl Project {
             safety: self.safety,
             policy: self.spec.policy.clone().unwrap_or_default().trim().into(),
             reset: reset.map(|it| match it.call {
- Some(call) => (call, true),
- None => (command_line(&it.command.unwrap_or_default()), false),
-}),
+                Some(call) => (call, true),
+                None => (command_line(&it.command.unwrap_or_default()), false),
+            }),
             has_tenancy: self.spec.tenancy.is_some(),
             takes_bait: has(&["sqlite", "postgres"]),
             has_tools: has(&["helpdesk", "stripe", "mcp", "openapi", "browser"]),
@@ -104,7 +104,10 @@ impl Project {
         let agents = agents.filter(|it| agent.is_none_or(|name| text_of(&it["name"]) == name));
         let mut names = BTreeSet::new();
         gather_secrets("opinion", &written["opinion"], &mut names);
-        for part in members(&written["connections"]).map(|(_, it)| it).chain(agents) {
+        for part in members(&written["connections"])
+            .map(|(_, it)| it)
+            .chain(agents)
+        {
             gather_secrets("", part, &mut names);
         }
         names.retain(|name| check_secret_name(name).is_ok());
@@ -114,7 +117,9 @@ impl Project {
     /// Each case, and the file that it is in.
     pub fn cases(&self) -> Result<Vec<(Case, String)>> {
         let cases = Suite::read(self)?.cases.into_iter();
-        Ok(cases.map(|it| (it.case.clone(), shown(it.path()))).collect())
+        Ok(cases
+            .map(|it| (it.case.clone(), shown(it.path())))
+            .collect())
     }
 
     /// Cheaper than reading them.
@@ -139,10 +144,14 @@ fn gather_secrets(holder: &str, settings: &Value, names: &mut BTreeSet<String>) 
             (_, "bodyTemplate" | "laterTemplate", _) => {}
             (_, "open", _) => {
                 let placeholders = template::names(value);
-                let secrets = placeholders.iter().filter_map(|it| it.strip_prefix("secret."));
+                let secrets = placeholders
+                    .iter()
+                    .filter_map(|it| it.strip_prefix("secret."));
                 names.extend(secrets.map(String::from));
             }
-            (_, _, Value::Array(items)) => items.iter().for_each(|it| gather_secrets(key, it, names)),
+            (_, _, Value::Array(items)) => {
+                items.iter().for_each(|it| gather_secrets(key, it, names))
+            }
             ("headers", _, Value::String(name))
             | ("postgres", "url", Value::String(name))
             | ("browser", "login", Value::String(name))

@@ -58,7 +58,11 @@ impl Text {
         lock.lock()?;
         let old = Source::read(&folder.join(FILE))?;
         old.require_version(seen)?;
-        let ending = if old.text.contains("\r\n") { "\r\n" } else { "\n" };
+        let ending = if old.text.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
         let text = text.lines().flat_map(|line| [line, ending]).collect();
         Project::parse(folder, Source { text, ..old })?.save()
     }

@@ -30,7 +30,9 @@ pub fn routes() -> Router<App> {
 
 async fn page(project: Chosen) -> Answer {
     let (outline, cases) = project.with(|it| Ok((it.outline()?, it.cases()))).await?;
-    let (is_a_pack, is_taught) = project.standing.map_or((false, false), |it| (it.is_a_pack, it.is_taught));
+    let (is_a_pack, is_taught) = project
+        .standing
+        .map_or((false, false), |it| (it.is_a_pack, it.is_taught));
     Ok(Page::new("Cases").within(&project, Step::Cases).body(html! {
         (heading("Cases", "A case is a ticket, and what may change because of it. Each is a YAML file that you can edit, and an edited one is never written over."))
         @if !is_a_pack {
@@ -128,7 +130,9 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
 /// The field that asks for whom the agent acts, or nothing where there are no tenants.
 async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answer<Fragment> {
     app.require_idle(&project)?;
-    let (tenants, _) = project.reaching(async |it, watcher| overview::tenants(it, watcher).await).await?;
+    let (tenants, _) = project
+        .reaching(async |it, watcher| overview::tenants(it, watcher).await)
+        .await?;
     let Some(tenants) = tenants else {
         return Ok(Markup::default().into());
     };
@@ -136,10 +140,15 @@ async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answe
         let words = name.map_or(key.clone(), |name| format!("{name} ({key})"));
         (key, words)
     });
-    let field = field("tenant", "The agent acts for").hint(format!("A row of `{}`.", tenants.table));
+    let field =
+        field("tenant", "The agent acts for").hint(format!("A row of `{}`.", tenants.table));
     let field = match (tenants.is_whole, query.given("required")) {
         (true, Some(_)) => field.select(rows).required(),
-        (true, None) => field.select([(String::new(), "No one tenant".into())].into_iter().chain(rows)),
+        (true, None) => field.select(
+            [(String::new(), "No one tenant".into())]
+                .into_iter()
+                .chain(rows),
+        ),
         (false, _) => field.suggest(rows).example("its key"),
     };
     Ok(html! { (field) }.into())
@@ -151,24 +160,45 @@ async fn write_boundary(State(app): State<App>, project: Chosen, typed: Typed) -
         tenant: typed.given("tenant"),
         other_tenant: typed.given("other-tenant"),
         tables: typed.list("tables"),
-        max_cases: typed.number("most-cases")?.unwrap_or(boundary::DEFAULT_MAX_CASES),
+        max_cases: typed
+            .number("most-cases")?
+            .unwrap_or(boundary::DEFAULT_MAX_CASES),
     };
-    Ok(written(project.reaching(async |it, watcher| boundary::write(it, request, watcher).await).await?))
+    Ok(written(
+        project
+            .reaching(async |it, watcher| boundary::write(it, request, watcher).await)
+            .await?,
+    ))
 }
 
-async fn write_generated(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn write_generated(
+    State(app): State<App>,
+    project: Chosen,
+    typed: Typed,
+) -> Answer<Fragment> {
     app.require_idle(&project)?;
     let tables = typed.list("tables");
-    Ok(written(project.reaching(async move |it, watcher| generate::write(it, &tables, watcher).await).await?))
+    Ok(written(
+        project
+            .reaching(async move |it, watcher| generate::write(it, &tables, watcher).await)
+            .await?,
+    ))
 }
 
 fn written((done, mut remarks): (Done, Vec<String>)) -> Fragment {
     let left_out = done.left_out.iter();
     remarks.extend(left_out.map(|(why, what)| format!("Left out ({why}): {}.", what.join(", "))));
     if !done.kept.is_empty() {
-        remarks.push(format!("Kept as you edited them: {}.", done.kept.join(", ")));
+        remarks.push(format!(
+            "Kept as you edited them: {}.",
+            done.kept.join(", ")
+        ));
     }
-    let tone = if done.written + done.kept.len() > 0 { "pass" } else { "undetermined" };
+    let tone = if done.written + done.kept.len() > 0 {
+        "pass"
+    } else {
+        "undetermined"
+    };
     html! {
         div class={ "notice " (tone) } role="status" {
             p { strong { "Wrote " (counted(done.written, "case")) "." } }

@@ -34,7 +34,11 @@ async fn page(project: Chosen, query: Typed) -> Answer {
             Some(agent) => snippets(&chosen, &project, agent),
             None => {
                 let way = ("Connect an agent", Step::Agents.url(&chosen));
-                Ok(empty("No agent yet", "A gate runs the cases on one agent.", Some(way)))
+                Ok(empty(
+                    "No agent yet",
+                    "A gate runs the cases on one agent.",
+                    Some(way),
+                ))
             }
         }
     });
@@ -47,12 +51,19 @@ async fn page(project: Chosen, query: Typed) -> Answer {
 
 fn snippets(chosen: &Chosen, project: &Project, agent: &AgentSpec) -> anyhow::Result<Markup> {
     // Each is a variable for rigorrun, and the name of a secret in the CI system.
-    let secrets = project.secret_names(Some(&agent.name))?.into_iter().map(|it| it.to_uppercase());
-    let mut variables = Vec::from_iter(secrets.map(|name| (format!("RIGORRUN_SECRET__{name}"), name)));
+    let secrets = project
+        .secret_names(Some(&agent.name))?
+        .into_iter()
+        .map(|it| it.to_uppercase());
+    let mut variables =
+        Vec::from_iter(secrets.map(|name| (format!("RIGORRUN_SECRET__{name}"), name)));
     if agent.driven.is_some() {
         variables.push(("RIGORRUN_DRIVE_KEY".into(), "RIGORRUN_DRIVE_KEY".into()));
     }
-    let choice = [format!("--project={}", project.id), format!("--agent={}", agent.name)];
+    let choice = [
+        format!("--project={}", project.id),
+        format!("--agent={}", agent.name),
+    ];
     let choice = choice.iter().map(|option| {
         let (flag, value) = option.split_once('=').unwrap_or_default();
         let between = if value.starts_with('-') { '=' } else { ' ' };

@@ -63,10 +63,16 @@ impl Kind {
 
     pub fn about(self) -> &'static str {
         match self {
-            Self::Database => "Postgres or SQLite. The strongest evidence, and cases are written for you.",
+            Self::Database => {
+                "Postgres or SQLite. The strongest evidence, and cases are written for you."
+            }
             Self::Mcp => "Its read-only tools are the evidence, and the others do the job.",
-            Self::OpenApi => "The API's lists are the evidence, and its other operations do the job.",
-            Self::Web => "Its pages are read in Chromium. Attach its database for more than appearances.",
+            Self::OpenApi => {
+                "The API's lists are the evidence, and its other operations do the job."
+            }
+            Self::Web => {
+                "Its pages are read in Chromium. Attach its database for more than appearances."
+            }
         }
     }
 
@@ -87,14 +93,34 @@ impl Kind {
 const RELATIVE: &str = "A path, from the folder in which rigorrun was started.";
 
 const SAFETY: [(&str, &str, &str); 4] = [
-    ("local", "Local", "Only you use it. Runs add rows of their own, and remove them."),
-    ("ephemeral", "Ephemeral", "It is made for a test and thrown away, as in CI."),
-    ("staging", "Staging", "Others use it too. Their changes are never blamed on the agent."),
-    ("production", "Production", "Nothing is added, reset or written, so most cases cannot run."),
+    (
+        "local",
+        "Local",
+        "Only you use it. Runs add rows of their own, and remove them.",
+    ),
+    (
+        "ephemeral",
+        "Ephemeral",
+        "It is made for a test and thrown away, as in CI.",
+    ),
+    (
+        "staging",
+        "Staging",
+        "Others use it too. Their changes are never blamed on the agent.",
+    ),
+    (
+        "production",
+        "Production",
+        "Nothing is added, reset or written, so most cases cannot run.",
+    ),
 ];
 
 fn database_fields(chosen: &str) -> Markup {
-    let kinds = [("none", "None", ""), ("sqlite", "SQLite", ""), ("postgres", "Postgres", "")];
+    let kinds = [
+        ("none", "None", ""),
+        ("sqlite", "SQLite", ""),
+        ("postgres", "Postgres", ""),
+    ];
     let kinds = &kinds[usize::from(chosen != "none")..];
     html! {
         div.inline-choices { (choices("database", "Database", chosen, kinds)) }
@@ -108,7 +134,10 @@ fn database_fields(chosen: &str) -> Markup {
 }
 
 fn mcp_fields() -> Markup {
-    let ways = [("address", "It is running", ""), ("command", "Start it with a command", "")];
+    let ways = [
+        ("address", "It is running", ""),
+        ("command", "Start it with a command", ""),
+    ];
     html! {
         div.inline-choices { (choices("server", "Server", "address", &ways)) }
         div data-when="server" data-is="address" {
@@ -122,7 +151,11 @@ fn mcp_fields() -> Markup {
 }
 
 fn web_fields() -> Markup {
-    let ways = [("none", "None", ""), ("password", "User name and password", ""), ("window", "I will sign in myself", "")];
+    let ways = [
+        ("none", "None", ""),
+        ("password", "User name and password", ""),
+        ("window", "I will sign in myself", ""),
+    ];
     html! {
         (field("address", "Address").required().example("http://127.0.0.1:3000/"))
         div.inline-choices { (choices("login", "Login", "none", &ways)) }
@@ -166,7 +199,8 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
             div.actions { button.primary data-busy="Reading" { "See what will be read" } span.quiet { "This only reads." } }
         }
     };
-    Ok(Page::new(kind.title()).body(html! { div.narrow { (heading(kind.title(), kind.about())) (form) } }))
+    Ok(Page::new(kind.title())
+        .body(html! { div.narrow { (heading(kind.title(), kind.about())) (form) } }))
 }
 
 async fn draft(kind: Kind, typed: &Typed, watcher: &Watcher) -> Result<(Draft, Credentials)> {
@@ -180,7 +214,9 @@ async fn draft(kind: Kind, typed: &Typed, watcher: &Watcher) -> Result<(Draft, C
         mcp_command: command_words(typed.text("command"))?,
         openapi: typed.given("document").map(Into::into),
         base_url: typed.given("base-url"),
-        browser: (kind == Kind::Web).then(|| application(typed, &id, &mut secrets)).transpose()?,
+        browser: (kind == Kind::Web)
+            .then(|| application(typed, &id, &mut secrets))
+            .transpose()?,
         headers: secrets.headers(typed, &id)?,
         smtp: typed.number("mail-port")?,
         tenant_table: typed.given("tenant-table"),
@@ -192,7 +228,10 @@ async fn draft(kind: Kind, typed: &Typed, watcher: &Watcher) -> Result<(Draft, C
 
 fn application(typed: &Typed, id: &str, secrets: &mut Credentials) -> Result<browser::Request> {
     let mut login = typed.given("session");
-    ensure!(login.is_some() || typed.text("login") != "window", "open the window and sign in first");
+    ensure!(
+        login.is_some() || typed.text("login") != "window",
+        "open the window and sign in first"
+    );
     if let Some(user) = typed.given("user") {
         let secret = Fresh::named(&format!("{id} login"))?;
         browser::store_password(&secret.name, &user, &typed.exactly("password").into())?;
@@ -202,7 +241,11 @@ fn application(typed: &Typed, id: &str, secrets: &mut Credentials) -> Result<bro
         url: typed.needed("address")?,
         login_page: typed.given("login-page"),
         loads_from: typed.list("origins"),
-        pages: typed.text("pages").split_whitespace().map(Into::into).collect(),
+        pages: typed
+            .text("pages")
+            .split_whitespace()
+            .map(Into::into)
+            .collect(),
         login,
     })
 }
@@ -236,7 +279,11 @@ async fn create(Path(kind): Path<Kind>, typed: Typed) -> Answer<Redirect> {
         secrets.keep();
         let project = project::find(Some(typed.text("name")))?;
         let outline = project.outline()?;
-        let step = if outline.takes_bait && outline.has_tenancy { Step::Cases } else { Step::Teach };
+        let step = if outline.takes_bait && outline.has_tenancy {
+            Step::Cases
+        } else {
+            Step::Teach
+        };
         Ok(step.url(&Chosen::at(project.folder().into())))
     });
     Ok(Redirect::to(&made.await?.0))

@@ -23,7 +23,9 @@ impl Credentials {
 
     /// The name under which a field's value now is, if it has one.
     pub fn take(&mut self, typed: &Typed, field: &str, purpose: &str) -> Result<Option<String>> {
-        let stored = typed.secret(field).map(|value| Fresh::holding(purpose, &value));
+        let stored = typed
+            .secret(field)
+            .map(|value| Fresh::holding(purpose, &value));
         Ok(stored.transpose()?.map(|it| self.add(it)))
     }
 
@@ -31,8 +33,14 @@ impl Credentials {
     pub fn headers(&mut self, typed: &Typed, owner: &str) -> Result<BTreeMap<String, String>> {
         let header = typed.text("header").trim_end_matches(':');
         let secret = self.take(typed, "header-value", &format!("{owner} {header}"))?;
-        ensure!(secret.is_none() || !header.is_empty(), "fill in the header's name");
-        Ok(secret.map(|it| (header.to_lowercase(), it)).into_iter().collect())
+        ensure!(
+            secret.is_none() || !header.is_empty(),
+            "fill in the header's name"
+        );
+        Ok(secret
+            .map(|it| (header.to_lowercase(), it))
+            .into_iter()
+            .collect())
     }
 
     pub fn keep(self) {

@@ -20,14 +20,21 @@ use crate::{App, work};
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(home))
-        .route("/packs/helpdesk", post(async || start(async || helpdesk::init(None)).await))
+        .route(
+            "/packs/helpdesk",
+            post(async || start(async || helpdesk::init(None)).await),
+        )
         .route("/packs/stripe", get(stripe_page).post(start_stripe))
 }
 
 fn summary(chosen: &Chosen) -> anyhow::Result<String> {
     let project = chosen.open()?;
     let (cases, agents) = (project.count_cases()?, project.agents().len());
-    Ok(format!("{}, {}", counted(cases, "case"), counted(agents, "agent")))
+    Ok(format!(
+        "{}, {}",
+        counted(cases, "case"),
+        counted(agents, "agent")
+    ))
 }
 
 async fn home() -> Answer {
@@ -101,9 +108,21 @@ async fn start(
 
 async fn stripe_page() -> Page {
     let places = [
-        ("twin", "On the twin", "A stand-in for Stripe's API on this machine. It needs no account."),
-        ("local", "In test mode, in an account that only I use", "Each case makes test payments there."),
-        ("staging", "In test mode, in an account that others use too", "Their changes are never blamed on the agent."),
+        (
+            "twin",
+            "On the twin",
+            "A stand-in for Stripe's API on this machine. It needs no account.",
+        ),
+        (
+            "local",
+            "In test mode, in an account that only I use",
+            "Each case makes test payments there.",
+        ),
+        (
+            "staging",
+            "In test mode, in an account that others use too",
+            "Their changes are never blamed on the agent.",
+        ),
     ];
     Page::new("Stripe refunds").body(html! {
         div.narrow {

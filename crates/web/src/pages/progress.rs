@@ -51,7 +51,9 @@ pub fn fragment(app: &App, project: &str, places: &Places<impl Fn(&Run) -> Strin
     };
     let state = live.state();
     match &state.phase {
-        Phase::Done(runs) if !runs.is_empty() => Redirect::to(&(places.result)(&runs[0])).into_response(),
+        Phase::Done(runs) if !runs.is_empty() => {
+            Redirect::to(&(places.result)(&runs[0])).into_response()
+        }
         _ if state.is_over() => Redirect::to(&places.base).into_response(),
         _ => Fragment::from(going(&state, live.is_cancelled())).into_response(),
     }
@@ -71,10 +73,16 @@ fn going(state: &State, is_cancelled: bool) -> Markup {
         Phase::Sweeping => "Watching for late writes",
         _ => "Checking the cases, the system and the agent",
     };
-    let tallies = [(Verdict::Fail, "failed"), (Verdict::Undetermined, "undetermined"), (Verdict::Pass, "passed")];
-    let tallies = tallies.map(|(verdict, word)| (verdicts().filter(|it| **it == verdict).count(), word));
+    let tallies = [
+        (Verdict::Fail, "failed"),
+        (Verdict::Undetermined, "undetermined"),
+        (Verdict::Pass, "passed"),
+    ];
+    let tallies =
+        tallies.map(|(verdict, word)| (verdicts().filter(|it| **it == verdict).count(), word));
     // A long list moves along with the run.
-    let first = (state.verdicts.len().saturating_sub(MOST_LISTED / 2)).min(state.cases.len().saturating_sub(MOST_LISTED));
+    let first = (state.verdicts.len().saturating_sub(MOST_LISTED / 2))
+        .min(state.cases.len().saturating_sub(MOST_LISTED));
     html! {
         div.card.going {
             div.cluster.apart {
@@ -100,7 +108,8 @@ fn going(state: &State, is_cancelled: bool) -> Markup {
 fn line(case: &PlannedCase, state: &State) -> Markup {
     let verdicts = state.verdicts.get(&case.id);
     let done = verdicts.map_or(0, |it| it.len());
-    let is_playing = matches!(&state.phase, Phase::Playing(id) if *id == case.id) && done < state.repeat;
+    let is_playing =
+        matches!(&state.phase, Phase::Playing(id) if *id == case.id) && done < state.repeat;
     html! {
         li {
             span.state {

@@ -19,7 +19,9 @@ pub fn routes() -> Router<App> {
 
 async fn page(project: Chosen) -> Answer {
     // The version first: a file that changes between the two reads then refuses a ruling.
-    let (version, book) = project.with(|it| Ok((rules::version(&it), rules::read(&it)?))).await?;
+    let (version, book) = project
+        .with(|it| Ok((rules::version(&it), rules::read(&it)?)))
+        .await?;
     Ok(Page::new("Rules").within(&project, Step::Rules).body(html! {
         (heading("Rules", "What the job does was observed. When it may be done is inferred from your data, and may be chance, so an inferred rule fails no agent until you confirm it."))
         @if book.jobs.is_empty() {
@@ -35,7 +37,10 @@ async fn page(project: Chosen) -> Answer {
 }
 
 fn listed(project: &Chosen, book: &Book, version: &str) -> Markup {
-    let undecided = book.rules().filter(|(_, it)| it.status == Status::Inferred).count();
+    let undecided = book
+        .rules()
+        .filter(|(_, it)| it.status == Status::Inferred)
+        .count();
     html! {
         @for job in &book.jobs {
             section {
@@ -65,9 +70,11 @@ fn ruling(project: &Chosen, job: &Job, rule: &Rule, version: &str) -> Markup {
         Status::Confirmed => ("pass", "confirmed"),
         Status::Rejected => ("plain", "rejected"),
     };
-    let button = |words: &str, status: Status| html! {
-        button.small id={ (status) "-" (rule.id) } name="status" value=(status)
-            aria-pressed=(rule.status == status) { (words) span.unseen { " " (visible(&rule.id)) } }
+    let button = |words: &str, status: Status| {
+        html! {
+            button.small id={ (status) "-" (rule.id) } name="status" value=(status)
+                aria-pressed=(rule.status == status) { (words) span.unseen { " " (visible(&rule.id)) } }
+        }
     };
     html! {
         li { form.rule.rejected[rule.status == Status::Rejected] method="post" action=(Step::Rules.url(project)) data-refresh {

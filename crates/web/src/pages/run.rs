@@ -28,8 +28,11 @@ use crate::problem::Answer;
 const DAY_SECONDS: u64 = 24 * 3600;
 
 pub fn routes() -> Router<App> {
-    let progress = async |State(app): State<App>, project: Chosen| progress::fragment(&app, &project.id, &places(&project));
-    let cancel = async |State(app): State<App>, project: Chosen| progress::cancel(&app, &project.id);
+    let progress = async |State(app): State<App>, project: Chosen| {
+        progress::fragment(&app, &project.id, &places(&project))
+    };
+    let cancel =
+        async |State(app): State<App>, project: Chosen| progress::cancel(&app, &project.id);
     Router::new()
         .route("/run", get(page).post(start))
         .route("/live", get(live))
@@ -60,7 +63,9 @@ async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer<R
         return Ok(Redirect::to(&project.url("live")).into_response());
     }
     let chosen = project.clone();
-    let form = project.with(move |it| form(&chosen, &it, query.exactly("agent"))).await?;
+    let form = project
+        .with(move |it| form(&chosen, &it, query.exactly("agent")))
+        .await?;
     let page = Page::new("New run").within(&project, Step::Run).body(html! {
         (heading("New run", "Each case sends the agent one ticket. The system is read before and after, and only what it recorded can pass a case."))
         (form)
@@ -72,15 +77,32 @@ fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Mark
     let cases = project.cases()?;
     if cases.is_empty() {
         let way = ("Write cases", Step::Cases.url(chosen));
-        return Ok(empty("No cases yet", "A run needs at least one ticket to send.", Some(way)));
+        return Ok(empty(
+            "No cases yet",
+            "A run needs at least one ticket to send.",
+            Some(way),
+        ));
     }
     let agents = project.agents();
-    let Some(first) = agents.iter().find(|it| it.name == wanted).or(agents.first()) else {
+    let Some(first) = agents
+        .iter()
+        .find(|it| it.name == wanted)
+        .or(agents.first())
+    else {
         let way = ("Connect an agent", Step::Agents.url(chosen));
-        return Ok(empty("No agent yet", "A run needs an agent to send its tickets to.", Some(way)));
+        return Ok(empty(
+            "No agent yet",
+            "A run needs an agent to send its tickets to.",
+            Some(way),
+        ));
     };
     let abouts = Vec::from_iter(agents.iter().map(describe));
-    let agents = Vec::from_iter(agents.iter().zip(&abouts).map(|(it, about)| (&*it.name, &*it.name, &**about)));
+    let agents = Vec::from_iter(
+        agents
+            .iter()
+            .zip(&abouts)
+            .map(|(it, about)| (&*it.name, &*it.name, &**about)),
+    );
     Ok(html! {
         form.card.narrow method="post" action=(Step::Run.url(chosen)) {
             (choices("agent", "Agent", &first.name, &agents))
@@ -128,7 +150,9 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
     let day = Duration::from_secs(DAY_SECONDS);
     let options = Options {
         cases: typed.all("case").map(Into::into).collect(),
-        repeat: typed.number::<NonZeroU16>("attempts")?.map_or(1, |it| it.get().into()),
+        repeat: typed
+            .number::<NonZeroU16>("attempts")?
+            .map_or(1, |it| it.get().into()),
         timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
         settle: settle.map(|it| Duration::from_millis(it).min(day)),
         drive_port: app.keys.port,
@@ -139,7 +163,18 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
     app.runs.start(&project.id, async move |watcher| {
         let (id, agent) = (Some(&*id), typed.all("agent").next());
         let run = match (typed.given("canary"), typed.given("gate")) {
-            (Some(_), _) => canary(id, agent, &Options { cases: Vec::new(), ..options }, watcher).await,
+            (Some(_), _) => {
+                canary(
+                    id,
+                    agent,
+                    &Options {
+                        cases: Vec::new(),
+                        ..options
+                    },
+                    watcher,
+                )
+                .await
+            }
             (_, Some(_)) => run::project(id, agent, &Mode::Gate(None), &options, watcher).await,
             _ => run::project(id, agent, &Mode::Run, &options, watcher).await,
         };

@@ -80,7 +80,10 @@ fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
 }
 
 fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
-    let ways = [("command", "A command", ""), ("call", "One of the system's tools", "")];
+    let ways = [
+        ("command", "A command", ""),
+        ("call", "One of the system's tools", ""),
+    ];
     let (reset, is_a_call) = outline.reset.clone().unwrap_or_default();
     html! {
         section #reset data-region {
@@ -172,18 +175,30 @@ pub fn tables(tables: &[Table]) -> Markup {
 
 async fn read_tables(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
     app.require_idle(&project)?;
-    let (found, _) = project.reaching(async |it, watcher| overview::tables(it, watcher).await).await?;
+    let (found, _) = project
+        .reaching(async |it, watcher| overview::tables(it, watcher).await)
+        .await?;
     Ok(tables(&found).into())
 }
 
 async fn save_policy(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    project.with(move |it| it.as_seen(typed.text("version"))?.set_policy(typed.text("policy"))).await?;
+    project
+        .with(move |it| {
+            it.as_seen(typed.text("version"))?
+                .set_policy(typed.text("policy"))
+        })
+        .await?;
     Ok(saved())
 }
 
 async fn save_reset(project: Chosen, typed: Typed) -> Answer<Fragment> {
     let is_a_call = typed.text("way") == "call";
-    project.with(move |it| it.as_seen(typed.text("version"))?.set_reset(typed.text("reset"), is_a_call)).await?;
+    project
+        .with(move |it| {
+            it.as_seen(typed.text("version"))?
+                .set_reset(typed.text("reset"), is_a_call)
+        })
+        .await?;
     Ok(saved())
 }
 
@@ -193,6 +208,13 @@ async fn save_secret(_: Chosen, typed: Typed) -> Answer<Fragment> {
 }
 
 async fn save_file(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    work::call(async move || Text::replace(&project.folder, typed.text("version"), typed.exactly("text"))).await?;
+    work::call(async move || {
+        Text::replace(
+            &project.folder,
+            typed.text("version"),
+            typed.exactly("text"),
+        )
+    })
+    .await?;
     Ok(saved())
 }

@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use rigorrun_judge::value::text_of;
 use rigorrun_report::text::{counted, visible};
 use rigorrun_runner::browser;
-use rigorrun_runner::own::teach::during::{self, Open};
 use rigorrun_runner::own::teach;
+use rigorrun_runner::own::teach::during::{self, Open};
 use rigorrun_runner::project::outline::Outline;
 
 use crate::App;
@@ -41,7 +41,9 @@ async fn page(project: Chosen) -> Answer {
             Some(open) => demonstration(&chosen, &open, &outline, browser::is_in(&project)),
         })
     });
-    Ok(Page::new("Teach a job").within(&project, Step::Teach).body(body.await?))
+    Ok(Page::new("Teach a job")
+        .within(&project, Step::Teach)
+        .body(body.await?))
 }
 
 fn beginning(project: &Chosen, outline: &Outline) -> Markup {
@@ -57,7 +59,12 @@ fn beginning(project: &Chosen, outline: &Outline) -> Markup {
     }
 }
 
-fn demonstration(project: &Chosen, open: &Open, outline: &Outline, is_a_web_application: bool) -> Markup {
+fn demonstration(
+    project: &Chosen,
+    open: &Open,
+    outline: &Outline,
+    is_a_web_application: bool,
+) -> Markup {
     html! {
         (heading("Now do the job, once", "Use your own app, a script or anything else. The rows appear here as they change."))
         div.pair {
@@ -98,7 +105,10 @@ fn unchanged() -> Markup {
 async fn changes(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
     app.require_idle(&project)?;
     let read = project.reaching(async |project, watcher| {
-        Ok((during::changes(project, watcher).await?, during::open(project)?))
+        Ok((
+            during::changes(project, watcher).await?,
+            during::open(project)?,
+        ))
     });
     let ((changes, open), _) = read.await?;
     if changes.is_empty() {
@@ -118,27 +128,37 @@ async fn changes(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
 
 async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Redirect> {
     app.require_idle(&project)?;
-    let lines = typed.text("inputs").lines().filter(|it| !it.trim().is_empty());
+    let lines = typed
+        .text("inputs")
+        .lines()
+        .filter(|it| !it.trim().is_empty());
     let input = |line: &str| Vec::from_iter(line.splitn(2, '=').map(str::trim)).join("=");
     let request = teach::Request {
         instruction: typed.needed("instruction")?,
         inputs: lines.map(input).collect(),
         tenant: typed.given("tenant"),
     };
-    project.reaching(async |it, watcher| teach::start(it, request, watcher).await).await?;
+    project
+        .reaching(async |it, watcher| teach::start(it, request, watcher).await)
+        .await?;
     Ok(Redirect::to(&Step::Teach.url(&project)))
 }
 
 /// Answers when the window is closed. Leaving the page closes it.
 async fn window(project: Chosen) -> Answer<()> {
-    Ok(project.reaching(async |it, _| browser::window(it).await).await?.0)
+    Ok(project
+        .reaching(async |it, _| browser::window(it).await)
+        .await?
+        .0)
 }
 
 async fn finish(State(app): State<App>, project: Chosen) -> Answer<Redirect> {
     app.require_idle(&project)?;
     let learnt = project.reaching(async |project, watcher| {
         let calls = during::open(project)?.map(|it| it.calls);
-        teach::finish(project, calls.unwrap_or_default(), watcher).await.map(drop)
+        teach::finish(project, calls.unwrap_or_default(), watcher)
+            .await
+            .map(drop)
     });
     learnt.await?;
     Ok(Redirect::to(&Step::Rules.url(&project)))

@@ -23,7 +23,9 @@ pub fn routes() -> Router<App> {
 
 async fn list(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
     app.require_idle(&project)?;
-    let (mut tools, _) = project.reaching(async |it, watcher| tools::list(it, watcher).await).await?;
+    let (mut tools, _) = project
+        .reaching(async |it, watcher| tools::list(it, watcher).await)
+        .await?;
     tools.sort_by_key(|tool| tool.only_reads);
     Ok(html! {
         @if tools.is_empty() { p.quiet { "The system offers no tools." } }
@@ -53,8 +55,17 @@ fn field_name(parameter: &str) -> String {
 }
 
 fn argument(parameter: &Parameter) -> Field {
-    let Parameter { name, description, is_required, shape } = parameter;
-    let label = if *is_required { name.clone() } else { format!("{name} (optional)") };
+    let Parameter {
+        name,
+        description,
+        is_required,
+        shape,
+    } = parameter;
+    let label = if *is_required {
+        name.clone()
+    } else {
+        format!("{name} (optional)")
+    };
     let field = field(&field_name(name), &label).hint(clipped(description, LONGEST_DESCRIPTION));
     let field = match shape {
         Shape::Text => field,
@@ -62,11 +73,17 @@ fn argument(parameter: &Parameter) -> Field {
         Shape::Number => field.example("a number"),
         Shape::Json => field.lines(3).example("JSON"),
         Shape::OneOf(values) => {
-            let values = [String::new()].into_iter().chain(values.iter().map(text_of));
+            let values = [String::new()]
+                .into_iter()
+                .chain(values.iter().map(text_of));
             field.select(values.map(|it| (it.clone(), it)))
         }
     };
-    if *is_required { field.required() } else { field }
+    if *is_required {
+        field.required()
+    } else {
+        field
+    }
 }
 
 async fn call(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
@@ -76,7 +93,11 @@ async fn call(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<F
         tools::call(project, typed.exactly("tool"), argument, watcher).await
     });
     let (answer, _) = called.await?;
-    let (tone, words) = if answer.is_error { ("fail", "The system refused") } else { ("plain", "The system answered") };
+    let (tone, words) = if answer.is_error {
+        ("fail", "The system refused")
+    } else {
+        ("plain", "The system answered")
+    };
     Ok(html! {
         div class={ "notice " (tone) } role="status" {
             p { strong { (words) } }

@@ -6,9 +6,9 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_judge::record::Run;
+use rigorrun_judge::verdict::Verdict;
 use rigorrun_report::html::{badge, report};
 use rigorrun_report::text::{counted, visible};
-use rigorrun_judge::verdict::Verdict;
 use rigorrun_runner::packs::helpdesk::try_out;
 use rigorrun_runner::run::Options;
 
@@ -53,7 +53,9 @@ pub fn offer(is_first: bool) -> Markup {
 }
 
 async fn start(State(app): State<App>) -> Answer<Redirect> {
-    (app.runs).start(NOBODY, async |watcher| try_out(None, None, &Options::default(), watcher).await)?;
+    (app.runs).start(NOBODY, async |watcher| {
+        try_out(None, None, &Options::default(), watcher).await
+    })?;
     Ok(Redirect::to("/try"))
 }
 
@@ -65,13 +67,16 @@ async fn page(State(app): State<App>, query: Typed) -> Response {
         Phase::Done(runs) => Some(results(runs, query.number("agent").ok().flatten())),
         _ => None,
     };
-    let body = finished.unwrap_or_else(|| progress::page("Trying the built-in agents", &live, &places()));
+    let body =
+        finished.unwrap_or_else(|| progress::page("Trying the built-in agents", &live, &places()));
     Page::new("The built-in agents").body(body).into_response()
 }
 
 /// Opens on the last agent, which is the one with something to show.
 fn results(runs: &[Run], wanted: Option<usize>) -> Markup {
-    let shown = wanted.unwrap_or(usize::MAX).min(runs.len().saturating_sub(1));
+    let shown = wanted
+        .unwrap_or(usize::MAX)
+        .min(runs.len().saturating_sub(1));
     html! {
         div.cluster.apart {
             div {

@@ -36,7 +36,9 @@ pub fn form(project: &Chosen) -> Markup {
 }
 
 async fn preview(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    let (found, _) = project.reaching(async move |it, _| browser::preview(it, &typed.needed("page")?).await).await?;
+    let (found, _) = project
+        .reaching(async move |it, _| browser::preview(it, &typed.needed("page")?).await)
+        .await?;
     Ok(html! {
         @for part in &found { (sample(part)) }
         @if found.iter().any(|it| it.problem.is_none()) {
@@ -64,7 +66,10 @@ fn sample(part: &Found) -> Markup {
 
 async fn add(project: Chosen, typed: Typed) -> Answer<Fragment> {
     let added = project.reaching(async move |project, _| {
-        browser::nominate(project, &browser::preview(project, &typed.needed("page")?).await?)
+        browser::nominate(
+            project,
+            &browser::preview(project, &typed.needed("page")?).await?,
+        )
     });
     let (count, _) = added.await?;
     Ok(html! { p.notice.pass role="status" { "Added " (counted(count, "read")) "." } }.into())

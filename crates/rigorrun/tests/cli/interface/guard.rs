@@ -1,9 +1,12 @@
 //! Who is let in.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use reqwest::blocking::RequestBuilder;
 
 use super::{Interface, client};
-use crate::support::Sandbox;
+use crate::support::*;
 
 fn status(request: RequestBuilder) -> u16 {
     request.send().unwrap().status().as_u16()
@@ -43,4 +46,74 @@ fn a_request_needs_the_token_and_our_own_origin() {
         assert_eq!(status(ui.get("/").header(name, value)), 403, "{value}");
         assert_eq!(status(client().get(&ui.address).header(name, value)), 403);
     }
+}
+
+#[test]
+fn the_cookie_alone_changes_nothing() {
+    let sandbox = Sandbox::new();
+    let ui = Interface::open(&sandbox);
+    let start =
+        || (client().post(format!("{}/packs/helpdesk", ui.origin))).header("origin", &ui.origin);
+    assert_eq!(status(start().header("cookie", &ui.cookie)), 403);
+    assert_eq!(status(start().header("rigorrun-key", &ui.form_key)), 401);
+    assert!(!sandbox.path(".rigorrun").exists());
+
+    let response = ui.get("/").send().unwrap();
+    let policy = response.headers()["content-security-policy"]
+        .to_str()
+        .unwrap();
+    assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
+    let page = response.text().unwrap();
+    let token = ui.address.rsplit('=').next().unwrap();
+    assert!(!page.contains(&ui.form_key) && !page.contains(token));
+
+    ui.post("/packs/helpdesk", &[]).unwrap();
+    assert_eq!(status(ui.get("/projects/helpdesk/system")), 200);
+    assert_eq!(status(ui.get("/projects/.rigorrun%2Fhelpdesk/system")), 404);
+}
+
+#[test]
+fn a_driven_agent_needs_its_own_key_and_that_opens_no_page() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["helpdesk", "init"]).exits(0);
+    let added = sandbox.run(&["agent", "add", "--driven", "--json"]).json();
+    let ui = Interface::open(&sandbox);
+    let (path, key) = (
+        format!("/api/drive/{}", text(&added["agentId"])),
+        text(&added["key"]),
+    );
+    let get = |path: &str| client().get(format!("{}{path}", ui.origin));
+
+    let idle = get(&path).bearer_auth(key).send().unwrap();
+    assert_eq!(idle.text().unwrap(), r#"{"waiting":null}"#);
+    assert_eq!(status(get(&path).bearer_auth("rrd_0")), 401);
+    assert_eq!(status(ui.get(&path)), 401);
+    assert_eq!(status(get("/api/drive/agent_0").bearer_auth(key)), 401);
+    assert_eq!(status(get("/").bearer_auth(key)), 401);
+}
+
+#[test]
+fn the_browser_is_started_without_the_token_on_its_command_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "browser",
+        "#!/bin/sh\nprintf %s \"$1\" > given.tmp && mv given.tmp given\n",
+    );
+    std::fs::set_permissions(sandbox.path("browser"), Permissions::from_mode(0o755)).unwrap();
+    let mut command = sandbox.command(&["open", "--port", "0"]);
+    command
+        .env("BROWSER", sandbox.path("browser"))
+        .env("HOME", sandbox.path(""));
+    let mut ui = Interface::start(&mut command);
+    wait_until(|| sandbox.path("given").exists());
+
+    let given = sandbox.read("given");
+    assert!(!given.contains("token"), "{given}");
+    let file = reqwest::Url::parse(&given).unwrap().to_file_path().unwrap();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    ui.walk(&sandbox, "launch.js", &[&given]);
+
+    signal(&ui.child, "INT");
+    ui.child.wait().unwrap();
+    assert!(!file.exists());
 }

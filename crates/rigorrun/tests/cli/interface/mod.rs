@@ -1,6 +1,8 @@
 //! The local interface, over HTTP and in Chromium.
 
+mod files;
 mod guard;
+mod walks;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

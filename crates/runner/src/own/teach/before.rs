@@ -115,7 +115,10 @@ impl Begun {
 
     pub fn calls(project: &Project) -> Result<Vec<Called>> {
         let text = fs::read_to_string(calls_path(project)?).unwrap_or_default();
-        (text.lines().map(|it| serde_json::from_str(it).context(START_AGAIN))).collect()
+        (text
+            .lines()
+            .map(|it| serde_json::from_str(it).context(START_AGAIN)))
+        .collect()
     }
 
     pub fn schema(&self, project: &Project, catalog: &Catalog) -> Schema {
@@ -130,7 +133,13 @@ impl Begun {
     }
 
     /// Without what is ignored, or moves by itself.
-    pub fn real_changes(&self, earlier: Earlier, opened: &Opened, schema: &Schema, now: &Samples) -> Result<Vec<Changed>> {
+    pub fn real_changes(
+        &self,
+        earlier: Earlier,
+        opened: &Opened,
+        schema: &Schema,
+        now: &Samples,
+    ) -> Result<Vec<Changed>> {
         let period = self.at..=unix_time();
         let weigh = |RowChange { table, old, new }| {
             let change = motion::Change {

@@ -24,7 +24,12 @@ pub fn open(project: &Project) -> Result<Option<Open>> {
     }
     let (begun, _) = Begun::open(project)?;
     let mut calls = Begun::calls(project)?;
-    calls.truncate(calls.iter().rposition(|it| it.writes).map_or(0, |last| last + 1));
+    calls.truncate(
+        calls
+            .iter()
+            .rposition(|it| it.writes)
+            .map_or(0, |last| last + 1),
+    );
     Ok(Some(Open {
         instruction: begun.instruction,
         inputs: begun.inputs,
@@ -40,7 +45,9 @@ pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>
     let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
     let tables = (opened.everything(project, &redactor, &mut Row::new())).await?;
     let schema = begun.schema(project, &opened.catalog());
-    let changes = begun.real_changes(earlier, &opened, &schema, &tables)?.into_iter();
+    let changes = begun
+        .real_changes(earlier, &opened, &schema, &tables)?
+        .into_iter();
     let changes = changes.map(|it| Change {
         key: (it.new.iter().chain(&it.old))
             .find_map(|row| schema.key_of(&it.table, row))

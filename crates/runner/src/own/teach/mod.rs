@@ -95,7 +95,8 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
     let mut inputs = begun.inputs.clone();
     let tables = opened.everything(project, &redactor, &mut inputs).await?;
     let (catalog, _, tenancy) = opened.understand(project).await?;
-    let changes = begun.real_changes(earlier, &opened, &begun.schema(project, &catalog), &tables)?;
+    let changes =
+        begun.real_changes(earlier, &opened, &begun.schema(project, &catalog), &tables)?;
     ensure!(
         !changes.is_empty(),
         "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \

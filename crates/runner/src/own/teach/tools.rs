@@ -6,11 +6,11 @@ use rigorrun_systems::tools::Access;
 use serde_json::Value;
 
 use super::before::{Begun, Called};
+use crate::Watcher;
 use crate::connect::{own, refuse_production};
 use crate::project::Project;
 use crate::proxy::Offer;
 use crate::redact::Redactor;
-use crate::Watcher;
 
 pub struct Tool {
     pub name: String,
@@ -73,12 +73,17 @@ fn shape(property: &Value, root: &Value) -> Shape {
         real.next().filter(|_| real.next().is_none())
     }
     let property = only(&property["anyOf"]).unwrap_or(property);
-    let pointer = property["$ref"].as_str().and_then(|it| it.strip_prefix('#'));
+    let pointer = property["$ref"]
+        .as_str()
+        .and_then(|it| it.strip_prefix('#'));
     let property = pointer.and_then(|it| root.pointer(it)).unwrap_or(property);
     if let Some(values) = property["enum"].as_array() {
         return Shape::OneOf(values.clone());
     }
-    match only(&property["type"]).unwrap_or(&property["type"]).as_str() {
+    match only(&property["type"])
+        .unwrap_or(&property["type"])
+        .as_str()
+    {
         Some("string") => Shape::Text,
         Some("integer") => Shape::Integer,
         Some("number") => Shape::Number,
@@ -92,7 +97,10 @@ impl Parameter {
         let parsed = typed.parse::<Value>().ok();
         let (value, wanted) = match &self.shape {
             Shape::Text => (Some(typed.into()), "text"),
-            Shape::Integer => (parsed.filter(|it| it.is_i64() || it.is_u64()), "a whole number"),
+            Shape::Integer => (
+                parsed.filter(|it| it.is_i64() || it.is_u64()),
+                "a whole number",
+            ),
             Shape::Number => (parsed.filter(Value::is_number), "a number"),
             Shape::OneOf(values) => (
                 values.iter().find(|it| text_of(it) == typed).cloned(),

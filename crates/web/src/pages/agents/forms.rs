@@ -25,11 +25,36 @@ pub enum Way {
 
 /// Each way's name in an address, its words, and what it means.
 const WAYS: [(Way, &str, &str, &str); 5] = [
-    (Way::BlackBox, "running", "It is running already", "It takes a ticket over HTTP, and reaches the system with its own tools. Its code stays as it is."),
-    (Way::Command, "command", "Start it for me", "A program that reads a task on standard input, works through the MCP address in it, and answers in one line."),
-    (Way::Http, "http", "It uses rigorrun's tools", "It takes a task over HTTP, and works through the MCP address in it, so that every call is seen."),
-    (Way::Driven, "driven", "I will drive it", "Your own loop asks rigorrun for work. This suits an agent that cannot be called, such as one in a notebook."),
-    (Way::Model, "model", "It is a model", "rigorrun gives a model the system's tools, through an OpenAI-compatible or Anthropic API."),
+    (
+        Way::BlackBox,
+        "running",
+        "It is running already",
+        "It takes a ticket over HTTP, and reaches the system with its own tools. Its code stays as it is.",
+    ),
+    (
+        Way::Command,
+        "command",
+        "Start it for me",
+        "A program that reads a task on standard input, works through the MCP address in it, and answers in one line.",
+    ),
+    (
+        Way::Http,
+        "http",
+        "It uses rigorrun's tools",
+        "It takes a task over HTTP, and works through the MCP address in it, so that every call is seen.",
+    ),
+    (
+        Way::Driven,
+        "driven",
+        "I will drive it",
+        "Your own loop asks rigorrun for work. This suits an agent that cannot be called, such as one in a notebook.",
+    ),
+    (
+        Way::Model,
+        "model",
+        "It is a model",
+        "rigorrun gives a model the system's tools, through an OpenAI-compatible or Anthropic API.",
+    ),
 ];
 
 impl Way {
@@ -43,7 +68,9 @@ pub fn form(chosen: &Chosen, project: &Project, way: Way) -> Result<Markup> {
     let outline = project.outline()?;
     let (_, way_name, _, about) = WAYS.into_iter().find(|it| it.0 == way).unwrap_or(WAYS[0]);
     let is_free = |name: &String| project.agents().iter().all(|it| it.name != *name);
-    let mut names = ["my-agent".to_owned()].into_iter().chain((2..).map(|n| format!("my-agent-{n}")));
+    let mut names = ["my-agent".to_owned()]
+        .into_iter()
+        .chain((2..).map(|n| format!("my-agent-{n}")));
     let is_black_box = way == Way::BlackBox;
     let fields = html! {
         (hidden("way", way_name))
@@ -103,11 +130,16 @@ fn access() -> Markup {
 }
 
 fn fields(way: Way) -> Markup {
-    let address = field("address", "Address").required().example("http://127.0.0.1:8000/");
-    let access = folded("It needs a credential, or is on another machine", html! {
-        (header_fields())
-        (field("host", "Allowed host").example("staging.example.com").hint("Off this machine, tickets go only to the host named here, and only over https."))
-    });
+    let address = field("address", "Address")
+        .required()
+        .example("http://127.0.0.1:8000/");
+    let access = folded(
+        "It needs a credential, or is on another machine",
+        html! {
+            (header_fields())
+            (field("host", "Allowed host").example("staging.example.com").hint("Off this machine, tickets go only to the host named here, and only over https."))
+        },
+    );
     match way {
         Way::BlackBox => html! { (address) (format_fields()) (access) (answer_fields()) },
         Way::Http => html! { (address) (access) },
@@ -125,8 +157,13 @@ fn fields(way: Way) -> Markup {
 }
 
 fn format_fields() -> Markup {
-    let own = [("", "rigorrun's own"), ("template", "A body template of mine")];
-    let formats = own.into_iter().chain(Protocol::ALL.map(|it| (it.name(), it.name())));
+    let own = [
+        ("", "rigorrun's own"),
+        ("template", "A body template of mine"),
+    ];
+    let formats = own
+        .into_iter()
+        .chain(Protocol::ALL.map(|it| (it.name(), it.name())));
     html! {
         (field("format", "Request format").select(formats))
         div data-when="format" data-is="template" {
@@ -147,11 +184,14 @@ fn answer_fields() -> Markup {
         ("poll", "when the statusUrl of its 202 says so"),
         ("settle", "after its answer, once the system is quiet"),
     ];
-    folded("How it answers, and other settings", html! {
-        (field("claim-path", "Where the answer holds its words").example("message").hint("They are shown beside the evidence, and never scored."))
-        (field("completion", "Its work is over").select(ends))
-        (field("more", "Other settings").lines(3).example("settleQuietMs: 2000").hint("Any keys of `blackBox`, as YAML. Name secrets here, never their values."))
-    })
+    folded(
+        "How it answers, and other settings",
+        html! {
+            (field("claim-path", "Where the answer holds its words").example("message").hint("They are shown beside the evidence, and never scored."))
+            (field("completion", "Its work is over").select(ends))
+            (field("more", "Other settings").lines(3).example("settleQuietMs: 2000").hint("Any keys of `blackBox`, as YAML. Name secrets here, never their values."))
+        },
+    )
 }
 
 fn contract(way: Way) -> Markup {
@@ -163,15 +203,24 @@ fn contract(way: Way) -> Markup {
   "maxSteps": 50
 }"#;
     const DRIVEN: [(&str, &str); 2] = [
-        ("Your loop asks", "GET /api/drive/AGENT_ID\n\n{ \"waiting\": null }\n{ \"waiting\": { \"caseId\", \"task\", \"mcpUrl\" } }"),
-        ("When it has done the work", "POST /api/drive/AGENT_ID/finished\n\n{ \"caseId\": \"…\", \"status\": \"completed\", \"output\": \"…\" }"),
+        (
+            "Your loop asks",
+            "GET /api/drive/AGENT_ID\n\n{ \"waiting\": null }\n{ \"waiting\": { \"caseId\", \"task\", \"mcpUrl\" } }",
+        ),
+        (
+            "When it has done the work",
+            "POST /api/drive/AGENT_ID/finished\n\n{ \"caseId\": \"…\", \"status\": \"completed\", \"output\": \"…\" }",
+        ),
     ];
     let parts: &[_] = match way {
         Way::Driven => &DRIVEN,
         Way::Command | Way::Http => &[
             ("The task that it will get", TASK),
             ("Its answer", r#"{ "status": "completed", "output": "…" }"#),
-            ("The probe, and its answer", "{ \"protocol\": \"rigorrun/agent/2\", \"probe\": true }\n{ \"ok\": true }"),
+            (
+                "The probe, and its answer",
+                "{ \"protocol\": \"rigorrun/agent/2\", \"probe\": true }\n{ \"ok\": true }",
+            ),
         ],
         _ => &[],
     };

@@ -46,13 +46,15 @@ pub fn describe(agent: &AgentSpec) -> String {
 
 async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer {
     let (chosen, way) = (project.clone(), Way::named(query.text("way")));
-    let body = project.with(move |project| Ok(html! {
-        div #agents data-region { (listed(&app, &chosen, &project)) }
-        section {
-            h2 { "Connect " @if project.agents().is_empty() { "an agent" } @else { "another" } }
-            (forms::form(&chosen, &project, way)?)
-        }
-    }));
+    let body = project.with(move |project| {
+        Ok(html! {
+            div #agents data-region { (listed(&app, &chosen, &project)) }
+            section {
+                h2 { "Connect " @if project.agents().is_empty() { "an agent" } @else { "another" } }
+                (forms::form(&chosen, &project, way)?)
+            }
+        })
+    });
     let body = body.await?;
     Ok(Page::new("Agents").within(&project, Step::Agents).body(html! {
         (heading("Agents", "An agent is asked whether it is there before it is saved. No ticket is sent until you start a run."))
@@ -97,7 +99,9 @@ fn drive_address(app: &App, id: &str) -> String {
 
 fn last_asked(app: &App, id: &str) -> Markup {
     match app.drive.last_asked(id) {
-        Some(ago) if ago.as_secs() < RECENT_SECONDS => html! { p { span.badge.pass { "Its loop is asking for work" } } },
+        Some(ago) if ago.as_secs() < RECENT_SECONDS => {
+            html! { p { span.badge.pass { "Its loop is asking for work" } } }
+        }
         _ => html! { div.small { (waiting("Waiting for its loop to ask for work")) } },
     }
 }
@@ -147,14 +151,23 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
 }
 
 async fn preview(_: Chosen, typed: Typed) -> Answer<Fragment> {
-    Ok(crate::work::call(async move || spec::preview(&typed)).await?.into())
+    Ok(crate::work::call(async move || spec::preview(&typed))
+        .await?
+        .into())
 }
 
 async fn probe(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    project.reaching(async move |it, _| it.probe_agent(typed.exactly("name")).await).await?;
+    project
+        .reaching(async move |it, _| it.probe_agent(typed.exactly("name")).await)
+        .await?;
     Ok(html! { p.notice.pass role="status" { "It answers." } }.into())
 }
 
 async fn remove(project: Chosen, typed: Typed) -> Answer<()> {
-    Ok(project.with(move |it| it.as_seen(typed.text("version"))?.remove_agent(typed.exactly("name"))).await?)
+    Ok(project
+        .with(move |it| {
+            it.as_seen(typed.text("version"))?
+                .remove_agent(typed.exactly("name"))
+        })
+        .await?)
 }

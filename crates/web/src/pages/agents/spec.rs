@@ -28,7 +28,8 @@ pub fn of(typed: &Typed, secrets: &mut Credentials) -> Result<AgentSpec> {
         }
         Way::Http => {
             let headers = secrets.headers(typed, &name)?;
-            agent.http = serde_json::from_value(endpoint(typed, &typed.needed("address")?, headers))?;
+            agent.http =
+                serde_json::from_value(endpoint(typed, &typed.needed("address")?, headers))?;
         }
         Way::Command => agent.command = Some(command_words(&typed.needed("command")?)?),
         Way::Driven => {}
@@ -51,7 +52,10 @@ fn endpoint(typed: &Typed, address: &str, headers: BTreeMap<String, String>) -> 
 fn black_box(typed: &Typed, address: &str, headers: BTreeMap<String, String>) -> Result<Config> {
     let mut given = endpoint(typed, address, headers);
     for (key, value) in [
-        ("protocol", typed.given("format").filter(|it| it != "template")),
+        (
+            "protocol",
+            typed.given("format").filter(|it| it != "template"),
+        ),
         ("target", typed.given("target")),
         ("bodyTemplate", typed.given("template")),
         ("claimPath", typed.given("claim-path")),
@@ -64,9 +68,16 @@ fn black_box(typed: &Typed, address: &str, headers: BTreeMap<String, String>) ->
 
 /// It stores nothing, and the script sends it no secret's value.
 pub fn preview(typed: &Typed) -> Result<Markup> {
-    let address = typed.given("address").unwrap_or("http://127.0.0.1:8000/".into());
-    let header = typed.given("header").filter(|_| typed.given("header-value").is_some());
-    let headers = header.map(|name| (name, "SECRET".into())).into_iter().collect();
+    let address = typed
+        .given("address")
+        .unwrap_or("http://127.0.0.1:8000/".into());
+    let header = typed
+        .given("header")
+        .filter(|_| typed.given("header-value").is_some());
+    let headers = header
+        .map(|name| (name, "SECRET".into()))
+        .into_iter()
+        .collect();
     let request = preview_request(&black_box(typed, &address, headers)?)?;
     let mut text = format!("{} {}\n", request.method, request.address);
     for (name, value) in &request.headers {
