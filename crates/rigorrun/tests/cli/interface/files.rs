@@ -117,7 +117,7 @@ fn a_secret_is_kept_only_with_its_agent_and_never_comes_back() {
         names(),
         "BOT_AUTHORIZATION  file\nBOT_AUTHORIZATION_2  file\n"
     );
-    assert_eq!(agent.requests()[0].header("authorization"), Some(SECRET));
+    assert_eq!(agent.requests()[0].headers["authorization"], SECRET);
     for page in ["system", "agents", "run", "ci"] {
         pages += &ui.page(&format!("/projects/helpdesk/{page}"));
     }
