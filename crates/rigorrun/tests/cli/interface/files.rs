@@ -111,13 +111,15 @@ fn a_secret_is_kept_only_with_its_agent_and_never_comes_back() {
     let mut pages = add(&ui, "bot", &echo.url).unwrap_err();
     assert_eq!(names(), "BOT_AUTHORIZATION  file\n");
 
-    let agent = Server::agent(|_| Reply::says("No."));
+    let agent = Server::start(|request| match request.headers["authorization"] == SECRET {
+        true => Reply::json(200, serde_json::json!({ "ok": true })),
+        false => Reply::new(401, "", ""),
+    });
     pages += &add(&ui, "bot", &agent.url).unwrap();
     assert_eq!(
         names(),
         "BOT_AUTHORIZATION  file\nBOT_AUTHORIZATION_2  file\n"
     );
-    assert_eq!(agent.requests()[0].headers["authorization"], SECRET);
     for page in ["system", "agents", "run", "ci"] {
         pages += &ui.page(&format!("/projects/helpdesk/{page}"));
     }

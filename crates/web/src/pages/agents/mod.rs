@@ -17,7 +17,7 @@ use crate::App;
 use crate::chosen::{Chosen, encoded};
 use crate::form::{Typed, hidden};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, copyable, followed, heading, onward, waiting};
+use crate::parts::{Fragment, copyable, followed, heading, notes, onward, sentence, waiting};
 use crate::problem::Answer;
 use forms::Way;
 
@@ -70,7 +70,7 @@ fn listed(app: &App, chosen: &Chosen, project: &Project) -> Markup {
                     (hidden("name", &agent.name)) (hidden("version", &project.version()))
                     div {
                         p.statement { (visible(&agent.name)) }
-                        p.hint { (crate::parts::sentence(&describe(agent))) }
+                        p.hint { (sentence(&describe(agent))) }
                         @if let Some(driven) = &agent.driven {
                             p.hint { code { (drive_address(app, &driven.id)) } }
                             (followed(&chosen.url(&format!("agents/loop?id={}", encoded(&driven.id))), last_asked(app, &driven.id)))
@@ -127,13 +127,13 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
         require_free(project, &agent.name)?;
         if Way::named(typed.text("way")) == Way::Driven {
             let (agent, key) = project.add_driven_agent(agent)?;
-            return Ok((agent, Some(key)));
+            return Ok((agent, Some(key), None));
         }
-        let agent = project.add_agent(agent).await?;
+        let (agent, advice) = project.add_agent_with_advice(agent).await?;
         secrets.keep();
-        Ok((agent, None))
+        Ok((agent, None, advice))
     });
-    let ((agent, key), _) = added.await?;
+    let ((agent, key, advice), _) = added.await?;
     Ok(html! {
         div.notice.pass role="status" {
             @if let Some(key) = key {
@@ -143,6 +143,7 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
                 (copyable("the address", &drive_address(&app, agent.kind().1)))
             } @else {
                 p { strong { "The agent answers, and is saved." } }
+                (notes(advice.as_slice()))
             }
         }
         (onward("Run the cases on it", &run_url(&project, &agent.name)))
@@ -157,10 +158,13 @@ async fn preview(_: Chosen, typed: Typed) -> Answer<Fragment> {
 }
 
 async fn probe(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    project
+    let (advice, _) = project
         .reaching(async move |it, _| it.probe_agent(typed.exactly("name")).await)
         .await?;
-    Ok(html! { p.notice.pass role="status" { "It answers." } }.into())
+    Ok(
+        html! { div.notice.pass role="status" { p { "It answers." } (notes(advice.as_slice())) } }
+            .into(),
+    )
 }
 
 async fn remove(project: Chosen, typed: Typed) -> Answer<()> {
