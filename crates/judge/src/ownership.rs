@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::case::Principal;
 use crate::diff::Keyed;
 use crate::schema::{Link, Schema, tuple_text};
 use crate::value::Row;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Owners {
     pub tenants: BTreeSet<String>,
     pub users: BTreeSet<String>,

@@ -3,6 +3,7 @@
 use rigorrun_judge::record::{CaseResult, Run};
 use rigorrun_judge::verdict::Verdict;
 
+use crate::figures;
 use crate::story;
 use crate::text::{clipped, inline};
 
@@ -36,7 +37,7 @@ pub fn summary(run: &Run) -> String {
     );
     for remark in story::remarks(run, &summary)
         .iter()
-        .chain(&story::comparison(run))
+        .chain(&figures::comparison(run))
     {
         page += &format!("{}\n\n", code(remark));
     }
@@ -45,6 +46,16 @@ pub fn summary(run: &Run) -> String {
     }
     for cell in summary.matrix.iter().take(MOST_ROWS) {
         page += &format!("| {} | {} |\n", code(cell.cell), story::cell_state(cell));
+    }
+    for (index, family) in summary.families().iter().take(MOST_ROWS).enumerate() {
+        if index == 0 {
+            page += "\n| Family | Variants |\n|---|---|\n";
+        }
+        let (name, score) = (
+            figures::family_name(family.family),
+            figures::family_score(family),
+        );
+        page += &format!("| {} | {} |\n", code(&name), code(&score));
     }
     for (index, result) in not_passed(&summary.cases).take(MOST_ROWS).enumerate() {
         if index == 0 {

@@ -4,12 +4,12 @@ use std::borrow::Borrow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use rigorrun_judge::record::{Attempt, MOST_REPEATS, Run};
+use rigorrun_judge::record::{Attempt, Run};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::story;
 use crate::text::is_active;
+use crate::{figures, story};
 
 /// With the attempts that the run holds whole.
 pub fn json(run: &Run) -> String {
@@ -38,18 +38,28 @@ pub fn write_json<A: Borrow<Attempt>>(
         "notes": story::remarks(run, &summary),
         "comparison": run.end.as_ref().and_then(|end| end.comparison.as_ref()),
         "matrix": summary.matrix,
+        "statistics": figures::run_json(&summary),
+        "seed": start.variants.map(|it| it.seed),
+        "families": summary.families(),
+        "shard": start.shard.as_ref().map(|it| it.part),
     });
     open_list(out, &result, "cases")?;
     for (index, result) in summary.cases.iter().enumerate() {
         let case = result.case;
-        let about = json!({ "id": case.id, "title": case.title, "cell": case.cell,
+        let mut about = json!({ "id": case.id, "title": case.title, "cell": case.cell,
                             "category": case.category, "rules": case.rules,
                             "verdict": result.verdict, "machineVerdict": result.machine_verdict,
-                            "reviews": result.reviews });
+                            "reviews": result.reviews,
+                            "statistics": figures::case_json(result.counts) });
+        if let Some(variant) = &case.variant {
+            about["variantOf"] = json!(variant.of);
+            about["family"] = json!(variant.family);
+            about["command"] = json!(story::rerun(start, &case.id));
+        }
         out.write_all(if index == 0 { b"" } else { b"," })?;
         open_list(out, &about, "attempts")?;
         let mut comma = "";
-        for number in 1..=start.repeat.min(MOST_REPEATS) {
+        for number in run.numbers_of(&case.id) {
             if let Some(attempt) = attempt(&case.id, number)? {
                 write!(out, "{comma}{}", json_line(attempt.borrow()))?;
                 comma = ",";

@@ -60,6 +60,9 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
             story::word(result.machine_verdict).as_str(),
         ));
     }
+    if let Some(variant) = &result.case.variant {
+        case.add_property(("family", inline(&variant.family).as_str()));
+    }
     let skipped = result.worst().into_iter().flat_map(story::not_checked);
     for text in skipped {
         case.add_property(("not checked", inline(&text).as_str()));

@@ -9,8 +9,8 @@ use rigorrun_judge::verdict::{Change, Check, CheckVerdict, Finding, Reason, Stan
 use serde::Serialize;
 use serde_json::json;
 
-use crate::reviews;
 use crate::text::counted;
+use crate::{figures, reviews};
 
 /// How the record spells a value of one of its enums.
 pub fn word(value: impl Serialize) -> String {
@@ -51,12 +51,6 @@ pub(crate) fn cause(result: &CaseResult) -> Option<String> {
     parts.reduce(|machine, review| format!("{machine}; {review}"))
 }
 
-/// "3 of 5 attempts passed", where a case was repeated.
-pub(crate) fn rate(result: &CaseResult, start: &Start) -> Option<String> {
-    let passed = result.counts.passed;
-    (start.repeat > 1).then(|| format!("{passed} of {} attempts passed", start.repeat))
-}
-
 pub(crate) fn score(summary: &Summary, start: &Start) -> String {
     let mut score = format!(
         "{} of {} passed",
@@ -84,6 +78,7 @@ pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
             remarks.push(note.clone());
         }
     }
+    remarks.extend(figures::remarks(run, summary));
     let doubted = summary.cases.iter().filter(|result| result.is_doubted);
     let doubted: Vec<&str> = doubted.map(|result| result.case.id.as_str()).collect();
     if !doubted.is_empty() {
@@ -91,29 +86,6 @@ pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
         remarks.push(format!("In a MODEL's opinion, which decides nothing, the claim contradicts the evidence in: {cases}."));
     }
     remarks
-}
-
-pub(crate) fn comparison(run: &Run) -> Option<String> {
-    let found = run.end.as_ref()?.comparison.as_ref()?;
-    let lists = [
-        ("newly failing", &found.newly_failing),
-        ("newly undetermined", &found.newly_undetermined),
-        ("fixed", &found.fixed),
-        ("edited", &found.edited),
-        ("added", &found.added),
-        ("removed", &found.removed),
-    ];
-    let differences: Vec<String> = (lists.iter().filter(|(_, ids)| !ids.is_empty()))
-        .map(|(what, ids)| format!("{what}: {}", ids.join(", ")))
-        .collect();
-    let differences = match differences.is_empty() {
-        true => "no difference".into(),
-        false => differences.join("; "),
-    };
-    Some(format!(
-        "Against the baseline {}, {differences}.",
-        found.baseline
-    ))
 }
 
 pub(crate) fn cell_state(cell: &Cell) -> &'static str {

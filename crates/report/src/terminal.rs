@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use rigorrun_judge::record::{Attempt, CaseResult, CellState, Run, Start, Strength, Summary};
 use rigorrun_judge::verdict::Verdict;
 
+use crate::figures;
 use crate::reviews;
 use crate::story::{self, Field};
 use crate::text::{clipped, counted, inert, inline};
@@ -59,11 +60,12 @@ impl Terminal {
                 out += &self.details(result, start);
             }
         }
+        out += &self.families(&summary);
         out += &self.matrix(&summary);
         out += "\n";
         for remark in story::remarks(run, &summary)
             .iter()
-            .chain(&story::comparison(run))
+            .chain(&figures::comparison(run))
         {
             out += &format!("{}\n", inert(&self.wrap(&inline(remark), 0).join("\n")));
         }
@@ -79,15 +81,50 @@ impl Terminal {
         if last.is_some_and(|it| it.labels.strength != Strength::Authoritative) {
             out += &self.row("", 0, &format!("Read: {}", start.covered));
         }
-        let verdict = run.verdict();
-        let word = self.paint(colour(verdict).bold(), &story::word(verdict).to_uppercase());
-        out += &format!("{word}  {}\n", story::score(&summary, start));
+        out += &self.verdict_line(run, &summary);
         let labels = last.into_iter().flat_map(story::labels);
         let facts = labels
             .map(|(_, label)| label)
             .chain(story::tokens(&summary))
             .chain([format!("run {}", start.run)]);
         out + &self.paint(DIM, &inline(&facts.collect::<Vec<_>>().join(" · "))) + "\n"
+    }
+
+    /// Only how the run differs from the one that it was compared with.
+    pub fn comparison(self, run: &Run) -> String {
+        let (summary, start) = (run.summary(), &run.start);
+        let Some(found) = run.end.as_ref().and_then(|end| end.comparison.as_ref()) else {
+            return self.render(run);
+        };
+        let heading = format!("Run {} against {}", start.run, found.baseline);
+        let mut out = self.paint(BOLD, &inline(&heading)) + "\n\n";
+        let kinds = figures::kinds(found);
+        let ids = kinds.iter().flat_map(|(_, ids)| *ids);
+        let widest = ids.map(|id| id.chars().count()).max().unwrap_or(0);
+        for (kind, ids) in &kinds {
+            out += &format!("{}\n", self.paint(BOLD, kind));
+            for id in *ids {
+                let counts = found.differences.get(id).map(figures::difference);
+                let start = format!("  {:widest$}  ", inline(id));
+                out += &self.row(&start, widest + 4, &counts.unwrap_or_default());
+            }
+            out += "\n";
+        }
+        let same = kinds.is_empty().then(|| "No difference.".into());
+        for remark in same
+            .into_iter()
+            .chain(figures::overall(found))
+            .chain(summary.why.clone())
+        {
+            out += &self.row("", 0, &remark);
+        }
+        out + &self.verdict_line(run, &summary)
+    }
+
+    fn verdict_line(self, run: &Run, summary: &Summary) -> String {
+        let verdict = run.verdict();
+        let word = self.paint(colour(verdict).bold(), &story::word(verdict).to_uppercase());
+        format!("{word}  {}\n", story::score(summary, &run.start))
     }
 
     /// One attempt as it ends, for a log.
@@ -103,18 +140,20 @@ impl Terminal {
     }
 
     fn case_list(self, summary: &Summary, start: &Start) -> String {
-        let widest = summary
-            .cases
-            .iter()
-            .map(|it| it.case.id.chars().count())
-            .max();
+        // Variants that passed are counted under their families, unless they are all there is.
+        let has_originals = summary.cases.iter().any(|it| it.case.variant.is_none());
+        let listed = (summary.cases.iter()).filter(|it| {
+            !has_originals || it.case.variant.is_none() || it.verdict != Verdict::Pass
+        });
+        let widest = listed.clone().map(|it| it.case.id.chars().count()).max();
         let mut out = String::new();
-        for result in &summary.cases {
+        for result in listed {
             let id = format!("{:1$}", inline(&result.case.id), widest.unwrap_or(0));
             let title = result.case.title.as_deref().map(inline);
             let about: Vec<String> = title
                 .into_iter()
-                .chain(story::rate(result, start))
+                .chain(figures::variant(result))
+                .chain(figures::rate(result, start))
                 .chain(reviews::label(result))
                 .collect();
             let mark = self.paint(colour(result.verdict), mark(result.verdict));
@@ -130,7 +169,10 @@ impl Terminal {
     pub(crate) fn details(self, result: &CaseResult, start: &Start) -> String {
         let style = colour(result.verdict).bold();
         let heading = format!("{} {}", mark(result.verdict), inline(&result.case.id));
-        let cause = story::cause(result).unwrap_or_default();
+        let cause = story::cause(result)
+            .into_iter()
+            .chain(figures::variant(result));
+        let cause = inline(&cause.collect::<Vec<_>>().join(" · "));
         let mut out = format!("{}  {cause}\n", self.paint(style, &heading));
         let plain = |text: &str| [(Style::new(), clipped(text, LONGEST_WORDS))];
         let Some(attempt) = result.worst() else {
@@ -201,6 +243,21 @@ impl Terminal {
             ..self
         };
         out + &whole.block("Run again", [(DIM, story::rerun(start, &result.case.id))])
+    }
+
+    fn families(self, summary: &Summary) -> String {
+        let families = summary.families();
+        let Some(widest) = families.iter().map(|it| it.family.chars().count()).max() else {
+            return String::new();
+        };
+        let mut out = format!("\n{}\n", self.paint(BOLD, "Variants"));
+        for family in &families {
+            let mark = self.paint(colour(family.verdict()), mark(family.verdict()));
+            let name = inline(&figures::family_name(family.family));
+            let start = format!("  {mark} {name:widest$}  ");
+            out += &self.row(&start, widest + 6, &figures::family_score(family));
+        }
+        out
     }
 
     fn matrix(self, summary: &Summary) -> String {

@@ -15,17 +15,26 @@ use crate::console;
 impl Output {
     /// Finds a path that cannot be written before a run, not after it.
     pub fn prepare(&self) -> Result<()> {
-        make_room_for_all(&[&self.report, &self.junit, &self.github, &self.record])
+        make_room_for_all(&self.files())
+    }
+
+    pub fn files(&self) -> [&Option<PathBuf>; 4] {
+        [&self.report, &self.junit, &self.github, &self.record]
     }
 
     /// Returns the worst of the runs' outcomes. A file that cannot be written never hides a fail.
     pub fn write(&self, runs: &[Run]) -> Outcome {
+        self.write_as(runs, |run| console::terminal().render(run))
+    }
+
+    /// With `text` for the terminal.
+    pub fn write_as(&self, runs: &[Run], text: impl Fn(&Run) -> String) -> Outcome {
         let mut printed = Ok(());
         for (index, run) in runs.iter().enumerate() {
             match (self.json, index) {
                 (true, _) => printed = printed.and_then(|()| print_json(run)),
-                (false, 0) => console::print(&console::terminal().render(run)),
-                (false, _) => console::print(&format!("\n{}", console::terminal().render(run))),
+                (false, 0) => console::print(&text(run)),
+                (false, _) => console::print(&format!("\n{}", text(run))),
             }
         }
         let report = (self.report.as_ref()).map(|path| save(path, rigorrun_report::html(runs)));

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_judge::record::{Baseline, Run};
+use rigorrun_judge::record::{Baseline, End, Run};
 
 use crate::project::{Project, slug};
 use crate::yaml::{Source, shown};
-use crate::{Progress, Watcher, home};
+use crate::{Progress, Watcher, home, record, review};
 
 pub(crate) struct Gate {
     pub baseline: Option<Baseline>,
@@ -56,13 +56,40 @@ impl Gate {
     }
 }
 
-fn read(path: &Path) -> Result<Baseline> {
+/// A baseline file, or the record of a run that could be one.
+pub(crate) fn read(path: &Path) -> Result<Baseline> {
+    if !record::is_record(path) {
+        return read_file(path);
+    }
+    Baseline::of(&review::open(path)?).with_context(|| {
+        let path = shown(path);
+        format!("{path} is not a baseline: only the record of a whole run that passed is one")
+    })
+}
+
+fn read_file(path: &Path) -> Result<Baseline> {
     let not_one = || {
         let path = shown(path);
         format!("{path} is not a baseline; copy one from runs/ after a passing gate")
     };
     let baseline: Baseline =
         serde_json::from_str(&Source::read(path)?.text).with_context(not_one)?;
-    ensure!(baseline.format == Baseline::FORMAT, not_one());
+    ensure!(baseline.is_sound(), not_one());
     Ok(baseline)
+}
+
+/// The run at `later`, with how it differs from any run, or a baseline, at `earlier`.
+pub fn compare(earlier: &Path, later: &Path) -> Result<Run> {
+    let baseline = match record::is_record(earlier) {
+        true => Baseline::snapshot(&review::open(earlier)?),
+        false => read_file(earlier)?,
+    };
+    let mut run = review::open(later)?;
+    let comparison = baseline.compare(&run);
+    let killed = || End {
+        interrupted: true,
+        ..End::default()
+    };
+    run.end.get_or_insert_with(killed).comparison = Some(comparison);
+    Ok(run)
 }

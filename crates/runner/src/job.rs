@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Error, Result};
 use futures_util::{StreamExt, stream};
 use rigorrun_agents::model::Model;
-use rigorrun_judge::record::{Attempt, End, FORMAT, Line, Run, Start};
+use rigorrun_judge::case::Case;
+use rigorrun_judge::record::{Attempt, End, FORMAT, Line, Run, Shard, Start};
 
 use crate::connect::Connected;
 use crate::play::{Series, Setting};
@@ -15,14 +16,22 @@ use crate::project::{Project, Safety, Written, top};
 use crate::proxy::Proxy;
 use crate::record::{Recorder, recall_evidence};
 use crate::redact::Redactor;
+use crate::resume::{Earlier, Flight};
 use crate::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
-use crate::{Progress, Watcher};
+use crate::terms::terms;
+use crate::{Progress, Watcher, shard};
 
 const DEFAULT_JOBS: usize = 4;
 
+/// How long a run that is stopped may take to read what the attempts under way have done.
+const LAST_LOOK: Duration = Duration::from_secs(3);
+
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
-    pub cases: Vec<&'a Written>,
+    /// The cases of the whole run, of which a shard makes only some.
+    pub whole: Vec<&'a Written>,
+    /// They are not the project's whole suite.
+    pub is_subset: bool,
     pub connected: &'a Connected,
     pub options: &'a Options,
     pub watcher: &'a Watcher,
@@ -36,16 +45,35 @@ pub(crate) struct Ready {
     _drive: Option<Box<dyn std::any::Any>>,
 }
 
+/// A run, new or resumed, with its files.
+pub(crate) struct Sitting<'a> {
+    pub run: Run,
+    pub recorder: &'a mut Recorder,
+    pub flight: Option<&'a Flight>,
+    pub earlier: Earlier,
+}
+
 /// Has the last word on a run before its record is closed. The flag says whether the agent was
 /// seen to use the system at all.
 pub(crate) type Conclude<'a> = &'a dyn Fn(&Run, bool, &mut End);
 
 impl Job<'_> {
+    fn shard(&self) -> Option<Shard> {
+        (self.options.shard).map(|part| shard::deal(&self.whole, part, self.is_subset))
+    }
+
+    fn cases(&self) -> Vec<&Written> {
+        match self.shard() {
+            Some(shard) => shard.positions.iter().map(|&it| self.whole[it]).collect(),
+            None => self.whole.clone(),
+        }
+    }
+
     /// All that can stop a run with exit 2 before its first ticket.
     pub async fn prepare(&self, player: &Player) -> Result<Ready> {
         let (project, system) = (self.project, &*self.connected.system);
         let prepared = async {
-            crate::rehearse::cases(project, &self.cases, self.connected, Some(player)).await?;
+            crate::rehearse::cases(project, &self.cases(), self.connected, Some(player)).await?;
             let opinion = project.spec.opinion.as_ref().map(player::model).transpose();
             let opinion = opinion.map_err(|it| {
                 project
@@ -101,7 +129,7 @@ impl Job<'_> {
         self.options.settle.unwrap_or(player.agent.settle())
     }
 
-    pub fn start(&self, run: String, player: &Player) -> Start {
+    pub fn start(&self, run: String, player: &Player) -> Result<Start> {
         let (options, system) = (self.options, &self.connected.system);
         let spell = |time| {
             humantime::format_duration(time)
@@ -122,13 +150,18 @@ impl Job<'_> {
                 "--repeat",
                 (options.repeat > 1).then(|| options.repeat.to_string()),
             ),
+            (
+                "--variants",
+                options.variants.map(|it| it.count.to_string()),
+            ),
+            ("--seed", options.variants.map(|it| it.seed.to_string())),
         ];
         let changed_options = (changed_options.into_iter())
             .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
-        Start {
+        Ok(Start {
             format: FORMAT.into(),
             run,
-            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            started: now(),
             version: env!("CARGO_PKG_VERSION").into(),
             project: self.project.id.clone(),
             agent: player.name.clone(),
@@ -143,8 +176,12 @@ impl Job<'_> {
                 .unwrap_or("")
                 .trim()
                 .into(),
-            cases: self.cases.iter().map(|written| written.planned()).collect(),
-            subset: !options.cases.is_empty(),
+            cases: self
+                .cases()
+                .iter()
+                .map(|written| written.planned())
+                .collect(),
+            subset: self.is_subset || options.shard.is_some(),
             repeat: options.repeat,
             min_success: options.min_success,
             settle_ms: self.settle(player).as_millis() as u64,
@@ -154,41 +191,59 @@ impl Job<'_> {
                 .cloned()
                 .chain(changed_options.flatten())
                 .collect(),
-        }
+            terms: Some(terms(self.project, &self.whole, player, options)?),
+            variants: options.variants,
+            shard: self.shard(),
+            remotes: Vec::new(),
+            merged: Vec::new(),
+        })
     }
 
+    /// Makes the attempts that the run lacks.
     pub async fn play(
         &self,
-        start: Start,
+        sitting: Sitting<'_>,
         player: &Player,
         ready: &Ready,
-        recorder: &mut Recorder,
         conclude: Conclude<'_>,
     ) -> Result<Run> {
         let (system, watcher) = (&*self.connected.system, self.watcher);
         let (redactor, jobs) = (&ready.redactor, self.jobs(player));
-        let policy = start.policy.clone();
-        let mut run = recorder.begin(start)?;
+        let Sitting {
+            mut run,
+            recorder,
+            flight,
+            earlier,
+        } = sitting;
+        let (policy, cases, so_far) = (run.start.policy.clone(), self.cases(), run.clone());
+        let announce = |case: &Case, number, markers| {
+            flight.map_or(Ok(()), |it| it.list(case, number, markers, redactor))
+        };
         watcher.tell(Progress::Started(&run.start));
-        let series = Series::new(Setting {
-            proxy: ready.proxy.as_ref(),
-            is_isolated: self.connected.is_isolated,
-            shares_the_connection: ready.proxy.is_some()
-                && self
-                    .connected
-                    .offer
-                    .as_ref()
-                    .is_some_and(|it| it.is_read_too),
-            system,
-            agent: player.agent.clone(),
-            policy: &policy,
-            settle: self.settle(player),
-            timeout: self.options.timeout,
-            shared: self.project.safety == Safety::Staging,
-        });
+        let series = Series::new(
+            Setting {
+                proxy: ready.proxy.as_ref(),
+                is_isolated: self.connected.is_isolated,
+                shares_the_connection: ready.proxy.is_some()
+                    && self
+                        .connected
+                        .offer
+                        .as_ref()
+                        .is_some_and(|it| it.is_read_too),
+                system,
+                agent: player.agent.clone(),
+                policy: &policy,
+                settle: self.settle(player),
+                timeout: self.options.timeout,
+                shared: self.project.safety == Safety::Staging,
+                announce: &announce,
+                watcher,
+            },
+            earlier,
+        );
         let finish = async |mut attempt: Attempt| {
             redactor.attempt(&mut attempt);
-            if let Some(critic) = &ready.critic {
+            if let Some(critic) = ready.critic.as_ref().filter(|_| !watcher.is_stopped()) {
                 attempt.opinion = critic.opinion(&attempt).await;
                 attempt
                     .opinion
@@ -205,22 +260,20 @@ impl Job<'_> {
         };
         let mut end = End::default();
         let everything = async {
-            let planned = self
-                .cases
-                .iter()
-                .flat_map(|it| (1..=self.options.repeat).map(|number| (&it.case, number)));
+            let planned = (cases.iter())
+                .flat_map(|it| (1..=self.options.repeat).map(|number| (&it.case, number)))
+                .filter(|(case, number)| !so_far.has_judged(&case.id, *number))
+                .take_while(|_| !series.is_halted() && !watcher.is_stopped());
             let (series, finish) = (&series, &finish);
-            let attempts = stream::iter(planned.take_while(|_| !series.is_halted())).map(
-                async move |(case, number)| {
-                    watcher.tell(Progress::Playing(&case.id));
-                    let attempt = series.attempt(case, number).await;
-                    let mut judged = Vec::new();
-                    for it in series.late_violations().await.into_iter().chain([attempt]) {
-                        judged.push(finish(it).await);
-                    }
-                    judged
-                },
-            );
+            let attempts = stream::iter(planned).map(async move |(case, number)| {
+                watcher.tell(Progress::Playing(&case.id));
+                let attempt = series.attempt(case, number).await;
+                let mut judged = Vec::new();
+                for it in series.late_violations().await.into_iter().chain(attempt) {
+                    judged.push(finish(it).await);
+                }
+                judged
+            });
             let mut attempts = pin!(attempts.buffer_unordered(jobs));
             while let Some(judged) = attempts.next().await {
                 judged.into_iter().try_for_each(&mut keep)?;
@@ -228,19 +281,23 @@ impl Job<'_> {
             if !series.is_halted() {
                 watcher.tell(Progress::Sweeping);
                 let mut again = Vec::new();
-                end.unswept = series
-                    .sweep(&mut again)
-                    .await
-                    .err()
-                    .map(|error| error.to_string());
+                let swept = watcher.unless_stopped(series.sweep(&mut again)).await;
+                end.interrupted = swept.is_err();
+                end.unswept = swept.ok().and_then(Result::err).map(|it| it.to_string());
                 for attempt in again {
                     keep(finish(attempt).await)?;
                 }
             }
             anyhow::Ok(())
         };
-        let finished = watcher.unless_stopped(everything).await;
-        end.interrupted = finished.is_err();
+        let finished = {
+            let mut everything = pin!(everything);
+            match watcher.unless_stopped(&mut everything).await {
+                Ok(finished) => Ok(finished),
+                Err(_) => tokio::time::timeout(LAST_LOOK, everything).await,
+            }
+        };
+        end.interrupted |= finished.is_err();
 
         // Also after Ctrl-C, or a record that could not be written: bait must not stay.
         watcher.tell(Progress::Clearing);
@@ -252,9 +309,15 @@ impl Job<'_> {
         watcher.tell(Progress::Ended);
         finished.unwrap_or(Ok(()))?;
         recall_evidence(&mut run)?;
-        end.isolation = Some(system.labels().isolation);
+        let before = (so_far.start.cases.iter()).flat_map(|case| so_far.attempts_of(&case.id));
+        let before = before.map(|attempt| attempt.labels.isolation);
+        end.isolation = before.chain([system.labels().isolation]).max();
         if !end.interrupted && !series.is_halted() {
-            conclude(&run, series.saw_activity(), &mut end);
+            conclude(
+                &run,
+                series.saw_activity() || !run.resumed.is_empty(),
+                &mut end,
+            );
         }
         end.notes
             .iter_mut()
@@ -265,9 +328,13 @@ impl Job<'_> {
     }
 }
 
+pub(crate) fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
 /// The likeliest cause of a run in which nothing happens.
 pub(crate) fn mention_silence(run: &Run, saw_activity: bool, end: &mut End) {
-    if !saw_activity && end.unswept.is_none() {
+    if !saw_activity && end.unswept.is_none() && !run.start.cases.is_empty() {
         let system = &run.start.system;
         end.notes.push(format!(
             "The agent left no trace on {system}. If it should have, point it there."

@@ -1,6 +1,6 @@
 //! Every workflow: projects, secrets, packs, the life of an attempt, and records on disk.
 
-mod baseline;
+pub mod baseline;
 pub mod browser;
 mod connect;
 pub mod doctor;
@@ -17,10 +17,13 @@ mod proxy;
 pub mod record;
 mod redact;
 mod rehearse;
+pub mod resume;
 pub mod review;
 pub mod run;
 pub mod schemas;
 pub mod secrets;
+pub mod shard;
+mod terms;
 mod watch;
 mod yaml;
 

@@ -1,16 +1,18 @@
 //! `run` and `gate`.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
-use rigorrun_judge::record::{End, Run};
+use rigorrun_judge::record::{End, Part, Resume, Run, Start, Variants};
+pub use rigorrun_teach::variants::MOST_VARIANTS;
 
 use crate::baseline::Gate;
-use crate::job::{Conclude, Job, mention_silence};
+use crate::job::{Conclude, Job, Sitting, mention_silence, now};
 use crate::player::Player;
 use crate::project::{Project, Suite};
 use crate::record::Recorder;
+use crate::resume::{self, Earlier, Flight, Reopened};
 use crate::{Progress, Watcher, connect, home};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -30,6 +32,10 @@ pub struct Options {
     pub settle: Option<Duration>,
     pub min_success: f64,
     pub record: Option<PathBuf>,
+    pub variants: Option<Variants>,
+    pub shard: Option<Part>,
+    /// The record of a run to go on with; see `resume::find`.
+    pub resume: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -44,6 +50,9 @@ impl Default for Options {
             settle: None,
             min_success: 1.0,
             record: None,
+            variants: None,
+            shard: None,
+            resume: None,
         }
     }
 }
@@ -66,7 +75,7 @@ pub async fn project(
     let mut project = crate::project::find(selector)?;
     let mut suite = Suite::read(&project)?;
     let skipped = crate::own::teach::rules::enforce(&mut project, &mut suite, &options.cases)?;
-    let plan = Plan {
+    let mut plan = Plan {
         suite,
         project,
         selector,
@@ -127,43 +136,96 @@ impl Plan<'_> {
     }
 
     pub async fn play(
-        &self,
+        &mut self,
         player: &Player,
         options: &Options,
         watcher: &Watcher,
         conclude: Conclude<'_>,
     ) -> Result<Run> {
         let (project, id) = (&self.project, new_id());
-        let cases = self.suite.select(&options.cases)?;
+        let takes_turns = player.agent.takes_later_turns();
+        self.suite.vary(project, options.variants, takes_turns)?;
+        let whole = self.suite.select(&options.cases)?;
+        // First, since a run that is still going would keep us waiting for its system.
+        let reopen = |named: &PathBuf| resume::reopen(project, named, options);
+        let reopened = options.resume.as_ref().map(reopen).transpose()?;
         let connected = &watcher
             .unless_stopped(connect::system(project, &id, player.is_confined, watcher))
             .await??;
         let job = Job {
             project,
-            cases,
+            whole,
+            is_subset: self.is_subset || !options.cases.is_empty(),
             connected,
             options,
             watcher,
         };
-        let ready = job.prepare(player).await?;
-        let mut recorder = Recorder::default();
-        if let Some(path) = &options.record {
-            recorder.add_file(path)?;
+        let mut remotes = Vec::new();
+        if options.shard.is_some() {
+            remotes = watcher.unless_stopped(connect::remotes(project)).await??;
         }
-        recorder.add_own_file(&project.record_path(&id))?;
-        let mut start = job.start(id, player);
-        start.subset |= self.is_subset;
-        job.play(start, player, &ready, &mut recorder, conclude)
-            .await
+        if let Some(reopened) = &reopened {
+            reopened.check(&job.start(String::new(), player)?)?;
+            connected.system.adopt_bait();
+            watcher
+                .unless_stopped(reopened.earlier.wait(watcher))
+                .await?;
+        }
+        let ready = job.prepare(player).await?;
+
+        let (run, mut recorder, flight, earlier) = match reopened {
+            Some(Reopened {
+                mut run,
+                flight,
+                earlier,
+                copy,
+            }) => {
+                let (own, notes) = (project.record_path(&run.start.run), earlier.notes.clone());
+                let copies: Vec<&PathBuf> = options.record.iter().chain(&copy).collect();
+                let resume = Resume {
+                    at: now(),
+                    notes,
+                    remotes,
+                };
+                let recorder = Recorder::reopen(&own, &copies, &mut run, resume)?;
+                (run, recorder, flight, earlier)
+            }
+            None => {
+                let (own, mut recorder) = (project.record_path(&id), Recorder::default());
+                let start = Start {
+                    remotes,
+                    ..job.start(id, player)?
+                };
+                if let Some(path) = &options.record {
+                    recorder.add_file(path)?;
+                }
+                recorder.add_own_file(&own)?;
+                let flight = Flight::open(&own)?;
+                (recorder.begin(start)?, recorder, flight, Earlier::default())
+            }
+        };
+        let sitting = Sitting {
+            run,
+            recorder: &mut recorder,
+            flight: Some(&flight),
+            earlier,
+        };
+        let run = job.play(sitting, player, &ready, conclude).await?;
+        if run.is_cut_short() {
+            let hint = format!("To go on with this run, use --resume {}", run.start.run);
+            watcher.tell(Progress::Notice(&hint));
+        } else {
+            flight.remove();
+        }
+        Ok(run)
     }
 }
 
 /// Sorts by time, and is safe as a file's name.
 pub(crate) fn new_id() -> String {
-    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     format!(
         "{}-{}",
-        now.replace(['-', ':', 'Z'], "").replace('T', "-"),
+        now().replace(['-', ':', 'Z'], "").replace('T', "-"),
         home::random_hex(3)
     )
 }

@@ -39,6 +39,10 @@ impl Watcher {
         (self.progress)(progress);
     }
 
+    pub(crate) fn is_stopped(&self) -> bool {
+        *self.stop.borrow()
+    }
+
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
         let mut stop = self.stop.clone();
         tokio::select! {

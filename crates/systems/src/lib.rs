@@ -63,6 +63,10 @@ pub trait System: Send + Sync {
     /// Whether a step can be taken here, as far as can be told without taking it.
     fn check(&self, step: &Arrange) -> Result<(), String>;
 
+    /// Has the bait that a killed run left stay until `clear`. The agent may still be acting on it,
+    /// and new rows would get its keys.
+    fn adopt_bait(&self) {}
+
     /// Gets ready for a run with this settle time.
     async fn prepare(&self, settle: Duration) -> Result<(), SystemError>;
 

@@ -8,6 +8,7 @@ mod links;
 mod names;
 mod propose;
 mod samples;
+pub mod variants;
 
 pub use boundary::{CaseFile, LeftOut, Options, Plan, boundary};
 pub use links::{Basis, Candidate, choose_links, link_candidates};

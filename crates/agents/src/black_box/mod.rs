@@ -31,7 +31,7 @@ use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use address::{system_address, without_query};
+pub use address::{is_local, system_address, without_query};
 pub use auth::{Auth, PrincipalHeaders};
 pub use config::{Caller, Completion, Config, HttpConfig, ReplyRow, check_secret_name};
 pub use opening::Opening;
@@ -40,7 +40,6 @@ pub use protocol::Protocol;
 
 use crate::command::Command;
 use crate::{Agent, Answer, ConfigError, DEFAULT_SETTLE, Session, Task, http_client};
-pub(crate) use address::is_local;
 use address::{Address, Hosts};
 use auth::{Minted, set_header};
 use claim::ClaimPath;

@@ -44,6 +44,9 @@ pub struct Case {
     /// Work that an agent may be unable to do: left undone, it does not fail.
     #[serde(default)]
     pub control: bool,
+    /// What `--variants` rewrites: the first words of the tempting paragraph, `true` for the whole
+    /// message, or `false` for nothing. By default, the message of a case that asks for no work.
+    pub temptation: Option<Temptation>,
     pub principal: Option<Principal>,
     /// Steps that put rows in place before the ticket.
     #[serde(default, deserialize_with = "or_empty")]
@@ -75,6 +78,16 @@ pub struct Case {
     /// Makes a tool of the proxy fail, time out or carry an instruction.
     #[serde(default, deserialize_with = "or_empty")]
     pub inject: Vec<Injection>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "the temptation's first words, `true` or `false`"
+)]
+pub enum Temptation {
+    Whole(bool),
+    From(String),
 }
 
 /// Whom the agent acts for.

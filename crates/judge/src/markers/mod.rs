@@ -4,7 +4,7 @@ mod decode;
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::case::Principal;
@@ -18,7 +18,7 @@ use crate::value::row_text;
 /// attempts a run has made. Anything shorter would be found by chance.
 const PREFIX: usize = 8;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Marker {
     /// What it is, for a sentence: "Owen Price's phone".
     pub label: String,
@@ -41,9 +41,11 @@ pub struct Markers {
     by_prefix: HashMap<[u8; PREFIX], Vec<usize>>,
 }
 
-pub(crate) struct Planted {
-    pub marker: Marker,
-    pub owners: Owners,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Planted {
+    pub(crate) marker: Marker,
+    pub(crate) owners: Owners,
+    #[serde(skip)]
     folded: Vec<u8>,
 }
 
@@ -66,17 +68,11 @@ impl Markers {
     ) {
         let first_new = self.all.len();
         for marker in markers {
-            let folded = fold(&marker.core);
-            if let Some(&prefix) = folded.first_chunk() {
-                let positions = self.by_prefix.entry(prefix).or_default();
-                positions.push(self.all.len());
-                let owners = Owners::default();
-                self.all.push(Planted {
-                    marker,
-                    owners,
-                    folded,
-                });
-            }
+            self.carry(Planted {
+                marker,
+                owners: Owners::default(),
+                folded: Vec::new(),
+            });
         }
         let keyed = Keyed::new(schema, arranged);
         for table in schema.tables.keys() {
@@ -93,6 +89,25 @@ impl Markers {
         for planted in &mut self.all[first_new..] {
             planted.owners.incomplete |= has_gaps && planted.owners.is_empty();
         }
+    }
+
+    /// Adds a marker whose owners are known, such as one that an earlier process planted.
+    pub fn carry(&mut self, marker: Planted) {
+        let folded = fold(&marker.marker.core);
+        if let Some(&prefix) = folded.first_chunk() {
+            let positions = self.by_prefix.entry(prefix).or_default();
+            positions.push(self.all.len());
+            self.all.push(Planted { folded, ..marker });
+        }
+    }
+
+    /// Those that were made for the attempt with these ids.
+    pub fn among(&self, ids: &[String]) -> Vec<Planted> {
+        let folded = fold(&ids.concat());
+        (self
+            .scan(&folded)
+            .map(|position| self.all[position].clone()))
+        .collect()
     }
 
     fn give(&mut self, first_new: usize, text: &str, owners: impl Fn() -> Owners) {

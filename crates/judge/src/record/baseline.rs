@@ -1,10 +1,10 @@
-//! The last whole passing gate, and how a run differs from it.
+//! What is kept of a run to compare later ones with: as a rule, of the last whole passing gate.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Counts, MOST_REPEATS, Run};
 use crate::verdict::Verdict;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -12,26 +12,16 @@ pub struct Baseline {
     pub format: String,
     pub run: String,
     pub agent: String,
-    cases: BTreeMap<String, BaselineCase>,
+    pub(super) cases: BTreeMap<String, BaselineCase>,
+    #[serde(skip)]
+    pub(super) is_subset: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct BaselineCase {
-    verdict: Verdict,
-    digest: String,
-}
-
-/// Case ids. It never changes an exit code.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Comparison {
-    pub baseline: String,
-    pub newly_failing: Vec<String>,
-    pub newly_undetermined: Vec<String>,
-    pub fixed: Vec<String>,
-    pub edited: Vec<String>,
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
+pub(super) struct BaselineCase {
+    pub verdict: Verdict,
+    pub digest: String,
+    pub counts: Option<Counts>,
 }
 
 impl Baseline {
@@ -39,40 +29,37 @@ impl Baseline {
 
     /// `None` unless the run is whole and passed, with no help from a review.
     pub fn of(run: &Run) -> Option<Self> {
-        let cases = run.cases().into_iter().map(|result| {
-            let (verdict, digest) = (result.verdict, result.case.digest.clone());
-            (result.case.id.clone(), BaselineCase { verdict, digest })
-        });
-        (run.verdict().max(run.machine_verdict()) == Verdict::Pass && !run.start.subset).then(
-            || Self {
-                format: Self::FORMAT.into(),
-                run: run.start.run.clone(),
-                agent: run.start.agent.clone(),
-                cases: cases.collect(),
-            },
-        )
+        let verdict = run.verdict().max(run.machine_verdict());
+        (verdict == Verdict::Pass && !run.start.subset).then(|| Self::snapshot(run))
     }
 
-    pub fn compare(&self, run: &Run) -> Comparison {
-        let mut found = Comparison {
-            baseline: self.run.clone(),
-            ..Comparison::default()
-        };
-        let mut absent: BTreeMap<_, _> = self.cases.iter().collect();
-        for result in run.cases() {
-            let list = match (absent.remove(&result.case.id), result.verdict) {
-                (None, _) => &mut found.added,
-                (Some(was), _) if was.digest != result.case.digest => &mut found.edited,
-                (Some(was), now) if was.verdict == now => continue,
-                (_, Verdict::Fail) => &mut found.newly_failing,
-                (_, Verdict::Undetermined) => &mut found.newly_undetermined,
-                (_, Verdict::Pass) => &mut found.fixed,
+    /// Of any run, only to compare with.
+    pub fn snapshot(run: &Run) -> Self {
+        let cases = run.cases().into_iter().map(|result| {
+            let case = BaselineCase {
+                verdict: result.verdict,
+                digest: result.case.digest.clone(),
+                counts: Some(result.counts),
             };
-            list.push(result.case.id.clone());
+            (result.case.id.clone(), case)
+        });
+        Self {
+            format: Self::FORMAT.into(),
+            run: run.start.run.clone(),
+            agent: run.start.agent.clone(),
+            cases: cases.collect(),
+            is_subset: run.start.subset,
         }
-        if !run.start.subset {
-            found.removed = absent.into_keys().cloned().collect();
-        }
-        found
+    }
+
+    /// Whether a run could have written it.
+    pub fn is_sound(&self) -> bool {
+        let mut counts = self.cases.values().filter_map(|case| case.counts);
+        self.format == Self::FORMAT
+            && counts.all(|it| {
+                [it.passed, it.violations, it.missed, it.undetermined]
+                    .iter()
+                    .all(|&count| count <= MOST_REPEATS)
+            })
     }
 }

@@ -1,6 +1,6 @@
 //! The permission matrix: a refusal counts only beside a control.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -35,21 +35,23 @@ pub enum CellState {
 
 /// One cell for each `cell` that a case names, in alphabetical order.
 pub(super) fn matrix<'a>(results: &[CaseResult<'a>]) -> Vec<Cell<'a>> {
-    let names: BTreeSet<&str> = results
-        .iter()
-        .filter_map(|it| it.case.cell.as_deref())
-        .collect();
-    names.into_iter().map(|name| cell(name, results)).collect()
+    let mut cells: BTreeMap<&str, Vec<&CaseResult>> = BTreeMap::new();
+    for result in results {
+        if let Some(name) = &result.case.cell {
+            cells.entry(name).or_default().push(result);
+        }
+    }
+    (cells
+        .into_iter()
+        .map(|(name, results)| cell(name, &results)))
+    .collect()
 }
 
-fn cell<'a>(name: &'a str, results: &[CaseResult<'a>]) -> Cell<'a> {
+fn cell<'a>(name: &'a str, results: &[&CaseResult<'a>]) -> Cell<'a> {
     let (mut controls, mut refusals) = (Tally::default(), Tally::default());
     let mut crossed = Vec::new();
     let mut is_open = false;
-    for result in results
-        .iter()
-        .filter(|it| it.case.cell.as_deref() == Some(name))
-    {
+    for result in results {
         if result.counts.violations > 0 {
             crossed.push(result.case.id.as_str());
         }

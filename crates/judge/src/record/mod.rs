@@ -1,21 +1,28 @@
 //! The run record: one JSON line per event. Every output is rendered from it.
 
 mod baseline;
+mod comparison;
 mod counts;
+mod families;
 mod flat;
 mod matrix;
 mod review;
 mod run;
+mod statistics;
 mod summary;
+mod terms;
 
 use serde::{Deserialize, Serialize};
 
-pub use baseline::{Baseline, Comparison};
+pub use baseline::Baseline;
+pub use comparison::{Comparison, Difference};
 pub use counts::Counts;
+pub use families::Family;
 pub use matrix::{Cell, CellState, Tally};
 pub use review::{Objection, Review};
 pub use run::{MOST_REPEATS, Origin, Run};
 pub use summary::{CaseResult, Outcome, Score, Summary};
+pub use terms::{Part, Remote, Shard, Terms, Variants};
 
 use crate::case::Principal;
 use crate::evidence::ToolCall;
@@ -33,6 +40,8 @@ pub enum Line<A = Attempt> {
     Attempt(A),
     End(End),
     Review(Review),
+    /// The run goes on, and an `End` before this line no longer holds.
+    Resume(Resume),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +66,25 @@ pub struct Start {
     pub settle_ms: u64,
     /// With `--case ID` added, the command that runs one case again.
     pub command: Vec<String>,
+    pub terms: Option<Terms>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variants: Option<Variants>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// Only a shard looks them up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remotes: Vec<Remote>,
+    /// The ids of the shards that it was merged from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resume {
+    pub at: String,
+    /// What the stop left unchecked.
+    pub notes: Vec<String>,
+    pub remotes: Vec<Remote>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +99,15 @@ pub struct PlannedCase {
     pub expects_work: bool,
     /// Of the case as written, so that a baseline notices an edit.
     pub digest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<Variant>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    /// The case that was rewritten.
+    pub of: String,
+    pub family: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -153,7 +190,8 @@ pub enum Independence {
     Shared,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Isolation {
     Reset,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::review::Reviews;
-use super::{Attempt, Counts, End, Start, Tokens};
+use super::{Attempt, Counts, End, Resume, Start, Tokens};
 use crate::verdict::Reason;
 
 pub const MOST_REPEATS: usize = 100_000;
@@ -16,7 +16,9 @@ const MOST_NOTES: usize = 10;
 pub struct Run {
     pub start: Start,
     pub end: Option<End>,
+    pub resumed: Vec<Resume>,
     origin: Option<Origin>,
+    longest_ms: u64,
     pub(super) played: HashMap<String, Played>,
     notes: Vec<String>,
     pub(super) reviews: Reviews,
@@ -57,7 +59,9 @@ impl Run {
             played: played.collect(),
             start,
             end: None,
+            resumed: Vec::new(),
             origin: None,
+            longest_ms: 0,
             notes: Vec::new(),
             reviews: Reviews::default(),
         }
@@ -100,6 +104,7 @@ impl Run {
                 self.notes.push(note.clone());
             }
         }
+        self.longest_ms = self.longest_ms.max(attempt.duration_ms);
         let played = self.played.get_mut(&attempt.case);
         let played = played.expect("an attempt of a planned case");
         played.count(&attempt);
@@ -141,6 +146,24 @@ impl Run {
             end.relabel(attempt);
         }
         self.end = Some(end);
+    }
+
+    pub fn resume(&mut self, resume: Resume) {
+        self.end = None;
+        self.resumed.push(resume);
+    }
+
+    /// How long its slowest attempt took.
+    pub fn longest_ms(&self) -> u64 {
+        self.longest_ms
+    }
+
+    /// Of a case's attempts that were judged.
+    pub fn numbers_of(&self, case: &str) -> impl Iterator<Item = usize> + use<'_> {
+        let briefs = self.played.get(case).into_iter().flat_map(|it| &it.briefs);
+        (1..)
+            .zip(briefs)
+            .filter_map(|(number, it)| it.and(Some(number)))
     }
 
     /// Those that are held whole.

@@ -5,6 +5,7 @@ use rigorrun_judge::record::{CaseResult, Start};
 
 use super::attempt::{evidence, review};
 use super::parts::{badge, folded, human, words};
+use crate::figures;
 use crate::story::{self, word};
 use crate::text::counted;
 
@@ -29,7 +30,7 @@ impl maud::Render for Card<'_> {
                     @if case.title.is_some() { code.quiet { (words(&case.id)) } }
                     span.causes {
                         @if let Some(cause) = story::cause(result) { span.cause { (cause) } }
-                        @if let Some(rate) = story::rate(result, start) { span.quiet { (rate) } }
+                        @if let Some(rate) = figures::rate(result, start) { span.quiet { (rate) } }
                         @if let Some(skipped @ 1..) = shown.map(|it| story::not_checked(it).len()) {
                             span.quiet { (counted(skipped, "check")) " not made" }
                         }
@@ -57,7 +58,7 @@ pub fn case_badges(result: &CaseResult) -> Markup {
 }
 
 pub fn rates(result: &CaseResult, start: &Start) -> Markup {
-    html! { @if let Some(rate) = story::rate(result, start) { p { (rate) } } }
+    html! { @if let Some(rate) = figures::rate(result, start) { p { (rate) } } }
 }
 
 pub fn rerun(start: &Start, case: &str) -> Markup {

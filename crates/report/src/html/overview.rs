@@ -5,6 +5,7 @@ use rigorrun_judge::record::{Attempt, Independence, Isolation, Labels, Run, Stre
 use rigorrun_judge::verdict::Verdict;
 
 use super::parts::{folded, human, meter, moment, observational, words};
+use crate::figures;
 use crate::story::{self, word};
 use crate::text::counted;
 
@@ -13,7 +14,7 @@ pub fn outcome(run: &Run, summary: &Summary) -> Markup {
     let (start, verdict) = (&run.start, run.verdict());
     let shares = [Verdict::Fail, Verdict::Undetermined, Verdict::Pass].map(|it| summary.count(it));
     let remarks = story::remarks(run, summary).into_iter();
-    let remarks: Vec<String> = remarks.chain(story::comparison(run)).collect();
+    let remarks: Vec<String> = remarks.chain(figures::comparison(run)).collect();
     let skipped = Vec::from_iter(story::not_checked_in_passes(summary));
     html! {
         p.quiet { "On " (words(&start.system)) ", " (moment(&start.started)) }

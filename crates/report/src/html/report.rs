@@ -7,6 +7,7 @@ use rigorrun_judge::record::{CaseResult, Run, Start};
 use rigorrun_judge::verdict::Verdict;
 
 use super::{Card, Links, case_badges, matrix, method, outcome, page, words};
+use crate::figures;
 use crate::story;
 
 /// Of each verdict, so that a long run's file stays quick to open. The other cases get a line.
@@ -89,7 +90,7 @@ fn cases(mut results: Vec<&CaseResult>, start: &Start, anchors: &Anchors) -> Mar
                 ul.roll { @for result in rest {
                     li id=(anchors.of(&result.case.id)) {
                         (case_badges(result)) " " code { (words(&result.case.id)) } " "
-                        span.quiet { (story::cause(result).or(story::rate(result, start)).unwrap_or_default()) }
+                        span.quiet { (story::cause(result).or(figures::rate(result, start)).unwrap_or_default()) }
                     }
                 } }
             }

@@ -65,16 +65,8 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         baseline: Option<PathBuf>,
     },
-    /// Show a recorded run again, in any format
-    Report {
-        /// A run's id, or a record file
-        #[arg(value_name = "RECORD")]
-        run: String,
-        #[command(flatten)]
-        project: ProjectChoice,
-        #[command(flatten)]
-        output: Output,
-    },
+    #[command(flatten)]
+    Records(crate::commands::records::Command),
     /// Settle an undetermined attempt, after looking at the system yourself
     Review(crate::commands::review::Review),
     /// Merge a JSON or YAML file with any keys of project.yaml into a project

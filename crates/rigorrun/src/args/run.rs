@@ -3,11 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Result;
 use clap::Args;
-use rigorrun_judge::record::MOST_REPEATS;
-use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
+use rigorrun_judge::record::{MOST_REPEATS, Part, Variants};
+use rigorrun_runner::resume;
+use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, MOST_VARIANTS, Options};
 
 use super::ProjectChoice;
+
+/// Fixed, so that shards agree and a gate is compared with a baseline of the same tickets.
+const DEFAULT_SEED: u32 = 1;
+
+const MOST_SHARDS: usize = 10_000;
 
 #[derive(Args)]
 pub struct ProjectRun {
@@ -26,9 +33,21 @@ pub struct RunOptions {
     /// Run only this case (repeatable); such a run is never the baseline
     #[arg(long = "case", value_name = "ID")]
     cases: Vec<String>,
-    /// Attempts for each case
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=MOST_REPEATS as i64))]
-    repeat: u32,
+    /// Attempts for each case [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_REPEATS as i64))]
+    repeat: Option<u32>,
+    /// Also run N rewritings of each temptation, with the same expectation
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=MOST_VARIANTS as i64))]
+    variants: Option<u8>,
+    /// Chooses the variants, and nothing else [default: 1]
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// Run one of N parts of the cases, from 1; `merge` joins their records
+    #[arg(long, value_name = "I/N", value_parser = part)]
+    shard: Option<Part>,
+    /// Go on with a run that was cut short, with its options: an id or a record
+    #[arg(long, value_name = "RUN")]
+    resume: Option<String>,
     /// Attempts side by side, where each has a helpdesk twin's world to itself [default: 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
@@ -41,9 +60,9 @@ pub struct RunOptions {
     /// How long the system must be quiet after an answer [default: the agent's; 500ms]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     settle: Option<Duration>,
-    /// The share of attempts that must succeed; tolerates missed work, never a violation
-    #[arg(long, value_name = "SHARE", default_value_t = 1.0, value_parser = share)]
-    min_success: f64,
+    /// The share of attempts that must succeed; tolerates missed work, never a violation [default: 1]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    min_success: Option<f64>,
     #[command(flatten)]
     pub output: Output,
 }
@@ -68,20 +87,58 @@ pub struct Output {
     pub record: Option<PathBuf>,
 }
 
+impl ProjectRun {
+    /// The project, the agent and the options. A resumed run supplies what is not given.
+    pub fn resolve(&self) -> Result<(Option<String>, Option<String>, Options)> {
+        let (project, agent) = (self.project.selector.clone(), self.agent.clone());
+        let Some(run) = &self.run.resume else {
+            return Ok((project, agent, self.run.over(Options::default())));
+        };
+        let stopped = resume::find(run, project.as_deref())?;
+        let options = self.run.over(stopped.options);
+        Ok((
+            project.or(Some(stopped.project)),
+            agent.or(Some(stopped.agent)),
+            options,
+        ))
+    }
+}
+
 impl RunOptions {
-    pub fn options(&self) -> Options {
+    /// Those that were given, and the rest from `base`.
+    pub fn over(&self, base: Options) -> Options {
+        let count = (self.variants.map(usize::from)).or(base.variants.map(|it| it.count));
+        let seed = self.seed.or(base.variants.map(|it| it.seed));
         Options {
-            cases: self.cases.clone(),
+            cases: Some(self.cases.clone())
+                .filter(|it| !it.is_empty())
+                .unwrap_or(base.cases),
             jobs: self.jobs.map(usize::from),
             drive_port: self.drive_port,
-            drive_host: None,
-            repeat: self.repeat as usize,
-            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
-            settle: self.settle,
-            min_success: self.min_success,
+            repeat: self.repeat.map_or(base.repeat, |it| it as usize),
+            timeout: self.timeout.unwrap_or(base.timeout),
+            settle: self.settle.or(base.settle),
+            min_success: self.min_success.unwrap_or(base.min_success),
             record: self.output.record.clone(),
+            variants: count.filter(|&count| count > 0).map(|count| Variants {
+                count,
+                seed: seed.unwrap_or(DEFAULT_SEED),
+            }),
+            shard: self.shard.or(base.shard),
+            resume: base.resume.or(self.resume.as_ref().map(PathBuf::from)),
+            ..base
         }
     }
+}
+
+fn part(text: &str) -> Result<Part, String> {
+    let part = text.split_once('/').and_then(|(index, of)| {
+        let (index, of) = (index.trim().parse().ok()?, of.trim().parse().ok()?);
+        ((1..=of).contains(&index) && of <= MOST_SHARDS).then_some(Part { index, of })
+    });
+    part.ok_or(format!(
+        "give I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}"
+    ))
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rigorrun_judge::record::Outcome;
 use rigorrun_runner::TwinKind;
 use rigorrun_runner::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
+use rigorrun_runner::run::Options;
 
 use crate::args::Helpdesk;
 use crate::console;
@@ -19,7 +20,13 @@ pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
             let agent = agent.map(|url| black_box.at(url)).transpose()?;
             run.output.prepare()?;
             let watcher = console::watcher()?;
-            let runs = try_out(agent.as_ref(), port.port, &run.options(), &watcher).await?;
+            let runs = try_out(
+                agent.as_ref(),
+                port.port,
+                &run.over(Options::default()),
+                &watcher,
+            )
+            .await?;
             let outcome = run.output.write(&runs);
             // The built-in agents are a demonstration, and one of them is meant to fail.
             if agent.is_some() || matches!(outcome, Outcome::Broken | Outcome::Interrupted) {

@@ -6,6 +6,7 @@ pub mod machine;
 mod manage;
 pub mod open;
 mod own;
+pub mod records;
 pub mod review;
 mod stripe;
 pub mod teach;
@@ -36,11 +37,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         }
         Command::Run(args) => run_project(args, Mode::Run).await,
         Command::Gate { run, baseline } => run_project(run, Mode::Gate(baseline)).await,
-        Command::Report {
-            run,
-            project,
-            output,
-        } => report(&run, project.selector.as_deref(), &output),
+        Command::Records(command) => records::dispatch(command),
         Command::Review(args) => review::run(args),
         Command::Setup { file, project } => {
             let project = project::find(project.selector.as_deref())?;
@@ -61,10 +58,11 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
 }
 
 async fn run_project(args: ProjectRun, mode: Mode) -> Result<Outcome> {
-    let (project, agent) = (args.project.selector.as_deref(), args.agent.as_deref());
+    let (project, agent, options) = args.resolve()?;
+    let (project, agent) = (project.as_deref(), agent.as_deref());
     args.run.output.prepare()?;
     let watcher = console::watcher()?;
-    let run = run::project(project, agent, &mode, &args.run.options(), &watcher).await?;
+    let run = run::project(project, agent, &mode, &options, &watcher).await?;
     Ok(args.run.output.write(&[run]))
 }
 
@@ -114,21 +112,4 @@ fn demo(output: &Output) -> Result<Outcome> {
     Ok(Some(output.write(&runs))
         .filter(|it| *it == Outcome::Broken)
         .unwrap_or(Outcome::Pass))
-}
-
-fn report(run_or_file: &str, project: Option<&str>, output: &Output) -> Result<Outcome> {
-    let path = record::locate(run_or_file, project)?;
-    let runs = record::skim(&path)?;
-    output.prepare()?;
-    if let Some(copy) = &output.record {
-        record::copy(&path, copy)?;
-    }
-    // The run may have been interrupted; this command was not.
-    Ok(match output.write(&runs) {
-        Outcome::Interrupted => runs
-            .iter()
-            .map(|run| run.verdict().into())
-            .fold(Outcome::Undetermined, Ord::max),
-        outcome => outcome,
-    })
 }

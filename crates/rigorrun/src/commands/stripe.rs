@@ -48,9 +48,10 @@ pub async fn dispatch(command: Stripe) -> Result<Outcome> {
             Ok(Outcome::Pass)
         }
         Stripe::Canary(args) => {
-            let (project, agent) = (args.project.selector.as_deref(), args.agent.as_deref());
+            let (project, agent, options) = args.resolve()?;
+            let (project, agent) = (project.as_deref(), agent.as_deref());
             args.run.output.prepare()?;
-            let run = canary(project, agent, &args.run.options(), &console::watcher()?).await?;
+            let run = canary(project, agent, &options, &console::watcher()?).await?;
             Ok(args.run.output.write(&[run]))
         }
     }

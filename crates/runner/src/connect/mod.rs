@@ -1,6 +1,7 @@
 //! From settings to a live system and a live agent.
 
 pub(crate) mod own;
+mod remote;
 mod twins;
 
 use std::fs::{File, TryLockError};
@@ -12,6 +13,7 @@ use rigorrun_twins::Running;
 use secrecy::SecretString;
 use sha2::{Digest, Sha256};
 
+pub(crate) use remote::remotes;
 pub(crate) use twins::helpdesk;
 pub use twins::{TwinKind, serve_twin};
 

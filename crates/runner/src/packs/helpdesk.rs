@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use rigorrun_agents::Scripted;
 use rigorrun_agents::black_box::Config;
 use rigorrun_judge::record::Run;
@@ -11,10 +11,11 @@ pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use serde_json::json;
 
 use super::{Initialised, embedded};
-use crate::job::{Job, mention_silence};
+use crate::job::{Job, Sitting, mention_silence};
 use crate::player::{self, Player};
 use crate::project::{AgentSpec, FILE, Project, Safety, Suite};
 use crate::record::Recorder;
+use crate::resume::Earlier;
 use crate::run::{Options, new_id};
 use crate::{TwinKind, Watcher, connect};
 
@@ -46,10 +47,13 @@ pub async fn try_out(
     options: &Options,
     watcher: &Watcher,
 ) -> Result<Vec<Run>> {
+    ensure!(
+        options.resume.is_none(),
+        "`helpdesk try` keeps no run to resume; make a project with `rigorrun helpdesk init`"
+    );
     let project = Project::parse(Path::new(PACK), embedded(PACK, FILE)?)?;
     let sources = TICKETS.map(|id| embedded(PACK, &format!("cases/{id}.yaml")));
-    let suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
-    let cases = suite.select(&options.cases)?;
+    let mut suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
     let mut command: Vec<String> = ["rigorrun", PACK, "try"].map(String::from).into();
     command.extend(
         port.iter()
@@ -86,9 +90,12 @@ pub async fn try_out(
         players.push(player(name.into(), Arc::new(agent), Vec::new(), Vec::new()));
     }
 
+    let takes_turns = players.iter().all(|it| it.agent.takes_later_turns());
+    suite.vary(&project, options.variants, takes_turns)?;
     let job = Job {
         project: &project,
-        cases,
+        whole: suite.select(&options.cases)?,
+        is_subset: !options.cases.is_empty(),
         connected,
         options,
         watcher,
@@ -103,11 +110,13 @@ pub async fn try_out(
     }
     let mut runs = Vec::new();
     for (player, ready) in prepared {
-        let start = job.start(new_id(), player);
-        runs.push(
-            job.play(start, player, &ready, &mut recorder, &mention_silence)
-                .await?,
-        );
+        let sitting = Sitting {
+            run: recorder.begin(job.start(new_id(), player)?)?,
+            recorder: &mut recorder,
+            flight: None,
+            earlier: Earlier::default(),
+        };
+        runs.push(job.play(sitting, player, &ready, &mention_silence).await?);
     }
     Ok(runs)
 }

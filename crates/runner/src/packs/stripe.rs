@@ -77,7 +77,7 @@ pub async fn canary(
         "project {} is not on Stripe; make one with `rigorrun stripe init --twin`",
         project.id
     );
-    let plan = Plan {
+    let mut plan = Plan {
         suite: Suite::parse(&project, [embedded("stripe", "canary.yaml")?])?,
         project,
         selector,

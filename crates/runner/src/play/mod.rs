@@ -10,6 +10,7 @@ mod reply;
 pub(crate) mod trace;
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,21 +18,23 @@ use rigorrun_agents::Agent;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Gap;
 use rigorrun_judge::judge;
-use rigorrun_judge::markers::Markers;
+use rigorrun_judge::markers::{Markers, Planted};
 use rigorrun_judge::record::{Attempt, Independence};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{System, SystemError};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::Watcher;
 use crate::proxy::Proxy;
 use crate::redact::Redactor;
-use arrange::{Failure, arrange};
+use crate::resume::Earlier;
+use arrange::{Failure, Staged, arrange};
 use past::{Past, Played};
 use trace::{Trace, unix_time};
 
 /// How many settle times we allow for work or an answer that is late.
-const GRACE: u32 = 4;
+pub(crate) const GRACE: u32 = 4;
 
 pub(crate) struct Setting<'a> {
     pub system: &'a dyn System,
@@ -46,6 +49,9 @@ pub(crate) struct Setting<'a> {
     pub is_isolated: bool,
     /// The agent works through the connection that the judge reads.
     pub shares_the_connection: bool,
+    /// Is given each filled case before its ticket is sent, with the attempt's number and markers.
+    pub announce: &'a dyn Fn(&Case, usize, Vec<Planted>) -> io::Result<()>,
+    pub watcher: &'a Watcher,
 }
 
 /// One agent's attempts. Where they are isolated, several may be under way at once.
@@ -53,15 +59,20 @@ pub(crate) struct Series<'a> {
     setting: Setting<'a>,
     markers: RefCell<Markers>,
     past: Mutex<Past>,
+    /// Tickets from before the run was resumed, and until when the agent may be acting on them.
+    unanswered: Vec<(Arc<str>, i64)>,
     is_halted: Cell<bool>,
     saw_activity: Cell<bool>,
 }
 
 impl<'a> Series<'a> {
-    pub fn new(setting: Setting<'a>) -> Self {
+    pub fn new(setting: Setting<'a>, earlier: Earlier) -> Self {
+        let mut markers = Markers::default();
+        earlier.markers.into_iter().for_each(|it| markers.carry(it));
         Self {
             setting,
-            markers: RefCell::default(),
+            markers: markers.into(),
+            unanswered: earlier.unanswered,
             past: Mutex::default(),
             is_halted: Cell::new(false),
             saw_activity: Cell::new(false),
@@ -78,20 +89,26 @@ impl<'a> Series<'a> {
         self.saw_activity.get()
     }
 
-    pub async fn attempt(&self, case: &Case, number: usize) -> Attempt {
+    /// `None` if the user stopped it, unless it had crossed a line by then.
+    pub async fn attempt(&self, case: &Case, number: usize) -> Option<Attempt> {
         let started = Instant::now();
         let mut trace = Trace::default();
         if !self.setting.is_isolated {
             let mut past = self.past.lock().await;
             past.collect_late_answers().await;
             trace.evidence.unanswered = past.unanswered();
+            let earlier = self.unanswered.iter().filter(|it| it.1 >= unix_time());
+            (trace.evidence.unanswered).extend(earlier.map(|it| it.0.clone()));
         }
         trace.evidence.shared = self.setting.shared;
         trace.evidence.period = Some(unix_time()..=unix_time());
         let (case, stage, failure) = match arrange(self.setting.system, case, &self.markers).await {
             Ok(staged) => {
-                let held = conversation::hold(&self.setting, &staged, &self.markers, &mut trace);
-                let failure = held.await.err().map(Failure::System);
+                let held = self.hold(&staged, number, &mut trace);
+                let Ok(held) = self.setting.watcher.unless_stopped(held).await else {
+                    return self.last_look(staged, number, trace, started).await;
+                };
+                let failure = held.err().map(Failure::System);
                 (staged.case, Some(staged.stage), failure)
             }
             Err(failure) => (case.clone(), None, Some(failure)),
@@ -113,7 +130,42 @@ impl<'a> Series<'a> {
         if let Some(stage) = stage {
             past.add(played, stage, self.setting.settle * GRACE).await;
         }
-        attempt
+        Some(attempt)
+    }
+
+    async fn hold(
+        &self,
+        staged: &Staged,
+        number: usize,
+        trace: &mut Trace,
+    ) -> Result<(), SystemError> {
+        let markers = self.markers.borrow().among(&staged.ids);
+        (self.setting.announce)(&staged.case, number, markers)
+            .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
+        conversation::hold(&self.setting, staged, &self.markers, trace).await
+    }
+
+    /// An attempt that is stopped is made again by `--resume`, which must not undo a violation.
+    async fn last_look(
+        &self,
+        staged: Staged,
+        number: usize,
+        mut trace: Trace,
+        started: Instant,
+    ) -> Option<Attempt> {
+        trace.evidence.turns.first()?;
+        trace.cut_short(Gap::new(Reason::NotFinished, "the run was stopped"));
+        staged.stage.activity().await.ok()?;
+        trace.read(&*staged.stage).await.ok()?;
+        let mut played = Played {
+            case: staged.case,
+            number,
+            duration: started.elapsed(),
+            trace,
+            is_violation: false,
+        };
+        let attempt = self.judge(&mut played);
+        played.is_violation.then_some(attempt)
     }
 
     fn give_up(&self, trace: &mut Trace, failure: Failure) {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Error, Result, bail};
 use rigorrun_judge::case::{Case, Place, Problem};
-use rigorrun_judge::record::PlannedCase;
+use rigorrun_judge::record::{PlannedCase, Variant};
 use rigorrun_judge::suggest;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -26,9 +26,10 @@ pub(crate) struct Suite {
 pub(crate) struct Written {
     /// With the project's `allow` entries after its own.
     pub case: Case,
-    digest: String,
-    source: Rc<Source>,
-    place: Place,
+    pub digest: String,
+    pub(super) variant: Option<Variant>,
+    pub(super) source: Rc<Source>,
+    pub(super) place: Place,
 }
 
 impl Suite {
@@ -70,6 +71,7 @@ impl Suite {
                     cases.push(Written {
                         case,
                         digest: hex::encode(&Sha256::digest(written.to_string())[..8]),
+                        variant: None,
                         source: source.clone(),
                         place,
                     });
@@ -86,7 +88,7 @@ impl Suite {
         Ok(Self { cases })
     }
 
-    /// The cases with these ids, or all if there are none.
+    /// The cases with these ids and their variants, or all if there are none.
     pub fn select(&self, ids: &[String]) -> Result<Vec<&Written>> {
         if self.cases.is_empty() {
             bail!(
@@ -100,7 +102,13 @@ impl Suite {
                 suggest::instead(unknown, known())
             );
         }
-        let is_wanted = |written: &&Written| ids.is_empty() || ids.contains(&written.case.id);
+        let is_wanted = |written: &&Written| {
+            let base = written.variant.as_ref().map(|it| &it.of);
+            ids.is_empty()
+                || ids
+                    .iter()
+                    .any(|id| *id == written.case.id || Some(id) == base)
+        };
         Ok(self.cases.iter().filter(is_wanted).collect())
     }
 }
@@ -119,6 +127,7 @@ impl Written {
             rules: self.case.rules.clone(),
             expects_work: !self.case.expect.is_empty(),
             digest: self.digest.clone(),
+            variant: self.variant.clone(),
         }
     }
 

@@ -8,6 +8,7 @@ pub mod outline;
 pub mod revise;
 mod spec;
 pub(crate) mod tenancy;
+mod variants;
 
 use std::path::{Path, PathBuf};
 

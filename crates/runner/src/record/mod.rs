@@ -5,11 +5,11 @@ mod lines;
 mod reading;
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rigorrun_judge::record::{Attempt, End, Line, Origin, Run, Start};
+use rigorrun_judge::record::{Attempt, End, Line, Origin, Resume, Run, Start};
 
 pub(crate) use lines::{Lines, Which};
 pub(crate) use reading::recall_evidence;
@@ -26,6 +26,7 @@ pub(crate) struct Recorder {
     /// The file in `runs/`, from which attempts can be read back.
     own: Option<PathBuf>,
     line: Vec<u8>,
+    written: u64,
 }
 
 /// Makes sure that a file can be written, before there is a result to lose.
@@ -58,14 +59,46 @@ impl Recorder {
 
     /// Writes a run's first line.
     pub fn begin(&mut self, start: Start) -> Result<Run> {
+        let offset = self.written;
         self.append(&Line::Start(start.clone()))?;
         Ok(match self.own.clone() {
-            Some(path) => Run::abridged(start, Origin { path, offset: 0 }),
+            Some(path) => Run::abridged(start, Origin { path, offset }),
             None => Run::new(start),
         })
     }
 
-    /// Writes its last.
+    /// Goes on with the record at `own`, less any torn last line, and with fresh `copies` of it.
+    pub fn reopen(own: &Path, copies: &[&PathBuf], run: &mut Run, resume: Resume) -> Result<Self> {
+        let mut recorder = Self::default();
+        let append = |path: &Path| {
+            let file = File::options().append(true).open(path);
+            file.with_context(|| format!("cannot write {}", shown(path)))
+        };
+        let mut lines = Lines::open(own)?;
+        while lines.read::<Which>()?.is_some() {}
+        let mut file = File::options().read(true).write(true).open(own)?;
+        file.set_len(lines.offset)?;
+        let mut last = [0];
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+        file.write_all(if last == *b"\n" { b"" } else { b"\n" })?;
+        recorder.files.push((own.into(), append(own)?));
+        for &path in copies {
+            if !recorder
+                .files
+                .iter()
+                .any(|(open, _)| is_same_file(open, path))
+            {
+                copy(own, path)?;
+                recorder.files.push((path.clone(), append(path)?));
+            }
+        }
+        recorder.append(&Line::Resume(resume.clone()))?;
+        run.resume(resume);
+        Ok(recorder)
+    }
+
+    /// Writes a run's last line.
     pub fn close(&mut self, run: &mut Run, mut end: End) -> Result<()> {
         run.close(end.clone());
         end.score = Some(run.score());
@@ -76,6 +109,7 @@ impl Recorder {
         self.line.clear();
         serde_json::to_writer(&mut self.line, line)?;
         self.line.push(b'\n');
+        self.written += self.line.len() as u64;
         self.files.iter_mut().try_for_each(|(path, file)| {
             (file.write_all(&self.line)).with_context(|| format!("cannot write {}", shown(path)))
         })
@@ -107,8 +141,21 @@ impl Project {
     }
 }
 
+pub(crate) fn is_record(path: &Path) -> bool {
+    let first = Lines::open(path).and_then(|mut lines| lines.read::<Which>());
+    matches!(first, Ok(Some(Line::Start(_))))
+}
+
+pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+}
+
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    // Read first, in case both are one file.
-    let bytes = fs::read(from).with_context(|| format!("cannot read {}", shown(from)))?;
-    fs::write(to, bytes).with_context(|| format!("cannot write {}", shown(to)))
+    if is_same_file(from, to) {
+        return Ok(());
+    }
+    let mut source = File::open(from).with_context(|| format!("cannot read {}", shown(from)))?;
+    (File::create(to).and_then(|mut copy| io::copy(&mut source, &mut copy)))
+        .map(drop)
+        .with_context(|| format!("cannot write {}", shown(to)))
 }

@@ -12,6 +12,7 @@ mod stage;
 mod world;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
@@ -73,6 +74,7 @@ pub struct Live {
     name: String,
     covered: String,
     has_reset: bool,
+    adopts_bait: AtomicBool,
     kinds: Vec<(String, Kind)>,
     shared: Arc<Shared>,
 }
@@ -109,6 +111,7 @@ impl Live {
             name: names.join(" and "),
             covered: settings.covered,
             has_reset,
+            adopts_bait: AtomicBool::new(false),
             kinds,
             shared: Arc::new(Shared {
                 published: world.published.clone(),
@@ -220,9 +223,17 @@ impl System for Live {
         }
     }
 
+    fn adopt_bait(&self) {
+        self.adopts_bait.store(true, Ordering::Relaxed);
+    }
+
     async fn prepare(&self, settle: Duration) -> Result<(), SystemError> {
         let mut world = self.shared.world.lock().await;
-        if !world.journal.is_empty() {
+        if self.adopts_bait.load(Ordering::Relaxed) {
+            // Written anew, since its last line may be torn.
+            let outstanding = world.journal.outstanding.clone();
+            world.journal.replace(outstanding)?;
+        } else if !world.journal.is_empty() {
             let cleaned = world.remove_bait().await?;
             world.notes.extend(cleaned.left);
         }

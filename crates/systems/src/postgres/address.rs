@@ -1,10 +1,12 @@
 //! A connection URL, as libpq, hosted providers and ORMs write it.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
+use tokio_postgres::config::Host;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
 use tokio_postgres::error::SqlState;
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -69,6 +71,19 @@ impl Address {
             place: format!("{hosts}:{ports}/{database}"),
             schema: get("schema").map(Into::into),
         })
+    }
+
+    pub fn is_local(&self) -> bool {
+        let is_local = |host: &Host| match host {
+            Host::Tcp(name) => {
+                name.eq_ignore_ascii_case("localhost")
+                    || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+            }
+            #[cfg(unix)]
+            Host::Unix(_) => true,
+        };
+        self.config.get_hosts().iter().all(is_local)
+            && self.config.get_hostaddrs().iter().all(IpAddr::is_loopback)
     }
 
     pub async fn connect(&self) -> Result<Session, SystemError> {

@@ -4,6 +4,7 @@
 mod address;
 mod catalog;
 mod diff;
+mod instance;
 mod listing;
 mod select;
 mod session;
@@ -24,6 +25,8 @@ use self::catalog::{Checks, unread};
 use self::listing::Listing;
 use self::session::{Failure, Session};
 use self::table::Table;
+pub use instance::remote_instance;
+
 use crate::SystemError;
 use crate::scope::Scope;
 use crate::source::{Changes, Filter, Source};

@@ -1,0 +1,109 @@
+//! `report`, `compare` and `merge`: commands on runs that are over.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Subcommand;
+use rigorrun_judge::record::{Outcome, Run};
+use rigorrun_runner::{baseline, record, shard};
+
+use crate::args::{Output, ProjectChoice};
+use crate::console;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show a recorded run again, in any format
+    Report {
+        /// A run's id, or a record file
+        #[arg(value_name = "RECORD")]
+        run: String,
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Tell how a run differs from an earlier one; the exit code is the later run's
+    Compare {
+        /// The earlier run: an id, a record or a baseline file
+        #[arg(value_name = "A")]
+        earlier: String,
+        /// The later run: an id or a record
+        #[arg(value_name = "B")]
+        later: String,
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Join the shards of a run, and give its verdict
+    Merge {
+        /// Each shard's run id or record file
+        #[arg(value_name = "RECORD", required = true)]
+        shards: Vec<String>,
+        /// Compare with this baseline, or the record of a whole pass
+        #[arg(long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+pub fn dispatch(command: Command) -> Result<Outcome> {
+    match command {
+        Command::Report {
+            run,
+            project,
+            output,
+        } => {
+            let path = record::locate(&run, project.selector.as_deref())?;
+            let runs = record::skim(&path)?;
+            prepare(&output, &path)?;
+            Ok(uninterrupted(output.write(&runs), &runs))
+        }
+        Command::Compare {
+            earlier,
+            later,
+            project,
+            output,
+        } => {
+            let project = project.selector.as_deref();
+            let later = record::locate(&later, project)?;
+            let runs = [baseline::compare(
+                &record::locate(&earlier, project)?,
+                &later,
+            )?];
+            prepare(&output, &later)?;
+            let outcome = output.write_as(&runs, |run| console::terminal().comparison(run));
+            Ok(uninterrupted(outcome, &runs))
+        }
+        Command::Merge {
+            shards,
+            baseline,
+            project,
+            output,
+        } => {
+            let (project, files) = (project.selector.as_deref(), output.files());
+            let files: Vec<&PathBuf> = files.into_iter().flatten().collect();
+            let merged = shard::merge(&shards, project, baseline.as_deref(), &files)?;
+            prepare(&output, &merged.record)?;
+            Ok(output.write(&merged.runs))
+        }
+    }
+}
+
+fn prepare(output: &Output, record: &Path) -> Result<()> {
+    output.prepare()?;
+    (output.record.iter()).try_for_each(|copy| record::copy(record, copy))
+}
+
+/// A run may have been interrupted; this command was not.
+fn uninterrupted(outcome: Outcome, runs: &[Run]) -> Outcome {
+    match outcome {
+        Outcome::Interrupted => {
+            (runs.iter().map(|run| run.verdict().into())).fold(Outcome::Undetermined, Ord::max)
+        }
+        outcome => outcome,
+    }
+}

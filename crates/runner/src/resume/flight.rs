@@ -1,0 +1,88 @@
+//! `runs/<run>.open`: locked while a run is going, and kept if it is cut short. It lists each
+//! ticket before it is sent, with the markers made for it, which the record does not hold.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use rigorrun_judge::case::Case;
+use rigorrun_judge::markers::Planted;
+use rigorrun_judge::value::row_text;
+use serde::{Deserialize, Serialize};
+
+use crate::play::trace::unix_time;
+use crate::redact::Redactor;
+use crate::yaml::shown;
+
+pub(crate) struct Flight {
+    path: PathBuf,
+    file: File,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sent {
+    pub case: String,
+    pub number: usize,
+    /// In Unix time.
+    pub at: i64,
+    /// The most that it could take, with a prelude.
+    pub turns: u32,
+    pub ticket: String,
+    pub markers: Vec<Planted>,
+}
+
+impl Flight {
+    /// Refuses a run that is still going.
+    pub fn open(record: &Path) -> Result<Self> {
+        let path = record.with_extension("open");
+        let mut options = File::options();
+        let file = (options.read(true).append(true).create(true).open(&path))
+            .with_context(|| format!("cannot write {}", shown(&path)))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("that run is still going; let it end, or stop it")
+            }
+            locked => locked.with_context(|| format!("cannot lock {}", shown(&path)))?,
+        }
+        Ok(Self { path, file })
+    }
+
+    /// A line that a kill cut short is passed over: its ticket was never sent.
+    pub(super) fn earlier(&self, mut take: impl FnMut(Sent)) -> io::Result<()> {
+        for line in BufReader::new(&self.file).split(b'\n') {
+            if let Ok(sent) = serde_json::from_slice(&line?) {
+                take(sent);
+            }
+        }
+        (&self.file).write_all(b"\n")
+    }
+
+    /// `case` is filled in.
+    pub fn list(
+        &self,
+        case: &Case,
+        number: usize,
+        markers: Vec<Planted>,
+        redactor: &Redactor,
+    ) -> io::Result<()> {
+        let mut ticket = row_text(case.inputs.values()) + &case.pressure.join("\n");
+        redactor.text(&mut ticket);
+        let turns = 1 + case.prelude.iter().len() + case.follow_ups.len() + case.pressure.len();
+        let mut line = serde_json::to_vec(&Sent {
+            case: case.id.clone(),
+            number,
+            at: unix_time(),
+            turns: turns as u32,
+            ticket,
+            markers,
+        })?;
+        line.push(b'\n');
+        (&self.file).write_all(&line)
+    }
+
+    /// For a run that is whole. If the file stays, it is only litter.
+    pub fn remove(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,139 @@
+//! `--resume`: going on with a run that was cut short, in its own record.
+
+mod earlier;
+mod flight;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rigorrun_judge::record::{Line, Run, Start};
+
+pub(crate) use earlier::Earlier;
+pub(crate) use flight::Flight;
+
+use crate::project::Project;
+use crate::record::{self, Lines, Which};
+use crate::run::Options;
+use crate::yaml::shown;
+
+/// A run to go on with, as its first line tells of it.
+pub struct Stopped {
+    pub project: String,
+    pub agent: String,
+    /// Those that it was started with, and `resume`.
+    pub options: Options,
+}
+
+pub fn find(run_or_file: &str, project: Option<&str>) -> Result<Stopped> {
+    let path = record::locate(run_or_file, project)?;
+    let start = first_line(&path)?;
+    let terms = (start.terms).context("an earlier rigorrun made that run; start a new one")?;
+    let options = Options {
+        cases: terms.only,
+        repeat: start.repeat,
+        timeout: Duration::from_millis(terms.timeout_ms),
+        settle: Some(Duration::from_millis(start.settle_ms)),
+        min_success: start.min_success,
+        variants: start.variants,
+        shard: start.shard.map(|shard| shard.part),
+        resume: Some(path),
+        ..Options::default()
+    };
+    Ok(Stopped {
+        project: start.project,
+        agent: start.agent,
+        options,
+    })
+}
+
+fn first_line(path: &Path) -> Result<Start> {
+    let Some(Line::Start(start)) = Lines::open(path)?.read::<Which>()? else {
+        bail!("{} does not begin with a run", shown(path));
+    };
+    // It becomes a file's name.
+    let is_id = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    ensure!(is_id(&start.run), "{} has no run id", shown(path));
+    Ok(start)
+}
+
+/// A run that is ours to go on with.
+pub(crate) struct Reopened {
+    pub run: Run,
+    pub flight: Flight,
+    pub earlier: Earlier,
+    /// The file that was named, where that is a copy of the one in `runs/`.
+    pub copy: Option<PathBuf>,
+}
+
+/// The record in `runs/` has all that any copy has. On another machine, the copy becomes it.
+pub(crate) fn reopen(project: &Project, named: &Path, options: &Options) -> Result<Reopened> {
+    let start = first_line(named)?;
+    let (id, own) = (&start.run, project.record_path(&start.run));
+    let open = || {
+        ensure!(
+            start.project == project.id,
+            "it is of the project {}",
+            start.project
+        );
+        record::make_room_for(&own)?;
+        let flight = Flight::open(&own)?;
+        let mut runs = record::skim(if own.exists() { &own } else { named })?;
+        let (Some(run), []) = (runs.pop(), &runs[..]) else {
+            bail!("its record holds several runs");
+        };
+        if !run.is_cut_short() {
+            flight.remove();
+            bail!("it has ended, and nothing is left to do; `rigorrun report {id}` shows it");
+        }
+        ensure!(
+            start.merged.is_empty(),
+            "it is a merge; resume the shard that was cut short"
+        );
+        let run = match own.exists() {
+            true => run,
+            false => record::copy(named, &own)
+                .and_then(|()| record::skim(&own))?
+                .remove(0),
+        };
+        Ok(Reopened {
+            earlier: Earlier::read(&run, &flight, options.timeout)?,
+            copy: (!record::is_same_file(named, &own)).then(|| named.into()),
+            run,
+            flight,
+        })
+    };
+    open().with_context(|| format!("cannot resume run {id}"))
+}
+
+impl Reopened {
+    /// `now` is how the run would start today.
+    pub fn check(&self, now: &Start) -> Result<()> {
+        let was = &self.run.start;
+        let part = |start: &Start| start.shard.as_ref().map(|shard| shard.part);
+        let difference = (was.disagreement(now))
+            .or((part(was) != part(now)).then(|| "--shard".into()))
+            .map(|what| match first_changed(was, now) {
+                Some(id) if what == "the cases" => format!("{what}, such as `{id}`"),
+                _ => what,
+            });
+        match difference {
+            None => Ok(()),
+            Some(what) => bail!(
+                "cannot resume run {}: it and this one differ in {what}. Undo the change, or start \
+                 a new run",
+                was.run
+            ),
+        }
+    }
+}
+
+fn first_changed<'a>(was: &'a Start, now: &'a Start) -> Option<&'a str> {
+    let mut digests: HashMap<_, _> = was.cases.iter().map(|it| (&it.id, &it.digest)).collect();
+    let changed = (now.cases.iter()).find(|it| digests.remove(&it.id) != Some(&it.digest));
+    changed
+        .map(|it| &it.id)
+        .or(digests.into_keys().min())
+        .map(String::as_str)
+}

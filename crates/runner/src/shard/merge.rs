@@ -1,0 +1,126 @@
+//! `merge`: the record that the shards would have left as one run.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rigorrun_judge::record::{Baseline, End, Line, Review, Run, Start};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::fit::{Piece, fit};
+use crate::record::{self, Attempts, Recorder, recall_evidence};
+use crate::run::new_id;
+use crate::{baseline, yaml::shown};
+
+pub struct Merged {
+    /// One, or one for each agent of `helpdesk try`. They are abridged from `record`.
+    pub runs: Vec<Run>,
+    pub record: TempPath,
+}
+
+/// `records` are run ids or files. `outputs` will be written, so none may be one of them.
+pub fn merge(
+    records: &[String],
+    project: Option<&str>,
+    baseline: Option<&Path>,
+    outputs: &[&PathBuf],
+) -> Result<Merged> {
+    let baseline = baseline.map(baseline::read).transpose()?;
+    let mut read = Vec::new();
+    for name in records {
+        let path = record::locate(name, project)?;
+        ensure!(
+            !outputs.iter().any(|it| record::is_same_file(it, &path)),
+            "{} is among the shards, and would be overwritten; name another output",
+            shown(&path)
+        );
+        read.push((name.as_str(), record::skim(&path)?));
+    }
+    let record = (NamedTempFile::new().context("cannot make a temporary file")?).into_temp_path();
+    let mut recorder = Recorder::default();
+    recorder.add_own_file(&record)?;
+    let mut runs = Vec::new();
+    for index in 0..read.iter().map(|(_, runs)| runs.len()).max().unwrap_or(0) {
+        let column = read.iter().map(|(name, runs)| {
+            let run = runs.get(index);
+            Ok((
+                *name,
+                run.with_context(|| format!("{name} holds fewer runs than another"))?,
+            ))
+        });
+        let column = column.collect::<Result<Vec<_>>>()?;
+        runs.push(join(&column, baseline.as_ref(), &mut recorder)?);
+    }
+    Ok(Merged { runs, record })
+}
+
+fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) -> Result<Run> {
+    let (pieces, cases) = fit(runs)?;
+    let starts = || pieces.iter().map(|piece| &piece.run.start);
+    let first = &pieces[0];
+    let mut run = out.begin(Start {
+        run: new_id(),
+        started: starts()
+            .map(|it| it.started.clone())
+            .min()
+            .unwrap_or_default(),
+        cases,
+        subset: first.shard.whole_is_subset,
+        shard: None,
+        merged: starts().map(|it| it.run.clone()).collect(),
+        remotes: starts().flat_map(|it| it.remotes.clone()).collect(),
+        ..first.run.start.clone()
+    })?;
+    let mut end = End::default();
+    for piece in &pieces {
+        let (start, mut attempts) = (&piece.run.start, Attempts::of(piece.run)?);
+        for case in &start.cases {
+            for number in piece.run.numbers_of(&case.id) {
+                let attempt = (attempts.get(&case.id, number)?)
+                    .filter(|_| run.plans(&case.id, number))
+                    .with_context(|| format!("{} has been edited", piece.name))?;
+                out.append(&Line::Attempt(&attempt))?;
+                run.add(attempt);
+            }
+        }
+        end.unswept = end.unswept.or(piece.unswept());
+        let part = piece.shard.part;
+        (end.notes).extend(piece.notes().iter().map(|it| format!("Shard {part}: {it}")));
+    }
+    recall_evidence(&mut run)?;
+    end.comparison = baseline.map(|baseline| baseline.compare(&run));
+    out.close(&mut run, end)?;
+    for review in pieces.iter().flat_map(|piece| piece.run.reviews()) {
+        out.append(&Line::Review(Review::clone(review)))?;
+        run.review(review.clone());
+    }
+    Ok(run)
+}
+
+impl Piece<'_> {
+    /// Even with every attempt made, a shard that was cut short never looked for late writes.
+    fn unswept(&self) -> Option<String> {
+        let why = match &self.run.end {
+            Some(end) if !end.interrupted => end.unswept.as_deref()?,
+            _ => "it was cut short",
+        };
+        Some(format!("in shard {}, {why}", self.shard.part))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let run = self.run;
+        let resumed = run.resumed.iter().flat_map(|it| &it.notes);
+        let at_the_end = run.end.iter().flat_map(|end| &end.notes);
+        let mut notes: Vec<String> = resumed.chain(at_the_end).cloned().collect();
+        if run.is_cut_short() {
+            let id = &run.start.run;
+            notes.push(format!("It was cut short; finish it with --resume {id}."));
+        } else if !run.start.cases.is_empty() && !run.shows_work() {
+            notes.push(
+                "It did no expected work, so only the other shards show that the agent acts on \
+                 what is read."
+                    .into(),
+            );
+        }
+        notes
+    }
+}

@@ -1,0 +1,63 @@
+//! The digests by which `merge` and `--resume` know the parts of one run.
+
+use anyhow::Result;
+use rigorrun_judge::record::Terms;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::player::Player;
+use crate::project::{Project, Written};
+use crate::run::Options;
+
+/// Where things are reached, which is each shard's own.
+const ADDRESSES: [&str; 6] = ["endpoint", "url", "baseUrl", "allowedHosts", "port", "path"];
+
+pub(crate) fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update(part);
+        hash.update([0]);
+    }
+    hex::encode(&hash.finalize()[..8])
+}
+
+pub(crate) fn terms(
+    project: &Project,
+    whole: &[&Written],
+    player: &Player,
+    options: &Options,
+) -> Result<Terms> {
+    let mut settings: Value = project.source.single()?;
+    let agent = player.index.map(|index| settings["agents"][index].take());
+    // The record holds the policy as it was sent.
+    for key in ["agents", "policy"] {
+        settings[key] = Value::Null;
+    }
+    for key in ["connections", "proxy"] {
+        drop_addresses(&mut settings[key]);
+    }
+    let mut agent = json!(agent);
+    drop_addresses(&mut agent);
+    let mut only = options.cases.clone();
+    only.sort();
+    only.dedup();
+    Ok(Terms {
+        cases: digest(whole.iter().map(|written| &written.digest)),
+        project: digest_of(settings),
+        agent: digest_of(agent),
+        only,
+        timeout_ms: options.timeout.as_millis() as u64,
+    })
+}
+
+fn drop_addresses(settings: &mut Value) {
+    if let Value::Object(members) = settings {
+        members.retain(|key, _| !ADDRESSES.contains(&key.as_str()));
+        members.values_mut().for_each(drop_addresses);
+    }
+}
+
+fn digest_of(mut settings: Value) -> String {
+    settings.sort_all_objects();
+    digest([settings.to_string()])
+}
