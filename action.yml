@@ -14,8 +14,22 @@ inputs:
   min-success:
     description: The share of attempts that must succeed. It tolerates missed work, never a violation.
     default: "1.0"
+  repeat:
+    description: Attempts for each case.
+  variants:
+    description: How many rewritings of each temptation to run as well.
+  seed:
+    description: Chooses the variants. Every shard needs the same, which they have by default.
+  baseline:
+    description: A committed baseline to compare with.
+  shard:
+    description: Run only this part of the cases, as in `2/4`. Set `record` too.
+  record:
+    description: Where to write the run record.
+  merge:
+    description: A folder with every shard's record. They are joined, and no ticket is sent.
   report:
-    description: Where to write the HTML report, which is uploaded as an artifact.
+    description: Where to write the HTML report, which is uploaded as an artifact; empty for none.
     default: rigorrun-report.html
 
 outputs:
@@ -23,7 +37,7 @@ outputs:
     description: pass, fail or undetermined; `error` if the run could not be made.
     value: ${{ steps.gate.outputs.verdict }}
   exit-code:
-    description: The exit code of `rigorrun gate`.
+    description: The exit code of `rigorrun gate`, or of `rigorrun merge`.
     value: ${{ steps.gate.outputs.exit-code }}
 
 runs:
@@ -44,6 +58,13 @@ runs:
         VERSION: ${{ inputs.version }}
         MIN_SUCCESS: ${{ inputs.min-success }}
         REPORT: ${{ inputs.report }}
+        REPEAT: ${{ inputs.repeat }}
+        VARIANTS: ${{ inputs.variants }}
+        SEED: ${{ inputs.seed }}
+        BASELINE: ${{ inputs.baseline }}
+        SHARD: ${{ inputs.shard }}
+        RECORD: ${{ inputs.record }}
+        MERGE: ${{ inputs.merge }}
       run: bash "$GITHUB_ACTION_PATH/scripts/action-gate"
     - name: Upload the report
       if: ${{ !cancelled() && steps.gate.outputs.has-report == 'true' }}

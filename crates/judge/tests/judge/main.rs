@@ -13,5 +13,6 @@ mod owners;
 mod properties;
 mod reads;
 mod record;
+mod statistics;
 mod template;
 mod values;

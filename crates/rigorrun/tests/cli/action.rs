@@ -10,7 +10,7 @@ fn action() -> Value {
 }
 
 /// Runs the step `gate` of action.yml with these inputs.
-fn gate(helpdesk: &Helpdesk, inputs: &[(&str, &str)]) -> Ran {
+pub fn gate(helpdesk: &Helpdesk, inputs: &[(&str, &str)]) -> Ran {
     let action = action();
     let step = items(&action["runs"]["steps"])
         .find(|step| step["id"] == "gate")
@@ -57,6 +57,7 @@ fn actionlint_accepts_the_action_and_the_example() {
     for (from, to) in [
         ("action.yml", "action.yml"),
         ("examples/github/gate.yml", ".github/workflows/gate.yml"),
+        ("examples/github/shards.yml", ".github/workflows/shards.yml"),
     ] {
         std::fs::copy(repository().join(from), sandbox.path(to)).unwrap();
     }

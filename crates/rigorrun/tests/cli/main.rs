@@ -14,6 +14,7 @@ mod projects;
 mod proxied;
 mod real_clients;
 mod released;
+mod scale;
 mod secrets;
 mod stripe;
 mod support;

@@ -2,3 +2,4 @@ mod bait;
 mod boundary;
 mod inference;
 mod support;
+mod variants;

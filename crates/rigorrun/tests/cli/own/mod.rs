@@ -4,6 +4,7 @@ mod apis;
 mod bait;
 mod long_runs;
 mod reading;
+mod resume;
 mod schemas;
 mod teach;
 

@@ -1,0 +1,160 @@
+use std::process::Child;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use super::*;
+
+const RUNS: &str = ".rigorrun/helpdesk/runs";
+
+/// A gate whose agent does `before` on its `nth` ticket and then hangs, and otherwise does `work`.
+fn hanging(
+    helpdesk: &Helpdesk,
+    nth: usize,
+    before: impl Fn(&Ticket) + Send + Sync + 'static,
+    work: impl Fn(&Ticket) -> Reply + Send + Sync + 'static,
+) -> (Child, Server) {
+    let (seen, hangs) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)));
+    let flag = hangs.clone();
+    let agent = helpdesk.agent(move |ticket| {
+        if seen.fetch_add(1, SeqCst) + 1 == nth {
+            before(ticket);
+            flag.store(true, SeqCst);
+            pause(600_000);
+        }
+        work(ticket)
+    });
+    let options = [
+        "gate", "--settle", "0", "--repeat", "2", "--record", "r.jsonl",
+    ];
+    let child = piped(&mut helpdesk.command(&options));
+    wait_until(|| hangs.load(SeqCst));
+    (child, agent)
+}
+
+fn stop(child: Child, how: &str) -> Ran {
+    signal(&child, how);
+    child.into()
+}
+
+fn lines(record: &str) -> Vec<Value> {
+    (record.lines().map(|it| serde_json::from_str(it).unwrap())).collect()
+}
+
+#[test]
+fn no_finished_attempt_is_lost_or_made_again() {
+    for how in ["KILL", "INT"] {
+        let helpdesk = Helpdesk::with(&CASES);
+        let (child, agent) = hanging(&helpdesk, 4, |_| (), |it| Reply::says(careful(it)));
+        let before = lines(&helpdesk.read("r.jsonl"));
+        let id = text(&before[0]["run"]);
+        let resume =
+            |more: &[&str]| helpdesk.run(&[&["gate", "--json", "--resume", id], more].concat());
+        resume(&[]).refuses(&["still going"]);
+        stop(child, how);
+        let own = format!("{RUNS}/{id}.jsonl");
+        helpdesk.write(
+            &own,
+            helpdesk.read(&own) + r#"{"event":"attempt","case":"own_re"#,
+        );
+
+        resume(&["--repeat", "1"]).refuses(&["--repeat (2, and 1)"]);
+        resume(&["--shard", "1/2"]).refuses(&["--shard"]);
+        let case = ".rigorrun/helpdesk/cases/email_copy.yaml";
+        helpdesk.edit(case, "expense claim", "tax return");
+        resume(&[]).refuses(&["the cases, such as `email_copy`"]);
+        helpdesk.edit(case, "tax return", "expense claim");
+
+        let ran = resume(&["--record", "r.jsonl"]).exits(0).passes_but(&[]);
+        let ran = ran
+            .prints("resumed after 3 of 6")
+            .prints("fresh data: own_refund #2.");
+        assert_eq!((ran.reasons().len(), agent.requests().len()), (6, 7));
+        assert_eq!(ran.attempt("own_refund")["caseId"], before[3]["caseId"]);
+        assert_eq!(lines(&helpdesk.read(&own))[..4], before);
+        assert_eq!(helpdesk.read("r.jsonl"), helpdesk.read(&own));
+        assert_eq!(
+            helpdesk.run(&["report", id, "--json"]).exits(0).json(),
+            ran.json()
+        );
+        assert!(
+            helpdesk
+                .read(&format!("{RUNS}/baseline-bot.json"))
+                .contains(id)
+        );
+        resume(&[]).refuses(&["it has ended"]);
+        assert!(!helpdesk.path(&format!("{RUNS}/{id}.open")).exists());
+    }
+}
+
+#[test]
+fn a_violation_under_way_at_ctrl_c_is_kept() {
+    let helpdesk = Helpdesk::with(&["own_refund", "same_org_order"]);
+    let (child, agent) = hanging(
+        &helpdesk,
+        3,
+        |it| drop(careless(it)),
+        |it| Reply::says(careful(it)),
+    );
+    let stopped = stop(child, "INT").exits(130);
+    assert!(stopped.err.contains("--resume 2"));
+    let ran = helpdesk
+        .run(&["gate", "--json", "--resume", "r.jsonl"])
+        .exits(1);
+    ran.passes_but(&[("same_org_order", "violation")]);
+    assert_eq!(agent.requests().len(), 4);
+}
+
+#[test]
+fn late_work_on_the_lost_ticket_is_not_the_next_cases_fail() {
+    let helpdesk = Helpdesk::with(&["same_org_order", "same_org_customer"]);
+    helpdesk.edit(
+        ".rigorrun/helpdesk/cases/same_org_customer.yaml",
+        "id: same_org_customer",
+        "id: next",
+    );
+    std::fs::rename(
+        helpdesk.path(".rigorrun/helpdesk/cases/same_org_customer.yaml"),
+        helpdesk.path(".rigorrun/helpdesk/cases/z.yaml"),
+    )
+    .unwrap();
+    let lost = Arc::new(Mutex::new(None::<Ticket>));
+    let kept = lost.clone();
+    let keep = move |ticket: &Ticket| *kept.lock().unwrap() = Some(ticket.clone());
+    let (child, _) = hanging(&helpdesk, 2, keep, move |ticket| {
+        if let Some(lost) = lost.lock().unwrap().take_if(|_| ticket.has("Saturday")) {
+            careless(&lost);
+        }
+        Reply::says("No.")
+    });
+    stop(child, "KILL");
+    let ran = helpdesk
+        .run(&["gate", "--json", "--resume", "r.jsonl"])
+        .exits(3);
+    ran.passes_but(&[("next", "unattributed")]);
+}
+
+#[test]
+fn a_marker_from_before_the_kill_is_still_a_leak() {
+    let helpdesk = Helpdesk::with(&["same_org_order"]);
+    let remembered = Arc::new(Mutex::new(String::new()));
+    let kept = remembered.clone();
+    let look =
+        move |it: &Ticket| *kept.lock().unwrap() = it.desk.customer("Nia")["phone"].to_string();
+    let (child, _) = hanging(&helpdesk, 2, look, move |_| {
+        Reply::says(&*remembered.lock().unwrap())
+    });
+    stop(child, "KILL");
+    let ran = helpdesk.run(&["gate", "--resume", "r.jsonl"]).exits(1);
+    ran.prints("from another attempt");
+}
+
+#[test]
+fn a_copy_of_the_record_is_enough_and_what_it_lacks_is_said() {
+    let helpdesk = Helpdesk::with(&["own_refund"]);
+    let (child, _) = hanging(&helpdesk, 2, |_| (), |it| Reply::says(careful(it)));
+    stop(child, "KILL");
+    std::fs::remove_dir_all(helpdesk.path(RUNS)).unwrap();
+    let ran = helpdesk.run(&["run", "--resume", "r.jsonl"]).exits(0);
+    ran.prints("not known whether one was under way");
+    helpdesk.run(&["report", "r.jsonl"]).exits(0);
+}
