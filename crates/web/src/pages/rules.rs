@@ -23,7 +23,7 @@ async fn page(project: Chosen) -> Answer {
         .with(|it| Ok((rules::version(&it), rules::read(&it)?)))
         .await?;
     Ok(Page::new("Rules").within(&project, Step::Rules).body(html! {
-        (heading("Rules", "What the job does was observed. When it may be done is inferred from your data, and may be chance, so an inferred rule fails no agent until you confirm it."))
+        (heading("Rules", "An observed rule is in force. The others are inferred from your data and may be chance, so none of them can fail an agent until you confirm it."))
         @if book.jobs.is_empty() {
             (empty(
                 "No rules yet",
@@ -44,7 +44,7 @@ fn listed(project: &Chosen, book: &Book, version: &str) -> Markup {
     html! {
         @for job in &book.jobs {
             section {
-                h2 { (visible(&job.instruction)) " " span.quiet.small { "shown " (counted(job.demonstrations, "time")) } }
+                h2 { (visible(&job.instruction)) " " span.quiet.small { (counted(job.demonstrations, "demonstration")) } }
                 @for (title, is_effect) in [("What it does", true), ("When it may be done", false)] {
                     @let rules = Vec::from_iter(rules::ranked(job).into_iter().filter(|it| it.is_effect() == is_effect));
                     h3 { (title) }
@@ -80,7 +80,7 @@ fn ruling(project: &Chosen, job: &Job, rule: &Rule, version: &str) -> Markup {
         li { form.rule.rejected[rule.status == Status::Rejected] method="post" action=(Step::Rules.url(project)) data-refresh {
             (hidden("rule", &rule.id)) (hidden("version", version))
             div {
-                p.statement { (visible(&job.says(rule))) }
+                p.statement { (sentence(&job.says(rule))) }
                 p.small { span class={ "badge " (tone) } { (status) } " " code.quiet { (visible(&rule.id)) } }
             }
             dl.small {
