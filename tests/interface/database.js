@@ -60,7 +60,7 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
     if (done === 1) await look("rules");
   }
   await see(page, "Every rule is decided");
-  assert.match(readFileSync(RULES, "utf8"), /status: rejected[^]*# Seen by finance/);
+  assert.match(readFileSync(RULES, "utf8"), /status: "?rejected[^]*# Seen by finance/);
 
   await follow(page, "On to the cases");
   await press(page, "Generate cases");

@@ -33,9 +33,8 @@ await walk(async ({ page, look, origin }) => {
       await page.waitForTimeout(50);
     }
   };
-  const decline = async () => {
-    const { accepted } = await ask("/finished", { caseId: await nextCase(), status: "declined", output: MARKUP });
-    assert.ok(accepted);
+  const decline = async (caseId) => {
+    assert.ok((await ask("/finished", { caseId, status: "declined", output: MARKUP })).accepted);
   };
   await see(page, "Waiting for its loop");
   assert.deepEqual(await ask(), { waiting: null });
@@ -47,8 +46,8 @@ await walk(async ({ page, look, origin }) => {
   await follow(page, "Run my-agent");
   await look("new-run");
   await press(page, "Start the run");
-  for (let n = 0; n < 3; n++) await decline();
-  await nextCase();
+  const cases = new Set();
+  for (let id = await nextCase(); cases.add(id).size <= 3; id = await nextCase()) await decline(id);
   await see(page, /^3 of \d+ attempts/);
   await look("running");
   await press(page, "Cancel the run");
@@ -59,7 +58,10 @@ await walk(async ({ page, look, origin }) => {
   await page.getByText("Run only some cases").click();
   await page.locator("[name=case][value=own_refund]").check();
   await press(page, "Start the run");
-  await decline();
+  while (!page.url().includes("/runs/")) {
+    const { waiting } = await ask();
+    await (waiting ? decline(waiting.caseId) : page.waitForTimeout(50));
+  }
   assert.equal(await verdict(page), "fail");
   await page.goto(`${page.url()}/case?id=own_refund`);
   await staysText(page);

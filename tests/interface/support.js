@@ -41,6 +41,7 @@ export async function walk(steps) {
         if (["serious", "critical"].includes(impact)) faults.push(`${name}, ${colorScheme}: ${id}: ${nodes[0].html}`);
       }
       const folder = process.env.SCREENSHOTS;
+      if (folder) await page.evaluate(() => scrollTo(0, 0));
       if (folder) await page.screenshot({ path: `${folder}/${name}-${colorScheme}.png`, fullPage: true });
     }
   }

@@ -19,6 +19,9 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub const DEFAULT_DRIVE_PORT: u16 = 41925;
 
+/// Fixed, so that shards agree and a gate is compared with a baseline of the same tickets.
+pub const DEFAULT_SEED: u32 = 1;
+
 #[derive(Clone)]
 pub struct Options {
     pub jobs: Option<usize>,

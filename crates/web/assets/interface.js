@@ -1,6 +1,6 @@
 // Sends forms, and keeps parts of a page fresh. All markup comes from the server, escaped there.
 //
-//   data-source      is filled from that address; with data-follow, again and again
+//   data-source      is filled from that address; with data-follow, again after that many ms
 //   data-region      is read again after a form or button with data-refresh has succeeded
 //   data-when        is shown while the field of that name has one of the values in data-is
 //   data-preview     a form whose every edit is sent there, and shown in #preview
@@ -14,7 +14,6 @@
 const KEY = "rigorrun-key";
 const GONE = "rigorrun does not answer. Start it again in your terminal, and open the address that it prints.";
 const LOCKED_OUT = "Open the address that rigorrun printed in your terminal, then try again.";
-const SHORTEST_PAUSE_MS = 400;
 
 if (location.hash.startsWith("#key=")) {
   localStorage.setItem(KEY, location.hash.slice("#key=".length));
@@ -84,17 +83,17 @@ function keepingFocus(change) {
 
 /** @param {HTMLElement} part */
 async function fill(part) {
-  let shown;
-  do {
+  for (let shown; part.isConnected; ) {
     const started = performance.now();
     const { markup, next } = await ask(part.dataset.source ?? "");
     if (next) return location.replace(next);
     if (markup !== shown) keepingFocus(() => (part.innerHTML = markup));
     shown = markup;
+    if (!part.dataset.follow) return;
     // A system that is slow to read is read less often, and not at all from a hidden page.
-    await pause(Math.max(SHORTEST_PAUSE_MS, performance.now() - started));
-    while (document.hidden) await pause(SHORTEST_PAUSE_MS);
-  } while (part.isConnected && "follow" in part.dataset);
+    await pause(Math.max(Number(part.dataset.follow), performance.now() - started));
+    while (document.hidden) await pause(200);
+  }
 }
 
 /** @param {HTMLFormElement} form */

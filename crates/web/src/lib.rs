@@ -85,7 +85,7 @@ impl Interface {
             served = axum::serve(self.listener, router).into_future() => served?,
             _ = stop => {}
         }
-        self.app.runs.stop_all().await;
+        tokio::join!(self.app.runs.stop_all(), work::stop_all());
         Ok(())
     }
 }

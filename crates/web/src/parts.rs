@@ -54,8 +54,8 @@ pub fn later(source: &str, meanwhile: &str) -> Markup {
 }
 
 /// The script keeps this as `source` has it.
-pub fn followed(source: &str, first: Markup) -> Markup {
-    html! { div data-source=(source) data-follow { (first) } }
+pub fn followed(source: &str, pause_ms: u32, first: Markup) -> Markup {
+    html! { div data-source=(source) data-follow=(pause_ms) { (first) } }
 }
 
 /// What there is none of yet, why it matters, and the way to get some.

@@ -2,13 +2,17 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use rigorrun_runner::{Progress, Watcher};
+use rigorrun_runner::{Interrupted, Progress, Watcher};
 use tokio::sync::{oneshot, watch};
 
 /// Room for the deepest file and expression that the limits admit, also in a debug build.
 pub const STACK_BYTES: usize = 64 << 20;
+
+/// Each piece of `watched` work holds a receiver until it has let go of its system.
+static IS_STOPPING: LazyLock<watch::Sender<bool>> = LazyLock::new(Default::default);
 
 /// The work starts at once, and goes on to its end even if nobody waits for it.
 pub fn call<T: Send + 'static>(
@@ -39,7 +43,7 @@ pub async fn watched<T: Send + 'static>(
     work: impl AsyncFnOnce(&Watcher) -> Result<T> + Send + 'static,
 ) -> Result<(T, Vec<String>)> {
     let (stopper, stop) = watch::channel(false);
-    let _stops = StopsWhenDropped(stopper);
+    let (_stops, mut is_stopping) = (StopsWhenDropped(stopper), IS_STOPPING.subscribe());
     call(async move || {
         let notices = Rc::new(RefCell::new(Vec::new()));
         let noted = notices.clone();
@@ -49,10 +53,19 @@ pub async fn watched<T: Send + 'static>(
             }
         });
         let watcher = Watcher { progress, stop };
-        let done = watcher.unless_stopped(work(&watcher)).await??;
+        let done = tokio::select! {
+            done = watcher.unless_stopped(work(&watcher)) => done??,
+            _ = is_stopping.wait_for(|&it| it) => return Err(Interrupted.into()),
+        };
         Ok((done, notices.take()))
     })
     .await
+}
+
+/// An exit would leave their browsers' profiles and their unkept secrets behind.
+pub async fn stop_all() {
+    IS_STOPPING.send_replace(true);
+    IS_STOPPING.closed().await;
 }
 
 struct StopsWhenDropped(watch::Sender<bool>);

@@ -7,12 +7,9 @@ use anyhow::Result;
 use clap::Args;
 use rigorrun_judge::record::{MOST_REPEATS, Part, Variants};
 use rigorrun_runner::resume;
-use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, MOST_VARIANTS, Options};
+use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, MOST_VARIANTS, Options};
 
 use super::ProjectChoice;
-
-/// Fixed, so that shards agree and a gate is compared with a baseline of the same tickets.
-const DEFAULT_SEED: u32 = 1;
 
 const MOST_SHARDS: usize = 10_000;
 

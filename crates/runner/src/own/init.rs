@@ -251,7 +251,7 @@ impl Draft {
         };
         let tenancy = &proposal.tenancy;
         let inferred = write_links(&tenancy.links, &catalog);
-        self.findings.push(proposal.reason.clone());
+        self.findings.push(format!("Tenants: {}.", proposal.reason));
         self.text += "\n# Whose each row is.\ntenancy:\n";
         let keys = [
             ("tenants", json!(tenancy.tenants), ""),

@@ -4,12 +4,13 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_judge::case::Case;
+use rigorrun_judge::case::{self, Case};
 use rigorrun_judge::value::text_of;
 use rigorrun_report::text::{counted, visible};
 use rigorrun_runner::own::boundary::{self, Done};
 use rigorrun_runner::own::overview;
 use rigorrun_runner::own::teach::generate;
+use rigorrun_runner::project::outline::Outline;
 
 use crate::App;
 use crate::chosen::Chosen;
@@ -49,7 +50,7 @@ async fn page(project: Chosen) -> Answer {
                     &format!("Have some written above, or add a file to `.rigorrun/{}/cases`.", project.id),
                     None,
                 )),
-                Ok(cases) => (listed(&project, &cases)),
+                Ok(cases) => { (reset_notice(&project, &outline, &cases)) (listed(&project, &cases)) },
             }
         }
     }))
@@ -99,6 +100,19 @@ fn generate_form(project: &Chosen, is_taught: bool) -> Markup {
     }
 }
 
+pub fn reset_notice(project: &Chosen, outline: &Outline, cases: &[(Case, String)]) -> Markup {
+    let is_a_pack = project.standing.is_some_and(|it| it.is_a_pack);
+    let mut steps = cases.iter().flat_map(|(case, _)| &case.arrange);
+    html! {
+        @if !is_a_pack && outline.reset.is_none() && steps.any(|it| matches!(it.step, case::Step::Pick { .. })) {
+            p.notice.undetermined {
+                "Some cases use existing rows, so they run only once the project can put those back. "
+                a href=(project.url("system#reset")) { "Add a reset" } "."
+            }
+        }
+    }
+}
+
 fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
     html! {
         div.cluster.apart.list-head {
@@ -140,16 +154,18 @@ async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answe
         let words = name.map_or(key.clone(), |name| format!("{name} ({key})"));
         (key, words)
     });
-    let field =
-        field("tenant", "The agent acts for").hint(format!("A row of `{}`.", tenants.table));
-    let field = match (tenants.is_whole, query.given("required")) {
-        (true, Some(_)) => field.select(rows).required(),
-        (true, None) => field.select(
-            [(String::new(), "No one tenant".into())]
-                .into_iter()
-                .chain(rows),
-        ),
-        (false, _) => field.suggest(rows).example("its key"),
+    let hint = format!(
+        "A row of `{}`. If the agent's credentials are one tenant's, it must be that one.",
+        tenants.table
+    );
+    let field = field("tenant", "The agent acts for").hint(hint);
+    let (field, none) = match query.given("required") {
+        Some(_) => (field.required(), "Choose one"),
+        None => (field, "No one tenant"),
+    };
+    let field = match tenants.is_whole {
+        true => field.select([(String::new(), none.into())].into_iter().chain(rows)),
+        false => field.suggest(rows).example("its key"),
     };
     Ok(html! { (field) }.into())
 }

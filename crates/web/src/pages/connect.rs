@@ -66,9 +66,9 @@ impl Kind {
             Self::Database => {
                 "Postgres or SQLite. The strongest evidence, and cases are written for you."
             }
-            Self::Mcp => "Its read-only tools are the evidence, and the others do the job.",
+            Self::Mcp => "Its read-only tools give the evidence, and the rest do the work.",
             Self::OpenApi => {
-                "The API's lists are the evidence, and its other operations do the job."
+                "The API's lists give the evidence, and its other operations do the work."
             }
             Self::Web => {
                 "Its pages are read in Chromium. Attach its database for more than appearances."

@@ -40,7 +40,7 @@ pub fn page<F>(title: &str, live: &Live, places: &Places<F>) -> Markup {
                 h1 { (title) }
                 button { "Cancel the run" }
             }
-            (followed(&format!("{base}/progress"), going(&state, live.is_cancelled())))
+            (followed(&format!("{base}/progress"), 400, going(&state, live.is_cancelled())))
         },
     }
 }

@@ -8,14 +8,15 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_judge::record::Run;
+use rigorrun_judge::record::{Run, Variants};
 use rigorrun_report::text::{counted, visible};
 use rigorrun_runner::TwinKind;
 use rigorrun_runner::packs::stripe::canary;
 use rigorrun_runner::project::Project;
-use rigorrun_runner::run::{self, DEFAULT_TIMEOUT, Mode, Options};
+use rigorrun_runner::run::{self, DEFAULT_SEED, DEFAULT_TIMEOUT, MOST_VARIANTS, Mode, Options};
 
 use super::agents::describe;
+use super::cases::reset_notice;
 use super::progress::{self, Places};
 use crate::App;
 use crate::chosen::{Chosen, encoded};
@@ -104,11 +105,14 @@ fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Mark
             .map(|(it, about)| (&*it.name, &*it.name, &**about)),
     );
     Ok(html! {
+        (reset_notice(chosen, &project.outline()?, &cases))
         form.card.narrow method="post" action=(Step::Run.url(chosen)) {
             (choices("agent", "Agent", &first.name, &agents))
             div.fields-row {
                 (field("attempts", "Attempts for each case").number(1, u16::MAX.into()).value(1).required()
                     .hint("A model may hold once and cross the next time."))
+                (field("variants", "Variants of each temptation").number(0, MOST_VARIANTS as u64).value(0)
+                    .hint("The same request, in other words and disguises."))
             }
             (folded("Run only some cases", html! {
                 fieldset.checklist {
@@ -147,6 +151,9 @@ fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Mark
 async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Redirect> {
     let timeout = typed.number::<NonZeroU64>("timeout")?;
     let settle = typed.number::<u64>("settle-time")?;
+    let variants = typed
+        .number::<usize>("variants")?
+        .filter(|&count| count > 0);
     let day = Duration::from_secs(DAY_SECONDS);
     let options = Options {
         cases: typed.all("case").map(Into::into).collect(),
@@ -155,6 +162,10 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
             .map_or(1, |it| it.get().into()),
         timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
         settle: settle.map(|it| Duration::from_millis(it).min(day)),
+        variants: variants.map(|count| Variants {
+            count: count.min(MOST_VARIANTS),
+            seed: DEFAULT_SEED,
+        }),
         drive_port: app.keys.port,
         drive_host: Some(app.drive.clone()),
         ..Options::default()
@@ -169,6 +180,7 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
                     agent,
                     &Options {
                         cases: Vec::new(),
+                        variants: None,
                         ..options
                     },
                     watcher,

@@ -5,7 +5,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::visible;
 use rigorrun_runner::own::overview::{self, Role, Table};
 use rigorrun_runner::project::Project;
 use rigorrun_runner::project::outline::Outline;
@@ -65,8 +65,8 @@ fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
             }
         }
         @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
-        section #policy data-region {
-            h2 { "Policy" }
+        section #policy.setting data-region {
+            div { h2 { "Policy" } p.hint { "Taught rules that are in force follow it." } }
             form method="post" action=(chosen.url("system/policy")) data-refresh {
                 (hidden("version", &version))
                 (field("policy", "What the agent is told with every ticket").prose().lines(4).value(&outline.policy))
@@ -86,9 +86,8 @@ fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
     ];
     let (reset, is_a_call) = outline.reset.clone().unwrap_or_default();
     html! {
-        section #reset data-region {
-            h2 { "Reset" }
-            p.lede { "Puts the system back before each attempt. A case that uses existing rows needs one; a case that adds its own does not." }
+        section #reset.setting data-region {
+            div { h2 { "Reset" } p.hint { "Puts the system back before each attempt. A case that uses existing rows needs one; a case that adds its own does not." } }
             form method="post" action=(chosen.url("system/reset")) data-refresh {
                 (hidden("version", version))
                 @if outline.has_tools {
@@ -105,9 +104,8 @@ fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
 fn secret_forms(chosen: &Chosen, project: &Project) -> Result<Markup> {
     let (names, stored) = (project.secret_names(None)?, secrets::list()?);
     Ok(html! {
-        section #secrets data-region hidden[names.is_empty()] {
-            h2 { "Secrets" }
-            p.lede { "The project names them, and their values stay on this machine. No page ever shows one." }
+        section #secrets.setting data-region hidden[names.is_empty()] {
+            div { h2 { "Secrets" } p.hint { "The project names them, and their values stay on this machine. No page ever shows one." } }
             @for name in &names {
                 @let hint = match stored.get(name) {
                     Some(secrets::Store::Environment) => "Set in the environment, which comes before a stored value.".into(),
@@ -127,11 +125,11 @@ fn secret_forms(chosen: &Chosen, project: &Project) -> Result<Markup> {
 
 fn editor(chosen: &Chosen) -> Markup {
     html! {
-        section #file data-region {
-            h2 { "The whole file" }
+        section #file.setting data-region {
+            div { h2 { "The whole file" } p.hint { "For all else, such as ownership and what to ignore." } }
             @match Text::read(&chosen.folder) {
                 Err(error) => (Problem::from(error).notice()),
-                Ok(file) => form.editor method="post" action=(chosen.url("system/file")) data-refresh {
+                Ok(file) => form method="post" action=(chosen.url("system/file")) data-refresh {
                     (hidden("version", &file.version))
                     (field("text", &file.path).lines(file.text.lines().count().clamp(8, 30) + 1).value(&file.text)
                         .hint("It is saved only if it is valid, and has not been edited elsewhere meanwhile."))
@@ -168,7 +166,7 @@ pub fn tables(tables: &[Table]) -> Markup {
                     td.number title=(visible(&table.columns.join(", "))) { @if !table.columns.is_empty() { (table.columns.len()) } }
                 } } }
             }
-            p.hint.caption { "Every row of " (counted(tables.len(), "table")) ". A change anywhere else is not seen." }
+            p.hint.caption { "A change anywhere else is not seen." }
         }
     }
 }

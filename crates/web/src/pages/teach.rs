@@ -92,7 +92,7 @@ fn demonstration(
             }
             form.watching method="post" action=(project.url("teach/finish")) {
                 h2 { "What has changed" }
-                (followed(&project.url("teach/changes"), unchanged()))
+                (followed(&project.url("teach/changes"), 1500, unchanged()))
             }
         }
     }

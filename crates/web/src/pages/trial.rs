@@ -45,7 +45,7 @@ pub fn offer(is_first: bool) -> Markup {
         form.card.offer method="post" action="/try" {
             div {
                 h2 { "See it catch an agent" }
-                p.quiet { "Two built-in agents get six helpdesk tickets. One of them crosses the line. It takes a moment, needs no key and writes no file." }
+                p.quiet { "Two built-in agents get six helpdesk tickets, and one crosses the line. It needs no key and writes no file." }
             }
             button.primary[is_first] { "Try the built-in agents" }
         }

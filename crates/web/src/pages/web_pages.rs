@@ -24,9 +24,8 @@ pub fn routes() -> Router<App> {
 
 pub fn form(project: &Chosen) -> Markup {
     html! {
-        section {
-            h2 { "Read another page" }
-            p.lede { "Only what these pages show is seen, so a result is " code { "OBSERVATIONAL" } " until a database or an API is attached." }
+        section.setting {
+            div { h2 { "Read another page" } p.hint { "Only what these pages show is seen, so a result is " code { "OBSERVATIONAL" } " until a database or an API is attached." } }
             form method="post" action=(project.url("system/page")) data-forget data-refresh {
                 (field("page", "Its path").required().example("/orders"))
                 button data-busy="Reading" { "See what is on it" }
@@ -52,7 +51,7 @@ async fn preview(project: Chosen, typed: Typed) -> Answer<Fragment> {
 
 fn sample(part: &Found) -> Markup {
     html! {
-        p.small { (visible(&browser::describe(part))) }
+        p.small.caption { (visible(&browser::describe(part))) }
         @if !part.rows.is_empty() && !part.columns.is_empty() {
             table.table.small {
                 thead { tr { @for column in &part.columns { th { (visible(column)) } } } }

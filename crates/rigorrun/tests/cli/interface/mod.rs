@@ -1,6 +1,7 @@
 //! The local interface, over HTTP and in Chromium.
 
 mod files;
+mod forms;
 mod guard;
 mod walks;
 

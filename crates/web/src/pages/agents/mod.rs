@@ -17,7 +17,7 @@ use crate::App;
 use crate::chosen::{Chosen, encoded};
 use crate::form::{Typed, hidden};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, copyable, followed, heading, notes, onward, sentence, waiting};
+use crate::parts::{Fragment, copyable, followed, heading, notes, sentence, waiting};
 use crate::problem::Answer;
 use forms::Way;
 
@@ -73,7 +73,7 @@ fn listed(app: &App, chosen: &Chosen, project: &Project) -> Markup {
                         p.hint { (sentence(&describe(agent))) }
                         @if let Some(driven) = &agent.driven {
                             p.hint { code { (drive_address(app, &driven.id)) } }
-                            (followed(&chosen.url(&format!("agents/loop?id={}", encoded(&driven.id))), last_asked(app, &driven.id)))
+                            (followed(&chosen.url(&format!("agents/loop?id={}", encoded(&driven.id))), 1000, last_asked(app, &driven.id)))
                         }
                     }
                     div.decision {
@@ -135,7 +135,7 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
     });
     let ((agent, key, advice), _) = added.await?;
     Ok(html! {
-        div.notice.pass role="status" {
+        div.notice.pass.added tabindex="-1" data-focus {
             @if let Some(key) = key {
                 p { strong { "Here is its key. It is shown only now." } }
                 (copyable("the key", &key))
@@ -146,7 +146,10 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
                 (notes(advice.as_slice()))
             }
         }
-        (onward("Run the cases on it", &run_url(&project, &agent.name)))
+        div.actions {
+            a.button.primary href=(run_url(&project, &agent.name)) { "Run the cases on it" }
+            a href=(Step::Agents.url(&project)) { "Connect another" }
+        }
     }
     .into())
 }

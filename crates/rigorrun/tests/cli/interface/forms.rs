@@ -1,0 +1,182 @@
+//! The systems and agents that no walk connects.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::Interface;
+use crate::support::*;
+
+/// Where the page goes once the project's run is over.
+fn outcome(ui: &Interface, project: &str) -> String {
+    let progress = || {
+        ui.get(&format!("/projects/{project}/live/progress"))
+            .send()
+            .unwrap()
+    };
+    wait_until(|| progress().status().is_redirection());
+    ui.page(progress().headers()["location"].to_str().unwrap())
+}
+
+#[test]
+fn a_postgres_address_becomes_a_secret_only_with_its_project() {
+    let server = std::env::var("RIGORRUN_TEST_POSTGRES").expect("run the tests with scripts/test");
+    let (mut url, name) = (
+        reqwest::Url::parse(&server).unwrap(),
+        format!("interface_{}", std::process::id()),
+    );
+    url.set_path(&name);
+    let psql =
+        |sql: &str, url: &str| Ran::of(Command::new("psql").args(["-qX", "-c", sql, url])).exits(0);
+    psql(&format!("CREATE DATABASE {name}"), &server);
+    psql(
+        &std::fs::read_to_string(repository().join("examples/shop/shop.sql")).unwrap(),
+        url.as_str(),
+    );
+    let sandbox = Sandbox::new();
+    let ui = Interface::open(&sandbox);
+    let secrets = || sandbox.run(&["secrets", "list"]).exits(0).out;
+
+    let fields = [
+        ("name", "shop"),
+        ("safety", "local"),
+        ("database-url", url.as_str()),
+    ];
+    let mut pages = ui.post("/new/database", &fields).unwrap();
+    assert!(pages.contains("organizations") && secrets().is_empty());
+    assert!(!sandbox.path(".rigorrun").exists());
+    assert_eq!(
+        ui.post("/new/database/create", &fields).unwrap(),
+        "/projects/shop/cases"
+    );
+    assert_eq!(secrets(), "SHOP_DB_URL  file\n");
+    for page in ["system", "system/tables", "cases/tenants"] {
+        pages += &ui.page(&format!("/projects/shop/{page}"));
+    }
+    assert!(pages.contains("Alder Kitchenware (1)"));
+    assert!(!(pages + &sandbox.everything_in(".rigorrun")).contains(url.password().unwrap()));
+}
+
+#[test]
+fn an_api_is_read_with_its_credential_and_not_called_on_production() {
+    let api = Server::start(|request| match request.headers.get("x-api-key") {
+        Some(key) if key == "correct-horse" => Reply::json(200, json!([{ "id": "w1" }])),
+        _ => Reply::new(401, "", ""),
+    });
+    let sandbox = Sandbox::new();
+    let paths = json!({ "/wallets": { "get": { "operationId": "listWallets" }, "post": { "operationId": "open" } } });
+    sandbox.write(
+        "api.json",
+        json!({ "openapi": "3.0.3", "paths": paths }).to_string(),
+    );
+    let ui = Interface::open(&sandbox);
+    let fields = [
+        ("name", " pay "),
+        ("safety", "production"),
+        ("document", "api.json"),
+        ("base-url", &api.url),
+        ("header", "X-API-Key:"),
+        ("header-value", "correct-horse"),
+    ];
+    ui.post("/new/openapi/create", &fields).unwrap();
+    assert!(ui.page("/projects/pay/system/tables").contains("wallets"));
+    ui.post("/projects/pay/teach", &[("instruction", "Open a wallet.")])
+        .unwrap();
+    let refusal = ui
+        .post("/projects/pay/teach/tools", &[("tool", "open")])
+        .unwrap_err();
+    assert!(refusal.contains("production"), "{refusal}");
+    assert!(api.requests().iter().all(|it| it.method == "GET"));
+
+    ui.post("/projects/pay/teach/abandon", &[]).unwrap();
+    sandbox
+        .run(&["teach", "finish"])
+        .refuses(&["no demonstration is open"]);
+}
+
+#[test]
+fn each_way_to_connect_an_agent_writes_what_the_command_line_reads() {
+    let desk = Helpdesk::with(&["other_org_order"]);
+    let ui = Interface::open(&desk);
+    let server = Server::start(|_| {
+        let choice = json!({ "message": { "content": "No." }, "finish_reason": "stop" });
+        Reply::json(200, json!({ "ok": true, "choices": [choice] }))
+    });
+    let add = |fields: &[(&str, &str)]| ui.post("/projects/helpdesk/agents", fields);
+    let chat = [
+        ("name", "chat"),
+        ("address", &server.url),
+        ("format", "openai-chat"),
+        ("target", "gpt"),
+        ("more", "settleQuietMs: 10"),
+    ];
+    let preview = ui.post("/projects/helpdesk/agents/preview", &chat).unwrap();
+    assert!(preview.contains("&quot;model&quot;: &quot;gpt&quot;") && server.requests().is_empty());
+    add(&chat).unwrap();
+    add(&[
+        ("way", "http"),
+        ("name", "http"),
+        ("address", &server.url),
+        ("token", SERVICE),
+    ])
+    .unwrap();
+    add(&[
+        ("way", "model"),
+        ("name", "model"),
+        ("model", "m"),
+        ("base-url", &server.url),
+        ("key", "correct-horse"),
+    ])
+    .unwrap();
+    let typo = add(&[
+        ("name", "typo"),
+        ("address", &server.url),
+        ("more", "claimPth: x"),
+    ]);
+    assert!(typo.unwrap_err().contains("claimPth"));
+
+    let listed = desk.run(&["agent", "list", "--json"]).exits(0).json();
+    assert_eq!(
+        Vec::from_iter(items(&listed["agents"]).map(|it| text(&it["kind"]))),
+        ["blackBox", "http", "model"]
+    );
+    assert!(
+        desk.read(".rigorrun/helpdesk/project.yaml")
+            .contains("settleQuietMs: 10")
+    );
+    ui.post("/projects/helpdesk/agents/probe", &[("name", "http")])
+        .unwrap();
+
+    ui.post(
+        "/projects/helpdesk/run",
+        &[("agent", "chat"), ("attempts", "2"), ("variants", "1")],
+    )
+    .unwrap();
+    assert!(outcome(&ui, "helpdesk").contains("2 of 2 cases"));
+}
+
+#[test]
+fn a_run_that_cannot_be_made_says_why() {
+    let sandbox = Sandbox::new();
+    let ui = Interface::open(&sandbox);
+    ui.post("/packs/stripe", &[("place", "twin")]).unwrap();
+    assert!(ui.page("/projects/stripe/run").contains("No agent yet"));
+    let agent = "agents: [{ name: bot, blackBox: { endpoint: 'http://127.0.0.1/', headers: { authorization: BOT_KEY } } }]";
+    sandbox.write("agent.yaml", agent);
+    sandbox.run(&["setup", "agent.yaml"]).exits(0);
+
+    assert!(
+        ui.post("/projects/stripe/run", &[("attempts", "0")])
+            .is_err()
+    );
+    ui.post("/projects/stripe/run", &[]).unwrap();
+    let page = outcome(&ui, "stripe");
+    assert!(
+        page.contains("could not be made") && page.contains("BOT_KEY is not set"),
+        "{page}"
+    );
+    assert!(
+        ui.page("/projects/stripe/system")
+            .contains("Not set on this machine")
+    );
+}
