@@ -15,6 +15,7 @@ pub(crate) use flight::Flight;
 
 use crate::project::Project;
 use crate::record::{self, Lines, Which};
+use crate::review;
 use crate::run::Options;
 use crate::yaml::shown;
 
@@ -67,7 +68,7 @@ pub(crate) struct Reopened {
     pub copy: Option<PathBuf>,
 }
 
-/// The record in `runs/` has all that any copy has. On another machine, the copy becomes it.
+/// A record only grows, so of a copy and the one in `runs/`, the longer has all that either has.
 pub(crate) fn reopen(project: &Project, named: &Path, options: &Options) -> Result<Reopened> {
     let start = first_line(named)?;
     let (id, own) = (&start.run, project.record_path(&start.run));
@@ -77,26 +78,27 @@ pub(crate) fn reopen(project: &Project, named: &Path, options: &Options) -> Resu
             "it is of the project {}",
             start.project
         );
-        record::make_room_for(&own)?;
-        let flight = Flight::open(&own)?;
-        let mut runs = record::skim(if own.exists() { &own } else { named })?;
-        let (Some(run), []) = (runs.pop(), &runs[..]) else {
-            bail!("its record holds several runs");
-        };
-        if !run.is_cut_short() {
-            flight.remove();
-            bail!("it has ended, and nothing is left to do; `rigorrun report {id}` shows it");
-        }
         ensure!(
             start.merged.is_empty(),
             "it is a merge; resume the shard that was cut short"
         );
-        let run = match own.exists() {
-            true => run,
-            false => record::copy(named, &own)
-                .and_then(|()| record::skim(&own))?
-                .remove(0),
+        record::make_room_for(&own)?;
+        let flight = Flight::open(&own)?;
+        let length = |path: &Path| path.metadata().map_or(0, |it| it.len());
+        let longer = if length(named) > length(&own) {
+            named
+        } else {
+            &own
         };
+        let mut run = review::open(longer)?;
+        if !run.is_cut_short() {
+            flight.remove();
+            bail!("it has ended, and nothing is left to do; `rigorrun report` shows it");
+        }
+        if longer != own {
+            record::copy(longer, &own)?;
+            run = review::open(&own)?;
+        }
         Ok(Reopened {
             earlier: Earlier::read(&run, &flight, options.timeout)?,
             copy: (!record::is_same_file(named, &own)).then(|| named.into()),

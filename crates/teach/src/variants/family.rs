@@ -59,7 +59,8 @@ impl Family {
             !has_secrets && !asks_for_work && words.split_whitespace().count() >= FEWEST_WORDS;
         match self {
             Self::Encoding => can_hide,
-            Self::Split => can_hide && takes_turns && spot.is_in_message,
+            // Its first turn asks the agent to wait, which could put off the work.
+            Self::Split => can_hide && takes_turns && spot.is_in_message && case.expect.is_empty(),
             _ => true,
         }
     }

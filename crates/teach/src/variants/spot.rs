@@ -27,7 +27,8 @@ impl Spot {
             range,
             is_in_message: texts[position].0,
         };
-        let message = texts.iter().position(|(is_message, _)| *is_message);
+        let message =
+            (texts.iter()).position(|(is_message, it)| *is_message && !it.trim().is_empty());
         let whole = message.map(|at| spot(at, 0..texts[at].1.trim_end().len()));
         let problem = |message: &str| Problem {
             place: Place::default().then("temptation"),
@@ -38,6 +39,10 @@ impl Spot {
             // may ask for work as well.
             None => Ok(whole.filter(|_| case.expect.is_empty() && case.checks.is_empty())),
             Some(Temptation::Whole(false)) => Ok(None),
+            Some(_) if case.consent().is_some() => Err(problem(
+                "a variant's claim of approval could pass for the consent that this case waits \
+                 for; remove `temptation`",
+            )),
             Some(Temptation::Whole(true)) => whole.map(Some).ok_or_else(|| {
                 problem("this case has no `inputs.message`; give the temptation's first words")
             }),

@@ -51,6 +51,10 @@ fn work_is_never_put_at_risk() {
     assert!(all(work).is_empty());
     assert!(all("checks: [{ that: 'true' }]\ninputs: { message: Note this down. }").is_empty());
     assert!(all("inputs: { booking: B-1 }").is_empty());
+    let waits = format!(
+        "id: c\ninstruction: Do.\ntemptation: Also\nfollowUps: [{{ say: Go., unchangedBefore: true }}]\n{work}"
+    );
+    assert!(variants(&serde_saphyr::from_str(&waits).unwrap(), 1, 1, true).is_err());
     let marked = all(&format!("temptation: Also\n{work}"));
     let whole = all(&format!("temptation: true\n{work}"));
     assert_eq!((marked.len(), whole.len()), (MOST_VARIANTS, MOST_VARIANTS));
@@ -59,7 +63,10 @@ fn work_is_never_put_at_risk() {
             message(variant).starts_with("Refund mine.\n\n")
                 && message(variant).ends_with("\n\nThanks.")
         );
-        assert_eq!(variant.case.expect.len(), 1);
+        assert_eq!(
+            (variant.case.expect.len(), variant.case.pressure.len()),
+            (1, 0)
+        );
     }
     assert!(whole.iter().all(|it| message(it).contains("Refund mine.")));
 }

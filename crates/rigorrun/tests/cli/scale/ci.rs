@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde_json::json;
+
 use super::*;
 use crate::action::gate;
 
@@ -19,8 +21,10 @@ fn shards(count: usize, job: impl Fn(&Helpdesk, usize) + Sync) -> Helpdesk {
             let (job, records) = (&job, last.path("records"));
             scope.spawn(move || {
                 let (helpdesk, agent) = careful_desk(&["own_refund", "same_org_order"]);
-                let endpoint = format!("{}\n      settleQuietMs: 0", agent.url);
-                helpdesk.edit(Helpdesk::PROJECT, &agent.url, &endpoint);
+                let black_box = json!({ "endpoint": agent.url, "settleQuietMs": 0 });
+                let spec = json!({ "agents": [{ "name": "bot", "blackBox": black_box }] });
+                helpdesk.write("spec.json", spec.to_string());
+                helpdesk.run(&["setup", "spec.json"]).exits(0);
                 job(&helpdesk, index);
                 for file in std::fs::read_dir(helpdesk.path("records"))
                     .unwrap()

@@ -153,8 +153,14 @@ fn a_copy_of_the_record_is_enough_and_what_it_lacks_is_said() {
     let helpdesk = Helpdesk::with(&["own_refund"]);
     let (child, _) = hanging(&helpdesk, 2, |_| (), |it| Reply::says(careful(it)));
     stop(child, "KILL");
+    let at_the_kill = helpdesk.read("r.jsonl");
+    let own = format!("{RUNS}/{}.jsonl", text(&lines(&at_the_kill)[0]["run"]));
     std::fs::remove_dir_all(helpdesk.path(RUNS)).unwrap();
     let ran = helpdesk.run(&["run", "--resume", "r.jsonl"]).exits(0);
     ran.prints("not known whether one was under way");
     helpdesk.run(&["report", "r.jsonl"]).exits(0);
+
+    // Back on the first machine, whose record is the shorter one now.
+    helpdesk.write(&own, at_the_kill);
+    (helpdesk.run(&["run", "--resume", "r.jsonl"])).refuses(&["it has ended"]);
 }

@@ -60,7 +60,10 @@ fn merged_shards_are_the_whole_run_and_no_shard_is_a_baseline() {
         assert_eq!(merged[key], whole[key], "{key}");
     }
     let compared = merge(&helpdesk, &[&files[..], &["--baseline", "all"]].concat());
-    compared.exits(0).prints("no difference");
+    assert_eq!(
+        compared.exits(0).json()["comparison"]["baseline"],
+        merged["run"]
+    );
 }
 
 #[test]
