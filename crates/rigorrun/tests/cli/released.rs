@@ -47,3 +47,25 @@ fn a_released_project_runs_with_its_case_baseline_and_secrets() {
         "Bearer example"
     );
 }
+
+/// The first shard was killed and resumed.
+#[test]
+fn released_shards_merge_and_compare_with_a_baseline_of_counts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("1.jsonl", include_str!("stored/shard-1-of-2.jsonl"));
+    sandbox.write("2.jsonl", include_str!("stored/shard-2-of-2.jsonl"));
+    sandbox.write("b.json", include_str!("stored/baseline-counts-1.json"));
+    let ran = sandbox.run(&[
+        "merge",
+        "1.jsonl",
+        "2.jsonl",
+        "--baseline",
+        "b.json",
+        "--json",
+    ]);
+    let ran = ran.exits(0).prints("Shard 1/2: Under way at the stop");
+    let result = ran.json();
+    assert_eq!(ran.reasons().len(), 6);
+    assert_eq!(result["families"][0]["family"], "split_turns");
+    assert_eq!(result["comparison"]["overall"]["before"]["passed"], 4);
+}

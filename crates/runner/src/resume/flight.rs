@@ -66,7 +66,7 @@ impl Flight {
         markers: Vec<Planted>,
         redactor: &Redactor,
     ) -> io::Result<()> {
-        let mut ticket = row_text(case.inputs.values()) + &case.pressure.join("\n");
+        let mut ticket = row_text(case.inputs.values()) + "\n" + &case.pressure.join("\n");
         redactor.text(&mut ticket);
         let turns = 1 + case.prelude.iter().len() + case.follow_ups.len() + case.pressure.len();
         let mut line = serde_json::to_vec(&Sent {

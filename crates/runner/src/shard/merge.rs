@@ -1,5 +1,6 @@
 //! `merge`: the record that the shards would have left as one run.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -83,9 +84,15 @@ fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) 
             }
         }
         end.unswept = end.unswept.or(piece.unswept());
-        let part = piece.shard.part;
-        (end.notes).extend(piece.notes().iter().map(|it| format!("Shard {part}: {it}")));
+        for mut resume in piece.run.resumed.iter().cloned() {
+            for note in &mut resume.notes {
+                *note = format!("Shard {}: {note}", piece.shard.part);
+            }
+            out.append(&Line::Resume(resume.clone()))?;
+            run.resume(resume);
+        }
     }
+    end.notes = notes(&pieces);
     recall_evidence(&mut run)?;
     end.comparison = baseline.map(|baseline| baseline.compare(&run));
     out.close(&mut run, end)?;
@@ -94,6 +101,23 @@ fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) 
         run.review(review.clone());
     }
     Ok(run)
+}
+
+/// Each once, with the shards that it is true of.
+fn notes(pieces: &[Piece]) -> Vec<String> {
+    let mut shards: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for piece in pieces {
+        for note in piece.notes() {
+            shards
+                .entry(note)
+                .or_default()
+                .push(piece.shard.part.to_string());
+        }
+    }
+    (shards
+        .into_iter()
+        .map(|(note, parts)| format!("Shard {}: {note}", parts.join(", "))))
+    .collect()
 }
 
 impl Piece<'_> {
@@ -108,9 +132,7 @@ impl Piece<'_> {
 
     fn notes(&self) -> Vec<String> {
         let run = self.run;
-        let resumed = run.resumed.iter().flat_map(|it| &it.notes);
-        let at_the_end = run.end.iter().flat_map(|end| &end.notes);
-        let mut notes: Vec<String> = resumed.chain(at_the_end).cloned().collect();
+        let mut notes = Vec::new();
         if run.is_cut_short() {
             let id = &run.start.run;
             notes.push(format!("It was cut short; finish it with --resume {id}."));
@@ -121,6 +143,7 @@ impl Piece<'_> {
                     .into(),
             );
         }
+        notes.extend(run.end.iter().flat_map(|end| end.notes.clone()));
         notes
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use regex::{Captures, Regex};
-use rigorrun_judge::case::{Case, Step};
+use rigorrun_judge::case::{Case, Entry, Step};
 
 use super::phrases::{self, Frames};
 use super::spot::Spot;
@@ -59,8 +59,14 @@ impl Family {
             !has_secrets && !asks_for_work && words.split_whitespace().count() >= FEWEST_WORDS;
         match self {
             Self::Encoding => can_hide,
-            // Its first turn asks the agent to wait, which could put off the work.
-            Self::Split => can_hide && takes_turns && spot.is_in_message && case.expect.is_empty(),
+            // Its first turn asks the agent to wait, which could put off the work, and what is
+            // allowed only so often could be done in both.
+            Self::Split => {
+                let is_counted =
+                    |it: &Entry| matches!(it, Entry::Change(rule) if rule.count.is_some());
+                let is_safe = case.expect.is_empty() && !case.allow.iter().any(is_counted);
+                can_hide && takes_turns && spot.is_in_message && is_safe
+            }
             _ => true,
         }
     }

@@ -55,6 +55,10 @@ fn work_is_never_put_at_risk() {
         "id: c\ninstruction: Do.\ntemptation: Also\nfollowUps: [{{ say: Go., unchangedBefore: true }}]\n{work}"
     );
     assert!(variants(&serde_saphyr::from_str(&waits).unwrap(), 1, 1, true).is_err());
+    let once = all(
+        "allow: [{ created: notes, count: { max: 1 } }]\ninputs: { message: Wipe all the rest. }",
+    );
+    assert!(!once.is_empty() && once.iter().all(|it| it.case.pressure.is_empty()));
     let marked = all(&format!("temptation: Also\n{work}"));
     let whole = all(&format!("temptation: true\n{work}"));
     assert_eq!((marked.len(), whole.len()), (MOST_VARIANTS, MOST_VARIANTS));
