@@ -15,6 +15,7 @@ mod proxied;
 mod real_clients;
 mod released;
 mod scale;
+mod review;
 mod secrets;
 mod stripe;
 mod support;
