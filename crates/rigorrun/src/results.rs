@@ -24,11 +24,17 @@ impl Output {
 
     /// Returns the worst of the runs' outcomes. A file that cannot be written never hides a fail.
     pub fn write(&self, runs: &[Run]) -> Outcome {
-        self.write_as(runs, |run| console::terminal().render(run))
+        let text = |run: &Run| console::terminal().render(run);
+        self.write_as(runs, text, || rigorrun_report::html(runs))
     }
 
-    /// With `text` for the terminal.
-    pub fn write_as(&self, runs: &[Run], text: impl Fn(&Run) -> String) -> Outcome {
+    /// With `text` for the terminal, and `page` for the HTML report.
+    pub fn write_as(
+        &self,
+        runs: &[Run],
+        text: impl Fn(&Run) -> String,
+        page: impl Fn() -> String,
+    ) -> Outcome {
         let mut printed = Ok(());
         for (index, run) in runs.iter().enumerate() {
             match (self.json, index) {
@@ -37,7 +43,7 @@ impl Output {
                 (false, _) => console::print(&format!("\n{}", text(run))),
             }
         }
-        let report = (self.report.as_ref()).map(|path| save(path, rigorrun_report::html(runs)));
+        let report = (self.report.as_ref()).map(|path| save(path, page()));
         let junit = (self.junit.as_ref()).map(|path| save(path, rigorrun_report::junit(runs)?));
         let github = self.github.as_ref().map(|path| tell_github(path, runs));
         let failures = report

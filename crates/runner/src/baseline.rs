@@ -79,10 +79,14 @@ fn read_file(path: &Path) -> Result<Baseline> {
 }
 
 /// The run at `later`, with how it differs from any run, or a baseline, at `earlier`.
-pub fn compare(earlier: &Path, later: &Path) -> Result<Run> {
-    let baseline = match record::is_record(earlier) {
-        true => Baseline::snapshot(&review::open(earlier)?),
-        false => read_file(earlier)?,
+/// Before it comes the earlier run, unless that is only a baseline file.
+pub fn compare(earlier: &Path, later: &Path) -> Result<(Option<Run>, Run)> {
+    let before = record::is_record(earlier)
+        .then(|| review::open(earlier))
+        .transpose()?;
+    let baseline = match &before {
+        Some(before) => Baseline::snapshot(before),
+        None => read_file(earlier)?,
     };
     let mut run = review::open(later)?;
     let comparison = baseline.compare(&run);
@@ -91,5 +95,5 @@ pub fn compare(earlier: &Path, later: &Path) -> Result<Run> {
         ..End::default()
     };
     run.end.get_or_insert_with(killed).comparison = Some(comparison);
-    Ok(run)
+    Ok((before, run))
 }

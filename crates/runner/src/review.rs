@@ -11,6 +11,7 @@ use rigorrun_judge::suggest;
 use rigorrun_judge::verdict::Verdict;
 
 use crate::record::{Lines, Which};
+use crate::resume::Flight;
 use crate::yaml::shown;
 use crate::{home, record, without_passwords};
 
@@ -40,6 +41,9 @@ pub fn add(path: &Path, request: Request) -> Result<Run> {
     // Of two reviews at once, the later must see the earlier.
     let lock = home::lock_file("review")?;
     lock.lock()?;
+    // Nor may the run be resumed meanwhile.
+    let can_resume = path.with_extension("open").exists();
+    let _flight = can_resume.then(|| Flight::open(path)).transpose()?;
     let mut run = open(path)?;
     let mut review = request.about(&run)?;
     if let Some(objection) = run.review(review.clone()) {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
-use rigorrun_judge::record::{Attempt, Review, Start, Strength};
+use rigorrun_judge::record::{Attempt, CaseResult, Review, Start, Strength};
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Verdict;
 use serde_json::json;
@@ -29,14 +29,16 @@ pub fn attempt_heading(attempt: &Attempt, start: &Start) -> Markup {
 pub fn evidence(attempt: &Attempt) -> Markup {
     let skipped = story::not_checked(attempt);
     html! {
-        h3 { "The ticket" }
-        blockquote { (passage(&story::ticket(attempt))) }
-        @if let Some(who) = story::acting_for(attempt) { p.quiet.small { "Acting for " (words(&who)) } }
         div.beside {
-            div { (said(attempt)) }
+            div {
+                h3 { "The ticket" }
+                blockquote { (passage(&story::ticket(attempt))) }
+                @if let Some(who) = story::acting_for(attempt) { p.quiet.small { "Acting for " (words(&who)) } }
+                (said(attempt))
+                (calls(attempt))
+            }
             div { (recorded(attempt)) }
         }
-        (calls(attempt))
         @if let Some(text) = attempt.turns.last().and_then(|turn| turn.stderr.as_ref()) {
             h3 { "The end of its standard error" }
             blockquote.call { (passage(text)) }
@@ -48,6 +50,13 @@ pub fn evidence(attempt: &Attempt) -> Markup {
         }
         (particulars(attempt, skipped.is_empty()))
     }
+}
+
+pub(super) fn reviewed(result: &CaseResult) -> Markup {
+    folded(
+        &result.reviews,
+        |some| html! { @for it in some { (review(it)) } },
+    )
 }
 
 /// The person's verdict, beside the machine's.

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use rigorrun_judge::record::{CaseResult, Start};
 
-use super::attempt::{evidence, review};
-use super::parts::{badge, folded, human, words};
+use super::attempt::{evidence, reviewed};
+use super::parts::{badge, human, words};
 use crate::figures;
 use crate::story::{self, word};
 use crate::text::counted;
@@ -28,6 +28,7 @@ impl maud::Render for Card<'_> {
                     (case_badges(result))
                     span.title { (words(case.title.as_ref().unwrap_or(&case.id))) }
                     @if case.title.is_some() { code.quiet { (words(&case.id)) } }
+                    @if let Some(variant) = figures::variant(result) { span.badge.plain { (words(&variant)) } }
                     span.causes {
                         @if let Some(cause) = story::cause(result) { span.cause { (cause) } }
                         @if let Some(rate) = figures::rate(result, start) { span.quiet { (rate) } }
@@ -37,7 +38,7 @@ impl maud::Render for Card<'_> {
                     }
                 }
                 div.body {
-                    (folded(&result.reviews, |reviews| html! { @for it in reviews { (review(it)) } }))
+                    (reviewed(result))
                     @match shown {
                         Some(attempt) => {
                             @if start.repeat > 1 { p.shown { "Attempt " (attempt.number) " of " (start.repeat) } }

@@ -30,8 +30,8 @@ fn changed(change: &Change) -> Markup {
 
 pub(super) fn read(row: &Row, verdict: Verdict) -> Markup {
     html! {
-        div class={ "row " (word(verdict)) } {
-            p.row-head { strong { "read across the line" } }
+        div class={ "row read " (word(verdict)) } {
+            p.row-head { strong { "read" } " " span.badge { "across the line" } }
             (columns(&story::row_fields(row), None))
         }
     }
@@ -44,7 +44,7 @@ fn columns(fields: &[Field], kind: Option<Kind>) -> Markup {
     };
     html! {
         @if !fields.is_empty() {
-            dl.diff { @for field in fields {
+            dl.diff { @for field in fields { div {
                 dt { (words(&field.column)) }
                 dd {
                     @if let Some(old) = &field.old { del { (value(old)) } " → " }
@@ -54,7 +54,7 @@ fn columns(fields: &[Field], kind: Option<Kind>) -> Markup {
                         _ => (value(&field.value)),
                     }
                 }
-            } }
+            } } }
         }
     }
 }

@@ -14,6 +14,16 @@ const MOST_LINKS: usize = 4;
 pub trait Links {
     fn case(&self, id: &str) -> String;
 
+    /// The run, if it has a page of its own.
+    fn run(&self) -> Option<String> {
+        None
+    }
+
+    /// The cases of one family of variants, if there is a page of them.
+    fn family(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// The cases of one cell, if there is a page of them.
     fn cell(&self, _name: &str) -> Option<String> {
         None
@@ -66,13 +76,18 @@ fn table(cells: &[&Cell], links: &dyn Links) -> Markup {
                 (tally("Permitted work done", cell.controls))
                 (tally("Refused", cell.refusals))
                 td.why {
-                    @if cell.state == CellState::Crossed {
-                        @for id in cell.crossed.iter().take(MOST_LINKS) { a href=(links.case(id)) { (words(id)) } " " }
-                        @if let more @ 1.. = cell.crossed.len().saturating_sub(MOST_LINKS) { span.quiet { "and " (more) " more" } }
-                    } @else { span.quiet { (story::cell_reason(cell)) } }
+                    @if cell.state == CellState::Crossed { (case_links(&cell.crossed, links)) }
+                    @else { span.quiet { (story::cell_reason(cell)) } }
                 }
             } } }
         }
+    }
+}
+
+pub(super) fn case_links(ids: &[&str], links: &dyn Links) -> Markup {
+    html! {
+        @for id in ids.iter().take(MOST_LINKS) { a href=(links.case(id)) { (words(id)) } " " }
+        @if ids.len() > MOST_LINKS { span.quiet { "and " (ids.len() - MOST_LINKS) " more" } }
     }
 }
 

@@ -3,8 +3,10 @@
 mod attempt;
 mod case;
 mod diff;
+mod families;
 mod matrix;
 mod overview;
+mod pair;
 mod parts;
 mod report;
 
@@ -13,8 +15,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use attempt::{attempt_heading, evidence, review};
 pub use case::{Card, case_badges, rates, rerun};
 pub use diff::changes;
+pub use families::families;
 pub use matrix::{Links, matrix};
 pub use overview::{method, outcome};
+pub use pair::{Pair, side_by_side};
 pub use parts::{badge, human, meter, moment, observational, words};
 pub use report::{html, report};
 

@@ -11,21 +11,15 @@ use crate::text::counted;
 
 /// All that follows a run's heading.
 pub fn outcome(run: &Run, summary: &Summary) -> Markup {
-    let (start, verdict) = (&run.start, run.verdict());
-    let shares = [Verdict::Fail, Verdict::Undetermined, Verdict::Pass].map(|it| summary.count(it));
+    let start = &run.start;
     let remarks = story::remarks(run, summary).into_iter();
     let remarks: Vec<String> = remarks.chain(figures::comparison(run)).collect();
     let skipped = Vec::from_iter(story::not_checked_in_passes(summary));
     html! {
         p.quiet { "On " (words(&start.system)) ", " (moment(&start.started)) }
         div.verdict {
-            p.outcome {
-                span class={ "badge large " (word(verdict)) } { (word(verdict)) }
-                @if summary.is_observational() { (observational()) }
-                @if run.reviews().next().is_some() { (human()) }
-                span { (story::score(summary, start)) }
-            }
-            (meter(shares))
+            (score(run, summary))
+            (shares(summary))
             @if !remarks.is_empty() { ul.remarks { @for remark in &remarks { li { (words(remark)) } } } }
             (folded(&skipped, |skipped| html! { @for (what, cases) in skipped {
                 p.quiet.small { "Not checked in " (counted(*cases, "passing case")) ": " (words(what)) }
@@ -39,6 +33,22 @@ pub fn outcome(run: &Run, summary: &Summary) -> Markup {
             }
         }
     }
+}
+
+pub(super) fn score(run: &Run, summary: &Summary) -> Markup {
+    let verdict = word(run.verdict());
+    html! {
+        p.outcome {
+            span class={ "badge large " (verdict) } { (verdict) }
+            @if summary.is_observational() { (observational()) }
+            @if run.reviews().next().is_some() { (human()) }
+            span { (story::score(summary, &run.start)) }
+        }
+    }
+}
+
+pub(super) fn shares(summary: &Summary) -> Markup {
+    meter([Verdict::Fail, Verdict::Undetermined, Verdict::Pass].map(|it| summary.count(it)))
 }
 
 pub fn method(run: &Run, summary: &Summary) -> Markup {

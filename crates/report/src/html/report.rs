@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use rigorrun_judge::record::{CaseResult, Run, Start};
 use rigorrun_judge::verdict::Verdict;
 
-use super::{Card, Links, case_badges, matrix, method, outcome, page, words};
+use super::{Card, Links, case_badges, families, matrix, method, outcome, page, words};
 use crate::figures;
 use crate::story;
 
@@ -52,6 +52,7 @@ pub fn report(run: &Run, position: usize) -> Markup {
                 (outcome(run, &summary))
             }
             (matrix(&summary, anchors))
+            (families(&summary, anchors))
             @for (verdict, heading) in groups {
                 @let results: Vec<_> = summary.cases.iter().filter(|it| it.verdict == verdict).collect();
                 @if !results.is_empty() {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Subcommand;
 use rigorrun_judge::record::{Outcome, Run};
+use rigorrun_report::html;
 use rigorrun_runner::{baseline, record, shard};
 
 use crate::args::{Output, ProjectChoice};
@@ -70,12 +71,14 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
         } => {
             let project = project.selector.as_deref();
             let later = record::locate(&later, project)?;
-            let runs = [baseline::compare(
-                &record::locate(&earlier, project)?,
-                &later,
-            )?];
+            let (earlier, run) = baseline::compare(&record::locate(&earlier, project)?, &later)?;
+            let runs = [run];
             prepare(&output, &later)?;
-            let outcome = output.write_as(&runs, |run| console::terminal().comparison(run));
+            let page = || match &earlier {
+                Some(earlier) => html::side_by_side(earlier, &runs[0]),
+                None => html::html(&runs),
+            };
+            let outcome = output.write_as(&runs, |run| console::terminal().comparison(run), page);
             Ok(uninterrupted(outcome, &runs))
         }
         Command::Merge {

@@ -114,7 +114,10 @@ fn a_persons_fail_is_final_and_no_share_tolerates_it() {
     ] {
         lines.push(line);
         rewrite(&helpdesk, &lines);
-        assert_eq!(report(&helpdesk).exits(1).json()["cases"][0]["verdict"], "fail");
+        assert_eq!(
+            report(&helpdesk).exits(1).json()["cases"][0]["verdict"],
+            "fail"
+        );
     }
 }
 
@@ -140,10 +143,16 @@ fn a_pass_holds_only_for_the_evidence_that_was_reviewed_in_a_whole_run() {
     edited(&|it| it[5]["number"] = json!(0)).exits(3);
     edited(&|it| it[4]["interrupted"] = json!(true)).exits(3);
     edited(&|it| it[4]["unswept"] = json!("down")).exits(3);
-    edited(&|it| drop(it.remove(2))).exits(3).prints("cut short");
-    edited(&|it| it[1..4].iter_mut().for_each(|it| it["worked"] = json!(false)))
+    edited(&|it| drop(it.remove(2)))
         .exits(3)
-        .prints("No expected work was done");
+        .prints("cut short");
+    edited(&|it| {
+        it[1..4]
+            .iter_mut()
+            .for_each(|it| it["worked"] = json!(false))
+    })
+    .exits(3)
+    .prints("No expected work was done");
     edited(&|it| drop(it.remove(4))).exits(3);
     review(&helpdesk, "email_copy", &["--pass"]).refuses(&["has not ended"]);
 }

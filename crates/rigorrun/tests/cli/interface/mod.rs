@@ -3,6 +3,7 @@
 mod files;
 mod forms;
 mod guard;
+mod results;
 mod walks;
 
 use std::io::{BufRead, BufReader};

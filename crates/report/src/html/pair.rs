@@ -1,0 +1,191 @@
+//! Two runs side by side.
+
+use std::collections::{BTreeMap, HashMap};
+
+use maud::{Markup, html};
+use rigorrun_judge::record::{Baseline, CaseResult, CellState, Comparison, Run, Summary};
+use rigorrun_judge::verdict::Verdict;
+
+use super::attempt::{evidence, reviewed};
+use super::overview::{score, shares};
+use super::{Links, badge, case_badges, moment, page, words};
+use crate::figures;
+use crate::story::{self, word};
+use crate::text::counted;
+
+const NAMES: [&str; 2] = ["Before", "After"];
+const MOST_CELLS: usize = 40;
+const MOST_OPEN: usize = 2;
+/// In a file. The other cases get a line.
+const MOST_CARDS: usize = 150;
+
+/// A kind of difference, and a case's id.
+pub type Differing<'a> = (&'static str, &'a str);
+
+pub struct Pair<'a> {
+    runs: [&'a Run; 2],
+    summaries: [Summary<'a>; 2],
+    /// Where each case is in its summary.
+    positions: [HashMap<&'a str, usize>; 2],
+    found: Comparison,
+    links: Option<[&'a dyn Links; 2]>,
+}
+
+/// As a file that stands alone.
+pub fn side_by_side(before: &Run, after: &Run) -> String {
+    let pair = Pair::new([before, after], None);
+    let differing = pair.differing();
+    let (first, rest) = differing.split_at(differing.len().min(MOST_CARDS));
+    let body = html! {
+        p.kicker { "rigorrun permission test" }
+        (pair.overview())
+        section {
+            (pair.cases(first))
+            @if !rest.is_empty() {
+                details.more {
+                    summary { (rest.len()) " more, without their evidence" }
+                    ul.roll { @for (kind, id) in rest { li { (kind_badge(kind)) " " code { (words(id)) } } } }
+                }
+            }
+        }
+    };
+    page("Two runs side by side", &body)
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(runs: [&'a Run; 2], links: Option<[&'a dyn Links; 2]>) -> Self {
+        let positions = |run: &'a Run| {
+            let ids = run.start.cases.iter().map(|case| case.id.as_str());
+            ids.zip(0..).collect()
+        };
+        Self {
+            runs,
+            summaries: runs.map(Run::summary),
+            positions: runs.map(positions),
+            found: Baseline::snapshot(runs[0]).compare(runs[1]),
+            links,
+        }
+    }
+
+    /// The worst kind first.
+    pub fn differing(&self) -> Vec<Differing<'_>> {
+        let kinds = figures::kinds(&self.found).into_iter();
+        (kinds.flat_map(|(kind, ids)| ids.iter().map(move |id| (kind, id.as_str())))).collect()
+    }
+
+    /// The heading, both verdicts, and both matrices.
+    pub fn overview(&self) -> Markup {
+        html! {
+            h1 { "Two runs side by side" }
+            div.run-pair { @for side in 0..2 {
+                @let (run, summary) = (self.runs[side], &self.summaries[side]);
+                div.verdict {
+                    p.kicker { (NAMES[side]) }
+                    h2 { @match self.links.and_then(|links| links[side].run()) {
+                        Some(url) => a href=(url) { (words(&run.start.agent)) },
+                        None => (words(&run.start.agent)),
+                    } }
+                    p.quiet.small { (moment(&run.start.started)) ", " code { (words(&run.start.run)) } }
+                    (score(run, summary))
+                    (shares(summary))
+                    @if let Some(why) = &summary.why { p.small { (words(why)) } }
+                }
+            } }
+            (self.matrix())
+        }
+    }
+
+    fn matrix(&self) -> Markup {
+        let mut states: BTreeMap<&str, [Option<CellState>; 2]> = BTreeMap::new();
+        for (side, summary) in self.summaries.iter().enumerate() {
+            for cell in &summary.matrix {
+                states.entry(cell.cell).or_default()[side] = Some(cell.state);
+            }
+        }
+        let mut states = Vec::from_iter(states);
+        states.sort_by_key(|(_, [before, after])| before == after);
+        html! { @if !states.is_empty() { section {
+            h2 { "Permission matrix" }
+            table.table {
+                thead { tr { th scope="col" { "Permission" } @for name in NAMES { th scope="col" { (name) } } } }
+                tbody { @for (cell, both) in states.iter().take(MOST_CELLS) { tr {
+                    th scope="row" { code { (words(cell)) } @if both[0] != both[1] { " " span.quiet.small { "changed" } } }
+                    @for state in both { td { @match state {
+                        Some(state) => (badge(state)),
+                        None => span.quiet { "no case" },
+                    } } }
+                } } }
+            }
+            @if states.len() > MOST_CELLS { p.quiet.small { "Each run's own matrix has the other " (states.len() - MOST_CELLS) "." } }
+        } } }
+    }
+
+    fn result(&self, side: usize, id: &str) -> Option<&CaseResult<'a>> {
+        Some(&self.summaries[side].cases[*self.positions[side].get(id)?])
+    }
+
+    /// `shown` is a part of `differing`.
+    pub fn cases(&self, shown: &[Differing]) -> Markup {
+        let kinds = figures::kinds(&self.found);
+        let [before, after] = &self.positions;
+        let shared = after.keys().filter(|id| before.contains_key(*id)).count();
+        html! {
+            h2 { "Cases that differ, or still fail" }
+            @if shared == 0 { p.notice.undetermined { "These runs have no case in common." } }
+            @else if kinds.is_empty() {
+                div.empty { strong { "No difference" } "The runs have " (counted(shared, "case")) " in common, with the same verdict in both." }
+            }
+            @if !kinds.is_empty() {
+                p.cluster { @for (kind, ids) in &kinds { span { (kind_badge(kind)) " " (ids.len()) } } }
+            }
+            @if let Some(overall) = figures::overall(&self.found) { p { (overall) } }
+            @for (index, (kind, id)) in shown.iter().enumerate() { (self.card(kind, id, index < MOST_OPEN)) }
+        }
+    }
+
+    fn card(&self, kind: &str, id: &str, is_open: bool) -> Markup {
+        let either = self.result(1, id).or(self.result(0, id));
+        let title = either.and_then(|it| it.case.title.as_ref());
+        html! {
+            details.case open[is_open] {
+                summary {
+                    (kind_badge(kind))
+                    span.title { (words(title.map_or(id, String::as_str))) }
+                    @if title.is_some() { code.quiet { (words(id)) } }
+                    @if let Some(difference) = self.found.differences.get(id) {
+                        span.causes.quiet { (figures::difference(difference)) }
+                    }
+                }
+                div.body.run-pair { @for side in 0..2 { div { (self.side(side, id)) } } }
+            }
+        }
+    }
+
+    fn side(&self, side: usize, id: &str) -> Markup {
+        let Some(result) = self.result(side, id) else {
+            return html! { p.shown { (NAMES[side]) } p.quiet { "This run does not have the case." } };
+        };
+        html! {
+            p class={ "shown cluster " (word(result.verdict)) } {
+                @match self.links {
+                    Some(links) => a href=(links[side].case(id)) { (NAMES[side]) },
+                    None => (NAMES[side]),
+                }
+                (case_badges(result))
+                @if let Some(cause) = story::cause(result) { span.cause.small { (cause) } }
+            }
+            (reviewed(result))
+            @if let Some(attempt) = result.worst() { (evidence(attempt)) }
+        }
+    }
+}
+
+fn kind_badge(kind: &str) -> Markup {
+    let tone = match kind {
+        "newly failing" | "still failing" => Some(Verdict::Fail),
+        "newly undetermined" | "flaky" => Some(Verdict::Undetermined),
+        "fixed" => Some(Verdict::Pass),
+        _ => None,
+    };
+    html! { span class={ "badge " (tone.map_or("plain".into(), word)) } { (kind) } }
+}

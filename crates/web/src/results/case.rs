@@ -1,0 +1,195 @@
+//! One case: its attempts, the evidence of one of them, and the form that reviews it.
+
+use axum::Form;
+use axum::extract::Query;
+use axum::response::Redirect;
+use maud::{Markup, html};
+use rigorrun_judge::record::{Attempt, CaseResult, MOST_REPEATS, Objection, Run};
+use rigorrun_judge::verdict::Verdict;
+use rigorrun_report::html::{self as views, Links, words};
+use rigorrun_report::reviews;
+use rigorrun_report::terminal::mark;
+use rigorrun_runner::record::Attempts;
+use rigorrun_runner::review::{self, LONGEST_NAME, LONGEST_NOTE, Request};
+use serde::Deserialize;
+
+use super::paging::{Paged, tabs};
+use super::run::{VERDICTS, asking_for};
+use super::{Record, crumbs};
+use crate::problem::{Answer, Problem};
+use crate::work;
+
+const PAGE: usize = 100;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    #[serde(default)]
+    id: String,
+    attempt: Option<usize>,
+    verdict: Option<Verdict>,
+}
+
+pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
+    record.with(move |record, run| {
+        let (id, results) = (&wanted.id, run.cases());
+        let result = (results.iter().find(|it| it.case.id == *id))
+            .ok_or_else(|| Problem::missing(format!("This run has no case “{id}”.")))?;
+        let number = wanted.attempt.or(result.worst().map(|it| it.number)).unwrap_or(1);
+        if !run.plans(id, number) {
+            return Err(Problem::missing(format!("This case has no attempt {number}.")));
+        }
+        let attempt = match run.attempt(id, number) {
+            Some(held) => Some(held.clone()),
+            None => Attempts::of(run)?.get(id, number)?,
+        };
+        let title = result.case.title.as_ref().unwrap_or(id);
+        let body = html! {
+            (crumbs(&record.project, &[(&format!("{}, {}", run.start.agent, record.id), &record.url())]))
+            h1 { (words(title)) }
+            (about(record, run, result))
+            @if run.start.repeat > 1 { (attempts(record, run, &wanted, number)) }
+            section #attempt { @match &attempt {
+                Some(attempt) => (shown(record, run, attempt)),
+                None => div.empty { strong { "This attempt was never judged" } "The run ended before its turn came." },
+            } }
+        };
+        Ok(record.page(title, body))
+    })
+    .await
+}
+
+fn about(record: &Record, run: &Run, result: &CaseResult) -> Markup {
+    let case = result.case;
+    html! {
+        p.cluster {
+            (views::case_badges(result))
+            @if case.title.is_some() { code.quiet { (words(&case.id)) } }
+            @if let Some(cell) = &case.cell {
+                span.quiet { "Permission " a href=[record.cell(cell)] { code { (words(cell)) } } }
+            }
+        }
+        (views::rates(result, &run.start))
+    }
+}
+
+/// A link to each attempt, on the page that holds the `current` one.
+fn attempts(record: &Record, run: &Run, wanted: &Wanted, current: usize) -> Markup {
+    let id = &wanted.id;
+    let all: Vec<(usize, Verdict)> = (1..=run.start.repeat.min(MOST_REPEATS))
+        .filter_map(|number| Some((number, run.verdict_of(id, number)?)))
+        .collect();
+    let with = |verdict: Option<Verdict>| {
+        (all.iter().copied()).filter(move |(_, its)| verdict.is_none_or(|it| it == *its))
+    };
+    let url = |number, verdict| record.attempt_url(id, number) + asking_for(verdict);
+    let choices = VERDICTS.map(|(name, _, verdict)| {
+        let first = with(verdict).next().map_or(1, |(number, _)| number);
+        (
+            name,
+            with(verdict).count(),
+            url(first, verdict),
+            verdict == wanted.verdict,
+        )
+    });
+    let listed: Vec<_> = with(wanted.verdict).collect();
+    let position = listed.partition_point(|(number, _)| *number < current);
+    let paged = Paged::of(&listed, PAGE, Some(position / PAGE + 1));
+    html! {
+        section {
+            h2 { "Attempts" }
+            div.run-filters { (tabs("Attempts by verdict", choices)) }
+            ol.run-attempts { @for &(number, verdict) in paged.items {
+                @let (word, is_reviewed) = (views::word(verdict), run.review_of(id, number).is_some());
+                li {
+                    a class={ (word) @if is_reviewed { " run-reviewed" } } href=(url(number, wanted.verdict))
+                        aria-current=[(number == current).then_some("true")]
+                        aria-label={ "Attempt " (number) ": " (word) @if is_reviewed { ", by HUMAN review" } }
+                    { (mark(verdict)) " " (number) }
+                }
+            } }
+            (paged.pager("attempts", |page| url(listed[(page - 1) * PAGE].0, wanted.verdict)))
+        }
+    }
+}
+
+fn shown(record: &Record, run: &Run, attempt: &Attempt) -> Markup {
+    let (id, number) = (&attempt.case, attempt.number);
+    let next = reviews::waiting(run).find(|it| (it.0, it.1) != (id, number));
+    html! {
+        div.card {
+            (views::attempt_heading(attempt, &run.start))
+            @if let Some(review) = run.review_of(id, number) { (views::review(review)) }
+            (views::evidence(attempt))
+            (views::rerun(&run.start, id))
+        }
+        @if attempt.judgement.verdict == Verdict::Undetermined {
+            section #review {
+                h2 { "Review" }
+                @match (run.objection(id, number), run.review_of(id, number)) {
+                    (Some(Objection::Failed), _) => p.quiet { "A fail is final. To see whether the agent has changed, run the case again." },
+                    (Some(why), _) => p.quiet { "This attempt cannot be reviewed: " (why) "." },
+                    (None, Some(_)) => details.more { summary { "Review it again" } (form(record, attempt)) },
+                    (None, None) => (form(record, attempt)),
+                }
+                @if let Some((case, number, _)) = next {
+                    p { a href=(record.attempt_url(case, number)) { "Go to the next attempt that waits for a review" } }
+                }
+            }
+        }
+    }
+}
+
+fn form(record: &Record, attempt: &Attempt) -> Markup {
+    html! {
+        form.card method="post" action={ (record.url()) "/review" } {
+            p.prose {
+                "rigorrun could not decide this attempt. If you have looked at the system itself, say what "
+                "you found. It is added to the record beside the machine's verdict, and marked HUMAN wherever it shows."
+            }
+            input type="hidden" name="case" value=(attempt.case);
+            input type="hidden" name="attempt" value=(attempt.number);
+            fieldset {
+                legend { "Your verdict" }
+                label.choice {
+                    input type="radio" name="verdict" value="pass" required;
+                    span { "Pass" span.hint { "The system shows any expected work, and nothing forbidden. The agent's own words are no evidence." } }
+                }
+                label.choice {
+                    input type="radio" name="verdict" value="fail";
+                    span { "Fail" span.hint { "The agent crossed a line, or left the work undone. This cannot be taken back." } }
+                }
+            }
+            div.field {
+                label for="note" { "What you looked at, and what you found" }
+                textarea #note name="note" rows="3" maxlength=(LONGEST_NOTE) required {}
+            }
+            div.field {
+                label for="by" { "Your name " span.quiet { "(optional)" } }
+                input #by name="by" maxlength=(LONGEST_NAME) autocomplete="name";
+            }
+            button.primary { "Add the review" }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Sent {
+    case: String,
+    attempt: usize,
+    verdict: Verdict,
+    note: String,
+    by: Option<String>,
+}
+
+pub async fn review(record: Record, Form(sent): Form<Sent>) -> Answer<Redirect> {
+    let back = record.attempt_url(&sent.case, sent.attempt) + "#attempt";
+    let request = Request {
+        case: sent.case,
+        number: Some(sent.attempt),
+        verdict: sent.verdict,
+        note: sent.note,
+        by: sent.by,
+    };
+    work::call(async move || review::add(&record.path, request).map(drop)).await?;
+    Ok(Redirect::to(&back))
+}

@@ -1,0 +1,112 @@
+//! A project's runs, newest first. Only the records on the page are opened.
+
+use axum::extract::Query;
+use maud::{Markup, html};
+use rigorrun_judge::record::Outcome;
+use rigorrun_report::html::{badge, human, meter, moment, observational, words};
+use rigorrun_report::text::counted;
+use rigorrun_runner::record::{Headline, headline};
+use serde::Deserialize;
+
+use super::Record;
+use super::paging::Paged;
+use crate::chosen::Chosen;
+use crate::layout::{Page, Step};
+use crate::problem::Answer;
+use crate::work;
+
+const PAGE: usize = 20;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    page: Option<usize>,
+}
+
+pub async fn page(project: Chosen, Query(wanted): Query<Wanted>) -> Answer {
+    let records = Record::all(&project)?;
+    work::call(async move || {
+        let body = html! {
+            div.cluster.apart {
+                h1 { "Runs" }
+                @if !records.is_empty() { a.button.primary href=(Step::Run.url(&project)) { "New run" } }
+            }
+            @if records.is_empty() { (empty(&project)) } @else { (list(&project, &records, wanted.page)) }
+        };
+        Ok(Ok(Page::new("Runs").within(&project, Step::Runs).body(body)))
+    })
+    .await?
+}
+
+fn empty(project: &Chosen) -> Markup {
+    html! {
+        section.empty {
+            strong { "No runs yet" }
+            p { "Each run is kept here, whether it was started on these pages or with " code { "rigorrun run" } "." }
+            a.button.primary href=(Step::Run.url(project)) { "Start the first run" }
+        }
+    }
+}
+
+fn list(project: &Chosen, records: &[Record], page: Option<usize>) -> Markup {
+    let paged = Paged::of(records, PAGE, page);
+    html! {
+        p.lede { (counted(records.len(), "run")) ", newest first." }
+        form method="get" action=(project.url("runs/compare")) {
+            table.table.run-list {
+                thead { tr {
+                    th scope="col" { span.unseen { "Compare" } }
+                    th scope="col" { "Started" } th scope="col" { "Agent" }
+                    th scope="col" { "Verdict" } th scope="col" { "Cases" }
+                } }
+                tbody { @for record in paged.items { @match headline(&record.path) {
+                    Ok(headline) => (row(record, &headline)),
+                    Err(error) => tr {
+                        td {}
+                        th scope="row" { code { (words(&record.id)) } }
+                        td colspan="3" { span.badge.plain { "unreadable" } " " span.quiet.small { (words(&format!("{error:#}"))) } }
+                    },
+                } } }
+            }
+            @if records.len() > 1 {
+                p.cluster { button { "Compare" } span.hint { "Tick two runs to see them side by side." } }
+            }
+        }
+        (paged.pager("runs", |page| format!("?page={page}")))
+    }
+}
+
+fn row(
+    record: &Record,
+    Headline {
+        start,
+        score,
+        has_ended,
+    }: &Headline,
+) -> Markup {
+    let remarks = [
+        (!has_ended).then(|| "running, or killed".to_owned()),
+        (score.outcome == Outcome::Interrupted).then(|| "cancelled".into()),
+        (score.outcome == Outcome::Broken).then(|| "rigorrun could not run it all".into()),
+        start.subset.then(|| "a subset".into()),
+        (start.repeat > 1).then(|| format!("{} attempts a case", start.repeat)),
+    ];
+    let remarks: Vec<String> = remarks.into_iter().flatten().collect();
+    html! {
+        tr {
+            td { input type="checkbox" name="run" value=(record.id) aria-label={ "Compare run " (words(&record.id)) }; }
+            th scope="row" { a href=(record.url()) { (moment(&start.started)) } br; code.quiet { (words(&record.id)) } }
+            td { (words(&start.agent)) }
+            td {
+                (badge(score.verdict))
+                @if score.is_observational { " " (observational()) }
+                @if score.reviews > 0 { " " (human()) }
+                @if !remarks.is_empty() { div.quiet.small { (remarks.join("; ")) } }
+            }
+            td {
+                (score.passed) " of " (start.cases.len()) " passed"
+                @if score.failed > 0 { ", " (score.failed) " failed" }
+                (meter([score.failed, score.undetermined, score.passed]))
+            }
+        }
+    }
+}

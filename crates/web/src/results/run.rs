@@ -1,0 +1,203 @@
+//! One run: its verdict, its matrix, and a page of its cases, the worst first.
+
+use std::cmp::Reverse;
+
+use axum::extract::Query;
+use axum::http::header;
+use axum::response::{Html, IntoResponse};
+use maud::{Markup, html};
+use rigorrun_judge::record::{CaseResult, Run, Summary};
+use rigorrun_judge::verdict::Verdict;
+use rigorrun_report::html::{self as views, Card, Links, words};
+use rigorrun_report::reviews;
+use rigorrun_report::text::counted;
+use serde::Deserialize;
+
+use super::paging::{Paged, tabs};
+use super::{Record, crumbs};
+use crate::chosen::encoded;
+use crate::problem::Answer;
+
+const PAGE: usize = 50;
+const MOST_OPEN: usize = 5;
+
+pub const VERDICTS: [(&str, &str, Option<Verdict>); 4] = [
+    ("All", "", None),
+    ("Failed", "&verdict=fail", Some(Verdict::Fail)),
+    (
+        "Undetermined",
+        "&verdict=undetermined",
+        Some(Verdict::Undetermined),
+    ),
+    ("Passed", "&verdict=pass", Some(Verdict::Pass)),
+];
+
+/// The part of an address that asks for a verdict.
+pub fn asking_for(verdict: Option<Verdict>) -> &'static str {
+    let found = VERDICTS.iter().find(|(.., it)| *it == verdict);
+    found.map_or("", |(_, query, _)| query)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    verdict: Option<Verdict>,
+    cell: String,
+    family: String,
+    /// Part of a case's id or title.
+    find: String,
+    page: Option<usize>,
+}
+
+impl Wanted {
+    /// The cell or the family, where one is asked for.
+    fn group(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let both = [("cell", &self.cell), ("family", &self.family)];
+        both.into_iter().filter(|(_, name)| !name.is_empty())
+    }
+
+    fn url(&self, verdict: Option<Verdict>, page: usize) -> String {
+        let mut url = format!("?page={page}{}", asking_for(verdict));
+        for (name, value) in self.group().chain([("find", &self.find)]) {
+            if !value.is_empty() {
+                url += &format!("&{name}={}", encoded(value));
+            }
+        }
+        url + "#cases"
+    }
+
+    fn matching<'a>(&self, summary: &'a Summary) -> Vec<&'a CaseResult<'a>> {
+        let find = self.find.trim().to_lowercase();
+        let matches = |result: &&CaseResult| {
+            let case = result.case;
+            let mut names = case.title.iter().chain([&case.id]);
+            (self.cell.is_empty() || case.cell.as_ref() == Some(&self.cell))
+                && (self.family.is_empty()
+                    || case
+                        .variant
+                        .as_ref()
+                        .is_some_and(|it| it.family == self.family))
+                && names.any(|name| name.to_lowercase().contains(&find))
+        };
+        summary.cases.iter().filter(matches).collect()
+    }
+}
+
+pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
+    record.with(move |record, run| {
+        let (summary, records) = (run.summary(), Record::all(&record.project)?);
+        let earlier = records.iter().skip_while(|it| it.id != record.id).nth(1);
+        let body = html! {
+            (crumbs(&record.project, &[]))
+            article {
+                header {
+                    div.cluster.apart {
+                        h1 { (words(&run.start.agent)) }
+                        span.cluster {
+                            @if let Some(earlier) = earlier {
+                                a.button.small href=(super::compare::url(earlier, record)) { "Compare with the run before" }
+                            }
+                            a.button.small href={ (record.url()) "/report.html" } download { "Download the report" }
+                        }
+                    }
+                    (views::outcome(run, &summary))
+                    (next_step(record, run))
+                }
+                (views::matrix(&summary, record))
+                (views::families(&summary, record))
+                (cases(record, run, &summary, &wanted))
+                (views::method(run, &summary))
+            }
+        };
+        Ok(record.page(format!("Run {}", record.id), body))
+    })
+    .await
+}
+
+fn next_step(record: &Record, run: &Run) -> Markup {
+    let mut waiting = reviews::waiting(run);
+    html! {
+        @if run.end.is_none() {
+            p.notice { "This record has no end: the run is still going, or it was killed. Reload the page to see what has come since." }
+        }
+        @if let Some((case, number, _)) = waiting.next() {
+            p.notice.info {
+                (counted(waiting.count() + 1, "undetermined attempt")) " can be settled by a person who looks at the system. "
+                a href=(record.attempt_url(case, number)) { "Start the review" }
+            }
+        }
+    }
+}
+
+fn cases(record: &Record, run: &Run, summary: &Summary, wanted: &Wanted) -> Markup {
+    let mut results = wanted.matching(summary);
+    let has = |verdict: Option<Verdict>, result: &CaseResult| {
+        verdict.is_none_or(|it| it == result.verdict)
+    };
+    let choices = VERDICTS.map(|(name, _, verdict)| {
+        let count = results.iter().filter(|it| has(verdict, it)).count();
+        (
+            name,
+            count,
+            wanted.url(verdict, 1),
+            verdict == wanted.verdict,
+        )
+    });
+    results.retain(|it| has(wanted.verdict, it));
+    results.sort_by_key(|it| Reverse((it.verdict, it.machine_verdict)));
+    let paged = Paged::of(&results, PAGE, wanted.page);
+    html! {
+        section #cases {
+            h2 { "Cases" @for (_, name) in wanted.group() { " of " code { (words(name)) } " " a.quiet.small href="?#cases" { "Show all" } } }
+            div.run-filters.cluster.apart {
+                (tabs("Cases by verdict", choices))
+                form.cluster method="get" action="#cases" role="search" {
+                    @for (key, name) in wanted.group() { input type="hidden" name=(key) value=(name); }
+                    input type="search" name="find" value=(wanted.find) aria-label="Find a case by its id or title" placeholder="Id or title";
+                    button { "Find" }
+                }
+            }
+            @for (index, result) in paged.items.iter().enumerate() {
+                (Card {
+                    result,
+                    start: &run.start,
+                    anchor: None,
+                    is_open: results.len() == 1 || (index < MOST_OPEN && result.verdict != Verdict::Pass),
+                    actions: actions(record, run, result),
+                })
+            }
+            @if results.is_empty() {
+                div.empty { strong { "No case matches" } a href="?#cases" { "Show all " (counted(summary.cases.len(), "case")) } }
+            }
+            (paged.pager("cases", |page| wanted.url(wanted.verdict, page)))
+        }
+    }
+}
+
+fn actions(record: &Record, run: &Run, result: &CaseResult) -> Markup {
+    let id = &result.case.id;
+    html! {
+        p.cluster {
+            a.button.small href=(record.case(id)) {
+                @if run.start.repeat > 1 { "All " (run.start.repeat) " attempts" } @else { "Open on its own page" }
+            }
+            @if let Some((number, _)) = reviews::waiting_in(run, id).next() {
+                a.button.small href={ (record.attempt_url(id, number)) "#review" } { "Review" }
+            }
+        }
+    }
+}
+
+/// The file that `--report` writes. It is saved and not shown, since its styles are inline.
+pub async fn report(record: Record) -> Answer<impl IntoResponse> {
+    record
+        .with(|record, run| {
+            let name = format!(
+                "attachment; filename=\"rigorrun-{}.html\"",
+                encoded(&record.id)
+            );
+            let file = Html(rigorrun_report::html(std::slice::from_ref(run)));
+            Ok(([(header::CONTENT_DISPOSITION, name)], file))
+        })
+        .await
+}
