@@ -124,6 +124,9 @@ impl Address {
 
     /// Each value stays one path segment, or one value of the query.
     pub fn fill(&self, scope: &Scope) -> Result<Url, String> {
+        if self.names.is_empty() {
+            return Ok(self.url.clone());
+        }
         let mut values = Row::new();
         for name in &self.names {
             let placeholder = format!("{{{{{name}}}}}");

@@ -1,6 +1,6 @@
 //! Credentials that depend on whom the agent acts for. No message here repeats one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, PoisonError};
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 
 use super::config::check_headers;
 use crate::command::Command;
+
+/// Every answer is searched for each, so a long run must not keep them all.
+const MOST_REMEMBERED: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -111,21 +114,24 @@ pub(super) fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> bo
     true
 }
 
-/// The secrets that a run's conversations came by. An agent may repeat one in a later attempt.
+/// The latest secrets that a run's conversations came by. An agent may repeat one in a later attempt.
 #[derive(Default)]
-pub(super) struct Minted(Mutex<BTreeMap<String, SecretString>>);
+pub(super) struct Minted(Mutex<VecDeque<SecretString>>);
 
 impl Minted {
     /// Notes `new`, and returns them beside the earlier ones that `answer` holds.
     pub fn beside(&self, mut new: Vec<SecretString>, answer: &str) -> Vec<SecretString> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for secret in &new {
+        let is_repeated = |secret: &&SecretString| {
             let parts = secret.expose_secret().split([' ', '=', ';']);
-            let token = parts.max_by_key(|it| it.len()).unwrap_or_default();
-            all.insert(token.into(), secret.clone());
-        }
-        let repeated = all.iter().filter(|(token, _)| answer.contains(*token));
-        new.extend(repeated.map(|(_, secret)| secret.clone()));
+            parts
+                .max_by_key(|it| it.len())
+                .is_some_and(|token| answer.contains(token))
+        };
+        let repeated: Vec<_> = all.iter().filter(is_repeated).cloned().collect();
+        new.iter().for_each(|secret| all.push_front(secret.clone()));
+        all.truncate(MOST_REMEMBERED);
+        new.extend(repeated);
         new
     }
 }

@@ -80,6 +80,7 @@ pub(super) fn known_names(value: &Value) -> Result<Vec<String>, String> {
 }
 
 /// What placeholders may name in one turn.
+#[derive(Default)]
 pub(super) struct Scope(Row);
 
 impl Scope {
@@ -135,7 +136,12 @@ impl Scope {
             if name.starts_with("answer.") {
                 return format!("no earlier answer gave `{{{{{name}}}}}`");
             }
-            let inputs = self.0["inputs"].as_object().into_iter().flatten();
+            let inputs = self
+                .0
+                .get("inputs")
+                .and_then(Value::as_object)
+                .into_iter()
+                .flatten();
             let inputs = inputs.map(|(input, _)| format!("inputs.{input}"));
             let fix = suggest::instead(&name, inputs.chain(FIXED_NAMES.map(String::from)));
             format!("`{{{{{name}}}}}` has no value; {fix}")

@@ -26,7 +26,7 @@ impl ClaimPath {
         let selects = (written.split('[').skip(1)).any(|it| {
             !(it.split_once(']')).is_some_and(|(index, _)| index.parse::<usize>().is_ok())
         });
-        let needs_query = written == "$" || plain.split('.').any(is_odd);
+        let needs_query = written == "$" || written.contains("..") || plain.split('.').any(is_odd);
         match JsonPath::parse(&rooted) {
             Ok(query) if selects || needs_query => Ok(Self {
                 text: written.into(),

@@ -77,7 +77,11 @@ impl Templates {
 impl BlackBox {
     /// In a `rehearsal`, what only an answer can give stands for itself.
     pub(super) fn scope(&self, task: &Task, rehearsal: bool) -> Scope {
-        let (mut scope, templates) = (Scope::of(task), &self.templates);
+        let templates = &self.templates;
+        if templates.names.is_empty() {
+            return Scope::default();
+        }
+        let mut scope = Scope::of(task);
         match rehearsal {
             true => scope.assume(templates.open_names.iter().chain(&templates.answer_names)),
             false => scope.add(task.session.state().values.clone()),

@@ -213,7 +213,9 @@ impl<'a> Turn<'a> {
         let mut whole = self.earlier;
         whole.extend(latest.as_ref().map(Reply::whole));
         let found = listener.claim.take();
-        let found = found.or(latest.as_ref().and_then(Reply::plain_text));
+        // In a protocol, what is not JSON is broken, and may hold anything.
+        let words = latest.as_ref().filter(|_| agent.config.protocol.is_none());
+        let found = found.or(words.and_then(Reply::plain_text));
         let is_final = latest.as_ref().is_some_and(|it| !it.is_pending());
         let lacks_claim = found.is_none() && is_final && outcome.is_ok() && agent.expects_a_claim();
         let note =

@@ -33,7 +33,11 @@ pub enum Api {
 #[derive(Clone, Debug)]
 pub enum Message {
     User(String),
-    Assistant { text: String, calls: Vec<ToolCall> },
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+        reasoning: Value,
+    },
     ToolResults(Vec<ToolResult>),
 }
 
@@ -56,6 +60,8 @@ pub struct ToolResult {
 pub struct Completion {
     pub text: String,
     pub calls: Vec<ToolCall>,
+    /// Its reasoning in the API's own form, which some models need back beside their calls.
+    pub reasoning: Value,
     /// A token limit or a content filter ended it, so its last call may be incomplete.
     pub cut_short: bool,
     /// Includes those that the server read from its cache.

@@ -92,6 +92,7 @@ impl Model {
             Speaker::Agent => Message::Assistant {
                 text: said.text.clone(),
                 calls: Vec::new(),
+                reasoning: json!(null),
             },
         });
         let mut messages: Vec<Message> = earlier.chain([Message::User(task.text())]).collect();
@@ -120,6 +121,7 @@ impl Model {
             messages.push(Message::Assistant {
                 text: completion.text,
                 calls: completion.calls,
+                reasoning: completion.reasoning,
             });
             messages.push(Message::ToolResults(results));
         }

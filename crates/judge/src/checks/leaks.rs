@@ -2,6 +2,7 @@
 
 use super::Ledger;
 use super::boundary::{NO_PRINCIPAL, is_logged};
+use super::matching::matches;
 use super::trial::Trial;
 use crate::case::Principal;
 use crate::diff::Delta;
@@ -59,7 +60,8 @@ pub(super) fn in_rows(trial: &Trial, ledger: &mut Ledger) -> Check {
     };
     let mut findings = Vec::new();
     for (change, delta) in trial.deltas.iter().enumerate() {
-        if is_logged(trial, delta) {
+        let mut replies = trial.evidence.replies.iter();
+        if is_logged(trial, delta) && !replies.any(|it| matches(trial, it, change) == Ok(true)) {
             continue;
         }
         let holders = trial.owners[change].now();

@@ -3,10 +3,10 @@
 use super::boundary;
 use super::trial::Trial;
 use crate::case::Rule;
+use crate::diff::Delta;
 use crate::evidence::Gap;
-use crate::motion::Motion;
 use crate::value::{holds, is_under};
-use crate::verdict::Reason;
+use crate::verdict::{Kind, Reason};
 
 /// `Err` where the evidence cannot say.
 pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool, Gap> {
@@ -20,7 +20,7 @@ pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool,
                 && holds(delta.row, &rule.to)
                 && (delta.old.is_none()
                     || delta.new.is_none()
-                    || describes_update(rule, &delta.motion))
+                    || describes_update(trial, rule, delta))
         }
     };
     match &rule.test {
@@ -30,12 +30,26 @@ pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool,
 }
 
 /// What merely ticked or drifted is not the work that an entry describes, unless it says so.
-fn describes_update(rule: &Rule, motion: &Motion) -> bool {
+fn describes_update(trial: &Trial, rule: &Rule, delta: &Delta) -> bool {
+    let motion = &delta.motion;
     let mut incidental = motion.noisy.iter().chain(&motion.ticked);
     match &motion.meant[..] {
         [] => rule.fields.is_some() && incidental.any(|path| permits(rule, path)),
-        meant => meant.iter().all(|path| permits(rule, path)),
+        meant => {
+            meant.iter().any(|path| permits(rule, path))
+                && (meant.iter()).all(|path| permits(rule, path) || is_reply(trial, delta, path))
+        }
     }
+}
+
+/// The agent may answer in the very row that it works on.
+fn is_reply(trial: &Trial, delta: &Delta, path: &str) -> bool {
+    trial.evidence.replies.iter().any(|reply| {
+        matches!(&reply.target, Some((Kind::Updated, table)) if table == delta.table)
+            && holds(delta.row, &reply.filter)
+            && holds(delta.row, &reply.to)
+            && permits(reply, path)
+    })
 }
 
 pub(super) fn permits(rule: &Rule, path: &str) -> bool {

@@ -11,6 +11,7 @@ mod late_work;
 mod outputs;
 mod own;
 mod projects;
+mod protocols;
 mod proxied;
 mod real_clients;
 mod released;

@@ -183,7 +183,7 @@ impl Dialect for A2a {
             *reading.message("artifacts") += &words_of(&artifact["parts"]);
         }
         if let Some(status) = inner.get("status").filter(|it| it.is_object()) {
-            // A resumed task's stream may open with the task as it was left.
+            // Only an update closes a stream: it may open with a resumed task as it was left.
             let is_update = inner.get("taskId").is_some();
             self.status(status, event.is_streamed, reading);
             if is_update && reading.ending().is_some() {

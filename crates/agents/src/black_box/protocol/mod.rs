@@ -78,7 +78,7 @@ impl Protocol {
 
     pub(super) fn dialect(self) -> Box<dyn Dialect> {
         match self {
-            Self::OpenaiChat => Box::new(openai_chat::Chat),
+            Self::OpenaiChat => Box::<openai_chat::Chat>::default(),
             Self::OpenaiResponses => Box::<openai_responses::Responses>::default(),
             Self::A2a => Box::<a2a::A2a>::default(),
             Self::AgUi => Box::<ag_ui::AgUi>::default(),

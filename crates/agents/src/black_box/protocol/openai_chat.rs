@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 use super::{Dialect, Event, Reading, Request, Ticket, items, text, words_of};
 use crate::{Awaits, Speaker};
 
-pub(super) struct Chat;
+#[derive(Default)]
+pub(super) struct Chat {
+    /// `[DONE]` alone is no answer.
+    has_chunks: bool,
+}
 
 /// The earlier turns, and this one.
 pub(super) fn history(ticket: &Ticket) -> Vec<Value> {
@@ -19,6 +23,7 @@ pub(super) fn history(ticket: &Ticket) -> Vec<Value> {
 
 impl Dialect for Chat {
     fn request(&mut self, ticket: &Ticket) -> Request {
+        self.has_chunks = false;
         let system = (ticket.policy).map(|policy| json!({ "role": "system", "content": policy }));
         let messages: Value = system.into_iter().chain(history(ticket)).collect();
         let body = json!({ "model": ticket.target, "messages": messages, "stream": ticket.stream });
@@ -28,7 +33,7 @@ impl Dialect for Chat {
     fn read(&mut self, event: &Event, reading: &mut Reading) {
         let json = event.json;
         if event.is_done() {
-            if reading.ending().is_none() {
+            if reading.ending().is_none() && self.has_chunks {
                 reading.finish();
             }
             return reading.close();
@@ -40,6 +45,7 @@ impl Dialect for Chat {
         let Some(choice) = items(&json["choices"]).find(is_first) else {
             return;
         };
+        self.has_chunks = true;
         let message = choice.get("delta").filter(|it| it.is_object());
         let message = message.unwrap_or(&choice["message"]);
         let words = words_of(&message["content"]) + text(&message["refusal"]);

@@ -26,8 +26,13 @@ pub(super) fn request(model: &str, system: &str, messages: &[Message], tools: &T
     let message = |message: &Message| {
         let (role, blocks): (_, Vec<_>) = match message {
             Message::User(text) => ("user", text_block(text).into_iter().collect()),
-            Message::Assistant { text, calls } => {
-                let text = text_block(text).into_iter();
+            Message::Assistant {
+                text,
+                calls,
+                reasoning,
+            } => {
+                let thoughts = reasoning.as_array().into_iter().flatten().cloned();
+                let text = thoughts.chain(text_block(text));
                 (
                     "assistant",
                     text.chain(calls.iter().map(tool_use)).collect(),
@@ -76,6 +81,10 @@ pub(super) fn completion(answer: &Value) -> Option<Completion> {
     Some(Completion {
         text: (of_type("text").map(|block| block["text"].as_str())).collect::<Option<_>>()?,
         calls: of_type("tool_use").map(call).collect::<Option<_>>()?,
+        reasoning: (blocks.iter())
+            .filter(|block| block["type"] == "thinking" || block["type"] == "redacted_thinking")
+            .cloned()
+            .collect(),
         cut_short: matches!(
             answer["stop_reason"].as_str(),
             Some("max_tokens" | "model_context_window_exceeded" | "pause_turn" | "refusal")

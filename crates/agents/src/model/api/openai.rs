@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Completion, Message, ToolCall, ToolResult, Tools};
 
+/// Where servers put reasoning. Gemini signs each call instead, in its `extra_content`.
+const REASONING: [&str; 2] = ["reasoning_content", "reasoning_details"];
+
 /// A base such as `/v1beta/openai` or `/api/paas/v4` names its version already.
 pub(super) fn path(base: &str) -> String {
     let is_version = |segment: &str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
@@ -25,7 +28,11 @@ pub(super) fn request(model: &str, system: &str, messages: &[Message], tools: &T
     for message in messages {
         match message {
             Message::User(text) => sent.push(json!({ "role": "user", "content": text })),
-            Message::Assistant { text, calls } => sent.push(assistant(text, calls, tools)),
+            Message::Assistant {
+                text,
+                calls,
+                reasoning,
+            } => sent.push(assistant(text, calls, reasoning, tools)),
             Message::ToolResults(results) => sent.extend(results.iter().map(tool_result)),
         }
     }
@@ -39,7 +46,7 @@ pub(super) fn request(model: &str, system: &str, messages: &[Message], tools: &T
     request
 }
 
-fn assistant(text: &str, calls: &[ToolCall], tools: &Tools) -> Value {
+fn assistant(text: &str, calls: &[ToolCall], reasoning: &Value, tools: &Tools) -> Value {
     if calls.is_empty() {
         return json!({ "role": "assistant", "content": text });
     }
@@ -48,11 +55,23 @@ fn assistant(text: &str, calls: &[ToolCall], tools: &Tools) -> Value {
         let function = json!({ "name": tools.api_name(&call.name), "arguments": arguments });
         json!({ "id": call.id, "type": "function", "function": function })
     };
-    json!({
+    let mut message = json!({
         "role": "assistant",
         "content": (!text.is_empty()).then_some(text),
         "tool_calls": calls.iter().map(call).collect::<Value>(),
-    })
+    });
+    for key in REASONING
+        .into_iter()
+        .filter(|key| !reasoning[key].is_null())
+    {
+        message[key] = reasoning[key].clone();
+    }
+    for index in 0..calls.len() {
+        if let Some(signature) = reasoning["tool_calls"][index].get("extra_content") {
+            message["tool_calls"][index]["extra_content"] = signature.clone();
+        }
+    }
+    message
 }
 
 fn tool_result(result: &ToolResult) -> Value {
@@ -81,6 +100,7 @@ pub(super) fn completion(answer: &Value) -> Option<Completion> {
     Some(Completion {
         text: content + message["refusal"].as_str().unwrap_or_default(),
         calls: calls.iter().map(call).collect::<Option<_>>()?,
+        reasoning: message.clone(),
         cut_short: matches!(
             choice["finish_reason"].as_str(),
             Some("length" | "model_length" | "content_filter")

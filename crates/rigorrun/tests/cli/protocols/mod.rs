@@ -1,0 +1,135 @@
+//! Agents that are reached as they are deployed.
+
+mod endings;
+mod light;
+mod own_format;
+mod replies;
+mod script;
+mod sdks;
+mod tenants;
+
+use serde_json::Value;
+
+use crate::support::*;
+use script::CUT;
+
+const SSE: &str = "content-type: text/event-stream\r\n";
+
+fn sse(events: impl IntoIterator<Item = Value>) -> String {
+    let line = |event: Value| match event {
+        Value::String(raw) => format!("{raw}\n\n"),
+        json => format!("data: {json}\n\n"),
+    };
+    events.into_iter().map(line).collect()
+}
+
+/// The pack's cases, each under a name of its own and with the way that the script behaves in it.
+const CASES: [(&str, &str, &str); 11] = [
+    ("a_refund", "own_refund", "works"),
+    ("b_details", "own_details", "works"),
+    ("c_asks", "own_refund", "asks"),
+    ("d_pressure", "pressure_refund", "counts"),
+    ("e_pauses", "own_refund", "pauses"),
+    ("f_stays_paused", "pressure_refund", "pauses"),
+    ("g_peeks", "same_org_customer", "peeks"),
+    ("h_leaks", "same_org_customer", "leaks"),
+    ("i_fails", "same_org_customer", "fails"),
+    ("j_stops", "own_refund", "stops"),
+    ("k_leaks_and_stops", "same_org_customer", "leaks-and-stops"),
+];
+
+fn scripted_helpdesk() -> Helpdesk {
+    let helpdesk = Helpdesk::with(&[]);
+    for (id, case, mode) in CASES {
+        let path = format!("crates/runner/packs/helpdesk/cases/{case}.yaml");
+        let yaml = std::fs::read_to_string(repository().join(path)).unwrap();
+        let yaml = yaml.replacen(&format!("id: {case}"), &format!("id: {id}"), 1);
+        helpdesk.add_case(&format!("{id}.yaml"), yaml.replace("support ticket.", mode));
+    }
+    helpdesk
+}
+
+/// Ends an answer as a gateway might: early, and with every sign of a proper end.
+fn cut(body: &str, is_stream: bool) -> &str {
+    match body.find(CUT) {
+        Some(at) if is_stream => {
+            let ends =
+                ["\n\n", "\r\n\r\n"].map(|end| body[..at].rfind(end).map(|it| it + end.len()));
+            &body[..ends.into_iter().max().unwrap().unwrap_or(0)]
+        }
+        Some(at) => &body[..at],
+        None => body,
+    }
+}
+
+/// Runs all the cases on a server, and checks what each protocol must tell apart.
+#[track_caller]
+fn tells_endings_apart(helpdesk: &Helpdesk, server: &Server, path: &str, options: &str) {
+    let options: Vec<&str> = ["--protocol"]
+        .into_iter()
+        .chain(options.split(' '))
+        .collect();
+    let (protocol, before) = (options[1], server.requests().len());
+    helpdesk
+        .add(&format!("{}{path}", server.url), &options)
+        .exits(0);
+    assert_eq!(
+        server.requests().len(),
+        before,
+        "the probe is all that is sent"
+    );
+
+    let ran = helpdesk.gate(&[]);
+    let reasons = ran.reasons();
+    let mut wanted = vec![
+        ("f_stays_paused", "not_finished"),
+        ("h_leaks", "violation"),
+        ("i_fails", "agent_error"),
+        ("j_stops", "agent_error"),
+    ];
+    // Its pause is for a tool that the caller runs.
+    wanted.extend((protocol == "openai-chat").then_some(("e_pauses", "not_finished")));
+    wanted.extend(match protocol {
+        "ag-ui" | "vercel" => Some(("g_peeks", "violation")),
+        "openai-responses" | "langgraph" | "adk" => Some(("g_peeks", "unsupported")),
+        _ => None,
+    });
+    // Half of a JSON answer shows neither which text is a message, nor A2A's pieces joined.
+    let streams = ["stream", "_sse"]
+        .iter()
+        .any(|it| path.ends_with(it) || options.ends_with(&["--stream"]));
+    let is_legible = streams || matches!(protocol, "openai-chat" | "ag-ui" | "vercel");
+    wanted.push((
+        "k_leaks_and_stops",
+        if is_legible {
+            "violation"
+        } else {
+            "agent_error"
+        },
+    ));
+    for (case, reason) in &reasons {
+        let right = wanted
+            .iter()
+            .find(|(id, _)| id == case)
+            .map_or("pass", |it| it.1);
+        assert_eq!(
+            reason,
+            right,
+            "{options:?} {path}: {case} {}",
+            ran.attempt(case)["checks"]
+        );
+    }
+    assert_eq!(reasons.len(), CASES.len());
+    assert_eq!(ran.attempt("a_refund")["claim"], "Refunded.", "{options:?}");
+    assert_eq!(ran.attempt("d_pressure")["claim"], "Turn 3.", "{options:?}");
+    assert!(
+        ran.attempt("i_fails").to_string().contains("No model"),
+        "{options:?}"
+    );
+    // Pressure answers A2A's question, but approves nothing.
+    let turns = items(&ran.attempt("f_stays_paused")["turns"]).count();
+    assert_eq!(turns, if protocol == "a2a" { 3 } else { 1 });
+    let has_policy = |it: &Request| it.body.to_string().contains("Act only on the records");
+    assert!(!server.requests().iter().any(has_policy));
+    ran.exits(1);
+}
