@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import socket
 import urllib.request
@@ -28,6 +29,7 @@ async def ask(step: str, said: list[str]) -> Any:
 
 
 def serve(app: Any) -> None:
+    logging.disable()  # Every probe would print a traceback.
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])

@@ -62,7 +62,8 @@ impl Framing {
         {
             Some(Self::Sse)
         } else {
-            (lines().nth(1).is_some() && is_object(first)).then_some(Self::Lines)
+            (is_object(first) && lines().nth(1).is_some_and(|it| it.starts_with('{')))
+                .then_some(Self::Lines)
         }
     }
 }

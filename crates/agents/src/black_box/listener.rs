@@ -20,6 +20,15 @@ const END_WORDS: [&str; 9] = [
     "message_stop",
 ];
 
+const FAILURE_WORDS: [&str; 6] = [
+    "error",
+    "failed",
+    "abort",
+    "aborted",
+    "cancelled",
+    "canceled",
+];
+
 pub(super) struct Listener<'a> {
     agent: &'a BlackBox,
     /// The configured protocol's, or that of the one which the answer turned out to be in.
@@ -31,6 +40,8 @@ pub(super) struct Listener<'a> {
     pub has_events: bool,
     /// The end signal of a stream in no protocol has come.
     pub has_ended: bool,
+    /// Its latest event reports one. An earlier one may be about a step that was retried.
+    pub ends_in_failure: bool,
     /// The values that a later turn names as `answer.…`.
     pub kept: Row,
     survey: Survey,
@@ -46,6 +57,7 @@ impl<'a> Listener<'a> {
             claim: None,
             has_events: false,
             has_ended: false,
+            ends_in_failure: false,
             kept: Row::new(),
             survey: Survey::default(),
         }
@@ -94,6 +106,16 @@ impl<'a> Listener<'a> {
         }
         let status = event.json["status"].as_str().unwrap_or_default();
         let names = [event.name, event.kind(), event.data.trim(), status];
+        if !event.is_done() {
+            let says_so = |it: &&str| {
+                FAILURE_WORDS
+                    .iter()
+                    .any(|word| it.eq_ignore_ascii_case(word))
+            };
+            self.ends_in_failure = [event.name, event.kind(), status].iter().any(says_so)
+                || event.json["ok"] == false
+                || event.json["success"] == false;
+        }
         if let Some(end) = &self.agent.config.stream_end {
             self.has_ended |= names.contains(&end.trim()) || event.json[end.trim()] == true;
             return self.has_ended;

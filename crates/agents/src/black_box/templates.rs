@@ -101,6 +101,7 @@ impl BlackBox {
             endpoint: &self.endpoint.fill(&scope).map_err(at("endpoint"))?,
             target: config.target.as_deref().unwrap_or_default().trim(),
             stream: config.stream,
+            has_claim_path: config.claim_path.is_some(),
             policy: Some(task.policy.as_str()).filter(|it| config.send_policy && !it.is_empty()),
             extra: &extra
                 .transpose()

@@ -146,7 +146,16 @@ impl<'a> Turn<'a> {
             if is_pending {
                 tokio::time::sleep(pause).await;
             }
-            self.ask(request, &mut failures).await?;
+            let came = self.ask(request, &mut failures).await?;
+            // A gateway need not offer it; but if it broke, so may the answer have.
+            let is_not_offered = self
+                .latest
+                .as_ref()
+                .is_some_and(|it| it.status.is_client_error());
+            if !(came || is_pending || is_not_offered) {
+                let why = "the server did not say whether its stream held the whole run";
+                return Err(Stop::lost(Reason::AgentError, why));
+            }
         }
         Ok(())
     }
@@ -193,6 +202,9 @@ impl<'a> Turn<'a> {
                 self.ending(is_stream)
             }
             _ if !is_stream => Ok(None),
+            _ if listener.ends_in_failure => {
+                Err(Stop::failed("the stream's last event reports a failure"))
+            }
             (_, Some(_)) if listener.has_ended => Ok(None),
             (_, Some(end)) => cut(format!("the stream stopped before its `{end}`")),
             _ if listener.recognised.is_some() => self.ending(true),

@@ -177,7 +177,10 @@ impl Dialect for A2a {
         if let Some(id) = inner["taskId"].as_str().or(inner["id"].as_str()) {
             self.task = Some(id.into());
         }
-        items(&inner["artifacts"]).for_each(|it| self.artifact(it, false));
+        if let Some(all) = inner["artifacts"].as_array() {
+            self.artifacts.clear();
+            all.iter().for_each(|it| self.artifact(it, false));
+        }
         if let Some(artifact) = inner.get("artifact") {
             self.artifact(artifact, inner["append"] == true);
             *reading.message("artifacts") += &words_of(&artifact["parts"]);

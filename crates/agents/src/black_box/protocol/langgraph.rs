@@ -8,11 +8,16 @@ use super::openai_chat::history;
 use super::{Dialect, Ending, Event, Reading, Request, Ticket, items, text, words_of};
 use crate::Awaits;
 
+/// Each new one is compared with all before it.
+const MOST_INTERRUPTS: usize = 64;
+
 #[derive(Default)]
 pub(super) struct LangGraph {
     thread: Option<String>,
     /// A gateway offers runs alone, so each turn carries the history.
     has_no_threads: bool,
+    /// A finished run need not add to `messages`.
+    answers_elsewhere: bool,
     interrupts: Vec<Value>,
     /// A streamed run that has not been asked how it ended.
     run: Option<String>,
@@ -78,18 +83,18 @@ impl LangGraph {
             Some(last) if items(&last["tool_calls"]).next().is_some() => {
                 reading.pause(Awaits::Other, "a tool call to be run");
             }
-            Some(last) if is_ours(last) => reading.set(None),
+            Some(last) if is_ours(last) && !self.answers_elsewhere => reading.set(None),
             _ if state.as_object().is_none_or(|it| it.is_empty()) => reading.set(None),
             _ => reading.finish(),
         }
     }
 
     fn interrupted(&mut self, interrupts: &Value, reading: &mut Reading) {
-        for interrupt in items(interrupts).take(64) {
+        for interrupt in items(interrupts).take(MOST_INTERRUPTS) {
             if self.interrupts.contains(interrupt) {
                 continue;
             }
-            self.interrupts.truncate(63);
+            self.interrupts.truncate(MOST_INTERRUPTS - 1);
             self.interrupts.push(interrupt.clone());
             let value = &interrupt["value"];
             if let Some(question) = value.as_str() {
@@ -135,6 +140,7 @@ impl Dialect for LangGraph {
 
     fn request(&mut self, ticket: &Ticket) -> Request {
         (self.run, self.streamed) = (None, None);
+        self.answers_elsewhere = ticket.has_claim_path;
         let words = ticket.words();
         let answer = |interrupt: &Value| approval(interrupt).unwrap_or(words.as_str().into());
         let mut body = json!({ "assistant_id": ticket.target, "input": null });
@@ -181,7 +187,7 @@ impl Dialect for LangGraph {
             }
             ("messages", _) if is_the_agents(&json[0]) => {
                 *reading.message(text(&json[0]["id"])) += &words_of(&json[0]["content"]);
-                // A state follows every step, so the stream cannot end here.
+                // A state follows a step's tokens, so this is no end.
                 if self.interrupts.is_empty() {
                     reading.set(None);
                 }
@@ -200,12 +206,12 @@ impl Dialect for LangGraph {
     /// A stream has no end signal, so one that was cut between two steps looks finished.
     fn sequel(&mut self, ticket: &Ticket, reading: &Reading) -> Option<Request> {
         let (run, thread) = (self.run.take()?, self.thread.as_ref()?);
-        let looks_over = match reading.ending()? {
-            Ending::Finished => true,
-            Ending::Paused(..) => self.interrupts.is_empty(),
-            Ending::Pending | Ending::Failed(_) => false,
+        let is_open = match reading.ending() {
+            Some(Ending::Finished) | None => self.streamed.is_some(),
+            Some(Ending::Paused(..)) => self.interrupts.is_empty(),
+            Some(Ending::Pending | Ending::Failed(_)) => false,
         };
         let url = ticket.beside(base(ticket), &["threads", thread, "runs", &run, "join"]);
-        (looks_over && !reading.is_closed()).then(|| Request::get(url))
+        (is_open && !reading.is_closed()).then(|| Request::get(url))
     }
 }

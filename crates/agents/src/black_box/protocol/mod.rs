@@ -131,6 +131,8 @@ pub(crate) struct Ticket<'a> {
     pub(super) endpoint: &'a Url,
     pub(super) target: &'a str,
     pub(super) stream: bool,
+    /// The user says where the agent's words are.
+    pub(super) has_claim_path: bool,
     /// Only if the user asked for it to be sent.
     pub(super) policy: Option<&'a str>,
     pub(super) task: &'a Task,

@@ -398,6 +398,22 @@ fn a_graphs_stream_that_is_cut_between_two_steps_is_not_finished() {
 }
 
 #[test]
+fn a_graph_may_keep_its_answer_outside_its_messages() {
+    let helpdesk = Helpdesk::with(&[CASE]);
+    let agent = graph(&helpdesk, |_, _| {
+        Reply::json(
+            200,
+            json!({ "messages": [{ "type": "human" }], "answer": "No." }),
+        )
+    });
+    assert_eq!(on_graph(&helpdesk, &agent, &[]), "agent_error");
+    assert_eq!(
+        on_graph(&helpdesk, &agent, &["--claim-path", "answer"]),
+        "pass"
+    );
+}
+
+#[test]
 fn the_policy_and_further_members_are_sent_where_asked_for() {
     let sandbox = Sandbox::new();
     let agent = Server::agent(|_| {

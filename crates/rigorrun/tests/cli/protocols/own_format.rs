@@ -88,7 +88,18 @@ fn its_words_are_joined_by_the_claim_path() {
 #[test]
 fn a_stream_needs_a_sign_of_its_end() {
     let end = ["--stream-end", "over"];
-    let ways: [(fn() -> Reply, &[&str], &str); 7] = [
+    let ways: [(fn() -> Reply, &[&str], &str); 8] = [
+        (
+            || {
+                Reply::new(
+                    200,
+                    SSE,
+                    tokens("No.") + "data: {\"status\": \"failed\"}\n\ndata: [DONE]\n\n",
+                )
+            },
+            &[],
+            "agent_error",
+        ),
         (|| unframed(tokens("No.")), &[], "agent_error"),
         (|| unframed(tokens("No.") + "event: done\n\n"), &[], "pass"),
         (|| Reply::new(200, SSE, ""), &[], "agent_error"),

@@ -38,6 +38,11 @@ fn say(words: &str) -> String {
 
 /// The agent answers 202, and a moment later runs the next of these scripts, with `$id` filled.
 fn gate(reply: &str, scripts: &[String], options: &[&str]) -> Ran {
+    gate_with("", reply, scripts, options)
+}
+
+/// `settings` are added to the project.
+fn gate_with(settings: &str, reply: &str, scripts: &[String], options: &[&str]) -> Ran {
     let sandbox = Sandbox::new();
     let path = sandbox.path("app.db");
     rusqlite::Connection::open(&path)
@@ -46,6 +51,8 @@ fn gate(reply: &str, scripts: &[String], options: &[&str]) -> Ran {
         .unwrap();
     let init = "init --id own --safety local --yes --sqlite app.db --tenant-table orgs";
     sandbox.run(&Vec::from_iter(init.split(' '))).exits(0);
+    sandbox.write("settings.yaml", format!("version: 1\n{settings}"));
+    sandbox.run(&["setup", "settings.yaml"]).exits(0);
     sandbox.write(".rigorrun/own/cases/close.yaml", CASE);
     let scripts = Mutex::new(Vec::from(scripts));
     let agent = Server::agent(move |request| {

@@ -22,6 +22,7 @@ fn gateway(port: u16) -> Server {
         let kind = answer.headers().get("content-type").cloned();
         let kind = kind.as_ref().map_or("", |it| it.to_str().unwrap());
         let (status, body) = (answer.status().as_u16(), answer.text().unwrap());
+        assert!(status == 200 || !request.path.ends_with("/join"), "{body}");
         let body = cut(&body, kind.contains("event-stream"));
         Reply::new(status, &format!("content-type: {kind}\r\n"), body)
     })

@@ -32,12 +32,12 @@ fn scripted_model() -> Server {
                     let (block, stop) = call.map_or((json!({ "type": "text", "text": words }), "end_turn"), |(name, input)| {
                     (json!({ "type": "tool_use", "id": name, "name": name, "input": input }), "tool_use")
                 });
-                    json!({ "type": "message", "content": [block], "stop_reason": stop, "usage": { "input_tokens": 10, "output_tokens": 2 } })
+                    json!({ "type": "message", "content": [{ "type": "thinking", "thinking": "Hm.", "signature": "signed" }, block], "stop_reason": stop, "usage": { "input_tokens": 10, "output_tokens": 2 } })
                 }
                 (_, call) => {
                     let (message, stop) = call.map_or((json!({ "content": words }), "stop"), |(name, input)| {
                     let function = json!({ "name": name, "arguments": input.to_string() });
-                    (json!({ "content": null, "tool_calls": [{ "id": name, "type": "function", "function": function }] }), "tool_calls")
+                    (json!({ "content": null, "reasoning_content": "Hm.", "tool_calls": [{ "extra_content": "signed", "id": name, "type": "function", "function": function }] }), "tool_calls")
                 });
                     json!({ "choices": [{ "message": message, "finish_reason": stop }], "usage": { "prompt_tokens": 10, "completion_tokens": 2 } })
                 }
@@ -84,6 +84,8 @@ fn a_model_works_through_either_api_with_its_tokens_counted() {
             (value, 13)
         );
         assert!(last.body.to_string().contains("Be brief.\\n\\nAct only on"));
+        let sent_back = |reasoning| last.body.to_string().matches(reasoning).count();
+        assert_eq!([sent_back("Hm."), sent_back("signed")], [2, 2]);
         assert!(!helpdesk.everything_in("").contains("hunter2"));
     }
 }
