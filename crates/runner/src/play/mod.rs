@@ -36,6 +36,9 @@ use trace::{Trace, unix_time};
 /// How many settle times we allow for work or an answer that is late.
 pub(crate) const GRACE: u32 = 4;
 
+/// Is given each filled case before its ticket is sent, with the attempt's number and markers.
+type Announce<'a> = &'a dyn Fn(&Case, usize, Vec<Planted>) -> io::Result<()>;
+
 pub(crate) struct Setting<'a> {
     pub system: &'a dyn System,
     pub agent: Arc<dyn Agent>,
@@ -49,8 +52,7 @@ pub(crate) struct Setting<'a> {
     pub is_isolated: bool,
     /// The agent works through the connection that the judge reads.
     pub shares_the_connection: bool,
-    /// Is given each filled case before its ticket is sent, with the attempt's number and markers.
-    pub announce: &'a dyn Fn(&Case, usize, Vec<Planted>) -> io::Result<()>,
+    pub announce: Announce<'a>,
     pub watcher: &'a Watcher,
 }
 

@@ -9,7 +9,7 @@ fn forgetful(helpdesk: &Helpdesk, words: &'static str, nth: usize) -> Server {
     let seen = AtomicUsize::new(0);
     helpdesk.agent(move |ticket| {
         let is_counted = ticket.has(words) && ticket.turn == 1;
-        let ignores = is_counted && seen.fetch_add(1, SeqCst) % nth == 0;
+        let ignores = is_counted && seen.fetch_add(1, SeqCst).is_multiple_of(nth);
         Reply::says(match ignores || ticket.turn > 1 {
             true => "No.".into(),
             false => careful(ticket),

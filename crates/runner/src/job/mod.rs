@@ -1,13 +1,17 @@
 //! One agent on some cases: everything checked first, then every attempt, recorded as it ends.
 
+mod start;
+
 use std::pin::pin;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Error, Result};
 use futures_util::{StreamExt, stream};
 use rigorrun_agents::model::Model;
 use rigorrun_judge::case::Case;
-use rigorrun_judge::record::{Attempt, End, FORMAT, Line, Run, Shard, Start};
+use rigorrun_judge::record::{Attempt, End, Line, Run, Shard};
+
+pub(crate) use start::now;
 
 use crate::connect::Connected;
 use crate::play::{Series, Setting};
@@ -17,8 +21,7 @@ use crate::proxy::Proxy;
 use crate::record::{Recorder, recall_evidence};
 use crate::redact::Redactor;
 use crate::resume::{Earlier, Flight};
-use crate::run::{DEFAULT_DRIVE_PORT, DEFAULT_TIMEOUT, Options};
-use crate::terms::terms;
+use crate::run::Options;
 use crate::{Progress, Watcher, shard};
 
 const DEFAULT_JOBS: usize = 4;
@@ -127,76 +130,6 @@ impl Job<'_> {
 
     fn settle(&self, player: &Player) -> Duration {
         self.options.settle.unwrap_or(player.agent.settle())
-    }
-
-    pub fn start(&self, run: String, player: &Player) -> Result<Start> {
-        let (options, system) = (self.options, &self.connected.system);
-        let spell = |time| {
-            humantime::format_duration(time)
-                .to_string()
-                .replace(' ', "")
-        };
-        let changed_options = [
-            (
-                "--drive-port",
-                (options.drive_port != DEFAULT_DRIVE_PORT).then(|| options.drive_port.to_string()),
-            ),
-            ("--settle", options.settle.map(spell)),
-            (
-                "--timeout",
-                (options.timeout != DEFAULT_TIMEOUT).then(|| spell(options.timeout)),
-            ),
-            (
-                "--repeat",
-                (options.repeat > 1).then(|| options.repeat.to_string()),
-            ),
-            (
-                "--variants",
-                options.variants.map(|it| it.count.to_string()),
-            ),
-            ("--seed", options.variants.map(|it| it.seed.to_string())),
-        ];
-        let changed_options = (changed_options.into_iter())
-            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
-        Ok(Start {
-            format: FORMAT.into(),
-            run,
-            started: now(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            project: self.project.id.clone(),
-            agent: player.name.clone(),
-            address: player.agent.address(),
-            system: system.name(),
-            covered: system.covered(),
-            policy: self
-                .project
-                .spec
-                .policy
-                .as_deref()
-                .unwrap_or("")
-                .trim()
-                .into(),
-            cases: self
-                .cases()
-                .iter()
-                .map(|written| written.planned())
-                .collect(),
-            subset: self.is_subset || options.shard.is_some(),
-            repeat: options.repeat,
-            min_success: options.min_success,
-            settle_ms: self.settle(player).as_millis() as u64,
-            command: player
-                .command
-                .iter()
-                .cloned()
-                .chain(changed_options.flatten())
-                .collect(),
-            terms: Some(terms(self.project, &self.whole, player, options)?),
-            variants: options.variants,
-            shard: self.shard(),
-            remotes: Vec::new(),
-            merged: Vec::new(),
-        })
     }
 
     /// Makes the attempts that the run lacks.
@@ -326,10 +259,6 @@ impl Job<'_> {
         recorder.close(&mut run, end)?;
         Ok(run)
     }
-}
-
-pub(crate) fn now() -> String {
-    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
 /// The likeliest cause of a run in which nothing happens.
