@@ -3,6 +3,7 @@
 mod action;
 mod agent_matrix;
 mod black_box;
+mod browser;
 mod case_files;
 mod gate;
 mod install;

@@ -231,7 +231,7 @@ impl Tab {
             if is_late {
                 return Ok(Some(format!("after {LONGEST_LOAD:?}, {unfinished}")));
             }
-            tokio::time::sleep(LOOK_AGAIN).await;
+            tokio::time::sleep(LOOK_AGAIN.max(started.elapsed() / 10)).await;
         }
     }
 

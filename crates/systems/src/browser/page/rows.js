@@ -74,6 +74,12 @@ function tableRows(table) {
   return { columns: Object.keys(names), rows, elements, problem };
 }
 
+/** The next label does, and so does a new line. @param {Element} next @param {Node[]} value */
+function endsInlineValue(next, value) {
+  const hasBegun = value.some((node) => squeezed(node.textContent));
+  return squeezed(next.textContent).endsWith(":") || (hasBegun && !isInline(next));
+}
+
 /**
  * Each label with the nodes that hold its value.
  * @param {Element} within @returns {{ name: string, label: Node[], value: Node[] }[]}
@@ -95,9 +101,7 @@ function labelled(within) {
     /** @type {Node[]} */
     const value = [];
     for (let next = element.nextSibling; next; next = next.nextSibling) {
-      const isLabel = next instanceof Element &&
-        (next.matches("dt, br") || (isInlineLabel && squeezed(next.textContent).endsWith(":")));
-      if (isLabel) break;
+      if (next instanceof Element && (isInlineLabel ? endsInlineValue(next, value) : next.matches("dt"))) break;
       value.push(next);
     }
     return [{ name, label: [element], value }];
