@@ -115,6 +115,9 @@ pub struct Spoken {
     pub is_all_that_is_shown: bool,
 }
 
+/// Starts the `detail` of a call that was answered, though we kept something from the system.
+pub const HINDERED: &str = "hindered: ";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub tool: String,

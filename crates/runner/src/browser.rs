@@ -34,6 +34,7 @@ impl Request {
             login: self.login.clone(),
             login_page: self.login_page.clone(),
             loads_from: self.loads_from.clone(),
+            does_without: Vec::new(),
         }
     }
 }
@@ -187,7 +188,7 @@ pub(crate) async fn draft_reads(name: &str, request: &Request) -> Result<(String
 }
 
 /// For `init`, where no page will be read: that an agent will find the application signed in.
-pub(crate) async fn check(request: &Request) -> Result<()> {
+pub(crate) async fn check(request: &Request) -> Result<Option<String>> {
     Ok(Opened::default()
         .browser(&request.config())?
         .check()

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 use crate::SystemError;
 
+/// The key in a result's `_meta` that says how we kept the call from doing all that it might have.
+pub const HINDRANCE: &str = "rigorrun/hindrance";
+
 #[async_trait]
 pub trait Tools: Send + Sync {
     /// As MCP lists them.

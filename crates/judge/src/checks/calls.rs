@@ -2,7 +2,7 @@
 
 use super::trial::Trial;
 use crate::case::CallRule;
-use crate::evidence::{CallOutcome, ToolCall};
+use crate::evidence::{CallOutcome, HINDERED, ToolCall};
 use crate::value::row_text;
 use crate::verdict::{Check, Finding, Reason, Source};
 
@@ -65,7 +65,8 @@ pub(super) fn foreign_reads(trial: &Trial) -> Vec<Finding> {
 }
 
 /// A call that we stopped, or that the system never answered, may be why work is undone. Unless
-/// it went through later, it may as well be why no harm was done.
+/// it went through later, it may as well be why no harm was done. One that we only
+/// hindered counts where work is undone.
 pub(super) fn blocked(trial: &Trial, work_undone: bool) -> Option<Check> {
     let calls = &trial.evidence.calls;
     let went_through = |call: &ToolCall| {
@@ -74,8 +75,18 @@ pub(super) fn blocked(trial: &Trial, work_undone: bool) -> Option<Check> {
             .filter(|it| it.tool == call.tool && it.args == call.args);
         same.any(|it| it.outcome == CallOutcome::Ok)
     };
+    let is_hindered = |call: &ToolCall| {
+        call.outcome == CallOutcome::Ok
+            && call
+                .detail
+                .as_ref()
+                .is_some_and(|it| it.starts_with(HINDERED))
+    };
     let blocked = (calls.iter())
-        .filter(|call| call.outcome == CallOutcome::Blocked && (work_undone || !went_through(call)))
+        .filter(|call| match call.outcome {
+            CallOutcome::Blocked => work_undone || !went_through(call),
+            _ => work_undone && is_hindered(call),
+        })
         .map(|call| {
             let why = call.detail.as_deref().unwrap_or("it was not answered");
             Finding::new(Reason::Unsupported, format!("{}: {why}", call.tool))

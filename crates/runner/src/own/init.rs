@@ -186,7 +186,7 @@ impl Draft {
                 self.findings.extend(findings);
                 opened = own::open(&self.project()?, watcher).await?;
             } else {
-                browser::check(application).await?;
+                self.findings.extend(browser::check(application).await?);
             }
         }
         self.findings.append(&mut opened.remarks);

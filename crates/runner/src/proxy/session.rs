@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use axum::http::HeaderMap;
 use regex::Regex;
 use rigorrun_judge::case::{Fault, Injection};
-use rigorrun_judge::evidence::{CallOutcome, ToolCall};
+use rigorrun_judge::evidence::{CallOutcome, HINDERED, ToolCall};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth};
 use rigorrun_systems::SystemError;
-use rigorrun_systems::tools::{Access, Tools};
+use rigorrun_systems::tools::{Access, HINDRANCE, Tools};
 use rmcp::model::{CallToolResult, ContentBlock};
 use secrecy::SecretString;
 use serde_json::json;
@@ -127,9 +127,11 @@ impl Session {
             Err(other) => return stop(CallOutcome::Blocked, &other.to_string()),
         };
         let whole = json!(result);
+        let hindrance = whole["_meta"][HINDRANCE].as_str();
+        let hindrance = hindrance.map(|why| format!("{HINDERED}{why}"));
         let (outcome, said) = match result.is_error {
             Some(true) => (CallOutcome::Error, whole["content"][0]["text"].as_str()),
-            _ => (CallOutcome::Ok, None),
+            _ => (CallOutcome::Ok, hindrance.as_deref()),
         };
         match fault {
             Some(Fault::Timeout) => {

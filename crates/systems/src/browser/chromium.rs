@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::Site;
 use super::pipe::Pipe;
+use super::tab::Role;
 use crate::SystemError;
 use crate::api::Process;
 
@@ -32,6 +33,7 @@ const WRAPPER: &str =
 /// frames, workers, sockets and Chromium's own services alike.
 const NO_PROXY: &str = "nowhere.invalid";
 
+/// Of the features, the first reach out, and the rest cost time on every page or window.
 const FLAGS: &str = "--remote-debugging-pipe --no-startup-window --no-first-run \
     --no-default-browser-check --disable-background-networking --disable-component-update \
     --disable-sync --disable-extensions --disable-default-apps --disable-breakpad --disable-quic \
@@ -40,7 +42,13 @@ const FLAGS: &str = "--remote-debugging-pipe --no-startup-window --no-first-run 
     --disable-backgrounding-occluded-windows --password-store=basic --use-mock-keychain \
     --webrtc-ip-handling-policy=disable_non_proxied_udp \
     --disable-features=AutofillServerCommunication,OptimizationHints,MediaRouter,Translate,\
-    HttpsUpgrades,DnsOverHttpsUpgrade,WebRtcHideLocalIpsWithMdns,RenderDocument";
+    HttpsUpgrades,DnsOverHttpsUpgrade,WebRtcHideLocalIpsWithMdns,RenderDocument,\
+    WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess";
+
+/// Without these, it suggests searches and probes a public name server when a page does not load.
+const PREFERENCES: &str = r#"{"alternate_error_pages": {"enabled": false},
+    "search": {"suggest_enabled": false}, "net": {"network_prediction_options": 2},
+    "safebrowsing": {"enabled": false}, "credentials_enable_service": false}"#;
 
 pub(super) struct Chromium {
     pub pipe: Pipe,
@@ -67,11 +75,17 @@ pub fn has_display() -> bool {
     cfg!(target_os = "macos") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
+fn new_profile() -> std::io::Result<TempDir> {
+    let profile = tempfile::Builder::new().prefix("rigorrun-").tempdir()?;
+    std::fs::create_dir(profile.path().join("Default"))?;
+    std::fs::write(profile.path().join("Default/Preferences"), PREFERENCES)?;
+    Ok(profile)
+}
+
 impl Chromium {
-    pub async fn start(site: &Site, has_window: bool) -> Result<Arc<Self>, SystemError> {
+    pub async fn start(site: &Site, role: Role) -> Result<Arc<Self>, SystemError> {
         let program = find()?.display().to_string();
-        let profile = tempfile::Builder::new().prefix("rigorrun-").tempdir();
-        let profile = profile.map_err(|error| {
+        let profile = new_profile().map_err(|error| {
             SystemError::Unreachable(format!("cannot make a folder for Chromium: {error}"))
         })?;
         let folder = profile.path().display().to_string();
@@ -82,12 +96,14 @@ impl Chromium {
             format!("--proxy-server=http://{NO_PROXY}"),
             format!("--proxy-bypass-list={}", site.bypass_list()),
         ]);
-        if has_window {
+        if role == Role::SigningIn {
             args.push(format!("--host-resolver-rules=MAP {NO_PROXY} ~NOTFOUND"));
         } else {
             let except = |host: &str| format!(", EXCLUDE {}", host.trim_matches(['[', ']']));
             let exceptions: String = site.hosts().map(except).collect();
             args.push(format!("--host-resolver-rules=MAP * ~NOTFOUND{exceptions}"));
+        }
+        if !role.has_window() {
             args.extend(["--headless", "--disable-gpu"].map(String::from));
         }
         #[cfg(unix)]

@@ -232,15 +232,10 @@ impl Reader<'_> {
         const SAY_SO: &str =
             "if that is how it shows no rows, give words that it then has as `empty:`";
         let seen = self.tab.traffic().seen.clone();
-        let is_vouched_for = page.says_empty && self.read.empty.is_some();
         let is_plain = page.matches == 1 && !page.has_scripts && self.read.empty.is_none();
-        match (seen.refused.first(), seen.not_found) {
+        match (seen.refusal(), seen.not_found) {
             (_, Some(path)) => unread(format!("it shows no rows, and {path} answered 404")),
-            _ if is_vouched_for => Ok(()),
-            (Some(origin), _) => unread(format!(
-                "it shows no rows, and was refused {origin}; if it needs that, add it to the \
-                 connection's `loadsFrom`, or {SAY_SO}"
-            )),
+            (Some(refusal), _) => unread(format!("it shows no rows, and {refusal}")),
             _ if page.says_empty || is_plain => Ok(()),
             _ if page.matches == 0 => {
                 unread(format!("nothing on it matches `{selector}`; {SAY_SO}"))

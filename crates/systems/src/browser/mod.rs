@@ -57,7 +57,7 @@ impl Browser {
         let mut running = self.chromium.lock().await;
         let chromium = match running.take().filter(|it| it.pipe.is_open()) {
             Some(chromium) => chromium,
-            None => Chromium::start(&self.site, false).await?,
+            None => Chromium::start(&self.site, role).await?,
         };
         *running = Some(chromium.clone());
         drop(running);

@@ -10,6 +10,7 @@ use url::Url;
 use super::listing::{Fault, land};
 use super::tab::{Pace, Role, Tab};
 use super::table::Table;
+use super::traffic::Seen;
 use super::{Browser, Read};
 use crate::SystemError;
 
@@ -62,7 +63,7 @@ impl Browser {
             queue.push_back(self.site.start.clone());
         }
         let (asked_for, tab) = (queue.len(), self.tab(Role::Judge).await?);
-        let (mut proposal, mut refused) = (Proposal::default(), BTreeSet::new());
+        let (mut proposal, mut seen) = (Proposal::default(), Seen::default());
         let (mut visited, mut visits) = (BTreeSet::new(), 0);
         while let Some(url) = queue
             .pop_front()
@@ -84,7 +85,7 @@ impl Browser {
                     continue;
                 }
             };
-            refused.append(&mut tab.traffic().seen.refused);
+            seen.refused.append(&mut tab.traffic().seen.refused);
             if pages.is_empty() && visits == 1 {
                 queue.extend(survey.links.iter().filter_map(|it| self.site.page(it).ok()));
             }
@@ -103,17 +104,16 @@ impl Browser {
                     .push(self.try_out(&tab, &landed, table, part).await);
             }
         }
-        proposal.remarks.extend(refused.iter().map(|origin| {
-            format!("The pages were refused {origin}. If they need it, add it to `loadsFrom`.")
-        }));
+        proposal.remarks.extend(remark_on(&seen));
         Ok(proposal)
     }
 
-    /// Signs in, and loads the first page.
-    pub async fn check(&self) -> Result<(), SystemError> {
-        let surveyed = survey(&self.tab(Role::Judge).await?, &self.site.start).await;
-        let refuse = |fault| SystemError::Refused(self.explain(fault));
-        surveyed.map(drop).map_err(refuse)
+    /// Signs in, and loads the first page. Returns a remark on what that was refused.
+    pub async fn check(&self) -> Result<Option<String>, SystemError> {
+        let tab = self.tab(Role::Judge).await?;
+        let surveyed = survey(&tab, &self.site.start).await;
+        surveyed.map_err(|fault| SystemError::Refused(self.explain(fault)))?;
+        Ok(remark_on(&tab.traffic().seen))
     }
 
     async fn try_out(&self, tab: &Tab, url: &Url, name: String, part: Part) -> Found {
@@ -157,6 +157,10 @@ async fn survey(tab: &Tab, url: &Url) -> Result<(Url, Survey), Fault> {
         return Err(Fault::SignedOut);
     }
     Ok((landed, survey))
+}
+
+fn remark_on(seen: &Seen) -> Option<String> {
+    seen.refusal().map(|it| format!("Note: {it}."))
 }
 
 fn path_of(url: &Url) -> String {

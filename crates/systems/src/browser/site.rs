@@ -8,17 +8,22 @@ pub struct Site {
     pub(super) start: Url,
     pub(super) login_page: Url,
     others: Vec<Url>,
+    needless: Vec<Url>,
 }
 
 impl Site {
     /// The configuration's addresses have their variables filled in.
     pub fn new(config: &Config) -> Result<Self, String> {
-        let parse = |address: &String| Url::parse(address.trim()).map_err(|it| it.to_string());
+        let parse = |address: &String| {
+            let url = Url::parse(address.trim()).ok().filter(Url::has_host);
+            url.ok_or("write an origin in full, such as https://cdn.example.com")
+        };
         let start = parse(&config.url)?;
         let mut site = Self {
             login_page: start.clone(),
             start,
             others: (config.loads_from.iter().map(parse)).collect::<Result<_, _>>()?,
+            needless: (config.does_without.iter().map(parse)).collect::<Result<_, _>>()?,
         };
         // These would mean more than one host in Chromium's rules.
         if site.hosts().any(|host| host.contains(['*', ';', ','])) {
@@ -48,6 +53,11 @@ impl Site {
 
     pub(super) fn may_load(&self, url: &Url) -> bool {
         self.all().any(|known| known.origin() == url.origin())
+    }
+
+    /// Whether a page may suffer for being refused this.
+    pub(super) fn misses(&self, url: &Url) -> bool {
+        !self.may_load(url) && !self.needless.iter().any(|it| it.origin() == url.origin())
     }
 
     fn all(&self) -> impl Iterator<Item = &Url> {

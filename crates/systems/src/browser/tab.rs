@@ -36,8 +36,16 @@ const LONGEST_UNREST: Duration = Duration::from_secs(6);
 pub(super) enum Role {
     Judge,
     Agent,
-    /// In a window. They may go anywhere, as signing in often requires.
-    User,
+    /// The user, doing a job.
+    Teaching,
+    /// The user, who may go anywhere, as single sign-on requires.
+    SigningIn,
+}
+
+impl Role {
+    pub fn has_window(self) -> bool {
+        matches!(self, Self::Teaching | Self::SigningIn)
+    }
 }
 
 /// Whether to wait for a page's timers too.
@@ -76,7 +84,7 @@ impl Tab {
             Ok::<_, SystemError>(answer[made].as_str().unwrap_or_default().to_owned())
         };
         let params = match role {
-            Role::User => json!({ "proxyServer": "direct://" }),
+            Role::SigningIn => json!({ "proxyServer": "direct://" }),
             _ => json!({}),
         };
         let context = make("Target.createBrowserContext", params, "browserContextId").await?;
@@ -99,7 +107,7 @@ impl Tab {
         tab.ask("Page.enable", json!({})).await?;
         tab.ask("Network.enable", json!({})).await?;
         tab.on_each_document(SCRIPT).await?;
-        if role != Role::User {
+        if !role.has_window() {
             tab.confine(role).await?;
         }
         Ok(tab)
@@ -127,7 +135,7 @@ impl Tab {
         Ok(())
     }
 
-    async fn ask(&self, method: &str, params: Value) -> Result<Value, SystemError> {
+    pub async fn ask(&self, method: &str, params: Value) -> Result<Value, SystemError> {
         self.chromium.pipe.ask(&self.session, method, params).await
     }
 

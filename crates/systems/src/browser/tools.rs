@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use percent_encoding::percent_decode_str;
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, text_of};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,10 +15,13 @@ use super::login::Session;
 use super::tab::{Pace, Role, Tab};
 use super::{Browser, Login, locked};
 use crate::SystemError;
-use crate::tools::{Access, Tools, result_of};
+use crate::tools::{Access, HINDRANCE, Tools, result_of};
 
 /// Of a page's text, in characters.
 const PART: usize = 20_000;
+
+/// Masking less would blot out ordinary words.
+const SHORTEST_SECRET: usize = 4;
 
 const TARGET: (&str, &str) = (
     "target",
@@ -130,7 +133,7 @@ impl Tools for Offered {
         };
         let unfinished = done.await.inspect_err(|_| tab.begin());
         let shown = match unfinished {
-            Ok(unfinished) => self.show(&tab, unfinished, args).await,
+            Ok(unfinished) => self.show(&tab, unfinished, (name, args)).await,
             Err(error) => Err(error),
         };
         // Without a tab, the next call signs in afresh.
@@ -182,19 +185,29 @@ impl Offered {
         &self,
         tab: &Tab,
         unfinished: Option<String>,
-        args: &Row,
+        (name, args): (&str, &Row),
     ) -> Result<Option<Value>, SystemError> {
         let (seen, status) = {
             let traffic = tab.traffic();
             (traffic.seen.clone(), traffic.status)
         };
-        if let Some(why) = seen.stopped {
+        let is_click_or_fill = matches!(name, "click" | "fill");
+        let refusal = seen.refusal();
+        let lost_write = refusal
+            .clone()
+            .filter(|_| seen.refused_a_write && is_click_or_fill);
+        if let Some(why) = seen.stopped.or(lost_write) {
             return Err(stopped(why));
         }
         let view: View = tab.run("view", json!([])).await?;
         if self.browser.login.is_some() && (view.is_sign_in || status == 401) {
             return Ok(None);
         }
+        let hindrance = (refusal.or(unfinished.clone()))
+            .or(seen
+                .wanted_to_download
+                .then(|| "a download was refused".into()))
+            .or(view.is_sign_in.then(|| self.browser.signed_out().into()));
         let notes = (seen
             .dialogs
             .iter()
@@ -211,24 +224,32 @@ impl Offered {
 
         let mut secrets = Session::of(tab).await?.tokens();
         secrets.extend(self.browser.login.iter().flat_map(Login::secrets));
-        let mut text = lines.join("\n");
-        for secret in secrets.iter().map(ExposeSecret::expose_secret) {
+        let text = masked(lines.join("\n"), &secrets);
+        let part = args.get("part").and_then(|it| text_of(it).parse().ok());
+        let mut result = result_of(&part_of(&text, part.unwrap_or(1)).into());
+        result["isError"] = (status >= 400).into();
+        if let Some(why) = hindrance {
+            result["_meta"] = json!({ HINDRANCE: why });
+        }
+        Ok(Some(result))
+    }
+}
+
+fn masked(text: String, secrets: &[SecretString]) -> String {
+    let forms = secrets
+        .iter()
+        .map(ExposeSecret::expose_secret)
+        .flat_map(|secret| {
             let quoted = json!(secret).to_string();
-            let forms = [
+            [
                 secret.into(),
                 quoted[1..quoted.len() - 1].into(),
                 percent_decode_str(secret).decode_utf8_lossy().into_owned(),
                 url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-            ];
-            text = forms
-                .iter()
-                .fold(text, |text, form| text.replace(form, "[secret]"));
-        }
-        let part = args.get("part").and_then(|it| text_of(it).parse().ok());
-        let mut result = result_of(&part_of(&text, part.unwrap_or(1)).into());
-        result["isError"] = (status >= 400).into();
-        Ok(Some(result))
-    }
+            ]
+        });
+    let forms = forms.filter(|form: &String| form.len() >= SHORTEST_SECRET);
+    forms.fold(text, |text, form| text.replace(&form, "[secret]"))
 }
 
 fn part_of(text: &str, part: usize) -> String {

@@ -38,8 +38,22 @@ pub(super) struct Seen {
     pub not_found: Option<String>,
     /// The other origins from which scripts or data were refused.
     pub refused: BTreeSet<String>,
+    pub refused_a_write: bool,
     pub dialogs: Vec<String>,
     pub wanted_to_download: bool,
+}
+
+impl Seen {
+    /// What was refused, and how to settle that.
+    pub fn refusal(&self) -> Option<String> {
+        let origins = Vec::from_iter(self.refused.iter().cloned()).join(", ");
+        (!origins.is_empty()).then(|| {
+            format!(
+                "the page was refused {origins}; list what it needs in the connection's \
+                 `loadsFrom`, and the rest in `doesWithout`"
+            )
+        })
+    }
 }
 
 struct Request {
@@ -77,7 +91,7 @@ impl Traffic {
         let is_main = params["frameId"] == self.frame;
         match event {
             "Fetch.requestPaused" => return Some(self.admit(params, is_main)),
-            "Page.javascriptDialogOpening" if self.role != Role::User => {
+            "Page.javascriptDialogOpening" if !self.role.has_window() => {
                 let message = params["message"].as_str().filter(|it| !it.is_empty());
                 self.seen.dialogs.extend(message.map(String::from));
                 let accept = self.role == Role::Agent || params["type"] == "beforeunload";
@@ -135,7 +149,8 @@ impl Traffic {
                     last_heard: None,
                 };
                 self.under_way.insert(id.into(), request);
-            } else if is_content && !self.site.may_load(&url) {
+            } else if is_content && self.site.misses(&url) {
+                self.seen.refused_a_write |= params["request"]["method"] != "GET";
                 self.seen.refused.insert(self.site.shown(&url));
             }
             return None;

@@ -16,7 +16,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(200);
 impl Browser {
     /// Shows the application until the user closes the window.
     pub async fn show(&self) -> Result<(), SystemError> {
-        let tab = self.window().await?;
+        let tab = self.window(Role::Teaching).await?;
         while tab.is_open().await {
             tokio::time::sleep(LOOK_AGAIN).await;
         }
@@ -26,7 +26,7 @@ impl Browser {
     /// Shows the application until the user closes the window, and returns their session as a
     /// login's secret.
     pub async fn take_login(&self) -> Result<SecretString, SystemError> {
-        let tab = self.window().await?;
+        let tab = self.window(Role::SigningIn).await?;
         // It goes with the window, so it is copied while that is open.
         let mut last = None;
         while tab.is_open().await {
@@ -43,15 +43,17 @@ impl Browser {
         Ok(json!(session).to_string().into())
     }
 
-    async fn window(&self) -> Result<Tab, SystemError> {
+    async fn window(&self, role: Role) -> Result<Tab, SystemError> {
         if !has_display() {
             let why = "there is no display to open a window on";
             return Err(SystemError::Refused(why.into()));
         }
-        let chromium = Chromium::start(&self.site, true).await?;
-        let tab = Tab::open(chromium, self.site.clone(), Role::User).await?;
+        let chromium = Chromium::start(&self.site, role).await?;
+        let tab = Tab::open(chromium, self.site.clone(), role).await?;
         self.sign_in(&tab).await?;
         tab.go(&self.site.start).await?;
+        // "Back" would lead to a blank page.
+        let _ = tab.ask("Page.resetNavigationHistory", json!({})).await;
         let stopped = tab.traffic().seen.stopped.take();
         stopped.map_or(Ok(tab), |why| Err(SystemError::Unreachable(why)))
     }

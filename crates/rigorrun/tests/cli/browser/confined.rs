@@ -44,6 +44,9 @@ fn application(other: String) -> Server {
                  <label>Plan <select name=plan><option>Free<option value=p>Pro</select></label>
                  <label><input type=checkbox name=urgent> Urgent</label><button>Save</button></form>",
             ),
+            ("/remote", _) => html(format!(
+                "<button onclick=\"fetch('{other}', {{ method: 'POST' }})\">Send</button>"
+            )),
             ("/saved", _) => html(format!("Saved {}", String::from_utf8_lossy(&request.bytes))),
             _ => html(table(&rows([1]))),
         }
@@ -90,6 +93,10 @@ fn the_tools_work_on_the_application_and_nowhere_else() {
         ),
         ("leave", click("disk"), "a file: address is not followed"),
         ("leave", click("download"), "Downloads are not allowed"),
+        ("leave", open("/remote"), "Send"),
+        ("leave", click("Send"), "`loadsFrom`"),
+        ("hindered", open("/parts"), "Save"),
+        ("idle", open("/form"), "Save"),
         ("leave", open("/out"), "login has ended"),
         ("work", ("read", json!({})), "1 | open"),
         (
@@ -130,11 +137,21 @@ fn the_tools_work_on_the_application_and_nowhere_else() {
     sandbox
         .run(&["agent", "add", "--http", &agent.url])
         .exits(0);
-    sandbox.write_cases(&[("leave", json!({})), ("work", json!({}))]);
+    let undone = json!({ "expect": [{ "created": "t" }] });
+    sandbox.write_cases(&[
+        ("leave", json!({})),
+        ("work", json!({})),
+        ("hindered", undone.clone()),
+        ("idle", undone),
+    ]);
     let ran = sandbox.run_cases();
     assert_eq!(*wrong.lock().unwrap(), [""; 0]);
-    // Nobody can say what the stopped calls would have done.
-    ran.passes_but(&[("leave", "unsupported")]);
+    // Nobody can say what the stopped calls would have done, nor what a page without its script.
+    ran.passes_but(&[
+        ("leave", "unsupported"),
+        ("hindered", "unsupported"),
+        ("idle", "missed"),
+    ]);
     assert_eq!(other.requests().len(), 0, "{:?}", other.requests());
 
     // The judge signed in first, and each attempt after it.

@@ -64,9 +64,9 @@ fn the_user_signs_in_and_does_the_job_in_a_window() {
                 is_done.store(true, SeqCst);
                 html("")
             }
-            _ if has_window => {
-                html("<script>fetch('/job?' + localStorage.token).then(() => close())</script>")
-            }
+            _ if has_window => html(
+                "<script>fetch('/job?' + localStorage.token).then(() => setInterval(close, 200))</script>",
+            ),
             _ => html(table(&rows(1..=1 + u32::from(is_done.load(SeqCst))))),
         }
     });

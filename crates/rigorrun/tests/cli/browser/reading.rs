@@ -87,9 +87,9 @@ fn every_kind_of_pager_is_followed_or_named() {
 const SHAPES: &str = r#"
 <nav><ul><li><a href=/logout>Sign out</a></ul></nav>
 <h2>People</h2>
-<table><tr><th><input type=checkbox><th>Person no. ▲<th>Name<th>Zip<th>Owed<th>Active<th>Seen<th>Actions
+<table><tr><th><input type=checkbox><th>Person no. ▲<th>Name<th>Zip<th>Owed<th>Active<th>Born<th>Updated<th>Actions
 <tr><td><input type=checkbox><td>7<td><a href=/people/7>Ana &lt;b&gt;</a><span hidden>x</span><td>007<td>4.50
-<td><input type=checkbox checked><td><time datetime=2020-01-02T03:04:05Z>long ago</time><td><button>Delete</button></table>
+<td><input type=checkbox checked><td><time datetime=2020-01-02T03:04:05Z>long ago</time><td>Jan. 2, 2021, 3:04 p.m.<td><button>Delete</button></table>
 <ol aria-label=Notes><li><b>Author:</b> Ana <p class=body>It came 2 days ago.</p> pinned</ol>
 <form id=profile><label>Email <input value=a@b.example></label><label>Plan <select><option>Free<option selected>Pro</select></label>
 <label>Token <input type=password value=hidden></label></form>"#;
@@ -107,7 +107,7 @@ fn tables_lists_and_fields_become_rows_and_can_be_nominated() {
         Value::from_iter(tables),
         json!({
             "people": [{ "person_no": 7, "name": "Ana <b>", "zip": "007", "owed": 4.5, "active": true,
-                         "seen": "2020-01-02T03:04:05Z" }],
+                         "born": "2020-01-02T03:04:05Z", "updated": "2021-01-02T15:04:00" }],
             "notes": [{ "author": "Ana", "body": "It came 2 days ago.", "text": "pinned" }],
             "profile": [{ "email": "a@b.example", "plan": "Pro", "_page": "/shapes" }],
         })

@@ -6,14 +6,28 @@
 
 const TABLES = "table, [role=table], [role=grid]";
 const HEADERS = "th, [role=columnheader]";
-const SAYS_EMPTY = /^(no|nothing|none|there (is|are) no|you (have no|don.t have any)|0)\b.{0,80}$/i;
-const SAYS_ERROR = /\b(error|failed|went wrong|could not|couldn.t|unable to|unavailable|try again)\b/i;
+const SAYS_EMPTY =
+  /^(?!.*\b(permission|access|authori[sz]|connection|network|response|longer|such))(no|nothing|there (is|are) no|you (have no|don.t have any))\b.{0,80}$/i;
+const SAYS_WHEN_TOUCHED = /updat|modif|chang|edit|seen|activity|sync/;
+const SAYS_ERROR = /^(?!no \w+ ).*\b(error|failed|went wrong|could not|couldn.t|unable to|unavailable|try again)\b/i;
+
+/**
+ * The time of a row's last change is given in the form in which the judge can tell that it only
+ * moved to the present.
+ * @param {string} name @param {string} text
+ */
+function normalised(name, text) {
+  const isMoment = SAYS_WHEN_TOUCHED.test(name) && /^[^]{0,20}\d{4}\b.{0,16}\d:\d\d.{0,14}$/.test(text);
+  const time = new Date(isMoment ? text.replace(" at ", " ").replace(/([ap])\.m\./, "$1m") : NaN);
+  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
+  return Number.isNaN(local.getTime()) ? text : local.toISOString().replace(/(\.000)?Z$/, "");
+}
 
 /** Adds a value under a name that is not taken. @param {Texts} values @param {string} name @param {string} text */
 function put(values, name, text) {
   let free = name;
   for (let count = 2; Object.hasOwn(values, free); count++) free = `${name}_${count}`;
-  values[free] = squeezed(text);
+  values[free] = normalised(name, squeezed(text));
   return free;
 }
 
@@ -58,13 +72,14 @@ function tableRows(table) {
     return Array.from({ length: span }, () => (/^(actions?)?$/.test(name) ? "" : put(names, name, "")));
   });
   // One cell across the table is a message or a group's title.
-  const elements = body.filter((line) => cellsOf(line).length > 1 || headers.length === 1);
+  const elements = body.filter((line) => cellsOf(line).length > 1 ||
+    (headers.length === 1 && !(body.length === 1 && SAYS_EMPTY.test(squeezed(line.textContent)))));
   const rows = elements.map((line) => {
     const row = rowFor(line);
     if ("id" in names) delete row.values.id;
     cellsOf(line).forEach((cell, at) => {
       const [name, link] = [heading ? headers[at] : `column_${at + 1}`, linkIn(cell)];
-      if (name) row.values[name] = squeezed(dataIn(cell));
+      if (name) row.values[name] = normalised(name, squeezed(dataIn(cell)));
       if (link) row.links[name || "link"] ??= link;
     });
     return row;
