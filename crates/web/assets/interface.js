@@ -129,8 +129,8 @@ async function preview(form) {
   await pause(150);
   if (number !== previews) return;
   const fields = fieldsOf(form);
-  for (const { name, value } of form.querySelectorAll("input")) {
-    if (value && form.querySelector(`[type=password][name="${name}"]`)) fields.set(name, "given");
+  for (const { type, name, value } of form.querySelectorAll("input")) {
+    if (type === "password" && value) fields.set(name, "given");
   }
   const { markup } = await ask(address, fields);
   if (number !== previews) return;

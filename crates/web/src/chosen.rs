@@ -8,7 +8,7 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rigorrun_runner::Watcher;
-use rigorrun_runner::own::teach::rules;
+use rigorrun_runner::own::teach::rules::{self, Status};
 use rigorrun_runner::project::{self, Project};
 
 use crate::problem::Problem;
@@ -35,6 +35,7 @@ pub struct Chosen {
 pub struct Standing {
     pub is_a_pack: bool,
     pub is_taught: bool,
+    pub is_ruled_on: bool,
     pub has_cases: bool,
     pub has_agents: bool,
 }
@@ -45,6 +46,8 @@ impl Chosen {
         let standing = Project::open(&folder).ok().map(|project| Standing {
             is_a_pack: project.pack().is_some(),
             is_taught: rules::version(&project).is_some(),
+            is_ruled_on: rules::read(&project)
+                .is_ok_and(|book| book.rules().all(|(_, it)| it.status != Status::Inferred)),
             has_cases: project.has_case_files(),
             has_agents: !project.agents().is_empty(),
         });

@@ -57,6 +57,7 @@ impl Step {
         project.standing.is_some_and(|it| match self {
             Self::System => true,
             Self::Teach => it.is_taught,
+            Self::Rules => it.is_taught && it.is_ruled_on,
             Self::Cases => it.has_cases,
             Self::Agents => it.has_agents,
             _ => false,
