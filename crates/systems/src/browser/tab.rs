@@ -135,7 +135,7 @@ impl Tab {
         Ok(())
     }
 
-    pub async fn ask(&self, method: &str, params: Value) -> Result<Value, SystemError> {
+    async fn ask(&self, method: &str, params: Value) -> Result<Value, SystemError> {
         self.chromium.pipe.ask(&self.session, method, params).await
     }
 

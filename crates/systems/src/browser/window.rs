@@ -52,8 +52,6 @@ impl Browser {
         let tab = Tab::open(chromium, self.site.clone(), role).await?;
         self.sign_in(&tab).await?;
         tab.go(&self.site.start).await?;
-        // "Back" would lead to a blank page.
-        let _ = tab.ask("Page.resetNavigationHistory", json!({})).await;
         let stopped = tab.traffic().seen.stopped.take();
         stopped.map_or(Ok(tab), |why| Err(SystemError::Unreachable(why)))
     }

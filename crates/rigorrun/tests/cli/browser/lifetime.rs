@@ -1,9 +1,11 @@
 //! Chromium's window, and its end.
 #![cfg(target_os = "linux")]
 
+use std::cell::RefCell;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::*;
 
@@ -49,34 +51,28 @@ impl Drop for Screen {
 
 #[test]
 fn the_user_signs_in_and_does_the_job_in_a_window() {
-    // The pages stand in for the user: they sign in, do the job and close the window.
-    let is_done = std::sync::atomic::AtomicBool::new(false);
+    // The pages stand in for the user, who signs in and does the job.
+    let is_done = AtomicBool::new(false);
     let server = Server::start(move |request| {
-        use std::sync::atomic::Ordering::SeqCst;
         let has_window = !request.headers["user-agent"].contains("Headless");
         match (request.headers.get("cookie"), request.path.as_str()) {
             (None, _) => page(
                 200,
                 "set-cookie: session=abc; HttpOnly\r\n",
-                "<script>localStorage.token = 'kept'; setTimeout(close, 3000)</script>",
+                "<script>localStorage.token = 'kept'; setTimeout(() => fetch('/in'), 3000)</script>",
             ),
             (_, "/job?kept") => {
                 is_done.store(true, SeqCst);
                 html("")
             }
-            _ if has_window => html(
-                "<script>fetch('/job?' + localStorage.token).then(() => setInterval(close, 200))</script>",
-            ),
+            _ if has_window => html("<script>fetch('/job?' + localStorage.token)</script>"),
             _ => html(table(&rows(1..=1 + u32::from(is_done.load(SeqCst))))),
         }
     });
-    let sandbox = project(
-        &server,
-        ", login: LOGIN",
-        "reads: [{ from: app, page: /, table: tickets }]",
-    );
-    let on = |display: &str, args: &[&str]| {
-        Ran::of(
+    let reads = "reads: [{ from: app, page: /, table: tickets }]";
+    let sandbox = project(&server, ", login: LOGIN", reads);
+    let start = |display: &str, args: &[&str]| {
+        piped(
             sandbox
                 .command(args)
                 .env("DISPLAY", display)
@@ -84,18 +80,27 @@ fn the_user_signs_in_and_does_the_job_in_a_window() {
         )
     };
     let login = ["login", &server.url, "LOGIN"];
-    on("", &login).refuses(&["no display", "secrets set LOGIN"]);
+    Ran::from(start("", &login)).refuses(&["no display", "secrets set LOGIN"]);
+
     let screen = Screen::start();
-    on(&screen.1, &login)
-        .exits(0)
-        .prints("Stored the session as LOGIN");
-    let start = [
+    let close_after = |path: &str, args: &[&str]| {
+        let child = RefCell::new(start(&screen.1, args));
+        wait_until(|| server.requests().iter().any(|it| it.path == path));
+        wait_until(|| {
+            let keys = ["mousemove", "300", "300", "key", "ctrl+w", "sleep", "1"];
+            Ran::of(Command::new("xdotool").args(keys).env("DISPLAY", &screen.1));
+            child.borrow_mut().try_wait().unwrap().is_some()
+        });
+        Ran::from(child.into_inner()).exits(0)
+    };
+    close_after("/in", &login).prints("Stored the session as LOGIN");
+    let teach = [
         "teach",
         "start",
         "--window",
         "--instruction",
         "Open a ticket.",
     ];
-    on(&screen.1, &start).exits(0);
+    close_after("/job?kept", &teach);
     sandbox.run(&["teach", "finish"]).exits(0).prints("tickets");
 }
