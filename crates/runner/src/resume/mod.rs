@@ -4,6 +4,8 @@ mod earlier;
 mod flight;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -68,7 +70,7 @@ pub(crate) struct Reopened {
     pub copy: Option<PathBuf>,
 }
 
-/// A record only grows, so of a copy and the one in `runs/`, the longer has all that either has.
+/// Of a copy and the record in `runs/`, the longer goes on, if it has all that the other has.
 pub(crate) fn reopen(project: &Project, named: &Path, options: &Options) -> Result<Reopened> {
     let start = first_line(named)?;
     let (id, own) = (&start.run, project.record_path(&start.run));
@@ -85,11 +87,16 @@ pub(crate) fn reopen(project: &Project, named: &Path, options: &Options) -> Resu
         record::make_room_for(&own)?;
         let flight = Flight::open(&own)?;
         let length = |path: &Path| path.metadata().map_or(0, |it| it.len());
-        let longer = if length(named) > length(&own) {
-            named
-        } else {
-            &own
+        let (shorter, longer) = match length(named) > length(&own) {
+            true => (&*own, named),
+            false => (named, &*own),
         };
+        ensure!(
+            !shorter.exists() || begins(shorter, longer)?,
+            "{} and {} each have lines that the other lacks; remove the one that you do not want",
+            shown(named),
+            shown(&own)
+        );
         let mut run = review::open(longer)?;
         if !run.is_cut_short() {
             flight.remove();
@@ -107,6 +114,20 @@ pub(crate) fn reopen(project: &Project, named: &Path, options: &Options) -> Resu
         })
     };
     open().with_context(|| format!("cannot resume run {id}"))
+}
+
+/// Whether `longer` starts with all the whole lines of `shorter`.
+fn begins(shorter: &Path, longer: &Path) -> io::Result<bool> {
+    let mut longer = BufReader::new(File::open(longer)?).split(b'\n');
+    let (mut shorter, mut line) = (BufReader::new(File::open(shorter)?), Vec::new());
+    while shorter.read_until(b'\n', &mut line)? > 0 && line.pop() == Some(b'\n') {
+        let other = longer.next().transpose()?.unwrap_or_default();
+        if other.trim_ascii_end() != line.trim_ascii_end() {
+            return Ok(false);
+        }
+        line.clear();
+    }
+    Ok(true)
 }
 
 impl Reopened {

@@ -161,6 +161,9 @@ fn a_copy_of_the_record_is_enough_and_what_it_lacks_is_said() {
     helpdesk.run(&["report", "r.jsonl"]).exits(0);
 
     // Back on the first machine, whose record is the shorter one now.
+    let other = at_the_kill.lines().next_back().unwrap();
+    helpdesk.write(&own, format!("{at_the_kill}{other}\n"));
+    (helpdesk.run(&["run", "--resume", "r.jsonl"])).refuses(&["lines that the other lacks"]);
     helpdesk.write(&own, at_the_kill);
     (helpdesk.run(&["run", "--resume", "r.jsonl"])).refuses(&["it has ended"]);
 }
