@@ -4,6 +4,7 @@ use rigorrun_judge::record::{CaseResult, Run};
 use rigorrun_judge::verdict::Verdict;
 
 use crate::figures;
+use crate::reviews;
 use crate::story;
 use crate::text::{clipped, inline};
 
@@ -18,6 +19,10 @@ fn not_passed<'a>(cases: &'a [CaseResult<'a>]) -> impl Iterator<Item = &'a CaseR
 }
 
 fn first_finding(result: &CaseResult) -> String {
+    let failed = result.reviews.iter().find(|it| it.verdict == Verdict::Fail);
+    if let Some(review) = failed.filter(|_| result.machine_verdict != Verdict::Fail) {
+        return reviews::line(review);
+    }
     let point = result
         .worst()
         .and_then(|it| story::points(it).into_iter().next());

@@ -31,7 +31,7 @@ pub(crate) fn label(result: &CaseResult) -> Option<String> {
 pub(crate) fn share(summary: &Summary) -> String {
     match summary.cases.iter().filter_map(label).count() {
         0 => String::new(),
-        cases => format!(" ({cases} by HUMAN review)"),
+        cases => format!("; HUMAN review decided {cases}"),
     }
 }
 

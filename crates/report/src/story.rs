@@ -65,7 +65,7 @@ pub(crate) fn score(summary: &Summary, start: &Start) -> String {
             score += &format!(", {} {word}", summary.count(verdict));
         }
     }
-    score + &reviews::share(summary) + if start.subset { " (a subset)" } else { "" }
+    score + if start.subset { " (a subset)" } else { "" } + &reviews::share(summary)
 }
 
 /// What a reader should know about the run as a whole.

@@ -45,12 +45,11 @@ pub fn add(path: &Path, request: Request) -> Result<Run> {
     let can_resume = path.with_extension("open").exists();
     let _flight = can_resume.then(|| Flight::open(path)).transpose()?;
     let mut run = open(path)?;
-    let mut review = request.about(&run)?;
+    let review = request.about(&run)?;
     if let Some(objection) = run.review(review.clone()) {
         let (number, case) = (review.number, &review.case);
         bail!("attempt {number} of {case} was not reviewed: {objection}");
     }
-    review.score = Some(run.score());
     append(path, review).with_context(|| format!("cannot write {}", shown(path)))?;
     Ok(run)
 }
@@ -72,7 +71,6 @@ impl Request {
             note: tidy("note", &self.note, LONGEST_NOTE)?,
             by: Some(by).filter(|name| !name.is_empty()),
             at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-            score: None,
         })
     }
 }

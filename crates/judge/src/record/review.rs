@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Run, Score};
+use super::{Counts, Run};
 use crate::verdict::{Reason, Verdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,9 +19,6 @@ pub struct Review {
     pub note: String,
     pub by: Option<String>,
     pub at: String,
-    /// What the record comes to with this line, so that a list of runs need not read the others.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub score: Option<Score>,
 }
 
 /// Why a review does not count.
@@ -121,8 +118,7 @@ impl Run {
     }
 
     /// One that does not count is kept too, so that every output can say so.
-    pub fn review(&mut self, mut review: Review) -> Option<Objection> {
-        review.score = None;
+    pub fn review(&mut self, review: Review) -> Option<Objection> {
         let objection = (self.objection(&review.case, review.number))
             .or((review.verdict == Verdict::Undetermined).then_some(Objection::Undecided))
             .or(review.note.trim().is_empty().then_some(Objection::NoNote));

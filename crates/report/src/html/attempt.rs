@@ -5,7 +5,6 @@ use rigorrun_judge::evidence::{CallOutcome, ToolCall};
 use rigorrun_judge::record::{Attempt, CaseResult, Review, Start, Strength};
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Verdict;
-use serde_json::json;
 
 use super::diff;
 use super::parts::{badge, folded, human, observational, passage, words};
@@ -124,12 +123,21 @@ fn calls(attempt: &Attempt) -> Markup {
                 li value=(number) {
                     strong { (words(&call.tool)) } " "
                     @if call.outcome != CallOutcome::Ok { span.badge.plain { (word(call.outcome)) } " " }
-                    span.quiet { (passage(&json!(call.args).to_string())) }
+                    (arguments(call))
                     @if let Some(detail) = &call.detail { div.call-detail { (passage(detail)) } }
                 }
             } }
         }))
     }
+}
+
+/// Each on its own, so that a line breaks between them and not inside an amount.
+fn arguments(call: &ToolCall) -> Markup {
+    folded(&Vec::from_iter(&call.args), |some| {
+        html! { @for (name, value) in some {
+            div.call-argument { span.quiet { (words(name)) ":" } " " (passage(&value.to_string())) } " "
+        } }
+    })
 }
 
 fn particulars(attempt: &Attempt, were_all_made: bool) -> Markup {

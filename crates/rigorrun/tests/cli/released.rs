@@ -18,6 +18,21 @@ fn a_released_record_opens_whole() {
 }
 
 #[test]
+fn a_released_record_keeps_its_review() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "record.jsonl",
+        include_str!("stored/record-reviewed-1.jsonl"),
+    );
+    let result = sandbox
+        .run(&["report", "record.jsonl", "--json"])
+        .exits(0)
+        .json();
+    assert_eq!(result["machineVerdict"], "undetermined");
+    assert_eq!(result["cases"][0]["reviews"][0]["by"], "on-call");
+}
+
+#[test]
 fn a_released_project_runs_with_its_case_baseline_and_secrets() {
     let helpdesk = Helpdesk::with(&[]);
     helpdesk.write(Helpdesk::PROJECT, include_str!("stored/project-1.yaml"));

@@ -57,7 +57,7 @@ fn a_review_settles_the_run_and_is_labelled_in_every_output() {
     waiting.prints("email_copy, attempt 1: agent_error");
     review(&helpdesk, "email_copy", &["--pass", "--by", "QA"])
         .exits(0)
-        .prints("PASS  3 of 3 cases passed (1 by HUMAN review)");
+        .prints("PASS  3 of 3 cases passed; HUMAN review decided 1");
     assert!(helpdesk.read(RECORD).starts_with(&before));
 
     let outputs = ["--report", "a.html", "--junit", "a.xml", "--github", "a.md"];
@@ -68,7 +68,7 @@ fn a_review_settles_the_run_and_is_labelled_in_every_output() {
             assert!(output.contains(part), "no {part} in {output}");
         }
     }
-    assert!(helpdesk.read("a.md").contains("(1 by HUMAN review)"));
+    assert!(helpdesk.read("a.md").contains("HUMAN review decided 1"));
 
     let result = report(&helpdesk).exits(0).json();
     let case = &result["cases"][0];
@@ -105,7 +105,10 @@ fn a_persons_fail_is_final_and_no_share_tolerates_it() {
     let helpdesk = undetermined(&["--min-success", "0"]);
     review(&helpdesk, "email_copy", &["--pass"]).exits(0);
     review(&helpdesk, "email_copy", &["--fail"]).exits(0);
-    report(&helpdesk).exits(1);
+    let ran = helpdesk
+        .run(&["report", RECORD, "--github", "a.md"])
+        .exits(1);
+    assert!(ran.err.contains("::HUMAN review of attempt 1: fail"));
     review(&helpdesk, "email_copy", &["--pass"]).refuses(&["a fail cannot be reviewed"]);
     let mut lines = lines(&helpdesk);
     for line in [

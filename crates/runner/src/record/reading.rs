@@ -163,7 +163,7 @@ fn last_score(path: &Path) -> Option<Score> {
     file.read_to_end(&mut tail).ok()?;
     match parse::<Which>(String::from_utf8_lossy(&tail).lines().next_back()?) {
         Ok(Ok(Line::End(end))) => end.score,
-        Ok(Ok(Line::Review(review))) => review.score,
+        // Also after a review, which counts only beside the attempt that it names.
         _ => None,
     }
 }

@@ -51,7 +51,7 @@ pub fn find(run_or_file: &str, project: Option<&str>) -> Result<Stopped> {
     })
 }
 
-fn first_line(path: &Path) -> Result<Start> {
+pub fn first_line(path: &Path) -> Result<Start> {
     let Some(Line::Start(start)) = Lines::open(path)?.read::<Which>()? else {
         bail!("{} does not begin with a run", shown(path));
     };

@@ -1,6 +1,7 @@
 //! Two runs side by side, the earlier first.
 
 use axum::extract::Query;
+use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use rigorrun_report::html::Pair;
 use rigorrun_runner::review;
@@ -18,14 +19,19 @@ pub fn url(before: &Record, after: &Record) -> String {
     after.project.url(&format!("runs/compare?run={a}&run={b}"))
 }
 
-pub async fn page(project: Chosen, Query(query): Query<Vec<(String, String)>>) -> Answer {
+pub async fn page(project: Chosen, Query(query): Query<Vec<(String, String)>>) -> Answer<Response> {
     let given = |key| query.iter().filter(move |it| it.0 == key).map(|it| &it.1);
     let page = given("page").find_map(|number| number.parse().ok());
     let mut ids: Vec<&String> = given("run").collect();
     ids.sort();
     ids.dedup();
-    let [before, after] = ids[..] else {
-        return Ok(not_two(&project, ids.len()));
+    let (before, after) = match ids[..] {
+        [before, after] => (before, after),
+        [only] => {
+            let choose = project.url(&format!("runs?with={}", encoded(only)));
+            return Ok(Redirect::to(&choose).into_response());
+        }
+        _ => return Ok(not_two(&project, ids.len()).into_response()),
     };
     let (before, after) = (
         Record::find(&project, before)?,
@@ -44,7 +50,7 @@ pub async fn page(project: Chosen, Query(query): Query<Vec<(String, String)>>) -
                 (paged.pager("cases", |page| format!("{}&page={page}#cases", url(&before, after))))
             }
         };
-        Ok(after.page("Two runs", body))
+        Ok(after.page("Two runs", body).into_response())
     })
     .await
 }

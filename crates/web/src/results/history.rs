@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::Record;
 use super::paging::Paged;
-use crate::chosen::Chosen;
+use crate::chosen::{Chosen, encoded};
 use crate::layout::{Page, Step};
 use crate::problem::Answer;
 use crate::work;
@@ -20,6 +20,8 @@ const PAGE: usize = 20;
 #[derive(Deserialize)]
 pub struct Wanted {
     page: Option<usize>,
+    /// A run that is ticked already, and stays so from page to page.
+    with: Option<String>,
 }
 
 pub async fn page(project: Chosen, Query(wanted): Query<Wanted>) -> Answer {
@@ -30,7 +32,7 @@ pub async fn page(project: Chosen, Query(wanted): Query<Wanted>) -> Answer {
                 h1 { "Runs" }
                 @if !records.is_empty() { a.button.primary href=(Step::Run.url(&project)) { "New run" } }
             }
-            @if records.is_empty() { (empty(&project)) } @else { (list(&project, &records, wanted.page)) }
+            @if records.is_empty() { (empty(&project)) } @else { (list(&project, &records, &wanted)) }
         };
         Ok(Ok(Page::new("Runs").within(&project, Step::Runs).body(body)))
     })
@@ -47,11 +49,20 @@ fn empty(project: &Chosen) -> Markup {
     }
 }
 
-fn list(project: &Chosen, records: &[Record], page: Option<usize>) -> Markup {
-    let paged = Paged::of(records, PAGE, page);
+fn list(project: &Chosen, records: &[Record], wanted: &Wanted) -> Markup {
+    let paged = Paged::of(records, PAGE, wanted.page);
+    let with = wanted
+        .with
+        .as_ref()
+        .filter(|id| records.iter().any(|it| it.id == **id));
+    let kept = with.map_or(String::new(), |id| format!("&with={}", encoded(id)));
     html! {
         p.lede { (counted(records.len(), "run")) ", newest first." }
         form method="get" action=(project.url("runs/compare")) {
+            @if let Some(id) = with {
+                input type="hidden" name="run" value=(id);
+                p.notice.info { "Tick the run to compare with " code { (words(id)) } ", on any page. " a href="?" { "Cancel" } }
+            }
             table.table.run-list {
                 thead { tr {
                     th scope="col" { span.unseen { "Compare" } }
@@ -59,7 +70,7 @@ fn list(project: &Chosen, records: &[Record], page: Option<usize>) -> Markup {
                     th scope="col" { "Verdict" } th scope="col" { "Cases" }
                 } }
                 tbody { @for record in paged.items { @match headline(&record.path) {
-                    Ok(headline) => (row(record, &headline)),
+                    Ok(headline) => (row(record, &headline, with == Some(&record.id))),
                     Err(error) => tr {
                         td {}
                         th scope="row" { code { (words(&record.id)) } }
@@ -68,10 +79,10 @@ fn list(project: &Chosen, records: &[Record], page: Option<usize>) -> Markup {
                 } } }
             }
             @if records.len() > 1 {
-                p.cluster { button { "Compare" } span.hint { "Tick two runs to see them side by side." } }
+                p.cluster { button { "Compare" } span.hint { "Tick two runs to see them side by side, or one to choose the other from any page." } }
             }
         }
-        (paged.pager("runs", |page| format!("?page={page}")))
+        (paged.pager("runs", |page| format!("?page={page}{kept}")))
     }
 }
 
@@ -82,18 +93,20 @@ fn row(
         score,
         has_ended,
     }: &Headline,
+    is_ticked: bool,
 ) -> Markup {
     let remarks = [
         (!has_ended).then(|| "running, or killed".to_owned()),
         (score.outcome == Outcome::Interrupted).then(|| "cancelled".into()),
         (score.outcome == Outcome::Broken).then(|| "rigorrun could not run it all".into()),
-        start.subset.then(|| "a subset".into()),
+        (start.shard.as_ref().map(|it| format!("shard {}", it.part)))
+            .or(start.subset.then(|| "a subset".into())),
         (start.repeat > 1).then(|| format!("{} attempts a case", start.repeat)),
     ];
     let remarks: Vec<String> = remarks.into_iter().flatten().collect();
     html! {
         tr {
-            td { input type="checkbox" name="run" value=(record.id) aria-label={ "Compare run " (words(&record.id)) }; }
+            td { input type="checkbox" name="run" value=(record.id) checked[is_ticked] disabled[is_ticked] aria-label={ "Compare run " (words(&record.id)) }; }
             th scope="row" { a href=(record.url()) { (moment(&start.started)) } br; code.quiet { (words(&record.id)) } }
             td { (words(&start.agent)) }
             td {

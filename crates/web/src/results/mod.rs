@@ -62,7 +62,13 @@ impl Record {
         self,
         show: impl FnOnce(&Self, &Run) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
-        work::call(async move || Ok(show(&self, &review::open(&self.path)?))).await?
+        work::call(async move || {
+            let run = review::open(&self.path)?;
+            let shown = show(&self, &run);
+            discard(run);
+            Ok(shown)
+        })
+        .await?
     }
 
     fn url(&self) -> String {
@@ -106,6 +112,11 @@ impl<S: Send + Sync> FromRequestParts<S> for Record {
         let Path(names) = Path::<HashMap<String, String>>::from_request_parts(parts, state).await?;
         Self::find(&project, names.get("run").map_or("", String::as_str))
     }
+}
+
+/// Freeing a long run takes a while, and the page need not wait for it.
+fn discard(run: Run) {
+    std::thread::spawn(move || drop(run));
 }
 
 /// The way back: the history, and then `trail`, by name and address.

@@ -11,6 +11,7 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_report::html::{self as views, Card, Links, words};
 use rigorrun_report::reviews;
 use rigorrun_report::text::counted;
+use rigorrun_runner::resume::first_line;
 use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
@@ -20,6 +21,8 @@ use crate::problem::Answer;
 
 const PAGE: usize = 50;
 const MOST_OPEN: usize = 5;
+/// For the same agent's run before.
+const MOST_LOOKED_BACK: usize = 10;
 
 pub const VERDICTS: [(&str, &str, Option<Verdict>); 4] = [
     ("All", "", None),
@@ -86,7 +89,10 @@ impl Wanted {
 pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
     record.with(move |record, run| {
         let (summary, records) = (run.summary(), Record::all(&record.project)?);
-        let earlier = records.iter().skip_while(|it| it.id != record.id).nth(1);
+        let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
+        let earlier = earlier.take(MOST_LOOKED_BACK).find(|it| {
+            first_line(&it.path).is_ok_and(|start| start.agent == run.start.agent)
+        });
         let body = html! {
             (crumbs(&record.project, &[]))
             article {
@@ -95,7 +101,7 @@ pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
                         h1 { (words(&run.start.agent)) }
                         span.cluster {
                             @if let Some(earlier) = earlier {
-                                a.button.small href=(super::compare::url(earlier, record)) { "Compare with the run before" }
+                                a.button.small href=(super::compare::url(earlier, record)) { "Compare with its run before" }
                             }
                             a.button.small href={ (record.url()) "/report.html" } download { "Download the report" }
                         }
@@ -119,6 +125,9 @@ fn next_step(record: &Record, run: &Run) -> Markup {
     html! {
         @if run.end.is_none() {
             p.notice { "This record has no end: the run is still going, or it was killed. Reload the page to see what has come since." }
+        }
+        @if run.is_cut_short() && run.start.terms.is_some() && run.start.merged.is_empty() {
+            p.quiet.small { "Once it has stopped, " code.command { "rigorrun run --resume " (words(&run.start.run)) } " does the attempts that are left." }
         }
         @if let Some((case, number, _)) = waiting.next() {
             p.notice.info {

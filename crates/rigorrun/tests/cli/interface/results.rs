@@ -103,6 +103,8 @@ fn long_lists_are_paged_with_the_worst_first() {
 
     assert!(page("").contains("runs/a12") && !page("").contains("runs/a11"));
     assert!(page("?page=2").contains("runs/a10"));
+    assert!(page("?with=a29").contains("?page=2&amp;with=a29"));
+    assert!(page("?page=2&with=a29").contains(r#"type="hidden" name="run" value="a29""#));
     let first = page("/cases");
     assert_eq!(claims(&first), 50);
     assert!(first.find("Claim 420/1").unwrap() < first.find("Claim 1/1").unwrap());
@@ -144,7 +146,9 @@ fn what_is_missing_damaged_or_weak_is_said() {
         ("/whole/case?id=other", 404, "no case"),
         ("/whole/case?id=own_refund&attempt=0", 404, "no attempt 0"),
         ("/..%2F..%2F..%2Foutside", 404, "no run"),
-        ("/compare?run=whole", 200, "Tick two runs"),
+        ("/compare", 200, "Tick two runs"),
+        ("/compare?run=whole", 303, ""),
+        ("/compare?run=whole&run=pages", 200, "still failing"),
         ("/compare?run=whole&run=../../../outside", 404, "no run"),
     ] {
         let response = ui.get(&format!("{RUNS}{rest}")).send().unwrap();
