@@ -46,7 +46,9 @@ def main(binary: str, folder: Path) -> int:
     env = {**os.environ, "RIGORRUN_HOME": str(folder / "home")}
 
     def rigorrun(*args: str, exits: int = 0) -> None:
-        done = subprocess.run([binary, *args], cwd=folder, env=env, capture_output=True, check=False)
+        done = subprocess.run(
+            [binary, *args], cwd=folder, env=env, capture_output=True, check=False
+        )
         assert done.returncode == exits, done.stderr
 
     rigorrun("helpdesk", "try", "--record", "real.jsonl")

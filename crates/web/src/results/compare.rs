@@ -2,15 +2,17 @@
 
 use axum::extract::Query;
 use axum::response::{IntoResponse, Redirect, Response};
-use maud::html;
+use maud::{Markup, html};
+use rigorrun_judge::record::Run;
 use rigorrun_report::html::Pair;
 use rigorrun_runner::review;
 
 use super::paging::Paged;
-use super::{Record, crumbs};
+use super::{Record, crumbs, discard};
 use crate::chosen::{Chosen, encoded};
 use crate::layout::{Page, Step};
 use crate::problem::Answer;
+use crate::work;
 
 const PAGE: usize = 25;
 
@@ -37,22 +39,31 @@ pub async fn page(project: Chosen, Query(query): Query<Vec<(String, String)>>) -
         Record::find(&project, before)?,
         Record::find(&project, after)?,
     );
-    after.with(move |after, later| {
-        let earlier = review::open(&before.path)?;
-        let pair = Pair::new([&earlier, later], Some([&before, after]));
-        let differing = pair.differing();
-        let paged = Paged::of(&differing, PAGE, page);
-        let body = html! {
-            (crumbs(&project, &[]))
-            (pair.overview())
-            section #cases {
-                (pair.cases(paged.items))
-                (paged.pager("cases", |page| format!("{}&page={page}#cases", url(&before, after))))
-            }
-        };
-        Ok(after.page("Two runs", body).into_response())
-    })
-    .await
+    let [earlier, later] = [&before, &after].map(|record| {
+        let path = record.path.clone();
+        work::call(async move || review::open(&path))
+    });
+    let runs = [earlier.await?, later.await?];
+    let show = async move || {
+        let page = after.page("Two runs", body([&before, &after], runs.each_ref(), page));
+        runs.into_iter().for_each(discard);
+        Ok(page)
+    };
+    Ok(work::call(show).await?.into_response())
+}
+
+fn body([before, after]: [&Record; 2], runs: [&Run; 2], page: Option<usize>) -> Markup {
+    let pair = Pair::new(runs, Some([before, after]));
+    let differing = pair.differing();
+    let paged = Paged::of(&differing, PAGE, page);
+    html! {
+        (crumbs(&after.project, &[]))
+        (pair.overview())
+        section #cases {
+            (pair.cases(paged.items))
+            (paged.pager("cases", |page| format!("{}&page={page}#cases", url(before, after))))
+        }
+    }
 }
 
 fn not_two(project: &Chosen, ticked: usize) -> Page {

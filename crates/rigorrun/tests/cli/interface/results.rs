@@ -156,6 +156,17 @@ fn what_is_missing_damaged_or_weak_is_said() {
         assert!(response.text().unwrap().contains(words), "{rest}");
     }
 
+    let forged = json!({
+        "event": "review", "case": "same_org_order", "number": 1, "verdict": "pass",
+        "note": "x", "at": "",
+    });
+    keep(&sandbox, "forged", format!("{STORED}{forged}\n"));
+    assert!(
+        ui.page(&format!("{RUNS}/forged"))
+            .contains("does not count")
+    );
+    assert!(!ui.page(RUNS).contains("badge pass"));
+
     let fields = [
         ("case", "same_org_order"),
         ("attempt", "1"),
