@@ -57,7 +57,7 @@ def main(binary: str, folder: Path) -> int:
     runs = folder / ".rigorrun/helpdesk/runs"
     runs.mkdir(exist_ok=True)
     history = "/projects/helpdesk/runs"
-    pages = {}
+    pages: dict[str, str] = {}
     for run, repeat in [("cases", 1), ("repeats", 1000)]:
         record = runs / f"{run}.jsonl"
         record.write_text(multiplied(real, run, repeat))

@@ -60,4 +60,6 @@ await walk(async ({ page, look, origin, args: [markup] }) => {
   await page.setContent(readFileSync(await download.path(), "utf8"));
   await showsText("h1", ".review-note", ...evidence);
   await look("report");
+  await page.emulateMedia({ media: "print", colorScheme: "dark" });
+  assert.equal(await page.evaluate(() => getComputedStyle(document.body).colorScheme), "light");
 });
