@@ -18,8 +18,7 @@ fn run_through(states: &[&str], serve: fn(&str, &str) -> Reply) -> Ran {
     let rest =
         format!("reads: [{{ from: app, page: /, table: tickets, key: id }}]\nreset: {reset}");
     let sandbox = project(&server, ", login: LOGIN", &rest);
-    let cookie = json!({ "name": "session", "value": "s", "domain": "127.0.0.1", "path": "/" });
-    sandbox.store_login(&json!({ "cookies": [cookie] }).to_string());
+    sandbox.store_login(include_str!("../stored/login-1.json"));
     sandbox.write_cases(&Vec::from_iter(states.iter().map(|id| (*id, json!({})))));
     let agent = Server::agent(move |request| {
         std::fs::write(&file, text(&request.body["task"]["instruction"])).unwrap();
