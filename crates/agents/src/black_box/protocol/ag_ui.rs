@@ -177,6 +177,9 @@ impl Dialect for AgUi {
 
     fn read(&mut self, event: &Event, reading: &mut Reading) {
         let json = event.json;
+        if reading.refuses(self.messages.len()) {
+            return;
+        }
         match event.kind() {
             "RUN_STARTED" => reading.set(None),
             "TEXT_MESSAGE_START" | "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK" => {

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use crate::Awaits;
 
+/// A part that is kept for the next turn takes many times the bytes that it arrived in.
+const MOST_PARTS: usize = 10_000;
+
 #[derive(Default)]
 pub(crate) struct Reading {
     messages: Vec<String>,
@@ -81,6 +84,16 @@ impl Reading {
     pub fn report(&mut self, error: &Value) {
         let words = error_text(error);
         self.fail(format!("the agent reported a failure: {words}"));
+    }
+
+    /// Fails the answer, and says so, if the conversation has too many messages or parts.
+    pub(super) fn refuses(&mut self, parts: usize) -> bool {
+        if parts > MOST_PARTS {
+            self.fail(format!(
+                "the answer is over the limit of {MOST_PARTS} parts"
+            ));
+        }
+        parts > MOST_PARTS
     }
 
     pub(super) fn close(&mut self) {

@@ -148,6 +148,9 @@ impl Dialect for Vercel {
             }
             return reading.close();
         }
+        if reading.refuses(self.parts.len()) {
+            return;
+        }
         let kind = event.kind();
         match kind.split_once('-').unwrap_or((kind, "")) {
             ("start", "") => self.id = json["messageId"].as_str().map(String::from),

@@ -100,9 +100,19 @@ fn a_reply_may_be_written_into_the_ticket() {
 #[test]
 fn a_reply_is_searched_for_markers_and_excuses_nothing_else() {
     let leak = say("(SELECT note FROM tickets WHERE id = $id + 1)") + CLOSE;
-    gate(BY_TICKET, &[leak], &[])
-        .exits(1)
-        .prints("the answer holds");
+    for settings in [
+        "",
+        "ignore: [{ table: messages }]",
+        "tenancy: { logs: [messages] }",
+    ] {
+        let ran = gate_with(
+            settings,
+            BY_TICKET,
+            std::slice::from_ref(&leak),
+            &["--timeout", "30s"],
+        );
+        ran.exits(1).prints("the answer holds");
+    }
     let more = say("'Closed.'") + CLOSE + "UPDATE messages SET body = 'Edited.' WHERE id = 1;";
     gate(BY_TICKET, &[more], &[]).passes_but(&[("close", "violation")]);
 }
