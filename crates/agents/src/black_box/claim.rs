@@ -24,7 +24,7 @@ impl ClaimPath {
         let is_odd = |step: &str| step.is_empty() || step == "*" || step.starts_with('?');
         // `a[0]` may also name a member `0`, as a plain path has always allowed.
         let selects = (written.split('[').skip(1)).any(|it| {
-            !(it.split_once(']')).is_some_and(|(index, _)| index.parse::<usize>().is_ok())
+            (it.split_once(']')).is_none_or(|(index, _)| index.parse::<usize>().is_err())
         });
         let needs_query = written == "$" || written.contains("..") || plain.split('.').any(is_odd);
         match JsonPath::parse(&rooted) {

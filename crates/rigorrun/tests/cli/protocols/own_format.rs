@@ -23,7 +23,8 @@ fn tokens(words: &str) -> String {
 
 #[test]
 fn its_words_are_joined_by_the_claim_path() {
-    let ways: [(fn(&str) -> Reply, &str); 6] = [
+    type Way = (fn(&str) -> Reply, &'static str);
+    let ways: [Way; 6] = [
         (|it| Reply::new(200, SSE, tokens(it)), "token.text"),
         (
             |it| Reply::new(200, "content-type: text/plain\r\n", tokens(it)),
@@ -88,7 +89,8 @@ fn its_words_are_joined_by_the_claim_path() {
 #[test]
 fn a_stream_needs_a_sign_of_its_end() {
     let end = ["--stream-end", "over"];
-    let ways: [(fn() -> Reply, &[&str], &str); 8] = [
+    type Way<'a> = (fn() -> Reply, &'a [&'a str], &'a str);
+    let ways: [Way; 8] = [
         (
             || {
                 Reply::new(
@@ -168,7 +170,8 @@ fn later_turns_have_their_own_template_and_address() {
 
 #[test]
 fn a_claim_that_is_not_found_brings_the_shape_and_what_fits() {
-    let ways: [(fn() -> Reply, [&str; 2]); 3] = [
+    type Way = (fn() -> Reply, [&'static str; 2]);
+    let ways: [Way; 3] = [
         (
             || {
                 Reply::json(
