@@ -16,7 +16,7 @@ use crate::App;
 use crate::chosen::Chosen;
 use crate::form::{Typed, field, folded};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, empty, heading, later, notes, onward};
+use crate::parts::{Fragment, empty, heading, later, notes, onward, sentence};
 use crate::problem::{Answer, Problem};
 
 const MOST_LISTED: usize = 500;
@@ -56,10 +56,6 @@ async fn page(project: Chosen) -> Answer {
     }))
 }
 
-fn has_cases(project: &Chosen) -> bool {
-    project.standing.is_some_and(|it| it.has_cases)
-}
-
 fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Markup {
     html! {
         form.card method="post" action=(project.url("cases/boundary")) data-refresh {
@@ -76,7 +72,7 @@ fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Marku
                     (field("other-tenant", "The other tenant's key").hint("Left empty, each case makes one."))
                     (field("most-cases", "Most cases").number(1, 10_000).value(boundary::DEFAULT_MAX_CASES))
                 }))
-                div.actions { button.primary[!has_cases(project)] { "Write permission cases" } }
+                div.actions { button.primary { "Write permission cases" } }
             }
         }
     }
@@ -92,7 +88,7 @@ fn generate_form(project: &Chosen, is_taught: bool) -> Markup {
                     (field("tables", "Also add rows to these tables").id("field-more-tables".into()).example("invoices")
                         .hint("For tables that were left out because a new row might set something off."))
                 }))
-                div.actions { button.primary[!has_cases(project)] { "Generate cases" } }
+                div.actions { button.primary { "Generate cases" } }
             } @else {
                 div.actions { a.button href=(Step::Teach.url(project)) { "Teach a job first" } }
             }
@@ -125,8 +121,8 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
         div.entries { @for (case, file) in cases.iter().take(MOST_LISTED) {
             details {
                 summary {
-                    span { (visible(case.title.as_ref().unwrap_or(&case.id))) }
-                    span.end.quiet.small { @if case.expect.is_empty() { "must refuse" } @else { "must do it" } }
+                    span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
+                    span.end.quiet.small { @if case.expect.is_empty() { "no work expected" } @else { "work expected" } }
                 }
                 dl.small {
                     dt { "Instruction" } dd { (visible(&case.instruction)) }

@@ -9,7 +9,7 @@ use rigorrun_report::text::{counted, visible};
 
 use crate::App;
 use crate::live::{Live, Phase, State};
-use crate::parts::{Fragment, empty, followed, notes, waiting};
+use crate::parts::{Fragment, empty, followed, notes, sentence, waiting};
 
 const MOST_LISTED: usize = 40;
 
@@ -119,7 +119,7 @@ fn line(case: &PlannedCase, state: &State) -> Markup {
                     None => span.quiet.small { "waiting" },
                 }
             }
-            span { (visible(case.title.as_ref().unwrap_or(&case.id))) }
+            span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
             @if state.repeat > 1 { span.quiet.small.end { (done) " of " (state.repeat) } }
         }
     }

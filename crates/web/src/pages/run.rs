@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_judge::record::{Run, Variants};
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::counted;
 use rigorrun_runner::TwinKind;
 use rigorrun_runner::packs::stripe::canary;
 use rigorrun_runner::project::Project;
@@ -23,7 +23,7 @@ use crate::chosen::{Chosen, encoded};
 use crate::form::{Typed, choices, field, folded};
 use crate::layout::{Page, Step};
 use crate::live::Phase;
-use crate::parts::{empty, heading};
+use crate::parts::{empty, heading, sentence};
 use crate::problem::Answer;
 
 const DAY_SECONDS: u64 = 24 * 3600;
@@ -120,7 +120,7 @@ fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Mark
                     @for (case, _) in &cases {
                         label.choice {
                             input type="checkbox" name="case" value=(case.id);
-                            span { (visible(case.title.as_ref().unwrap_or(&case.id))) }
+                            span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
                         }
                     }
                 }

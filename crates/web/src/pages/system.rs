@@ -66,7 +66,7 @@ fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
         }
         @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
         section #policy.setting data-region {
-            div { h2 { "Policy" } p.hint { "Taught rules that are in force follow it." } }
+            div { h2 { "Policy" } p.hint { "The rules in force are added to it." } }
             form method="post" action=(chosen.url("system/policy")) data-refresh {
                 (hidden("version", &version))
                 (field("policy", "What the agent is told with every ticket").prose().lines(4).value(&outline.policy))

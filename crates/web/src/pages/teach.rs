@@ -146,10 +146,10 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
 
 /// Answers when the window is closed. Leaving the page closes it.
 async fn window(project: Chosen) -> Answer<()> {
-    Ok(project
+    project
         .reaching(async |it, _| browser::window(it).await)
-        .await?
-        .0)
+        .await?;
+    Ok(())
 }
 
 async fn finish(State(app): State<App>, project: Chosen) -> Answer<Redirect> {

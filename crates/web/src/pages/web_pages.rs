@@ -26,7 +26,7 @@ pub fn form(project: &Chosen) -> Markup {
     html! {
         section.setting {
             div { h2 { "Read another page" } p.hint { "Only what these pages show is seen, so a result is " code { "OBSERVATIONAL" } " until a database or an API is attached." } }
-            form method="post" action=(project.url("system/page")) data-forget data-refresh {
+            form method="post" action=(project.url("system/page")) data-forget {
                 (field("page", "Its path").required().example("/orders"))
                 button data-busy="Reading" { "See what is on it" }
             }
@@ -41,7 +41,7 @@ async fn preview(project: Chosen, typed: Typed) -> Answer<Fragment> {
     Ok(html! {
         @for part in &found { (sample(part)) }
         @if found.iter().any(|it| it.problem.is_none()) {
-            div.actions { button.primary formaction=(project.url("system/page/add")) data-busy="Adding" { "Read this in every run" } }
+            div.actions { button.primary formaction=(project.url("system/page/add")) data-refresh data-busy="Adding" { "Read this in every run" } }
         } @else {
             p.notice.undetermined { "The page has no table, list or labelled fields that can be read." }
         }
