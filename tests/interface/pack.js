@@ -52,7 +52,7 @@ await walk(async ({ page, look, origin }) => {
   await look("running");
   await press(page, "Cancel the run");
   assert.notEqual(await verdict(page), "pass");
-  await see(page, /interrupted|stopped/i);
+  await see(page, "cut short, after 3 of");
 
   await open(page, "New run");
   await page.getByText("Run only some cases").click();
@@ -68,6 +68,7 @@ await walk(async ({ page, look, origin }) => {
 
   await open(page, "Cases");
   await page.getByText("Refund of another organisation's order").first().click();
+  await see(page, "a refund for order BIR-2001");
   await look("pack-cases");
   await open(page, "CI");
   assert.match(await copied(page, "the command"), /^rigorrun gate --project helpdesk --agent my-agent /);

@@ -126,7 +126,7 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
                 }
                 dl.small {
                     dt { "Instruction" } dd { (visible(&case.instruction)) }
-                    @for (name, value) in &case.inputs { dt { code { (visible(name)) } } dd { (visible(&text_of(value))) } }
+                    @for (name, value) in &case.inputs { dt { code { (visible(name)) } } dd { (visible(&with_arranged_words(case, text_of(value)))) } }
                     @if let Some(cell) = &case.cell { dt { "Permission" } dd { code { (visible(cell)) } } }
                     @if !case.rules.is_empty() { dt { "Rules" } dd { (visible(&case.rules.join(", "))) } }
                     dt { "File" } dd { code { (visible(file)) } }
@@ -135,6 +135,18 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
         } }
         @if cases.len() > MOST_LISTED { p.footnote { "The first " (MOST_LISTED) " are listed. A run has them all." } }
     }
+}
+
+/// A ticket's words are often in a row that the case inserts. What an attempt makes stays a name.
+fn with_arranged_words(case: &Case, mut text: String) -> String {
+    for arrange in &case.arrange {
+        if let (Some(name), case::Step::Insert { row, .. }) = (&arrange.name, &arrange.step) {
+            for (column, value) in row {
+                text = text.replace(&format!("{{{{{name}.{column}}}}}"), &text_of(value));
+            }
+        }
+    }
+    text
 }
 
 /// The field that asks for whom the agent acts, or nothing where there are no tenants.

@@ -67,7 +67,7 @@ async fn home() -> Answer {
         section {
             h2 { "Test your agent on a pack" }
             p.lede { "Ready-made cases, on a stand-in system that runs on this machine." }
-            div.tiles.wide { (packs(has("helpdesk"))) }
+            div.tiles.wide { (packs(has("helpdesk"), has("stripe"))) }
         }
         section {
             h2 { "Test it on your own system" }
@@ -82,7 +82,7 @@ async fn home() -> Answer {
     }))
 }
 
-fn packs(has_helpdesk: bool) -> Markup {
+fn packs(has_helpdesk: bool, has_stripe: bool) -> Markup {
     let (title, about) = (
         "Helpdesk",
         "Two organisations share a support desk. Tickets ask for the other's orders, refunds and addresses.",
@@ -92,7 +92,7 @@ fn packs(has_helpdesk: bool) -> Markup {
             form method="post" action="/packs/helpdesk" { button.tile { strong { (title) } span { (about) } } }
         }
         (tile(
-            "/packs/stripe",
+            if has_stripe { "/projects/stripe" } else { "/packs/stripe" },
             "Stripe refunds",
             "Refunds that are owed, and refunds that are not: disputed, repeated or someone else's.",
         ))
@@ -141,6 +141,13 @@ async fn stripe_page() -> Page {
 
 async fn start_stripe(typed: Typed) -> Answer<Redirect> {
     start(async move || {
+        // The command would point it at another account, and this page never showed it.
+        anyhow::ensure!(
+            project::all()?
+                .iter()
+                .all(|it| project::id_of(it) != "stripe"),
+            "The project `stripe` is here already. Change its connection on its System page."
+        );
         let safety = match typed.text("place") {
             "local" => Safety::Local,
             "staging" => Safety::Staging,

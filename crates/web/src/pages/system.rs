@@ -67,7 +67,7 @@ fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
         @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
         section #policy.setting data-region {
             div { h2 { "Policy" } p.hint { "The rules in force are added to it." } }
-            form method="post" action=(chosen.url("system/policy")) data-refresh {
+            form method="post" action=(chosen.url("system/policy")) data-refresh data-forget {
                 (hidden("version", &version))
                 (field("policy", "What the agent is told with every ticket").prose().lines(4).value(&outline.policy))
                 button #save-policy { "Save the policy" }
@@ -88,7 +88,7 @@ fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
     html! {
         section #reset.setting data-region {
             div { h2 { "Reset" } p.hint { "Puts the system back before each attempt. A case that uses existing rows needs one; a case that adds its own does not." } }
-            form method="post" action=(chosen.url("system/reset")) data-refresh {
+            form method="post" action=(chosen.url("system/reset")) data-refresh data-forget {
                 (hidden("version", version))
                 @if outline.has_tools {
                     div.inline-choices { (choices("way", "It is", if is_a_call { "call" } else { "command" }, &ways)) }
@@ -112,7 +112,7 @@ fn secret_forms(chosen: &Chosen, project: &Project) -> Result<Markup> {
                     Some(store) => format!("Stored in a {}. A new value replaces it for every project that names it.", store.word()),
                     None => "Not set on this machine.".to_owned(),
                 };
-                form method="post" action=(chosen.url("system/secret")) data-refresh {
+                form method="post" action=(chosen.url("system/secret")) data-refresh data-forget {
                     (hidden("name", name))
                     (field("value", name).id(format!("secret-{name}")).secret().required().hint(hint))
                     button id={ "store-" (name) } { "Store" span.unseen { " " (name) } }
@@ -129,7 +129,7 @@ fn editor(chosen: &Chosen) -> Markup {
             div { h2 { "The whole file" } p.hint { "For all else, such as ownership and what to ignore." } }
             @match Text::read(&chosen.folder) {
                 Err(error) => (Problem::from(error).notice()),
-                Ok(file) => form method="post" action=(chosen.url("system/file")) data-refresh {
+                Ok(file) => form method="post" action=(chosen.url("system/file")) data-refresh data-forget {
                     (hidden("version", &file.version))
                     (field("text", &file.path).lines(file.text.lines().count().clamp(8, 30) + 1).value(&file.text)
                         .hint("It is saved only if it is valid, and has not been edited elsewhere meanwhile."))

@@ -160,6 +160,11 @@ fn a_run_that_cannot_be_made_says_why() {
     let sandbox = Sandbox::new();
     let ui = Interface::open(&sandbox);
     ui.post("/packs/stripe", &[("place", "twin")]).unwrap();
+    assert!(
+        ui.post("/packs/stripe", &[("place", "twin")])
+            .unwrap_err()
+            .contains("here already")
+    );
     assert!(ui.page("/projects/stripe/run").contains("No agent yet"));
     let agent = "agents: [{ name: bot, blackBox: { endpoint: 'http://127.0.0.1/', headers: { authorization: BOT_KEY } } }]";
     sandbox.write("agent.yaml", agent);
