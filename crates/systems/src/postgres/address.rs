@@ -138,7 +138,7 @@ fn malformed() -> SystemError {
 }
 
 /// Every part of the URL, under libpq's name for it.
-fn parameters(url: &str) -> Option<Parameters> {
+pub(super) fn parameters(url: &str) -> Option<Parameters> {
     let (scheme, rest) = url.strip_prefix("jdbc:").unwrap_or(url).split_once("://")?;
     let dialect = scheme.split('+').next()?;
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -165,7 +165,11 @@ fn parameters(url: &str) -> Option<Parameters> {
     for part in query.split('&').filter(|part| !part.is_empty()) {
         let (name, value) = part.split_once('=')?;
         // A stray `@` means that a `?` in the password was taken for the query's.
-        if part.contains('@') && !["user", "password", "sslrootcert"].contains(&name) {
+        let is_stray = |(_, after): (&str, &str)| match name {
+            "user" => after.contains(['/', ':']),
+            _ => !["password", "sslrootcert"].contains(&name),
+        };
+        if part.rsplit_once('@').is_some_and(is_stray) {
             return None;
         }
         parts.push((name, value));

@@ -20,6 +20,7 @@ async fn failures_are_clear_and_quote_no_password() {
     for malformed in [
         "postgres://u:12/hunter2@ADDRESS/d",
         "postgres://u:12?a=hunter2@ADDRESS/d",
+        "postgres://ADDRESS?user=hunter2@ADDRESS/d",
         "postgres://u:hunter2",
         "mysql://u:hunter2@ADDRESS/d",
         "password=hunter2",
