@@ -10,6 +10,7 @@ mod propose;
 mod samples;
 pub mod variants;
 
+pub use boundary::yaml::quoted;
 pub use boundary::{CaseFile, LeftOut, Options, Plan, boundary};
 pub use links::{Basis, Candidate, choose_links, link_candidates};
 pub use propose::{Proposal, propose};

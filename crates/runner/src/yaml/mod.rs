@@ -1,6 +1,8 @@
 //! Users' YAML files: read within limits, with errors that name the file, the line and the fix.
 
 mod edit;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 
 use std::fs::File;
 use std::io::Read;
@@ -10,6 +12,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use rigorrun_judge::case::Place;
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::MAX_DEPTH;
+use rigorrun_teach::quoted;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
@@ -54,6 +57,7 @@ pub(crate) fn flow(value: &Value) -> String {
         {
             text.clone()
         }
+        Value::String(text) => quoted(text),
         other => other.to_string(),
     }
 }

@@ -34,7 +34,8 @@ pub(crate) fn name(text: &str) -> String {
     }
 }
 
-pub(crate) fn quoted(text: &str) -> String {
+/// JSON's quoting would leave characters that YAML refuses, or reads as the end of a line.
+pub fn quoted(text: &str) -> String {
     let needs_escape =
         |c: char| c.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(c);
     if text.contains('"') && !text.contains('\'') && !text.contains(needs_escape) {

@@ -196,3 +196,14 @@ fn boundary_replaces_its_own_files_and_keeps_edited_ones() {
     assert!((4..=5).contains(&files().len()));
     assert_eq!(std::fs::read_to_string(&edited).unwrap(), text);
 }
+
+#[test]
+fn a_name_with_characters_that_yaml_refuses_is_written_so_that_it_reads_back() {
+    let orgs = "orgs\u{7f}\u{85}";
+    let own = Own::sqlite(&format!(
+        r#"CREATE TABLE "{orgs}" (id INTEGER PRIMARY KEY);
+           CREATE TABLE notes (id INTEGER PRIMARY KEY, org_id REFERENCES "{orgs}")"#
+    ));
+    own.init(&["--tenant-table", orgs]).exits(0);
+    assert!(own.read(PROJECT).contains(r#"tenants: "orgs\u007f\u0085""#));
+}
