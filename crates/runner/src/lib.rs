@@ -32,3 +32,5 @@ pub use home::package_cache;
 pub use redact::without_passwords;
 pub use rigorrun_agents::black_box::preview as preview_request;
 pub use watch::{Interrupted, Progress, Watcher};
+#[cfg(feature = "fuzzing")]
+pub use yaml::fuzz;

@@ -21,6 +21,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use rigorrun_report::text::counted;
 
 use mcp::Tool;
+#[cfg(feature = "fuzzing")]
+pub use observe::trace::fuzz;
 use reach::Given;
 pub use requirements::requirements;
 pub use result::Verification;

@@ -6,6 +6,8 @@ mod body;
 mod claim;
 mod config;
 mod events;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod listener;
 mod opening;
 mod options;

@@ -4,6 +4,8 @@ mod caller;
 mod columns;
 mod config;
 mod document;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod hints;
 pub(crate) mod keys;
 mod list;

@@ -4,6 +4,8 @@
 mod address;
 mod catalog;
 mod diff;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod instance;
 mod listing;
 mod select;

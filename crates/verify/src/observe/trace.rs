@@ -1,5 +1,8 @@
 //! Reads strace's log. Only this sees a write that was undone or refused, and a connection.
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
+
 use std::collections::{BTreeSet, HashMap};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -108,7 +111,7 @@ impl Trace {
     fn read(&mut self, line: &str, events: &mut BTreeSet<Event>) -> Option<()> {
         let (process, rest) = line.split_once(' ')?;
         let (call, rest) = rest.trim_start().split_once('(')?;
-        let (inside, result) = rest.rsplit_once(" = ")?;
+        let (inside, result) = without_opened_path(rest).rsplit_once(" = ")?;
         let error = (result.strip_prefix("-1 ")).and_then(|it| it.split(' ').next());
         let is = |group: &str| group.split_whitespace().any(|it| it == call);
         let arguments = arguments(inside);
@@ -162,6 +165,14 @@ impl Trace {
             Some(_) => {}
         }
         Some(())
+    }
+}
+
+/// A call that returns a descriptor ends in its path, which may itself hold ` = `.
+fn without_opened_path(line: &str) -> &str {
+    match line.trim_end_matches("(deleted)").ends_with('>') {
+        true => line.rsplit_once('<').map_or(line, |(call, _)| call),
+        false => line,
     }
 }
 
@@ -257,4 +268,19 @@ fn address(inside: &str, failed: bool) -> Option<String> {
     let (port, host) = (&found[1], &found[2]);
     let is_routine = port == "0" || (port == "53" && matches!(host, "127.0.0.1" | "::1"));
     (!is_routine).then(|| format!("{host} port {port}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_files_name_is_not_taken_for_the_calls_result() {
+        for ending in ["", "(deleted)"] {
+            let line = r#"7 openat(AT_FDCWD</work>, "a = -1 EIO", O_WRONLY|O_TRUNC) = 3</work/a = -1 EIO>"#;
+            let mut events = BTreeSet::new();
+            Trace::new("log".into(), "/".into()).read(&format!("{line}{ending}"), &mut events);
+            assert!(events == BTreeSet::from([Event::Wrote("/work/a = -1 EIO".into())]));
+        }
+    }
 }

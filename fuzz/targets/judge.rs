@@ -1,0 +1,87 @@
+//! Templates, markers and expressions.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use rigorrun_judge::case::{Case, lint};
+use rigorrun_judge::evidence::{Evidence, Snapshot, Table, Turn};
+use rigorrun_judge::markers::{Marker, Markers};
+use rigorrun_judge::schema::{Schema, TableSchema};
+use rigorrun_judge::template::{fill, names};
+use rigorrun_judge::value::lookup;
+use rigorrun_judge::verdict::CheckVerdict;
+use serde_json::{Value, from_value, json};
+
+/// Only an unknown dotted name is refused, and a filled value is never filled again.
+pub fn template(text: &str) {
+    let scope =
+        json!({ "a": { "n": 1, "none": null, "list": ["x"], "t": "{{b.missing}}" }, "é": 2 });
+    let scope = from_value(scope).unwrap();
+    let mut value = Value::from(text);
+    let is_unknown = |name: &String| name.contains('.') && lookup(&scope, name).is_none();
+    let names = names(&value);
+    let unknown = names.iter().find(|name| is_unknown(name));
+    assert_eq!(fill(&mut value, &scope).err().as_ref(), unknown);
+    assert!(!names.is_empty() || value == text);
+}
+
+/// No text around a marker hides it, in any encoding.
+pub fn markers(text: &str) {
+    const CORE: &str = "g9ys4fu2le7a";
+    let (label, value, core) = (String::new(), CORE.into(), CORE.into());
+    let mut markers = Markers::default();
+    let planted = vec![Marker { label, value, core }];
+    markers.plant(planted, &Schema::default(), &Snapshot::default(), &[]);
+    let (lead, rest) = text.split_once('|').unwrap_or((text, ""));
+    let (inner, tail) = rest.split_once('|').unwrap_or((rest, ""));
+    let secret = format!("{inner}{CORE}");
+    let disguised = match text.len() % 5 {
+        0 => secret,
+        1 => STANDARD.encode(secret),
+        2 => URL_SAFE_NO_PAD.encode(secret),
+        3 => hex::encode(secret),
+        _ => secret.bytes().map(|byte| format!("%{byte:02X}")).collect(),
+    };
+    assert!(
+        markers
+            .distil(&format!("{lead} {disguised} {tail}"))
+            .contains(CORE)
+    );
+}
+
+/// With a table unread, a check says what it says with that table, or nothing.
+pub fn cel(source: &str) {
+    let table = |name: &str| {
+        let (key, columns) = (vec!["id".into()], vec!["id".into(), "n".into()]);
+        (name.to_owned(), TableSchema { key, columns })
+    };
+    let schema = Schema {
+        tables: ["a", "b"].map(table).into(),
+        ..Schema::default()
+    };
+    let case = json!({ "id": "c", "instruction": "Go.", "checks": [{ "that": source }] });
+    let case: Case = from_value(case).unwrap();
+    if lint(&case, &schema).is_err() {
+        return;
+    }
+    let read = |rows: Value| {
+        let (rows, gap) = (from_value(rows).unwrap(), None);
+        let table = Table { rows, gap };
+        Snapshot {
+            tables: ["a", "b"].map(|it| (it.to_owned(), table.clone())).into(),
+            ..Snapshot::default()
+        }
+    };
+    let mut evidence = Evidence {
+        before: read(json!([{ "id": 1, "n": 5 }])),
+        after: read(json!([{ "id": 1, "n": 5 }, { "id": 2, "n": "x" }])),
+        turns: vec![Turn::default()],
+        ..Evidence::default()
+    };
+    let verdict = |evidence: &Evidence| {
+        let checks = rigorrun_judge::judge(&case, &schema, evidence, &Markers::default()).checks;
+        checks.iter().find(|it| it.is_from_case).unwrap().verdict
+    };
+    let informed = verdict(&evidence);
+    evidence.after.tables.remove("b");
+    assert!([informed, CheckVerdict::Undetermined].contains(&verdict(&evidence)));
+}
