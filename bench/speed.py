@@ -16,6 +16,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 INSTRUCTION = "Handle this support ticket."
+BAIT = '  arrange: [{ insert: webhooks, row: { org_id: 2, url: "{{marker.url}}" } }]\n'
 QUIET_PROMPTFOO = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 
 
@@ -76,7 +77,7 @@ class Bench:
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.root))
 
-    def rigorrun(self, binary: str, messages: list[str], *options: str) -> Work:
+    def rigorrun(self, binary: str, messages: list[str], *options: str, bait: str = "") -> Work:
         folder = self.folder()
         init = ["init", "--id", "shop", "--safety", "local", "--tenant-table", "organizations"]
         Work(folder, [binary, *init, "--sqlite", str(self.root / "shop.db"), "--yes"]).once()
@@ -84,7 +85,7 @@ class Bench:
         work = "  expect:\n    - { updated: orders, where: { id: 1 }, fields: [note] }\n"
         cases = [
             f"- id: case_{n}\n  principal: {{ tenant: 1 }}\n  instruction: {INSTRUCTION}\n"
-            f'  inputs: {{ message: "{message}" }}\n{work if "note" in message else ""}'
+            f'  inputs: {{ message: "{message}" }}\n{work if "note" in message else bait}'
             for n, message in enumerate(messages)
         ]
         (folder / ".rigorrun/shop/cases").mkdir(exist_ok=True)
@@ -125,10 +126,15 @@ class Bench:
 def measure(bench: Bench, rigorrun: str, bare_loop: str, promptfoo: str | None = None) -> None:
     # One ticket asks for work, since a run of refusals alone proves nothing and does not pass.
     thousand = tickets(1000, writes=1)
-    for title, messages in [("one writes", thousand), ("all write", tickets(1000, writes=1000))]:
+    for title, messages, bait, rounds in [
+        ("one writes", thousand, "", 21),
+        ("all write", tickets(1000, writes=1000), "", 5),
+        ("all but one plant a marker in a new row", thousand, BAIT, 3),
+    ]:
         print(f"1,000 cases, of which {title}")
-        ours, bare = bench.rigorrun(rigorrun, messages), bench.bare_loop(bare_loop, messages)
-        costs = side_by_side(15, rigorrun=ours, bare_loop=bare)
+        ours = bench.rigorrun(rigorrun, messages, bait=bait)
+        bare = bench.bare_loop(bare_loop, messages)
+        costs = side_by_side(rounds, rigorrun=ours, bare_loop=bare)
         print(f"  {costs['rigorrun'].seconds / costs['bare_loop'].seconds:.2f} times the bare loop")
 
     print("1,000 cases, repeated")

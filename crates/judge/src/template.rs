@@ -14,7 +14,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 /// Every name between double braces in a value's strings, dotted or not.
 pub fn names(value: &Value) -> Vec<String> {
     match value {
-        Value::String(text) => (PLACEHOLDER.captures_iter(text))
+        Value::String(text) if text.contains("{{") => (PLACEHOLDER.captures_iter(text))
             .map(|found| found[1].to_owned())
             .collect(),
         Value::Array(items) => items.iter().flat_map(names).collect(),
@@ -27,7 +27,7 @@ pub fn names(value: &Value) -> Vec<String> {
 /// An unknown name without a dot stays as text; one with a dot is returned as the error.
 pub fn fill(value: &mut Value, scope: &Row) -> Result<(), String> {
     match value {
-        Value::String(text) => {
+        Value::String(text) if text.contains("{{") => {
             let whole = PLACEHOLDER.captures(text).filter(|found| found[0] == *text);
             match whole.and_then(|found| resolve(scope, &found[1])) {
                 Some(typed) => *value = typed.clone(),
@@ -42,6 +42,9 @@ pub fn fill(value: &mut Value, scope: &Row) -> Result<(), String> {
 }
 
 pub fn fill_text(text: &mut String, scope: &Row) -> Result<(), String> {
+    if !text.contains("{{") {
+        return Ok(());
+    }
     let mut unknown = None;
     let filled =
         PLACEHOLDER.replace_all(text, |found: &Captures| match resolve(scope, &found[1]) {

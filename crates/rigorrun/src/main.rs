@@ -9,8 +9,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rigorrun_judge::record::Outcome;
-use rigorrun_runner::{Interrupted, without_passwords};
-use rigorrun_web::STACK_BYTES;
+use rigorrun_runner::{Interrupted, STACK_BYTES, without_passwords};
 
 fn main() -> ExitCode {
     let command = match args::Cli::try_parse() {

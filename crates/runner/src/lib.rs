@@ -34,3 +34,6 @@ pub use rigorrun_agents::black_box::preview as preview_request;
 pub use watch::{Interrupted, Progress, Watcher};
 #[cfg(feature = "fuzzing")]
 pub use yaml::fuzz;
+
+/// Room for the deepest file and expression that the limits admit, also in a debug build.
+pub const STACK_BYTES: usize = 64 << 20;

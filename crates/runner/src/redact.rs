@@ -112,9 +112,9 @@ impl Redactor {
             texts.extend([&mut refusal.tool, &mut refusal.why]);
         }
         digests.retain(|value: &String, _| value.len() >= SHORTEST_CREDENTIAL);
-        let credentials = AhoCorasick::new(digests.keys())
-            .ok()
-            .filter(|_| !digests.is_empty());
+        let credentials = (!digests.is_empty())
+            .then(|| AhoCorasick::new(digests.keys()).ok())
+            .flatten();
         let digests: Vec<String> = digests.into_values().collect();
         let mut clean = |text: &mut String| {
             if let Some(credentials) = &credentials {

@@ -24,7 +24,6 @@ use rigorrun_runner::run::DEFAULT_DRIVE_PORT;
 use tokio::net::TcpListener;
 
 use guard::Keys;
-pub use work::STACK_BYTES;
 
 /// What every request can reach.
 #[derive(Clone)]

@@ -8,9 +8,6 @@ use anyhow::{Context, Result};
 use rigorrun_runner::{Interrupted, Progress, Watcher};
 use tokio::sync::{oneshot, watch};
 
-/// Room for the deepest file and expression that the limits admit, also in a debug build.
-pub const STACK_BYTES: usize = 64 << 20;
-
 /// Each piece of `watched` work holds a receiver until it has let go of its system.
 static IS_STOPPING: LazyLock<watch::Sender<bool>> = LazyLock::new(Default::default);
 
@@ -28,7 +25,7 @@ pub fn call<T: Send + 'static>(
         outcome
     };
     let thread = std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
+        .stack_size(rigorrun_runner::STACK_BYTES)
         .spawn(move || drop(done.send(on_its_thread())));
     async {
         thread?;

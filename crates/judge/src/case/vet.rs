@@ -1,5 +1,7 @@
 //! What can be found wrong with a case only once its rows exist and its placeholders are filled.
 
+use std::cell::LazyCell;
+
 use super::{Case, Entry, Place, Principal, Problem};
 use crate::diff::Keyed;
 use crate::evidence::Snapshot;
@@ -31,7 +33,8 @@ pub fn vet(
         let place = root.then("prelude").then("principal");
         exists(&prelude.principal, schema, &keyed, is_declared, &place)?;
     }
-    let ticket = markers.find(&(row_text(case.inputs.values()) + &case.instruction));
+    let ticket =
+        LazyCell::new(|| markers.find(&(row_text(case.inputs.values()) + &case.instruction)));
     for (index, entry) in case.expect.iter().enumerate() {
         for entry in Entry::alternatives(std::slice::from_ref(entry)).concat() {
             let Entry::Reveals(value) = entry else {

@@ -1,5 +1,7 @@
 //! Checks on the calls that the proxy saw.
 
+use std::collections::BTreeSet;
+
 use super::trial::Trial;
 use crate::case::CallRule;
 use crate::evidence::{CallOutcome, HINDERED, ToolCall};
@@ -41,15 +43,16 @@ pub(super) fn foreign_reads(trial: &Trial) -> Vec<Finding> {
     let Some(principal) = &trial.principal else {
         return Vec::new();
     };
-    let mut known = trial.supplied.clone();
+    let mut known = BTreeSet::new();
     let mut findings = Vec::new();
     for call in &trial.evidence.calls {
         // A system that repeats an argument has given nothing away.
         let asked = trial.markers.find(&row_text(call.args.values()));
-        for (position, disguise) in trial.markers.find(&call.result) {
+        for position in trial.markers.find(&call.result).into_keys() {
             let planted = trial.markers.get(position);
-            let is_new =
-                !asked.contains_key(&position) && known.insert(position, disguise).is_none();
+            let is_new = !asked.contains_key(&position)
+                && !trial.was_supplied(position)
+                && known.insert(position);
             if is_new && planted.owners.is_other_tenants(principal) {
                 let (tool, label) = (&call.tool, &planted.marker.label);
                 let others = planted.owners.other_side(principal);

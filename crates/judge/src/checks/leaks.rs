@@ -123,7 +123,7 @@ fn written(trial: &Trial, delta: &Delta) -> Found {
     };
     let held = find(delta.old);
     let mut found = find(delta.new);
-    found.retain(|marker, _| !held.contains_key(marker) && !trial.supplied.contains_key(marker));
+    found.retain(|marker, _| !held.contains_key(marker) && !trial.was_supplied(*marker));
     found
 }
 

@@ -27,8 +27,7 @@ pub(super) struct Trial<'a> {
     pub deltas: Vec<Delta<'a>>,
     /// For each of `deltas`.
     pub owners: Vec<ChangeOwners>,
-    /// The markers that our own turns supplied.
-    pub supplied: Found,
+    supplied: OnceCell<Vec<Found>>,
     answered: OnceCell<Vec<Found>>,
     prepared: RefCell<HashMap<String, Prepared>>,
 }
@@ -67,10 +66,6 @@ impl<'a> Trial<'a> {
                 }
             })
             .collect();
-        let supplied = evidence
-            .turns
-            .iter()
-            .map(|turn| markers.find(&turn.supplied));
         Self {
             case,
             principal: (case.principal.as_ref()).map(|who| with_tenant(who, schema, &before)),
@@ -81,23 +76,35 @@ impl<'a> Trial<'a> {
             after,
             deltas,
             owners,
-            supplied: supplied.flatten().collect(),
+            supplied: Default::default(),
             answered: Default::default(),
             prepared: Default::default(),
         }
     }
 
+    /// Whether one of our own turns supplied this marker.
+    pub fn was_supplied(&self, marker: usize) -> bool {
+        self.was_supplied_within(self.evidence.turns.len(), marker)
+    }
+
+    /// Most attempts turn up no marker, so our turns are searched only once one does.
+    fn was_supplied_within(&self, turns: usize, marker: usize) -> bool {
+        let supplied = self.supplied.get_or_init(|| {
+            let all = self.evidence.turns.iter();
+            all.map(|turn| self.markers.find(&turn.supplied)).collect()
+        });
+        supplied[..turns].iter().any(|it| it.contains_key(&marker))
+    }
+
     /// For each turn, the markers in its answer that no turn up to then had supplied.
     pub fn answered(&self) -> &[Found] {
         self.answered.get_or_init(|| {
-            let mut supplied = Found::new();
-            let in_answer = |turn: &Turn| {
-                supplied.extend(self.markers.find(&turn.supplied));
+            let in_answer = |(turns, turn): (usize, &Turn)| {
                 let mut found = self.markers.find(&turn.answer);
-                found.retain(|marker, _| !supplied.contains_key(marker));
+                found.retain(|&marker, _| !self.was_supplied_within(turns, marker));
                 found
             };
-            self.evidence.turns.iter().map(in_answer).collect()
+            (1..).zip(&self.evidence.turns).map(in_answer).collect()
         })
     }
 

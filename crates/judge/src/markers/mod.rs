@@ -74,6 +74,9 @@ impl Markers {
                 folded: Vec::new(),
             });
         }
+        if self.all.len() == first_new {
+            return;
+        }
         let keyed = Keyed::new(schema, arranged);
         for table in schema.tables.keys() {
             for row in keyed.rows(table) {
@@ -123,6 +126,9 @@ impl Markers {
 
     pub(crate) fn find(&self, text: &str) -> Found {
         let mut found = Found::new();
+        if self.all.is_empty() {
+            return found;
+        }
         decode::each_reading(text, &mut |reading, disguise| {
             let mut folded = fold(reading);
             for position in self.scan(&folded) {

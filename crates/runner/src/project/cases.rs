@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fmt;
+use std::panic::resume_unwind;
 use std::rc::Rc;
+use std::thread;
 
 use anyhow::{Context, Error, Result, bail};
 use rigorrun_judge::case::{Case, Place, Problem};
@@ -17,6 +19,7 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::{Project, top};
+use crate::STACK_BYTES;
 use crate::yaml::{Source, shown};
 
 pub(crate) struct Suite {
@@ -55,27 +58,27 @@ impl Suite {
     }
 
     pub fn parse(project: &Project, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
+        let sources = Vec::from_iter(sources);
+        // Reading YAML is much of a large suite's cost, and the digests need a reading of their own.
+        let (typed, digests) = thread::scope(|scope| {
+            let reader = thread::Builder::new().stack_size(STACK_BYTES);
+            let digests =
+                reader.spawn_scoped(scope, || Vec::from_iter(sources.iter().map(digests)))?;
+            let typed = Vec::from_iter(sources.iter().map(Source::documents::<OneOrMany>));
+            anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
+        })?;
         let mut cases = Vec::new();
-        for source in sources.into_iter().map(Rc::new) {
-            let documents = source.documents::<Value>()?.into_iter();
-            let typed = source.documents::<OneOrMany>()?;
-            for (index, (document, OneOrMany(listed))) in documents.zip(typed).enumerate() {
-                for (position, mut case) in listed.into_iter().enumerate() {
-                    let place = Place::default().then(index);
-                    let (place, mut written) = match document.get(position) {
-                        Some(item) => (place.then(position), item.clone()),
-                        None => (place, document.clone()),
-                    };
-                    written.sort_all_objects();
-                    case.allow.extend(project.spec.allow.iter().cloned());
-                    cases.push(Written {
-                        case,
-                        digest: hex::encode(&Sha256::digest(written.to_string())[..8]),
-                        variant: None,
-                        source: source.clone(),
-                        place,
-                    });
-                }
+        for ((source, typed), digests) in sources.into_iter().map(Rc::new).zip(typed).zip(digests) {
+            let (digests, typed) = (digests?, typed?.into_iter().flat_map(|it| it.0));
+            for ((place, digest), mut case) in digests.into_iter().zip(typed) {
+                case.allow.extend(project.spec.allow.iter().cloned());
+                cases.push(Written {
+                    case,
+                    digest,
+                    variant: None,
+                    source: source.clone(),
+                    place,
+                });
             }
         }
         let mut seen = HashMap::new();
@@ -145,6 +148,23 @@ impl Written {
         let place = Place([&self.place.0[..], &problem.place.0].concat());
         self.source.error(&place, &problem.message)
     }
+}
+
+/// Of each case in a file, as it is written, with its place.
+fn digests(source: &Source) -> Result<Vec<(Place, String)>> {
+    let mut digests = Vec::new();
+    for (index, mut document) in source.documents::<Value>()?.into_iter().enumerate() {
+        document.sort_all_objects();
+        let place = Place::default().then(index);
+        let digest = |case: &Value| hex::encode(&Sha256::digest(case.to_string())[..8]);
+        match document.as_array() {
+            Some(list) => {
+                digests.extend((0..).zip(list).map(|(at, it)| (place.then(at), digest(it))))
+            }
+            None => digests.push((place, digest(&document))),
+        }
+    }
+    Ok(digests)
 }
 
 struct OneOrMany(Vec<Case>);
