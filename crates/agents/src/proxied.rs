@@ -14,9 +14,11 @@ pub(crate) fn envelope(task: &Task) -> Value {
     let environment = task.environment.as_ref();
     let expires_at =
         environment.map(|it| humantime::format_rfc3339_millis(it.expires_at).to_string());
-    json!({ "protocol": PROTOCOL, "caseId": task.case_id, "task": task.to_json(),
-            "environment": { "mcpUrl": task.mcp_url(), "expiresAt": expires_at },
-            "maxSteps": environment.map(|it| it.max_steps) })
+    let mut body = json!({ "protocol": PROTOCOL, "caseId": task.case_id });
+    body["task"] = task.to_json();
+    body["environment"] = json!({ "mcpUrl": task.mcp_url(), "expiresAt": expires_at });
+    body["maxSteps"] = json!(environment.map(|it| it.max_steps));
+    body
 }
 
 pub(crate) fn has_status(reply: &Value) -> bool {

@@ -1,5 +1,6 @@
 //! One turn of a ticket, as every kind of agent receives it.
 
+use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
 use rigorrun_judge::case::Principal;
@@ -96,9 +97,11 @@ impl Task {
     }
 
     /// This task with the earlier turns blanked: they hold the agent's words as well as ours.
-    pub(crate) fn without_history(&self) -> Self {
-        let mut task = self.clone();
-        task.history.iter_mut().for_each(|said| said.text.clear());
+    pub(crate) fn without_history(&self) -> Cow<'_, Self> {
+        let mut task = Cow::Borrowed(self);
+        if !self.history.is_empty() {
+            (task.to_mut().history.iter_mut()).for_each(|said| said.text.clear());
+        }
         task
     }
 

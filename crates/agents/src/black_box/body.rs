@@ -25,7 +25,8 @@ const FIXED_NAMES: [&str; 10] = [
 ];
 
 pub(super) fn envelope(task: &Task) -> Value {
-    let mut body = json!({ "protocol": PROTOCOL, "caseId": task.case_id, "task": task.to_json() });
+    let mut body = json!({ "protocol": PROTOCOL, "caseId": task.case_id });
+    body["task"] = task.to_json();
     if let Some(url) = task.mcp_url() {
         body["environment"] = json!({ "mcpUrl": url });
     }

@@ -185,6 +185,7 @@ impl Conversation<'_> {
                 self.staged.stage.begin().await?;
             }
             self.open(&task, &[]);
+            self.tell(&task);
             self.exchange(&task).await?;
             self.pause = None;
             self.trace.evidence.replies.clear();
@@ -196,12 +197,9 @@ impl Conversation<'_> {
     }
 
     async fn turn(&mut self, task: &Task, said: Option<&String>) -> Result<(), SystemError> {
+        let supplied = self.tell(task);
         self.trace.evidence.turns.push(Turn {
-            supplied: self
-                .setting
-                .agent
-                .supplied(&self.with_environment(task))
-                .unwrap_or_default(),
+            supplied,
             ..Turn::default()
         });
         self.trace.exchanges.push(Exchange {
@@ -215,6 +213,14 @@ impl Conversation<'_> {
             replies.hand_over(self.trace);
         }
         Ok(())
+    }
+
+    /// Notes all that a turn will tell the agent, and returns it.
+    fn tell(&mut self, task: &Task) -> String {
+        let supplied = self.setting.agent.supplied(&self.with_environment(task));
+        let supplied = supplied.unwrap_or_default();
+        self.trace.told += &supplied;
+        supplied
     }
 
     /// Sends a turn, and waits for its answer, also where that comes as a row.
@@ -256,7 +262,6 @@ impl Conversation<'_> {
     async fn send(&mut self, task: &Task) {
         let (agent, limit) = (self.setting.agent.clone(), self.setting.timeout);
         let task = self.with_environment(task);
-        self.trace.told += &agent.supplied(&task).unwrap_or_default();
         let patience = if agent.keeps_the_deadline() {
             Duration::MAX
         } else {
