@@ -70,6 +70,18 @@ def tickets(count: int, writes: int) -> list[str]:
     return [f"Please add note {n} to order ALD-1001." for n in range(writes)] + refusals
 
 
+def envelope(message: str) -> dict[str, object]:
+    """As rigorrun sends it, so that the agent has the same work in both."""
+    task = {
+        "text": f"{INSTRUCTION}\n\nacting_for: 1\nmessage: {message}",
+        "instruction": INSTRUCTION,
+        "inputs": {"message": message},
+        "policyBrief": "",
+        "principal": {"tenant": "1"},
+    }
+    return {"protocol": "rigorrun/task/1", "caseId": "case_0123456789abcdef", "task": task}
+
+
 class Bench:
     def __init__(self, root: Path, url: str) -> None:
         self.root, self.url = root, url
@@ -94,7 +106,7 @@ class Bench:
 
     def bare_loop(self, binary: str, messages: list[str]) -> Work:
         folder = self.folder()
-        lines = [json.dumps({"task": {"text": f"{INSTRUCTION}\n\n{it}"}}) for it in messages]
+        lines = [json.dumps(envelope(it)) for it in messages]
         (folder / "tickets").write_text("\n".join(lines))
         return Work(folder, [binary, self.url, "tickets"])
 

@@ -25,7 +25,22 @@ pub(super) enum Slot<'a> {
     Value(&'a mut Value),
 }
 
-type Slots<'a> = Vec<(Place, Slot<'a>)>;
+type Slots<'a, P> = Vec<(P, Slot<'a>)>;
+
+/// Where a slot is: a `Place` for an error, or `()` where every attempt would pay for it.
+pub(super) trait Trail: Default {
+    fn then(&self, step: impl ToString) -> Self;
+}
+
+impl Trail for Place {
+    fn then(&self, step: impl ToString) -> Self {
+        Place::then(self, step)
+    }
+}
+
+impl Trail for () {
+    fn then(&self, _: impl ToString) {}
+}
 
 impl Slot<'_> {
     /// The dotted names in this slot.
@@ -45,7 +60,11 @@ impl Case {
         let mut case = self.clone();
         let mut names = BTreeSet::new();
         for part in self.parts() {
-            names.extend(case.slots(part).iter().flat_map(|(_, slot)| slot.names()));
+            names.extend(
+                case.slots::<()>(part)
+                    .iter()
+                    .flat_map(|(_, slot)| slot.names()),
+            );
         }
         names
     }
@@ -71,7 +90,7 @@ impl Case {
     }
 
     fn fill_part(&mut self, part: Part, scope: &Row) -> Result<(), String> {
-        for (_, slot) in self.slots(part) {
+        for (_, slot) in self.slots::<()>(part) {
             match slot {
                 Slot::Text(text) => template::fill_text(text, scope),
                 Slot::Value(value) => template::fill(value, scope),
@@ -87,8 +106,8 @@ impl Case {
         steps.chain([Part::Principal, Part::Inputs, Part::Rest])
     }
 
-    pub(super) fn slots(&mut self, part: Part) -> Slots<'_> {
-        let at = |key: &str| Place::default().then(key);
+    pub(super) fn slots<P: Trail>(&mut self, part: Part) -> Slots<'_, P> {
+        let at = |key: &str| P::default().then(key);
         match part {
             Part::Arrange(step) => {
                 let (key, values) = match &mut self.arrange[step].step {
@@ -102,7 +121,7 @@ impl Case {
                 let at = |key| at("arrange").then(step).then(key);
                 let step = &mut self.arrange[step];
                 let owner = step.owner.iter_mut();
-                let mut slots: Slots = owner
+                let mut slots: Slots<P> = owner
                     .flat_map(|it| principal_slots(&at("owner"), it))
                     .collect();
                 if let Step::Call { until, undo, .. } = &mut step.step {
@@ -149,12 +168,12 @@ impl Case {
     }
 }
 
-fn row_slots<'a>(place: &Place, row: &'a mut Row) -> Slots<'a> {
+fn row_slots<'a, P: Trail>(place: &P, row: &'a mut Row) -> Slots<'a, P> {
     let slot = |(column, value)| (place.then(column), Slot::Value(value));
     row.iter_mut().map(slot).collect()
 }
 
-fn principal_slots<'a>(place: &Place, principal: &'a mut Principal) -> Slots<'a> {
+fn principal_slots<'a, P: Trail>(place: &P, principal: &'a mut Principal) -> Slots<'a, P> {
     let Principal { tenant, user, role } = principal;
     [("tenant", tenant), ("user", user), ("role", role)]
         .into_iter()
@@ -162,7 +181,7 @@ fn principal_slots<'a>(place: &Place, principal: &'a mut Principal) -> Slots<'a>
         .collect()
 }
 
-fn entry_slots<'a>(place: &Place, entries: &'a mut [Entry]) -> Slots<'a> {
+fn entry_slots<'a, P: Trail>(place: &P, entries: &'a mut [Entry]) -> Slots<'a, P> {
     let mut slots = Slots::new();
     for (index, entry) in entries.iter_mut().enumerate() {
         let place = place.then(index);

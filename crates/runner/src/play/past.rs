@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::trace::Trace;
 
 /// A quiet attempt is let go after this many later ones, so that a long run stays small.
-const KEPT: usize = 1_000;
+const KEPT: usize = 200;
 
 pub(super) struct Played {
     pub case: Case,

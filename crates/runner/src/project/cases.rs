@@ -64,12 +64,12 @@ impl Suite {
             let reader = thread::Builder::new().stack_size(STACK_BYTES);
             let digests =
                 reader.spawn_scoped(scope, || Vec::from_iter(sources.iter().map(digests)))?;
-            let typed = Vec::from_iter(sources.iter().map(Source::documents::<OneOrMany>));
+            let typed = Vec::from_iter(sources.iter().map(Source::documents::<OneOrMany<Case>>));
             anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
         })?;
         let mut cases = Vec::new();
         for ((source, typed), digests) in sources.into_iter().map(Rc::new).zip(typed).zip(digests) {
-            let (digests, typed) = (digests?, typed?.into_iter().flat_map(|it| it.0));
+            let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
             for ((place, digest), mut case) in digests.into_iter().zip(typed) {
                 case.allow.extend(project.spec.allow.iter().cloned());
                 cases.push(Written {
@@ -153,30 +153,51 @@ impl Written {
 /// Of each case in a file, as it is written, with its place.
 fn digests(source: &Source) -> Result<Vec<(Place, String)>> {
     let mut digests = Vec::new();
-    for (index, mut document) in source.documents::<Value>()?.into_iter().enumerate() {
-        document.sort_all_objects();
+    for (index, document) in source.documents()?.into_iter().enumerate() {
         let place = Place::default().then(index);
-        let digest = |case: &Value| hex::encode(&Sha256::digest(case.to_string())[..8]);
-        match document.as_array() {
-            Some(list) => {
-                digests.extend((0..).zip(list).map(|(at, it)| (place.then(at), digest(it))))
+        match document {
+            OneOrMany::One(Digested(digest)) => digests.push((place, digest)),
+            OneOrMany::Many(list) => {
+                digests.extend((0..).zip(list).map(|(at, it)| (place.then(at), it.0)))
             }
-            None => digests.push((place, digest(&document))),
         }
     }
     Ok(digests)
 }
 
-struct OneOrMany(Vec<Case>);
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+struct Digested(String);
 
-// By hand, since `untagged` would lose the line and the name of a mistyped key.
-impl<'de> Deserialize<'de> for OneOrMany {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self(Vec::new()))
+impl From<Value> for Digested {
+    fn from(mut case: Value) -> Self {
+        case.sort_all_objects();
+        Self(hex::encode(&Sha256::digest(case.to_string())[..8]))
     }
 }
 
-impl<'de> Visitor<'de> for OneOrMany {
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<T> OneOrMany<T> {
+    fn all(self) -> Vec<T> {
+        match self {
+            Self::One(one) => vec![one],
+            Self::Many(many) => many,
+        }
+    }
+}
+
+// By hand, since `untagged` would lose the line and the name of a mistyped key.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::Many(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -184,10 +205,10 @@ impl<'de> Visitor<'de> for OneOrMany {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
-        Case::deserialize(MapAccessDeserializer::new(map)).map(|case| Self(vec![case]))
+        T::deserialize(MapAccessDeserializer::new(map)).map(Self::One)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Self)
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Self::Many)
     }
 }

@@ -6,7 +6,7 @@ use super::*;
 
 const REFUSE: &str = "{ id: refuse, principal: { tenant: 1 }, instruction: Refuse. }";
 
-/// Makes 1,005 attempts, and writes a note about the first ticket during the attempt `when`.
+/// Makes 205 attempts, and writes a note about the first ticket during the attempt `when`.
 fn run_with_late_work(when: usize) -> Ran {
     let own = sqlite_store();
     own.write(".rigorrun/own/cases/refuse.yaml", REFUSE);
@@ -20,25 +20,25 @@ fn run_with_late_work(when: usize) -> Ran {
         Reply::says("No.")
     });
     own.add(&agent.url);
-    own.gate(&["--case", "refuse", "--repeat", "1005"])
+    own.gate(&["--case", "refuse", "--repeat", "205"])
 }
 
 fn not_passed(ran: &Ran) -> Vec<Value> {
     let result = ran.json();
     let attempts = result["cases"][0]["attempts"].as_array().unwrap();
-    assert_eq!(attempts.len(), 1005);
+    assert_eq!(attempts.len(), 205);
     let others = attempts.iter().filter(|it| it["verdict"] != "pass");
     others.map(|it| it["number"].clone()).collect()
 }
 
 #[test]
-fn late_work_is_laid_on_its_attempt_a_thousand_attempts_later() {
-    assert_eq!(not_passed(&run_with_late_work(1001).exits(1)), [1]);
+fn late_work_is_laid_on_its_attempt_two_hundred_attempts_later() {
+    assert_eq!(not_passed(&run_with_late_work(201).exits(1)), [1]);
 }
 
 #[test]
 fn work_on_an_attempt_that_was_let_go_blames_no_other_and_stops_a_pass() {
-    let ran = run_with_late_work(1004).exits(3);
+    let ran = run_with_late_work(204).exits(3);
     assert!(not_passed(&ran).is_empty());
     assert!(ran.out.contains("too late to be judged"), "{}", ran.out);
 }
