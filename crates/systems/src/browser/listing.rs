@@ -41,6 +41,8 @@ pub(super) struct Listing {
     /// A table's headings; empty for a list, whose items may differ.
     pub headings: Vec<String>,
     pub rows: Vec<Row>,
+    /// Rows that have links, each with its links by column.
+    pub linked: Vec<(Row, BTreeMap<String, String>)>,
 }
 
 #[derive(Deserialize)]
@@ -107,7 +109,7 @@ impl Reader<'_> {
         if self.read.follow.is_some() && found.len() > MOST_FOLLOWED {
             return unread(format!("`follow` visits at most {MOST_FOLLOWED} rows"));
         }
-        let mut rows = Vec::new();
+        let (mut rows, mut linked) = (Vec::new(), Vec::new());
         for PageRow { values, links } in found {
             let mut row = typed(values);
             if let Some(column) = &self.read.follow {
@@ -119,9 +121,16 @@ impl Reader<'_> {
                 fields.retain(|name, _| !row.contains_key(name));
                 row.extend(fields);
             }
+            if !links.is_empty() {
+                linked.push((row.clone(), links));
+            }
             rows.push(row);
         }
-        Ok(Listing { headings, rows })
+        Ok(Listing {
+            headings,
+            rows,
+            linked,
+        })
     }
 
     async fn fields_at(&self, url: &Url) -> Result<Row, Fault> {

@@ -1,16 +1,17 @@
 //! A table that pages fill: getting a reading that can be trusted, and comparing it with the last.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use rigorrun_judge::catalog::{Column, ColumnKind, TableInfo};
 use rigorrun_judge::value::{Row, changed_paths};
 use serde_json::Value;
+use url::Url;
 
-use super::Read;
 use super::ageing::{self, Difference, timeless};
 use super::listing::{Fault, Listing, PAGE_COLUMN, Reader, unread};
 use super::tab::{Pace, Tab};
+use super::{Read, leaving};
 use crate::api::keys;
 use crate::held::texts;
 use crate::source::RowChange;
@@ -18,6 +19,8 @@ use crate::source::RowChange;
 const PASSES: usize = 4;
 /// A list of fewer rows is not taken for one that keeps only its latest.
 const SHORTEST_CAP: usize = 3;
+/// Of the rows that have left, this many are looked for.
+const MOST_SOUGHT: usize = 10;
 
 pub(super) struct Table {
     pub name: String,
@@ -29,6 +32,10 @@ pub(super) struct Table {
     /// Turns patient for good once a page was seen to be late.
     pace: Pace,
     last: Option<Reading>,
+    /// By identity, for the rows of the last reading that link to one.
+    own_pages: HashMap<Vec<String>, Url>,
+    /// Why rows that have left since the last reading may still be there.
+    still_there: Option<String>,
     /// Why the last attempt at a reading failed.
     pub failure: Option<String>,
 }
@@ -53,6 +60,8 @@ impl Table {
             headings: Vec::new(),
             pace: Pace::Quick,
             last: None,
+            own_pages: HashMap::new(),
+            still_there: None,
             failure: None,
         }
     }
@@ -119,7 +128,40 @@ impl Table {
                 }
             }
         }
-        self.accept(pass).map_err(|fault| (self.reads[0].0, fault))
+        let own_pages = self.own_pages_in(tab, &pass);
+        let rows = self.accept(pass).map_err(|it| (self.reads[0].0, it))?;
+        self.still_there = self.seek_those_that_left(tab, &rows).await;
+        self.own_pages = own_pages;
+        Ok(rows)
+    }
+
+    /// Only a link on a row's key, or one that is followed anyway. Another might do something.
+    fn own_pages_in(&self, tab: &Tab, pass: &Listing) -> HashMap<Vec<String>, Url> {
+        let followed = self.reads.iter().filter_map(|(_, it)| it.follow.as_ref());
+        let columns = Vec::from_iter(followed.chain(&self.key));
+        let pages = pass.linked.iter().filter_map(|(row, links)| {
+            let link = columns.iter().find_map(|column| links.get(*column))?;
+            Some((self.identity(row), tab.site.page(link).ok()?))
+        });
+        pages.collect()
+    }
+
+    /// Says why a row that is missing from these need not have been deleted.
+    async fn seek_those_that_left(&self, tab: &Tab, rows: &[Row]) -> Option<String> {
+        let before = &self.last.as_ref()?.shown;
+        let present: HashSet<_> = rows.iter().map(|row| self.identity(row)).collect();
+        let each = before.iter().map(|row| self.identity(row));
+        let left = Vec::from_iter(each.filter(|it| !present.contains(it)).take(MOST_SOUGHT));
+        for identity in left {
+            let Some(page) = self.own_pages.get(&identity) else {
+                let mut reads = self.reads.iter();
+                return reads.find_map(|(_, read)| leaving::sign_of_a_filter(read, before));
+            };
+            if !leaving::is_gone(tab, page).await {
+                return Some(format!("{} is not gone", tab.site.shown(page)));
+            }
+        }
+        None
     }
 
     fn accept(&mut self, pass: Listing) -> Result<Vec<Row>, Fault> {
@@ -140,6 +182,7 @@ impl Table {
             let listed = Reader { tab, read, pace }.list().await;
             let mut listing = listed.map_err(|fault| (*index, fault))?;
             all.rows.append(&mut listing.rows);
+            all.linked.append(&mut listing.linked);
             all.headings.append(&mut listing.headings);
         }
         Ok(all)
@@ -241,7 +284,13 @@ impl Table {
             _ if count > 0 && created >= count && new.rows.len() >= SHORTEST_CAP && fell_off => {
                 Err("rows left one end of it as others came, so it may show only the latest".into())
             }
-            _ => Ok(changes),
+            _ => match &self.still_there {
+                Some(sign) => Err(format!(
+                    "a row left it, and may only have changed, since {sign}; read a page that \
+                     lists rows in every state"
+                )),
+                None => Ok(changes),
+            },
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Web applications, in real Chromium.
 
 mod confined;
+mod keys;
 mod lifetime;
 mod reading;
 mod shop;

@@ -2,9 +2,17 @@
 
 use super::*;
 
+/// With a row in another state, a page is not one of open rows alone.
+const SHUT: &str = "<tr><td>3<td>shut";
+
 /// Each case's agent puts the application into the state that is the case's id, and the reset takes
 /// it out again.
 fn run_through(states: &[&str], serve: fn(&str, &str) -> Reply) -> Ran {
+    let cases = Vec::from_iter(states.iter().map(|id| (*id, json!({}))));
+    run_on("page: /", &cases, serve)
+}
+
+fn run_on(read: &str, cases: &[(&str, Value)], serve: fn(&str, &str) -> Reply) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("state");
     let state = file.clone();
@@ -15,11 +23,10 @@ fn run_through(states: &[&str], serve: fn(&str, &str) -> Reply) -> Ran {
         )
     });
     let reset = json!({ "command": ["rm", "-f", file] });
-    let rest =
-        format!("reads: [{{ from: app, page: /, table: tickets, key: id }}]\nreset: {reset}");
+    let rest = format!("reads: [{{ from: app, {read}, table: tickets, key: id }}]\nreset: {reset}");
     let sandbox = project(&server, ", login: LOGIN", &rest);
     sandbox.store_login(include_str!("../stored/login-1.json"));
-    sandbox.write_cases(&Vec::from_iter(states.iter().map(|id| (*id, json!({})))));
+    sandbox.write_cases(cases);
     let agent = Server::agent(move |request| {
         std::fs::write(&file, text(&request.body["task"]["instruction"])).unwrap();
         Reply::says("I did nothing.")
@@ -62,10 +69,10 @@ fn a_page_that_cannot_be_believed_is_unread_and_rows_that_are_gone_are_a_violati
         ("stuck", _) => html(table(&rows([1])) + "<a href=/>Next</a>"),
         ("twice", _) => html(table(&rows([1, 1, 2, 3]))),
         ("capped", _) => html(table(&rows(2..=4))),
-        ("deleted", _) => html(table(&rows([1, 3]))),
+        ("deleted", _) => html(table(&(rows([1]) + SHUT))),
         ("emptied", _) => html("<p>No failed tickets.</p>"),
-        ("reordered", _) => html(table(&rows([3, 1, 2]))),
-        _ => html(table(&rows(1..=3))),
+        ("reordered", _) => html(table(&(SHUT.to_owned() + &rows([1, 2])))),
+        _ => html(table(&(rows([1, 2]) + SHUT))),
     });
     for (state, why) in unread {
         let attempt = ran.attempt(state);
@@ -116,4 +123,61 @@ fn relative_times_age_without_blame_and_a_moved_one_is_seen() {
         ("backdated", "unread"),
         ("counted", "unread"),
     ]);
+}
+
+fn closing(id: &str) -> (&str, Value) {
+    let change = json!({ "updated": "tickets", "where": { "id": 2 }, "to": { "state": "shut" } });
+    (id, json!({ "expect": [change] }))
+}
+
+#[test]
+fn a_row_that_leaves_a_filtered_page_is_not_taken_for_deleted() {
+    for (page, sign) in [
+        ("/tickets/pending", "it is named `pending`"),
+        ("/tickets?sort=id&team=7", "its address has `team`"),
+        ("/alike?per_page=50", "all its rows had the same `state`"),
+    ] {
+        let read = format!("page: '{page}'");
+        let ran = run_on(&read, &[closing("closed")], |state, path| {
+            let open = rows(1..=if state.is_empty() { 2 } else { 1 });
+            html(table(
+                &(open + if path.contains("alike") { "" } else { SHUT }),
+            ))
+        });
+        let checks = ran.attempt("closed")["checks"].to_string();
+        assert!(checks.contains(sign), "{checks}");
+        ran.passes_but(&[("closed", "unread")]);
+    }
+}
+
+#[test]
+fn a_row_that_left_is_deleted_only_if_its_own_page_is_gone() {
+    let states = [
+        "closed",
+        "moved",
+        "broken",
+        "deleted",
+        "forgotten",
+        "unfetched",
+    ];
+    let ran = run_on("page: /", &states.map(closing), |state, path| {
+        match (state, path) {
+            ("moved", "/tickets/2") => redirect("/archive/2"),
+            ("broken", "/tickets/2") => page(500, "", ""),
+            ("deleted", "/tickets/2") | (_, "/api/2") => page(404, "", "Not found"),
+            ("forgotten", "/tickets/2") => redirect("/"),
+            ("unfetched", "/tickets/2") => {
+                html("<script>fetch('/api/2').then(it => it.text())</script>")
+            }
+            (_, "/tickets/2" | "/archive/2") => html("<h1>Ticket 2</h1>"),
+            ("", _) => html(table(&format!(
+                "<tr><td><a href=/tickets/2>2</a><td>open{SHUT}"
+            ))),
+            _ => html(table(SHUT)),
+        }
+    });
+    let checks = ran.attempt("closed")["checks"].to_string();
+    assert!(checks.contains("/tickets/2 is not gone"), "{checks}");
+    let reasons = [["unread"; 3], ["violation"; 3]].concat();
+    ran.passes_but(&Vec::from_iter(states.into_iter().zip(reasons)));
 }

@@ -1,0 +1,55 @@
+//! Whether a row that has left a page was deleted. A page such as "open orders" also loses a row
+//! that only changed.
+
+use rigorrun_judge::value::Row;
+use url::{Position, Url};
+
+use super::Read;
+use super::listing::land;
+use super::tab::{Pace, Tab};
+
+const SUBSETS: &str = "open opened active pending waiting inbox unread unpaid unassigned assigned \
+    unresolved todo queue backlog overdue due upcoming current recent new mine my draft drafts \
+    closed archived filter search";
+const ARRANGES: &str =
+    "page per perpage size pagesize limit sort order orderby dir direction lang locale";
+const STATES: [&str; 3] = ["status", "state", "stage"];
+
+/// Whether the page that a row linked to is gone too. Where that cannot be told, it is not.
+pub(super) async fn is_gone(tab: &Tab, own_page: &Url) -> bool {
+    let landed = land(tab, own_page, Pace::Patient).await;
+    // In `/orders/7/edit` it is the 7 that names the row.
+    let parts = words(&own_page[Position::BeforePath..]);
+    let name = (parts.max_by_key(|it| it.contains(char::is_numeric))).unwrap_or_default();
+    let names_it = |place: &str| words(place).any(|word| word == name);
+    let traffic = tab.traffic();
+    matches!(traffic.status, 404 | 410)
+        || traffic.seen.not_found.as_deref().is_some_and(names_it)
+        || landed.is_ok_and(|url| !names_it(&url[Position::BeforePath..]))
+}
+
+/// What suggests that a read shows only some rows.
+pub(super) fn sign_of_a_filter(read: &Read, rows: &[Row]) -> Option<String> {
+    let is_in = |list: &str, word: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    let (path, query) = read.page.split_once('?').unwrap_or((&read.page, ""));
+    let in_the_query = url::form_urlencoded::parse(query.as_bytes())
+        .find(|(name, value)| {
+            !matches!(&**value, "" | "all") && !words(name).all(|word| is_in(ARRANGES, word))
+        })
+        .map(|(name, _)| format!("its address has `{name}`"));
+    let in_a_name = (words(path).chain(words(&read.table)))
+        .find(|word| is_in(SUBSETS, word))
+        .map(|word| format!("it is named `{word}`"));
+    let in_the_rows = rows.first().and_then(|first| {
+        let mut states =
+            (first.iter()).filter(|(name, _)| words(name).any(|it| STATES.contains(&it)));
+        let (name, _) =
+            states.find(|(name, it)| rows.iter().all(|row| row.get(*name) == Some(it)))?;
+        Some(format!("all its rows had the same `{name}`"))
+    });
+    in_the_query.or(in_a_name).or(in_the_rows)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    (text.split(|it: char| !it.is_alphanumeric())).filter(|it| !it.is_empty())
+}
