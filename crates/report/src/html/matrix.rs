@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rigorrun_judge::record::{Cell, CellState, Summary, Tally};
 
-use super::parts::{badge, words};
+use super::parts::{badge, breakable};
 use crate::story;
 
 const SHOWN_CELLS: usize = 40;
@@ -68,8 +68,8 @@ fn table(cells: &[&Cell], links: &dyn Links) -> Markup {
             tbody { @for cell in cells { tr {
                 th scope="row" {
                     @match links.cell(cell.cell) {
-                        Some(url) => a href=(url) { code { (words(cell.cell)) } },
-                        None => code { (words(cell.cell)) },
+                        Some(url) => a href=(url) { code { (breakable(cell.cell)) } },
+                        None => code { (breakable(cell.cell)) },
                     }
                 }
                 td { (badge(cell.state)) }
@@ -86,7 +86,7 @@ fn table(cells: &[&Cell], links: &dyn Links) -> Markup {
 
 pub(super) fn case_links(ids: &[&str], links: &dyn Links) -> Markup {
     html! {
-        @for id in ids.iter().take(MOST_LINKS) { a href=(links.case(id)) { (words(id)) } " " }
+        @for id in ids.iter().take(MOST_LINKS) { a href=(links.case(id)) { (breakable(id)) } " " }
         @if ids.len() > MOST_LINKS { span.quiet { "and " (ids.len() - MOST_LINKS) " more" } }
     }
 }

@@ -8,6 +8,7 @@ use rigorrun_judge::verdict::Verdict;
 
 use super::attempt::{evidence, reviewed};
 use super::overview::{score, shares};
+use super::parts::breakable;
 use super::{Links, badge, case_badges, moment, page, words};
 use crate::figures;
 use crate::story::{self, word};
@@ -109,7 +110,7 @@ impl<'a> Pair<'a> {
             table.table {
                 thead { tr { th scope="col" { "Permission" } @for name in NAMES { th scope="col" { (name) } } } }
                 tbody { @for (cell, both) in states.iter().take(MOST_CELLS) { tr {
-                    th scope="row" { code { (words(cell)) } @if both[0] != both[1] { " " span.quiet.small { "changed" } } }
+                    th scope="row" { code { (breakable(cell)) } @if both[0] != both[1] { " " span.quiet.small { "changed" } } }
                     @for state in both { td { @match state {
                         Some(state) => (badge(state)),
                         None => span.quiet { "no case" },

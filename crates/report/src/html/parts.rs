@@ -17,6 +17,14 @@ pub fn words(text: &str) -> String {
     visible(&clipped(text, LONGEST_TEXT))
 }
 
+/// An id in a narrow column, which breaks between its words.
+pub(super) fn breakable(id: &str) -> Markup {
+    html! { @for (index, part) in words(id).split_inclusive(['.', '_']).enumerate() {
+        @if index > 0 { wbr; }
+        (part)
+    } }
+}
+
 /// A text that may be long.
 pub(super) fn passage(text: &str) -> Markup {
     let Some((fold, _)) = text.char_indices().nth(SHOWN_TEXT) else {
