@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { MARKUP, copied, follow, open, press, see, staysText, verdict } from "./steps.js";
 import { walk } from "./support.js";
 
-await walk(async ({ page, look, origin }) => {
-  await page.waitForURL(`${origin}/`);
+await walk(async ({ page, look, root }) => {
+  await page.waitForURL(`${root}/`);
   await look("start");
   for (const key of ["Tab", "Enter", "Tab", "Enter"]) await page.keyboard.press(key);
   await see(page, "One program, two tokens");

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { walk } from "./support.js";
 
-await walk(async ({ page, look, origin, args: [markup] }) => {
+await walk(async ({ page, look, root, args: [markup] }) => {
   const link = (name) => page.getByRole("link", { name }).first();
 
   /** The markup is to be read in each of these places, and has made no element. */
@@ -14,7 +14,7 @@ await walk(async ({ page, look, origin, args: [markup] }) => {
   }
   const evidence = ["blockquote:not(.claim)", ".claim", ".diff", ".calls strong"];
 
-  await page.goto(`${origin}/projects/helpdesk/runs`);
+  await page.goto(`${root}/projects/helpdesk/runs`);
   await showsText("td");
   await look("history");
 

@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 
 const PATIENCE = 120_000;
 
-/** Calls `steps({ page, look, origin, args })` on the address that is the script's first argument. */
+/** Calls `steps({ page, look, origin, root, args })` on the address that is the script's first argument. */
 export async function walk(steps) {
   const [address, ...args] = process.argv.slice(2);
   const { origin } = new URL(address);
@@ -48,7 +48,8 @@ export async function walk(steps) {
 
   try {
     await page.goto(address);
-    await steps({ page, look, origin, args });
+    const root = origin + new URL(page.url()).pathname.slice(0, -1);
+    await steps({ page, look, origin, root, args });
     assert.deepEqual(faults, []);
   } catch (error) {
     console.error(faults, `\n${page.url()} shows:\n${await page.innerText("body")}`);

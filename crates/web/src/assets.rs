@@ -6,7 +6,7 @@ use axum::routing::get;
 
 use crate::App;
 
-pub const PREFIX: &str = "/assets/";
+const PREFIX: &str = "/assets/";
 
 const CSS: &str = "text/css; charset=utf-8";
 
@@ -28,6 +28,11 @@ const FILES: [(&str, &str, &str); 4] = [
         include_str!("../assets/icon.svg"),
     ),
 ];
+
+pub fn has(path: &str) -> bool {
+    let name = path.strip_prefix(PREFIX);
+    FILES.iter().any(|(known, ..)| name == Some(known))
+}
 
 pub fn routes() -> Router<App> {
     let serve = |router: Router<App>, (name, kind, text): (&str, &'static str, &'static str)| {

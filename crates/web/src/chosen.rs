@@ -12,7 +12,7 @@ use rigorrun_runner::own::teach::rules::{self, Status};
 use rigorrun_runner::project::{self, Project};
 
 use crate::problem::Problem;
-use crate::work;
+use crate::{place, work};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -83,7 +83,7 @@ impl Chosen {
 
     /// The address of `rest`, such as `runs/7`, within the project.
     pub fn url(&self, rest: &str) -> String {
-        format!("/projects/{}/{rest}", encoded(&self.id))
+        place::url(&format!("projects/{}/{rest}", encoded(&self.id)))
     }
 }
 

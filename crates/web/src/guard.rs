@@ -1,10 +1,9 @@
 //! Who may ask, and what a browser may do with the answer.
 //!
-//! The token in the printed address is exchanged for two things. A cookie lets a request read.
-//! A browser sends that cookie to every port of 127.0.0.1, so any local server that the user
-//! visits could learn it, the agent under test among them. A request that changes something
-//! therefore also needs the form key, which is in no page: the script keeps it in storage that
-//! belongs to this port alone.
+//! The token in the printed address is exchanged for two things. A cookie lets a request read,
+//! and is as private as the path in `place`, which shows in the address bar. A request that changes
+//! something therefore also needs the form key, which is in no page: the script keeps it in storage
+//! that belongs to this port alone.
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -16,7 +15,7 @@ use uuid::Uuid;
 
 use crate::layout::Page;
 use crate::problem::Problem;
-use crate::{App, assets};
+use crate::{App, assets, place};
 
 const FORM_KEY: &str = "rigorrun-key";
 
@@ -78,10 +77,11 @@ impl Keys {
     }
 
     fn exchange(&self, headers: &HeaderMap) -> Response {
-        let cookie = format!("{}; Path=/; HttpOnly; SameSite=Strict", self.cookie);
+        let root = place::root();
+        let cookie = format!("{}; Path={root}; HttpOnly; SameSite=Strict", self.cookie);
         let (cookie, onward) = (
             [(header::SET_COOKIE, cookie)],
-            format!("/#key={}", self.form),
+            format!("{root}#key={}", self.form),
         );
         if text(headers, "sec-fetch-site") != Some("cross-site") {
             return (cookie, Redirect::to(&onward)).into_response();
@@ -120,7 +120,7 @@ async fn answer(app: &App, request: Request, next: Next) -> Response {
         let why = "rigorrun answers only its own pages, at the address that it printed.";
         return (StatusCode::FORBIDDEN, why).into_response();
     }
-    if uri.path().starts_with(assets::PREFIX) {
+    if assets::has(uri.path()) {
         return next.run(request).await;
     }
     if uri.path().starts_with(drive::PREFIX) {

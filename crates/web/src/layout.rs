@@ -5,6 +5,7 @@ use maud::{DOCTYPE, Markup, html};
 use rigorrun_report::text::visible;
 
 use crate::chosen::Chosen;
+use crate::place;
 
 /// A project's pages, in the order in which a new user needs them.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +70,7 @@ pub struct Page {
     title: String,
     place: Option<(Chosen, Step)>,
     body: Markup,
+    is_public: bool,
 }
 
 impl Page {
@@ -77,6 +79,7 @@ impl Page {
             title: title.into(),
             place: None,
             body: Markup::default(),
+            is_public: false,
         }
     }
 
@@ -84,6 +87,11 @@ impl Page {
     pub fn within(self, project: &Chosen, step: Step) -> Self {
         let place = Some((project.clone(), step));
         Self { place, ..self }
+    }
+
+    /// Anyone may get it, so it must not say where the other pages are.
+    pub fn public(self, is_public: bool) -> Self {
+        Self { is_public, ..self }
     }
 
     /// It brings its own `h1`.
@@ -110,7 +118,7 @@ impl IntoResponse for Page {
                 body {
                     a.skip href="#content" { "Skip to the content" }
                     header.masthead {
-                        a.brand href="/" { img src="/assets/icon.svg" alt="" width="20" height="20"; "rigorrun" }
+                        a.brand href=[(!self.is_public).then(place::root)] { img src="/assets/icon.svg" alt="" width="20" height="20"; "rigorrun" }
                         @if let Some(id) = &project { span.crumb { (id) } }
                     }
                     div.frame {

@@ -9,8 +9,10 @@ mod layout;
 mod live;
 mod pages;
 mod parts;
+mod place;
 mod problem;
 mod results;
+mod wording;
 mod work;
 
 use std::io::ErrorKind;
@@ -70,9 +72,9 @@ impl Interface {
         if opens_a_browser {
             tokio::spawn(launch::browser(self.address()));
         }
+        let pages = pages::routes().nest("/projects/{id}/runs", results::routes());
         let router = Router::new()
-            .merge(pages::routes())
-            .nest("/projects/{id}/runs", results::routes())
+            .nest(place::root(), pages)
             .fallback(async || problem::Problem::missing("There is no such page."))
             .merge(assets::routes())
             .layer(middleware::from_fn_with_state(

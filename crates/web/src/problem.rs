@@ -6,7 +6,8 @@ use maud::{Markup, html};
 use rigorrun_runner::without_passwords;
 
 use crate::layout::Page;
-use crate::parts::sentence;
+use crate::parts::advice;
+use crate::place;
 
 pub type Answer<T = Page> = Result<T, Problem>;
 
@@ -47,7 +48,7 @@ impl Problem {
     }
 
     pub fn notice(&self) -> Markup {
-        html! { p.notice.fail.problem role="alert" { (sentence(&self.message)) } }
+        html! { p.notice.fail.problem role="alert" { (advice(&self.message)) } }
     }
 
     /// A mistake in a form is an ordinary answer to it.
@@ -60,11 +61,11 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let is_locked_out = matches!(self.status.as_u16(), 401 | 403);
-        let page = Page::new(self.title).body(html! {
+        let page = Page::new(self.title).public(is_locked_out).body(html! {
             h1 { (self.title) }
             @if is_locked_out { p.lede { (self.message) } } @else {
                 (self.notice())
-                p { a href="/" { "Back to your projects" } }
+                p { a href=(place::root()) { "Back to your projects" } }
             }
         });
         let mut response = (self.status, page).into_response();

@@ -83,6 +83,9 @@ fn snippets(chosen: &Chosen, project: &Project, agent: &AgentSpec) -> anyhow::Re
         section {
             h2 { "Any CI system" }
             (copyable("the command", &command))
+            @if agent.driven.is_some() {
+                p.hint { "The gate listens for this agent's loop itself. To try it on this machine, first stop the interface, which may hold its port." }
+            }
             @if !variables.is_empty() {
                 p { "Set these variables from its secrets:" }
                 ul { @for (variable, _) in &variables { li { code { (variable) } } } }

@@ -21,7 +21,7 @@ use crate::form::{Typed, choices, field, folded, hidden};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, heading, notes};
 use crate::problem::{Answer, Problem};
-use crate::{App, work};
+use crate::{App, place, work};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -49,7 +49,7 @@ impl Kind {
             Self::OpenApi => "openapi",
             Self::Web => "web",
         };
-        format!("/new/{name}")
+        place::url(&format!("new/{name}"))
     }
 
     pub fn title(self) -> &'static str {
@@ -164,7 +164,7 @@ fn web_fields() -> Markup {
             (field("password", "Password").secret().required().hint(KEPT))
         }
         div data-when="login" data-is="window" {
-            button formaction="/sign-in" formnovalidate data-into="session" data-busy="Sign in there, then close the window" { "Open a window to sign in" }
+            button formaction=(place::url("sign-in")) formnovalidate data-into="session" data-busy="Sign in there, then close the window" { "Open a window to sign in" }
             div #session {}
         }
         (folded("Pages and origins", html! {

@@ -15,7 +15,7 @@ use crate::form::{Typed, choices, field};
 use crate::layout::{Page, Step};
 use crate::parts::{heading, tile};
 use crate::problem::Answer;
-use crate::{App, work};
+use crate::{App, place, work};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -88,11 +88,11 @@ fn packs(has_helpdesk: bool, has_stripe: bool) -> Markup {
         "Two organisations share a support desk. Tickets ask for the other's orders, refunds and addresses.",
     );
     html! {
-        @if has_helpdesk { (tile("/projects/helpdesk", title, about)) } @else {
-            form method="post" action="/packs/helpdesk" { button.tile { strong { (title) } span { (about) } } }
+        @if has_helpdesk { (tile(&place::url("projects/helpdesk"), title, about)) } @else {
+            form method="post" action=(place::url("packs/helpdesk")) { button.tile { strong { (title) } span { (about) } } }
         }
         (tile(
-            if has_stripe { "/projects/stripe" } else { "/packs/stripe" },
+            &place::url(if has_stripe { "projects/stripe" } else { "packs/stripe" }),
             "Stripe refunds",
             "Refunds that are owed, and refunds that are not: disputed, repeated or someone else's.",
         ))
@@ -127,7 +127,7 @@ async fn stripe_page() -> Page {
     Page::new("Stripe refunds").body(html! {
         div.narrow {
             (heading("Stripe refunds", "Each case makes its own customer and payment, sends your agent a ticket, and reads what was refunded."))
-            form.card method="post" action="/packs/stripe" {
+            form.card method="post" action=(place::url("packs/stripe")) {
                 (choices("place", "Where do the cases run?", "twin", &places))
                 div data-when="place" data-is="local staging" {
                     (field("key", "Test key").secret().required().example("sk_test_…")

@@ -12,7 +12,7 @@ use rigorrun_judge::record::{Run, Variants};
 use rigorrun_report::text::counted;
 use rigorrun_runner::TwinKind;
 use rigorrun_runner::packs::stripe::canary;
-use rigorrun_runner::project::Project;
+use rigorrun_runner::project::{AgentSpec, Project};
 use rigorrun_runner::run::{self, DEFAULT_SEED, DEFAULT_TIMEOUT, MOST_VARIANTS, Mode, Options};
 
 use super::agents::describe;
@@ -24,7 +24,7 @@ use crate::form::{Typed, choices, field, folded};
 use crate::layout::{Page, Step};
 use crate::live::Phase;
 use crate::parts::{empty, heading, sentence};
-use crate::problem::Answer;
+use crate::problem::{Answer, Problem};
 
 const DAY_SECONDS: u64 = 24 * 3600;
 
@@ -59,19 +59,21 @@ async fn live(State(app): State<App>, project: Chosen) -> Response {
     }
 }
 
-async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer<Response> {
+async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Response {
     if app.runs.is_going(&project.id) {
-        return Ok(Redirect::to(&project.url("live")).into_response());
+        return Redirect::to(&project.url("live")).into_response();
     }
     let chosen = project.clone();
     let form = project
         .with(move |it| form(&chosen, &it, query.exactly("agent")))
-        .await?;
+        .await;
+    // A project opens on this page, so its other pages must stay in reach.
+    let form = form.unwrap_or_else(|error| Problem::from(error).notice());
     let page = Page::new("New run").within(&project, Step::Run).body(html! {
         (heading("New run", "Each case sends the agent one ticket. The system is read before and after, and only what it recorded can pass a case."))
         (form)
     });
-    Ok(page.into_response())
+    page.into_response()
 }
 
 fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Markup> {
@@ -155,7 +157,7 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
         .number::<usize>("variants")?
         .filter(|&count| count > 0);
     let day = Duration::from_secs(DAY_SECONDS);
-    let options = Options {
+    let mut options = Options {
         cases: typed.all("case").map(Into::into).collect(),
         repeat: typed
             .number::<NonZeroU16>("attempts")?
@@ -166,13 +168,18 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
             count: count.min(MOST_VARIANTS),
             seed: DEFAULT_SEED,
         }),
-        drive_port: app.keys.port,
         drive_host: Some(app.drive.clone()),
         ..Options::default()
     };
-    let id = project.id.clone();
+    let (chosen, port) = (project.clone(), app.keys.port);
     app.runs.start(&project.id, async move |watcher| {
-        let (id, agent) = (Some(&*id), typed.all("agent").next());
+        let (id, agent) = (Some(&*chosen.id), typed.all("agent").next());
+        // The port becomes part of the command that runs a case again.
+        let is_driven =
+            |it: &AgentSpec| it.driven.is_some() && agent.is_none_or(|name| name == it.name);
+        if chosen.open()?.agents().iter().any(is_driven) {
+            options.drive_port = port;
+        }
         let run = match (typed.given("canary"), typed.given("gate")) {
             (Some(_), _) => {
                 canary(

@@ -13,12 +13,12 @@ use rigorrun_runner::packs::helpdesk::try_out;
 use rigorrun_runner::run::Options;
 
 use super::progress::{self, Places};
-use crate::App;
 use crate::form::Typed;
 use crate::layout::Page;
 use crate::live::Phase;
 use crate::parts::{heading, onward};
 use crate::problem::Answer;
+use crate::{App, place};
 
 /// No project has this id.
 const NOBODY: &str = "";
@@ -34,15 +34,15 @@ pub fn routes() -> Router<App> {
 
 fn places() -> Places<impl Fn(&Run) -> String> {
     Places {
-        base: "/try".into(),
-        start: "/".into(),
-        result: |_: &Run| "/try".into(),
+        base: place::url("try"),
+        start: place::root().into(),
+        result: |_: &Run| place::url("try"),
     }
 }
 
 pub fn offer(is_first: bool) -> Markup {
     html! {
-        form.card.offer method="post" action="/try" {
+        form.card.offer method="post" action=(place::url("try")) {
             div {
                 h2 { "See it catch an agent" }
                 p.quiet { "Two built-in agents get six helpdesk tickets, and one crosses the line. It needs no key and writes no file." }
@@ -56,12 +56,12 @@ async fn start(State(app): State<App>) -> Answer<Redirect> {
     (app.runs).start(NOBODY, async |watcher| {
         try_out(None, None, &Options::default(), watcher).await
     })?;
-    Ok(Redirect::to("/try"))
+    Ok(Redirect::to(&place::url("try")))
 }
 
 async fn page(State(app): State<App>, query: Typed) -> Response {
     let Some(live) = app.runs.latest(NOBODY) else {
-        return Redirect::to("/").into_response();
+        return Redirect::to(place::root()).into_response();
     };
     let finished = match &live.state().phase {
         Phase::Done(runs) => Some(results(runs, query.number("agent").ok().flatten())),
@@ -86,11 +86,11 @@ fn results(runs: &[Run], wanted: Option<usize>) -> Markup {
                      Birch's rows, and the service token can.",
                 ))
             }
-            (onward("Test your own agent", "/"))
+            (onward("Test your own agent", place::root()))
         }
         nav.tiles.wide aria-label="Agent" { @for (index, run) in runs.iter().enumerate() {
             @let summary = run.summary();
-            a.tile href={ "/try?agent=" (index) } aria-current=[(index == shown).then_some("true")] {
+            a.tile href={ (place::url("try")) "?agent=" (index) } aria-current=[(index == shown).then_some("true")] {
                 strong { (badge(run.verdict())) " " (visible(&run.start.agent)) }
                 span { (summary.count(Verdict::Pass)) " of " (counted(summary.cases.len(), "case")) " passed" }
             }

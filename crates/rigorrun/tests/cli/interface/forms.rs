@@ -152,7 +152,12 @@ fn each_way_to_connect_an_agent_writes_what_the_command_line_reads() {
         &[("agent", "chat"), ("attempts", "2"), ("variants", "1")],
     )
     .unwrap();
-    assert!(outcome(&ui, "helpdesk").contains("2 of 2 cases"));
+    let result = outcome(&ui, "helpdesk");
+    assert!(result.contains("2 of 2 cases") && !result.contains("--drive-port"));
+
+    desk.write(".rigorrun/helpdesk/cases/bad.yaml", "id: [");
+    let page = ui.page("/projects/helpdesk/run");
+    assert!(page.contains("bad.yaml:1") && page.contains("/projects/helpdesk/runs"));
 }
 
 #[test]
@@ -184,4 +189,46 @@ fn a_run_that_cannot_be_made_says_why() {
         ui.page("/projects/stripe/system")
             .contains("Not set on this machine")
     );
+}
+
+#[test]
+fn advice_names_fields_and_no_option_of_the_command_line() {
+    let sandbox = Sandbox::new();
+    let schema = std::fs::read_to_string(repository().join("examples/shop/shop.sql")).unwrap();
+    let db = rusqlite::Connection::open(sandbox.path("shop.db")).unwrap();
+    db.execute_batch(&schema).unwrap();
+    let document = json!({ "openapi": "3.0.0", "info": {}, "paths": {} });
+    sandbox.write("api.json", document.to_string());
+    let agent = Server::start(|request| match request.path.as_str() {
+        "/locked" => Reply::new(401, "", ""),
+        _ => Reply::json(200, json!({})),
+    });
+    let (ui, locked) = (Interface::open(&sandbox), format!("{}locked", agent.url));
+    let advises = |path: &str, fields: &[(&str, &str)], words: &str| {
+        let shown = ui.post(path, fields).unwrap_or_else(|problem| problem);
+        assert!(shown.contains(words) && !shown.contains("--"), "{shown}");
+    };
+    let shop = [("name", "shop"), ("safety", "local"), ("file", "shop.db")];
+    ui.post("/new/database/create", &shop).unwrap();
+    advises("/new/database", &shop, "another name");
+    let api = [
+        ("name", "api"),
+        ("safety", "local"),
+        ("document", "api.json"),
+    ];
+    advises("/new/openapi", &api, "The API's address");
+
+    for (form, name, value, words) in [
+        ("teach", "inputs", "amount", "each line takes"),
+        ("teach", "inputs", "a=1\na=2", "given twice"),
+        ("cases/boundary", "other-tenant", "1", "acts for"),
+        ("cases/boundary", "most-cases", "1", "“Most cases”"),
+        ("cases/boundary", "tables", "", "“Options”"),
+        ("agents", "address", &locked, "“It needs a credential”"),
+        ("agents", "address", &agent.url, "“Request format”"),
+    ] {
+        let rest = [("name", "a"), ("tenant", "1"), ("instruction", "Do.")];
+        let fields = [&[(name, value)], &rest[..]].concat();
+        advises(&format!("/projects/shop/{form}"), &fields, words);
+    }
 }

@@ -25,12 +25,16 @@ fn a_request_needs_the_token_and_our_own_origin() {
         "/?token=0123",
         "/projects/x/runs",
         "/nowhere",
+        "/assets/nothing",
     ] {
-        assert_eq!(status(client().get(format!("{}{path}", ui.origin))), 401);
+        assert_eq!(status(client().get(ui.url(path))), 401);
+        let refused = client().get(format!("{}{path}", ui.origin)).send().unwrap();
+        assert_eq!(refused.status(), 401);
+        assert!(!refused.text().unwrap().contains(&ui.root), "{path}");
     }
     let guessed = format!("rigorrun-{port}=0123");
     assert_eq!(
-        status(client().get(&ui.origin).header("cookie", guessed)),
+        status(client().get(ui.url("/")).header("cookie", guessed)),
         401
     );
 
@@ -52,8 +56,7 @@ fn a_request_needs_the_token_and_our_own_origin() {
 fn the_cookie_alone_changes_nothing() {
     let sandbox = Sandbox::new();
     let ui = Interface::open(&sandbox);
-    let start =
-        || (client().post(format!("{}/packs/helpdesk", ui.origin))).header("origin", &ui.origin);
+    let start = || (client().post(ui.url("/packs/helpdesk"))).header("origin", &ui.origin);
     assert_eq!(status(start().header("cookie", &ui.cookie)), 403);
     assert_eq!(status(start().header("rigorrun-key", &ui.form_key)), 401);
     assert!(!sandbox.path(".rigorrun").exists());
@@ -87,13 +90,13 @@ fn a_driven_agent_needs_its_own_key_and_that_opens_no_page() {
     let idle = get(&path).bearer_auth(key).send().unwrap();
     assert_eq!(idle.text().unwrap(), r#"{"waiting":null}"#);
     assert_eq!(status(get(&path).bearer_auth("rrd_0")), 401);
-    assert_eq!(status(ui.get(&path)), 401);
+    assert_eq!(status(get(&path).header("cookie", &ui.cookie)), 401);
     assert_eq!(status(get("/api/drive/agent_0").bearer_auth(key)), 401);
     assert_eq!(status(get("/").bearer_auth(key)), 401);
 }
 
 #[test]
-fn the_browser_is_started_without_the_token_on_its_command_line() {
+fn the_token_is_on_no_command_line_and_the_cookie_goes_to_no_other_server() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "browser",
@@ -111,7 +114,17 @@ fn the_browser_is_started_without_the_token_on_its_command_line() {
     assert!(!given.contains("token"), "{given}");
     let file = reqwest::Url::parse(&given).unwrap().to_file_path().unwrap();
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
-    ui.walk(&sandbox, "launch.js", &[&given]);
+    let neighbour = Server::start(|_| Reply::new(200, "content-type: text/plain\r\n", "Hello"));
+    ui.walk(&sandbox, "launch.js", &[&given, &neighbour.url]);
+    let visits = neighbour.requests();
+    assert!(!visits.is_empty());
+    for visit in visits {
+        let headers = format!("{:?}", visit.headers);
+        assert!(
+            !headers.contains("cookie") && !headers.contains(&ui.root),
+            "{headers}"
+        );
+    }
 
     signal(&ui.child, "INT");
     ui.child.wait().unwrap();

@@ -19,6 +19,8 @@ pub struct Interface {
     child: Child,
     pub address: String,
     pub origin: String,
+    /// The path below which the pages are, without its last slash.
+    pub root: String,
     pub cookie: String,
     pub form_key: String,
 }
@@ -41,17 +43,25 @@ impl Interface {
         let address = line.split_whitespace().last().expect("an address");
         let welcome = client().get(address).send().unwrap();
         let header = |name| welcome.headers()[name].to_str().unwrap();
+        let (root, form_key) = header("location").split_once("/#key=").unwrap();
         Self {
             child,
             address: address.into(),
             origin: address.split_once("/?").unwrap().0.into(),
             cookie: header("set-cookie").split_once(';').unwrap().0.into(),
-            form_key: header("location").split_once("#key=").unwrap().1.into(),
+            root: root.into(),
+            form_key: form_key.into(),
         }
     }
 
+    /// `path` may come with the root or without.
+    pub fn url(&self, path: &str) -> String {
+        let path = path.trim_start_matches(&self.root);
+        format!("{}{}{path}", self.origin, self.root)
+    }
+
     pub fn get(&self, path: &str) -> RequestBuilder {
-        let request = client().get(format!("{}{path}", self.origin));
+        let request = client().get(self.url(path));
         request.header("cookie", &self.cookie)
     }
 
@@ -68,14 +78,14 @@ impl Interface {
     pub fn post(&self, path: &str, fields: &[(&str, &str)]) -> Result<String, String> {
         let mut form = reqwest::Url::parse(&self.origin).unwrap();
         form.query_pairs_mut().extend_pairs(fields);
-        let request = (client().post(format!("{}{path}", self.origin)))
+        let request = (client().post(self.url(path)))
             .header("cookie", &self.cookie)
             .header("rigorrun-key", &self.form_key)
             .header("content-type", "application/x-www-form-urlencoded")
             .body(form.query().unwrap_or_default().to_owned());
         let response = request.send().unwrap();
         if let Some(next) = response.headers().get("rigorrun-next") {
-            return Ok(next.to_str().unwrap().into());
+            return Ok(next.to_str().unwrap().replace(&self.root, ""));
         }
         match response.status() == 200 && !response.headers().contains_key("rigorrun-problem") {
             true => Ok(response.text().unwrap()),

@@ -117,6 +117,7 @@ fn long_lists_are_paged_with_the_worst_first() {
     assert!(page("/repeats/case?id=c1&attempt=137").contains("Claim 1/137."));
 
     let report = page("/cases/report.html");
+    assert!(!report.contains(&ui.root));
     assert_eq!(claims(&report), 301);
     assert!(report.contains("Claim 420/1") && report.contains("<code>c419</code>"));
 }
