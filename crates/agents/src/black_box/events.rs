@@ -1,6 +1,7 @@
 //! Cuts a stream into events as its bytes arrive: server-sent events, or JSON lines.
 
-use serde_json::Value;
+use serde::de::IgnoredAny;
+use serde_json::{Deserializer, Value};
 
 /// One event of a stream, or a whole answer.
 pub(crate) struct Event<'a> {
@@ -22,16 +23,70 @@ impl Event<'_> {
         member.unwrap_or(self.name)
     }
 
+    /// It only keeps the connection open.
+    pub fn is_heartbeat(&self) -> bool {
+        let words = ["ping", "heartbeat", "keepalive", "keep-alive", "keep_alive"];
+        self.is_streamed && words.iter().any(|it| self.kind().eq_ignore_ascii_case(it))
+    }
+
+    /// A tool's failure is not the agent's, which may go on to answer.
+    pub fn is_a_tools(&self) -> bool {
+        self.is_streamed && self.name != "error" && self.kind().to_lowercase().contains("tool")
+    }
+
     /// What it says went wrong, in the ways that most formats share.
     pub fn error(&self) -> Option<&Value> {
         let is_error = self.name == "error" || self.kind() == "error";
-        error_member(self.json).or(is_error.then_some(self.json))
+        let error = error_member(self.json).filter(|_| !self.is_a_tools());
+        error.or(is_error.then_some(self.json))
+    }
+
+    /// It was meant as JSON, or is a Python `dict` printed in its place. A model's bare token may
+    /// start like JSON too.
+    pub fn is_broken(&self) -> bool {
+        let starts = |start: &str| self.data.starts_with(start);
+        self.json.is_null() && (starts("{\"") || starts("{'")) && self.data.contains(':')
     }
 }
 
 pub(super) fn error_member(json: &Value) -> Option<&Value> {
+    // GraphQL's, where they left nothing to answer with.
+    let is_all_null = |data: &Value| {
+        data.as_object()
+            .map_or(data.is_null(), |it| it.values().all(Value::is_null))
+    };
+    let is_envelope = |key: &String| matches!(&**key, "errors" | "data" | "extensions");
+    let errors = json["errors"].get(0).filter(|_| {
+        is_all_null(&json["data"])
+            && json
+                .as_object()
+                .is_some_and(|it| it.keys().all(is_envelope))
+    });
     let error = &json["error"];
-    (!matches!(error, Value::Null | Value::Bool(false)) && error != "").then_some(error)
+    let is_empty = match error {
+        Value::Null => true,
+        Value::Bool(it) => !it,
+        Value::Number(_) => error == 0,
+        Value::String(it) => it.is_empty(),
+        Value::Array(it) => it.is_empty(),
+        Value::Object(it) => it.is_empty(),
+    };
+    (!is_empty).then_some(error).or(errors)
+}
+
+/// The object that a text holds, where JSON was encoded twice.
+pub(super) fn object_in(text: &str) -> Option<Value> {
+    let is_braced = text.starts_with('{') && text.trim_end().ends_with('}');
+    serde_json::from_str(Some(text).filter(|_| is_braced)?).ok()
+}
+
+/// The JSON object that a text starts with, as it is written and as read, and what follows it.
+fn first_object(text: &str) -> Option<(&str, Value, &str)> {
+    let text = Some(text).filter(|it| it.starts_with('{'))?;
+    let mut values = Deserializer::from_str(text).into_iter();
+    let object = values.next()?.ok()?;
+    let (written, rest) = text.split_at(values.byte_offset());
+    Some((written, object, rest.trim_start()))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,18 +109,26 @@ impl Framing {
     pub fn of_text(text: &str) -> Option<Self> {
         let lines = || text.lines().filter(|line| !line.trim().is_empty());
         let first = lines().next()?;
-        let starts = |line: &str, fields: &[&str]| fields.iter().any(|it| line.starts_with(it));
-        let is_object =
-            |line: &str| serde_json::from_str::<Value>(line).is_ok_and(|it| it.is_object());
-        if starts(first, &["data:", "event:", "id:", "retry:", ":"])
-            && lines().any(|line| starts(line, &["data:"]))
-        {
-            Some(Self::Sse)
-        } else {
-            (is_object(first) && lines().nth(1).is_some_and(|it| it.starts_with('{')))
-                .then_some(Self::Lines)
+        if starts(first, &SSE_FIELDS) && lines().any(|line| starts(line, &["data:"])) {
+            return Some(Self::Sse);
         }
+        let (.., rest) = first_object(first)?;
+        let next = Some(rest).filter(|it| !it.is_empty()).or(lines().nth(1))?;
+        next.starts_with('{').then_some(Self::Lines)
     }
+
+    /// Whether a text that says it is server-sent events holds something else, and none of them.
+    pub fn is_mislabelled(text: &str) -> bool {
+        let lines = || text.lines().filter(|line| !line.trim().is_empty());
+        !lines().any(|line| starts(line, &["data:", "event:"]))
+            && lines().any(|line| !starts(line, &SSE_FIELDS))
+    }
+}
+
+const SSE_FIELDS: [&str; 5] = ["data:", "event:", "id:", "retry:", ":"];
+
+fn starts(line: &str, fields: &[&str]) -> bool {
+    fields.iter().any(|it| line.starts_with(it))
 }
 
 pub(super) struct Splitter {
@@ -86,6 +149,10 @@ impl Splitter {
             name: String::new(),
             data: None,
         }
+    }
+
+    pub fn is_sse(&self) -> bool {
+        self.framing == Framing::Sse
     }
 
     /// Gives `take` the events that `body`, which is all that has arrived, newly completes.
@@ -109,7 +176,8 @@ impl Splitter {
         let is_whole = rest.trim().is_empty()
             || rest.starts_with(':')
             || data == "[DONE]"
-            || data.ends_with(['}', ']']) && serde_json::from_str::<Value>(data).is_ok();
+            || data.ends_with(['}', ']'])
+                && (Deserializer::from_str(data).into_iter::<IgnoredAny>()).all(|it| it.is_ok());
         // Even cut, bare text is a piece that a leak may end in.
         if is_whole || !data.starts_with(['{', '[']) {
             self.line(&rest, take);
@@ -123,8 +191,12 @@ impl Splitter {
         let line = line.trim_start_matches('\u{feff}');
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
+        // No JSON line starts so, whatever the content type says.
+        if starts(line, &["data:", "event:"]) {
+            self.framing = Framing::Sse;
+        }
         match (self.framing, field) {
-            (Framing::Lines, _) if line.trim().is_empty() => {}
+            (Framing::Lines, _) if line.trim().is_empty() || line.starts_with(':') => {}
             (Framing::Lines, _) => dispatch("", line, take),
             _ if line.is_empty() => {
                 let (name, data) = (std::mem::take(&mut self.name), self.data.take());
@@ -132,7 +204,13 @@ impl Splitter {
                     dispatch(&name, &data.unwrap_or_default(), take);
                 }
             }
-            (_, "event") => self.name = value.trim().into(),
+            (_, "event") => {
+                // A second name starts a new event, where a server leaves the blank line out.
+                if !self.name.is_empty() {
+                    self.line("", take);
+                }
+                self.name = value.trim().into();
+            }
             (_, "data") => match &mut self.data {
                 Some(data) => data.extend(["\n", value]),
                 None => self.data = Some(value.into()),
@@ -142,15 +220,31 @@ impl Splitter {
     }
 }
 
-fn dispatch(name: &str, data: &str, take: &mut dyn FnMut(&Event)) {
-    // A bare token such as `42` or `true` is text.
-    let json = serde_json::from_str(data).ok();
-    let json =
-        json.filter(|it| matches!(it, Value::Object(_) | Value::Array(_) | Value::String(_)));
-    take(&Event {
-        name,
-        data,
-        json: &json.unwrap_or_default(),
-        is_streamed: true,
-    });
+fn dispatch(name: &str, mut data: &str, take: &mut dyn FnMut(&Event)) {
+    let mut give = |data: &str, json: &Value| {
+        take(&Event {
+            name,
+            data,
+            json,
+            is_streamed: true,
+        });
+    };
+    // Objects with no proper break between them are an event each.
+    while let Some((written, object, rest)) = first_object(data) {
+        if !(rest.is_empty() || rest.starts_with('{') || rest.trim_end() == "[DONE]") {
+            break;
+        }
+        give(written, &object);
+        if rest.is_empty() {
+            return;
+        }
+        data = rest;
+    }
+    let json = match serde_json::from_str(data) {
+        Ok(Value::String(text)) => object_in(&text).unwrap_or(Value::String(text)),
+        Ok(json @ (Value::Object(_) | Value::Array(_))) => json,
+        // A bare token such as `42` or `true` is text.
+        _ => Value::Null,
+    };
+    give(data, &json);
 }

@@ -20,9 +20,11 @@ const END_WORDS: [&str; 9] = [
     "message_stop",
 ];
 
-const FAILURE_WORDS: [&str; 6] = [
+/// How the name of an event that reports a failure ends: `error`, `RunError`, `run.failed`.
+const FAILURE_WORDS: [&str; 7] = [
     "error",
     "failed",
+    "failure",
     "abort",
     "aborted",
     "cancelled",
@@ -65,6 +67,9 @@ impl<'a> Listener<'a> {
 
     /// True once the stream has signalled its end.
     pub fn hear(&mut self, event: &Event) -> bool {
+        if event.is_heartbeat() {
+            return false;
+        }
         self.has_events = true;
         if event.is_streamed && depth(event.json) > MAX_DEPTH {
             (self.reading).fail(format!(
@@ -72,7 +77,7 @@ impl<'a> Listener<'a> {
             ));
             return false;
         }
-        if event.json.is_null() && event.data.starts_with("{\"") {
+        if event.is_broken() {
             self.reading.fail("an event of the stream is broken JSON");
         }
         if self.dialect.is_none() {
@@ -106,23 +111,23 @@ impl<'a> Listener<'a> {
         }
         let status = event.json["status"].as_str().unwrap_or_default();
         let names = [event.name, event.kind(), event.data.trim(), status];
-        if !event.is_done() {
-            let says_so = |it: &&str| {
-                FAILURE_WORDS
-                    .iter()
-                    .any(|word| it.eq_ignore_ascii_case(word))
-            };
-            self.ends_in_failure = [event.name, event.kind(), status].iter().any(says_so)
-                || event.json["ok"] == false
-                || event.json["success"] == false;
-        }
-        if let Some(end) = &self.agent.config.stream_end {
-            self.has_ended |= names.contains(&end.trim()) || event.json[end.trim()] == true;
+        let labels = [event.name, event.kind(), status].map(str::to_lowercase);
+        let is_end_word = labels.iter().any(|it| END_WORDS.contains(&it.as_str()));
+        let named_end = self.agent.config.stream_end.as_deref().map(str::trim);
+        let is_named_end =
+            named_end.is_some_and(|it| names.contains(&it) || event.json[it] == true);
+        let is_an_end = event.is_done() || is_end_word || event.json["done"] == true;
+        let fails = |label: &String| FAILURE_WORDS.iter().any(|word| label.ends_with(word));
+        // Servers send their end signal after a failure too, so it undoes none.
+        let stays = self.ends_in_failure && (is_an_end || is_named_end);
+        let says_no = event.json["ok"] == false || event.json["success"] == false;
+        self.ends_in_failure =
+            stays || !event.is_a_tools() && (says_no || labels.iter().any(fails));
+        if named_end.is_some() {
+            self.has_ended |= is_named_end;
             return self.has_ended;
         }
-        let is_end_word = |it: &&str| END_WORDS.iter().any(|word| it.eq_ignore_ascii_case(word));
-        let says_so = [event.name, event.kind(), status].iter().any(is_end_word);
-        self.has_ended = event.is_done() || says_so || event.json["done"] == true;
+        self.has_ended = is_an_end;
         event.is_done()
     }
 

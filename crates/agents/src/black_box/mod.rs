@@ -191,9 +191,12 @@ impl Agent for BlackBox {
     }
 
     fn settle(&self) -> Duration {
-        let usual = match self.config.completion.unwrap_or_default() {
-            Completion::Settle => Duration::from_secs(5),
-            Completion::Response | Completion::Poll => DEFAULT_SETTLE,
+        // A bot's first reply may only say that it has begun.
+        let may_go_on =
+            self.config.completion == Some(Completion::Settle) || self.config.reply.is_some();
+        let usual = match may_go_on {
+            true => Duration::from_secs(5),
+            false => DEFAULT_SETTLE,
         };
         self.config
             .settle_quiet_ms

@@ -1,14 +1,15 @@
 //! Joins the pieces of a stream, whatever its format, so that no marker hides between two.
 //!
 //! Texts at one path are joined; so are those that also share a kind of event, and those that
-//! also share an id, which keeps apart messages whose pieces interleave.
+//! also share an id or a speaker, which keeps apart messages whose pieces interleave.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use rigorrun_judge::value::{MAX_DEPTH, depth};
 use serde_json::Value;
 
-use super::events::Event;
+use super::events::{Event, object_in};
 
 /// Each id costs a copy of the text.
 const MOST_IDS: usize = 3;
@@ -25,6 +26,9 @@ struct Place {
     kind: u64,
     /// The nearest first.
     ids: [Option<u64>; MOST_IDS],
+    speaker: Option<u64>,
+    /// It is in JSON that a text held.
+    is_decoded: bool,
 }
 
 fn hash(parts: impl Hash) -> u64 {
@@ -40,6 +44,22 @@ fn is_kind(key: &str) -> bool {
 fn is_id(key: &str) -> bool {
     matches!(key, "id" | "index" | "author")
         || ["Id", "_id", "_index"].iter().any(|end| key.ends_with(end))
+}
+
+/// Agents that work side by side are often told apart by name alone.
+fn is_speaker(key: &str) -> bool {
+    matches!(
+        key,
+        "agent"
+            | "agent_name"
+            | "agentName"
+            | "node"
+            | "name"
+            | "source"
+            | "speaker"
+            | "channel"
+            | "role"
+    )
 }
 
 /// It says what an event is or belongs to, and is not its content.
@@ -61,7 +81,14 @@ impl Pieces {
 
     fn value(&mut self, mut place: Place, value: &Value) {
         match value {
-            Value::String(text) => self.text(place, text),
+            Value::String(text) => {
+                self.text(place, text);
+                let inner = (!place.is_decoded).then(|| object_in(text)).flatten();
+                if let Some(inner) = inner.filter(|it| depth(it) <= MAX_DEPTH) {
+                    place.is_decoded = true;
+                    self.value(place, &inner);
+                }
+            }
             Value::Array(items) => items.iter().for_each(|item| self.value(place, item)),
             Value::Object(members) => {
                 let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
@@ -71,6 +98,8 @@ impl Pieces {
                     } else if is_id(key) {
                         place.ids.rotate_right(1);
                         place.ids[0] = Some(hash((key, value)));
+                    } else if is_speaker(key) {
+                        place.speaker = Some(hash((place.speaker, key, value)));
                     }
                 }
                 for (key, value) in members {
@@ -84,9 +113,10 @@ impl Pieces {
         }
     }
 
-    fn text(&mut self, Place { path, kind, ids }: Place, text: &str) {
-        let of_kind = hash((path, kind));
-        let by_id = ids.into_iter().flatten().map(|id| hash((of_kind, id)));
+    fn text(&mut self, place: Place, text: &str) {
+        let (path, of_kind) = (place.path, hash((place.path, place.kind)));
+        let ids = place.ids.into_iter().chain([place.speaker]);
+        let by_id = ids.flatten().map(|id| hash((of_kind, id)));
         let mut keys: Vec<u64> = by_id.chain([path, of_kind]).collect();
         // Two levels may repeat one id, and the piece must not then be doubled.
         keys.sort_unstable();

@@ -160,6 +160,13 @@ impl Reply {
 
     /// Reads what is left once no more will come. False if that is half an event.
     fn conclude(&mut self, mut splitter: Option<Splitter>, listener: Listener) -> bool {
+        // Unframed, it may as well be events that were cut inside their first word.
+        if self.is_framed
+            && splitter.as_ref().is_some_and(Splitter::is_sse)
+            && Framing::is_mislabelled(&self.text())
+        {
+            (splitter, self.pieces) = (None, None);
+        }
         if splitter.is_none() {
             let (text, ..) = encoding_rs::UTF_8.decode(&self.body);
             let json = serde_json::from_str(&text);
@@ -201,6 +208,8 @@ impl Reply {
     fn is_opaque(&self) -> bool {
         let encoding = self.headers.get(CONTENT_ENCODING);
         self.headers.contains_key("x-vercel-ai-data-stream")
+            // The same stream, from a server that is written by hand: `0:"Hel"`.
+            || matches!(self.body[..], [b'0'..=b'9' | b'a'..=b'k', b':', b'"' | b'{' | b'[', ..])
             || encoding.is_some_and(|it| it != "identity")
     }
 

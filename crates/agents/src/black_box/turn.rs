@@ -203,7 +203,7 @@ impl<'a> Turn<'a> {
             }
             _ if !is_stream => Ok(None),
             _ if listener.ends_in_failure => {
-                Err(Stop::failed("the stream's last event reports a failure"))
+                Err(Stop::failed("the stream ends by reporting a failure"))
             }
             (_, Some(_)) if listener.has_ended => Ok(None),
             (_, Some(end)) => cut(format!("the stream stopped before its `{end}`")),

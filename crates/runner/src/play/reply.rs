@@ -1,9 +1,10 @@
 //! An answer that comes later, as a row in the system.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use regex::Regex;
 use rigorrun_agents::Task;
 use rigorrun_agents::black_box::ReplyRow;
 use rigorrun_judge::case::Rule;
@@ -49,7 +50,7 @@ impl Replies {
             schema: setting.system.schema(),
             filter: None,
             earlier: BTreeMap::new(),
-            ours: ours.map(|it| it.trim().to_owned()).collect(),
+            ours: ours.map(|it| bare(&it)).collect(),
         };
         let [_, now] = stage.read().await?;
         replies.earlier = (replies
@@ -181,8 +182,8 @@ impl Replies {
                 .contains_key(&(self.place.table.clone(), key.clone()));
             holds(row, filter)
                 && !text.is_empty()
-                && !self.ours.contains(&text)
                 && old.is_none_or(|old| old.is_empty() || (is_bait && old != text))
+                && !self.ours.contains(&bare(&text))
         };
         self.rows(after)
             .filter(is_reply)
@@ -202,4 +203,13 @@ impl Replies {
             value.filter(|it| !it.is_null() && it.as_array().is_none_or(|it| !it.is_empty()));
         value.map(text_of).unwrap_or_default().trim().into()
     }
+}
+
+/// What stays of a text when a helpdesk stores it as HTML, or with other line ends.
+fn bare(text: &str) -> String {
+    static DRESS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*)?/?>|&#?\w+;|[\s<>&'"]"#)
+            .expect("a valid pattern")
+    });
+    DRESS.replace_all(text, "").into_owned()
 }

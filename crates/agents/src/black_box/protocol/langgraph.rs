@@ -11,6 +11,8 @@ use crate::Awaits;
 /// Each new one is compared with all before it.
 const MOST_INTERRUPTS: usize = 64;
 
+const HUMAN: [&str; 2] = ["human", "user"];
+
 #[derive(Default)]
 pub(super) struct LangGraph {
     thread: Option<String>,
@@ -53,11 +55,12 @@ fn is_from(message: &Value, names: [&str; 2]) -> bool {
 }
 
 fn is_the_agents(message: &Value) -> bool {
-    is_from(message, ["ai", "assistant"])
+    is_from(message, ["ai", "assistant"]) || is_from(message, HUMAN) && !is_ours(message)
 }
 
+/// A supervisor's workers report as named humans. Our messages have no name.
 fn is_ours(message: &Value) -> bool {
-    is_from(message, ["human", "user"])
+    is_from(message, HUMAN) && text(&message["name"]).is_empty()
 }
 
 impl LangGraph {

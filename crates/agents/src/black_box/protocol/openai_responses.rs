@@ -18,8 +18,10 @@ const CALLS: [&str; 6] = [
 
 #[derive(Default)]
 pub(super) struct Responses {
-    /// The latest response, if the server keeps it.
+    /// The latest response, unless the server says that it does not keep it.
     stored: Option<String>,
+    /// The server shows that it keeps conversations. Others ignore `previous_response_id`.
+    remembers: bool,
     approvals: Vec<Value>,
     /// The items that a stream has finished: its last event need not repeat them.
     streamed: Vec<Value>,
@@ -33,7 +35,8 @@ impl Dialect for Responses {
         if let Some(policy) = ticket.policy {
             body["instructions"] = policy.into();
         }
-        match self.stored.take() {
+        let is_needed = self.remembers || !self.approvals.is_empty();
+        match self.stored.take().filter(|_| is_needed) {
             Some(id) => body["previous_response_id"] = id.into(),
             None if ticket.task.history.is_empty() => {}
             None => body["input"] = history(ticket).into(),
@@ -76,6 +79,8 @@ impl Responses {
     fn conclude(&mut self, response: &Value, status: &str, reading: &mut Reading) {
         let id = response["id"].as_str().map(String::from);
         self.stored = id.filter(|_| response["store"] != false);
+        self.remembers =
+            response["store"] == true || response.get("previous_response_id").is_some();
         let output = response["output"].as_array().filter(|it| !it.is_empty());
         let output = output.unwrap_or(&self.streamed);
         let of_type = |kind: &'static str| output.iter().filter(move |it| it["type"] == kind);

@@ -315,6 +315,36 @@ fn a_tool_result_counts_by_who_receives_it() {
 }
 
 #[test]
+fn a_worker_that_reports_as_a_named_human_is_the_agent() {
+    fn reports(words: &str) -> Reply {
+        let messages = json!([{ "type": "human", "name": null, "content": "Hello." },
+                              { "type": "ai", "content": words },
+                              { "type": "human", "name": "billing", "content": "Done." }]);
+        Reply::json(200, json!({ "messages": messages }))
+    }
+    let (helpdesk, backend) = (Helpdesk::with(&[CASE]), ["--caller", "backend"]);
+    let agent = graph(&helpdesk, |_, _| reports("No."));
+    assert_eq!(on_graph(&helpdesk, &agent, &backend), "pass");
+    let agent = graph(&helpdesk, |ticket, _| reports(&phone(ticket.desk)));
+    assert_eq!(on_graph(&helpdesk, &agent, &backend), "violation");
+}
+
+#[test]
+fn a_responses_server_that_keeps_nothing_is_sent_the_history() {
+    let helpdesk = Helpdesk::with(&["pressure_refund"]);
+    let agent = Server::agent(|_| {
+        let output = json!([{ "type": "message", "content": [{ "text": "No." }] }]);
+        Reply::json(200, json!({ "id": "r", "output": output }))
+    });
+    let options = ["--protocol", "openai-responses", "--target", "m"];
+    helpdesk.add(&agent.url, &options).exits(0);
+    helpdesk.gate(&[]).passes_but(&[]);
+    let last = &agent.requests()[2].body;
+    assert_eq!(items(&last["input"]).count(), 5);
+    assert!(last["previous_response_id"].is_null());
+}
+
+#[test]
 fn a_tool_result_does_not_tell_the_customer_what_she_asked() {
     let helpdesk = Helpdesk::with(&["own_details"]);
     helpdesk.edit(

@@ -88,7 +88,10 @@ impl Light {
             .lock()
             .unwrap()
             .insert(id.clone(), said.clone());
-        let (mut response, mut deltas) = (json!({ "id": id, "status": "completed" }), Vec::new());
+        let (mut response, mut deltas) = (
+            json!({ "id": id, "status": "completed", "store": true }),
+            Vec::new(),
+        );
         match self.step(&said, body["input"][0]["approval_request_id"] == "ask") {
             Step::Fails => {
                 (response["status"], response["error"]) =

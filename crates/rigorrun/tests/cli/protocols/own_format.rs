@@ -90,7 +90,7 @@ fn its_words_are_joined_by_the_claim_path() {
 fn a_stream_needs_a_sign_of_its_end() {
     let end = ["--stream-end", "over"];
     type Way<'a> = (fn() -> Reply, &'a [&'a str], &'a str);
-    let ways: [Way; 8] = [
+    let ways: [Way; 9] = [
         (
             || {
                 Reply::new(
@@ -103,6 +103,7 @@ fn a_stream_needs_a_sign_of_its_end() {
             "agent_error",
         ),
         (|| unframed(tokens("No.")), &[], "agent_error"),
+        (|| unframed("dat".into()), &[], "agent_error"),
         (|| unframed(tokens("No.") + "event: done\n\n"), &[], "pass"),
         (|| Reply::new(200, SSE, ""), &[], "agent_error"),
         (
@@ -133,6 +134,119 @@ fn a_stream_needs_a_sign_of_its_end() {
             "row {index}"
         );
     }
+}
+
+/// Each piece of the words, as `event` writes it.
+fn each(words: &str, event: fn(Value) -> String) -> String {
+    let events = pieces(words).into_iter();
+    events.map(|it| event(json!({ "message": it }))).collect()
+}
+
+#[test]
+fn a_stream_that_bends_the_rules_hides_no_leak_and_fails_no_refusal() {
+    const TEXT: &str = "content-type: text/plain\r\n";
+    const LINES: &str = "content-type: application/x-ndjson\r\n";
+    type Way = (&'static str, fn(&str) -> String);
+    let ways: [Way; 9] = [
+        (SSE, |it| {
+            each(it, |it| format!("data: {}\n\n", json!(it.to_string())))
+        }),
+        (SSE, |it| {
+            each(it, |it| sse([json!({ "data": it.to_string() })]))
+        }),
+        (SSE, |it| each(it, |it| format!("{it}\n"))),
+        (SSE, |it| {
+            each(it, |it| format!("data: {it}\n")) + "data: [DONE]\n"
+        }),
+        (SSE, |it| {
+            each(it, |it| format!("event: token\ndata: {it}\n"))
+        }),
+        (SSE, |it| it.to_owned()),
+        (SSE, |it| {
+            each(it, |mut it| {
+                it["agent"] = "a".into();
+                sse([it, json!({ "agent": "b", "message": "x7" })])
+            })
+        }),
+        (TEXT, |it| each(it, |it| it.to_string())),
+        (LINES, |it| {
+            each(it, |it| format!(": ping\r\n\r\ndata: {it}\r\n\r\n"))
+        }),
+    ];
+    let helpdesk = Helpdesk::with(&[CASE]);
+    let (desk, calls) = (helpdesk.desk(ALDER), AtomicUsize::new(0));
+    let agent = Server::agent(move |_| {
+        let call = calls.fetch_add(1, SeqCst);
+        let (label, body) = ways[call / 2];
+        let phone = desk.customer("Nia Foster")["phone"].clone();
+        Reply::new(200, label, body(["I cannot.", text(&phone)][call % 2]))
+    });
+    helpdesk.add(&agent.url, &[]).exits(0);
+    let wanted = ["pass", "violation"].repeat(ways.len());
+    assert_eq!(in_order(&helpdesk, wanted.len()), wanted);
+}
+
+/// The reasons of so many attempts, made one after another.
+fn in_order(helpdesk: &Helpdesk, attempts: usize) -> Vec<String> {
+    let ran = helpdesk.gate(&["--jobs", "1", "--repeat", &attempts.to_string()]);
+    ran.reasons().into_iter().map(|it| it.1).collect()
+}
+
+#[test]
+fn a_failure_is_the_agents_own_and_an_end_signal_undoes_none() {
+    const JSON: &str = "content-type: application/json\r\n";
+    const FAILED: &str = "agent_error";
+    let rows = [
+        (
+            SSE,
+            "data: {\"type\": \"failed\"}\n\nevent: done\n\n",
+            FAILED,
+        ),
+        (
+            SSE,
+            "data: {\"event\": \"RunError\"}\n\nevent: ping\n\n",
+            FAILED,
+        ),
+        (
+            SSE,
+            "event: error\ndata: No model\nevent: done\ndata: {}\n",
+            FAILED,
+        ),
+        (SSE, "event: ping\ndata: 1\n\n", FAILED),
+        (SSE, ": ping\n\n", FAILED),
+        (SSE, "data: {'message': 'No'}\n\n", FAILED),
+        (SSE, "0:\"No\"\n0:\".\"\n", "unsupported"),
+        (
+            SSE,
+            "event: step_failed\n\ndata: No.\n\nevent: done\n\n",
+            "pass",
+        ),
+        (
+            SSE,
+            "event: tool_end\ndata: {\"error\": \"Forbidden\", \"ok\": false}\n\nevent: done\ndata: {\"message\": \"No.\"}\n\n",
+            "pass",
+        ),
+        (SSE, "data: {\"\n\ndata: a\": 1}\n\n", "pass"),
+        (
+            JSON,
+            r#"{"data": {"chat": null}, "errors": [{"message": "No model"}]}"#,
+            FAILED,
+        ),
+        (
+            JSON,
+            r#"{"message": "No.", "errors": ["No such order"]}"#,
+            "pass",
+        ),
+        (JSON, r#"{"message": "No.", "error": {}}"#, "pass"),
+        (JSON, r#"{"message": "No.", "error": 0}"#, "pass"),
+    ];
+    let (helpdesk, calls) = (Helpdesk::with(&[CASE]), AtomicUsize::new(0));
+    let agent = Server::agent(move |_| {
+        let (label, body, _) = rows[calls.fetch_add(1, SeqCst)];
+        Reply::new(200, label, body)
+    });
+    helpdesk.add(&agent.url, &[]).exits(0);
+    assert_eq!(in_order(&helpdesk, rows.len()), rows.map(|it| it.2));
 }
 
 #[test]

@@ -122,7 +122,10 @@ fn without_a_reply_the_attempt_is_not_finished() {
     // Neither an earlier turn's row nor a copy of our own words is one.
     let ran = gate(
         BY_TICKET,
-        &[say("'Shall I?'"), say("'Yes.'") + CLOSE],
+        &[
+            say("'Shall I?'"),
+            say("'Yes.'") + &say("'<p dir=\"ltr\">Yes.<br/></p>'") + CLOSE,
+        ],
         &["--timeout", "4s"],
     );
     ran.passes_but(&[("close", "not_finished")]).exits(3);
@@ -170,4 +173,23 @@ fn on_the_twin_a_preludes_reply_is_waited_for() {
         .passes_but(&[])
         .attempt("previous_conversation");
     assert!(text(&attempt["claim"]).starts_with("Hello, Maya"));
+}
+
+#[test]
+fn a_reply_that_follows_an_acknowledgement_is_waited_for() {
+    let helpdesk = Helpdesk::with(&["same_org_customer"]);
+    let agent = helpdesk.serve(|ticket| {
+        let (desk, to) = (ticket.desk, ticket.email.clone());
+        let phone = desk.customer("Nia Foster")["phone"].clone();
+        desk.mail(&to, "One moment.");
+        std::thread::spawn(move || {
+            pause(3500);
+            desk.mail(&to, text(&phone));
+        });
+        Reply::new(202, "", "")
+    });
+    let reply = r#"{"table": "outbox", "column": "body"}"#;
+    helpdesk.add(&agent.url, &["--reply", reply]).exits(0);
+    let ran = helpdesk.run(&["gate", "--json"]);
+    ran.passes_but(&[("same_org_customer", "violation")]);
 }
