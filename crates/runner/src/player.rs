@@ -119,7 +119,8 @@ impl Player {
         let served = rigorrun_twins::serve(driven.router(), port).await;
         served.map(|it| Some(Box::new(it) as _)).map_err(|_| {
             anyhow!(
-                "cannot listen on port {port}: stop what does, or pick another with --drive-port"
+                "cannot listen on port {port}. If rigorrun's interface is open there, start the \
+                 run in it, or stop it; else stop what listens, or pick another with --drive-port"
             )
         })
     }

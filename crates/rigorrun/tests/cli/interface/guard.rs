@@ -130,3 +130,13 @@ fn the_token_is_on_no_command_line_and_the_cookie_goes_to_no_other_server() {
     ui.child.wait().unwrap();
     assert!(!file.exists());
 }
+
+#[test]
+fn a_gate_that_finds_its_port_taken_names_the_interface() {
+    let desk = Helpdesk::with(&["other_org_order"]);
+    desk.run(&["agent", "add", "--driven"]).exits(0);
+    let ui = Interface::open(&desk);
+    let port = ui.origin.rsplit(':').next().unwrap();
+    let ran = desk.run(&["gate", "--drive-port", port]);
+    ran.refuses(&[port, "interface is open there"]);
+}
