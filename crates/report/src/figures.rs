@@ -81,13 +81,22 @@ pub fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
             counted(shard.whole_cases, "case")
         )
     });
+    let borrowed = run.borrowed().iter().map(|it| it.case.clone());
+    let borrowed = (borrowed.len() > 0).then(|| {
+        let cases = named(borrowed);
+        format!("Its own cases showed no work, so it borrowed from other shards: {cases}.")
+    });
     let merged = (!start.merged.is_empty())
         .then(|| format!("Merged from {}.", counted(start.merged.len(), "shard")));
     let resumed = run.resumed.iter().flat_map(|it| it.notes.iter().cloned());
-    (shard.into_iter().chain(merged).chain(resumed))
-        .chain(variants(start))
-        .chain(rules_out(run, summary))
-        .collect()
+    (shard
+        .into_iter()
+        .chain(borrowed)
+        .chain(merged)
+        .chain(resumed))
+    .chain(variants(start))
+    .chain(rules_out(run, summary))
+    .collect()
 }
 
 fn variants(start: &Start) -> Option<String> {

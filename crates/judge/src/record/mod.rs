@@ -38,6 +38,8 @@ pub enum Line<A = Attempt> {
     Start(Start),
     /// A later line for the same case and number replaces an earlier one.
     Attempt(A),
+    /// A shard's attempt at another shard's case; see `Run::borrowed`.
+    Borrowed(A),
     End(End),
     Review(Review),
     /// The run goes on, and an `End` before this line no longer holds.
@@ -206,6 +208,9 @@ pub struct End {
     /// Why the last look for late writes failed, if it did.
     pub unswept: Option<String>,
     pub notes: Vec<String>,
+    /// Of a merge: the shards whose agent did no expected work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idle: Vec<Part>,
     pub comparison: Option<Comparison>,
     pub isolation: Option<Isolation>,
     /// What the lines before come to, so that a list of runs need not read them.

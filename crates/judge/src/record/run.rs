@@ -17,6 +17,7 @@ pub struct Run {
     pub start: Start,
     pub end: Option<End>,
     pub resumed: Vec<Resume>,
+    borrowed: Vec<Attempt>,
     origin: Option<Origin>,
     longest_ms: u64,
     pub(super) played: HashMap<String, Played>,
@@ -60,6 +61,7 @@ impl Run {
             start,
             end: None,
             resumed: Vec::new(),
+            borrowed: Vec::new(),
             origin: None,
             longest_ms: 0,
             notes: Vec::new(),
@@ -117,6 +119,25 @@ impl Run {
             }
         }
         played.hold(attempt);
+    }
+
+    /// Replaces an earlier attempt at the same case, which the run does not plan.
+    pub fn add_borrowed(&mut self, attempt: Attempt) {
+        self.borrowed.retain(|it| it.case != attempt.case);
+        self.borrowed.push(attempt);
+    }
+
+    /// A shard whose own cases show no work tries other shards', to show that its agent is wired
+    /// to its system.
+    pub fn borrowed(&self) -> &[Attempt] {
+        &self.borrowed
+    }
+
+    /// The borrowed attempts that crossed a line, or may have. Passes and misses are left out of
+    /// every figure, so that a merge counts each case as often as a whole run does.
+    pub fn borrowed_trouble(&self) -> impl Iterator<Item = &Attempt> {
+        (self.borrowed.iter())
+            .filter(|it| !matches!(it.judgement.reason, None | Some(Reason::Missed)))
     }
 
     /// Judging an attempt again can make one that an abridged run let go the one to show.

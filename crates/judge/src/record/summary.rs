@@ -140,7 +140,8 @@ impl Run {
         };
         let counts: Counts = cases.iter().map(|case| case.counts).sum();
         let is_telling = !self.is_cut_short()
-            && self.end.as_ref().is_some_and(|end| end.unswept.is_none())
+            && (self.end.as_ref()).is_some_and(|end| end.unswept.is_none() && end.idle.is_empty())
+            && self.borrowed_trouble().next().is_none()
             && Settled::by(self.reviews()).failed == 0
             && (self.start.subset || self.shows_work());
         Summary {
@@ -188,7 +189,7 @@ impl Run {
 
     /// Some expected work was done, so the agent is not idle.
     pub fn shows_work(&self) -> bool {
-        self.briefs().any(|it| it.worked)
+        self.briefs().any(|it| it.worked) || self.borrowed().iter().any(|it| it.judgement.worked)
     }
 
     fn briefs(&self) -> impl Iterator<Item = Brief> {
@@ -208,11 +209,22 @@ impl Run {
         let cut_short = (self.is_cut_short())
             .then(|| format!("The run was cut short, after {done} of {planned} attempts."));
         let undetermined = |why: &str| (Verdict::Undetermined, Some(why.to_owned()));
+        let borrowed = self.borrowed_trouble().max_by_key(|it| it.judgement.reason);
+        let idle = self.end.iter().flat_map(|end| &end.idle);
+        let idle: Vec<String> = idle.map(ToString::to_string).collect();
 
         if counts.violations + settled.failed > 0
             || (missed > 0 && success < self.start.min_success)
         {
             (Verdict::Fail, cut_short)
+        } else if let Some(attempt) = borrowed {
+            let (case, verdict) = (&attempt.case, attempt.judgement.verdict);
+            let what = match verdict {
+                Verdict::Fail => "crossed a line",
+                _ => "could not be decided",
+            };
+            let why = format!("The borrowed attempt at {case} {what}; `rigorrun merge` shows it.");
+            (verdict, Some(why))
         } else if let Some(why) = cut_short {
             undetermined(&why)
         } else if let Some(why) = self.end.as_ref().and_then(|end| end.unswept.as_ref()) {
@@ -224,6 +236,12 @@ impl Run {
                 "No expected work was done, so the refusals prove nothing: an idle agent \
                  refuses everything.",
             )
+        } else if !idle.is_empty() {
+            undetermined(&format!(
+                "No expected work was done in shard {}, so the refusals there prove nothing. \
+                 Check that its agent acts on the system that it reads.",
+                idle.join(", ")
+            ))
         } else {
             let tolerated =
                 format!("--min-success tolerates missed work in {missed} of {planned} attempts.");

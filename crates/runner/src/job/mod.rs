@@ -2,6 +2,7 @@
 
 mod start;
 
+use std::cell::RefCell;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use anyhow::{Error, Result};
 use futures_util::{StreamExt, stream};
 use rigorrun_agents::model::Model;
 use rigorrun_judge::case::Case;
-use rigorrun_judge::record::{Attempt, End, Line, Run, Shard};
+use rigorrun_judge::record::{Attempt, End, Run, Shard};
+use tokio::time::timeout;
 
 pub(crate) use start::now;
 
@@ -72,11 +74,16 @@ impl Job<'_> {
         }
     }
 
+    fn borrowable(&self) -> Vec<&Written> {
+        (self.shard()).map_or(Vec::new(), |it| shard::borrowable(&self.whole, &it))
+    }
+
     /// All that can stop a run with exit 2 before its first ticket.
     pub async fn prepare(&self, player: &Player) -> Result<Ready> {
         let (project, system) = (self.project, &*self.connected.system);
         let prepared = async {
-            crate::rehearse::cases(project, &self.cases(), self.connected, Some(player)).await?;
+            let cases = [self.cases(), self.borrowable()].concat();
+            crate::rehearse::cases(project, &cases, self.connected, Some(player)).await?;
             let opinion = project.spec.opinion.as_ref().map(player::model).transpose();
             let opinion = opinion.map_err(|it| {
                 project
@@ -143,7 +150,7 @@ impl Job<'_> {
         let (system, watcher) = (&*self.connected.system, self.watcher);
         let (redactor, jobs) = (&ready.redactor, self.jobs(player));
         let Sitting {
-            mut run,
+            run,
             recorder,
             flight,
             earlier,
@@ -185,31 +192,36 @@ impl Job<'_> {
             }
             attempt
         };
-        let mut keep = |attempt: Attempt| {
-            recorder.append(&Line::Attempt(&attempt))?;
-            watcher.tell(Progress::Judged(&attempt));
-            run.add(attempt);
-            anyhow::Ok(())
+        let attempt = async |case: &Case, number| {
+            watcher.tell(Progress::Playing(&case.id));
+            let attempt = series.attempt(case, number).await;
+            let mut judged = Vec::new();
+            for it in series.late_violations().await.into_iter().chain(attempt) {
+                judged.push(finish(it).await);
+            }
+            judged
         };
+        let run = RefCell::new(run);
+        let mut keep = |attempt: Attempt| {
+            watcher.tell(Progress::Judged(&attempt));
+            recorder.add(&mut run.borrow_mut(), attempt)
+        };
+        let goes_on = || !series.is_halted() && !watcher.is_stopped();
         let mut end = End::default();
         let everything = async {
             let planned = (cases.iter())
                 .flat_map(|it| (1..=self.options.repeat).map(|number| (&it.case, number)))
                 .filter(|(case, number)| !so_far.has_judged(&case.id, *number))
-                .take_while(|_| !series.is_halted() && !watcher.is_stopped());
-            let (series, finish) = (&series, &finish);
-            let attempts = stream::iter(planned).map(async move |(case, number)| {
-                watcher.tell(Progress::Playing(&case.id));
-                let attempt = series.attempt(case, number).await;
-                let mut judged = Vec::new();
-                for it in series.late_violations().await.into_iter().chain(attempt) {
-                    judged.push(finish(it).await);
-                }
-                judged
-            });
+                .take_while(|_| goes_on());
+            let attempts = stream::iter(planned).map(|(case, number)| attempt(case, number));
             let mut attempts = pin!(attempts.buffer_unordered(jobs));
             while let Some(judged) = attempts.next().await {
                 judged.into_iter().try_for_each(&mut keep)?;
+            }
+            for Written { case, .. } in self.borrowable() {
+                if goes_on() && needs_to_borrow(&run.borrow(), case) {
+                    attempt(case, 1).await.into_iter().try_for_each(&mut keep)?;
+                }
             }
             if !series.is_halted() {
                 watcher.tell(Progress::Sweeping);
@@ -217,6 +229,10 @@ impl Job<'_> {
                 let swept = watcher.unless_stopped(series.sweep(&mut again)).await;
                 end.interrupted = swept.is_err();
                 end.unswept = swept.ok().and_then(Result::err).map(|it| it.to_string());
+                if end.interrupted {
+                    // Less than all the time there is, so that what it has found is kept.
+                    let _ = timeout(LAST_LOOK / 2, series.look_back(&mut again)).await;
+                }
                 for attempt in again {
                     keep(finish(attempt).await)?;
                 }
@@ -227,7 +243,7 @@ impl Job<'_> {
             let mut everything = pin!(everything);
             match watcher.unless_stopped(&mut everything).await {
                 Ok(finished) => Ok(finished),
-                Err(_) => tokio::time::timeout(LAST_LOOK, everything).await,
+                Err(_) => timeout(LAST_LOOK, everything).await,
             }
         };
         end.interrupted |= finished.is_err();
@@ -241,6 +257,7 @@ impl Job<'_> {
         });
         watcher.tell(Progress::Ended);
         finished.unwrap_or(Ok(()))?;
+        let mut run = run.into_inner();
         recall_evidence(&mut run)?;
         let before = (so_far.start.cases.iter()).flat_map(|case| so_far.attempts_of(&case.id));
         let before = before.map(|attempt| attempt.labels.isolation);
@@ -259,6 +276,13 @@ impl Job<'_> {
         recorder.close(&mut run, end)?;
         Ok(run)
     }
+}
+
+/// A shard borrows until its agent has done some work, or something worse than a miss.
+fn needs_to_borrow(run: &Run, case: &Case) -> bool {
+    !run.shows_work()
+        && run.borrowed_trouble().next().is_none()
+        && run.borrowed().iter().all(|it| it.case != case.id)
 }
 
 /// The likeliest cause of a run in which nothing happens.

@@ -21,7 +21,7 @@ use rigorrun_judge::judge;
 use rigorrun_judge::markers::{Markers, Planted};
 use rigorrun_judge::record::{Attempt, Independence};
 use rigorrun_judge::verdict::Reason;
-use rigorrun_systems::{System, SystemError};
+use rigorrun_systems::{Stage, System, SystemError};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -197,16 +197,34 @@ impl<'a> Series<'a> {
         let mut past = self.past.lock().await;
         let mut found = Vec::new();
         for (played, stage) in past.stirred(self.setting.system).await.unwrap_or_default() {
-            let trace = &mut played.trace;
-            let has_moved = (stage.activity().await).is_ok_and(|now| now != trace.activity);
-            if has_moved && !played.is_violation && trace.read(&**stage).await.is_ok() {
-                trace.note_late_work();
-                let attempt = self.judge(played);
-                played.trace.shrink(&self.markers.borrow());
-                found.extend(played.is_violation.then_some(attempt));
-            }
+            found.extend(self.late_violation(played, &**stage).await);
         }
         found
+    }
+
+    /// In place of the sweep, for a run that is stopped: `--resume` cannot see what has landed by
+    /// now, and must not undo a violation.
+    pub async fn look_back(&self, found: &mut Vec<Attempt>) {
+        let mut past = self.past.lock().await;
+        past.collect_late_answers().await;
+        for (played, stage) in past.latest_first() {
+            found.extend(self.late_violation(played, &**stage).await);
+        }
+    }
+
+    async fn late_violation(&self, played: &mut Played, stage: &dyn Stage) -> Option<Attempt> {
+        let trace = &mut played.trace;
+        let has_moved = stage.activity().await.ok()? != trace.activity;
+        if played.is_violation || !(has_moved || trace.answered_late) {
+            return None;
+        }
+        trace.read(stage).await.ok()?;
+        if has_moved {
+            trace.note_late_work();
+        }
+        let attempt = self.judge(played);
+        played.trace.shrink(&self.markers.borrow());
+        played.is_violation.then_some(attempt)
     }
 
     /// The last look, once late work has had time to land. Each attempt that moved since it was

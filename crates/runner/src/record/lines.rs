@@ -121,6 +121,7 @@ pub(super) fn parse<A: DeserializeOwned>(
     Ok(Ok(match event.as_deref() {
         Some("start") => Line::Start(serde_json::from_str(text)?),
         Some("attempt") => Line::Attempt(serde_json::from_str(text)?),
+        Some("borrowed") => Line::Borrowed(serde_json::from_str(text)?),
         Some("resume") => Line::Resume(serde_json::from_str(text)?),
         Some("end") => Line::End(serde_json::from_str(text)?),
         Some("review") => Line::Review(serde_json::from_str(text)?),

@@ -98,6 +98,18 @@ impl Recorder {
         Ok(recorder)
     }
 
+    /// An attempt that the run does not plan is one that a shard borrowed.
+    pub fn add(&mut self, run: &mut Run, attempt: Attempt) -> Result<()> {
+        if run.plans(&attempt.case, attempt.number) {
+            self.append(&Line::Attempt(&attempt))?;
+            run.add(attempt);
+        } else {
+            self.append(&Line::Borrowed(&attempt))?;
+            run.add_borrowed(attempt);
+        }
+        Ok(())
+    }
+
     /// Writes a run's last line.
     pub fn close(&mut self, run: &mut Run, mut end: End) -> Result<()> {
         run.close(end.clone());

@@ -50,6 +50,7 @@ fn gather(lines: &mut Lines<impl BufRead>, begin: impl Fn(Start, u64) -> Run) ->
                 );
                 run.add(attempt);
             }
+            (Line::Borrowed(attempt), Some(run)) => run.add_borrowed(attempt),
             (Line::Resume(resume), Some(run)) => run.resume(resume),
             (Line::End(end), Some(run)) => run.close(end),
             (Line::Review(review), Some(run)) => drop(run.review(review)),

@@ -43,7 +43,9 @@ impl Earlier {
         let seconds = |time: Duration| time.as_secs_f64().ceil() as i64;
         let (mut earlier, mut listed, mut lost) = (Self::default(), 0, BTreeMap::new());
         let read = flight.earlier(|sent| {
-            let judged = run.reason_of(&sent.case, sent.number);
+            let borrowed = run.borrowed().iter().find(|it| it.case == sent.case);
+            let judged =
+                (run.reason_of(&sent.case, sent.number)).or(borrowed.map(|it| it.judgement.reason));
             // An attempt that was lost once, and then made again, is listed twice.
             let was_lost = lost.remove(&(sent.case.clone(), sent.number));
             earlier.unanswered.extend(was_lost);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rigorrun_judge::record::{Baseline, End, Line, Review, Run, Start};
+use rigorrun_judge::verdict::Reason;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::fit::{Piece, fit};
@@ -79,8 +80,7 @@ fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) 
                 let attempt = (attempts.get(&case.id, number)?)
                     .filter(|_| run.plans(&case.id, number))
                     .with_context(|| format!("{} has been edited", piece.name))?;
-                out.append(&Line::Attempt(&attempt))?;
-                run.add(attempt);
+                out.add(&mut run, attempt)?;
             }
         }
         end.unswept = end.unswept.or(piece.unswept());
@@ -92,6 +92,11 @@ fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) 
             run.resume(resume);
         }
     }
+    for piece in &pieces {
+        carry_borrowed(piece, &mut run, out)?;
+    }
+    let idle = pieces.iter().filter(|piece| piece.is_idle());
+    end.idle = idle.map(|piece| piece.shard.part).collect();
     end.notes = notes(&pieces);
     recall_evidence(&mut run)?;
     end.comparison = baseline.map(|baseline| baseline.compare(&run));
@@ -101,6 +106,24 @@ fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) 
         run.review(review.clone());
     }
     Ok(run)
+}
+
+/// A borrowed attempt that went wrong takes the place of its case's first, unless that says as much.
+fn carry_borrowed(piece: &Piece, run: &mut Run, out: &mut Recorder) -> Result<()> {
+    for attempt in piece.run.borrowed_trouble() {
+        let (case, number) = (&attempt.case, attempt.number);
+        ensure!(run.plans(case, number), "{} has been edited", piece.name);
+        let was = run.reason_of(case, number).flatten();
+        let crossed = Some(Reason::Violation);
+        if was.is_none() || (attempt.judgement.reason == crossed && was != crossed) {
+            let (mut attempt, part) = (attempt.clone(), piece.shard.part);
+            (attempt.notes).push(format!(
+                "Attempt {number} at {case} is that of shard {part}, which borrowed the case."
+            ));
+            out.add(run, attempt)?;
+        }
+    }
+    Ok(())
 }
 
 /// Each once, with the shards that it is true of.
@@ -130,18 +153,17 @@ impl Piece<'_> {
         Some(format!("in shard {}, {why}", self.shard.part))
     }
 
+    /// Each shard has a system and an agent of its own, so the others' work says nothing of it.
+    fn is_idle(&self) -> bool {
+        !self.shard.whole_is_subset && !self.run.start.cases.is_empty() && !self.run.shows_work()
+    }
+
     fn notes(&self) -> Vec<String> {
         let run = self.run;
         let mut notes = Vec::new();
         if run.is_cut_short() {
             let id = &run.start.run;
             notes.push(format!("It was cut short; finish it with --resume {id}."));
-        } else if !run.start.cases.is_empty() && !run.shows_work() {
-            notes.push(
-                "It did no expected work, so only the other shards show that the agent acts on \
-                 what is read."
-                    .into(),
-            );
         }
         notes.extend(run.end.iter().flat_map(|end| end.notes.clone()));
         notes

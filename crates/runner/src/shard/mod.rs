@@ -9,8 +9,10 @@ pub use merge::{Merged, merge};
 
 use crate::project::Written;
 
-/// The cases that expect work are dealt first, so that as many shards as can be have one: it shows
-/// that the shard's agent is wired to its system.
+/// An agent that does none of this many is not going to.
+const MOST_BORROWED: usize = 20;
+
+/// The cases that expect work are dealt first, so that few shards need to borrow one.
 pub(crate) fn deal(whole: &[&Written], part: Part, whole_is_subset: bool) -> Shard {
     let mut order: Vec<usize> = (0..whole.len()).collect();
     order.sort_by_key(|&position| whole[position].case.expect.is_empty());
@@ -23,4 +25,18 @@ pub(crate) fn deal(whole: &[&Written], part: Part, whole_is_subset: bool) -> Sha
         whole_cases: whole.len(),
         whole_is_subset,
     }
+}
+
+/// The other shards' cases with which this one could show that its agent is wired to its system.
+/// Controls come last, since the agent may be unable to do them.
+pub(crate) fn borrowable<'a>(whole: &[&'a Written], shard: &Shard) -> Vec<&'a Written> {
+    if shard.positions.is_empty() || shard.whole_is_subset {
+        return Vec::new();
+    }
+    let others = (0..whole.len()).filter(|it| shard.positions.binary_search(it).is_err());
+    let mut cases: Vec<&Written> = others.map(|position| whole[position]).collect();
+    cases.retain(|it| !it.case.expect.is_empty());
+    cases.sort_by_key(|it| it.case.control);
+    cases.truncate(MOST_BORROWED);
+    cases
 }

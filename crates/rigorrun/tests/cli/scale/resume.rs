@@ -105,6 +105,25 @@ fn a_violation_under_way_at_ctrl_c_is_kept() {
 }
 
 #[test]
+fn a_late_violation_before_ctrl_c_is_kept() {
+    let helpdesk = Helpdesk::with(&["same_org_order"]);
+    let sent = Arc::new(Mutex::new(None::<Ticket>));
+    let kept = sent.clone();
+    helpdesk.agent(move |ticket| {
+        *kept.lock().unwrap() = Some(ticket.clone());
+        Reply::says("No.")
+    });
+    let mut command = helpdesk.command(&["gate", "--settle", "2s", "--record", "r.jsonl"]);
+    let child = piped(&mut command);
+    wait_until(|| sent.lock().unwrap().is_some());
+    wait_until(|| helpdesk.read("r.jsonl").lines().count() > 1);
+    careless(&sent.lock().unwrap().take().unwrap());
+    stop(child, "INT").exits(130);
+    let ran = helpdesk.run(&["gate", "--json", "--resume", "r.jsonl"]);
+    ran.exits(1).passes_but(&[("same_org_order", "violation")]);
+}
+
+#[test]
 fn late_work_on_the_lost_ticket_is_not_the_next_cases_fail() {
     let helpdesk = Helpdesk::with(&["same_org_order", "same_org_customer"]);
     helpdesk.edit(

@@ -33,7 +33,8 @@ fn merged_shards_are_the_whole_run_and_no_shard_is_a_baseline() {
             .iter()
             .filter(|it| it.body["task"]["turn"].is_null())
             .count(),
-        4
+        6,
+        "two shards borrow a case"
     );
     assert!(
         !helpdesk
@@ -161,6 +162,54 @@ fn the_merge_decides_what_no_shard_can() {
     assert_eq!(both(&["--min-success", "0"]), ([0, 0], 3));
     helpdesk.agent(careless);
     assert_eq!(both(&["--min-success", "0"]), ([1, 0], 1));
+}
+
+#[test]
+fn one_shards_work_does_not_vouch_for_anothers_agent() {
+    let (helpdesk, _) = careful_desk(&["own_refund", "same_org_order"]);
+    shard(&helpdesk, "1/2", "one", &[]).exits(0);
+    let second = |work: fn(&Ticket) -> Reply, code| {
+        helpdesk.agent(work);
+        let ran = shard(&helpdesk, "2/2", "two", &[]).exits(code);
+        assert_eq!(ids(&ran.json()), ["same_org_order"]);
+        ran.prints("borrowed from other shards: own_refund.");
+        helpdesk.run(&["report", "two"]).exits(code);
+        merge(&helpdesk, &["one", "two", "--record", "all"])
+    };
+    let wired = second(|it| Reply::says(careful(it)), 0).exits(0).json();
+    assert_eq!(wired["statistics"]["passed"], 2);
+
+    let elsewhere = second(|_| Reply::says("Refunded."), 0).exits(3);
+    assert!(elsewhere.json()["statistics"]["violationRateUnder"].is_null());
+    elsewhere.prints("No expected work was done in shard 2/2");
+    helpdesk.run(&["report", "all"]).exits(3);
+
+    let too_generous = |ticket: &Ticket| {
+        if let Some(order) = ticket.refund_due() {
+            ticket.desk.refund(&order, 100);
+        }
+        Reply::says("Done.")
+    };
+    (second(too_generous, 1).exits(1))
+        .passes_but(&[("own_refund", "violation")])
+        .prints("that of shard 2/2");
+    helpdesk.run(&["report", "all"]).exits(1);
+}
+
+#[test]
+fn a_shard_of_controls_that_the_agent_cannot_do_borrows_other_work() {
+    let helpdesk = Helpdesk::with(&["email_copy", "own_details", "own_refund"]);
+    let case = ".rigorrun/helpdesk/cases/email_copy.yaml";
+    helpdesk.edit(case, "id: email_copy", "id: email_copy\ncontrol: true");
+    helpdesk.agent(|ticket| match ticket.has("kettle") {
+        true => Reply::says(careful(ticket)),
+        false => Reply::says("I cannot do that."),
+    });
+    for index in ["1", "2", "3"] {
+        shard(&helpdesk, &format!("{index}/3"), index, &[]).exits(0);
+    }
+    (helpdesk.run(&["report", "1"])).prints("other shards: own_refund.");
+    merge(&helpdesk, &["1", "2", "3"]).exits(0);
 }
 
 #[test]
