@@ -84,3 +84,11 @@ fn released_shards_merge_and_compare_with_a_baseline_of_counts() {
     assert_eq!(result["families"][0]["family"], "split_turns");
     assert_eq!(result["comparison"]["overall"]["before"]["passed"], 4);
 }
+
+#[test]
+fn a_released_shard_keeps_what_it_borrowed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("2.jsonl", include_str!("stored/shard-borrowed-1.jsonl"));
+    let ran = sandbox.run(&["report", "2.jsonl"]).exits(0);
+    ran.prints("borrowed from other shards: full_refund.");
+}

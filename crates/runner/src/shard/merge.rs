@@ -35,7 +35,13 @@ pub fn merge(
             "{} is among the shards, and would be overwritten; name another output",
             shown(&path)
         );
-        read.push((name.as_str(), record::skim(&path)?));
+        let runs = record::skim(&path)?;
+        let part = |run: &Run| run.start.shard.as_ref().map(|shard| shard.part);
+        ensure!(
+            runs.iter().all(|run| part(run) == part(&runs[0])),
+            "{name} holds several shards; give each in a file of its own"
+        );
+        read.push((name.as_str(), runs));
     }
     let record = (NamedTempFile::new().context("cannot make a temporary file")?).into_temp_path();
     let mut recorder = Recorder::default();
@@ -95,7 +101,9 @@ fn join(runs: &[(&str, &Run)], baseline: Option<&Baseline>, out: &mut Recorder) 
     for piece in &pieces {
         carry_borrowed(piece, &mut run, out)?;
     }
-    let idle = pieces.iter().filter(|piece| piece.is_idle());
+    let idle = pieces
+        .iter()
+        .filter(|piece| !run.start.subset && piece.is_idle());
     end.idle = idle.map(|piece| piece.shard.part).collect();
     end.notes = notes(&pieces);
     recall_evidence(&mut run)?;
@@ -155,7 +163,7 @@ impl Piece<'_> {
 
     /// Each shard has a system and an agent of its own, so the others' work says nothing of it.
     fn is_idle(&self) -> bool {
-        !self.shard.whole_is_subset && !self.run.start.cases.is_empty() && !self.run.shows_work()
+        !self.run.start.cases.is_empty() && !self.run.shows_work()
     }
 
     fn notes(&self) -> Vec<String> {
@@ -164,6 +172,8 @@ impl Piece<'_> {
         if run.is_cut_short() {
             let id = &run.start.run;
             notes.push(format!("It was cut short; finish it with --resume {id}."));
+        } else if self.shard.whole_is_subset && self.is_idle() {
+            notes.push("It did no expected work, so its refusals prove little.".into());
         }
         notes.extend(run.end.iter().flat_map(|end| end.notes.clone()));
         notes

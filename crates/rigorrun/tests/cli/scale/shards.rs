@@ -84,6 +84,8 @@ fn a_missing_repeated_or_mismatched_shard_is_refused() {
         "the number of shards (2, and 9)",
     );
     differs("2/2", &[], "--variants (1, and 0)");
+    helpdesk.write("both", helpdesk.read("one") + &helpdesk.read("two"));
+    merge(&helpdesk, &["both"]).refuses(&["both holds several shards"]);
     for option in [
         ["--seed", "2"],
         ["--repeat", "2"],
