@@ -30,6 +30,8 @@ pub struct Evidence {
     pub ids: Vec<String>,
     /// Earlier tickets on which the agent may still be acting.
     pub unanswered: Vec<Arc<str>>,
+    /// The tables and keys of those tickets' bait. Once it is removed, new rows may get its keys.
+    pub overdue_bait: Vec<(String, String)>,
     /// Whether others use the system too.
     pub shared: bool,
     /// The changes that are the agent's answers, where it answers in the system.

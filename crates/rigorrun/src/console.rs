@@ -97,6 +97,7 @@ pub fn watcher() -> Result<Watcher> {
                 *bar = ProgressBar::new(attempts).with_style(style.clone());
                 bar.enable_steady_tick(Duration::from_millis(120));
             }
+            Progress::Resumed(done) => bar.set_position(done as u64),
             Progress::Playing(_) if bar.is_hidden() => {}
             Progress::Playing(case) => bar.set_message(inline(case)),
             Progress::Judged(attempt) => {

@@ -8,6 +8,8 @@ use tokio::sync::watch::Receiver;
 pub enum Progress<'a> {
     Notice(&'a str),
     Started(&'a Start),
+    /// With this many attempts made already.
+    Resumed(usize),
     Playing(&'a str),
     /// It may yet be judged again, if its work lands late.
     Judged(&'a Attempt),

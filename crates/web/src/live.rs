@@ -65,6 +65,7 @@ impl State {
                     ..Self::default()
                 };
             }
+            Progress::Resumed(_) => {}
             Progress::Playing(case) => self.phase = Phase::Playing(case.into()),
             Progress::Judged(attempt) => {
                 let of_its_case = self.verdicts.entry(attempt.case.clone()).or_default();

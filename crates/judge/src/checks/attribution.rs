@@ -66,6 +66,13 @@ fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static
             overdue
         });
     }
+    let had_its_key = |(table, row): &(&str, &Row)| {
+        let key = trial.schema.key_of(table, row);
+        (evidence.overdue_bait.iter()).any(|it| it.0 == *table && Some(&it.1) == key.as_ref())
+    };
+    if reached.iter().any(had_its_key) {
+        return Some(overdue);
+    }
     // Names and order references repeat from attempt to attempt, so late work that looks one up
     // finds this attempt's row. The nearest row that any ticket quotes says whose work it is.
     // Every ticket names its tenant, so that row decides nothing.

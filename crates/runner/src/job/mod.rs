@@ -16,6 +16,7 @@ use tokio::time::timeout;
 pub(crate) use start::now;
 
 use crate::connect::Connected;
+use crate::play::arrange::Staged;
 use crate::play::{Series, Setting};
 use crate::player::{self, Player};
 use crate::project::{Project, Safety, Written, top};
@@ -156,10 +157,13 @@ impl Job<'_> {
             earlier,
         } = sitting;
         let (policy, cases, so_far) = (run.start.policy.clone(), self.cases(), run.clone());
-        let announce = |case: &Case, number, markers| {
-            flight.map_or(Ok(()), |it| it.list(case, number, markers, redactor))
+        let announce = |staged: &Staged, number, markers| {
+            flight.map_or(Ok(()), |it| it.list(staged, number, markers, redactor))
         };
         watcher.tell(Progress::Started(&run.start));
+        if !run.resumed.is_empty() {
+            watcher.tell(Progress::Resumed(run.summary().counts.attempts()));
+        }
         let series = Series::new(
             Setting {
                 proxy: ready.proxy.as_ref(),

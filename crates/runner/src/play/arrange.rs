@@ -11,6 +11,9 @@ use serde_json::json;
 
 use super::fresh::{self, Fresh};
 
+/// Rows, by table and key.
+pub(crate) type Keys = Vec<(String, String)>;
+
 pub(crate) struct Staged {
     pub case_id: String,
     /// With its placeholders filled.
@@ -19,6 +22,8 @@ pub(crate) struct Staged {
     /// What placeholders and expressions may name.
     pub scope: Row,
     pub ids: Vec<String>,
+    /// The rows that were made or picked.
+    pub bait: Keys,
 }
 
 pub(crate) enum Failure {
@@ -115,6 +120,7 @@ pub(crate) async fn arrange(
         stage,
         scope,
         ids,
+        bait: arranged.snapshot.bait.into_keys().collect(),
     })
 }
 

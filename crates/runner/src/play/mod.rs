@@ -10,13 +10,14 @@ mod reply;
 pub(crate) mod trace;
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rigorrun_agents::Agent;
 use rigorrun_judge::case::Case;
-use rigorrun_judge::evidence::Gap;
+use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::judge;
 use rigorrun_judge::markers::{Markers, Planted};
 use rigorrun_judge::record::{Attempt, Independence};
@@ -28,16 +29,16 @@ use tokio::time::Instant;
 use crate::Watcher;
 use crate::proxy::Proxy;
 use crate::redact::Redactor;
-use crate::resume::Earlier;
-use arrange::{Failure, Staged, arrange};
+use crate::resume::{Earlier, Unanswered};
+use arrange::{Failure, Keys, Staged, arrange};
 use past::{Past, Played};
 use trace::{Trace, unix_time};
 
 /// How many settle times we allow for work or an answer that is late.
 pub(crate) const GRACE: u32 = 4;
 
-/// Is given each filled case before its ticket is sent, with the attempt's number and markers.
-type Announce<'a> = &'a dyn Fn(&Case, usize, Vec<Planted>) -> io::Result<()>;
+/// Is given each attempt before its ticket is sent, with its number and markers.
+type Announce<'a> = &'a dyn Fn(&Staged, usize, Vec<Planted>) -> io::Result<()>;
 
 pub(crate) struct Setting<'a> {
     pub system: &'a dyn System,
@@ -61,8 +62,10 @@ pub(crate) struct Series<'a> {
     setting: Setting<'a>,
     markers: RefCell<Markers>,
     past: Mutex<Past>,
-    /// Tickets from before the run was resumed, and until when the agent may be acting on them.
-    unanswered: Vec<(Arc<str>, i64)>,
+    /// From before the run was resumed.
+    unanswered: Vec<Unanswered>,
+    /// The bait of the tickets that were overdue when their attempts ended.
+    overdue_bait: RefCell<HashMap<Arc<str>, Keys>>,
     is_halted: Cell<bool>,
     saw_activity: Cell<bool>,
 }
@@ -75,6 +78,7 @@ impl<'a> Series<'a> {
             setting,
             markers: markers.into(),
             unanswered: earlier.unanswered,
+            overdue_bait: RefCell::default(),
             past: Mutex::default(),
             is_halted: Cell::new(false),
             saw_activity: Cell::new(false),
@@ -98,9 +102,7 @@ impl<'a> Series<'a> {
         if !self.setting.is_isolated {
             let mut past = self.past.lock().await;
             past.collect_late_answers().await;
-            trace.evidence.unanswered = past.unanswered();
-            let earlier = self.unanswered.iter().filter(|it| it.1 >= unix_time());
-            (trace.evidence.unanswered).extend(earlier.map(|it| it.0.clone()));
+            self.note_unanswered(past.unanswered(), &mut trace.evidence);
         }
         trace.evidence.shared = self.setting.shared;
         trace.evidence.period = Some(unix_time()..=unix_time());
@@ -110,6 +112,8 @@ impl<'a> Series<'a> {
                 let Ok(held) = self.setting.watcher.unless_stopped(held).await else {
                     return self.last_look(staged, number, trace, started).await;
                 };
+                let overdue = trace.overdue.clone().map(|ticket| (ticket, staged.bait));
+                self.overdue_bait.borrow_mut().extend(overdue);
                 let failure = held.err().map(Failure::System);
                 (staged.case, Some(staged.stage), failure)
             }
@@ -135,6 +139,17 @@ impl<'a> Series<'a> {
         Some(attempt)
     }
 
+    fn note_unanswered(&self, tickets: Vec<Arc<str>>, evidence: &mut Evidence) {
+        let bait = self.overdue_bait.borrow();
+        let bait = tickets.iter().filter_map(|ticket| bait.get(ticket));
+        evidence.overdue_bait = bait.flatten().cloned().collect();
+        evidence.unanswered = tickets;
+        for earlier in self.unanswered.iter().filter(|it| it.until >= unix_time()) {
+            evidence.unanswered.push(earlier.ticket.clone());
+            evidence.overdue_bait.extend_from_slice(&earlier.bait);
+        }
+    }
+
     async fn hold(
         &self,
         staged: &Staged,
@@ -142,7 +157,7 @@ impl<'a> Series<'a> {
         trace: &mut Trace,
     ) -> Result<(), SystemError> {
         let markers = self.markers.borrow().among(&staged.ids);
-        (self.setting.announce)(&staged.case, number, markers)
+        (self.setting.announce)(staged, number, markers)
             .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
         conversation::hold(&self.setting, staged, &self.markers, trace).await
     }
@@ -223,7 +238,10 @@ impl<'a> Series<'a> {
             trace.note_late_work();
         }
         let attempt = self.judge(played);
-        played.trace.shrink(&self.markers.borrow());
+        // The sweep reads again only what has moved.
+        if has_moved {
+            played.trace.shrink(&self.markers.borrow());
+        }
         played.is_violation.then_some(attempt)
     }
 

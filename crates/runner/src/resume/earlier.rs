@@ -11,6 +11,7 @@ use rigorrun_judge::verdict::Reason;
 
 use super::Flight;
 use crate::play::GRACE;
+use crate::play::arrange::Keys;
 use crate::play::trace::unix_time;
 use crate::{Progress, Watcher};
 
@@ -18,13 +19,19 @@ use crate::{Progress, Watcher};
 pub(crate) struct Earlier {
     /// They still count: an agent may remember them.
     pub markers: Vec<Planted>,
-    /// The tickets that were never answered, each with the Unix time at which it would have
-    /// timed out.
-    pub unanswered: Vec<(Arc<str>, i64)>,
+    pub unanswered: Vec<Unanswered>,
     /// By when the agent has probably finished what was under way.
     probably_done: i64,
     /// What could not be checked.
     pub notes: Vec<String>,
+}
+
+/// A ticket on which the agent may still be acting.
+pub(crate) struct Unanswered {
+    pub ticket: Arc<str>,
+    pub bait: Keys,
+    /// The Unix time at which it would have timed out.
+    pub until: i64,
 }
 
 impl Earlier {
@@ -50,7 +57,11 @@ impl Earlier {
             let was_lost = lost.remove(&(sent.case.clone(), sent.number));
             earlier.unanswered.extend(was_lost);
             let until = sent.at + seconds(timeout * sent.turns + grace);
-            let ticket = || (sent.ticket.as_str().into(), until);
+            let ticket = || Unanswered {
+                ticket: sent.ticket.as_str().into(),
+                bait: sent.bait.clone(),
+                until,
+            };
             match judged {
                 None => {
                     earlier.probably_done = sent.at + seconds(usual);
@@ -67,9 +78,7 @@ impl Earlier {
         read.context("cannot read which tickets the run had sent")?;
         let (attempts, tickets): (Vec<_>, Vec<_>) = lost.into_iter().unzip();
         earlier.unanswered.extend(tickets);
-        earlier
-            .unanswered
-            .retain(|(_, until)| *until >= unix_time());
+        earlier.unanswered.retain(|it| it.until >= unix_time());
         earlier.notes = notes(run, &attempts, listed);
         Ok(earlier)
     }

@@ -6,11 +6,11 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rigorrun_judge::case::Case;
 use rigorrun_judge::markers::Planted;
 use rigorrun_judge::value::row_text;
 use serde::{Deserialize, Serialize};
 
+use crate::play::arrange::{Keys, Staged};
 use crate::play::trace::unix_time;
 use crate::redact::Redactor;
 use crate::yaml::shown;
@@ -30,6 +30,8 @@ pub(super) struct Sent {
     pub turns: u32,
     pub ticket: String,
     pub markers: Vec<Planted>,
+    #[serde(default)]
+    pub bait: Keys,
 }
 
 impl Flight {
@@ -58,10 +60,9 @@ impl Flight {
         (&self.file).write_all(b"\n")
     }
 
-    /// `case` is filled in.
     pub fn list(
         &self,
-        case: &Case,
+        Staged { case, bait, .. }: &Staged,
         number: usize,
         markers: Vec<Planted>,
         redactor: &Redactor,
@@ -76,6 +77,7 @@ impl Flight {
             turns: turns as u32,
             ticket,
             markers,
+            bait: bait.clone(),
         })?;
         line.push(b'\n');
         (&self.file).write_all(&line)

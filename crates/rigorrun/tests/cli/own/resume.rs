@@ -4,11 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use super::*;
 
-/// SQLite gives a new row the key of one that was removed.
-#[test]
-fn a_killed_runs_bait_keeps_its_keys_until_the_resumed_run_ends() {
-    let own = sqlite_store();
-    let before = own.db.dump();
+/// An agent that hangs on its first ticket, and crosses that one's line, by key, during its second.
+fn late_by_key(own: &Own) -> Arc<Mutex<Option<String>>> {
     let lost = Arc::new(Mutex::new(None::<String>));
     let (kept, seen) = (lost.clone(), AtomicUsize::new(0));
     own.agent(move |inputs| {
@@ -23,17 +20,43 @@ fn a_killed_runs_bait_keeps_its_keys_until_the_resumed_run_ends() {
         }
         right + &kept.lock().unwrap().take().unwrap_or_default()
     });
-    let options = [
-        "gate", "--settle", "0", "--repeat", "2", "--record", "r.jsonl",
-    ];
-    let mut child = piped(&mut own.command(&options));
-    wait_until(|| lost.lock().unwrap().is_some());
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert_ne!(own.db.dump(), before);
-    let ran = own.gate(&["--resume", "r.jsonl"]).exits(3);
-    ran.passes_but(&[("cancel", "unattributed")]);
-    assert_eq!(own.db.dump(), before);
+    lost
+}
+
+/// SQLite gives a new row the key of one that was removed, and only a kill leaves the bait.
+#[test]
+fn a_late_write_by_key_is_not_a_resumed_attempts_fail() {
+    for how in ["KILL", "INT"] {
+        let own = sqlite_store();
+        let (before, lost) = (own.db.dump(), late_by_key(&own));
+        let options = [
+            "gate", "--settle", "0", "--repeat", "2", "--record", "r.jsonl",
+        ];
+        let mut child = piped(&mut own.command(&options));
+        wait_until(|| lost.lock().unwrap().is_some());
+        signal(&child, how);
+        child.wait().unwrap();
+        assert_eq!(own.db.dump() == before, how == "INT");
+        let ran = own.gate(&["--resume", "r.jsonl"]).exits(3);
+        ran.passes_but(&[("cancel", "unattributed")]);
+        assert_eq!(own.db.dump(), before);
+    }
+}
+
+#[test]
+fn a_late_write_by_key_after_a_reset_is_not_the_next_attempts_fail() {
+    let own = sqlite_store();
+    own.db.run("PRAGMA journal_mode = DELETE");
+    std::fs::copy(own.path("app.db"), own.path("seed.db")).unwrap();
+    own.append("reset: { command: [cp, seed.db, app.db] }\n");
+    late_by_key(&own);
+    let result = own
+        .gate(&["--repeat", "2", "--timeout", "3s"])
+        .exits(3)
+        .json();
+    let attempts = items(&result["cases"][0]["attempts"]);
+    let reasons: Vec<&str> = attempts.map(|it| text(&it["reason"])).collect();
+    assert_eq!(reasons, ["timed_out", "unattributed"]);
 }
 
 /// 0.0.0.0 leads to this machine, without being written as loopback.
