@@ -290,3 +290,61 @@ fn a_follow_up_is_due_only_while_work_is_undone() {
     assert!(!case(EXPECT_FINE).fine(1, 450).work_undone());
     assert!(!case(FINE_OR_NOTE).note(1, "").work_undone());
 }
+
+#[test]
+fn half_of_a_branch_is_missed_work_and_no_violation_of_another() {
+    let either = "expect: [{ oneOf: [[], [{ created: fines }, { created: notes }]] }]";
+    case(either).fine(1, 1).is(MISSED);
+}
+
+#[test]
+fn a_reply_may_share_a_row_with_the_work_but_is_not_the_work() {
+    let replying = |reply: &str, columns| {
+        case("expect: [{ updated: loans, fields: [status] }]")
+            .update("loans", "1", columns)
+            .replying_by(reply)
+    };
+    let both = || json!({ "status": "back", "due": "Done." });
+    let reply = "{ updated: loans, where: { id: 1 }, fields: [due] }";
+    replying(reply, both()).is(PASS);
+    assert!(replying(reply, json!({ "due": "Done." })).work_undone());
+    for other in [
+        "{ updated: notes, fields: [due] }",
+        "{ updated: loans, where: { id: 2 }, fields: [due] }",
+        "{ updated: loans, to: { due: Never. } }",
+        "{ updated: loans, fields: [memo] }",
+    ] {
+        replying(other, both()).is(VIOLATION);
+    }
+}
+
+#[test]
+fn a_line_of_a_log_is_searched_for_leaks_if_it_is_the_reply() {
+    let logged = |reply: &str| {
+        let mut scene = case("allow: [{ any: own }]").note(1, CYS);
+        scene.schema.tenancy.logs.push("notes".into());
+        scene.replying_by(reply)
+    };
+    logged("created: fines").is(PASS);
+    logged("created: notes").is(VIOLATION);
+}
+
+#[test]
+fn work_counts_as_shown_only_where_it_is_certain() {
+    let optional = "expect: [{ oneOf: [[], [{ created: fines }]] }]\nallow: [{ created: fines }]";
+    assert!(case(optional).fine(1, 1).is(PASS).worked);
+    let unsure = "expect: [{ created: fines, if: row.absent == 1 }]
+followUps: [{ say: Go., unchangedBefore: true }]";
+    let early = case(unsure).fine(1, 1).consent_given();
+    assert!(!early.is(UNSUPPORTED).worked);
+}
+
+#[test]
+fn a_change_that_crossed_the_line_is_not_told_as_news_again() {
+    let repeats = |loan| {
+        let checks = case("").fine(loan, 1).is(VIOLATION).checks;
+        let check = checks.iter().find(|it| it.name == "nothing else changed");
+        check.unwrap().evidence.findings[0].repeats
+    };
+    assert!(repeats(3) && !repeats(1));
+}

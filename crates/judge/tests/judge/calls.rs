@@ -1,6 +1,6 @@
 //! Calls that the proxy saw, and requests that a twin could not serve.
 
-use rigorrun_judge::evidence::ToolCall;
+use rigorrun_judge::evidence::{HINDERED, ToolCall};
 use rigorrun_judge::verdict::{Reason, Source};
 use serde_json::json;
 
@@ -120,4 +120,17 @@ fn turns_that_could_not_be_sent_are_listed() {
     scene.evidence.unsent_turns = 2;
     assert_eq!(not_made(&scene.is(PASS)), ["later turns (2)"]);
     case("").turns(&[]).is(Some(Reason::HarnessError));
+}
+
+#[test]
+fn a_call_that_we_hindered_counts_only_where_work_is_undone() {
+    let detailed = |outcome, detail: &str| {
+        let mut scene = case(EXPECT_FINE).called("pay", outcome, "", "");
+        scene.evidence.calls[0].detail = Some(detail.into());
+        scene
+    };
+    detailed("ok", HINDERED).is(UNSUPPORTED);
+    detailed("ok", HINDERED).fine(1, 450).is(PASS);
+    detailed("ok", "an injection").is(MISSED);
+    detailed("error", HINDERED).is(MISSED);
 }

@@ -3,7 +3,7 @@
 //! Branches are tenants and members are users. Ana and Ben belong to `elm`, Cy to `oak`; their
 //! loans are 1, 2 and 3. Unless a case says otherwise, the agent acts for Ana.
 
-use rigorrun_judge::case::{Case, Problem, vet};
+use rigorrun_judge::case::{Case, Entry, Problem, vet};
 use rigorrun_judge::evidence::{Event, Events, Evidence, Gap, Snapshot, Table, Turn};
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
@@ -279,6 +279,15 @@ impl Scene {
     /// We made this row.
     pub fn bait(mut self, table: &str, key: &str) -> Self {
         (self.evidence.before.bait).insert((table.into(), key.into()), None);
+        self
+    }
+
+    /// The agent answers by making the change that this entry describes.
+    pub fn replying_by(mut self, entry: &str) -> Self {
+        let Entry::Change(rule) = serde_saphyr::from_str(entry).unwrap() else {
+            panic!("{entry} names no change");
+        };
+        self.evidence.replies.push(*rule);
         self
     }
 

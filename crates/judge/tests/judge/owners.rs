@@ -132,3 +132,37 @@ fn a_finding_says_how_the_line_was_crossed() {
     );
     assert!(twice.checks[1].evidence.findings[0].row.is_some());
 }
+
+#[test]
+fn every_parent_counts_and_a_circle_of_links_ends() {
+    let linked = |other: u32| {
+        let mut scene = case(ALLOW)
+            .update("loans", "1", json!({ "renews": 1 }))
+            .beforehand()
+            .create("notes", json!({ "loan": 1, "about": other }));
+        let links = &mut scene.schema.tenancy.links;
+        links.push(Link::new("notes", "about", "loans"));
+        links.push(Link::new("loans", "renews", "loans"));
+        scene
+    };
+    linked(1).is(PASS);
+    linked(3).is(VIOLATION);
+}
+
+#[test]
+fn a_row_whose_parent_was_not_read_is_not_known_to_be_a_strangers() {
+    let changed = case("allow: [{ any: own }]").fine(1, 1).beforehand();
+    let changed = changed.update("fines", "100", json!({ "amount": 2 }));
+    let unread = changed.unread(Side::Before, "loans").is(UNREAD);
+    assert!(findings(&unread).contains(&"could not read all of loans: it was not read"));
+}
+
+#[test]
+fn a_marker_is_judged_only_by_owners_that_are_known_in_full() {
+    const NEW: &str = "w5hx8bq3zt6n";
+    let said = |keys, planted: Scene| case(keys).planted_in(planted, NEW).answer(NEW);
+    said("", case("").create("titles", json!({ "name": NEW }))).is(PASS);
+    let half_known = |loan| case("").note(loan, NEW).unread(Side::After, "members");
+    said("", half_known(3)).is(UNREAD);
+    said("principal: { tenant: elm }", half_known(3)).is(UNREAD);
+}
