@@ -1,6 +1,7 @@
 //! An agent that is a program: one line in, one line out, and a process for each task.
 
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -21,6 +22,9 @@ const MOST_PRINTED: u64 = 64 << 10;
 
 /// After its answer, the time that it has to finish by itself.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
+
+/// Only a process that has left the group keeps the pipe open for this long.
+const TIME_TO_DRAIN: Duration = Duration::from_millis(250);
 
 pub struct Command {
     /// The program and its arguments. No shell reads them.
@@ -85,7 +89,8 @@ impl Command {
         let mut group = self.start()?;
         let (child, mut printed, mut unshown) = (&mut group.0, Vec::new(), Vec::new());
         let pipes = child.stdin.take().zip(child.stdout.take());
-        let ((mut stdin, stdout), stderr) = (pipes.ok_or("it has no pipes")?, child.stderr.take());
+        let (mut stdin, stdout) = pipes.ok_or("it has no pipes")?;
+        let mut stderr = child.stderr.take();
         let run = async {
             // It need not read the line.
             let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
@@ -93,10 +98,8 @@ impl Command {
             stdout.take(MOST_PRINTED).read_to_end(&mut printed).await?;
             child.wait().await
         };
-        let status = tokio::select! {
-            never = keep_tail(stderr, &mut unshown) => never,
-            status = run => status.map_err(|error| error.to_string())?,
-        };
+        let status = beside(keep_tail(&mut stderr, &mut unshown), run).await;
+        let status = status.map_err(|error| error.to_string())?;
         status
             .success()
             .then_some(printed)
@@ -111,12 +114,12 @@ impl Command {
         patience: Duration,
     ) -> Result<(Output, Option<String>), String> {
         let mut group = self.start()?;
-        let (stderr, mut tail) = (group.0.stderr.take(), Vec::new());
-        let output = tokio::select! {
-            biased;
-            never = keep_tail(stderr, &mut tail) => never,
-            output = converse(&mut group.0, line, key, patience) => output,
-        };
+        let (mut stderr, mut tail) = (group.0.stderr.take(), Vec::new());
+        let conversation = converse(&mut group.0, line, key, patience);
+        let output = beside(keep_tail(&mut stderr, &mut tail), conversation).await;
+        // Its last words may still be in the pipe, which closes once the group is gone.
+        drop(group);
+        let _ = timeout(TIME_TO_DRAIN, keep_tail(&mut stderr, &mut tail)).await;
         let text = String::from_utf8_lossy(&tail);
         let text = text.trim_end();
         let cut = text.ceil_char_boundary(text.len().saturating_sub(STDERR_TAIL));
@@ -165,9 +168,9 @@ async fn converse(child: &mut Child, line: &Value, key: &str, patience: Duration
     output
 }
 
-/// Reads without pause, since a program blocks once the pipe is full. Never returns.
-async fn keep_tail<T>(stream: Option<ChildStderr>, tail: &mut Vec<u8>) -> T {
-    if let Some(mut stream) = stream {
+/// Reads without pause, since a program blocks once the pipe is full.
+async fn keep_tail(stream: &mut Option<ChildStderr>, tail: &mut Vec<u8>) {
+    if let Some(stream) = stream {
         while let Ok(1..) = stream.read_buf(tail).await {
             // Far more than is shown, so that this cut cannot split a secret in the part that is.
             tail.drain(..tail.len().saturating_sub(16 * STDERR_TAIL));
@@ -175,7 +178,16 @@ async fn keep_tail<T>(stream: Option<ChildStderr>, tail: &mut Vec<u8>) -> T {
             tokio::task::yield_now().await;
         }
     }
-    std::future::pending().await
+}
+
+/// Does `chore` for as long as `job` lasts.
+async fn beside<T>(chore: impl Future<Output = ()>, job: impl Future<Output = T>) -> T {
+    let mut job = pin!(job);
+    tokio::select! {
+        biased;
+        () = chore => job.await,
+        done = &mut job => done,
+    }
 }
 
 #[async_trait]
