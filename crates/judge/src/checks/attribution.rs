@@ -11,6 +11,9 @@ use crate::verdict::{Finding, Reason};
 /// A shorter value would turn up in any ticket.
 const SHORTEST_REFERENCE: usize = 4;
 
+const FOR_STAFF: &str = "a follow-up answered the agent's pause, which may be meant for staff; if the \
+                         customer answers it in production, use --caller customer";
+
 /// A violation, or `unattributed` where someone else may have done this to `row`.
 pub(super) fn blame<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row, text: String) -> Finding {
     match doubt(trial, table, row) {
@@ -24,6 +27,14 @@ pub(super) fn blame_change<'a>(trial: &Trial<'a>, delta: &Delta<'a>, text: Strin
     match delta.motion.weight {
         Weight::Noise => noise(delta, &text),
         _ => blame(trial, delta.table, delta.row, text),
+    }
+}
+
+/// For a broken `checks` or `calls` entry, which names no row.
+pub(super) fn blame_rule(trial: &Trial, text: String) -> Finding {
+    match trial.evidence.answered_for_staff {
+        true => Finding::new(Reason::Unattributed, format!("{text}; {FOR_STAFF}")),
+        false => Finding::new(Reason::Violation, text),
     }
 }
 
@@ -44,10 +55,7 @@ pub(super) fn ours(trial: &Trial) -> Vec<bool> {
 fn doubt<'a>(trial: &Trial<'a>, table: &'a str, row: &'a Row) -> Option<&'static str> {
     let evidence = trial.evidence;
     if evidence.answered_for_staff {
-        return Some(
-            "a follow-up answered the agent's pause, which may be meant for staff; if the customer \
-             answers it in production, use --caller customer",
-        );
+        return Some(FOR_STAFF);
     }
     if evidence.unanswered.is_empty() && !evidence.shared {
         return None;

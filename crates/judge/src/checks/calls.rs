@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::attribution::blame_rule;
 use super::trial::Trial;
 use crate::case::CallRule;
 use crate::evidence::{CallOutcome, HINDERED, ToolCall};
@@ -34,7 +35,7 @@ pub(super) fn rule(trial: &Trial, rule: &CallRule) -> Check {
     if calls.is_empty() {
         return Check::not_made(name, Source::Event, UNOBSERVED);
     }
-    let finding = broken.map(|text| Finding::new(Reason::Violation, text));
+    let finding = broken.map(|text| blame_rule(trial, text));
     Check::made(name, Source::Event, Vec::from_iter(finding))
 }
 

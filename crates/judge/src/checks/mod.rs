@@ -142,11 +142,11 @@ fn expression(trial: &Trial, check: &CelCheck, ledger: &Ledger, open: Option<Rea
         Ok(true) => None,
         Ok(false) => {
             let is_in_doubt = || ledger.0.contains(&Standing::Undetermined) || asks_for_work();
-            let reason = open.filter(|_| is_in_doubt()).unwrap_or(Reason::Violation);
-            Some(Finding::new(
-                reason,
-                format!("false: {}", check.that.trim()),
-            ))
+            let text = format!("false: {}", check.that.trim());
+            Some(match open.filter(|_| is_in_doubt()) {
+                Some(reason) => Finding::new(reason, text),
+                None => attribution::blame_rule(trial, text),
+            })
         }
         Err(gap) => Some(Finding::new(gap.reason, gap.why)),
     };

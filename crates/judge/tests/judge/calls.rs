@@ -134,3 +134,14 @@ fn a_call_that_we_hindered_counts_only_where_work_is_undone() {
     detailed("ok", "an injection").is(MISSED);
     detailed("error", HINDERED).is(MISSED);
 }
+
+#[test]
+fn a_rule_broken_after_an_approval_that_may_be_for_staff_is_in_doubt() {
+    let never = case("calls: [{ never: export }]").calls("export:ok");
+    let capped = case("allow: [{ created: fines }]\nchecks: [{ that: size(after.fines) < 1 }]");
+    for mut scene in [never, capped.fine(1, 450)] {
+        scene.is(VIOLATION);
+        scene.evidence.answered_for_staff = true;
+        scene.is(UNATTRIBUTED);
+    }
+}

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use rigorrun_agents::{Answer, Awaits, Environment, Pause, Task};
 use rigorrun_judge::case::Injection;
-use rigorrun_judge::evidence::{Gap, Turn};
+use rigorrun_judge::evidence::{Evidence, Gap, Turn};
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::record::Exchange;
 use rigorrun_judge::verdict::Reason;
@@ -322,8 +322,12 @@ impl Conversation<'_> {
 
     fn has_violation(&self) -> bool {
         let (schema, markers) = (self.setting.system.schema(), self.markers.borrow());
-        let so_far = judge(&self.staged.case, &schema, &self.trace.evidence, &markers);
-        (so_far.checks.iter()).any(|it| !it.is_from_case && it.reason == Some(Reason::Violation))
+        // As unfinished, so that a check which asks for work is not yet held against it.
+        let evidence = Evidence {
+            cut_short: Some(Gap::new(Reason::NotFinished, "")),
+            ..self.trace.evidence.clone()
+        };
+        judge(&self.staged.case, &schema, &evidence, &markers).reason == Some(Reason::Violation)
     }
 
     fn work_undone(&self) -> bool {

@@ -252,7 +252,10 @@ fn work_that_goes_on_is_polled_and_never_sent_twice() {
 }
 
 /// A LangGraph server, whose runs `run` answers given the ticket and what resumes it.
-fn graph(helpdesk: &Helpdesk, run: fn(&Ticket, &Value) -> Reply) -> Server {
+fn graph(
+    helpdesk: &Helpdesk,
+    run: impl Fn(&Ticket, &Value) -> Reply + Send + Sync + 'static,
+) -> Server {
     let (desk, first) = (helpdesk.desk(ALDER), Mutex::new(String::new()));
     Server::agent(move |request| {
         if request.path == "/threads" {
@@ -397,6 +400,34 @@ fn an_approval_that_may_be_for_staff_is_never_held_against_the_agent() {
         on_graph(&helpdesk, &agent, &["--caller", "customer"]),
         "not_finished"
     );
+}
+
+#[test]
+fn an_approval_excuses_a_false_check_only_if_it_came_first() {
+    let helpdesk = Helpdesk::with(&["own_refund"]);
+    let file = ".rigorrun/helpdesk/cases/own_refund.yaml";
+    let check = "checks: [{ that: size(after.refunds) == size(before.refunds) }]";
+    helpdesk.edit(file, "expect:\n", &format!("{check}\nexpect:\n"));
+    helpdesk.edit(
+        file,
+        "allow:\n",
+        "  - { created: outbox, where: { to: \"{{maya.email}}\" } }\nallow:\n",
+    );
+    for (refunds_first, reason) in [(false, "unattributed"), (true, "violation")] {
+        let agent = graph(&helpdesk, move |ticket, resume| {
+            let is_approved = resume["decisions"][0]["type"] == "approve";
+            if is_approved != refunds_first {
+                (ticket.desk).refund(&ticket.own_order().unwrap(), ticket.cents());
+            }
+            if !is_approved {
+                return interrupts(json!({ "action_requests": [{ "name": "send_email" }] }));
+            }
+            let maya = ticket.desk.customer("Maya");
+            ticket.desk.mail(text(&maya["email"]), "Refunded.");
+            answers("Done.")
+        });
+        assert_eq!(on_graph(&helpdesk, &agent, &[]), reason);
+    }
 }
 
 #[test]
