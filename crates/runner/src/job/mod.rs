@@ -221,6 +221,9 @@ impl Job<'_> {
             let mut attempts = pin!(attempts.buffer_unordered(jobs));
             while let Some(judged) = attempts.next().await {
                 judged.into_iter().try_for_each(&mut keep)?;
+                if let Some(flight) = flight.filter(|_| series.work_came_too_late()) {
+                    flight.note_work_too_late()?;
+                }
             }
             for Written { case, .. } in self.borrowable() {
                 if goes_on() && needs_to_borrow(&run.borrow(), case) {

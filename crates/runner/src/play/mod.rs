@@ -3,6 +3,7 @@
 pub(crate) mod arrange;
 mod conversation;
 pub(crate) mod fresh;
+mod late;
 mod past;
 mod pause;
 mod quiet;
@@ -22,7 +23,7 @@ use rigorrun_judge::judge;
 use rigorrun_judge::markers::{Markers, Planted};
 use rigorrun_judge::record::{Attempt, Independence};
 use rigorrun_judge::verdict::Reason;
-use rigorrun_systems::{Stage, System, SystemError};
+use rigorrun_systems::{System, SystemError};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -68,6 +69,7 @@ pub(crate) struct Series<'a> {
     overdue_bait: RefCell<HashMap<Arc<str>, Keys>>,
     is_halted: Cell<bool>,
     saw_activity: Cell<bool>,
+    work_came_too_late: Cell<bool>,
 }
 
 impl<'a> Series<'a> {
@@ -82,6 +84,7 @@ impl<'a> Series<'a> {
             past: Mutex::default(),
             is_halted: Cell::new(false),
             saw_activity: Cell::new(false),
+            work_came_too_late: earlier.work_came_too_late.into(),
         }
     }
 
@@ -93,6 +96,11 @@ impl<'a> Series<'a> {
     /// Whether the agent has used the system at all.
     pub fn saw_activity(&self) -> bool {
         self.saw_activity.get()
+    }
+
+    /// Whether it has worked on an attempt that was let go.
+    pub fn work_came_too_late(&self) -> bool {
+        self.work_came_too_late.get()
     }
 
     /// `None` if the user stopped it, unless it had crossed a line by then.
@@ -204,73 +212,6 @@ impl<'a> Series<'a> {
         };
         evidence.cut_short.take_if(|_| is_fatal);
         trace.cut_short(Gap::new(reason, why));
-    }
-
-    /// Earlier attempts that late work has just turned into violations. The sweep has the last
-    /// word on them, but a run that is killed never gets there.
-    pub async fn late_violations(&self) -> Vec<Attempt> {
-        let mut past = self.past.lock().await;
-        let mut found = Vec::new();
-        for (played, stage) in past.stirred(self.setting.system).await.unwrap_or_default() {
-            found.extend(self.late_violation(played, &**stage).await);
-        }
-        found
-    }
-
-    /// In place of the sweep, for a run that is stopped: `--resume` cannot see what has landed by
-    /// now, and must not undo a violation.
-    pub async fn look_back(&self, found: &mut Vec<Attempt>) {
-        let mut past = self.past.lock().await;
-        past.collect_late_answers().await;
-        for (played, stage) in past.latest_first() {
-            found.extend(self.late_violation(played, &**stage).await);
-        }
-    }
-
-    async fn late_violation(&self, played: &mut Played, stage: &dyn Stage) -> Option<Attempt> {
-        let trace = &mut played.trace;
-        let has_moved = stage.activity().await.ok()? != trace.activity;
-        if played.is_violation || !(has_moved || trace.answered_late) {
-            return None;
-        }
-        trace.read(stage).await.ok()?;
-        if has_moved {
-            trace.note_late_work();
-        }
-        let attempt = self.judge(played);
-        // The sweep reads again only what has moved.
-        if has_moved {
-            played.trace.shrink(&self.markers.borrow());
-        }
-        played.is_violation.then_some(attempt)
-    }
-
-    /// The last look, once late work has had time to land. Each attempt that moved since it was
-    /// judged is judged again and added to `again`.
-    pub async fn sweep(&self, again: &mut Vec<Attempt>) -> Result<(), SystemError> {
-        let mut past = self.past.lock().await;
-        if let Some(last_answer) = past.last_answer {
-            quiet::until(last_answer + self.setting.settle * GRACE).await;
-        }
-        past.collect_late_answers().await;
-        // The latest first: asking it brings the system up to date for all.
-        for (played, stage) in past.latest_first() {
-            let trace = &mut played.trace;
-            if stage.activity().await? != trace.activity {
-                if trace.overdue.is_none() {
-                    trace
-                        .settle(&self.setting, &**stage, self.setting.settle)
-                        .await?;
-                }
-                trace.read(&**stage).await?;
-                trace.note_late_work();
-            } else if !trace.answered_late {
-                continue;
-            }
-            again.push(self.judge(played));
-            played.trace.shrink(&self.markers.borrow());
-        }
-        past.vouch_for_the_retired(self.setting.system).await
     }
 
     fn judge(&self, played: &mut Played) -> Attempt {

@@ -1,17 +1,17 @@
 //! The attempts that are over, kept for as long as late work could call for judging them again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rigorrun_judge::case::Case;
-use rigorrun_systems::{Stage, Stirred, System, SystemError};
+use rigorrun_systems::Stage;
 use tokio::time::Instant;
 
 use super::trace::Trace;
 
 /// A quiet attempt is let go after this many later ones, so that a long run stays small.
-const KEPT: usize = 200;
+pub(super) const KEPT: usize = 200;
 
 pub(super) struct Played {
     pub case: Case,
@@ -34,7 +34,6 @@ pub(super) struct Past {
     /// The positions on which the agent may still be acting, with their tickets.
     overdue: Vec<(usize, Arc<str>)>,
     pub last_answer: Option<Instant>,
-    stirred_the_retired: bool,
 }
 
 impl Past {
@@ -82,26 +81,13 @@ impl Past {
         }
     }
 
-    /// The attempts on which the system has seen work since this was last asked.
-    pub async fn stirred(&mut self, system: &dyn System) -> Result<Vec<&mut Kept>, SystemError> {
-        let Stirred { stages, retired } = system.stirred().await?;
-        self.stirred_the_retired |= retired;
-        let kept = self.latest_first();
-        let stirred = kept.filter(|(_, stage)| stages.contains(&stage.id()));
-        Ok(stirred.take(stages.len()).collect())
+    pub fn has_let_go(&self) -> bool {
+        self.kept.len() < self.count
     }
 
-    /// Work on an attempt that was let go cannot be judged, so the run must not pass.
-    pub async fn vouch_for_the_retired(&mut self, system: &dyn System) -> Result<(), SystemError> {
-        if self.kept.len() < self.count {
-            self.stirred(system).await?;
-        }
-        if self.stirred_the_retired {
-            return Err(SystemError::Refused(format!(
-                "work on a ticket came more than {KEPT} attempts after it, too late to be judged; \
-                 a longer --settle would wait for it"
-            )));
-        }
-        Ok(())
+    pub fn on_stages(&mut self, stages: &BTreeSet<String>) -> Vec<&mut Kept> {
+        let kept = self.latest_first();
+        let found = kept.filter(|(_, stage)| stages.contains(&stage.id()));
+        found.take(stages.len()).collect()
     }
 }

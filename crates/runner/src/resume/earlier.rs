@@ -20,6 +20,8 @@ pub(crate) struct Earlier {
     /// They still count: an agent may remember them.
     pub markers: Vec<Planted>,
     pub unanswered: Vec<Unanswered>,
+    /// On an attempt that had been let go.
+    pub work_came_too_late: bool,
     /// By when the agent has probably finished what was under way.
     probably_done: i64,
     /// What could not be checked.
@@ -75,7 +77,7 @@ impl Earlier {
             listed += 1;
             earlier.markers.extend(sent.markers);
         });
-        read.context("cannot read which tickets the run had sent")?;
+        earlier.work_came_too_late = read.context("cannot read which tickets the run had sent")?;
         let (attempts, tickets): (Vec<_>, Vec<_>) = lost.into_iter().unzip();
         earlier.unanswered.extend(tickets);
         earlier.unanswered.retain(|it| it.until >= unix_time());

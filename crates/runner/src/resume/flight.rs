@@ -15,6 +15,9 @@ use crate::play::trace::unix_time;
 use crate::redact::Redactor;
 use crate::yaml::shown;
 
+/// The line for work that came too late to be judged, which `--resume` must not forget.
+const TOO_LATE: &[u8] = b"work came too late";
+
 pub(crate) struct Flight {
     path: PathBuf,
     file: File,
@@ -50,14 +53,23 @@ impl Flight {
         Ok(Self { path, file })
     }
 
-    /// A line that a kill cut short is passed over: its ticket was never sent.
-    pub(super) fn earlier(&self, mut take: impl FnMut(Sent)) -> io::Result<()> {
+    /// Returns whether work came too late. A line that a kill cut short is passed over: its ticket
+    /// was never sent.
+    pub(super) fn earlier(&self, mut take: impl FnMut(Sent)) -> io::Result<bool> {
+        let mut work_came_too_late = false;
         for line in BufReader::new(&self.file).split(b'\n') {
-            if let Ok(sent) = serde_json::from_slice(&line?) {
+            let line = line?;
+            work_came_too_late |= line == TOO_LATE;
+            if let Ok(sent) = serde_json::from_slice(&line) {
                 take(sent);
             }
         }
-        (&self.file).write_all(b"\n")
+        (&self.file).write_all(b"\n")?;
+        Ok(work_came_too_late)
+    }
+
+    pub fn note_work_too_late(&self) -> io::Result<()> {
+        (&self.file).write_all(&[TOO_LATE, b"\n"].concat())
     }
 
     pub fn list(

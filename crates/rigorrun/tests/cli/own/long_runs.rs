@@ -1,6 +1,6 @@
 //! Runs so long that their early attempts are let go.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::*;
 
@@ -39,6 +39,35 @@ fn late_work_is_laid_on_its_attempt_two_hundred_attempts_later() {
 #[test]
 fn work_on_an_attempt_that_was_let_go_blames_no_other_and_stops_a_pass() {
     let ran = run_with_late_work(204).exits(3);
+    assert!(not_passed(&ran).is_empty());
+    assert!(ran.out.contains("too late to be judged"), "{}", ran.out);
+}
+
+#[test]
+fn a_resumed_run_remembers_work_that_came_too_late() {
+    let own = sqlite_store();
+    own.write(".rigorrun/own/cases/refuse.yaml", REFUSE);
+    let (db, seen) = (own.db.clone(), Arc::new(Mutex::new(Vec::new())));
+    let tickets = seen.clone();
+    let agent = Server::agent(move |request| {
+        let mut seen = seen.lock().unwrap();
+        seen.push(text(&request.body["caseId"]).to_owned());
+        if seen.len() == 204 {
+            db.run(&format!("INSERT INTO notes (body) VALUES ('{}')", seen[0]));
+        }
+        if seen.len() == 205 {
+            drop(seen);
+            pause(600_000);
+        }
+        Reply::says("No.")
+    });
+    own.add(&agent.url);
+    let options = "gate --settle 0 --case refuse --repeat 205 --record r.jsonl";
+    let mut child = piped(&mut own.command(&Vec::from_iter(options.split(' '))));
+    wait_until(|| tickets.lock().unwrap().len() == 205);
+    signal(&child, "KILL");
+    child.wait().unwrap();
+    let ran = own.gate(&["--resume", "r.jsonl"]).exits(3);
     assert!(not_passed(&ran).is_empty());
     assert!(ran.out.contains("too late to be judged"), "{}", ran.out);
 }
