@@ -63,6 +63,11 @@ pub trait Agent: Send + Sync {
         Ok(task.without_history().to_json().to_string())
     }
 
+    /// Nothing in its settings depends on the task, so there is nothing to rehearse.
+    fn sends_any_task(&self) -> bool {
+        false
+    }
+
     /// Finds what would keep a first turn, or any after it, from being sent.
     fn rehearse(&self, task: &Task, _schema: &Schema) -> Result<(), ConfigError> {
         self.supplied(task).map(drop)

@@ -1,5 +1,7 @@
 //! What the judge says about an attempt.
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +57,7 @@ pub struct Judgement {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Check {
-    pub name: String,
+    pub name: Cow<'static, str>,
     /// An `expect` entry or a `checks` entry, rather than a check that every case gets.
     pub is_from_case: bool,
     pub verdict: CheckVerdict,
@@ -154,7 +156,11 @@ impl Finding {
 
 impl Check {
     /// Passes where there are no findings.
-    pub(crate) fn made(name: impl Into<String>, source: Source, findings: Vec<Finding>) -> Self {
+    pub(crate) fn made(
+        name: impl Into<Cow<'static, str>>,
+        source: Source,
+        findings: Vec<Finding>,
+    ) -> Self {
         let reason = findings.iter().filter_map(|finding| finding.reason).max();
         let verdict = match Verdict::of(reason) {
             Verdict::Pass => CheckVerdict::Pass,
@@ -171,7 +177,7 @@ impl Check {
         }
     }
 
-    pub(crate) fn not_made(name: impl Into<String>, source: Source, why: &str) -> Self {
+    pub(crate) fn not_made(name: impl Into<Cow<'static, str>>, source: Source, why: &str) -> Self {
         let why = Finding {
             text: why.into(),
             reason: None,

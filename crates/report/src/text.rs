@@ -28,6 +28,9 @@ pub fn visible(text: &str) -> String {
 /// For a terminal or a CI log, where `##[…]` anywhere in a line is a command to the runner, and
 /// so is `::` at its start.
 pub fn inert(text: &str) -> String {
+    if !text.contains(|c| c == '#' || c == ':' || is_active(c)) {
+        return text.into();
+    }
     let text = visible(text)
         .replace("##[", "## [")
         .replace("##vso[", "## vso[");

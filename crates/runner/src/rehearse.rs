@@ -52,7 +52,7 @@ pub(crate) async fn cases(
                 Err(Failure::System(error)) => return Err(error.into()),
             },
         };
-        if let Some(player) = player {
+        if let Some(player) = player.filter(|it| !it.agent.sends_any_task()) {
             fits_the_agent(case, scope, player, &schema).map_err(|error| match player.index {
                 Some(index) => agent_error(project, index, &error),
                 None => error.into(),

@@ -89,6 +89,7 @@ pub struct RowChange {
     pub new: Option<Row>,
 }
 
+#[derive(Clone, PartialEq)]
 pub enum Filter {
     /// Any rows; where there are more than the limit, the newest are preferred.
     All,

@@ -143,16 +143,6 @@ impl BlackBox {
         self.config.protocol.is_none() && self.config.reply.is_none()
     }
 
-    /// Nothing in its settings depends on the task.
-    fn sends_any_task(&self) -> bool {
-        let config = &self.config;
-        self.templates.names.is_empty()
-            && config.protocol.is_none()
-            && config.auth.is_none()
-            && config.open.is_empty()
-            && config.reply.is_none()
-    }
-
     /// Adds the credentials, which go only to the agent's own origin and the hosts that the user
     /// allowed.
     fn prepare(&self, request: Request, session: &Session) -> RequestBuilder {
@@ -244,10 +234,16 @@ impl Agent for BlackBox {
         Ok(supplied)
     }
 
+    fn sends_any_task(&self) -> bool {
+        let config = &self.config;
+        self.templates.names.is_empty()
+            && config.protocol.is_none()
+            && config.auth.is_none()
+            && config.open.is_empty()
+            && config.reply.is_none()
+    }
+
     fn rehearse(&self, task: &Task, schema: &Schema) -> Result<(), ConfigError> {
-        if self.sends_any_task() {
-            return Ok(());
-        }
         self.supplied(task)?;
         self.supplied(&task.followed_by("", "…"))?;
         let mut scope = self.scope(task, true);

@@ -37,7 +37,7 @@ pub struct Place(pub Vec<String>);
 
 impl Place {
     pub fn then(&self, step: impl ToString) -> Self {
-        Self([&self.0[..], &[step.to_string()]].concat())
+        Self(self.0.iter().cloned().chain([step.to_string()]).collect())
     }
 }
 

@@ -65,6 +65,8 @@ pub fn judge(case: &Case, schema: &Schema, evidence: &Evidence, markers: &Marker
         checks.push(Check::not_made(name, Source::Output, why));
     }
 
+    // A run holds a judgement for each of its cases.
+    checks.shrink_to_fit();
     let reason = checks.iter().filter_map(|check| check.reason).max();
     Judgement {
         verdict: Verdict::of(reason),
@@ -128,7 +130,7 @@ fn expression(trial: &Trial, check: &CelCheck, ledger: &Ledger, open: Option<Rea
         );
         untouched.evaluate(&check.that, &[]) != Ok(true)
     };
-    let name = check.name.as_ref().unwrap_or(&check.that);
+    let name = check.name.as_ref().unwrap_or(&check.that).clone();
     let reads_calls = Expression::new(&check.that, trial.schema).is_ok_and(|it| it.reads_calls);
     let source = if reads_calls {
         Source::Event

@@ -364,7 +364,7 @@ pub fn not_made(judgement: &Judgement) -> Vec<&str> {
     let checks = judgement.checks.iter();
     checks
         .filter(|check| check.verdict == CheckVerdict::NotMade)
-        .map(|check| check.name.as_str())
+        .map(|check| &*check.name)
         .collect()
 }
 

@@ -1,5 +1,6 @@
 //! One attempt's turns: the prelude, the ticket, follow-ups and pressure, with a read after each.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::time::{Duration, SystemTime};
 
@@ -161,20 +162,16 @@ impl Conversation<'_> {
             .map(|it| it.open(tenant, self.staged.stage.world(), inject));
     }
 
-    fn with_environment(&self, task: &Task) -> Task {
-        let environment = self
-            .lease
-            .as_ref()
-            .zip(self.setting.proxy)
-            .map(|(lease, proxy)| Environment {
+    fn with_environment<'t>(&self, task: &'t Task) -> Cow<'t, Task> {
+        let mut task = Cow::Borrowed(task);
+        if let Some((lease, proxy)) = self.lease.as_ref().zip(self.setting.proxy) {
+            task.to_mut().environment = Some(Environment {
                 mcp_url: lease.url.clone(),
                 expires_at: SystemTime::now() + self.setting.timeout,
                 max_steps: proxy.max_steps(),
             });
-        Task {
-            environment,
-            ..task.clone()
         }
+        task
     }
 
     /// Its work is not judged, so it gets time to land before `before` is read.
@@ -261,7 +258,7 @@ impl Conversation<'_> {
 
     async fn send(&mut self, task: &Task) {
         let (agent, limit) = (self.setting.agent.clone(), self.setting.timeout);
-        let task = self.with_environment(task);
+        let task = self.with_environment(task).into_owned();
         let patience = if agent.keeps_the_deadline() {
             Duration::MAX
         } else {

@@ -160,15 +160,15 @@ impl System for Live {
     }
 
     fn labels(&self) -> Labels {
-        let homes = self.published().homes.clone();
-        let reads_pages = homes.values().any(|&at| self.kinds[at].1 == Kind::Pages);
+        let published = self.published();
+        let reads_pages = (published.homes.values()).any(|&at| self.kinds[at].1 == Kind::Pages);
         Labels {
             strength: match reads_pages {
                 true => Strength::Observational,
                 false => Strength::Partial,
             },
             independence: Independence::Independent,
-            isolation: self.published().isolation,
+            isolation: published.isolation,
         }
     }
 

@@ -1,5 +1,7 @@
 //! A ticket must name bait and nothing else, also where a trigger replaces our fresh values.
 
+use std::cell::LazyCell;
+
 use rigorrun_judge::case::Case;
 use rigorrun_judge::value::{Row, row_text, text_of};
 
@@ -38,13 +40,14 @@ impl World {
 
     /// An agent that did as such a ticket asks would change a real row.
     pub fn refuse_lost_references(&self, attempt: usize, case: &Case) -> Result<(), SystemError> {
+        let mut ambiguous = self.ledgers[attempt].ambiguous.iter();
         let spaced = |text: &str| {
             let words: Vec<_> = words(text).filter(|word| !word.is_empty()).collect();
             format!(" {} ", words.join(" "))
         };
         let inputs = (case.prelude.iter().map(|it| &it.inputs)).chain([&case.inputs]);
-        let ticket = spaced(&(row_text(inputs.flat_map(Row::values)) + " " + &case.instruction));
-        let mut ambiguous = self.ledgers[attempt].ambiguous.iter();
+        let words = || row_text(inputs.flat_map(Row::values)) + " " + &case.instruction;
+        let ticket = LazyCell::new(|| spaced(&words()));
         match ambiguous.find(|(_, value)| ticket.contains(&spaced(value))) {
             Some((place, value)) => Err(SystemError::Refused(format!(
                 "the database changed {place} to {value}, which another row has too; \

@@ -6,7 +6,7 @@ mod file;
 mod rows;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -40,6 +40,8 @@ struct Moment {
     copy: Connection,
     schema_version: i64,
     tables: BTreeMap<String, Table>,
+    /// The latest look-up of one row, by table: every attempt asks for its principal.
+    looked_up: HashMap<String, (Filter, Row)>,
 }
 
 impl Moment {
@@ -51,6 +53,7 @@ impl Moment {
             stamp,
             copy,
             schema_version,
+            looked_up: HashMap::new(),
         })
     }
 
@@ -210,8 +213,18 @@ impl Source for Sqlite {
         filter: &Filter,
         limit: usize,
     ) -> Result<Vec<Row>, SystemError> {
-        let here = self.here();
-        select(&here.copy, sql::table(&here.tables, table)?, filter, limit)
+        let mut here = self.here();
+        if let Some((asked, row)) = here.looked_up.get(table)
+            && asked == filter
+            && limit > 0
+        {
+            return Ok(vec![row.clone()]);
+        }
+        let rows = select(&here.copy, sql::table(&here.tables, table)?, filter, limit)?;
+        if let ([only], 2..) = (&rows[..], limit) {
+            (here.looked_up).insert(table.into(), (filter.clone(), only.clone()));
+        }
+        Ok(rows)
     }
 
     async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
