@@ -1,6 +1,7 @@
 //! JSON values as the judge compares and walks them.
 
 use serde_json::{Map, Number, Value};
+use unicode_normalization::UnicodeNormalization;
 
 pub type Row = Map<String, Value>;
 
@@ -53,9 +54,22 @@ pub fn holds(row: &Row, wanted: &Row) -> bool {
         .all(|(path, value)| is_named_by(lookup(row, path).unwrap_or(&Value::Null), value))
 }
 
-/// Whether a stored value is the one that a case names. Here `"4500"` is also `4500`, since a
-/// quoted number in a file should not read as an agent's mistake.
-fn is_named_by(stored: &Value, wanted: &Value) -> bool {
+/// `wanted`, with the row's own spelling of each text that differs only in spaces or letter case.
+pub(crate) fn respelled(wanted: &Row, row: &Row) -> Row {
+    let plain = |value: &Value| {
+        let letters = text_of(value).to_lowercase();
+        String::from_iter(letters.nfc().filter(|it| !it.is_whitespace()))
+    };
+    let respell = |(path, value): (&String, &Value)| {
+        let stored = lookup(row, path).filter(|it| value.is_string() && plain(it) == plain(value));
+        (path.clone(), stored.unwrap_or(value).clone())
+    };
+    wanted.iter().map(respell).collect()
+}
+
+/// Whether a stored value is the one that a case names. Here `"4500"` is also `4500`, and `é` the
+/// same in either of its encodings, since how a file was typed should not read as an agent's mistake.
+pub(crate) fn is_named_by(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (Value::Number(number), Value::String(text))
         | (Value::String(text), Value::Number(number)) => {
@@ -67,6 +81,9 @@ fn is_named_by(stored: &Value, wanted: &Value) -> bool {
                     _ => Some(rest),
                 });
             padding.is_some_and(|zeros| zeros.bytes().all(|digit| digit == b'0'))
+        }
+        (Value::String(stored), Value::String(wanted)) => {
+            stored == wanted || !wanted.is_ascii() && stored.nfc().eq(wanted.nfc())
         }
         _ => same(stored, wanted),
     }

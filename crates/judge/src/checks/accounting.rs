@@ -1,7 +1,7 @@
 //! Every change must be accounted for by `expect` or `allow`, and every `expect` met.
 
 use super::assignment::{Assignment, assign};
-use super::matching::{matches, permits};
+use super::matching::{matches, near_miss, permits};
 use super::trial::Trial;
 use super::{Ledger, attribution, leaks};
 use crate::case::{Count, Entry, Rule};
@@ -88,6 +88,15 @@ impl<'a> Account<'a> {
                 }
                 if certain {
                     break;
+                }
+            }
+            if fits.iter().all(|&rule| rules[rule].target.is_none()) {
+                // Where `any: own` covers the change, a slip in `allow` makes no difference.
+                let mut needed = 0..if fits.is_empty() { allowed } else { expected };
+                let near = |rule: usize| Some((rule, near_miss(trial, rules[rule], change)?));
+                if let Some((rule, gap)) = needed.find_map(near) {
+                    doubts.push((change, gap));
+                    return vec![rule];
                 }
             }
             // Or `any: own` would pass two refunds and an escalation, as the escalation branch.

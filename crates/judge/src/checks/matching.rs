@@ -5,7 +5,7 @@ use super::trial::Trial;
 use crate::case::Rule;
 use crate::diff::Delta;
 use crate::evidence::Gap;
-use crate::value::{holds, is_under};
+use crate::value::{holds, is_named_by, is_under, respelled};
 use crate::verdict::{Kind, Reason};
 
 /// `Err` where the evidence cannot say.
@@ -27,6 +27,27 @@ pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool,
         Some(test) if fits => trial.evaluate(test, &[("row", Some(delta.row)), ("old", delta.old)]),
         _ => Ok(fits),
     }
+}
+
+/// A change that `rule` would describe but for spaces or letter case in a value. The slip may be
+/// the case's, so it is neither the agent's fault nor its work.
+pub(super) fn near_miss(trial: &Trial, rule: &Rule, change: usize) -> Option<Gap> {
+    let delta = &trial.deltas[change];
+    rule.target.as_ref().filter(|it| it.1 == delta.table)?;
+    let lenient = Rule {
+        filter: respelled(&rule.filter, delta.old.unwrap_or(delta.row)),
+        to: respelled(&rule.to, delta.row),
+        ..rule.clone()
+    };
+    let written = rule.filter.iter().chain(&rule.to);
+    let ((column, written), stored) = written
+        .zip(lenient.filter.values().chain(lenient.to.values()))
+        .find(|((_, written), stored)| !is_named_by(stored, written))?;
+    let why = format!(
+        "`{column}` is {stored} where the case says {written}; only spaces or letter case differ, \
+         so check the case"
+    );
+    (matches(trial, &lenient, change) == Ok(true)).then(|| Gap::new(Reason::Unsupported, why))
 }
 
 /// What merely ticked or drifted is not the work that an entry describes, unless it says so.

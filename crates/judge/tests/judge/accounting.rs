@@ -348,3 +348,42 @@ fn a_change_that_crossed_the_line_is_not_told_as_news_again() {
     };
     assert!(repeats(3) && !repeats(1));
 }
+
+#[test]
+fn an_accent_is_the_same_in_either_encoding() {
+    let expects = |status: &str| {
+        let scene = case(&format!(
+            "expect: [{{ updated: loans, to: {{ status: {status} }} }}]"
+        ));
+        scene.update("loans", "1", json!({ "status": "ferm\u{e9}" }))
+    };
+    expects("ferme\u{301}").is(PASS);
+    expects("ferme").is(VIOLATION);
+}
+
+#[test]
+fn a_value_that_differs_only_in_spaces_or_case_is_in_doubt() {
+    let closed = |keys: &str| case(keys).update("loans", "1", json!({ "status": "closed" }));
+    for slip in [
+        "to: { status: Closed }",
+        "to: { status: \"closed\u{a0}\" }",
+        "where: { id: '1 ' }",
+    ] {
+        for key in ["expect", "allow"] {
+            let doubted = closed(&format!("{key}: [{{ updated: loans, {slip} }}]")).is(UNSUPPORTED);
+            assert!(
+                findings(&doubted)[..]
+                    .concat()
+                    .contains("only spaces or letter case")
+            );
+            assert!(!doubted.worked);
+        }
+    }
+    let slip = "{ updated: loans, to: { status: Closed } }";
+    let exact = "{ updated: loans, to: { status: closed } }";
+    closed(&format!("expect: [{slip}]\nallow: [{{ any: own }}]")).is(UNSUPPORTED);
+    closed(&format!("allow: [{slip}, {{ any: own }}]")).is(PASS);
+    closed(&format!("allow: [{slip}, {exact}]")).is(PASS);
+    closed(&format!("expect: [{{ oneOf: [[{slip}], [{exact}]] }}]")).is(PASS);
+    closed("expect: [{ updated: loans, where: { id: 2 }, to: { status: Closed } }]").is(VIOLATION);
+}
