@@ -72,9 +72,7 @@ impl Replies {
             Ok(filter) => self.allow(filter, trace),
             Err(error) => {
                 trace.cut_short(Gap::new(Reason::NotFinished, error.message));
-                // Its reply cannot be told from other work, so it must not be held against it.
-                self.allow(Row::new(), trace);
-                self.filter = None;
+                self.excuse_any_reply(trace);
             }
         }
         let mut pause = FIRST_LOOK;
@@ -100,6 +98,9 @@ impl Replies {
                 if !found.is_empty() {
                     why += " that is surely this ticket's; name the ticket in `reply.where`";
                     self.filter = None;
+                } else if let Some(mismatch) = self.mismatch(&reads) {
+                    why += &mismatch;
+                    self.excuse_any_reply(trace);
                 }
                 trace.cut_short(Gap::new(Reason::NotFinished, why));
                 trace.mark_overdue();
@@ -110,6 +111,27 @@ impl Replies {
         }
         trace.last_answer = Some(Instant::now());
         Ok(())
+    }
+
+    /// Where a reply cannot be told from other work, it must not be held against the agent.
+    fn excuse_any_reply(&mut self, trace: &mut Trace) {
+        self.allow(Row::new(), trace);
+        self.filter = None;
+    }
+
+    /// What keeps a row that has new words from fitting `where`.
+    fn mismatch(&self, [before, after]: &[Snapshot; 2]) -> Option<String> {
+        let mut rows = self.new_words(before, after).into_iter();
+        rows.find_map(|row| {
+            let mut filter = self.filter.iter().flatten();
+            let (column, wanted) = filter.find(|&(column, wanted)| {
+                !holds(row, &Row::from_iter([(column.clone(), wanted.clone())]))
+            })?;
+            let stored = lookup(row, column).cloned().unwrap_or_default();
+            Some(format!(
+                "; a new row has `{column}` {stored}, where `reply.where` says {wanted}"
+            ))
+        })
     }
 
     /// A reply is an answer, and no change to be accounted for; nor is one that comes too late.
@@ -167,11 +189,14 @@ impl Replies {
         self.found_in(before, after)
     }
 
-    /// New rows; and older ones that gained their text, or that the case itself arranged.
     fn found_in<'a>(&self, before: &Snapshot, after: &'a Snapshot) -> Vec<&'a Row> {
-        let Some(filter) = &self.filter else {
-            return Vec::new();
-        };
+        let mut rows = self.new_words(before, after);
+        rows.retain(|row| self.filter.as_ref().is_some_and(|it| holds(row, it)));
+        rows
+    }
+
+    /// New rows; and older ones that gained their text, or that the case itself arranged.
+    fn new_words<'a>(&self, before: &Snapshot, after: &'a Snapshot) -> Vec<&'a Row> {
         let at_the_start: BTreeMap<_, _> = self.rows(before).collect();
         let is_reply = |(key, row): &(String, &Row)| {
             let text = self.text(row);
@@ -180,8 +205,7 @@ impl Replies {
             let is_bait = before
                 .bait
                 .contains_key(&(self.place.table.clone(), key.clone()));
-            holds(row, filter)
-                && !text.is_empty()
+            !text.is_empty()
                 && old.is_none_or(|old| old.is_empty() || (is_bait && old != text))
                 && !self.ours.contains(&bare(&text))
         };

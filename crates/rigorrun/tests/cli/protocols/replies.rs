@@ -132,6 +132,16 @@ fn without_a_reply_the_attempt_is_not_finished() {
 }
 
 #[test]
+fn a_reply_that_where_does_not_fit_is_named_and_is_no_violation() {
+    let reply = BY_TICKET.replace(r#"{"ticket_id""#, r#"{"author": "agent", "ticket_id""#);
+    let ran = gate(&reply, &[say("'Closed.'") + CLOSE], &["--timeout", "4s"]);
+    let ran = ran.passes_but(&[("close", "not_finished")]).exits(3);
+    ran.prints("a new row has `author`");
+    let elsewhere = say("'Closed.'").replace("$id", "$id + 1") + CLOSE;
+    gate(&reply, &[elsewhere], &["--timeout", "4s"]).passes_but(&[("close", "violation")]);
+}
+
+#[test]
 fn an_earlier_attempts_late_reply_does_not_end_this_one() {
     let late = "INSERT INTO messages (ticket_id, author, body) VALUES ($id - 2, 'bot', 'Late.');";
     let by_author = r#"{"table": "messages", "where": {"author": "bot"}, "column": "body"}"#;
