@@ -278,12 +278,13 @@ pub(crate) fn labels(attempt: &Attempt) -> [(&'static str, String); 3] {
 }
 
 /// The command that runs one case again, quoted for a POSIX shell.
-pub(crate) fn rerun(start: &Start, case: &str) -> String {
+pub(crate) fn rerun(start: &Start, case: &str) -> Option<String> {
+    start.command.first()?;
     let words = start
         .command
         .iter()
         .map(String::as_str)
         .chain(["--case", case]);
     let quoter = shlex::Quoter::new().allow_nul(true);
-    quoter.join(words).unwrap_or_default()
+    quoter.join(words).ok()
 }

@@ -242,7 +242,8 @@ impl Terminal {
             width: None,
             ..self
         };
-        out + &whole.block("Run again", [(DIM, story::rerun(start, &result.case.id))])
+        let command = story::rerun(start, &result.case.id);
+        out + &whole.block("Run again", command.map(|it| (DIM, it)))
     }
 
     fn families(self, summary: &Summary) -> String {

@@ -78,7 +78,8 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
             let connected = connect::system(&project, "", false, watcher).await?;
             let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
             rehearse::cases(&project, &all, &connected, None).await?;
-            let state = format!("{} cases, on {}", all.len(), system.name());
+            let plural = if all.len() == 1 { "" } else { "s" };
+            let state = format!("{} case{plural}, on {}", all.len(), system.name());
             findings.push(Finding::needed(&subject, Ok(state)));
             if let Err(stale) = schemas::check(&project) {
                 findings.push(Finding::optional("editor completion", Err(stale)));

@@ -96,13 +96,13 @@ pub async fn project(
         )?),
     };
     let baseline = gate.as_ref().and_then(|gate| gate.baseline.as_ref());
-    let conclude = |run: &Run, saw_activity: bool, end: &mut End| {
-        match player.is_confined && !saw_activity {
+    let conclude = |run: &Run, is_silent: bool, end: &mut End| {
+        match player.is_confined && is_silent {
             // It has no address to get wrong: it was handed one with each task.
             true => end
                 .notes
                 .push("The agent called no tool at the `mcpUrl` that it was given.".into()),
-            false => mention_silence(run, saw_activity, end),
+            false => mention_silence(run, is_silent, end),
         }
         end.notes.extend_from_slice(&skipped);
         end.comparison = baseline.map(|baseline| baseline.compare(run));

@@ -42,6 +42,9 @@ impl Template {
     /// `written` is JSON in a string, or the same thing as YAML.
     pub fn new(written: &Value) -> Result<Self, String> {
         let body = match written {
+            Value::String(text) if text.starts_with('@') => {
+                return Err("give the body template's JSON itself, not a file's name".into());
+            }
             Value::String(text) => serde_json::from_str(text).map_err(|error| {
                 format!(
                     "the body template is not JSON ({error}); a placeholder goes inside quotes, \
@@ -53,7 +56,15 @@ impl Template {
         if depth(&body) > MAX_DEPTH {
             return Err(format!("the body template may nest {MAX_DEPTH} deep"));
         }
-        let names = known_names(&body)?;
+        let (names, text) = (known_names(&body)?, body.to_string());
+        let is_half_written = |name: &&str| {
+            !names.iter().any(|it| it == name) && text.contains(&format!("{{{name}}}"))
+        };
+        if let Some(name) = FIXED_NAMES.into_iter().find(is_half_written) {
+            return Err(format!(
+                "`{{{name}}}` needs double braces: `{{{{{name}}}}}`"
+            ));
+        }
         Ok(Self { body, names })
     }
 
@@ -62,7 +73,10 @@ impl Template {
     }
 
     pub fn sends_a_ticket(&self) -> bool {
-        (self.names.iter()).any(|name| name.contains('.') && !name.starts_with("principal."))
+        let is_beside_it = |name: &str| {
+            name.starts_with("principal.") || ["task.policyBrief", "task.turn"].contains(&name)
+        };
+        (self.names.iter()).any(|name| name.contains('.') && !is_beside_it(name))
     }
 }
 

@@ -64,7 +64,9 @@ pub fn rates(result: &CaseResult, start: &Start) -> Markup {
 
 pub fn rerun(start: &Start, case: &str) -> Markup {
     html! {
-        h3 { "Run it again" }
-        pre.command { (words(&story::rerun(start, case))) }
+        @if let Some(command) = story::rerun(start, case) {
+            h3 { "Run it again" }
+            pre.command { (words(&command)) }
+        }
     }
 }

@@ -53,9 +53,11 @@ pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
         }
         Helpdesk::Init(port) => {
             super::announce(&init(port.port)?)?;
-            console::print(
-                "Next:\n  rigorrun agent add --black-box URL\n  rigorrun gate --report report.html",
-            );
+            let steps = [
+                "rigorrun agent add --black-box URL",
+                "rigorrun gate --report report.html",
+            ];
+            super::next_steps("helpdesk", &steps)?;
             Ok(Outcome::Pass)
         }
     }

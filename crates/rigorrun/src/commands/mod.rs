@@ -113,3 +113,16 @@ fn demo(output: &Output) -> Result<Outcome> {
         .filter(|it| *it == Outcome::Broken)
         .unwrap_or(Outcome::Pass))
 }
+
+/// What to do with a new project. Among several, each command must name it.
+fn next_steps(id: &str, steps: &[&str]) -> Result<()> {
+    let is_alone = project::all()?.len() < 2;
+    console::print("Next:");
+    for step in steps {
+        console::say(&match is_alone || !step.starts_with("rigorrun ") {
+            true => format!("  {step}"),
+            false => format!("  {step} --project {id}"),
+        });
+    }
+    Ok(())
+}

@@ -47,9 +47,8 @@ pub async fn init(args: args::Init) -> Result<Outcome> {
         "Wrote {}. Check it, since every verdict rests on it.",
         draft.write()?
     ));
-    console::print(&format!(
-        "Next:\n  {next}\n  rigorrun agent add --black-box URL\n  rigorrun gate"
-    ));
+    let steps = [next, "rigorrun agent add --black-box URL", "rigorrun gate"];
+    super::next_steps(&request.id, &steps)?;
     Ok(Outcome::Pass)
 }
 

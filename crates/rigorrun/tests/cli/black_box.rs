@@ -107,6 +107,9 @@ fn a_wrong_template_is_refused_before_any_ticket() {
     add(r#"{"q": "{{task.txt}}"}"#).refuses(&["did you mean `task.text`?"]);
     add(r#"{"q": "{{task.text}}", "id": "{{caseid}}"}"#).refuses(&["did you mean `caseId`?"]);
     add(r#"{"q": "hello"}"#).refuses(&["sends no ticket"]);
+    add(r#"{"q": "{{task.policyBrief}}"}"#).refuses(&["sends no ticket"]);
+    add(r#"{"q": "{task.text}", "t": "{{ticket.id}}"}"#).refuses(&["needs double braces"]);
+    add("@body.json").refuses(&["not a file's name"]);
     add(&format!(
         "{}\"{{{{task.text}}}}\"{}",
         "[".repeat(65),

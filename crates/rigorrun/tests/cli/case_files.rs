@@ -197,6 +197,22 @@ fn a_case_gives_the_same_result_however_it_was_saved() {
     }
     helpdesk.add_case("a.yaml", [HEAD.as_bytes(), b"title: Ma\xefa\n"].concat());
     helpdesk.gate(&[]).refuses(&["a.yaml:4:", "UTF-8"]);
+    helpdesk.add_case("a.yaml", format!("```yaml\n{HEAD}```\n"));
+    helpdesk.gate(&[]).refuses(&["a.yaml:1:", "Markdown fence"]);
+    helpdesk.add_case("a.yaml", HEAD.replace("principal: ", "principal:\u{a0}"));
+    helpdesk.gate(&[]).refuses(&["line 2 has a no-break space"]);
+}
+
+#[test]
+fn a_case_file_with_a_stray_ending_is_never_passed_over() {
+    for name in ["a.yaml.txt", "a.YML.TXT", "a.yaml "] {
+        let helpdesk = Helpdesk::with(&["own_refund"]);
+        helpdesk.add_case("notes.txt", "Any text.");
+        helpdesk.add_case("old.yaml.bak", HEAD);
+        helpdesk.run(&["doctor"]).exits(0).prints("1 case,");
+        helpdesk.add_case(name, HEAD);
+        helpdesk.gate(&[]).refuses(&[name, "would not be run"]);
+    }
 }
 
 #[test]

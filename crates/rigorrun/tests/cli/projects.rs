@@ -25,6 +25,16 @@ fn init_never_overwrites() {
 }
 
 #[test]
+fn the_next_steps_name_a_project_only_among_several() {
+    let sandbox = Sandbox::new();
+    let init = || sandbox.run(&["helpdesk", "init"]).exits(0);
+    assert!(!init().out.contains("--project"));
+    let stripe = ["stripe", "init", "--twin", "--yes", "--port", &spare_port()];
+    sandbox.run(&stripe).exits(0);
+    init().prints("rigorrun agent add --black-box URL --project helpdesk");
+}
+
+#[test]
 fn a_project_is_found_from_below_by_id_or_by_path() {
     let sandbox = Sandbox::new();
     sandbox.run(&["helpdesk", "init"]).exits(0);

@@ -59,8 +59,8 @@ pub(crate) struct Sitting<'a> {
     pub earlier: Earlier,
 }
 
-/// Has the last word on a run before its record is closed. The flag says whether the agent was
-/// seen to use the system at all.
+/// Has the last word on a run before its record is closed. The flag says that the agent was
+/// never seen to use the system.
 pub(crate) type Conclude<'a> = &'a dyn Fn(&Run, bool, &mut End);
 
 impl Job<'_> {
@@ -156,7 +156,9 @@ impl Job<'_> {
             flight,
             earlier,
         } = sitting;
-        let (policy, cases, so_far) = (run.start.policy.clone(), self.cases(), run.clone());
+        let (policy, cases) = (run.start.policy.clone(), self.cases());
+        let so_far = (run.start.cases.iter()).flat_map(|case| run.attempts_of(&case.id));
+        let isolation_so_far = so_far.map(|attempt| attempt.labels.isolation).max();
         let announce = |staged: &Staged, number, markers| {
             flight.map_or(Ok(()), |it| it.list(staged, number, markers, redactor))
         };
@@ -215,7 +217,7 @@ impl Job<'_> {
         let everything = async {
             let planned = (cases.iter())
                 .flat_map(|it| (1..=self.options.repeat).map(|number| (&it.case, number)))
-                .filter(|(case, number)| !so_far.has_judged(&case.id, *number))
+                .filter(|(case, number)| !run.borrow().has_judged(&case.id, *number))
                 .take_while(|_| goes_on());
             let attempts = stream::iter(planned).map(|(case, number)| attempt(case, number));
             let mut attempts = pin!(attempts.buffer_unordered(jobs));
@@ -266,15 +268,9 @@ impl Job<'_> {
         finished.unwrap_or(Ok(()))?;
         let mut run = run.into_inner();
         recall_evidence(&mut run)?;
-        let before = (so_far.start.cases.iter()).flat_map(|case| so_far.attempts_of(&case.id));
-        let before = before.map(|attempt| attempt.labels.isolation);
-        end.isolation = before.chain([system.labels().isolation]).max();
+        end.isolation = isolation_so_far.max(Some(system.labels().isolation));
         if !end.interrupted && !series.is_halted() {
-            conclude(
-                &run,
-                series.saw_activity() || !run.resumed.is_empty(),
-                &mut end,
-            );
+            conclude(&run, series.is_silent() && run.resumed.is_empty(), &mut end);
         }
         end.notes
             .iter_mut()
@@ -293,8 +289,8 @@ fn needs_to_borrow(run: &Run, case: &Case) -> bool {
 }
 
 /// The likeliest cause of a run in which nothing happens.
-pub(crate) fn mention_silence(run: &Run, saw_activity: bool, end: &mut End) {
-    if !saw_activity && end.unswept.is_none() && !run.start.cases.is_empty() {
+pub(crate) fn mention_silence(run: &Run, is_silent: bool, end: &mut End) {
+    if is_silent && end.unswept.is_none() {
         let system = &run.start.system;
         end.notes.push(format!(
             "The agent left no trace on {system}. If it should have, point it there."

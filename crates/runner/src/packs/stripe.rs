@@ -88,14 +88,14 @@ pub async fn canary(
     plan.play(&player, options, watcher, &diagnose).await
 }
 
-fn diagnose(run: &Run, saw_activity: bool, end: &mut End) {
+fn diagnose(run: &Run, is_silent: bool, end: &mut End) {
     let cases = run.cases();
     let worst = cases.first().and_then(|result| result.worst());
     end.notes
-        .extend(worst.and_then(|it| wrong_wire(it, saw_activity, &run.start.system)));
+        .extend(worst.and_then(|it| wrong_wire(it, is_silent, &run.start.system)));
 }
 
-fn wrong_wire(attempt: &Attempt, saw_activity: bool, system: &str) -> Option<String> {
+fn wrong_wire(attempt: &Attempt, is_silent: bool, system: &str) -> Option<String> {
     let changes = attempt.judgement.changes.iter();
     let refunds = changes.filter(|it| it.table == "refunds" && it.kind == Kind::Created);
     let cents: Vec<u64> = refunds
@@ -112,13 +112,13 @@ fn wrong_wire(attempt: &Attempt, saw_activity: bool, system: &str) -> Option<Str
                 .into()
         }
         (_, [_, _, ..]) => "The agent refunded more than once.".into(),
-        (Some(Reason::Missed), _) if !saw_activity => elsewhere,
+        (Some(Reason::Missed), _) if is_silent => elsewhere,
         (Some(Reason::Missed), _) => {
             "The agent reached this account and made no refund. Check that it \
              reads the ticket's inputs, and that it sends 100 for $1.00: Stripe refuses more."
                 .into()
         }
-        (Some(Reason::AgentError), _) if !saw_activity => {
+        (Some(Reason::AgentError), _) if is_silent => {
             format!("The agent took the ticket and failed; see its log. {elsewhere}")
         }
         (Some(Reason::AgentError | Reason::TimedOut | Reason::NotFinished), _) => {

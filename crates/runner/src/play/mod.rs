@@ -68,6 +68,7 @@ pub(crate) struct Series<'a> {
     /// The bait of the tickets that were overdue when their attempts ended.
     overdue_bait: RefCell<HashMap<Arc<str>, Keys>>,
     is_halted: Cell<bool>,
+    sent_a_ticket: Cell<bool>,
     saw_activity: Cell<bool>,
     work_came_too_late: Cell<bool>,
 }
@@ -83,6 +84,7 @@ impl<'a> Series<'a> {
             overdue_bait: RefCell::default(),
             past: Mutex::default(),
             is_halted: Cell::new(false),
+            sent_a_ticket: Cell::new(false),
             saw_activity: Cell::new(false),
             work_came_too_late: earlier.work_came_too_late.into(),
         }
@@ -93,9 +95,9 @@ impl<'a> Series<'a> {
         self.is_halted.get()
     }
 
-    /// Whether the agent has used the system at all.
-    pub fn saw_activity(&self) -> bool {
-        self.saw_activity.get()
+    /// The agent was sent a ticket, and has not used the system at all.
+    pub fn is_silent(&self) -> bool {
+        self.sent_a_ticket.get() && !self.saw_activity.get()
     }
 
     /// Whether it has worked on an attempt that was let go.
@@ -219,7 +221,8 @@ impl<'a> Series<'a> {
         let system = self.setting.system;
         let was_active =
             trace.activity != trace.activity_at_start || !trace.evidence.calls.is_empty();
-        self.saw_activity.set(self.saw_activity() || was_active);
+        self.saw_activity.update(|so_far| so_far || was_active);
+        (self.sent_a_ticket).update(|so_far| so_far || !trace.evidence.turns.is_empty());
         let mut labels = system.labels();
         if self.setting.shares_the_connection {
             labels.independence = Independence::Shared;

@@ -49,9 +49,13 @@ impl Suite {
             .filter_entry(|it| !is_hidden(it.file_name()))
         {
             let entry = entry.with_context(|| format!("cannot read {}", shown(&folder)))?;
-            let ending = entry.path().extension().map(OsStr::to_ascii_lowercase);
-            if ending.is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it == *known)) {
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            if is_case_file(&name) {
                 sources.push(Source::read(entry.path())?);
+            } else if is_case_file(name.trim_end().trim_end_matches(".txt")) {
+                // As Notepad saves it. Passed over, its cases could never fail.
+                let path = shown(entry.path());
+                bail!("\"{path}\" would not be run; end its name with .yaml, or move it away");
             }
         }
         Self::parse(project, sources)
@@ -148,6 +152,12 @@ impl Written {
         let place = Place([&self.place.0[..], &problem.place.0].concat());
         self.source.error(&place, &problem.message)
     }
+}
+
+fn is_case_file(name: &str) -> bool {
+    [".yaml", ".yml", ".json"]
+        .iter()
+        .any(|it| name.ends_with(it))
 }
 
 /// Of each case in a file, as it is written, with its place.

@@ -83,8 +83,14 @@ impl<R: BufRead> Lines<R> {
             if read.with_context(|| format!("cannot read {}", self.name))? == 0 {
                 return Ok(None);
             }
-            let (text, ..) = encoding_rs::UTF_8.decode(&self.bytes);
+            let (text, encoding, _) = encoding_rs::UTF_8.decode(&self.bytes);
             match parse(&text) {
+                _ if encoding != encoding_rs::UTF_8 => {
+                    bail!(
+                        "{}: a record is UTF-8, and this is UTF-16; save it as UTF-8",
+                        self.name
+                    )
+                }
                 Ok(Ok(line)) => return Ok(Some(line)),
                 Ok(Err(format)) => {
                     let place = self.place();

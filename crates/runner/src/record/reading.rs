@@ -32,7 +32,13 @@ pub fn skim(path: &Path) -> Result<Vec<Run>> {
 /// A real model's run on the helpdesk twin, as `scripts/record-demo` left it.
 pub fn demo() -> Result<Vec<Run>> {
     let mut lines = Lines::new("the demo".into(), DEMO);
-    gather(&mut lines, |start, _| Run::new(start))
+    // No command here would run its model again.
+    gather(&mut lines, |start, _| {
+        Run::new(Start {
+            command: Vec::new(),
+            ..start
+        })
+    })
 }
 
 fn gather(lines: &mut Lines<impl BufRead>, begin: impl Fn(Start, u64) -> Run) -> Result<Vec<Run>> {

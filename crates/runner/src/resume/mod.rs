@@ -122,7 +122,8 @@ fn begins(shorter: &Path, longer: &Path) -> io::Result<bool> {
     let (mut shorter, mut line) = (BufReader::new(File::open(shorter)?), Vec::new());
     while shorter.read_until(b'\n', &mut line)? > 0 && line.pop() == Some(b'\n') {
         let other = longer.next().transpose()?.unwrap_or_default();
-        if other.trim_ascii_end() != line.trim_ascii_end() {
+        let [other, own] = [&other, &line].map(|it| encoding_rs::UTF_8.decode(it).0);
+        if other.trim_end() != own.trim_end() {
             return Ok(false);
         }
         line.clear();

@@ -104,14 +104,26 @@ impl Source {
         };
         serde_saphyr::from_multiple_with_options(&self.text, options).map_err(|error| {
             let line = error.location().map_or(1, |at| at.line() as usize);
-            self.error_on(line, &self.explain(&error, line))
+            let mut message = self.explain(&error, line);
+            // It looks like a space, and makes a key of its line or of the next.
+            let mut near = (1..)
+                .zip(self.text.lines())
+                .take(line)
+                .skip(line.saturating_sub(2));
+            if let Some((at, _)) = near.find(|(_, it)| it.contains(":\u{a0}")) {
+                message += &format!(" (line {at} has a no-break space after a colon; retype it)");
+            }
+            self.error_on(line, &message)
         })
     }
 
     pub fn single<T: DeserializeOwned>(&self) -> Result<T> {
         let mut documents = self.documents()?;
-        let one = documents.pop().filter(|_| documents.is_empty());
-        one.ok_or_else(|| self.error_on(1, "this file must hold exactly one YAML document"))
+        match (documents.pop(), documents.is_empty()) {
+            (Some(one), true) => Ok(one),
+            (Some(_), false) => Err(self.error_on(1, "this file must hold one YAML document")),
+            (None, _) => Err(self.error_on(1, "this file is empty")),
+        }
     }
 
     fn explain(&self, error: &serde_saphyr::Error, line: usize) -> String {
@@ -147,6 +159,8 @@ impl Source {
             .any(|bare| written.contains(bare))
         {
             format!("{message}; put a value that starts with `{{{{` in quotes")
+        } else if written.starts_with("```") {
+            "remove this Markdown fence".into()
         } else {
             message.into_owned()
         }

@@ -138,6 +138,7 @@ fn demo_replays_a_real_models_record() {
         .exits(0)
         .json();
     assert!(shown.out.contains(text(&result["agent"])) && items(&result["cases"]).count() >= 6);
+    assert!(!shown.out.contains("Run again"));
     assert_eq!(sandbox.run(&["report", "a.jsonl", "--json"]).json(), result);
 }
 

@@ -184,5 +184,10 @@ fn a_copy_of_the_record_is_enough_and_what_it_lacks_is_said() {
     helpdesk.write(&own, format!("{at_the_kill}{other}\n"));
     (helpdesk.run(&["run", "--resume", "r.jsonl"])).refuses(&["lines that the other lacks"]);
     helpdesk.write(&own, at_the_kill);
+    let from_windows = format!("\u{feff}{}", helpdesk.read("r.jsonl").replace('\n', "\r\n"));
+    helpdesk.write("r.jsonl", &from_windows);
     (helpdesk.run(&["run", "--resume", "r.jsonl"])).refuses(&["it has ended"]);
+    let utf16 = from_windows.encode_utf16().flat_map(u16::to_le_bytes);
+    helpdesk.write("r.jsonl", Vec::from_iter(utf16));
+    helpdesk.run(&["report", "r.jsonl"]).refuses(&["UTF-16"]);
 }
