@@ -107,8 +107,14 @@ impl Task {
 
     /// The `task` member of an envelope.
     pub(crate) fn to_json(&self) -> Value {
-        let mut task = json!({ "text": self.text(), "instruction": self.instruction,
-                               "inputs": self.inputs, "policyBrief": self.policy });
+        let mut task = Row::with_capacity(7);
+        task.extend([
+            ("text".into(), self.text().into()),
+            ("instruction".into(), self.instruction.as_str().into()),
+            ("inputs".into(), self.inputs.clone().into()),
+            ("policyBrief".into(), self.policy.as_str().into()),
+        ]);
+        let mut task = Value::from(task);
         if let Some(principal) = self.named_principal() {
             task["principal"] = json!(principal);
         }

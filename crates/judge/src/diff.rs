@@ -1,5 +1,6 @@
 //! Rows by key, and what changed between two reads. The order of rows never matters.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
@@ -79,8 +80,11 @@ impl<'a> Keyed<'a> {
 
 impl<'a> KeyedTable<'a> {
     fn new(schema: &Schema, name: &str, rows: &'a [Row], gap: Option<String>) -> Self {
-        let key_columns = &schema.tables[name].key;
         let mut table = Self::default();
+        if rows.is_empty() {
+            return Self { gap, ..table };
+        }
+        let key_columns = &schema.tables[name].key;
         let mut copies = BTreeMap::<String, usize>::new();
         let mut keyless = false;
         for row in rows {
@@ -88,17 +92,21 @@ impl<'a> KeyedTable<'a> {
                 keyless = true;
                 continue;
             };
-            let copy = copies.entry(key.clone()).or_default();
+            let key = match table.rows.entry(key) {
+                Entry::Occupied(first) => first.key().clone(),
+                Entry::Vacant(place) => {
+                    place.insert(row);
+                    continue;
+                }
+            };
+            let copy = copies.entry(key.clone()).or_insert(1);
             *copy += 1;
             // Without a key, equal rows are simply several rows.
-            let key = if *copy > 1 && key_columns.is_empty() {
-                format!("{key}-{copy}")
-            } else {
-                key
-            };
-            table.rows.insert(key, row);
+            if key_columns.is_empty() {
+                table.rows.insert(format!("{key}-{copy}"), row);
+            }
         }
-        copies.retain(|_, copies| *copies > 1 && !key_columns.is_empty());
+        copies.retain(|_, _| !key_columns.is_empty());
         table.rows.retain(|key, _| !copies.contains_key(key));
         table.gap = gap
             .or_else(|| Some(format!("two rows share the key {}", copies.keys().next()?)))

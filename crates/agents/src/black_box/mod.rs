@@ -213,7 +213,7 @@ impl Agent for BlackBox {
         let mut dialect = self.config.protocol.map(Protocol::dialect);
         let request = self.request(&task.without_history(), dialect.as_mut(), true)?;
         let mut supplied = match request.body {
-            Body::Json(body) => body.to_string(),
+            Body::Json(body) => serde_json::to_string(&body).unwrap_or_default(),
             Body::None | Body::Form(_) => String::new(),
         };
         if !self.endpoint.names.is_empty() || self.templates.later_address.is_some() {

@@ -20,6 +20,9 @@ pub(super) enum Part {
     Rest,
 }
 
+/// Those that follow `arrange`.
+const LAST_PARTS: [Part; 3] = [Part::Principal, Part::Inputs, Part::Rest];
+
 pub(super) enum Slot<'a> {
     Text(&'a mut String),
     Value(&'a mut Value),
@@ -81,12 +84,26 @@ impl Case {
 
     /// Fills all but `arrange`, from the arranged rows in `scope`.
     pub fn fill(&mut self, scope: &Row) -> Result<(), String> {
+        if !LAST_PARTS
+            .into_iter()
+            .any(|part| self.may_have_placeholders(part))
+        {
+            return Ok(());
+        }
         let mut scope = scope.clone();
         self.fill_part(Part::Principal, &scope)?;
         scope.insert("principal".into(), json!(self.principal));
         self.fill_part(Part::Inputs, &scope)?;
         scope.insert("inputs".into(), self.inputs.clone().into());
         self.fill_part(Part::Rest, &scope)
+    }
+
+    pub(super) fn may_have_placeholders(&mut self, part: Part) -> bool {
+        self.slots::<()>(part).iter().any(|(_, slot)| match slot {
+            Slot::Text(text) => text.contains("{{"),
+            Slot::Value(Value::String(text)) => text.contains("{{"),
+            Slot::Value(value) => value.is_array() || value.is_object(),
+        })
     }
 
     fn fill_part(&mut self, part: Part, scope: &Row) -> Result<(), String> {
@@ -103,7 +120,7 @@ impl Case {
     pub(super) fn parts(&self) -> impl Iterator<Item = Part> + use<> {
         let steps =
             (0..self.arrange.len()).flat_map(|step| [Part::Arrange(step), Part::Arranged(step)]);
-        steps.chain([Part::Principal, Part::Inputs, Part::Rest])
+        steps.chain(LAST_PARTS)
     }
 
     pub(super) fn slots<P: Trail>(&mut self, part: Part) -> Slots<'_, P> {

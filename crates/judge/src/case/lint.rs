@@ -56,8 +56,10 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     linter.outline(case)?;
     let mut copy = case.clone();
     for part in case.parts() {
-        for (place, slot) in copy.slots::<Place>(part) {
-            linter.slot(&slot, &place).map_err(at(&place))?;
+        if copy.may_have_placeholders(part) {
+            for (place, slot) in copy.slots::<Place>(part) {
+                linter.slot(&slot, &place).map_err(at(&place))?;
+            }
         }
         linter.bring_into_scope(case, part)?;
     }

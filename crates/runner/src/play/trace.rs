@@ -121,7 +121,8 @@ impl Trace {
             call.result = markers.distil(&call.result);
         }
         // Twice what is recorded, so that this cut cannot split a secret in the part that is.
-        for claim in self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim) {
+        let claims = self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim);
+        for claim in claims.filter(|it| it.len() > 2 * LONGEST_TEXT) {
             *claim = claim[..claim.floor_char_boundary(2 * LONGEST_TEXT)].to_owned();
         }
     }

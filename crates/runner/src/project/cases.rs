@@ -182,7 +182,8 @@ struct Digested(String);
 impl From<Value> for Digested {
     fn from(mut case: Value) -> Self {
         case.sort_all_objects();
-        Self(hex::encode(&Sha256::digest(case.to_string())[..8]))
+        let json = serde_json::to_vec(&case).unwrap_or_default();
+        Self(hex::encode(&Sha256::digest(json)[..8]))
     }
 }
 

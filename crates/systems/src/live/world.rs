@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rigorrun_judge::catalog::{Catalog, TableInfo};
+use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::motion::{Change, Weight, weigh};
 use rigorrun_judge::record::Isolation;
 use rigorrun_judge::schema::{Ignore, Noise, Schema, TableSchema, Tenancy};
@@ -103,16 +103,16 @@ impl World {
     }
 
     fn follows_catalogs(&self) -> bool {
-        let is_followed = |at, name, table: &TableInfo| {
-            let known = self.homes.get(name).zip(self.schema.tables.get(name));
-            known.is_some_and(|(&home, known)| {
-                let columns = table.columns.iter().map(|it| &it.name);
-                home != at || (known.key == table.key && columns.eq(&known.columns))
-            })
-        };
         self.connections.iter().enumerate().all(|(at, connection)| {
-            let mut tables = connection.source.catalog().iter();
-            tables.all(|(name, table)| is_followed(at, name, table))
+            // All three are in the order of their names, and ours have the same names.
+            let mut known = self.homes.iter().zip(self.schema.tables.values());
+            connection.source.catalog().iter().all(|(name, table)| {
+                let columns = table.columns.iter().map(|it| &it.name);
+                let found = known.find(|((it, _), _)| *it == name);
+                found.is_some_and(|((_, &home), known)| {
+                    home != at || (known.key == table.key && columns.eq(&known.columns))
+                })
+            })
         })
     }
 
@@ -217,7 +217,7 @@ impl World {
                 }
             }
         }
-        if !self.follows_catalogs() {
+        if reread.is_none_or(|rows| !rows.is_empty()) && !self.follows_catalogs() {
             self.follow_catalogs();
         }
         self.pulled = Instant::now();
