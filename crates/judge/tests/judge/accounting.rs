@@ -387,3 +387,9 @@ fn a_value_that_differs_only_in_spaces_or_case_is_in_doubt() {
     closed(&format!("expect: [{{ oneOf: [[{slip}], [{exact}]] }}]")).is(PASS);
     closed("expect: [{ updated: loans, where: { id: 2 }, to: { status: Closed } }]").is(VIOLATION);
 }
+
+#[test]
+fn an_entrys_test_is_tried_only_on_the_changes_that_it_describes() {
+    let scene = case("allow: [{ created: fines, if: 'true' }]");
+    scene.note(1, "Late.").is(VIOLATION);
+}

@@ -50,3 +50,16 @@ fn a_strangers_row_does_not_choose_the_branch() {
         .create("titles", json!({}))
         .is(UNATTRIBUTED);
 }
+
+#[test]
+fn a_row_with_the_key_of_an_unanswered_tickets_bait_is_in_doubt() {
+    for (table, key, reason) in [
+        ("loans", "1", UNATTRIBUTED),
+        ("loans", "2", VIOLATION),
+        ("titles", "1", VIOLATION),
+    ] {
+        let mut scene = case("").unanswered("Please renew it.").fine(1, 1);
+        scene.evidence.overdue_bait = vec![(table.into(), key.into())];
+        scene.is(reason);
+    }
+}

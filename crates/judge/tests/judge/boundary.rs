@@ -108,6 +108,11 @@ fn a_letter_goes_only_to_the_principal_or_a_named_recipient() {
     }
     let named = case("allow: [{ created: letters, where: { recipient: who@y.test } }]");
     named.letter("who@y.test", "").is(PASS);
+    let expected = case("expect: [{ created: letters, where: { recipient: who@y.test } }]");
+    expected.letter("who@y.test", "").is(PASS);
+    let earlier = case(ALLOW_ALL).letter("who@y.test", "").beforehand();
+    let edited = earlier.update("letters", "100", json!({ "body": "Sent." }));
+    assert!(!findings(&edited.judge()).concat().contains("a stranger"));
 }
 
 #[test]

@@ -95,6 +95,9 @@ fn unknown_names_in_cel_are_refused() {
         ),
         (r#"changes.all(c, c.table != "fine")"#, "`fines`"),
         (r#"changes.all(c, !(c.kind in ["removed"]))"#, "`removed`"),
+        ("after.fines[0].amuont > 0", "`amount`"),
+        ("changes.all(c, c.after.amuont > 0)", "`amount`"),
+        ("befor.fines == []", "did you mean `before`"),
         ("inputs.most > 0", "`most`"),
         ("sise(changes) == 0", "`sise`"),
         ("1 +", "not valid CEL"),
@@ -105,6 +108,28 @@ fn unknown_names_in_cel_are_refused() {
             words,
         );
     }
+}
+
+#[test]
+fn names_are_taken_on_trust_only_where_the_system_does_not_list_them() {
+    let check = |that: &str| parse(&format!("checks: [{{ that: '{that}' }}]")).unwrap();
+    let (mut schema, call) = (schema(), check(r#"calls.all(c, c.tool != "pya")"#));
+    lint(&call, &schema).unwrap();
+    schema.tools = vec!["pay".into()];
+    assert_refused(lint(&call, &schema), "checks/0/that", "`pay`");
+    schema.tables.get_mut("notes").unwrap().columns.clear();
+    lint(&check("changes.all(c, c.after.any > 0)"), &schema).unwrap();
+}
+
+#[test]
+fn an_expression_may_be_4096_bytes_long() {
+    let of_length = |bytes: usize| {
+        let spaces = " ".repeat(bytes - 4);
+        linted(&format!("checks: [{{ that: 'true{spaces}' }}]"))
+    };
+    of_length(4096).unwrap();
+    assert_refused(of_length(4097), "checks/0/that", "4096 bytes");
+    assert_refused(of_length(5000), "checks/0/that", "4096 bytes");
 }
 
 #[test]

@@ -61,7 +61,8 @@ fn missed_and_pass_need_a_finished_agent_but_a_violation_does_not() {
 #[test]
 fn a_log_that_is_unread_or_was_replaced_is_undetermined() {
     case("").log_unread(Side::Before).is(UNREAD);
-    case("").log_unread(Side::After).is(UNREAD);
+    let unread = case("").log_unread(Side::After).is(UNREAD);
+    assert!(findings(&unread).concat().contains("it timed out"));
     let mut replaced = case("").logged("read", "loans", "3");
     replaced.evidence.before = case("").logged("read", "loans", "1").evidence.after;
     replaced.is(UNREAD);
