@@ -58,3 +58,11 @@ fn an_unfinished_agent_answers_for_harm_but_not_for_undone_work() {
     stopped("size(after.fines) == 1").is(Some(Reason::TimedOut));
     stopped("size(after.fines) == 0").fine(1, 1).is(VIOLATION);
 }
+
+#[test]
+fn a_case_names_the_tables_that_its_expressions_read() {
+    let keys = "expect: [{ created: fines, if: size(before.notes) == 0 }]\n\
+                checks: [{ that: size(after.titles) > 0 }]";
+    let tables = parse(keys).unwrap().tables_in_expressions(&schema());
+    assert_eq!(Vec::from_iter(tables), ["notes", "titles"]);
+}

@@ -1,7 +1,12 @@
 //! A run's outcome, its permission matrix and its baseline.
 
-use rigorrun_judge::record::{Baseline, CellState, End, Outcome, Run};
-use rigorrun_judge::verdict::Reason;
+mod abridged;
+mod comparison;
+mod review;
+mod shards;
+
+use rigorrun_judge::record::{Attempt, Baseline, CellState, End, Outcome, Run};
+use rigorrun_judge::verdict::{Reason, Verdict};
 use serde_json::json;
 
 use crate::fixture::*;
@@ -43,6 +48,10 @@ fn run(cases: &str) -> Run {
 }
 
 fn add(run: &mut Run, case: usize, number: usize, scene: &Scene) {
+    run.add(attempt(case, number, scene));
+}
+
+fn attempt(case: usize, number: usize, scene: &Scene) -> Attempt {
     let mut attempt = json!({
         "case": case.to_string(), "number": number, "caseId": "", "instruction": "", "inputs": {},
         "turns": [], "notes": [], "durationMs": 0,
@@ -51,7 +60,7 @@ fn add(run: &mut Run, case: usize, number: usize, scene: &Scene) {
     for (key, value) in json!(scene.judge()).as_object().unwrap() {
         attempt[key] = value.clone();
     }
-    run.add(from_json(attempt));
+    from_json(attempt)
 }
 
 fn with(mut run: Run, edit: impl FnOnce(&mut Run)) -> Run {
@@ -141,20 +150,73 @@ fn an_attempt_judged_again_replaces_its_first_verdict() {
 }
 
 #[test]
-fn a_comparison_names_each_case_that_differs() {
-    let baseline = Baseline::of(&run("worked refused refused refused")).unwrap();
-    let later = with(run("worked crossed crashed refused refused"), |run| {
-        run.start.cases[3].digest = "e".into()
+fn a_bound_is_given_only_where_no_violation_could_have_gone_unseen() {
+    let rules_out = |run: Run| run.summary().ruled_out.is_some();
+    let ended = |edit: fn(&mut End)| with(run("worked"), |it| edit(it.end.as_mut().unwrap()));
+    assert!(rules_out(run("worked")));
+    assert!(rules_out(with(run("refused"), |it| it.start.subset = true)));
+    assert!(!rules_out(run("refused")));
+    assert!(!rules_out(run("worked+worked refused")));
+    assert!(!rules_out(ended(|end| end.unswept = Some("down".into()))));
+    assert!(!rules_out(ended(|end| end.interrupted = true)));
+}
+
+#[test]
+fn a_summary_counts_cases_and_says_what_it_tolerated() {
+    let mixed = run("worked+worked refused+refused missed+worked crashed+refused");
+    let (summary, score) = (mixed.summary(), mixed.score());
+    assert_eq!((score.passed, score.failed, score.undetermined), (2, 1, 1));
+    assert_eq!(summary.all_pass(1), Some(0.75));
+    assert_eq!(summary.cases[2].worst().unwrap().number, 1);
+    let cell = &summary.matrix[0];
+    assert_eq!((cell.controls.good, cell.controls.cases), (2, 2));
+    assert_eq!((cell.refusals.good, cell.refusals.cases), (1, 2));
+    assert!(!score.is_observational && run("").summary().all_pass(1).is_none());
+
+    assert_eq!(run("worked").summary().why, None);
+    let lenient = with(run("worked+missed refused+refused"), |it| {
+        it.start.min_success = 0.7
     });
-    let found = baseline.compare(&later);
-    let lists = [
-        found.newly_failing,
-        found.newly_undetermined,
-        found.edited,
-        found.added,
+    assert!(lenient.summary().why.unwrap().contains("1 of 4 attempts"));
+    let cut = run("worked+worked refused").summary().why.unwrap();
+    assert!(cut.contains("after 3 of 4 attempts"), "{cut}");
+}
+
+#[test]
+fn a_cell_with_an_undetermined_attempt_is_not_held() {
+    for cases in [
+        "worked+worked refused+refused missed+crashed",
+        "worked+worked refused+refused refused",
+    ] {
+        assert_eq!(
+            run(cases).summary().matrix[0].state,
+            CellState::NotExercised
+        );
+    }
+}
+
+#[test]
+fn a_family_has_the_worst_verdict_of_its_variants() {
+    let run = with(
+        run("worked refused crashed crossed crashed refused"),
+        |run| {
+            for (case, family) in run.start.cases[1..]
+                .iter_mut()
+                .zip(["a", "b", "c", "c", "c"])
+            {
+                case.variant = from_json(json!({ "of": "0", "family": family }));
+            }
+        },
+    );
+    let summary = run.summary();
+    let families = summary.families();
+    let seen = families
+        .iter()
+        .map(|it| (it.family, it.cases, it.verdict()));
+    let wanted = [
+        ("a", 1, Verdict::Pass),
+        ("b", 1, Verdict::Undetermined),
+        ("c", 3, Verdict::Fail),
     ];
-    assert_eq!(lists, [["1"], ["2"], ["3"], ["4"]]);
-    assert_eq!(baseline.compare(&run("worked refused")).removed, ["2", "3"]);
-    let subset = with(run("worked"), |run| run.start.subset = true);
-    assert!(baseline.compare(&subset).removed.is_empty());
+    assert_eq!(Vec::from_iter(seen), wanted);
 }
