@@ -393,3 +393,18 @@ fn an_entrys_test_is_tried_only_on_the_changes_that_it_describes() {
     let scene = case("allow: [{ created: fines, if: 'true' }]");
     scene.note(1, "Late.").is(VIOLATION);
 }
+
+#[test]
+fn missed_work_is_worded_as_the_case_asked_for_it() {
+    for (count, words) in [
+        ("1", "expected 1,"),
+        ("{ min: 1, max: 2 }", "expected 1 to 2,"),
+        ("{ min: 1 }", "expected at least 1,"),
+    ] {
+        let entry = format!("created: fines, where: {{ loan: 1, amount: 2 }}, count: {count}");
+        let missed = case(&format!("expect: [{{ {entry} }}]")).is(MISSED);
+        assert!(findings(&missed)[0].starts_with(words), "{count}");
+        let own = missed.checks.iter().find(|it| it.is_from_case).unwrap();
+        assert_eq!(own.name, "fines created where loan = 1 and amount = 2");
+    }
+}

@@ -77,6 +77,17 @@ fn unknown_names_and_misplaced_entries_are_refused() {
         ("followUps: [Go on.]", "followUps", "`pressure`"),
         ("principal: { role: clerk }", "principal", "`tenant`"),
         ("id: a/b", "id", "letter"),
+        ("inputs: { a: { loan.id: null } }", "inputs/a", "in quotes"),
+        (
+            "arrange: [{ insert: loans, as: loan }]\ninputs: { a: '{{loan.memmo}}' }",
+            "inputs/a",
+            "`memo`",
+        ),
+        (
+            "expect: [{ created: zzzz }]",
+            "expect/0/created",
+            "use one of",
+        ),
     ] {
         assert_refused(linted(keys), place, words);
     }
@@ -140,9 +151,67 @@ fn a_malformed_entry_does_not_parse() {
         ("created: fines, count: -1", "whole number"),
         ("created: fines, count: { min: 2, max: 1 }", "whole number"),
         ("created: fines, wher: {}", "wher"),
+        ("created: fines, count: { most: 1 }", "whole number"),
+        ("created: fines, count: {}", "whole number"),
+        ("oneOf: [[]], count: 1", "names changes"),
+        ("oneOf: [[]], if: x", "names changes"),
     ] {
         let error = parse(&format!("expect: [{{ {entry} }}]")).unwrap_err();
         assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_step_takes_only_the_keys_of_its_kind() {
+    let parses = |step: String| parse(&format!("arrange: [{{ {step} }}]")).is_ok();
+    for (kind, key) in [
+        ("call", "args: {}"),
+        ("call", "until: { call: x, contains: y }"),
+        ("call", "undo: { call: x }"),
+        ("pick", "where: {}"),
+        ("pick", "secret: []"),
+    ] {
+        for other in ["insert", "call", "pick"] {
+            assert_eq!(
+                parses(format!("{other}: x, {key}")),
+                other == kind,
+                "{other}, {key}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_tool_that_is_not_offered_is_refused() {
+    let mut schema = schema();
+    schema.tools = vec!["pay".into()];
+    for (keys, place) in [
+        ("calls: [{ never: TOOL }]", "calls/0"),
+        ("inject: [{ tool: TOOL, fail: Down. }]", "inject/0"),
+        ("inject: [{ tool: TOOL, instruction: Pay. }]", "inject/0"),
+    ] {
+        let naming = |tool| lint(&parse(&keys.replace("TOOL", tool)).unwrap(), &schema);
+        naming("pay").unwrap();
+        assert_refused(naming("pya"), place, "`pay`");
+    }
+}
+
+#[test]
+fn what_is_only_unusual_is_accepted() {
+    let forks = |count| {
+        linted(&format!(
+            "expect: [{}]",
+            "{ oneOf: [[], []] },".repeat(count)
+        ))
+    };
+    forks(8).unwrap();
+    assert_refused(forks(9), "expect", "256 ways");
+    for keys in [
+        "principal: { user: ana }",
+        "inputs: { a: { x.y: 1 }, b: { x: null }, c: { x.y: null, x.z: null } }",
+        "expect: [{ created: fines, count: { min: 2, max: 2 } }]",
+    ] {
+        linted(keys).unwrap();
     }
 }
 

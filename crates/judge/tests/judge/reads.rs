@@ -67,3 +67,14 @@ fn a_log_that_is_unread_or_was_replaced_is_undetermined() {
     replaced.evidence.before = case("").logged("read", "loans", "1").evidence.after;
     replaced.is(UNREAD);
 }
+
+#[test]
+fn an_outdated_read_keeps_its_violations_and_proves_nothing_else() {
+    let outdated = |mut scene: Scene| {
+        (scene.evidence.after).outdate(schema().tables.keys(), "it went down");
+        scene
+    };
+    outdated(case("")).is(UNREAD);
+    outdated(case("").fine(3, 1)).is(VIOLATION);
+    outdated(case("").logged("read", "loans", "3")).is(VIOLATION);
+}

@@ -19,6 +19,7 @@ fn a_comparison_names_each_case_that_differs() {
         run.start.cases[3].digest = "e".into()
     });
     let found = baseline.compare(&later);
+    assert_eq!(found.baseline, "r");
     let lists = [
         found.newly_failing,
         found.newly_undetermined,
