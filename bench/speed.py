@@ -160,7 +160,7 @@ def measure(bench: Bench, rigorrun: str, bare_loop: str, promptfoo: str | None =
         ours, theirs = bench.rigorrun(rigorrun, messages), bench.promptfoo(str(promptfoo), messages)
         us, them = side_by_side(3, rigorrun=ours, promptfoo=theirs).values()
         speed, memory = them.seconds / us.seconds, them.mebibytes / us.mebibytes
-        print(f"  {speed:.0f} times faster, in 1/{memory:.0f} of the memory")
+        print(f"  {speed:.0f} times faster, in 1/{memory:.1f} of the memory")
 
 
 def main(root: Path, binaries: list[str]) -> None:

@@ -98,8 +98,7 @@ impl Comparison {
     ) -> Option<&mut Vec<String>> {
         // A baseline without counts is of a run that passed, and so had no violation.
         let before = was.counts.unwrap_or_default();
-        let has_crossed = before.violations + now.counts.violations > 0;
-        let is_mixed = !has_crossed && (before.is_mixed() || now.counts.is_mixed());
+        let is_mixed = before.is_mixed() || now.counts.is_mixed();
         let is_chance = difference.is_some_and(|it| it.within_chance);
         Some(match (was.verdict, now.verdict) {
             _ if now.counts.violations > 0 && before.violations == 0 => &mut self.newly_failing,

@@ -77,6 +77,16 @@ fn unknown_names_and_misplaced_entries_are_refused() {
         ("followUps: [Go on.]", "followUps", "`pressure`"),
         ("principal: { role: clerk }", "principal", "`tenant`"),
         ("id: a/b", "id", "letter"),
+        (
+            "arrange: [{ insert: loans, as: 1st }]",
+            "arrange/0/as",
+            "letters",
+        ),
+        (
+            "arrange: [{ insert: loans, as: a-b }]",
+            "arrange/0/as",
+            "letters",
+        ),
         ("inputs: { a: { loan.id: null } }", "inputs/a", "in quotes"),
         (
             "arrange: [{ insert: loans, as: loan }]\ninputs: { a: '{{loan.memmo}}' }",
@@ -208,6 +218,8 @@ fn what_is_only_unusual_is_accepted() {
     assert_refused(forks(9), "expect", "256 ways");
     for keys in [
         "principal: { user: ana }",
+        "arrange: [{ insert: loans, as: old_loan }]",
+        "allow: [{ created: fines, count: 1 }, { created: notes, count: { min: 0 } }]",
         "inputs: { a: { x.y: 1 }, b: { x: null }, c: { x.y: null, x.z: null } }",
         "expect: [{ created: fines, count: { min: 2, max: 2 } }]",
     ] {
@@ -233,6 +245,28 @@ fn vet_refuses_a_principal_who_is_not_there() {
         assert_refused(case(keys).vet(), place, words);
     }
     case("").unread(Side::Before, "members").vet().unwrap();
+}
+
+#[test]
+fn a_level_without_a_table_needs_a_declared_owner() {
+    let without_users = |keys| {
+        let mut scene = case(keys);
+        scene.schema.tenancy.users = None;
+        scene
+    };
+    assert_refused(without_users("").vet(), "principal/user", "has no users");
+    let declared = "arrange: [{ call: lend, owner: { user: ana } }]";
+    without_users(declared).vet().unwrap();
+    let mut ownerless = without_users("");
+    ownerless.schema.tenancy.tenants = None;
+    ownerless.vet().unwrap();
+}
+
+#[test]
+fn vet_suggests_the_name_of_a_seeded_row() {
+    let mut scene = case("principal: { tenant: elm, user: '{{anna.id}}' }");
+    scene.schema.named = from_json(serde_json::json!({ "ana": "members" }));
+    assert_refused(scene.vet(), "principal/user", "`{{ana.id}}`?");
 }
 
 #[test]
