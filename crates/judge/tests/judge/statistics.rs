@@ -111,3 +111,9 @@ fn the_test_is_fishers() {
     }
     assert_eq!(counts(3, 1).p_value(counts(0, 0)), None);
 }
+
+#[test]
+fn a_side_with_no_decided_attempt_gives_no_p_value() {
+    assert_eq!(counts(0, 0).p_value(counts(3, 1)), None);
+    assert_eq!(counts(3, 1).p_value(counts(0, 0)), None);
+}
