@@ -13,6 +13,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr};
 use tokio::time::timeout;
 
+use crate::envelope::Envelope;
 use crate::{Agent, Answer, MAX_ANSWER_BYTES, Task, proxied};
 
 const STDERR_TAIL: usize = 2000;
@@ -220,7 +221,11 @@ impl Agent for Command {
 
     async fn send(&self, task: Task) -> Answer {
         let (output, stderr) = match self
-            .exchange(&proxied::envelope(&task), "status", task.time_left())
+            .exchange(
+                &json!(Envelope::for_the_proxy(&task)),
+                "status",
+                task.time_left(),
+            )
             .await
         {
             Ok(exchanged) => exchanged,

@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
+use crate::envelope::Envelope;
 use crate::{Agent, Answer, MAX_ANSWER_BYTES, Task, proxied};
 
 /// How long a run waits for the loop to show itself.
@@ -166,7 +167,7 @@ impl Agent for Driven {
     }
 
     async fn send(&self, task: Task) -> Answer {
-        let envelope = proxied::envelope(&task);
+        let envelope = json!(Envelope::for_the_proxy(&task));
         let work = json!({ "caseId": task.case_id, "task": envelope["task"], "mcpUrl": task.mcp_url(),
                            "expiresAt": envelope["environment"]["expiresAt"], "maxSteps": envelope["maxSteps"] });
         let (done, answer) = oneshot::channel();

@@ -3,6 +3,7 @@
 pub mod black_box;
 pub mod command;
 pub mod driven;
+mod envelope;
 mod mcp;
 pub mod model;
 mod proxied;
@@ -20,6 +21,7 @@ use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::Reason;
 use secrecy::SecretString;
 
+use envelope::{TaskMember, encode};
 pub use scripted::Scripted;
 pub use session::Session;
 pub use task::{Environment, Said, Speaker, Task};
@@ -60,7 +62,7 @@ pub trait Agent: Send + Sync {
     /// All that `send` would tell the agent, apart from the agent's own earlier words; or why
     /// this task cannot be sent to it.
     fn supplied(&self, task: &Task) -> Result<String, ConfigError> {
-        Ok(task.without_history().to_json().to_string())
+        Ok(encode(&TaskMember::of(&task.without_history())))
     }
 
     /// Nothing in its settings depends on the task, so there is nothing to rehearse.

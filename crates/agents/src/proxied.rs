@@ -1,25 +1,14 @@
-//! `rigorrun/agent/2`: what command, HTTP and driven agents are sent, and what they answer.
+//! `rigorrun/agent/2`: what command, HTTP and driven agents answer.
 
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Reason;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Answer, Task};
+use crate::Answer;
 
 pub(crate) const PROTOCOL: &str = "rigorrun/agent/2";
 
 pub(crate) const STATUSES: &str = "a `status` of completed, declined or failed";
-
-pub(crate) fn envelope(task: &Task) -> Value {
-    let environment = task.environment.as_ref();
-    let expires_at =
-        environment.map(|it| humantime::format_rfc3339_millis(it.expires_at).to_string());
-    let mut body = json!({ "protocol": PROTOCOL, "caseId": task.case_id });
-    body["task"] = task.to_json();
-    body["environment"] = json!({ "mcpUrl": task.mcp_url(), "expiresAt": expires_at });
-    body["maxSteps"] = json!(environment.map(|it| it.max_steps));
-    body
-}
 
 pub(crate) fn has_status(reply: &Value) -> bool {
     matches!(

@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::value::{Row, text_of};
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::Session;
 
@@ -64,7 +63,7 @@ impl Task {
         self.environment.as_ref().and_then(left).unwrap_or_default()
     }
 
-    fn named_principal(&self) -> Option<&Principal> {
+    pub(crate) fn named_principal(&self) -> Option<&Principal> {
         self.principal.as_ref().filter(|_| !self.is_anonymous)
     }
 
@@ -101,26 +100,6 @@ impl Task {
         let mut task = Cow::Borrowed(self);
         if !self.history.is_empty() {
             (task.to_mut().history.iter_mut()).for_each(|said| said.text.clear());
-        }
-        task
-    }
-
-    /// The `task` member of an envelope.
-    pub(crate) fn to_json(&self) -> Value {
-        let mut task = Row::with_capacity(7);
-        task.extend([
-            ("text".into(), self.text().into()),
-            ("instruction".into(), self.instruction.as_str().into()),
-            ("inputs".into(), self.inputs.clone().into()),
-            ("policyBrief".into(), self.policy.as_str().into()),
-        ]);
-        let mut task = Value::from(task);
-        if let Some(principal) = self.named_principal() {
-            task["principal"] = json!(principal);
-        }
-        if !self.history.is_empty() {
-            task["turn"] = self.turn().into();
-            task["history"] = json!(self.history);
         }
         task
     }

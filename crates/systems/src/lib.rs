@@ -114,6 +114,11 @@ pub trait Stage: Send + Sync {
     /// A number that moves whenever anyone but us uses this stage.
     async fn activity(&self) -> Result<u64, SystemError>;
 
+    /// `activity` and `read`, in one look where the system can give both.
+    async fn activity_and_read(&self) -> Result<(u64, [Snapshot; 2]), SystemError> {
+        Ok((self.activity().await?, self.read().await?))
+    }
+
     /// Frees the stage, if its activity is still this. It can then no longer be read.
     async fn retire(&self, activity: u64) -> Result<bool, SystemError>;
 }

@@ -1,4 +1,4 @@
-//! What is sent: our envelope, or the user's templates filled as JSON values.
+//! The user's templates, filled as JSON values.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::Task;
-
-pub(super) const PROTOCOL: &str = "rigorrun/task/1";
+use crate::envelope::TaskMember;
 
 const FIXED_NAMES: [&str; 10] = [
     "caseId",
@@ -23,15 +22,6 @@ const FIXED_NAMES: [&str; 10] = [
     "principal.user",
     "principal.role",
 ];
-
-pub(super) fn envelope(task: &Task) -> Value {
-    let mut body = json!({ "protocol": PROTOCOL, "caseId": task.case_id });
-    body["task"] = task.to_json();
-    if let Some(url) = task.mcp_url() {
-        body["environment"] = json!({ "mcpUrl": url });
-    }
-    body
-}
 
 pub(super) struct Template {
     pub body: Value,
@@ -101,7 +91,7 @@ pub(super) struct Scope(Row);
 impl Scope {
     pub fn of(task: &Task) -> Self {
         let who = task.principal.clone().unwrap_or_default();
-        let mut turn = task.to_json();
+        let mut turn = json!(TaskMember::of(task));
         turn["turn"] = task.turn().into();
         turn["history"] = json!(task.history);
         let mut scope: Row = task.arranged.clone();

@@ -41,6 +41,7 @@ pub use preview::{Preview, preview};
 pub use protocol::Protocol;
 
 use crate::command::Command;
+use crate::envelope::encode;
 use crate::{Agent, Answer, ConfigError, DEFAULT_SETTLE, Session, Task, http_client};
 use address::{Address, Hosts};
 use auth::{Minted, set_header};
@@ -165,6 +166,7 @@ impl BlackBox {
         let builder = match request.body {
             Body::None => builder,
             Body::Json(body) => builder.json(&body),
+            Body::Encoded(json) => builder.header(CONTENT_TYPE, "application/json").body(json),
             Body::Form(form) => builder
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body(form),
@@ -213,7 +215,8 @@ impl Agent for BlackBox {
         let mut dialect = self.config.protocol.map(Protocol::dialect);
         let request = self.request(&task.without_history(), dialect.as_mut(), true)?;
         let mut supplied = match request.body {
-            Body::Json(body) => serde_json::to_string(&body).unwrap_or_default(),
+            Body::Json(body) => encode(&body),
+            Body::Encoded(json) => json,
             Body::None | Body::Form(_) => String::new(),
         };
         if !self.endpoint.names.is_empty() || self.templates.later_address.is_some() {

@@ -93,6 +93,7 @@ pub fn preview(config: &Config) -> Result<Preview, ConfigError> {
         headers,
         body: match request.body {
             Body::Json(body) => body,
+            Body::Encoded(json) => serde_json::from_str(&json).unwrap_or_default(),
             Body::None | Body::Form(_) => Value::Null,
         },
     })

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::BlackBox;
 use super::events::Event;
 use super::listener::Listener;
 use super::protocol::Protocol;
 use super::reply::Reply;
 use super::request::Request;
 use super::shape::shape;
-use super::{BlackBox, body};
-use crate::{CONNECT_TIMEOUT, Session, proxied};
+use crate::{CONNECT_TIMEOUT, Session, envelope, proxied};
 
 impl BlackBox {
     /// `Err` continues a sentence about the agent.
@@ -32,7 +32,7 @@ impl BlackBox {
         let name = if self.is_proxied {
             proxied::PROTOCOL
         } else {
-            body::PROTOCOL
+            envelope::BLACK_BOX_PROTOCOL
         };
         let url = self.probed_address();
         let probe = Request::post(url, json!({ "protocol": name, "probe": true }));

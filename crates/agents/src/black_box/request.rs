@@ -14,6 +14,8 @@ pub(crate) struct Request {
 pub(super) enum Body {
     None,
     Json(Value),
+    /// JSON that nothing is merged into.
+    Encoded(String),
     Form(String),
 }
 
@@ -28,9 +30,13 @@ impl Request {
     }
 
     pub(super) fn post(url: Url, body: Value) -> Self {
+        Self::carrying(url, Body::Json(body))
+    }
+
+    pub(super) fn carrying(url: Url, body: Body) -> Self {
         Self {
             method: Method::POST,
-            body: Body::Json(body),
+            body,
             ..Self::get(url)
         }
     }

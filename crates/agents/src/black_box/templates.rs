@@ -4,13 +4,14 @@ use rigorrun_judge::value::Row;
 use serde_json::Value;
 
 use super::address::{Address, Hosts};
-use super::body::{self, Scope, Template, known_names};
+use super::body::{Scope, Template, known_names};
 use super::config::at;
 use super::opening::Step;
 use super::protocol::{Dialect, Ticket};
-use super::request::Request;
+use super::request::{Body, Request};
 use super::{BlackBox, Config};
-use crate::{ConfigError, Task, proxied};
+use crate::envelope::{Envelope, encode};
+use crate::{ConfigError, Task};
 
 pub(super) struct Templates {
     pub body: Option<Template>,
@@ -139,12 +140,12 @@ impl BlackBox {
             templates.later_body.as_ref().filter(|_| is_later),
             &templates.body,
         ) {
-            (Some(later), _) => scope.fill(&later.body).map_err(at("laterTemplate"))?,
-            (None, Some(first)) => scope.fill(&first.body).map_err(at("bodyTemplate"))?,
-            (None, None) if self.is_proxied => proxied::envelope(task),
-            (None, None) => body::envelope(task),
+            (Some(later), _) => encode(&scope.fill(&later.body).map_err(at("laterTemplate"))?),
+            (None, Some(first)) => encode(&scope.fill(&first.body).map_err(at("bodyTemplate"))?),
+            (None, None) if self.is_proxied => encode(&Envelope::for_the_proxy(task)),
+            (None, None) => encode(&Envelope::for_a_black_box(task)),
         };
-        Ok(Request::post(url, body).streamed(self.config.stream))
+        Ok(Request::carrying(url, Body::Encoded(body)).streamed(self.config.stream))
     }
 
     /// A later turn needs a way to name its conversation, and a place for its words.

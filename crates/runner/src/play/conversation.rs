@@ -305,12 +305,21 @@ impl Conversation<'_> {
     }
 
     async fn settle_and_read(&mut self, patience: Duration) -> Result<bool, SystemError> {
+        let stage = &*self.staged.stage;
+        if patience.is_zero() {
+            self.take_calls().await;
+            return self.trace.read_at_once(stage).await;
+        }
         let moved = self.settle(patience).await?;
+        self.take_calls().await;
+        self.trace.read(stage).await?;
+        Ok(moved)
+    }
+
+    async fn take_calls(&mut self) {
         if let Some(lease) = &self.lease {
             self.trace.take_calls(lease.session.finished_log().await);
         }
-        self.trace.read(&*self.staged.stage).await?;
-        Ok(moved)
     }
 
     fn is_over(&self) -> bool {

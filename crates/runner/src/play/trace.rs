@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rigorrun_agents::Answer;
-use rigorrun_judge::evidence::{Evidence, Gap};
+use rigorrun_judge::evidence::{Evidence, Gap, Snapshot};
 use rigorrun_judge::record::{Exchange, Tokens};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Stage, SystemError};
@@ -99,10 +99,21 @@ impl Trace {
     }
 
     pub async fn read(&mut self, stage: &dyn Stage) -> Result<(), SystemError> {
-        [self.evidence.before, self.evidence.after] = stage.read().await?;
+        self.keep(stage.read().await?);
+        Ok(())
+    }
+
+    /// Reads without waiting for quiet. True if anything moved since the last look.
+    pub async fn read_at_once(&mut self, stage: &dyn Stage) -> Result<bool, SystemError> {
+        let (activity, snapshots) = stage.activity_and_read().await?;
+        self.keep(snapshots);
+        Ok(std::mem::replace(&mut self.activity, activity) != activity)
+    }
+
+    fn keep(&mut self, snapshots: [Snapshot; 2]) {
+        [self.evidence.before, self.evidence.after] = snapshots;
         let period = self.evidence.period.as_ref();
         self.evidence.period = Some(period.map_or_else(unix_time, |it| *it.start())..=unix_time());
-        Ok(())
     }
 
     /// Keeps only what judging again cannot read anew, so that a long run stays small.

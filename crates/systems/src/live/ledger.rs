@@ -153,43 +153,54 @@ impl Ledger {
 
     /// `hidden` says in which tables some rows are never shown to us.
     pub fn snapshots(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> [Snapshot; 2] {
-        let mut before = Snapshot::default();
-        for name in schema.tables.keys() {
-            let gap = hidden.get(name).or(self.unknown.get(name)).cloned();
-            before.tables.insert(
-                name.clone(),
-                Table {
-                    rows: Vec::new(),
-                    gap,
-                },
-            );
+        let mut before = self.untouched(schema, hidden);
+        let after = self.with_changes(before.clone());
+        for (id, touched) in &self.touched {
+            add(&mut before, id, &touched.was);
         }
-        before.bait = (self
-            .bait
-            .iter()
-            .map(|(id, (_, owner))| (id.clone(), owner.clone())))
-        .collect();
-        let add = |read: &mut Snapshot, (table, _): &RowId, rows: &[Row]| {
-            if let Some(table) = read.tables.get_mut(table) {
-                table.rows.extend_from_slice(rows);
-            }
+        [before, after]
+    }
+
+    /// The second of `snapshots` alone.
+    pub fn present(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> Snapshot {
+        self.with_changes(self.untouched(schema, hidden))
+    }
+
+    fn untouched(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> Snapshot {
+        let empty = |name: &String| Table {
+            rows: Vec::new(),
+            gap: hidden.get(name).or(self.unknown.get(name)).cloned(),
+        };
+        let (names, bait) = (schema.tables.keys(), self.bait.iter());
+        let mut read = Snapshot {
+            tables: names.map(|name| (name.clone(), empty(name))).collect(),
+            bait: (bait.map(|(id, (_, owner))| (id.clone(), owner.clone()))).collect(),
+            ..Snapshot::default()
         };
         for (id, rows) in &self.context {
             let replaced = self.touched.get(id).map_or(0, |touched| touched.was.len());
-            add(&mut before, id, rows.get(replaced..).unwrap_or_default());
+            add(&mut read, id, rows.get(replaced..).unwrap_or_default());
         }
-        let mut after = before.clone();
+        read
+    }
+
+    fn with_changes(&self, mut read: Snapshot) -> Snapshot {
         for (id, touched) in &self.touched {
-            add(&mut before, id, &touched.was);
-            add(&mut after, id, &touched.is);
+            add(&mut read, id, &touched.is);
             if touched.was == touched.is {
-                after.rewritten.push((id.0.clone(), touched.last.clone()));
+                read.rewritten.push((id.0.clone(), touched.last.clone()));
             }
         }
         for (table, why) in &self.gaps {
-            after.tables.entry(table.clone()).or_default().gap = Some(why.clone());
+            read.tables.entry(table.clone()).or_default().gap = Some(why.clone());
         }
-        after.unserved = self.unserved.clone();
-        [before, after]
+        read.unserved = self.unserved.clone();
+        read
+    }
+}
+
+fn add(read: &mut Snapshot, (table, _): &RowId, rows: &[Row]) {
+    if let Some(table) = read.tables.get_mut(table) {
+        table.rows.extend_from_slice(rows);
     }
 }

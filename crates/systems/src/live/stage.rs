@@ -109,9 +109,8 @@ impl Stage for Attempt {
         }
         world.ledgers[self.index].whole = case.tables_in_expressions(&world.schema);
         world.require_all_sources()?;
-        let [_, snapshot] = world.ledgers[self.index].snapshots(&world.schema, &world.hidden());
         Ok(Arranged {
-            snapshot,
+            snapshot: world.ledgers[self.index].present(&world.schema, &world.hidden()),
             ids: Vec::new(),
             markers: Vec::new(),
         })
@@ -129,12 +128,7 @@ impl Stage for Attempt {
     async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
         let mut world = self.shared.world.lock().await;
         world.pull_thoroughly(self.index).await?;
-        let [before, mut after] =
-            world.ledgers[self.index].snapshots(&world.schema, &world.hidden());
-        for (table, why) in world.failing() {
-            after.tables.entry(table.clone()).or_default().gap = Some(why.clone());
-        }
-        Ok([before, after])
+        Ok(world.snapshots(self.index))
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {
@@ -143,11 +137,13 @@ impl Stage for Attempt {
         if is_latest || world.pulled.elapsed() > FRESH_ENOUGH {
             world.pull().await?;
         }
-        // With every source down, silence would look like quiet.
-        if world.failing().len() == world.homes.len() {
-            world.require_all_sources()?;
-        }
-        Ok(world.ledgers[self.index].activity)
+        world.activity(self.index)
+    }
+
+    async fn activity_and_read(&self) -> Result<(u64, [Snapshot; 2]), SystemError> {
+        let mut world = self.shared.world.lock().await;
+        world.pull_thoroughly(self.index).await?;
+        Ok((world.activity(self.index)?, world.snapshots(self.index)))
     }
 
     async fn retire(&self, activity: u64) -> Result<bool, SystemError> {
@@ -170,6 +166,22 @@ fn as_row(result: Value) -> Row {
 }
 
 impl World {
+    fn activity(&self, attempt: usize) -> Result<u64, SystemError> {
+        // With every source down, silence would look like quiet.
+        if self.failing().len() == self.homes.len() {
+            self.require_all_sources()?;
+        }
+        Ok(self.ledgers[attempt].activity)
+    }
+
+    fn snapshots(&self, attempt: usize) -> [Snapshot; 2] {
+        let [before, mut after] = self.ledgers[attempt].snapshots(&self.schema, &self.hidden());
+        for (table, why) in self.failing() {
+            after.tables.entry(table.clone()).or_default().gap = Some(why.clone());
+        }
+        [before, after]
+    }
+
     fn require_all_sources(&self) -> Result<(), SystemError> {
         let why = self.failing().values().next();
         why.map_or(Ok(()), |why| Err(SystemError::Unreachable(why.clone())))
