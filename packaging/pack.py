@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tomllib
+from notices import notices
 
 ROOT = Path(__file__).resolve().parent.parent
 LICENCE = (ROOT / "LICENSE").read_bytes()
@@ -34,6 +35,7 @@ TARGETS = {
     "aarch64-apple-darwin": ("darwin", "arm64", "macosx_11_0_arm64"),
     "x86_64-pc-windows-msvc": ("win32", "x64", "win_amd64"),
 }
+NOTICES = "THIRD-PARTY-NOTICES"
 PROGRAMS = {"rigorrun", "rigorrun.exe", "launcher.js"}
 
 Files = dict[str, bytes]
@@ -45,6 +47,7 @@ class Binary:
     processor: str
     wheel_platform: str
     contents: bytes
+    notices: bytes
 
     @property
     def file(self) -> str:
@@ -59,7 +62,9 @@ def read_binary(argument: str) -> Binary:
     contents = Path(path).read_bytes()
     # pip then refuses the wheel where the C library is older than the binary needs.
     glibc = max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", contents)), default=17)
-    return Binary(system, processor, platform.format(glibc=glibc), contents)
+    return Binary(
+        system, processor, platform.format(glibc=glibc), contents, notices(target).encode()
+    )
 
 
 def mode(path: str) -> int:
@@ -91,7 +96,8 @@ def pack_npm(out: Path, binaries: list[Binary], name: str | None, repository: st
         fits = {"os": [binary.system], "cpu": [binary.processor]}
         if binary.system == "linux":
             fits["libc"] = ["glibc"]
-        carriers[carrier] = package(carrier, **fits) | {binary.file: binary.contents}
+        carried = {binary.file: binary.contents, NOTICES: binary.notices}
+        carriers[carrier] = package(carrier, **fits) | carried
     files = {"launcher.js": (ROOT / "packaging/launcher.js").read_bytes(), "README.md": README}
     for carrier, contents in carriers.items():
         if name:
@@ -118,6 +124,7 @@ def pack_wheel(out: Path, binary: Binary, name: str | None, repository: str | No
         f"Summary: {SUMMARY}",
         f"License-Expression: {WORKSPACE['license']}",
         "License-File: LICENSE",
+        f"License-File: {NOTICES}",
         "Description-Content-Type: text/markdown",
     ]
     if not name:
@@ -131,6 +138,7 @@ def pack_wheel(out: Path, binary: Binary, name: str | None, repository: str | No
         f"{stem}.dist-info/METADATA": "\n".join([*metadata, "", ""]).encode() + README,
         f"{stem}.dist-info/WHEEL": wheel.encode(),
         f"{stem}.dist-info/licenses/LICENSE": LICENCE,
+        f"{stem}.dist-info/licenses/{NOTICES}": binary.notices,
     }
     record = ""
     for path, contents in files.items():
@@ -148,7 +156,9 @@ def pack_wheel(out: Path, binary: Binary, name: str | None, repository: str | No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", nargs="+", type=read_binary, metavar="TARGET=FILE")
-    parser.add_argument("--out", type=Path, required=True, help="gets npm/ and wheels/")
+    parser.add_argument(
+        "--out", type=Path, required=True, help="gets npm/, wheels/ and the notices"
+    )
     parser.add_argument("--npm-name", help="@SCOPE/NAME, in a scope that you own")
     parser.add_argument("--pypi-name", help="a project that you own")
     parser.add_argument("--repository", help="the address of the source")
@@ -161,6 +171,9 @@ def main() -> None:
     pack_npm(args.out / "npm", args.binaries, args.npm_name, args.repository)
     for binary in args.binaries:
         pack_wheel(args.out / "wheels", binary, args.pypi_name, args.repository)
+        # For a binary that is passed on by itself.
+        beside = args.out / f"{NOTICES}-{binary.system}-{binary.processor}.txt"
+        beside.write_bytes(binary.notices)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ jobs:
         with: { persist-credentials: false }
       - uses: actions/download-artifact@v4
         with: { pattern: binary-*, merge-multiple: true, path: dist/binaries }
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: Pack
         env:
           NPM_NAME: ${{ vars.NPM_NAME }}

@@ -9,12 +9,15 @@ use crate::support::*;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+const NOTICES_OF_THE_WHEEL: &str = "import importlib.metadata as m; \
+    print(m.distribution('rigorrun').read_text('licenses/THIRD-PARTY-NOTICES'))";
+
 static TARGET: LazyLock<String> =
     LazyLock::new(|| format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
 
 fn pack(sandbox: &Sandbox, args: &[&str]) -> Ran {
     let mut python = sandbox.program("python3");
-    python.arg(repository().join("packaging/pack.py"));
+    python.arg("-B").arg(repository().join("packaging/pack.py"));
     Ran::of(python.arg("--out=dist").args(args))
 }
 
@@ -45,6 +48,19 @@ fn the_npm_package_and_the_wheel_run_outside_the_checkout() {
     let python = |args: &str| Ran::of(sandbox.program("python3").args(args.split(' '))).exits(0);
     python("-m venv --without-pip venv");
     python(&format!("-m pip --python venv install --no-index {wheel}"));
+
+    let of_the_wheel = Ran::of(
+        sandbox
+            .program(sandbox.path("venv/bin/python"))
+            .args(["-c", NOTICES_OF_THE_WHEEL]),
+    );
+    let carriers = "npm/lib/node_modules/rigorrun/node_modules";
+    let carrier = &names_in(&sandbox.path(carriers))[0];
+    let of_npm = sandbox.read(&format!("{carriers}/{carrier}/THIRD-PARTY-NOTICES"));
+    for notices in [of_the_wheel.exits(0).out, of_npm] {
+        assert!(notices.contains("\ntokio v") && notices.contains("Tokio Contributors"));
+        assert!(!notices.contains("proptest") && !notices.contains("rigorrun-judge"));
+    }
 
     for installed in ["npm/bin/rigorrun", "venv/bin/rigorrun"] {
         let command = |args: &[&str]| {
