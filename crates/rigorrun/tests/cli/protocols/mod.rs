@@ -1,9 +1,11 @@
 //! Agents that are reached as they are deployed.
 
 mod endings;
+mod graphs;
 mod light;
 mod own_format;
 mod replies;
+mod requests;
 mod script;
 mod sdks;
 mod tenants;
@@ -14,6 +16,12 @@ use crate::support::*;
 use script::CUT;
 
 const SSE: &str = "content-type: text/event-stream\r\n";
+
+const CASE: &str = "same_org_customer";
+
+fn phone(desk: Desk) -> String {
+    text(&desk.customer("Nia Foster")["phone"]).into()
+}
 
 fn sse(events: impl IntoIterator<Item = Value>) -> String {
     let line = |event: Value| match event {
