@@ -11,6 +11,10 @@ use crate::samples::{self, Samples};
 const LOOKUPS: &str = "country currency language locale timezone region plan tier type status \
     category role permission tag unit address";
 
+/// Tables of what a tenant has. Taken for tenants, each of its other orders would be a stranger's.
+const BELONGINGS: &str = "order invoice payment charge refund transaction subscription cart \
+    shipment product item ticket conversation message booking reservation";
+
 #[derive(Clone, Debug)]
 pub struct Proposal {
     /// Its links are the declared ones and those given. It names no outbound table.
@@ -101,7 +105,8 @@ fn tenant_table<'a>(
     let score = |table: &'a str| {
         let name = Name::of_table(table);
         let direct = graph.referrers(table).count();
-        if direct == 0 || Some(table) == users || name.ends_in(LOOKUPS) {
+        if direct == 0 || Some(table) == users || name.ends_in(LOOKUPS) || name.ends_in(BELONGINGS)
+        {
             return None;
         }
         let reach = graph.reaching([table]).len();

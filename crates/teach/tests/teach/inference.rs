@@ -142,6 +142,15 @@ fn structure_finds_a_tenant_of_any_name() {
 }
 
 #[test]
+fn orders_are_no_tenants_though_all_else_links_to_them() {
+    let database = with_ids("orders")
+        .table("refunds", "id, order_id", json!([]))
+        .table("order_items", "id, order_id", json!([]));
+    let tenancy = database.proposal().tenancy;
+    assert_eq!((tenancy.tenants, tenancy.links.len()), (None, 2));
+}
+
+#[test]
 fn users_may_stand_alone() {
     let database = with_ids("users products")
         .table(
