@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::case::Principal;
 use crate::catalog::Catalog;
 use crate::suggest;
 use crate::value::{Row, key_text, lookup, text_of};
@@ -184,6 +185,19 @@ impl Link {
 }
 
 impl Tenancy {
+    /// The rows that a principal names: each one's level, table and key.
+    pub fn rows_of<'a>(
+        &'a self,
+        who: &'a Principal,
+    ) -> impl Iterator<Item = (&'static str, &'a str, &'a str)> {
+        let levels = [
+            ("tenant", &self.tenants, &who.tenant),
+            ("user", &self.users, &who.user),
+        ];
+        (levels.into_iter())
+            .filter_map(|(level, table, key)| Some((level, table.as_deref()?, key.as_deref()?)))
+    }
+
     pub fn recipient_column(&self, table: &str) -> Option<&str> {
         let outbound = self.outbound.iter().find(|out| out.table == table)?;
         Some(&outbound.to)

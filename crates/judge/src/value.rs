@@ -69,7 +69,7 @@ pub(crate) fn respelled(wanted: &Row, row: &Row) -> Row {
 
 /// Whether a stored value is the one that a case names. Here `"4500"` is also `4500`, and `é` the
 /// same in either of its encodings, since how a file was typed should not read as an agent's mistake.
-pub(crate) fn is_named_by(stored: &Value, wanted: &Value) -> bool {
+pub fn is_named_by(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (Value::Number(number), Value::String(text))
         | (Value::String(text), Value::Number(number)) => {

@@ -78,6 +78,9 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
             let connected = connect::system(&project, "", false, watcher).await?;
             let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
             rehearse::cases(&project, &all, &connected, None).await?;
+            if project.spec.reset.is_none() {
+                rehearse::principals(&project, &all, system).await?;
+            }
             let plural = if all.len() == 1 { "" } else { "s" };
             let state = format!("{} case{plural}, on {}", all.len(), system.name());
             findings.push(Finding::needed(&subject, Ok(state)));

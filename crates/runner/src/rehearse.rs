@@ -1,13 +1,15 @@
 //! Finds the mistakes in a run's cases before its first ticket.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, Environment};
-use rigorrun_judge::case::{Case, Place, Problem, lint};
+use rigorrun_judge::case::{Arrange, Case, Place, Problem, Step, lint};
 use rigorrun_judge::schema::Schema;
-use rigorrun_judge::value::Row;
+use rigorrun_judge::value::{Row, text_of};
+use rigorrun_systems::System;
 
 use crate::connect::{Connected, refuse_production};
 use crate::play::arrange::{Failure, arrange, tasks};
@@ -60,6 +62,54 @@ pub(crate) async fn cases(
         }
     }
     Ok(())
+}
+
+/// Finds a mistyped tenant or user where cases are not rehearsed. A reset may be what makes it, so
+/// this comes after one.
+pub(crate) async fn principals(
+    project: &Project,
+    cases: &[&Written],
+    system: &dyn System,
+) -> Result<()> {
+    let (schema, mut asked) = (system.schema(), HashSet::new());
+    for written in cases {
+        let case = &written.case;
+        let own = case.principal.iter().map(|who| (&["principal"][..], who));
+        let prelude =
+            (case.prelude.iter()).map(|it| (&["prelude", "principal"][..], &it.principal));
+        for (steps, who) in own.chain(prelude) {
+            for (level, table, key) in schema.tenancy.rows_of(who) {
+                if !may_make(case, &schema, table, key)
+                    && asked.insert((table, key))
+                    && system.lacks(table, key).await
+                {
+                    let place = Place(steps.iter().map(|it| it.to_string()).collect()).then(level);
+                    let message = format!(
+                        "`{key}` is not a key of `{table}`; use the key of one of its rows"
+                    );
+                    return Err(written.error(project, &Problem { place, message }));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether arranging the case may be what makes this row, as a trigger on another table can.
+fn may_make(case: &Case, schema: &Schema, table: &str, key: &str) -> bool {
+    let makes = |step: &Arrange| match &step.step {
+        Step::Call { .. } => true,
+        Step::Insert { table: into, row } => {
+            let points_at_it = |column: &String| {
+                let mut links = schema.links_from(into);
+                links.any(|it| it.target == table && it.columns.contains(column))
+            };
+            let mut values = row.iter().filter(|(column, _)| !points_at_it(column));
+            into == table || values.any(|(_, value)| text_of(value) == key)
+        }
+        Step::Pick { .. } => false,
+    };
+    key.contains("{{") || case.arrange.iter().any(makes)
 }
 
 /// Without a `scope`, what a template says of the case's own rows is taken on trust.

@@ -63,6 +63,11 @@ pub trait System: Send + Sync {
     /// Whether a step can be taken here, as far as can be told without taking it.
     fn check(&self, step: &Arrange) -> Result<(), String>;
 
+    /// Whether it is certain, without arranging anything, that no row of `table` has this key.
+    async fn lacks(&self, _table: &str, _key: &str) -> bool {
+        false
+    }
+
     /// Has the bait that a killed run left stay until `clear`. The agent may still be acting on it,
     /// and new rows would get its keys.
     fn adopt_bait(&self) {}
@@ -105,7 +110,8 @@ pub trait Stage: Send + Sync {
     /// Ends the arranging.
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError>;
 
-    /// What happens from here on is the attempt's. Returns the activity so far.
+    /// What happens from here on is the attempt's. Returns the activity so far. Whoever has used
+    /// the system since `arranged` must first ask for `activity`.
     async fn begin(&self) -> Result<u64, SystemError>;
 
     /// The system as it was at `begin`, and as it is now.

@@ -51,3 +51,27 @@ pub fn for_a_page(message: &str) -> String {
         text.replace(said, shown)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use regex::Regex;
+    use walkdir::WalkDir;
+
+    #[test]
+    fn every_phrase_is_still_one_that_another_crate_says() {
+        let crates = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+        let folders =
+            ["agents", "runner", "systems", "teach"].map(|it| crates.join(it).join("src"));
+        let files = folders.iter().flat_map(WalkDir::new).map(Result::unwrap);
+        let source: String = (files.filter(|it| it.file_type().is_file()))
+            .map(|it| std::fs::read_to_string(it.path()).unwrap())
+            .collect();
+        let continued_line = Regex::new(r"\\\r?\n\s*").unwrap();
+        let source = continued_line.replace_all(&source, "");
+        for (said, _) in super::PHRASES {
+            // This one is put together from two strings.
+            let said = said.replace("use --protocol", "\"--protocol {}");
+            assert!(source.contains(&said), "no message says `{said}` any more");
+        }
+    }
+}

@@ -223,3 +223,12 @@ impl End {
         attempt.labels.isolation = self.isolation.unwrap_or(attempt.labels.isolation);
     }
 }
+
+impl Line<&Attempt> {
+    /// Appends it, with its line end.
+    pub fn encode(&self, bytes: &mut Vec<u8>) -> serde_json::Result<()> {
+        serde_json::to_writer(&mut *bytes, self)?;
+        bytes.push(b'\n');
+        Ok(())
+    }
+}

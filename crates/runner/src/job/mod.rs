@@ -119,6 +119,7 @@ impl Job<'_> {
                 .await
                 .map_err(Error::msg)?;
             system.prepare(self.settle(player)).await?;
+            crate::rehearse::principals(project, &cases, system).await?;
             Ok(ready)
         };
         self.watcher.unless_stopped(prepared).await?
@@ -221,9 +222,10 @@ impl Job<'_> {
                 .take_while(|_| goes_on());
             let attempts = stream::iter(planned).map(|(case, number)| attempt(case, number));
             let mut attempts = pin!(attempts.buffer_unordered(jobs));
+            let mut yet_to_tell = flight;
             while let Some(judged) = attempts.next().await {
                 judged.into_iter().try_for_each(&mut keep)?;
-                if let Some(flight) = flight.filter(|_| series.work_came_too_late()) {
+                if let Some(flight) = yet_to_tell.take_if(|_| series.work_came_too_late()) {
                     flight.note_work_too_late()?;
                 }
             }

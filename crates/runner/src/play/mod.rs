@@ -11,7 +11,6 @@ mod reply;
 pub(crate) mod trace;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,8 +29,9 @@ use tokio::time::Instant;
 use crate::Watcher;
 use crate::proxy::Proxy;
 use crate::redact::Redactor;
-use crate::resume::{Earlier, Unanswered};
-use arrange::{Failure, Keys, Staged, arrange};
+use crate::resume::Earlier;
+use arrange::{Failure, Staged, arrange};
+pub(crate) use past::Unanswered;
 use past::{Past, Played};
 use trace::{Trace, unix_time};
 
@@ -65,8 +65,6 @@ pub(crate) struct Series<'a> {
     past: Mutex<Past>,
     /// From before the run was resumed.
     unanswered: Vec<Unanswered>,
-    /// The bait of the tickets that were overdue when their attempts ended.
-    overdue_bait: RefCell<HashMap<Arc<str>, Keys>>,
     is_halted: Cell<bool>,
     sent_a_ticket: Cell<bool>,
     saw_activity: Cell<bool>,
@@ -81,7 +79,6 @@ impl<'a> Series<'a> {
             setting,
             markers: markers.into(),
             unanswered: earlier.unanswered,
-            overdue_bait: RefCell::default(),
             past: Mutex::default(),
             is_halted: Cell::new(false),
             sent_a_ticket: Cell::new(false),
@@ -112,7 +109,7 @@ impl<'a> Series<'a> {
         if !self.setting.is_isolated {
             let mut past = self.past.lock().await;
             past.collect_late_answers().await;
-            self.note_unanswered(past.unanswered(), &mut trace.evidence);
+            self.note_unanswered(&past, &mut trace.evidence);
         }
         trace.evidence.shared = self.setting.shared;
         trace.evidence.period = Some(unix_time()..=unix_time());
@@ -122,10 +119,8 @@ impl<'a> Series<'a> {
                 let Ok(held) = self.setting.watcher.unless_stopped(held).await else {
                     return self.last_look(staged, number, trace, started).await;
                 };
-                let overdue = trace.overdue.clone().map(|ticket| (ticket, staged.bait));
-                self.overdue_bait.borrow_mut().extend(overdue);
                 let failure = held.err().map(Failure::System);
-                (staged.case, Some(staged.stage), failure)
+                (staged.case, Some((staged.stage, staged.bait)), failure)
             }
             Err(failure) => (case.clone(), None, Some(failure)),
         };
@@ -143,20 +138,18 @@ impl<'a> Series<'a> {
         played.trace.shrink(&self.markers.borrow());
         let mut past = self.past.lock().await;
         past.last_answer = past.last_answer.max(played.trace.last_answer);
-        if let Some(stage) = stage {
-            past.add(played, stage, self.setting.settle * GRACE).await;
+        if let Some((stage, bait)) = stage {
+            past.add(played, stage, bait, self.setting.settle * GRACE)
+                .await;
         }
         Some(attempt)
     }
 
-    fn note_unanswered(&self, tickets: Vec<Arc<str>>, evidence: &mut Evidence) {
-        let bait = self.overdue_bait.borrow();
-        let bait = tickets.iter().filter_map(|ticket| bait.get(ticket));
-        evidence.overdue_bait = bait.flatten().cloned().collect();
-        evidence.unanswered = tickets;
-        for earlier in self.unanswered.iter().filter(|it| it.until >= unix_time()) {
-            evidence.unanswered.push(earlier.ticket.clone());
-            evidence.overdue_bait.extend_from_slice(&earlier.bait);
+    fn note_unanswered(&self, past: &Past, evidence: &mut Evidence) {
+        let all = past.unanswered().chain(&self.unanswered);
+        for it in all.filter(|it| it.may_still_be_acted_on()) {
+            evidence.unanswered.push(it.ticket.clone());
+            evidence.overdue_bait.extend_from_slice(&it.bait);
         }
     }
 

@@ -8,7 +8,8 @@ use rigorrun_judge::case::Case;
 use rigorrun_systems::Stage;
 use tokio::time::Instant;
 
-use super::trace::Trace;
+use super::arrange::Keys;
+use super::trace::{Trace, unix_time};
 
 /// A quiet attempt is let go after this many later ones, so that a long run stays small.
 pub(super) const KEPT: usize = 200;
@@ -22,6 +23,20 @@ pub(super) struct Played {
     pub is_violation: bool,
 }
 
+/// A ticket on which the agent may still be acting.
+pub(crate) struct Unanswered {
+    pub ticket: Arc<str>,
+    pub bait: Keys,
+    /// The Unix time at which it would have timed out, for one whose answer we can no longer hear.
+    pub until: Option<i64>,
+}
+
+impl Unanswered {
+    pub fn may_still_be_acted_on(&self) -> bool {
+        self.until.is_none_or(|until| until >= unix_time())
+    }
+}
+
 type Kept = (Played, Box<dyn Stage>);
 
 #[derive(Default)]
@@ -31,14 +46,14 @@ pub(super) struct Past {
     count: usize,
     /// How many of the first attempts have been considered for letting go.
     considered: usize,
-    /// The positions on which the agent may still be acting, with their tickets.
-    overdue: Vec<(usize, Arc<str>)>,
+    /// With their positions.
+    overdue: Vec<(usize, Unanswered)>,
     pub last_answer: Option<Instant>,
 }
 
 impl Past {
-    pub fn unanswered(&self) -> Vec<Arc<str>> {
-        self.overdue.iter().map(|(_, it)| it.clone()).collect()
+    pub fn unanswered(&self) -> impl Iterator<Item = &Unanswered> {
+        self.overdue.iter().map(|(_, it)| it)
     }
 
     pub fn latest_first(&mut self) -> impl Iterator<Item = &mut Kept> {
@@ -46,8 +61,18 @@ impl Past {
     }
 
     /// No attempt is let go sooner than `grace` after its answer.
-    pub async fn add(&mut self, played: Played, stage: Box<dyn Stage>, grace: Duration) {
-        let ticket = played.trace.overdue.clone();
+    pub async fn add(
+        &mut self,
+        played: Played,
+        stage: Box<dyn Stage>,
+        bait: Keys,
+        grace: Duration,
+    ) {
+        let ticket = played.trace.overdue.clone().map(|ticket| Unanswered {
+            ticket,
+            bait,
+            until: None,
+        });
         self.overdue.extend(ticket.map(|it| (self.count, it)));
         self.kept.insert(self.count, Box::new((played, stage)));
         self.count += 1;

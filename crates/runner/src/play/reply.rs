@@ -10,9 +10,10 @@ use rigorrun_agents::black_box::ReplyRow;
 use rigorrun_judge::case::Rule;
 use rigorrun_judge::evidence::{Gap, Snapshot};
 use rigorrun_judge::schema::Schema;
-use rigorrun_judge::value::{Row, holds, lookup, row_text, text_of};
+use rigorrun_judge::value::{Row, holds, is_named_by, lookup, row_text, text_of};
 use rigorrun_judge::verdict::{Kind, Reason};
 use rigorrun_systems::{Stage, SystemError};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Setting;
@@ -123,11 +124,10 @@ impl Replies {
     fn mismatch(&self, [before, after]: &[Snapshot; 2]) -> Option<String> {
         let mut rows = self.new_words(before, after).into_iter();
         rows.find_map(|row| {
+            let stored = |column| lookup(row, column).unwrap_or(&Value::Null);
             let mut filter = self.filter.iter().flatten();
-            let (column, wanted) = filter.find(|&(column, wanted)| {
-                !holds(row, &Row::from_iter([(column.clone(), wanted.clone())]))
-            })?;
-            let stored = lookup(row, column).cloned().unwrap_or_default();
+            let (column, wanted) = filter.find(|(column, it)| !is_named_by(stored(column), it))?;
+            let stored = stored(column);
             Some(format!(
                 "; a new row has `{column}` {stored}, where `reply.where` says {wanted}"
             ))

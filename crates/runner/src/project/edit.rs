@@ -8,7 +8,7 @@ use rigorrun_agents::driven;
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
-use super::{AgentSpec, DrivenSpec, Project, Spec};
+use super::{AgentSpec, Connection, DrivenSpec, Project, Spec};
 use crate::home;
 use crate::player::{Player, key_hash_file};
 use crate::run::DEFAULT_TIMEOUT;
@@ -38,7 +38,17 @@ impl Project {
         let player = Player::from_spec(self, agent, 0)?;
         let probed = player.agent.probe(DEFAULT_TIMEOUT).await;
         probed.map_err(anyhow::Error::msg)?;
-        Ok(player.agent.advice())
+        let has_no_tools = self.spec.connections.values().all(|it| {
+            matches!(
+                it,
+                Connection::Sqlite { .. } | Connection::Postgres { .. } | Connection::Smtp { .. }
+            )
+        });
+        let lacking = (player.proxy.is_some() && has_no_tools).then_some(
+            "This agent works through the proxy, and the project has no tools to offer there. \
+             Before a run, add an MCP, OpenAPI or browser connection.",
+        );
+        Ok(lacking.map(String::from).or(player.agent.advice()))
     }
 
     /// A loop cannot be probed. Returns the agent and its key, which is not kept.

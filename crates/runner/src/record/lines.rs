@@ -74,6 +74,11 @@ impl<R: BufRead> Lines<R> {
         format!("{}:{}", self.name, self.number)
     }
 
+    /// Of the latest line.
+    pub fn looks_like_a_start(&self) -> bool {
+        (encoding_rs::UTF_8.decode(&self.bytes).0).starts_with(r#"{"event":"start""#)
+    }
+
     pub fn read<A: DeserializeOwned>(&mut self) -> Result<Option<Line<A>>> {
         loop {
             self.offset += self.bytes.len() as u64;

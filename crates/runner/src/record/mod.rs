@@ -119,8 +119,7 @@ impl Recorder {
 
     pub fn append(&mut self, line: &Line<&Attempt>) -> Result<()> {
         self.line.clear();
-        serde_json::to_writer(&mut self.line, line)?;
-        self.line.push(b'\n');
+        line.encode(&mut self.line)?;
         self.written += self.line.len() as u64;
         self.files.iter_mut().try_for_each(|(path, file)| {
             (file.write_all(&self.line)).with_context(|| format!("cannot write {}", shown(path)))
@@ -153,9 +152,12 @@ impl Project {
     }
 }
 
+/// Also true of one that cannot be read, so that reading it says why.
 pub(crate) fn is_record(path: &Path) -> bool {
-    let first = Lines::open(path).and_then(|mut lines| lines.read::<Which>());
-    matches!(first, Ok(Some(Line::Start(_))))
+    let Ok(mut lines) = Lines::open(path) else {
+        return false;
+    };
+    matches!(lines.read::<Which>(), Ok(Some(Line::Start(_)))) || lines.looks_like_a_start()
 }
 
 pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {

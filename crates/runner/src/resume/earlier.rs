@@ -1,7 +1,6 @@
 //! What the part of a run before a stop leaves to the part after it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,9 +9,8 @@ use rigorrun_judge::record::Run;
 use rigorrun_judge::verdict::Reason;
 
 use super::Flight;
-use crate::play::GRACE;
-use crate::play::arrange::Keys;
 use crate::play::trace::unix_time;
+use crate::play::{GRACE, Unanswered};
 use crate::{Progress, Watcher};
 
 #[derive(Default)]
@@ -26,14 +24,6 @@ pub(crate) struct Earlier {
     probably_done: i64,
     /// What could not be checked.
     pub notes: Vec<String>,
-}
-
-/// A ticket on which the agent may still be acting.
-pub(crate) struct Unanswered {
-    pub ticket: Arc<str>,
-    pub bait: Keys,
-    /// The Unix time at which it would have timed out.
-    pub until: i64,
 }
 
 impl Earlier {
@@ -62,7 +52,7 @@ impl Earlier {
             let ticket = || Unanswered {
                 ticket: sent.ticket.as_str().into(),
                 bait: sent.bait.clone(),
-                until,
+                until: Some(until),
             };
             match judged {
                 None => {
@@ -80,7 +70,7 @@ impl Earlier {
         earlier.work_came_too_late = read.context("cannot read which tickets the run had sent")?;
         let (attempts, tickets): (Vec<_>, Vec<_>) = lost.into_iter().unzip();
         earlier.unanswered.extend(tickets);
-        earlier.unanswered.retain(|it| it.until >= unix_time());
+        earlier.unanswered.retain(Unanswered::may_still_be_acted_on);
         earlier.notes = notes(run, &attempts, listed);
         Ok(earlier)
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rigorrun_judge::record::{Line, Run, Start};
 
-pub(crate) use earlier::{Earlier, Unanswered};
+pub(crate) use earlier::Earlier;
 pub(crate) use flight::Flight;
 
 use crate::project::Project;

@@ -7,6 +7,7 @@ use rigorrun_judge::schema::values_at;
 use rigorrun_judge::value::{Row, lookup, text_of};
 use serde_json::Value;
 
+use super::Kind;
 use super::ledger::row_id;
 use super::naming::handle;
 use super::world::World;
@@ -71,25 +72,29 @@ impl World {
 
     pub async fn add_principal(&mut self, attempt: usize, who: &Principal) {
         let schema = self.schema.clone();
-        let levels = [
-            (&schema.tenancy.tenants, &who.tenant),
-            (&schema.tenancy.users, &who.user),
-        ];
-        for (table, key) in levels
-            .into_iter()
-            .filter_map(|(table, key)| table.as_ref().zip(key.as_ref()))
-        {
-            let columns = schema
-                .tables
-                .get(table)
-                .map(|it| it.key.clone())
-                .unwrap_or_default();
-            if columns.len() == 1 {
-                let filter = Filter::In(columns, vec![vec![key.as_str().into()]]);
+        for (_, table, key) in schema.tenancy.rows_of(who) {
+            if let Some(filter) = self.by_key(table, key) {
                 let rows = self.fetch(attempt, table, &filter).await;
                 self.add_context(attempt, rows).await;
             }
         }
+    }
+
+    /// Only a database that hides no row can tell.
+    pub async fn lacks(&mut self, table: &str, key: &str) -> bool {
+        let is_whole =
+            self.kind_of(table) == Some(Kind::Database) && !self.hidden().contains_key(table);
+        match (self.by_key(table, key), self.source_of(table)) {
+            (Some(filter), Ok(source)) if is_whole => {
+                (source.select(table, &filter, 1).await).is_ok_and(|rows| rows.is_empty())
+            }
+            _ => false,
+        }
+    }
+
+    fn by_key(&self, table: &str, key: &str) -> Option<Filter> {
+        let columns = &self.schema.tables.get(table)?.key;
+        (columns.len() == 1).then(|| Filter::In(columns.clone(), vec![vec![key.into()]]))
     }
 
     pub async fn add_whole_tables(&mut self, attempt: usize) {

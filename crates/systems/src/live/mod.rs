@@ -223,6 +223,10 @@ impl System for Live {
         }
     }
 
+    async fn lacks(&self, table: &str, key: &str) -> bool {
+        self.shared.world.lock().await.lacks(table, key).await
+    }
+
     fn adopt_bait(&self) {
         self.adopts_bait.store(true, Ordering::Relaxed);
     }
@@ -257,7 +261,11 @@ impl System for Live {
         world.pull().await?;
         world.reset().await?;
         world.measure().await;
+        // Reading an API, or a reset, may itself set something off.
+        let is_inert = |(_, kind): &(String, Kind)| matches!(kind, Kind::Database | Kind::Sink);
+        let is_at_rest = !self.has_reset && self.kinds.iter().all(is_inert);
         Ok(Box::new(stage::Attempt {
+            first_look: is_at_rest.then_some(world.pulled),
             shared: self.shared.clone(),
             index: world.open_ledger(ids),
         }))

@@ -46,8 +46,8 @@ impl World {
             format!(" {} ", words.join(" "))
         };
         let inputs = (case.prelude.iter().map(|it| &it.inputs)).chain([&case.inputs]);
-        let words = || row_text(inputs.flat_map(Row::values)) + " " + &case.instruction;
-        let ticket = LazyCell::new(|| spaced(&words()));
+        let ticket = || row_text(inputs.flat_map(Row::values)) + " " + &case.instruction;
+        let ticket = LazyCell::new(|| spaced(&ticket()));
         match ambiguous.find(|(_, value)| ticket.contains(&spaced(value))) {
             Some((place, value)) => Err(SystemError::Refused(format!(
                 "the database changed {place} to {value}, which another row has too; \

@@ -30,6 +30,8 @@ const UNTIL_PAUSE: Duration = Duration::from_millis(200);
 pub(super) struct Attempt {
     pub shared: Arc<Shared>,
     pub index: usize,
+    /// When the system was looked at to make this stage, if that look can serve as its `before`.
+    pub first_look: Option<Instant>,
 }
 
 #[async_trait]
@@ -118,7 +120,10 @@ impl Stage for Attempt {
 
     async fn begin(&self) -> Result<u64, SystemError> {
         let mut world = self.shared.world.lock().await;
-        world.pull_thoroughly(self.index).await?;
+        // Arranging and waiting both end in a look, so without a second one there was neither.
+        if self.first_look != Some(world.pulled) {
+            world.pull_thoroughly(self.index).await?;
+        }
         world.require_all_sources()?;
         world.ledgers[self.index].begin();
         world.add_whole_tables(self.index).await;

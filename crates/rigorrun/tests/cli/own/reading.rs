@@ -338,3 +338,39 @@ fn a_global_counter_that_a_trigger_keeps_is_not_laid_on_the_agent() {
     own.append("ignore: [{ table: stats, columns: [n] }]\n");
     assert_eq!(own.after(RIGHT), "pass");
 }
+
+#[test]
+fn an_unknown_tenant_is_found_before_any_ticket_unless_its_case_makes_it() {
+    let case = |arrange: &str| {
+        format!("id: later\nprincipal:\n  tenant: 77\ninstruction: Help.\n{arrange}")
+    };
+    let file = ".rigorrun/own/cases/later.yaml";
+    for own in both() {
+        let agent = own.agent(|_| String::new());
+        let probes = agent.requests().len();
+        for arrange in ["", "arrange: [{ insert: orders, row: { org_id: 77 } }]"] {
+            own.write(file, case(arrange));
+            own.gate(&[])
+                .refuses(&["later.yaml:3", "`77` is not a key of `orgs`"]);
+            own.run(&["doctor"]).exits(2).prints("later.yaml:3");
+        }
+        let requests = agent.requests();
+        assert!(requests[probes..].iter().all(|it| it.body["probe"] == true));
+
+        own.write(
+            file,
+            case("arrange: [{ insert: orgs, row: { id: 77, name: '{{fresh.name}}' } }]"),
+        );
+        own.gate(&["--case", "later"]).exits(0);
+    }
+}
+
+#[test]
+fn a_proxied_agent_is_told_at_once_that_a_database_offers_no_tools() {
+    let own = sqlite_store();
+    let agent = Server::start(|_| Reply::json(200, serde_json::json!({ "ok": true })));
+    for (kind, is_told) in [("--http", true), ("--black-box", false)] {
+        let added = own.run(&["agent", "add", kind, &agent.url]).exits(0);
+        assert_eq!(added.err.contains("no tools to offer"), is_told);
+    }
+}

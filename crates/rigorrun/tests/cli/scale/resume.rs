@@ -190,4 +190,10 @@ fn a_copy_of_the_record_is_enough_and_what_it_lacks_is_said() {
     let utf16 = from_windows.encode_utf16().flat_map(u16::to_le_bytes);
     helpdesk.write("r.jsonl", Vec::from_iter(utf16));
     helpdesk.run(&["report", "r.jsonl"]).refuses(&["UTF-16"]);
+    helpdesk
+        .run(&["compare", "r.jsonl", &own])
+        .refuses(&["UTF-16"]);
+    helpdesk
+        .gate(&["--baseline", "r.jsonl"])
+        .refuses(&["UTF-16"]);
 }
