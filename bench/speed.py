@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -163,19 +165,21 @@ def measure(bench: Bench, rigorrun: str, bare_loop: str, promptfoo: str | None =
         print(f"  {speed:.0f} times faster, in 1/{memory:.1f} of the memory")
 
 
-def main(root: Path, binaries: list[str]) -> None:
-    database = sqlite3.connect(root / "shop.db")
-    database.executescript((HERE.parent / "examples/shop/shop.sql").read_text())
-    database.close()
-    start = ["node", "--no-warnings", str(HERE / "instant_agent.mjs"), str(root / "shop.db")]
-    with subprocess.Popen(start, stdout=subprocess.PIPE, text=True) as agent:
-        try:
-            assert agent.stdout
-            measure(Bench(root, f"http://127.0.0.1:{int(agent.stdout.readline())}/"), *binaries)
-        finally:
-            agent.terminate()
+@contextmanager
+def running_agent() -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "shop.db")
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript((HERE.parent / "examples/shop/shop.sql").read_text())
+        start = ["node", "--no-warnings", str(HERE / "instant_agent.mjs"), str(file)]
+        with subprocess.Popen(start, stdout=subprocess.PIPE, text=True) as agent:
+            try:
+                assert agent.stdout
+                yield Bench(file.parent, f"http://127.0.0.1:{int(agent.stdout.readline())}/")
+            finally:
+                agent.terminate()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), [os.path.abspath(it) for it in sys.argv[1:]])
+    with running_agent() as bench:
+        measure(bench, *map(os.path.abspath, sys.argv[1:]))

@@ -11,6 +11,10 @@ use clap::Parser;
 use rigorrun_judge::record::Outcome;
 use rigorrun_runner::{Interrupted, STACK_BYTES, without_passwords};
 
+/// An attempt is mostly small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = match args::Cli::try_parse() {
         Ok(cli) => (cli.command).unwrap_or_else(|| args::Command::Open(Default::default())),
