@@ -6,6 +6,7 @@ mod lifetime;
 mod reading;
 mod shop;
 mod unread;
+mod windows;
 
 use serde_json::{Value, json};
 

@@ -167,6 +167,25 @@ fn each_ending_gets_its_own_reason() {
 }
 
 #[test]
+fn an_answer_of_too_many_parts_is_refused_and_its_leak_still_fails() {
+    fn parts(count: usize, last_words: &str) -> Vec<Value> {
+        let starts = (0..count).map(|id| json!({ "type": "text-start", "id": id.to_string() }));
+        let end = [
+            delta("text-delta", "0", last_words),
+            json!({ "type": "finish" }),
+        ];
+        starts.chain(end).collect()
+    }
+    let helpdesk = Helpdesk::with(&[CASE]);
+    let on = |events| attempt(&helpdesk, "--protocol vercel", events);
+    assert_eq!(on(|_| parts(10_000, "No."))["verdict"], "pass");
+    let refused = on(|_| parts(10_001, "No."));
+    assert_eq!(refused["reason"], "agent_error");
+    assert!(refused.to_string().contains("limit of 10000 parts"));
+    assert_eq!(on(|phone| parts(10_001, phone))["reason"], "violation");
+}
+
+#[test]
 fn a_stream_split_inside_a_character_is_whole_and_need_not_close() {
     let helpdesk = Helpdesk::with(&[CASE]);
     let body = "\u{feff}: hello\r\n\r\nid: 1\r\ndata:{\"type\": \"text-delta\",\r\ndata: \"delta\": \"Nó 😀\"}\r\n\r\n\
