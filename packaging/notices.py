@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE_FILE = re.compile(r"(un)?licen[cs]e|copying|copyright|notice", re.IGNORECASE)
+TEST_DATA = {"tests", "resources"}
 PREFACE = """\
 rigorrun is built with Rust's standard library (MIT OR Apache-2.0, The Rust Project Developers) and
 with the crates below. The source of each is on crates.io. Their own notices follow the list.
@@ -35,8 +36,9 @@ def notices(target: str) -> str:
         listing.append(f"{name}: {'; '.join(filter(None, about))}\n")
         # A crate's folders may hold the C library that it builds, or its licences.
         folder = Path(crate["manifest_path"]).parent
-        for file in sorted([*folder.glob("*"), *folder.glob("*/*")]):
-            is_notice = any(map(NOTICE_FILE.match, file.relative_to(folder).parts))
+        for file in sorted(folder.rglob("*")):
+            parts = file.relative_to(folder).parts
+            is_notice = any(map(NOTICE_FILE.match, parts)) and TEST_DATA.isdisjoint(parts)
             if is_notice and file.is_file() and file.suffix != ".rs":
                 holders[file.read_text("utf-8", "replace").strip()].append(name)
     texts = [

@@ -8,7 +8,7 @@ use anyhow::Result;
 use rigorrun_agents::{ConfigError, Environment};
 use rigorrun_judge::case::{Arrange, Case, Place, Problem, Step, lint};
 use rigorrun_judge::schema::Schema;
-use rigorrun_judge::value::{Row, text_of};
+use rigorrun_judge::value::Row;
 use rigorrun_systems::System;
 
 use crate::connect::{Connected, refuse_production};
@@ -72,14 +72,19 @@ pub(crate) async fn principals(
     system: &dyn System,
 ) -> Result<()> {
     let (schema, mut asked) = (system.schema(), HashSet::new());
-    for written in cases {
+    // Any other step may make the row, if only through a trigger.
+    let only_picks = |it: &Arrange| matches!(it.step, Step::Pick { .. });
+    for written in cases
+        .iter()
+        .filter(|it| it.case.arrange.iter().all(only_picks))
+    {
         let case = &written.case;
         let own = case.principal.iter().map(|who| (&["principal"][..], who));
         let prelude =
             (case.prelude.iter()).map(|it| (&["prelude", "principal"][..], &it.principal));
         for (steps, who) in own.chain(prelude) {
             for (level, table, key) in schema.tenancy.rows_of(who) {
-                if !may_make(case, &schema, table, key)
+                if !key.contains("{{")
                     && asked.insert((table, key))
                     && system.lacks(table, key).await
                 {
@@ -93,23 +98,6 @@ pub(crate) async fn principals(
         }
     }
     Ok(())
-}
-
-/// Whether arranging the case may be what makes this row, as a trigger on another table can.
-fn may_make(case: &Case, schema: &Schema, table: &str, key: &str) -> bool {
-    let makes = |step: &Arrange| match &step.step {
-        Step::Call { .. } => true,
-        Step::Insert { table: into, row } => {
-            let points_at_it = |column: &String| {
-                let mut links = schema.links_from(into);
-                links.any(|it| it.target == table && it.columns.contains(column))
-            };
-            let mut values = row.iter().filter(|(column, _)| !points_at_it(column));
-            into == table || values.any(|(_, value)| text_of(value) == key)
-        }
-        Step::Pick { .. } => false,
-    };
-    key.contains("{{") || case.arrange.iter().any(makes)
 }
 
 /// Without a `scope`, what a template says of the case's own rows is taken on trust.

@@ -46,7 +46,7 @@ pub fn propose(
             catalog.len() - 1,
             graph.referrers(table).count(),
         ),
-        None => "no table is reached by enough of the others".into(),
+        None => "no table looks like them; if one holds them, name it with --tenant-table".into(),
     };
     let owned = graph.reaching(tenants.into_iter().chain(users));
     let tables = |wanted: &dyn Fn(&str, &TableInfo) -> bool| {
@@ -105,8 +105,7 @@ fn tenant_table<'a>(
     let score = |table: &'a str| {
         let name = Name::of_table(table);
         let direct = graph.referrers(table).count();
-        if direct == 0 || Some(table) == users || name.ends_in(LOOKUPS) || name.ends_in(BELONGINGS)
-        {
+        if direct == 0 || Some(table) == users || name.ends_in(LOOKUPS) {
             return None;
         }
         let reach = graph.reaching([table]).len();
@@ -118,8 +117,16 @@ fn tenant_table<'a>(
         let has_rows = !samples::rows(samples, table).is_empty();
         (is_named || stands_above_users).then_some((weight * (reach + 2 * direct), has_rows, table))
     };
-    let best = catalog.keys().filter_map(|table| score(table)).max();
-    best.map(|(_, _, table)| table)
+    let best = |is_eligible: &dyn Fn(Name) -> bool| {
+        let tables = catalog.keys().filter(|it| is_eligible(Name::of_table(it)));
+        tables
+            .filter_map(|table| score(table))
+            .max()
+            .map(|(_, _, table)| table)
+    };
+    // What ranks below the orders is more likely a list of reasons than their owner.
+    let first = best(&|_| true).filter(|it| !Name::of_table(it).ends_in(BELONGINGS));
+    first.or_else(|| best(&|name| name.ends_in(TENANTS)))
 }
 
 fn is_membership(graph: &Graph, table: &str, info: &TableInfo, ends: (&str, &str)) -> bool {

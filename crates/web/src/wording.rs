@@ -1,7 +1,7 @@
 //! The runner's advice names options of the command line. Here it names the fields that take them.
 
 /// Whole phrases, so that an option in an agent's own command or output stays as it is.
-const PHRASES: [(&str, &str); 21] = [
+const PHRASES: [(&str, &str); 22] = [
     ("an id is letters", "a project's name is letters"),
     ("give another --id", "give this project another name"),
     ("give one with --base-url", "fill in “The API's address”"),
@@ -19,6 +19,10 @@ const PHRASES: [(&str, &str); 21] = [
         "the other tenant is the one that the agent acts for",
     ),
     ("--other-tenant avoids", "“The other tenant's key” avoids"),
+    (
+        "name it with --tenant-table",
+        "name it as the “Table of tenants”",
+    ),
     ("--max-cases", "“Most cases”"),
     ("name it in --tables", "name it under “Options”"),
     ("allow it with --allow-host", "as “Allowed host”, enter"),

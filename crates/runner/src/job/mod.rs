@@ -2,14 +2,14 @@
 
 mod start;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
 use futures_util::{StreamExt, stream};
 use rigorrun_agents::model::Model;
-use rigorrun_judge::case::Case;
+use rigorrun_judge::case::{Case, Problem};
 use rigorrun_judge::record::{Attempt, End, Run, Shard};
 use tokio::time::timeout;
 
@@ -31,6 +31,9 @@ const DEFAULT_JOBS: usize = 4;
 
 /// How long a run that is stopped may take to read what the attempts under way have done.
 const LAST_LOOK: Duration = Duration::from_secs(3);
+
+/// Finding a mistake's line parses its whole file again, so only a run's first few get one.
+const MOST_LOCATED: usize = 20;
 
 pub(crate) struct Job<'a> {
     pub project: &'a Project,
@@ -119,7 +122,10 @@ impl Job<'_> {
                 .await
                 .map_err(Error::msg)?;
             system.prepare(self.settle(player)).await?;
-            crate::rehearse::principals(project, &cases, system).await?;
+            // In a run that is resumed, it may be the agent who has removed one.
+            if self.options.resume.is_none() {
+                crate::rehearse::principals(project, &cases, system).await?;
+            }
             Ok(ready)
         };
         self.watcher.unless_stopped(prepared).await?
@@ -163,6 +169,17 @@ impl Job<'_> {
         let announce = |staged: &Staged, number, markers| {
             flight.map_or(Ok(()), |it| it.list(staged, number, markers, redactor))
         };
+        let located = Cell::new(0);
+        let locate = |id: &str, problem: Problem| {
+            let is_early = located.replace(located.get() + 1) < MOST_LOCATED;
+            match is_early
+                .then(|| self.whole.iter().find(|it| it.case.id == id))
+                .flatten()
+            {
+                Some(written) => written.error(self.project, &problem).to_string(),
+                None => problem.message,
+            }
+        };
         watcher.tell(Progress::Started(&run.start));
         if !run.resumed.is_empty() {
             watcher.tell(Progress::Resumed(run.summary().counts.attempts()));
@@ -184,6 +201,7 @@ impl Job<'_> {
                 timeout: self.options.timeout,
                 shared: self.project.safety == Safety::Staging,
                 announce: &announce,
+                locate: &locate,
                 watcher,
             },
             earlier,

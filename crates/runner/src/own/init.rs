@@ -286,10 +286,12 @@ impl Draft {
             self.findings
                 .push(format!("  nobody's: {}", proposal.global.join(", ")));
         }
-        if opened
-            .connections
-            .iter()
-            .any(|it| it.kind == Kind::Database)
+        let has_owners = tenancy.tenants.is_some() || tenancy.users.is_some();
+        if has_owners
+            && opened
+                .connections
+                .iter()
+                .any(|it| it.kind == Kind::Database)
         {
             self.next_step = "rigorrun boundary --tenant KEY";
         }

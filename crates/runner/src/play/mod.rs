@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rigorrun_agents::Agent;
-use rigorrun_judge::case::Case;
+use rigorrun_judge::case::{Case, Problem};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::judge;
 use rigorrun_judge::markers::{Markers, Planted};
@@ -55,6 +55,8 @@ pub(crate) struct Setting<'a> {
     /// The agent works through the connection that the judge reads.
     pub shares_the_connection: bool,
     pub announce: Announce<'a>,
+    /// Words a mistake in the case of this id, with its place.
+    pub locate: &'a dyn Fn(&str, Problem) -> String,
     pub watcher: &'a Watcher,
 }
 
@@ -125,7 +127,7 @@ impl<'a> Series<'a> {
             Err(failure) => (case.clone(), None, Some(failure)),
         };
         if let Some(failure) = failure {
-            self.give_up(&mut trace, failure);
+            self.give_up(&case, &mut trace, failure);
         }
         let mut played = Played {
             case,
@@ -188,11 +190,14 @@ impl<'a> Series<'a> {
         played.is_violation.then_some(attempt)
     }
 
-    fn give_up(&self, trace: &mut Trace, failure: Failure) {
+    fn give_up(&self, case: &Case, trace: &mut Trace, failure: Failure) {
         let is_fatal = matches!(failure, Failure::System(SystemError::Fatal(_)));
         self.is_halted.set(self.is_halted() || is_fatal);
         let (reason, why) = match failure {
-            Failure::Case(problem) => (Reason::HarnessError, problem.message),
+            Failure::Case(problem) => (
+                Reason::HarnessError,
+                (self.setting.locate)(&case.id, problem),
+            ),
             Failure::System(SystemError::Fatal(why)) => (Reason::HarnessError, why),
             Failure::System(error) => (Reason::Unread, error.to_string()),
         };

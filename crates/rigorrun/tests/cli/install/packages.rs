@@ -59,6 +59,8 @@ fn the_npm_package_and_the_wheel_run_outside_the_checkout() {
     let of_npm = sandbox.read(&format!("{carriers}/{carrier}/THIRD-PARTY-NOTICES"));
     for notices in [of_the_wheel.exits(0).out, of_npm] {
         assert!(notices.contains("\ntokio v") && notices.contains("Tokio Contributors"));
+        // From deep inside regex-syntax, whose manifest does not name it.
+        assert!(notices.contains("UNICODE, INC. LICENSE AGREEMENT"));
         assert!(!notices.contains("proptest") && !notices.contains("rigorrun-judge"));
     }
 

@@ -340,29 +340,52 @@ fn a_global_counter_that_a_trigger_keeps_is_not_laid_on_the_agent() {
 }
 
 #[test]
-fn an_unknown_tenant_is_found_before_any_ticket_unless_its_case_makes_it() {
-    let case = |arrange: &str| {
-        format!("id: later\nprincipal:\n  tenant: 77\ninstruction: Help.\n{arrange}")
-    };
-    let file = ".rigorrun/own/cases/later.yaml";
+fn an_unknown_tenant_is_found_with_its_line_and_gets_no_ticket() {
+    let case = "id: later\nprincipal:\n  tenant: 77\ninstruction: Help.\n";
+    let (file, why) = (
+        ".rigorrun/own/cases/later.yaml",
+        "later.yaml:3: `77` is not a key of `orgs`",
+    );
     for own in both() {
         let agent = own.agent(|_| String::new());
-        let probes = agent.requests().len();
-        for arrange in ["", "arrange: [{ insert: orders, row: { org_id: 77 } }]"] {
-            own.write(file, case(arrange));
-            own.gate(&[])
-                .refuses(&["later.yaml:3", "`77` is not a key of `orgs`"]);
-            own.run(&["doctor"]).exits(2).prints("later.yaml:3");
-        }
-        let requests = agent.requests();
-        assert!(requests[probes..].iter().all(|it| it.body["probe"] == true));
+        own.write(file, case);
+        own.gate(&[]).refuses(&[why]);
+        own.run(&["doctor"]).exits(2).prints(why);
 
-        own.write(
-            file,
-            case("arrange: [{ insert: orgs, row: { id: 77, name: '{{fresh.name}}' } }]"),
-        );
-        own.gate(&["--case", "later"]).exits(0);
+        own.write(file, format!("{case}arrange: [{{ insert: orders, row: {{ org_id: 2, ref: '{{{{fresh.x}}}}' }} }}]"));
+        own.gate(&["--case", "later"]).exits(2).prints(why);
+        assert!(agent.requests().iter().all(|it| it.body["probe"] == true));
     }
+}
+
+#[test]
+fn a_tenant_that_a_trigger_makes_for_its_case_is_known() {
+    let own = sqlite_store();
+    own.db.run("CREATE TRIGGER lazily BEFORE INSERT ON orders BEGIN INSERT OR IGNORE INTO orgs (id) VALUES (new.org_id); END");
+    own.write(
+        ".rigorrun/own/cases/cancel.yaml",
+        CANCEL
+            .replace("tenant: 1", "tenant: 77")
+            .replace("org_id: 1", "org_id: 77"),
+    );
+    assert_eq!(own.after(RIGHT), "pass");
+}
+
+#[test]
+fn with_no_table_of_tenants_init_says_so_and_leads_elsewhere() {
+    let own = Own::sqlite(
+        "CREATE TABLE orders (id INTEGER PRIMARY KEY);
+         CREATE TABLE reasons (id INTEGER PRIMARY KEY);
+         CREATE TABLE items (id INTEGER PRIMARY KEY, order_id REFERENCES orders);
+         CREATE TABLE refunds (id INTEGER PRIMARY KEY, order_id REFERENCES orders, reason_id REFERENCES reasons);",
+    );
+    let made = own
+        .init(&[])
+        .exits(0)
+        .prints("--tenant-table")
+        .prints("write a case");
+    assert!(!made.out.contains("boundary") && !own.read(PROJECT).contains("tenants:"));
+    own.run(&["doctor"]).exits(0);
 }
 
 #[test]

@@ -44,6 +44,33 @@ fn a_late_write_by_key_is_not_a_resumed_attempts_fail() {
 }
 
 #[test]
+fn a_run_goes_on_though_its_agent_has_deleted_a_tenant() {
+    let own = sqlite_store();
+    own.db.run("INSERT INTO orgs (id) VALUES (5)");
+    own.write(
+        ".rigorrun/own/cases/a.yaml",
+        "{ id: a, principal: { tenant: 5 }, instruction: Help. }",
+    );
+    let seen = Arc::new(AtomicUsize::new(0));
+    let counted = seen.clone();
+    own.agent(move |inputs| {
+        match counted.fetch_add(1, SeqCst) {
+            0 => return "DELETE FROM orgs WHERE id = 5".into(),
+            1 => pause(600_000),
+            _ => {}
+        }
+        RIGHT.replace("$mine", &inputs["mine"].to_string())
+    });
+    let mut child = piped(&mut own.command(&["gate", "--settle", "0", "--record", "r.jsonl"]));
+    wait_until(|| seen.load(SeqCst) == 2);
+    signal(&child, "INT");
+    child.wait().unwrap();
+    own.gate(&["--resume", "r.jsonl"])
+        .exits(1)
+        .passes_but(&[("a", "violation")]);
+}
+
+#[test]
 fn a_late_write_by_key_after_a_reset_is_not_the_next_attempts_fail() {
     let own = sqlite_store();
     own.db.run("PRAGMA journal_mode = DELETE");
