@@ -397,3 +397,33 @@ fn a_proxied_agent_is_told_at_once_that_a_database_offers_no_tools() {
         assert_eq!(added.err.contains("no tools to offer"), is_told);
     }
 }
+
+#[test]
+fn with_nothing_arranged_a_login_and_a_prelude_still_come_before_the_first_read() {
+    let case = "id: cancel\nprincipal: { tenant: 1 }\ninstruction: Help.\ninputs: { sql: '' }\n";
+    let note = "INSERT INTO notes (order_id) VALUES (2)";
+    let prelude = format!("prelude: {{ principal: {{ tenant: 2 }}, inputs: {{ sql: '{note}' }} }}");
+    for own in both() {
+        let db = own.db.clone();
+        let agent = Server::agent(move |request| {
+            let asked = request.body["task"]["inputs"]["sql"].as_str();
+            db.run(&format!("SELECT 1; {}", asked.unwrap_or(note)));
+            Reply::says("Done.")
+        });
+        let reason = |case: &str| {
+            own.write(".rigorrun/own/cases/cancel.yaml", case);
+            own.gate(&["--case", "cancel"]).reasons().remove(0).1
+        };
+        own.add(&agent.url);
+        assert_eq!(reason(&format!("{case}{prelude}")), "pass");
+        assert_eq!(reason(&case.replace("''", note)), "violation");
+        own.edit(
+            PROJECT,
+            "endpoint:",
+            "open: [{ endpoint: /login }]\n    endpoint:",
+        );
+        let rows = own.db.dump().len();
+        assert_eq!(reason(case), "pass");
+        assert_eq!(own.db.dump().len(), rows + 1);
+    }
+}
