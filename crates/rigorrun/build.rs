@@ -8,7 +8,10 @@ use std::process::Command;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=run-code.ld");
-    let script = format!("-T{}/run-code.ld", var("CARGO_MANIFEST_DIR")?);
+    // Cargo keeps a path in there right when the checkout is moved.
+    let copy = format!("{}/run-code.ld", var("OUT_DIR")?);
+    fs::write(&copy, include_str!("run-code.ld"))?;
+    let script = format!("-T{copy}");
     let is_wanted = var("PROFILE")? == "release" && var("CARGO_CFG_TARGET_OS")? == "linux";
     if is_wanted && links_with(&script)? {
         println!("cargo::rustc-link-arg-bins={script}");

@@ -29,11 +29,9 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn read(path: &Path) -> io::Result<Self> {
-        let database = fs::metadata(path)?;
-        if !database.is_file() {
-            return Err(io::Error::other("it is not a file"));
-        }
-        let main = head(File::open(path)?, &database)?;
+        let file = File::open(path)?;
+        let database = file.metadata()?;
+        let main = head(file, &database)?;
         let keeps_a_log = main.2[WRITE_FORMAT] == 2;
         let mut files = vec![Some(main)];
         if keeps_a_log {

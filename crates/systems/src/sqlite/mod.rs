@@ -9,6 +9,7 @@ mod write;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
 
 use async_trait::async_trait;
 use rigorrun_judge::catalog::{Catalog, Column};
@@ -120,7 +121,12 @@ impl Sqlite {
 }
 
 fn stamp(path: &Path) -> Result<Stamp, SystemError> {
-    Stamp::read(path).map_err(|error| {
+    // Opening a named pipe would wait for ever.
+    let read = fs::metadata(path).and_then(|about| match about.is_file() {
+        true => Stamp::read(path),
+        false => Err(io::Error::other("it is not a file")),
+    });
+    read.map_err(|error| {
         let path = path.display();
         SystemError::Unreachable(format!(
             "cannot open the SQLite database {path}: {error}; check the path"
