@@ -6,6 +6,7 @@ mod long_runs;
 mod reading;
 mod resume;
 mod schemas;
+mod setup;
 mod teach;
 
 use std::ops::Deref;
@@ -221,6 +222,10 @@ fn store(own: Own) -> Own {
     own.init(&["--tenant-table", "orgs"]).exits(0);
     own.write(".rigorrun/own/cases/cancel.yaml", CANCEL);
     own
+}
+
+fn both() -> [Own; 2] {
+    [sqlite_store(), postgres_store()]
 }
 
 fn sqlite_store() -> Own {
