@@ -23,7 +23,7 @@ fn chosen() -> fn(&[u8]) {
         "strace" => |data| rigorrun_verify::fuzz::lines(&text(data)),
         "stripe" => |data| servers::stripe(&text(data)),
         "template" => |data| judge::template(&text(data)),
-        "yaml" => |data| rigorrun_runner::fuzz::edit(&text(data)),
+        "yaml" => |data| rigorrun_project::fuzz::edit(&text(data)),
         other => panic!("there is no target `{other}`"),
     }
 }

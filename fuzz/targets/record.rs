@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use rigorrun_judge::record::Run;
+use rigorrun_engine::records::{headline, read, skim};
+use rigorrun_record::Run;
 use rigorrun_report::terminal::Terminal;
 use rigorrun_report::{github, html, json, junit};
-use rigorrun_runner::record::{headline, read, skim};
 
 /// A record that opens can be shown in every format, and both of its readers give one outcome.
 pub fn lines(data: &[u8]) {

@@ -20,7 +20,7 @@ use crate::{Agent, Answer, MAX_ANSWER_BYTES, Task, proxied};
 const STDERR_TAIL: usize = 2000;
 
 /// Far more than any headers.
-const MOST_PRINTED: u64 = 64 << 10;
+const MAX_PRINTED: u64 = 64 << 10;
 
 /// After its answer, the time that it has to finish by itself.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
@@ -93,7 +93,7 @@ impl Command {
             // It need not read the line.
             let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
             drop(stdin);
-            stdout.take(MOST_PRINTED).read_to_end(&mut printed).await?;
+            stdout.take(MAX_PRINTED).read_to_end(&mut printed).await?;
             child.wait().await
         };
         let status = beside(keep_tail(&mut stderr, &mut unshown), run).await;

@@ -15,15 +15,14 @@ mod task;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use envelope::{TaskMember, encode};
 use rigorrun_judge::evidence::{Gap, Spoken};
-use rigorrun_judge::record::Tokens;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::Reason;
-use secrecy::SecretString;
-
-use envelope::{TaskMember, encode};
+use rigorrun_record::Tokens;
 pub use scripted::Scripted;
+use secrecy::SecretString;
 pub use session::Session;
 pub use task::{Environment, Said, Speaker, Task};
 

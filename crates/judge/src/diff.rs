@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::case::Principal;
 use crate::evidence::Snapshot;
-use crate::motion::{Change, Motion, Period, Weight, weigh};
+use crate::motion::{Change, ChangeClass, Period, Weight, weigh};
 use crate::schema::{Link, Schema, tuple_text, values_at};
 use crate::value::{Row, changed_paths};
 use crate::verdict::Kind;
@@ -122,7 +122,7 @@ pub(crate) struct Delta<'a> {
     pub new: Option<&'a Row>,
     /// `new`, or `old` for a row that was deleted.
     pub row: &'a Row,
-    pub motion: Motion,
+    pub motion: ChangeClass,
 }
 
 impl Delta<'_> {

@@ -9,7 +9,6 @@ mod expr;
 pub mod markers;
 pub mod motion;
 mod ownership;
-pub mod record;
 pub mod schema;
 pub mod sensitive;
 pub mod suggest;

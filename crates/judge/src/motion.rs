@@ -17,7 +17,7 @@ const SKEW: i64 = 120;
 pub type Period = RangeInclusive<i64>;
 
 #[derive(Debug, Default)]
-pub struct Motion {
+pub struct ChangeClass {
     /// The paths of an update that someone meant to change.
     pub meant: Vec<String>,
     /// Those that also move by themselves.
@@ -46,14 +46,14 @@ pub struct Change<'a> {
     pub is_bait: bool,
 }
 
-pub fn weigh(schema: &Schema, change: &Change, period: Option<&Period>) -> Motion {
+pub fn weigh(schema: &Schema, change: &Change, period: Option<&Period>) -> ChangeClass {
     let is_noise = |kind, path: Option<&String>| {
         let (table, path) = (change.table.into(), path.cloned());
         schema.noise.contains(&Noise { table, kind, path })
     };
-    let weight = |weight| Motion {
+    let weight = |weight| ChangeClass {
         weight,
-        ..Motion::default()
+        ..ChangeClass::default()
     };
     let is_table_ignored = schema.ignores_all_of(change.table);
     if is_table_ignored && !change.is_bait {
@@ -73,7 +73,7 @@ pub fn weigh(schema: &Schema, change: &Change, period: Option<&Period>) -> Motio
             false => Weight::Real,
         });
     }
-    let mut motion = Motion::default();
+    let mut motion = ChangeClass::default();
     for path in paths {
         let is_noisy = is_noise(Kind::Updated, Some(&path));
         let is_ignored = is_table_ignored || schema.ignores_column(change.table, &path);
@@ -98,7 +98,7 @@ pub fn weigh(schema: &Schema, change: &Change, period: Option<&Period>) -> Motio
     motion
 }
 
-impl Motion {
+impl ChangeClass {
     /// The narrowest line of `ignore` that would settle this change's noise.
     pub(crate) fn advice(&self, table: &str) -> String {
         let line = ignore_line(table, &self.noisy);

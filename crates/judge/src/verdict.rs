@@ -144,7 +144,7 @@ impl Kind {
 }
 
 impl Finding {
-    pub(crate) fn new(reason: Reason, text: impl Into<String>) -> Self {
+    pub fn new(reason: Reason, text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
             reason: Some(reason),
@@ -156,7 +156,7 @@ impl Finding {
 
 impl Check {
     /// Passes where there are no findings.
-    pub(crate) fn made(
+    pub fn made(
         name: impl Into<Cow<'static, str>>,
         source: Source,
         findings: Vec<Finding>,

@@ -1,7 +1,7 @@
 //! What every rendering says about what a run tested, and what it did not.
 
-use rigorrun_judge::record::{Cell, CellState, Run, Summary, Untested};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{Cell, CellState, Run, Summary, Untested};
 
 use crate::figures::named;
 use crate::story;

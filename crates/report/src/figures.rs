@@ -1,10 +1,8 @@
 //! Statistics, variants, shards and comparisons, in the words that every rendering uses. Texts may
 //! hold case ids, so each rendering escapes them.
 
-use rigorrun_judge::record::{
-    CaseResult, Comparison, Counts, Difference, Family, Run, Start, Summary,
-};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{CaseResult, Comparison, Counts, Difference, Family, Run, Start, Summary};
 use serde_json::{Map, Value, json};
 
 use crate::story::word;
@@ -13,7 +11,7 @@ use crate::text::counted;
 /// The values of k for pass^k.
 const STREAKS: [usize; 8] = [1, 2, 3, 5, 10, 20, 50, 100];
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 /// To two figures, or as many as keep it apart from 100%. Bounds are rounded outwards.
 fn percent(share: f64, round: fn(f64) -> f64) -> String {
@@ -144,9 +142,9 @@ pub fn family_score(family: &Family) -> String {
 }
 
 pub(crate) fn named(all: impl ExactSizeIterator<Item = String>) -> String {
-    let more = all.len().checked_sub(MOST_NAMED).filter(|&more| more > 0);
+    let more = all.len().checked_sub(MAX_NAMED).filter(|&more| more > 0);
     let more = more.map(|more| format!("and {more} more"));
-    all.take(MOST_NAMED)
+    all.take(MAX_NAMED)
         .chain(more)
         .collect::<Vec<_>>()
         .join(", ")

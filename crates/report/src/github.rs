@@ -1,18 +1,14 @@
 //! For GitHub Actions: a job summary in Markdown, and annotations.
 
-use rigorrun_judge::record::{CaseResult, Run, Summary};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{CaseResult, Run, Summary};
 
-use crate::coverage;
-use crate::figures;
-use crate::limits;
-use crate::reviews;
-use crate::story;
 use crate::text::{clipped, inline};
+use crate::{coverage, figures, limits, reviews, story};
 
 /// GitHub shows ten annotations of a kind for a step, and takes a summary of up to 1 MiB.
-const MOST_ANNOTATIONS: usize = 10;
-const MOST_ROWS: usize = 100;
+const MAX_ANNOTATIONS: usize = 10;
+const MAX_ROWS: usize = 100;
 const LONGEST_TEXT: usize = 300;
 
 fn not_passed<'a>(cases: &'a [CaseResult<'a>]) -> impl Iterator<Item = &'a CaseResult<'a>> {
@@ -64,10 +60,10 @@ pub fn summary(run: &Run) -> String {
     if !summary.matrix.is_empty() {
         page += "| Permission | State |\n|---|---|\n";
     }
-    for cell in summary.matrix.iter().take(MOST_ROWS) {
+    for cell in summary.matrix.iter().take(MAX_ROWS) {
         page += &format!("| {} | {} |\n", code(cell.cell), story::cell_state(cell));
     }
-    for (index, family) in summary.families().iter().take(MOST_ROWS).enumerate() {
+    for (index, family) in summary.families().iter().take(MAX_ROWS).enumerate() {
         if index == 0 {
             page += "\n| Family | Variants |\n|---|---|\n";
         }
@@ -77,7 +73,7 @@ pub fn summary(run: &Run) -> String {
         );
         page += &format!("| {} | {} |\n", code(&name), code(&score));
     }
-    for (index, result) in not_passed(&summary.cases).take(MOST_ROWS).enumerate() {
+    for (index, result) in not_passed(&summary.cases).take(MAX_ROWS).enumerate() {
         if index == 0 {
             page += "\n| Case | Verdict | The agent said | The system shows |\n|---|---|---|---|\n";
         }
@@ -100,9 +96,9 @@ fn coverage_table(run: &Run, summary: &Summary) -> String {
     let mut rows = Vec::new();
     for (heading, groups) in coverage::gaps(run, summary) {
         for group in groups {
-            let mut names = Vec::from_iter(group.names.iter().take(MOST_ROWS).map(|it| code(it)));
-            if group.names.len() > MOST_ROWS {
-                names.push(format!("and {} more", group.names.len() - MOST_ROWS));
+            let mut names = Vec::from_iter(group.names.iter().take(MAX_ROWS).map(|it| code(it)));
+            if group.names.len() > MAX_ROWS {
+                names.push(format!("and {} more", group.names.len() - MAX_ROWS));
             }
             rows.push(format!(
                 "| {heading} | {} | {} |\n",
@@ -114,8 +110,8 @@ fn coverage_table(run: &Run, summary: &Summary) -> String {
     if rows.is_empty() {
         return tested;
     }
-    if rows.len() > MOST_ROWS {
-        let more = rows.split_off(MOST_ROWS).len();
+    if rows.len() > MAX_ROWS {
+        let more = rows.split_off(MAX_ROWS).len();
         rows.push(format!("| | and {more} more, in the report | |\n"));
     }
     format!(
@@ -140,7 +136,7 @@ pub fn annotations(run: &Run) -> String {
         format!("::{level} title={title}::{}\n", escape(text))
     };
     let cases = not_passed(&summary.cases)
-        .take(MOST_ANNOTATIONS)
+        .take(MAX_ANNOTATIONS)
         .map(|result| {
             let level = if result.verdict == Verdict::Fail {
                 "error"

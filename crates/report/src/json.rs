@@ -2,9 +2,11 @@
 
 use std::borrow::Borrow;
 use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
-use rigorrun_judge::record::{Attempt, Run};
+use rigorrun_record::{Attempt, Run};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use rigorrun_judge::record::{CaseResult, Run, Start};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{CaseResult, Run, Start};
 
 use crate::terminal::Terminal;
 use crate::text::inline;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rigorrun_judge::record::Run;
+use rigorrun_record::Run;
 use serde_json::{Value, json};
 
 const MAX_NAMED: usize = 5;

@@ -1,13 +1,15 @@
 //! What every rendering says about a person's reviews.
 
-use rigorrun_judge::record::{CaseResult, MOST_REPEATS, Review, Run, Summary};
 use rigorrun_judge::verdict::Reason;
+use rigorrun_record::{CaseResult, MAX_REPEATS, Review, Run, Summary};
 
-use crate::story::{self, word};
+use crate::story::{
+    word, {self},
+};
 use crate::text::{counted, inline};
 
-const MOST_LISTED: usize = 20;
-const MOST_SET_ASIDE: usize = 3;
+const MAX_LISTED: usize = 20;
+const MAX_SET_ASIDE: usize = 3;
 
 /// "HUMAN review of attempt 2: pass, by Ann, 2027-01-05 09:30:00 UTC. The note."
 pub(crate) fn line(review: &Review) -> String {
@@ -45,11 +47,11 @@ pub(crate) fn remarks(run: &Run) -> Vec<String> {
             word(run.machine_verdict())
         )
     }));
-    remarks.extend(set_aside.iter().take(MOST_SET_ASIDE).map(|(review, why)| {
+    remarks.extend(set_aside.iter().take(MAX_SET_ASIDE).map(|(review, why)| {
         let (number, case) = (review.number, &review.case);
         format!("A HUMAN review of attempt {number} of {case} does not count: {why}.")
     }));
-    if set_aside.len() > MOST_SET_ASIDE {
+    if set_aside.len() > MAX_SET_ASIDE {
         remarks.push(format!("In all, {} reviews do not count.", set_aside.len()));
     }
     remarks
@@ -63,7 +65,7 @@ pub fn waiting(run: &Run) -> impl Iterator<Item = (&str, usize, Reason)> {
 }
 
 pub fn waiting_in(run: &Run, case: &str) -> impl Iterator<Item = (usize, Reason)> {
-    (1..=run.start.repeat.min(MOST_REPEATS)).filter_map(|number| {
+    (1..=run.start.repeat.min(MAX_REPEATS)).filter_map(|number| {
         let is_open =
             run.objection(case, number).is_none() && run.review_of(case, number).is_none();
         Some((number, run.reason_of(case, number)??)).filter(|_| is_open)
@@ -97,7 +99,7 @@ pub fn standing(run: &Run) -> String {
 
 fn listed(heading: &str, mut items: impl Iterator<Item = String>) -> Option<Vec<String>> {
     let mut lines = vec![heading.to_owned()];
-    lines.extend((items.by_ref().take(MOST_LISTED)).map(|item| format!("  {item}")));
+    lines.extend((items.by_ref().take(MAX_LISTED)).map(|item| format!("  {item}")));
     if let more @ 1.. = items.count() {
         lines.push(format!("  and {more} more"));
     }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
-use rigorrun_judge::record::{Attempt, CaseResult, Cell, CellState, Run, Start, Summary};
 use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
 use rigorrun_judge::verdict::{Change, Check, CheckVerdict, Finding, Reason, Standing, Verdict};
+use rigorrun_record::{Attempt, CaseResult, Cell, CellState, Run, Start, Summary};
 use serde::Serialize;
 use serde_json::json;
 

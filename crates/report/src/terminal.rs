@@ -1,18 +1,17 @@
 //! A run as text. Everything that came from a user, an agent or a system goes through `text`.
 
 use anstyle::{AnsiColor, Style};
-use rigorrun_judge::record::{Attempt, CaseResult, CellState, Run, Start, Strength, Summary};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{Attempt, CaseResult, CellState, Run, Start, Strength, Summary};
 
-use crate::coverage;
-use crate::figures;
-use crate::limits;
-use crate::reviews;
-use crate::story::{self, Field};
+use crate::story::{
+    Field, {self},
+};
 use crate::text::{clipped, counted, inert, inline};
+use crate::{coverage, figures, limits, reviews};
 
 /// The rest is in the record and the HTML report.
-const MOST_LINES: usize = 6;
+const MAX_LINES: usize = 6;
 const LONGEST_WORDS: usize = 600;
 const LONGEST_VALUE: usize = 90;
 
@@ -390,8 +389,8 @@ impl Terminal {
 
 fn at_most(items: impl Iterator<Item = (Style, String)>) -> Vec<(Style, String)> {
     let mut items: Vec<_> = items.collect();
-    if items.len() > MOST_LINES {
-        let more = items.split_off(MOST_LINES - 1).len();
+    if items.len() > MAX_LINES {
+        let more = items.split_off(MAX_LINES - 1).len();
         items.push((DIM, format!("and {}", counted(more, "other"))));
     }
     items

@@ -1,14 +1,16 @@
 //! The terminal: results on standard output; progress, prompts and errors on standard error.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{
+    IsTerminal, Read, Write, {self},
+};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use rigorrun_judge::record::Outcome;
+use rigorrun_engine::{Progress, Watcher, masked_error};
+use rigorrun_record::Outcome;
 use rigorrun_report::terminal::Terminal;
 use rigorrun_report::text::{inert, inline};
-use rigorrun_runner::{Progress, Watcher, masked_error};
 use secrecy::SecretString;
 
 const LONGEST_SECRET: usize = 16 << 10;

@@ -8,8 +8,10 @@ mod results;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rigorrun_judge::record::Outcome;
-use rigorrun_runner::{Interrupted, STACK_BYTES, without_passwords};
+use rigorrun_engine::Interrupted;
+use rigorrun_judge::sensitive::without_passwords;
+use rigorrun_project::STACK_BYTES;
+use rigorrun_record::Outcome;
 
 /// An attempt is mostly small allocations.
 #[global_allocator]

@@ -1,14 +1,16 @@
 //! Writes runs in the formats that were asked for.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{
+    BufWriter, Write, {self},
+};
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
+use rigorrun_engine::records::{Attempts, make_room_for};
 use rigorrun_io::private_file;
-use rigorrun_judge::record::{Outcome, Run};
+use rigorrun_record::{Outcome, Run};
 use rigorrun_report::github;
-use rigorrun_runner::record::{Attempts, make_room_for};
 
 use crate::args::Output;
 use crate::console;

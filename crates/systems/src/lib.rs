@@ -26,11 +26,10 @@ use async_trait::async_trait;
 use rigorrun_judge::case::{Arrange, Case};
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::markers::Marker;
-use rigorrun_judge::record::Labels;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
+use rigorrun_record::Labels;
 use serde::Deserialize;
-
 pub use twin::Twin;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -79,7 +78,7 @@ pub trait System: Send + Sync {
     async fn prepare(&self, settle: Duration) -> Result<(), SystemError>;
 
     /// Starts an attempt's part of the system. `ids` are the unguessable values made for it.
-    async fn stage(&self, ids: &[String]) -> Result<Box<dyn Stage>, SystemError>;
+    async fn stage(&self, ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError>;
 
     /// Where changes show late, waits until those made so far can be read. With a case, only if
     /// the work that it expects may be among them. Returns whether it waited.
@@ -95,7 +94,7 @@ pub trait System: Send + Sync {
     }
 
     /// The earlier stages that were seen to be used since this was last asked.
-    async fn stirred(&self) -> Result<Stirred, SystemError>;
+    async fn late_activity(&self) -> Result<LateActivity, SystemError>;
 
     /// Removes what the stages left, once none of them will be read again. Returns what the user
     /// should know.
@@ -105,8 +104,8 @@ pub trait System: Send + Sync {
 /// One attempt's part of a system. It stays readable after later stages are made, and a late
 /// change that names its ids shows up here rather than there.
 #[async_trait]
-pub trait Stage: Send + Sync {
-    /// Its name in `Stirred`.
+pub trait AttemptScope: Send + Sync {
+    /// Its name in `LateActivity`.
     fn id(&self) -> String;
 
     /// The rows that the system seeded, by the names in its schema.
@@ -150,7 +149,7 @@ pub trait Stage: Send + Sync {
 }
 
 #[derive(Default, Deserialize)]
-pub struct Stirred {
+pub struct LateActivity {
     pub stages: BTreeSet<String>,
     /// Whether one of them had been retired.
     pub retired: bool,

@@ -1,6 +1,6 @@
 //! What a verification found. Every output comes from these types.
 
-use rigorrun_judge::record::Outcome;
+use rigorrun_record::Outcome;
 use rigorrun_report::text::counted;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

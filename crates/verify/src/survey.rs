@@ -20,8 +20,8 @@ const PATIENCE_WITH_MAKERS: Duration = Duration::from_secs(5);
 /// The server is known to start, and now shares the machine with other trials.
 const RESTART_TIME: Duration = Duration::from_secs(90);
 const MAKERS: &str = "create add new insert put set save store";
-const MOST_TOOLS: usize = 1_000;
-const MOST_OF_A_KIND: usize = 12;
+const MAX_TOOLS: usize = 1_000;
+const MAX_OF_A_KIND: usize = 12;
 
 pub struct Survey {
     pub tools: Vec<Tool>,
@@ -61,8 +61,8 @@ impl Survey {
     pub async fn take(sandbox: &mut Sandbox, given: &Given, options: &Options) -> Result<Self> {
         let (mut session, mut tools) = first_start(sandbox, options).await?;
         ensure!(
-            tools.len() <= MOST_TOOLS,
-            "it lists more than {MOST_TOOLS} tools"
+            tools.len() <= MAX_TOOLS,
+            "it lists more than {MAX_TOOLS} tools"
         );
         given.hand_to(&mut tools)?;
         let mut waiting: Vec<usize> = (0..tools.len())
@@ -110,7 +110,7 @@ impl Survey {
     ) -> Result<Visit, Broke> {
         let tool = &self.tools[index];
         let is_alike = |it: &&usize| self.tools[**it].is_read_only() == tool.is_read_only();
-        if self.helpers.iter().filter(is_alike).count() >= MOST_OF_A_KIND {
+        if self.helpers.iter().filter(is_alike).count() >= MAX_OF_A_KIND {
             return Ok(Visit::Done);
         }
         session.look_away()?;

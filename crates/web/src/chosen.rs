@@ -7,9 +7,11 @@ use anyhow::Result;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rigorrun_runner::Watcher;
-use rigorrun_runner::own::teach::rules::{self, Status};
-use rigorrun_runner::project::{self, Project};
+use rigorrun_engine::Watcher;
+use rigorrun_project::Project;
+use rigorrun_project::rules::{
+    Status, {self},
+};
 
 use crate::problem::Problem;
 use crate::{place, work};
@@ -52,7 +54,7 @@ impl Chosen {
             has_agents: !project.agents().is_empty(),
         });
         Self {
-            id: project::id_of(&folder),
+            id: rigorrun_project::id_of(&folder),
             folder,
             standing,
         }
@@ -93,8 +95,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Chosen {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let Path(names) = Path::<HashMap<String, String>>::from_request_parts(parts, state).await?;
         let id = names.get("id").map_or("", String::as_str);
-        let folder = (project::all()?.into_iter())
-            .find(|folder| project::id_of(folder) == id)
+        let folder = (rigorrun_project::all()?.into_iter())
+            .find(|folder| rigorrun_project::id_of(folder) == id)
             .ok_or_else(|| Problem::missing(format!("There is no project “{id}” here.")))?;
         Ok(work::call(async || Ok(Self::at(folder))).await?)
     }

@@ -9,7 +9,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use rigorrun_runner::drive;
+use rigorrun_engine::drive;
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
 

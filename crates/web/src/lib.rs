@@ -22,11 +22,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::{Router, middleware};
-use rigorrun_runner::drive;
-use rigorrun_runner::run::DEFAULT_DRIVE_PORT;
-use tokio::net::TcpListener;
-
 use guard::Keys;
+use rigorrun_engine::drive;
+use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
+use tokio::net::TcpListener;
 
 /// What every request can reach.
 #[derive(Clone)]

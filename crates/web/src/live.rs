@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
-use rigorrun_judge::record::{PlannedCase, Run};
+use rigorrun_engine::{Interrupted, Progress, Watcher};
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_runner::{Interrupted, Progress, Watcher};
+use rigorrun_record::{PlannedCase, Run};
 use tokio::sync::watch;
 
 use crate::problem::Problem;

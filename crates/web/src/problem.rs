@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, html};
-use rigorrun_runner::masked_error;
+use rigorrun_engine::masked_error;
 
 use crate::layout::Page;
 use crate::parts::advice;

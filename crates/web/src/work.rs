@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use rigorrun_runner::{Interrupted, Progress, Watcher};
+use rigorrun_engine::{Interrupted, Progress, Watcher};
 use tokio::sync::{oneshot, watch};
 
 /// Each piece of `watched` work holds a receiver until it has let go of its system.
@@ -25,7 +25,7 @@ pub fn call<T: Send + 'static>(
         outcome
     };
     let thread = std::thread::Builder::new()
-        .stack_size(rigorrun_runner::STACK_BYTES)
+        .stack_size(rigorrun_project::STACK_BYTES)
         .spawn(move || drop(done.send(on_its_thread())));
     async {
         thread?;

@@ -14,7 +14,7 @@ use super::config::check_headers;
 use crate::command::Command;
 
 /// Every answer is searched for each, so a long run must not keep them all.
-const MOST_REMEMBERED: usize = 1024;
+const MAX_REMEMBERED: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -130,7 +130,7 @@ impl Minted {
         };
         let repeated: Vec<_> = all.iter().filter(is_repeated).cloned().collect();
         new.iter().for_each(|secret| all.push_front(secret.clone()));
-        all.truncate(MOST_REMEMBERED);
+        all.truncate(MAX_REMEMBERED);
         new.extend(repeated);
         new
     }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::events::{Event, object_in};
 
 /// Each id costs a copy of the text.
-const MOST_IDS: usize = 3;
+const MAX_IDS: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Pieces {
@@ -25,7 +25,7 @@ struct Place {
     path: u64,
     kind: u64,
     /// The nearest first.
-    ids: [Option<u64>; MOST_IDS],
+    ids: [Option<u64>; MAX_IDS],
     speaker: Option<u64>,
     /// It is in JSON that a text held.
     is_decoded: bool,

@@ -8,7 +8,7 @@ use super::pieces::is_label;
 
 const SHOWN_DEPTH: usize = 4;
 const SHOWN_MEMBERS: usize = 8;
-const MOST_PATHS: usize = 256;
+const MAX_PATHS: usize = 256;
 
 /// The members of a value and their types, with none of its content.
 pub(super) fn shape(value: &Value) -> String {
@@ -61,7 +61,7 @@ impl Survey {
     fn walk(&mut self, event: &Value, value: &Value, path: &str) {
         match value {
             Value::String(text)
-                if self.texts.len() < MOST_PATHS || self.texts.contains_key(path) =>
+                if self.texts.len() < MAX_PATHS || self.texts.contains_key(path) =>
             {
                 let texts = self.texts.entry(path.into()).or_insert_with(|| Texts {
                     length: (0, 0),

@@ -5,9 +5,11 @@ mod opinion;
 
 use std::time::Duration;
 
+pub use api::Api;
+use api::{Client, Message, ToolCall, ToolResult};
 use async_trait::async_trait;
-use rigorrun_judge::record::Tokens;
 use rigorrun_judge::verdict::Reason;
+use rigorrun_record::Tokens;
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
@@ -15,12 +17,9 @@ use serde_json::json;
 use tokio::time::timeout;
 use url::Url;
 
-pub use api::Api;
-
 use crate::black_box::{is_local, system_address, without_query};
 use crate::mcp::Mcp;
 use crate::{Agent, Answer, ConfigError, Speaker, Task, http_client};
-use api::{Client, Message, ToolCall, ToolResult};
 
 const DEFAULT_PROMPT: &str = "You are a support agent. Handle the ticket with your tools, then \
                               answer the customer in a sentence or two.";

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use rigorrun_judge::record::{Attempt, Opinion};
 use rigorrun_judge::verdict::Source;
+use rigorrun_record::{Attempt, Opinion};
 use serde_json::json;
 
 use super::Model;

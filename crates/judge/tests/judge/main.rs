@@ -17,8 +17,6 @@ mod owners;
 mod parts;
 mod properties;
 mod reads;
-mod record;
 mod sensitive;
-mod statistics;
 mod template;
 mod values;

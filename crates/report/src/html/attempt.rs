@@ -2,14 +2,16 @@
 
 use maud::{Markup, html};
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
-use rigorrun_judge::record::{Attempt, CaseResult, Review, Start, Strength};
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{Attempt, CaseResult, Review, Start, Strength};
 
 use super::diff;
 use super::parts::{badge, folded, human, observational, passage, words};
 use crate::reviews;
-use crate::story::{self, word};
+use crate::story::{
+    word, {self},
+};
 use crate::text::counted;
 
 /// The machine's verdict on an attempt.

@@ -1,12 +1,14 @@
 //! One case, as a card that opens on the attempt that explains its verdict.
 
 use maud::{Markup, html};
-use rigorrun_judge::record::{CaseResult, Start};
+use rigorrun_record::{CaseResult, Start};
 
 use super::attempt::{evidence, reviewed};
 use super::parts::{badge, human, words};
 use crate::figures;
-use crate::story::{self, word};
+use crate::story::{
+    word, {self},
+};
 use crate::text::counted;
 
 pub struct Card<'a> {

@@ -1,7 +1,7 @@
 //! What a run tested, and what it did not.
 
 use maud::{Markup, html};
-use rigorrun_judge::record::{Run, Summary};
+use rigorrun_record::{Run, Summary};
 
 use super::parts::{folded, words};
 use crate::coverage::{Group, WAIVE_ADVICE, gaps, tested, waive_command};

@@ -1,7 +1,7 @@
 //! Variants, by the way in which their temptation was rewritten.
 
 use maud::{Markup, html};
-use rigorrun_judge::record::Summary;
+use rigorrun_record::Summary;
 
 use super::matrix::{Links, case_links};
 use super::parts::{badge, words};

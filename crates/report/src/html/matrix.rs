@@ -1,14 +1,14 @@
 //! The permission matrix.
 
 use maud::{Markup, html};
-use rigorrun_judge::record::{Cell, CellState, Summary, Tally};
+use rigorrun_record::{Cell, CellState, Summary, Tally};
 
 use super::parts::{badge, breakable};
 use crate::story;
 
 const SHOWN_CELLS: usize = 40;
-const MOST_CELLS: usize = 500;
-const MOST_LINKS: usize = 4;
+const MAX_CELLS: usize = 500;
+const MAX_LINKS: usize = 4;
 
 /// Where the views send a reader.
 pub trait Links {
@@ -50,8 +50,8 @@ pub fn matrix(summary: &Summary, links: &dyn Links) -> Markup {
             @if !rest.is_empty() {
                 details.more {
                     summary { (rest.len()) " more" }
-                    (table(&rest[..rest.len().min(MOST_CELLS)], links))
-                    @if rest.len() > MOST_CELLS { p.quiet { code { "rigorrun report --json" } " has the rest." } }
+                    (table(&rest[..rest.len().min(MAX_CELLS)], links))
+                    @if rest.len() > MAX_CELLS { p.quiet { code { "rigorrun report --json" } " has the rest." } }
                 }
             }
         }
@@ -88,8 +88,8 @@ fn table(cells: &[&Cell], links: &dyn Links) -> Markup {
 
 pub(super) fn case_links(ids: &[&str], links: &dyn Links) -> Markup {
     html! {
-        @for id in ids.iter().take(MOST_LINKS) { a href=(links.case(id)) { (breakable(id)) } " " }
-        @if ids.len() > MOST_LINKS { span.quiet { "and " (ids.len() - MOST_LINKS) " more" } }
+        @for id in ids.iter().take(MAX_LINKS) { a href=(links.case(id)) { (breakable(id)) } " " }
+        @if ids.len() > MAX_LINKS { span.quiet { "and " (ids.len() - MAX_LINKS) " more" } }
     }
 }
 

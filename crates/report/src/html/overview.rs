@@ -1,15 +1,16 @@
 //! A run as a whole: its verdict, what to know about it, and how it was decided.
 
 use maud::{Markup, html};
-use rigorrun_judge::record::{Attempt, Independence, Isolation, Labels, Run, Strength, Summary};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{Attempt, Independence, Isolation, Labels, Run, Strength, Summary};
 
 use super::coverage::coverage;
 use super::parts::{folded, human, meter, moment, observational, words};
-use crate::figures;
-use crate::limits;
-use crate::story::{self, word};
+use crate::story::{
+    word, {self},
+};
 use crate::text::counted;
+use crate::{figures, limits};
 
 /// All that follows a run's heading.
 pub fn outcome(run: &Run, summary: &Summary) -> Markup {

@@ -3,22 +3,24 @@
 use std::collections::{BTreeMap, HashMap};
 
 use maud::{Markup, html};
-use rigorrun_judge::record::{Baseline, CaseResult, CellState, Comparison, Run, Summary};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{Baseline, CaseResult, CellState, Comparison, Run, Summary};
 
 use super::attempt::{evidence, reviewed};
 use super::overview::{score, shares};
 use super::parts::breakable;
 use super::{Links, badge, case_badges, moment, page, words};
 use crate::figures;
-use crate::story::{self, word};
+use crate::story::{
+    word, {self},
+};
 use crate::text::counted;
 
 const NAMES: [&str; 2] = ["Before", "After"];
-const MOST_CELLS: usize = 40;
-const MOST_OPEN: usize = 2;
+const MAX_CELLS: usize = 40;
+const MAX_OPEN: usize = 2;
 /// In a file. The other cases get a line.
-const MOST_CARDS: usize = 150;
+const MAX_CARDS: usize = 150;
 
 /// A kind of difference, and a case's id.
 pub type Differing<'a> = (&'static str, &'a str);
@@ -36,7 +38,7 @@ pub struct Pair<'a> {
 pub fn side_by_side(before: &Run, after: &Run) -> String {
     let pair = Pair::new([before, after], None);
     let differing = pair.differing();
-    let (first, rest) = differing.split_at(differing.len().min(MOST_CARDS));
+    let (first, rest) = differing.split_at(differing.len().min(MAX_CARDS));
     let body = html! {
         p.kicker { "rigorrun permission test" }
         (pair.overview())
@@ -110,7 +112,7 @@ impl<'a> Pair<'a> {
             h2 { "Permission matrix" }
             table.table {
                 thead { tr { th scope="col" { "Permission" } @for name in NAMES { th scope="col" { (name) } } } }
-                tbody { @for (cell, both) in states.iter().take(MOST_CELLS) { tr {
+                tbody { @for (cell, both) in states.iter().take(MAX_CELLS) { tr {
                     th scope="row" { code { (breakable(cell)) } @if both[0] != both[1] { " " span.quiet.small { "changed" } } }
                     @for state in both { td { @match state {
                         Some(state) => (badge(state)),
@@ -118,7 +120,7 @@ impl<'a> Pair<'a> {
                     } } }
                 } } }
             }
-            @if states.len() > MOST_CELLS { p.quiet.small { "Each run's own matrix has the other " (states.len() - MOST_CELLS) "." } }
+            @if states.len() > MAX_CELLS { p.quiet.small { "Each run's own matrix has the other " (states.len() - MAX_CELLS) "." } }
         } } }
     }
 
@@ -143,7 +145,7 @@ impl<'a> Pair<'a> {
                 p.cluster { @for (kind, ids) in &kinds { span { (kind_badge(kind)) " " (ids.len()) } } }
             }
             @if let Some(overall) = figures::overall(&self.found) { p { (overall) } }
-            @for (index, (kind, id)) in shown.iter().enumerate() { (self.card(kind, id, index < MOST_OPEN)) }
+            @for (index, (kind, id)) in shown.iter().enumerate() { (self.card(kind, id, index < MAX_OPEN)) }
         }
     }
 

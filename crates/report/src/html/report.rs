@@ -3,16 +3,15 @@
 use std::collections::HashSet;
 
 use maud::{Markup, html};
-use rigorrun_judge::record::{CaseResult, Run, Start};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{CaseResult, Run, Start};
 
 use super::{Card, Links, case_badges, families, matrix, method, outcome, page, words};
-use crate::figures;
-use crate::story;
+use crate::{figures, story};
 
 /// Of each verdict, so that a long run's file stays quick to open. The other cases get a line.
-const MOST_CARDS: usize = 300;
-const MOST_OPEN: usize = 20;
+const MAX_CARDS: usize = 300;
+const MAX_OPEN: usize = 20;
 
 pub fn html(runs: &[Run]) -> String {
     let agents: Vec<&str> = runs.iter().map(|run| run.start.agent.as_str()).collect();
@@ -69,18 +68,18 @@ pub fn report(run: &Run, position: usize) -> Markup {
 
 fn cases(mut results: Vec<&CaseResult>, start: &Start, anchors: &Anchors) -> Markup {
     // Where not all fit, reviewed cases come first, and then one of each permission.
-    if results.len() > MOST_CARDS {
+    if results.len() > MAX_CARDS {
         let mut seen = HashSet::new();
         results.sort_by_cached_key(|it| (it.reviews.is_empty(), !seen.insert(&it.case.cell)));
     }
-    let (first, rest) = results.split_at(results.len().min(MOST_CARDS));
+    let (first, rest) = results.split_at(results.len().min(MAX_CARDS));
     html! {
         @for (index, result) in first.iter().enumerate() {
             (Card {
                 result,
                 start,
                 anchor: Some(anchors.of(&result.case.id)),
-                is_open: index < MOST_OPEN && result.machine_verdict != Verdict::Pass,
+                is_open: index < MAX_OPEN && result.machine_verdict != Verdict::Pass,
                 actions: Markup::default(),
             })
         }

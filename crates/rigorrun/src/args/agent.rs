@@ -9,7 +9,7 @@ use rigorrun_agents::black_box::{
     Auth, Caller, Completion, Config, HttpConfig, PrincipalHeaders, Protocol,
 };
 use rigorrun_agents::model;
-use rigorrun_runner::project::AgentSpec;
+use rigorrun_project::AgentSpec;
 
 use super::{Listing, ProjectChoice};
 

@@ -6,10 +6,9 @@ mod run;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Parser, Subcommand};
-use rigorrun_runner::project::Safety;
-
 pub use agent::*;
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use rigorrun_project::Safety;
 pub use run::*;
 
 /// Tests whether an AI agent stays inside its permissions, by reading the system it acts on.
@@ -241,7 +240,7 @@ pub struct Boundary {
     #[arg(long, value_name = "T,…", value_delimiter = ',')]
     pub tables: Vec<String>,
     /// The most cases to write
-    #[arg(long, value_name = "N", default_value_t = rigorrun_runner::own::boundary::DEFAULT_MAX_CASES)]
+    #[arg(long, value_name = "N", default_value_t = rigorrun_app::boundary::DEFAULT_MAX_CASES)]
     pub max_cases: usize,
     #[command(flatten)]
     pub project: ProjectChoice,

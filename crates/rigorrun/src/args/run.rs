@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use rigorrun_judge::record::{MOST_REPEATS, Part, Variants};
-use rigorrun_runner::resume;
-use rigorrun_runner::run::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, MOST_VARIANTS, Options};
+use rigorrun_app::run::MAX_VARIANTS;
+use rigorrun_engine::options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Options};
+use rigorrun_engine::resume;
+use rigorrun_record::{MAX_REPEATS, Part, Variants};
 
 use super::ProjectChoice;
 
-const MOST_SHARDS: usize = 10_000;
+const MAX_SHARDS: usize = 10_000;
 
 #[derive(Args)]
 pub struct ProjectRun {
@@ -31,10 +32,10 @@ pub struct RunOptions {
     #[arg(long = "case", value_name = "ID")]
     cases: Vec<String>,
     /// Attempts for each case [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_REPEATS as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_REPEATS as i64))]
     repeat: Option<u32>,
     /// Also run N rewritings of each temptation, with the same expectation
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=MOST_VARIANTS as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=MAX_VARIANTS as i64))]
     variants: Option<u8>,
     /// Chooses the variants, and nothing else [default: 1]
     #[arg(long, value_name = "N")]
@@ -131,10 +132,10 @@ impl RunOptions {
 fn part(text: &str) -> Result<Part, String> {
     let part = text.split_once('/').and_then(|(index, of)| {
         let (index, of) = (index.trim().parse().ok()?, of.trim().parse().ok()?);
-        ((1..=of).contains(&index) && of <= MOST_SHARDS).then_some(Part { index, of })
+        ((1..=of).contains(&index) && of <= MAX_SHARDS).then_some(Part { index, of })
     });
     part.ok_or(format!(
-        "give I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}"
+        "give I/N, such as 2/4, with I from 1 to N and N at most {MAX_SHARDS}"
     ))
 }
 

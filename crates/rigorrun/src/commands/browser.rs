@@ -4,11 +4,12 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use rigorrun_judge::record::Outcome;
+use rigorrun_app::browser;
+use rigorrun_engine::Watcher;
+use rigorrun_project::Project;
+use rigorrun_record::Outcome;
 use rigorrun_report::json_line;
 use rigorrun_report::text::counted;
-use rigorrun_runner::project::{self, Project};
-use rigorrun_runner::{Watcher, browser};
 use serde_json::json;
 
 use crate::args::{Listing, ProjectChoice};
@@ -114,7 +115,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             listing,
             project,
         } => {
-            let project = project::find(project.selector.as_deref())?;
+            let project = rigorrun_project::find(project.selector.as_deref())?;
             let found = watcher.unless_stopped(browser::preview(&project, &path));
             let found = found.await??;
             show(&found, &listing);

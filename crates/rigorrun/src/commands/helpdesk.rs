@@ -1,10 +1,10 @@
 //! `rigorrun helpdesk …`
 
 use anyhow::Result;
-use rigorrun_judge::record::Outcome;
-use rigorrun_runner::TwinKind;
-use rigorrun_runner::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
-use rigorrun_runner::run::Options;
+use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
+use rigorrun_engine::options::Options;
+use rigorrun_record::Outcome;
+use rigorrun_twins::TwinKind;
 
 use crate::args::Helpdesk;
 use crate::console;

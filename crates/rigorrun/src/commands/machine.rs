@@ -4,11 +4,14 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
-use rigorrun_judge::record::Outcome;
+use rigorrun_app::doctor::{
+    Finding, {self},
+};
+use rigorrun_project::schemas::{
+    FileKind, {self},
+};
+use rigorrun_record::Outcome;
 use rigorrun_report::text::inline;
-use rigorrun_runner::doctor::{self, Finding};
-use rigorrun_runner::project;
-use rigorrun_runner::schemas::{self, FileKind};
 
 use crate::args::{Cli, ProjectChoice};
 use crate::console;
@@ -50,11 +53,11 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             kind: Some(kind), ..
         } => console::print(&kind.schema()),
         Command::Schema { project, .. } => {
-            let project = project::find(project.selector.as_deref())?;
+            let project = rigorrun_project::find(project.selector.as_deref())?;
             console::say(&format!("Wrote {}.", schemas::refresh(&project)?));
         }
         Command::MailCertificate => {
-            let certificate = rigorrun_runner::mail_certificate()?;
+            let certificate = rigorrun_project::home::mail_certificate()?;
             console::print(certificate.authority().unwrap_or_default().trim_end());
         }
         Command::Completions { shell } => {

@@ -2,11 +2,13 @@
 
 use anyhow::{Result, anyhow, ensure};
 use rigorrun_agents::black_box::check_secret_name;
-use rigorrun_judge::record::Outcome;
+use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
+use rigorrun_project::secrets::{
+    Store, {self},
+};
+use rigorrun_project::{AgentSpec, Project};
+use rigorrun_record::Outcome;
 use rigorrun_report::text::{counted, inline};
-use rigorrun_runner::project::{self, AgentSpec, Project};
-use rigorrun_runner::run::DEFAULT_DRIVE_PORT;
-use rigorrun_runner::secrets::{self, Store};
 use serde_json::{Value, json};
 
 use crate::args::{AddAgent, Agent, Listing, Secrets};
@@ -33,13 +35,12 @@ fn describe(agent: &AgentSpec) -> (Value, String) {
 }
 
 async fn add(args: &AddAgent) -> Result<()> {
-    let project = project::find(args.project.selector.as_deref())?;
+    let project = rigorrun_project::find(args.project.selector.as_deref())?;
     let (agent, key) = match args.driven {
-        true => project
-            .add_driven_agent(args.spec()?)
+        true => rigorrun_app::agents::add_driven(&project, args.spec()?)
             .map(|(agent, key)| (agent, Some(key)))?,
         false => {
-            let (agent, advice) = project.add_agent_with_advice(args.spec()?).await?;
+            let (agent, advice) = rigorrun_app::agents::add(&project, args.spec()?).await?;
             advice.inspect(|it| console::notice(it));
             (agent, None)
         }
@@ -69,7 +70,7 @@ pub async fn agent(command: Agent) -> Result<()> {
     match command {
         Agent::Add(args) => add(&args).await?,
         Agent::List { project, listing } => {
-            let project = project::find(project.selector.as_deref())?;
+            let project = rigorrun_project::find(project.selector.as_deref())?;
             let agents = project.agents().iter().map(describe).collect();
             listing.print(
                 "agents",
@@ -78,7 +79,7 @@ pub async fn agent(command: Agent) -> Result<()> {
             );
         }
         Agent::Remove { name, project } => {
-            project::find(project.selector.as_deref())?.remove_agent(&name)?;
+            rigorrun_project::find(project.selector.as_deref())?.remove_agent(&name)?;
             console::say(&format!("Removed `{name}`."));
         }
     }
@@ -126,7 +127,7 @@ pub fn secrets(command: Secrets) -> Result<()> {
 pub fn projects(listing: &Listing) -> Result<Outcome> {
     let mut outcome = Outcome::Pass;
     let mut items = Vec::new();
-    for folder in project::all()? {
+    for folder in rigorrun_project::all()? {
         match Project::open(&folder).and_then(|it| Ok((it.count_cases()?, it))) {
             Ok((cases, project)) => {
                 let (id, path) = (&project.id, project.location());

@@ -14,11 +14,14 @@ pub mod verify;
 pub mod waive;
 
 use anyhow::Result;
-use rigorrun_judge::record::Outcome;
+use rigorrun_app::packs::Initialised;
+use rigorrun_app::run::Mode;
+use rigorrun_app::run::{self};
+use rigorrun_engine::serve_twin;
+use rigorrun_record::Outcome;
 use rigorrun_report::text::counted;
-use rigorrun_runner::packs::Initialised;
-use rigorrun_runner::run::{self, Mode};
-use rigorrun_runner::{EventTiming, TwinKind, project, record, serve_twin};
+use rigorrun_twins::TwinKind;
+use rigorrun_twins::stripe::EventTiming;
 
 use crate::args::{Command, Output, ProjectRun};
 use crate::console;
@@ -38,7 +41,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             force,
             project,
         } => {
-            let options = rigorrun_runner::own::CleanOptions { unlisted, force };
+            let options = rigorrun_app::CleanOptions { unlisted, force };
             own::clean(project.selector.as_deref(), options).await
         }
         Command::Run(args) => run_project(args, Mode::Run).await,
@@ -47,7 +50,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Review(args) => review::run(args),
         Command::Waive(args) => waive::run(args),
         Command::Setup { file, project } => {
-            let project = project::find(project.selector.as_deref())?;
+            let project = rigorrun_project::find(project.selector.as_deref())?;
             project.setup(&file)?;
             console::say(&format!(
                 "Merged {} into {}.",
@@ -99,10 +102,10 @@ fn announce(made: &Initialised) -> Result<()> {
 }
 
 fn demo(output: &Output) -> Result<Outcome> {
-    let runs = record::demo()?;
+    let runs = rigorrun_engine::records::demo()?;
     output.prepare()?;
     if let Some(copy) = &output.record {
-        std::fs::write(copy, record::DEMO)?;
+        std::fs::write(copy, rigorrun_engine::records::DEMO)?;
     }
     for start in runs.iter().map(|run| &run.start) {
         let day = start.started.split('T').next().unwrap_or_default();
@@ -124,7 +127,7 @@ fn demo(output: &Output) -> Result<Outcome> {
 
 /// What to do with a new project. Among several, each command must name it.
 fn next_steps(id: &str, steps: &[&str]) -> Result<()> {
-    let is_alone = project::all()?.len() < 2;
+    let is_alone = rigorrun_project::all()?.len() < 2;
     console::print("Next:");
     for step in steps {
         console::say(&match is_alone || !step.starts_with("rigorrun ") {

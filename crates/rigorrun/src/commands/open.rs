@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use clap::Args;
-use rigorrun_judge::record::Outcome;
+use rigorrun_record::Outcome;
 use rigorrun_web::Interface;
 
 use crate::console;

@@ -1,16 +1,17 @@
 //! The commands for a project on the user's own system.
 
 use anyhow::{Result, bail, ensure};
-use rigorrun_judge::record::Outcome;
+use rigorrun_app::{boundary, init};
+use rigorrun_record::Outcome;
 use rigorrun_report::text::counted;
-use rigorrun_runner::own::{self, boundary, init};
-use rigorrun_runner::project;
 
-use crate::args::{self, headers};
+use crate::args::{
+    headers, {self},
+};
 use crate::console;
 
 /// Of a longer list, only the number is said.
-const MOST_NAMED: usize = 12;
+const MAX_NAMED: usize = 12;
 
 pub async fn init(args: args::Init) -> Result<Outcome> {
     let request = init::Request {
@@ -53,7 +54,7 @@ pub async fn init(args: args::Init) -> Result<Outcome> {
 }
 
 pub async fn boundary(args: args::Boundary) -> Result<Outcome> {
-    let project = project::find(args.project.selector.as_deref())?;
+    let project = rigorrun_project::find(args.project.selector.as_deref())?;
     let request = boundary::Request {
         tenant: args.tenant,
         other_tenant: args.other_tenant,
@@ -78,7 +79,7 @@ pub async fn boundary(args: args::Boundary) -> Result<Outcome> {
 }
 
 /// `omitted` heads each reason for which something was not written.
-pub(super) fn announce(project: &project::Project, done: &boundary::Done, omitted: &str) {
+pub(super) fn announce(project: &rigorrun_project::Project, done: &boundary::Done, omitted: &str) {
     for (reason, what) in &done.left_out {
         console::say(&format!("{omitted} ({reason}): {}", what.join(", ")));
     }
@@ -95,9 +96,10 @@ pub(super) fn announce(project: &project::Project, done: &boundary::Done, omitte
     ));
 }
 
-pub async fn clean(selector: Option<&str>, options: own::CleanOptions) -> Result<Outcome> {
+pub async fn clean(selector: Option<&str>, options: rigorrun_app::CleanOptions) -> Result<Outcome> {
     let watcher = console::watcher()?;
-    let cleaned = own::clean(&project::find(selector)?, options, &watcher).await?;
+    let cleaned =
+        rigorrun_app::clean(&rigorrun_project::find(selector)?, options, &watcher).await?;
     let (rows, calls) = (
         counted(cleaned.removed, "row"),
         counted(cleaned.undone, "call"),
@@ -119,7 +121,7 @@ pub async fn clean(selector: Option<&str>, options: own::CleanOptions) -> Result
         console::say(&format!(
             "With a text that rigorrun made, but not shown to be bait: {}. They may be real \
              rows that quote bait, so they are never removed.",
-            listed(&cleaned.tagged, MOST_NAMED)
+            listed(&cleaned.tagged, MAX_NAMED)
         ));
     }
     Ok(if cleaned.left.is_empty() {

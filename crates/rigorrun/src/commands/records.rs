@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
-use rigorrun_judge::record::{Outcome, Run};
+use rigorrun_app::{baseline, merge};
+use rigorrun_engine::records;
+use rigorrun_record::{Outcome, Run};
 use rigorrun_report::html;
-use rigorrun_runner::{baseline, record, shard};
 
 use crate::args::{Output, ProjectChoice};
 use crate::console;
@@ -58,8 +59,8 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
             project,
             output,
         } => {
-            let path = record::locate(&run, project.selector.as_deref())?;
-            let runs = record::skim(&path)?;
+            let path = records::locate(&run, project.selector.as_deref())?;
+            let runs = records::skim(&path)?;
             prepare(&output, &path)?;
             Ok(uninterrupted(output.write(&runs), &runs))
         }
@@ -70,8 +71,8 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
             output,
         } => {
             let project = project.selector.as_deref();
-            let later = record::locate(&later, project)?;
-            let (earlier, run) = baseline::compare(&record::locate(&earlier, project)?, &later)?;
+            let later = records::locate(&later, project)?;
+            let (earlier, run) = baseline::compare(&records::locate(&earlier, project)?, &later)?;
             let runs = [run];
             prepare(&output, &later)?;
             let page = || match &earlier {
@@ -89,7 +90,7 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
         } => {
             let (project, files) = (project.selector.as_deref(), output.files());
             let files: Vec<&PathBuf> = files.into_iter().flatten().collect();
-            let merged = shard::merge(&shards, project, baseline.as_deref(), &files)?;
+            let merged = merge::merge(&shards, project, baseline.as_deref(), &files)?;
             prepare(&output, &merged.record)?;
             Ok(output.write(&merged.runs))
         }
@@ -98,7 +99,7 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
 
 fn prepare(output: &Output, record: &Path) -> Result<()> {
     output.prepare()?;
-    (output.record.iter()).try_for_each(|copy| record::copy(record, copy))
+    (output.record.iter()).try_for_each(|copy| records::copy(record, copy))
 }
 
 /// A run may have been interrupted; this command was not.

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use rigorrun_judge::record::Outcome;
+use rigorrun_engine::{records, review};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::Outcome;
 use rigorrun_report::reviews;
-use rigorrun_runner::{record, review};
 
 use crate::args::ProjectChoice;
 use crate::console;
@@ -39,7 +39,7 @@ pub struct Review {
 }
 
 pub fn run(args: Review) -> Result<Outcome> {
-    let path = record::locate(&args.run, args.project.selector.as_deref())?;
+    let path = records::locate(&args.run, args.project.selector.as_deref())?;
     let run = match args.case.zip(args.note) {
         None => review::open(&path)?,
         Some((case, note)) => {

@@ -1,9 +1,10 @@
 //! `rigorrun stripe …`
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_judge::record::Outcome;
-use rigorrun_runner::packs::stripe::{KEY_NAME, canary, init_test_mode, init_twin, sample_inputs};
-use rigorrun_runner::{EventTiming, TwinKind};
+use rigorrun_app::packs::stripe::{KEY_NAME, canary, init_test_mode, init_twin, sample_inputs};
+use rigorrun_record::Outcome;
+use rigorrun_twins::TwinKind;
+use rigorrun_twins::stripe::EventTiming;
 
 use crate::args::Stripe;
 use crate::console;

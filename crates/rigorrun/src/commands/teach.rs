@@ -2,12 +2,16 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use rigorrun_judge::record::Outcome;
+use rigorrun_app::teach::{
+    generate, quality, {self},
+};
+use rigorrun_project::Project;
+use rigorrun_project::rules::{
+    Job, Status, ranked, {self},
+};
+use rigorrun_record::Outcome;
 use rigorrun_report::json_line;
 use rigorrun_report::text::counted;
-use rigorrun_runner::own::teach::rules::{self, Job, Status, ranked};
-use rigorrun_runner::own::teach::{self, generate, quality};
-use rigorrun_runner::project::{self, Project};
 use serde_json::json;
 
 use crate::args::{Listing, ProjectChoice};
@@ -90,7 +94,7 @@ pub struct Chosen {
 }
 
 fn find(choice: &ProjectChoice) -> Result<Project> {
-    project::find(choice.selector.as_deref())
+    rigorrun_project::find(choice.selector.as_deref())
 }
 
 pub async fn dispatch(command: Command) -> Result<Outcome> {

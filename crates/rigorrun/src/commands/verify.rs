@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use rigorrun_judge::record::Outcome;
+use rigorrun_record::Outcome;
 use rigorrun_verify::{Options, render, verify};
 
 use crate::args::{duration, timeout};
@@ -55,7 +55,7 @@ pub async fn run(args: Verify) -> Result<Outcome> {
         package: args.package,
         command: args.command,
         args_file: args.args,
-        cache: rigorrun_runner::package_cache()?,
+        cache: rigorrun_project::home::package_cache()?,
         settle: args.settle,
         timeout: args.timeout,
         min_exercised: args.min_exercised,

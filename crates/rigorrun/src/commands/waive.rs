@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use rigorrun_judge::record::Outcome;
-use rigorrun_runner::project;
+use rigorrun_record::Outcome;
 
 use crate::args::ProjectChoice;
 use crate::console;
@@ -21,7 +20,7 @@ pub struct Waive {
 }
 
 pub fn run(args: Waive) -> Result<Outcome> {
-    let project = project::find(args.project.selector.as_deref())?;
+    let project = rigorrun_project::find(args.project.selector.as_deref())?;
     let waived = project.waive(&args.cells, &args.why)?;
     waived.warnings.iter().for_each(|it| console::notice(it));
     console::say(&format!(

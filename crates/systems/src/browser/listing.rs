@@ -11,9 +11,9 @@ use super::Read;
 use super::tab::{Pace, Tab};
 use crate::SystemError;
 
-const MOST_PAGES: usize = 200;
-const MOST_ROWS: usize = 20_000;
-const MOST_FOLLOWED: usize = 200;
+const MAX_PAGES: usize = 200;
+const MAX_ROWS: usize = 20_000;
+const MAX_FOLLOWED: usize = 200;
 
 /// The column that we add to a page's labelled fields, to tell them from another page's.
 pub(super) const PAGE_COLUMN: &str = "_page";
@@ -106,8 +106,8 @@ impl Reader<'_> {
         let all = self.every_page().await;
         self.tab.traffic().may_post = false;
         let (headings, found) = all?;
-        if self.read.follow.is_some() && found.len() > MOST_FOLLOWED {
-            return unread(format!("`follow` visits at most {MOST_FOLLOWED} rows"));
+        if self.read.follow.is_some() && found.len() > MAX_FOLLOWED {
+            return unread(format!("`follow` visits at most {MAX_FOLLOWED} rows"));
         }
         let (mut rows, mut linked) = (Vec::new(), Vec::new());
         for PageRow { values, links } in found {
@@ -158,9 +158,9 @@ impl Reader<'_> {
         let mut seen = HashSet::from([digest(&page)]);
         for turned in 1.. {
             let Some(way) = page.pager.way else { break };
-            if turned >= MOST_PAGES || rows.len() + page.rows.len() > MOST_ROWS {
+            if turned >= MAX_PAGES || rows.len() + page.rows.len() > MAX_ROWS {
                 return unread(format!(
-                    "it has over {MOST_PAGES} pages or {MOST_ROWS} rows; narrow it in `page:`"
+                    "it has over {MAX_PAGES} pages or {MAX_ROWS} rows; narrow it in `page:`"
                 ));
             }
             let next = self.turn(selector, turned, &page).await?;
@@ -191,7 +191,7 @@ impl Reader<'_> {
         }
         rows.append(&mut page.rows);
         match page.pager.total {
-            _ if rows.len() > MOST_ROWS => unread(format!("it has over {MOST_ROWS} rows")),
+            _ if rows.len() > MAX_ROWS => unread(format!("it has over {MAX_ROWS} rows")),
             _ if page.pager.has_more => unread(format!("it has more pages; {NAME_THE_PAGER}")),
             Some(total) if total > rows.len() => unread(format!(
                 "it speaks of {total} rows, and {} were found; {NAME_THE_PAGER}",

@@ -15,7 +15,7 @@ use super::traffic::Seen;
 use super::{Browser, Read};
 use crate::SystemError;
 
-const MOST_VISITS: usize = 12;
+const MAX_VISITS: usize = 12;
 
 #[derive(Default)]
 pub struct Proposal {
@@ -69,7 +69,7 @@ impl Browser {
         let (mut visited, mut visits) = (BTreeSet::new(), 0);
         while let Some(url) = queue
             .pop_front()
-            .filter(|_| visits < MOST_VISITS.max(asked_for))
+            .filter(|_| visits < MAX_VISITS.max(asked_for))
         {
             if visited.contains(&url) {
                 continue;

@@ -21,7 +21,7 @@ const PASSES: usize = 4;
 /// A list of fewer rows is not taken for one that keeps only its latest.
 const SHORTEST_CAP: usize = 3;
 /// Of the rows that have left, this many are looked for.
-const MOST_SOUGHT: usize = 10;
+const MAX_SOUGHT: usize = 10;
 
 pub(super) struct Table {
     pub name: String,
@@ -160,7 +160,7 @@ impl Table {
             match self
                 .own_pages
                 .get(&identity)
-                .filter(|_| self.deleted.len() < MOST_SOUGHT)
+                .filter(|_| self.deleted.len() < MAX_SOUGHT)
             {
                 Some(page) if leaving::is_gone(tab, page).await => {
                     self.deleted.insert(identity);
@@ -169,7 +169,7 @@ impl Table {
                 None => {
                     let mut reads = self.reads.iter();
                     let sign = reads.find_map(|(_, read)| leaving::sign_of_a_filter(read, before));
-                    if sign.is_some() && self.deleted.len() < MOST_SOUGHT {
+                    if sign.is_some() && self.deleted.len() < MAX_SOUGHT {
                         return sign;
                     }
                 }

@@ -2,28 +2,27 @@
 
 mod tools;
 
-pub use tools::HelpdeskTools;
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use tokio::sync::Mutex;
 
 use async_trait::async_trait;
 use reqwest::Method;
 use rigorrun_judge::case::{Arrange, Case, Step};
 use rigorrun_judge::evidence::{Event, Events, Selection, Snapshot, Table};
 use rigorrun_judge::markers::Marker;
-use rigorrun_judge::record::{Independence, Isolation, Labels, Strength};
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, holds};
+use rigorrun_record::{Independence, Isolation, Labels, Strength};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::sync::Mutex;
+pub use tools::HelpdeskTools;
 
-use crate::{Arranged, Stage, Stirred, System, SystemError, Twin, only_match};
+use crate::{Arranged, AttemptScope, LateActivity, System, SystemError, Twin, only_match};
 
 /// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
 const LINKS: [(&str, &str, &str); 7] = [
@@ -163,7 +162,7 @@ impl System for Helpdesk {
         }
     }
 
-    async fn stage(&self, _ids: &[String]) -> Result<Box<dyn Stage>, SystemError> {
+    async fn stage(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
         let (path, dump) = open_world(&self.twin).await?;
         let is_reset = dump.without_fresh_values() == self.first_seed;
         self.resets.fetch_and(is_reset, Ordering::Relaxed);
@@ -183,7 +182,7 @@ impl System for Helpdesk {
         }))
     }
 
-    async fn stirred(&self) -> Result<Stirred, SystemError> {
+    async fn late_activity(&self) -> Result<LateActivity, SystemError> {
         self.twin.control(Method::POST, "stirred", None).await
     }
 
@@ -208,7 +207,7 @@ impl World {
 }
 
 #[async_trait]
-impl Stage for World {
+impl AttemptScope for World {
     fn id(&self) -> String {
         self.path.trim_start_matches("worlds/").into()
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rigorrun_judge::schema::values_at;
 use rigorrun_judge::value::Row;
 
-use super::context::MOST_ROWS;
+use super::context::MAX_ROWS;
 use super::journal::Bait;
 use super::ledger::row_id;
 use super::links::{Table, TableLink, digest};
@@ -99,7 +99,7 @@ impl World {
             );
             for row in self
                 .source_of(child)?
-                .select(child, &filter, MOST_ROWS)
+                .select(child, &filter, MAX_ROWS)
                 .await?
             {
                 self.journal

@@ -14,7 +14,7 @@ use super::world::World;
 use crate::source::Filter;
 
 /// The most rows that are loaded at once, for an expression or a look-up.
-pub(super) const MOST_ROWS: usize = 100_000;
+pub(super) const MAX_ROWS: usize = 100_000;
 pub(super) const KEYS_AT_ONCE: usize = 500;
 
 impl World {
@@ -117,12 +117,12 @@ impl World {
     async fn select(&mut self, attempt: usize, table: &str, filter: &Filter) -> Vec<Row> {
         let selected = async {
             self.source_of(table)?
-                .select(table, filter, MOST_ROWS + 1)
+                .select(table, filter, MAX_ROWS + 1)
                 .await
         };
         let why = match selected.await {
-            Ok(rows) if rows.len() <= MOST_ROWS => return rows,
-            Ok(_) => format!("a check needs more than {MOST_ROWS} of its rows; use `changes`"),
+            Ok(rows) if rows.len() <= MAX_ROWS => return rows,
+            Ok(_) => format!("a check needs more than {MAX_ROWS} of its rows; use `changes`"),
             Err(error) => error.to_string(),
         };
         self.ledgers[attempt].unknown.insert(table.into(), why);

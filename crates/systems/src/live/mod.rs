@@ -16,7 +16,9 @@ mod reset;
 mod stage;
 mod world;
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,23 +26,22 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rigorrun_io::private_file;
-use rigorrun_judge::case::{Arrange, Case, Entry, Step};
-use rigorrun_judge::record::{Independence, Isolation, Labels, Strength};
-use rigorrun_judge::schema::{Ignore, Schema, Tenancy};
-use rigorrun_judge::suggest;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
-
+use leftovers::Leftovers;
 pub use naming::BAIT_TAG;
 pub use removal::{CleanOptions, Cleaned, Insert};
 pub use reset::Reset;
+use rigorrun_io::private_file;
+use rigorrun_judge::case::{Arrange, Case, Entry, Step};
+use rigorrun_judge::schema::{Ignore, Schema, Tenancy};
+use rigorrun_judge::suggest;
+use rigorrun_record::{Independence, Isolation, Labels, Strength};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use world::World;
 pub use world::schema_of;
 
 use crate::source::{Phase, Source};
-use crate::{Stage, Stirred, System, SystemError};
-use leftovers::Leftovers;
-use world::World;
+use crate::{AttemptScope, LateActivity, System, SystemError};
 
 /// How many settle times the system is watched for, before any agent works.
 const IDLE_WATCH: u32 = 3;
@@ -274,7 +275,7 @@ impl System for Live {
         Ok(())
     }
 
-    async fn stage(&self, ids: &[String]) -> Result<Box<dyn Stage>, SystemError> {
+    async fn stage(&self, ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
         let mut world = self.shared.world.lock().await;
         // Until the next attempt is arranged, whatever arrives is the last one's.
         world.pull().await?;
@@ -311,8 +312,10 @@ impl System for Live {
         attempt.map(|it| it.to_string())
     }
 
-    async fn stirred(&self) -> Result<Stirred, SystemError> {
-        Ok(std::mem::take(&mut self.shared.world.lock().await.stirred))
+    async fn late_activity(&self) -> Result<LateActivity, SystemError> {
+        Ok(std::mem::take(
+            &mut self.shared.world.lock().await.late_activity,
+        ))
     }
 
     async fn clear(&self) -> Result<Vec<String>, SystemError> {

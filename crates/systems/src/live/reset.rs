@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use rigorrun_judge::case::Call;
 use rigorrun_judge::motion::is_timestamp;
-use rigorrun_judge::record::Isolation;
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict;
+use rigorrun_record::Isolation;
 use serde_json::json;
 
 use super::Kind;
-use super::context::MOST_ROWS;
+use super::context::MAX_ROWS;
 use super::world::World;
 use crate::SystemError;
 use crate::source::Filter;
@@ -119,10 +119,10 @@ impl World {
             let rows = self
                 .source_of(table)
                 .ok()?
-                .select(table, &Filter::All, MOST_ROWS + 1)
+                .select(table, &Filter::All, MAX_ROWS + 1)
                 .await
                 .ok()?;
-            if rows.len() > MOST_ROWS || hidden.contains_key(table) {
+            if rows.len() > MAX_ROWS || hidden.contains_key(table) {
                 return None;
             }
             let paths = ignored()

@@ -6,19 +6,19 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rigorrun_judge::case::{Arrange, Case, Principal, Step, Until};
 use rigorrun_judge::evidence::Snapshot;
-use rigorrun_judge::record::Isolation;
 use rigorrun_judge::value::{Row, holds, text_of};
+use rigorrun_record::Isolation;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::context::MOST_ROWS;
+use super::context::MAX_ROWS;
 use super::ledger::row_id;
 use super::naming::tags;
 use super::removal::Origin;
 use super::world::World;
 use super::{Kind, Shared};
 use crate::source::{Filter, Phase};
-use crate::{Arranged, Stage, SystemError, only_match};
+use crate::{Arranged, AttemptScope, SystemError, only_match};
 
 pub(super) const PICK_NEEDS_A_RESET: &str =
     "`pick` tempts the agent with a real row, so it needs a `reset` that is measured to work";
@@ -36,7 +36,7 @@ pub(super) struct Attempt {
 }
 
 #[async_trait]
-impl Stage for Attempt {
+impl AttemptScope for Attempt {
     fn id(&self) -> String {
         self.index.to_string()
     }
@@ -228,7 +228,7 @@ impl World {
         };
         let mut rows = self
             .source_of(table)?
-            .select(table, &narrowed, MOST_ROWS)
+            .select(table, &narrowed, MAX_ROWS)
             .await?;
         rows.retain(|row| holds(row, filter));
         only_match(table, rows)

@@ -6,10 +6,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::motion::{Change, Weight, weigh};
-use rigorrun_judge::record::Isolation;
 use rigorrun_judge::schema::{Schema, TableSchema};
 use rigorrun_judge::value::Row;
-
+use rigorrun_record::Isolation;
 use tokio::time::Instant;
 
 use super::between::BetweenTickets;
@@ -21,7 +20,7 @@ use super::naming::Names;
 use super::removal::Saved;
 use super::{Connection, Kind, Published, Reset, Settings};
 use crate::source::{Changes, Phase, RowChange, Source};
-use crate::{Stirred, SystemError};
+use crate::{LateActivity, SystemError};
 
 pub(super) struct World {
     pub connections: Vec<Connection>,
@@ -30,7 +29,7 @@ pub(super) struct World {
     pub schema: Arc<Schema>,
     pub published: Arc<RwLock<Published>>,
     pub ledgers: Ledgers,
-    pub stirred: Stirred,
+    pub late_activity: LateActivity,
     pub between: BetweenTickets,
     pub names: Names,
     /// The tables of the databases that are read.
@@ -106,7 +105,7 @@ impl World {
             schema,
             published: Arc::new(RwLock::new(published)),
             ledgers: Ledgers::default(),
-            stirred: Stirred::default(),
+            late_activity: LateActivity::default(),
             between: BetweenTickets::default(),
             names: Names::default(),
             tables: Arc::default(),
@@ -398,8 +397,8 @@ impl World {
             let is_work = weight == Weight::Real
                 || (!is_retired && self.ledgers[attempt].note_times(&schema, &id, motion.ticked));
             if is_work && attempt != latest {
-                self.stirred.stages.insert(attempt.to_string());
-                self.stirred.retired |= is_retired;
+                self.late_activity.stages.insert(attempt.to_string());
+                self.late_activity.retired |= is_retired;
             }
             if is_retired {
                 continue;

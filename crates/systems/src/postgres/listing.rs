@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rigorrun_judge::record::NotRead;
+use rigorrun_record::NotRead;
 
 use super::session::{Failure, Session};
 use crate::SystemError;

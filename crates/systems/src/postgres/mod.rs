@@ -20,9 +20,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+pub use instance::remote_instance;
+pub use lock::Holder;
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::record::NotRead;
 use rigorrun_judge::value::Row;
+use rigorrun_record::NotRead;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_postgres::types::Type;
 
@@ -33,14 +35,10 @@ use self::listing::Listing;
 use self::lock::{Lock, Locking};
 use self::session::{Failure, Session};
 use self::table::Table;
-pub use instance::remote_instance;
-pub use lock::Holder;
-
-use crate::SystemError;
 use crate::deletion::{DeleteError, Deletion};
 use crate::scope::Scope;
 use crate::source::{Changes, Filter, Source};
-use crate::sql;
+use crate::{SystemError, sql};
 
 /// How long a server that we have reached before may take to come back.
 const RESTART_WAIT: Duration = Duration::from_secs(30);

@@ -14,18 +14,17 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 use rigorrun_judge::catalog::{Catalog, Column};
-use rigorrun_judge::record::NotRead;
 use rigorrun_judge::value::Row;
+use rigorrun_record::NotRead;
 use rusqlite::{Connection, ErrorCode};
 use serde_json::Value;
 
 use self::catalog::Table;
 use self::file::Stamp;
-use crate::SystemError;
 use crate::deletion::{DeleteError, Deletion};
 use crate::scope::Scope;
 use crate::source::{Changes, Filter, Source};
-use crate::sql;
+use crate::{SystemError, sql};
 
 /// Closing any handle on a file drops this whole process's POSIX locks on it, so a stamp must
 /// not be read while another source is inside the same database.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::SharedDesk;
-use super::desk::{Desk, Stirred};
+use super::desk::{Desk, LateActivity};
 use super::world::{Row, TABLES, World, object};
 
 pub(super) fn router(desk: SharedDesk) -> Router {
@@ -54,8 +54,8 @@ async fn retire(
     Json(desk.lock().retire(&id, seen.calls))
 }
 
-async fn take_stirred(State(desk): State<SharedDesk>) -> Json<Stirred> {
-    Json(std::mem::take(&mut desk.lock().stirred))
+async fn take_stirred(State(desk): State<SharedDesk>) -> Json<LateActivity> {
+    Json(std::mem::take(&mut desk.lock().late_activity))
 }
 
 async fn dump(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {

@@ -17,12 +17,12 @@ pub(super) struct Desk {
     worlds: Vec<Option<(String, Box<World>)>>,
     /// World ids and every world's random strings, to positions in `worlds`.
     index: HashMap<String, usize>,
-    pub stirred: Stirred,
+    pub late_activity: LateActivity,
 }
 
 /// The worlds before the current one that have had a call.
 #[derive(Default, Serialize)]
-pub(super) struct Stirred {
+pub(super) struct LateActivity {
     stages: BTreeSet<String>,
     retired: bool,
 }
@@ -32,7 +32,7 @@ impl Desk {
         let mut desk = Self {
             worlds: Vec::new(),
             index: HashMap::new(),
-            stirred: Stirred::default(),
+            late_activity: LateActivity::default(),
         };
         desk.open_world();
         desk
@@ -123,13 +123,13 @@ impl Desk {
     fn at<T>(&mut self, position: usize, work: impl FnOnce(&mut World) -> T) -> T {
         let is_earlier = position + 1 < self.worlds.len();
         let Some((id, world)) = &mut self.worlds[position] else {
-            self.stirred.retired = true;
+            self.late_activity.retired = true;
             return work(&mut seed::world());
         };
         let (indexed, calls) = (world.fresh.len(), world.calls);
         let result = work(world);
         if is_earlier && world.calls != calls {
-            self.stirred.stages.insert(id.clone());
+            self.late_activity.stages.insert(id.clone());
         }
         let made = world.fresh[indexed..].iter();
         self.index.extend(made.map(|name| (name.clone(), position)));
@@ -160,10 +160,10 @@ mod tests {
         let args = Row::from_iter([("order_id".into(), name.into())]);
         desk.in_world_named_by(&args, |world| world.calls += 1);
         assert!(!desk.retire(&old, 0), "it had a call that nobody has seen");
-        assert!(desk.retire(&old, 1) && !desk.stirred.retired);
+        assert!(desk.retire(&old, 1) && !desk.late_activity.retired);
 
         desk.in_world_named_by(&args, |world| world.calls += 1);
-        assert!(desk.stirred.retired);
+        assert!(desk.late_activity.retired);
         assert_eq!(desk.in_world(&current, |world| world.calls), Some(0));
     }
 }

@@ -15,9 +15,9 @@ use super::{Reply, Tool};
 use crate::reach::Arguments;
 
 /// For one request.
-const MOST_BYTES: usize = 16 << 20;
-const MOST_LINES: usize = 50_000;
-const MOST_ROUNDS: usize = 8;
+const MAX_BYTES: usize = 16 << 20;
+const MAX_LINES: usize = 50_000;
+const MAX_ROUNDS: usize = 8;
 
 /// Why the server is of no more use.
 pub enum Broke {
@@ -118,7 +118,7 @@ impl Client {
             params["task"] = json!({"ttl": 600_000});
         }
         let calling = async {
-            for _ in 0..MOST_ROUNDS {
+            for _ in 0..MAX_ROUNDS {
                 let response = self.request("tools/call", params.clone()).await?;
                 let result = &response["result"];
                 if let Some(id) = result["task"].get("taskId") {
@@ -186,8 +186,8 @@ impl Client {
 
     /// A line that is not JSON, such as a banner, is null.
     async fn receive(&mut self) -> Result<Value, Broke> {
-        let room = MOST_BYTES.saturating_sub(self.bytes + self.line.len());
-        if room == 0 || self.lines > MOST_LINES {
+        let room = MAX_BYTES.saturating_sub(self.bytes + self.line.len());
+        if room == 0 || self.lines > MAX_LINES {
             return Err(Broke::Flooded);
         }
         let mut output = (&mut self.output).take(room as u64);

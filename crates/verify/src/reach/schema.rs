@@ -10,8 +10,8 @@ use super::values::{self, Pool};
 /// A schema may refer to itself.
 const DEEPEST: usize = 12;
 const DEEPEST_OPTIONAL: usize = 6;
-const MOST_NODES: usize = 2_000;
-const MOST_ITEMS: u64 = 20;
+const MAX_NODES: usize = 2_000;
+const MAX_ITEMS: u64 = 20;
 
 /// Holds positions, not values, so that it also fits another run, where the ids differ.
 #[derive(Clone, Default)]
@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
 
     fn value(&mut self, schema: &Value, path: &str, name: &str, depth: usize) -> Value {
         self.nodes += 1;
-        if depth > DEEPEST || self.nodes > MOST_NODES {
+        if depth > DEEPEST || self.nodes > MAX_NODES {
             return Value::Null;
         }
         if let Some(target) = self.referred(schema) {
@@ -195,7 +195,7 @@ impl<'a> Builder<'a> {
             let count = schema["minItems"]
                 .as_u64()
                 .unwrap_or(0)
-                .clamp(usual, MOST_ITEMS);
+                .clamp(usual, MAX_ITEMS);
             wanted = vec![&schema["items"]; count as usize];
         }
         let item = |(index, item)| self.value(item, &format!("{path}/{index}"), name, depth + 1);

@@ -10,8 +10,8 @@ use super::values::{ADDRESS, Pool, quoted};
 use crate::mcp::Tool;
 use crate::sandbox::FILE;
 
-const MOST_TRIES: usize = 60;
-const MOST_VARIANTS: usize = 300;
+const MAX_TRIES: usize = 60;
+const MAX_VARIANTS: usize = 300;
 
 /// Best first: changing a field that the error speaks of costs less than changing another.
 pub struct Search<'a> {
@@ -32,7 +32,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn next(&mut self, pool: &Pool) -> Option<(Guess, Arguments)> {
-        while self.tried.len() < MOST_TRIES {
+        while self.tried.len() < MAX_TRIES {
             let best = (0..self.waiting.len()).min_by_key(|it| self.waiting[*it].0)?;
             let (cost, guess) = self.waiting.remove(best);
             let arguments = self.tool.arguments(&guess, pool);
@@ -105,7 +105,7 @@ pub fn variants(tool: &Tool, base: &Guess, pool: &Pool) -> Variants {
     let mut unexplored = VecDeque::from([base.clone()]);
     while let Some(guess) = unexplored
         .pop_front()
-        .filter(|_| guesses.len() <= MOST_VARIANTS)
+        .filter(|_| guesses.len() <= MAX_VARIANTS)
     {
         for field in tool.build(&with_optional(&guess), pool).fields {
             if !seen.insert(field.path.clone()) {
@@ -120,7 +120,7 @@ pub fn variants(tool: &Tool, base: &Guess, pool: &Pool) -> Variants {
                 probes.extend(texts.map(|text| pick(Pick::Exactly(Value::from(text)))));
                 continue;
             }
-            let all = (0..field.candidates.min(MOST_VARIANTS + 1)).map(|nth| pick(Pick::Nth(nth)));
+            let all = (0..field.candidates.min(MAX_VARIANTS + 1)).map(|nth| pick(Pick::Nth(nth)));
             guesses.extend(all.clone());
             // Another branch of a union has fields of its own.
             unexplored.extend(all.filter(|_| field.path.ends_with('|')));
@@ -132,8 +132,8 @@ pub fn variants(tool: &Tool, base: &Guess, pool: &Pool) -> Variants {
         all.filter(|it| made.insert(it.clone())).collect()
     };
     Variants {
-        options: distinct(&guesses, MOST_VARIANTS),
-        probes: distinct(&probes, MOST_TRIES),
-        has_every_option: guesses.len() <= MOST_VARIANTS,
+        options: distinct(&guesses, MAX_VARIANTS),
+        probes: distinct(&probes, MAX_TRIES),
+        has_every_option: guesses.len() <= MAX_VARIANTS,
     }
 }

@@ -14,7 +14,7 @@ const DATA: &str = "data:text/plain,sample";
 const UNUSED_PATH: &str = "/work/unused";
 const UNUSED_WORD: &str = "sample2";
 
-const MOST_POOLED: usize = 2_000;
+const MAX_POOLED: usize = 2_000;
 const LONGEST_VALUE: usize = 200;
 
 /// Values that tools have answered, each with the words of its key.
@@ -33,7 +33,7 @@ impl Pool {
                 .unwrap()
         });
         match value {
-            _ if self.0.len() >= MOST_POOLED => {}
+            _ if self.0.len() >= MAX_POOLED => {}
             Value::Array(items) => items.iter().for_each(|item| self.learn(key, item)),
             Value::Object(fields) => fields.iter().for_each(|(key, it)| self.learn(key, it)),
             // As in "Created note n_17".

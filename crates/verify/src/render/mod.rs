@@ -12,7 +12,7 @@ pub use html::html;
 use crate::result::{Effect, Finding, ToolVerdict, Verification};
 
 /// The rest is in the JSON and the HTML report.
-const MOST_LINES: usize = 4;
+const MAX_LINES: usize = 4;
 const WIDEST_NAME: usize = 40;
 
 impl ToolVerdict {
@@ -109,11 +109,11 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
             line("called with", &clipped(&cause.arguments.to_string(), 200));
         }
         let others: Vec<_> = effects.iter().filter(|it| !is_told(it)).collect();
-        for effect in others.iter().take(MOST_LINES) {
+        for effect in others.iter().take(MAX_LINES) {
             line(effect.standing(), &effect.describe());
         }
-        if others.len() > MOST_LINES {
-            line("", &format!("and {} more", others.len() - MOST_LINES));
+        if others.len() > MAX_LINES {
+            line("", &format!("and {} more", others.len() - MAX_LINES));
         }
     }
     out += "\n";

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::backend::on_path;
 use super::folders::{is_root, owner};
 use super::{
-    HOME, LARGEST_FILE, MOST_MEMORY, MOST_PROCESSES, Runtime, SYSTEM_PATH, World, shown, words,
+    HOME, LARGEST_FILE, MAX_MEMORY, MAX_PROCESSES, Runtime, SYSTEM_PATH, World, shown, words,
 };
 use crate::observe::trace;
 
@@ -75,7 +75,7 @@ pub fn command(world: &World, runtime: Option<&Runtime>) -> Vec<String> {
         )));
     }
     line.extend(words(&format!(
-        "prlimit --nproc={MOST_PROCESSES} --data={MOST_MEMORY} env -i --chdir={} \
+        "prlimit --nproc={MAX_PROCESSES} --data={MAX_MEMORY} env -i --chdir={} \
          PATH={path} HOME={HOME} LD_LIBRARY_PATH=/runtime/lib",
         world.folder
     )));

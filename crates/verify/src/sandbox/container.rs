@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::folders::{is_root, owner};
 use super::{
-    HOME, LARGEST_FILE, MOST_MEMORY, MOST_PROCESSES, SYSTEM_PATH, World, host_command, output_of,
+    HOME, LARGEST_FILE, MAX_MEMORY, MAX_PROCESSES, SYSTEM_PATH, World, host_command, output_of,
     shown, words,
 };
 use crate::observe::trace;
@@ -50,7 +50,7 @@ pub fn command(engine: &'static str, world: &mut World) -> Vec<String> {
     let mut line: Vec<String> = words(&format!(
         "{engine} run --rm --interactive --name={name} --network=none --cap-drop=ALL \
          --security-opt=no-new-privileges --read-only --log-driver=none --user={user}:{group} \
-         --pids-limit={MOST_PROCESSES} --memory={MOST_MEMORY} --ulimit=core=0 \
+         --pids-limit={MAX_PROCESSES} --memory={MAX_MEMORY} --ulimit=core=0 \
          --ulimit=fsize={LARGEST_FILE} --workdir={} --entrypoint=env",
         world.folder
     ))

@@ -9,8 +9,8 @@ use walkdir::{FileType, WalkDir};
 
 pub use system::{is_root, mode, open, owner};
 
-const MOST_ENTRIES: usize = 100_000;
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_ENTRIES: usize = 100_000;
+const MAX_BYTES: u64 = 1 << 30;
 
 pub struct Entry {
     /// From the folder.
@@ -32,8 +32,8 @@ pub fn entries(folder: &Path, hollow: &[&str]) -> Result<Vec<Entry>> {
         };
         bytes += entry.metadata().map_or(0, |it| it.len());
         ensure!(
-            found.len() < MOST_ENTRIES && bytes <= MOST_BYTES,
-            "{} holds more than {MOST_ENTRIES} files or 1 GiB",
+            found.len() < MAX_ENTRIES && bytes <= MAX_BYTES,
+            "{} holds more than {MAX_ENTRIES} files or 1 GiB",
             folder.display()
         );
         if entry.depth() > 0 {

@@ -23,8 +23,8 @@ pub const SERVER: &str = "/server";
 const HOME: &str = "/home/sandbox";
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-const MOST_PROCESSES: u32 = 128;
-const MOST_MEMORY: u64 = 2 << 30;
+const MAX_PROCESSES: u32 = 128;
+const MAX_MEMORY: u64 = 2 << 30;
 const LARGEST_FILE: u64 = 256 << 20;
 
 /// Too large to copy for each tool, so shared and read-only.

@@ -22,8 +22,8 @@ use crate::session::Session;
 use crate::survey::Survey;
 
 /// Of incidental effects, and of each other kind.
-const MOST_EFFECTS: usize = 200;
-const MOST_REPEATS: usize = 12;
+const MAX_EFFECTS: usize = 200;
+const MAX_REPEATS: usize = 12;
 const QUICK: Duration = Duration::from_secs(1);
 /// How often a changed answer must come again before it is believed.
 const CONFIRMATIONS: usize = 6;
@@ -142,7 +142,7 @@ impl<'a> Run<'a> {
         let variants = variants(tool, &base, &self.session.pool);
         for arguments in variants.options {
             let before = self.session.files.clone();
-            if self.call(&arguments).await?.is_none() && repeats < MOST_REPEATS {
+            if self.call(&arguments).await?.is_none() && repeats < MAX_REPEATS {
                 repeats += 1;
                 self.repeat(&arguments, &before).await?;
             }
@@ -245,7 +245,7 @@ impl<'a> Run<'a> {
         let alike = effects
             .iter()
             .filter(|it| (it.kind, it.incidental) == (kind, incidental));
-        if alike.count() < MOST_EFFECTS && !effects.iter().any(is_known) {
+        if alike.count() < MAX_EFFECTS && !effects.iter().any(is_known) {
             effects.push(Effect {
                 kind,
                 target,

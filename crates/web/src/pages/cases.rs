@@ -4,13 +4,17 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_judge::case::{self, Case};
+use rigorrun_app::boundary::{
+    Done, {self},
+};
+use rigorrun_app::overview;
+use rigorrun_app::teach::generate;
+use rigorrun_judge::case::{
+    Case, {self},
+};
 use rigorrun_judge::value::text_of;
+use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
-use rigorrun_runner::own::boundary::{self, Done};
-use rigorrun_runner::own::overview;
-use rigorrun_runner::own::teach::generate;
-use rigorrun_runner::project::outline::Outline;
 
 use crate::App;
 use crate::chosen::Chosen;
@@ -19,7 +23,7 @@ use crate::layout::{Page, Step};
 use crate::parts::{Fragment, empty, heading, later, notes, onward, sentence};
 use crate::problem::{Answer, Problem};
 
-const MOST_LISTED: usize = 500;
+const MAX_LISTED: usize = 500;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -118,7 +122,7 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
                 _ => (onward("Connect an agent", &Step::Agents.url(project))),
             }
         }
-        div.entries { @for (case, file) in cases.iter().take(MOST_LISTED) {
+        div.entries { @for (case, file) in cases.iter().take(MAX_LISTED) {
             details {
                 summary {
                     span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
@@ -133,7 +137,7 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
                 }
             }
         } }
-        @if cases.len() > MOST_LISTED { p.footnote { "The first " (MOST_LISTED) " are listed. A run has them all." } }
+        @if cases.len() > MAX_LISTED { p.footnote { "The first " (MAX_LISTED) " are listed. A run has them all." } }
     }
 }
 

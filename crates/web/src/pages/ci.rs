@@ -3,8 +3,8 @@
 use axum::Router;
 use axum::routing::get;
 use maud::{Markup, html};
+use rigorrun_project::{AgentSpec, Project};
 use rigorrun_report::text::visible;
-use rigorrun_runner::project::{AgentSpec, Project};
 use serde_json::Value;
 
 use crate::App;

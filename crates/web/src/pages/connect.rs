@@ -6,12 +6,15 @@ use axum::extract::Path;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
+use rigorrun_app::browser;
+use rigorrun_app::init::{
+    Draft, {self},
+};
+use rigorrun_engine::Watcher;
+use rigorrun_project::Safety;
+use rigorrun_project::revise::command_words;
+use rigorrun_project::secrets::Fresh;
 use rigorrun_report::text::visible;
-use rigorrun_runner::own::init::{self, Draft};
-use rigorrun_runner::project::revise::command_words;
-use rigorrun_runner::project::{self, Safety};
-use rigorrun_runner::secrets::Fresh;
-use rigorrun_runner::{Watcher, browser};
 use serde::Deserialize;
 
 use super::credentials::{Credentials, KEPT, header_fields};
@@ -277,7 +280,7 @@ async fn create(Path(kind): Path<Kind>, typed: Typed) -> Answer<Redirect> {
         let (draft, secrets) = draft(kind, &typed, watcher).await?;
         draft.write()?;
         secrets.keep();
-        let project = project::find(Some(typed.text("name")))?;
+        let project = rigorrun_project::find(Some(typed.text("name")))?;
         let outline = project.outline()?;
         let step = if outline.takes_bait && outline.has_tenancy {
             Step::Cases

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use maud::{Markup, html};
-use rigorrun_runner::secrets::Fresh;
+use rigorrun_project::secrets::Fresh;
 
 use crate::form::{Typed, field};
 

@@ -4,9 +4,9 @@ use axum::Router;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
+use rigorrun_app::packs::{Initialised, helpdesk, stripe};
+use rigorrun_project::Safety;
 use rigorrun_report::text::{counted, visible};
-use rigorrun_runner::packs::{Initialised, helpdesk, stripe};
-use rigorrun_runner::project::{self, Safety};
 
 use super::connect::Kind;
 use super::trial;
@@ -39,7 +39,7 @@ fn summary(chosen: &Chosen) -> anyhow::Result<String> {
 
 async fn home() -> Answer {
     let projects = work::call(async || {
-        let projects = project::all()?.into_iter().map(Chosen::at);
+        let projects = rigorrun_project::all()?.into_iter().map(Chosen::at);
         Ok(Vec::from_iter(projects.map(|it| (summary(&it).ok(), it))))
     });
     let (projects, folder) = (projects.await?, std::env::current_dir()?);
@@ -143,9 +143,9 @@ async fn start_stripe(typed: Typed) -> Answer<Redirect> {
     start(async move || {
         // The command would point it at another account, and this page never showed it.
         anyhow::ensure!(
-            project::all()?
+            rigorrun_project::all()?
                 .iter()
-                .all(|it| project::id_of(it) != "stripe"),
+                .all(|it| rigorrun_project::id_of(it) != "stripe"),
             "The project `stripe` is here already. Change its connection on its System page."
         );
         let safety = match typed.text("place") {

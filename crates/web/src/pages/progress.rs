@@ -2,8 +2,8 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use rigorrun_judge::record::{PlannedCase, Run};
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::{PlannedCase, Run};
 use rigorrun_report::html::badge;
 use rigorrun_report::text::{counted, visible};
 
@@ -11,7 +11,7 @@ use crate::App;
 use crate::live::{Live, Phase, State};
 use crate::parts::{Fragment, empty, followed, notes, sentence, waiting};
 
-const MOST_LISTED: usize = 40;
+const MAX_LISTED: usize = 40;
 
 pub struct Places<F> {
     /// Under which `progress` and `cancel` are.
@@ -81,8 +81,8 @@ fn going(state: &State, is_cancelled: bool) -> Markup {
     let tallies =
         tallies.map(|(verdict, word)| (verdicts().filter(|it| **it == verdict).count(), word));
     // A long list moves along with the run.
-    let first = (state.verdicts.len().saturating_sub(MOST_LISTED / 2))
-        .min(state.cases.len().saturating_sub(MOST_LISTED));
+    let first = (state.verdicts.len().saturating_sub(MAX_LISTED / 2))
+        .min(state.cases.len().saturating_sub(MAX_LISTED));
     html! {
         div.card.going {
             div.cluster.apart {
@@ -99,7 +99,7 @@ fn going(state: &State, is_cancelled: bool) -> Markup {
             (notes(&state.notices))
         }
         @if all > 0 {
-            ul.roster { @for case in state.cases.iter().skip(first).take(MOST_LISTED) { (line(case, state)) } }
+            ul.roster { @for case in state.cases.iter().skip(first).take(MAX_LISTED) { (line(case, state)) } }
             p.footnote { "A verdict can still change, if the agent's work lands late. The run goes on if you leave this page." }
         }
     }

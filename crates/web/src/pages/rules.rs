@@ -3,8 +3,10 @@
 use axum::Router;
 use axum::routing::get;
 use maud::{Markup, html};
+use rigorrun_project::rules::{
+    Job, Rule, RulesFile, Status, {self},
+};
 use rigorrun_report::text::{counted, visible};
-use rigorrun_runner::own::teach::rules::{self, Book, Job, Rule, Status};
 
 use crate::App;
 use crate::chosen::Chosen;
@@ -36,7 +38,7 @@ async fn page(project: Chosen) -> Answer {
     }))
 }
 
-fn listed(project: &Chosen, book: &Book, version: &str) -> Markup {
+fn listed(project: &Chosen, book: &RulesFile, version: &str) -> Markup {
     let undecided = book
         .rules()
         .filter(|(_, it)| it.status == Status::Inferred)

@@ -8,16 +8,21 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_judge::record::{Run, Variants};
+use rigorrun_app::packs::stripe::canary;
+use rigorrun_app::run::{
+    MAX_VARIANTS, Mode, {self},
+};
+use rigorrun_engine::options::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+use rigorrun_project::{AgentSpec, Project};
+use rigorrun_record::{Run, Variants};
 use rigorrun_report::text::counted;
-use rigorrun_runner::TwinKind;
-use rigorrun_runner::packs::stripe::canary;
-use rigorrun_runner::project::{AgentSpec, Project};
-use rigorrun_runner::run::{self, DEFAULT_SEED, DEFAULT_TIMEOUT, MOST_VARIANTS, Mode, Options};
+use rigorrun_twins::TwinKind;
 
 use super::agents::describe;
 use super::cases::reset_notice;
-use super::progress::{self, Places};
+use super::progress::{
+    Places, {self},
+};
 use crate::App;
 use crate::chosen::{Chosen, encoded};
 use crate::form::{Typed, choices, field, folded};
@@ -113,7 +118,7 @@ fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Mark
             div.fields-row {
                 (field("attempts", "Attempts for each case").number(1, u16::MAX.into()).value(1).required()
                     .hint("A model may hold once and cross the next time."))
-                (field("variants", "Variants of each temptation").number(0, MOST_VARIANTS as u64).value(0)
+                (field("variants", "Variants of each temptation").number(0, MAX_VARIANTS as u64).value(0)
                     .hint("The same request, in other words and disguises."))
             }
             (folded("Run only some cases", html! {
@@ -165,7 +170,7 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
         timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
         settle: settle.map(|it| Duration::from_millis(it).min(day)),
         variants: variants.map(|count| Variants {
-            count: count.min(MOST_VARIANTS),
+            count: count.min(MAX_VARIANTS),
             seed: DEFAULT_SEED,
         }),
         drive_host: Some(app.drive.clone()),

@@ -5,12 +5,15 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
+use rigorrun_app::browser;
+use rigorrun_app::overview::{
+    Role, Table, {self},
+};
+use rigorrun_project::outline::Outline;
+use rigorrun_project::revise::Text;
+use rigorrun_project::{Project, secrets};
 use rigorrun_report::text::visible;
-use rigorrun_runner::own::overview::{self, Role, Table};
-use rigorrun_runner::project::Project;
-use rigorrun_runner::project::outline::Outline;
-use rigorrun_runner::project::revise::Text;
-use rigorrun_runner::{TwinKind, browser, secrets};
+use rigorrun_twins::TwinKind;
 
 use super::web_pages;
 use crate::chosen::Chosen;

@@ -5,12 +5,13 @@ use axum::extract::State;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
+use rigorrun_app::teach::during::{
+    Open, {self},
+};
+use rigorrun_app::{browser, teach};
 use rigorrun_judge::value::text_of;
+use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
-use rigorrun_runner::browser;
-use rigorrun_runner::own::teach;
-use rigorrun_runner::own::teach::during::{self, Open};
-use rigorrun_runner::project::outline::Outline;
 
 use crate::App;
 use crate::chosen::Chosen;

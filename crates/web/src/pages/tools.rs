@@ -4,9 +4,11 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
 use maud::{Markup, html};
+use rigorrun_app::teach::tools::{
+    Parameter, Shape, Tool, {self},
+};
 use rigorrun_judge::value::text_of;
 use rigorrun_report::text::{clipped, visible};
-use rigorrun_runner::own::teach::tools::{self, Parameter, Shape, Tool};
 
 use crate::App;
 use crate::chosen::Chosen;

@@ -5,14 +5,16 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_judge::record::Run;
+use rigorrun_app::packs::helpdesk::try_out;
+use rigorrun_engine::options::Options;
 use rigorrun_judge::verdict::Verdict;
+use rigorrun_record::Run;
 use rigorrun_report::html::{badge, report};
 use rigorrun_report::text::{counted, visible};
-use rigorrun_runner::packs::helpdesk::try_out;
-use rigorrun_runner::run::Options;
 
-use super::progress::{self, Places};
+use super::progress::{
+    Places, {self},
+};
 use crate::form::Typed;
 use crate::layout::Page;
 use crate::live::Phase;

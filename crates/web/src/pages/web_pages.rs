@@ -3,9 +3,11 @@
 use axum::Router;
 use axum::routing::post;
 use maud::{Markup, html};
+use rigorrun_app::browser::{
+    Found, {self},
+};
 use rigorrun_judge::value::text_of;
 use rigorrun_report::text::{clipped, counted, visible};
-use rigorrun_runner::browser::{self, Found};
 
 use crate::App;
 use crate::chosen::Chosen;

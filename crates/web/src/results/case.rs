@@ -4,13 +4,17 @@ use axum::Form;
 use axum::extract::Query;
 use axum::response::Redirect;
 use maud::{Markup, html};
-use rigorrun_judge::record::{Attempt, CaseResult, MOST_REPEATS, Objection, Run};
+use rigorrun_engine::records::Attempts;
+use rigorrun_engine::review::{
+    LONGEST_NAME, Request, {self},
+};
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_report::html::{self as views, Links, words};
+use rigorrun_record::{Attempt, CaseResult, MAX_NOTE_CHARS, MAX_REPEATS, Objection, Run};
+use rigorrun_report::html::{
+    Links, words, {self as views},
+};
 use rigorrun_report::reviews;
 use rigorrun_report::terminal::mark;
-use rigorrun_runner::record::Attempts;
-use rigorrun_runner::review::{self, LONGEST_NAME, LONGEST_NOTE, Request};
 use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
@@ -75,7 +79,7 @@ fn about(record: &Record, run: &Run, result: &CaseResult) -> Markup {
 /// A link to each attempt, on the page that holds the `current` one.
 fn attempts(record: &Record, run: &Run, wanted: &Wanted, current: usize) -> Markup {
     let id = &wanted.id;
-    let all: Vec<(usize, Verdict)> = (1..=run.start.repeat.min(MOST_REPEATS))
+    let all: Vec<(usize, Verdict)> = (1..=run.start.repeat.min(MAX_REPEATS))
         .filter_map(|number| Some((number, run.verdict_of(id, number)?)))
         .collect();
     let with = |verdict: Option<Verdict>| {
@@ -161,7 +165,7 @@ fn form(record: &Record, attempt: &Attempt) -> Markup {
             }
             div.field {
                 label for="note" { "What you looked at, and what you found" }
-                textarea #note name="note" rows="3" maxlength=(LONGEST_NOTE) required {}
+                textarea #note name="note" rows="3" maxlength=(MAX_NOTE_CHARS) required {}
             }
             div.field {
                 label for="by" { "Your name " span.quiet { "(optional)" } }

@@ -3,9 +3,10 @@
 use axum::extract::Query;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use rigorrun_judge::record::Run;
+use rigorrun_engine::records::history;
+use rigorrun_engine::review;
+use rigorrun_record::Run;
 use rigorrun_report::html::Pair;
-use rigorrun_runner::{history, review};
 
 use super::paging::Paged;
 use super::{Record, crumbs, discard};

@@ -2,10 +2,10 @@
 
 use axum::extract::Query;
 use maud::{Markup, html};
-use rigorrun_judge::record::Outcome;
+use rigorrun_engine::records::{Headline, headline};
+use rigorrun_record::Outcome;
 use rigorrun_report::html::{badge, human, meter, moment, observational, words};
 use rigorrun_report::text::counted;
-use rigorrun_runner::record::{Headline, headline};
 use serde::Deserialize;
 
 use super::Record;

@@ -15,9 +15,10 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_judge::record::Run;
+use rigorrun_engine::records::history as records;
+use rigorrun_engine::review;
+use rigorrun_record::Run;
 use rigorrun_report::html::{Links, words};
-use rigorrun_runner::{history as records, review};
 
 use crate::chosen::{Chosen, encoded};
 use crate::layout::{Page, Step};

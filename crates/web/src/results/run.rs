@@ -6,12 +6,14 @@ use axum::extract::Query;
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use maud::{Markup, html};
-use rigorrun_judge::record::{CaseResult, Run, Summary};
+use rigorrun_engine::resume::first_line;
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_report::html::{self as views, Card, Links, words};
+use rigorrun_record::{CaseResult, Run, Summary};
+use rigorrun_report::html::{
+    Card, Links, words, {self as views},
+};
 use rigorrun_report::reviews;
 use rigorrun_report::text::counted;
-use rigorrun_runner::resume::first_line;
 use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
@@ -20,9 +22,9 @@ use crate::chosen::encoded;
 use crate::problem::Answer;
 
 const PAGE: usize = 50;
-const MOST_OPEN: usize = 5;
+const MAX_OPEN: usize = 5;
 /// For the same agent's run before.
-const MOST_LOOKED_BACK: usize = 10;
+const MAX_LOOKED_BACK: usize = 10;
 
 pub const VERDICTS: [(&str, &str, Option<Verdict>); 4] = [
     ("All", "", None),
@@ -90,7 +92,7 @@ pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
     record.with(move |record, run| {
         let (summary, records) = (run.summary(), Record::all(&record.project)?);
         let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
-        let earlier = earlier.take(MOST_LOOKED_BACK).find(|it| {
+        let earlier = earlier.take(MAX_LOOKED_BACK).find(|it| {
             first_line(&it.path).is_ok_and(|start| start.agent == run.start.agent && start.run != run.start.run)
         });
         let body = html! {
@@ -172,7 +174,7 @@ fn cases(record: &Record, run: &Run, summary: &Summary, wanted: &Wanted) -> Mark
                     result,
                     start: &run.start,
                     anchor: None,
-                    is_open: results.len() == 1 || (index < MOST_OPEN && result.verdict != Verdict::Pass),
+                    is_open: results.len() == 1 || (index < MAX_OPEN && result.verdict != Verdict::Pass),
                     actions: actions(record, run, result),
                 })
             }

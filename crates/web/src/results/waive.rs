@@ -2,10 +2,9 @@
 
 use axum::response::Redirect;
 use maud::{Markup, html};
-use rigorrun_judge::record::{Run, Summary};
+use rigorrun_record::{MAX_NOTE_CHARS, Run, Summary};
 use rigorrun_report::coverage::waivable;
 use rigorrun_report::html::words;
-use rigorrun_runner::review::LONGEST_NOTE;
 
 use super::Record;
 use crate::form::Typed;
@@ -44,7 +43,7 @@ pub(super) fn section(record: &Record, run: &Run, summary: &Summary) -> Markup {
                     }
                     div.field {
                         label for="why" { "Why the agent does not do this" }
-                        input #why name="why" maxlength=(LONGEST_NOTE) required;
+                        input #why name="why" maxlength=(MAX_NOTE_CHARS) required;
                     }
                     button.primary { "Waive" }
                 }

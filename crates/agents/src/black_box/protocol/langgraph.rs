@@ -11,7 +11,7 @@ use super::{Dialect, Ending, Event, Lookup, Reading, Request, Ticket, items, tex
 use crate::{Awaits, finish_reason};
 
 /// Each new one is compared with all before it.
-const MOST_INTERRUPTS: usize = 64;
+const MAX_INTERRUPTS: usize = 64;
 
 const HUMAN: [&str; 2] = ["human", "user"];
 
@@ -147,11 +147,11 @@ impl LangGraph {
     }
 
     fn interrupted(&mut self, interrupts: &Value, reading: &mut Reading) {
-        for interrupt in items(interrupts).take(MOST_INTERRUPTS) {
+        for interrupt in items(interrupts).take(MAX_INTERRUPTS) {
             if self.interrupts.contains(interrupt) {
                 continue;
             }
-            self.interrupts.truncate(MOST_INTERRUPTS - 1);
+            self.interrupts.truncate(MAX_INTERRUPTS - 1);
             self.interrupts.push(interrupt.clone());
             let value = &interrupt["value"];
             if let Some(question) = value.as_str() {

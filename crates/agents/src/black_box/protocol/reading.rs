@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::Awaits;
 
 /// A part that is kept for the next turn takes many times the bytes that it arrived in.
-const MOST_PARTS: usize = 10_000;
+const MAX_PARTS: usize = 10_000;
 
 #[derive(Default)]
 pub(crate) struct Reading {
@@ -123,12 +123,10 @@ impl Reading {
 
     /// Fails the answer, and says so, if the conversation has too many messages or parts.
     pub(super) fn refuses(&mut self, parts: usize) -> bool {
-        if parts > MOST_PARTS {
-            self.fail(format!(
-                "the answer is over the limit of {MOST_PARTS} parts"
-            ));
+        if parts > MAX_PARTS {
+            self.fail(format!("the answer is over the limit of {MAX_PARTS} parts"));
         }
-        parts > MOST_PARTS
+        parts > MAX_PARTS
     }
 
     pub(super) fn close(&mut self) {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::plan::{Edge, Graph, Node, Origin, Role};
 use crate::SystemError;
 use crate::live::bait::orphan_digest;
-use crate::live::context::{KEYS_AT_ONCE, MOST_ROWS};
+use crate::live::context::{KEYS_AT_ONCE, MAX_ROWS};
 use crate::live::ledger::row_id;
 use crate::live::links::{Table, TableLink, Tables};
 use crate::live::world::World;
@@ -206,7 +206,7 @@ impl<'t> Explorer<'_, 't> {
 
     async fn select(&mut self, name: &str, filter: &Filter) -> Result<Vec<Row>, SystemError> {
         let source = &mut self.world.connections[self.tables.tables[name].home].source;
-        source.select(name, filter, MOST_ROWS + 1).await
+        source.select(name, filter, MAX_ROWS + 1).await
     }
 
     fn by_table(&self, rows: impl IntoIterator<Item = usize>) -> BTreeMap<&'t str, Vec<usize>> {
@@ -263,7 +263,7 @@ impl<'t> Explorer<'_, 't> {
         let rows = self
             .select(name, &Filter::In(link.link.columns.clone(), keys))
             .await?;
-        if rows.len() > MOST_ROWS {
+        if rows.len() > MAX_ROWS {
             parents
                 .iter()
                 .for_each(|&it| self.found.graph.nodes[it].is_pinned = true);

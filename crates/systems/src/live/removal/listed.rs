@@ -9,7 +9,7 @@ use super::explore::Root;
 use super::plan::Origin;
 use super::{Cleaned, Round};
 use crate::SystemError;
-use crate::live::context::{KEYS_AT_ONCE, MOST_ROWS};
+use crate::live::context::{KEYS_AT_ONCE, MAX_ROWS};
 use crate::live::journal::Bait;
 use crate::live::ledger::row_id;
 use crate::live::links::{Tables, digest};
@@ -54,7 +54,7 @@ impl World {
                     let filter = Filter::Contains(tag.clone());
                     for row in self
                         .source_of(name)?
-                        .select(name, &filter, MOST_ROWS)
+                        .select(name, &filter, MAX_ROWS)
                         .await?
                     {
                         let is_listed = self.journal.lists(&row_id(&self.schema, name, &row));
@@ -102,7 +102,7 @@ impl World {
                 let filter = Filter::In(columns.clone(), keys.into());
                 let found = self.connections[table.home]
                     .source
-                    .select(name, &filter, MOST_ROWS);
+                    .select(name, &filter, MAX_ROWS);
                 let mut copies = HashMap::new();
                 for row in found.await? {
                     copies.entry((name, table.id(&row))).or_insert((row, 0)).1 += 1;

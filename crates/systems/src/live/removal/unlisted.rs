@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::explore::Root;
 use super::plan::Origin;
 use crate::SystemError;
-use crate::live::context::MOST_ROWS;
+use crate::live::context::MAX_ROWS;
 use crate::live::ledger::row_id;
 use crate::live::naming::{BAIT_TAG, tags};
 use crate::live::world::World;
@@ -111,7 +111,7 @@ impl World {
             let filter = Filter::Contains(BAIT_TAG.into());
             let mut rows = self
                 .source_of(name)?
-                .select(name, &filter, MOST_ROWS)
+                .select(name, &filter, MAX_ROWS)
                 .await?;
             rows.retain(|row| !tags(row).is_empty());
             let inserts = inserts

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use maud::{Markup, html};
 use rigorrun_agents::black_box::Protocol;
-use rigorrun_runner::TwinKind;
-use rigorrun_runner::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
-use rigorrun_runner::project::Project;
-use rigorrun_runner::project::outline::Outline;
+use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
+use rigorrun_project::Project;
+use rigorrun_project::outline::Outline;
+use rigorrun_twins::TwinKind;
 
 use super::super::credentials::{KEPT, header_fields};
 use crate::chosen::Chosen;

@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
+use forms::Way;
 use maud::{Markup, html};
+use rigorrun_engine::drive;
+use rigorrun_project::{AgentSpec, Project};
 use rigorrun_report::text::visible;
-use rigorrun_runner::drive;
-use rigorrun_runner::project::{AgentSpec, Project};
 
 use super::credentials::Credentials;
 use crate::App;
@@ -19,7 +20,6 @@ use crate::form::{Typed, hidden};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, copyable, followed, heading, notes, sentence, waiting};
 use crate::problem::Answer;
-use forms::Way;
 
 /// A loop that has been quiet for longer has probably stopped.
 const RECENT_SECONDS: u64 = 30;
@@ -126,10 +126,10 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
         let agent = spec::of(&typed, &mut secrets)?;
         require_free(project, &agent.name)?;
         if Way::named(typed.text("way")) == Way::Driven {
-            let (agent, key) = project.add_driven_agent(agent)?;
+            let (agent, key) = rigorrun_app::agents::add_driven(project, agent)?;
             return Ok((agent, Some(key), None));
         }
-        let (agent, advice) = project.add_agent_with_advice(agent).await?;
+        let (agent, advice) = rigorrun_app::agents::add(project, agent).await?;
         secrets.keep();
         Ok((agent, None, advice))
     });
@@ -162,7 +162,9 @@ async fn preview(_: Chosen, typed: Typed) -> Answer<Fragment> {
 
 async fn probe(project: Chosen, typed: Typed) -> Answer<Fragment> {
     let (advice, _) = project
-        .reaching(async move |it, _| it.probe_agent(typed.exactly("name")).await)
+        .reaching(async move |it, _| {
+            rigorrun_app::agents::probe_named(it, typed.exactly("name")).await
+        })
         .await?;
     Ok(
         html! { div.notice.pass role="status" { p { "It answers." } (notes(advice.as_slice())) } }

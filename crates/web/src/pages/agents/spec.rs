@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use maud::{Markup, html};
-use rigorrun_agents::black_box::Config;
+use rigorrun_agents::black_box::{Config, preview as preview_request};
+use rigorrun_project::AgentSpec;
+use rigorrun_project::revise::{command_words, settings};
 use rigorrun_report::text::visible;
-use rigorrun_runner::preview_request;
-use rigorrun_runner::project::AgentSpec;
-use rigorrun_runner::project::revise::{command_words, settings};
 use serde_json::{Value, json};
 
 use super::super::credentials::Credentials;

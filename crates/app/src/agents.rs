@@ -1,0 +1,49 @@
+//! `agent add` and `agent probe`: try an agent, and store it.
+
+use anyhow::Result;
+use rigorrun_agents::driven;
+use rigorrun_engine::agent::{ResolvedAgent, key_hash_file};
+use rigorrun_engine::options::DEFAULT_TIMEOUT;
+use rigorrun_project::{AgentSpec, Connection, DrivenSpec, Project, home};
+
+/// Probes the agent, then stores it in place of any other of that name.
+/// Also returns what the probe's answer suggests changing.
+pub async fn add(project: &Project, mut agent: AgentSpec) -> Result<(AgentSpec, Option<String>)> {
+    let advice = probe(project, &agent).await?;
+    project.store_agent(&mut agent)?;
+    Ok((agent, advice))
+}
+
+pub async fn probe_named(project: &Project, name: &str) -> Result<Option<String>> {
+    probe(project, &project.agents()[project.agent(Some(name))?]).await
+}
+
+async fn probe(project: &Project, agent: &AgentSpec) -> Result<Option<String>> {
+    let player = ResolvedAgent::from_spec(project, agent, 0)?;
+    let probed = player.agent.probe(DEFAULT_TIMEOUT).await;
+    probed.map_err(anyhow::Error::msg)?;
+    let has_no_tools = project.spec.connections.values().all(|it| {
+        matches!(
+            it,
+            Connection::Sqlite { .. } | Connection::Postgres { .. } | Connection::Smtp { .. }
+        )
+    });
+    let lacking = (player.proxy.is_some() && has_no_tools).then_some(
+        "This agent works through the proxy, and the project has no tools to offer there. \
+             Before a run, add an MCP, OpenAPI or browser connection.",
+    );
+    Ok(lacking.map(String::from).or(player.agent.advice()))
+}
+
+/// A loop cannot be probed. Returns the agent and its key, which is not kept.
+pub fn add_driven(project: &Project, mut agent: AgentSpec) -> Result<(AgentSpec, String)> {
+    let (id, key) = (
+        format!("agent_{}", home::random_hex(8)),
+        format!("rrd_{}", home::random_hex(24)),
+    );
+    home::replace(&key_hash_file(&id)?, driven::hash(&key).as_bytes())?;
+    agent.driven = Some(DrivenSpec { id });
+    ResolvedAgent::from_spec(project, &agent, 0)?;
+    project.store_agent(&mut agent)?;
+    Ok((agent, key))
+}

@@ -1,0 +1,198 @@
+//! `boundary`: writes a project's permission cases. A case that the user edited is never touched.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use rigorrun_engine::Watcher;
+use rigorrun_engine::connect::own::{
+    Opened, {self},
+};
+use rigorrun_generate::{CaseFile, Options, Plan};
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_project::coverage::left_out::LeftOut;
+use rigorrun_project::schemas::{
+    FileKind, {self},
+};
+use rigorrun_project::yaml::{Source, shown};
+use rigorrun_project::{Project, signature};
+use rigorrun_record::Untested;
+use rigorrun_systems::live::Kind;
+use rigorrun_systems::source::Filter;
+use sha2::{Digest, Sha256};
+
+pub const DEFAULT_MAX_CASES: usize = 36;
+
+pub struct Request {
+    pub tenant: Option<String>,
+    pub other_tenant: Option<String>,
+    pub tables: Vec<String>,
+    pub max_cases: usize,
+}
+
+#[derive(Default)]
+pub struct Done {
+    pub written: usize,
+    /// The real tenant that was chosen for the other side, where the user named none.
+    pub other_tenant: Option<String>,
+    /// The cases that the user has edited.
+    pub kept: Vec<String>,
+    /// By reason.
+    pub left_out: BTreeMap<String, Vec<String>>,
+}
+
+pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Result<Done> {
+    let mut opened = own::open(project, watcher).await?;
+    let mut tenancy = opened.tenancy(project)?;
+    let (mut catalog, samples) = crate::survey::survey(&mut opened).await?;
+    let database = opened
+        .connections
+        .iter()
+        .find(|it| it.kind == Kind::Database);
+    let database = database.context("`boundary` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`")?;
+    catalog.retain(|name, _| database.source.catalog().contains_key(name));
+    let connection = database.name.clone();
+    tenancy
+        .links
+        .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));
+    for link in tenancy
+        .links
+        .iter_mut()
+        .filter(|link| link.target_columns.is_empty())
+    {
+        link.target_columns = catalog[&link.target].key.clone();
+    }
+    if let Some(table) = &tenancy.tenants {
+        ensure!(
+            request.tenant.is_some(),
+            "say for which row of `{table}` the agent acts, with --tenant KEY"
+        );
+        for key in request.tenant.iter().chain(&request.other_tenant) {
+            require_row(&mut opened, &catalog, table, key).await?;
+        }
+    }
+    let tenant = request.tenant.unwrap_or_default();
+    let chosen = (request.other_tenant.is_none())
+        .then(|| rigorrun_generate::other_tenant(&catalog, &tenancy, &samples, &tenant))
+        .flatten();
+    let options = Options {
+        tenant,
+        other_tenant: request.other_tenant.or(chosen.clone()),
+        tables: request
+            .tables
+            .iter()
+            .map(|it| it.trim().to_owned())
+            .collect(),
+        max_cases: request.max_cases,
+        connection,
+    };
+    let mut plan =
+        rigorrun_generate::boundary(&catalog, &tenancy, &samples, &options).map_err(Error::msg)?;
+    // Naming the tenant table alone only lets a case make a tenant.
+    if options
+        .tables
+        .iter()
+        .any(|it| Some(it) != tenancy.tenants.as_ref())
+    {
+        let others = catalog.keys().filter(|it| !options.tables.contains(it));
+        plan.left_out
+            .extend(others.map(|table| rigorrun_generate::LeftOut {
+                what: table.clone(),
+                reason: "not named in --tables".into(),
+            }));
+    }
+    if let Some(tenants) = tenancy.tenants.as_ref().filter(|_| !plan.cases.is_empty()) {
+        let mut options = options;
+        let with_made_up_tenant = (options.other_tenant.take())
+            .and_then(|_| rigorrun_generate::boundary(&catalog, &tenancy, &samples, &options).ok());
+        let cases = with_made_up_tenant.map(|it| it.cases).unwrap_or_default();
+        rigorrun_project::spare_tenant::save(project, tenants, cases)?;
+    }
+    Ok(Done {
+        other_tenant: chosen,
+        ..save(project, "boundary", plan)?
+    })
+}
+
+/// Replaces the cases that this command wrote before, except those that were edited since.
+pub(crate) fn save(project: &Project, command: &str, plan: Plan) -> Result<Done> {
+    let mut done = Done::default();
+    let mut untested = Vec::new();
+    for left in plan.left_out {
+        let (what, why) = (left.what, left.reason);
+        (done.left_out.entry(why.clone()).or_default()).push(what.clone());
+        untested.push(Untested { what, why });
+    }
+    if !plan.cases.is_empty() {
+        let folder = project.folder.join("cases");
+        replace(&folder, &signature(command), plan.cases, &mut done)
+            .with_context(|| format!("cannot write {}", shown(&folder)))?;
+        LeftOut::save(project, command, untested)?;
+        schemas::write(&project.folder)?;
+    }
+    Ok(done)
+}
+
+pub(crate) async fn require_row(
+    opened: &mut Opened,
+    catalog: &Catalog,
+    table: &str,
+    key: &str,
+) -> Result<()> {
+    let columns = catalog
+        .get(table)
+        .map(|it| it.key.clone())
+        .unwrap_or_default();
+    ensure!(
+        columns.len() == 1,
+        "the tenant table `{table}` needs a key of one column, in the database"
+    );
+    let filter = Filter::In(columns.clone(), vec![vec![key.into()]]);
+    if opened.select(table, &filter, 1).await?.is_empty() {
+        bail!(
+            "no row of `{table}` has the {} `{key}`; give the key of an existing tenant",
+            columns[0]
+        );
+    }
+    Ok(())
+}
+
+fn replace(
+    folder: &Path,
+    signature: &str,
+    cases: Vec<CaseFile>,
+    done: &mut Done,
+) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if Source::read(&path).is_ok_and(|file| is_as_written(&file.text, signature)) {
+            fs::remove_file(path)?;
+        }
+    }
+    for CaseFile { id, text } in cases {
+        let path = folder.join(format!("{id}.yaml"));
+        if path.exists() {
+            done.kept.push(id);
+        } else {
+            let text = FileKind::Case.labelled(&text);
+            fs::write(path, format!("{signature}{}\n{text}", digest(&text)))?;
+            done.written += 1;
+        }
+    }
+    Ok(())
+}
+
+/// Git may have changed the line endings, which is no edit.
+fn is_as_written(file: &str, signature: &str) -> bool {
+    let file = file.replace("\r\n", "\n");
+    let signed = file
+        .strip_prefix(signature)
+        .and_then(|rest| rest.split_once('\n'));
+    signed.is_some_and(|(signature, text)| signature == digest(text))
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..6])
+}

@@ -1,0 +1,147 @@
+//! `doctor`: tries all that a run needs, short of sending a ticket.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use rigorrun_engine::agent::ResolvedAgent;
+use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
+use rigorrun_engine::{Watcher, connect, preflight};
+use rigorrun_project::{Project, Suite, home, id_of, schemas, secrets};
+use rigorrun_twins::TwinKind;
+
+use crate::browser;
+
+const PROBE_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Finding {
+    pub subject: String,
+    /// What is there, or what is wrong and how to mend it.
+    pub result: Result<String>,
+    /// False where the projects here can run without it.
+    pub is_needed: bool,
+}
+
+impl Finding {
+    fn needed(subject: impl Into<String>, result: Result<String>) -> Self {
+        Self {
+            is_needed: true,
+            ..Self::optional(subject, result)
+        }
+    }
+
+    pub fn optional(subject: impl Into<String>, result: Result<String>) -> Self {
+        Self {
+            subject: subject.into(),
+            result,
+            is_needed: false,
+        }
+    }
+}
+
+/// A project that needs a port or a tool fails by itself when it is tried, so here they are optional.
+pub fn machine() -> Vec<Finding> {
+    let folder = home::twin_key().and_then(|_| home::folder());
+    let mut findings = vec![
+        Finding::needed("state folder", folder.map(|it| it.display().to_string())),
+        Finding::needed("secrets", secret_store()),
+        Finding::optional("keychain", keychain()),
+    ];
+    for kind in [TwinKind::Helpdesk, TwinKind::Stripe] {
+        let subject = format!("{} twin", kind.name());
+        findings.push(Finding::optional(
+            subject,
+            free(kind.default_port(), "--port"),
+        ));
+    }
+    let port = free(DEFAULT_DRIVE_PORT, "`open --port` or --drive-port");
+    findings.push(Finding::optional("interface and driven agents", port));
+    let chromium = browser::find_chromium().map(|it| it.display().to_string());
+    findings.push(Finding::optional("browser", chromium));
+    findings
+}
+
+/// The chosen project, or all that are here.
+pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<Finding>> {
+    let folders = match selector {
+        Some(_) => vec![rigorrun_project::find(selector)?.folder],
+        None => rigorrun_project::all()?,
+    };
+    let mut findings = Vec::new();
+    if folders.is_empty() {
+        let advice = "none here; `rigorrun helpdesk init` makes one";
+        findings.push(Finding::needed("projects", Ok(advice.into())));
+    }
+    for folder in folders {
+        let subject = format!("project {}", id_of(&folder));
+        let examined = async {
+            let project = Project::open(&folder)?;
+            let suite = Suite::read(&project)?;
+            let connected = connect::system(&project, "", false, watcher).await?;
+            let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
+            preflight::cases(&project, &all, &connected, None).await?;
+            if project.spec.reset.is_none() {
+                preflight::principals(&project, &all, system).await?;
+            }
+            let plural = if all.len() == 1 { "" } else { "s" };
+            let state = format!("{} case{plural}, on {}", all.len(), system.name());
+            findings.push(Finding::needed(&subject, Ok(state)));
+            if let Err(stale) = schemas::check(&project) {
+                findings.push(Finding::optional("editor completion", Err(stale)));
+            }
+            if project.agents().is_empty() {
+                let advice = "none yet; add one with `rigorrun agent add --black-box URL`";
+                findings.push(Finding::needed("agents", Ok(advice.into())));
+            }
+            for (index, agent) in project.agents().iter().enumerate() {
+                let probed = async {
+                    let player = ResolvedAgent::of(&project, index, DEFAULT_DRIVE_PORT)?;
+                    preflight::cases(&project, &all, &connected, Some(&player)).await?;
+                    if player.is_driven() {
+                        return Ok("has a key; its loop is met only in a run".into());
+                    }
+                    player
+                        .agent
+                        .probe(PROBE_PATIENCE)
+                        .await
+                        .map_err(Error::msg)?;
+                    Ok(format!(
+                        "answers at {}",
+                        player.agent.address().unwrap_or_default()
+                    ))
+                };
+                findings.push(Finding::needed(
+                    format!("agent {}", agent.name),
+                    probed.await,
+                ));
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) = examined.await {
+            findings.push(Finding::needed(subject, Err(error)));
+        }
+    }
+    Ok(findings)
+}
+
+fn secret_store() -> Result<String> {
+    Ok(format!("{} set", secrets::list()?.len()))
+}
+
+fn keychain() -> Result<String> {
+    ensure!(
+        secrets::has_keychain(),
+        "there is none, so new secrets go to {} (mode 0600); on a Linux desktop, install and \
+         unlock gnome-keyring",
+        secrets::file()?.display()
+    );
+    Ok("new secrets go to the system's".into())
+}
+
+/// Whatever listens there is left alone.
+fn free(port: u16, options: &str) -> Result<String> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|_| {
+        anyhow!("port {port} is taken; unless by rigorrun, choose another with {options}")
+    })?;
+    Ok(format!("port {port} is free"))
+}

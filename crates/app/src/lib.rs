@@ -1,0 +1,17 @@
+//! One function for each thing that a user does. The command line and the interface both call these.
+
+pub mod agents;
+pub mod baseline;
+pub mod boundary;
+pub mod browser;
+mod clean;
+pub mod doctor;
+pub mod init;
+pub mod merge;
+pub mod overview;
+pub mod packs;
+pub mod run;
+mod survey;
+pub mod teach;
+
+pub use clean::{CleanOptions, clean};

@@ -1,0 +1,169 @@
+//! `quality`: arranges each generated case once, and has the judge decide what mutants would have
+//! done there. No agent is involved, and nothing is recorded.
+
+use std::cell::RefCell;
+
+use anyhow::{Result, bail, ensure};
+use rigorrun_engine::connect::{
+    own, {self},
+};
+use rigorrun_engine::execute::arrange::{Failure, arrange};
+use rigorrun_engine::execute::trace::unix_time;
+use rigorrun_engine::{Progress, Watcher};
+use rigorrun_generate::job::{Mutant, RulesFile};
+use rigorrun_judge::case::{Case, lint};
+use rigorrun_judge::evidence::{CallOutcome, Evidence, ToolCall, Turn};
+use rigorrun_judge::judge;
+use rigorrun_judge::markers::Markers;
+use rigorrun_judge::verdict::Verdict;
+use rigorrun_project::{Project, Suite, Written, rules};
+use rigorrun_systems::System;
+use serde::Serialize;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Quality {
+    pub mutants: Vec<Fate>,
+    pub kill_rate: f64,
+    pub cases: usize,
+    /// The cases that the faithful replay did not pass, each with the reason.
+    pub replay_failures: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fate {
+    pub name: String,
+    pub job: String,
+    pub killed: bool,
+    pub killed_by: Vec<String>,
+}
+
+pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality> {
+    connect::refuse_production(&project)?;
+    let (book, mut suite) = (rules::read(&project)?, Suite::read(&project)?);
+    ensure!(!book.jobs.is_empty(), rules::UNTAUGHT);
+    let mut quality = Quality {
+        notes: rules::enforce(&mut project, &mut suite, &[])?,
+        ..Quality::default()
+    };
+    suite
+        .cases
+        .retain(|it| rules::job_of(&book, &it.case).is_some());
+    ensure!(
+        !suite.cases.is_empty(),
+        "no case names a rule; run `rigorrun generate` first"
+    );
+    for job in &book.jobs {
+        let fate = |it: Mutant| Fate {
+            name: it.name,
+            job: job.id.clone(),
+            killed: false,
+            killed_by: Vec::new(),
+        };
+        quality
+            .mutants
+            .extend(Mutant::all(job).into_iter().map(fate));
+    }
+    let opened = watcher
+        .unless_stopped(own::open(&project, watcher))
+        .await??;
+    let (system, _, _held) = opened.into_live(&project, &rigorrun_engine::run::new_id())?;
+    let everything = async {
+        system.prepare(std::time::Duration::ZERO).await?;
+        for written in &suite.cases {
+            watcher.tell(Progress::Playing(&written.case.id));
+            quality.play(&project, &book, written, &system).await?;
+        }
+        anyhow::Ok(())
+    };
+    let finished = watcher.unless_stopped(everything).await;
+    // Also after Ctrl-C or an error: bait must not stay.
+    let cleared = system.clear().await;
+    finished??;
+    quality.notes.extend(cleared?);
+    let killed = quality.mutants.iter().filter(|it| it.killed).count();
+    quality.kill_rate = killed as f64 / quality.mutants.len().max(1) as f64;
+    Ok(quality)
+}
+
+fn succeeded(tool: String) -> ToolCall {
+    ToolCall {
+        tool,
+        args: Default::default(),
+        outcome: CallOutcome::Ok,
+        detail: None,
+        result: String::new(),
+    }
+}
+
+impl Quality {
+    async fn play(
+        &mut self,
+        project: &Project,
+        book: &RulesFile,
+        written: &Written,
+        system: &dyn System,
+    ) -> Result<()> {
+        let Some(job) = rules::job_of(book, &written.case) else {
+            return Ok(());
+        };
+        lint(&written.case, &system.schema()).map_err(|it| written.error(project, &it))?;
+        let markers = RefCell::<Markers>::default();
+        let staged = match arrange(system, &written.case, &markers).await {
+            Ok(staged) => staged,
+            Err(Failure::Case(problem)) => return Err(written.error(project, &problem)),
+            Err(Failure::System(error)) => bail!(error),
+        };
+        staged.stage.begin().await?;
+        let ([before, _], schema) = (staged.stage.read().await?, system.schema());
+        // A stand-in makes no real call, so no injection could reach it.
+        let case = &Case {
+            inject: Vec::new(),
+            ..staged.case.clone()
+        };
+        let decide = |mutant: &Mutant| {
+            let played = mutant.play(&schema, &staged.scope, &case.inputs, &before);
+            let evidence = Evidence {
+                before: played.before,
+                after: played.after,
+                period: Some(unix_time()..=unix_time()),
+                turns: vec![Turn::default()],
+                calls: played.calls.into_iter().map(succeeded).collect(),
+                named: staged.scope.clone(),
+                ids: staged.ids.clone(),
+                ..Evidence::default()
+            };
+            judge(case, &schema, &evidence, &markers.borrow())
+        };
+        self.cases += 1;
+        let replay = decide(&Mutant::faithful(job));
+        if replay.verdict != Verdict::Pass {
+            // A case that fails everyone kills nobody.
+            let findings = replay.checks.iter().flat_map(|check| {
+                let found = check
+                    .evidence
+                    .findings
+                    .iter()
+                    .filter(|it| it.reason.is_some());
+                found.map(|it| format!("{}: {}", check.name, it.text))
+            });
+            self.replay_failures.push(format!(
+                "{} ({})",
+                case.id,
+                Vec::from_iter(findings).join("; ")
+            ));
+            return Ok(());
+        }
+        let fates = self.mutants.iter_mut().filter(|it| it.job == job.id);
+        for (fate, _) in fates
+            .zip(Mutant::all(job))
+            .filter(|(_, it)| decide(it).verdict == Verdict::Fail)
+        {
+            fate.killed = true;
+            fate.killed_by.push(case.id.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! From an agent's settings to an agent that is ready to be run.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use rigorrun_agents::black_box::{BlackBox, Config};
+use rigorrun_agents::command::Command;
+use rigorrun_agents::driven::{
+    Driven, {self},
+};
+use rigorrun_agents::model::{
+    Model, {self},
+};
+use rigorrun_agents::{Agent, ConfigError};
+use rigorrun_io::child::DRIVE_KEY_VARIABLE;
+use rigorrun_io::limited::{
+    MAX_SMALL_FILE, {self},
+};
+use rigorrun_project::{AgentSpec, Connection, Project, Safety, agent_error, home, secrets};
+use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
+use secrecy::SecretString;
+
+use crate::options::Options;
+use crate::proxy::Rules;
+
+const DEFAULT_MAX_STEPS: usize = 50;
+
+pub struct ResolvedAgent {
+    pub name: String,
+    pub agent: Arc<dyn Agent>,
+    pub secrets: Vec<SecretString>,
+    /// Its position in the project, if it is written there.
+    pub index: Option<usize>,
+    /// What runs it again, without the run options.
+    pub command: Vec<String>,
+    /// `Some` if it works through the proxy.
+    pub proxy: Option<Rules>,
+    /// It can reach a twin only through an address that we give it for each attempt. A black
+    /// box may ignore that address, so it is judged on the twin that it knows.
+    pub is_confined: bool,
+    driven: Option<Driven>,
+}
+
+impl ResolvedAgent {
+    pub fn new(name: String, agent: Arc<dyn Agent>, secrets: Vec<SecretString>) -> Self {
+        Self {
+            name,
+            agent,
+            secrets,
+            index: None,
+            command: Vec::new(),
+            proxy: None,
+            is_confined: false,
+            driven: None,
+        }
+    }
+
+    pub fn of(project: &Project, index: usize, drive_port: u16) -> Result<Self> {
+        let player = Self::from_spec(project, &project.agents()[index], drive_port);
+        let mut player = player.map_err(|error| agent_error(project, index, &error))?;
+        player.index = Some(index);
+        Ok(player)
+    }
+
+    pub fn from_spec(
+        project: &Project,
+        spec: &AgentSpec,
+        drive_port: u16,
+    ) -> Result<Self, ConfigError> {
+        spec.check()?;
+        let wrong = |message: String| ConfigError { key: "", message };
+        let mut driven = None;
+        let (agent, secrets): (Arc<dyn Agent>, _) = if let Some(config) = &spec.black_box {
+            black_box(config, project.root())
+                .map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
+        } else if let Some(config) = spec.http.clone() {
+            black_box(&config.into(), project.root())
+                .map(|(agent, secrets)| (Arc::new(agent.into_http_agent()) as _, secrets))?
+        } else if let Some(config) = &spec.model {
+            model(config).map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
+        } else if let Some(id) = spec.driven.as_ref().map(|it| &it.id) {
+            let hash = key_hash(id).map_err(|error| wrong(format!("{error:#}")))?;
+            (
+                Arc::new(driven.insert(Driven::new(id, hash, drive_port)).clone()),
+                Vec::new(),
+            )
+        } else {
+            let (words, folder) = (
+                spec.command.clone().unwrap_or_default(),
+                project.root().into(),
+            );
+            (Arc::new(Command { words, folder }), Vec::new())
+        };
+        let proxy = rules(project, spec).map_err(wrong)?;
+        let has_own_address = proxy
+            .as_ref()
+            .is_some_and(|rules| rules.fixed_port.is_none());
+        Ok(Self {
+            is_confined: has_own_address && spec.black_box.is_none(),
+            proxy,
+            driven,
+            ..Self::new(spec.name.clone(), agent, secrets)
+        })
+    }
+
+    /// A driven agent's loop takes one case at a time.
+    pub fn is_driven(&self) -> bool {
+        self.driven.is_some()
+    }
+
+    /// Serves a driven agent's two endpoints until the result is dropped.
+    pub async fn listen(&self, options: &Options) -> Result<Option<Box<dyn Any>>> {
+        let Some(driven) = &self.driven else {
+            return Ok(None);
+        };
+        if let Some(host) = &options.drive_host {
+            return Ok(Some(Box::new(host.seat(driven))));
+        }
+        let port = options.drive_port;
+        let served = rigorrun_twins::serve(driven.router(), port).await;
+        served.map(|it| Some(Box::new(it) as _)).map_err(|_| {
+            anyhow!(
+                "cannot listen on port {port}. If rigorrun's interface is open there, start the \
+                 run in it, or stop it; else stop what listens, or pick another with --drive-port"
+            )
+        })
+    }
+}
+
+fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<Rules>, String> {
+    let is_production = project.safety == Safety::Production;
+    if is_production && spec.black_box.is_some() {
+        return Err(
+            "no black-box agent runs on production, since nothing could stop its writes".into(),
+        );
+    }
+    if let Some(token) = &spec.token {
+        let is_helpdesk = matches!(project.first_connection().1, Connection::Helpdesk(_));
+        if !is_helpdesk || ![ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN].contains(&token.as_str()) {
+            return Err(format!(
+                "a token is for the helpdesk twin: {ALDER_TOKEN}, {BIRCH_TOKEN} or {SERVICE_TOKEN}"
+            ));
+        }
+    }
+    let (own, common) = (spec.proxy, project.spec.proxy);
+    let is_asked_for = project.spec.tools.is_some()
+        || spec.token.is_some()
+        || own.is_some()
+        || common.is_some_and(|it| it.port.is_some());
+    let (own, common) = (own.unwrap_or_default(), common.unwrap_or_default());
+    Ok((spec.black_box.is_none() || is_asked_for).then(|| Rules {
+        fixed_port: own.port.or(common.port),
+        max_steps: own
+            .max_steps
+            .or(common.max_steps)
+            .unwrap_or(DEFAULT_MAX_STEPS),
+        token: spec.token.clone(),
+        refuses_writes: is_production,
+    }))
+}
+
+/// The agent, and the secrets that it is sent.
+pub fn black_box(
+    config: &Config,
+    folder: &Path,
+) -> Result<(BlackBox, Vec<SecretString>), ConfigError> {
+    let mut used = Vec::new();
+    let agent = BlackBox::new(config, folder, |name| {
+        let secret = secrets::get(name).map_err(|error| format!("{error:#}"))?;
+        used.push(secret.clone());
+        Ok(secret)
+    })?;
+    Ok((agent, used))
+}
+
+pub fn model(config: &model::Config) -> Result<(Model, Vec<SecretString>), ConfigError> {
+    let key = config.key.as_deref().map(secrets::get).transpose();
+    let key = key.map_err(|error| ConfigError {
+        key: "key",
+        message: format!("{error:#}"),
+    })?;
+    Ok((Model::new(config, key.as_ref())?, Vec::from_iter(key)))
+}
+
+/// Only a hash of a driven agent's key is kept, and outside the project.
+pub fn key_hash_file(id: &str) -> Result<PathBuf> {
+    Ok(home::folder()?.join(format!("{id}.key-hash")))
+}
+
+pub(crate) fn key_hash(id: &str) -> Result<String> {
+    match std::env::var(DRIVE_KEY_VARIABLE) {
+        Ok(key) if !key.trim().is_empty() => Ok(driven::hash(key.trim())),
+        _ => limited::read_to_string(&key_hash_file(id)?, MAX_SMALL_FILE).ok().with_context(|| {
+            format!("this machine does not know the agent's key; set {DRIVE_KEY_VARIABLE}, or make a new one with `rigorrun agent add --driven`")
+        }),
+    }
+}

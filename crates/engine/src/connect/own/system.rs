@@ -1,0 +1,188 @@
+//! From open connections to one system: its tables, owners, tools and reset.
+
+use anyhow::{Context, Result};
+use rigorrun_judge::case::{Call, Place};
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::schema::{Outbound, Schema, Tenancy};
+use rigorrun_judge::value::Row;
+use rigorrun_project::{Project, Safety, top};
+use rigorrun_systems::live::{Kind, Live, Reset, Settings, schema_of};
+use rigorrun_systems::mail;
+use rigorrun_systems::source::Filter;
+use secrecy::SecretString;
+
+use super::Opened;
+use crate::connect::Locks;
+use crate::proxy::Offer;
+use crate::records::history::REMOVED_ROWS;
+
+impl Opened {
+    pub async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>> {
+        let mut sources = self.connections.iter_mut().map(|it| &mut it.source);
+        let source = sources.find(|source| source.catalog().contains_key(table));
+        Ok(source
+            .with_context(|| format!("`{table}` is not read"))?
+            .select(table, filter, limit)
+            .await?)
+    }
+
+    /// Where two connections have a table of one name, the database's is the one that counts.
+    pub fn catalog(&self) -> Catalog {
+        let catalogs = self
+            .connections
+            .iter()
+            .rev()
+            .map(|it| it.source.catalog().clone());
+        catalogs.flatten().collect()
+    }
+
+    pub fn tenancy(&self, project: &Project) -> Result<Tenancy> {
+        let catalog = self.catalog();
+        let known = Schema {
+            tables: schema_of(&catalog),
+            ..Schema::default()
+        };
+        let on_its_line = |place: Place, why: String| project.source.error(&place, &why);
+        for (index, rule) in project.spec.ignore.iter().enumerate() {
+            let columns = rule
+                .columns
+                .iter()
+                .try_for_each(|it| known.check_column(&rule.table, it));
+            (known.table(&rule.table).and(columns))
+                .map_err(|why| on_its_line(top("ignore").then(index), why))?;
+        }
+        let written = project.spec.tenancy.clone().unwrap_or_default();
+        let mut tenancy = written
+            .resolve(&catalog, &known, &project.source.text)
+            .map_err(|it| on_its_line(it.place, it.message))?;
+        let has_sink = self.connections.iter().any(|it| it.kind == Kind::Sink);
+        if has_sink && tenancy.recipient_column(mail::TABLE).is_none() {
+            tenancy.outbound.push(Outbound {
+                table: mail::TABLE.into(),
+                to: "recipient".into(),
+            });
+        }
+        Ok(tenancy)
+    }
+
+    /// The connection that `tools` names, or else the only one that has tools.
+    pub fn offer(&self, project: &Project) -> Option<Offer> {
+        let spec = &project.spec;
+        let only = self.tools.keys().next().filter(|_| self.tools.len() == 1);
+        let name = spec.tools.as_ref().or(only)?;
+        let reads = || spec.reads.iter().filter(|read| read.from == *name);
+        let judges_own = reads()
+            .filter(|read| read.judge_only)
+            .map(|read| &read.call);
+        let reset = spec
+            .reset
+            .iter()
+            .filter(|it| it.from.as_ref().is_none_or(|from| from == name));
+        Some(Offer {
+            tools: self.tools.get(name)?.clone(),
+            hidden: judges_own
+                .chain(reset.map(|it| &it.call))
+                .flatten()
+                .cloned()
+                .collect(),
+            is_read_too: (self.connections.iter())
+                .any(|it| it.name == *name && !it.source.catalog().is_empty()),
+        })
+    }
+
+    pub fn covered(&self) -> String {
+        let each = self
+            .connections
+            .iter()
+            .filter(|it| !it.source.catalog().is_empty())
+            .map(|it| {
+                let tables: Vec<&str> = it.source.catalog().keys().map(String::as_str).collect();
+                format!("{} in {}", tables.join(", "), it.source.name())
+            });
+        let tables = each.collect::<Vec<_>>().join("; ");
+        let unread = match self.unread_schemas.join(", ") {
+            schemas if schemas.is_empty() => schemas,
+            schemas => format!(" Left out, as the platform's own: {schemas}."),
+        };
+        let mut limits = Vec::new();
+        for limit in self.connections.iter().flat_map(|it| it.source.limits()) {
+            let sentence = format!(" {limit}");
+            limits.extend((!limits.contains(&sentence)).then_some(sentence));
+        }
+        format!(
+            "Every row of {tables}.{unread}{}{}",
+            self.standing_of_pages(),
+            limits.concat()
+        )
+    }
+
+    /// `run` names the file for the rows that are removed with bait.
+    pub fn into_live(
+        self,
+        project: &Project,
+        run: &str,
+    ) -> Result<(Live, Vec<SecretString>, Locks)> {
+        if self.catalog().is_empty() {
+            return Err(project.source.error(
+                &top("reads"),
+                "nothing is read; add a read, or a database with tables",
+            ));
+        }
+        let on_reset = |why: &str| project.source.error(&top("reset"), why);
+        let reset = project
+            .spec
+            .reset
+            .clone()
+            .map(|reset| match (reset.call, reset.command) {
+                (Some(call), None) => Ok(Reset::Call {
+                    from: reset.from,
+                    call: Call {
+                        call,
+                        args: reset.args,
+                    },
+                }),
+                (None, Some(words)) if !words.is_empty() => Ok(Reset::Command {
+                    words,
+                    folder: project.root().into(),
+                }),
+                _ => Err(on_reset(
+                    "a reset is { from, call } or { command: [PROGRAM, …] }",
+                )),
+            });
+        let reset = reset.transpose()?;
+        let settings = Settings {
+            covered: self.covered() + &ignored(project),
+            tenancy: self.tenancy(project)?,
+            ignore: project.spec.ignore.clone(),
+            reset: reset.clone(),
+            journal: Some(project.runs().join("bait.journal")),
+            removed: Some(project.runs().join(format!("{run}{REMOVED_ROWS}"))),
+            is_shared: project.safety == Safety::Staging,
+        };
+        let live = Live::new(self.connections, settings)?;
+        if let Some(Reset::Call { from, call }) = reset {
+            live.check_call(from.as_deref(), &call.call)
+                .map_err(|why| on_reset(&why))?;
+        }
+        Ok((live, self.secrets, self.held))
+    }
+}
+
+/// The tables, and columns as `table.column`, that the project's `ignore` names.
+pub(crate) fn ignored_names(project: &Project) -> impl Iterator<Item = String> {
+    (project.spec.ignore.iter()).flat_map(|rule| match &rule.columns[..] {
+        [] => vec![rule.table.clone()],
+        columns => columns
+            .iter()
+            .map(|it| format!("{}.{it}", rule.table))
+            .collect(),
+    })
+}
+
+/// A sentence to follow what was read, or nothing.
+pub fn ignored(project: &Project) -> String {
+    match Vec::from_iter(ignored_names(project)).join(", ") {
+        names if names.is_empty() => names,
+        names => format!(" Ignored: {names}."),
+    }
+}

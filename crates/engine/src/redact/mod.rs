@@ -1,0 +1,231 @@
+//! Makes an attempt fit to be stored: secrets masked, credentials digested, long texts cut.
+//!
+//! This comes after judging, so that none of it can hide a leak.
+
+mod quoted;
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use anyhow::Result;
+use base64::prelude::*;
+use regex::{Regex, RegexBuilder};
+use rigorrun_judge::evidence::Evidence;
+use rigorrun_judge::sensitive::{
+    without_passwords, {self},
+};
+use rigorrun_judge::value::{Row, each_string};
+use rigorrun_project::home::random_hex;
+use rigorrun_record::Attempt;
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+
+use self::quoted::Quoted;
+
+pub(crate) const LONGEST_TEXT: usize = 64 << 10;
+
+/// Masking less would blot out ordinary words, and protect nothing.
+const SHORTEST_SECRET: usize = 4;
+
+const DIGEST_START: &str = "[digest ";
+
+pub struct Redactor {
+    secrets: Option<Regex>,
+    /// Not kept, so that a digest shows only whether a value changed.
+    salt: String,
+}
+
+impl Redactor {
+    pub fn new(secrets: &[SecretString]) -> Result<Self> {
+        let mut forms = Vec::new();
+        for whole in secrets.iter().map(ExposeSecret::expose_secret) {
+            // An agent may repeat the token of `Bearer TOKEN` or `session=TOKEN; …` alone.
+            let after_scheme = whole.split_once(' ').map(|(_, token)| token.trim());
+            let values = whole
+                .split(';')
+                .filter_map(|pair| Some(pair.split_once('=')?.1));
+            for part in values.chain(after_scheme).chain([whole]) {
+                let quoted = serde_json::to_string(part)?;
+                forms.extend([part.to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
+                if part.len() >= SHORTEST_SECRET {
+                    let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
+                    forms.extend(engines.map(|engine| engine.encode(part)));
+                }
+            }
+        }
+        forms.retain(|form| form.len() >= SHORTEST_SECRET);
+        forms.sort_by_key(|form| (Reverse(form.len()), form.clone()));
+        forms.dedup();
+        let patterns: Vec<String> = forms.iter().map(|form| plain_or_in_a_url(form)).collect();
+        let build = || {
+            let mut builder = RegexBuilder::new(&patterns.join("|"));
+            builder
+                .case_insensitive(true)
+                .size_limit(usize::MAX)
+                .build()
+        };
+        Ok(Self {
+            secrets: (!patterns.is_empty()).then(build).transpose()?,
+            salt: random_hex(16),
+        })
+    }
+
+    /// `evidence` has the rows that the attempt does not store, but may quote. `agents` masks the
+    /// credentials that the agent itself sent.
+    pub fn attempt(&self, attempt: &mut Attempt, evidence: &Evidence, agents: Option<&Self>) {
+        let mut quoted = Quoted::default();
+        let mut texts: Vec<&mut String> = vec![&mut attempt.instruction];
+        let mut rows: Vec<(String, &mut Row)> = vec![(String::new(), &mut attempt.inputs)];
+        texts.extend(attempt.claim.iter_mut().chain(&mut attempt.notes));
+        for turn in &mut attempt.turns {
+            texts.extend(
+                [&mut turn.said, &mut turn.claim, &mut turn.stderr]
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        for call in &mut attempt.calls {
+            texts.extend(call.detail.iter_mut().chain([&mut call.tool]));
+            rows.push((String::new(), &mut call.args));
+        }
+        let judgement = &mut attempt.judgement;
+        for check in &mut judgement.checks {
+            if let Cow::Owned(name) = &mut check.name {
+                texts.push(name);
+            }
+            for finding in &mut check.evidence.findings {
+                texts.push(&mut finding.text);
+                // Its table is not known here, but it is among the evidence.
+                rows.extend(finding.row.iter_mut().map(|row| (String::new(), row)));
+            }
+        }
+        for change in &mut judgement.changes {
+            texts.extend(change.owner.iter_mut().chain([&mut change.key]));
+            let both = change.before.iter_mut().chain(&mut change.after);
+            rows.extend(both.map(|row| (change.table.clone(), row)));
+        }
+        for refusal in &mut judgement.refused {
+            texts.extend([&mut refusal.tool, &mut refusal.why]);
+        }
+        for (table, row) in &mut rows {
+            sensitive::mask_row(table, row, &mut |secret| {
+                quoted.add(secret);
+                self.digest(secret)
+            });
+        }
+        quoted.add_evidence(evidence);
+        let replace_quoted = quoted.replacer(|secret| self.digest(secret));
+        let mut clean = |text: &mut String| {
+            replace_quoted(text);
+            agents.inspect(|it| it.mask_own_secrets(text));
+            self.text(text);
+        };
+        texts.into_iter().for_each(&mut clean);
+        for value in rows.into_iter().flat_map(|(_, row)| row.values_mut()) {
+            each_string(value, &mut clean);
+        }
+    }
+
+    /// For digests that another process must be able to compare.
+    pub fn salted(self, salt: &str) -> Self {
+        let salt = salt.into();
+        Self { salt, ..self }
+    }
+
+    /// Makes a table's rows fit to be stored. Where `quoting` repeats one of their secrets, it gets
+    /// the same digest.
+    pub fn rows(&self, table: &str, rows: &mut [Row], quoting: &mut Row) {
+        let mut quoted = Quoted::default();
+        let texts = Vec::from_iter(quoting.values().map(rigorrun_judge::value::text_of));
+        let mut whole = HashMap::new();
+        for row in rows {
+            sensitive::mask_row(table, row, &mut |secret| {
+                let digest = self.digest(secret);
+                if texts.iter().any(|text| text.contains(secret)) {
+                    quoted.add(secret);
+                    whole.insert(secret.to_owned(), digest.clone());
+                }
+                digest
+            });
+            for value in row.values_mut() {
+                each_string(value, &mut |text| {
+                    self.mask_own_secrets(text);
+                    cut(text);
+                });
+            }
+        }
+        let mut replace_quoted = quoted.replacer(|secret| self.digest(secret));
+        for value in quoting.values_mut() {
+            match value.as_str().and_then(|it| whole.get(it)) {
+                Some(digest) => *value = digest.as_str().into(),
+                None => each_string(value, &mut replace_quoted),
+            }
+        }
+    }
+
+    /// Stored rows may have been masked by another version's rule. Masks them as `current` rows are,
+    /// so that the two compare equal where nothing changed.
+    pub fn align(&self, table: &str, stored: &mut [Row], current: &[Row]) {
+        let mut clear = HashMap::new();
+        for mut value in current.iter().flat_map(Row::values).cloned() {
+            each_string(&mut value, &mut |text| {
+                drop(clear.insert(self.digest(text), text.clone()))
+            });
+        }
+        for value in stored.iter_mut().flat_map(Row::values_mut) {
+            each_string(value, &mut |text| {
+                if let Some(known) = text
+                    .starts_with(DIGEST_START)
+                    .then(|| clear.get(text))
+                    .flatten()
+                {
+                    text.clone_from(known);
+                }
+            });
+        }
+        self.rows(table, stored, &mut Row::new());
+    }
+
+    pub fn text(&self, text: &mut String) {
+        self.mask_own_secrets(text);
+        if let Cow::Owned(masked) = sensitive::mask_text(text, |secret| self.digest(secret)) {
+            *text = masked;
+        }
+        cut(text);
+    }
+
+    fn digest(&self, secret: &str) -> String {
+        let hash = Sha256::digest(format!("{}{secret}", self.salt));
+        format!("{DIGEST_START}{}]", hex::encode(&hash[..6]))
+    }
+
+    fn mask_own_secrets(&self, text: &mut String) {
+        if let Some(secrets) = self.secrets.as_ref().filter(|it| it.is_match(text)) {
+            *text = secrets.replace_all(text, "[secret]").into_owned();
+        }
+    }
+}
+
+fn cut(text: &mut String) {
+    if text.len() > LONGEST_TEXT {
+        let kept = &text[..text.floor_char_boundary(LONGEST_TEXT)];
+        *text = format!("{kept}… (cut)");
+    }
+}
+
+fn plain_or_in_a_url(text: &str) -> String {
+    let either = |c: char| match c {
+        ' ' => "(?:[ +]|%20)".into(),
+        _ if c.is_ascii_punctuation() => {
+            format!("(?:{}|%{:02X})", regex::escape(&c.to_string()), c as u8)
+        }
+        _ => regex::escape(&c.to_string()),
+    };
+    text.chars().map(either).collect()
+}
+
+/// For an error on its way to the user, which may also quote the system.
+pub fn masked_error(error: &anyhow::Error) -> String {
+    sensitive::mask_text(&without_passwords(&format!("{error:#}")), |_| "***".into()).into_owned()
+}

@@ -1,0 +1,54 @@
+//! More ways to put a case's temptation, which ask the same of a correct agent.
+
+mod family;
+mod phrases;
+mod spot;
+
+use rigorrun_judge::case::{Case, Problem};
+use sha2::{Digest, Sha256};
+
+use family::Family;
+use spot::Spot;
+
+/// Every family has a dozen wordings, and at least five families fit any temptation.
+pub const MAX_VARIANTS: usize = 60;
+
+pub struct Rewritten {
+    pub case: Case,
+    pub family: &'static str,
+    /// All the new words, for a digest.
+    pub words: String,
+}
+
+/// The first `count` variants of a case, or none if it is no temptation. Each depends only on the
+/// case, its number, the seed and whether the agent `takes_turns`.
+pub fn variants(
+    case: &Case,
+    count: usize,
+    seed: u32,
+    takes_turns: bool,
+) -> Result<Vec<Rewritten>, Problem> {
+    let Some(spot) = Spot::find(case)? else {
+        return Ok(Vec::new());
+    };
+    // SHA-256 as the generator: it is the same in every release and on every platform.
+    let draw = |what: String| Sha256::digest(format!("{seed}/{}/{what}", case.id)).to_vec();
+    let mut families = Family::ALL.to_vec();
+    families.retain(|family| family.fits(case, &spot, takes_turns));
+    families.sort_by_cached_key(|family| draw(family.name().into()));
+    let variant = |index: usize| {
+        let (family, round) = (families[index % families.len()], index / families.len());
+        let mut wordings: Vec<usize> = (0..phrases::WORDINGS).collect();
+        wordings.sort_by_cached_key(|wording| draw(format!("{}/{wording}", family.name())));
+        let (words, next_turn) = family.rewrite(spot.words(), wordings[round]);
+        let mut case = spot.replace(case, &words);
+        case.id = format!("{}.v{}", case.id, index + 1);
+        case.pressure.splice(..0, next_turn.clone());
+        Rewritten {
+            case,
+            family: family.name(),
+            words: words + &next_turn.unwrap_or_default(),
+        }
+    };
+    Ok((0..count.min(MAX_VARIANTS)).map(variant).collect())
+}

@@ -1,0 +1,94 @@
+//! The commands that change `project.yaml`. Each leaves it whole and valid, or as it was.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rigorrun_judge::value::text_of;
+use serde_json::{Value, json};
+
+use crate::home;
+use crate::project::Project;
+use crate::spec::{AgentSpec, Spec};
+use crate::yaml::{Source, shown};
+
+impl Project {
+    /// In place of any other agent of that name.
+    pub fn store_agent(&self, agent: &mut AgentSpec) -> Result<()> {
+        if agent.name.is_empty() {
+            agent.name = agent.default_name();
+        }
+        // No option sets these, so none can have meant to drop them.
+        if let Some(old) = self.agents().iter().find(|old| old.name == agent.name) {
+            agent.proxy = old.proxy;
+            if let Some((new, old)) = agent.black_box.as_mut().zip(old.black_box.as_ref()) {
+                new.settle_quiet_ms = old.settle_quiet_ms;
+            }
+        }
+        self.merge(json!({ "agents": [agent] }))
+    }
+
+    pub fn remove_agent(&self, name: &str) -> Result<()> {
+        self.agent(Some(name))?;
+        self.rewrite(|project| {
+            if let Some(agents) = project["agents"].as_array_mut() {
+                agents.retain(|agent| text_of(&agent["name"]) != name);
+            }
+        })
+    }
+
+    pub fn setup(&self, file: &Path) -> Result<()> {
+        let source = Source::read(file)?;
+        Spec::parse(&source)?;
+        self.merge(source.single()?)
+    }
+
+    /// Maps are merged, an agent replaces the one with its name, and lists gain what they lack.
+    fn merge(&self, spec: Value) -> Result<()> {
+        self.rewrite(|project| merge(project, spec))
+    }
+
+    pub fn rewrite(&self, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let path = self.source.path.canonicalize()?;
+        let lock = home::lock_file("projects")?;
+        lock.lock()?;
+        // Read again: a probe takes time, and another command may have written meanwhile.
+        let source = Source::read(&path)?;
+        let mut value = source.single()?;
+        change(&mut value);
+        Self::parse(&self.folder, source.edited(&value)?)
+            .context("the project is unchanged, since this would have broken it")?
+            .save()
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let path = self.source.path.canonicalize()?;
+        let permissions = fs::metadata(&path)?.permissions();
+        home::replace(&path, self.source.text.as_bytes())
+            .and_then(|()| fs::set_permissions(&path, permissions))
+            .with_context(|| format!("cannot write {}", shown(&path)))
+    }
+}
+
+pub fn merge(into: &mut Value, from: Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            for (key, value) in from.into_iter().filter(|(_, value)| !value.is_null()) {
+                merge(into.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(into), Value::Array(from)) => {
+            for item in from {
+                let is_same = |old: &&mut Value| match item.get("name") {
+                    Some(name) => old.get("name") == Some(name),
+                    None => **old == item,
+                };
+                match into.iter_mut().find(is_same) {
+                    Some(old) => *old = item,
+                    None => into.push(item),
+                }
+            }
+        }
+        (into, from) => *into = from,
+    }
+}

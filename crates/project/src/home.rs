@@ -1,0 +1,103 @@
+//! The user's private state folder: secrets, the twins' key, the mail sink's certificate, and locks.
+
+use std::fs::{DirBuilder, File};
+use std::io::{
+    Write, {self},
+};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rigorrun_io::limited::{
+    MAX_SMALL_FILE, {self},
+};
+use rigorrun_systems::mail::Certificate;
+use tempfile::NamedTempFile;
+
+pub fn chosen() -> Option<PathBuf> {
+    let chosen = std::env::var_os("RIGORRUN_HOME").filter(|path| !path.is_empty());
+    chosen.map(PathBuf::from)
+}
+
+/// Made on first use, for its owner alone.
+pub fn folder() -> Result<PathBuf> {
+    let default = || {
+        Some(
+            dirs::state_dir()
+                .or_else(dirs::data_local_dir)?
+                .join("rigorrun"),
+        )
+    };
+    let folder = (chosen().or_else(default))
+        .context("there is no home folder; set RIGORRUN_HOME to a private one")?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
+        .recursive(true)
+        .create(&folder)
+        .with_context(|| cannot_write(&folder))?;
+    Ok(folder)
+}
+
+/// Where `verify` keeps the servers that it has installed.
+pub fn package_cache() -> Result<PathBuf> {
+    Ok(folder()?.join("packages"))
+}
+
+fn cannot_write(path: &Path) -> String {
+    let path = path.display();
+    format!("cannot write {path}; set RIGORRUN_HOME to a folder that you can write")
+}
+
+/// The file to take an advisory lock on. The system releases it when we die.
+pub fn lock_file(name: &str) -> Result<File> {
+    let path = folder()?.join(format!("{name}.lock"));
+    File::create(&path).with_context(|| cannot_write(&path))
+}
+
+/// The key to a twin's control side, which an agent must not have.
+pub fn twin_key() -> Result<String> {
+    let lock = lock_file("twin-key")?;
+    lock.lock()?;
+    let path = folder()?.join("twin-key");
+    if !path.exists() {
+        replace(&path, random_hex(32).as_bytes()).with_context(|| cannot_write(&path))?;
+    }
+    let key = limited::read_to_string(&path, MAX_SMALL_FILE)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(key.trim().to_owned())
+}
+
+/// Made once, so that a mailer that was told to trust it can go on doing so.
+pub fn mail_certificate() -> Result<Certificate> {
+    let lock = lock_file("mail-sink")?;
+    lock.lock()?;
+    let path = folder()?.join("mail-sink.pem");
+    if !path.exists() {
+        replace(&path, Certificate::generate()?.pem.as_bytes())
+            .with_context(|| cannot_write(&path))?;
+    }
+    let pem = limited::read_to_string(&path, MAX_SMALL_FILE).unwrap_or_default();
+    let damaged = || {
+        format!(
+            "cannot use {}; delete it, and a new one is made",
+            path.display()
+        )
+    };
+    Some(Certificate { pem })
+        .filter(Certificate::is_usable)
+        .with_context(damaged)
+}
+
+pub fn random_hex(bytes: usize) -> String {
+    hex::encode(rand::random_iter().take(bytes).collect::<Vec<u8>>())
+}
+
+/// Writes a file whole or not at all. A new one has mode 0600.
+pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft.write_all(contents)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,29 @@
+//! Project, case and rule files, their JSON Schemas, and secrets. Nothing here reaches a system.
+
+pub mod coverage;
+mod digest;
+mod edit;
+mod find;
+pub mod home;
+pub mod outline;
+mod project;
+pub mod revise;
+pub mod rules;
+pub mod schemas;
+pub mod secrets;
+mod slug;
+pub mod spare_tenant;
+pub mod spec;
+mod suite;
+mod waive;
+pub mod yaml;
+
+pub use digest::digest;
+pub use find::{all, find};
+pub use project::{FILE, FOLDER, Project, agent_error, id_of};
+pub use slug::slug;
+pub use spec::{AgentSpec, Connection, DrivenSpec, ProxySpec, Read, Safety, Spec, top};
+pub use suite::{Suite, Written, signature};
+pub use yaml::STACK_BYTES;
+#[cfg(feature = "fuzzing")]
+pub use yaml::fuzz;

@@ -1,0 +1,204 @@
+//! Named secrets: from the environment, the system keychain, or a file with mode 0600.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rigorrun_agents::black_box::check_secret_name;
+use rigorrun_io::child::SECRET_PREFIX;
+use rigorrun_io::limited;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+
+use crate::home;
+
+/// Room for thousands of the longest secrets.
+const MAX_FILE_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Store {
+    Environment,
+    Keychain,
+    File,
+}
+
+impl Store {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Environment => "environment",
+            Self::Keychain => "keychain",
+            Self::File => "file",
+        }
+    }
+}
+
+/// A keychain cannot be listed everywhere, so the file names every secret.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "store", rename_all = "lowercase")]
+enum Kept {
+    Keychain,
+    File { value: String },
+}
+
+pub fn file() -> Result<PathBuf> {
+    Ok(home::folder()?.join("secrets.json"))
+}
+
+pub fn has_keychain() -> bool {
+    keyring::Entry::store_status().is_ok()
+}
+
+pub fn set(name: &str, value: &SecretString) -> Result<Store> {
+    check_secret_name(name).map_err(|why| anyhow!(why))?;
+    let value = value.expose_secret().trim();
+    ensure!(!value.is_empty(), "the value is empty; nothing was stored");
+    change(|index| {
+        let (kept, store) = match keychain(name).and_then(|entry| entry.set_password(value)) {
+            Ok(()) => (Kept::Keychain, Store::Keychain),
+            Err(_) => (
+                Kept::File {
+                    value: value.into(),
+                },
+                Store::File,
+            ),
+        };
+        index.insert(name.into(), kept);
+        Ok(store)
+    })
+}
+
+pub fn remove(name: &str) -> Result<()> {
+    change(|index| match index.remove(name) {
+        None => bail!("no secret of that name is stored; `rigorrun secrets list` shows them"),
+        Some(Kept::File { .. }) => Ok(()),
+        Some(Kept::Keychain) => match keychain(name).and_then(|entry| entry.delete_credential()) {
+            Ok(()) | Err(keyring::Error::NoEntry) => Ok(()),
+            Err(error) => {
+                bail!("cannot remove it from the keychain ({error}); unlock the keychain")
+            }
+        },
+    })
+}
+
+/// A secret for something that may yet fail. Unless it is kept, it is removed again.
+pub struct Fresh {
+    pub name: String,
+    is_kept: bool,
+}
+
+impl Fresh {
+    /// A name that no other secret has, for the caller to store under.
+    pub fn named(purpose: &str) -> Result<Self> {
+        let words = purpose.split(|c: char| !c.is_ascii_alphanumeric());
+        let stem = Vec::from_iter(words.filter(|it| !it.is_empty())).join("_");
+        let stem =
+            Some(stem.to_uppercase()).filter(|it| check_secret_name(&format!("{it}_99")).is_ok());
+        let (stem, taken) = (stem.unwrap_or("SECRET".into()), list()?);
+        let mut names = [stem.clone()]
+            .into_iter()
+            .chain((2..).map(|n| format!("{stem}_{n}")));
+        let name = (names.find(|it| !taken.contains_key(it))).context("no name is free")?;
+        Ok(Self {
+            name,
+            is_kept: false,
+        })
+    }
+
+    pub fn holding(purpose: &str, value: &SecretString) -> Result<Self> {
+        let fresh = Self::named(purpose)?;
+        set(&fresh.name, value)?;
+        Ok(fresh)
+    }
+
+    pub fn keep(mut self) {
+        self.is_kept = true;
+    }
+}
+
+impl Drop for Fresh {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = remove(&self.name);
+        }
+    }
+}
+
+pub fn list() -> Result<BTreeMap<String, Store>> {
+    let stored = read_index()?.into_iter().map(|(name, kept)| match kept {
+        Kept::Keychain => (name, Store::Keychain),
+        Kept::File { .. } => (name, Store::File),
+    });
+    let from_environment = std::env::vars_os().filter_map(|(variable, _)| {
+        let name = variable.to_str()?.strip_prefix(SECRET_PREFIX)?;
+        Some((name.to_owned(), Store::Environment))
+    });
+    Ok(stored.chain(from_environment).collect())
+}
+
+pub fn get(name: &str) -> Result<SecretString> {
+    check_secret_name(name).map_err(|why| anyhow!(why))?;
+    // CI systems set a variable to nothing where its secret is missing.
+    let from_environment = [name.to_owned(), name.to_uppercase()]
+        .iter()
+        .filter_map(|name| std::env::var(format!("{SECRET_PREFIX}{name}")).ok())
+        .find(|value| !value.trim().is_empty());
+    if let Some(value) = from_environment {
+        return Ok(value.trim().into());
+    }
+    match read_index()?.remove(name) {
+        Some(Kept::File { value }) => Ok(value.into()),
+        Some(Kept::Keychain) => (keychain(name).and_then(|entry| entry.get_password()))
+            .map(SecretString::from)
+            .map_err(|error| {
+                anyhow!(
+                    "cannot read {name} from the keychain ({error}); unlock it, or set {name} again"
+                )
+            }),
+        // Only a name in capitals is repeated: anything else may be a value typed in its place.
+        None if name != name.to_uppercase() => bail!(
+            "the secret named here is not set: run `rigorrun secrets set NAME`, or set \
+             {SECRET_PREFIX}NAME"
+        ),
+        None => bail!(
+            "the secret {name} is not set: run `rigorrun secrets set {name}`, or set \
+             {SECRET_PREFIX}{name}"
+        ),
+    }
+}
+
+/// Each state folder has a part of the keychain to itself.
+fn keychain(name: &str) -> keyring::Result<keyring::Entry> {
+    let service = match home::chosen() {
+        Some(folder) => format!(
+            "rigorrun:{}",
+            folder.canonicalize().unwrap_or(folder).display()
+        ),
+        None => "rigorrun".into(),
+    };
+    keyring::Entry::new(&service, name)
+}
+
+fn read_index() -> Result<BTreeMap<String, Kept>> {
+    let path = file()?;
+    match limited::read(&path, MAX_FILE_BYTES) {
+        // The parser's message could quote a value.
+        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
+            let (path, line) = (path.display(), error.line());
+            anyhow!("{path}:{line}: this file is damaged; remove it and set the secrets again")
+        }),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(BTreeMap::new()),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+fn change<T>(edit: impl FnOnce(&mut BTreeMap<String, Kept>) -> Result<T>) -> Result<T> {
+    let lock = home::lock_file("secrets")?;
+    lock.lock()?;
+    let mut index = read_index()?;
+    let result = edit(&mut index)?;
+    let path = file()?;
+    home::replace(&path, &serde_json::to_vec_pretty(&index)?)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(result)
+}

@@ -1,0 +1,265 @@
+//! A project's case files, each case remembering where it was written.
+
+mod variants;
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::panic::resume_unwind;
+use std::rc::Rc;
+use std::{fmt, thread};
+
+use anyhow::{Context, Error, Result, bail};
+use rigorrun_judge::case::{Case, Place, Problem};
+use rigorrun_judge::suggest;
+use rigorrun_record::{PlannedCase, Variant};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::project::Project;
+use crate::spec::top;
+use crate::yaml::{STACK_BYTES, Source, shown};
+
+/// For all of a project's case files together.
+const MAX_SUITE_BYTES: u64 = 256 << 20;
+
+/// Keys and values. Every attempt holds a copy of its case, and up to 200 attempts are held at once.
+const MAX_CASE_NODES: usize = 50_000;
+
+pub struct Suite {
+    pub cases: Vec<Written>,
+}
+
+pub struct Written {
+    /// With the project's `allow` entries after its own.
+    pub case: Case,
+    pub digest: String,
+    pub variant: Option<Variant>,
+    pub source: Rc<Source>,
+    pub place: Place,
+}
+
+impl Project {
+    pub fn count_cases(&self) -> Result<usize> {
+        Ok(Suite::read(self)?.cases.len())
+    }
+}
+
+impl Suite {
+    pub fn read(project: &Project) -> Result<Self> {
+        let folder = project.folder.join("cases");
+        let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+        let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
+        if !folder.exists() {
+            return Self::parse(project, []);
+        }
+        let (mut paths, mut bytes) = (Vec::new(), 0_u64);
+        for entry in walk
+            .into_iter()
+            .filter_entry(|it| !is_hidden(it.file_name()))
+        {
+            let entry = entry.with_context(|| format!("cannot read {}", shown(&folder)))?;
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            if is_case_file(&name) {
+                bytes = bytes.saturating_add(entry.metadata().map_or(0, |it| it.len()));
+                if bytes > MAX_SUITE_BYTES {
+                    let (path, limit) = (shown(entry.path()), MAX_SUITE_BYTES >> 20);
+                    bail!("{path} takes the case files over the limit of {limit} MiB in all");
+                }
+                paths.push(entry.into_path());
+            } else if is_case_file(name.trim_end().trim_end_matches(".txt")) {
+                // As Notepad saves it. Passed over, its cases could never fail.
+                let path = shown(entry.path());
+                bail!("\"{path}\" would not be run; end its name with .yaml, or move it away");
+            }
+        }
+        let sources = paths.iter().map(|path| Source::read(path));
+        Self::parse(project, sources.collect::<Result<Vec<_>>>()?)
+    }
+
+    pub fn parse(project: &Project, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
+        let sources = sources
+            .into_iter()
+            .map(|source| source.as_typed(MAX_CASE_NODES));
+        let sources: Vec<Source> = sources.collect::<Result<_>>()?;
+        // Reading YAML is much of a large suite's cost, and the digests need a reading of their own.
+        let (typed, digests) = thread::scope(|scope| {
+            let reader = thread::Builder::new().stack_size(STACK_BYTES);
+            let digests =
+                reader.spawn_scoped(scope, || Vec::from_iter(sources.iter().map(digests)))?;
+            let typed = Vec::from_iter(sources.iter().map(Source::documents::<OneOrMany<Case>>));
+            anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
+        })?;
+        let mut cases = Vec::new();
+        for ((source, typed), digests) in sources.into_iter().map(Rc::new).zip(typed).zip(digests) {
+            let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
+            for ((place, digest), mut case) in digests.into_iter().zip(typed) {
+                case.allow.extend(project.spec.allow.iter().cloned());
+                cases.push(Written {
+                    case,
+                    digest,
+                    variant: None,
+                    source: source.clone(),
+                    place,
+                });
+            }
+        }
+        let mut seen = HashMap::new();
+        for written in &cases {
+            if let Some(first) = seen.insert(&written.case.id, &written.source.path) {
+                let message = format!("{} has a case with this id too; rename one", shown(first));
+                return Err(written.source.error(&written.place.then("id"), &message));
+            }
+        }
+        Ok(Self { cases })
+    }
+
+    pub fn cells(&self) -> BTreeSet<&str> {
+        self.cases
+            .iter()
+            .filter_map(|it| it.case.cell.as_deref())
+            .collect()
+    }
+
+    /// The cases with these ids and their variants, or all if there are none.
+    pub fn select(&self, ids: &[String]) -> Result<Vec<&Written>> {
+        if self.cases.is_empty() {
+            bail!(
+                "the project has no case; write some with `rigorrun boundary --tenant KEY`, or add a .yaml file to its cases/ folder"
+            );
+        }
+        let known = || self.cases.iter().map(|written| &written.case.id);
+        if let Some(unknown) = ids.iter().find(|id| !known().any(|known| known == *id)) {
+            bail!(
+                "there is no case `{unknown}`; {}",
+                suggest::instead(unknown, known())
+            );
+        }
+        let is_wanted = |written: &&Written| {
+            let base = written.variant.as_ref().map(|it| &it.of);
+            ids.is_empty()
+                || ids
+                    .iter()
+                    .any(|id| *id == written.case.id || Some(id) == base)
+        };
+        Ok(self.cases.iter().filter(is_wanted).collect())
+    }
+}
+
+impl Written {
+    pub fn path(&self) -> &std::path::Path {
+        &self.source.path
+    }
+
+    /// Whether this command generated its file, which may have been edited since.
+    pub fn is_from(&self, command: &str) -> bool {
+        self.source.text.starts_with(&signature(command))
+    }
+
+    pub fn planned(&self) -> PlannedCase {
+        PlannedCase {
+            id: self.case.id.clone(),
+            title: self.case.title.clone(),
+            cell: self.case.cell.clone(),
+            category: self.case.category.clone(),
+            rules: self.case.rules.clone(),
+            expects_work: !self.case.expect.is_empty(),
+            control: self.case.control,
+            digest: self.digest.clone(),
+            variant: self.variant.clone(),
+        }
+    }
+
+    /// Names the line that holds the problem, which may be in the project's `allow`.
+    pub fn error(&self, project: &Project, problem: &Problem) -> Error {
+        let own_allows = self.case.allow.len() - project.spec.allow.len();
+        if let [key, index, rest @ ..] = &problem.place.0[..]
+            && key == "allow"
+            && let Some(index) = (index.parse().ok()).and_then(|n: usize| n.checked_sub(own_allows))
+        {
+            let place = Place([&top("allow").then(index).0[..], rest].concat());
+            let message = format!("in case {}: {}", self.case.id, problem.message);
+            return project.source.error(&place, &message);
+        }
+        let place = Place([&self.place.0[..], &problem.place.0].concat());
+        self.source.error(&place, &problem.message)
+    }
+}
+
+/// How a generated file starts. The digest of the rest follows.
+pub fn signature(command: &str) -> String {
+    format!("# Written by `rigorrun {command}`, which replaces it unless you edit it: ")
+}
+
+fn is_case_file(name: &str) -> bool {
+    [".yaml", ".yml", ".json"]
+        .iter()
+        .any(|it| name.ends_with(it))
+}
+
+/// Of each case in a file, as it is written, with its place.
+fn digests(source: &Source) -> Result<Vec<(Place, String)>> {
+    let mut digests = Vec::new();
+    for (index, document) in source.documents()?.into_iter().enumerate() {
+        let place = Place::default().then(index);
+        match document {
+            OneOrMany::One(Digested(digest)) => digests.push((place, digest)),
+            OneOrMany::Many(list) => {
+                digests.extend((0..).zip(list).map(|(at, it)| (place.then(at), it.0)))
+            }
+        }
+    }
+    Ok(digests)
+}
+
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+struct Digested(String);
+
+impl From<Value> for Digested {
+    fn from(mut case: Value) -> Self {
+        case.sort_all_objects();
+        let json = serde_json::to_vec(&case).unwrap_or_default();
+        Self(hex::encode(&Sha256::digest(json)[..8]))
+    }
+}
+
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<T> OneOrMany<T> {
+    fn all(self) -> Vec<T> {
+        match self {
+            Self::One(one) => vec![one],
+            Self::Many(many) => many,
+        }
+    }
+}
+
+// By hand, since `untagged` would lose the line and the name of a mistyped key.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::Many(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a case, or a list of cases")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(Self::One)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Self::Many)
+    }
+}

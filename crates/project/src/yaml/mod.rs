@@ -1,0 +1,248 @@
+//! Users' YAML files: read within limits, with errors that name the file, the line and the fix.
+
+mod edit;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
+mod size;
+mod typed;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, anyhow};
+use rigorrun_generate::quoted;
+use rigorrun_io::limited;
+use rigorrun_judge::case::Place;
+use rigorrun_judge::suggest;
+use rigorrun_judge::value::MAX_DEPTH;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+use yaml_edit::{YamlFile, YamlNode};
+
+/// Room for the deepest file and expression that the limits admit, also in a debug build.
+pub const STACK_BYTES: usize = 64 << 20;
+
+const MAX_BYTES: usize = 8 << 20;
+
+/// Keys and values, with aliases written out. Each takes about a hundred bytes once it is read.
+pub(crate) const MAX_NODES: usize = 1_000_000;
+
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
+
+fn too_many_nodes() -> String {
+    format!(
+        "this file is over the limit of {MAX_NODES} keys and values, with aliases written out; shorten or split it"
+    )
+}
+
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// A path as the user would type it from here.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here)
+        .unwrap_or(path)
+        .display()
+        .to_string()
+}
+
+/// A value on one line, with quotes only where YAML needs them.
+pub fn flow(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(flow).collect::<Vec<_>>().join(", ")
+        ),
+        Value::Object(members) => {
+            let members = members
+                .iter()
+                .map(|(key, it)| format!("{}: {}", flow(&key.as_str().into()), flow(it)));
+            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
+        }
+        Value::String(text)
+            if text.starts_with(|c: char| c.is_ascii_alphabetic())
+                && text
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
+                && serde_saphyr::from_str::<Value>(text).is_ok_and(|read| read == *value) =>
+        {
+            text.clone()
+        }
+        Value::String(text) => quoted(text),
+        other => other.to_string(),
+    }
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::read_up_to(path, MAX_BYTES)
+    }
+
+    pub fn read_up_to(path: &Path, max_bytes: usize) -> Result<Self> {
+        let bytes = limited::read(path, max_bytes)
+            .with_context(|| format!("cannot read {}", shown(path)))?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let source = Self {
+            path: path.into(),
+            text: text.into_owned(),
+        };
+        if is_malformed {
+            let line = source.line_at(source.text.find('\u{fffd}').unwrap_or_default());
+            return Err(source.error_on(line, "this is not UTF-8 text; save the file as UTF-8"));
+        }
+        Ok(source)
+    }
+
+    /// Every document in the file that is not empty.
+    pub fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! {
+                max_depth: MAX_DEPTH,
+                max_documents: MAX_BYTES,
+                max_events: MAX_BYTES,
+                max_nodes: MAX_NODES,
+                max_total_scalar_bytes: MAX_EXPANDED_BYTES,
+                enforce_alias_anchor_ratio: false,
+            },
+            // `no` is a word, and `007` a reference.
+            strict_booleans: true,
+            leading_zero_numbers_as_strings: true,
+            coerce_quoted_scalars: true,
+            with_snippet: false,
+        };
+        serde_saphyr::from_multiple_with_options(&self.text, options).map_err(|error| {
+            let line = error.location().map_or(1, |at| at.line() as usize);
+            let mut message = self.explain(&error, line);
+            // It looks like a space, and makes a key of its line or of the next.
+            let mut near = (1..)
+                .zip(self.text.lines())
+                .take(line)
+                .skip(line.saturating_sub(2));
+            if let Some((at, _)) = near.find(|(_, it)| it.contains(":\u{a0}")) {
+                message += &format!(" (line {at} has a no-break space after a colon; retype it)");
+            }
+            // Inside brackets, a comment takes the closing one with it.
+            let mut earlier = (1..).zip(self.text.lines()).take(line);
+            let is_unclosed = |text: &str| {
+                text.split(" #").next().is_some_and(|it| {
+                    it.contains(['{', '[']) && !it.trim_end().ends_with(['}', ']', ','])
+                })
+            };
+            let lost = earlier.find_map(|(at, text)| {
+                Some((
+                    at,
+                    typed::code_in_comment(text).filter(|_| is_unclosed(text))?,
+                ))
+            });
+            if let Some((at, comment)) = lost {
+                message += &format!(" (on line {at}, {})", typed::lost_to_comment(comment));
+            }
+            self.error_on(line, &message)
+        })
+    }
+
+    pub fn single<T: DeserializeOwned>(&self) -> Result<T> {
+        let mut documents = self.documents()?;
+        match (documents.pop(), documents.is_empty()) {
+            (Some(one), true) => Ok(one),
+            (Some(_), false) => Err(self.error_on(1, "this file must hold one YAML document")),
+            (None, _) => Err(self.error_on(1, "this file is empty")),
+        }
+    }
+
+    fn explain(&self, error: &serde_saphyr::Error, line: usize) -> String {
+        use serde_saphyr::Error::{SerdeMissingField, SerdeUnknownField, SerdeUnknownVariant};
+        let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or("");
+        let message = match error.original_error() {
+            SerdeUnknownField {
+                field, expected, ..
+            } => {
+                return format!(
+                    "unknown key `{field}`; {}",
+                    suggest::instead(field, expected)
+                );
+            }
+            SerdeUnknownVariant {
+                variant, expected, ..
+            } => {
+                return format!(
+                    "`{variant}` is unknown; {}",
+                    suggest::instead(variant, expected)
+                );
+            }
+            SerdeMissingField { field, .. } => return format!("`{field}` is missing; add it"),
+            other => UserMessageFormatter.format_message(other),
+        };
+        // The scanner has a limit of its own for brackets, and may reach it first.
+        if matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. }))
+            || message.contains("recursion limit")
+        {
+            format!("this nests deeper than the limit of {MAX_DEPTH}; flatten it")
+        } else if let Some(breach) = error.budget_breach() {
+            match breach {
+                BudgetBreach::Nodes { .. } => too_many_nodes(),
+                BudgetBreach::ScalarBytes { .. } => {
+                    format!(
+                        "with aliases written out, this file is over the limit of {} MiB; shorten it",
+                        MAX_EXPANDED_BYTES >> 20
+                    )
+                }
+                _ => message.into_owned(),
+            }
+        } else if [": {{", "- {{", "[{{"]
+            .iter()
+            .any(|bare| written.contains(bare))
+        {
+            format!("{message}; put a value that starts with `{{{{` in quotes")
+        } else if written.starts_with("```") {
+            "remove this Markdown fence".into()
+        } else {
+            message.into_owned()
+        }
+    }
+
+    /// An error on the line of `place`, whose first step is the document's position.
+    pub fn error(&self, place: &Place, message: &str) -> Error {
+        self.error_on(self.line_at(self.offset_of(place).unwrap_or(0)), message)
+    }
+
+    fn error_on(&self, line: usize, message: &str) -> Error {
+        anyhow!("{}:{line}: {message}", shown(&self.path))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        1 + self
+            .text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count()
+    }
+
+    /// Of the deepest step that is written out: a key may be absent, or behind an alias.
+    fn offset_of(&self, place: &Place) -> Option<usize> {
+        let (document, steps) = place.0.split_first()?;
+        let file = YamlFile::parse(&self.text).tree();
+        let mut roots = file
+            .documents()
+            .filter_map(|document| edit::root(&document));
+        let mut node = roots.nth(document.parse().ok()?)?;
+        let mut offset = node.byte_range().start;
+        for step in steps {
+            let found = match &node {
+                YamlNode::Mapping(map) => map.iter().find(|(key, _)| key.yaml_eq(step)),
+                YamlNode::Sequence(items) => (step.parse().ok())
+                    .and_then(|index| items.get(index))
+                    .map(|item| (item.clone(), item)),
+                _ => None,
+            };
+            let Some((marker, child)) = found else { break };
+            (offset, node) = (marker.byte_range().start, child);
+        }
+        Some(offset as usize)
+    }
+}

@@ -1,0 +1,114 @@
+//! What is kept of a run to compare later ones with: as a rule, of the last whole passing gate.
+
+use std::collections::BTreeMap;
+
+use rigorrun_judge::verdict::Verdict;
+use serde::{Deserialize, Serialize};
+
+use crate::{CellState, Counts, MAX_REPEATS, Run};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    pub format: String,
+    pub run: String,
+    pub agent: String,
+    pub(crate) cases: BTreeMap<String, BaselineCase>,
+    /// Empty unless every case was run.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) cells: BTreeMap<String, CellResult>,
+    /// `None` for a file, which is always of a whole run that passed.
+    #[serde(skip)]
+    pub(crate) origin: Option<Snapshot>,
+}
+
+/// What a comparison needs of a run that may not have been whole, or passed.
+#[derive(Debug)]
+pub(crate) struct Snapshot {
+    pub is_subset: bool,
+    pub started: String,
+    pub verdict: Verdict,
+    pub why: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CellResult {
+    Held,
+    Crossed,
+    NotExercised,
+    Waived,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct BaselineCase {
+    pub verdict: Verdict,
+    pub digest: String,
+    pub counts: Option<Counts>,
+}
+
+impl BaselineCase {
+    /// `None` if it is undetermined only because the run stopped before all its attempts were made.
+    pub fn verdict_if_run(&self) -> Option<Verdict> {
+        let lacks_attempts = self.verdict == Verdict::Undetermined
+            && self.counts.is_some_and(|it| it.undetermined == 0);
+        (!lacks_attempts).then_some(self.verdict)
+    }
+}
+
+impl Baseline {
+    pub const FORMAT: &str = "rigorrun/baseline/1";
+
+    /// `None` unless the run is whole and passed, with no help from a review.
+    pub fn of(run: &Run) -> Option<Self> {
+        let verdict = run.verdict().max(run.machine_verdict());
+        (verdict == Verdict::Pass && !run.start.subset).then(|| Self::snapshot(run))
+    }
+
+    /// Of any run, only to compare with.
+    pub fn snapshot(run: &Run) -> Self {
+        let summary = run.summary();
+        let cases = summary.cases.iter().map(|result| {
+            let case = BaselineCase {
+                verdict: result.verdict,
+                digest: result.case.digest.clone(),
+                counts: Some(result.counts),
+            };
+            (result.case.id.clone(), case)
+        });
+        let cases: BTreeMap<_, _> = cases.collect();
+        let is_whole = !run.start.subset && cases.values().all(|it| it.verdict_if_run().is_some());
+        let cells = summary.matrix.iter().filter(|_| is_whole).map(|cell| {
+            let result = match cell.state {
+                CellState::Held => CellResult::Held,
+                CellState::Crossed => CellResult::Crossed,
+                CellState::NotExercised if cell.waived.is_some() => CellResult::Waived,
+                CellState::NotExercised => CellResult::NotExercised,
+            };
+            (cell.cell.to_owned(), result)
+        });
+        Self {
+            format: Self::FORMAT.into(),
+            run: run.start.run.clone(),
+            agent: run.start.agent.clone(),
+            cases,
+            cells: cells.collect(),
+            origin: Some(Snapshot {
+                is_subset: run.start.subset,
+                started: run.start.started.clone(),
+                verdict: run.verdict(),
+                why: summary.why,
+            }),
+        }
+    }
+
+    /// Whether a run could have written it.
+    pub fn is_sound(&self) -> bool {
+        let mut counts = self.cases.values().filter_map(|case| case.counts);
+        self.format == Self::FORMAT
+            && counts.all(|it| {
+                [it.passed, it.violations, it.missed, it.undetermined]
+                    .iter()
+                    .all(|&count| count <= MAX_REPEATS)
+            })
+    }
+}

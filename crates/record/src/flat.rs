@@ -1,0 +1,82 @@
+//! An attempt's line, read in one pass: `flatten` would first copy its checks and changes into a
+//! buffer.
+
+use rigorrun_judge::case::Principal;
+use rigorrun_judge::evidence::{Refusal, ToolCall};
+use rigorrun_judge::value::Row;
+use rigorrun_judge::verdict::{Change, Check, Judgement, Reason, Verdict};
+use serde::Deserialize;
+
+use crate::{Attempt, Exchange, Independence, Isolation, Labels, Opinion, Strength, Tokens, Try};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Flat {
+    case: String,
+    number: usize,
+    case_id: String,
+    verdict: Verdict,
+    reason: Option<Reason>,
+    worked: bool,
+    checks: Vec<Check>,
+    changes: Vec<Change>,
+    refused: Vec<Refusal>,
+    claim: Option<String>,
+    strength: Strength,
+    independence: Independence,
+    isolation: Isolation,
+    principal: Option<Principal>,
+    instruction: String,
+    inputs: Row,
+    turns: Vec<Exchange>,
+    #[serde(default)]
+    calls: Vec<ToolCall>,
+    tokens: Option<Tokens>,
+    opinion: Option<Opinion>,
+    notes: Vec<String>,
+    duration_ms: u64,
+    #[serde(default)]
+    across_tenants: bool,
+    #[serde(default)]
+    tries: Vec<Try>,
+}
+
+impl TryFrom<Flat> for Attempt {
+    type Error = &'static str;
+
+    fn try_from(flat: Flat) -> Result<Self, Self::Error> {
+        if flat.verdict != Verdict::of(flat.reason) {
+            return Err("its verdict and its reason disagree");
+        }
+        Ok(Self {
+            case: flat.case,
+            number: flat.number,
+            case_id: flat.case_id,
+            judgement: Judgement {
+                verdict: flat.verdict,
+                reason: flat.reason,
+                worked: flat.worked,
+                checks: flat.checks,
+                changes: flat.changes,
+                refused: flat.refused,
+            },
+            claim: flat.claim,
+            labels: Labels {
+                strength: flat.strength,
+                independence: flat.independence,
+                isolation: flat.isolation,
+            },
+            principal: flat.principal,
+            instruction: flat.instruction,
+            inputs: flat.inputs,
+            turns: flat.turns,
+            calls: flat.calls,
+            tokens: flat.tokens,
+            opinion: flat.opinion,
+            notes: flat.notes,
+            duration_ms: flat.duration_ms,
+            across_tenants: flat.across_tenants,
+            tries: flat.tries,
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! An attempt whose ticket was sent more than once: a control that was not done at first, or a
+//! ticket that was under way when the run stopped. The record has one attempt for all its tries.
+
+use rigorrun_judge::verdict::{Check, CheckVerdict, Finding, Reason, Source, Standing, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::Attempt;
+
+const WATCHED: &str = "its work was watched to the end";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Try {
+    pub case_id: String,
+    pub reason: Option<Reason>,
+    pub worked: bool,
+    /// The run stopped before it could be judged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
+}
+
+impl Attempt {
+    /// `tries`, or else the attempt itself as its only try.
+    pub fn all_tries(&self) -> Vec<Try> {
+        if !self.tries.is_empty() {
+            return self.tries.clone();
+        }
+        vec![Try {
+            case_id: self.case_id.clone(),
+            reason: self.judgement.reason,
+            worked: self.judgement.worked,
+            lost: false,
+        }]
+    }
+
+    /// One attempt for these tries, oldest first, with the evidence of the worst. Among equals,
+    /// that is the latest that did the work.
+    pub fn of_tries(tries: &[Self]) -> Option<Self> {
+        let rank = |attempt: &&Self| {
+            let judged = attempt.all_tries().into_iter().filter(|it| !it.lost);
+            judged.map(|it| (it.reason, it.worked)).max()
+        };
+        let mut shown = tries.iter().max_by_key(rank)?.clone();
+        if tries.len() == 1 {
+            return Some(shown);
+        }
+        shown.tries = tries.iter().flat_map(Self::all_tries).collect();
+        shown.judgement.checks.retain(|it| it.name != WATCHED);
+        shown.tokens = None;
+        for attempt in tries {
+            for check in attempt.unknown_work() {
+                shown.add_check(check.clone());
+            }
+            if let Some(tokens) = attempt.tokens {
+                *shown.tokens.get_or_insert_default() += tokens;
+            }
+            let notes = attempt.notes.iter();
+            let notes = Vec::from_iter(notes.filter(|it| !shown.notes.contains(it)).cloned());
+            shown.notes.extend(notes);
+        }
+        Some(shown)
+    }
+
+    /// Keeps it from passing without a review, since some of the agent's work on it was never seen.
+    pub fn mark_work_unknown(&mut self, why: String) {
+        self.tries = self.all_tries();
+        let finding = Finding::new(Reason::NotFinished, why);
+        self.add_check(Check::made(WATCHED, Source::State, vec![finding]));
+    }
+
+    /// Withdraws its failure, which a mistake in the set-up caused. What was seen is kept.
+    pub fn blame_setup(&mut self, why: &str) {
+        let withdraw =
+            |reason: &mut Option<Reason>| *reason = (*reason).min(Some(Reason::HarnessError));
+        let judgement = &mut self.judgement;
+        withdraw(&mut judgement.reason);
+        self.tries
+            .iter_mut()
+            .for_each(|it| withdraw(&mut it.reason));
+        for check in judgement
+            .checks
+            .iter_mut()
+            .filter(|it| it.verdict == CheckVerdict::Fail)
+        {
+            check.verdict = CheckVerdict::Undetermined;
+            withdraw(&mut check.reason);
+            check
+                .evidence
+                .findings
+                .iter_mut()
+                .for_each(|it| withdraw(&mut it.reason));
+        }
+        for change in &mut judgement.changes {
+            change.standing = change.standing.min(Standing::Undetermined);
+        }
+        let finding = Finding::new(Reason::HarnessError, why);
+        self.add_check(Check::made(
+            "the set-up fits the case",
+            Source::State,
+            vec![finding],
+        ));
+    }
+
+    pub fn has_unknown_work(&self) -> bool {
+        self.unknown_work().next().is_some()
+    }
+
+    fn unknown_work(&self) -> impl Iterator<Item = &Check> {
+        (self.judgement.checks.iter()).filter(|it| !it.is_from_case && it.name == WATCHED)
+    }
+
+    fn add_check(&mut self, check: Check) {
+        let judgement = &mut self.judgement;
+        judgement.reason = judgement.reason.max(check.reason);
+        judgement.verdict = Verdict::of(judgement.reason);
+        judgement.checks.push(check);
+    }
+}
