@@ -13,6 +13,7 @@ pub mod schema;
 pub mod sensitive;
 pub mod suggest;
 pub mod template;
+pub mod text;
 pub mod value;
 pub mod verdict;
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+pub use rigorrun_judge::text::counted;
+
 /// Controls drive terminals, and these format characters hide or reorder what a reader sees.
 pub(crate) fn is_active(c: char) -> bool {
     (c.is_control() && c != '\n')
@@ -53,8 +55,4 @@ pub fn clipped(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
