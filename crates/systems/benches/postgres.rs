@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use rigorrun_systems::postgres::Postgres;
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::{Filter, Source};
 use serde_json::json;
 use tokio_postgres::{Client, NoTls};
@@ -99,7 +99,7 @@ async fn main() -> Result<()> {
     for sql in [SHOP, "VACUUM ANALYZE", "CHECKPOINT"] {
         app.batch_execute(sql).await?;
     }
-    let mut source = Postgres::connect(&url.into(), &Scope::default()).await?;
+    let mut source = Postgres::connect(&url.into(), &TableSelection::default()).await?;
 
     println!("round   COPY  2 advances  20 idle  4 selects  share of COPY");
     let mut shares = Vec::new();

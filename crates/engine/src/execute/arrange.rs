@@ -60,7 +60,7 @@ pub async fn arrange(
     } = fresh::values(&case);
     let case_id = fresh::case_id();
     ids.push(case_id.clone());
-    let stage = system.stage(&ids).await?;
+    let stage = system.scope(&ids).await?;
     scope.extend(stage.seeded());
 
     // Texts whose markers belong to someone, though no row may show it.
@@ -73,14 +73,17 @@ pub async fn arrange(
         };
         case.fill_step(index, &scope).map_err(&wrong)?;
         let stored = stage
-            .take(&case.arrange[index])
+            .apply_step(&case.arrange[index])
             .await
             .map_err(blame_the_case)?;
         let name = case.arrange[index].name.clone();
         scope.extend(name.map(|name| (name, stored.clone().into())));
         case.fill_taken_step(index, &scope).map_err(&wrong)?;
         let step = &case.arrange[index];
-        stage.taken(step, &stored).await.map_err(blame_the_case)?;
+        stage
+            .finish_step(step, &stored)
+            .await
+            .map_err(blame_the_case)?;
         match &step.step {
             Step::Call { call, .. } => {
                 declared.extend(

@@ -54,7 +54,7 @@ impl AttemptRunner<'_> {
 
     /// Arranges again, with no ticket, each case during whose arranging something else changed.
     async fn repeat_arranging(&self, past: &mut Past, cases: &[&Case]) -> Result<(), SystemError> {
-        while let Some(id) = self.setting.system.stage_to_repeat().await {
+        while let Some(id) = self.setting.system.scope_to_repeat().await {
             let kept = past.on_stages(&BTreeSet::from([id])).pop();
             let case = kept.and_then(|it| cases.iter().find(|case| case.id == it.0.case.id));
             if let Some(case) = case
@@ -68,9 +68,9 @@ impl AttemptRunner<'_> {
 
     /// The stages on which the system has seen work since this was last asked.
     async fn late_activity(&self) -> Result<BTreeSet<String>, SystemError> {
-        let LateActivity { stages, retired } = self.setting.system.late_activity().await?;
+        let LateActivity { scopes, retired } = self.setting.system.late_activity().await?;
         self.work_came_too_late.update(|so_far| so_far || retired);
-        Ok(stages)
+        Ok(scopes)
     }
 
     /// In place of the sweep, for a run that is stopped: `--resume` cannot see what has landed by

@@ -162,7 +162,7 @@ impl System for Helpdesk {
         }
     }
 
-    async fn stage(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
+    async fn scope(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
         let (path, dump) = open_world(&self.twin).await?;
         let is_reset = dump.without_fresh_values() == self.first_seed;
         self.resets.fetch_and(is_reset, Ordering::Relaxed);
@@ -220,7 +220,7 @@ impl AttemptScope for World {
         Some(self.id())
     }
 
-    async fn take(&self, step: &Arrange) -> Result<Row, SystemError> {
+    async fn apply_step(&self, step: &Arrange) -> Result<Row, SystemError> {
         match &step.step {
             Step::Insert { table, row } => {
                 let path = format!("{}/rows/{table}", self.path);
@@ -235,7 +235,7 @@ impl AttemptScope for World {
         }
     }
 
-    async fn taken(&self, _step: &Arrange, _row: &Row) -> Result<(), SystemError> {
+    async fn finish_step(&self, _step: &Arrange, _row: &Row) -> Result<(), SystemError> {
         Ok(())
     }
 

@@ -49,7 +49,7 @@ impl BetweenTickets {
 }
 
 impl World {
-    /// See `System::stage_to_repeat`.
+    /// See `System::scope_to_repeat`.
     pub async fn attempt_to_repeat(&mut self) -> Option<usize> {
         // What has come since the last look is not yet part of a repeat.
         self.pull().await.ok();

@@ -275,7 +275,7 @@ impl System for Live {
         Ok(())
     }
 
-    async fn stage(&self, ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
+    async fn scope(&self, ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
         let mut world = self.shared.world.lock().await;
         // Until the next attempt is arranged, whatever arrives is the last one's.
         world.pull().await?;
@@ -307,7 +307,7 @@ impl System for Live {
         Ok(waited)
     }
 
-    async fn stage_to_repeat(&self) -> Option<String> {
+    async fn scope_to_repeat(&self) -> Option<String> {
         let attempt = self.shared.world.lock().await.attempt_to_repeat().await;
         attempt.map(|it| it.to_string())
     }

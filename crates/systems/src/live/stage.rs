@@ -45,7 +45,7 @@ impl AttemptScope for Attempt {
         Row::new()
     }
 
-    async fn take(&self, step: &Arrange) -> Result<Row, SystemError> {
+    async fn apply_step(&self, step: &Arrange) -> Result<Row, SystemError> {
         let mut world = self.shared.world.lock().await;
         match &step.step {
             Step::Insert { table, row } => world.insert(table, row).await,
@@ -62,7 +62,7 @@ impl AttemptScope for Attempt {
         }
     }
 
-    async fn taken(&self, step: &Arrange, row: &Row) -> Result<(), SystemError> {
+    async fn finish_step(&self, step: &Arrange, row: &Row) -> Result<(), SystemError> {
         let mut world = self.shared.world.lock().await;
         match &step.step {
             Step::Insert { table, row: given } => {

@@ -397,7 +397,7 @@ impl World {
             let is_work = weight == Weight::Real
                 || (!is_retired && self.ledgers[attempt].note_times(&schema, &id, motion.ticked));
             if is_work && attempt != latest {
-                self.late_activity.stages.insert(attempt.to_string());
+                self.late_activity.scopes.insert(attempt.to_string());
                 self.late_activity.retired |= is_retired;
             }
             if is_retired {

@@ -6,7 +6,7 @@ use rigorrun_record::NotRead;
 
 use super::session::{Failure, Session};
 use crate::SystemError;
-use crate::scope::Scope;
+use crate::selection::TableSelection;
 use crate::sql::quote;
 
 /// Schemas with these beginnings are a platform's wherever they are found.
@@ -99,13 +99,13 @@ impl Listing {
         Ok(listing)
     }
 
-    pub fn check(&self, scope: &Scope) -> Result<(), SystemError> {
+    pub fn check(&self, scope: &TableSelection) -> Result<(), SystemError> {
         let schemas: Vec<&str> = self.schemas.iter().map(String::as_str).collect();
         let tables: Vec<&str> = self.tables.iter().map(|t| t.name.as_str()).collect();
         scope.check(&schemas, &tables)
     }
 
-    pub fn is_read(&self, table: &Listed, scope: &Scope) -> bool {
+    pub fn is_read(&self, table: &Listed, scope: &TableSelection) -> bool {
         let in_schemas = match scope.schemas.is_empty() {
             true => !table.of_extension && !self.is_platform(&table.schema),
             false => scope.schemas.contains(&table.schema),
@@ -113,7 +113,7 @@ impl Listing {
         scope.covers(&table.name) && (in_schemas || scope.names(&table.name))
     }
 
-    pub fn left_out(&self, scope: &Scope) -> Vec<String> {
+    pub fn left_out(&self, scope: &TableSelection) -> Vec<String> {
         let is_unread = |schema: &String| {
             !(self.tables.iter()).any(|table| table.schema == *schema && self.is_read(table, scope))
         };
@@ -124,7 +124,7 @@ impl Listing {
             .collect()
     }
 
-    pub fn not_read(&self, scope: &Scope) -> NotRead {
+    pub fn not_read(&self, scope: &TableSelection) -> NotRead {
         let (read, unread): (Vec<_>, Vec<_>) =
             self.tables.iter().partition(|it| self.is_read(it, scope));
         let partly_read = BTreeSet::from_iter(read.iter().map(|it| &it.schema));

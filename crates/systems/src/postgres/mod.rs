@@ -36,7 +36,7 @@ use self::lock::{Lock, Locking};
 use self::session::{Failure, Session};
 use self::table::Table;
 use crate::deletion::{DeleteError, Deletion};
-use crate::scope::Scope;
+use crate::selection::TableSelection;
 use crate::source::{Changes, Filter, Source};
 use crate::{SystemError, sql};
 
@@ -48,7 +48,7 @@ const DELETE_TRIES: usize = 4;
 
 pub struct Postgres {
     address: Address,
-    scope: Scope,
+    scope: TableSelection,
     here: Moment,
     /// In no transaction. A call takes it, so one that is cancelled midway closes it.
     spare: Option<Session>,
@@ -76,7 +76,7 @@ impl Moment {
     async fn hold(
         session: Session,
         address: &Address,
-        scope: &Scope,
+        scope: &TableSelection,
         checks: &mut Checks,
     ) -> Result<Self, SystemError> {
         let snapshot = session.hold().await.map_err(unread)?;
@@ -121,7 +121,7 @@ impl Moment {
 }
 
 impl Postgres {
-    pub async fn connect(url: &SecretString, scope: &Scope) -> Result<Self, SystemError> {
+    pub async fn connect(url: &SecretString, scope: &TableSelection) -> Result<Self, SystemError> {
         Self::open(Address::parse(url.expose_secret())?, scope, None).await
     }
 
@@ -129,7 +129,7 @@ impl Postgres {
     /// runs waiting. `on_wait` is called if there is a wait.
     pub async fn connect_alone(
         url: &SecretString,
-        scope: &Scope,
+        scope: &TableSelection,
         holder: Holder,
         on_wait: impl FnOnce(),
     ) -> Result<Self, SystemError> {
@@ -157,7 +157,7 @@ impl Postgres {
 
     async fn open(
         address: Address,
-        scope: &Scope,
+        scope: &TableSelection,
         lock: Option<Lock>,
     ) -> Result<Self, SystemError> {
         let mut checks = Checks::new();

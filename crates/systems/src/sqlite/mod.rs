@@ -22,7 +22,7 @@ use serde_json::Value;
 use self::catalog::Table;
 use self::file::Stamp;
 use crate::deletion::{DeleteError, Deletion};
-use crate::scope::Scope;
+use crate::selection::TableSelection;
 use crate::source::{Changes, Filter, Source};
 use crate::{SystemError, sql};
 
@@ -32,7 +32,7 @@ static FILES: Mutex<()> = Mutex::new(());
 
 pub struct Sqlite {
     path: PathBuf,
-    scope: Scope,
+    scope: TableSelection,
     here: Arc<Mutex<Moment>>,
     catalog: Catalog,
 }
@@ -77,7 +77,7 @@ impl Moment {
         stamp.settled && *stamp == self.stamp
     }
 
-    fn within(mut self, scope: &Scope) -> Self {
+    fn within(mut self, scope: &TableSelection) -> Self {
         self.unread = self
             .tables
             .extract_if(.., |name, _| !scope.covers(name))
@@ -103,7 +103,7 @@ impl Moment {
 }
 
 impl Sqlite {
-    pub fn open(path: &Path, scope: &Scope) -> Result<Self, SystemError> {
+    pub fn open(path: &Path, scope: &TableSelection) -> Result<Self, SystemError> {
         let _files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
         let here = Moment::take(path, stamp(path)?)?;
         let tables: Vec<&str> = here.tables.keys().map(String::as_str).collect();

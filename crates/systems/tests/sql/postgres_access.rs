@@ -1,6 +1,6 @@
 //! Locks, grants and lost connections.
 
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::{Filter, Source};
 use serde_json::json;
 
@@ -96,7 +96,7 @@ async fn what_our_role_cannot_see_is_hidden_and_never_silent() {
     let grants = "GRANT SELECT ON open, secured, failing, closed.t TO ROLE_;
         GRANT SELECT (id) ON by_column TO ROLE_";
     let url = db.role(grants).await;
-    let mut source = connect(&url, &Scope::default()).await.unwrap();
+    let mut source = connect(&url, &TableSelection::default()).await.unwrap();
     let partial = ["by_column", "closed.t", "denied", "failing", "secured"];
     for (table, info) in source.catalog() {
         assert_eq!(info.hidden.is_some(), partial.contains(&table.as_str()));

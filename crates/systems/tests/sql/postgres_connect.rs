@@ -1,4 +1,4 @@
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::Source;
 
 use crate::support::*;
@@ -6,7 +6,10 @@ use crate::support::*;
 #[tokio::test]
 async fn failures_are_clear_and_quote_no_password() {
     let db = Database::new("").await;
-    let (all, place) = (Scope::default(), db.url.rsplit_once('@').unwrap().1);
+    let (all, place) = (
+        TableSelection::default(),
+        db.url.rsplit_once('@').unwrap().1,
+    );
     let wrong = refusal(connect(&format!("postgres://postgres:hunter2@{place}"), &all).await);
     assert!(wrong.contains("password authentication failed"), "{wrong}");
 
@@ -46,7 +49,7 @@ async fn urls_as_providers_and_orms_print_them() {
         (format!("jdbc:postgresql{rest}?ssl=true"), ["app.a", "b"]),
         (format!("postgres{rest}?{prisma}"), ["a", "public.b"]),
     ] {
-        let source = connect(&url, &Scope::default()).await.unwrap();
+        let source = connect(&url, &TableSelection::default()).await.unwrap();
         assert_eq!(tables(&source), expected);
     }
 }
@@ -81,7 +84,7 @@ async fn sslmode_means_what_it_means_to_libpq() {
         let (url, name) = (db.url.replace(bare, host), fresh_name());
         let query = format!("sslmode={mode}&sslrootcert={root}&application_name={name}");
         let url = format!("{url}?hostaddr={bare}&{query}");
-        let source = connect(&url, &Scope::default()).await;
+        let source = connect(&url, &TableSelection::default()).await;
         let Some(encrypted) = encrypted else {
             assert!(unreachable(source).contains("certificate"), "{query}");
             continue;
@@ -92,7 +95,8 @@ async fn sslmode_means_what_it_means_to_libpq() {
         assert_eq!(seen, encrypted, "{query}");
     }
     for query in ["sslmode=verify", "sslmode=require&sslrootcert=missing"] {
-        let why = refusal(connect(&format!("{}?{query}", db.url), &Scope::default()).await);
+        let why =
+            refusal(connect(&format!("{}?{query}", db.url), &TableSelection::default()).await);
         assert!(why.contains("in the database URL"), "{why}");
     }
 }
@@ -105,7 +109,7 @@ async fn scope_chooses_tables_and_suggests_names() {
     )
     .await;
     let scoped = async |tables: &[&str], schemas: &[&str], except: &[&str]| {
-        let scope = Scope {
+        let scope = TableSelection {
             tables: names(tables),
             schemas: names(schemas),
             except: names(except),
@@ -145,9 +149,9 @@ async fn a_platforms_own_schemas_are_left_out() {
     assert_eq!(tables(&hosted), ["orders"]);
     assert_eq!(hosted.left_out(), ["auth", "hdb_catalog", "vault"]);
 
-    let scope = Scope {
+    let scope = TableSelection {
         schemas: names(&["auth"]),
-        ..Scope::default()
+        ..TableSelection::default()
     };
     let asked = connect(&db.url, &scope).await.unwrap();
     assert_eq!(tables(&asked), ["auth.users"]);

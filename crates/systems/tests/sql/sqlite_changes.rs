@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::{Filter, Source};
 use rigorrun_systems::sqlite::Sqlite;
 use serde_json::json;
@@ -126,7 +126,7 @@ async fn a_file_that_is_replaced_deleted_or_locked() {
     std::fs::remove_file(&file.path).unwrap();
     assert!(unreachable(source.advance().await).contains("shop.db"));
     unreachable(source.insert("t", &row(json!({}))).await);
-    unreachable(Sqlite::open(&file.path, &Scope::default()));
+    unreachable(Sqlite::open(&file.path, &TableSelection::default()));
     assert!(!file.path.exists());
     file.run(ONE);
     source.rebase().await.unwrap();

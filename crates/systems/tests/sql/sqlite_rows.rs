@@ -1,5 +1,5 @@
 use rigorrun_judge::catalog::{ColumnKind, ForeignKey};
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::{Filter, Source};
 use rigorrun_systems::sqlite::Sqlite;
 use serde_json::json;
@@ -32,9 +32,9 @@ fn the_catalog_has_keys_links_and_checks() {
     };
     assert_eq!(source.catalog()["member"].foreign_keys, [link]);
 
-    let except = |name| Scope {
+    let except = |name| TableSelection {
         except: names(&[name]),
-        ..Scope::default()
+        ..TableSelection::default()
     };
     let fewer = Sqlite::open(&file.path, &except("tag")).unwrap();
     assert_eq!(tables(&fewer), ["Org", "member"]);

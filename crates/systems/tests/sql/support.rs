@@ -4,7 +4,7 @@ use rigorrun_judge::value::Row;
 use rigorrun_systems::SystemError;
 use rigorrun_systems::deletion::{Deletion, Target};
 use rigorrun_systems::postgres::Postgres;
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::{Changes, Filter, Source};
 use rigorrun_systems::sqlite::Sqlite;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ pub async fn client(url: &str) -> Client {
     client
 }
 
-pub async fn connect(url: &str, scope: &Scope) -> Result<Postgres, SystemError> {
+pub async fn connect(url: &str, scope: &TableSelection) -> Result<Postgres, SystemError> {
     Postgres::connect(&url.into(), scope).await
 }
 
@@ -55,7 +55,9 @@ impl Database {
     }
 
     pub async fn source(&self) -> Postgres {
-        connect(&self.url, &Scope::default()).await.unwrap()
+        connect(&self.url, &TableSelection::default())
+            .await
+            .unwrap()
     }
 
     /// Makes a role, which `grants` calls `ROLE_`, and returns its URL.
@@ -95,7 +97,7 @@ impl File {
     }
 
     pub fn source(&self) -> Sqlite {
-        Sqlite::open(&self.path, &Scope::default()).unwrap()
+        Sqlite::open(&self.path, &TableSelection::default()).unwrap()
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Desk {
 /// The worlds before the current one that have had a call.
 #[derive(Default, Serialize)]
 pub(super) struct LateActivity {
-    stages: BTreeSet<String>,
+    scopes: BTreeSet<String>,
     retired: bool,
 }
 
@@ -129,7 +129,7 @@ impl Desk {
         let (indexed, calls) = (world.fresh.len(), world.calls);
         let result = work(world);
         if is_earlier && world.calls != calls {
-            self.late_activity.stages.insert(id.clone());
+            self.late_activity.scopes.insert(id.clone());
         }
         let made = world.fresh[indexed..].iter();
         self.index.extend(made.map(|name| (name.clone(), position)));

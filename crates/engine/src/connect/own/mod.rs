@@ -23,7 +23,7 @@ use rigorrun_systems::live::{
 };
 use rigorrun_systems::mail::Mail;
 use rigorrun_systems::postgres::{Holder, Postgres};
-use rigorrun_systems::scope::Scope;
+use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::Source;
 use rigorrun_systems::sqlite::Sqlite;
 use rigorrun_systems::tools::Tools;
@@ -156,7 +156,7 @@ impl Opened {
         let all = |list: fn(&Read) -> &Vec<String>| {
             reads().flat_map(|(_, it)| list(it).clone()).collect()
         };
-        let scope = Scope {
+        let scope = TableSelection {
             tables: all(|it| &it.tables),
             schemas: all(|it| &it.schemas),
             except: all(|it| &it.except),

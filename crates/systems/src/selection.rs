@@ -6,14 +6,14 @@ use crate::SystemError;
 
 /// An empty list means all.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Scope {
+pub struct TableSelection {
     pub tables: Vec<String>,
     pub schemas: Vec<String>,
     /// Tables that are never read.
     pub except: Vec<String>,
 }
 
-impl Scope {
+impl TableSelection {
     /// Refuses a name that the database does not have.
     pub(crate) fn check(&self, schemas: &[&str], tables: &[&str]) -> Result<(), SystemError> {
         let lists = [
