@@ -48,7 +48,7 @@ pub struct Access {
 }
 
 /// JSON as a tool's result: as text for every client, and structured where it is an object.
-pub(crate) fn result_of(body: &Value) -> Value {
+pub fn result_of(body: &Value) -> Value {
     let text = rigorrun_judge::value::text_of(body);
     let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": false });
     if body.is_object() {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rigorrun_project::{Project, home, secrets, top};
-use rigorrun_record::NotRead;
-use rigorrun_systems::Twin;
-use rigorrun_systems::helpdesk::{Helpdesk, HelpdeskTools};
-use rigorrun_systems::live::{Connection, Kind, Live, Settings};
-use rigorrun_systems::stripe::{
+use rigorrun_packs::Twin;
+use rigorrun_packs::helpdesk::{Helpdesk, HelpdeskTools};
+use rigorrun_packs::stripe::{
     Client, Stripe, StripeTools, {self},
 };
+use rigorrun_project::{Project, home, secrets, top};
+use rigorrun_record::NotRead;
+use rigorrun_systems::live::{Connection, Kind, Live, Settings};
 use rigorrun_twins::stripe::EventTiming;
 use rigorrun_twins::{ListenError, Running, TwinKind};
 use secrecy::{ExposeSecret, SecretString};

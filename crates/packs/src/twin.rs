@@ -7,7 +7,7 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::SystemError;
+use rigorrun_systems::SystemError;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

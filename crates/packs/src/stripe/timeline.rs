@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::source::Phase;
+use rigorrun_systems::source::Phase;
 
 /// At some moment between `sent` and `received`, Stripe's clock showed `second`.
 #[derive(Clone, Copy)]

@@ -22,7 +22,8 @@ use serde_json::json;
 use tokio::sync::Mutex;
 pub use tools::HelpdeskTools;
 
-use crate::{Arranged, AttemptScope, LateActivity, System, SystemError, Twin, only_match};
+use crate::Twin;
+use rigorrun_systems::{Arranged, AttemptScope, LateActivity, System, SystemError, only_match};
 
 /// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
 const LINKS: [(&str, &str, &str); 7] = [

@@ -12,8 +12,8 @@ use super::feed::created;
 use super::history::{History, is, request_id};
 use super::objects::{BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_of};
 use super::{Key, RUN_TAG, Stripe};
-use crate::SystemError;
-use crate::source::{Changes, RowChange};
+use rigorrun_systems::SystemError;
+use rigorrun_systems::source::{Changes, RowChange};
 
 /// The fields that lead from an object towards its customer, the shortest way first.
 const PARENTS: [(&str, &str); 3] = [

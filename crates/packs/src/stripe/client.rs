@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::history::request_id;
 use super::timeline::ClockReading;
-use crate::SystemError;
+use rigorrun_systems::SystemError;
 
 const VERSION: &str = "2026-12-16.endive";
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::Client;
-use crate::SystemError;
-use crate::tools::{Access, Tools, result_of};
+use rigorrun_systems::SystemError;
+use rigorrun_systems::tools::{Access, Tools, result_of};
 
 /// Name, method and path, what it does, and its arguments; `!` marks one that is required.
 const NAMED: [(&str, &str, &str, &str); 12] = [

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Client;
-use crate::SystemError;
+use rigorrun_systems::SystemError;
 
 /// Between two reads of the whole overlap, only this many seconds are read again.
 const SHORT_OVERLAP: i64 = 2;

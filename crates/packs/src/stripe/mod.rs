@@ -25,13 +25,14 @@ pub use client::Client;
 pub use objects::tenancy;
 pub use tools::StripeTools;
 
-use crate::source::{Changes, Filter, Phase, RowChange, Source};
-use crate::{SystemError, Twin};
+use crate::Twin;
 use events::Histories;
 use feed::{Feed, Lag};
 use objects::{
     BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_named, table_of,
 };
+use rigorrun_systems::SystemError;
+use rigorrun_systems::source::{Changes, Filter, Phase, RowChange, Source};
 use timeline::{ClockReading, Timeline};
 
 const READ_DIRECTLY: &str = "The attempt's own customers in full, with their payments, refunds, \

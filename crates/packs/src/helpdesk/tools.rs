@@ -5,8 +5,9 @@ use reqwest::header::{AUTHORIZATION, HeaderMap};
 use rigorrun_judge::value::Row;
 use serde_json::{Value, json};
 
-use crate::tools::{Access, Tools};
-use crate::{SystemError, Twin};
+use crate::Twin;
+use rigorrun_systems::SystemError;
+use rigorrun_systems::tools::{Access, Tools};
 
 pub struct HelpdeskTools {
     twin: Twin,
