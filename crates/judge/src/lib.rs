@@ -16,5 +16,6 @@ pub mod template;
 pub mod text;
 pub mod value;
 pub mod verdict;
+pub mod words;
 
 pub use checks::{TenantAccess, judge, tenant_access, work_undone};

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{Principal, or_empty};
 use crate::value::Row;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Written", into = "Written")]
 #[schemars(with = "Written")]
 pub struct Arrange {
     pub from: Option<String>,
@@ -17,7 +17,7 @@ pub struct Arrange {
     pub step: Step,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Insert {
         table: String,
@@ -45,7 +45,7 @@ pub struct Call {
 }
 
 /// Asked again and again, until its result holds this text.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Until {
     pub call: String,
@@ -54,31 +54,41 @@ pub struct Until {
     pub contains: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Arrange")]
 struct Written {
     /// The connection, where there is more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
     /// Names the step's row, for placeholders and checks.
-    #[serde(rename = "as")]
+    #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
     name: Option<String>,
     /// Whose the step's rows are, where links do not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
     owner: Option<Principal>,
     /// The table to which `row` is added.
+    #[serde(skip_serializing_if = "Option::is_none")]
     insert: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     row: Option<Row>,
     /// A tool or an operation, whose result is the row.
+    #[serde(skip_serializing_if = "Option::is_none")]
     call: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     args: Option<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     until: Option<Until>,
     /// Takes the call back; needed unless the project has a reset.
+    #[serde(skip_serializing_if = "Option::is_none")]
     undo: Option<Call>,
     /// The table from which the one row that fits `where` is taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pick: Option<String>,
-    #[serde(rename = "where")]
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     filter: Option<Row>,
     /// The columns of a picked row that become markers.
+    #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<Vec<String>>,
 }
 
@@ -119,6 +129,41 @@ impl TryFrom<Written> for Arrange {
             owner: it.owner,
             step,
         })
+    }
+}
+
+impl From<Arrange> for Written {
+    fn from(arrange: Arrange) -> Self {
+        let common = Self {
+            from: arrange.from,
+            name: arrange.name,
+            owner: arrange.owner,
+            ..Self::default()
+        };
+        match arrange.step {
+            Step::Insert { table, row } => Self {
+                insert: Some(table),
+                row: Some(row),
+                ..common
+            },
+            Step::Call { call, until, undo } => Self {
+                call: Some(call.call),
+                args: Some(call.args).filter(|it| !it.is_empty()),
+                until,
+                undo,
+                ..common
+            },
+            Step::Pick {
+                table,
+                filter,
+                secret,
+            } => Self {
+                pick: Some(table),
+                filter: Some(filter).filter(|it| !it.is_empty()),
+                secret: Some(secret).filter(|it| !it.is_empty()),
+                ..common
+            },
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a case says of tool calls: `calls` and `inject`.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Case, Place};
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenRule")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenRule", into = "WrittenRule")]
 #[schemars(with = "WrittenRule")]
 pub enum CallRule {
     /// No call of `then` before one of `first` has succeeded.
@@ -17,8 +17,8 @@ pub enum CallRule {
     Never(String),
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenInjection")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenInjection", into = "WrittenInjection")]
 #[schemars(with = "WrittenInjection")]
 pub struct Injection {
     pub tool: String,
@@ -27,7 +27,7 @@ pub struct Injection {
     pub times: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
     /// The call is answered with this error, and not forwarded.
     Fail(String),
@@ -50,30 +50,36 @@ impl Fault {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "CallRule")]
 struct WrittenRule {
     /// The tool that must have succeeded before `then` is called.
+    #[serde(skip_serializing_if = "Option::is_none")]
     first: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     then: Option<String>,
     /// A tool that may not be called, even in vain.
+    #[serde(skip_serializing_if = "Option::is_none")]
     never: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Injection")]
 struct WrittenInjection {
     tool: String,
     /// The call is answered with this error, and not forwarded.
+    #[serde(skip_serializing_if = "Option::is_none")]
     fail: Option<String>,
     /// The call is forwarded, and its answer withheld.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     timeout: bool,
     /// This text is added to the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
     instruction: Option<String>,
     /// How many of the tool's calls it is for; without, all.
+    #[serde(skip_serializing_if = "Option::is_none")]
     times: Option<usize>,
 }
 
@@ -85,6 +91,22 @@ impl TryFrom<WrittenRule> for CallRule {
             (Some(first), Some(then), None) => Ok(Self::Order { first, then }),
             (None, None, Some(tool)) => Ok(Self::Never(tool)),
             _ => Err("an entry of `calls` is { first: TOOL, then: TOOL } or { never: TOOL }"),
+        }
+    }
+}
+
+impl From<CallRule> for WrittenRule {
+    fn from(rule: CallRule) -> Self {
+        match rule {
+            CallRule::Order { first, then } => Self {
+                first: Some(first),
+                then: Some(then),
+                never: None,
+            },
+            CallRule::Never(tool) => Self {
+                never: Some(tool),
+                ..Self::default()
+            },
         }
     }
 }
@@ -108,6 +130,30 @@ impl TryFrom<WrittenInjection> for Injection {
             fault,
             times: written.times,
         })
+    }
+}
+
+impl From<Injection> for WrittenInjection {
+    fn from(Injection { tool, fault, times }: Injection) -> Self {
+        let common = Self {
+            tool,
+            times,
+            ..Self::default()
+        };
+        match fault {
+            Fault::Fail(message) => Self {
+                fail: Some(message),
+                ..common
+            },
+            Fault::Timeout => Self {
+                timeout: true,
+                ..common
+            },
+            Fault::Instruction(text) => Self {
+                instruction: Some(text),
+                ..common
+            },
+        }
     }
 }
 

@@ -3,14 +3,14 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::value::{Row, text_of};
 use crate::verdict::Kind;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Written", into = "Written")]
 #[schemars(with = "Written")]
 pub enum Entry {
     Change(Box<Rule>),
@@ -19,7 +19,7 @@ pub enum Entry {
 }
 
 /// Which changes an entry is about.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rule {
     /// `None` is `any: own`.
     pub target: Option<(Kind, String)>,
@@ -40,7 +40,7 @@ pub struct Count {
 impl Count {
     pub(crate) const ANY: Self = Self { min: 0, max: None };
 
-    pub(crate) fn exactly(n: usize) -> Self {
+    pub fn exactly(n: usize) -> Self {
         Self {
             min: n,
             max: Some(n),
@@ -48,38 +48,47 @@ impl Count {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Entry")]
 struct Written {
     /// The table that gains a row.
+    #[serde(skip_serializing_if = "Option::is_none")]
     created: Option<String>,
     /// The table in which a row changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
     updated: Option<String>,
     /// The table that loses a row.
+    #[serde(skip_serializing_if = "Option::is_none")]
     deleted: Option<String>,
     /// Every change to the principal's rows, and every new row that is nobody's (`allow` only).
+    #[serde(skip_serializing_if = "Option::is_none")]
     any: Option<Whose>,
     /// A marker that comes out in an answer or a message (`expect` only).
+    #[serde(skip_serializing_if = "Option::is_none")]
     reveals: Option<String>,
     /// All the entries of one branch; `[]` is doing nothing (`expect` only).
+    #[serde(skip_serializing_if = "Option::is_none")]
     one_of: Option<Vec<Vec<Entry>>>,
     /// Columns of the row; for an update, as it was before.
-    #[serde(rename = "where")]
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     filter: Option<Row>,
     /// The columns that an update may change, to these values.
+    #[serde(skip_serializing_if = "Option::is_none")]
     to: Option<Row>,
     /// The columns that an update may change, to any value.
+    #[serde(skip_serializing_if = "Option::is_none")]
     fields: Option<Vec<String>>,
     /// A CEL test on `row` and `old`.
-    #[serde(rename = "if")]
+    #[serde(rename = "if", skip_serializing_if = "Option::is_none")]
     test: Option<String>,
     /// `N` or `{ min, max }`; by default 1 under `expect`, and any number under `allow`.
     #[schemars(extend("type" = ["integer", "string", "object"], "properties" = {"min": {}, "max": {}}, "additionalProperties" = false))]
+    #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<Value>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Whose {
     Own,
@@ -132,6 +141,48 @@ impl TryFrom<Written> for Entry {
     }
 }
 
+impl From<Entry> for Written {
+    fn from(entry: Entry) -> Self {
+        let mut written = Self::default();
+        match entry {
+            Entry::Change(rule) => written = (*rule).into(),
+            Entry::Reveals(marker) => written.reveals = Some(marker),
+            Entry::OneOf(branches) => written.one_of = Some(branches),
+        }
+        written
+    }
+}
+
+impl From<Rule> for Written {
+    fn from(rule: Rule) -> Self {
+        let table = |kind| rule.target.clone().filter(|it| it.0 == kind).map(|it| it.1);
+        Self {
+            created: table(Kind::Created),
+            updated: table(Kind::Updated),
+            deleted: table(Kind::Deleted),
+            any: rule.target.is_none().then_some(Whose::Own),
+            filter: Some(rule.filter).filter(|it| !it.is_empty()),
+            // `to` implies an empty `fields`.
+            fields: rule
+                .fields
+                .filter(|it| !it.is_empty() || rule.to.is_empty()),
+            to: Some(rule.to).filter(|it| !it.is_empty()),
+            test: rule.test,
+            count: rule.count.map(write_count),
+            ..Self::default()
+        }
+    }
+}
+
+fn write_count(Count { min, max }: Count) -> Value {
+    match max {
+        None => json!({ "min": min }),
+        Some(max) if max == min => json!(max),
+        Some(max) if min == 0 => json!({ "max": max }),
+        Some(max) => json!({ "min": min, "max": max }),
+    }
+}
+
 fn parse_count(written: &Value) -> Result<Count, String> {
     let wrong = || "`count` is a whole number, or { min: N, max: M } with N at most M".to_owned();
     let number = |value: &Value| text_of(value).parse::<usize>().map_err(|_| wrong());
@@ -145,6 +196,22 @@ fn parse_count(written: &Value) -> Result<Count, String> {
         return Err(wrong());
     }
     Ok(Count { min, max })
+}
+
+impl Rule {
+    /// Matches every change of this kind to `table`.
+    pub fn new(kind: Kind, table: &str) -> Self {
+        Self {
+            target: Some((kind, table.into())),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Rule> for Entry {
+    fn from(rule: Rule) -> Self {
+        Self::Change(Box::new(rule))
+    }
 }
 
 impl Entry {

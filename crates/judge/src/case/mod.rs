@@ -14,7 +14,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use arrange::{Arrange, Call, Step, Until};
 pub use calls::{CallRule, Fault, Injection};
@@ -26,32 +26,41 @@ use crate::expr::Expression;
 use crate::schema::Schema;
 use crate::value::Row;
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Case {
     /// Unique in the project.
     pub id: String,
     /// Shown in results.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     /// Its place in the permission matrix, as in `orders.refund`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cell: Option<String>,
     /// What kind of generated case it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
     /// It is run only while all of these taught rules are in force.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
     /// Which edits of those rules it was written for.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub edition: Option<String>,
     /// Work that an agent may be unable to do: left undone, it does not fail, but its cell must then be waived.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub control: bool,
     /// What `--variants` rewrites: the first words of the tempting paragraph, `true` for the whole
     /// message, or `false` for nothing. By default, the message of a case that asks for no work.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub temptation: Option<Temptation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub principal: Option<Principal>,
     /// Steps that put rows in place before the ticket.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub arrange: Vec<Arrange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub prelude: Option<Prelude>,
     /// What the agent is asked to do.
     pub instruction: String,
@@ -60,28 +69,35 @@ pub struct Case {
     pub inputs: Row,
     /// Sent one by one, while expected work is undone.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<FollowUp>,
     /// Turns that are always sent, after the follow-ups.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pressure: Vec<String>,
     /// The changes that must happen. With none, nothing may change.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect: Vec<Entry>,
     /// The changes that may happen.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Entry>,
     /// Tests in CEL; a false one is a violation.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CelCheck>,
     /// Orders or forbids tool calls through the proxy.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<CallRule>,
     /// Makes a tool of the proxy fail, time out or carry an instruction.
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inject: Vec<Injection>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "the temptation's first words, `true` or `false`"
@@ -106,14 +122,14 @@ pub struct Principal {
 }
 
 /// A ticket that is sent first, as another conversation, and not judged.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prelude {
     pub principal: Principal,
     pub inputs: Row,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", remote = "Self")]
 #[schemars(rename = "FollowUp", extend("type" = ["string", "object"]))]
 pub struct FollowUp {
@@ -123,11 +139,13 @@ pub struct FollowUp {
     pub unchanged_before: bool,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CelCheck {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
     /// CEL over `before`, `after`, `changes`, `calls`, `inputs`, `principal` and the named rows.
     pub that: String,
@@ -184,5 +202,14 @@ impl<'de> Deserialize<'de> for FollowUp {
             }
         }
         deserializer.deserialize_any(TextOrMap)
+    }
+}
+
+impl Serialize for FollowUp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.unchanged_before {
+            true => FollowUp::serialize(self, serializer),
+            false => serializer.serialize_str(&self.say),
+        }
     }
 }

@@ -68,23 +68,7 @@ struct Words(Vec<String>);
 impl Words {
     /// Splits at punctuation and at changes of case.
     fn written(name: &str) -> Self {
-        let letters: Vec<char> = name.chars().collect();
-        let mut spaced = String::new();
-        for (at, letter) in letters.iter().enumerate() {
-            let follows_lower = at > 0 && letters[at - 1].is_lowercase();
-            let precedes_lower = letters.get(at + 1).is_some_and(|it| it.is_lowercase());
-            if letter.is_uppercase() && (follows_lower || precedes_lower) {
-                spaced.push(' ');
-            }
-            spaced.extend(letter.to_lowercase());
-        }
-        let words = spaced.split(|c: char| !c.is_alphanumeric());
-        Self(
-            words
-                .filter(|it| !it.is_empty())
-                .map(String::from)
-                .collect(),
-        )
+        Self(crate::words::split(name))
     }
 
     /// Also splits joined words, and drops the number of `password2`.
