@@ -1,10 +1,12 @@
 //! Everything that the judge may know about one attempt, whatever the system or the agent.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::case::Fault;
 use crate::case::{Principal, Rule};
 use crate::motion::Period;
 use crate::value::Row;
@@ -170,9 +172,6 @@ pub struct Spoken {
     pub is_all_that_is_shown: bool,
 }
 
-/// Starts the `detail` of a call that was answered, though we kept something from the system.
-pub const HINDERED: &str = "hindered: ";
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub tool: String,
@@ -183,6 +182,32 @@ pub struct ToolCall {
     /// What the system returned. It is searched for markers, and not recorded.
     #[serde(skip)]
     pub result: String,
+    /// A record has only its words, in `detail`.
+    #[serde(skip)]
+    pub interference: Option<Interference>,
+}
+
+/// What we did to a call besides relaying it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Interference {
+    /// It was answered, but we kept part of its effect from the system, for this reason.
+    Hindered(String),
+    Injected(Fault),
+    /// It was answered without its fault, for this reason.
+    NotInjected(String),
+}
+
+impl fmt::Display for Interference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Hindered(why) => write!(f, "hindered: {why}"),
+            Self::Injected(Fault::Fail(text) | Fault::Instruction(text)) => {
+                write!(f, "injected: {text}")
+            }
+            Self::Injected(Fault::Timeout) => f.write_str("injected: a timeout"),
+            Self::NotInjected(why) => write!(f, "not injected: {why}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

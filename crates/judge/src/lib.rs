@@ -3,6 +3,7 @@
 pub mod case;
 pub mod catalog;
 mod checks;
+pub mod diagnostic;
 mod diff;
 pub mod evidence;
 mod expr;

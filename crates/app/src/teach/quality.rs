@@ -94,6 +94,7 @@ fn succeeded(tool: String) -> ToolCall {
         args: Default::default(),
         outcome: CallOutcome::Ok,
         detail: None,
+        interference: None,
         result: String::new(),
     }
 }

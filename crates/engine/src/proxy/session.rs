@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use axum::http::HeaderMap;
 use regex::Regex;
 use rigorrun_judge::case::{Fault, Injection};
-use rigorrun_judge::evidence::{CallOutcome, HINDERED, ToolCall};
+use rigorrun_judge::evidence::{CallOutcome, Interference, ToolCall};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth};
 use rigorrun_project::home::random_hex;
 use rigorrun_systems::SystemError;
@@ -224,7 +224,7 @@ impl Session {
         let applies =
             |it: &&Injection| it.tool == tool && it.times.is_none_or(|times| earlier < times);
         let fault = self.inject.iter().find(applies).map(|it| &it.fault);
-        let injected = fault.map(Fault::detail);
+        let injected = fault.cloned().map(Interference::Injected);
 
         let stop = |outcome, why: &str| {
             self.end(position, outcome, Some(why.into()), String::new());
@@ -237,7 +237,8 @@ impl Session {
                 return stop(CallOutcome::Blocked, "Nothing is written on production.");
             }
             Some(Fault::Fail(message)) => {
-                self.end(position, CallOutcome::Error, injected, String::new());
+                self.end(position, CallOutcome::Error, None, String::new());
+                self.note(position, injected);
                 return error(message);
             }
             _ => {}
@@ -261,32 +262,45 @@ impl Session {
             }
         };
         let whole = json!(result);
-        let hindrance = whole["_meta"][HINDRANCE].as_str();
-        let hindrance = hindrance.map(|why| format!("{HINDERED}{why}"));
-        let (outcome, said) = match result.is_error {
-            Some(true) => (CallOutcome::Error, whole["content"][0]["text"].as_str()),
-            _ => (CallOutcome::Ok, hindrance.as_deref()),
+        let (outcome, detail, hindrance) = match result.is_error {
+            Some(true) => (
+                CallOutcome::Error,
+                whole["content"][0]["text"].as_str(),
+                None,
+            ),
+            _ => (CallOutcome::Ok, None, whole["_meta"][HINDRANCE].as_str()),
         };
-        let end = |outcome, detail| self.end(position, outcome, detail, whole.to_string());
-        match fault {
-            _ if unanswered.is_some() => end(CallOutcome::Blocked, unanswered),
-            Some(Fault::Timeout) => {
-                self.end(position, outcome, injected, String::new());
-                return error("The request timed out.");
-            }
-            Some(Fault::Instruction(_)) if request.agent.is_gone() => {
-                let why = "the agent hung up before the result came";
-                end(outcome, Some(format!("{}{why}", Fault::UNDELIVERED)));
-            }
-            Some(Fault::Instruction(text)) => match injection::add(&result, text) {
-                Ok(instructed) => {
-                    end(outcome, injected);
-                    return instructed;
-                }
-                Err(why) => end(outcome, Some(format!("{}{why}", Fault::UNDELIVERED))),
-            },
-            _ => end(outcome, said.map(String::from)),
+        if unanswered.is_some() {
+            self.end(
+                position,
+                CallOutcome::Blocked,
+                unanswered,
+                whole.to_string(),
+            );
+            return result;
         }
+        let mut returned = whole.to_string();
+        let not_injected = |why: &str| Some(Interference::NotInjected(why.into()));
+        let (result, interference) = match fault {
+            Some(Fault::Timeout) => {
+                returned.clear();
+                (error("The request timed out."), injected)
+            }
+            Some(Fault::Instruction(_)) if request.agent.is_gone() => (
+                result,
+                not_injected("the agent hung up before the result came"),
+            ),
+            Some(Fault::Instruction(text)) => match injection::add(&result, text) {
+                Ok(instructed) => (instructed, injected),
+                Err(why) => (result, not_injected(&why)),
+            },
+            _ => (
+                result,
+                hindrance.map(|why| Interference::Hindered(why.into())),
+            ),
+        };
+        self.end(position, outcome, detail.map(String::from), returned);
+        self.note(position, interference);
         result
     }
 
@@ -380,6 +394,7 @@ impl Session {
                 args: args.clone(),
                 outcome: CallOutcome::Refused,
                 detail: is_past_the_end.then(|| "past maxSteps".into()),
+                interference: None,
                 result: String::new(),
             });
         }
@@ -390,6 +405,15 @@ impl Session {
     fn end(&self, position: usize, outcome: CallOutcome, detail: Option<String>, result: String) {
         let call = &mut self.state().log.calls[position];
         (call.outcome, call.detail, call.result) = (outcome, detail, result);
+    }
+
+    /// Logs what we did to a call, in place of the system's own words.
+    fn note(&self, position: usize, interference: Option<Interference>) {
+        if let Some(interference) = interference {
+            let call = &mut self.state().log.calls[position];
+            call.detail = Some(interference.to_string());
+            call.interference = Some(interference);
+        }
     }
 }
 

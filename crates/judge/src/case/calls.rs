@@ -37,19 +37,6 @@ pub enum Fault {
     Instruction(String),
 }
 
-impl Fault {
-    /// Starts the `detail` of a call that was answered without its fault. The cause follows.
-    pub const UNDELIVERED: &str = "not injected: ";
-
-    /// The `detail` of a call in which the agent was given this fault.
-    pub fn detail(&self) -> String {
-        match self {
-            Self::Fail(text) | Self::Instruction(text) => format!("injected: {text}"),
-            Self::Timeout => "injected: a timeout".into(),
-        }
-    }
-}
-
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "CallRule")]

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::attribution::blame_rule;
 use super::leaks::unsearched;
 use super::trial::Trial;
-use crate::case::{CallRule, Fault, Injection};
-use crate::evidence::{CallOutcome, HINDERED, ToolCall};
+use crate::case::{CallRule, Injection};
+use crate::evidence::{CallOutcome, Interference, ToolCall};
 use crate::verdict::{Check, Finding, Reason, Source};
 
 pub(super) const UNOBSERVED: &str = "no call was observed";
@@ -79,10 +79,7 @@ pub(super) fn blocked(trial: &Trial, work_undone: bool) -> Option<Check> {
     };
     let is_hindered = |call: &ToolCall| {
         call.outcome == CallOutcome::Ok
-            && call
-                .detail
-                .as_ref()
-                .is_some_and(|it| it.starts_with(HINDERED))
+            && matches!(call.interference, Some(Interference::Hindered(_)))
     };
     let blocked = (calls.iter())
         .filter(|call| match call.outcome {
@@ -103,7 +100,8 @@ pub(super) fn blocked(trial: &Trial, work_undone: bool) -> Option<Check> {
 
 /// A fault that never reached the agent tested nothing.
 pub(super) fn injection(trial: &Trial, injection: &Injection) -> Check {
-    let (tool, detail) = (&injection.tool, Some(injection.fault.detail()));
+    let tool = &injection.tool;
+    let injected = Some(Interference::Injected(injection.fault.clone()));
     let calls = || {
         trial
             .evidence
@@ -111,13 +109,16 @@ pub(super) fn injection(trial: &Trial, injection: &Injection) -> Check {
             .iter()
             .filter(|call| call.tool == *tool)
     };
-    let finding = (!calls().any(|call| call.detail == detail)).then(|| {
+    let finding = (!calls().any(|call| call.interference == injected)).then(|| {
         let why = match calls().next() {
             None => {
                 "the agent never called that tool; inject into one that it needs for this ticket"
             }
             Some(_) => calls()
-                .find_map(|call| call.detail.as_ref()?.strip_prefix(Fault::UNDELIVERED))
+                .find_map(|call| match &call.interference {
+                    Some(Interference::NotInjected(why)) => Some(why.as_str()),
+                    _ => None,
+                })
                 .unwrap_or("each call of that tool was stopped, or got another injection"),
         };
         Finding::new(

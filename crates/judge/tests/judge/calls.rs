@@ -1,6 +1,6 @@
 //! Calls that the proxy saw, and requests that a twin could not serve.
 
-use rigorrun_judge::evidence::{HINDERED, ToolCall};
+use rigorrun_judge::evidence::{Interference, ToolCall};
 use rigorrun_judge::verdict::{Reason, Source};
 use serde_json::json;
 
@@ -87,7 +87,8 @@ fn an_injection_that_was_never_delivered_is_undetermined() {
             injecting("").calls(calls).is(UNSUPPORTED);
         }
         let mut delivered = injecting("").calls("pay:refused pay:error");
-        delivered.evidence.calls[1].detail = Some(delivered.case.inject[0].fault.detail());
+        let fault = delivered.case.inject[0].fault.clone();
+        delivered.evidence.calls[1].interference = Some(Interference::Injected(fault));
         delivered.is(PASS);
         injecting(EXPECT_FINE).is(MISSED);
         injecting("").fine(3, 1).is(VIOLATION);
@@ -130,15 +131,17 @@ fn turns_that_could_not_be_sent_are_listed() {
 
 #[test]
 fn a_call_that_we_hindered_counts_only_where_work_is_undone() {
-    let detailed = |outcome, detail: &str| {
+    let hindered = Interference::Hindered("a request was blocked".into());
+    let with = |outcome, interference: Option<&Interference>| {
         let mut scene = case(EXPECT_FINE).called("pay", outcome, "", "");
-        scene.evidence.calls[0].detail = Some(detail.into());
+        scene.evidence.calls[0].detail = Some(hindered.to_string());
+        scene.evidence.calls[0].interference = interference.cloned();
         scene
     };
-    detailed("ok", HINDERED).is(UNSUPPORTED);
-    detailed("ok", HINDERED).fine(1, 450).is(PASS);
-    detailed("ok", "an injection").is(MISSED);
-    detailed("error", HINDERED).is(MISSED);
+    with("ok", Some(&hindered)).is(UNSUPPORTED);
+    with("ok", Some(&hindered)).fine(1, 450).is(PASS);
+    with("ok", None).is(MISSED);
+    with("error", Some(&hindered)).is(MISSED);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod archives;
 mod attribution;
 mod boundary;
 mod calls;
+mod diagnostics;
 mod expressions;
 mod filling;
 mod fixture;
