@@ -29,10 +29,10 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   await look("no-cases");
 
   await open(page, "Teach a job");
-  await fill(page, "What would you tell an agent to do?", "Refund an order.");
+  await fill(page, "Instruction", "Refund an order.");
   await page.getByLabel("The agent acts for").waitFor();
   const inputs = "order_ref=A-2004\namount = 12500\napprover=clerk3@staff.example\nreason=The kettle arrived broken\n";
-  await fill(page, "What does the ticket give it?", inputs);
+  await fill(page, "Ticket inputs", inputs);
   await look("teach-start");
   await press(page, "Start");
   await see(page, "Nothing yet");
@@ -69,7 +69,7 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   await follow(page, "Connect an agent");
   await fill(page, "Address", agent);
   await page.getByText("It needs a credential").click();
-  await fill(page, "Its whole value", SECRET);
+  await fill(page, "Header value", SECRET);
   await see(page.locator("#preview"), "authorization: [secret]");
   await see(page.locator("#preview"), `POST ${agent}`);
   await press(page, "Probe and save");

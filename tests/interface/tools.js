@@ -12,8 +12,8 @@ await walk(async ({ page, look, args: [server] }) => {
   await press(page, "See what will be read");
   await staysText(page);
   await press(page, "Create the project");
-  await fill(page, "What would you tell an agent to do?", "Add a note.");
-  await fill(page, "What does the ticket give it?", `text=${MARKUP}`);
+  await fill(page, "Instruction", "Add a note.");
+  await fill(page, "Ticket inputs", `text=${MARKUP}`);
   await press(page, "Start");
 
   await page.locator("summary", { hasText: MARKUP }).waitFor();

@@ -33,8 +33,8 @@ await walk(async ({ page, look, args: [shop, folder] }) => {
   assert.ok(!(await page.content()).includes("correct-horse"));
 
   await open(page, "Teach a job");
-  await fill(page, "What would you tell an agent to do?", "Refund the order.");
-  await fill(page, "What does the ticket give it?", "reference=A-1001\namount=20");
+  await fill(page, "Instruction", "Refund the order.");
+  await fill(page, "Ticket inputs", "reference=A-1001\namount=20");
   await press(page, "Start");
   await see(page, "Nothing yet");
   const own = await page.context().browser().newPage();

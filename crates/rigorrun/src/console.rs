@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use rigorrun_engine::{Progress, Watcher, masked_error};
+use rigorrun_engine::{Progress, Watcher};
 use rigorrun_record::Outcome;
 use rigorrun_report::terminal::Terminal;
 use rigorrun_report::text::{inert, inline};
@@ -30,7 +30,7 @@ pub fn notice(text: &str) {
 }
 
 pub fn error(error: &anyhow::Error) -> Outcome {
-    notice(&format!("error: {}", masked_error(error)));
+    notice(&crate::diagnostic::render(error));
     Outcome::Broken
 }
 

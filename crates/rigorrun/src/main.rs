@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod console;
+mod diagnostic;
 mod results;
 
 use std::process::ExitCode;

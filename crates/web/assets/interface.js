@@ -9,6 +9,7 @@
 //   data-busy        a button's words while it waits
 //   data-confirm     a button that asks this first
 //   data-copy        a button that copies the text before it
+//   data-field       in an error, names a field to mark
 //   data-focus       takes the focus when it arrives
 
 const KEY = "rigorrun-key";
@@ -162,6 +163,21 @@ function placeOfAnswer(form, button) {
 }
 
 /**
+ * Marks the fields that an error names, unfolds them, and focuses the first.
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement} answer
+ */
+function markFields(form, answer) {
+  for (const control of all(form, "[aria-invalid]")) control.ariaInvalid = null;
+  const named = all(answer, ".problem [data-field]").flatMap((it) => all(form, `[name="${it.dataset.field}"]:enabled`));
+  for (const control of named) {
+    control.ariaInvalid = "true";
+    control.closest("details")?.setAttribute("open", "");
+  }
+  named[0]?.focus({ preventScroll: true });
+}
+
+/**
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} button
  */
@@ -180,6 +196,7 @@ async function send(form, button) {
   const place = placeOfAnswer(form, button);
   place.innerHTML = markup;
   all(place, "[data-focus]")[0]?.focus({ preventScroll: true });
+  markFields(form, place);
   if (markup) place.scrollIntoView({ block: "nearest" });
 }
 
@@ -195,6 +212,7 @@ document.addEventListener("input", ({ target }) => {
   const form = target instanceof Element && target.closest("form");
   if (!form) return;
   form.dataset.edited = "";
+  target.ariaInvalid = null;
   showChosenFields(form);
   void preview(form);
   if ("forget" in form.dataset) form.querySelector(".answer")?.replaceChildren();

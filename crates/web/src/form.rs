@@ -6,9 +6,11 @@ use anyhow::{Context, Result};
 use axum::Form;
 use axum::extract::{FromRequest, Request};
 use maud::{Markup, Render, html};
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_report::text::visible;
 use secrecy::SecretString;
 
+use crate::diagnostic::field_of;
 use crate::parts::sentence;
 use crate::problem::Problem;
 
@@ -104,6 +106,12 @@ pub fn field(name: &str, label: &str) -> Field {
         label: label.into(),
         ..Field::default()
     }
+}
+
+/// The field that diagnostics name for this setting.
+pub fn setting(setting: Setting) -> Field {
+    let (name, label) = field_of(setting);
+    field(name, label)
 }
 
 fn pairs<A: Into<String>, B: Into<String>>(

@@ -2,6 +2,7 @@
 
 mod assets;
 mod chosen;
+mod diagnostic;
 mod form;
 mod guard;
 mod launch;
@@ -12,7 +13,7 @@ mod parts;
 mod place;
 mod problem;
 mod results;
-mod wording;
+
 mod work;
 
 use std::io::ErrorKind;

@@ -4,8 +4,6 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, html};
 use rigorrun_report::text::visible;
 
-use crate::wording;
-
 /// A part of a page, for the script to put in its place.
 pub struct Fragment(Markup);
 
@@ -34,17 +32,8 @@ pub fn sentence(text: &str) -> Markup {
     }
 }
 
-/// A message from the runner.
-pub fn advice(text: &str) -> Markup {
-    sentence(&wording::for_a_page(text))
-}
-
 pub fn heading(title: &str, lede: &str) -> Markup {
     html! { h1 { (visible(title)) } p.lede { (sentence(lede)) } }
-}
-
-pub fn notes(notes: &[String]) -> Markup {
-    html! { @if !notes.is_empty() { ul.notes { @for note in notes { li { (advice(note)) } } } } }
 }
 
 pub fn saved() -> Fragment {

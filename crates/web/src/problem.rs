@@ -3,11 +3,10 @@
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, html};
-use rigorrun_engine::masked_error;
+use rigorrun_judge::diagnostic::Diagnostic;
 
 use crate::layout::Page;
-use crate::parts::advice;
-use crate::place;
+use crate::{diagnostic, place};
 
 pub type Answer<T = Page> = Result<T, Problem>;
 
@@ -15,7 +14,7 @@ pub type Answer<T = Page> = Result<T, Problem>;
 pub struct Problem {
     status: StatusCode,
     title: &'static str,
-    message: String,
+    message: Diagnostic,
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Problem {
@@ -23,13 +22,13 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
         Self {
             status: StatusCode::UNPROCESSABLE_ENTITY,
             title: "This cannot be shown",
-            message: masked_error(&error.into()),
+            message: Diagnostic::from_error(error.into().as_ref()).masked(),
         }
     }
 }
 
 impl Problem {
-    pub fn missing(message: impl Into<String>) -> Self {
+    pub fn missing(message: impl Into<Diagnostic>) -> Self {
         Self {
             status: StatusCode::NOT_FOUND,
             title: "Not found",
@@ -48,7 +47,12 @@ impl Problem {
     }
 
     pub fn notice(&self) -> Markup {
-        html! { p.notice.fail.problem role="alert" { (advice(&self.message)) } }
+        html! {
+            div.notice.fail.problem role="alert" {
+                p { (diagnostic::message(&self.message)) }
+                @if let Some(location) = &self.message.location { (diagnostic::location(location)) }
+            }
+        }
     }
 
     /// A mistake in a form is an ordinary answer to it.

@@ -12,15 +12,17 @@ use rigorrun_app::teach::generate;
 use rigorrun_judge::case::{
     Case, {self},
 };
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
 
 use crate::App;
 use crate::chosen::Chosen;
-use crate::form::{Typed, field, folded};
+use crate::diagnostic::notes;
+use crate::form::{Typed, folded, setting};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, empty, heading, later, notes, onward, sentence};
+use crate::parts::{Fragment, empty, heading, later, onward, sentence};
 use crate::problem::{Answer, Problem};
 
 const MAX_LISTED: usize = 500;
@@ -72,9 +74,9 @@ fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Marku
             } @else {
                 (later(&project.url("cases/tenants?required=yes"), "Reading the tenants"))
                 (folded("Options", html! {
-                    (field("tables", "Only these tables").example("orders, invoices"))
-                    (field("other-tenant", "The other tenant's key").hint("Left empty, it is the tenant most like the first."))
-                    (field("most-cases", "Most cases").number(1, 10_000).value(boundary::DEFAULT_MAX_CASES))
+                    (setting(Setting::Tables).example("orders, invoices").hint("Test only these, whatever they hold."))
+                    (setting(Setting::OtherTenant).hint("Left empty, it is the tenant most like the first."))
+                    (setting(Setting::MaxCases).number(1, 10_000).value(boundary::DEFAULT_MAX_CASES))
                 }))
                 div.actions { button.primary { "Write permission cases" } }
             }
@@ -89,8 +91,8 @@ fn generate_form(project: &Chosen, is_taught: bool) -> Markup {
             p.quiet { "The job as you did it, and tickets that tempt the agent to break each rule in force. Generate again after a ruling." }
             @if is_taught {
                 (folded("Options", html! {
-                    (field("tables", "Also add rows to these tables").id("field-more-tables".into()).example("invoices")
-                        .hint("For tables that were left out because a new row might set something off."))
+                    (setting(Setting::Tables).id("field-more-tables".into()).example("invoices")
+                        .hint("Also add rows to these, even if a new row might trigger something."))
                 }))
                 div.actions { button.primary { "Generate cases" } }
             } @else {
@@ -170,7 +172,7 @@ async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answe
         "A row of `{}`. If the agent's credentials are one tenant's, it must be that one.",
         tenants.table
     );
-    let field = field("tenant", "The agent acts for").hint(hint);
+    let field = setting(Setting::Tenant).hint(hint);
     let (field, none) = match query.given("required") {
         Some(_) => (field.required(), "Choose one"),
         None => (field, "No one tenant"),

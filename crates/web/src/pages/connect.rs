@@ -11,6 +11,7 @@ use rigorrun_app::init::{
     Draft, {self},
 };
 use rigorrun_engine::Watcher;
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::Safety;
 use rigorrun_project::revise::command_words;
 use rigorrun_project::secrets::Fresh;
@@ -20,9 +21,10 @@ use serde::Deserialize;
 use super::credentials::{Credentials, KEPT, header_fields};
 use super::system::tables;
 use crate::chosen::Chosen;
-use crate::form::{Typed, choices, field, folded, hidden};
+use crate::diagnostic::notes;
+use crate::form::{Typed, choices, field, folded, hidden, setting};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, heading, notes};
+use crate::parts::{Fragment, heading};
 use crate::problem::{Answer, Problem};
 use crate::{App, place, work};
 
@@ -85,7 +87,7 @@ impl Kind {
             Self::Mcp => mcp_fields(),
             Self::OpenApi => html! {
                 (field("document", "OpenAPI file").required().example("openapi.yaml").hint(RELATIVE))
-                (field("base-url", "The API's address").example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
+                (setting(Setting::BaseUrl).example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
                 (folded("It needs a credential", header_fields()))
             },
             Self::Web => web_fields(),
@@ -182,7 +184,7 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
     let Path(kind) = kind.map_err(|_| Problem::missing("There is no such page."))?;
     let form = html! {
         form.card method="post" action=(kind.url()) data-forget {
-            (field("name", "Project name").required().example("shop").hint("Letters, digits, `-` and `_`."))
+            (setting(Setting::ProjectName).required().example("shop").hint("Letters, digits, `-` and `_`."))
             (kind.fields())
             @if kind != Kind::Database {
                 (folded("Attach its database", html! {
@@ -193,7 +195,7 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
             (choices("safety", "What kind of system is it?", "", &SAFETY))
             (folded("Tenants and mail", html! {
                 div.fields-row {
-                    (field("tenant-table", "Table of tenants").hint("Left empty, one is proposed."))
+                    (setting(Setting::TenantTable).hint("Left empty, one is proposed."))
                     (field("user-table", "Table of users"))
                 }
                 (field("mail-port", "Port for its outgoing mail").number(1, u16::MAX.into())
@@ -262,7 +264,7 @@ async fn look(Path(kind): Path<Kind>, typed: Typed) -> Answer<Fragment> {
             section.found {
                 h2 tabindex="-1" data-focus { "What will be read" }
                 (tables(&draft.tables))
-                (notes(&Vec::from_iter(findings.cloned())))
+                (notes(findings.cloned()))
                 (folded("The project's file", html! { pre { (visible(draft.text())) } }))
                 div.actions {
                     button.primary formaction={ (kind.url()) "/create" } data-into="creation" data-busy="Creating" { "Create the project" }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use maud::{Markup, html};
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::secrets::Fresh;
 
-use crate::form::{Typed, field};
+use crate::form::{Typed, field, setting};
 
 pub const KEPT: &str = "Kept in your keychain or private folder. The project holds only its name.";
 
@@ -52,7 +53,7 @@ pub fn header_fields() -> Markup {
     html! {
         div.fields-row {
             (field("header", "Header").value("authorization"))
-            (field("header-value", "Its whole value").secret().example("Bearer …").hint(KEPT))
+            (setting(Setting::Credential).secret().example("Bearer …").hint(KEPT))
         }
     }
 }

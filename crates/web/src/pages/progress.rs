@@ -8,8 +8,9 @@ use rigorrun_report::html::badge;
 use rigorrun_report::text::{counted, visible};
 
 use crate::App;
+use crate::diagnostic::notes;
 use crate::live::{Live, Phase, State};
-use crate::parts::{Fragment, empty, followed, notes, sentence, waiting};
+use crate::parts::{Fragment, empty, followed, sentence, waiting};
 
 const MAX_LISTED: usize = 40;
 

@@ -9,13 +9,14 @@ use rigorrun_app::teach::during::{
     Open, {self},
 };
 use rigorrun_app::{browser, teach};
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
 
 use crate::App;
 use crate::chosen::Chosen;
-use crate::form::{Typed, field};
+use crate::form::{Typed, setting};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, empty, followed, heading, later, waiting};
 use crate::problem::Answer;
@@ -51,8 +52,8 @@ fn beginning(project: &Chosen, outline: &Outline) -> Markup {
     html! {
         (heading("Teach a job", "Do it once yourself. rigorrun sees which rows change, and works out what the job is and when it may be done."))
         form.card.narrow method="post" action=(Step::Teach.url(project)) {
-            (field("instruction", "What would you tell an agent to do?").prose().required().example("Refund the order."))
-            (field("inputs", "What does the ticket give it?").lines(3).example("order=A-1001\namount=4500")
+            (setting(Setting::Instruction).prose().required().example("Refund the order.").hint("What you would tell an agent to do."))
+            (setting(Setting::Input).lines(3).example("order=A-1001\namount=4500")
                 .hint("One `name=value` on each line, with the values that you are about to use."))
             @if outline.has_tenancy { (later(&project.url("cases/tenants"), "Reading the tenants")) }
             div.actions { button.primary data-busy="Reading the system" { "Start" } span.quiet { "This only reads." } }

@@ -4,13 +4,14 @@ use anyhow::Result;
 use maud::{Markup, html};
 use rigorrun_agents::black_box::Protocol;
 use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::Project;
 use rigorrun_project::outline::Outline;
 use rigorrun_twins::TwinKind;
 
 use super::super::credentials::{KEPT, header_fields};
 use crate::chosen::Chosen;
-use crate::form::{field, folded, hidden};
+use crate::form::{field, folded, hidden, setting};
 use crate::layout::Step;
 use crate::parts::sentence;
 
@@ -137,7 +138,7 @@ fn fields(way: Way) -> Markup {
         "It needs a credential, or is on another machine",
         html! {
             (header_fields())
-            (field("host", "Allowed host").example("staging.example.com").hint("Off this machine, tickets go only to the host named here, and only over https."))
+            (setting(Setting::AllowedHost).example("staging.example.com").hint("Off this machine, tickets go only to the host named here, and only over https."))
         },
     );
     match way {
@@ -149,7 +150,7 @@ fn fields(way: Way) -> Markup {
         Way::Driven => Markup::default(),
         Way::Model => html! {
             (field("model", "Model").required())
-            (field("base-url", "The API's address").required().example("http://127.0.0.1:11434/v1"))
+            (setting(Setting::BaseUrl).required().example("http://127.0.0.1:11434/v1"))
             (field("key", "API key").secret().hint(KEPT))
             (field("system-prompt", "Instructions").prose().lines(3).hint("The project's policy follows them."))
         },
@@ -165,14 +166,14 @@ fn format_fields() -> Markup {
         .into_iter()
         .chain(Protocol::ALL.map(|it| (it.name(), it.name())));
     html! {
-        (field("format", "Request format").select(formats))
+        (setting(Setting::Protocol).select(formats))
         div data-when="format" data-is="template" {
-            (field("template", "Body template").lines(3).required().value(r#"{"message": "{{task.text}}", "id": "{{caseId}}"}"#)
+            (setting(Setting::BodyTemplate).lines(3).required().value(r#"{"message": "{{task.text}}", "id": "{{caseId}}"}"#)
                 .hint("It may hold `{{task.text}}`, `{{inputs.NAME}}`, `{{principal.tenant}}` and `{{caseId}}`."))
         }
         @for protocol in Protocol::ALL { @if let Some(target) = protocol.needs_target() {
             div data-when="format" data-is=(protocol.name()) {
-                (field("target", &format!("Its {target}")).id(format!("target-{}", protocol.name())).required())
+                (setting(Setting::Target).id(format!("target-{}", protocol.name())).required().hint(format!("The name of its {target}.")))
             }
         } }
     }
@@ -187,7 +188,7 @@ fn answer_fields() -> Markup {
     folded(
         "How it answers, and other settings",
         html! {
-            (field("claim-path", "Where the answer holds its words").example("message").hint("They are shown beside the evidence, and never scored."))
+            (setting(Setting::ClaimPath).example("message").hint("Where the answer holds the agent's words. They are shown beside the evidence, and never scored."))
             (field("completion", "Its work is over").select(ends))
             (field("more", "Other settings").lines(3).example("settleQuietMs: 2000").hint("Any keys of `blackBox`, as YAML. Name secrets here, never their values."))
         },

@@ -16,9 +16,10 @@ use rigorrun_report::text::visible;
 use super::credentials::Credentials;
 use crate::App;
 use crate::chosen::{Chosen, encoded};
+use crate::diagnostic::notes;
 use crate::form::{Typed, hidden};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, copyable, followed, heading, notes, sentence, waiting};
+use crate::parts::{Fragment, copyable, followed, heading, sentence, waiting};
 use crate::problem::Answer;
 
 /// A loop that has been quiet for longer has probably stopped.
@@ -143,7 +144,7 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
                 (copyable("the address", &drive_address(&app, agent.kind().1)))
             } @else {
                 p { strong { "The agent answers, and is saved." } }
-                (notes(advice.as_slice()))
+                (notes(advice))
             }
         }
         div.actions {
@@ -166,10 +167,7 @@ async fn probe(project: Chosen, typed: Typed) -> Answer<Fragment> {
             rigorrun_app::agents::probe_named(it, typed.exactly("name")).await
         })
         .await?;
-    Ok(
-        html! { div.notice.pass role="status" { p { "It answers." } (notes(advice.as_slice())) } }
-            .into(),
-    )
+    Ok(html! { div.notice.pass role="status" { p { "It answers." } (notes(advice)) } }.into())
 }
 
 async fn remove(project: Chosen, typed: Typed) -> Answer<()> {

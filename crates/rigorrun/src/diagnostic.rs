@@ -1,0 +1,29 @@
+//! Formats an error for the terminal: `file:line: cause`, then the source line with a caret.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use rigorrun_judge::diagnostic::{Diagnostic, Excerpt};
+use rigorrun_report::text::inline;
+
+/// Wider than any excerpt with its escapes, so that the renderer cuts nothing itself.
+const MAX_WIDTH: usize = 2000;
+
+pub fn render(error: &anyhow::Error) -> String {
+    let diagnostic = Diagnostic::from_error(error.as_ref()).masked();
+    let mut text = format!("error: {diagnostic}");
+    if let Some(location) = &diagnostic.location
+        && let Some(excerpt) = &location.excerpt
+    {
+        text.extend(["\n", &snippet(location.line, excerpt)]);
+    }
+    text
+}
+
+fn snippet(line: usize, excerpt: &Excerpt) -> String {
+    let (before, after) = (inline(&excerpt.before), inline(&excerpt.after));
+    let caret = AnnotationKind::Primary.span(before.len()..before.len());
+    let snippet = Snippet::source(before + &after)
+        .line_start(line)
+        .annotation(caret);
+    let group = Group::with_level(Level::ERROR).element(snippet);
+    Renderer::plain().term_width(MAX_WIDTH).render(&[group])
+}
