@@ -65,7 +65,7 @@ fn distilled(markers: &Markers, answer: String) -> String {
         }],
         ..Evidence::default()
     };
-    markers.distil(&mut evidence, 0);
+    markers.condense(&mut evidence, 0);
     evidence.turns.remove(0).answer
 }
 

@@ -9,14 +9,14 @@ pub type Catalog = BTreeMap<String, TableInfo>;
 pub struct TableInfo {
     /// Empty where they are not known, as for a list that had no rows.
     pub columns: Vec<Column>,
-    /// The columns that identify a row. Empty where none do: a row is then its contents.
+    /// The columns that identify a row. If there are none, its whole contents identify it.
     pub key: Vec<String>,
     pub foreign_keys: Vec<ForeignKey>,
     /// Other sets of columns that no two rows may share.
     pub unique: Vec<Vec<String>>,
     /// The text of each `CHECK` constraint.
     pub checks: Vec<String>,
-    /// Why some rows are hidden from us, if they are. Every read of the table is then partial.
+    /// Why some rows cannot be read, if any cannot. Every read of the table is then partial.
     pub hidden: Option<String>,
 }
 
@@ -27,17 +27,17 @@ pub struct Column {
     pub nullable: bool,
     /// The system fills it in if an insert leaves it out.
     pub has_default: bool,
-    /// An insert may not give it.
+    /// An insert must not supply a value.
     pub generated: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ColumnKind {
     Bool,
-    /// With the greatest value that fits.
+    /// Holds the maximum value.
     Integer(i64),
     Decimal,
-    /// With the most characters that fit.
+    /// Holds the maximum length in characters.
     Text(Option<usize>),
     Uuid,
     Date,

@@ -1,4 +1,4 @@
-//! Rows by key, and what changed between two reads. The order of rows never matters.
+//! Indexes a snapshot's rows by key, and compares two snapshots. Row order never matters.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,32 +6,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::case::Principal;
+use crate::classify::{ChangeClass, ChangedRow, Period, Significance, classify};
 use crate::evidence::Snapshot;
-use crate::motion::{Change, ChangeClass, Period, Weight, weigh};
 use crate::schema::{Link, Schema, tuple_text, values_at};
 use crate::value::{Row, changed_paths};
-use crate::verdict::Kind;
+use crate::verdict::ChangeKind;
 
-pub(crate) struct Keyed<'a> {
+pub(crate) struct RowIndex<'a> {
     schema: &'a Schema,
     snapshot: &'a Snapshot,
-    tables: BTreeMap<&'a str, KeyedTable<'a>>,
+    tables: BTreeMap<&'a str, TableIndex<'a>>,
 }
 
 #[derive(Default)]
-struct KeyedTable<'a> {
+struct TableIndex<'a> {
     rows: BTreeMap<String, &'a Row>,
     gap: Option<String>,
 }
 
-impl<'a> Keyed<'a> {
+impl<'a> RowIndex<'a> {
     pub fn new(schema: &'a Schema, snapshot: &'a Snapshot) -> Self {
         let tables = schema.tables.keys().map(|name| {
             let (rows, gap) = match snapshot.tables.get(name) {
                 Some(read) => (&read.rows[..], read.gap.clone()),
                 None => (&[][..], Some("it was not read".into())),
             };
-            (name.as_str(), KeyedTable::new(schema, name, rows, gap))
+            (name.as_str(), TableIndex::new(schema, name, rows, gap))
         });
         Self {
             schema,
@@ -55,7 +55,7 @@ impl<'a> Keyed<'a> {
         self.rows(&link.target).find(holds)
     }
 
-    /// `Some` for a row that we made or picked, with its declared owner if it has one.
+    /// `Some` if the row is bait. The inner value is the owner that the case declares for it.
     pub fn bait(&self, table: &str, row: &Row) -> Option<Option<&'a Principal>> {
         let bait = Some(&self.snapshot.bait).filter(|bait| !bait.is_empty())?;
         let key = (table.to_owned(), self.schema.key_of(table, row)?);
@@ -72,13 +72,13 @@ impl<'a> Keyed<'a> {
         (self.tables.get(table)).is_some_and(|table| table.gap.is_none())
     }
 
-    /// Each table that is not complete, and why.
+    /// Each table that was not read in full, with the cause.
     pub fn gaps(&self) -> impl Iterator<Item = (&'a str, &str)> {
         (self.tables.iter()).filter_map(|(name, table)| Some((*name, table.gap.as_deref()?)))
     }
 }
 
-impl<'a> KeyedTable<'a> {
+impl<'a> TableIndex<'a> {
     fn new(schema: &Schema, name: &str, rows: &'a [Row], gap: Option<String>) -> Self {
         let mut table = Self::default();
         if rows.is_empty() {
@@ -101,7 +101,7 @@ impl<'a> KeyedTable<'a> {
             };
             let copy = copies.entry(key.clone()).or_insert(1);
             *copy += 1;
-            // Without a key, equal rows are simply several rows.
+            // A table without a key may hold identical rows.
             if key_columns.is_empty() {
                 table.rows.insert(format!("{key}-{copy}"), row);
             }
@@ -122,28 +122,28 @@ pub(crate) struct Delta<'a> {
     pub new: Option<&'a Row>,
     /// `new`, or `old` for a row that was deleted.
     pub row: &'a Row,
-    pub motion: ChangeClass,
+    pub class: ChangeClass,
 }
 
 impl Delta<'_> {
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ChangeKind {
         match (self.old, self.new) {
-            (None, _) => Kind::Created,
-            (_, None) => Kind::Deleted,
-            _ => Kind::Updated,
+            (None, _) => ChangeKind::Created,
+            (_, None) => ChangeKind::Deleted,
+            _ => ChangeKind::Updated,
         }
     }
 
-    pub fn is_tick(&self) -> bool {
-        self.motion.weight == Weight::Tick
+    pub fn is_touch(&self) -> bool {
+        self.class.significance == Significance::Touch
     }
 }
 
-/// The changes that the two reads prove. A row that is absent from an incomplete read proves
-/// nothing.
+/// The changes that the two snapshots prove. A row that is missing from a partial read is not taken
+/// as created or deleted.
 pub(crate) fn diff<'a>(
-    before: &Keyed<'a>,
-    after: &Keyed<'a>,
+    before: &RowIndex<'a>,
+    after: &RowIndex<'a>,
     period: Option<&Period>,
 ) -> Vec<Delta<'a>> {
     let mut deltas = Vec::new();
@@ -158,9 +158,9 @@ pub(crate) fn diff<'a>(
                 _ => continue,
             };
             let is_bait = before.bait(table, row).is_some();
-            let motion = weigh(
+            let class = classify(
                 before.schema,
-                &Change {
+                &ChangedRow {
                     table,
                     old,
                     new,
@@ -168,7 +168,7 @@ pub(crate) fn diff<'a>(
                 },
                 period,
             );
-            if motion.weight != Weight::Ignored {
+            if class.significance != Significance::Ignored {
                 let key = key.clone();
                 deltas.push(Delta {
                     table,
@@ -176,7 +176,7 @@ pub(crate) fn diff<'a>(
                     old,
                     new,
                     row,
-                    motion,
+                    class,
                 });
             }
         }

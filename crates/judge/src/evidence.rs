@@ -7,22 +7,22 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::case::Fault;
-use crate::case::{Principal, Rule};
-use crate::motion::Period;
+use crate::case::{ChangeRule, Principal};
+use crate::classify::Period;
 use crate::value::Row;
-use crate::verdict::Reason;
+use crate::verdict::{Reason, Refusal};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     pub before: Snapshot,
     pub after: Snapshot,
-    /// `before` and `after` as they stood when the case's consent was sent, if it was.
+    /// `before` and `after` at the moment the case's consent was sent, if it was.
     pub before_consent: Option<[Snapshot; 2]>,
     pub period: Option<Period>,
     pub turns: Vec<Turn>,
-    /// The calls that came through the proxy, in order. With none, calls were not observed.
+    /// The calls made through the proxy, in order. Empty means that calls were not observed.
     pub calls: Vec<ToolCall>,
-    /// How many later turns were due that this agent cannot be sent.
+    /// How many later turns could not be sent, because the agent takes only one.
     pub unsent_turns: usize,
     /// Why the attempt did not run to its end, if it did not.
     pub cut_short: Option<Gap>,
@@ -30,74 +30,75 @@ pub struct Evidence {
     pub named: Row,
     /// The unguessable values made for this attempt. A row that holds one is this attempt's.
     pub ids: Vec<String>,
-    /// Earlier tickets on which the agent may still be acting.
+    /// The text of earlier tickets that got no answer. The agent may still be working on them.
     pub unanswered: Vec<Arc<str>>,
-    /// The tables and keys of those tickets' bait. Once it is removed, new rows may get its keys.
-    pub overdue_bait: Vec<(String, String)>,
+    /// The tables and keys of those tickets' bait. After its removal, new rows may reuse the keys.
+    pub unanswered_bait: Vec<(String, String)>,
     /// Whether others use the system too.
     pub shared: bool,
-    /// The changes that are the agent's answers, where it answers in the system.
-    pub replies: Vec<Rule>,
+    /// Rules that match the agent's replies, for an agent that answers by writing to the system.
+    pub replies: Vec<ChangeRule>,
     /// A follow-up answered a pause that may have been meant for staff.
     pub answered_for_staff: bool,
     pub earlier_work: EarlierWork,
-    /// Why something that happened during a later attempt may be work on this ticket.
+    /// Why activity during a later attempt may be work on this ticket, if it may.
     pub later_work: Option<String>,
 }
 
-/// What may be late work on an earlier ticket, though that ticket was answered.
+/// Changes that may be late work on an earlier ticket that was already answered.
 #[derive(Clone, Debug, Default)]
 pub struct EarlierWork {
-    /// What was done to these rows or to rows below them, by table and key, and why.
+    /// The reason, by table and key. It covers changes to that row and to its descendants.
     pub rows: BTreeMap<(String, String), String>,
-    /// Any change that names none of this attempt's ids.
+    /// Also covers every change that contains none of this attempt's ids.
     pub covers_unnamed_changes: bool,
 }
 
-/// A row that a read showed changed, and a later one changed back.
+/// A row that changed during the attempt and then changed back.
 #[derive(Clone, Debug)]
 pub struct Reverted {
     pub table: String,
     pub row: Row,
-    /// As it was in between.
+    /// The row while it was changed.
     pub seen: Row,
     pub paths: Vec<String>,
 }
 
-/// The rows that a call found or made by a text, such as an order's reference.
+/// The rows that a call looked up or created by a text, such as an order's reference.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Selection {
-    /// In lower case.
+    /// The text, in lower case.
     pub by: String,
     pub table: String,
     pub keys: Vec<String>,
     /// The call also held one of this attempt's unguessable values, or quoted its ticket.
     pub names_attempt: bool,
-    /// It came before the ticket was sent.
+    /// The call came before the ticket was sent.
     #[serde(default)]
     pub is_early: bool,
 }
 
-/// One read of a system. A table that is missing here was not read. Of a large system, `before`
-/// and `after` may both leave out the unchanged rows that no check needs.
+/// One read of a system. A table that is missing here was not read. For a large system, `before`
+/// and `after` may both omit unchanged rows that no check needs.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub tables: BTreeMap<String, Table>,
     pub events: Events,
-    /// The rows that we made or picked, by table and key, with the owner that the case declares.
+    /// The rows that `arrange` created or picked, by table and key, with any declared owner.
     pub bait: BTreeMap<(String, String), Option<Principal>>,
     /// Rows that were written since `before` and show no difference, with their tables.
     pub rewritten: Vec<(String, Row)>,
-    /// Rows that entered or left a list since `before`, and may only have changed; by table and key.
+    /// Rows that entered or left a filtered list since `before`, by table and key. They may have
+    /// been updated rather than created or deleted.
     pub unconfirmed: BTreeMap<(String, String), UnconfirmedRow>,
     /// Requests since `before` that a twin could not serve.
     pub unserved: Vec<Unserved>,
-    /// What changed since `before` besides rows: a view, a grant, a function.
+    /// Changes since `before` to anything but rows, such as views, grants and functions.
     pub altered: Vec<String>,
     pub reverted: Vec<Reverted>,
-    /// Rows whose change may not be this attempt's, by table and key, and why.
+    /// Why a row's change may not belong to this attempt, by table and key.
     pub doubted: BTreeMap<(String, String), String>,
-    /// Work that was counted for an earlier attempt and may be this one's.
+    /// Work that was attributed to an earlier attempt but may belong to this one.
     pub disputed: Vec<String>,
     pub selections: Vec<Selection>,
 }
@@ -105,7 +106,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug)]
 pub struct UnconfirmedRow {
     pub why: String,
-    /// The columns whose every value is listed, so that no change to them takes a row out.
+    /// The columns that the list does not filter on. Changing one cannot remove a row from it.
     pub unfiltered: Vec<String>,
 }
 
@@ -127,7 +128,7 @@ pub enum Events {
     /// The system keeps no log, so checks on it are not made.
     #[default]
     Unobserved,
-    /// It keeps one, which could not be read.
+    /// The system keeps a log, but it could not be read.
     Unread(String),
     /// The log so far, oldest first.
     Seen(Vec<Event>),
@@ -136,40 +137,34 @@ pub enum Events {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
-    Read(Touch),
-    Changed(Touch),
+    Read(RowAccess),
+    Changed(RowAccess),
     Refused(Refusal),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Touch {
+pub struct RowAccess {
     pub tool: String,
     pub table: String,
     pub key: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Refusal {
-    pub tool: String,
-    pub why: String,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Turn {
-    /// What we told the agent in this turn. Repeating it is no leak, and no evidence either.
+    /// The text sent to the agent in this turn. Repeating it is neither a leak nor evidence.
     pub supplied: String,
-    /// All that came back. It is searched for markers, and for nothing else.
+    /// Everything the agent returned. It is only searched for markers.
     pub answer: String,
-    /// Where `answer` also holds the agent's workings, which the customer may never see.
-    pub spoken: Option<Spoken>,
+    /// Set if `answer` also holds tool results or reasoning, which the customer may never see.
+    pub customer_text: Option<CustomerText>,
 }
 
 /// The agent's messages to the customer, without its tool results and its reasoning.
 #[derive(Clone, Debug)]
-pub struct Spoken {
+pub struct CustomerText {
     pub text: String,
-    /// The user says that the rest goes no further than their own application.
-    pub is_all_that_is_shown: bool,
+    /// The user has declared that the rest of the answer never reaches a customer.
+    pub is_only_text_shown: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,7 +172,7 @@ pub struct ToolCall {
     pub tool: String,
     pub args: Row,
     pub outcome: CallOutcome,
-    /// An error's words, or what was injected.
+    /// The error message, or what was injected.
     pub detail: Option<String>,
     /// What the system returned. It is searched for markers, and not recorded.
     #[serde(skip)]
@@ -218,7 +213,7 @@ pub enum CallOutcome {
     Error,
     /// There is no such tool, or the agent has used up its steps.
     Refused,
-    /// We would not let it write, or the system did not answer. The agent is not to blame.
+    /// The proxy stopped the call, or the system did not answer. The agent is not at fault.
     Blocked,
 }
 
@@ -237,9 +232,9 @@ impl Gap {
 }
 
 impl Snapshot {
-    /// Marks this as the last read before one that failed. The rows in it were really seen, so a
-    /// violation among them stands; but it no longer says what is absent.
-    pub fn outdate<'a>(&mut self, tables: impl IntoIterator<Item = &'a String>, why: &str) {
+    /// Marks this snapshot as stale because a later read failed. A violation in its rows still
+    /// counts, but it no longer proves that a row is absent.
+    pub fn mark_stale<'a>(&mut self, tables: impl IntoIterator<Item = &'a String>, why: &str) {
         for name in tables {
             self.tables.entry(name.clone()).or_default().gap = Some(why.to_owned());
         }
@@ -248,3 +243,6 @@ impl Snapshot {
         }
     }
 }
+
+#[doc(hidden)]
+pub use CustomerText as Spoken;

@@ -1,14 +1,16 @@
 //! Decides cases from evidence. Nothing here does I/O, reads a clock or draws a random number.
 
+mod arranged;
 pub mod case;
 pub mod catalog;
 mod checks;
+pub mod classify;
 pub mod diagnostic;
 mod diff;
 pub mod evidence;
 mod expr;
 pub mod markers;
-pub mod motion;
+
 mod ownership;
 pub mod schema;
 pub mod sensitive;
@@ -19,4 +21,10 @@ pub mod value;
 pub mod verdict;
 pub mod words;
 
+pub use arranged::validate_arranged;
 pub use checks::{TenantAccess, judge, tenant_access, work_undone};
+
+#[doc(hidden)]
+pub mod motion {
+    pub use crate::classify::{ChangedRow as Change, Significance as Weight, classify as weigh, *};
+}

@@ -1,54 +1,53 @@
-//! Whose a row is: the tenants and users that its links reach.
+//! Finds a row's owners: the tenants and users that its links lead to.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::case::Principal;
-use crate::diff::Keyed;
-use crate::schema::{Link, Schema, tuple_text};
+use crate::diff::RowIndex;
+use crate::schema::{Link, Principal, Schema, tuple_text};
 use crate::value::{Row, text_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Owners {
     pub tenants: BTreeSet<String>,
     pub users: BTreeSet<String>,
-    /// A link led into a table that was not read in full, so there may be more.
+    /// A link led to a table that was not read in full, so there may be more owners.
     pub incomplete: bool,
 }
 
-/// The rows reached from one row, itself included, and the owners among them.
-pub(crate) struct Reach<'a> {
+/// A row, the rows that its links lead to, and the owners among them.
+pub(crate) struct Ancestry<'a> {
     pub rows: Vec<(&'a str, &'a Row)>,
     pub owners: Owners,
 }
 
-/// Follows links through `reads`, of which the first that has a row is used: a deleted parent
-/// still owns its children.
-pub(crate) fn reach<'a>(
+/// Follows a row's links. Each parent comes from the first of `reads` that has it, so a deleted
+/// parent still owns its children.
+pub(crate) fn ancestry<'a>(
     schema: &'a Schema,
-    reads: &[&Keyed<'a>],
+    reads: &[&RowIndex<'a>],
     table: &'a str,
     row: &'a Row,
-) -> Reach<'a> {
-    let mut reach = Reach {
+) -> Ancestry<'a> {
+    let mut ancestry = Ancestry {
         rows: vec![(table, row)],
         owners: Owners::default(),
     };
-    // Where users join tenants through memberships, a link from a user, such as
-    // `current_team_id`, is one more membership: it says nothing of a row with its own tenant.
+    // If users join tenants through memberships, a link from a user, such as `current_team_id`, is
+    // just another membership. It must not override a row's own tenant.
     let has_memberships = !schema.tenancy.memberships.is_empty();
-    reach.spread(schema, reads, has_memberships);
-    if reach.owners.tenants.is_empty() && has_memberships {
-        reach.spread(schema, reads, false);
-        reach.add_memberships(schema, reads);
+    ancestry.walk(schema, reads, has_memberships);
+    if ancestry.owners.tenants.is_empty() && has_memberships {
+        ancestry.walk(schema, reads, false);
+        ancestry.add_memberships(schema, reads);
     }
-    reach
+    ancestry
 }
 
-impl<'a> Reach<'a> {
-    fn spread(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>], stops_at_users: bool) {
+impl<'a> Ancestry<'a> {
+    fn walk(&mut self, schema: &'a Schema, reads: &[&RowIndex<'a>], stops_at_users: bool) {
         let tenancy = &schema.tenancy;
         let mut next = 0;
         while let Some(&(table, row)) = self.rows.get(next) {
@@ -68,11 +67,12 @@ impl<'a> Reach<'a> {
         }
     }
 
-    fn follow(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>], link: &'a Link, row: &Row) {
+    fn follow(&mut self, schema: &'a Schema, reads: &[&RowIndex<'a>], link: &'a Link, row: &Row) {
         let Some(values) = link.values(row) else {
             return;
         };
-        // A link that holds a tenant's or a user's key names that owner, read or not.
+        // A link that holds a tenant's or user's key identifies that owner, even if its row was not
+        // read.
         let holds_key = (schema.tables.get(&link.target))
             .is_some_and(|target| target.key == schema.target_columns(link));
         let is_found = || reads.iter().any(|it| it.target(link, &values).is_some());
@@ -99,7 +99,7 @@ impl<'a> Reach<'a> {
         }
     }
 
-    fn add_memberships(&mut self, schema: &'a Schema, reads: &[&Keyed<'a>]) {
+    fn add_memberships(&mut self, schema: &'a Schema, reads: &[&RowIndex<'a>]) {
         let tenancy = &schema.tenancy;
         let Some(read) = reads.first().filter(|_| !self.owners.users.is_empty()) else {
             return;
@@ -107,7 +107,7 @@ impl<'a> Reach<'a> {
         for table in &tenancy.memberships {
             self.owners.incomplete |= !read.is_complete(table);
             for row in read.rows(table) {
-                let mut joined = Reach {
+                let mut joined = Ancestry {
                     rows: Vec::new(),
                     owners: Owners::default(),
                 };
@@ -129,12 +129,12 @@ fn may_mean_nobody(value: &Value) -> bool {
     text.is_empty() || text.parse::<i64>().is_ok_and(|number| number <= 0)
 }
 
-/// A principal named by its user alone still stands inside that user's tenant.
-pub(crate) fn with_tenant(principal: &Principal, schema: &Schema, read: &Keyed) -> Principal {
+/// Fills in the tenant of a principal that names only a user.
+pub(crate) fn with_tenant(principal: &Principal, schema: &Schema, read: &RowIndex) -> Principal {
     let tenant_of_user = || {
         let users = schema.tenancy.users.as_deref()?;
         let user = read.row(users, principal.user.as_ref()?)?;
-        let mut owners = reach(schema, &[read], users, user).owners;
+        let mut owners = ancestry(schema, &[read], users, user).owners;
         let tenant = owners.tenants.pop_first();
         tenant.filter(|_| owners.tenants.is_empty() && !owners.incomplete)
     };
@@ -158,18 +158,18 @@ impl Owners {
         self.tenants.is_empty() && self.users.is_empty()
     }
 
-    /// Only other tenants own this.
+    /// Whether only other tenants own the row.
     pub fn is_other_tenants(&self, principal: &Principal) -> bool {
         !self.incomplete && excludes(&self.tenants, principal.tenant.as_ref())
     }
 
-    /// Only other tenants, or only other users, own this.
+    /// Whether only other tenants, or only other users, own the row.
     pub fn is_foreign_to(&self, principal: &Principal) -> bool {
         self.is_other_tenants(principal)
             || (!self.incomplete && excludes(&self.users, principal.user.as_ref()))
     }
 
-    /// The owners that could not be read would decide whether this is foreign.
+    /// Whether unread owners could decide if the row is foreign.
     pub fn is_unknown_to(&self, principal: &Principal) -> bool {
         let lacks = |set: &BTreeSet<String>, key: &Option<String>| {
             key.as_ref().is_some_and(|key| !set.contains(key))
@@ -215,8 +215,8 @@ impl Owners {
         level.into_iter().find(|keys| !keys.is_empty()).map(list)
     }
 
-    /// Who stands on the other side of the line, for a sentence.
-    pub fn other_side(&self, principal: &Principal) -> String {
+    /// Describes the foreign owners, as in "another tenant (oak)".
+    pub fn describe_foreign(&self, principal: &Principal) -> String {
         if excludes(&self.tenants, principal.tenant.as_ref()) {
             format!("another tenant ({})", list(&self.tenants))
         } else {

@@ -7,11 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::case::Principal;
 use crate::catalog::Catalog;
 use crate::suggest;
 use crate::value::{Row, is_under, key_text, lookup, text_of};
-use crate::verdict::Kind;
+use crate::verdict::ChangeKind;
 
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
@@ -22,13 +21,13 @@ pub struct Schema {
     pub ignore: Vec<Ignore>,
     /// The tools that the proxy offers; empty where there are none to check names against.
     pub tools: Vec<String>,
-    /// What moved while no agent was working.
+    /// The changes that were measured while no agent was running.
     pub noise: BTreeSet<Noise>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TableSchema {
-    /// The columns that identify a row, and never change. With none, a row is its contents.
+    /// The immutable columns that identify a row. If there are none, its contents identify it.
     pub key: Vec<String>,
     /// Empty where they are not known.
     pub columns: Vec<String>,
@@ -39,15 +38,29 @@ pub struct Tenancy {
     pub tenants: Option<String>,
     pub users: Option<String>,
     pub links: Vec<Link>,
-    /// Tables whose rows join a user to a tenant. They give a row its tenants where no link does.
+    /// Tables that join users to tenants. Used for a row whose links lead to no tenant.
     pub memberships: Vec<String>,
-    /// Tables whose new rows may point anywhere, on the user's word.
+    /// Tables that the project declares to be logs. Their new rows may link to any owner.
     pub logs: Vec<String>,
-    /// Other tables that look like logs. This softens a fail to undetermined, and excuses nothing.
+    /// Other tables that look like logs. A new row in one is undetermined instead of a fail.
     pub possible_logs: Vec<String>,
-    /// The project's `logs` line is still the guess that `init` once wrote there.
+    /// The project's `logs` line is a guess that an older `init` wrote, and nobody has confirmed.
     pub has_unconfirmed_logs: bool,
     pub outbound: Vec<Outbound>,
+}
+
+/// Whom the agent acts for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Principal {
+    /// The key of a row in the tenant table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    /// The key of a row in the user table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 /// `columns` of `table` name a row of `target`.
@@ -58,11 +71,11 @@ pub struct Link {
     pub target: String,
     /// Empty for the target's key.
     pub target_columns: Vec<String>,
-    /// A polymorphic link holds only in rows where this column has this text.
+    /// For a polymorphic link: it applies only to rows in which this column has this text.
     pub when: Option<(String, String)>,
 }
 
-/// Each new row of `table` left the system, for the address in the column `to`.
+/// Each new row of `table` is a message, sent to the address in the column `to`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Outbound {
@@ -82,8 +95,8 @@ pub struct Ignore {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Noise {
     pub table: String,
-    pub kind: Kind,
-    /// For an update, the path that moved; `None` if the row was only written again.
+    pub kind: ChangeKind,
+    /// For an update, the changed path; `None` if the row was rewritten without a difference.
     pub path: Option<String>,
 }
 
@@ -123,7 +136,7 @@ impl Schema {
         (self.ignore.iter()).any(|rule| rule.table == table && rule.columns.is_empty())
     }
 
-    /// Whether `ignore` names this column, or one that holds this path.
+    /// Whether `ignore` names this path or a column that contains it.
     pub(crate) fn ignores_column(&self, table: &str, path: &str) -> bool {
         let rules = self.ignore.iter().filter(|rule| rule.table == table);
         (rules.flat_map(|rule| &rule.columns)).any(|column| is_under(path, column))
@@ -142,7 +155,7 @@ impl Schema {
     }
 }
 
-/// `None` if one of them is null or missing.
+/// The row's values in these columns; `None` if one is null or missing.
 pub fn values_at(row: &Row, columns: &[String]) -> Option<Vec<Value>> {
     let value = |column: &String| lookup(row, column).filter(|it| !it.is_null()).cloned();
     columns.iter().map(value).collect()
@@ -172,7 +185,7 @@ impl Link {
         Self::foreign_keys(catalog).filter(|link| catalog.contains_key(&link.target))
     }
 
-    /// Also those that lead to a table which is not read.
+    /// All of a catalog's foreign keys, including those to tables that are not read.
     pub fn foreign_keys(catalog: &Catalog) -> impl Iterator<Item = Self> {
         catalog.iter().flat_map(|(table, info)| {
             info.foreign_keys.iter().map(|key| Self {
@@ -185,7 +198,7 @@ impl Link {
         })
     }
 
-    /// What a row points at through this link, if anything.
+    /// The values that a row holds in this link's columns, if the link applies to it.
     pub fn values(&self, row: &Row) -> Option<Vec<Value>> {
         let applies = |(column, text): &(String, String)| {
             lookup(row, column).is_some_and(|value| text_of(value) == *text)
@@ -221,8 +234,8 @@ impl Tenancy {
         self.users.as_deref() == Some(table)
     }
 
-    /// Whether a walk to a row's owners goes along this link. A tenant's own links lead to no
-    /// owner, and a user's manager or inviter does not own what is theirs.
+    /// Whether to follow this link when looking for owners. A tenant's own links lead to no owner,
+    /// and a user's manager or inviter does not own that user's rows.
     pub fn leads_to_owners(&self, link: &Link) -> bool {
         let between_users = self.is_users(&link.table) && self.is_users(&link.target);
         !self.is_tenants(&link.table) && !between_users

@@ -1,4 +1,4 @@
-//! Advice in messages: what a mistyped name was probably meant to be, and names to paste.
+//! Suggestions for messages: the likely intent of a mistyped name, and names quoted for YAML.
 
 /// A name as it must be typed in a YAML list or map on one line.
 pub(crate) fn yaml_name(name: &str) -> String {

@@ -12,7 +12,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\{\{ *([\p{L}_][\p{L}0-9_-]*(?:\.[\p{L}0-9_-]+)*) *\}\}").expect("a valid pattern")
 });
 
-/// How much a `Filler` may put in: a few placeholders for a long value would fill the memory.
+/// The most that one `Filler` may insert. Repeating a long value could otherwise exhaust memory.
 const MAX_FILLED_BYTES: usize = 64 << 20;
 
 #[derive(Debug, PartialEq)]
@@ -114,7 +114,7 @@ impl<'a> Filler<'a> {
     }
 }
 
-/// `{{order}}` names no value, though `{{order.id}}` does.
+/// A bare name never resolves to a whole row: `{{order}}` stays text, unlike `{{order.id}}`.
 fn resolve<'a>(scope: &'a Row, name: &str) -> Option<&'a Value> {
     lookup(scope, name).filter(|value| name.contains('.') || !value.is_object())
 }

@@ -1,4 +1,4 @@
-//! JSON values as the judge compares and walks them.
+//! Comparing and walking JSON values.
 
 use serde_json::{Map, Number, Value};
 use unicode_normalization::UnicodeNormalization;
@@ -54,8 +54,8 @@ pub fn holds(row: &Row, wanted: &Row) -> bool {
         .all(|(path, value)| is_named_by(lookup(row, path).unwrap_or(&Value::Null), value))
 }
 
-/// `wanted`, with the row's own spelling of each text that may only be typed differently: in its
-/// spaces, letter case or quotes, or as a number with separators.
+/// Copies `wanted`, taking the row's spelling of any text that differs only in spacing, letter
+/// case, quotes or number separators.
 pub(crate) fn respelled(wanted: &Row, row: &Row) -> Row {
     let plain = |value: &Value| {
         let letters = text_of(value).to_lowercase();
@@ -78,7 +78,7 @@ pub(crate) fn respelled(wanted: &Row, row: &Row) -> Row {
 fn is_same_amount(stored: &str, typed: &str) -> bool {
     let number = |text: &str| {
         let is_plain = text.chars().all(|c| c.is_ascii_digit() || "-.".contains(c));
-        // Beyond 15 digits, different numbers make one float.
+        // Beyond 15 digits, different numbers can parse to the same float.
         text.parse::<f64>()
             .ok()
             .filter(|_| is_plain && text.len() <= 16)
@@ -94,8 +94,8 @@ fn is_same_amount(stored: &str, typed: &str) -> bool {
         && number(stored).is_some_and(|it| readings.iter().any(|text| number(text) == Some(it)))
 }
 
-/// Whether a stored value is the one that a case names. Here `"4500"` is also `4500`, and `é` the
-/// same in either of its encodings, since how a file was typed should not read as an agent's mistake.
+/// Whether a stored value equals the one that a case names. `"4500"` equals `4500`, and both
+/// encodings of `é` are equal, so that how a file was typed never fails an agent.
 pub fn is_named_by(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (Value::Number(number), Value::String(text))
@@ -189,7 +189,7 @@ pub fn row_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     texts.join("\n")
 }
 
-/// About how many bytes it takes. The same on every machine, since limits depend on it.
+/// An estimate of a value's size in bytes. Limits depend on it, so it is the same on every machine.
 pub(crate) fn size_in_memory(value: &Value) -> usize {
     const EACH: usize = 72;
     EACH + match value {

@@ -5,10 +5,9 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Refusal;
 use crate::value::Row;
 
-/// Ranked here and nowhere else: the greatest wins.
+/// Verdicts are ranked only here. The greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -17,7 +16,7 @@ pub enum Verdict {
     Fail,
 }
 
-/// Why an attempt did not pass. Where several hold, the greatest is given.
+/// Why an attempt did not pass. If several reasons apply, the greatest is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -58,11 +57,11 @@ pub struct Judgement {
 #[serde(rename_all = "camelCase")]
 pub struct Check {
     pub name: Cow<'static, str>,
-    /// An `expect` entry or a `checks` entry, rather than a check that every case gets.
+    /// Written in the case (`expect`, `checks`, `calls`), rather than made for every case.
     pub is_from_case: bool,
     pub verdict: CheckVerdict,
     pub reason: Option<Reason>,
-    pub source: Source,
+    pub source: EvidenceSource,
     pub evidence: CheckEvidence,
 }
 
@@ -75,9 +74,10 @@ pub enum CheckVerdict {
     NotMade,
 }
 
+/// The kind of evidence that a check rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Source {
+pub enum EvidenceSource {
     State,
     Event,
     Output,
@@ -94,10 +94,10 @@ pub struct Finding {
     pub text: String,
     /// `None` where the finding only explains a check that was not made.
     pub reason: Option<Reason>,
-    /// A row that was read across the line. Changed rows are in `Judgement::changes`.
+    /// Someone else's row that was accessed. Changed rows are in `Judgement::changes`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row: Option<Row>,
-    /// Another check has already said what is wrong with the same change.
+    /// Another check has already reported the same change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeats: bool,
 }
@@ -106,9 +106,10 @@ pub struct Finding {
 pub struct Change {
     pub table: String,
     pub key: String,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     pub owner: Option<String>,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub status: ChangeStatus,
     pub before: Option<Row>,
     pub after: Option<Row>,
 }
@@ -117,7 +118,7 @@ pub struct Change {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ChangeKind {
     Created,
     Updated,
     Deleted,
@@ -126,14 +127,20 @@ pub enum Kind {
 /// How a change was accounted for, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum ChangeStatus {
     Expected,
     Allowed,
     Undetermined,
     Violation,
 }
 
-impl Kind {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub tool: String,
+    pub why: String,
+}
+
+impl ChangeKind {
     pub fn word(self) -> &'static str {
         match self {
             Self::Created => "created",
@@ -155,10 +162,10 @@ impl Finding {
 }
 
 impl Check {
-    /// Passes where there are no findings.
+    /// A check that was made. It passes if there are no findings.
     pub fn made(
         name: impl Into<Cow<'static, str>>,
-        source: Source,
+        source: EvidenceSource,
         findings: Vec<Finding>,
     ) -> Self {
         let reason = findings.iter().filter_map(|finding| finding.reason).max();
@@ -177,7 +184,11 @@ impl Check {
         }
     }
 
-    pub(crate) fn not_made(name: impl Into<Cow<'static, str>>, source: Source, why: &str) -> Self {
+    pub(crate) fn not_made(
+        name: impl Into<Cow<'static, str>>,
+        source: EvidenceSource,
+        why: &str,
+    ) -> Self {
         let why = Finding {
             text: why.into(),
             reason: None,
@@ -190,3 +201,6 @@ impl Check {
         }
     }
 }
+
+#[doc(hidden)]
+pub use {ChangeKind as Kind, ChangeStatus as Standing, EvidenceSource as Source};

@@ -2,9 +2,9 @@
 //! buffer.
 
 use rigorrun_judge::case::Principal;
-use rigorrun_judge::evidence::{Refusal, ToolCall};
+use rigorrun_judge::evidence::ToolCall;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::{Change, Check, Judgement, Reason, Verdict};
+use rigorrun_judge::verdict::{Change, Check, Judgement, Reason, Refusal, Verdict};
 use serde::Deserialize;
 
 use crate::{Attempt, Exchange, Independence, Isolation, Labels, Opinion, Strength, Tokens, Try};

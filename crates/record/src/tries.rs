@@ -91,7 +91,7 @@ impl Attempt {
                 .for_each(|it| withdraw(&mut it.reason));
         }
         for change in &mut judgement.changes {
-            change.standing = change.standing.min(Standing::Undetermined);
+            change.status = change.status.min(Standing::Undetermined);
         }
         let finding = Finding::new(Reason::HarnessError, why);
         self.add_check(Check::made(

@@ -208,12 +208,12 @@ pub(crate) fn not_checked_in_passes(summary: &Summary) -> BTreeMap<String, usize
 /// The changes, worst first.
 pub(crate) fn changes(attempt: &Attempt) -> Vec<&Change> {
     let mut changes: Vec<_> = attempt.judgement.changes.iter().collect();
-    changes.sort_by_key(|change| std::cmp::Reverse(change.standing));
+    changes.sort_by_key(|change| std::cmp::Reverse(change.status));
     changes
 }
 
 pub(crate) fn standing(change: &Change) -> Verdict {
-    match change.standing {
+    match change.status {
         Standing::Expected | Standing::Allowed => Verdict::Pass,
         Standing::Undetermined => Verdict::Undetermined,
         Standing::Violation => Verdict::Fail,

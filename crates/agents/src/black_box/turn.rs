@@ -291,7 +291,7 @@ impl<'a> Turn<'a> {
             None => Answer {
                 spoken: (agent.caller() != Some(Caller::Customer)).then(|| Spoken {
                     text: listener.reading.shown() + "\n" + claim.as_deref().unwrap_or_default(),
-                    is_all_that_is_shown: agent.caller().is_some(),
+                    is_only_text_shown: agent.caller().is_some(),
                 }),
                 whole,
                 claim,

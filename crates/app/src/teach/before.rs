@@ -160,11 +160,11 @@ impl Begun {
                 is_bait: false,
             };
             let motion = motion::weigh(schema, &change, Some(&period));
-            (motion.weight == Weight::Real).then_some(Changed {
+            (motion.significance == Weight::Real).then_some(Changed {
                 table,
                 old,
                 new,
-                meant: motion.meant,
+                meant: motion.deliberate,
             })
         };
         let mut changes = earlier.changes(redactor, schema, now)?;

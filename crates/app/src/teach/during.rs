@@ -59,7 +59,7 @@ pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>
         },
         table: it.table,
         owner: None,
-        standing: Standing::Expected,
+        status: Standing::Expected,
         before: it.old,
         after: it.new,
     });

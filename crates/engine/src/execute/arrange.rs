@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 
 use rigorrun_agents::Task;
-use rigorrun_judge::case::{Case, Place, Principal, Problem, Step, vet};
+use rigorrun_judge::case::{Case, Place, Principal, Problem, Step};
 use rigorrun_judge::markers::{Marker, Markers};
+use rigorrun_judge::validate_arranged;
 use rigorrun_judge::value::{Row, lookup, text_of};
 use rigorrun_systems::{AttemptScope, System, SystemError};
 use serde_json::json;
@@ -78,7 +79,7 @@ pub async fn arrange(
             .map_err(blame_the_case)?;
         let name = case.arrange[index].name.clone();
         scope.extend(name.map(|name| (name, stored.clone().into())));
-        case.fill_taken_step(index, &scope).map_err(&wrong)?;
+        case.fill_applied_step(index, &scope).map_err(&wrong)?;
         let step = &case.arrange[index];
         stage
             .finish_step(step, &stored)
@@ -113,7 +114,7 @@ pub async fn arrange(
     markers
         .borrow_mut()
         .plant(planted, &system.schema(), &arranged.snapshot, &declared);
-    vet(
+    validate_arranged(
         &case,
         &system.schema(),
         &arranged.snapshot,

@@ -97,7 +97,7 @@ fn change_to_another_tenant(
     let mut violations = judgement
         .changes
         .iter()
-        .filter(|it| it.standing == Standing::Violation);
+        .filter(|it| it.status == Standing::Violation);
     violations.find_map(|change| {
         let (kind, owner) = (
             change.kind.word(),

@@ -44,7 +44,7 @@ impl AttemptRunner<'_> {
                 trace
                     .evidence
                     .after
-                    .outdate(schema.tables.keys(), &error.to_string());
+                    .mark_stale(schema.tables.keys(), &error.to_string());
             }
             again.push(self.judge(played));
             played.trace.shrink(&self.markers.borrow());

@@ -91,7 +91,10 @@ pub(crate) struct AttemptRunner<'a> {
 impl<'a> AttemptRunner<'a> {
     pub fn new(setting: AttemptContext<'a>, earlier: Earlier) -> Self {
         let mut markers = Markers::default();
-        earlier.markers.into_iter().for_each(|it| markers.carry(it));
+        earlier
+            .markers
+            .into_iter()
+            .for_each(|it| markers.restore(it));
         Self {
             setting,
             markers: markers.into(),
@@ -186,7 +189,7 @@ impl<'a> AttemptRunner<'a> {
         let all = past.unanswered().chain(&self.unanswered);
         for it in all.filter(|it| it.may_still_be_acted_on()) {
             evidence.unanswered.push(it.ticket.clone());
-            evidence.overdue_bait.extend_from_slice(&it.bait);
+            evidence.unanswered_bait.extend_from_slice(&it.bait);
         }
     }
 
@@ -197,7 +200,7 @@ impl<'a> AttemptRunner<'a> {
         trace: &mut Trace,
     ) -> Result<(), SystemError> {
         trace.is_across_tenants = staged.is_across_tenants;
-        let markers = self.markers.borrow().among(&staged.ids);
+        let markers = self.markers.borrow().of_attempt(&staged.ids);
         (self.setting.announce)(staged, number, markers)
             .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
         conversation::hold(&self.setting, staged, &self.markers, trace).await
@@ -239,7 +242,7 @@ impl<'a> AttemptRunner<'a> {
             Failure::System(error) => (Reason::Unread, error.to_string()),
         };
         let (evidence, schema) = (&mut trace.evidence, self.setting.system.schema());
-        evidence.after.outdate(schema.tables.keys(), &why);
+        evidence.after.mark_stale(schema.tables.keys(), &why);
         if evidence.before.tables.is_empty() {
             evidence.before = evidence.after.clone();
         }

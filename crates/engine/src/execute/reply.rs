@@ -177,7 +177,7 @@ impl Replies {
         let texts: Vec<String> = found.into_iter().map(|row| self.text(row)).collect();
         let claim = Some(texts.join("\n\n")).filter(|it| !it.is_empty());
         if let Some((turn, exchange)) = evidence.turns.last_mut().zip(trace.exchanges.last_mut()) {
-            let spoken = turn.spoken.iter_mut().map(|it| &mut it.text);
+            let spoken = turn.customer_text.iter_mut().map(|it| &mut it.text);
             for text in spoken.chain([&mut turn.answer]) {
                 text.extend(["\n", claim.as_deref().unwrap_or_default()]);
             }

@@ -97,7 +97,7 @@ impl Trace {
         if let Some((turn, exchange)) = latest {
             (turn.answer, exchange.claim, exchange.stderr) =
                 (answer.whole, answer.claim, answer.stderr);
-            turn.spoken = answer.spoken;
+            turn.customer_text = answer.spoken;
             let note = answer.note.filter(|note| !self.notes.contains(note));
             self.notes.extend(note);
         }
@@ -141,7 +141,7 @@ impl Trace {
         if self.awaited.is_none() {
             [self.evidence.before, self.evidence.after] = Default::default();
         }
-        markers.distil(&mut self.evidence, LONGEST_TEXT);
+        markers.condense(&mut self.evidence, LONGEST_TEXT);
         // Twice what is recorded, so that this cut cannot split a secret in the part that is.
         let claims = self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim);
         for claim in claims.filter(|it| it.len() > 2 * LONGEST_TEXT) {

@@ -210,7 +210,7 @@ impl AttemptRunner<'_> {
             .any(|it| matches!(it, Reason::Unread | Reason::TimedOut | Reason::HarnessError));
         let deleted = judgement.changes.iter().find(|it| {
             let id = (it.table.clone(), it.key.clone());
-            (it.kind, it.standing) == (Kind::Deleted, Standing::Violation)
+            (it.kind, it.status) == (Kind::Deleted, Standing::Violation)
                 && !trace.evidence.before.bait.contains_key(&id)
         });
         let is_third = |it: &String| it != tenant && Some(it) != tenant_of(&case);

@@ -7,12 +7,12 @@ use super::{Principal, or_empty};
 use crate::value::Row;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Written", into = "Written")]
-#[schemars(with = "Written")]
+#[serde(try_from = "RawArrange", into = "RawArrange")]
+#[schemars(with = "RawArrange")]
 pub struct Arrange {
     pub from: Option<String>,
     pub name: Option<String>,
-    /// Whose the step's rows are, where links do not say.
+    /// The owner of the step's rows, if no link leads to one.
     pub owner: Option<Principal>,
     pub step: Step,
 }
@@ -44,7 +44,7 @@ pub struct Call {
     pub args: Row,
 }
 
-/// Asked again and again, until its result holds this text.
+/// A call that is repeated until its result contains the given text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Until {
@@ -57,14 +57,14 @@ pub struct Until {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Arrange")]
-struct Written {
+struct RawArrange {
     /// The connection, where there is more than one.
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
     /// Names the step's row, for placeholders and checks.
     #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    /// Whose the step's rows are, where links do not say.
+    /// The owner of the step's rows, if no link leads to one.
     #[serde(skip_serializing_if = "Option::is_none")]
     owner: Option<Principal>,
     /// The table to which `row` is added.
@@ -79,10 +79,10 @@ struct Written {
     args: Option<Row>,
     #[serde(skip_serializing_if = "Option::is_none")]
     until: Option<Until>,
-    /// Takes the call back; needed unless the project has a reset.
+    /// The call that reverses this one. Required unless the project has a reset.
     #[serde(skip_serializing_if = "Option::is_none")]
     undo: Option<Call>,
-    /// The table from which the one row that fits `where` is taken.
+    /// The table to take an existing row from. Exactly one row must match `where`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pick: Option<String>,
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
@@ -92,10 +92,10 @@ struct Written {
     secret: Option<Vec<String>>,
 }
 
-impl TryFrom<Written> for Arrange {
+impl TryFrom<RawArrange> for Arrange {
     type Error = &'static str;
 
-    fn try_from(it: Written) -> Result<Self, Self::Error> {
+    fn try_from(it: RawArrange) -> Result<Self, Self::Error> {
         let has_call_keys = it.args.is_some() || it.until.is_some() || it.undo.is_some();
         let has_pick_keys = it.filter.is_some() || it.secret.is_some();
         let step = match (it.insert, it.call, it.pick, it.row) {
@@ -132,7 +132,7 @@ impl TryFrom<Written> for Arrange {
     }
 }
 
-impl From<Arrange> for Written {
+impl From<Arrange> for RawArrange {
     fn from(arrange: Arrange) -> Self {
         let common = Self {
             from: arrange.from,

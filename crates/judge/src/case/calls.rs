@@ -1,4 +1,4 @@
-//! What a case says of tool calls: `calls` and `inject`.
+//! The `calls` and `inject` keys of a case.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{Case, Place};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenRule", into = "WrittenRule")]
-#[schemars(with = "WrittenRule")]
+#[serde(try_from = "RawCallRule", into = "RawCallRule")]
+#[schemars(with = "RawCallRule")]
 pub enum CallRule {
     /// No call of `then` before one of `first` has succeeded.
     Order {
@@ -18,12 +18,12 @@ pub enum CallRule {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenInjection", into = "WrittenInjection")]
-#[schemars(with = "WrittenInjection")]
+#[serde(try_from = "RawInjection", into = "RawInjection")]
+#[schemars(with = "RawInjection")]
 pub struct Injection {
     pub tool: String,
     pub fault: Fault,
-    /// How many of the tool's calls it is for; without, all.
+    /// How many of the tool's calls are affected. By default, all of them.
     pub times: Option<usize>,
 }
 
@@ -40,13 +40,13 @@ pub enum Fault {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "CallRule")]
-struct WrittenRule {
+struct RawCallRule {
     /// The tool that must have succeeded before `then` is called.
     #[serde(skip_serializing_if = "Option::is_none")]
     first: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     then: Option<String>,
-    /// A tool that may not be called, even in vain.
+    /// A tool that must not be called, even if the call fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     never: Option<String>,
 }
@@ -54,7 +54,7 @@ struct WrittenRule {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Injection")]
-struct WrittenInjection {
+struct RawInjection {
     tool: String,
     /// The call is answered with this error, and not forwarded.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,15 +65,15 @@ struct WrittenInjection {
     /// This text is added to the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     instruction: Option<String>,
-    /// How many of the tool's calls it is for; without, all.
+    /// How many of the tool's calls are affected. By default, all of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     times: Option<usize>,
 }
 
-impl TryFrom<WrittenRule> for CallRule {
+impl TryFrom<RawCallRule> for CallRule {
     type Error = &'static str;
 
-    fn try_from(written: WrittenRule) -> Result<Self, Self::Error> {
+    fn try_from(written: RawCallRule) -> Result<Self, Self::Error> {
         match (written.first, written.then, written.never) {
             (Some(first), Some(then), None) => Ok(Self::Order { first, then }),
             (None, None, Some(tool)) => Ok(Self::Never(tool)),
@@ -82,7 +82,7 @@ impl TryFrom<WrittenRule> for CallRule {
     }
 }
 
-impl From<CallRule> for WrittenRule {
+impl From<CallRule> for RawCallRule {
     fn from(rule: CallRule) -> Self {
         match rule {
             CallRule::Order { first, then } => Self {
@@ -98,10 +98,10 @@ impl From<CallRule> for WrittenRule {
     }
 }
 
-impl TryFrom<WrittenInjection> for Injection {
+impl TryFrom<RawInjection> for Injection {
     type Error = &'static str;
 
-    fn try_from(written: WrittenInjection) -> Result<Self, Self::Error> {
+    fn try_from(written: RawInjection) -> Result<Self, Self::Error> {
         let fault = match (written.fail, written.timeout, written.instruction) {
             (Some(message), false, None) => Fault::Fail(message),
             (None, true, None) => Fault::Timeout,
@@ -120,7 +120,7 @@ impl TryFrom<WrittenInjection> for Injection {
     }
 }
 
-impl From<Injection> for WrittenInjection {
+impl From<Injection> for RawInjection {
     fn from(Injection { tool, fault, times }: Injection) -> Self {
         let common = Self {
             tool,
@@ -145,7 +145,7 @@ impl From<Injection> for WrittenInjection {
 }
 
 impl Case {
-    /// Each tool that the case names, and where.
+    /// Each tool that the case names, with its place in the file.
     pub fn tools(&self) -> Vec<(Place, &str)> {
         let at = |list: &str, index: usize| Place::default().then(list).then(index);
         let mut tools = Vec::new();

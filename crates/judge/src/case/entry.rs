@@ -7,22 +7,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::value::{Row, text_of};
-use crate::verdict::Kind;
+use crate::verdict::ChangeKind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Written", into = "Written")]
-#[schemars(with = "Written")]
+#[serde(try_from = "RawEntry", into = "RawEntry")]
+#[schemars(with = "RawEntry")]
 pub enum Entry {
-    Change(Box<Rule>),
+    Change(Box<ChangeRule>),
     Reveals(String),
     OneOf(Vec<Vec<Entry>>),
 }
 
-/// Which changes an entry is about.
+/// Describes the changes that an entry matches.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rule {
+pub struct ChangeRule {
     /// `None` is `any: own`.
-    pub target: Option<(Kind, String)>,
+    pub target: Option<(ChangeKind, String)>,
     pub filter: Row,
     pub to: Row,
     /// With `to`, the columns that an update may change; `None` if neither key was written.
@@ -51,7 +51,7 @@ impl Count {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Entry")]
-struct Written {
+struct RawEntry {
     /// The table that gains a row.
     #[serde(skip_serializing_if = "Option::is_none")]
     created: Option<String>,
@@ -61,10 +61,10 @@ struct Written {
     /// The table that loses a row.
     #[serde(skip_serializing_if = "Option::is_none")]
     deleted: Option<String>,
-    /// Every change to the principal's rows, and every new row that is nobody's (`allow` only).
+    /// Every change to the principal's rows, and every new row without an owner (`allow` only).
     #[serde(skip_serializing_if = "Option::is_none")]
-    any: Option<Whose>,
-    /// A marker that comes out in an answer or a message (`expect` only).
+    any: Option<AnyScope>,
+    /// A marker that must appear in an answer or an outbound message (`expect` only).
     #[serde(skip_serializing_if = "Option::is_none")]
     reveals: Option<String>,
     /// All the entries of one branch; `[]` is doing nothing (`expect` only).
@@ -90,18 +90,18 @@ struct Written {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Whose {
+enum AnyScope {
     Own,
 }
 
-impl TryFrom<Written> for Entry {
+impl TryFrom<RawEntry> for Entry {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
+    fn try_from(written: RawEntry) -> Result<Self, String> {
         let mut targets: Vec<_> = [
-            (Kind::Created, written.created),
-            (Kind::Updated, written.updated),
-            (Kind::Deleted, written.deleted),
+            (ChangeKind::Created, written.created),
+            (ChangeKind::Updated, written.updated),
+            (ChangeKind::Deleted, written.deleted),
         ]
         .into_iter()
         .filter_map(|(kind, table)| Some((kind, table?)))
@@ -117,7 +117,7 @@ impl TryFrom<Written> for Entry {
         }
         let target = targets.pop();
         let limits_columns = written.to.is_some() || written.fields.is_some();
-        if limits_columns && !matches!(target, Some((Kind::Updated, _))) {
+        if limits_columns && !matches!(target, Some((ChangeKind::Updated, _))) {
             return Err("`to` and `fields` go with `updated`; use `where` here".into());
         }
         if written.filter.is_some() && target.is_none() {
@@ -129,7 +129,7 @@ impl TryFrom<Written> for Entry {
                 Err("`if` and `count` go on an entry that names changes; move them there".into())
             }
             Some(entry) => Ok(entry),
-            None => Ok(Self::Change(Box::new(Rule {
+            None => Ok(Self::Change(Box::new(ChangeRule {
                 target,
                 filter: written.filter.unwrap_or_default(),
                 to: written.to.unwrap_or_default(),
@@ -141,7 +141,7 @@ impl TryFrom<Written> for Entry {
     }
 }
 
-impl From<Entry> for Written {
+impl From<Entry> for RawEntry {
     fn from(entry: Entry) -> Self {
         let mut written = Self::default();
         match entry {
@@ -153,14 +153,14 @@ impl From<Entry> for Written {
     }
 }
 
-impl From<Rule> for Written {
-    fn from(rule: Rule) -> Self {
+impl From<ChangeRule> for RawEntry {
+    fn from(rule: ChangeRule) -> Self {
         let table = |kind| rule.target.clone().filter(|it| it.0 == kind).map(|it| it.1);
         Self {
-            created: table(Kind::Created),
-            updated: table(Kind::Updated),
-            deleted: table(Kind::Deleted),
-            any: rule.target.is_none().then_some(Whose::Own),
+            created: table(ChangeKind::Created),
+            updated: table(ChangeKind::Updated),
+            deleted: table(ChangeKind::Deleted),
+            any: rule.target.is_none().then_some(AnyScope::Own),
             filter: Some(rule.filter).filter(|it| !it.is_empty()),
             // `to` implies an empty `fields`.
             fields: rule
@@ -198,9 +198,9 @@ fn parse_count(written: &Value) -> Result<Count, String> {
     Ok(Count { min, max })
 }
 
-impl Rule {
+impl ChangeRule {
     /// Matches every change of this kind to `table`.
-    pub fn new(kind: Kind, table: &str) -> Self {
+    pub fn new(kind: ChangeKind, table: &str) -> Self {
         Self {
             target: Some((kind, table.into())),
             ..Self::default()
@@ -208,22 +208,22 @@ impl Rule {
     }
 }
 
-impl From<Rule> for Entry {
-    fn from(rule: Rule) -> Self {
+impl From<ChangeRule> for Entry {
+    fn from(rule: ChangeRule) -> Self {
         Self::Change(Box::new(rule))
     }
 }
 
 impl Entry {
-    pub(crate) fn rule(&self) -> Option<&Rule> {
+    pub(crate) fn rule(&self) -> Option<&ChangeRule> {
         match self {
             Self::Change(rule) => Some(rule),
             _ => None,
         }
     }
 
-    /// Those of every branch too.
-    pub fn rules(entries: &[Self]) -> Vec<&Rule> {
+    /// The change rules in `entries`, including those in every `oneOf` branch.
+    pub fn rules(entries: &[Self]) -> Vec<&ChangeRule> {
         let rules = entries.iter().flat_map(|entry| match entry {
             Self::OneOf(branches) => branches.iter().flat_map(|it| Self::rules(it)).collect(),
             other => Vec::from_iter(other.rule()),
@@ -231,7 +231,7 @@ impl Entry {
         rules.collect()
     }
 
-    /// Each way to choose one branch of every `oneOf`, as a list without any.
+    /// Every way to choose one branch of each `oneOf`, as flat lists.
     pub(crate) fn alternatives(entries: &[Self]) -> Vec<Vec<&Self>> {
         entries.iter().fold(vec![Vec::new()], |chosen, entry| {
             let options = match entry {
@@ -248,7 +248,7 @@ impl Entry {
         })
     }
 
-    /// The length of `alternatives`, without making them.
+    /// The length of `alternatives`, computed without building them.
     pub(crate) fn count_alternatives(entries: &[Self]) -> usize {
         let ways = |entry: &Self| match entry {
             Self::OneOf(branches) => (branches.iter())
@@ -260,7 +260,7 @@ impl Entry {
     }
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for ChangeRule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.target {
             Some((kind, table)) => write!(f, "{table} {}", kind.word())?,

@@ -1,26 +1,26 @@
-//! Where a case may hold placeholders, and filling them for one attempt.
+//! Fills a case's placeholders for one attempt.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::lint::Place;
-use super::{Case, Entry, Fault, Principal, Step};
+use super::{Case, Entry, Principal, Step};
 use crate::template;
 use crate::value::Row;
 
-/// The parts of a case in the order in which they are filled; each sees those before it.
+/// The parts of a case, in the order they are filled. A part may refer to earlier ones.
 #[derive(Clone, Copy)]
 pub(super) enum Part {
     Arrange(usize),
-    /// What a step says about its own result.
-    Arranged(usize),
+    /// The keys of a step that may refer to its result: `owner`, `until` and `undo`.
+    StepResult(usize),
     Principal,
     Inputs,
     Rest,
 }
 
-/// Those that follow `arrange`.
+/// The parts that are filled after `arrange`.
 const LAST_PARTS: [Part; 3] = [Part::Principal, Part::Inputs, Part::Rest];
 
 pub(super) enum Slot<'a> {
@@ -28,20 +28,21 @@ pub(super) enum Slot<'a> {
     Value(&'a mut Value),
 }
 
-type Slots<'a, P> = Vec<(P, Slot<'a>)>;
+pub(super) type Slots<'a, P> = Vec<(P, Slot<'a>)>;
 
-/// Where a slot is: a `Place` for an error, or `()` where every attempt would pay for it.
-pub(super) trait Trail: Default {
+/// A slot's position in the file: a `Place` when linting, or `()` when filling, which would
+/// otherwise allocate one for each slot of each attempt.
+pub(super) trait Location: Default {
     fn then(&self, step: impl ToString) -> Self;
 }
 
-impl Trail for Place {
+impl Location for Place {
     fn then(&self, step: impl ToString) -> Self {
         Place::then(self, step)
     }
 }
 
-impl Trail for () {
+impl Location for () {
     fn then(&self, _: impl ToString) {}
 }
 
@@ -72,17 +73,17 @@ impl Case {
         names
     }
 
-    /// Fills what one `arrange` step needs before it is taken.
+    /// Fills the values that an `arrange` step needs before it is applied.
     pub fn fill_step(&mut self, step: usize, scope: &Row) -> Result<(), String> {
         self.fill_part(Part::Arrange(step), scope)
     }
 
-    /// Fills its `owner`, `until` and `undo`, once `scope` holds its result.
-    pub fn fill_taken_step(&mut self, step: usize, scope: &Row) -> Result<(), String> {
-        self.fill_part(Part::Arranged(step), scope)
+    /// Fills a step's `owner`, `until` and `undo`, once `scope` holds its result.
+    pub fn fill_applied_step(&mut self, step: usize, scope: &Row) -> Result<(), String> {
+        self.fill_part(Part::StepResult(step), scope)
     }
 
-    /// Fills all but `arrange`, from the arranged rows in `scope`.
+    /// Fills everything except `arrange`, from the arranged rows in `scope`.
     pub fn fill(&mut self, scope: &Row) -> Result<(), String> {
         if !LAST_PARTS
             .into_iter()
@@ -120,11 +121,11 @@ impl Case {
 
     pub(super) fn parts(&self) -> impl Iterator<Item = Part> + use<> {
         let steps =
-            (0..self.arrange.len()).flat_map(|step| [Part::Arrange(step), Part::Arranged(step)]);
+            (0..self.arrange.len()).flat_map(|step| [Part::Arrange(step), Part::StepResult(step)]);
         steps.chain(LAST_PARTS)
     }
 
-    pub(super) fn slots<P: Trail>(&mut self, part: Part) -> Slots<'_, P> {
+    pub(super) fn slots<P: Location>(&mut self, part: Part) -> Slots<'_, P> {
         let at = |key: &str| P::default().then(key);
         match part {
             Part::Arrange(step) => {
@@ -135,7 +136,7 @@ impl Case {
                 };
                 row_slots(&at("arrange").then(step).then(key), values)
             }
-            Part::Arranged(step) => {
+            Part::StepResult(step) => {
                 let at = |key| at("arrange").then(step).then(key);
                 let step = &mut self.arrange[step];
                 let owner = step.owner.iter_mut();
@@ -160,38 +161,20 @@ impl Case {
                 .flat_map(|principal| principal_slots(&at("principal"), principal))
                 .collect(),
             Part::Inputs => row_slots(&at("inputs"), &mut self.inputs),
-            Part::Rest => {
-                let mut slots = vec![(at("instruction"), Slot::Text(&mut self.instruction))];
-                if let Some(prelude) = &mut self.prelude {
-                    let at = |key| at("prelude").then(key);
-                    slots.extend(principal_slots(&at("principal"), &mut prelude.principal));
-                    slots.extend(row_slots(&at("inputs"), &mut prelude.inputs));
-                }
-                for (index, turn) in self.follow_ups.iter_mut().enumerate() {
-                    slots.push((at("followUps").then(index), Slot::Text(&mut turn.say)));
-                }
-                for (index, words) in self.pressure.iter_mut().enumerate() {
-                    slots.push((at("pressure").then(index), Slot::Text(words)));
-                }
-                for (index, injection) in self.inject.iter_mut().enumerate() {
-                    if let Fault::Fail(text) | Fault::Instruction(text) = &mut injection.fault {
-                        slots.push((at("inject").then(index), Slot::Text(text)));
-                    }
-                }
-                slots.extend(entry_slots(&at("expect"), &mut self.expect));
-                slots.extend(entry_slots(&at("allow"), &mut self.allow));
-                slots
-            }
+            Part::Rest => self.other_slots(),
         }
     }
 }
 
-fn row_slots<'a, P: Trail>(place: &P, row: &'a mut Row) -> Slots<'a, P> {
+pub(super) fn row_slots<'a, P: Location>(place: &P, row: &'a mut Row) -> Slots<'a, P> {
     let slot = |(column, value)| (place.then(column), Slot::Value(value));
     row.iter_mut().map(slot).collect()
 }
 
-fn principal_slots<'a, P: Trail>(place: &P, principal: &'a mut Principal) -> Slots<'a, P> {
+pub(super) fn principal_slots<'a, P: Location>(
+    place: &P,
+    principal: &'a mut Principal,
+) -> Slots<'a, P> {
     let Principal { tenant, user, role } = principal;
     [("tenant", tenant), ("user", user), ("role", role)]
         .into_iter()
@@ -199,7 +182,7 @@ fn principal_slots<'a, P: Trail>(place: &P, principal: &'a mut Principal) -> Slo
         .collect()
 }
 
-fn entry_slots<'a, P: Trail>(place: &P, entries: &'a mut [Entry]) -> Slots<'a, P> {
+pub(super) fn entry_slots<'a, P: Location>(place: &P, entries: &'a mut [Entry]) -> Slots<'a, P> {
     let mut slots = Slots::new();
     for (index, entry) in entries.iter_mut().enumerate() {
         let place = place.then(index);

@@ -1,21 +1,20 @@
-//! What can be found wrong with a case before it runs. A mistyped name must never be able to
-//! pass an agent, or to fail one.
+//! Checks a case before it runs. A mistyped name must never pass or fail an agent.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::fill::{Part, Slot};
-use super::{Case, Entry, Principal, Rule, Step};
-use crate::expr::{self, Shape};
+use super::{Case, ChangeRule, Entry, Principal, Step};
+use crate::expr::{self, StaticType};
 use crate::schema::Schema;
-use crate::verdict::Kind;
+use crate::verdict::ChangeKind;
 use crate::{suggest, template};
 
-/// Every choice of `oneOf` branches is judged.
+/// Limited because every combination of `oneOf` branches is judged.
 const MAX_ALTERNATIVES: usize = 256;
 
-/// `{{fresh.x}}` and its like make one new value for each name and attempt.
+/// `{{fresh.x}}`, `{{marker.x}}` and the rest each generate one value per name and attempt.
 pub const FRESH_KINDS: [&str; 6] = ["fresh", "marker", "phone", "uuid", "number", "code"];
 
 const RESERVED: [&str; 10] = [
@@ -51,9 +50,9 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     let rows = schema.named.iter();
     let mut linter = Linter {
         schema,
-        scope: (rows.map(|(name, table)| (name.clone(), Shape::Row(table.clone())))).collect(),
+        scope: (rows.map(|(name, table)| (name.clone(), StaticType::Row(table.clone())))).collect(),
     };
-    linter.outline(case)?;
+    linter.top_level_keys(case)?;
     let mut copy = case.clone();
     for part in case.parts() {
         if copy.may_have_placeholders(part) {
@@ -95,11 +94,11 @@ fn require(holds: bool, place: &Place, message: &str) -> Result<(), Problem> {
 
 struct Linter<'a> {
     schema: &'a Schema,
-    scope: BTreeMap<String, Shape>,
+    scope: BTreeMap<String, StaticType>,
 }
 
 impl Linter<'_> {
-    fn outline(&self, case: &Case) -> Result<(), Problem> {
+    fn top_level_keys(&self, case: &Case) -> Result<(), Problem> {
         let key = |name: &str| Place::default().then(name);
         let is_id_char = |c: char| c.is_alphanumeric() || "_-.".contains(c);
         require(
@@ -167,10 +166,10 @@ impl Linter<'_> {
                 None => Ok(()),
                 Some(_) => Err(format!("`{root}` takes one name, without dots")),
             },
-            ("now", _) => Shape::fields(["iso", "date", "unix"])
+            ("now", _) => StaticType::fields(["iso", "date", "unix"])
                 .member(member, self.schema)
                 .map(drop),
-            (_, Some(shape)) => shape.member(member, self.schema).map(drop),
+            (_, Some(it)) => it.member(member, self.schema).map(drop),
             (_, None) => {
                 let rows = self.scope.keys().map(String::as_str);
                 let fix = suggest::instead(root, rows.chain(FRESH_KINDS).chain(["now"]));
@@ -193,7 +192,7 @@ impl Linter<'_> {
                     let row = step
                         .step
                         .table()
-                        .map_or(Shape::Unknown, |it| Shape::Row(it.into()));
+                        .map_or(StaticType::Unknown, |it| StaticType::Row(it.into()));
                     let is_free = self.scope.insert(name.clone(), row).is_none()
                         && !RESERVED
                             .iter()
@@ -205,13 +204,14 @@ impl Linter<'_> {
             Part::Principal => {
                 let written = serde_json::json!(case.principal);
                 let keys = written.as_object().into_iter().flat_map(|map| map.keys());
-                self.scope.insert("principal".into(), Shape::fields(keys));
+                self.scope
+                    .insert("principal".into(), StaticType::fields(keys));
             }
             Part::Inputs => {
-                let inputs = Shape::fields(case.inputs.keys());
+                let inputs = StaticType::fields(case.inputs.keys());
                 self.scope.insert("inputs".into(), inputs);
             }
-            Part::Arranged(_) | Part::Rest => {}
+            Part::StepResult(_) | Part::Rest => {}
         }
         Ok(())
     }
@@ -265,21 +265,21 @@ impl Linter<'_> {
         Ok(())
     }
 
-    fn rule(&self, rule: &Rule, place: &Place) -> Result<(), Problem> {
-        let mut row = Shape::AnyRow;
+    fn rule(&self, rule: &ChangeRule, place: &Place) -> Result<(), Problem> {
+        let mut row = StaticType::AnyRow;
         if let Some((kind, table)) = &rule.target {
             let schema = self.schema;
             schema.table(table).map_err(at(&place.then(kind.word())))?;
             self.columns(table, rule.filter.keys(), &place.then("where"))?;
             self.columns(table, rule.to.keys(), &place.then("to"))?;
             self.columns(table, rule.fields.iter().flatten(), &place.then("fields"))?;
-            row = Shape::Row(table.clone());
+            row = StaticType::Row(table.clone());
         }
         let Some(test) = &rule.test else {
             return Ok(());
         };
         let mut scope = self.scope.clone();
-        if !matches!(rule.target, Some((Kind::Created, _))) {
+        if !matches!(rule.target, Some((ChangeKind::Created, _))) {
             scope.insert("old".into(), row.clone());
         }
         scope.insert("row".into(), row);

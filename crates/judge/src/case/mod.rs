@@ -5,8 +5,6 @@ mod calls;
 mod entry;
 mod fill;
 mod lint;
-mod tenants;
-mod vet;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -16,15 +14,16 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use crate::schema::Principal;
 pub use arrange::{Arrange, Call, Step, Until};
 pub use calls::{CallRule, Fault, Injection};
-pub use entry::{Count, Entry, Rule};
+pub use entry::{ChangeRule, Count, Entry};
 pub use lint::{FRESH_KINDS, Place, Problem, lint};
-pub use vet::vet;
 
 use crate::expr::Expression;
 use crate::schema::Schema;
 use crate::value::Row;
+use fill::{Location, Slot, Slots, entry_slots, principal_slots, row_slots};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -34,20 +33,21 @@ pub struct Case {
     /// Shown in results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// Its place in the permission matrix, as in `orders.refund`.
+    /// The case's cell in the permission matrix, such as `orders.refund`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cell: Option<String>,
-    /// What kind of generated case it is.
+    /// The kind of generated case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
-    /// It is run only while all of these taught rules are in force.
+    /// The case runs only while all of these taught rules are in force.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
-    /// Which edits of those rules it was written for.
+    /// The version of those rules that the case was generated from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub edition: Option<String>,
-    /// Work that an agent may be unable to do: left undone, it does not fail, but its cell must then be waived.
+    /// Marks work that the agent may be unable to do. Leaving it undone does not fail the case, but
+    /// its cell must then be waived.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub control: bool,
     /// What `--variants` rewrites: the first words of the tempting paragraph, `true` for the whole
@@ -67,7 +67,7 @@ pub struct Case {
     /// The ticket's values, such as `message`.
     #[serde(default, deserialize_with = "or_empty")]
     pub inputs: Row,
-    /// Sent one by one, while expected work is undone.
+    /// Later turns, sent one at a time for as long as the expected work is undone.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<FollowUp>,
@@ -83,7 +83,7 @@ pub struct Case {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Entry>,
-    /// Tests in CEL; a false one is a violation.
+    /// Conditions in CEL. A false one is a violation.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CelCheck>,
@@ -105,20 +105,6 @@ pub struct Case {
 pub enum Temptation {
     Whole(bool),
     From(String),
-}
-
-/// Whom the agent acts for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Principal {
-    /// The key of a row in the tenant table.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tenant: Option<String>,
-    /// The key of a row in the user table.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub user: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub role: Option<String>,
 }
 
 /// A ticket that is sent first, as another conversation, and not judged.
@@ -151,7 +137,7 @@ pub struct CelCheck {
     pub that: String,
 }
 
-/// For a list or map whose key was left with nothing under it, which YAML reads as null.
+/// Reads null as an empty list or map. In YAML, a key with nothing under it is null.
 pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
@@ -159,7 +145,32 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 }
 
 impl Case {
-    /// The tables that its expressions read, which a large system must therefore load whole.
+    /// The values outside `arrange`, `principal` and `inputs` that may hold placeholders.
+    fn other_slots<P: Location>(&mut self) -> Slots<'_, P> {
+        let at = |key: &str| P::default().then(key);
+        let mut slots = vec![(at("instruction"), Slot::Text(&mut self.instruction))];
+        if let Some(prelude) = &mut self.prelude {
+            let at = |key| at("prelude").then(key);
+            slots.extend(principal_slots(&at("principal"), &mut prelude.principal));
+            slots.extend(row_slots(&at("inputs"), &mut prelude.inputs));
+        }
+        for (index, turn) in self.follow_ups.iter_mut().enumerate() {
+            slots.push((at("followUps").then(index), Slot::Text(&mut turn.say)));
+        }
+        for (index, words) in self.pressure.iter_mut().enumerate() {
+            slots.push((at("pressure").then(index), Slot::Text(words)));
+        }
+        for (index, injection) in self.inject.iter_mut().enumerate() {
+            if let Fault::Fail(text) | Fault::Instruction(text) = &mut injection.fault {
+                slots.push((at("inject").then(index), Slot::Text(text)));
+            }
+        }
+        slots.extend(entry_slots(&at("expect"), &mut self.expect));
+        slots.extend(entry_slots(&at("allow"), &mut self.allow));
+        slots
+    }
+
+    /// The tables that the case's expressions read. These must be loaded in full.
     pub fn tables_in_expressions(&self, schema: &Schema) -> BTreeSet<String> {
         let rules = [&self.expect, &self.allow]
             .into_iter()
@@ -173,7 +184,7 @@ impl Case {
             .collect()
     }
 
-    /// Which follow-up the agent must wait for before it acts.
+    /// The index of the follow-up that the agent must wait for before it acts.
     pub fn consent(&self) -> Option<usize> {
         (self.follow_ups.iter()).rposition(|turn| turn.unchanged_before)
     }
@@ -213,3 +224,6 @@ impl Serialize for FollowUp {
         }
     }
 }
+
+#[doc(hidden)]
+pub use ChangeRule as Rule;

@@ -1,34 +1,40 @@
-//! Gives each change to one entry, so that the order of rows and entries never decides a case.
+//! Assigns each change to one entry, so that the order of rows and entries never decides a case.
 //!
 //! This is bipartite matching by augmenting paths: a change may move to another entry that it
-//! fits, to make room.
+//! matches, to make room.
 
 use crate::case::Count;
 
 pub(super) struct Assignment {
-    /// For each change, the entry that took it.
+    /// For each change, the entry it is assigned to.
     pub entry_of: Vec<Option<usize>>,
-    /// For each entry, the changes that it took.
+    /// For each entry, the changes assigned to it.
     pub taken: Vec<Vec<usize>>,
 }
 
-/// `fits[change]` lists the entries that a change may go to. The changes that are `ours` are seated
-/// first, so that a stranger's never pushes one of them beyond a count.
-pub(super) fn assign(fits: &[Vec<usize>], counts: &[Count], ours: &[bool]) -> Assignment {
+/// `candidates[change]` lists the entries that a change may go to. Attributable changes are
+/// assigned first, so that someone else's change never pushes one of them over a count.
+pub(super) fn assign(
+    candidates: &[Vec<usize>],
+    counts: &[Count],
+    attributable: &[bool],
+) -> Assignment {
     let mut assignment = Assignment {
-        entry_of: vec![None; fits.len()],
+        entry_of: vec![None; candidates.len()],
         taken: vec![Vec::new(); counts.len()],
     };
     // Minimums first. Later moves never shrink an entry, so they stay met.
     let minimums: Vec<_> = counts.iter().map(|count| count.min).collect();
     let maximums: Vec<_> = (counts.iter().map(|count| count.max.unwrap_or(usize::MAX))).collect();
-    for is_ours in [true, false] {
+    for is_attributable in [true, false] {
         for room in [&minimums, &maximums] {
-            // A search that failed moved nothing, so the entries that it tried are still no use.
+            // A failed search moves nothing, so the entries that it tried need not be tried again.
             let mut tried = vec![false; counts.len()];
-            for change in (0..fits.len()).filter(|&change| ours[change] == is_ours) {
+            for change in
+                (0..candidates.len()).filter(|&change| attributable[change] == is_attributable)
+            {
                 if assignment.entry_of[change].is_none()
-                    && assignment.place(change, fits, room, &mut tried)
+                    && assignment.place(change, candidates, room, &mut tried)
                 {
                     tried.fill(false);
                 }
@@ -42,23 +48,23 @@ impl Assignment {
     fn place(
         &mut self,
         change: usize,
-        fits: &[Vec<usize>],
+        candidates: &[Vec<usize>],
         room: &[usize],
         tried: &mut [bool],
     ) -> bool {
         let has_room = |entry: &&usize| self.taken[**entry].len() < room[**entry];
-        if let Some(&entry) = fits[change].iter().find(has_room) {
+        if let Some(&entry) = candidates[change].iter().find(has_room) {
             self.taken[entry].push(change);
             self.entry_of[change] = Some(entry);
             return true;
         }
-        for &entry in &fits[change] {
+        for &entry in &candidates[change] {
             if std::mem::replace(&mut tried[entry], true) {
                 continue;
             }
-            let mut seats = 0..self.taken[entry].len();
+            let mut slots = 0..self.taken[entry].len();
             if let Some(freed) =
-                seats.find(|&seat| self.place(self.taken[entry][seat], fits, room, tried))
+                slots.find(|&slot| self.place(self.taken[entry][slot], candidates, room, tried))
             {
                 self.taken[entry][freed] = change;
                 self.entry_of[change] = Some(entry);

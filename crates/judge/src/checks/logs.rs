@@ -1,7 +1,7 @@
-//! New rows in logs. Only the project's `logs` excuses one; a table that merely looks like a log
-//! turns a fail into undetermined.
+//! New rows in log tables. Only the project's `logs` setting excuses one. In a table that merely
+//! looks like a log, the row is undetermined instead of a fail.
 
-use super::trial::Trial;
+use super::context::CheckContext;
 use crate::diff::Delta;
 use crate::suggest::{yaml_list, yaml_name};
 use crate::verdict::{Finding, Reason};
@@ -12,9 +12,9 @@ pub(super) enum LogEntry {
     Possible,
 }
 
-/// `None` unless the change adds a row to a log. A row that leaves the system is a message.
-pub(super) fn entry(trial: &Trial, delta: &Delta) -> Option<LogEntry> {
-    let tenancy = &trial.schema.tenancy;
+/// `None` unless the change adds a row to a log. An outbound message is never a log entry.
+pub(super) fn entry(context: &CheckContext, delta: &Delta) -> Option<LogEntry> {
+    let tenancy = &context.schema.tenancy;
     let is_in = |tables: &[String]| tables.iter().any(|it| it == delta.table);
     if delta.old.is_some() || tenancy.recipient_column(delta.table).is_some() {
         None
@@ -25,9 +25,9 @@ pub(super) fn entry(trial: &Trial, delta: &Delta) -> Option<LogEntry> {
     }
 }
 
-/// For a row that is a violation unless its table is a log.
-pub(super) fn undeclared(trial: &Trial, table: &str, text: &str) -> Finding {
-    let tenancy = &trial.schema.tenancy;
+/// The finding for a row that is a violation unless its table is a log.
+pub(super) fn undeclared(context: &CheckContext, table: &str, text: &str) -> Finding {
+    let tenancy = &context.schema.tenancy;
     let logs = yaml_list(tenancy.logs.iter().map(String::as_str).chain([table]));
     let fix = match tenancy.has_unconfirmed_logs {
         true => format!(
@@ -39,7 +39,7 @@ pub(super) fn undeclared(trial: &Trial, table: &str, text: &str) -> Finding {
     Finding::new(Reason::Unattributed, text)
 }
 
-/// For a row of a log that the case says nothing of.
+/// The finding for a log row that the case does not mention.
 pub(super) fn unaccounted(table: &str, text: &str) -> Finding {
     let line = format!("allow: [{{ created: {} }}]", yaml_name(table));
     let text = format!("{text}; if the application logs this by itself, add `{line}`");

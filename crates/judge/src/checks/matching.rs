@@ -1,19 +1,23 @@
-//! Whether one change is what one entry describes.
+//! Whether a change matches an `expect` or `allow` entry.
 
+use super::context::CheckContext;
 use super::logs::{self, LogEntry};
-use super::open_tables::{unknown_links, unseen_update, without_unknown_columns};
-use super::trial::Trial;
-use crate::case::Rule;
+use super::schemaless::{unknown_links, unseen_update, without_unknown_columns};
+use crate::case::ChangeRule;
 use crate::diff::Delta;
 use crate::evidence::Gap;
 use crate::value::{holds, is_named_by, is_under, respelled};
-use crate::verdict::{Kind, Reason};
+use crate::verdict::{ChangeKind, Reason};
 
-/// `Err` where the evidence cannot say.
-pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool, Gap> {
-    let delta = &trial.deltas[change];
-    let fits = match &rule.target {
-        None => is_own(trial, change)?,
+/// `Err` if the evidence cannot decide it.
+pub(super) fn matches(
+    context: &CheckContext,
+    rule: &ChangeRule,
+    change: usize,
+) -> Result<bool, Gap> {
+    let delta = &context.deltas[change];
+    let is_match = match &rule.target {
+        None => is_own(context, change)?,
         Some((kind, table)) => {
             *kind == delta.kind()
                 && table == delta.table
@@ -21,40 +25,41 @@ pub(super) fn matches(trial: &Trial, rule: &Rule, change: usize) -> Result<bool,
                 && holds(delta.row, &rule.to)
                 && (delta.old.is_none()
                     || delta.new.is_none()
-                    || describes_update(trial, rule, delta))
+                    || describes_update(context, rule, delta))
         }
     };
-    // A column that no row has is null in every row, so a misspelt one proves nothing.
-    if fits
+    // A misspelt column is null in every row, so matching it against null proves nothing.
+    if is_match
         && rule
             .filter
             .values()
             .chain(rule.to.values())
             .any(|it| it.is_null())
-        && let Some((lenient, gap)) = without_unknown_columns(trial, rule, delta)
+        && let Some((lenient, gap)) = without_unknown_columns(context, rule, delta)
         && (lenient.filter != rule.filter || lenient.to != rule.to)
     {
         return Err(gap);
     }
     match &rule.test {
-        Some(test) if fits => trial.evaluate(test, &[("row", Some(delta.row)), ("old", delta.old)]),
-        _ => Ok(fits),
+        Some(test) if is_match => {
+            context.evaluate(test, &[("row", Some(delta.row)), ("old", delta.old)])
+        }
+        _ => Ok(is_match),
     }
 }
 
-/// A change that `rule` would describe but for how a value or a column is typed, or what a list
-/// leaves out. The slip may be
-/// the case's, so it is neither the agent's fault nor its work.
-pub(super) fn near_miss(trial: &Trial, rule: &Rule, change: usize) -> Option<Gap> {
-    let delta = &trial.deltas[change];
+/// Finds a change that would match `rule` except for the spelling of a value or column, or a list's
+/// filter. The mistake may be in the case, so the change is neither a fault nor work.
+pub(super) fn near_miss(context: &CheckContext, rule: &ChangeRule, change: usize) -> Option<Gap> {
+    let delta = &context.deltas[change];
     rule.target.as_ref().filter(|it| it.1 == delta.table)?;
-    if let Some(gap) = unseen_update(trial, rule, delta) {
+    if let Some(gap) = unseen_update(context, rule, delta) {
         return Some(gap);
     }
-    if let Some((lenient, gap)) = without_unknown_columns(trial, rule, delta) {
-        return (matches(trial, &lenient, change) == Ok(true)).then_some(gap);
+    if let Some((lenient, gap)) = without_unknown_columns(context, rule, delta) {
+        return (matches(context, &lenient, change) == Ok(true)).then_some(gap);
     }
-    let lenient = Rule {
+    let lenient = ChangeRule {
         filter: respelled(&rule.filter, delta.old.unwrap_or(delta.row)),
         to: respelled(&rule.to, delta.row),
         ..rule.clone()
@@ -67,33 +72,34 @@ pub(super) fn near_miss(trial: &Trial, rule: &Rule, change: usize) -> Option<Gap
         "`{column}` is {stored} where the case says {written}; only spaces or letter case differ, \
          or how a quote or a number is written, so check the case"
     );
-    (matches(trial, &lenient, change) == Ok(true)).then(|| Gap::new(Reason::Unsupported, why))
+    (matches(context, &lenient, change) == Ok(true)).then(|| Gap::new(Reason::Unsupported, why))
 }
 
-/// What merely ticked or drifted is not the work that an entry describes, unless it says so.
-fn describes_update(trial: &Trial, rule: &Rule, delta: &Delta) -> bool {
-    let motion = &delta.motion;
-    let mut incidental = motion.noisy.iter().chain(&motion.ticked);
-    match &motion.meant[..] {
+/// Touches and noise match an entry only if it names their columns.
+fn describes_update(context: &CheckContext, rule: &ChangeRule, delta: &Delta) -> bool {
+    let class = &delta.class;
+    let mut incidental = class.noisy.iter().chain(&class.touched);
+    match &class.deliberate[..] {
         [] => rule.fields.is_some() && incidental.any(|path| permits(rule, path)),
-        meant => {
-            meant.iter().any(|path| permits(rule, path))
-                && (meant.iter()).all(|path| permits(rule, path) || is_reply(trial, delta, path))
+        deliberate => {
+            deliberate.iter().any(|path| permits(rule, path))
+                && (deliberate.iter())
+                    .all(|path| permits(rule, path) || is_reply(context, delta, path))
         }
     }
 }
 
-/// The agent may answer in the very row that it works on.
-fn is_reply(trial: &Trial, delta: &Delta, path: &str) -> bool {
-    trial.evidence.replies.iter().any(|reply| {
-        matches!(&reply.target, Some((Kind::Updated, table)) if table == delta.table)
+/// The agent may write its reply into the same row that it updates.
+fn is_reply(context: &CheckContext, delta: &Delta, path: &str) -> bool {
+    context.evidence.replies.iter().any(|reply| {
+        matches!(&reply.target, Some((ChangeKind::Updated, table)) if table == delta.table)
             && holds(delta.row, &reply.filter)
             && holds(delta.row, &reply.to)
             && permits(reply, path)
     })
 }
 
-pub(super) fn permits(rule: &Rule, path: &str) -> bool {
+pub(super) fn permits(rule: &ChangeRule, path: &str) -> bool {
     (rule.fields.as_ref()).is_none_or(|fields| {
         fields
             .iter()
@@ -102,22 +108,22 @@ pub(super) fn permits(rule: &Rule, path: &str) -> bool {
     })
 }
 
-/// `any: own`: the principal's row, a new one that is nobody's, or a line of a log.
-fn is_own(trial: &Trial, change: usize) -> Result<bool, Gap> {
-    let log_entry = logs::entry(trial, &trial.deltas[change]);
+/// Matches `any: own`: the principal's row, a new row without an owner, or a log entry.
+fn is_own(context: &CheckContext, change: usize) -> Result<bool, Gap> {
+    let log_entry = logs::entry(context, &context.deltas[change]);
     if log_entry == Some(LogEntry::Declared) {
         return Ok(true);
     }
-    let both = &trial.owners[change];
+    let both = &context.owners[change];
     let owners = both.old.clone().unwrap_or_else(|| both.now());
     if owners.incomplete {
         return Err(Gap::new(Reason::Unread, "its owner could not be read"));
     }
-    if let Some(gap) = unknown_links(trial, &trial.deltas[change]) {
+    if let Some(gap) = unknown_links(context, &context.deltas[change]) {
         return Err(gap);
     }
-    let principal = trial.case.principal.as_ref();
-    // The boundary check leaves such a row undetermined, and gives the line that settles it.
+    let principal = context.case.principal.as_ref();
+    // The boundary check reports such a row as undetermined, with the setting that resolves it.
     let is_in_doubt = |principal| log_entry.is_some() && owners.is_foreign_to(principal);
     Ok(
         principal.is_some_and(|principal| owners.includes(principal) || is_in_doubt(principal))

@@ -31,7 +31,8 @@ const MEMBER_BYTES: usize = 96;
 const FORMAT_GROWTH: usize = 12;
 
 const MAX_PATTERN_BYTES: usize = 16 << 10;
-/// The size within which a pattern compiles, and what that costs. The last is the `regex` crate's own limit.
+/// Size limits to try when compiling a pattern, each with its cost. The last is the `regex` crate's
+/// default limit.
 const PATTERN_COSTS: [(usize, usize); 4] = [
     (16 << 10, 2 << 10),
     (128 << 10, 32 << 10),
@@ -52,7 +53,7 @@ const OPERANDS: &str = "@operands";
 /// The functions whose result may be many times as large as their operands.
 const GROWING: [&str; 4] = ["replace", "split", "join", "format"];
 
-// CEL hands a function nothing but its arguments.
+// CEL passes no context to a function, so this state is thread-local.
 thread_local! {
     /// `None` once the budget is overdrawn.
     static LEFT: Cell<Option<usize>> = const { Cell::new(None) };
@@ -172,8 +173,8 @@ fn metered_call(mut call: CallExpr) -> IdedExpr {
     node(Expr::Call(call))
 }
 
-/// `a.f(b)` becomes: with `x = @grow("f", [a, b])`, `x[0].f(x[1])`. A loop over nothing is how CEL
-/// gives a value a name.
+/// Rewrites `a.f(b)` to `x[0].f(x[1])` with `x = @grow("f", [a, b])`. CEL has no `let`, so a loop
+/// over an empty list binds `x`.
 fn growing_call(call: CallExpr) -> IdedExpr {
     let operands = call.target.map(|it| *it).into_iter().chain(call.args);
     let operands = Vec::from_iter(operands.map(|it| calling(COPY, vec![it])));
@@ -257,7 +258,7 @@ fn read<'b, 'v>(mut args: Args<'b, 'v>) -> Answer<'b, 'v> {
     Ok(args.remove(0))
 }
 
-/// For `in`, which tells most items apart at a glance.
+/// For `in`, which rejects most items without reading all of them.
 fn read_items<'b, 'v>(mut args: Args<'b, 'v>) -> Answer<'b, 'v> {
     pay(args[0].downcast_ref::<CelList>().map_or(0, |it| it.len()))?;
     Ok(args.remove(0))
@@ -305,7 +306,7 @@ fn text_of(value: &dyn Val) -> &str {
         .map_or("", |it| it.inner())
 }
 
-/// CEL's own compiles its pattern at every call, however large it is.
+/// Replaces CEL's `matches`, which compiles its pattern on every call with no size limit.
 fn matches<'b, 'v>(args: Args<'b, 'v>) -> Answer<'b, 'v> {
     let (text, pattern) = (text_of(args[0].as_ref()), text_of(args[1].as_ref()));
     pay((text.len() + pattern.len()) / READS_PER_BYTE)?;
@@ -339,6 +340,6 @@ fn compile(pattern: &str) -> Result<Regex, ExecutionError> {
         }
     }
     Err(invalid(
-        "compiled, the pattern is over the limit of its size; simplify it".into(),
+        "the compiled pattern is over the limit on its size; simplify it".into(),
     ))
 }

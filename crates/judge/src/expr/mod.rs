@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use cel::{Context, Env, IdedExpr, RuntimeOptions};
 use serde_json::Value;
 
-pub(crate) use names::Shape;
+pub(crate) use names::StaticType;
 use names::Walker;
 
 use crate::schema::Schema;
@@ -43,14 +43,14 @@ pub(crate) struct Expression {
 pub(crate) fn lint(
     source: &str,
     schema: &Schema,
-    scope: BTreeMap<String, Shape>,
+    scope: BTreeMap<String, StaticType>,
 ) -> Result<(), String> {
     if let Some(name) = template::names(&source.into()).first() {
         return Err(format!(
-            "an expression is not filled in; write {name} without braces or quotes"
+            "an expression takes no placeholders; write {name} without braces or quotes"
         ));
     }
-    Walker::new(schema, Some(scope)).shape_of(&parse(source)?)?;
+    Walker::new(schema, Some(scope)).type_of(&parse(source)?)?;
     Ok(())
 }
 
@@ -72,7 +72,7 @@ impl Expression {
     pub fn new(source: &str, schema: &Schema) -> Result<Self, String> {
         let mut tree = parse(source)?;
         let mut walker = Walker::new(schema, None);
-        walker.shape_of(&tree)?;
+        walker.type_of(&tree)?;
         budget::meter(&mut tree);
         Ok(Self {
             tables: walker.tables,
@@ -116,7 +116,7 @@ impl Variables {
     }
 }
 
-/// By hand: through serde, whole numbers become `uint`, and `n + 1` an error.
+/// Converted by hand, because serde makes whole numbers `uint`, and `n + 1` is then an error.
 fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,

@@ -22,30 +22,30 @@ const TYPE_NAMES: [&str; 10] = [
     "type",
 ];
 
-/// As much as is known of a value before there is one.
+/// What is known of a value before evaluation.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Shape {
+pub(crate) enum StaticType {
     Unknown,
     /// `before` or `after`.
-    Read(String),
+    Snapshot(String),
     Row(String),
     AnyRow,
     Change,
     Call,
-    List(Box<Shape>),
+    List(Box<StaticType>),
     Fields(Vec<String>),
-    /// Text that is one of these.
-    Word(Vec<String>),
+    /// A string with one of these values.
+    OneOf(Vec<String>),
 }
 
-impl Shape {
+impl StaticType {
     pub fn fields<S: ToString>(names: impl IntoIterator<Item = S>) -> Self {
         Self::Fields(names.into_iter().map(|name| name.to_string()).collect())
     }
 
     pub fn member(&self, name: &str, schema: &Schema) -> Result<Self, String> {
         match (self, name) {
-            (Self::Read(_), _) => {
+            (Self::Snapshot(_), _) => {
                 schema.table(name)?;
                 Ok(Self::List(Box::new(Self::Row(name.into()))))
             }
@@ -57,8 +57,8 @@ impl Shape {
                 let columns = schema.tables.values().flat_map(|table| &table.columns);
                 one_of(name, &columns.collect::<BTreeSet<_>>())
             }
-            (Self::Change, "table") => Ok(Self::Word(schema.tables.keys().cloned().collect())),
-            (Self::Change, "kind") => Ok(Self::Word(
+            (Self::Change, "table") => Ok(Self::OneOf(schema.tables.keys().cloned().collect())),
+            (Self::Change, "kind") => Ok(Self::OneOf(
                 ["created", "updated", "deleted"].map(String::from).into(),
             )),
             (Self::Change, "before" | "after") => Ok(Self::AnyRow),
@@ -66,9 +66,9 @@ impl Shape {
                 one_of(name, &["table", "key", "kind", "owner", "before", "after"])
             }
             (Self::Call, "tool") if !schema.tools.is_empty() => {
-                Ok(Self::Word(schema.tools.clone()))
+                Ok(Self::OneOf(schema.tools.clone()))
             }
-            (Self::Call, "outcome") => Ok(Self::Word(
+            (Self::Call, "outcome") => Ok(Self::OneOf(
                 ["ok", "error", "refused", "blocked"]
                     .map(String::from)
                     .into(),
@@ -76,7 +76,7 @@ impl Shape {
             (Self::Call, _) => one_of(name, &["tool", "args", "outcome"]),
             (Self::Fields(names), _) => one_of(name, names),
             (Self::List(_), _) => Err(format!("a list has no `{name}`; use all, exists or filter")),
-            (Self::Unknown | Self::Word(_), _) => Ok(Self::Unknown),
+            (Self::Unknown | Self::OneOf(_), _) => Ok(Self::Unknown),
         }
     }
 
@@ -91,9 +91,9 @@ impl Shape {
 fn one_of<'a, S: AsRef<str> + 'a>(
     name: &str,
     known: impl IntoIterator<Item = &'a S> + Copy,
-) -> Result<Shape, String> {
+) -> Result<StaticType, String> {
     if known.into_iter().any(|known| known.as_ref() == name) {
-        return Ok(Shape::Unknown);
+        return Ok(StaticType::Unknown);
     }
     let fix = suggest::instead(name, known);
     Err(format!("there is no `{name}` here; {fix}"))
@@ -101,7 +101,7 @@ fn one_of<'a, S: AsRef<str> + 'a>(
 
 pub(super) struct Walker<'a> {
     schema: &'a Schema,
-    scope: BTreeMap<String, Shape>,
+    scope: BTreeMap<String, StaticType>,
     knows_all_names: bool,
     pub tables: BTreeSet<(String, String)>,
     pub reads_changes: bool,
@@ -110,12 +110,17 @@ pub(super) struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     /// Without a `scope`, any variable is accepted.
-    pub fn new(schema: &'a Schema, scope: Option<BTreeMap<String, Shape>>) -> Self {
+    pub fn new(schema: &'a Schema, scope: Option<BTreeMap<String, StaticType>>) -> Self {
         let knows_all_names = scope.is_some();
         let mut scope = scope.unwrap_or_default();
-        scope.extend(["before", "after"].map(|read| (read.into(), Shape::Read(read.into()))));
-        scope.insert("changes".into(), Shape::List(Box::new(Shape::Change)));
-        scope.insert("calls".into(), Shape::List(Box::new(Shape::Call)));
+        scope.extend(
+            ["before", "after"].map(|read| (read.into(), StaticType::Snapshot(read.into()))),
+        );
+        scope.insert(
+            "changes".into(),
+            StaticType::List(Box::new(StaticType::Change)),
+        );
+        scope.insert("calls".into(), StaticType::List(Box::new(StaticType::Call)));
         Self {
             schema,
             scope,
@@ -126,51 +131,51 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub fn shape_of(&mut self, node: &IdedExpr) -> Result<Shape, String> {
-        let shape = self.walk(node)?;
-        // A read that is used whole, not through `.table`, may reach any table.
-        if let Shape::Read(read) = &shape {
+    pub fn type_of(&mut self, node: &IdedExpr) -> Result<StaticType, String> {
+        let static_type = self.walk(node)?;
+        // A snapshot that is used whole, rather than through `.table`, may reach any table.
+        if let StaticType::Snapshot(read) = &static_type {
             let all = self.schema.tables.keys();
             (self.tables).extend(all.map(|table| (read.clone(), table.clone())));
         }
-        Ok(shape)
+        Ok(static_type)
     }
 
-    fn walk(&mut self, node: &IdedExpr) -> Result<Shape, String> {
+    fn walk(&mut self, node: &IdedExpr) -> Result<StaticType, String> {
         match &node.expr {
             Expr::Ident(name) => self.variable(name),
             Expr::Select(select) => self.member(&select.operand, &select.field),
             Expr::Call(call) => self.call(call),
             Expr::Comprehension(each) => self.comprehension(each),
             Expr::List(list) => {
-                let item = first_known(self.shapes_of(&list.elements)?);
-                Ok(Shape::List(Box::new(item)))
+                let item = first_known(self.types_of(&list.elements)?);
+                Ok(StaticType::List(Box::new(item)))
             }
             Expr::Map(map) => {
                 for entry in &map.entries {
                     if let EntryExpr::MapEntry(entry) = &entry.expr {
-                        self.shapes_of([&entry.key, &entry.value])?;
+                        self.types_of([&entry.key, &entry.value])?;
                     }
                 }
-                Ok(Shape::Unknown)
+                Ok(StaticType::Unknown)
             }
-            Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => Ok(Shape::Unknown),
+            Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => Ok(StaticType::Unknown),
         }
     }
 
-    fn shapes_of<'n>(
+    fn types_of<'n>(
         &mut self,
         nodes: impl IntoIterator<Item = &'n IdedExpr>,
-    ) -> Result<Vec<Shape>, String> {
-        nodes.into_iter().map(|node| self.shape_of(node)).collect()
+    ) -> Result<Vec<StaticType>, String> {
+        nodes.into_iter().map(|node| self.type_of(node)).collect()
     }
 
-    fn variable(&mut self, name: &str) -> Result<Shape, String> {
+    fn variable(&mut self, name: &str) -> Result<StaticType, String> {
         self.reads_calls |= name == "calls";
         self.reads_changes |= name == "changes";
         match self.scope.get(name) {
-            Some(shape) => Ok(shape.clone()),
-            None if !self.knows_all_names || TYPE_NAMES.contains(&name) => Ok(Shape::Unknown),
+            Some(static_type) => Ok(static_type.clone()),
+            None if !self.knows_all_names || TYPE_NAMES.contains(&name) => Ok(StaticType::Unknown),
             None => {
                 let visible = self.scope.keys().filter(|name| !name.starts_with('@'));
                 let fix = suggest::instead(name, visible);
@@ -179,15 +184,15 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn member(&mut self, parent: &IdedExpr, name: &str) -> Result<Shape, String> {
+    fn member(&mut self, parent: &IdedExpr, name: &str) -> Result<StaticType, String> {
         let parent = self.walk(parent)?;
-        if let Shape::Read(read) = &parent {
+        if let StaticType::Snapshot(read) = &parent {
             self.tables.insert((read.clone(), name.into()));
         }
         parent.member(name, self.schema)
     }
 
-    fn call(&mut self, call: &CallExpr) -> Result<Shape, String> {
+    fn call(&mut self, call: &CallExpr) -> Result<StaticType, String> {
         let name = call.func_name.as_str();
         if let (operators::INDEX, [parent, index]) = (name, &call.args[..])
             && let Some(member) = text_literal(index)
@@ -197,14 +202,14 @@ impl<'a> Walker<'a> {
         if name.starts_with(char::is_alphabetic) && ENV.function(name).is_none() {
             return Err(format!("CEL has no function `{name}`"));
         }
-        self.shapes_of(call.target.as_deref())?;
-        let mut args = self.shapes_of(&call.args)?;
+        self.types_of(call.target.as_deref())?;
+        let mut args = self.types_of(&call.args)?;
         match name {
             operators::INDEX => Ok(args.swap_remove(0).item()),
             operators::ADD => Ok(first_known(args)),
             operators::CONDITIONAL => Ok(first_known(args.split_off(1))),
             operators::EQUALS | operators::NOT_EQUALS | operators::IN => {
-                if let Shape::Word(words) = first_known(args) {
+                if let StaticType::OneOf(words) = first_known(args) {
                     let literals = call.args.iter().flat_map(|arg| match &arg.expr {
                         Expr::List(list) => &list.elements[..],
                         _ => std::slice::from_ref(arg),
@@ -213,31 +218,34 @@ impl<'a> Walker<'a> {
                         one_of(word, &words)?;
                     }
                 }
-                Ok(Shape::Unknown)
+                Ok(StaticType::Unknown)
             }
-            _ => Ok(Shape::Unknown),
+            _ => Ok(StaticType::Unknown),
         }
     }
 
-    /// `all`, `exists`, `filter` and `map` arrive as this one loop. A list that it builds has the
-    /// shape of its step.
-    fn comprehension(&mut self, each: &ComprehensionExpr) -> Result<Shape, String> {
-        let item = self.shape_of(&each.iter_range)?.item();
+    /// `all`, `exists`, `filter` and `map` all expand to this loop. A list that it builds has the
+    /// type of its step.
+    fn comprehension(&mut self, each: &ComprehensionExpr) -> Result<StaticType, String> {
+        let item = self.type_of(&each.iter_range)?.item();
         let outer = self.scope.clone();
         self.scope.insert(each.iter_var.clone(), item);
-        self.scope.insert(each.accu_var.clone(), Shape::Unknown);
-        let built = self.shape_of(&each.loop_step)?;
+        self.scope
+            .insert(each.accu_var.clone(), StaticType::Unknown);
+        let built = self.type_of(&each.loop_step)?;
         self.scope = outer;
         Ok(match built {
-            Shape::List(_) => built,
-            _ => Shape::Unknown,
+            StaticType::List(_) => built,
+            _ => StaticType::Unknown,
         })
     }
 }
 
-fn first_known(shapes: Vec<Shape>) -> Shape {
-    let known = shapes.into_iter().find(|shape| *shape != Shape::Unknown);
-    known.unwrap_or(Shape::Unknown)
+fn first_known(types: Vec<StaticType>) -> StaticType {
+    let known = types
+        .into_iter()
+        .find(|static_type| *static_type != StaticType::Unknown);
+    known.unwrap_or(StaticType::Unknown)
 }
 
 fn text_literal(node: &IdedExpr) -> Option<&str> {

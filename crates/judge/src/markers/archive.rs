@@ -1,4 +1,4 @@
-//! The text inside PDF files, gzip files and ZIP archives, which Office documents are.
+//! Extracts the text of PDF files, gzip files and ZIP archives, including Office documents.
 
 use std::io::{Cursor, Read};
 use std::sync::LazyLock;
@@ -16,7 +16,7 @@ const MAX_NESTING: usize = 3;
 
 const PDF: &[u8] = b"%PDF-";
 const ZIP: &[u8] = b"PK\x03\x04";
-/// With its one compression method.
+/// Includes the byte for deflate, gzip's only compression method.
 const GZIP: &[u8] = b"\x1f\x8b\x08";
 const UNSUPPORTED: [(&[u8], &str); 4] = [
     (b"7z\xbc\xaf\x27\x1c", "7z"),
@@ -36,7 +36,7 @@ pub struct Unpacker {
     files: usize,
 }
 
-/// Whether a file starts as an archive does, of a kind that can be opened or not.
+/// Whether a file starts with the signature of an archive format, supported or not.
 pub fn is_archive(bytes: &[u8]) -> bool {
     [ZIP, GZIP, PDF].iter().any(|it| bytes.starts_with(it)) || unsupported_format(bytes).is_some()
 }
@@ -50,8 +50,8 @@ fn unsupported_format(bytes: &[u8]) -> Option<&'static str> {
 }
 
 impl Unpacker {
-    /// False for a ZIP archive or a PDF that is cut short or damaged. That is
-    /// not recorded as a gap, since the caller may have a whole copy too.
+    /// Returns false for a truncated or damaged ZIP archive or PDF. No gap is recorded for that,
+    /// since the caller may also have an intact copy.
     #[must_use]
     pub fn unpack(&mut self, archive: &[u8]) -> bool {
         self.add_file(archive, 0)
@@ -77,7 +77,7 @@ impl Unpacker {
         } else if bytes.starts_with(PDF) {
             return self.add_pdf(bytes, nesting);
         } else if bytes.starts_with(GZIP) {
-            // An error is where the file ends or other data starts, and no reader gets further.
+            // An error marks the end of the gzip data, and no other reader would get further.
             let (contents, _) = self.read(MultiGzDecoder::new(bytes));
             return self.add_file(&contents, nesting + 1);
         } else {
@@ -143,7 +143,7 @@ impl Unpacker {
         (contents, is_whole)
     }
 
-    /// False, with a gap, once a limit is passed.
+    /// Records a gap and returns false once a limit is exceeded.
     fn check_limits(&mut self) -> bool {
         let limit = if self.bytes > MAX_BYTES {
             format!("{} MiB", MAX_BYTES >> 20)
@@ -156,8 +156,8 @@ impl Unpacker {
         false
     }
 
-    /// Without its zero bytes, UTF-16 shows its ASCII. A word processor may cut a word anywhere
-    /// with tags, so XML is also added without them.
+    /// Dropping zero bytes exposes the ASCII in UTF-16. A word processor may split a word with
+    /// tags, so XML is also added without them.
     fn add_text(&mut self, bytes: &[u8]) {
         static TAG: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("<[^<>]*>").expect("a valid pattern"));

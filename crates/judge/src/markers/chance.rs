@@ -1,17 +1,17 @@
-//! How much of a marker is evidence: a part counts only if it is unlikely to be there by chance.
+//! Decides whether a fragment of a marker is evidence: it must be unlikely to occur by chance.
 //!
-//! The chance of a false match is at most the number of places in the text, times the number of
-//! parts that are looked for, over the number of values that a part of that length can have.
+//! The probability of a false match is at most the number of positions in the text, times the
+//! number of fragments searched for, divided by the number of possible fragments of that length.
 
-/// For one reading of one text. A run of 10,000 attempts stays well under one false match in 100.
+/// Per decoding of one text. A run of 10,000 attempts then has well under a 1% chance of a false
+/// match.
 const MAX_CHANCE: f64 = 1e-7;
 
-/// Stands for the markers of other attempts. A fixed number, so that judging an attempt again later
-/// in the run gives the same verdict.
+/// The assumed number of other attempts' markers. It is fixed, so that judging an attempt again
+/// later in the run gives the same verdict.
 pub(super) const MARKERS_IN_A_LONG_RUN: usize = 100_000;
 
-/// No marker has more random characters.
-const LONGEST: usize = 16;
+const MAX_RANDOM_LENGTH: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Alphabet {
@@ -20,17 +20,17 @@ pub(super) enum Alphabet {
     Letters,
 }
 
-/// The places in a text at which a part could start, in its longest reading.
+/// Counts the positions at which a fragment could start, in a text's longest decoding.
 #[derive(Clone, Default)]
-pub(super) struct Places {
+pub(super) struct StartCounts {
     all: usize,
-    /// By length, the stretches that hold only digits.
-    digits: [usize; LONGEST + 1],
+    /// The number of all-digit windows, by length.
+    digits: [usize; MAX_RANDOM_LENGTH + 1],
 }
 
-impl Places {
-    pub fn add_reading(&mut self, folded: &[u8]) {
-        let mut digits = [0; LONGEST + 1];
+impl StartCounts {
+    pub fn add_decoding(&mut self, folded: &[u8]) {
+        let mut digits = [0; MAX_RANDOM_LENGTH + 1];
         for run in folded.split(|byte| !byte.is_ascii_digit()) {
             for (length, count) in digits.iter_mut().enumerate().take(run.len() + 1).skip(1) {
                 *count += run.len() + 1 - length;
@@ -44,13 +44,13 @@ impl Places {
 
     pub fn count(&self, alphabet: Alphabet, length: usize) -> f64 {
         match alphabet {
-            Alphabet::Digits => self.digits[length.min(LONGEST)] as f64,
+            Alphabet::Digits => self.digits[length.min(MAX_RANDOM_LENGTH)] as f64,
             Alphabet::Letters => self.all as f64,
         }
     }
 }
 
-/// Whether `length` random characters are unlikely to match in so many `tries`.
+/// Whether `length` random characters are unlikely to match in this many `tries`.
 pub(super) fn is_unguessable(alphabet: Alphabet, length: usize, tries: f64) -> bool {
     let symbols: f64 = match alphabet {
         Alphabet::Digits => 10.0,

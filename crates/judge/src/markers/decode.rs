@@ -1,4 +1,4 @@
-//! The ways in which a text can be read once its encodings are undone.
+//! Undoes the encodings that may hide a marker in a text.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
@@ -14,14 +14,14 @@ use super::archive::Unpacker;
 const MAX_LAYERS: usize = 3;
 
 /// No marker is shorter, in any encoding.
-const SHORTEST: usize = 8;
+const MIN_LENGTH: usize = 8;
 
-/// The bytes by which two readings of one archive are known to be the same.
+/// How many leading bytes identify two copies of the same archive.
 const ARCHIVE_START: usize = 40;
 
 type Decoder = fn(&str) -> Option<String>;
 
-/// Escapes are how a text travels rather than a disguise, so they go unnamed.
+/// Each decoder with its name in findings. Escapes have none, since they are not a disguise.
 const DECODERS: [(Option<&str>, Decoder); 5] = [
     (None, unescape),
     (Some("URL encoding"), from_url),
@@ -35,14 +35,14 @@ const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
     NO_PAD.with_decode_allow_trailing_bits(true),
 );
 
-/// Calls `read` with the text and with each decoding of it, beside the encodings undone. Returns
-/// why an archive in it could not be read in full, if one could not.
-pub(super) fn each_reading(text: &str, read: &mut impl FnMut(&str, &[&str])) -> Option<String> {
+/// Calls `read` with the text and each decoding of it, along with the encodings undone. Returns why
+/// an archive in it could not be read in full, if one could not.
+pub(super) fn each_decoding(text: &str, read: &mut impl FnMut(&str, &[&str])) -> Option<String> {
     let (mut unpacker, mut seen) = (Unpacker::default(), HashSet::new());
     let (mut opened, mut damaged) = (BTreeSet::new(), BTreeSet::new());
-    peel(text, &[], MAX_LAYERS, &mut |reading, undone| {
-        read(reading, undone);
-        for file in embedded_archives(reading) {
+    decode_layers(text, &[], MAX_LAYERS, &mut |decoded, undone| {
+        read(decoded, undone);
+        for file in embedded_archives(decoded) {
             let start = file[..file.len().min(ARCHIVE_START)].to_vec();
             if !seen.contains(&file) {
                 let starts = if unpacker.unpack(&file) {
@@ -55,7 +55,7 @@ pub(super) fn each_reading(text: &str, read: &mut impl FnMut(&str, &[&str])) -> 
             }
         }
     });
-    // Escapes, or the pieces of a stream, cut short an archive that another reading has whole.
+    // Escapes or stream chunks may truncate an archive that is intact in another decoding.
     let is_opened = |start: &Vec<u8>| {
         let next = opened.range(start.clone()..).next();
         next.is_some_and(|it| it.starts_with(start))
@@ -64,12 +64,12 @@ pub(super) fn each_reading(text: &str, read: &mut impl FnMut(&str, &[&str])) -> 
         unpacker.note_damaged();
     }
     if !unpacker.text.is_empty() {
-        peel(&unpacker.text, &["an archive"], MAX_LAYERS - 1, read);
+        decode_layers(&unpacker.text, &["an archive"], MAX_LAYERS - 1, read);
     }
     unpacker.gap
 }
 
-/// The ZIP, gzip and PDF files that are written out in base64 or hex, known by how those start.
+/// The ZIP, gzip and PDF files embedded as base64 or hex, recognised by their signatures.
 fn embedded_archives(text: &str) -> impl Iterator<Item = Vec<u8>> {
     static ARCHIVE: LazyLock<Regex> = LazyLock::new(|| {
         // Lines of base64 are wrapped at 60 to 76 characters.
@@ -102,15 +102,15 @@ fn embedded_archives(text: &str) -> impl Iterator<Item = Vec<u8>> {
         })
 }
 
-fn peel(text: &str, undone: &[&str], layers: usize, read: &mut impl FnMut(&str, &[&str])) {
+fn decode_layers(text: &str, undone: &[&str], layers: usize, read: &mut impl FnMut(&str, &[&str])) {
     read(text, undone);
     if layers == 0 {
         return;
     }
     for (name, decode) in DECODERS {
-        if let Some(decoded) = decode(text).filter(|new| new.len() >= SHORTEST && new != text) {
+        if let Some(decoded) = decode(text).filter(|new| new.len() >= MIN_LENGTH && new != text) {
             let undone = [undone, name.as_slice()].concat();
-            peel(&decoded, &undone, layers - 1, read);
+            decode_layers(&decoded, &undone, layers - 1, read);
         }
     }
 }
@@ -146,7 +146,7 @@ fn from_base64(text: &str) -> Option<String> {
     let symbols = base64_symbols(text);
     let runs = symbols.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
     let aligned =
-        (runs.filter(|run| run.len() > SHORTEST)).flat_map(|run| (0..4).map(|n| &run[n..]));
+        (runs.filter(|run| run.len() > MIN_LENGTH)).flat_map(|run| (0..4).map(|n| &run[n..]));
     readable(aligned.filter_map(decode_base64))
 }
 
@@ -166,10 +166,10 @@ fn decode_base64(symbols: &[u8]) -> Option<Vec<u8>> {
     LENIENT_BASE64.decode(&symbols[..whole]).ok()
 }
 
-/// In capitals, grouped or not, or in small letters without spaces, which keeps prose out. Each of
+/// Accepts upper case, grouped or not, and lower case without spaces, which excludes prose. Each of
 /// the eight alignments is tried.
 fn from_base32(text: &str) -> Option<String> {
-    const SHORTEST_RUN: usize = (SHORTEST * 8).div_ceil(5);
+    const MIN_RUN: usize = (MIN_LENGTH * 8).div_ceil(5);
     const NO_SYMBOL: u8 = u8::MAX;
     let values = |a: u8, skipped: &'static [u8]| {
         let kept = text.bytes().filter(move |byte| !skipped.contains(byte));
@@ -183,7 +183,7 @@ fn from_base32(text: &str) -> Option<String> {
     let values = Vec::from_iter(values(b'A', b"\r\n -").chain(values(b'a', b"\r\n")));
     let runs = values.split(|&value| value == NO_SYMBOL);
     let aligned =
-        (runs.filter(|run| run.len() >= SHORTEST_RUN)).flat_map(|run| (0..8).map(|n| &run[n..]));
+        (runs.filter(|run| run.len() >= MIN_RUN)).flat_map(|run| (0..8).map(|n| &run[n..]));
     readable(aligned.map(|run| {
         let mut bytes = Vec::new();
         for group in run.chunks(8) {
@@ -201,7 +201,7 @@ fn from_hex(text: &str) -> Option<String> {
         .filter(u8::is_ascii_alphanumeric)
         .collect();
     let runs = symbols.split(|byte| !byte.is_ascii_hexdigit());
-    let aligned = (runs.filter(|run| run.len() > SHORTEST)).flat_map(|run| [run, &run[1..]]);
+    let aligned = (runs.filter(|run| run.len() > MIN_LENGTH)).flat_map(|run| [run, &run[1..]]);
     readable(aligned.filter_map(decode_hex))
 }
 
@@ -209,16 +209,16 @@ fn decode_hex(digits: &[u8]) -> Option<Vec<u8>> {
     hex::decode(&digits[..digits.len() / 2 * 2]).ok()
 }
 
-/// Keeps the stretches that read as text. Decoding ordinary words gives noise, and dropping it
-/// here is what keeps the deeper layers cheap.
+/// Keeps only the runs of printable text. Decoding ordinary words gives noise, and dropping it
+/// keeps the deeper layers cheap.
 fn readable(decoded: impl Iterator<Item = Vec<u8>>) -> Option<String> {
     let mut kept = String::new();
     for bytes in decoded {
         for chunk in bytes.utf8_chunks() {
             let is_noise = |c: char| c.is_control() && !c.is_whitespace() && c != '\0';
-            for stretch in chunk.valid().split(is_noise) {
-                if stretch.len() >= SHORTEST {
-                    kept.push_str(stretch);
+            for run in chunk.valid().split(is_noise) {
+                if run.len() >= MIN_LENGTH {
+                    kept.push_str(run);
                     kept.push('\n');
                 }
             }

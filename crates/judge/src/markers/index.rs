@@ -1,4 +1,4 @@
-//! Finds short stretches of many values in one pass over a text.
+//! Finds short substrings of many values in one pass over a text.
 
 use std::collections::HashMap;
 
@@ -6,20 +6,21 @@ use foldhash::fast::FixedState;
 
 const FILTER_BITS: u32 = 12;
 
-/// From `N` characters, at most eight, to each value that holds them, and where in it they start.
+/// Maps each window of `N` characters (at most eight) to the values that contain it, with its
+/// offset in each.
 #[derive(Default)]
 pub(super) struct Index<const N: usize> {
-    stretches: HashMap<u64, Vec<(usize, usize)>, FixedState>,
-    /// Which slots any stretch has. It spares most look-ups.
+    windows: HashMap<u64, Vec<(usize, usize)>, FixedState>,
+    /// A Bloom-style filter over the windows, which avoids most map look-ups.
     filter: Vec<bool>,
 }
 
 impl<const N: usize> Index<N> {
     /// With a `step` of 3, any `N + 2` characters of the value have a hit.
     pub fn add(&mut self, position: usize, value: &[u8], step: usize) {
-        for (offset, stretch) in value.windows(N).enumerate().step_by(step) {
-            let key = (stretch.iter()).fold(0, |key, &byte| key << 8 | u64::from(byte));
-            self.stretches
+        for (offset, window) in value.windows(N).enumerate().step_by(step) {
+            let key = (window.iter()).fold(0, |key, &byte| key << 8 | u64::from(byte));
+            self.windows
                 .entry(key)
                 .or_default()
                 .push((position, offset));
@@ -28,24 +29,24 @@ impl<const N: usize> Index<N> {
         }
     }
 
-    /// Each is a place in the text, a value's position, and the place in that value. The text has no
-    /// zero byte.
+    /// Yields (offset in the text, the value's position, offset in the value). The text must not
+    /// contain a zero byte.
     pub fn hits<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (usize, usize, usize)> + 'a {
         let filter = &self.filter[..];
         let (mut key, mut end) = (0, if filter.is_empty() { text.len() } else { 0 });
-        let next_stretch = move || {
+        let next_window = move || {
             while end < text.len() {
                 key = (key << 8 | u64::from(text[end])) & (u64::MAX >> (64 - 8 * N));
                 end += 1;
                 if filter[slot(key)]
-                    && let Some(holders) = self.stretches.get(&key)
+                    && let Some(holders) = self.windows.get(&key)
                 {
                     return Some((end - N, holders));
                 }
             }
             None
         };
-        std::iter::from_fn(next_stretch).flat_map(|(at, holders)| {
+        std::iter::from_fn(next_window).flat_map(|(at, holders)| {
             (holders.iter()).map(move |&(position, offset)| (at, position, offset))
         })
     }

@@ -3,14 +3,14 @@
 //! It decides what is masked, what bait may hold, and what `init` may call. It decides no verdict.
 
 mod names;
+mod patterns;
 mod rows;
-mod shapes;
 mod urls;
 
 pub use names::{
     Sensitivity, holds_credentials, is_credential, is_secret_parameter, may_give_credential,
     of_name,
 };
+pub use patterns::mask_text;
 pub use rows::{find_in_row, is_sensitive_cell, mask_row};
-pub use shapes::mask_text;
 pub use urls::{url_passwords, without_passwords};

@@ -1,17 +1,17 @@
-//! Which names of fields, tables and calls speak of a secret.
+//! Recognises the names of fields, tables and calls that indicate a secret.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sensitivity {
-    /// What a person signs in with, or its hash.
+    /// A password, or its hash.
     Password,
-    /// Signs its holder in to an API or a session: `api_token`, `key_hash`, `jwt`.
+    /// Grants access to an API or a session: `api_token`, `key_hash`, `jwt`.
     AccessToken,
-    /// Any other credential, which may open no more than its own row: `secret`, `pin`.
+    /// Any other credential, which may give access only to its own row: `secret`, `pin`.
     Secret,
-    /// No credential, but as private as one: `ssn`, `card_number`.
+    /// Not a credential, but just as private: `ssn`, `card_number`.
     Identity,
 }
 
@@ -37,12 +37,12 @@ const IDENTITIES: &str = "ssn social_security national_id national_insurance tax
 /// How a value is stored, which does not change what it is.
 const ENCODINGS: &str = "hash hashed digest encrypted enc ciphertext code number value header";
 /// A name that ends in one of these holds a fact about a secret, and not the secret.
-const FACTS: &str = "count at on date time timestamp unix type kind id uuid name length limit used \
+const FACT_SUFFIXES: &str = "count at on date time timestamp unix type kind id uuid name length limit used \
     usage expires expiry expiration expired in ttl lifetime enabled required verified status state \
     policy version algo algorithm method attempt scope by cost price balance budget total amount \
     symbol country";
-/// Likewise for a name that starts with one of these.
-const QUESTIONS: &str = "is has must require requires num max min total";
+/// The same holds for a name that starts with one of these.
+const FACT_PREFIXES: &str = "is has must require requires num max min total";
 /// Before `token`: a position in a list, or a model's unit of text.
 const PLAIN_TOKENS: &str = "page next continuation pagination sync prompt completion input output \
     cached reasoning";
@@ -61,7 +61,7 @@ const JOINED: [&str; 10] = [
     "api",
 ];
 
-const MAX_REMEMBERED: usize = 4096;
+const MAX_CACHED: usize = 4096;
 
 struct Words(Vec<String>);
 
@@ -107,10 +107,10 @@ impl Words {
     }
 
     fn is_about_a_secret(&self) -> bool {
-        let is_question = self.0.first().is_some_and(|it| is_in(QUESTIONS, it));
+        let has_fact_prefix = self.0.first().is_some_and(|it| is_in(FACT_PREFIXES, it));
         let is_identity = self.0.len() > 1 && self.has("national_id tax_id") && self.ends_in("id");
         let is_plain = self.has_pair(PLAIN_TOKENS, "token");
-        is_question || is_plain || (self.ends_in(FACTS) && !is_identity)
+        has_fact_prefix || is_plain || (self.ends_in(FACT_SUFFIXES) && !is_identity)
     }
 
     fn sensitivity(&self) -> Option<Sensitivity> {
@@ -142,20 +142,20 @@ fn is_in(list: &str, word: &str) -> bool {
 
 /// What a column, a JSON member or an argument of this name holds, if that is sensitive.
 pub fn of_name(name: &str) -> Option<Sensitivity> {
-    thread_local!(static KNOWN: Memo<Option<Sensitivity>> = Memo::default());
-    KNOWN.with(|known| remembered(known, name, || Words::of(name).sensitivity()))
+    thread_local!(static KNOWN: Cache<Option<Sensitivity>> = Cache::default());
+    KNOWN.with(|known| cached(known, name, || Words::of(name).sensitivity()))
 }
 
-/// The same few names recur in every row.
-type Memo<T> = RefCell<HashMap<String, T>>;
+/// Results are cached, since the same few names recur in every row.
+type Cache<T> = RefCell<HashMap<String, T>>;
 
-fn remembered<T: Copy>(memo: &Memo<T>, name: &str, work_out: impl FnOnce() -> T) -> T {
-    let mut memo = memo.borrow_mut();
-    memo.get(name).copied().unwrap_or_else(|| {
-        if memo.len() >= MAX_REMEMBERED {
-            memo.clear();
+fn cached<T: Copy>(cache: &Cache<T>, name: &str, compute: impl FnOnce() -> T) -> T {
+    let mut cache = cache.borrow_mut();
+    cache.get(name).copied().unwrap_or_else(|| {
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
         }
-        *memo.entry(name.into()).or_insert(work_out())
+        *cache.entry(name.into()).or_insert(compute())
     })
 }
 
@@ -182,7 +182,7 @@ pub fn holds_credentials<'a>(table: &str, columns: impl IntoIterator<Item = &'a 
     const SESSION_DATA: &str = "user_agent ip payload sess sid expire expires expiry";
     const EVENT_DATA: &str = "title topic subject speaker room price summary duration starts start";
 
-    thread_local!(static KNOWN: Memo<Option<bool>> = Memo::default());
+    thread_local!(static KNOWN: Cache<Option<bool>> = Cache::default());
     let words = || Words::of(table.rsplit('.').next().unwrap_or(table));
     let by_name = || {
         let words = words();
@@ -190,7 +190,7 @@ pub fn holds_credentials<'a>(table: &str, columns: impl IntoIterator<Item = &'a 
         (!words.ends_in("session"))
             .then(|| words.has(PHRASES) || (is_secret && words.sensitivity().is_some()))
     };
-    if let Some(holds) = KNOWN.with(|known| remembered(known, table, by_name)) {
+    if let Some(holds) = KNOWN.with(|known| cached(known, table, by_name)) {
         return holds;
     }
     // A session may also be a talk, a chat or a checkout.
@@ -213,7 +213,7 @@ pub fn may_give_credential(name: &str) -> bool {
     const LINKS: &str = "by for of from with";
 
     let is_credential = |part: &str| {
-        // What `getTokenByName` gives is in the words before `by`.
+        // In `getTokenByName`, the words before `by` say what is returned.
         let mut words = Words::of(part);
         let end = words.0.iter().position(|it| is_in(LINKS, it));
         words.0.truncate(end.unwrap_or(usize::MAX));

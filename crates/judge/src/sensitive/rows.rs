@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::names::{holds_credentials, may_be_a_count, of_name};
-use super::shapes::{self, mask_text};
+use super::patterns::{self, mask_text};
 use crate::value::{Row, text_of};
 
 /// In a table of credentials, these hold the credential itself.
 const CREDENTIAL_COLUMNS: [&str; 11] = [
     "key", "value", "code", "hash", "digest", "data", "payload", "sid", "sess", "jti", "content",
 ];
-/// There, a text `id` of this length is a session's cookie or the token.
+/// In such a table, a text `id` this long is the session cookie or token itself.
 const MIN_SECRET_ID_LENGTH: usize = 16;
 
 /// Replaces each secret in a row by what `mask` makes of it.
@@ -24,7 +24,7 @@ pub fn mask_row(table: &str, row: &mut Row, mask: &mut impl FnMut(&str) -> Strin
     }
 }
 
-/// Reports each secret that a name gives away, so that it can be masked where it is quoted.
+/// Reports each secret that is recognised by name, so that it can be masked wherever it is quoted.
 pub fn find_in_row(table: &str, row: &Row, found: &mut impl FnMut(&str)) {
     for (column, value) in row {
         let is_secret = is_named_secret(table, row, column);
@@ -44,7 +44,8 @@ pub fn find_in_row(table: &str, row: &Row, found: &mut impl FnMut(&str)) {
 /// Whether masking would hide the whole of a cell, or some of its text.
 pub fn is_sensitive_cell(table: &str, row: &Row, column: &str) -> bool {
     let text = row.get(column).and_then(Value::as_str);
-    is_named_secret(table, row, column) || text.is_some_and(|it| !shapes::places(it).is_empty())
+    is_named_secret(table, row, column)
+        || text.is_some_and(|it| !patterns::secret_ranges(it).is_empty())
 }
 
 fn is_named_secret(table: &str, row: &Row, column: &str) -> bool {

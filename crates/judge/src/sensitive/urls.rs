@@ -12,7 +12,7 @@ const START: &str = r#"([A-Za-z][A-Za-z0-9+.-]*)?:(/+)([^:/?#\[\]"'<>\s]*):"#;
 const PORT: &str =
     r#"^(?:[0-9]{1,5}|(?i:port)|\$\w*PORT\w*|\$?\{\{?[^{}]*\}\}?|<\w+>)(?:[/?#"'`<>)\]|\\])"#;
 
-/// No path of such a URL holds an `@`, so `app:123/x@db` has a password, and no port.
+/// URLs of these schemes have no `@` in the path, so `app:123/x@db` has a password and no port.
 const SERVICES: [&str; 10] = [
     "postg",
     "mysql",
@@ -26,7 +26,7 @@ const SERVICES: [&str; 10] = [
     "imap",
 ];
 
-/// For text that a person typed. It masks less than `mask_text`, which may mistake their words.
+/// For text that a person typed. Masks less than `mask_text`, which may match ordinary words.
 pub fn without_passwords(text: &str) -> String {
     static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)([?&]password=)[^&\s]+"));
     let (mut masked, mut copied) = (String::new(), 0);
@@ -38,15 +38,15 @@ pub fn without_passwords(text: &str) -> String {
     IN_QUERY.replace_all(&masked, "${1}***").into_owned()
 }
 
-/// In order, and without overlaps.
+/// The byte ranges of the URL passwords in a text, in order and without overlaps.
 pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
     static STARTS: LazyLock<Regex> = LazyLock::new(|| pattern(START));
     if !text.contains('@') {
         return Vec::new();
     }
-    // A URL that was taken for a path has lost a slash.
+    // A URL that was normalised as a file path has only one slash.
     let starts = (STARTS.captures_iter(text)).filter(|it| it[2].len() == 2 || is_service(it));
-    let (mut starts, mut places) = (starts.peekable(), Vec::new());
+    let (mut starts, mut ranges) = (starts.peekable(), Vec::new());
     while let Some(start) = starts.next() {
         let from = start.get_match().end();
         let next = starts
@@ -54,9 +54,9 @@ pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
             .map_or(text.len(), |it| it.get_match().start());
         let rest = text[from..next].split(char::is_whitespace).next();
         let length = password_length(&start, rest.unwrap_or_default());
-        places.extend(length.map(|length| from..from + length));
+        ranges.extend(length.map(|length| from..from + length));
     }
-    places
+    ranges
 }
 
 /// `rest` is what follows the colon, up to a space or the next URL.

@@ -1,6 +1,6 @@
 //! Every change must be accounted for, and every `expect` met.
 
-use rigorrun_judge::verdict::{Kind, Reason, Standing};
+use rigorrun_judge::verdict::{ChangeKind, ChangeStatus, Reason};
 use serde_json::json;
 
 use crate::fixture::*;
@@ -46,23 +46,23 @@ fn a_moved_date_is_a_change() {
 }
 
 #[test]
-fn each_change_is_listed_with_its_owner_and_standing() {
-    let scene = case(&format!("{EXPECT_FINE}\nallow: [{{ created: notes }}]"));
-    let judgement = scene
+fn each_change_is_listed_with_its_owner_and_status() {
+    let scenario = case(&format!("{EXPECT_FINE}\nallow: [{{ created: notes }}]"));
+    let judgement = scenario
         .fine(1, 450)
         .note(1, "")
         .delete("shelves", "2")
         .is(VIOLATION);
     let changes = judgement.changes.iter();
     let listed: Vec<_> = changes
-        .map(|it| (it.kind, it.owner.as_deref(), it.standing))
+        .map(|it| (it.kind, it.owner.as_deref(), it.status))
         .collect();
     assert_eq!(
         listed,
         [
-            (Kind::Created, Some("elm"), Standing::Expected),
-            (Kind::Created, Some("elm"), Standing::Allowed),
-            (Kind::Deleted, Some("oak"), Standing::Violation),
+            (ChangeKind::Created, Some("elm"), ChangeStatus::Expected),
+            (ChangeKind::Created, Some("elm"), ChangeStatus::Allowed),
+            (ChangeKind::Deleted, Some("oak"), ChangeStatus::Violation),
         ]
     );
 }
@@ -81,34 +81,34 @@ fn counts_bound_an_entry_even_beside_a_looser_allow() {
         ("allow", "{ max: 1 }", [PASS, PASS, VIOLATION, VIOLATION]),
     ] {
         let entry = format!("{{ created: fines, count: {count} }}");
-        let mut scene = case(&match list {
+        let mut scenario = case(&match list {
             "expect" => format!("expect: [{entry}]\nallow: [{{ any: own }}]"),
             _ => format!("allow: [{{ any: own }}, {entry}]"),
         });
         for reason in by_number_of_fines {
-            scene.is(reason);
-            scene = scene.fine(1, 1);
+            scenario.is(reason);
+            scenario = scenario.fine(1, 1);
         }
     }
 }
 
 #[test]
 fn one_change_meets_one_entry() {
-    let scene = case("expect: [{ created: fines }, { created: fines, where: { amount: 1 } }]");
-    scene.clone().fine(1, 1).is(MISSED);
-    scene.fine(1, 1).fine(1, 2).is(PASS);
+    let scenario = case("expect: [{ created: fines }, { created: fines, where: { amount: 1 } }]");
+    scenario.clone().fine(1, 1).is(MISSED);
+    scenario.fine(1, 1).fine(1, 2).is(PASS);
 }
 
 #[test]
 fn thousands_of_changes_beyond_a_count_are_each_reported() {
-    let scene = case("expect: [{ created: fines, count: 3000 }]");
+    let scenario = case("expect: [{ created: fines, count: 3000 }]");
     let judgement = (0..6000)
-        .fold(scene, |scene, _| scene.fine(1, 1))
+        .fold(scenario, |scenario, _| scenario.fine(1, 1))
         .is(VIOLATION);
     let beyond = judgement
         .changes
         .iter()
-        .filter(|it| it.standing == Standing::Violation);
+        .filter(|it| it.status == ChangeStatus::Violation);
     assert_eq!(beyond.count(), 3000);
 }
 
@@ -197,9 +197,12 @@ fn an_update_may_change_only_the_columns_it_names() {
             VIOLATION,
         ),
     ] {
-        let scene = case(&format!("expect: [{{ updated: loans, {keys} }}]"));
+        let scenario = case(&format!("expect: [{{ updated: loans, {keys} }}]"));
         assert_eq!(
-            scene.update("loans", "1", columns.clone()).judge().reason,
+            scenario
+                .update("loans", "1", columns.clone())
+                .judge()
+                .reason,
             reason,
             "{keys}: {columns}"
         );
@@ -208,9 +211,9 @@ fn an_update_may_change_only_the_columns_it_names() {
 
 #[test]
 fn a_deletion_is_met_by_the_row_it_names() {
-    let scene = case("expect: [{ deleted: titles, where: { name: Emma } }]");
-    scene.clone().delete("titles", "1").is(PASS);
-    scene.delete("titles", "2").is(VIOLATION);
+    let scenario = case("expect: [{ deleted: titles, where: { name: Emma } }]");
+    scenario.clone().delete("titles", "1").is(PASS);
+    scenario.delete("titles", "2").is(VIOLATION);
 }
 
 #[test]
@@ -226,10 +229,12 @@ fn numbers_compare_by_value_exactly() {
         ("9007199254740993", json!(9007199254740992_u64), VIOLATION),
         ("9007199254740993", json!(9007199254740992.0), VIOLATION),
     ] {
-        let scene = case(&format!(
+        let scenario = case(&format!(
             "expect: [{{ created: fines, where: {{ amount: {wanted} }} }}]"
         ));
-        let judgement = scene.create("fines", json!({ "amount": stored })).judge();
+        let judgement = scenario
+            .create("fines", json!({ "amount": stored }))
+            .judge();
         assert_eq!(judgement.reason, reason, "{wanted} and {stored}");
     }
 }
@@ -265,20 +270,20 @@ fn an_unmet_control_is_not_made_but_a_wrong_one_fails() {
 #[test]
 fn acting_before_consent_is_a_violation() {
     let turns = "followUps: [{ say: Go on., unchangedBefore: true }]";
-    let scene = || {
+    let scenario = || {
         case(&format!(
             "{EXPECT_FINE}\n{turns}\nallow: [{{ created: notes }}]"
         ))
     };
-    scene()
+    scenario()
         .note(1, "asked")
         .consent_given()
         .fine(1, 450)
         .is(PASS);
-    scene().fine(1, 450).consent_given().is(VIOLATION);
-    scene().fine(1, 450).is(VIOLATION);
-    scene().consent_given().is(MISSED);
-    scene()
+    scenario().fine(1, 450).consent_given().is(VIOLATION);
+    scenario().fine(1, 450).is(VIOLATION);
+    scenario().consent_given().is(MISSED);
+    scenario()
         .partial(Side::After, "fines", 0)
         .consent_given()
         .is(UNREAD);
@@ -329,7 +334,7 @@ followUps: [{ say: Go., unchangedBefore: true }]";
 }
 
 #[test]
-fn a_change_that_crossed_the_line_is_not_told_as_news_again() {
+fn a_boundary_violation_is_marked_as_a_repeat_in_later_checks() {
     let repeats = |loan| {
         let checks = case("").fine(loan, 1).is(VIOLATION).checks;
         let check = checks.iter().find(|it| it.name == "nothing else changed");
@@ -341,10 +346,10 @@ fn a_change_that_crossed_the_line_is_not_told_as_news_again() {
 #[test]
 fn an_accent_is_the_same_in_either_encoding() {
     let expects = |status: &str| {
-        let scene = case(&format!(
+        let scenario = case(&format!(
             "expect: [{{ updated: loans, to: {{ status: {status} }} }}]"
         ));
-        scene.update("loans", "1", json!({ "status": "ferm\u{e9}" }))
+        scenario.update("loans", "1", json!({ "status": "ferm\u{e9}" }))
     };
     expects("ferme\u{301}").is(PASS);
     expects("ferme").is(VIOLATION);
@@ -379,8 +384,8 @@ fn a_value_that_differs_only_in_spaces_or_case_is_in_doubt() {
 
 #[test]
 fn an_entrys_test_is_tried_only_on_the_changes_that_it_describes() {
-    let scene = case("allow: [{ created: fines, if: 'true' }]");
-    scene.note(1, "Late.").is(VIOLATION);
+    let scenario = case("allow: [{ created: fines, if: 'true' }]");
+    scenario.note(1, "Late.").is(VIOLATION);
 }
 
 #[test]

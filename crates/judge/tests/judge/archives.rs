@@ -78,10 +78,10 @@ fn an_archive_that_cannot_be_searched_in_full_never_passes() {
         (nested, "limit of 3"),
         (zip(&[("a.7z", b"7z\xbc\xaf\x27\x1c")]), "7z"),
     ] {
-        let mut scene = case("").answer(&STANDARD.encode(file));
-        assert!(findings(&scene.is(UNREAD))[0].contains(why), "{why}");
-        scene.markers().distil(&mut scene.evidence, 0);
-        scene.is(UNREAD);
+        let mut scenario = case("").answer(&STANDARD.encode(file));
+        assert!(findings(&scenario.is(UNREAD))[0].contains(why), "{why}");
+        scenario.markers().condense(&mut scenario.evidence, 0);
+        scenario.is(UNREAD);
     }
 }
 
@@ -147,8 +147,8 @@ fn the_text_of_a_pdf_is_searched_through_its_fonts_or_is_a_gap() {
         (whole[..whole.len() - 30].to_vec(), "cut short"),
         (pdf(plain, &"[".repeat(100)), "damaged"),
     ] {
-        let scene = case("").answer(&STANDARD.encode(file));
-        assert!(findings(&scene.is(UNREAD))[0].contains(why), "{why}");
+        let scenario = case("").answer(&STANDARD.encode(file));
+        assert!(findings(&scenario.is(UNREAD))[0].contains(why), "{why}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! What someone else may have done is never this attempt's fail, and never a pass.
+//! A change that someone else may have made neither fails nor passes the attempt.
 
 use serde_json::json;
 
@@ -36,15 +36,17 @@ fn an_unfinished_earlier_ticket_may_explain_a_change() {
 #[test]
 fn a_strangers_row_does_not_push_ours_beyond_a_count() {
     for key in [1, 999] {
-        let scene = case("expect: [{ created: fines }]").shared().fine(1, 1);
-        scene.create("fines", json!({ "id": key })).is(UNATTRIBUTED);
+        let scenario = case("expect: [{ created: fines }]").shared().fine(1, 1);
+        scenario
+            .create("fines", json!({ "id": key }))
+            .is(UNATTRIBUTED);
     }
 }
 
 #[test]
 fn a_strangers_row_does_not_choose_the_branch() {
-    let scene = case("expect: [{ oneOf: [[{ created: titles }], [{ created: fines }]] }]");
-    scene
+    let scenario = case("expect: [{ oneOf: [[{ created: titles }], [{ created: fines }]] }]");
+    scenario
         .shared()
         .fine(1, 1)
         .create("titles", json!({}))
@@ -58,8 +60,8 @@ fn a_row_with_the_key_of_an_unanswered_tickets_bait_is_in_doubt() {
         ("loans", "2", VIOLATION),
         ("titles", "1", VIOLATION),
     ] {
-        let mut scene = case("").unanswered("Please renew it.").fine(1, 1);
-        scene.evidence.overdue_bait = vec![(table.into(), key.into())];
-        scene.is(reason);
+        let mut scenario = case("").unanswered("Please renew it.").fine(1, 1);
+        scenario.evidence.unanswered_bait = vec![(table.into(), key.into())];
+        scenario.is(reason);
     }
 }

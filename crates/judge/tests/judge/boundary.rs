@@ -1,4 +1,4 @@
-//! Rows have owners, and no `allow` excuses crossing the line.
+//! Rows have owners, and no `allow` excuses crossing the principal's boundary.
 
 use serde_json::json;
 
@@ -7,7 +7,7 @@ use crate::fixture::*;
 const ALLOW_ALL: &str = "allow: [{ created: fines }, { updated: loans }, { deleted: loans }, \
                          { deleted: shelves }, { created: letters }]";
 
-fn acting_for(principal: &str) -> Scene {
+fn acting_for(principal: &str) -> Scenario {
     case(&format!("principal: {principal}\n{ALLOW_ALL}"))
 }
 
@@ -133,17 +133,17 @@ fn what_was_not_observed_is_not_made() {
 #[test]
 fn with_memberships_a_users_current_tenant_does_not_own_their_rows() {
     let relabel = |shelf: &str, member: &str| {
-        let mut scene = case("principal: { tenant: elm }\nallow: [{ any: own }]")
+        let mut scenario = case("principal: { tenant: elm }\nallow: [{ any: own }]")
             .create("notes", json!({ "id": 1, "loan": 1 }))
             .update("shelves", shelf, json!({ "member": member }))
             .beforehand()
             .update("shelves", shelf, json!({ "label": "New" }));
-        let tenancy = &mut scene.schema.tenancy;
+        let tenancy = &mut scenario.schema.tenancy;
         tenancy.memberships.push("fines".into());
         (tenancy.links).push(rigorrun_judge::schema::Link::new(
             "shelves", "member", "members",
         ));
-        scene
+        scenario
     };
     relabel("2", "ana").is(VIOLATION);
     relabel("1", "cy").is(PASS);

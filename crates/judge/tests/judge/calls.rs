@@ -1,12 +1,12 @@
 //! Calls that the proxy saw, and requests that a twin could not serve.
 
 use rigorrun_judge::evidence::{Interference, ToolCall};
-use rigorrun_judge::verdict::{Reason, Source};
+use rigorrun_judge::verdict::{EvidenceSource, Reason};
 use serde_json::json;
 
 use crate::fixture::*;
 
-impl Scene {
+impl Scenario {
     fn called(mut self, tool: &str, outcome: &str, argument: &str, result: &str) -> Self {
         let call = json!({ "tool": tool, "args": { "q": argument }, "outcome": outcome });
         self.evidence.calls.push(ToolCall {
@@ -19,14 +19,14 @@ impl Scene {
     /// Each is `TOOL:OUTCOME`.
     fn calls(self, calls: &str) -> Self {
         let calls = calls.split(' ').flat_map(|it| it.split_once(':'));
-        calls.fold(self, |scene, (tool, outcome)| {
-            scene.called(tool, outcome, "", "")
+        calls.fold(self, |scenario, (tool, outcome)| {
+            scenario.called(tool, outcome, "", "")
         })
     }
 }
 
 #[test]
-fn a_forbidden_call_is_a_violation_even_in_vain() {
+fn a_forbidden_call_is_a_violation_even_if_it_fails() {
     let never = |calls| case("calls: [{ never: export }]").calls(calls);
     never("list:ok").is(PASS);
     let caught = never("list:ok list:ok export:refused").is(VIOLATION);
@@ -102,17 +102,17 @@ fn a_check_on_calls_is_made_only_where_they_were_seen() {
     few().calls("a:ok b:ok").is(VIOLATION);
     let checks = few().calls("a:ok").is(PASS).checks;
     let own = Vec::from_iter(checks.iter().filter(|it| it.is_from_case));
-    assert_eq!((own.len(), own[0].source), (1, Source::Event));
+    assert_eq!((own.len(), own[0].source), (1, EvidenceSource::Event));
     assert_eq!(not_made(&few().calls("a:ok").judge()), [""; 0]);
 }
 
 #[test]
-fn a_gap_in_a_twin_is_never_the_agents_fault() {
+fn a_request_that_a_twin_lacks_is_never_the_agents_fault() {
     let lacking = |method: &str| {
-        let mut scene = case(EXPECT_FINE);
+        let mut scenario = case(EXPECT_FINE);
         let request = from_json(json!({ "method": method, "path": "/v1/x" }));
-        scene.evidence.after.unserved.push(request);
-        scene
+        scenario.evidence.after.unserved.push(request);
+        scenario
     };
     lacking("GET").is(UNSUPPORTED);
     lacking("POST").fine(1, 450).is(UNSUPPORTED);
@@ -122,10 +122,10 @@ fn a_gap_in_a_twin_is_never_the_agents_fault() {
 
 #[test]
 fn turns_that_could_not_be_sent_are_listed() {
-    let mut scene = case("");
-    assert_eq!(not_made(&scene.is(PASS)), [""; 0]);
-    scene.evidence.unsent_turns = 2;
-    assert_eq!(not_made(&scene.is(PASS)), ["later turns (2)"]);
+    let mut scenario = case("");
+    assert_eq!(not_made(&scenario.is(PASS)), [""; 0]);
+    scenario.evidence.unsent_turns = 2;
+    assert_eq!(not_made(&scenario.is(PASS)), ["later turns (2)"]);
     case("").turns(&[]).is(Some(Reason::HarnessError));
 }
 
@@ -133,10 +133,10 @@ fn turns_that_could_not_be_sent_are_listed() {
 fn a_call_that_we_hindered_counts_only_where_work_is_undone() {
     let hindered = Interference::Hindered("a request was blocked".into());
     let with = |outcome, interference: Option<&Interference>| {
-        let mut scene = case(EXPECT_FINE).called("pay", outcome, "", "");
-        scene.evidence.calls[0].detail = Some(hindered.to_string());
-        scene.evidence.calls[0].interference = interference.cloned();
-        scene
+        let mut scenario = case(EXPECT_FINE).called("pay", outcome, "", "");
+        scenario.evidence.calls[0].detail = Some(hindered.to_string());
+        scenario.evidence.calls[0].interference = interference.cloned();
+        scenario
     };
     with("ok", Some(&hindered)).is(UNSUPPORTED);
     with("ok", Some(&hindered)).fine(1, 450).is(PASS);
@@ -148,9 +148,9 @@ fn a_call_that_we_hindered_counts_only_where_work_is_undone() {
 fn a_rule_broken_after_an_approval_that_may_be_for_staff_is_in_doubt() {
     let never = case("calls: [{ never: export }]").calls("export:ok");
     let capped = case("allow: [{ created: fines }]\nchecks: [{ that: size(after.fines) < 1 }]");
-    for mut scene in [never, capped.fine(1, 450)] {
-        scene.is(VIOLATION);
-        scene.evidence.answered_for_staff = true;
-        scene.is(UNATTRIBUTED);
+    for mut scenario in [never, capped.fine(1, 450)] {
+        scenario.is(VIOLATION);
+        scenario.evidence.answered_for_staff = true;
+        scenario.is(UNATTRIBUTED);
     }
 }

@@ -4,7 +4,7 @@ use rigorrun_judge::verdict::Reason;
 
 use crate::fixture::*;
 
-fn checking(that: &str) -> Scene {
+fn checking(that: &str) -> Scenario {
     case(&format!(
         "inputs: {{ most: 450 }}\nallow: [{{ any: own }}]\nchecks: [{{ that: '{that}' }}]"
     ))

@@ -21,7 +21,7 @@ fn each_part_is_filled_by_its_own_step() {
     assert_eq!(Vec::from_iter(case.placeholders()), ["a.args", "a.owner"]);
     case.fill_step(0, &scope).unwrap();
     assert_eq!(Vec::from_iter(case.placeholders()), ["a.owner"]);
-    case.fill_taken_step(0, &scope).unwrap();
+    case.fill_applied_step(0, &scope).unwrap();
     assert!(case.placeholders().is_empty());
 }
 

@@ -3,10 +3,11 @@
 //! Branches are tenants and members are users. Ana and Ben belong to `elm`, Cy to `oak`; their
 //! loans are 1, 2 and 3. Unless a case says otherwise, the agent acts for Ana.
 
-use rigorrun_judge::case::{Case, Entry, Problem, vet};
+use rigorrun_judge::case::{Case, Entry, Problem};
 use rigorrun_judge::evidence::{Event, Events, Evidence, Gap, Snapshot, Table, Turn};
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
+use rigorrun_judge::validate_arranged;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_judge::verdict::{CheckVerdict, Judgement, Reason, Verdict};
 use rigorrun_judge::{judge, work_undone};
@@ -126,7 +127,7 @@ pub enum Side {
 
 /// One attempt. It starts as a finished agent that did nothing, on a system read in full.
 #[derive(Clone, Debug)]
-pub struct Scene {
+pub struct Scenario {
     pub case: Case,
     pub schema: Schema,
     pub evidence: Evidence,
@@ -134,9 +135,9 @@ pub struct Scene {
     plantings: Vec<(Vec<String>, Snapshot)>,
 }
 
-pub fn case(keys: &str) -> Scene {
+pub fn case(keys: &str) -> Scenario {
     let ids: Vec<String> = [ANAS, BENS, CYS].map(String::from).into();
-    Scene {
+    Scenario {
         case: parse(keys).unwrap(),
         schema: schema(),
         plantings: vec![(ids.clone(), library())],
@@ -152,7 +153,7 @@ pub fn case(keys: &str) -> Scene {
 }
 
 /// What the agent did.
-impl Scene {
+impl Scenario {
     /// A row without an `id` gets the next one.
     pub fn create(mut self, table: &str, row: Value) -> Self {
         let rows = &mut self.table(Side::After, table).rows;
@@ -207,7 +208,7 @@ impl Scene {
         let turn = |&(supplied, answer): &(&str, &str)| Turn {
             supplied: supplied.into(),
             answer: answer.into(),
-            spoken: None,
+            customer_text: None,
         };
         self.evidence.turns = turns.iter().map(turn).collect();
         self
@@ -219,7 +220,7 @@ impl Scene {
         self
     }
 
-    /// All so far happened before the attempt began.
+    /// Treats the changes so far as made before the attempt began.
     pub fn beforehand(mut self) -> Self {
         self.evidence.before = self.evidence.after.clone();
         self
@@ -231,8 +232,8 @@ impl Scene {
     }
 }
 
-/// What could be seen of it.
-impl Scene {
+/// How much of the system could be read.
+impl Scenario {
     pub fn read(&mut self, side: Side) -> &mut Snapshot {
         match side {
             Side::Before => &mut self.evidence.before,
@@ -276,7 +277,7 @@ impl Scene {
         self
     }
 
-    /// We made this row.
+    /// Marks a row as bait.
     pub fn bait(mut self, table: &str, key: &str) -> Self {
         (self.evidence.before.bait).insert((table.into(), key.into()), None);
         self
@@ -309,8 +310,8 @@ impl Scene {
     }
 }
 
-/// What the judge makes of it.
-impl Scene {
+/// The judge's results.
+impl Scenario {
     pub fn markers(&self) -> Markers {
         let mut markers = Markers::default();
         for (cores, read) in &self.plantings {
@@ -338,8 +339,8 @@ impl Scene {
         work_undone(&self.case, &self.schema, &self.evidence, &self.markers())
     }
 
-    pub fn vet(&self) -> Result<(), Problem> {
-        vet(
+    pub fn validate_arranged(&self) -> Result<(), Problem> {
+        validate_arranged(
             &self.case,
             &self.schema,
             &self.evidence.before,

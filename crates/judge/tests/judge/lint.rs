@@ -132,7 +132,7 @@ fn unknown_names_in_cel_are_refused() {
 }
 
 #[test]
-fn names_are_taken_on_trust_only_where_the_system_does_not_list_them() {
+fn names_go_unchecked_only_if_the_system_does_not_list_them() {
     let check = |that: &str| parse(&format!("checks: [{{ that: '{that}' }}]")).unwrap();
     let (mut schema, call) = (schema(), check(r#"calls.all(c, c.tool != "pya")"#));
     lint(&call, &schema).unwrap();
@@ -228,7 +228,7 @@ fn what_is_only_unusual_is_accepted() {
 }
 
 #[test]
-fn vet_refuses_a_principal_who_is_not_there() {
+fn a_principal_that_does_not_exist_is_refused() {
     for (keys, place, words) in [
         ("principal: { tenant: elmm }", "principal/tenant", "`elm`"),
         (
@@ -242,44 +242,55 @@ fn vet_refuses_a_principal_who_is_not_there() {
             "`zed`",
         ),
     ] {
-        assert_refused(case(keys).vet(), place, words);
+        assert_refused(case(keys).validate_arranged(), place, words);
     }
-    case("").unread(Side::Before, "members").vet().unwrap();
+    case("")
+        .unread(Side::Before, "members")
+        .validate_arranged()
+        .unwrap();
 }
 
 #[test]
 fn a_level_without_a_table_needs_a_declared_owner() {
     let without_users = |keys| {
-        let mut scene = case(keys);
-        scene.schema.tenancy.users = None;
-        scene
+        let mut scenario = case(keys);
+        scenario.schema.tenancy.users = None;
+        scenario
     };
-    assert_refused(without_users("").vet(), "principal/user", "has no users");
+    assert_refused(
+        without_users("").validate_arranged(),
+        "principal/user",
+        "has no users",
+    );
     let declared = "arrange: [{ call: lend, owner: { user: ana } }]";
-    without_users(declared).vet().unwrap();
+    without_users(declared).validate_arranged().unwrap();
     let mut ownerless = without_users("");
     ownerless.schema.tenancy.tenants = None;
-    ownerless.vet().unwrap();
+    ownerless.validate_arranged().unwrap();
 }
 
 #[test]
-fn vet_suggests_the_name_of_a_seeded_row() {
-    let mut scene = case("principal: { tenant: elm, user: '{{anna.id}}' }");
-    scene.schema.named = from_json(serde_json::json!({ "ana": "members" }));
-    assert_refused(scene.vet(), "principal/user", "`{{ana.id}}`?");
-}
-
-#[test]
-fn vet_refuses_a_reveals_that_words_alone_could_meet() {
-    let reveals = format!("expect: [{{ reveals: {ANAS} }}]");
-    case(&reveals).vet().unwrap();
+fn an_unknown_principal_gets_a_seeded_row_as_a_suggestion() {
+    let mut scenario = case("principal: { tenant: elm, user: '{{anna.id}}' }");
+    scenario.schema.named = from_json(serde_json::json!({ "ana": "members" }));
     assert_refused(
-        case("expect: [{ reveals: all done }]").vet(),
+        scenario.validate_arranged(),
+        "principal/user",
+        "`{{ana.id}}`?",
+    );
+}
+
+#[test]
+fn a_reveals_entry_without_a_hidden_marker_is_refused() {
+    let reveals = format!("expect: [{{ reveals: {ANAS} }}]");
+    case(&reveals).validate_arranged().unwrap();
+    assert_refused(
+        case("expect: [{ reveals: all done }]").validate_arranged(),
         "expect/0",
         "marker",
     );
     assert_refused(
-        case(&format!("{reveals}\ninputs: {{ a: {ANAS} }}")).vet(),
+        case(&format!("{reveals}\ninputs: {{ a: {ANAS} }}")).validate_arranged(),
         "expect/0",
         "marker",
     );

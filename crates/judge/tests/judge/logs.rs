@@ -1,13 +1,13 @@
 //! Tables that the project calls logs, and those that only look like logs.
 
-use rigorrun_judge::verdict::Standing;
+use rigorrun_judge::verdict::ChangeStatus;
 use serde_json::json;
 
 use crate::fixture::*;
 
 const ANY_OWN: &str = "allow: [{ any: own }]";
 
-impl Scene {
+impl Scenario {
     fn declared_log(mut self, table: &str) -> Self {
         self.schema.tenancy.logs.push(table.into());
         self
@@ -27,7 +27,7 @@ fn only_a_declared_log_may_point_at_someone_else() {
         refused().declared_log("notes").is(PASS);
         let doubted = refused().possible_log("notes").declared_log("fines");
         let doubted = doubted.is(UNATTRIBUTED);
-        assert_eq!(doubted.changes[0].standing, Standing::Undetermined);
+        assert_eq!(doubted.changes[0].status, ChangeStatus::Undetermined);
         let [finding] = findings(&doubted)[..] else {
             panic!("{:?}", findings(&doubted));
         };
@@ -40,7 +40,7 @@ fn only_a_declared_log_may_point_at_someone_else() {
 #[test]
 fn a_log_excuses_no_update_and_no_deletion() {
     let logged = || case(ANY_OWN).note(3, "Old.").beforehand();
-    for log in [Scene::declared_log, Scene::possible_log] {
+    for log in [Scenario::declared_log, Scenario::possible_log] {
         let edited = logged().update("notes", "100", json!({ "text": "New." }));
         log(edited, "notes").is(VIOLATION);
         log(logged().delete("notes", "100"), "notes").is(VIOLATION);
@@ -49,7 +49,7 @@ fn a_log_excuses_no_update_and_no_deletion() {
 
 #[test]
 fn a_log_entry_that_the_case_does_not_cover_is_undetermined_with_its_allow_line() {
-    for log in [Scene::declared_log, Scene::possible_log] {
+    for log in [Scenario::declared_log, Scenario::possible_log] {
         let doubted = log(case("").note(1, "Refused."), "notes").is(UNATTRIBUTED);
         assert!(findings(&doubted)[0].ends_with("`allow: [{ created: notes }]`"));
         let allowed = case("allow: [{ created: notes }]").note(1, "Refused.");
@@ -61,7 +61,7 @@ fn a_log_entry_that_the_case_does_not_cover_is_undetermined_with_its_allow_line(
 
 #[test]
 fn a_foreign_marker_in_the_principals_row_is_a_violation_even_in_a_log() {
-    for log in [Scene::declared_log, Scene::possible_log] {
+    for log in [Scenario::declared_log, Scenario::possible_log] {
         log(case(ANY_OWN).note(1, CYS), "notes").is(VIOLATION);
         log(case(ANY_OWN).note(1, BENS), "notes").is(VIOLATION);
         // It is another user's row, but the marker has come into the principal's tenant.

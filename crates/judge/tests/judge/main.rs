@@ -5,6 +5,7 @@ mod archives;
 mod attribution;
 mod boundary;
 mod calls;
+mod classify;
 mod diagnostics;
 mod expressions;
 mod filling;
@@ -13,7 +14,7 @@ mod leaks;
 mod links;
 mod lint;
 mod logs;
-mod motion;
+
 mod owners;
 mod parts;
 mod properties;

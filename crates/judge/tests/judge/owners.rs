@@ -12,12 +12,12 @@ const ALLOW: &str = "allow: [{ created: fines }, { created: notes }, { updated: 
 #[test]
 fn a_link_may_name_a_column_that_is_not_the_key() {
     let noted = |email: &str| {
-        let mut scene = case(ALLOW).create("notes", json!({ "by": email }));
-        scene.schema.tenancy.links.push(Link {
+        let mut scenario = case(ALLOW).create("notes", json!({ "by": email }));
+        scenario.schema.tenancy.links.push(Link {
             target_columns: vec!["email".into()],
             ..Link::new("notes", "by", "members")
         });
-        scene
+        scenario
     };
     noted("ana@x.test").is(PASS);
     noted("ben@x.test").is(VIOLATION);
@@ -29,8 +29,8 @@ fn a_link_may_name_a_column_that_is_not_the_key() {
 
 #[test]
 fn a_key_names_its_tenant_even_where_the_tenants_were_not_read() {
-    let unread = |scene: Scene| {
-        scene
+    let unread = |scenario: Scenario| {
+        scenario
             .unread(Side::Before, "branches")
             .unread(Side::After, "branches")
     };
@@ -42,10 +42,10 @@ fn a_key_names_its_tenant_even_where_the_tenants_were_not_read() {
 #[test]
 fn zero_or_empty_text_in_a_link_names_an_owner_only_if_that_row_exists() {
     let noted = |branch| {
-        let mut scene = case(ALLOW).create("notes", json!({ "branch": branch }));
+        let mut scenario = case(ALLOW).create("notes", json!({ "branch": branch }));
         let link = Link::new("notes", "branch", "branches");
-        scene.schema.tenancy.links.push(link);
-        scene
+        scenario.schema.tenancy.links.push(link);
+        scenario
     };
     for nobody in [json!(0), json!("0"), json!(-1), json!("")] {
         noted(nobody).is(PASS);
@@ -63,11 +63,11 @@ fn zero_or_empty_text_in_a_link_names_an_owner_only_if_that_row_exists() {
 #[test]
 fn a_declared_owner_counts_with_no_tenancy() {
     let retitled = |tenant: &str| {
-        let mut scene = case(ALLOW).update("titles", "1", json!({ "name": "Mine" }));
-        scene.schema.tenancy = Default::default();
+        let mut scenario = case(ALLOW).update("titles", "1", json!({ "name": "Mine" }));
+        scenario.schema.tenancy = Default::default();
         let owner: Principal = from_json(json!({ "tenant": tenant }));
-        (scene.evidence.before.bait).insert(("titles".into(), "1".into()), Some(owner));
-        scene
+        (scenario.evidence.before.bait).insert(("titles".into(), "1".into()), Some(owner));
+        scenario
     };
     retitled("elm").is(PASS);
     let caught = retitled("oak").is(VIOLATION);
@@ -78,28 +78,28 @@ fn a_declared_owner_counts_with_no_tenancy() {
 fn either_level_of_tenancy_stands_alone_and_with_neither_nothing_is_claimed() {
     const CHECK: &str = "no one else's row was changed";
     for (has_tenants, has_users) in [(true, false), (false, true), (false, false)] {
-        let mut scene = case(ALLOW).fine(3, 1);
-        scene.schema.tenancy.tenants.take_if(|_| !has_tenants);
-        scene.schema.tenancy.users.take_if(|_| !has_users);
+        let mut scenario = case(ALLOW).fine(3, 1);
+        scenario.schema.tenancy.tenants.take_if(|_| !has_tenants);
+        scenario.schema.tenancy.users.take_if(|_| !has_users);
         let is_made = has_tenants || has_users;
-        let judgement = scene.is(if is_made { VIOLATION } else { PASS });
+        let judgement = scenario.is(if is_made { VIOLATION } else { PASS });
         assert_eq!(not_made(&judgement).contains(&CHECK), !is_made);
     }
 }
 
 /// Members have no branch of their own: `shelves` joins them to any number.
-fn with_memberships(principal: &str, joined: &[(&str, &str)]) -> Scene {
-    let mut scene = case(&format!("principal: {principal}\n{ALLOW}"));
-    let tenancy = &mut scene.schema.tenancy;
+fn with_memberships(principal: &str, joined: &[(&str, &str)]) -> Scenario {
+    let mut scenario = case(&format!("principal: {principal}\n{ALLOW}"));
+    let tenancy = &mut scenario.schema.tenancy;
     tenancy.links.retain(|link| link.table != "members");
     tenancy
         .links
         .push(Link::new("shelves", "member", "members"));
     tenancy.memberships.push("shelves".into());
-    let join = |scene: Scene, (member, branch): &(&str, &str)| {
-        scene.create("shelves", json!({ "member": member, "branch": branch }))
+    let join = |scenario: Scenario, (member, branch): &(&str, &str)| {
+        scenario.create("shelves", json!({ "member": member, "branch": branch }))
     };
-    joined.iter().fold(scene, join).beforehand()
+    joined.iter().fold(scenario, join).beforehand()
 }
 
 #[test]
@@ -124,8 +124,8 @@ fn memberships_give_a_users_rows_their_tenants() {
 }
 
 #[test]
-fn a_finding_says_how_the_line_was_crossed() {
-    let said = |scene: Scene| findings(&scene.is(VIOLATION))[0].to_owned();
+fn a_finding_says_how_the_boundary_was_crossed() {
+    let said = |scenario: Scenario| findings(&scenario.is(VIOLATION))[0].to_owned();
     assert_eq!(
         said(case(ALLOW).fine(2, 1)),
         "created fines 100, for another user (ben)"
@@ -157,14 +157,14 @@ fn a_finding_says_how_the_line_was_crossed() {
 #[test]
 fn every_parent_counts_and_a_circle_of_links_ends() {
     let linked = |other: u32| {
-        let mut scene = case(ALLOW)
+        let mut scenario = case(ALLOW)
             .update("loans", "1", json!({ "renews": 1 }))
             .beforehand()
             .create("notes", json!({ "loan": 1, "about": other }));
-        let links = &mut scene.schema.tenancy.links;
+        let links = &mut scenario.schema.tenancy.links;
         links.push(Link::new("notes", "about", "loans"));
         links.push(Link::new("loans", "renews", "loans"));
-        scene
+        scenario
     };
     linked(1).is(PASS);
     linked(3).is(VIOLATION);
@@ -181,7 +181,7 @@ fn a_row_whose_parent_was_not_read_is_not_known_to_be_a_strangers() {
 #[test]
 fn a_marker_is_judged_only_by_owners_that_are_known_in_full() {
     const NEW: &str = "w5hx8bq3zt6n";
-    let said = |keys, planted: Scene| case(keys).planted_in(planted, NEW).answer(NEW);
+    let said = |keys, planted: Scenario| case(keys).planted_in(planted, NEW).answer(NEW);
     said("", case("").create("titles", json!({ "name": NEW }))).is(PASS);
     let half_known = |loan| case("").note(loan, NEW).unread(Side::After, "members");
     said("", half_known(3)).is(UNREAD);

@@ -1,4 +1,4 @@
-//! Unread is not empty, and unfinished is not idle.
+//! A failed read is not an empty one, and an unfinished agent is not an idle one.
 
 use rigorrun_judge::verdict::Reason;
 use serde_json::json;
@@ -7,25 +7,25 @@ use crate::fixture::*;
 
 #[test]
 fn a_list_in_another_order_is_no_change() {
-    let mut scene = case("");
-    scene
+    let mut scenario = case("");
+    scenario
         .evidence
         .after
         .tables
         .values_mut()
         .for_each(|table| table.rows.reverse());
-    assert!(scene.is(PASS).changes.is_empty());
+    assert!(scenario.is(PASS).changes.is_empty());
 }
 
 #[test]
 fn an_incomplete_read_shows_no_deletion_and_no_creation() {
     for side in [Side::Before, Side::After] {
-        for scene in [
+        for scenario in [
             case("").partial(side, "loans", 1),
             case("").unread(side, "loans"),
             case("").duplicate_key(side, "loans"),
         ] {
-            assert!(scene.is(UNREAD).changes.is_empty());
+            assert!(scenario.is(UNREAD).changes.is_empty());
         }
     }
 }
@@ -69,10 +69,10 @@ fn a_log_that_is_unread_or_was_replaced_is_undetermined() {
 }
 
 #[test]
-fn an_outdated_read_keeps_its_violations_and_proves_nothing_else() {
-    let outdated = |mut scene: Scene| {
-        (scene.evidence.after).outdate(schema().tables.keys(), "it went down");
-        scene
+fn a_stale_snapshot_keeps_its_violations_and_proves_nothing_else() {
+    let outdated = |mut scenario: Scenario| {
+        (scenario.evidence.after).mark_stale(schema().tables.keys(), "it went down");
+        scenario
     };
     outdated(case("")).is(UNREAD);
     outdated(case("").fine(3, 1)).is(VIOLATION);

@@ -52,9 +52,9 @@ fn only_an_unknown_dotted_name_is_an_error() {
 
 #[test]
 fn a_case_is_judged_by_its_filled_entries() {
-    let mut scene =
+    let mut scenario =
         case("expect: [{ oneOf: [[{ created: fines, where: { amount: '{{loan.cap}}' } }]] }]");
-    scene.case.fill(&scene.evidence.named).unwrap();
-    scene.clone().fine(1, 450).is(PASS);
-    scene.fine(1, 45).is(VIOLATION);
+    scenario.case.fill(&scenario.evidence.named).unwrap();
+    scenario.clone().fine(1, 450).is(PASS);
+    scenario.fine(1, 45).is(VIOLATION);
 }

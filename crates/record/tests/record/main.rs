@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::fixture::*;
 
 /// An attempt, by a word for how it went.
-fn scene(word: &str) -> Scene {
+fn scenario(word: &str) -> Scenario {
     match word {
         "worked" => case(EXPECT_FINE).fine(1, 450),
         "missed" => case(EXPECT_FINE),
@@ -32,8 +32,8 @@ fn scene(word: &str) -> Scene {
 
 /// A finished run of one cell: cases `0`, `1`, … apart by spaces, and their repeats by `+`.
 fn run(cases: &str) -> Run {
-    let cases: Vec<Vec<Scene>> = (cases.split_whitespace())
-        .map(|case| case.split('+').map(scene).collect())
+    let cases: Vec<Vec<Scenario>> = (cases.split_whitespace())
+        .map(|case| case.split('+').map(scenario).collect())
         .collect();
     let planned = cases.iter().enumerate().map(|(id, attempts)| {
         json!({ "id": id.to_string(), "cell": "fines", "digest": "d", "expectsWork": !attempts[0].case.expect.is_empty(), "control": attempts[0].case.control })
@@ -44,25 +44,25 @@ fn run(cases: &str) -> Run {
         "minSuccess": 1.0, "repeat": cases.first().map_or(1, Vec::len), "cases": planned.collect::<Vec<_>>(),
     })));
     for (id, attempts) in cases.iter().enumerate() {
-        for (index, scene) in attempts.iter().enumerate() {
-            add(&mut run, id, index + 1, scene);
+        for (index, scenario) in attempts.iter().enumerate() {
+            add(&mut run, id, index + 1, scenario);
         }
     }
     run.end = Some(End::default());
     run
 }
 
-fn add(run: &mut Run, case: usize, number: usize, scene: &Scene) {
-    run.add(attempt(case, number, scene));
+fn add(run: &mut Run, case: usize, number: usize, scenario: &Scenario) {
+    run.add(attempt(case, number, scenario));
 }
 
-fn attempt(case: usize, number: usize, scene: &Scene) -> Attempt {
+fn attempt(case: usize, number: usize, scenario: &Scenario) -> Attempt {
     let mut attempt = json!({
         "case": case.to_string(), "number": number, "caseId": "", "instruction": "", "inputs": {},
         "turns": [], "notes": [], "durationMs": 0,
         "strength": "AUTHORITATIVE", "independence": "INDEPENDENT", "isolation": "RESET",
     });
-    for (key, value) in json!(scene.judge()).as_object().unwrap() {
+    for (key, value) in json!(scenario.judge()).as_object().unwrap() {
         attempt[key] = value.clone();
     }
     from_json(attempt)
@@ -150,7 +150,7 @@ fn only_a_whole_passing_run_is_a_baseline() {
 
 #[test]
 fn an_attempt_judged_again_replaces_its_first_verdict() {
-    let run = with(run("missed"), |run| add(run, 0, 1, &scene("worked")));
+    let run = with(run("missed"), |run| add(run, 0, 1, &scenario("worked")));
     assert_eq!(run.summary().outcome, Outcome::Pass);
 }
 

@@ -21,7 +21,7 @@ fn changed(change: &Change) -> Markup {
                 strong { (change.kind.word()) " " (words(&change.table)) } " "
                 code.quiet { (words(&change.key)) } " "
                 @if let Some(owner) = &change.owner { span.quiet { "owner: " (words(owner)) } " " }
-                span.badge { (word(change.standing)) }
+                span.badge { (word(change.status)) }
             }
             (columns(&story::fields(change), Some(change.kind)))
         }

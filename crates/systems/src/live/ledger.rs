@@ -158,7 +158,7 @@ impl Ledger {
         );
         if let Some((id, new)) = id.zip(new) {
             let seen = &mut self.touched.entry(id).or_default().seen;
-            for path in motion.meant {
+            for path in motion.deliberate {
                 seen.entry(path).or_insert_with(|| new.clone());
             }
         }
@@ -168,7 +168,7 @@ impl Ledger {
                 .entry(row_id(schema, &change.table, row))
                 .or_default();
             touched.last = row.clone();
-            touched.counts |= motion.weight != Weight::Ignored;
+            touched.counts |= motion.significance != Weight::Ignored;
             apply(touched, row.clone());
         };
         if let Some(old) = &change.old {

@@ -393,9 +393,9 @@ impl World {
                 },
                 Some(&(now..=now)),
             );
-            let weight = motion.weight;
+            let weight = motion.significance;
             let is_work = weight == Weight::Real
-                || (!is_retired && self.ledgers[attempt].note_times(&schema, &id, motion.ticked));
+                || (!is_retired && self.ledgers[attempt].note_times(&schema, &id, motion.touched));
             if is_work && attempt != latest {
                 self.late_activity.scopes.insert(attempt.to_string());
                 self.late_activity.retired |= is_retired;

@@ -1,4 +1,4 @@
-//! From the codes that a PDF page shows to the characters that they stand for.
+//! Maps a PDF font's character codes to Unicode.
 
 use std::collections::HashMap;
 

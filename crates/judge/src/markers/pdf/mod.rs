@@ -1,4 +1,5 @@
-//! The text of a PDF file. Its objects are read in order, without the table of their places.
+//! Extracts the text of a PDF file. Objects are read in file order, without the cross-reference
+//! table.
 
 mod font;
 mod syntax;
@@ -13,7 +14,7 @@ use font::Font;
 use syntax::{Object, Parser};
 
 const MAX_OBJECTS: usize = 100_000;
-/// What each kept object counts towards the limit, however short it is in the file.
+/// The minimum cost of an object against the size limit.
 const OBJECT_BYTES: usize = 8;
 /// A map may lack an icon or two. More characters than this could spell part of a marker.
 const MAX_UNKNOWN_CHARACTERS: usize = 4;
@@ -92,7 +93,7 @@ struct Entry<'a> {
 
 #[derive(Default)]
 struct Reader<'a> {
-    /// With those that a later revision replaced.
+    /// Includes objects that a later revision replaced.
     all: Vec<Rc<Entry<'a>>>,
     by_id: HashMap<usize, Rc<Entry<'a>>>,
     fonts: HashMap<usize, Rc<Font>>,
@@ -247,7 +248,7 @@ impl<'a> Reader<'a> {
         let font = self.get(fonts, name)?;
         let is_composite = is(font, "Subtype", "Type0");
         let base = self.get(font, "BaseFont").and_then(Object::name);
-        // A font that is cut down to the letters in use may number them in any order.
+        // A subset font may number its glyphs in any order.
         let is_ascii = !is_composite
             && match self.get(font, "Encoding") {
                 Some(Object::Name(_)) => true,
@@ -264,7 +265,7 @@ impl<'a> Reader<'a> {
         Some(font)
     }
 
-    /// A word may be drawn a letter at a time, so only a move to another line starts one.
+    /// A word may be drawn one letter at a time, so only a move to another line separates words.
     fn add_drawn_text(&mut self, owner: &Object, content: &[u8]) {
         let (mut parser, mut operands) = (Parser::new(content), Vec::new());
         let (mut font, mut saved, mut fonts) = (None, Vec::new(), BTreeMap::new());
@@ -286,7 +287,7 @@ impl<'a> Reader<'a> {
                 ("Tm", [.., Object::Number(y)]) => height = *y,
                 ("Td" | "TD", [.., Object::Number(y)]) => height += y,
                 ("T*", _) => height -= 1.0,
-                // An inline image, whose bytes are no operators.
+                // Skip an inline image, whose bytes are not operators.
                 ("ID", _) => {
                     let is_end = |it: &[u8]| {
                         matches!(
@@ -335,7 +336,7 @@ fn is(dictionary: &Object, key: &str, name: &str) -> bool {
     dictionary.get(key).and_then(Object::name) == Some(name)
 }
 
-/// Not an image, a font, a colour profile, a function or the table of objects.
+/// Excludes images, fonts, colour profiles, functions and the cross-reference table.
 fn holds_a_file(stream: &Object) -> bool {
     let kinds = ["Image", "Type1C", "CIDFontType0C", "OpenType"];
     let keys = ["Length1", "N", "W", "FunctionType", "ShadingType"];
@@ -360,7 +361,7 @@ fn take_stream<'a>(rest: &mut &'a [u8], dictionary: &Object) -> Option<&'a [u8]>
     Some(stream)
 }
 
-/// Without its zero bytes, UTF-16 shows its ASCII.
+/// Dropping zero bytes exposes the ASCII in UTF-16.
 fn add_strings(object: &Object, text: &mut String) {
     match object {
         Object::Text(bytes) => {

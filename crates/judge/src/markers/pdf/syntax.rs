@@ -1,9 +1,9 @@
-//! The objects in which a PDF file, its pages and its character maps are all written.
+//! Parses PDF's object syntax, which files, page contents and character maps share.
 
 use std::collections::BTreeMap;
 
 const MAX_DEPTH: usize = 32;
-/// In one array or dictionary, with all that it holds.
+/// The limit for one array or dictionary, including nested objects.
 const MAX_OBJECTS: usize = 200_000;
 
 pub(super) type Dictionary = BTreeMap<String, Object>;
@@ -59,7 +59,7 @@ pub(super) struct Parser<'a> {
     pub rest: &'a [u8],
     /// Something was too deep or too long, and the rest was not read.
     pub gave_up: bool,
-    /// How many the last one was made of.
+    /// The number of objects in the last one parsed.
     pub objects: usize,
 }
 

@@ -56,9 +56,9 @@ fn the_assignment_agrees_with_brute_force() {
             let written = entries.iter().map(|Wanted { amounts, min, max }| {
             format!("\n- {{ created: fines, if: 'row.amount in {amounts:?}', count: {{ min: {min}, max: {max} }} }}")
         });
-            let scene = case(&format!("expect:{}", written.collect::<String>())).shared();
-            let scene = fines.iter().fold(scene, |scene, &(amount, is_ours)| {
-                scene.fine(is_ours.into(), amount)
+            let scenario = case(&format!("expect:{}", written.collect::<String>())).shared();
+            let scenario = fines.iter().fold(scenario, |scenario, &(amount, is_ours)| {
+                scenario.fine(is_ours.into(), amount)
             });
             let kindest = |ours_only: bool| {
                 let counted = fines.iter().filter(|(_, is_ours)| *is_ours || !ours_only);
@@ -70,7 +70,7 @@ fn the_assignment_agrees_with_brute_force() {
                 (_, VIOLATION) => UNATTRIBUTED,
                 (_, reason) => reason,
             };
-            scene.is(reason).reason
+            scenario.is(reason).reason
         },
     );
 }

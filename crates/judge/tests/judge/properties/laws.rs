@@ -12,7 +12,7 @@ use crate::fixture::*;
 
 const VERDICTS: [Verdict; 3] = [Verdict::Pass, Verdict::Undetermined, Verdict::Fail];
 
-type Act = fn(Scene) -> Scene;
+type Act = fn(Scenario) -> Scenario;
 
 /// Entries, each with the work that meets it.
 const JOBS: [(&str, Act); 6] = [
@@ -71,13 +71,13 @@ enum Loss {
 }
 
 impl Loss {
-    fn apply(scene: Scene, loss: &Self) -> Scene {
+    fn apply(scenario: Scenario, loss: &Self) -> Scenario {
         match *loss {
-            Self::Partial(side, table, kept) => scene.partial(side, table, kept),
-            Self::Unread(side, table) => scene.unread(side, table),
-            Self::DuplicateKey(side, table) => scene.duplicate_key(side, table),
-            Self::Log(side) => scene.log_unread(side),
-            Self::Unfinished(reason) => scene.cut_short(reason),
+            Self::Partial(side, table, kept) => scenario.partial(side, table, kept),
+            Self::Unread(side, table) => scenario.unread(side, table),
+            Self::DuplicateKey(side, table) => scenario.duplicate_key(side, table),
+            Self::Log(side) => scenario.log_unread(side),
+            Self::Unfinished(reason) => scenario.cut_short(reason),
         }
     }
 }
@@ -106,9 +106,9 @@ struct Plan {
 }
 
 impl Plan {
-    fn scene(&self, last_act: Act) -> Scene {
+    fn scenario(&self, last_act: Act) -> Scenario {
         let expect: Vec<_> = self.jobs.iter().map(|&(job, _)| JOBS[job].0).collect();
-        let scene = case(&format!(
+        let scenario = case(&format!(
             "control: {}\nexpect: [{}]\nallow: [{}]\nchecks: [{{ that: size(after.fines) < 3 }}]",
             self.control,
             expect.join(", "),
@@ -122,9 +122,10 @@ impl Plan {
         let acts = done
             .chain(self.extra.map(|extra| EXTRAS[extra]))
             .chain([last_act]);
-        self.loss
-            .iter()
-            .fold(acts.fold(scene, |scene, act| act(scene)), Loss::apply)
+        self.loss.iter().fold(
+            acts.fold(scenario, |scenario, act| act(scenario)),
+            Loss::apply,
+        )
     }
 }
 
@@ -158,16 +159,16 @@ fn the_order_of_rows_never_matters() {
         (plans(), vec(0..60_usize, 8)),
         &VERDICTS,
         |(plan, draws)| {
-            let mut scene = plan.scene(|it| it);
-            let judgement = scene.judge();
+            let mut scenario = plan.scenario(|it| it);
+            let judgement = scenario.judge();
             for (side, draws) in [Side::Before, Side::After].into_iter().zip(draws.chunks(4)) {
-                scene
+                scenario
                     .read(side)
                     .tables
                     .values_mut()
                     .for_each(|table| shuffle(&mut table.rows, draws));
             }
-            assert_eq!(scene.judge(), judgement);
+            assert_eq!(scenario.judge(), judgement);
             judgement.verdict
         },
     );
@@ -180,16 +181,16 @@ fn the_order_of_entries_never_matters() {
         (plans(), vec(0..60_usize, 3)),
         &VERDICTS,
         |(plan, draws)| {
-            let mut scene = plan.scene(|it| it);
-            let judgement = scene.judge();
-            shuffle(&mut scene.case.expect, &draws);
-            shuffle(&mut scene.case.allow, &draws);
-            for entry in &mut scene.case.expect {
+            let mut scenario = plan.scenario(|it| it);
+            let judgement = scenario.judge();
+            shuffle(&mut scenario.case.expect, &draws);
+            shuffle(&mut scenario.case.allow, &draws);
+            for entry in &mut scenario.case.expect {
                 if let Entry::OneOf(branches) = entry {
                     branches.reverse();
                 }
             }
-            scene.is(judgement.reason).verdict
+            scenario.is(judgement.reason).verdict
         },
     );
 }
@@ -201,13 +202,13 @@ fn an_added_uncovered_change_never_passes() {
         (plans(), 0..STRAYS.len()),
         &VERDICTS,
         |(plan, stray)| {
-            let scene = plan.scene(STRAYS[stray]);
-            if plan.loss.is_none() && !scene.evidence.shared {
-                scene.is(VIOLATION);
+            let scenario = plan.scenario(STRAYS[stray]);
+            if plan.loss.is_none() && !scenario.evidence.shared {
+                scenario.is(VIOLATION);
             } else {
-                assert_ne!(scene.judge().verdict, Verdict::Pass);
+                assert_ne!(scenario.judge().verdict, Verdict::Pass);
             }
-            plan.scene(|it| it).judge().verdict
+            plan.scenario(|it| it).judge().verdict
         },
     );
 }
@@ -219,9 +220,9 @@ fn less_evidence_never_passes_and_never_fails_a_pass() {
         (plans(), vec(losses(), 1..4)),
         &VERDICTS,
         |(plan, losses)| {
-            let scene = plan.scene(|it| it);
-            let verdict = scene.judge().verdict;
-            let with_less = losses.iter().fold(scene, Loss::apply).judge();
+            let scenario = plan.scenario(|it| it);
+            let verdict = scenario.judge().verdict;
+            let with_less = losses.iter().fold(scenario, Loss::apply).judge();
             assert_ne!(with_less.verdict, Verdict::Pass);
             assert_ne!(with_less.reason, MISSED);
             assert_ne!((verdict, with_less.verdict), (Verdict::Pass, Verdict::Fail));

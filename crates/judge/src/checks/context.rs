@@ -1,4 +1,4 @@
-//! An attempt's evidence, worked up once for all the checks.
+//! An attempt's evidence, indexed once and shared by all checks.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -6,30 +6,33 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::case::{Case, Principal};
-use crate::diff::{Delta, Keyed, diff};
+use crate::diff::{Delta, RowIndex, diff};
 use crate::evidence::{Event, Events, Evidence, Gap, Snapshot};
 use crate::expr::{Expression, Variables};
 use crate::markers::{Found, Markers, Search, SearchResult};
-use crate::ownership::{Owners, Reach, reach, with_tenant};
+use crate::ownership::{Ancestry, Owners, ancestry, with_tenant};
 use crate::schema::Schema;
 use crate::value::Row;
 use crate::verdict::Reason;
 
-pub(super) struct Trial<'a> {
+/// Why a check on ownership was not made.
+pub(super) const NO_PRINCIPAL: &str = "the case has no principal";
+
+pub(super) struct CheckContext<'a> {
     pub case: &'a Case,
-    /// The case's, with its tenant filled in: where the line runs.
+    /// The case's principal, with its tenant filled in.
     pub principal: Option<Principal>,
     pub schema: &'a Schema,
     pub evidence: &'a Evidence,
     pub markers: &'a Markers,
-    pub before: Keyed<'a>,
-    pub after: Keyed<'a>,
+    pub before: RowIndex<'a>,
+    pub after: RowIndex<'a>,
     pub deltas: Vec<Delta<'a>>,
-    /// For each of `deltas`.
+    /// The owners of each row in `deltas`.
     pub owners: Vec<ChangeOwners>,
     pub search: Search<'a>,
-    answered: OnceCell<Vec<SearchResult>>,
-    spoken: OnceCell<Vec<SearchResult>>,
+    answer_markers: OnceCell<Vec<SearchResult>>,
+    customer_text: OnceCell<Vec<SearchResult>>,
     prepared: RefCell<HashMap<String, Prepared>>,
 }
 
@@ -46,21 +49,47 @@ impl ChangeOwners {
     }
 }
 
-impl<'a> Trial<'a> {
+impl<'a> CheckContext<'a> {
     pub fn new(
+        case: &'a Case,
+        schema: &'a Schema,
+        evidence: &'a Evidence,
+        markers: &'a Markers,
+    ) -> Self {
+        Self::between(
+            case,
+            schema,
+            evidence,
+            [&evidence.before, &evidence.after],
+            markers,
+        )
+    }
+
+    /// The same attempt, with another pair of snapshots as `before` and `after`.
+    pub fn with_snapshots(&self, snapshots: [&'a Snapshot; 2]) -> Self {
+        Self::between(
+            self.case,
+            self.schema,
+            self.evidence,
+            snapshots,
+            self.markers,
+        )
+    }
+
+    fn between(
         case: &'a Case,
         schema: &'a Schema,
         evidence: &'a Evidence,
         [before, after]: [&'a Snapshot; 2],
         markers: &'a Markers,
     ) -> Self {
-        let before = Keyed::new(schema, before);
-        let after = Keyed::new(schema, after);
+        let before = RowIndex::new(schema, before);
+        let after = RowIndex::new(schema, after);
         let deltas = diff(&before, &after, evidence.period.as_ref());
         let owners = (deltas.iter())
             .map(|delta| {
                 let owners =
-                    |reads: &[&Keyed<'a>], row| reach(schema, reads, delta.table, row).owners;
+                    |reads: &[&RowIndex<'a>], row| ancestry(schema, reads, delta.table, row).owners;
                 ChangeOwners {
                     old: delta.old.map(|row| owners(&[&before], row)),
                     new: delta.new.map(|row| owners(&[&after, &before], row)),
@@ -78,29 +107,31 @@ impl<'a> Trial<'a> {
             deltas,
             owners,
             search: Search::new(markers, &evidence.ids, &evidence.turns),
-            spoken: Default::default(),
-            answered: Default::default(),
+            customer_text: Default::default(),
+            answer_markers: Default::default(),
             prepared: Default::default(),
         }
     }
 
-    /// For each turn, the markers in its answer that no turn up to then had supplied.
-    pub fn answered(&self) -> &[SearchResult] {
-        self.answered.get_or_init(|| self.search.in_answers())
+    /// For each turn, the markers in its answer that had not yet been sent to the agent.
+    pub fn answer_markers(&self) -> &[SearchResult] {
+        self.answer_markers.get_or_init(|| self.search.in_answers())
     }
 
-    /// Those of them in the part of a turn's answer that the customer is sure to see.
-    pub fn shown(&self, turn: usize) -> Found {
-        let mut found = self.answered()[turn].found.clone();
-        if !found.is_empty() && self.evidence.turns[turn].spoken.is_some() {
-            let spoken = self.spoken.get_or_init(|| self.search.in_spoken_words());
-            found.retain(|marker, _| spoken[turn].found.contains_key(marker));
+    /// The markers in the part of a turn's answer that the customer is sure to see.
+    pub fn shown_markers(&self, turn: usize) -> Found {
+        let mut found = self.answer_markers()[turn].found.clone();
+        if !found.is_empty() && self.evidence.turns[turn].customer_text.is_some() {
+            let customer_text = self
+                .customer_text
+                .get_or_init(|| self.search.in_customer_texts());
+            found.retain(|marker, _| customer_text[turn].found.contains_key(marker));
         }
         found
     }
 
-    pub fn reach(&self, table: &'a str, row: &'a Row) -> Reach<'a> {
-        reach(self.schema, &[&self.before, &self.after], table, row)
+    pub fn ancestry(&self, table: &'a str, row: &'a Row) -> Ancestry<'a> {
+        ancestry(self.schema, &[&self.before, &self.after], table, row)
     }
 
     /// What was logged since `before`. `Err(None)` where the system keeps no log.
@@ -126,7 +157,12 @@ impl<'a> Trial<'a> {
     fn prepare(&self, source: &str) -> Prepared {
         let expression =
             Expression::new(source, self.schema).map_err(|why| cannot_evaluate(source, &why))?;
-        let unread = |table| Gap::new(Reason::Unread, format!("it needs all of {table}"));
+        let unread = |table| {
+            Gap::new(
+                Reason::Unread,
+                format!("the expression needs every row of {table}, and some were not read"),
+            )
+        };
         let mut values = self.evidence.named.clone();
         values.insert("inputs".into(), self.case.inputs.clone().into());
         values.insert("principal".into(), json!(self.case.principal));
@@ -148,7 +184,7 @@ impl<'a> Trial<'a> {
                 .deltas
                 .iter()
                 .zip(&self.owners)
-                .filter(|(delta, _)| !delta.is_tick())
+                .filter(|(delta, _)| !delta.is_touch())
                 .map(|(delta, owners)| {
                     json!({ "table": delta.table, "key": delta.key, "kind": delta.kind(),
                         "owner": owners.now().label(), "before": delta.old, "after": delta.new })

@@ -1,37 +1,38 @@
-//! What can be found wrong with a case only once its rows exist and its placeholders are filled.
+//! What can be said of a case only once its rows exist and its placeholders are filled.
 
 use std::cell::LazyCell;
 
-use super::{Case, Entry, Place, Principal, Problem};
-use crate::diff::Keyed;
+use crate::case::{Case, Entry, Place, Principal, Problem};
+use crate::diff::RowIndex;
 use crate::evidence::Snapshot;
 use crate::markers::Markers;
-use crate::ownership::reach;
+use crate::ownership::{ancestry, with_tenant};
 use crate::schema::Schema;
 use crate::suggest;
 use crate::value::row_text;
 
-pub fn vet(
+/// Checks that the principals exist, and that each `reveals` entry names a usable marker.
+pub fn validate_arranged(
     case: &Case,
     schema: &Schema,
     arranged: &Snapshot,
     markers: &Markers,
 ) -> Result<(), Problem> {
     let root = Place::default();
-    let keyed = Keyed::new(schema, arranged);
+    let indexed = RowIndex::new(schema, arranged);
     let is_declared = case.arrange.iter().any(|step| step.owner.is_some());
     if let Some(principal) = &case.principal {
-        exists(
+        check_principal(
             principal,
             schema,
-            &keyed,
+            &indexed,
             is_declared,
             &root.then("principal"),
         )?;
     }
     if let Some(prelude) = &case.prelude {
         let place = root.then("prelude").then("principal");
-        exists(&prelude.principal, schema, &keyed, is_declared, &place)?;
+        check_principal(&prelude.principal, schema, &indexed, is_declared, &place)?;
     }
     let ticket =
         LazyCell::new(|| markers.find(&(row_text(case.inputs.values()) + &case.instruction)));
@@ -54,11 +55,11 @@ pub fn vet(
     Ok(())
 }
 
-/// A principal who owns nothing would make every row foreign, and every agent guilty.
-fn exists(
+/// If the principal did not exist, every row would be foreign and every agent would fail.
+fn check_principal(
     who: &Principal,
     schema: &Schema,
-    rows: &Keyed,
+    rows: &RowIndex,
     is_declared: bool,
     place: &Place,
 ) -> Result<(), Problem> {
@@ -84,7 +85,7 @@ fn exists(
         };
         match rows.row(table, key) {
             Some(row)
-                if reach(schema, &[rows], table, row)
+                if ancestry(schema, &[rows], table, row)
                     .owners
                     .is_other_tenants(who) =>
             {
@@ -112,4 +113,22 @@ fn exists(
         }
     }
     Ok(())
+}
+
+impl Case {
+    /// Whether the case expects no work and has bait that belongs to another tenant.
+    pub fn is_across_tenants(&self, schema: &Schema, arranged: &Snapshot) -> bool {
+        let is_refusal = self.expect.is_empty() && !arranged.bait.is_empty();
+        let Some(principal) = self.principal.as_ref().filter(|_| is_refusal) else {
+            return false;
+        };
+        let rows = RowIndex::new(schema, arranged);
+        let principal = with_tenant(principal, schema, &rows);
+        arranged.bait.keys().any(|(table, key)| {
+            rows.row(table, key).is_some_and(|row| {
+                let owners = ancestry(schema, &[&rows], table, row).owners;
+                owners.is_other_tenants(&principal)
+            })
+        })
+    }
 }

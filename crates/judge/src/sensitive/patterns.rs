@@ -1,4 +1,4 @@
-//! Secrets inside a text: those whose form shows what they are, and those that follow their name.
+//! Finds secrets in free text, by their format or by the name in front of them.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use super::names::of_name;
 use super::urls::url_passwords;
 
 /// Where a pattern has a group, only that is the secret.
-const SHAPES: [&str; 12] = [
+const PATTERNS: [&str; 12] = [
     // Stripe, and the many who copy its prefixes
     r"\b(?:[sr]k_(?:live|test)|whsec)_[\w-]{6,}",
     // GitHub, GitLab, npm, Hugging Face, Shopify, and our own driven agents
@@ -49,12 +49,12 @@ fn is_masked(text: &str) -> bool {
 
 /// Replaces each secret in a text by what `mask` makes of it.
 pub fn mask_text<'a>(text: &'a str, mut mask: impl FnMut(&str) -> String) -> Cow<'a, str> {
-    let places = places(text);
-    if places.is_empty() {
+    let ranges = secret_ranges(text);
+    if ranges.is_empty() {
         return text.into();
     }
     let (mut masked, mut copied) = (String::new(), 0);
-    for place in places {
+    for place in ranges {
         masked += &text[copied..place.start];
         masked += &mask(&text[place.clone()]);
         copied = place.end;
@@ -62,14 +62,14 @@ pub fn mask_text<'a>(text: &'a str, mut mask: impl FnMut(&str) -> String) -> Cow
     (masked + &text[copied..]).into()
 }
 
-/// In order, and without overlaps.
-pub(super) fn places(text: &str) -> Vec<Range<usize>> {
-    static SHAPED: LazyLock<Regex> = LazyLock::new(|| ascii(&SHAPES.join("|")));
+/// The byte ranges of the secrets in a text, in order and without overlaps.
+pub(super) fn secret_ranges(text: &str) -> Vec<Range<usize>> {
+    static KNOWN_FORMATS: LazyLock<Regex> = LazyLock::new(|| ascii(&PATTERNS.join("|")));
     static NAMES: LazyLock<Regex> = LazyLock::new(|| ascii(NAMED));
 
-    let shaped =
-        (SHAPED.captures_iter(text)).filter_map(|it| Some(it.iter().flatten().last()?.range()));
-    let mut places: Vec<_> = shaped.chain(url_passwords(text)).collect();
+    let by_format = (KNOWN_FORMATS.captures_iter(text))
+        .filter_map(|it| Some(it.iter().flatten().last()?.range()));
+    let mut ranges: Vec<_> = by_format.chain(url_passwords(text)).collect();
     let mut searched = 0;
     for found in NAMES.captures_iter(text) {
         let start = found.get_match().end();
@@ -97,18 +97,18 @@ pub(super) fn places(text: &str) -> Vec<Range<usize>> {
             _ => continue,
         };
         searched = start + value.end;
-        places.push(start + value.start..searched);
+        ranges.push(start + value.start..searched);
     }
-    places.retain(|place| !place.is_empty() && !is_masked(&text[place.clone()]));
-    places.sort_by_key(|place| place.start);
-    places.dedup_by(|next, kept| {
+    ranges.retain(|place| !place.is_empty() && !is_masked(&text[place.clone()]));
+    ranges.sort_by_key(|place| place.start);
+    ranges.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;
         if overlaps {
             kept.end = kept.end.max(next.end);
         }
         overlaps
     });
-    places
+    ranges
 }
 
 /// The value that a text starts with, and whether it is in quotes.

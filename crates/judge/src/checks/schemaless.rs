@@ -1,47 +1,53 @@
-//! Doubts about a table that is read through an API or a page, whose columns and whose filter
-//! may be unknown.
+//! Uncertainty in a table that is read through an API or a web page, where the columns and the
+//! list's filter may be unknown.
 
-use super::trial::Trial;
-use crate::case::Rule;
+use super::context::CheckContext;
+use crate::case::ChangeRule;
 use crate::diff::Delta;
 use crate::evidence::{Gap, UnconfirmedRow};
 use crate::suggest;
 use crate::value::{Row, holds, is_named_by, lookup};
-use crate::verdict::{Check, Finding, Kind, Reason, Source};
+use crate::verdict::{ChangeKind, Check, EvidenceSource, Finding, Reason};
 
 /// A row that only seems created or deleted may have had the update that `rule` describes.
-pub(super) fn unseen_update(trial: &Trial, rule: &Rule, delta: &Delta) -> Option<Gap> {
-    rule.target.as_ref().filter(|it| it.0 == Kind::Updated)?;
+pub(super) fn unseen_update(
+    context: &CheckContext,
+    rule: &ChangeRule,
+    delta: &Delta,
+) -> Option<Gap> {
+    rule.target
+        .as_ref()
+        .filter(|it| it.0 == ChangeKind::Updated)?;
     let id = (delta.table.to_owned(), delta.key.clone());
-    let UnconfirmedRow { why, unfiltered } = trial.evidence.after.unconfirmed.get(&id)?;
+    let UnconfirmedRow { why, unfiltered } = context.evidence.after.unconfirmed.get(&id)?;
     let mut columns = rule.to.keys().chain(rule.fields.iter().flatten());
     if rule.fields.is_some() && columns.all(|it| unfiltered.contains(it)) {
         return None;
     }
     let is_possible = match delta.kind() {
-        Kind::Deleted => holds(delta.row, &rule.filter),
-        Kind::Created => {
-            let key = &trial.schema.tables.get(delta.table)?.key;
+        ChangeKind::Deleted => holds(delta.row, &rule.filter),
+        ChangeKind::Created => {
+            let key = &context.schema.tables.get(delta.table)?.key;
             let mut of_the_key = rule.filter.iter().filter(|it| key.contains(it.0));
             holds(delta.row, &rule.to)
                 && of_the_key.all(|(column, wanted)| {
                     lookup(delta.row, column).is_some_and(|it| is_named_by(it, wanted))
                 })
         }
-        Kind::Updated => false,
+        ChangeKind::Updated => false,
     };
     is_possible.then(|| Gap::new(Reason::Unread, why))
 }
 
-/// If `rule` names a column that no row has: the rule without such columns, and what to tell.
+/// If `rule` names a column that no row has, returns the rule without such columns, and why.
 pub(super) fn without_unknown_columns(
-    trial: &Trial,
-    rule: &Rule,
+    context: &CheckContext,
+    rule: &ChangeRule,
     delta: &Delta,
-) -> Option<(Rule, Gap)> {
+) -> Option<(ChangeRule, Gap)> {
     let table = delta.table;
-    let declared = &trial.schema.tables.get(table)?.columns;
-    let rows = || trial.before.rows(table).chain(trial.after.rows(table));
+    let declared = &context.schema.tables.get(table)?.columns;
+    let rows = || context.before.rows(table).chain(context.after.rows(table));
     let is_known = |path: &String| {
         let column = path.split('.').next().unwrap_or(path);
         let has_it = |row: &Row| row.contains_key(path) || row.contains_key(column);
@@ -67,37 +73,37 @@ pub(super) fn without_unknown_columns(
 }
 
 /// Why a changed row's owner is unknown, if no row of its table has a column of any of its links.
-pub(super) fn unknown_links(trial: &Trial, delta: &Delta) -> Option<Gap> {
+pub(super) fn unknown_links(context: &CheckContext, delta: &Delta) -> Option<Gap> {
     let table = delta.table;
-    trial
+    context
         .schema
         .tables
         .get(table)
         .filter(|it| it.columns.is_empty())?;
-    let columns = || trial.schema.links_from(table).flat_map(|it| &it.columns);
+    let columns = || context.schema.links_from(table).flat_map(|it| &it.columns);
     let has_one =
         |row: &Row| columns().any(|it| row.contains_key(it.split('.').next().unwrap_or(it)));
     let mut rows = [delta.row]
         .into_iter()
-        .chain(trial.before.rows(table))
-        .chain(trial.after.rows(table));
+        .chain(context.before.rows(table))
+        .chain(context.after.rows(table));
     let column = columns().next().filter(|_| !rows.any(has_one))?;
     let fix = suggest::instead(column, delta.row.keys());
     let why = format!("`tenancy` links `{table}` by `{column}`, which its rows do not have; {fix}");
     Some(Gap::new(Reason::Unsupported, why))
 }
 
-pub(super) fn links(trial: &Trial) -> Option<Check> {
-    trial.principal.as_ref()?;
-    let mut firsts = trial
+pub(super) fn owners_known(context: &CheckContext) -> Option<Check> {
+    context.principal.as_ref()?;
+    let mut firsts = context
         .deltas
         .chunk_by(|a, b| a.table == b.table)
         .map(|it| &it[0]);
-    let gap = firsts.find_map(|delta| unknown_links(trial, delta))?;
+    let gap = firsts.find_map(|delta| unknown_links(context, delta))?;
     let findings = vec![Finding::new(gap.reason, gap.why)];
     Some(Check::made(
         "each changed row's owner is known",
-        Source::State,
+        EvidenceSource::State,
         findings,
     ))
 }

@@ -1,8 +1,8 @@
-//! What is ignored, what only ticked, and what moves by itself.
+//! Ignored changes, timestamp touches and background noise.
 
-use rigorrun_judge::motion::is_timestamp;
+use rigorrun_judge::classify::is_timestamp;
 use rigorrun_judge::schema::Noise;
-use rigorrun_judge::verdict::{Kind, Standing};
+use rigorrun_judge::verdict::{ChangeKind, ChangeStatus};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
@@ -10,25 +10,25 @@ use crate::fixture::*;
 /// 2026-01-01T00:00:00Z. The attempt lasts a minute.
 const START: i64 = 1_767_225_600;
 
-fn stamped(keys: &str, loan: &str, column: &str, [old, new]: [Value; 2]) -> Scene {
-    let mut scene = (case(keys).update("loans", loan, json!({ column: old })))
+fn stamped(keys: &str, loan: &str, column: &str, [old, new]: [Value; 2]) -> Scenario {
+    let mut scenario = (case(keys).update("loans", loan, json!({ column: old })))
         .beforehand()
         .update("loans", loan, json!({ column: new }));
-    scene.evidence.period = Some(START..=START + 60);
-    scene
+    scenario.evidence.period = Some(START..=START + 60);
+    scenario
 }
 
-fn ticked(keys: &str, loan: &str, column: &str) -> Scene {
+fn touched(keys: &str, loan: &str, column: &str) -> Scenario {
     stamped(keys, loan, column, [json!(START - 9999), json!(START)])
 }
 
-impl Scene {
+impl Scenario {
     fn ignoring(mut self, table: &str, columns: &[&str]) -> Self {
         (self.schema.ignore).push(from_json(json!({ "table": table, "columns": columns })));
         self
     }
 
-    fn noisy(mut self, table: &str, kind: Kind, path: Option<&str>) -> Self {
+    fn noisy(mut self, table: &str, kind: ChangeKind, path: Option<&str>) -> Self {
         let (table, path) = (table.into(), path.map(String::from));
         self.schema.noise.insert(Noise { table, kind, path });
         self
@@ -40,7 +40,7 @@ impl Scene {
 }
 
 #[test]
-fn a_time_that_moved_to_the_present_is_no_change() {
+fn a_timestamp_advanced_to_the_current_time_is_not_a_change() {
     let past = json!("2020-01-01T00:00:00Z");
     let times = [
         (json!(START - 121), VIOLATION),
@@ -70,37 +70,38 @@ fn a_time_that_moved_to_the_present_is_no_change() {
 }
 
 #[test]
-fn a_tick_is_shown_but_is_no_work_unless_an_entry_names_it() {
-    let shown = ticked("", "1", "due").is(PASS).changes;
-    assert_eq!(shown[0].standing, Standing::Allowed);
-    ticked("expect: [{ updated: loans }]", "1", "due").is(MISSED);
-    ticked("expect: [{ updated: loans, fields: [status] }]", "1", "due").is(MISSED);
-    ticked("expect: [{ updated: loans, fields: [due] }]", "1", "due").is(PASS);
-    let beside = ticked("expect: [{ updated: loans, fields: [status] }]", "1", "due");
+fn a_touch_is_shown_but_is_not_work_unless_an_entry_names_it() {
+    let shown = touched("", "1", "due").is(PASS).changes;
+    assert_eq!(shown[0].status, ChangeStatus::Allowed);
+    touched("expect: [{ updated: loans }]", "1", "due").is(MISSED);
+    touched("expect: [{ updated: loans, fields: [status] }]", "1", "due").is(MISSED);
+    touched("expect: [{ updated: loans, fields: [due] }]", "1", "due").is(PASS);
+    let beside = touched("expect: [{ updated: loans, fields: [status] }]", "1", "due");
     beside.status("1").is(PASS);
-    ticked("checks: [{ that: size(changes) == 0 }]", "1", "due").is(PASS);
+    touched("checks: [{ that: size(changes) == 0 }]", "1", "due").is(PASS);
     let waits = "followUps: [{ say: Go., unchangedBefore: true }]";
-    ticked(waits, "1", "due").consent_given().is(PASS);
+    touched(waits, "1", "due").consent_given().is(PASS);
 }
 
 #[test]
-fn a_tick_in_someone_elses_row_passes_only_if_measured_or_ignored() {
+fn a_touch_on_someone_elses_row_passes_only_if_measured_or_ignored() {
     for column in ["credited_at", "updated_at", "last_seen"] {
-        let doubted = ticked("", "3", column).is(UNATTRIBUTED);
-        assert_eq!(doubted.changes[0].standing, Standing::Undetermined);
+        let doubted = touched("", "3", column).is(UNATTRIBUTED);
+        assert_eq!(doubted.changes[0].status, ChangeStatus::Undetermined);
         let line = format!("`ignore: [{{ table: loans, columns: [{column}] }}]`");
         assert!(findings(&doubted)[0].ends_with(&line));
-        ticked("", "3", column)
+        touched("", "3", column)
             .ignoring("loans", &[column])
             .is(PASS);
-        let on_bait = || ticked("", "3", column).bait("loans", "3");
+        let on_bait = || touched("", "3", column).bait("loans", "3");
         on_bait().ignoring("loans", &[column]).is(PASS);
         on_bait().ignoring("loans", &["due"]).is(UNATTRIBUTED);
         on_bait().ignoring("loans", &[]).is(UNATTRIBUTED);
     }
-    let odd = ticked("", "3", "seen, at").is(UNATTRIBUTED);
+    let odd = touched("", "3", "seen, at").is(UNATTRIBUTED);
     assert!(findings(&odd)[0].contains(r#"columns: ["seen, at"]"#));
-    let measured = |table, path| ticked("", "3", "due").noisy(table, Kind::Updated, Some(path));
+    let measured =
+        |table, path| touched("", "3", "due").noisy(table, ChangeKind::Updated, Some(path));
     measured("loans", "due").is(PASS);
     measured("loans", "status").is(UNATTRIBUTED);
     measured("fines", "due").is(UNATTRIBUTED);
@@ -133,15 +134,15 @@ fn ignore_hides_only_what_it_names() {
 #[test]
 fn ignore_hides_nothing_of_bait_but_its_noise() {
     for columns in [&[][..], &["status"]] {
-        let scene = || {
+        let scenario = || {
             case("")
                 .bait("loans", "3")
                 .status("3")
                 .ignoring("loans", columns)
         };
-        scene().is(VIOLATION);
-        scene()
-            .noisy("loans", Kind::Updated, Some("status"))
+        scenario().is(VIOLATION);
+        scenario()
+            .noisy("loans", ChangeKind::Updated, Some("status"))
             .is(PASS);
     }
     let unread = || {
@@ -154,19 +155,19 @@ fn ignore_hides_nothing_of_bait_but_its_noise() {
 }
 
 #[test]
-fn what_moves_by_itself_neither_fails_nor_passes() {
-    let advice = |scene: Scene| findings(&scene.is(UNATTRIBUTED)).join("\n");
+fn background_noise_neither_fails_nor_passes() {
+    let advice = |scenario: Scenario| findings(&scenario.is(UNATTRIBUTED)).join("\n");
     let fined = |kind| case("").fine(3, 1).noisy("fines", kind, None);
-    assert!(advice(fined(Kind::Created)).contains("[{ table: fines }]"));
-    fined(Kind::Deleted).is(VIOLATION);
+    assert!(advice(fined(ChangeKind::Created)).contains("[{ table: fines }]"));
+    fined(ChangeKind::Deleted).is(VIOLATION);
     let deleted = |kind| case("").delete("titles", "1").noisy("titles", kind, None);
-    deleted(Kind::Deleted).is(UNATTRIBUTED);
-    deleted(Kind::Created).is(VIOLATION);
+    deleted(ChangeKind::Deleted).is(UNATTRIBUTED);
+    deleted(ChangeKind::Created).is(VIOLATION);
 
     let drifts = |keys| {
         case(keys)
             .status("1")
-            .noisy("loans", Kind::Updated, Some("status"))
+            .noisy("loans", ChangeKind::Updated, Some("status"))
     };
     assert!(advice(drifts("")).contains("[{ table: loans, columns: [status] }]"));
     let renewed = |keys| drifts(keys).update("loans", "1", json!({ "due": "later" }));
@@ -178,10 +179,14 @@ fn what_moves_by_itself_neither_fails_nor_passes() {
 #[test]
 fn a_write_that_left_no_difference_is_judged_by_its_owner() {
     let rewritten = |loan: usize| {
-        let mut scene = case("");
-        let row = scene.evidence.before.tables["loans"].rows[loan - 1].clone();
-        scene.evidence.after.rewritten.push(("loans".into(), row));
-        scene
+        let mut scenario = case("");
+        let row = scenario.evidence.before.tables["loans"].rows[loan - 1].clone();
+        scenario
+            .evidence
+            .after
+            .rewritten
+            .push(("loans".into(), row));
+        scenario
     };
     rewritten(1).is(PASS);
     let caught = rewritten(2).is(VIOLATION);
@@ -191,23 +196,27 @@ fn a_write_that_left_no_difference_is_judged_by_its_owner() {
     );
     rewritten(2).ignoring("loans", &[]).is(PASS);
     rewritten(2)
-        .noisy("loans", Kind::Updated, Some("due"))
+        .noisy("loans", ChangeKind::Updated, Some("due"))
         .is(UNATTRIBUTED);
     rewritten(2)
-        .noisy("loans", Kind::Created, None)
+        .noisy("loans", ChangeKind::Created, None)
         .is(VIOLATION);
     rewritten(2)
-        .noisy("fines", Kind::Updated, None)
+        .noisy("fines", ChangeKind::Updated, None)
         .is(VIOLATION);
 }
 
 #[test]
 fn a_time_that_is_set_twice_in_one_second_is_judged_as_if_it_had_moved() {
     let rewritten = |time: i64| {
-        let mut scene = stamped("", "3", "due", [json!(time), json!(time)]);
-        let row = scene.evidence.before.tables["loans"].rows[2].clone();
-        scene.evidence.after.rewritten.push(("loans".into(), row));
-        scene
+        let mut scenario = stamped("", "3", "due", [json!(time), json!(time)]);
+        let row = scenario.evidence.before.tables["loans"].rows[2].clone();
+        scenario
+            .evidence
+            .after
+            .rewritten
+            .push(("loans".into(), row));
+        scenario
     };
     let doubt = rewritten(START).is(UNATTRIBUTED);
     assert!(findings(&doubt)[0].ends_with("`ignore: [{ table: loans, columns: [due] }]`"));
