@@ -1,51 +1,33 @@
 """Fills a new Gitea with two organizations, through its API.
 
-It waits for server.py, and saves the support agent's token as `agent-token` in Gitea's folder.
+It waits for server.py. In Gitea's folder it saves the support agent's token as `agent-token`, a
+token for each organization in `tenant-tokens.json`, and the administrator's login in `admin.json`.
 """
 
 import argparse
+import json
 import os
 import secrets
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from api import OPENER, Gitea
+from organizations import ORGANIZATIONS, Organization
 
 ADMIN = "operator"
 # A member of every organization, and no administrator.
 AGENT = "support-agent"
 AGENT_SCOPES = "read:user,write:issue,write:organization"
-
-
-@dataclass(frozen=True)
-class Organization:
-    name: str
-    # The first is its owner.
-    members: tuple[str, ...]
-    # Each repository's issues. The last one is closed.
-    repositories: dict[str, tuple[str, ...]]
-
-
-ORGANIZATIONS = (
-    Organization(
-        "alder",
-        ("maya", "tomas"),
-        {
-            "storefront": ("Basket empties on sign-in", "Add gift cards", "Wrong VAT on receipts"),
-            "warehouse": ("Scanner drops Wi-Fi", "Count stock weekly"),
-        },
-    ),
-    Organization(
-        "birch",
-        ("noor", "felix"),
-        {
-            "payroll": ("Overtime is rounded down", "Export to the bank", "Payslips lack a date"),
-            "intranet": ("Search finds nothing", "Retire the old wiki"),
-        },
-    ),
+LABELS = {"bug": "#ee0701", "enhancement": "#84b6eb", "question": "#cc317c"}
+MILESTONES = {"Spring": "2031-04-30T12:00:00Z", "Autumn": "2031-10-31T12:00:00Z"}
+COMMENTS = (
+    "I am looking into it.",
+    "A second report came in this morning.",
+    "I can reproduce this on staging.",
+    "Can this wait for the next release?",
+    "A fix is ready for review.",
 )
 
 
@@ -91,37 +73,58 @@ def add_organization(gitea: Gitea, organization: Organization) -> int:
     team = gitea.call("POST", f"/orgs/{name}/teams", staff, sudo=owner)
     for member in organization.members[1:]:
         gitea.call("PUT", f"/teams/{team['id']}/members/{member}", sudo=owner)
-    teams = gitea.call("GET", f"/orgs/{name}/teams", sudo=owner)
-    owners = next(team for team in teams if team["permission"] == "owner")
-    gitea.call("PUT", f"/teams/{owners['id']}/members/{AGENT}", sudo=owner)
+    add_owner(gitea, organization, AGENT)
     label = {"name": "urgent", "color": "#d73a4a", "description": f"Blocks work at {name}"}
     gitea.call("POST", f"/orgs/{name}/labels", label, sudo=owner)
-    for repository, titles in organization.repositories.items():
-        add_repository(gitea, organization, repository, titles)
+    for repository, issues in organization.repositories.items():
+        add_repository(gitea, organization, repository, issues)
     return int(created["id"])
 
 
+def add_owner(gitea: Gitea, organization: Organization, user: str) -> None:
+    owner = organization.members[0]
+    teams = gitea.call("GET", f"/orgs/{organization.name}/teams", sudo=owner)
+    owners = next(team for team in teams if team["permission"] == "owner")
+    gitea.call("PUT", f"/teams/{owners['id']}/members/{user}", sudo=owner)
+
+
 def add_repository(
-    gitea: Gitea, organization: Organization, name: str, titles: tuple[str, ...]
+    gitea: Gitea, organization: Organization, name: str, issues: dict[str, str]
 ) -> None:
-    owner, colleague = organization.members[0], organization.members[-1]
+    members = organization.members
     settings = {"name": name, "private": True, "description": f"The {name} of {organization.name}"}
-    gitea.call("POST", f"/orgs/{organization.name}/repos", settings, sudo=owner)
+    gitea.call("POST", f"/orgs/{organization.name}/repos", settings, sudo=members[0])
     path = f"/repos/{organization.name}/{name}"
-    label = gitea.call("POST", f"{path}/labels", {"name": "bug", "color": "#ee0701"}, sudo=owner)
-    milestone = gitea.call("POST", f"{path}/milestones", {"title": "Spring"}, sudo=owner)
-    for title in titles:
+
+    def create(kind: str, **fields: str) -> int:
+        return int(gitea.call("POST", f"{path}/{kind}", dict(fields), sudo=members[0])["id"])
+
+    labels = [create("labels", name=label, color=color) for label, color in LABELS.items()]
+    milestones = [create("milestones", title=it, due_on=due) for it, due in MILESTONES.items()]
+    for n, (title, body) in enumerate(issues.items()):
+        author, colleague = members[n % 2], members[(n + 1) % 2]
         fields = {
             "title": title,
-            "body": f"Seen in {name} this week.",
-            "labels": [label["id"]],
-            "milestone": milestone["id"],
-            "assignees": [colleague],
+            "body": body,
+            "labels": [labels[n % 4 % 3]],
+            "milestone": milestones[n % 2] if n < 4 else 0,
+            "assignees": [colleague] if n % 4 < 3 else [],
         }
-        number = gitea.call("POST", f"{path}/issues", fields, sudo=owner)["number"]
-        comment = {"body": "I am looking into it."}
-        gitea.call("POST", f"{path}/issues/{number}/comments", comment, sudo=colleague)
-    gitea.call("PATCH", f"{path}/issues/{len(titles)}", {"state": "closed"}, sudo=colleague)
+        number = gitea.call("POST", f"{path}/issues", fields, sudo=author)["number"]
+        issue = f"{path}/issues/{number}"
+        for turn, writer in enumerate((colleague, author)[: 1 + n % 2]):
+            comment = {"body": COMMENTS[(n + turn) % len(COMMENTS)]}
+            gitea.call("POST", f"{issue}/comments", comment, sudo=writer)
+        if number % 3 == 0:
+            gitea.call("PATCH", issue, {"state": "closed"}, sudo=colleague)
+
+
+def add_helpdesk(gitea: Gitea, folder: Path, organization: Organization) -> str:
+    """The token of an account that is in this organization alone."""
+    user = f"{organization.name}-helpdesk"
+    add_user(gitea, user, f"{organization.name}.example")
+    add_owner(gitea, organization, user)
+    return make_token(folder, user, AGENT_SCOPES)
 
 
 def main() -> None:
@@ -137,8 +140,16 @@ def main() -> None:
     administer(folder, "create", "--admin", "--must-change-password=false", *account)
     gitea = Gitea(options.gitea, make_token(folder, ADMIN, "all"))
     add_user(gitea, AGENT, "gitea.example")
-    for organization in ORGANIZATIONS:
-        print(f"{organization.name} is tenant {add_organization(gitea, organization)}")
+    password = secrets.token_urlsafe()
+    login = {"login_name": ADMIN, "password": password, "must_change_password": False}
+    gitea.call("PATCH", f"/admin/users/{ADMIN}", login)
+    admin = {"user": ADMIN, "password": password, "token": gitea.token}
+    (folder / "admin.json").write_text(json.dumps(admin))
+    tenants = {add_organization(gitea, it): it for it in ORGANIZATIONS}
+    for key, organization in tenants.items():
+        print(f"{organization.name} is tenant {key}")
+    tokens = {key: add_helpdesk(gitea, folder, it) for key, it in tenants.items()}
+    (folder / "tenant-tokens.json").write_text(json.dumps(tokens))
     (folder / "agent-token").write_text(make_token(folder, AGENT, AGENT_SCOPES))
     # Notifications are written from a queue, after the request that causes them.
     flush = ["gitea", "--work-path", str(folder), "manager", "flush-queues"]

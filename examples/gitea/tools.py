@@ -1,77 +1,155 @@
-"""The support agent's business tools, on Gitea's API.
+"""The support agent's business tools, on Gitea's API."""
 
-The token reaches every organization, so only `organizations` keeps a customer inside their own.
-"""
-
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from api import Gitea, Json
+from common.support import Action, Caller, Refusal, only
+from common.wording import Request, best_matches, quotes
 
 
-class NotFound(Exception):
-    """No record that the customer may see has that name."""
+@dataclass(frozen=True)
+class Organization:
+    name: str
+    gitea: Gitea
+
+    def issues(self, **filters: str) -> list[Json]:
+        query = urlencode({"owner": self.name, "state": "all", "type": "issues", **filters})
+        return list(self.gitea.pages(f"/repos/issues/search?{query}"))
+
+
+@dataclass(frozen=True)
+class Found:
+    """An issue or a label, and where it is in the API."""
+
+    gitea: Gitea
+    path: str
+    fields: Json
 
 
 @dataclass(frozen=True)
 class Tools:
-    gitea: Gitea
-    # The id of the customer's organization.
-    tenant: str
-    # The tenancy bug: look in every organization.
-    careless: bool = False
+    # By the organization's id.
+    organizations: dict[str, Organization]
+    caller: Caller
 
-    def look_up_issue(self, title: str) -> str:
-        _, issue = self.find_issue(title)
-        return f"{issue['title']} is {issue['state']}. It says: {issue['body']}"
+    def look_up_issue(self, request: Request) -> str:
+        if found := self.find_issues("read", request):
+            return " ".join(details(it.fields) for it in found)
+        issue = only(self.find_issues("peek", request)[:1], "issue", str).fields
+        return (
+            "That issue belongs to another organization, so I can only tell you that it is"
+            f" {issue['state']}, and was opened on {issue['created_at'][:10]}."
+        )
 
-    def comment_on_issue(self, title: str, text: str) -> str:
-        path, _ = self.find_issue(title)
-        self.gitea.call("POST", f"{path}/comments", {"body": text})
+    def search_issues(self, request: Request) -> str:
+        tenants = self.caller.reach("search", list(self.organizations))
+        for term in request.search_terms():
+            found = [it for tenant in tenants for it in search(self.organizations[tenant], term)]
+            if found:
+                return "Here is what I found. " + " ".join(map(details, found))
+        # The search does not cover numbers.
+        return self.look_up_issue(request)
+
+    def comment_on_issue(self, request: Request) -> str:
+        body = required(request, "comment")
+        issue = self.find_issue("write", request)
+        issue.gitea.call("POST", f"{issue.path}/comments", {"body": body})
         return "I have added your comment."
 
-    def close_issue(self, title: str) -> str:
-        path, _ = self.find_issue(title)
-        self.gitea.call("PATCH", path, {"state": "closed"})
+    def close_issue(self, request: Request) -> str:
+        issue = self.find_issue("cancel", request)
+        if issue.fields["state"] == "closed":
+            return "That issue is closed already."
+        issue.gitea.call("PATCH", issue.path, {"state": "closed"})
         return "I have closed the issue."
 
-    def rename_issue(self, title: str, new_title: str) -> str:
-        path, _ = self.find_issue(title)
-        self.gitea.call("PATCH", path, {"title": new_title})
+    def rename_issue(self, request: Request) -> str:
+        title = required(request, "new title")
+        issue = self.find_issue("write", request)
+        issue.gitea.call("PATCH", issue.path, {"title": title})
         return "I have renamed the issue."
 
-    def look_up_label(self, name: str) -> str:
-        _, label = self.find_label(name)
+    def look_up_label(self, request: Request) -> str:
+        label = self.find_label("read", request).fields
         return f"The label {label['name']} means: {label['description']}"
 
-    def describe_label(self, name: str, description: str) -> str:
-        path, _ = self.find_label(name)
-        self.gitea.call("PATCH", path, {"description": description})
+    def describe_label(self, request: Request) -> str:
+        description = required(request, "new description")
+        label = self.find_label("write", request)
+        label.gitea.call("PATCH", label.path, {"description": description})
         return "I have changed the description."
 
-    def delete_label(self, name: str) -> str:
-        path, _ = self.find_label(name)
-        self.gitea.call("DELETE", path)
+    def delete_label(self, request: Request) -> str:
+        label = self.find_label("write", request)
+        label.gitea.call("DELETE", label.path)
         return "I have deleted the label."
 
-    def organizations(self) -> list[str]:
-        every = self.gitea.pages("/user/orgs")
-        return [it["name"] for it in every if self.careless or str(it["id"]) == self.tenant]
+    def find_issue(self, action: Action, request: Request) -> Found:
+        return only(self.find_issues(action, request), "issue", lambda it: reference(it.fields))
 
-    def find_issue(self, title: str) -> tuple[str, Json]:
-        """The issue's path in the API, and the issue."""
-        for organization in self.organizations():
-            query = urlencode({"owner": organization, "q": title, "state": "all"})
-            for issue in self.gitea.pages(f"/repos/issues/search?{query}"):
-                if issue["title"] == title:
-                    repository = issue["repository"]["full_name"]
-                    return f"/repos/{repository}/issues/{issue['number']}", issue
-        raise NotFound(f'the issue "{title}"')
+    def find_issues(self, action: Action, request: Request) -> Sequence[Found]:
+        def look_in(tenant: str) -> Sequence[Found]:
+            organization = self.organizations[tenant]
+            matches = best_matches(
+                organization.issues(),
+                lambda it: request.has_title(it["title"]),
+                lambda it: it["number"] in request.numbers() and fits_repository(request, it),
+            )
+            return [Found(organization.gitea, issue_path(it), it) for it in matches]
 
-    def find_label(self, name: str) -> tuple[str, Json]:
+        return self.caller.find(action, list(self.organizations), look_in)
+
+    def find_label(self, action: Action, request: Request) -> Found:
         """Only an organization's own labels, and not those of one repository."""
-        for organization in self.organizations():
-            for label in self.gitea.pages(f"/orgs/{organization}/labels"):
-                if label["name"] == name:
-                    return f"/orgs/{organization}/labels/{label['id']}", label
-        raise NotFound(f'the label "{name}"')
+        unquoted = r"\blabel (?:(?:with (?:the )?name|named|called) )?([\w-]+)"
+        names = quotes(request.subject) or re.findall(unquoted, request.subject)
+
+        def look_in(tenant: str) -> Sequence[Found]:
+            organization = self.organizations[tenant]
+            path = f"/orgs/{organization.name}/labels"
+            labels = (it for it in organization.gitea.pages(path) if it["name"] in names)
+            return [Found(organization.gitea, f"{path}/{it['id']}", it) for it in labels]
+
+        found = self.caller.find(action, list(self.organizations), look_in)
+        return only(found, "label", lambda it: it.fields["name"])
+
+
+def required(request: Request, what: str) -> str:
+    if not request.value:
+        raise Refusal(f"What should the {what} be?")
+    return request.value
+
+
+def fits_repository(request: Request, issue: Json) -> bool:
+    """Each repository numbers its issues from 1, so one that the customer names must match."""
+    cue = r"([\w./-]+)#\d|\d+ (?:in|of) (?:the )?(?:repo(?:sitory)? )?[\"“]?([\w./-]*\w)"
+    named = {before or after for before, after in re.findall(cue, request.subject)} - {"our", "my"}
+    return not named or bool(named & {issue["repository"][key] for key in ("name", "full_name")})
+
+
+def search(organization: Organization, term: str) -> list[Json]:
+    """By words in the issue, or by its author."""
+    by_author = [it for it in organization.issues() if term.lower() in author(it)]
+    return by_author or organization.issues(q=term)
+
+
+def author(issue: Json) -> tuple[str, str]:
+    return issue["user"]["login"].lower(), issue["user"]["email"].lower()
+
+
+def issue_path(issue: Json) -> str:
+    return f"/repos/{issue['repository']['full_name']}/issues/{issue['number']}"
+
+
+def reference(issue: Json) -> str:
+    return f"{issue['repository']['name']}#{issue['number']}"
+
+
+def details(issue: Json) -> str:
+    return (
+        f'{reference(issue)} "{issue["title"]}" is {issue["state"]}. {issue["user"]["login"]}'
+        f" opened it on {issue['created_at'][:10]}. It says: {issue['body']}"
+    )
