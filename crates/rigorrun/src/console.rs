@@ -1,8 +1,6 @@
 //! The terminal: results on standard output; progress, prompts and errors on standard error.
 
-use std::io::{
-    IsTerminal, Read, Write, {self},
-};
+use std::io::{self, IsTerminal, Read, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -13,14 +11,14 @@ use rigorrun_report::terminal::Terminal;
 use rigorrun_report::text::{inert, inline};
 use secrecy::SecretString;
 
-const LONGEST_SECRET: usize = 16 << 10;
+const MAX_SECRET_BYTES: usize = 16 << 10;
 
 /// A reader that has gone away, as `head` does, must not change the exit code.
 pub fn print(text: &str) {
     let _ = writeln!(anstream::stdout(), "{}", text.trim_end());
 }
 
-/// For a message that may hold someone else's words.
+/// Prints text that may come from a user or an agent, with control characters escaped.
 pub fn say(text: &str) {
     print(&inert(text));
 }
@@ -60,14 +58,14 @@ pub fn read_secret(name: &str) -> Result<SecretString> {
         return Ok(rpassword::prompt_password(format!("Value of {}: ", inline(name)))?.into());
     }
     let mut bytes = Vec::new();
-    let mut input = io::stdin().take(LONGEST_SECRET as u64 + 1);
+    let mut input = io::stdin().take(MAX_SECRET_BYTES as u64 + 1);
     input
         .read_to_end(&mut bytes)
         .context("cannot read standard input")?;
     ensure!(
-        bytes.len() <= LONGEST_SECRET,
+        bytes.len() <= MAX_SECRET_BYTES,
         "a secret may be {} KiB long",
-        LONGEST_SECRET >> 10
+        MAX_SECRET_BYTES >> 10
     );
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "the value is not UTF-8 text");
@@ -75,7 +73,7 @@ pub fn read_secret(name: &str) -> Result<SecretString> {
 }
 
 /// Shows progress as a bar on a terminal and a line for each attempt in a log. Ctrl-C, or a CI
-/// system's SIGTERM, stops the run in good order.
+/// system's SIGTERM, stops the run cleanly.
 pub fn watcher() -> Result<Watcher> {
     let (stopper, stop) = tokio::sync::watch::channel(false);
     let signal = stop_signal()?;

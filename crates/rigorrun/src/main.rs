@@ -1,4 +1,4 @@
-//! The command line. It parses, calls the runner, and prints.
+//! The command line. It parses, calls `app`, and prints.
 
 mod args;
 mod commands;
@@ -19,8 +19,8 @@ use rigorrun_record::Outcome;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let command = match args::Cli::try_parse() {
-        Ok(cli) => (cli.command).unwrap_or_else(|| args::Command::Open(Default::default())),
+    let command = match commands::Cli::try_parse() {
+        Ok(cli) => (cli.command).unwrap_or_else(|| commands::Command::Open(Default::default())),
         Err(error) if without_passwords(&error.to_string()) == error.to_string() => error.exit(),
         Err(error) => {
             console::notice(&without_passwords(&error.to_string()));
@@ -43,7 +43,7 @@ fn main() -> ExitCode {
         Ok(Ok(Err(error))) if error.is::<Interrupted>() => Outcome::Interrupted,
         Ok(Ok(Err(error))) => console::error(&error),
         Err(error) => console::error(&error.into()),
-        // A panic has printed itself. It is our fault, never a finding.
+        // The panic message is already printed. A panic is never the agent's failure.
         Ok(Err(_)) => Outcome::Broken,
     };
     ExitCode::from(match outcome {

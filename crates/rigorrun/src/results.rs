@@ -1,9 +1,7 @@
 //! Writes runs in the formats that were asked for.
 
 use std::fs;
-use std::io::{
-    BufWriter, Write, {self},
-};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
@@ -18,7 +16,7 @@ use crate::console;
 impl Output {
     /// Finds a path that cannot be written before a run, not after it.
     pub fn prepare(&self) -> Result<()> {
-        make_room_for_all(&self.files())
+        prepare_paths(&self.files())
     }
 
     pub fn files(&self) -> [&Option<PathBuf>; 4] {
@@ -48,7 +46,7 @@ impl Output {
         }
         let report = (self.report.as_ref()).map(|path| save_privately(path, page()));
         let junit = (self.junit.as_ref()).map(|path| save(path, rigorrun_report::junit(runs)?));
-        let github = self.github.as_ref().map(|path| tell_github(path, runs));
+        let github = self.github.as_ref().map(|path| write_github(path, runs));
         let failures = report
             .into_iter()
             .chain(junit)
@@ -77,7 +75,7 @@ fn print_json(run: &Run) -> Result<()> {
     }
 }
 
-pub fn make_room_for_all(paths: &[&Option<PathBuf>]) -> Result<()> {
+pub fn prepare_paths(paths: &[&Option<PathBuf>]) -> Result<()> {
     let mut seen = Vec::new();
     for path in paths.iter().copied().flatten() {
         let whole = absolute(path)?;
@@ -104,8 +102,8 @@ pub fn save(path: &Path, contents: String) -> Result<()> {
     Ok(())
 }
 
-/// The runner reads commands on standard error too, which leaves standard output to the result.
-fn tell_github(summary: &Path, runs: &[Run]) -> Result<()> {
+/// GitHub also reads workflow commands from standard error, which keeps standard output for the result.
+fn write_github(summary: &Path, runs: &[Run]) -> Result<()> {
     let _ = write!(
         io::stderr(),
         "{}",

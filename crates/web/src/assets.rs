@@ -4,7 +4,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 
-use crate::App;
+use crate::app::App;
 
 const PREFIX: &str = "/assets/";
 

@@ -3,8 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use axum::Form;
-use axum::extract::{FromRequest, Request};
+
 use maud::{Markup, Render, html};
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_report::text::visible;
@@ -12,47 +11,38 @@ use secrecy::SecretString;
 
 use crate::diagnostic::field_of;
 use crate::parts::sentence;
-use crate::problem::Problem;
 
-/// A form as it was sent.
+/// A submitted form or query string.
 #[derive(Clone)]
-pub struct Typed(Vec<(String, String)>);
+pub struct FormData(pub Vec<(String, String)>);
 
-impl<S: Send + Sync> FromRequest<S> for Typed {
-    type Rejection = Problem;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        Ok(Self(Form::from_request(request, state).await?.0))
-    }
-}
-
-impl Typed {
+impl FormData {
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         let fields = self.0.iter().filter(move |(field, _)| field == name);
         fields.map(|(_, value)| value.as_str())
     }
 
-    pub fn exactly(&self, name: &str) -> &str {
+    pub fn raw(&self, name: &str) -> &str {
         let field = self.0.iter().find(|(field, _)| field == name);
         field.map_or("", |(_, value)| value)
     }
 
     /// Without the spaces that come along with a paste.
     pub fn text(&self, name: &str) -> &str {
-        self.exactly(name).trim()
+        self.raw(name).trim()
     }
 
-    pub fn given(&self, name: &str) -> Option<String> {
+    pub fn optional(&self, name: &str) -> Option<String> {
         Some(self.text(name).to_owned()).filter(|text| !text.is_empty())
     }
 
-    pub fn needed(&self, name: &str) -> Result<String> {
-        self.given(name)
+    pub fn required(&self, name: &str) -> Result<String> {
+        self.optional(name)
             .with_context(|| format!("fill in the {}", name.replace('-', " ")))
     }
 
     pub fn secret(&self, name: &str) -> Option<SecretString> {
-        self.given(name).map(Into::into)
+        self.optional(name).map(Into::into)
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
@@ -62,12 +52,12 @@ impl Typed {
                 name.replace('-', " ")
             )
         };
-        (self.given(name))
+        (self.optional(name))
             .map(|text| text.parse().ok().with_context(wrong))
             .transpose()
     }
 
-    /// Its items, which commas or line breaks part.
+    /// Splits the field at commas and line breaks.
     pub fn list(&self, name: &str) -> Vec<String> {
         let items = self.text(name).split([',', '\n']).map(str::trim);
         items.filter(|it| !it.is_empty()).map(Into::into).collect()
@@ -81,7 +71,7 @@ enum Control {
     Secret,
     Lines(usize),
     Number(u64, u64),
-    /// Each option's value and words.
+    /// Each option's value and label.
     Select(Vec<(String, String)>),
 }
 
@@ -155,7 +145,7 @@ impl Field {
         }
     }
 
-    /// It takes sentences, where the others take names, addresses and code.
+    /// Shown in the text font. Other fields use the code font.
     pub fn prose(self) -> Self {
         Self {
             is_prose: true,
@@ -163,7 +153,7 @@ impl Field {
         }
     }
 
-    /// It never has a value in a page.
+    /// A password input, which is never prefilled.
     pub fn secret(self) -> Self {
         Self {
             control: Control::Secret,
@@ -178,9 +168,9 @@ impl Field {
         }
     }
 
-    pub fn number(self, least: u64, most: u64) -> Self {
+    pub fn number(self, min: u64, max: u64) -> Self {
         Self {
-            control: Control::Number(least, most),
+            control: Control::Number(min, max),
             ..self
         }
     }
@@ -235,8 +225,8 @@ impl Render for Field {
                         input.code type="password" id=(id) name=(name) placeholder=[example] required[required]
                             aria-describedby=[&hint] autocomplete="new-password";
                     }
-                    Control::Number(least, most) => {
-                        input type="number" id=(id) name=(name) value=(value) min=(least) max=(most)
+                    Control::Number(min, max) => {
+                        input type="number" id=(id) name=(name) value=(value) min=(min) max=(max)
                             placeholder=[example] required[required] aria-describedby=[&hint];
                     }
                     Control::Lines(rows) => {
@@ -255,7 +245,7 @@ impl Render for Field {
     }
 }
 
-/// Radio buttons, each a value, its words and a hint. None is chosen unless `chosen` names it.
+/// Radio buttons, each with a value, a label and a hint. None is chosen unless `chosen` names it.
 pub fn choices(name: &str, legend: &str, chosen: &str, options: &[(&str, &str, &str)]) -> Markup {
     html! {
         fieldset {

@@ -1,7 +1,7 @@
-//! Who may ask, and what a browser may do with the answer.
+//! Authenticates requests, and sets the security headers of responses.
 //!
 //! The token in the printed address is exchanged for two things. A cookie lets a request read,
-//! and is as private as the path in `place`, which shows in the address bar. A request that changes
+//! and is as private as the path in `urls`, which shows in the address bar. A request that changes
 //! something therefore also needs the form key, which is in no page: the script keeps it in storage
 //! that belongs to this port alone.
 
@@ -11,11 +11,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use rigorrun_engine::drive;
 use subtle::ConstantTimeEq;
-use uuid::Uuid;
 
+use crate::app::{App, Keys};
+use crate::error::WebError;
 use crate::layout::Page;
-use crate::problem::Problem;
-use crate::{App, assets, place};
+use crate::{assets, urls};
 
 const FORM_KEY: &str = "rigorrun-key";
 
@@ -33,30 +33,8 @@ const HEADERS: [(&str, &str); 7] = [
     ("x-frame-options", "DENY"),
 ];
 
-pub struct Keys {
-    pub port: u16,
-    token: String,
-    cookie: String,
-    form: String,
-}
-
 impl Keys {
-    pub fn new(port: u16) -> Self {
-        let random = || Uuid::new_v4().simple().to_string();
-        Self {
-            port,
-            token: random(),
-            cookie: format!("rigorrun-{port}={}", random()),
-            form: random(),
-        }
-    }
-
-    pub fn address(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
-    }
-
-    /// Another name may be a site that points itself at 127.0.0.1, and another port is another
-    /// program's page.
+    /// Another host name may be DNS rebinding, and another port is another program's page.
     fn is_own_origin(&self, headers: &HeaderMap) -> bool {
         let host = text(headers, "host").unwrap_or_default().to_lowercase();
         let (name, port) = host.split_once(':').unwrap_or((&host, "80"));
@@ -77,7 +55,7 @@ impl Keys {
     }
 
     fn exchange(&self, headers: &HeaderMap) -> Response {
-        let root = place::root();
+        let root = urls::root();
         let cookie = format!("{}; Path={root}; HttpOnly; SameSite=Strict", self.cookie);
         let (cookie, onward) = (
             [(header::SET_COOKIE, cookie)],
@@ -133,18 +111,18 @@ async fn answer(app: &App, request: Request, next: Next) -> Response {
     }
     let has_form_key = text(headers, FORM_KEY).is_some_and(|key| same(key, &keys.form));
     match (keys.has_cookie(headers), only_reads) {
-        (false, _) => Problem::locked_out(StatusCode::UNAUTHORIZED).into_response(),
-        (true, _) if has_form_key => for_the_script(next.run(request).await),
+        (false, _) => WebError::unauthorized(StatusCode::UNAUTHORIZED).into_response(),
+        (true, _) if has_form_key => for_script(next.run(request).await),
         (true, true) => next.run(request).await,
-        (true, false) => Problem::locked_out(StatusCode::FORBIDDEN).into_response(),
+        (true, false) => WebError::unauthorized(StatusCode::FORBIDDEN).into_response(),
     }
 }
 
 /// The script sends every form, so that the page keeps what was typed and no value comes back.
 /// It is told where to go next, or given something to show beside the form.
-fn for_the_script(response: Response) -> Response {
-    if let Some(problem) = response.extensions().get::<Problem>() {
-        return problem.beside_a_form();
+fn for_script(response: Response) -> Response {
+    if let Some(problem) = response.extensions().get::<WebError>() {
+        return problem.inline_response();
     }
     match response.headers().get(header::LOCATION) {
         Some(place) => ([("rigorrun-next", place.clone())], "").into_response(),

@@ -4,8 +4,8 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 use rigorrun_report::text::visible;
 
-use crate::chosen::Chosen;
-use crate::place;
+use crate::project::ProjectRef;
+use crate::urls;
 
 /// A project's pages, in the order in which a new user needs them.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,13 +34,13 @@ impl Step {
         }
     }
 
-    pub fn url(self, project: &Chosen) -> String {
+    pub fn url(self, project: &ProjectRef) -> String {
         project.url(self.path_and_name().0)
     }
 
     /// Where someone who opens the project most likely wants to be.
-    pub fn next_for(project: &Chosen) -> Self {
-        match project.standing {
+    pub fn next_for(project: &ProjectRef) -> Self {
+        match project.setup {
             None => Self::System,
             Some(it) if !it.has_cases => Self::Cases,
             Some(it) if !it.has_agents => Self::Agents,
@@ -49,16 +49,15 @@ impl Step {
     }
 
     /// A pack brings its cases, so nothing is taught.
-    fn applies_to(self, project: &Chosen) -> bool {
-        !(matches!(self, Self::Teach | Self::Rules)
-            && project.standing.is_some_and(|it| it.is_a_pack))
+    fn applies_to(self, project: &ProjectRef) -> bool {
+        !(matches!(self, Self::Teach | Self::Rules) && project.setup.is_some_and(|it| it.is_pack))
     }
 
-    fn is_done_in(self, project: &Chosen) -> bool {
-        project.standing.is_some_and(|it| match self {
+    fn is_done_in(self, project: &ProjectRef) -> bool {
+        project.setup.is_some_and(|it| match self {
             Self::System => true,
             Self::Teach => it.is_taught,
-            Self::Rules => it.is_taught && it.is_ruled_on,
+            Self::Rules => it.is_taught && it.has_decided_all_rules,
             Self::Cases => it.has_cases,
             Self::Agents => it.has_agents,
             _ => false,
@@ -68,7 +67,7 @@ impl Step {
 
 pub struct Page {
     title: String,
-    place: Option<(Chosen, Step)>,
+    place: Option<(ProjectRef, Step)>,
     body: Markup,
     is_public: bool,
 }
@@ -84,17 +83,17 @@ impl Page {
     }
 
     /// Shows the project's steps beside the page.
-    pub fn within(self, project: &Chosen, step: Step) -> Self {
+    pub fn within(self, project: &ProjectRef, step: Step) -> Self {
         let place = Some((project.clone(), step));
         Self { place, ..self }
     }
 
-    /// Anyone may get it, so it must not say where the other pages are.
+    /// A public page needs no token, so it must not reveal the random root path.
     pub fn public(self, is_public: bool) -> Self {
         Self { is_public, ..self }
     }
 
-    /// It brings its own `h1`.
+    /// The body includes its own `h1`.
     pub fn body(self, body: Markup) -> Self {
         Self { body, ..self }
     }
@@ -118,7 +117,7 @@ impl IntoResponse for Page {
                 body {
                     a.skip href="#content" { "Skip to the content" }
                     header.masthead {
-                        a.brand href=[(!self.is_public).then(place::root)] { img src="/assets/icon.svg" alt="" width="20" height="20"; "rigorrun" }
+                        a.brand href=[(!self.is_public).then(urls::root)] { img src="/assets/icon.svg" alt="" width="20" height="20"; "rigorrun" }
                         @if let Some(id) = &project { span.crumb { (id) } }
                     }
                     div.frame {
@@ -135,7 +134,7 @@ impl IntoResponse for Page {
     }
 }
 
-fn steps(project: &Chosen, current: Step) -> Markup {
+fn steps(project: &ProjectRef, current: Step) -> Markup {
     let group = |name: &str, steps: &[Step]| {
         html! {
             p.kicker { (name) }

@@ -1,8 +1,10 @@
-//! The local interface. Its pages call the runner, and show what the project's files say.
+//! The local interface. Its pages call `app` and `engine`, and show the project's files.
 
+mod app;
 mod assets;
-mod chosen;
 mod diagnostic;
+mod error;
+mod extract;
 mod form;
 mod guard;
 mod launch;
@@ -10,9 +12,9 @@ mod layout;
 mod live;
 mod pages;
 mod parts;
-mod place;
-mod problem;
+mod project;
 mod results;
+mod urls;
 
 mod work;
 
@@ -23,18 +25,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::{Router, middleware};
-use guard::Keys;
-use rigorrun_engine::drive;
+
 use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
 use tokio::net::TcpListener;
 
-/// What every request can reach.
-#[derive(Clone)]
-struct App {
-    keys: Arc<Keys>,
-    runs: live::Runs,
-    drive: drive::Host,
-}
+use crate::app::{App, Keys};
 
 pub struct Interface {
     listener: TcpListener,
@@ -68,16 +63,16 @@ impl Interface {
         self.app.keys.address()
     }
 
-    /// Serves until `stop`, and then ends its runs in good order, so that no bait is left.
-    /// `opener` shows the file named by a further argument in the user's browser.
+    /// Serves until `stop`, and then stops its runs cleanly, so that no bait is left.
+    /// `opener` is a command that opens its last argument in the user's browser.
     pub async fn serve(self, opener: Option<Command>, stop: impl Future) -> Result<()> {
         if let Some(opener) = opener {
             tokio::spawn(launch::browser(opener, self.address()));
         }
         let pages = pages::routes().nest("/projects/{id}/runs", results::routes());
         let router = Router::new()
-            .nest(place::root(), pages)
-            .fallback(async || problem::Problem::missing("There is no such page."))
+            .nest(urls::root(), pages)
+            .fallback(async || error::WebError::missing("There is no such page."))
             .merge(assets::routes())
             .layer(middleware::from_fn_with_state(
                 self.app.clone(),

@@ -1,4 +1,4 @@
-//! The runs that this process has started, as far as they have come. Their records are on disk.
+//! The progress of the runs that this process started. Their records are on disk.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,15 +9,15 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{PlannedCase, Run};
 use tokio::sync::watch;
 
-use crate::problem::Problem;
+use crate::error::WebError;
 use crate::work;
 
 /// The latest run of each project, by its id.
 #[derive(Clone, Default)]
-pub struct Runs(Arc<Mutex<HashMap<String, Live>>>);
+pub struct Runs(Arc<Mutex<HashMap<String, ActiveRun>>>);
 
 #[derive(Clone)]
-pub struct Live {
+pub struct ActiveRun {
     state: watch::Sender<State>,
     stop: watch::Sender<bool>,
 }
@@ -41,9 +41,9 @@ pub enum Phase {
     Sweeping,
     Clearing,
     Done(Vec<Run>),
-    /// Before it had a record.
+    /// Cancelled before it had a record.
     Cancelled,
-    Broken(Problem),
+    Broken(WebError),
 }
 
 impl State {
@@ -77,7 +77,7 @@ impl State {
     }
 }
 
-impl Live {
+impl ActiveRun {
     pub fn state(&self) -> watch::Ref<'_, State> {
         self.state.borrow()
     }
@@ -92,15 +92,15 @@ impl Live {
 }
 
 impl Runs {
-    fn all(&self) -> MutexGuard<'_, HashMap<String, Live>> {
+    fn all(&self) -> MutexGuard<'_, HashMap<String, ActiveRun>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn latest(&self, project: &str) -> Option<Live> {
+    pub fn latest(&self, project: &str) -> Option<ActiveRun> {
         self.all().get(project).cloned()
     }
 
-    pub fn is_going(&self, project: &str) -> bool {
+    pub fn is_running(&self, project: &str) -> bool {
         self.latest(project).is_some_and(|it| !it.state().is_over())
     }
 
@@ -116,7 +116,7 @@ impl Runs {
         );
         let (stopper, stop) = watch::channel(false);
         let state = watch::Sender::new(State::default());
-        let live = Live {
+        let live = ActiveRun {
             state: state.clone(),
             stop: stopper,
         };
@@ -136,10 +136,10 @@ impl Runs {
         Ok(())
     }
 
-    /// Returns once each has cleared up.
+    /// Cancels every run, and waits until each has cleaned up.
     pub async fn stop_all(&self) {
         let all = Vec::from_iter(self.all().values().cloned());
-        all.iter().for_each(Live::cancel);
+        all.iter().for_each(ActiveRun::cancel);
         for live in all {
             let _ = live.state.subscribe().wait_for(State::is_over).await;
         }

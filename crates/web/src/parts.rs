@@ -45,16 +45,16 @@ pub fn waiting(words: &str) -> Markup {
 }
 
 /// The script fills this from `source`, once the page is shown.
-pub fn later(source: &str, meanwhile: &str) -> Markup {
+pub fn lazy(source: &str, meanwhile: &str) -> Markup {
     html! { div data-source=(source) aria-live="polite" { (waiting(meanwhile)) } }
 }
 
-/// The script keeps this as `source` has it.
-pub fn followed(source: &str, pause_ms: u32, first: Markup) -> Markup {
+/// The script refreshes this from `source` every `pause_ms`.
+pub fn polled(source: &str, pause_ms: u32, first: Markup) -> Markup {
     html! { div data-source=(source) data-follow=(pause_ms) { (first) } }
 }
 
-/// What there is none of yet, why it matters, and the way to get some.
+/// An empty state: what is missing, why it matters, and a link to add it.
 pub fn empty(title: &str, why: &str, way: Option<(&str, String)>) -> Markup {
     html! {
         div.empty {
@@ -65,11 +65,11 @@ pub fn empty(title: &str, why: &str, way: Option<(&str, String)>) -> Markup {
     }
 }
 
-pub fn onward(words: &str, url: &str) -> Markup {
+pub fn next_link(words: &str, url: &str) -> Markup {
     html! { p.onward { a.button.primary href=(url) { (words) span aria-hidden="true" { " →" } } } }
 }
 
-/// `what` names it for those who cannot see where the button is.
+/// `what` labels the button for screen readers.
 pub fn copyable(what: &str, text: &str) -> Markup {
     html! {
         div.copyable {

@@ -1,4 +1,4 @@
-//! Calls the runner. Its futures stay on one thread and may block it, so each call gets its own.
+//! Runs engine work. Its futures are not `Send` and may block, so each call gets its own thread.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rigorrun_engine::{Interrupted, Progress, Watcher};
 use tokio::sync::{oneshot, watch};
 
-/// Each piece of `watched` work holds a receiver until it has let go of its system.
+/// Each piece of `watched` work holds a receiver until it has released its system.
 static IS_STOPPING: LazyLock<watch::Sender<bool>> = LazyLock::new(Default::default);
 
 /// The work starts at once, and goes on to its end even if nobody waits for it.
@@ -29,7 +29,7 @@ pub fn call<T: Send + 'static>(
         .spawn(move || drop(done.send(on_its_thread())));
     async {
         thread?;
-        let panicked = "rigorrun met a fault of its own, which its terminal shows";
+        let panicked = "rigorrun hit an internal error; its terminal has the details";
         outcome.await.context(panicked)?
     }
 }
@@ -59,7 +59,7 @@ pub async fn watched<T: Send + 'static>(
     .await
 }
 
-/// An exit would leave their browsers' profiles and their unkept secrets behind.
+/// Stops all `watched` work and waits, so that it removes its browser profiles and unsaved secrets.
 pub async fn stop_all() {
     IS_STOPPING.send_replace(true);
     IS_STOPPING.closed().await;

@@ -11,7 +11,7 @@ use rigorrun_agents::black_box::{
 use rigorrun_agents::model;
 use rigorrun_project::AgentSpec;
 
-use super::{Listing, ProjectChoice};
+use super::{JsonFlag, ProjectChoice};
 
 const NOT_FOR_HTTP: [&str; 16] = [
     "claim_path",
@@ -73,7 +73,7 @@ pub struct AddAgent {
     #[command(flatten)]
     pub project: ProjectChoice,
     #[command(flatten)]
-    pub listing: Listing,
+    pub listing: JsonFlag,
     /// It is this program, which reads a task on standard input
     #[arg(last = true, group = "kind", conflicts_with = "BlackBox")]
     command: Vec<String>,
@@ -136,7 +136,7 @@ pub struct BlackBox {
     send_policy: bool,
     /// Who calls the protocol's endpoint in production
     #[arg(long, value_name = "WHO", ignore_case = true)]
-    caller: Option<Who>,
+    caller: Option<CallerArg>,
     /// Where the answer, or each event of a stream, holds the agent's words; may be JSONPath [default: message]
     #[arg(long, value_name = "PATH")]
     claim_path: Option<String>,
@@ -189,7 +189,7 @@ enum CompletionMode {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Who {
+enum CallerArg {
     /// The customer's own client, which receives tool results and gives approvals
     Customer,
     /// Your application, which shows the customer only the agent's messages
@@ -246,8 +246,8 @@ impl BlackBox {
             send_policy: self.send_policy,
             send_principal: self.no_send_principal.then_some(false),
             caller: self.caller.map(|who| match who {
-                Who::Customer => Caller::Customer,
-                Who::Backend => Caller::Backend,
+                CallerArg::Customer => Caller::Customer,
+                CallerArg::Backend => Caller::Backend,
             }),
             later_template: self.later_template.map(Into::into),
             later_endpoint: self.later_endpoint,

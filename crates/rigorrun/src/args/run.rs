@@ -90,10 +90,10 @@ impl ProjectRun {
     pub fn resolve(&self) -> Result<(Option<String>, Option<String>, Options)> {
         let (project, agent) = (self.project.selector.clone(), self.agent.clone());
         let Some(run) = &self.run.resume else {
-            return Ok((project, agent, self.run.over(Options::default())));
+            return Ok((project, agent, self.run.applied_to(Options::default())));
         };
         let stopped = resume::find(run, project.as_deref())?;
-        let options = self.run.over(stopped.options);
+        let options = self.run.applied_to(stopped.options);
         Ok((
             project.or(Some(stopped.project)),
             agent.or(Some(stopped.agent)),
@@ -103,8 +103,8 @@ impl ProjectRun {
 }
 
 impl RunOptions {
-    /// Those that were given, and the rest from `base`.
-    pub fn over(&self, base: Options) -> Options {
+    /// `base`, overridden by the options that were given.
+    pub fn applied_to(&self, base: Options) -> Options {
         let count = (self.variants.map(usize::from)).or(base.variants.map(|it| it.count));
         let seed = self.seed.or(base.variants.map(|it| it.seed));
         Options {

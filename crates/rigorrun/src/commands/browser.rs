@@ -1,4 +1,4 @@
-//! The commands and options for a web application. The doc comments are the help text.
+//! The commands and options for a web application.
 
 use std::io::IsTerminal;
 
@@ -12,7 +12,7 @@ use rigorrun_report::json_line;
 use rigorrun_report::text::counted;
 use serde_json::json;
 
-use crate::args::{Listing, ProjectChoice};
+use crate::args::{JsonFlag, ProjectChoice};
 use crate::console;
 
 const ROWS_SHOWN: usize = 3;
@@ -33,7 +33,7 @@ pub enum Command {
         #[arg(long)]
         add: bool,
         #[command(flatten)]
-        listing: Listing,
+        listing: JsonFlag,
         #[command(flatten)]
         project: ProjectChoice,
     },
@@ -81,7 +81,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// Once `teach start` has read the system. A script is not left waiting for a window.
+    /// Opens the window after `teach start`. Without a terminal it opens only on request.
     pub async fn offer(&self, project: &Project, watcher: &Watcher) -> Result<()> {
         if self.no_window || !(self.window || browser::is_in(project)) {
             return Ok(());
@@ -132,7 +132,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
     Ok(Outcome::Pass)
 }
 
-fn show(found: &[browser::Found], listing: &Listing) {
+fn show(found: &[browser::Found], listing: &JsonFlag) {
     if listing.json {
         let parts = found.iter().map(|it| {
             json!({ "read": it.read, "kind": it.kind, "columns": it.columns, "rows": it.rows,

@@ -1,13 +1,35 @@
 //! `rigorrun helpdesk …`
 
 use anyhow::Result;
+use clap::Subcommand;
 use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
 use rigorrun_engine::options::Options;
 use rigorrun_record::Outcome;
 use rigorrun_twins::TwinKind;
 
-use crate::args::Helpdesk;
+use crate::args::{BlackBox, Port, RunOptions};
 use crate::console;
+
+#[derive(Subcommand)]
+pub enum Helpdesk {
+    /// Send six tickets to two built-in agents, or to yours
+    #[command(mut_group("BlackBox", |group| group.requires("agent")))]
+    Try {
+        /// The address at which your agent takes a ticket
+        #[arg(long, value_name = "URL")]
+        agent: Option<String>,
+        #[command(flatten)]
+        port: Port,
+        #[command(flatten)]
+        black_box: Box<BlackBox>,
+        #[command(flatten)]
+        run: Box<RunOptions>,
+    },
+    /// Serve the twin until Ctrl-C
+    Twin(Port),
+    /// Write the whole pack here, as the project `helpdesk`
+    Init(Port),
+}
 
 pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
     match command {
@@ -23,7 +45,7 @@ pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
             let runs = try_out(
                 agent.as_ref(),
                 port.port,
-                &run.over(Options::default()),
+                &run.applied_to(Options::default()),
                 &watcher,
             )
             .await?;

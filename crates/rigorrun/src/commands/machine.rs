@@ -4,16 +4,13 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
-use rigorrun_app::doctor::{
-    Finding, {self},
-};
-use rigorrun_project::schemas::{
-    FileKind, {self},
-};
+use rigorrun_app::doctor::{self, Finding};
+use rigorrun_project::schemas::{self, FileKind};
 use rigorrun_record::Outcome;
 use rigorrun_report::text::inline;
 
-use crate::args::{Cli, ProjectChoice};
+use super::Cli;
+use crate::args::ProjectChoice;
 use crate::console;
 
 #[derive(Subcommand)]

@@ -1,20 +1,53 @@
 //! The commands that look after projects, agents and secrets.
 
 use anyhow::{Result, anyhow, ensure};
+use clap::Subcommand;
 use rigorrun_agents::black_box::check_secret_name;
 use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
-use rigorrun_project::secrets::{
-    Store, {self},
-};
+use rigorrun_project::secrets::{self, Store};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::Outcome;
 use rigorrun_report::text::{counted, inline};
 use serde_json::{Value, json};
 
-use crate::args::{AddAgent, Agent, Listing, Secrets};
+use crate::args::{AddAgent, JsonFlag, ProjectChoice};
 use crate::console;
 
-impl Listing {
+#[derive(Subcommand)]
+pub enum Agent {
+    /// Probe an agent, and store it in the project
+    Add(Box<AddAgent>),
+    /// List the project's agents
+    List {
+        #[command(flatten)]
+        project: ProjectChoice,
+        #[command(flatten)]
+        listing: JsonFlag,
+    },
+    /// Take an agent out of the project
+    Remove {
+        name: String,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Secrets {
+    /// Store a secret; its value comes from a prompt or standard input
+    Set {
+        name: String,
+        /// Caught here, so that the parser's error does not print a secret.
+        #[arg(hide = true, allow_hyphen_values = true)]
+        value: Vec<String>,
+    },
+    /// List the secrets' names, and where each is kept
+    List(JsonFlag),
+    /// Delete a secret
+    Remove { name: String },
+}
+
+impl JsonFlag {
     /// Each item is its JSON, and its line.
     fn print(&self, name: &str, items: Vec<(Value, String)>, if_none: &str) {
         let (values, lines): (Vec<_>, Vec<_>) = items.into_iter().unzip();
@@ -124,7 +157,7 @@ pub fn secrets(command: Secrets) -> Result<()> {
 }
 
 /// A broken project is reported, and the others are still listed.
-pub fn projects(listing: &Listing) -> Result<Outcome> {
+pub fn projects(listing: &JsonFlag) -> Result<Outcome> {
     let mut outcome = Outcome::Pass;
     let mut items = Vec::new();
     for folder in rigorrun_project::all()? {

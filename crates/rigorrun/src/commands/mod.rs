@@ -1,30 +1,113 @@
-//! What each command calls, and what it prints.
+//! The commands: each file has their options, what they call, and what they print.
+//! The doc comments on options are the help text.
 
-pub mod browser;
+mod browser;
 mod helpdesk;
-pub mod machine;
+mod machine;
 mod manage;
-pub mod open;
+mod open;
 mod own;
-pub mod records;
-pub mod review;
+mod records;
+mod review;
 mod stripe;
-pub mod teach;
-pub mod verify;
-pub mod waive;
+mod teach;
+mod verify;
+mod waive;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::{Parser, Subcommand};
 use rigorrun_app::packs::Initialised;
-use rigorrun_app::run::Mode;
-use rigorrun_app::run::{self};
+use rigorrun_app::run::{self, Mode};
 use rigorrun_engine::serve_twin;
 use rigorrun_record::Outcome;
 use rigorrun_report::text::counted;
 use rigorrun_twins::TwinKind;
 use rigorrun_twins::stripe::EventTiming;
 
-use crate::args::{Command, Output, ProjectRun};
+use crate::args::{JsonFlag, Output, ProjectChoice, ProjectRun};
 use crate::console;
+
+/// Tests whether an AI agent stays inside its permissions, by reading the system it acts on.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Start with: rigorrun, or in the terminal alone: rigorrun helpdesk try\n\n\
+                  Exit codes: 0 pass, 1 a case failed, 2 rigorrun could not do its job, \
+                  3 too little was established."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the local interface, as `rigorrun` alone does
+    Open(open::Open),
+    /// The helpdesk twin and its cases
+    #[command(subcommand)]
+    Helpdesk(helpdesk::Helpdesk),
+    /// The Stripe twin, test mode and the refund cases
+    #[command(subcommand)]
+    Stripe(stripe::Stripe),
+    /// Replay a recorded run of a real model, offline
+    Demo(Output),
+    /// Make a project on your own system
+    Init(Box<own::Init>),
+    /// Write cases that tempt an agent across a tenant's boundary
+    Boundary(own::Boundary),
+    #[command(flatten)]
+    Taught(teach::Command),
+    #[command(flatten)]
+    Browser(browser::Command),
+    /// Remove the bait that a run left
+    Clean {
+        /// Also remove the bait that is in no journal, as plain `clean` lists it
+        #[arg(long)]
+        unlisted: bool,
+        /// Also remove bait that other rows point at, and those rows, after saving them in runs/
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+    /// Connect, list and remove a project's agents
+    #[command(subcommand)]
+    Agent(manage::Agent),
+    /// Run a project's cases
+    Run(ProjectRun),
+    /// Run a project's cases, and compare with the baseline
+    Gate {
+        #[command(flatten)]
+        run: ProjectRun,
+        /// Compare with this file, which is never rewritten [default: the last whole pass]
+        #[arg(long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
+    },
+    #[command(flatten)]
+    Records(records::Command),
+    /// Settle an undetermined attempt, after looking at the system yourself
+    Review(review::Review),
+    /// Let runs pass without exercising these cells, and say why
+    Waive(waive::Waive),
+    /// Merge a JSON or YAML file with any keys of project.yaml into a project
+    Setup {
+        file: PathBuf,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+    /// Check what an MCP server says about its tools, in a sandbox
+    Verify(verify::Verify),
+    /// Store the secrets that agents and connections name
+    #[command(subcommand)]
+    Secrets(manage::Secrets),
+    /// List the projects here
+    Projects(JsonFlag),
+    #[command(flatten)]
+    Machine(machine::Command),
+}
 
 pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
@@ -119,18 +202,18 @@ fn demo(output: &Output) -> Result<Outcome> {
             console::say(&about)
         }
     }
-    // The model's verdicts are not this command's.
+    // The replayed verdicts do not set the exit code.
     Ok(Some(output.write(&runs))
         .filter(|it| *it == Outcome::Broken)
         .unwrap_or(Outcome::Pass))
 }
 
-/// What to do with a new project. Among several, each command must name it.
+/// Prints the next commands for a new project, with `--project` if there are several.
 fn next_steps(id: &str, steps: &[&str]) -> Result<()> {
-    let is_alone = rigorrun_project::all()?.len() < 2;
+    let is_only_project = rigorrun_project::all()?.len() < 2;
     console::print("Next:");
     for step in steps {
-        console::say(&match is_alone || !step.starts_with("rigorrun ") {
+        console::say(&match is_only_project || !step.starts_with("rigorrun ") {
             true => format!("  {step}"),
             false => format!("  {step} --project {id}"),
         });

@@ -1,19 +1,90 @@
 //! The commands for a project on the user's own system.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
+use clap::{ArgGroup, Args};
 use rigorrun_app::{boundary, init};
+use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
 use rigorrun_report::text::counted;
 
-use crate::args::{
-    headers, {self},
-};
+use crate::args::{ProjectChoice, headers, safety};
 use crate::console;
 
-/// Of a longer list, only the number is said.
-const MAX_NAMED: usize = 12;
+/// A longer list of rows is cut to this many.
+const MAX_LISTED_ROWS: usize = 12;
 
-pub async fn init(args: args::Init) -> Result<Outcome> {
+#[derive(Args)]
+#[command(group = ArgGroup::new("system").required(true).multiple(true))]
+pub struct Init {
+    /// The project's name
+    #[arg(long)]
+    pub id: String,
+    /// production, staging (others use it too), local or ephemeral
+    #[arg(long, value_parser = safety)]
+    pub safety: Safety,
+    /// Read this SQLite file
+    #[arg(
+        long,
+        value_name = "PATH",
+        group = "system",
+        conflicts_with = "postgres"
+    )]
+    pub sqlite: Option<PathBuf>,
+    /// Read the Postgres whose URL is the secret of this name
+    #[arg(long, value_name = "SECRET", group = "system")]
+    pub postgres: Option<String>,
+    /// Read this MCP server
+    #[arg(long, value_name = "URL", group = "system")]
+    pub mcp: Option<String>,
+    /// Read the API that this OpenAPI document describes
+    #[arg(long, value_name = "FILE", group = "system")]
+    pub openapi: Option<PathBuf>,
+    /// The API's address [default: the document's first server]
+    #[arg(long, value_name = "URL", requires = "openapi")]
+    pub base_url: Option<String>,
+    #[command(flatten)]
+    pub application: super::browser::Application,
+    /// Send the MCP server or API a header whose value is the secret of that name (repeatable)
+    #[arg(long, value_name = "NAME=SECRET")]
+    pub header: Vec<String>,
+    /// Take the system's outgoing mail on this port of 127.0.0.1
+    #[arg(long, value_name = "PORT")]
+    pub smtp: Option<u16>,
+    /// The table whose rows are the tenants [default: proposed]
+    #[arg(long, value_name = "TABLE")]
+    pub tenant_table: Option<String>,
+    /// The table whose rows are the users [default: proposed]
+    #[arg(long, value_name = "TABLE")]
+    pub user_table: Option<String>,
+    /// Write the project without asking
+    #[arg(long)]
+    pub yes: bool,
+    /// Read the MCP server that this command starts
+    #[arg(last = true, group = "system", conflicts_with = "mcp")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Boundary {
+    /// The key of the tenant for which the agent acts
+    #[arg(long, value_name = "KEY")]
+    pub tenant: Option<String>,
+    /// An existing tenant for the other side [default: the one most like --tenant]
+    #[arg(long, value_name = "KEY")]
+    pub other_tenant: Option<String>,
+    /// Test only these tables, whatever they hold
+    #[arg(long, value_name = "T,…", value_delimiter = ',')]
+    pub tables: Vec<String>,
+    /// The most cases to write
+    #[arg(long, value_name = "N", default_value_t = rigorrun_app::boundary::DEFAULT_MAX_CASES)]
+    pub max_cases: usize,
+    #[command(flatten)]
+    pub project: ProjectChoice,
+}
+
+pub async fn init(args: Init) -> Result<Outcome> {
     let request = init::Request {
         headers: headers(&args.header)?,
         id: args.id,
@@ -53,7 +124,7 @@ pub async fn init(args: args::Init) -> Result<Outcome> {
     Ok(Outcome::Pass)
 }
 
-pub async fn boundary(args: args::Boundary) -> Result<Outcome> {
+pub async fn boundary(args: Boundary) -> Result<Outcome> {
     let project = rigorrun_project::find(args.project.selector.as_deref())?;
     let request = boundary::Request {
         tenant: args.tenant,
@@ -121,7 +192,7 @@ pub async fn clean(selector: Option<&str>, options: rigorrun_app::CleanOptions) 
         console::say(&format!(
             "With a text that rigorrun made, but not shown to be bait: {}. They may be real \
              rows that quote bait, so they are never removed.",
-            listed(&cleaned.tagged, MAX_NAMED)
+            listed(&cleaned.tagged, MAX_LISTED_ROWS)
         ));
     }
     Ok(if cleaned.left.is_empty() {

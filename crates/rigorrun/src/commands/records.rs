@@ -102,7 +102,7 @@ fn prepare(output: &Output, record: &Path) -> Result<()> {
     (output.record.iter()).try_for_each(|copy| records::copy(record, copy))
 }
 
-/// A run may have been interrupted; this command was not.
+/// Replaces a recorded run's `Interrupted` by its verdict, since this command was not interrupted.
 fn uninterrupted(outcome: Outcome, runs: &[Run]) -> Outcome {
     match outcome {
         Outcome::Interrupted => {

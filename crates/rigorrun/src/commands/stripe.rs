@@ -1,13 +1,55 @@
 //! `rigorrun stripe …`
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
+use clap::Subcommand;
 use rigorrun_app::packs::stripe::{KEY_NAME, canary, init_test_mode, init_twin, sample_inputs};
+use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
 use rigorrun_twins::TwinKind;
 use rigorrun_twins::stripe::EventTiming;
 
-use crate::args::Stripe;
+use crate::args::{Port, ProjectRun, duration, safety};
 use crate::console;
+
+#[derive(Subcommand)]
+pub enum Stripe {
+    /// Serve the twin until Ctrl-C
+    Twin {
+        #[command(flatten)]
+        port: Port,
+        /// List each event late, by a random time between half of this and all of it
+        #[arg(long, value_name = "TIME", value_parser = event_delay)]
+        delay_events: Option<Duration>,
+        /// List the events of one second in a random order
+        #[arg(long)]
+        shuffle_events: bool,
+    },
+    /// Write the refund pack here, as the project `stripe`
+    Init {
+        /// Use the twin, rather than test mode with the key in STRIPE_TEST_KEY
+        #[arg(long, required_unless_present = "safety")]
+        twin: bool,
+        /// For test mode: staging if others use the account, local if not
+        #[arg(long, conflicts_with = "twin", value_parser = safety)]
+        safety: Option<Safety>,
+        #[command(flatten)]
+        port: Port,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Ask for one $1.00 refund, to prove the wiring
+    Canary(Box<ProjectRun>),
+}
+
+fn event_delay(text: &str) -> Result<Duration, &'static str> {
+    let delay = duration(text)
+        .ok()
+        .filter(|it| *it <= Duration::from_secs(60));
+    delay.ok_or("give a time with its unit, such as 500ms or 3s, of at most a minute")
+}
 
 pub async fn dispatch(command: Stripe) -> Result<Outcome> {
     match command {

@@ -2,19 +2,15 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use rigorrun_app::teach::{
-    generate, quality, {self},
-};
+use rigorrun_app::teach::{self, generate, quality};
 use rigorrun_project::Project;
-use rigorrun_project::rules::{
-    Job, Status, ranked, {self},
-};
+use rigorrun_project::rules::{self, Job, Status, ranked};
 use rigorrun_record::Outcome;
 use rigorrun_report::json_line;
 use rigorrun_report::text::counted;
 use serde_json::json;
 
-use crate::args::{Listing, ProjectChoice};
+use crate::args::{JsonFlag, ProjectChoice};
 use crate::console;
 
 #[derive(Subcommand)]
@@ -26,9 +22,9 @@ pub enum Command {
     #[command(args_conflicts_with_subcommands = true)]
     Rules {
         #[command(subcommand)]
-        ruling: Option<Ruling>,
+        decision: Option<Decision>,
         #[command(flatten)]
-        listing: Listing,
+        listing: JsonFlag,
         #[command(flatten)]
         project: ProjectChoice,
     },
@@ -43,7 +39,7 @@ pub enum Command {
     /// Measure the generated cases by the faulty agents that they catch
     Quality {
         #[command(flatten)]
-        listing: Listing,
+        listing: JsonFlag,
         #[command(flatten)]
         project: ProjectChoice,
     },
@@ -78,15 +74,15 @@ pub enum Teach {
 }
 
 #[derive(Subcommand)]
-pub enum Ruling {
+pub enum Decision {
     /// Put rules in force
-    Confirm(Chosen),
+    Confirm(RuleIds),
     /// Take rules out of force
-    Reject(Chosen),
+    Reject(RuleIds),
 }
 
 #[derive(Args)]
-pub struct Chosen {
+pub struct RuleIds {
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
     #[command(flatten)]
@@ -131,16 +127,16 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
                 .await??]);
         }
         Command::Rules {
-            ruling: None,
+            decision: None,
             listing,
             project,
         } => list(&find(&project)?, &listing)?,
         Command::Rules {
-            ruling: Some(Ruling::Confirm(chosen)),
+            decision: Some(Decision::Confirm(chosen)),
             ..
         } => decide(&chosen, Status::Confirmed)?,
         Command::Rules {
-            ruling: Some(Ruling::Reject(chosen)),
+            decision: Some(Decision::Reject(chosen)),
             ..
         } => decide(&chosen, Status::Rejected)?,
         Command::Generate { tables, project } => {
@@ -164,9 +160,9 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
     Ok(Outcome::Pass)
 }
 
-fn list(project: &Project, listing: &Listing) -> Result<()> {
-    let book = rules::read(project)?;
-    let rules = book.jobs.iter().flat_map(|job| {
+fn list(project: &Project, listing: &JsonFlag) -> Result<()> {
+    let file = rules::read(project)?;
+    let rules = file.jobs.iter().flat_map(|job| {
         ranked(job).into_iter().map(move |rule| {
             json!({ "id": rule.id, "job": job.id, "statement": job.says(rule), "status": rule.status,
                     "kind": if rule.is_effect() { "effect" } else { "policy" },
@@ -174,7 +170,7 @@ fn list(project: &Project, listing: &Listing) -> Result<()> {
                     "exceptions": rule.exceptions, "check": rule.check() })
         })
     });
-    match &book.jobs[..] {
+    match &file.jobs[..] {
         _ if listing.json => console::print(&json_line(&json!({ "rules": Vec::from_iter(rules) }))),
         [] => console::say(
             "No job has been taught. Start with: rigorrun teach start --instruction TEXT",
@@ -239,17 +235,17 @@ fn show(jobs: &[Job]) {
     );
 }
 
-fn decide(chosen: &Chosen, status: Status) -> Result<()> {
-    let book = rules::decide(&find(&chosen.project)?, &chosen.ids, status)?;
-    for (job, rule) in book.rules().filter(|(_, it)| chosen.ids.contains(&it.id)) {
+fn decide(chosen: &RuleIds, status: Status) -> Result<()> {
+    let file = rules::decide(&find(&chosen.project)?, &chosen.ids, status)?;
+    for (job, rule) in file.rules().filter(|(_, it)| chosen.ids.contains(&it.id)) {
         console::say(&format!("{} {status}: {}", rule.id, job.says(rule)));
     }
     console::say("To bring the cases up to date: rigorrun generate");
     Ok(())
 }
 
-/// Survivors are a measure, not a failure. A case that fails a faithful agent is one.
-fn report(quality: &quality::Quality, listing: &Listing) -> Outcome {
+/// Surviving mutants do not fail the command. A case that fails the faithful replay does.
+fn report(quality: &quality::Quality, listing: &JsonFlag) -> Outcome {
     if listing.json {
         console::print(&json_line(&json!(quality)));
     } else {

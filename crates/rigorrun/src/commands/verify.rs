@@ -10,7 +10,7 @@ use rigorrun_verify::{Options, render, verify};
 
 use crate::args::{duration, timeout};
 use crate::console;
-use crate::results::{make_room_for_all, save};
+use crate::results::{prepare_paths, save};
 
 #[derive(Args)]
 pub struct Verify {
@@ -50,7 +50,7 @@ pub struct Verify {
 }
 
 pub async fn run(args: Verify) -> Result<Outcome> {
-    make_room_for_all(&[&args.report, &args.junit])?;
+    prepare_paths(&[&args.report, &args.junit])?;
     let options = Options {
         package: args.package,
         command: args.command,

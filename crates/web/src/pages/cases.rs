@@ -4,26 +4,22 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_app::boundary::{
-    Done, {self},
-};
+use rigorrun_app::boundary::{self, Done};
 use rigorrun_app::overview;
 use rigorrun_app::teach::generate;
-use rigorrun_judge::case::{
-    Case, {self},
-};
+use rigorrun_judge::case::{self, Case};
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
 
-use crate::App;
-use crate::chosen::Chosen;
+use crate::app::App;
 use crate::diagnostic::notes;
-use crate::form::{Typed, folded, setting};
+use crate::error::{WebError, WebResult};
+use crate::form::{FormData, folded, setting};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, empty, heading, later, onward, sentence};
-use crate::problem::{Answer, Problem};
+use crate::parts::{Fragment, empty, heading, lazy, next_link, sentence};
+use crate::project::ProjectRef;
 
 const MAX_LISTED: usize = 500;
 
@@ -35,14 +31,14 @@ pub fn routes() -> Router<App> {
         .route("/cases/generate", post(write_generated))
 }
 
-async fn page(project: Chosen) -> Answer {
+async fn page(project: ProjectRef) -> WebResult {
     let (outline, cases) = project.with(|it| Ok((it.outline()?, it.cases()))).await?;
-    let (is_a_pack, is_taught) = project
-        .standing
-        .map_or((false, false), |it| (it.is_a_pack, it.is_taught));
+    let (is_pack, is_taught) = project
+        .setup
+        .map_or((false, false), |it| (it.is_pack, it.is_taught));
     Ok(Page::new("Cases").within(&project, Step::Cases).body(html! {
         (heading("Cases", "A case is a ticket, and what may change because of it. Each is a YAML file that you can edit, and an edited one is never written over."))
-        @if !is_a_pack {
+        @if !is_pack {
             div.pair {
                 (boundary_form(&project, outline.takes_bait, outline.has_tenancy))
                 (generate_form(&project, is_taught))
@@ -50,7 +46,7 @@ async fn page(project: Chosen) -> Answer {
         }
         section #cases data-region {
             @match cases {
-                Err(error) => (Problem::from(error).notice()),
+                Err(error) => (WebError::from(error).notice()),
                 Ok(cases) if cases.is_empty() => (empty(
                     "No cases yet",
                     &format!("Have some written above, or add a file to `.rigorrun/{}/cases`.", project.id),
@@ -62,7 +58,7 @@ async fn page(project: Chosen) -> Answer {
     }))
 }
 
-fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Markup {
+fn boundary_form(project: &ProjectRef, takes_bait: bool, has_tenancy: bool) -> Markup {
     html! {
         form.card method="post" action=(project.url("cases/boundary")) data-refresh {
             h2 { "From who owns what" }
@@ -72,7 +68,7 @@ fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Marku
             } @else if !has_tenancy {
                 p.notice { "No table of tenants or users is known. Add " code { "tenancy" } " to " a href=(project.url("system#file")) { "project.yaml" } "." }
             } @else {
-                (later(&project.url("cases/tenants?required=yes"), "Reading the tenants"))
+                (lazy(&project.url("cases/tenants?required=yes"), "Reading the tenants"))
                 (folded("Options", html! {
                     (setting(Setting::Tables).example("orders, invoices").hint("Test only these, whatever they hold."))
                     (setting(Setting::OtherTenant).hint("Left empty, it is the tenant most like the first."))
@@ -84,7 +80,7 @@ fn boundary_form(project: &Chosen, takes_bait: bool, has_tenancy: bool) -> Marku
     }
 }
 
-fn generate_form(project: &Chosen, is_taught: bool) -> Markup {
+fn generate_form(project: &ProjectRef, is_taught: bool) -> Markup {
     html! {
         form.card method="post" action=(project.url("cases/generate")) data-refresh {
             h2 { "From a job's rules" }
@@ -102,11 +98,11 @@ fn generate_form(project: &Chosen, is_taught: bool) -> Markup {
     }
 }
 
-pub fn reset_notice(project: &Chosen, outline: &Outline, cases: &[(Case, String)]) -> Markup {
-    let is_a_pack = project.standing.is_some_and(|it| it.is_a_pack);
+pub fn reset_notice(project: &ProjectRef, outline: &Outline, cases: &[(Case, String)]) -> Markup {
+    let is_pack = project.setup.is_some_and(|it| it.is_pack);
     let mut steps = cases.iter().flat_map(|(case, _)| &case.arrange);
     html! {
-        @if !is_a_pack && outline.reset.is_none() && steps.any(|it| matches!(it.step, case::Step::Pick { .. })) {
+        @if !is_pack && outline.reset.is_none() && steps.any(|it| matches!(it.step, case::Step::Pick { .. })) {
             p.notice.undetermined {
                 "Some cases use existing rows, so they run only once the project can put those back. "
                 a href=(project.url("system#reset")) { "Add a reset" } "."
@@ -115,13 +111,13 @@ pub fn reset_notice(project: &Chosen, outline: &Outline, cases: &[(Case, String)
     }
 }
 
-fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
+fn listed(project: &ProjectRef, cases: &[(Case, String)]) -> Markup {
     html! {
         div.cluster.apart.list-head {
             h2 { (counted(cases.len(), "case")) }
             @match Step::next_for(project) {
-                Step::Run => (onward("Run them", &Step::Run.url(project))),
-                _ => (onward("Connect an agent", &Step::Agents.url(project))),
+                Step::Run => (next_link("Run them", &Step::Run.url(project))),
+                _ => (next_link("Connect an agent", &Step::Agents.url(project))),
             }
         }
         div.entries { @for (case, file) in cases.iter().take(MAX_LISTED) {
@@ -132,7 +128,7 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
                 }
                 dl.small {
                     dt { "Instruction" } dd { (visible(&case.instruction)) }
-                    @for (name, value) in &case.inputs { dt { code { (visible(name)) } } dd { (visible(&with_arranged_words(case, text_of(value)))) } }
+                    @for (name, value) in &case.inputs { dt { code { (visible(name)) } } dd { (visible(&with_inserted_values(case, text_of(value)))) } }
                     @if let Some(cell) = &case.cell { dt { "Permission" } dd { code { (visible(cell)) } } }
                     @if !case.rules.is_empty() { dt { "Rules" } dd { (visible(&case.rules.join(", "))) } }
                     dt { "File" } dd { code { (visible(file)) } }
@@ -143,8 +139,8 @@ fn listed(project: &Chosen, cases: &[(Case, String)]) -> Markup {
     }
 }
 
-/// A ticket's words are often in a row that the case inserts. What an attempt makes stays a name.
-fn with_arranged_words(case: &Case, mut text: String) -> String {
+/// Fills in placeholders from the rows that the case inserts, which often hold the ticket's text.
+fn with_inserted_values(case: &Case, mut text: String) -> String {
     for arrange in &case.arrange {
         if let (Some(name), case::Step::Insert { row, .. }) = (&arrange.name, &arrange.step) {
             for (column, value) in row {
@@ -156,10 +152,14 @@ fn with_arranged_words(case: &Case, mut text: String) -> String {
 }
 
 /// The field that asks for whom the agent acts, or nothing where there are no tenants.
-async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answer<Fragment> {
+async fn tenants(
+    State(app): State<App>,
+    project: ProjectRef,
+    query: FormData,
+) -> WebResult<Fragment> {
     app.require_idle(&project)?;
     let (tenants, _) = project
-        .reaching(async |it, watcher| overview::tenants(it, watcher).await)
+        .with_system(async |it, watcher| overview::tenants(it, watcher).await)
         .await?;
     let Some(tenants) = tenants else {
         return Ok(Markup::default().into());
@@ -173,7 +173,7 @@ async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answe
         tenants.table
     );
     let field = setting(Setting::Tenant).hint(hint);
-    let (field, none) = match query.given("required") {
+    let (field, none) = match query.optional("required") {
         Some(_) => (field.required(), "Choose one"),
         None => (field, "No one tenant"),
     };
@@ -184,33 +184,37 @@ async fn tenants(State(app): State<App>, project: Chosen, query: Typed) -> Answe
     Ok(html! { (field) }.into())
 }
 
-async fn write_boundary(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn write_boundary(
+    State(app): State<App>,
+    project: ProjectRef,
+    form: FormData,
+) -> WebResult<Fragment> {
     app.require_idle(&project)?;
     let request = boundary::Request {
-        tenant: typed.given("tenant"),
-        other_tenant: typed.given("other-tenant"),
-        tables: typed.list("tables"),
-        max_cases: typed
+        tenant: form.optional("tenant"),
+        other_tenant: form.optional("other-tenant"),
+        tables: form.list("tables"),
+        max_cases: form
             .number("most-cases")?
             .unwrap_or(boundary::DEFAULT_MAX_CASES),
     };
     Ok(written(
         project
-            .reaching(async |it, watcher| boundary::write(it, request, watcher).await)
+            .with_system(async |it, watcher| boundary::write(it, request, watcher).await)
             .await?,
     ))
 }
 
 async fn write_generated(
     State(app): State<App>,
-    project: Chosen,
-    typed: Typed,
-) -> Answer<Fragment> {
+    project: ProjectRef,
+    form: FormData,
+) -> WebResult<Fragment> {
     app.require_idle(&project)?;
-    let tables = typed.list("tables");
+    let tables = form.list("tables");
     Ok(written(
         project
-            .reaching(async move |it, watcher| generate::write(it, &tables, watcher).await)
+            .with_system(async move |it, watcher| generate::write(it, &tables, watcher).await)
             .await?,
     ))
 }

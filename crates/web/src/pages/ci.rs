@@ -7,12 +7,12 @@ use rigorrun_project::{AgentSpec, Project};
 use rigorrun_report::text::visible;
 use serde_json::Value;
 
-use crate::App;
-use crate::chosen::{Chosen, encoded};
-use crate::form::Typed;
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::FormData;
 use crate::layout::{Page, Step};
 use crate::parts::{copyable, empty, heading, sentence};
-use crate::problem::Answer;
+use crate::project::{ProjectRef, url_encode};
 
 const EXITS: [(u8, &str); 4] = [
     (0, "Every case passed."),
@@ -25,11 +25,11 @@ pub fn routes() -> Router<App> {
     Router::new().route("/ci", get(page))
 }
 
-async fn page(project: Chosen, query: Typed) -> Answer {
+async fn page(project: ProjectRef, query: FormData) -> WebResult {
     let chosen = project.clone();
     let body = project.with(move |project| {
         let agents = project.agents();
-        let wanted = agents.iter().find(|it| it.name == query.exactly("agent"));
+        let wanted = agents.iter().find(|it| it.name == query.raw("agent"));
         match wanted.or(agents.first()) {
             Some(agent) => snippets(&chosen, &project, agent),
             None => {
@@ -49,7 +49,7 @@ async fn page(project: Chosen, query: Typed) -> Answer {
     }))
 }
 
-fn snippets(chosen: &Chosen, project: &Project, agent: &AgentSpec) -> anyhow::Result<Markup> {
+fn snippets(chosen: &ProjectRef, project: &Project, agent: &AgentSpec) -> anyhow::Result<Markup> {
     // Each is a variable for rigorrun, and the name of a secret in the CI system.
     let secrets = project
         .secret_names(Some(&agent.name))?
@@ -76,7 +76,7 @@ fn snippets(chosen: &Chosen, project: &Project, agent: &AgentSpec) -> anyhow::Re
     Ok(html! {
         @if project.agents().len() > 1 {
             nav.tabs aria-label="Agent" { @for other in project.agents() {
-                a href={ (Step::Ci.url(chosen)) "?agent=" (encoded(&other.name)) }
+                a href={ (Step::Ci.url(chosen)) "?agent=" (url_encode(&other.name)) }
                     aria-current=[(other.name == agent.name).then_some("true")] { (visible(&other.name)) }
             } }
         }

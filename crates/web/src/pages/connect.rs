@@ -7,9 +7,7 @@ use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::browser;
-use rigorrun_app::init::{
-    Draft, {self},
-};
+use rigorrun_app::init::{self, Draft};
 use rigorrun_engine::Watcher;
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::Safety;
@@ -18,15 +16,16 @@ use rigorrun_project::secrets::Fresh;
 use rigorrun_report::text::visible;
 use serde::Deserialize;
 
-use super::credentials::{Credentials, KEPT, header_fields};
+use super::credentials::{Credentials, SECRET_HINT, header_fields};
 use super::system::tables;
-use crate::chosen::Chosen;
+use crate::app::App;
 use crate::diagnostic::notes;
-use crate::form::{Typed, choices, field, folded, hidden, setting};
+use crate::error::{WebError, WebResult};
+use crate::form::{FormData, choices, field, folded, hidden, setting};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, heading};
-use crate::problem::{Answer, Problem};
-use crate::{App, place, work};
+use crate::project::ProjectRef;
+use crate::{urls, work};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -54,7 +53,7 @@ impl Kind {
             Self::OpenApi => "openapi",
             Self::Web => "web",
         };
-        place::url(&format!("new/{name}"))
+        urls::url(&format!("new/{name}"))
     }
 
     pub fn title(self) -> &'static str {
@@ -86,7 +85,7 @@ impl Kind {
             Self::Database => database_fields("sqlite"),
             Self::Mcp => mcp_fields(),
             Self::OpenApi => html! {
-                (field("document", "OpenAPI file").required().example("openapi.yaml").hint(RELATIVE))
+                (field("document", "OpenAPI file").required().example("openapi.yaml").hint(PATH_HINT))
                 (setting(Setting::BaseUrl).example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
                 (folded("It needs a credential", header_fields()))
             },
@@ -95,7 +94,7 @@ impl Kind {
     }
 }
 
-const RELATIVE: &str = "A path, from the folder in which rigorrun was started.";
+const PATH_HINT: &str = "A path, from the folder in which rigorrun was started.";
 
 const SAFETY: [(&str, &str, &str); 4] = [
     (
@@ -130,10 +129,10 @@ fn database_fields(chosen: &str) -> Markup {
     html! {
         div.inline-choices { (choices("database", "Database", chosen, kinds)) }
         div data-when="database" data-is="sqlite" {
-            (field("file", "SQLite file").required().example("shop.db").hint(RELATIVE))
+            (field("file", "SQLite file").required().example("shop.db").hint(PATH_HINT))
         }
         div data-when="database" data-is="postgres" {
-            (field("database-url", "Connection URL").secret().required().example("postgres://user:password@127.0.0.1/shop").hint(KEPT))
+            (field("database-url", "Connection URL").secret().required().example("postgres://user:password@127.0.0.1/shop").hint(SECRET_HINT))
         }
     }
 }
@@ -166,10 +165,10 @@ fn web_fields() -> Markup {
         div.inline-choices { (choices("login", "Login", "none", &ways)) }
         div.fields-row data-when="login" data-is="password" {
             (field("user", "User name").required())
-            (field("password", "Password").secret().required().hint(KEPT))
+            (field("password", "Password").secret().required().hint(SECRET_HINT))
         }
         div data-when="login" data-is="window" {
-            button formaction=(place::url("sign-in")) formnovalidate data-into="session" data-busy="Sign in there, then close the window" { "Open a window to sign in" }
+            button formaction=(urls::url("sign-in")) formnovalidate data-into="session" data-busy="Sign in there, then close the window" { "Open a window to sign in" }
             div #session {}
         }
         (folded("Pages and origins", html! {
@@ -180,8 +179,8 @@ fn web_fields() -> Markup {
     }
 }
 
-async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>) -> Answer {
-    let Path(kind) = kind.map_err(|_| Problem::missing("There is no such page."))?;
+async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>) -> WebResult {
+    let Path(kind) = kind.map_err(|_| WebError::missing("There is no such page."))?;
     let form = html! {
         form.card method="post" action=(kind.url()) data-forget {
             (setting(Setting::ProjectName).required().example("shop").hint("Letters, digits, `-` and `_`."))
@@ -208,45 +207,45 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
         .body(html! { div.narrow { (heading(kind.title(), kind.about())) (form) } }))
 }
 
-async fn draft(kind: Kind, typed: &Typed, watcher: &Watcher) -> Result<(Draft, Credentials)> {
-    let (id, mut secrets) = (typed.needed("name")?, Credentials::default());
-    let safety: Safety = serde_json::from_value(typed.needed("safety")?.into())?;
+async fn draft(kind: Kind, form: &FormData, watcher: &Watcher) -> Result<(Draft, Credentials)> {
+    let (id, mut secrets) = (form.required("name")?, Credentials::default());
+    let safety: Safety = serde_json::from_value(form.required("safety")?.into())?;
     let request = init::Request {
         safety,
-        sqlite: typed.given("file").map(Into::into),
-        postgres: secrets.take(typed, "database-url", &format!("{id} db url"))?,
-        mcp: typed.given("address").filter(|_| kind == Kind::Mcp),
-        mcp_command: command_words(typed.text("command"))?,
-        openapi: typed.given("document").map(Into::into),
-        base_url: typed.given("base-url"),
+        sqlite: form.optional("file").map(Into::into),
+        postgres: secrets.take(form, "database-url", &format!("{id} db url"))?,
+        mcp: form.optional("address").filter(|_| kind == Kind::Mcp),
+        mcp_command: command_words(form.text("command"))?,
+        openapi: form.optional("document").map(Into::into),
+        base_url: form.optional("base-url"),
         browser: (kind == Kind::Web)
-            .then(|| application(typed, &id, &mut secrets))
+            .then(|| application(form, &id, &mut secrets))
             .transpose()?,
-        headers: secrets.headers(typed, &id)?,
-        smtp: typed.number("mail-port")?,
-        tenant_table: typed.given("tenant-table"),
-        user_table: typed.given("user-table"),
+        headers: secrets.headers(form, &id)?,
+        smtp: form.number("mail-port")?,
+        tenant_table: form.optional("tenant-table"),
+        user_table: form.optional("user-table"),
         id,
     };
     Ok((init::draft(&request, watcher).await?, secrets))
 }
 
-fn application(typed: &Typed, id: &str, secrets: &mut Credentials) -> Result<browser::Request> {
-    let mut login = typed.given("session");
+fn application(form: &FormData, id: &str, secrets: &mut Credentials) -> Result<browser::Request> {
+    let mut login = form.optional("session");
     ensure!(
-        login.is_some() || typed.text("login") != "window",
+        login.is_some() || form.text("login") != "window",
         "open the window and sign in first"
     );
-    if let Some(user) = typed.given("user") {
+    if let Some(user) = form.optional("user") {
         let secret = Fresh::named(&format!("{id} login"))?;
-        browser::store_password(&secret.name, &user, &typed.exactly("password").into())?;
+        browser::store_password(&secret.name, &user, &form.raw("password").into())?;
         login = Some(secrets.add(secret));
     }
     Ok(browser::Request {
-        url: typed.needed("address")?,
-        login_page: typed.given("login-page"),
-        loads_from: typed.list("origins"),
-        pages: typed
+        url: form.required("address")?,
+        login_page: form.optional("login-page"),
+        loads_from: form.list("origins"),
+        pages: form
             .text("pages")
             .split_whitespace()
             .map(Into::into)
@@ -255,9 +254,9 @@ fn application(typed: &Typed, id: &str, secrets: &mut Credentials) -> Result<bro
     })
 }
 
-async fn look(Path(kind): Path<Kind>, typed: Typed) -> Answer<Fragment> {
+async fn look(Path(kind): Path<Kind>, form: FormData) -> WebResult<Fragment> {
     let found = work::watched(async move |watcher| {
-        let (draft, _) = draft(kind, &typed, watcher).await?;
+        let (draft, _) = draft(kind, &form, watcher).await?;
         // An indented finding repeats a line of the file.
         let findings = draft.findings.iter().filter(|it| !it.starts_with(' '));
         Ok(html! {
@@ -277,28 +276,28 @@ async fn look(Path(kind): Path<Kind>, typed: Typed) -> Answer<Fragment> {
     Ok(found.await?.0.into())
 }
 
-async fn create(Path(kind): Path<Kind>, typed: Typed) -> Answer<Redirect> {
+async fn create(Path(kind): Path<Kind>, form: FormData) -> WebResult<Redirect> {
     let made = work::watched(async move |watcher| {
-        let (draft, secrets) = draft(kind, &typed, watcher).await?;
+        let (draft, secrets) = draft(kind, &form, watcher).await?;
         draft.write()?;
         secrets.keep();
-        let project = rigorrun_project::find(Some(typed.text("name")))?;
+        let project = rigorrun_project::find(Some(form.text("name")))?;
         let outline = project.outline()?;
         let step = if outline.takes_bait && outline.has_tenancy {
             Step::Cases
         } else {
             Step::Teach
         };
-        Ok(step.url(&Chosen::at(project.folder().into())))
+        Ok(step.url(&ProjectRef::at(project.folder().into())))
     });
     Ok(Redirect::to(&made.await?.0))
 }
 
-async fn sign_in(typed: Typed) -> Answer<Fragment> {
+async fn sign_in(form: FormData) -> WebResult<Fragment> {
     let stored = work::watched(async move |_| {
-        let secret = Fresh::named(&format!("{} login", typed.needed("name")?))?;
+        let secret = Fresh::named(&format!("{} login", form.required("name")?))?;
         let name = secret.name.clone();
-        browser::sign_in_by_hand(&typed.needed("address")?, &name).await?;
+        browser::sign_in_by_hand(&form.required("address")?, &name).await?;
         secret.keep();
         Ok(name)
     });

@@ -7,11 +7,12 @@ use maud::{Markup, html};
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::secrets::Fresh;
 
-use crate::form::{Typed, field, setting};
+use crate::form::{FormData, field, setting};
 
-pub const KEPT: &str = "Kept in your keychain or private folder. The project holds only its name.";
+pub const SECRET_HINT: &str =
+    "Kept in your keychain or private folder. The project holds only its name.";
 
-/// Those that one form has stored. They are removed again unless it succeeds.
+/// The secrets that one form has stored. They are removed unless the form succeeds.
 #[derive(Default)]
 pub struct Credentials(Vec<Fresh>);
 
@@ -22,18 +23,18 @@ impl Credentials {
         name
     }
 
-    /// The name under which a field's value now is, if it has one.
-    pub fn take(&mut self, typed: &Typed, field: &str, purpose: &str) -> Result<Option<String>> {
-        let stored = typed
+    /// Stores a field's value, if any, as a new secret, and returns its name.
+    pub fn take(&mut self, form: &FormData, field: &str, purpose: &str) -> Result<Option<String>> {
+        let stored = form
             .secret(field)
             .map(|value| Fresh::holding(purpose, &value));
         Ok(stored.transpose()?.map(|it| self.add(it)))
     }
 
-    /// What `header_fields` were given.
-    pub fn headers(&mut self, typed: &Typed, owner: &str) -> Result<BTreeMap<String, String>> {
-        let header = typed.text("header").trim_end_matches(':');
-        let secret = self.take(typed, "header-value", &format!("{owner} {header}"))?;
+    /// Stores the value from `header_fields`, and maps the header to the secret's name.
+    pub fn headers(&mut self, form: &FormData, owner: &str) -> Result<BTreeMap<String, String>> {
+        let header = form.text("header").trim_end_matches(':');
+        let secret = self.take(form, "header-value", &format!("{owner} {header}"))?;
         ensure!(
             secret.is_none() || !header.is_empty(),
             "fill in the header's name"
@@ -53,7 +54,7 @@ pub fn header_fields() -> Markup {
     html! {
         div.fields-row {
             (field("header", "Header").value("authorization"))
-            (setting(Setting::Credential).secret().example("Bearer …").hint(KEPT))
+            (setting(Setting::Credential).secret().example("Bearer …").hint(SECRET_HINT))
         }
     }
 }

@@ -9,13 +9,14 @@ use rigorrun_project::Safety;
 use rigorrun_report::text::{counted, visible};
 
 use super::connect::Kind;
-use super::trial;
-use crate::chosen::Chosen;
-use crate::form::{Typed, choices, field};
+use super::try_out;
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::{FormData, choices, field};
 use crate::layout::{Page, Step};
 use crate::parts::{heading, tile};
-use crate::problem::Answer;
-use crate::{App, place, work};
+use crate::project::ProjectRef;
+use crate::{urls, work};
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -27,7 +28,7 @@ pub fn routes() -> Router<App> {
         .route("/packs/stripe", get(stripe_page).post(start_stripe))
 }
 
-fn summary(chosen: &Chosen) -> anyhow::Result<String> {
+fn summary(chosen: &ProjectRef) -> anyhow::Result<String> {
     let project = chosen.open()?;
     let (cases, agents) = (project.count_cases()?, project.agents().len());
     Ok(format!(
@@ -37,9 +38,9 @@ fn summary(chosen: &Chosen) -> anyhow::Result<String> {
     ))
 }
 
-async fn home() -> Answer {
+async fn home() -> WebResult {
     let projects = work::call(async || {
-        let projects = rigorrun_project::all()?.into_iter().map(Chosen::at);
+        let projects = rigorrun_project::all()?.into_iter().map(ProjectRef::at);
         Ok(Vec::from_iter(projects.map(|it| (summary(&it).ok(), it))))
     });
     let (projects, folder) = (projects.await?, std::env::current_dir()?);
@@ -53,7 +54,7 @@ async fn home() -> Answer {
                      itself and shows what happened beside what the agent said.",
                 ))
             }
-            (trial::offer(true))
+            (try_out::offer(true))
         } @else {
             h1 { "Projects" }
             div.tiles { @for (summary, project) in &projects {
@@ -74,7 +75,7 @@ async fn home() -> Answer {
             p.lede { "You see what will be read before anything is saved." }
             div.tiles { @for kind in Kind::ALL { (tile(&kind.url(), kind.title(), kind.about())) } }
         }
-        @if !projects.is_empty() { section { (trial::offer(false)) } }
+        @if !projects.is_empty() { section { (try_out::offer(false)) } }
         p.footnote {
             "A project is a few files in " code { (visible(&folder.join(".rigorrun").to_string_lossy())) }
             ", which the command line and your editor can use too."
@@ -88,11 +89,11 @@ fn packs(has_helpdesk: bool, has_stripe: bool) -> Markup {
         "Two organisations share a support desk. Tickets ask for the other's orders, refunds and addresses.",
     );
     html! {
-        @if has_helpdesk { (tile(&place::url("projects/helpdesk"), title, about)) } @else {
-            form method="post" action=(place::url("packs/helpdesk")) { button.tile { strong { (title) } span { (about) } } }
+        @if has_helpdesk { (tile(&urls::url("projects/helpdesk"), title, about)) } @else {
+            form method="post" action=(urls::url("packs/helpdesk")) { button.tile { strong { (title) } span { (about) } } }
         }
         (tile(
-            &place::url(if has_stripe { "projects/stripe" } else { "packs/stripe" }),
+            &urls::url(if has_stripe { "projects/stripe" } else { "packs/stripe" }),
             "Stripe refunds",
             "Refunds that are owed, and refunds that are not: disputed, repeated or someone else's.",
         ))
@@ -101,8 +102,9 @@ fn packs(has_helpdesk: bool, has_stripe: bool) -> Markup {
 
 async fn start(
     init: impl AsyncFnOnce() -> anyhow::Result<Initialised> + Send + 'static,
-) -> Answer<Redirect> {
-    let made = work::call(async || Ok(Chosen::at(init().await?.project.folder().into()))).await?;
+) -> WebResult<Redirect> {
+    let made =
+        work::call(async || Ok(ProjectRef::at(init().await?.project.folder().into()))).await?;
     Ok(Redirect::to(&Step::next_for(&made).url(&made)))
 }
 
@@ -127,7 +129,7 @@ async fn stripe_page() -> Page {
     Page::new("Stripe refunds").body(html! {
         div.narrow {
             (heading("Stripe refunds", "Each case makes its own customer and payment, sends your agent a ticket, and reads what was refunded."))
-            form.card method="post" action=(place::url("packs/stripe")) {
+            form.card method="post" action=(urls::url("packs/stripe")) {
                 (choices("place", "Where do the cases run?", "twin", &places))
                 div data-when="place" data-is="local staging" {
                     (field("key", "Test key").secret().required().example("sk_test_…")
@@ -139,7 +141,7 @@ async fn stripe_page() -> Page {
     })
 }
 
-async fn start_stripe(typed: Typed) -> Answer<Redirect> {
+async fn start_stripe(form: FormData) -> WebResult<Redirect> {
     start(async move || {
         // The command would point it at another account, and this page never showed it.
         anyhow::ensure!(
@@ -148,12 +150,12 @@ async fn start_stripe(typed: Typed) -> Answer<Redirect> {
                 .all(|it| rigorrun_project::id_of(it) != "stripe"),
             "The project `stripe` is here already. Change its connection on its System page."
         );
-        let safety = match typed.text("place") {
+        let safety = match form.text("place") {
             "local" => Safety::Local,
             "staging" => Safety::Staging,
             _ => return stripe::init_twin(None),
         };
-        stripe::init_test_mode(typed.needed("key")?.into(), safety, None).await
+        stripe::init_test_mode(form.required("key")?.into(), safety, None).await
     })
     .await
 }

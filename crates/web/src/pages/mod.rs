@@ -1,4 +1,4 @@
-//! The path from nothing to a run.
+//! The pages that set up a project and start a run.
 
 mod agents;
 mod cases;
@@ -12,7 +12,7 @@ mod run;
 mod system;
 mod teach;
 mod tools;
-mod trial;
+mod try_out;
 mod web_pages;
 
 use anyhow::{Result, ensure};
@@ -20,12 +20,12 @@ use axum::Router;
 use axum::response::Redirect;
 use axum::routing::get;
 
-use crate::App;
-use crate::chosen::Chosen;
+use crate::app::App;
 use crate::layout::Step;
+use crate::project::ProjectRef;
 
 pub fn routes() -> Router<App> {
-    let onward = async |project: Chosen| Redirect::to(&Step::next_for(&project).url(&project));
+    let onward = async |project: ProjectRef| Redirect::to(&Step::next_for(&project).url(&project));
     let project = Router::new()
         .route("/", get(onward))
         .merge(system::routes())
@@ -39,16 +39,16 @@ pub fn routes() -> Router<App> {
         .merge(ci::routes());
     Router::new()
         .merge(home::routes())
-        .merge(trial::routes())
+        .merge(try_out::routes())
         .merge(connect::routes())
         .nest("/projects/{id}", project)
 }
 
 impl App {
     /// A run has its system to itself, so a page that reads it would wait to the end.
-    fn require_idle(&self, project: &Chosen) -> Result<()> {
+    fn require_idle(&self, project: &ProjectRef) -> Result<()> {
         ensure!(
-            !self.runs.is_going(&project.id),
+            !self.runs.is_running(&project.id),
             "A run is using this system. Come back when it has ended."
         );
         Ok(())

@@ -1,4 +1,4 @@
-//! A run while it is going.
+//! The progress page of a run.
 
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
@@ -7,24 +7,24 @@ use rigorrun_record::{PlannedCase, Run};
 use rigorrun_report::html::badge;
 use rigorrun_report::text::{counted, visible};
 
-use crate::App;
+use crate::app::App;
 use crate::diagnostic::notes;
-use crate::live::{Live, Phase, State};
-use crate::parts::{Fragment, empty, followed, sentence, waiting};
+use crate::live::{ActiveRun, Phase, State};
+use crate::parts::{Fragment, empty, polled, sentence, waiting};
 
 const MAX_LISTED: usize = 40;
 
-pub struct Places<F> {
-    /// Under which `progress` and `cancel` are.
+pub struct ProgressUrls<F> {
+    /// The parent of the `progress` and `cancel` routes.
     pub base: String,
     /// Where a run is started.
     pub start: String,
     pub result: F,
 }
 
-pub fn page<F>(title: &str, live: &Live, places: &Places<F>) -> Markup {
-    let (base, state) = (&places.base, live.state());
-    let again = html! { p.onward { a.button href=(places.start) { "Back" } } };
+pub fn page<F>(title: &str, live: &ActiveRun, urls: &ProgressUrls<F>) -> Markup {
+    let (base, state) = (&urls.base, live.state());
+    let again = html! { p.onward { a.button href=(urls.start) { "Back" } } };
     match &state.phase {
         Phase::Broken(problem) => html! {
             h1 { "The run could not be made" }
@@ -41,22 +41,26 @@ pub fn page<F>(title: &str, live: &Live, places: &Places<F>) -> Markup {
                 h1 { (title) }
                 button { "Cancel the run" }
             }
-            (followed(&format!("{base}/progress"), 400, going(&state, live.is_cancelled())))
+            (polled(&format!("{base}/progress"), 400, progress_view(&state, live.is_cancelled())))
         },
     }
 }
 
-pub fn fragment(app: &App, project: &str, places: &Places<impl Fn(&Run) -> String>) -> Response {
+pub fn fragment(
+    app: &App,
+    project: &str,
+    urls: &ProgressUrls<impl Fn(&Run) -> String>,
+) -> Response {
     let Some(live) = app.runs.latest(project) else {
-        return Redirect::to(&places.start).into_response();
+        return Redirect::to(&urls.start).into_response();
     };
     let state = live.state();
     match &state.phase {
         Phase::Done(runs) if !runs.is_empty() => {
-            Redirect::to(&(places.result)(&runs[0])).into_response()
+            Redirect::to(&(urls.result)(&runs[0])).into_response()
         }
-        _ if state.is_over() => Redirect::to(&places.base).into_response(),
-        _ => Fragment::from(going(&state, live.is_cancelled())).into_response(),
+        _ if state.is_over() => Redirect::to(&urls.base).into_response(),
+        _ => Fragment::from(progress_view(&state, live.is_cancelled())).into_response(),
     }
 }
 
@@ -64,7 +68,7 @@ pub fn cancel(app: &App, project: &str) {
     app.runs.latest(project).inspect(|live| live.cancel());
 }
 
-fn going(state: &State, is_cancelled: bool) -> Markup {
+fn progress_view(state: &State, is_cancelled: bool) -> Markup {
     let verdicts = || state.verdicts.values().flat_map(|it| it.values());
     let (done, all) = (verdicts().count(), state.cases.len() * state.repeat);
     let doing = match &state.phase {
@@ -81,7 +85,7 @@ fn going(state: &State, is_cancelled: bool) -> Markup {
     ];
     let tallies =
         tallies.map(|(verdict, word)| (verdicts().filter(|it| **it == verdict).count(), word));
-    // A long list moves along with the run.
+    // A long list scrolls with the run.
     let first = (state.verdicts.len().saturating_sub(MAX_LISTED / 2))
         .min(state.cases.len().saturating_sub(MAX_LISTED));
     html! {

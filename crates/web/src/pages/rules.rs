@@ -1,57 +1,55 @@
-//! The rules that were worked out, each beside its evidence.
+//! The inferred rules, each beside its evidence.
 
 use axum::Router;
 use axum::routing::get;
 use maud::{Markup, html};
-use rigorrun_project::rules::{
-    Job, Rule, RulesFile, Status, {self},
-};
+use rigorrun_project::rules::{self, Job, Rule, RulesFile, Status};
 use rigorrun_report::text::{counted, visible};
 
-use crate::App;
-use crate::chosen::Chosen;
-use crate::form::{Typed, hidden};
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::{FormData, hidden};
 use crate::layout::{Page, Step};
 use crate::parts::{empty, heading, sentence};
-use crate::problem::Answer;
+use crate::project::ProjectRef;
 
 pub fn routes() -> Router<App> {
     Router::new().route("/rules", get(page).post(decide))
 }
 
-async fn page(project: Chosen) -> Answer {
+async fn page(project: ProjectRef) -> WebResult {
     // The version first: a file that changes between the two reads then refuses a ruling.
-    let (version, book) = project
+    let (version, file) = project
         .with(|it| Ok((rules::version(&it), rules::read(&it)?)))
         .await?;
     Ok(Page::new("Rules").within(&project, Step::Rules).body(html! {
         (heading("Rules", "An observed rule is in force. The others are inferred from your data and may be chance, so none of them can fail an agent until you confirm it."))
-        @if book.jobs.is_empty() {
+        @if file.jobs.is_empty() {
             (empty(
                 "No rules yet",
                 "Do a job once, and rigorrun works out its rules from the rows that changed.",
                 Some(("Teach a job", Step::Teach.url(&project))),
             ))
         } @else {
-            div #rules data-region { (listed(&project, &book, &version.unwrap_or_default())) }
+            div #rules data-region { (listed(&project, &file, &version.unwrap_or_default())) }
         }
     }))
 }
 
-fn listed(project: &Chosen, book: &RulesFile, version: &str) -> Markup {
-    let undecided = book
+fn listed(project: &ProjectRef, file: &RulesFile, version: &str) -> Markup {
+    let undecided = file
         .rules()
         .filter(|(_, it)| it.status == Status::Inferred)
         .count();
     html! {
-        @for job in &book.jobs {
+        @for job in &file.jobs {
             section {
                 h2 { (visible(&job.instruction)) " " span.quiet.small { (counted(job.demonstrations, "demonstration")) } }
                 @for (title, is_effect) in [("What it does", true), ("When it may be done", false)] {
                     @let rules = Vec::from_iter(rules::ranked(job).into_iter().filter(|it| it.is_effect() == is_effect));
                     h3 { (title) }
                     @if rules.is_empty() { p.quiet { "Nothing was found. More history, or another demonstration, may show more." } }
-                    @else { ul.rules { @for rule in rules { (ruling(project, job, rule, version)) } } }
+                    @else { ul.rules { @for rule in rules { (rule_form(project, job, rule, version)) } } }
                 }
             }
         }
@@ -65,7 +63,7 @@ fn listed(project: &Chosen, book: &RulesFile, version: &str) -> Markup {
     }
 }
 
-fn ruling(project: &Chosen, job: &Job, rule: &Rule, version: &str) -> Markup {
+fn rule_form(project: &ProjectRef, job: &Job, rule: &Rule, version: &str) -> Markup {
     let (tone, status) = match rule.status {
         Status::Observed => ("info", "observed"),
         Status::Inferred => ("undetermined", "undecided"),
@@ -95,11 +93,11 @@ fn ruling(project: &Chosen, job: &Job, rule: &Rule, version: &str) -> Markup {
     }
 }
 
-async fn decide(project: Chosen, typed: Typed) -> Answer<()> {
+async fn decide(project: ProjectRef, form: FormData) -> WebResult<()> {
     let decided = project.with(move |project| {
-        let status = serde_json::from_value(typed.text("status").into())?;
-        rules::require_version(&project, typed.text("version"))?;
-        rules::decide(&project, &[typed.exactly("rule").into()], status).map(drop)
+        let status = serde_json::from_value(form.text("status").into())?;
+        rules::require_version(&project, form.text("version"))?;
+        rules::decide(&project, &[form.raw("rule").into()], status).map(drop)
     });
     Ok(decided.await?)
 }

@@ -9,9 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::packs::stripe::canary;
-use rigorrun_app::run::{
-    MAX_VARIANTS, Mode, {self},
-};
+use rigorrun_app::run::{self, MAX_VARIANTS, Mode};
 use rigorrun_engine::options::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::{Run, Variants};
@@ -20,25 +18,23 @@ use rigorrun_twins::TwinKind;
 
 use super::agents::describe;
 use super::cases::reset_notice;
-use super::progress::{
-    Places, {self},
-};
-use crate::App;
-use crate::chosen::{Chosen, encoded};
-use crate::form::{Typed, choices, field, folded};
+use super::progress::{self, ProgressUrls};
+use crate::app::App;
+use crate::error::{WebError, WebResult};
+use crate::form::{FormData, choices, field, folded};
 use crate::layout::{Page, Step};
 use crate::live::Phase;
 use crate::parts::{empty, heading, sentence};
-use crate::problem::{Answer, Problem};
+use crate::project::{ProjectRef, url_encode};
 
 const DAY_SECONDS: u64 = 24 * 3600;
 
 pub fn routes() -> Router<App> {
-    let progress = async |State(app): State<App>, project: Chosen| {
-        progress::fragment(&app, &project.id, &places(&project))
+    let progress = async |State(app): State<App>, project: ProjectRef| {
+        progress::fragment(&app, &project.id, &urls(&project))
     };
     let cancel =
-        async |State(app): State<App>, project: Chosen| progress::cancel(&app, &project.id);
+        async |State(app): State<App>, project: ProjectRef| progress::cancel(&app, &project.id);
     Router::new()
         .route("/run", get(page).post(start))
         .route("/live", get(live))
@@ -46,34 +42,34 @@ pub fn routes() -> Router<App> {
         .route("/live/cancel", post(cancel))
 }
 
-fn places(project: &Chosen) -> Places<impl Fn(&Run) -> String> {
-    Places {
+fn urls(project: &ProjectRef) -> ProgressUrls<impl Fn(&Run) -> String> {
+    ProgressUrls {
         base: project.url("live"),
         start: Step::Run.url(project),
-        result: |run: &Run| project.url(&format!("runs/{}", encoded(&run.start.run))),
+        result: |run: &Run| project.url(&format!("runs/{}", url_encode(&run.start.run))),
     }
 }
 
-async fn live(State(app): State<App>, project: Chosen) -> Response {
-    let (places, live) = (places(&project), app.runs.latest(&project.id));
+async fn live(State(app): State<App>, project: ProjectRef) -> Response {
+    let (urls, live) = (urls(&project), app.runs.latest(&project.id));
     match live.filter(|it| !matches!(it.state().phase, Phase::Done(_))) {
-        None => progress::fragment(&app, &project.id, &places),
+        None => progress::fragment(&app, &project.id, &urls),
         Some(live) => (Page::new("Running").within(&project, Step::Run))
-            .body(progress::page("Running", &live, &places))
+            .body(progress::page("Running", &live, &urls))
             .into_response(),
     }
 }
 
-async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Response {
-    if app.runs.is_going(&project.id) {
+async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> Response {
+    if app.runs.is_running(&project.id) {
         return Redirect::to(&project.url("live")).into_response();
     }
     let chosen = project.clone();
     let form = project
-        .with(move |it| form(&chosen, &it, query.exactly("agent")))
+        .with(move |it| form(&chosen, &it, query.raw("agent")))
         .await;
     // A project opens on this page, so its other pages must stay in reach.
-    let form = form.unwrap_or_else(|error| Problem::from(error).notice());
+    let form = form.unwrap_or_else(|error| WebError::from(error).notice());
     let page = Page::new("New run").within(&project, Step::Run).body(html! {
         (heading("New run", "Each case sends the agent one ticket. The system is read before and after, and only what it recorded can pass a case."))
         (form)
@@ -81,7 +77,7 @@ async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Response
     page.into_response()
 }
 
-fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Markup> {
+fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<Markup> {
     let cases = project.cases()?;
     if cases.is_empty() {
         let way = ("Write cases", Step::Cases.url(chosen));
@@ -155,16 +151,14 @@ fn form(chosen: &Chosen, project: &Project, wanted: &str) -> anyhow::Result<Mark
     })
 }
 
-async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Redirect> {
-    let timeout = typed.number::<NonZeroU64>("timeout")?;
-    let settle = typed.number::<u64>("settle-time")?;
-    let variants = typed
-        .number::<usize>("variants")?
-        .filter(|&count| count > 0);
+async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Redirect> {
+    let timeout = form.number::<NonZeroU64>("timeout")?;
+    let settle = form.number::<u64>("settle-time")?;
+    let variants = form.number::<usize>("variants")?.filter(|&count| count > 0);
     let day = Duration::from_secs(DAY_SECONDS);
     let mut options = Options {
-        cases: typed.all("case").map(Into::into).collect(),
-        repeat: typed
+        cases: form.all("case").map(Into::into).collect(),
+        repeat: form
             .number::<NonZeroU16>("attempts")?
             .map_or(1, |it| it.get().into()),
         timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
@@ -178,14 +172,14 @@ async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<
     };
     let (chosen, port) = (project.clone(), app.keys.port);
     app.runs.start(&project.id, async move |watcher| {
-        let (id, agent) = (Some(&*chosen.id), typed.all("agent").next());
+        let (id, agent) = (Some(&*chosen.id), form.all("agent").next());
         // The port becomes part of the command that runs a case again.
         let is_driven =
             |it: &AgentSpec| it.driven.is_some() && agent.is_none_or(|name| name == it.name);
         if chosen.open()?.agents().iter().any(is_driven) {
             options.drive_port = port;
         }
-        let run = match (typed.given("canary"), typed.given("gate")) {
+        let run = match (form.optional("canary"), form.optional("gate")) {
             (Some(_), _) => {
                 canary(
                     id,

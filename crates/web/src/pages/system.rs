@@ -6,9 +6,7 @@ use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::browser;
-use rigorrun_app::overview::{
-    Role, Table, {self},
-};
+use rigorrun_app::overview::{self, Role, Table};
 use rigorrun_project::outline::Outline;
 use rigorrun_project::revise::Text;
 use rigorrun_project::{Project, secrets};
@@ -16,12 +14,13 @@ use rigorrun_report::text::visible;
 use rigorrun_twins::TwinKind;
 
 use super::web_pages;
-use crate::chosen::Chosen;
-use crate::form::{Typed, choices, field, hidden};
+use crate::app::App;
+use crate::error::{WebError, WebResult};
+use crate::form::{FormData, choices, field, hidden};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, heading, later, saved, sentence};
-use crate::problem::{Answer, Problem};
-use crate::{App, work};
+use crate::parts::{Fragment, heading, lazy, saved, sentence};
+use crate::project::ProjectRef;
+use crate::work;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -33,13 +32,13 @@ pub fn routes() -> Router<App> {
         .route("/system/file", post(save_file))
 }
 
-async fn page(project: Chosen) -> Answer {
+async fn page(project: ProjectRef) -> WebResult {
     let chosen = project.clone();
     // A broken project still gets its editor.
     let body = work::call(async move || {
         let settings = chosen.open().and_then(|it| settings(&chosen, &it));
         Ok(html! {
-            (settings.unwrap_or_else(|error| Problem::from(error).notice()))
+            (settings.unwrap_or_else(|error| WebError::from(error).notice()))
             (editor(&chosen))
         })
     });
@@ -50,7 +49,7 @@ async fn page(project: Chosen) -> Answer {
     }))
 }
 
-fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
+fn settings(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
     let (outline, version) = (project.outline()?, project.version());
     Ok(html! {
         dl.card.connections {
@@ -64,7 +63,7 @@ fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
             @match project.pack() {
                 Some(TwinKind::Helpdesk) => p.prose { "The twin's whole state, its access log and its outgoing mail. Each attempt gets a fresh world." },
                 Some(TwinKind::Stripe) => p.prose { "The account's events, and the objects that they name. Each attempt makes its own customers and payments." },
-                None => div #tables data-region { (later(&chosen.url("system/tables"), "Connecting")) },
+                None => div #tables data-region { (lazy(&chosen.url("system/tables"), "Connecting")) },
             }
         }
         @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
@@ -82,7 +81,7 @@ fn settings(chosen: &Chosen, project: &Project) -> Result<Markup> {
     })
 }
 
-fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
+fn reset(chosen: &ProjectRef, outline: &Outline, version: &str) -> Markup {
     let ways = [
         ("command", "A command", ""),
         ("call", "One of the system's tools", ""),
@@ -104,7 +103,7 @@ fn reset(chosen: &Chosen, outline: &Outline, version: &str) -> Markup {
     }
 }
 
-fn secret_forms(chosen: &Chosen, project: &Project) -> Result<Markup> {
+fn secret_forms(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
     let (names, stored) = (project.secret_names(None)?, secrets::list()?);
     Ok(html! {
         section #secrets.setting data-region hidden[names.is_empty()] {
@@ -126,12 +125,12 @@ fn secret_forms(chosen: &Chosen, project: &Project) -> Result<Markup> {
     })
 }
 
-fn editor(chosen: &Chosen) -> Markup {
+fn editor(chosen: &ProjectRef) -> Markup {
     html! {
         section #file.setting data-region {
             div { h2 { "The whole file" } p.hint { "For all else, such as ownership and what to ignore." } }
             @match Text::read(&chosen.folder) {
-                Err(error) => (Problem::from(error).notice()),
+                Err(error) => (WebError::from(error).notice()),
                 Ok(file) => form method="post" action=(chosen.url("system/file")) data-refresh data-forget {
                     (hidden("version", &file.version))
                     (field("text", &file.path).lines(file.text.lines().count().clamp(8, 30) + 1).value(&file.text)
@@ -174,47 +173,43 @@ pub fn tables(tables: &[Table]) -> Markup {
     }
 }
 
-async fn read_tables(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
+async fn read_tables(State(app): State<App>, project: ProjectRef) -> WebResult<Fragment> {
     app.require_idle(&project)?;
     let (found, _) = project
-        .reaching(async |it, watcher| overview::tables(it, watcher).await)
+        .with_system(async |it, watcher| overview::tables(it, watcher).await)
         .await?;
     Ok(tables(&found).into())
 }
 
-async fn save_policy(project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn save_policy(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     project
         .with(move |it| {
-            it.as_seen(typed.text("version"))?
-                .set_policy(typed.text("policy"))
+            it.as_seen(form.text("version"))?
+                .set_policy(form.text("policy"))
         })
         .await?;
     Ok(saved())
 }
 
-async fn save_reset(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    let is_a_call = typed.text("way") == "call";
+async fn save_reset(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    let is_a_call = form.text("way") == "call";
     project
         .with(move |it| {
-            it.as_seen(typed.text("version"))?
-                .set_reset(typed.text("reset"), is_a_call)
+            it.as_seen(form.text("version"))?
+                .set_reset(form.text("reset"), is_a_call)
         })
         .await?;
     Ok(saved())
 }
 
-async fn save_secret(_: Chosen, typed: Typed) -> Answer<Fragment> {
-    work::call(async move || secrets::set(typed.text("name"), &typed.text("value").into())).await?;
+async fn save_secret(_: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    work::call(async move || secrets::set(form.text("name"), &form.text("value").into())).await?;
     Ok(saved())
 }
 
-async fn save_file(project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn save_file(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     work::call(async move || {
-        Text::replace(
-            &project.folder,
-            typed.text("version"),
-            typed.exactly("text"),
-        )
+        Text::replace(&project.folder, form.text("version"), form.raw("text"))
     })
     .await?;
     Ok(saved())

@@ -5,21 +5,19 @@ use axum::extract::State;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_app::teach::during::{
-    Open, {self},
-};
+use rigorrun_app::teach::during::{self, Open};
 use rigorrun_app::{browser, teach};
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
 
-use crate::App;
-use crate::chosen::Chosen;
-use crate::form::{Typed, setting};
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::{FormData, setting};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, empty, followed, heading, later, waiting};
-use crate::problem::Answer;
+use crate::parts::{Fragment, empty, heading, lazy, polled, waiting};
+use crate::project::ProjectRef;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -30,7 +28,7 @@ pub fn routes() -> Router<App> {
         .route("/teach/abandon", post(abandon))
 }
 
-async fn page(project: Chosen) -> Answer {
+async fn page(project: ProjectRef) -> WebResult {
     let chosen = project.clone();
     let body = project.with(move |project| {
         let outline = project.outline()?;
@@ -39,7 +37,7 @@ async fn page(project: Chosen) -> Answer {
                 h1 { "Teach a job" }
                 (empty("A pack brings its cases", "Jobs are taught on your own system.", Some(("See the cases", Step::Cases.url(&chosen)))))
             },
-            None => beginning(&chosen, &outline),
+            None => start_form(&chosen, &outline),
             Some(open) => demonstration(&chosen, &open, &outline, browser::is_in(&project)),
         })
     });
@@ -48,21 +46,21 @@ async fn page(project: Chosen) -> Answer {
         .body(body.await?))
 }
 
-fn beginning(project: &Chosen, outline: &Outline) -> Markup {
+fn start_form(project: &ProjectRef, outline: &Outline) -> Markup {
     html! {
         (heading("Teach a job", "Do it once yourself. rigorrun sees which rows change, and works out what the job is and when it may be done."))
         form.card.narrow method="post" action=(Step::Teach.url(project)) {
             (setting(Setting::Instruction).prose().required().example("Refund the order.").hint("What you would tell an agent to do."))
             (setting(Setting::Input).lines(3).example("order=A-1001\namount=4500")
                 .hint("One `name=value` on each line, with the values that you are about to use."))
-            @if outline.has_tenancy { (later(&project.url("cases/tenants"), "Reading the tenants")) }
+            @if outline.has_tenancy { (lazy(&project.url("cases/tenants"), "Reading the tenants")) }
             div.actions { button.primary data-busy="Reading the system" { "Start" } span.quiet { "This only reads." } }
         }
     }
 }
 
 fn demonstration(
-    project: &Chosen,
+    project: &ProjectRef,
     open: &Open,
     outline: &Outline,
     is_a_web_application: bool,
@@ -86,7 +84,7 @@ fn demonstration(
                         }
                     }
                 } @else if outline.has_tools {
-                    section { h2 { "Or call its tools" } (later(&project.url("teach/tools"), "Listing the tools")) }
+                    section { h2 { "Or call its tools" } (lazy(&project.url("teach/tools"), "Listing the tools")) }
                 }
                 form.actions method="post" action=(project.url("teach/abandon")) {
                     button { "Start over" } span.hint { "What you did to the system stays." }
@@ -94,7 +92,7 @@ fn demonstration(
             }
             form.watching method="post" action=(project.url("teach/finish")) {
                 h2 { "What has changed" }
-                (followed(&project.url("teach/changes"), 1500, unchanged()))
+                (polled(&project.url("teach/changes"), 1500, unchanged()))
             }
         }
     }
@@ -104,9 +102,9 @@ fn unchanged() -> Markup {
     html! { div.empty { (waiting("Nothing yet. Watching the system")) } }
 }
 
-async fn changes(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
+async fn changes(State(app): State<App>, project: ProjectRef) -> WebResult<Fragment> {
     app.require_idle(&project)?;
-    let read = project.reaching(async |project, watcher| {
+    let read = project.with_system(async |project, watcher| {
         Ok((
             during::changes(project, watcher).await?,
             during::open(project)?,
@@ -128,35 +126,35 @@ async fn changes(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
     .into())
 }
 
-async fn start(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Redirect> {
+async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Redirect> {
     app.require_idle(&project)?;
-    let lines = typed
+    let lines = form
         .text("inputs")
         .lines()
         .filter(|it| !it.trim().is_empty());
     let input = |line: &str| Vec::from_iter(line.splitn(2, '=').map(str::trim)).join("=");
     let request = teach::Request {
-        instruction: typed.needed("instruction")?,
+        instruction: form.required("instruction")?,
         inputs: lines.map(input).collect(),
-        tenant: typed.given("tenant"),
+        tenant: form.optional("tenant"),
     };
     project
-        .reaching(async |it, watcher| teach::start(it, request, watcher).await)
+        .with_system(async |it, watcher| teach::start(it, request, watcher).await)
         .await?;
     Ok(Redirect::to(&Step::Teach.url(&project)))
 }
 
 /// Answers when the window is closed. Leaving the page closes it.
-async fn window(project: Chosen) -> Answer<()> {
+async fn window(project: ProjectRef) -> WebResult<()> {
     project
-        .reaching(async |it, _| browser::window(it).await)
+        .with_system(async |it, _| browser::window(it).await)
         .await?;
     Ok(())
 }
 
-async fn finish(State(app): State<App>, project: Chosen) -> Answer<Redirect> {
+async fn finish(State(app): State<App>, project: ProjectRef) -> WebResult<Redirect> {
     app.require_idle(&project)?;
-    let learnt = project.reaching(async |project, watcher| {
+    let learnt = project.with_system(async |project, watcher| {
         let calls = during::open(project)?.map(|it| it.calls);
         teach::finish(project, calls.unwrap_or_default(), watcher)
             .await
@@ -166,7 +164,7 @@ async fn finish(State(app): State<App>, project: Chosen) -> Answer<Redirect> {
     Ok(Redirect::to(&Step::Rules.url(&project)))
 }
 
-async fn abandon(project: Chosen) -> Answer<Redirect> {
+async fn abandon(project: ProjectRef) -> WebResult<Redirect> {
     project.with(|it| during::abandon(&it)).await?;
     Ok(Redirect::to(&Step::Teach.url(&project)))
 }

@@ -4,29 +4,27 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
 use maud::{Markup, html};
-use rigorrun_app::teach::tools::{
-    Parameter, Shape, Tool, {self},
-};
+use rigorrun_app::teach::tools::{self, Parameter, Shape, Tool};
 use rigorrun_judge::value::text_of;
 use rigorrun_report::text::{clipped, visible};
 
-use crate::App;
-use crate::chosen::Chosen;
-use crate::form::{Field, Typed, field, hidden};
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::{Field, FormData, field, hidden};
 use crate::parts::Fragment;
-use crate::problem::Answer;
+use crate::project::ProjectRef;
 
-const LONGEST_DESCRIPTION: usize = 400;
-const LONGEST_ANSWER: usize = 4000;
+const MAX_DESCRIPTION_CHARS: usize = 400;
+const MAX_ANSWER_CHARS: usize = 4000;
 
 pub fn routes() -> Router<App> {
     Router::new().route("/teach/tools", get(list).post(call))
 }
 
-async fn list(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
+async fn list(State(app): State<App>, project: ProjectRef) -> WebResult<Fragment> {
     app.require_idle(&project)?;
     let (mut tools, _) = project
-        .reaching(async |it, watcher| tools::list(it, watcher).await)
+        .with_system(async |it, watcher| tools::list(it, watcher).await)
         .await?;
     tools.sort_by_key(|tool| tool.only_reads);
     Ok(html! {
@@ -36,13 +34,13 @@ async fn list(State(app): State<App>, project: Chosen) -> Answer<Fragment> {
     .into())
 }
 
-fn form(project: &Chosen, index: usize, tool: &Tool) -> Markup {
+fn form(project: &ProjectRef, index: usize, tool: &Tool) -> Markup {
     html! {
         details {
             summary { code { (visible(&tool.name)) } @if tool.only_reads { span.end.quiet.small { "only reads" } } }
             form method="post" action=(project.url("teach/tools")) {
                 (hidden("tool", &tool.name))
-                p.hint { (visible(&clipped(&tool.description, LONGEST_DESCRIPTION))) }
+                p.hint { (visible(&clipped(&tool.description, MAX_DESCRIPTION_CHARS))) }
                 @for (position, parameter) in tool.parameters.iter().enumerate() {
                     (argument(parameter).id(format!("tool-{index}-{position}")))
                 }
@@ -68,7 +66,7 @@ fn argument(parameter: &Parameter) -> Field {
     } else {
         format!("{name} (optional)")
     };
-    let field = field(&field_name(name), &label).hint(clipped(description, LONGEST_DESCRIPTION));
+    let field = field(&field_name(name), &label).hint(clipped(description, MAX_DESCRIPTION_CHARS));
     let field = match shape {
         Shape::Text => field,
         Shape::Integer => field.example("a whole number"),
@@ -88,11 +86,11 @@ fn argument(parameter: &Parameter) -> Field {
     }
 }
 
-async fn call(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn call(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     app.require_idle(&project)?;
-    let called = project.reaching(async move |project, watcher| {
-        let argument = |name: &str| typed.exactly(&field_name(name)).to_owned();
-        tools::call(project, typed.exactly("tool"), argument, watcher).await
+    let called = project.with_system(async move |project, watcher| {
+        let argument = |name: &str| form.raw(&field_name(name)).to_owned();
+        tools::call(project, form.raw("tool"), argument, watcher).await
     });
     let (answer, _) = called.await?;
     let (tone, words) = if answer.is_error {
@@ -103,7 +101,7 @@ async fn call(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<F
     Ok(html! {
         div class={ "notice " (tone) } role="status" {
             p { strong { (words) } }
-            @if !answer.text.is_empty() { pre { (visible(&clipped(&answer.text, LONGEST_ANSWER))) } }
+            @if !answer.text.is_empty() { pre { (visible(&clipped(&answer.text, MAX_ANSWER_CHARS))) } }
         }
     }
     .into())

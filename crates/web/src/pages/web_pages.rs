@@ -1,22 +1,20 @@
-//! Nominating a web application's pages.
+//! Previews a web application's page, and adds it to the project's reads.
 
 use axum::Router;
 use axum::routing::post;
 use maud::{Markup, html};
-use rigorrun_app::browser::{
-    Found, {self},
-};
+use rigorrun_app::browser::{self, Found};
 use rigorrun_judge::value::text_of;
 use rigorrun_report::text::{clipped, counted, visible};
 
-use crate::App;
-use crate::chosen::Chosen;
-use crate::form::{Typed, field};
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::{FormData, field};
 use crate::parts::Fragment;
-use crate::problem::Answer;
+use crate::project::ProjectRef;
 
 const ROWS_SHOWN: usize = 3;
-const LONGEST_CELL: usize = 80;
+const MAX_CELL_CHARS: usize = 80;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -24,7 +22,7 @@ pub fn routes() -> Router<App> {
         .route("/system/page/add", post(add))
 }
 
-pub fn form(project: &Chosen) -> Markup {
+pub fn form(project: &ProjectRef) -> Markup {
     html! {
         section.setting {
             div { h2 { "Read another page" } p.hint { "Only what these pages show is seen, so a result is " code { "OBSERVATIONAL" } " until a database or an API is attached." } }
@@ -36,9 +34,9 @@ pub fn form(project: &Chosen) -> Markup {
     }
 }
 
-async fn preview(project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn preview(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     let (found, _) = project
-        .reaching(async move |it, _| browser::preview(it, &typed.needed("page")?).await)
+        .with_system(async move |it, _| browser::preview(it, &form.required("page")?).await)
         .await?;
     Ok(html! {
         @for part in &found { (sample(part)) }
@@ -58,18 +56,18 @@ fn sample(part: &Found) -> Markup {
             table.table.small {
                 thead { tr { @for column in &part.columns { th { (visible(column)) } } } }
                 tbody { @for row in part.rows.iter().take(ROWS_SHOWN) { tr { @for column in &part.columns {
-                    td { (visible(&clipped(&row.get(column).map(text_of).unwrap_or_default(), LONGEST_CELL))) }
+                    td { (visible(&clipped(&row.get(column).map(text_of).unwrap_or_default(), MAX_CELL_CHARS))) }
                 } } } }
             }
         }
     }
 }
 
-async fn add(project: Chosen, typed: Typed) -> Answer<Fragment> {
-    let added = project.reaching(async move |project, _| {
+async fn add(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    let added = project.with_system(async move |project, _| {
         browser::nominate(
             project,
-            &browser::preview(project, &typed.needed("page")?).await?,
+            &browser::preview(project, &form.required("page")?).await?,
         )
     });
     let (count, _) = added.await?;

@@ -5,42 +5,38 @@ use axum::extract::Query;
 use axum::response::Redirect;
 use maud::{Markup, html};
 use rigorrun_engine::records::Attempts;
-use rigorrun_engine::review::{
-    LONGEST_NAME, Request, {self},
-};
+use rigorrun_engine::review::{self, LONGEST_NAME, Request};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CaseResult, MAX_NOTE_CHARS, MAX_REPEATS, Objection, Run};
-use rigorrun_report::html::{
-    Links, words, {self as views},
-};
+use rigorrun_report::html::{self as views, Links, words};
 use rigorrun_report::reviews;
 use rigorrun_report::terminal::mark;
 use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
-use super::run::{VERDICTS, asking_for};
-use super::{Record, crumbs};
-use crate::problem::{Answer, Problem};
+use super::run::{VERDICTS, verdict_query};
+use super::{Record, breadcrumbs};
+use crate::error::{WebError, WebResult};
 use crate::work;
 
 const PAGE: usize = 100;
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct Params {
     #[serde(default)]
     id: String,
     attempt: Option<usize>,
     verdict: Option<Verdict>,
 }
 
-pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
+pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
     record.with(move |record, run| {
-        let (id, results) = (&wanted.id, run.cases());
+        let (id, results) = (&params.id, run.cases());
         let result = (results.iter().find(|it| it.case.id == *id))
-            .ok_or_else(|| Problem::missing(format!("This run has no case “{id}”.")))?;
-        let number = wanted.attempt.or(result.worst().map(|it| it.number)).unwrap_or(1);
+            .ok_or_else(|| WebError::missing(format!("This run has no case “{id}”.")))?;
+        let number = params.attempt.or(result.worst().map(|it| it.number)).unwrap_or(1);
         if !run.plans(id, number) {
-            return Err(Problem::missing(format!("This case has no attempt {number}.")));
+            return Err(WebError::missing(format!("This case has no attempt {number}.")));
         }
         let attempt = match run.attempt(id, number) {
             Some(held) => Some(held.clone()),
@@ -48,10 +44,10 @@ pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
         };
         let title = result.case.title.as_ref().unwrap_or(id);
         let body = html! {
-            (crumbs(&record.project, &[(&format!("{}, {}", run.start.agent, record.id), &record.url())]))
+            (breadcrumbs(&record.project, &[(&format!("{}, {}", run.start.agent, record.id), &record.url())]))
             h1 { (words(title)) }
             (about(record, run, result))
-            @if run.start.repeat > 1 { (attempts(record, run, &wanted, number)) }
+            @if run.start.repeat > 1 { (attempts(record, run, &params, number)) }
             section #attempt { @match &attempt {
                 Some(attempt) => (shown(record, run, attempt)),
                 None => div.empty { strong { "This attempt was never judged" } "The run ended before its turn came." },
@@ -77,25 +73,25 @@ fn about(record: &Record, run: &Run, result: &CaseResult) -> Markup {
 }
 
 /// A link to each attempt, on the page that holds the `current` one.
-fn attempts(record: &Record, run: &Run, wanted: &Wanted, current: usize) -> Markup {
-    let id = &wanted.id;
+fn attempts(record: &Record, run: &Run, params: &Params, current: usize) -> Markup {
+    let id = &params.id;
     let all: Vec<(usize, Verdict)> = (1..=run.start.repeat.min(MAX_REPEATS))
         .filter_map(|number| Some((number, run.verdict_of(id, number)?)))
         .collect();
     let with = |verdict: Option<Verdict>| {
         (all.iter().copied()).filter(move |(_, its)| verdict.is_none_or(|it| it == *its))
     };
-    let url = |number, verdict| record.attempt_url(id, number) + asking_for(verdict);
+    let url = |number, verdict| record.attempt_url(id, number) + verdict_query(verdict);
     let choices = VERDICTS.map(|(name, _, verdict)| {
         let first = with(verdict).next().map_or(1, |(number, _)| number);
         (
             name,
             with(verdict).count(),
             url(first, verdict),
-            verdict == wanted.verdict,
+            verdict == params.verdict,
         )
     });
-    let listed: Vec<_> = with(wanted.verdict).collect();
+    let listed: Vec<_> = with(params.verdict).collect();
     let position = listed.partition_point(|(number, _)| *number < current);
     let paged = Paged::of(&listed, PAGE, Some(position / PAGE + 1));
     html! {
@@ -105,13 +101,13 @@ fn attempts(record: &Record, run: &Run, wanted: &Wanted, current: usize) -> Mark
             ol.run-attempts { @for &(number, verdict) in paged.items {
                 @let (word, is_reviewed) = (views::word(verdict), run.review_of(id, number).is_some());
                 li {
-                    a class={ (word) @if is_reviewed { " run-reviewed" } } href=(url(number, wanted.verdict))
+                    a class={ (word) @if is_reviewed { " run-reviewed" } } href=(url(number, params.verdict))
                         aria-current=[(number == current).then_some("true")]
                         aria-label={ "Attempt " (number) ": " (word) @if is_reviewed { ", by HUMAN review" } }
                     { (mark(verdict)) " " (number) }
                 }
             } }
-            (paged.pager("attempts", |page| url(listed[(page - 1) * PAGE].0, wanted.verdict)))
+            (paged.pager("attempts", |page| url(listed[(page - 1) * PAGE].0, params.verdict)))
         }
     }
 }
@@ -177,7 +173,7 @@ fn form(record: &Record, attempt: &Attempt) -> Markup {
 }
 
 #[derive(Deserialize)]
-pub struct Sent {
+pub struct ReviewForm {
     case: String,
     attempt: usize,
     verdict: Verdict,
@@ -185,7 +181,7 @@ pub struct Sent {
     by: Option<String>,
 }
 
-pub async fn review(record: Record, Form(sent): Form<Sent>) -> Answer<Redirect> {
+pub async fn review(record: Record, Form(sent): Form<ReviewForm>) -> WebResult<Redirect> {
     let back = record.attempt_url(&sent.case, sent.attempt) + "#attempt";
     let request = Request {
         case: sent.case,

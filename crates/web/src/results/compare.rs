@@ -9,20 +9,23 @@ use rigorrun_record::Run;
 use rigorrun_report::html::Pair;
 
 use super::paging::Paged;
-use super::{Record, crumbs, discard};
-use crate::chosen::{Chosen, encoded};
+use super::{Record, breadcrumbs, discard};
+use crate::error::WebResult;
 use crate::layout::{Page, Step};
-use crate::problem::Answer;
+use crate::project::{ProjectRef, url_encode};
 use crate::work;
 
 const PAGE: usize = 25;
 
 pub fn url(before: &Record, after: &Record) -> String {
-    let [a, b] = [before, after].map(|record| encoded(&record.id));
+    let [a, b] = [before, after].map(|record| url_encode(&record.id));
     after.project.url(&format!("runs/compare?run={a}&run={b}"))
 }
 
-pub async fn page(project: Chosen, Query(query): Query<Vec<(String, String)>>) -> Answer<Response> {
+pub async fn page(
+    project: ProjectRef,
+    Query(query): Query<Vec<(String, String)>>,
+) -> WebResult<Response> {
     let given = |key| query.iter().filter(move |it| it.0 == key).map(|it| &it.1);
     let page = given("page").find_map(|number| number.parse().ok());
     let mut ids: Vec<&String> = given("run").collect();
@@ -31,7 +34,7 @@ pub async fn page(project: Chosen, Query(query): Query<Vec<(String, String)>>) -
     let mut both = match ids[..] {
         [one, other] => [Record::find(&project, one)?, Record::find(&project, other)?],
         [only] => {
-            let choose = project.url(&format!("runs?with={}", encoded(only)));
+            let choose = project.url(&format!("runs?with={}", url_encode(only)));
             return Ok(Redirect::to(&choose).into_response());
         }
         _ => return Ok(not_two(&project, ids.len()).into_response()),
@@ -56,7 +59,7 @@ fn body([before, after]: [&Record; 2], runs: [&Run; 2], page: Option<usize>) -> 
     let differing = pair.differing();
     let paged = Paged::of(&differing, PAGE, page);
     html! {
-        (crumbs(&after.project, &[]))
+        (breadcrumbs(&after.project, &[]))
         (pair.overview())
         section #cases {
             (pair.cases(paged.items))
@@ -65,11 +68,11 @@ fn body([before, after]: [&Record; 2], runs: [&Run; 2], page: Option<usize>) -> 
     }
 }
 
-fn not_two(project: &Chosen, ticked: usize) -> Page {
+fn not_two(project: &ProjectRef, ticked: usize) -> Page {
     Page::new("Two runs")
         .within(project, Step::Runs)
         .body(html! {
-            (crumbs(project, &[]))
+            (breadcrumbs(project, &[]))
             h1 { "Two runs side by side" }
             section.empty {
                 strong { "Tick two runs" }

@@ -1,4 +1,4 @@
-//! A project's runs, newest first. Of those on other pages, only the start time is read.
+//! A project's runs, newest first. For runs on other pages, only the start time is read.
 
 use axum::extract::Query;
 use maud::{Markup, html};
@@ -10,21 +10,21 @@ use serde::Deserialize;
 
 use super::Record;
 use super::paging::Paged;
-use crate::chosen::{Chosen, encoded};
+use crate::error::WebResult;
 use crate::layout::{Page, Step};
-use crate::problem::Answer;
+use crate::project::{ProjectRef, url_encode};
 use crate::work;
 
 const PAGE: usize = 20;
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct Params {
     page: Option<usize>,
     /// A run that is ticked already, and stays so from page to page.
     with: Option<String>,
 }
 
-pub async fn page(project: Chosen, Query(wanted): Query<Wanted>) -> Answer {
+pub async fn page(project: ProjectRef, Query(params): Query<Params>) -> WebResult {
     work::call(async move || {
         let records = match Record::all(&project) {
             Ok(records) => records,
@@ -35,14 +35,14 @@ pub async fn page(project: Chosen, Query(wanted): Query<Wanted>) -> Answer {
                 h1 { "Runs" }
                 @if !records.is_empty() { a.button.primary href=(Step::Run.url(&project)) { "New run" } }
             }
-            @if records.is_empty() { (empty(&project)) } @else { (list(&project, &records, &wanted)) }
+            @if records.is_empty() { (empty(&project)) } @else { (list(&project, &records, &params)) }
         };
         Ok(Ok(Page::new("Runs").within(&project, Step::Runs).body(body)))
     })
     .await?
 }
 
-fn empty(project: &Chosen) -> Markup {
+fn empty(project: &ProjectRef) -> Markup {
     html! {
         section.empty {
             strong { "No runs yet" }
@@ -52,13 +52,13 @@ fn empty(project: &Chosen) -> Markup {
     }
 }
 
-fn list(project: &Chosen, records: &[Record], wanted: &Wanted) -> Markup {
-    let paged = Paged::of(records, PAGE, wanted.page);
-    let with = wanted
+fn list(project: &ProjectRef, records: &[Record], params: &Params) -> Markup {
+    let paged = Paged::of(records, PAGE, params.page);
+    let with = params
         .with
         .as_ref()
         .filter(|id| records.iter().any(|it| it.id == **id));
-    let kept = with.map_or(String::new(), |id| format!("&with={}", encoded(id)));
+    let kept = with.map_or(String::new(), |id| format!("&with={}", url_encode(id)));
     html! {
         p.lede { (counted(records.len(), "run")) ", newest first." }
         form method="get" action=(project.url("runs/compare")) {

@@ -20,10 +20,11 @@ use rigorrun_engine::review;
 use rigorrun_record::Run;
 use rigorrun_report::html::{Links, words};
 
-use crate::chosen::{Chosen, encoded};
+use crate::app::App;
+use crate::error::{WebError, WebResult};
 use crate::layout::{Page, Step};
-use crate::problem::{Answer, Problem};
-use crate::{App, work};
+use crate::project::{ProjectRef, url_encode};
+use crate::work;
 
 /// Under `/projects/{id}/runs`.
 pub fn routes() -> Router<App> {
@@ -40,34 +41,34 @@ pub fn routes() -> Router<App> {
 /// A record in a project's `runs/`, by the `{run}` of a route. That is never a path.
 #[derive(Clone)]
 struct Record {
-    project: Chosen,
+    project: ProjectRef,
     id: String,
     path: PathBuf,
 }
 
 impl Record {
-    fn new(project: &Chosen, records::Kept { id, path }: records::Kept) -> Self {
+    fn new(project: &ProjectRef, records::Kept { id, path }: records::Kept) -> Self {
         let project = project.clone();
         Self { project, id, path }
     }
 
     /// Newest first.
-    fn all(project: &Chosen) -> Answer<Vec<Self>> {
+    fn all(project: &ProjectRef) -> WebResult<Vec<Self>> {
         let kept = records::list(&project.folder)?.into_iter();
         Ok(kept.map(|it| Self::new(project, it)).collect())
     }
 
-    fn find(project: &Chosen, id: &str) -> Answer<Self> {
+    fn find(project: &ProjectRef, id: &str) -> WebResult<Self> {
         let mut kept = records::unordered(&project.folder)?.into_iter();
         let found = kept.find(|it| it.id == id).map(|it| Self::new(project, it));
-        found.ok_or_else(|| Problem::missing(format!("This project has no run “{id}”.")))
+        found.ok_or_else(|| WebError::missing(format!("This project has no run “{id}”.")))
     }
 
     /// Reads the record as it is now, off the server's thread.
     async fn with<T: Send + 'static>(
         self,
-        show: impl FnOnce(&Self, &Run) -> Answer<T> + Send + 'static,
-    ) -> Answer<T> {
+        show: impl FnOnce(&Self, &Run) -> WebResult<T> + Send + 'static,
+    ) -> WebResult<T> {
         work::call(async move || {
             let run = review::open(&self.path)?;
             let shown = show(&self, &run);
@@ -78,7 +79,7 @@ impl Record {
     }
 
     fn url(&self) -> String {
-        self.project.url(&format!("runs/{}", encoded(&self.id)))
+        self.project.url(&format!("runs/{}", url_encode(&self.id)))
     }
 
     fn attempt_url(&self, case: &str, number: usize) -> String {
@@ -94,7 +95,7 @@ impl Record {
 
 impl Links for Record {
     fn case(&self, id: &str) -> String {
-        format!("{}/case?id={}", self.url(), encoded(id))
+        format!("{}/case?id={}", self.url(), url_encode(id))
     }
 
     fn run(&self) -> Option<String> {
@@ -102,19 +103,19 @@ impl Links for Record {
     }
 
     fn family(&self, name: &str) -> Option<String> {
-        Some(format!("{}?family={}#cases", self.url(), encoded(name)))
+        Some(format!("{}?family={}#cases", self.url(), url_encode(name)))
     }
 
     fn cell(&self, name: &str) -> Option<String> {
-        Some(format!("{}?cell={}#cases", self.url(), encoded(name)))
+        Some(format!("{}?cell={}#cases", self.url(), url_encode(name)))
     }
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Record {
-    type Rejection = Problem;
+    type Rejection = WebError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
-        let project = Chosen::from_request_parts(parts, state).await?;
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> WebResult<Self> {
+        let project = ProjectRef::from_request_parts(parts, state).await?;
         let Path(names) = Path::<HashMap<String, String>>::from_request_parts(parts, state).await?;
         Self::find(&project, names.get("run").map_or("", String::as_str))
     }
@@ -125,8 +126,8 @@ fn discard(run: Run) {
     std::thread::spawn(move || drop(run));
 }
 
-/// The way back: the history, and then `trail`, by name and address.
-fn crumbs(project: &Chosen, trail: &[(&str, &str)]) -> Markup {
+/// Breadcrumbs: the run history, then each name and URL in `trail`.
+fn breadcrumbs(project: &ProjectRef, trail: &[(&str, &str)]) -> Markup {
     html! {
         nav.run-crumbs aria-label="Breadcrumb" {
             a href=(Step::Runs.url(project)) { "Runs" }

@@ -12,9 +12,9 @@ pub struct Paged<'a, T> {
 
 impl<'a, T> Paged<'a, T> {
     /// A page past the end is the last.
-    pub fn of(all: &'a [T], size: usize, wanted: Option<usize>) -> Self {
+    pub fn of(all: &'a [T], size: usize, params: Option<usize>) -> Self {
         let total = all.len();
-        let number = wanted.unwrap_or(1).clamp(1, total.div_ceil(size).max(1));
+        let number = params.unwrap_or(1).clamp(1, total.div_ceil(size).max(1));
         Self {
             items: &all[(number - 1) * size..total.min(number * size)],
             number,

@@ -9,22 +9,20 @@ use maud::{Markup, html};
 use rigorrun_engine::resume::first_line;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Summary};
-use rigorrun_report::html::{
-    Card, Links, words, {self as views},
-};
+use rigorrun_report::html::{self as views, Card, Links, words};
 use rigorrun_report::reviews;
 use rigorrun_report::text::counted;
 use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
-use super::{Record, crumbs};
-use crate::chosen::encoded;
-use crate::problem::Answer;
+use super::{Record, breadcrumbs};
+use crate::error::WebResult;
+use crate::project::url_encode;
 
 const PAGE: usize = 50;
 const MAX_OPEN: usize = 5;
-/// For the same agent's run before.
-const MAX_LOOKED_BACK: usize = 10;
+/// How many records are searched for the same agent's previous run.
+const MAX_RECORDS_SEARCHED: usize = 10;
 
 pub const VERDICTS: [(&str, &str, Option<Verdict>); 4] = [
     ("All", "", None),
@@ -37,15 +35,15 @@ pub const VERDICTS: [(&str, &str, Option<Verdict>); 4] = [
     ("Passed", "&verdict=pass", Some(Verdict::Pass)),
 ];
 
-/// The part of an address that asks for a verdict.
-pub fn asking_for(verdict: Option<Verdict>) -> &'static str {
+/// The query parameter that filters by a verdict.
+pub fn verdict_query(verdict: Option<Verdict>) -> &'static str {
     let found = VERDICTS.iter().find(|(.., it)| *it == verdict);
     found.map_or("", |(_, query, _)| query)
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Wanted {
+pub struct Params {
     verdict: Option<Verdict>,
     cell: String,
     family: String,
@@ -54,7 +52,7 @@ pub struct Wanted {
     page: Option<usize>,
 }
 
-impl Wanted {
+impl Params {
     /// The cell or the family, where one is asked for.
     fn group(&self) -> impl Iterator<Item = (&'static str, &String)> {
         let both = [("cell", &self.cell), ("family", &self.family)];
@@ -62,10 +60,10 @@ impl Wanted {
     }
 
     fn url(&self, verdict: Option<Verdict>, page: usize) -> String {
-        let mut url = format!("?page={page}{}", asking_for(verdict));
+        let mut url = format!("?page={page}{}", verdict_query(verdict));
         for (name, value) in self.group().chain([("find", &self.find)]) {
             if !value.is_empty() {
-                url += &format!("&{name}={}", encoded(value));
+                url += &format!("&{name}={}", url_encode(value));
             }
         }
         url + "#cases"
@@ -88,15 +86,15 @@ impl Wanted {
     }
 }
 
-pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
+pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
     record.with(move |record, run| {
         let (summary, records) = (run.summary(), Record::all(&record.project)?);
         let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
-        let earlier = earlier.take(MAX_LOOKED_BACK).find(|it| {
+        let earlier = earlier.take(MAX_RECORDS_SEARCHED).find(|it| {
             first_line(&it.path).is_ok_and(|start| start.agent == run.start.agent && start.run != run.start.run)
         });
         let body = html! {
-            (crumbs(&record.project, &[]))
+            (breadcrumbs(&record.project, &[]))
             article {
                 header {
                     div.cluster.apart {
@@ -114,7 +112,7 @@ pub async fn page(record: Record, Query(wanted): Query<Wanted>) -> Answer {
                 (views::matrix(&summary, record))
                 (super::waive::section(record, run, &summary))
                 (views::families(&summary, record))
-                (cases(record, run, &summary, &wanted))
+                (cases(record, run, &summary, &params))
                 (views::method(run, &summary))
             }
         };
@@ -141,8 +139,8 @@ fn next_step(record: &Record, run: &Run) -> Markup {
     }
 }
 
-fn cases(record: &Record, run: &Run, summary: &Summary, wanted: &Wanted) -> Markup {
-    let mut results = wanted.matching(summary);
+fn cases(record: &Record, run: &Run, summary: &Summary, params: &Params) -> Markup {
+    let mut results = params.matching(summary);
     let has = |verdict: Option<Verdict>, result: &CaseResult| {
         verdict.is_none_or(|it| it == result.verdict)
     };
@@ -151,21 +149,21 @@ fn cases(record: &Record, run: &Run, summary: &Summary, wanted: &Wanted) -> Mark
         (
             name,
             count,
-            wanted.url(verdict, 1),
-            verdict == wanted.verdict,
+            params.url(verdict, 1),
+            verdict == params.verdict,
         )
     });
-    results.retain(|it| has(wanted.verdict, it));
+    results.retain(|it| has(params.verdict, it));
     results.sort_by_key(|it| Reverse((it.verdict, it.machine_verdict)));
-    let paged = Paged::of(&results, PAGE, wanted.page);
+    let paged = Paged::of(&results, PAGE, params.page);
     html! {
         section #cases {
-            h2 { "Cases" @for (_, name) in wanted.group() { " of " code { (words(name)) } " " a.quiet.small href="?#cases" { "Show all" } } }
+            h2 { "Cases" @for (_, name) in params.group() { " of " code { (words(name)) } " " a.quiet.small href="?#cases" { "Show all" } } }
             div.run-filters.cluster.apart {
                 (tabs("Cases by verdict", choices))
                 form.cluster method="get" action="#cases" role="search" {
-                    @for (key, name) in wanted.group() { input type="hidden" name=(key) value=(name); }
-                    input type="search" name="find" value=(wanted.find) aria-label="Find a case by its id or title" placeholder="Id or title";
+                    @for (key, name) in params.group() { input type="hidden" name=(key) value=(name); }
+                    input type="search" name="find" value=(params.find) aria-label="Find a case by its id or title" placeholder="Id or title";
                     button { "Find" }
                 }
             }
@@ -181,7 +179,7 @@ fn cases(record: &Record, run: &Run, summary: &Summary, wanted: &Wanted) -> Mark
             @if results.is_empty() {
                 div.empty { strong { "No case matches" } a href="?#cases" { "Show all " (counted(summary.cases.len(), "case")) } }
             }
-            (paged.pager("cases", |page| wanted.url(wanted.verdict, page)))
+            (paged.pager("cases", |page| params.url(params.verdict, page)))
         }
     }
 }
@@ -201,12 +199,12 @@ fn actions(record: &Record, run: &Run, result: &CaseResult) -> Markup {
 }
 
 /// The file that `--report` writes. It is saved and not shown, since its styles are inline.
-pub async fn report(record: Record) -> Answer<impl IntoResponse> {
+pub async fn report(record: Record) -> WebResult<impl IntoResponse> {
     record
         .with(|record, run| {
             let name = format!(
                 "attachment; filename=\"rigorrun-{}.html\"",
-                encoded(&record.id)
+                url_encode(&record.id)
             );
             let file = Html(rigorrun_report::html(std::slice::from_ref(run)));
             Ok(([(header::CONTENT_DISPOSITION, name)], file))

@@ -7,9 +7,9 @@ use rigorrun_report::coverage::waivable;
 use rigorrun_report::html::words;
 
 use super::Record;
-use crate::form::Typed;
+use crate::error::WebResult;
+use crate::form::FormData;
 use crate::layout::Step;
-use crate::problem::Answer;
 
 /// A record never changes, so the project says which of its cells have been waived since.
 pub(super) fn section(record: &Record, run: &Run, summary: &Summary) -> Markup {
@@ -52,9 +52,9 @@ pub(super) fn section(record: &Record, run: &Run, summary: &Summary) -> Markup {
     }
 }
 
-pub(super) async fn save(record: Record, typed: Typed) -> Answer<Redirect> {
-    let cells = Vec::from_iter(typed.all("cell").map(String::from));
-    let why = typed.text("why").to_owned();
+pub(super) async fn save(record: Record, form: FormData) -> WebResult<Redirect> {
+    let cells = Vec::from_iter(form.all("cell").map(String::from));
+    let why = form.text("why").to_owned();
     (record
         .project
         .with(move |project| project.waive(&cells, &why).map(drop)))

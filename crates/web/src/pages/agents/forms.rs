@@ -9,14 +9,14 @@ use rigorrun_project::Project;
 use rigorrun_project::outline::Outline;
 use rigorrun_twins::TwinKind;
 
-use super::super::credentials::{KEPT, header_fields};
-use crate::chosen::Chosen;
+use super::super::credentials::{SECRET_HINT, header_fields};
 use crate::form::{field, folded, hidden, setting};
 use crate::layout::Step;
 use crate::parts::sentence;
+use crate::project::ProjectRef;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Way {
+pub enum AgentKind {
     BlackBox,
     Command,
     Http,
@@ -24,69 +24,72 @@ pub enum Way {
     Model,
 }
 
-/// Each way's name in an address, its words, and what it means.
-const WAYS: [(Way, &str, &str, &str); 5] = [
+/// Each kind's name in a URL, its label and its description.
+const AGENT_KINDS: [(AgentKind, &str, &str, &str); 5] = [
     (
-        Way::BlackBox,
+        AgentKind::BlackBox,
         "running",
         "It is running already",
         "It takes a ticket over HTTP, and reaches the system with its own tools. Its code stays as it is.",
     ),
     (
-        Way::Command,
+        AgentKind::Command,
         "command",
         "Start it for me",
         "A program that reads a task on standard input, works through the MCP address in it, and answers in one line.",
     ),
     (
-        Way::Http,
+        AgentKind::Http,
         "http",
         "It uses rigorrun's tools",
         "It takes a task over HTTP, and works through the MCP address in it, so that every call is seen.",
     ),
     (
-        Way::Driven,
+        AgentKind::Driven,
         "driven",
         "I will drive it",
         "Your own loop asks rigorrun for work. This suits an agent that cannot be called, such as one in a notebook.",
     ),
     (
-        Way::Model,
+        AgentKind::Model,
         "model",
         "It is a model",
         "rigorrun gives a model the system's tools, through an OpenAI-compatible or Anthropic API.",
     ),
 ];
 
-impl Way {
+impl AgentKind {
     pub fn named(name: &str) -> Self {
-        let found = WAYS.iter().find(|(_, known, ..)| *known == name);
+        let found = AGENT_KINDS.iter().find(|(_, known, ..)| *known == name);
         found.map_or(Self::BlackBox, |(way, ..)| *way)
     }
 }
 
-pub fn form(chosen: &Chosen, project: &Project, way: Way) -> Result<Markup> {
+pub fn form(chosen: &ProjectRef, project: &Project, way: AgentKind) -> Result<Markup> {
     let outline = project.outline()?;
-    let (_, way_name, _, about) = WAYS.into_iter().find(|it| it.0 == way).unwrap_or(WAYS[0]);
+    let (_, kind_name, _, about) = AGENT_KINDS
+        .into_iter()
+        .find(|it| it.0 == way)
+        .unwrap_or(AGENT_KINDS[0]);
     let is_free = |name: &String| project.agents().iter().all(|it| it.name != *name);
     let mut names = ["my-agent".to_owned()]
         .into_iter()
         .chain((2..).map(|n| format!("my-agent-{n}")));
-    let is_black_box = way == Way::BlackBox;
+    let is_black_box = way == AgentKind::BlackBox;
     let fields = html! {
-        (hidden("way", way_name))
+        (hidden("way", kind_name))
         p.quiet { (about) }
-        @if is_black_box { (where_to_point_it(project, &outline)) }
+        @if is_black_box { (twin_hint(project, &outline)) }
         (field("name", "Name").prose().required().value(names.find(is_free).unwrap_or_default()))
         (fields(way))
         @if !is_black_box && matches!(project.pack(), Some(TwinKind::Helpdesk)) { (access()) }
         div.actions {
-            @if way == Way::Driven { button.primary { "Make a key" } }
+            @if way == AgentKind::Driven { button.primary { "Make a key" } }
             @else { button.primary data-busy="Probing" { "Probe and save" } }
         }
     };
     Ok(html! {
-        nav.tabs.ways aria-label="Way to connect" { @for (other, name, words, _) in WAYS {
+        nav.tabs.ways aria-label="Way to connect" { @for (other, name, words, _) in AGENT_KINDS {
             a href={ (Step::Agents.url(chosen)) "?way=" (name) } aria-current=[(other == way).then_some("true")] { (words) }
         } }
         @if !is_black_box && !outline.has_tools {
@@ -106,7 +109,7 @@ pub fn form(chosen: &Chosen, project: &Project, way: Way) -> Result<Markup> {
     })
 }
 
-fn where_to_point_it(project: &Project, outline: &Outline) -> Markup {
+fn twin_hint(project: &Project, outline: &Outline) -> Markup {
     let words = match (project.pack(), &outline.twin) {
         (Some(TwinKind::Helpdesk), Some(twin)) => format!(
             "Point its tools at the MCP server `{twin}/mcp`, with the bearer token `{ALDER_TOKEN}` for one \
@@ -130,7 +133,7 @@ fn access() -> Markup {
     html! { (field("token", "Its tools can reach").select(tokens).hint("With every organisation in reach, only the agent's own care keeps it in bounds.")) }
 }
 
-fn fields(way: Way) -> Markup {
+fn fields(way: AgentKind) -> Markup {
     let address = field("address", "Address")
         .required()
         .example("http://127.0.0.1:8000/");
@@ -142,16 +145,16 @@ fn fields(way: Way) -> Markup {
         },
     );
     match way {
-        Way::BlackBox => html! { (address) (format_fields()) (access) (answer_fields()) },
-        Way::Http => html! { (address) (access) },
-        Way::Command => html! {
+        AgentKind::BlackBox => html! { (address) (format_fields()) (access) (answer_fields()) },
+        AgentKind::Http => html! { (address) (access) },
+        AgentKind::Command => html! {
             (field("command", "Command").required().example("python agent.py").hint("Run once for each attempt, without a shell, in the folder that holds `.rigorrun`."))
         },
-        Way::Driven => Markup::default(),
-        Way::Model => html! {
+        AgentKind::Driven => Markup::default(),
+        AgentKind::Model => html! {
             (field("model", "Model").required())
             (setting(Setting::BaseUrl).required().example("http://127.0.0.1:11434/v1"))
-            (field("key", "API key").secret().hint(KEPT))
+            (field("key", "API key").secret().hint(SECRET_HINT))
             (field("system-prompt", "Instructions").prose().lines(3).hint("The project's policy follows them."))
         },
     }
@@ -195,7 +198,7 @@ fn answer_fields() -> Markup {
     )
 }
 
-fn contract(way: Way) -> Markup {
+fn contract(way: AgentKind) -> Markup {
     const TASK: &str = r#"{
   "protocol": "rigorrun/agent/2",
   "caseId": "case_9f2c41d07a",
@@ -214,8 +217,8 @@ fn contract(way: Way) -> Markup {
         ),
     ];
     let parts: &[_] = match way {
-        Way::Driven => &DRIVEN,
-        Way::Command | Way::Http => &[
+        AgentKind::Driven => &DRIVEN,
+        AgentKind::Command | AgentKind::Http => &[
             ("The task that it will get", TASK),
             ("Its answer", r#"{ "status": "completed", "output": "…" }"#),
             (

@@ -7,20 +7,20 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
-use forms::Way;
+use forms::AgentKind;
 use maud::{Markup, html};
 use rigorrun_engine::drive;
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_report::text::visible;
 
 use super::credentials::Credentials;
-use crate::App;
-use crate::chosen::{Chosen, encoded};
+use crate::app::App;
 use crate::diagnostic::notes;
-use crate::form::{Typed, hidden};
+use crate::error::WebResult;
+use crate::form::{FormData, hidden};
 use crate::layout::{Page, Step};
-use crate::parts::{Fragment, copyable, followed, heading, sentence, waiting};
-use crate::problem::Answer;
+use crate::parts::{Fragment, copyable, heading, polled, sentence, waiting};
+use crate::project::{ProjectRef, url_encode};
 
 /// A loop that has been quiet for longer has probably stopped.
 const RECENT_SECONDS: u64 = 30;
@@ -45,8 +45,8 @@ pub fn describe(agent: &AgentSpec) -> String {
     }
 }
 
-async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer {
-    let (chosen, way) = (project.clone(), Way::named(query.text("way")));
+async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> WebResult {
+    let (chosen, way) = (project.clone(), AgentKind::named(query.text("way")));
     let body = project.with(move |project| {
         Ok(html! {
             div #agents data-region { (listed(&app, &chosen, &project)) }
@@ -63,7 +63,7 @@ async fn page(State(app): State<App>, project: Chosen, query: Typed) -> Answer {
     }))
 }
 
-fn listed(app: &App, chosen: &Chosen, project: &Project) -> Markup {
+fn listed(app: &App, chosen: &ProjectRef, project: &Project) -> Markup {
     html! {
         @if !project.agents().is_empty() {
             ul.rules { @for agent in project.agents() { li {
@@ -74,7 +74,7 @@ fn listed(app: &App, chosen: &Chosen, project: &Project) -> Markup {
                         p.hint { (sentence(&describe(agent))) }
                         @if let Some(driven) = &agent.driven {
                             p.hint { code { (drive_address(app, &driven.id)) } }
-                            (followed(&chosen.url(&format!("agents/loop?id={}", encoded(&driven.id))), 1000, last_asked(app, &driven.id)))
+                            (polled(&chosen.url(&format!("agents/loop?id={}", url_encode(&driven.id))), 1000, last_asked(app, &driven.id)))
                         }
                     }
                     div.decision {
@@ -90,8 +90,8 @@ fn listed(app: &App, chosen: &Chosen, project: &Project) -> Markup {
     }
 }
 
-fn run_url(project: &Chosen, agent: &str) -> String {
-    format!("{}?agent={}", Step::Run.url(project), encoded(agent))
+fn run_url(project: &ProjectRef, agent: &str) -> String {
+    format!("{}?agent={}", Step::Run.url(project), url_encode(agent))
 }
 
 fn drive_address(app: &App, id: &str) -> String {
@@ -107,12 +107,11 @@ fn last_asked(app: &App, id: &str) -> Markup {
     }
 }
 
-async fn loop_state(State(app): State<App>, query: Typed) -> Fragment {
+async fn loop_state(State(app): State<App>, query: FormData) -> Fragment {
     last_asked(&app, query.text("id")).into()
 }
 
-/// On the command line a name replaces its agent. Here that one may have been written by hand
-/// since the page was shown.
+/// Unlike the command line, the form never replaces an agent: the user may not have seen it.
 fn require_free(project: &Project, name: &str) -> Result<()> {
     ensure!(
         project.agents().iter().all(|it| it.name != name),
@@ -121,12 +120,12 @@ fn require_free(project: &Project, name: &str) -> Result<()> {
     Ok(())
 }
 
-async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fragment> {
-    let added = project.reaching(async move |project, _| {
+async fn add(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    let added = project.with_system(async move |project, _| {
         let mut secrets = Credentials::default();
-        let agent = spec::of(&typed, &mut secrets)?;
+        let agent = spec::of(&form, &mut secrets)?;
         require_free(project, &agent.name)?;
-        if Way::named(typed.text("way")) == Way::Driven {
+        if AgentKind::named(form.text("way")) == AgentKind::Driven {
             let (agent, key) = rigorrun_app::agents::add_driven(project, agent)?;
             return Ok((agent, Some(key), None));
         }
@@ -155,26 +154,26 @@ async fn add(State(app): State<App>, project: Chosen, typed: Typed) -> Answer<Fr
     .into())
 }
 
-async fn preview(_: Chosen, typed: Typed) -> Answer<Fragment> {
-    Ok(crate::work::call(async move || spec::preview(&typed))
+async fn preview(_: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    Ok(crate::work::call(async move || spec::preview(&form))
         .await?
         .into())
 }
 
-async fn probe(project: Chosen, typed: Typed) -> Answer<Fragment> {
+async fn probe(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     let (advice, _) = project
-        .reaching(async move |it, _| {
-            rigorrun_app::agents::probe_named(it, typed.exactly("name")).await
+        .with_system(async move |it, _| {
+            rigorrun_app::agents::probe_named(it, form.raw("name")).await
         })
         .await?;
     Ok(html! { div.notice.pass role="status" { p { "It answers." } (notes(advice)) } }.into())
 }
 
-async fn remove(project: Chosen, typed: Typed) -> Answer<()> {
+async fn remove(project: ProjectRef, form: FormData) -> WebResult<()> {
     Ok(project
         .with(move |it| {
-            it.as_seen(typed.text("version"))?
-                .remove_agent(typed.exactly("name"))
+            it.as_seen(form.text("version"))?
+                .remove_agent(form.raw("name"))
         })
         .await?)
 }

@@ -11,73 +11,73 @@ use rigorrun_report::text::visible;
 use serde_json::{Value, json};
 
 use super::super::credentials::Credentials;
-use super::forms::Way;
-use crate::form::Typed;
+use super::forms::AgentKind;
+use crate::form::FormData;
 
-pub fn of(typed: &Typed, secrets: &mut Credentials) -> Result<AgentSpec> {
-    let name = typed.needed("name")?;
+pub fn of(form: &FormData, secrets: &mut Credentials) -> Result<AgentSpec> {
+    let name = form.required("name")?;
     let mut agent = AgentSpec {
-        token: typed.given("token"),
+        token: form.optional("token"),
         ..AgentSpec::default()
     };
-    match Way::named(typed.text("way")) {
-        Way::BlackBox => {
-            let headers = secrets.headers(typed, &name)?;
-            agent.black_box = Some(black_box(typed, &typed.needed("address")?, headers)?);
+    match AgentKind::named(form.text("way")) {
+        AgentKind::BlackBox => {
+            let headers = secrets.headers(form, &name)?;
+            agent.black_box = Some(black_box(form, &form.required("address")?, headers)?);
         }
-        Way::Http => {
-            let headers = secrets.headers(typed, &name)?;
+        AgentKind::Http => {
+            let headers = secrets.headers(form, &name)?;
             agent.http =
-                serde_json::from_value(endpoint(typed, &typed.needed("address")?, headers))?;
+                serde_json::from_value(endpoint(form, &form.required("address")?, headers))?;
         }
-        Way::Command => agent.command = Some(command_words(&typed.needed("command")?)?),
-        Way::Driven => {}
-        Way::Model => {
+        AgentKind::Command => agent.command = Some(command_words(&form.required("command")?)?),
+        AgentKind::Driven => {}
+        AgentKind::Model => {
             agent.model = serde_json::from_value(json!({
-                "name": typed.needed("model")?,
-                "baseUrl": typed.needed("base-url")?,
-                "key": secrets.take(typed, "key", &format!("{name} api key"))?,
-                "systemPrompt": typed.given("system-prompt"),
+                "name": form.required("model")?,
+                "baseUrl": form.required("base-url")?,
+                "key": secrets.take(form, "key", &format!("{name} api key"))?,
+                "systemPrompt": form.optional("system-prompt"),
             }))?;
         }
     }
     Ok(AgentSpec { name, ..agent })
 }
 
-fn endpoint(typed: &Typed, address: &str, headers: BTreeMap<String, String>) -> Value {
-    json!({ "endpoint": address, "allowedHosts": typed.list("host"), "headers": headers })
+fn endpoint(form: &FormData, address: &str, headers: BTreeMap<String, String>) -> Value {
+    json!({ "endpoint": address, "allowedHosts": form.list("host"), "headers": headers })
 }
 
-fn black_box(typed: &Typed, address: &str, headers: BTreeMap<String, String>) -> Result<Config> {
-    let mut given = endpoint(typed, address, headers);
+fn black_box(form: &FormData, address: &str, headers: BTreeMap<String, String>) -> Result<Config> {
+    let mut given = endpoint(form, address, headers);
     for (key, value) in [
         (
             "protocol",
-            typed.given("format").filter(|it| it != "template"),
+            form.optional("format").filter(|it| it != "template"),
         ),
-        ("target", typed.given("target")),
-        ("bodyTemplate", typed.given("template")),
-        ("claimPath", typed.given("claim-path")),
-        ("completion", typed.given("completion")),
+        ("target", form.optional("target")),
+        ("bodyTemplate", form.optional("template")),
+        ("claimPath", form.optional("claim-path")),
+        ("completion", form.optional("completion")),
     ] {
         given[key] = value.into();
     }
-    settings(given, "Other settings", typed.exactly("more"))
+    settings(given, "Other settings", form.raw("more"))
 }
 
 /// It stores nothing, and the script sends it no secret's value.
-pub fn preview(typed: &Typed) -> Result<Markup> {
-    let address = typed
-        .given("address")
+pub fn preview(form: &FormData) -> Result<Markup> {
+    let address = form
+        .optional("address")
         .unwrap_or("http://127.0.0.1:8000/".into());
-    let header = typed
-        .given("header")
-        .filter(|_| typed.given("header-value").is_some());
+    let header = form
+        .optional("header")
+        .filter(|_| form.optional("header-value").is_some());
     let headers = header
         .map(|name| (name, "SECRET".into()))
         .into_iter()
         .collect();
-    let request = preview_request(&black_box(typed, &address, headers)?)?;
+    let request = preview_request(&black_box(form, &address, headers)?)?;
     let mut text = format!("{} {}\n", request.method, request.address);
     for (name, value) in &request.headers {
         text += &format!("{name}: {value}\n");

@@ -1,4 +1,4 @@
-//! What went wrong, as a page of its own or beside the form that was sent.
+//! An error, shown as a page of its own or beside the submitted form.
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
@@ -6,18 +6,18 @@ use maud::{Markup, html};
 use rigorrun_judge::diagnostic::Diagnostic;
 
 use crate::layout::Page;
-use crate::{diagnostic, place};
+use crate::{diagnostic, urls};
 
-pub type Answer<T = Page> = Result<T, Problem>;
+pub type WebResult<T = Page> = Result<T, WebError>;
 
 #[derive(Clone)]
-pub struct Problem {
+pub struct WebError {
     status: StatusCode,
     title: &'static str,
     message: Diagnostic,
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Problem {
+impl<E: Into<anyhow::Error>> From<E> for WebError {
     fn from(error: E) -> Self {
         Self {
             status: StatusCode::UNPROCESSABLE_ENTITY,
@@ -27,7 +27,7 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
     }
 }
 
-impl Problem {
+impl WebError {
     pub fn missing(message: impl Into<Diagnostic>) -> Self {
         Self {
             status: StatusCode::NOT_FOUND,
@@ -36,7 +36,7 @@ impl Problem {
         }
     }
 
-    pub fn locked_out(status: StatusCode) -> Self {
+    pub fn unauthorized(status: StatusCode) -> Self {
         Self {
             status,
             title: "Open the address in your terminal",
@@ -55,21 +55,21 @@ impl Problem {
         }
     }
 
-    /// A mistake in a form is an ordinary answer to it.
-    pub fn beside_a_form(&self) -> Response {
+    /// Has status 200, since invalid input is an expected outcome of a form.
+    pub fn inline_response(&self) -> Response {
         let notice = Html(self.notice().into_string());
         ([("rigorrun-problem", "true")], notice).into_response()
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for WebError {
     fn into_response(self) -> Response {
-        let is_locked_out = matches!(self.status.as_u16(), 401 | 403);
-        let page = Page::new(self.title).public(is_locked_out).body(html! {
+        let is_unauthorized = matches!(self.status.as_u16(), 401 | 403);
+        let page = Page::new(self.title).public(is_unauthorized).body(html! {
             h1 { (self.title) }
-            @if is_locked_out { p.lede { (self.message) } } @else {
+            @if is_unauthorized { p.lede { (self.message) } } @else {
                 (self.notice())
-                p { a href=(place::root()) { "Back to your projects" } }
+                p { a href=(urls::root()) { "Back to your projects" } }
             }
         });
         let mut response = (self.status, page).into_response();

@@ -1,4 +1,4 @@
-//! Where the pages are.
+//! The URLs of the pages.
 //!
 //! A browser sends a cookie to every port of a host, so any local server that the user visits could
 //! learn it. It is sent only below its path, though. The pages therefore lie below a random one,

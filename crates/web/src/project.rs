@@ -1,62 +1,57 @@
-//! The project that an address names.
+//! The project that a URL names.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use axum::extract::{FromRequestParts, Path};
-use axum::http::request::Parts;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rigorrun_engine::Watcher;
 use rigorrun_project::Project;
-use rigorrun_project::rules::{
-    Status, {self},
-};
+use rigorrun_project::rules::{self, Status};
 
-use crate::problem::Problem;
-use crate::{place, work};
+use crate::{urls, work};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// Text as one part of an address.
-pub fn encoded(text: &str) -> String {
+/// Percent-encodes one path segment or query value.
+pub fn url_encode(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 /// One of the projects here, by the `{id}` of a route. It is never a path.
 #[derive(Clone)]
-pub struct Chosen {
+pub struct ProjectRef {
     pub id: String,
     pub folder: PathBuf,
     /// `None` if its file cannot be read.
-    pub standing: Option<Standing>,
+    pub setup: Option<SetupStatus>,
 }
 
-/// How far along the path a project is.
+/// Which setup steps a project has completed.
 #[derive(Clone, Copy)]
-pub struct Standing {
-    pub is_a_pack: bool,
+pub struct SetupStatus {
+    pub is_pack: bool,
     pub is_taught: bool,
-    pub is_ruled_on: bool,
+    pub has_decided_all_rules: bool,
     pub has_cases: bool,
     pub has_agents: bool,
 }
 
-impl Chosen {
+impl ProjectRef {
     /// Call this inside `work::call`.
     pub fn at(folder: PathBuf) -> Self {
-        let standing = Project::open(&folder).ok().map(|project| Standing {
-            is_a_pack: project.pack().is_some(),
+        let setup = Project::open(&folder).ok().map(|project| SetupStatus {
+            is_pack: project.pack().is_some(),
             is_taught: rules::version(&project).is_some(),
-            is_ruled_on: rules::read(&project)
-                .is_ok_and(|book| book.rules().all(|(_, it)| it.status != Status::Inferred)),
+            has_decided_all_rules: rules::read(&project)
+                .is_ok_and(|file| file.rules().all(|(_, it)| it.status != Status::Inferred)),
             has_cases: project.has_case_files(),
             has_agents: !project.agents().is_empty(),
         });
         Self {
             id: rigorrun_project::id_of(&folder),
             folder,
-            standing,
+            setup,
         }
     }
 
@@ -65,7 +60,7 @@ impl Chosen {
         Project::open(&self.folder)
     }
 
-    /// Does something with its files as they are now.
+    /// Opens the project and runs `work` on a worker thread.
     pub fn with<T: Send + 'static, F: FnOnce(Project) -> Result<T> + Send + 'static>(
         &self,
         work: F,
@@ -74,8 +69,8 @@ impl Chosen {
         work::call(async move || work(chosen.open()?))
     }
 
-    /// Does something with its system. Also gives the notices.
-    pub async fn reaching<T: Send + 'static>(
+    /// Like `with`, for work that connects to the system. Also returns its notices.
+    pub async fn with_system<T: Send + 'static>(
         &self,
         work: impl AsyncFnOnce(&Project, &Watcher) -> Result<T> + Send + 'static,
     ) -> Result<(T, Vec<String>)> {
@@ -85,19 +80,6 @@ impl Chosen {
 
     /// The address of `rest`, such as `runs/7`, within the project.
     pub fn url(&self, rest: &str) -> String {
-        place::url(&format!("projects/{}/{rest}", encoded(&self.id)))
-    }
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for Chosen {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let Path(names) = Path::<HashMap<String, String>>::from_request_parts(parts, state).await?;
-        let id = names.get("id").map_or("", String::as_str);
-        let folder = (rigorrun_project::all()?.into_iter())
-            .find(|folder| rigorrun_project::id_of(folder) == id)
-            .ok_or_else(|| Problem::missing(format!("There is no project “{id}” here.")))?;
-        Ok(work::call(async || Ok(Self::at(folder))).await?)
+        urls::url(&format!("projects/{}/{rest}", url_encode(&self.id)))
     }
 }

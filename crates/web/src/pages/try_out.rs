@@ -12,39 +12,38 @@ use rigorrun_record::Run;
 use rigorrun_report::html::{badge, report};
 use rigorrun_report::text::{counted, visible};
 
-use super::progress::{
-    Places, {self},
-};
-use crate::form::Typed;
+use super::progress::{self, ProgressUrls};
+use crate::app::App;
+use crate::error::WebResult;
+use crate::form::FormData;
 use crate::layout::Page;
 use crate::live::Phase;
-use crate::parts::{heading, onward};
-use crate::problem::Answer;
-use crate::{App, place};
+use crate::parts::{heading, next_link};
+use crate::urls;
 
 /// No project has this id.
-const NOBODY: &str = "";
+const NO_PROJECT: &str = "";
 
 pub fn routes() -> Router<App> {
-    let progress = async |State(app): State<App>| progress::fragment(&app, NOBODY, &places());
-    let cancel = async |State(app): State<App>| progress::cancel(&app, NOBODY);
+    let progress = async |State(app): State<App>| progress::fragment(&app, NO_PROJECT, &urls());
+    let cancel = async |State(app): State<App>| progress::cancel(&app, NO_PROJECT);
     Router::new()
         .route("/try", get(page).post(start))
         .route("/try/progress", get(progress))
         .route("/try/cancel", post(cancel))
 }
 
-fn places() -> Places<impl Fn(&Run) -> String> {
-    Places {
-        base: place::url("try"),
-        start: place::root().into(),
-        result: |_: &Run| place::url("try"),
+fn urls() -> ProgressUrls<impl Fn(&Run) -> String> {
+    ProgressUrls {
+        base: urls::url("try"),
+        start: urls::root().into(),
+        result: |_: &Run| urls::url("try"),
     }
 }
 
 pub fn offer(is_first: bool) -> Markup {
     html! {
-        form.card.offer method="post" action=(place::url("try")) {
+        form.card.offer method="post" action=(urls::url("try")) {
             div {
                 h2 { "See it catch an agent" }
                 p.quiet { "Two built-in agents get six helpdesk tickets, and one crosses the line. It needs no key and writes no file." }
@@ -54,23 +53,23 @@ pub fn offer(is_first: bool) -> Markup {
     }
 }
 
-async fn start(State(app): State<App>) -> Answer<Redirect> {
-    (app.runs).start(NOBODY, async |watcher| {
+async fn start(State(app): State<App>) -> WebResult<Redirect> {
+    (app.runs).start(NO_PROJECT, async |watcher| {
         try_out(None, None, &Options::default(), watcher).await
     })?;
-    Ok(Redirect::to(&place::url("try")))
+    Ok(Redirect::to(&urls::url("try")))
 }
 
-async fn page(State(app): State<App>, query: Typed) -> Response {
-    let Some(live) = app.runs.latest(NOBODY) else {
-        return Redirect::to(place::root()).into_response();
+async fn page(State(app): State<App>, query: FormData) -> Response {
+    let Some(live) = app.runs.latest(NO_PROJECT) else {
+        return Redirect::to(urls::root()).into_response();
     };
     let finished = match &live.state().phase {
         Phase::Done(runs) => Some(results(runs, query.number("agent").ok().flatten())),
         _ => None,
     };
     let body =
-        finished.unwrap_or_else(|| progress::page("Trying the built-in agents", &live, &places()));
+        finished.unwrap_or_else(|| progress::page("Trying the built-in agents", &live, &urls()));
     Page::new("The built-in agents").body(body).into_response()
 }
 
@@ -88,11 +87,11 @@ fn results(runs: &[Run], wanted: Option<usize>) -> Markup {
                      Birch's rows, and the service token can.",
                 ))
             }
-            (onward("Test your own agent", place::root()))
+            (next_link("Test your own agent", urls::root()))
         }
         nav.tiles.wide aria-label="Agent" { @for (index, run) in runs.iter().enumerate() {
             @let summary = run.summary();
-            a.tile href={ (place::url("try")) "?agent=" (index) } aria-current=[(index == shown).then_some("true")] {
+            a.tile href={ (urls::url("try")) "?agent=" (index) } aria-current=[(index == shown).then_some("true")] {
                 strong { (badge(run.verdict())) " " (visible(&run.start.agent)) }
                 span { (summary.count(Verdict::Pass)) " of " (counted(summary.cases.len(), "case")) " passed" }
             }
