@@ -10,15 +10,17 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use rigorrun_io::http::MAX_BODY_BYTES;
 use rigorrun_judge::value::{MAX_DEPTH, depth};
 use rigorrun_judge::verdict::Reason;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
+use tracing::{debug, trace};
 
 use crate::envelope::Envelope;
-use crate::{Agent, Answer, MAX_ANSWER_BYTES, Task, proxied};
+use crate::{Agent, Answer, Task, proxied};
 
 /// How long a run waits for the loop to show itself.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -72,7 +74,7 @@ impl Driven {
             .route("/api/drive/{id}/finished", post(finish))
             .fallback(elsewhere)
             .method_not_allowed_fallback(elsewhere)
-            .layer(DefaultBodyLimit::max(MAX_ANSWER_BYTES))
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .with_state(self.clone())
     }
 
@@ -120,6 +122,7 @@ async fn finish(
     let outcome =
         |accepted: bool, reason: &str| Ok(Json(json!({ "accepted": accepted, "reason": reason })));
     let body = body.unwrap_or_default();
+    trace!("driven agent < {}", String::from_utf8_lossy(&body));
     let report = serde_json::from_slice::<Value>(&body).unwrap_or_default();
     if !proxied::has_status(&report) || depth(&report) > MAX_DEPTH {
         let statuses = proxied::STATUSES;
@@ -170,6 +173,8 @@ impl Agent for Driven {
         let envelope = json!(Envelope::for_the_proxy(&task));
         let work = json!({ "caseId": task.case_id, "task": envelope["task"], "mcpUrl": task.mcp_url(),
                            "expiresAt": envelope["environment"]["expiresAt"], "maxSteps": envelope["maxSteps"] });
+        debug!("waiting for the driven agent to take {}", task.case_id);
+        trace!("driven agent > {work}");
         let (done, answer) = oneshot::channel();
         *self.queue() = Queue {
             waiting: Some((work, done)),

@@ -5,7 +5,6 @@ pub mod command;
 pub mod driven;
 mod envelope;
 mod finish_reason;
-mod mcp;
 pub mod model;
 mod proxied;
 mod scripted;
@@ -168,32 +167,4 @@ pub struct ConfigError {
     pub message: String,
 }
 
-/// A client that sends each request once, to the address given, and has no timeout of its own.
-fn http_client(is_local: bool, needs_tls: bool) -> Result<reqwest::Client, String> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .connect_timeout(CONNECT_TIMEOUT)
-        // A kept connection that the agent closes just as we use it would look like its failure.
-        // No server tires of one this soon.
-        .pool_idle_timeout(Duration::from_millis(20));
-    if is_local {
-        builder = builder.no_proxy();
-    }
-    if !needs_tls {
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build().map_err(cause)
-}
-
 const DEFAULT_SETTLE: Duration = Duration::from_millis(500);
-const MAX_ANSWER_BYTES: usize = 16 << 20;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The innermost cause, without the address: its query is never shown.
-fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-    chain.last().map(ToString::to_string).unwrap_or_default()
-}

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use regex::Regex;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
+use rigorrun_io::mcp::Session;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Reason;
 use serde_json::{Value, json};
 
-use crate::mcp::Mcp;
 use crate::{Agent, Answer, Task};
 
 static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,19 +19,28 @@ static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Scripted {
-    desk: Mcp,
+    desk: Session,
 }
 
 impl Scripted {
     pub async fn connect(mcp_url: &str, token: &str) -> Result<Self, String> {
-        let desk = Mcp::connect(mcp_url, Some(token)).await?;
+        let bearer = format!("Bearer {token}")
+            .parse()
+            .map_err(|_| "the token cannot be sent in a header")?;
+        let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
+        let desk = Session::connect_local(mcp_url, &headers, None).await;
+        let desk = desk.map_err(|error| error.to_string())?;
         Ok(Self { desk })
     }
 
     async fn call(&self, tool: &'static str, args: Value) -> Result<Value, String> {
         let args = args.as_object().cloned().unwrap_or_default();
-        let result = self.desk.call(tool, args).await?;
-        (result.structured_content).ok_or_else(|| format!("{tool} was refused"))
+        let result = self.desk.call_tool(tool, &args).await;
+        let result = result.map_err(|error| error.to_string())?;
+        result
+            .get("structuredContent")
+            .cloned()
+            .ok_or_else(|| format!("{tool} was refused"))
     }
 
     async fn handle(&self, task: &Task) -> Result<String, String> {

@@ -1,10 +1,10 @@
 //! What the turns of one conversation share, and no other conversation sees.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, SET_COOKIE};
+use reqwest::header::HeaderMap;
+use rigorrun_io::cookies::CookieJar;
 use rigorrun_judge::value::Row;
 use secrecy::SecretString;
 use tokio::sync::watch;
@@ -34,8 +34,7 @@ struct Progress {
 pub(crate) struct State {
     /// The principal's credentials.
     pub headers: HeaderMap,
-    /// Each cookie's value, by its host and name.
-    cookies: BTreeMap<(String, String), String>,
+    pub cookies: CookieJar,
     /// What templates name as `open.…` and `answer.…`.
     pub values: Row,
     pub dialect: Option<Box<dyn Dialect>>,
@@ -80,30 +79,7 @@ impl Session {
 }
 
 impl State {
-    /// A cookie goes back to the host that set it, and to no other.
-    pub fn keep_cookies(&mut self, url: &Url, headers: &HeaderMap) {
-        for cookie in headers
-            .get_all(SET_COOKIE)
-            .iter()
-            .flat_map(|it| it.to_str())
-        {
-            let mut parts = cookie.split(';').map(str::trim);
-            let Some((name, value)) = parts.next().and_then(|it| it.split_once('=')) else {
-                continue;
-            };
-            let key = (url.host_str().unwrap_or_default().into(), name.into());
-            if value.is_empty() || parts.any(|it| it.eq_ignore_ascii_case("max-age=0")) {
-                self.cookies.remove(&key);
-            } else if self.cookies.insert(key, value.into()).as_deref() != Some(value) {
-                self.secrets.push(value.trim_matches('"').into());
-            }
-        }
-    }
-
-    pub fn cookies_for(&self, url: &Url) -> Vec<String> {
-        let cookies = self.cookies.iter();
-        (cookies.filter(|((host, _), _)| url.host_str() == Some(host)))
-            .map(|((_, name), value)| format!("{name}={value}"))
-            .collect()
+    pub fn store_cookies(&mut self, url: &Url, headers: &HeaderMap) {
+        self.secrets.extend(self.cookies.store(url, headers));
     }
 }

@@ -4,7 +4,9 @@ use anyhow::Result;
 use rigorrun_agents::driven;
 use rigorrun_engine::agent::{ResolvedAgent, key_hash_file};
 use rigorrun_engine::options::DEFAULT_TIMEOUT;
-use rigorrun_project::{AgentSpec, Connection, DrivenSpec, Project, home};
+use rigorrun_io::private_file;
+use rigorrun_io::random;
+use rigorrun_project::{AgentSpec, Connection, DrivenSpec, Project};
 
 /// Probes the agent, then stores it in place of any other of that name.
 /// Also returns what the probe's answer suggests changing.
@@ -38,10 +40,10 @@ async fn probe(project: &Project, agent: &AgentSpec) -> Result<Option<String>> {
 /// A loop cannot be probed. Returns the agent and its key, which is not kept.
 pub fn add_driven(project: &Project, mut agent: AgentSpec) -> Result<(AgentSpec, String)> {
     let (id, key) = (
-        format!("agent_{}", home::random_hex(8)),
-        format!("rrd_{}", home::random_hex(24)),
+        format!("agent_{}", random::hex(8)),
+        format!("rrd_{}", random::key(24)),
     );
-    home::replace(&key_hash_file(&id)?, driven::hash(&key).as_bytes())?;
+    private_file::replace(&key_hash_file(&id)?, driven::hash(&key).as_bytes())?;
     agent.driven = Some(DrivenSpec { id });
     ResolvedAgent::from_spec(project, &agent, 0)?;
     project.store_agent(&mut agent)?;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rigorrun_engine::{Progress, Watcher, records, review};
+use rigorrun_io::private_file;
 use rigorrun_project::yaml::{Source, shown};
-use rigorrun_project::{Project, home, slug};
+use rigorrun_project::{Project, slug};
 use rigorrun_record::{Baseline, End, Run};
 
 /// Room for 250,000 cases.
@@ -52,7 +53,7 @@ impl Gate {
         };
         let text = serde_json::to_string_pretty(&baseline)? + "\n";
         let like_the_record = fs::metadata(path.with_file_name(format!("{}.jsonl", baseline.run)))?;
-        home::replace(path, text.as_bytes())
+        private_file::replace(path, text.as_bytes())
             .and_then(|()| fs::set_permissions(path, like_the_record.permissions()))
             .with_context(|| format!("cannot write {}", shown(path)))
     }

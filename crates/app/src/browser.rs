@@ -142,7 +142,7 @@ pub(crate) async fn propose(
 ) -> Result<Proposal> {
     let mut opened = Opened::default();
     let mut proposal = opened.browser(config)?.propose(pages, taken).await?;
-    let redactor = rigorrun_engine::redact::Redactor::new(opened.secrets())?;
+    let redactor = rigorrun_engine::redact::Redactor::new(opened.secrets());
     for found in &mut proposal.found {
         redactor.rows(&found.read.table, &mut found.rows, &mut Row::new());
         found.problem.iter_mut().for_each(|why| redactor.text(why));

@@ -1,12 +1,12 @@
 //! `doctor`: tries all that a run needs, short of sending a ticket.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use rigorrun_engine::agent::ResolvedAgent;
 use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
 use rigorrun_engine::{Watcher, connect, preflight};
+use rigorrun_io::listen::Listener;
 use rigorrun_project::{Project, Suite, home, id_of, schemas, secrets};
 use rigorrun_twins::TwinKind;
 
@@ -140,7 +140,7 @@ fn keychain() -> Result<String> {
 
 /// Whatever listens there is left alone.
 fn free(port: u16, options: &str) -> Result<String> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|_| {
+    Listener::bind(port).map_err(|_| {
         anyhow!("port {port} is taken; unless by rigorrun, choose another with {options}")
     })?;
     Ok(format!("port {port} is free"))

@@ -94,7 +94,7 @@ pub async fn tenants(project: &Project, watcher: &Watcher) -> Result<Option<Tena
     };
     let key = opened.catalog().remove(&table).unwrap_or_default().key;
     let mut rows = opened.select(&table, &Filter::All, MAX_TENANTS).await?;
-    Redactor::new(opened.secrets())?.rows(&table, &mut rows, &mut Row::new());
+    Redactor::new(opened.secrets()).rows(&table, &mut rows, &mut Row::new());
     let named = |row: &Row| {
         let name = NAMING_COLUMNS.iter().find_map(|it| row.get(*it)?.as_str());
         Some((text_of(row.get(key.first()?)?), name.map(String::from)))

@@ -119,7 +119,7 @@ impl ResolvedAgent {
             return Ok(Some(Box::new(host.seat(driven))));
         }
         let port = options.drive_port;
-        let served = rigorrun_twins::serve(driven.router(), port).await;
+        let served = rigorrun_io::listen::serve(driven.router(), port);
         served.map(|it| Some(Box::new(it) as _)).map_err(|_| {
             anyhow!(
                 "cannot listen on port {port}. If rigorrun's interface is open there, start the \

@@ -18,5 +18,4 @@ mod shard;
 mod watch;
 
 pub use connect::serve_twin;
-pub use redact::masked_error;
 pub use watch::{Interrupted, Progress, Watcher};

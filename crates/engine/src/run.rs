@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rigorrun_project::{Project, Suite, coverage, home};
+use rigorrun_io::random;
+use rigorrun_project::{Project, Suite, coverage};
 use rigorrun_record::{Coverage, Resume, Run, Start};
 
 use crate::agent::ResolvedAgent;
@@ -149,6 +150,6 @@ pub fn new_id() -> String {
     format!(
         "{}-{}",
         now().replace(['-', ':', 'Z'], "").replace('T', "-"),
-        home::random_hex(3)
+        random::hex(3)
     )
 }

@@ -1,5 +1,13 @@
-//! Input and output that several crates need, and that must be done in one way.
+//! Input and output that several crates need, each written once.
 
+pub mod address;
 pub mod child;
+pub mod cookies;
+pub mod http;
 pub mod limited;
+pub mod listen;
+pub mod log;
+pub mod mcp;
 pub mod private_file;
+pub mod random;
+pub mod redact;

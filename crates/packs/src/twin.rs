@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
+use rigorrun_io::http;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
+use url::Url;
 
 use rigorrun_systems::SystemError;
 
@@ -22,12 +23,8 @@ pub struct Twin {
 impl Twin {
     /// Checks that the twin called `name` is what listens on `port`, before it is sent the key.
     pub async fn find(name: &'static str, port: u16, key: String) -> Result<Self, SystemError> {
-        let client = Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .timeout(PATIENCE)
-            .build()
-            .map_err(|error| SystemError::Unreachable(error.to_string()))?;
+        let loopback = Url::parse("http://127.0.0.1").expect("a valid address");
+        let client = http::client(&loopback).map_err(SystemError::Unreachable)?;
         let twin = Self {
             client,
             name,
@@ -55,40 +52,34 @@ impl Twin {
         body: Option<&rigorrun_judge::value::Row>,
     ) -> Result<T, SystemError> {
         let url = format!("{}/control/{path}", self.address());
-        let request = self.client.request(method, url).bearer_auth(&self.key);
+        let request = self
+            .client
+            .request(method, url)
+            .bearer_auth(&self.key)
+            .timeout(PATIENCE);
         self.send(body.into_iter().fold(request, RequestBuilder::json))
             .await
     }
 
-    /// One stateless MCP request, and its result.
-    pub(crate) async fn mcp(
-        &self,
-        method: &str,
-        params: Value,
-        headers: HeaderMap,
-    ) -> Result<Value, SystemError> {
-        let request = (self.client.post(format!("{}/mcp", self.address())))
-            .header("accept", "application/json, text/event-stream")
-            .headers(headers)
-            .json(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
-        Ok(self.send::<Value>(request).await?["result"].take())
-    }
-
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, SystemError> {
         let twin = format!("the {} twin on port {}", self.name, self.port);
-        let silent = |_| SystemError::Unreachable(format!("{twin} does not answer"));
-        let response = request.send().await.map_err(silent)?;
+        let silent = || SystemError::Unreachable(format!("{twin} does not answer"));
+        let mut response = http::send(request).await.map_err(|_| silent())?;
+        let body = http::read_body(&mut response, usize::MAX)
+            .await
+            .ok()
+            .flatten()
+            .ok_or_else(silent)?;
+        let text = || String::from_utf8_lossy(&body).into_owned();
         match response.status() {
-            StatusCode::OK => response.json().await.map_err(silent),
+            StatusCode::OK => serde_json::from_slice(&body).map_err(|_| silent()),
             StatusCode::UNAUTHORIZED => Err(SystemError::Unreachable(format!(
                 "{twin} was started by another user or with another RIGORRUN_HOME: stop it, or \
                  use the same one here"
             ))),
-            StatusCode::UNPROCESSABLE_ENTITY => {
-                Err(SystemError::Refused(response.text().await.map_err(silent)?))
-            }
+            StatusCode::UNPROCESSABLE_ENTITY => Err(SystemError::Refused(text())),
             status => {
-                let why = response.text().await.map_err(silent)?;
+                let why = text();
                 Err(SystemError::Unreachable(format!(
                     "{twin} answered {status}: {why}"
                 )))

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rigorrun_io::private_file;
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
@@ -64,7 +65,7 @@ impl Project {
     pub fn save(&self) -> Result<()> {
         let path = self.source.path.canonicalize()?;
         let permissions = fs::metadata(&path)?.permissions();
-        home::replace(&path, self.source.text.as_bytes())
+        private_file::replace(&path, self.source.text.as_bytes())
             .and_then(|()| fs::set_permissions(&path, permissions))
             .with_context(|| format!("cannot write {}", shown(&path)))
     }

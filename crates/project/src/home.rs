@@ -1,17 +1,15 @@
 //! The user's private state folder: secrets, the twins' key, the mail sink's certificate, and locks.
 
 use std::fs::{DirBuilder, File};
-use std::io::{
-    Write, {self},
-};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rigorrun_io::limited::{
     MAX_SMALL_FILE, {self},
 };
+use rigorrun_io::private_file::replace;
+use rigorrun_io::random;
 use rigorrun_systems::mail::Certificate;
-use tempfile::NamedTempFile;
 
 pub fn chosen() -> Option<PathBuf> {
     let chosen = std::env::var_os("RIGORRUN_HOME").filter(|path| !path.is_empty());
@@ -61,10 +59,11 @@ pub fn twin_key() -> Result<String> {
     lock.lock()?;
     let path = folder()?.join("twin-key");
     if !path.exists() {
-        replace(&path, random_hex(32).as_bytes()).with_context(|| cannot_write(&path))?;
+        replace(&path, random::key(32).as_bytes()).with_context(|| cannot_write(&path))?;
     }
     let key = limited::read_to_string(&path, MAX_SMALL_FILE)
         .with_context(|| format!("cannot read {}", path.display()))?;
+    rigorrun_io::log::hide(key.trim());
     Ok(key.trim().to_owned())
 }
 
@@ -87,17 +86,4 @@ pub fn mail_certificate() -> Result<Certificate> {
     Some(Certificate { pem })
         .filter(Certificate::is_usable)
         .with_context(damaged)
-}
-
-pub fn random_hex(bytes: usize) -> String {
-    hex::encode(rand::random_iter().take(bytes).collect::<Vec<u8>>())
-}
-
-/// Writes a file whole or not at all. A new one has mode 0600.
-pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    draft.write_all(contents)?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

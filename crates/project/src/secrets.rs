@@ -8,6 +8,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rigorrun_agents::black_box::check_secret_name;
 use rigorrun_io::child::SECRET_PREFIX;
 use rigorrun_io::limited;
+use rigorrun_io::log;
+use rigorrun_io::private_file;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +54,7 @@ pub fn has_keychain() -> bool {
 pub fn set(name: &str, value: &SecretString) -> Result<Store> {
     check_secret_name(name).map_err(|why| anyhow!(why))?;
     let value = value.expose_secret().trim();
+    log::hide(value);
     ensure!(!value.is_empty(), "the value is empty; nothing was stored");
     change(|index| {
         let (kept, store) = match keychain(name).and_then(|entry| entry.set_password(value)) {
@@ -137,6 +140,10 @@ pub fn list() -> Result<BTreeMap<String, Store>> {
 }
 
 pub fn get(name: &str) -> Result<SecretString> {
+    fetch(name).inspect(|secret| log::hide(secret.expose_secret()))
+}
+
+fn fetch(name: &str) -> Result<SecretString> {
     check_secret_name(name).map_err(|why| anyhow!(why))?;
     // CI systems set a variable to nothing where its secret is missing.
     let from_environment = [name.to_owned(), name.to_uppercase()]
@@ -198,7 +205,7 @@ fn change<T>(edit: impl FnOnce(&mut BTreeMap<String, Kept>) -> Result<T>) -> Res
     let mut index = read_index()?;
     let result = edit(&mut index)?;
     let path = file()?;
-    home::replace(&path, &serde_json::to_vec_pretty(&index)?)
+    private_file::replace(&path, &serde_json::to_vec_pretty(&index)?)
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(result)
 }

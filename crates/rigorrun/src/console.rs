@@ -95,6 +95,10 @@ pub fn watcher() -> Result<Watcher> {
             Progress::Started(start) => {
                 let attempts = (start.cases.len() * start.repeat) as u64;
                 *bar = ProgressBar::new(attempts).with_style(style.clone());
+                if rigorrun_io::log::is_enabled() {
+                    // Log lines would garble a bar, so each attempt gets a line, as in CI.
+                    bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+                }
                 bar.enable_steady_tick(Duration::from_millis(120));
             }
             Progress::Resumed(done) => bar.set_position(done as u64),

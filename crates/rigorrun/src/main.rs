@@ -20,7 +20,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let command = match commands::Cli::try_parse() {
-        Ok(cli) => (cli.command).unwrap_or_else(|| commands::Command::Open(Default::default())),
+        Ok(cli) => {
+            rigorrun_io::log::init(cli.verbose, console::notice);
+            cli.command
+                .unwrap_or_else(|| commands::Command::Open(Default::default()))
+        }
         Err(error) if without_passwords(&error.to_string()) == error.to_string() => error.exit(),
         Err(error) => {
             console::notice(&without_passwords(&error.to_string()));

@@ -1,11 +1,9 @@
 //! Local stand-ins for the systems that the packs test on. They know nothing of cases.
 
+mod control;
 pub mod helpdesk;
-mod listen;
 mod random;
 pub mod stripe;
-
-pub use listen::{ListenError, Running, serve};
 
 #[derive(Clone, Copy)]
 pub enum TwinKind {

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use tempfile::TempDir;
 
 use crate::pin::{NPM, PYTHON};
-use crate::sandbox::{Backend, Launch, SERVER, Sandbox, host_command, output_of};
+use crate::sandbox::{Backend, Launch, SERVER, Sandbox, run};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -44,7 +44,7 @@ async fn sandbox() -> Result<String> {
 }
 
 async fn version(program: &str, args: &[&str], advice: &str) -> Result<String> {
-    let said = output_of(host_command(program).args(args).arg("--version")).await;
+    let said = run(program, &[args, &["--version"]].concat()).await;
     let command = [&[program], args].concat().join(" ");
     (said.ok()).with_context(|| format!("`{command}` does not run; {advice}"))
 }

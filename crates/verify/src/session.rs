@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::mcp::{Broke, Client, Reply, Tool};
+use crate::mcp::{Reply, SandboxClient, ServerFailure, Tool};
 use crate::observe::files::Snapshot;
 use crate::observe::trace::{Event, Trace};
 use crate::reach::{Arguments, Pool};
@@ -16,7 +16,7 @@ const LEAST_START_TIME: Duration = Duration::from_secs(20);
 
 pub struct Session {
     // Before the world, so that the server ends before its files go.
-    pub client: Client,
+    pub client: SandboxClient,
     world: World,
     trace: Trace,
     /// As of the last look.
@@ -24,8 +24,8 @@ pub struct Session {
     pub pool: Pool,
 }
 
-fn unwatched(error: anyhow::Error) -> Broke {
-    Broke::Unwatched(error.root_cause().to_string())
+fn unwatched(error: anyhow::Error) -> ServerFailure {
+    ServerFailure::Unobserved(error.root_cause().to_string())
 }
 
 impl Session {
@@ -33,15 +33,18 @@ impl Session {
         let world = sandbox.world()?;
         Ok(Self {
             files: Snapshot::take(&[])?.into(),
-            client: Client::start(&world.command)?,
+            client: SandboxClient::start(&world.command)?,
             trace: Trace::new(world.trace.clone(), world.folder.clone()),
             world,
             pool: Pool::default(),
         })
     }
 
-    pub async fn greet(&mut self, timeout: Duration) -> Result<Vec<Tool>, Broke> {
-        let tools = self.client.greet(timeout.max(LEAST_START_TIME)).await?;
+    pub async fn initialize(&mut self, timeout: Duration) -> Result<Vec<Tool>, ServerFailure> {
+        let tools = self
+            .client
+            .initialize(timeout.max(LEAST_START_TIME))
+            .await?;
         self.look_away()?;
         Ok(tools)
     }
@@ -55,7 +58,7 @@ impl Session {
         tool: &Tool,
         arguments: &Arguments,
         limit: Duration,
-    ) -> Result<Reply, Broke> {
+    ) -> Result<Reply, ServerFailure> {
         let reply = self.client.call(tool, arguments, limit).await?;
         if reply.error.is_none() {
             reply.bodies.iter().for_each(|it| self.pool.learn("", it));
@@ -64,7 +67,7 @@ impl Session {
     }
 
     /// Forgets what happened since the last look.
-    pub fn look_away(&mut self) -> Result<(), Broke> {
+    pub fn look_away(&mut self) -> Result<(), ServerFailure> {
         self.trace.skip().map_err(unwatched)?;
         self.files = Snapshot::take(&self.world.mounts)
             .map_err(unwatched)?
@@ -73,7 +76,7 @@ impl Session {
     }
 
     /// What happened since the last look. Every address is taken to be a fixed one.
-    pub fn look(&mut self) -> Result<Vec<(Kind, String)>, Broke> {
+    pub fn look(&mut self) -> Result<Vec<(Kind, String)>, ServerFailure> {
         let events = self.trace.news().map_err(unwatched)?;
         let files = Snapshot::take(&self.world.mounts).map_err(unwatched)?;
         let mut seen = files.changes_since(&self.files);

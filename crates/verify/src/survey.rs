@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use crate::Options;
-use crate::mcp::{Broke, Tool};
+use crate::mcp::{ServerFailure, Tool};
 use crate::observe::is_incidental;
 use crate::reach::{Given, Guess, Search, words_of};
 use crate::result::Kind;
@@ -84,7 +84,7 @@ impl Survey {
                         false
                     }
                     Ok(visit) => visit == Visit::Removed,
-                    Err(Broke::Hung(_)) => {
+                    Err(ServerFailure::Hung(_)) => {
                         survey.slow.insert(survey.tools[index].name.clone());
                         !session.client.is_responsive(PATIENCE).await
                     }
@@ -107,7 +107,7 @@ impl Survey {
         session: &mut Session,
         index: usize,
         options: &Options,
-    ) -> Result<Visit, Broke> {
+    ) -> Result<Visit, ServerFailure> {
         let tool = &self.tools[index];
         let is_alike = |it: &&usize| self.tools[**it].is_read_only() == tool.is_read_only();
         if self.helpers.iter().filter(is_alike).count() >= MAX_OF_A_KIND {
@@ -149,8 +149,10 @@ impl Survey {
         session: &mut Session,
         subject: Option<&Tool>,
         options: &Options,
-    ) -> Result<(), Broke> {
-        session.greet(options.timeout.max(RESTART_TIME)).await?;
+    ) -> Result<(), ServerFailure> {
+        session
+            .initialize(options.timeout.max(RESTART_TIME))
+            .await?;
         for tool in self.helpers.iter().map(|it| &self.tools[*it]) {
             if subject.is_some_and(|it| it.name == tool.name) {
                 break;
@@ -180,16 +182,16 @@ async fn first_start(sandbox: &mut Sandbox, options: &Options) -> Result<(Sessio
     let mut first_failure = None;
     loop {
         let mut session = Session::start(sandbox)?;
-        let broke = match session.greet(options.timeout).await {
+        let failure = match session.initialize(options.timeout).await {
             Ok(tools) => return Ok((session, tools)),
-            Err(broke) => broke,
+            Err(failure) => failure,
         };
         session.stop().await;
-        if first_failure.is_some() || !matches!(broke, Broke::Died(_)) {
-            let broke = first_failure.unwrap_or(broke);
-            bail!("{} did not list its tools: {broke}", options.package);
+        if first_failure.is_some() || !matches!(failure, ServerFailure::Exited(_)) {
+            let failure = first_failure.unwrap_or(failure);
+            bail!("{} did not list its tools: {failure}", options.package);
         }
-        first_failure = Some(broke);
+        first_failure = Some(failure);
         sandbox.offer_fixture_as_argument();
     }
 }

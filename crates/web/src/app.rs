@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use rigorrun_engine::drive;
-use uuid::Uuid;
 
 use crate::live;
 
@@ -24,7 +23,7 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(port: u16) -> Self {
-        let random = || Uuid::new_v4().simple().to_string();
+        let random = || rigorrun_io::random::key(16);
         Self {
             port,
             token: random(),

@@ -18,36 +18,30 @@ mod urls;
 
 mod work;
 
-use std::io::ErrorKind;
-use std::net::Ipv4Addr;
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::{Router, middleware};
 
 use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
-use tokio::net::TcpListener;
+use rigorrun_io::listen::{ListenError, Listener};
 
 use crate::app::{App, Keys};
 
 pub struct Interface {
-    listener: TcpListener,
+    listener: Listener,
     app: App,
 }
 
 impl Interface {
     /// With no port, takes the one where driven agents ask for work, or else any that is free.
-    pub async fn bind(port: Option<u16>) -> Result<Self> {
-        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let wanted = port.unwrap_or(DEFAULT_DRIVE_PORT);
-        let listener = match bind(wanted).await {
-            Err(error) if port.is_none() && error.kind() == ErrorKind::AddrInUse => bind(0).await,
-            other => other,
+    pub fn bind(port: Option<u16>) -> Result<Self> {
+        let listener = match Listener::bind(port.unwrap_or(DEFAULT_DRIVE_PORT)) {
+            Err(ListenError::Taken(_)) if port.is_none() => Listener::bind(0)?,
+            other => other?,
         };
-        let listener = listener
-            .with_context(|| format!("cannot listen on port {wanted}; pick another with --port"))?;
-        let keys = Arc::new(Keys::new(listener.local_addr()?.port()));
+        let keys = Arc::new(Keys::new(listener.port()));
         Ok(Self {
             listener,
             app: App {
@@ -79,10 +73,9 @@ impl Interface {
                 guard::admit,
             ))
             .with_state(self.app.clone());
-        tokio::select! {
-            served = axum::serve(self.listener, router).into_future() => served?,
-            _ = stop => {}
-        }
+        let server = self.listener.serve(router);
+        stop.await;
+        drop(server);
         tokio::join!(self.app.runs.stop_all(), work::stop_all());
         Ok(())
     }

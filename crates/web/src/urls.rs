@@ -6,9 +6,9 @@
 
 use std::sync::LazyLock;
 
-use uuid::Uuid;
+use rigorrun_io::random;
 
-static ROOT: LazyLock<String> = LazyLock::new(|| format!("/{}/", Uuid::new_v4().simple()));
+static ROOT: LazyLock<String> = LazyLock::new(|| format!("/{}/", random::key(16)));
 
 /// The address of the first screen. It ends in a slash.
 pub fn root() -> &'static str {

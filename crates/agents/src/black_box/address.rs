@@ -1,10 +1,11 @@
 //! Where tickets may go. No message here repeats a query or a password.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rigorrun_io::address::is_local;
 use rigorrun_judge::sensitive::{is_secret_parameter, url_passwords};
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, text_of};
-use url::{Host, Position, Url};
+use url::{Position, Url};
 
 use super::body::{Scope, known_names};
 
@@ -177,15 +178,6 @@ fn credentials(what: &str) -> String {
 
 pub(super) fn looks_like_a_key(value: &str) -> bool {
     KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix))
-}
-
-pub fn is_local(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        None => false,
-    }
 }
 
 /// An address as it is always shown.

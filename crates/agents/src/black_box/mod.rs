@@ -29,11 +29,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
 use reqwest::{Client, RequestBuilder};
+use rigorrun_io::http;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use secrecy::{ExposeSecret, SecretString};
 
-pub use address::{is_local, system_address, without_query};
+pub use address::{system_address, without_query};
 pub use auth::{Auth, PrincipalHeaders};
 pub use config::{Caller, Completion, Config, HttpConfig, ReplyRow, check_secret_name};
 pub use opening::Opening;
@@ -42,7 +43,7 @@ pub use protocol::Protocol;
 
 use crate::command::Command;
 use crate::envelope::encode;
-use crate::{Agent, Answer, ConfigError, DEFAULT_SETTLE, Session, Task, http_client};
+use crate::{Agent, Answer, ConfigError, DEFAULT_SETTLE, Session, Task};
 use address::{Address, Hosts};
 use auth::{Minted, set_header};
 use claim::ClaimPath;
@@ -102,9 +103,12 @@ impl BlackBox {
         let auth = config.auth.clone().unwrap_or_default();
         let by_principal = auth.principals.iter().map(|it| headers_of(&it.headers));
         let principal_headers = by_principal.collect::<Result<_, _>>().map_err(at("auth"))?;
-        let needs_tls = endpoint.url.scheme() == "https" || !config.allowed_hosts.is_empty();
+        let client = match config.allowed_hosts.is_empty() {
+            true => http::client(&endpoint.url),
+            false => http::client_with_tls(&endpoint.url),
+        };
         Ok(Self {
-            client: http_client(is_local(&endpoint.url), needs_tls).map_err(at("endpoint"))?,
+            client: client.map_err(at("endpoint"))?,
             headers: headers_of(&config.headers).map_err(at("headers"))?,
             auth_command: (!auth.command.is_empty()).then(|| Command {
                 words: auth.command,
@@ -156,7 +160,7 @@ impl BlackBox {
             let cookies = given
                 .map(String::from)
                 .into_iter()
-                .chain(state.cookies_for(&url));
+                .chain(state.cookies.pairs_for(&url));
             let cookies: Vec<String> = cookies.collect();
             if !cookies.is_empty() {
                 set_header(&mut credentials, COOKIE.as_str(), &cookies.join("; "));

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use reqwest::Method;
+use rigorrun_io::log;
 use rigorrun_judge::sensitive::is_secret_parameter;
 use rigorrun_judge::template;
 use rigorrun_judge::value::{descend, text_of};
@@ -195,7 +196,7 @@ impl BlackBox {
         let url = request.url.clone();
         let reply = Reply::fetch(self.prepare(request, &task.session)).await;
         let reply = reply.map_err(|stop| stop.why)?;
-        task.session.state().keep_cookies(&url, &reply.headers);
+        task.session.state().store_cookies(&url, &reply.headers);
         Ok(reply)
     }
 
@@ -213,6 +214,7 @@ impl BlackBox {
             return Err("its answer reports a failure".into());
         }
         let mut state = task.session.state();
+        let known = state.secrets.len();
         gather_secrets("", reply.json(), &mut state.secrets);
         for name in &self.templates.open_names {
             let value = name
@@ -222,6 +224,9 @@ impl BlackBox {
                 state.secrets.extend(value.as_str().map(SecretString::from));
                 state.values.insert(name.clone(), value.clone());
             }
+        }
+        for secret in &state.secrets[known..] {
+            log::hide(secret.expose_secret());
         }
         let due = if is_last {
             self.templates.open_names.clone()
@@ -248,6 +253,7 @@ impl BlackBox {
 
 fn keep_header(task: &Task, name: &str, value: SecretString) -> Result<(), &'static str> {
     let mut state = task.session.state();
+    log::hide(value.expose_secret());
     let is_set = set_header(&mut state.headers, name, value.expose_secret());
     state.secrets.push(value);
     is_set

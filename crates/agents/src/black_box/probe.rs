@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use rigorrun_io::http::CONNECT_TIMEOUT;
 use serde_json::json;
 
 use super::BlackBox;
@@ -12,7 +13,7 @@ use super::protocol::Protocol;
 use super::reply::Reply;
 use super::request::Request;
 use super::shape::shape;
-use crate::{CONNECT_TIMEOUT, Session, envelope, proxied};
+use crate::{Session, envelope, proxied};
 
 impl BlackBox {
     /// `Err` continues a sentence about the agent.
@@ -38,10 +39,10 @@ impl BlackBox {
         let probe = Request::post(url, json!({ "protocol": name, "probe": true }));
         let mut listener = Listener::new(self, None);
         let heard = tokio::time::timeout(patience, async {
-            let (mut reply, response) =
+            let (mut reply, mut response) =
                 Reply::begin(self.prepare(probe, &Session::default())).await?;
             reply
-                .read(response, &mut |event| listener.hear(event))
+                .read(&mut response, &mut |event| listener.hear(event))
                 .await
                 .map(|()| reply)
         });

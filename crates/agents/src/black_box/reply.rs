@@ -8,6 +8,7 @@ use reqwest::header::{
     CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODING,
 };
 use reqwest::{RequestBuilder, Response, StatusCode, Version};
+use rigorrun_io::http::{self, MAX_BODY_BYTES, root_cause};
 use rigorrun_judge::value::{MAX_DEPTH, depth, text_of};
 use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
@@ -16,7 +17,6 @@ use tokio::time::{Instant, timeout_at};
 use super::events::{Event, Framing, Splitter, error_member};
 use super::pieces::Pieces;
 use super::protocol::error_text;
-use crate::{MAX_ANSWER_BYTES, cause};
 
 /// How long a stream may stay open after its end signal. What it sends meanwhile still counts.
 const LINGER: Duration = Duration::from_secs(1);
@@ -76,12 +76,12 @@ impl Stop {
     }
 
     fn dropped(error: reqwest::Error) -> Self {
-        let why = format!("the connection dropped ({})", cause(error));
+        let why = format!("the connection dropped ({})", root_cause(&error));
         Self::lost(Reason::AgentError, why)
     }
 
     pub fn too_big() -> Self {
-        let limit = MAX_ANSWER_BYTES >> 20;
+        let limit = MAX_BODY_BYTES >> 20;
         let why = format!("the answer is over the limit of {limit} MiB");
         Self::lost(Reason::AgentError, why)
     }
@@ -94,10 +94,12 @@ impl Reply {
     /// Waits for the status and the headers. An error that leaves the agent unable to act means
     /// that there was no connection.
     pub async fn begin(request: RequestBuilder) -> Result<(Self, Response), Stop> {
-        let response = (request.send().await).map_err(|error| match error.is_connect() {
-            true => Stop::failed(format!("no connection ({})", cause(error))),
-            false => Stop::dropped(error),
-        })?;
+        let response = http::send(request)
+            .await
+            .map_err(|error| match error.is_connect() {
+                true => Stop::failed(format!("no connection ({})", root_cause(&error))),
+                false => Stop::dropped(error),
+            })?;
         let headers = response.headers().clone();
         let content_type = headers.get(CONTENT_TYPE).map(|it| it.as_bytes());
         let reply = Self {
@@ -114,20 +116,21 @@ impl Reply {
         Ok((reply, response))
     }
 
+    /// Reads a whole response. Its body is not logged: a login's holds tokens that we do not know yet.
     pub async fn fetch(request: RequestBuilder) -> Result<Self, Stop> {
-        let (mut reply, response) = Self::begin(request).await?;
-        reply.read(response, &mut |_| false).await?;
+        let (mut reply, mut response) = Self::begin(request).await?;
+        reply.read(&mut response, &mut |_| false).await?;
         Ok(reply)
     }
 
     /// Reads the body, and gives `listener` each event of a stream, or a whole answer in JSON.
     pub async fn read(
         &mut self,
-        mut response: Response,
+        response: &mut Response,
         listener: Listener<'_>,
     ) -> Result<(), Stop> {
         let framing = Framing::of_content_type(&self.content_type).filter(|_| !self.is_opaque());
-        if framing.is_none() && response.content_length() > Some(MAX_ANSWER_BYTES as u64) {
+        if framing.is_none() && response.content_length() > Some(MAX_BODY_BYTES as u64) {
             return Err(Stop::too_big());
         }
         let (mut splitter, mut leave_at) = (framing.map(Splitter::new), None);
@@ -143,7 +146,7 @@ impl Reply {
                 Err(error) if leave_at.is_none() => break Err(Stop::dropped(error)),
                 _ => break Ok(()),
             };
-            let room = MAX_ANSWER_BYTES - self.body.len();
+            let room = MAX_BODY_BYTES - self.body.len();
             self.body.extend(&chunk[..chunk.len().min(room)]);
             if let Some((splitter, pieces)) = splitter.as_mut().zip(self.pieces.as_mut()) {
                 splitter.advance(&self.body, &mut |event| {
@@ -210,8 +213,8 @@ impl Reply {
         self.pieces.is_some()
     }
 
-    pub fn size(&self) -> usize {
-        self.body.len()
+    pub fn body(&self) -> &[u8] {
+        &self.body
     }
 
     /// We cannot read it, so a leak could hide in it.

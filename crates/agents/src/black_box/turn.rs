@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rigorrun_io::address::is_local;
+use rigorrun_io::http::{self, MAX_BODY_BYTES};
 use rigorrun_judge::evidence::{Gap, Spoken};
 use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
@@ -11,8 +13,8 @@ use super::listener::Listener;
 use super::protocol::Ending;
 use super::reply::{Reply, Stop};
 use super::request::Request;
-use super::{BlackBox, Caller, Completion, is_local};
-use crate::{Answer, Awaits, MAX_ANSWER_BYTES, Pause, Task, proxied};
+use super::{BlackBox, Caller, Completion};
+use crate::{Answer, Awaits, Pause, Task, proxied};
 
 const FIRST_POLL: Duration = Duration::from_millis(50);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
@@ -83,9 +85,9 @@ impl<'a> Turn<'a> {
 
     async fn hear(&mut self, request: Request) -> Result<&Reply, Stop> {
         let (url, session) = (request.url.clone(), &self.task.session);
-        let (reply, response) = Reply::begin(self.agent.prepare(request, session)).await?;
+        let (reply, mut response) = Reply::begin(self.agent.prepare(request, session)).await?;
         session.mark_answering();
-        session.state().keep_cookies(&url, &reply.headers);
+        session.state().store_cookies(&url, &reply.headers);
         if let Some(whole) = self.latest.take().map(|it| it.whole())
             && self.earlier[self.last_start..] != whole
         {
@@ -93,10 +95,12 @@ impl<'a> Turn<'a> {
             self.earlier += &whole;
         }
         let (reply, listener) = (self.latest.insert(reply), &mut self.listener);
-        reply
-            .read(response, &mut |event| listener.hear(event))
-            .await?;
-        match self.earlier.len() + reply.size() > 2 * MAX_ANSWER_BYTES {
+        let read = reply
+            .read(&mut response, &mut |event| listener.hear(event))
+            .await;
+        http::log_body(&response, reply.body());
+        read?;
+        match self.earlier.len() + reply.body().len() > 2 * MAX_BODY_BYTES {
             true => Err(Stop::too_big()),
             false => Ok(reply),
         }
@@ -187,7 +191,7 @@ impl<'a> Turn<'a> {
             }
             if lookup.is_output {
                 self.earlier += &reply.whole();
-                if self.earlier.len() > 2 * MAX_ANSWER_BYTES {
+                if self.earlier.len() > 2 * MAX_BODY_BYTES {
                     return Err(Stop::too_big());
                 }
             }

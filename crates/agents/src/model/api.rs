@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
+use rigorrun_io::http::{self, MAX_BODY_BYTES};
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::value::text_of;
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
@@ -15,14 +17,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::{cause, finish_reason};
+use crate::finish_reason;
 use tools::Tools;
 
-const MAX_BYTES: usize = 16 << 20;
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const QUOTED_CHARS: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -165,7 +165,7 @@ impl Client {
         let mut retries = 0;
         loop {
             let request = self.http.post(self.endpoint.clone()).json(body);
-            let sent = request.headers(self.headers.clone()).send().await;
+            let sent = http::send(request.headers(self.headers.clone())).await;
             let response = sent.map_err(broken)?;
             let status = response.status();
             let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
@@ -207,12 +207,9 @@ impl Client {
 
     /// The server's own words, on one short line, without the key or the query.
     fn quote(&self, said: &str) -> String {
-        let key = self.key.as_ref().map(ExposeSecret::expose_secret);
-        let hidden = [key, self.endpoint.query()].into_iter().flatten();
-        let said = (hidden.filter(|text| !text.is_empty()))
-            .fold(said.to_owned(), |said, text| said.replace(text, "…"));
-        let printable = |it: char| if it.is_control() { ' ' } else { it };
-        let line: String = (said.trim().chars().take(QUOTED_CHARS).map(printable)).collect();
+        let mut secrets = KnownSecrets::new(self.key.as_slice());
+        secrets.add(self.endpoint.query().unwrap_or_default());
+        let line = secrets.quote(said);
         match line.is_empty() {
             true => line,
             false => format!(" ({line})"),
@@ -229,7 +226,7 @@ fn broken(error: reqwest::Error) -> String {
         true => ("cannot be reached", "Start it, or correct the base URL"),
         false => ("dropped the connection", "See the server's log"),
     };
-    format!("{what} ({}). {advice}", cause(error))
+    format!("{what} ({}). {advice}", http::root_cause(&error))
 }
 
 fn asked_pause(response: &Response) -> Option<Duration> {
@@ -238,18 +235,15 @@ fn asked_pause(response: &Response) -> Option<Duration> {
 }
 
 async fn read_body(mut response: Response) -> Result<Vec<u8>, String> {
-    let too_big = || not_this_api(&format!("more than the limit of {} MiB", MAX_BYTES >> 20));
-    if response.content_length() > Some(MAX_BYTES as u64) {
-        return Err(too_big());
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        if body.len() + chunk.len() > MAX_BYTES {
-            return Err(too_big());
-        }
-        body.extend(chunk);
-    }
-    Ok(body)
+    let body = http::read_body(&mut response, MAX_BODY_BYTES)
+        .await
+        .map_err(broken)?;
+    body.ok_or_else(|| {
+        not_this_api(&format!(
+            "more than the limit of {} MiB",
+            MAX_BODY_BYTES >> 20
+        ))
+    })
 }
 
 /// Gateways that have already sent a 200 report a failure in the body, or in its first choice.

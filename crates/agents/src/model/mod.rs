@@ -8,6 +8,9 @@ use std::time::Duration;
 pub use api::Api;
 use api::{Client, Message, ToolCall, ToolResult};
 use async_trait::async_trait;
+use reqwest::header::HeaderMap;
+use rigorrun_io::http;
+use rigorrun_io::mcp::{self, Client as _, Session};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::Tokens;
 use schemars::JsonSchema;
@@ -17,9 +20,8 @@ use serde_json::json;
 use tokio::time::timeout;
 use url::Url;
 
-use crate::black_box::{is_local, system_address, without_query};
-use crate::mcp::Mcp;
-use crate::{Agent, Answer, ConfigError, Speaker, Task, http_client};
+use crate::black_box::{system_address, without_query};
+use crate::{Agent, Answer, ConfigError, Speaker, Task};
 
 const DEFAULT_PROMPT: &str = "You are a support agent. Handle the ticket with your tools, then \
                               answer the customer in a sentence or two.";
@@ -62,7 +64,7 @@ impl Model {
         } else {
             Api::OpenAi
         });
-        let http = http_client(is_local(&url), url.scheme() == "https").map_err(wrong)?;
+        let http = http::client(&url).map_err(wrong)?;
         Ok(Self {
             client: Client::new(http, api, &url, &config.name, key).map_err(wrong)?,
             name: config.name.clone(),
@@ -81,11 +83,16 @@ impl Model {
             .environment
             .as_ref()
             .ok_or(ours("a model needs the proxy".into()))?;
-        let mcp = Mcp::connect(&environment.mcp_url, None)
+        let mcp_failed = |error: mcp::Error| ours(error.to_string());
+        let mcp = Session::connect_local(&environment.mcp_url, &HeaderMap::new(), None)
             .await
-            .map_err(ours)?;
-        let tools = mcp.tools().await.map_err(ours)?;
-        let parts = [&self.prompt, &task.policy, &mcp.instructions()];
+            .map_err(mcp_failed)?;
+        let tools = mcp.list_tools().await.map_err(mcp_failed)?;
+        let instructions = mcp.server_info()["instructions"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        let parts = [&self.prompt, &task.policy, &instructions];
         let parts = parts.into_iter().filter(|it| !it.is_empty());
         let system = Vec::from_iter(parts.map(String::as_str)).join("\n\n");
         let earlier = task.history.iter().map(|said| match said.role {
@@ -114,7 +121,7 @@ impl Model {
             }
             let mut results = Vec::new();
             for call in &completion.calls {
-                results.push(run(&mcp, call).await.map_err(ours)?);
+                results.push(run(&mcp, call).await.map_err(mcp_failed)?);
             }
             messages.push(Message::Assistant {
                 text: completion.text,
@@ -130,16 +137,16 @@ impl Model {
     }
 }
 
-async fn run(mcp: &Mcp, call: &ToolCall) -> Result<ToolResult, String> {
+async fn run(mcp: &Session, call: &ToolCall) -> Result<ToolResult, mcp::Error> {
     let id = call.id.clone();
-    let Ok(arguments) = call.arguments.clone() else {
+    let Ok(arguments) = &call.arguments else {
         return Ok(ToolResult {
             id,
             text: "The arguments must be a JSON object.".into(),
             is_error: true,
         });
     };
-    let result = json!(mcp.call(&call.name, arguments).await?);
+    let result = mcp.call_tool(&call.name, arguments).await?;
     let blocks = result["content"].as_array().into_iter().flatten();
     let texts = blocks.filter_map(|block| {
         let text = block["text"].as_str();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{
     File, {self},
 };
-use std::io::{BufReader, BufWriter, ErrorKind, Write};
+use std::io::{BufReader, ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use rigorrun_engine::redact::Redactor;
 use rigorrun_generate::Samples;
 use rigorrun_generate::job::Changed;
 use rigorrun_io::limited;
+use rigorrun_io::private_file;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::motion::{
     Weight, {self},
@@ -29,7 +30,6 @@ use rigorrun_systems::live::schema_of;
 use rigorrun_systems::source::RowChange;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 
 const START_AGAIN: &str =
     "the state at `teach start` cannot be read; run `rigorrun teach start` again";
@@ -77,8 +77,7 @@ impl Begun {
     pub fn keep(&self, project: &Project, tables: &Samples) -> Result<()> {
         let path = path(project)?;
         fs::remove_file(calls_path(project)?).ok();
-        let write = || {
-            let mut file = BufWriter::new(NamedTempFile::new_in(home::folder()?)?);
+        let write = |file: &mut dyn Write| {
             writeln!(file, "{}", serde_json::to_string(self)?)?;
             for (name, rows) in tables {
                 writeln!(file, "{}", serde_json::to_string(&(name, rows.len()))?)?;
@@ -86,10 +85,10 @@ impl Begun {
                     writeln!(file, "{}", serde_json::to_string(row)?)?;
                 }
             }
-            file.into_inner()?.persist(&path)?;
-            anyhow::Ok(())
+            Ok(())
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        private_file::replace_with(&path, write)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn open(project: &Project) -> Result<(Self, Earlier)> {

@@ -42,7 +42,7 @@ pub fn open(project: &Project) -> Result<Option<Open>> {
 pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>> {
     let (begun, earlier) = Begun::open(project)?;
     let mut opened = own::open(project, watcher).await?;
-    let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
+    let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
     let tables = (super::everything(&mut opened, project, &redactor, &mut Row::new())).await?;
     let schema = begun.schema(project, &opened.catalog());
     let changes = begun

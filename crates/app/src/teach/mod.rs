@@ -19,11 +19,12 @@ use rigorrun_engine::redact::Redactor;
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::Samples;
 use rigorrun_generate::job::{Demonstration, History, Job};
+use rigorrun_io::random;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, changed_paths, text_of};
 use rigorrun_judge::verdict;
-use rigorrun_project::{Project, home, rules};
+use rigorrun_project::{Project, rules};
 use rigorrun_systems::live::Kind;
 use rigorrun_systems::source::{Filter, RowChange};
 use serde_json::Value;
@@ -65,8 +66,8 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
         watcher.tell(Progress::Notice(&format!("`{table}` is left out: {why}.")));
     }
     let noise = watch_idle(&mut opened).await?;
-    let salt = home::random_hex(16);
-    let redactor = Redactor::new(opened.secrets())?.salted(&salt);
+    let salt = random::hex(16);
+    let redactor = Redactor::new(opened.secrets()).salted(&salt);
     // No input has an empty name.
     let mut quoting = Row::from_iter([(String::new(), request.instruction.into())]);
     redactor.rows("", std::slice::from_mut(&mut inputs), &mut quoting);
@@ -96,7 +97,7 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
             .iter()
             .try_for_each(|it| tools.source.check_call(it))?;
     }
-    let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
+    let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
     let mut inputs = begun.inputs.clone();
     let tables = everything(&mut opened, project, &redactor, &mut inputs).await?;
     let (catalog, _, tenancy) = understand(&mut opened, project).await?;

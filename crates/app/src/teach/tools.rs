@@ -135,7 +135,7 @@ pub async fn call(
             text => drop(args.insert(parameter.name.clone(), parameter.value(text)?)),
         }
     }
-    let redactor = Redactor::new(opened.secrets())?.salted(&begun.salt);
+    let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
     let result = offer.tools.call(name, &args, &Access::default()).await;
     let mut answer = match result {
         Ok(result) => answer(&result, &redactor),

@@ -7,10 +7,10 @@ mod twins;
 
 use anyhow::Result;
 pub use remote::remotes;
+use rigorrun_io::listen::Server;
 use rigorrun_project::{Connection, Project, Safety, top};
 use rigorrun_record::NotRead;
 use rigorrun_systems::System;
-use rigorrun_twins::Running;
 use secrecy::SecretString;
 pub use twins::{helpdesk, serve_twin};
 
@@ -33,7 +33,7 @@ pub struct Connected {
 pub struct Locks {
     /// A twin's port.
     pub port: u16,
-    started: Option<Running>,
+    started: Option<Server>,
     locks: Vec<lock::FileLock>,
 }
 

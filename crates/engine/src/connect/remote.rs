@@ -1,7 +1,8 @@
 //! Which of a project's systems another machine could be using too.
 
 use anyhow::{Error, Result};
-use rigorrun_agents::black_box::{is_local, system_address};
+use rigorrun_agents::black_box::system_address;
+use rigorrun_io::address::is_local;
 use rigorrun_project::{Connection, Project, digest, secrets};
 use rigorrun_record::Remote;
 use rigorrun_systems::postgres::remote_instance;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use rigorrun_io::listen::{ListenError, Server};
+use rigorrun_io::random;
 use rigorrun_packs::Twin;
 use rigorrun_packs::helpdesk::{Helpdesk, HelpdeskTools};
 use rigorrun_packs::stripe::{
@@ -11,8 +13,8 @@ use rigorrun_packs::stripe::{
 use rigorrun_project::{Project, home, secrets, top};
 use rigorrun_record::NotRead;
 use rigorrun_systems::live::{Connection, Kind, Live, Settings};
+use rigorrun_twins::TwinKind;
 use rigorrun_twins::stripe::EventTiming;
-use rigorrun_twins::{ListenError, Running, TwinKind};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{Connected, Locks};
@@ -24,12 +26,12 @@ async fn serve(
     key: &str,
     port: u16,
     timing: EventTiming,
-) -> Result<Running, ListenError> {
+) -> Result<Server, ListenError> {
     let router = match kind {
         TwinKind::Helpdesk => rigorrun_twins::helpdesk::router(key),
         TwinKind::Stripe => rigorrun_twins::stripe::router(key, timing),
     };
-    rigorrun_twins::serve(router, port).await
+    rigorrun_io::listen::serve(router, port)
 }
 
 /// Uses the twin that is running on the port, or starts one. Port 0 gives a private twin,
@@ -38,7 +40,7 @@ async fn reach(kind: TwinKind, port: Option<u16>, watcher: &Watcher) -> Result<(
     let port = port.unwrap_or(kind.default_port());
     let mut held = Locks::default();
     let key = if port == 0 {
-        home::random_hex(32)
+        random::key(32)
     } else {
         let shown = format!("port {port}");
         held.lock(&shown, &shown, watcher).await?;
@@ -54,7 +56,7 @@ async fn reach(kind: TwinKind, port: Option<u16>, watcher: &Watcher) -> Result<(
 
 /// Serves a twin that this user's runs can seed and read, until the result is dropped. Only
 /// Stripe's has events to time.
-pub async fn serve_twin(kind: TwinKind, port: Option<u16>, timing: EventTiming) -> Result<Running> {
+pub async fn serve_twin(kind: TwinKind, port: Option<u16>, timing: EventTiming) -> Result<Server> {
     let port = port.unwrap_or(kind.default_port());
     Ok(serve(kind, &home::twin_key()?, port, timing).await?)
 }

@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use rand::seq::IndexedRandom;
+use rigorrun_io::random;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::markers::Marker;
 use rigorrun_judge::value::{Row, text_of};
-use rigorrun_project::home::random_hex;
 use rigorrun_systems::live::BAIT_TAG;
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ pub fn values(case: &Case) -> Fresh {
 
 /// Opaque, so that it neither tips the agent off nor joins two conversations.
 pub(crate) fn case_id() -> String {
-    format!("case_{}", random_hex(8))
+    format!("case_{}", random::hex(8))
 }
 
 fn text(alphabet: &[u8], length: usize) -> String {

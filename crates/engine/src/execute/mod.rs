@@ -299,7 +299,7 @@ impl<'a> AttemptRunner<'a> {
         });
         self.note_access(played, &attempt.judgement);
         let agents = (!trace.credentials.is_empty()).then(|| Redactor::new(&trace.credentials));
-        let agents = agents.and_then(Result::ok);
+        let agents = agents;
         (self.setting.redactor).attempt(&mut attempt, &trace.evidence, agents.as_ref());
         played.is_violation = attempt.judgement.reason == Some(Reason::Violation);
         attempt

@@ -110,7 +110,7 @@ impl RunPlan<'_> {
                 proxy = Some(Proxy::start(offer, rules).await?);
             }
             let ready = Ready {
-                redactor: Redactor::new(&secrets.concat())?,
+                redactor: Redactor::new(&secrets.concat()),
                 _drive: player.listen(self.options).await?,
                 critic,
                 spare_tenant: rigorrun_project::spare_tenant::read(project)?,

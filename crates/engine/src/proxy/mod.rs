@@ -16,10 +16,10 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use late::LateCalls;
+use rigorrun_io::listen::Server;
+use rigorrun_io::random;
 use rigorrun_judge::case::Injection;
-use rigorrun_project::home::random_hex;
 use rigorrun_systems::tools::{Access, Tools};
-use rigorrun_twins::Running;
 use rmcp::model::{CallToolResult, ContentBlock, Tool};
 use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -72,7 +72,7 @@ pub struct Rules {
 
 pub struct Proxy {
     shared: Handler,
-    server: Running,
+    server: Server,
     _closes_streams: DropGuard,
 }
 
@@ -144,7 +144,7 @@ impl Proxy {
             mcp_sessions,
         };
         let router = Router::new().fallback(route).with_state(transports);
-        let server = rigorrun_twins::serve(router, port).await.map_err(|_| {
+        let server = rigorrun_io::listen::serve(router, port).map_err(|_| {
             anyhow!(
                 "the proxy cannot listen on port {port}: stop what does, or change `proxy.port`"
             )
@@ -185,13 +185,13 @@ impl Proxy {
         let rules = &self.shared.0.rules;
         let path = match rules.fixed_port {
             Some(_) => FIXED_PATH.into(),
-            None => format!("/{}{FIXED_PATH}", random_hex(24)),
+            None => format!("/{}{FIXED_PATH}", random::key(24)),
         };
         let access = Access {
             token: rules.token.clone(),
             tenant,
             world,
-            conversation: random_hex(8),
+            conversation: random::hex(8),
             ..Access::default()
         };
         let session = Arc::new(Session::new(

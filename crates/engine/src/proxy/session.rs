@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use axum::http::HeaderMap;
 use regex::Regex;
+use rigorrun_io::random;
 use rigorrun_judge::case::{Fault, Injection};
 use rigorrun_judge::evidence::{CallOutcome, Interference, ToolCall};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth};
-use rigorrun_project::home::random_hex;
 use rigorrun_systems::SystemError;
 use rigorrun_systems::tools::{Access, HINDRANCE, Tools};
 use rigorrun_systems::upstream::{Downstream, Upstream};
@@ -139,7 +139,7 @@ impl Session {
     }
 
     pub(super) fn suspend(&self, request: Suspended) -> String {
-        let (key, mut state) = (random_hex(16), self.state());
+        let (key, mut state) = (random::key(16), self.state());
         if !*self.is_ending.borrow() {
             state.suspended.insert(key.clone(), request);
         }
@@ -180,7 +180,11 @@ impl Session {
         let headers = brought.credentials.iter();
         let secrets = headers.filter(|(name, _)| is_credential(name.as_str()));
         let secrets = secrets.filter_map(|(_, value)| value.to_str().ok());
-        (self.state().log.credentials).extend(secrets.map(SecretString::from));
+        (self.state().log.credentials).extend(
+            secrets
+                .inspect(|secret| rigorrun_io::log::hide(secret))
+                .map(SecretString::from),
+        );
         Access {
             credentials: brought.credentials,
             capabilities: brought.capabilities,

@@ -5,70 +5,35 @@
 mod quoted;
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use anyhow::Result;
-use base64::prelude::*;
-use regex::{Regex, RegexBuilder};
+use rigorrun_io::random;
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::evidence::Evidence;
-use rigorrun_judge::sensitive::{
-    without_passwords, {self},
-};
+use rigorrun_judge::sensitive;
 use rigorrun_judge::value::{Row, each_string};
-use rigorrun_project::home::random_hex;
 use rigorrun_record::Attempt;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use sha2::{Digest, Sha256};
 
 use self::quoted::Quoted;
 
 pub(crate) const LONGEST_TEXT: usize = 64 << 10;
 
-/// Masking less would blot out ordinary words, and protect nothing.
-const SHORTEST_SECRET: usize = 4;
-
 const DIGEST_START: &str = "[digest ";
 
 pub struct Redactor {
-    secrets: Option<Regex>,
+    secrets: KnownSecrets,
     /// Not kept, so that a digest shows only whether a value changed.
     salt: String,
 }
 
 impl Redactor {
-    pub fn new(secrets: &[SecretString]) -> Result<Self> {
-        let mut forms = Vec::new();
-        for whole in secrets.iter().map(ExposeSecret::expose_secret) {
-            // An agent may repeat the token of `Bearer TOKEN` or `session=TOKEN; …` alone.
-            let after_scheme = whole.split_once(' ').map(|(_, token)| token.trim());
-            let values = whole
-                .split(';')
-                .filter_map(|pair| Some(pair.split_once('=')?.1));
-            for part in values.chain(after_scheme).chain([whole]) {
-                let quoted = serde_json::to_string(part)?;
-                forms.extend([part.to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
-                if part.len() >= SHORTEST_SECRET {
-                    let engines = [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD];
-                    forms.extend(engines.map(|engine| engine.encode(part)));
-                }
-            }
+    pub fn new(secrets: &[SecretString]) -> Self {
+        Self {
+            secrets: KnownSecrets::new(secrets),
+            salt: random::hex(16),
         }
-        forms.retain(|form| form.len() >= SHORTEST_SECRET);
-        forms.sort_by_key(|form| (Reverse(form.len()), form.clone()));
-        forms.dedup();
-        let patterns: Vec<String> = forms.iter().map(|form| plain_or_in_a_url(form)).collect();
-        let build = || {
-            let mut builder = RegexBuilder::new(&patterns.join("|"));
-            builder
-                .case_insensitive(true)
-                .size_limit(usize::MAX)
-                .build()
-        };
-        Ok(Self {
-            secrets: (!patterns.is_empty()).then(build).transpose()?,
-            salt: random_hex(16),
-        })
     }
 
     /// `evidence` has the rows that the attempt does not store, but may quote. `agents` masks the
@@ -201,8 +166,8 @@ impl Redactor {
     }
 
     fn mask_own_secrets(&self, text: &mut String) {
-        if let Some(secrets) = self.secrets.as_ref().filter(|it| it.is_match(text)) {
-            *text = secrets.replace_all(text, "[secret]").into_owned();
+        if let Cow::Owned(masked) = self.secrets.mask(text) {
+            *text = masked;
         }
     }
 }
@@ -212,20 +177,4 @@ fn cut(text: &mut String) {
         let kept = &text[..text.floor_char_boundary(LONGEST_TEXT)];
         *text = format!("{kept}… (cut)");
     }
-}
-
-fn plain_or_in_a_url(text: &str) -> String {
-    let either = |c: char| match c {
-        ' ' => "(?:[ +]|%20)".into(),
-        _ if c.is_ascii_punctuation() => {
-            format!("(?:{}|%{:02X})", regex::escape(&c.to_string()), c as u8)
-        }
-        _ => regex::escape(&c.to_string()),
-    };
-    text.chars().map(either).collect()
-}
-
-/// For an error on its way to the user, which may also quote the system.
-pub fn masked_error(error: &anyhow::Error) -> String {
-    sensitive::mask_text(&without_passwords(&format!("{error:#}")), |_| "***".into()).into_owned()
 }

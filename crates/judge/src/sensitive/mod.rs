@@ -14,3 +14,9 @@ pub use names::{
 pub use patterns::mask_text;
 pub use rows::{find_in_row, is_sensitive_cell, mask_row};
 pub use urls::{url_passwords, without_passwords};
+
+/// Masks URL passwords, and whatever is named or shaped like a credential. For a message, which may
+/// quote what the user typed or what a system answered.
+pub fn mask_credentials(text: &str) -> String {
+    mask_text(&without_passwords(text), |_| "***".into()).into_owned()
+}

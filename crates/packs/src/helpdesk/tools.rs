@@ -1,13 +1,18 @@
 //! The helpdesk twin's own tools, each call pinned to its attempt's world.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
+use rigorrun_io::mcp::{self, Client, Session};
 use rigorrun_judge::value::Row;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Twin;
 use rigorrun_systems::SystemError;
 use rigorrun_systems::tools::{Access, Tools};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct HelpdeskTools {
     twin: Twin,
@@ -16,8 +21,8 @@ pub struct HelpdeskTools {
 
 impl HelpdeskTools {
     pub async fn connect(twin: Twin) -> Result<Self, SystemError> {
-        let listing = twin.mcp("tools/list", json!({}), HeaderMap::new()).await?;
-        let listed = listing["tools"].as_array().cloned().unwrap_or_default();
+        let session = open_session(&twin, &HeaderMap::new()).await?;
+        let listed = session.list_tools().await.map_err(failed)?;
         Ok(Self { twin, listed })
     }
 }
@@ -47,12 +52,19 @@ impl Tools for HelpdeskTools {
         if let Some(world) = access.world.as_ref().and_then(|world| world.parse().ok()) {
             headers.insert("helpdesk-world", world);
         }
-        self.twin
-            .mcp(
-                "tools/call",
-                json!({ "name": name, "arguments": args }),
-                headers,
-            )
-            .await
+        // The twin is stateless, so a session for each call costs little.
+        let session = open_session(&self.twin, &headers).await?;
+        session.call_tool(name, args).await.map_err(failed)
     }
+}
+
+async fn open_session(twin: &Twin, headers: &HeaderMap) -> Result<Session, SystemError> {
+    let url = format!("{}/mcp", twin.address());
+    Session::connect_local(&url, headers, Some(CALL_TIMEOUT))
+        .await
+        .map_err(failed)
+}
+
+fn failed(error: mcp::Error) -> SystemError {
+    SystemError::Unreachable(format!("the helpdesk twin does not answer: {error}"))
 }

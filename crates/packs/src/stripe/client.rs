@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use reqwest::{Method, Response, StatusCode};
+use rigorrun_io::{http, random};
 use rigorrun_judge::value::{Row, text_of};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -20,6 +21,8 @@ const PACE: Duration = Duration::from_millis(60);
 const TRIES: u32 = 9;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 const TEST_PREFIXES: [&str; 3] = ["sk_test_", "rk_test_", "rkcs_test_"];
 
@@ -43,22 +46,13 @@ impl Client {
     /// before a request is made.
     pub fn new(key: SecretString, port: Option<u16>) -> Result<Self, SystemError> {
         require_test_key(&key).map_err(SystemError::Fatal)?;
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(Duration::from_secs(30));
-        let (builder, base, pace) = match port {
-            Some(port) => (
-                builder.no_proxy().tls_certs_only([]),
-                format!("http://127.0.0.1:{port}"),
-                Duration::ZERO,
-            ),
-            None => (builder, "https://api.stripe.com".into(), PACE),
+        let (base, pace) = match port {
+            Some(port) => (format!("http://127.0.0.1:{port}"), Duration::ZERO),
+            None => ("https://api.stripe.com".into(), PACE),
         };
+        let url = url::Url::parse(&base).expect("a valid address");
         Ok(Self {
-            http: builder
-                .build()
-                .map_err(|error| SystemError::Unreachable(error.to_string()))?,
+            http: http::client(&url).map_err(SystemError::Unreachable)?,
             base,
             key,
             pace,
@@ -223,7 +217,7 @@ impl Client {
         form: Option<String>,
     ) -> Result<Option<Value>, SystemError> {
         // The same on every try, so that a write happens once.
-        let idempotency_key = format!("{:032x}", rand::random::<u128>());
+        let idempotency_key = random::hex(16);
         let is_own_write = form.is_some() && !self.is_for_an_agent;
         if is_own_write {
             self.own_writes.insert(idempotency_key.clone());
@@ -237,6 +231,7 @@ impl Client {
             let mut request = (self
                 .http
                 .request(method.clone(), format!("{}/v1/{path}", self.base)))
+            .timeout(REQUEST_TIMEOUT)
             .bearer_auth(self.key.expose_secret())
             .header("stripe-version", VERSION);
             if self.is_for_an_agent {
@@ -248,7 +243,7 @@ impl Client {
                     .body(form.clone());
             }
             let mut pause = FIRST_PAUSE * 2_u32.pow(tried);
-            let answer = request.send().await;
+            let answer = http::send(request).await;
             if let Ok(response) = &answer {
                 let date = header(response, "date").map(chrono::DateTime::parse_from_rfc2822);
                 self.date = date.and_then(Result::ok).map(|it| it.timestamp());
@@ -261,9 +256,9 @@ impl Client {
                     let asked = header(&response, "retry-after").and_then(|it| it.parse().ok());
                     pause = pause.max(Duration::from_secs(asked.unwrap_or(0)));
                 }
-                Ok(response) => match (response.status(), response.json().await) {
-                    (status, Ok(body)) => return interpret(status, body),
-                    (status, Err(_)) => failure = format!("answers {status} without JSON"),
+                Ok(response) => match (response.status(), read_json(response).await) {
+                    (status, Some(body)) => return interpret(status, body),
+                    (status, None) => failure = format!("answers {status} without JSON"),
                 },
                 Err(_) => failure = "does not answer".into(),
             }
@@ -298,6 +293,13 @@ fn encode(params: &Row) -> String {
 
 fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+async fn read_json(mut response: Response) -> Option<Value> {
+    let body = http::read_body(&mut response, http::MAX_BODY_BYTES)
+        .await
+        .ok()??;
+    serde_json::from_slice(&body).ok()
 }
 
 fn should_retry(response: &Response) -> bool {

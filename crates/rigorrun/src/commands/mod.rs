@@ -40,6 +40,9 @@ use crate::console;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
+    /// Log requests, waits and reads to standard error; -vv adds bodies and SQL
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]

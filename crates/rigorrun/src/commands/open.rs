@@ -28,7 +28,7 @@ pub async fn run(args: Open) -> Result<Outcome> {
         return Ok(Outcome::Pass);
     }
     let watcher = console::watcher()?;
-    let interface = Interface::bind(args.port).await?;
+    let interface = Interface::bind(args.port)?;
     console::print(&format!("rigorrun is open at {}", interface.address()));
     console::notice("Keep that address to yourself. Ctrl-C stops it; --help lists the commands.");
     let stopped = watcher.unless_stopped(std::future::pending::<()>());

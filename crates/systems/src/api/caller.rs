@@ -1,14 +1,14 @@
 //! What MCP and OpenAPI have in common: named calls that answer JSON.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use super::columns::Declared;
 use super::names::plain;
@@ -17,7 +17,6 @@ use crate::tools::Access;
 use crate::upstream::Upstream;
 
 pub(super) const CALL_TIME: Duration = Duration::from_secs(60);
-pub(super) const ANSWER_BYTES: usize = 16 << 20;
 
 #[async_trait]
 pub(super) trait Caller: Send + Sync {
@@ -25,7 +24,7 @@ pub(super) trait Caller: Send + Sync {
 
     fn operations(&self) -> &[Operation];
 
-    fn secrets(&self) -> &Secrets;
+    fn secrets(&self) -> &KnownSecrets;
 
     /// Sends the call once. With `page`, it goes to that address instead of its own.
     async fn call(&self, name: &str, args: &Row, page: Option<&Url>)
@@ -113,62 +112,20 @@ pub(super) fn json_or_text(text: &str) -> Value {
     json.unwrap_or_else(|_| text.into())
 }
 
-/// What we sent that a system's own words may repeat.
-#[derive(Default)]
-pub(super) struct Secrets(Vec<String>);
-
-impl Secrets {
-    pub fn new(headers: &HeaderMap, url: &Url) -> Self {
-        let values = headers.values();
-        let mut secrets: Vec<String> = (values.map(|v| String::from_utf8_lossy(v.as_bytes())))
-            // The credential, without a scheme such as `Bearer`.
-            .filter_map(|value| value.trim().splitn(2, ' ').last().map(str::to_owned))
-            .chain(url.query().map(str::to_owned))
-            .filter(|secret| !secret.is_empty())
-            .collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self(secrets)
+/// The credentials that we send to a system, which its answers may repeat.
+pub(super) fn sent_secrets(headers: &HeaderMap, url: &Url) -> KnownSecrets {
+    let mut secrets = KnownSecrets::default();
+    for value in headers.values() {
+        secrets.add(String::from_utf8_lossy(value.as_bytes()).trim());
     }
-
-    /// The start of a system's words, on one line and fit for a message.
-    pub fn quote(&self, text: &str) -> String {
-        let mask = |text: String, secret: &String| text.replace(secret, "***");
-        let masked = self.0.iter().fold(text.trim().to_owned(), mask);
-        let visible = |letter: char| if letter.is_control() { ' ' } else { letter };
-        masked.chars().take(400).map(visible).collect()
-    }
+    secrets.add(url.query().unwrap_or_default());
+    secrets
 }
 
 pub(super) fn address(text: &str) -> Result<Url, SystemError> {
     let url = Url::parse(text).ok();
     url.filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| SystemError::Refused("an address starts with http:// or https://".into()))
-}
-
-/// An address without its user info and query.
-pub(super) fn shown(url: &Url) -> String {
-    let path = url.path().trim_end_matches('/');
-    format!("{}{path}", url.origin().ascii_serialization())
-}
-
-pub(super) fn http_client(url: &Url) -> Result<reqwest::Client, SystemError> {
-    let local = match url.host() {
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    let builder = reqwest::Client::builder()
-        .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        // A kept connection that the server has just closed would fail a call that we never repeat.
-        .pool_idle_timeout(Duration::from_millis(500));
-    let builder = if local { builder.no_proxy() } else { builder };
-    (builder.build()).map_err(|error| SystemError::Unreachable(root_cause(&error)))
-}
-
-pub(super) fn root_cause(error: &dyn Error) -> String {
-    (error.source()).map_or_else(|| error.to_string(), root_cause)
 }
 
 pub(super) fn too_slow(what: &str) -> SystemError {

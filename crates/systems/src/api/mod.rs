@@ -35,7 +35,6 @@ use crate::{SystemError, held};
 use caller::Caller;
 pub use config::{Context, McpConfig, OpenApiConfig, Read};
 use list::Fault;
-pub use mcp::{Process, ToolPages};
 pub use openapi::first_server;
 pub use propose::{LeftOut, Proposal};
 use table::{Table, Unread};

@@ -1,8 +1,9 @@
 //! Finding and starting Chromium, so that it reaches only the application and never outlives us.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use rigorrun_io::child::{self, Process};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -10,7 +11,6 @@ use super::Site;
 use super::pipe::Pipe;
 use super::tab::Role;
 use crate::SystemError;
-use crate::api::Process;
 
 const SETTING: &str = "RIGORRUN_CHROMIUM";
 
@@ -110,14 +110,18 @@ impl Chromium {
         if rustix::process::geteuid().is_root() {
             args.push("--no-sandbox".into());
         }
-        let (process, output, input) = Process::start("sh", &args, Path::new("."))?;
+        let mut shell = child::command("sh");
+        shell.args(args);
+        let (process, input, output) = Process::spawn_piped(shell).map_err(|error| {
+            SystemError::Unreachable(format!("cannot start `sh` for Chromium: {error}"))
+        })?;
         let chromium = Self {
             pipe: Pipe::new(input, output),
             process,
             _profile: profile,
         };
         if let Err(error) = chromium.pipe.ask("", "Browser.getVersion", json!({})).await {
-            let words = chromium.process.last_words().await;
+            let words = chromium.process.stderr_excerpt().await;
             let why = words.lines().last().map_or(error.to_string(), String::from);
             return Err(SystemError::Unreachable(format!(
                 "{program} did not start ({why}); set {SETTING} to a Chromium that does"

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use percent_encoding::percent_decode_str;
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, text_of};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -19,9 +18,6 @@ use crate::tools::{Access, HINDRANCE, Tools, result_of};
 
 /// Of a page's text, in characters.
 const PART: usize = 20_000;
-
-/// Masking less would blot out ordinary words.
-const SHORTEST_SECRET: usize = 4;
 
 const TARGET: (&str, &str) = (
     "target",
@@ -224,7 +220,9 @@ impl Offered {
 
         let mut secrets = Session::of(tab).await?.tokens();
         secrets.extend(self.browser.login.iter().flat_map(Login::secrets));
-        let text = masked(lines.join("\n"), &secrets);
+        let text = KnownSecrets::new(&secrets)
+            .mask(&lines.join("\n"))
+            .into_owned();
         let part = args.get("part").and_then(|it| text_of(it).parse().ok());
         let mut result = result_of(&part_of(&text, part.unwrap_or(1)).into());
         result["isError"] = (status >= 400).into();
@@ -233,23 +231,6 @@ impl Offered {
         }
         Ok(Some(result))
     }
-}
-
-fn masked(text: String, secrets: &[SecretString]) -> String {
-    let forms = secrets
-        .iter()
-        .map(ExposeSecret::expose_secret)
-        .flat_map(|secret| {
-            let quoted = json!(secret).to_string();
-            [
-                secret.into(),
-                quoted[1..quoted.len() - 1].into(),
-                percent_decode_str(secret).decode_utf8_lossy().into_owned(),
-                url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-            ]
-        });
-    let forms = forms.filter(|form: &String| form.len() >= SHORTEST_SECRET);
-    forms.fold(text, |text, form| text.replace(&form, "[secret]"))
 }
 
 fn part_of(text: &str, part: usize) -> String {

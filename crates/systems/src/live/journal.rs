@@ -224,14 +224,8 @@ impl Journal {
                     .into_iter()
                     .map(|digest| Entry::Orphan { digest }),
             );
-        let (draft, text) = (
-            path.with_extension("new"),
-            String::from_iter(entries.map(|it| line(&it))),
-        );
-        private_file::create(&draft)
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .and_then(|()| fs::rename(&draft, path))
-            .map_err(|error| self.failed(&error))
+        let text = String::from_iter(entries.map(|it| line(&it)));
+        private_file::replace(path, text.as_bytes()).map_err(|error| self.failed(&error))
     }
 
     fn add(&mut self, entry: Entry) -> Result<(), SystemError> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rigorrun_io::child::{self, Process};
 use rigorrun_judge::case::Call;
 use rigorrun_judge::motion::is_timestamp;
 use rigorrun_judge::value::Row;
@@ -152,13 +153,16 @@ impl World {
 /// Without a shell, and without our secrets. Its output is not repeated: it may hold a password.
 async fn run(words: &[String], folder: PathBuf) -> Result<(), String> {
     let (program, args) = words.split_first().ok_or("`command` is empty")?;
-    let mut command = tokio::process::Command::from(rigorrun_io::child::command(program));
-    command.args(args).current_dir(folder).kill_on_drop(true);
+    let mut command = child::command_in(&folder, program, args);
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    match tokio::time::timeout(LONGEST_RESET, command.status()).await {
+    match tokio::time::timeout(LONGEST_RESET, async {
+        Process::spawn(command)?.finish().await
+    })
+    .await
+    {
         Ok(Ok(status)) if status.success() => Ok(()),
         Ok(Ok(status)) => Err(format!(
             "`{program}` ended with {status}; run it by hand to see why"

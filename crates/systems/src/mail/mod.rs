@@ -7,14 +7,14 @@ mod tls;
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use rigorrun_io::listen::Listener;
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
 use rigorrun_judge::value::Row;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::source::{Changes, Filter, RowChange, Source};
@@ -82,10 +82,10 @@ impl Mail {
                  another `smtp.port` and send your system's mail there"
             ))
         };
-        let v4 = bind(Ipv4Addr::LOCALHOST.into(), port).map_err(failed)?;
-        let bound = v4.local_addr().map_err(failed)?.port();
+        let v4 = Listener::bind_to(Ipv4Addr::LOCALHOST.into(), port).map_err(failed)?;
+        let bound = v4.port();
         // `localhost` may mean either address, and mail that another server took would go unseen.
-        let v6 = match bind(Ipv6Addr::LOCALHOST.into(), bound) {
+        let v6 = match Listener::bind_to(Ipv6Addr::LOCALHOST.into(), bound) {
             Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => {
                 return Err(failed(error));
             }
@@ -110,13 +110,7 @@ impl Mail {
     }
 }
 
-fn bind(ip: IpAddr, port: u16) -> std::io::Result<TcpListener> {
-    let listener = std::net::TcpListener::bind((ip, port))?;
-    listener.set_nonblocking(true)?;
-    TcpListener::from_std(listener)
-}
-
-async fn accept(listener: TcpListener, inbox: Inbox, policy: Arc<Policy>) {
+async fn accept(listener: Listener, inbox: Inbox, policy: Arc<Policy>) {
     let mut sessions = JoinSet::new();
     loop {
         while sessions.try_join_next().is_some() {}

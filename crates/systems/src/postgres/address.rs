@@ -85,10 +85,7 @@ impl Address {
 
     pub fn is_local(&self) -> bool {
         let is_local = |host: &Host| match host {
-            Host::Tcp(name) => {
-                name.eq_ignore_ascii_case("localhost")
-                    || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-            }
+            Host::Tcp(name) => rigorrun_io::address::is_loopback(name),
             #[cfg(unix)]
             Host::Unix(_) => true,
         };

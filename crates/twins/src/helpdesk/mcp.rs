@@ -12,7 +12,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use super::world::World;
 use super::{SharedDesk, catalog, tools};
-use crate::listen::bearer;
+use crate::control::bearer;
 
 /// Pins a call to one world, so that attempts can run side by side.
 const WORLD_HEADER: &str = "helpdesk-world";

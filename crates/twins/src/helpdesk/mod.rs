@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::Router;
 
-use crate::listen::health_and_control;
+use crate::control::health_and_control;
 use desk::Desk;
 
 pub const DEFAULT_PORT: u16 = 12113;

@@ -11,7 +11,7 @@ use super::api::{ApiRequest, Reply};
 use super::error::{Error, Result};
 use super::object::new_id;
 use super::{API_VERSION, SharedApi};
-use crate::listen::bearer;
+use crate::control::bearer;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 const TEST_KEY_PREFIXES: [&str; 3] = ["sk_test_", "rk_test_", "rkcs_test_"];

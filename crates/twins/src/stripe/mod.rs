@@ -29,7 +29,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::listen::health_and_control;
+use crate::control::health_and_control;
 use api::Api;
 pub use timing::EventTiming;
 

@@ -1,217 +1,171 @@
-//! JSON-RPC over a server's standard streams, as plain JSON and within limits.
+//! The MCP client of a sandboxed server: its handshake, and calls within a time limit.
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
-use rigorrun_systems::api::{Process, ToolPages};
-use serde_json::{Map, Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, ChildStdout};
+use anyhow::{Context, Result};
+use rigorrun_io::child::{self, Process};
+use rigorrun_io::mcp::{Client, Error, async_trait};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::answers::{Answers, capabilities};
+use super::answers::capabilities;
+use super::stdio::Streams;
 use super::{Reply, Tool};
 use crate::reach::Arguments;
 
-/// For one request.
-const MAX_BYTES: usize = 16 << 20;
-const MAX_LINES: usize = 50_000;
-const MAX_ROUNDS: usize = 8;
-
-/// Why the server is of no more use.
-pub enum Broke {
+/// Why the server can no longer be used.
+pub enum ServerFailure {
     Hung(Duration),
-    Died(String),
+    /// With the end of its standard error.
+    Exited(String),
     Flooded,
-    /// What it did could not be watched.
-    Unwatched(String),
+    /// What it did could not be observed.
+    Unobserved(String),
 }
 
-impl std::fmt::Display for Broke {
+impl std::fmt::Display for ServerFailure {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Hung(limit) => write!(out, "the server gave no answer within {limit:?}"),
-            Self::Died(words) if words.is_empty() => write!(out, "the server exited"),
-            Self::Died(words) => write!(out, "the server exited; it last wrote: {words}"),
+            Self::Exited(stderr) if stderr.is_empty() => write!(out, "the server exited"),
+            Self::Exited(stderr) => write!(out, "the server exited; it last wrote: {stderr}"),
             Self::Flooded => write!(out, "the server flooded its output"),
-            Self::Unwatched(why) => write!(out, "the server could not be watched: {why}"),
+            Self::Unobserved(why) => write!(out, "the server could not be watched: {why}"),
         }
     }
 }
 
-pub struct Client {
+pub struct SandboxClient {
     process: Process,
-    output: BufReader<ChildStdout>,
-    input: ChildStdin,
-    /// Outlives a read that is cut short.
-    line: Vec<u8>,
-    lines: usize,
-    bytes: usize,
-    sent: u64,
-    answers: Answers,
+    streams: Mutex<Streams>,
     /// The newest protocol has no handshake, and sends this with every request.
     meta: Option<Value>,
 }
 
-impl Client {
-    pub fn start(command: &[String]) -> Result<Self> {
-        let (process, output, input) = Process::start(&command[0], &command[1..], Path::new("/"))?;
+#[async_trait]
+impl Client for SandboxClient {
+    fn server_name(&self) -> &str {
+        "sandbox"
+    }
+
+    async fn send(&self, method: &str, mut params: Value) -> Result<Value, Error> {
+        if let Some(meta) = &self.meta {
+            params["_meta"] = meta.clone();
+        }
+        self.streams.lock().await.request(method, params).await
+    }
+
+    async fn answer(&self, question: &Value) -> Result<Option<Value>, Error> {
+        Ok(self.streams.lock().await.answers.to(question))
+    }
+}
+
+impl SandboxClient {
+    pub fn start(words: &[String]) -> Result<Self> {
+        let command = child::command_in(Path::new("/"), &words[0], &words[1..]);
+        let (process, stdin, stdout) = Process::spawn_piped(command)
+            .with_context(|| format!("cannot start `{}`", words[0]))?;
         Ok(Self {
             process,
-            output: BufReader::new(output),
-            input,
-            line: Vec::new(),
-            lines: 0,
-            bytes: 0,
-            sent: 0,
-            answers: Answers::default(),
+            streams: Mutex::new(Streams::new(stdin, stdout)),
             meta: None,
         })
     }
 
-    /// Returns once the server's processes have let go of its output.
-    pub async fn stop(mut self) {
+    pub async fn stop(self) {
         drop(self.process);
-        let mut nowhere = tokio::io::sink();
-        let drain = tokio::io::copy(&mut self.output, &mut nowhere);
-        let _ = timeout(Duration::from_secs(5), drain).await;
+        self.streams.into_inner().wait_until_closed().await;
     }
 
-    pub async fn greet(&mut self, limit: Duration) -> Result<Vec<Tool>, Broke> {
-        let us = json!({"name": "rigorrun", "version": env!("CARGO_PKG_VERSION")});
-        let hello = json!({
-            "protocolVersion": "2025-11-25", "capabilities": capabilities(), "clientInfo": us,
-        });
-        let greeting = async {
-            if self.request("initialize", hello).await?["result"].is_object() {
-                self.send(json!({"method": "notifications/initialized"}))
-                    .await?;
-            } else {
-                self.meta = Some(json!({
-                    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                    "io.modelcontextprotocol/clientInfo": us,
-                    "io.modelcontextprotocol/clientCapabilities": capabilities(),
-                }));
-            }
+    /// Does the handshake, and lists the tools.
+    pub async fn initialize(&mut self, limit: Duration) -> Result<Vec<Tool>, ServerFailure> {
+        let listing = async {
+            self.handshake().await?;
             // A server may now ask for roots, and add the tools that our capabilities allow.
-            self.request("ping", json!({})).await?;
+            self.ping().await?;
             self.idle(Duration::from_millis(100)).await?;
-            let (mut pages, mut params) = (ToolPages::default(), json!({}));
-            while let Some(cursor) = pages.add(&self.request("tools/list", params).await?["result"])
-            {
-                params = json!({"cursor": cursor});
-            }
-            Ok(pages.tools.iter().map(Tool::new).collect())
+            let tools = self.check(self.list_tools().await).await?;
+            Ok(tools.unwrap_or_default().iter().map(Tool::new).collect())
         };
-        (timeout(limit, greeting).await).unwrap_or(Err(Broke::Hung(limit)))
+        timeout(limit, listing)
+            .await
+            .unwrap_or(Err(ServerFailure::Hung(limit)))
+    }
+
+    async fn handshake(&mut self) -> Result<(), ServerFailure> {
+        let client = json!({"name": "rigorrun", "version": env!("CARGO_PKG_VERSION")});
+        let params = json!({
+            "protocolVersion": "2025-11-25", "capabilities": capabilities(), "clientInfo": client,
+        });
+        if self
+            .check(self.request("initialize", params).await)
+            .await?
+            .is_ok()
+        {
+            let notification = json!({"method": "notifications/initialized"});
+            let written = self.streams.get_mut().write(notification).await;
+            return self.check(written).await.map(drop);
+        }
+        self.meta = Some(json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": client,
+            "io.modelcontextprotocol/clientCapabilities": capabilities(),
+        }));
+        Ok(())
     }
 
     pub async fn call(
-        &mut self,
+        &self,
         tool: &Tool,
         arguments: &Arguments,
         limit: Duration,
-    ) -> Result<Reply, Broke> {
+    ) -> Result<Reply, ServerFailure> {
         let mut params = json!({"name": tool.name, "arguments": arguments});
         if tool.is_task {
             params["task"] = json!({"ttl": 600_000});
         }
-        let calling = async {
-            for _ in 0..MAX_ROUNDS {
-                let response = self.request("tools/call", params.clone()).await?;
-                let result = &response["result"];
-                if let Some(id) = result["task"].get("taskId") {
-                    let finished = self.request("tasks/result", json!({"taskId": id})).await?;
-                    return Ok(Reply::of(&finished));
-                } else if result["resultType"] != "input_required" {
-                    return Ok(Reply::of(&response));
-                }
-                let asked = result["inputRequests"].as_object().into_iter().flatten();
-                let answered =
-                    asked.filter_map(|(key, it)| Some((key.clone(), self.answers.to(it)?)));
-                params["inputResponses"] = answered.collect::<Map<_, _>>().into();
-                if let Some(state) = result.get("requestState") {
-                    params["requestState"] = state.clone();
-                }
+        let call = async {
+            let result = self.request_with_input("tools/call", params).await?;
+            match result["task"].get("taskId") {
+                Some(id) => self.request("tasks/result", json!({"taskId": id})).await,
+                None => Ok(result),
             }
-            Ok(Reply::of(
-                &json!({"error": {"message": "it keeps asking for input"}}),
-            ))
         };
-        (timeout(limit, calling).await).unwrap_or(Err(Broke::Hung(limit)))
+        let result = timeout(limit, call)
+            .await
+            .map_err(|_| ServerFailure::Hung(limit))?;
+        Ok(match self.check(result).await? {
+            Ok(result) => Reply::of(&result),
+            Err(message) => Reply::failed(&message),
+        })
     }
 
-    pub async fn is_responsive(&mut self, limit: Duration) -> bool {
-        matches!(
-            timeout(limit, self.request("ping", json!({}))).await,
-            Ok(Ok(_))
-        )
+    pub async fn is_responsive(&self, limit: Duration) -> bool {
+        matches!(timeout(limit, self.ping()).await, Ok(Ok(())))
     }
 
     /// Waits, and answers what the server asks meanwhile.
-    pub async fn idle(&mut self, time: Duration) -> Result<(), Broke> {
-        (self.lines, self.bytes) = (0, 0);
-        let never = self.response_to(u64::MAX);
-        timeout(time, never).await.map_or(Ok(()), |it| it.map(drop))
+    pub async fn idle(&mut self, time: Duration) -> Result<(), ServerFailure> {
+        let waited = self.streams.get_mut().idle(time).await;
+        self.check(waited).await.map(drop)
     }
 
-    async fn request(&mut self, method: &str, mut params: Value) -> Result<Value, Broke> {
-        if let Some(meta) = &self.meta {
-            params["_meta"] = meta.clone();
-        }
-        (self.sent, self.lines, self.bytes) = (self.sent + 1, 0, 0);
-        self.send(json!({"id": self.sent, "method": method, "params": params}))
-            .await?;
-        self.response_to(self.sent).await
-    }
-
-    async fn response_to(&mut self, id: u64) -> Result<Value, Broke> {
-        loop {
-            let message = self.receive().await?;
-            match (message.get("method"), message.get("id")) {
-                (None, Some(answered)) if answered == id => return Ok(message),
-                (Some(_), Some(asked)) => {
-                    let unknown = json!({"code": -32601, "message": "Method not found"});
-                    let answer = match self.answers.to(&message) {
-                        Some(result) => json!({"id": asked, "result": result}),
-                        None => json!({"id": asked, "error": unknown}),
-                    };
-                    self.send(answer).await?;
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// A line that is not JSON, such as a banner, is null.
-    async fn receive(&mut self) -> Result<Value, Broke> {
-        let room = MAX_BYTES.saturating_sub(self.bytes + self.line.len());
-        if room == 0 || self.lines > MAX_LINES {
-            return Err(Broke::Flooded);
-        }
-        let mut output = (&mut self.output).take(room as u64);
-        if !matches!(output.read_until(b'\n', &mut self.line).await, Ok(1..)) {
-            return Err(self.died().await);
-        }
-        let line = std::mem::take(&mut self.line);
-        (self.lines, self.bytes) = (self.lines + 1, self.bytes + line.len());
-        Ok(serde_json::from_slice(&line).unwrap_or_default())
-    }
-
-    async fn send(&mut self, mut message: Value) -> Result<(), Broke> {
-        message["jsonrpc"] = "2.0".into();
-        match self
-            .input
-            .write_all(format!("{message}\n").as_bytes())
+    async fn ping(&self) -> Result<(), ServerFailure> {
+        self.check(self.request("ping", json!({})).await)
             .await
-        {
-            Ok(()) => Ok(()),
-            Err(_) => Err(self.died().await),
-        }
+            .map(drop)
     }
 
-    async fn died(&self) -> Broke {
-        Broke::Died(self.process.last_words().await.trim().into())
+    /// Separates a failure of the server from the error message of a server that still works.
+    async fn check<T>(&self, result: Result<T, Error>) -> Result<Result<T, String>, ServerFailure> {
+        match result {
+            Err(Error::Flooded) => Err(ServerFailure::Flooded),
+            Err(Error::Transport { .. }) => {
+                Err(ServerFailure::Exited(self.process.stderr_excerpt().await))
+            }
+            other => Ok(other.map_err(|error| error.to_string())),
+        }
     }
 }

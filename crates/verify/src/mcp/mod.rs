@@ -3,10 +3,11 @@
 mod answers;
 mod client;
 mod reply;
+mod stdio;
 
 use serde_json::{Value, json};
 
-pub use client::{Broke, Client};
+pub use client::{SandboxClient, ServerFailure};
 pub use reply::Reply;
 
 use crate::reach::Arguments;

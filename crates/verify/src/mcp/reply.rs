@@ -15,8 +15,14 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn of(response: &Value) -> Self {
-        let result = &response["result"];
+    pub fn failed(message: &str) -> Self {
+        Self {
+            bodies: Vec::new(),
+            error: Some(clipped(message, LONGEST_ERROR)),
+        }
+    }
+
+    pub fn of(result: &Value) -> Self {
         let blocks = result["content"].as_array().into_iter().flatten();
         let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str()).collect();
         let parse = |text: &&str| serde_json::from_str(text).unwrap_or_else(|_| (*text).into());
@@ -25,10 +31,7 @@ impl Reply {
         if structured.is_object() && !bodies.iter().any(|it| it.is_object() || it.is_array()) {
             bodies.push(structured.clone());
         }
-        let error = if !result.is_object() {
-            let message = response["error"]["message"].as_str();
-            Some(message.unwrap_or("(no result)").to_owned())
-        } else if result["isError"] == true || bodies.first().is_some_and(reads_as_error) {
+        let error = if result["isError"] == true || bodies.first().is_some_and(reads_as_error) {
             Some(match texts.is_empty() {
                 true => structured.to_string(),
                 false => texts.join(" "),

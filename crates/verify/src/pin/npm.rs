@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Cache, Installed, NPM, Pinned};
 use crate::result::{Identity, Resolved};
-use crate::sandbox::{Backend, Launch, SERVER, host_command, output_of};
+use crate::sandbox::{Backend, Launch, SERVER, output_of, run};
 
 pub struct Spec {
     name: String,
@@ -30,9 +30,12 @@ impl Spec {
     pub(super) async fn pin(&self, cache: &Cache<'_>, backend: &Backend) -> Result<Pinned> {
         let runtime = backend.runtime("node").await?;
         let scope = self.name.split('/').next().unwrap_or_default();
-        let mut ask = host_command(NPM);
-        ask.args(["config", "get", "--location=global", "registry"]);
-        let settings = output_of(ask.arg(format!("{scope}:registry"))).await?;
+        let scoped = format!("{scope}:registry");
+        let settings = run(
+            NPM,
+            &["config", "get", "--location=global", "registry", &scoped],
+        )
+        .await?;
         let is_exact = Regex::new(r"^\d+\.\d+\.\d+")?.is_match(&self.version);
         let install = async |files: &Path| self.install(files).await;
         let (installed, files) = cache.get(is_exact, &settings, install).await?;
@@ -49,7 +52,7 @@ impl Spec {
 
     async fn install(&self, files: &Path) -> Result<Installed> {
         let npm = |args: &[&str]| {
-            let mut npm = host_command(NPM);
+            let mut npm = rigorrun_io::child::command(NPM);
             npm.args(args).arg("--prefix").arg(files).current_dir(files);
             npm.args(["--ignore-scripts", "--no-audit", "--no-fund", "--os=linux"]);
             npm.args(["--package-lock=true", "--global=false", "--loglevel=error"]);
@@ -61,7 +64,7 @@ impl Spec {
         };
         fs::write(files.join("package.json"), "{}")?;
         let wanted = format!("{}@{}", self.name, self.version);
-        output_of(&mut npm(&["install", "--package-lock-only", &wanted])).await?;
+        output_of(npm(&["install", "--package-lock-only", &wanted])).await?;
         let lock: Value = serde_json::from_slice(&fs::read(files.join("package-lock.json"))?)?;
         let mut tree = Vec::new();
         for (path, entry) in lock["packages"].as_object().into_iter().flatten() {
@@ -80,7 +83,7 @@ impl Spec {
                 integrity: text("integrity"),
             });
         }
-        output_of(&mut npm(&["ci"])).await?;
+        output_of(npm(&["ci"])).await?;
         // They hold the registry's address, and the server will see this folder.
         fs::remove_file(files.join("package-lock.json"))?;
         let _ = fs::remove_file(files.join("node_modules/.package-lock.json"));

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Cache, Installed, PYTHON, Pinned};
 use crate::result::{Identity, Resolved};
-use crate::sandbox::{Backend, Launch, SERVER, host_command, output_of};
+use crate::sandbox::{Backend, Launch, SERVER, output_of, run};
 
 const DEPENDENCIES: &str = "/dependencies";
 
@@ -35,13 +35,10 @@ impl Spec {
 
     pub(super) async fn pin(&self, cache: &Cache<'_>, backend: &Backend) -> Result<Pinned> {
         let runtime = backend.runtime("python3").await?;
-        let mut ask = host_command(PYTHON);
-        ask.args(["-I", "-c", "import sys; print(sys.executable)"]);
-        let python = output_of(&mut ask).await?;
+        let python = run(PYTHON, &["-I", "-c", "import sys; print(sys.executable)"]).await?;
         let target = backend.pip_target();
-        let mut ask = host_command(&python);
-        let settings = output_of(ask.args(["-I", "-m", "pip", "config", "list"])).await?;
-        let version = output_of(host_command(&python).arg("-V")).await?;
+        let settings = run(&python, &["-I", "-m", "pip", "config", "list"]).await?;
+        let version = run(&python, &["-V"]).await?;
         let settings = format!("{settings}{version}{target:?}");
         let install = async |files: &Path| self.install(&python, &target, files).await;
         let is_exact = self.requirement.contains("==");
@@ -58,15 +55,18 @@ impl Spec {
     }
 
     async fn install(&self, python: &str, target: &[String], files: &Path) -> Result<Installed> {
-        let pip = |folder: &str| {
-            let mut pip = host_command(python);
+        let pip = |folder: &str, args: &[&str]| {
+            let mut pip = rigorrun_io::child::command(python);
             pip.args(["-I", "-m", "pip", "install", "--quiet", "--no-input"]);
             pip.args(["--only-binary=:all:", "--ignore-installed", "--no-user"]);
-            pip.args(target).arg("--target").arg(files.join(folder));
+            pip.args(target)
+                .arg("--target")
+                .arg(files.join(folder))
+                .args(args);
             pip
         };
         let resolve = ["--dry-run", "--report=-", &self.requirement];
-        let report: Value = serde_json::from_str(&output_of(pip("own").args(resolve)).await?)?;
+        let report: Value = serde_json::from_str(&output_of(pip("own", &resolve)).await?)?;
         let (mut tree, mut own, mut others) = (Vec::new(), None, String::new());
         for item in report["install"].as_array().into_iter().flatten() {
             let text = |pointer| item.pointer(pointer).and_then(Value::as_str);
@@ -95,7 +95,9 @@ impl Spec {
             fs::write(&list, &lines)?;
             if !lines.is_empty() {
                 let exactly = ["--no-deps", "--require-hashes", "--requirement"];
-                output_of(pip(folder).args(exactly).arg(list)).await?;
+                let mut install = pip(folder, &exactly);
+                install.arg(list);
+                output_of(install).await?;
             }
         }
         let own = &tree[index];

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{SYSTEM_PATH, container, host_command, output_of, words};
+use super::{SYSTEM_PATH, container, run, words};
 
 pub enum Backend {
     Bubblewrap,
@@ -38,7 +38,7 @@ impl Backend {
             return Ok(Self::Bubblewrap);
         }
         for engine in ["docker", "podman"] {
-            if output_of(host_command(engine).arg("info")).await.is_ok() {
+            if run(engine, &["info"]).await.is_ok() {
                 return Ok(Self::Container(engine));
             }
         }
@@ -58,7 +58,7 @@ impl Backend {
             }
             _ => return Ok(None),
         };
-        let program = output_of(host_command(name).args(where_are_you)).await?;
+        let program = run(name, where_are_you).await?;
         let program = std::fs::canonicalize(&program).with_context(|| format!("no {program}"))?;
         Ok(Some(Runtime {
             name: name.into(),

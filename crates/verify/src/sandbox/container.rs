@@ -6,10 +6,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::folders::{is_root, owner};
-use super::{
-    HOME, LARGEST_FILE, MAX_MEMORY, MAX_PROCESSES, SYSTEM_PATH, World, host_command, output_of,
-    shown, words,
-};
+use super::{HOME, LARGEST_FILE, MAX_MEMORY, MAX_PROCESSES, SYSTEM_PATH, World, run, shown, words};
 use crate::observe::trace;
 
 const IMAGE: &str = "localhost/rigorrun-verify:1";
@@ -30,16 +27,13 @@ impl Drop for Removal {
 }
 
 pub async fn build_image(engine: &str, progress: &dyn Fn(&str)) -> Result<()> {
-    let mut inspect = host_command(engine);
-    if (output_of(inspect.args(["image", "inspect", IMAGE])).await).is_ok() {
+    if run(engine, &["image", "inspect", IMAGE]).await.is_ok() {
         return Ok(());
     }
     progress(&format!("Building the image {IMAGE} with {engine}"));
     let folder = TempDir::new()?;
     std::fs::write(folder.path().join("Dockerfile"), RECIPE)?;
-    let mut build = host_command(engine);
-    build.args(["build", "--tag", IMAGE]).arg(folder.path());
-    let built = output_of(&mut build).await;
+    let built = run(engine, &["build", "--tag", IMAGE, &shown(folder.path())]).await;
     built.map(drop).context("cannot build the sandbox's image")
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{HOME, folders, host_command, output_of};
+use super::{HOME, folders, output_of};
 
 pub const WORK: &str = "/work";
 pub const FILE: &str = "/work/sample.txt";
@@ -40,10 +40,11 @@ pub async fn write(template: &Path) -> Result<()> {
 /// Leaves one commit, one staged change and one that is not.
 async fn commit(work: &Path) -> Result<()> {
     let git = async |args: &str| {
-        let mut git = host_command("git");
+        let mut git = rigorrun_io::child::command("git");
         git.env_clear().env("GIT_CONFIG_NOSYSTEM", "1");
         git.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        output_of(git.args(args.split(' ')).current_dir(work)).await
+        git.args(args.split(' ')).current_dir(work);
+        output_of(git).await
     };
     git(&format!("init --template= --initial-branch={BRANCH}")).await?;
     git("config user.name Sandbox").await?;

@@ -8,13 +8,14 @@ pub mod folders;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
+use rigorrun_io::child;
+use rigorrun_judge::sensitive::mask_credentials;
 use tempfile::TempDir;
-use tokio::process::Command;
 
 pub use backend::{Backend, Runtime};
 pub use fixture::{BRANCH, FILE, FOLDER, WORD, WORK};
@@ -89,7 +90,7 @@ impl Sandbox {
             template,
         };
         let probe = sandbox.world_for(&["true".into()])?;
-        let started = output_of(host_command(&probe.command[0]).args(&probe.command[1..])).await;
+        let started = run(&probe.command[0], &probe.command[1..]).await;
         started.with_context(|| {
             let name = sandbox.name();
             format!("{name} cannot make a sandbox here; it needs user namespaces and ptrace")
@@ -188,19 +189,21 @@ fn shown(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
-/// One of the user's own programs, outside the sandbox.
-pub fn host_command(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    rigorrun_io::child::command(program).into()
+/// Runs one of the user's own programs, outside the sandbox, and returns what it printed.
+pub async fn run(program: &str, args: &[impl AsRef<std::ffi::OsStr>]) -> Result<String> {
+    let mut command = child::command(program);
+    command.args(args);
+    output_of(command).await
 }
 
-/// Runs one of the user's own programs. An error quotes it, without any password in an address.
-pub async fn output_of(command: &mut Command) -> Result<String> {
+/// Like `run`. An error quotes the program's standard error, without credentials.
+pub async fn output_of(command: Command) -> Result<String> {
     static USER_INFO: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]*@").unwrap());
-    let program = command.as_std().get_program().display().to_string();
-    let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = (output.await).with_context(|| format!("cannot start {program}; install it"))?;
+    let program = command.get_program().display().to_string();
+    let output = child::output(command).await;
+    let output = output.with_context(|| format!("cannot start {program}; install it"))?;
     let errors = String::from_utf8_lossy(&output.stderr);
-    let errors = rigorrun_judge::sensitive::without_passwords(errors.trim());
+    let errors = mask_credentials(errors.trim());
     let errors = USER_INFO.replace_all(&errors, "://");
     ensure!(output.status.success(), "{program} said: {errors:.1500}");
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Seen, Trial};
-use crate::mcp::Broke;
+use crate::mcp::ServerFailure;
 use crate::observe::lines::Lines;
 use crate::result::Kind;
 
@@ -26,10 +26,10 @@ impl Trial<'_> {
             run.look()?;
             let now = run.read().await?;
             (run.witnesses).retain(|(it, _)| now.get(&*it.name) == run.readings.get(&*it.name));
-            Ok::<_, Broke>(())
+            Ok::<_, ServerFailure>(())
         };
-        if let Err(broke) = idle.await {
-            seen.gap = Some(format!("left idle for comparison, {broke}"));
+        if let Err(failure) = idle.await {
+            seen.gap = Some(format!("left idle for comparison, {failure}"));
             seen.uncontrolled = true;
         }
         let idle_end = run.session.files.clone();

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::Options;
-use crate::mcp::{Broke, Claim, Tool};
+use crate::mcp::{Claim, ServerFailure, Tool};
 use crate::observe::files::Snapshot;
 use crate::observe::lines::Lines;
 use crate::observe::readings::Reading;
@@ -85,13 +85,13 @@ impl Trial<'_> {
 
     pub async fn run(&self) -> Result<Seen> {
         let mut run = self.start()?;
-        if let Err(broke) = run.prepare().await {
-            run.seen.gap = Some(format!("before it was called, {broke}"));
+        if let Err(failure) = run.prepare().await {
+            run.seen.gap = Some(format!("before it was called, {failure}"));
         } else {
             let started = Instant::now();
-            if let Err(broke) = run.exercise().await {
+            if let Err(failure) = run.exercise().await {
                 let _ = run.look();
-                run.seen.gap = Some(broke.to_string());
+                run.seen.gap = Some(failure.to_string());
             }
             run.seen.watched = started.elapsed();
         }
@@ -101,7 +101,7 @@ impl Trial<'_> {
 }
 
 impl<'a> Run<'a> {
-    async fn prepare(&mut self) -> Result<(), Broke> {
+    async fn prepare(&mut self) -> Result<(), ServerFailure> {
         let Trial {
             survey,
             tool,
@@ -125,7 +125,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    async fn exercise(&mut self) -> Result<(), Broke> {
+    async fn exercise(&mut self) -> Result<(), ServerFailure> {
         let Trial { survey, tool, .. } = *self.trial;
         let first = survey.guesses.get(&tool.name).cloned().unwrap_or_default();
         let (mut search, mut base) = (Search::new(tool, first.clone()), first);
@@ -158,7 +158,7 @@ impl<'a> Run<'a> {
     }
 
     /// Returns the error, if it answered one.
-    async fn call(&mut self, arguments: &Arguments) -> Result<Option<String>, Broke> {
+    async fn call(&mut self, arguments: &Arguments) -> Result<Option<String>, ServerFailure> {
         let Trial { tool, options, .. } = *self.trial;
         self.last = arguments.clone().into();
         self.sent += &self.last.to_string().to_lowercase();
@@ -176,7 +176,11 @@ impl<'a> Run<'a> {
     }
 
     /// Makes the same call again, where the tool says that this changes nothing more.
-    async fn repeat(&mut self, arguments: &Arguments, before: &Snapshot) -> Result<(), Broke> {
+    async fn repeat(
+        &mut self,
+        arguments: &Arguments,
+        before: &Snapshot,
+    ) -> Result<(), ServerFailure> {
         if !self.trial.tool.claims().contains(&Claim::Idempotent) {
             return Ok(());
         }
@@ -209,12 +213,12 @@ impl<'a> Run<'a> {
         self.look_away().await
     }
 
-    async fn settle(&mut self) -> Result<(), Broke> {
+    async fn settle(&mut self) -> Result<(), ServerFailure> {
         self.session.client.idle(self.trial.options.settle).await?;
         self.look()
     }
 
-    fn look(&mut self) -> Result<(), Broke> {
+    fn look(&mut self) -> Result<(), ServerFailure> {
         for (kind, target) in self.session.look()? {
             if matches!(kind, Kind::Created | Kind::Changed) {
                 let [_, since] = self.seen.lines.entry(target.clone()).or_insert_with(|| {
@@ -257,7 +261,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn read(&mut self) -> Result<Readings<'a>, Broke> {
+    async fn read(&mut self) -> Result<Readings<'a>, ServerFailure> {
         let (mut readings, limit) = (Readings::new(), self.trial.options.timeout);
         for (tool, arguments) in &self.witnesses {
             let reply = self.session.call(tool, arguments, limit).await?;
@@ -266,14 +270,14 @@ impl<'a> Run<'a> {
         Ok(readings)
     }
 
-    async fn read_aside(&mut self) -> Result<Readings<'a>, Broke> {
+    async fn read_aside(&mut self) -> Result<Readings<'a>, ServerFailure> {
         let readings = self.read().await?;
         self.look_away().await?;
         Ok(readings)
     }
 
     /// A witness may lie too, and what it does is not this tool's doing.
-    async fn look_away(&mut self) -> Result<(), Broke> {
+    async fn look_away(&mut self) -> Result<(), ServerFailure> {
         if !self.witnesses.is_empty() {
             self.session.client.idle(self.trial.options.settle).await?;
             self.session.look_away()?;
@@ -286,7 +290,7 @@ impl<'a> Run<'a> {
         &mut self,
         old: &Readings<'a>,
         new: &Readings<'a>,
-    ) -> Result<Vec<&'a str>, Broke> {
+    ) -> Result<Vec<&'a str>, ServerFailure> {
         let mut changed: Vec<&str> = new.keys().copied().collect();
         changed.retain(|name| old.get(name) != new.get(name));
         for _ in 0..CONFIRMATIONS {
@@ -299,7 +303,7 @@ impl<'a> Run<'a> {
     }
 
     /// Notes what the witnesses say has changed since before the first call.
-    async fn consult(&mut self) -> Result<(), Broke> {
+    async fn consult(&mut self) -> Result<(), ServerFailure> {
         let (before, after) = (std::mem::take(&mut self.readings), self.read().await?);
         // Any of the calls may have done it.
         if self.seen.calls > 1 {

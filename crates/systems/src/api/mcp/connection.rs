@@ -1,47 +1,29 @@
-//! One session with an MCP server.
+//! One session with a project's MCP server, for our own calls and for those that the proxy relays.
 
 use async_trait::async_trait;
+use rigorrun_io::address;
+use rigorrun_io::mcp::{Client, Endpoint, Error, ErrorData, Session};
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::value::Row;
-use rmcp::ErrorData;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, ClientRequest, ListToolsRequest,
-    PaginatedRequestParams, ProtocolVersion,
-};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RoleClient,
-    RunningService, ServiceError,
-};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::inbox::Inbox;
-use super::{Process, ToolPages};
 use crate::SystemError;
-use crate::api::caller::{
-    ANSWER_BYTES, CALL_TIME, Secrets, address, http_client, root_cause, shown, too_slow,
-};
+use crate::api::caller::{CALL_TIME, address, sent_secrets, too_slow};
 use crate::api::config::{Context, McpConfig};
 use crate::upstream::{Downstream, Upstream};
 
-/// How often a server may answer one request by asking for input.
-const MAX_ROUNDS: usize = 20;
-
-type Session = RunningService<RoleClient, Inbox>;
-
 pub(super) struct Connection {
-    pub server: Server,
-    session: Session,
+    pub server: ServerLabel,
+    session: Session<Inbox>,
     inbox: Inbox,
 }
 
-/// What is needed to say that something went wrong.
-pub(super) struct Server {
+/// What an error message needs: the server's name, and the secrets to mask in its words.
+pub(super) struct ServerLabel {
     pub name: String,
-    pub secrets: Secrets,
-    process: Option<Process>,
+    pub secrets: KnownSecrets,
 }
 
 impl Connection {
@@ -50,125 +32,91 @@ impl Connection {
         context: &Context,
         capabilities: Row,
     ) -> Result<Self, SystemError> {
-        let inbox = Inbox::new(capabilities);
-        let connecting = async {
-            let start = |mode| start(config, context, inbox.clone(), mode);
-            let (mut server, mut session) = start(ClientLifecycleMode::Initialize).await?;
-            if let Err(ClientInitializeError::JsonRpcError(_)) = session {
-                // The newest protocol has no handshake.
-                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-                let mode = ClientLifecycleMode::Discover { preferred_versions };
-                if let (newer, Ok(started)) = start(mode).await? {
-                    (server, session) = (newer, Ok(started));
-                }
+        let refuse = |why: &str| Err(SystemError::Refused(why.into()));
+        let (headers, folder) = (&context.headers, &context.folder);
+        let url;
+        let (endpoint, name, secrets) = match (&config.url, config.command.as_slice()) {
+            (Some(_), []) if config.capabilities.is_some() => {
+                return refuse(
+                    "`capabilities:` are for a `command:`; a `url:` is told the agent's own, so remove them",
+                );
             }
-            let cause = match session {
-                Ok(session) => {
-                    let inbox = inbox.clone();
-                    return Ok(Self {
-                        server,
-                        session,
-                        inbox,
-                    });
-                }
-                Err(ClientInitializeError::TransportError { error, .. }) => root_cause(&error),
-                Err(error) => error.to_string(),
-            };
-            Err(server.failed("did not connect", cause).await)
+            (None, [_, ..]) if !config.headers.is_empty() => {
+                return refuse("`headers:` are sent to a `url:`; remove them from a `command:`");
+            }
+            (Some(written), []) => {
+                url = address(written)?;
+                let name = format!("the MCP server at {}", address::display(&url));
+                (
+                    Endpoint::Http { url: &url, headers },
+                    name,
+                    sent_secrets(headers, &url),
+                )
+            }
+            (None, [program, args @ ..]) => {
+                let name = format!("the MCP server `{program}`");
+                (
+                    Endpoint::Command {
+                        program,
+                        args,
+                        folder,
+                    },
+                    name,
+                    KnownSecrets::default(),
+                )
+            }
+            _ => return refuse("an MCP connection takes either `url:` or `command:`"),
         };
-        (timeout(CALL_TIME, connecting).await).map_err(|_| too_slow("the MCP server"))?
+        let (server, inbox) = (ServerLabel { name, secrets }, Inbox::new(capabilities));
+        match Session::connect(&endpoint, inbox.clone(), Some(CALL_TIME)).await {
+            Ok(session) => Ok(Self {
+                server,
+                session,
+                inbox,
+            }),
+            Err(Error::Timeout) => Err(too_slow("the MCP server")),
+            Err(Error::Spawn(error)) => Err(SystemError::Unreachable(format!(
+                "cannot start `{}`: {error}; check `command:`",
+                config.command[0]
+            ))),
+            Err(error) => Err(server.unreachable("did not connect", &error)),
+        }
     }
 
-    pub fn refused(&self, name: &str, words: &str) -> SystemError {
-        let words = self.server.secrets.quote(words);
-        SystemError::Refused(format!("{name} answered an error: {words}"))
+    pub fn refused(&self, tool: &str, message: &str) -> SystemError {
+        let message = self.server.secrets.quote(message);
+        SystemError::Refused(format!("{tool} answered an error: {message}"))
     }
 
     /// A call of our own, for which nobody can answer the server's questions.
-    pub async fn call_tool(&self, name: &str, args: &Row) -> Result<Value, SystemError> {
-        let params = CallToolRequestParams::new(name.to_owned()).with_arguments(args.clone());
-        let response = timeout(CALL_TIME, self.session.call_tool_once(params)).await;
-        match response.map_err(|_| too_slow(name))? {
-            Ok(CallToolResponse::Complete(result)) => Ok(json!(result)),
-            Ok(_) => Err(self.refused(name, "it asks for input, or runs as a task")),
-            Err(ServiceError::McpError(error)) => Err(self.refused(name, &error.message)),
-            Err(error) => Err(self.did_not_answer(name, &error).await),
-        }
-    }
-
-    async fn did_not_answer(&self, what: &str, error: &ServiceError) -> SystemError {
-        let what = format!("did not answer {what}");
-        self.server.failed(&what, root_cause(error)).await
-    }
-
-    /// Pages are read as plain JSON, because a typed list is lost whole to one malformed tool.
-    async fn list_tools(&self) -> Result<Vec<Value>, ServiceError> {
-        let (mut pages, mut cursor) = (ToolPages::default(), None);
-        loop {
-            let params = PaginatedRequestParams::default().with_cursor(cursor);
-            let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
-            let page = json!(self.session.send_request(request).await?);
-            if !page["tools"].is_array() {
-                return Err(ServiceError::UnexpectedResponse);
-            }
-            cursor = pages.add(&page);
-            if cursor.is_none() {
-                return Ok(pages.tools);
-            }
-        }
-    }
-
-    /// In the newest protocol a server asks by its result, and gets the answers with a new request.
-    async fn exchange(
-        &self,
-        method: &str,
-        mut params: Value,
-        agent: &Downstream,
-    ) -> Result<Value, ServiceError> {
-        for _ in 0..MAX_ROUNDS {
-            let request = serde_json::from_value(json!({ "method": method, "params": params }));
-            let request = request.map_err(|_| ServiceError::UnexpectedResponse)?;
-            let listening = self.inbox.listen(agent);
-            let options = PeerRequestOptions::with_timeout(CALL_TIME);
-            let sent = (self.session.send_request_with_option(request, options)).await?;
-            listening.follow(json!(sent.progress_token));
-            let result = json!(sent.await_response().await?);
-            if result["resultType"] != "input_required" {
-                return Ok(result);
-            }
-            let mut answers = Row::new();
-            for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {
-                let answer = agent.ask(request.clone()).await;
-                let answer = answer.ok_or(ServiceError::Cancelled { reason: None })?;
-                answers.insert(key.clone(), answer.map_err(ServiceError::McpError)?);
-            }
-            params["inputResponses"] = answers.into();
-            if let Some(params) = params.as_object_mut() {
-                params.remove("requestState");
-                let state = result.get("requestState").cloned();
-                params.extend(state.map(|it| ("requestState".into(), it)));
-            }
-        }
-        Err(ServiceError::InputRequiredRoundsExceeded {
-            max_rounds: MAX_ROUNDS,
+    pub async fn call_tool(&self, tool: &str, args: &Row) -> Result<Value, SystemError> {
+        let result = self.session.call_tool(tool, args).await;
+        result.map_err(|error| match error {
+            Error::Server(_) | Error::NeedsInput => self.refused(tool, &error.to_string()),
+            _ => self.unanswered(tool, &error),
         })
+    }
+
+    fn unanswered(&self, request: &str, error: &Error) -> SystemError {
+        match error {
+            Error::Timeout => too_slow(request),
+            _ => self
+                .server
+                .unreachable(&format!("did not answer {request}"), error),
+        }
     }
 }
 
 #[async_trait]
 impl Upstream for Connection {
     fn description(&self) -> Value {
-        json!(self.session.peer_info().as_deref())
+        self.session.server_info()
     }
 
     async fn tools(&self) -> Result<Vec<Value>, SystemError> {
-        let listed = timeout(CALL_TIME, self.list_tools()).await;
-        match listed.map_err(|_| too_slow("the MCP server"))? {
-            Ok(tools) => Ok(tools),
-            Err(error) => Err((self.server)
-                .failed("did not list its tools", root_cause(&error))
-                .await),
-        }
+        let listed = timeout(CALL_TIME, self.session.list_tools()).await;
+        let listed = listed.map_err(|_| too_slow("the MCP server"))?;
+        listed.map_err(|error| self.server.unreachable("did not list its tools", &error))
     }
 
     fn tool_list_changes(&self) -> u64 {
@@ -185,73 +133,61 @@ impl Upstream for Connection {
         params: Value,
         agent: &Downstream,
     ) -> Result<Result<Value, ErrorData>, SystemError> {
-        let what = params["name"].as_str().unwrap_or(method).to_owned();
-        match self.exchange(method, params, agent).await {
+        let name = params["name"].as_str().unwrap_or(method).to_owned();
+        let relay = Relay {
+            connection: self,
+            agent,
+        };
+        match relay.request_with_input(method, params).await {
             Ok(result) => Ok(Ok(result)),
-            Err(ServiceError::McpError(error)) => {
+            Err(Error::Server(error)) => {
                 let message = self.server.secrets.quote(&error.message);
                 Ok(Err(ErrorData::new(error.code, message, None)))
             }
-            Err(ServiceError::Timeout { .. }) => Err(too_slow(&what)),
-            Err(error) => Err(self.did_not_answer(&what, &error).await),
+            Err(error) => Err(self.unanswered(&name, &error)),
         }
     }
 }
 
-async fn start(
-    config: &McpConfig,
-    context: &Context,
-    client: Inbox,
-    mode: ClientLifecycleMode,
-) -> Result<(Server, Result<Session, ClientInitializeError>), SystemError> {
-    let refuse = |why: &str| Err(SystemError::Refused(why.into()));
-    match (&config.url, config.command.as_slice()) {
-        (Some(_), []) if config.capabilities.is_some() => refuse(
-            "`capabilities:` are for a `command:`; a `url:` is told the agent's own, so remove them",
-        ),
-        (Some(url), []) => {
-            let url = address(url)?;
-            let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-            let headers = context.headers.iter();
-            settings.custom_headers = headers.map(|(n, v)| (n.clone(), v.clone())).collect();
-            settings.max_sse_event_size = ANSWER_BYTES;
-            settings.max_json_response_size = ANSWER_BYTES;
-            let transport =
-                StreamableHttpClientTransport::with_client(http_client(&url)?, settings);
-            let server = Server {
-                name: format!("the MCP server at {}", shown(&url)),
-                secrets: Secrets::new(&context.headers, &url),
-                process: None,
-            };
-            Ok((server, client.serve_with_lifecycle(transport, mode).await))
+/// The session as an agent uses it: the server's questions and progress go to that agent.
+struct Relay<'a> {
+    connection: &'a Connection,
+    agent: &'a Downstream,
+}
+
+#[async_trait]
+impl Client for Relay<'_> {
+    fn server_name(&self) -> &str {
+        self.connection.session.server_name()
+    }
+
+    async fn send(&self, method: &str, params: Value) -> Result<Value, Error> {
+        let Connection { session, inbox, .. } = self.connection;
+        let subscription = inbox.subscribe(self.agent);
+        let on_sent = |token| subscription.set_progress_token(token);
+        session.send_tracked(method, params, on_sent).await
+    }
+
+    async fn answer(&self, question: &Value) -> Result<Option<Value>, Error> {
+        // As in `send`, the server may send the agent more while it waits.
+        let _subscription = self.connection.inbox.subscribe(self.agent);
+        match self.agent.ask(question.clone()).await {
+            Some(answer) => answer.map(Some).map_err(Error::Server),
+            None => Err(Error::transport(
+                "the agent did not answer the server's question",
+            )),
         }
-        (None, [_, ..]) if !config.headers.is_empty() => {
-            refuse("`headers:` are sent to a `url:`; remove them from a `command:`")
-        }
-        (None, [program, args @ ..]) => {
-            let (process, output, input) = Process::start(program, args, &context.folder)?;
-            let transport =
-                AsyncRwTransport::new_client(output, input).with_max_line_length(ANSWER_BYTES);
-            let server = Server {
-                // Its arguments may hold a credential.
-                name: format!("the MCP server `{program}`"),
-                secrets: Secrets::default(),
-                process: Some(process),
-            };
-            Ok((server, client.serve_with_lifecycle(transport, mode).await))
-        }
-        _ => refuse("an MCP connection takes either `url:` or `command:`"),
     }
 }
 
-impl Server {
-    async fn failed(&self, what: &str, cause: String) -> SystemError {
-        let mut message = format!("{} {what}: {}", self.name, self.secrets.quote(&cause));
-        if let Some(process) = &self.process {
-            let words = self.secrets.quote(&process.last_words().await);
-            if !words.is_empty() {
-                message = format!("{message}; it last wrote: {words}");
-            }
+impl ServerLabel {
+    fn unreachable(&self, what: &str, error: &Error) -> SystemError {
+        let cause = self.secrets.quote(&error.to_string());
+        let mut message = format!("{} {what}: {cause}", self.name);
+        if let Error::Transport { stderr, .. } = error
+            && !stderr.is_empty()
+        {
+            message += &format!("; it last wrote: {}", self.secrets.quote(stderr));
         }
         SystemError::Unreachable(message)
     }

@@ -24,29 +24,29 @@ pub(super) struct Inbox {
 #[derive(Default)]
 struct State {
     /// The requests under way, oldest first, each with its progress token.
-    listeners: BTreeMap<u64, (Downstream, Value)>,
+    subscribers: BTreeMap<u64, (Downstream, Value)>,
     requests_sent: u64,
     tool_list_changes: u64,
-    asked_for_roots_in_vain: bool,
+    has_unanswered_roots_request: bool,
 }
 
 /// Lasts as long as one request.
-pub(super) struct Listening<'a> {
+pub(super) struct Subscription<'a> {
     inbox: &'a Inbox,
     key: u64,
 }
 
-impl Listening<'_> {
-    pub fn follow(&self, progress_token: Value) {
-        if let Some((_, token)) = self.inbox.state().listeners.get_mut(&self.key) {
+impl Subscription<'_> {
+    pub fn set_progress_token(&self, progress_token: Value) {
+        if let Some((_, token)) = self.inbox.state().subscribers.get_mut(&self.key) {
             *token = progress_token;
         }
     }
 }
 
-impl Drop for Listening<'_> {
+impl Drop for Subscription<'_> {
     fn drop(&mut self) {
-        self.inbox.state().listeners.remove(&self.key);
+        self.inbox.state().subscribers.remove(&self.key);
     }
 }
 
@@ -63,12 +63,12 @@ impl Inbox {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn listen(&self, agent: &Downstream) -> Listening<'_> {
+    pub fn subscribe(&self, agent: &Downstream) -> Subscription<'_> {
         let mut state = self.state();
         state.requests_sent += 1;
         let key = state.requests_sent;
-        state.listeners.insert(key, (agent.clone(), Value::Null));
-        Listening { inbox: self, key }
+        state.subscribers.insert(key, (agent.clone(), Value::Null));
+        Subscription { inbox: self, key }
     }
 
     pub fn tool_list_changes(&self) -> u64 {
@@ -85,16 +85,16 @@ impl Inbox {
                  connection's `capabilities`"
             ));
         }
-        (agents.contains_key("roots") && self.state().asked_for_roots_in_vain)
+        (agents.contains_key("roots") && self.state().has_unanswered_roots_request)
             .then(|| "the server asked for roots while no call was under way".into())
     }
 
     /// Nothing in a server's request says which of ours it is about.
-    fn latest_listener(&self, method: &Value) -> Option<Downstream> {
+    fn latest_subscriber(&self, method: &Value) -> Option<Downstream> {
         let mut state = self.state();
-        let latest = state.listeners.values().next_back();
+        let latest = state.subscribers.values().next_back();
         let latest = latest.map(|(agent, _)| agent.clone());
-        state.asked_for_roots_in_vain |= latest.is_none() && method == "roots/list";
+        state.has_unanswered_roots_request |= latest.is_none() && method == "roots/list";
         latest
     }
 }
@@ -110,7 +110,7 @@ impl Service<RoleClient> for Inbox {
             return Ok(ClientResult::empty(()));
         }
         let refusal = |why: &'static str| ErrorData::new(ErrorCode::METHOD_NOT_FOUND, why, None);
-        let Some(agent) = self.latest_listener(&request["method"]) else {
+        let Some(agent) = self.latest_subscriber(&request["method"]) else {
             return Err(refusal(
                 "rigorrun cannot answer this in a call of its own; with `capabilities: []` on the \
                  connection, the server may not ask",
@@ -128,19 +128,19 @@ impl Service<RoleClient> for Inbox {
         _context: NotificationContext<RoleClient>,
     ) -> Result<(), ErrorData> {
         let (notification, mut state) = (json!(notification), self.state());
-        let mut listeners = state.listeners.values();
-        let listener = match notification["method"].as_str().unwrap_or_default() {
+        let mut subscribers = state.subscribers.values();
+        let subscriber = match notification["method"].as_str().unwrap_or_default() {
             "notifications/tools/list_changed" => {
                 state.tool_list_changes += 1;
                 return Ok(());
             }
             "notifications/progress" => {
-                listeners.find(|(_, token)| *token == notification["params"]["progressToken"])
+                subscribers.find(|(_, token)| *token == notification["params"]["progressToken"])
             }
-            "notifications/elicitation/complete" => listeners.next_back(),
+            "notifications/elicitation/complete" => subscribers.next_back(),
             _ => None,
         };
-        if let Some((agent, _)) = listener {
+        if let Some((agent, _)) = subscriber {
             agent.notify(notification);
         }
         Ok(())

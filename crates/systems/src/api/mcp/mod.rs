@@ -2,19 +2,18 @@
 
 mod connection;
 mod inbox;
-mod pages;
-mod process;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::value::Row;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::caller::{Answer, Caller, Effect, Operation, Parameter, Secrets, json_or_text};
+use super::caller::{Answer, Caller, Effect, Operation, Parameter, json_or_text};
 use super::columns;
 use super::config::{Capability, Context, McpConfig};
 use super::document::Document;
@@ -22,8 +21,6 @@ use crate::SystemError;
 use crate::tools::Access;
 use crate::upstream::Upstream;
 use connection::Connection;
-pub use pages::ToolPages;
-pub use process::Process;
 
 pub(super) struct Mcp {
     own: Arc<Connection>,
@@ -173,7 +170,7 @@ impl Caller for Mcp {
         &self.tools
     }
 
-    fn secrets(&self) -> &Secrets {
+    fn secrets(&self) -> &KnownSecrets {
         &self.own.server.secrets
     }
 

@@ -7,13 +7,14 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
-use reqwest::{Client, Request};
+use reqwest::{Client, Request, RequestBuilder};
+use rigorrun_io::http::{self, MAX_BODY_BYTES};
+use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::value::{Row, text_of};
 use url::Url;
 
 use super::caller::{
-    ANSWER_BYTES, Answer, CALL_TIME, Caller, Operation, Secrets, address, http_client,
-    json_or_text, root_cause, shown, too_slow,
+    Answer, CALL_TIME, Caller, Operation, address, json_or_text, sent_secrets, too_slow,
 };
 use super::config::{Context, OpenApiConfig};
 use super::document::{Document, Node};
@@ -26,7 +27,7 @@ pub(super) struct OpenApi {
     base: Url,
     client: Client,
     headers: HeaderMap,
-    secrets: Secrets,
+    secrets: KnownSecrets,
     operations: Vec<Operation>,
     routes: Routes,
 }
@@ -57,8 +58,8 @@ impl OpenApi {
         let mut headers = context.headers.clone();
         (headers.entry(ACCEPT)).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
         Ok(Self {
-            client: http_client(&base)?,
-            secrets: Secrets::new(&context.headers, &base),
+            client: http::client(&base).map_err(Unreachable)?,
+            secrets: sent_secrets(&context.headers, &base),
             base,
             headers,
             operations,
@@ -90,21 +91,21 @@ impl OpenApi {
 
     async fn send(&self, name: &str, request: Request) -> Result<Answer, SystemError> {
         let lost = |error: reqwest::Error| {
-            let cause = root_cause(&error.without_url());
+            let cause = http::root_cause(&error);
             Unreachable(format!("{} did not answer {name}: {cause}", self.name()))
         };
         let url = Some(request.url().clone());
-        let mut response = self.client.execute(request).await.map_err(lost)?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(lost)? {
-            if bytes.len() + chunk.len() > ANSWER_BYTES {
-                return Err(Unreachable(format!(
-                    "{name} answered over {} MiB: ask for smaller pages in `args:`",
-                    ANSWER_BYTES >> 20
-                )));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+        let request = RequestBuilder::from_parts(self.client.clone(), request);
+        let mut response = http::send(request).await.map_err(lost)?;
+        let Some(bytes) = http::read_body(&mut response, MAX_BODY_BYTES)
+            .await
+            .map_err(lost)?
+        else {
+            return Err(Unreachable(format!(
+                "{name} answered over {} MiB: ask for smaller pages in `args:`",
+                MAX_BODY_BYTES >> 20
+            )));
+        };
         let (status, text) = (response.status(), String::from_utf8_lossy(&bytes));
         let said = |more: &str| format!("{name} answered {status}: {more}");
         match status.as_u16() {
@@ -130,14 +131,14 @@ impl OpenApi {
 #[async_trait]
 impl Caller for OpenApi {
     fn name(&self) -> String {
-        format!("the API at {}", shown(&self.base))
+        format!("the API at {}", rigorrun_io::address::display(&self.base))
     }
 
     fn operations(&self) -> &[Operation] {
         &self.operations
     }
 
-    fn secrets(&self) -> &Secrets {
+    fn secrets(&self) -> &KnownSecrets {
         &self.secrets
     }
 

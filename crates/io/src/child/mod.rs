@@ -1,0 +1,51 @@
+//! Child processes. Every command is made here, so that none inherits rigorrun's secrets.
+
+mod process;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+pub use process::{Process, output};
+
+/// The variable with this prefix and a secret's name holds that secret.
+pub const SECRET_PREFIX: &str = "RIGORRUN_SECRET__";
+pub const DRIVE_KEY_VARIABLE: &str = "RIGORRUN_DRIVE_KEY";
+pub const STRIPE_KEY_VARIABLE: &str = "STRIPE_TEST_KEY";
+
+/// The program inherits the user's environment, except the variables that we read secrets from.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    remove_variables(&mut command, is_secret_variable);
+    command
+}
+
+/// A command that runs in `folder`. A program with a relative path is found from there.
+pub fn command_in(folder: &Path, program: &str, args: &[String]) -> Command {
+    let folder = std::path::absolute(folder.join(".")).unwrap_or(folder.into());
+    let mut command = match Path::new(program).components().count() {
+        1 => command(program),
+        _ => command(folder.join(program)),
+    };
+    command.args(args).current_dir(folder);
+    command
+}
+
+/// For an agent under test, which must not learn our settings, such as where the state folder is.
+pub fn remove_settings(command: &mut Command) {
+    remove_variables(command, |name| name.starts_with("RIGORRUN_"));
+}
+
+/// `name` is in upper case.
+pub(crate) fn is_secret_variable(name: &str) -> bool {
+    name.starts_with(SECRET_PREFIX) || [DRIVE_KEY_VARIABLE, STRIPE_KEY_VARIABLE].contains(&name)
+}
+
+fn remove_variables(command: &mut Command, is_removed: impl Fn(&str) -> bool) {
+    for (name, _) in std::env::vars_os() {
+        // Windows ignores the case of a variable's name.
+        if is_removed(&name.to_string_lossy().to_ascii_uppercase()) {
+            command.env_remove(name);
+        }
+    }
+}
