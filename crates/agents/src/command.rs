@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rigorrun_io::child::{self, Process};
 use rigorrun_io::http::MAX_BODY_BYTES;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::{MAX_DEPTH, depth};
 use rigorrun_judge::verdict::Reason;
 use serde_json::{Value, json};
@@ -136,7 +137,7 @@ impl Agent for Command {
         true
     }
 
-    async fn probe(&self, limit: Duration) -> Result<(), String> {
+    async fn probe(&self, limit: Duration) -> Result<(), Diagnostic> {
         let probe = json!({ "protocol": proxied::PROTOCOL, "probe": true });
         let output = self.exchange(&probe, "ok", limit).await?;
         if output.reply.is_some_and(|reply| reply["ok"] == true) {
@@ -145,11 +146,11 @@ impl Agent for Command {
         let stderr = output
             .stderr
             .map(|lines| format!(". It last wrote:\n{lines}"));
-        Err(format!(
+        Err(Diagnostic::new(format!(
             "the command did not answer the probe ({}): given a line with \"probe\": true, it must print {{\"ok\": true}}{}",
             output.ended.unwrap_or("the time ran out".into()),
             stderr.unwrap_or_default()
-        ))
+        )))
     }
 
     async fn send(&self, task: Task) -> Answer {

@@ -11,6 +11,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use rigorrun_io::http::MAX_BODY_BYTES;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::{MAX_DEPTH, depth};
 use rigorrun_judge::verdict::Reason;
 use serde_json::{Value, json};
@@ -158,14 +159,14 @@ impl Agent for Driven {
         true
     }
 
-    async fn probe(&self, patience: Duration) -> Result<(), String> {
+    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic> {
         let patience = patience.min(LONGEST_WAIT);
         timeout(patience, self.0.came.notified()).await.map_err(|_| {
             let address = self.address().unwrap_or_default();
-            match self.queue().saw_a_wrong_key {
+            Diagnostic::new(match self.queue().saw_a_wrong_key {
                 true => format!("a loop asked for work with the wrong key or id; it must ask {address}, with the key that `agent add --driven` printed"),
                 false => format!("no loop asked for work within {patience:?}; start yours, and have it ask {address}"),
-            }
+            })
         })
     }
 

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use envelope::{TaskMember, encode};
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::evidence::{Gap, Spoken};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
@@ -75,10 +76,10 @@ pub trait Agent: Send + Sync {
     }
 
     /// Checks that the agent is there, without giving it a ticket. `Err` says what to do.
-    async fn probe(&self, patience: Duration) -> Result<(), String>;
+    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic>;
 
     /// What the probe's answer suggests changing, though the agent works without it.
-    fn advice(&self) -> Option<String> {
+    fn advice(&self) -> Option<Diagnostic> {
         None
     }
 
@@ -160,11 +161,17 @@ impl Answer {
 }
 
 /// A mistake in an agent's settings: the key that holds it, and the fix.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Debug)]
 pub struct ConfigError {
     pub key: &'static str,
-    pub message: String,
+    pub message: Diagnostic,
+}
+
+impl ConfigError {
+    pub fn new(key: &'static str, message: impl Into<Diagnostic>) -> Self {
+        let message = message.into();
+        Self { key, message }
+    }
 }
 
 const DEFAULT_SETTLE: Duration = Duration::from_millis(500);

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use regex::Regex;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use rigorrun_io::mcp::Session;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Reason;
 use serde_json::{Value, json};
@@ -108,8 +109,9 @@ impl Agent for Scripted {
         Duration::ZERO
     }
 
-    async fn probe(&self, _patience: Duration) -> Result<(), String> {
-        self.call("whoami", json!({})).await.map(drop)
+    async fn probe(&self, _patience: Duration) -> Result<(), Diagnostic> {
+        self.call("whoami", json!({})).await.map(drop)?;
+        Ok(())
     }
 
     async fn send(&self, task: Task) -> Answer {

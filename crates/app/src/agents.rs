@@ -6,24 +6,27 @@ use rigorrun_engine::agent::{ResolvedAgent, key_hash_file};
 use rigorrun_engine::options::DEFAULT_TIMEOUT;
 use rigorrun_io::private_file;
 use rigorrun_io::random;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_project::{AgentSpec, Connection, DrivenSpec, Project};
 
 /// Probes the agent, then stores it in place of any other of that name.
 /// Also returns what the probe's answer suggests changing.
-pub async fn add(project: &Project, mut agent: AgentSpec) -> Result<(AgentSpec, Option<String>)> {
+pub async fn add(
+    project: &Project,
+    mut agent: AgentSpec,
+) -> Result<(AgentSpec, Option<Diagnostic>)> {
     let advice = probe(project, &agent).await?;
     project.store_agent(&mut agent)?;
     Ok((agent, advice))
 }
 
-pub async fn probe_named(project: &Project, name: &str) -> Result<Option<String>> {
+pub async fn probe_named(project: &Project, name: &str) -> Result<Option<Diagnostic>> {
     probe(project, &project.agents()[project.agent(Some(name))?]).await
 }
 
-async fn probe(project: &Project, agent: &AgentSpec) -> Result<Option<String>> {
-    let player = ResolvedAgent::from_spec(project, agent, 0)?;
-    let probed = player.agent.probe(DEFAULT_TIMEOUT).await;
-    probed.map_err(anyhow::Error::msg)?;
+async fn probe(project: &Project, agent: &AgentSpec) -> Result<Option<Diagnostic>> {
+    let player = ResolvedAgent::from_spec(project, agent, 0).map_err(|error| error.message)?;
+    player.agent.probe(DEFAULT_TIMEOUT).await?;
     let has_no_tools = project.spec.connections.values().all(|it| {
         matches!(
             it,
@@ -34,7 +37,7 @@ async fn probe(project: &Project, agent: &AgentSpec) -> Result<Option<String>> {
         "This agent works through the proxy, and the project has no tools to offer there. \
              Before a run, add an MCP, OpenAPI or browser connection.",
     );
-    Ok(lacking.map(String::from).or(player.agent.advice()))
+    Ok(lacking.map(Diagnostic::new).or(player.agent.advice()))
 }
 
 /// A loop cannot be probed. Returns the agent and its key, which is not kept.
@@ -45,7 +48,7 @@ pub fn add_driven(project: &Project, mut agent: AgentSpec) -> Result<(AgentSpec,
     );
     private_file::replace(&key_hash_file(&id)?, driven::hash(&key).as_bytes())?;
     agent.driven = Some(DrivenSpec { id });
-    ResolvedAgent::from_spec(project, &agent, 0)?;
+    ResolvedAgent::from_spec(project, &agent, 0).map_err(|error| error.message)?;
     project.store_agent(&mut agent)?;
     Ok((agent, key))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rigorrun_engine::agent::ResolvedAgent;
 use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
 use rigorrun_engine::{Watcher, connect, preflight};
@@ -100,11 +100,7 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
                     if player.is_driven() {
                         return Ok("has a key; its loop is met only in a run".into());
                     }
-                    player
-                        .agent
-                        .probe(PROBE_PATIENCE)
-                        .await
-                        .map_err(Error::msg)?;
+                    player.agent.probe(PROBE_PATIENCE).await?;
                     Ok(format!(
                         "answers at {}",
                         player.agent.address().unwrap_or_default()

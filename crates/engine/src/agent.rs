@@ -70,7 +70,7 @@ impl ResolvedAgent {
         drive_port: u16,
     ) -> Result<Self, ConfigError> {
         spec.check()?;
-        let wrong = |message: String| ConfigError { key: "", message };
+        let wrong = |message: String| ConfigError::new("", message);
         let mut driven = None;
         let (agent, secrets): (Arc<dyn Agent>, _) = if let Some(config) = &spec.black_box {
             black_box(config, project.root())
@@ -177,10 +177,7 @@ pub fn black_box(
 
 pub fn model(config: &model::Config) -> Result<(Model, Vec<SecretString>), ConfigError> {
     let key = config.key.as_deref().map(secrets::get).transpose();
-    let key = key.map_err(|error| ConfigError {
-        key: "key",
-        message: format!("{error:#}"),
-    })?;
+    let key = key.map_err(|error| ConfigError::new("key", format!("{error:#}")))?;
     Ok((Model::new(config, key.as_ref())?, Vec::from_iter(key)))
 }
 

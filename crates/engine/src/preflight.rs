@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, Environment};
 use rigorrun_judge::case::{Arrange, Case, Place, Problem, Step, lint};
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use rigorrun_project::{Project, Written, agent_error, top};
@@ -57,7 +58,7 @@ pub async fn cases(
         if let Some(player) = player.filter(|it| !it.agent.sends_any_task()) {
             fits_the_agent(case, scope, player, &schema).map_err(|error| match player.index {
                 Some(index) => agent_error(project, index, &error),
-                None => error.into(),
+                None => error.message.into(),
             })?;
         }
     }
@@ -104,9 +105,9 @@ fn fits_the_agent(
     schema: &Schema,
 ) -> Result<(), ConfigError> {
     let unarranged = case.arrange.iter().filter(|_| scope.is_none());
-    let trusted: Vec<String> = unarranged
-        .filter_map(|step| Some(format!("`{{{{{}.", step.name.as_ref()?)))
-        .collect();
+    let pending = Row::from_iter(
+        unarranged.filter_map(|step| Some((step.name.clone()?, Default::default()))),
+    );
     let (prelude, ticket) = tasks(
         case,
         &fresh::case_id(),
@@ -119,12 +120,11 @@ fn fits_the_agent(
             expires_at: SystemTime::now(),
             max_steps: rules.max_steps,
         });
-        if let Err(error) = player.agent.rehearse(&task, schema)
-            && !trusted.iter().any(|name| error.message.contains(name))
-        {
-            let message = format!("in case {}: {error}", case.id);
-            return Err(ConfigError { message, ..error });
-        }
+        task.arranged.extend(pending.clone());
+        player.agent.rehearse(&task, schema).map_err(|error| {
+            let context = Diagnostic::new(format!("in case {}: ", case.id));
+            ConfigError::new(error.key, context.and(error.message))
+        })?;
     }
     Ok(())
 }

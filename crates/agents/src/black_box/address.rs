@@ -2,6 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rigorrun_io::address::is_local;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::sensitive::{is_secret_parameter, url_passwords};
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, text_of};
@@ -37,7 +38,7 @@ impl Hosts {
         (self.0.iter()).any(|host| url.host_str() == Some(host))
     }
 
-    pub fn admit(&self, url: &Url) -> Result<(), String> {
+    pub fn admit(&self, url: &Url) -> Result<(), Diagnostic> {
         let host = url.host_str().unwrap_or_default();
         if !matches!(url.scheme(), "http" | "https") {
             Err("an address starts with http:// or https://".into())
@@ -49,12 +50,14 @@ impl Hosts {
             Err(format!(
                 "{host} is off this machine, so it must be reached over https; for an agent on \
                  this machine, use 127.0.0.1"
-            ))
+            )
+            .into())
         } else if !self.lists(url) {
-            Err(format!(
-                "{host} is off this machine: allow it with --allow-host {host} (in a project: \
-                 `allowedHosts`)"
-            ))
+            Err(
+                Diagnostic::new(format!("{host} is off this machine: allow it with "))
+                    .and(Setting::AllowedHost.set_to(host))
+                    .and(" (in a project: `allowedHosts`)"),
+            )
         } else {
             Ok(())
         }
@@ -70,7 +73,7 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub fn new(written: &str, hosts: &Hosts) -> Result<Self, String> {
+    pub fn new(written: &str, hosts: &Hosts) -> Result<Self, Diagnostic> {
         let text = expand(written.trim())?;
         if text
             .splitn(4, ['/', '?'])
@@ -89,7 +92,7 @@ impl Address {
     }
 
     /// Another address: a whole one, or a path on this one's host.
-    pub fn join(&self, written: &str, hosts: &Hosts) -> Result<Self, String> {
+    pub fn join(&self, written: &str, hosts: &Hosts) -> Result<Self, Diagnostic> {
         match written.trim() {
             path if path.starts_with('/') => Self::new(
                 &format!("{}{path}", &self.url[..Position::BeforePath]),
@@ -130,7 +133,7 @@ impl Address {
     }
 }
 
-fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, String> {
+fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, Diagnostic> {
     let text = expand(written)?;
     let url = Url::parse(&text).map_err(|error| {
         format!("this is not an address ({error}); write it like http://127.0.0.1:8000/")
@@ -141,7 +144,7 @@ fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, String> {
 }
 
 /// For a system that a project reads: the same rules, but naming its address allows its host.
-pub fn system_address(written: &str) -> Result<String, String> {
+pub fn system_address(written: &str) -> Result<String, Diagnostic> {
     let text = expand(written)?;
     let host = Url::parse(&text)
         .ok()
@@ -150,7 +153,7 @@ pub fn system_address(written: &str) -> Result<String, String> {
 }
 
 /// Works on the text, so that it also covers an address that still holds `${NAME}`.
-pub(super) fn refuse_credentials(address: &str) -> Result<(), String> {
+pub(super) fn refuse_credentials(address: &str) -> Result<(), Diagnostic> {
     let (path, query) = address.split_once(['?', '#']).unwrap_or((address, ""));
     if path
         .split('/')
@@ -169,11 +172,10 @@ pub(super) fn refuse_credentials(address: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn credentials(what: &str) -> String {
-    format!(
-        "the address holds {what}, which would end up in files and logs: store it with \
-         `rigorrun secrets set NAME` and send it with --header authorization=NAME"
-    )
+fn credentials(what: &str) -> Diagnostic {
+    let cause =
+        format!("the address holds {what}, which would end up in files and logs: send it with ");
+    Diagnostic::new(cause).and(Setting::Credential)
 }
 
 pub(super) fn looks_like_a_key(value: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The user's templates, filled as JSON values.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth, lookup, text_of};
@@ -134,6 +135,19 @@ impl Scope {
         }
     }
 
+    /// A row that is null has not been arranged yet, so each of its columns stands for itself.
+    fn with_pending_rows(&self, template: &Value) -> Cow<'_, Row> {
+        let mut values = Cow::Borrowed(&self.0);
+        for name in template::names(template) {
+            if name.split_once('.').and_then(|(row, _)| self.0.get(row)) == Some(&Value::Null) {
+                values
+                    .to_mut()
+                    .insert(name.clone(), format!("<{name}>").into());
+            }
+        }
+        values
+    }
+
     pub fn fill(&self, template: &Value) -> Result<Value, String> {
         let needs_proxy = template::names(template)
             .iter()
@@ -145,7 +159,7 @@ impl Scope {
             );
         }
         let mut filled = template.clone();
-        template::fill(&mut filled, &self.0).map_err(|why| {
+        template::fill(&mut filled, &self.with_pending_rows(template)).map_err(|why| {
             let template::Unfilled::Unknown(name) = why else {
                 return why.to_string();
             };

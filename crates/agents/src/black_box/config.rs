@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use reqwest::header::HeaderName;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
@@ -141,8 +142,8 @@ pub enum Completion {
 
 const LONGEST_SETTLE_MS: u64 = 3_600_000;
 
-pub(super) fn at(key: &'static str) -> impl Fn(String) -> ConfigError {
-    move |message| ConfigError { key, message }
+pub(super) fn at<T: Into<Diagnostic>>(key: &'static str) -> impl Fn(T) -> ConfigError {
+    move |message| ConfigError::new(key, message)
 }
 
 impl Config {
@@ -191,9 +192,11 @@ impl Config {
                 let name = protocol.name();
                 match (protocol.needs_target(), has_target) {
                     (Some(what), false) => {
-                        let message = format!(
-                            "{name} needs the name of the {what}: give it with --target (in a project: `target`)"
-                        );
+                        let message = Diagnostic::new(format!(
+                            "{name} needs the name of the {what}: give it with "
+                        ))
+                        .and(Setting::Target)
+                        .and(" (in a project: `target`)");
                         return Err(at("protocol")(message));
                     }
                     (None, true) => {
@@ -211,7 +214,9 @@ impl Config {
                 ];
                 (
                     keys,
-                    "is for an endpoint's own format, and the protocol settles it; leave it out",
+                    Diagnostic::new(
+                        "is for an endpoint's own format, and the protocol settles it; leave it out",
+                    ),
                 )
             }
             None => {
@@ -222,12 +227,14 @@ impl Config {
                 ];
                 (
                     keys,
-                    "goes with a protocol: name one with --protocol (in a project: `protocol`)",
+                    Diagnostic::new("goes with a protocol: name one with ")
+                        .and(Setting::Protocol)
+                        .and(" (in a project: `protocol`)"),
                 )
             }
         };
         match misplaced.into_iter().find(|(_, is_set)| *is_set) {
-            Some((key, _)) => Err(at(key)(format!("`{key}` {why}"))),
+            Some((key, _)) => Err(at(key)(Diagnostic::new(format!("`{key}` ")).and(why))),
             None => Ok(()),
         }
     }

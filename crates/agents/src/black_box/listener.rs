@@ -1,5 +1,6 @@
 //! Follows an answer event by event: its words, how it ends, and what a later turn will need.
 
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth, descend};
 
 use super::BlackBox;
@@ -158,7 +159,7 @@ impl<'a> Listener<'a> {
     }
 
     /// What to do about an answer with nothing at the claim path.
-    pub fn advice(&self, is_stream: bool) -> String {
+    pub fn advice(&self, is_stream: bool) -> Diagnostic {
         let (shape, best) = self.survey.best();
         let path = self.agent.claim_path.shown();
         let mut advice = format!("The answer has nothing at the claim path `{path}`.");
@@ -167,21 +168,19 @@ impl<'a> Listener<'a> {
             Some(shape) => advice += &format!(" Its shape is {shape}."),
             None => {}
         }
-        advice += &match (self.recognised, best) {
-            (Some(protocol), _) => format!(
-                " That is {}: use {} (in a project: `protocol`).",
-                protocol.name(),
-                protocol.options()
-            ),
+        let fix = match (self.recognised, best) {
+            (Some(protocol), _) => Diagnostic::new(format!(" That is {}: use ", protocol.name()))
+                .and(protocol.settings())
+                .and(" (in a project: `protocol`)."),
             (None, Some(best)) => {
-                let quote = if best.contains(['[', '$']) { "'" } else { "" };
-                format!(
-                    " Its longest text is at `{best}`: use --claim-path {quote}{best}{quote} (in a \
-                     project: `claimPath`)."
-                )
+                Diagnostic::new(format!(" Its longest text is at `{best}`: use "))
+                    .and(Setting::ClaimPath.set_to(best))
+                    .and(" (in a project: `claimPath`).")
             }
             (None, None) => " It holds no text at all.".into(),
         };
-        advice + " Verdicts do not depend on it."
+        Diagnostic::new(advice)
+            .and(fix)
+            .and(" Verdicts do not depend on it.")
     }
 }

@@ -30,6 +30,7 @@ use async_trait::async_trait;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
 use reqwest::{Client, RequestBuilder};
 use rigorrun_io::http;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use secrecy::{ExposeSecret, SecretString};
@@ -69,7 +70,7 @@ pub struct BlackBox {
     claim_path: ClaimPath,
     /// It speaks `rigorrun/agent/2`.
     is_proxied: bool,
-    advice: OnceLock<String>,
+    advice: OnceLock<Diagnostic>,
 }
 
 impl BlackBox {
@@ -278,12 +279,14 @@ impl Agent for BlackBox {
         .map_err(at("auth"))
     }
 
-    async fn probe(&self, patience: Duration) -> Result<(), String> {
+    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic> {
         let tried = self.try_the_probe(patience).await;
-        tried.map_err(|problem| format!("the agent at {} {problem}", self.endpoint.shown()))
+        tried.map_err(|problem| {
+            Diagnostic::new(format!("the agent at {} ", self.endpoint.shown())).and(problem)
+        })
     }
 
-    fn advice(&self) -> Option<String> {
+    fn advice(&self) -> Option<Diagnostic> {
         self.advice.get().cloned()
     }
 

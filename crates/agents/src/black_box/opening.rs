@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use reqwest::Method;
 use rigorrun_io::log;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::sensitive::is_secret_parameter;
 use rigorrun_judge::template;
 use rigorrun_judge::value::{descend, text_of};
@@ -110,7 +111,7 @@ pub(super) struct Step {
 }
 
 impl Step {
-    pub fn new(written: &Opening, endpoint: &Address, hosts: &Hosts) -> Result<Self, String> {
+    pub fn new(written: &Opening, endpoint: &Address, hosts: &Hosts) -> Result<Self, Diagnostic> {
         Ok(Self {
             address: endpoint.join(&written.endpoint, hosts)?,
             body: written.template()?,
@@ -163,7 +164,7 @@ impl BlackBox {
         };
         loop {
             let request = self.with_ticket(task, false, |ticket| dialect.opening(ticket));
-            let Some(request) = request.map_err(|it| ours(it.message))? else {
+            let Some(request) = request.map_err(|it| ours(it.message.to_string()))? else {
                 break;
             };
             let place = format!("{} {}", request.method, request.url.path());

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use rigorrun_io::http::CONNECT_TIMEOUT;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use serde_json::json;
 
 use super::BlackBox;
@@ -17,7 +18,7 @@ use crate::{Session, envelope, proxied};
 
 impl BlackBox {
     /// `Err` continues a sentence about the agent.
-    pub(super) async fn try_the_probe(&self, patience: Duration) -> Result<(), String> {
+    pub(super) async fn try_the_probe(&self, patience: Duration) -> Result<(), Diagnostic> {
         let config = &self.config;
         // Any other endpoint has never heard of the probe, and may do anything with it.
         let is_ours = config.protocol.is_none() && config.body_template.is_none();
@@ -46,31 +47,21 @@ impl BlackBox {
                 .await
                 .map(|()| reply)
         });
-        let mut own_format =
-            r#"have it answer {"ok": true} when the body has "probe": true"#.to_owned();
-        if !self.is_proxied {
-            own_format += ", name its protocol with --protocol, or describe its own request \
-                           format with --body-template";
-        }
+        let failed = |cause: String| Diagnostic::new(cause + ": ").and(self.format_advice());
         let reply = match heard.await {
             Ok(Ok(reply)) => reply,
             Ok(Err(stop)) if !stop.may_still_act => {
                 let why = stop.why;
-                return Err(format!(
-                    "cannot be reached: {why}. Start it, or correct the address"
-                ));
+                return Err(
+                    format!("cannot be reached: {why}. Start it, or correct the address").into(),
+                );
             }
             _ if !is_ours => return Ok(()),
             Ok(Err(stop)) => {
-                return Err(format!(
-                    "failed on the probe, where {}: {own_format}",
-                    stop.why
-                ));
+                return Err(failed(format!("failed on the probe, where {}", stop.why)));
             }
             Err(_) => {
-                return Err(format!(
-                    "did not answer the probe in {patience:?}: {own_format}"
-                ));
+                return Err(failed(format!("did not answer the probe in {patience:?}")));
             }
         };
         let status = reply.status;
@@ -80,21 +71,21 @@ impl BlackBox {
             400..=499 if !is_exact && !matches!(status.as_u16(), 401 | 403) => Ok(()),
             300..=399 => Err(format!(
                 "answered {status}, and a redirect is never followed: give the final address"
-            )),
-            401 | 403 => Err(format!(
-                "answered {status}: store its credential with `rigorrun secrets set NAME` and \
-                 send it with --header authorization=NAME"
-            )),
+            )
+            .into()),
+            401 | 403 => Err(Diagnostic::new(format!(
+                "answered {status}: send its credential with "
+            ))
+            .and(Setting::Credential)),
             // OpenAI's servers say 404 of a model that they lack, and the probe names none.
             404 if config.protocol.is_some() && reply.text().contains("model") => Ok(()),
             404 | 405 => Err(format!(
                 "answered {status}: give the address that takes a ticket by POST"
-            )),
+            )
+            .into()),
             _ if is_ours => {
                 let hint = self.hint(&reply, listener.recognised);
-                Err(format!(
-                    "answered the probe with {status} and no `ok`: {own_format}{hint}"
-                ))
+                Err(failed(format!("answered the probe with {status} and no `ok`")).and(hint))
             }
             _ => {
                 let is_an_answer = status.is_success() && reply.check_words().is_ok();
@@ -105,6 +96,20 @@ impl BlackBox {
                 Ok(())
             }
         }
+    }
+
+    /// What to do about an endpoint that does not understand the probe.
+    fn format_advice(&self) -> Diagnostic {
+        let advice =
+            Diagnostic::new(r#"have it answer {"ok": true} when the body has "probe": true"#);
+        if self.is_proxied {
+            return advice;
+        }
+        advice
+            .and(", name its protocol with ")
+            .and(Setting::Protocol)
+            .and(", or describe its own request format with ")
+            .and(Setting::BodyTemplate)
     }
 
     /// Where a ticket would go if no conversation had been started.
@@ -119,7 +124,7 @@ impl BlackBox {
     }
 
     /// For an answer that its protocol could make nothing of.
-    pub(super) fn mismatch(&self, reply: &Reply) -> String {
+    pub(super) fn mismatch(&self, reply: &Reply) -> Diagnostic {
         let recognised = Protocol::of_event(&Event {
             name: "",
             data: "",
@@ -130,15 +135,17 @@ impl BlackBox {
     }
 
     /// The answer's shape and the protocol that fits it, as further sentences.
-    fn hint(&self, reply: &Reply, recognised: Option<Protocol>) -> String {
-        let mut hint = String::new();
+    fn hint(&self, reply: &Reply, recognised: Option<Protocol>) -> Diagnostic {
+        let mut hint = Diagnostic::default();
         if !reply.json().is_null() {
-            hint += &format!(". Its answer's shape is {}", shape(reply.json()));
+            hint = format!(". Its answer's shape is {}", shape(reply.json())).into();
         }
         let fitting = recognised.or(Protocol::of_refusal(&self.endpoint.url, &reply.text()));
         if let Some(it) = fitting.filter(|it| Some(*it) != self.config.protocol && !self.is_proxied)
         {
-            hint += &format!(". It seems to speak {}: use {}", it.name(), it.options());
+            hint = hint
+                .and(format!(". It seems to speak {}: use ", it.name()))
+                .and(it.settings());
         }
         hint
     }

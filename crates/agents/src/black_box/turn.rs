@@ -55,7 +55,8 @@ impl<'a> Turn<'a> {
     async fn run(&mut self) -> Result<Option<Pause>, Stop> {
         let (agent, task) = (self.agent, self.task);
         let request = agent.request(task, self.listener.dialect.as_mut(), false);
-        let request = request.map_err(|it| Stop::new(Reason::HarnessError, it.message))?;
+        let request =
+            request.map_err(|it| Stop::new(Reason::HarnessError, it.message.to_string()))?;
         let reply = self.hear(request).await?;
         reply.check()?;
         let (is_stream, is_framed) = (reply.is_stream(), reply.is_framed);
@@ -256,7 +257,7 @@ impl<'a> Turn<'a> {
                 let why = format!(
                     "this stream has no end signal, so the server must be asked whether it held \
                      the whole run: use {}",
-                    protocol.options()
+                    protocol.settings()
                 );
                 Err(Stop::lost(Reason::Unsupported, why))
             }
@@ -283,8 +284,11 @@ impl<'a> Turn<'a> {
         let found = found.or(words.and_then(Reply::plain_text));
         let is_final = latest.as_ref().is_some_and(|it| !it.is_pending());
         let lacks_claim = found.is_none() && is_final && outcome.is_ok() && agent.expects_a_claim();
-        let note =
-            lacks_claim.then(|| listener.advice(latest.as_ref().is_some_and(Reply::is_stream)));
+        let note = lacks_claim.then(|| {
+            listener
+                .advice(latest.as_ref().is_some_and(Reply::is_stream))
+                .to_string()
+        });
         let claim = found.or(listener.reading.claim());
         // The protocol may know of pieces that belong together though nothing in them says so.
         if !whole.contains(&spoken) {
@@ -345,7 +349,9 @@ impl BlackBox {
                 "an agent elsewhere may not point us at this machine".into(),
             ));
         }
-        self.hosts.admit(&url).map_err(refused)?;
+        self.hosts
+            .admit(&url)
+            .map_err(|why| refused(why.to_string()))?;
         Ok(url)
     }
 }

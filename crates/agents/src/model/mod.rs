@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use reqwest::header::HeaderMap;
 use rigorrun_io::http;
 use rigorrun_io::mcp::{self, Client as _, Session};
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::Tokens;
 use schemars::JsonSchema;
@@ -51,11 +52,9 @@ pub struct Model {
 
 impl Model {
     pub fn new(config: &Config, key: Option<&SecretString>) -> Result<Self, ConfigError> {
-        let wrong = |message| ConfigError {
-            key: "baseUrl",
-            message,
-        };
-        let address = system_address(&config.base_url).map_err(wrong)?;
+        let wrong = |message: String| ConfigError::new("baseUrl", message);
+        let address =
+            system_address(&config.base_url).map_err(|why| ConfigError::new("baseUrl", why))?;
         let url = Url::parse(&address).map_err(|error| wrong(error.to_string()))?;
         let is_anthropics =
             url.host_str() == Some("api.anthropic.com") || url.path().ends_with("/messages");
@@ -171,15 +170,14 @@ impl Agent for Model {
         true
     }
 
-    async fn probe(&self, patience: Duration) -> Result<(), String> {
+    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic> {
         let hello = [Message::User("Answer with the word OK.".into())];
         let answered = timeout(patience, self.client.complete("", &hello, &[])).await;
-        answered
-            .unwrap_or(Err(format!(
-                "the model at {} did not answer in {patience:?}",
-                self.address
-            )))
-            .map(drop)
+        answered.unwrap_or(Err(format!(
+            "the model at {} did not answer in {patience:?}",
+            self.address
+        )))?;
+        Ok(())
     }
 
     async fn send(&self, task: Task) -> Answer {

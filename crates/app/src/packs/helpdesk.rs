@@ -71,7 +71,8 @@ pub async fn try_out(
 
     let mut players = Vec::new();
     if let Some(config) = agent {
-        let (agent, secrets) = agent::black_box(config, Path::new("."))?;
+        let (agent, secrets) =
+            agent::black_box(config, Path::new(".")).map_err(|error| error.message)?;
         players.push(player(
             AgentSpec {
                 black_box: Some(config.clone()),

@@ -72,7 +72,7 @@ impl Replies {
         match setting.agent.reply_filter(task) {
             Ok(filter) => self.allow(filter, trace),
             Err(error) => {
-                trace.cut_short(Gap::new(Reason::NotFinished, error.message));
+                trace.cut_short(Gap::new(Reason::NotFinished, error.message.to_string()));
                 self.excuse_any_reply(trace);
             }
         }

@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use rigorrun_agents::model::Model;
 use rigorrun_judge::case::{Arrange, Case, Problem};
@@ -97,7 +97,7 @@ impl RunPlan<'_> {
             let opinion = opinion.map_err(|it| {
                 project
                     .source
-                    .error(&top("opinion").then(it.key), &it.message)
+                    .error(&top("opinion").then(it.key), &it.message.to_string())
             })?;
             let (critic, more_secrets) = opinion.unzip();
             let secrets = [
@@ -122,11 +122,7 @@ impl RunPlan<'_> {
                     "Waiting for your loop at {address}"
                 )));
             }
-            player
-                .agent
-                .probe(self.options.timeout)
-                .await
-                .map_err(Error::msg)?;
+            player.agent.probe(self.options.timeout).await?;
             system.prepare(self.settle(player)).await?;
             // In a run that is resumed, it may be the agent who has removed one.
             if self.options.resume.is_none() {

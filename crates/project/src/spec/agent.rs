@@ -89,12 +89,7 @@ impl AgentSpec {
     }
 
     pub fn check(&self) -> Result<(), ConfigError> {
-        let wrong = |message: &str| {
-            Err(ConfigError {
-                key: "",
-                message: message.into(),
-            })
-        };
+        let wrong = |message: &str| Err(ConfigError::new("", message));
         if self.kinds().len() != 1 {
             return wrong("an agent needs exactly one of: blackBox, http, command, driven, model");
         }

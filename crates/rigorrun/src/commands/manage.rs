@@ -74,7 +74,7 @@ async fn add(args: &AddAgent) -> Result<()> {
             .map(|(agent, key)| (agent, Some(key)))?,
         false => {
             let (agent, advice) = rigorrun_app::agents::add(&project, args.spec()?).await?;
-            advice.inspect(|it| console::notice(it));
+            advice.inspect(|it| console::notice(&it.to_string()));
             (agent, None)
         }
     };

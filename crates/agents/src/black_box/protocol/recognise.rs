@@ -1,5 +1,6 @@
 //! Telling a protocol from what an endpoint answers, or from its address.
 
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use serde_json::Value;
 use url::Url;
 
@@ -66,10 +67,13 @@ impl Protocol {
             .or(is_adk.then_some(Self::Adk))
     }
 
-    /// The options that choose it.
-    pub(in crate::black_box) fn options(self) -> String {
-        let target = self.needs_target().map(str::to_uppercase);
-        let target = target.map(|it| format!(" --target {it}"));
-        format!("--protocol {}{}", self.name(), target.unwrap_or_default())
+    /// The settings that choose it.
+    pub(in crate::black_box) fn settings(self) -> Diagnostic {
+        let target = self
+            .needs_target()
+            .map(|it| Setting::Target.set_to(it.to_uppercase()));
+        Setting::Protocol
+            .set_to(self.name())
+            .and(target.unwrap_or_default())
     }
 }
