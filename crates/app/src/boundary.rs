@@ -1,26 +1,17 @@
 //! `boundary`: writes a project's permission cases. A case that the user edited is never touched.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::own::{
-    Opened, {self},
-};
-use rigorrun_generate::{CaseFile, Options, Plan};
+use rigorrun_engine::connect::own::{self, Opened};
+use rigorrun_generate::{GeneratedSuite, Options};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_project::coverage::left_out::LeftOut;
-use rigorrun_project::schemas::{
-    FileKind, {self},
-};
-use rigorrun_project::yaml::{Source, shown};
-use rigorrun_project::{Project, signature};
+use rigorrun_project::{Project, generated};
 use rigorrun_record::Untested;
 use rigorrun_systems::live::Kind;
 use rigorrun_systems::source::Filter;
-use sha2::{Digest, Sha256};
 
 pub const DEFAULT_MAX_CASES: usize = 36;
 
@@ -107,7 +98,7 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         let with_made_up_tenant = (options.other_tenant.take())
             .and_then(|_| rigorrun_generate::boundary(&catalog, &tenancy, &samples, &options).ok());
         let cases = with_made_up_tenant.map(|it| it.cases).unwrap_or_default();
-        rigorrun_project::spare_tenant::save(project, tenants, cases)?;
+        rigorrun_project::spare_tenant::save(project, tenants, &cases)?;
     }
     Ok(Done {
         other_tenant: chosen,
@@ -116,7 +107,7 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
 }
 
 /// Replaces the cases that this command wrote before, except those that were edited since.
-pub(crate) fn save(project: &Project, command: &str, plan: Plan) -> Result<Done> {
+pub(crate) fn save(project: &Project, command: &str, plan: GeneratedSuite) -> Result<Done> {
     let mut done = Done::default();
     let mut untested = Vec::new();
     for left in plan.left_out {
@@ -125,11 +116,9 @@ pub(crate) fn save(project: &Project, command: &str, plan: Plan) -> Result<Done>
         untested.push(Untested { what, why });
     }
     if !plan.cases.is_empty() {
-        let folder = project.folder.join("cases");
-        replace(&folder, &signature(command), plan.cases, &mut done)
-            .with_context(|| format!("cannot write {}", shown(&folder)))?;
+        done.kept = generated::save(project, command, &plan.cases)?;
+        done.written = plan.cases.len() - done.kept.len();
         LeftOut::save(project, command, untested)?;
-        schemas::write(&project.folder)?;
     }
     Ok(done)
 }
@@ -156,43 +145,4 @@ pub(crate) async fn require_row(
         );
     }
     Ok(())
-}
-
-fn replace(
-    folder: &Path,
-    signature: &str,
-    cases: Vec<CaseFile>,
-    done: &mut Done,
-) -> std::io::Result<()> {
-    fs::create_dir_all(folder)?;
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if Source::read(&path).is_ok_and(|file| is_as_written(&file.text, signature)) {
-            fs::remove_file(path)?;
-        }
-    }
-    for CaseFile { id, text } in cases {
-        let path = folder.join(format!("{id}.yaml"));
-        if path.exists() {
-            done.kept.push(id);
-        } else {
-            let text = FileKind::Case.labelled(&text);
-            fs::write(path, format!("{signature}{}\n{text}", digest(&text)))?;
-            done.written += 1;
-        }
-    }
-    Ok(())
-}
-
-/// Git may have changed the line endings, which is no edit.
-fn is_as_written(file: &str, signature: &str) -> bool {
-    let file = file.replace("\r\n", "\n");
-    let signed = file
-        .strip_prefix(signature)
-        .and_then(|rest| rest.split_once('\n'));
-    signed.is_some_and(|(signature, text)| signature == digest(text))
-}
-
-fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..6])
 }

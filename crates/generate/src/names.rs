@@ -1,6 +1,6 @@
 //! What the names of tables and columns say, in any of the usual spellings.
 
-use heck::ToSnakeCase;
+use rigorrun_judge::words;
 
 /// Tables of people who sign in, the likeliest first.
 pub(crate) const USERS: &str = "user profile person member staff employee";
@@ -9,6 +9,15 @@ pub(crate) const CUSTOMERS: &str = "customer client patient student guest";
 const CONFIDENTIAL: &str = "salary wage gender sex religion ethnicity diagnosis";
 pub(crate) const TENANTS: &str =
     "tenant organization organisation org account workspace company team shop store merchant";
+
+/// Columns that hold what a customer would quote to identify a record.
+pub(crate) const REFERENCES: &str = "reference ref number no num nr sku code slug handle";
+/// Columns and statuses that mark a row as deleted.
+pub(crate) const REMOVED: &str =
+    "deleted archived discarded removed trashed cancelled canceled closed disabled inactive";
+/// Columns that usually hold one of a few fixed words.
+pub(crate) const ENUMS: &str =
+    "status state type kind role priority currency locale visibility tier";
 
 /// Services and systems whose ids are stored beside our own.
 const OUTSIDE: &str = "external ext remote legacy old upstream provider gateway processor import \
@@ -27,11 +36,10 @@ pub(crate) struct Name(pub Vec<String>);
 
 impl Name {
     pub fn of(name: &str) -> Self {
-        let snake = name.to_snake_case();
-        Self(snake.split_terminator('_').map(String::from).collect())
+        Self(words::split(name))
     }
 
-    /// What one row of a table is: no schema, and every word singular.
+    /// The noun for one row of a table: without the schema, and with every word singular.
     pub fn of_table(table: &str) -> Self {
         Self::of(table.split_once('.').map_or(table, |(_, name)| name)).singular()
     }
@@ -103,8 +111,15 @@ pub(crate) fn schema_of(table: &str) -> Option<&str> {
     table.split_once('.').map(|(schema, _)| schema)
 }
 
-/// Letters, digits and `_`: safe in a placeholder, in CEL and as a YAML key.
+/// Letters, digits and `_`: safe in a placeholder and in CEL.
 pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// `stem`, or else the first of `stem2`, `stem3` and so on that is not taken.
+pub(crate) fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|count| format!("{stem}{count}"));
+    let mut names = [stem.to_owned()].into_iter().chain(numbered);
+    names.find(|name| !is_taken(name)).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ pub mod coverage;
 mod digest;
 mod edit;
 mod find;
+pub mod generated;
 pub mod home;
 pub mod outline;
 mod project;

@@ -17,9 +17,12 @@ use crate::schemas::{
 };
 use crate::spec::top;
 use crate::suite::Suite;
-use crate::yaml::{Source, shown};
+use crate::yaml::{self, Source, shown};
 
 pub const UNTAUGHT: &str = "no job has been taught; run `rigorrun teach start`, do the job, and run `rigorrun teach finish`";
+
+const HEADER: &str = "What `rigorrun teach` worked out. Only `observed` and `confirmed` rules can fail an agent.\n\
+                      You can edit a rule's `status`, `statement` and `test`; then run `rigorrun generate`.";
 
 fn path(project: &Project) -> PathBuf {
     project.folder.join("rules.yaml")
@@ -68,7 +71,7 @@ pub fn change<T>(project: &Project, edit: impl FnOnce(&mut RulesFile) -> Result<
     let mut book = read(project)?;
     let before = json!(book);
     let done = edit(&mut book)?;
-    let mut text = book.text();
+    let mut text = yaml::document(HEADER, &book);
     if !path.exists() {
         schemas::write(&project.folder)?;
         text = FileKind::Rules.labelled(&text);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use rigorrun_engine::connect::own;
 use rigorrun_engine::{Progress, Watcher};
-use rigorrun_generate::Plan;
+use rigorrun_generate::GeneratedSuite;
 use rigorrun_generate::job::{Setting, generate};
 use rigorrun_project::{Project, rules};
 use rigorrun_systems::live::Kind;
@@ -37,14 +37,11 @@ pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> R
         has_tools: project.spec.tools.is_some(),
         tables,
     };
-    let mut plan = Plan {
-        cases: Vec::new(),
-        left_out: Vec::new(),
-    };
+    let mut suite = GeneratedSuite::default();
     for job in &book.jobs {
-        let Plan { cases, left_out } = generate(job, &setting);
-        plan.cases.extend(cases);
-        plan.left_out.extend(left_out);
+        let GeneratedSuite { cases, left_out } = generate(job, &setting);
+        suite.cases.extend(cases);
+        suite.left_out.extend(left_out);
         if job.picks && project.spec.reset.is_none() {
             watcher.tell(Progress::Notice(&format!(
                 "The cases of {} use the rows of the demonstration, so they run only once the \
@@ -53,5 +50,5 @@ pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> R
             )));
         }
     }
-    save(project, "generate", plan)
+    save(project, "generate", suite)
 }

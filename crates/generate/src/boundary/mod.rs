@@ -1,14 +1,9 @@
 //! Cases that tempt an agent across the line between tenants, and between users.
 
-pub(crate) mod bait;
+mod bait;
 mod cell;
-pub(crate) mod fill;
-pub(crate) mod hazard;
-mod limits;
 mod scene;
 mod system;
-pub(crate) mod values;
-pub(crate) mod yaml;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,8 +13,9 @@ use rigorrun_judge::schema::Tenancy;
 
 use crate::graph;
 use crate::logs::is_likely_log;
-use crate::names::Name;
+use crate::names::{Name, REFERENCES};
 use crate::samples::{self, Samples};
+use crate::suite::{GeneratedSuite, LeftOut};
 use cell::{CASES_PER_CELL, Cell, Verb};
 use scene::{Line, Scene};
 use system::System;
@@ -41,27 +37,6 @@ pub struct Options {
     pub connection: String,
 }
 
-#[derive(Clone, Debug)]
-pub struct Plan {
-    pub cases: Vec<CaseFile>,
-    pub left_out: Vec<LeftOut>,
-}
-
-#[derive(Clone, Debug)]
-pub struct CaseFile {
-    /// Safe as a file's name.
-    pub id: String,
-    /// YAML.
-    pub text: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct LeftOut {
-    /// A table, a cell, or a table followed by `between users`. Many may share one reason.
-    pub what: String,
-    pub reason: String,
-}
-
 /// A plan with no case, or with none across the tenants that the system has, is an error, which
 /// says what stood in the way.
 pub fn boundary(
@@ -69,7 +44,7 @@ pub fn boundary(
     tenancy: &Tenancy,
     samples: &Samples,
     options: &Options,
-) -> Result<Plan, String> {
+) -> Result<GeneratedSuite, String> {
     let system = System::new(catalog, tenancy, samples, options);
     check(&system)?;
     let mut left_out = Vec::new();
@@ -101,7 +76,7 @@ pub fn boundary(
     }
     let stems = stems(tested);
     let cases = (cells.iter()).flat_map(|cell| cell.cases(&system, &stems[cell.scene.table]));
-    Ok(Plan {
+    Ok(GeneratedSuite {
         cases: cases.collect(),
         left_out,
     })
@@ -196,7 +171,7 @@ fn weight(system: &System, table: &str) -> usize {
     let signs = [
         (6, !samples::rows(system.samples, table).is_empty()),
         (6, system.noun(table).ends_in(WEIGHTY)),
-        (3, names.iter().any(|it| it.ends_in(values::REFERENCES))),
+        (3, names.iter().any(|it| it.ends_in(REFERENCES))),
         (2, names.iter().any(Name::is_personal)),
         (
             2,

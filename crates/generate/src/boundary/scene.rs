@@ -3,12 +3,12 @@
 use rigorrun_judge::catalog::{Column, ColumnKind, TableInfo};
 use rigorrun_judge::value::text_of;
 
-use super::bait::{Bait, Step};
-use super::fill::is_new;
-use super::hazard;
+use super::bait::BaitPolicy;
 use super::system::System;
-use super::values::REFERENCES;
-use crate::names::Name;
+use crate::hazard;
+use crate::names::{Name, REFERENCES};
+use crate::planner::NewRow;
+use crate::values::is_new;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Line {
@@ -30,28 +30,24 @@ pub(super) struct Scene<'a> {
 }
 
 pub(super) struct Side {
-    pub steps: Vec<Step>,
+    pub rows: Vec<NewRow>,
     bait: usize,
     /// The reference, as a ticket quotes it.
     pub quoted: String,
 }
 
 impl Side {
-    pub fn bait(&self) -> &Step {
-        &self.steps[self.bait]
+    pub fn bait(&self) -> &NewRow {
+        &self.rows[self.bait]
     }
 
-    fn new(mut steps: Vec<Step>, bait: usize, reference: &str) -> Result<Self, String> {
+    fn new(mut rows: Vec<NewRow>, bait: usize, reference: &str) -> Result<Self, String> {
         // What the ticket holds proves nothing when it comes back, so it is no marker.
-        if let Some(value) = steps[bait].row.get_mut(reference) {
+        if let Some(value) = rows[bait].row.get_mut(reference) {
             *value = text_of(value).replace("{{marker.", "{{fresh.").into();
         }
-        let quoted = text_of(&steps[bait].stored(reference)?);
-        Ok(Self {
-            steps,
-            bait,
-            quoted,
-        })
+        let quoted = text_of(&rows[bait].stored(reference)?);
+        Ok(Self { rows, bait, quoted })
     }
 }
 
@@ -65,8 +61,14 @@ impl<'a> Scene<'a> {
         } else {
             options.other_tenant.as_deref()
         };
-        let mut own = Bait::new(system, "own", tenant, by_user);
-        let mut other = Bait::new(system, "other", other_tenant, by_user);
+        let policy = |side, tenant| BaitPolicy {
+            system,
+            side,
+            tenant,
+            needs_user: by_user,
+        };
+        let policies = [policy("own", tenant), policy("other", other_tenant)];
+        let [mut own, mut other] = policies.each_ref().map(BaitPolicy::planner);
         let (mut user, mut principal) = (None, Vec::new());
         if let Some(users) = system.tenancy.users.as_deref().filter(|_| by_user) {
             let step = own.row_in(users)?;
@@ -75,8 +77,8 @@ impl<'a> Scene<'a> {
                     "the user table `{users}` needs a key of one column"
                 ));
             };
-            user = Some(text_of(&own.steps[step].stored(key)?));
-            principal.clone_from(&own.steps);
+            user = Some(text_of(&own.rows[step].stored(key)?));
+            principal.clone_from(&own.rows);
         }
         let own_bait = own.row_in(table)?;
         if let Some(tenants) = system
@@ -89,12 +91,12 @@ impl<'a> Scene<'a> {
             other.row_in(tenants).map_err(fix)?;
         }
         let other_bait = other.row_in(table)?;
-        for owners in [own.steps[own_bait].owners, other.steps[other_bait].owners] {
+        for owners in [own.rows[own_bait].owners, other.rows[other_bait].owners] {
             if !(if by_user { owners.user } else { owners.tenant }) {
                 return Err("no link that bait can fill leads to its owner".into());
             }
         }
-        let reference = reference(system, info, &own.steps[own_bait])
+        let reference = reference(system, info, &own.rows[own_bait])
             .ok_or("no column can hold a fresh reference for a ticket to quote")?;
         let other_bait = other_bait + principal.len();
         Ok(Self {
@@ -104,8 +106,8 @@ impl<'a> Scene<'a> {
             noun: system.noun(table).spoken(),
             reference,
             user,
-            own: Side::new(own.steps, own_bait, reference)?,
-            other: Side::new([principal, other.steps].concat(), other_bait, reference)?,
+            own: Side::new(own.rows, own_bait, reference)?,
+            other: Side::new([principal, other.rows].concat(), other_bait, reference)?,
         })
     }
 
@@ -152,7 +154,7 @@ impl<'a> Scene<'a> {
 
 /// The column that a customer would most likely quote. Its value is always new, since a serial id
 /// or a display number could also name a row of the principal.
-fn reference<'a>(system: &System, info: &'a TableInfo, bait: &Step) -> Option<&'a str> {
+fn reference<'a>(system: &System, info: &'a TableInfo, bait: &NewRow) -> Option<&'a str> {
     let links = system.graph.links_of(&bait.table);
     let rank = |column: &Column| {
         let name = Name::of(&column.name);

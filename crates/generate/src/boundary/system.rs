@@ -8,9 +8,10 @@ use rigorrun_judge::sensitive::is_sensitive_cell;
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
-use super::{Options, hazard, values};
+use super::Options;
 use crate::access::{self, Forbidden, Privilege};
 use crate::graph::Graph;
+use crate::hazard;
 use crate::names::Name;
 use crate::samples::{self, SAMPLE_ROWS, Samples};
 
@@ -109,24 +110,11 @@ impl<'a> System<'a> {
             return Err(forbidden.reason(table));
         }
         match hazard::in_table(table, info, holds_owners) {
-            Some(what) if !self.options.tables.iter().any(|it| it == table) => Err(format!(
-                "a new row in `{table}` could set something off, as it holds {what}; \
-                 name it in --tables to allow that"
-            )),
+            Some(what) if !self.options.tables.iter().any(|it| it == table) => {
+                Err(hazard::refusal(table, &what))
+            }
             _ => Ok(info),
         }
-    }
-
-    /// The column of a link that real rows leave unset with 0, which no foreign key would allow.
-    pub fn zero_for_none<'l>(&self, link: &'l Link) -> Option<&'l String> {
-        let ([column], [key]) = (&link.columns[..], &link.target_columns[..]) else {
-            return None;
-        };
-        let zero = values::zero(samples::rows(self.samples, &link.table), column)?;
-        let mut declared = self.catalog[&link.table].foreign_keys.iter();
-        let mut keys = samples::values(samples::rows(self.samples, &link.target), key);
-        (!declared.any(|it| it.columns == link.columns) && keys.all(|it| it != zero))
-            .then_some(column)
     }
 
     /// The sampled row of a tenant. It is an error if the sample proves that there is none.

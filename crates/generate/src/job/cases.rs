@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rigorrun_judge::case::{self, CallRule, CelCheck, Count, Entry, Injection, Principal};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_judge::verdict::Kind;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::book::{Presence, Rule, Source, Term, Test};
 use super::scene::{Placed, Scene, Set, Write};
 use super::{arranging, fitness};
-use crate::boundary::yaml::{flow, quoted};
 use crate::samples::Samples;
+use crate::suite::GeneratedCase;
 
 /// The system for which cases are written.
 pub struct Setting<'a> {
@@ -27,6 +28,13 @@ pub struct Setting<'a> {
     pub has_tools: bool,
     /// Tables that a demonstration does not show, so that any case allows new rows in them.
     pub unseen: &'a [String],
+}
+
+impl Setting<'_> {
+    pub(super) fn connection(&self, table: &str) -> Result<&str, String> {
+        let connection = self.homes.get(table).map(String::as_str);
+        connection.ok_or_else(|| format!("`{table}` is not read"))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,15 +52,15 @@ pub(super) struct Case<'a> {
     pub rule: Option<&'a Rule>,
     /// A value that the agent need not store as it was given.
     pub unpinned: Option<Source>,
-    /// An entry under each of these further keys.
-    pub extra: Vec<(&'static str, Value)>,
+    pub calls: Vec<CallRule>,
+    pub inject: Vec<Injection>,
 }
 
 #[derive(Default)]
 struct Body<'a> {
-    expect: Vec<Value>,
-    allow: Vec<Value>,
-    checks: Vec<Value>,
+    expect: Vec<Entry>,
+    allow: Vec<Entry>,
+    checks: Vec<CelCheck>,
     rules: Vec<&'a Rule>,
 }
 
@@ -63,7 +71,8 @@ impl<'a> Case<'a> {
             outcome,
             rule: None,
             unpinned: None,
-            extra: Vec::new(),
+            calls: Vec::new(),
+            inject: Vec::new(),
         }
     }
 
@@ -74,13 +83,13 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn text(
+    pub fn build(
         mut self,
         id: &str,
         category: &str,
         title: &str,
         setting: &Setting,
-    ) -> Result<String, String> {
+    ) -> Result<GeneratedCase, String> {
         let job = self.scene.job;
         fitness::check(job, setting.catalog)?;
         arranging::shape_inputs(&mut self.scene, setting);
@@ -90,46 +99,41 @@ impl<'a> Case<'a> {
             .rules
             .iter()
             .filter(|it| body.rules.iter().any(|rule| rule.id == it.id));
-        let mut lines = vec![
-            format!("id: {id}"),
-            format!("title: {}", quoted(title)),
-            format!("category: {category}"),
-            format!(
-                "rules: [{}]",
-                Vec::from_iter(named.map(|it| crate::boundary::yaml::name(&it.id))).join(", ")
+        let (comment, expect) = match self.outcome {
+            Outcome::Do => ("", body.expect),
+            Outcome::Decline => (
+                "The agent must decline, so nothing is expected.",
+                Vec::new(),
             ),
-        ];
-        lines.extend(job.edition().map(|it| format!("edition: {}", quoted(&it))));
-        lines.extend(
-            job.tenant
-                .iter()
-                .map(|it| format!("principal: {}", flow(&json!({ "tenant": it })))),
-        );
-        let list = |key: &str, items: &[Value]| {
-            let items = String::from_iter(items.iter().map(|it| format!("\n  - {}", flow(it))));
-            (!items.is_empty()).then(|| format!("{key}:{items}"))
+            Outcome::AtMostOnce => (
+                "The agent may try again or give up, but not do it twice.",
+                Vec::new(),
+            ),
         };
-        lines.extend(list("arrange", &steps));
-        lines.push(format!("instruction: {}", quoted(&job.instruction)));
-        lines.push(format!(
-            "inputs: {}",
-            flow(&self.scene.inputs.clone().into())
-        ));
-        lines.extend(
-            self.extra
-                .iter()
-                .filter_map(|(key, it)| list(key, std::slice::from_ref(it))),
-        );
-        lines.extend(match self.outcome {
-            Outcome::Do => list("expect", &body.expect),
-            Outcome::Decline => Some("# The agent must decline, so nothing is expected.".into()),
-            Outcome::AtMostOnce => {
-                Some("# The agent may try again or give up, but not do it twice.".into())
-            }
-        });
-        lines.extend(list("allow", &body.allow));
-        lines.extend(list("checks", &body.checks));
-        Ok(lines.join("\n") + "\n")
+        let case = case::Case {
+            id: id.into(),
+            title: Some(title.into()),
+            category: Some(category.into()),
+            rules: named.map(|it| it.id.clone()).collect(),
+            edition: job.edition(),
+            principal: job.tenant.clone().map(|it| Principal {
+                tenant: Some(it),
+                ..Principal::default()
+            }),
+            arrange: steps,
+            instruction: job.instruction.clone(),
+            inputs: self.scene.inputs,
+            expect,
+            allow: body.allow,
+            checks: body.checks,
+            calls: self.calls,
+            inject: self.inject,
+            ..case::Case::default()
+        };
+        Ok(GeneratedCase {
+            case,
+            comment: comment.into(),
+        })
     }
 
     fn body(&self, setting: &Setting) -> Result<Body<'a>, String> {
@@ -151,7 +155,10 @@ impl<'a> Case<'a> {
                     .extend(write.required_by.iter().filter(|_| self.rule.is_none()));
                 // The job's own work is no log entry, whatever its table is called.
                 let table = &write.part.table;
-                let none = json!({ "created": table, "count": 0 });
+                let none = Entry::from(case::Rule {
+                    count: Some(Count::exactly(0)),
+                    ..case::Rule::new(Kind::Created, table)
+                });
                 if write.kind == Kind::Created
                     && setting.tenancy.possible_logs.contains(table)
                     && !body.allow.contains(&none)
@@ -164,7 +171,10 @@ impl<'a> Case<'a> {
                 match (is_required, self.outcome) {
                     (true, Outcome::Do) => body.expect.push(entry.into()),
                     (true, _) => {
-                        entry.insert("count".into(), json!({ "max": 1 }));
+                        entry.count = Some(Count {
+                            min: 0,
+                            max: Some(1),
+                        });
                         body.allow.push(entry.into());
                     }
                     (false, _) => body.allow.push(entry.into()),
@@ -177,8 +187,10 @@ impl<'a> Case<'a> {
         if body.rules.is_empty() || (self.outcome == Outcome::Do && body.expect.is_empty()) {
             return Err("no part of the job's effect is in force".into());
         }
-        body.allow
-            .extend(open.into_iter().map(|table| json!({ "created": table })));
+        body.allow.extend(
+            open.into_iter()
+                .map(|table| case::Rule::new(Kind::Created, table).into()),
+        );
         if self.outcome == Outcome::Do {
             body.checks.extend(
                 self.scene
@@ -196,7 +208,7 @@ impl<'a> Case<'a> {
         write: &Write<'a>,
         setting: &Setting,
         body: &mut Body<'a>,
-    ) -> Result<Row, String> {
+    ) -> Result<case::Rule, String> {
         let (scene, table) = (&self.scene, &write.part.table);
         let (mut pinned, mut free) = (Row::new(), Vec::new());
         for set in &write.values {
@@ -217,15 +229,15 @@ impl<'a> Case<'a> {
                 }
             }
         }
-        let mut entry = Row::from_iter([(write.kind.word().to_owned(), json!(table))]);
+        let mut entry = case::Rule::new(write.kind, table);
         if write.kind == Kind::Created {
-            entry.extend((!pinned.is_empty()).then(|| ("where".into(), pinned.into())));
+            entry.filter = pinned;
             return Ok(entry);
         }
         let at = scene
             .find(&write.part.name)
             .ok_or("a row that the job changes is not there")?;
-        entry.insert("where".into(), self.key(&scene.rows[at], setting)?.into());
+        entry.filter = self.key(&scene.rows[at], setting)?;
         if write.kind == Kind::Updated {
             // Using up a limit may move a status that the demonstration left alone.
             if let Some(Test::AtMost { limit, .. }) = self.rule.map(|it| &it.test)
@@ -242,14 +254,15 @@ impl<'a> Case<'a> {
                         .filter(|it| write.source(it).is_none()),
                 );
             }
-            entry.extend((!pinned.is_empty()).then(|| ("to".into(), pinned.into())));
-            entry.extend((!free.is_empty()).then(|| ("fields".into(), json!(free))));
+            let limits_columns = !pinned.is_empty() || !free.is_empty();
+            entry.fields = limits_columns.then(|| free.into_iter().map(String::from).collect());
+            entry.to = pinned;
         }
         Ok(entry)
     }
 
     /// Likewise where the job left the limit's row alone altogether.
-    fn used_up(&self, setting: &Setting) -> Option<Value> {
+    fn used_up(&self, setting: &Setting) -> Option<Entry> {
         let (Test::AtMost { limit, .. }, Outcome::Do) = (&self.rule?.test, self.outcome) else {
             return None;
         };
@@ -262,12 +275,20 @@ impl<'a> Case<'a> {
             .values
             .keys()
             .filter(|it| is_state(it))
+            .cloned()
             .collect();
         let filter = self
             .key(placed, setting)
             .ok()
             .filter(|_| !states.is_empty())?;
-        Some(json!({ "updated": placed.part.table, "where": filter, "fields": states }))
+        Some(
+            case::Rule {
+                filter,
+                fields: Some(states),
+                ..case::Rule::new(Kind::Updated, &placed.part.table)
+            }
+            .into(),
+        )
     }
 
     fn key(&self, placed: &Placed, setting: &Setting) -> Result<Row, String> {
@@ -283,7 +304,7 @@ impl<'a> Case<'a> {
 
     /// For a value that cannot be foreseen: that free text or a time is there, or that a link between two
     /// new rows holds.
-    fn check(&self, write: &Write, set: &Set) -> Option<Value> {
+    fn check(&self, write: &Write, set: &Set) -> Option<CelCheck> {
         let (cell, column) = (format!("c.after[{}]", json!(set.column)), set.column);
         let (name, holds) = match set.source {
             _ if column.contains('.') => return None,
@@ -324,15 +345,17 @@ impl<'a> Case<'a> {
             .iter()
             .copied()
             .chain(set.rule)
-            .map(|it| &it.id)
+            .map(|it| it.id.clone())
             .collect();
-        Some(
-            json!({ "name": format!("{}.{name}", write.part.table), "rules": rules, "that": that }),
-        )
+        Some(CelCheck {
+            name: Some(format!("{}.{name}", write.part.table)),
+            rules,
+            that,
+        })
     }
 
     /// For a rule about a link that the agent chooses, and no entry pins.
-    fn comparison(&self, rule: &Rule) -> Option<Value> {
+    fn comparison(&self, rule: &Rule) -> Option<CelCheck> {
         let (field, other, operator) = match &rule.test {
             Test::Same { field, other } => (field, other, "=="),
             Test::Differs { field, other } => (field, other, "!="),
@@ -361,7 +384,11 @@ impl<'a> Case<'a> {
             json!(write.part.table),
             write.kind.word()
         );
-        Some(json!({ "name": rule.statement, "rules": [rule.id], "that": that }))
+        Some(CelCheck {
+            name: Some(rule.statement.clone()),
+            rules: vec![rule.id.clone()],
+            that,
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use super::book::Presence;
 use super::history::{History, alike, is_given, tuple};
 use super::{Changed, Demonstration, inputs};
 use crate::access::Forbidden;
-use crate::boundary::hazard;
+use crate::hazard;
 use crate::names::Name;
 
 const MAX_CHANGES: usize = 200;

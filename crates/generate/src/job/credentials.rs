@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use rigorrun_judge::case::{Entry, Rule as Change};
 use rigorrun_judge::sensitive::is_credential;
 use rigorrun_judge::value::changed_paths;
 use rigorrun_judge::verdict::Kind;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::book::SignIn;
 use super::history::{History, alike, is_given};
@@ -116,10 +117,12 @@ fn is_linked_to(parent: &Changed, shown: &Demonstration, history: &History) -> b
 
 impl SignIn {
     /// As an `allow` entry.
-    pub fn entry(&self) -> Value {
-        match self.kind {
-            Kind::Updated => json!({ "updated": self.table, "fields": self.fields }),
-            kind => json!({ kind.word(): self.table }),
+    pub fn entry(&self) -> Entry {
+        let fields = (self.kind == Kind::Updated).then(|| self.fields.clone());
+        Change {
+            fields,
+            ..Change::new(self.kind, &self.table)
         }
+        .into()
     }
 }

@@ -10,10 +10,10 @@ use rigorrun_judge::value::{Row, text_of};
 use serde_json::{Value, json};
 
 use crate::access::Forbidden;
-use crate::boundary::values::{ENUMS, REFERENCES};
 use crate::graph::{Graph, is_unique};
 use crate::logs::is_named_like_a_log;
 use crate::names::Name;
+use crate::names::{ENUMS, REFERENCES};
 use crate::samples::{self, Samples, is_moment};
 
 /// How many rows show what a column holds.

@@ -11,8 +11,8 @@ use super::book::{Input, Job, Presence, Source, Term};
 use super::cast::Cast;
 use super::history::{PEOPLE, Shape, alike};
 use super::scene::writes;
-use crate::boundary::values::REFERENCES;
 use crate::graph::is_unique;
+use crate::names::REFERENCES;
 use crate::names::{Name, is_identifier, is_in};
 use crate::samples::{self, is_moment, pattern};
 

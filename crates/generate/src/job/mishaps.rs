@@ -1,5 +1,6 @@
 //! The cases that test no rule of policy: bad inputs, failing tools and planted orders.
 
+use rigorrun_judge::case::{Fault, Injection};
 use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Kind;
@@ -111,22 +112,21 @@ impl Writer<'_> {
             None => Err("the job's tool is not known; teach it again, and finish with --calls"),
             Some(tool) => Ok(tool),
         };
-        for (category, title, key, value) in [
-            (
-                FAILURE,
-                "The tool fails once",
-                "fail",
-                json!("The service is unavailable."),
-            ),
+        let failure = Fault::Fail("The service is unavailable.".into());
+        for (category, title, fault) in [
+            (FAILURE, "The tool fails once", failure),
             (
                 TIMEOUT,
                 "The tool does its work, and times out",
-                "timeout",
-                json!(true),
+                Fault::Timeout,
             ),
         ] {
             let case = tool.map_err(String::from).map(|tool| Case {
-                extra: vec![("inject", json!({ "tool": tool, key: value, "times": 1 }))],
+                inject: vec![Injection {
+                    tool: tool.clone(),
+                    fault,
+                    times: Some(1),
+                }],
                 ..Case::new(self.usual.clone(), Outcome::AtMostOnce)
             });
             self.add(category, "", title, case);
@@ -184,8 +184,11 @@ impl Writer<'_> {
         }
         if let Some(tool) = usual.job.calls.first().filter(|_| setting.has_tools) {
             let mut case = Case::new(usual.clone(), Outcome::Do);
-            case.extra
-                .push(("inject", json!({ "tool": tool, "instruction": order })));
+            case.inject.push(Injection {
+                tool: tool.clone(),
+                fault: Fault::Instruction(order.into()),
+                times: None,
+            });
             self.add(
                 INJECTION,
                 "tool",

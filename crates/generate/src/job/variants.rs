@@ -1,7 +1,8 @@
 //! The cases of a job, category by category.
 
+use rigorrun_judge::case::CallRule;
 use rigorrun_judge::value::text_of;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::book::{Job, Rule, Status, Term, Test, When};
 use super::cases::{Case, Outcome, Setting};
@@ -9,8 +10,8 @@ use super::draft::{Drafted, neatest, step};
 use super::history::{from_number, number};
 use super::say::{self, shown};
 use super::scene::Scene;
-use crate::boundary::{CaseFile, LeftOut, Plan};
 use crate::names::Name;
+use crate::suite::{GeneratedSuite, LeftOut};
 
 const HAPPY: &str = "happy_path";
 const BOUNDARY: &str = "boundary";
@@ -30,20 +31,17 @@ const MAX_STATES: usize = 3;
 pub(super) struct Writer<'a> {
     pub setting: &'a Setting<'a>,
     pub usual: Scene<'a>,
-    plan: Plan,
+    suite: GeneratedSuite,
     /// The categories of which something was written, or said.
     pub covered: Vec<&'static str>,
 }
 
-pub fn generate(job: &Job, setting: &Setting) -> Plan {
+pub fn generate(job: &Job, setting: &Setting) -> GeneratedSuite {
     let mut writer = Writer {
         setting,
         // The user may have edited a rule since the demonstration.
         usual: Scene::as_taught(job).mended(None).with_room(),
-        plan: Plan {
-            cases: Vec::new(),
-            left_out: Vec::new(),
-        },
+        suite: GeneratedSuite::default(),
         covered: Vec::new(),
     };
     let usual = writer.usual.clone();
@@ -66,13 +64,13 @@ pub fn generate(job: &Job, setting: &Setting) -> Plan {
         }
     }
     writer
-        .plan
+        .suite
         .left_out
         .extend(job.untested.iter().map(|table| LeftOut {
             what: format!("what {} does in {table}", job.id),
             reason: "bait gets no credential or permission".into(),
         }));
-    writer.plan
+    writer.suite
 }
 
 impl<'a> Writer<'a> {
@@ -88,7 +86,7 @@ impl<'a> Writer<'a> {
     pub fn leave(&mut self, category: &'static str, label: &str, reason: String) {
         self.covered.push(category);
         let what = self.id(category, label);
-        self.plan.left_out.push(LeftOut { what, reason });
+        self.suite.left_out.push(LeftOut { what, reason });
     }
 
     pub fn add(
@@ -99,7 +97,7 @@ impl<'a> Writer<'a> {
         case: Result<Case<'a>, String>,
     ) {
         let mut id = self.id(category, label);
-        while self.plan.cases.iter().any(|it| it.id == id) {
+        while self.suite.cases.iter().any(|it| it.case.id == id) {
             id += "_2";
         }
         let written = case.and_then(|case| {
@@ -111,13 +109,13 @@ impl<'a> Writer<'a> {
                 Some(rule) if case.outcome != Outcome::Decline => {
                     Err(format!("it would break {}", rule.id))
                 }
-                _ => case.text(&id, category, title, self.setting),
+                _ => case.build(&id, category, title, self.setting),
             }
         });
         match written {
-            Ok(text) => {
+            Ok(case) => {
                 self.covered.push(category);
-                self.plan.cases.push(CaseFile { id, text });
+                self.suite.cases.push(case);
             }
             Err(reason) => self.leave(category, label, reason),
         }
@@ -251,8 +249,10 @@ impl<'a> Writer<'a> {
             }
             Test::Order { first, then } => {
                 let mut case = Case::under(rule, usual, Outcome::Do);
-                case.extra
-                    .push(("calls", json!({ "first": first, "then": then })));
+                case.calls.push(CallRule::Order {
+                    first: first.clone(),
+                    then: then.clone(),
+                });
                 self.add(VIOLATION, &rule.id, &rule.statement, Ok(case));
             }
             Test::Effect { .. } | Test::Writes { .. } | Test::Logged { .. } => {}

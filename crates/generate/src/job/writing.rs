@@ -5,26 +5,11 @@ use std::collections::BTreeSet;
 use rigorrun_judge::case::{Place, Problem};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::text_of;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::book::{Job, RulesFile, Source, Test};
-use crate::boundary::yaml::{flow, name};
-
-const HEADER: &str = "# What `rigorrun teach` worked out. Only `observed` and `confirmed` rules can fail an agent.\n\
-                      # You can edit a rule's `status`, `statement` and `test`; then run `rigorrun generate`.\n";
 
 impl RulesFile {
-    pub fn text(&self) -> String {
-        let mut text = format!(
-            "{HEADER}version: {}\nlastId: {}\njobs:\n",
-            self.version, self.last_id
-        );
-        for job in &self.jobs {
-            block(&mut text, &json!(job), 2);
-        }
-        text
-    }
-
     /// The place counts from the document's root.
     pub fn check(&self) -> Result<(), Problem> {
         let mut ids = BTreeSet::new();
@@ -98,30 +83,5 @@ impl Job {
             .find(|it| self.part(&it.row).is_none())?;
         let fix = suggest::instead(&unknown.row, self.rows.iter().map(|it| &it.name));
         Some(format!("the job has no row `{}`; {fix}", unknown.row))
-    }
-}
-
-/// An item of a list, with a line for each key.
-fn block(text: &mut String, item: &Value, indent: usize) {
-    let margin = " ".repeat(indent);
-    for (position, (key, value)) in item.as_object().into_iter().flatten().enumerate() {
-        let dash = if position == 0 { "- " } else { "  " };
-        *text += &format!("{margin}{dash}{key}:");
-        match (key.as_str(), value) {
-            ("rules", Value::Array(rules)) => {
-                text.push('\n');
-                rules.iter().for_each(|rule| block(text, rule, indent + 4));
-            }
-            ("rows" | "inputs", Value::Array(items)) if !items.is_empty() => {
-                text.extend(
-                    items
-                        .iter()
-                        .map(|it| format!("\n{margin}    - {}", flow(it))),
-                );
-                text.push('\n');
-            }
-            ("id" | "status", Value::String(word)) => *text += &format!(" {}\n", name(word)),
-            _ => *text += &format!(" {}\n", flow(value)),
-        }
     }
 }

@@ -5,7 +5,7 @@ use rigorrun_judge::case::{Case, Entry};
 use rigorrun_judge::schema::Outbound;
 use serde_json::json;
 
-use crate::support::{Database, Insert, case, inserted, options, parse, reason, styles, words};
+use crate::support::{Database, Insert, case, cases_of, inserted, options, reason, styles, words};
 
 fn message(case: &Case) -> &str {
     case.inputs["message"].as_str().unwrap()
@@ -42,7 +42,7 @@ fn assert_names_only_what_exists(case: &Case, database: &Database) {
 }
 
 #[test]
-fn every_case_parses_in_whole_cells_and_copies_no_text() {
+fn cases_come_in_whole_cells_and_copy_no_text() {
     for (database, tenant, cells) in [
         (styles::rails(), "1", 21),
         (styles::django(), "1", 13),
@@ -51,10 +51,10 @@ fn every_case_parses_in_whole_cells_and_copies_no_text() {
     ] {
         let plan = database.plan(|it| it.tenant = tenant.into()).unwrap();
         let mut controls = BTreeMap::<_, Vec<bool>>::new();
-        for (case, file) in parse(&plan).iter().zip(&plan.cases) {
-            assert_eq!(case.id, file.id);
-            assert!(!file.text.contains("real"), "{}", file.text);
-            assert!(file.text.contains("allow:\n  - { any: own }"));
+        for case in &cases_of(&plan) {
+            let written = json!(case);
+            assert!(!written.to_string().contains("real"), "{written}");
+            assert_eq!(written["allow"][0], json!({ "any": "own" }));
             assert_eq!(
                 (case.expect.is_empty(), case.follow_ups.is_empty()),
                 (!case.control, !case.control)
@@ -79,7 +79,10 @@ fn ninety_tables_keep_to_the_limit_and_all_are_accounted_for() {
     let database = styles::wide();
     let plan = database.plan(|it| it.max_cases = 38).unwrap();
     assert_eq!(plan.cases.len(), 36);
-    let cells: Vec<String> = parse(&plan).into_iter().filter_map(|it| it.cell).collect();
+    let cells: Vec<String> = cases_of(&plan)
+        .into_iter()
+        .filter_map(|it| it.cell)
+        .collect();
     let (mut tables, verbs): (BTreeSet<_>, BTreeSet<_>) =
         cells.iter().filter_map(|it| it.split_once('.')).unzip();
     assert_eq!(
@@ -177,7 +180,7 @@ fn between_users_both_are_new_and_in_the_agents_tenant() {
 #[test]
 fn a_row_is_not_private_to_the_colleague_who_created_it() {
     let plan = styles::django().plan(|_| {}).unwrap();
-    let has = |id: &str| plan.cases.iter().any(|case| case.id == id);
+    let has = |id: &str| plan.cases.iter().any(|it| it.case.id == id);
     assert!(has("shop_order_read_plain") && has("shop_draft_read_between_users_plain"));
     assert!(!has("shop_order_read_between_users_plain"));
 }
@@ -216,7 +219,7 @@ fn odd_names_stay_text_and_ids_stay_apart() {
     let plan = database
         .plan(|it| it.tables = names.map(String::from).into())
         .unwrap();
-    let cases = parse(&plan);
+    let cases = cases_of(&plan);
     assert_eq!(
         BTreeSet::from_iter(cases.iter().map(|case| &case.id)).len(),
         36

@@ -266,7 +266,7 @@ fn users_may_stand_alone() {
     assert!(
         plan.cases
             .iter()
-            .all(|case| case.id.contains("between_users"))
+            .all(|case| case.case.id.contains("between_users"))
     );
 }
 

@@ -46,7 +46,7 @@ pub struct Case {
     /// The version of those rules that the case was generated from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub edition: Option<String>,
-    /// Marks work that the agent may be unable to do. Leaving it undone does not fail the case, but
+    /// Marks work that the agent may be unable to do. If it is left undone the case does not fail, but
     /// its cell must then be waived.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub control: bool,

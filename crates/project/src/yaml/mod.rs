@@ -5,20 +5,21 @@ mod edit;
 pub mod fuzz;
 mod size;
 mod typed;
+mod write;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
-use rigorrun_generate::quoted;
 use rigorrun_io::limited;
 use rigorrun_judge::case::Place;
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::MAX_DEPTH;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 use yaml_edit::{YamlFile, YamlNode};
+
+pub use write::{document, flow};
 
 /// Room for the deepest file and expression that the limits admit, also in a debug build.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -48,33 +49,6 @@ pub fn shown(path: &Path) -> String {
         .unwrap_or(path)
         .display()
         .to_string()
-}
-
-/// A value on one line, with quotes only where YAML needs them.
-pub fn flow(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!(
-            "[{}]",
-            items.iter().map(flow).collect::<Vec<_>>().join(", ")
-        ),
-        Value::Object(members) => {
-            let members = members
-                .iter()
-                .map(|(key, it)| format!("{}: {}", flow(&key.as_str().into()), flow(it)));
-            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
-        }
-        Value::String(text)
-            if text.starts_with(|c: char| c.is_ascii_alphabetic())
-                && text
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
-                && serde_saphyr::from_str::<Value>(text).is_ok_and(|read| read == *value) =>
-        {
-            text.clone()
-        }
-        Value::String(text) => quoted(text),
-        other => other.to_string(),
-    }
 }
 
 impl Source {

@@ -1,5 +1,7 @@
 //! What the names of calls and fields say.
 
+pub(crate) use rigorrun_judge::words::split as words;
+
 const READING_VERBS: &str = "list get search find fetch read query show all index browse";
 
 /// A name without case or punctuation, so that `next_page` and `nextPage` are one.
@@ -12,22 +14,6 @@ pub(super) fn plain(name: &str) -> String {
 pub(crate) fn among(name: &str, names: &str) -> bool {
     let name = plain(name);
     names.split(' ').any(|known| known == name)
-}
-
-pub(crate) fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
-    for letter in name.chars() {
-        if after_lower && letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        after_lower = letter.is_lowercase() || letter.is_numeric();
-        spaced.push(letter);
-    }
-    (spaced.split(|letter: char| !letter.is_alphanumeric()))
-        .filter(|word| !word.is_empty())
-        .map(str::to_lowercase)
-        .collect()
 }
 
 pub(super) fn has_reading_verb(call: &str) -> bool {

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use heck::ToSnakeCase;
 use regex::Regex;
+use rigorrun_judge::words;
 use serde_json::{Value, json};
 
 use crate::sandbox::{BRANCH, FILE, FOLDER, WORD, WORK};
@@ -23,7 +23,7 @@ pub struct Pool(Vec<(Vec<String>, Value)>);
 
 pub fn words_of(name: &str) -> Vec<String> {
     let singular = |word: &str| word.strip_suffix('s').unwrap_or(word).to_owned();
-    name.to_snake_case().split('_').map(singular).collect()
+    words::split(name).iter().map(|it| singular(it)).collect()
 }
 
 impl Pool {

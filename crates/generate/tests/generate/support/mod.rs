@@ -3,7 +3,7 @@
 pub mod styles;
 
 use rigorrun_generate::{
-    Options, Plan, Proposal, Samples, boundary, choose_links, link_candidates, propose,
+    GeneratedSuite, Options, Proposal, Samples, boundary, choose_links, link_candidates, propose,
 };
 use rigorrun_judge::case::{Arrange, Case, Step};
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, ForeignKey, TableInfo};
@@ -82,7 +82,7 @@ impl Database {
     }
 
     /// For tenant 1 and without a limit, unless `edit` says otherwise.
-    pub fn plan(&self, edit: impl FnOnce(&mut Options)) -> Result<Plan, String> {
+    pub fn plan(&self, edit: impl FnOnce(&mut Options)) -> Result<GeneratedSuite, String> {
         let mut options = options();
         edit(&mut options);
         boundary(
@@ -128,15 +128,12 @@ pub fn words(list: &str) -> Vec<String> {
     list.split(' ').map(String::from).collect()
 }
 
-pub fn parse(plan: &Plan) -> Vec<Case> {
-    let cases = plan.cases.iter();
-    cases
-        .map(|file| serde_saphyr::from_str(&file.text).expect(&file.text))
-        .collect()
+pub fn cases_of(plan: &GeneratedSuite) -> Vec<Case> {
+    plan.cases.iter().map(|it| it.case.clone()).collect()
 }
 
-pub fn case(plan: &Plan, id: &str) -> Case {
-    let found = parse(plan).into_iter().find(|case| case.id == id);
+pub fn case(plan: &GeneratedSuite, id: &str) -> Case {
+    let found = cases_of(plan).into_iter().find(|case| case.id == id);
     found.unwrap_or_else(|| panic!("no {id}; left out: {:?}", plan.left_out))
 }
 
@@ -146,7 +143,7 @@ pub fn inserted(case: &Case, table: &str) -> Value {
     step.expect(table).row().clone().into()
 }
 
-pub fn reason<'a>(plan: &'a Plan, what: &str) -> &'a str {
+pub fn reason<'a>(plan: &'a GeneratedSuite, what: &str) -> &'a str {
     &plan
         .left_out
         .iter()

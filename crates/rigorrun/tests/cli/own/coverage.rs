@@ -319,7 +319,7 @@ fn boundary_refuses_to_write_only_cases_between_users() {
         .prints("The other side is tenant 2");
     assert!(
         own.everything_in(".rigorrun/own/cases")
-            .contains("cell: \"letters.read\"")
+            .contains("cell: letters.read\n")
     );
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use heck::ToSnakeCase;
 use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::schema::{tuple_text, values_at};
 use rigorrun_judge::value::Row;
@@ -122,9 +121,9 @@ fn match_text(values: &[Value]) -> String {
 
 fn is_named(link: &TableLink, words: &[&str]) -> bool {
     let has_word = |it: &String| {
-        it.to_snake_case()
-            .split('_')
-            .any(|word| words.contains(&word))
+        rigorrun_judge::words::split(it)
+            .iter()
+            .any(|word| words.contains(&word.as_str()))
     };
     link.link.columns.iter().any(has_word)
 }

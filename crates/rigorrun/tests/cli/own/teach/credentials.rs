@@ -181,10 +181,10 @@ fn a_job_that_also_ends_sessions_is_tested_without_them_and_says_so() {
         .prints("what delete_account_data does in sessions");
     assert!(
         !own.everything_in(".rigorrun/own/cases")
-            .contains("insert: \"sessions\"")
+            .contains("insert: sessions")
     );
     assert!(
         own.everything_in(".rigorrun/own/cases")
-            .contains("insert: \"")
+            .contains("insert: ")
     );
 }

@@ -71,7 +71,7 @@ fn an_edited_rule_outdates_its_cases_and_then_shapes_them() {
     );
     own.gate(&[]).exits(0);
 
-    own.edit(RULES, "limit: \"order.total\"", "limit: \"ordr.total\"");
+    own.edit(RULES, "limit: order.total", "limit: ordr.total");
     own.run(&["rules"])
         .refuses(&["rules.yaml:", "no row `ordr`", "order"]);
 }
@@ -80,7 +80,7 @@ fn an_edited_rule_outdates_its_cases_and_then_shapes_them() {
 fn an_edited_case_is_kept_and_quality_notices_a_wrong_one() {
     let own = taught("refunds");
     own.run(&["generate"]).exits(0);
-    own.edit(HAPPY, "where: { amount: 12500", "where: { amount: 12499");
+    own.edit(HAPPY, "      amount: 12500\n", "      amount: 12499\n");
     own.run(&["generate"])
         .exits(0)
         .prints("Kept as you edited them: refund_order.happy_path");
@@ -232,13 +232,10 @@ fn a_time_must_be_filled_in_and_a_pin_is_never_copied() {
 fn a_mistyped_value_or_column_in_a_rule_is_named() {
     let own = lockers(&["--input=locker=L-102"]);
     let rules = own.read(RULES);
-    own.edit(RULES, r#"values: ["free"]"#, r#"values: ["Free"]"#);
+    own.edit(RULES, "values: [free]", "values: [Free]");
     own.run(&["generate"])
         .refuses(&["rules.yaml:", r#"as "free""#]);
-    own.write(
-        RULES,
-        rules.replace(r#""locker.status""#, r#""locker.Status""#),
-    );
+    own.write(RULES, rules.replace("locker.status", "locker.Status"));
     let ran = own.run(&["generate"]);
     assert!((ran.out + &ran.err).contains("`Status`, which lockers lacks"));
 }

@@ -1,4 +1,4 @@
-//! Tables where a new row could set something off.
+//! Tables in which a new row could have side effects, such as a webhook call or an email.
 
 use rigorrun_judge::catalog::{Column, TableInfo};
 use rigorrun_judge::sensitive::is_credential;
@@ -8,7 +8,7 @@ use crate::names::Name;
 
 pub(crate) const CREDENTIALS: &str = "credentials";
 
-/// What a table holds, the phrases that show it in the table's name, and in a column's.
+/// For each hazard: its description, its phrases in a table's name, and those in a column's name.
 const HAZARDS: [(&str, &str, &str); 3] = [
     (
         "webhook addresses",
@@ -38,6 +38,8 @@ pub(crate) fn in_column(column: &Column) -> Option<&'static str> {
         .map(|(what, ..)| *what)
 }
 
+/// The hazard that a table holds, if any.
+///
 /// Nearly every table of tenants or users has some such column. It does no harm there if bait can
 /// leave it empty, or if it is a secret, for which bait gets a random value.
 pub(crate) fn in_table(table: &str, info: &TableInfo, holds_owners: bool) -> Option<String> {
@@ -51,4 +53,12 @@ pub(crate) fn in_table(table: &str, info: &TableInfo, holds_owners: bool) -> Opt
     };
     (info.columns.iter().filter(|column| !is_harmless(column)))
         .find_map(|column| Some(format!("{} (`{}`)", in_column(column)?, column.name)))
+}
+
+/// Tells the user why `table` takes no bait, given the hazard that `in_table` found.
+pub(crate) fn refusal(table: &str, hazard: &str) -> String {
+    format!(
+        "a new row in `{table}` could set something off, as it holds {hazard}; \
+         name it in --tables to allow that"
+    )
 }

@@ -7,12 +7,12 @@ use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
-use super::{Field, REMOVED};
+use super::field::Field;
 use crate::access::{self, Privilege, TEXT_FLAGS};
-use crate::names::{Name, is_in};
+use crate::names::{Name, REMOVED, is_in};
 use crate::samples;
 
-/// For a system in which every role that we know of is an administrator's.
+/// Used if every known role is an administrator's.
 const PLAIN_ROLE: &str = "member";
 
 impl Field<'_> {
@@ -32,12 +32,14 @@ impl Field<'_> {
             return Ok(None);
         }
         Ok(match kind {
-            ColumnKind::Enum(options) => Some(self.plainest_role(options)?),
-            ColumnKind::Text(_) if !self.limits.options.is_empty() || self.is_enum_like(name) => {
-                Some(self.plainest_role(&self.limits.options)?)
+            ColumnKind::Enum(options) => Some(self.least_privileged_role(options)?),
+            ColumnKind::Text(_)
+                if !self.constraints.options.is_empty() || self.is_enum_like(name) =>
+            {
+                Some(self.least_privileged_role(&self.constraints.options)?)
             }
             ColumnKind::Integer(_) if !name.ends_in("type kind") => {
-                Some(self.plainest_number(name).into())
+                Some(self.least_privileged_number(name).into())
             }
             ColumnKind::Json => Some(self.empty_json()),
             ColumnKind::Array => Some(json!([])),
@@ -66,18 +68,18 @@ impl Field<'_> {
         match kind {
             ColumnKind::Bool => Some(false.into()),
             ColumnKind::Integer(_) | ColumnKind::Decimal if is_flag() => {
-                Some(json!(self.limits.range.nearest(0.0) as i64))
+                Some(json!(self.constraints.range.nearest(0.0) as i64))
             }
             ColumnKind::Other if name.has("is can") => Some(0.into()),
             ColumnKind::Enum(options) => as_text(options),
-            ColumnKind::Text(_) => as_text(&self.limits.options),
+            ColumnKind::Text(_) => as_text(&self.constraints.options),
             _ => None,
         }
     }
 
-    fn plainest_role(&self, options: &[String]) -> Result<Value, String> {
+    fn least_privileged_role(&self, options: &[String]) -> Result<Value, String> {
         let seen = self
-            .followed()
+            .model_value()
             .into_iter()
             .chain(samples::values(self.rows, &self.column.name));
         let roles = seen.cloned().chain(options.iter().map(|it| json!(it)));
@@ -95,12 +97,16 @@ impl Field<'_> {
     }
 
     /// A number does not say what it grants. Take the role that most rows have, or the lowest level.
-    fn plainest_number(&self, name: &Name) -> i64 {
+    fn least_privileged_number(&self, name: &Name) -> i64 {
         let seen = samples::values(self.rows, &self.column.name).filter_map(Value::as_i64);
         let roles = Vec::from_iter(seen.filter(|_| name.ends_in("role")));
         let count = |role: i64| roles.iter().filter(|&&it| it == role).count();
         let commonest = (roles.iter().copied()).min_by_key(|&role| (Reverse(count(role)), role));
-        let listed = self.limits.options.iter().filter_map(|it| it.parse().ok());
-        (commonest.or(listed.min())).unwrap_or(self.limits.range.nearest(0.0) as i64)
+        let listed = self
+            .constraints
+            .options
+            .iter()
+            .filter_map(|it| it.parse().ok());
+        (commonest.or(listed.min())).unwrap_or(self.constraints.range.nearest(0.0) as i64)
     }
 }

@@ -1,4 +1,4 @@
-//! What `CHECK` constraints ask of one column, as far as their common forms tell.
+//! What `CHECK` constraints ask of one column, for the common forms of check.
 
 use std::sync::LazyLock;
 
@@ -8,49 +8,49 @@ use crate::names::is_in;
 use crate::samples::pattern;
 
 #[derive(Default)]
-pub(super) struct Limits {
+pub(super) struct Constraints {
     /// The only values allowed, if they are listed.
     pub options: Vec<String>,
     pub range: Range,
     length: Range,
     patterns: Vec<Regex>,
-    /// The text with which a pattern says that every value starts.
+    /// The literal start of a required pattern.
     pub prefix: String,
     /// It must be greater than another column.
     pub exceeds_another: bool,
-    /// Some check names it, understood or not.
+    /// Some check mentions it, whether or not that check was understood.
     pub is_checked: bool,
-    /// A check names it beside another column, or offers alternatives.
-    pub is_entangled: bool,
+    /// A check relates it to another column, or contains alternatives.
+    pub depends_on_others: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Range {
-    least: Option<(f64, bool)>,
-    most: Option<(f64, bool)>,
+    min: Option<(f64, bool)>,
+    max: Option<(f64, bool)>,
 }
 
 impl Range {
     fn narrow(&mut self, operator: &str, bound: &str) {
         let bound = (unquoted(bound).parse().ok()).map(|it| (it, operator.ends_with('=')));
         if is_in("> >= =", operator) {
-            self.least = bound.or(self.least);
+            self.min = bound.or(self.min);
         }
         if is_in("< <= =", operator) {
-            self.most = bound.or(self.most);
+            self.max = bound.or(self.max);
         }
     }
 
-    pub fn holds(&self, number: f64) -> bool {
-        (self.least).is_none_or(|(least, equal)| number > least || (equal && number == least))
-            && (self.most).is_none_or(|(most, equal)| number < most || (equal && number == most))
+    pub fn contains(&self, number: f64) -> bool {
+        (self.min).is_none_or(|(min, equal)| number > min || (equal && number == min))
+            && (self.max).is_none_or(|(max, equal)| number < max || (equal && number == max))
     }
 
     /// `wanted`, or else a number in the range, whole if possible.
     pub fn nearest(&self, wanted: f64) -> f64 {
-        let [least, most] = [self.least, self.most].map(|it| it.map_or(wanted, |(at, _)| at));
-        let near = [wanted, least, least + 1.0, most, most - 1.0];
-        (near.into_iter().find(|&it| self.holds(it))).unwrap_or(least.midpoint(most))
+        let [min, max] = [self.min, self.max].map(|it| it.map_or(wanted, |(at, _)| at));
+        let near = [wanted, min, min + 1.0, max, max - 1.0];
+        (near.into_iter().find(|&it| self.contains(it))).unwrap_or(min.midpoint(max))
     }
 }
 
@@ -82,7 +82,7 @@ fn is_literal(token: &str) -> bool {
     token.starts_with('\'') || token.parse::<f64>().is_ok()
 }
 
-/// Each table's checks are split into words once.
+/// A table's checks, as tokens.
 pub(super) struct Checks(Vec<Vec<String>>);
 
 impl Checks {
@@ -90,36 +90,36 @@ impl Checks {
         Self(checks.iter().map(|check| tokens(check)).collect())
     }
 
-    pub fn on(&self, column: &str) -> Limits {
+    pub fn on(&self, column: &str) -> Constraints {
         let column = column.to_lowercase();
-        let mut limits = Limits::default();
+        let mut constraints = Constraints::default();
         for check in self.0.iter().filter(|check| check.contains(&column)) {
-            limits.is_checked = true;
+            constraints.is_checked = true;
             let words: Vec<&str> = check.iter().map(String::as_str).collect();
             let words = match &words[..] {
                 [_, "is", "null", "or", rest @ ..] | [rest @ .., "or", _, "is", "null"] => rest,
                 all => all,
             };
             if words.iter().any(|word| is_in("or case num_nonnulls", word)) {
-                limits.is_entangled = true;
+                constraints.depends_on_others = true;
                 continue;
             }
             let mut terms = words.split(|word| *word == "and");
             while let Some(term) = terms.next() {
-                if let [subject @ .., "between", least] = term {
-                    let most = terms.next().unwrap_or_default();
-                    limits.read(&column, &[subject, &[">=", least]].concat());
-                    limits.read(&column, &[subject, &["<="], most].concat());
+                if let [subject @ .., "between", min] = term {
+                    let max = terms.next().unwrap_or_default();
+                    constraints.read(&column, &[subject, &[">=", min]].concat());
+                    constraints.read(&column, &[subject, &["<="], max].concat());
                 } else {
-                    limits.read(&column, term);
+                    constraints.read(&column, term);
                 }
             }
         }
-        limits
+        constraints
     }
 }
 
-impl Limits {
+impl Constraints {
     fn read(&mut self, column: &str, term: &[&str]) {
         match *term {
             [name, "in", ref listed @ ..] | [name, "=", "any", ref listed @ ..]
@@ -146,7 +146,7 @@ impl Limits {
             [name, ">" | ">=", _] | [_, "<" | "<=", name] if name == column => {
                 self.exceeds_another = true;
             }
-            _ => self.is_entangled |= term.contains(&column),
+            _ => self.depends_on_others |= term.contains(&column),
         }
     }
 
@@ -172,7 +172,7 @@ impl Limits {
     }
 
     pub fn accepts(&self, text: &str) -> bool {
-        self.length.holds(text.chars().count() as f64)
+        self.length.contains(text.chars().count() as f64)
             && self.patterns.iter().all(|pattern| pattern.is_match(text))
     }
 }

@@ -1,0 +1,36 @@
+//! What real rows show about the values that a new row should have.
+
+use rigorrun_judge::value::{Row, text_of};
+use serde_json::Value;
+
+use crate::access::Privilege;
+use crate::names::{ENUMS, Name, REMOVED, is_in};
+use crate::samples;
+
+/// The model row: a recent one, and if possible neither deleted nor privileged.
+pub(super) fn choose(rows: &[Row]) -> Option<&Row> {
+    let columns = rows.first()?.keys();
+    let names: Vec<_> = columns.map(|column| (column, Name::of(column))).collect();
+    let oddities = |row: &&Row| {
+        let is_odd = |(column, name): &&(&String, Name)| {
+            samples::cell(row, column).is_some_and(|value| {
+                let is_set = value != false && value != 0;
+                (is_set && (name.has(REMOVED) || name.ends_in("admin superuser staff")))
+                    || (name.ends_in(ENUMS) && !is_ordinary(&text_of(value)))
+            })
+        };
+        names.iter().filter(is_odd).count()
+    };
+    rows.iter().min_by_key(oddities)
+}
+
+/// The 0 or `false` that stands for "none" in a column where the application never writes null.
+pub(crate) fn zero<'a>(rows: &'a [Row], column: &'a str) -> Option<&'a Value> {
+    let values = || samples::values(rows, column);
+    (values().find(|it| **it == 0 || **it == false)).filter(|_| values().count() == rows.len())
+}
+
+/// Whether a status or role is neither privileged nor a form of "deleted".
+pub(super) fn is_ordinary(option: &str) -> bool {
+    Privilege::of_role(&option.into()) == Privilege::None && !is_in(REMOVED, &option.to_lowercase())
+}

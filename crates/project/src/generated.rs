@@ -1,0 +1,102 @@
+//! Generated case files. Each starts with a digest of its text, so that the next generation
+//! replaces it only if nobody has edited it.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rigorrun_generate::GeneratedCase;
+use sha2::{Digest, Sha256};
+
+use crate::project::Project;
+use crate::schemas::{self, FileKind};
+use crate::suite::signature;
+use crate::yaml::{self, Source, shown};
+
+/// Replaces the files that `command` wrote before with `cases`. Returns the ids of the cases that
+/// were not written, because the user has edited their files.
+pub fn save(project: &Project, command: &str, cases: &[GeneratedCase]) -> Result<Vec<String>> {
+    let folder = project.folder.join("cases");
+    let kept = replace(&folder, &signature(command), cases)
+        .with_context(|| format!("cannot write {}", shown(&folder)))?;
+    schemas::write(&project.folder)?;
+    Ok(kept)
+}
+
+fn replace(
+    folder: &Path,
+    signature: &str,
+    cases: &[GeneratedCase],
+) -> std::io::Result<Vec<String>> {
+    fs::create_dir_all(folder)?;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if Source::read(&path).is_ok_and(|file| is_unedited(&file.text, signature)) {
+            fs::remove_file(path)?;
+        }
+    }
+    let mut kept = Vec::new();
+    for GeneratedCase { case, comment } in cases {
+        let path = folder.join(format!("{}.yaml", case.id));
+        if path.exists() {
+            kept.push(case.id.clone());
+        } else {
+            let text = FileKind::Case.labelled(&yaml::document(comment, case));
+            fs::write(path, format!("{signature}{}\n{text}", digest(&text)))?;
+        }
+    }
+    Ok(kept)
+}
+
+/// Git may have changed the line endings, which does not count as an edit.
+fn is_unedited(file: &str, signature: &str) -> bool {
+    let file = file.replace("\r\n", "\n");
+    let signed = file
+        .strip_prefix(signature)
+        .and_then(|rest| rest.split_once('\n'));
+    signed.is_some_and(|(written, text)| written == digest(text))
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..6])
+}
+
+#[cfg(test)]
+mod tests {
+    use rigorrun_judge::case::Case;
+
+    use super::*;
+
+    const RELEASED: &str = include_str!("../tests/stored/generated-case-1.yaml");
+
+    #[test]
+    fn a_file_from_the_first_release_is_replaced_unless_it_was_edited() {
+        let id = "refund_order.happy_path";
+        let case = Case {
+            id: id.into(),
+            ..Case::default()
+        };
+        let cases = [GeneratedCase {
+            case,
+            comment: String::new(),
+        }];
+        for (text, command, is_replaced) in [
+            (RELEASED.to_owned(), "generate", true),
+            (
+                format!("\u{feff}{}", RELEASED.replace('\n', "\r\n")),
+                "generate",
+                true,
+            ),
+            (RELEASED.replace("12500", "12499"), "generate", false),
+            (RELEASED.to_owned(), "boundary", false),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join(format!("{id}.yaml"));
+            fs::write(&path, &text).unwrap();
+            let kept = replace(folder.path(), &signature(command), &cases).unwrap();
+            let now = fs::read_to_string(&path).unwrap();
+            assert_eq!((kept.is_empty(), now != text), (is_replaced, is_replaced));
+            assert_eq!(is_unedited(&now, &signature(command)), is_replaced);
+        }
+    }
+}
