@@ -77,7 +77,8 @@ pub fn preview(form: &FormData) -> Result<Markup> {
         .map(|name| (name, "SECRET".into()))
         .into_iter()
         .collect();
-    let request = preview_request(&black_box(form, &address, headers)?)?;
+    let request =
+        preview_request(&black_box(form, &address, headers)?).map_err(|error| error.message)?;
     let mut text = format!("{} {}\n", request.method, request.address);
     for (name, value) in &request.headers {
         text += &format!("{name}: {value}\n");
