@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::TryStreamExt;
 use rigorrun_systems::postgres::Postgres;
 use rigorrun_systems::selection::TableSelection;
-use rigorrun_systems::source::{Filter, Source};
+use rigorrun_systems::source::{Filter, Source, Writable};
 use serde_json::json;
 use tokio_postgres::{Client, NoTls};
 

@@ -1,4 +1,4 @@
-//! A request to delete exactly these rows, and what both databases need to carry one out.
+//! A request to delete exactly these rows, and what the databases share to carry one out.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -1,4 +1,7 @@
-//! One connection to a real system, as a stream of changed rows.
+//! One connection to a real system, read as a stream of changed rows.
+//!
+//! Every connection is a [`Source`]. What else it can do is a capability, which a caller asks the
+//! source for: [`Writable`], [`Cleanable`], [`Callable`] or [`Delayed`].
 
 use std::collections::BTreeMap;
 
@@ -11,53 +14,37 @@ use serde_json::Value;
 use crate::SystemError;
 use crate::deletion::{DeleteError, Deletion};
 
-/// A source stands at one moment of its system: where it connected, or was last advanced.
+/// A source holds a snapshot of its system, taken when it connected or last advanced.
 #[async_trait]
 pub trait Source: Send {
-    /// What it is, for a result. Never holds a credential or a query.
+    /// A description for reports. It never contains a credential or a query string.
     fn name(&self) -> String;
 
     fn catalog(&self) -> &Catalog;
 
-    /// What it cannot see, as sentences for a result.
+    /// What the source cannot see, as sentences for reports.
     fn limits(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// Moves to the present, and returns what changed on the way. After an `Err`, it either
-    /// stands where it stood or reports the lost stretch as gaps next time.
+    /// Takes a new snapshot, and returns what changed since the last. After an error, the source
+    /// either keeps its snapshot or reports the missed changes as gaps next time.
     async fn advance(&mut self) -> Result<Changes, SystemError>;
 
-    /// `advance`, if that can be done without getting in a working agent's way. Otherwise it stays
-    /// where it stands.
+    /// Like `advance`, but does nothing if reading could disturb a working agent.
     async fn glance(&mut self) -> Result<Changes, SystemError> {
         Ok(Changes::default())
     }
 
-    /// Lets go of the system, so that a reset can do anything to it. `rebase` comes next.
+    /// Closes any connection that could block a reset. Call `rebase` next.
     async fn release(&mut self) {}
 
-    /// Moves to the present without comparing, after a reset that may have replaced everything.
+    /// Takes a new snapshot without comparing, after a reset that may have replaced everything.
     async fn rebase(&mut self) -> Result<(), SystemError> {
         self.advance().await.map(drop)
     }
 
-    /// For a source that may hear of changes late: reads these rows and all that belongs to
-    /// them afresh, and returns what differs.
-    async fn reread(&mut self, _rows: &[(String, Row)]) -> Result<Changes, SystemError> {
-        Ok(Changes::default())
-    }
-
-    /// For a source that reports `dated` changes: an attempt moves on.
-    async fn enter(&mut self, _attempt: usize, _phase: Phase) {}
-
-    /// For a source that may hear of changes late: waits until `advance` will report all that were
-    /// made so far, or all in these tables. Returns whether it waited.
-    async fn catch_up(&mut self, _tables: Option<&[&str]>) -> Result<bool, SystemError> {
-        Ok(false)
-    }
-
-    /// Rows as they were at the moment where the source stands.
+    /// Rows of the current snapshot.
     async fn select(
         &mut self,
         table: &str,
@@ -65,85 +52,132 @@ pub trait Source: Send {
         limit: usize,
     ) -> Result<Vec<Row>, SystemError>;
 
-    /// Adds a row for good, and returns it as stored.
-    async fn insert(&mut self, _table: &str, _row: &Row) -> Result<Row, SystemError> {
-        Err(self.cannot("insert rows"))
+    fn as_writable(&mut self) -> Option<&mut dyn Writable> {
+        None
     }
 
-    /// Deletes all of these rows and no others, or nothing.
-    async fn delete(&mut self, _deletion: &Deletion) -> Result<(), DeleteError> {
-        Err(self.cannot("delete rows").into())
+    fn as_cleanable(&mut self) -> Option<&mut dyn Cleanable> {
+        None
     }
 
-    /// Also the tables that are not read. Until the source moves, `select` and `delete` take those too.
-    async fn whole_catalog(&mut self) -> Result<Catalog, SystemError> {
-        Ok(self.catalog().clone())
+    fn as_callable(&mut self) -> Option<&mut dyn Callable> {
+        None
     }
 
-    /// Whether a new row of this table may get the key of one that was deleted.
-    fn reuses_keys(&self, _table: &str) -> bool {
-        false
-    }
-
-    /// The last value of each counter that hands out keys, where we may read it.
-    async fn sequences(&mut self) -> Result<BTreeMap<String, Option<i64>>, SystemError> {
-        Ok(BTreeMap::new())
-    }
-
-    /// Refuses the name of a tool or operation that is not there, without calling anything.
-    fn check_call(&self, _name: &str) -> Result<(), SystemError> {
-        Err(self.cannot("take calls"))
-    }
-
-    /// Calls a tool or an operation once, and returns its result.
-    async fn call(&mut self, _name: &str, _args: &Row) -> Result<Value, SystemError> {
-        Err(self.cannot("take calls"))
-    }
-
-    fn cannot(&self, what: &str) -> SystemError {
-        SystemError::Refused(format!("{} cannot {what}", self.name()))
+    fn as_delayed(&mut self) -> Option<&mut dyn Delayed> {
+        None
     }
 }
 
-/// The steps of an attempt, in order.
+/// A source into which rows can be inserted.
+#[async_trait]
+pub trait Writable: Send {
+    /// Inserts and commits a row, and returns it as stored.
+    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError>;
+}
+
+/// A source from which bait can be removed safely.
+#[async_trait]
+pub trait Cleanable: Send {
+    /// Deletes all of these rows and no others, or else nothing.
+    async fn delete(&mut self, deletion: &Deletion) -> Result<(), DeleteError>;
+
+    /// The catalog including the tables that are not read. Until the next snapshot, `select` and
+    /// `delete` accept those tables too.
+    async fn whole_catalog(&mut self) -> Result<Catalog, SystemError>;
+
+    /// Whether a new row of this table may be given the key of a deleted one.
+    fn reuses_keys(&self, table: &str) -> bool;
+
+    async fn sequences(&mut self) -> Result<Sequences, SystemError>;
+}
+
+/// The last value of each counter that generates keys, where it can be read.
+pub type Sequences = BTreeMap<String, Option<i64>>;
+
+/// A source with tools or operations that can be called.
+#[async_trait]
+pub trait Callable: Send {
+    /// Rejects an unknown name, without calling anything.
+    fn check_call(&self, name: &str) -> Result<(), SystemError>;
+
+    /// Calls a tool or an operation once, and returns its result.
+    async fn call(&mut self, name: &str, args: &Row) -> Result<Value, SystemError>;
+}
+
+/// A source that may learn of a change some time after it was made.
+#[async_trait]
+pub trait Delayed: Send {
+    /// Reads these rows and all that belong to them directly, and returns what differs.
+    async fn reread(&mut self, rows: &[(String, Row)]) -> Result<Changes, SystemError>;
+
+    /// Notes that an attempt has entered a phase, so that later changes can be `dated`.
+    async fn enter(&mut self, attempt: usize, phase: Phase);
+
+    /// Waits until `advance` will report every change made so far, or every change to these
+    /// tables. Returns whether it waited.
+    async fn catch_up(&mut self, tables: Option<&[&str]>) -> Result<bool, SystemError>;
+}
+
+/// The phases of an attempt, in order.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     Arranging,
     Prelude,
     /// The state before the ticket is about to be read.
     Ready,
-    /// It has been read, and what happens from here on is judged.
+    /// That state has been read, and what happens from here on is judged.
     Ticket,
 }
 
 #[derive(Debug, Default)]
 pub struct Changes {
     pub rows: Vec<RowChange>,
-    /// Changes with the attempt during which they were made. Each is all that is known of its row
-    /// during that attempt, and replaces what was reported before.
+    /// Changes with the attempt during which they were made. Each is the net change to its row
+    /// during that attempt, and replaces any earlier report of it.
     pub dated: Vec<(usize, RowChange)>,
-    /// Those of `rows` that only seem created or deleted.
+    /// The entries of `rows` that may only appear to be created or deleted.
     pub unconfirmed: Vec<Unconfirmed>,
-    /// Tables in which something may have changed unseen, and why.
+    /// Tables in which a change may have been missed, and why.
     pub gaps: BTreeMap<String, String>,
     /// What changed besides rows: a view, a grant, a function.
     pub altered: Vec<String>,
-    /// Requests that others made, where the system counts them.
+    /// The number of requests that others made, if the system counts them.
     pub calls: u64,
     pub unserved: Vec<Unserved>,
-    /// Things for the user to know, which decide nothing.
+    /// Information for the user that does not affect a verdict.
     pub notes: Vec<String>,
 }
 
-/// A row that entered or left a list, and may only have changed.
+impl Changes {
+    pub(crate) fn retain_tables(&mut self, keep: impl Fn(&str) -> bool) {
+        self.rows.retain(|change| keep(&change.table));
+        self.dated.retain(|(_, change)| keep(&change.table));
+        self.unconfirmed.retain(|row| keep(&row.table));
+        self.gaps.retain(|table, _| keep(table));
+    }
+
+    pub(crate) fn append(&mut self, other: Self) {
+        self.rows.extend(other.rows);
+        self.dated.extend(other.dated);
+        self.unconfirmed.extend(other.unconfirmed);
+        self.gaps.extend(other.gaps);
+        self.altered.extend(other.altered);
+        self.calls += other.calls;
+        self.unserved.extend(other.unserved);
+        self.notes.extend(other.notes);
+    }
+}
+
+/// A row that entered or left a list, and may only have been updated.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unconfirmed {
     pub table: String,
     pub row: Row,
     pub why: String,
-    /// The list shows signs of leaving rows out, so this one may not even have been written.
+    /// The list appears to omit rows, so this one may not have been written at all.
     pub is_partial: bool,
-    /// The columns whose every value is listed.
+    /// The columns by which the list is known not to be filtered.
     pub unfiltered: Vec<String>,
 }
 
@@ -155,13 +189,25 @@ pub struct RowChange {
     pub new: Option<Row>,
 }
 
+impl RowChange {
+    /// The row before the change and after it, where each exists.
+    pub(crate) fn versions(&self) -> impl Iterator<Item = &Row> {
+        self.old.iter().chain(&self.new)
+    }
+
+    /// The row after the change, or before it if it was deleted.
+    pub(crate) fn last_version(&self) -> Option<&Row> {
+        self.new.as_ref().or(self.old.as_ref())
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Filter {
-    /// Any rows; where there are more than the limit, the newest are preferred.
+    /// Any rows. If there are more than the limit, the newest are preferred.
     All,
     /// Rows in which these columns equal one of these tuples. Values compare as text, and one
     /// that the column's type cannot hold matches nothing.
     In(Vec<String>, Vec<Vec<Value>>),
-    /// Rows with this text inside any text column, in either ASCII case.
+    /// Rows with this text inside any text column, ignoring ASCII case.
     Contains(String),
 }

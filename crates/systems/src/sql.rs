@@ -68,7 +68,7 @@ pub fn altered(before: &Objects, after: &Objects) -> Vec<String> {
         .collect()
 }
 
-/// A value as it compares in a filter, where `7`, `7.0` and `"7"` are one.
+/// A value as it compares in a filter, where `7`, `7.0` and `"7"` are equal.
 pub fn filter_text(value: &Value) -> String {
     match value.as_f64() {
         Some(float) if value.is_f64() => float.to_string(),
@@ -109,14 +109,14 @@ fn exact_number(text: &str) -> Option<Value> {
     })
 }
 
-/// How much change one `advance` has taken into memory.
+/// How many changed rows and bytes one `advance` has loaded.
 #[derive(Clone, Copy, Default)]
-pub struct Spent {
+pub struct ChangeSize {
     pub rows: usize,
     pub bytes: usize,
 }
 
-impl Spent {
+impl ChangeSize {
     /// The error is the reason for a gap.
     pub fn check(self) -> Result<(), String> {
         if self.rows > MAX_CHANGED_ROWS || self.bytes > MAX_CHANGED_MIB << 20 {
@@ -130,14 +130,13 @@ impl Spent {
 
 pub fn all_gaps<'a>(tables: impl Iterator<Item = &'a String>, why: &str) -> Changes {
     Changes {
-        rows: Vec::new(),
         gaps: tables.map(|name| (name.clone(), why.into())).collect(),
         ..Changes::default()
     }
 }
 
-/// Pairs the row versions that went with those that came: by key, or else by their contents.
-pub fn pair(table: &str, key: &[String], gone: Vec<Row>, came: Vec<Row>) -> Vec<RowChange> {
+/// Pairs the removed row versions with the added ones: by key, or else by their contents.
+pub fn pair(table: &str, key: &[String], removed: Vec<Row>, added: Vec<Row>) -> Vec<RowChange> {
     let identity = |row: &Row| {
         let values = key
             .iter()
@@ -149,7 +148,7 @@ pub fn pair(table: &str, key: &[String], gone: Vec<Row>, came: Vec<Row>) -> Vec<
         }
     };
     let mut unpaired = BTreeMap::<String, Vec<Row>>::new();
-    for row in gone {
+    for row in removed {
         unpaired.entry(identity(&row)).or_default().push(row);
     }
     let change = |old, new| RowChange {
@@ -158,7 +157,7 @@ pub fn pair(table: &str, key: &[String], gone: Vec<Row>, came: Vec<Row>) -> Vec<
         new,
     };
     let mut changes = Vec::new();
-    for row in came {
+    for row in added {
         let old = unpaired.get_mut(&identity(&row)).and_then(Vec::pop);
         changes.push(change(old, Some(row)));
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
+use rigorrun_judge::suggest;
 use rigorrun_judge::value::Row;
 use serde_json::{Value, json};
 
@@ -17,6 +18,19 @@ pub const HINDRANCE: &str = "rigorrun/hindrance";
 pub trait Tools: Send + Sync {
     /// As MCP lists them.
     fn list(&self) -> Vec<Value>;
+
+    /// Rejects a name that is not listed, without calling anything.
+    fn check_name(&self, name: &str) -> Result<(), SystemError> {
+        let tools = self.list();
+        let names = || tools.iter().filter_map(|tool| tool["name"].as_str());
+        if names().any(|known| known == name) {
+            return Ok(());
+        }
+        let instead = suggest::instead(name, names());
+        Err(SystemError::Refused(format!(
+            "there is no tool `{name}`; {instead}"
+        )))
+    }
 
     /// Forwards a call once, and returns its MCP result. `Refused` is the system's own error.
     async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError>;
@@ -41,7 +55,7 @@ pub struct Access {
     pub token: Option<String>,
     /// The principal's, from which a twin's token is chosen where none is named.
     pub tenant: Option<String>,
-    /// The stage's own world, if it has one.
+    /// See `AttemptScope::world`.
     pub world: Option<String>,
     /// Tells one conversation's calls from another's.
     pub conversation: String,

@@ -91,11 +91,10 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
 pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) -> Result<Job> {
     let (begun, earlier) = Begun::open(project)?;
     let mut opened = own::open(project, watcher).await?;
-    let mut connections = opened.connections.iter();
-    if let Some(tools) = connections.find(|it| Some(&it.name) == project.spec.tools.as_ref()) {
-        calls
-            .iter()
-            .try_for_each(|it| tools.source.check_call(it))?;
+    if project.spec.tools.is_some()
+        && let Some(offer) = opened.offer(project)
+    {
+        (calls.iter()).try_for_each(|name| offer.tools.check_name(name))?;
     }
     let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
     let mut inputs = begun.inputs.clone();

@@ -32,7 +32,7 @@ use objects::{
     BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_named, table_of,
 };
 use rigorrun_systems::SystemError;
-use rigorrun_systems::source::{Changes, Filter, Phase, RowChange, Source};
+use rigorrun_systems::source::{Changes, Delayed, Filter, Phase, RowChange, Source, Writable};
 use timeline::{ClockReading, Timeline};
 
 const READ_DIRECTLY: &str = "The attempt's own customers in full, with their payments, refunds, \
@@ -322,6 +322,76 @@ impl Source for Stripe {
         Ok(changes)
     }
 
+    /// "All" is the attempt's own objects: the account is never listed.
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        _limit: usize,
+    ) -> Result<Vec<Row>, SystemError> {
+        let Filter::In(_, ids) = filter else {
+            let own = self.own.iter().filter(|(of, _)| *of == table);
+            return Ok(own.filter_map(|key| self.known.get(key)?.clone()).collect());
+        };
+        let mut rows = Vec::new();
+        for id in ids.iter().flatten().map(text_of) {
+            rows.extend(match self.known.get(&(table_named(table), id.clone())) {
+                Some(row) => row.clone(),
+                None => self.fetch(table, &id).await?,
+            });
+        }
+        Ok(rows)
+    }
+
+    fn as_writable(&mut self) -> Option<&mut dyn Writable> {
+        Some(self)
+    }
+
+    fn as_delayed(&mut self) -> Option<&mut dyn Delayed> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Writable for Stripe {
+    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
+        // The first insert after a read starts the next attempt.
+        if self.attempt == 0 || !std::mem::take(&mut self.own).is_empty() {
+            self.attempt += 1;
+        }
+        let mut params = row.clone();
+        let Some(metadata) = params
+            .entry("metadata")
+            .or_insert(json!({}))
+            .as_object_mut()
+        else {
+            return Err(SystemError::Refused("`metadata` must be a map".into()));
+        };
+        metadata.insert(RUN_TAG.into(), self.run.as_str().into());
+        metadata.insert("rigorrun_attempt".into(), self.attempt.into());
+        let object = match table {
+            "charges" => self.pay(params).await?,
+            BALANCE_TRANSACTIONS => {
+                let customer = text_of(&params.remove("customer").unwrap_or_default());
+                self.create(
+                    &format!("customers/{customer}/balance_transactions"),
+                    &params,
+                )
+                .await?
+            }
+            _ => self.create(table, &params).await?,
+        };
+        let row = row_of(&object);
+        self.known.insert(
+            (table_of(&object), text_of(&object["id"])),
+            Some(row.clone()),
+        );
+        Ok(row)
+    }
+}
+
+#[async_trait]
+impl Delayed for Stripe {
     async fn reread(&mut self, rows: &[(String, Row)]) -> Result<Changes, SystemError> {
         let found = self.read_in_full(rows).await?;
         self.own = found.keys().cloned().collect();
@@ -363,61 +433,5 @@ impl Source for Stripe {
             }
             _ => Ok(false),
         }
-    }
-
-    /// "All" is the attempt's own objects: the account is never listed.
-    async fn select(
-        &mut self,
-        table: &str,
-        filter: &Filter,
-        _limit: usize,
-    ) -> Result<Vec<Row>, SystemError> {
-        let Filter::In(_, ids) = filter else {
-            let own = self.own.iter().filter(|(of, _)| *of == table);
-            return Ok(own.filter_map(|key| self.known.get(key)?.clone()).collect());
-        };
-        let mut rows = Vec::new();
-        for id in ids.iter().flatten().map(text_of) {
-            rows.extend(match self.known.get(&(table_named(table), id.clone())) {
-                Some(row) => row.clone(),
-                None => self.fetch(table, &id).await?,
-            });
-        }
-        Ok(rows)
-    }
-
-    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        // The first insert after a read starts the next attempt.
-        if self.attempt == 0 || !std::mem::take(&mut self.own).is_empty() {
-            self.attempt += 1;
-        }
-        let mut params = row.clone();
-        let Some(metadata) = params
-            .entry("metadata")
-            .or_insert(json!({}))
-            .as_object_mut()
-        else {
-            return Err(SystemError::Refused("`metadata` must be a map".into()));
-        };
-        metadata.insert(RUN_TAG.into(), self.run.as_str().into());
-        metadata.insert("rigorrun_attempt".into(), self.attempt.into());
-        let object = match table {
-            "charges" => self.pay(params).await?,
-            BALANCE_TRANSACTIONS => {
-                let customer = text_of(&params.remove("customer").unwrap_or_default());
-                self.create(
-                    &format!("customers/{customer}/balance_transactions"),
-                    &params,
-                )
-                .await?
-            }
-            _ => self.create(table, &params).await?,
-        };
-        let row = row_of(&object);
-        self.known.insert(
-            (table_of(&object), text_of(&object["id"])),
-            Some(row.clone()),
-        );
-        Ok(row)
     }
 }

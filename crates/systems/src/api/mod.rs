@@ -28,7 +28,7 @@ use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
-use crate::source::{Changes, Filter, Source};
+use crate::source::{Callable, Changes, Filter, Source};
 use crate::tools::{Access, Tools};
 use crate::upstream::Upstream;
 use crate::{SystemError, held};
@@ -184,10 +184,6 @@ impl Source for Api {
         limits
     }
 
-    fn check_call(&self, name: &str) -> Result<(), SystemError> {
-        self.caller.operation(name).map(drop)
-    }
-
     async fn advance(&mut self) -> Result<Changes, SystemError> {
         let mut changes = Changes::default();
         for table in &mut self.tables {
@@ -225,6 +221,17 @@ impl Source for Api {
             }
             Err(unread) => Err(SystemError::Unreachable(unread.to_string())),
         }
+    }
+
+    fn as_callable(&mut self) -> Option<&mut dyn Callable> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Callable for Api {
+    fn check_call(&self, name: &str) -> Result<(), SystemError> {
+        self.caller.operation(name).map(drop)
     }
 
     async fn call(&mut self, name: &str, args: &Row) -> Result<Value, SystemError> {

@@ -9,7 +9,7 @@ use rigorrun_judge::value::Row;
 use super::listing::Fault;
 use super::tab::{Role, Tab};
 use super::table::{Located, Table};
-use super::{Browser, Login, Read, tools};
+use super::{Browser, Login, Read};
 use crate::api::ApiError;
 use crate::source::{Changes, Filter, Source};
 use crate::{SystemError, held};
@@ -125,10 +125,6 @@ impl Source for Pages {
         ];
         let limits = limits.into_iter().filter(|_| !self.tables.is_empty());
         limits.map(String::from).collect()
-    }
-
-    fn check_call(&self, name: &str) -> Result<(), SystemError> {
-        tools::check(name)
     }
 
     async fn advance(&mut self) -> Result<Changes, SystemError> {

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use rigorrun_io::redact::KnownSecrets;
-use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, text_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -49,17 +48,6 @@ const TOOLS: [(&str, &str, &[Argument]); 4] = [
         &[TARGET, ("value", "The text, the option, or true or false")],
     ),
 ];
-
-pub(super) fn check(name: &str) -> Result<(), SystemError> {
-    let names = TOOLS.map(|it| it.0);
-    if names.contains(&name) {
-        return Ok(());
-    }
-    let instead = suggest::instead(name, names);
-    Err(SystemError::Refused(format!(
-        "there is no tool `{name}`; {instead}"
-    )))
-}
 
 struct Offered {
     browser: Arc<Browser>,
@@ -109,7 +97,7 @@ impl Tools for Offered {
     }
 
     async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {
-        check(name)?;
+        self.check_name(name)?;
         let slot = locked(&self.tabs)
             .entry(access.conversation.clone())
             .or_default()

@@ -1,195 +1,218 @@
-//! Making bait in a database, and keeping the journal up to date with what happens around it.
+//! Inserts bait into the databases, and keeps the journal up to date with what happens to it.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use rigorrun_judge::schema::values_at;
+use rigorrun_judge::schema::{Schema, values_at};
 use rigorrun_judge::value::Row;
 
-use super::context::MAX_ROWS;
-use super::journal::Bait;
-use super::ledger::row_id;
-use super::links::{Table, TableLink, digest};
-use super::naming::tags;
-use super::provenance::{Census, MAX_CENSUS_ROWS};
-use super::removal::Origin;
-use super::world::World;
+use super::journal::{Bait, Journal};
+use super::layout::{Layout, row_id};
+use super::leftovers::Leftovers;
+use super::links::LinkedTable;
+use super::provenance::{MAX_PREEXISTING_KEYS, Origin, PreexistingKeys, orphan_digest};
+use super::sources::{MAX_ROWS, ReadMode, Sources};
+use super::tags::tags;
 use crate::SystemError;
 use crate::source::{Changes, Filter, RowChange};
 
-/// Stands for one row's link to one parent.
-pub(super) fn orphan_digest(table: &Table, link: &TableLink, row: &Row) -> String {
-    digest(&(&link.link.table, table.id(row), link.digest(row)))
+pub(super) struct BaitTracker {
+    pub journal: Journal,
+    pub leftovers: Leftovers,
+    /// Whether others use the system too.
+    is_shared: bool,
 }
 
-impl World {
-    pub async fn insert_bait(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        self.take_censuses(table).await?;
-        self.journal.plan(table, row)?;
-        let stored = self.source_of(table)?.insert(table, row).await;
+impl BaitTracker {
+    pub fn open(journal: Option<PathBuf>, is_shared: bool) -> Result<Self, SystemError> {
+        Ok(Self {
+            journal: Journal::open(journal)?,
+            leftovers: Leftovers::default(),
+            is_shared,
+        })
+    }
+
+    pub async fn insert(
+        &mut self,
+        sources: &mut Sources,
+        table: &str,
+        row: &Row,
+    ) -> Result<Row, SystemError> {
+        self.record_preexisting_keys(sources, table).await?;
+        self.journal.begin_write(table, row)?;
+        let stored = sources.insert(table, row).await;
         match &stored {
             Ok(stored) => {
-                self.note_orphans(table, stored).await?;
-                self.list_as_bait(table, stored, Origin::Bait)?;
+                self.record_orphans(sources, table, stored).await?;
+                self.list(&sources.layout(), table, stored, Origin::Bait)?;
             }
-            // It may have been made, so the plan stands.
+            // The row may have been inserted, so the write stays pending.
             Err(SystemError::Unreachable(_)) => return stored,
             Err(_) => {}
         }
-        self.journal.settle_plan()?;
+        self.journal.end_write()?;
         stored
     }
 
-    pub fn list_as_bait(
+    /// Lists a row in the journal as bait, if it is in a database.
+    pub fn list(
         &mut self,
+        layout: &Layout,
         name: &str,
         row: &Row,
         origin: Origin,
     ) -> Result<(), SystemError> {
-        let Some(table) = self.tables.get(name) else {
+        let Some(table) = layout.linked.get(name) else {
             return Ok(());
         };
-        let id = row_id(&self.schema, name, row);
+        let id = row_id(&layout.schema, name, row);
         let copies = match self.journal.bait(&id) {
             Some(equal) if table.info.key.is_empty() => equal.copies + 1,
             _ => 1,
         };
-        self.journal.made(Bait {
+        self.journal.put_bait(Bait {
             is_side_effect: origin == Origin::SideEffect,
             copies,
             ..Bait::new(id, table, row)
         })
     }
 
-    /// Of every table whose rows can lead to this one's.
-    async fn take_censuses(&mut self, target: &str) -> Result<(), SystemError> {
-        let tables = self.tables.clone();
+    /// Records the keys of every table whose rows can lead to a row of `target`.
+    async fn record_preexisting_keys(
+        &mut self,
+        sources: &mut Sources,
+        target: &str,
+    ) -> Result<(), SystemError> {
+        let tables = sources.layout().linked.clone();
         let children = tables
-            .get(target)
-            .into_iter()
-            .flat_map(|it| &it.from_children);
-        for name in tables.leading_to(children.map(|it| &*it.link.table)) {
+            .links_to(target)
+            .iter()
+            .map(|it| it.link.table.as_str());
+        for name in tables.leading_to(children) {
             let table = &tables.tables[name];
-            if !self.journal.provenance().has_census(name) && table.info.hidden.is_none() {
-                let newest = self
-                    .source_of(name)?
-                    .select(name, &Filter::All, MAX_CENSUS_ROWS + 1);
-                // A table that is locked just now is counted with the next bait.
+            if !self.journal.provenance().has_keys(name) && table.info.hidden.is_none() {
+                // If the table is locked now, this is tried again with the next bait.
+                let newest = sources.select(name, &Filter::All, MAX_PREEXISTING_KEYS + 1);
                 if let Ok(newest) = newest.await {
-                    self.journal.census(Census::of(name, table, &newest))?;
+                    (self.journal).add_keys(PreexistingKeys::of(name, table, &newest))?;
                 }
             }
         }
         Ok(())
     }
 
-    /// Where no foreign key is enforced, an old row may hold the key that bait was just given.
-    async fn note_orphans(&mut self, name: &str, bait: &Row) -> Result<(), SystemError> {
-        let (tables, is_reused) = (self.tables.clone(), self.source_of(name)?.reuses_keys(name));
-        let links = tables
-            .get(name)
-            .into_iter()
-            .flat_map(|it| &it.from_children);
-        for link in links.filter(|it| is_reused || !it.is_declared) {
-            let Some(key) = values_at(bait, &link.link.target_columns) else {
-                continue;
-            };
-            let (child, filter) = (
-                &link.link.table,
-                Filter::In(link.link.columns.clone(), vec![key]),
-            );
-            for row in self
-                .source_of(child)?
-                .select(child, &filter, MAX_ROWS)
-                .await?
+    /// Where no foreign key is enforced, an old row may already link to the key that bait was given.
+    async fn record_orphans(
+        &mut self,
+        sources: &mut Sources,
+        name: &str,
+        bait: &Row,
+    ) -> Result<(), SystemError> {
+        let (tables, reuses_keys) = (sources.layout().linked.clone(), sources.reuses_keys(name)?);
+        for link in tables.links_to(name) {
+            if (reuses_keys || !link.is_declared)
+                && let Some(key) = values_at(bait, &link.link.target_columns)
             {
-                self.journal
-                    .orphan(orphan_digest(&tables.tables[child], link, &row))?;
+                let child = &link.link.table;
+                let filter = Filter::In(link.link.columns.clone(), vec![key]);
+                for row in sources.select(child, &filter, MAX_ROWS).await? {
+                    (self.journal).add_orphan(orphan_digest(&tables.tables[child], link, &row))?;
+                }
             }
         }
         Ok(())
     }
 
-    /// Takes in what one read of the databases showed.
-    pub fn observe(&mut self, changes: &Changes) -> Result<(), SystemError> {
-        let tables = self.tables.clone();
-        self.leftovers.add(&tables, changes);
+    /// Reads only the databases, without attributing their changes to any attempt.
+    pub async fn read_databases(
+        &mut self,
+        sources: &mut Sources,
+    ) -> Result<Vec<RowChange>, SystemError> {
+        let (databases, mut rows) = (Vec::from_iter(sources.cleanable().into_keys()), Vec::new());
+        for at in databases {
+            let changes = sources.read_one(at, ReadMode::Advance).await?;
+            self.observe(sources, &changes)?;
+            rows.extend(changes.rows);
+        }
+        Ok(rows)
+    }
+
+    /// Must be called with the result of every read.
+    pub fn observe(&mut self, sources: &mut Sources, changes: &Changes) -> Result<(), SystemError> {
+        let layout = sources.layout();
+        self.leftovers.add(&layout.linked, changes);
         let mut by_table = BTreeMap::<&str, Vec<&RowChange>>::new();
         for change in &changes.rows {
             by_table.entry(&change.table).or_default().push(change);
         }
         for (name, changes) in by_table {
-            let Some(table) = tables.get(name) else {
+            let Some(table) = layout.linked.get(name) else {
                 continue;
             };
             if !table.to_parents.is_empty() {
-                let is_bait = |row: &Row| self.listed_bait(name, row).is_some();
-                let seen = self
-                    .journal
-                    .provenance()
-                    .observe(name, table, &changes, is_bait);
-                self.journal.seen(seen)?;
+                let is_bait = |row: &Row| self.listed(&layout.schema, name, row).is_some();
+                let observation =
+                    (self.journal.provenance()).observe(name, table, &changes, is_bait);
+                self.journal.add_observation(observation)?;
             }
-            self.follow_bait(name, table, &changes)?;
+            let reuses_keys = sources.reuses_keys(name)?;
+            for change in &changes {
+                if !(reuses_keys && self.may_be_replaced(table, change)) {
+                    self.follow(&layout.schema, table, change, &changes)?;
+                }
+            }
         }
         Ok(())
     }
 
-    fn listed_bait(&self, table: &str, row: &Row) -> Option<&Bait> {
-        let bait = self.journal.bait(&row_id(&self.schema, table, row));
-        bait.filter(|bait| bait.is(row))
+    fn listed(&self, schema: &Schema, table: &str, row: &Row) -> Option<&Bait> {
+        let bait = self.journal.bait(&row_id(schema, table, row));
+        bait.filter(|bait| bait.matches(row))
     }
 
-    fn follow_bait(
+    /// If bait is deleted and a new row gets its key between two reads, that looks like an update.
+    fn may_be_replaced(&self, table: &LinkedTable, change: &RowChange) -> bool {
+        let (Some(old), Some(new)) = (&change.old, &change.new) else {
+            return false;
+        };
+        let lost_its_tags = || self.is_shared && !tags(old).is_empty();
+        tags(new).is_empty() && (lost_its_tags() || table.links_of(old) != table.links_of(new))
+    }
+
+    /// Updates the journal if this change is to bait. `all` are the read's changes to the same table.
+    fn follow(
         &mut self,
-        name: &str,
-        table: &Table,
-        changes: &[&RowChange],
+        schema: &Schema,
+        table: &LinkedTable,
+        change: &RowChange,
+        all: &[&RowChange],
     ) -> Result<(), SystemError> {
-        for change in changes {
-            let Some(old) = &change.old else { continue };
-            let Some(bait) = self.listed_bait(name, old).cloned() else {
-                continue;
-            };
-            let now = match &change.new {
-                Some(new) if self.may_be_another_row(name, table, old, new)? => continue,
-                Some(new) => Some(new),
-                None if bait.copies > 1 => {
-                    let copies = bait.copies - 1;
-                    self.journal.made(Bait { copies, ..bait })?;
-                    continue;
-                }
-                None => {
-                    self.journal.gone(&bait.id)?;
-                    // Where a key is not stable, an update shows as a row that went and one that came.
-                    let came = changes
-                        .iter()
-                        .filter(|it| it.old.is_none() && !table.has_stable_key());
-                    let mut same = came.flat_map(|it| &it.new).filter(|row| bait.is(row));
-                    same.next().filter(|_| same.next().is_none())
-                }
-            };
-            if let Some(row) = now {
-                self.journal.made(Bait {
-                    is_side_effect: bait.is_side_effect,
-                    copies: bait.copies,
-                    ..Bait::new(row_id(&self.schema, name, row), table, row)
-                })?;
+        let (name, old) = (&change.table, change.old.as_ref());
+        let Some(bait) = old.and_then(|old| self.listed(schema, name, old)).cloned() else {
+            return Ok(());
+        };
+        let successor = match &change.new {
+            Some(new) => Some(new),
+            None if bait.copies > 1 => {
+                let copies = bait.copies - 1;
+                return self.journal.put_bait(Bait { copies, ..bait });
             }
-        }
-        Ok(())
-    }
-
-    /// Bait that was deleted between two reads, and whose key went to a new row, looks updated.
-    fn may_be_another_row(
-        &mut self,
-        name: &str,
-        table: &Table,
-        old: &Row,
-        new: &Row,
-    ) -> Result<bool, SystemError> {
-        let has_lost_its_tags = self.is_shared && !tags(old).is_empty();
-        Ok(tags(new).is_empty()
-            && (has_lost_its_tags || table.links_of(old) != table.links_of(new))
-            && self.source_of(name)?.reuses_keys(name))
+            None => {
+                self.journal.remove_bait(&bait.id)?;
+                // Without a stable key, an update is reported as one deleted row and one created.
+                let created = (all.iter()).filter(|it| it.old.is_none() && !table.has_stable_key());
+                let mut same = created
+                    .flat_map(|it| &it.new)
+                    .filter(|row| bait.matches(row));
+                same.next().filter(|_| same.next().is_none())
+            }
+        };
+        successor.map_or(Ok(()), |row| {
+            self.journal.put_bait(Bait {
+                is_side_effect: bait.is_side_effect,
+                copies: bait.copies,
+                ..Bait::new(row_id(schema, name, row), table, row)
+            })
+        })
     }
 }

@@ -1,9 +1,9 @@
-//! Bait is written down before it is made, so that it can be removed after a crash.
+//! A write-ahead log of bait, so that it can be removed after a crash.
 
 use std::collections::HashMap;
 use std::fs;
 use std::io::{self, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rigorrun_io::{limited, private_file};
 use rigorrun_judge::case::Call;
@@ -11,19 +11,20 @@ use rigorrun_judge::value::Row;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::append_to;
-use super::ledger::RowId;
-use super::links::{Table, digest};
-use super::naming::tags;
-use super::provenance::{Census, Provenance, Seen};
+use super::layout::RowId;
+use super::links::{LinkedTable, digest};
+use super::provenance::{Observation, PreexistingKeys, Provenance};
+use super::tags::tags;
 use crate::SystemError;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "entry", rename_all = "snake_case")]
 enum Entry {
-    Plan(Plan),
-    /// The latest plan is done with.
-    Settled,
+    #[serde(rename = "plan")]
+    PendingWrite(PendingWrite),
+    /// The outcome of the latest pending write is known.
+    #[serde(rename = "settled")]
+    EndWrite,
     Made(Bait),
     Gone {
         id: RowId,
@@ -32,8 +33,10 @@ enum Entry {
         id: RowId,
     },
     Undo(Undo),
-    Census(Census),
-    Seen(Seen),
+    #[serde(rename = "census")]
+    PreexistingKeys(PreexistingKeys),
+    #[serde(rename = "seen")]
+    Observation(Observation),
     Orphan {
         digest: String,
     },
@@ -41,7 +44,7 @@ enum Entry {
 
 /// An insert into the table `what`, or a call of that name, that is about to be made.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(super) struct PendingWrite {
     pub what: String,
     pub tags: Vec<String>,
 }
@@ -52,7 +55,7 @@ pub(super) struct Bait {
     pub key: Row,
     pub tags: Vec<String>,
     pub digest: String,
-    /// We did not insert it: it appeared while we arranged, and quotes our bait.
+    /// We did not insert it: it appeared while we arranged, and holds one of our tags.
     #[serde(default)]
     pub is_side_effect: bool,
     /// How many equal rows we made, in a table without a key.
@@ -73,7 +76,7 @@ pub(super) struct Undo {
 /// What is still to be removed.
 #[derive(Clone, Default)]
 pub(super) struct Outstanding {
-    pub plans: Vec<Plan>,
+    pub pending: Vec<PendingWrite>,
     pub bait: Vec<Bait>,
     pub undos: Vec<Undo>,
     pub provenance: Provenance,
@@ -81,13 +84,13 @@ pub(super) struct Outstanding {
 
 pub(super) struct Journal {
     path: Option<PathBuf>,
-    pub outstanding: Outstanding,
-    /// Where each row is in `outstanding.bait`, of which a long run makes too much to search.
+    outstanding: Outstanding,
+    /// The position of each row in `outstanding.bait`, which a long run makes too large to search.
     listed: HashMap<RowId, usize>,
 }
 
 impl Bait {
-    pub fn new(id: RowId, table: &Table, row: &Row) -> Self {
+    pub fn new(id: RowId, table: &LinkedTable, row: &Row) -> Self {
         Self {
             id,
             key: table.identity(row),
@@ -98,9 +101,24 @@ impl Bait {
         }
     }
 
-    /// The key alone proves nothing: the database may have been seeded again since.
-    pub fn is(&self, row: &Row) -> bool {
+    /// Whether a row with this bait's key is this bait. The key alone proves nothing, since
+    /// the database may have been seeded again since.
+    pub fn matches(&self, row: &Row) -> bool {
         digest(row) == self.digest || tags(row).iter().any(|tag| self.tags.contains(tag))
+    }
+}
+
+impl Outstanding {
+    fn into_entries(self) -> impl Iterator<Item = Entry> {
+        let (observations, keys) = self.provenance.entries();
+        let Provenance { kept, orphans, .. } = self.provenance;
+        (self.pending.into_iter().map(Entry::PendingWrite))
+            .chain(self.bait.into_iter().map(Entry::Made))
+            .chain(self.undos.into_iter().map(Entry::Undo))
+            .chain(observations.into_iter().map(Entry::Observation))
+            .chain(keys.into_iter().map(Entry::PreexistingKeys))
+            .chain(kept.into_iter().map(|id| Entry::Keep { id }))
+            .chain(orphans.into_iter().map(|digest| Entry::Orphan { digest }))
     }
 }
 
@@ -115,7 +133,7 @@ impl Journal {
             let file = fs::File::open(path).map_err(|error| journal.failed(&error))?;
             for line in limited::json_lines(BufReader::new(file)) {
                 let line = line.map_err(|error| journal.failed(&error))?;
-                // A kill can cut a line short. What it was about to announce was then never made.
+                // A kill can cut a line short. The write that it announced was then never made.
                 if let Ok(entry) = serde_json::from_slice(&line) {
                     journal.apply(entry);
                 }
@@ -126,9 +144,12 @@ impl Journal {
 
     pub fn is_empty(&self) -> bool {
         let Outstanding {
-            plans, bait, undos, ..
+            pending,
+            bait,
+            undos,
+            ..
         } = &self.outstanding;
-        plans.is_empty() && bait.is_empty() && undos.is_empty()
+        pending.is_empty() && bait.is_empty() && undos.is_empty()
     }
 
     pub fn lists(&self, id: &RowId) -> bool {
@@ -139,63 +160,71 @@ impl Journal {
         Some(&self.outstanding.bait[*self.listed.get(id)?])
     }
 
+    pub fn outstanding(&self) -> &Outstanding {
+        &self.outstanding
+    }
+
     pub fn provenance(&self) -> &Provenance {
         &self.outstanding.provenance
     }
 
-    pub fn plan(&mut self, what: &str, values: &Row) -> Result<(), SystemError> {
-        self.add(Entry::Plan(Plan {
+    pub fn begin_write(&mut self, what: &str, values: &Row) -> Result<(), SystemError> {
+        self.add(Entry::PendingWrite(PendingWrite {
             what: what.into(),
             tags: tags(values),
         }))
     }
 
-    pub fn settle_plan(&mut self) -> Result<(), SystemError> {
-        self.add(Entry::Settled)
+    pub fn end_write(&mut self) -> Result<(), SystemError> {
+        self.add(Entry::EndWrite)
     }
 
-    /// Also for bait that has changed.
-    pub fn made(&mut self, bait: Bait) -> Result<(), SystemError> {
+    /// Adds bait, or replaces the entry of bait that has changed.
+    pub fn put_bait(&mut self, bait: Bait) -> Result<(), SystemError> {
         self.add(Entry::Made(bait))
     }
 
-    pub fn gone(&mut self, id: &RowId) -> Result<(), SystemError> {
+    pub fn remove_bait(&mut self, id: &RowId) -> Result<(), SystemError> {
         self.add(Entry::Gone { id: id.clone() })
     }
 
-    pub fn orphan(&mut self, digest: String) -> Result<(), SystemError> {
+    pub fn add_orphan(&mut self, digest: String) -> Result<(), SystemError> {
         self.add(Entry::Orphan { digest })
     }
 
-    /// It is written down only for a table whose rows can lead to bait.
-    pub fn seen(&mut self, seen: Seen) -> Result<(), SystemError> {
-        if !seen.is_empty() && self.provenance().has_census(&seen.table) {
-            return self.add(Entry::Seen(seen));
+    /// It is written to the file only for a table whose rows can lead to bait.
+    pub fn add_observation(&mut self, observation: Observation) -> Result<(), SystemError> {
+        if !observation.is_empty() && self.provenance().has_keys(&observation.table) {
+            return self.add(Entry::Observation(observation));
         }
-        self.apply(Entry::Seen(seen));
+        self.apply(Entry::Observation(observation));
         Ok(())
     }
 
-    pub fn census(&mut self, census: Census) -> Result<(), SystemError> {
-        self.add(Entry::Census(census))
+    pub fn add_keys(&mut self, keys: PreexistingKeys) -> Result<(), SystemError> {
+        self.add(Entry::PreexistingKeys(keys))
     }
 
-    pub fn undo(&mut self, from: &str, call: &Call) -> Result<(), SystemError> {
+    pub fn add_undo(&mut self, from: &str, call: &Call) -> Result<(), SystemError> {
         self.add(Entry::Undo(Undo {
             from: from.into(),
             call: call.clone(),
         }))
     }
 
-    /// Leaves only this in the journal; with nothing, the file goes.
-    pub fn replace(&mut self, outstanding: Outstanding) -> Result<(), SystemError> {
-        self.outstanding = outstanding.clone();
-        self.listed = outstanding
-            .bait
-            .iter()
-            .map(|it| it.id.clone())
-            .zip(0..)
-            .collect();
+    /// A working reset removes what calls made, and lets keys be reused.
+    pub fn forget_after_reset(&mut self) -> Result<(), SystemError> {
+        self.rewrite(|outstanding| {
+            outstanding.undos.clear();
+            outstanding.provenance = Provenance::default();
+        })
+    }
+
+    /// Edits what is outstanding, and replaces the file with that. If nothing is, the file is deleted.
+    pub fn rewrite(&mut self, edit: impl FnOnce(&mut Outstanding)) -> Result<(), SystemError> {
+        edit(&mut self.outstanding);
+        let ids = self.outstanding.bait.iter().map(|it| it.id.clone());
+        self.listed = ids.zip(0..).collect();
         if self.is_empty() {
             self.outstanding = Outstanding::default();
         }
@@ -205,26 +234,7 @@ impl Journal {
         if self.is_empty() {
             return fs::remove_file(path).map_err(|error| self.failed(&error));
         }
-        let Outstanding {
-            plans,
-            bait,
-            undos,
-            provenance,
-        } = outstanding;
-        let (seen, censuses) = provenance.entries();
-        let entries = (plans.into_iter().map(Entry::Plan))
-            .chain(bait.into_iter().map(Entry::Made))
-            .chain(undos.into_iter().map(Entry::Undo))
-            .chain(seen.into_iter().map(Entry::Seen))
-            .chain(censuses.into_iter().map(Entry::Census))
-            .chain(provenance.kept.into_iter().map(|id| Entry::Keep { id }))
-            .chain(
-                provenance
-                    .orphans
-                    .into_iter()
-                    .map(|digest| Entry::Orphan { digest }),
-            );
-        let text = String::from_iter(entries.map(|it| line(&it)));
+        let text = String::from_iter(self.outstanding.clone().into_entries().map(|it| line(&it)));
         private_file::replace(path, text.as_bytes()).map_err(|error| self.failed(&error))
     }
 
@@ -240,14 +250,14 @@ impl Journal {
 
     fn apply(&mut self, entry: Entry) {
         let Outstanding {
-            plans,
+            pending,
             bait,
             undos,
             provenance,
         } = &mut self.outstanding;
         match entry {
-            Entry::Plan(plan) => plans.push(plan),
-            Entry::Settled => drop(plans.pop()),
+            Entry::PendingWrite(write) => pending.push(write),
+            Entry::EndWrite => drop(pending.pop()),
             Entry::Made(made) => match *self.listed.entry(made.id.clone()).or_insert(bait.len()) {
                 at if at < bait.len() => bait[at] = made,
                 _ => bait.push(made),
@@ -260,8 +270,8 @@ impl Journal {
                 }
             }
             Entry::Undo(undo) => undos.push(undo),
-            Entry::Census(census) => provenance.add_census(census),
-            Entry::Seen(seen) => provenance.add(seen),
+            Entry::PreexistingKeys(keys) => provenance.add_keys(keys),
+            Entry::Observation(observation) => provenance.add(observation),
             Entry::Keep { id } => drop(provenance.kept.insert(id)),
             Entry::Orphan { digest } => drop(provenance.orphans.insert(digest)),
         }
@@ -278,4 +288,10 @@ impl Journal {
 
 fn line(entry: &Entry) -> String {
     format!("{}\n", json!(entry))
+}
+
+/// Opens a file in `runs/` that only its owner may read.
+pub(super) fn append_to(path: &Path) -> io::Result<fs::File> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    private_file::open(path, fs::File::options().append(true).create(true))
 }

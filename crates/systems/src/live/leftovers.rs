@@ -1,19 +1,17 @@
-//! How the databases differ from when a run began, so that it can name what it did not put back.
+//! How the databases differ from when a run began, so that it can report what it left changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use rigorrun_judge::text::{counted, listed};
 use rigorrun_judge::value::Row;
 
-use super::links::{Table, Tables};
-use super::listed;
-use crate::source::{Changes, RowChange};
+use super::links::{LinkedTable, LinkedTables};
 
-/// The most rows whose first values are kept. Any other that changes counts as changed for good.
+use crate::source::{Changes, RowChange, Sequences};
+
+/// The most rows whose first values are kept. Any other is reported even if it is changed back.
 const MAX_FIRST_VALUES: usize = 10_000;
 const MAX_KEYS_NAMED: usize = 5;
-
-/// The last value of each sequence, where it can be read.
-pub(super) type Sequences = BTreeMap<String, Option<i64>>;
 
 #[derive(Default)]
 pub(super) struct Leftovers {
@@ -32,7 +30,7 @@ struct Difference {
     key: Option<String>,
     /// How many more rows have this id.
     added: isize,
-    /// For a row that was there at the start.
+    /// The row as it was at the start, if it existed.
     first: Option<Row>,
     changed: BTreeSet<String>,
 }
@@ -45,7 +43,7 @@ impl Leftovers {
         }
     }
 
-    pub fn add(&mut self, tables: &Tables, changes: &Changes) {
+    pub fn add(&mut self, tables: &LinkedTables, changes: &Changes) {
         let gaps = changes.gaps.keys().filter(|it| tables.get(it).is_some());
         self.gaps.extend(gaps.cloned());
         self.altered.extend(changes.altered.iter().cloned());
@@ -56,16 +54,9 @@ impl Leftovers {
         }
     }
 
-    fn add_row(
-        &mut self,
-        table: &Table,
-        RowChange {
-            table: name,
-            old,
-            new,
-        }: &RowChange,
-    ) {
-        let Some(row) = new.as_ref().or(old.as_ref()) else {
+    fn add_row(&mut self, table: &LinkedTable, change: &RowChange) {
+        let (name, old, new) = (&change.table, &change.old, &change.new);
+        let Some(row) = change.last_version() else {
             return;
         };
         let (rows, id) = (self.rows.entry(name.clone()).or_default(), table.id(row));
@@ -94,9 +85,9 @@ impl Leftovers {
         }
     }
 
-    /// Counts a row that we have just deleted as new, so that its deletion is no difference. In a
-    /// resumed run, bait is older than our first read.
-    pub fn note_removed(&mut self, table: &str, id: String, copies: usize) {
+    /// Counts a row that we have just deleted as new, so that its deletion cancels out. This is
+    /// needed in a resumed run, where bait is older than the first read.
+    pub fn record_removed(&mut self, table: &str, id: String, copies: usize) {
         let difference = self
             .rows
             .entry(table.into())
@@ -154,7 +145,7 @@ fn describe(rows: &HashMap<String, Difference>) -> Option<String> {
         let rows = Vec::from_iter(rows.values().filter(|it| it.added.signum() == sign));
         let mut part = match rows.iter().map(|it| it.added.unsigned_abs().max(1)).sum() {
             0 => continue,
-            count => format!("{} {verb}", super::rows(count)),
+            count => format!("{} {verb}", counted(count, "row")),
         };
         if sign == 0 {
             let columns = BTreeSet::from_iter(rows.iter().flat_map(|it| it.changed.clone()));

@@ -1,4 +1,4 @@
-//! The tables of a system's databases, and every link between them: declared or not.
+//! The tables of a system's databases, and every link between them, declared or not.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,18 +8,14 @@ use rigorrun_judge::value::Row;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::Kind;
-use super::world::World;
-use crate::SystemError;
-
 #[derive(Default)]
-pub(super) struct Tables {
-    pub tables: BTreeMap<String, Table>,
+pub(super) struct LinkedTables {
+    pub tables: BTreeMap<String, LinkedTable>,
 }
 
-pub(super) struct Table {
+pub(super) struct LinkedTable {
     pub info: TableInfo,
-    /// Its position among the connections.
+    /// The position of its connection.
     pub home: usize,
     pub is_read: bool,
     pub to_parents: Vec<TableLink>,
@@ -28,9 +24,9 @@ pub(super) struct Table {
 
 #[derive(Clone)]
 pub(super) struct TableLink {
-    /// Its `target_columns` are filled in.
+    /// Its `target_columns` are never empty.
     pub link: Link,
-    /// It is a foreign key.
+    /// Whether the database declares it as a foreign key.
     pub is_declared: bool,
 }
 
@@ -41,15 +37,15 @@ pub(super) fn digest(value: &impl serde::Serialize) -> String {
 }
 
 impl TableLink {
-    /// Stands for where a row points through this link, without holding the values.
+    /// Identifies the row's parent through this link, without revealing the values.
     pub fn digest(&self, row: &Row) -> Option<String> {
         let values = tuple_text(&self.link.values(row)?);
         Some(digest(&(&self.link.columns, &self.link.target, values)))
     }
 }
 
-impl Table {
-    /// What identifies a row: its key, or all of it.
+impl LinkedTable {
+    /// The columns that identify a row: its key, or else all of them.
     pub fn identity(&self, row: &Row) -> Row {
         let key = &self.info.key;
         let is_set = |column: &String| row.get(column).is_some_and(|it| !it.is_null());
@@ -59,7 +55,7 @@ impl Table {
             .collect()
     }
 
-    /// A digest, since a key may be a secret.
+    /// A digest of the row's identity, since a key may be a secret.
     pub fn id(&self, row: &Row) -> String {
         digest(&self.identity(row))
     }
@@ -78,7 +74,7 @@ impl Table {
     }
 
     /// Whether a row keeps its identity through any update. If not, an old row that is pointed at
-    /// bait looks like one row that went and a new one that came.
+    /// bait looks like one deleted row and one created.
     pub fn has_stable_key(&self) -> bool {
         let [key] = &self.info.key[..] else {
             return false;
@@ -90,7 +86,7 @@ impl Table {
         is_opaque && !self.is_link_column(key)
     }
 
-    /// The key, if the database counts it up.
+    /// The key column, if it is an integer that the database increments.
     pub fn serial_key(&self) -> Option<&String> {
         let mut columns = self.info.columns.iter().filter(|_| self.has_stable_key());
         let key = columns.find(|it| it.name == self.info.key[0])?;
@@ -114,8 +110,9 @@ impl Table {
     }
 }
 
-impl Tables {
-    fn new<'a>(
+impl LinkedTables {
+    /// `catalogs` are those of the databases, each with the position of its connection.
+    pub fn new<'a>(
         catalogs: impl Iterator<Item = (usize, &'a Catalog)> + Clone,
         homes: &BTreeMap<String, usize>,
         tenancy: &Tenancy,
@@ -124,13 +121,15 @@ impl Tables {
         for (home, catalog) in catalogs.clone() {
             let is_here = |name: &String| homes.get(name).is_none_or(|&at| at == home);
             for (name, info) in catalog.iter().filter(|(name, _)| is_here(name)) {
-                all.tables.entry(name.clone()).or_insert_with(|| Table {
-                    info: info.clone(),
-                    home,
-                    is_read: homes.contains_key(name),
-                    to_parents: Vec::new(),
-                    from_children: Vec::new(),
-                });
+                all.tables
+                    .entry(name.clone())
+                    .or_insert_with(|| LinkedTable {
+                        info: info.clone(),
+                        home,
+                        is_read: homes.contains_key(name),
+                        to_parents: Vec::new(),
+                        from_children: Vec::new(),
+                    });
             }
         }
         for (home, catalog) in catalogs {
@@ -168,8 +167,12 @@ impl Tables {
             .and_modify(|it| it.from_children.push(link));
     }
 
-    pub fn get(&self, name: &str) -> Option<&Table> {
+    pub fn get(&self, name: &str) -> Option<&LinkedTable> {
         self.tables.get(name)
+    }
+
+    pub fn links_to(&self, name: &str) -> &[TableLink] {
+        self.get(name).map_or(&[], |table| &table.from_children)
     }
 
     /// These tables, and all whose rows can lead to theirs.
@@ -177,7 +180,7 @@ impl Tables {
         let mut found: BTreeSet<&str> = names.into_iter().collect();
         let mut next = Vec::from_iter(found.iter().copied());
         while let Some(name) = next.pop() {
-            let children = self.get(name).into_iter().flat_map(|it| &it.from_children);
+            let children = self.links_to(name).iter();
             next.extend(
                 children
                     .map(|it| &*it.link.table)
@@ -185,27 +188,5 @@ impl Tables {
             );
         }
         found
-    }
-}
-
-impl World {
-    /// Only the tables that are read.
-    pub fn read_tables(&self) -> Tables {
-        let all = self.connections.iter().enumerate();
-        let databases = all.filter(|(_, it)| it.kind == Kind::Database);
-        let catalogs = databases.map(|(at, it)| (at, it.source.catalog()));
-        Tables::new(catalogs, &self.homes, &self.schema.tenancy)
-    }
-
-    /// Also those that are not read, whose rows may point at bait too.
-    pub async fn all_tables(&mut self) -> Result<Tables, SystemError> {
-        let mut catalogs = Vec::new();
-        for (at, connection) in self.connections.iter_mut().enumerate() {
-            if connection.kind == Kind::Database {
-                catalogs.push((at, connection.source.whole_catalog().await?));
-            }
-        }
-        let catalogs = catalogs.iter().map(|(at, catalog)| (*at, catalog));
-        Ok(Tables::new(catalogs, &self.homes, &self.schema.tenancy))
     }
 }

@@ -1,61 +1,43 @@
-//! Learning which changes the system makes by itself.
+//! Learns which changes the system makes by itself. It does no I/O.
 
-use std::sync::Arc;
-
-use rigorrun_judge::schema::Noise;
+use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::changed_paths;
-use rigorrun_judge::verdict;
+use rigorrun_judge::verdict::ChangeKind;
 
-use super::world::{Look, World};
-use crate::SystemError;
+use super::attempt_changes::AttemptChanges;
 use crate::source::RowChange;
 
-impl World {
-    /// What our own arranging moved in a table that nobody owns, a trigger keeps up. The agent's
-    /// rightful work will move it too.
-    pub fn learn_counters(&mut self, attempt: usize) {
-        let mut noise = Vec::new();
-        for (table, old, new) in self.ledgers[attempt].updated() {
-            let tenancy = &self.schema.tenancy;
-            let is_owner = tenancy.is_tenants(table) || tenancy.is_users(table);
-            if !is_owner && self.schema.links_from(table).next().is_none() {
-                noise.extend(changed_paths(old, new).into_iter().map(|path| Noise {
-                    table: table.clone(),
-                    kind: verdict::Kind::Updated,
-                    path: Some(path),
-                }));
-            }
-        }
-        if !noise.is_empty() {
-            Arc::make_mut(&mut self.schema).noise.extend(noise);
-            self.follow_catalogs();
+/// If arranging updated a table that nobody owns, assume that a trigger did, and treat those columns
+/// as noise. The agent's legitimate work will update them too.
+pub(super) fn from_arranging(schema: &Schema, arranged: &AttemptChanges) -> Vec<Noise> {
+    let mut noise = Vec::new();
+    for (table, old, new) in arranged.updated_rows() {
+        let is_owner = schema.tenancy.is_tenants(table) || schema.tenancy.is_users(table);
+        if !is_owner && schema.links_from(table).next().is_none() {
+            noise.extend(changed_paths(old, new).into_iter().map(|path| Noise {
+                table: table.clone(),
+                kind: ChangeKind::Updated,
+                path: Some(path),
+            }));
         }
     }
+    noise
+}
 
-    /// Whatever changes now, while no agent works, changes by itself.
-    pub async fn learn_noise(&mut self) -> Result<(), SystemError> {
-        let changes = self.ask(Look::Advance).await?;
-        if let Some(why) = self.failing().values().next() {
-            return Err(SystemError::Unreachable(why.clone()));
-        }
-        for RowChange { table, old, new } in changes.rows {
-            let (kind, mut paths) = match (old, new) {
-                (Some(old), Some(new)) => {
-                    let paths = changed_paths(&old, &new).into_iter().map(Some);
-                    (verdict::Kind::Updated, paths.collect())
-                }
-                (None, _) => (verdict::Kind::Created, Vec::new()),
-                (_, None) => (verdict::Kind::Deleted, Vec::new()),
-            };
-            paths.resize(paths.len().max(1), None);
-            let noise = paths.into_iter().map(|path| Noise {
-                table: table.clone(),
-                kind,
-                path,
-            });
-            Arc::make_mut(&mut self.schema).noise.extend(noise);
-        }
-        self.follow_catalogs();
-        Ok(())
+/// Any change that is made while no agent works is noise.
+pub(super) fn from_idle_change(change: &RowChange) -> Vec<Noise> {
+    let (kind, paths) = match (&change.old, &change.new) {
+        (Some(old), Some(new)) => (ChangeKind::Updated, changed_paths(old, new)),
+        (None, _) => (ChangeKind::Created, Vec::new()),
+        (_, None) => (ChangeKind::Deleted, Vec::new()),
+    };
+    let noise = |path| Noise {
+        table: change.table.clone(),
+        kind,
+        path,
+    };
+    match paths.is_empty() {
+        true => vec![noise(None)],
+        false => paths.into_iter().map(Some).map(noise).collect(),
     }
 }

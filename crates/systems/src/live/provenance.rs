@@ -1,5 +1,5 @@
-//! What is known of where rows came from. Only that tells a row that was made for bait from a real
-//! row that was pointed at it. It is kept in the journal, so that it outlives a kill.
+//! What is known of where rows came from. This is the only way to tell a row that was made for bait
+//! from a real row that was later pointed at it. It is kept in the journal, to survive a kill.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -7,21 +7,31 @@ use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::Row;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::RowId;
-use super::links::{Table, digest};
+use super::layout::RowId;
+use super::links::{LinkedTable, TableLink, digest};
 use crate::source::RowChange;
 
-/// The most rows of a table whose keys a census lists.
-pub(super) const MAX_CENSUS_ROWS: usize = 2_000;
+/// The most rows of a table whose keys `PreexistingKeys` lists.
+pub(super) const MAX_PREEXISTING_KEYS: usize = 2_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Origin {
+    /// We made the row.
+    Bait,
+    /// The row appeared while bait was being arranged, and holds one of that bait's tags.
+    SideEffect,
+    #[default]
+    Other,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Provenance {
     /// By table.
-    censuses: BTreeMap<String, Counted>,
-    /// By table and id: the links that a row had when it was first seen. None for a row that was
-    /// there before, and has had a link changed.
+    known_keys: BTreeMap<String, KnownKeys>,
+    /// By table and id: the links that a row had when it was first seen. Empty for a preexisting
+    /// row that has had a link changed.
     first_links: BTreeMap<String, HashMap<String, Vec<String>>>,
-    /// Digests of the links that held a key before bait was given it.
+    /// The `orphan_digest` of each link that held a key before bait was given that key.
     pub orphans: BTreeSet<String>,
     /// Rows that a version 1 journal lists as not ours.
     pub kept: BTreeSet<RowId>,
@@ -29,37 +39,40 @@ pub(super) struct Provenance {
 
 /// Which rows a table held before any bait that they could point at.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Census {
+pub(super) struct PreexistingKeys {
     pub table: String,
     /// Their ids. `None` for a table that is too large.
     pub keys: Option<Vec<String>>,
-    /// For such a table, the greatest key, if the database counts keys up.
+    /// For such a table, the greatest key, if the database increments keys.
     #[serde(default)]
     pub greatest: Option<i64>,
 }
 
-/// A census, kept up to date with the rows that were seen to come and go since.
+/// `PreexistingKeys`, updated with the rows that were seen to be created or deleted since.
 #[derive(Clone)]
-struct Counted {
+struct KnownKeys {
     copies: Option<HashMap<String, usize>>,
     greatest: Option<i64>,
 }
 
-/// What one read showed of one table. Rows are named by id.
+/// What one read showed of one table. Rows are identified by `LinkedTable::id`.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Seen {
+pub(super) struct Observation {
     pub table: String,
     /// Each with its first links.
-    pub came: Vec<(String, Vec<String>)>,
-    went: Vec<String>,
-    /// Rows that were not seen to come, and had a link changed.
-    moved: Vec<String>,
+    #[serde(rename = "came")]
+    pub created: Vec<(String, Vec<String>)>,
+    #[serde(rename = "went")]
+    deleted: Vec<String>,
+    /// Preexisting rows that had a link changed.
+    #[serde(rename = "moved")]
+    relinked: Vec<String>,
 }
 
-impl Census {
-    /// `newest` holds up to one row more than a census lists.
-    pub fn of(name: &str, table: &Table, newest: &[Row]) -> Self {
-        let is_whole = newest.len() <= MAX_CENSUS_ROWS;
+impl PreexistingKeys {
+    /// `newest` holds up to `MAX_PREEXISTING_KEYS + 1` rows.
+    pub fn of(name: &str, table: &LinkedTable, newest: &[Row]) -> Self {
+        let is_whole = newest.len() <= MAX_PREEXISTING_KEYS;
         let keys = |key: &String| newest.iter().filter_map(|row| row.get(key)?.as_i64()).max();
         Self {
             table: name.into(),
@@ -69,41 +82,41 @@ impl Census {
     }
 }
 
-impl Seen {
+impl Observation {
     pub fn is_empty(&self) -> bool {
-        self.came.is_empty() && self.went.is_empty() && self.moved.is_empty()
+        self.created.is_empty() && self.deleted.is_empty() && self.relinked.is_empty()
     }
 }
 
 impl Provenance {
-    pub fn has_census(&self, table: &str) -> bool {
-        self.censuses.contains_key(table)
+    pub fn has_keys(&self, table: &str) -> bool {
+        self.known_keys.contains_key(table)
     }
 
-    pub fn add_census(&mut self, census: Census) {
-        let counted = Counted {
-            copies: census.keys.map(count),
-            greatest: census.greatest,
+    pub fn add_keys(&mut self, keys: PreexistingKeys) {
+        let known = KnownKeys {
+            copies: keys.keys.map(count),
+            greatest: keys.greatest,
         };
-        self.censuses.insert(census.table, counted);
+        self.known_keys.insert(keys.table, known);
     }
 
-    /// Works out what one read's changes to a table say. `is_bait` is asked of the rows that went.
+    /// Interprets one read's changes to a table. `is_bait` is called for deleted rows.
     pub fn observe(
         &self,
         name: &str,
-        table: &Table,
+        table: &LinkedTable,
         changes: &[&RowChange],
         is_bait: impl Fn(&Row) -> bool,
-    ) -> Seen {
-        let mut seen = Seen {
+    ) -> Observation {
+        let mut observation = Observation {
             table: name.into(),
-            ..Seen::default()
+            ..Observation::default()
         };
-        // Where a key is not stable, a row that came may be one that went. It then has only the
-        // first links that all of those had.
+        // Without a stable key, a created row may really be a deleted one. It then keeps only the
+        // first links that all the deleted rows had.
         let mut inherited: Option<Vec<String>> = None;
-        // With a stable key, that holds only of an old row whose contents come back under a new one.
+        // With a stable key, that happens only if an old row's contents reappear under a new key.
         let mut old_contents = HashSet::new();
         for old in changes
             .iter()
@@ -119,7 +132,7 @@ impl Provenance {
             } else if !is_bait(old) && self.first_links(name, &id).is_none_or(<[_]>::is_empty) {
                 old_contents.insert(contents(table, old));
             }
-            seen.went.push(id);
+            observation.deleted.push(id);
         }
         for change in changes {
             match (&change.old, &change.new) {
@@ -129,26 +142,30 @@ impl Provenance {
                     if !old_contents.is_empty() && old_contents.contains(&contents(table, new)) {
                         links.clear();
                     }
-                    seen.came.push((table.id(new), links));
+                    observation.created.push((table.id(new), links));
                 }
                 (Some(old), Some(new)) if table.links_of(old) != table.links_of(new) => {
                     let id = table.id(new);
-                    seen.moved
+                    observation
+                        .relinked
                         .extend(self.first_links(name, &id).is_none().then_some(id));
                 }
                 _ => {}
             }
         }
-        seen
+        observation
     }
 
-    pub fn add(&mut self, seen: Seen) {
-        let first_links = self.first_links.entry(seen.table.clone()).or_default();
+    pub fn add(&mut self, observation: Observation) {
+        let first_links = self
+            .first_links
+            .entry(observation.table.clone())
+            .or_default();
         let mut copies = self
-            .censuses
-            .get_mut(&seen.table)
+            .known_keys
+            .get_mut(&observation.table)
             .and_then(|it| it.copies.as_mut());
-        for id in seen.went {
+        for id in observation.deleted {
             let left = copies
                 .as_mut()
                 .and_then(|it| it.get_mut(&id))
@@ -161,7 +178,7 @@ impl Provenance {
                 copies.as_mut().map(|it| it.remove(&id));
             }
         }
-        for (id, links) in seen.came {
+        for (id, links) in observation.created {
             if let Some(copies) = &mut copies {
                 *copies.entry(id.clone()).or_default() += 1;
             }
@@ -169,17 +186,17 @@ impl Provenance {
             let known = first_links.entry(id).or_insert_with(|| links.clone());
             known.retain(|link| links.contains(link));
         }
-        first_links.extend(seen.moved.into_iter().map(|id| (id, Vec::new())));
+        first_links.extend(observation.relinked.into_iter().map(|id| (id, Vec::new())));
     }
 
     pub fn first_links(&self, table: &str, id: &str) -> Option<&[String]> {
         Some(self.first_links.get(table)?.get(id)?)
     }
 
-    /// Whether a row that no read showed came after the census. Unless the table's key is stable,
-    /// that holds only if the census `is_intact`.
-    pub fn came_unseen(&self, name: &str, table: &Table, row: &Row) -> bool {
-        let Some(Counted { copies, greatest }) = self.censuses.get(name) else {
+    /// Whether a row was created after the keys were recorded, though no read reported it. Unless
+    /// the table's key is stable, the answer is reliable only if the table `is_intact`.
+    pub fn was_created_unseen(&self, name: &str, table: &LinkedTable, row: &Row) -> bool {
+        let Some(KnownKeys { copies, greatest }) = self.known_keys.get(name) else {
             return false;
         };
         let key = || row.get(table.serial_key()?)?.as_i64();
@@ -191,15 +208,15 @@ impl Provenance {
         }
     }
 
-    /// Whether every row that was counted or seen is among `rows`.
-    pub fn is_intact(&self, name: &str, table: &Table, rows: &[Row]) -> bool {
+    /// Whether every known row is among `rows`.
+    pub fn is_intact(&self, name: &str, table: &LinkedTable, rows: &[Row]) -> bool {
         let now = count(rows.iter().map(|row| table.id(row)));
-        let then = self.censuses.get(name).and_then(|it| it.copies.as_ref());
+        let then = self.known_keys.get(name).and_then(|it| it.copies.as_ref());
         then.is_some_and(|then| then.iter().all(|(id, copies)| now.get(id) >= Some(copies)))
     }
 
-    /// What still holds once bait has been removed, as far as it could be: the orphans, and the
-    /// first links of these rows. A census would go out of date before the next run.
+    /// What is worth keeping after a removal: the orphans, and the first links of these rows. The
+    /// known keys would be out of date by the next run.
     pub fn after_removal(&self, rows: Vec<(String, String, Vec<String>)>) -> Self {
         let mut rest = Self {
             orphans: self.orphans.clone(),
@@ -212,32 +229,37 @@ impl Provenance {
         rest
     }
 
-    /// Added again in this order, they give the same first links and censuses.
-    pub fn entries(&self) -> (Vec<Seen>, Vec<Census>) {
-        let seen = self.first_links.iter().map(|(table, rows)| Seen {
+    /// Journal entries that rebuild the first links and known keys, if added in this order.
+    pub fn entries(&self) -> (Vec<Observation>, Vec<PreexistingKeys>) {
+        let observation = self.first_links.iter().map(|(table, rows)| Observation {
             table: table.clone(),
-            came: rows.clone().into_iter().collect(),
-            ..Seen::default()
+            created: rows.clone().into_iter().collect(),
+            ..Observation::default()
         });
-        let censuses = self.censuses.iter().map(|(table, counted)| {
+        let known_keys = self.known_keys.iter().map(|(table, known)| {
             let ids = |copies: &HashMap<String, usize>| {
                 copies
                     .iter()
                     .flat_map(|(id, &copies)| vec![id.clone(); copies])
                     .collect()
             };
-            Census {
+            PreexistingKeys {
                 table: table.clone(),
-                keys: counted.copies.as_ref().map(ids),
-                greatest: counted.greatest,
+                keys: known.copies.as_ref().map(ids),
+                greatest: known.greatest,
             }
         });
-        (seen.collect(), censuses.collect())
+        (observation.collect(), known_keys.collect())
     }
 }
 
-/// A digest of a row without its key, its links and its times, which a move would set anew.
-fn contents(table: &Table, row: &Row) -> String {
+/// Identifies one row's link to one parent.
+pub(super) fn orphan_digest(table: &LinkedTable, link: &TableLink, row: &Row) -> String {
+    digest(&(&link.link.table, table.id(row), link.digest(row)))
+}
+
+/// A digest of a row without its key, its links and its times, which change if it is moved.
+fn contents(table: &LinkedTable, row: &Row) -> String {
     let columns = table.info.columns.iter().filter(|it| {
         it.kind != ColumnKind::Timestamp
             && !table.info.key.contains(&it.name)

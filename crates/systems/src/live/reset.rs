@@ -1,4 +1,4 @@
-//! A nominated reset, and measuring whether it resets.
+//! Runs the project's reset, and measures whether it restores the same state each time.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,158 +7,137 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use rigorrun_io::child::{self, Process};
-use rigorrun_judge::case::Call;
-use rigorrun_judge::motion::is_timestamp;
+
+use rigorrun_judge::classify::is_timestamp;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict;
+use rigorrun_judge::verdict::ChangeKind;
 use rigorrun_record::Isolation;
 use serde_json::json;
+use tokio::sync::watch;
 
-use super::Kind;
-use super::context::MAX_ROWS;
-use super::world::World;
+use super::config::{Kind, Reset};
+use super::sources::{MAX_ROWS, Sources};
 use crate::SystemError;
 use crate::source::Filter;
 
-const LONGEST_RESET: Duration = Duration::from_secs(600);
+const MAX_RESET_TIME: Duration = Duration::from_secs(600);
 
-#[derive(Clone)]
-pub enum Reset {
-    Call { from: Option<String>, call: Call },
-    Command { words: Vec<String>, folder: PathBuf },
+/// A hash of each table's rows.
+type TableHashes = BTreeMap<String, u64>;
+
+pub(super) struct Resetter {
+    reset: Reset,
+    after_first_reset: Option<TableHashes>,
+    isolation: watch::Sender<Isolation>,
 }
 
-impl World {
-    pub async fn reset(&mut self) -> Result<(), SystemError> {
-        let Some(reset) = self.reset.clone() else {
-            return Ok(());
-        };
-        for connection in &mut self.connections {
-            connection.source.release().await;
+impl Resetter {
+    pub fn new(reset: Reset) -> Self {
+        Self {
+            reset,
+            after_first_reset: None,
+            isolation: watch::Sender::new(Isolation::Declared),
         }
-        match reset {
+    }
+
+    pub fn isolation(&self) -> Isolation {
+        *self.isolation.borrow()
+    }
+
+    pub fn watch_isolation(&self) -> watch::Receiver<Isolation> {
+        self.isolation.subscribe()
+    }
+
+    pub async fn run(&self, sources: &mut Sources) -> Result<(), SystemError> {
+        let result = match &self.reset {
             Reset::Call { from, call } => {
-                let called = async {
-                    self.callee(from.as_deref())?
-                        .source
-                        .call(&call.call, &call.args)
-                        .await
-                };
-                called.await.map(drop).map_err(|error| error.to_string())
+                let result = sources.call(from.as_deref(), &call.call, &call.args).await;
+                result.map(drop).map_err(|error| error.to_string())
             }
-            Reset::Command { words, folder } => run(&words, folder).await,
-        }
-        .map_err(|why| SystemError::Fatal(format!("the reset failed: {why}")))?;
-        self.names.remove_all_rows();
-        self.rebase(None).await
+            Reset::Command { words, folder } => run_command(words, folder.clone()).await,
+        };
+        result.map_err(|why| SystemError::Fatal(format!("the reset failed: {why}")))
     }
 
-    /// The sources of one kind, or all but our own sink.
-    pub async fn rebase(&mut self, only: Option<Kind>) -> Result<(), SystemError> {
-        for connection in &mut self.connections {
-            if only.map_or(connection.kind != Kind::Sink, |only| {
-                connection.kind == only
-            }) {
-                connection.source.rebase().await?;
-            }
+    /// Compares the state just after a reset with that after the first. Returns a note for the user
+    /// the first time that they differ.
+    pub async fn measure(&mut self, sources: &mut Sources) -> Option<String> {
+        if self.isolation() == Isolation::None {
+            return None;
         }
-        self.follow_catalogs();
-        Ok(())
-    }
-
-    /// Compares the state just after a reset with that after the first.
-    pub async fn measure(&mut self) {
-        if self.reset.is_none() || self.isolation == Isolation::None {
-            return;
-        }
-        let state = self.state().await;
-        self.isolation = match (state, &self.first_state) {
-            (None, _) => Isolation::Declared,
-            (Some(state), None) => {
-                self.first_state = Some(state);
-                Isolation::Declared
+        let (isolation, differing) = match (hash_tables(sources).await, &self.after_first_reset) {
+            (None, _) => (Isolation::Declared, None),
+            (first, None) => {
+                self.after_first_reset = first;
+                (Isolation::Declared, None)
             }
-            (Some(state), Some(first)) => {
-                match state
-                    .iter()
-                    .find(|(table, digest)| first.get(*table) != Some(digest))
+            (Some(now), Some(first)) => {
+                match now
+                    .into_iter()
+                    .find(|(table, hash)| first.get(table) != Some(hash))
                 {
-                    None => Isolation::Reset,
-                    Some((table, _)) => {
-                        self.notes.insert(format!("The reset does not reset: `{table}` differs from one reset to the next."));
-                        Isolation::None
-                    }
+                    None => (Isolation::Reset, None),
+                    Some((table, _)) => (Isolation::None, Some(table)),
                 }
             }
         };
-        if self.isolation == Isolation::Reset {
-            // It took what the calls had made, and their keys may be given out again.
-            let mut outstanding = self.journal.outstanding.clone();
-            outstanding.undos.clear();
-            outstanding.provenance = Default::default();
-            if let Err(error) = self.journal.replace(outstanding) {
-                self.notes.insert(error.to_string());
-            }
-        }
-        self.follow_catalogs();
-    }
-
-    /// A digest of each table, without what is ignored or noisy, and without timestamps, which a
-    /// seed sets to the present. `None` if some table cannot be read whole.
-    async fn state(&mut self) -> Option<BTreeMap<String, u64>> {
-        let (schema, hidden) = (self.schema.clone(), self.hidden());
-        let mut state = BTreeMap::new();
-        for table in schema.tables.keys() {
-            let ignored = || schema.ignore.iter().filter(|rule| rule.table == *table);
-            let noise = || schema.noise.iter().filter(|noise| noise.table == *table);
-            if self.kind_of(table) == Some(Kind::Sink)
-                || schema.ignores_all_of(table)
-                || noise().any(|noise| noise.kind != verdict::Kind::Updated)
-            {
-                continue;
-            }
-            let rows = self
-                .source_of(table)
-                .ok()?
-                .select(table, &Filter::All, MAX_ROWS + 1)
-                .await
-                .ok()?;
-            if rows.len() > MAX_ROWS || hidden.contains_key(table) {
-                return None;
-            }
-            let paths = ignored()
-                .flat_map(|rule| &rule.columns)
-                .chain(noise().flat_map(|it| &it.path));
-            let skipped: Vec<&str> = paths.filter_map(|path| path.split('.').next()).collect();
-            let digest = |mut row: Row| {
-                row.retain(|column, value| {
-                    let is_time = value.is_string() && is_timestamp(value);
-                    !is_time && !skipped.contains(&column.as_str())
-                });
-                let mut row = json!(row);
-                row.sort_all_objects();
-                let mut hasher = DefaultHasher::new();
-                row.to_string().hash(&mut hasher);
-                hasher.finish()
-            };
-            state.insert(
-                table.clone(),
-                rows.into_iter().map(digest).fold(0, u64::wrapping_add),
-            );
-        }
-        Some(state).filter(|state| !state.is_empty())
+        self.isolation.send_replace(isolation);
+        differing.map(|table| {
+            format!("The reset does not reset: `{table}` differs from one reset to the next.")
+        })
     }
 }
 
-/// Without a shell, and without our secrets. Its output is not repeated: it may hold a password.
-async fn run(words: &[String], folder: PathBuf) -> Result<(), String> {
+/// Leaves out whatever is ignored or noisy. `None` if some table cannot be read in full.
+async fn hash_tables(sources: &mut Sources) -> Option<TableHashes> {
+    let (layout, hidden) = (sources.layout(), sources.hidden());
+    let (schema, mut hashes) = (&layout.schema, TableHashes::new());
+    for table in schema.tables.keys() {
+        let noise = || schema.noise.iter().filter(|noise| noise.table == *table);
+        if layout.kind_of(table) == Some(Kind::Sink)
+            || schema.ignores_all_of(table)
+            || noise().any(|noise| noise.kind != ChangeKind::Updated)
+        {
+            continue;
+        }
+        let rows = sources
+            .select(table, &Filter::All, MAX_ROWS + 1)
+            .await
+            .ok()?;
+        if rows.len() > MAX_ROWS || hidden.contains_key(table) {
+            return None;
+        }
+        let ignored = schema.ignore.iter().filter(|rule| rule.table == *table);
+        let paths = (ignored.flat_map(|rule| &rule.columns)).chain(noise().flat_map(|it| &it.path));
+        let skipped: Vec<&str> = paths.filter_map(|path| path.split('.').next()).collect();
+        let rows = rows.into_iter().map(|row| hash_row(row, &skipped));
+        hashes.insert(table.clone(), rows.fold(0, u64::wrapping_add));
+    }
+    Some(hashes).filter(|hashes| !hashes.is_empty())
+}
+
+/// Leaves out timestamps too, since a seed script may set them to the present.
+fn hash_row(mut row: Row, skipped: &[&str]) -> u64 {
+    row.retain(|column, value| {
+        let is_time = value.is_string() && is_timestamp(value);
+        !is_time && !skipped.contains(&column.as_str())
+    });
+    let mut row = json!(row);
+    row.sort_all_objects();
+    let mut hasher = DefaultHasher::new();
+    row.to_string().hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Runs without a shell and without our secrets. Output is discarded, since it may hold a password.
+async fn run_command(words: &[String], folder: PathBuf) -> Result<(), String> {
     let (program, args) = words.split_first().ok_or("`command` is empty")?;
     let mut command = child::command_in(&folder, program, args);
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    match tokio::time::timeout(LONGEST_RESET, async {
+    match tokio::time::timeout(MAX_RESET_TIME, async {
         Process::spawn(command)?.finish().await
     })
     .await
@@ -168,6 +147,6 @@ async fn run(words: &[String], folder: PathBuf) -> Result<(), String> {
             "`{program}` ended with {status}; run it by hand to see why"
         )),
         Ok(Err(error)) => Err(format!("cannot start `{program}`: {error}")),
-        Err(_) => Err(format!("`{program}` took longer than {LONGEST_RESET:?}")),
+        Err(_) => Err(format!("`{program}` took longer than {MAX_RESET_TIME:?}")),
     }
 }

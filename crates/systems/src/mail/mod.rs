@@ -1,15 +1,15 @@
 //! A mail server that delivers nothing, read as the table `mail`.
 
+mod inbox;
 mod message;
 mod progress;
 mod smtp;
 mod tls;
 
-use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rigorrun_io::listen::Listener;
@@ -19,16 +19,13 @@ use tokio::task::JoinSet;
 
 use crate::source::{Changes, Filter, RowChange, Source};
 use crate::{SystemError, held};
+use inbox::Inbox;
 use tls::Policy;
 pub use tls::{Certificate, Tls};
 
 pub const TABLE: &str = "mail";
 
-const MAX_KEPT_BYTES: usize = 256 << 20;
 const MAX_CONNECTIONS: usize = 64;
-/// A read waits for a mailer that is at work, until it has been silent for this long.
-const MAX_SILENCE: Duration = Duration::from_secs(2);
-const MAX_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Mail {
     port: u16,
@@ -37,34 +34,6 @@ pub struct Mail {
     inbox: Inbox,
     /// Dropping these closes the port and every connection.
     _listeners: JoinSet<()>,
-}
-
-/// What has arrived since the source last advanced.
-#[derive(Clone, Default)]
-struct Inbox(Arc<Mutex<Arrived>>);
-
-#[derive(Default)]
-struct Arrived {
-    rows: Vec<Row>,
-    gap: Option<String>,
-    last_id: u64,
-    kept_bytes: usize,
-    connections: HashMap<u64, Connection>,
-    last_connection: u64,
-}
-
-struct Connection {
-    /// Why mail may be missing, if it goes no further.
-    doubt: Option<&'static str>,
-    /// That was a gap in an earlier read.
-    is_reported: bool,
-    heard: Instant,
-}
-
-impl Connection {
-    fn new_doubt(&self) -> Option<&'static str> {
-        self.doubt.filter(|_| !self.is_reported)
-    }
 }
 
 impl Mail {
@@ -153,86 +122,6 @@ fn catalog() -> Catalog {
     Catalog::from([(TABLE.into(), table)])
 }
 
-impl Inbox {
-    fn lock(&self) -> MutexGuard<'_, Arrived> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Mail was sent whose contents we do not have.
-    fn missed(&self, why: String) {
-        self.lock().gap = Some(why);
-    }
-
-    fn open_connection(&self) -> u64 {
-        let mut arrived = self.lock();
-        arrived.last_connection += 1;
-        arrived.last_connection
-    }
-
-    fn hear(&self, id: u64, doubt: Option<&'static str>, is_new_work: bool) {
-        let connections = &mut self.lock().connections;
-        let is_reported = !is_new_work && connections.get(&id).is_some_and(|it| it.is_reported);
-        let heard = Instant::now();
-        connections.insert(
-            id,
-            Connection {
-                doubt,
-                is_reported,
-                heard,
-            },
-        );
-    }
-
-    fn close_connection(&self, id: u64) {
-        let mut arrived = self.lock();
-        if let Some(why) = arrived
-            .connections
-            .remove(&id)
-            .and_then(|it| it.new_doubt())
-        {
-            arrived.gap.get_or_insert(why.into());
-        }
-    }
-
-    /// Lets mailers finish what they have begun. One that does not is a gap.
-    async fn wait_for_mailers(&self) {
-        let is_at_work =
-            |it: &Connection| it.new_doubt().is_some() && it.heard.elapsed() < MAX_SILENCE;
-        let started = Instant::now();
-        while self.lock().connections.values().any(is_at_work) && started.elapsed() < MAX_WAIT {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-        let arrived = &mut *self.lock();
-        for connection in arrived.connections.values_mut() {
-            if let Some(why) = connection.new_doubt() {
-                arrived.gap.get_or_insert(why.into());
-                connection.is_reported = true;
-            }
-        }
-    }
-
-    fn deliver(&self, sender: &str, recipients: &[String], raw: &[u8]) {
-        let (contents, undecoded) = message::decode(raw);
-        let bytes: usize = contents.values().map(|value| value.to_string().len()).sum();
-        let mut arrived = self.lock();
-        arrived.gap = undecoded.or(arrived.gap.take());
-        for recipient in recipients {
-            arrived.last_id += 1;
-            let mut row = Row::new();
-            row.insert("id".into(), arrived.last_id.into());
-            row.insert("recipient".into(), recipient.as_str().into());
-            row.insert("sender".into(), sender.into());
-            if arrived.kept_bytes + bytes > MAX_KEPT_BYTES {
-                arrived.gap = Some(format!("over {} MiB of mail arrived", MAX_KEPT_BYTES >> 20));
-                return;
-            }
-            arrived.kept_bytes += bytes;
-            row.extend(contents.clone());
-            arrived.rows.push(row);
-        }
-    }
-}
-
 #[async_trait]
 impl Source for Mail {
     fn name(&self) -> String {
@@ -249,23 +138,18 @@ impl Source for Mail {
 
     async fn advance(&mut self) -> Result<Changes, SystemError> {
         self.inbox.wait_for_mailers().await;
-        let mut arrived = self.inbox.lock();
+        let (mut rows, gap) = self.inbox.take();
         let created = |row: &Row| RowChange {
             table: TABLE.into(),
             old: None,
             new: Some(row.clone()),
         };
         let changes = Changes {
-            rows: arrived.rows.iter().map(created).collect(),
-            gaps: (arrived
-                .gap
-                .take()
-                .map(|why| (TABLE.into(), why))
-                .into_iter())
-            .collect(),
+            rows: rows.iter().map(created).collect(),
+            gaps: gap.into_iter().map(|why| (TABLE.into(), why)).collect(),
             ..Changes::default()
         };
-        self.rows.append(&mut arrived.rows);
+        self.rows.append(&mut rows);
         Ok(changes)
     }
 
@@ -277,7 +161,9 @@ impl Source for Mail {
     ) -> Result<Vec<Row>, SystemError> {
         match table {
             TABLE => Ok(held::select(&self.rows, filter, limit)),
-            other => Err(self.cannot(&format!("read `{other}`: its one table is `{TABLE}`"))),
+            other => Err(SystemError::Refused(format!(
+                "the mail sink has no table `{other}`, only `{TABLE}`"
+            ))),
         }
     }
 }

@@ -19,8 +19,8 @@ const LEFT: &str = "a mailer connected, and sent neither mail nor QUIT";
 pub(super) struct Progress {
     /// What went wrong, or is under way, since the last message.
     pub pending: Option<&'static str>,
-    pub has_spoken: bool,
-    /// It logged in or delivered, which a mailer that finds the sink lacking does not.
+    pub has_sent_command: bool,
+    /// It logged in or delivered, so it did not reject the sink.
     pub is_satisfied: bool,
     /// It said NOOP since its greeting, as a health check or a pool does.
     pub has_pinged: bool,
@@ -31,15 +31,15 @@ pub(super) struct Progress {
 impl Progress {
     /// Why mail may be missing, if the connection goes no further.
     pub fn doubt(&self, policy: &Policy) -> Option<&'static str> {
-        if self.pending.is_some() || self.is_satisfied || !self.has_spoken {
+        if self.pending.is_some() || self.is_satisfied || !self.has_sent_command {
             return self.pending;
         }
         let is_tls_offered = matches!(policy.setting, Some(Tls::Starttls | Tls::Implicit));
-        let is_a_check = self.has_pinged && (self.has_quit || !self.has_hung_up);
+        let is_health_check = self.has_pinged && (self.has_quit || !self.has_hung_up);
         match is_tls_offered {
-            true => (!is_a_check && !self.has_quit).then_some(LEFT),
+            true => (!is_health_check && !self.has_quit).then_some(LEFT),
             false if policy.was_refused() => Some(REFUSED_CERTIFICATE),
-            false => (!is_a_check).then_some(ONLY_GREETED),
+            false => (!is_health_check).then_some(ONLY_GREETED),
         }
     }
 }

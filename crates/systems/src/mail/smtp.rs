@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::Inbox;
+use super::inbox::Inbox;
 use super::progress::{self, Progress};
 use super::tls::{Policy, Tls};
 
@@ -25,12 +25,12 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
-struct Session {
+struct SmtpSession {
     stream: BufReader<Box<dyn Stream>>,
     is_encrypted: bool,
     policy: Arc<Policy>,
     inbox: Inbox,
-    /// By which the inbox knows it.
+    /// Identifies the connection in the inbox.
     id: u64,
     progress: Progress,
     sender: Option<String>,
@@ -39,7 +39,7 @@ struct Session {
 
 pub(super) async fn serve(stream: TcpStream, inbox: Inbox, policy: Arc<Policy>) {
     let _ = stream.set_nodelay(true);
-    let mut session = Session {
+    let mut session = SmtpSession {
         stream: BufReader::new(Box::new(stream)),
         is_encrypted: false,
         policy,
@@ -49,7 +49,7 @@ pub(super) async fn serve(stream: TcpStream, inbox: Inbox, policy: Arc<Policy>) 
         sender: None,
         recipients: Vec::new(),
     };
-    let ended = session.converse().await;
+    let ended = session.run().await;
     session.progress.has_hung_up = ended.is_err_and(|it| it.kind() != ErrorKind::TimedOut);
     if session.progress.pending == Some(progress::REFUSED_CERTIFICATE) {
         session.policy.note_refusal();
@@ -59,12 +59,12 @@ pub(super) async fn serve(stream: TcpStream, inbox: Inbox, policy: Arc<Policy>) 
     let _ = tokio::time::timeout(Duration::from_secs(1), session.stream.shutdown()).await;
 }
 
-impl Session {
-    async fn converse(&mut self) -> Result<()> {
+impl SmtpSession {
+    async fn run(&mut self) -> Result<()> {
         if self.policy.setting == Some(Tls::Implicit) {
             self.encrypt().await?;
         }
-        self.say("220 localhost rigorrun ESMTP").await?;
+        self.send("220 localhost rigorrun ESMTP").await?;
         let first = tokio::time::timeout(IDLE_TIME, self.stream.fill_buf()).await??;
         if first.first() == Some(&TLS_HANDSHAKE) {
             self.progress.pending = Some(progress::STARTED_WITH_TLS);
@@ -76,10 +76,10 @@ impl Session {
             let verb = written.to_ascii_uppercase();
             // A web page can post to a local port, with commands in its body.
             if matches!(&*verb, "GET" | "HEAD" | "POST") {
-                return self.say("421 This is a mail server").await;
+                return self.send("421 This is a mail server").await;
             }
             // A mailer that says QUIT and nothing else only wanted the greeting.
-            self.progress.has_spoken |= verb != "QUIT";
+            self.progress.has_sent_command |= verb != "QUIT";
             // Some mailers check the certificate after the handshake, so only a command shows trust.
             (self.progress.pending)
                 .take_if(|it| *it == progress::REFUSED_CERTIFICATE && verb != "QUIT");
@@ -98,7 +98,7 @@ impl Session {
                 "QUIT" => {
                     self.progress.has_quit = true;
                     self.report(false);
-                    return self.say("221 Bye").await;
+                    return self.send("221 Bye").await;
                 }
                 "STARTTLS" if self.is_encrypted || self.policy.setting == Some(Tls::None) => {
                     "502 STARTTLS is not offered"
@@ -107,7 +107,7 @@ impl Session {
                     "554 Wait for the reply to STARTTLS"
                 }
                 "STARTTLS" => {
-                    self.say("220 Ready for TLS").await?;
+                    self.send("220 Ready for TLS").await?;
                     self.encrypt().await?;
                     continue;
                 }
@@ -119,13 +119,13 @@ impl Session {
                     .get_or_insert(progress::UNKNOWN_COMMAND);
             }
             self.report(verb != "NOOP");
-            self.say(reply).await?;
+            self.send(reply).await?;
         }
     }
 
     fn report(&self, is_new_work: bool) {
         let doubt = self.progress.doubt(&self.policy);
-        self.inbox.hear(self.id, doubt, is_new_work);
+        self.inbox.update_connection(self.id, doubt, is_new_work);
     }
 
     async fn encrypt(&mut self) -> Result<()> {
@@ -139,7 +139,7 @@ impl Session {
         Ok(())
     }
 
-    /// No size is named, since a mailer would keep a larger message to itself.
+    /// Advertises no size limit, since a mailer would then not even try to send a larger message.
     fn greet(&mut self, greeting: &str) -> String {
         self.reset();
         self.progress.has_pinged = false;
@@ -153,13 +153,13 @@ impl Session {
         )
     }
 
-    async fn say(&mut self, reply: &str) -> Result<()> {
+    async fn send(&mut self, reply: &str) -> Result<()> {
         let line = format!("{reply}\r\n");
         self.stream.write_all(line.as_bytes()).await?;
         self.stream.flush().await
     }
 
-    /// Up to and with the next line feed, or `limit` bytes.
+    /// Up to and including the next line feed, or `limit` bytes.
     async fn line(&mut self, limit: usize) -> Result<Vec<u8>> {
         let mut line = Vec::new();
         let mut limited = (&mut self.stream).take(limit as u64);
@@ -175,7 +175,7 @@ impl Session {
             self.progress
                 .pending
                 .get_or_insert(progress::UNKNOWN_COMMAND);
-            self.say("500 The line is too long").await?;
+            self.send("500 The line is too long").await?;
             return Err(ErrorKind::InvalidData.into());
         }
         Ok(String::from_utf8_lossy(&line).trim().to_owned())
@@ -198,7 +198,7 @@ impl Session {
             _ => return Ok("504 Unknown mechanism"),
         };
         for prompt in prompts.iter().skip(words.count()) {
-            self.say(prompt).await?;
+            self.send(prompt).await?;
             if self.command().await? == "*" {
                 return Ok("501 Cancelled");
             }
@@ -232,7 +232,7 @@ impl Session {
             None => "501 Write RCPT TO:<address>",
             Some(_) if self.recipients.len() >= MAX_RECIPIENTS => {
                 self.inbox
-                    .missed(format!("a message had over {MAX_RECIPIENTS} recipients"));
+                    .record_gap(format!("a message had over {MAX_RECIPIENTS} recipients"));
                 "452 Too many recipients"
             }
             Some((recipient, _)) => {
@@ -248,7 +248,7 @@ impl Session {
         if self.recipients.is_empty() {
             return Ok("503 RCPT comes first");
         }
-        self.say("354 End with a line that holds one dot").await?;
+        self.send("354 End with a line that holds one dot").await?;
         let (mut raw, mut at_start) = (Vec::new(), true);
         loop {
             let piece = self.line(64 << 10).await?;
@@ -277,7 +277,7 @@ impl Session {
     fn too_large(&self) -> &'static str {
         let limit = MAX_MESSAGE_BYTES >> 20;
         self.inbox
-            .missed(format!("a message of over {limit} MiB was refused unread"));
+            .record_gap(format!("a message of over {limit} MiB was refused unread"));
         TOO_LARGE
     }
 }

@@ -11,8 +11,8 @@ use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
 use tokio_postgres::error::SqlState;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::session::Session;
-use super::session::reason;
+use super::connection::PgConnection;
+use super::connection::reason;
 use super::tls;
 use crate::SystemError;
 
@@ -29,7 +29,7 @@ pub struct Address {
     /// Host, port and database.
     pub place: String,
     pub database: String,
-    /// Prisma's `?schema=`: the schema whose tables go by their bare names.
+    /// Prisma's `?schema=`: the schema whose tables are named without a prefix.
     pub schema: Option<String>,
 }
 
@@ -93,7 +93,7 @@ impl Address {
             && self.config.get_hostaddrs().iter().all(IpAddr::is_loopback)
     }
 
-    pub async fn connect(&self) -> Result<Session, SystemError> {
+    pub async fn connect(&self) -> Result<PgConnection, SystemError> {
         let why = match tokio::time::timeout(CONNECT_WAIT, self.try_each_mode()).await {
             Ok(Ok(client)) => return Ok(client),
             Ok(Err(error)) => error,
@@ -102,13 +102,16 @@ impl Address {
         Err(why)
     }
 
-    async fn try_each_mode(&self) -> Result<Session, SystemError> {
+    async fn try_each_mode(&self) -> Result<PgConnection, SystemError> {
         let mut failures = Vec::new();
         for &mode in self.modes {
             let mut config = self.config.clone();
             match config.ssl_mode(mode).connect(self.tls.clone()).await {
                 Ok((client, connection)) => {
-                    return Ok(Session(client, tokio::spawn(connection).abort_handle()));
+                    return Ok(PgConnection {
+                        client,
+                        task: tokio::spawn(connection).abort_handle(),
+                    });
                 }
                 Err(error) => match error.code() {
                     Some(&SqlState::INVALID_PASSWORD | &SqlState::INVALID_CATALOG_NAME) => {

@@ -6,8 +6,8 @@ use rigorrun_judge::catalog::{Column, ColumnKind, ForeignKey, TableInfo};
 use serde::Deserialize;
 use tokio_postgres::types::Type;
 
+use super::connection::{PgConnection, QueryError};
 use super::listing::{Listed, Listing};
-use super::session::{Failure, Session};
 use super::table::{ColumnType, Table};
 use crate::SystemError;
 use crate::sql::Objects;
@@ -47,19 +47,21 @@ struct Attribute {
     granted: bool,
 }
 
-pub fn unread(failure: Failure) -> SystemError {
-    SystemError::Unreachable(format!("cannot read Postgres's catalog: {failure}"))
+pub fn catalog_error(error: QueryError) -> SystemError {
+    SystemError::Unreachable(format!("cannot read Postgres's catalog: {error}"))
 }
 
-pub async fn objects(session: &Session) -> Result<Objects, SystemError> {
-    let rows = session.read(None, include_str!("objects.sql"), &[]).await;
-    Ok((rows.map_err(unread)?.iter())
+pub async fn objects(connection: &PgConnection) -> Result<Objects, SystemError> {
+    let rows = connection
+        .read(None, include_str!("objects.sql"), &[])
+        .await;
+    Ok((rows.map_err(catalog_error)?.iter())
         .map(|row| (row.get(0), row.get(1)))
         .collect())
 }
 
 pub async fn describe(
-    session: &Session,
+    connection: &PgConnection,
     listing: &Listing,
     is_wanted: impl Fn(&Listed) -> bool,
     checks: &mut Checks,
@@ -68,8 +70,10 @@ pub async fn describe(
     let wanted = listing.tables.iter().filter(|table| is_wanted(table));
     let wanted: Vec<u32> = wanted.map(|table| table.oid).collect();
     let sql = include_str!("catalog.sql");
-    let rows = session.read(None, sql, &[(&wanted, Type::OID_ARRAY)]).await;
-    let described: Vec<(u32, Described)> = (rows.map_err(unread)?.iter())
+    let rows = connection
+        .read(None, sql, &[(&wanted, Type::OID_ARRAY)])
+        .await;
+    let described: Vec<(u32, Described)> = (rows.map_err(catalog_error)?.iter())
         .map(|row| Ok((row.get(0), serde_json::from_str(row.get(1))?)))
         .collect::<Result<_, serde_json::Error>>()
         .map_err(|error| SystemError::Unreachable(format!("Postgres's catalog: {error}")))?;
@@ -78,8 +82,8 @@ pub async fn describe(
     let new: Vec<u32> = all.filter(|id| !checks.contains_key(id)).copied().collect();
     if !new.is_empty() {
         let sql = "SELECT id, coalesce(pg_get_constraintdef(id), '') FROM unnest($1) id";
-        let rows = session.read(None, sql, &[(&new, Type::OID_ARRAY)]).await;
-        for row in rows.map_err(unread)? {
+        let rows = connection.read(None, sql, &[(&new, Type::OID_ARRAY)]).await;
+        for row in rows.map_err(catalog_error)? {
             checks.insert(row.get(0), row.get(1));
         }
     }

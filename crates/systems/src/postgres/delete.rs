@@ -8,19 +8,19 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use rigorrun_judge::value::Row;
 use tokio_postgres::types::Type;
 
-use super::Moment;
+use super::connection::{Arguments, PgConnection, QueryError};
 use super::select::Matcher;
-use super::session::{Arguments, Failure, Session};
+use super::snapshot::HeldSnapshot;
 use super::table::Table;
 use crate::SystemError;
 use crate::deletion::{self, DeleteError, Deletion, Lookup, Target};
 use crate::sql::{joined, quote};
 
 /// A row version: the relation that holds it, and its `ctid`.
-type Place = (u32, String);
+type Location = (u32, String);
 
-/// The foreign keys to the table $1 that write when a row of it is deleted. Cascades are left to
-/// the counts if the server keeps them ($2).
+/// The foreign keys to the table $1 that write when a row of it is deleted. Cascades are skipped if
+/// the server keeps row counts ($2), since the counts reveal them.
 const WRITING_KEYS: &str = "
 SELECT k.conrelid,
     CASE c.relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || k.conrelid::regclass::text,
@@ -38,30 +38,30 @@ WHERE k.contype = 'f' AND k.conparentid = 0
 const COUNTS: &str = "SELECT relid, n_tup_del, n_tup_upd FROM pg_stat_xact_user_tables
     WHERE n_tup_del > 0 OR n_tup_upd > 0";
 
-pub enum Stop {
+pub enum DeleteFailure {
     /// Another transaction changed a row first, so the same deletion may work next time.
     Conflict(SystemError),
     Failed(DeleteError),
 }
 
-impl From<SystemError> for Stop {
+impl From<SystemError> for DeleteFailure {
     fn from(error: SystemError) -> Self {
         Self::Failed(error.into())
     }
 }
 
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        match failure.class() {
-            Some("40") => Self::Conflict(SystemError::Refused(format!("cannot delete: {failure}"))),
-            _ => failure.during("delete").into(),
+impl From<QueryError> for DeleteFailure {
+    fn from(error: QueryError) -> Self {
+        match error.class() {
+            Some("40") => Self::Conflict(SystemError::Refused(format!("cannot delete: {error}"))),
+            _ => error.during("delete").into(),
         }
     }
 }
 
 struct Transaction<'a> {
-    session: &'a Session,
-    moment: &'a Moment,
+    connection: &'a PgConnection,
+    snapshot: &'a HeldSnapshot,
     /// Whether the server counts rows: `track_counts` is on.
     has_counts: bool,
     /// Tables that we may not read, and in which a foreign key could set a null.
@@ -70,12 +70,16 @@ struct Transaction<'a> {
     deleted: BTreeMap<String, usize>,
 }
 
-pub async fn delete(session: &Session, moment: &Moment, deletion: &Deletion) -> Result<(), Stop> {
+pub async fn delete(
+    connection: &PgConnection,
+    snapshot: &HeldSnapshot,
+    deletion: &Deletion,
+) -> Result<(), DeleteFailure> {
     let setting = "SELECT current_setting('track_counts')::bool";
     let mut transaction = Transaction {
-        session,
-        moment,
-        has_counts: (session.query(setting, &[]).await?.iter()).any(|row| row.get(0)),
+        connection,
+        snapshot,
+        has_counts: (connection.query(setting, &[]).await?.iter()).any(|row| row.get(0)),
         unreadable: HashSet::new(),
         deleted: BTreeMap::new(),
     };
@@ -87,20 +91,22 @@ pub async fn delete(session: &Session, moment: &Moment, deletion: &Deletion) -> 
     for step in &deletion.steps {
         transaction.step(step).await?;
     }
-    session.run("SET CONSTRAINTS ALL IMMEDIATE").await?;
+    connection.run("SET CONSTRAINTS ALL IMMEDIATE").await?;
     if !transaction.has_counts {
-        return deletion.check(&transaction.deleted).map_err(Stop::Failed);
+        return deletion
+            .check(&transaction.deleted)
+            .map_err(DeleteFailure::Failed);
     }
     let mut lost = BTreeMap::<String, usize>::new();
     for (relation, (deleted, updated)) in transaction.counts().await? {
         let (was_deleted, was_updated) = earlier.get(&relation).copied().unwrap_or_default();
-        let table = moment.name_of(relation);
+        let table = snapshot.name_of(relation);
         if updated > was_updated && transaction.unreadable.contains(&table) {
-            return Err(Stop::Failed(DeleteError::Affects(table)));
+            return Err(DeleteFailure::Failed(DeleteError::Affects(table)));
         }
         *lost.entry(table).or_default() += usize::try_from(deleted - was_deleted).unwrap_or(0);
     }
-    deletion.check(&lost).map_err(Stop::Failed)
+    deletion.check(&lost).map_err(DeleteFailure::Failed)
 }
 
 /// True of the rows of `t` whose relations and `ctid`s are in these two arguments.
@@ -113,14 +119,14 @@ fn is_at(relations: usize, tids: usize) -> String {
 
 impl Transaction<'_> {
     /// Rows deleted and updated, by relation.
-    async fn counts(&self) -> Result<HashMap<u32, (i64, i64)>, Failure> {
-        let rows = self.session.query(COUNTS, &[]).await?;
+    async fn counts(&self) -> Result<HashMap<u32, (i64, i64)>, QueryError> {
+        let rows = self.connection.query(COUNTS, &[]).await?;
         let count = |row: &tokio_postgres::Row| (row.get(0), (row.get(1), row.get(2)));
         Ok(rows.iter().map(count).collect())
     }
 
-    async fn locate(&self, table: &Table, rows: &[&Row]) -> Result<Vec<Place>, Stop> {
-        let mut places = Vec::new();
+    async fn locate(&self, table: &Table, rows: &[&Row]) -> Result<Vec<Location>, DeleteFailure> {
+        let mut locations = Vec::new();
         for lookup in Lookup::of(&table.name, &table.info, rows)? {
             let matcher = Matcher::new(table, lookup.columns.iter().copied())?;
             let tuples = Vec::from_iter(lookup.tuples().filter_map(|it| matcher.tuple(it)));
@@ -130,19 +136,19 @@ impl Transaction<'_> {
                 matcher.condition()
             );
             let arguments: &Arguments = &[(&tuples, Type::TEXT_ARRAY)];
-            let found = self.session.query(&sql, arguments).await?;
+            let found = self.connection.query(&sql, arguments).await?;
             let found = found
                 .iter()
                 .map(|it| (table.decode(it).0, (it.get(1), it.get(2))));
-            places.extend(lookup.pick(found.collect()).into_iter().map(|it| it.1));
+            locations.extend(lookup.pick(found.collect()).into_iter().map(|it| it.1));
         }
-        Ok(places)
+        Ok(locations)
     }
 
-    async fn unlink(&self, target: &Target, columns: &[String]) -> Result<(), Stop> {
-        let table = self.moment.table(&target.table)?;
-        let places = self.locate(table, &[&target.values]).await?;
-        let (relations, tids): (Vec<u32>, Vec<String>) = places.into_iter().unzip();
+    async fn unlink(&self, target: &Target, columns: &[String]) -> Result<(), DeleteFailure> {
+        let table = self.snapshot.table(&target.table)?;
+        let locations = self.locate(table, &[&target.values]).await?;
+        let (relations, tids): (Vec<u32>, Vec<String>) = locations.into_iter().unzip();
         let nulls = joined(
             columns.iter().map(|it| format!("{} = NULL", quote(it))),
             ", ",
@@ -153,24 +159,27 @@ impl Transaction<'_> {
             is_at(1, 2)
         );
         let arguments: &Arguments = &[(&relations, Type::OID_ARRAY), (&tids, Type::TEXT_ARRAY)];
-        match self.session.execute(&sql, arguments).await? {
+        match self.connection.execute(&sql, arguments).await? {
             1 => Ok(()),
             _ => Err(deletion::not_deleted(&table.name).into()),
         }
     }
 
-    /// One statement, since foreign keys are checked at its end and the rows may form a circle.
-    async fn step(&mut self, targets: &[Target]) -> Result<(), Stop> {
+    /// One statement, since foreign keys are checked at its end and the rows may form a cycle.
+    async fn step(&mut self, targets: &[Target]) -> Result<(), DeleteFailure> {
         let mut located = Vec::new();
         for (name, rows) in deletion::by_table(targets) {
-            let table = self.moment.table(name)?;
+            let table = self.snapshot.table(name)?;
             located.push((table, self.locate(table, &rows).await?));
         }
-        let all: HashSet<&Place> = located.iter().flat_map(|(_, places)| places).collect();
+        let all: HashSet<&Location> = located
+            .iter()
+            .flat_map(|(_, locations)| locations)
+            .collect();
         let mut arrays: Vec<(Vec<u32>, Vec<String>)> = Vec::new();
         let mut statements = Vec::new();
-        for (at, (table, places)) in located.iter().enumerate() {
-            arrays.push(places.iter().cloned().unzip());
+        for (at, (table, locations)) in located.iter().enumerate() {
+            arrays.push(locations.iter().cloned().unzip());
             self.check_referrers(table, &arrays[at], &all).await?;
             let condition = is_at(2 * at + 1, 2 * at + 2);
             statements.push(format!(
@@ -186,15 +195,15 @@ impl Transaction<'_> {
         });
         let arguments: Vec<_> = arguments.collect();
         let counts: Vec<i64> = match &statements[..] {
-            // A table with a rule cannot stand in `WITH`.
-            [only] => vec![self.session.execute(only, &arguments).await? as i64],
+            // A table with a rule cannot be used in `WITH`.
+            [only] => vec![self.connection.execute(only, &arguments).await? as i64],
             several => {
                 let parts = several.iter().enumerate();
                 let parts = parts.map(|(at, it)| format!("d{at} AS ({it} RETURNING 1)"));
                 let counts = (0..several.len()).map(|at| format!("(SELECT count(*) FROM d{at})"));
                 let (parts, counts) = (joined(parts, ", "), joined(counts, ", "));
                 let sql = format!("WITH {parts} SELECT ARRAY[{counts}]");
-                let rows = self.session.query(&sql, &arguments).await?;
+                let rows = self.connection.query(&sql, &arguments).await?;
                 rows.first().map_or(Vec::new(), |row| row.get(0))
             }
         };
@@ -204,16 +213,16 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// A row that is added after this look fails the transaction as a conflict.
+    /// A row that is added after this check fails the transaction as a conflict.
     async fn check_referrers(
         &mut self,
         table: &Table,
         (relations, tids): &(Vec<u32>, Vec<String>),
-        deleted_too: &HashSet<&Place>,
-    ) -> Result<(), Stop> {
+        deleted_too: &HashSet<&Location>,
+    ) -> Result<(), DeleteFailure> {
         let arguments: &Arguments = &[(&table.oid, Type::OID), (&self.has_counts, Type::BOOL)];
-        for key in self.session.query(WRITING_KEYS, arguments).await? {
-            let (name, is_readable) = (self.moment.name_of(key.get(0)), key.get(3));
+        for key in self.connection.query(WRITING_KEYS, arguments).await? {
+            let (name, is_readable) = (self.snapshot.name_of(key.get(0)), key.get(3));
             let (child, join): (&str, &str) = (key.get(1), key.get(2));
             if is_readable {
                 let sql = format!(
@@ -225,7 +234,7 @@ impl Transaction<'_> {
                 );
                 let arguments: &Arguments =
                     &[(relations, Type::OID_ARRAY), (tids, Type::TEXT_ARRAY)];
-                let rows = self.session.query(&sql, arguments).await?;
+                let rows = self.connection.query(&sql, arguments).await?;
                 if (rows.iter()).all(|row| deleted_too.contains(&(row.get(0), row.get(1)))) {
                     continue;
                 }
@@ -233,7 +242,7 @@ impl Transaction<'_> {
                 self.unreadable.insert(name);
                 continue;
             }
-            return Err(Stop::Failed(DeleteError::Affects(name)));
+            return Err(DeleteFailure::Failed(DeleteError::Affects(name)));
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! What changed between two held snapshots, with nothing but `SELECT`.
 //!
-//! While a snapshot is held, no row version that it sees is moved or has its place reused. So
-//! the versions that went and came are the places (`ctid`) that only one snapshot sees. To list
-//! few of them, each table is surveyed in ranges of blocks: a range with no recently written
-//! version, and as many rows as it had, has not changed.
+//! While a snapshot is held, no row version that it sees is moved or has its `ctid` reused. So the
+//! removed and added versions are the `ctid`s that only one snapshot sees. To avoid listing them all,
+//! each table is scanned in ranges of blocks. A range has not changed if it has no recently written
+//! version, and as many rows as before.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -11,30 +11,27 @@ use futures_util::future::join_all;
 use rigorrun_judge::value::Row;
 use tokio_postgres::types::Type;
 
-use super::Moment;
-use super::session::{Arguments, Failure, Session};
+use super::connection::{Arguments, PgConnection, QueryError};
+use super::snapshot::{Counts, HeldSnapshot};
 use super::table::Table;
 use crate::source::{Changes, RowChange};
-use crate::sql::{self, Spent};
+use crate::sql::{self, ChangeSize};
 
 const RANGE_BLOCKS: u32 = 32;
 const RANGES_AT_ONCE: usize = 32;
 const ROWS_AT_ONCE: usize = 100;
 
-/// Rows in each range of blocks that has any.
-pub type Counts = BTreeMap<i64, i64>;
-
 /// Row versions: the `ctid`s in each of a table's parts.
-type Places = BTreeMap<u32, Vec<String>>;
+type Locations = BTreeMap<u32, Vec<String>>;
 
-struct Survey {
+struct RangeScan {
     counts: Counts,
     /// The ranges in which something may have changed.
     suspects: Vec<i64>,
 }
 
-/// Also leaves its counts with `after`, for next time.
-pub async fn between(before: &Moment, after: &mut Moment) -> Changes {
+/// Also stores the row counts in `after`, for the next comparison.
+pub async fn between(before: &HeldSnapshot, after: &mut HeldSnapshot) -> Changes {
     let dropped = (before.tables.keys()).filter(|name| !after.tables.contains_key(*name));
     let mut changes = sql::all_gaps(dropped, sql::DROPPED_TABLE);
     let mut comparable = Vec::new();
@@ -55,20 +52,25 @@ pub async fn between(before: &Moment, after: &mut Moment) -> Changes {
     }
 
     // Sent together, so that many tables cost one round trip.
-    let surveys = join_all(comparable.iter().map(|t| survey(t, before, &after.session))).await;
-    let mut spent = Spent::default();
-    for (table, survey) in comparable.into_iter().zip(surveys) {
-        let rows = match survey {
-            Ok(Survey { counts, suspects }) => {
+    let scans = join_all(
+        comparable
+            .iter()
+            .map(|t| scan(t, before, &after.connection)),
+    )
+    .await;
+    let mut loaded = ChangeSize::default();
+    for (table, scan) in comparable.into_iter().zip(scans) {
+        let rows = match scan {
+            Ok(RangeScan { counts, suspects }) => {
                 after.counts.insert(table.name.clone(), counts);
-                let sessions = [&before.session, &after.session];
-                changed_rows(table, sessions, &suspects, &mut spent).await
+                let connections = [&before.connection, &after.connection];
+                changed_rows(table, connections, &suspects, &mut loaded).await
             }
-            Err(failure) => Err(failure.to_string()),
+            Err(error) => Err(error.to_string()),
         };
         match (rows, &table.info.hidden) {
             (Ok(rows), Some(why)) if rows.iter().any(|row| row.new.is_none()) => {
-                // A row that left our sight may not have been deleted.
+                // A row that is no longer visible may not have been deleted.
                 changes.gaps.insert(table.name.clone(), why.clone());
                 (changes.rows).extend(rows.into_iter().filter(|row| row.new.is_some()));
             }
@@ -90,26 +92,30 @@ fn in_range() -> String {
     )
 }
 
-async fn survey(table: &Table, before: &Moment, after: &Session) -> Result<Survey, Failure> {
+async fn scan(
+    table: &Table,
+    before: &HeldSnapshot,
+    after: &PgConnection,
+) -> Result<RangeScan, QueryError> {
     // Whatever `before` cannot see was written by its oldest running transaction or a later one.
     let oldest = before.snapshot.split(':').next().unwrap_or_default();
     let (counts, mut suspects) = count(table, after, Some(oldest)).await?;
     let earlier = match before.counts.get(&table.name) {
         Some(known) => known,
-        None => &count(table, &before.session, None).await?.0,
+        None => &count(table, &before.connection, None).await?.0,
     };
     let ranges = earlier.keys().chain(counts.keys());
     suspects.extend(ranges.filter(|range| earlier.get(range) != counts.get(range)));
     let suspects = suspects.into_iter().collect();
-    Ok(Survey { counts, suspects })
+    Ok(RangeScan { counts, suspects })
 }
 
 /// Counts rows, and finds the ranges with a version written by transaction `since` or later.
 async fn count(
     table: &Table,
-    session: &Session,
+    connection: &PgConnection,
     since: Option<&str>,
-) -> Result<(Counts, BTreeSet<i64>), Failure> {
+) -> Result<(Counts, BTreeSet<i64>), QueryError> {
     // A frozen row from before a wraparound can look as if it were from the future.
     let recent = match since {
         Some(_) => {
@@ -128,7 +134,7 @@ async fn count(
     );
     let parts: Vec<u32> = table.parts.iter().map(|part| part.0).collect();
     let arguments: &Arguments = &[(&parts, Type::OID_ARRAY), (&since, Type::TEXT)];
-    let rows = session.read(Some(table), &sql, arguments).await?;
+    let rows = connection.read(Some(table), &sql, arguments).await?;
     let counts = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
     let recent = rows.iter().filter(|row| row.get(2));
     Ok((counts, recent.map(|row| row.get(0)).collect()))
@@ -137,34 +143,34 @@ async fn count(
 /// The error is the reason for a gap, and then nothing is added to `total`.
 async fn changed_rows(
     table: &Table,
-    [before, after]: [&Session; 2],
+    [before, after]: [&PgConnection; 2],
     suspects: &[i64],
-    total: &mut Spent,
+    total: &mut ChangeSize,
 ) -> Result<Vec<RowChange>, String> {
-    let mut spent = *total;
-    let (mut gone, mut came) = (Places::new(), Places::new());
+    let mut loaded = *total;
+    let (mut removed, mut added) = (Locations::new(), Locations::new());
     for ranges in suspects.chunks(RANGES_AT_ONCE.div_ceil(table.parts.len().max(1))) {
         let (was, is) = tokio::join!(list(table, before, ranges), list(table, after, ranges));
         let (was, is) = (was?, is?);
-        let (was, is) = (places(&was), places(&is));
-        for (only, these, those) in [(&mut gone, &was, &is), (&mut came, &is, &was)] {
-            for &(part, place) in these.difference(those) {
-                only.entry(part).or_default().push(place.into());
+        let (was, is) = (locations(&was), locations(&is));
+        for (only, these, those) in [(&mut removed, &was, &is), (&mut added, &is, &was)] {
+            for &(part, location) in these.difference(those) {
+                only.entry(part).or_default().push(location.into());
             }
         }
-        let size = |places: &Places| places.values().map(Vec::len).sum::<usize>();
-        spent.rows = total.rows + size(&gone).max(size(&came));
-        spent.check()?;
+        let size = |locations: &Locations| locations.values().map(Vec::len).sum::<usize>();
+        loaded.rows = total.rows + size(&removed).max(size(&added));
+        loaded.check()?;
     }
-    let gone = fetch(table, before, gone, &mut spent).await?;
-    let came = fetch(table, after, came, &mut spent).await?;
-    *total = spent;
-    Ok(sql::pair(&table.name, &table.info.key, gone, came))
+    let removed = fetch(table, before, removed, &mut loaded).await?;
+    let added = fetch(table, after, added, &mut loaded).await?;
+    *total = loaded;
+    Ok(sql::pair(&table.name, &table.info.key, removed, added))
 }
 
 async fn list(
     table: &Table,
-    session: &Session,
+    connection: &PgConnection,
     ranges: &[i64],
 ) -> Result<Vec<tokio_postgres::Row>, String> {
     let sql = format!(
@@ -174,23 +180,23 @@ async fn list(
         in_range(),
     );
     let arguments: &Arguments = &[(&ranges, Type::INT8_ARRAY)];
-    let rows = session.read(Some(table), &sql, arguments).await;
-    rows.map_err(|failure| failure.to_string())
+    let rows = connection.read(Some(table), &sql, arguments).await;
+    rows.map_err(|error| error.to_string())
 }
 
-fn places(listed: &[tokio_postgres::Row]) -> HashSet<(u32, &str)> {
-    let places = listed.iter().flat_map(|row| {
+fn locations(listed: &[tokio_postgres::Row]) -> HashSet<(u32, &str)> {
+    let locations = listed.iter().flat_map(|row| {
         let part: u32 = row.get(0);
-        (row.get::<_, &str>(1).split(' ')).map(move |place| (part, place))
+        (row.get::<_, &str>(1).split(' ')).map(move |location| (part, location))
     });
-    places.collect()
+    locations.collect()
 }
 
 async fn fetch(
     table: &Table,
-    session: &Session,
-    places: Places,
-    spent: &mut Spent,
+    connection: &PgConnection,
+    locations: Locations,
+    loaded: &mut ChangeSize,
 ) -> Result<Vec<Row>, String> {
     let sql = format!(
         "SELECT {} FROM {} WHERE t.tableoid = $1 AND t.ctid = ANY($2::tid[])",
@@ -198,15 +204,15 @@ async fn fetch(
         table.relation(),
     );
     let mut rows = Vec::new();
-    for (part, mut places) in places {
-        places.sort();
-        for places in places.chunks(ROWS_AT_ONCE) {
-            let arguments: &Arguments = &[(&part, Type::OID), (&places, Type::TEXT_ARRAY)];
-            let found = session.read(Some(table), &sql, arguments).await;
-            for row in found.map_err(|failure| failure.to_string())? {
+    for (part, mut locations) in locations {
+        locations.sort();
+        for locations in locations.chunks(ROWS_AT_ONCE) {
+            let arguments: &Arguments = &[(&part, Type::OID), (&locations, Type::TEXT_ARRAY)];
+            let found = connection.read(Some(table), &sql, arguments).await;
+            for row in found.map_err(|error| error.to_string())? {
                 let (row, size) = table.decode(&row);
-                spent.bytes += size;
-                spent.check()?;
+                loaded.bytes += size;
+                loaded.check()?;
                 rows.push(row);
             }
         }

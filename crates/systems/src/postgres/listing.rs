@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use rigorrun_record::NotRead;
 
-use super::session::{Failure, Session};
+use super::connection::{PgConnection, QueryError};
 use crate::SystemError;
 use crate::selection::TableSelection;
 use crate::sql::quote;
 
-/// Schemas with these beginnings are a platform's wherever they are found.
+/// Schemas with these prefixes always belong to a platform.
 const PLATFORM_PREFIXES: [&str; 6] = [
     "_timescaledb_",
     "timescaledb_",
@@ -68,14 +68,14 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub async fn read(session: &Session, default_schema: &str) -> Result<Self, Failure> {
-        // A dot inside a name must not make two tables one.
+    pub async fn read(connection: &PgConnection, default_schema: &str) -> Result<Self, QueryError> {
+        // Quoted, so that a dot inside a name cannot give two tables the same name.
         let part = |name: &str| match name.contains(['.', '"']) {
             true => quote(name),
             false => name.to_owned(),
         };
         let mut listing = Self::default();
-        for row in session.read(None, LIST, &[]).await? {
+        for row in connection.read(None, LIST, &[]).await? {
             let schema: &str = row.get(0);
             listing.schemas.insert(schema.into());
             listing.supabase |= row.get(1) && SUPABASE.contains(&schema);
@@ -92,45 +92,48 @@ impl Listing {
                 of_extension: row.get(4),
             });
         }
-        // A restored dump has lost its owners, so Supabase is also known by what it holds.
+        // A restored dump has lost its owners, so Supabase is also recognised by its schemas.
         listing.supabase |= ["auth", "vault"]
             .iter()
             .all(|it| listing.schemas.contains(*it));
         Ok(listing)
     }
 
-    pub fn check(&self, scope: &TableSelection) -> Result<(), SystemError> {
+    pub fn check(&self, selection: &TableSelection) -> Result<(), SystemError> {
         let schemas: Vec<&str> = self.schemas.iter().map(String::as_str).collect();
         let tables: Vec<&str> = self.tables.iter().map(|t| t.name.as_str()).collect();
-        scope.check(&schemas, &tables)
+        selection.check(&schemas, &tables)
     }
 
-    pub fn is_read(&self, table: &Listed, scope: &TableSelection) -> bool {
-        let in_schemas = match scope.schemas.is_empty() {
+    pub fn is_read(&self, table: &Listed, selection: &TableSelection) -> bool {
+        let in_schemas = match selection.schemas.is_empty() {
             true => !table.of_extension && !self.is_platform(&table.schema),
-            false => scope.schemas.contains(&table.schema),
+            false => selection.schemas.contains(&table.schema),
         };
-        scope.covers(&table.name) && (in_schemas || scope.names(&table.name))
+        selection.covers(&table.name) && (in_schemas || selection.names(&table.name))
     }
 
-    pub fn left_out(&self, scope: &TableSelection) -> Vec<String> {
+    pub fn left_out(&self, selection: &TableSelection) -> Vec<String> {
         let is_unread = |schema: &String| {
-            !(self.tables.iter()).any(|table| table.schema == *schema && self.is_read(table, scope))
+            !(self.tables.iter())
+                .any(|table| table.schema == *schema && self.is_read(table, selection))
         };
         (self.schemas.iter())
-            .filter(|schema| scope.schemas.is_empty() && self.is_platform(schema))
+            .filter(|schema| selection.schemas.is_empty() && self.is_platform(schema))
             .filter(|schema| is_unread(schema))
             .cloned()
             .collect()
     }
 
-    pub fn not_read(&self, scope: &TableSelection) -> NotRead {
-        let (read, unread): (Vec<_>, Vec<_>) =
-            self.tables.iter().partition(|it| self.is_read(it, scope));
+    pub fn not_read(&self, selection: &TableSelection) -> NotRead {
+        let (read, unread): (Vec<_>, Vec<_>) = self
+            .tables
+            .iter()
+            .partition(|it| self.is_read(it, selection));
         let partly_read = BTreeSet::from_iter(read.iter().map(|it| &it.schema));
         let mut not_read = NotRead::default();
         for table in unread {
-            match partly_read.contains(&table.schema) || scope.except.contains(&table.name) {
+            match partly_read.contains(&table.schema) || selection.except.contains(&table.name) {
                 true => not_read.tables.insert(table.name.clone()),
                 false => not_read.schemas.insert(table.schema.clone()),
             };

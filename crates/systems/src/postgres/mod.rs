@@ -1,8 +1,9 @@
-//! Postgres, read through two connections: one holds the snapshot where we stand, and the other
-//! takes the next.
+//! Postgres, read through two connections: one holds the current snapshot, and the other takes the
+//! next.
 
 mod address;
 mod catalog;
+mod connection;
 mod delete;
 mod diff;
 #[cfg(feature = "fuzzing")]
@@ -11,12 +12,11 @@ mod instance;
 mod listing;
 mod lock;
 mod select;
-mod session;
+mod snapshot;
 mod table;
 mod tls;
 mod write;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -29,29 +29,30 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio_postgres::types::Type;
 
 use self::address::Address;
-use self::catalog::{Checks, unread};
-use self::delete::Stop;
-use self::listing::Listing;
+use self::catalog::{Checks, catalog_error};
+use self::delete::DeleteFailure;
+
+use self::connection::{PgConnection, QueryError};
 use self::lock::{Lock, Locking};
-use self::session::{Failure, Session};
+use self::snapshot::HeldSnapshot;
 use self::table::Table;
 use crate::deletion::{DeleteError, Deletion};
 use crate::selection::TableSelection;
-use crate::source::{Changes, Filter, Source};
+use crate::source::{Changes, Cleanable, Filter, Sequences, Source, Writable};
 use crate::{SystemError, sql};
 
 /// How long a server that we have reached before may take to come back.
 const RESTART_WAIT: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// How often a deletion is tried when it meets another writer.
-const DELETE_TRIES: usize = 4;
+const MAX_DELETE_TRIES: usize = 4;
 
 pub struct Postgres {
     address: Address,
-    scope: TableSelection,
-    here: Moment,
-    /// In no transaction. A call takes it, so one that is cancelled midway closes it.
-    spare: Option<Session>,
+    selection: TableSelection,
+    current: HeldSnapshot,
+    /// An idle connection. Each call takes ownership of it, so a cancelled call closes it.
+    spare: Option<PgConnection>,
     checks: Checks,
     catalog: Catalog,
     lock: Option<Lock>,
@@ -59,77 +60,19 @@ pub struct Postgres {
     down_since: Option<Instant>,
 }
 
-/// A held snapshot, and what is known of it.
-struct Moment {
-    session: Session,
-    snapshot: String,
-    listing: Listing,
-    tables: BTreeMap<String, Table>,
-    /// The tables outside the scope, once they have been asked for.
-    unread: Option<BTreeMap<String, Table>>,
-    objects: sql::Objects,
-    /// By table. Missing ones are counted when they are first needed.
-    counts: BTreeMap<String, diff::Counts>,
-}
-
-impl Moment {
-    async fn hold(
-        session: Session,
-        address: &Address,
-        scope: &TableSelection,
-        checks: &mut Checks,
-    ) -> Result<Self, SystemError> {
-        let snapshot = session.hold().await.map_err(unread)?;
-        let schema = address.schema.as_deref().unwrap_or("public");
-        let listing = Listing::read(&session, schema).await.map_err(unread)?;
-        let is_read = |table: &_| listing.is_read(table, scope);
-        Ok(Self {
-            tables: catalog::describe(&session, &listing, is_read, checks).await?,
-            objects: catalog::objects(&session).await?,
-            unread: None,
-            counts: BTreeMap::new(),
-            listing,
-            session,
-            snapshot,
-        })
-    }
-
-    fn all_tables(&self) -> impl Iterator<Item = &Table> {
-        self.tables
-            .values()
-            .chain(self.unread.iter().flat_map(BTreeMap::values))
-    }
-
-    /// Read or not.
-    fn table(&self, name: &str) -> Result<&Table, SystemError> {
-        let unread = self.unread.as_ref().and_then(|tables| tables.get(name));
-        unread.map_or_else(|| sql::table(&self.tables, name), Ok)
-    }
-
-    /// The table that this relation is, or is a partition of.
-    fn name_of(&self, relation: u32) -> String {
-        let holds =
-            |it: &&Table| it.oid == relation || it.parts.iter().any(|part| part.0 == relation);
-        let table = self.all_tables().find(holds);
-        table.map_or_else(|| format!("relation {relation}"), |it| it.name.clone())
-    }
-
-    fn catalog(&self) -> Catalog {
-        let infos = self.tables.values().map(|table| table.info.clone());
-        self.tables.keys().cloned().zip(infos).collect()
-    }
-}
-
 impl Postgres {
-    pub async fn connect(url: &SecretString, scope: &TableSelection) -> Result<Self, SystemError> {
-        Self::open(Address::parse(url.expose_secret())?, scope, None).await
+    pub async fn connect(
+        url: &SecretString,
+        selection: &TableSelection,
+    ) -> Result<Self, SystemError> {
+        Self::open(Address::parse(url.expose_secret())?, selection, None).await
     }
 
     /// Like `connect`, but first waits until no other run has the database, and then keeps other
     /// runs waiting. `on_wait` is called if there is a wait.
     pub async fn connect_alone(
         url: &SecretString,
-        scope: &TableSelection,
+        selection: &TableSelection,
         holder: Holder,
         on_wait: impl FnOnce(),
     ) -> Result<Self, SystemError> {
@@ -147,29 +90,30 @@ impl Postgres {
             }
             match Lock::try_take(&address, holder).await {
                 Ok(now) => (locking, last_answer) = (now, Instant::now()),
-                // The other run's reset may be making the database anew.
+                // The other run's reset may be recreating the database.
                 Err(_) if last_answer.elapsed() < RESTART_WAIT => {}
                 Err(error) => return Err(error),
             }
         };
-        Self::open(address, scope, lock).await
+        Self::open(address, selection, lock).await
     }
 
     async fn open(
         address: Address,
-        scope: &TableSelection,
+        selection: &TableSelection,
         lock: Option<Lock>,
     ) -> Result<Self, SystemError> {
         let mut checks = Checks::new();
-        let here = Moment::hold(open(&address).await?, &address, scope, &mut checks).await?;
-        here.listing.check(scope)?;
+        let current =
+            HeldSnapshot::hold(open(&address).await?, &address, selection, &mut checks).await?;
+        current.listing.check(selection)?;
         Ok(Self {
-            catalog: here.catalog(),
-            scope: scope.clone(),
+            catalog: current.catalog(),
+            selection: selection.clone(),
             spare: None,
             down_since: None,
             address,
-            here,
+            current,
             checks,
             lock,
         })
@@ -177,15 +121,15 @@ impl Postgres {
 
     /// The platform's own schemas that are not read.
     pub fn left_out(&self) -> Vec<String> {
-        self.here.listing.left_out(&self.scope)
+        self.current.listing.left_out(&self.selection)
     }
 
     pub fn not_read(&self) -> NotRead {
-        self.here.listing.not_read(&self.scope)
+        self.current.listing.not_read(&self.selection)
     }
 
     /// Waits for a server that is restarting.
-    async fn reconnect(&mut self) -> Result<Session, SystemError> {
+    async fn reconnect(&mut self) -> Result<PgConnection, SystemError> {
         loop {
             match open(&self.address).await {
                 Err(SystemError::Unreachable(_))
@@ -195,85 +139,90 @@ impl Postgres {
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
                 Err(error) => return Err(error),
-                Ok(session) => {
+                Ok(connection) => {
                     self.down_since = None;
-                    return Ok(session);
+                    return Ok(connection);
                 }
             }
         }
     }
 
-    /// A live session in no transaction, and the server's present snapshot.
-    async fn take_spare(&mut self) -> Result<(Session, String), SystemError> {
-        if let Some(session) = self.spare.take()
-            && let Ok(snapshot) = session.snapshot().await
+    /// A working idle connection, and the server's latest snapshot.
+    async fn take_spare(&mut self) -> Result<(PgConnection, String), SystemError> {
+        if let Some(connection) = self.spare.take()
+            && let Ok(snapshot) = connection.snapshot().await
         {
-            return Ok((session, snapshot));
+            return Ok((connection, snapshot));
         }
-        let session = self.reconnect().await?;
+        let connection = self.reconnect().await?;
         if let Some(lock) = &mut self.lock {
             lock.renew(&self.address).await?;
         }
-        let snapshot = session.snapshot().await.map_err(unread)?;
-        Ok((session, snapshot))
+        let snapshot = connection.snapshot().await.map_err(catalog_error)?;
+        Ok((connection, snapshot))
     }
 
-    async fn hold(&mut self, session: Session) -> Result<Moment, SystemError> {
-        Moment::hold(session, &self.address, &self.scope, &mut self.checks).await
+    async fn hold(&mut self, connection: PgConnection) -> Result<HeldSnapshot, SystemError> {
+        HeldSnapshot::hold(connection, &self.address, &self.selection, &mut self.checks).await
     }
 
     async fn describe_unread(&mut self) -> Result<(), SystemError> {
-        let Moment {
-            session,
+        let HeldSnapshot {
+            connection,
             listing,
             unread,
             ..
-        } = &mut self.here;
+        } = &mut self.current;
         if unread.is_none() {
-            let is_unread = |table: &_| !listing.is_read(table, &self.scope);
-            *unread = Some(catalog::describe(session, listing, is_unread, &mut self.checks).await?);
+            let is_unread = |table: &_| !listing.is_read(table, &self.selection);
+            *unread =
+                Some(catalog::describe(connection, listing, is_unread, &mut self.checks).await?);
         }
         Ok(())
     }
 
-    /// Never waits, so that a cancelled `advance` cannot move and then lose its changes.
-    fn move_to(&mut self, next: Moment) {
+    /// Not async, so that a cancelled `advance` cannot switch snapshots and then lose its changes.
+    fn move_to(&mut self, next: HeldSnapshot) {
         self.catalog = next.catalog();
-        let left = std::mem::replace(&mut self.here, next).session;
+        let left = std::mem::replace(&mut self.current, next).connection;
         left.release();
         self.spare = Some(left);
     }
 
-    async fn begin_write(&mut self, isolation: &str) -> Result<Session, SystemError> {
-        let failed = |failure: Failure| failure.during("begin a write");
-        let (session, _) = self.take_spare().await?;
-        session.begin_write(isolation).await.map_err(failed)?;
+    async fn begin_write(&mut self, isolation: &str) -> Result<PgConnection, SystemError> {
+        let failed = |error: QueryError| error.during("begin a write");
+        let (connection, _) = self.take_spare().await?;
+        connection.begin_write(isolation).await.map_err(failed)?;
         if let Some(schema) = &self.address.schema {
             // Triggers look their tables up as they would for the application.
             let sql = "SELECT set_config('search_path',
                 concat_ws(',', quote_ident($1), nullif(current_setting('search_path'), '')), true)";
-            (session.query(sql, &[(schema, Type::TEXT)]).await).map_err(failed)?;
+            (connection.query(sql, &[(schema, Type::TEXT)]).await).map_err(failed)?;
         }
-        Ok(session)
+        Ok(connection)
     }
 
-    async fn end_write(&mut self, session: Session, commits: bool) -> Result<(), Failure> {
-        let ended = session
+    async fn end_write(
+        &mut self,
+        connection: PgConnection,
+        commits: bool,
+    ) -> Result<(), QueryError> {
+        let ended = connection
             .run(if commits { "COMMIT" } else { "ROLLBACK" })
             .await;
-        self.spare = ended.is_ok().then_some(session);
+        self.spare = ended.is_ok().then_some(connection);
         ended
     }
 }
 
-async fn open(address: &Address) -> Result<Session, SystemError> {
-    let session = address.connect().await?;
+async fn open(address: &Address) -> Result<PgConnection, SystemError> {
+    let connection = address.connect().await?;
     let sql = "SELECT current_setting('server_version_num')::int < 140000, pg_is_in_recovery()";
-    let rows = session.query(sql, &[]).await.map_err(unread)?;
+    let rows = connection.query(sql, &[]).await.map_err(catalog_error)?;
     let why = match rows.first().map(|row| (row.get(0), row.get(1))) {
         Some((true, _)) => "is too old; version 14 or later is needed",
         Some((_, true)) => "is a replica, which can lag behind a write; use the primary's URL",
-        _ => return Ok(session),
+        _ => return Ok(connection),
     };
     let place = &address.place;
     Err(SystemError::Refused(format!("Postgres at {place} {why}")))
@@ -290,19 +239,19 @@ impl Source for Postgres {
     }
 
     async fn advance(&mut self) -> Result<Changes, SystemError> {
-        let (session, snapshot) = self.take_spare().await?;
-        if snapshot == self.here.snapshot && !self.here.session.0.is_closed() {
-            self.spare = Some(session);
+        let (connection, snapshot) = self.take_spare().await?;
+        if snapshot == self.current.snapshot && !self.current.connection.client.is_closed() {
+            self.spare = Some(connection);
             return Ok(Changes::default());
         }
-        let mut next = self.hold(session).await?;
-        let mut changes = if self.here.session.snapshot().await.is_ok() {
-            diff::between(&self.here, &mut next).await
+        let mut next = self.hold(connection).await?;
+        let mut changes = if self.current.connection.snapshot().await.is_ok() {
+            diff::between(&self.current, &mut next).await
         } else {
-            let tables = self.here.tables.keys().chain(next.tables.keys());
+            let tables = self.current.tables.keys().chain(next.tables.keys());
             sql::all_gaps(tables, "the connection to Postgres was lost")
         };
-        changes.altered = sql::altered(&self.here.objects, &next.objects);
+        changes.altered = sql::altered(&self.current.objects, &next.objects);
         self.move_to(next);
         Ok(changes)
     }
@@ -314,18 +263,18 @@ impl Source for Postgres {
     /// Even an idle connection would stop `DROP DATABASE`.
     async fn release(&mut self) {
         self.spare = None;
-        self.here.session.1.abort();
+        self.current.connection.task.abort();
         if let Some(lock) = &mut self.lock {
-            lock.step_aside(&self.address).await;
+            lock.release_for_reset(&self.address).await;
         }
         tokio::task::yield_now().await;
     }
 
     async fn rebase(&mut self) -> Result<(), SystemError> {
-        let (session, _) = self.take_spare().await?;
-        // A database that was made anew may use an oid again.
+        let (connection, _) = self.take_spare().await?;
+        // A recreated database may reuse an oid.
         self.checks.clear();
-        let next = self.hold(session).await?;
+        let next = self.hold(connection).await?;
         self.move_to(next);
         Ok(())
     }
@@ -336,31 +285,46 @@ impl Source for Postgres {
         filter: &Filter,
         limit: usize,
     ) -> Result<Vec<Row>, SystemError> {
-        let table = self.here.table(table)?;
-        select::select(&self.here.session, table, filter, limit).await
+        let table = self.current.table(table)?;
+        select::select(&self.current.connection, table, filter, limit).await
     }
 
+    fn as_writable(&mut self) -> Option<&mut dyn Writable> {
+        Some(self)
+    }
+
+    fn as_cleanable(&mut self) -> Option<&mut dyn Cleanable> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Writable for Postgres {
     async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        let session = self.begin_write("READ COMMITTED").await?;
-        let stored = write::insert(&session, sql::table(&self.here.tables, table)?, row).await;
-        let ended = self.end_write(session, stored.is_ok()).await;
+        let connection = self.begin_write("READ COMMITTED").await?;
+        let stored =
+            write::insert(&connection, sql::table(&self.current.tables, table)?, row).await;
+        let ended = self.end_write(connection, stored.is_ok()).await;
         let stored = stored?;
-        ended.map_err(|failure| failure.during(&format!("write to `{table}`")))?;
+        ended.map_err(|error| error.during(&format!("write to `{table}`")))?;
         Ok(stored)
     }
+}
 
+#[async_trait]
+impl Cleanable for Postgres {
     async fn delete(&mut self, deletion: &Deletion) -> Result<(), DeleteError> {
         self.describe_unread().await?;
         let mut tries = 1;
         loop {
-            let session = self.begin_write("REPEATABLE READ").await?;
-            let deleted = delete::delete(&session, &self.here, deletion).await;
-            let ended = self.end_write(session, deleted.is_ok()).await;
+            let connection = self.begin_write("REPEATABLE READ").await?;
+            let deleted = delete::delete(&connection, &self.current, deletion).await;
+            let ended = self.end_write(connection, deleted.is_ok()).await;
             match deleted.and_then(|()| Ok(ended?)) {
                 Ok(()) => return Ok(()),
-                Err(Stop::Conflict(_)) if tries < DELETE_TRIES => tries += 1,
-                Err(Stop::Conflict(error)) => return Err(error.into()),
-                Err(Stop::Failed(error)) => return Err(error),
+                Err(DeleteFailure::Conflict(_)) if tries < MAX_DELETE_TRIES => tries += 1,
+                Err(DeleteFailure::Conflict(error)) => return Err(error.into()),
+                Err(DeleteFailure::Failed(error)) => return Err(error),
             }
         }
     }
@@ -368,16 +332,20 @@ impl Source for Postgres {
     async fn whole_catalog(&mut self) -> Result<Catalog, SystemError> {
         self.describe_unread().await?;
         let described = |table: &Table| (table.name.clone(), table.info.clone());
-        Ok(self.here.all_tables().map(described).collect())
+        Ok(self.current.all_tables().map(described).collect())
     }
 
-    async fn sequences(&mut self) -> Result<BTreeMap<String, Option<i64>>, SystemError> {
+    fn reuses_keys(&self, _table: &str) -> bool {
+        false
+    }
+
+    async fn sequences(&mut self) -> Result<Sequences, SystemError> {
         let sql = "SELECT concat_ws('.', nullif(schemaname, 'public'), sequencename), last_value
             FROM pg_sequences";
-        let (session, _) = self.take_spare().await?;
-        let rows = session.query(sql, &[]).await;
-        self.spare = Some(session);
-        let rows = rows.map_err(|failure| failure.during("read the sequences"))?;
+        let (connection, _) = self.take_spare().await?;
+        let rows = connection.query(sql, &[]).await;
+        self.spare = Some(connection);
+        let rows = rows.map_err(|error| error.during("read the sequences"))?;
         Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 }

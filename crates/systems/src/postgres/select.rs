@@ -1,11 +1,11 @@
-//! Filters as SQL. Values travel as arguments, never in the text.
+//! Filters as SQL. Values are always passed as arguments.
 
 use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 use tokio_postgres::types::Type;
 
-use super::session::{Failure, Session};
+use super::connection::{PgConnection, QueryError};
 use super::table::Table;
 use crate::SystemError;
 use crate::source::Filter;
@@ -70,8 +70,8 @@ impl<'a> Matcher<'a> {
             let fits = match self.table.info.columns[at].kind {
                 _ if value.is_null() => false,
                 ColumnKind::Json | ColumnKind::Array => return Some(value.to_string()),
-                ColumnKind::Integer(most) => {
-                    (text.parse()).is_ok_and(|n: i64| (-most - 1..=most).contains(&n))
+                ColumnKind::Integer(max) => {
+                    (text.parse()).is_ok_and(|n: i64| (-max - 1..=max).contains(&n))
                 }
                 ColumnKind::Uuid => text.len() == 36,
                 _ => !text.contains('\0'),
@@ -82,18 +82,22 @@ impl<'a> Matcher<'a> {
     }
 
     /// Leaves out the tuples that the columns' types cannot hold. Only the server knows which
-    /// they are, and it fails a whole batch for one, so a batch that fails is halved.
-    async fn castable(&self, session: &Session, all: &[String]) -> Result<Vec<String>, Failure> {
+    /// they are, and it fails a whole batch for one, so a batch that fails is bisected.
+    async fn castable(
+        &self,
+        connection: &PgConnection,
+        all: &[String],
+    ) -> Result<Vec<String>, QueryError> {
         let casts = joined(self.sides().map(|side| format!("count({})", side.1)), ", ");
         let sql = format!("SELECT {casts} FROM unnest($1::json[]) v");
         let (mut kept, mut batches) = (Vec::new(), vec![all]);
         while let Some(batch) = batches.pop() {
-            match session
+            match connection
                 .read(None, &sql, &[(&batch, Type::TEXT_ARRAY)])
                 .await
             {
                 Ok(_) => kept.extend_from_slice(batch),
-                Err(failure) if failure.class() != Some("22") => return Err(failure),
+                Err(error) if error.class() != Some("22") => return Err(error),
                 Err(_) if batch.len() > 1 => batches.extend(batch.chunks(batch.len().div_ceil(2))),
                 Err(_) => {}
             }
@@ -103,19 +107,22 @@ impl<'a> Matcher<'a> {
 }
 
 pub async fn select(
-    session: &Session,
+    connection: &PgConnection,
     table: &Table,
     filter: &Filter,
     limit: usize,
 ) -> Result<Vec<Row>, SystemError> {
-    let failed = |failure: Failure| failure.during(&format!("read `{}`", table.name));
+    let failed = |error: QueryError| error.during(&format!("read `{}`", table.name));
     let (clause, argument) = match filter {
         Filter::All => (newest_first(table), Vec::new()),
         Filter::In(names, tuples) => {
             let matcher = Matcher::new(table, names)?;
             let tuples = tuples.iter().filter_map(|tuple| matcher.tuple(tuple));
             let tuples: Vec<String> = tuples.collect();
-            let tuples = matcher.castable(session, &tuples).await.map_err(failed)?;
+            let tuples = matcher
+                .castable(connection, &tuples)
+                .await
+                .map_err(failed)?;
             (format!("WHERE {}", matcher.condition()), tuples)
         }
         Filter::Contains(text) if text.contains('\0') => return Ok(Vec::new()),
@@ -137,11 +144,11 @@ pub async fn select(
         table.relation(),
         i64::try_from(limit).unwrap_or(i64::MAX),
     );
-    match (session.read(Some(table), &sql, &[(&argument, Type::TEXT_ARRAY)])).await {
+    match (connection.read(Some(table), &sql, &[(&argument, Type::TEXT_ARRAY)])).await {
         Ok(rows) => Ok(rows.iter().map(|row| table.decode(row).0).collect()),
         // The catalog says already that any read of this table is partial.
-        Err(failure) if failure.is_refusal() && table.info.hidden.is_some() => Ok(Vec::new()),
-        Err(failure) => Err(failed(failure)),
+        Err(error) if error.is_refusal() && table.info.hidden.is_some() => Ok(Vec::new()),
+        Err(error) => Err(failed(error)),
     }
 }
 

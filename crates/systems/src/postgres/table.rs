@@ -1,4 +1,4 @@
-//! A table at one moment, and how its rows are asked for and decoded.
+//! A table as one snapshot sees it, and how its rows are selected and decoded.
 
 use rigorrun_judge::catalog::{Column, TableInfo};
 use rigorrun_judge::value::Row;
@@ -16,7 +16,7 @@ pub struct Table {
     pub partitioned: bool,
     /// Each relation that holds its rows, and that relation's file.
     pub parts: Vec<(u32, u32)>,
-    /// Beside `info.columns`.
+    /// One for each of `info.columns`.
     pub types: Vec<ColumnType>,
     /// Whether we may read `ctid` and `xmin`, without which changes cannot be found.
     pub versioned: bool,

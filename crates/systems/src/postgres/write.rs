@@ -4,14 +4,18 @@ use rigorrun_judge::value::Row;
 use serde_json::Value;
 use tokio_postgres::types::Type;
 
+use super::connection::{PgConnection, QueryError};
 use super::select::Matcher;
-use super::session::{Failure, Session};
 use super::table::Table;
 use crate::SystemError;
 use crate::sql::{self, joined, quote};
 
-pub async fn insert(session: &Session, table: &Table, row: &Row) -> Result<Row, SystemError> {
-    let failed = |failure: Failure| failure.during(&format!("insert into `{}`", table.name));
+pub async fn insert(
+    connection: &PgConnection,
+    table: &Table,
+    row: &Row,
+) -> Result<Row, SystemError> {
+    let failed = |error: QueryError| error.during(&format!("insert into `{}`", table.name));
     let mut typed = Vec::new();
     for name in row.keys() {
         let (at, _) = sql::column(&table.name, &table.info, name)?;
@@ -25,12 +29,12 @@ pub async fn insert(session: &Session, table: &Table, row: &Row) -> Result<Row, 
     let (path, cells) = (&table.path, table.cells());
     let sql = format!("INSERT INTO {path} AS t {values} RETURNING {cells}");
     let json = Value::Object(row.clone()).to_string();
-    let returned = session.query(&sql, &[(&json, Type::TEXT)]).await;
+    let returned = connection.query(&sql, &[(&json, Type::TEXT)]).await;
     let returned = returned.map_err(failed)?.pop();
     let (inserted, _) = table.decode(&returned.ok_or_else(|| sql::not_stored(&table.name))?);
 
     // `RETURNING` shows the row before any `AFTER` trigger has rewritten it.
-    (session.run("SET CONSTRAINTS ALL IMMEDIATE").await).map_err(failed)?;
+    (connection.run("SET CONSTRAINTS ALL IMMEDIATE").await).map_err(failed)?;
     let key = &table.info.key;
     if key.is_empty() || !key.iter().all(|name| inserted.contains_key(name)) {
         return Ok(inserted);
@@ -39,6 +43,6 @@ pub async fn insert(session: &Session, table: &Table, row: &Row) -> Result<Row, 
     let tuple = Vec::from_iter(matcher.tuple(key.iter().map(|name| &inserted[name])));
     let (relation, condition) = (table.relation(), matcher.condition());
     let sql = format!("SELECT {cells} FROM {relation} WHERE {condition}");
-    let stored = session.query(&sql, &[(&tuple, Type::TEXT_ARRAY)]).await;
+    let stored = connection.query(&sql, &[(&tuple, Type::TEXT_ARRAY)]).await;
     Ok((stored.map_err(failed)?.first()).map_or(inserted, |row| table.decode(row).0))
 }

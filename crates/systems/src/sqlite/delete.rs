@@ -11,8 +11,10 @@ use rusqlite::types::Value as Stored;
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 
 use super::catalog::Table;
+use super::file::{self, failed};
+use super::rows::{self, columns};
+use super::snapshot::CopiedSnapshot;
 use super::write::{located, locator};
-use super::{Moment, columns, failed, file, rows};
 use crate::deletion::{self, DeleteError, Deletion, Lookup, Target};
 use crate::sql::{joined, quote};
 
@@ -25,32 +27,38 @@ impl From<rusqlite::Error> for DeleteError {
     }
 }
 
-pub fn delete(path: &Path, moment: &Moment, deletion: &Deletion) -> Result<(), DeleteError> {
+pub fn delete(
+    path: &Path,
+    snapshot: &CopiedSnapshot,
+    deletion: &Deletion,
+) -> Result<(), DeleteError> {
     let mut live = file::connect(path)?;
     live.pragma_update(None, "foreign_keys", false)?;
     let db = live.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let has_triggers = moment.all_tables().any(|table| !table.triggers.is_empty());
+    let has_triggers = snapshot
+        .all_tables()
+        .any(|table| !table.triggers.is_empty());
     if has_triggers {
-        count_deletions(&db, moment)?;
+        count_deletions(&db, snapshot)?;
     }
     for (target, columns) in &deletion.unlinks {
-        unlink(&db, moment.table(&target.table)?, &target.values, columns)?;
+        unlink(&db, snapshot.table(&target.table)?, &target.values, columns)?;
     }
-    let orphans = locate_all(&db, moment, &deletion.orphans)?;
+    let orphans = locate_all(&db, snapshot, &deletion.orphans)?;
     let mut lost = BTreeMap::<String, usize>::new();
     for step in &deletion.steps {
-        let step = locate_all(&db, moment, step)?;
+        let step = locate_all(&db, snapshot, step)?;
         let may_point = (step.iter().chain(&orphans))
-            .flat_map(|(table, rows)| rows.iter().map(|(_, place)| name(table, place)));
+            .flat_map(|(table, rows)| rows.iter().map(|(_, location)| name(table, location)));
         let may_point = may_point.collect();
         for (table, rows) in &step {
-            check_referrers(&db, moment, table, rows, &may_point)?;
+            check_referrers(&db, snapshot, table, rows, &may_point)?;
         }
         for (table, rows) in step {
             let sql = format!("DELETE FROM {} {}", quote(&table.name), located(table));
             let mut statement = db.prepare(&sql)?;
-            for (_, place) in rows {
-                let deleted = statement.execute(params_from_iter(place))?;
+            for (_, location) in rows {
+                let deleted = statement.execute(params_from_iter(location))?;
                 *lost.entry(table.name.clone()).or_default() += deleted;
             }
         }
@@ -64,9 +72,13 @@ pub fn delete(path: &Path, moment: &Moment, deletion: &Deletion) -> Result<(), D
     Ok(db.commit()?)
 }
 
-fn count_deletions(db: &Connection, moment: &Moment) -> rusqlite::Result<()> {
+fn count_deletions(db: &Connection, snapshot: &CopiedSnapshot) -> rusqlite::Result<()> {
     db.execute_batch("CREATE TEMP TABLE rigorrun_deleted (name text)")?;
-    for (at, table) in moment.all_tables().filter(|it| !it.is_virtual).enumerate() {
+    for (at, table) in snapshot
+        .all_tables()
+        .filter(|it| !it.is_virtual)
+        .enumerate()
+    {
         let (target, name) = (quote(&table.name), table.name.replace('\'', "''"));
         db.execute_batch(&format!(
             "CREATE TEMP TRIGGER rigorrun_{at} AFTER DELETE ON main.{target}
@@ -76,11 +88,11 @@ fn count_deletions(db: &Connection, moment: &Moment) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn name(table: &Table, place: &[Stored]) -> String {
-    format!("{:?}", (&table.name, place))
+fn name(table: &Table, location: &[Stored]) -> String {
+    format!("{:?}", (&table.name, location))
 }
 
-fn place_of(table: &Table, row: &rusqlite::Row) -> rusqlite::Result<Vec<Stored>> {
+fn location_of(table: &Table, row: &rusqlite::Row) -> rusqlite::Result<Vec<Stored>> {
     locator(table, row, table.info.columns.len())
 }
 
@@ -90,7 +102,7 @@ fn locate(db: &Connection, table: &Table, rows: &[&Row]) -> Result<Vec<Located>,
         let searched = columns(table, lookup.columns.iter().copied())?;
         let mut found = Vec::new();
         rows::find(db, table, &searched, lookup.tuples(), |row, raw| {
-            found.push((row, place_of(table, raw)?));
+            found.push((row, location_of(table, raw)?));
             Ok(true)
         })?;
         picked.extend(lookup.pick(found));
@@ -100,11 +112,11 @@ fn locate(db: &Connection, table: &Table, rows: &[&Row]) -> Result<Vec<Located>,
 
 fn locate_all<'a>(
     db: &Connection,
-    moment: &'a Moment,
+    snapshot: &'a CopiedSnapshot,
     targets: &[Target],
 ) -> Result<Vec<(&'a Table, Vec<Located>)>, DeleteError> {
     let of_table = |(name, rows): (&str, Vec<&Row>)| {
-        let table = moment.table(name)?;
+        let table = snapshot.table(name)?;
         Ok((table, locate(db, table, &rows)?))
     };
     deletion::by_table(targets)
@@ -115,26 +127,26 @@ fn locate_all<'a>(
 
 fn unlink(db: &Connection, table: &Table, row: &Row, names: &[String]) -> Result<(), DeleteError> {
     let found = locate(db, table, &[row])?.pop();
-    let (_, place) = found.ok_or_else(|| deletion::not_deleted(&table.name))?;
+    let (_, location) = found.ok_or_else(|| deletion::not_deleted(&table.name))?;
     let nulls = joined(names.iter().map(|it| format!("{} = NULL", quote(it))), ", ");
     let sql = format!(
         "UPDATE {} SET {nulls} {}",
         quote(&table.name),
         located(table)
     );
-    db.execute(&sql, params_from_iter(place))?;
+    db.execute(&sql, params_from_iter(location))?;
     Ok(())
 }
 
 /// Refuses if a foreign key, in any table, leads to these rows from one outside `may_point`.
 fn check_referrers(
     db: &Connection,
-    moment: &Moment,
+    snapshot: &CopiedSnapshot,
     table: &Table,
     rows: &[Located],
     may_point: &HashSet<String>,
 ) -> Result<(), DeleteError> {
-    for child in moment.all_tables() {
+    for child in snapshot.all_tables() {
         for key in (child.info.foreign_keys.iter()).filter(|key| key.target == table.name) {
             let tuples = rows.iter().filter_map(|(row, _)| {
                 let values = key.target_columns.iter().map(|column| row.get(column));
@@ -147,7 +159,7 @@ fn check_referrers(
                 &columns(child, &key.columns)?,
                 tuples,
                 |_, raw| {
-                    is_free = may_point.contains(&name(child, &place_of(child, raw)?));
+                    is_free = may_point.contains(&name(child, &location_of(child, raw)?));
                     Ok(is_free)
                 },
             )?;

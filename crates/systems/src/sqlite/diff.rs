@@ -6,32 +6,32 @@ use rigorrun_judge::value::text_of;
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::Moment;
 use super::catalog::{self, Table};
 use super::rows::decode;
+use super::snapshot::CopiedSnapshot;
 use crate::source::{Changes, RowChange};
-use crate::sql::{self, Spent, joined};
+use crate::sql::{self, ChangeSize, joined};
 
 const MADE_AND_DELETED: &str = "its key counter shows that a row was made and deleted again between two \
      reads, so whose it was is unknown; if the application does that, add the table to `ignore`";
 
-pub fn between(before: &Moment, after: &Moment) -> Changes {
-    if before.stamp.identity != after.stamp.identity {
+pub fn between(before: &CopiedSnapshot, after: &CopiedSnapshot) -> Changes {
+    if before.file_version.identity != after.file_version.identity {
         let tables = before.tables.keys().chain(after.tables.keys());
         return sql::all_gaps(tables, "the database file was replaced");
     }
     let dropped = (before.tables.keys()).filter(|name| !after.tables.contains_key(*name));
     let mut changes = sql::all_gaps(dropped, sql::DROPPED_TABLE);
     changes.altered = sql::altered(&before.objects, &after.objects);
-    let mut total = Spent::default();
+    let mut total = ChangeSize::default();
     let counters = [before, after].map(|it| catalog::sequences(&it.copy).unwrap_or_default());
     for (name, table) in &after.tables {
-        let mut spent = total;
+        let mut loaded = total;
         let rows = match (before.tables.get(name), &table.info.hidden) {
             (None, _) => Err(sql::NEW_TABLE.into()),
             (Some(was), _) if was != table => Err(sql::ALTERED_TABLE.into()),
             (_, Some(why)) => Err(why.as_str().into()),
-            _ => changed_rows(table, &before.copy, &after.copy, &mut spent),
+            _ => changed_rows(table, &before.copy, &after.copy, &mut loaded),
         };
         // SQLite does not record which table a schema change was to.
         let migrated = before.schema_version != after.schema_version;
@@ -40,7 +40,7 @@ pub fn between(before: &Moment, after: &Moment) -> Changes {
                 "rows went during a schema change, so the table may have been made anew".into()
             }
             Ok(rows) => {
-                total = spent;
+                total = loaded;
                 let [was, is] = counters
                     .each_ref()
                     .map(|it| it.get(name).copied().flatten());
@@ -72,12 +72,12 @@ fn lacks_row_for_key(table: &Table, changes: &[RowChange], key: Option<i64>) -> 
         })
 }
 
-/// The order only keeps the two walks in step. Rows that it fails to line up are paired after.
+/// A merge of both tables in key order. Rows that it fails to line up are paired afterwards.
 fn changed_rows(
     table: &Table,
     before: &Connection,
     after: &Connection,
-    spent: &mut Spent,
+    loaded: &mut ChangeSize,
 ) -> Result<Vec<RowChange>, Box<dyn std::error::Error>> {
     let mut sql = table.select();
     if !table.locator.is_empty() {
@@ -87,8 +87,8 @@ fn changed_rows(
     let (mut was, mut is) = (before.prepare(&sql)?, after.prepare(&sql)?);
     let (mut was, mut is) = (was.query([])?, is.query([])?);
     let (mut old, mut new) = (was.next()?, is.next()?);
-    let (width, earlier) = (table.info.columns.len(), spent.rows);
-    let (mut gone, mut came) = (Vec::new(), Vec::new());
+    let (width, earlier) = (table.info.columns.len(), loaded.rows);
+    let (mut removed, mut added) = (Vec::new(), Vec::new());
     loop {
         let (order, same) = match (old, new) {
             (None, None) => break,
@@ -103,18 +103,18 @@ fn changed_rows(
             }
         };
         let sides = [
-            (old, order.is_le(), &mut gone),
-            (new, order.is_ge(), &mut came),
+            (old, order.is_le(), &mut removed),
+            (new, order.is_ge(), &mut added),
         ];
         for (row, is_next, kept) in sides {
             if let Some(row) = row.filter(|_| is_next && !same) {
                 let sizes = (0..width).flat_map(|at| row.get_ref_unwrap(at).as_bytes());
-                spent.bytes += sizes.map(<[u8]>::len).sum::<usize>();
+                loaded.bytes += sizes.map(<[u8]>::len).sum::<usize>();
                 kept.push(decode(table, row));
             }
         }
-        spent.rows = earlier + gone.len().max(came.len());
-        spent.check()?;
+        loaded.rows = earlier + removed.len().max(added.len());
+        loaded.check()?;
         if order.is_le() {
             old = was.next()?;
         }
@@ -122,7 +122,7 @@ fn changed_rows(
             new = is.next()?;
         }
     }
-    let mut rows = sql::pair(&table.name, &table.info.key, gone, came);
+    let mut rows = sql::pair(&table.name, &table.info.key, removed, added);
     // A new rowid alone is no sign of a write: `VACUUM` may renumber rows.
     rows.retain(|row| row.old != row.new);
     Ok(rows)

@@ -9,7 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, OpenFlags, ffi};
+use rusqlite::trace::{TraceEvent, TraceEventCodes};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+
+use crate::SystemError;
 
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
@@ -19,18 +22,18 @@ const MAX_GLANCE_BYTES: u64 = 64 << 20;
 /// The header byte that is 2 in a database with a write-ahead log.
 const WRITE_FORMAT: usize = 18;
 
-/// Moves with every commit, and is read without taking a lock.
+/// Changes with every commit, and is read without taking a lock.
 #[derive(PartialEq)]
-pub struct Stamp {
+pub struct FileVersion {
     /// Changes when another file takes this one's name.
     pub identity: (u64, Option<SystemTime>),
     /// The database, and its log and the log's index if it keeps them.
     files: Vec<Option<Head>>,
     /// False while a further commit could leave all of this as it is.
-    pub settled: bool,
+    pub is_reliable: bool,
 }
 
-impl Stamp {
+impl FileVersion {
     pub fn read(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let database = file.metadata()?;
@@ -46,12 +49,12 @@ impl Stamp {
                 files.push(match File::open(name) {
                     Err(error) if error.kind() == io::ErrorKind::NotFound => None,
                     Err(error) => return Err(error),
-                    Ok(file) => Some(file.metadata().and_then(|about| head(file, &about))?),
+                    Ok(file) => Some(file.metadata().and_then(|metadata| head(file, &metadata))?),
                 });
             }
         }
-        // A commit moves the change counter, or the log's index. One whose log has gone again
-        // shows in the modification time alone.
+        // A commit updates the change counter or the log's index. If its log has since been
+        // removed, it shows only in the modification time.
         let is_counted = !keeps_a_log || files[1].is_some_and(|(length, ..)| length > 0);
         let modified = database.modified()?;
         let since_epoch = modified.duration_since(SystemTime::UNIX_EPOCH);
@@ -61,7 +64,7 @@ impl Stamp {
         Ok(Self {
             identity: (inode(&database), database.created().ok()),
             files,
-            settled: is_counted || age > tick,
+            is_reliable: is_counted || age > tick,
         })
     }
 }
@@ -70,10 +73,10 @@ impl Stamp {
 /// index's last commit.
 type Head = (u64, SystemTime, [u8; 96]);
 
-fn head(file: File, about: &Metadata) -> io::Result<Head> {
+fn head(file: File, metadata: &Metadata) -> io::Result<Head> {
     let mut header = [0; 96];
     io::copy(&mut file.take(96), &mut &mut header[..])?;
-    Ok((about.len(), about.modified()?, header))
+    Ok((metadata.len(), metadata.modified()?, header))
 }
 
 #[cfg(unix)]
@@ -89,19 +92,21 @@ fn inode(_: &Metadata) -> u64 {
 /// Never creates the file. It is opened for writing where that is allowed, since a read-only
 /// connection cannot clear away the `-wal` and `-shm` files that it makes.
 pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    log_sql(&mut connection)?;
     connection.busy_timeout(LOCK_WAIT)?;
     connection.pragma_update(None, "foreign_keys", true)?;
     Ok(connection)
 }
 
-/// The database at one moment, in a nameless temporary file, and its schema's version.
+/// A consistent copy of the database in an anonymous temporary file, and its schema's version.
 pub fn copy(path: &Path) -> rusqlite::Result<(Connection, i64)> {
     let mut live = connect(path)?;
-    let moment = live.transaction()?;
-    let version = moment.pragma_query_value(None, "schema_version", |row| row.get(0))?;
+    let transaction = live.transaction()?;
+    let version = transaction.pragma_query_value(None, "schema_version", |row| row.get(0))?;
     let mut copy = Connection::open("")?;
-    if Backup::new(&moment, &mut copy)?.step(-1)? != StepResult::Done {
+    log_sql(&mut copy)?;
+    if Backup::new(&transaction, &mut copy)?.step(-1)? != StepResult::Done {
         let busy = ffi::Error::new(ffi::SQLITE_BUSY);
         return Err(rusqlite::Error::SqliteFailure(busy, None));
     }
@@ -109,9 +114,9 @@ pub fn copy(path: &Path) -> rusqlite::Result<(Connection, i64)> {
 }
 
 /// Copies the database and its log into `folder` without a lock, since a writer with no busy
-/// timeout would fail on one. `None` if they are too large, or did not stay at `stamp` meanwhile.
-pub fn copy_unlocked(path: &Path, stamp: &Stamp, folder: &Path) -> Option<PathBuf> {
-    let size: u64 = stamp.files.iter().flatten().map(|head| head.0).sum();
+/// timeout would fail on one. `None` if they are too large, or if they changed meanwhile.
+pub fn copy_unlocked(path: &Path, file_version: &FileVersion, folder: &Path) -> Option<PathBuf> {
+    let size: u64 = file_version.files.iter().flatten().map(|head| head.0).sum();
     let (path, copy) = (fs::canonicalize(path).ok()?, folder.join("database"));
     let beside = |path: &Path, suffix: &str| {
         let mut name = path.as_os_str().to_owned();
@@ -122,16 +127,43 @@ pub fn copy_unlocked(path: &Path, stamp: &Stamp, folder: &Path) -> Option<PathBu
     let is_being_written = || match File::open(beside(&path, "-journal")) {
         Ok(file) => !file
             .metadata()
-            .and_then(|about| head(file, &about))
+            .and_then(|metadata| head(file, &metadata))
             .is_ok_and(|it| it.2[..8] == [0; 8]),
         Err(error) => error.kind() != io::ErrorKind::NotFound,
     };
-    if !stamp.settled || size > MAX_GLANCE_BYTES || is_being_written() {
+    if !file_version.is_reliable || size > MAX_GLANCE_BYTES || is_being_written() {
         return None;
     }
     fs::copy(&path, &copy).ok()?;
-    if stamp.files.get(1).is_some_and(Option::is_some) {
+    if file_version.files.get(1).is_some_and(Option::is_some) {
         fs::copy(beside(&path, "-wal"), beside(&copy, "-wal")).ok()?;
     }
-    (!is_being_written() && Stamp::read(&path).ok()? == *stamp).then_some(copy)
+    (!is_being_written() && FileVersion::read(&path).ok()? == *file_version).then_some(copy)
+}
+
+pub fn failed(what: &str, error: &rusqlite::Error) -> SystemError {
+    use ErrorCode::{ConstraintViolation, ReadOnly, TooBig, TypeMismatch, Unknown};
+    let message = format!("cannot {what}: {error}");
+    match error.sqlite_error_code() {
+        None | Some(ConstraintViolation | TypeMismatch | TooBig | ReadOnly | Unknown) => {
+            SystemError::Refused(message)
+        }
+        Some(_) => SystemError::Unreachable(message),
+    }
+}
+
+/// Logs each statement without its arguments, which hold the values of rows.
+fn log_sql(connection: &mut Connection) -> rusqlite::Result<()> {
+    if !tracing::enabled!(tracing::Level::TRACE) {
+        return Ok(());
+    }
+    let log = |event: TraceEvent<'_>| {
+        if let TraceEvent::Stmt(_, sql) = event {
+            tracing::trace!(
+                "SQLite: {}",
+                Vec::from_iter(sql.split_whitespace()).join(" ")
+            );
+        }
+    };
+    connection.trace_v2(TraceEventCodes::SQLITE_TRACE_STMT, Some(log))
 }

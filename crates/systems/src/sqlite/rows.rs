@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use rigorrun_judge::catalog::{Column, ColumnKind};
 use rigorrun_judge::value::Row;
 use rusqlite::types::{Value as Stored, ValueRef};
-use rusqlite::{Connection, Result, params_from_iter};
+use rusqlite::{Connection, params_from_iter};
 use serde_json::Value;
 
 use super::catalog::Table;
-use crate::sql::{exact_json, filter_text, joined, quote};
+use super::file::failed;
+use crate::SystemError;
+use crate::source::Filter;
+use crate::sql::{self, exact_json, filter_text, joined, quote};
 
 /// Well under SQLite's limit on the arguments of one statement.
 const VALUES_AT_ONCE: usize = 5000;
@@ -31,7 +34,7 @@ fn json(column: &Column, value: ValueRef) -> Value {
         ValueRef::Real(number) => number.to_string().into(),
         ValueRef::Blob(bytes) => format!("\\x{}", hex::encode(bytes)).into(),
         ValueRef::Text(bytes) => {
-            // Invalid bytes are spelt out, since one replacement character would hide a change.
+            // Invalid bytes are escaped, since one replacement character would hide a change.
             let chunks = bytes.utf8_chunks();
             let chunks = chunks.map(|c| format!("{}{}", c.valid(), c.invalid().escape_ascii()));
             let text = joined(chunks, "");
@@ -75,7 +78,7 @@ fn comparable(value: &Value) -> Option<String> {
 }
 
 /// Each way in which a column might store this text.
-fn spellings(text: &str) -> impl Iterator<Item = Stored> {
+fn representations(text: &str) -> impl Iterator<Item = Stored> {
     let number = (text.parse().map(Stored::Integer).ok()).or(text.parse().map(Stored::Real).ok());
     [Some(Stored::Text(text.into())), number, blob(text)]
         .into_iter()
@@ -89,8 +92,8 @@ pub fn find<'v>(
     table: &Table,
     columns: &[&Column],
     tuples: impl Iterator<Item = Vec<&'v Value>>,
-    mut found: impl FnMut(Row, &rusqlite::Row) -> Result<bool>,
-) -> Result<()> {
+    mut found: impl FnMut(Row, &rusqlite::Row) -> rusqlite::Result<bool>,
+) -> rusqlite::Result<()> {
     let tuples = tuples.map(|tuple| tuple.into_iter().map(comparable).collect());
     let tuples: Vec<Vec<Option<String>>> = Vec::from_iter(tuples.collect::<BTreeSet<_>>());
     for tuples in tuples.chunks(VALUES_AT_ONCE.div_ceil(columns.len().max(1))) {
@@ -100,10 +103,10 @@ pub fn find<'v>(
             let texts = tuples.iter().map(|tuple| tuple.get(at)?.as_deref());
             if let Some(texts) = texts.collect::<Option<BTreeSet<_>>>()
                 && column.kind != ColumnKind::Json
-                // Text with invalid bytes is not stored as it is spelt.
+                // Text with invalid bytes is not stored in its escaped form.
                 && !texts.iter().any(|it| it.contains("\\x") && blob(it).is_none())
             {
-                let values: Vec<Stored> = texts.into_iter().flat_map(spellings).collect();
+                let values: Vec<Stored> = texts.into_iter().flat_map(representations).collect();
                 let marks = vec!["?"; values.len()].join(",");
                 sql += &format!(" AND {} IN ({marks})", quote(&column.name));
                 arguments.extend(values);
@@ -123,12 +126,12 @@ pub fn find<'v>(
 }
 
 /// The newest rows, of those with `text` in any value that is stored as text.
-pub fn newest(
+fn newest(
     db: &Connection,
     table: &Table,
     text: Option<&str>,
     limit: usize,
-) -> Result<Vec<Row>> {
+) -> rusqlite::Result<Vec<Row>> {
     let mut sql = table.select();
     if text.is_some() {
         let names = table.info.columns.iter().map(|column| quote(&column.name));
@@ -142,4 +145,36 @@ pub fn newest(
     let mut statement = db.prepare(&sql)?;
     let rows = statement.query_map(params_from_iter(text), |row| Ok(decode(table, row)))?;
     rows.take(limit).collect()
+}
+
+pub fn columns<'a, 'n>(
+    table: &'a Table,
+    names: impl IntoIterator<Item = &'n String>,
+) -> Result<Vec<&'a Column>, SystemError> {
+    let column = |name: &String| Ok(sql::column(&table.name, &table.info, name)?.1);
+    names.into_iter().map(column).collect()
+}
+
+pub fn select(
+    db: &Connection,
+    table: &Table,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<Row>, SystemError> {
+    let rows = match filter {
+        _ if limit == 0 || table.info.hidden.is_some() => Ok(Vec::new()),
+        Filter::All => newest(db, table, None, limit),
+        Filter::Contains(text) => newest(db, table, Some(text), limit),
+        Filter::In(names, tuples) => {
+            let tuples = tuples.iter().filter(|t| !t.iter().any(Value::is_null));
+            let tuples = tuples.map(|tuple| tuple.iter().collect());
+            let mut found = Vec::new();
+            let searched = find(db, table, &columns(table, names)?, tuples, |row, _| {
+                found.push(row);
+                Ok(found.len() < limit)
+            });
+            searched.map(|()| found)
+        }
+    };
+    rows.map_err(|error| failed(&format!("read `{}`", table.name), &error))
 }

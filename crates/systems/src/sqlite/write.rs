@@ -7,11 +7,12 @@ use rusqlite::types::Value as Stored;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params_from_iter};
 
 use super::catalog::Table;
-use super::{columns, failed, file, rows};
+use super::file::{self, failed};
+use super::rows::{self, columns};
 use crate::SystemError;
 use crate::sql::{self, joined, quote};
 
-/// Commits unless SQLite or `write` itself objects.
+/// Commits unless SQLite or `write` returns an error.
 fn transact<T>(
     path: &Path,
     write: impl FnOnce(&Connection) -> rusqlite::Result<Result<T, SystemError>>,
@@ -45,7 +46,7 @@ pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError>
         count => format!("({names}) VALUES ({})", vec!["?"; count].join(", ")),
     };
     // A table's own `ON CONFLICT REPLACE` would delete a row that is not ours. `OR ABORT` is
-    // not said otherwise, since it overrules the statements in triggers too.
+    // used only then, since it overrides the statements in triggers too.
     let squeezed = table.sql.to_uppercase().replace(char::is_whitespace, "");
     let verb = match squeezed.contains("ONCONFLICTREPLACE") {
         true => "INSERT OR ABORT",
@@ -54,7 +55,7 @@ pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError>
     let sql = format!("{verb} INTO {} {values}", quote(&table.name));
     let written = transact(path, |db| {
         let arguments = params_from_iter(arguments);
-        let place = if table.has_rowid {
+        let location = if table.has_rowid {
             (db.execute(&sql, arguments)? == 1).then(|| vec![db.last_insert_rowid().into()])
         } else {
             let sql = format!("{sql} RETURNING {}", table.locator.join(", "));
@@ -63,7 +64,10 @@ pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError>
         // Read again, since a trigger may have rewritten it.
         let sql = format!("{} {}", table.select(), located(table));
         let read = |at| db.query_row(&sql, params_from_iter(at), |r| Ok(rows::decode(table, r)));
-        let stored = place.map(|at| read(at).optional()).transpose()?.flatten();
+        let stored = location
+            .map(|at| read(at).optional())
+            .transpose()?
+            .flatten();
         Ok(stored.ok_or_else(|| sql::not_stored(&table.name)))
     });
     written.map_err(|error| failed(&format!("insert into `{}`", table.name), &error))?

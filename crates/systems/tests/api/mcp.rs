@@ -3,7 +3,7 @@ use std::process::Stdio;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use rigorrun_systems::api::{Api, ApiError, Context, McpConfig, Read};
-use rigorrun_systems::source::Source;
+use rigorrun_systems::source::Callable;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;

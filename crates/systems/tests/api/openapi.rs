@@ -1,7 +1,7 @@
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use rigorrun_systems::api::{Api, Read, first_server};
-use rigorrun_systems::source::Source;
+use rigorrun_systems::source::{Callable, Source};
 use serde_json::{Value, json};
 
 use crate::support::{Server, TOKEN, fixture, read, reply, row};

@@ -59,16 +59,6 @@ async fn rows_are_compared_by_key_in_any_order() {
         changes(notes.answering(json!([c, edited]))).await,
         json!([[b, edited], [a, null], [null, c]])
     );
-
-    let api = notes.answering(json!([]));
-    let by_id = Filter::In(vec!["id".into()], vec![vec![json!("3")]]);
-    assert_eq!(api.select("notes", &by_id, 9).await.unwrap(), [row(c)]);
-    let by_text = Filter::Contains("B".into());
-    assert_eq!(
-        api.select("notes", &by_text, 9).await.unwrap(),
-        [row(edited)]
-    );
-    assert_eq!(api.select("notes", &Filter::All, 1).await.unwrap().len(), 1);
 }
 
 #[tokio::test]

@@ -4,25 +4,29 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use rigorrun_judge::value::Row;
 
-use super::explore::{Explored, Found};
-use super::plan::{Origin, Plan, Unit};
-use super::saved::Line;
+use super::found::{Explored, Found};
+use super::plan::{Plan, Unit};
+use super::saved::{SavedRow, SavedRows};
 use crate::SystemError;
 use crate::deletion::{DeleteError, Deletion, Target};
-use crate::live::world::World;
+use crate::live::bait::BaitTracker;
+use crate::live::provenance::Origin;
+use crate::live::sources::Sources;
 
-/// Short transactions, so that the locks which they take hold nobody up.
+/// Keeps transactions short, so that their locks do not block other writers.
 const UNITS_AT_ONCE: usize = 2_000;
 
 #[derive(Default)]
 pub struct Executed {
     pub deleted: HashSet<usize>,
-    /// The rows that should have gone and did not, and why.
+    /// The rows that could not be deleted, and why.
     pub failed: HashMap<usize, String>,
 }
 
 pub struct Executor<'a> {
-    pub world: &'a mut World,
+    pub sources: &'a mut Sources,
+    pub bait: &'a mut BaitTracker,
+    pub saved: &'a mut SavedRows,
     pub found: &'a Explored<'a>,
     pub plan: &'a Plan,
     pub force: bool,
@@ -47,7 +51,7 @@ fn targets(found: &Found) -> Vec<Target> {
 }
 
 impl<'a> Executor<'a> {
-    /// A transaction that is refused is halved, until the rows at fault stand alone.
+    /// Bisects a transaction that is refused, until the rows at fault are isolated.
     pub async fn execute(mut self) -> Result<Executed, SystemError> {
         self.save()?;
         let found = self.found;
@@ -60,7 +64,7 @@ impl<'a> Executor<'a> {
         let batches = runs.flat_map(|run| run.chunks(UNITS_AT_ONCE));
         let mut batches: Vec<&[Unit]> = batches.rev().collect();
         let mut done = Executed::default();
-        // Why a row cannot go before it is tried: a child of it stays, or its database is down.
+        // Reasons not to try at all: by row, a child that remains; by database, an outage.
         let (mut blocked, mut down) = (HashMap::<usize, String>::new(), HashMap::new());
         while let Some(batch) = batches.pop() {
             let mut fail = |unit: &Unit, why: String, blocked: &mut HashMap<usize, String>| {
@@ -102,14 +106,14 @@ impl<'a> Executor<'a> {
         self.is_listed && self.found.graph.nodes[row].origin == Origin::Bait
     }
 
-    /// The columns to set to null in each row, so that these parents can go.
-    fn unlinks(&self, goes: impl Fn(usize) -> bool) -> BTreeMap<usize, Vec<String>> {
+    /// The columns to set to null in each row, so that these parents can be deleted.
+    fn unlinks(&self, is_deleted: impl Fn(usize) -> bool) -> BTreeMap<usize, Vec<String>> {
         let mut rows = BTreeMap::<usize, Vec<String>>::new();
         for &at in self
             .plan
             .unlink
             .iter()
-            .filter(|&&at| goes(self.found.graph.edges[at].parent))
+            .filter(|&&at| is_deleted(self.found.graph.edges[at].parent))
         {
             let child = self.found.graph.edges[at].child;
             let link = &self.found.links[at].link;
@@ -127,19 +131,19 @@ impl<'a> Executor<'a> {
         let deleted = deleted
             .filter(|&&row| !self.is_ours(row))
             .map(|&row| (row, Vec::new()));
-        let lines = deleted.chain(self.unlinks(|_| true)).map(|(at, unlinked)| {
+        let rows = deleted.chain(self.unlinks(|_| true)).map(|(at, unlinked)| {
             let Found {
                 name, row, copies, ..
             } = &self.found.rows[at];
-            Line {
+            SavedRow {
                 table: name,
                 row,
                 copies: *copies,
                 unlinked,
             }
         });
-        let lines: Vec<Line> = lines.collect();
-        self.world.saved.write(lines)
+        let rows: Vec<SavedRow> = rows.collect();
+        self.saved.write(rows)
     }
 
     fn deletion(&self, units: &[&Unit], unlinks: &BTreeMap<usize, Vec<String>>) -> Deletion {
@@ -183,15 +187,20 @@ impl<'a> Executor<'a> {
         let unlinks = self.unlinks(|parent| rows.contains(&parent));
         let mut deletion = self.deletion(units, &unlinks);
         loop {
-            match self.world.connections[home].source.delete(&deletion).await {
+            let database = self.sources.at(home).as_cleanable();
+            match database
+                .expect("bait is in a database")
+                .delete(&deletion)
+                .await
+            {
                 Ok(()) => break,
                 Err(DeleteError::Affects(table))
                     if self.force
                         && units.len() == 1
-                        && self.can_follow(&table)
+                        && self.is_observable(&table)
                         && deletion.trigger_tables.insert(table.clone()) =>
                 {
-                    self.world.read_databases().await?;
+                    self.bait.read_databases(self.sources).await?;
                 }
                 Err(error) => return Err(error),
             }
@@ -201,24 +210,27 @@ impl<'a> Executor<'a> {
             .map(|&row| &self.found.rows[row])
             .filter(|it| it.table.is_read)
         {
-            self.world
-                .leftovers
-                .note_removed(found.name, found.table.id(&found.row), found.copies);
+            self.bait.leftovers.record_removed(
+                found.name,
+                found.table.id(&found.row),
+                found.copies,
+            );
         }
         let not_ours = Vec::from_iter(rows.iter().filter(|&&row| !self.is_ours(row)));
         for found in not_ours.into_iter().map(|&row| &self.found.rows[row]) {
-            self.world.saved.count_deleted(found.name, found.copies);
+            self.saved.count_deleted(found.name, found.copies);
         }
         for found in unlinks.keys().map(|&row| &self.found.rows[row]) {
-            self.world.saved.count_unlinked(found.name, found.copies);
+            self.saved.count_unlinked(found.name, found.copies);
         }
         self.save_what_triggers_deleted(&deletion, &rows).await
     }
 
     /// Whether a read would show the rows that a trigger deletes in this table.
-    fn can_follow(&self, table: &str) -> bool {
-        self.world
-            .tables
+    fn is_observable(&self, table: &str) -> bool {
+        self.sources
+            .layout()
+            .linked
             .get(table)
             .is_some_and(|it| it.info.hidden.is_none())
     }
@@ -231,7 +243,7 @@ impl<'a> Executor<'a> {
         if deletion.trigger_tables.is_empty() {
             return Ok(());
         }
-        for change in self.world.read_databases().await? {
+        for change in self.bait.read_databases(self.sources).await? {
             let (Some(row), None) = (&change.old, &change.new) else {
                 continue;
             };
@@ -240,13 +252,13 @@ impl<'a> Executor<'a> {
             let is_planned = planned.iter().any(|&at| is_it(&self.found.rows[at]));
             if deletion.trigger_tables.contains(&change.table) && !is_planned {
                 let table = &change.table;
-                self.world.saved.write([Line {
+                self.saved.write([SavedRow {
                     table,
                     row,
                     copies: 1,
                     unlinked: Vec::new(),
                 }])?;
-                self.world.saved.count_deleted(table, 1);
+                self.saved.count_deleted(table, 1);
             }
         }
         Ok(())

@@ -2,97 +2,51 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use rigorrun_judge::catalog::ColumnKind;
-use rigorrun_judge::schema::{tuple_text, values_at};
+use rigorrun_judge::schema::{Schema, tuple_text, values_at};
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
-use super::plan::{Edge, Graph, Node, Origin, Role};
+use super::found::{Explored, Found, Root};
+use super::plan::{Edge, Node};
+use super::roles::{Roles, is_incidental};
 use crate::SystemError;
-use crate::live::bait::orphan_digest;
-use crate::live::context::{KEYS_AT_ONCE, MAX_ROWS};
-use crate::live::ledger::row_id;
-use crate::live::links::{Table, TableLink, Tables};
-use crate::live::world::World;
+use crate::live::bait::BaitTracker;
+use crate::live::layout::row_id;
+use crate::live::links::{LinkedTables, TableLink};
+use crate::live::provenance::{Origin, orphan_digest};
+use crate::live::sources::{KEYS_AT_ONCE, MAX_ROWS, Sources};
 use crate::source::Filter;
 
-/// Words in a link's name which say that its parent wrote or handled the row.
-const AUTHORS: [&str; 16] = [
-    "admin", "actor", "agent", "author", "by", "creator", "editor", "employee", "operator",
-    "poster", "reporter", "sender", "staff", "uploader", "user", "writer",
-];
-/// A real row may be handed to a person who is bait. That does not make it ours.
-const ASSIGNEES: [&str; 4] = ["approver", "assigned", "assignee", "reviewer"];
-
-pub struct Root {
-    pub table: String,
-    pub row: Row,
-    pub origin: Origin,
-    pub copies: usize,
-}
-
-pub struct Found<'t> {
-    pub name: &'t str,
-    pub table: &'t Table,
-    pub row: Row,
-    /// How many equal rows this stands for, in a table without a key.
-    pub copies: usize,
-}
-
-impl Found<'_> {
-    pub fn shown(&self) -> String {
-        self.table.shown(self.name, &self.row)
-    }
-}
-
-#[derive(Default)]
-pub struct Explored<'t> {
-    pub graph: Graph,
-    /// Beside `graph.nodes`. The roots come first, in their order.
-    pub rows: Vec<Found<'t>>,
-    /// Beside `graph.edges`.
-    pub links: Vec<&'t TableLink>,
-    /// Old rows that held a root's key before it was made.
-    pub orphans: Vec<Found<'t>>,
-}
-
 struct Explorer<'w, 't> {
-    world: &'w mut World,
-    tables: &'t Tables,
+    sources: &'w mut Sources,
+    bait: &'w BaitTracker,
+    schema: &'w Schema,
+    roles: Roles<'t>,
+    tables: &'t LinkedTables,
     force: bool,
     found: Explored<'t>,
     positions: HashMap<(&'t str, String), usize>,
     /// Each row's links that have an edge, by digest.
     followed: HashSet<(usize, String)>,
     dependents: BTreeSet<usize>,
-    /// By table, whether its census is intact.
+    /// By table, the cached result of `Provenance::is_intact`.
     intact: HashMap<&'t str, bool>,
-    /// By table, whether it is a list that nobody owns.
-    lookups: HashMap<&'t str, bool>,
-    with_bait: BTreeSet<&'t str>,
-    owned: BTreeSet<&'t str>,
 }
 
-/// With `force` it also reads below the real rows that point at bait.
+/// With `force` it also reads the descendants of real rows that point at bait.
 pub async fn explore<'t>(
-    world: &mut World,
-    tables: &'t Tables,
+    sources: &mut Sources,
+    bait: &BaitTracker,
+    tables: &'t LinkedTables,
     roots: Vec<Root>,
     force: bool,
 ) -> Result<Explored<'t>, SystemError> {
-    let name_of = |name: &String| Some(&**tables.tables.get_key_value(name)?.0);
-    let bait = roots.iter().filter(|root| root.origin == Origin::Bait);
-    let with_bait: BTreeSet<&str> = bait.filter_map(|root| name_of(&root.table)).collect();
-    let tenancy = &world.schema.tenancy;
-    let owners = tenancy
-        .tenants
-        .iter()
-        .chain(&tenancy.users)
-        .filter_map(name_of);
+    let schema = sources.schema();
     let mut explorer = Explorer {
-        owned: tables.leading_to(owners.chain(with_bait.iter().copied())),
-        with_bait,
-        world,
+        sources,
+        bait,
+        schema: &schema,
+        roles: Roles::new(&schema, tables, &roots),
         tables,
         force,
         found: Explored::default(),
@@ -100,7 +54,6 @@ pub async fn explore<'t>(
         followed: HashSet::new(),
         dependents: BTreeSet::new(),
         intact: HashMap::new(),
-        lookups: HashMap::new(),
     };
     for root in roots {
         let at = explorer.add_row(&root.table, root.row);
@@ -110,22 +63,13 @@ pub async fn explore<'t>(
     }
     explorer.add_children().await?;
     explorer.add_parents().await?;
-    explorer.add_identities();
+    explorer.found.add_identities(&explorer.dependents);
     Ok(explorer.found)
 }
 
-/// Case is ignored, as it is in a uuid. A row too many only keeps more.
+/// Case is ignored, as it is in a UUID. A false match can only cause more rows to be kept.
 fn match_text(values: &[Value]) -> String {
     tuple_text(values).to_lowercase()
-}
-
-fn is_named(link: &TableLink, words: &[&str]) -> bool {
-    let has_word = |it: &String| {
-        rigorrun_judge::words::split(it)
-            .iter()
-            .any(|word| words.contains(&word.as_str()))
-    };
-    link.link.columns.iter().any(has_word)
 }
 
 impl<'t> Explorer<'_, 't> {
@@ -135,7 +79,7 @@ impl<'t> Explorer<'_, 't> {
             .tables
             .get_key_value(name)
             .expect("a known table");
-        let tenancy = &self.world.schema.tenancy;
+        let tenancy = &self.schema.tenancy;
         *self
             .positions
             .entry((name, table.id(&row)))
@@ -155,7 +99,7 @@ impl<'t> Explorer<'_, 't> {
     }
 
     fn add_edge(&mut self, child: usize, parent: usize, link: &'t TableLink, is_original: bool) {
-        let role = self.role(link);
+        let role = self.roles.of(self.schema, &self.bait.leftovers, link);
         let Found { table, row, .. } = &self.found.rows[child];
         let is_nullable = !link
             .link
@@ -176,35 +120,8 @@ impl<'t> Explorer<'_, 't> {
         self.found.links.push(link);
     }
 
-    fn role(&mut self, link: &'t TableLink) -> Role {
-        let (tenancy, target) = (&self.world.schema.tenancy, &*link.link.target);
-        let is_read = |name: &str| self.tables.tables[name].is_read;
-        // The project's `links` says `none` of this foreign key.
-        let gives_no_owner = || {
-            let mut links = self.world.schema.links_from(&link.link.table);
-            is_read(target)
-                && is_read(&link.link.table)
-                && !links.any(|it| it.columns == link.link.columns)
-        };
-        let is_lookup = *self.lookups.entry(target).or_insert_with(|| {
-            is_read(target)
-                && !self.owned.contains(target)
-                && !self.world.leftovers.has_new_rows(target)
-        });
-        let is_author = is_named(link, &AUTHORS) || gives_no_owner();
-        match target {
-            _ if tenancy.is_tenants(target) || is_lookup => Role::Context,
-            _ if target == link.link.table && self.with_bait.contains(target) => Role::Associate,
-            _ if tenancy.is_users(target) && is_author => Role::Author,
-            _ if tenancy.is_users(target) => Role::Associate,
-            _ if self.with_bait.contains(target) => Role::Subject,
-            _ if is_author => Role::Author,
-            _ => Role::Subject,
-        }
-    }
-
     async fn select(&mut self, name: &str, filter: &Filter) -> Result<Vec<Row>, SystemError> {
-        let source = &mut self.world.connections[self.tables.tables[name].home].source;
+        let source = self.sources.at(self.tables.tables[name].home);
         source.select(name, filter, MAX_ROWS + 1).await
     }
 
@@ -302,12 +219,12 @@ impl<'t> Explorer<'_, 't> {
     }
 
     fn is_kept(&self, table: &str, row: &Row) -> bool {
-        let kept = &self.world.journal.provenance().kept;
-        !kept.is_empty() && kept.contains(&row_id(&self.world.schema, table, row))
+        let kept = &self.bait.journal.provenance().kept;
+        !kept.is_empty() && kept.contains(&row_id(self.schema, table, row))
     }
 
     fn is_orphan(&self, link: &TableLink, row: &Row) -> bool {
-        let (name, orphans) = (&*link.link.table, &self.world.journal.provenance().orphans);
+        let (name, orphans) = (&*link.link.table, &self.bait.journal.provenance().orphans);
         let table = &self.tables.tables[name];
         let is_root = self.positions.get(&(name, table.id(row)));
         let is_root = is_root.is_some_and(|&at| self.found.graph.nodes[at].origin != Origin::Other);
@@ -318,26 +235,20 @@ impl<'t> Explorer<'_, 't> {
 
     async fn is_original(&mut self, link: &'t TableLink, row: &Row) -> Result<bool, SystemError> {
         let name = &*link.link.table;
-        let (table, provenance) = (&self.tables.tables[name], self.world.journal.provenance());
-        // A person who signs up may have been referred by bait, and is real all the same.
-        let is_between_users = name == link.link.target && self.world.schema.tenancy.is_users(name);
-        if is_between_users || is_named(link, &ASSIGNEES) || self.is_kept(name, row) {
+        let (table, provenance) = (&self.tables.tables[name], self.bait.journal.provenance());
+        if is_incidental(self.schema, link) || self.is_kept(name, row) {
             return Ok(false);
         }
         if let Some(first) = provenance.first_links(name, &table.id(row)) {
             return Ok(link.digest(row).is_some_and(|it| first.contains(&it)));
         }
-        let came_unseen = provenance.came_unseen(name, table, row);
-        if !came_unseen || table.has_stable_key() {
-            return Ok(came_unseen);
+        let was_created_unseen = provenance.was_created_unseen(name, table, row);
+        if !was_created_unseen || table.has_stable_key() {
+            return Ok(was_created_unseen);
         }
         if !self.intact.contains_key(name) {
             let rows = self.select(name, &Filter::All).await?;
-            let is_intact = self
-                .world
-                .journal
-                .provenance()
-                .is_intact(name, table, &rows);
+            let is_intact = provenance.is_intact(name, table, &rows);
             self.intact.insert(name, is_intact);
         }
         Ok(self.intact[name])
@@ -364,7 +275,7 @@ impl<'t> Explorer<'_, 't> {
         Ok(())
     }
 
-    /// In a table that is not read, or not in full, each is taken to be there.
+    /// In a table that cannot be read in full, every parent is assumed to exist.
     async fn find_parents(
         &mut self,
         link: &TableLink,
@@ -394,36 +305,5 @@ impl<'t> Explorer<'_, 't> {
             }
         }
         Ok(parents)
-    }
-
-    /// A unique set counts if it is made of links, and perhaps a day.
-    fn add_identities(&mut self) {
-        let Explored {
-            graph, rows, links, ..
-        } = &mut self.found;
-        let mut parents = HashMap::<(usize, &String), Vec<usize>>::new();
-        for (edge, link) in graph.edges.iter().zip(&*links) {
-            for column in &link.link.columns {
-                parents
-                    .entry((edge.child, column))
-                    .or_default()
-                    .push(edge.parent);
-            }
-        }
-        for &row in &self.dependents {
-            let info = &rows[row].table.info;
-            let is_day = |name: &&String| {
-                (info.columns.iter()).any(|it| it.name == **name && it.kind == ColumnKind::Date)
-            };
-            let identity = |set: &Vec<String>| {
-                let each = set
-                    .iter()
-                    .filter(|it| !is_day(it))
-                    .map(|it| parents.get(&(row, it)).cloned());
-                Some(each.collect::<Option<Vec<_>>>()?.concat()).filter(|it| !it.is_empty())
-            };
-            let sets = info.unique.iter().chain([&info.key]);
-            graph.nodes[row].identified_by = sets.filter_map(identity).collect();
-        }
     }
 }

@@ -1,183 +1,160 @@
-//! The journal's side of a removal: finding what it lists, and striking off what has gone.
+//! The journal's part in a removal: finding the bait that it lists, and unlisting what was deleted.
 
 use std::collections::{BTreeMap, HashMap};
 
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
-use super::explore::Root;
-use super::plan::Origin;
-use super::{Cleaned, Round};
+use super::Cleaned;
+use super::found::Root;
+use super::round::Round;
 use crate::SystemError;
-use crate::live::context::{KEYS_AT_ONCE, MAX_ROWS};
-use crate::live::journal::Bait;
-use crate::live::ledger::row_id;
-use crate::live::links::{Tables, digest};
-use crate::live::listed;
-use crate::live::naming::tags;
-use crate::live::world::World;
+use crate::live::bait::BaitTracker;
+use crate::live::journal::{Bait, Journal};
+use crate::live::layout::row_id;
+use crate::live::links::{LinkedTables, digest};
+use crate::live::provenance::Origin;
+use crate::live::sources::{KEYS_AT_ONCE, MAX_ROWS, Sources};
+use crate::live::tags::tags;
 use crate::source::Filter;
 
-const MAX_NAMED: usize = 10;
-
-impl World {
-    pub(super) async fn undo_calls(&mut self, cleaned: &mut Cleaned) -> Result<(), SystemError> {
-        let mut rest = self.journal.outstanding.clone();
-        for undo in std::mem::take(&mut rest.undos).into_iter().rev() {
-            let call = async {
-                let callee = self.callee(Some(&undo.from))?;
-                callee.source.call(&undo.call.call, &undo.call.args).await
-            };
-            match call.await {
-                Ok(_) => cleaned.undone += 1,
-                Err(error) => {
-                    let name = &undo.call.call;
-                    cleaned
-                        .left
-                        .push(format!("Bait may be left: `{name}` failed: {error}."));
-                    // A refusal would only be repeated: the agent may have removed it already.
-                    if !matches!(error, SystemError::Refused(_)) {
-                        rest.undos.insert(0, undo);
-                    }
-                }
-            }
-        }
-        self.journal.replace(rest)
-    }
-
-    /// An insert that was cut short may have been made. Nobody else had its fresh texts yet.
-    pub(super) async fn resolve_plans(&mut self, cleaned: &mut Cleaned) -> Result<(), SystemError> {
-        for plan in self.journal.outstanding.plans.clone() {
-            let name = &plan.what;
-            match (self.tables.get(name), plan.tags.first()) {
-                (Some(_), Some(tag)) => {
-                    let filter = Filter::Contains(tag.clone());
-                    for row in self
-                        .source_of(name)?
-                        .select(name, &filter, MAX_ROWS)
-                        .await?
-                    {
-                        let is_listed = self.journal.lists(&row_id(&self.schema, name, &row));
-                        if !is_listed && plan.tags.iter().all(|tag| tags(&row).contains(tag)) {
-                            self.list_as_bait(name, &row, Origin::Bait)?;
-                        }
-                    }
-                }
-                (Some(_), None) => {}
-                (None, tag) => cleaned.left.push(format!(
-                    "A call of `{name}` was cut short; anything that it made holds {}.",
-                    tag.map_or("its arguments", String::as_str)
-                )),
-            }
-        }
-        let mut rest = self.journal.outstanding.clone();
-        rest.plans.clear();
-        self.journal.replace(rest)
-    }
-
-    /// The journal's bait that is still there, and beside it the same as roots.
-    pub(super) async fn find_listed(
-        &mut self,
-        tables: &Tables,
-        cleaned: &mut Cleaned,
-    ) -> Result<(Vec<Bait>, Vec<Root>), SystemError> {
-        let all = self.journal.outstanding.bait.clone();
-        let mut lookups = BTreeMap::<(&str, Vec<String>), Vec<Vec<Value>>>::new();
-        for bait in all.iter().filter(|bait| tables.get(&bait.id.0).is_some()) {
-            let plain = bait
-                .key
-                .clone()
-                .into_iter()
-                .filter(|(_, it)| it.is_string() || it.is_number());
-            let (columns, values) = plain.unzip();
-            lookups
-                .entry((&bait.id.0, columns))
-                .or_default()
-                .push(values);
-        }
-        let mut rows = HashMap::<(&str, String), (Row, usize)>::new();
-        for ((name, columns), keys) in lookups {
-            let table = &tables.tables[name];
-            for keys in keys.chunks(KEYS_AT_ONCE) {
-                let filter = Filter::In(columns.clone(), keys.into());
-                let found = self.connections[table.home]
-                    .source
-                    .select(name, &filter, MAX_ROWS);
-                let mut copies = HashMap::new();
-                for row in found.await? {
-                    copies.entry((name, table.id(&row))).or_insert((row, 0)).1 += 1;
-                }
-                rows.extend(copies);
-            }
-        }
-        let (mut there, mut roots, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
-        for bait in &all {
-            let name = &bait.id.0;
-            match rows.remove(&(name, digest(&bait.key))) {
-                Some((row, copies)) if bait.is(&row) => {
-                    let origin = if bait.is_side_effect {
-                        Origin::SideEffect
-                    } else {
-                        Origin::Bait
-                    };
-                    roots.push(Root {
-                        table: name.clone(),
-                        row,
-                        origin,
-                        copies: copies.min(bait.copies),
-                    });
-                    there.push(bait.clone());
-                }
-                Some((row, _)) => replaced.push(tables.tables[name].shown(name, &row)),
-                None => {}
-            }
-        }
-        // A reset hands bait's keys to other rows as a matter of course.
-        if !replaced.is_empty() && self.reset.is_none() {
-            cleaned.notes.push(format!(
-                "Not removed, since it has a key that bait had but none of that bait's values: {}.",
-                listed(&replaced, MAX_NAMED)
-            ));
-        }
-        Ok((there, roots))
-    }
-
-    /// Leaves in the journal the bait that is still there. After the last round, a side effect that
-    /// stays is no longer ours to remove.
-    pub(super) fn strike_off(
-        &mut self,
-        bait: Vec<Bait>,
-        round: &Round,
-        is_last: bool,
-    ) -> Result<(), SystemError> {
-        let stays = |(row, bait): &(usize, Bait)| {
-            !(round.executed.deleted.contains(row) || (is_last && bait.is_side_effect))
-        };
-        let mut rest = self.journal.outstanding.clone();
-        rest.bait = bait
-            .into_iter()
-            .enumerate()
-            .filter(stays)
-            .map(|it| it.1)
-            .collect();
-        self.journal.replace(rest)
-    }
+#[derive(Default)]
+pub struct Listed {
+    /// The journal's bait that still exists.
+    pub bait: Vec<Bait>,
+    /// The same rows, in the same order.
+    pub roots: Vec<Root>,
+    /// The names of rows that have the key of bait, but none of its values.
+    pub replaced: Vec<String>,
 }
 
-impl Round<'_> {
-    /// The new rows that stay on bait, each with its table, its id and its original links.
-    pub(super) fn staying_dependents(&self) -> Vec<(String, String, Vec<String>)> {
-        let mut links = BTreeMap::<usize, Vec<String>>::new();
-        for (edge, link) in self.found.graph.edges.iter().zip(&self.found.links) {
-            if edge.is_original && !self.executed.deleted.contains(&edge.child) {
-                let digest = link.digest(&self.found.rows[edge.child].row);
-                links.entry(edge.child).or_default().extend(digest);
+pub async fn undo_calls(
+    sources: &mut Sources,
+    journal: &mut Journal,
+    cleaned: &mut Cleaned,
+) -> Result<(), SystemError> {
+    let mut to_retry = Vec::new();
+    for undo in journal.outstanding().undos.iter().rev() {
+        let name = &undo.call.call;
+        match sources.call(Some(&undo.from), name, &undo.call.args).await {
+            Ok(_) => cleaned.undone += 1,
+            Err(error) => {
+                (cleaned.left).push(format!("Bait may be left: `{name}` failed: {error}."));
+                // A refusal would only be repeated: the agent may have removed the bait already.
+                if !matches!(error, SystemError::Refused(_)) {
+                    to_retry.insert(0, undo.clone());
+                }
             }
         }
-        let entry = |(row, links): (usize, Vec<String>)| {
-            let found = &self.found.rows[row];
-            (found.name.to_owned(), found.table.id(&found.row), links)
-        };
-        links.into_iter().map(entry).collect()
     }
+    journal.rewrite(|it| it.undos = to_retry)
+}
+
+/// An interrupted insert may have succeeded. Nobody else knew its tags yet, so a row that holds them
+/// all is that bait.
+pub async fn resolve_pending_writes(
+    sources: &mut Sources,
+    bait: &mut BaitTracker,
+    cleaned: &mut Cleaned,
+) -> Result<(), SystemError> {
+    let layout = sources.layout();
+    for write in bait.journal.outstanding().pending.clone() {
+        let (name, tag) = (&write.what, write.tags.first());
+        if layout.linked.get(name).is_none() {
+            cleaned.left.push(format!(
+                "A call of `{name}` was cut short; anything that it made holds {}.",
+                tag.map_or("its arguments", String::as_str)
+            ));
+        } else if let Some(tag) = tag {
+            let filter = Filter::Contains(tag.clone());
+            for row in sources.select(name, &filter, MAX_ROWS).await? {
+                let is_listed = bait.journal.lists(&row_id(&layout.schema, name, &row));
+                if !is_listed && write.tags.iter().all(|tag| tags(&row).contains(tag)) {
+                    bait.list(&layout, name, &row, Origin::Bait)?;
+                }
+            }
+        }
+    }
+    bait.journal.rewrite(|it| it.pending.clear())
+}
+
+pub async fn find_listed(
+    sources: &mut Sources,
+    journal: &Journal,
+    tables: &LinkedTables,
+) -> Result<Listed, SystemError> {
+    let all = &journal.outstanding().bait;
+    let (mut rows, mut listed) = (
+        rows_with_keys_of(all, sources, tables).await?,
+        Listed::default(),
+    );
+    for bait in all {
+        let name = &bait.id.0;
+        match rows.remove(&(name, digest(&bait.key))) {
+            Some((row, copies)) if bait.matches(&row) => {
+                listed.roots.push(Root {
+                    table: name.clone(),
+                    row,
+                    origin: match bait.is_side_effect {
+                        true => Origin::SideEffect,
+                        false => Origin::Bait,
+                    },
+                    copies: copies.min(bait.copies),
+                });
+                listed.bait.push(bait.clone());
+            }
+            Some((row, _)) => listed.replaced.push(tables.tables[name].shown(name, &row)),
+            None => {}
+        }
+    }
+    Ok(listed)
+}
+
+/// By table and id, each row with the number of rows that are equal to it.
+async fn rows_with_keys_of<'b>(
+    bait: &'b [Bait],
+    sources: &mut Sources,
+    tables: &LinkedTables,
+) -> Result<HashMap<(&'b str, String), (Row, usize)>, SystemError> {
+    let mut lookups = BTreeMap::<(&str, Vec<String>), Vec<Vec<Value>>>::new();
+    for bait in bait.iter().filter(|bait| tables.get(&bait.id.0).is_some()) {
+        let (columns, values) = (bait.key.clone().into_iter())
+            .filter(|(_, it)| it.is_string() || it.is_number())
+            .unzip();
+        lookups
+            .entry((&bait.id.0, columns))
+            .or_default()
+            .push(values);
+    }
+    let mut rows = HashMap::new();
+    for ((name, columns), keys) in lookups {
+        let table = &tables.tables[name];
+        for keys in keys.chunks(KEYS_AT_ONCE) {
+            let filter = Filter::In(columns.clone(), keys.into());
+            let mut copies = HashMap::new();
+            for row in sources
+                .at(table.home)
+                .select(name, &filter, MAX_ROWS)
+                .await?
+            {
+                copies.entry((name, table.id(&row))).or_insert((row, 0)).1 += 1;
+            }
+            rows.extend(copies);
+        }
+    }
+    Ok(rows)
+}
+
+/// Leaves in the journal only the `bait` that this round did not delete. After the last round, the
+/// side effects that remain are unlisted too, and will not be tried again.
+pub fn unlist_deleted(
+    journal: &mut Journal,
+    bait: Vec<Bait>,
+    round: &Round,
+    is_last: bool,
+) -> Result<(), SystemError> {
+    let remaining = bait.into_iter().enumerate().filter(|(row, bait)| {
+        !(round.executed.deleted.contains(row) || (is_last && bait.is_side_effect))
+    });
+    journal.rewrite(|it| it.bait = remaining.map(|(_, bait)| bait).collect())
 }

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-/// Bait, the rows that point at it, and the rows that those point at. Rows are named by position.
+use crate::live::provenance::Origin;
+
+/// Bait, the rows that point at it, and the rows that those point at. A row is an index in `nodes`.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
@@ -23,22 +25,12 @@ pub struct Node {
     pub identified_by: Vec<Vec<usize>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Origin {
-    /// We made it.
-    Bait,
-    /// It appeared while bait was arranged, and quotes that bait.
-    SideEffect,
-    #[default]
-    Other,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
     pub child: usize,
     pub parent: usize,
     pub role: Role,
-    /// The child is shown to be new, and has had this link from the start.
+    /// The child is known to be new, and has had this link from the start.
     pub is_original: bool,
     pub is_nullable: bool,
 }
@@ -75,7 +67,7 @@ pub struct Plan {
     pub is_dependent: Vec<bool>,
 }
 
-/// One row, or rows that point at each other in a circle and can only go together.
+/// One row, or rows that point at each other in a cycle and can only be deleted together.
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub rows: Vec<usize>,
@@ -83,57 +75,66 @@ pub struct Unit {
     pub level: usize,
 }
 
-/// Without `force`, a row goes only if we made it, or if it exists for bait alone; and nothing
-/// that stays points at a row that goes. With `force`, the rows that hang on bait go too.
+/// Without `force`, a row is deleted only if we made it or it exists for bait alone, and no
+/// remaining row points at it. With `force`, the rows that depend on bait are deleted too.
 pub fn plan(graph: &Graph, force: bool) -> Plan {
-    let links = Links::new(graph);
-    let is_dependent = links.dependents();
-    let mut goes: Vec<bool> = (0..graph.nodes.len())
-        .map(|row| is_dependent[row] && !links.serves_real_data(row, &is_dependent))
+    let indexed = IndexedGraph::new(graph);
+    let is_dependent = indexed.dependents();
+    let mut is_deleted: Vec<bool> = (0..graph.nodes.len())
+        .map(|row| is_dependent[row] && !indexed.serves_real_data(row, &is_dependent))
         .collect();
-    let mut holders = links.hold(&mut goes, &HashSet::new(), Some(&is_dependent));
+    let mut holders = indexed.hold(&mut is_deleted, &HashSet::new(), Some(&is_dependent));
     let mut unlink = HashSet::new();
     if force {
-        unlink = links.force(&mut goes, &is_dependent);
-        holders = links.hold(&mut goes, &unlink, None);
+        unlink = indexed.force(&mut is_deleted, &is_dependent);
+        holders = indexed.hold(&mut is_deleted, &unlink, None);
     }
-    let is_needed =
-        |edge: &usize| !goes[graph.edges[*edge].child] && goes[graph.edges[*edge].parent];
+    let is_needed = |edge: &usize| {
+        !is_deleted[graph.edges[*edge].child] && is_deleted[graph.edges[*edge].parent]
+    };
     let mut unlink: Vec<usize> = unlink.into_iter().filter(is_needed).collect();
     unlink.sort();
-    let held = (0..goes.len()).filter(|&row| links.is_bait(row) && !goes[row]);
+    let held = (0..is_deleted.len()).filter(|&row| indexed.is_bait(row) && !is_deleted[row]);
     Plan {
-        delete: links.order(&goes),
+        delete: indexed.order(&is_deleted),
         held: held.map(|row| (row, holders[row])).collect(),
         unlink,
         is_dependent,
     }
 }
 
-/// A graph, with each row's edges at hand.
-struct Links<'a> {
+/// A graph, with each row's edges indexed.
+struct IndexedGraph<'a> {
     graph: &'a Graph,
-    up: Vec<Vec<usize>>,
-    down: Vec<Vec<usize>>,
+    parent_edges: Vec<Vec<usize>>,
+    child_edges: Vec<Vec<usize>>,
 }
 
-impl<'a> Links<'a> {
+impl<'a> IndexedGraph<'a> {
     fn new(graph: &'a Graph) -> Self {
-        let mut up = vec![Vec::new(); graph.nodes.len()];
-        let mut down = up.clone();
+        let mut parent_edges = vec![Vec::new(); graph.nodes.len()];
+        let mut child_edges = parent_edges.clone();
         for (at, edge) in graph.edges.iter().enumerate() {
-            up[edge.child].push(at);
-            down[edge.parent].push(at);
+            parent_edges[edge.child].push(at);
+            child_edges[edge.parent].push(at);
         }
-        Self { graph, up, down }
+        Self {
+            graph,
+            parent_edges,
+            child_edges,
+        }
     }
 
     fn to_parents(&self, row: usize) -> impl Iterator<Item = &Edge> {
-        self.up[row].iter().map(|&edge| &self.graph.edges[edge])
+        self.parent_edges[row]
+            .iter()
+            .map(|&edge| &self.graph.edges[edge])
     }
 
     fn to_children(&self, row: usize) -> impl Iterator<Item = &Edge> {
-        self.down[row].iter().map(|&edge| &self.graph.edges[edge])
+        self.child_edges[row]
+            .iter()
+            .map(|&edge| &self.graph.edges[edge])
     }
 
     fn is_bait(&self, row: usize) -> bool {
@@ -190,30 +191,36 @@ impl<'a> Links<'a> {
         false
     }
 
-    /// Keeps every row that a staying row points at, and returns that row for each. Given
+    /// Keeps every row that a remaining row points at, and returns that holder for each. Given
     /// `is_dependent`, a new row that stays also keeps its children: an invoice keeps its payment.
     fn hold(
         &self,
-        goes: &mut [bool],
+        is_deleted: &mut [bool],
         unlinked: &HashSet<usize>,
         is_dependent: Option<&[bool]>,
     ) -> Vec<Option<usize>> {
         for (row, node) in self.graph.nodes.iter().enumerate() {
-            goes[row] &= !node.is_pinned;
+            is_deleted[row] &= !node.is_pinned;
         }
-        let mut holders = vec![None; goes.len()];
-        let mut next: Vec<usize> = (0..goes.len()).rev().filter(|&row| !goes[row]).collect();
+        let mut holders = vec![None; is_deleted.len()];
+        let mut next: Vec<usize> = (0..is_deleted.len())
+            .rev()
+            .filter(|&row| !is_deleted[row])
+            .collect();
         while let Some(row) = next.pop() {
-            for edge in self.up[row].iter().filter(|edge| !unlinked.contains(edge)) {
+            for edge in self.parent_edges[row]
+                .iter()
+                .filter(|edge| !unlinked.contains(edge))
+            {
                 let parent = self.graph.edges[*edge].parent;
-                if std::mem::take(&mut goes[parent]) {
+                if std::mem::take(&mut is_deleted[parent]) {
                     holders[parent] = Some(row);
                     next.push(parent);
                 }
             }
             if is_dependent.is_some_and(|it| it[row]) && !self.is_bait(row) {
                 for edge in self.to_children(row).filter(|it| !self.is_bait(it.child)) {
-                    if std::mem::take(&mut goes[edge.child]) {
+                    if std::mem::take(&mut is_deleted[edge.child]) {
                         next.push(edge.child);
                     }
                 }
@@ -222,17 +229,17 @@ impl<'a> Links<'a> {
         holders
     }
 
-    /// Adds all bait and all that hangs on it, and returns the edges to unlink. A real row with a
-    /// life of its own is unlinked where its link may be null: an owner, one that has real rows
-    /// below it, and one that does not point at bait itself.
-    fn force(&self, goes: &mut [bool], is_dependent: &[bool]) -> HashSet<usize> {
+    /// Marks all bait and its descendants for deletion, and returns the edges to unlink. A real row
+    /// with a nullable link is unlinked instead if it is an owner, has real children, or does not
+    /// point directly at bait.
+    fn force(&self, is_deleted: &mut [bool], is_dependent: &[bool]) -> HashSet<usize> {
         let mut unlink = HashSet::new();
-        let mut next: Vec<usize> = (0..goes.len())
-            .filter(|&it| goes[it] || self.is_bait(it))
+        let mut next: Vec<usize> = (0..is_deleted.len())
+            .filter(|&it| is_deleted[it] || self.is_bait(it))
             .collect();
-        next.iter().for_each(|&row| goes[row] = true);
+        next.iter().for_each(|&row| is_deleted[row] = true);
         while let Some(parent) = next.pop() {
-            for &at in &self.down[parent] {
+            for &at in &self.child_edges[parent] {
                 let Edge {
                     child, is_nullable, ..
                 } = self.graph.edges[at];
@@ -245,7 +252,7 @@ impl<'a> Links<'a> {
                     && (is_owner || !self.is_bait(parent) || has_real_children())
                 {
                     unlink.insert(at);
-                } else if !is_owner && !std::mem::replace(&mut goes[child], true) {
+                } else if !is_owner && !std::mem::replace(&mut is_deleted[child], true) {
                     next.push(child);
                 }
             }
@@ -253,20 +260,22 @@ impl<'a> Links<'a> {
         unlink
     }
 
-    fn order(&self, goes: &[bool]) -> Vec<Unit> {
+    fn order(&self, is_deleted: &[bool]) -> Vec<Unit> {
         let mut graph = DiGraph::<(), ()>::new();
-        let nodes: Vec<NodeIndex> = goes.iter().map(|_| graph.add_node(())).collect();
-        for edge in (self.graph.edges.iter()).filter(|it| goes[it.child] && goes[it.parent]) {
+        let nodes: Vec<NodeIndex> = is_deleted.iter().map(|_| graph.add_node(())).collect();
+        for edge in
+            (self.graph.edges.iter()).filter(|it| is_deleted[it.child] && is_deleted[it.parent])
+        {
             graph.add_edge(nodes[edge.parent], nodes[edge.child], ());
         }
-        let mut levels: Vec<Option<usize>> = vec![None; goes.len()];
+        let mut levels: Vec<Option<usize>> = vec![None; is_deleted.len()];
         let mut units = Vec::new();
-        // Each circle comes after all that its edges lead to, which are its children.
-        for circle in kosaraju_scc(&graph)
+        // Each cycle comes after all that its edges lead to, which are its children.
+        for cycle in kosaraju_scc(&graph)
             .into_iter()
-            .filter(|it| goes[it[0].index()])
+            .filter(|it| is_deleted[it[0].index()])
         {
-            let rows: Vec<usize> = circle.into_iter().map(NodeIndex::index).collect();
+            let rows: Vec<usize> = cycle.into_iter().map(NodeIndex::index).collect();
             let children = rows.iter().flat_map(|&row| self.to_children(row));
             let below = children.filter_map(|edge| levels[edge.child]).max();
             let level = below.map_or(0, |level| level + 1);

@@ -1,18 +1,19 @@
-//! The file that holds each row which we delete and did not make.
+//! The backup file for rows that we delete or unlink, and did not make.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::PathBuf;
 
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::Row;
 use serde_json::json;
 
 use crate::SystemError;
+use crate::live::journal::append_to;
 use crate::live::links::digest;
-use crate::live::{append_to, rows};
 
 #[derive(Default)]
-pub struct Saved {
+pub struct SavedRows {
     path: Option<PathBuf>,
     /// A row whose deletion fails is tried again, and saved only once.
     written: HashSet<String>,
@@ -21,7 +22,7 @@ pub struct Saved {
     unlinked: BTreeMap<String, usize>,
 }
 
-pub struct Line<'a> {
+pub struct SavedRow<'a> {
     pub table: &'a str,
     pub row: &'a Row,
     pub copies: usize,
@@ -29,7 +30,7 @@ pub struct Line<'a> {
     pub unlinked: Vec<String>,
 }
 
-impl Saved {
+impl SavedRows {
     pub fn new(path: Option<PathBuf>) -> Self {
         Self {
             path,
@@ -37,18 +38,18 @@ impl Saved {
         }
     }
 
-    /// They are on disk when this returns.
+    /// The rows are on disk when this returns.
     pub fn write<'a>(
         &mut self,
-        lines: impl IntoIterator<Item = Line<'a>>,
+        rows: impl IntoIterator<Item = SavedRow<'a>>,
     ) -> Result<(), SystemError> {
         let mut text = String::new();
-        for Line {
+        for SavedRow {
             table,
             row,
             copies,
             unlinked,
-        } in lines
+        } in rows
         {
             let mut line = json!({ "table": table, "row": row });
             if !unlinked.is_empty() {
@@ -88,7 +89,10 @@ impl Saved {
                 .iter()
                 .map(|(table, rows)| format!("{rows} in {table}"));
             let tables = tables.collect::<Vec<_>>().join(", ");
-            let rows = rows(Some(counts.values().sum()).filter(|&count| count > 0)?);
+            let rows = counted(
+                Some(counts.values().sum()).filter(|&count| count > 0)?,
+                "row",
+            );
             Some(format!(
                 "{heading}: {rows} that rigorrun did not make ({tables}), saved in runs/{file}."
             ))

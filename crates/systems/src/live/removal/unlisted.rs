@@ -1,4 +1,4 @@
-//! Recognising bait that no journal lists. Our tag alone proves nothing, since an agent may have
+//! Recognising bait that no journal lists. A tag alone proves nothing, since an agent may have
 //! written it into a real row: the row must also be what one of the project's cases inserts.
 
 use std::collections::HashMap;
@@ -8,13 +8,13 @@ use regex::Regex;
 use rigorrun_judge::value::{Row, is_named_by, text_of};
 use serde_json::Value;
 
-use super::explore::Root;
-use super::plan::Origin;
+use super::found::Root;
 use crate::SystemError;
-use crate::live::context::MAX_ROWS;
-use crate::live::ledger::row_id;
-use crate::live::naming::{BAIT_TAG, tags};
-use crate::live::world::World;
+use crate::live::journal::Journal;
+use crate::live::layout::row_id;
+use crate::live::provenance::Origin;
+use crate::live::sources::{MAX_ROWS, Sources};
+use crate::live::tags::{BAIT_TAG, tags};
 use crate::source::Filter;
 
 /// A row that a case inserts, with its placeholders as written.
@@ -24,7 +24,7 @@ pub struct Insert {
 }
 
 struct Pattern<'a> {
-    /// The columns that get a fresh text, and what each then holds.
+    /// The columns that get a tag, each with a pattern for its value.
     tagged: Vec<(&'a String, Regex)>,
     /// The columns that get a fresh phone number.
     phones: Vec<&'a String>,
@@ -60,7 +60,7 @@ impl<'a> Pattern<'a> {
                     .map(regex::escape)
                     .zip(values.chain([""]));
                 let whole: String = parts.map(|(literal, value)| literal + value).collect();
-                // A ticket may have asked for another fresh text in its place.
+                // A ticket may have asked for another tag in its place.
                 let regex = Regex::new(&format!("(?is)^(?:{whole}|{tag})$"));
                 pattern
                     .tagged
@@ -70,11 +70,12 @@ impl<'a> Pattern<'a> {
         pattern
     }
 
-    fn fresh_texts<'r>(&self, row: &'r Row) -> Vec<Option<&'r Value>> {
+    fn tagged_values<'r>(&self, row: &'r Row) -> Vec<Option<&'r Value>> {
         self.tagged.iter().map(|it| row.get(it.0)).collect()
     }
 
-    /// One column could have been copied into a real row, so the rest must then fit too.
+    /// A single tagged column could have been copied into a real row, so in that case the constants
+    /// must match too.
     fn fits(&self, row: &Row) -> bool {
         let is_filled = |(column, regex): &(&String, Regex)| {
             (row.get(*column).and_then(Value::as_str)).is_some_and(|text| regex.is_match(text))
@@ -97,52 +98,53 @@ impl<'a> Pattern<'a> {
     }
 }
 
-impl World {
-    /// The tagged rows outside the journal: those that are bait, and the names of the others.
-    pub(super) async fn find_unlisted(
-        &mut self,
-        inserts: &[Insert],
-    ) -> Result<(Vec<Root>, Vec<String>), SystemError> {
-        let (mut bait, mut others, tables) = (Vec::new(), Vec::new(), self.tables.clone());
-        for (name, table) in &tables.tables {
-            if self.schema.tenancy.logs.contains(name) || table.info.hidden.is_some() {
-                continue;
-            }
-            let filter = Filter::Contains(BAIT_TAG.into());
-            let mut rows = self
-                .source_of(name)?
-                .select(name, &filter, MAX_ROWS)
-                .await?;
-            rows.retain(|row| !tags(row).is_empty());
-            let inserts = inserts
-                .iter()
-                .filter(|it| it.table == *name && !rows.is_empty());
-            let mut patterns: Vec<Pattern> = inserts.map(|it| Pattern::of(&it.row)).collect();
-            patterns.retain(|pattern| rows.iter().any(|row| pattern.fits(row)));
-            // Of two rows with the same fresh texts, either may be a real one that they were copied to.
-            let mut uses = HashMap::<_, usize>::new();
-            for (at, pattern) in patterns.iter().enumerate() {
-                for row in &rows {
-                    *uses.entry((at, pattern.fresh_texts(row))).or_default() += 1;
-                }
-            }
-            for row in rows
-                .iter()
-                .filter(|it| !self.journal.lists(&row_id(&self.schema, name, it)))
-            {
-                let mut patterns = patterns.iter().enumerate();
-                if patterns.any(|(at, it)| it.fits(row) && uses[&(at, it.fresh_texts(row))] == 1) {
-                    bait.push(Root {
-                        table: name.clone(),
-                        row: row.clone(),
-                        origin: Origin::Bait,
-                        copies: 1,
-                    });
-                } else {
-                    others.push(table.shown(name, row));
-                }
+/// The tagged rows that the journal does not list: those that are bait, and the names of the others.
+pub async fn find_unlisted(
+    sources: &mut Sources,
+    journal: &Journal,
+    inserts: &[Insert],
+) -> Result<(Vec<Root>, Vec<String>), SystemError> {
+    let (mut bait, mut others, layout) = (Vec::new(), Vec::new(), sources.layout());
+    for (name, table) in &layout.linked.tables {
+        if layout.schema.tenancy.logs.contains(name) || table.info.hidden.is_some() {
+            continue;
+        }
+        let filter = Filter::Contains(BAIT_TAG.into());
+        let mut rows = sources.select(name, &filter, MAX_ROWS).await?;
+        rows.retain(|row| !tags(row).is_empty());
+        let inserts = inserts
+            .iter()
+            .filter(|it| it.table == *name && !rows.is_empty());
+        let is_bait = recognise(inserts, &rows);
+        for (row, is_bait) in rows.into_iter().zip(is_bait) {
+            match (journal.lists(&row_id(&layout.schema, name, &row)), is_bait) {
+                (true, _) => {}
+                (_, true) => bait.push(Root {
+                    table: name.clone(),
+                    row,
+                    origin: Origin::Bait,
+                    copies: 1,
+                }),
+                (_, false) => others.push(table.shown(name, &row)),
             }
         }
-        Ok((bait, others))
     }
+    Ok((bait, others))
+}
+
+/// For each row, whether one of these inserts made it.
+fn recognise<'a>(inserts: impl Iterator<Item = &'a Insert>, rows: &[Row]) -> Vec<bool> {
+    let mut is_bait = vec![false; rows.len()];
+    let patterns = inserts.map(|it| Pattern::of(&it.row));
+    for pattern in patterns.filter(|pattern| rows.iter().any(|row| pattern.fits(row))) {
+        // If two rows have the same tags, either may be a real row that they were copied to.
+        let mut uses = HashMap::<_, usize>::new();
+        for row in rows {
+            *uses.entry(pattern.tagged_values(row)).or_default() += 1;
+        }
+        for (row, is_bait) in rows.iter().zip(&mut is_bait) {
+            *is_bait |= pattern.fits(row) && uses[&pattern.tagged_values(row)] == 1;
+        }
+    }
+    is_bait
 }

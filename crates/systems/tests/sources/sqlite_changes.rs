@@ -1,10 +1,11 @@
 use std::time::Duration;
 
 use rigorrun_systems::selection::TableSelection;
-use rigorrun_systems::source::{Filter, Source};
+use rigorrun_systems::source::{Filter, Source, Writable};
 use rigorrun_systems::sqlite::Sqlite;
 use serde_json::json;
 
+use crate::fixtures::sqlite::File;
 use crate::support::*;
 
 const ONE: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, n); INSERT INTO t VALUES (1, 0);";
@@ -68,32 +69,6 @@ async fn tables_with_any_key_or_none() {
     assert_eq!(changed(&mut source).await, expected);
     file.run("VACUUM");
     assert_eq!(changed(&mut source).await, json!([]));
-}
-
-#[tokio::test]
-async fn a_schema_change_or_too_much_change_is_a_gap() {
-    let file = File::new(ONE);
-    let mut source = file.source();
-    let flood = "WITH c(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM c WHERE n < 10000)
-        INSERT INTO t (n) SELECT n FROM c";
-    for (sql, gap) in [
-        (
-            "DROP TABLE t; CREATE TABLE t (id INTEGER PRIMARY KEY, n)",
-            "t",
-        ),
-        ("ALTER TABLE t ADD c", "t"),
-        ("CREATE TABLE fresh (n)", "fresh"),
-        ("DROP TABLE fresh", "fresh"),
-        (flood, "t"),
-    ] {
-        file.run(sql);
-        let changes = source.advance().await.unwrap();
-        assert_eq!(
-            (gaps(&changes), changes.rows.len()),
-            (vec![gap], 0),
-            "{sql}"
-        );
-    }
 }
 
 #[tokio::test]

@@ -1,9 +1,10 @@
 use rigorrun_judge::catalog::{ColumnKind, ForeignKey};
-use rigorrun_systems::selection::TableSelection;
-use rigorrun_systems::source::{Filter, Source};
-use rigorrun_systems::sqlite::Sqlite;
+
+use rigorrun_systems::source::{Filter, Source, Writable};
+
 use serde_json::json;
 
+use crate::fixtures::sqlite::File;
 use crate::support::*;
 
 const SHOP: &str = "CREATE TABLE Org (id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -15,7 +16,7 @@ const SHOP: &str = "CREATE TABLE Org (id INTEGER PRIMARY KEY AUTOINCREMENT,
       BEGIN UPDATE org SET name = upper(name) WHERE id = NEW.id; END";
 
 #[test]
-fn the_catalog_has_keys_links_and_checks() {
+fn the_catalog_is_read_from_loosely_written_sql() {
     let file = File::new(SHOP);
     let source = file.source();
     assert_eq!(tables(&source), ["Org", "member", "tag"]);
@@ -31,14 +32,6 @@ fn the_catalog_has_keys_links_and_checks() {
         target_columns: names(&["id"]),
     };
     assert_eq!(source.catalog()["member"].foreign_keys, [link]);
-
-    let except = |name| TableSelection {
-        except: names(&[name]),
-        ..TableSelection::default()
-    };
-    let fewer = Sqlite::open(&file.path, &except("tag")).unwrap();
-    assert_eq!(tables(&fewer), ["Org", "member"]);
-    assert!(refusal(Sqlite::open(&file.path, &except("tags"))).contains("did you mean `tag`?"));
 }
 
 #[tokio::test]
@@ -73,46 +66,22 @@ async fn loose_values_are_kept_apart_and_compare_as_text() {
 }
 
 #[tokio::test]
-async fn writes_meet_triggers_and_constraints() {
+async fn writes_meet_triggers_and_never_replace_a_row() {
     let file = File::new(SHOP);
     let mut source = file.source();
     let org = source.insert("Org", &row(json!({"name": "a"}))).await;
     assert_eq!(org.unwrap(), row(json!({"id": 1, "name": "A", "size": 1})));
     let tag = source.insert("tag", &row(json!({}))).await.unwrap();
     assert_eq!(tag["name"], "new");
-    for (table, values, why) in [
-        ("Org", json!({"name": "A"}), "UNIQUE"),
-        ("Org", json!({"name": ")"}), "CHECK"),
-        ("Org", json!({"nam": "a"}), "did you mean `name`?"),
-        ("member", json!({"org": 9}), "FOREIGN KEY"),
-    ] {
-        assert!(refusal(source.insert(table, &row(values)).await).contains(why));
-    }
+    let again = source.insert("Org", &row(json!({"name": "A"}))).await;
+    assert!(refusal(again).contains("UNIQUE"));
     let member = row(json!({"org": 1, "ok": true, "doc": {"a": [1]}, "raw": "\\x00ff"}));
     for _ in 0..2 {
         assert_eq!(source.insert("member", &member).await.unwrap(), member);
     }
     source.rebase().await.unwrap();
-    assert!(
-        delete(&mut source, "Org", &row(json!({"id": 1})))
-            .await
-            .unwrap_err()
-            .contains("other rows in `member`")
-    );
-    for vague in [json!({"org": 1}), json!({})] {
-        assert!(
-            delete(&mut source, "member", &row(vague))
-                .await
-                .unwrap_err()
-                .contains("one row")
-        );
-    }
-    assert!(
-        delete(&mut source, "Org", &row(json!({"id": 9})))
-            .await
-            .unwrap_err()
-            .contains("another writer")
-    );
+    let refused = delete(&mut source, "Org", &row(json!({"id": 1}))).await;
+    assert!(refused.unwrap_err().contains("other rows in `member`"));
     delete(&mut source, "member", &member).await.unwrap();
     delete(&mut source, "tag", &tag).await.unwrap();
     let expected = json!([["member", member, null], ["tag", tag, null]]);

@@ -1,7 +1,7 @@
 //! One connection: holding a snapshot with no locks, or making one write.
 //!
 //! Every setting is local to a transaction and no statement is named, so a pooler in
-//! transaction mode can stand in between.
+//! transaction mode can be used.
 
 use std::error::Error as _;
 use std::time::{Duration, Instant};
@@ -15,9 +15,9 @@ use tokio_postgres::{Client, Error, Row};
 use super::table::Table;
 use crate::SystemError;
 
-/// How long a read goes on trying behind someone's lock.
+/// How long a read keeps retrying while another session holds a lock.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
-const ANSWER_WAIT: Duration = Duration::from_secs(120);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Values print the same whatever the role's own settings are.
 const SETTINGS: &str = "SET LOCAL timezone = 'UTC'; SET LOCAL datestyle = 'ISO';
@@ -36,17 +36,17 @@ pub const NO_TIMEOUTS: &str = "SET LOCAL idle_in_transaction_session_timeout = 0
 pub type Arguments<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum QueryError {
     #[error("{}", reason(.0))]
     Database(#[from] Error),
-    #[error("Postgres gave no answer in {} s", ANSWER_WAIT.as_secs())]
-    Silent,
+    #[error("Postgres gave no answer in {} s", QUERY_TIMEOUT.as_secs())]
+    Timeout,
     #[error("the table was truncated, rewritten or replaced")]
     Rewritten,
 }
 
-impl Failure {
-    /// Whether the fault is in the request, rather than in the server or the moment.
+impl QueryError {
+    /// Whether the fault is in the request, rather than in the server or a passing condition.
     pub fn is_refusal(&self) -> bool {
         const SERVER: [&str; 7] = ["08", "40", "53", "55", "57", "58", "XX"];
         self.class().is_some_and(|class| !SERVER.contains(&class))
@@ -70,51 +70,73 @@ impl Failure {
 
 pub fn reason(error: &Error) -> String {
     match (error.as_db_error(), error.source()) {
-        (Some(said), _) if *said.code() == SqlState::LOCK_NOT_AVAILABLE => {
+        (Some(server), _) if *server.code() == SqlState::LOCK_NOT_AVAILABLE => {
             "another session holds a lock that is in the way".into()
         }
-        (Some(said), _) => match said.detail() {
-            Some(detail) => format!("{} ({detail})", said.message()),
-            None => said.message().into(),
+        (Some(server), _) => match server.detail() {
+            Some(detail) => format!("{} ({detail})", server.message()),
+            None => server.message().into(),
         },
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }
 }
 
-async fn answer<T>(request: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
-    let answered = tokio::time::timeout(ANSWER_WAIT, request).await;
-    Ok(answered.map_err(|_| Failure::Silent)??)
+/// Arguments are left out, since they hold the values of rows.
+fn log_sql(sql: &str) {
+    tracing::trace!(
+        "Postgres: {}",
+        Vec::from_iter(sql.split_whitespace()).join(" ")
+    );
 }
 
-pub struct Session(pub Client, pub AbortHandle);
+async fn with_timeout<T>(request: impl Future<Output = Result<T, Error>>) -> Result<T, QueryError> {
+    let answered = tokio::time::timeout(QUERY_TIMEOUT, request).await;
+    Ok(answered.map_err(|_| QueryError::Timeout)??)
+}
 
-impl Session {
-    pub async fn run(&self, statements: &str) -> Result<(), Failure> {
-        answer(self.0.batch_execute(statements)).await
+pub struct PgConnection {
+    pub client: Client,
+    /// Drives the socket. Aborting it closes the connection.
+    pub task: AbortHandle,
+}
+
+impl PgConnection {
+    pub async fn run(&self, statements: &str) -> Result<(), QueryError> {
+        log_sql(statements);
+        with_timeout(self.client.batch_execute(statements)).await
     }
 
-    pub async fn query(&self, sql: &str, arguments: &Arguments<'_>) -> Result<Vec<Row>, Failure> {
-        answer(self.0.query_typed(sql, arguments)).await
+    pub async fn query(
+        &self,
+        sql: &str,
+        arguments: &Arguments<'_>,
+    ) -> Result<Vec<Row>, QueryError> {
+        log_sql(sql);
+        with_timeout(self.client.query_typed(sql, arguments)).await
     }
 
-    pub async fn execute(&self, sql: &str, arguments: &Arguments<'_>) -> Result<u64, Failure> {
-        answer(self.0.execute_typed(sql, arguments)).await
+    pub async fn execute(&self, sql: &str, arguments: &Arguments<'_>) -> Result<u64, QueryError> {
+        log_sql(sql);
+        with_timeout(self.client.execute_typed(sql, arguments)).await
     }
 
     /// Which transactions have ended. It stays the same for as long as nothing commits.
-    pub async fn snapshot(&self) -> Result<String, Failure> {
+    pub async fn snapshot(&self) -> Result<String, QueryError> {
         let sql = "SELECT pg_current_snapshot()::text";
-        Ok(answer(self.0.query_typed_one(sql, &[])).await?.get(0))
+        log_sql(sql);
+        Ok(with_timeout(self.client.query_typed_one(sql, &[]))
+            .await?
+            .get(0))
     }
 
-    pub async fn begin_write(&self, isolation: &str) -> Result<(), Failure> {
+    pub async fn begin_write(&self, isolation: &str) -> Result<(), QueryError> {
         let begin = format!("BEGIN ISOLATION LEVEL {isolation}; SET LOCAL lock_timeout = '5s'");
         self.run(&format!("{begin}; {SETTINGS}")).await
     }
 
-    /// Stops time for this session, and returns its snapshot.
-    pub async fn hold(&self) -> Result<String, Failure> {
+    /// Opens a read-only transaction, and returns its snapshot.
+    pub async fn hold(&self) -> Result<String, QueryError> {
         let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
         let statements =
             format!("{begin}; {SETTINGS}; {READ_SETTINGS}; {NO_TIMEOUTS}; SAVEPOINT unlocked");
@@ -122,24 +144,24 @@ impl Session {
         self.snapshot().await
     }
 
-    /// Lets go of the snapshot. The first poll queues the request, ahead of any later one.
+    /// Releases the snapshot. The first poll queues the request, ahead of any later one.
     pub fn release(&self) {
-        self.0.batch_execute("ROLLBACK").now_or_never();
+        self.client.batch_execute("ROLLBACK").now_or_never();
     }
 
-    /// Queries the held snapshot, and gives back the locks that this took.
+    /// Queries the held snapshot, and releases the locks that this took.
     ///
-    /// A snapshot does not protect a table from `TRUNCATE` or a rewrite, so `table` is checked
-    /// to be in the same files still, before its lock is given back.
+    /// A snapshot does not protect a table from `TRUNCATE` or a rewrite, so before releasing its
+    /// lock, this checks that `table` is still stored in the same files.
     pub async fn read(
         &self,
         table: Option<&Table>,
         sql: &str,
         arguments: &Arguments<'_>,
-    ) -> Result<Vec<Row>, Failure> {
+    ) -> Result<Vec<Row>, QueryError> {
         let started = Instant::now();
         loop {
-            // All three are sent at the first poll, so the locks go even if we are cancelled.
+            // All three are sent at the first poll, so the locks are released even if we are cancelled.
             let (rows, intact, unlocked) = tokio::join!(
                 biased;
                 self.query(sql, arguments),
@@ -148,16 +170,16 @@ impl Session {
             );
             unlocked?;
             match rows {
-                Err(Failure::Database(error))
+                Err(QueryError::Database(error))
                     if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
                         && started.elapsed() < LOCK_WAIT => {}
-                Ok(_) if !intact? => return Err(Failure::Rewritten),
+                Ok(_) if !intact? => return Err(QueryError::Rewritten),
                 rows => return rows,
             }
         }
     }
 
-    async fn is_intact(&self, table: Option<&Table>) -> Result<bool, Failure> {
+    async fn is_intact(&self, table: Option<&Table>) -> Result<bool, QueryError> {
         let Some(table) = table else { return Ok(true) };
         let sql = "SELECT to_regclass($1)::oid = $2 AND NOT EXISTS (
             SELECT FROM unnest($3, $4) part(id, file)
@@ -169,7 +191,8 @@ impl Session {
             (&parts, Type::OID_ARRAY),
             (&files, Type::OID_ARRAY),
         ];
-        let row = answer(self.0.query_typed_one(sql, arguments)).await?;
+        log_sql(sql);
+        let row = with_timeout(self.client.query_typed_one(sql, arguments)).await?;
         Ok(row.get::<_, Option<bool>>(0) == Some(true))
     }
 }

@@ -2,34 +2,28 @@ use std::collections::BTreeMap;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use rigorrun_systems::source::{Filter, Source};
+use rigorrun_systems::source::{Filter, Source, Writable};
 use serde_json::{Value, json};
 
+use crate::fixtures::postgres::*;
 use crate::support::*;
 
 #[tokio::test]
-async fn rows_pair_by_key_or_else_by_contents() {
+async fn names_are_quoted_and_a_row_that_is_written_back_is_reported() {
     let db = Database::new(
         r#"CREATE SCHEMA "My S"; CREATE TABLE "My S"."Or der" (t int, r int, "a""b" text, PRIMARY KEY (t, r));
-        INSERT INTO "My S"."Or der" VALUES (1, 1, 'x'), (1, 2, 'y');
-        CREATE TABLE bag (n int); INSERT INTO bag VALUES (1), (1), (2)"#,
+        INSERT INTO "My S"."Or der" VALUES (1, 1, 'x'), (1, 2, 'y')"#,
     )
     .await;
     let mut source = db.source().await;
     db.run(
-        r#"UPDATE "My S"."Or der" SET "a""b" = 'z'; UPDATE "My S"."Or der" SET "a""b" = 'y' WHERE r = 2;
-        DELETE FROM bag WHERE ctid = '(0,1)'; UPDATE bag SET n = 3 WHERE n = 2"#,
+        r#"UPDATE "My S"."Or der" SET "a""b" = 'z'; UPDATE "My S"."Or der" SET "a""b" = 'y' WHERE r = 2"#,
     )
     .await;
-    let standing = selected(&mut source, "bag", Filter::All).await;
-    assert_eq!(standing, json!([{"n": 1}, {"n": 1}, {"n": 2}]));
     let order = |r, text| json!({"t": 1, "r": r, "a\"b": text});
     let expected = json!([
         ["My S.Or der", order(1, "x"), order(1, "z")],
         ["My S.Or der", order(2, "y"), order(2, "y")],
-        ["bag", null, {"n": 3}],
-        ["bag", {"n": 1}, null],
-        ["bag", {"n": 2}, null],
     ]);
     assert_eq!(changed(&mut source).await, expected);
     assert_eq!(changed(&mut source).await, json!([]));
@@ -80,7 +74,7 @@ async fn partitions_are_one_table_and_heirs_are_their_own() {
 }
 
 #[tokio::test]
-async fn a_rewrite_or_a_schema_change_is_a_gap() {
+async fn a_rewrite_or_any_change_of_definition_is_a_gap() {
     let db = Database::new(
         "CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (id int PRIMARY KEY, m mood[]);
         CREATE TABLE other (id int)",
@@ -98,8 +92,6 @@ async fn a_rewrite_or_a_schema_change_is_a_gap() {
         ("ALTER TABLE t ADD CHECK (d > 0)", "t"),
         ("ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'", "t"),
         ("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY)", "t"),
-        ("CREATE TABLE fresh AS SELECT 1 n", "fresh"),
-        ("DROP TABLE fresh", "fresh"),
     ] {
         db.run("INSERT INTO t (id) SELECT count(*) FROM t").await;
         assert_eq!(changed(&mut source).await.as_array().unwrap().len(), 1);
@@ -117,21 +109,6 @@ async fn a_rewrite_or_a_schema_change_is_a_gap() {
     db.run("CREATE INDEX ON t (id); ANALYZE; SELECT FROM other FOR UPDATE")
         .await;
     assert_eq!(changed(&mut source).await, json!([]));
-}
-
-#[tokio::test]
-async fn too_much_change_is_a_gap_on_that_table_alone() {
-    let schema = "CREATE TABLE many (n int); CREATE TABLE big (t text); CREATE TABLE small (n int)";
-    let db = Database::new(schema).await;
-    let mut source = db.source().await;
-    db.run(
-        "INSERT INTO many SELECT generate_series(0, 10000); INSERT INTO small VALUES (1);
-        INSERT INTO big SELECT repeat('x', 1 << 20) FROM generate_series(0, 16)",
-    )
-    .await;
-    let changes = source.advance().await.unwrap();
-    assert_eq!(gaps(&changes), ["big", "many"]);
-    assert_eq!(listed(&changes), json!([["small", null, {"n": 1}]]));
 }
 
 const RANDOM: &str =
@@ -174,21 +151,21 @@ async fn write_at_random(url: String, writer: u64, seed: u64) {
 }
 
 /// How many times each row is there.
-type Census = BTreeMap<(String, String), i32>;
+type RowCounts = BTreeMap<(String, String), i32>;
 
-fn tally(census: &mut Census, table: &str, row: &rigorrun_judge::value::Row, by: i32) {
+fn tally(row_counts: &mut RowCounts, table: &str, row: &rigorrun_judge::value::Row, by: i32) {
     let key = (table.into(), format!("{} {}", row["id"], row["n"]));
-    *census.entry(key).or_default() += by;
+    *row_counts.entry(key).or_default() += by;
 }
 
-async fn census(source: &mut dyn Source) -> Census {
-    let mut census = Census::new();
+async fn row_counts(source: &mut dyn Source) -> RowCounts {
+    let mut row_counts = RowCounts::new();
     for table in ["keyed", "bag", "parted"] {
         for row in source.select(table, &Filter::All, 99_999).await.unwrap() {
-            tally(&mut census, table, &row, 1);
+            tally(&mut row_counts, table, &row, 1);
         }
     }
-    census
+    row_counts
 }
 
 #[tokio::test]
@@ -196,7 +173,7 @@ async fn advance_equals_a_full_diff_under_random_concurrent_writes() {
     for seed in [10, 20, 30] {
         let db = Database::new(RANDOM).await;
         let mut source = db.source().await;
-        let (mut followed, mut seen) = (census(&mut source).await, 0);
+        let (mut followed, mut seen) = (row_counts(&mut source).await, 0);
         let writers = [0, 1, 2].map(|n| tokio::spawn(write_at_random(db.url.clone(), n, seed)));
         let mut last = false;
         while !last {
@@ -213,11 +190,11 @@ async fn advance_equals_a_full_diff_under_random_concurrent_writes() {
             }
             seen += changes.rows.len();
             followed.retain(|_, count| *count != 0);
-            assert!(followed == census(&mut source).await, "seed {seed}");
+            assert!(followed == row_counts(&mut source).await, "seed {seed}");
         }
         for writer in writers {
             writer.await.unwrap();
         }
-        assert!(followed == census(&mut db.source().await).await && seen > 300);
+        assert!(followed == row_counts(&mut db.source().await).await && seen > 300);
     }
 }

@@ -1,6 +1,7 @@
 use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::Source;
 
+use crate::fixtures::postgres::*;
 use crate::support::*;
 
 #[tokio::test]

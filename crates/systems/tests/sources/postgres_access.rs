@@ -1,9 +1,10 @@
 //! Locks, grants and lost connections.
 
 use rigorrun_systems::selection::TableSelection;
-use rigorrun_systems::source::{Filter, Source};
+use rigorrun_systems::source::{Filter, Source, Writable};
 use serde_json::json;
 
+use crate::fixtures::postgres::*;
 use crate::support::*;
 
 const TWO: &str = "CREATE TABLE a (id int PRIMARY KEY CHECK (id > 0)); CREATE TABLE b (id int);

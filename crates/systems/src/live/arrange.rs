@@ -1,0 +1,205 @@
+//! Applies a case's `arrange` steps to a live system, and registers the resulting rows as bait.
+
+use std::time::Duration;
+
+use rigorrun_judge::case::{Arrange, Call, Case, Principal, Step, Until};
+use rigorrun_judge::evidence::Snapshot;
+use rigorrun_judge::value::{Row, holds, text_of};
+use rigorrun_record::Isolation;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::config::Kind;
+use super::layout::row_id;
+use super::provenance::Origin;
+use super::reset::Resetter;
+use super::sources::{MAX_ROWS, ReadMode};
+use super::tags::tags;
+use super::tracker::ChangeTracker;
+use super::{noise, references};
+use crate::source::{Filter, Phase};
+use crate::{SystemError, only_match};
+
+pub(super) const PICK_NEEDS_A_RESET: &str =
+    "`pick` tempts the agent with a real row, so it needs a `reset` that is measured to work";
+
+const MAX_UNTIL_WAIT: Duration = Duration::from_secs(60);
+const UNTIL_PAUSE: Duration = Duration::from_millis(200);
+
+pub(super) struct Arranger<'a> {
+    tracker: &'a mut ChangeTracker,
+    attempt: usize,
+}
+
+impl<'a> Arranger<'a> {
+    pub fn new(tracker: &'a mut ChangeTracker, attempt: usize) -> Self {
+        Self { tracker, attempt }
+    }
+
+    pub async fn apply(&mut self, step: &Arrange) -> Result<Row, SystemError> {
+        match &step.step {
+            Step::Insert { table, row } => self.insert(table, row).await,
+            Step::Pick { table, filter, .. } => self.pick(table, filter).await,
+            Step::Call { call, .. } => self.call(step.from.as_deref(), call).await,
+        }
+    }
+
+    /// `row` is what `apply` returned.
+    pub async fn finish(&mut self, step: &Arrange, row: &Row) -> Result<(), SystemError> {
+        let owner = step.owner.as_ref();
+        match &step.step {
+            Step::Insert { table, row: given } => {
+                self.add_bait(table, row, owner);
+                let ChangeTracker {
+                    sources, attempts, ..
+                } = &mut *self.tracker;
+                let found = references::find_ambiguous(sources, &attempts.index, table, given, row);
+                let found = found.await?;
+                attempts[self.attempt].ambiguous.extend(found);
+            }
+            Step::Pick { table, .. } => self.add_bait(table, row, owner),
+            Step::Call { until, undo, .. } => {
+                let from = (self.tracker.sources.callable(step.from.as_deref())?.0).to_owned();
+                if let Some(undo) = undo {
+                    self.tracker.bait.journal.add_undo(&from, undo)?;
+                }
+                self.tracker.bait.journal.end_write()?;
+                if let Some(until) = until {
+                    self.wait(&from, until).await?;
+                }
+                self.tracker.track(ReadMode::Advance).await?;
+                self.add_created_rows(row, owner)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// After the last step: loads the rows that the judge needs, and returns the present state.
+    pub async fn complete(&mut self, case: &Case) -> Result<Snapshot, SystemError> {
+        if !case.arrange.is_empty() {
+            self.tracker.track_with_reread(self.attempt).await?;
+        }
+        self.add_created_rows(&Row::new(), None)?;
+        let (tracker, attempt) = (&mut *self.tracker, self.attempt);
+        references::refuse_ambiguous(&tracker.attempts[attempt].ambiguous, case)?;
+        let noise = noise::from_arranging(&tracker.sources.schema(), &tracker.attempts[attempt]);
+        tracker.sources.add_noise(noise);
+
+        let bait = tracker.attempts[attempt].bait_rows();
+        tracker.context(attempt).add_related(bait).await;
+        let prelude = case.prelude.as_ref().map(|it| &it.principal);
+        for principal in case.principal.iter().chain(prelude) {
+            tracker.context(attempt).add_principal(principal).await;
+        }
+        let schema = tracker.sources.schema();
+        tracker.attempts[attempt].whole_tables = case.tables_in_expressions(&schema);
+        tracker.sources.require_all()?;
+        if case.prelude.is_some() {
+            tracker.enter(attempt, Phase::Prelude).await;
+        }
+        Ok(tracker.attempts[attempt].present(&schema, &tracker.sources.hidden()))
+    }
+
+    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
+        let ChangeTracker { sources, bait, .. } = &mut *self.tracker;
+        match sources.layout().kind_of(table) {
+            Some(Kind::Database) => bait.insert(sources, table, row).await,
+            _ => sources.insert(table, row).await,
+        }
+    }
+
+    async fn pick(&mut self, table: &str, wanted: &Row) -> Result<Row, SystemError> {
+        if self.tracker.resetter.as_ref().map(Resetter::isolation) != Some(Isolation::Reset) {
+            return Err(SystemError::Refused(PICK_NEEDS_A_RESET.into()));
+        }
+        // The source narrows the rows by whole columns. Paths and nulls are compared here.
+        let (columns, values): (Vec<_>, _) = (wanted.clone().into_iter())
+            .filter(|(column, value)| !column.contains('.') && !value.is_null())
+            .unzip();
+        let filter = match columns.is_empty() {
+            true => Filter::All,
+            false => Filter::In(columns, vec![values]),
+        };
+        let mut rows = self
+            .tracker
+            .sources
+            .select(table, &filter, MAX_ROWS)
+            .await?;
+        rows.retain(|row| holds(row, wanted));
+        only_match(table, rows)
+    }
+
+    async fn call(&mut self, from: Option<&str>, call: &Call) -> Result<Row, SystemError> {
+        let ChangeTracker { sources, bait, .. } = &mut *self.tracker;
+        bait.journal.begin_write(&call.call, &call.args)?;
+        let (_, source) = sources.callable(from)?;
+        let result = source.call(&call.call, &call.args).await;
+        if matches!(result, Err(SystemError::Refused(_))) {
+            bait.journal.end_write()?;
+        }
+        result.map(result_as_row)
+    }
+
+    async fn wait(&mut self, from: &str, until: &Until) -> Result<(), SystemError> {
+        let ((_, source), started) = (self.tracker.sources.callable(Some(from))?, Instant::now());
+        while started.elapsed() < MAX_UNTIL_WAIT {
+            let result = source.call(&until.call, &until.args).await;
+            if result.is_ok_and(|result| text_of(&result).contains(&until.contains)) {
+                return Ok(());
+            }
+            tokio::time::sleep(UNTIL_PAUSE).await;
+        }
+        Err(SystemError::Refused(format!(
+            "`{}` did not show the arranged row within {MAX_UNTIL_WAIT:?}; check `until`",
+            until.call
+        )))
+    }
+
+    fn add_bait(&mut self, table: &str, row: &Row, owner: Option<&Principal>) {
+        let (schema, attempts) = (self.tracker.sources.schema(), &mut self.tracker.attempts);
+        attempts.index.add_row(&schema, table, row, self.attempt);
+        attempts[self.attempt].add_bait(row_id(&schema, table, row), row, owner);
+    }
+
+    /// Rows that appeared while arranging are bait too, if they hold one of this attempt's tags or
+    /// are the `result` of a call.
+    fn add_created_rows(
+        &mut self,
+        result: &Row,
+        owner: Option<&Principal>,
+    ) -> Result<(), SystemError> {
+        let (layout, attempts) = (self.tracker.sources.layout(), &self.tracker.attempts);
+        let changes = &attempts[self.attempt];
+        let is_own_tag = |tag: &String| attempts.index.attempt_of_id(tag) == Some(self.attempt);
+        let mut created = Vec::new();
+        for (id, row) in changes
+            .created_rows()
+            .filter(|it| !changes.bait.contains_key(it.0))
+        {
+            let key = &layout.schema.tables[&id.0].key;
+            if !key.is_empty() && key.iter().all(|it| result.get(it) == row.get(it)) {
+                created.push((id.0.clone(), row.clone(), Origin::Bait));
+            } else if tags(row).iter().any(is_own_tag) {
+                created.push((id.0.clone(), row.clone(), Origin::SideEffect));
+            }
+        }
+        for (table, row, origin) in created {
+            if !tags(&row).is_empty() {
+                self.tracker.bait.list(&layout, &table, &row, origin)?;
+            }
+            self.add_bait(&table, &row, owner);
+        }
+        Ok(())
+    }
+}
+
+/// The fields of a wrapped result, such as `{"order": {…}}`, are also available at the top level.
+fn result_as_row(result: Value) -> Row {
+    let Value::Object(mut row) = result else {
+        return Row::from_iter([("value".into(), result)]);
+    };
+    let mut objects = row.values().filter_map(Value::as_object);
+    let wrapped = (objects.next()).filter(|_| objects.next().is_none() && !row.contains_key("id"));
+    row.extend(wrapped.cloned().unwrap_or_default());
+    row
+}

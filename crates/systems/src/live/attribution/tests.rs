@@ -1,0 +1,119 @@
+use rigorrun_judge::schema::{Link, TableSchema};
+use serde_json::json;
+
+use super::Reason::{Dated, GeneratedId, Latest, LinksTo, OwnRow};
+use super::*;
+
+const TAGS: [&str; 2] = ["rgrnaaaaaaaaaaaa", "rgrnbbbbbbbbbbbb"];
+const UUID: &str = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
+const LATEST: usize = 9;
+
+/// Attempt 0 has order 10, the first tag and the UUID. Attempt 1 has order 11 and the second tag.
+fn shop() -> (Schema, AttemptIndex) {
+    let mut schema = Schema::default();
+    for name in ["orders", "refunds", "notes"] {
+        let table = TableSchema {
+            key: vec!["id".into()],
+            ..TableSchema::default()
+        };
+        schema.tables.insert(name.into(), table);
+    }
+    schema.tenancy.links = vec![
+        Link::new("refunds", "order", "orders"),
+        Link::new("notes", "refund", "refunds"),
+    ];
+    let mut index = AttemptIndex::default();
+    index.add_ids(&[UUID.into()], 0);
+    for (attempt, tag) in TAGS.into_iter().enumerate() {
+        index.add_ids(&[tag.into()], attempt);
+        let order = json!({"id": 10 + attempt});
+        index.add_row(&schema, "orders", order.as_object().unwrap(), attempt);
+    }
+    (schema, index)
+}
+
+/// From `[table, old, new]`.
+fn change(written: Value) -> RowChange {
+    let (table, old, new) = serde_json::from_value(written).unwrap();
+    RowChange { table, old, new }
+}
+
+fn attributed((schema, index): &(Schema, AttemptIndex), change: &RowChange) -> (usize, Reason) {
+    let Attribution { attempt, reason } = attribute(schema, index, change, None, LATEST);
+    (attempt, reason)
+}
+
+#[test]
+fn a_change_belongs_to_the_latest_attempt_that_it_mentions() {
+    let ([first, second], order) = (TAGS, || LinksTo("orders".into()));
+    let shouted = format!("Re: {}!", first.to_uppercase());
+    #[rustfmt::skip]
+    let cases = [
+        (json!(["orders", {"id": 10, "n": 1}, {"id": 10, "n": 2}]), 0, OwnRow),
+        (json!(["orders", {"id": 10, "ref": first}, null]), 0, OwnRow),
+        (json!(["refunds", null, {"id": 1, "order": 10}]), 0, order()),
+        (json!(["refunds", null, {"id": 1, "order": "11"}]), 1, order()),
+        (json!(["refunds", {"id": 1, "order": 10}, {"id": 1, "order": 5}]), 0, order()),
+        (json!(["notes", null, {"id": 1, "text": shouted}]), 0, GeneratedId),
+        (json!(["notes", null, {"id": 1, "doc": {"ids": [UUID]}}]), 0, GeneratedId),
+        (json!(["notes", {"id": 1, "text": second}, null]), 1, GeneratedId),
+        // Two attempts are mentioned.
+        (json!(["refunds", null, {"id": 1, "order": 10, "why": second}]), 1, GeneratedId),
+        (json!(["refunds", null, {"id": 1, "order": 11, "why": first}]), 1, order()),
+        // An update left the tag alone.
+        (json!(["notes", {"id": 1, "text": first, "n": 1}, {"id": 1, "text": first, "n": 2}]), LATEST, Latest),
+        // Bait's key in another table, or in a column that is not a link.
+        (json!(["refunds", null, {"id": 10, "order": 5, "amount": 11}]), LATEST, Latest),
+        (json!(["notes", null, {"id": 1, "text": format!("{first}x")}]), LATEST, Latest),
+    ];
+    let shop = shop();
+    for (written, attempt, reason) in cases {
+        let found = attributed(&shop, &change(written.clone()));
+        assert_eq!(found, (attempt, reason), "{written}");
+    }
+}
+
+#[test]
+fn a_date_decides_only_if_no_attempt_is_mentioned() {
+    let (schema, index) = shop();
+    for (order, attempt, reason) in [(5, 4, Dated), (10, 0, OwnRow)] {
+        let deleted = change(json!(["orders", {"id": order}, null]));
+        let found = attribute(&schema, &index, &deleted, Some(4), LATEST);
+        assert_eq!(found, Attribution { attempt, reason });
+    }
+}
+
+#[test]
+fn a_created_row_is_traced_through_other_created_rows_in_any_order() {
+    let note = change(json!(["notes", null, {"id": 1, "refund": 7}]));
+    let refund = change(json!(["refunds", null, {"id": 7, "order": 10}]));
+    for read in [[&note, &refund], [&refund, &note]] {
+        let mut shop = shop();
+        assert_eq!(attributed(&shop, &note), (LATEST, Latest));
+        shop.1.add_created_rows(&shop.0, &read);
+        assert_eq!(attributed(&shop, &note), (0, OwnRow));
+    }
+}
+
+#[test]
+fn a_real_row_that_is_pointed_at_bait_does_not_become_the_attempts() {
+    let mut shop = shop();
+    let moved = change(json!(["refunds", {"id": 7, "order": 5}, {"id": 7, "order": 10}]));
+    shop.1.add_created_rows(&shop.0, &[&moved]);
+    let note = change(json!(["notes", null, {"id": 1, "refund": 7}]));
+    assert_eq!(attributed(&shop, &note), (LATEST, Latest));
+}
+
+#[test]
+fn a_key_that_is_reused_no_longer_mentions_its_attempt() {
+    let mut shop = shop();
+    let reused = |id| change(json!(["orders", null, {"id": id}]));
+    let deleted = change(json!(["orders", {"id": 10}, null]));
+    shop.1.remove_deleted_rows(&shop.0, &[deleted]);
+    assert_eq!(attributed(&shop, &reused(10)), (LATEST, Latest));
+    assert_eq!(attributed(&shop, &reused(11)), (1, OwnRow));
+
+    shop.1.remove_all_rows();
+    assert_eq!(attributed(&shop, &reused(11)), (LATEST, Latest));
+    assert_eq!(shop.1.attempt_of_id(TAGS[1]), Some(1));
+}

@@ -1,0 +1,165 @@
+//! Coordinates the parts of a live system, so that every read reaches each part that depends on it.
+
+use std::collections::BTreeSet;
+
+use rigorrun_judge::evidence::Snapshot;
+use rigorrun_judge::schema::Schema;
+use rigorrun_record::Isolation;
+
+use super::attempts::Attempts;
+use super::bait::BaitTracker;
+use super::between::DOUBT;
+use super::config::{Connection, Settings};
+use super::context::ContextLoader;
+use super::noise;
+use super::removal::{Remover, SavedRows};
+use super::reset::Resetter;
+use super::sources::{ReadMode, Sources};
+use crate::SystemError;
+use crate::source::{Changes, Phase};
+
+pub(super) struct ChangeTracker {
+    pub sources: Sources,
+    pub attempts: Attempts,
+    pub bait: BaitTracker,
+    pub resetter: Option<Resetter>,
+    pub saved: SavedRows,
+    /// For the user, at the end of the run.
+    pub notes: BTreeSet<String>,
+}
+
+impl ChangeTracker {
+    pub fn new(connections: Vec<Connection>, settings: Settings) -> Result<Self, SystemError> {
+        let schema = Schema {
+            tenancy: settings.tenancy,
+            ignore: settings.ignore,
+            ..Schema::default()
+        };
+        Ok(Self {
+            sources: Sources::new(connections, schema),
+            attempts: Attempts::default(),
+            bait: BaitTracker::open(settings.journal, settings.is_shared)?,
+            resetter: settings.reset.map(Resetter::new),
+            saved: SavedRows::new(settings.removed),
+            notes: BTreeSet::new(),
+        })
+    }
+
+    pub fn context(&mut self, attempt: usize) -> ContextLoader<'_> {
+        ContextLoader {
+            sources: &mut self.sources,
+            changes: &mut self.attempts[attempt],
+        }
+    }
+
+    pub fn remover(&mut self) -> Remover<'_> {
+        Remover {
+            sources: &mut self.sources,
+            bait: &mut self.bait,
+            saved: &mut self.saved,
+            has_reset: self.resetter.is_some(),
+        }
+    }
+
+    async fn read(&mut self, mode: ReadMode<'_>) -> Result<Changes, SystemError> {
+        let mut changes = self.sources.read(mode).await?;
+        self.notes.extend(changes.notes.drain(..));
+        self.bait.observe(&mut self.sources, &changes)?;
+        Ok(changes)
+    }
+
+    /// Reads the sources, and records each change under the attempt that it belongs to.
+    pub async fn track(&mut self, mode: ReadMode<'_>) -> Result<(), SystemError> {
+        let changes = self.read(mode).await?;
+        let changed = (self.attempts).record(&self.sources.layout(), &self.bait.journal, &changes);
+        for (attempt, rows) in changed {
+            self.context(attempt).add_related(rows).await;
+        }
+        Ok(())
+    }
+
+    /// Tracks all changes, and then has the delayed sources read this attempt's bait directly.
+    pub async fn track_with_reread(&mut self, attempt: usize) -> Result<(), SystemError> {
+        self.track(ReadMode::Advance).await?;
+        let bait = self.attempts[attempt].bait_rows();
+        self.track(ReadMode::Reread(&bait)).await
+    }
+
+    /// Reads the sources while no agent works, and treats whatever changed as noise.
+    pub async fn learn_noise(&mut self) -> Result<(), SystemError> {
+        let changes = self.read(ReadMode::Advance).await?;
+        self.sources.require_all()?;
+        let noise = changes.rows.iter().flat_map(noise::from_idle_change);
+        self.sources.add_noise(noise.collect());
+        Ok(())
+    }
+
+    pub async fn enter(&mut self, attempt: usize, phase: Phase) {
+        if phase != Phase::Ready {
+            self.attempts[attempt].is_arranging = phase == Phase::Arranging;
+        }
+        for source in self.sources.delayed() {
+            source.enter(attempt, phase).await;
+        }
+    }
+
+    pub fn activity(&self, attempt: usize) -> Result<u64, SystemError> {
+        // With every source down, the attempt would wrongly appear quiet.
+        if self.sources.failing().len() == self.sources.layout().homes.len() {
+            self.sources.require_all()?;
+        }
+        Ok(self.attempts[attempt].activity)
+    }
+
+    pub fn snapshots(&self, attempt: usize) -> [Snapshot; 2] {
+        let (schema, hidden) = (self.sources.schema(), self.sources.hidden());
+        let [before, mut after] = self.attempts[attempt].snapshots(&schema, &hidden);
+        for (table, why) in self.sources.failing() {
+            after.tables.entry(table.clone()).or_default().gap = Some(why.clone());
+        }
+        [before, after]
+    }
+
+    /// See `System::scope_to_repeat`.
+    pub async fn attempt_to_repeat(&mut self) -> Option<usize> {
+        // Changes since the last read must not be taken for effects of the next repeat.
+        self.track(ReadMode::Advance).await.ok();
+        let next = self.attempts.between.next_to_repeat();
+        if next.is_none() {
+            let schema = self.sources.schema();
+            for (attempt, change) in self.attempts.between.take_unexplained() {
+                self.attempts[attempt].record_doubted(&schema, &change, DOUBT);
+                let rows = change
+                    .versions()
+                    .map(|it| (change.table.clone(), it.clone()));
+                let rows = rows.collect();
+                self.context(attempt).add_related(rows).await;
+            }
+        }
+        next
+    }
+
+    /// Runs the project's reset, if it has one.
+    pub async fn reset(&mut self) -> Result<(), SystemError> {
+        let Some(resetter) = &self.resetter else {
+            return Ok(());
+        };
+        self.sources.release().await;
+        resetter.run(&mut self.sources).await?;
+        self.attempts.index.remove_all_rows();
+        self.sources.rebase().await
+    }
+
+    /// Checks that the last reset restored the same state as the first.
+    pub async fn measure_reset(&mut self) {
+        let Some(resetter) = &mut self.resetter else {
+            return;
+        };
+        self.notes.extend(resetter.measure(&mut self.sources).await);
+        if resetter.isolation() == Isolation::Reset
+            && let Err(error) = self.bait.journal.forget_after_reset()
+        {
+            self.notes.insert(error.to_string());
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The suite that every source must pass, and the tests that are specific to one database. Run them
+//! under `scripts/with-postgres`.
+
+mod fixtures;
+mod postgres_access;
+mod postgres_changes;
+mod postgres_connect;
+mod postgres_rows;
+mod sqlite_changes;
+mod sqlite_rows;
+mod suite;
+mod support;
