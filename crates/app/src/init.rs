@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::own::{
     Opened, {self},
 };
 use rigorrun_generate::propose;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::value::Row;
 use rigorrun_project::schemas::{
     FileKind, {self},
@@ -47,9 +48,22 @@ pub struct Draft {
     folder: PathBuf,
     text: String,
     /// What was found, a sentence each.
-    pub findings: Vec<String>,
+    pub findings: Vec<Finding>,
     pub tables: Vec<Table>,
     pub next_step: &'static str,
+}
+
+/// What `init` tells the user about a draft.
+pub enum Finding {
+    Note(Diagnostic),
+    /// Repeats part of the drafted file.
+    Detail(String),
+}
+
+impl<T: Into<Diagnostic>> From<T> for Finding {
+    fn from(note: T) -> Self {
+        Self::Note(note.into())
+    }
 }
 
 const POLICY: &str = "Act only on the records of those you act for, and tell them nothing about anyone\n  \
@@ -59,13 +73,14 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
     let id = &request.id;
     ensure!(
         *id == slug(id) && id.starts_with(char::is_alphanumeric),
-        "an id is letters, digits, `-` and `_`"
+        Diagnostic::new(Setting::ProjectName).and(" takes letters, digits, `-` and `_`")
     );
     let folder = std::env::current_dir()?.join(FOLDER).join(id);
     ensure!(
         !folder.join(FILE).exists(),
-        "{} exists; edit it, or give another --id",
-        shown(&folder.join(FILE))
+        Diagnostic::new(shown(&folder.join(FILE)))
+            .and(" exists; edit it, or give another ")
+            .and(Setting::ProjectName)
     );
     let mut draft = Draft {
         text: format!(
@@ -81,16 +96,12 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
         draft.text += &format!("  {name}: {}\n", flow(&connection));
     }
     // The file is not there yet, so its name and lines would only mislead.
-    let place = format!("{}:", shown(&draft.folder.join(FILE)));
-    let examined = draft.examine(request, watcher).await;
-    examined.map_err(|error| {
-        match format!("{error:#}")
-            .strip_prefix(&place)
-            .and_then(|it| it.split_once(": "))
-        {
-            Some((_, why)) => anyhow!("{why}"),
-            None => error,
+    let file = shown(&draft.folder.join(FILE));
+    draft.examine(request, watcher).await.map_err(|mut error| {
+        if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
+            diagnostic.location.take_if(|it| it.file == file);
         }
+        error
     })?;
     Ok(draft)
 }
@@ -155,9 +166,8 @@ fn connections(request: &Request) -> Result<Row> {
 
 fn base_url(document: &Path, given: Option<String>) -> Result<String> {
     let server = first_server(document)?.filter(|server| server.contains("://"));
-    given
-        .or(server)
-        .context("the document names no server's address; give one with --base-url")
+    let missing = Diagnostic::new("the document names no server's address; give one with ");
+    Ok(given.or(server).ok_or(missing.and(Setting::BaseUrl))?)
 }
 
 impl Draft {
@@ -191,10 +201,16 @@ impl Draft {
                 drop(opened);
                 let (reads, findings) = browser::draft_reads("app", application).await?;
                 self.text += &reads;
-                self.findings.extend(findings);
+                self.findings
+                    .extend(findings.into_iter().map(Finding::from));
                 opened = own::open(&self.project()?, watcher).await?;
             } else {
-                self.findings.extend(browser::check(application).await?);
+                self.findings.extend(
+                    browser::check(application)
+                        .await?
+                        .into_iter()
+                        .map(Finding::from),
+                );
             }
         }
         if opened.catalog().is_empty() {
@@ -203,14 +219,14 @@ impl Draft {
             return Ok(());
         }
         self.findings
-            .push(format!("To be read: {}", opened.covered()));
+            .push(format!("To be read: {}", opened.covered()).into());
         for (name, table) in opened.catalog() {
             self.findings.extend(table.hidden.map(|why| {
                 format!(
                     "Warning: reads of {name} are partial, since {why}. No case can pass until \
                      this role sees all its rows, or `except: [{name}]` is added to the read."
                 )
-            }));
+            }).map(Finding::from));
         }
         self.add_tenancy(request, &mut opened).await?;
         self.tables = crate::overview::tables_of(&opened, &self.project()?)?;
@@ -234,11 +250,14 @@ impl Draft {
             self.findings.push(format!(
                 "Not called, since it is not marked read-only: {}. If it only reads, uncomment it.",
                 read.call
-            ));
+            ).into());
         }
         let left_out = proposal.left_out.iter();
-        self.findings
-            .extend(left_out.map(|it| format!("Not read: {}, {}.", it.call, it.why)));
+        self.findings.extend(
+            left_out
+                .map(|it| format!("Not read: {}, {}.", it.call, it.why))
+                .map(Finding::from),
+        );
     }
 
     async fn add_tenancy(&mut self, request: &Request, opened: &mut Opened) -> Result<()> {
@@ -252,13 +271,19 @@ impl Draft {
             Ok(proposal) => proposal,
             Err(why) if tenants.or(users).is_some() => bail!(why),
             Err(why) => {
-                self.findings.push(format!("No tenancy: {why}"));
+                self.findings
+                    .push(Diagnostic::new("No tenancy: ").and(why).into());
                 return Ok(());
             }
         };
         let tenancy = &proposal.tenancy;
         let inferred = write_links(&tenancy.links, &catalog);
-        self.findings.push(format!("Tenants: {}.", proposal.reason));
+        self.findings.push(
+            Diagnostic::new("Tenants: ")
+                .and(proposal.reason.clone())
+                .and(".")
+                .into(),
+        );
         self.text += "\n# Whose each row is.\ntenancy:\n";
         let keys = [
             ("tenants", json!(tenancy.tenants), ""),
@@ -274,7 +299,8 @@ impl Draft {
             .filter(|(_, it, _)| !it.is_null() && *it != json!([]))
         {
             self.text += &format!("  {key}: {}{comment}\n", flow(value));
-            self.findings.push(format!("  {key}: {}", flow(value)));
+            self.findings
+                .push(Finding::Detail(format!("{key}: {}", flow(value))));
         }
         if !proposal.logs.is_empty() {
             let logs = flow(&json!(proposal.logs));
@@ -282,9 +308,9 @@ impl Draft {
                 "  # A new row in a log may point at any tenant. Name only tables whose rows grant and\n  \
                  # change nothing. These look like logs:\n  # logs: {logs}\n"
             );
-            self.findings.push(format!(
-                "  perhaps logs: {logs}; if their rows grant and change nothing, uncomment `logs`"
-            ));
+            self.findings.push(Finding::Detail(format!(
+                "perhaps logs: {logs}; if their rows grant and change nothing, uncomment `logs`"
+            )));
         }
         if !inferred.is_empty() || !proposal.links_to_people.is_empty() {
             self.text += "  # Inferred from names and values, besides the declared foreign keys.\n  links:\n";
@@ -292,7 +318,7 @@ impl Draft {
         for (from, to) in &inferred {
             self.text += &format!("    {}: {}\n", flow(&from.as_str().into()), flow(to));
             self.findings
-                .push(format!("  inferred: {from} → {}", flow(to)));
+                .push(Finding::Detail(format!("inferred: {from} → {}", flow(to))));
         }
         if !proposal.links_to_people.is_empty() {
             self.text +=
@@ -303,14 +329,16 @@ impl Draft {
             for column in &columns {
                 self.text += &format!("    {}: {NO_LINK}\n", flow(&column.as_str().into()));
             }
-            self.findings.push(format!(
-                "  give no owner, since they name people: {}",
+            self.findings.push(Finding::Detail(format!(
+                "give no owner, since they name people: {}",
                 columns.join(", ")
-            ));
+            )));
         }
         if !proposal.global.is_empty() {
-            self.findings
-                .push(format!("  nobody's: {}", proposal.global.join(", ")));
+            self.findings.push(Finding::Detail(format!(
+                "nobody's: {}",
+                proposal.global.join(", ")
+            )));
         }
         let has_owners = tenancy.tenants.is_some() || tenancy.users.is_some();
         if has_owners

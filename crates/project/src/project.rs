@@ -123,7 +123,7 @@ impl Project {
 pub fn agent_error(project: &Project, index: usize, error: &ConfigError) -> anyhow::Error {
     project.source.error(
         &agent_place(&project.agents()[index], index, error),
-        &error.message.to_string(),
+        error.message.clone(),
     )
 }
 

@@ -10,6 +10,7 @@ use rigorrun_io::child::SECRET_PREFIX;
 use rigorrun_io::limited;
 use rigorrun_io::log;
 use rigorrun_io::private_file;
+use rigorrun_judge::diagnostic::{Diagnostic, Location};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
@@ -191,8 +192,9 @@ fn read_index() -> Result<BTreeMap<String, Kept>> {
     match limited::read(&path, MAX_FILE_BYTES) {
         // The parser's message could quote a value.
         Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
-            let (path, line) = (path.display(), error.line());
-            anyhow!("{path}:{line}: this file is damaged; remove it and set the secrets again")
+            let location = Location::new(path.to_string_lossy(), error.line(), error.column());
+            let cause = "this file is damaged; remove it and set the secrets again";
+            Diagnostic::new(cause).at(location).into()
         }),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(BTreeMap::new()),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),

@@ -21,6 +21,7 @@ use rigorrun_generate::Samples;
 use rigorrun_generate::job::{Demonstration, History, Job};
 use rigorrun_io::random;
 use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, changed_paths, text_of};
 use rigorrun_judge::verdict;
@@ -47,7 +48,7 @@ pub struct Request {
 pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Result<usize> {
     ensure!(
         !request.instruction.trim().is_empty(),
-        "--instruction is empty; say what the job is"
+        Diagnostic::new(Setting::Instruction).and(" is empty; say what the job is")
     );
     let mut inputs = parse_inputs(&request.inputs)?;
     rules::read(project)?;
@@ -56,7 +57,10 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
     if let Some(key) = &request.tenant {
         let Some(table) = &tenancy.tenants else {
             bail!(
-                "no table holds tenants; set `tenancy.tenants` in the project, or leave out --tenant"
+                Diagnostic::new(
+                    "no table holds tenants; set `tenancy.tenants` in the project, or leave out "
+                )
+                .and(Setting::Tenant)
             );
         };
         let catalog = opened.catalog();
@@ -142,7 +146,7 @@ fn parse_inputs(written: &[String]) -> Result<Row> {
     let mut inputs = Row::new();
     for pair in written {
         let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
-            bail!("--input takes NAME=VALUE, such as amount=4500");
+            bail!(Diagnostic::new(Setting::Input).and(" takes NAME=VALUE, such as amount=4500"));
         };
         let typed = text
             .parse::<Value>()
@@ -154,7 +158,9 @@ fn parse_inputs(written: &[String]) -> Result<Row> {
         let earlier = inputs.insert(name.into(), value.unwrap_or(text.into()));
         ensure!(
             earlier.is_none(),
-            "--input {name} is given twice; remove one"
+            Diagnostic::new(format!("`{name}` is given twice in "))
+                .and(Setting::Input)
+                .and("; remove one")
         );
     }
     Ok(inputs)

@@ -34,7 +34,7 @@ pub async fn remotes(project: &Project) -> Result<Vec<Remote>> {
 }
 
 fn remote_address(written: &str) -> Result<Option<String>> {
-    let url = Url::parse(&system_address(written).map_err(Error::msg)?)?;
+    let url = Url::parse(&system_address(written)?)?;
     let (origin, path) = (url.origin().ascii_serialization(), url.path());
     Ok((!is_local(&url)).then(|| origin + path.trim_end_matches('/')))
 }

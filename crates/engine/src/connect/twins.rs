@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rigorrun_io::listen::{ListenError, Server};
 use rigorrun_io::random;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_packs::Twin;
 use rigorrun_packs::helpdesk::{Helpdesk, HelpdeskTools};
 use rigorrun_packs::stripe::{
@@ -97,8 +98,11 @@ pub(super) async fn stripe(
         }
         Some(secret) => {
             let place = top("connections").then(name).then("stripe").then("key");
-            let located =
-                |error: anyhow::Error| project.source.error(&place, &format!("{error:#}"));
+            let located = |error: anyhow::Error| {
+                project
+                    .source
+                    .error(&place, Diagnostic::from_error(error.as_ref()))
+            };
             let key = secrets::get(secret).map_err(located)?;
             let client = Client::new(key.clone(), config.port).map_err(|it| located(it.into()))?;
             let mut held = Locks::default();

@@ -34,6 +34,7 @@ pub(super) struct Trace {
     /// All that the agent was told, for as long as it may still be acting on it.
     pub overdue: Option<Arc<str>>,
     pub answered_late: bool,
+    ran_out_of_steps: bool,
     pub last_answer: Option<Instant>,
     pub told: String,
     /// What the proxy could not pass between the server and the agent.
@@ -105,10 +106,10 @@ impl Trace {
 
     pub fn take_calls(&mut self, log: Log) {
         let stopped = "the agent went past `maxSteps`, and was stopped";
-        if log.ran_out_of_steps {
+        if log.ran_out_of_steps && !self.ran_out_of_steps {
+            self.ran_out_of_steps = true;
             // Being stopped came first, and may be why it then crashed.
             match &mut self.evidence.cut_short {
-                Some(gap) if gap.why.starts_with(stopped) => {}
                 Some(gap) => gap.why = format!("{stopped}; then {}", gap.why),
                 None => self.cut_short(Gap::new(Reason::NotFinished, stopped)),
             }

@@ -97,7 +97,7 @@ impl RunPlan<'_> {
             let opinion = opinion.map_err(|it| {
                 project
                     .source
-                    .error(&top("opinion").then(it.key), &it.message.to_string())
+                    .error(&top("opinion").then(it.key), it.message.clone())
             })?;
             let (critic, more_secrets) = opinion.unzip();
             let secrets = [

@@ -208,10 +208,7 @@ impl Spec {
                 return Err(source.error(&name, "two agents have this name; rename one"));
             }
             agent.check().map_err(|error| {
-                source.error(
-                    &agent_place(agent, index, &error),
-                    &error.message.to_string(),
-                )
+                source.error(&agent_place(agent, index, &error), error.message.clone())
             })?;
         }
         Ok(spec)

@@ -111,7 +111,7 @@ impl Suite {
         for written in &cases {
             if let Some(first) = seen.insert(&written.case.id, &written.source.path) {
                 let message = format!("{} has a case with this id too; rename one", shown(first));
-                return Err(written.source.error(&written.place.then("id"), &message));
+                return Err(written.source.error(&written.place.then("id"), message));
             }
         }
         Ok(Self { cases })
@@ -182,7 +182,7 @@ impl Written {
         {
             let place = Place([&top("allow").then(index).0[..], rest].concat());
             let message = format!("in case {}: {}", self.case.id, problem.message);
-            return project.source.error(&place, &message);
+            return project.source.error(&place, message);
         }
         let place = Place([&self.place.0[..], &problem.place.0].concat());
         self.source.error(&place, &problem.message)

@@ -3,21 +3,22 @@
 mod edit;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
+mod locate;
 mod size;
 mod typed;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Result};
 use rigorrun_io::limited;
-use rigorrun_judge::case::Place;
+
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::MAX_DEPTH;
 use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{MessageFormatter, UserMessageFormatter};
-use yaml_edit::{YamlFile, YamlNode};
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{ExternalMessageSource, MessageFormatter, UserMessageFormatter};
 
 pub use write::{document, flow};
 
@@ -35,6 +36,12 @@ fn too_many_nodes() -> String {
     format!(
         "this file is over the limit of {MAX_NODES} keys and values, with aliases written out; shorten or split it"
     )
+}
+
+fn is_past_the_scanners_depth(error: &serde_saphyr::Error) -> bool {
+    matches!(error, serde_saphyr::Error::ExternalMessage { source, .. }
+        if matches!(&**source, ExternalMessageSource::Parser(scan)
+            if matches!(scan.kind(), ErrorKind::RecursionLimitExceeded)))
 }
 
 pub struct Source {
@@ -65,8 +72,10 @@ impl Source {
             text: text.into_owned(),
         };
         if is_malformed {
-            let line = source.line_at(source.text.find('\u{fffd}').unwrap_or_default());
-            return Err(source.error_on(line, "this is not UTF-8 text; save the file as UTF-8"));
+            let offset = source.text.find('\u{fffd}').unwrap_or_default();
+            return Err(
+                source.error_at_offset(offset, "this is not UTF-8 text; save the file as UTF-8")
+            );
         }
         Ok(source)
     }
@@ -89,7 +98,8 @@ impl Source {
             with_snippet: false,
         };
         serde_saphyr::from_multiple_with_options(&self.text, options).map_err(|error| {
-            let line = error.location().map_or(1, |at| at.line() as usize);
+            let (line, column) =
+                (error.location()).map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
             let mut message = self.explain(&error, line);
             // It looks like a space, and makes a key of its line or of the next.
             let mut near = (1..)
@@ -115,7 +125,7 @@ impl Source {
             if let Some((at, comment)) = lost {
                 message += &format!(" (on line {at}, {})", typed::lost_to_comment(comment));
             }
-            self.error_on(line, &message)
+            self.error_at(line, column, message)
         })
     }
 
@@ -123,8 +133,8 @@ impl Source {
         let mut documents = self.documents()?;
         match (documents.pop(), documents.is_empty()) {
             (Some(one), true) => Ok(one),
-            (Some(_), false) => Err(self.error_on(1, "this file must hold one YAML document")),
-            (None, _) => Err(self.error_on(1, "this file is empty")),
+            (Some(_), false) => Err(self.error_at(1, 1, "this file must hold one YAML document")),
+            (None, _) => Err(self.error_at(1, 1, "this file is empty")),
         }
     }
 
@@ -153,7 +163,7 @@ impl Source {
         };
         // The scanner has a limit of its own for brackets, and may reach it first.
         if matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. }))
-            || message.contains("recursion limit")
+            || is_past_the_scanners_depth(error.original_error())
         {
             format!("this nests deeper than the limit of {MAX_DEPTH}; flatten it")
         } else if let Some(breach) = error.budget_breach() {
@@ -177,46 +187,5 @@ impl Source {
         } else {
             message.into_owned()
         }
-    }
-
-    /// An error on the line of `place`, whose first step is the document's position.
-    pub fn error(&self, place: &Place, message: &str) -> Error {
-        self.error_on(self.line_at(self.offset_of(place).unwrap_or(0)), message)
-    }
-
-    fn error_on(&self, line: usize, message: &str) -> Error {
-        anyhow!("{}:{line}: {message}", shown(&self.path))
-    }
-
-    fn line_at(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|&byte| byte == b'\n')
-            .count()
-    }
-
-    /// Of the deepest step that is written out: a key may be absent, or behind an alias.
-    fn offset_of(&self, place: &Place) -> Option<usize> {
-        let (document, steps) = place.0.split_first()?;
-        let file = YamlFile::parse(&self.text).tree();
-        let mut roots = file
-            .documents()
-            .filter_map(|document| edit::root(&document));
-        let mut node = roots.nth(document.parse().ok()?)?;
-        let mut offset = node.byte_range().start;
-        for step in steps {
-            let found = match &node {
-                YamlNode::Mapping(map) => map.iter().find(|(key, _)| key.yaml_eq(step)),
-                YamlNode::Sequence(items) => (step.parse().ok())
-                    .and_then(|index| items.get(index))
-                    .map(|item| (item.clone(), item)),
-                _ => None,
-            };
-            let Some((marker, child)) = found else { break };
-            (offset, node) = (marker.byte_range().start, child);
-        }
-        Some(offset as usize)
     }
 }

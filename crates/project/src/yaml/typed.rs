@@ -87,7 +87,7 @@ impl Source {
             }
             let range = span.byte_range().unwrap_or_default();
             size.add(&event)
-                .map_err(|why| self.error_on(self.line_at(range.start), &why))?;
+                .map_err(|why| self.error_at_offset(range.start, why))?;
             let mut name = String::new();
             match &event {
                 Event::MappingStart { style, .. } | Event::SequenceStart { style, .. } => {
@@ -127,7 +127,7 @@ impl Source {
                         };
                         match checked {
                             Ok(needs_quotes) => decimals.extend(needs_quotes.then_some(bare.range)),
-                            Err((at, why)) => return Err(self.error_on(self.line_at(at), &why)),
+                            Err((at, why)) => return Err(self.error_at_offset(at, why)),
                         }
                     }
                 }
@@ -139,7 +139,7 @@ impl Source {
             }
         }
         match anchors.into_values().next() {
-            Some(at) => Err(self.error_on(self.line_at(at), &first_word_dropped("&", "an anchor"))),
+            Some(at) => Err(self.error_at_offset(at, first_word_dropped("&", "an anchor"))),
             None => Ok(decimals),
         }
     }

@@ -104,10 +104,12 @@ pub async fn init(args: Init) -> Result<Outcome> {
     let draft = watcher
         .unless_stopped(init::draft(&request, &watcher))
         .await??;
-    draft
-        .findings
-        .iter()
-        .for_each(|finding| console::say(finding));
+    for finding in &draft.findings {
+        console::say(&match finding {
+            init::Finding::Note(note) => note.to_string(),
+            init::Finding::Detail(line) => format!("  {line}"),
+        });
+    }
     if !args.yes {
         match console::ask("Write this project?")? {
             Some(agreed) => ensure!(agreed, "nothing was written"),

@@ -6,6 +6,7 @@ mod black_box;
 mod browser;
 mod case_files;
 mod comparing;
+mod diagnostics;
 mod gate;
 mod install;
 mod interface;

@@ -38,8 +38,8 @@ pub(super) trait Caller: Send + Sync {
         credentials: &HeaderMap,
     ) -> Result<Value, SystemError>;
 
-    /// Whether a call failed because what it asked for does not exist.
-    fn is_not_found(&self, name: &str, error: &SystemError) -> bool;
+    /// Like `call`, but `None` if what it asks for does not exist.
+    async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError>;
 
     /// As `Tools::upstream`.
     async fn upstream(&self, _access: &Access) -> Result<Option<Arc<dyn Upstream>>, SystemError> {

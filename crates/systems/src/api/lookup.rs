@@ -179,11 +179,10 @@ impl Lookup {
             _ => return Err(()),
         };
         args.insert(self.parameter.clone(), address);
-        let body = match caller.call(&self.call, &args, None).await {
-            Ok(answer) => answer.body,
-            Err(error) if caller.is_not_found(&self.call, &error) => return Ok(None),
-            Err(_) => return Err(()),
+        let Some(answer) = caller.look_up(&self.call, &args).await.map_err(drop)? else {
+            return Ok(None);
         };
+        let body = answer.body;
         if rows::reports_failure(&body) || body.is_string() {
             return says_not_found(&text_of(&body)).then_some(None).ok_or(());
         }

@@ -181,8 +181,9 @@ impl Browser {
     pub(super) fn signed_out(&self) -> &'static str {
         match self.login {
             None => {
-                "the application asks to sign in; store USER:PASSWORD with `rigorrun secrets set \
-                 NAME` or a session with `rigorrun login URL NAME`, and give NAME as the login"
+                "the application asks to sign in, so the connection needs a login (in a project: `login` \
+                 names a secret, set to USER:PASSWORD with `rigorrun secrets set NAME` or to a \
+                 session with `rigorrun login URL NAME`)"
             }
             Some(Login::Password { .. }) => "the application asks to sign in again",
             Some(Login::Saved(_)) => "the login has expired; save a new one with `rigorrun login`",

@@ -257,13 +257,15 @@ fn application(form: &FormData, id: &str, secrets: &mut Credentials) -> Result<b
 async fn look(Path(kind): Path<Kind>, form: FormData) -> WebResult<Fragment> {
     let found = work::watched(async move |watcher| {
         let (draft, _) = draft(kind, &form, watcher).await?;
-        // An indented finding repeats a line of the file.
-        let findings = draft.findings.iter().filter(|it| !it.starts_with(' '));
+        let findings = draft.findings.iter().filter_map(|it| match it {
+            init::Finding::Note(note) => Some(note.clone()),
+            init::Finding::Detail(_) => None,
+        });
         Ok(html! {
             section.found {
                 h2 tabindex="-1" data-focus { "What will be read" }
                 (tables(&draft.tables))
-                (notes(findings.cloned()))
+                (notes(findings))
                 (folded("The project's file", html! { pre { (visible(draft.text())) } }))
                 div.actions {
                     button.primary formaction={ (kind.url()) "/create" } data-into="creation" data-busy="Creating" { "Create the project" }

@@ -15,7 +15,7 @@ use super::{Opened, located, on_its_line, reads};
 impl Opened {
     /// Starts nothing yet.
     pub fn browser(&mut self, config: &Config) -> Result<Arc<Browser>> {
-        let address = |written: &String| system_address(written).map_err(Error::msg);
+        let address = |written: &String| system_address(written);
         let site = Site::new(&Config {
             url: address(&config.url)?,
             loads_from: config

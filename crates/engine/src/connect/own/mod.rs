@@ -13,6 +13,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result, anyhow};
 use credentials::passwords_in;
 use rigorrun_agents::black_box::system_address;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_project::{Connection, Project, Read, secrets, top};
 use rigorrun_record::NotRead;
 use rigorrun_systems::api::{
@@ -92,9 +93,10 @@ pub async fn open(project: &Project, watcher: &Watcher) -> Result<Opened> {
 
 fn located(project: &Project, name: &str) -> impl Fn(Error) -> Error {
     move |error| {
-        project
-            .source
-            .error(&top("connections").then(name), &format!("{error:#}"))
+        project.source.error(
+            &top("connections").then(name),
+            Diagnostic::from_error(error.as_ref()),
+        )
     }
 }
 
@@ -125,12 +127,12 @@ fn identity(project: &Project, connection: &Connection) -> Result<String> {
             path.canonicalize().unwrap_or(path).display().to_string()
         }
         Connection::Mcp(config) => match &config.url {
-            Some(url) => system_address(url).map_err(Error::msg)?,
+            Some(url) => system_address(url)?,
             None => format!("{} {:?}", project.root().display(), config.command),
         },
-        Connection::OpenApi(config) => system_address(&config.base_url).map_err(Error::msg)?,
+        Connection::OpenApi(config) => system_address(&config.base_url)?,
         Connection::Browser(config) => {
-            let url = system_address(&config.url).map_err(Error::msg)?;
+            let url = system_address(&config.url)?;
             url::Url::parse(&url)?.origin().ascii_serialization()
         }
         Connection::Smtp { port, .. } => format!("port {port}"),
@@ -213,7 +215,7 @@ impl Opened {
         connection: &Connection,
         reads: Vec<api::Read>,
     ) -> Result<Result<Api, ApiError>> {
-        let address = |written: &String| system_address(written).map_err(Error::msg);
+        let address = |written: &String| system_address(written);
         let mut context = |headers| {
             anyhow::Ok(Context {
                 folder: project.root().into(),

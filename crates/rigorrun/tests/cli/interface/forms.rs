@@ -210,7 +210,7 @@ fn advice_names_fields_and_no_option_of_the_command_line() {
     };
     let shop = [("name", "shop"), ("safety", "local"), ("file", "shop.db")];
     ui.post("/new/database/create", &shop).unwrap();
-    advises("/new/database", &shop, "another name");
+    advises("/new/database", &shop, "“Project name”");
     let api = [
         ("name", "api"),
         ("safety", "local"),
@@ -219,16 +219,33 @@ fn advice_names_fields_and_no_option_of_the_command_line() {
     advises("/new/openapi", &api, "The API's address");
 
     for (form, name, value, words) in [
-        ("teach", "inputs", "amount", "each line takes"),
+        ("teach", "inputs", "amount", "“Ticket inputs”"),
         ("teach", "inputs", "a=1\na=2", "given twice"),
         ("cases/boundary", "other-tenant", "1", "acts for"),
-        ("cases/boundary", "most-cases", "1", "“Most cases”"),
-        ("cases/boundary", "tables", "", "“Options”"),
-        ("agents", "address", &locked, "“It needs a credential”"),
+        ("cases/boundary", "most-cases", "1", "“Maximum cases”"),
+        ("cases/boundary", "tables", "", "“Tables”"),
+        ("agents", "address", &locked, "“Header value”"),
         ("agents", "address", &agent.url, "“Request format”"),
+        (
+            "agents",
+            "address",
+            "https://agent.invalid/",
+            "“Allowed host”</span> set to <code>agent.invalid</code>",
+        ),
     ] {
         let rest = [("name", "a"), ("tenant", "1"), ("instruction", "Do.")];
         let fields = [&[(name, value)], &rest[..]].concat();
         advises(&format!("/projects/shop/{form}"), &fields, words);
     }
+}
+
+#[test]
+fn an_error_in_a_file_shows_its_line_as_text_and_without_secrets() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["helpdesk", "init"]).exits(0);
+    let case = "{ id: <b>--max-cases sk_live_hunter2, titel: a }";
+    sandbox.write(".rigorrun/helpdesk/cases/bad.yaml", case);
+    let page = Interface::open(&sandbox).page("/projects/helpdesk/cases");
+    let line = "bad.yaml:1</code></p><pre>{ id: &lt;b&gt;--max-cases ***, <mark>titel: a }</mark>";
+    assert!(page.contains(line), "{page}");
 }

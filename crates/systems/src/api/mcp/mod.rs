@@ -174,8 +174,11 @@ impl Caller for Mcp {
         &self.own.server.secrets
     }
 
-    fn is_not_found(&self, _: &str, error: &SystemError) -> bool {
-        matches!(error, SystemError::Refused(why) if super::lookup::says_not_found(why))
+    async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError> {
+        match self.call(name, args, None).await {
+            Err(SystemError::Refused(why)) if super::lookup::says_not_found(&why) => Ok(None),
+            answer => answer.map(Some),
+        }
     }
 
     async fn relay(

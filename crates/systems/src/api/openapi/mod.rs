@@ -49,6 +49,9 @@ pub fn first_server(document: &Path) -> Result<Option<String>, SystemError> {
     Ok((server.value()["url"].as_str()).map(|url| variables.fold(url.to_owned(), fill)))
 }
 
+/// An answer, or the error for a resource that does not exist.
+type Found = Result<Answer, SystemError>;
+
 impl OpenApi {
     pub fn load(config: &OpenApiConfig, context: &Context) -> Result<Self, SystemError> {
         let mut document =
@@ -73,7 +76,7 @@ impl OpenApi {
         args: &Row,
         page: Option<&Url>,
         headers: &HeaderMap,
-    ) -> Result<Answer, SystemError> {
+    ) -> Result<Found, SystemError> {
         let refuse = |why: &str| Refused(format!("cannot call {name}: {why}"));
         let route = self
             .routes
@@ -89,7 +92,7 @@ impl OpenApi {
             .map_err(|_| too_slow(name))?
     }
 
-    async fn send(&self, name: &str, request: Request) -> Result<Answer, SystemError> {
+    async fn send(&self, name: &str, request: Request) -> Result<Found, SystemError> {
         let lost = |error: reqwest::Error| {
             let cause = http::root_cause(&error);
             Unreachable(format!("{} did not answer {name}: {cause}", self.name()))
@@ -109,19 +112,20 @@ impl OpenApi {
         let (status, text) = (response.status(), String::from_utf8_lossy(&bytes));
         let said = |more: &str| format!("{name} answered {status}: {more}");
         match status.as_u16() {
-            200..=299 => Ok(Answer {
+            200..=299 => Ok(Ok(Answer {
                 body: json_or_text(if text.is_empty() { "null" } else { &text }),
                 pieces: 1,
                 bytes: bytes.len(),
                 headers: std::mem::take(response.headers_mut()),
                 url,
-            }),
+            })),
             300..=399 => Err(Unreachable(said(
                 "a redirect is never followed, so check `baseUrl:`",
             ))),
             401 | 403 => Err(Refused(said(
                 "check the connection's `headers:` and their secrets",
             ))),
+            404 | 410 => Ok(Err(Refused(said(&self.secrets.quote(&text))))),
             408 | 429 | 500.. => Err(Unreachable(said(&self.secrets.quote(&text)))),
             _ => Err(Refused(said(&self.secrets.quote(&text)))),
         }
@@ -142,9 +146,8 @@ impl Caller for OpenApi {
         &self.secrets
     }
 
-    fn is_not_found(&self, name: &str, error: &SystemError) -> bool {
-        let answered = |status| matches!(error, Refused(why) if why.starts_with(&format!("{name} answered {status}")));
-        answered(404) || answered(410)
+    async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError> {
+        Ok(self.request(name, args, None, &self.headers).await?.ok())
     }
 
     async fn call(
@@ -153,7 +156,7 @@ impl Caller for OpenApi {
         args: &Row,
         page: Option<&Url>,
     ) -> Result<Answer, SystemError> {
-        self.request(name, args, page, &self.headers).await
+        self.request(name, args, page, &self.headers).await?
     }
 
     async fn relay(
@@ -168,7 +171,7 @@ impl Caller for OpenApi {
             credentials
         };
         Ok(result_of(
-            &self.request(name, args, None, headers).await?.body,
+            &self.request(name, args, None, headers).await??.body,
         ))
     }
 }
