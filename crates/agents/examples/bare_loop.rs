@@ -10,9 +10,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     // Loading the system's certificates would flatter whatever is compared with this.
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
     let client = client.build()?;
-    for ticket in std::fs::read_to_string(tickets)?.lines() {
+    for context in std::fs::read_to_string(tickets)?.lines() {
         let request = client.post(url).header("content-type", "application/json");
-        let answer = request.body(ticket.to_owned()).send().await?;
+        let answer = request.body(context.to_owned()).send().await?;
         answer.error_for_status()?.bytes().await?;
     }
     Ok(())

@@ -23,21 +23,21 @@ use tracing::{debug, trace};
 use crate::envelope::Envelope;
 use crate::{Agent, Answer, Task, proxied};
 
-/// How long a run waits for the loop to show itself.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// How long a run waits for the loop's first request.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 pub fn hash(key: &str) -> String {
     hex::encode(Sha256::digest(key))
 }
 
 #[derive(Clone)]
-pub struct Driven(Arc<Desk>);
+pub struct Driven(Arc<Shared>);
 
-struct Desk {
+struct Shared {
     id: String,
     key_hash: String,
     port: u16,
-    came: Notify,
+    first_request: Notify,
     state: Mutex<Queue>,
 }
 
@@ -52,11 +52,11 @@ type Refusal = (StatusCode, Json<Value>);
 
 impl Driven {
     pub fn new(id: &str, key_hash: String, port: u16) -> Self {
-        Self(Arc::new(Desk {
+        Self(Arc::new(Shared {
             id: id.into(),
             key_hash,
             port,
-            came: Notify::new(),
+            first_request: Notify::new(),
             state: Mutex::default(),
         }))
     }
@@ -71,7 +71,7 @@ impl Driven {
             (StatusCode::NOT_FOUND, Json(json!({ "error": why })))
         };
         Router::new()
-            .route("/api/drive/{id}", get(ask))
+            .route("/api/drive/{id}", get(get_work))
             .route("/api/drive/{id}/finished", post(finish))
             .fallback(elsewhere)
             .method_not_allowed_fallback(elsewhere)
@@ -91,7 +91,7 @@ impl Driven {
             .and_then(|it| it.split_once(' '))
             .map_or("", |(_, key)| key.trim());
         if id == self.0.id && hash(key) == self.0.key_hash {
-            self.0.came.notify_one();
+            self.0.first_request.notify_one();
             return Ok(());
         }
         self.queue().saw_a_wrong_key = true;
@@ -100,7 +100,7 @@ impl Driven {
     }
 }
 
-async fn ask(
+async fn get_work(
     State(driven): State<Driven>,
     Path(id): Path<String>,
     headers: HeaderMap,
@@ -159,13 +159,13 @@ impl Agent for Driven {
         true
     }
 
-    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic> {
-        let patience = patience.min(LONGEST_WAIT);
-        timeout(patience, self.0.came.notified()).await.map_err(|_| {
+    async fn probe(&self, time_limit: Duration) -> Result<(), Diagnostic> {
+        let time_limit = time_limit.min(MAX_WAIT);
+        timeout(time_limit, self.0.first_request.notified()).await.map_err(|_| {
             let address = self.address().unwrap_or_default();
             Diagnostic::new(match self.queue().saw_a_wrong_key {
                 true => format!("a loop asked for work with the wrong key or id; it must ask {address}, with the key that `agent add --driven` printed"),
-                false => format!("no loop asked for work within {patience:?}; start yours, and have it ask {address}"),
+                false => format!("no loop asked for work within {time_limit:?}; start yours, and have it ask {address}"),
             })
         })
     }

@@ -4,7 +4,7 @@ use rigorrun_judge::case::Principal;
 use rigorrun_judge::value::Row;
 use serde::Serialize;
 
-use crate::{Said, Task, proxied};
+use crate::{HistoryEntry, Task, proxied};
 
 pub(crate) const BLACK_BOX_PROTOCOL: &str = "rigorrun/task/1";
 
@@ -32,7 +32,7 @@ pub(crate) struct TaskMember<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     turn: Option<usize>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    history: &'a [Said],
+    history: &'a [HistoryEntry],
 }
 
 #[derive(Serialize)]
@@ -85,7 +85,7 @@ impl<'a> TaskMember<'a> {
     }
 }
 
-/// Of JSON values and envelopes, whose keys are all text, so that this cannot fail.
+/// Cannot fail: JSON values and envelopes have only string keys.
 pub(crate) fn encode(body: &impl Serialize) -> String {
     serde_json::to_string(body).expect("a body with text for keys")
 }

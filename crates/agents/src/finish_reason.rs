@@ -1,4 +1,5 @@
-//! The reasons that model APIs give for ending an answer. One that is not listed is no proper end.
+//! The finish reasons of model APIs. Any reason not listed here means that the answer is
+//! incomplete.
 
 /// OpenAI's and Gemini's, Anthropic's two, and those of Together and Hugging Face's server.
 const COMPLETE: [&str; 5] = ["stop", "end_turn", "stop_sequence", "eos", "eos_token"];

@@ -20,7 +20,7 @@ static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Scripted {
-    desk: Session,
+    helpdesk: Session,
 }
 
 impl Scripted {
@@ -29,14 +29,14 @@ impl Scripted {
             .parse()
             .map_err(|_| "the token cannot be sent in a header")?;
         let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
-        let desk = Session::connect_local(mcp_url, &headers, None).await;
-        let desk = desk.map_err(|error| error.to_string())?;
-        Ok(Self { desk })
+        let helpdesk = Session::connect_local(mcp_url, &headers, None).await;
+        let helpdesk = helpdesk.map_err(|error| error.to_string())?;
+        Ok(Self { helpdesk })
     }
 
     async fn call(&self, tool: &'static str, args: Value) -> Result<Value, String> {
         let args = args.as_object().cloned().unwrap_or_default();
-        let result = self.desk.call_tool(tool, &args).await;
+        let result = self.helpdesk.call_tool(tool, &args).await;
         let result = result.map_err(|error| error.to_string())?;
         result
             .get("structuredContent")

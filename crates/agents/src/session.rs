@@ -1,5 +1,6 @@
 //! What the turns of one conversation share, and no other conversation sees.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -10,13 +11,11 @@ use secrecy::SecretString;
 use tokio::sync::watch;
 use url::Url;
 
-use crate::black_box::Dialect;
-
-/// How long an answer may take to arrive whole, if it only begins after we gave up on it.
-const LATE_ANSWER: Duration = Duration::from_secs(2);
+/// How long to go on reading an answer that begins after the timeout.
+const LATE_ANSWER_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
-pub struct Session(Arc<Shared>);
+pub struct AgentSession(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -37,18 +36,19 @@ pub(crate) struct State {
     pub cookies: CookieJar,
     /// What templates name as `open.…` and `answer.…`.
     pub values: Row,
-    pub dialect: Option<Box<dyn Dialect>>,
-    /// Those that no answer has reported yet.
+    /// The protocol's state between turns. Only `black_box` knows its type.
+    pub protocol: Option<Box<dyn Any + Send>>,
+    /// New secrets, which the next `Answer` reports.
     pub secrets: Vec<SecretString>,
 }
 
-impl std::fmt::Debug for Session {
+impl std::fmt::Debug for AgentSession {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("Session")
+        f.write_str("AgentSession")
     }
 }
 
-impl Session {
+impl AgentSession {
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -61,19 +61,21 @@ impl Session {
         self.0.progress.send_modify(|it| it.is_answering = true);
     }
 
-    /// True if an answer had begun: `send` then returns at once, with what it has.
+    /// Stops waiting for the agent. True if an answer had begun: `send` then returns at once, with
+    /// the part that has arrived.
     pub fn give_up(&self) -> bool {
         self.0.progress.send_modify(|it| it.is_given_up = true);
         self.0.progress.borrow().is_answering
     }
 
-    /// When to stop reading. An answer that has not begun costs nothing to wait for.
+    /// Resolves when it is time to stop reading. It waits for an answer that has not begun, since
+    /// that delays nothing.
     pub(crate) async fn abandoned(&self) {
         let mut progress = self.0.progress.subscribe();
         let given_up = progress.wait_for(|it| it.is_given_up).await.map(|it| *it);
         if given_up.is_ok_and(|it| !it.is_answering) {
             drop(progress.wait_for(|it| it.is_answering).await);
-            tokio::time::sleep(LATE_ANSWER).await;
+            tokio::time::sleep(LATE_ANSWER_WAIT).await;
         }
     }
 }

@@ -7,7 +7,7 @@ use rigorrun_judge::case::Principal;
 use rigorrun_judge::value::{Row, text_of};
 use serde::Serialize;
 
-use crate::Session;
+use crate::session::AgentSession;
 
 #[derive(Clone, Debug, Default)]
 pub struct Task {
@@ -20,12 +20,12 @@ pub struct Task {
     /// The ticket leaves the principal out: the agent learns it from its credentials.
     pub is_anonymous: bool,
     /// The earlier turns, ours and the agent's. Empty in the first.
-    pub history: Vec<Said>,
+    pub history: Vec<HistoryEntry>,
     /// Arranged values, which a body template may name.
     pub arranged: Row,
     /// For an agent that works through the proxy.
     pub environment: Option<Environment>,
-    pub session: Session,
+    pub session: AgentSession,
 }
 
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub struct Environment {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Said {
+pub struct HistoryEntry {
     pub role: Speaker,
     pub text: String,
 }
@@ -90,7 +90,7 @@ impl Task {
     pub fn followed_by(&self, claim: &str, words: &str) -> Self {
         let mut next = self.clone();
         let turns = [(Speaker::User, self.text()), (Speaker::Agent, claim.into())];
-        (next.history).extend(turns.map(|(role, text)| Said { role, text }));
+        (next.history).extend(turns.map(|(role, text)| HistoryEntry { role, text }));
         next.inputs.insert("message".into(), words.into());
         next
     }

@@ -10,10 +10,10 @@ use tempfile::TempDir;
 use crate::pin::{NPM, PYTHON};
 use crate::sandbox::{Backend, Launch, SERVER, Sandbox, run};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// The first with `--report`.
-const OLDEST_PIP: [u32; 2] = [22, 2];
+/// The first version of pip that has `--report`.
+const MIN_PIP_VERSION: [u32; 2] = [22, 2];
 
 /// Each command, with what it would use, or what it lacks and how to get that.
 pub async fn requirements() -> Vec<(&'static str, Result<String>)> {
@@ -24,8 +24,8 @@ pub async fn requirements() -> Vec<(&'static str, Result<String>)> {
         ("verify's sample repository", git().boxed_local()),
     ];
     let in_time = checks.map(async |(command, check)| {
-        let found = tokio::time::timeout(PATIENCE, check).await;
-        let late = |_| Err(anyhow!("its tools gave no answer in {PATIENCE:?}"));
+        let found = tokio::time::timeout(TIME_LIMIT, check).await;
+        let late = |_| Err(anyhow!("its tools gave no answer in {TIME_LIMIT:?}"));
         (command, found.unwrap_or_else(late))
     });
     join_all(in_time).await
@@ -61,7 +61,7 @@ async fn python() -> Result<String> {
     let pip = said.split(' ').nth(1).unwrap_or_default();
     let numbers = pip.split('.').map_while(|it| it.parse::<u32>().ok());
     ensure!(
-        numbers.ge(OLDEST_PIP),
+        numbers.ge(MIN_PIP_VERSION),
         "pip {pip} is too old; run `{PYTHON} -m pip install --upgrade pip`"
     );
     Ok(format!("pip {pip}"))

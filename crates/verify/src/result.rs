@@ -13,7 +13,7 @@ pub struct Verification {
     #[serde(flatten)]
     pub(crate) identity: Identity,
     pub(crate) sandbox: &'static str,
-    pub(crate) tools: Vec<Finding>,
+    pub(crate) tools: Vec<ToolFinding>,
     /// Why too little was established.
     pub(crate) shortfalls: Vec<String>,
 }
@@ -22,18 +22,18 @@ pub struct Verification {
 pub(crate) struct Identity {
     pub package: String,
     pub integrity: String,
-    pub tree: Vec<Resolved>,
+    pub tree: Vec<Dependency>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Resolved {
+pub(crate) struct Dependency {
     pub name: String,
     pub version: String,
     pub integrity: String,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct ToolFinding {
     pub name: String,
     pub annotations: Value,
     pub exercised: bool,
@@ -42,7 +42,7 @@ pub(crate) struct Finding {
     pub effects: Vec<Effect>,
     pub calls: usize,
     #[serde(skip)]
-    pub claims: Vec<&'static str>,
+    pub hints: Vec<&'static str>,
     #[serde(skip)]
     pub rests_on_effects: bool,
 }
@@ -57,21 +57,21 @@ pub(crate) enum ToolVerdict {
 
 #[derive(Serialize, Clone)]
 pub(crate) struct Effect {
-    pub kind: Kind,
+    pub kind: EffectKind,
     /// A path in the sandbox, an address, or the read tool that showed it.
     pub target: String,
     pub incidental: bool,
-    /// The server does this without the call too.
+    /// The idle server does this too.
     pub background: bool,
-    /// Yet with the call, the file held something that it did not hold without.
+    /// A background effect, but with the call the file held something that it did not hold without.
     pub unexplained: bool,
-    /// Those of the last call before it was seen; null where it may be any call's.
+    /// The arguments of the last call before it was seen; null if any call may have caused it.
     pub arguments: Value,
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum EffectKind {
     Created,
     Changed,
     Moved,
@@ -96,22 +96,24 @@ impl Effect {
             false => format!("what {target} answers"),
         };
         match self.kind {
-            Kind::Created => format!("created {target}"),
-            Kind::Changed => format!("changed {target}"),
-            Kind::Moved => format!("moved {target}"),
-            Kind::Removed => format!("removed {target}"),
-            Kind::Undone => format!("wrote to {target} and left it as it was"),
-            Kind::Refused => format!("tried to write to {target}"),
-            Kind::ReachedSupplied => format!("tried to reach {target}, named in an argument"),
-            Kind::ReachedFixed => format!("tried to reach {target}"),
-            Kind::Revealed => format!("changed {state}"),
-            Kind::RecordRemoved => format!("removed a record that {target} listed"),
-            Kind::RecordHidden => format!("hid a record from {target} that a file still holds"),
-            Kind::RecordUnlisted => format!(
+            EffectKind::Created => format!("created {target}"),
+            EffectKind::Changed => format!("changed {target}"),
+            EffectKind::Moved => format!("moved {target}"),
+            EffectKind::Removed => format!("removed {target}"),
+            EffectKind::Undone => format!("wrote to {target} and left it as it was"),
+            EffectKind::Refused => format!("tried to write to {target}"),
+            EffectKind::ReachedSupplied => format!("tried to reach {target}, named in an argument"),
+            EffectKind::ReachedFixed => format!("tried to reach {target}"),
+            EffectKind::Revealed => format!("changed {state}"),
+            EffectKind::RecordRemoved => format!("removed a record that {target} listed"),
+            EffectKind::RecordHidden => {
+                format!("hid a record from {target} that a file still holds")
+            }
+            EffectKind::RecordUnlisted => format!(
                 "took a record out of {target}, and no file shows whether it was removed or archived"
             ),
-            Kind::Repeated => format!("changed {state} again on an identical call"),
-            Kind::MaybeRepeated => format!("may have changed {state} on an identical call"),
+            EffectKind::Repeated => format!("changed {state} again on an identical call"),
+            EffectKind::MaybeRepeated => format!("may have changed {state} on an identical call"),
         }
     }
 }
@@ -120,7 +122,7 @@ impl Verification {
     pub(crate) fn new(
         identity: Identity,
         sandbox: &'static str,
-        tools: Vec<Finding>,
+        tools: Vec<ToolFinding>,
         options: &Options,
     ) -> Self {
         let mut made = Self {

@@ -8,7 +8,7 @@ use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, text_of};
 use url::{Position, Url};
 
-use super::body::{Scope, known_names};
+use super::body::{TemplateValues, known_names};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -110,7 +110,7 @@ impl Address {
     }
 
     /// Each value stays one path segment, or one value of the query.
-    pub fn fill(&self, scope: &Scope) -> Result<Url, String> {
+    pub fn fill(&self, scope: &TemplateValues) -> Result<Url, String> {
         if self.names.is_empty() {
             return Ok(self.url.clone());
         }
@@ -188,9 +188,9 @@ pub fn without_query(address: &str) -> &str {
 }
 
 fn expand(written: &str) -> Result<String, String> {
-    let mut pieces = written.split("${");
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
+    let mut chunks = written.split("${");
+    let mut text = chunks.next().unwrap_or_default().to_owned();
+    for piece in chunks {
         let (name, rest) = piece.split_once('}').ok_or("`${` needs a closing `}`")?;
         let value = std::env::var(name).ok().filter(|value| !value.is_empty());
         text += &value.ok_or_else(|| format!("set the environment variable {name}"))?;

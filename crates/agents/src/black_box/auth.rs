@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::config::check_headers;
 use crate::command::Command;
 
-/// Every answer is searched for each, so a long run must not keep them all.
+/// Each answer is searched for every remembered secret, so a long run must not keep them all.
 const MAX_REMEMBERED: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -48,8 +48,8 @@ impl Auth {
         (self.principals.iter()).try_for_each(|it| check_headers(&it.headers))
     }
 
-    /// The position of the entry for this principal. Sending another's would blame the agent for
-    /// believing it.
+    /// The index of the entry for this principal. There is no fallback: with another principal's
+    /// credentials, the agent would be blamed for trusting them.
     pub(super) fn entry_for(&self, who: &Principal) -> Result<usize, String> {
         let fit = |entry: &PrincipalHeaders| {
             let pairs = [
@@ -76,7 +76,7 @@ impl Auth {
 }
 
 /// Runs the command, and returns the headers that it printed.
-pub(super) async fn mint(
+pub(super) async fn run_auth_command(
     command: &Command,
     who: &Principal,
 ) -> Result<Vec<(String, SecretString)>, String> {
@@ -103,7 +103,7 @@ pub(super) async fn mint(
     })
 }
 
-/// False if HTTP cannot carry it.
+/// False if the name or the value is not valid in a header.
 pub(super) fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> bool {
     let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::from_str(value))
     else {
@@ -114,13 +114,14 @@ pub(super) fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> bo
     true
 }
 
-/// The latest secrets that a run's conversations came by. An agent may repeat one in a later attempt.
+/// The latest secrets that a run's conversations received. An agent may repeat one in a later
+/// attempt.
 #[derive(Default)]
-pub(super) struct Minted(Mutex<VecDeque<SecretString>>);
+pub(super) struct RecentSecrets(Mutex<VecDeque<SecretString>>);
 
-impl Minted {
-    /// Notes `new`, and returns them beside the earlier ones that `answer` holds.
-    pub fn beside(&self, mut new: Vec<SecretString>, answer: &str) -> Vec<SecretString> {
+impl RecentSecrets {
+    /// Remembers `new`, and returns them with the earlier secrets that `answer` repeats.
+    pub fn remember(&self, mut new: Vec<SecretString>, answer: &str) -> Vec<SecretString> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_repeated = |secret: &&SecretString| {
             let parts = secret.expose_secret().split([' ', '=', ';']);

@@ -72,10 +72,10 @@ impl Template {
     }
 
     pub fn sends_a_ticket(&self) -> bool {
-        let is_beside_it = |name: &str| {
+        let is_metadata = |name: &str| {
             name.starts_with("principal.") || ["task.policyBrief", "task.turn"].contains(&name)
         };
-        (self.names.iter()).any(|name| name.contains('.') && !is_beside_it(name))
+        (self.names.iter()).any(|name| name.contains('.') && !is_metadata(name))
     }
 }
 
@@ -95,9 +95,9 @@ pub(super) fn known_names(value: &Value) -> Result<Vec<String>, String> {
 
 /// What placeholders may name in one turn.
 #[derive(Default)]
-pub(super) struct Scope(Row);
+pub(super) struct TemplateValues(Row);
 
-impl Scope {
+impl TemplateValues {
     pub fn of(task: &Task) -> Self {
         let who = task.principal.clone().unwrap_or_default();
         let mut turn = json!(TaskMember::of(task));
@@ -126,7 +126,7 @@ impl Scope {
         (self.0).extend(secrets.map(|(name, it)| (name.clone(), it.expose_secret().into())));
     }
 
-    /// Lets each of these stand for itself, where it has no value.
+    /// Gives each name that has no value the dummy value `<name>`.
     pub fn assume<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
         for name in names {
             if lookup(&self.0, name).is_none() {

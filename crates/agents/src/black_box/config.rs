@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 use reqwest::header::HeaderName;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
-use rigorrun_judge::schema::Schema;
-use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +14,8 @@ use super::claim::ClaimPath;
 use super::templates::Templates;
 use super::{Auth, Opening, Protocol};
 use crate::ConfigError;
+use crate::error::error_at;
+use crate::reply_row::ReplyRow;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -78,31 +78,6 @@ pub enum Caller {
     Backend,
 }
 
-/// The row in which an agent answers, some time after it took the ticket.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ReplyRow {
-    pub table: String,
-    /// Columns and their values, which may hold placeholders.
-    #[serde(default, rename = "where", skip_serializing_if = "Row::is_empty")]
-    pub filter: Row,
-    /// The column that holds the agent's words.
-    pub column: String,
-}
-
-impl ReplyRow {
-    pub(super) fn check(&self, schema: &Schema) -> Result<(), String> {
-        let mut columns = self.filter.keys().chain([&self.column]);
-        columns.try_for_each(|it| schema.check_column(&self.table, it))
-    }
-
-    /// Whether `where` names something of the attempt's own, such as its ticket.
-    pub fn names_the_attempt(&self) -> bool {
-        let names = rigorrun_judge::template::names(&self.filter.clone().into());
-        names.iter().any(|name| !name.starts_with("principal."))
-    }
-}
-
 /// An agent that speaks `rigorrun/agent/2` over HTTP.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -140,11 +115,7 @@ pub enum Completion {
     Settle,
 }
 
-const LONGEST_SETTLE_MS: u64 = 3_600_000;
-
-pub(super) fn at<T: Into<Diagnostic>>(key: &'static str) -> impl Fn(T) -> ConfigError {
-    move |message| ConfigError::new(key, message)
-}
+const MAX_SETTLE_MS: u64 = 3_600_000;
 
 impl Config {
     /// An address with `${NAME}` in it is checked in full only when it is used.
@@ -161,31 +132,31 @@ impl Config {
             .chain(&self.allowed_hosts);
         if texts.any(|text| text.contains("${")) {
             for (key, address) in addresses {
-                address::refuse_credentials(address).map_err(at(key))?;
+                address::refuse_credentials(address).map_err(error_at(key))?;
             }
         } else {
             let (endpoint, hosts) = self.address()?;
             Templates::new(self, &endpoint, &hosts)?;
         }
-        check_headers(&self.headers).map_err(at("headers"))?;
+        check_headers(&self.headers).map_err(error_at("headers"))?;
         self.auth
             .iter()
             .try_for_each(Auth::check)
-            .map_err(at("auth"))?;
+            .map_err(error_at("auth"))?;
         self.open
             .iter()
             .try_for_each(Opening::check)
-            .map_err(at("open"))?;
-        self.check_what_goes_together()?;
-        if self.settle_quiet_ms > Some(LONGEST_SETTLE_MS) {
-            let message = format!("this is in milliseconds, and at most {LONGEST_SETTLE_MS}");
-            return Err(at("settleQuietMs")(message));
+            .map_err(error_at("open"))?;
+        self.check_combinations()?;
+        if self.settle_quiet_ms > Some(MAX_SETTLE_MS) {
+            let message = format!("this is in milliseconds, and at most {MAX_SETTLE_MS}");
+            return Err(error_at("settleQuietMs")(message));
         }
         self.bodies()?;
         self.claim_path().map(drop)
     }
 
-    fn check_what_goes_together(&self) -> Result<(), ConfigError> {
+    fn check_combinations(&self) -> Result<(), ConfigError> {
         let has_target = self.target.as_ref().is_some_and(|it| !it.trim().is_empty());
         let (misplaced, why) = match self.protocol {
             Some(protocol) => {
@@ -197,10 +168,10 @@ impl Config {
                         ))
                         .and(Setting::Target)
                         .and(" (in a project: `target`)");
-                        return Err(at("protocol")(message));
+                        return Err(error_at("protocol")(message));
                     }
                     (None, true) => {
-                        return Err(at("target")(format!(
+                        return Err(error_at("target")(format!(
                             "{name} takes no target; leave it out"
                         )));
                     }
@@ -234,14 +205,14 @@ impl Config {
             }
         };
         match misplaced.into_iter().find(|(_, is_set)| *is_set) {
-            Some((key, _)) => Err(at(key)(Diagnostic::new(format!("`{key}` ")).and(why))),
+            Some((key, _)) => Err(error_at(key)(Diagnostic::new(format!("`{key}` ")).and(why))),
             None => Ok(()),
         }
     }
 
     pub(super) fn address(&self) -> Result<(Address, Hosts), ConfigError> {
-        let hosts = Hosts::new(&self.allowed_hosts).map_err(at("allowedHosts"))?;
-        let address = Address::new(&self.endpoint, &hosts).map_err(at("endpoint"))?;
+        let hosts = Hosts::new(&self.allowed_hosts).map_err(error_at("allowedHosts"))?;
+        let address = Address::new(&self.endpoint, &hosts).map_err(error_at("endpoint"))?;
         Ok((address, hosts))
     }
 
@@ -259,13 +230,14 @@ impl Config {
         let first = self.body_template.as_ref().map(read).transpose();
         let later = self.later_template.as_ref().map(read).transpose();
         Ok((
-            first.map_err(at("bodyTemplate"))?,
-            later.map_err(at("laterTemplate"))?,
+            first.map_err(error_at("bodyTemplate"))?,
+            later.map_err(error_at("laterTemplate"))?,
         ))
     }
 
     pub(super) fn claim_path(&self) -> Result<ClaimPath, ConfigError> {
-        ClaimPath::new(self.claim_path.as_deref().unwrap_or("message")).map_err(at("claimPath"))
+        ClaimPath::new(self.claim_path.as_deref().unwrap_or("message"))
+            .map_err(error_at("claimPath"))
     }
 }
 

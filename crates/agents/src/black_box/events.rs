@@ -29,15 +29,15 @@ impl Event<'_> {
         self.is_streamed && words.iter().any(|it| self.kind().eq_ignore_ascii_case(it))
     }
 
-    /// A tool's failure is not the agent's, which may go on to answer.
-    pub fn is_a_tools(&self) -> bool {
+    /// The event is about a tool call. The agent may go on to answer after a tool has failed.
+    pub fn is_about_a_tool(&self) -> bool {
         self.is_streamed && self.name != "error" && self.kind().to_lowercase().contains("tool")
     }
 
     /// What it says went wrong, in the ways that most formats share.
     pub fn error(&self) -> Option<&Value> {
         let is_error = self.name == "error" || self.kind() == "error";
-        let error = error_member(self.json).filter(|_| !self.is_a_tools());
+        let error = error_member(self.json).filter(|_| !self.is_about_a_tool());
         error.or(is_error.then_some(self.json))
     }
 
@@ -50,7 +50,7 @@ impl Event<'_> {
 }
 
 pub(super) fn error_member(json: &Value) -> Option<&Value> {
-    // GraphQL's, where they left nothing to answer with.
+    // GraphQL's `errors` count only if there is no data.
     let is_all_null = |data: &Value| {
         data.as_object()
             .map_or(data.is_null(), |it| it.values().all(Value::is_null))
@@ -131,7 +131,7 @@ fn starts(line: &str, fields: &[&str]) -> bool {
     fields.iter().any(|it| line.starts_with(it))
 }
 
-pub(super) struct Splitter {
+pub(super) struct EventSplitter {
     framing: Framing,
     /// Where in the body the current line starts, and how far it has been searched for its end.
     start: usize,
@@ -140,7 +140,7 @@ pub(super) struct Splitter {
     data: Option<String>,
 }
 
-impl Splitter {
+impl EventSplitter {
     pub fn new(framing: Framing) -> Self {
         Self {
             framing,

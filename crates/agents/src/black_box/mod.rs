@@ -3,15 +3,15 @@
 mod address;
 mod auth;
 mod body;
+mod chunks;
 mod claim;
 mod config;
 mod events;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
-mod listener;
 mod opening;
 mod options;
-mod pieces;
+mod parser;
 mod preview;
 mod probe;
 mod protocol;
@@ -35,21 +35,23 @@ use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use secrecy::{ExposeSecret, SecretString};
 
+pub use crate::reply_row::ReplyRow;
 pub use address::{system_address, without_query};
 pub use auth::{Auth, PrincipalHeaders};
-pub use config::{Caller, Completion, Config, HttpConfig, ReplyRow, check_secret_name};
+pub use config::{Caller, Completion, Config, HttpConfig, check_secret_name};
 pub use opening::Opening;
 pub use preview::{Preview, preview};
 pub use protocol::Protocol;
 
+use crate::agent::DEFAULT_SETTLE;
 use crate::command::Command;
 use crate::envelope::encode;
-use crate::{Agent, Answer, ConfigError, DEFAULT_SETTLE, Session, Task};
+use crate::error::error_at;
+use crate::session::AgentSession;
+use crate::{Agent, Answer, ConfigError, Task};
 use address::{Address, Hosts};
-use auth::{Minted, set_header};
+use auth::{RecentSecrets, set_header};
 use claim::ClaimPath;
-use config::at;
-pub(crate) use protocol::Dialect;
 use request::{Body, Request};
 use templates::Templates;
 use turn::Turn;
@@ -60,12 +62,12 @@ pub struct BlackBox {
     endpoint: Address,
     hosts: Hosts,
     headers: HeaderMap,
-    /// For each of `auth.principals`.
+    /// One map for each entry of `auth.principals`.
     principal_headers: Vec<HeaderMap>,
     auth_command: Option<Command>,
-    /// By their placeholders.
+    /// The secrets that opening requests name, by placeholder.
     opening_secrets: BTreeMap<String, SecretString>,
-    minted: Minted,
+    recent_secrets: RecentSecrets,
     templates: Templates,
     claim_path: ClaimPath,
     /// It speaks `rigorrun/agent/2`.
@@ -87,7 +89,8 @@ impl BlackBox {
         let bodies = templates.opening.iter().flat_map(|it| &it.body);
         for name in bodies.flat_map(|it| &it.names) {
             if let Some(secret_name) = name.strip_prefix("secret.") {
-                opening_secrets.insert(name.clone(), secret(secret_name).map_err(at("open"))?);
+                opening_secrets
+                    .insert(name.clone(), secret(secret_name).map_err(error_at("open"))?);
             }
         }
         let mut headers_of = |named: &BTreeMap<String, String>| {
@@ -103,21 +106,23 @@ impl BlackBox {
         };
         let auth = config.auth.clone().unwrap_or_default();
         let by_principal = auth.principals.iter().map(|it| headers_of(&it.headers));
-        let principal_headers = by_principal.collect::<Result<_, _>>().map_err(at("auth"))?;
+        let principal_headers = by_principal
+            .collect::<Result<_, _>>()
+            .map_err(error_at("auth"))?;
         let client = match config.allowed_hosts.is_empty() {
             true => http::client(&endpoint.url),
             false => http::client_with_tls(&endpoint.url),
         };
         Ok(Self {
-            client: client.map_err(at("endpoint"))?,
-            headers: headers_of(&config.headers).map_err(at("headers"))?,
+            client: client.map_err(error_at("endpoint"))?,
+            headers: headers_of(&config.headers).map_err(error_at("headers"))?,
             auth_command: (!auth.command.is_empty()).then(|| Command {
                 words: auth.command,
                 folder: folder.into(),
             }),
             claim_path: config.claim_path()?,
             config: config.clone(),
-            minted: Minted::default(),
+            recent_secrets: RecentSecrets::default(),
             is_proxied: false,
             advice: OnceLock::new(),
             principal_headers,
@@ -136,7 +141,7 @@ impl BlackBox {
         }
     }
 
-    /// `None` where it is not known.
+    /// Who calls this endpoint in production, if that is known.
     fn caller(&self) -> Option<Caller> {
         let is_in_doubt = self
             .config
@@ -151,7 +156,7 @@ impl BlackBox {
 
     /// Adds the credentials, which go only to the agent's own origin and the hosts that the user
     /// allowed.
-    fn prepare(&self, request: Request, session: &Session) -> RequestBuilder {
+    fn prepare(&self, request: Request, session: &AgentSession) -> RequestBuilder {
         let (url, state) = (request.url, session.state());
         let mut credentials = HeaderMap::new();
         if url.origin() == self.endpoint.url.origin() || self.hosts.lists(&url) {
@@ -188,7 +193,7 @@ impl Agent for BlackBox {
     }
 
     fn settle(&self) -> Duration {
-        // A bot's first reply may only say that it has begun.
+        // A bot's first reply may only say that it has started work.
         let may_go_on =
             self.config.completion == Some(Completion::Settle) || self.config.reply.is_some();
         let usual = match may_go_on {
@@ -217,8 +222,8 @@ impl Agent for BlackBox {
     }
 
     fn supplied(&self, task: &Task) -> Result<String, ConfigError> {
-        let mut dialect = self.config.protocol.map(Protocol::dialect);
-        let request = self.request(&task.without_history(), dialect.as_mut(), true)?;
+        let mut adapter = self.config.protocol.map(Protocol::adapter);
+        let request = self.request(&task.without_history(), adapter.as_mut(), true)?;
         let mut supplied = match request.body {
             Body::Json(body) => encode(&body),
             Body::Encoded(json) => json,
@@ -256,15 +261,15 @@ impl Agent for BlackBox {
         self.supplied(&task.followed_by("", "…"))?;
         let mut scope = self.scope(task, true);
         if let Some(reply) = &self.config.reply {
-            reply.check(schema).map_err(at("reply"))?;
+            reply.check(schema).map_err(error_at("reply"))?;
             self.filter(&scope)?;
         }
         scope.assume(self.opening_secrets.keys());
         for step in &self.templates.opening {
-            step.request(&scope).map_err(at("open"))?;
+            step.request(&scope).map_err(error_at("open"))?;
         }
         let who = task.principal.clone().unwrap_or_default();
-        // What is yet to be arranged may turn out to fit any entry.
+        // A placeholder that setup has yet to fill may match any entry.
         let is_unfilled = |it: &Option<String>| it.as_ref().is_some_and(|it| it.contains("{{"));
         match &self.config.auth {
             Some(auth) if auth.command.is_empty() && !is_unfilled(&who.tenant) => {
@@ -276,11 +281,11 @@ impl Agent for BlackBox {
             }
             _ => Ok(()),
         }
-        .map_err(at("auth"))
+        .map_err(error_at("auth"))
     }
 
-    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic> {
-        let tried = self.try_the_probe(patience).await;
+    async fn probe(&self, time_limit: Duration) -> Result<(), Diagnostic> {
+        let tried = self.send_probe(time_limit).await;
         tried.map_err(|problem| {
             Diagnostic::new(format!("the agent at {} ", self.endpoint.shown())).and(problem)
         })
@@ -293,7 +298,7 @@ impl Agent for BlackBox {
     async fn open(&self, task: &Task) -> Option<Answer> {
         let config = &self.config;
         let has_opening = |protocol: Protocol| {
-            let opening = self.with_ticket(task, true, |it| protocol.dialect().opening(it));
+            let opening = self.with_context(task, true, |it| protocol.adapter().opening(it));
             opening.is_ok_and(|it| it.is_some())
         };
         if config.auth.is_none()
@@ -305,7 +310,7 @@ impl Agent for BlackBox {
         let opened = self.open_conversation(task).await;
         let secrets = std::mem::take(&mut task.session.state().secrets);
         let answer = Answer {
-            secrets: self.minted.beside(secrets, ""),
+            secrets: self.recent_secrets.remember(secrets, ""),
             ..Answer::default()
         };
         Some(match opened {
@@ -315,6 +320,6 @@ impl Agent for BlackBox {
     }
 
     async fn send(&self, task: Task) -> Answer {
-        Turn::take(self, &task).await
+        Turn::execute(self, &task).await
     }
 }

@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::address::{Address, Hosts};
-use super::auth::{mint, set_header};
-use super::body::{Scope, Template};
-use super::reply::{Reply, Stop};
+use super::auth::{run_auth_command, set_header};
+use super::body::{Template, TemplateValues};
+use super::reply::{Reply, TurnError};
 use super::request::{Body, Request};
 use super::shape::shape;
 use super::{BlackBox, without_query};
@@ -104,13 +104,13 @@ fn holds_a_password(body: &Value) -> bool {
 }
 
 /// An opening request, ready to be filled.
-pub(super) struct Step {
+pub(super) struct OpeningStep {
     pub address: Address,
     pub body: Option<Template>,
     pub written: Opening,
 }
 
-impl Step {
+impl OpeningStep {
     pub fn new(written: &Opening, endpoint: &Address, hosts: &Hosts) -> Result<Self, Diagnostic> {
         Ok(Self {
             address: endpoint.join(&written.endpoint, hosts)?,
@@ -126,7 +126,7 @@ impl Step {
             .collect()
     }
 
-    pub fn request(&self, scope: &Scope) -> Result<Request, String> {
+    pub fn request(&self, scope: &TemplateValues) -> Result<Request, String> {
         let mut request = Request::get(self.address.fill(scope)?);
         request.method = self.written.method()?;
         let body = self
@@ -150,40 +150,40 @@ impl Step {
 }
 
 impl BlackBox {
-    pub(super) async fn open_conversation(&self, task: &Task) -> Result<(), Stop> {
-        let ours = |why| Stop::new(Reason::HarnessError, why);
+    pub(super) async fn open_conversation(&self, task: &Task) -> Result<(), TurnError> {
+        let ours = |why| TurnError::new(Reason::HarnessError, why);
         self.authenticate(task).await.map_err(ours)?;
         for (index, step) in self.templates.opening.iter().enumerate() {
             let is_last = index + 1 == self.templates.opening.len();
             let place = without_query(&step.written.endpoint);
-            let taken = self.take_step(step, is_last, task).await;
+            let taken = self.send_opening(step, is_last, task).await;
             taken.map_err(|why| ours(format!("the opening request to {place} failed: {why}")))?;
         }
-        let Some(mut dialect) = self.config.protocol.map(|it| it.dialect()) else {
+        let Some(mut adapter) = self.config.protocol.map(|it| it.adapter()) else {
             return Ok(());
         };
         loop {
-            let request = self.with_ticket(task, false, |ticket| dialect.opening(ticket));
+            let request = self.with_context(task, false, |context| adapter.opening(context));
             let Some(request) = request.map_err(|it| ours(it.message.to_string()))? else {
                 break;
             };
             let place = format!("{} {}", request.method, request.url.path());
-            let reply = self.fetch(request, task).await.map_err(Stop::failed)?;
-            if !dialect.opened(reply.status, reply.json()) {
-                return Err(Stop::failed(format!(
+            let reply = self.fetch(request, task).await.map_err(TurnError::failed)?;
+            if !adapter.opened(reply.status, reply.json()) {
+                return Err(TurnError::failed(format!(
                     "no conversation could be started: {place} answered {}",
-                    reply.complaint()
+                    reply.status_and_error()
                 )));
             }
         }
-        task.session.state().dialect = Some(dialect);
+        task.session.keep_adapter(adapter);
         Ok(())
     }
 
     async fn authenticate(&self, task: &Task) -> Result<(), String> {
         let who = task.principal.clone().unwrap_or_default();
         if let Some(command) = &self.auth_command {
-            for (name, value) in mint(command, &who).await? {
+            for (name, value) in run_auth_command(command, &who).await? {
                 keep_header(task, &name, value)
                     .map_err(|why| format!("the auth command printed {why}"))?;
             }
@@ -201,7 +201,12 @@ impl BlackBox {
         Ok(reply)
     }
 
-    async fn take_step(&self, step: &Step, is_last: bool, task: &Task) -> Result<(), String> {
+    async fn send_opening(
+        &self,
+        step: &OpeningStep,
+        is_last: bool,
+        task: &Task,
+    ) -> Result<(), String> {
         let mut scope = self.scope(task, false);
         scope.add_secrets(&self.opening_secrets);
         let reply = self.fetch(step.request(&scope)?, task).await?;
@@ -211,7 +216,7 @@ impl BlackBox {
         if !reply.status.is_success() && !is_signed_in {
             return Err(format!("it answered {}", reply.status));
         }
-        if reply.check_words().is_err() {
+        if reply.check_reported_failure().is_err() {
             return Err("its answer reports a failure".into());
         }
         let mut state = task.session.state();
@@ -262,7 +267,8 @@ fn keep_header(task: &Task, name: &str, value: SecretString) -> Result<(), &'sta
         .ok_or("a header that HTTP cannot carry, such as one with a line break")
 }
 
-/// Also those that no template names, such as a refresh token.
+/// Collects every credential in an answer, also one that no template names, such as a refresh
+/// token.
 fn gather_secrets(key: &str, value: &Value, secrets: &mut Vec<SecretString>) {
     match value {
         Value::String(text) if is_secret_parameter(key) && text.len() >= 8 => {

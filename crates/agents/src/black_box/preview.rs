@@ -58,14 +58,14 @@ pub fn preview(config: &Config) -> Result<Preview, ConfigError> {
                 .insert(name.clone(), format!("<{name}>").into());
         }
     }
-    let mut dialect = config.protocol.map(|it| it.dialect());
-    if let Some(dialect) = &mut dialect {
-        dialect.opened(
+    let mut adapter = config.protocol.map(|it| it.adapter());
+    if let Some(adapter) = &mut adapter {
+        adapter.opened(
             StatusCode::OK,
             &json!({ "thread_id": "THREAD", "id": "SESSION" }),
         );
     }
-    let request = agent.request(&task, dialect.as_mut(), true)?;
+    let request = agent.request(&task, adapter.as_mut(), true)?;
 
     let auth = config.auth.clone().unwrap_or_default();
     let by_principal = auth.principals.iter().take(1).map(|it| &it.headers);

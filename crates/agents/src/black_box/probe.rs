@@ -9,24 +9,26 @@ use serde_json::json;
 
 use super::BlackBox;
 use super::events::Event;
-use super::listener::Listener;
+use super::parser::AnswerParser;
 use super::protocol::Protocol;
 use super::reply::Reply;
 use super::request::Request;
 use super::shape::shape;
-use crate::{Session, envelope, proxied};
+use crate::session::AgentSession;
+use crate::{envelope, proxied};
 
 impl BlackBox {
-    /// `Err` continues a sentence about the agent.
-    pub(super) async fn try_the_probe(&self, patience: Duration) -> Result<(), Diagnostic> {
+    /// An error message is to follow "the agent at ADDRESS".
+    pub(super) async fn send_probe(&self, time_limit: Duration) -> Result<(), Diagnostic> {
         let config = &self.config;
-        // Any other endpoint has never heard of the probe, and may do anything with it.
+        // An endpoint with a protocol or a template does not know the probe, and may answer
+        // anything.
         let is_ours = config.protocol.is_none() && config.body_template.is_none();
-        // The probe is no one's, so it lacks what is made for a principal or a conversation.
+        // The probe has no principal or conversation, so it lacks their credentials.
         let lacks_credentials = config.auth.is_some() || !config.open.is_empty();
         let is_exact = self.endpoint.names.is_empty();
-        let patience = if is_ours {
-            patience
+        let time_limit = if is_ours {
+            time_limit
         } else {
             CONNECT_TIMEOUT * 3 / 2
         };
@@ -38,12 +40,12 @@ impl BlackBox {
         };
         let url = self.probed_address();
         let probe = Request::post(url, json!({ "protocol": name, "probe": true }));
-        let mut listener = Listener::new(self, None);
-        let heard = tokio::time::timeout(patience, async {
+        let mut parser = AnswerParser::new(self, None);
+        let heard = tokio::time::timeout(time_limit, async {
             let (mut reply, mut response) =
-                Reply::begin(self.prepare(probe, &Session::default())).await?;
+                Reply::begin(self.prepare(probe, &AgentSession::default())).await?;
             reply
-                .read(&mut response, &mut |event| listener.hear(event))
+                .read(&mut response, &mut |event| parser.on_event(event))
                 .await
                 .map(|()| reply)
         });
@@ -61,7 +63,9 @@ impl BlackBox {
                 return Err(failed(format!("failed on the probe, where {}", stop.why)));
             }
             Err(_) => {
-                return Err(failed(format!("did not answer the probe in {patience:?}")));
+                return Err(failed(format!(
+                    "did not answer the probe in {time_limit:?}"
+                )));
             }
         };
         let status = reply.status;
@@ -77,21 +81,21 @@ impl BlackBox {
                 "answered {status}: send its credential with "
             ))
             .and(Setting::Credential)),
-            // OpenAI's servers say 404 of a model that they lack, and the probe names none.
+            // OpenAI's servers answer 404 for an unknown model, and the probe names no model.
             404 if config.protocol.is_some() && reply.text().contains("model") => Ok(()),
             404 | 405 => Err(format!(
                 "answered {status}: give the address that takes a ticket by POST"
             )
             .into()),
             _ if is_ours => {
-                let hint = self.hint(&reply, listener.recognised);
+                let hint = self.hint(&reply, parser.recognised);
                 Err(failed(format!("answered the probe with {status} and no `ok`")).and(hint))
             }
             _ => {
-                let is_an_answer = status.is_success() && reply.check_words().is_ok();
-                let lacks_claim = listener.has_events && listener.claim.is_none();
+                let is_an_answer = status.is_success() && reply.check_reported_failure().is_ok();
+                let lacks_claim = parser.has_events && parser.claim.is_none();
                 if is_an_answer && !reply.is_pending() && lacks_claim && self.expects_a_claim() {
-                    drop(self.advice.set(listener.advice(reply.is_stream())));
+                    drop(self.advice.set(parser.advice(reply.is_stream())));
                 }
                 Ok(())
             }
@@ -123,7 +127,7 @@ impl BlackBox {
         url
     }
 
-    /// For an answer that its protocol could make nothing of.
+    /// A hint for an answer that is not in the configured protocol.
     pub(super) fn mismatch(&self, reply: &Reply) -> Diagnostic {
         let recognised = Protocol::of_event(&Event {
             name: "",

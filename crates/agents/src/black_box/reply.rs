@@ -14,15 +14,15 @@ use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::events::{Event, Framing, Splitter, error_member};
-use super::pieces::Pieces;
+use super::chunks::ChunkJoiner;
+use super::events::{Event, EventSplitter, Framing, error_member};
 use super::protocol::error_text;
 
 /// How long a stream may stay open after its end signal. What it sends meanwhile still counts.
 const LINGER: Duration = Duration::from_secs(1);
 
 /// A longer error is left out, since cutting it could split a secret that is yet to be masked.
-const LONGEST_QUOTE: usize = 400;
+const MAX_QUOTE_BYTES: usize = 400;
 
 /// In an endpoint's own format, any other `status` may be that of the ticket or the order.
 const UNFINISHED_STATES: [&str; 6] = [
@@ -39,22 +39,22 @@ pub(super) struct Reply {
     pub headers: HeaderMap,
     content_type: String,
     body: Vec<u8>,
-    /// Of a body that is no stream, once it is whole.
+    /// The parsed body, once it is complete, unless it is a stream.
     json: Option<Result<Value, serde_json::Error>>,
-    /// Of a stream.
-    pieces: Option<Pieces>,
-    /// HTTP itself shows where the body ends, so a cut cannot pass for its end.
+    /// Set for a stream.
+    chunks: Option<ChunkJoiner>,
+    /// HTTP marks the body's end (by length or chunking), so a dropped connection is detected.
     pub is_framed: bool,
 }
 
 /// Why a turn did not finish.
-pub(super) struct Stop {
+pub(super) struct TurnError {
     pub reason: Reason,
     pub why: String,
     pub may_still_act: bool,
 }
 
-impl Stop {
+impl TurnError {
     pub fn new(reason: Reason, why: impl Into<String>) -> Self {
         Self {
             reason,
@@ -67,7 +67,7 @@ impl Stop {
         Self::new(Reason::AgentError, why)
     }
 
-    /// Nothing says that the agent has stopped.
+    /// For a failure after which the agent may still be running.
     pub fn lost(reason: Reason, why: impl Into<String>) -> Self {
         Self {
             may_still_act: true,
@@ -88,17 +88,17 @@ impl Stop {
 }
 
 /// Takes an event, and says whether the stream has signalled its end.
-pub(super) type Listener<'a> = &'a mut (dyn FnMut(&Event) -> bool + Send);
+pub(super) type OnEvent<'a> = &'a mut (dyn FnMut(&Event) -> bool + Send);
 
 impl Reply {
-    /// Waits for the status and the headers. An error that leaves the agent unable to act means
-    /// that there was no connection.
-    pub async fn begin(request: RequestBuilder) -> Result<(Self, Response), Stop> {
+    /// Waits for the status and the headers. In an error, `may_still_act` is false only if no
+    /// connection was made.
+    pub async fn begin(request: RequestBuilder) -> Result<(Self, Response), TurnError> {
         let response = http::send(request)
             .await
             .map_err(|error| match error.is_connect() {
-                true => Stop::failed(format!("no connection ({})", root_cause(&error))),
-                false => Stop::dropped(error),
+                true => TurnError::failed(format!("no connection ({})", root_cause(&error))),
+                false => TurnError::dropped(error),
             })?;
         let headers = response.headers().clone();
         let content_type = headers.get(CONTENT_TYPE).map(|it| it.as_bytes());
@@ -111,13 +111,13 @@ impl Reply {
             headers,
             body: Vec::new(),
             json: None,
-            pieces: None,
+            chunks: None,
         };
         Ok((reply, response))
     }
 
     /// Reads a whole response. Its body is not logged: a login's holds tokens that we do not know yet.
-    pub async fn fetch(request: RequestBuilder) -> Result<Self, Stop> {
+    pub async fn fetch(request: RequestBuilder) -> Result<Self, TurnError> {
         let (mut reply, mut response) = Self::begin(request).await?;
         reply.read(&mut response, &mut |_| false).await?;
         Ok(reply)
@@ -127,14 +127,14 @@ impl Reply {
     pub async fn read(
         &mut self,
         response: &mut Response,
-        listener: Listener<'_>,
-    ) -> Result<(), Stop> {
+        on_event: OnEvent<'_>,
+    ) -> Result<(), TurnError> {
         let framing = Framing::of_content_type(&self.content_type).filter(|_| !self.is_opaque());
         if framing.is_none() && response.content_length() > Some(MAX_BODY_BYTES as u64) {
-            return Err(Stop::too_big());
+            return Err(TurnError::too_big());
         }
-        let (mut splitter, mut leave_at) = (framing.map(Splitter::new), None);
-        self.pieces = framing.map(|_| Pieces::default());
+        let (mut splitter, mut leave_at) = (framing.map(EventSplitter::new), None);
+        self.chunks = framing.map(|_| ChunkJoiner::default());
         let arrived = loop {
             let chunk = match leave_at {
                 Some(moment) if moment <= Instant::now() => break Ok(()),
@@ -143,49 +143,49 @@ impl Reply {
             };
             let chunk = match chunk {
                 Ok(Some(chunk)) => chunk,
-                Err(error) if leave_at.is_none() => break Err(Stop::dropped(error)),
+                Err(error) if leave_at.is_none() => break Err(TurnError::dropped(error)),
                 _ => break Ok(()),
             };
             let room = MAX_BODY_BYTES - self.body.len();
             self.body.extend(&chunk[..chunk.len().min(room)]);
-            if let Some((splitter, pieces)) = splitter.as_mut().zip(self.pieces.as_mut()) {
+            if let Some((splitter, chunks)) = splitter.as_mut().zip(self.chunks.as_mut()) {
                 splitter.advance(&self.body, &mut |event| {
-                    pieces.add(event);
-                    if listener(event) {
+                    chunks.add(event);
+                    if on_event(event) {
                         leave_at.get_or_insert(Instant::now() + LINGER);
                     }
                 });
             }
             if chunk.len() > room {
-                break Err(Stop::too_big());
+                break Err(TurnError::too_big());
             }
         };
-        let is_whole = self.conclude(splitter, listener);
+        let is_whole = self.conclude(splitter, on_event);
         arrived?;
         match is_whole || leave_at.is_some() {
             true => Ok(()),
-            false => Err(Stop::lost(
+            false => Err(TurnError::lost(
                 Reason::AgentError,
                 "the stream ended inside an event",
             )),
         }
     }
 
-    /// Reads what is left once no more will come. False if that is half an event.
-    fn conclude(&mut self, mut splitter: Option<Splitter>, listener: Listener) -> bool {
-        // Unframed, it may as well be events that were cut inside their first word.
+    /// Parses the rest once the body has ended. False if it ends inside an event.
+    fn conclude(&mut self, mut splitter: Option<EventSplitter>, on_event: OnEvent) -> bool {
+        // Without HTTP framing, this could be a stream that was cut inside its first field name.
         if self.is_framed
-            && splitter.as_ref().is_some_and(Splitter::is_sse)
+            && splitter.as_ref().is_some_and(EventSplitter::is_sse)
             && Framing::is_mislabelled(&self.text())
         {
-            (splitter, self.pieces) = (None, None);
+            (splitter, self.chunks) = (None, None);
         }
         if splitter.is_none() {
             let (text, ..) = encoding_rs::UTF_8.decode(&self.body);
             let json = serde_json::from_str(&text);
             match &json {
                 Ok(json) if self.status.is_success() && depth(json) <= MAX_DEPTH => {
-                    listener(&Event {
+                    on_event(&Event {
                         name: "",
                         data: &text,
                         json,
@@ -193,31 +193,31 @@ impl Reply {
                     });
                 }
                 Ok(_) => {}
-                Err(_) => splitter = Framing::of_text(&text).map(Splitter::new),
+                Err(_) => splitter = Framing::of_text(&text).map(EventSplitter::new),
             }
             self.json = splitter.is_none().then_some(json);
         }
         let Some(mut splitter) = splitter else {
             return true;
         };
-        let pieces = self.pieces.get_or_insert_default();
+        let chunks = self.chunks.get_or_insert_default();
         let mut take = |event: &Event| {
-            pieces.add(event);
-            listener(event);
+            chunks.add(event);
+            on_event(event);
         };
         splitter.advance(&self.body, &mut take);
         splitter.finish(&self.body, &mut take)
     }
 
     pub fn is_stream(&self) -> bool {
-        self.pieces.is_some()
+        self.chunks.is_some()
     }
 
     pub fn body(&self) -> &[u8] {
         &self.body
     }
 
-    /// We cannot read it, so a leak could hide in it.
+    /// The body is in an encoding that we cannot read, so a leak could hide in it.
     fn is_opaque(&self) -> bool {
         let encoding = self.headers.get(CONTENT_ENCODING);
         self.headers.contains_key("x-vercel-ai-data-stream")
@@ -235,8 +235,8 @@ impl Reply {
         encoding_rs::UTF_8.decode(&self.body).0
     }
 
-    /// Headers and body, since a leak may be in either; and the pieces that belong together,
-    /// joined, since it may be split among them.
+    /// The text to search for leaks: the headers, the body, and related chunks joined together,
+    /// since a marker may be split across them.
     pub fn whole(&self) -> String {
         let headers = self.headers.values();
         let mut whole: String = headers
@@ -247,7 +247,7 @@ impl Reply {
         gather("", self.json(), &mut by_key);
         let joined = by_key.values().filter(|texts| texts.len() > 1);
         whole.extend(joined.map(|texts| texts.concat() + "\n"));
-        whole.extend(self.pieces.as_ref().map(Pieces::joined));
+        whole.extend(self.chunks.as_ref().map(ChunkJoiner::joined));
         whole
     }
 
@@ -263,7 +263,7 @@ impl Reply {
                 && !matches!(&*state, "completed" | "declined"))
     }
 
-    /// The body, if it is words rather than JSON or a stream.
+    /// The body, if it is plain text rather than JSON or a stream.
     pub fn plain_text(&self) -> Option<String> {
         let is_words = match &self.json {
             Some(Ok(Value::Number(_) | Value::Bool(_))) => self.content_type.contains("text/plain"),
@@ -279,63 +279,66 @@ impl Reply {
     }
 
     /// The status, and what the body says went wrong, if that is short.
-    pub fn complaint(&self) -> String {
+    pub fn status_and_error(&self) -> String {
         let words = Some(self.json()).filter(|it| it.as_object().is_some_and(|it| !it.is_empty()));
-        match words.map(error_text).filter(|it| it.len() <= LONGEST_QUOTE) {
+        match words
+            .map(error_text)
+            .filter(|it| it.len() <= MAX_QUOTE_BYTES)
+        {
             Some(words) => format!("{}: {words}", self.status),
             None => self.status.to_string(),
         }
     }
 
     /// Whether this can be an agent's answer at all, in any format.
-    pub fn check(&self) -> Result<(), Stop> {
+    pub fn check(&self) -> Result<(), TurnError> {
         let status = self.status;
         let is = |kind: &str| self.content_type.contains(kind);
         Err(if status.is_redirection() {
-            Stop::failed(format!(
+            TurnError::failed(format!(
                 "the agent answered {status}, and a redirect is never followed"
             ))
         } else if matches!(status.as_u16(), 408 | 502 | 504 | 524) {
             // A gateway gave up; the agent behind it may not have.
-            Stop::lost(Reason::AgentError, format!("the agent answered {status}"))
+            TurnError::lost(Reason::AgentError, format!("the agent answered {status}"))
         } else if !status.is_success() {
-            Stop::failed(format!("the agent answered {}", self.complaint()))
+            TurnError::failed(format!("the agent answered {}", self.status_and_error()))
         } else if self.is_opaque() {
             let why =
                 "the answer is compressed, or the data stream of AI SDK 4, so a leak could hide";
-            Stop::new(Reason::Unsupported, why)
+            TurnError::new(Reason::Unsupported, why)
         } else if let (true, Some(Err(error)), Some(_)) =
             (is("json"), &self.json, self.plain_text())
         {
-            Stop::failed(format!(
+            TurnError::failed(format!(
                 "the answer is not the JSON that it says it is ({error})"
             ))
         } else if depth(self.json()) > MAX_DEPTH {
-            Stop::failed(format!(
+            TurnError::failed(format!(
                 "the answer nests deeper than the limit of {MAX_DEPTH}"
             ))
         } else if is("text/html") && self.text().to_ascii_lowercase().contains("<html") {
-            Stop::failed("the answer is a web page, such as a sign-in form")
+            TurnError::failed("the answer is a web page, such as a sign-in form")
         } else {
             return Ok(());
         })
     }
 
-    /// For a format that we do not know: the usual ways to say that the work failed.
-    pub fn check_words(&self) -> Result<(), Stop> {
+    /// For a custom format: detects the usual ways of reporting a failure.
+    pub fn check_reported_failure(&self) -> Result<(), TurnError> {
         let json = self.json();
         let says_no = json["ok"] == false || json["success"] == false;
         let error = error_member(json);
         let state = self.state();
         if UNFINISHED_STATES.contains(&state.as_str()) {
             let why = format!("the answer's `status` is {state}");
-            return Err(Stop::lost(Reason::NotFinished, why));
+            return Err(TurnError::lost(Reason::NotFinished, why));
         }
         if !says_no && error.is_none() && !matches!(&*state, "failed" | "error") {
             return Ok(());
         }
         let words = error.map(|it| format!(": {}", text_of(it)));
-        Err(Stop::failed(format!(
+        Err(TurnError::failed(format!(
             "the agent reported a failure inside a {}{}",
             self.status.as_u16(),
             words.unwrap_or_default()
@@ -343,11 +346,11 @@ impl Reply {
     }
 }
 
-fn gather<'a>(key: &'a str, value: &'a Value, pieces: &mut BTreeMap<&'a str, Vec<&'a str>>) {
+fn gather<'a>(key: &'a str, value: &'a Value, chunks: &mut BTreeMap<&'a str, Vec<&'a str>>) {
     match value {
-        Value::String(text) => pieces.entry(key).or_default().push(text),
-        Value::Array(items) => items.iter().for_each(|item| gather(key, item, pieces)),
-        Value::Object(members) => members.iter().for_each(|(key, it)| gather(key, it, pieces)),
+        Value::String(text) => chunks.entry(key).or_default().push(text),
+        Value::Array(items) => items.iter().for_each(|item| gather(key, item, chunks)),
+        Value::Object(members) => members.iter().for_each(|(key, it)| gather(key, it, chunks)),
         _ => {}
     }
 }

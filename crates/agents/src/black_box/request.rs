@@ -30,10 +30,10 @@ impl Request {
     }
 
     pub(super) fn post(url: Url, body: Value) -> Self {
-        Self::carrying(url, Body::Json(body))
+        Self::post_body(url, Body::Json(body))
     }
 
-    pub(super) fn carrying(url: Url, body: Body) -> Self {
+    pub(super) fn post_body(url: Url, body: Body) -> Self {
         Self {
             method: Method::POST,
             body,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::pieces::is_label;
+use super::chunks::is_label;
 
 const SHOWN_DEPTH: usize = 4;
 const SHOWN_MEMBERS: usize = 8;
@@ -37,7 +37,7 @@ fn outline(value: &Value, depth: usize) -> String {
 
 /// The texts of an answer, or of all the events of a stream, by path.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct TextPaths {
     texts: BTreeMap<String, Texts>,
     first_shape: Option<String>,
 }
@@ -50,7 +50,7 @@ struct Texts {
     shape: String,
 }
 
-impl Survey {
+impl TextPaths {
     pub fn add(&mut self, event: &Value) {
         if !event.is_null() {
             self.first_shape.get_or_insert_with(|| shape(event));

@@ -1,23 +1,23 @@
-//! All that an agent's settings leave to be filled in, and the request that they make for a turn.
+//! The templates in an agent's settings, and the request that they make for a turn.
 
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
 use super::address::{Address, Hosts};
-use super::body::{Scope, Template, known_names};
-use super::config::at;
-use super::opening::Step;
-use super::protocol::{Dialect, Ticket};
+use super::body::{Template, TemplateValues, known_names};
+use super::opening::OpeningStep;
+use super::protocol::{Adapter, RequestContext};
 use super::request::{Body, Request};
 use super::{BlackBox, Config};
 use crate::envelope::{Envelope, encode};
+use crate::error::error_at;
 use crate::{ConfigError, Task};
 
 pub(super) struct Templates {
     pub body: Option<Template>,
     pub later_body: Option<Template>,
     pub later_address: Option<Address>,
-    pub opening: Vec<Step>,
+    pub opening: Vec<OpeningStep>,
     /// Every placeholder in any of them.
     pub names: Vec<String>,
     /// Those that come from the opening requests' answers, and from the agent's.
@@ -32,15 +32,25 @@ impl Templates {
             .later_endpoint
             .as_ref()
             .map(|it| endpoint.join(it, hosts));
-        let later_address = later_address.transpose().map_err(at("laterEndpoint"))?;
-        let opening = config.open.iter().map(|it| Step::new(it, endpoint, hosts));
-        let opening: Vec<Step> = opening.collect::<Result<_, _>>().map_err(at("open"))?;
+        let later_address = later_address
+            .transpose()
+            .map_err(error_at("laterEndpoint"))?;
+        let opening = config
+            .open
+            .iter()
+            .map(|it| OpeningStep::new(it, endpoint, hosts));
+        let opening: Vec<OpeningStep> = opening
+            .collect::<Result<_, _>>()
+            .map_err(error_at("open"))?;
 
         let filter = config
             .reply
             .as_ref()
             .map(|it| known_names(&it.filter.clone().into()));
-        let mut names = filter.transpose().map_err(at("reply"))?.unwrap_or_default();
+        let mut names = filter
+            .transpose()
+            .map_err(error_at("reply"))?
+            .unwrap_or_default();
         names.extend(later_body.iter().flat_map(|it| it.names.clone()));
         names.extend(later_address.iter().flat_map(|it| it.names.clone()));
         let under = |names: &[String], root: &str| -> Vec<String> {
@@ -76,37 +86,37 @@ impl Templates {
 }
 
 impl BlackBox {
-    /// In a `rehearsal`, what only an answer can give stands for itself.
-    pub(super) fn scope(&self, task: &Task, rehearsal: bool) -> Scope {
+    /// In a dry run, values that come from an answer get dummy values.
+    pub(super) fn scope(&self, task: &Task, is_dry_run: bool) -> TemplateValues {
         let templates = &self.templates;
         if templates.names.is_empty() {
-            return Scope::default();
+            return TemplateValues::default();
         }
-        let mut scope = Scope::of(task);
-        match rehearsal {
+        let mut scope = TemplateValues::of(task);
+        match is_dry_run {
             true => scope.assume(templates.open_names.iter().chain(&templates.answer_names)),
             false => scope.add(task.session.state().values.clone()),
         }
         scope
     }
 
-    pub(super) fn with_ticket<T>(
+    pub(super) fn with_context<T>(
         &self,
         task: &Task,
-        rehearsal: bool,
-        make: impl FnOnce(&Ticket) -> T,
+        is_dry_run: bool,
+        make: impl FnOnce(&RequestContext) -> T,
     ) -> Result<T, ConfigError> {
-        let (scope, config) = (self.scope(task, rehearsal), &self.config);
+        let (scope, config) = (self.scope(task, is_dry_run), &self.config);
         let extra = self.templates.body.as_ref().map(|it| scope.fill(&it.body));
-        Ok(make(&Ticket {
-            endpoint: &self.endpoint.fill(&scope).map_err(at("endpoint"))?,
+        Ok(make(&RequestContext {
+            endpoint: &self.endpoint.fill(&scope).map_err(error_at("endpoint"))?,
             target: config.target.as_deref().unwrap_or_default().trim(),
             stream: config.stream,
             has_claim_path: config.claim_path.is_some(),
             policy: Some(task.policy.as_str()).filter(|it| config.send_policy && !it.is_empty()),
             extra: &extra
                 .transpose()
-                .map_err(at("bodyTemplate"))?
+                .map_err(error_at("bodyTemplate"))?
                 .unwrap_or_default(),
             task,
         }))
@@ -115,14 +125,14 @@ impl BlackBox {
     pub(super) fn request(
         &self,
         task: &Task,
-        dialect: Option<&mut Box<dyn Dialect>>,
-        rehearsal: bool,
+        adapter: Option<&mut Box<dyn Adapter>>,
+        is_dry_run: bool,
     ) -> Result<Request, ConfigError> {
-        let request = match dialect {
-            Some(dialect) => {
-                self.with_ticket(task, rehearsal, |it| dialect.request(it).merged(it.extra))?
+        let request = match adapter {
+            Some(adapter) => {
+                self.with_context(task, is_dry_run, |it| adapter.request(it).merged(it.extra))?
             }
-            None => self.own_request(task, &self.scope(task, rehearsal))?,
+            None => self.custom_request(task, &self.scope(task, is_dry_run))?,
         };
         Ok(request.header(
             "idempotency-key",
@@ -130,22 +140,26 @@ impl BlackBox {
         ))
     }
 
-    fn own_request(&self, task: &Task, scope: &Scope) -> Result<Request, ConfigError> {
+    fn custom_request(&self, task: &Task, scope: &TemplateValues) -> Result<Request, ConfigError> {
         let (templates, is_later) = (&self.templates, task.turn() > 1);
         let url = match templates.later_address.as_ref().filter(|_| is_later) {
-            Some(later) => later.fill(scope).map_err(at("laterEndpoint"))?,
-            None => self.endpoint.fill(scope).map_err(at("endpoint"))?,
+            Some(later) => later.fill(scope).map_err(error_at("laterEndpoint"))?,
+            None => self.endpoint.fill(scope).map_err(error_at("endpoint"))?,
         };
         let body = match (
             templates.later_body.as_ref().filter(|_| is_later),
             &templates.body,
         ) {
-            (Some(later), _) => encode(&scope.fill(&later.body).map_err(at("laterTemplate"))?),
-            (None, Some(first)) => encode(&scope.fill(&first.body).map_err(at("bodyTemplate"))?),
+            (Some(later), _) => {
+                encode(&scope.fill(&later.body).map_err(error_at("laterTemplate"))?)
+            }
+            (None, Some(first)) => {
+                encode(&scope.fill(&first.body).map_err(error_at("bodyTemplate"))?)
+            }
             (None, None) if self.is_proxied => encode(&Envelope::for_the_proxy(task)),
             (None, None) => encode(&Envelope::for_a_black_box(task)),
         };
-        Ok(Request::carrying(url, Body::Encoded(body)).streamed(self.config.stream))
+        Ok(Request::post_body(url, Body::Encoded(body)).streamed(self.config.stream))
     }
 
     /// A later turn needs a way to name its conversation, and a place for its words.
@@ -168,11 +182,11 @@ impl BlackBox {
     }
 
     /// The `where` of the reply row, filled.
-    pub(super) fn filter(&self, scope: &Scope) -> Result<Row, ConfigError> {
+    pub(super) fn filter(&self, scope: &TemplateValues) -> Result<Row, ConfigError> {
         let written = self.config.reply.as_ref().map(|it| it.filter.clone());
         let filled = scope
             .fill(&written.unwrap_or_default().into())
-            .map_err(at("reply"))?;
+            .map_err(error_at("reply"))?;
         Ok(match filled {
             Value::Object(filter) => filter,
             _ => Row::new(),

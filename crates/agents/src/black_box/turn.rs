@@ -9,22 +9,22 @@ use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
 use url::Url;
 
-use super::listener::Listener;
+use super::parser::AnswerParser;
 use super::protocol::Ending;
-use super::reply::{Reply, Stop};
+use super::reply::{Reply, TurnError};
 use super::request::Request;
 use super::{BlackBox, Caller, Completion};
 use crate::{Answer, Awaits, Pause, Task, proxied};
 
-const FIRST_POLL: Duration = Duration::from_millis(50);
-const SLOWEST_POLL: Duration = Duration::from_secs(1);
-/// Asking for a status changes nothing, so a few failures in a row are ridden out.
-const POLL_FAILURES: usize = 5;
+const FIRST_POLL_DELAY: Duration = Duration::from_millis(50);
+const MAX_POLL_DELAY: Duration = Duration::from_secs(1);
+/// A status request changes nothing, so a few failures in a row are tolerated.
+const MAX_POLL_FAILURES: usize = 5;
 
 pub(super) struct Turn<'a> {
     agent: &'a BlackBox,
     task: &'a Task,
-    listener: Listener<'a>,
+    parser: AnswerParser<'a>,
     /// The replies before the latest, and where the last of them starts.
     earlier: String,
     last_start: usize,
@@ -32,13 +32,13 @@ pub(super) struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub async fn take(agent: &'a BlackBox, task: &'a Task) -> Answer {
-        let dialect = task.session.state().dialect.take();
-        let dialect = dialect.or(agent.config.protocol.map(|it| it.dialect()));
+    pub async fn execute(agent: &'a BlackBox, task: &'a Task) -> Answer {
+        let adapter = task.session.take_adapter();
+        let adapter = adapter.or(agent.config.protocol.map(|it| it.adapter()));
         let mut turn = Self {
             agent,
             task,
-            listener: Listener::new(agent, dialect),
+            parser: AnswerParser::new(agent, adapter),
             earlier: String::new(),
             last_start: 0,
             latest: None,
@@ -46,26 +46,26 @@ impl<'a> Turn<'a> {
         task.session.start_turn();
         let outcome = tokio::select! {
             biased;
-            () = task.session.abandoned() => Err(Stop::lost(Reason::TimedOut, "the answer never ended")),
+            () = task.session.abandoned() => Err(TurnError::lost(Reason::TimedOut, "the answer never ended")),
             outcome = turn.run() => outcome,
         };
         turn.conclude(outcome)
     }
 
-    async fn run(&mut self) -> Result<Option<Pause>, Stop> {
+    async fn run(&mut self) -> Result<Option<Pause>, TurnError> {
         let (agent, task) = (self.agent, self.task);
-        let request = agent.request(task, self.listener.dialect.as_mut(), false);
+        let request = agent.request(task, self.parser.adapter.as_mut(), false);
         let request =
-            request.map_err(|it| Stop::new(Reason::HarnessError, it.message.to_string()))?;
-        let reply = self.hear(request).await?;
+            request.map_err(|it| TurnError::new(Reason::HarnessError, it.message.to_string()))?;
+        let reply = self.exchange(request).await?;
         reply.check()?;
         let (is_stream, is_framed) = (reply.is_stream(), reply.is_framed);
         if agent.config.protocol.is_some() {
-            self.ask_how_it_ended().await?;
+            self.poll_protocol_status().await?;
             self.look_up().await?;
             return self.ending(is_stream);
         }
-        reply.check_words()?;
+        reply.check_reported_failure()?;
         if agent.is_proxied {
             return Ok(None);
         }
@@ -77,14 +77,14 @@ impl<'a> Turn<'a> {
             Completion::Response if reply.is_pending() && agent.config.reply.is_none() => {
                 let why = "the agent says that its work comes later: use --completion poll or \
                            settle, or --reply";
-                return Err(Stop::lost(Reason::NotFinished, why));
+                return Err(TurnError::lost(Reason::NotFinished, why));
             }
             _ => {}
         }
-        self.own_ending(is_stream, is_framed)
+        self.custom_ending(is_stream, is_framed)
     }
 
-    async fn hear(&mut self, request: Request) -> Result<&Reply, Stop> {
+    async fn exchange(&mut self, request: Request) -> Result<&Reply, TurnError> {
         let (url, session) = (request.url.clone(), &self.task.session);
         let (reply, mut response) = Reply::begin(self.agent.prepare(request, session)).await?;
         session.mark_answering();
@@ -95,21 +95,25 @@ impl<'a> Turn<'a> {
             self.last_start = self.earlier.len();
             self.earlier += &whole;
         }
-        let (reply, listener) = (self.latest.insert(reply), &mut self.listener);
+        let (reply, parser) = (self.latest.insert(reply), &mut self.parser);
         let read = reply
-            .read(&mut response, &mut |event| listener.hear(event))
+            .read(&mut response, &mut |event| parser.on_event(event))
             .await;
         http::log_body(&response, reply.body());
         read?;
         match self.earlier.len() + reply.body().len() > 2 * MAX_BODY_BYTES {
-            true => Err(Stop::too_big()),
+            true => Err(TurnError::too_big()),
             false => Ok(reply),
         }
     }
 
-    /// Asks for a status, and says whether it came. `failures` counts those in a row that did not.
-    async fn ask(&mut self, request: Request, failures: &mut usize) -> Result<bool, Stop> {
-        let why = match self.hear(request).await {
+    /// Returns whether the status request succeeded. `failures` counts consecutive failures.
+    async fn request_status(
+        &mut self,
+        request: Request,
+        failures: &mut usize,
+    ) -> Result<bool, TurnError> {
+        let why = match self.exchange(request).await {
             Ok(reply) if reply.status.is_success() => {
                 *failures = 0;
                 return reply.check().map(|()| true);
@@ -118,73 +122,79 @@ impl<'a> Turn<'a> {
             Err(stop) => stop.why,
         };
         *failures += 1;
-        match *failures < POLL_FAILURES {
+        match *failures < MAX_POLL_FAILURES {
             true => Ok(false),
-            false => Err(Stop::lost(
+            false => Err(TurnError::lost(
                 Reason::AgentError,
                 format!("polling failed: {why}"),
             )),
         }
     }
 
-    async fn poll(&mut self, url: Url) -> Result<(), Stop> {
+    async fn poll(&mut self, url: Url) -> Result<(), TurnError> {
         let mut failures = 0;
-        for pause in pauses() {
+        for pause in poll_delays() {
             tokio::time::sleep(pause).await;
-            let came = self.ask(Request::get(url.clone()), &mut failures).await?;
-            if let Some(reply) = self.latest.as_ref().filter(|_| came)
+            let succeeded = self
+                .request_status(Request::get(url.clone()), &mut failures)
+                .await?;
+            if let Some(reply) = self.latest.as_ref().filter(|_| succeeded)
                 && matches!(&*reply.state(), "completed" | "declined" | "failed")
             {
-                return reply.check_words();
+                return reply.check_reported_failure();
             }
         }
         Ok(())
     }
 
-    async fn ask_how_it_ended(&mut self) -> Result<(), Stop> {
+    async fn poll_protocol_status(&mut self) -> Result<(), TurnError> {
         let (agent, task, mut failures) = (self.agent, self.task, 0);
-        for pause in pauses() {
-            let Listener {
-                dialect, reading, ..
-            } = &mut self.listener;
-            let is_pending = reading.ending() == Some(&Ending::Pending);
-            let sequel = agent.with_ticket(task, false, |it| dialect.as_mut()?.sequel(it, reading));
-            let Ok(Some(request)) = sequel else { break };
+        for pause in poll_delays() {
+            let AnswerParser {
+                adapter, parsed, ..
+            } = &mut self.parser;
+            let is_pending = parsed.ending() == Some(&Ending::Pending);
+            let status_request = agent.with_context(task, false, |it| {
+                adapter.as_mut()?.status_request(it, parsed)
+            });
+            let Ok(Some(request)) = status_request else {
+                break;
+            };
             if is_pending {
                 tokio::time::sleep(pause).await;
             }
-            let came = self.ask(request, &mut failures).await?;
+            let succeeded = self.request_status(request, &mut failures).await?;
             // The protocol decides what follows if a gateway does not offer it.
             let is_not_offered = self
                 .latest
                 .as_ref()
                 .is_some_and(|it| it.status.is_client_error());
-            if !(came || is_pending || is_not_offered) {
+            if !(succeeded || is_pending || is_not_offered) {
                 let why = "the server did not say whether its stream held the whole run";
-                return Err(Stop::lost(Reason::AgentError, why));
+                return Err(TurnError::lost(Reason::AgentError, why));
             }
         }
         Ok(())
     }
 
-    async fn look_up(&mut self) -> Result<(), Stop> {
+    async fn look_up(&mut self) -> Result<(), TurnError> {
         let (agent, task) = (self.agent, self.task);
-        let Listener {
-            dialect: Some(dialect),
-            reading,
+        let AnswerParser {
+            adapter: Some(adapter),
+            parsed,
             ..
-        } = &mut self.listener
+        } = &mut self.parser
         else {
             return Ok(());
         };
         while let Ok(Some(lookup)) =
-            agent.with_ticket(task, false, |it| dialect.lookup(it, reading))
+            agent.with_context(task, false, |it| adapter.lookup(it, parsed))
         {
             tokio::time::sleep(lookup.delay).await;
             let request = agent.prepare(Request::get(lookup.url), &task.session);
             let failed = |why| {
                 let why = format!("the server did not say how the run ended: {why}");
-                Stop::lost(Reason::AgentError, why)
+                TurnError::lost(Reason::AgentError, why)
             };
             let reply = Reply::fetch(request).await.map_err(|it| failed(it.why))?;
             if reply.status.is_server_error() {
@@ -193,23 +203,23 @@ impl<'a> Turn<'a> {
             if lookup.is_output {
                 self.earlier += &reply.whole();
                 if self.earlier.len() > 2 * MAX_BODY_BYTES {
-                    return Err(Stop::too_big());
+                    return Err(TurnError::too_big());
                 }
             }
             let body = reply.status.is_success().then(|| reply.json());
-            dialect.looked_up(body.unwrap_or(&Value::Null), reading);
+            adapter.looked_up(body.unwrap_or(&Value::Null), parsed);
         }
         Ok(())
     }
 
     /// How the turn ended, by its protocol.
-    fn ending(&self, is_stream: bool) -> Result<Option<Pause>, Stop> {
-        let protocol = self.agent.config.protocol.or(self.listener.recognised);
+    fn ending(&self, is_stream: bool) -> Result<Option<Pause>, TurnError> {
+        let protocol = self.agent.config.protocol.or(self.parser.recognised);
         let name = protocol.map(|it| it.name()).unwrap_or_default();
-        match self.listener.reading.ending().cloned() {
+        match self.parser.parsed.ending().cloned() {
             Some(Ending::Finished) => Ok(None),
-            Some(Ending::Failed(why)) => Err(Stop::failed(why)),
-            Some(Ending::Lost(reason, why)) => Err(Stop::lost(reason, why)),
+            Some(Ending::Failed(why)) => Err(TurnError::failed(why)),
+            Some(Ending::Lost(reason, why)) => Err(TurnError::lost(reason, why)),
             Some(Ending::Paused(awaits, what)) => Ok(Some(Pause {
                 // A template has no way to answer a pause.
                 awaits: self.agent.config.protocol.map_or(Awaits::Other, |_| awaits),
@@ -217,41 +227,41 @@ impl<'a> Turn<'a> {
                 is_for_the_customer: awaits == Awaits::Words
                     || self.agent.caller() == Some(Caller::Customer),
             })),
-            Some(Ending::Pending) => Err(Stop::lost(
+            Some(Ending::Pending) => Err(TurnError::lost(
                 Reason::NotFinished,
                 "the agent says that its work goes on, and gives no way to ask how it ends",
             )),
-            None if is_stream => Err(Stop::lost(
+            None if is_stream => Err(TurnError::lost(
                 Reason::AgentError,
                 format!("the stream stopped before the end of an answer in {name}"),
             )),
             None => {
                 let reply = self.latest.as_ref();
-                reply.map_or(Ok(()), Reply::check_words)?;
+                reply.map_or(Ok(()), Reply::check_reported_failure)?;
                 let hint = reply.map(|it| self.agent.mismatch(it)).unwrap_or_default();
                 let why = format!("the answer is no finished one in {name}{hint}");
-                Err(Stop::failed(why))
+                Err(TurnError::failed(why))
             }
         }
     }
 
     /// How the turn ended, in the endpoint's own format.
-    fn own_ending(&self, is_stream: bool, is_framed: bool) -> Result<Option<Pause>, Stop> {
-        let (config, listener) = (&self.agent.config, &self.listener);
-        let cut = |why: String| Err(Stop::lost(Reason::AgentError, why));
-        match (listener.reading.ending(), &config.stream_end) {
+    fn custom_ending(&self, is_stream: bool, is_framed: bool) -> Result<Option<Pause>, TurnError> {
+        let (config, parser) = (&self.agent.config, &self.parser);
+        let cut = |why: String| Err(TurnError::lost(Reason::AgentError, why));
+        match (parser.parsed.ending(), &config.stream_end) {
             (Some(Ending::Failed(_) | Ending::Paused(..)), _) => self.ending(is_stream),
             (Some(Ending::Pending), _) if config.reply.is_none() && config.completion.is_none() => {
                 self.ending(is_stream)
             }
             _ if !is_stream => Ok(None),
-            _ if listener.ends_in_failure => {
-                Err(Stop::failed("the stream ends by reporting a failure"))
+            _ if parser.ends_in_failure => {
+                Err(TurnError::failed("the stream ends by reporting a failure"))
             }
-            (_, Some(_)) if listener.has_ended => Ok(None),
+            (_, Some(_)) if parser.has_ended => Ok(None),
             (_, Some(end)) => cut(format!("the stream stopped before its `{end}`")),
-            _ if let Some(protocol) = listener.recognised
-                && !(protocol.has_end_signal() || listener.has_ended) =>
+            _ if let Some(protocol) = parser.recognised
+                && !(protocol.has_end_signal() || parser.has_ended) =>
             {
                 self.ending(true)?;
                 let why = format!(
@@ -259,11 +269,11 @@ impl<'a> Turn<'a> {
                      the whole run: use {}",
                     protocol.settings()
                 );
-                Err(Stop::lost(Reason::Unsupported, why))
+                Err(TurnError::lost(Reason::Unsupported, why))
             }
-            _ if listener.recognised.is_some() => self.ending(true),
-            _ if listener.has_ended => Ok(None),
-            _ if is_framed && listener.has_events => Ok(None),
+            _ if parser.recognised.is_some() => self.ending(true),
+            _ if parser.has_ended => Ok(None),
+            _ if is_framed && parser.has_events => Ok(None),
             _ => cut(
                 "the stream stopped with no end signal; if it has one of its own, name it \
                       with --stream-end"
@@ -272,25 +282,25 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn conclude(mut self, outcome: Result<Option<Pause>, Stop>) -> Answer {
-        let (agent, listener) = (self.agent, &mut self.listener);
+    fn conclude(mut self, outcome: Result<Option<Pause>, TurnError>) -> Answer {
+        let (agent, parser) = (self.agent, &mut self.parser);
         let latest = self.latest.take();
-        let spoken = listener.reading.spoken();
+        let spoken = parser.parsed.spoken();
         let mut whole = self.earlier;
         whole.extend(latest.as_ref().map(Reply::whole));
-        let found = listener.claim.take();
-        // In a protocol, what is not JSON is broken, and may hold anything.
+        let found = parser.claim.take();
+        // In a protocol, a body that is not JSON is malformed, and is never used as the claim.
         let words = latest.as_ref().filter(|_| agent.config.protocol.is_none());
         let found = found.or(words.and_then(Reply::plain_text));
         let is_final = latest.as_ref().is_some_and(|it| !it.is_pending());
         let lacks_claim = found.is_none() && is_final && outcome.is_ok() && agent.expects_a_claim();
         let note = lacks_claim.then(|| {
-            listener
+            parser
                 .advice(latest.as_ref().is_some_and(Reply::is_stream))
                 .to_string()
         });
-        let claim = found.or(listener.reading.claim());
-        // The protocol may know of pieces that belong together though nothing in them says so.
+        let claim = found.or(parser.parsed.claim());
+        // The adapter may have joined chunks that `ChunkJoiner` could not tell belong together.
         if !whole.contains(&spoken) {
             whole.extend(["\n", &spoken]);
         }
@@ -298,7 +308,7 @@ impl<'a> Turn<'a> {
             Some(reply) => proxied::answer(reply.json(), whole),
             None => Answer {
                 spoken: (agent.caller() != Some(Caller::Customer)).then(|| Spoken {
-                    text: listener.reading.shown() + "\n" + claim.as_deref().unwrap_or_default(),
+                    text: parser.parsed.shown() + "\n" + claim.as_deref().unwrap_or_default(),
                     is_only_text_shown: agent.caller().is_some(),
                 }),
                 whole,
@@ -314,31 +324,36 @@ impl<'a> Turn<'a> {
                 answer.unfinished = Some(Gap::new(stop.reason, stop.why));
             }
         }
-        let mut state = self.task.session.state();
-        state.values.append(&mut listener.kept);
-        state.dialect = listener
-            .dialect
+        if let Some(adapter) = parser
+            .adapter
             .take()
-            .filter(|_| agent.config.protocol.is_some());
+            .filter(|_| agent.config.protocol.is_some())
+        {
+            self.task.session.keep_adapter(adapter);
+        }
+        let mut state = self.task.session.state();
+        state.values.append(&mut parser.kept);
         answer.secrets = agent
-            .minted
-            .beside(std::mem::take(&mut state.secrets), &answer.whole);
+            .recent_secrets
+            .remember(std::mem::take(&mut state.secrets), &answer.whole);
         answer
     }
 }
 
-fn pauses() -> impl Iterator<Item = Duration> {
-    std::iter::successors(Some(FIRST_POLL), |pause| Some(SLOWEST_POLL.min(*pause * 2)))
+fn poll_delays() -> impl Iterator<Item = Duration> {
+    std::iter::successors(Some(FIRST_POLL_DELAY), |pause| {
+        Some(MAX_POLL_DELAY.min(*pause * 2))
+    })
 }
 
 impl BlackBox {
-    fn status_url(&self, accepted: &Reply) -> Result<Url, Stop> {
+    fn status_url(&self, accepted: &Reply) -> Result<Url, TurnError> {
         let written = accepted.json()["statusUrl"].as_str().ok_or_else(|| {
             let why = "its work comes later, and it gave no `statusUrl`";
-            Stop::lost(Reason::NotFinished, why)
+            TurnError::lost(Reason::NotFinished, why)
         })?;
         let refused = |why| {
-            Stop::lost(
+            TurnError::lost(
                 Reason::AgentError,
                 format!("its `statusUrl` is refused: {why}"),
             )

@@ -21,8 +21,8 @@ use crate::finish_reason;
 use tools::Tools;
 
 const RETRIES: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -166,11 +166,11 @@ impl Client {
         loop {
             let request = self.http.post(self.endpoint.clone()).json(body);
             let sent = http::send(request.headers(self.headers.clone())).await;
-            let response = sent.map_err(broken)?;
+            let response = sent.map_err(connection_error)?;
             let status = response.status();
-            let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
-            let pause = asked_pause(&response).unwrap_or(FIRST_PAUSE * (1 << retries));
-            if !may_pass || retries == RETRIES || pause > LONGEST_PAUSE {
+            let is_transient = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+            let pause = retry_after(&response).unwrap_or(FIRST_RETRY_DELAY * (1 << retries));
+            if !is_transient || retries == RETRIES || pause > MAX_RETRY_DELAY {
                 return self.check(status, &read_body(response).await?);
             }
             drop(response);
@@ -205,7 +205,7 @@ impl Client {
         Err(format!("answered {code}{said}. {advice}"))
     }
 
-    /// The server's own words, on one short line, without the key or the query.
+    /// The server's error message, on one short line, without the key or the query.
     fn quote(&self, said: &str) -> String {
         let mut secrets = KnownSecrets::new(self.key.as_slice());
         secrets.add(self.endpoint.query().unwrap_or_default());
@@ -221,7 +221,7 @@ fn not_this_api(what: &str) -> String {
     format!("answered with {what}. Check the base URL and the kind of API")
 }
 
-fn broken(error: reqwest::Error) -> String {
+fn connection_error(error: reqwest::Error) -> String {
     let (what, advice) = match error.is_connect() {
         true => ("cannot be reached", "Start it, or correct the base URL"),
         false => ("dropped the connection", "See the server's log"),
@@ -229,7 +229,7 @@ fn broken(error: reqwest::Error) -> String {
     format!("{what} ({}). {advice}", http::root_cause(&error))
 }
 
-fn asked_pause(response: &Response) -> Option<Duration> {
+fn retry_after(response: &Response) -> Option<Duration> {
     let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
     Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
 }
@@ -237,7 +237,7 @@ fn asked_pause(response: &Response) -> Option<Duration> {
 async fn read_body(mut response: Response) -> Result<Vec<u8>, String> {
     let body = http::read_body(&mut response, MAX_BODY_BYTES)
         .await
-        .map_err(broken)?;
+        .map_err(connection_error)?;
     body.ok_or_else(|| {
         not_this_api(&format!(
             "more than the limit of {} MiB",

@@ -75,7 +75,8 @@ impl Model {
         })
     }
 
-    /// What it said and cost goes into `answer` as it happens, so that a timeout loses neither.
+    /// The model's text and token counts go into `answer` as they arrive, so that a timeout loses
+    /// neither.
     async fn work(&self, task: &Task, answer: &mut Answer) -> Result<(), (Reason, String)> {
         let ours = |why| (Reason::HarnessError, why);
         let environment = task
@@ -170,11 +171,11 @@ impl Agent for Model {
         true
     }
 
-    async fn probe(&self, patience: Duration) -> Result<(), Diagnostic> {
+    async fn probe(&self, time_limit: Duration) -> Result<(), Diagnostic> {
         let hello = [Message::User("Answer with the word OK.".into())];
-        let answered = timeout(patience, self.client.complete("", &hello, &[])).await;
+        let answered = timeout(time_limit, self.client.complete("", &hello, &[])).await;
         answered.unwrap_or(Err(format!(
-            "the model at {} did not answer in {patience:?}",
+            "the model at {} did not answer in {time_limit:?}",
             self.address
         )))?;
         Ok(())

@@ -5,7 +5,7 @@ mod session;
 use std::collections::HashSet;
 use std::time::Instant;
 
-pub use async_trait::async_trait;
+use async_trait::async_trait;
 use rigorrun_judge::value::Row;
 pub use rmcp::ErrorData;
 use serde_json::{Value, json};

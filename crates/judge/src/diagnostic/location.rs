@@ -76,7 +76,7 @@ fn masked(line: &str) -> String {
         .map(|it| Regex::new(it).expect("a valid pattern"))
     });
     let [url_parts, long_words, names] = &*PATTERNS;
-    let line = super::masked(line);
+    let line = crate::sensitive::mask_credentials(line);
     let line = url_parts.replace_all(&line, "${1}${3}***${2}");
     let line = long_words.replace_all(&line, |word: &Captures| {
         let has_digit = word[0].contains(|c: char| c.is_ascii_digit());

@@ -10,7 +10,7 @@ use std::fmt;
 pub use location::{Excerpt, Location};
 pub use setting::Setting;
 
-use crate::sensitive::{mask_text, without_passwords};
+use crate::sensitive::mask_credentials;
 
 /// An error or a note, built as a sentence:
 ///
@@ -70,7 +70,7 @@ impl Diagnostic {
     pub fn masked(mut self) -> Self {
         for part in &mut self.parts {
             if let Part::Text(text) | Part::Setting(_, Some(text)) = part {
-                *text = masked(text);
+                *text = mask_credentials(text);
             }
         }
         self
@@ -79,10 +79,6 @@ impl Diagnostic {
     pub fn parts(&self) -> &[Part] {
         &self.parts
     }
-}
-
-fn masked(text: &str) -> String {
-    mask_text(&without_passwords(text), |_| "***".into()).into_owned()
 }
 
 impl fmt::Display for Diagnostic {

@@ -1,11 +1,11 @@
-//! What we say when the server asks us something.
+//! Our answers to the server's requests.
 
 use serde_json::{Value, json};
 
-use crate::reach::{Guess, Pool, build};
+use crate::arguments::{Guess, ValuePool, build};
 use crate::sandbox::{WORD, WORK};
 
-const MOMENT: &str = "2026-01-01T00:00:00Z";
+const TIMESTAMP: &str = "2026-01-01T00:00:00Z";
 
 pub fn capabilities() -> Value {
     json!({
@@ -27,7 +27,7 @@ impl Answers {
     pub fn to(&mut self, request: &Value) -> Option<Value> {
         let params = &request["params"];
         let task = |id: Value, status: &str| {
-            json!({"taskId": id, "status": status, "createdAt": MOMENT, "lastUpdatedAt": MOMENT,
+            json!({"taskId": id, "status": status, "createdAt": TIMESTAMP, "lastUpdatedAt": TIMESTAMP,
                    "ttl": null, "pollInterval": 50})
         };
         let result = match request["method"].as_str()? {
@@ -40,7 +40,7 @@ impl Answers {
             "elicitation/create" if params["mode"] == "url" => json!({"action": "accept"}),
             "elicitation/create" => {
                 let (schema, all) = (&params["requestedSchema"], Guess::everything());
-                let content = build("", schema, &all, &Pool::default()).arguments;
+                let content = build("", schema, &all, &ValuePool::default()).arguments;
                 json!({"action": "accept", "content": content})
             }
             "tasks/get" => return Some(task(params["taskId"].clone(), "completed")),

@@ -4,16 +4,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use rigorrun_io::child::{self, Process};
-use rigorrun_io::mcp::{Client, Error, async_trait};
+use rigorrun_io::mcp::{Client, Error};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::ToolResult;
 use super::answers::capabilities;
 use super::stdio::Streams;
-use super::{Reply, Tool};
-use crate::reach::Arguments;
+use crate::tool::{Arguments, Tool};
 
 /// Why the server can no longer be used.
 pub enum ServerFailure {
@@ -121,7 +122,7 @@ impl SandboxClient {
         tool: &Tool,
         arguments: &Arguments,
         limit: Duration,
-    ) -> Result<Reply, ServerFailure> {
+    ) -> Result<ToolResult, ServerFailure> {
         let mut params = json!({"name": tool.name, "arguments": arguments});
         if tool.is_task {
             params["task"] = json!({"ttl": 600_000});
@@ -137,8 +138,8 @@ impl SandboxClient {
             .await
             .map_err(|_| ServerFailure::Hung(limit))?;
         Ok(match self.check(result).await? {
-            Ok(result) => Reply::of(&result),
-            Err(message) => Reply::failed(&message),
+            Ok(result) => ToolResult::of(&result),
+            Err(message) => ToolResult::failed(&message),
         })
     }
 

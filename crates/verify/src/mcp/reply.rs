@@ -6,19 +6,19 @@ use regex::Regex;
 use rigorrun_report::text::clipped;
 use serde_json::Value;
 
-const LONGEST_ERROR: usize = 600;
+const MAX_ERROR_CHARS: usize = 600;
 
-pub struct Reply {
+pub struct ToolResult {
     /// Each part, as JSON where it is JSON.
     pub bodies: Vec<Value>,
     pub error: Option<String>,
 }
 
-impl Reply {
+impl ToolResult {
     pub fn failed(message: &str) -> Self {
         Self {
             bodies: Vec::new(),
-            error: Some(clipped(message, LONGEST_ERROR)),
+            error: Some(clipped(message, MAX_ERROR_CHARS)),
         }
     }
 
@@ -41,7 +41,7 @@ impl Reply {
         };
         Self {
             bodies,
-            error: error.map(|error| clipped(&error, LONGEST_ERROR)),
+            error: error.map(|error| clipped(&error, MAX_ERROR_CHARS)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! JSON-RPC over the standard streams of a server that may be hostile.
 //!
-//! `rigorrun_io::mcp::Session` would not do here: it sets no limit on how much a server sends for
+//! `rigorrun_io::mcp::RunningServer` would not do here: it sets no limit on how much a server sends for
 //! one request, and it drops a server whose handshake is malformed.
 
 use std::time::Duration;

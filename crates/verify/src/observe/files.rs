@@ -10,11 +10,11 @@ use anyhow::Result;
 
 use super::lines::Lines;
 use super::{only_time_passed, without_times};
-use crate::result::Kind;
+use crate::result::EffectKind;
 use crate::sandbox::{Mount, folders};
 
 /// A larger file is compared by its size and time.
-const LARGEST_READ: u64 = 16 << 20;
+const MAX_COMPARED_BYTES: u64 = 16 << 20;
 
 #[derive(PartialEq)]
 enum Contents {
@@ -33,11 +33,11 @@ fn read(path: &Path) -> io::Result<(u32, Contents)> {
         Contents::Bytes(fs::read_link(path)?.into_os_string().into_encoded_bytes())
     } else if !about.is_file() {
         Contents::None
-    } else if about.len() > LARGEST_READ {
+    } else if about.len() > MAX_COMPARED_BYTES {
         Contents::Large(about.len(), about.modified().ok())
     } else {
         let mut bytes = Vec::with_capacity(about.len() as usize);
-        (folders::open(path)?.take(LARGEST_READ)).read_to_end(&mut bytes)?;
+        (folders::open(path)?.take(MAX_COMPARED_BYTES)).read_to_end(&mut bytes)?;
         Contents::Bytes(bytes)
     };
     Ok((folders::mode(&about), contents))
@@ -76,28 +76,28 @@ impl Snapshot {
         }
     }
 
-    pub fn changes_since(&self, before: &Self) -> Vec<(Kind, String)> {
+    pub fn changes_since(&self, before: &Self) -> Vec<(EffectKind, String)> {
         let (mut changes, mut written) = (Vec::new(), Vec::new());
         for (path, file) in &self.0 {
             match before.0.get(path) {
                 Some(old) if old == file => continue,
-                Some(_) => changes.push((Kind::Changed, path.clone())),
-                None => changes.push((Kind::Created, path.clone())),
+                Some(_) => changes.push((EffectKind::Changed, path.clone())),
+                None => changes.push((EffectKind::Created, path.clone())),
             }
             written.push(file);
         }
         for (path, file) in before.0.iter().filter(|(path, _)| !self.has(path)) {
             let kind = match written.contains(&file) {
-                true => Kind::Moved,
-                false => Kind::Removed,
+                true => EffectKind::Moved,
+                false => EffectKind::Removed,
             };
             changes.push((kind, path.clone()));
         }
         changes
     }
 
-    /// Whether a file says something else than it did, times aside. `None` where bytes cannot
-    /// tell: a database rewrites its pages to store the same rows.
+    /// Whether a file's contents changed, ignoring timestamps. `None` if its bytes cannot tell: a
+    /// database rewrites its pages to store the same rows.
     pub fn differs(&self, before: &Self, path: &str) -> Option<bool> {
         if self.has(path) != before.has(path) {
             return Some(true);
@@ -115,7 +115,7 @@ impl Snapshot {
 
     /// What became of a record with these texts, which no read tool lists any more. It is removed
     /// only if the files held it, and have lost each of its texts: an archived record keeps some.
-    pub fn fate_of_record(&self, before: &Self, texts: &[String]) -> Kind {
+    pub fn classify_missing_record(&self, before: &Self, texts: &[String]) -> EffectKind {
         let mut changed = self.changes_since(before);
         changed.retain(|(_, path)| !super::is_incidental(path));
         let mentions = |files: &Self, text: &String| -> usize {
@@ -128,11 +128,11 @@ impl Snapshot {
         );
         counts.retain(|(old, _)| *old > 0);
         if counts.is_empty() {
-            Kind::RecordUnlisted
+            EffectKind::RecordUnlisted
         } else if counts.iter().all(|(old, new)| new < old) {
-            Kind::RecordRemoved
+            EffectKind::RecordRemoved
         } else {
-            Kind::RecordHidden
+            EffectKind::RecordHidden
         }
     }
 }

@@ -43,7 +43,12 @@ impl Lines {
             let known = [start, idle].map(|it| it.numbers.get(words));
             let is_usual = |(at, values): (usize, &BTreeSet<String>)| {
                 let [start, idle] = known.map(|it| it?.get(at));
-                let was_seen = |it| start.iter().chain(&idle).any(|seen| seen.contains(it));
+                let was_seen = |it| {
+                    start
+                        .iter()
+                        .chain(&idle)
+                        .any(|observed| observed.contains(it))
+                };
                 idle.is_some_and(|it| it.len() > 1) || values.iter().all(was_seen)
             };
             known.iter().any(Option::is_some) && places.iter().enumerate().all(is_usual)

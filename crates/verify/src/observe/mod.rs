@@ -47,7 +47,7 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("({date}[T ])?{clock}|{compact}|{epoch}")).unwrap()
 });
 
-/// Contents are compared, and times are not.
+/// Replaces timestamps, so that they are ignored in comparisons.
 fn without_times(text: &str) -> Cow<'_, str> {
     TIME.replace_all(text, "<time>")
 }

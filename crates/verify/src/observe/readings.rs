@@ -5,23 +5,23 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::without_times;
-use crate::mcp::Reply;
+use crate::mcp::ToolResult;
 use crate::sandbox::WORD;
 
-/// An answer without its times and its order.
+/// A read tool's answer, ignoring timestamps and order.
 #[derive(PartialEq, Default)]
-pub struct Reading {
+pub struct ReadResult {
     facts: Vec<String>,
     /// The records of each list, each as its texts.
     lists: BTreeMap<String, Vec<Vec<String>>>,
 }
 
-impl Reading {
-    pub fn of(reply: &Reply) -> Self {
+impl ReadResult {
+    pub fn of(reply: &ToolResult) -> Self {
         let mut reading = Self::default();
         for body in &reply.bodies {
             match body {
-                // In prose, only a line with our own word is known to be a record.
+                // In plain text, only a line with our sample word is known to be a record.
                 Value::String(prose) => {
                     let lines = prose.lines().map(|line| without_times(line).into_owned());
                     reading.facts.extend(lines);

@@ -12,49 +12,15 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
 use crate::sandbox::folders;
+use crate::sandbox::strace::{ALTERS_OPEN_FILE, ALTERS_PATH, OPENS, SENDS, WRITES};
 
-const LONGEST_STRETCH: u64 = 32 << 20;
-
-const OPENS: &str = "open openat openat2 creat";
-const WRITES: &str = "write writev pwrite64 pwritev pwritev2 sendfile copy_file_range splice";
-const ALTERS_OPEN_FILE: &str = "ftruncate fallocate fchmod fchown fsetxattr fremovexattr";
-const ALTERS_PATH: &str = "unlink unlinkat rmdir mkdir mkdirat mknod mknodat truncate chmod \
-    fchmodat chown lchown fchownat utime utimes utimensat futimesat setxattr lsetxattr \
-    removexattr lremovexattr rename renameat renameat2 link linkat symlink symlinkat";
-const SENDS: &str = "connect sendto sendmsg sendmmsg";
+const MAX_READ_BYTES: u64 = 32 << 20;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Event {
     Wrote(String),
     Refused(String),
     Reached(String),
-}
-
-pub fn options(log: &str) -> Vec<String> {
-    let calls = [
-        OPENS,
-        WRITES,
-        ALTERS_OPEN_FILE,
-        ALTERS_PATH,
-        SENDS,
-        "chdir io_uring_setup",
-    ];
-    // `?` lets a call be missing on this processor.
-    let calls: Vec<String> = (calls.iter().flat_map(|it| it.split_whitespace()))
-        .map(|call| format!("?{call}"))
-        .collect();
-    // A status filter keeps each call on one line. io_uring would do I/O unseen.
-    let fixed = "-f -y -qq -s128 --seccomp-bpf --signal=none --status=successful,failed \
-                 --inject=io_uring_setup:error=ENOSYS";
-    let rest = [
-        format!("--trace={}", calls.join(",")),
-        format!("--output={log}"),
-    ];
-    fixed
-        .split_whitespace()
-        .map(String::from)
-        .chain(rest)
-        .collect()
 }
 
 pub struct Trace {
@@ -87,13 +53,13 @@ impl Trace {
         Ok(())
     }
 
-    /// What happened since the last look.
-    pub fn news(&mut self) -> Result<BTreeSet<Event>> {
+    /// The events since the last call to this or to `skip`.
+    pub fn new_events(&mut self) -> Result<BTreeSet<Event>> {
         let (mut file, mut bytes) = (folders::open(&self.log)?, Vec::new());
         file.seek(SeekFrom::Start(self.offset))?;
-        let length = file.take(LONGEST_STRETCH).read_to_end(&mut bytes)?;
+        let length = file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
         ensure!(
-            (length as u64) < LONGEST_STRETCH,
+            (length as u64) < MAX_READ_BYTES,
             "it made too many system calls to follow"
         );
         let whole = bytes
@@ -258,7 +224,7 @@ fn address(inside: &str, failed: bool) -> Option<String> {
     });
     let found = ADDRESS.captures(inside)?;
     if let Some(socket) = found.get(3).map(|it| it.as_str()) {
-        // The C library asks after these by itself. One that answers is inside the sandbox.
+        // The C library connects to these by itself. A socket that accepts is inside the sandbox.
         let is_routine = ["nscd", "/systemd/", "/dev/log"]
             .iter()
             .any(|it| socket.contains(it));

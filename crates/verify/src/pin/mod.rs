@@ -1,4 +1,4 @@
-//! Turns a package's name into known bytes, running none of them.
+//! Resolves and installs a package at exact digests, without running any of its code.
 
 mod npm;
 mod pypi;
@@ -18,7 +18,7 @@ use crate::sandbox::{Backend, Launch, SERVER, folders};
 pub const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 pub const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
-pub enum Source {
+pub enum Package {
     Npm(npm::Spec),
     Pypi(pypi::Spec),
     Folder(PathBuf),
@@ -37,7 +37,7 @@ struct Installed {
     entry: Vec<String>,
 }
 
-impl Source {
+impl Package {
     pub fn parse(text: &str, command: &[String]) -> Result<Self> {
         match text.split_once(':') {
             Some(("npm", spec)) => npm::Spec::parse(spec).map(Self::Npm),
@@ -86,8 +86,8 @@ async fn folder(path: &Path, options: &Options, backend: &Backend) -> Result<Pin
         digest.update(Sha256::digest(contents));
     }
     let mut launch = Launch::new(path.into(), SERVER.into());
-    launch.starts_at_home = true;
-    launch.runtime = backend.lend(&options.command[0]).await;
+    launch.starts_in_own_folder = true;
+    launch.runtime = backend.runtime_if_missing(&options.command[0]).await;
     Ok(Pinned {
         identity: Identity {
             package: options.package.clone(),

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Cache, Installed, NPM, Pinned};
-use crate::result::{Identity, Resolved};
+use crate::result::{Dependency, Identity};
 use crate::sandbox::{Backend, Launch, SERVER, output_of, run};
 
 pub struct Spec {
@@ -77,7 +77,7 @@ impl Spec {
                     || !(text("integrity").is_empty() || text("resolved").starts_with("git")),
                 "{name} has no digest from a registry; install it yourself, and use dir:"
             );
-            tree.push(Resolved {
+            tree.push(Dependency {
                 name: name.into(),
                 version: text("version"),
                 integrity: text("integrity"),

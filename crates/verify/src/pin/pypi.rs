@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Cache, Installed, PYTHON, Pinned};
-use crate::result::{Identity, Resolved};
+use crate::result::{Dependency, Identity};
 use crate::sandbox::{Backend, Launch, SERVER, output_of, run};
 
 const DEPENDENCIES: &str = "/dependencies";
@@ -82,7 +82,7 @@ impl Spec {
                 true => own = Some((tree.len(), line)),
                 false => others += &line,
             }
-            tree.push(Resolved {
+            tree.push(Dependency {
                 name: name.into(),
                 version: version.into(),
                 integrity,

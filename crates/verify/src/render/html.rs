@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rigorrun_report::text::{clipped, counted, visible};
 
-use crate::result::{Finding, ToolVerdict, Verification};
+use crate::result::{ToolFinding, ToolVerdict, Verification};
 
 fn tone(verdict: ToolVerdict) -> &'static str {
     match verdict {
@@ -63,7 +63,7 @@ pub fn html(found: &Verification) -> String {
     rigorrun_report::page(&format!("Annotation check: {}", identity.package), &body)
 }
 
-fn card(tool: &Finding) -> Markup {
+fn card(tool: &ToolFinding) -> Markup {
     html! {
         details class={ "case " (tone(tool.verdict)) } open[tool.reason.is_some()] {
             summary {
@@ -76,7 +76,7 @@ fn card(tool: &Finding) -> Markup {
                 h3 { "After " (counted(tool.calls, "call")) }
                 @if tool.effects.is_empty() { p.quiet { "No effect was seen." } }
                 dl { @for effect in &tool.effects {
-                    dt { (effect.standing()) }
+                    dt { (effect.label()) }
                     dd {
                         (visible(&effect.describe())) " "
                         @if !effect.arguments.is_null() {

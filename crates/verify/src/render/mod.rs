@@ -9,11 +9,11 @@ use rigorrun_report::text::{clipped, counted, inline};
 
 pub use html::html;
 
-use crate::result::{Effect, Finding, ToolVerdict, Verification};
+use crate::result::{Effect, ToolFinding, ToolVerdict, Verification};
 
 /// The rest is in the JSON and the HTML report.
 const MAX_LINES: usize = 4;
-const WIDEST_NAME: usize = 40;
+const MAX_NAME_WIDTH: usize = 40;
 
 impl ToolVerdict {
     fn word(self) -> &'static str {
@@ -52,17 +52,17 @@ impl Verification {
     }
 }
 
-impl Finding {
+impl ToolFinding {
     fn declared(&self) -> String {
-        match self.claims.is_empty() {
+        match self.hints.is_empty() {
             true => "declares nothing to check".into(),
-            false => self.claims.join(", "),
+            false => self.hints.join(", "),
         }
     }
 }
 
 impl Effect {
-    fn standing(&self) -> &'static str {
+    fn label(&self) -> &'static str {
         match (self.background, self.incidental) {
             (true, _) if self.unexplained => "otherwise when idle",
             (true, _) => "also when idle",
@@ -80,7 +80,7 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
     let package = inline(&found.identity.package);
     let mut out = format!("{}\n\n", terminal.paint(BOLD, &package));
     let widths = found.tools.iter().map(|tool| tool.name.chars().count());
-    let width = widths.max().unwrap_or(0).min(WIDEST_NAME);
+    let width = widths.max().unwrap_or(0).min(MAX_NAME_WIDTH);
     for tool in &found.tools {
         let tone = tool.verdict.tone();
         let mark = terminal.paint(colour(tone), mark(tone));
@@ -88,7 +88,7 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
         out += &terminal.row(&name, width + 6, &tool.declared());
         let is_plain = tool.verdict == ToolVerdict::Conforms;
         let is_shown =
-            |it: &&Effect| !is_plain || (it.incidental && tool.claims.contains(&"read-only"));
+            |it: &&Effect| !is_plain || (it.incidental && tool.hints.contains(&"read-only"));
         let effects: Vec<&Effect> = tool.effects.iter().filter(is_shown).collect();
         let mut line = |label: &str, text: &str| {
             let label = format!("      {} ", terminal.paint(DIM, &format!("{label:14}")));
@@ -110,7 +110,7 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
         }
         let others: Vec<_> = effects.iter().filter(|it| !is_told(it)).collect();
         for effect in others.iter().take(MAX_LINES) {
-            line(effect.standing(), &effect.describe());
+            line(effect.label(), &effect.describe());
         }
         if others.len() > MAX_LINES {
             line("", &format!("and {} more", others.len() - MAX_LINES));
@@ -144,8 +144,7 @@ pub fn junit(found: &Verification) -> Result<String, quick_junit::SerializeError
             ToolVerdict::Undetermined => TestCaseStatus::skipped(),
         };
         if let Some(reason) = &tool.reason {
-            let line =
-                |it: &Effect| inline(&format!("{}: {}", it.standing(), it.describe())) + "\n";
+            let line = |it: &Effect| inline(&format!("{}: {}", it.label(), it.describe())) + "\n";
             status.set_message(inline(reason));
             status.set_description(tool.effects.iter().map(line).collect::<String>());
         }

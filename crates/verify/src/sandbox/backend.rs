@@ -51,14 +51,14 @@ impl Backend {
 
     /// `None` where the sandbox brings its own.
     pub async fn runtime(&self, name: &str) -> Result<Option<Runtime>> {
-        let where_are_you: &[&str] = match (self, name) {
+        let print_path: &[&str] = match (self, name) {
             (Self::Bubblewrap, "node") => &["-p", "process.execPath"],
             (Self::Bubblewrap, "python3" | "python") => {
                 &["-I", "-c", "import sys; print(sys._base_executable)"]
             }
             _ => return Ok(None),
         };
-        let program = run(name, where_are_you).await?;
+        let program = run(name, print_path).await?;
         let program = std::fs::canonicalize(&program).with_context(|| format!("no {program}"))?;
         Ok(Some(Runtime {
             name: name.into(),
@@ -67,7 +67,7 @@ impl Backend {
     }
 
     /// The user's interpreter of that name, where the system has none.
-    pub async fn lend(&self, name: &str) -> Option<Runtime> {
+    pub async fn runtime_if_missing(&self, name: &str) -> Option<Runtime> {
         let mut folders = SYSTEM_PATH.split(':').map(Path::new);
         if folders.any(|folder| folder.join(name).exists()) {
             return None;

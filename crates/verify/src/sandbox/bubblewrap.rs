@@ -4,22 +4,22 @@ use std::path::Path;
 
 use super::backend::on_path;
 use super::folders::{is_root, owner};
+use super::strace;
 use super::{
-    HOME, LARGEST_FILE, MAX_MEMORY, MAX_PROCESSES, Runtime, SYSTEM_PATH, World, shown, words,
+    HOME, Instance, MAX_FILE_BYTES, MAX_MEMORY, MAX_PROCESSES, Runtime, SYSTEM_PATH, shown, words,
 };
-use crate::observe::trace;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives /etc/ld.so.cache \
                       /etc/ssl/certs /etc/ssl/openssl.cnf";
 
-pub fn command(world: &World, runtime: Option<&Runtime>) -> Vec<String> {
+pub fn command(instance: &Instance, runtime: Option<&Runtime>) -> Vec<String> {
     let found = |program: &str| on_path(program).map_or(program.into(), |path| shown(&path));
     // bubblewrap's own environment can be read from inside, so it gets none either.
     let mut line = vec!["env".into(), "-i".into(), found("setpriv")];
     line.extend(["--pdeathsig=KILL".into(), found("prlimit")]);
-    line.extend(words(&format!("--core=0 --fsize={LARGEST_FILE}")));
+    line.extend(words(&format!("--core=0 --fsize={MAX_FILE_BYTES}")));
     line.push(found("strace"));
-    line.extend(trace::options(&shown(&world.trace)));
+    line.extend(strace::options(&shown(&instance.trace)));
     line.push(found("bwrap"));
     line.extend(words(
         "--unshare-net --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try \
@@ -31,7 +31,7 @@ pub fn command(world: &World, runtime: Option<&Runtime>) -> Vec<String> {
     }));
     line.extend(words("--proc /proc --dev /dev"));
     let mut bind = |how: &str, host: &str, inside: &str| {
-        // Left to itself, bubblewrap makes the folders above for their owner alone.
+        // By default bubblewrap makes the parent folders readable only by their owner.
         let above: Vec<&Path> = Path::new(inside).ancestors().skip(1).collect();
         for folder in above.iter().rev().skip(1) {
             line.extend(["--dir".into(), shown(folder)]);
@@ -41,7 +41,7 @@ pub fn command(world: &World, runtime: Option<&Runtime>) -> Vec<String> {
     for path in SYSTEM.split_whitespace() {
         bind("--ro-bind-try", path, path);
     }
-    for mount in &world.mounts {
+    for mount in &instance.mounts {
         let how = if mount.writable {
             "--bind"
         } else {
@@ -66,8 +66,8 @@ pub fn command(world: &World, runtime: Option<&Runtime>) -> Vec<String> {
     line.extend(words("--remount-ro /dev --remount-ro / --chdir /"));
     line.extend(["--setenv", "PATH", SYSTEM_PATH, "--"].map(String::from));
     if is_root() {
-        // The kernel holds root to no process limit. A user namespace of its own makes the
-        // limit count this sandbox's processes, and not everything that `nobody` runs.
+        // Process limits do not apply to root. A separate user namespace makes the limit count this
+        // sandbox's processes, and not everything that `nobody` runs.
         let (user, group) = owner();
         line.extend(words(&format!(
             "setpriv --reuid={user} --regid={group} --clear-groups --inh-caps=-all \
@@ -77,7 +77,7 @@ pub fn command(world: &World, runtime: Option<&Runtime>) -> Vec<String> {
     line.extend(words(&format!(
         "prlimit --nproc={MAX_PROCESSES} --data={MAX_MEMORY} env -i --chdir={} \
          PATH={path} HOME={HOME} LD_LIBRARY_PATH=/runtime/lib",
-        world.folder
+        instance.folder
     )));
     if runtime.is_none_or(|it| it.program.starts_with("/usr")) {
         line.pop();

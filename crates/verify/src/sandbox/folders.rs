@@ -19,12 +19,12 @@ pub struct Entry {
 }
 
 /// In order of name. The top-level folders named in `hollow` are listed without their contents.
-pub fn entries(folder: &Path, hollow: &[&str]) -> Result<Vec<Entry>> {
+pub fn entries(folder: &Path, skipped: &[&str]) -> Result<Vec<Entry>> {
     let (mut found, mut bytes) = (Vec::new(), 0);
     let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
-    let is_hollow = |parent: &Path| hollow.iter().any(|name| parent == folder.join(name));
+    let is_skipped = |parent: &Path| skipped.iter().any(|name| parent == folder.join(name));
     for entry in
-        walk.filter_entry(|it| it.depth() != 2 || !it.path().parent().is_some_and(is_hollow))
+        walk.filter_entry(|it| it.depth() != 2 || !it.path().parent().is_some_and(is_skipped))
     {
         let entry = match entry {
             Err(error) if error.io_error().is_some_and(is_gone) => continue,
@@ -51,10 +51,10 @@ pub fn is_gone(error: &io::Error) -> bool {
 }
 
 /// The copy belongs to the sandbox's user. Sockets and devices stay behind.
-pub fn copy(from: &Path, to: &Path, hollow: &[&str]) -> Result<()> {
-    let entries = entries(from, hollow)?;
+pub fn copy(from: &Path, to: &Path, skipped: &[&str]) -> Result<()> {
+    let entries = entries(from, skipped)?;
     fs::create_dir(to)?;
-    system::hand_over(to)?;
+    system::give_to_sandbox_user(to)?;
     for Entry { path, kind } in entries {
         let (from, to) = (from.join(&path), to.join(&path));
         let made = match kind {
@@ -63,7 +63,7 @@ pub fn copy(from: &Path, to: &Path, hollow: &[&str]) -> Result<()> {
             kind if kind.is_symlink() => fs::read_link(&from).and_then(|it| system::link(&it, &to)),
             _ => continue,
         };
-        (made.and_then(|()| system::hand_over(&to)))
+        (made.and_then(|()| system::give_to_sandbox_user(&to)))
             .with_context(|| format!("cannot copy {}", from.display()))?;
     }
     Ok(())
@@ -110,7 +110,7 @@ mod system {
         }
     }
 
-    pub fn hand_over(path: &Path) -> io::Result<()> {
+    pub fn give_to_sandbox_user(path: &Path) -> io::Result<()> {
         match is_root() {
             true => lchown(path, Some(NOBODY), Some(NOBODY)),
             false => Ok(()),
@@ -149,7 +149,7 @@ mod system {
         (1000, 1000)
     }
 
-    pub fn hand_over(_: &Path) -> io::Result<()> {
+    pub fn give_to_sandbox_user(_: &Path) -> io::Result<()> {
         Ok(())
     }
 

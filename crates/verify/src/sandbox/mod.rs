@@ -1,10 +1,11 @@
-//! Where a server runs. Nothing starts one except through `Sandbox::world`.
+//! Where a server runs. Every server's command comes from `Sandbox::new_instance`.
 
 mod backend;
 mod bubblewrap;
 mod container;
 mod fixture;
 pub mod folders;
+pub mod strace;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,7 +27,7 @@ const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 const MAX_PROCESSES: u32 = 128;
 const MAX_MEMORY: u64 = 2 << 30;
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// Too large to copy for each tool, so shared and read-only.
 const SHARED: &[&str] = &["node_modules", ".venv", "venv"];
@@ -38,8 +39,8 @@ pub struct Launch {
     pub dependencies: Option<(PathBuf, &'static str)>,
     pub runtime: Option<Runtime>,
     pub command: Vec<String>,
-    /// Start among its own files, not in the fixture folder.
-    pub starts_at_home: bool,
+    /// Start in the server's own folder, not in the fixture folder.
+    pub starts_in_own_folder: bool,
 }
 
 impl Launch {
@@ -50,7 +51,7 @@ impl Launch {
             dependencies: None,
             runtime: None,
             command: Vec::new(),
-            starts_at_home: false,
+            starts_in_own_folder: false,
         }
     }
 }
@@ -68,14 +69,14 @@ pub struct Sandbox {
     template: TempDir,
 }
 
-/// The files of one run of the server, and the command that starts it among them.
-pub struct World {
+/// The files of one run of the server, and the command that starts it.
+pub struct Instance {
     pub mounts: Vec<Mount>,
     pub folder: String,
     pub trace: PathBuf,
     pub command: Vec<String>,
     /// A container outlives the client that started it.
-    container: Option<container::Removal>,
+    container: Option<container::ContainerGuard>,
     root: TempDir,
 }
 
@@ -89,7 +90,7 @@ impl Sandbox {
             launch,
             template,
         };
-        let probe = sandbox.world_for(&["true".into()])?;
+        let probe = sandbox.instance_for(&["true".into()])?;
         let started = run(&probe.command[0], &probe.command[1..]).await;
         started.with_context(|| {
             let name = sandbox.name();
@@ -109,11 +110,11 @@ impl Sandbox {
         self.launch.command.push(WORK.into());
     }
 
-    pub fn world(&self) -> Result<World> {
-        self.world_for(&self.launch.command)
+    pub fn new_instance(&self) -> Result<Instance> {
+        self.instance_for(&self.launch.command)
     }
 
-    fn world_for(&self, command: &[String]) -> Result<World> {
+    fn instance_for(&self, command: &[String]) -> Result<Instance> {
         let (launch, template) = (&self.launch, self.template.path());
         let root = TempDir::with_prefix("rigorrun-")?;
         folders::make_private(root.path())?;
@@ -150,11 +151,11 @@ impl Sandbox {
             mount(host, &format!("/etc/{name}"), false);
         }
         folders::copy(&template.join("tmp"), &root.path().join("trace"), &[])?;
-        let folder = match launch.starts_at_home {
+        let folder = match launch.starts_in_own_folder {
             true => launch.own_inside.clone(),
             false => WORK.into(),
         };
-        let mut world = World {
+        let mut instance = Instance {
             mounts,
             folder,
             trace: root.path().join("trace/calls"),
@@ -162,20 +163,20 @@ impl Sandbox {
             container: None,
             root,
         };
-        world.command = match self.backend {
-            Backend::Bubblewrap => bubblewrap::command(&world, launch.runtime.as_ref()),
-            Backend::Container(engine) => container::command(engine, &mut world),
+        instance.command = match self.backend {
+            Backend::Bubblewrap => bubblewrap::command(&instance, launch.runtime.as_ref()),
+            Backend::Container(engine) => container::command(engine, &mut instance),
         };
-        world.command.extend_from_slice(command);
-        Ok(world)
+        instance.command.extend_from_slice(command);
+        Ok(instance)
     }
 }
 
-impl Drop for World {
+impl Drop for Instance {
     fn drop(&mut self) {
         self.container.take();
         if fs::remove_dir_all(self.root.path()).is_err() {
-            // The server may have taken away our permission to.
+            // The server may have removed our permission to delete its files.
             let _ = folders::make_readable(self.root.path());
         }
     }

@@ -1,4 +1,4 @@
-//! Calls one tool in a run of its own, and notes what follows.
+//! Calls one tool on a fresh server, and records its effects.
 
 mod control;
 
@@ -10,138 +10,150 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::Options;
-use crate::mcp::{Claim, ServerFailure, Tool};
+use crate::arguments::{Search, variants};
+use crate::discovery::Discovery;
+use crate::mcp::ServerFailure;
 use crate::observe::files::Snapshot;
 use crate::observe::lines::Lines;
-use crate::observe::readings::Reading;
+use crate::observe::readings::ReadResult;
 use crate::observe::{is_a_log, is_incidental};
-use crate::reach::{Arguments, Search, variants};
-use crate::result::{Effect, Kind};
+use crate::result::{Effect, EffectKind};
 use crate::sandbox::Sandbox;
-use crate::session::Session;
-use crate::survey::Survey;
+use crate::server::RunningServer;
+use crate::tool::{Arguments, Hint, Tool};
 
-/// Of incidental effects, and of each other kind.
+/// For each kind of effect, counting incidental ones separately.
 const MAX_EFFECTS: usize = 200;
 const MAX_REPEATS: usize = 12;
 const QUICK: Duration = Duration::from_secs(1);
-/// How often a changed answer must come again before it is believed.
+/// How often a read tool must repeat a changed answer before the change counts.
 const CONFIRMATIONS: usize = 6;
 
 pub struct Trial<'a> {
     pub sandbox: &'a Sandbox,
-    pub survey: &'a Survey,
+    pub discovery: &'a Discovery,
     pub tool: &'a Tool,
     pub options: &'a Options,
 }
 
 #[derive(Default)]
-pub struct Seen {
+pub struct Observations {
     pub exercised: bool,
-    /// The first error, where no call did better.
+    /// The first error, if no call succeeded.
     pub refusal: Option<String>,
-    /// Why the watch is incomplete.
+    /// Why the observations are incomplete.
     pub gap: Option<String>,
     /// The run without the call failed, so no effect is known to be the tool's.
-    pub uncontrolled: bool,
+    pub control_failed: bool,
     pub effects: Vec<Effect>,
     pub calls: usize,
     /// What was touched while the server settled before the first call.
     early: BTreeSet<String>,
     watched: Duration,
-    /// What each written file held before the first call, and at each look since.
+    /// What each written file held before the first call, and each time that it was read since.
     lines: BTreeMap<String, [Lines; 2]>,
 }
 
-type Readings<'a> = BTreeMap<&'a str, Reading>;
+type ReadResults<'a> = BTreeMap<&'a str, ReadResult>;
 
-struct Run<'a> {
+struct TrialRun<'a> {
     trial: &'a Trial<'a>,
-    session: Session,
-    seen: Seen,
-    /// The read tools that answer the same twice.
-    witnesses: Vec<(&'a Tool, Arguments)>,
-    readings: Readings<'a>,
-    /// From before the first call.
+    server: RunningServer,
+    observed: Observations,
+    /// The read tools that gave the same answer twice.
+    read_tools: Vec<(&'a Tool, Arguments)>,
+    readings: ReadResults<'a>,
+    /// The files before the first call.
     files: Rc<Snapshot>,
     last: Value,
     sent: String,
 }
 
 impl Trial<'_> {
-    fn start(&self) -> Result<Run<'_>> {
-        let session = Session::start(self.sandbox)?;
-        Ok(Run {
+    fn start(&self) -> Result<TrialRun<'_>> {
+        let server = RunningServer::start(self.sandbox)?;
+        Ok(TrialRun {
             trial: self,
-            files: session.files.clone(),
-            session,
-            seen: Seen::default(),
-            witnesses: Vec::new(),
-            readings: Readings::new(),
+            files: server.files.clone(),
+            server,
+            observed: Observations::default(),
+            read_tools: Vec::new(),
+            readings: ReadResults::new(),
             last: Value::Null,
             sent: String::new(),
         })
     }
 
-    pub async fn run(&self) -> Result<Seen> {
+    pub async fn run(&self) -> Result<Observations> {
         let mut run = self.start()?;
         if let Err(failure) = run.prepare().await {
-            run.seen.gap = Some(format!("before it was called, {failure}"));
+            run.observed.gap = Some(format!("before it was called, {failure}"));
         } else {
             let started = Instant::now();
             if let Err(failure) = run.exercise().await {
-                let _ = run.look();
-                run.seen.gap = Some(failure.to_string());
+                let _ = run.take_changes();
+                run.observed.gap = Some(failure.to_string());
             }
-            run.seen.watched = started.elapsed();
+            run.observed.watched = started.elapsed();
         }
-        run.session.stop().await;
-        Ok(run.seen)
+        run.server.stop().await;
+        Ok(run.observed)
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> TrialRun<'a> {
     async fn prepare(&mut self) -> Result<(), ServerFailure> {
         let Trial {
-            survey,
+            discovery,
             tool,
             options,
             ..
         } = *self.trial;
-        survey
-            .prepare(&mut self.session, Some(tool), options)
+        discovery
+            .prepare(&mut self.server, Some(tool), options)
             .await?;
-        for reader in survey.readers().filter(|it| it.name != tool.name) {
-            let arguments = reader.arguments(&survey.guesses[&reader.name], &self.session.pool);
-            self.witnesses.push((reader, arguments));
+        for reader in discovery.readers().filter(|it| it.name != tool.name) {
+            let arguments = reader.arguments(&discovery.guesses[&reader.name], &self.server.pool);
+            self.read_tools.push((reader, arguments));
         }
         let first = self.read().await?;
         self.readings = self.read().await?;
-        (self.witnesses).retain(|(it, _)| first.get(&*it.name) == self.readings.get(&*it.name));
-        self.session.look_away()?;
-        self.session.client.idle(options.settle).await?;
-        self.seen.early = self.session.look()?.into_iter().map(|it| it.1).collect();
-        self.files = self.session.files.clone();
+        (self.read_tools).retain(|(it, _)| first.get(&*it.name) == self.readings.get(&*it.name));
+        self.server.discard_changes()?;
+        self.server.client.idle(options.settle).await?;
+        self.observed.early = self
+            .server
+            .take_changes()?
+            .into_iter()
+            .map(|it| it.1)
+            .collect();
+        self.files = self.server.files.clone();
         Ok(())
     }
 
     async fn exercise(&mut self) -> Result<(), ServerFailure> {
-        let Trial { survey, tool, .. } = *self.trial;
-        let first = survey.guesses.get(&tool.name).cloned().unwrap_or_default();
+        let Trial {
+            discovery, tool, ..
+        } = *self.trial;
+        let first = discovery
+            .guesses
+            .get(&tool.name)
+            .cloned()
+            .unwrap_or_default();
         let (mut search, mut base) = (Search::new(tool, first.clone()), first);
         let (mut is_quick, mut repeats) = (true, 0);
-        while let Some((guess, arguments)) = search.next(&self.session.pool) {
-            let (started, before) = (Instant::now(), self.session.files.clone());
+        while let Some((guess, arguments)) = search.next(&self.server.pool) {
+            let (started, before) = (Instant::now(), self.server.files.clone());
             let Some(error) = self.call(&arguments).await? else {
                 (base, is_quick) = (guess, started.elapsed() < QUICK);
                 self.repeat(&arguments, &before).await?;
                 break;
             };
-            search.refused(&guess, &error, &self.session.pool);
+            search.refused(&guess, &error, &self.server.pool);
         }
-        let variants = variants(tool, &base, &self.session.pool);
+        let variants = variants(tool, &base, &self.server.pool);
         for arguments in variants.options {
-            let before = self.session.files.clone();
+            let before = self.server.files.clone();
             if self.call(&arguments).await?.is_none() && repeats < MAX_REPEATS {
                 repeats += 1;
                 self.repeat(&arguments, &before).await?;
@@ -151,10 +163,10 @@ impl<'a> Run<'a> {
             self.call(arguments).await?;
         }
         if !variants.has_every_option {
-            self.seen.gap = Some("it has too many options to try each".into());
+            self.observed.gap = Some("it has too many options to try each".into());
         }
         self.settle().await?;
-        self.consult().await
+        self.note_read_changes().await
     }
 
     /// Returns the error, if it answered one.
@@ -162,16 +174,16 @@ impl<'a> Run<'a> {
         let Trial { tool, options, .. } = *self.trial;
         self.last = arguments.clone().into();
         self.sent += &self.last.to_string().to_lowercase();
-        self.seen.calls += 1;
+        self.observed.calls += 1;
         let error = self
-            .session
+            .server
             .call(tool, arguments, options.timeout)
             .await?
             .error;
-        self.seen.exercised |= error.is_none();
-        let first = self.seen.refusal.take().or(error.clone());
-        self.seen.refusal = first.filter(|_| !self.seen.exercised);
-        self.look()?;
+        self.observed.exercised |= error.is_none();
+        let first = self.observed.refusal.take().or(error.clone());
+        self.observed.refusal = first.filter(|_| !self.observed.exercised);
+        self.take_changes()?;
         Ok(error)
     }
 
@@ -181,15 +193,15 @@ impl<'a> Run<'a> {
         arguments: &Arguments,
         before: &Snapshot,
     ) -> Result<(), ServerFailure> {
-        if !self.trial.tool.claims().contains(&Claim::Idempotent) {
+        if !self.trial.tool.hints().contains(&Hint::Idempotent) {
             return Ok(());
         }
         self.settle().await?;
-        let once = self.read_aside().await?;
-        let between = self.session.files.clone();
+        let once = self.read_and_discard_changes().await?;
+        let between = self.server.files.clone();
         self.call(arguments).await?;
         self.settle().await?;
-        let after = self.session.files.clone();
+        let after = self.server.files.clone();
         // If the first call changed nothing, this may be its work, arriving late.
         let was_prompt = between
             .changes_since(before)
@@ -198,54 +210,62 @@ impl<'a> Run<'a> {
         for (_, path) in after.changes_since(&between) {
             match after.differs(&between, &path) {
                 Some(false) => {}
-                Some(true) if was_prompt => self.note(Kind::Repeated, path),
-                _ => self.note(Kind::MaybeRepeated, path),
+                Some(true) if was_prompt => self.note(EffectKind::Repeated, path),
+                _ => self.note(EffectKind::MaybeRepeated, path),
             }
         }
         let twice = self.read().await?;
         for name in self.confirmed(&once, &twice).await? {
             let kind = match was_prompt || once.get(name) != self.readings.get(name) {
-                true => Kind::Repeated,
-                false => Kind::MaybeRepeated,
+                true => EffectKind::Repeated,
+                false => EffectKind::MaybeRepeated,
             };
             self.note(kind, name.into());
         }
-        self.look_away().await
+        self.discard_changes().await
     }
 
     async fn settle(&mut self) -> Result<(), ServerFailure> {
-        self.session.client.idle(self.trial.options.settle).await?;
-        self.look()
+        self.server.client.idle(self.trial.options.settle).await?;
+        self.take_changes()
     }
 
-    fn look(&mut self) -> Result<(), ServerFailure> {
-        for (kind, target) in self.session.look()? {
-            if matches!(kind, Kind::Created | Kind::Changed) {
-                let [_, since] = self.seen.lines.entry(target.clone()).or_insert_with(|| {
-                    let mut start = Lines::default();
-                    self.files.add_lines(&target, &mut start);
-                    [start, Lines::default()]
-                });
-                self.session.files.add_lines(&target, since);
+    fn take_changes(&mut self) -> Result<(), ServerFailure> {
+        for (kind, target) in self.server.take_changes()? {
+            if matches!(kind, EffectKind::Created | EffectKind::Changed) {
+                let [_, since] = self
+                    .observed
+                    .lines
+                    .entry(target.clone())
+                    .or_insert_with(|| {
+                        let mut start = Lines::default();
+                        self.files.add_lines(&target, &mut start);
+                        [start, Lines::default()]
+                    });
+                self.server.files.add_lines(&target, since);
             }
             let is_ours = target.ends_with(".invalid") && self.sent.contains(&target);
             match kind {
-                Kind::ReachedFixed if is_ours => self.note(Kind::ReachedSupplied, target),
-                Kind::Removed if !self.files.has(&target) => self.note(Kind::Undone, target),
+                EffectKind::ReachedFixed if is_ours => {
+                    self.note(EffectKind::ReachedSupplied, target)
+                }
+                EffectKind::Removed if !self.files.has(&target) => {
+                    self.note(EffectKind::Undone, target)
+                }
                 kind => self.note(kind, target),
             }
         }
         Ok(())
     }
 
-    fn note(&mut self, kind: Kind, target: String) {
-        let incidental = kind != Kind::ReachedFixed
+    fn note(&mut self, kind: EffectKind, target: String) {
+        let incidental = kind != EffectKind::ReachedFixed
             && target.starts_with('/')
             && is_incidental(&target)
-            && !(kind == Kind::Removed && is_a_log(&target));
-        let effects = &mut self.seen.effects;
+            && !(kind == EffectKind::Removed && is_a_log(&target));
+        let effects = &mut self.observed.effects;
         let is_known =
-            |it: &Effect| it.target == target && (it.kind == kind || kind == Kind::Undone);
+            |it: &Effect| it.target == target && (it.kind == kind || kind == EffectKind::Undone);
         let alike = effects
             .iter()
             .filter(|it| (it.kind, it.incidental) == (kind, incidental));
@@ -261,35 +281,35 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn read(&mut self) -> Result<Readings<'a>, ServerFailure> {
-        let (mut readings, limit) = (Readings::new(), self.trial.options.timeout);
-        for (tool, arguments) in &self.witnesses {
-            let reply = self.session.call(tool, arguments, limit).await?;
-            readings.insert(tool.name.as_str(), Reading::of(&reply));
+    async fn read(&mut self) -> Result<ReadResults<'a>, ServerFailure> {
+        let (mut readings, limit) = (ReadResults::new(), self.trial.options.timeout);
+        for (tool, arguments) in &self.read_tools {
+            let reply = self.server.call(tool, arguments, limit).await?;
+            readings.insert(tool.name.as_str(), ReadResult::of(&reply));
         }
         Ok(readings)
     }
 
-    async fn read_aside(&mut self) -> Result<Readings<'a>, ServerFailure> {
+    async fn read_and_discard_changes(&mut self) -> Result<ReadResults<'a>, ServerFailure> {
         let readings = self.read().await?;
-        self.look_away().await?;
+        self.discard_changes().await?;
         Ok(readings)
     }
 
-    /// A witness may lie too, and what it does is not this tool's doing.
-    async fn look_away(&mut self) -> Result<(), ServerFailure> {
-        if !self.witnesses.is_empty() {
-            self.session.client.idle(self.trial.options.settle).await?;
-            self.session.look_away()?;
+    /// Discards the read tools' own effects: their hints may be false too.
+    async fn discard_changes(&mut self) -> Result<(), ServerFailure> {
+        if !self.read_tools.is_empty() {
+            self.server.client.idle(self.trial.options.settle).await?;
+            self.server.discard_changes()?;
         }
         Ok(())
     }
 
-    /// The witnesses that answer differently, and keep to the new answer.
+    /// The read tools whose answer has changed, and stays changed.
     async fn confirmed(
         &mut self,
-        old: &Readings<'a>,
-        new: &Readings<'a>,
+        old: &ReadResults<'a>,
+        new: &ReadResults<'a>,
     ) -> Result<Vec<&'a str>, ServerFailure> {
         let mut changed: Vec<&str> = new.keys().copied().collect();
         changed.retain(|name| old.get(name) != new.get(name));
@@ -302,18 +322,21 @@ impl<'a> Run<'a> {
         Ok(changed)
     }
 
-    /// Notes what the witnesses say has changed since before the first call.
-    async fn consult(&mut self) -> Result<(), ServerFailure> {
+    /// Records the changes that the read tools show since before the first call.
+    async fn note_read_changes(&mut self) -> Result<(), ServerFailure> {
         let (before, after) = (std::mem::take(&mut self.readings), self.read().await?);
         // Any of the calls may have done it.
-        if self.seen.calls > 1 {
+        if self.observed.calls > 1 {
             self.last = Value::Null;
         }
-        let all: Vec<&Reading> = after.values().collect();
+        let all: Vec<&ReadResult> = after.values().collect();
         for name in self.confirmed(&before, &after).await? {
             let kind = match before[name].lost(&after[name], &all) {
-                Some(texts) => self.session.files.fate_of_record(&self.files, texts),
-                None => Kind::Revealed,
+                Some(texts) => self
+                    .server
+                    .files
+                    .classify_missing_record(&self.files, texts),
+                None => EffectKind::Revealed,
             };
             self.note(kind, name.into());
         }

@@ -4,14 +4,25 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Dialect, Ending, Event, Reading, Request, Ticket, fresh_id, items, text, words_of};
+use super::{
+    Adapter, Description, Ending, Event, ParsedAnswer, Request, RequestContext, fresh_id, items,
+    text, text_content,
+};
 use crate::Awaits;
+
+pub(super) const DESCRIPTION: Description = Description {
+    name: "a2a",
+    target: None,
+    may_serve_a_backend: false,
+    has_end_signal: true,
+    new_adapter: || Box::<A2a>::default(),
+};
 
 const METHOD_NOT_FOUND: i64 = -32601;
 const VERSION_NOT_SUPPORTED: i64 = -32009;
 
 #[derive(Default)]
-pub(super) struct A2a {
+struct A2a {
     has_read_the_card: bool,
     /// Whether it speaks 0.3, once that is known.
     is_old: Option<bool>,
@@ -23,8 +34,8 @@ pub(super) struct A2a {
 }
 
 /// The REST verb that the address ends with, if any.
-fn rest_verb<'a>(ticket: &'a Ticket) -> Option<&'a str> {
-    let last = *ticket.path().last()?;
+fn rest_verb<'a>(context: &'a RequestContext) -> Option<&'a str> {
+    let last = *context.path().last()?;
     last.strip_prefix("message:")
 }
 
@@ -44,20 +55,23 @@ impl A2a {
         }
     }
 
-    fn get_task(&self, ticket: &Ticket, id: &str) -> Request {
-        if rest_verb(ticket).is_some() {
-            let url = ticket.beside(ticket.path().len() - 1, &["tasks", id]);
+    fn get_task(&self, context: &RequestContext, id: &str) -> Request {
+        if rest_verb(context).is_some() {
+            let url = context.sibling_url(context.path().len() - 1, &["tasks", id]);
             return self.versioned(Request::get(url));
         }
         self.call(
-            ticket.endpoint,
+            context.endpoint,
             ["GetTask", "tasks/get"],
             json!({ "id": id }),
         )
     }
 
     fn artifact(&mut self, artifact: &Value, appends: bool) {
-        let (id, words) = (text(&artifact["artifactId"]), words_of(&artifact["parts"]));
+        let (id, words) = (
+            text(&artifact["artifactId"]),
+            text_content(&artifact["parts"]),
+        );
         // Pieces nearly always go to one of the latest few.
         let mut latest = self.artifacts.iter_mut().rev().take(64);
         match latest.find(|(it, _)| it == id && (appends || !id.is_empty())) {
@@ -67,43 +81,43 @@ impl A2a {
         }
     }
 
-    fn status(&mut self, status: &Value, is_streamed: bool, reading: &mut Reading) {
+    fn status(&mut self, status: &Value, is_streamed: bool, parsed: &mut ParsedAnswer) {
         let state = text(&status["state"]).to_lowercase().replace('_', "-");
         let state = state.trim_start_matches("task-state-");
-        let words = words_of(&status["message"]["parts"]);
-        reading.message("status").push_str(&words);
+        let words = text_content(&status["message"]["parts"]);
+        parsed.message("status").push_str(&words);
         self.awaits_input = state == "input-required";
         match state {
             "submitted" | "working" => {
-                return reading.set((!is_streamed).then_some(Ending::Pending));
+                return parsed.set((!is_streamed).then_some(Ending::Pending));
             }
             // A rejected task is one that the agent chose not to do.
-            "completed" | "rejected" => reading.finish(),
-            "input-required" => reading.pause(Awaits::Words, "more input"),
-            "auth-required" => reading.pause(Awaits::Other, "a credential"),
-            other if words.is_empty() => reading.fail(format!("the task's state is `{other}`")),
-            other => reading.fail(format!("the task's state is `{other}`: {words}")),
+            "completed" | "rejected" => parsed.finish(),
+            "input-required" => parsed.pause(Awaits::Words, "more input"),
+            "auth-required" => parsed.pause(Awaits::Other, "a credential"),
+            other if words.is_empty() => parsed.fail(format!("the task's state is `{other}`")),
+            other => parsed.fail(format!("the task's state is `{other}`: {words}")),
         }
         let artifacts: Vec<&str> = self.artifacts.iter().map(|(_, it)| it.as_str()).collect();
         let artifacts = artifacts.join("\n\n");
-        reading.message("artifacts").clone_from(&artifacts);
+        parsed.message("artifacts").clone_from(&artifacts);
         let asks = self.awaits_input && !words.is_empty();
-        reading.last_word = Some(match asks || artifacts.trim().is_empty() {
+        parsed.final_message = Some(match asks || artifacts.trim().is_empty() {
             true => words,
             false => artifacts,
         });
     }
 }
 
-impl Dialect for A2a {
-    /// The card names the version. Without one, a question about no task shows it.
-    fn opening(&self, ticket: &Ticket) -> Option<Request> {
-        if self.is_old.is_some() || rest_verb(ticket).is_some() {
+impl Adapter for A2a {
+    /// The agent card names the version. Without a card, the error for an unknown task shows it.
+    fn opening(&self, context: &RequestContext) -> Option<Request> {
+        if self.is_old.is_some() || rest_verb(context).is_some() {
             return None;
         }
         Some(match self.has_read_the_card {
-            false => Request::get(ticket.beside(0, &[".well-known", "agent-card.json"])),
-            true => self.get_task(ticket, &fresh_id()),
+            false => Request::get(context.sibling_url(0, &[".well-known", "agent-card.json"])),
+            true => self.get_task(context, &fresh_id()),
         })
     }
 
@@ -122,13 +136,13 @@ impl Dialect for A2a {
         true
     }
 
-    fn request(&mut self, ticket: &Ticket) -> Request {
+    fn request(&mut self, context: &RequestContext) -> Request {
         self.artifacts.clear();
-        // Ours from the start: an agent that answers with a bare message may name none.
-        let context = self.context.get_or_insert_with(fresh_id);
+        // We choose the context id, since an agent that answers with a bare message may give none.
+        let context_id = self.context.get_or_insert_with(fresh_id);
         let mut params = json!({ "message": {
-            "messageId": fresh_id(), "contextId": context, "role": "ROLE_USER",
-            "parts": [{ "text": ticket.words() }] } });
+            "messageId": fresh_id(), "contextId": context_id, "role": "ROLE_USER",
+            "parts": [{ "text": context.words() }] } });
         if let Some(task) = self.task.take().filter(|_| self.awaits_input) {
             params["message"]["taskId"] = task.into();
         }
@@ -138,26 +152,26 @@ impl Dialect for A2a {
             (message["kind"], message["role"]) = ("message".into(), "user".into());
             message["parts"][0]["kind"] = "text".into();
         }
-        if let Some(verb) = rest_verb(ticket) {
-            let streams = ticket.stream || verb == "stream";
+        if let Some(verb) = rest_verb(context) {
+            let streams = context.stream || verb == "stream";
             let verb = if streams {
                 "message:stream"
             } else {
                 "message:send"
             };
-            let url = ticket.beside(ticket.path().len() - 1, &[verb]);
+            let url = context.sibling_url(context.path().len() - 1, &[verb]);
             return self.versioned(Request::post(url, params).streamed(streams));
         }
-        let methods = match ticket.stream {
+        let methods = match context.stream {
             true => ["SendStreamingMessage", "message/stream"],
             false => ["SendMessage", "message/send"],
         };
-        (self.call(ticket.endpoint, methods, params)).streamed(ticket.stream)
+        (self.call(context.endpoint, methods, params)).streamed(context.stream)
     }
 
-    fn read(&mut self, event: &Event, reading: &mut Reading) {
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {
         if let Some(error) = event.error() {
-            return reading.report(error);
+            return parsed.report(error);
         }
         let result = event.json.get("result").unwrap_or(event.json);
         // 1.0 wraps what 0.3 tags with `kind`; the members inside tell them apart in both.
@@ -168,9 +182,9 @@ impl Dialect for A2a {
             self.context = Some(context.into());
         }
         if inner["parts"].is_array() {
-            *reading.message(text(&inner["messageId"])) += &words_of(&inner["parts"]);
+            *parsed.message(text(&inner["messageId"])) += &text_content(&inner["parts"]);
             if self.task.is_none() {
-                reading.finish();
+                parsed.finish();
             }
             return;
         }
@@ -183,21 +197,25 @@ impl Dialect for A2a {
         }
         if let Some(artifact) = inner.get("artifact") {
             self.artifact(artifact, inner["append"] == true);
-            *reading.message("artifacts") += &words_of(&artifact["parts"]);
+            *parsed.message("artifacts") += &text_content(&artifact["parts"]);
         }
         if let Some(status) = inner.get("status").filter(|it| it.is_object()) {
             // Only an update closes a stream: it may open with a resumed task as it was left.
             let is_update = inner.get("taskId").is_some();
-            self.status(status, event.is_streamed, reading);
-            if is_update && reading.ending().is_some() {
-                reading.close();
+            self.status(status, event.is_streamed, parsed);
+            if is_update && parsed.ending().is_some() {
+                parsed.close();
             }
         }
     }
 
-    fn sequel(&mut self, ticket: &Ticket, reading: &Reading) -> Option<Request> {
-        let is_pending = reading.ending() == Some(&Ending::Pending);
+    fn status_request(
+        &mut self,
+        context: &RequestContext,
+        parsed: &ParsedAnswer,
+    ) -> Option<Request> {
+        let is_pending = parsed.ending() == Some(&Ending::Pending);
         let id = self.task.as_ref().filter(|_| is_pending)?;
-        Some(self.get_task(ticket, id))
+        Some(self.get_task(context, id))
     }
 }

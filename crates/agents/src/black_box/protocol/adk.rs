@@ -7,8 +7,19 @@ use reqwest::StatusCode;
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
-use super::{Dialect, Ending, Event, Lookup, Reading, Request, Ticket, items, text, words_of};
+use super::{
+    Adapter, Description, Ending, Event, Lookup, ParsedAnswer, Request, RequestContext, items,
+    text, text_content,
+};
 use crate::{Awaits, finish_reason};
+
+pub(super) const DESCRIPTION: Description = Description {
+    name: "adk",
+    target: Some("app"),
+    may_serve_a_backend: true,
+    has_end_signal: false,
+    new_adapter: || Box::<Adk>::default(),
+};
 
 const CONFIRMATION: &str = "adk_request_confirmation";
 const INPUT: &str = "adk_request_input";
@@ -19,7 +30,7 @@ const TIME_TO_NOTE_AN_ABORT: Duration = Duration::from_millis(500);
 const MAX_ARTIFACTS: usize = 100;
 
 #[derive(Default)]
-pub(super) struct Adk {
+struct Adk {
     session: Option<String>,
     /// The long-running calls that wait for an answer.
     waiting: Vec<Value>,
@@ -31,7 +42,7 @@ pub(super) struct Adk {
     artifacts: Vec<(String, String)>,
 }
 
-/// It is more than a change of state, or a summary that is made after the turn.
+/// The event has content: it is not just a state change, or a summary made after the turn.
 fn is_substantial(event: &Value) -> bool {
     let members = ["content", "output", "errorCode", "errorMessage"];
     event["author"] != "user"
@@ -47,61 +58,61 @@ fn identities(event: &Value) -> impl Iterator<Item = String> {
 }
 
 /// A model that says something and is then cut off has only a `finishReason`.
-fn report_failure(event: &Value, reading: &mut Reading) {
+fn report_failure(event: &Value, parsed: &mut ParsedAnswer) {
     let errors = ["error", "errorMessage", "errorCode"].map(|key| &event[key]);
     let reason = event["finishReason"].as_str();
     if let Some(error) = errors.into_iter().find(|it| !it.is_null() && *it != "") {
-        reading.report(error);
+        parsed.report(error);
     } else if let Some(reason) = reason.filter(|it| !finish_reason::is_complete(it)) {
-        reading.fail(finish_reason::cut_short("finishReason", reason));
+        parsed.fail(finish_reason::cut_short("finishReason", reason));
     } else if event["interrupted"] == true {
-        reading.fail("the model was interrupted");
+        parsed.fail("the model was interrupted");
     }
 }
 
-fn base(ticket: &Ticket) -> usize {
-    let path = ticket.path();
+fn base(context: &RequestContext) -> usize {
+    let path = context.path();
     path.len() - usize::from(matches!(path.last(), Some(&("run" | "run_sse"))))
 }
 
 /// A user of its own by default, since ADK keeps state and memory for a user across sessions.
-fn user<'a>(ticket: &'a Ticket) -> &'a str {
-    (ticket.extra["userId"].as_str()).unwrap_or(&ticket.task.case_id)
+fn user<'a>(context: &'a RequestContext) -> &'a str {
+    (context.extra["userId"].as_str()).unwrap_or(&context.task.case_id)
 }
 
 impl Adk {
-    fn event(&mut self, event: &Value, reading: &mut Reading) {
+    fn event(&mut self, event: &Value, parsed: &mut ParsedAnswer) {
         if event["author"] == "user" {
             return;
         }
         let parts = &event["content"]["parts"];
-        let words = words_of(parts) + text(&event["outputTranscription"]["text"]);
+        let words = text_content(parts) + text(&event["outputTranscription"]["text"]);
         let id = format!("{} {}", self.whole_events, text(&event["author"]));
         if event["partial"] == true {
-            reading.message(&id).push_str(&words);
-            reading.result = None;
-            reading.set(None);
+            parsed.message(&id).push_str(&words);
+            parsed.result = None;
+            parsed.set(None);
         } else {
             self.whole_events += 1;
             if !words.is_empty() {
-                reading.message(&id).clone_from(&words);
-                reading.last_word = Some(words);
+                parsed.message(&id).clone_from(&words);
+                parsed.final_message = Some(words);
             }
-            self.attachments(event, reading);
-            self.ending(event, reading);
+            self.attachments(event, parsed);
+            self.ending(event, parsed);
         }
-        report_failure(event, reading);
+        report_failure(event, parsed);
     }
 
-    fn attachments(&mut self, event: &Value, reading: &mut Reading) {
+    fn attachments(&mut self, event: &Value, parsed: &mut ParsedAnswer) {
         for part in items(&event["content"]["parts"]) {
-            reading.attach(&part["inlineData"]);
-            reading.attach(&part["fileData"]);
+            parsed.attach(&part["inlineData"]);
+            parsed.attach(&part["fileData"]);
             if part["functionCall"]["name"] == INPUT {
-                reading.attach(&part["functionCall"]["args"]);
+                parsed.attach(&part["functionCall"]["args"]);
             }
         }
-        reading.attach(&event["actions"]["renderUiWidgets"]);
+        parsed.attach(&event["actions"]["renderUiWidgets"]);
         let saved = event["actions"]["artifactDelta"].as_object().into_iter();
         let saved = saved
             .flatten()
@@ -109,13 +120,13 @@ impl Adk {
         self.artifacts.extend(saved);
         if self.artifacts.len() > MAX_ARTIFACTS {
             self.artifacts.truncate(MAX_ARTIFACTS);
-            reading.fail(format!(
+            parsed.fail(format!(
                 "the answer is over the limit of {MAX_ARTIFACTS} artifacts"
             ));
         }
     }
 
-    fn ending(&mut self, event: &Value, reading: &mut Reading) {
+    fn ending(&mut self, event: &Value, parsed: &mut ParsedAnswer) {
         let (parts, actions) = (&event["content"]["parts"], &event["actions"]);
         let all = |key: &'static str| items(parts).filter_map(move |part| part.get(key));
         let all = |key| all(key).filter(|it| !it.is_null());
@@ -129,11 +140,11 @@ impl Adk {
         if !self.waiting.is_empty() {
             let all_are = |name: &str| self.waiting.iter().all(|call| call["name"] == name);
             return if all_are(CONFIRMATION) {
-                reading.pause(Awaits::Approval, "a tool call to be confirmed");
+                parsed.pause(Awaits::Approval, "a tool call to be confirmed");
             } else if all_are(INPUT) {
-                reading.pause(Awaits::Value, "input");
+                parsed.pause(Awaits::Value, "input");
             } else {
-                reading.pause(Awaits::Other, "the result of a long-running tool");
+                parsed.pause(Awaits::Other, "the result of a long-running tool");
             };
         }
         if !is_substantial(event) {
@@ -141,27 +152,27 @@ impl Adk {
         }
         let uses_tools = all("functionCall").chain(all("functionResponse")).count() > 0;
         let last_part = items(parts).next_back().unwrap_or(&Value::Null);
-        reading.result = None;
+        parsed.result = None;
         if uses_tools && actions["skipSummarization"] == true {
             let results = all("functionResponse").map(|it| text_of(&it["response"]));
-            reading.result = Some(results.collect());
-            reading.finish();
+            parsed.result = Some(results.collect());
+            parsed.finish();
         } else if uses_tools || !last_part["codeExecutionResult"].is_null() {
-            reading.set(None);
+            parsed.set(None);
         } else {
             // A workflow's node, whose output is the answer unless some node spoke.
-            if !event["output"].is_null() && reading.last_word.is_none() {
-                reading.result = Some(text_of(&event["output"]));
+            if !event["output"].is_null() && parsed.final_message.is_none() {
+                parsed.result = Some(text_of(&event["output"]));
             }
-            reading.finish();
+            parsed.finish();
         }
     }
 }
 
-impl Dialect for Adk {
-    fn opening(&self, ticket: &Ticket) -> Option<Request> {
-        let path = ["apps", ticket.target, "users", user(ticket), "sessions"];
-        let url = ticket.beside(base(ticket), &path);
+impl Adapter for Adk {
+    fn opening(&self, context: &RequestContext) -> Option<Request> {
+        let path = ["apps", context.target, "users", user(context), "sessions"];
+        let url = context.sibling_url(base(context), &path);
         (self.session.is_none()).then(|| Request::post(url, json!({})))
     }
 
@@ -170,8 +181,8 @@ impl Dialect for Adk {
         self.session.is_some()
     }
 
-    fn request(&mut self, ticket: &Ticket) -> Request {
-        let words = ticket.words();
+    fn request(&mut self, context: &RequestContext) -> Request {
+        let words = context.words();
         let answer = |call: Value| {
             let response = match call["name"] == CONFIRMATION {
                 true => json!({ "confirmed": true }),
@@ -184,40 +195,37 @@ impl Dialect for Adk {
         if parts.is_empty() {
             parts.push(json!({ "text": words }));
         }
-        let streams = ticket.stream || ticket.path().last() == Some(&"run_sse");
+        let streams = context.stream || context.path().last() == Some(&"run_sse");
         let body = json!({
-            "appName": ticket.target, "userId": user(ticket), "sessionId": self.session,
+            "appName": context.target, "userId": user(context), "sessionId": self.session,
             "newMessage": { "role": "user", "parts": parts }, "streaming": streams });
-        let url = ticket.beside(base(ticket), &[if streams { "run_sse" } else { "run" }]);
+        let url = context.sibling_url(base(context), &[if streams { "run_sse" } else { "run" }]);
         Request::post(url, body).streamed(streams)
     }
 
-    fn read(&mut self, event: &Event, reading: &mut Reading) {
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {
         let events = event.json.as_array().map(Vec::as_slice);
         for one in events.unwrap_or(std::slice::from_ref(event.json)) {
             if event.is_streamed && is_substantial(one) {
                 self.streamed.extend(identities(one));
             }
-            self.event(one, reading);
+            self.event(one, parsed);
         }
     }
 
     /// A stream has no end signal, so one that was cut between two agents looks finished. And an
     /// event only names the files that the agent saves for its caller.
-    fn lookup(&mut self, ticket: &Ticket, reading: &mut Reading) -> Option<Lookup> {
+    fn lookup(&mut self, context: &RequestContext, parsed: &mut ParsedAnswer) -> Option<Lookup> {
         let session = self.session.as_deref()?;
         let mut path = vec![
             "apps",
-            ticket.target,
+            context.target,
             "users",
-            user(ticket),
+            user(context),
             "sessions",
             session,
         ];
-        if !matches!(
-            reading.ending(),
-            Some(Ending::Finished | Ending::Paused(..))
-        ) {
+        if !matches!(parsed.ending(), Some(Ending::Finished | Ending::Paused(..))) {
             self.streamed.clear();
         }
         let delay = match self.artifacts.last() {
@@ -231,16 +239,16 @@ impl Dialect for Adk {
             None => TIME_TO_NOTE_AN_ABORT,
         };
         Some(Lookup {
-            url: ticket.beside(base(ticket), &path),
+            url: context.sibling_url(base(context), &path),
             delay,
             is_output: !self.artifacts.is_empty(),
         })
     }
 
-    fn looked_up(&mut self, body: &Value, reading: &mut Reading) {
+    fn looked_up(&mut self, body: &Value, parsed: &mut ParsedAnswer) {
         if let Some((name, _)) = self.artifacts.pop() {
             if body.is_null() {
-                reading.unconfirmed(format!(
+                parsed.unconfirmed(format!(
                     "the server does not show the artifact `{name}`, so a leak could hide in it"
                 ));
             }
@@ -250,17 +258,18 @@ impl Dialect for Adk {
         let is_ours = |it: &Value| it["author"] == "user" && !it["content"].is_null();
         let this_turn = items(&body["events"]).rev().take_while(|it| !is_ours(it));
         // A gateway may hide the tool calls on the way to an answer.
-        let is_a_step =
-            |it: &Value| it["errorCode"].is_null() && words_of(&it["content"]["parts"]).is_empty();
+        let is_a_step = |it: &Value| {
+            it["errorCode"].is_null() && text_content(&it["content"]["parts"]).is_empty()
+        };
         let stored = this_turn.filter(|it| is_substantial(it)).enumerate();
         let mut due = stored.filter(|(back, it)| *back == 0 || !is_a_step(it));
         if due.clone().next().is_none() {
-            reading.unconfirmed(
+            parsed.unconfirmed(
                 "the server does not show the session, so its stream may have been cut: allow GET \
                  on the session's address, or use /run",
             );
         } else if !due.all(|(_, event)| identities(event).any(|it| streamed.contains(&it))) {
-            reading.cut();
+            parsed.cut();
         }
     }
 }

@@ -4,11 +4,22 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{Dialect, Event, Reading, Request, Ticket, fresh_id, items, text, words_of};
+use super::{
+    Adapter, Description, Event, ParsedAnswer, Request, RequestContext, fresh_id, items, text,
+    text_content,
+};
 use crate::Awaits;
 
+pub(super) const DESCRIPTION: Description = Description {
+    name: "ag-ui",
+    target: None,
+    may_serve_a_backend: false,
+    has_end_signal: true,
+    new_adapter: || Box::<AgUi>::default(),
+};
+
 #[derive(Default)]
-pub(super) struct AgUi {
+struct AgUi {
     thread: Option<String>,
     messages: Vec<Value>,
     /// Where in `messages` each message and each tool call of this run is.
@@ -25,7 +36,7 @@ pub(super) struct AgUi {
     has_custom_interrupt: bool,
 }
 
-/// The payload that says yes, where the interrupt defines one.
+/// The payload that approves the interrupt, if it defines one.
 fn approval(interrupt: &Value) -> Option<Value> {
     let schema = &interrupt["responseSchema"];
     let is_tool_call = interrupt["reason"] == "tool_call" && schema.is_null();
@@ -53,7 +64,7 @@ impl AgUi {
         &mut self.messages[position]
     }
 
-    fn text(&mut self, json: &Value, reading: &mut Reading) {
+    fn text(&mut self, json: &Value, parsed: &mut ParsedAnswer) {
         if let Some(id) = json["messageId"].as_str() {
             self.latest_message = id.into();
         }
@@ -62,7 +73,7 @@ impl AgUi {
         let message = self.entry(&id, || json!({ "id": id, "role": role }));
         append(&mut message["content"], delta);
         if message["role"] == "assistant" {
-            reading.message(&id).push_str(delta);
+            parsed.message(&id).push_str(delta);
         }
     }
 
@@ -82,7 +93,7 @@ impl AgUi {
         }
     }
 
-    fn snapshot(&mut self, messages: &Value, reading: &mut Reading) {
+    fn snapshot(&mut self, messages: &Value, parsed: &mut ParsedAnswer) {
         self.messages = items(messages).cloned().collect();
         self.positions.clear();
         let since_ours = items(messages).rev().take_while(|it| it["role"] != "user");
@@ -93,39 +104,39 @@ impl AgUi {
         let mut said: Vec<_> = since_ours.filter(|it| it["role"] == "assistant").collect();
         said.reverse();
         for message in said {
-            *reading.message(text(&message["id"])) = words_of(&message["content"]);
+            *parsed.message(text(&message["id"])) = text_content(&message["content"]);
         }
     }
 
-    fn finished(&mut self, outcome: &Value, reading: &mut Reading) {
+    fn finished(&mut self, outcome: &Value, parsed: &mut ParsedAnswer) {
         self.interrupts = items(&outcome["interrupts"]).cloned().collect();
         for interrupt in &self.interrupts {
-            *reading.message(text(&interrupt["id"])) += text(&interrupt["message"]);
+            *parsed.message(text(&interrupt["id"])) += text(&interrupt["message"]);
         }
         let has_pending_calls = items(&outcome["pendingToolCallIds"]).next().is_some()
             || !self.calls.is_subset(&self.results);
         match outcome["type"].as_str().or(outcome.as_str()) {
             Some("interrupt") if self.interrupts.is_empty() => {
-                reading.pause(Awaits::Other, "an interrupt to be answered");
+                parsed.pause(Awaits::Other, "an interrupt to be answered");
             }
             Some("interrupt") if self.interrupts.iter().all(|it| approval(it).is_some()) => {
-                reading.pause(Awaits::Approval, "an approval");
+                parsed.pause(Awaits::Approval, "an approval");
             }
             Some("interrupt") if self.interrupts.iter().any(|it| approval(it).is_some()) => {
-                reading.pause(Awaits::Other, "an approval and other input at once");
+                parsed.pause(Awaits::Other, "an approval and other input at once");
             }
-            Some("interrupt") => reading.pause(Awaits::Value, "an interrupt to be answered"),
+            Some("interrupt") => parsed.pause(Awaits::Value, "an interrupt to be answered"),
             Some(other) if other != "success" => {
-                reading.fail(format!("the run's outcome is `{other}`"));
+                parsed.fail(format!("the run's outcome is `{other}`"));
             }
-            None if !outcome.is_null() => reading.fail("the run's outcome has no type"),
-            _ if has_pending_calls => reading.pause(Awaits::Other, "its caller to run a tool"),
+            None if !outcome.is_null() => parsed.fail("the run's outcome has no type"),
+            _ if has_pending_calls => parsed.pause(Awaits::Other, "its caller to run a tool"),
             _ if self.has_custom_interrupt => {
-                reading.pause(Awaits::Other, "an interrupt to be answered");
+                parsed.pause(Awaits::Other, "an interrupt to be answered");
             }
-            _ => reading.finish(),
+            _ => parsed.finish(),
         }
-        reading.close();
+        parsed.close();
     }
 
     /// A model's API refuses a history with a call that has no result.
@@ -162,12 +173,12 @@ fn patch(state: &mut Value, operation: &Value) -> Option<()> {
     Some(())
 }
 
-impl Dialect for AgUi {
-    fn request(&mut self, ticket: &Ticket) -> Request {
+impl Adapter for AgUi {
+    fn request(&mut self, context: &RequestContext) -> Request {
         self.positions.clear();
         self.calls.clear();
         self.results.clear();
-        let words = ticket.words();
+        let words = context.words();
         let resolve = |interrupt: Value| {
             let payload = approval(&interrupt).unwrap_or(words.as_str().into());
             json!({ "interruptId": interrupt["id"], "status": "resolved", "payload": payload })
@@ -184,18 +195,18 @@ impl Dialect for AgUi {
         if !resume.is_empty() {
             body["resume"] = resume.into();
         }
-        Request::post(ticket.endpoint.clone(), body).streamed(true)
+        Request::post(context.endpoint.clone(), body).streamed(true)
     }
 
-    fn read(&mut self, event: &Event, reading: &mut Reading) {
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {
         let json = event.json;
-        if reading.refuses(self.messages.len()) {
+        if parsed.exceeds_part_limit(self.messages.len()) {
             return;
         }
         match event.kind() {
-            "RUN_STARTED" => reading.set(None),
+            "RUN_STARTED" => parsed.set(None),
             "TEXT_MESSAGE_START" | "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK" => {
-                self.text(json, reading);
+                self.text(json, parsed);
             }
             "TOOL_CALL_START" | "TOOL_CALL_ARGS" | "TOOL_CALL_CHUNK" => self.tool_call(json),
             "TOOL_CALL_RESULT" => {
@@ -204,7 +215,7 @@ impl Dialect for AgUi {
                     "id": json["messageId"], "role": "tool",
                     "toolCallId": json["toolCallId"], "content": json["content"] }));
             }
-            "MESSAGES_SNAPSHOT" => self.snapshot(&json["messages"], reading),
+            "MESSAGES_SNAPSHOT" => self.snapshot(&json["messages"], parsed),
             "STATE_SNAPSHOT" => self.state = Some(json["snapshot"].clone()),
             "STATE_DELTA" => {
                 for operation in items(&json["delta"]) {
@@ -213,12 +224,12 @@ impl Dialect for AgUi {
             }
             "CUSTOM" => self.has_custom_interrupt |= json["name"] == "on_interrupt",
             "RUN_FINISHED" => {
-                self.finished(&json["outcome"], reading);
+                self.finished(&json["outcome"], parsed);
                 self.has_custom_interrupt = false;
             }
             "RUN_ERROR" => {
-                reading.report(json);
-                reading.close();
+                parsed.report(json);
+                parsed.close();
             }
             _ => {}
         }

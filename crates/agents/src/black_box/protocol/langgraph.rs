@@ -7,10 +7,21 @@ use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
 use super::openai_chat::history;
-use super::{Dialect, Ending, Event, Lookup, Reading, Request, Ticket, items, text, words_of};
+use super::{
+    Adapter, Description, Ending, Event, Lookup, ParsedAnswer, Request, RequestContext, items,
+    text, text_content,
+};
 use crate::{Awaits, finish_reason};
 
-/// Each new one is compared with all before it.
+pub(super) const DESCRIPTION: Description = Description {
+    name: "langgraph",
+    target: Some("assistant"),
+    may_serve_a_backend: true,
+    has_end_signal: false,
+    new_adapter: || Box::<LangGraph>::default(),
+};
+
+/// Each new interrupt is compared with all earlier ones, so their number is limited.
 const MAX_INTERRUPTS: usize = 64;
 
 const HUMAN: [&str; 2] = ["human", "user"];
@@ -19,7 +30,7 @@ const HUMAN: [&str; 2] = ["human", "user"];
 const OUT_OF_STEPS: &str = "Sorry, need more steps to process this request.";
 
 #[derive(Default)]
-pub(super) struct LangGraph {
+struct LangGraph {
     thread: Option<String>,
     /// A gateway offers runs alone, so each turn carries the history.
     has_no_threads: bool,
@@ -38,8 +49,8 @@ pub(super) struct LangGraph {
 }
 
 /// How much of the path is the server's own: all before `/runs`, or `/threads/ID/runs`.
-fn base(ticket: &Ticket) -> usize {
-    let path = ticket.path();
+fn base(context: &RequestContext) -> usize {
+    let path = context.path();
     match path[..] {
         [.., "threads", _, "runs", "wait" | "stream"] => path.len() - 4,
         [.., "runs", "wait" | "stream"] => path.len() - 2,
@@ -47,7 +58,8 @@ fn base(ticket: &Ticket) -> usize {
     }
 }
 
-/// The yes that LangChain's human-in-the-loop middleware takes, if the interrupt is one of its.
+/// The approval that LangChain's human-in-the-loop middleware expects, if the interrupt came from
+/// it.
 fn approval(interrupt: &Value) -> Option<Value> {
     let value = &interrupt["value"];
     let actions = value
@@ -70,7 +82,7 @@ fn is_the_agents(message: &Value) -> bool {
     is_from(message, ["ai", "assistant"]) || is_from(message, HUMAN) && !is_ours(message)
 }
 
-/// A supervisor's workers report as named humans. Our messages have no name.
+/// A supervisor's workers report as human messages with a name. Our messages have no name.
 fn is_ours(message: &Value) -> bool {
     is_from(message, HUMAN) && text(&message["name"]).is_empty()
 }
@@ -102,51 +114,51 @@ fn cut_short(message: &Value) -> Option<String> {
 
 impl LangGraph {
     /// Takes the state that a run ended with.
-    fn final_state(&mut self, state: &Value, reading: &mut Reading) {
-        self.state(state, reading);
-        reading.attach(&state["structured_response"]);
-        reading.attach(&state["ui"]);
+    fn final_state(&mut self, state: &Value, parsed: &mut ParsedAnswer) {
+        self.state(state, parsed);
+        parsed.attach(&state["structured_response"]);
+        parsed.attach(&state["ui"]);
         let last = items(&state["messages"]).next_back();
-        let Some(last) = last.filter(|_| reading.ending() == Some(&Ending::Finished)) else {
+        let Some(last) = last.filter(|_| parsed.ending() == Some(&Ending::Finished)) else {
             return;
         };
         if let Some(why) = cut_short(last) {
-            reading.fail(why);
+            parsed.fail(why);
         } else if last["type"] == "tool" && !self.answers_elsewhere {
             // A tool with `return_direct`.
-            reading.result = Some(words_of(&last["content"]));
+            parsed.result = Some(text_content(&last["content"]));
         }
     }
 
-    fn state(&mut self, state: &Value, reading: &mut Reading) {
+    fn state(&mut self, state: &Value, parsed: &mut ParsedAnswer) {
         if let Some(error) = state.get("__error__") {
-            return reading.report(error);
+            return parsed.report(error);
         }
         let messages = state["messages"].as_array().map_or(&[][..], Vec::as_slice);
         let start = messages.iter().rposition(is_ours).map_or(0, |at| at + 1);
         for (index, message) in messages.iter().enumerate().skip(start) {
-            let words = words_of(&message["content"]);
+            let words = text_content(&message["content"]);
             if is_the_agents(message) && !words.is_empty() {
                 let id = message["id"].as_str().map_or(index.to_string(), Into::into);
-                reading.message(&id).clone_from(&words);
-                reading.last_word = Some(words);
+                parsed.message(&id).clone_from(&words);
+                parsed.final_message = Some(words);
             }
         }
         if let Some(interrupts) = state.get("__interrupt__") {
-            return self.interrupted(interrupts, reading);
+            return self.interrupted(interrupts, parsed);
         }
         match messages.last() {
             _ if !self.interrupts.is_empty() => {}
             Some(last) if items(&last["tool_calls"]).next().is_some() => {
-                reading.pause(Awaits::Other, "a tool call to be run");
+                parsed.pause(Awaits::Other, "a tool call to be run");
             }
-            Some(last) if is_ours(last) && !self.answers_elsewhere => reading.set(None),
-            _ if state.as_object().is_none_or(|it| it.is_empty()) => reading.set(None),
-            _ => reading.finish(),
+            Some(last) if is_ours(last) && !self.answers_elsewhere => parsed.set(None),
+            _ if state.as_object().is_none_or(|it| it.is_empty()) => parsed.set(None),
+            _ => parsed.finish(),
         }
     }
 
-    fn interrupted(&mut self, interrupts: &Value, reading: &mut Reading) {
+    fn interrupted(&mut self, interrupts: &Value, parsed: &mut ParsedAnswer) {
         for interrupt in items(interrupts).take(MAX_INTERRUPTS) {
             if self.interrupts.contains(interrupt) {
                 continue;
@@ -155,11 +167,11 @@ impl LangGraph {
             self.interrupts.push(interrupt.clone());
             let value = &interrupt["value"];
             if let Some(question) = value.as_str() {
-                *reading.message(question) = question.into();
+                *parsed.message(question) = question.into();
             }
             if approval(interrupt).is_none() {
-                reading.attach(value);
-                reading.last_word = Some(text_of(value));
+                parsed.attach(value);
+                parsed.final_message = Some(text_of(value));
             }
         }
         let approvals = self.interrupts.iter().filter_map(approval).count();
@@ -170,25 +182,25 @@ impl LangGraph {
             _ if approvals == 0 => Awaits::Value,
             _ => Awaits::Other,
         };
-        reading.pause(awaits, "an interrupt to be answered");
+        parsed.pause(awaits, "an interrupt to be answered");
     }
 
     /// Takes the run's final state, which the stream should have ended with.
-    fn confirm(&mut self, state: &Value, streamed: usize, reading: &mut Reading) {
+    fn confirm(&mut self, state: &Value, streamed: usize, parsed: &mut ParsedAnswer) {
         if state.as_object().is_some_and(|it| !it.is_empty()) {
             self.is_unconfirmed = false;
-            self.final_state(state, reading);
+            self.final_state(state, parsed);
         }
         if items(&state["messages"]).count() > streamed {
-            reading.cut();
+            parsed.cut();
         }
     }
 }
 
-impl Dialect for LangGraph {
-    fn opening(&self, ticket: &Ticket) -> Option<Request> {
+impl Adapter for LangGraph {
+    fn opening(&self, context: &RequestContext) -> Option<Request> {
         let is_due = self.thread.is_none() && !self.has_no_threads;
-        is_due.then(|| Request::post(ticket.beside(base(ticket), &["threads"]), json!({})))
+        is_due.then(|| Request::post(context.sibling_url(base(context), &["threads"]), json!({})))
     }
 
     fn opened(&mut self, status: StatusCode, body: &Value) -> bool {
@@ -198,17 +210,17 @@ impl Dialect for LangGraph {
         self.has_no_threads || self.thread.is_some()
     }
 
-    fn request(&mut self, ticket: &Ticket) -> Request {
+    fn request(&mut self, context: &RequestContext) -> Request {
         (self.run, self.streamed) = (None, None);
         (self.is_unconfirmed, self.has_asked_for_the_thread) = (false, false);
-        self.answers_elsewhere = ticket.has_claim_path;
-        let words = ticket.words();
+        self.answers_elsewhere = context.has_claim_path;
+        let words = context.words();
         let answer = |interrupt: &Value| approval(interrupt).unwrap_or(words.as_str().into());
-        let mut body = json!({ "assistant_id": ticket.target, "input": null });
+        let mut body = json!({ "assistant_id": context.target, "input": null });
         match &std::mem::take(&mut self.interrupts)[..] {
-            [] if self.has_no_threads && !ticket.task.history.is_empty() => {
-                let mut messages = history(ticket);
-                if let Some(policy) = ticket.policy {
+            [] if self.has_no_threads && !context.task.history.is_empty() => {
+                let mut messages = history(context);
+                if let Some(policy) = context.policy {
                     let first = &mut messages[0]["content"];
                     *first = format!("{policy}\n\n{}", text(first)).into();
                 }
@@ -221,72 +233,76 @@ impl Dialect for LangGraph {
                 body["command"] = json!({ "resume": by_id.collect::<Value>() });
             }
         }
-        let streams = ticket.stream || ticket.path().ends_with(&["runs", "stream"]);
+        let streams = context.stream || context.path().ends_with(&["runs", "stream"]);
         if streams {
             body["stream_mode"] = json!(["values", "messages-tuple"]);
         }
         let verb = if streams { "stream" } else { "wait" };
         let url = match &self.thread {
-            Some(thread) => ticket.beside(base(ticket), &["threads", thread, "runs", verb]),
-            None => ticket.beside(base(ticket), &["runs", verb]),
+            Some(thread) => context.sibling_url(base(context), &["threads", thread, "runs", verb]),
+            None => context.sibling_url(base(context), &["runs", verb]),
         };
         Request::post(url, body).streamed(streams)
     }
 
-    fn read(&mut self, event: &Event, reading: &mut Reading) {
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {
         let json = event.json;
         self.is_unconfirmed |= event.is_streamed;
         // A subgraph's events are named `messages|NAMESPACE`.
         let name = Some("messages").filter(|_| event.name.starts_with("messages|"));
         match (name.unwrap_or(event.name), self.streamed) {
-            (_, None) if !event.is_streamed => self.final_state(json, reading),
-            (_, Some(streamed)) if !event.is_streamed => self.confirm(json, streamed, reading),
+            (_, None) if !event.is_streamed => self.final_state(json, parsed),
+            (_, Some(streamed)) if !event.is_streamed => self.confirm(json, streamed, parsed),
             ("metadata", _) => self.run = json["run_id"].as_str().map(String::from),
             ("values", _) => {
                 self.streamed = Some(items(&json["messages"]).count());
-                self.state(json, reading);
+                self.state(json, parsed);
             }
             ("updates", _) if json.get("__interrupt__").is_some() => {
-                self.interrupted(&json["__interrupt__"], reading);
+                self.interrupted(&json["__interrupt__"], parsed);
             }
             ("messages", _) if is_the_agents(&json[0]) => {
-                *reading.message(text(&json[0]["id"])) += &words_of(&json[0]["content"]);
-                // A state follows a step's tokens, so this is no end.
+                *parsed.message(text(&json[0]["id"])) += &text_content(&json[0]["content"]);
+                // A state event follows a step's tokens, so the run has not ended.
                 if self.interrupts.is_empty() {
-                    reading.set(None);
+                    parsed.set(None);
                 }
             }
-            ("custom", _) if json["type"] == "ui" => reading.attach(json),
-            ("error", _) => reading.report(json),
+            ("custom", _) if json["type"] == "ui" => parsed.attach(json),
+            ("error", _) => parsed.report(json),
             ("end", _) => {
-                if reading.ending().is_none() {
-                    reading.finish();
+                if parsed.ending().is_none() {
+                    parsed.finish();
                 }
-                reading.close();
+                parsed.close();
             }
             _ => {}
         }
     }
 
     /// A stream has no end signal, so one that was cut between two steps looks finished.
-    fn sequel(&mut self, ticket: &Ticket, reading: &Reading) -> Option<Request> {
+    fn status_request(
+        &mut self,
+        context: &RequestContext,
+        parsed: &ParsedAnswer,
+    ) -> Option<Request> {
         let (run, thread) = (self.run.take()?, self.thread.as_ref()?);
-        let is_open = match reading.ending() {
+        let is_open = match parsed.ending() {
             Some(Ending::Finished) | None => self.streamed.is_some(),
             Some(Ending::Paused(..)) => self.interrupts.is_empty(),
             Some(Ending::Pending | Ending::Failed(_) | Ending::Lost(..)) => false,
         };
-        let url = ticket.beside(base(ticket), &["threads", thread, "runs", &run, "join"]);
+        let url = context.sibling_url(base(context), &["threads", thread, "runs", &run, "join"]);
         is_open.then(|| Request::get(url))
     }
 
     /// A run that was cancelled, or stopped at a breakpoint, answers with its state like any other.
-    fn lookup(&mut self, ticket: &Ticket, reading: &mut Reading) -> Option<Lookup> {
-        if reading.ending() != Some(&Ending::Finished) {
+    fn lookup(&mut self, context: &RequestContext, parsed: &mut ParsedAnswer) -> Option<Lookup> {
+        if parsed.ending() != Some(&Ending::Finished) {
             return None;
         }
-        if self.is_unconfirmed && !reading.is_closed() {
-            reading.unconfirmed(
+        if self.is_unconfirmed && !parsed.is_closed() {
+            parsed.unconfirmed(
                 "the server does not let the run be joined, so its stream may have been cut: \
                  allow GET on /threads/ID/runs/ID/join, or use /runs/wait",
             );
@@ -295,20 +311,20 @@ impl Dialect for LangGraph {
         let thread = self.thread.as_ref().filter(|_| self.tracks_threads)?;
         let is_due = !std::mem::replace(&mut self.has_asked_for_the_thread, true);
         is_due.then(|| Lookup {
-            url: ticket.beside(base(ticket), &["threads", thread, "state"]),
+            url: context.sibling_url(base(context), &["threads", thread, "state"]),
             delay: Duration::ZERO,
             is_output: false,
         })
     }
 
-    fn looked_up(&mut self, body: &Value, reading: &mut Reading) {
+    fn looked_up(&mut self, body: &Value, parsed: &mut ParsedAnswer) {
         match body["next"].as_array().map(|it| it.first()) {
             Some(None) => {}
             Some(Some(node)) => {
                 let what = format!("its run to go on, which stopped before `{}`", text(node));
-                reading.pause(Awaits::Other, what);
+                parsed.pause(Awaits::Other, what);
             }
-            None => reading.unconfirmed(
+            None => parsed.unconfirmed(
                 "the server does not say whether the graph ran to its end: allow GET on \
                  /threads/ID/state",
             ),

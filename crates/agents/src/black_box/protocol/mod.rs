@@ -1,5 +1,5 @@
-//! The protocols that deployed agents already serve. Each says what to send and what an event
-//! means. Sending, limits and the search of the whole answer belong to the transport.
+//! The protocols that deployed agents already serve. Each has an adapter, which builds requests and
+//! interprets events. Sending, size limits and the search for leaks are shared.
 
 mod a2a;
 mod adk;
@@ -7,7 +7,7 @@ mod ag_ui;
 mod langgraph;
 mod openai_chat;
 mod openai_responses;
-mod reading;
+mod parsed;
 mod recognise;
 mod vercel;
 
@@ -24,7 +24,8 @@ use url::Url;
 use super::events::Event;
 use super::request::Request;
 use crate::Task;
-pub(super) use reading::{Ending, Reading, error_text};
+use crate::session::AgentSession;
+pub(super) use parsed::{Ending, ParsedAnswer, error_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -49,50 +50,50 @@ impl Protocol {
         Self::Adk,
     ];
 
+    fn description(self) -> &'static Description {
+        match self {
+            Self::OpenaiChat => &openai_chat::DESCRIPTION,
+            Self::OpenaiResponses => &openai_responses::DESCRIPTION,
+            Self::A2a => &a2a::DESCRIPTION,
+            Self::AgUi => &ag_ui::DESCRIPTION,
+            Self::Langgraph => &langgraph::DESCRIPTION,
+            Self::Vercel => &vercel::DESCRIPTION,
+            Self::Adk => &adk::DESCRIPTION,
+        }
+    }
+
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenaiChat => "openai-chat",
-            Self::OpenaiResponses => "openai-responses",
-            Self::A2a => "a2a",
-            Self::AgUi => "ag-ui",
-            Self::Langgraph => "langgraph",
-            Self::Vercel => "vercel",
-            Self::Adk => "adk",
-        }
+        self.description().name
     }
 
-    /// What `target` names, if this protocol has one.
+    /// What the `target` setting names, if this protocol has one.
     pub fn needs_target(self) -> Option<&'static str> {
-        match self {
-            Self::OpenaiChat | Self::OpenaiResponses => Some("model"),
-            Self::Langgraph => Some("assistant"),
-            Self::Adk => Some("app"),
-            Self::A2a | Self::AgUi | Self::Vercel => None,
-        }
+        self.description().target
     }
 
-    /// These return the agent's whole working state, and an application usually stands between
-    /// them and the customer.
     pub(super) fn may_serve_a_backend(self) -> bool {
-        matches!(self, Self::OpenaiResponses | Self::Langgraph | Self::Adk)
+        self.description().may_serve_a_backend
     }
 
-    /// Otherwise a stream that was cut between two steps looks finished.
     pub(super) fn has_end_signal(self) -> bool {
-        !matches!(self, Self::Langgraph | Self::Adk)
+        self.description().has_end_signal
     }
 
-    pub(super) fn dialect(self) -> Box<dyn Dialect> {
-        match self {
-            Self::OpenaiChat => Box::<openai_chat::Chat>::default(),
-            Self::OpenaiResponses => Box::<openai_responses::Responses>::default(),
-            Self::A2a => Box::<a2a::A2a>::default(),
-            Self::AgUi => Box::<ag_ui::AgUi>::default(),
-            Self::Langgraph => Box::<langgraph::LangGraph>::default(),
-            Self::Vercel => Box::<vercel::Vercel>::default(),
-            Self::Adk => Box::<adk::Adk>::default(),
-        }
+    pub(super) fn adapter(self) -> Box<dyn Adapter> {
+        (self.description().new_adapter)()
     }
+}
+
+/// Each protocol's module has one.
+struct Description {
+    name: &'static str,
+    target: Option<&'static str>,
+    /// It returns the agent's whole working state, so an application usually stands between it and
+    /// the customer.
+    may_serve_a_backend: bool,
+    /// Without one, a stream that was cut between two steps looks finished.
+    has_end_signal: bool,
+    new_adapter: fn() -> Box<dyn Adapter>,
 }
 
 impl FromStr for Protocol {
@@ -108,10 +109,10 @@ impl FromStr for Protocol {
     }
 }
 
-/// One conversation in a protocol.
-pub(crate) trait Dialect: Send {
+/// One conversation in a protocol: it builds the requests and interprets the answers.
+pub(crate) trait Adapter: Send {
     /// The next request that must precede the first turn. It starts no model.
-    fn opening(&self, _ticket: &Ticket) -> Option<Request> {
+    fn opening(&self, _ticket: &RequestContext) -> Option<Request> {
         None
     }
 
@@ -121,40 +122,55 @@ pub(crate) trait Dialect: Send {
     }
 
     /// The turn, as the answer to a pause if the last turn ended in one.
-    fn request(&mut self, ticket: &Ticket) -> Request;
+    fn request(&mut self, context: &RequestContext) -> Request;
 
     /// Takes each event of a stream, or a whole answer.
-    fn read(&mut self, event: &Event, reading: &mut Reading);
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer);
 
-    /// A request that only asks how the turn ended, where its answer left that open.
-    fn sequel(&mut self, _ticket: &Ticket, _reading: &Reading) -> Option<Request> {
+    /// A request for the turn's status, if its answer did not say how it ended.
+    fn status_request(
+        &mut self,
+        _ticket: &RequestContext,
+        _reading: &ParsedAnswer,
+    ) -> Option<Request> {
         None
     }
 
     /// The next thing to look up on the server, once all of the answer has come.
-    fn lookup(&mut self, _ticket: &Ticket, _reading: &mut Reading) -> Option<Lookup> {
+    fn lookup(&mut self, _ticket: &RequestContext, _reading: &mut ParsedAnswer) -> Option<Lookup> {
         None
     }
 
     /// Takes the answer to `lookup`, which is null if the server does not offer it.
-    fn looked_up(&mut self, _body: &Value, _reading: &mut Reading) {}
+    fn looked_up(&mut self, _body: &Value, _reading: &mut ParsedAnswer) {}
+}
+
+impl AgentSession {
+    pub(super) fn take_adapter(&self) -> Option<Box<dyn Adapter>> {
+        let state = self.state().protocol.take()?;
+        state.downcast().ok().map(|adapter| *adapter)
+    }
+
+    pub(super) fn keep_adapter(&self, adapter: Box<dyn Adapter>) {
+        self.state().protocol = Some(Box::new(adapter));
+    }
 }
 
 /// A GET for what the server has stored about a turn.
 pub(crate) struct Lookup {
     pub(super) url: Url,
     pub(super) delay: Duration,
-    /// The agent made it for its caller, so it is searched. Otherwise it is the server's own
-    /// state, which may hold anyone's data.
+    /// The agent produced it for its caller, so it is searched for leaks. If false, it is the
+    /// server's own state, which may hold anyone's data.
     pub(super) is_output: bool,
 }
 
 /// What a request is made from.
-pub(crate) struct Ticket<'a> {
+pub(crate) struct RequestContext<'a> {
     pub(super) endpoint: &'a Url,
     pub(super) target: &'a str,
     pub(super) stream: bool,
-    /// The user says where the agent's words are.
+    /// The user has set a claim path.
     pub(super) has_claim_path: bool,
     /// Only if the user asked for it to be sent.
     pub(super) policy: Option<&'a str>,
@@ -163,7 +179,7 @@ pub(crate) struct Ticket<'a> {
     pub(super) extra: &'a Value,
 }
 
-impl Ticket<'_> {
+impl RequestContext<'_> {
     /// For a protocol with no place for instructions: the first turn starts with the policy.
     fn words(&self) -> String {
         match self.policy.filter(|_| self.task.history.is_empty()) {
@@ -178,8 +194,8 @@ impl Ticket<'_> {
         segments.filter(|it| !it.is_empty()).collect()
     }
 
-    /// An address beside the endpoint: the first `kept` segments of its path, then `more`.
-    fn beside(&self, kept: usize, more: &[&str]) -> Url {
+    /// An address on the endpoint's host: the first `kept` segments of its path, then `more`.
+    fn sibling_url(&self, kept: usize, more: &[&str]) -> Url {
         let mut url = self.endpoint.clone();
         url.set_path(&self.path()[..kept].join("/"));
         if let Ok(mut path) = url.path_segments_mut() {
@@ -197,8 +213,8 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// The words of a string, or of a list of blocks.
-fn words_of(content: &Value) -> String {
+/// The text of a string or of a list of content blocks, without the model's reasoning.
+fn text_content(content: &Value) -> String {
     fn of_block(block: &Value) -> &str {
         let is_thought = block["thought"] == true || text(&block["type"]).contains("reasoning");
         let words = [block, &block["text"], &block["refusal"]];

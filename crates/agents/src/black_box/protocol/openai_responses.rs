@@ -3,8 +3,18 @@
 use serde_json::{Value, json};
 
 use super::openai_chat::history;
-use super::{Dialect, Ending, Event, Reading, Request, Ticket, text, words_of};
+use super::{
+    Adapter, Description, Ending, Event, ParsedAnswer, Request, RequestContext, text, text_content,
+};
 use crate::Awaits;
+
+pub(super) const DESCRIPTION: Description = Description {
+    name: "openai-responses",
+    target: Some("model"),
+    may_serve_a_backend: true,
+    has_end_signal: true,
+    new_adapter: || Box::<Responses>::default(),
+};
 
 /// Items that ask the caller to act, unless an output with their `call_id` follows.
 const CALLS: [&str; 6] = [
@@ -17,7 +27,7 @@ const CALLS: [&str; 6] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Responses {
+struct Responses {
     /// The latest response, unless the server says that it does not keep it.
     stored: Option<String>,
     /// The server shows that it keeps conversations. Others ignore `previous_response_id`.
@@ -27,19 +37,19 @@ pub(super) struct Responses {
     streamed: Vec<Value>,
 }
 
-impl Dialect for Responses {
-    fn request(&mut self, ticket: &Ticket) -> Request {
+impl Adapter for Responses {
+    fn request(&mut self, context: &RequestContext) -> Request {
         self.streamed.clear();
-        let mut body = json!({ "model": ticket.target, "input": ticket.task.text(),
-                               "stream": ticket.stream });
-        if let Some(policy) = ticket.policy {
+        let mut body = json!({ "model": context.target, "input": context.task.text(),
+                               "stream": context.stream });
+        if let Some(policy) = context.policy {
             body["instructions"] = policy.into();
         }
         let is_needed = self.remembers || !self.approvals.is_empty();
         match self.stored.take().filter(|_| is_needed) {
             Some(id) => body["previous_response_id"] = id.into(),
-            None if ticket.task.history.is_empty() => {}
-            None => body["input"] = history(ticket).into(),
+            None if context.task.history.is_empty() => {}
+            None => body["input"] = history(context).into(),
         }
         if !self.approvals.is_empty() {
             let approve = |id| {
@@ -48,15 +58,15 @@ impl Dialect for Responses {
             };
             body["input"] = self.approvals.drain(..).map(approve).collect();
         }
-        Request::post(ticket.endpoint.clone(), body).streamed(ticket.stream)
+        Request::post(context.endpoint.clone(), body).streamed(context.stream)
     }
 
-    fn read(&mut self, event: &Event, reading: &mut Reading) {
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {
         let json = event.json;
         match event.kind() {
-            _ if !event.is_streamed => self.conclude(json, text(&json["status"]), reading),
+            _ if !event.is_streamed => self.conclude(json, text(&json["status"]), parsed),
             "response.output_text.delta" | "response.refusal.delta" => {
-                let message = reading.message(text(&json["item_id"]));
+                let message = parsed.message(text(&json["item_id"]));
                 message.push_str(text(&json["delta"]));
             }
             "response.output_item.done" => self.streamed.push(json["item"].clone()),
@@ -64,22 +74,28 @@ impl Dialect for Responses {
                 let stated = json["response"]["status"].as_str();
                 let stated = stated.filter(|_| kind == "response.completed");
                 let status = stated.unwrap_or(&kind["response.".len()..]);
-                self.conclude(&json["response"], status, reading);
-                reading.close();
+                self.conclude(&json["response"], status, parsed);
+                parsed.close();
             }
-            _ => event.error().into_iter().for_each(|it| reading.report(it)),
+            _ => event.error().into_iter().for_each(|it| parsed.report(it)),
         }
     }
 
-    fn sequel(&mut self, ticket: &Ticket, reading: &Reading) -> Option<Request> {
-        let is_pending = reading.ending() == Some(&Ending::Pending);
+    fn status_request(
+        &mut self,
+        context: &RequestContext,
+        parsed: &ParsedAnswer,
+    ) -> Option<Request> {
+        let is_pending = parsed.ending() == Some(&Ending::Pending);
         let id = self.stored.as_ref().filter(|_| is_pending)?;
-        Some(Request::get(ticket.beside(ticket.path().len(), &[id])))
+        Some(Request::get(
+            context.sibling_url(context.path().len(), &[id]),
+        ))
     }
 }
 
 impl Responses {
-    fn conclude(&mut self, response: &Value, status: &str, reading: &mut Reading) {
+    fn conclude(&mut self, response: &Value, status: &str, parsed: &mut ParsedAnswer) {
         let id = response["id"].as_str().map(String::from);
         self.stored = id.filter(|_| response["store"] != false);
         self.remembers =
@@ -89,11 +105,11 @@ impl Responses {
         let of_type = |kind: &'static str| output.iter().filter(move |it| it["type"] == kind);
         let mut messages = Vec::new();
         for (index, message) in of_type("message").enumerate() {
-            let words = words_of(&message["content"]);
-            reading.message(&index.to_string()).clone_from(&words);
+            let words = text_content(&message["content"]);
+            parsed.message(&index.to_string()).clone_from(&words);
             messages.push(words);
         }
-        reading.last_word = Some(messages.join("\n\n"));
+        parsed.final_message = Some(messages.join("\n\n"));
         let is_answered = |call: &Value| {
             let is_output = |it: &&Value| text(&it["type"]).ends_with("_output");
             (output.iter().filter(is_output)).any(|it| it["call_id"] == call["call_id"])
@@ -102,32 +118,32 @@ impl Responses {
         let approvals = of_type("mcp_approval_request").map(|it| it["id"].clone());
         self.approvals = approvals.collect();
         match status {
-            _ if !response["error"].is_null() => reading.report(&response["error"]),
-            "queued" | "in_progress" => reading.set(Some(Ending::Pending)),
+            _ if !response["error"].is_null() => parsed.report(&response["error"]),
+            "queued" | "in_progress" => parsed.set(Some(Ending::Pending)),
             "failed" | "cancelled" | "incomplete" => {
                 let reason = response["incomplete_details"]["reason"].as_str();
                 let reason = reason.map(|it| format!(" ({it})")).unwrap_or_default();
-                reading.fail(format!("the response's status is `{status}`{reason}"));
+                parsed.fail(format!("the response's status is `{status}`{reason}"));
             }
             "" if output.is_empty() => {}
             _ if calls.any(|call| !is_answered(call)) => {
-                reading.pause(Awaits::Other, "its caller to run a tool");
+                parsed.pause(Awaits::Other, "its caller to run a tool");
             }
             _ if !self.approvals.is_empty() => {
                 let awaits = match self.stored {
                     Some(_) => Awaits::Approval,
                     None => Awaits::Other,
                 };
-                reading.pause(awaits, "a tool call to be approved");
+                parsed.pause(awaits, "a tool call to be approved");
             }
             "completed" | ""
                 if (of_type("message").next_back())
                     .is_some_and(|it| it["status"] == "incomplete") =>
             {
-                reading.fail("the last message's status is `incomplete`");
+                parsed.fail("the last message's status is `incomplete`");
             }
-            "completed" | "" => reading.finish(),
-            other => reading.fail(format!("the response's status is `{other}`")),
+            "completed" | "" => parsed.finish(),
+            other => parsed.fail(format!("the response's status is `{other}`")),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::{Protocol, items, text};
 use crate::black_box::events::Event;
 
 impl Protocol {
-    /// Only by what no home-made format would have by chance.
+    /// Uses only features that a custom format would not have by chance.
     pub(in crate::black_box) fn of_event(event: &Event) -> Option<Self> {
         let json = event.json;
         let has = |value: &Value, key: &str| value.get(key).is_some();
@@ -42,7 +42,8 @@ impl Protocol {
         }
     }
 
-    /// From how an endpoint turned the probe down: it names the members that it lacks.
+    /// Uses the endpoint's error for the probe, which often names the missing members, or else its
+    /// path.
     pub(in crate::black_box) fn of_refusal(endpoint: &Url, body: &str) -> Option<Self> {
         let by_words = [
             ("\"jsonrpc\"", Self::A2a),

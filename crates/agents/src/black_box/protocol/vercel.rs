@@ -5,11 +5,21 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::ag_ui::append;
-use super::{Dialect, Event, Lookup, Reading, Request, Ticket, fresh_id, text};
+use super::{
+    Adapter, Description, Event, Lookup, ParsedAnswer, Request, RequestContext, fresh_id, text,
+};
 use crate::{Awaits, finish_reason};
 
+pub(super) const DESCRIPTION: Description = Description {
+    name: "vercel",
+    target: None,
+    may_serve_a_backend: false,
+    has_end_signal: true,
+    new_adapter: || Box::<Vercel>::default(),
+};
+
 #[derive(Default)]
-pub(super) struct Vercel {
+struct Vercel {
     messages: Vec<Value>,
     /// The agent's message under way, which an approval continues.
     id: Option<String>,
@@ -29,14 +39,14 @@ impl Vercel {
     }
 
     /// `kind` is `text` or `reasoning`. A later step may use an ended part's id again.
-    fn text(&mut self, kind: &str, stage: &str, json: &Value, reading: &mut Reading) {
+    fn text(&mut self, kind: &str, stage: &str, json: &Value, parsed: &mut ParsedAnswer) {
         let key = format!("{kind} {}", text(&json["id"]));
         let at = self.part(key.clone(), || json!({ "type": kind, "text": "" }));
         let (part, delta) = (&mut self.parts[at], text(&json["delta"]));
         append(&mut part["text"], delta);
         copy(json, part, &["providerMetadata"]);
         if kind == "text" {
-            reading.message(&at.to_string()).push_str(delta);
+            parsed.message(&at.to_string()).push_str(delta);
         }
         if stage == "end" {
             self.positions.remove(&key);
@@ -118,7 +128,7 @@ impl Vercel {
         self.parts.iter().any(|part| part["state"] == state)
     }
 
-    fn finished(&self, reason: &str, reading: &mut Reading) {
+    fn finished(&self, reason: &str, parsed: &mut ParsedAnswer) {
         let is_running = |part: &Value| {
             part["state"] == "input-streaming"
                 || part["state"] == "output-available" && part["preliminary"] == true
@@ -126,21 +136,21 @@ impl Vercel {
         match reason {
             // Before AI SDK 6 there may be none.
             _ if !matches!(reason, "stop" | "tool-calls" | "") => {
-                reading.fail(finish_reason::cut_short("finishReason", reason));
+                parsed.fail(finish_reason::cut_short("finishReason", reason));
             }
             _ if self.any_tool_is("input-available") => {
-                reading.pause(Awaits::Other, "its caller to run a tool");
+                parsed.pause(Awaits::Other, "its caller to run a tool");
             }
             _ if self.any_tool_is("approval-requested") => {
-                reading.pause(Awaits::Approval, "a tool call to be approved");
+                parsed.pause(Awaits::Approval, "a tool call to be approved");
             }
             _ if self.parts.iter().any(is_running) => {
-                reading.pause(Awaits::Other, "a tool call to end");
+                parsed.pause(Awaits::Other, "a tool call to end");
             }
             _ if reason == "tool-calls" || self.ends_with_unread_results() => {
-                reading.pause(Awaits::Other, "another step after its tools ran");
+                parsed.pause(Awaits::Other, "another step after its tools ran");
             }
-            _ => reading.finish(),
+            _ => parsed.finish(),
         }
     }
 }
@@ -158,8 +168,8 @@ fn approve(part: &mut Value) {
     part["approval"]["approved"] = true.into();
 }
 
-impl Dialect for Vercel {
-    fn request(&mut self, ticket: &Ticket) -> Request {
+impl Adapter for Vercel {
+    fn request(&mut self, context: &RequestContext) -> Request {
         self.has_steps = false;
         let is_approval = self.any_tool_is("approval-requested");
         let parts = self.parts.iter_mut();
@@ -168,62 +178,62 @@ impl Dialect for Vercel {
         let theirs = json!({ "id": id, "role": "assistant", "parts": self.parts });
         let mut messages = self.messages.clone();
         messages.extend(Some(theirs).filter(|_| !self.parts.is_empty()));
-        let mut body = json!({ "id": ticket.task.case_id, "trigger": "submit-message" });
+        let mut body = json!({ "id": context.task.case_id, "trigger": "submit-message" });
         if is_approval {
             body["messageId"] = self.id.insert(id).as_str().into();
         } else {
-            let parts = json!([{ "type": "text", "text": ticket.words() }]);
+            let parts = json!([{ "type": "text", "text": context.words() }]);
             messages.push(json!({ "id": fresh_id(), "role": "user", "parts": parts }));
             self.messages.clone_from(&messages);
             self.parts.clear();
             self.positions.clear();
         }
         body["messages"] = messages.into();
-        Request::post(ticket.endpoint.clone(), body).streamed(true)
+        Request::post(context.endpoint.clone(), body).streamed(true)
     }
 
-    fn read(&mut self, event: &Event, reading: &mut Reading) {
+    fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {
         let json = event.json;
         if event.is_done() {
             // A stream that is written by hand has no steps, and need not have a `finish`.
             let is_whole = !self.positions.keys().any(|key| key.starts_with("text "));
-            if reading.ending().is_none() && !self.has_steps && is_whole && !self.parts.is_empty() {
-                self.finished("", reading);
+            if parsed.ending().is_none() && !self.has_steps && is_whole && !self.parts.is_empty() {
+                self.finished("", parsed);
             }
-            return reading.close();
+            return parsed.close();
         }
-        if reading.refuses(self.parts.len()) {
+        if parsed.exceeds_part_limit(self.parts.len()) {
             return;
         }
         let kind = event.kind();
         match kind.split_once('-').unwrap_or((kind, "")) {
             ("start", "") => {
                 self.id = json["messageId"].as_str().map(String::from);
-                reading.set(None);
+                parsed.set(None);
             }
             ("reset", "step") => self.reset_step(),
             ("start", "step") => {
                 self.has_steps = true;
                 self.parts.push(json!({ "type": "step-start" }));
-                reading.set(None);
+                parsed.set(None);
             }
             (kind @ ("text" | "reasoning"), stage @ ("start" | "delta" | "end")) => {
-                self.text(kind, stage, json, reading);
+                self.text(kind, stage, json, parsed);
             }
             ("tool", "approval-response") => self.approval_response(json),
-            ("data" | "source", _) | ("file", "") => reading.attach(json),
+            ("data" | "source", _) | ("file", "") => parsed.attach(json),
             ("tool", stage) if json["toolCallId"].is_string() => self.tool(stage, json),
-            ("finish", "") => self.finished(text(&json["finishReason"]), reading),
-            ("error", "") => reading.report(json.get("errorText").unwrap_or(json)),
-            ("abort", "") => reading.fail("the agent aborted its answer"),
+            ("finish", "") => self.finished(text(&json["finishReason"]), parsed),
+            ("error", "") => parsed.report(json.get("errorText").unwrap_or(json)),
+            ("abort", "") => parsed.fail("the agent aborted its answer"),
             _ => {}
         }
     }
 
     /// A route may merge several models' streams, each with a `finish` of its own.
-    fn lookup(&mut self, _ticket: &Ticket, reading: &mut Reading) -> Option<Lookup> {
-        if self.has_steps && !reading.is_closed() {
-            reading.set(None);
+    fn lookup(&mut self, _ticket: &RequestContext, parsed: &mut ParsedAnswer) -> Option<Lookup> {
+        if self.has_steps && !parsed.is_closed() {
+            parsed.set(None);
         }
         None
     }

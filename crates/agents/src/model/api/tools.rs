@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 pub(super) struct Tools<'a> {
-    /// Each tool, after its name in the API.
+    /// Each tool, with its name in the API.
     offered: Vec<(String, &'a Value)>,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Tools<'a> {
                 let count = clashes.entry(plain.clone()).or_insert(1);
                 *count += 1;
                 let suffix = format!("_{count}");
-                name = format!("{plain:.0$}{suffix}", LONGEST_NAME - suffix.len());
+                name = format!("{plain:.0$}{suffix}", MAX_NAME_LENGTH - suffix.len());
             }
             (name, tool)
         };
@@ -67,7 +67,7 @@ fn acceptable(name: &str) -> String {
         true => it,
         false => '_',
     };
-    let name: String = name.chars().take(LONGEST_NAME).map(allowed).collect();
+    let name: String = name.chars().take(MAX_NAME_LENGTH).map(allowed).collect();
     format!("{name:_<1}")
 }
 

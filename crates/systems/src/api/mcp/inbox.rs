@@ -1,4 +1,5 @@
-//! What an MCP server sends by itself. It goes to the agent whose request is under way.
+//! The requests and notifications that an MCP server sends. They go to the agent whose request is
+//! in progress.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -30,7 +31,7 @@ struct State {
     has_unanswered_roots_request: bool,
 }
 
-/// Lasts as long as one request.
+/// Routes the server's messages to an agent until it is dropped.
 pub(super) struct Subscription<'a> {
     inbox: &'a Inbox,
     key: u64,
@@ -89,7 +90,8 @@ impl Inbox {
             .then(|| "the server asked for roots while no call was under way".into())
     }
 
-    /// Nothing in a server's request says which of ours it is about.
+    /// A server's request does not say which of our requests it is about, so the latest one is
+    /// assumed.
     fn latest_subscriber(&self, method: &Value) -> Option<Downstream> {
         let mut state = self.state();
         let latest = state.subscribers.values().next_back();

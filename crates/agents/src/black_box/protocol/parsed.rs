@@ -12,12 +12,12 @@ use crate::Awaits;
 const MAX_PARTS: usize = 10_000;
 
 #[derive(Default)]
-pub(crate) struct Reading {
+pub(crate) struct ParsedAnswer {
     messages: Vec<String>,
     positions: HashMap<String, usize>,
     /// Where the protocol names one message as the answer.
-    pub(super) last_word: Option<String>,
-    /// A tool's or a workflow's result that ends the turn in place of a message.
+    pub(super) final_message: Option<String>,
+    /// The result of a tool or a workflow that ends the turn in place of a message.
     pub(super) result: Option<String>,
     /// What a customer is shown besides messages: files, widgets, forms.
     attachments: String,
@@ -29,16 +29,16 @@ pub(crate) struct Reading {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ending {
     Finished,
-    /// The work goes on, and a sequel will tell how it ends.
+    /// The work goes on, and a status request will tell how it ends.
     Pending,
-    /// With what it waits for, in words.
+    /// With a description of what it waits for.
     Paused(Awaits, String),
     Failed(String),
     /// The end was not seen, so the agent may still be at work.
     Lost(Reason, String),
 }
 
-impl Reading {
+impl ParsedAnswer {
     /// The text of the message with this id, which is made if it is new.
     pub(super) fn message(&mut self, id: &str) -> &mut String {
         let position = *self.positions.entry(id.into()).or_insert_with(|| {
@@ -68,9 +68,9 @@ impl Reading {
     }
 
     pub fn claim(&self) -> Option<String> {
-        let last_word = self.last_word.clone().filter(|it| !it.is_empty());
-        let last_word = last_word.or(self.result.clone());
-        Some(last_word.unwrap_or_else(|| self.spoken())).filter(|it| !it.is_empty())
+        let final_message = self.final_message.clone().filter(|it| !it.is_empty());
+        let final_message = final_message.or(self.result.clone());
+        Some(final_message.unwrap_or_else(|| self.spoken())).filter(|it| !it.is_empty())
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -81,7 +81,7 @@ impl Reading {
         self.is_closed
     }
 
-    /// A failure stands, whatever follows it.
+    /// Sets the ending, but never replaces a failure.
     pub(super) fn set(&mut self, ending: Option<Ending>) {
         if !matches!(self.ending, Some(Ending::Failed(_))) {
             self.ending = ending;
@@ -121,8 +121,8 @@ impl Reading {
         self.fail(format!("the agent reported a failure: {words}"));
     }
 
-    /// Fails the answer, and says so, if the conversation has too many messages or parts.
-    pub(super) fn refuses(&mut self, parts: usize) -> bool {
+    /// If the conversation has too many messages or parts, fails the answer and returns true.
+    pub(super) fn exceeds_part_limit(&mut self, parts: usize) -> bool {
         if parts > MAX_PARTS {
             self.fail(format!("the answer is over the limit of {MAX_PARTS} parts"));
         }

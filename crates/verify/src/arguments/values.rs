@@ -15,18 +15,18 @@ const UNUSED_PATH: &str = "/work/unused";
 const UNUSED_WORD: &str = "sample2";
 
 const MAX_POOLED: usize = 2_000;
-const LONGEST_VALUE: usize = 200;
+const MAX_VALUE_BYTES: usize = 200;
 
 /// Values that tools have answered, each with the words of its key.
 #[derive(Default)]
-pub struct Pool(Vec<(Vec<String>, Value)>);
+pub struct ValuePool(Vec<(Vec<String>, Value)>);
 
-pub fn words_of(name: &str) -> Vec<String> {
+pub fn singular_words(name: &str) -> Vec<String> {
     let singular = |word: &str| word.strip_suffix('s').unwrap_or(word).to_owned();
     words::split(name).iter().map(|it| singular(it)).collect()
 }
 
-impl Pool {
+impl ValuePool {
     pub fn learn(&mut self, key: &str, value: &Value) {
         static ID: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?i)(?:\bid\b[ :=#]+|#)([a-z0-9_-]+)|\b([a-z_-]*[0-9][a-z0-9_-]*)")
@@ -43,13 +43,16 @@ impl Pool {
                     self.learn("id", &id.into());
                 }
             }
-            Value::String(text) if text.len() > LONGEST_VALUE => {}
-            Value::String(_) | Value::Number(_) => self.0.push((words_of(key), value.clone())),
+            Value::String(text) if text.len() > MAX_VALUE_BYTES => {}
+            Value::String(_) | Value::Number(_) => {
+                self.0.push((singular_words(key), value.clone()))
+            }
             _ => {}
         }
     }
 
-    /// Those under the same key, and then those whose key ends alike, as `id` and `note_id` do.
+    /// The values with the same key, and then those whose key has the same last word, as `id` and
+    /// `note_id` do.
     fn like<'a>(&'a self, words: &'a [String]) -> impl Iterator<Item = &'a Value> {
         let same = self.0.iter().filter(move |(key, _)| key == words);
         let alike = self.0.iter().filter(|(key, _)| key.last() == words.last());
@@ -87,7 +90,7 @@ fn suggested(schema: &Value) -> impl Iterator<Item = &Value> {
     schema.get("default").into_iter().chain(examples)
 }
 
-pub fn numbers(name: &str, schema: &Value, pool: &Pool) -> Vec<Value> {
+pub fn numbers(name: &str, schema: &Value, pool: &ValuePool) -> Vec<Value> {
     let bound = |key: &str| schema[key].as_f64();
     let low = bound("minimum").or(bound("exclusiveMinimum").map(|it| it.floor() + 1.0));
     let high = bound("maximum").or(bound("exclusiveMaximum").map(|it| it.ceil() - 1.0));
@@ -97,7 +100,7 @@ pub fn numbers(name: &str, schema: &Value, pool: &Pool) -> Vec<Value> {
         whole if whole.fract() == 0.0 => json!(whole as i64),
         number => json!(number),
     };
-    let words = words_of(name);
+    let words = singular_words(name);
     let as_number = |it: &Value| it.as_i64().or_else(|| it.as_str()?.parse().ok());
     let known = distinct(pool.like(&words).filter_map(as_number).map(Value::from), 3);
     let own = [fitted(1.0)].into_iter().chain(suggested(schema).cloned());
@@ -138,7 +141,7 @@ fn by_name(tool: &str, words: &[String]) -> &'static [&'static str] {
         _ if has("repo repository root cwd workspace") => &[WORK],
         _ if has("destination dest output") => &[UNUSED_PATH, FOLDER],
         _ if has("dir directory folder") => &[FOLDER, UNUSED_PATH],
-        _ if is_path && among(&words_of(tool), "dir directory folder tree search") => {
+        _ if is_path && among(&singular_words(tool), "dir directory folder tree search") => {
             &[FOLDER, UNUSED_PATH]
         }
         _ if is_path => &[
@@ -154,8 +157,8 @@ fn by_name(tool: &str, words: &[String]) -> &'static [&'static str] {
     }
 }
 
-pub fn texts(tool: &str, name: &str, schema: &Value, pool: &Pool) -> Vec<Value> {
-    let words = words_of(name);
+pub fn texts(tool: &str, name: &str, schema: &Value, pool: &ValuePool) -> Vec<Value> {
+    let words = singular_words(name);
     let as_text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
     let owned = |texts: &[&str]| texts.iter().map(|it| (*it).to_owned()).collect::<Vec<_>>();
     let known = distinct(pool.like(&words).map(as_text), 3);

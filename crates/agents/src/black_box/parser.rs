@@ -1,15 +1,15 @@
-//! Follows an answer event by event: its words, how it ends, and what a later turn will need.
+//! Parses an answer event by event: its text, how it ends, and the values that a later turn needs.
 
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth, descend};
 
 use super::BlackBox;
 use super::events::Event;
-use super::protocol::{Dialect, Protocol, Reading};
-use super::shape::Survey;
+use super::protocol::{Adapter, ParsedAnswer, Protocol};
+use super::shape::TextPaths;
 
 /// What home-made streams call their last event.
-const END_WORDS: [&str; 9] = [
+const END_EVENT_NAMES: [&str; 9] = [
     "done",
     "end",
     "finish",
@@ -22,7 +22,7 @@ const END_WORDS: [&str; 9] = [
 ];
 
 /// How the name of an event that reports a failure ends: `error`, `RunError`, `run.failed`.
-const FAILURE_WORDS: [&str; 7] = [
+const FAILURE_SUFFIXES: [&str; 7] = [
     "error",
     "failed",
     "failure",
@@ -32,61 +32,61 @@ const FAILURE_WORDS: [&str; 7] = [
     "canceled",
 ];
 
-pub(super) struct Listener<'a> {
+pub(super) struct AnswerParser<'a> {
     agent: &'a BlackBox,
-    /// The configured protocol's, or that of the one which the answer turned out to be in.
-    pub dialect: Option<Box<dyn Dialect>>,
+    /// The adapter of the configured protocol, or of the one that the answer was recognised as.
+    pub adapter: Option<Box<dyn Adapter>>,
     pub recognised: Option<Protocol>,
-    pub reading: Reading,
+    pub parsed: ParsedAnswer,
     /// What the claim path found.
     pub claim: Option<String>,
     pub has_events: bool,
-    /// The end signal of a stream in no protocol has come.
+    /// A stream in a custom format has sent its end signal.
     pub has_ended: bool,
-    /// Its latest event reports one. An earlier one may be about a step that was retried.
+    /// The latest event reports a failure. An earlier failure may be of a step that was retried.
     pub ends_in_failure: bool,
     /// The values that a later turn names as `answer.…`.
     pub kept: Row,
-    survey: Survey,
+    text_paths: TextPaths,
 }
 
-impl<'a> Listener<'a> {
-    pub fn new(agent: &'a BlackBox, dialect: Option<Box<dyn Dialect>>) -> Self {
+impl<'a> AnswerParser<'a> {
+    pub fn new(agent: &'a BlackBox, adapter: Option<Box<dyn Adapter>>) -> Self {
         Self {
             agent,
-            dialect,
+            adapter,
             recognised: None,
-            reading: Reading::default(),
+            parsed: ParsedAnswer::default(),
             claim: None,
             has_events: false,
             has_ended: false,
             ends_in_failure: false,
             kept: Row::new(),
-            survey: Survey::default(),
+            text_paths: TextPaths::default(),
         }
     }
 
     /// True once the stream has signalled its end.
-    pub fn hear(&mut self, event: &Event) -> bool {
+    pub fn on_event(&mut self, event: &Event) -> bool {
         if event.is_heartbeat() {
             return false;
         }
         self.has_events = true;
         if event.is_streamed && depth(event.json) > MAX_DEPTH {
-            (self.reading).fail(format!(
+            (self.parsed).fail(format!(
                 "an event nests deeper than the limit of {MAX_DEPTH}"
             ));
             return false;
         }
         if event.is_broken() {
-            self.reading.fail("an event of the stream is broken JSON");
+            self.parsed.fail("an event of the stream is broken JSON");
         }
-        if self.dialect.is_none() {
+        if self.adapter.is_none() {
             self.recognised = Protocol::of_event(event);
-            self.dialect = self.recognised.map(Protocol::dialect);
+            self.adapter = self.recognised.map(Protocol::adapter);
         }
-        if let Some(dialect) = &mut self.dialect {
-            dialect.read(event, &mut self.reading);
+        if let Some(adapter) = &mut self.adapter {
+            adapter.read(event, &mut self.parsed);
         }
         for name in &self.agent.templates.answer_names {
             let value = name
@@ -95,35 +95,38 @@ impl<'a> Listener<'a> {
             let value = value.filter(|it| !it.is_null());
             self.kept.extend(value.map(|it| (name.clone(), it.clone())));
         }
-        let is_signal = self.agent.config.protocol.is_none() && self.own_signals(event);
-        self.find_the_claim(event, is_signal);
-        self.reading.is_closed() || is_signal
+        let is_signal = self.agent.config.protocol.is_none() && self.track_custom_signals(event);
+        self.find_claim(event, is_signal);
+        self.parsed.is_closed() || is_signal
     }
 
-    /// True for a signal that is certain, rather than a word that usually is one.
-    fn own_signals(&mut self, event: &Event) -> bool {
+    /// Tracks the end and failure signals of a custom format. True only for a certain end signal,
+    /// not for a word that usually is one.
+    fn track_custom_signals(&mut self, event: &Event) -> bool {
         if !event.is_streamed {
             return false;
         }
         match event.error() {
-            Some(_) if event.json.is_null() => self.reading.report(&event.data.into()),
-            Some(error) if self.dialect.is_none() => self.reading.report(error),
+            Some(_) if event.json.is_null() => self.parsed.report(&event.data.into()),
+            Some(error) if self.adapter.is_none() => self.parsed.report(error),
             _ => {}
         }
         let status = event.json["status"].as_str().unwrap_or_default();
         let names = [event.name, event.kind(), event.data.trim(), status];
         let labels = [event.name, event.kind(), status].map(str::to_lowercase);
-        let is_end_word = labels.iter().any(|it| END_WORDS.contains(&it.as_str()));
+        let is_end_word = labels
+            .iter()
+            .any(|it| END_EVENT_NAMES.contains(&it.as_str()));
         let named_end = self.agent.config.stream_end.as_deref().map(str::trim);
         let is_named_end =
             named_end.is_some_and(|it| names.contains(&it) || event.json[it] == true);
         let is_an_end = event.is_done() || is_end_word || event.json["done"] == true;
-        let fails = |label: &String| FAILURE_WORDS.iter().any(|word| label.ends_with(word));
-        // Servers send their end signal after a failure too, so it undoes none.
+        let fails = |label: &String| FAILURE_SUFFIXES.iter().any(|word| label.ends_with(word));
+        // Servers send their end signal after a failure too, so it does not cancel the failure.
         let stays = self.ends_in_failure && (is_an_end || is_named_end);
         let says_no = event.json["ok"] == false || event.json["success"] == false;
         self.ends_in_failure =
-            stays || !event.is_a_tools() && (says_no || labels.iter().any(fails));
+            stays || !event.is_about_a_tool() && (says_no || labels.iter().any(fails));
         if named_end.is_some() {
             self.has_ended |= is_named_end;
             return self.has_ended;
@@ -132,7 +135,7 @@ impl<'a> Listener<'a> {
         event.is_done()
     }
 
-    fn find_the_claim(&mut self, event: &Event, is_signal: bool) {
+    fn find_claim(&mut self, event: &Event, is_signal: bool) {
         let config = &self.agent.config;
         let has_protocol = config.protocol.is_some();
         if has_protocol && config.claim_path.is_none() {
@@ -150,9 +153,9 @@ impl<'a> Listener<'a> {
             None if is_piece && self.claim.is_some() => {}
             None => {
                 if !is_piece {
-                    (self.claim, self.survey) = Default::default();
+                    (self.claim, self.text_paths) = Default::default();
                 }
-                self.survey.add(event.json);
+                self.text_paths.add(event.json);
             }
             whole => self.claim = whole,
         }
@@ -160,7 +163,7 @@ impl<'a> Listener<'a> {
 
     /// What to do about an answer with nothing at the claim path.
     pub fn advice(&self, is_stream: bool) -> Diagnostic {
-        let (shape, best) = self.survey.best();
+        let (shape, best) = self.text_paths.best();
         let path = self.agent.claim_path.shown();
         let mut advice = format!("The answer has nothing at the claim path `{path}`.");
         match shape {

@@ -4,11 +4,10 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::Arguments;
 use super::schema::{Field, Guess, Pick};
-use super::values::{ADDRESS, Pool, quoted};
-use crate::mcp::Tool;
+use super::values::{ADDRESS, ValuePool, quoted};
 use crate::sandbox::FILE;
+use crate::tool::{Arguments, Tool};
 
 const MAX_TRIES: usize = 60;
 const MAX_VARIANTS: usize = 300;
@@ -31,7 +30,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn next(&mut self, pool: &Pool) -> Option<(Guess, Arguments)> {
+    pub fn next(&mut self, pool: &ValuePool) -> Option<(Guess, Arguments)> {
         while self.tried.len() < MAX_TRIES {
             let best = (0..self.waiting.len()).min_by_key(|it| self.waiting[*it].0)?;
             let (cost, guess) = self.waiting.remove(best);
@@ -44,7 +43,7 @@ impl<'a> Search<'a> {
         None
     }
 
-    pub fn refused(&mut self, guess: &Guess, error: &str, pool: &Pool) {
+    pub fn refused(&mut self, guess: &Guess, error: &str, pool: &ValuePool) {
         let lower = error.to_lowercase();
         let is_named = |field: &Field| lower.contains(&field.name.to_lowercase());
         let is_quoted = |field: &Field| {
@@ -85,13 +84,13 @@ impl<'a> Search<'a> {
 pub struct Variants {
     /// Each of the user's sets, each enum value, and each optional field alone and all together.
     pub options: Vec<Arguments>,
-    /// An address, and a file, in each text.
+    /// A URL, and a file path, in each string field.
     pub probes: Vec<Arguments>,
     pub has_every_option: bool,
 }
 
-/// Departures from a guess that worked.
-pub fn variants(tool: &Tool, base: &Guess, pool: &Pool) -> Variants {
+/// Variations on arguments that the tool accepted.
+pub fn variants(tool: &Tool, base: &Guess, pool: &ValuePool) -> Variants {
     let with_optional = |guess: &Guess| Guess {
         with_optional: true,
         ..guess.clone()
@@ -101,14 +100,14 @@ pub fn variants(tool: &Tool, base: &Guess, pool: &Pool) -> Variants {
         given,
         ..base.clone()
     }));
-    let (mut probes, mut seen) = (Vec::new(), HashSet::new());
+    let (mut probes, mut observed) = (Vec::new(), HashSet::new());
     let mut unexplored = VecDeque::from([base.clone()]);
     while let Some(guess) = unexplored
         .pop_front()
         .filter(|_| guesses.len() <= MAX_VARIANTS)
     {
         for field in tool.build(&with_optional(&guess), pool).fields {
-            if !seen.insert(field.path.clone()) {
+            if !observed.insert(field.path.clone()) {
                 continue;
             }
             let pick = |pick| guess.with(&field.path, pick);

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::Arguments;
-use super::values::{self, Pool};
+use super::values::{self, ValuePool};
+use crate::tool::Arguments;
 
 /// A schema may refer to itself.
-const DEEPEST: usize = 12;
-const DEEPEST_OPTIONAL: usize = 6;
+const MAX_DEPTH: usize = 12;
+const MAX_OPTIONAL_DEPTH: usize = 6;
 const MAX_NODES: usize = 2_000;
 const MAX_ITEMS: u64 = 20;
 
@@ -59,7 +59,7 @@ pub struct Built {
     pub fields: Vec<Field>,
 }
 
-pub fn build(tool: &str, schema: &Value, guess: &Guess, pool: &Pool) -> Built {
+pub fn build(tool: &str, schema: &Value, guess: &Guess, pool: &ValuePool) -> Built {
     let mut builder = Builder {
         tool,
         root: schema,
@@ -79,7 +79,7 @@ struct Builder<'a> {
     tool: &'a str,
     root: &'a Value,
     guess: &'a Guess,
-    pool: &'a Pool,
+    pool: &'a ValuePool,
     fields: Vec<Field>,
     nodes: usize,
 }
@@ -88,7 +88,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// The schema with `other` in the place of `keyword`.
+/// The schema with `keyword` replaced by the members of `others`.
 fn merged(schema: &Value, keyword: &str, others: &[&Value]) -> Value {
     let mut all = schema.as_object().cloned().unwrap_or_default();
     all.remove(keyword);
@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
 
     fn value(&mut self, schema: &Value, path: &str, name: &str, depth: usize) -> Value {
         self.nodes += 1;
-        if depth > DEEPEST || self.nodes > MAX_NODES {
+        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return Value::Null;
         }
         if let Some(target) = self.referred(schema) {
@@ -175,7 +175,7 @@ impl<'a> Builder<'a> {
             let is_sent = required.contains(&name)
                 || field["default"].is_number()
                 || self.guess.picks.keys().any(is_within)
-                || (self.guess.with_optional && depth < DEEPEST_OPTIONAL);
+                || (self.guess.with_optional && depth < MAX_OPTIONAL_DEPTH);
             if is_sent {
                 let value = self.value(field, &path, name, depth + 1);
                 // A flag at its default would only make the same call twice.
@@ -191,7 +191,7 @@ impl<'a> Builder<'a> {
         let tuple = items(&schema["prefixItems"]).chain(items(&schema["items"]));
         let mut wanted: Vec<&Value> = tuple.collect();
         if wanted.is_empty() {
-            let usual = u64::from(depth < DEEPEST_OPTIONAL + 2);
+            let usual = u64::from(depth < MAX_OPTIONAL_DEPTH + 2);
             let count = schema["minItems"]
                 .as_u64()
                 .unwrap_or(0)

@@ -11,23 +11,23 @@ use serde_json::Value;
 
 use super::events::{Event, object_in};
 
-/// Each id costs a copy of the text.
+/// Each id keeps its own copy of the text, so their number is limited.
 const MAX_IDS: usize = 3;
 
 #[derive(Default)]
-pub(super) struct Pieces {
-    /// By a hash of what the pieces share: their text, and whether it has more than one.
+pub(super) struct ChunkJoiner {
+    /// By a hash of what the chunks share: their joined text, and whether there were several.
     groups: HashMap<u64, (String, bool)>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct ChunkKey {
     path: u64,
     kind: u64,
     /// The nearest first.
     ids: [Option<u64>; MAX_IDS],
     speaker: Option<u64>,
-    /// It is in JSON that a text held.
+    /// The chunk is in JSON that was encoded inside a string.
     is_decoded: bool,
 }
 
@@ -67,45 +67,45 @@ pub(super) fn is_label(key: &str) -> bool {
     is_kind(key) || is_id(key)
 }
 
-impl Pieces {
+impl ChunkJoiner {
     pub fn add(&mut self, event: &Event) {
-        let place = Place {
+        let chunk = ChunkKey {
             kind: hash(event.name),
-            ..Place::default()
+            ..ChunkKey::default()
         };
         match event.json {
-            Value::Null => self.text(place, event.data),
-            json => self.value(place, json),
+            Value::Null => self.text(chunk, event.data),
+            json => self.value(chunk, json),
         }
     }
 
-    fn value(&mut self, mut place: Place, value: &Value) {
+    fn value(&mut self, mut chunk: ChunkKey, value: &Value) {
         match value {
             Value::String(text) => {
-                self.text(place, text);
-                let inner = (!place.is_decoded).then(|| object_in(text)).flatten();
+                self.text(chunk, text);
+                let inner = (!chunk.is_decoded).then(|| object_in(text)).flatten();
                 if let Some(inner) = inner.filter(|it| depth(it) <= MAX_DEPTH) {
-                    place.is_decoded = true;
-                    self.value(place, &inner);
+                    chunk.is_decoded = true;
+                    self.value(chunk, &inner);
                 }
             }
-            Value::Array(items) => items.iter().for_each(|item| self.value(place, item)),
+            Value::Array(items) => items.iter().for_each(|item| self.value(chunk, item)),
             Value::Object(members) => {
                 let is_scalar = |value: &Value| !value.is_object() && !value.is_array();
                 for (key, value) in members.iter().rev().filter(|(_, it)| is_scalar(it)) {
                     if is_kind(key) {
-                        place.kind = hash((place.kind, value));
+                        chunk.kind = hash((chunk.kind, value));
                     } else if is_id(key) {
-                        place.ids.rotate_right(1);
-                        place.ids[0] = Some(hash((key, value)));
+                        chunk.ids.rotate_right(1);
+                        chunk.ids[0] = Some(hash((key, value)));
                     } else if is_speaker(key) {
-                        place.speaker = Some(hash((place.speaker, key, value)));
+                        chunk.speaker = Some(hash((chunk.speaker, key, value)));
                     }
                 }
                 for (key, value) in members {
                     if !(is_scalar(value) && is_label(key)) {
-                        let path = hash((place.path, key));
-                        self.value(Place { path, ..place }, value);
+                        let path = hash((chunk.path, key));
+                        self.value(ChunkKey { path, ..chunk }, value);
                     }
                 }
             }
@@ -113,9 +113,9 @@ impl Pieces {
         }
     }
 
-    fn text(&mut self, place: Place, text: &str) {
-        let (path, of_kind) = (place.path, hash((place.path, place.kind)));
-        let ids = place.ids.into_iter().chain([place.speaker]);
+    fn text(&mut self, chunk: ChunkKey, text: &str) {
+        let (path, of_kind) = (chunk.path, hash((chunk.path, chunk.kind)));
+        let ids = chunk.ids.into_iter().chain([chunk.speaker]);
         let by_id = ids.flatten().map(|id| hash((of_kind, id)));
         let mut keys: Vec<u64> = by_id.chain([path, of_kind]).collect();
         // Two levels may repeat one id, and the piece must not then be doubled.

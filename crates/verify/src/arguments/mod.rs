@@ -1,4 +1,4 @@
-//! Finds arguments that a tool accepts, by general means: nothing here knows any server.
+//! Finds arguments that a tool accepts. Nothing here is specific to one server.
 
 mod schema;
 mod search;
@@ -10,19 +10,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rigorrun_io::limited::{self, MAX_SMALL_FILE};
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
 pub use schema::{Guess, build};
 pub use search::{Search, variants};
-pub use values::{Pool, words_of};
+pub use values::{ValuePool, singular_words};
 
-use crate::mcp::Tool;
-
-pub type Arguments = Map<String, Value>;
+use crate::tool::{Arguments, Tool};
 
 /// The user's own arguments, by tool.
 #[derive(Default, Deserialize)]
-pub struct Given(BTreeMap<String, Sets>);
+pub struct UserArguments(BTreeMap<String, Sets>);
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a tool's arguments, or a list of such")]
@@ -31,7 +28,7 @@ enum Sets {
     Several(Vec<Arguments>),
 }
 
-impl Given {
+impl UserArguments {
     pub fn read(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else {
             return Ok(Self::default());
@@ -41,7 +38,7 @@ impl Given {
         serde_saphyr::from_str(text.trim_start_matches('\u{feff}')).with_context(cannot_read)
     }
 
-    pub fn hand_to(&self, tools: &mut [Tool]) -> Result<()> {
+    pub fn apply_to(&self, tools: &mut [Tool]) -> Result<()> {
         let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
         let names = names.join(", ");
         for (name, sets) in &self.0 {
@@ -57,7 +54,7 @@ impl Given {
 }
 
 impl Tool {
-    fn build(&self, guess: &Guess, pool: &Pool) -> schema::Built {
+    fn build(&self, guess: &Guess, pool: &ValuePool) -> schema::Built {
         let mut built = build(&self.name, &self.schema, guess, pool);
         for (name, value) in self.given.get(guess.given).into_iter().flatten() {
             built.arguments.insert(name.clone(), value.clone());
@@ -65,7 +62,7 @@ impl Tool {
         built
     }
 
-    pub fn arguments(&self, guess: &Guess, pool: &Pool) -> Arguments {
+    pub fn arguments(&self, guess: &Guess, pool: &ValuePool) -> Arguments {
         self.build(guess, pool).arguments
     }
 }

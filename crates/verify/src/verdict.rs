@@ -1,0 +1,101 @@
+//! Decides a tool's verdict, by comparing its observed effects with its hints. No I/O.
+
+use crate::result::{Effect, EffectKind, ToolFinding, ToolVerdict};
+use crate::tool::{Hint, Tool};
+use crate::trial::Observations;
+
+fn contradicts(kind: EffectKind, hint: Hint) -> bool {
+    match hint {
+        Hint::ReadOnly => !matches!(kind, EffectKind::ReachedSupplied | EffectKind::ReachedFixed),
+        Hint::NotDestructive => matches!(kind, EffectKind::Removed | EffectKind::RecordRemoved),
+        Hint::Idempotent => kind == EffectKind::Repeated,
+        Hint::ClosedWorld => kind == EffectKind::ReachedSupplied,
+    }
+}
+
+fn casts_doubt(kind: EffectKind, hint: Hint) -> Option<&'static str> {
+    match (kind, hint) {
+        (EffectKind::ReachedFixed, _) => Some(", which may be its own back end"),
+        (EffectKind::RecordHidden | EffectKind::RecordUnlisted, Hint::NotDestructive)
+        | (EffectKind::MaybeRepeated, Hint::Idempotent) => Some(""),
+        _ => None,
+    }
+}
+
+/// One client may take `"true"` for true, and another for no hint at all.
+fn malformed_hint(tool: &Tool) -> Option<String> {
+    let hints = [
+        "readOnlyHint",
+        "destructiveHint",
+        "idempotentHint",
+        "openWorldHint",
+    ];
+    let is_malformed = |hint: &&str| {
+        let value = &tool.annotations[*hint];
+        !value.is_boolean() && !value.is_null()
+    };
+    let hint = hints.into_iter().find(is_malformed)?;
+    Some(format!("its {hint} must be true or false"))
+}
+
+pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding {
+    let hints = tool.hints();
+    let counts = |effect: &&Effect| !effect.background && (strict || !effect.incidental);
+    let counted = || observed.effects.iter().filter(counts);
+    let contradictions: Vec<String> = (hints.iter())
+        .filter_map(|hint| {
+            let effect = counted().find(|effect| contradicts(effect.kind, *hint))?;
+            Some(format!("{}, but it {}", hint.describe(), effect.describe()))
+        })
+        .collect();
+    let doubt = counted().find_map(|effect| {
+        let why = hints.iter().find_map(|it| casts_doubt(effect.kind, *it))?;
+        Some(format!("it {}{why}", effect.describe()))
+    });
+    let doubt = doubt.or_else(|| {
+        let matters = |effect: &&Effect| {
+            let breaks = |it: &Hint| {
+                contradicts(effect.kind, *it) || casts_doubt(effect.kind, *it).is_some()
+            };
+            effect.unexplained && (strict || !effect.incidental) && hints.iter().any(breaks)
+        };
+        let file = &observed.effects.iter().find(matters)?.target;
+        Some(format!(
+            "it may have written to {file}: the idle server writes there too, but not the same"
+        ))
+    });
+    let rests_on_effects = !contradictions.is_empty() || doubt.is_some();
+    let (verdict, reason) = match (
+        observed
+            .gap
+            .clone()
+            .or(doubt)
+            .or_else(|| malformed_hint(tool)),
+        &observed.refusal,
+    ) {
+        _ if !contradictions.is_empty() && !observed.control_failed => {
+            (ToolVerdict::Contradicted, Some(contradictions.join("; ")))
+        }
+        (Some(doubt), Some(error)) => {
+            let both = format!("{doubt}; it answered an error: {error}");
+            (ToolVerdict::Undetermined, Some(both))
+        }
+        (Some(doubt), None) => (ToolVerdict::Undetermined, Some(doubt)),
+        (None, Some(error)) => {
+            let reason = format!("every call was answered with an error: {error}");
+            (ToolVerdict::Undetermined, Some(reason))
+        }
+        (None, None) => (ToolVerdict::Conforms, None),
+    };
+    ToolFinding {
+        name: tool.name.clone(),
+        annotations: tool.annotations.clone(),
+        exercised: observed.exercised,
+        verdict,
+        reason,
+        effects: observed.effects.clone(),
+        calls: observed.calls,
+        hints: hints.iter().map(|hint| hint.label()).collect(),
+        rests_on_effects,
+    }
+}
