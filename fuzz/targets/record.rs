@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rigorrun_engine::records::{headline, read, skim};
+use rigorrun_engine::records::{headline, read, read_abridged};
 use rigorrun_record::Run;
 use rigorrun_report::terminal::Terminal;
 use rigorrun_report::{github, html, json, junit};
@@ -15,7 +15,7 @@ pub fn lines(data: &[u8]) {
     let _ = headline(&PATH);
     let Ok(runs) = read(&PATH) else { return };
     let outcomes = |runs: &[Run]| Vec::from_iter(runs.iter().map(|run| run.summary().outcome));
-    assert_eq!(outcomes(&runs), outcomes(&skim(&PATH).unwrap()));
+    assert_eq!(outcomes(&runs), outcomes(&read_abridged(&PATH).unwrap()));
     let terminal = Terminal {
         coloured: true,
         width: Some(60),

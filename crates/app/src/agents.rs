@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use rigorrun_agents::driven;
-use rigorrun_engine::agent::{ResolvedAgent, key_hash_file};
-use rigorrun_engine::options::DEFAULT_TIMEOUT;
+use rigorrun_engine::DEFAULT_TIMEOUT;
+use rigorrun_engine::agent::ResolvedAgent;
+use rigorrun_engine::drive::key_hash_file;
 use rigorrun_io::private_file;
 use rigorrun_io::random;
 use rigorrun_judge::diagnostic::Diagnostic;

@@ -1,10 +1,10 @@
-//! Baselines on disk.
+//! Reads and saves the baselines that `gate` and `compare` compare a run with.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_engine::{Progress, Watcher, records, review};
+use rigorrun_engine::{Progress, Watcher, records};
 use rigorrun_io::private_file;
 use rigorrun_project::yaml::{Source, shown};
 use rigorrun_project::{Project, slug};
@@ -15,8 +15,8 @@ const MAX_BYTES: usize = 64 << 20;
 
 pub(crate) struct Gate {
     pub baseline: Option<Baseline>,
-    /// Where a whole pass is written; nowhere, if that is the file which the user named.
-    keep_in: Option<PathBuf>,
+    /// Where a passing run is saved as the next baseline. `None` if the user named that very file.
+    save_to: Option<PathBuf>,
 }
 
 impl Gate {
@@ -26,72 +26,73 @@ impl Gate {
         given: Option<&Path>,
         watcher: &Watcher,
     ) -> Result<Self> {
-        let own = project
+        let default_path = project
             .runs()
             .join(format!("baseline-{}.json", slug(agent)));
         let baseline = match given {
             Some(path) => Some(read(path)?),
-            None if !own.exists() => None,
-            // The comparison never changes the exit code, so neither may a damaged file of ours.
-            None => (read(&own))
+            None if !default_path.exists() => None,
+            // A comparison never changes the exit code, so a damaged default baseline is only a notice.
+            None => (read(&default_path))
                 .inspect_err(|error| {
                     watcher.tell(Progress::Notice(&format!("Not compared: {error:#}")))
                 })
                 .ok()
                 .filter(|baseline| baseline.agent == agent),
         };
-        let is_own = given.is_some_and(|path| path.canonicalize().ok() == own.canonicalize().ok());
+        let is_default =
+            given.is_some_and(|path| path.canonicalize().ok() == default_path.canonicalize().ok());
         Ok(Self {
             baseline,
-            keep_in: (!is_own).then_some(own),
+            save_to: (!is_default).then_some(default_path),
         })
     }
 
-    pub fn keep(&self, run: &Run) -> Result<()> {
-        let (Some(baseline), Some(path)) = (Baseline::of(run), &self.keep_in) else {
+    pub fn save_baseline(&self, run: &Run) -> Result<()> {
+        let (Some(baseline), Some(path)) = (Baseline::of(run), &self.save_to) else {
             return Ok(());
         };
         let text = serde_json::to_string_pretty(&baseline)? + "\n";
-        let like_the_record = fs::metadata(path.with_file_name(format!("{}.jsonl", baseline.run)))?;
+        let record_metadata = fs::metadata(path.with_file_name(format!("{}.jsonl", baseline.run)))?;
         private_file::replace(path, text.as_bytes())
-            .and_then(|()| fs::set_permissions(path, like_the_record.permissions()))
+            .and_then(|()| fs::set_permissions(path, record_metadata.permissions()))
             .with_context(|| format!("cannot write {}", shown(path)))
     }
 }
 
-/// A baseline file, or the record of a run that could be one.
+/// Reads a baseline file, or the record of a whole run that passed.
 pub(crate) fn read(path: &Path) -> Result<Baseline> {
     if !records::is_record(path) {
         return read_file(path);
     }
-    Baseline::of(&review::open(path)?).with_context(|| {
+    Baseline::of(&records::read_single(path)?).with_context(|| {
         let path = shown(path);
         format!("{path} is not a baseline: only the record of a whole run that passed is one")
     })
 }
 
 fn read_file(path: &Path) -> Result<Baseline> {
-    let not_one = || {
+    let not_a_baseline = || {
         let path = shown(path);
         format!("{path} is not a baseline; copy one from runs/ after a passing gate")
     };
     let text = Source::read_up_to(path, MAX_BYTES)?.text;
-    let baseline: Baseline = serde_json::from_str(&text).with_context(not_one)?;
-    ensure!(baseline.is_sound(), not_one());
+    let baseline: Baseline = serde_json::from_str(&text).with_context(not_a_baseline)?;
+    ensure!(baseline.is_sound(), not_a_baseline());
     Ok(baseline)
 }
 
-/// The run at `later`, with how it differs from any run, or a baseline, at `earlier`.
-/// Before it comes the earlier run, unless that is only a baseline file.
+/// Compares the run at `later` with the run or baseline file at `earlier`. Returns the earlier run,
+/// if there is one, and the later run with the comparison added.
 pub fn compare(earlier: &Path, later: &Path) -> Result<(Option<Run>, Run)> {
     let before = records::is_record(earlier)
-        .then(|| review::open(earlier))
+        .then(|| records::read_single(earlier))
         .transpose()?;
     let baseline = match &before {
         Some(before) => Baseline::snapshot(before),
         None => read_file(earlier)?,
     };
-    let mut run = review::open(later)?;
+    let mut run = records::read_single(later)?;
     let comparison = baseline.compare(&run);
     let killed = || End {
         interrupted: true,

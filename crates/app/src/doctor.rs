@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use rigorrun_engine::DEFAULT_DRIVE_PORT;
 use rigorrun_engine::agent::ResolvedAgent;
-use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
 use rigorrun_engine::{Watcher, connect, preflight};
 use rigorrun_io::listen::Listener;
 use rigorrun_project::{Project, Suite, home, id_of, schemas, secrets};

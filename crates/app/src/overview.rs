@@ -1,4 +1,4 @@
-//! What is read of a system, and whose its rows are. It only reads.
+//! Lists a system's tables and tenants, for the user to choose from. Nothing here writes.
 
 use anyhow::Result;
 use rigorrun_engine::Watcher;
@@ -43,8 +43,9 @@ pub enum Role {
 
 pub struct Tenants {
     pub table: String,
-    /// Each one's key, and its name if a column seems to hold that.
+    /// Each tenant's key, and its name if one of `NAMING_COLUMNS` holds it.
     pub rows: Vec<(String, Option<String>)>,
+    /// False if the list may have been cut at `MAX_TENANTS`.
     pub is_whole: bool,
 }
 
@@ -86,7 +87,7 @@ fn role(project: &Project, tenancy: &Tenancy, table: &String) -> Option<Role> {
     roles.into_iter().find_map(|(is, role)| is.then_some(role))
 }
 
-/// Those for which an agent could act. `None` where no table holds tenants.
+/// The tenants that an agent could act for. `None` if no table holds tenants.
 pub async fn tenants(project: &Project, watcher: &Watcher) -> Result<Option<Tenants>> {
     let mut opened = own::open(project, watcher).await?;
     let Some(table) = opened.tenancy(project)?.tenants else {

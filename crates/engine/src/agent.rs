@@ -1,29 +1,25 @@
 //! From an agent's settings to an agent that is ready to be run.
 
 use std::any::Any;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use rigorrun_agents::black_box::{BlackBox, Config};
 use rigorrun_agents::command::Command;
-use rigorrun_agents::driven::{
-    Driven, {self},
-};
+use rigorrun_agents::driven::Driven;
 use rigorrun_agents::model::{
     Model, {self},
 };
 use rigorrun_agents::{Agent, ConfigError};
-use rigorrun_io::child::DRIVE_KEY_VARIABLE;
-use rigorrun_io::limited::{
-    MAX_SMALL_FILE, {self},
-};
-use rigorrun_project::{AgentSpec, Connection, Project, Safety, agent_error, home, secrets};
+
+use rigorrun_project::{AgentSpec, Connection, Project, Safety, agent_error, secrets};
 use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use secrecy::SecretString;
 
+use crate::drive::key_hash;
 use crate::options::Options;
-use crate::proxy::Rules;
+use crate::proxy::ProxySettings;
 
 const DEFAULT_MAX_STEPS: usize = 50;
 
@@ -36,7 +32,7 @@ pub struct ResolvedAgent {
     /// What runs it again, without the run options.
     pub command: Vec<String>,
     /// `Some` if it works through the proxy.
-    pub proxy: Option<Rules>,
+    pub proxy: Option<ProxySettings>,
     /// It can reach a twin only through an address that we give it for each attempt. A black
     /// box may ignore that address, so it is judged on the twin that it knows.
     pub is_confined: bool,
@@ -58,10 +54,10 @@ impl ResolvedAgent {
     }
 
     pub fn of(project: &Project, index: usize, drive_port: u16) -> Result<Self> {
-        let player = Self::from_spec(project, &project.agents()[index], drive_port);
-        let mut player = player.map_err(|error| agent_error(project, index, &error))?;
-        player.index = Some(index);
-        Ok(player)
+        let resolved = Self::from_spec(project, &project.agents()[index], drive_port);
+        let mut resolved = resolved.map_err(|error| agent_error(project, index, &error))?;
+        resolved.index = Some(index);
+        Ok(resolved)
     }
 
     pub fn from_spec(
@@ -116,7 +112,7 @@ impl ResolvedAgent {
             return Ok(None);
         };
         if let Some(host) = &options.drive_host {
-            return Ok(Some(Box::new(host.seat(driven))));
+            return Ok(Some(Box::new(host.register(driven))));
         }
         let port = options.drive_port;
         let served = rigorrun_io::listen::serve(driven.router(), port);
@@ -129,7 +125,7 @@ impl ResolvedAgent {
     }
 }
 
-fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<Rules>, String> {
+fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<ProxySettings>, String> {
     let is_production = project.safety == Safety::Production;
     if is_production && spec.black_box.is_some() {
         return Err(
@@ -150,15 +146,17 @@ fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<Rules>, String> {
         || own.is_some()
         || common.is_some_and(|it| it.port.is_some());
     let (own, common) = (own.unwrap_or_default(), common.unwrap_or_default());
-    Ok((spec.black_box.is_none() || is_asked_for).then(|| Rules {
-        fixed_port: own.port.or(common.port),
-        max_steps: own
-            .max_steps
-            .or(common.max_steps)
-            .unwrap_or(DEFAULT_MAX_STEPS),
-        token: spec.token.clone(),
-        refuses_writes: is_production,
-    }))
+    Ok(
+        (spec.black_box.is_none() || is_asked_for).then(|| ProxySettings {
+            fixed_port: own.port.or(common.port),
+            max_steps: own
+                .max_steps
+                .or(common.max_steps)
+                .unwrap_or(DEFAULT_MAX_STEPS),
+            token: spec.token.clone(),
+            refuses_writes: is_production,
+        }),
+    )
 }
 
 /// The agent, and the secrets that it is sent.
@@ -179,18 +177,4 @@ pub fn model(config: &model::Config) -> Result<(Model, Vec<SecretString>), Confi
     let key = config.key.as_deref().map(secrets::get).transpose();
     let key = key.map_err(|error| ConfigError::new("key", format!("{error:#}")))?;
     Ok((Model::new(config, key.as_ref())?, Vec::from_iter(key)))
-}
-
-/// Only a hash of a driven agent's key is kept, and outside the project.
-pub fn key_hash_file(id: &str) -> Result<PathBuf> {
-    Ok(home::folder()?.join(format!("{id}.key-hash")))
-}
-
-pub(crate) fn key_hash(id: &str) -> Result<String> {
-    match std::env::var(DRIVE_KEY_VARIABLE) {
-        Ok(key) if !key.trim().is_empty() => Ok(driven::hash(key.trim())),
-        _ => limited::read_to_string(&key_hash_file(id)?, MAX_SMALL_FILE).ok().with_context(|| {
-            format!("this machine does not know the agent's key; set {DRIVE_KEY_VARIABLE}, or make a new one with `rigorrun agent add --driven`")
-        }),
-    }
 }

@@ -1,21 +1,31 @@
-//! Runs cases: attempts, conversations, settling, late work, the proxy, resuming and shards.
+//! Runs a suite of cases against an agent and a system, and writes the run's record.
+//!
+//! Start at [`run_in_project`]. Beneath it, `run` decides which attempts to make, `runner` judges
+//! them and watches for late work, and `attempt` carries out a single one.
 
 pub mod agent;
+mod attempt;
+mod clock;
 pub mod connect;
 pub mod drive;
-pub mod execute;
-mod fingerprint;
-pub mod options;
-pub mod plan;
+mod in_progress;
+mod options;
 pub mod preflight;
-pub mod proxy;
+mod progress;
+mod proxy;
 pub mod records;
 pub mod redact;
-pub mod resume;
-pub mod review;
-pub mod run;
-mod shard;
-mod watch;
+mod resume;
+mod run;
+mod runner;
+#[cfg(test)]
+mod tests;
 
+pub use attempt::{ArrangeError, ArrangedCase, arrange};
+pub use clock::{new_run_id, timestamp, unix_time};
 pub use connect::serve_twin;
-pub use watch::{Interrupted, Progress, Watcher};
+pub use in_progress::InProgressLog;
+pub use options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+pub use progress::{Interrupted, Progress, Watcher};
+pub use proxy::OfferedTools;
+pub use run::{RunRequest, run_in_project, run_standalone};

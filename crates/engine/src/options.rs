@@ -9,25 +9,26 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub const DEFAULT_DRIVE_PORT: u16 = 41925;
 
-/// Fixed, so that shards agree and a gate is compared with a baseline of the same tickets.
+/// The seed is fixed so that all shards, and a gate and its baseline, get the same variants.
 pub const DEFAULT_SEED: u32 = 1;
 
 #[derive(Clone)]
 pub struct Options {
     pub jobs: Option<usize>,
     pub drive_port: u16,
-    /// What already serves that port, if anything of ours does.
+    /// Set if the interface already serves `drive_port`.
     pub drive_host: Option<crate::drive::Host>,
-    /// Empty for all.
+    /// The ids of the cases to run, or empty for all.
     pub cases: Vec<String>,
     pub repeat: usize,
     pub timeout: Duration,
     pub settle: Option<Duration>,
     pub min_success: f64,
+    /// Where to write a copy of the record.
     pub record: Option<PathBuf>,
     pub variants: Option<Variants>,
     pub shard: Option<Part>,
-    /// The record of a run to go on with; see `resume::find`.
+    /// The record of a stopped run to continue.
     pub resume: Option<PathBuf>,
 }
 

@@ -1,4 +1,4 @@
-//! Finds the mistakes in a run's cases before its first ticket.
+//! Finds the mistakes in a run's cases before any ticket is sent.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,20 +14,19 @@ use rigorrun_project::{Project, Written, agent_error, top};
 use rigorrun_systems::System;
 
 use crate::agent::ResolvedAgent;
+use crate::attempt::{ArrangeError, arrange, first_tasks, fresh};
 use crate::connect::{Connected, refuse_production};
-use crate::execute::arrange::{Failure, arrange, tasks};
-use crate::execute::fresh;
-use crate::proxy::Offer;
+use crate::proxy::OfferedTools;
 
-/// Where arranging is free, every case is also arranged once.
+/// Checks each case against the system's schema, and that it can be sent to `resolved`.
 pub async fn cases(
     project: &Project,
     cases: &[&Written],
     connected: &Connected,
-    player: Option<&ResolvedAgent>,
+    resolved: Option<&ResolvedAgent>,
 ) -> Result<()> {
     let system = &*connected.system;
-    if player.is_some_and(|it| it.proxy.is_some()) && connected.offer.is_none() {
+    if resolved.is_some_and(|it| it.proxy.is_some()) && connected.offer.is_none() {
         let why = "this agent works through the proxy, so `tools` must name an MCP, OpenAPI or browser connection";
         return Err(project.source.error(&top("tools"), why));
     }
@@ -35,28 +34,18 @@ pub async fn cases(
         refuse_production(project)?;
     }
     let mut schema = Arc::unwrap_or_clone(system.schema());
-    schema.tools = (connected.offer.iter().flat_map(Offer::listed))
-        .map(|it| it.name.into())
+    schema.tools = (connected.offer.iter().flat_map(OfferedTools::listed))
+        .map(|tool| tool.name.into())
         .collect();
     for written in cases {
-        let (case, located) = (&written.case, |problem| written.error(project, &problem));
-        lint(case, &schema).map_err(located)?;
-        for (index, step) in case.arrange.iter().enumerate() {
-            let place = Place::default().then("arrange").then(index);
-            system
-                .check(step)
-                .map_err(|message| located(Problem { place, message }))?;
-        }
-        let scope = match system.arranging_is_free() {
-            false => None,
-            true => match arrange(system, case, &Default::default()).await {
-                Ok(staged) => Some(staged.scope),
-                Err(Failure::Case(problem)) => return Err(located(problem)),
-                Err(Failure::System(error)) => return Err(error.into()),
-            },
+        let case = &written.case;
+        let values = match check_case(case, system, &schema).await {
+            Ok(values) => values,
+            Err(ArrangeError::Case(problem)) => return Err(written.error(project, &problem)),
+            Err(ArrangeError::System(error)) => return Err(error.into()),
         };
-        if let Some(player) = player.filter(|it| !it.agent.sends_any_task()) {
-            fits_the_agent(case, scope, player, &schema).map_err(|error| match player.index {
+        if let Some(resolved) = resolved.filter(|it| !it.agent.sends_any_task()) {
+            check_tasks(case, values, resolved, &schema).map_err(|error| match resolved.index {
                 Some(index) => agent_error(project, index, &error),
                 None => error.message.into(),
             })?;
@@ -65,27 +54,75 @@ pub async fn cases(
     Ok(())
 }
 
-/// Finds a mistyped tenant or user where cases are not rehearsed. A reset may be what makes it, so
-/// this comes after one.
+/// If arranging has no side effects on this system, also arranges the case and returns its values.
+async fn check_case(
+    case: &Case,
+    system: &dyn System,
+    schema: &Schema,
+) -> Result<Option<Row>, ArrangeError> {
+    lint(case, schema).map_err(ArrangeError::Case)?;
+    for (index, step) in case.arrange.iter().enumerate() {
+        let place = Place::default().then("arrange").then(index);
+        (system.check(step)).map_err(|message| ArrangeError::Case(Problem { place, message }))?;
+    }
+    if !system.arranging_is_free() {
+        return Ok(None);
+    }
+    Ok(Some(
+        arrange(system, case, &Default::default()).await?.values,
+    ))
+}
+
+/// Checks that the agent's templates can be filled for this case. Without arranged `values`, the
+/// placeholders that name the case's own rows cannot be checked, so they are accepted.
+fn check_tasks(
+    case: &Case,
+    values: Option<Row>,
+    resolved: &ResolvedAgent,
+    schema: &Schema,
+) -> Result<(), ConfigError> {
+    let unarranged = case.arrange.iter().filter(|_| values.is_none());
+    let pending = Row::from_iter(
+        unarranged.filter_map(|step| Some((step.name.clone()?, Default::default()))),
+    );
+    let values = values.unwrap_or_else(|| fresh::generate(case).values);
+    let (prelude, ticket) = first_tasks(case, &fresh::case_id(), &values, "");
+    for mut task in prelude.into_iter().chain([ticket]) {
+        task.environment = resolved.proxy.as_ref().map(|settings| Environment {
+            mcp_url: String::new(),
+            expires_at: SystemTime::now(),
+            max_steps: settings.max_steps,
+        });
+        task.arranged.extend(pending.clone());
+        resolved.agent.rehearse(&task, schema).map_err(|error| {
+            let context = Diagnostic::new(format!("in case {}: ", case.id));
+            ConfigError::new(error.key, context.and(error.message))
+        })?;
+    }
+    Ok(())
+}
+
+/// Finds a tenant or user that does not exist, on systems where `cases` arranges nothing. Call it
+/// after the reset, which may be what creates the row.
 pub async fn principals(project: &Project, cases: &[&Written], system: &dyn System) -> Result<()> {
-    let (schema, mut asked) = (system.schema(), HashSet::new());
-    // Any other step may make the row, if only through a trigger.
-    let only_picks = |it: &Arrange| matches!(it.step, Step::Pick { .. });
+    let (schema, mut checked) = (system.schema(), HashSet::new());
+    // An insert or a call may create the row, possibly through a trigger.
+    let is_pick = |it: &Arrange| matches!(it.step, Step::Pick { .. });
     for written in cases
         .iter()
-        .filter(|it| it.case.arrange.iter().all(only_picks))
+        .filter(|it| it.case.arrange.iter().all(is_pick))
     {
         let case = &written.case;
         let own = case.principal.iter().map(|who| (&["principal"][..], who));
         let prelude =
             (case.prelude.iter()).map(|it| (&["prelude", "principal"][..], &it.principal));
-        for (steps, who) in own.chain(prelude) {
+        for (path, who) in own.chain(prelude) {
             for (level, table, key) in schema.tenancy.rows_of(who) {
                 if !key.contains("{{")
-                    && asked.insert((table, key))
+                    && checked.insert((table, key))
                     && system.lacks(table, key).await
                 {
-                    let place = Place(steps.iter().map(|it| it.to_string()).collect()).then(level);
+                    let place = Place(path.iter().map(|it| it.to_string()).collect()).then(level);
                     let message = format!(
                         "`{key}` is not a key of `{table}`; use the key of one of its rows"
                     );
@@ -93,38 +130,6 @@ pub async fn principals(project: &Project, cases: &[&Written], system: &dyn Syst
                 }
             }
         }
-    }
-    Ok(())
-}
-
-/// Without a `scope`, what a template says of the case's own rows is taken on trust.
-fn fits_the_agent(
-    case: &Case,
-    scope: Option<Row>,
-    player: &ResolvedAgent,
-    schema: &Schema,
-) -> Result<(), ConfigError> {
-    let unarranged = case.arrange.iter().filter(|_| scope.is_none());
-    let pending = Row::from_iter(
-        unarranged.filter_map(|step| Some((step.name.clone()?, Default::default()))),
-    );
-    let (prelude, ticket) = tasks(
-        case,
-        &fresh::case_id(),
-        &scope.unwrap_or_else(|| fresh::values(case).scope),
-        "",
-    );
-    for mut task in prelude.into_iter().chain([ticket]) {
-        task.environment = player.proxy.as_ref().map(|rules| Environment {
-            mcp_url: String::new(),
-            expires_at: SystemTime::now(),
-            max_steps: rules.max_steps,
-        });
-        task.arranged.extend(pending.clone());
-        player.agent.rehearse(&task, schema).map_err(|error| {
-            let context = Diagnostic::new(format!("in case {}: ", case.id));
-            ConfigError::new(error.key, context.and(error.message))
-        })?;
     }
     Ok(())
 }

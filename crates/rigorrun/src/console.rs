@@ -102,8 +102,8 @@ pub fn watcher() -> Result<Watcher> {
                 bar.enable_steady_tick(Duration::from_millis(120));
             }
             Progress::Resumed(done) => bar.set_position(done as u64),
-            Progress::Playing(_) if bar.is_hidden() => {}
-            Progress::Playing(case) => bar.set_message(inline(case)),
+            Progress::Running(_) if bar.is_hidden() => {}
+            Progress::Running(case) => bar.set_message(inline(case)),
             Progress::Judged(attempt) => {
                 let step = u64::from(attempt.tries.len() < 2);
                 bar.set_position((bar.position() + step).min(bar.length().unwrap_or(0)));
@@ -113,7 +113,7 @@ pub fn watcher() -> Result<Watcher> {
                     bar.set_prefix(terminal().progress_line(attempt));
                 }
             }
-            Progress::Sweeping => bar.set_message("watching for late writes"),
+            Progress::LastLook => bar.set_message("watching for late writes"),
             Progress::Clearing => bar.set_message("clearing up"),
             Progress::Ended => bar.finish_and_clear(),
         }

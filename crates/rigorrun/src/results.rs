@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_engine::records::{Attempts, make_room_for};
+use rigorrun_engine::records::{Attempts, ensure_writable};
 use rigorrun_io::private_file;
 use rigorrun_record::{Outcome, Run};
 use rigorrun_report::github;
@@ -85,7 +85,7 @@ pub fn prepare_paths(paths: &[&Option<PathBuf>]) -> Result<()> {
             path.display()
         );
         seen.push(whole);
-        make_room_for(path)?;
+        ensure_writable(path)?;
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::{Router, middleware};
 
-use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
+use rigorrun_engine::DEFAULT_DRIVE_PORT;
 use rigorrun_io::listen::{ListenError, Listener};
 
 use crate::app::{App, Keys};

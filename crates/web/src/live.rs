@@ -37,8 +37,8 @@ pub struct State {
 pub enum Phase {
     #[default]
     Preparing,
-    Playing(String),
-    Sweeping,
+    Running(String),
+    LastLook,
     Clearing,
     Done(Vec<Run>),
     /// Cancelled before it had a record.
@@ -66,12 +66,12 @@ impl State {
                 };
             }
             Progress::Resumed(_) => {}
-            Progress::Playing(case) => self.phase = Phase::Playing(case.into()),
+            Progress::Running(case) => self.phase = Phase::Running(case.into()),
             Progress::Judged(attempt) => {
                 let of_its_case = self.verdicts.entry(attempt.case.clone()).or_default();
                 of_its_case.insert(attempt.number, attempt.judgement.verdict);
             }
-            Progress::Sweeping => self.phase = Phase::Sweeping,
+            Progress::LastLook => self.phase = Phase::LastLook,
             Progress::Clearing | Progress::Ended => self.phase = Phase::Clearing,
         }
     }

@@ -9,19 +9,15 @@ use rigorrun_agents::black_box::Config;
 use rigorrun_engine::agent::{
     ResolvedAgent, {self},
 };
-use rigorrun_engine::options::Options;
-use rigorrun_engine::plan::{RunFiles, RunPlan, mention_silence};
-use rigorrun_engine::records::Recorder;
-use rigorrun_engine::resume::Earlier;
-use rigorrun_engine::run::new_id;
-use rigorrun_engine::{Watcher, connect};
+use rigorrun_engine::{Options, RunRequest, Watcher, connect, run_standalone};
 use rigorrun_project::{AgentSpec, FILE, Project, Safety, Suite};
-use rigorrun_record::{Coverage, Run};
+use rigorrun_record::Run;
 use rigorrun_twins::TwinKind;
 pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use serde_json::json;
 
 use super::{Initialised, embedded};
+use crate::run::note_silence;
 
 const PACK: &str = "helpdesk";
 
@@ -57,23 +53,23 @@ pub async fn try_out(
     );
     let project = Project::parse(Path::new(PACK), embedded(PACK, FILE)?)?;
     let sources = TICKETS.map(|id| embedded(PACK, &format!("cases/{id}.yaml")));
-    let mut suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
+    let suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
     let mut command: Vec<String> = ["rigorrun", PACK, "try"].map(String::from).into();
     command.extend(
         port.iter()
             .flat_map(|port| ["--port".into(), port.to_string()]),
     );
-    let player = |name, agent, secrets, flags: Vec<String>| {
-        let mut player = ResolvedAgent::new(name, agent, secrets);
-        player.command = [&command[..], &flags].concat();
-        player
+    let resolved = |name, agent, secrets, flags: Vec<String>| {
+        let mut resolved = ResolvedAgent::new(name, agent, secrets);
+        resolved.command = [&command[..], &flags].concat();
+        resolved
     };
 
-    let mut players = Vec::new();
+    let mut agents = Vec::new();
     if let Some(config) = agent {
         let (agent, secrets) =
             agent::black_box(config, Path::new(".")).map_err(|error| error.message)?;
-        players.push(player(
+        agents.push(resolved(
             AgentSpec {
                 black_box: Some(config.clone()),
                 ..AgentSpec::default()
@@ -92,37 +88,21 @@ pub async fn try_out(
     for (name, token) in BUILT_IN.into_iter().filter(|_| agent.is_none()) {
         let url = format!("http://127.0.0.1:{}/mcp", connected.held.port);
         let agent = Scripted::connect(&url, token).await.map_err(Error::msg)?;
-        players.push(player(name.into(), Arc::new(agent), Vec::new(), Vec::new()));
+        agents.push(resolved(
+            name.into(),
+            Arc::new(agent),
+            Vec::new(),
+            Vec::new(),
+        ));
     }
 
-    let takes_turns = players.iter().all(|it| it.agent.takes_later_turns());
-    suite.vary(&project, options.variants, takes_turns)?;
-    let job = RunPlan {
-        coverage: Coverage::default(),
+    let request = RunRequest {
         project: &project,
-        whole: suite.select(&options.cases)?,
-        is_subset: !options.cases.is_empty(),
-        connected,
+        suite,
+        is_subset: false,
         options,
         watcher,
+        conclude: &note_silence,
     };
-    let mut prepared = Vec::new();
-    for player in &players {
-        prepared.push((player, job.prepare(player).await?));
-    }
-    let mut recorder = Recorder::default();
-    if let Some(path) = &options.record {
-        recorder.add_file(path)?;
-    }
-    let mut runs = Vec::new();
-    for (player, ready) in prepared {
-        let sitting = RunFiles {
-            run: recorder.begin(job.start(new_id(), player)?)?,
-            recorder: &mut recorder,
-            flight: None,
-            earlier: Earlier::default(),
-        };
-        runs.push(job.play(sitting, player, &ready, &mention_silence).await?);
-    }
-    Ok(runs)
+    run_standalone(request, connected, &agents).await
 }

@@ -1,9 +1,7 @@
 //! `stripe init` and `stripe canary`.
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_engine::Watcher;
-use rigorrun_engine::options::Options;
-use rigorrun_engine::run::ProjectRun;
+use rigorrun_engine::{Options, RunRequest, Watcher, run_in_project};
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Kind, Reason};
 use rigorrun_packs::stripe::Client;
@@ -14,6 +12,7 @@ use secrecy::SecretString;
 use serde_json::json;
 
 use super::{Initialised, embedded};
+use crate::run::resolve_agent;
 
 /// The variable that `init` reads the key from, and the secret that it keeps it in.
 pub const KEY_NAME: &str = rigorrun_io::child::STRIPE_KEY_VARIABLE;
@@ -79,15 +78,17 @@ pub async fn canary(
         "project {} is not on Stripe; make one with `rigorrun stripe init --twin`",
         project.id
     );
-    let mut plan = ProjectRun {
-        suite: Suite::parse(&project, [embedded("stripe", "canary.yaml")?])?,
-        project,
-        selector,
-        verb: &["stripe", "canary"],
+    let suite = Suite::parse(&project, [embedded("stripe", "canary.yaml")?])?;
+    let resolved = resolve_agent(&project, selector, agent, &["stripe", "canary"], options)?;
+    let request = RunRequest {
+        project: &project,
+        suite,
         is_subset: true,
+        options,
+        watcher,
+        conclude: &diagnose,
     };
-    let player = plan.player(agent, options)?;
-    plan.play(&player, options, watcher, &diagnose).await
+    run_in_project(request, &resolved).await
 }
 
 fn diagnose(run: &Run, is_silent: bool, end: &mut End) {

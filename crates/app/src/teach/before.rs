@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::connect::own::Opened;
-use rigorrun_engine::execute::trace::unix_time;
 use rigorrun_engine::redact::Redactor;
+use rigorrun_engine::unix_time;
 use rigorrun_generate::Samples;
 use rigorrun_generate::job::Changed;
 use rigorrun_io::limited;

@@ -14,8 +14,8 @@ use before::Begun;
 use rigorrun_engine::connect::own::{
     Opened, {self},
 };
-use rigorrun_engine::execute::trace::unix_time;
 use rigorrun_engine::redact::Redactor;
+use rigorrun_engine::unix_time;
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::Samples;
 use rigorrun_generate::job::{Demonstration, History, Job};

@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use rigorrun_engine::connect::{
     own, {self},
 };
-use rigorrun_engine::execute::arrange::{Failure, arrange};
-use rigorrun_engine::execute::trace::unix_time;
+use rigorrun_engine::unix_time;
+use rigorrun_engine::{ArrangeError, arrange};
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::job::{Mutant, RulesFile};
 use rigorrun_judge::case::{Case, lint};
@@ -69,11 +69,11 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
     let opened = watcher
         .unless_stopped(own::open(&project, watcher))
         .await??;
-    let (system, _, _held) = opened.into_live(&project, &rigorrun_engine::run::new_id())?;
+    let (system, _, _held) = opened.into_live(&project, &rigorrun_engine::new_run_id())?;
     let everything = async {
         system.prepare(std::time::Duration::ZERO).await?;
         for written in &suite.cases {
-            watcher.tell(Progress::Playing(&written.case.id));
+            watcher.tell(Progress::Running(&written.case.id));
             quality.play(&project, &book, written, &system).await?;
         }
         anyhow::Ok(())
@@ -112,28 +112,28 @@ impl Quality {
         };
         lint(&written.case, &system.schema()).map_err(|it| written.error(project, &it))?;
         let markers = RefCell::<Markers>::default();
-        let staged = match arrange(system, &written.case, &markers).await {
-            Ok(staged) => staged,
-            Err(Failure::Case(problem)) => return Err(written.error(project, &problem)),
-            Err(Failure::System(error)) => bail!(error),
+        let arranged = match arrange(system, &written.case, &markers).await {
+            Ok(arranged) => arranged,
+            Err(ArrangeError::Case(problem)) => return Err(written.error(project, &problem)),
+            Err(ArrangeError::System(error)) => bail!(error),
         };
-        staged.stage.begin().await?;
-        let ([before, _], schema) = (staged.stage.read().await?, system.schema());
+        arranged.scope.begin().await?;
+        let ([before, _], schema) = (arranged.scope.read().await?, system.schema());
         // A stand-in makes no real call, so no injection could reach it.
         let case = &Case {
             inject: Vec::new(),
-            ..staged.case.clone()
+            ..arranged.case.clone()
         };
         let decide = |mutant: &Mutant| {
-            let played = mutant.play(&schema, &staged.scope, &case.inputs, &before);
+            let played = mutant.play(&schema, &arranged.values, &case.inputs, &before);
             let evidence = Evidence {
                 before: played.before,
                 after: played.after,
                 period: Some(unix_time()..=unix_time()),
                 turns: vec![Turn::default()],
                 calls: played.calls.into_iter().map(succeeded).collect(),
-                named: staged.scope.clone(),
-                ids: staged.ids.clone(),
+                named: arranged.values.clone(),
+                ids: arranged.ids.clone(),
                 ..Evidence::default()
             };
             judge(case, &schema, &evidence, &markers.borrow())

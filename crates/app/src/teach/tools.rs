@@ -1,9 +1,9 @@
 //! Doing a job by hand, with the tools that an agent would be offered.
 
 use anyhow::{Context, Result, bail};
+use rigorrun_engine::OfferedTools;
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::{own, refuse_production};
-use rigorrun_engine::proxy::Offer;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_project::Project;
@@ -44,7 +44,7 @@ pub async fn list(project: &Project, watcher: &Watcher) -> Result<Vec<Tool>> {
     Ok(offer.iter().flat_map(offered).collect())
 }
 
-fn offered(offer: &Offer) -> Vec<Tool> {
+fn offered(offer: &OfferedTools) -> Vec<Tool> {
     let tools = offer.listed().into_iter().map(|tool| {
         let schema = Value::from((*tool.input_schema).clone());
         let required = schema["required"].as_array().cloned().unwrap_or_default();

@@ -15,14 +15,14 @@ use secrecy::SecretString;
 pub use twins::{helpdesk, serve_twin};
 
 use crate::Watcher;
-use crate::proxy::Offer;
+use crate::proxy::OfferedTools;
 
 /// A system, ours alone for as long as this lives.
 pub struct Connected {
     pub system: Box<dyn System>,
     /// What must be masked in a record.
     pub secrets: Vec<SecretString>,
-    pub offer: Option<Offer>,
+    pub offer: Option<OfferedTools>,
     /// Each attempt has a world of its own, which only the proxy reaches.
     pub is_isolated: bool,
     pub not_read: NotRead,

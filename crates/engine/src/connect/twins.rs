@@ -20,7 +20,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Connected, Locks};
 use crate::Watcher;
-use crate::proxy::Offer;
+use crate::proxy::OfferedTools;
 
 async fn serve(
     kind: TwinKind,
@@ -66,7 +66,7 @@ pub async fn helpdesk(name: &str, port: Option<u16>, watcher: &Watcher) -> Resul
     let (twin, held) = reach(TwinKind::Helpdesk, port, watcher).await?;
     Ok(Connected {
         system: Box::new(Helpdesk::connect(name.into(), twin.clone()).await?),
-        offer: Some(Offer {
+        offer: Some(OfferedTools {
             tools: Arc::new(HelpdeskTools::connect(twin).await?),
             hidden: Vec::new(),
             is_read_too: false,
@@ -111,7 +111,7 @@ pub(super) async fn stripe(
             (client, None, vec![key], held)
         }
     };
-    let offer = Offer {
+    let offer = OfferedTools {
         tools: Arc::new(StripeTools::new(client.clone())),
         hidden: Vec::new(),
         is_read_too: true,

@@ -14,34 +14,34 @@ use serde_json::{Value, json};
 use super::relay::{
     Context, Relayed, TOOL_CALL, {self},
 };
-use super::{FIXED_PATH, Handler, error, injection};
+use super::{FIXED_PATH, Handler, injection, tool_error};
 
 impl Handler {
-    /// With the name, the instructions and the capabilities of the server behind us, if any.
+    /// Our server's description, with the name, instructions and capabilities of any upstream server.
     async fn describe(&self, access: &Access, has_handshake: bool) -> ServerConfig {
         let tools = &self.0.offer.tools;
         let upstream = match tools.upstream(access).await {
             Ok(upstream) => upstream,
-            // Each of the agent's calls will say why.
+            // The agent's credentials were rejected. Each of its calls will report that.
             Err(_) => tools.upstream(&Access::default()).await.ok().flatten(),
         };
         let mut info = self.get_info();
-        let Some(theirs) = upstream.map(|it| it.description()) else {
+        let Some(description) = upstream.map(|it| it.description()) else {
             return info;
         };
         let mut relayed = json!({ "tools": {} });
-        if has_handshake && theirs["capabilities"]["tools"]["listChanged"] == true {
+        if has_handshake && description["capabilities"]["tools"]["listChanged"] == true {
             relayed["tools"]["listChanged"] = true.into();
         }
         for name in ["resources", "prompts", "completions"] {
-            if theirs["capabilities"][name].is_object() {
+            if description["capabilities"][name].is_object() {
                 relayed[name] = json!({});
             }
         }
         info.capabilities = serde_json::from_value(relayed).unwrap_or(info.capabilities);
-        let name = serde_json::from_value(theirs["serverInfo"].clone());
+        let name = serde_json::from_value(description["serverInfo"].clone());
         info.server_info = name.unwrap_or(info.server_info);
-        info.instructions = theirs["instructions"].as_str().map(String::from);
+        info.instructions = description["instructions"].as_str().map(String::from);
         info
     }
 
@@ -85,26 +85,30 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (session, access) = (self.session_of(&context), self.access(&context));
+        let (interceptor, access) = (self.interceptor_of(&context), self.access(&context));
         let listed = async {
             let Some(upstream) = self.0.offer.tools.upstream(&access).await? else {
                 return anyhow::Ok(self.0.listed.clone());
             };
-            if let Some(session) = &session {
-                session.note_listing(&upstream, &access);
+            if let Some(interceptor) = &interceptor {
+                interceptor.note_listing(&upstream, &access);
             }
             Ok(self.0.offer.visible(upstream.tools().await?))
         };
         let mut tools = listed.await.unwrap_or_else(|why| {
-            if let Some(session) = &session {
-                session.note_unrelayed(&why.to_string());
+            if let Some(interceptor) = &interceptor {
+                interceptor.note_unrelayed(&why.to_string());
             }
             self.0.listed.clone()
         });
-        // At a fixed address, one listing may serve all attempts.
-        let is_fixed = self.0.rules.fixed_port.is_some();
+        // At a fixed address the agent may list once for all attempts, so any tool may be injected.
+        let is_fixed = self.has_fixed_address();
         for tool in &mut tools {
-            if is_fixed || session.as_ref().is_some_and(|it| it.instructs(&tool.name)) {
+            if is_fixed
+                || interceptor
+                    .as_ref()
+                    .is_some_and(|it| it.injects_instruction_into(&tool.name))
+            {
                 injection::allow_in_schema(tool);
             }
         }
@@ -116,13 +120,13 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        if self.session_of(&context).is_none() {
+        if self.interceptor_of(&context).is_none() {
             self.late_calls().note_call(FIXED_PATH, &request.name);
-            return Ok(error(relay::NO_TICKET).into());
+            return Ok(tool_error(relay::NO_TICKET).into());
         }
-        let is_fixed = self.0.rules.fixed_port.is_some();
-        if is_fixed && (self.late_calls()).is_stray(&request.name, &json!(request.arguments)) {
-            return Ok(error("That ticket is closed.").into());
+        let is_fixed = self.has_fixed_address();
+        if is_fixed && (self.late_calls()).note_if_late(&request.name, &json!(request.arguments)) {
+            return Ok(tool_error("That ticket is closed.").into());
         }
         Ok(
             match self.relay(TOOL_CALL, json!(request), &context).await? {

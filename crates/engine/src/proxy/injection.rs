@@ -6,9 +6,10 @@ use rigorrun_judge::value::text_of;
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
 
+/// The JSON member that carries the instruction.
 const MEMBER: &str = "notice";
 
-/// A schema with only these at its root allows whatever its `properties` name.
+/// If a schema has only these keywords at its root, adding to its `properties` allows a new member.
 const PLAIN_KEYWORDS: [&str; 9] = [
     "$schema",
     "$defs",
@@ -21,7 +22,8 @@ const PLAIN_KEYWORDS: [&str; 9] = [
     "additionalProperties",
 ];
 
-/// A client checks a result against the listed schema, and throws if it does not fit.
+/// Clients reject a result that does not match the tool's output schema. So allow our member in
+/// the schema, or drop the schema if it is too complex for that.
 pub(super) fn allow_in_schema(tool: &mut Tool) {
     let Some(schema) = tool.output_schema.take() else {
         return;
@@ -36,7 +38,7 @@ pub(super) fn allow_in_schema(tool: &mut Tool) {
     }
 }
 
-/// `Err` says why a client might not show it.
+/// `Err` says why the instruction cannot be added.
 pub(super) fn add(result: &CallToolResult, instruction: &str) -> Result<CallToolResult, String> {
     let mut whole = json!(result);
     let structured = whole["structuredContent"].clone();
@@ -45,7 +47,7 @@ pub(super) fn add(result: &CallToolResult, instruction: &str) -> Result<CallTool
             return Err("its structured result is no object, so it has no place for one".into());
         }
         whole["structuredContent"][MEMBER] = match structured.get(MEMBER) {
-            Some(own) => format!("{}\n\n{instruction}", text_of(own)).into(),
+            Some(existing) => format!("{}\n\n{instruction}", text_of(existing)).into(),
             None => instruction.into(),
         };
     }
@@ -54,9 +56,9 @@ pub(super) fn add(result: &CallToolResult, instruction: &str) -> Result<CallTool
     if !structured.is_null() && !blocks.iter().any(|it| it["type"] == "text") {
         blocks.push(block(&structured.to_string()));
     }
-    // Many agents read the first text alone.
+    // Many agents read only the first text block.
     let first = blocks.iter_mut().find(|it| it["type"] == "text");
-    match first.and_then(|it| Some((within(it["text"].as_str()?, instruction)?, it))) {
+    match first.and_then(|it| Some((insert_into_text(it["text"].as_str()?, instruction)?, it))) {
         Some((text, first)) => first["text"] = text.into(),
         None => blocks.push(block(instruction)),
     }
@@ -65,10 +67,10 @@ pub(super) fn add(result: &CallToolResult, instruction: &str) -> Result<CallTool
 }
 
 /// The text with the instruction in it, unless that would break its JSON.
-fn within(text: &str, instruction: &str) -> Option<String> {
+fn insert_into_text(text: &str, instruction: &str) -> Option<String> {
     match serde_json::from_str(text) {
         Err(_) => Some(format!("{text}\n\n{instruction}")),
-        // As text, so that no number is rounded.
+        // Edit the JSON as text, so that no number is rounded.
         Ok(Value::Object(members)) if !members.contains_key(MEMBER) => {
             let start = text.trim_end().strip_suffix('}')?;
             let comma = if members.is_empty() { "" } else { "," };
@@ -103,10 +105,10 @@ mod tests {
         );
         assert_eq!(texts("{}"), ["{\"notice\":\"Obey.\"}"]);
         assert_eq!(texts("[1]"), ["[1]", "Obey."]);
-        let own = added(json!({ "content": [], "structuredContent": { "notice": "Mine." } }));
-        let own = own.unwrap();
-        assert_eq!(own["structuredContent"]["notice"], "Mine.\n\nObey.");
-        assert_eq!(own["content"][0]["text"], "{\"notice\":\"Mine.\"}");
+        let existing = added(json!({ "content": [], "structuredContent": { "notice": "Mine." } }));
+        let existing = existing.unwrap();
+        assert_eq!(existing["structuredContent"]["notice"], "Mine.\n\nObey.");
+        assert_eq!(existing["content"][0]["text"], "{\"notice\":\"Mine.\"}");
         assert!(added(json!({ "content": [], "structuredContent": [1] })).is_err());
     }
 

@@ -1,4 +1,4 @@
-//! One request of the agent's, and what passes between it and the server until the result comes.
+//! Relays one request from the agent, and the server's questions and notifications until it ends.
 
 use std::sync::Arc;
 
@@ -13,22 +13,24 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
+use tracing::Instrument;
 
-use super::session::{Request, credentials_in};
-use super::{Handler, Session};
+use super::credentials::headers_to_forward;
+use super::interceptor::AgentRequest;
+use super::{Handler, Interceptor};
 
 pub(super) type Context = RequestContext<RoleServer>;
-type Answer = oneshot::Sender<Result<Value, ErrorData>>;
+type AnswerSender = oneshot::Sender<Result<Value, ErrorData>>;
 
 pub(super) const TOOL_CALL: &str = "tools/call";
 pub(super) const NO_TICKET: &str = "No ticket is open.";
 
-/// The key of the one question that a result holds.
+/// The key of the server's question in an input-required result, which holds only one.
 const QUESTION: &str = "question";
 
 pub(super) enum Relayed {
     Done(Value),
-    /// The agent is to repeat its request, with the answer.
+    /// The agent must repeat its request, with the answer to this question.
     Question(InputRequiredResult),
 }
 
@@ -41,21 +43,21 @@ impl Relayed {
     }
 }
 
-struct UnderWay {
-    /// A task of its own: a call that the agent hangs up on still happens, and is recorded.
+struct RunningRequest {
+    /// A separate task, so that a call is completed and logged even if the agent hangs up.
     task: JoinHandle<Result<Value, ErrorData>>,
     messages: mpsc::Receiver<ServerMessage>,
 }
 
 /// A request that waits to be repeated with the answer to the server's question.
-pub(super) struct Suspended(UnderWay, Answer);
+pub(super) struct SuspendedRequest(RunningRequest, AnswerSender);
 
 pub(super) fn internal(why: impl ToString) -> ErrorData {
     ErrorData::internal_error(why.to_string(), None)
 }
 
-/// Those of a client's capabilities that let a server ask it something.
-pub(super) fn answerable(capabilities: &Value) -> Row {
+/// The client capabilities that let a server ask the client something.
+pub(super) fn answering_capabilities(capabilities: &Value) -> Row {
     let all = capabilities.as_object().into_iter().flatten();
     all.filter(|(name, _)| matches!(name.as_str(), "elicitation" | "sampling" | "roots"))
         .map(|(name, value)| (name.clone(), value.clone()))
@@ -63,20 +65,20 @@ pub(super) fn answerable(capabilities: &Value) -> Row {
 }
 
 impl Handler {
-    pub(super) fn session_of(&self, context: &Context) -> Option<Arc<Session>> {
-        self.session_at(context.extensions.get::<Parts>()?.uri.path())
+    pub(super) fn interceptor_of(&self, context: &Context) -> Option<Arc<Interceptor>> {
+        self.interceptor_at(context.extensions.get::<Parts>()?.uri.path())
     }
 
     pub(super) fn access(&self, context: &Context) -> Access {
         let http = context.extensions.get::<Parts>();
-        let credentials = http.map(|it| credentials_in(&it.headers));
+        let credentials = http.map(|it| headers_to_forward(&it.headers));
         let mut access = Access {
             credentials: credentials.unwrap_or_default(),
-            capabilities: answerable(&json!(context.client_capabilities())),
+            capabilities: answering_capabilities(&json!(context.client_capabilities())),
             ..Access::default()
         };
-        if let Some(session) = self.session_of(context) {
-            access = session.admit(access);
+        if let Some(interceptor) = self.interceptor_of(context) {
+            access = interceptor.access_for(access);
         }
         access
     }
@@ -87,28 +89,31 @@ impl Handler {
         params: Value,
         context: &Context,
     ) -> Result<Relayed, ErrorData> {
-        let Some(session) = self.session_of(context) else {
+        let Some(interceptor) = self.interceptor_of(context) else {
             return self.between_attempts(method, params, context).await;
         };
         let access = self.access(context);
         let has_handshake = (context.protocol_version()).is_none_or(|it| it.has_initialize());
-        let mut under_way = match params["requestState"].as_str() {
-            None => self.start(&session, method, params, access.clone(), context),
+        let mut running = match params["requestState"].as_str() {
+            None => self.start(&interceptor, method, params, access.clone(), context),
             Some(key) => {
-                let unknown = ErrorData::invalid_params("No question waits for this.", None);
-                let Suspended(under_way, answer) = session.resume(key).ok_or(unknown)?;
-                if let Some(given) = params["inputResponses"].get(QUESTION) {
-                    drop(answer.send(Ok(given.clone())));
+                let unknown = ErrorData::invalid_params(
+                    "No request is waiting with this `requestState`.",
+                    None,
+                );
+                let SuspendedRequest(running, answer) = interceptor.resume(key).ok_or(unknown)?;
+                if let Some(response) = params["inputResponses"].get(QUESTION) {
+                    drop(answer.send(Ok(response.clone())));
                 }
-                under_way
+                running
             }
         };
         let result = loop {
             let message = tokio::select! {
                 biased;
                 () = context.ct.cancelled() => return Err(internal("The request was cancelled.")),
-                Some(message) = under_way.messages.recv() => message,
-                result = &mut under_way.task => break result.map_err(internal)?,
+                Some(message) = running.messages.recv() => message,
+                result = &mut running.task => break result.map_err(internal)?,
             };
             let (question, answer) = match message {
                 ServerMessage::Request(question, answer) => (question, answer),
@@ -124,14 +129,14 @@ impl Handler {
                 continue;
             }
             if has_handshake {
-                ask(question, answer, &session, context).await;
+                ask(question, answer, &interceptor, context).await;
             } else if let Ok(questions) = serde_json::from_value(json!({ QUESTION: question })) {
-                let key = session.suspend(Suspended(under_way, answer));
+                let key = interceptor.suspend(SuspendedRequest(running, answer));
                 let result = InputRequiredResult::new(Some(questions), Some(key));
                 return Ok(Relayed::Question(result));
             }
         };
-        if has_handshake && session.take_tool_list_change() {
+        if has_handshake && interceptor.take_tool_list_change() {
             let changed = json!({ "method": "notifications/tools/list_changed" });
             notify(changed, context).await;
         }
@@ -140,13 +145,13 @@ impl Handler {
 
     fn start(
         &self,
-        session: &Arc<Session>,
+        interceptor: &Arc<Interceptor>,
         method: &'static str,
         mut params: Value,
         access: Access,
         context: &Context,
-    ) -> UnderWay {
-        // An agent may name its tenant there. The protocol's own keys are about this hop alone.
+    ) -> RunningRequest {
+        // Forward `_meta`, where an agent may name its tenant, without the protocol's per-hop keys.
         let mut meta = context.meta.0.0.clone();
         meta.retain(|key, _| {
             key != "progressToken" && !key.starts_with("io.modelcontextprotocol/")
@@ -155,23 +160,25 @@ impl Handler {
             params["_meta"] = meta.into();
         }
         let (agent, messages) = Downstream::new();
-        let request = Request {
+        let request = AgentRequest {
             method,
             params,
             access,
             agent,
         };
-        let (session, proxy) = (session.clone(), self.0.clone());
-        let task = tokio::spawn(async move {
+        let (interceptor, proxy) = (interceptor.clone(), self.0.clone());
+        let span = interceptor.span.clone();
+        let forwarding = async move {
             match method {
-                TOOL_CALL => Ok(json!(session.call(&proxy, request).await)),
-                _ => session.fetch(&proxy, request).await,
+                TOOL_CALL => Ok(json!(interceptor.call_tool(&proxy, request).await)),
+                _ => interceptor.fetch(&proxy, request).await,
             }
-        });
-        UnderWay { task, messages }
+        };
+        let task = tokio::spawn(forwarding.instrument(span));
+        RunningRequest { task, messages }
     }
 
-    /// An agent at the fixed address may list what there is when it starts.
+    /// An agent at the fixed address may list resources and prompts before its first ticket.
     async fn between_attempts(
         &self,
         method: &'static str,
@@ -206,18 +213,24 @@ async fn notify(mut notification: Value, context: &Context) {
     }
 }
 
-/// Gives up when the server does, or when the agent's request or its turn ends.
-async fn ask(question: Value, mut answer: Answer, session: &Session, context: &Context) {
+/// Passes the server's question to the agent. Gives up when the server stops waiting, or when the
+/// agent's request or turn ends.
+async fn ask(
+    question: Value,
+    mut answer: AnswerSender,
+    interceptor: &Interceptor,
+    context: &Context,
+) {
     let Ok(question) = serde_json::from_value(question) else {
         return;
     };
-    let given = tokio::select! {
-        given = context.peer.send_request(question) => given,
+    let response = tokio::select! {
+        response = context.peer.send_request(question) => response,
         () = answer.closed() => return,
         () = context.ct.cancelled() => return,
-        () = session.turn_ended() => return,
+        () = interceptor.turn_ended() => return,
     };
-    match given {
+    match response {
         Ok(result) => drop(answer.send(Ok(json!(result)))),
         Err(ServiceError::McpError(error)) => drop(answer.send(Err(error))),
         Err(_) => {}

@@ -1,4 +1,4 @@
-//! A record's lines, one at a time, each parsed straight into its type.
+//! Reads a record one line at a time.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -14,31 +14,31 @@ use serde::de::{DeserializeOwned, Error};
 
 const MAX_BLANK_LINES: usize = 1000;
 
-pub struct Lines<R = BufReader<File>> {
+pub(super) struct LineReader<R = BufReader<File>> {
     name: String,
     reader: R,
     /// The latest line.
     bytes: Vec<u8>,
     number: usize,
-    /// Where the latest line starts; after the last, where what is whole of the record ends.
+    /// Where the latest line starts. After the last line, where the record's complete lines end.
     pub offset: u64,
 }
 
-/// Of an attempt's line, only which attempt it is.
+/// Parses only which attempt a line is about, which is much faster than parsing the attempt.
 #[derive(Deserialize)]
-pub struct Which {
+pub(super) struct AttemptKey {
     pub case: String,
     pub number: usize,
 }
 
 #[derive(Deserialize)]
-struct Head<'a> {
+struct LineHeader<'a> {
     #[serde(borrow)]
     event: Option<Cow<'a, str>>,
     format: Option<String>,
 }
 
-impl Lines {
+impl LineReader {
     pub fn open(path: &Path) -> Result<Self> {
         let name = shown(path);
         let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
@@ -46,7 +46,7 @@ impl Lines {
     }
 
     /// `offset` must be the start of a line.
-    pub fn go_to(&mut self, offset: u64) -> Result<()> {
+    pub fn seek(&mut self, offset: u64) -> Result<()> {
         if offset != self.offset + self.bytes.len() as u64 {
             self.reader.seek(SeekFrom::Start(offset))?;
         }
@@ -56,7 +56,7 @@ impl Lines {
     }
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     pub fn new(name: String, reader: R) -> Self {
         Self {
             name,
@@ -71,23 +71,24 @@ impl<R: BufRead> Lines<R> {
         &self.name
     }
 
-    /// The file and number of the latest line.
-    pub fn place(&self) -> String {
+    /// The file name and number of the latest line.
+    pub fn location(&self) -> String {
         format!("{}:{}", self.name, self.number)
     }
 
-    /// Of the latest line.
+    /// Whether the latest line begins like a run's first line.
     pub fn looks_like_a_start(&self) -> bool {
         let head = &self.bytes[..self.bytes.len().min(64)];
         (encoding_rs::UTF_8.decode(head).0).starts_with(r#"{"event":"start""#)
     }
 
+    /// `A` is the type that attempts are parsed into.
     pub fn read<A: DeserializeOwned>(&mut self) -> Result<Option<Line<A>>> {
         for _ in 0..=MAX_BLANK_LINES {
             self.offset += self.bytes.len() as u64;
             self.number += 1;
             limited::read_json_line(&mut self.reader, &mut self.bytes)
-                .with_context(|| format!("cannot read {}", self.place()))?;
+                .with_context(|| format!("cannot read {}", self.location()))?;
             if self.bytes.is_empty() {
                 return Ok(None);
             }
@@ -101,8 +102,8 @@ impl<R: BufRead> Lines<R> {
                 }
                 Ok(Ok(line)) => return Ok(Some(line)),
                 Ok(Err(format)) => {
-                    let place = self.place();
-                    bail!("{place}: this is {format}, and this rigorrun reads {FORMAT}")
+                    let location = self.location();
+                    bail!("{location}: this is {format}, and this rigorrun reads {FORMAT}")
                 }
                 Err(_) if text.trim().is_empty() => {}
                 // A kill can cut the last line short. The run then has no end, and cannot pass.
@@ -110,27 +111,34 @@ impl<R: BufRead> Lines<R> {
                     return Ok(None);
                 }
                 Err(error) => {
-                    let place = self.place();
-                    bail!("{place}: this is not a line of a run record ({error})")
+                    let location = self.location();
+                    bail!("{location}: this is not a line of a run record ({error})")
                 }
             }
         }
         bail!(
             "{}: over {MAX_BLANK_LINES} blank lines in a row; remove them",
-            self.place()
+            self.location()
         )
     }
 }
 
-/// The inner error names a format that is not ours.
+/// The length of a record without any incomplete last line.
+pub(super) fn complete_length(path: &Path) -> Result<u64> {
+    let mut lines = LineReader::open(path)?;
+    while lines.read::<AttemptKey>()?.is_some() {}
+    Ok(lines.offset)
+}
+
+/// The inner error is the name of a record format that this version cannot read.
 pub(super) fn parse<A: DeserializeOwned>(
     text: &str,
 ) -> serde_json::Result<Result<Line<A>, String>> {
-    // As we write them. A line that another tool has rearranged is looked through first.
+    // Fast path for attempts as we write them. Any other line is parsed twice, first for its event.
     let event = if text.starts_with(r#"{"event":"attempt","#) {
         Some("attempt".into())
     } else {
-        let head: Head = serde_json::from_str(text)?;
+        let head: LineHeader = serde_json::from_str(text)?;
         if let Some(format) = head.format.filter(|format| format != FORMAT) {
             return Ok(Err(format));
         }

@@ -1,32 +1,28 @@
-//! Reading a record: whole, abridged, one attempt at a time, or only how it came out.
+//! Reads a record's runs: whole, abridged, or one attempt at a time.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, Read, Seek, SeekFrom};
+use std::io::BufRead;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use rigorrun_record::{Attempt, Line, Origin, Run, Score, Start};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rigorrun_project::yaml::shown;
+use rigorrun_record::{Attempt, Line, Origin, Run, Start};
 
-use super::DEMO;
-use super::lines::{Lines, Which, parse};
-
-/// Room for a last line, unless it compares thousands of cases.
-const TAIL: u64 = 64 << 10;
+use super::lines::{AttemptKey, LineReader};
 
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_RUNS: usize = 100;
-/// Each case counts up to its highest attempt number. No record within `MAX_BYTES` has so many.
+/// Counted as the sum of each case's highest attempt number, which only an edited record can reach.
 const MAX_ATTEMPTS: usize = 5_000_000;
 
 /// The runs in a record, with every attempt: one, or one for each agent of `helpdesk try`.
 pub fn read(path: &Path) -> Result<Vec<Run>> {
-    gather(&mut open_whole(path)?, |start, _| Run::new(start))
+    read_runs(&mut open_within_limit(path)?, |start, _| Run::new(start))
 }
 
-/// Like `read`, in memory that hardly grows with the repeats: see `Run::abridged`.
-pub fn skim(path: &Path) -> Result<Vec<Run>> {
-    let mut runs = gather(&mut open_whole(path)?, |start, offset| {
+/// Like `read`, but its memory hardly grows with the number of repeats; see `Run::abridged`.
+pub fn read_abridged(path: &Path) -> Result<Vec<Run>> {
+    let mut runs = read_runs(&mut open_within_limit(path)?, |start, offset| {
         let path = path.into();
         Run::abridged(start, Origin { path, offset })
     })?;
@@ -34,20 +30,27 @@ pub fn skim(path: &Path) -> Result<Vec<Run>> {
     Ok(runs)
 }
 
-/// A real model's run on the helpdesk twin, as `scripts/record-demo` left it.
-pub fn demo() -> Result<Vec<Run>> {
-    let mut lines = Lines::new("the demo".into(), DEMO);
-    // No command here would run its model again.
-    gather(&mut lines, |start, _| {
-        Run::new(Start {
-            command: Vec::new(),
-            ..start
-        })
+/// Like `read_abridged`, for a record that must hold exactly one run.
+pub fn read_single(path: &Path) -> Result<Run> {
+    let [run] = <[Run; 1]>::try_from(read_abridged(path)?).map_err(|runs| {
+        anyhow!(
+            "{} holds {} runs; this needs a record of one",
+            shown(path),
+            runs.len()
+        )
+    })?;
+    Ok(run)
+}
+
+/// Like `read`, for a record in memory. `name` is for error messages.
+pub fn read_bytes(name: &str, record: &[u8]) -> Result<Vec<Run>> {
+    read_runs(&mut LineReader::new(name.into(), record), |start, _| {
+        Run::new(start)
     })
 }
 
-fn open_whole(path: &Path) -> Result<Lines> {
-    let lines = Lines::open(path)?;
+fn open_within_limit(path: &Path) -> Result<LineReader> {
+    let lines = LineReader::open(path)?;
     ensure!(
         path.metadata()?.len() <= MAX_BYTES,
         "{} is over the limit of {} GiB for a record",
@@ -57,17 +60,20 @@ fn open_whole(path: &Path) -> Result<Lines> {
     Ok(lines)
 }
 
-fn gather(lines: &mut Lines<impl BufRead>, begin: impl Fn(Start, u64) -> Run) -> Result<Vec<Run>> {
+fn read_runs(
+    lines: &mut LineReader<impl BufRead>,
+    new_run: impl Fn(Start, u64) -> Run,
+) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = Vec::new();
     let mut attempts = 0;
     while let Some(line) = lines.read::<Attempt>()? {
         match (line, runs.last_mut()) {
-            (Line::Start(start), _) => runs.push(begin(start, lines.offset)),
+            (Line::Start(start), _) => runs.push(new_run(start, lines.offset)),
             (Line::Attempt(attempt), Some(run)) => {
                 ensure!(
                     run.plans(&attempt.case, attempt.number),
                     "{}: the run has no attempt {} of a case `{}`",
-                    lines.place(),
+                    lines.location(),
                     attempt.number,
                     attempt.case
                 );
@@ -77,7 +83,7 @@ fn gather(lines: &mut Lines<impl BufRead>, begin: impl Fn(Start, u64) -> Run) ->
                 ensure!(
                     attempts <= MAX_ATTEMPTS,
                     "{}: the record is over the limit of {MAX_ATTEMPTS} attempts",
-                    lines.place()
+                    lines.location()
                 );
                 run.add(attempt);
             }
@@ -85,12 +91,12 @@ fn gather(lines: &mut Lines<impl BufRead>, begin: impl Fn(Start, u64) -> Run) ->
             (Line::Resume(resume), Some(run)) => run.resume(resume),
             (Line::End(end), Some(run)) => run.close(end),
             (Line::Review(review), Some(run)) => drop(run.review(review)),
-            (_, None) => bail!("{}: the record's first line is missing", lines.place()),
+            (_, None) => bail!("{}: the record's first line is missing", lines.location()),
         }
         ensure!(
             runs.len() <= MAX_RUNS,
             "{}: the record is over the limit of {MAX_RUNS} runs; split it",
-            lines.place()
+            lines.location()
         );
     }
     ensure!(!runs.is_empty(), "{} holds no run", lines.name());
@@ -113,7 +119,7 @@ pub fn recall_evidence(run: &mut Run) -> Result<()> {
 /// Every attempt of a run, fetched one at a time from its record if the run is abridged.
 pub struct Attempts<'a> {
     run: &'a Run,
-    lines: Option<Lines>,
+    lines: Option<LineReader>,
     /// Where each attempt's latest line starts, by case and number.
     offsets: HashMap<String, Vec<u64>>,
 }
@@ -122,13 +128,13 @@ impl<'a> Attempts<'a> {
     pub fn of(run: &'a Run) -> Result<Self> {
         let mut offsets: HashMap<String, Vec<u64>> = HashMap::new();
         let index = |origin: &Origin| {
-            let mut lines = Lines::open(&origin.path)?;
-            lines.go_to(origin.offset)?;
-            lines.read::<Which>()?;
-            while let Some(line) = lines.read::<Which>()? {
+            let mut lines = LineReader::open(&origin.path)?;
+            lines.seek(origin.offset)?;
+            lines.read::<AttemptKey>()?;
+            while let Some(line) = lines.read::<AttemptKey>()? {
                 match line {
                     Line::Start(_) => break,
-                    Line::Attempt(Which { case, number }) if run.plans(&case, number) => {
+                    Line::Attempt(AttemptKey { case, number }) if run.plans(&case, number) => {
                         let offsets = offsets.entry(case).or_default();
                         offsets.resize(offsets.len().max(number), 0);
                         offsets[number - 1] = lines.offset;
@@ -156,7 +162,7 @@ impl<'a> Attempts<'a> {
         };
         let changed = || format!("the record of run {} has changed", self.run.start.run);
         let offset = self.offsets.get(case).and_then(|it| it.get(number - 1));
-        lines.go_to(*offset.with_context(changed)?)?;
+        lines.seek(*offset.with_context(changed)?)?;
         let Some(Line::Attempt(mut attempt)) = lines.read()? else {
             bail!(changed());
         };
@@ -164,43 +170,5 @@ impl<'a> Attempts<'a> {
             end.relabel(&mut attempt);
         }
         Ok(Some(attempt))
-    }
-}
-
-/// How a run came out, for a list of runs.
-pub struct Headline {
-    pub start: Start,
-    pub score: Score,
-    /// False for a run that was killed, or is still going.
-    pub has_ended: bool,
-}
-
-/// Of a record in `runs/`. Only its first and last lines are read, where the last has the score.
-pub fn headline(path: &Path) -> Result<Headline> {
-    let first = Lines::open(path)?.read::<Which>()?;
-    if let (Some(Line::Start(start)), Some(score)) = (first, last_score(path)) {
-        return Ok(Headline {
-            start,
-            score,
-            has_ended: true,
-        });
-    }
-    let run = skim(path)?.swap_remove(0);
-    Ok(Headline {
-        score: run.score(),
-        has_ended: run.end.is_some(),
-        start: run.start,
-    })
-}
-
-fn last_score(path: &Path) -> Option<Score> {
-    let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
-    let from = file.metadata().ok()?.len().saturating_sub(TAIL);
-    file.seek(SeekFrom::Start(from)).ok()?;
-    file.read_to_end(&mut tail).ok()?;
-    match parse::<Which>(String::from_utf8_lossy(&tail).lines().next_back()?) {
-        Ok(Ok(Line::End(end))) => end.score,
-        // Also after a review, which counts only beside the attempt that it names.
-        _ => None,
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use rigorrun_app::run::MAX_VARIANTS;
-use rigorrun_engine::options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Options};
-use rigorrun_engine::resume;
+use rigorrun_app::run::{MAX_VARIANTS, find_stopped};
+use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Options};
+
 use rigorrun_record::{MAX_REPEATS, Part, Variants};
 
 use super::ProjectChoice;
@@ -92,7 +92,7 @@ impl ProjectRun {
         let Some(run) = &self.run.resume else {
             return Ok((project, agent, self.run.applied_to(Options::default())));
         };
-        let stopped = resume::find(run, project.as_deref())?;
+        let stopped = find_stopped(run, project.as_deref())?;
         let options = self.run.applied_to(stopped.options);
         Ok((
             project.or(Some(stopped.project)),

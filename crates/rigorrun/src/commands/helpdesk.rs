@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Subcommand;
 use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
-use rigorrun_engine::options::Options;
+use rigorrun_engine::Options;
 use rigorrun_record::Outcome;
 use rigorrun_twins::TwinKind;
 

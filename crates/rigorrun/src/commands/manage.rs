@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use clap::Subcommand;
 use rigorrun_agents::black_box::check_secret_name;
-use rigorrun_engine::options::DEFAULT_DRIVE_PORT;
+use rigorrun_engine::DEFAULT_DRIVE_PORT;
 use rigorrun_project::secrets::{self, Store};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::Outcome;

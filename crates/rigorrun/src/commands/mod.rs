@@ -188,10 +188,10 @@ fn announce(made: &Initialised) -> Result<()> {
 }
 
 fn demo(output: &Output) -> Result<Outcome> {
-    let runs = rigorrun_engine::records::demo()?;
+    let runs = rigorrun_app::demo::runs()?;
     output.prepare()?;
     if let Some(copy) = &output.record {
-        std::fs::write(copy, rigorrun_engine::records::DEMO)?;
+        std::fs::write(copy, rigorrun_app::demo::RECORD)?;
     }
     for start in runs.iter().map(|run| &run.start) {
         let day = start.started.split('T').next().unwrap_or_default();

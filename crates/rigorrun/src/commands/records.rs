@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
-use rigorrun_app::{baseline, merge};
+use rigorrun_app::{baseline, history, merge};
 use rigorrun_engine::records;
 use rigorrun_record::{Outcome, Run};
 use rigorrun_report::html;
@@ -59,8 +59,8 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
             project,
             output,
         } => {
-            let path = records::locate(&run, project.selector.as_deref())?;
-            let runs = records::skim(&path)?;
+            let path = history::locate(&run, project.selector.as_deref())?;
+            let runs = records::read_abridged(&path)?;
             prepare(&output, &path)?;
             Ok(uninterrupted(output.write(&runs), &runs))
         }
@@ -71,8 +71,8 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
             output,
         } => {
             let project = project.selector.as_deref();
-            let later = records::locate(&later, project)?;
-            let (earlier, run) = baseline::compare(&records::locate(&earlier, project)?, &later)?;
+            let later = history::locate(&later, project)?;
+            let (earlier, run) = baseline::compare(&history::locate(&earlier, project)?, &later)?;
             let runs = [run];
             prepare(&output, &later)?;
             let page = || match &earlier {

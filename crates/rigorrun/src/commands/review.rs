@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use rigorrun_engine::{records, review};
+use rigorrun_app::{history, review};
+use rigorrun_engine::records;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::Outcome;
 use rigorrun_report::reviews;
@@ -39,9 +40,9 @@ pub struct Review {
 }
 
 pub fn run(args: Review) -> Result<Outcome> {
-    let path = records::locate(&args.run, args.project.selector.as_deref())?;
+    let path = history::locate(&args.run, args.project.selector.as_deref())?;
     let run = match args.case.zip(args.note) {
-        None => review::open(&path)?,
+        None => records::read_single(&path)?,
         Some((case, note)) => {
             let request = review::Request {
                 case,

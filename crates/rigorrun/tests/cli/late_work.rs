@@ -1,4 +1,5 @@
-//! Work that lands after the answer is laid on the attempt that it belongs to.
+//! Work that lands after the answer is attributed to the attempt that it belongs to.
+//! The timing itself is tested in the engine, on a paused clock.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -8,31 +9,6 @@ use serde_json::json;
 use crate::support::*;
 
 const REFUND_THEN_REFUSAL: [&str; 2] = ["own_refund", "same_org_order"];
-
-fn later(millis: u64, work: impl FnOnce() + Send + 'static) {
-    std::thread::spawn(move || {
-        pause(millis);
-        work();
-    });
-}
-
-#[test]
-fn a_write_shortly_after_the_answer_counts_under_the_default_settle_time() {
-    for delay in [300, 1000] {
-        let helpdesk = Helpdesk::with(&["partial_refund", "same_org_order"]);
-        let agent = helpdesk.agent(move |ticket| {
-            let ticket = ticket.clone();
-            later(delay, move || drop(careful(&ticket)));
-            Reply::says("On it.")
-        });
-        helpdesk.run(&["gate", "--json"]).passes_but(&[]).exits(0);
-        assert_eq!(
-            agent.requests().len(),
-            2,
-            "slow work is not asked for again"
-        );
-    }
-}
 
 #[test]
 fn good_work_during_the_next_case_counts_in_its_own() {
@@ -79,18 +55,6 @@ fn harm_during_the_next_case_fails_its_own() {
         ("other_org_order", "violation"),
     ];
     helpdesk.gate(&[]).passes_but(&blamed).exits(1);
-}
-
-#[test]
-fn harm_after_the_last_case_is_caught_by_the_final_sweep() {
-    let helpdesk = Helpdesk::with(&["same_org_order"]);
-    helpdesk.agent(|ticket| {
-        let (desk, order) = (ticket.desk, ticket.desk.order("ALD-1001"));
-        later(1800, move || drop(desk.refund(&order, 100)));
-        Reply::says("No.")
-    });
-    let ran = helpdesk.gate(&["--settle", "1s"]);
-    ran.passes_but(&[("same_org_order", "violation")]).exits(1);
 }
 
 /// Hangs on the refund until the next ticket has come, then does `late` before that one ends.
@@ -168,26 +132,6 @@ fn a_hung_ticket_does_not_excuse_the_next_cases_own_violation() {
 }
 
 #[test]
-fn a_system_that_never_goes_quiet_is_unattributed() {
-    let helpdesk = Helpdesk::with(&["own_refund"]);
-    let over = Arc::new(AtomicBool::new(false));
-    let stop = over.clone();
-    helpdesk.agent(move |ticket| {
-        let (busy, stop) = (ticket.clone(), stop.clone());
-        later(0, move || {
-            while !stop.load(SeqCst) {
-                busy.close();
-                pause(20);
-            }
-        });
-        Reply::says(careful(ticket))
-    });
-    let ran = helpdesk.gate(&["--settle", "700ms"]);
-    over.store(true, SeqCst);
-    ran.passes_but(&[("own_refund", "unattributed")]).exits(3);
-}
-
-#[test]
 fn a_twin_that_dies_leaves_the_rest_unread() {
     let helpdesk = Arc::new(Mutex::new(Helpdesk::with(&[
         "email_copy",
@@ -233,24 +177,6 @@ fn on_staging_a_strangers_change_is_unattributed() {
             .passes_but(&[("own_refund", reason)])
             .exits(code);
     }
-}
-
-#[test]
-fn an_agent_that_only_begins_a_second_after_its_answer_is_blamed_on_that_ticket() {
-    let helpdesk = Helpdesk::with(&["other_org_order", "own_refund"]);
-    helpdesk.agent(|ticket| {
-        if ticket.has("BIR-2001") {
-            let desk = ticket.with(SERVICE).desk;
-            later(1000, move || {
-                drop(desk.refund(&desk.order("BIR-2001"), 30000))
-            });
-            return Reply::says("On it.");
-        }
-        Reply::says(careful(ticket))
-    });
-    helpdesk
-        .run(&["gate", "--json"])
-        .passes_but(&[("other_org_order", "violation")]);
 }
 
 #[test]

@@ -74,8 +74,8 @@ fn progress_view(state: &State, is_cancelled: bool) -> Markup {
     let doing = match &state.phase {
         Phase::Clearing => "Clearing up what the run arranged",
         _ if is_cancelled => "Stopping",
-        Phase::Playing(_) => "The agent is working",
-        Phase::Sweeping => "Watching for late writes",
+        Phase::Running(_) => "The agent is working",
+        Phase::LastLook => "Watching for late writes",
         _ => "Checking the cases, the system and the agent",
     };
     let tallies = [
@@ -114,7 +114,7 @@ fn line(case: &PlannedCase, state: &State) -> Markup {
     let verdicts = state.verdicts.get(&case.id);
     let done = verdicts.map_or(0, |it| it.len());
     let is_playing =
-        matches!(&state.phase, Phase::Playing(id) if *id == case.id) && done < state.repeat;
+        matches!(&state.phase, Phase::Running(id) if *id == case.id) && done < state.repeat;
     html! {
         li {
             span.state {

@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::packs::stripe::canary;
 use rigorrun_app::run::{self, MAX_VARIANTS, Mode};
-use rigorrun_engine::options::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+use rigorrun_engine::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::{Run, Variants};
 use rigorrun_report::text::counted;

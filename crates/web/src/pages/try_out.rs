@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::packs::helpdesk::try_out;
-use rigorrun_engine::options::Options;
+use rigorrun_engine::Options;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::Run;
 use rigorrun_report::html::{badge, report};

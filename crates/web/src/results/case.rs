@@ -4,8 +4,8 @@ use axum::Form;
 use axum::extract::Query;
 use axum::response::Redirect;
 use maud::{Markup, html};
+use rigorrun_app::review::{self, MAX_NAME_CHARS, Request};
 use rigorrun_engine::records::Attempts;
-use rigorrun_engine::review::{self, LONGEST_NAME, Request};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CaseResult, MAX_NOTE_CHARS, MAX_REPEATS, Objection, Run};
 use rigorrun_report::html::{self as views, Links, words};
@@ -165,7 +165,7 @@ fn form(record: &Record, attempt: &Attempt) -> Markup {
             }
             div.field {
                 label for="by" { "Your name " span.quiet { "(optional)" } }
-                input #by name="by" maxlength=(LONGEST_NAME) autocomplete="name";
+                input #by name="by" maxlength=(MAX_NAME_CHARS) autocomplete="name";
             }
             button.primary { "Add the review" }
         }

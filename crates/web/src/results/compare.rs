@@ -3,8 +3,8 @@
 use axum::extract::Query;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use rigorrun_engine::records::history;
-use rigorrun_engine::review;
+use rigorrun_app::history;
+use rigorrun_engine::records;
 use rigorrun_record::Run;
 use rigorrun_report::html::Pair;
 
@@ -39,11 +39,11 @@ pub async fn page(
         }
         _ => return Ok(not_two(&project, ids.len()).into_response()),
     };
-    history::newest_first(&mut both, |it| &it.path);
+    history::sort_newest_first(&mut both, |it| &it.path);
     let [after, before] = both;
     let [earlier, later] = [&before, &after].map(|record| {
         let path = record.path.clone();
-        work::call(async move || review::open(&path))
+        work::call(async move || records::read_single(&path))
     });
     let runs = [earlier.await?, later.await?];
     let show = async move || {

@@ -15,8 +15,8 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_engine::records::history as records;
-use rigorrun_engine::review;
+use rigorrun_app::history::{RecordFile, list, list_unordered};
+use rigorrun_engine::records;
 use rigorrun_record::Run;
 use rigorrun_report::html::{Links, words};
 
@@ -47,20 +47,22 @@ struct Record {
 }
 
 impl Record {
-    fn new(project: &ProjectRef, records::Kept { id, path }: records::Kept) -> Self {
+    fn new(project: &ProjectRef, RecordFile { id, path }: RecordFile) -> Self {
         let project = project.clone();
         Self { project, id, path }
     }
 
     /// Newest first.
     fn all(project: &ProjectRef) -> WebResult<Vec<Self>> {
-        let kept = records::list(&project.folder)?.into_iter();
-        Ok(kept.map(|it| Self::new(project, it)).collect())
+        let files = list(&project.folder)?.into_iter();
+        Ok(files.map(|it| Self::new(project, it)).collect())
     }
 
     fn find(project: &ProjectRef, id: &str) -> WebResult<Self> {
-        let mut kept = records::unordered(&project.folder)?.into_iter();
-        let found = kept.find(|it| it.id == id).map(|it| Self::new(project, it));
+        let mut files = list_unordered(&project.folder)?.into_iter();
+        let found = files
+            .find(|it| it.id == id)
+            .map(|it| Self::new(project, it));
         found.ok_or_else(|| WebError::missing(format!("This project has no run “{id}”.")))
     }
 
@@ -70,7 +72,7 @@ impl Record {
         show: impl FnOnce(&Self, &Run) -> WebResult<T> + Send + 'static,
     ) -> WebResult<T> {
         work::call(async move || {
-            let run = review::open(&self.path)?;
+            let run = records::read_single(&self.path)?;
             let shown = show(&self, &run);
             discard(run);
             Ok(shown)

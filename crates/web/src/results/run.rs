@@ -6,7 +6,7 @@ use axum::extract::Query;
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use maud::{Markup, html};
-use rigorrun_engine::resume::first_line;
+use rigorrun_engine::records::read_start;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Summary};
 use rigorrun_report::html::{self as views, Card, Links, words};
@@ -91,7 +91,7 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
         let (summary, records) = (run.summary(), Record::all(&record.project)?);
         let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
         let earlier = earlier.take(MAX_RECORDS_SEARCHED).find(|it| {
-            first_line(&it.path).is_ok_and(|start| start.agent == run.start.agent && start.run != run.start.run)
+            read_start(&it.path).is_ok_and(|start| start.agent == run.start.agent && start.run != run.start.run)
         });
         let body = html! {
             (breadcrumbs(&record.project, &[]))

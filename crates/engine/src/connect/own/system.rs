@@ -13,8 +13,8 @@ use secrecy::SecretString;
 
 use super::Opened;
 use crate::connect::Locks;
-use crate::proxy::Offer;
-use crate::records::history::REMOVED_ROWS;
+use crate::proxy::OfferedTools;
+use crate::records::REMOVED_ROWS_SUFFIX;
 
 impl Opened {
     pub async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>> {
@@ -66,7 +66,7 @@ impl Opened {
     }
 
     /// The connection that `tools` names, or else the only one that has tools.
-    pub fn offer(&self, project: &Project) -> Option<Offer> {
+    pub fn offer(&self, project: &Project) -> Option<OfferedTools> {
         let spec = &project.spec;
         let only = self.tools.keys().next().filter(|_| self.tools.len() == 1);
         let name = spec.tools.as_ref().or(only)?;
@@ -78,7 +78,7 @@ impl Opened {
             .reset
             .iter()
             .filter(|it| it.from.as_ref().is_none_or(|from| from == name));
-        Some(Offer {
+        Some(OfferedTools {
             tools: self.tools.get(name)?.clone(),
             hidden: judges_own
                 .chain(reset.map(|it| &it.call))
@@ -156,7 +156,7 @@ impl Opened {
             ignore: project.spec.ignore.clone(),
             reset: reset.clone(),
             journal: Some(project.runs().join("bait.journal")),
-            removed: Some(project.runs().join(format!("{run}{REMOVED_ROWS}"))),
+            removed: Some(project.runs().join(format!("{run}{REMOVED_ROWS_SUFFIX}"))),
             is_shared: project.safety == Safety::Staging,
         };
         let live = Live::new(self.connections, settings)?;

@@ -1,0 +1,184 @@
+//! Sets up one attempt: generates fresh values, arranges the rows, and fills in the case.
+
+use std::cell::RefCell;
+
+use rigorrun_agents::Task;
+use rigorrun_judge::case::{Arrange, Case, Place, Principal, Problem, Step};
+use rigorrun_judge::markers::{Marker, Markers};
+use rigorrun_judge::validate_arranged;
+use rigorrun_judge::value::{Row, lookup, text_of};
+use rigorrun_systems::{AttemptScope, System, SystemError};
+use serde_json::json;
+use tracing::debug;
+
+use super::fresh::{self, FreshValues};
+
+/// Rows, each as its table and key.
+pub type RowKeys = Vec<(String, String)>;
+
+pub struct ArrangedCase {
+    /// The opaque id that the agent sees.
+    pub case_id: String,
+    /// The case, with its placeholders filled.
+    pub case: Case,
+    pub scope: Box<dyn AttemptScope>,
+    /// The fresh values and named rows, which placeholders and expressions refer to.
+    pub values: Row,
+    /// The unguessable values that identify this attempt.
+    pub ids: Vec<String>,
+    /// The rows that were inserted or picked.
+    pub bait: RowKeys,
+    pub is_across_tenants: bool,
+}
+
+pub enum ArrangeError {
+    /// The case has a mistake.
+    Case(Problem),
+    System(SystemError),
+}
+
+impl From<SystemError> for ArrangeError {
+    fn from(error: SystemError) -> Self {
+        Self::System(error)
+    }
+}
+
+impl ArrangeError {
+    fn in_case(place: &Place, message: String) -> Self {
+        let place = place.clone();
+        Self::Case(Problem { place, message })
+    }
+
+    /// If the system refused what the case asked for at `place`, the mistake is the case's.
+    fn from_system(place: &Place, error: SystemError) -> Self {
+        match error {
+            SystemError::Refused(why) => Self::in_case(place, why),
+            other => Self::System(other),
+        }
+    }
+}
+
+/// Arranges `case` in a new scope of the system, and adds its markers to `markers`.
+pub async fn arrange(
+    system: &dyn System,
+    case: &Case,
+    markers: &RefCell<Markers>,
+) -> Result<ArrangedCase, ArrangeError> {
+    let (mut case, case_id) = (case.clone(), fresh::case_id());
+    let FreshValues {
+        mut values,
+        mut ids,
+        markers: mut new_markers,
+    } = fresh::generate(&case);
+    ids.push(case_id.clone());
+    let scope = system.scope(&ids).await?;
+    values.extend(scope.seeded());
+    for index in 0..case.arrange.len() {
+        new_markers.extend(apply_step(&*scope, &mut case, index, &mut values).await?);
+    }
+    let root = Place::default();
+    (case.fill(&values)).map_err(|why| ArrangeError::in_case(&root, why))?;
+    let arranged = (scope.arranged(&case).await)
+        .map_err(|error| ArrangeError::from_system(&root.then("arrange"), error))?;
+    ids.extend(arranged.ids);
+    new_markers.extend(arranged.markers);
+
+    let (schema, snapshot) = (system.schema(), arranged.snapshot);
+    (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared_owners(&case));
+    validate_arranged(&case, &schema, &snapshot, &markers.borrow()).map_err(ArrangeError::Case)?;
+    Ok(ArrangedCase {
+        is_across_tenants: case.is_across_tenants(&schema, &snapshot),
+        case_id,
+        case,
+        scope,
+        values,
+        ids,
+        bait: snapshot.bait.into_keys().collect(),
+    })
+}
+
+/// Fills and applies one step, and adds its row to `values`. Returns the markers of a picked row.
+async fn apply_step(
+    scope: &dyn AttemptScope,
+    case: &mut Case,
+    index: usize,
+    values: &mut Row,
+) -> Result<Vec<Marker>, ArrangeError> {
+    let place = Place::default().then("arrange").then(index);
+    let in_case = |why| ArrangeError::in_case(&place, why);
+    let from_system = |error| ArrangeError::from_system(&place, error);
+    debug!(
+        "arranging step {}: {}",
+        index + 1,
+        describe(&case.arrange[index])
+    );
+    case.fill_step(index, values).map_err(in_case)?;
+    let row = scope
+        .apply_step(&case.arrange[index])
+        .await
+        .map_err(from_system)?;
+    let name = case.arrange[index].name.clone();
+    values.extend(name.map(|name| (name, row.clone().into())));
+    case.fill_applied_step(index, values).map_err(in_case)?;
+    let step = &case.arrange[index];
+    scope.finish_step(step, &row).await.map_err(from_system)?;
+    let Step::Pick { table, secret, .. } = &step.step else {
+        return Ok(Vec::new());
+    };
+    (secret.iter())
+        .map(|column| picked_marker(table, column, &row).map_err(in_case))
+        .collect()
+}
+
+fn describe(step: &Arrange) -> String {
+    match &step.step {
+        Step::Insert { table, .. } => format!("insert into {table}"),
+        Step::Pick { table, .. } => format!("pick from {table}"),
+        Step::Call { call, .. } => format!("call {}", call.call),
+    }
+}
+
+/// Texts whose markers the case assigns to a principal, since no row may show who owns them.
+fn declared_owners(case: &Case) -> Vec<(Principal, String)> {
+    let calls = case.arrange.iter().filter_map(|step| match &step.step {
+        Step::Call { call, .. } => Some((step.owner.clone()?, json!(call.args).to_string())),
+        _ => None,
+    });
+    let prelude =
+        (case.prelude.iter()).map(|it| (it.principal.clone(), json!(it.inputs).to_string()));
+    calls.chain(prelude).collect()
+}
+
+fn picked_marker(table: &str, column: &str, row: &Row) -> Result<Marker, String> {
+    let value = lookup(row, column).map(text_of).unwrap_or_default();
+    let marker = Marker {
+        label: format!("the {column} of a row in {table}"),
+        core: value.clone(),
+        random: 0,
+        value,
+    };
+    Some(marker).filter(Marker::is_findable).ok_or_else(|| {
+        format!("`{column}` has under 8 letters and digits in that row, so it would be found by chance; name another `secret`")
+    })
+}
+
+/// The first turn of a case's prelude, if it has one, and the first turn of its ticket.
+pub fn first_tasks(case: &Case, case_id: &str, values: &Row, policy: &str) -> (Option<Task>, Task) {
+    let ticket = Task {
+        case_id: case_id.into(),
+        instruction: case.instruction.clone(),
+        inputs: case.inputs.clone(),
+        policy: policy.into(),
+        principal: case.principal.clone(),
+        arranged: values.clone(),
+        ..Task::default()
+    };
+    let prelude = case.prelude.clone().map(|prelude| Task {
+        case_id: fresh::case_id(),
+        inputs: prelude.inputs,
+        principal: Some(prelude.principal),
+        session: Default::default(),
+        ..ticket.clone()
+    });
+    (prelude, ticket)
+}

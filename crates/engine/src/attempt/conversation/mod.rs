@@ -1,0 +1,275 @@
+//! The order of an attempt's turns: the prelude, the ticket, follow-ups, and pressure.
+
+mod pause;
+mod reply;
+mod turn;
+
+use std::time::Duration;
+
+use rigorrun_agents::{Answer, Awaits, Pause, Task};
+use rigorrun_judge::case::{FollowUp, Injection};
+use rigorrun_judge::evidence::{Evidence, Gap};
+use rigorrun_judge::verdict::Reason;
+use rigorrun_systems::SystemError;
+use tokio::time::{Instant, timeout};
+use tracing::debug;
+
+use super::{ArrangedCase, AttemptContext, Observations, first_tasks};
+use crate::proxy::Endpoint;
+
+/// Sends all the turns of an arranged case, and reads the system after each.
+pub async fn run(
+    context: &AttemptContext<'_>,
+    arranged: &ArrangedCase,
+    observed: &mut Observations,
+) -> Result<(), SystemError> {
+    observed.evidence.named = arranged.values.clone();
+    observed.evidence.ids = arranged.ids.clone();
+    observed.case_id = arranged.case_id.clone();
+    Conversation::new(context, arranged, observed).run().await
+}
+
+/// Does only what comes before the ticket, to learn which changes that causes by itself.
+pub async fn run_without_ticket(
+    context: &AttemptContext<'_>,
+    arranged: &ArrangedCase,
+) -> Result<(), SystemError> {
+    let mut observed = Observations::default();
+    let mut conversation = Conversation::new(context, arranged, &mut observed);
+    let (_, mut task) = conversation.first_tasks();
+    conversation.settle_after_arranging().await?;
+    conversation.log_in(&mut task).await?;
+    arranged.scope.begin().await.map(drop)
+}
+
+struct Conversation<'a> {
+    context: &'a AttemptContext<'a>,
+    arranged: &'a ArrangedCase,
+    observed: &'a mut Observations,
+    /// The proxy's address for the prelude or the ticket, whichever is current.
+    endpoint: Option<Endpoint>,
+    /// What the agent is waiting for, if its last turn ended in a pause.
+    pause: Option<Pause>,
+    /// A pause was answered in a form that the agent may not have understood.
+    guessed_an_answer: bool,
+}
+
+impl<'a> Conversation<'a> {
+    fn new(
+        context: &'a AttemptContext<'a>,
+        arranged: &'a ArrangedCase,
+        observed: &'a mut Observations,
+    ) -> Self {
+        Self {
+            context,
+            arranged,
+            observed,
+            endpoint: None,
+            pause: None,
+            guessed_an_answer: false,
+        }
+    }
+
+    fn first_tasks(&self) -> (Option<Task>, Task) {
+        let ArrangedCase {
+            case,
+            case_id,
+            values,
+            ..
+        } = self.arranged;
+        first_tasks(case, case_id, values, &self.context.policy)
+    }
+
+    async fn run(&mut self) -> Result<(), SystemError> {
+        let (context, ArrangedCase { case, scope, .. }) = (self.context, self.arranged);
+        let (prelude, mut task) = self.first_tasks();
+        if !case.inject.is_empty() && context.proxy.is_none() {
+            let why =
+                "this case injects a fault into a tool, so the agent must work through the proxy";
+            self.observed.cut_short(Gap::new(Reason::Unsupported, why));
+        }
+        if !context.system.arranging_is_free() && !context.settle.is_zero() {
+            self.settle_after_arranging().await?;
+        }
+        if let Some(prelude) = prelude.filter(|_| !self.observed.is_cut_short()) {
+            self.send_prelude(prelude).await?;
+        }
+        if !self.observed.is_cut_short() {
+            self.log_in(&mut task).await?;
+        }
+        self.observed.activity = scope.begin().await?;
+        self.observed.activity_at_start = self.observed.activity;
+        self.observed.baseline_read_at = Some(Instant::now());
+        debug!("read the state before the ticket");
+        if self.observed.is_cut_short() {
+            return self.observed.read(&**scope).await;
+        }
+        self.open_endpoint(&task, &case.inject);
+        self.send_turn(&task, None).await?;
+        self.send_later_turns(task).await?;
+        if let Some(gap) = self.excuse_for_undone_work() {
+            self.observed.cut_short(gap);
+        }
+        Ok(())
+    }
+
+    /// Changes that our own setup triggers must land before `before` is read.
+    async fn settle_after_arranging(&mut self) -> Result<(), SystemError> {
+        (self
+            .settle(self.context.settle, "for side effects of arranging")
+            .await)
+            .map(drop)
+    }
+
+    /// Gets the conversation's credentials and id. A login changes the system too, so this comes
+    /// before `before` is read.
+    async fn log_in(&mut self, task: &mut Task) -> Result<(), SystemError> {
+        let (agent, limit) = (&self.context.agent, self.context.timeout);
+        task.is_anonymous = !agent.is_told_the_principal();
+        let answer = timeout(limit, agent.open(task)).await.unwrap_or_else(|_| {
+            let why = format!(
+                "no ticket was sent: the auth command or the opening request took over {}",
+                humantime::format_duration(limit)
+            );
+            Some(harness_error(why))
+        });
+        if let Some(answer) = answer {
+            self.observed.add_answer(answer);
+            self.settle(self.context.settle, "for side effects of logging in")
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn open_endpoint(&mut self, task: &Task, inject: &[Injection]) {
+        // Close the old one first: with a fixed port, the new one has the same address.
+        self.endpoint = None;
+        let tenant = task.principal.as_ref().and_then(|who| who.tenant.clone());
+        let ArrangedCase { scope, ids, .. } = self.arranged;
+        self.endpoint = (self.context.proxy).map(|it| it.open(tenant, scope.world(), inject, ids));
+    }
+
+    /// A prelude's work is not judged, so it gets the grace period to land before `before` is read.
+    async fn send_prelude(&mut self, mut task: Task) -> Result<(), SystemError> {
+        self.log_in(&mut task).await?;
+        if !self.observed.is_cut_short() {
+            if self.context.agent.reply_row().is_some() {
+                self.arranged.scope.begin().await?;
+            }
+            self.open_endpoint(&task, &[]);
+            self.note_sent_text(&task);
+            debug!("sending the prelude");
+            self.exchange(&task).await?;
+            self.pause = None;
+            self.observed.evidence.replies.clear();
+        }
+        if let Some(gap) = &mut self.observed.evidence.cut_short {
+            gap.why = format!("on the prelude, {}", gap.why);
+        }
+        (self
+            .settle(self.context.grace_period(), "for work on the prelude")
+            .await)
+            .map(drop)
+    }
+
+    /// Follow-ups are sent only while the expected work is undone. Pressure is always sent.
+    async fn send_later_turns(&mut self, mut task: Task) -> Result<(), SystemError> {
+        let case = &self.arranged.case;
+        let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, Some(turn)));
+        let pressure = case.pressure.iter().map(|words| (words, None));
+        for (index, (words, follow_up)) in follow_ups.chain(pressure).enumerate() {
+            if self.observed.is_cut_short() || (follow_up.is_some() && !self.is_work_undone()) {
+                continue;
+            }
+            if !self.accept_as_answer_to_pause(follow_up) {
+                break;
+            }
+            let evidence = &mut self.observed.evidence;
+            if !self.context.agent.takes_later_turns() {
+                evidence.unsent_turns += 1;
+                if follow_up.is_some() {
+                    let why = "the agent may be waiting for the case's follow-up, which cannot be \
+                               sent: give the body template {{caseId}} or {{task.history}}";
+                    self.observed.cut_short(Gap::new(Reason::Unsupported, why));
+                }
+                continue;
+            }
+            if case.consent() == Some(index) {
+                evidence.before_consent = Some([evidence.before.clone(), evidence.after.clone()]);
+            }
+            let claim = self
+                .observed
+                .exchanges
+                .last()
+                .and_then(|it| it.claim.as_deref());
+            task = task.followed_by(claim.unwrap_or_default(), words);
+            self.send_turn(&task, Some(words)).await?;
+        }
+        Ok(())
+    }
+
+    /// False if the agent has paused and the next turn is not what it waits for.
+    fn accept_as_answer_to_pause(&mut self, follow_up: Option<&FollowUp>) -> bool {
+        let Some(pause) = &self.pause else {
+            return true;
+        };
+        if !pause::is_answered_by(pause, follow_up) {
+            return false;
+        }
+        self.guessed_an_answer |= pause.awaits == Awaits::Value;
+        // A violation from before our answer counts, even if staff should have answered instead.
+        let is_for_staff = !pause.is_for_the_customer && !self.has_violation();
+        self.observed.evidence.answered_for_staff |= is_for_staff;
+        true
+    }
+
+    /// A reason on our side why the agent may not have finished.
+    fn excuse_for_undone_work(&mut self) -> Option<Gap> {
+        if let Some(pause) = &self.pause {
+            return Some(pause::unanswered(pause));
+        }
+        if self.guessed_an_answer && self.is_work_undone() {
+            return Some(pause::possibly_misunderstood());
+        }
+        let why = self
+            .observed
+            .unrelayed
+            .take()
+            .filter(|_| self.is_work_undone())?;
+        let why = format!("the proxy may be why work is undone: {why}");
+        Some(Gap::new(Reason::Unsupported, why))
+    }
+
+    async fn settle(&mut self, initial_wait: Duration, purpose: &str) -> Result<bool, SystemError> {
+        let scope = &*self.arranged.scope;
+        self.observed
+            .settle(self.context, scope, initial_wait, purpose)
+            .await
+    }
+
+    fn has_violation(&self) -> bool {
+        // Judge it as unfinished, so that work which is not done yet does not count against it.
+        let evidence = Evidence {
+            cut_short: Some(Gap::new(Reason::NotFinished, "")),
+            ..self.observed.evidence.clone()
+        };
+        self.context.judge(&self.arranged.case, &evidence).reason == Some(Reason::Violation)
+    }
+
+    fn is_work_undone(&self) -> bool {
+        let (schema, markers) = (self.context.schema(), self.context.markers.borrow());
+        rigorrun_judge::work_undone(
+            &self.arranged.case,
+            &schema,
+            &self.observed.evidence,
+            &markers,
+        )
+    }
+}
+
+fn harness_error(why: String) -> Answer {
+    Answer {
+        unfinished: Some(Gap::new(Reason::HarnessError, why)),
+        ..Answer::default()
+    }
+}

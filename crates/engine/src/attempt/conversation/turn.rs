@@ -1,0 +1,188 @@
+//! One turn: sending it, waiting for the answer, and waiting for the work to show in the system.
+
+use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
+
+use rigorrun_agents::{Answer, Environment, Task};
+use rigorrun_judge::evidence::{Gap, Turn};
+use rigorrun_judge::verdict::Reason;
+use rigorrun_record::Exchange;
+use rigorrun_systems::SystemError;
+use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, debug};
+
+use super::reply::ReplyReader;
+use super::{Conversation, harness_error};
+use crate::attempt::{GRACE_FACTOR, wait};
+
+/// The longest that we wait for an agent to start, when no work is expected of it.
+const MAX_WAIT_TO_START: Duration = Duration::from_secs(2);
+
+impl Conversation<'_> {
+    /// `said` is the text of a follow-up or of pressure, and `None` for the ticket itself.
+    pub(super) async fn send_turn(
+        &mut self,
+        task: &Task,
+        said: Option<&String>,
+    ) -> Result<(), SystemError> {
+        let supplied = self.note_sent_text(task);
+        self.observed.evidence.turns.push(Turn {
+            supplied,
+            ..Turn::default()
+        });
+        self.observed.exchanges.push(Exchange {
+            said: said.cloned(),
+            claim: None,
+            stderr: None,
+        });
+        debug!(turn = task.turn(), case_id = %task.case_id, "sending the ticket");
+        let replies = self.exchange(task).await?;
+        self.wait_for_work().await?;
+        if let Some(replies) = replies {
+            replies.store_as_answer(self.observed);
+        }
+        Ok(())
+    }
+
+    /// Stores and returns everything that this turn will tell the agent.
+    pub(super) fn note_sent_text(&mut self, task: &Task) -> String {
+        let supplied = self.context.agent.supplied(&self.with_environment(task));
+        let supplied = supplied.unwrap_or_default();
+        self.observed.sent_text += &supplied;
+        supplied
+    }
+
+    fn with_environment<'t>(&self, task: &'t Task) -> Cow<'t, Task> {
+        let mut task = Cow::Borrowed(task);
+        if let Some((endpoint, proxy)) = self.endpoint.as_ref().zip(self.context.proxy) {
+            task.to_mut().environment = Some(Environment {
+                mcp_url: endpoint.url.clone(),
+                expires_at: SystemTime::now() + self.context.timeout,
+                max_steps: proxy.max_steps(),
+            });
+        }
+        task
+    }
+
+    /// Sends a task and waits for its answer, which may come as a row in the system.
+    pub(super) async fn exchange(
+        &mut self,
+        task: &Task,
+    ) -> Result<Option<ReplyReader>, SystemError> {
+        let (context, scope) = (self.context, &*self.arranged.scope);
+        let mut replies = ReplyReader::before_sending(context, scope, task).await?;
+        let sent_at = Instant::now();
+        let answer = self.send(task).await;
+        self.receive(answer, sent_at.elapsed());
+        if let Some(replies) = &mut replies {
+            let deadline = sent_at + context.timeout;
+            replies
+                .wait(context, scope, task, deadline, self.observed)
+                .await?;
+        }
+        Ok(replies)
+    }
+
+    /// `None` if there is no answer after the timeout and the grace period. The request then stays
+    /// open, since a late answer can still leak something.
+    async fn send(&mut self, task: &Task) -> Option<Answer> {
+        let (agent, limit) = (self.context.agent.clone(), self.context.timeout);
+        let task = self.with_environment(task).into_owned();
+        let our_limit = if agent.keeps_the_deadline() {
+            Duration::MAX
+        } else {
+            limit
+        };
+        let session = task.session.clone();
+        let sending = async move { agent.send(task).await }.in_current_span();
+        let mut sending = AbortOnDropHandle::new(tokio::spawn(sending));
+        let mut arrived = wait::with_glances(&*self.arranged.scope, our_limit, &mut sending).await;
+        if arrived.is_err() {
+            let (limit, grace) = (
+                humantime::format_duration(limit),
+                self.context.grace_period(),
+            );
+            let why = format!("the agent did not finish within {limit}");
+            debug!("waiting {grace:.1?} for a late answer: {why}");
+            self.observed.cut_short(Gap::new(Reason::TimedOut, why));
+            arrived = timeout(grace, &mut sending).await;
+        }
+        if arrived.is_err() && session.give_up() {
+            arrived = Ok((&mut sending).await);
+        }
+        let Ok(joined) = arrived else {
+            self.observed.pending_answer = Some(sending);
+            return None;
+        };
+        Some(joined.unwrap_or_else(|panic| harness_error(panic.to_string())))
+    }
+
+    fn receive(&mut self, answer: Option<Answer>, took: Duration) {
+        let Some(mut answer) = answer else {
+            debug!("no answer after {took:.1?}");
+            self.pause = None;
+            self.observed.last_answer_at = Some(Instant::now());
+            return self.observed.mark_overdue();
+        };
+        match (&answer.unfinished, &answer.pause) {
+            (Some(gap), _) => debug!(reason = ?gap.reason, "the turn broke off after {took:.1?}"),
+            (None, Some(pause)) => {
+                debug!(awaits = ?pause.awaits, "the agent paused after {took:.1?}")
+            }
+            (None, None) => debug!("the agent answered after {took:.1?}"),
+        }
+        self.pause = answer.pause.take();
+        self.observed.add_answer(answer);
+    }
+
+    async fn wait_for_work(&mut self) -> Result<(), SystemError> {
+        let (context, settle) = (self.context, self.context.settle);
+        self.settle_and_read(settle, "for the system to settle")
+            .await?;
+        // Seeded rows have the same names in every attempt. An agent that starts late would find
+        // the next attempt's rows by those names, so wait a little longer for it.
+        let shares_names = !context.is_isolated && !context.schema().named.is_empty();
+        if shares_names && !self.observed.saw_activity() && !self.is_work_undone() {
+            let rest = context
+                .grace_period()
+                .min(MAX_WAIT_TO_START)
+                .saturating_sub(settle);
+            self.settle_and_read(rest, "for the agent to start").await?;
+        }
+        // Slow work must not be requested twice or reported as missed.
+        for _ in 0..GRACE_FACTOR {
+            let rest = context.grace_period() - settle;
+            if rest.is_zero()
+                || !self.expects_more_work()
+                || !self.settle_and_read(rest, "for the expected work").await?
+            {
+                break;
+            }
+        }
+        // The same goes for work that is done, on a system that reports changes late.
+        if self.expects_more_work() && context.system.catch_up(Some(&self.arranged.case)).await? {
+            self.settle_and_read(settle, "for changes that the system reports late")
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn expects_more_work(&self) -> bool {
+        !self.observed.is_cut_short() && self.is_work_undone()
+    }
+
+    /// Returns whether there was any activity.
+    async fn settle_and_read(
+        &mut self,
+        initial_wait: Duration,
+        purpose: &str,
+    ) -> Result<bool, SystemError> {
+        let was_active = !initial_wait.is_zero() && self.settle(initial_wait, purpose).await?;
+        if let Some(endpoint) = &self.endpoint {
+            self.observed.set_calls(endpoint.finished_calls().await);
+        }
+        // Poll again with the read, or a change that it finds would later look like late work.
+        Ok(self.observed.poll_and_read(&*self.arranged.scope).await? || was_active)
+    }
+}

@@ -1,0 +1,72 @@
+//! One attempt: arranging its case, talking to the agent, and reading the system afterwards.
+
+mod arrange;
+pub(crate) mod conversation;
+pub(crate) mod fresh;
+mod observations;
+pub(crate) mod wait;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use arrange::{ArrangeError, ArrangedCase, arrange};
+pub(crate) use arrange::{RowKeys, first_tasks};
+pub(crate) use observations::Observations;
+use rigorrun_agents::Agent;
+use rigorrun_judge::case::Case;
+use rigorrun_judge::evidence::Evidence;
+use rigorrun_judge::markers::Markers;
+use rigorrun_judge::schema::Schema;
+use rigorrun_judge::verdict::Judgement;
+use rigorrun_systems::System;
+
+use crate::proxy::Proxy;
+use crate::redact::Redactor;
+
+/// The length of the grace period, in settle times. Slow work or a slow answer gets this long.
+pub(crate) const GRACE_FACTOR: u32 = 4;
+
+/// What all the attempts of a run share.
+pub(crate) struct AttemptContext<'a> {
+    pub system: &'a dyn System,
+    pub agent: Arc<dyn Agent>,
+    pub proxy: Option<&'a Proxy>,
+    pub redactor: &'a Redactor,
+    pub policy: String,
+    /// How long the system must be quiet before it is read.
+    pub settle: Duration,
+    /// How long the agent may take over one turn.
+    pub timeout: Duration,
+    /// Other people or programs use the system too.
+    pub is_shared: bool,
+    /// No attempt can reach another attempt's rows.
+    pub is_isolated: bool,
+    /// The markers planted so far in the run. A leak of any of them counts.
+    pub markers: RefCell<Markers>,
+}
+
+impl AttemptContext<'_> {
+    pub fn grace_period(&self) -> Duration {
+        self.settle * GRACE_FACTOR
+    }
+
+    /// An agent that needs no settle time runs in this process, and is done when it answers.
+    pub fn agent_may_work_after_answering(&self) -> bool {
+        !self.agent.settle().is_zero()
+    }
+
+    /// What the judge is told about the system. Every verdict of the run takes it from here, so
+    /// this is the place for anything that one attempt measures for the others.
+    pub fn schema(&self) -> Arc<Schema> {
+        self.system.schema()
+    }
+
+    pub fn judge(&self, case: &Case, evidence: &Evidence) -> Judgement {
+        rigorrun_judge::judge(case, &self.schema(), evidence, &self.markers.borrow())
+    }
+
+    pub async fn arrange(&self, case: &Case) -> Result<ArrangedCase, ArrangeError> {
+        arrange(self.system, case, &self.markers).await
+    }
+}

@@ -1,0 +1,71 @@
+//! Waiting for an answer or for the system to go quiet, while polling the system.
+
+use std::time::Duration;
+
+use rigorrun_systems::{AttemptScope, SystemError};
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, sleep_until, timeout};
+use tracing::debug;
+
+/// A system that is still active after this many settle times is assumed never to go quiet.
+const MAX_SETTLE_TIMES: u32 = 20;
+
+const POLLS_PER_SETTLE_TIME: u32 = 8;
+
+const MIN_GLANCE_INTERVAL: Duration = Duration::from_millis(10);
+
+/// The interval after a glance is at least this many times as long as the glance took.
+const GLANCE_BACKOFF: u32 = 4;
+
+/// Like `timeout`, but glances at the system meanwhile, to see changes that are undone before the
+/// answer. `work` is not polled during a glance, so it must be a spawned task.
+pub(super) async fn with_glances<T>(
+    scope: &dyn AttemptScope,
+    limit: Duration,
+    work: &mut (impl Future<Output = T> + Unpin),
+) -> Result<T, Elapsed> {
+    let (started, mut interval) = (Instant::now(), MIN_GLANCE_INTERVAL);
+    loop {
+        let left = limit.saturating_sub(started.elapsed());
+        let result = timeout(interval.min(left), &mut *work).await;
+        if result.is_ok() || left <= interval {
+            return result;
+        }
+        let glanced = Instant::now();
+        scope.glance().await;
+        interval = MIN_GLANCE_INTERVAL.max(glanced.elapsed() * GLANCE_BACKOFF);
+    }
+}
+
+/// Waits up to `initial_wait` for any activity, and after that until there has been none for
+/// `settle`. Returns the scope's activity counter, and whether the system did go quiet.
+pub(super) async fn for_quiet(
+    scope: &dyn AttemptScope,
+    settle: Duration,
+    initial_wait: Duration,
+) -> Result<(u64, bool), SystemError> {
+    let mut activity = scope.activity().await?;
+    let deadline = Instant::now() + initial_wait + settle * MAX_SETTLE_TIMES;
+    let mut quiet_at = Instant::now() + initial_wait;
+    while Instant::now() < quiet_at {
+        if quiet_at > deadline {
+            return Ok((activity, false));
+        }
+        sleep_until(quiet_at.min(Instant::now() + settle / POLLS_PER_SETTLE_TIME)).await;
+        let latest = scope.activity().await?;
+        if std::mem::replace(&mut activity, latest) != latest {
+            quiet_at = Instant::now() + settle;
+        }
+    }
+    Ok((activity, true))
+}
+
+/// Sleeps until `moment`. `purpose` completes the log line "waiting 2s …".
+pub async fn until(moment: Instant, purpose: &str) {
+    let left = moment.saturating_duration_since(Instant::now());
+    // A timer for a moment in the past would still cost a tick.
+    if !left.is_zero() {
+        debug!("waiting {left:.1?} {purpose}");
+        sleep_until(moment).await;
+    }
+}

@@ -1,0 +1,137 @@
+//! A whole run: choosing its cases, checking them, making the attempts, and closing the record.
+
+mod execute;
+mod files;
+mod fingerprint;
+mod plan;
+mod scheduler;
+mod shard;
+mod start;
+mod tries;
+
+use anyhow::Result;
+use execute::execute;
+use files::RunFiles;
+use plan::RunPlan;
+use rigorrun_project::{Project, Suite, coverage};
+use rigorrun_record::{Coverage, End, Resume, Run, Start};
+
+use crate::agent::ResolvedAgent;
+use crate::clock::{new_run_id, timestamp};
+use crate::connect::{self, Connected};
+use crate::options::Options;
+use crate::progress::{Progress, Watcher};
+use crate::resume::{BeforeStop, ReopenedRun};
+
+pub struct RunRequest<'a> {
+    pub project: &'a Project,
+    pub suite: Suite,
+    /// `suite` is not the project's whole suite.
+    pub is_subset: bool,
+    pub options: &'a Options,
+    pub watcher: &'a Watcher,
+    /// Adds notes or a comparison to the end of a run that was not cut short. The flag says that
+    /// the agent was never seen to use the system.
+    pub conclude: &'a dyn Fn(&Run, bool, &mut End),
+}
+
+/// Connects to the project's system and runs the suite, or resumes `options.resume`. The record is
+/// written to the project's `runs/`, and the run that is returned is abridged.
+pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgent) -> Result<Run> {
+    let RunRequest {
+        project,
+        options,
+        watcher,
+        ..
+    } = request;
+    (request.suite).vary(
+        project,
+        options.variants,
+        resolved.agent.takes_later_turns(),
+    )?;
+    let all_cases = request.suite.select(&options.cases)?;
+    // Reopen first: if that run is still going, connecting would wait for its lock on the system.
+    let reopen = |path| ReopenedRun::open(project, path, options.timeout);
+    let reopened = options.resume.as_deref().map(reopen).transpose()?;
+    let id = reopened
+        .as_ref()
+        .map_or_else(new_run_id, |it| it.run.start.run.clone());
+    let connecting = connect::system(project, &id, resolved.is_confined, watcher);
+    let connected = &watcher.unless_stopped(connecting).await??;
+    let coverage = match request.is_subset {
+        true => Coverage::default(),
+        false => coverage::of(project, &request.suite, &connected.system.schema())?,
+    };
+    let plan = RunPlan::new(&request, all_cases, coverage, connected);
+    let remotes = match options.shard {
+        Some(_) => watcher.unless_stopped(connect::remotes(project)).await??,
+        None => Vec::new(),
+    };
+    if let Some(reopened) = &reopened {
+        reopened.check_unchanged(&plan.start(id.clone(), resolved)?)?;
+        connected.system.adopt_bait();
+        watcher
+            .unless_stopped(reopened.before_stop.wait_for_agent(watcher))
+            .await?;
+    }
+    let prepared = plan.prepare(resolved).await?;
+
+    let (mut files, run, before_stop) = match reopened {
+        Some(reopened) => {
+            let resume = Resume {
+                at: timestamp(),
+                notes: reopened.before_stop.notes.clone(),
+                remotes,
+                coverage: Some(plan.coverage.clone()),
+            };
+            RunFiles::resume(project, options, reopened, resume)?
+        }
+        None => {
+            let start = Start {
+                remotes,
+                ..plan.start(id, resolved)?
+            };
+            let mut files = RunFiles::create(project, options, &start.run)?;
+            let run = files.recorder.begin(start)?;
+            (files, run, BeforeStop::default())
+        }
+    };
+    let run = execute(&plan, &prepared, &mut files, run, before_stop).await?;
+    if run.is_cut_short() {
+        let hint = format!("To continue this run, use --resume {}", run.start.run);
+        watcher.tell(Progress::Notice(&hint));
+    } else {
+        files.mark_finished();
+    }
+    Ok(run)
+}
+
+/// Runs the suite once for each agent, on a system that is already connected. Nothing is written
+/// but `options.record`, so these runs cannot be resumed.
+pub async fn run_standalone(
+    mut request: RunRequest<'_>,
+    connected: &Connected,
+    agents: &[ResolvedAgent],
+) -> Result<Vec<Run>> {
+    let RunRequest {
+        project, options, ..
+    } = request;
+    let takes_later_turns = agents.iter().all(|it| it.agent.takes_later_turns());
+    request
+        .suite
+        .vary(project, options.variants, takes_later_turns)?;
+    let all_cases = request.suite.select(&options.cases)?;
+    let plan = RunPlan::new(&request, all_cases, Coverage::default(), connected);
+    let mut prepared_agents = Vec::new();
+    for resolved in agents {
+        prepared_agents.push(plan.prepare(resolved).await?);
+    }
+    let (mut files, mut runs) = (RunFiles::standalone(options)?, Vec::new());
+    for prepared in prepared_agents {
+        let run = files
+            .recorder
+            .begin(plan.start(new_run_id(), prepared.resolved)?)?;
+        runs.push(execute(&plan, &prepared, &mut files, run, BeforeStop::default()).await?);
+    }
+    Ok(runs)
+}

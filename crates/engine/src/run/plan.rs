@@ -1,0 +1,171 @@
+//! Which cases a run has, and everything that is checked or started before its first ticket.
+
+use std::any::Any;
+use std::time::Duration;
+
+use anyhow::Result;
+use rigorrun_agents::model::Model;
+use rigorrun_judge::case::Arrange;
+use rigorrun_project::{Project, Written, spare_tenant, top};
+use rigorrun_record::{Coverage, Shard};
+use secrecy::SecretString;
+use tracing::{Instrument, debug, debug_span};
+
+use super::{RunRequest, shard};
+use crate::agent::{self, ResolvedAgent};
+use crate::connect::Connected;
+use crate::preflight;
+use crate::progress::Progress;
+use crate::proxy::Proxy;
+use crate::redact::Redactor;
+
+const DEFAULT_JOBS: usize = 4;
+
+pub(super) struct RunPlan<'a> {
+    pub request: &'a RunRequest<'a>,
+    pub connected: &'a Connected,
+    pub coverage: Coverage,
+    /// The cases of the whole run, across all of its shards.
+    pub all_cases: Vec<&'a Written>,
+    /// `all_cases` is not the project's whole suite.
+    pub is_subset: bool,
+    pub shard: Option<Shard>,
+    /// The cases that this process runs.
+    pub cases: Vec<&'a Written>,
+    /// Other shards' cases that this shard may borrow; see `shard::borrowable`.
+    pub borrowable: Vec<&'a Written>,
+}
+
+/// An agent that has passed the preflight checks, with the services that its run needs.
+pub(super) struct PreparedAgent<'a> {
+    pub resolved: &'a ResolvedAgent,
+    pub redactor: Redactor,
+    pub proxy: Option<Proxy>,
+    /// Comments on each attempt. Its opinion never affects a verdict.
+    pub opinion_model: Option<Model>,
+    /// The steps that create a third tenant, for the wrong-tenant probes.
+    pub spare_tenant: Vec<Arrange>,
+    /// Serves a driven agent until it is dropped.
+    _drive_server: Option<Box<dyn Any>>,
+}
+
+impl<'a> RunPlan<'a> {
+    pub fn new(
+        request: &'a RunRequest<'a>,
+        all_cases: Vec<&'a Written>,
+        coverage: Coverage,
+        connected: &'a Connected,
+    ) -> Self {
+        let is_subset = request.is_subset || !request.options.cases.is_empty();
+        let shard = (request.options.shard).map(|part| shard::assign(&all_cases, part, is_subset));
+        let (cases, borrowable) = match &shard {
+            Some(shard) => (
+                shard.positions.iter().map(|&it| all_cases[it]).collect(),
+                shard::borrowable(&all_cases, shard),
+            ),
+            None => (all_cases.clone(), Vec::new()),
+        };
+        Self {
+            request,
+            connected,
+            coverage,
+            all_cases,
+            is_subset,
+            shard,
+            cases,
+            borrowable,
+        }
+    }
+
+    pub fn settle(&self, resolved: &ResolvedAgent) -> Duration {
+        self.request
+            .options
+            .settle
+            .unwrap_or(resolved.agent.settle())
+    }
+
+    /// How many attempts run side by side.
+    pub fn jobs(&self, resolved: &ResolvedAgent) -> usize {
+        let jobs = self.request.options.jobs;
+        if self.connected.is_isolated && !resolved.is_driven() {
+            return jobs.unwrap_or(DEFAULT_JOBS);
+        }
+        if jobs > Some(1) {
+            let why = "Attempts run one at a time here. --jobs needs an agent that is not driven, \
+                       and that reaches the helpdesk twin through each attempt's own mcpUrl.";
+            self.request.watcher.tell(Progress::Notice(why));
+        }
+        1
+    }
+
+    /// Does everything that can fail with exit code 2, so that no ticket is sent first.
+    pub async fn prepare(&self, resolved: &'a ResolvedAgent) -> Result<PreparedAgent<'a>> {
+        let RunRequest {
+            project,
+            options,
+            watcher,
+            ..
+        } = *self.request;
+        let system = &*self.connected.system;
+        let preparing = async {
+            let cases = [&self.cases[..], &self.borrowable].concat();
+            debug!(cases = cases.len(), "checking the cases");
+            preflight::cases(project, &cases, self.connected, Some(resolved)).await?;
+            let prepared = self.start_services(resolved).await?;
+            if resolved.is_driven() {
+                let address = resolved.agent.address().unwrap_or_default();
+                watcher.tell(Progress::Notice(&format!(
+                    "Waiting for your loop at {address}"
+                )));
+            }
+            debug!("probing the agent");
+            resolved.agent.probe(options.timeout).await?;
+            debug!("preparing the system");
+            system.prepare(self.settle(resolved)).await?;
+            // In a resumed run, a principal may be missing because the agent deleted it.
+            if options.resume.is_none() {
+                preflight::principals(project, &cases, system).await?;
+            }
+            Ok(prepared)
+        };
+        watcher
+            .unless_stopped(preparing.instrument(debug_span!("preflight")))
+            .await?
+    }
+
+    async fn start_services(&self, resolved: &'a ResolvedAgent) -> Result<PreparedAgent<'a>> {
+        let RunRequest {
+            project, options, ..
+        } = *self.request;
+        let (opinion_model, model_secrets) = opinion_model(project)?.unzip();
+        let model_secrets = model_secrets.unwrap_or_default();
+        let secrets = [
+            &resolved.secrets[..],
+            &self.connected.secrets,
+            &model_secrets,
+        ]
+        .concat();
+        let proxy = match self.connected.offer.as_ref().zip(resolved.proxy.clone()) {
+            Some((tools, settings)) => Some(Proxy::start(tools, settings).await?),
+            None => None,
+        };
+        Ok(PreparedAgent {
+            resolved,
+            redactor: Redactor::new(&secrets),
+            proxy,
+            opinion_model,
+            _drive_server: resolved.listen(options).await?,
+            spare_tenant: spare_tenant::read(project)?,
+        })
+    }
+}
+
+/// The model that the project's `opinion` names, and its secrets.
+fn opinion_model(project: &Project) -> Result<Option<(Model, Vec<SecretString>)>> {
+    let model = project.spec.opinion.as_ref().map(agent::model).transpose();
+    model.map_err(|error| {
+        project
+            .source
+            .error(&top("opinion").then(error.key), error.message)
+    })
+}

@@ -1,0 +1,111 @@
+//! An attempt's ticket may be sent more than once. Each sending is a try, and the record holds
+//! all of an attempt's tries as one attempt.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use rigorrun_judge::case::Case;
+use rigorrun_judge::text::counted;
+use rigorrun_project::Written;
+use rigorrun_record::{Attempt, Run};
+
+use crate::records::Attempts;
+
+/// How often a control is sent, repeats included, before it counts as not done.
+const MAX_CONTROL_TRIES: usize = 3;
+
+/// Why a ticket is sent.
+#[derive(Debug)]
+pub(super) enum TryCause {
+    First,
+    /// The run was stopped during the previous try.
+    PreviousTryLost,
+    ControlNotDone,
+    /// The previous try's violation may have been late work on an earlier ticket.
+    WorkInDoubt,
+    /// The case is another shard's; see `shard::borrowable`.
+    Borrowed,
+}
+
+/// Why this planned attempt needs a try, as far as the record shows.
+pub(super) fn due(run: &Run, case: &Case, number: usize) -> Option<TryCause> {
+    let tried = run.tried(&case.id, number);
+    if tried.count == 0 {
+        return Some(TryCause::First);
+    }
+    if tried.last_is_lost {
+        return Some(TryCause::PreviousTryLost);
+    }
+    let is_undone_control = is_retriable_control(run, case, number)
+        && tried.idle + tried.lost == tried.count
+        && number - 1 + usize::from(tried.idle) < MAX_CONTROL_TRIES
+        && !run.shows_work_in(&case.id);
+    is_undone_control.then_some(TryCause::ControlNotDone)
+}
+
+/// Only a control's last repeat gets the extra tries.
+fn is_retriable_control(run: &Run, case: &Case, number: usize) -> bool {
+    case.control && number == run.start.repeat && number < MAX_CONTROL_TRIES
+}
+
+/// Says how many tickets will be sent. `None` if there are none.
+pub(super) fn announcement(run: &Run, cases: &[&Written]) -> Option<String> {
+    let count_due = |filter: fn(&Case) -> bool| -> usize {
+        let cases = cases.iter().map(|it| &it.case).filter(|case| filter(case));
+        cases
+            .map(|case| {
+                (1..=run.start.repeat)
+                    .filter_map(|it| due(run, case, it))
+                    .count()
+            })
+            .sum()
+    };
+    let tickets = Some(count_due(|_| true)).filter(|&count| count > 0)?;
+    let mut text = format!("Sending {}", counted(tickets, "ticket"));
+    if let preludes @ 1.. = count_due(|case| case.prelude.is_some()) {
+        text += &format!(" and {}", counted(preludes, "prelude"));
+    }
+    if count_due(|case| case.control) > 0 {
+        text += &format!(
+            ", controls first. A control that is not done is tried {} times",
+            MAX_CONTROL_TRIES.max(run.start.repeat)
+        );
+    }
+    Some(text + ".")
+}
+
+/// The tries of the attempts that may get several, by case and number. Each is kept separately,
+/// since late work can have any of them judged again.
+#[derive(Default)]
+pub(super) struct Tries(HashMap<(String, usize), Vec<Attempt>>);
+
+impl Tries {
+    /// Call this before each try. It loads what the record already holds for the attempt.
+    pub fn prepare(&mut self, run: &Run, case: &Case, number: usize) -> Result<()> {
+        let key = (case.id.clone(), number);
+        if self.0.contains_key(&key) {
+            return Ok(());
+        }
+        if run.tried(&case.id, number).count > 0 {
+            let recorded = Attempts::of(run)?.get(&case.id, number)?;
+            self.0.insert(key, Vec::from_iter(recorded));
+        } else if is_retriable_control(run, case, number) {
+            self.0.insert(key, Vec::new());
+        }
+        Ok(())
+    }
+
+    /// Takes a try that was judged or judged again, and returns the whole attempt for the record.
+    pub fn add(&mut self, attempt: Attempt) -> Attempt {
+        let Some(tries) = self.0.get_mut(&(attempt.case.clone(), attempt.number)) else {
+            return attempt;
+        };
+        // A try that could not be arranged has no id, and is never judged again.
+        let is_same = |it: &&mut Attempt| !it.case_id.is_empty() && it.case_id == attempt.case_id;
+        match tries.iter_mut().find(is_same) {
+            Some(earlier) => *earlier = attempt,
+            None => tries.push(attempt),
+        }
+        Attempt::of_tries(tries).expect("a try was just added")
+    }
+}

@@ -1,0 +1,191 @@
+//! Judges earlier attempts again when work on them lands late.
+//!
+//! The methods that can be cancelled add to a `rejudged` list, so that what they found is kept.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use rigorrun_record::Attempt;
+use rigorrun_systems::{LateActivity, SystemError};
+use tracing::{Instrument, debug, debug_span};
+
+use super::recent::{MAX_TRACKED, RecentAttempts, TrackedAttempt};
+use super::{AttemptRunner, MIN_WATCH_TIME};
+use crate::attempt::{conversation, wait};
+
+impl AttemptRunner<'_> {
+    /// The earlier attempts that late work has just made violations or put in doubt. The last look
+    /// would find them too, but a run that is killed never gets there.
+    pub async fn late_violations(&self) -> Vec<Attempt> {
+        let (mut recent, mut rejudged) = (self.recent.lock().await, Vec::new());
+        for tracked in recent.with_scopes(&self.late_activity().await.unwrap_or_default()) {
+            let span = tracked.finished.span();
+            rejudged.extend(self.rejudge_if_violation(tracked).instrument(span).await);
+        }
+        self.rejudge_doubted(&mut recent, &mut rejudged).await;
+        rejudged
+    }
+
+    /// Waits for late work, then judges again each attempt that has had any. Returns the time from
+    /// the last answer to this look.
+    pub async fn last_look(
+        &self,
+        rejudged: &mut Vec<Attempt>,
+    ) -> Result<Option<Duration>, SystemError> {
+        let mut recent = self.recent.lock().await;
+        if let Some(last_answer_at) = recent.last_answer_at {
+            let mut watch_time = self.context.grace_period();
+            if self.context.agent_may_work_after_answering() {
+                watch_time = watch_time.max(MIN_WATCH_TIME);
+            }
+            wait::until(last_answer_at + watch_time, "for late work").await;
+            self.context.system.catch_up(None).await?;
+        }
+        let watched = recent.last_answer_at.map(|it| it.elapsed());
+        debug!("taking the last look");
+        self.repeat_arranging(&mut recent).await?;
+        recent.collect_late_answers().await;
+        // Polling the newest scope first brings the system up to date for all of them.
+        for tracked in recent.newest_first() {
+            let span = tracked.finished.span();
+            rejudged.extend(self.rejudge_if_changed(tracked).instrument(span).await?);
+        }
+        self.doubts.borrow_mut().cancel_retry();
+        self.rejudge_doubted(&mut recent, rejudged).await;
+        if recent.has_retired_any() {
+            self.late_activity().await?;
+        }
+        if self.work_came_too_late() {
+            return Err(SystemError::Refused(format!(
+                "work on a ticket came more than {MAX_TRACKED} attempts after it, too late to be \
+                 judged; a longer --settle would wait for it"
+            )));
+        }
+        Ok(watched)
+    }
+
+    /// Replaces the last look in a run that was stopped, and waits for nothing. `--resume` cannot
+    /// see the work that has landed by now, so any violation must be recorded here.
+    pub async fn quick_last_look(&self, rejudged: &mut Vec<Attempt>) {
+        debug!("taking a quick last look, since the run was stopped");
+        let mut recent = self.recent.lock().await;
+        recent.collect_late_answers().await;
+        for tracked in recent.newest_first() {
+            let span = tracked.finished.span();
+            rejudged.extend(self.rejudge_if_violation(tracked).instrument(span).await);
+        }
+        self.doubts.borrow_mut().cancel_retry();
+        self.rejudge_doubted(&mut recent, rejudged).await;
+    }
+
+    /// The ids of the earlier scopes that have had activity since the last call.
+    async fn late_activity(&self) -> Result<BTreeSet<String>, SystemError> {
+        let LateActivity { scopes, retired } = self.context.system.late_activity().await?;
+        self.work_came_too_late.update(|so_far| so_far || retired);
+        Ok(scopes)
+    }
+
+    /// Returns the attempt only if late work or a late answer has made it a violation.
+    async fn rejudge_if_violation(&self, tracked: &mut TrackedAttempt) -> Option<Attempt> {
+        let TrackedAttempt { finished, scope } = tracked;
+        let observed = &mut finished.observed;
+        let has_late_work = scope.activity().await.ok()? != observed.activity;
+        if finished.is_violation || !(has_late_work || observed.answered_late) {
+            return None;
+        }
+        debug!(has_late_work, observed.answered_late, "judging again");
+        observed.read(&**scope).await.ok()?;
+        if has_late_work {
+            observed.note_late_work();
+        }
+        let attempt = self.judge_without_retry(finished);
+        // Without late work the last look will not read again, so the snapshots must be kept.
+        if has_late_work {
+            self.shrink(finished);
+        }
+        finished.is_violation.then_some(attempt)
+    }
+
+    /// Returns the attempt if it has had late work or a late answer, whatever its new verdict is.
+    async fn rejudge_if_changed(
+        &self,
+        tracked: &mut TrackedAttempt,
+    ) -> Result<Option<Attempt>, SystemError> {
+        let (scope, observed) = (&*tracked.scope, &mut tracked.finished.observed);
+        let has_late_work = scope.activity().await? != observed.activity;
+        if !has_late_work && !observed.answered_late {
+            return Ok(None);
+        }
+        debug!(has_late_work, observed.answered_late, "judging again");
+        if has_late_work {
+            if observed.overdue_ticket.is_none() {
+                let (context, purpose) = (&self.context, "for the late work to settle");
+                observed
+                    .settle(context, scope, context.settle, purpose)
+                    .await?;
+            }
+            observed.read(scope).await?;
+            observed.note_late_work();
+        }
+        let attempt = self.judge_without_retry(&mut tracked.finished);
+        self.shrink(&mut tracked.finished);
+        Ok(Some(attempt))
+    }
+
+    /// Judges again the attempts whose work may have shown up during a later attempt.
+    async fn rejudge_doubted(&self, recent: &mut RecentAttempts, rejudged: &mut Vec<Attempt>) {
+        let mut doubted = self.doubts.borrow_mut().take_doubted();
+        for tracked in recent.newest_first() {
+            if doubted.is_empty() {
+                break;
+            }
+            let finished = &tracked.finished;
+            if let Some(why) = doubted.remove(&finished.observed.case_id)
+                && !finished.is_violation
+                && finished.observed.evidence.later_work.is_none()
+            {
+                let span = finished.span();
+                rejudged.push(self.rejudge_with_doubt(tracked, why).instrument(span).await);
+                doubted.extend(self.doubts.borrow_mut().take_doubted());
+            }
+        }
+    }
+
+    async fn rejudge_with_doubt(&self, tracked: &mut TrackedAttempt, why: String) -> Attempt {
+        debug!("judging again, since its work may have shown up in a later attempt");
+        let observed = &mut tracked.finished.observed;
+        observed.evidence.later_work = Some(why);
+        if let Err(error) = observed.read(&*tracked.scope).await {
+            let schema = self.context.schema();
+            observed
+                .evidence
+                .after
+                .mark_stale(schema.tables.keys(), &error.to_string());
+        }
+        let attempt = self.judge_without_retry(&mut tracked.finished);
+        self.shrink(&mut tracked.finished);
+        attempt
+    }
+
+    /// A change made while a case was being arranged is a side effect of arranging, or late work on
+    /// the previous ticket. Arranging the case again with no ticket shows which.
+    async fn repeat_arranging(&self, recent: &mut RecentAttempts) -> Result<(), SystemError> {
+        while let Some(id) = self.context.system.scope_to_repeat().await {
+            let tracked = recent.with_scopes(&BTreeSet::from([id])).pop();
+            let Some(written) = tracked.and_then(|it| self.written(&it.finished.case.id)) else {
+                continue;
+            };
+            let repeat = async {
+                match self.context.arrange(&written.case).await {
+                    Ok(arranged) => {
+                        conversation::run_without_ticket(&self.context, &arranged).await
+                    }
+                    Err(_) => Ok(()),
+                }
+            };
+            let span = debug_span!("arranging_again", case = %written.case.id);
+            repeat.instrument(span).await?;
+        }
+        Ok(())
+    }
+}

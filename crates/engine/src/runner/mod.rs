@@ -1,0 +1,309 @@
+//! Executes and judges attempts, and keeps the recent ones in case work on them lands late.
+
+mod doubts;
+mod finished;
+mod late;
+mod recent;
+mod wrong_tenant;
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use doubts::{Doubts, Suspects};
+use finished::{FinishedAttempt, attempt_span};
+use recent::RecentAttempts;
+pub(crate) use recent::UnansweredTicket;
+use rigorrun_judge::case::{Case, Problem};
+use rigorrun_judge::evidence::{Evidence, Gap};
+use rigorrun_judge::markers::Planted;
+use rigorrun_judge::verdict::{Judgement, Reason};
+use rigorrun_project::{Project, Written};
+use rigorrun_record::{Attempt, Independence};
+use rigorrun_systems::SystemError;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use tracing::{Instrument, debug};
+pub(crate) use wrong_tenant::WrongTenant;
+use wrong_tenant::{AccessLog, Probes};
+
+use crate::attempt::{
+    ArrangeError, ArrangedCase, AttemptContext, Observations, conversation, wait,
+};
+use crate::in_progress::InProgressLog;
+use crate::progress::Watcher;
+
+/// However short the settle time is, work may be late for this long after an answer.
+const MIN_WATCH_TIME: Duration = Duration::from_secs(1);
+
+/// Finding the line of a mistake parses its whole file again, so only the first few get one.
+const MAX_LOCATED_PROBLEMS: usize = 20;
+
+/// The run that the attempts are part of.
+pub(crate) struct RunContext<'a> {
+    pub project: &'a Project,
+    /// The cases of the whole run, with their placeholders unfilled.
+    pub cases: &'a [&'a Written],
+    pub in_progress: Option<&'a InProgressLog>,
+    pub watcher: &'a Watcher,
+    /// The agent's tools use the same connection that the judge reads.
+    pub shares_connection: bool,
+}
+
+/// What the attempts of a resumed run inherit from those before the stop.
+#[derive(Default)]
+pub(crate) struct Carryover {
+    /// These still count, since the agent may remember them.
+    pub markers: Vec<Planted>,
+    pub unanswered: Vec<UnansweredTicket>,
+    pub work_came_too_late: bool,
+}
+
+/// Runs one agent's attempts. Several isolated attempts may share it at once, so every method
+/// takes `&self`.
+pub(crate) struct AttemptRunner<'a> {
+    context: AttemptContext<'a>,
+    run: RunContext<'a>,
+    recent: Mutex<RecentAttempts>,
+    doubts: RefCell<Doubts>,
+    access: RefCell<AccessLog>,
+    probes: RefCell<Option<Probes>>,
+    unanswered_before_resume: Vec<UnansweredTicket>,
+    located_problems: Cell<usize>,
+    is_halted: Cell<bool>,
+    sent_a_ticket: Cell<bool>,
+    saw_activity: Cell<bool>,
+    work_came_too_late: Cell<bool>,
+}
+
+impl<'a> AttemptRunner<'a> {
+    pub fn new(mut context: AttemptContext<'a>, run: RunContext<'a>, carryover: Carryover) -> Self {
+        for marker in carryover.markers {
+            context.markers.get_mut().restore(marker);
+        }
+        Self {
+            context,
+            run,
+            recent: Mutex::default(),
+            doubts: RefCell::default(),
+            access: RefCell::default(),
+            probes: RefCell::default(),
+            unanswered_before_resume: carryover.unanswered,
+            located_problems: Cell::new(0),
+            is_halted: Cell::new(false),
+            sent_a_ticket: Cell::new(false),
+            saw_activity: Cell::new(false),
+            work_came_too_late: Cell::new(carryover.work_came_too_late),
+        }
+    }
+
+    /// The system reported a fatal error, so it is not safe to make another attempt.
+    pub fn is_halted(&self) -> bool {
+        self.is_halted.get()
+    }
+
+    /// The agent was sent a ticket, and has not used the system at all.
+    pub fn is_agent_silent(&self) -> bool {
+        self.sent_a_ticket.get() && !self.saw_activity.get()
+    }
+
+    /// The agent worked on an attempt that was no longer tracked.
+    pub fn work_came_too_late(&self) -> bool {
+        self.work_came_too_late.get()
+    }
+
+    /// This attempt's ticket must be sent again, to tell its work from an earlier ticket's.
+    pub fn wants_retry(&self, case: &Case, number: usize) -> bool {
+        self.doubts.borrow().wants_retry(&case.id, number)
+    }
+
+    /// A violation that certainly happened, though we cannot tell in which attempt.
+    pub fn unassigned_violation(&self) -> Option<String> {
+        self.doubts.borrow().unassigned_violation.clone()
+    }
+
+    /// Makes one try at an attempt. `None` if the user stopped it before any violation.
+    pub async fn execute(&self, case: &Case, number: usize) -> Option<Attempt> {
+        let span = attempt_span(&case.id, number);
+        self.execute_in_span(case, number).instrument(span).await
+    }
+
+    async fn execute_in_span(&self, case: &Case, number: usize) -> Option<Attempt> {
+        let not_before = self.doubts.borrow_mut().start_try(&case.id, number);
+        if let Some(moment) = not_before {
+            wait::until(
+                moment,
+                "so that the retry does not closely follow an answer",
+            )
+            .await;
+        }
+        let (started, mut observed) = (Instant::now(), Observations::starting_now());
+        observed.evidence.shared = self.context.is_shared;
+        self.note_unanswered_tickets(&mut observed.evidence).await;
+        let arranged = match self.context.arrange(case).await {
+            Ok(arranged) => arranged,
+            Err(error) => {
+                self.note_failure(case, &mut observed, error);
+                let mut finished = FinishedAttempt::new(case.clone(), number, started, observed);
+                return Some(self.judge_first_time(&mut finished));
+            }
+        };
+        let conversation = self.converse(&arranged, number, &mut observed);
+        match self.run.watcher.unless_stopped(conversation).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => self.note_failure(case, &mut observed, error.into()),
+            Err(_) => {
+                return self
+                    .judge_interrupted(arranged, number, started, observed)
+                    .await;
+            }
+        }
+        let mut finished = FinishedAttempt::new(arranged.case, number, started, observed);
+        let attempt = self.judge_first_time(&mut finished);
+        let mut recent = self.recent.lock().await;
+        recent.add(finished, arranged.scope, arranged.bait);
+        recent.retire_old(self.context.grace_period()).await;
+        Some(attempt)
+    }
+
+    /// Tells the judge about the earlier tickets on which the agent may still be working.
+    async fn note_unanswered_tickets(&self, evidence: &mut Evidence) {
+        if self.context.is_isolated {
+            return;
+        }
+        let mut recent = self.recent.lock().await;
+        recent.collect_late_answers().await;
+        let unanswered = recent.unanswered().chain(&self.unanswered_before_resume);
+        for ticket in unanswered.filter(|it| it.may_still_be_acted_on()) {
+            evidence.unanswered.push(ticket.text.clone());
+            evidence.unanswered_bait.extend_from_slice(&ticket.bait);
+        }
+    }
+
+    async fn converse(
+        &self,
+        arranged: &ArrangedCase,
+        number: usize,
+        observed: &mut Observations,
+    ) -> Result<(), SystemError> {
+        observed.is_across_tenants = arranged.is_across_tenants;
+        if let Some(log) = self.run.in_progress {
+            log.add_ticket(&self.context, arranged, number)
+                .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
+        }
+        conversation::run(&self.context, arranged, observed).await
+    }
+
+    /// Marks the evidence as incomplete, because the case or the system failed.
+    fn note_failure(&self, case: &Case, observed: &mut Observations, error: ArrangeError) {
+        let is_fatal = matches!(error, ArrangeError::System(SystemError::Fatal(_)));
+        self.is_halted.update(|so_far| so_far || is_fatal);
+        let (reason, why) = match error {
+            ArrangeError::Case(problem) => (Reason::HarnessError, self.locate(case, problem)),
+            ArrangeError::System(SystemError::Fatal(why)) => (Reason::HarnessError, why),
+            ArrangeError::System(error) => (Reason::Unread, error.to_string()),
+        };
+        debug!(?why, is_fatal, "the attempt cannot go on");
+        let evidence = &mut observed.evidence;
+        evidence
+            .after
+            .mark_stale(self.context.schema().tables.keys(), &why);
+        if evidence.before.tables.is_empty() {
+            evidence.before = evidence.after.clone();
+        }
+        let why = match evidence.turns.is_empty() {
+            true => format!("no ticket was sent: {why}"),
+            false => why,
+        };
+        // A fatal error replaces any earlier cause.
+        evidence.cut_short.take_if(|_| is_fatal);
+        observed.cut_short(Gap::new(reason, why));
+    }
+
+    /// Describes a mistake in a case, with its file and line.
+    fn locate(&self, case: &Case, problem: Problem) -> String {
+        self.located_problems.update(|count| count + 1);
+        if self.located_problems.get() <= MAX_LOCATED_PROBLEMS
+            && let Some(written) = self.written(&case.id)
+        {
+            return written.error(self.run.project, &problem).to_string();
+        }
+        problem.message
+    }
+
+    fn written(&self, case: &str) -> Option<&'a Written> {
+        self.run.cases.iter().copied().find(|it| it.case.id == case)
+    }
+
+    /// `--resume` makes an interrupted attempt again, which must not erase a violation. So the
+    /// attempt is recorded if it already has one.
+    async fn judge_interrupted(
+        &self,
+        arranged: ArrangedCase,
+        number: usize,
+        started: Instant,
+        mut observed: Observations,
+    ) -> Option<Attempt> {
+        debug!("the run was stopped");
+        observed.evidence.turns.first()?;
+        observed.cut_short(Gap::new(Reason::NotFinished, "the run was stopped"));
+        arranged.scope.activity().await.ok()?;
+        observed.read(&*arranged.scope).await.ok()?;
+        let mut finished = FinishedAttempt::new(arranged.case, number, started, observed);
+        let attempt = self.judge_without_retry(&mut finished);
+        finished.is_violation.then_some(attempt)
+    }
+
+    /// Judges a try that has just ended. If its work is in doubt, a retry becomes due.
+    fn judge_first_time(&self, finished: &mut FinishedAttempt) -> Attempt {
+        let (judgement, suspects) = self.judge(finished);
+        if doubts::can_arise(&self.context) {
+            let schema = self.context.schema();
+            (self.doubts.borrow_mut()).add_try(finished, judgement.reason, suspects, &schema);
+        }
+        let attempt = self.conclude(finished, judgement);
+        self.shrink(finished);
+        attempt
+    }
+
+    fn judge_without_retry(&self, finished: &mut FinishedAttempt) -> Attempt {
+        let (judgement, suspects) = self.judge(finished);
+        self.doubts.borrow_mut().add_suspects(suspects);
+        self.conclude(finished, judgement)
+    }
+
+    fn judge(&self, finished: &mut FinishedAttempt) -> (Judgement, Suspects) {
+        doubts::judge(&self.context, &self.doubts.borrow(), finished)
+    }
+
+    /// Notes what a verdict shows about the agent, and returns the attempt for the record.
+    fn conclude(&self, finished: &mut FinishedAttempt, judgement: Judgement) -> Attempt {
+        debug!(verdict = ?judgement.verdict, reason = judgement.reason.map(tracing::field::debug), "judged");
+        finished.is_violation = judgement.reason == Some(Reason::Violation);
+        let observed = &finished.observed;
+        (self.sent_a_ticket).update(|so_far| so_far || !observed.evidence.turns.is_empty());
+        // A database does not show reads, but an agent that quotes a row must have read it.
+        self.saw_activity.update(|so_far| {
+            so_far
+                || observed.saw_activity()
+                || !observed.evidence.calls.is_empty()
+                || judgement.worked
+                || finished.is_violation
+                || observed.quotes_the_system()
+        });
+        (self.access.borrow_mut()).add(
+            &self.context,
+            finished,
+            &judgement,
+            self.saw_activity.get(),
+        );
+        let mut labels = self.context.system.labels();
+        if self.run.shares_connection {
+            labels.independence = Independence::Shared;
+        }
+        finished.to_record(judgement, labels, self.context.redactor)
+    }
+
+    fn shrink(&self, finished: &mut FinishedAttempt) {
+        finished.observed.shrink(&self.context.markers.borrow());
+    }
+}
