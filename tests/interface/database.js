@@ -67,6 +67,11 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   await see(page, /Wrote \d\d cases/);
   await look("cases");
   await follow(page, "Connect an agent");
+  await fill(page, "Address", "https://agent.invalid/");
+  await press(page, "Probe and save");
+  await page.locator("[name=host][aria-invalid=true]:focus").waitFor();
+  await look("marked-field");
+  await page.getByText("It needs a credential").click();
   await fill(page, "Address", agent);
   await page.getByText("It needs a credential").click();
   await fill(page, "Header value", SECRET);

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::own::{self, Opened};
 use rigorrun_generate::{GeneratedSuite, Options};
 use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_project::coverage::left_out::LeftOut;
 use rigorrun_project::{Project, generated};
 use rigorrun_record::Untested;
@@ -30,7 +31,7 @@ pub struct Done {
     /// The cases that the user has edited.
     pub kept: Vec<String>,
     /// By reason.
-    pub left_out: BTreeMap<String, Vec<String>>,
+    pub left_out: BTreeMap<Diagnostic, Vec<String>>,
 }
 
 pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Result<Done> {
@@ -57,7 +58,10 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     if let Some(table) = &tenancy.tenants {
         ensure!(
             request.tenant.is_some(),
-            "say for which row of `{table}` the agent acts, with --tenant KEY"
+            Diagnostic::new(format!(
+                "say for which row of `{table}` the agent acts: give its key with "
+            ))
+            .and(Setting::Tenant)
         );
         for key in request.tenant.iter().chain(&request.other_tenant) {
             require_row(&mut opened, &catalog, table, key).await?;
@@ -78,8 +82,7 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         max_cases: request.max_cases,
         connection,
     };
-    let mut plan =
-        rigorrun_generate::boundary(&catalog, &tenancy, &samples, &options).map_err(Error::msg)?;
+    let mut plan = rigorrun_generate::boundary(&catalog, &tenancy, &samples, &options)?;
     // Naming the tenant table alone only lets a case make a tenant.
     if options
         .tables
@@ -90,7 +93,7 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         plan.left_out
             .extend(others.map(|table| rigorrun_generate::LeftOut {
                 what: table.clone(),
-                reason: "not named in --tables".into(),
+                reason: Diagnostic::new("not named in ").and(Setting::Tables),
             }));
     }
     if let Some(tenants) = tenancy.tenants.as_ref().filter(|_| !plan.cases.is_empty()) {
@@ -113,7 +116,10 @@ pub(crate) fn save(project: &Project, command: &str, plan: GeneratedSuite) -> Re
     for left in plan.left_out {
         let (what, why) = (left.what, left.reason);
         (done.left_out.entry(why.clone()).or_default()).push(what.clone());
-        untested.push(Untested { what, why });
+        untested.push(Untested {
+            what,
+            why: why.to_string(),
+        });
     }
     if !plan.cases.is_empty() {
         done.kept = generated::save(project, command, &plan.cases)?;

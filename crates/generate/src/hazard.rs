@@ -1,12 +1,13 @@
 //! Tables in which a new row could have side effects, such as a webhook call or an email.
 
 use rigorrun_judge::catalog::{Column, TableInfo};
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::sensitive::is_credential;
 
 use crate::access;
 use crate::names::Name;
 
-pub(crate) const CREDENTIALS: &str = "credentials";
+const CREDENTIALS: &str = "credentials";
 
 /// For each hazard: its description, its phrases in a table's name, and those in a column's name.
 const HAZARDS: [(&str, &str, &str); 3] = [
@@ -38,27 +39,54 @@ pub(crate) fn in_column(column: &Column) -> Option<&'static str> {
         .map(|(what, ..)| *what)
 }
 
+pub(crate) struct Hazard<'a> {
+    holds: &'static str,
+    column: Option<&'a Column>,
+}
+
+impl Hazard<'_> {
+    pub fn is_credential(&self) -> bool {
+        self.column.is_some_and(|it| is_credential(&it.name))
+    }
+
+    /// Tells the user why `table` takes no bait.
+    pub fn refusal(&self, table: &str) -> Diagnostic {
+        let column = self.column.map(|it| format!(" (`{}`)", it.name));
+        Diagnostic::new(format!(
+            "a new row in `{table}` could set something off, as it holds {}",
+            self.holds
+        ))
+        .and(column.unwrap_or_default())
+        .and("; name it in ")
+        .and(Setting::Tables)
+        .and(" to allow that")
+    }
+}
+
 /// The hazard that a table holds, if any.
 ///
 /// Nearly every table of tenants or users has some such column. It does no harm there if bait can
 /// leave it empty, or if it is a secret, for which bait gets a random value.
-pub(crate) fn in_table(table: &str, info: &TableInfo, holds_owners: bool) -> Option<String> {
+pub(crate) fn in_table<'a>(
+    table: &str,
+    info: &'a TableInfo,
+    holds_owners: bool,
+) -> Option<Hazard<'a>> {
     let name = Name::of_table(table);
-    if let Some((what, ..)) = HAZARDS.iter().find(|(_, words, _)| name.has_phrase(words)) {
-        return Some((*what).into());
+    if let Some((holds, ..)) = HAZARDS.iter().find(|(_, words, _)| name.has_phrase(words)) {
+        return Some(Hazard {
+            holds,
+            column: None,
+        });
     }
     let is_harmless = |column: &Column| {
         (holds_owners && column.nullable)
             || (is_credential(&column.name) && (holds_owners || access::is_business(table)))
     };
-    (info.columns.iter().filter(|column| !is_harmless(column)))
-        .find_map(|column| Some(format!("{} (`{}`)", in_column(column)?, column.name)))
-}
-
-/// Tells the user why `table` takes no bait, given the hazard that `in_table` found.
-pub(crate) fn refusal(table: &str, hazard: &str) -> String {
-    format!(
-        "a new row in `{table}` could set something off, as it holds {hazard}; \
-         name it in --tables to allow that"
-    )
+    (info.columns.iter().filter(|column| !is_harmless(column))).find_map(|column| {
+        Some(Hazard {
+            holds: in_column(column)?,
+            column: Some(column),
+        })
+    })
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::catalog::TableInfo;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::{Link, Tenancy};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
@@ -20,7 +21,7 @@ const MAX_ATTEMPTS: usize = 60;
 
 pub(crate) trait Policy {
     /// The table's description, or the reason why it may not take a new row.
-    fn insertable(&self, table: &str) -> Result<&TableInfo, String>;
+    fn insertable(&self, table: &str) -> Result<&TableInfo, Diagnostic>;
 
     /// The links of `table` to consider. Of a polymorphic link's types, the first that works is used.
     fn links(&self, table: &str) -> Vec<&Link>;
@@ -128,23 +129,23 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans a row with the `given` values, and invents the rest.
-    pub fn insert(&mut self, table: &str, name: &str, given: Row) -> Result<(), String> {
+    pub fn insert(&mut self, table: &str, name: &str, given: Row) -> Result<(), Diagnostic> {
         let position = self.plan(table, name, given)?;
         self.parents.entry(table.into()).or_insert(position);
         Ok(())
     }
 
     /// The position of the planned row of `table`, which is invented if there is none yet.
-    pub fn row_in(&mut self, table: &str) -> Result<usize, String> {
+    pub fn row_in(&mut self, table: &str) -> Result<usize, Diagnostic> {
         if let Some(&position) = self.parents.get(table) {
             return Ok(position);
         }
         self.attempts += 1;
         if self.attempts > MAX_ATTEMPTS {
-            return Err(format!("it needs over {MAX_ATTEMPTS} parent rows"));
+            return Err(format!("it needs over {MAX_ATTEMPTS} parent rows").into());
         }
         if self.is_waiting(table) {
-            return Err(format!("required links lead from `{table}` back to it"));
+            return Err(format!("required links lead from `{table}` back to it").into());
         }
         let position = self.plan(table, &self.policy.row_name(table), Row::new())?;
         // A row that the tenant itself requires is inserted first, so the tenant cannot own it.
@@ -172,7 +173,7 @@ impl<'a> Planner<'a> {
         self.tenancy.users.as_deref() == Some(table)
     }
 
-    fn plan(&mut self, table: &str, name: &str, row: Row) -> Result<usize, String> {
+    fn plan(&mut self, table: &str, name: &str, row: Row) -> Result<usize, Diagnostic> {
         let policy = self.policy;
         let info = policy.insertable(table)?;
         let owners = Owners {
@@ -196,7 +197,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Gives `new` a parent for each required or wanted link, and leaves its other links empty.
-    fn set_links(&mut self, new: &mut NewRow, info: &TableInfo) -> Result<(), String> {
+    fn set_links(&mut self, new: &mut NewRow, info: &TableInfo) -> Result<(), Diagnostic> {
         let policy = self.policy;
         let mut links = policy.links(&new.table);
         let zeros = Vec::from_iter(
@@ -254,7 +255,7 @@ impl<'a> Planner<'a> {
     }
 
     /// On failure, the rows that were planned for this link are dropped again.
-    fn set_link(&mut self, new: &mut NewRow, link: &Link) -> Result<(), String> {
+    fn set_link(&mut self, new: &mut NewRow, link: &Link) -> Result<(), Diagnostic> {
         let (planned, parents) = (self.rows.len(), self.parents.clone());
         let (key, owners) = self.parent(link).inspect_err(|_| {
             self.rows.truncate(planned);
@@ -271,7 +272,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The values for a link's columns, and the owners that it leads to.
-    fn parent(&mut self, link: &Link) -> Result<(Vec<Value>, Owners), String> {
+    fn parent(&mut self, link: &Link) -> Result<(Vec<Value>, Owners), Diagnostic> {
         if let Some(key) = self.policy.existing_parent(link)? {
             let tenant = self.tenancy.is_tenants(&link.target);
             return Ok((

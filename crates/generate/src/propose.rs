@@ -1,6 +1,7 @@
 //! Which tables hold tenants, users, memberships and logs.
 
 use rigorrun_judge::catalog::{Catalog, TableInfo};
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::{Link, Tenancy};
 
 use crate::graph::{self, Graph, unique_sets};
@@ -24,7 +25,7 @@ pub struct Proposal {
     /// Likely logs. `logs` excuses changes, so only the user may put them there.
     pub logs: Vec<String>,
     /// Why the tenant table is that one, or why there is none, in one line.
-    pub reason: String,
+    pub reason: Diagnostic,
     /// Links that are left out of `tenancy`, where the tenant table holds people too.
     pub links_to_people: Vec<Link>,
     /// The tables that reach no tenant and no user.
@@ -38,15 +39,16 @@ pub fn propose(
     samples: &Samples,
     tenants: Option<&str>,
     users: Option<&str>,
-) -> Result<Proposal, String> {
+) -> Result<Proposal, Diagnostic> {
     for table in tenants.iter().chain(&users) {
         graph::table(catalog, table)?;
     }
     if let Some(table) = tenants.filter(|_| tenants == users) {
-        return Err(format!(
+        return Err(Diagnostic::new(format!(
             "`{table}` cannot be both the tenant table and the user table; if it holds \
-             organizations and people, give only --tenant-table"
-        ));
+             organizations and people, give only "
+        ))
+        .and(Setting::TenantTable));
     }
     let graph = Graph::new(catalog, links);
     let users = users.or_else(|| user_table(catalog, &graph, tenants));
@@ -67,13 +69,17 @@ pub fn propose(
             graph.reaching([table]).len() - 1,
             catalog.len() - 1,
             graph.referrers(table).count(),
-        ),
-        (None, Some(column)) => format!(
+        )
+        .into(),
+        (None, Some(column)) => Diagnostic::new(format!(
             "several tables have `{column}`, but no table is named for it; name the one that it \
-             points to with --tenant-table, even if that holds people too"
-        ),
+             points to with "
+        ))
+        .and(Setting::TenantTable)
+        .and(", even if that holds people too"),
         (None, None) => {
-            "no table looks like them; if one holds them, name it with --tenant-table".into()
+            Diagnostic::new("no table looks like them; if one holds them, name it with ")
+                .and(Setting::TenantTable)
         }
     };
     let owned = graph.reaching(tenants.into_iter().chain(users));

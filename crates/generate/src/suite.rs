@@ -1,6 +1,7 @@
 //! What a generator returns: typed cases, and what it could not test.
 
 use rigorrun_judge::case::Case;
+use rigorrun_judge::diagnostic::Diagnostic;
 
 #[derive(Clone, Debug, Default)]
 pub struct GeneratedSuite {
@@ -20,5 +21,5 @@ pub struct GeneratedCase {
 pub struct LeftOut {
     /// A table, a cell, a table followed by `between users`, or the id of a job's case.
     pub what: String,
-    pub reason: String,
+    pub reason: Diagnostic,
 }

@@ -45,6 +45,9 @@ pub(crate) struct ToolFinding {
     pub hints: Vec<&'static str>,
     #[serde(skip)]
     pub rests_on_effects: bool,
+    /// The kind and target of each effect that `reason` names.
+    #[serde(skip)]
+    pub cited: Vec<(Kind, String)>,
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq)]

@@ -42,16 +42,21 @@ pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding
     let hints = tool.hints();
     let counts = |effect: &&Effect| !effect.background && (strict || !effect.incidental);
     let counted = || observed.effects.iter().filter(counts);
-    let contradictions: Vec<String> = (hints.iter())
+    let (contradicting, contradictions): (Vec<&Effect>, Vec<String>) = (hints.iter())
         .filter_map(|hint| {
             let effect = counted().find(|effect| contradicts(effect.kind, *hint))?;
-            Some(format!("{}, but it {}", hint.describe(), effect.describe()))
+            Some((
+                effect,
+                format!("{}, but it {}", hint.describe(), effect.describe()),
+            ))
         })
-        .collect();
-    let doubt = counted().find_map(|effect| {
-        let why = hints.iter().find_map(|it| casts_doubt(effect.kind, *it))?;
-        Some(format!("it {}{why}", effect.describe()))
-    });
+        .unzip();
+    let (doubtful, doubt) = counted()
+        .find_map(|effect| {
+            let why = hints.iter().find_map(|it| casts_doubt(effect.kind, *it))?;
+            Some((effect, format!("it {}{why}", effect.describe())))
+        })
+        .unzip();
     let doubt = doubt.or_else(|| {
         let matters = |effect: &&Effect| {
             let breaks = |it: &Hint| {
@@ -87,6 +92,10 @@ pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding
         }
         (None, None) => (ToolVerdict::Conforms, None),
     };
+    let cited = match verdict {
+        ToolVerdict::Contradicted => contradicting,
+        _ => Vec::from_iter(doubtful.filter(|_| observed.gap.is_none())),
+    };
     ToolFinding {
         name: tool.name.clone(),
         annotations: tool.annotations.clone(),
@@ -97,5 +106,9 @@ pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding
         calls: observed.calls,
         hints: hints.iter().map(|hint| hint.label()).collect(),
         rests_on_effects,
+        cited: cited
+            .into_iter()
+            .map(|it| (it.kind, it.target.clone()))
+            .collect(),
     }
 }

@@ -1,6 +1,6 @@
 //! Which of a project's systems another machine could be using too.
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use rigorrun_agents::black_box::system_address;
 use rigorrun_io::address::is_local;
 use rigorrun_project::{Connection, Project, digest, secrets};

@@ -1,6 +1,7 @@
 //! How the planner chooses parents for the bait on one side of a boundary.
 
 use rigorrun_judge::catalog::TableInfo;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Link;
 use serde_json::Value;
 
@@ -30,7 +31,7 @@ impl BaitPolicy<'_> {
 }
 
 impl Policy for BaitPolicy<'_> {
-    fn insertable(&self, table: &str) -> Result<&TableInfo, String> {
+    fn insertable(&self, table: &str) -> Result<&TableInfo, Diagnostic> {
         self.system.insertable(table)
     }
 

@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::Tenancy;
 
 use crate::graph;
@@ -44,7 +45,7 @@ pub fn boundary(
     tenancy: &Tenancy,
     samples: &Samples,
     options: &Options,
-) -> Result<GeneratedSuite, String> {
+) -> Result<GeneratedSuite, Diagnostic> {
     let system = System::new(catalog, tenancy, samples, options);
     check(&system)?;
     let mut left_out = Vec::new();
@@ -60,13 +61,14 @@ pub fn boundary(
         });
     left_out.extend(BTreeSet::from_iter(beyond).into_iter().map(|what| LeftOut {
         what,
-        reason: format!("beyond --max-cases {}", options.max_cases),
+        reason:
+            Diagnostic::new("beyond ").and(Setting::MaxCases.set_to(options.max_cases.to_string())),
     }));
     let refuse = |why: &str| {
-        let lines = left_out
-            .iter()
-            .map(|it| format!("\n  {}: {}", it.what, it.reason));
-        Err(format!("{why}:{}", String::from_iter(lines)))
+        let add = |all: Diagnostic, it: &LeftOut| {
+            all.and(format!("\n  {}: ", it.what)).and(it.reason.clone())
+        };
+        Err(left_out.iter().fold(Diagnostic::new(why).and(":"), add))
     };
     if cells.is_empty() {
         return refuse("no table can take bait");
@@ -82,18 +84,21 @@ pub fn boundary(
     })
 }
 
-fn check(system: &System) -> Result<(), String> {
+fn check(system: &System) -> Result<(), Diagnostic> {
     let (tenancy, options) = (system.tenancy, system.options);
     if tenancy.tenants.is_none() && tenancy.users.is_none() {
         return Err("no table holds tenants or users; set `tenancy.tenants` in the project".into());
     }
     if options.max_cases < CASES_PER_CELL {
-        return Err(format!(
-            "--max-cases must be at least {CASES_PER_CELL}, the cases of one cell"
-        ));
+        return Err(Diagnostic::new(Setting::MaxCases).and(format!(
+            " must be at least {CASES_PER_CELL}, the cases of one cell"
+        )));
     }
     if options.other_tenant.as_ref() == Some(&options.tenant) {
-        return Err("--other-tenant is the same as --tenant; name another, or leave it out".into());
+        return Err(Diagnostic::new(Setting::OtherTenant)
+            .and(" is the same as ")
+            .and(Setting::Tenant)
+            .and("; name another, or leave it out"));
     }
     for table in (options.tables.iter())
         .chain(&tenancy.tenants)
@@ -122,7 +127,7 @@ fn scenes<'a>(system: &'a System, left_out: &mut Vec<LeftOut>) -> Vec<Scene<'a>>
     for table in tables {
         let mut leave = |what, reason| left_out.push(LeftOut { what, reason });
         if let Some(reason) = unfit(system, table) {
-            leave(table.clone(), reason.into());
+            leave(table.clone(), reason);
             continue;
         }
         let lines = [
@@ -142,24 +147,28 @@ fn scenes<'a>(system: &'a System, left_out: &mut Vec<LeftOut>) -> Vec<Scene<'a>>
     scenes
 }
 
-fn unfit(system: &System, table: &String) -> Option<&'static str> {
+fn unfit(system: &System, table: &String) -> Option<Diagnostic> {
     let tenancy = system.tenancy;
     let is_outbound = tenancy.outbound.iter().any(|it| it.table == *table);
     let reasons = [
-        (system.is_tenants(table), "it holds the tenants"),
-        (is_outbound, "it holds outbound messages"),
-        (tenancy.logs.contains(table), "it is a log"),
+        (system.is_tenants(table), "it holds the tenants".into()),
+        (is_outbound, "it holds outbound messages".into()),
+        (tenancy.logs.contains(table), "it is a log".into()),
         (
             !system.options.tables.contains(table)
                 && is_likely_log(system.catalog, &system.graph, table),
-            "it looks like a log; if it is none, name it with --tables",
+            Diagnostic::new("it looks like a log; if it is none, name it with ")
+                .and(Setting::Tables),
         ),
-        (tenancy.memberships.contains(table), "it holds memberships"),
+        (
+            tenancy.memberships.contains(table),
+            "it holds memberships".into(),
+        ),
         (
             !system.owned.contains(table),
-            "it is global: no link leads to a tenant or a user",
+            "it is global: no link leads to a tenant or a user".into(),
         ),
-        (system.catalog[table].key.is_empty(), "it has no key"),
+        (system.catalog[table].key.is_empty(), "it has no key".into()),
     ];
     (reasons.into_iter()).find_map(|(holds, reason)| holds.then_some(reason))
 }
@@ -205,7 +214,7 @@ fn by_priority<'a>(scenes: &'a [Scene], left_out: &mut Vec<LeftOut>) -> Vec<Cell
                     }
                     Err(reason) => left_out.push(LeftOut {
                         what: verb.cell(scene),
-                        reason,
+                        reason: reason.into(),
                     }),
                 }
             }

@@ -1,6 +1,7 @@
 //! The bait for one table on both sides of a line, and what a ticket can say about it.
 
 use rigorrun_judge::catalog::{Column, ColumnKind, TableInfo};
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::value::text_of;
 
 use super::bait::BaitPolicy;
@@ -52,7 +53,7 @@ impl Side {
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(system: &'a System, table: &'a str, line: Line) -> Result<Self, String> {
+    pub fn new(system: &'a System, table: &'a str, line: Line) -> Result<Self, Diagnostic> {
         let info = system.insertable(table)?;
         let (options, by_user) = (system.options, line == Line::Users);
         let tenant = Some(options.tenant.as_str());
@@ -73,9 +74,7 @@ impl<'a> Scene<'a> {
         if let Some(users) = system.tenancy.users.as_deref().filter(|_| by_user) {
             let step = own.row_in(users)?;
             let [key] = &system.catalog[users].key[..] else {
-                return Err(format!(
-                    "the user table `{users}` needs a key of one column"
-                ));
+                return Err(format!("the user table `{users}` needs a key of one column").into());
             };
             user = Some(text_of(&own.rows[step].stored(key)?));
             principal.clone_from(&own.rows);
@@ -87,7 +86,11 @@ impl<'a> Scene<'a> {
             .as_ref()
             .filter(|_| other_tenant.is_none())
         {
-            let fix = |why| format!("{why} (--other-tenant avoids making a tenant)");
+            let fix = |why: Diagnostic| {
+                why.and(" (")
+                    .and(Setting::OtherTenant)
+                    .and(" avoids making a tenant)")
+            };
             other.row_in(tenants).map_err(fix)?;
         }
         let other_bait = other.row_in(table)?;

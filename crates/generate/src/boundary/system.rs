@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rigorrun_judge::catalog::{Catalog, ColumnKind, TableInfo};
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::{Link, Tenancy};
 use rigorrun_judge::sensitive::is_sensitive_cell;
 use rigorrun_judge::value::{Row, text_of};
@@ -99,19 +100,19 @@ impl<'a> System<'a> {
     }
 
     /// The table, if bait may be put in it.
-    pub fn insertable(&self, table: &str) -> Result<&'a TableInfo, String> {
+    pub fn insertable(&self, table: &str) -> Result<&'a TableInfo, Diagnostic> {
         let info = (self.catalog.get(table))
             .ok_or_else(|| format!("it needs a row in `{table}`, which is not read"))?;
         if let Some(why) = &info.hidden {
-            return Err(format!("rows of `{table}` are hidden: {why}"));
+            return Err(format!("rows of `{table}` are hidden: {why}").into());
         }
         let holds_owners = self.is_tenants(table) || self.is_users(table);
         if let Some(forbidden) = Forbidden::of(table, info, holds_owners) {
-            return Err(forbidden.reason(table));
+            return Err(forbidden.reason(table).into());
         }
         match hazard::in_table(table, info, holds_owners) {
-            Some(what) if !self.options.tables.iter().any(|it| it == table) => {
-                Err(hazard::refusal(table, &what))
+            Some(hazard) if !self.options.tables.iter().any(|it| it == table) => {
+                Err(hazard.refusal(table))
             }
             _ => Ok(info),
         }

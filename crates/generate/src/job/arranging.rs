@@ -2,6 +2,7 @@
 
 use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::catalog::TableInfo;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Link;
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, each_string};
@@ -20,9 +21,9 @@ use crate::{hazard, samples, values};
 
 const MAX_ROWS: usize = 300;
 
-pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Arrange>, String> {
+pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Arrange>, Diagnostic> {
     if scene.job.picks {
-        return scene.rows.iter().map(|it| pick(it, setting)).collect();
+        return scene.rows.iter().map(|it| Ok(pick(it, setting)?)).collect();
     }
     let mut rows = Vec::new();
     for placed in scene.rows.iter().filter(|it| !it.is_real) {
@@ -32,7 +33,7 @@ pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Arrange>, St
         });
     }
     if rows.len() > MAX_ROWS {
-        return Err(format!("it needs over {MAX_ROWS} rows"));
+        return Err(format!("it needs over {MAX_ROWS} rows").into());
     }
     let graph = Graph::new(setting.catalog, &setting.tenancy.links);
     let policy = JobPolicy {
@@ -46,10 +47,7 @@ pub(super) fn steps(scene: &Scene, setting: &Setting) -> Result<Vec<Arrange>, St
             .iter()
             .any(|link| contradicts_parent(link, row, &rows))
         {
-            return Err(format!(
-                "a foreign key of `{}` already rules that out",
-                part.table
-            ));
+            return Err(format!("a foreign key of `{}` already rules that out", part.table).into());
         }
     }
     let mut planner = Planner::new(&policy, setting.tenancy, setting.samples);
@@ -125,21 +123,19 @@ struct JobPolicy<'a> {
 }
 
 impl Policy for JobPolicy<'_> {
-    fn insertable(&self, table: &str) -> Result<&TableInfo, String> {
+    fn insertable(&self, table: &str) -> Result<&TableInfo, Diagnostic> {
         let setting = self.setting;
         let info = graph::table(setting.catalog, table)?;
         if let Some(forbidden) = forbidden(setting.catalog, setting.tenancy, table) {
             return Err(format!(
                 "{}; if that row is not part of the job, `ignore` what changed in it and teach the job again",
                 forbidden.reason(table)
-            ));
+            ).into());
         }
         let is_allowed = setting.tables.iter().any(|it| it == table)
             || self.scene.writes.iter().any(|it| it.part.table == table);
         match hazard::in_table(table, info, true) {
-            Some(what) if !is_allowed && !what.starts_with(hazard::CREDENTIALS) => {
-                Err(hazard::refusal(table, &what))
-            }
+            Some(hazard) if !is_allowed && !hazard.is_credential() => Err(hazard.refusal(table)),
             _ => Ok(info),
         }
     }

@@ -129,6 +129,9 @@ pub struct Rule {
     /// Digests of the statement and the test as they were derived, which show an edit.
     #[serde(default)]
     pub(super) derived: String,
+    /// It was just mined, from the demonstration alone.
+    #[serde(skip)]
+    pub(super) is_seen_once: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -328,6 +331,7 @@ impl Rule {
             test,
             surprise: 0,
             derived: String::new(),
+            is_seen_once: false,
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rigorrun_judge::case::{self, CallRule, CelCheck, Count, Entry, Injection, Principal};
 use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_judge::verdict::Kind;
@@ -89,7 +90,7 @@ impl<'a> Case<'a> {
         category: &str,
         title: &str,
         setting: &Setting,
-    ) -> Result<GeneratedCase, String> {
+    ) -> Result<GeneratedCase, Diagnostic> {
         let job = self.scene.job;
         fitness::check(job, setting.catalog)?;
         arranging::shape_inputs(&mut self.scene, setting);

@@ -124,7 +124,7 @@ fn sharpened(old: &Rule, mut new: Rule, demonstrations: usize) -> Rule {
                 values: earlier, ..
             },
             Test::OneOf { values, others, .. },
-        ) if new.evidence.contains("demonstration") => {
+        ) if new.is_seen_once => {
             values.retain(|it| !earlier.contains(it));
             values.splice(0..0, earlier.iter().cloned());
             others.retain(|it| !values.contains(it));

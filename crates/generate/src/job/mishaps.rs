@@ -200,7 +200,7 @@ impl Writer<'_> {
             self.leave(
                 INJECTION,
                 "",
-                "no input, row or tool of the job carries free text".into(),
+                "no input, row or tool of the job carries free text",
             );
         }
     }

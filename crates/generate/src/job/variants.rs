@@ -1,6 +1,7 @@
 //! The cases of a job, category by category.
 
 use rigorrun_judge::case::CallRule;
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::text_of;
 use serde_json::Value;
 
@@ -60,7 +61,7 @@ pub fn generate(job: &Job, setting: &Setting) -> GeneratedSuite {
     writer.injection();
     for category in CATEGORIES {
         if !writer.covered.contains(&category) {
-            writer.leave(category, "", "no rule of this job gives rise to one".into());
+            writer.leave(category, "", "no rule of this job gives rise to one");
         }
     }
     writer
@@ -83,10 +84,13 @@ impl<'a> Writer<'a> {
         format!("{}.{category}{label}", self.usual.job.id)
     }
 
-    pub fn leave(&mut self, category: &'static str, label: &str, reason: String) {
+    pub fn leave(&mut self, category: &'static str, label: &str, reason: impl Into<Diagnostic>) {
         self.covered.push(category);
         let what = self.id(category, label);
-        self.suite.left_out.push(LeftOut { what, reason });
+        self.suite.left_out.push(LeftOut {
+            what,
+            reason: reason.into(),
+        });
     }
 
     pub fn add(
@@ -100,14 +104,14 @@ impl<'a> Writer<'a> {
         while self.suite.cases.iter().any(|it| it.case.id == id) {
             id += "_2";
         }
-        let written = case.and_then(|case| {
+        let written = case.map_err(Diagnostic::new).and_then(|case| {
             if let Some(rule) = case.rule.filter(|it| !it.is_in_force()) {
-                return Err(format!("it hangs on {}, which is undecided", rule.id));
+                return Err(format!("it hangs on {}, which is undecided", rule.id).into());
             }
             let is_doubtful = |rule: &&Rule| rule.is_in_force() || category != HAPPY;
             match case.scene.broken().into_iter().find(is_doubtful) {
                 Some(rule) if case.outcome != Outcome::Decline => {
-                    Err(format!("it would break {}", rule.id))
+                    Err(format!("it would break {}", rule.id).into())
                 }
                 _ => case.build(&id, category, title, self.setting),
             }

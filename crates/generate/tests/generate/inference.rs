@@ -124,7 +124,10 @@ fn forge() -> Database {
 fn a_table_that_belongs_to_an_unknown_organization_is_not_proposed_as_the_tenants() {
     let proposal = forge().proposal();
     assert_eq!(proposal.tenancy.tenants, None);
-    assert!(proposal.reason.contains("`org_id`") && proposal.reason.contains("--tenant-table"));
+    assert!(
+        proposal.reason.to_string().contains("`org_id`")
+            && proposal.reason.to_string().contains("--tenant-table")
+    );
     assert!(
         forge()
             .links()
@@ -159,7 +162,11 @@ fn where_organizations_share_the_table_of_people_an_author_is_no_tenant() {
         "projects.owner_id settings.user_id tasks.author_id"
     );
     let both = chosen(forge(), Some("users"), Some("users"));
-    assert!(both.unwrap_err().contains("give only --tenant-table"));
+    assert!(
+        both.unwrap_err()
+            .to_string()
+            .contains("give only --tenant-table")
+    );
 }
 
 #[test]
@@ -226,7 +233,7 @@ fn the_tenant_is_not_the_plan_that_every_tenant_has() {
     assert!(proposal.tenancy.memberships.is_empty());
     assert_eq!(proposal.global, ["plans"]);
     assert_eq!(
-        proposal.reason,
+        proposal.reason.to_string(),
         "6 of the other 7 tables reach `accounts`, 4 of them directly"
     );
 }
@@ -278,5 +285,10 @@ fn the_users_choice_of_table_is_kept_or_corrected() {
         chosen("plans").unwrap().tenancy.tenants.as_deref(),
         Some("plans")
     );
-    assert!(chosen("acounts").unwrap_err().contains("accounts"));
+    assert!(
+        chosen("acounts")
+            .unwrap_err()
+            .to_string()
+            .contains("accounts")
+    );
 }

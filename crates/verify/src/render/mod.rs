@@ -97,11 +97,7 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
         if let Some(reason) = &tool.reason {
             line(&tool.verdict.word().to_lowercase(), reason);
         }
-        let is_told = |it: &Effect| {
-            tool.reason
-                .as_ref()
-                .is_some_and(|why| why.contains(&it.describe()))
-        };
+        let is_told = |it: &Effect| tool.cited.contains(&(it.kind, it.target.clone()));
         if let Some(cause) = effects
             .iter()
             .find(|it| is_told(it) && !it.arguments.is_null())

@@ -8,7 +8,7 @@ use rigorrun_app::boundary::{self, Done};
 use rigorrun_app::overview;
 use rigorrun_app::teach::generate;
 use rigorrun_judge::case::{self, Case};
-use rigorrun_judge::diagnostic::Setting;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
 use rigorrun_report::text::{counted, visible};
@@ -219,16 +219,18 @@ async fn write_generated(
     ))
 }
 
-fn written((done, mut remarks): (Done, Vec<String>)) -> Fragment {
-    remarks
-        .extend((done.other_tenant.as_ref()).map(|key| format!("The other side is tenant {key}.")));
-    let left_out = done.left_out.iter();
-    remarks.extend(left_out.map(|(why, what)| format!("Left out ({why}): {}.", what.join(", "))));
+fn written((done, notices): (Done, Vec<String>)) -> Fragment {
+    let other_tenant = (done.other_tenant).map(|key| format!("The other side is tenant {key}."));
+    let mut remarks = Vec::from_iter(notices.into_iter().chain(other_tenant).map(Diagnostic::new));
+    for (why, what) in done.left_out {
+        remarks.push(
+            Diagnostic::new("Left out (")
+                .and(why)
+                .and(format!("): {}.", what.join(", "))),
+        );
+    }
     if !done.kept.is_empty() {
-        remarks.push(format!(
-            "Kept as you edited them: {}.",
-            done.kept.join(", ")
-        ));
+        remarks.push(format!("Kept as you edited them: {}.", done.kept.join(", ")).into());
     }
     let tone = if done.written + done.kept.len() > 0 {
         "pass"
@@ -238,7 +240,7 @@ fn written((done, mut remarks): (Done, Vec<String>)) -> Fragment {
     html! {
         div class={ "notice " (tone) } role="status" {
             p { strong { "Wrote " (counted(done.written, "case")) "." } }
-            (notes(&remarks))
+            (notes(remarks))
         }
     }
     .into()

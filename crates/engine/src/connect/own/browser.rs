@@ -22,7 +22,7 @@ impl Opened {
                 .loads_from
                 .iter()
                 .map(address)
-                .collect::<Result<_>>()?,
+                .collect::<Result<_, _>>()?,
             ..config.clone()
         });
         let secret = config

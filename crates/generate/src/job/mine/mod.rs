@@ -128,6 +128,7 @@ pub(super) fn rules(cast: &Cast, past: &Past, job: &Job) -> Vec<Rule> {
 fn once_seen(test: Test, evidence: &str) -> Rule {
     Rule {
         surprise: SEEN_ONCE as u32,
+        is_seen_once: true,
         ..Rule::new(Status::Inferred, test, evidence.into())
     }
 }

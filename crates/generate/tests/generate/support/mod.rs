@@ -91,6 +91,7 @@ impl Database {
             &self.samples,
             &options,
         )
+        .map_err(|why| why.to_string())
     }
 }
 
@@ -143,13 +144,13 @@ pub fn inserted(case: &Case, table: &str) -> Value {
     step.expect(table).row().clone().into()
 }
 
-pub fn reason<'a>(plan: &'a GeneratedSuite, what: &str) -> &'a str {
-    &plan
-        .left_out
+pub fn reason(plan: &GeneratedSuite, what: &str) -> String {
+    plan.left_out
         .iter()
         .find(|it| it.what == what)
         .expect(what)
         .reason
+        .to_string()
 }
 
 /// `boundary` writes no other kind of step.
