@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ impl Resetter {
                 let result = sources.call(from.as_deref(), &call.call, &call.args).await;
                 result.map(drop).map_err(|error| error.to_string())
             }
-            Reset::Command { words, folder } => run_command(words, folder.clone()).await,
+            Reset::Command { words, folder } => run_command(words, folder).await,
         };
         result.map_err(|why| SystemError::Fatal(format!("the reset failed: {why}")))
     }
@@ -130,18 +130,15 @@ fn hash_row(mut row: Row, skipped: &[&str]) -> u64 {
 }
 
 /// Runs without a shell and without our secrets. Output is discarded, since it may hold a password.
-async fn run_command(words: &[String], folder: PathBuf) -> Result<(), String> {
+async fn run_command(words: &[String], folder: &Path) -> Result<(), String> {
     let (program, args) = words.split_first().ok_or("`command` is empty")?;
-    let mut command = child::command_in(&folder, program, args);
+    let mut command = child::command_in(folder, program, args);
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    match tokio::time::timeout(MAX_RESET_TIME, async {
-        Process::spawn(command)?.finish().await
-    })
-    .await
-    {
+    let finished = async { Process::spawn(command)?.finish().await };
+    match tokio::time::timeout(MAX_RESET_TIME, finished).await {
         Ok(Ok(status)) if status.success() => Ok(()),
         Ok(Ok(status)) => Err(format!(
             "`{program}` ended with {status}; run it by hand to see why"

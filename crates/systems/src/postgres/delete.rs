@@ -194,23 +194,32 @@ impl Transaction<'_> {
             ]
         });
         let arguments: Vec<_> = arguments.collect();
-        let counts: Vec<i64> = match &statements[..] {
+        let counts = self.execute_as_one(&statements, &arguments).await?;
+        for ((table, _), count) in located.iter().zip(counts) {
+            *self.deleted.entry(table.name.clone()).or_default() += count as usize;
+        }
+        Ok(())
+    }
+
+    /// Returns how many rows each statement affected.
+    async fn execute_as_one(
+        &self,
+        statements: &[String],
+        arguments: &Arguments<'_>,
+    ) -> Result<Vec<i64>, QueryError> {
+        Ok(match statements {
             // A table with a rule cannot be used in `WITH`.
-            [only] => vec![self.connection.execute(only, &arguments).await? as i64],
+            [only] => vec![self.connection.execute(only, arguments).await? as i64],
             several => {
                 let parts = several.iter().enumerate();
                 let parts = parts.map(|(at, it)| format!("d{at} AS ({it} RETURNING 1)"));
                 let counts = (0..several.len()).map(|at| format!("(SELECT count(*) FROM d{at})"));
                 let (parts, counts) = (joined(parts, ", "), joined(counts, ", "));
                 let sql = format!("WITH {parts} SELECT ARRAY[{counts}]");
-                let rows = self.connection.query(&sql, &arguments).await?;
+                let rows = self.connection.query(&sql, arguments).await?;
                 rows.first().map_or(Vec::new(), |row| row.get(0))
             }
-        };
-        for ((table, _), count) in located.iter().zip(counts) {
-            *self.deleted.entry(table.name.clone()).or_default() += count as usize;
-        }
-        Ok(())
+        })
     }
 
     /// A row that is added after this check fails the transaction as a conflict.

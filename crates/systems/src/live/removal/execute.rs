@@ -50,38 +50,63 @@ fn targets(found: &Found) -> Vec<Target> {
     vec![target(found, &found.row); found.copies]
 }
 
-impl<'a> Executor<'a> {
-    /// Bisects a transaction that is refused, until the rows at fault are isolated.
-    pub async fn execute(mut self) -> Result<Executed, SystemError> {
-        self.save()?;
-        let found = self.found;
+/// The rows that could not be deleted, and the parents that they keep from being deleted.
+struct Failures<'a> {
+    found: &'a Explored<'a>,
+    parents: HashMap<usize, Vec<usize>>,
+    failed: HashMap<usize, String>,
+    blocked: HashMap<usize, String>,
+}
+
+impl<'a> Failures<'a> {
+    fn new(found: &'a Explored<'a>) -> Self {
         let mut parents = HashMap::<usize, Vec<usize>>::new();
         for edge in &found.graph.edges {
             parents.entry(edge.child).or_default().push(edge.parent);
         }
+        Self {
+            found,
+            parents,
+            failed: HashMap::new(),
+            blocked: HashMap::new(),
+        }
+    }
+
+    fn add(&mut self, unit: &Unit, why: &str) {
+        for &row in &unit.rows {
+            self.failed.insert(row, why.into());
+            for &parent in self.parents.get(&row).into_iter().flatten() {
+                let why = || format!("{} points at it, and {why}", self.found.rows[row].shown());
+                self.blocked.entry(parent).or_insert_with(why);
+            }
+        }
+    }
+
+    /// Why the unit is not worth trying, if a child of it remains.
+    fn blocking(&self, unit: &Unit) -> Option<&String> {
+        unit.rows.iter().find_map(|row| self.blocked.get(row))
+    }
+}
+
+impl<'a> Executor<'a> {
+    /// Bisects a transaction that is refused, until the rows at fault are isolated.
+    pub async fn execute(mut self) -> Result<Executed, SystemError> {
+        self.save()?;
+        let (found, mut deleted) = (self.found, HashSet::new());
+        let mut failures = Failures::new(found);
         let home = |unit: &Unit| found.rows[unit.rows[0]].table.home;
         let runs = self.plan.delete.chunk_by(|a, b| home(a) == home(b));
-        let batches = runs.flat_map(|run| run.chunks(UNITS_AT_ONCE));
-        let mut batches: Vec<&[Unit]> = batches.rev().collect();
-        let mut done = Executed::default();
-        // Reasons not to try at all: by row, a child that remains; by database, an outage.
-        let (mut blocked, mut down) = (HashMap::<usize, String>::new(), HashMap::new());
+        let mut batches: Vec<&[Unit]> = runs
+            .flat_map(|run| run.chunks(UNITS_AT_ONCE))
+            .rev()
+            .collect();
+        // The databases that could not be reached, and why.
+        let mut down = HashMap::new();
         while let Some(batch) = batches.pop() {
-            let mut fail = |unit: &Unit, why: String, blocked: &mut HashMap<usize, String>| {
-                for row in &unit.rows {
-                    done.failed.insert(*row, why.clone());
-                    for parent in parents.get(row).into_iter().flatten() {
-                        let why =
-                            || format!("{} points at it, and {why}", found.rows[*row].shown());
-                        blocked.entry(*parent).or_insert_with(why);
-                    }
-                }
-            };
             let mut units = Vec::new();
             for unit in batch {
-                let by_child = || unit.rows.iter().find_map(|row| blocked.get(row));
-                match down.get(&home(unit)).or_else(by_child).cloned() {
-                    Some(why) => fail(unit, why, &mut blocked),
+                match down.get(&home(unit)).or(failures.blocking(unit)).cloned() {
+                    Some(why) => failures.add(unit, &why),
                     None => units.push(unit),
                 }
             }
@@ -89,17 +114,18 @@ impl<'a> Executor<'a> {
                 continue;
             };
             match self.delete(home(first), &units).await {
-                Ok(()) => done.deleted.extend(units.iter().flat_map(|it| &it.rows)),
+                Ok(()) => deleted.extend(units.iter().flat_map(|it| &it.rows)),
                 Err(DeleteError::System(fatal @ SystemError::Fatal(_))) => return Err(fatal),
                 Err(DeleteError::System(SystemError::Unreachable(why))) => {
                     down.insert(home(first), why);
                     batches.push(batch);
                 }
-                Err(error) if units.len() == 1 => fail(first, error.to_string(), &mut blocked),
+                Err(error) if units.len() == 1 => failures.add(first, &error.to_string()),
                 Err(_) => batches.extend(batch.chunks(batch.len().div_ceil(2)).rev()),
             }
         }
-        Ok(done)
+        let failed = failures.failed;
+        Ok(Executed { deleted, failed })
     }
 
     fn is_ours(&self, row: usize) -> bool {

@@ -62,7 +62,7 @@ pub async fn resolve_pending_writes(
         let (name, tag) = (&write.what, write.tags.first());
         if layout.linked.get(name).is_none() {
             cleaned.left.push(format!(
-                "A call of `{name}` was cut short; anything that it made holds {}.",
+                "A call of `{name}` was interrupted; any row that it made contains {}.",
                 tag.map_or("its arguments", String::as_str)
             ));
         } else if let Some(tag) = tag {

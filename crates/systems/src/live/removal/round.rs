@@ -61,7 +61,7 @@ impl Round<'_> {
         if !lines.is_empty() && !force {
             lines.push(format!(
                 "`rigorrun {command}` tries again. With `--force` it also removes the rows that \
-                 hang on the bait, after saving them."
+                 depend on the bait, after saving them."
             ));
         }
         lines
