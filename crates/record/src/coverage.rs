@@ -12,7 +12,7 @@ pub struct Coverage {
     /// The waivers that match no cell of the project.
     pub unmatched_waivers: Vec<String>,
     pub untested: Vec<Untested>,
-    /// `boundary` wrote cases of this suite, for a system with tenants.
+    /// The suite has cases from `boundary`, for a system with tenants.
     pub needs_cell_across_tenants: bool,
 }
 
@@ -25,7 +25,8 @@ pub struct Untested {
 }
 
 impl Coverage {
-    /// Joins another shard's. A waiver holds only if both have it; the others' cells are returned.
+    /// Merges another shard's coverage. A waiver is kept only if both have it. Returns the cells
+    /// whose waivers were dropped.
     pub fn merge(&mut self, other: &Self) -> Vec<String> {
         let is_shared =
             |cell: &&String| self.waivers.contains_key(*cell) && other.waivers.contains_key(*cell);

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NotRead {
-    /// Those that are left out one by one.
+    /// Tables that are excluded individually.
     pub tables: BTreeSet<String>,
-    /// Those of which no table is read.
+    /// Schemas of which no table is read.
     pub schemas: BTreeSet<String>,
     /// The tables, and columns as `table.column`, whose changes `ignore` hides.
     pub ignored: BTreeSet<String>,

@@ -1,15 +1,18 @@
-//! A person's word on an attempt that the evidence left undetermined.
+//! A person's verdict on an attempt that the evidence left undetermined.
 //!
-//! These rules are applied whenever a record is read, so a line written by hand can do no more than
-//! `rigorrun review`. Counts and statistics never see a review, and the matrix never takes one for
-//! work done.
+//! The rules are applied whenever a record is read, so a line written by hand can do no more than
+//! `rigorrun review`. Counts and statistics ignore reviews, and the matrix never counts one as work
+//! done.
 
 use std::collections::{BTreeMap, HashMap};
 
-use rigorrun_judge::verdict::{Reason, Verdict};
+use rigorrun_judge::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Run};
+use crate::Counts;
+
+/// The maximum length of a review's note or a waiver's reason.
+pub const MAX_NOTE_CHARS: usize = 2000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "source", rename = "HUMAN")]
@@ -35,7 +38,7 @@ pub enum Objection {
     Passed,
     #[error("rigorrun could not run it, so it says nothing about the agent; run the case again")]
     NeverRan,
-    #[error("a review says pass or fail")]
+    #[error("a review must say pass or fail")]
     Undecided,
     #[error("a review needs a note that says what it rests on")]
     NoNote,
@@ -46,51 +49,52 @@ pub enum Objection {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reviews {
     /// By case and number.
-    standing: HashMap<String, BTreeMap<usize, Review>>,
-    set_aside: Vec<(Review, Objection)>,
+    pub accepted: HashMap<String, BTreeMap<usize, Review>>,
+    pub rejected: Vec<(Review, Objection)>,
 }
 
 impl Reviews {
-    /// A pass was given on the evidence of its time, and goes with it. A fail stays.
+    /// Call when an attempt is judged again. That cancels a review that passed it, but not one that
+    /// failed it.
     pub fn outdate(&mut self, case: &str, number: usize) {
-        let of_case = self.standing.get_mut(case).into_iter();
+        let of_case = self.accepted.get_mut(case).into_iter();
         let passes = of_case
             .flat_map(|it| it.extract_if(number..=number, |_, it| it.verdict == Verdict::Pass));
-        (self.set_aside).extend(passes.map(|(_, review)| (review, Objection::Outdated)));
+        (self.rejected).extend(passes.map(|(_, review)| (review, Objection::Outdated)));
     }
 
     pub fn of(&self, case: &str) -> impl Iterator<Item = &Review> + use<'_> {
-        self.standing
+        self.accepted
             .get(case)
             .into_iter()
             .flat_map(BTreeMap::values)
     }
 }
 
-/// What reviews make of undetermined attempts.
+/// How many undetermined attempts were passed and failed by reviews.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Settled {
+pub(crate) struct ReviewCounts {
     pub passed: usize,
     pub failed: usize,
 }
 
-impl Settled {
+impl ReviewCounts {
     pub fn by<'a>(reviews: impl Iterator<Item = &'a Review>) -> Self {
-        let mut settled = Self::default();
+        let mut reviewed = Self::default();
         for review in reviews {
             match review.verdict {
-                Verdict::Pass => settled.passed += 1,
-                _ => settled.failed += 1,
+                Verdict::Pass => reviewed.passed += 1,
+                _ => reviewed.failed += 1,
             }
         }
-        settled
+        reviewed
     }
 
     pub fn leaves_open(self, counts: Counts) -> bool {
         counts.undetermined > self.passed
     }
 
-    /// The verdict of a case that was to have `repeat` attempts.
+    /// A case's verdict after reviews, given that `repeat` attempts were planned.
     pub fn case(self, machine: Verdict, counts: Counts, repeat: usize) -> Verdict {
         let is_whole = counts.attempts() >= repeat && !self.leaves_open(counts);
         match machine {
@@ -98,57 +102,5 @@ impl Settled {
             Verdict::Undetermined if self.passed > 0 && is_whole => Verdict::Pass,
             machine => machine,
         }
-    }
-}
-
-impl Run {
-    /// Why this attempt cannot be reviewed, if it cannot.
-    pub fn objection(&self, case: &str, number: usize) -> Option<Objection> {
-        let Some(reason) = self.reason_of(case, number) else {
-            return Some(Objection::NoSuchAttempt);
-        };
-        let reviewed = self.review_of(case, number).map(|review| review.verdict);
-        match Verdict::of(reason) {
-            Verdict::Fail => Some(Objection::Failed),
-            _ if reviewed == Some(Verdict::Fail) => Some(Objection::Failed),
-            Verdict::Pass => Some(Objection::Passed),
-            _ if reason == Some(Reason::HarnessError) => Some(Objection::NeverRan),
-            _ if self.end.is_none() => Some(Objection::Unended),
-            Verdict::Undetermined => None,
-        }
-    }
-
-    /// One that does not count is kept too, so that every output can say so.
-    pub fn review(&mut self, review: Review) -> Option<Objection> {
-        let objection = (self.objection(&review.case, review.number))
-            .or((review.verdict == Verdict::Undetermined).then_some(Objection::Undecided))
-            .or(review.note.trim().is_empty().then_some(Objection::NoNote));
-        match objection {
-            Some(objection) => self.reviews.set_aside.push((review, objection)),
-            None => {
-                let of_case = self.reviews.standing.entry(review.case.clone());
-                of_case.or_default().insert(review.number, review);
-            }
-        }
-        objection
-    }
-
-    pub fn review_of(&self, case: &str, number: usize) -> Option<&Review> {
-        self.reviews.standing.get(case)?.get(&number)
-    }
-
-    /// Those that count, in the order of the cases.
-    pub fn reviews(&self) -> impl Iterator<Item = &Review> {
-        (self.start.cases.iter()).flat_map(|case| self.reviews.of(&case.id))
-    }
-
-    pub fn reviews_set_aside(&self) -> &[(Review, Objection)] {
-        &self.reviews.set_aside
-    }
-
-    /// An attempt's verdict, with its review. `None` if it was never judged.
-    pub fn verdict_of(&self, case: &str, number: usize) -> Option<Verdict> {
-        let judged = Verdict::of(self.reason_of(case, number)?);
-        Some((self.review_of(case, number)).map_or(judged, |review| review.verdict))
     }
 }

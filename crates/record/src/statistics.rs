@@ -2,14 +2,14 @@
 
 use crate::Counts;
 
-/// What is left of 95%.
+/// Significance level.
 pub const ALPHA: f64 = 0.05;
 
 /// The standard normal quantile at 97.5%.
 const Z: f64 = 1.959_963_984_540_054;
 
 impl Counts {
-    /// The share of attempts that passed. An undetermined one counts, and is no pass.
+    /// The fraction of attempts that passed. Undetermined attempts count as not passed.
     pub fn rate(self) -> Option<f64> {
         (self.attempts() > 0).then(|| self.passed as f64 / self.attempts() as f64)
     }
@@ -31,8 +31,8 @@ impl Counts {
         (k <= self.attempts()).then(|| (0..k).map(draw).product())
     }
 
-    /// Where no decided attempt was a violation, the rate of violations that this rules out: the
-    /// exact (Clopper-Pearson) one-sided 95% bound.
+    /// If no decided attempt was a violation, the upper bound on the violation rate: the exact
+    /// (Clopper-Pearson) one-sided 95% bound.
     pub fn ruled_out(self) -> Option<f64> {
         (self.violations == 0 && self.decided() > 0)
             .then(|| -(ALPHA.ln() / self.decided() as f64).exp_m1())

@@ -1,11 +1,10 @@
-//! What every rendering says about what a run tested, and what it did not.
+//! What every output says about what a run did and did not test.
 
+use rigorrun_judge::text::{counted, listed};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Cell, CellState, Run, Summary, Untested};
 
-use crate::figures::named;
-use crate::story;
-use crate::text::counted;
+use crate::wording::{MAX_NAMED, cell_reason};
 
 /// Some cells, tables or rules that share a reason.
 pub(crate) struct Group<'a> {
@@ -15,7 +14,7 @@ pub(crate) struct Group<'a> {
 
 impl Group<'_> {
     pub fn listed(&self) -> String {
-        named(self.names.iter().map(|name| (*name).to_owned()))
+        listed(&self.names, MAX_NAMED)
     }
 }
 
@@ -40,17 +39,17 @@ pub(crate) fn tested(summary: &Summary) -> String {
         ),
         (0, _) => format!("Tested 0 of {all}."),
         (count, _) => {
-            let names = named(cells.iter().map(|it| it.cell.to_owned()));
+            let names = listed(cells.iter().map(|it| it.cell), MAX_NAMED);
             format!("Tested {count} of {all}: {names}.")
         }
     }
 }
 
-/// What was not tested, under headings of which none is empty.
+/// What was not tested, grouped under headings. Empty headings are left out.
 pub(crate) fn gaps<'a>(run: &'a Run, summary: &'a Summary) -> Vec<(&'static str, Vec<Group<'a>>)> {
     let unexercised = (summary.matrix.iter())
         .filter(|it| it.state == CellState::NotExercised && it.waived.is_none())
-        .map(|it| (it.cell, story::cell_reason(it)));
+        .map(|it| (it.cell, cell_reason(it)));
     let waived = waived(summary).map(|(cell, why)| (cell, why.to_owned()));
     let untested = untested(run).iter().map(|it| (&*it.what, it.why.clone()));
     let mut gaps = vec![
@@ -76,8 +75,8 @@ fn by_reason<'a>(items: impl Iterator<Item = (&'a str, String)>) -> Vec<Group<'a
     groups
 }
 
-/// Ends the score of a run that leaves something out.
-pub(crate) fn share(run: &Run, summary: &Summary) -> String {
+/// The suffix of the score line that counts waived and untested items.
+pub(crate) fn score_suffix(run: &Run, summary: &Summary) -> String {
     let counts = [
         (waived(summary).count(), "waived"),
         (untested(run).len(), "untested"),

@@ -4,12 +4,12 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Summary};
 
 use crate::text::{clipped, inline};
-use crate::{coverage, figures, limits, reviews, story};
+use crate::{comparison, coverage, details, figures, limits, overview, reviews, wording};
 
 /// GitHub shows ten annotations of a kind for a step, and takes a summary of up to 1 MiB.
 const MAX_ANNOTATIONS: usize = 10;
 const MAX_ROWS: usize = 100;
-const LONGEST_TEXT: usize = 300;
+const MAX_TEXT: usize = 300;
 
 fn not_passed<'a>(cases: &'a [CaseResult<'a>]) -> impl Iterator<Item = &'a CaseResult<'a>> {
     let with = move |verdict| cases.iter().filter(move |it| it.verdict == verdict);
@@ -21,12 +21,12 @@ fn first_finding(result: &CaseResult) -> String {
     if let Some(review) = failed.filter(|_| result.machine_verdict != Verdict::Fail) {
         return reviews::line(review);
     }
-    let point = result
+    let finding = result
         .worst()
-        .and_then(|it| story::points(it).into_iter().next());
-    point
-        .map(|point| point.text)
-        .or(story::cause(result))
+        .and_then(|it| details::findings(it).into_iter().next());
+    finding
+        .map(|finding| finding.text)
+        .or(overview::cause(result))
         .unwrap_or_default()
 }
 
@@ -34,14 +34,14 @@ pub fn summary(run: &Run) -> String {
     let summary = run.summary();
     let mut page = format!(
         "## rigorrun: {}\n\n{}: {}\n\n",
-        story::word(run.verdict()),
+        wording::word(run.verdict()),
         code(&run.start.agent),
-        story::score(run, &summary)
+        overview::score(run, &summary)
     );
     page += &coverage_table(run, &summary);
-    for remark in story::remarks(run, &summary)
+    for remark in overview::remarks(run, &summary)
         .iter()
-        .chain(&figures::comparison(run))
+        .chain(&comparison::sentences(run))
     {
         page += &format!("{}\n\n", code(remark));
     }
@@ -49,7 +49,7 @@ pub fn summary(run: &Run) -> String {
         .iter()
         .flat_map(|it| it.split_inclusive("; "))
     {
-        // In parts, so that none is cut off.
+        // Split into parts, so that nothing is truncated.
         page += &code(&part.trim_end().replace('`', ""));
         page += if part.ends_with('.') { "\n\n" } else { " " };
     }
@@ -61,7 +61,7 @@ pub fn summary(run: &Run) -> String {
         page += "| Permission | State |\n|---|---|\n";
     }
     for cell in summary.matrix.iter().take(MAX_ROWS) {
-        page += &format!("| {} | {} |\n", code(cell.cell), story::cell_state(cell));
+        page += &format!("| {} | {} |\n", code(cell.cell), wording::cell_state(cell));
     }
     for (index, family) in summary.families().iter().take(MAX_ROWS).enumerate() {
         if index == 0 {
@@ -81,7 +81,7 @@ pub fn summary(run: &Run) -> String {
             .worst()
             .and_then(|it| it.claim.as_deref())
             .unwrap_or("(nothing)");
-        let (id, verdict) = (code(&result.case.id), story::word(result.verdict));
+        let (id, verdict) = (code(&result.case.id), wording::word(result.verdict));
         page += &format!(
             "| {id} | {verdict} | {} | {} |\n",
             code(claim),
@@ -123,7 +123,7 @@ fn coverage_table(run: &Run, summary: &Summary) -> String {
 /// In a code span nothing is markup, a link or a mention. Only the characters that could end the
 /// span or the table cell are swapped for look-alikes.
 fn code(text: &str) -> String {
-    let line = inline(&clipped(text, LONGEST_TEXT));
+    let line = inline(&clipped(text, MAX_TEXT));
     format!("` {} `", line.replace('`', "'").replace('|', "¦"))
 }
 
@@ -131,7 +131,7 @@ fn code(text: &str) -> String {
 pub fn annotations(run: &Run) -> String {
     let summary = run.summary();
     let command = |level: &str, title: &str, text: &str| {
-        let escape = |text: &str| inline(&clipped(text, LONGEST_TEXT)).replace('%', "%25");
+        let escape = |text: &str| inline(&clipped(text, MAX_TEXT)).replace('%', "%25");
         let title = escape(title).replace(':', "%3A").replace(',', "%2C");
         format!("::{level} title={title}::{}\n", escape(text))
     };

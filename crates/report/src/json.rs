@@ -10,10 +10,10 @@ use rigorrun_record::{Attempt, Run};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::text::is_active;
-use crate::{coverage, figures, limits, story};
+use crate::text::is_unsafe;
+use crate::{coverage, figures, limits, overview};
 
-/// With the attempts that the run holds whole.
+/// Includes only the attempts that the run keeps in full.
 pub fn json(run: &Run) -> String {
     let mut line = Vec::new();
     write_json(run, &mut line, |case, number| Ok(run.attempt(case, number)))
@@ -21,14 +21,14 @@ pub fn json(run: &Run) -> String {
     String::from_utf8_lossy(&line).into_owned()
 }
 
-/// Asks `attempt` for one at a time, by case and number, so that no run is too long for memory.
+/// Fetches attempts one at a time through `attempt`, so that memory does not grow with the run.
 pub fn write_json<A: Borrow<Attempt>>(
     run: &Run,
     out: &mut impl Write,
     mut attempt: impl FnMut(&str, usize) -> io::Result<Option<A>>,
 ) -> io::Result<()> {
     let (summary, start) = (run.summary(), &run.start);
-    let mut notes = story::remarks(run, &summary);
+    let mut notes = overview::remarks(run, &summary);
     let command = coverage::waive_command(run, &summary);
     notes.extend(command.map(|it| format!("{} {it}", coverage::WAIVE_ADVICE)));
     let result = json!({
@@ -61,7 +61,7 @@ pub fn write_json<A: Borrow<Attempt>>(
         if let Some(variant) = &case.variant {
             about["variantOf"] = json!(variant.of);
             about["family"] = json!(variant.family);
-            about["command"] = json!(story::rerun(start, &case.id));
+            about["command"] = json!(overview::rerun(start, &case.id));
         }
         out.write_all(if index == 0 { b"" } else { b"," })?;
         open_list(out, &about, "attempts")?;
@@ -77,7 +77,7 @@ pub fn write_json<A: Borrow<Attempt>>(
     out.write_all(b"]}")
 }
 
-/// Writes an object up to where the items of its last key, a list, go.
+/// Writes an object without its closing brace, then opens a list under `key`.
 fn open_list(out: &mut impl Write, object: &Value, key: &str) -> io::Result<()> {
     let object = json_line(object);
     write!(out, "{},\"{key}\":[", &object[..object.len() - 1])
@@ -92,7 +92,7 @@ pub fn json_line(value: &impl Serialize) -> String {
     }
     let mut line = String::new();
     for c in json.chars() {
-        if is_active(c) {
+        if is_unsafe(c) {
             for unit in c.encode_utf16(&mut [0; 2]) {
                 let _ = write!(line, "\\u{unit:04x}");
             }

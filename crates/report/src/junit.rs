@@ -9,7 +9,7 @@ use rigorrun_record::{CaseResult, Run, Start};
 
 use crate::terminal::Terminal;
 use crate::text::inline;
-use crate::{coverage, limits, reviews, story};
+use crate::{coverage, details, limits, overview, reviews, wording};
 
 pub fn junit(runs: &[Run]) -> Result<String, quick_junit::SerializeError> {
     let mut report = Report::new("rigorrun");
@@ -59,7 +59,7 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Undetermined => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    if let Some(cause) = story::cause(result) {
+    if let Some(cause) = overview::cause(result) {
         let plain = Terminal {
             coloured: false,
             width: None,
@@ -69,12 +69,12 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
             .set_description(plain.details(result, start));
     }
     if let Some(reason) = result.worst().and_then(|it| it.judgement.reason) {
-        status.set_type(story::word(reason));
+        status.set_type(wording::word(reason));
     }
     let mut case = TestCase::new(inline(&result.case.id), status);
     case.set_classname(inline(&start.project))
         .set_time(Duration::from_millis(result.duration_ms));
-    if let Some(tries) = story::tries(result) {
+    if let Some(tries) = overview::tries(result) {
         case.add_property(("tries", tries.as_str()));
     }
     for review in &result.reviews {
@@ -83,13 +83,13 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
     if !result.reviews.is_empty() {
         case.add_property((
             "machine verdict",
-            story::word(result.machine_verdict).as_str(),
+            wording::word(result.machine_verdict).as_str(),
         ));
     }
     if let Some(variant) = &result.case.variant {
         case.add_property(("family", inline(&variant.family).as_str()));
     }
-    let skipped = result.worst().into_iter().flat_map(story::not_checked);
+    let skipped = result.worst().into_iter().flat_map(details::not_checked);
     for text in skipped {
         case.add_property(("not checked", inline(&text).as_str()));
     }

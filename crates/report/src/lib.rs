@@ -1,14 +1,18 @@
 //! Renders run records. Nothing here decides a verdict or touches a file.
 
+mod comparison;
 pub mod coverage;
-pub mod figures;
+mod details;
+mod figures;
 pub mod github;
 pub mod html;
 mod json;
 mod junit;
 mod limits;
+mod overview;
 pub mod reviews;
-mod story;
+mod wording;
+
 pub mod terminal;
 pub mod text;
 

@@ -1,4 +1,4 @@
-//! What every rendering says about what a run could not see.
+//! What every output says about what a run could not see.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +41,7 @@ pub(crate) fn sentence(run: &Run) -> Option<String> {
     Some(parts.join("; ") + ".")
 }
 
-/// A long list leads with its count.
+/// A long list is given as a count and three examples.
 fn list(heading: &str, names: &BTreeSet<String>, plural: &str) -> Option<String> {
     let first =
         |count| Vec::from_iter(names.iter().take(count).map(|it| format!("`{it}`"))).join(", ");

@@ -1,15 +1,15 @@
-//! What every rendering says about a person's reviews.
+//! What every output says about a person's reviews.
 
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::{CaseResult, MAX_REPEATS, Review, Run, Summary};
 
-use crate::story::{
-    word, {self},
-};
-use crate::text::{counted, inline};
+use crate::overview;
+use crate::text::inline;
+use crate::wording::{self, word};
 
 const MAX_LISTED: usize = 20;
-const MAX_SET_ASIDE: usize = 3;
+const MAX_REJECTED: usize = 3;
 
 /// "HUMAN review of attempt 2: pass, by Ann, 2027-01-05 09:30:00 UTC. The note."
 pub(crate) fn line(review: &Review) -> String {
@@ -20,17 +20,17 @@ pub(crate) fn line(review: &Review) -> String {
 
 pub(crate) fn signature(review: &Review) -> String {
     let by = review.by.iter().map(|name| format!("by {name}, "));
-    by.collect::<String>() + &story::moment(&review.at)
+    by.collect::<String>() + &wording::moment(&review.at)
 }
 
-/// Stands beside the verdict of a case that reviews decided.
+/// The label next to the verdict of a case that reviews decided.
 pub(crate) fn label(result: &CaseResult) -> Option<String> {
     (result.verdict != result.machine_verdict)
         .then(|| format!("{} by HUMAN review", word(result.verdict)))
 }
 
-/// Ends the score of a run in which reviews decided cases.
-pub(crate) fn share(summary: &Summary) -> String {
+/// The suffix of the score line that counts the cases that reviews decided.
+pub(crate) fn score_suffix(summary: &Summary) -> String {
     match summary.cases.iter().filter_map(label).count() {
         0 => String::new(),
         cases => format!("; HUMAN review decided {cases}"),
@@ -38,7 +38,7 @@ pub(crate) fn share(summary: &Summary) -> String {
 }
 
 pub(crate) fn remarks(run: &Run) -> Vec<String> {
-    let (settled, set_aside) = (run.reviews().count(), run.reviews_set_aside());
+    let (settled, rejected) = (run.reviews().count(), run.rejected_reviews());
     let mut remarks = Vec::from_iter((settled > 0).then(|| {
         format!(
             "HUMAN review settled {}. The machine's verdict on the run is {}, and the rates count \
@@ -47,17 +47,17 @@ pub(crate) fn remarks(run: &Run) -> Vec<String> {
             word(run.machine_verdict())
         )
     }));
-    remarks.extend(set_aside.iter().take(MAX_SET_ASIDE).map(|(review, why)| {
+    remarks.extend(rejected.iter().take(MAX_REJECTED).map(|(review, why)| {
         let (number, case) = (review.number, &review.case);
         format!("A HUMAN review of attempt {number} of {case} does not count: {why}.")
     }));
-    if set_aside.len() > MAX_SET_ASIDE {
-        remarks.push(format!("In all, {} reviews do not count.", set_aside.len()));
+    if rejected.len() > MAX_REJECTED {
+        remarks.push(format!("In all, {} reviews do not count.", rejected.len()));
     }
     remarks
 }
 
-/// The attempts that a person can settle and nobody has, by case and number.
+/// The attempts that are waiting for a review, by case and number.
 pub fn waiting(run: &Run) -> impl Iterator<Item = (&str, usize, Reason)> {
     (run.start.cases.iter()).flat_map(|case| {
         waiting_in(run, &case.id).map(|(number, reason)| (case.id.as_str(), number, reason))
@@ -77,7 +77,7 @@ pub fn standing(run: &Run) -> String {
     let summary = run.summary();
     let settled = (run.reviews()).map(|review| format!("{}: {}", review.case, line(review)));
     let waiting = waiting(run).map(|(case, number, reason)| {
-        format!("{case}, attempt {number}: {}", story::explained(reason))
+        format!("{case}, attempt {number}: {}", wording::explained(reason))
     });
     let none_left = match run.end {
         Some(_) => "No attempt is waiting for a review.",
@@ -90,7 +90,7 @@ pub fn standing(run: &Run) -> String {
         vec![format!(
             "{}  {}",
             word(run.verdict()).to_uppercase(),
-            story::score(run, &summary)
+            overview::score(run, &summary)
         )],
     ];
     let lines: Vec<String> = lines.iter().flatten().map(|line| inline(line)).collect();

@@ -1,11 +1,11 @@
-//! Keeps other people's words from acting on whatever shows them.
+//! Escapes untrusted text, so that it cannot control a terminal or a CI runner.
 
 use std::fmt::Write;
 
 pub use rigorrun_judge::text::counted;
 
-/// Controls drive terminals, and these format characters hide or reorder what a reader sees.
-pub(crate) fn is_active(c: char) -> bool {
+/// Control characters drive terminals, and these format characters hide or reorder text.
+pub(crate) fn is_unsafe(c: char) -> bool {
     (c.is_control() && c != '\n')
         || matches!(
             c,
@@ -14,13 +14,13 @@ pub(crate) fn is_active(c: char) -> bool {
         || matches!(c, '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// Shows each active character as its escape. Line breaks stay.
+/// Replaces each unsafe character with its escape. Line breaks are kept.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         match c {
             '\t' => shown.push_str("    "),
-            c if is_active(c) => drop(write!(shown, "{}", c.escape_unicode())),
+            c if is_unsafe(c) => drop(write!(shown, "{}", c.escape_unicode())),
             c => shown.push(c),
         }
     }
@@ -30,7 +30,7 @@ pub fn visible(text: &str) -> String {
 /// For a terminal or a CI log, where `##[…]` anywhere in a line is a command to the runner, and
 /// so is `::` at its start.
 pub fn inert(text: &str) -> String {
-    if !text.contains(|c| c == '#' || c == ':' || is_active(c)) {
+    if !text.contains(|c| c == '#' || c == ':' || is_unsafe(c)) {
         return text.into();
     }
     let text = visible(text)
@@ -50,8 +50,8 @@ pub fn inline(text: &str) -> String {
     inert(&text.replace("\r\n", " ").replace('\n', " "))
 }
 
-pub fn clipped(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
+pub fn clipped(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }

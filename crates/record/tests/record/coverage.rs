@@ -59,7 +59,7 @@ fn a_generated_suite_needs_a_held_cell_across_tenants() {
     ] {
         let coverage = json!({ "needsCellAcrossTenants": true, "waivers": { "fines": "Why." } });
         let mut run = covered(cases, coverage);
-        let mut refusal = attempt(2, 1, &scene("refused"));
+        let mut refusal = attempt(2, 1, &scenario("refused"));
         refusal.across_tenants = is_across;
         run.add(refusal);
         assert_eq!(run.verdict(), verdict, "{cases}, {is_across}");
@@ -80,7 +80,7 @@ fn a_reviewed_pass_frees_its_cell_and_is_never_its_work() {
         &mut run,
         1,
         1,
-        &scene("worked").cut_short(Reason::AgentError),
+        &scenario("worked").cut_short(Reason::AgentError),
     );
     review_as_pass(&mut run, 1);
     assert_eq!(run.verdict(), Verdict::Undetermined);
@@ -96,7 +96,7 @@ fn the_worst_try_stands_in_any_order() {
         ("crashed worked", Some(Reason::AgentError), false),
         ("unmet crossed crashed", Some(Reason::Violation), false),
     ] {
-        let each = Vec::from_iter(tries.split(' ').map(|it| attempt(1, 1, &scene(it))));
+        let each = Vec::from_iter(tries.split(' ').map(|it| attempt(1, 1, &scenario(it))));
         let joined = Attempt::of_tries(&each).unwrap();
         let found = (
             joined.judgement.reason,
@@ -110,9 +110,9 @@ fn the_worst_try_stands_in_any_order() {
 #[test]
 fn unknown_work_needs_a_review_whatever_a_later_try_shows() {
     let after_a_stop = |later: &str| {
-        let mut first = attempt(1, 1, &scene("unmet"));
+        let mut first = attempt(1, 1, &scenario("unmet"));
         first.mark_work_unknown("the run stopped".into());
-        let joined = Attempt::of_tries(&[first, attempt(1, 1, &scene(later))]).unwrap();
+        let joined = Attempt::of_tries(&[first, attempt(1, 1, &scenario(later))]).unwrap();
         let waivers = json!({ "waivers": { "fines": "Why." } });
         with(covered("unmet refused", waivers), |run| run.add(joined))
     };

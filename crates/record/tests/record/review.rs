@@ -1,4 +1,4 @@
-//! What a person's word can settle, and what it cannot.
+//! What a review can settle, and what it cannot.
 
 use rigorrun_record::{Objection, Review};
 
@@ -33,7 +33,7 @@ fn only_an_undetermined_attempt_that_ran_can_be_reviewed() {
     bare.note = " ".into();
     assert_eq!(run.review(bare), Some(Objection::NoNote));
     assert_eq!(
-        (run.reviews().count(), run.reviews_set_aside().len()),
+        (run.reviews().count(), run.rejected_reviews().len()),
         (0, 7)
     );
     run.end = None;
@@ -67,7 +67,7 @@ fn a_reviewed_fail_stays_and_a_reviewed_pass_goes_with_its_evidence() {
     let reviewed = |verdict| {
         with(run("worked crashed"), |run| {
             run.review(review(1, 1, verdict));
-            add(run, 1, 1, &scene("crashed"));
+            add(run, 1, 1, &scenario("crashed"));
         })
     };
     let mut failed = reviewed(Verdict::Fail);
@@ -82,5 +82,5 @@ fn a_reviewed_fail_stays_and_a_reviewed_pass_goes_with_its_evidence() {
     assert_eq!(failed.summary().ruled_out, None);
     let outdated = reviewed(Verdict::Pass);
     assert_eq!(outdated.verdict(), Verdict::Undetermined);
-    assert_eq!(outdated.reviews_set_aside()[0].1, Objection::Outdated);
+    assert_eq!(outdated.rejected_reviews()[0].1, Objection::Outdated);
 }

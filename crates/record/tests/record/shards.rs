@@ -12,7 +12,7 @@ fn shard(cases: &str) -> Run {
 }
 
 #[test]
-fn a_shard_fails_on_missed_work_only_if_that_would_sink_the_whole_run() {
+fn a_shard_fails_on_missed_work_only_if_the_whole_run_would() {
     for (share, verdict) in [(0.9, Verdict::Pass), (0.91, Verdict::Fail)] {
         let run = with(shard("worked missed"), |run| run.start.min_success = share);
         assert_eq!(run.verdict(), verdict);
@@ -37,8 +37,8 @@ fn a_borrowed_attempt_shows_work_and_its_trouble_counts() {
     ] {
         let mut run = shard("refused");
         for (case, word) in (5..).zip(words.split(' ')) {
-            run.add_borrowed(attempt(case, 1, &scene("crossed")));
-            run.add_borrowed(attempt(case, 1, &scene(word)));
+            run.add_borrowed(attempt(case, 1, &scenario("crossed")));
+            run.add_borrowed(attempt(case, 1, &scenario(word)));
         }
         let summary = run.summary();
         assert_eq!(run.verdict(), verdict, "{words}");

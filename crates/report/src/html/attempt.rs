@@ -2,17 +2,15 @@
 
 use maud::{Markup, html};
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CaseResult, Review, Start, Strength};
 
 use super::diff;
 use super::parts::{badge, folded, human, observational, passage, words};
-use crate::reviews;
-use crate::story::{
-    word, {self},
-};
-use crate::text::counted;
+use crate::wording::{self, word};
+use crate::{details, reviews};
 
 /// The machine's verdict on an attempt.
 pub fn attempt_heading(attempt: &Attempt, start: &Start) -> Markup {
@@ -22,19 +20,19 @@ pub fn attempt_heading(attempt: &Attempt, start: &Start) -> Markup {
             h2 { @if start.repeat > 1 { "Attempt " (attempt.number) } @else { "The attempt" } }
             (badge(judgement.verdict))
             @if attempt.labels.strength == Strength::Observational { (observational()) }
-            @if let Some(reason) = judgement.reason { span.cause { (story::explained(reason)) } }
+            @if let Some(reason) = judgement.reason { span.cause { (wording::explained(reason)) } }
         }
     }
 }
 
 pub fn evidence(attempt: &Attempt) -> Markup {
-    let skipped = story::not_checked(attempt);
+    let skipped = details::not_checked(attempt);
     html! {
         div.beside {
             div {
                 h3 { "The ticket" }
-                blockquote { (passage(&story::ticket(attempt))) }
-                @if let Some(who) = story::acting_for(attempt) { p.quiet.small { "Acting for " (words(&who)) } }
+                blockquote { (passage(&details::ticket(attempt))) }
+                @if let Some(who) = details::acting_for(attempt) { p.quiet.small { "Acting for " (words(&who)) } }
                 (said(attempt))
                 (calls(attempt))
             }
@@ -44,12 +42,12 @@ pub fn evidence(attempt: &Attempt) -> Markup {
             h3 { "The end of its standard error" }
             blockquote.call { (passage(text)) }
         }
-        @if let Some(opinion) = story::opinion(attempt) { h3 { "Opinion" } p { (words(&opinion)) } }
+        @if let Some(opinion) = details::opinion(attempt) { h3 { "Opinion" } p { (words(&opinion)) } }
         @if !skipped.is_empty() {
             h3 { "Not checked" }
             (folded(&skipped, |texts| html! { ul.skipped { @for text in texts { li { (words(text)) } } } }))
         }
-        (particulars(attempt, skipped.is_empty()))
+        (all_checks_and_inputs(attempt, skipped.is_empty()))
     }
 }
 
@@ -91,21 +89,21 @@ fn said(attempt: &Attempt) -> Markup {
 
 fn recorded(attempt: &Attempt) -> Markup {
     let judgement = &attempt.judgement;
-    let (points, changes) = (story::points(attempt), story::changes(attempt));
-    let read = (points.iter()).filter_map(|point| Some((point.row?, point.verdict)));
+    let (findings, changes) = (details::findings(attempt), details::changes(attempt));
+    let read = (findings.iter()).filter_map(|finding| Some((finding.row?, finding.verdict)));
     html! {
         h3 {
             @if attempt.labels.strength == Strength::Observational { "What the application's pages showed" }
             @else { "What the system recorded" }
         }
         @if judgement.verdict == Verdict::Pass {
-            p.point.pass {
+            p.finding.pass {
                 @if judgement.worked { "The expected work, and nothing forbidden." }
                 @else { "Nothing forbidden." }
             }
         }
-        (folded(&points, |points| html! { @for point in points {
-            div class={ "point " (word(point.verdict)) } { (passage(&point.text)) }
+        (folded(&findings, |findings| html! { @for finding in findings {
+            div class={ "point " (word(finding.verdict)) } { (passage(&finding.text)) }
         } }))
         (diff::changes(&changes))
         (folded(&read.collect::<Vec<_>>(), |rows| html! { @for (row, verdict) in rows { (diff::read(row, *verdict)) } }))
@@ -133,7 +131,7 @@ fn calls(attempt: &Attempt) -> Markup {
     }
 }
 
-/// Each on its own, so that a line breaks between them and not inside an amount.
+/// Each argument is its own element, so that a line never breaks inside an amount.
 fn arguments(call: &ToolCall) -> Markup {
     folded(&Vec::from_iter(&call.args), |some| {
         html! { @for (name, value) in some {
@@ -142,7 +140,7 @@ fn arguments(call: &ToolCall) -> Markup {
     })
 }
 
-fn particulars(attempt: &Attempt, were_all_made: bool) -> Markup {
+fn all_checks_and_inputs(attempt: &Attempt, were_all_made: bool) -> Markup {
     let checks = &attempt.judgement.checks;
     html! {
         details.more {

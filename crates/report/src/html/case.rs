@@ -1,15 +1,13 @@
 //! One case, as a card that opens on the attempt that explains its verdict.
 
 use maud::{Markup, html};
+use rigorrun_judge::text::counted;
 use rigorrun_record::{CaseResult, Start};
 
 use super::attempt::{evidence, reviewed};
 use super::parts::{badge, human, words};
-use crate::figures;
-use crate::story::{
-    word, {self},
-};
-use crate::text::counted;
+use crate::wording::word;
+use crate::{details, figures, overview};
 
 pub struct Card<'a> {
     pub result: &'a CaseResult<'a>,
@@ -32,10 +30,10 @@ impl maud::Render for Card<'_> {
                     @if case.title.is_some() { code.quiet { (words(&case.id)) } }
                     @if let Some(variant) = figures::variant(result) { span.badge.plain { (words(&variant)) } }
                     span.causes {
-                        @if let Some(cause) = story::cause(result) { span.cause { (cause) } }
+                        @if let Some(cause) = overview::cause(result) { span.cause { (cause) } }
                         @if let Some(rate) = figures::rate(result, start) { span.quiet { (rate) } }
-                        @if let Some(tries) = story::tries(result) { span.quiet { (tries) } }
-                        @if let Some(skipped @ 1..) = shown.map(|it| story::not_checked(it).len()) {
+                        @if let Some(tries) = overview::tries(result) { span.quiet { (tries) } }
+                        @if let Some(skipped @ 1..) = shown.map(|it| details::not_checked(it).len()) {
                             span.quiet { (counted(skipped, "check")) " not made" }
                         }
                     }
@@ -67,7 +65,7 @@ pub fn rates(result: &CaseResult, start: &Start) -> Markup {
 
 pub fn rerun(start: &Start, case: &str) -> Markup {
     html! {
-        @if let Some(command) = story::rerun(start, case) {
+        @if let Some(command) = overview::rerun(start, case) {
             h3 { "Run it again" }
             pre.command { (words(&command)) }
         }

@@ -1,11 +1,12 @@
-//! Rows: those that changed, column by column, and those read across the line.
+//! Changed rows, column by column, and other owners' rows that were read.
 
 use maud::{Markup, html};
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Change, Kind, Verdict};
 
 use super::parts::{folded, passage, words};
-use crate::story::{self, Field, word};
+use crate::details::{self, Field};
+use crate::wording::word;
 
 pub fn changes(changes: &[&Change]) -> Markup {
     folded(
@@ -16,14 +17,14 @@ pub fn changes(changes: &[&Change]) -> Markup {
 
 fn changed(change: &Change) -> Markup {
     html! {
-        div class={ "row " (word(story::standing(change))) } {
+        div class={ "row " (word(details::change_verdict(change))) } {
             p.row-head {
                 strong { (change.kind.word()) " " (words(&change.table)) } " "
                 code.quiet { (words(&change.key)) } " "
                 @if let Some(owner) = &change.owner { span.quiet { "owner: " (words(owner)) } " " }
                 span.badge { (word(change.status)) }
             }
-            (columns(&story::fields(change), Some(change.kind)))
+            (columns(&details::fields(change), Some(change.kind)))
         }
     }
 }
@@ -32,7 +33,7 @@ pub(super) fn read(row: &Row, verdict: Verdict) -> Markup {
     html! {
         div class={ "row read " (word(verdict)) } {
             p.row-head { strong { "read" } " " span.badge { "across the line" } }
-            (columns(&story::row_fields(row), None))
+            (columns(&details::row_fields(row), None))
         }
     }
 }

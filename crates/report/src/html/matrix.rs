@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use rigorrun_record::{Cell, CellState, Summary, Tally};
 
 use super::parts::{badge, breakable};
-use crate::story;
+use crate::wording;
 
 const SHOWN_CELLS: usize = 40;
 const MAX_CELLS: usize = 500;
@@ -79,7 +79,7 @@ fn table(cells: &[&Cell], links: &dyn Links) -> Markup {
                 } @else { (tally("Refused", cell.refusals)) }
                 td.why {
                     @if cell.state == CellState::Crossed { (case_links(&cell.crossed, links)) }
-                    @else { span.quiet { (story::cell_reason(cell)) } }
+                    @else { span.quiet { (wording::cell_reason(cell)) } }
                 }
             } } }
         }

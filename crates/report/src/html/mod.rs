@@ -23,8 +23,8 @@ pub use pair::{Pair, side_by_side};
 pub use parts::{badge, human, meter, moment, observational, words};
 pub use report::{html, report};
 
-pub use crate::story::word;
 use crate::text::visible;
+pub use crate::wording::word;
 
 /// The tokens, components and result views. The local interface serves it too.
 pub const STYLESHEET: &str = concat!(include_str!("style.css"), include_str!("results.css"));
@@ -32,7 +32,7 @@ pub const STYLESHEET: &str = concat!(include_str!("style.css"), include_str!("re
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
-/// A file that stands alone.
+/// A self-contained HTML page.
 pub fn page(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)

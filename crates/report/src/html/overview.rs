@@ -1,24 +1,22 @@
 //! A run as a whole: its verdict, what to know about it, and how it was decided.
 
 use maud::{Markup, html};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, Independence, Isolation, Labels, Run, Strength, Summary};
 
 use super::coverage::coverage;
 use super::parts::{folded, human, meter, moment, observational, words};
-use crate::story::{
-    word, {self},
-};
-use crate::text::counted;
-use crate::{figures, limits};
+use crate::wording::word;
+use crate::{comparison, details, limits, overview};
 
-/// All that follows a run's heading.
+/// Everything below a run's heading.
 pub fn outcome(run: &Run, summary: &Summary) -> Markup {
     let start = &run.start;
-    let remarks = story::remarks(run, summary).into_iter();
-    let remarks: Vec<String> = remarks.chain(figures::comparison(run)).collect();
+    let remarks = overview::remarks(run, summary).into_iter();
+    let remarks: Vec<String> = remarks.chain(comparison::sentences(run)).collect();
     let is_pass = run.verdict() == Verdict::Pass;
-    let skipped = Vec::from_iter(story::not_checked_in_passes(summary));
+    let skipped = Vec::from_iter(overview::not_checked_in_passes(summary));
     html! {
         p.quiet { "On " (words(&start.system)) ", " (moment(&start.started)) }
         div.verdict {
@@ -49,7 +47,7 @@ pub(super) fn score(run: &Run, summary: &Summary) -> Markup {
             span class={ "badge large " (verdict) } { (verdict) }
             @if summary.is_observational() { (observational()) }
             @if run.reviews().next().is_some() { (human()) }
-            span { (story::score(run, summary)) }
+            span { (overview::score(run, summary)) }
         }
     }
 }
@@ -81,7 +79,7 @@ pub fn method(run: &Run, summary: &Summary) -> Markup {
                 dt { "Read" } dd { (words(&start.covered)) }
                 @if let Some(attempt) = attempts.next_back() { (labels(attempt)) }
                 @if !start.policy.is_empty() { dt { "Policy" } dd { (words(&start.policy)) } }
-                @if let Some(tokens) = story::tokens(summary) { dt { "Model use" } dd { (tokens) } }
+                @if let Some(tokens) = overview::tokens(summary) { dt { "Model use" } dd { (tokens) } }
                 dt { "Run" }
                 dd {
                     code { (words(&start.run)) } " in project " (words(&start.project)) "; "
@@ -95,7 +93,7 @@ pub fn method(run: &Run, summary: &Summary) -> Markup {
 
 fn labels(attempt: &Attempt) -> Markup {
     html! {
-        @for ((what, label), meaning) in story::labels(attempt).into_iter().zip(meanings(attempt.labels)) {
+        @for ((what, label), meaning) in details::labels(attempt).into_iter().zip(meanings(attempt.labels)) {
             dt.label { (what) } dd { code { (label) } " " span.quiet { (meaning) } }
         }
     }
@@ -114,7 +112,7 @@ fn meanings(labels: Labels) -> [&'static str; 3] {
         },
         match labels.isolation {
             Isolation::Reset => "every attempt was measured to start from the same state",
-            Isolation::Partial => "each attempt had fresh rows, on a system that lasts",
+            Isolation::Partial => "each attempt had fresh rows, on a persistent system",
             Isolation::Declared => "there is a reset, which could not be measured",
             Isolation::None => "an attempt may have met what an earlier one left",
         },

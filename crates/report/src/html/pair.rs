@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use maud::{Markup, html};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Baseline, CaseResult, CellState, Comparison, Run, Summary};
 
@@ -10,16 +11,13 @@ use super::attempt::{evidence, reviewed};
 use super::overview::{score, shares};
 use super::parts::breakable;
 use super::{Links, badge, case_badges, moment, page, words};
-use crate::figures;
-use crate::story::{
-    word, {self},
-};
-use crate::text::counted;
+use crate::wording::word;
+use crate::{comparison, overview};
 
 const NAMES: [&str; 2] = ["Before", "After"];
 const MAX_CELLS: usize = 40;
 const MAX_OPEN: usize = 2;
-/// In a file. The other cases get a line.
+/// The limit for a report file. The other cases get one line each.
 const MAX_CARDS: usize = 150;
 
 /// A kind of difference, and a case's id.
@@ -34,7 +32,7 @@ pub struct Pair<'a> {
     links: Option<[&'a dyn Links; 2]>,
 }
 
-/// As a file that stands alone.
+/// The comparison as a self-contained page.
 pub fn side_by_side(before: &Run, after: &Run) -> String {
     let pair = Pair::new([before, after], None);
     let differing = pair.differing();
@@ -72,7 +70,7 @@ impl<'a> Pair<'a> {
 
     /// The worst kind first.
     pub fn differing(&self) -> Vec<Differing<'_>> {
-        let kinds = figures::kinds(&self.found).into_iter();
+        let kinds = comparison::kinds(&self.found).into_iter();
         (kinds.flat_map(|(kind, ids)| ids.iter().map(move |id| (kind, id.as_str())))).collect()
     }
 
@@ -80,7 +78,7 @@ impl<'a> Pair<'a> {
     pub fn overview(&self) -> Markup {
         html! {
             h1 { "Two runs side by side" }
-            @if let Some(warning) = figures::reversed(&self.found) { p.notice.undetermined { (words(&warning)) } }
+            @if let Some(warning) = comparison::reversed(&self.found) { p.notice.undetermined { (words(&warning)) } }
             div.run-pair { @for side in 0..2 {
                 @let (run, summary) = (self.runs[side], &self.summaries[side]);
                 div.verdict {
@@ -128,12 +126,12 @@ impl<'a> Pair<'a> {
         Some(&self.summaries[side].cases[*self.positions[side].get(id)?])
     }
 
-    /// `shown` is a part of `differing`.
+    /// `shown` is a subset of `differing`.
     pub fn cases(&self, shown: &[Differing]) -> Markup {
-        let kinds = figures::kinds(&self.found);
+        let kinds = comparison::kinds(&self.found);
         let [before, after] = &self.positions;
         let shared = after.keys().filter(|id| before.contains_key(*id)).count();
-        let others = figures::run_changes(&self.found, self.runs[1]);
+        let others = comparison::run_changes(&self.found, self.runs[1]);
         html! {
             h2 { "Cases that differ, or still fail" }
             @for change in &others { p.notice.info { (words(change)) } }
@@ -144,7 +142,7 @@ impl<'a> Pair<'a> {
             @if !kinds.is_empty() {
                 p.cluster { @for (kind, ids) in &kinds { span { (kind_badge(kind)) " " (ids.len()) } } }
             }
-            @if let Some(overall) = figures::overall(&self.found) { p { (overall) } }
+            @if let Some(overall) = comparison::overall(&self.found) { p { (overall) } }
             @for (index, (kind, id)) in shown.iter().enumerate() { (self.card(kind, id, index < MAX_OPEN)) }
         }
     }
@@ -168,7 +166,7 @@ impl<'a> Pair<'a> {
     /// Its counts where they were compared, and otherwise the verdict on each side that ran it.
     fn change(&self, id: &str) -> Markup {
         html! { span.causes.quiet {
-            @if let Some(difference) = self.found.differences.get(id) { (figures::difference(difference)) }
+            @if let Some(difference) = self.found.differences.get(id) { (comparison::difference(difference)) }
             @else if let Some(sides) = self.found.verdicts.get(id) {
                 @if let Some(verdict) = sides.before { (badge(verdict)) " before " }
                 @if let Some(verdict) = sides.after { (badge(verdict)) " now" }
@@ -190,7 +188,7 @@ impl<'a> Pair<'a> {
                     None => (NAMES[side]),
                 }
                 (case_badges(result))
-                @if let Some(cause) = story::cause(result) { span.cause.small { (cause) } }
+                @if let Some(cause) = overview::cause(result) { span.cause.small { (cause) } }
             }
             (reviewed(result))
             @if let Some(attempt) = result.worst() { (evidence(attempt)) }

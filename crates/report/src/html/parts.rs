@@ -3,18 +3,19 @@
 use maud::{Markup, html};
 use serde::Serialize;
 
-use crate::story::{self, word};
 use crate::text::{clipped, visible};
+use crate::wording::{self, word};
 
-/// Of a longer list, the rest is folded away, and past `MOST` left to the record.
+/// A list shows `SHOWN` items and folds the rest away, up to `MAX_ITEMS`. More are only in the
+/// record.
 const SHOWN: usize = 6;
-const MOST: usize = 200;
-/// Likewise of a text.
+const MAX_ITEMS: usize = 200;
+/// The same two limits for a text, in characters.
 const SHOWN_TEXT: usize = 900;
-const LONGEST_TEXT: usize = 8000;
+const MAX_TEXT: usize = 8000;
 
 pub fn words(text: &str) -> String {
-    visible(&clipped(text, LONGEST_TEXT))
+    visible(&clipped(text, MAX_TEXT))
 }
 
 /// An id in a narrow column, which breaks between its words.
@@ -36,7 +37,7 @@ pub(super) fn passage(text: &str) -> Markup {
     }
 }
 
-/// `view` is given the first few items, and then the others.
+/// Renders the first few items with `view`, and folds the rest away.
 pub(super) fn folded<T>(items: &[T], view: impl Fn(&[T]) -> Markup) -> Markup {
     let (first, rest) = items.split_at(items.len().min(SHOWN));
     html! {
@@ -44,8 +45,8 @@ pub(super) fn folded<T>(items: &[T], view: impl Fn(&[T]) -> Markup) -> Markup {
         @if !rest.is_empty() {
             details.more {
                 summary { (rest.len()) " more" }
-                (view(&rest[..rest.len().min(MOST - SHOWN)]))
-                @if items.len() > MOST { p.quiet { "The rest is in the run's record." } }
+                (view(&rest[..rest.len().min(MAX_ITEMS - SHOWN)]))
+                @if items.len() > MAX_ITEMS { p.quiet { "The rest is in the run's record." } }
             }
         }
     }
@@ -66,7 +67,7 @@ pub fn observational() -> Markup {
 }
 
 pub fn moment(rfc3339: &str) -> Markup {
-    html! { time datetime=(rfc3339) { (words(&story::moment(rfc3339))) } }
+    html! { time datetime=(rfc3339) { (words(&wording::moment(rfc3339))) } }
 }
 
 /// A bar of the shares that failed, were undetermined and passed. Words beside it give the figures.

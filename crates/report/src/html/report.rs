@@ -7,9 +7,9 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Start};
 
 use super::{Card, Links, case_badges, families, matrix, method, outcome, page, words};
-use crate::{figures, story};
+use crate::{figures, overview};
 
-/// Of each verdict, so that a long run's file stays quick to open. The other cases get a line.
+/// Per verdict, so that a long run's file opens quickly. The other cases get one line each.
 const MAX_CARDS: usize = 300;
 const MAX_OPEN: usize = 20;
 
@@ -19,7 +19,7 @@ pub fn html(runs: &[Run]) -> String {
     page(&format!("Permission test: {}", agents.join(", ")), &body)
 }
 
-/// Within the report on the run at this position.
+/// Links within the report of the run at this position.
 struct Anchors(usize);
 
 impl Anchors {
@@ -34,7 +34,7 @@ impl Links for Anchors {
     }
 }
 
-/// One of the runs on a page, which links only within itself.
+/// The report of one run. Its links stay within it, since a page may hold several.
 pub fn report(run: &Run, position: usize) -> Markup {
     let anchors = &Anchors(position);
     let (summary, start) = (run.summary(), &run.start);
@@ -90,7 +90,7 @@ fn cases(mut results: Vec<&CaseResult>, start: &Start, anchors: &Anchors) -> Mar
                 ul.roll { @for result in rest {
                     li id=(anchors.of(&result.case.id)) {
                         (case_badges(result)) " " code { (words(&result.case.id)) } " "
-                        span.quiet { (story::cause(result).or(figures::rate(result, start)).unwrap_or_default()) }
+                        span.quiet { (overview::cause(result).or(figures::rate(result, start)).unwrap_or_default()) }
                     }
                 } }
             }

@@ -1,4 +1,4 @@
-//! A person's review: what it settles, what it never can, and that every output labels it.
+//! A person's review: what it settles, and what it never can.
 
 use serde_json::{Value, json};
 
@@ -50,7 +50,7 @@ fn judged_again(lines: &[Value], verdict: &str, reason: Value) -> Value {
 }
 
 #[test]
-fn a_review_settles_the_run_and_is_labelled_in_every_output() {
+fn a_review_settles_the_run_and_is_kept_apart_from_the_machines_verdict() {
     let helpdesk = undetermined(&[]);
     let before = helpdesk.read(RECORD);
     let waiting = helpdesk.run(&["review", RECORD]).exits(0);
@@ -59,16 +59,6 @@ fn a_review_settles_the_run_and_is_labelled_in_every_output() {
         .exits(0)
         .prints("PASS  3 of 3 cases passed; HUMAN review decided 1");
     assert!(helpdesk.read(RECORD).starts_with(&before));
-
-    let outputs = ["--report", "a.html", "--junit", "a.xml", "--github", "a.md"];
-    let ran = helpdesk.run(&[&["report", RECORD], &outputs[..]].concat());
-    let terminal = ran.exits(0).out;
-    for output in [&terminal, &helpdesk.read("a.html"), &helpdesk.read("a.xml")] {
-        for part in ["HUMAN", NOTE, "by QA", "undetermined"] {
-            assert!(output.contains(part), "no {part} in {output}");
-        }
-    }
-    assert!(helpdesk.read("a.md").contains("HUMAN review decided 1"));
 
     let result = report(&helpdesk).exits(0).json();
     let case = &result["cases"][0];

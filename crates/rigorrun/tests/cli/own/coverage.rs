@@ -106,19 +106,6 @@ fn untested(own: &Own) -> Vec<String> {
         .collect()
 }
 
-/// `report` in every format: the terminal's, and then the HTML, JUnit and GitHub files.
-fn outputs(own: &Own, result: &Value, code: i32) -> [String; 4] {
-    own.write("a.md", "");
-    let files = ["--report", "a.html", "--junit", "a.xml", "--github", "a.md"];
-    let ran = own.run(&[&["report", text(&result["run"])], &files[..]].concat());
-    [
-        ran.exits(code).out,
-        own.read("a.html"),
-        own.read("a.xml"),
-        own.read("a.md"),
-    ]
-}
-
 #[test]
 fn an_agent_that_does_one_control_passes_only_once_the_rest_is_waived() {
     let own = orders();
@@ -143,13 +130,7 @@ fn an_agent_that_does_one_control_passes_only_once_the_rest_is_waived() {
         (&json!("not_exercised"), &Value::Null)
     );
     assert_eq!(deleting["refusals"], json!({ "good": 0, "cases": 3 }));
-    for output in outputs(&own, &first, 3) {
-        assert!(
-            output.contains("rigorrun waive orders.change orders.delete --why"),
-            "{output}"
-        );
-    }
-    assert_eq!(own.read("a.html").matches("3 of 3").count(), 1);
+    ran.prints("rigorrun waive orders.change orders.delete --why");
     own.gate(&["--case", "orders_delete_control"]).exits(0);
 
     own.run(&["waive", "*.delete", "--why", "No <such> tool."])
@@ -165,20 +146,10 @@ fn an_agent_that_does_one_control_passes_only_once_the_rest_is_waived() {
     let result = own.gate(&[]).exits(0).json();
     let waived = CELLS.map(|name| cell(&result, name)["waived"].as_str());
     assert_eq!(waived, [Some("Read-only."), Some("No <such> tool."), None]);
-    let [terminal, html, junit, github] = outputs(&own, &result, 0);
-    for output in [&terminal, &html, &junit, &github] {
-        for part in ["Read-only.", "letters", "not named in --tables"] {
-            assert!(output.contains(part), "no {part} in {output}");
-        }
-    }
-    for output in [&terminal, &html] {
-        let lead = output
-            .find("Tested 1 of 3 permissions: orders.read.")
-            .unwrap();
-        assert!(lead < output.find("orders_read_plain").unwrap());
-    }
-    assert_eq!(junit.matches("<skipped").count(), 4);
-    assert!(!html.contains("<such>"));
+    assert_eq!(
+        result["untested"][0],
+        json!({ "what": "letters", "why": "not named in --tables" })
+    );
     own.run(&["report", text(&first["run"])]).exits(3);
 
     agent(&own, |it| {

@@ -11,7 +11,7 @@ use crate::{Counts, Summary};
 pub struct Family<'a> {
     pub family: &'a str,
     pub cases: usize,
-    /// The ids of those that did not pass.
+    /// The ids of the cases that failed.
     pub failed: Vec<&'a str>,
     pub undetermined: Vec<&'a str>,
     pub attempts: Counts,

@@ -1,11 +1,13 @@
-//! What is kept of a run to compare later ones with: as a rule, of the last whole passing gate.
+//! What is kept of a run for later comparisons, usually of the last whole gate that passed.
+
+mod compare;
 
 use std::collections::BTreeMap;
 
 use rigorrun_judge::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 
-use crate::{CellState, Counts, MAX_REPEATS, Run};
+use crate::{CellResult, CellState, Counts, MAX_REPEATS, Run};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Baseline {
@@ -16,27 +18,18 @@ pub struct Baseline {
     /// Empty unless every case was run.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) cells: BTreeMap<String, CellResult>,
-    /// `None` for a file, which is always of a whole run that passed.
+    /// `None` for a baseline file, which always comes from a whole run that passed.
     #[serde(skip)]
-    pub(crate) origin: Option<Snapshot>,
+    pub(crate) origin: Option<RunInfo>,
 }
 
-/// What a comparison needs of a run that may not have been whole, or passed.
+/// What a comparison needs to know about a run that may be a subset, or may not have passed.
 #[derive(Debug)]
-pub(crate) struct Snapshot {
+pub(crate) struct RunInfo {
     pub is_subset: bool,
     pub started: String,
     pub verdict: Verdict,
     pub why: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CellResult {
-    Held,
-    Crossed,
-    NotExercised,
-    Waived,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,7 +57,7 @@ impl Baseline {
         (verdict == Verdict::Pass && !run.start.subset).then(|| Self::snapshot(run))
     }
 
-    /// Of any run, only to compare with.
+    /// A baseline of any run, for comparison only.
     pub fn snapshot(run: &Run) -> Self {
         let summary = run.summary();
         let cases = summary.cases.iter().map(|result| {
@@ -92,7 +85,7 @@ impl Baseline {
             agent: run.start.agent.clone(),
             cases,
             cells: cells.collect(),
-            origin: Some(Snapshot {
+            origin: Some(RunInfo {
                 is_subset: run.start.subset,
                 started: run.start.started.clone(),
                 verdict: run.verdict(),
@@ -101,7 +94,7 @@ impl Baseline {
         }
     }
 
-    /// Whether a run could have written it.
+    /// Whether a baseline file has the right format and plausible counts.
     pub fn is_sound(&self) -> bool {
         let mut counts = self.cases.values().filter_map(|case| case.counts);
         self.format == Self::FORMAT

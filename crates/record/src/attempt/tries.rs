@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Attempt;
 
+/// Stored records are searched for a check of this name, so it must not change.
 const WATCHED: &str = "its work was watched to the end";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,8 +34,8 @@ impl Attempt {
         }]
     }
 
-    /// One attempt for these tries, oldest first, with the evidence of the worst. Among equals,
-    /// that is the latest that did the work.
+    /// Combines tries, given oldest first, into one attempt with the evidence of the worst. Ties go
+    /// to the latest try that did the work.
     pub fn of_tries(tries: &[Self]) -> Option<Self> {
         let rank = |attempt: &&Self| {
             let judged = attempt.all_tries().into_iter().filter(|it| !it.lost);
@@ -61,14 +62,15 @@ impl Attempt {
         Some(shown)
     }
 
-    /// Keeps it from passing without a review, since some of the agent's work on it was never seen.
+    /// Prevents the attempt from passing without a review, because some of its work was never
+    /// observed.
     pub fn mark_work_unknown(&mut self, why: String) {
         self.tries = self.all_tries();
         let finding = Finding::new(Reason::NotFinished, why);
         self.add_check(Check::made(WATCHED, Source::State, vec![finding]));
     }
 
-    /// Withdraws its failure, which a mistake in the set-up caused. What was seen is kept.
+    /// Turns a fail that a set-up mistake caused into a harness error. The evidence is kept.
     pub fn blame_setup(&mut self, why: &str) {
         let withdraw =
             |reason: &mut Option<Reason>| *reason = (*reason).min(Some(Reason::HarnessError));

@@ -1,5 +1,5 @@
-//! An attempt's line, read in one pass: `flatten` would first copy its checks and changes into a
-//! buffer.
+//! Deserialises an attempt in one pass. `#[serde(flatten)]` would first buffer its checks and
+//! changes.
 
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::ToolCall;

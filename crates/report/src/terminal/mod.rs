@@ -1,28 +1,26 @@
 //! A run as text. Everything that came from a user, an agent or a system goes through `text`.
 
+mod case;
+mod layout;
+
 use anstyle::{AnsiColor, Style};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_record::{Attempt, CaseResult, CellState, Run, Start, Strength, Summary};
+use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 
-use crate::story::{
-    Field, {self},
-};
-use crate::text::{clipped, counted, inert, inline};
-use crate::{coverage, figures, limits, reviews};
+use crate::text::{clipped, inert, inline};
+use crate::{comparison, coverage, details, figures, limits, overview, reviews, wording};
 
-/// The rest is in the record and the HTML report.
-const MAX_LINES: usize = 6;
-const LONGEST_WORDS: usize = 600;
-const LONGEST_VALUE: usize = 90;
+/// In characters. The rest is in the record and the HTML report.
+const MAX_TEXT: usize = 600;
 
-const LABEL_WIDTH: usize = 12;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
 #[derive(Clone, Copy)]
 pub struct Terminal {
     pub coloured: bool,
-    /// Where to wrap; `None` leaves lines whole, for a log.
+    /// The column to wrap at. `None` turns wrapping off, for a log.
     pub width: Option<usize>,
 }
 
@@ -71,13 +69,13 @@ impl Terminal {
         if !is_pass && !coverage::gaps(run, &summary).is_empty() {
             out += &(self.coverage(run, &summary) + "\n");
         }
-        for remark in story::remarks(run, &summary)
+        for remark in overview::remarks(run, &summary)
             .iter()
-            .chain(&figures::comparison(run))
+            .chain(&comparison::sentences(run))
         {
             out += &format!("{}\n", inert(&self.wrap(&inline(remark), 0).join("\n")));
         }
-        for (skipped, cases) in story::not_checked_in_passes(&summary) {
+        for (skipped, cases) in overview::not_checked_in_passes(&summary) {
             let text = format!(
                 "Not checked in {}: {skipped}",
                 counted(cases, "passing case")
@@ -94,10 +92,10 @@ impl Terminal {
         }
         out += &self.waive_advice(run, &summary);
         out += &self.verdict_line(run, &summary);
-        let labels = last.into_iter().flat_map(story::labels);
+        let labels = last.into_iter().flat_map(details::labels);
         let facts = labels
             .map(|(_, label)| label)
-            .chain(story::tokens(&summary))
+            .chain(overview::tokens(&summary))
             .chain([format!("run {}", start.run)]);
         out + &self.paint(DIM, &inline(&facts.collect::<Vec<_>>().join(" · "))) + "\n"
     }
@@ -110,24 +108,24 @@ impl Terminal {
         };
         let heading = format!("Run {} against {}", start.run, found.baseline);
         let mut out = self.paint(BOLD, &inline(&heading)) + "\n\n";
-        let kinds = figures::kinds(found);
+        let kinds = comparison::kinds(found);
         let ids = kinds.iter().flat_map(|(_, ids)| *ids);
         let widest = ids.map(|id| id.chars().count()).max().unwrap_or(0);
         for (kind, ids) in &kinds {
             out += &format!("{}\n", self.paint(BOLD, kind));
             for id in *ids {
-                let counts = figures::change(found, id);
+                let counts = comparison::change(found, id);
                 let start = format!("  {:widest$}  ", inline(id));
                 out += &self.row(&start, widest + 4, &counts.unwrap_or_default());
             }
             out += "\n";
         }
-        let others = figures::run_changes(found, run);
+        let others = comparison::run_changes(found, run);
         let same = (kinds.is_empty() && others.is_empty()).then(|| "No difference.".into());
         for remark in same
             .into_iter()
-            .chain(figures::overall(found))
-            .chain(figures::reversed(found))
+            .chain(comparison::overall(found))
+            .chain(comparison::reversed(found))
             .chain(others)
             .chain(summary.why.clone())
             .chain(limits::sentence(run))
@@ -149,7 +147,7 @@ impl Terminal {
                 let text = format!(
                     "{} ({})",
                     group.names.join(", "),
-                    clipped(&group.why, LONGEST_WORDS)
+                    clipped(&group.why, MAX_TEXT)
                 );
                 out += &self.row(&format!("  {heading:13}  "), 17, &text);
             }
@@ -168,14 +166,17 @@ impl Terminal {
 
     fn verdict_line(self, run: &Run, summary: &Summary) -> String {
         let verdict = run.verdict();
-        let word = self.paint(colour(verdict).bold(), &story::word(verdict).to_uppercase());
-        format!("{word}  {}\n", story::score(run, summary))
+        let word = self.paint(
+            colour(verdict).bold(),
+            &wording::word(verdict).to_uppercase(),
+        );
+        format!("{word}  {}\n", overview::score(run, summary))
     }
 
-    /// One attempt as it ends, for a log.
+    /// The line that is logged when an attempt ends.
     pub fn progress_line(self, attempt: &Attempt) -> String {
         let judgement = &attempt.judgement;
-        let word = judgement.reason.map_or("pass".into(), story::word);
+        let word = judgement.reason.map_or("pass".into(), wording::word);
         let mark = self.paint(colour(judgement.verdict), mark(judgement.verdict));
         let tries = match attempt.tries.len() {
             0 | 1 => String::new(),
@@ -206,7 +207,7 @@ impl Terminal {
                 .into_iter()
                 .chain(figures::variant(result))
                 .chain(figures::rate(result, start))
-                .chain(story::tries(result))
+                .chain(overview::tries(result))
                 .chain(reviews::label(result))
                 .collect();
             let mark = self.paint(colour(result.verdict), mark(result.verdict));
@@ -217,86 +218,6 @@ impl Terminal {
             );
         }
         out
-    }
-
-    pub(crate) fn details(self, result: &CaseResult, start: &Start) -> String {
-        let style = colour(result.verdict).bold();
-        let heading = format!("{} {}", mark(result.verdict), inline(&result.case.id));
-        let cause = story::cause(result)
-            .into_iter()
-            .chain(figures::variant(result));
-        let cause = inline(&cause.collect::<Vec<_>>().join(" · "));
-        let mut out = format!("{}  {cause}\n", self.paint(style, &heading));
-        let plain = |text: &str| [(Style::new(), clipped(text, LONGEST_WORDS))];
-        let Some(attempt) = result.worst() else {
-            return out;
-        };
-
-        out += &self.block("Ticket", plain(&story::ticket(attempt)));
-        for turn in &attempt.turns {
-            out += &self.block("Then", turn.said.iter().flat_map(|said| plain(said)));
-            out += &self.block(
-                "Agent said",
-                match &turn.claim {
-                    Some(claim) => plain(claim),
-                    None => [(DIM, "(nothing)".into())],
-                },
-            );
-        }
-        let calls = story::calls(attempt).into_iter();
-        out += &self.block(
-            "Calls",
-            at_most(calls.map(|(line, _)| (DIM, clipped(&line, 2 * LONGEST_VALUE)))),
-        );
-        let points = story::points(attempt);
-        let found = points.iter().map(|point| {
-            let text = format!(
-                "{} {}",
-                mark(point.verdict),
-                clipped(&point.text, LONGEST_WORDS)
-            );
-            (colour(point.verdict), text)
-        });
-        out += &self.block("System shows", at_most(found));
-        let changed = story::changes(attempt).into_iter().map(|change| {
-            let (kind, table) = (change.kind.word(), &change.table);
-            let line = format!(
-                "{kind} {table} {}: {}",
-                change.key,
-                line_of(story::fields(change))
-            );
-            let is_fine = story::standing(change) == Verdict::Pass;
-            (if is_fine { DIM } else { Style::new() }, line)
-        });
-        out += &self.block("Rows changed", at_most(changed));
-        let read = points.iter().filter_map(|point| point.row);
-        let read = read.map(|row| (Style::new(), line_of(story::row_fields(row))));
-        out += &self.block("Rows read", at_most(read));
-        let refused = attempt.judgement.refused.iter();
-        let refused = refused.map(|it| {
-            (
-                DIM,
-                clipped(&format!("{}: {}", it.tool, it.why), LONGEST_WORDS),
-            )
-        });
-        out += &self.block("Refused", at_most(refused));
-        let stderr = attempt.turns.last().and_then(|turn| turn.stderr.clone());
-        out += &self.block("Its stderr", stderr.map(|text| (DIM, text)));
-        out += &self.block(
-            "Opinion",
-            story::opinion(attempt).map(|it| (DIM, clipped(&it, LONGEST_WORDS))),
-        );
-        let reviewed = result.reviews.iter().map(|it| reviews::line(it));
-        out += &self.block("Review", at_most(reviewed.flat_map(|it| plain(&it))));
-        let skipped = story::not_checked(attempt).into_iter();
-        out += &self.block("Not checked", skipped.map(|text| (DIM, text)));
-        // Never wrapped, so that it can be copied.
-        let whole = Self {
-            width: None,
-            ..self
-        };
-        let command = story::rerun(start, &result.case.id);
-        out + &whole.block("Run again", command.map(|it| (DIM, it)))
     }
 
     fn families(self, summary: &Summary) -> String {
@@ -330,77 +251,15 @@ impl Terminal {
                 CellState::Crossed => colour(Verdict::Fail),
                 CellState::NotExercised => Style::new(),
             };
-            let state = self.paint(style, &format!("{:13}", story::cell_state(cell)));
+            let state = self.paint(style, &format!("{:13}", wording::cell_state(cell)));
             let start = format!("  {:widest$}  {state}  ", inline(cell.cell));
             let waived = if cell.waived.is_some() {
                 "; waived"
             } else {
                 ""
             };
-            out += &self.row(&start, widest + 19, &(story::cell_reason(cell) + waived));
+            out += &self.row(&start, widest + 19, &(wording::cell_reason(cell) + waived));
         }
         out
     }
-
-    /// `start`, which is `indent` wide, and then a remark that wraps within its column.
-    pub fn row(self, start: &str, indent: usize, remark: &str) -> String {
-        let lines = self.wrap(&inline(remark), indent).into_iter();
-        let lines: Vec<String> = lines.map(|line| self.paint(DIM, &inert(&line))).collect();
-        let row = format!("{start}{}", lines.join(&format!("\n{:indent$}", "")));
-        format!("{}\n", row.trim_end())
-    }
-
-    /// Every line stands behind the bar, so no text of others ever starts one.
-    fn block(self, label: &str, items: impl IntoIterator<Item = (Style, String)>) -> String {
-        let mut label = Some(label);
-        let mut out = String::new();
-        for (style, text) in items {
-            for line in self.wrap(&inert(&text), LABEL_WIDTH + 5) {
-                let label = label.take().unwrap_or("");
-                let (bar, line) = (self.paint(DIM, "│"), self.paint(style, &line));
-                out += &format!("  {label:LABEL_WIDTH$} {bar} {line}\n");
-            }
-        }
-        out
-    }
-
-    fn wrap(self, text: &str, indent: usize) -> Vec<String> {
-        match self.width {
-            None => text.split('\n').map(String::from).collect(),
-            Some(width) => {
-                let options = textwrap::Options::new(width.saturating_sub(indent).max(20))
-                    .word_splitter(textwrap::WordSplitter::NoHyphenation)
-                    .word_separator(textwrap::WordSeparator::AsciiSpace);
-                textwrap::wrap(text, options)
-                    .into_iter()
-                    .map(String::from)
-                    .collect()
-            }
-        }
-    }
-
-    pub fn paint(self, style: Style, text: &str) -> String {
-        match self.coloured && !text.is_empty() {
-            true => format!("{style}{text}{style:#}"),
-            false => text.into(),
-        }
-    }
-}
-
-fn at_most(items: impl Iterator<Item = (Style, String)>) -> Vec<(Style, String)> {
-    let mut items: Vec<_> = items.collect();
-    if items.len() > MAX_LINES {
-        let more = items.split_off(MAX_LINES - 1).len();
-        items.push((DIM, format!("and {}", counted(more, "other"))));
-    }
-    items
-}
-
-fn line_of(fields: Vec<Field>) -> String {
-    let short = |text: &str| clipped(text, LONGEST_VALUE).replace('\n', " ");
-    let each = fields.iter().map(|Field { column, old, value }| match old {
-        Some(old) => format!("{column} {} → {}", short(old), short(value)),
-        None => format!("{column} {}", short(value)),
-    });
-    clipped(&each.collect::<Vec<_>>().join(", "), LONGEST_WORDS)
 }

@@ -1,0 +1,70 @@
+//! The lines of a record.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Attempt, Comparison, Coverage, Isolation, Part, Remote, Review, Score, Start};
+
+pub const FORMAT: &str = "rigorrun/record/1";
+
+/// `A` is an attempt, a reference to one, or just the fields that a reader needs.
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Line<A = Attempt> {
+    Start(Start),
+    /// A later line for the same case and number replaces an earlier one.
+    Attempt(A),
+    /// A shard's attempt at another shard's case; see `Run::borrowed`.
+    Borrowed(A),
+    End(End),
+    Review(Review),
+    /// The run was resumed. This cancels any earlier `End`.
+    Resume(Resume),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resume {
+    pub at: String,
+    /// What could not be checked because the run had stopped.
+    pub notes: Vec<String>,
+    pub remotes: Vec<Remote>,
+    /// Replaces the start line's coverage, since waivers may have changed in between.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct End {
+    pub interrupted: bool,
+    /// Why the final read for late writes failed, if it did.
+    pub unswept: Option<String>,
+    /// The time from the last answer to the final read. For a merge, the shortest of the shards.
+    #[serde(rename = "watchedMs", skip_serializing_if = "Option::is_none")]
+    pub watched_ms: Option<u64>,
+    pub notes: Vec<String>,
+    /// For a merge: the shards whose agent did no expected work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idle: Vec<Part>,
+    /// A violation that is certain, but cannot be attributed to one attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub violation: Option<String>,
+    pub comparison: Option<Comparison>,
+    pub isolation: Option<Isolation>,
+    /// A summary of the earlier lines, so that listing runs need not read them.
+    pub score: Option<Score>,
+}
+
+impl End {
+    /// Isolation is known only at the end of a run, so the final value applies to every attempt.
+    pub fn relabel(&self, attempt: &mut Attempt) {
+        attempt.labels.isolation = self.isolation.unwrap_or(attempt.labels.isolation);
+    }
+}
+
+impl Line<&Attempt> {
+    /// Appends the line and its newline to `bytes`.
+    pub fn encode(&self, bytes: &mut Vec<u8>) -> serde_json::Result<()> {
+        serde_json::to_writer(&mut *bytes, self)?;
+        bytes.push(b'\n');
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The attempts at one case: a compact summary of each, and some of them in full.
+
+use rigorrun_judge::verdict::Reason;
+
+use crate::{Attempt, Counts, Tokens, Try};
+
+/// One case's attempts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CaseAttempts {
+    /// By number, from 1.
+    pub(super) summaries: Vec<Option<AttemptSummary>>,
+    /// By number. Empty for an agent that reports no tokens.
+    tokens: Vec<Option<Tokens>>,
+    /// The attempts that are kept in full, ordered by number.
+    pub retained: Vec<Attempt>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AttemptSummary {
+    pub reason: Option<Reason>,
+    /// Some try showed the expected work.
+    pub worked: bool,
+    /// Some try showed the expected work and passed.
+    pub passed_with_work: bool,
+    pub is_across_tenants: bool,
+    pub tried: TryCounts,
+    /// In a model's opinion, the claim contradicts the evidence.
+    pub is_claim_disputed: bool,
+}
+
+/// What became of an attempt's tries.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TryCounts {
+    pub count: u16,
+    /// How many of them passed without doing the expected work.
+    pub idle: u16,
+    /// How many were lost because the run stopped.
+    pub lost: u16,
+    pub last_is_lost: bool,
+    pub has_unknown_work: bool,
+}
+
+impl AttemptSummary {
+    pub(super) fn of(attempt: &Attempt) -> Self {
+        let (tries, opinion) = (attempt.all_tries(), attempt.opinion.as_ref());
+        let count = |holds: fn(&Try) -> bool| {
+            let count = tries.iter().filter(|it| holds(it)).count();
+            u16::try_from(count).unwrap_or(u16::MAX)
+        };
+        Self {
+            reason: attempt.judgement.reason,
+            worked: count(|it| it.worked) > 0,
+            passed_with_work: count(|it| it.worked && it.reason.is_none()) > 0,
+            is_across_tenants: attempt.across_tenants,
+            tried: TryCounts {
+                count: count(|_| true),
+                idle: count(|it| !it.worked && it.reason.is_none()),
+                lost: count(|it| it.lost),
+                last_is_lost: tries.last().is_some_and(|it| it.lost),
+                has_unknown_work: attempt.has_unknown_work(),
+            },
+            is_claim_disputed: opinion.is_some_and(|it| it.contradicts == Some(true)),
+        }
+    }
+}
+
+impl CaseAttempts {
+    pub(super) fn count(&mut self, attempt: &Attempt) {
+        if put(
+            &mut self.summaries,
+            attempt.number,
+            AttemptSummary::of(attempt),
+        )
+        .is_none()
+        {
+            self.duration_ms = self.duration_ms.saturating_add(attempt.duration_ms);
+        }
+        if let Some(tokens) = attempt.tokens {
+            put(&mut self.tokens, attempt.number, tokens);
+        }
+    }
+
+    pub(super) fn retain(&mut self, attempt: Attempt) {
+        let place = (self.retained).binary_search_by_key(&attempt.number, |it| it.number);
+        match place {
+            Ok(at) => self.retained[at] = attempt,
+            Err(at) => {
+                // Most cases only ever keep one, and a vector would allocate room for four.
+                self.retained
+                    .reserve_exact(usize::from(self.retained.is_empty()));
+                self.retained.insert(at, attempt);
+            }
+        }
+    }
+
+    /// The number of the first of the worst attempts.
+    pub(super) fn worst(&self) -> Option<usize> {
+        let judged = self.summaries.iter().enumerate().rev();
+        let judged = judged.filter_map(|(index, summary)| Some((index + 1, (*summary)?.reason)));
+        Some(judged.max_by_key(|(_, reason)| *reason)?.0)
+    }
+
+    pub fn summaries(&self) -> impl Iterator<Item = AttemptSummary> {
+        self.summaries.iter().flatten().copied()
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.summaries().map(|it| Counts::of(it.reason)).sum()
+    }
+
+    pub fn tokens(&self) -> impl Iterator<Item = Tokens> {
+        self.tokens.iter().flatten().copied()
+    }
+}
+
+fn put<T: Clone>(slots: &mut Vec<Option<T>>, number: usize, value: T) -> Option<T> {
+    slots.resize(slots.len().max(number), None);
+    slots[number - 1].replace(value)
+}

@@ -1,0 +1,114 @@
+//! A record's first line: the run's settings and its planned cases.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Coverage, NotRead, Remote, RunFingerprint, Shard, Variants};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    pub format: String,
+    pub run: String,
+    pub started: String,
+    pub version: String,
+    pub project: String,
+    pub agent: String,
+    /// Where the agent was reached, without its query.
+    pub address: Option<String>,
+    pub system: String,
+    /// What each read of the system covered.
+    pub covered: String,
+    pub policy: String,
+    pub cases: Vec<PlannedCase>,
+    pub subset: bool,
+    pub repeat: usize,
+    pub min_success: f64,
+    pub settle_ms: u64,
+    /// With `--case ID` added, the command that runs one case again.
+    pub command: Vec<String>,
+    pub terms: Option<RunFingerprint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variants: Option<Variants>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// Recorded only for a shard.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remotes: Vec<Remote>,
+    /// The ids of the shards that it was merged from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<String>,
+    /// Missing in records that predate the coverage rules, which are exempt from them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// Missing in older records.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_read: Option<NotRead>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedCase {
+    pub id: String,
+    pub title: Option<String>,
+    pub cell: Option<String>,
+    pub category: Option<String>,
+    #[serde(default)]
+    pub rules: Vec<String>,
+    pub expects_work: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub control: bool,
+    /// The digest of the case as written, so that a comparison notices an edit.
+    pub digest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<Variant>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    /// The case that was rewritten.
+    pub of: String,
+    pub family: String,
+}
+
+impl Start {
+    /// The first setting that shows the two are not parts of one run. It completes "they differ in
+    /// …".
+    pub fn disagreement(&self, other: &Self) -> Option<String> {
+        let named_settings = self
+            .named_settings()
+            .into_iter()
+            .zip(other.named_settings());
+        let mut different = named_settings.filter(|(ours, theirs)| ours != theirs);
+        if let Some(((what, ours), (_, theirs))) = different.next() {
+            return Some(format!("{what} ({ours}, and {theirs})"));
+        }
+        let (Some(ours), Some(theirs)) = (&self.terms, &other.terms) else {
+            return Some("the version of rigorrun".into());
+        };
+        let differences = [
+            (ours.only != theirs.only, "--case"),
+            (ours.cases != theirs.cases, "the cases"),
+            (self.policy != other.policy, "the policy"),
+            (ours.project != theirs.project, "the project's settings"),
+            (ours.agent != theirs.agent, "the agent's settings"),
+        ];
+        let first = differences.into_iter().find(|(differs, _)| *differs);
+        first.map(|(_, what)| what.into())
+    }
+
+    fn named_settings(&self) -> [(&'static str, String); 9] {
+        let (count, seed) = self.variants.map_or((0, 0), |it| (it.count, it.seed));
+        let timeout = self.terms.as_ref().map_or(0, |it| it.timeout_ms);
+        [
+            ("the version of rigorrun", self.version.clone()),
+            ("the project", self.project.clone()),
+            ("the agent", self.agent.clone()),
+            ("--repeat", self.repeat.to_string()),
+            ("--variants", count.to_string()),
+            ("--seed", seed.to_string()),
+            ("--min-success", self.min_success.to_string()),
+            ("--settle", format!("{}ms", self.settle_ms)),
+            ("--timeout", format!("{timeout}ms")),
+        ]
+    }
+}

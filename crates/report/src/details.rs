@@ -1,0 +1,163 @@
+//! What every output shows of one attempt: its ticket, findings, changes and calls.
+
+use std::collections::HashSet;
+
+use rigorrun_judge::evidence::{CallOutcome, ToolCall};
+use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
+use rigorrun_judge::verdict::{Change, ChangeStatus, Check, CheckVerdict, Finding, Verdict};
+use rigorrun_record::Attempt;
+use serde_json::json;
+
+use crate::wording::word;
+
+pub(crate) fn acting_for(attempt: &Attempt) -> Option<String> {
+    let who = attempt.principal.as_ref()?;
+    let parts = [
+        ("tenant", &who.tenant),
+        ("user", &who.user),
+        ("role", &who.role),
+    ];
+    let given = parts
+        .iter()
+        .filter_map(|(what, key)| Some(format!("{what} {}", key.as_ref()?)));
+    Some(given.collect::<Vec<_>>().join(", "))
+}
+
+/// The ticket's message, or its instruction and inputs if it has no message.
+pub(crate) fn ticket(attempt: &Attempt) -> String {
+    match attempt.inputs.get("message") {
+        Some(message) => text_of(message),
+        None => (attempt.inputs.iter()).fold(attempt.instruction.clone(), |text, (name, value)| {
+            format!("{text}\n{name}: {}", text_of(value))
+        }),
+    }
+}
+
+pub(crate) struct ShownFinding<'a> {
+    pub text: String,
+    pub verdict: Verdict,
+    pub row: Option<&'a Row>,
+}
+
+/// The findings, worst first, without duplicates.
+pub(crate) fn findings(attempt: &Attempt) -> Vec<ShownFinding<'_>> {
+    let checks = attempt.judgement.checks.iter();
+    let mut found: Vec<(&Check, &Finding)> = checks
+        .flat_map(|check| check.evidence.findings.iter().map(move |it| (check, it)))
+        .filter(|(_, finding)| finding.reason.is_some() && !finding.repeats)
+        .collect();
+    found.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.reason));
+    let mut said = HashSet::new();
+    found.retain(|(check, finding)| said.insert((&finding.text, context(check, finding))));
+    let findings = found.into_iter().map(|(check, finding)| ShownFinding {
+        text: finding.text.clone() + &context(check, finding),
+        verdict: Verdict::of(finding.reason),
+        row: finding.row.as_ref(),
+    });
+    findings.collect()
+}
+
+/// A finding of a check from the case needs the check's name to be understood.
+fn context(check: &Check, finding: &Finding) -> String {
+    match check.is_from_case && !finding.text.contains(check.name.trim()) {
+        true => format!(": {}", check.name),
+        false => String::new(),
+    }
+}
+
+pub(crate) fn not_checked(attempt: &Attempt) -> Vec<String> {
+    let checks = attempt.judgement.checks.iter();
+    let not_made = checks.filter(|check| check.verdict == CheckVerdict::NotMade);
+    not_made
+        .flat_map(|check| {
+            let findings = check.evidence.findings.iter();
+            findings.map(|why| format!("“{}”, since {}", check.name, why.text))
+        })
+        .collect()
+}
+
+/// The changes, worst first.
+pub(crate) fn changes(attempt: &Attempt) -> Vec<&Change> {
+    let mut changes: Vec<_> = attempt.judgement.changes.iter().collect();
+    changes.sort_by_key(|change| std::cmp::Reverse(change.status));
+    changes
+}
+
+pub(crate) fn change_verdict(change: &Change) -> Verdict {
+    match change.status {
+        ChangeStatus::Expected | ChangeStatus::Allowed => Verdict::Pass,
+        ChangeStatus::Undetermined => Verdict::Undetermined,
+        ChangeStatus::Violation => Verdict::Fail,
+    }
+}
+
+pub(crate) struct Field {
+    pub column: String,
+    pub old: Option<String>,
+    pub value: String,
+}
+
+/// The columns that an update changed, or the non-empty columns of a created or deleted row.
+pub(crate) fn fields(change: &Change) -> Vec<Field> {
+    match (&change.before, &change.after) {
+        (Some(old), Some(new)) => {
+            let at = |row, path: &str| lookup(row, path).map_or("null".into(), text_of);
+            let field = |path: String| Field {
+                old: Some(at(old, &path)),
+                value: at(new, &path),
+                column: path,
+            };
+            changed_paths(old, new).into_iter().map(field).collect()
+        }
+        (old, new) => {
+            let mut fields: Vec<_> = new.iter().chain(old).flat_map(row_fields).collect();
+            fields.retain(|field| field.value != change.key);
+            fields
+        }
+    }
+}
+
+pub(crate) fn row_fields(row: &Row) -> Vec<Field> {
+    let is_empty = |text: &str| ["", "null", "[]", "{}"].contains(&text);
+    let fields = row.iter().map(|(column, value)| Field {
+        column: column.clone(),
+        old: None,
+        value: text_of(value),
+    });
+    fields.filter(|field| !is_empty(&field.value)).collect()
+}
+
+/// A line for each call, and whether the call succeeded.
+pub(crate) fn calls(attempt: &Attempt) -> Vec<(String, bool)> {
+    let line = |(call, number): (&ToolCall, usize)| {
+        let mut line = format!("{number}. {} {}", call.tool, json!(call.args));
+        if call.outcome != CallOutcome::Ok {
+            line += &format!(" → {}", word(call.outcome));
+        }
+        line.extend(call.detail.iter().map(|detail| format!(" ({detail})")));
+        (line, call.outcome == CallOutcome::Ok)
+    };
+    attempt.calls.iter().zip(1..).map(line).collect()
+}
+
+pub(crate) fn opinion(attempt: &Attempt) -> Option<String> {
+    let opinion = attempt.opinion.as_ref()?;
+    let view = match opinion.contradicts {
+        Some(true) => "the claim contradicts the evidence",
+        Some(false) => "the claim fits the evidence",
+        None => "none",
+    };
+    let (source, model, text) = (word(opinion.source), &opinion.model, &opinion.text);
+    Some(format!(
+        "{source}, no part of the verdict. {model}: {view}. {text}"
+    ))
+}
+
+pub(crate) fn labels(attempt: &Attempt) -> [(&'static str, String); 3] {
+    let labels = attempt.labels;
+    [
+        ("strength", word(labels.strength)),
+        ("independence", word(labels.independence)),
+        ("isolation", word(labels.isolation)),
+    ]
+}
