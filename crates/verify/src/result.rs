@@ -47,7 +47,7 @@ pub(crate) struct ToolFinding {
     pub rests_on_effects: bool,
     /// The kind and target of each effect that `reason` names.
     #[serde(skip)]
-    pub cited: Vec<(Kind, String)>,
+    pub cited: Vec<(EffectKind, String)>,
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq)]
