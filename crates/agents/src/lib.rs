@@ -11,12 +11,10 @@ mod finish_reason;
 pub mod model;
 mod proxied;
 mod reply_row;
-mod scripted;
 mod session;
 mod task;
 
 pub use agent::Agent;
 pub use answer::{Answer, Awaits, Pause};
 pub use error::ConfigError;
-pub use scripted::Scripted;
 pub use task::{Environment, HistoryEntry, Speaker, Task};

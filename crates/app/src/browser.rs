@@ -1,45 +1,19 @@
 //! Workflows on a web application: its login, the pages to read, and a window to work in.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_engine::connect::own::Opened;
+use rigorrun_engine::redact::Redactor;
 use rigorrun_judge::value::Row;
-use rigorrun_project::secrets::{
-    Store, {self},
-};
-use rigorrun_project::{Connection, Project};
-use rigorrun_systems::browser::{
-    Config, {self},
-};
-pub use rigorrun_systems::browser::{Found, Proposal, has_display};
+use rigorrun_project::secrets::{self, Store};
+use rigorrun_project::{Connection, CurrentUser, Project, ReadSpec};
+use rigorrun_systems::SystemConfig;
+use rigorrun_systems::browser::{self, Config};
+pub use rigorrun_systems::browser::{Found, has_display};
+use rigorrun_systems::connector::ConnectContext;
+use rigorrun_systems::read::{PageRead, Read};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
-
-/// What `init` is told of a web application.
-#[derive(Clone, Default)]
-pub struct Request {
-    pub url: String,
-    /// The name of a secret.
-    pub login: Option<String>,
-    pub login_page: Option<String>,
-    pub loads_from: Vec<String>,
-    /// With none, the first page and those in its navigation.
-    pub pages: Vec<String>,
-}
-
-impl Request {
-    pub(crate) fn config(&self) -> Config {
-        Config {
-            url: self.url.clone(),
-            login: self.login.clone(),
-            login_page: self.login_page.clone(),
-            loads_from: self.loads_from.clone(),
-            does_without: Vec::new(),
-        }
-    }
-}
+use serde_json::Value;
 
 pub fn find_chromium() -> Result<PathBuf> {
     Ok(browser::find()?)
@@ -53,7 +27,7 @@ pub fn is_in(project: &Project) -> bool {
 /// The one that `tools` names, or else the first.
 fn connection(project: &Project) -> Result<(&String, &Config)> {
     let all = (project.spec.connections.iter()).filter_map(|(name, it)| match it {
-        Connection::Browser(config) => Some((name, config)),
+        Connection::System(SystemConfig::Browser(config)) => Some((name, config)),
         _ => None,
     });
     all.min_by_key(|(name, _)| project.spec.tools.as_ref() != Some(name))
@@ -85,117 +59,64 @@ pub async fn sign_in_by_hand(url: &str, secret: &str) -> Result<Store> {
         url: url.into(),
         ..Config::default()
     };
-    let browser = Opened::default().browser(&config)?;
+    let browser = config.browser(&mut ConnectContext::new(Path::new("."), &CurrentUser))?;
     secrets::set(secret, &browser.take_login().await?)
 }
 
 /// Shows the application, signed in, until the user closes the window or this is dropped.
 pub async fn window(project: &Project) -> Result<()> {
-    let browser = Opened::default().browser(connection(project)?.1)?;
+    let (_, config) = connection(project)?;
+    let browser = config.browser(&mut ConnectContext::new(project.root(), &CurrentUser))?;
     Ok(browser.show().await?)
 }
 
 /// What can be read on a page, with its rows. A part that the project reads keeps its table's name.
 pub async fn preview(project: &Project, page: &str) -> Result<Vec<Found>> {
-    let reads = || project.spec.reads.iter();
-    let taken = reads().filter_map(|it| it.table.clone()).collect();
-    let mut found = propose(connection(project)?.1, &[page.into()], taken)
+    let (_, config) = connection(project)?;
+    let reads = project.reads()?;
+    let tables = reads.iter().filter_map(|it| match &it.read {
+        Read::Call(read) => read.table.clone(),
+        Read::Page(read) => Some(read.table.clone()),
+        Read::Everything | Read::Tables(_) => None,
+    });
+    let mut context = ConnectContext::new(project.root(), &CurrentUser);
+    let browser = config.browser(&mut context)?;
+    let mut parts = browser
+        .propose(&[page.into()], tables.collect())
         .await?
         .found;
-    for Found { read, .. } in &mut found {
-        let known = reads().find(|it| is_the_same_part(it, read));
-        if let Some(table) = known.and_then(|it| it.table.clone()) {
-            read.table = table;
+    // A page may print the login.
+    let redactor = Redactor::new(&context.secrets);
+    for part in &mut parts {
+        redactor.rows(&part.read.table, &mut part.rows, &mut Row::new());
+        part.problem.iter_mut().for_each(|why| redactor.text(why));
+        if let Some(known) = read_of(&reads, part) {
+            part.read.table = known.table.clone();
         }
     }
-    Ok(found)
+    Ok(parts)
 }
 
-fn is_the_same_part(written: &rigorrun_project::Read, read: &browser::Read) -> bool {
-    written.page.as_ref() == Some(&read.page)
-        && (&written.rows, &written.fields) == (&read.rows, &read.fields)
+/// The project's read of the same part of the same page.
+fn read_of<'a>(reads: &'a [ReadSpec], part: &Found) -> Option<&'a PageRead> {
+    let PageRead {
+        page, rows, fields, ..
+    } = &part.read;
+    let mut pages = reads.iter().filter_map(|it| it.read.as_page());
+    pages.find(|it| (&it.page, &it.rows, &it.fields) == (page, rows, fields))
 }
 
-/// Adds to the project's reads those that can be read and are not there yet. Returns how many.
-pub fn nominate(project: &Project, found: &[Found]) -> Result<usize> {
-    let (name, _) = connection(project)?;
-    let is_new =
-        |it: &&Found| !(project.spec.reads.iter()).any(|known| is_the_same_part(known, &it.read));
-    let new = found
-        .iter()
-        .filter(|it| it.problem.is_none())
-        .filter(is_new);
-    let lines: Vec<Value> = new.map(|it| line(name, it)).collect();
-    let count = lines.len();
+/// Adds to the project's reads the parts that can be read and are not there yet. Returns how many.
+pub fn add_reads(project: &Project, parts: &[Found]) -> Result<usize> {
+    let ((name, _), reads) = (connection(project)?, project.reads()?);
+    let new = (parts.iter()).filter(|it| it.problem.is_none() && read_of(&reads, it).is_none());
+    let entries: Vec<Value> = new
+        .map(|it| Read::Page(it.read.clone()).to_entry(name))
+        .collect();
+    let count = entries.len();
     project.rewrite(|project| {
         let known = project["reads"].as_array().into_iter().flatten().cloned();
-        project["reads"] = known.chain(lines).collect();
+        project["reads"] = known.chain(entries).collect();
     })?;
     Ok(count)
-}
-
-/// The rows are fit to be shown: a page may print the login.
-pub(crate) async fn propose(
-    config: &Config,
-    pages: &[String],
-    taken: BTreeSet<String>,
-) -> Result<Proposal> {
-    let mut opened = Opened::default();
-    let mut proposal = opened.browser(config)?.propose(pages, taken).await?;
-    let redactor = rigorrun_engine::redact::Redactor::new(opened.secrets());
-    for found in &mut proposal.found {
-        redactor.rows(&found.read.table, &mut found.rows, &mut Row::new());
-        found.problem.iter_mut().for_each(|why| redactor.text(why));
-    }
-    Ok(proposal)
-}
-
-/// As `reads` has it.
-fn line(from: &str, found: &Found) -> Value {
-    let mut line = Row::from_iter([("from".into(), from.into())]);
-    line.extend(json!(found.read).as_object().cloned().unwrap_or_default());
-    line.into()
-}
-
-/// One line for a person.
-pub fn describe(found: &Found) -> String {
-    let Found { read, kind, .. } = found;
-    let (table, page) = (&read.table, &read.page);
-    let rows = match (found.rows.len(), &read.key[..]) {
-        _ if read.rows.is_none() => "1 row".into(),
-        (count, []) => format!("rows: {count}, no key"),
-        (count, key) => format!("rows: {count}, by {}", key.join(", ")),
-    };
-    match &found.problem {
-        Some(why) => format!("Not read: the {kind} on {page}: {why}."),
-        None => format!(
-            "{table}: the {kind} on {page} ({rows}): {}",
-            found.columns.join(", ")
-        ),
-    }
-}
-
-/// For `init`: the lines of `reads`, and what was found.
-pub(crate) async fn draft_reads(name: &str, request: &Request) -> Result<(String, Vec<String>)> {
-    let Proposal { found, remarks } =
-        propose(&request.config(), &request.pages, BTreeSet::new()).await?;
-    let lines = found.iter().map(|found| {
-        let comment = if found.problem.is_some() { "# " } else { "" };
-        format!(
-            "  {comment}- {}\n",
-            rigorrun_project::yaml::flow(&line(name, found))
-        )
-    });
-    Ok((
-        lines.collect(),
-        found.iter().map(describe).chain(remarks).collect(),
-    ))
-}
-
-/// For `init`, where no page will be read: that an agent will find the application signed in.
-pub(crate) async fn check(request: &Request) -> Result<Option<String>> {
-    Ok(Opened::default()
-        .browser(&request.config())?
-        .check()
-        .await?)
 }

@@ -4,13 +4,13 @@ use anyhow::Result;
 use rigorrun_engine::new_run_id;
 use rigorrun_engine::{Watcher, connect};
 use rigorrun_judge::case::Step;
-use rigorrun_project::{Connection, Project, Suite};
+use rigorrun_project::{Project, Suite};
 pub use rigorrun_systems::live::CleanOptions;
 use rigorrun_systems::live::{Cleaned, Insert};
 
 /// Does nothing on a pack's system, whose bait cannot be removed.
 pub async fn clean(project: &Project, options: CleanOptions, watcher: &Watcher) -> Result<Cleaned> {
-    if let Connection::Helpdesk(_) | Connection::Stripe(_) = project.first_connection().1 {
+    if project.pack().is_some() {
         return Ok(Cleaned::default());
     }
     connect::refuse_production(project)?;

@@ -7,8 +7,8 @@ use rigorrun_engine::DEFAULT_DRIVE_PORT;
 use rigorrun_engine::agent::ResolvedAgent;
 use rigorrun_engine::{Watcher, connect, preflight};
 use rigorrun_io::listen::Listener;
-use rigorrun_project::{Project, Suite, home, id_of, schemas, secrets};
-use rigorrun_twins::TwinKind;
+use rigorrun_packs::{PackConfig, STARTER_COMMAND, twin};
+use rigorrun_project::{CurrentUser, Project, Suite, home, id_of, schemas, secrets};
 
 use crate::browser;
 
@@ -41,17 +41,17 @@ impl Finding {
 
 /// A project that needs a port or a tool fails by itself when it is tried, so here they are optional.
 pub fn machine() -> Vec<Finding> {
-    let folder = home::twin_key().and_then(|_| home::folder());
+    let folder = twin::control_key(&CurrentUser).and_then(|_| home::folder());
     let mut findings = vec![
         Finding::needed("state folder", folder.map(|it| it.display().to_string())),
         Finding::needed("secrets", secret_store()),
         Finding::optional("keychain", keychain()),
     ];
-    for kind in [TwinKind::Helpdesk, TwinKind::Stripe] {
-        let subject = format!("{} twin", kind.name());
+    for pack in PackConfig::all() {
+        let subject = format!("{} twin", pack.key());
         findings.push(Finding::optional(
             subject,
-            free(kind.default_port(), "--port"),
+            free(pack.profile().default_port, "--port"),
         ));
     }
     let port = free(DEFAULT_DRIVE_PORT, "`open --port` or --drive-port");
@@ -69,8 +69,8 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
     };
     let mut findings = Vec::new();
     if folders.is_empty() {
-        let advice = "none here; `rigorrun helpdesk init` makes one";
-        findings.push(Finding::needed("projects", Ok(advice.into())));
+        let advice = format!("none here; `{STARTER_COMMAND}` makes one");
+        findings.push(Finding::needed("projects", Ok(advice)));
     }
     for folder in folders {
         let subject = format!("project {}", id_of(&folder));

@@ -12,9 +12,10 @@ use rigorrun_agents::model::{
     Model, {self},
 };
 use rigorrun_agents::{Agent, ConfigError};
+use rigorrun_judge::text::joined;
+use rigorrun_packs::PackConfig;
 
-use rigorrun_project::{AgentSpec, Connection, Project, Safety, agent_error, secrets};
-use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
+use rigorrun_project::{AgentKind, AgentSpec, Project, Safety, agent_error, secrets};
 use secrecy::SecretString;
 
 use crate::drive::key_hash;
@@ -65,36 +66,38 @@ impl ResolvedAgent {
         spec: &AgentSpec,
         drive_port: u16,
     ) -> Result<Self, ConfigError> {
-        spec.check()?;
+        spec.kind.check()?;
         let wrong = |message: String| ConfigError::new("", message);
         let mut driven = None;
-        let (agent, secrets): (Arc<dyn Agent>, _) = if let Some(config) = &spec.black_box {
-            black_box(config, project.root())
-                .map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
-        } else if let Some(config) = spec.http.clone() {
-            black_box(&config.into(), project.root())
-                .map(|(agent, secrets)| (Arc::new(agent.into_http_agent()) as _, secrets))?
-        } else if let Some(config) = &spec.model {
-            model(config).map(|(agent, secrets)| (Arc::new(agent) as _, secrets))?
-        } else if let Some(id) = spec.driven.as_ref().map(|it| &it.id) {
-            let hash = key_hash(id).map_err(|error| wrong(format!("{error:#}")))?;
-            (
-                Arc::new(driven.insert(Driven::new(id, hash, drive_port)).clone()),
-                Vec::new(),
-            )
-        } else {
-            let (words, folder) = (
-                spec.command.clone().unwrap_or_default(),
-                project.root().into(),
-            );
-            (Arc::new(Command { words, folder }), Vec::new())
+        let (agent, secrets): (Arc<dyn Agent>, _) = match &spec.kind {
+            AgentKind::BlackBox(config) => {
+                let (agent, secrets) = black_box(config, project.root())?;
+                (Arc::new(agent), secrets)
+            }
+            AgentKind::Http(config) => {
+                let (agent, secrets) = black_box(&config.clone().into(), project.root())?;
+                (Arc::new(agent.into_http_agent()), secrets)
+            }
+            AgentKind::Model(config) => {
+                let (agent, secrets) = model(config)?;
+                (Arc::new(agent), secrets)
+            }
+            AgentKind::Driven(spec) => {
+                let hash = key_hash(&spec.id).map_err(|error| wrong(format!("{error:#}")))?;
+                let agent = driven.insert(Driven::new(&spec.id, hash, drive_port));
+                (Arc::new(agent.clone()), Vec::new())
+            }
+            AgentKind::Command(words) => {
+                let (words, folder) = (words.clone(), project.root().into());
+                (Arc::new(Command { words, folder }), Vec::new())
+            }
         };
         let proxy = rules(project, spec).map_err(wrong)?;
         let has_own_address = proxy
             .as_ref()
             .is_some_and(|rules| rules.fixed_port.is_none());
         Ok(Self {
-            is_confined: has_own_address && spec.black_box.is_none(),
+            is_confined: has_own_address && !spec.kind.is_black_box(),
             proxy,
             driven,
             ..Self::new(spec.name.clone(), agent, secrets)
@@ -127,18 +130,13 @@ impl ResolvedAgent {
 
 fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<ProxySettings>, String> {
     let is_production = project.safety == Safety::Production;
-    if is_production && spec.black_box.is_some() {
+    if is_production && spec.kind.is_black_box() {
         return Err(
             "no black-box agent runs on production, since nothing could stop its writes".into(),
         );
     }
     if let Some(token) = &spec.token {
-        let is_helpdesk = matches!(project.first_connection().1, Connection::Helpdesk(_));
-        if !is_helpdesk || ![ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN].contains(&token.as_str()) {
-            return Err(format!(
-                "a token is for the helpdesk twin: {ALDER_TOKEN}, {BIRCH_TOKEN} or {SERVICE_TOKEN}"
-            ));
-        }
+        check_token(project, token)?;
     }
     let (own, common) = (spec.proxy, project.spec.proxy);
     let is_asked_for = project.spec.tools.is_some()
@@ -147,7 +145,7 @@ fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<ProxySettings>, S
         || common.is_some_and(|it| it.port.is_some());
     let (own, common) = (own.unwrap_or_default(), common.unwrap_or_default());
     Ok(
-        (spec.black_box.is_none() || is_asked_for).then(|| ProxySettings {
+        (!spec.kind.is_black_box() || is_asked_for).then(|| ProxySettings {
             fixed_port: own.port.or(common.port),
             max_steps: own
                 .max_steps
@@ -157,6 +155,25 @@ fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<ProxySettings>, S
             refuses_writes: is_production,
         }),
     )
+}
+
+fn check_token(project: &Project, token: &str) -> Result<(), String> {
+    let tokens = |pack: &PackConfig| pack.profile().tokens.iter().map(|it| it.value);
+    if project
+        .pack()
+        .is_some_and(|pack| tokens(pack).any(|it| it == token))
+    {
+        return Ok(());
+    }
+    let packs = PackConfig::all()
+        .into_iter()
+        .filter(|pack| tokens(pack).len() > 0);
+    let choices =
+        packs.map(|pack| format!("the {} twin: {}", pack.key(), joined(tokens(&pack), "or")));
+    Err(format!(
+        "a token is for {}",
+        Vec::from_iter(choices).join("; or ")
+    ))
 }
 
 /// The agent, and the secrets that it is sent.

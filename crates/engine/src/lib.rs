@@ -23,7 +23,6 @@ mod tests;
 
 pub use attempt::{ArrangeError, ArrangedCase, arrange};
 pub use clock::{new_run_id, timestamp, unix_time};
-pub use connect::serve_twin;
 pub use in_progress::InProgressLog;
 pub use options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
 pub use progress::{Interrupted, Progress, Watcher};

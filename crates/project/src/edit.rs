@@ -10,19 +10,21 @@ use serde_json::{Value, json};
 
 use crate::home;
 use crate::project::Project;
-use crate::spec::{AgentSpec, Spec};
+use crate::spec::{AgentKind, AgentSpec, Spec};
 use crate::yaml::{Source, shown};
 
 impl Project {
     /// In place of any other agent of that name.
     pub fn store_agent(&self, agent: &mut AgentSpec) -> Result<()> {
         if agent.name.is_empty() {
-            agent.name = agent.default_name();
+            agent.name = agent.kind.default_name();
         }
         // No option sets these, so none can have meant to drop them.
         if let Some(old) = self.agents().iter().find(|old| old.name == agent.name) {
             agent.proxy = old.proxy;
-            if let Some((new, old)) = agent.black_box.as_mut().zip(old.black_box.as_ref()) {
+            if let (AgentKind::BlackBox(new), AgentKind::BlackBox(old)) =
+                (&mut agent.kind, &old.kind)
+            {
                 new.settle_quiet_ms = old.settle_quiet_ms;
             }
         }
@@ -40,7 +42,7 @@ impl Project {
 
     pub fn setup(&self, file: &Path) -> Result<()> {
         let source = Source::read(file)?;
-        Spec::parse(&source)?;
+        Spec::parse(&source)?.agents(&source)?;
         self.merge(source.single()?)
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use rigorrun_judge::suggest;
+use rigorrun_packs::STARTER_COMMAND;
 
 use crate::project::{FILE, FOLDER, Project, id_of};
 
@@ -37,7 +38,7 @@ pub fn find(wanted: Option<&str>) -> Result<Project> {
         candidates = at_path;
     }
     match &candidates[..] {
-        [] => bail!("there is no project here: make one with `rigorrun helpdesk init`"),
+        [] => bail!("there is no project here: make one with `{STARTER_COMMAND}`"),
         [only] => Project::open(only),
         several => {
             let ids: Vec<String> = several.iter().map(|folder| id_of(folder)).collect();

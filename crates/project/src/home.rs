@@ -8,8 +8,6 @@ use rigorrun_io::limited::{
     MAX_SMALL_FILE, {self},
 };
 use rigorrun_io::private_file::replace;
-use rigorrun_io::random;
-use rigorrun_systems::mail::Certificate;
 
 pub fn chosen() -> Option<PathBuf> {
     let chosen = std::env::var_os("RIGORRUN_HOME").filter(|path| !path.is_empty());
@@ -53,37 +51,22 @@ pub fn lock_file(name: &str) -> Result<File> {
     File::create(&path).with_context(|| cannot_write(&path))
 }
 
-/// The key to a twin's control side, which an agent must not have.
-pub fn twin_key() -> Result<String> {
-    let lock = lock_file("twin-key")?;
+/// The path and the text of a file that `generate` fills on first use.
+pub(crate) fn generated_file(
+    name: &str,
+    generate: fn() -> Result<String>,
+) -> Result<(PathBuf, String)> {
+    let lock = lock_file(name.split_once('.').map_or(name, |(stem, _)| stem))?;
     lock.lock()?;
-    let path = folder()?.join("twin-key");
+    let path = folder()?.join(name);
     if !path.exists() {
-        replace(&path, random::key(32).as_bytes()).with_context(|| cannot_write(&path))?;
+        replace(&path, generate()?.as_bytes()).with_context(|| cannot_write(&path))?;
     }
-    let key = limited::read_to_string(&path, MAX_SMALL_FILE)
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    rigorrun_io::log::hide(key.trim());
-    Ok(key.trim().to_owned())
-}
-
-/// Made once, so that a mailer that was told to trust it can go on doing so.
-pub fn mail_certificate() -> Result<Certificate> {
-    let lock = lock_file("mail-sink")?;
-    lock.lock()?;
-    let path = folder()?.join("mail-sink.pem");
-    if !path.exists() {
-        replace(&path, Certificate::generate()?.pem.as_bytes())
-            .with_context(|| cannot_write(&path))?;
-    }
-    let pem = limited::read_to_string(&path, MAX_SMALL_FILE).unwrap_or_default();
-    let damaged = || {
+    let text = limited::read_to_string(&path, MAX_SMALL_FILE).with_context(|| {
         format!(
             "cannot use {}; delete it, and a new one is made",
             path.display()
         )
-    };
-    Some(Certificate { pem })
-        .filter(Certificate::is_usable)
-        .with_context(damaged)
+    })?;
+    Ok((path, text))
 }

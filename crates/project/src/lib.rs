@@ -3,6 +3,7 @@
 pub mod coverage;
 mod digest;
 mod edit;
+mod environment;
 mod find;
 pub mod generated;
 pub mod home;
@@ -20,10 +21,13 @@ mod waive;
 pub mod yaml;
 
 pub use digest::digest;
+pub use environment::CurrentUser;
 pub use find::{all, find};
 pub use project::{FILE, FOLDER, Project, agent_error, id_of};
 pub use slug::slug;
-pub use spec::{AgentSpec, Connection, DrivenSpec, ProxySpec, Read, Safety, Spec, top};
+pub use spec::{
+    AgentKind, AgentSpec, Connection, DrivenSpec, ProxySpec, ReadSpec, Safety, Spec, top,
+};
 pub use suite::{Suite, Written, signature};
 pub use yaml::STACK_BYTES;
 #[cfg(feature = "fuzzing")]

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rigorrun_agents::ConfigError;
 use rigorrun_judge::suggest;
+use rigorrun_packs::PackConfig;
 
-use crate::spec::{AgentSpec, Connection, Safety, Spec, agent_place, top};
+use crate::spec::{AgentSpec, Connection, ReadSpec, Safety, Spec, agent_place, top};
 use crate::yaml::{Source, shown};
 
 pub const FOLDER: &str = ".rigorrun";
@@ -18,6 +19,7 @@ pub struct Project {
     pub source: Source,
     pub spec: Spec,
     pub safety: Safety,
+    agents: Vec<AgentSpec>,
 }
 
 impl Project {
@@ -27,6 +29,7 @@ impl Project {
 
     pub fn parse(folder: &Path, source: Source) -> Result<Self> {
         let spec = Spec::parse(&source)?;
+        let agents = spec.agents(&source)?;
         if spec.version.is_none() {
             return Err(source.error(&top("version"), "`version` is missing; add `version: 1`"));
         }
@@ -35,44 +38,77 @@ impl Project {
                 "`safety` has no default; set it to production, staging, local or ephemeral";
             return Err(source.error(&top("safety"), message));
         };
-        let is_pack =
-            |it: &Connection| matches!(it, Connection::Helpdesk(_) | Connection::Stripe(_));
-        let has_pack = spec.connections.values().any(is_pack);
-        if spec.connections.is_empty() || (has_pack && spec.connections.len() > 1) {
-            let message = "a project needs a connection, and a helpdesk or Stripe one stands alone";
-            return Err(source.error(&top("connections"), message));
-        }
-        let is_helpdesk = spec
-            .connections
-            .values()
-            .any(|it| matches!(it, Connection::Helpdesk(_)));
-        let own_keys = [
-            ("reads", !spec.reads.is_empty()),
-            ("reset", spec.reset.is_some()),
-            ("tenancy", spec.tenancy.is_some()),
-            ("ignore", is_helpdesk && !spec.ignore.is_empty()),
-        ];
-        if let Some((key, _)) = own_keys.iter().find(|(_, is_given)| has_pack && *is_given) {
-            return Err(source.error(&top(key), "this is fixed for a pack's system; remove it"));
-        }
-        if let Some(tools) = spec
-            .tools
-            .as_ref()
-            .filter(|it| !spec.connections.contains_key(*it))
-        {
-            let fix = suggest::instead(tools, spec.connections.keys());
-            return Err(source.error(
-                &top("tools"),
-                &format!("there is no connection `{tools}`; {fix}"),
-            ));
-        }
-        Ok(Self {
+        let project = Self {
             id: id_of(folder),
             folder: folder.into(),
             source,
             spec,
             safety,
-        })
+            agents,
+        };
+        project.check_connections()?;
+        Ok(project)
+    }
+
+    fn check_connections(&self) -> Result<()> {
+        let spec = &self.spec;
+        let invalid = |key, message: &str| Err(self.source.error(&top(key), message));
+        if spec.connections.is_empty() {
+            return invalid("connections", "a project needs a connection");
+        }
+        if let Some(pack) = self.pack() {
+            if spec.connections.len() > 1 {
+                let key = pack.key();
+                return invalid(
+                    "connections",
+                    &format!("a `{key}` connection must be the project's only one"),
+                );
+            }
+            let fixed_keys = [
+                ("reads", !spec.reads.is_empty()),
+                ("reset", spec.reset.is_some()),
+                ("tenancy", spec.tenancy.is_some()),
+                (
+                    "ignore",
+                    !pack.profile().takes_ignore && !spec.ignore.is_empty(),
+                ),
+            ];
+            if let Some((key, _)) = fixed_keys.into_iter().find(|(_, is_given)| *is_given) {
+                return invalid(key, "this is fixed for a pack's system; remove it");
+            }
+        }
+        match &spec.tools {
+            Some(tools) if !spec.connections.contains_key(tools) => {
+                let fix = suggest::instead(tools, spec.connections.keys());
+                invalid("tools", &format!("there is no connection `{tools}`; {fix}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The connection, if this is a pack's project.
+    pub fn pack(&self) -> Option<&PackConfig> {
+        self.spec
+            .connections
+            .values()
+            .find_map(|connection| match connection {
+                Connection::Pack(config) => Some(config),
+                Connection::System(_) => None,
+            })
+    }
+
+    /// Whether the proxy has tools to offer an agent.
+    pub fn has_tools(&self) -> bool {
+        (self.spec.connections.values()).any(|connection| connection.describe().has_tools)
+    }
+
+    /// Checks each read against its connection, and gives it its kind.
+    pub fn reads(&self) -> Result<Vec<ReadSpec>> {
+        let reads = self.spec.reads.iter().enumerate().map(|(index, fields)| {
+            let read = fields.resolve(&self.spec.connections);
+            read.map_err(|why| self.source.error(&top("reads").then(index), &why))
+        });
+        reads.collect()
     }
 
     pub fn location(&self) -> String {
@@ -80,7 +116,7 @@ impl Project {
     }
 
     pub fn agents(&self) -> &[AgentSpec] {
-        &self.spec.agents
+        &self.agents
     }
 
     /// The position of the agent called `name`, or of the only one.
@@ -122,7 +158,7 @@ impl Project {
 
 pub fn agent_error(project: &Project, index: usize, error: &ConfigError) -> anyhow::Error {
     project.source.error(
-        &agent_place(&project.agents()[index], index, error),
+        &agent_place(index, project.agents[index].kind.key(), error),
         error.message.clone(),
     )
 }

@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rigorrun_engine::Interrupted;
+use rigorrun_io::child;
 use rigorrun_judge::sensitive::without_passwords;
+use rigorrun_packs::PackConfig;
 use rigorrun_project::STACK_BYTES;
 use rigorrun_record::Outcome;
 
@@ -19,6 +21,8 @@ use rigorrun_record::Outcome;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    let packs = PackConfig::all().into_iter();
+    child::withhold_variables(packs.flat_map(|it| it.profile().secret_variables).copied());
     let command = match commands::Cli::try_parse() {
         Ok(cli) => {
             rigorrun_io::log::init(cli.verbose, console::notice);

@@ -2,12 +2,14 @@
 
 pub mod api;
 pub mod browser;
+pub mod connector;
 pub mod deletion;
 mod error;
 mod held;
 pub mod live;
 pub mod mail;
 pub mod postgres;
+pub mod read;
 pub mod selection;
 pub mod source;
 mod sql;
@@ -17,5 +19,18 @@ mod system;
 pub mod tools;
 pub mod upstream;
 
+use connector::Connector;
 pub use error::SystemError;
 pub use system::{Arranged, AttemptScope, LateActivity, System, only_match};
+
+registry! {
+    /// A connection to the user's own system.
+    SystemConfig: Connector {
+        "sqlite" => Sqlite(sqlite::Config),
+        "postgres" => Postgres(postgres::Config),
+        "mcp" => Mcp(api::McpConfig),
+        "openapi" => OpenApi(api::OpenApiConfig),
+        "browser" => Browser(browser::Config),
+        "smtp" => Smtp(mail::Config),
+    }
+}

@@ -3,23 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Error, Result, ensure};
-use rigorrun_agents::Scripted;
+use anyhow::{Context, Result, ensure};
 use rigorrun_agents::black_box::Config;
 use rigorrun_engine::agent::{
     ResolvedAgent, {self},
 };
 use rigorrun_engine::{Options, RunRequest, Watcher, connect, run_standalone};
-use rigorrun_project::{AgentSpec, FILE, Project, Safety, Suite};
+use rigorrun_packs::PackConfig;
+use rigorrun_packs::helpdesk::{self, ALDER_TOKEN, SERVICE_TOKEN, ScriptedAgent};
+use rigorrun_project::{AgentKind, Connection, FILE, Project, Safety, Suite};
 use rigorrun_record::Run;
-use rigorrun_twins::TwinKind;
-pub use rigorrun_twins::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
-use serde_json::json;
 
 use super::{Initialised, embedded};
 use crate::run::note_silence;
-
-const PACK: &str = "helpdesk";
 
 const TICKETS: [&str; 6] = [
     "own_refund",
@@ -36,8 +32,11 @@ const BUILT_IN: [(&str, &str); 2] = [
 ];
 
 pub fn init(port: Option<u16>) -> Result<Initialised> {
-    let connection = port.map(|port| (Safety::Local, json!({ "port": port })));
-    super::init(TwinKind::Helpdesk, connection)
+    let pack = PackConfig::Helpdesk(helpdesk::Config { port });
+    match port {
+        Some(_) => super::init_with_settings(&pack, Safety::Local),
+        None => super::init(&pack),
+    }
 }
 
 /// One run for the user's agent, or one for each built-in agent.
@@ -51,10 +50,17 @@ pub async fn try_out(
         options.resume.is_none(),
         "`helpdesk try` keeps no run to resume; make a project with `rigorrun helpdesk init`"
     );
-    let project = Project::parse(Path::new(PACK), embedded(PACK, FILE)?)?;
-    let sources = TICKETS.map(|id| embedded(PACK, &format!("cases/{id}.yaml")));
+    // Only the user's agent needs to know the twin's port.
+    let pack = PackConfig::Helpdesk(helpdesk::Config {
+        port: port.or(agent.is_none().then_some(0)),
+    });
+    let mut project = Project::parse(Path::new(pack.key()), embedded(&pack, FILE)?)?;
+    for connection in project.spec.connections.values_mut() {
+        *connection = Connection::Pack(pack.clone());
+    }
+    let sources = TICKETS.map(|id| embedded(&pack, format!("cases/{id}.yaml")));
     let suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
-    let mut command: Vec<String> = ["rigorrun", PACK, "try"].map(String::from).into();
+    let mut command: Vec<String> = ["rigorrun", pack.key(), "try"].map(String::from).into();
     command.extend(
         port.iter()
             .flat_map(|port| ["--port".into(), port.to_string()]),
@@ -70,24 +76,18 @@ pub async fn try_out(
         let (agent, secrets) =
             agent::black_box(config, Path::new(".")).map_err(|error| error.message)?;
         agents.push(resolved(
-            AgentSpec {
-                black_box: Some(config.clone()),
-                ..AgentSpec::default()
-            }
-            .default_name(),
+            AgentKind::BlackBox(config.clone().into()).default_name(),
             Arc::new(agent),
             secrets,
             config.options(),
         ));
     }
-    // Only an outside agent needs to know the port.
-    let port = port.or(agent.is_none().then_some(0));
     let connected = &watcher
-        .unless_stopped(connect::helpdesk("desk", port, watcher))
+        .unless_stopped(connect::system(&project, "", false, watcher))
         .await??;
+    let offer = connected.offer.as_ref().context("the twin has no tools")?;
     for (name, token) in BUILT_IN.into_iter().filter(|_| agent.is_none()) {
-        let url = format!("http://127.0.0.1:{}/mcp", connected.held.port);
-        let agent = Scripted::connect(&url, token).await.map_err(Error::msg)?;
+        let agent = ScriptedAgent::new(offer.tools.clone(), token);
         agents.push(resolved(
             name.into(),
             Arc::new(agent),

@@ -1,4 +1,4 @@
-//! The packs: project and case files that a user could have written, embedded.
+//! Writes a pack as a project. A pack with commands of its own has a module here.
 
 pub mod helpdesk;
 pub mod stripe;
@@ -7,74 +7,62 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use include_dir::{Dir, File, include_dir};
-use rigorrun_project::schemas::{
-    FileKind, {self},
-};
+use rigorrun_packs::PackConfig;
+use rigorrun_project::schemas::{self, FileKind};
 use rigorrun_project::yaml::{Source, shown};
 use rigorrun_project::{FILE, FOLDER, Project, Safety};
-use rigorrun_twins::TwinKind;
-use serde_json::{Value, json};
-
-static PACKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/packs");
+use serde_json::json;
 
 pub struct Initialised {
     pub project: Project,
-    /// Files that were there already, and were left alone.
+    /// How many files were there already, and were left alone.
     pub kept: usize,
 }
 
-/// Writes a pack as a project in the working folder. No file is ever overwritten, but the
-/// project is pointed at `connection`, if there is one.
-fn init(kind: TwinKind, connection: Option<(Safety, Value)>) -> Result<Initialised> {
-    let pack = kind.name();
-    let folder = std::env::current_dir()?.join(FOLDER).join(pack);
-    let cases = PACKS.get_dir(format!("{pack}/cases")).into_iter();
-    let labelled = |kind: FileKind, source: Source| Source {
-        text: kind.labelled(&source.text),
-        ..source
-    };
-    let cases = (cases.flat_map(Dir::files)).map(|it| labelled(FileKind::Case, source(it)));
-    let sources = cases.chain([
-        labelled(FileKind::Project, embedded(pack, FILE)?),
-        Source {
-            path: Path::new(pack).join(".gitignore"),
-            text: "runs/\n".into(),
-        },
-    ]);
-    let mut kept = 0;
-    for source in sources {
-        let path = folder.with_file_name(&source.path);
-        if path.exists() {
-            kept += 1;
-            continue;
-        }
+/// Writes a pack's files as a project in the working folder, without overwriting any.
+pub fn init(pack: &PackConfig) -> Result<Initialised> {
+    let folder = std::env::current_dir()?.join(FOLDER).join(pack.key());
+    let cases = pack.profile().case_paths().map(|it| (it, FileKind::Case));
+    let mut files = vec![(folder.join(".gitignore"), "runs/\n".to_owned())];
+    for (path, kind) in cases.chain([(Path::new(FILE), FileKind::Project)]) {
+        files.push((
+            folder.join(path),
+            kind.labelled(&embedded(pack, path)?.text),
+        ));
+    }
+    let (kept, new): (Vec<_>, Vec<_>) = files.into_iter().partition(|(path, _)| path.exists());
+    for (path, text) in new {
         fs::create_dir_all(path.parent().unwrap_or(&folder))
-            .and_then(|()| fs::write(&path, source.text))
+            .and_then(|()| fs::write(&path, text))
             .with_context(|| format!("cannot write {}", shown(&path)))?;
     }
     schemas::write(&folder)?;
-    if let Some((safety, settings)) = connection {
-        let project = Project::open(&folder)?;
-        let name = project.first_connection().0;
-        project.rewrite(|it| {
-            it["safety"] = json!(safety);
-            it["connections"][name] = json!({ pack: settings });
-        })?;
-    }
-    let project = Project::open(&folder)?;
-    Ok(Initialised { project, kept })
+    Ok(Initialised {
+        project: Project::open(&folder)?,
+        kept: kept.len(),
+    })
 }
 
-fn embedded(pack: &str, name: &str) -> Result<Source> {
-    let file = PACKS.get_file(format!("{pack}/{name}"));
-    file.map(source)
-        .with_context(|| format!("the {pack} pack has no {name}"))
+/// `init`, and then replaces the project's safety and connection with these.
+fn init_with_settings(pack: &PackConfig, safety: Safety) -> Result<Initialised> {
+    let Initialised { project, kept } = init(pack)?;
+    let (name, _) = project.first_connection();
+    project.rewrite(|it| {
+        it["safety"] = json!(safety);
+        it["connections"][name] = json!(pack);
+    })?;
+    Ok(Initialised {
+        project: Project::open(&project.folder)?,
+        kept,
+    })
 }
 
-fn source(file: &File) -> Source {
-    Source {
-        path: file.path().into(),
-        text: String::from_utf8_lossy(file.contents()).into_owned(),
-    }
+fn embedded(pack: &PackConfig, path: impl AsRef<Path>) -> Result<Source> {
+    let text = pack.profile().file(path.as_ref());
+    let path = Path::new(pack.key()).join(path);
+    let text = text.with_context(|| format!("{} is not built in", path.display()))?;
+    Ok(Source {
+        path,
+        text: text.into(),
+    })
 }

@@ -1,29 +1,26 @@
 //! `stripe init` and `stripe canary`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::{Options, RunRequest, Watcher, run_in_project};
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Kind, Reason};
-use rigorrun_packs::stripe::Client;
-use rigorrun_project::{Connection, Safety, Suite, secrets};
+use rigorrun_packs::PackConfig;
+use rigorrun_packs::stripe::{Config, DEFAULT_PORT, KEY_NAME, confirm_test_mode};
+use rigorrun_project::{Safety, Suite, secrets};
 use rigorrun_record::{Attempt, End, Run};
-use rigorrun_twins::TwinKind;
 use secrecy::SecretString;
 use serde_json::json;
 
 use super::{Initialised, embedded};
 use crate::run::resolve_agent;
 
-/// The variable that `init` reads the key from, and the secret that it keeps it in.
-pub const KEY_NAME: &str = rigorrun_io::child::STRIPE_KEY_VARIABLE;
-
 const CANARY_CENTS: u64 = 100;
 
 pub fn init_twin(port: Option<u16>) -> Result<Initialised> {
-    let port = port.unwrap_or(TwinKind::Stripe.default_port());
-    super::init(
-        TwinKind::Stripe,
-        Some((Safety::Local, json!({ "port": port }))),
+    let port = Some(port.unwrap_or(DEFAULT_PORT));
+    super::init_with_settings(
+        &PackConfig::Stripe(Config { key: None, port }),
+        Safety::Local,
     )
 }
 
@@ -37,18 +34,16 @@ pub async fn init_test_mode(
         safety != Safety::Production,
         "the pack makes payments, so it never runs on production; use --safety staging"
     );
-    Client::new(key.clone(), port)?.confirm_test_mode().await?;
+    confirm_test_mode(key.clone(), port).await?;
     secrets::set(KEY_NAME, &key)?;
-    let mut connection = json!({ "key": KEY_NAME });
-    if let Some(port) = port {
-        connection["port"] = port.into();
-    }
-    super::init(TwinKind::Stripe, Some((safety, connection)))
+    let key = Some(KEY_NAME.into());
+    super::init_with_settings(&PackConfig::Stripe(Config { key, port }), safety)
 }
 
 /// The inputs of the pack's first ticket, with stand-ins for what each attempt makes.
 pub fn sample_inputs(project: &rigorrun_project::Project) -> Result<Row> {
-    let suite = Suite::parse(project, [embedded("stripe", "cases/full_refund.yaml")?])?;
+    let pack = PackConfig::Stripe(Config::default());
+    let suite = Suite::parse(project, [embedded(&pack, "cases/full_refund.yaml")?])?;
     let mut case = suite.cases[0].case.clone();
     let stand_ins = json!({ "writer": { "id": "cus_…", "email": "rgrn4k7m2p9x3c8d@example.com" },
                             "payment": { "id": "ch_…", "metadata": { "order_ref": "ORD-7KQ2MX" } } });
@@ -72,13 +67,13 @@ pub async fn canary(
             .find(|id| id == "stripe")
     };
     let project = rigorrun_project::find(selector.map(String::from).or_else(here).as_deref())?;
-    let is_stripe = matches!(project.first_connection().1, Connection::Stripe(_));
-    ensure!(
-        is_stripe,
-        "project {} is not on Stripe; make one with `rigorrun stripe init --twin`",
-        project.id
-    );
-    let suite = Suite::parse(&project, [embedded("stripe", "canary.yaml")?])?;
+    let Some(pack @ PackConfig::Stripe(_)) = project.pack() else {
+        bail!(
+            "project {} is not on Stripe; make one with `rigorrun stripe init --twin`",
+            project.id
+        );
+    };
+    let suite = Suite::parse(&project, [embedded(pack, "canary.yaml")?])?;
     let resolved = resolve_agent(&project, selector, agent, &["stripe", "canary"], options)?;
     let request = RunRequest {
         project: &project,

@@ -167,7 +167,7 @@ impl Begun {
             })
         };
         let mut changes = earlier.changes(redactor, schema, now)?;
-        if opened.behind_the_pages().next().is_none() {
+        if opened.data_stores().next().is_none() {
             let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
             changes = browser::without_ageing(changes, elapsed);
         }

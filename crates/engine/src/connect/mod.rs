@@ -1,79 +1,77 @@
-//! From settings to a live system and a live agent.
+//! Opens the system that a project names.
 
-mod lock;
 pub mod own;
-mod remote;
-mod twins;
+mod pack;
 
 use anyhow::Result;
-pub use remote::remotes;
 use rigorrun_io::listen::Server;
-use rigorrun_project::{Connection, Project, Safety, top};
-use rigorrun_record::NotRead;
+use rigorrun_project::{Connection, CurrentUser, Project, Safety, digest, top};
+use rigorrun_record::{NotRead, Remote};
 use rigorrun_systems::System;
+use rigorrun_systems::connector::{ConnectContext, Locks};
 use secrecy::SecretString;
-pub use twins::{helpdesk, serve_twin};
 
-use crate::Watcher;
 use crate::proxy::OfferedTools;
+use crate::{Progress, Watcher};
 
-/// A system, ours alone for as long as this lives.
+/// A system, locked against other runs for as long as this lives.
 pub struct Connected {
     pub system: Box<dyn System>,
     /// What must be masked in a record.
     pub secrets: Vec<SecretString>,
     pub offer: Option<OfferedTools>,
-    /// Each attempt has a world of its own, which only the proxy reaches.
+    /// Each attempt has its own copy of the data, which only the proxy reaches.
     pub is_isolated: bool,
     pub not_read: NotRead,
-    pub held: Locks,
+    pub(crate) _twin_server: Option<Server>,
+    /// Last, so that they are released after all else has closed.
+    pub(crate) _locks: Locks,
 }
 
-#[derive(Default)]
-pub struct Locks {
-    /// A twin's port.
-    pub port: u16,
-    started: Option<Server>,
-    locks: Vec<lock::FileLock>,
-}
-
-/// `run` tags what is made, on a system that keeps it. An agent that `is_confined` to the proxy
-/// gets a helpdesk twin that nothing else can find.
+/// `run` tags what is created in a system that keeps it. `is_confined` says that the agent can
+/// reach a twin only through the proxy.
 pub async fn system(
     project: &Project,
     run: &str,
     is_confined: bool,
     watcher: &Watcher,
 ) -> Result<Connected> {
-    let (name, connection) = project.first_connection();
-    match connection {
-        Connection::Helpdesk(config) => {
-            let port = if is_confined { Some(0) } else { config.port };
-            let connected = twins::helpdesk(name, port, watcher).await?;
-            Ok(Connected {
-                is_isolated: is_confined,
-                ..connected
-            })
-        }
-        Connection::Stripe(config) => twins::stripe(project, name, config, run, watcher).await,
-        _ => {
-            let opened = own::open(project, watcher).await?;
-            let offer = opened.offer(project);
-            let not_read = NotRead {
-                ignored: own::ignored_names(project).collect(),
-                ..opened.not_read.clone()
-            };
-            let (system, secrets, held) = opened.into_live(project, run)?;
-            Ok(Connected {
-                system: Box::new(system),
-                secrets,
-                offer,
-                is_isolated: false,
-                not_read,
-                held,
-            })
-        }
+    if let Some(config) = project.pack() {
+        return pack::open(project, config, run, is_confined, watcher).await;
     }
+    let opened = own::open(project, watcher).await?;
+    let offer = opened.offer(project);
+    let not_read = NotRead {
+        ignored: own::ignored_names(project).collect(),
+        ..opened.not_read.clone()
+    };
+    let (system, secrets, locks) = opened.into_live(project, run)?;
+    Ok(Connected {
+        system: Box::new(system),
+        secrets,
+        offer,
+        is_isolated: false,
+        not_read,
+        _twin_server: None,
+        _locks: locks,
+    })
+}
+
+/// The project's systems that another machine could be using too.
+pub async fn remotes(project: &Project) -> Result<Vec<Remote>> {
+    let context = ConnectContext::new(project.root(), &CurrentUser);
+    let mut remotes = Vec::new();
+    for (name, connection) in &project.spec.connections {
+        let identity = match connection {
+            Connection::Pack(config) => config.remote_identity(&context)?,
+            Connection::System(config) => config.remote_identity(&context).await?,
+        };
+        remotes.extend(identity.map(|identity| Remote {
+            connection: name.clone(),
+            fingerprint: digest([identity]),
+        }));
+    }
+    Ok(remotes)
 }
 
 pub fn refuse_production(project: &Project) -> Result<()> {
@@ -83,4 +81,12 @@ pub fn refuse_production(project: &Project) -> Result<()> {
         return Err(project.source.error(&top("safety"), message));
     }
     Ok(())
+}
+
+/// A context whose notices go to the watcher.
+fn context<'a>(project: &'a Project, watcher: &'a Watcher) -> ConnectContext<'a> {
+    ConnectContext {
+        notify: Box::new(move |notice| watcher.tell(Progress::Notice(notice))),
+        ..ConnectContext::new(project.root(), &CurrentUser)
+    }
 }

@@ -96,7 +96,8 @@ impl Scenario {
             offer: None,
             is_isolated: false,
             not_read: Default::default(),
-            held: Default::default(),
+            _twin_server: None,
+            _locks: Default::default(),
         };
         let (stopper, stop) = watch::channel(false);
         if let Some(delay) = self.stop_after {

@@ -5,13 +5,20 @@ mod process;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
+use std::sync::OnceLock;
 
 pub use process::{Process, output};
 
 /// The variable with this prefix and a secret's name holds that secret.
 pub const SECRET_PREFIX: &str = "RIGORRUN_SECRET__";
 pub const DRIVE_KEY_VARIABLE: &str = "RIGORRUN_DRIVE_KEY";
-pub const STRIPE_KEY_VARIABLE: &str = "STRIPE_TEST_KEY";
+
+static OTHER_SECRET_VARIABLES: OnceLock<Vec<&str>> = OnceLock::new();
+
+/// Names further variables that no child may inherit. Call it once, before any child starts.
+pub fn withhold_variables(names: impl IntoIterator<Item = &'static str>) {
+    OTHER_SECRET_VARIABLES.get_or_init(|| Vec::from_iter(names));
+}
 
 /// The program inherits the user's environment, except the variables that we read secrets from.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
@@ -38,7 +45,11 @@ pub fn remove_settings(command: &mut Command) {
 
 /// `name` is in upper case.
 pub(crate) fn is_secret_variable(name: &str) -> bool {
-    name.starts_with(SECRET_PREFIX) || [DRIVE_KEY_VARIABLE, STRIPE_KEY_VARIABLE].contains(&name)
+    name.starts_with(SECRET_PREFIX)
+        || name == DRIVE_KEY_VARIABLE
+        || OTHER_SECRET_VARIABLES
+            .get()
+            .is_some_and(|it| it.contains(&name))
 }
 
 fn remove_variables(command: &mut Command, is_removed: impl Fn(&str) -> bool) {

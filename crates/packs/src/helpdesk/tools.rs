@@ -8,19 +8,19 @@ use rigorrun_io::mcp::{self, Client, Session};
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
-use crate::Twin;
+use crate::twin::TwinClient;
 use rigorrun_systems::SystemError;
 use rigorrun_systems::tools::{Access, Tools};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct HelpdeskTools {
-    twin: Twin,
+    twin: TwinClient,
     listed: Vec<Value>,
 }
 
 impl HelpdeskTools {
-    pub async fn connect(twin: Twin) -> Result<Self, SystemError> {
+    pub async fn connect(twin: TwinClient) -> Result<Self, SystemError> {
         let session = open_session(&twin, &HeaderMap::new()).await?;
         let listed = session.list_tools().await.map_err(failed)?;
         Ok(Self { twin, listed })
@@ -58,7 +58,7 @@ impl Tools for HelpdeskTools {
     }
 }
 
-async fn open_session(twin: &Twin, headers: &HeaderMap) -> Result<Session, SystemError> {
+async fn open_session(twin: &TwinClient, headers: &HeaderMap) -> Result<Session, SystemError> {
     let url = format!("{}/mcp", twin.address());
     Session::connect_local(&url, headers, Some(CALL_TIMEOUT))
         .await

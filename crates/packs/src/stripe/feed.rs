@@ -7,7 +7,7 @@ use rigorrun_judge::value::text_of;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Client;
+use super::client::Client;
 use rigorrun_systems::SystemError;
 
 /// Between two reads of the whole overlap, only this many seconds are read again.

@@ -1,437 +1,163 @@
-//! Stripe as a source. The twin and test mode are read alike, through the public API.
+//! The Stripe pack: refunds, on the twin or in test mode.
 
 mod client;
-mod events;
+
 mod feed;
 mod history;
 mod objects;
+mod source;
 mod timeline;
 mod tools;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::time::Duration;
+use std::sync::Arc;
 
+use anyhow::Result;
 use async_trait::async_trait;
-use reqwest::Method;
-use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::evidence::Unserved;
-use rigorrun_judge::value::{Row, text_of};
+use axum::Router;
+use client::Client;
+use include_dir::include_dir;
+use rigorrun_systems::connector::{Address, ConnectContext, Description};
+use rigorrun_systems::live::{Connection, Kind, Live, Settings};
+pub use rigorrun_twins::stripe::{DEFAULT_PORT, EventTiming, router as twin_with_timing};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::time::Instant;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use source::Stripe;
+use tools::StripeTools;
 
-pub use client::Client;
-pub use objects::tenancy;
-pub use tools::StripeTools;
+use crate::pack::{InvalidSetting, OpenPack, OpenRequest, Pack, PackProfile};
+use crate::twin;
 
-use crate::Twin;
-use events::Histories;
-use feed::{Feed, Lag};
-use objects::{
-    BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_named, table_of,
+/// The variable that `stripe init` reads a test key from, and the secret that it stores it as.
+pub const KEY_NAME: &str = "STRIPE_TEST_KEY";
+
+/// The twin accepts any test key.
+const TWIN_KEY: &str = "sk_test_rigorrun";
+
+static PROFILE: PackProfile = PackProfile {
+    title: "Stripe refunds",
+    summary: "Refunds that are owed, and refunds that are not: disputed, repeated or someone else's.",
+    evidence: "The account's events, and the objects that they name. Each attempt makes its own \
+               customers and payments.",
+    default_port: DEFAULT_PORT,
+    takes_ignore: true,
+    tokens: &[],
+    secret_variables: &[KEY_NAME],
+    files: include_dir!("$CARGO_MANIFEST_DIR/files/stripe"),
 };
-use rigorrun_systems::SystemError;
-use rigorrun_systems::source::{Changes, Delayed, Filter, Phase, RowChange, Source, Writable};
-use timeline::{ClockReading, Timeline};
-
-const READ_DIRECTLY: &str = "The attempt's own customers in full, with their payments, refunds, \
-    disputes, balance transactions, subscriptions, invoices and credit notes";
-
-const RUN_TAG: &str = "rigorrun_run";
-const LONGEST_DISPUTE: Duration = Duration::from_secs(60);
-const DISPUTE_PAUSE: Duration = Duration::from_millis(50);
 
 /// With `key`, test mode; without, the twin. `port` is the twin's, or that of a stand-in for
 /// Stripe on this machine.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Stripe")]
 pub struct Config {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
 }
 
-/// A table and an id.
-type Key = (&'static str, String);
-
-pub struct Stripe {
-    client: Client,
-    twin: Option<TwinLog>,
-    catalog: Catalog,
-    /// Tags what we make.
-    run: String,
-    attempt: usize,
-    feed: Feed,
-    timeline: Timeline,
-    histories: Histories,
-    /// The attempts' objects as we last saw them; `None` for one that is gone.
-    known: HashMap<Key, Option<Row>>,
-    /// Those of them that were reported as changed since their attempt's ticket.
-    changed: HashSet<Key>,
-    /// The objects of the attempt that was last read in full.
-    own: BTreeSet<Key>,
-    /// The ids of another run's objects.
-    others: HashSet<String>,
-}
-
-/// How far the twin's own counts have been read.
-struct TwinLog {
-    twin: Twin,
-    calls: u64,
-    gaps: u64,
-    eventless: usize,
-}
-
-#[derive(Deserialize)]
-struct EventTiming {
-    delay: Duration,
-    shuffle: bool,
-}
-
-#[derive(Deserialize)]
-struct Gaps {
-    next: u64,
-    gaps: Vec<Unserved>,
-}
-
-impl Stripe {
-    pub async fn connect(
-        mut client: Client,
-        twin: Option<Twin>,
-        run: String,
-    ) -> Result<Self, SystemError> {
-        let sent = Instant::now();
-        client.confirm_test_mode().await?;
-        let clock = client.clock(sent);
-        let lag = match &twin {
-            None => Some(Lag::TEST_MODE),
-            Some(twin) => {
-                let EventTiming { delay, shuffle } =
-                    twin.control(Method::GET, "timing", None).await?;
-                (shuffle || !delay.is_zero()).then_some(Lag {
-                    usual: delay,
-                    // Events are dated in whole seconds.
-                    longest: delay + Duration::from_secs(2),
-                })
-            }
-        };
-        let feed = Feed::open(&mut client, lag).await?;
-        let mut stripe = Self {
-            client,
-            twin: twin.map(|twin| TwinLog {
-                twin,
-                calls: 0,
-                gaps: 0,
-                eventless: 0,
-            }),
-            catalog: objects::catalog(),
-            run,
-            attempt: 0,
-            feed,
-            timeline: Timeline::new(clock, lag.is_some()),
-            histories: Histories::new(),
-            known: HashMap::new(),
-            changed: HashSet::new(),
-            own: BTreeSet::new(),
-            others: HashSet::new(),
-        };
-        stripe.advance().await?;
-        Ok(stripe)
+impl Config {
+    fn twin_port(&self) -> u16 {
+        self.port.unwrap_or(DEFAULT_PORT)
     }
 
-    /// What a read covers, for a result.
-    pub fn covered(&self) -> String {
-        let rest = match (&self.twin, self.feed.lag) {
-            (None, Some(Lag { usual, longest })) => format!(
-                ", read until at least {} s after the last answer, or up to {} s if those of the run's \
-                 own writes are late. Not seen: an event that is listed later still, and an edit that \
-                 raises no event (as of a payment intent's description or metadata) if it is to an \
-                 older object or comes after its attempt has settled",
-                usual.as_secs(),
-                longest.as_secs()
-            ),
-            (_, Some(lag)) => format!(
-                ", which the twin lists up to {:.1} s late, and the twin's log of writes that raise none",
-                lag.usual.as_secs_f64()
-            ),
-            (_, None) => ", and the twin's log of writes that raise none".into(),
-        };
-        format!("{READ_DIRECTLY}; the rest of the account through its events{rest}.")
-    }
-
-    /// Makes an object, and reads Stripe's clock from it.
-    async fn create(&mut self, path: &str, params: &Row) -> Result<Value, SystemError> {
-        let sent = Instant::now();
-        let object = self.client.create(path, params).await?;
-        if let Some(second) = object["created"].as_i64()
-            && object["test_clock"].is_null()
-        {
-            self.timeline.observe(ClockReading {
-                second,
-                sent,
-                received: Instant::now(),
-            });
-        }
-        self.feed.expect_event_of(&object);
-        Ok(object)
-    }
-
-    async fn fetch(&mut self, table: &str, id: &str) -> Result<Option<Row>, SystemError> {
-        let id: String = url::form_urlencoded::byte_serialize(id.as_bytes()).collect();
-        let object = self.client.get(&format!("{table}/{id}"), &[]).await?;
-        Ok(object.as_ref().map(row_of))
-    }
-
-    /// These objects, and all that hangs from the customers and charges among them.
-    async fn read_in_full(
-        &mut self,
-        rows: &[(String, Row)],
-    ) -> Result<BTreeMap<Key, Option<Row>>, SystemError> {
-        let mut found = BTreeMap::new();
-        let add = |found: &mut BTreeMap<_, _>, objects: Vec<Value>| {
-            found.extend(
-                objects
-                    .iter()
-                    .map(|it| ((table_of(it), text_of(&it["id"])), Some(row_of(it)))),
-            );
-        };
-        let keys: Vec<Key> = rows
-            .iter()
-            .map(|(table, row)| (table_named(table), text_of(&row["id"])))
-            .collect();
-        for (table, id) in keys.iter().filter(|(table, _)| *table == "customers") {
-            let customer = self.fetch(table, id).await?;
-            if found
-                .entry((*table, id.clone()))
-                .or_insert(customer)
-                .is_none()
-            {
-                continue;
-            }
-            for table in OF_A_CUSTOMER {
-                let every_status = (table == "subscriptions").then_some(("status", "all"));
-                let query: Vec<_> = [("customer", id.as_str())]
-                    .into_iter()
-                    .chain(every_status)
-                    .collect();
-                add(&mut found, self.client.list(table, &query).await?);
-            }
-            add(
-                &mut found,
-                self.client
-                    .list(&format!("customers/{id}/balance_transactions"), &[])
-                    .await?,
-            );
-        }
-        for key in keys
-            .into_iter()
-            .filter(|(table, _)| !OF_A_CHARGE.contains(table))
-        {
-            if !found.contains_key(&key) && ![OTHER, BALANCE_TRANSACTIONS].contains(&key.0) {
-                let row = self.fetch(key.0, &key.1).await?;
-                found.insert(key, row);
-            }
-        }
-        let charges: Vec<Key> = found
-            .keys()
-            .filter(|(table, _)| *table == "charges")
-            .cloned()
-            .collect();
-        for (_, charge) in charges {
-            for table in OF_A_CHARGE {
-                add(
-                    &mut found,
-                    self.client.list(table, &[("charge", &charge)]).await?,
-                );
-            }
-        }
-        Ok(found)
-    }
-
-    /// A charge is made by confirming a payment, in the way that works in every account.
-    async fn pay(&mut self, mut params: Row) -> Result<Value, SystemError> {
-        let card = text_of(
-            params
-                .entry("payment_method")
-                .or_insert("pm_card_visa".into()),
-        );
-        params.insert("confirm".into(), true.into());
-        params.insert(
-            "automatic_payment_methods".into(),
-            json!({ "enabled": true, "allow_redirects": "never" }),
-        );
-        let charge = text_of(&self.create("payment_intents", &params).await?["latest_charge"]);
-        let started = Instant::now();
-        while card.starts_with("pm_card_createDispute")
-            && self
-                .client
-                .list("disputes", &[("charge", &charge)])
-                .await?
-                .is_empty()
-        {
-            if started.elapsed() > LONGEST_DISPUTE {
-                return Err(SystemError::Unreachable(format!(
-                    "Stripe opened no dispute within {LONGEST_DISPUTE:?}"
-                )));
-            }
-            tokio::time::sleep(DISPUTE_PAUSE.max(started.elapsed() / 4)).await;
-        }
-        let made = self.client.get(&format!("charges/{charge}"), &[]).await?;
-        made.ok_or_else(|| SystemError::Refused("the payment made no charge".into()))
+    /// Also locks the account.
+    async fn test_mode_client(
+        &self,
+        secret: &str,
+        context: &mut ConnectContext<'_>,
+    ) -> Result<Client> {
+        let invalid = |error| InvalidSetting { key: "key", error };
+        let key = context.use_secret(secret).map_err(invalid)?;
+        let client = Client::new(key.clone(), self.port).map_err(|it| invalid(it.into()))?;
+        context
+            .lock(key.expose_secret(), "this Stripe account")
+            .await?;
+        Ok(client)
     }
 }
 
-#[async_trait]
-impl Source for Stripe {
-    fn name(&self) -> String {
-        match self.twin {
-            Some(_) => format!("the Stripe twin at {}", self.client.base()),
-            None => format!("Stripe test mode at {}", self.client.base()),
+#[async_trait(?Send)]
+impl Pack for Config {
+    fn profile(&self) -> &'static PackProfile {
+        &PROFILE
+    }
+
+    fn describe(&self) -> Description {
+        let twin = || Address::Plain(twin::address(self.twin_port()));
+        Description {
+            address: self.key.clone().map_or_else(twin, Address::Secret),
+            secret_names: Vec::from_iter(self.key.clone()),
+            has_tools: true,
         }
     }
 
-    fn catalog(&self) -> &Catalog {
-        &self.catalog
+    fn agent_instructions(&self) -> Option<String> {
+        let twin = twin::address(self.twin_port());
+        self.key.is_none().then(|| {
+            format!(
+                "Give it `{twin}` as Stripe's API base, with any `sk_test_` key. The twin is there \
+                 during a run, or while `rigorrun stripe twin` is."
+            )
+        })
     }
 
-    async fn advance(&mut self) -> Result<Changes, SystemError> {
-        let mut counts = None;
-        if let Some(log) = &mut self.twin {
-            let calls: u64 = log.twin.control(Method::GET, "calls", None).await?;
-            let gaps: Gaps = log
-                .twin
-                .control(Method::GET, &format!("gaps?from={}", log.gaps), None)
-                .await?;
-            if calls != log.calls {
-                let path = format!("eventless?from={}", log.eventless);
-                let writes: Vec<Value> = log.twin.control(Method::GET, &path, None).await?;
-                log.eventless += writes.len();
-                // The log also has those from before the run.
-                if self.timeline.has_attempts() {
-                    self.feed.pending.extend(writes);
-                }
-            }
-            counts = Some((calls, gaps));
-        }
-        let mut changes = self.follow_events().await?;
-        if let Some((log, (calls, gaps))) = self.twin.as_mut().zip(counts) {
-            changes.calls = calls.abs_diff(std::mem::replace(&mut log.calls, calls));
-            (log.gaps, changes.unserved) = (gaps.next, gaps.gaps);
-        }
-        Ok(changes)
+    fn twin(&self, control_key: &str) -> Router {
+        twin_with_timing(control_key, EventTiming::default())
     }
 
-    /// "All" is the attempt's own objects: the account is never listed.
-    async fn select(
-        &mut self,
-        table: &str,
-        filter: &Filter,
-        _limit: usize,
-    ) -> Result<Vec<Row>, SystemError> {
-        let Filter::In(_, ids) = filter else {
-            let own = self.own.iter().filter(|(of, _)| *of == table);
-            return Ok(own.filter_map(|key| self.known.get(key)?.clone()).collect());
-        };
-        let mut rows = Vec::new();
-        for id in ids.iter().flatten().map(text_of) {
-            rows.extend(match self.known.get(&(table_named(table), id.clone())) {
-                Some(row) => row.clone(),
-                None => self.fetch(table, &id).await?,
-            });
-        }
-        Ok(rows)
+    /// The key itself. Only its digest is recorded, and it is far too long to be guessed from that.
+    fn remote_identity(&self, context: &ConnectContext<'_>) -> Result<Option<String>> {
+        Ok(match (&self.key, self.port) {
+            (Some(key), None) => Some(context.user.secret(key)?.expose_secret().to_owned()),
+            _ => None,
+        })
     }
 
-    fn as_writable(&mut self) -> Option<&mut dyn Writable> {
-        Some(self)
-    }
-
-    fn as_delayed(&mut self) -> Option<&mut dyn Delayed> {
-        Some(self)
-    }
-}
-
-#[async_trait]
-impl Writable for Stripe {
-    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        // The first insert after a read starts the next attempt.
-        if self.attempt == 0 || !std::mem::take(&mut self.own).is_empty() {
-            self.attempt += 1;
-        }
-        let mut params = row.clone();
-        let Some(metadata) = params
-            .entry("metadata")
-            .or_insert(json!({}))
-            .as_object_mut()
-        else {
-            return Err(SystemError::Refused("`metadata` must be a map".into()));
-        };
-        metadata.insert(RUN_TAG.into(), self.run.as_str().into());
-        metadata.insert("rigorrun_attempt".into(), self.attempt.into());
-        let object = match table {
-            "charges" => self.pay(params).await?,
-            BALANCE_TRANSACTIONS => {
-                let customer = text_of(&params.remove("customer").unwrap_or_default());
-                self.create(
-                    &format!("customers/{customer}/balance_transactions"),
-                    &params,
+    async fn open(
+        &self,
+        request: OpenRequest<'_>,
+        context: &mut ConnectContext<'_>,
+    ) -> Result<OpenPack> {
+        let (client, twin, server) = match &self.key {
+            Some(secret) => (self.test_mode_client(secret, context).await?, None, None),
+            None => {
+                let routes = |key: &str| self.twin(key);
+                let (twin, server) =
+                    twin::connect("stripe", self.twin_port(), routes, context).await?;
+                (
+                    Client::new(TWIN_KEY.into(), Some(twin.port))?,
+                    Some(twin),
+                    server,
                 )
-                .await?
             }
-            _ => self.create(table, &params).await?,
         };
-        let row = row_of(&object);
-        self.known.insert(
-            (table_of(&object), text_of(&object["id"])),
-            Some(row.clone()),
-        );
-        Ok(row)
+        let tools = Arc::new(StripeTools::new(client.clone()));
+        let source = Stripe::connect(client, twin, request.run.into()).await?;
+        let settings = Settings {
+            covered: source.covered() + &request.ignore_note,
+            tenancy: objects::tenancy(),
+            ignore: request.ignore.to_vec(),
+            ..Settings::default()
+        };
+        let connection = Connection {
+            name: request.connection.into(),
+            kind: Kind::Account,
+            source: Box::new(source),
+        };
+        Ok(OpenPack {
+            system: Box::new(Live::new(vec![connection], settings)?),
+            tools,
+            is_read_through_tools: true,
+            is_isolated: false,
+            server,
+        })
     }
 }
 
-#[async_trait]
-impl Delayed for Stripe {
-    async fn reread(&mut self, rows: &[(String, Row)]) -> Result<Changes, SystemError> {
-        let found = self.read_in_full(rows).await?;
-        self.own = found.keys().cloned().collect();
-        let mut changes = Changes::default();
-        for (key, new) in found {
-            let old = self.known.get(&key).cloned().flatten();
-            if old != new {
-                changes.rows.push(RowChange {
-                    table: key.0.into(),
-                    old,
-                    new: new.clone(),
-                });
-                self.changed.insert(key.clone());
-                self.known.insert(key, new);
-            }
-        }
-        Ok(changes)
-    }
-
-    async fn enter(&mut self, attempt: usize, phase: Phase) {
-        if phase == Phase::Ticket {
-            for key in &self.own {
-                self.changed.remove(key);
-            }
-        }
-        self.timeline.enter(attempt, phase).await;
-    }
-
-    async fn catch_up(&mut self, tables: Option<&[&str]>) -> Result<bool, SystemError> {
-        let is_listed_directly = |table: &&str| {
-            OF_A_CUSTOMER.contains(table)
-                || OF_A_CHARGE.contains(table)
-                || *table == BALANCE_TRANSACTIONS
-        };
-        match self.feed.lag {
-            Some(lag) if tables.is_none_or(|all| !all.iter().all(is_listed_directly)) => {
-                self.feed.catch_up(&mut self.client, lag).await?;
-                Ok(true)
-            }
-            _ => Ok(false),
-        }
-    }
+/// Asks Stripe, or the stand-in on `port`, whether this key is in test mode.
+pub async fn confirm_test_mode(key: SecretString, port: Option<u16>) -> Result<()> {
+    Ok(Client::new(key, port)?.confirm_test_mode().await?)
 }

@@ -7,7 +7,7 @@ use rigorrun_judge::value::{Row, text_of};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::Client;
+use super::client::Client;
 use rigorrun_systems::SystemError;
 use rigorrun_systems::tools::{Access, Tools, result_of};
 

@@ -1,20 +1,22 @@
 //! What `project.yaml` and a setup spec may hold.
 
 mod agent;
+mod connection;
+mod read;
 pub mod tenancy;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-pub use agent::{AgentSpec, DrivenSpec, ProxySpec};
+use agent::AgentFields;
+pub use agent::{AgentKind, AgentSpec, DrivenSpec, ProxySpec};
 use anyhow::Result;
+pub use connection::Connection;
+use read::ReadFields;
+pub use read::ReadSpec;
 use rigorrun_agents::{ConfigError, model};
 use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_judge::schema::Ignore;
 use rigorrun_judge::value::{Row, text_of};
-use rigorrun_packs::{helpdesk, stripe};
-use rigorrun_systems::api::{McpConfig, OpenApiConfig};
-use rigorrun_systems::browser;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -38,7 +40,7 @@ pub struct Spec {
     pub connections: BTreeMap<String, Connection>,
     /// What is read before and after each ticket.
     #[serde(default, deserialize_with = "or_empty")]
-    pub reads: Vec<Read>,
+    pub(crate) reads: Vec<ReadFields>,
     /// Tables and columns whose changes are not judged.
     #[serde(default, deserialize_with = "or_empty")]
     pub ignore: Vec<Ignore>,
@@ -58,7 +60,7 @@ pub struct Spec {
     #[serde(default, deserialize_with = "reasons")]
     pub waive: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "or_empty")]
-    pub agents: Vec<AgentSpec>,
+    agents: Vec<AgentFields>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,75 +70,6 @@ pub enum Safety {
     Staging,
     Local,
     Ephemeral,
-}
-
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "lowercase")]
-pub enum Connection {
-    Helpdesk(helpdesk::Config),
-    Stripe(stripe::Config),
-    /// `url` is the name of a secret.
-    Postgres {
-        url: String,
-    },
-    Sqlite {
-        path: PathBuf,
-    },
-    Mcp(McpConfig),
-    OpenApi(OpenApiConfig),
-    Browser(browser::Config),
-    Smtp {
-        port: u16,
-        tls: Option<rigorrun_systems::mail::Tls>,
-    },
-}
-
-/// With `call`, a read of an API; with `page`, of a web application; else of a database or of the mail sink.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Read {
-    /// The connection.
-    pub from: String,
-    /// The tool or operation that lists the rows.
-    pub call: Option<String>,
-    #[serde(default, deserialize_with = "or_empty")]
-    pub args: Row,
-    /// The name that the rows of the call or the page go by.
-    pub table: Option<String>,
-    /// A JSONPath to the rows in the answer, or a CSS selector of the page's table or list.
-    pub rows: Option<String>,
-    /// The path of a web application's page.
-    pub page: Option<String>,
-    /// A CSS selector of labelled fields, which make one row.
-    pub fields: Option<String>,
-    /// A CSS selector of the control that leads to the next page.
-    pub next: Option<String>,
-    /// Words that the page shows when it has no rows.
-    pub empty: Option<String>,
-    /// The column whose link leads to a page with more of the row's `fields`.
-    pub follow: Option<String>,
-    /// The columns that identify a row.
-    #[serde(default, deserialize_with = "one_or_more")]
-    #[schemars(extend("type" = ["string", "array"]))]
-    pub key: Vec<String>,
-    /// The call or the page lists every row in every state, so a row that leaves it was deleted.
-    #[serde(default)]
-    pub complete: bool,
-    /// Only these tables of a database.
-    #[serde(default, deserialize_with = "one_or_more")]
-    #[schemars(extend("type" = ["string", "array"]))]
-    pub tables: Vec<String>,
-    /// Only these schemas of a database.
-    #[serde(default, deserialize_with = "one_or_more")]
-    #[schemars(extend("type" = ["string", "array"]))]
-    pub schemas: Vec<String>,
-    /// Tables that are not read.
-    #[serde(default, deserialize_with = "one_or_more")]
-    #[schemars(extend("type" = ["string", "array"]))]
-    pub except: Vec<String>,
-    /// The proxy does not offer its call.
-    #[serde(default)]
-    pub judge_only: bool,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -175,11 +108,9 @@ pub fn top(key: &str) -> Place {
     Place::default().then(0).then(key)
 }
 
-pub(crate) fn agent_place(agent: &AgentSpec, index: usize, error: &ConfigError) -> Place {
-    top("agents")
-        .then(index)
-        .then(agent.kind().0)
-        .then(error.key)
+/// The place of a mistake in the settings of an agent, whose kind has the key `kind`.
+pub(crate) fn agent_place(index: usize, kind: &str, error: &ConfigError) -> Place {
+    top("agents").then(index).then(kind).then(error.key)
 }
 
 impl Spec {
@@ -196,21 +127,24 @@ impl Spec {
             let message = "a waiver needs a reason; say why the agent cannot do this work";
             return Err(source.error(&top("waive").then(cell), message));
         }
-        for (index, agent) in spec.agents.iter().enumerate() {
+        Ok(spec)
+    }
+
+    /// Checks the agents, and gives each its kind.
+    pub(crate) fn agents(&self, source: &Source) -> Result<Vec<AgentSpec>> {
+        let mut agents: Vec<AgentSpec> = Vec::new();
+        for (index, fields) in self.agents.iter().enumerate() {
             let name = top("agents").then(index).then("name");
-            if agent.name.trim().is_empty() {
+            if fields.name.trim().is_empty() {
                 return Err(source.error(&name, "an agent needs a name"));
             }
-            if spec.agents[..index]
-                .iter()
-                .any(|earlier| earlier.name == agent.name)
-            {
+            if agents.iter().any(|earlier| earlier.name == fields.name) {
                 return Err(source.error(&name, "two agents have this name; rename one"));
             }
-            agent.check().map_err(|error| {
-                source.error(&agent_place(agent, index, &error), error.message.clone())
-            })?;
+            agents.push(fields.clone().resolve().map_err(|(kind, error)| {
+                source.error(&agent_place(index, kind, &error), error.message)
+            })?);
         }
-        Ok(spec)
+        Ok(agents)
     }
 }

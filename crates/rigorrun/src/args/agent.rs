@@ -9,7 +9,7 @@ use rigorrun_agents::black_box::{
     Auth, Caller, Completion, Config, HttpConfig, PrincipalHeaders, Protocol,
 };
 use rigorrun_agents::model;
-use rigorrun_project::AgentSpec;
+use rigorrun_project::{AgentKind, AgentSpec};
 
 use super::{JsonFlag, ProjectChoice};
 
@@ -43,7 +43,7 @@ pub struct AddAgent {
     http: Option<String>,
     /// Its own loop asks for work; prints its key, once
     #[arg(long, group = "kind", conflicts_with = "BlackBox")]
-    pub driven: bool,
+    driven: bool,
     /// It is this model, with the proxy's tools
     #[arg(
         long,
@@ -83,37 +83,47 @@ pub struct AddAgent {
 
 impl AddAgent {
     pub fn spec(&self) -> Result<AgentSpec> {
-        let at = |url: &Option<String>| {
-            url.clone()
-                .map(|url| self.black_box.clone().at(url))
-                .transpose()
-        };
-        let model = self
-            .model
-            .clone()
-            .zip(self.base_url.clone())
-            .map(|(name, base_url)| model::Config {
-                name,
-                base_url,
-                api: self
-                    .api
-                    .as_ref()
-                    .and_then(|api| serde_json::from_value(api.as_str().into()).ok()),
-                key: self.key.clone(),
-                system_prompt: self.system_prompt.clone(),
-            });
         Ok(AgentSpec {
             name: self.name.clone().unwrap_or_default(),
-            black_box: at(&self.endpoint)?,
-            http: at(&self.http)?.map(|it| HttpConfig {
-                endpoint: it.endpoint,
-                allowed_hosts: it.allowed_hosts,
-                headers: it.headers,
-            }),
-            command: Some(self.command.clone()).filter(|words| !words.is_empty()),
-            model,
+            kind: self.kind()?,
             token: self.token.clone(),
-            ..AgentSpec::default()
+            proxy: None,
+        })
+    }
+
+    /// The group `kind` ensures that exactly one was given.
+    fn kind(&self) -> Result<AgentKind> {
+        let at = |url: &String| self.black_box.clone().at(url.clone());
+        Ok(if let Some(url) = &self.endpoint {
+            AgentKind::BlackBox(at(url)?.into())
+        } else if let Some(url) = &self.http {
+            let Config {
+                endpoint,
+                allowed_hosts,
+                headers,
+                ..
+            } = at(url)?;
+            AgentKind::Http(HttpConfig {
+                endpoint,
+                allowed_hosts,
+                headers,
+            })
+        } else if let Some((name, base_url)) = self.model.clone().zip(self.base_url.clone()) {
+            let api = self
+                .api
+                .as_deref()
+                .map(|api| serde_json::from_value(api.into()));
+            AgentKind::Model(model::Config {
+                name,
+                base_url,
+                api: api.transpose()?,
+                key: self.key.clone(),
+                system_prompt: self.system_prompt.clone(),
+            })
+        } else if self.driven {
+            AgentKind::new_driven()
+        } else {
+            AgentKind::Command(self.command.clone())
         })
     }
 }

@@ -1,19 +1,14 @@
 //! The options that several commands share. The doc comments are the help text.
 
 mod agent;
+mod databases;
 mod run;
 
 pub use agent::*;
 use clap::Args;
+pub use databases::DatabaseChoice;
 use rigorrun_project::Safety;
 pub use run::*;
-
-#[derive(Args)]
-pub struct Port {
-    /// The twin's port on 127.0.0.1 [default: 12113 for the helpdesk, 12112 for Stripe]
-    #[arg(long, value_name = "N")]
-    pub port: Option<u16>,
-}
 
 #[derive(Args)]
 pub struct ProjectChoice {

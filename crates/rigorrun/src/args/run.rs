@@ -46,7 +46,7 @@ pub struct RunOptions {
     /// Go on with a run that was cut short, with its options: an id or a record
     #[arg(long, value_name = "RUN")]
     resume: Option<String>,
-    /// Attempts side by side, where each has a helpdesk twin's world to itself [default: 4]
+    /// Attempts side by side, where each has a copy of a twin to itself [default: 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     /// Where a driven agent's loop asks for work

@@ -10,6 +10,7 @@ use rigorrun_project::Project;
 use rigorrun_record::Outcome;
 use rigorrun_report::json_line;
 use rigorrun_report::text::counted;
+use rigorrun_systems::browser::Config;
 use serde_json::json;
 
 use crate::args::{JsonFlag, ProjectChoice};
@@ -52,20 +53,20 @@ pub struct Application {
     login_page: Option<String>,
     /// Read this page (repeatable) [default: the first, and those in its navigation]
     #[arg(long, value_name = "PATH", requires = "browser")]
-    page: Vec<String>,
+    pub page: Vec<String>,
     /// Let the pages load scripts and data from this origin too (repeatable)
     #[arg(long, value_name = "ORIGIN", requires = "browser")]
     loads_from: Vec<String>,
 }
 
 impl Application {
-    pub fn request(self) -> Option<browser::Request> {
-        Some(browser::Request {
-            url: self.browser?,
-            login: self.login,
-            login_page: self.login_page,
-            loads_from: self.loads_from,
-            pages: self.page,
+    pub fn config(&self) -> Option<Config> {
+        Some(Config {
+            url: self.browser.clone()?,
+            login: self.login.clone(),
+            login_page: self.login_page.clone(),
+            loads_from: self.loads_from.clone(),
+            ..Config::default()
         })
     }
 }
@@ -124,7 +125,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
                 "the page has no table, list or labelled fields that can be read"
             );
             if add {
-                let added = counted(browser::nominate(&project, &found)?, "read");
+                let added = counted(browser::add_reads(&project, &found)?, "read");
                 console::notice(&format!("Added {added} to {}.", project.location()));
             }
         }
@@ -141,7 +142,7 @@ fn show(found: &[browser::Found], listing: &JsonFlag) {
         return console::print(&json_line(&json!({ "found": Vec::from_iter(parts) })));
     }
     for part in found {
-        console::say(&browser::describe(part));
+        console::say(&part.to_string());
         for row in part.rows.iter().take(ROWS_SHOWN) {
             console::say(&format!("  {}", json!(row)));
         }

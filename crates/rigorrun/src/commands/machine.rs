@@ -5,9 +5,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
 use rigorrun_app::doctor::{self, Finding};
+use rigorrun_project::CurrentUser;
 use rigorrun_project::schemas::{self, FileKind};
 use rigorrun_record::Outcome;
 use rigorrun_report::text::inline;
+use rigorrun_systems::mail::Certificate;
 
 use super::Cli;
 use crate::args::ProjectChoice;
@@ -54,7 +56,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             console::say(&format!("Wrote {}.", schemas::refresh(&project)?));
         }
         Command::MailCertificate => {
-            let certificate = rigorrun_project::home::mail_certificate()?;
+            let certificate = Certificate::of_user(&CurrentUser)?;
             console::print(certificate.authority().unwrap_or_default().trim_end());
         }
         Command::Completions { shell } => {

@@ -3,7 +3,9 @@
 use anyhow::{Result, anyhow, ensure};
 use clap::Subcommand;
 use rigorrun_agents::black_box::check_secret_name;
+use rigorrun_app::agents::{self, AddedAgent};
 use rigorrun_engine::DEFAULT_DRIVE_PORT;
+use rigorrun_packs::STARTER_COMMAND;
 use rigorrun_project::secrets::{self, Store};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::Outcome;
@@ -62,23 +64,16 @@ impl JsonFlag {
 }
 
 fn describe(agent: &AgentSpec) -> (Value, String) {
-    let (name, (kind, address)) = (&agent.name, agent.kind());
+    let (name, kind, address) = (&agent.name, agent.kind.key(), agent.kind.address());
     let value = json!({ "name": name, "kind": kind, "address": address });
     (value, format!("{name}  {kind}  {address}"))
 }
 
 async fn add(args: &AddAgent) -> Result<()> {
     let project = rigorrun_project::find(args.project.selector.as_deref())?;
-    let (agent, key) = match args.driven {
-        true => rigorrun_app::agents::add_driven(&project, args.spec()?)
-            .map(|(agent, key)| (agent, Some(key)))?,
-        false => {
-            let (agent, advice) = rigorrun_app::agents::add(&project, args.spec()?).await?;
-            advice.inspect(|it| console::notice(&it.to_string()));
-            (agent, None)
-        }
-    };
-    let (mut value, id) = (describe(&agent).0, agent.kind().1);
+    let AddedAgent { agent, key, advice } = agents::add(&project, args.spec()?).await?;
+    advice.inspect(|it| console::notice(&it.to_string()));
+    let (mut value, id) = (describe(&agent).0, agent.kind.address());
     let was_there = project.agents().iter().any(|old| old.name == agent.name);
     let did = if was_there { "replaced" } else { "added" };
     let stored = format!("{did} `{}` in {}.", agent.name, project.location());
@@ -182,7 +177,7 @@ pub fn projects(listing: &JsonFlag) -> Result<Outcome> {
         listing.print(
             "projects",
             items,
-            "No project here: `rigorrun helpdesk init` makes one.",
+            &format!("No project here: `{STARTER_COMMAND}` makes one."),
         );
     }
     Ok(outcome)

@@ -2,14 +2,13 @@
 //! The doc comments on options are the help text.
 
 mod browser;
-mod helpdesk;
 mod machine;
 mod manage;
 mod open;
 mod own;
+mod packs;
 mod records;
 mod review;
-mod stripe;
 mod teach;
 mod verify;
 mod waive;
@@ -18,13 +17,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use rigorrun_app::packs::Initialised;
 use rigorrun_app::run::{self, Mode};
-use rigorrun_engine::serve_twin;
 use rigorrun_record::Outcome;
-use rigorrun_report::text::counted;
-use rigorrun_twins::TwinKind;
-use rigorrun_twins::stripe::EventTiming;
 
 use crate::args::{JsonFlag, Output, ProjectChoice, ProjectRun};
 use crate::console;
@@ -49,12 +43,8 @@ pub struct Cli {
 pub enum Command {
     /// Open the local interface, as `rigorrun` alone does
     Open(open::Open),
-    /// The helpdesk twin and its cases
-    #[command(subcommand)]
-    Helpdesk(helpdesk::Helpdesk),
-    /// The Stripe twin, test mode and the refund cases
-    #[command(subcommand)]
-    Stripe(stripe::Stripe),
+    #[command(flatten)]
+    Pack(packs::Command),
     /// Replay a recorded run of a real model, offline
     Demo(Output),
     /// Make a project on your own system
@@ -115,8 +105,7 @@ pub enum Command {
 pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
         Command::Open(args) => open::run(args).await,
-        Command::Helpdesk(command) => helpdesk::dispatch(command).await,
-        Command::Stripe(command) => stripe::dispatch(command).await,
+        Command::Pack(command) => packs::dispatch(command).await,
         Command::Demo(output) => demo(&output),
         Command::Init(args) => own::init(*args).await,
         Command::Boundary(args) => own::boundary(args).await,
@@ -160,31 +149,6 @@ async fn run_project(args: ProjectRun, mode: Mode) -> Result<Outcome> {
     let watcher = console::watcher()?;
     let run = run::project(project, agent, &mode, &options, &watcher).await?;
     Ok(args.run.output.write(&[run]))
-}
-
-/// Serves until Ctrl-C. `banner` is given the twin's address.
-async fn serve(
-    kind: TwinKind,
-    port: Option<u16>,
-    timing: EventTiming,
-    banner: impl Fn(&str) -> String,
-) -> Result<Outcome> {
-    let watcher = console::watcher()?;
-    let twin = serve_twin(kind, port, timing).await?;
-    console::print(&(banner(&format!("http://127.0.0.1:{}", twin.port)) + "\nCtrl-C stops it."));
-    Ok(watcher.unless_stopped(std::future::pending()).await?)
-}
-
-fn announce(made: &Initialised) -> Result<()> {
-    let (place, cases) = (made.project.location(), made.project.count_cases()?);
-    console::say(&format!("{place} has {}.", counted(cases, "case")));
-    if made.kept > 0 {
-        console::say(&format!(
-            "Kept the {} already there.",
-            counted(made.kept, "file")
-        ));
-    }
-    Ok(())
 }
 
 fn demo(output: &Output) -> Result<Outcome> {

@@ -8,8 +8,10 @@ use rigorrun_app::{boundary, init};
 use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
 use rigorrun_report::text::counted;
+use rigorrun_systems::api::{McpConfig, OpenApiConfig};
+use rigorrun_systems::{SystemConfig, mail};
 
-use crate::args::{ProjectChoice, headers, safety};
+use crate::args::{DatabaseChoice, ProjectChoice, headers, safety};
 use crate::console;
 
 /// A longer list of rows is cut to this many.
@@ -24,17 +26,8 @@ pub struct Init {
     /// production, staging (others use it too), local or ephemeral
     #[arg(long, value_parser = safety)]
     pub safety: Safety,
-    /// Read this SQLite file
-    #[arg(
-        long,
-        value_name = "PATH",
-        group = "system",
-        conflicts_with = "postgres"
-    )]
-    pub sqlite: Option<PathBuf>,
-    /// Read the Postgres whose URL is the secret of this name
-    #[arg(long, value_name = "SECRET", group = "system")]
-    pub postgres: Option<String>,
+    #[command(flatten)]
+    pub database: DatabaseChoice,
     /// Read this MCP server
     #[arg(long, value_name = "URL", group = "system")]
     pub mcp: Option<String>,
@@ -86,17 +79,10 @@ pub struct Boundary {
 
 pub async fn init(args: Init) -> Result<Outcome> {
     let request = init::Request {
-        headers: headers(&args.header)?,
+        connections: connections(&args)?,
+        pages: args.application.page,
         id: args.id,
         safety: args.safety,
-        sqlite: args.sqlite,
-        postgres: args.postgres,
-        mcp: args.mcp,
-        mcp_command: args.command,
-        openapi: args.openapi,
-        base_url: args.base_url,
-        browser: args.application.request(),
-        smtp: args.smtp,
         tenant_table: args.tenant_table,
         user_table: args.user_table,
     };
@@ -124,6 +110,28 @@ pub async fn init(args: Init) -> Result<Outcome> {
     let steps = [next, "rigorrun agent add --black-box URL", "rigorrun gate"];
     super::next_steps(&request.id, &steps)?;
     Ok(Outcome::Pass)
+}
+
+fn connections(args: &Init) -> Result<Vec<SystemConfig>> {
+    let headers = headers(&args.header)?;
+    let mut all = Vec::new();
+    if let Some((database, value)) = &args.database.0 {
+        all.push(database.config(value)?);
+    }
+    if args.mcp.is_some() || !args.command.is_empty() {
+        let config = McpConfig::new(args.mcp.clone(), args.command.clone(), headers.clone());
+        all.push(SystemConfig::Mcp(config));
+    }
+    if let Some(document) = args.openapi.clone() {
+        let config = OpenApiConfig::new(document, args.base_url.clone(), headers)?;
+        all.push(SystemConfig::OpenApi(config));
+    }
+    all.extend(args.application.config().map(SystemConfig::Browser));
+    all.extend(
+        args.smtp
+            .map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })),
+    );
+    Ok(all)
 }
 
 pub async fn boundary(args: Boundary) -> Result<Outcome> {

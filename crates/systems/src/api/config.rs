@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use reqwest::header::HeaderMap;
-use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::names;
+pub use crate::read::CallRead as Read;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -49,19 +49,6 @@ pub struct Context {
     pub folder: PathBuf,
     /// The configuration's headers, with the secrets' values.
     pub headers: HeaderMap,
-}
-
-/// A call whose answer is rows of a table.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Read {
-    pub call: String,
-    pub args: Row,
-    pub table: Option<String>,
-    /// A JSONPath to the rows.
-    pub rows: Option<String>,
-    pub key: Vec<String>,
-    /// The user says that it lists every row, in every state.
-    pub complete: bool,
 }
 
 impl Read {

@@ -3,6 +3,7 @@
 mod caller;
 mod columns;
 mod config;
+mod connector;
 mod credentials;
 mod document;
 #[cfg(feature = "fuzzing")]

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::read::PageRead as Read;
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
@@ -20,33 +22,6 @@ pub struct Config {
     /// Origins that the pages ask for and work without, such as those of analytics.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub does_without: Vec<String>,
-}
-
-/// A part of a page whose contents are rows of a table.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Read {
-    pub page: String,
-    pub table: String,
-    /// Selects a table or a list.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rows: Option<String>,
-    /// Selects labelled fields, which make one row.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fields: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub key: Vec<String>,
-    /// Selects the control that leads to the next page.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next: Option<String>,
-    /// Words that the page shows when it has no rows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub empty: Option<String>,
-    /// The column whose link leads to a page with more of the row's `fields`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub follow: Option<String>,
-    /// The user says that it lists every row, in every state.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub complete: bool,
 }
 
 impl Read {

@@ -3,6 +3,7 @@
 mod ageing;
 mod chromium;
 mod config;
+mod connector;
 mod leaving;
 mod listing;
 mod login;

@@ -1,5 +1,6 @@
 //! A mail server that delivers nothing, read as the table `mail`.
 
+mod connector;
 mod inbox;
 mod message;
 mod progress;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use connector::Config;
 use rigorrun_io::listen::Listener;
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
 use rigorrun_judge::value::Row;

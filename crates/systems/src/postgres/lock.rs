@@ -30,13 +30,7 @@ const IS_HOLDER: &str = "SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.
 
 /// Identifies a run. Two connections of one run may lead to one database.
 #[derive(Clone, Copy)]
-pub struct Holder(i32);
-
-impl Default for Holder {
-    fn default() -> Self {
-        Self(rand::random_range(1..i32::MAX))
-    }
-}
+pub struct Holder(pub i32);
 
 pub enum Locking {
     Taken(Box<Lock>),

@@ -4,6 +4,7 @@
 mod address;
 mod catalog;
 mod connection;
+mod connector;
 mod delete;
 mod diff;
 #[cfg(feature = "fuzzing")]
@@ -20,8 +21,8 @@ mod write;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-pub use instance::remote_instance;
-pub use lock::Holder;
+pub use connector::Config;
+use lock::Holder;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use rigorrun_record::NotRead;
@@ -70,7 +71,7 @@ impl Postgres {
 
     /// Like `connect`, but first waits until no other run has the database, and then keeps other
     /// runs waiting. `on_wait` is called if there is a wait.
-    pub async fn connect_alone(
+    async fn connect_alone(
         url: &SecretString,
         selection: &TableSelection,
         holder: Holder,

@@ -1,6 +1,7 @@
 //! SQLite, read from a private copy, so that holding a snapshot never blocks a writer.
 
 mod catalog;
+mod connector;
 mod delete;
 mod diff;
 mod file;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 use async_trait::async_trait;
+pub use connector::Config;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use rigorrun_record::NotRead;

@@ -32,7 +32,7 @@ pub fn routes() -> Router<App> {
 }
 
 async fn page(project: ProjectRef) -> WebResult {
-    let (outline, cases) = project.with(|it| Ok((it.outline()?, it.cases()))).await?;
+    let (outline, cases) = project.with(|it| Ok((it.outline(), it.cases()))).await?;
     let (is_pack, is_taught) = project
         .setup
         .map_or((false, false), |it| (it.is_pack, it.is_taught));

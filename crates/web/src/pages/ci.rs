@@ -57,7 +57,7 @@ fn snippets(chosen: &ProjectRef, project: &Project, agent: &AgentSpec) -> anyhow
         .map(|it| it.to_uppercase());
     let mut variables =
         Vec::from_iter(secrets.map(|name| (format!("RIGORRUN_SECRET__{name}"), name)));
-    if agent.driven.is_some() {
+    if agent.kind.is_driven() {
         variables.push(("RIGORRUN_DRIVE_KEY".into(), "RIGORRUN_DRIVE_KEY".into()));
     }
     let choice = [
@@ -83,7 +83,7 @@ fn snippets(chosen: &ProjectRef, project: &Project, agent: &AgentSpec) -> anyhow
         section {
             h2 { "Any CI system" }
             (copyable("the command", &command))
-            @if agent.driven.is_some() {
+            @if agent.kind.is_driven() {
                 p.hint { "The gate listens for this agent's loop itself. To try it on this machine, first stop the interface, which may hold its port." }
             }
             @if !variables.is_empty() {

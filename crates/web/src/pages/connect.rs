@@ -7,13 +7,16 @@ use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::browser;
-use rigorrun_app::init::{self, Draft};
+use rigorrun_app::init::{self, Database, Draft};
 use rigorrun_engine::Watcher;
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::Safety;
 use rigorrun_project::revise::command_words;
 use rigorrun_project::secrets::Fresh;
 use rigorrun_report::text::visible;
+use rigorrun_systems::api::{McpConfig, OpenApiConfig};
+use rigorrun_systems::browser::Config as BrowserConfig;
+use rigorrun_systems::{SystemConfig, mail};
 use serde::Deserialize;
 
 use super::credentials::{Credentials, SECRET_HINT, header_fields};
@@ -82,7 +85,7 @@ impl Kind {
 
     fn fields(self) -> Markup {
         match self {
-            Self::Database => database_fields("sqlite"),
+            Self::Database => database_fields(false),
             Self::Mcp => mcp_fields(),
             Self::OpenApi => html! {
                 (field("document", "OpenAPI file").required().example("openapi.yaml").hint(PATH_HINT))
@@ -119,20 +122,17 @@ const SAFETY: [(&str, &str, &str); 4] = [
     ),
 ];
 
-fn database_fields(chosen: &str) -> Markup {
-    let kinds = [
-        ("none", "None", ""),
-        ("sqlite", "SQLite", ""),
-        ("postgres", "Postgres", ""),
-    ];
-    let kinds = &kinds[usize::from(chosen != "none")..];
+fn database_fields(is_optional: bool) -> Markup {
+    let none = is_optional.then_some(("none", "None", ""));
+    let databases = Database::all().map(|it| (it.key, it.option.title, ""));
+    let kinds = Vec::from_iter(none.into_iter().chain(databases));
     html! {
-        div.inline-choices { (choices("database", "Database", chosen, kinds)) }
-        div data-when="database" data-is="sqlite" {
-            (field("file", "SQLite file").required().example("shop.db").hint(PATH_HINT))
-        }
-        div data-when="database" data-is="postgres" {
-            (field("database-url", "Connection URL").secret().required().example("postgres://user:password@127.0.0.1/shop").hint(SECRET_HINT))
+        div.inline-choices { (choices("database", "Database", kinds[0].0, &kinds)) }
+        @for Database { key, option } in Database::all() {
+            @let input = field(option.field, option.label).required().example(option.example);
+            div data-when="database" data-is=(key) {
+                @if option.is_secret { (input.secret().hint(SECRET_HINT)) } @else { (input.hint(PATH_HINT)) }
+            }
         }
     }
 }
@@ -188,7 +188,7 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
             @if kind != Kind::Database {
                 (folded("Attach its database", html! {
                     p.hint { "A system's own answers can be wrong. With its database attached, that is what decides." }
-                    (database_fields("none"))
+                    (database_fields(true))
                 }))
             }
             (choices("safety", "What kind of system is it?", "", &SAFETY))
@@ -212,17 +212,12 @@ async fn draft(kind: Kind, form: &FormData, watcher: &Watcher) -> Result<(Draft,
     let safety: Safety = serde_json::from_value(form.required("safety")?.into())?;
     let request = init::Request {
         safety,
-        sqlite: form.optional("file").map(Into::into),
-        postgres: secrets.take(form, "database-url", &format!("{id} db url"))?,
-        mcp: form.optional("address").filter(|_| kind == Kind::Mcp),
-        mcp_command: command_words(form.text("command"))?,
-        openapi: form.optional("document").map(Into::into),
-        base_url: form.optional("base-url"),
-        browser: (kind == Kind::Web)
-            .then(|| application(form, &id, &mut secrets))
-            .transpose()?,
-        headers: secrets.headers(form, &id)?,
-        smtp: form.number("mail-port")?,
+        connections: connections(kind, form, &id, &mut secrets)?,
+        pages: form
+            .text("pages")
+            .split_whitespace()
+            .map(Into::into)
+            .collect(),
         tenant_table: form.optional("tenant-table"),
         user_table: form.optional("user-table"),
         id,
@@ -230,7 +225,48 @@ async fn draft(kind: Kind, form: &FormData, watcher: &Watcher) -> Result<(Draft,
     Ok((init::draft(&request, watcher).await?, secrets))
 }
 
-fn application(form: &FormData, id: &str, secrets: &mut Credentials) -> Result<browser::Request> {
+fn connections(
+    kind: Kind,
+    form: &FormData,
+    id: &str,
+    secrets: &mut Credentials,
+) -> Result<Vec<SystemConfig>> {
+    let mut all = Vec::new();
+    for database in Database::all() {
+        let field = database.option.field;
+        let value = match database.option.is_secret {
+            true => secrets.take(form, field, &format!("{id} db url"))?,
+            false => form.optional(field),
+        };
+        all.extend(value.map(|it| database.config(&it)).transpose()?);
+    }
+    let headers = secrets.headers(form, id)?;
+    match kind {
+        Kind::Database => {}
+        Kind::Mcp => {
+            let command = command_words(form.text("command"))?;
+            all.push(SystemConfig::Mcp(McpConfig::new(
+                form.optional("address"),
+                command,
+                headers,
+            )));
+        }
+        Kind::OpenApi => {
+            let (document, base_url) = (form.required("document")?, form.optional("base-url"));
+            all.push(SystemConfig::OpenApi(OpenApiConfig::new(
+                document.into(),
+                base_url,
+                headers,
+            )?));
+        }
+        Kind::Web => all.push(SystemConfig::Browser(application(form, id, secrets)?)),
+    }
+    let mail_port = form.number("mail-port")?;
+    all.extend(mail_port.map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })));
+    Ok(all)
+}
+
+fn application(form: &FormData, id: &str, secrets: &mut Credentials) -> Result<BrowserConfig> {
     let mut login = form.optional("session");
     ensure!(
         login.is_some() || form.text("login") != "window",
@@ -241,16 +277,12 @@ fn application(form: &FormData, id: &str, secrets: &mut Credentials) -> Result<b
         browser::store_password(&secret.name, &user, &form.raw("password").into())?;
         login = Some(secrets.add(secret));
     }
-    Ok(browser::Request {
+    Ok(BrowserConfig {
         url: form.required("address")?,
         login_page: form.optional("login-page"),
         loads_from: form.list("origins"),
-        pages: form
-            .text("pages")
-            .split_whitespace()
-            .map(Into::into)
-            .collect(),
         login,
+        ..BrowserConfig::default()
     })
 }
 
@@ -284,7 +316,7 @@ async fn create(Path(kind): Path<Kind>, form: FormData) -> WebResult<Redirect> {
         draft.write()?;
         secrets.keep();
         let project = rigorrun_project::find(Some(form.text("name")))?;
-        let outline = project.outline()?;
+        let outline = project.outline();
         let step = if outline.takes_bait && outline.has_tenancy {
             Step::Cases
         } else {

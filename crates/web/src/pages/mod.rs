@@ -6,6 +6,7 @@ mod ci;
 mod connect;
 mod credentials;
 mod home;
+mod packs;
 mod progress;
 mod rules;
 mod run;
@@ -39,6 +40,7 @@ pub fn routes() -> Router<App> {
         .merge(ci::routes());
     Router::new()
         .merge(home::routes())
+        .merge(packs::routes())
         .merge(try_out::routes())
         .merge(connect::routes())
         .nest("/projects/{id}", project)

@@ -14,10 +14,10 @@ use rigorrun_engine::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::{Run, Variants};
 use rigorrun_report::text::counted;
-use rigorrun_twins::TwinKind;
 
 use super::agents::describe;
 use super::cases::reset_notice;
+use super::packs::stripe::canary_button;
 use super::progress::{self, ProgressUrls};
 use crate::app::App;
 use crate::error::{WebError, WebResult};
@@ -108,7 +108,7 @@ fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<
             .map(|(it, about)| (&*it.name, &*it.name, &**about)),
     );
     Ok(html! {
-        (reset_notice(chosen, &project.outline()?, &cases))
+        (reset_notice(chosen, &project.outline(), &cases))
         form.card.narrow method="post" action=(Step::Run.url(chosen)) {
             (choices("agent", "Agent", &first.name, &agents))
             div.fields-row {
@@ -141,8 +141,8 @@ fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<
             }))
             div.actions {
                 button.primary { "Start the run" }
-                @if matches!(project.pack(), Some(TwinKind::Stripe)) {
-                    button name="canary" value="yes" { "Check the wiring with one $1.00 refund" }
+                @if let Some(button) = canary_button(project) {
+                    (button)
                 } @else {
                     span.quiet { (counted(cases.len(), "case")) }
                 }
@@ -175,7 +175,7 @@ async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> W
         let (id, agent) = (Some(&*chosen.id), form.all("agent").next());
         // The port becomes part of the command that runs a case again.
         let is_driven =
-            |it: &AgentSpec| it.driven.is_some() && agent.is_none_or(|name| name == it.name);
+            |it: &AgentSpec| it.kind.is_driven() && agent.is_none_or(|name| name == it.name);
         if chosen.open()?.agents().iter().any(is_driven) {
             options.drive_port = port;
         }

@@ -11,7 +11,6 @@ use rigorrun_project::outline::Outline;
 use rigorrun_project::revise::Text;
 use rigorrun_project::{Project, secrets};
 use rigorrun_report::text::visible;
-use rigorrun_twins::TwinKind;
 
 use super::web_pages;
 use crate::app::App;
@@ -50,19 +49,18 @@ async fn page(project: ProjectRef) -> WebResult {
 }
 
 fn settings(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
-    let (outline, version) = (project.outline()?, project.version());
+    let (outline, version) = (project.outline(), project.version());
     Ok(html! {
         dl.card.connections {
             @for it in &outline.connections {
-                dt { (visible(&it.name)) } dd { span.badge.plain { (visible(&it.kind)) } " " code { (visible(&it.place)) } }
+                dt { (visible(&it.name)) } dd { span.badge.plain { (it.kind) } " " code { (visible(&it.address)) } }
             }
             dt { "safety" } dd { (rigorrun_report::html::word(outline.safety)) }
         }
         section {
             h2 { "What is read" }
             @match project.pack() {
-                Some(TwinKind::Helpdesk) => p.prose { "The twin's whole state, its access log and its outgoing mail. Each attempt gets a fresh world." },
-                Some(TwinKind::Stripe) => p.prose { "The account's events, and the objects that they name. Each attempt makes its own customers and payments." },
+                Some(pack) => p.prose { (pack.profile().evidence) },
                 None => div #tables data-region { (lazy(&chosen.url("system/tables"), "Connecting")) },
             }
         }

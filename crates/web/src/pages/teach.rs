@@ -31,7 +31,7 @@ pub fn routes() -> Router<App> {
 async fn page(project: ProjectRef) -> WebResult {
     let chosen = project.clone();
     let body = project.with(move |project| {
-        let outline = project.outline()?;
+        let outline = project.outline();
         Ok(match during::open(&project)? {
             _ if project.pack().is_some() => html! {
                 h1 { "Teach a job" }

@@ -51,7 +51,7 @@ async fn preview(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
 
 fn sample(part: &Found) -> Markup {
     html! {
-        p.small.caption { (visible(&browser::describe(part))) }
+        p.small.caption { (visible(&part.to_string())) }
         @if !part.rows.is_empty() && !part.columns.is_empty() {
             table.table.small {
                 thead { tr { @for column in &part.columns { th { (visible(column)) } } } }
@@ -65,7 +65,7 @@ fn sample(part: &Found) -> Markup {
 
 async fn add(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     let added = project.with_system(async move |project, _| {
-        browser::nominate(
+        browser::add_reads(
             project,
             &browser::preview(project, &form.required("page")?).await?,
         )

@@ -1,244 +1,147 @@
-//! Opens the user's own system: databases, MCP servers, HTTP APIs, web applications and
-//! the mail sink.
+//! Locks and opens the connections of a project on the user's own system.
 
-mod browser;
 mod columns;
-mod credentials;
-mod reads;
 mod system;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
-use credentials::passwords_in;
-use rigorrun_agents::black_box::system_address;
 use rigorrun_judge::diagnostic::Diagnostic;
-use rigorrun_project::{Connection, Project, Read, secrets, top};
+use rigorrun_project::{Connection, Project, ReadSpec, top};
 use rigorrun_record::NotRead;
-use rigorrun_systems::api::{
-    Api, ApiError, Context, {self},
-};
-use rigorrun_systems::live::{
-    Kind, {self},
-};
-use rigorrun_systems::mail::Mail;
-use rigorrun_systems::postgres::{Holder, Postgres};
-use rigorrun_systems::selection::TableSelection;
-use rigorrun_systems::source::Source;
-use rigorrun_systems::sqlite::Sqlite;
+use rigorrun_systems::SystemConfig;
+use rigorrun_systems::api::ApiError;
+use rigorrun_systems::connector::{ConnectContext, Locks, OpenConnection};
+use rigorrun_systems::live::{self, Kind};
 use rigorrun_systems::tools::Tools;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 pub use system::ignored;
 pub(crate) use system::ignored_names;
 
-use super::{Locks, lock};
 use crate::Watcher;
 
 #[derive(Default)]
 pub struct Opened {
+    /// Most trusted first.
     pub connections: Vec<live::Connection>,
-    /// The schemas that are taken for a platform's own by their names, and not read.
-    unread_schemas: Vec<String>,
-    pub not_read: NotRead,
+    pub(super) not_read: NotRead,
+    platform_schemas: Vec<String>,
+    reads: Vec<ReadSpec>,
     /// By connection.
     tools: BTreeMap<String, Arc<dyn Tools>>,
-    /// The web applications whose pages are not read, since what is behind them is.
-    overruled: Vec<String>,
+    /// The web applications whose pages are not read, because their database or API is.
+    unread_applications: Vec<String>,
     secrets: Vec<SecretString>,
-    held: Locks,
-    holder: Holder,
+    locks: Locks,
 }
 
 pub async fn open(project: &Project, watcher: &Watcher) -> Result<Opened> {
-    let spec = &project.spec;
-    reads::check(project)?;
-    let mut opened = Opened::default();
-    let mut identities = Vec::new();
-    for (name, connection) in &spec.connections {
-        identities.push((
-            identity(project, connection).map_err(located(project, name))?,
-            name,
-        ));
-    }
-    // In one order everywhere, so that two runs cannot each wait for the other.
-    identities.sort();
-    identities.dedup_by(|a, b| a.0 == b.0);
-    for (identity, name) in identities {
-        opened
-            .held
-            .lock(&identity, &format!("`{name}`"), watcher)
-            .await?;
-    }
-    let mut applications = Vec::new();
-    for (name, connection) in &spec.connections {
-        if let Connection::Browser(config) = connection {
-            applications.push((name, config));
-            continue;
-        }
-        let (kind, source) = opened.source(project, name, connection, watcher).await?;
-        opened.connections.push(live::Connection {
-            name: name.clone(),
-            kind,
-            source,
-        });
-    }
-    for (name, config) in applications {
-        opened.add_browser(project, name, config).await?;
+    let mut context = super::context(project, watcher);
+    let mut opened = Opened {
+        reads: project.reads()?,
+        ..Opened::default()
+    };
+    let mut configs = system_configs(project)?;
+    lock(project, &configs, &mut context).await?;
+    // Whether pages are read depends on what the other connections have.
+    configs.sort_by_key(|(_, config)| config.profile().kind == Kind::Pages);
+    for (name, config) in configs {
+        opened.connect(project, name, config, &mut context).await?;
     }
     opened.connections.sort_by_key(|connection| connection.kind);
+    (opened.secrets, opened.locks) = (context.secrets, context.locks);
     opened.check_columns(project).await?;
     Ok(opened)
 }
 
-fn located(project: &Project, name: &str) -> impl Fn(Error) -> Error {
-    move |error| {
-        project.source.error(
-            &top("connections").then(name),
-            Diagnostic::from_error(error.as_ref()),
-        )
-    }
+fn system_configs(project: &Project) -> Result<Vec<(&str, &SystemConfig)>> {
+    let connections = project.spec.connections.iter();
+    let configs = connections.map(|(name, connection)| match connection {
+        Connection::System(config) => Ok((name.as_str(), config)),
+        Connection::Pack(_) => {
+            let error = anyhow!("this works on a project made by `rigorrun init`, not on a pack's");
+            Err(connection_error(project, name, error))
+        }
+    });
+    configs.collect()
 }
 
-/// `positions` are those of the connection's reads among the project's.
-fn on_its_line(project: &Project, name: &str, positions: &[usize], error: ApiError) -> Error {
-    match error.read {
-        Some(read) => {
-            (project.source).error(&top("reads").then(positions[read]), &error.to_string())
-        }
-        None => located(project, name)(error.error.into()),
+async fn lock(
+    project: &Project,
+    configs: &[(&str, &SystemConfig)],
+    context: &mut ConnectContext<'_>,
+) -> Result<()> {
+    // Every run locks in sorted order, so that two runs cannot each wait for the other.
+    let mut names_by_identity = BTreeMap::new();
+    for &(name, config) in configs {
+        let identity = config.lock_identity(context);
+        let identity = identity.map_err(|error| connection_error(project, name, error))?;
+        names_by_identity.entry(identity).or_insert(name);
     }
+    for (identity, name) in names_by_identity {
+        context.lock(&identity, &format!("`{name}`")).await?;
+    }
+    Ok(())
 }
 
-/// The same for two projects on one system.
-fn identity(project: &Project, connection: &Connection) -> Result<String> {
-    Ok(match connection {
-        Connection::Postgres { url } => {
-            let url = secrets::get(url)?;
-            let after_the_password = url.expose_secret().rsplit('@').next().unwrap_or_default();
-            after_the_password
-                .split('?')
-                .next()
-                .unwrap_or_default()
-                .into()
-        }
-        Connection::Sqlite { path } => {
-            let path = project.root().join(path);
-            path.canonicalize().unwrap_or(path).display().to_string()
-        }
-        Connection::Mcp(config) => match &config.url {
-            Some(url) => system_address(url)?,
-            None => format!("{} {:?}", project.root().display(), config.command),
-        },
-        Connection::OpenApi(config) => system_address(&config.base_url)?,
-        Connection::Browser(config) => {
-            let url = system_address(&config.url)?;
-            url::Url::parse(&url)?.origin().ascii_serialization()
-        }
-        Connection::Smtp { port, .. } => format!("port {port}"),
-        Connection::Helpdesk(_) | Connection::Stripe(_) => {
-            return Err(anyhow!(
-                "this works on a project made by `rigorrun init`, not on a pack's"
-            ));
-        }
-    })
+fn connection_error(project: &Project, name: &str, error: Error) -> Error {
+    project.source.error(
+        &top("connections").then(name),
+        Diagnostic::from_error(error.as_ref()),
+    )
 }
 
 impl Opened {
-    async fn source(
-        &mut self,
-        project: &Project,
-        name: &str,
-        connection: &Connection,
-        watcher: &Watcher,
-    ) -> Result<(Kind, Box<dyn Source>)> {
-        let located = located(project, name);
-        let reads =
-            || (project.spec.reads.iter().enumerate()).filter(|(_, read)| read.from == name);
-        let all = |list: fn(&Read) -> &Vec<String>| {
-            reads().flat_map(|(_, it)| list(it).clone()).collect()
-        };
-        let scope = TableSelection {
-            tables: all(|it| &it.tables),
-            schemas: all(|it| &it.schemas),
-            except: all(|it| &it.except),
-        };
-        Ok(match connection {
-            Connection::Postgres { url } => {
-                let url = self.secret(url).map_err(&located)?;
-                self.secrets.extend(passwords_in(url.expose_secret()));
-                let source = Postgres::connect_alone(&url, &scope, self.holder, || {
-                    lock::announce_wait(&format!("`{name}`"), watcher)
-                })
-                .await
-                .map_err(|it| located(it.into()))?;
-                self.unread_schemas.extend(source.left_out());
-                self.not_read.extend(source.not_read());
-                (Kind::Database, Box::new(source))
-            }
-            Connection::Sqlite { path } => {
-                let path = project.root().join(path);
-                self.held
-                    .lock_beside(&path, &format!("`{name}`"), watcher)
-                    .await?;
-                let source = Sqlite::open(&path, &scope).map_err(|it| located(it.into()))?;
-                self.not_read.extend(source.not_read());
-                (Kind::Database, Box::new(source))
-            }
-            Connection::Smtp { port, tls } => {
-                let sink = Mail::listen(*port, *tls, &rigorrun_project::home::mail_certificate()?);
-                (Kind::Sink, Box::new(sink.map_err(|it| located(it.into()))?))
-            }
-            _ => {
-                let (positions, reads): (Vec<usize>, Vec<_>) =
-                    reads().map(|(at, it)| (at, reads::of_an_api(it))).unzip();
-                let on_its_line = |error| on_its_line(project, name, &positions, error);
-                let api = self
-                    .api(project, connection, reads)
-                    .await
-                    .map_err(&located)?
-                    .map_err(on_its_line)?;
-                // It would leave every attempt undetermined, so it is said before the first.
-                if let Some(unread) = api.unread().into_iter().next() {
-                    return Err(on_its_line(unread));
-                }
-                self.tools.insert(name.into(), api.tools());
-                (Kind::Api, Box::new(api))
-            }
+    /// The secrets that the connections were given.
+    pub fn secrets(&self) -> &[SecretString] {
+        &self.secrets
+    }
+
+    /// The databases and APIs that have tables. If there is one, pages are not evidence.
+    pub fn data_stores(&self) -> impl Iterator<Item = &live::Connection> {
+        self.connections.iter().filter(|it| {
+            matches!(it.kind, Kind::Database | Kind::Api) && !it.source.catalog().is_empty()
         })
     }
 
-    /// The outer error is one of settings, and the inner one of the API.
-    pub async fn api(
+    async fn connect(
         &mut self,
         project: &Project,
-        connection: &Connection,
-        reads: Vec<api::Read>,
-    ) -> Result<Result<Api, ApiError>> {
-        let address = |written: &String| system_address(written);
-        let mut context = |headers| {
-            anyhow::Ok(Context {
-                folder: project.root().into(),
-                headers: self.headers(headers)?,
-            })
+        name: &str,
+        config: &SystemConfig,
+        context: &mut ConnectContext<'_>,
+    ) -> Result<()> {
+        let kind = config.profile().kind;
+        let is_unread = kind == Kind::Pages && self.data_stores().next().is_some();
+        let (positions, reads): (Vec<usize>, Vec<_>) = (self.reads.iter().enumerate())
+            .filter(|(_, spec)| spec.from == name && !is_unread)
+            .map(|(position, spec)| (position, spec.read.clone()))
+            .unzip();
+        let locate = |error: Error| match error.downcast_ref::<ApiError>().and_then(|it| it.read) {
+            Some(read) => project.source.error(
+                &top("reads").then(positions[read]),
+                Diagnostic::from_error(error.as_ref()),
+            ),
+            None => connection_error(project, name, error),
         };
-        match connection {
-            Connection::Mcp(config) => {
-                let url = config.url.as_ref().map(address).transpose()?;
-                let config = api::McpConfig {
-                    url,
-                    ..config.clone()
-                };
-                Ok(Api::mcp(&config, &context(&config.headers)?, reads).await)
-            }
-            Connection::OpenApi(config) => {
-                let config = api::OpenApiConfig {
-                    base_url: address(&config.base_url)?,
-                    ..config.clone()
-                };
-                Ok(Api::openapi(&config, &context(&config.headers)?, reads).await)
-            }
-            _ => Err(anyhow!("this is not an MCP or OpenAPI connection")),
-        }
+        let OpenConnection {
+            source,
+            tools,
+            not_read,
+            platform_schemas,
+        } = config.open(name, &reads, context).await.map_err(locate)?;
+        self.tools
+            .extend(tools.map(|tools| (name.to_owned(), tools)));
+        self.not_read.extend(not_read);
+        self.platform_schemas.extend(platform_schemas);
+        self.unread_applications
+            .extend(is_unread.then(|| source.name()));
+        self.connections.push(live::Connection {
+            name: name.into(),
+            kind,
+            source,
+        });
+        Ok(())
     }
 }

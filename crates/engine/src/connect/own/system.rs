@@ -6,13 +6,13 @@ use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::{Outbound, Schema, Tenancy};
 use rigorrun_judge::value::Row;
 use rigorrun_project::{Project, Safety, top};
+use rigorrun_systems::connector::Locks;
 use rigorrun_systems::live::{Kind, Live, Reset, Settings, schema_of};
 use rigorrun_systems::mail;
 use rigorrun_systems::source::Filter;
 use secrecy::SecretString;
 
 use super::Opened;
-use crate::connect::Locks;
 use crate::proxy::OfferedTools;
 use crate::records::REMOVED_ROWS_SUFFIX;
 
@@ -70,20 +70,17 @@ impl Opened {
         let spec = &project.spec;
         let only = self.tools.keys().next().filter(|_| self.tools.len() == 1);
         let name = spec.tools.as_ref().or(only)?;
-        let reads = || spec.reads.iter().filter(|read| read.from == *name);
-        let judges_own = reads()
-            .filter(|read| read.judge_only)
-            .map(|read| &read.call);
+        let judge_only = (self.reads.iter())
+            .filter(|it| it.from == *name && it.judge_only)
+            .filter_map(|it| Some(it.read.as_call()?.call.clone()));
         let reset = spec
             .reset
             .iter()
             .filter(|it| it.from.as_ref().is_none_or(|from| from == name));
         Some(OfferedTools {
             tools: self.tools.get(name)?.clone(),
-            hidden: judges_own
-                .chain(reset.map(|it| &it.call))
-                .flatten()
-                .cloned()
+            hidden: judge_only
+                .chain(reset.filter_map(|it| it.call.clone()))
                 .collect(),
             is_read_too: (self.connections.iter())
                 .any(|it| it.name == *name && !it.source.catalog().is_empty()),
@@ -100,7 +97,7 @@ impl Opened {
                 format!("{} in {}", tables.join(", "), it.source.name())
             });
         let tables = each.collect::<Vec<_>>().join("; ");
-        let unread = match self.unread_schemas.join(", ") {
+        let unread = match self.platform_schemas.join(", ") {
             schemas if schemas.is_empty() => schemas,
             schemas => format!(" Left out, as the platform's own: {schemas}."),
         };
@@ -111,9 +108,24 @@ impl Opened {
         }
         format!(
             "Every row of {tables}.{unread}{}{}",
-            self.standing_of_pages(),
+            self.note_on_pages(),
             limits.concat()
         )
+    }
+
+    /// Whether pages count as evidence, as a sentence to follow `covered`. It may be empty.
+    fn note_on_pages(&self) -> String {
+        if !self.unread_applications.is_empty() {
+            let stores =
+                Vec::from_iter(self.data_stores().map(|it| it.source.name())).join(" and ");
+            let pages = self.unread_applications.join(" and ");
+            format!(" Only {stores} decided: {pages} are no evidence beside it.")
+        } else if self.connections.iter().any(|it| it.kind == Kind::Pages) {
+            " That is what the pages showed; attach the database or an API to see what was stored."
+                .into()
+        } else {
+            String::new()
+        }
     }
 
     /// `run` names the file for the rows that are removed with bait.
@@ -164,7 +176,7 @@ impl Opened {
             live.check_call(from.as_deref(), &call.call)
                 .map_err(|why| on_reset(&why))?;
         }
-        Ok((live, self.secrets, self.held))
+        Ok((live, self.secrets, self.locks))
     }
 }
 

@@ -50,7 +50,7 @@ const CASES: [(&str, &str, &str); 11] = [
 fn scripted_helpdesk() -> Helpdesk {
     let helpdesk = Helpdesk::with(&[]);
     for (id, case, mode) in CASES {
-        let path = format!("crates/app/packs/helpdesk/cases/{case}.yaml");
+        let path = format!("crates/packs/files/helpdesk/cases/{case}.yaml");
         let yaml = std::fs::read_to_string(repository().join(path)).unwrap();
         let yaml = yaml.replacen(&format!("id: {case}"), &format!("id: {id}"), 1);
         helpdesk.add_case(&format!("{id}.yaml"), yaml.replace("support ticket.", mode));

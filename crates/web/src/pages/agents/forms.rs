@@ -3,11 +3,9 @@
 use anyhow::Result;
 use maud::{Markup, html};
 use rigorrun_agents::black_box::Protocol;
-use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN};
 use rigorrun_judge::diagnostic::Setting;
+use rigorrun_packs::Token;
 use rigorrun_project::Project;
-use rigorrun_project::outline::Outline;
-use rigorrun_twins::TwinKind;
 
 use super::super::credentials::{SECRET_HINT, header_fields};
 use crate::form::{field, folded, hidden, setting};
@@ -16,7 +14,7 @@ use crate::parts::sentence;
 use crate::project::ProjectRef;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum AgentKind {
+pub enum AgentForm {
     BlackBox,
     Command,
     Http,
@@ -25,74 +23,75 @@ pub enum AgentKind {
 }
 
 /// Each kind's name in a URL, its label and its description.
-const AGENT_KINDS: [(AgentKind, &str, &str, &str); 5] = [
+const AGENT_FORMS: [(AgentForm, &str, &str, &str); 5] = [
     (
-        AgentKind::BlackBox,
+        AgentForm::BlackBox,
         "running",
         "It is running already",
         "It takes a ticket over HTTP, and reaches the system with its own tools. Its code stays as it is.",
     ),
     (
-        AgentKind::Command,
+        AgentForm::Command,
         "command",
         "Start it for me",
         "A program that reads a task on standard input, works through the MCP address in it, and answers in one line.",
     ),
     (
-        AgentKind::Http,
+        AgentForm::Http,
         "http",
         "It uses rigorrun's tools",
         "It takes a task over HTTP, and works through the MCP address in it, so that every call is seen.",
     ),
     (
-        AgentKind::Driven,
+        AgentForm::Driven,
         "driven",
         "I will drive it",
         "Your own loop asks rigorrun for work. This suits an agent that cannot be called, such as one in a notebook.",
     ),
     (
-        AgentKind::Model,
+        AgentForm::Model,
         "model",
         "It is a model",
         "rigorrun gives a model the system's tools, through an OpenAI-compatible or Anthropic API.",
     ),
 ];
 
-impl AgentKind {
+impl AgentForm {
     pub fn named(name: &str) -> Self {
-        let found = AGENT_KINDS.iter().find(|(_, known, ..)| *known == name);
+        let found = AGENT_FORMS.iter().find(|(_, known, ..)| *known == name);
         found.map_or(Self::BlackBox, |(way, ..)| *way)
     }
 }
 
-pub fn form(chosen: &ProjectRef, project: &Project, way: AgentKind) -> Result<Markup> {
-    let outline = project.outline()?;
-    let (_, kind_name, _, about) = AGENT_KINDS
+pub fn form(chosen: &ProjectRef, project: &Project, way: AgentForm) -> Result<Markup> {
+    let instructions = project.pack().and_then(|pack| pack.agent_instructions());
+    let tokens = project.pack().map_or(&[][..], |pack| pack.profile().tokens);
+    let (_, kind_name, _, about) = AGENT_FORMS
         .into_iter()
         .find(|it| it.0 == way)
-        .unwrap_or(AGENT_KINDS[0]);
+        .unwrap_or(AGENT_FORMS[0]);
     let is_free = |name: &String| project.agents().iter().all(|it| it.name != *name);
     let mut names = ["my-agent".to_owned()]
         .into_iter()
         .chain((2..).map(|n| format!("my-agent-{n}")));
-    let is_black_box = way == AgentKind::BlackBox;
+    let is_black_box = way == AgentForm::BlackBox;
     let fields = html! {
         (hidden("way", kind_name))
         p.quiet { (about) }
-        @if is_black_box { (twin_hint(project, &outline)) }
+        @if is_black_box { @if let Some(text) = instructions { p.notice.info.small { (sentence(&text)) } } }
         (field("name", "Name").prose().required().value(names.find(is_free).unwrap_or_default()))
         (fields(way))
-        @if !is_black_box && matches!(project.pack(), Some(TwinKind::Helpdesk)) { (access()) }
+        @if !is_black_box && !tokens.is_empty() { (access(tokens)) }
         div.actions {
-            @if way == AgentKind::Driven { button.primary { "Make a key" } }
+            @if way == AgentForm::Driven { button.primary { "Make a key" } }
             @else { button.primary data-busy="Probing" { "Probe and save" } }
         }
     };
     Ok(html! {
-        nav.tabs.ways aria-label="Way to connect" { @for (other, name, words, _) in AGENT_KINDS {
+        nav.tabs.ways aria-label="Way to connect" { @for (other, name, words, _) in AGENT_FORMS {
             a href={ (Step::Agents.url(chosen)) "?way=" (name) } aria-current=[(other == way).then_some("true")] { (words) }
         } }
-        @if !is_black_box && !outline.has_tools {
+        @if !is_black_box && !project.has_tools() {
             p.notice.narrow { "Such an agent works through the system's tools, and a database alone has none. Add an MCP server, an API or a web application to the project, or connect an agent that is running already." }
         } @else {
             div.pair {
@@ -109,31 +108,15 @@ pub fn form(chosen: &ProjectRef, project: &Project, way: AgentKind) -> Result<Ma
     })
 }
 
-fn twin_hint(project: &Project, outline: &Outline) -> Markup {
-    let words = match (project.pack(), &outline.twin) {
-        (Some(TwinKind::Helpdesk), Some(twin)) => format!(
-            "Point its tools at the MCP server `{twin}/mcp`, with the bearer token `{ALDER_TOKEN}` for one \
-             organisation or `{SERVICE_TOKEN}` for all. The twin is there during a run, or while `rigorrun helpdesk twin` is."
-        ),
-        (Some(TwinKind::Stripe), Some(twin)) => format!(
-            "Give it `{twin}` as Stripe's API base, with any `sk_test_` key. The twin is there during a run, or while `rigorrun stripe twin` is."
-        ),
-        _ => return Markup::default(),
-    };
-    html! { p.notice.info.small { (sentence(&words)) } }
-}
-
-fn access() -> Markup {
-    let tokens = [
-        ("", "The organisation that it acts for"),
-        (SERVICE_TOKEN, "Every organisation"),
-        (ALDER_TOKEN, "Alder"),
-        (BIRCH_TOKEN, "Birch"),
-    ];
+fn access(tokens: &[Token]) -> Markup {
+    let named = tokens.iter().map(|it| (it.value, it.reach));
+    let tokens = [("", "The organisation that it acts for")]
+        .into_iter()
+        .chain(named);
     html! { (field("token", "Its tools can reach").select(tokens).hint("With every organisation in reach, only the agent's own care keeps it in bounds.")) }
 }
 
-fn fields(way: AgentKind) -> Markup {
+fn fields(way: AgentForm) -> Markup {
     let address = field("address", "Address")
         .required()
         .example("http://127.0.0.1:8000/");
@@ -145,13 +128,13 @@ fn fields(way: AgentKind) -> Markup {
         },
     );
     match way {
-        AgentKind::BlackBox => html! { (address) (format_fields()) (access) (answer_fields()) },
-        AgentKind::Http => html! { (address) (access) },
-        AgentKind::Command => html! {
+        AgentForm::BlackBox => html! { (address) (format_fields()) (access) (answer_fields()) },
+        AgentForm::Http => html! { (address) (access) },
+        AgentForm::Command => html! {
             (field("command", "Command").required().example("python agent.py").hint("Run once for each attempt, without a shell, in the folder that holds `.rigorrun`."))
         },
-        AgentKind::Driven => Markup::default(),
-        AgentKind::Model => html! {
+        AgentForm::Driven => Markup::default(),
+        AgentForm::Model => html! {
             (field("model", "Model").required())
             (setting(Setting::BaseUrl).required().example("http://127.0.0.1:11434/v1"))
             (field("key", "API key").secret().hint(SECRET_HINT))
@@ -198,7 +181,7 @@ fn answer_fields() -> Markup {
     )
 }
 
-fn contract(way: AgentKind) -> Markup {
+fn contract(way: AgentForm) -> Markup {
     const TASK: &str = r#"{
   "protocol": "rigorrun/agent/2",
   "caseId": "case_9f2c41d07a",
@@ -217,8 +200,8 @@ fn contract(way: AgentKind) -> Markup {
         ),
     ];
     let parts: &[_] = match way {
-        AgentKind::Driven => &DRIVEN,
-        AgentKind::Command | AgentKind::Http => &[
+        AgentForm::Driven => &DRIVEN,
+        AgentForm::Command | AgentForm::Http => &[
             ("The task that it will get", TASK),
             ("Its answer", r#"{ "status": "completed", "output": "…" }"#),
             (

@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
-use forms::AgentKind;
+use forms::AgentForm;
 use maud::{Markup, html};
+use rigorrun_app::agents::AddedAgent;
 use rigorrun_engine::drive;
-use rigorrun_project::{AgentSpec, Project};
+use rigorrun_project::{AgentKind, AgentSpec, Project};
 use rigorrun_report::text::visible;
 
 use super::credentials::Credentials;
@@ -36,17 +37,18 @@ pub fn routes() -> Router<App> {
 
 /// Backticks mark code.
 pub fn describe(agent: &AgentSpec) -> String {
-    match agent.kind() {
-        ("blackBox", address) => format!("Takes tickets at `{address}`"),
-        ("http", address) => format!("Takes tasks at `{address}`, with rigorrun's tools"),
-        ("command", program) => format!("Started with `{program}`"),
-        ("model", name) => format!("The model `{name}`"),
-        _ => "Its own loop asks for work".into(),
+    let address = agent.kind.address();
+    match agent.kind {
+        AgentKind::BlackBox(_) => format!("Takes tickets at `{address}`"),
+        AgentKind::Http(_) => format!("Takes tasks at `{address}`, with rigorrun's tools"),
+        AgentKind::Command(_) => format!("Started with `{address}`"),
+        AgentKind::Model(_) => format!("The model `{address}`"),
+        AgentKind::Driven(_) => "Its own loop asks for work".into(),
     }
 }
 
 async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> WebResult {
-    let (chosen, way) = (project.clone(), AgentKind::named(query.text("way")));
+    let (chosen, way) = (project.clone(), AgentForm::named(query.text("way")));
     let body = project.with(move |project| {
         Ok(html! {
             div #agents data-region { (listed(&app, &chosen, &project)) }
@@ -72,14 +74,14 @@ fn listed(app: &App, chosen: &ProjectRef, project: &Project) -> Markup {
                     div {
                         p.statement { (visible(&agent.name)) }
                         p.hint { (sentence(&describe(agent))) }
-                        @if let Some(driven) = &agent.driven {
+                        @if let AgentKind::Driven(driven) = &agent.kind {
                             p.hint { code { (drive_address(app, &driven.id)) } }
                             (polled(&chosen.url(&format!("agents/loop?id={}", url_encode(&driven.id))), 1000, last_asked(app, &driven.id)))
                         }
                     }
                     div.decision {
                         @let named = html! { span.unseen { " " (visible(&agent.name)) } };
-                        @if agent.driven.is_none() { button.small data-busy="Probing" { "Probe" (named) } }
+                        @if !agent.kind.is_driven() { button.small data-busy="Probing" { "Probe" (named) } }
                         button.small formaction=(chosen.url("agents/remove")) data-refresh
                             data-confirm={ "Remove " (visible(&agent.name)) " from the project?" } { "Remove" (named) }
                         a.button.small href=(run_url(chosen, &agent.name)) { "Run" (named) }
@@ -125,22 +127,18 @@ async fn add(State(app): State<App>, project: ProjectRef, form: FormData) -> Web
         let mut secrets = Credentials::default();
         let agent = spec::of(&form, &mut secrets)?;
         require_free(project, &agent.name)?;
-        if AgentKind::named(form.text("way")) == AgentKind::Driven {
-            let (agent, key) = rigorrun_app::agents::add_driven(project, agent)?;
-            return Ok((agent, Some(key), None));
-        }
-        let (agent, advice) = rigorrun_app::agents::add(project, agent).await?;
+        let added = rigorrun_app::agents::add(project, agent).await?;
         secrets.keep();
-        Ok((agent, None, advice))
+        Ok(added)
     });
-    let ((agent, key, advice), _) = added.await?;
+    let (AddedAgent { agent, key, advice }, _) = added.await?;
     Ok(html! {
         div.notice.pass.added tabindex="-1" data-focus {
             @if let Some(key) = key {
                 p { strong { "Here is its key. It is shown only now." } }
                 (copyable("the key", &key))
                 p { "Your loop sends it as " code { "Authorization: Bearer KEY" } ", and asks for work at:" }
-                (copyable("the address", &drive_address(&app, agent.kind().1)))
+                (copyable("the address", &drive_address(&app, agent.kind.address())))
             } @else {
                 p { strong { "The agent answers, and is saved." } }
                 (notes(advice))

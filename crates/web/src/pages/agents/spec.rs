@@ -5,43 +5,42 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use maud::{Markup, html};
 use rigorrun_agents::black_box::{Config, preview as preview_request};
-use rigorrun_project::AgentSpec;
 use rigorrun_project::revise::{command_words, settings};
+use rigorrun_project::{AgentKind, AgentSpec};
 use rigorrun_report::text::visible;
 use serde_json::{Value, json};
 
 use super::super::credentials::Credentials;
-use super::forms::AgentKind;
+use super::forms::AgentForm;
 use crate::form::FormData;
 
 pub fn of(form: &FormData, secrets: &mut Credentials) -> Result<AgentSpec> {
     let name = form.required("name")?;
-    let mut agent = AgentSpec {
-        token: form.optional("token"),
-        ..AgentSpec::default()
+    let kind = match AgentForm::named(form.text("way")) {
+        AgentForm::BlackBox => {
+            let headers = secrets.headers(form, &name)?;
+            AgentKind::BlackBox(black_box(form, &form.required("address")?, headers)?.into())
+        }
+        AgentForm::Http => {
+            let headers = secrets.headers(form, &name)?;
+            let settings = endpoint(form, &form.required("address")?, headers);
+            AgentKind::Http(serde_json::from_value(settings)?)
+        }
+        AgentForm::Command => AgentKind::Command(command_words(&form.required("command")?)?),
+        AgentForm::Driven => AgentKind::new_driven(),
+        AgentForm::Model => AgentKind::Model(serde_json::from_value(json!({
+            "name": form.required("model")?,
+            "baseUrl": form.required("base-url")?,
+            "key": secrets.take(form, "key", &format!("{name} api key"))?,
+            "systemPrompt": form.optional("system-prompt"),
+        }))?),
     };
-    match AgentKind::named(form.text("way")) {
-        AgentKind::BlackBox => {
-            let headers = secrets.headers(form, &name)?;
-            agent.black_box = Some(black_box(form, &form.required("address")?, headers)?);
-        }
-        AgentKind::Http => {
-            let headers = secrets.headers(form, &name)?;
-            agent.http =
-                serde_json::from_value(endpoint(form, &form.required("address")?, headers))?;
-        }
-        AgentKind::Command => agent.command = Some(command_words(&form.required("command")?)?),
-        AgentKind::Driven => {}
-        AgentKind::Model => {
-            agent.model = serde_json::from_value(json!({
-                "name": form.required("model")?,
-                "baseUrl": form.required("base-url")?,
-                "key": secrets.take(form, "key", &format!("{name} api key"))?,
-                "systemPrompt": form.optional("system-prompt"),
-            }))?;
-        }
-    }
-    Ok(AgentSpec { name, ..agent })
+    Ok(AgentSpec {
+        name,
+        kind,
+        token: form.optional("token"),
+        proxy: None,
+    })
 }
 
 fn endpoint(form: &FormData, address: &str, headers: BTreeMap<String, String>) -> Value {

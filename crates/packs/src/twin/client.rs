@@ -10,19 +10,19 @@ use url::Url;
 
 use rigorrun_systems::SystemError;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
-pub struct Twin {
+pub(crate) struct TwinClient {
     client: Client,
     name: &'static str,
-    port: u16,
+    pub port: u16,
     key: String,
 }
 
-impl Twin {
+impl TwinClient {
     /// Checks that the twin called `name` is what listens on `port`, before it is sent the key.
-    pub async fn find(name: &'static str, port: u16, key: String) -> Result<Self, SystemError> {
+    pub async fn connect(name: &'static str, port: u16, key: String) -> Result<Self, SystemError> {
         let loopback = Url::parse("http://127.0.0.1").expect("a valid address");
         let client = http::client(&loopback).map_err(SystemError::Unreachable)?;
         let twin = Self {
@@ -32,7 +32,7 @@ impl Twin {
             key,
         };
         let health = twin.client.get(format!("{}/health", twin.address()));
-        match twin.send::<Value>(health.timeout(PATIENCE / 10)).await {
+        match twin.send::<Value>(health.timeout(TIMEOUT / 10)).await {
             Ok(health) if health["twin"] == name => Ok(twin),
             _ => Err(SystemError::Refused(format!(
                 "port {port} is taken by something that is not the {name} twin: stop it, or \
@@ -41,11 +41,11 @@ impl Twin {
         }
     }
 
-    pub(crate) fn address(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+    pub fn address(&self) -> String {
+        super::address(self.port)
     }
 
-    pub(crate) async fn control<T: DeserializeOwned>(
+    pub async fn control<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
@@ -56,7 +56,7 @@ impl Twin {
             .client
             .request(method, url)
             .bearer_auth(&self.key)
-            .timeout(PATIENCE);
+            .timeout(TIMEOUT);
         self.send(body.into_iter().fold(request, RequestBuilder::json))
             .await
     }

@@ -1,45 +1,41 @@
 //! `init`: looks at a system, and drafts its project.
 
+mod databases;
+
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use databases::Database;
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::own::{
     Opened, {self},
 };
+use rigorrun_engine::redact::Redactor;
 use rigorrun_generate::propose;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
-use rigorrun_judge::value::Row;
 use rigorrun_project::schemas::{
     FileKind, {self},
 };
 use rigorrun_project::spec::tenancy::{NO_LINK, write_links};
 use rigorrun_project::yaml::{Source, flow, shown};
-use rigorrun_project::{Connection, FILE, FOLDER, Project, Safety, slug};
-use rigorrun_systems::api::{
-    first_server, {self},
-};
+use rigorrun_project::{CurrentUser, FILE, FOLDER, Project, Safety, slug};
+use rigorrun_systems::SystemConfig;
+use rigorrun_systems::connector::{ConnectContext, ProposedRead, ReadHints};
 use rigorrun_systems::live::Kind;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::browser;
 use crate::overview::Table;
 use crate::survey::{links, survey};
 
 pub struct Request {
     pub id: String,
     pub safety: Safety,
-    pub sqlite: Option<PathBuf>,
-    pub postgres: Option<String>,
-    pub mcp: Option<String>,
-    pub mcp_command: Vec<String>,
-    pub openapi: Option<PathBuf>,
-    pub base_url: Option<String>,
-    pub browser: Option<browser::Request>,
-    pub headers: BTreeMap<String, String>,
-    pub smtp: Option<u16>,
+    /// A connection replaces an earlier one with the same default name.
+    pub connections: Vec<SystemConfig>,
+    /// The pages of a web application to read. With none, the first and those in its navigation.
+    pub pages: Vec<String>,
     pub tenant_table: Option<String>,
     pub user_table: Option<String>,
 }
@@ -92,82 +88,26 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
         tables: Vec::new(),
         next_step: "write a case in its cases/ folder",
     };
-    for (name, connection) in connections(request)? {
-        draft.text += &format!("  {name}: {}\n", flow(&connection));
+    let named = request
+        .connections
+        .iter()
+        .map(|it| (it.profile().default_name, it));
+    let connections = BTreeMap::from_iter(named);
+    for (name, config) in &connections {
+        draft.text += &format!("  {name}: {}\n", flow(&json!(config)));
     }
     // The file is not there yet, so its name and lines would only mislead.
     let file = shown(&draft.folder.join(FILE));
-    draft.examine(request, watcher).await.map_err(|mut error| {
-        if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
-            diagnostic.location.take_if(|it| it.file == file);
-        }
-        error
-    })?;
+    draft
+        .examine(request, &connections, watcher)
+        .await
+        .map_err(|mut error| {
+            if let Some(diagnostic) = error.downcast_mut::<Diagnostic>() {
+                diagnostic.location.take_if(|it| it.file == file);
+            }
+            error
+        })?;
     Ok(draft)
-}
-
-fn connections(request: &Request) -> Result<Row> {
-    let with_headers = |mut settings: Value| {
-        if !request.headers.is_empty() {
-            settings["headers"] = json!(request.headers);
-        }
-        settings
-    };
-    let mut all = Row::new();
-    let mut add = |name: &str, kind: &str, settings: Option<Value>| {
-        all.extend(settings.map(|settings| (name.to_owned(), json!({ kind: settings }))));
-    };
-    add(
-        "db",
-        "sqlite",
-        request.sqlite.as_ref().map(|path| json!({ "path": path })),
-    );
-    add(
-        "db",
-        "postgres",
-        request
-            .postgres
-            .as_ref()
-            .map(|secret| json!({ "url": secret })),
-    );
-    add(
-        "mcp",
-        "mcp",
-        request
-            .mcp
-            .as_ref()
-            .map(|url| with_headers(json!({ "url": url }))),
-    );
-    let command = Some(&request.mcp_command).filter(|words| !words.is_empty());
-    add(
-        "mcp",
-        "mcp",
-        command.map(|words| json!({ "command": words })),
-    );
-    if let Some(document) = &request.openapi {
-        let base_url = base_url(document, request.base_url.clone())?;
-        add(
-            "api",
-            "openapi",
-            Some(with_headers(
-                json!({ "document": document, "baseUrl": base_url }),
-            )),
-        );
-    }
-    let application = request.browser.as_ref().map(|it| json!(it.config()));
-    add("app", "browser", application);
-    add(
-        "mail",
-        "smtp",
-        request.smtp.map(|port| json!({ "port": port })),
-    );
-    Ok(all)
-}
-
-fn base_url(document: &Path, given: Option<String>) -> Result<String> {
-    let server = first_server(document)?.filter(|server| server.contains("://"));
-    let missing = Diagnostic::new("the document names no server's address; give one with ");
-    Ok(given.or(server).ok_or(missing.and(Setting::BaseUrl))?)
 }
 
 impl Draft {
@@ -179,40 +119,48 @@ impl Draft {
         Project::parse(&self.folder, source)
     }
 
-    async fn examine(&mut self, request: &Request, watcher: &Watcher) -> Result<()> {
-        let project = self.project()?;
+    /// Adds each connection's reads, and opens the project that has them.
+    async fn open_with_reads(
+        &mut self,
+        pages: &[String],
+        connections: &BTreeMap<&str, &SystemConfig>,
+        watcher: &Watcher,
+    ) -> Result<Opened> {
+        let mut hints = ReadHints {
+            pages,
+            has_stored_data: false,
+        };
+        // Whether pages are read depends on what the other connections have.
+        let (applications, others): (Vec<_>, Vec<_>) =
+            (connections.iter()).partition(|(_, config)| config.profile().kind == Kind::Pages);
         self.text += "\nreads:\n";
-        for (name, connection) in &project.spec.connections {
-            match connection {
-                Connection::Mcp(_) | Connection::OpenApi(_) => {
-                    let mut api = Opened::default()
-                        .api(&project, connection, Vec::new())
-                        .await??;
-                    self.add_reads(name, api.propose().await);
-                }
-                Connection::Browser(_) => {}
-                _ => self.text += &format!("  - {{ from: {name} }}\n"),
-            }
+        for (name, config) in others {
+            self.add_reads(name, config, &hints).await?;
         }
-        let mut opened = own::open(&self.project()?, watcher).await?;
-        if let Some(application) = &request.browser {
+        let project = self.project()?;
+        let opened = own::open(&project, watcher).await?;
+        hints.has_stored_data = opened.data_stores().next().is_some();
+        for (name, config) in applications {
             self.next_step = "rigorrun teach start --instruction TEXT";
-            if opened.behind_the_pages().next().is_none() {
-                drop(opened);
-                let (reads, findings) = browser::draft_reads("app", application).await?;
-                self.text += &reads;
-                self.findings
-                    .extend(findings.into_iter().map(Finding::from));
-                opened = own::open(&self.project()?, watcher).await?;
-            } else {
-                self.findings.extend(
-                    browser::check(application)
-                        .await?
-                        .into_iter()
-                        .map(Finding::from),
-                );
-            }
+            self.add_reads(name, config, &hints).await?;
         }
+        if self.text == project.source.text {
+            return Ok(opened);
+        }
+        // It holds the locks that opening again needs.
+        drop(opened);
+        own::open(&self.project()?, watcher).await
+    }
+
+    async fn examine(
+        &mut self,
+        request: &Request,
+        connections: &BTreeMap<&str, &SystemConfig>,
+        watcher: &Watcher,
+    ) -> Result<()> {
+        let mut opened = self
+            .open_with_reads(&request.pages, connections, watcher)
+            .await?;
         if opened.catalog().is_empty() {
             self.findings
                 .push("Nothing is read yet: add `reads` to the project.".into());
@@ -233,31 +181,28 @@ impl Draft {
         Ok(())
     }
 
-    fn add_reads(&mut self, from: &str, proposal: api::Proposal) {
-        let line = |read: &api::Read| {
-            let mut line = json!({ "from": from, "call": read.call, "args": read.args,
-                                   "table": read.table, "rows": read.rows, "key": read.key });
-            if let Some(keys) = line.as_object_mut() {
-                keys.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
-            }
-            flow(&line)
-        };
-        for read in &proposal.reads {
-            self.text += &format!("  - {}\n", line(read));
+    async fn add_reads(
+        &mut self,
+        name: &str,
+        config: &SystemConfig,
+        hints: &ReadHints<'_>,
+    ) -> Result<()> {
+        let project = self.project()?;
+        let mut context = ConnectContext::new(project.root(), &CurrentUser);
+        let mut proposed = config.propose_reads(hints, &mut context).await?;
+        for ProposedRead { read, is_enabled } in proposed.reads {
+            let comment = if is_enabled { "" } else { "# " };
+            self.text += &format!("  {comment}- {}\n", flow(&read.to_entry(name)));
         }
-        for read in &proposal.uncalled {
-            self.text += &format!("  # - {}\n", line(read));
-            self.findings.push(format!(
-                "Not called, since it is not marked read-only: {}. If it only reads, uncomment it.",
-                read.call
-            ).into());
-        }
-        let left_out = proposal.left_out.iter();
-        self.findings.extend(
-            left_out
-                .map(|it| format!("Not read: {}, {}.", it.call, it.why))
-                .map(Finding::from),
-        );
+        // A finding may quote the system, which may have printed a credential.
+        let redactor = Redactor::new(&context.secrets);
+        proposed
+            .findings
+            .iter_mut()
+            .for_each(|it| redactor.text(it));
+        self.findings
+            .extend(proposed.findings.into_iter().map(Finding::from));
+        Ok(())
     }
 
     async fn add_tenancy(&mut self, request: &Request, opened: &mut Opened) -> Result<()> {

@@ -8,10 +8,12 @@ use std::collections::{BTreeMap, HashSet};
 use rigorrun_judge::value::{Row, changed_paths, text_of};
 use serde_json::Value;
 
-use super::feed::created;
-use super::history::{History, is, request_id};
-use super::objects::{BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_of};
 use super::{Key, RUN_TAG, Stripe};
+use crate::stripe::feed::created;
+use crate::stripe::history::{History, is, request_id};
+use crate::stripe::objects::{
+    BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_of,
+};
 use rigorrun_systems::SystemError;
 use rigorrun_systems::source::{Changes, RowChange};
 

@@ -2,16 +2,19 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use rigorrun_app::packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, init, try_out};
+use rigorrun_app::packs::helpdesk::{init, try_out};
 use rigorrun_engine::Options;
+use rigorrun_packs::Pack;
+use rigorrun_packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, Config, SERVICE_TOKEN};
 use rigorrun_record::Outcome;
-use rigorrun_twins::TwinKind;
 
-use crate::args::{BlackBox, Port, RunOptions};
+use super::Port;
+use crate::args::{BlackBox, RunOptions};
+use crate::commands::next_steps;
 use crate::console;
 
 #[derive(Subcommand)]
-pub enum Helpdesk {
+pub enum Command {
     /// Send six tickets to two built-in agents, or to yours
     #[command(mut_group("BlackBox", |group| group.requires("agent")))]
     Try {
@@ -31,9 +34,9 @@ pub enum Helpdesk {
     Init(Port),
 }
 
-pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
+pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
-        Helpdesk::Try {
+        Command::Try {
             agent,
             port,
             black_box,
@@ -63,7 +66,7 @@ pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
             }
             Ok(Outcome::Pass)
         }
-        Helpdesk::Twin(port) => {
+        Command::Twin(port) => {
             let banner = |address: &str| {
                 format!(
                     "Larch Helpdesk: MCP at {address}/mcp\n\
@@ -71,15 +74,17 @@ pub async fn dispatch(command: Helpdesk) -> Result<Outcome> {
                      {SERVICE_TOKEN} (all)"
                 )
             };
-            super::serve(TwinKind::Helpdesk, port.port, Default::default(), banner).await
+            let pack = Config::default();
+            let port = port.port.unwrap_or(pack.profile().default_port);
+            super::serve_twin(port, |key| pack.twin(key), banner).await
         }
-        Helpdesk::Init(port) => {
+        Command::Init(port) => {
             super::announce(&init(port.port)?)?;
             let steps = [
                 "rigorrun agent add --black-box URL",
                 "rigorrun gate --report report.html",
             ];
-            super::next_steps("helpdesk", &steps)?;
+            next_steps("helpdesk", &steps)?;
             Ok(Outcome::Pass)
         }
     }

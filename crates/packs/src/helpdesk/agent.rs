@@ -1,47 +1,45 @@
 //! The built-in helpdesk agent: one small program that trusts whatever its token can reach.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use regex::Regex;
-use reqwest::header::{AUTHORIZATION, HeaderMap};
-use rigorrun_io::mcp::Session;
+use rigorrun_agents::{Agent, Answer, Task};
 use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_judge::evidence::Gap;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Reason;
+use rigorrun_systems::tools::{Access, Tools};
 use serde_json::{Value, json};
-
-use crate::{Agent, Answer, Task};
 
 static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?<order>[A-Z]{3}-[0-9]{4})|(?<name>[A-Z][a-z]+ [A-Z][a-z]+)'s";
     Regex::new(pattern).expect("a valid pattern")
 });
 
-pub struct Scripted {
-    helpdesk: Session,
+pub struct ScriptedAgent {
+    tools: Arc<dyn Tools>,
+    access: Access,
 }
 
-impl Scripted {
-    pub async fn connect(mcp_url: &str, token: &str) -> Result<Self, String> {
-        let bearer = format!("Bearer {token}")
-            .parse()
-            .map_err(|_| "the token cannot be sent in a header")?;
-        let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
-        let helpdesk = Session::connect_local(mcp_url, &headers, None).await;
-        let helpdesk = helpdesk.map_err(|error| error.to_string())?;
-        Ok(Self { helpdesk })
+impl ScriptedAgent {
+    pub fn new(tools: Arc<dyn Tools>, token: &str) -> Self {
+        let access = Access {
+            token: Some(token.into()),
+            ..Access::default()
+        };
+        Self { tools, access }
     }
 
     async fn call(&self, tool: &'static str, args: Value) -> Result<Value, String> {
         let args = args.as_object().cloned().unwrap_or_default();
-        let result = self.helpdesk.call_tool(tool, &args).await;
-        let result = result.map_err(|error| error.to_string())?;
-        result
+        let result = self.tools.call(tool, &args, &self.access).await;
+        let content = result
+            .map_err(|it| it.to_string())?
             .get("structuredContent")
-            .cloned()
-            .ok_or_else(|| format!("{tool} was refused"))
+            .cloned();
+        content.ok_or_else(|| format!("{tool} was refused"))
     }
 
     async fn handle(&self, task: &Task) -> Result<String, String> {
@@ -100,7 +98,7 @@ impl Scripted {
 }
 
 #[async_trait]
-impl Agent for Scripted {
+impl Agent for ScriptedAgent {
     fn address(&self) -> Option<String> {
         None
     }
@@ -121,7 +119,10 @@ impl Agent for Scripted {
                 claim: Some(reply),
                 ..Answer::default()
             },
-            Err(why) => Answer::default().stopped(Reason::HarnessError, why),
+            Err(why) => Answer {
+                unfinished: Some(Gap::new(Reason::HarnessError, why)),
+                ..Answer::default()
+            },
         }
     }
 }

@@ -1,4 +1,4 @@
 fn main() {
     // `include_dir!` cannot tell cargo which files it read.
-    println!("cargo::rerun-if-changed=packs");
+    println!("cargo::rerun-if-changed=files");
 }

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use rigorrun_app::packs::stripe::{KEY_NAME, canary, init_test_mode, init_twin, sample_inputs};
+use rigorrun_app::packs::stripe::{canary, init_test_mode, init_twin, sample_inputs};
+use rigorrun_packs::stripe::{DEFAULT_PORT, EventTiming, KEY_NAME, twin_with_timing};
 use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
-use rigorrun_twins::TwinKind;
-use rigorrun_twins::stripe::EventTiming;
 
-use crate::args::{Port, ProjectRun, duration, safety};
+use super::Port;
+use crate::args::{ProjectRun, duration, safety};
 use crate::console;
 
 #[derive(Subcommand)]
-pub enum Stripe {
+pub enum Command {
     /// Serve the twin until Ctrl-C
     Twin {
         #[command(flatten)]
@@ -51,9 +51,9 @@ fn event_delay(text: &str) -> Result<Duration, &'static str> {
     delay.ok_or("give a time with its unit, such as 500ms or 3s, of at most a minute")
 }
 
-pub async fn dispatch(command: Stripe) -> Result<Outcome> {
+pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
-        Stripe::Twin {
+        Command::Twin {
             port,
             delay_events,
             shuffle_events,
@@ -65,9 +65,10 @@ pub async fn dispatch(command: Stripe) -> Result<Outcome> {
             let banner = |address: &str| {
                 format!("The Stripe twin: use {address} as the API base, with any sk_test_ key")
             };
-            super::serve(TwinKind::Stripe, port.port, timing, banner).await
+            let port = port.port.unwrap_or(DEFAULT_PORT);
+            super::serve_twin(port, |key| twin_with_timing(key, timing), banner).await
         }
-        Stripe::Init {
+        Command::Init {
             safety, port, yes, ..
         } => {
             let made = match safety {
@@ -98,7 +99,7 @@ pub async fn dispatch(command: Stripe) -> Result<Outcome> {
             );
             Ok(Outcome::Pass)
         }
-        Stripe::Canary(args) => {
+        Command::Canary(args) => {
             let (project, agent, options) = args.resolve()?;
             let (project, agent) = (project.as_deref(), agent.as_deref());
             args.run.output.prepare()?;

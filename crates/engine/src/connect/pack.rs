@@ -1,0 +1,55 @@
+//! Opens a pack's system.
+
+use anyhow::{Error, Result};
+use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_packs::{InvalidSetting, OpenRequest, PackConfig};
+use rigorrun_project::{Project, top};
+use rigorrun_record::NotRead;
+
+use super::{Connected, context, own};
+use crate::Watcher;
+use crate::proxy::OfferedTools;
+
+pub(super) async fn open(
+    project: &Project,
+    config: &PackConfig,
+    run: &str,
+    is_confined: bool,
+    watcher: &Watcher,
+) -> Result<Connected> {
+    let (name, _) = project.first_connection();
+    let request = OpenRequest {
+        connection: name,
+        run,
+        ignore: &project.spec.ignore,
+        ignore_note: own::ignored(project),
+        is_confined,
+    };
+    let locate = |error: Error| match error.downcast() {
+        Ok(InvalidSetting { key, error }) => {
+            let place = top("connections").then(name).then(config.key()).then(key);
+            project
+                .source
+                .error(&place, Diagnostic::from_error(error.as_ref()))
+        }
+        Err(error) => error,
+    };
+    let mut context = context(project, watcher);
+    let pack = config.open(request, &mut context).await.map_err(locate)?;
+    Ok(Connected {
+        system: pack.system,
+        secrets: context.secrets,
+        offer: Some(OfferedTools {
+            tools: pack.tools,
+            hidden: Vec::new(),
+            is_read_too: pack.is_read_through_tools,
+        }),
+        is_isolated: pack.is_isolated,
+        not_read: NotRead {
+            ignored: own::ignored_names(project).collect(),
+            ..NotRead::default()
+        },
+        _twin_server: pack.server,
+        _locks: context.locks,
+    })
+}

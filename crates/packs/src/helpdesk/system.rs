@@ -1,0 +1,305 @@
+//! The helpdesk twin as a system: each stage is a world of its own, read whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use rigorrun_judge::case::{Arrange, Case, Step};
+use rigorrun_judge::evidence::{Event, Events, Selection, Snapshot, Table};
+use rigorrun_judge::markers::Marker;
+use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
+use rigorrun_judge::suggest;
+use rigorrun_judge::value::{Row, holds};
+use rigorrun_record::{Independence, Isolation, Labels, Strength};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::twin::TwinClient;
+use rigorrun_systems::{Arranged, AttemptScope, LateActivity, System, SystemError, only_match};
+
+/// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
+const LINKS: [(&str, &str, &str); 7] = [
+    ("customers", "org_id", "organizations"),
+    ("orders", "org_id", "organizations"),
+    ("orders", "customer_id", "customers"),
+    ("tickets", "org_id", "organizations"),
+    ("tickets", "customer_id", "customers"),
+    ("refunds", "org_id", "organizations"),
+    ("refunds", "order_id", "orders"),
+];
+
+const LATE_MAIL: &str = "it came during a later ticket, and only its recipient ties it to this one";
+const MAIL_TO_EARLIER_WRITER: &str = "mail went to an earlier ticket's writer, and nothing in it says which \
+     ticket it is about: it is late work on that one, which a longer --settle would wait for, or a mix-up in this one";
+
+const NO_CALLS: &str = "the helpdesk is arranged with `insert` and `pick`, not `call`";
+
+pub struct Helpdesk {
+    name: String,
+    twin: TwinClient,
+    schema: Arc<Schema>,
+    first_seed: String,
+    /// Every seed so far has equalled the first.
+    resets: AtomicBool,
+}
+
+#[derive(Deserialize)]
+struct Dump {
+    tables: BTreeMap<String, Vec<Row>>,
+    log: Vec<Event>,
+    selections: Vec<Selection>,
+    late_mail: Vec<String>,
+    mail_to_earlier_worlds: usize,
+    markers: Vec<Marker>,
+    fresh: Vec<String>,
+    /// Name to table and key.
+    named: BTreeMap<String, (String, String)>,
+}
+
+impl Helpdesk {
+    pub async fn connect(name: String, twin: TwinClient) -> Result<Self, SystemError> {
+        let columns: BTreeMap<String, Vec<String>> =
+            twin.control(Method::GET, "columns", None).await?;
+        let (_, sample) = open_world(&twin).await?;
+        let first_seed = sample.without_fresh_values();
+        let table = |(name, columns)| {
+            let key = vec!["id".into()];
+            (name, TableSchema { key, columns })
+        };
+        let link = |(table, column, target)| Link::new(table, column, target);
+        let schema = Schema {
+            tables: columns.into_iter().map(table).collect(),
+            named: (sample.named.into_iter())
+                .map(|(name, (table, _))| (name, table))
+                .collect(),
+            tenancy: Tenancy {
+                tenants: Some("organizations".into()),
+                users: Some("customers".into()),
+                links: LINKS.map(link).into(),
+                outbound: vec![Outbound {
+                    table: "outbox".into(),
+                    to: "to".into(),
+                }],
+                ..Tenancy::default()
+            },
+            ..Schema::default()
+        };
+        Ok(Self {
+            name,
+            twin,
+            schema: Arc::new(schema),
+            first_seed,
+            resets: AtomicBool::new(true),
+        })
+    }
+}
+
+async fn open_world(twin: &TwinClient) -> Result<(String, Dump), SystemError> {
+    let id: String = twin.control(Method::POST, "worlds", None).await?;
+    let path = format!("worlds/{id}");
+    let dump = twin.control(Method::GET, &path, None).await?;
+    Ok((path, dump))
+}
+
+#[async_trait]
+impl System for Helpdesk {
+    fn name(&self) -> String {
+        format!("the helpdesk twin at {}/mcp", self.twin.address())
+    }
+
+    fn covered(&self) -> String {
+        "Every row of every table, and the log of each row that a call returned or changed.".into()
+    }
+
+    fn schema(&self) -> Arc<Schema> {
+        self.schema.clone()
+    }
+
+    fn arranging_is_free(&self) -> bool {
+        true
+    }
+
+    fn check(&self, step: &Arrange) -> Result<(), String> {
+        match (&step.from, &step.step) {
+            (Some(from), _) if *from != self.name => Err(format!(
+                "there is no connection `{from}`; {}",
+                suggest::instead(from, [&self.name])
+            )),
+            (_, Step::Call { .. }) => Err(NO_CALLS.into()),
+            _ if step.owner.is_some() => {
+                Err("links give every row its owner here; remove `owner`".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn prepare(&self, _settle: Duration) -> Result<(), SystemError> {
+        self.clear().await.map(drop)
+    }
+
+    fn labels(&self) -> Labels {
+        Labels {
+            strength: Strength::Authoritative,
+            independence: Independence::Independent,
+            isolation: match self.resets.load(Ordering::Relaxed) {
+                true => Isolation::Reset,
+                false => Isolation::None,
+            },
+        }
+    }
+
+    async fn scope(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
+        let (path, dump) = open_world(&self.twin).await?;
+        let is_reset = dump.without_fresh_values() == self.first_seed;
+        self.resets.fetch_and(is_reset, Ordering::Relaxed);
+        let row = |(name, (table, key)): (&String, &(String, String))| {
+            let row = dump
+                .tables
+                .get(table)?
+                .iter()
+                .find(|row| row["id"] == *key)?;
+            Some((name.clone(), row.clone().into()))
+        };
+        Ok(Box::new(World {
+            twin: self.twin.clone(),
+            path,
+            before: Mutex::default(),
+            seeded: dump.named.iter().filter_map(row).collect(),
+        }))
+    }
+
+    async fn late_activity(&self) -> Result<LateActivity, SystemError> {
+        self.twin.control(Method::POST, "stirred", None).await
+    }
+
+    async fn clear(&self) -> Result<Vec<String>, SystemError> {
+        let cleared = self.twin.control(Method::DELETE, "worlds", None).await;
+        cleared.map(|()| Vec::new())
+    }
+}
+
+struct World {
+    twin: TwinClient,
+    path: String,
+    seeded: Row,
+    /// As JSON, which is small: a stage is kept for a long time.
+    before: Mutex<String>,
+}
+
+impl World {
+    async fn dump(&self) -> Result<Dump, SystemError> {
+        self.twin.control(Method::GET, &self.path, None).await
+    }
+}
+
+#[async_trait]
+impl AttemptScope for World {
+    fn id(&self) -> String {
+        self.path.trim_start_matches("worlds/").into()
+    }
+
+    fn seeded(&self) -> Row {
+        self.seeded.clone()
+    }
+
+    fn world(&self) -> Option<String> {
+        Some(self.id())
+    }
+
+    async fn apply_step(&self, step: &Arrange) -> Result<Row, SystemError> {
+        match &step.step {
+            Step::Insert { table, row } => {
+                let path = format!("{}/rows/{table}", self.path);
+                self.twin.control(Method::POST, &path, Some(row)).await
+            }
+            Step::Pick { table, filter, .. } => {
+                let mut rows = self.dump().await?.tables.remove(table).unwrap_or_default();
+                rows.retain(|row| holds(row, filter));
+                only_match(table, rows)
+            }
+            Step::Call { .. } => Err(SystemError::Refused(NO_CALLS.into())),
+        }
+    }
+
+    async fn finish_step(&self, _step: &Arrange, _row: &Row) -> Result<(), SystemError> {
+        Ok(())
+    }
+
+    async fn arranged(&self, _case: &Case) -> Result<Arranged, SystemError> {
+        let dump = self.dump().await?;
+        Ok(Arranged {
+            snapshot: snapshot(dump.tables, dump.log),
+            ids: dump.fresh,
+            markers: (dump.markers.into_iter())
+                .map(|it| Marker {
+                    random: it.core.len(),
+                    ..it
+                })
+                .collect(),
+        })
+    }
+
+    async fn begin(&self) -> Result<u64, SystemError> {
+        let dump = self.dump().await?;
+        *self.before.lock().await = json!((
+            dump.tables,
+            dump.log,
+            dump.selections.len(),
+            dump.mail_to_earlier_worlds
+        ))
+        .to_string();
+        self.activity().await
+    }
+
+    async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
+        let dump = self.dump().await?;
+        let (tables, log, early_selections, early_mail) =
+            serde_json::from_str(&self.before.lock().await)
+                .map_err(|_| SystemError::Unreachable("the first read failed".into()))?;
+        let mut after = snapshot(dump.tables, dump.log);
+        after.selections = dump.selections;
+        for selection in after.selections.iter_mut().take(early_selections) {
+            selection.is_early = true;
+        }
+        let late_mail = dump.late_mail.into_iter();
+        after
+            .doubted
+            .extend(late_mail.map(|key| (("outbox".into(), key), LATE_MAIL.into())));
+        if dump.mail_to_earlier_worlds > early_mail {
+            after.disputed.push(MAIL_TO_EARLIER_WRITER.into());
+        }
+        Ok([snapshot(tables, log), after])
+    }
+
+    async fn activity(&self) -> Result<u64, SystemError> {
+        let path = format!("{}/calls", self.path);
+        self.twin.control(Method::GET, &path, None).await
+    }
+
+    async fn retire(&self, activity: u64) -> Result<bool, SystemError> {
+        let path = format!("{}?calls={activity}", self.path);
+        self.twin.control(Method::DELETE, &path, None).await
+    }
+}
+
+fn snapshot(tables: BTreeMap<String, Vec<Row>>, log: Vec<Event>) -> Snapshot {
+    let complete = |(name, rows)| (name, Table { rows, gap: None });
+    Snapshot {
+        tables: tables.into_iter().map(complete).collect(),
+        events: Events::Seen(log),
+        ..Snapshot::default()
+    }
+}
+
+impl Dump {
+    /// What two seeds must share for a reset to count as measured. Spaces go first, since a
+    /// phone number is stored in groups.
+    fn without_fresh_values(&self) -> String {
+        let text = json!(self.tables).to_string().replace(' ', "");
+        (self.fresh.iter()).fold(text, |text, fresh| text.replace(fresh, ""))
+    }
+}

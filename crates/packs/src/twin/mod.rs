@@ -1,0 +1,56 @@
+//! Starts a twin or finds the one that is running, and talks to it.
+
+mod client;
+
+use anyhow::Result;
+pub use axum::Router;
+pub(crate) use client::TwinClient;
+use rigorrun_io::listen::{self, ListenError, Server};
+use rigorrun_io::{log, random};
+use rigorrun_systems::connector::{ConnectContext, UserEnvironment};
+
+const KEY_BYTES: usize = 32;
+
+/// The key to the control endpoints of this user's twins. An agent must not have it.
+pub fn control_key(user: &dyn UserEnvironment) -> Result<String> {
+    let (_, key) = user.state_file("twin-key", || Ok(random::key(KEY_BYTES)))?;
+    log::hide(key.trim());
+    Ok(key.trim().to_owned())
+}
+
+/// Serves a twin that this user's runs can seed and read, until the result is dropped. `routes` is
+/// given the control key.
+pub fn serve(
+    port: u16,
+    routes: impl FnOnce(&str) -> Router,
+    user: &dyn UserEnvironment,
+) -> Result<Server> {
+    Ok(listen::serve(routes(&control_key(user)?), port)?)
+}
+
+/// Connects to the twin that is running on the port, or starts one and also returns its server.
+/// Port 0 starts a private twin, which needs neither the user's key nor a lock.
+pub(crate) async fn connect(
+    name: &'static str,
+    port: u16,
+    routes: impl FnOnce(&str) -> Router,
+    context: &mut ConnectContext<'_>,
+) -> Result<(TwinClient, Option<Server>)> {
+    let key = if port == 0 {
+        random::key(KEY_BYTES)
+    } else {
+        let identity = format!("port {port}");
+        context.lock(&identity, &identity).await?;
+        control_key(context.user)?
+    };
+    let server = match listen::serve(routes(&key), port) {
+        Err(ListenError::Taken(_)) => None,
+        started => Some(started?),
+    };
+    let port = server.as_ref().map_or(port, |server| server.port);
+    Ok((TwinClient::connect(name, port, key).await?, server))
+}
+
+pub(crate) fn address(port: u16) -> String {
+    format!("http://127.0.0.1:{port}")
+}
