@@ -124,7 +124,8 @@ pub fn root_cause(error: &dyn Error) -> String {
 }
 
 fn is_credential(name: &HeaderName, value: &HeaderValue) -> bool {
-    value.is_sensitive() || name == SET_COOKIE || is_secret_parameter(name.as_str())
+    let is_named_so = name != "idempotency-key" && is_secret_parameter(name.as_str());
+    value.is_sensitive() || name == SET_COOKIE || is_named_so
 }
 
 /// Keeps the credentials in these headers out of the log, also where a body repeats them.

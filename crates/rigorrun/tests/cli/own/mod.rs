@@ -8,6 +8,7 @@ mod disguises;
 mod gitea;
 mod late;
 mod lists;
+mod logging;
 mod long_runs;
 mod mail;
 mod names;
