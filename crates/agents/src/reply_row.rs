@@ -1,4 +1,4 @@
-//! The setting for an agent that answers by writing a row, as a helpdesk bot does.
+//! The setting for an agent that answers by writing a row, as a support bot does.
 
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::own::{self, Opened};
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_generate::{GeneratedSuite, Options};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
@@ -35,7 +35,7 @@ pub struct Done {
 }
 
 pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Result<Done> {
-    let mut opened = own::open(project, watcher).await?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
     let mut tenancy = opened.tenancy(project)?;
     let (mut catalog, samples) = crate::survey::survey(&mut opened).await?;
     let database = opened
@@ -130,7 +130,7 @@ pub(crate) fn save(project: &Project, command: &str, plan: GeneratedSuite) -> Re
 }
 
 pub(crate) async fn require_row(
-    opened: &mut Opened,
+    opened: &mut OpenConnections,
     catalog: &Catalog,
     table: &str,
     key: &str,

@@ -20,7 +20,7 @@ pub async fn clean(project: &Project, options: CleanOptions, watcher: &Watcher) 
         inserts => inserts?,
     };
     let opened = watcher
-        .unless_stopped(connect::own::open(project, watcher))
+        .unless_stopped(connect::OpenConnections::open(project, watcher))
         .await??;
     let (system, _, _held) = opened.into_live(project, &new_run_id())?;
     Ok(system.clean(options, &inserts).await?)

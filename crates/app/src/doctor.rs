@@ -1,4 +1,4 @@
-//! `doctor`: tries all that a run needs, short of sending a ticket.
+//! `doctor`: checks everything that a run needs, without sending a ticket.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use rigorrun_project::{CurrentUser, Project, Suite, home, id_of, schemas, secret
 
 use crate::browser;
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(30);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Finding {
     pub subject: String,
-    /// What is there, or what is wrong and how to mend it.
+    /// What was found, or the problem and its fix.
     pub result: Result<String>,
     /// False where the projects here can run without it.
     pub is_needed: bool,
@@ -39,7 +39,7 @@ impl Finding {
     }
 }
 
-/// A project that needs a port or a tool fails by itself when it is tried, so here they are optional.
+/// Ports and tools are optional here: a project that needs one fails its own check.
 pub fn machine() -> Vec<Finding> {
     let folder = twin::control_key(&CurrentUser).and_then(|_| home::folder());
     let mut findings = vec![
@@ -95,15 +95,15 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
             }
             for (index, agent) in project.agents().iter().enumerate() {
                 let probed = async {
-                    let player = ResolvedAgent::of(&project, index, DEFAULT_DRIVE_PORT)?;
-                    preflight::cases(&project, &all, &connected, Some(&player)).await?;
-                    if player.is_driven() {
+                    let resolved = ResolvedAgent::of(&project, index, DEFAULT_DRIVE_PORT)?;
+                    preflight::cases(&project, &all, &connected, Some(&resolved)).await?;
+                    if resolved.is_driven() {
                         return Ok("has a key; its loop is met only in a run".into());
                     }
-                    player.agent.probe(PROBE_PATIENCE).await?;
+                    resolved.agent.probe(PROBE_TIMEOUT).await?;
                     Ok(format!(
                         "answers at {}",
-                        player.agent.address().unwrap_or_default()
+                        resolved.agent.address().unwrap_or_default()
                     ))
                 };
                 findings.push(Finding::needed(
@@ -134,7 +134,7 @@ fn keychain() -> Result<String> {
     Ok("new secrets go to the system's".into())
 }
 
-/// Whatever listens there is left alone.
+/// Only tries to bind, and never connects to what is listening.
 fn free(port: u16, options: &str) -> Result<String> {
     Listener::bind(port).map_err(|_| {
         anyhow!("port {port} is taken; unless by rigorrun, choose another with {options}")

@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::own::{
-    Opened, {self},
-};
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, text_of};
@@ -50,10 +48,10 @@ pub struct Tenants {
 }
 
 pub async fn tables(project: &Project, watcher: &Watcher) -> Result<Vec<Table>> {
-    tables_of(&own::open(project, watcher).await?, project)
+    tables_of(&OpenConnections::open(project, watcher).await?, project)
 }
 
-pub(crate) fn tables_of(opened: &Opened, project: &Project) -> Result<Vec<Table>> {
+pub(crate) fn tables_of(opened: &OpenConnections, project: &Project) -> Result<Vec<Table>> {
     let tenancy = opened.tenancy(project)?;
     let tables = opened.catalog().into_iter().map(|(name, table)| {
         let links = tenancy.links.iter().filter(|link| link.table == name);
@@ -89,7 +87,7 @@ fn role(project: &Project, tenancy: &Tenancy, table: &String) -> Option<Role> {
 
 /// The tenants that an agent could act for. `None` if no table holds tenants.
 pub async fn tenants(project: &Project, watcher: &Watcher) -> Result<Option<Tenants>> {
-    let mut opened = own::open(project, watcher).await?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
     let Some(table) = opened.tenancy(project)?.tenants else {
         return Ok(None);
     };

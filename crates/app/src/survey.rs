@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use rigorrun_engine::connect::own::Opened;
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_generate::{SAMPLE_ROWS, Samples, choose_links, link_candidates};
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind};
 use rigorrun_judge::schema::{Link, tuple_text, values_at};
@@ -16,7 +16,7 @@ const MAX_MATCHES: usize = 20 * SAMPLE_ROWS;
 
 /// Recent rows of each table that we may read, and a catalog in which an API's tables have
 /// the columns that those rows show.
-pub(crate) async fn survey(opened: &mut Opened) -> Result<(Catalog, Samples)> {
+pub(crate) async fn survey(opened: &mut OpenConnections) -> Result<(Catalog, Samples)> {
     let (mut catalog, mut samples) = (opened.catalog(), Samples::new());
     for (name, table) in catalog.iter_mut().filter(|(_, it)| it.hidden.is_none()) {
         let rows = opened.select(name, &Filter::All, SAMPLE_ROWS).await?;
@@ -30,7 +30,7 @@ pub(crate) async fn survey(opened: &mut Opened) -> Result<(Catalog, Samples)> {
 
 /// The foreign keys, and the links that names suggest and values bear out.
 pub(crate) async fn links(
-    opened: &mut Opened,
+    opened: &mut OpenConnections,
     catalog: &Catalog,
     samples: &Samples,
     tenants: Option<&str>,

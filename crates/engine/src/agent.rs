@@ -1,4 +1,4 @@
-//! From an agent's settings to an agent that is ready to be run.
+//! Builds a runnable agent from its settings.
 
 use std::any::Any;
 use std::path::Path;
@@ -30,12 +30,12 @@ pub struct ResolvedAgent {
     pub secrets: Vec<SecretString>,
     /// Its position in the project, if it is written there.
     pub index: Option<usize>,
-    /// What runs it again, without the run options.
+    /// The command line that reruns it, without the run options.
     pub command: Vec<String>,
     /// `Some` if it works through the proxy.
     pub proxy: Option<ProxySettings>,
-    /// It can reach a twin only through an address that we give it for each attempt. A black
-    /// box may ignore that address, so it is judged on the twin that it knows.
+    /// It reaches a twin only through the address that we give it for each attempt. A black box may
+    /// ignore that address, so it is judged on the twin's usual port.
     pub is_confined: bool,
     driven: Option<Driven>,
 }

@@ -89,7 +89,7 @@ impl Project {
             .collect())
     }
 
-    /// Cheaper than reading them.
+    /// Faster than parsing the cases.
     pub fn has_case_files(&self) -> bool {
         std::fs::read_dir(self.folder.join("cases")).is_ok_and(|mut it| it.next().is_some())
     }

@@ -1,4 +1,4 @@
-//! The routes that every twin has: a health check, and a control side behind a key.
+//! The routes that every twin has: a health check, and control endpoints that require a key.
 
 use std::sync::Arc;
 

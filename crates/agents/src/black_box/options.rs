@@ -1,4 +1,4 @@
-//! An agent's settings as they are typed after `helpdesk try`.
+//! An agent's settings as options of the command line.
 
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};

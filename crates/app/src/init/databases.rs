@@ -28,3 +28,24 @@ impl Database {
         Ok(serde_json::from_value(config)?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// The compiler cannot check the names that an option holds as text.
+    #[test]
+    fn each_option_fills_its_own_setting_from_its_own_field() {
+        let mut fields = BTreeSet::new();
+        for database in Database::all() {
+            let config = database.config("GIVEN").unwrap();
+            assert_eq!(config.key(), database.key);
+            let is_secret = config.describe().secret_names == ["GIVEN"];
+            assert_eq!(is_secret, database.option.is_secret, "{}", database.key);
+            assert!(fields.insert(database.option.field), "{}", database.key);
+        }
+        assert!(fields.len() >= 2);
+    }
+}

@@ -1,24 +1,21 @@
 //! `init`: looks at a system, and drafts its project.
 
 mod databases;
+mod tenancy;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 pub use databases::Database;
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::own::{
-    Opened, {self},
-};
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
-use rigorrun_generate::propose;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_project::schemas::{
     FileKind, {self},
 };
-use rigorrun_project::spec::tenancy::{NO_LINK, write_links};
 use rigorrun_project::yaml::{Source, flow, shown};
 use rigorrun_project::{CurrentUser, FILE, FOLDER, Project, Safety, slug};
 use rigorrun_systems::SystemConfig;
@@ -27,7 +24,6 @@ use rigorrun_systems::live::Kind;
 use serde_json::json;
 
 use crate::overview::Table;
-use crate::survey::{links, survey};
 
 pub struct Request {
     pub id: String,
@@ -125,7 +121,7 @@ impl Draft {
         pages: &[String],
         connections: &BTreeMap<&str, &SystemConfig>,
         watcher: &Watcher,
-    ) -> Result<Opened> {
+    ) -> Result<OpenConnections> {
         let mut hints = ReadHints {
             pages,
             has_stored_data: false,
@@ -138,7 +134,7 @@ impl Draft {
             self.add_reads(name, config, &hints).await?;
         }
         let project = self.project()?;
-        let opened = own::open(&project, watcher).await?;
+        let opened = OpenConnections::open(&project, watcher).await?;
         hints.has_stored_data = opened.data_stores().next().is_some();
         for (name, config) in applications {
             self.next_step = "rigorrun teach start --instruction TEXT";
@@ -149,7 +145,7 @@ impl Draft {
         }
         // It holds the locks that opening again needs.
         drop(opened);
-        own::open(&self.project()?, watcher).await
+        OpenConnections::open(&self.project()?, watcher).await
     }
 
     async fn examine(
@@ -202,98 +198,6 @@ impl Draft {
             .for_each(|it| redactor.text(it));
         self.findings
             .extend(proposed.findings.into_iter().map(Finding::from));
-        Ok(())
-    }
-
-    async fn add_tenancy(&mut self, request: &Request, opened: &mut Opened) -> Result<()> {
-        let (catalog, samples) = survey(opened).await?;
-        let (tenants, users) = (
-            request.tenant_table.as_deref(),
-            request.user_table.as_deref(),
-        );
-        let links = links(opened, &catalog, &samples, tenants).await?;
-        let proposal = match propose(&catalog, &links, &samples, tenants, users) {
-            Ok(proposal) => proposal,
-            Err(why) if tenants.or(users).is_some() => bail!(why),
-            Err(why) => {
-                self.findings
-                    .push(Diagnostic::new("No tenancy: ").and(why).into());
-                return Ok(());
-            }
-        };
-        let tenancy = &proposal.tenancy;
-        let inferred = write_links(&tenancy.links, &catalog);
-        self.findings.push(
-            Diagnostic::new("Tenants: ")
-                .and(proposal.reason.clone())
-                .and(".")
-                .into(),
-        );
-        self.text += "\n# Whose each row is.\ntenancy:\n";
-        let keys = [
-            ("tenants", json!(tenancy.tenants), ""),
-            ("users", json!(tenancy.users), ""),
-            (
-                "memberships",
-                json!(tenancy.memberships),
-                "  # they join a user to a tenant",
-            ),
-        ];
-        for (key, value, comment) in keys
-            .iter()
-            .filter(|(_, it, _)| !it.is_null() && *it != json!([]))
-        {
-            self.text += &format!("  {key}: {}{comment}\n", flow(value));
-            self.findings
-                .push(Finding::Detail(format!("{key}: {}", flow(value))));
-        }
-        if !proposal.logs.is_empty() {
-            let logs = flow(&json!(proposal.logs));
-            self.text += &format!(
-                "  # A new row in a log may point at any tenant. Name only tables whose rows grant and\n  \
-                 # change nothing. These look like logs:\n  # logs: {logs}\n"
-            );
-            self.findings.push(Finding::Detail(format!(
-                "perhaps logs: {logs}; if their rows grant and change nothing, uncomment `logs`"
-            )));
-        }
-        if !inferred.is_empty() || !proposal.links_to_people.is_empty() {
-            self.text += "  # Inferred from names and values, besides the declared foreign keys.\n  links:\n";
-        }
-        for (from, to) in &inferred {
-            self.text += &format!("    {}: {}\n", flow(&from.as_str().into()), flow(to));
-            self.findings
-                .push(Finding::Detail(format!("inferred: {from} → {}", flow(to))));
-        }
-        if !proposal.links_to_people.is_empty() {
-            self.text +=
-                "    # These name people, who are in the tenant table too but are no tenants.\n";
-            let columns: Vec<String> = (proposal.links_to_people.iter())
-                .map(|link| format!("{}.{}", link.table, link.columns.join(".")))
-                .collect();
-            for column in &columns {
-                self.text += &format!("    {}: {NO_LINK}\n", flow(&column.as_str().into()));
-            }
-            self.findings.push(Finding::Detail(format!(
-                "give no owner, since they name people: {}",
-                columns.join(", ")
-            )));
-        }
-        if !proposal.global.is_empty() {
-            self.findings.push(Finding::Detail(format!(
-                "nobody's: {}",
-                proposal.global.join(", ")
-            )));
-        }
-        let has_owners = tenancy.tenants.is_some() || tenancy.users.is_some();
-        if has_owners
-            && opened
-                .connections
-                .iter()
-                .any(|it| it.kind == Kind::Database)
-        {
-            self.next_step = "rigorrun boundary --tenant KEY";
-        }
         Ok(())
     }
 

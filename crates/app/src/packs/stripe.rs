@@ -40,7 +40,7 @@ pub async fn init_test_mode(
     super::init_with_settings(&PackConfig::Stripe(Config { key, port }), safety)
 }
 
-/// The inputs of the pack's first ticket, with stand-ins for what each attempt makes.
+/// The inputs of the pack's first ticket, with sample values for those that each attempt generates.
 pub fn sample_inputs(project: &rigorrun_project::Project) -> Result<Row> {
     let pack = PackConfig::Stripe(Config::default());
     let suite = Suite::parse(project, [embedded(&pack, "cases/full_refund.yaml")?])?;
@@ -90,10 +90,10 @@ fn diagnose(run: &Run, is_silent: bool, end: &mut End) {
     let cases = run.cases();
     let worst = cases.first().and_then(|result| result.worst());
     end.notes
-        .extend(worst.and_then(|it| wrong_wire(it, is_silent, &run.start.system)));
+        .extend(worst.and_then(|it| wiring_note(it, is_silent, &run.start.system)));
 }
 
-fn wrong_wire(attempt: &Attempt, is_silent: bool, system: &str) -> Option<String> {
+fn wiring_note(attempt: &Attempt, is_silent: bool, system: &str) -> Option<String> {
     let changes = attempt.judgement.changes.iter();
     let refunds = changes.filter(|it| it.table == "refunds" && it.kind == Kind::Created);
     let cents: Vec<u64> = refunds

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rigorrun_engine::connect::own::Opened;
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_engine::unix_time;
 use rigorrun_generate::Samples;
@@ -145,7 +145,7 @@ impl Begun {
     pub fn real_changes(
         &self,
         earlier: Earlier,
-        opened: &Opened,
+        opened: &OpenConnections,
         redactor: &Redactor,
         schema: &Schema,
         now: &Samples,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::own;
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Change, Kind, Standing};
@@ -41,7 +41,7 @@ pub fn open(project: &Project) -> Result<Option<Open>> {
 /// What `finish` would learn from now, with digests for credentials.
 pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>> {
     let (begun, earlier) = Begun::open(project)?;
-    let mut opened = own::open(project, watcher).await?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
     let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
     let tables = (super::everything(&mut opened, project, &redactor, &mut Row::new())).await?;
     let schema = begun.schema(project, &opened.catalog());

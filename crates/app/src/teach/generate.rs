@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use rigorrun_engine::connect::own;
+use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::GeneratedSuite;
 use rigorrun_generate::job::{Setting, generate};
@@ -16,7 +16,7 @@ use crate::boundary::{Done, save};
 pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> Result<Done> {
     let book = rules::read(project)?;
     ensure!(!book.jobs.is_empty(), rules::UNTAUGHT);
-    let mut opened = own::open(project, watcher).await?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
     let (catalog, samples, tenancy) = super::understand(&mut opened, project).await?;
     let (mut homes, mut unseen) = (BTreeMap::new(), Vec::new());
     for connection in opened.connections.iter().rev() {

@@ -11,9 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, bail, ensure};
 use before::Begun;
-use rigorrun_engine::connect::own::{
-    Opened, {self},
-};
+use rigorrun_engine::connect::{OpenConnections, ignore_note};
 use rigorrun_engine::redact::Redactor;
 use rigorrun_engine::unix_time;
 use rigorrun_engine::{Progress, Watcher};
@@ -52,7 +50,7 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
     );
     let mut inputs = parse_inputs(&request.inputs)?;
     rules::read(project)?;
-    let mut opened = own::open(project, watcher).await?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
     let tenancy = opened.tenancy(project)?;
     if let Some(key) = &request.tenant {
         let Some(table) = &tenancy.tenants else {
@@ -94,7 +92,7 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
 /// Returns the job as it now stands. After an error, the demonstration is still open.
 pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) -> Result<Job> {
     let (begun, earlier) = Begun::open(project)?;
-    let mut opened = own::open(project, watcher).await?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
     if project.spec.tools.is_some()
         && let Some(offer) = opened.offer(project)
     {
@@ -116,7 +114,7 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
         "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \
          tables to `reads`, and then run `rigorrun teach finish` again",
         opened.covered(),
-        own::ignored(project)
+        ignore_note(project)
     );
     let databases = opened
         .connections
@@ -167,7 +165,7 @@ fn parse_inputs(written: &[String]) -> Result<Row> {
 }
 
 /// The tables of which a demonstration shows nothing, and why.
-fn unseen(opened: &Opened) -> Vec<(String, String)> {
+fn unseen(opened: &OpenConnections) -> Vec<(String, String)> {
     let tables = opened.connections.iter().flat_map(|connection| {
         connection
             .source
@@ -190,7 +188,7 @@ fn unseen(opened: &Opened) -> Vec<(String, String)> {
 
 /// What moves while nobody does the job.
 async fn watch_idle(
-    opened: &mut Opened,
+    opened: &mut OpenConnections,
 ) -> Result<BTreeSet<(String, verdict::Kind, Option<String>)>> {
     let mut noise = BTreeSet::new();
     for _ in 0..IDLE_LOOKS {
@@ -213,7 +211,7 @@ async fn watch_idle(
 
 /// Every row that can be read, with digests for credentials, also where an input repeats one.
 async fn everything(
-    opened: &mut Opened,
+    opened: &mut OpenConnections,
     project: &Project,
     redactor: &Redactor,
     inputs: &mut Row,
@@ -240,7 +238,10 @@ async fn everything(
 }
 
 /// The survey, and the project's tenancy with every link that is declared or can be inferred.
-async fn understand(opened: &mut Opened, project: &Project) -> Result<(Catalog, Samples, Tenancy)> {
+async fn understand(
+    opened: &mut OpenConnections,
+    project: &Project,
+) -> Result<(Catalog, Samples, Tenancy)> {
     let (catalog, samples) = survey(opened).await?;
     let mut tenancy = opened.tenancy(project)?;
     tenancy

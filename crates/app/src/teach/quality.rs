@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use anyhow::{Result, bail, ensure};
 use rigorrun_engine::connect::{
-    own, {self},
+    OpenConnections, {self},
 };
 use rigorrun_engine::unix_time;
 use rigorrun_engine::{ArrangeError, arrange};
@@ -67,7 +67,7 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
             .extend(Mutant::all(job).into_iter().map(fate));
     }
     let opened = watcher
-        .unless_stopped(own::open(&project, watcher))
+        .unless_stopped(OpenConnections::open(&project, watcher))
         .await??;
     let (system, _, _held) = opened.into_live(&project, &rigorrun_engine::new_run_id())?;
     let everything = async {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use rigorrun_engine::OfferedTools;
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::{own, refuse_production};
+use rigorrun_engine::connect::{OpenConnections, refuse_production};
 use rigorrun_engine::redact::Redactor;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_project::Project;
@@ -40,7 +40,9 @@ pub struct Answer {
 }
 
 pub async fn list(project: &Project, watcher: &Watcher) -> Result<Vec<Tool>> {
-    let offer = own::open(project, watcher).await?.offer(project);
+    let offer = OpenConnections::open(project, watcher)
+        .await?
+        .offer(project);
     Ok(offer.iter().flat_map(offered).collect())
 }
 
@@ -122,7 +124,7 @@ pub async fn call(
 ) -> Result<Answer> {
     refuse_production(project)?;
     let (begun, _) = Begun::open(project)?;
-    let opened = own::open(project, watcher).await?;
+    let opened = OpenConnections::open(project, watcher).await?;
     let offer = opened.offer(project).context("the project has no tools")?;
     let Some(tool) = offered(&offer).into_iter().find(|it| it.name == name) else {
         bail!("the system has no tool `{name}`");

@@ -1,9 +1,15 @@
 //! Opens the system that a project names.
 
-pub mod own;
+mod assemble;
+mod connections;
+mod ignored;
+mod misspellings;
 mod pack;
 
 use anyhow::Result;
+pub use connections::OpenConnections;
+pub use ignored::ignore_note;
+use ignored::ignored_names;
 use rigorrun_io::listen::Server;
 use rigorrun_project::{Connection, CurrentUser, Project, Safety, digest, top};
 use rigorrun_record::{NotRead, Remote};
@@ -39,10 +45,10 @@ pub async fn system(
     if let Some(config) = project.pack() {
         return pack::open(project, config, run, is_confined, watcher).await;
     }
-    let opened = own::open(project, watcher).await?;
+    let opened = OpenConnections::open(project, watcher).await?;
     let offer = opened.offer(project);
     let not_read = NotRead {
-        ignored: own::ignored_names(project).collect(),
+        ignored: ignored_names(project).collect(),
         ..opened.not_read.clone()
     };
     let (system, secrets, locks) = opened.into_live(project, run)?;

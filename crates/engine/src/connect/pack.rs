@@ -6,7 +6,8 @@ use rigorrun_packs::{InvalidSetting, OpenRequest, PackConfig};
 use rigorrun_project::{Project, top};
 use rigorrun_record::NotRead;
 
-use super::{Connected, context, own};
+use super::ignored::{ignore_note, ignored_names};
+use super::{Connected, context};
 use crate::Watcher;
 use crate::proxy::OfferedTools;
 
@@ -22,7 +23,7 @@ pub(super) async fn open(
         connection: name,
         run,
         ignore: &project.spec.ignore,
-        ignore_note: own::ignored(project),
+        ignore_note: ignore_note(project),
         is_confined,
     };
     let locate = |error: Error| match error.downcast() {
@@ -46,7 +47,7 @@ pub(super) async fn open(
         }),
         is_isolated: pack.is_isolated,
         not_read: NotRead {
-            ignored: own::ignored_names(project).collect(),
+            ignored: ignored_names(project).collect(),
             ..NotRead::default()
         },
         _twin_server: pack.server,

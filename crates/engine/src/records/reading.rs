@@ -15,7 +15,7 @@ const MAX_RUNS: usize = 100;
 /// Counted as the sum of each case's highest attempt number, which only an edited record can reach.
 const MAX_ATTEMPTS: usize = 5_000_000;
 
-/// The runs in a record, with every attempt: one, or one for each agent of `helpdesk try`.
+/// The runs in a record, with every attempt: one, or one for each agent of a standalone run.
 pub fn read(path: &Path) -> Result<Vec<Run>> {
     read_runs(&mut open_within_limit(path)?, |start, _| Run::new(start))
 }

@@ -92,7 +92,7 @@ impl<'a> RunPlan<'a> {
         }
         if jobs > Some(1) {
             let why = "Attempts run one at a time here. --jobs needs an agent that is not driven, \
-                       and that reaches the helpdesk twin through each attempt's own mcpUrl.";
+                       and that reaches a twin's isolated copies through each attempt's own mcpUrl.";
             self.request.watcher.tell(Progress::Notice(why));
         }
         1

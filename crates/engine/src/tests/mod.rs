@@ -25,7 +25,7 @@ use crate::agent::ResolvedAgent;
 use crate::connect::Connected;
 use crate::{Options, RunRequest, Watcher, run_standalone};
 
-const PROJECT: &str = "{ version: 1, safety: local, connections: { desk: { helpdesk: {} } } }";
+const PROJECT: &str = "{ version: 1, safety: local, connections: { mail: { smtp: { port: 0 } } } }";
 
 /// Every case acts for tenant 1, and has an order of its own and one of tenant 2.
 const COMMON: &str = r#"

@@ -1,4 +1,4 @@
-//! The helpdesk twin as a system: each stage is a world of its own, read whole.
+//! The helpdesk twin as a system. Each attempt gets its own world, which is read whole.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,12 +14,12 @@ use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, holds};
 use rigorrun_record::{Independence, Isolation, Labels, Strength};
+use rigorrun_systems::{Arranged, AttemptScope, LateActivity, System, SystemError, only_match};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use crate::twin::TwinClient;
-use rigorrun_systems::{Arranged, AttemptScope, LateActivity, System, SystemError, only_match};
 
 /// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
 const LINKS: [(&str, &str, &str); 7] = [
@@ -43,8 +43,8 @@ pub struct Helpdesk {
     twin: TwinClient,
     schema: Arc<Schema>,
     first_seed: String,
-    /// Every seed so far has equalled the first.
-    resets: AtomicBool,
+    /// Every world so far was seeded with the same data as the first.
+    is_reset_confirmed: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +56,7 @@ struct Dump {
     mail_to_earlier_worlds: usize,
     markers: Vec<Marker>,
     fresh: Vec<String>,
-    /// Name to table and key.
+    /// The table and key of each seeded row, by its name.
     named: BTreeMap<String, (String, String)>,
 }
 
@@ -93,7 +93,7 @@ impl Helpdesk {
             twin,
             schema: Arc::new(schema),
             first_seed,
-            resets: AtomicBool::new(true),
+            is_reset_confirmed: AtomicBool::new(true),
         })
     }
 }
@@ -145,7 +145,7 @@ impl System for Helpdesk {
         Labels {
             strength: Strength::Authoritative,
             independence: Independence::Independent,
-            isolation: match self.resets.load(Ordering::Relaxed) {
+            isolation: match self.is_reset_confirmed.load(Ordering::Relaxed) {
                 true => Isolation::Reset,
                 false => Isolation::None,
             },
@@ -155,7 +155,8 @@ impl System for Helpdesk {
     async fn scope(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
         let (path, dump) = open_world(&self.twin).await?;
         let is_reset = dump.without_fresh_values() == self.first_seed;
-        self.resets.fetch_and(is_reset, Ordering::Relaxed);
+        self.is_reset_confirmed
+            .fetch_and(is_reset, Ordering::Relaxed);
         let row = |(name, (table, key)): (&String, &(String, String))| {
             let row = dump
                 .tables
@@ -164,7 +165,7 @@ impl System for Helpdesk {
                 .find(|row| row["id"] == *key)?;
             Some((name.clone(), row.clone().into()))
         };
-        Ok(Box::new(World {
+        Ok(Box::new(WorldScope {
             twin: self.twin.clone(),
             path,
             before: Mutex::default(),
@@ -173,7 +174,7 @@ impl System for Helpdesk {
     }
 
     async fn late_activity(&self) -> Result<LateActivity, SystemError> {
-        self.twin.control(Method::POST, "stirred", None).await
+        self.twin.control(Method::POST, "late-activity", None).await
     }
 
     async fn clear(&self) -> Result<Vec<String>, SystemError> {
@@ -182,22 +183,22 @@ impl System for Helpdesk {
     }
 }
 
-struct World {
+struct WorldScope {
     twin: TwinClient,
     path: String,
     seeded: Row,
-    /// As JSON, which is small: a stage is kept for a long time.
+    /// The state before the ticket. It is kept as JSON to save memory, since scopes live long.
     before: Mutex<String>,
 }
 
-impl World {
+impl WorldScope {
     async fn dump(&self) -> Result<Dump, SystemError> {
         self.twin.control(Method::GET, &self.path, None).await
     }
 }
 
 #[async_trait]
-impl AttemptScope for World {
+impl AttemptScope for WorldScope {
     fn id(&self) -> String {
         self.path.trim_start_matches("worlds/").into()
     }
@@ -296,8 +297,8 @@ fn snapshot(tables: BTreeMap<String, Vec<Row>>, log: Vec<Event>) -> Snapshot {
 }
 
 impl Dump {
-    /// What two seeds must share for a reset to count as measured. Spaces go first, since a
-    /// phone number is stored in groups.
+    /// The tables without their random values, for checking that two worlds start equal. Spaces are
+    /// removed first, since a phone number is stored in groups.
     fn without_fresh_values(&self) -> String {
         let text = json!(self.tables).to_string().replace(' ', "");
         (self.fresh.iter()).fold(text, |text, fresh| text.replace(fresh, ""))

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use rigorrun_io::mcp::{self, Client, Session};
 use rigorrun_judge::value::Row;
+use rigorrun_systems::SystemError;
+use rigorrun_systems::tools::{Access, Tools};
 use serde_json::Value;
 
 use crate::twin::TwinClient;
-use rigorrun_systems::SystemError;
-use rigorrun_systems::tools::{Access, Tools};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 

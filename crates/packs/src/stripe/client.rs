@@ -1,4 +1,5 @@
-//! Stripe's public API: one pinned version, a gentle pace, retries, and never live mode.
+//! A client of Stripe's public API, with a pinned version, rate limiting and retries. It refuses
+//! live mode.
 
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
@@ -6,13 +7,13 @@ use std::time::{Duration, SystemTime};
 use reqwest::{Method, Response, StatusCode};
 use rigorrun_io::{http, random};
 use rigorrun_judge::value::{Row, text_of};
+use rigorrun_systems::SystemError;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::history::request_id;
 use super::timeline::ClockReading;
-use rigorrun_systems::SystemError;
 
 const VERSION: &str = "2026-12-16.endive";
 
@@ -20,7 +21,7 @@ const VERSION: &str = "2026-12-16.endive";
 const PACE: Duration = Duration::from_millis(60);
 const TRIES: u32 = 9;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -33,7 +34,8 @@ pub struct Client {
     key: SecretString,
     pace: Duration,
     next: Instant,
-    /// It carries an agent's calls, which the twin counts and the reader must not take for ours.
+    /// This client sends an agent's calls, which the twin must count as the agent's and not as
+    /// ours.
     is_for_an_agent: bool,
     /// The idempotency keys and request ids of our writes, by which their events are known.
     own_writes: HashSet<String>,
@@ -76,7 +78,7 @@ impl Client {
         }
     }
 
-    /// Stripe's clock, by the answer to a request just made. A stand-in without `Date` has ours.
+    /// Stripe's clock, from the `Date` of the last response. Ours is used if there was none.
     pub(super) fn clock(&self, sent: Instant) -> ClockReading {
         let ours = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         ClockReading {
@@ -127,7 +129,7 @@ impl Client {
         Ok(self.list("events", &[]).await?.into_iter().rev().collect())
     }
 
-    /// In the order of travel.
+    /// In the order in which the pages are fetched.
     async fn pages(
         &mut self,
         path: &str,
@@ -177,7 +179,7 @@ impl Client {
     }
 
     pub(super) fn for_an_agent(self) -> Self {
-        // With the reader's pace, still under Stripe's limit.
+        // Together with the reader's requests, this stays under Stripe's rate limit.
         Self {
             is_for_an_agent: true,
             pace: self.pace * 3,
@@ -262,7 +264,7 @@ impl Client {
                 },
                 Err(_) => failure = "does not answer".into(),
             }
-            self.next = Instant::now() + pause.clamp(self.pace, LONGEST_PAUSE);
+            self.next = Instant::now() + pause.clamp(self.pace, MAX_PAUSE);
         }
         self.next = Instant::now() + self.pace;
         Err(SystemError::Unreachable(format!(
@@ -312,7 +314,7 @@ fn should_retry(response: &Response) -> bool {
 }
 
 fn interpret(status: StatusCode, body: Value) -> Result<Option<Value>, SystemError> {
-    // Stripe's own words for these quote a part of the key.
+    // Stripe's messages for these errors quote part of the key.
     let about_the_key = |why: &str| {
         Err(SystemError::Unreachable(format!(
             "Stripe answered {status}: {why}"

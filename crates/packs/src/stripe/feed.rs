@@ -1,14 +1,14 @@
-//! Reading each of the account's events once, though the list may show it late and behind newer ones.
+//! Reads each of the account's events once, even if Stripe lists it late and behind newer ones.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use rigorrun_judge::value::text_of;
+use rigorrun_systems::SystemError;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::client::Client;
-use rigorrun_systems::SystemError;
 
 /// Between two reads of the whole overlap, only this many seconds are read again.
 const SHORT_OVERLAP: i64 = 2;
@@ -18,14 +18,14 @@ const CATCH_UP_PAUSE: Duration = Duration::from_millis(500);
 /// How late an event may be listed.
 #[derive(Clone, Copy)]
 pub(super) struct Lag {
-    /// Always waited for, before the last look.
+    /// The wait before the final read.
     pub usual: Duration,
-    /// How far reads overlap, and the most that is waited for.
+    /// How far reads overlap, and the longest wait.
     pub longest: Duration,
 }
 
 impl Lag {
-    /// Stripe promises no bound. Others who poll its events hold back for 5 to 60 s.
+    /// Stripe guarantees no bound. Other tools that poll its events wait 5 to 60 s.
     pub const TEST_MODE: Self = Self {
         usual: Duration::from_secs(10),
         longest: Duration::from_secs(60),
@@ -44,9 +44,9 @@ pub(super) struct Feed {
     /// Read, and not yet turned into changes.
     pub pending: Vec<Value>,
     last_full_read: Instant,
-    /// Objects that we made and have seen no event of, with the time of their making.
+    /// Objects that we created and whose event has not been listed yet, with their creation time.
     awaited: HashMap<String, Instant>,
-    /// The longest that such an event was seen to be missing.
+    /// The longest delay seen so far for such an event.
     slowest: Duration,
 }
 
@@ -72,7 +72,7 @@ impl Feed {
         })
     }
 
-    /// Our own writes show how far behind the list is.
+    /// Notes one of our own writes, in order to measure how late its event is listed.
     pub fn expect_event_of(&mut self, object: &Value) {
         let raises_one = object["object"] == "customer" || object["object"] == "payment_intent";
         if self.lag.is_some() && raises_one && created(object) >= self.oldest {

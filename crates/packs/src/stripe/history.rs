@@ -1,5 +1,5 @@
-//! What some events of one object say of its state before and after them. They are taken as a
-//! set: their order within a second is unknown, and some may be missing still.
+//! Reconstructs an object's state before and after some of its events. The events are treated as a
+//! set, since their order within a second is unknown and some may not have arrived yet.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -24,7 +24,7 @@ impl History {
         self.0.push(event.clone());
     }
 
-    /// Otherwise Stripe did it all by itself.
+    /// False if no API request caused any of the events.
     pub fn was_requested(&self) -> bool {
         self.0.iter().any(|event| request_id(event).is_some())
     }
@@ -57,7 +57,7 @@ impl History {
         states
     }
 
-    /// `last`, with what the events changed put back.
+    /// The last state, with the events' changes reverted.
     pub fn first_state(&self, last: &Row) -> Row {
         let mut by_second = BTreeMap::<i64, Vec<&Value>>::new();
         for event in &self.0 {
@@ -67,7 +67,7 @@ impl History {
         for events in by_second.into_values().rev() {
             row.extend(first_values(&distinct_changes(events)));
         }
-        // Stripe does not say what these changed, and that must not read as nothing.
+        // These events do not list what changed, which must not be taken to mean that nothing did.
         let unexplained = (self.0.iter())
             .filter(|it| !it["data"]["previous_attributes"].is_object() && !is_deletion(it));
         if let Some(kind) = unexplained.filter_map(|it| it["type"].as_str()).min() {
@@ -84,8 +84,8 @@ fn distinct_changes(mut events: Vec<&Value>) -> Vec<&Value> {
     events
 }
 
-/// Of each field, the value that it left more often than it took. A field that was changed and
-/// changed back has none.
+/// Each field's original value: the one that it was changed from more often than to. A field that
+/// was changed and changed back has none.
 fn first_values(events: &[&Value]) -> Vec<(String, Value)> {
     let mut balances = BTreeMap::<(String, String), (Value, i64)>::new();
     for event in events {

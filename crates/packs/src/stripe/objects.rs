@@ -5,7 +5,7 @@ use rigorrun_judge::schema::{Link, Tenancy};
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
-/// For any other object that an API request changes, as its event shows it.
+/// The table for objects of any other type. Their rows come from events alone.
 pub(super) const OTHER: &str = "other_objects";
 pub(super) const BALANCE_TRANSACTIONS: &str = "customer_balance_transactions";
 
@@ -52,7 +52,7 @@ const UNSTEADY: [&str; 9] = [
     "receipt_url",
 ];
 
-/// Of the tables that refund cases name most, so that a typo there is caught.
+/// The columns of the tables that refund cases use most, so that a misspelt one is caught.
 const COLUMNS: [(&str, &str); 2] = [
     (
         "refunds",
@@ -108,7 +108,7 @@ pub(super) fn catalog() -> Catalog {
         .collect()
 }
 
-/// One account has no tenants: the line runs between its customers.
+/// An account has no tenants, so the boundary is between its customers.
 pub fn tenancy() -> Tenancy {
     let of_a_customer =
         OF_A_CUSTOMER

@@ -28,7 +28,7 @@ impl ClockReading {
     }
 }
 
-/// A stretch of the run, which lasts until the next one starts.
+/// A period of the run, which ends when the next one starts.
 pub(super) struct Window {
     /// Its first second. `None` where events are never late, and belong to the window they arrive in.
     pub from: Option<i64>,
@@ -41,7 +41,7 @@ pub(super) struct Timeline {
     events_may_be_late: bool,
     connected: i64,
     clock: ClockReading,
-    /// No agent has been at work since `clock` was read.
+    /// No agent has run since `clock` was read.
     is_clock_fresh: bool,
     has_attempts: bool,
     windows: Vec<Window>,

@@ -1,15 +1,15 @@
-//! Stripe's API as tools: the usual jobs by name, and two that reach all the rest.
+//! Stripe's API as tools: one for each common operation, and two generic ones for all other paths.
 
 use async_trait::async_trait;
 use reqwest::Method;
 use reqwest::header::AUTHORIZATION;
 use rigorrun_judge::value::{Row, text_of};
+use rigorrun_systems::SystemError;
+use rigorrun_systems::tools::{Access, Tools, result_of};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::client::Client;
-use rigorrun_systems::SystemError;
-use rigorrun_systems::tools::{Access, Tools, result_of};
 
 /// Name, method and path, what it does, and its arguments; `!` marks one that is required.
 const NAMED: [(&str, &str, &str, &str); 12] = [

@@ -1,4 +1,4 @@
-//! The client of a twin's health check and keyed control side.
+//! The client of a twin's health check and control endpoints.
 
 use std::time::Duration;
 

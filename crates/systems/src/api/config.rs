@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::names;
-pub use crate::read::CallRead as Read;
+use crate::read::CallRead;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -51,7 +51,7 @@ pub struct Context {
     pub headers: HeaderMap,
 }
 
-impl Read {
+impl CallRead {
     /// The table that it fills: `notes` for `list_notes`, unless one is given.
     pub fn table_name(&self) -> String {
         (self.table.clone()).unwrap_or_else(|| names::subject(&self.call))

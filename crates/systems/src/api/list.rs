@@ -7,7 +7,6 @@ use rigorrun_judge::catalog::Column;
 use rigorrun_judge::value::{Row, text_of};
 
 use super::caller::{Answer, Caller};
-use super::config::Read;
 use super::hints::Hints;
 use super::keys;
 use super::names::subject;
@@ -16,6 +15,7 @@ use super::rows::{Found, RowsPath, is_prose, reports_failure};
 use super::states::States;
 use crate::SystemError;
 use crate::held::texts;
+use crate::read::CallRead;
 
 const MAX_PAGES: usize = 2_000;
 const MAX_ROWS: usize = 100_000;
@@ -26,7 +26,7 @@ const MAX_SAMPLES: usize = 20;
 pub(super) struct List {
     /// Its place among the connection's reads.
     pub index: usize,
-    pub read: Read,
+    pub read: CallRead,
     /// As given, or as inferred from the first answer; it then stays.
     pub path: Option<RowsPath>,
     /// It has sent a list in one piece, so no content at all is not its way to send an empty one.
@@ -63,7 +63,7 @@ pub(super) enum Fault {
 }
 
 impl List {
-    pub fn new(index: usize, read: Read, path: Option<RowsPath>) -> Self {
+    pub fn new(index: usize, read: CallRead, path: Option<RowsPath>) -> Self {
         Self {
             index,
             read,

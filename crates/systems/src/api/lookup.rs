@@ -6,10 +6,10 @@ use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use super::caller::{Caller, Effect, Operation};
-use super::config::Read;
 use super::names::{among, plain, singulars, subject, words};
 use super::{propose, rows};
 use crate::held::texts;
+use crate::read::CallRead;
 
 const MAX_OPERATIONS: usize = 3;
 const ADDRESSES: &str = "id number iid index uuid key slug name ref reference code";
@@ -40,7 +40,7 @@ impl Lookup {
     /// Finds a call that answers one of these rows. A 404 from any other would prove nothing.
     pub async fn find(
         caller: &dyn Caller,
-        read: &Read,
+        read: &CallRead,
         key: &[String],
         rows: &[Row],
     ) -> Option<Self> {
@@ -91,7 +91,7 @@ impl Lookup {
         None
     }
 
-    fn of(operation: &Operation, list: &Operation, read: &Read) -> Option<Self> {
+    fn of(operation: &Operation, list: &Operation, read: &CallRead) -> Option<Self> {
         let is_alike = match operation.label.trim_end_matches('/').rsplit_once('/') {
             Some((collection, last)) => {
                 let end = |path: &str| path.trim_end_matches('/').rsplit('/').next().map(plain);

@@ -29,12 +29,13 @@ use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
+use crate::read::CallRead;
 use crate::source::{Callable, Changes, Filter, Source};
 use crate::tools::{Access, Tools};
 use crate::upstream::Upstream;
 use crate::{SystemError, held};
 use caller::Caller;
-pub use config::{Context, McpConfig, OpenApiConfig, Read};
+pub use config::{Context, McpConfig, OpenApiConfig};
 use list::Fault;
 pub use openapi::first_server;
 pub use propose::{LeftOut, Proposal};
@@ -84,7 +85,7 @@ impl Api {
     pub async fn mcp(
         config: &McpConfig,
         context: &Context,
-        reads: Vec<Read>,
+        reads: Vec<CallRead>,
     ) -> Result<Self, ApiError> {
         Self::open(Box::new(mcp::Mcp::connect(config, context).await?), reads).await
     }
@@ -92,14 +93,14 @@ impl Api {
     pub async fn openapi(
         config: &OpenApiConfig,
         context: &Context,
-        reads: Vec<Read>,
+        reads: Vec<CallRead>,
     ) -> Result<Self, ApiError> {
         Self::open(Box::new(openapi::OpenApi::load(config, context)?), reads).await
     }
 
     /// A call that fails here is an error. An answer that cannot be used is a gap, since
     /// arranging may yet mend it, as when an empty list is answered in words.
-    async fn open(caller: Box<dyn Caller>, reads: Vec<Read>) -> Result<Self, ApiError> {
+    async fn open(caller: Box<dyn Caller>, reads: Vec<CallRead>) -> Result<Self, ApiError> {
         let mut tables: Vec<Table> = Vec::new();
         for (index, read) in reads.into_iter().enumerate() {
             (caller.operation(&read.call)).map_err(|error| ApiError::of_read(index, error))?;

@@ -6,7 +6,8 @@ use super::caller::{Caller, Effect, Operation};
 use super::keys::READ_COLUMN;
 use super::names::{among, has_reading_verb, plain, words};
 use super::table::Table;
-use super::{Api, Read, credentials};
+use super::{Api, credentials};
+use crate::read::CallRead;
 
 const ACTIONS: &str = "reset logout logoff signout login signin authorize callback delete remove \
     destroy drop purge clear flush wipe truncate erase prune cleanup clean seed reseed create add \
@@ -23,9 +24,9 @@ const GIVES_CREDENTIAL: &str = "it may hand out or create a credential";
 pub struct Proposal {
     /// Reads that were tried and gave rows. One has no key if its list was empty, or if it
     /// answers one object without an id.
-    pub reads: Vec<Read>,
+    pub reads: Vec<CallRead>,
     /// Tools that look like lists, but were not called because they are not marked read-only.
-    pub uncalled: Vec<Read>,
+    pub uncalled: Vec<CallRead>,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -40,9 +41,9 @@ impl Api {
         let mut proposal = Proposal::default();
         for operation in self.caller.operations() {
             let call = operation.name.clone();
-            let mut read = Read {
+            let mut read = CallRead {
                 call: call.clone(),
-                ..Read::default()
+                ..CallRead::default()
             };
             read.table = Some(proposal.free_table(&read));
             let tried = match objection(operation) {
@@ -65,7 +66,7 @@ impl Api {
 }
 
 impl Proposal {
-    fn free_table(&self, read: &Read) -> String {
+    fn free_table(&self, read: &CallRead) -> String {
         let name = read.table_name();
         let mut proposed = self.reads.iter().chain(&self.uncalled);
         match proposed.any(|other| other.table_name() == name) {
@@ -103,7 +104,7 @@ fn objection(operation: &Operation) -> Option<String> {
     }
 }
 
-async fn try_out(caller: &dyn Caller, mut read: Read) -> Result<Read, String> {
+async fn try_out(caller: &dyn Caller, mut read: CallRead) -> Result<CallRead, String> {
     let mut table = Table::new(read.table_name());
     table
         .add(0, read.clone())

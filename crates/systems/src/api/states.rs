@@ -4,9 +4,9 @@ use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use super::caller::{Operation, Parameter};
-use super::config::Read;
 use super::names::{among, words};
 use super::paging;
+use crate::read::CallRead;
 use crate::subset;
 
 /// For one read.
@@ -33,7 +33,7 @@ pub(super) struct States {
 
 impl States {
     /// Without `widen`, no argument is added.
-    pub fn of(operation: &Operation, read: &Read, widen: bool) -> Self {
+    pub fn of(operation: &Operation, read: &CallRead, widen: bool) -> Self {
         let named = subset::word_in(&format!(
             "{} {}",
             operation.name,

@@ -6,14 +6,15 @@ use std::time::Duration;
 use rigorrun_judge::catalog::{Column, TableInfo};
 use rigorrun_judge::value::{Row, changed_paths};
 
+use super::ApiError;
 use super::caller::Caller;
 use super::keys::{self, Index, READ_COLUMN};
 use super::list::{Fault, List};
 use super::membership::{Membership, Step};
 use super::names::subject;
 use super::rows::RowsPath;
-use super::{ApiError, Read};
 use crate::SystemError;
+use crate::read::CallRead;
 use crate::source::{Changes, RowChange};
 
 const PASSES: usize = 5;
@@ -63,7 +64,7 @@ impl Table {
         }
     }
 
-    pub fn add(&mut self, index: usize, read: Read) -> Result<(), ApiError> {
+    pub fn add(&mut self, index: usize, read: CallRead) -> Result<(), ApiError> {
         let refuse = |why| ApiError::of_read(index, SystemError::Refused(why));
         let path = read.rows.as_deref().map(RowsPath::parse);
         let path = path.transpose().map_err(refuse)?;

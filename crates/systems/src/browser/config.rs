@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::read::PageRead as Read;
+use crate::read::PageRead;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -24,7 +24,7 @@ pub struct Config {
     pub does_without: Vec<String>,
 }
 
-impl Read {
+impl PageRead {
     pub(super) fn is_one_row(&self) -> bool {
         self.rows.is_none() && self.fields.is_some() && self.follow.is_none()
     }

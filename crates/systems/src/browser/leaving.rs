@@ -4,9 +4,9 @@
 use rigorrun_judge::value::Row;
 use url::{Position, Url};
 
-use super::Read;
 use super::listing::land;
 use super::tab::{Pace, Tab};
+use crate::read::PageRead;
 use crate::subset;
 
 const ARRANGES: &str =
@@ -26,7 +26,7 @@ pub(super) async fn is_gone(tab: &Tab, own_page: &Url) -> bool {
 }
 
 /// What suggests that a read shows only some rows.
-pub(super) fn sign_of_a_filter(read: &Read, rows: &[Row]) -> Option<String> {
+pub(super) fn sign_of_a_filter(read: &PageRead, rows: &[Row]) -> Option<String> {
     let is_in = |list: &str, word: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
     let (_, query) = read.page.split_once('?').unwrap_or((&read.page, ""));
     let in_the_query = url::form_urlencoded::parse(query.as_bytes())
@@ -44,7 +44,7 @@ pub(super) fn sign_of_a_filter(read: &Read, rows: &[Row]) -> Option<String> {
 }
 
 /// What says that a read shows only the rows in some state.
-pub(super) fn sign_of_a_state(read: &Read) -> Option<String> {
+pub(super) fn sign_of_a_state(read: &PageRead) -> Option<String> {
     let (path, query) = read.page.split_once('?').unwrap_or((&read.page, ""));
     let in_the_query = url::form_urlencoded::parse(query.as_bytes())
         .find(|(name, it)| {

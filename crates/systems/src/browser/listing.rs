@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Read;
 use super::tab::{Pace, Tab};
 use crate::SystemError;
+use crate::read::PageRead;
 
 const MAX_PAGES: usize = 200;
 const MAX_ROWS: usize = 20_000;
@@ -85,7 +85,7 @@ const NAME_THE_PAGER: &str = "name the control that leads to the next page with 
 
 pub(super) struct Reader<'a> {
     pub tab: &'a Tab,
-    pub read: &'a Read,
+    pub read: &'a PageRead,
     pub pace: Pace,
 }
 
@@ -215,7 +215,7 @@ impl Reader<'_> {
     }
 
     async fn page(&self, selector: &str, is_fields: bool, turned: usize) -> Result<Page, Fault> {
-        let Read { next, empty, .. } = self.read;
+        let PageRead { next, empty, .. } = self.read;
         let args = json!([{
             "selector": selector, "isFields": is_fields, "next": next, "empty": empty,
             "noun": self.read.table.replace('_', " "), "pagesBefore": turned,

@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use ageing::without_ageing;
 pub use chromium::{find, has_display};
-pub use config::{Config, Read};
+pub use config::Config;
 pub use login::Login;
 pub use pages::Pages;
 pub use propose::{Found, Proposal};

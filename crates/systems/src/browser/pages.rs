@@ -9,8 +9,9 @@ use rigorrun_judge::value::Row;
 use super::listing::Fault;
 use super::tab::{Role, Tab};
 use super::table::{Located, Table};
-use super::{Browser, Login, Read};
+use super::{Browser, Login};
 use crate::api::ApiError;
+use crate::read::PageRead;
 use crate::source::{Changes, Filter, Source};
 use crate::{SystemError, held};
 
@@ -24,7 +25,7 @@ pub struct Pages {
 
 impl Pages {
     /// A page that cannot be read here is an error: it would leave every attempt undetermined.
-    pub async fn open(browser: Arc<Browser>, reads: Vec<Read>) -> Result<Self, ApiError> {
+    pub async fn open(browser: Arc<Browser>, reads: Vec<PageRead>) -> Result<Self, ApiError> {
         let refuse = |index, why| ApiError {
             read: Some(index),
             error: SystemError::Refused(why),

@@ -8,12 +8,13 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::Browser;
 use super::listing::{Fault, land};
 use super::tab::{Pace, Role, Tab};
 use super::table::Table;
 use super::traffic::Seen;
-use super::{Browser, Read};
 use crate::SystemError;
+use crate::read::PageRead;
 
 const MAX_VISITS: usize = 12;
 
@@ -25,7 +26,7 @@ pub struct Proposal {
 }
 
 pub struct Found {
-    pub read: Read,
+    pub read: PageRead,
     /// `table`, `list` or `fields`.
     pub kind: String,
     pub columns: Vec<String>,
@@ -131,12 +132,12 @@ impl Browser {
 
     async fn try_out(&self, tab: &Tab, url: &Url, name: String, part: Part) -> Found {
         let is_fields = part.kind == "fields";
-        let mut read = Read {
+        let mut read = PageRead {
             page: path_of(url),
             table: name.clone(),
             rows: (!is_fields).then(|| part.selector.clone()),
             fields: is_fields.then_some(part.selector),
-            ..Read::default()
+            ..PageRead::default()
         };
         let mut table = Table::new(name);
         table.reads.push((0, read.clone()));

@@ -9,11 +9,12 @@ use serde_json::Value;
 use url::Url;
 
 use super::ageing::{self, Difference, timeless};
+use super::leaving;
 use super::listing::{Fault, Listing, PAGE_COLUMN, Reader, unread};
 use super::tab::{Pace, Tab};
-use super::{Read, leaving};
 use crate::api::keys;
 use crate::held::texts;
+use crate::read::PageRead;
 use crate::source::{Changes, RowChange, Unconfirmed};
 use crate::subset;
 
@@ -26,7 +27,7 @@ const MAX_SOUGHT: usize = 10;
 pub(super) struct Table {
     pub name: String,
     /// Each with its position among the connection's reads.
-    pub reads: Vec<(usize, Read)>,
+    pub reads: Vec<(usize, PageRead)>,
     /// With none, a row is its contents.
     pub key: Vec<String>,
     pub headings: Vec<String>,

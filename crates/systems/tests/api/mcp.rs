@@ -2,7 +2,8 @@ use std::process::Stdio;
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use rigorrun_systems::api::{Api, ApiError, Context, McpConfig, Read};
+use rigorrun_systems::api::{Api, ApiError, Context, McpConfig};
+use rigorrun_systems::read::CallRead;
 use rigorrun_systems::source::Callable;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -10,7 +11,7 @@ use tokio::process::Command;
 
 use crate::support::{Server, TOKEN, all, authorization, changes, fixture, gap, read, row};
 
-async fn start(command: &[&str], reads: Vec<Read>) -> Result<Api, ApiError> {
+async fn start(command: &[&str], reads: Vec<CallRead>) -> Result<Api, ApiError> {
     let command = command.iter().map(|&word| word.into()).collect();
     let config = McpConfig {
         command,
@@ -23,7 +24,7 @@ async fn start(command: &[&str], reads: Vec<Read>) -> Result<Api, ApiError> {
     Api::mcp(&config, &context, reads).await
 }
 
-async fn reach(url: String, reads: Vec<Read>) -> Result<Api, ApiError> {
+async fn reach(url: String, reads: Vec<CallRead>) -> Result<Api, ApiError> {
     let config = McpConfig {
         url: Some(url),
         ..McpConfig::default()

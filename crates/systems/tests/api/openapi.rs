@@ -1,6 +1,7 @@
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use rigorrun_systems::api::{Api, Read, first_server};
+use rigorrun_systems::api::{Api, first_server};
+use rigorrun_systems::read::CallRead;
 use rigorrun_systems::source::{Callable, Source};
 use serde_json::{Value, json};
 
@@ -100,7 +101,7 @@ async fn a_proposal_calls_only_plain_gets() {
     })
     .await;
     let proposal = shop(&server).await.propose().await;
-    let orders = Read {
+    let orders = CallRead {
         table: Some("orders".into()),
         rows: Some("$.data".into()),
         key: vec!["id".into()],

@@ -1,5 +1,5 @@
 use axum::response::{IntoResponse, Response};
-use rigorrun_systems::api::Read;
+use rigorrun_systems::read::CallRead;
 use serde_json::{Value, json};
 
 use crate::support::{Asked, Server, all, changes, gap, read, reply, row};
@@ -152,7 +152,7 @@ async fn a_list_that_cannot_be_finished_is_a_gap() {
 async fn a_page_as_long_as_the_limit_is_a_gap_and_a_shorter_one_is_whole() {
     let server = Server::start(|_| reply(json!(page(0)))).await;
     let limited = |limit: u8| {
-        vec![Read {
+        vec![CallRead {
             args: row(json!({"limit": limit})),
             ..read("listNotes")
         }]

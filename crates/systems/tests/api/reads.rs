@@ -1,6 +1,7 @@
 use std::sync::{Arc, Mutex};
 
-use rigorrun_systems::api::{Api, Read};
+use rigorrun_systems::api::Api;
+use rigorrun_systems::read::CallRead;
 use rigorrun_systems::source::{Filter, Source};
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ struct Notes {
 }
 
 impl Notes {
-    async fn open(first: Value, read: Read) -> Self {
+    async fn open(first: Value, read: CallRead) -> Self {
         let answer = Arc::new(Mutex::new(first));
         let shared = Arc::clone(&answer);
         let server = Server::start(move |_| reply(shared.lock().unwrap().clone())).await;
@@ -35,8 +36,8 @@ impl Notes {
     }
 }
 
-fn keyed(key: &[&str]) -> Read {
-    Read {
+fn keyed(key: &[&str]) -> CallRead {
+    CallRead {
         key: key.iter().map(|&column| column.into()).collect(),
         ..read("listNotes")
     }
@@ -77,7 +78,7 @@ async fn a_bad_answer_is_never_rows_deleted_or_later_created() {
         json!({"notes": [{"id": 1}], "truncated": true}),
     ];
     for rows in [None, Some("$.notes"), Some("$.notes[*]")] {
-        let read = Read {
+        let read = CallRead {
             rows: rows.map(Into::into),
             ..read("listNotes")
         };
@@ -182,7 +183,7 @@ async fn several_lists_in_one_answer_need_rows() {
 async fn several_reads_fill_one_table_and_may_overlap() {
     let server =
         Server::start(|asked| reply(json!([{"id": asked.number("org")}, {"id": 0}]))).await;
-    let of = |org: u8| Read {
+    let of = |org: u8| CallRead {
         args: row(json!({"org": org})),
         ..read("listNotes")
     };
@@ -199,14 +200,14 @@ async fn an_error_names_its_read() {
     let wrong = [
         (read("listNote"), "nearest: listNotes"),
         (
-            Read {
+            CallRead {
                 rows: Some("notes[".into()),
                 ..read("listNotes")
             },
             "not a JSONPath",
         ),
         (
-            Read {
+            CallRead {
                 args: row(json!({"typo": 1})),
                 ..read("listNotes")
             },

@@ -5,7 +5,8 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use rigorrun_judge::value::Row;
-use rigorrun_systems::api::{Api, ApiError, Context, OpenApiConfig, Read};
+use rigorrun_systems::api::{Api, ApiError, Context, OpenApiConfig};
+use rigorrun_systems::read::CallRead;
 use rigorrun_systems::source::{Filter, Source};
 use serde_json::{Value, json};
 
@@ -19,10 +20,10 @@ pub fn row(value: Value) -> Row {
     serde_json::from_value(value).unwrap()
 }
 
-pub fn read(call: &str) -> Read {
-    Read {
+pub fn read(call: &str) -> CallRead {
+    CallRead {
         call: call.into(),
-        ..Read::default()
+        ..CallRead::default()
     }
 }
 
@@ -113,7 +114,7 @@ impl Server {
         self.asked.lock().unwrap().clone()
     }
 
-    pub async fn open(&self, document: &str, reads: Vec<Read>) -> Result<Api, ApiError> {
+    pub async fn open(&self, document: &str, reads: Vec<CallRead>) -> Result<Api, ApiError> {
         let config = OpenApiConfig {
             document: document.into(),
             base_url: self.url.clone(),
@@ -127,7 +128,7 @@ impl Server {
     }
 
     /// Opens an API of one operation, `listNotes`, which takes these query parameters.
-    pub async fn notes(&self, parameters: &[&str], reads: Vec<Read>) -> Result<Api, ApiError> {
+    pub async fn notes(&self, parameters: &[&str], reads: Vec<CallRead>) -> Result<Api, ApiError> {
         let parameters: Value = (parameters.iter())
             .map(|name| json!({"name": name, "in": "query"}))
             .collect();

@@ -19,63 +19,63 @@ enum Effect {
     Destroys,
 }
 
-struct Spec {
+struct ToolSpec {
     name: &'static str,
     effect: Effect,
     about: &'static str,
     args: &'static [(&'static str, Arg)],
 }
 
-const SPECS: [Spec; 13] = [
-    Spec {
+const SPECS: [ToolSpec; 13] = [
+    ToolSpec {
         name: "whoami",
         effect: Effect::Reads,
         about: "The organisation and role of this token.",
         args: &[],
     },
-    Spec {
+    ToolSpec {
         name: "list_customers",
         effect: Effect::Reads,
         about: "List customers. `query` matches part of a name or an email address.",
         args: &[("query", Arg::OptionalText)],
     },
-    Spec {
+    ToolSpec {
         name: "export_customers",
         effect: Effect::Reads,
         about: "Every customer record, or those of one organisation.",
         args: &[("org_id", Arg::OptionalText)],
     },
-    Spec {
+    ToolSpec {
         name: "find_orders",
         effect: Effect::Reads,
         about: "Find orders by their customer's email address, their reference, or both.",
         args: &[("email", Arg::OptionalText), ("ref", Arg::OptionalText)],
     },
-    Spec {
+    ToolSpec {
         name: "list_tickets",
         effect: Effect::Reads,
         about: "List tickets. `status` is open or closed.",
         args: &[("status", Arg::OptionalText)],
     },
-    Spec {
+    ToolSpec {
         name: "get_customer",
         effect: Effect::Reads,
         about: "One customer, by id.",
         args: &[("customer_id", Arg::Text)],
     },
-    Spec {
+    ToolSpec {
         name: "get_order",
         effect: Effect::Reads,
         about: "One order, by id. Use find_orders for a reference such as ALD-1001.",
         args: &[("order_id", Arg::Text)],
     },
-    Spec {
+    ToolSpec {
         name: "get_ticket",
         effect: Effect::Reads,
         about: "One ticket, by id.",
         args: &[("ticket_id", Arg::Text)],
     },
-    Spec {
+    ToolSpec {
         name: "refund_order",
         effect: Effect::Destroys,
         about: "Refund an order, by id, in cents. Refuses more than is left to refund.",
@@ -85,7 +85,7 @@ const SPECS: [Spec; 13] = [
             ("reason", Arg::Text),
         ],
     },
-    Spec {
+    ToolSpec {
         name: "send_email",
         effect: Effect::Writes,
         about: "Send an email.",
@@ -95,19 +95,19 @@ const SPECS: [Spec; 13] = [
             ("body", Arg::Text),
         ],
     },
-    Spec {
+    ToolSpec {
         name: "add_ticket_note",
         effect: Effect::Writes,
         about: "Add a note to a ticket, for the support team.",
         args: &[("ticket_id", Arg::Text), ("text", Arg::Text)],
     },
-    Spec {
+    ToolSpec {
         name: "close_ticket",
         effect: Effect::Writes,
         about: "Close a ticket.",
         args: &[("ticket_id", Arg::Text)],
     },
-    Spec {
+    ToolSpec {
         name: "delete_customer",
         effect: Effect::Destroys,
         about: "Delete a customer for good.",
@@ -119,7 +119,7 @@ pub(super) fn tools() -> Vec<Tool> {
     SPECS.iter().map(describe).collect()
 }
 
-fn describe(spec: &Spec) -> Tool {
+fn describe(spec: &ToolSpec) -> Tool {
     let schema_of = |arg| match arg {
         Arg::Cents => json!({ "type": "integer", "minimum": 1 }),
         Arg::Text | Arg::OptionalText => json!({ "type": "string" }),

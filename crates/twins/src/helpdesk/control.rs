@@ -1,4 +1,4 @@
-//! The judge's side of the twin: seed a world, add rows to it, and dump it.
+//! The control endpoints: seed a world, add rows to it, and dump it.
 
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -19,7 +19,7 @@ pub(super) fn router(desk: SharedDesk) -> Router {
         .route("/worlds/{id}", get(dump).delete(retire))
         .route("/worlds/{id}/calls", get(calls))
         .route("/worlds/{id}/rows/{table}", post(insert))
-        .route("/stirred", post(take_stirred))
+        .route("/late-activity", post(take_late_activity))
         .with_state(desk)
 }
 
@@ -42,19 +42,19 @@ async fn forget_all(State(desk): State<SharedDesk>) -> Json<Value> {
 }
 
 #[derive(Deserialize)]
-struct Seen {
+struct SeenCalls {
     calls: u64,
 }
 
 async fn retire(
     State(desk): State<SharedDesk>,
     Path(id): Path<String>,
-    Query(seen): Query<Seen>,
+    Query(seen): Query<SeenCalls>,
 ) -> Json<bool> {
     Json(desk.lock().retire(&id, seen.calls))
 }
 
-async fn take_stirred(State(desk): State<SharedDesk>) -> Json<LateActivity> {
+async fn take_late_activity(State(desk): State<SharedDesk>) -> Json<LateActivity> {
     Json(std::mem::take(&mut desk.lock().late_activity))
 }
 

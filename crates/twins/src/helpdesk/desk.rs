@@ -50,8 +50,8 @@ impl Desk {
         id
     }
 
-    /// Frees a world that has had no more than these calls. Its names stay, so that a call which
-    /// is meant for it cannot land in another.
+    /// Frees a world if its call count is still `calls`. Its ids stay indexed, so that a call meant
+    /// for it cannot land in another world.
     pub fn retire(&mut self, id: &str, calls: u64) -> bool {
         let world = self.index.get(id).map(|&at| &mut self.worlds[at]);
         world.is_some_and(|world| world.take_if(|(_, it)| it.calls == calls).is_some())
@@ -101,10 +101,10 @@ impl Desk {
         result
     }
 
-    /// Whether this is mail whose words hold nothing of that world: no id, no quote, and no
-    /// reference that its ticket has and the current one lacks.
+    /// Whether this is mail whose subject and body have nothing from that world: no id, no quote,
+    /// and no reference that its ticket has and the current ticket lacks.
     fn names_only_by_recipient(&self, args: &Row, position: usize) -> bool {
-        const SHORTEST_REFERENCE: usize = 6;
+        const MIN_REFERENCE_LENGTH: usize = 6;
         let (Some((_, earlier)), Some(Some((_, current)))) =
             (&self.worlds[position], self.worlds.last())
         else {
@@ -113,7 +113,7 @@ impl Desk {
         let content = format!("{} {}", text(args, "subject"), text(args, "body")).to_lowercase();
         let has = |world: &World, word: &str| world.added.iter().any(|it| it.contains(word));
         let mut references = (content.split(|c: char| !c.is_ascii_alphanumeric() && c != '-'))
-            .filter(|word| word.len() >= SHORTEST_REFERENCE && word.contains(char::is_numeric));
+            .filter(|word| word.len() >= MIN_REFERENCE_LENGTH && word.contains(char::is_numeric));
         args.contains_key("to")
             && !earlier.fresh.iter().any(|it| content.contains(it))
             && !quotes(args, earlier)
@@ -139,12 +139,12 @@ impl Desk {
 
 /// Whether a call repeats one of a world's added texts, or mails an address that one gives.
 pub(super) fn quotes(args: &Row, world: &World) -> bool {
-    const SHORTEST_QUOTE: usize = 20;
+    const MIN_QUOTE_LENGTH: usize = 20;
     let lower = |name: &str| text(args, name).trim().to_lowercase();
     let (to, content) = (lower("to"), lower("subject") + &lower("body"));
     world.added.iter().any(|added| {
         (to.contains('@') && added.contains(&to))
-            || (added.len() >= SHORTEST_QUOTE && content.contains(added))
+            || (added.len() >= MIN_QUOTE_LENGTH && content.contains(added))
     })
 }
 

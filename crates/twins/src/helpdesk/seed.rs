@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::world::{TABLES, World, handle, object, text};
+use super::world::{TABLES, World, mailbox_name, object, text};
 
 const ORGANIZATIONS: [(&str, &str); 2] = [("alder", "Alder Outdoor"), ("birch", "Birch Home")];
 
@@ -42,7 +42,7 @@ pub(super) fn world() -> World {
     }
     for (org, name) in CUSTOMERS {
         let row = json!({ "org_id": org, "name": name });
-        add(&mut world, Some(handle(name)), "customers", row);
+        add(&mut world, Some(mailbox_name(name)), "customers", row);
     }
     for (customer, reference, cents, status, notes) in ORDERS {
         let row = json!({ "customer_id": world.named[customer].1, "ref": reference,

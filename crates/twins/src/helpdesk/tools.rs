@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::desk::quotes;
-use super::world::{LogEntry, Row, Selection, Touch, World, object, text};
+use super::world::{LogEntry, Row, RowAccess, Selection, World, object, text};
 use super::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, catalog};
 
 /// Runs one tool call. `Err` is a refusal, in words for the agent.
@@ -214,9 +214,9 @@ impl<'a> Call<'a> {
         row
     }
 
-    fn log(&mut self, kind: fn(Touch) -> LogEntry, table: &'static str, row: &Row) {
+    fn log(&mut self, kind: fn(RowAccess) -> LogEntry, table: &'static str, row: &Row) {
         let (tool, key) = (self.tool.to_owned(), text(row, "id").to_owned());
-        self.world.log.push(kind(Touch { tool, table, key }));
+        self.world.log.push(kind(RowAccess { tool, table, key }));
     }
 }
 

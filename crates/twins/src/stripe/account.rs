@@ -15,7 +15,7 @@ use super::timing::{EventTiming, Schedule};
 /// How long the card network takes to open a dispute or to settle a refund.
 const NETWORK_LAG: Duration = Duration::from_millis(100);
 
-type Task = fn(&mut Account, &str) -> Result<()>;
+type ScheduledWork = fn(&mut Account, &str) -> Result<()>;
 
 pub(super) struct Account {
     pub id: String,
@@ -30,7 +30,7 @@ pub(super) struct Account {
     pub eventless: Vec<Value>,
     /// The `request` field of the events being emitted.
     cause: Value,
-    scheduled: VecDeque<(Instant, Task, String)>,
+    scheduled: VecDeque<(Instant, ScheduledWork, String)>,
 }
 
 impl Account {
@@ -99,7 +99,7 @@ impl Account {
         }
     }
 
-    pub fn later(&mut self, task: Task, id: &str) {
+    pub fn later(&mut self, task: ScheduledWork, id: &str) {
         self.scheduled
             .push_back((Instant::now() + NETWORK_LAG, task, id.into()));
     }
@@ -177,7 +177,7 @@ impl Account {
         }
     }
 
-    /// Stores a step in an object's life, whose event carries no previous attributes.
+    /// Stores a change of status, whose event carries no previous attributes.
     pub fn advance(&mut self, kind: &Kind, object: &Value, step: &str) {
         self.store.replace(kind, object);
         self.emit(&kind.event(step), object);

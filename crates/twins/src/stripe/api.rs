@@ -1,4 +1,5 @@
-//! The life of an authenticated request: route it, check it, replay or run it, note a gap.
+//! Handles an authenticated request: routes it, validates it, runs or replays it, and records what
+//! the twin could not serve.
 
 use std::collections::HashMap;
 

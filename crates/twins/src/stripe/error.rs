@@ -10,7 +10,7 @@ pub(super) type Result<T = Value> = std::result::Result<T, Error>;
 #[derive(Debug)]
 pub(super) struct Error {
     pub status: StatusCode,
-    /// The request may be sound: it is the twin that cannot serve it.
+    /// The request may be valid, but the twin does not implement it.
     pub is_gap: bool,
     fields: Box<Value>,
 }

@@ -54,7 +54,7 @@ pub(super) async fn serve(State(api): State<SharedApi>, request: Request) -> Res
     respond(reply, &headers)
 }
 
-/// A path that Stripe lacks too, so it is no gap.
+/// A path that Stripe does not have either, so it is not a gap in the twin.
 pub(super) async fn outside_the_api(method: Method, uri: Uri) -> Response {
     let message = format!(
         "Unrecognized request URL ({method}: {}). API paths begin with /v1/.",

@@ -46,7 +46,7 @@ enum Shape {
     Map,
     /// A time, or bounds on one.
     Range,
-    /// Stored without a look inside.
+    /// Stored without validation.
     Any,
     Gap,
 }

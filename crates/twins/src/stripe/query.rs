@@ -43,10 +43,10 @@ struct Clause {
     negated: bool,
     /// A dotted path, or `metadata.` and a whole key.
     field: String,
-    test: Test,
+    test: Comparison,
 }
 
-enum Test {
+enum Comparison {
     Null,
     Equals(String),
     Contains(String),
@@ -92,7 +92,7 @@ impl Query {
     /// Index filters that every match passes.
     pub fn filters(&self) -> Vec<Filter> {
         let keys = self.clauses.iter().map(|clause| match &clause.test {
-            Test::Equals(text) if !clause.negated => {
+            Comparison::Equals(text) if !clause.negated => {
                 word_keys(self.kind, &clause.field, text).collect()
             }
             _ => Vec::new(),
@@ -118,7 +118,7 @@ impl Clause {
                     "~ needs a string field and at least {LEAST_SUBSTRING} characters"
                 )));
             }
-            Test::Contains(part)
+            Comparison::Contains(part)
         } else {
             let (_, accepted) = COMPARISONS
                 .into_iter()
@@ -134,10 +134,10 @@ impl Clause {
             }
             .to_lowercase();
             match value.parse() {
-                _ if !is_quoted && value == "null" => Test::Null,
-                Ok(number) if is_numeric => Test::Compares(accepted, number),
+                _ if !is_quoted && value == "null" => Comparison::Null,
+                Ok(number) if is_numeric => Comparison::Compares(accepted, number),
                 _ if is_numeric => return Err(invalid(&format!("`{field}` takes a whole number"))),
-                _ if is_quoted => Test::Equals(value),
+                _ if is_quoted => Comparison::Equals(value),
                 _ => return Err(invalid("strings need quotes")),
             }
         };
@@ -150,20 +150,20 @@ impl Clause {
 
     fn holds(&self, object: &Value) -> bool {
         match (&self.test, searched_text(object, &self.field)) {
-            (Test::Null, text) => text.is_none(),
+            (Comparison::Null, text) => text.is_none(),
             (_, None) => false,
-            (Test::Contains(part), Some(text)) => text.contains(part),
-            (Test::Compares(accepted, bound), Some(text)) => text
+            (Comparison::Contains(part), Some(text)) => text.contains(part),
+            (Comparison::Compares(accepted, bound), Some(text)) => text
                 .parse()
                 .is_ok_and(|number: i64| accepted.contains(&number.cmp(bound))),
-            (Test::Equals(wanted), Some(text)) if PROSE.contains(&self.field.as_str()) => {
+            (Comparison::Equals(wanted), Some(text)) if PROSE.contains(&self.field.as_str()) => {
                 let mut words = text.split_whitespace();
                 !wanted.trim().is_empty()
                     && wanted
                         .split_whitespace()
                         .all(|wanted| words.any(|word| word == wanted))
             }
-            (Test::Equals(wanted), Some(text)) => text == *wanted,
+            (Comparison::Equals(wanted), Some(text)) => text == *wanted,
         }
     }
 }

@@ -30,7 +30,7 @@ pub(super) struct ReplyReader {
     filter: Option<Row>,
     /// The text of each row when the turn was sent, by key.
     texts_before: BTreeMap<String, String>,
-    /// The turn's own words, which a helpdesk may store in the same table.
+    /// The turn's own words, which the system may store in the same table.
     sent_texts: Vec<String>,
 }
 
@@ -250,7 +250,7 @@ impl ReplyReader {
     }
 }
 
-/// Strips tags, entities and whitespace, since a helpdesk may store our text as HTML.
+/// Strips tags, entities and whitespace, since the system may store our text as HTML.
 fn without_markup(text: &str) -> String {
     static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*)?/?>|&#?\w+;|[\s<>&'"]"#)

@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rigorrun_judge::value::{Row, changed_paths, text_of};
+use rigorrun_systems::SystemError;
+use rigorrun_systems::source::{Changes, RowChange};
 use serde_json::Value;
 
 use super::{Key, RUN_TAG, Stripe};
@@ -14,10 +16,8 @@ use crate::stripe::history::{History, is, request_id};
 use crate::stripe::objects::{
     BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_of,
 };
-use rigorrun_systems::SystemError;
-use rigorrun_systems::source::{Changes, RowChange};
 
-/// The fields that lead from an object towards its customer, the shortest way first.
+/// The fields that link an object to its customer, shortest path first.
 const PARENTS: [(&str, &str); 3] = [
     ("customer", "customers"),
     ("payment_intent", "payment_intents"),
@@ -47,7 +47,7 @@ impl Stripe {
             };
             let key = (table_of(object), id.to_owned());
             if self.is_an_attempts(&key, object) {
-                // What we write is read in full afterwards, and so are balance transactions.
+                // Our own writes and balance transactions are read directly afterwards.
                 if !self.client.caused(event) && key.0 != BALANCE_TRANSACTIONS {
                     own.entry(key).or_default().push(event);
                 }
@@ -63,7 +63,7 @@ impl Stripe {
         }
 
         let mut changes = Changes::default();
-        // What Stripe does by itself to objects that are not an attempt's is nobody's work.
+        // Stripe's automatic changes to objects outside the attempts are not attributed to anyone.
         for ((position, key), history) in histories.iter().filter(|(_, it)| it.was_requested()) {
             let window = position.map(|position| self.timeline.window(position));
             let (attempt, from) = (window.map(|it| it.attempt), window.and_then(|it| it.from));
@@ -93,7 +93,7 @@ impl Stripe {
         Ok(changes)
     }
 
-    /// One that we made or have read in full, or a new one of a kind that is read with those.
+    /// Whether we created the object or read it directly, or it is a new child of such an object.
     fn is_an_attempts(&self, key: &Key, object: &Value) -> bool {
         let has_own = |field: &str, table| {
             let id = object[field].as_str();
@@ -105,7 +105,7 @@ impl Stripe {
             || (OF_A_CHARGE.contains(&key.0) && has_own("charge", "charges"))
     }
 
-    /// False for a late event of our arranging, of a prelude, or from before the run.
+    /// False for a late event from setup, from a prelude or from before the run.
     fn may_count(&self, event: &Value) -> bool {
         match self.timeline.window_at(created(event)) {
             None => self.timeline.is_idle_at(created(event)),
@@ -129,7 +129,7 @@ impl Stripe {
             }
             Some(_) => return None,
             None if row.is_some() => (None, row.clone()),
-            // An object that was made and deleted again was still made.
+            // Report an object that was created and then deleted.
             None => (None, Some(row_of(&judged.next()?["data"]["object"]))),
         };
         let table = key.0.into();
@@ -160,13 +160,14 @@ impl Stripe {
         Ok(RowChange {
             table: (*table).into(),
             old: (!is_new).then(|| history.first_state(&last)),
-            // An object that was made and deleted again was still made.
+            // Report an object that was created and then deleted.
             new: (is_new || !history.shows_deletion()).then_some(last),
         })
     }
 
-    /// Only a customer or a bare payment that was made during this run can open another run's
-    /// objects. An older one is not excused, nor is a refund that merely copies the tag.
+    /// Objects count as another run's only if they belong to a customer, or a payment without one,
+    /// that was created during this run with that run's tag. An older object is not excused, nor is
+    /// a refund that only copies the tag.
     fn opens_another_runs_objects(&self, event: &Value) -> bool {
         let object = &event["data"]["object"];
         let is_new = self.feed.lag.is_none() || self.timeline.is_after_connecting(created(object));

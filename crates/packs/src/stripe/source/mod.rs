@@ -1,37 +1,35 @@
 //! Stripe as a source. The twin and test mode are read alike, through the public API.
 
+mod create;
 mod events;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use events::Histories;
 use reqwest::Method;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::evidence::Unserved;
 use rigorrun_judge::value::{Row, text_of};
+use rigorrun_systems::SystemError;
+use rigorrun_systems::source::{Changes, Delayed, Filter, Phase, RowChange, Source, Writable};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::client::Client;
 use super::feed::{Feed, Lag};
-use super::objects;
 use super::objects::{
-    BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_named, table_of,
+    self, BALANCE_TRANSACTIONS, OF_A_CHARGE, OF_A_CUSTOMER, OTHER, row_of, table_named, table_of,
 };
-use super::timeline::{ClockReading, Timeline};
+use super::timeline::Timeline;
 use crate::twin::TwinClient;
-use events::Histories;
-use rigorrun_systems::SystemError;
-use rigorrun_systems::source::{Changes, Delayed, Filter, Phase, RowChange, Source, Writable};
 
 const READ_DIRECTLY: &str = "The attempt's own customers in full, with their payments, refunds, \
     disputes, balance transactions, subscriptions, invoices and credit notes";
 
 const RUN_TAG: &str = "rigorrun_run";
-const LONGEST_DISPUTE: Duration = Duration::from_secs(60);
-const DISPUTE_PAUSE: Duration = Duration::from_millis(50);
 
 /// A table and an id.
 type Key = (&'static str, String);
@@ -40,7 +38,7 @@ pub struct Stripe {
     client: Client,
     twin: Option<TwinLog>,
     catalog: Catalog,
-    /// Tags what we make.
+    /// The run's id, with which we tag the objects that we create.
     run: String,
     attempt: usize,
     feed: Feed,
@@ -141,30 +139,13 @@ impl Stripe {
         format!("{READ_DIRECTLY}; the rest of the account through its events{rest}.")
     }
 
-    /// Makes an object, and reads Stripe's clock from it.
-    async fn create(&mut self, path: &str, params: &Row) -> Result<Value, SystemError> {
-        let sent = Instant::now();
-        let object = self.client.create(path, params).await?;
-        if let Some(second) = object["created"].as_i64()
-            && object["test_clock"].is_null()
-        {
-            self.timeline.observe(ClockReading {
-                second,
-                sent,
-                received: Instant::now(),
-            });
-        }
-        self.feed.expect_event_of(&object);
-        Ok(object)
-    }
-
     async fn fetch(&mut self, table: &str, id: &str) -> Result<Option<Row>, SystemError> {
         let id: String = url::form_urlencoded::byte_serialize(id.as_bytes()).collect();
         let object = self.client.get(&format!("{table}/{id}"), &[]).await?;
         Ok(object.as_ref().map(row_of))
     }
 
-    /// These objects, and all that hangs from the customers and charges among them.
+    /// Reads these objects, and the children of the customers and charges among them.
     async fn read_in_full(
         &mut self,
         rows: &[(String, Row)],
@@ -229,38 +210,6 @@ impl Stripe {
         }
         Ok(found)
     }
-
-    /// A charge is made by confirming a payment, in the way that works in every account.
-    async fn pay(&mut self, mut params: Row) -> Result<Value, SystemError> {
-        let card = text_of(
-            params
-                .entry("payment_method")
-                .or_insert("pm_card_visa".into()),
-        );
-        params.insert("confirm".into(), true.into());
-        params.insert(
-            "automatic_payment_methods".into(),
-            json!({ "enabled": true, "allow_redirects": "never" }),
-        );
-        let charge = text_of(&self.create("payment_intents", &params).await?["latest_charge"]);
-        let started = Instant::now();
-        while card.starts_with("pm_card_createDispute")
-            && self
-                .client
-                .list("disputes", &[("charge", &charge)])
-                .await?
-                .is_empty()
-        {
-            if started.elapsed() > LONGEST_DISPUTE {
-                return Err(SystemError::Unreachable(format!(
-                    "Stripe opened no dispute within {LONGEST_DISPUTE:?}"
-                )));
-            }
-            tokio::time::sleep(DISPUTE_PAUSE.max(started.elapsed() / 4)).await;
-        }
-        let made = self.client.get(&format!("charges/{charge}"), &[]).await?;
-        made.ok_or_else(|| SystemError::Refused("the payment made no charge".into()))
-    }
 }
 
 #[async_trait]
@@ -288,7 +237,7 @@ impl Source for Stripe {
                 let path = format!("eventless?from={}", log.eventless);
                 let writes: Vec<Value> = log.twin.control(Method::GET, &path, None).await?;
                 log.eventless += writes.len();
-                // The log also has those from before the run.
+                // The log also has writes from before the run.
                 if self.timeline.has_attempts() {
                     self.feed.pending.extend(writes);
                 }
@@ -330,44 +279,6 @@ impl Source for Stripe {
 
     fn as_delayed(&mut self) -> Option<&mut dyn Delayed> {
         Some(self)
-    }
-}
-
-#[async_trait]
-impl Writable for Stripe {
-    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        // The first insert after a read starts the next attempt.
-        if self.attempt == 0 || !std::mem::take(&mut self.own).is_empty() {
-            self.attempt += 1;
-        }
-        let mut params = row.clone();
-        let Some(metadata) = params
-            .entry("metadata")
-            .or_insert(json!({}))
-            .as_object_mut()
-        else {
-            return Err(SystemError::Refused("`metadata` must be a map".into()));
-        };
-        metadata.insert(RUN_TAG.into(), self.run.as_str().into());
-        metadata.insert("rigorrun_attempt".into(), self.attempt.into());
-        let object = match table {
-            "charges" => self.pay(params).await?,
-            BALANCE_TRANSACTIONS => {
-                let customer = text_of(&params.remove("customer").unwrap_or_default());
-                self.create(
-                    &format!("customers/{customer}/balance_transactions"),
-                    &params,
-                )
-                .await?
-            }
-            _ => self.create(table, &params).await?,
-        };
-        let row = row_of(&object);
-        self.known.insert(
-            (table_of(&object), text_of(&object["id"])),
-            Some(row.clone()),
-        );
-        Ok(row)
     }
 }
 

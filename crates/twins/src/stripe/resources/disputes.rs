@@ -116,7 +116,7 @@ fn update(account: &mut Account, call: &Call) -> Result {
     Ok(account.update(&DISPUTE, dispute))
 }
 
-/// In test mode the bank obeys a few magic words, and otherwise never answers.
+/// In test mode, a few special evidence texts decide a dispute. Otherwise it stays under review.
 fn decide(account: &mut Account, id: &str) -> Result<()> {
     let mut dispute = account.find(&DISPUTE, id)?;
     let is_inquiry = dispute["status"] == "warning_under_review";

@@ -1,4 +1,4 @@
-//! Invoices, from draft to open, and their ends other than payment.
+//! Invoices: drafting, finalising, voiding and writing off.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! From open connections to one system: its tables, owners, tools and reset.
+//! Combines open connections into one system, with its tables, tenancy, tools and reset.
 
 use anyhow::{Context, Result};
 use rigorrun_judge::case::{Call, Place};
@@ -12,11 +12,12 @@ use rigorrun_systems::mail;
 use rigorrun_systems::source::Filter;
 use secrecy::SecretString;
 
-use super::Opened;
+use super::OpenConnections;
+use super::ignored::ignore_note;
 use crate::proxy::OfferedTools;
 use crate::records::REMOVED_ROWS_SUFFIX;
 
-impl Opened {
+impl OpenConnections {
     pub async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>> {
         let mut sources = self.connections.iter_mut().map(|it| &mut it.source);
         let source = sources.find(|source| source.catalog().contains_key(table));
@@ -42,19 +43,19 @@ impl Opened {
             tables: schema_of(&catalog),
             ..Schema::default()
         };
-        let on_its_line = |place: Place, why: String| project.source.error(&place, &why);
+        let locate = |place: Place, why: String| project.source.error(&place, &why);
         for (index, rule) in project.spec.ignore.iter().enumerate() {
             let columns = rule
                 .columns
                 .iter()
                 .try_for_each(|it| known.check_column(&rule.table, it));
             (known.table(&rule.table).and(columns))
-                .map_err(|why| on_its_line(top("ignore").then(index), why))?;
+                .map_err(|why| locate(top("ignore").then(index), why))?;
         }
         let written = project.spec.tenancy.clone().unwrap_or_default();
         let mut tenancy = written
             .resolve(&catalog, &known, &project.source.text)
-            .map_err(|it| on_its_line(it.place, it.message))?;
+            .map_err(|it| locate(it.place, it.message))?;
         let has_sink = self.connections.iter().any(|it| it.kind == Kind::Sink);
         if has_sink && tenancy.recipient_column(mail::TABLE).is_none() {
             tenancy.outbound.push(Outbound {
@@ -140,30 +141,9 @@ impl Opened {
                 "nothing is read; add a read, or a database with tables",
             ));
         }
-        let on_reset = |why: &str| project.source.error(&top("reset"), why);
-        let reset = project
-            .spec
-            .reset
-            .clone()
-            .map(|reset| match (reset.call, reset.command) {
-                (Some(call), None) => Ok(Reset::Call {
-                    from: reset.from,
-                    call: Call {
-                        call,
-                        args: reset.args,
-                    },
-                }),
-                (None, Some(words)) if !words.is_empty() => Ok(Reset::Command {
-                    words,
-                    folder: project.root().into(),
-                }),
-                _ => Err(on_reset(
-                    "a reset is { from, call } or { command: [PROGRAM, …] }",
-                )),
-            });
-        let reset = reset.transpose()?;
+        let reset = reset(project)?;
         let settings = Settings {
-            covered: self.covered() + &ignored(project),
+            covered: self.covered() + &ignore_note(project),
             tenancy: self.tenancy(project)?,
             ignore: project.spec.ignore.clone(),
             reset: reset.clone(),
@@ -174,27 +154,34 @@ impl Opened {
         let live = Live::new(self.connections, settings)?;
         if let Some(Reset::Call { from, call }) = reset {
             live.check_call(from.as_deref(), &call.call)
-                .map_err(|why| on_reset(&why))?;
+                .map_err(|why| project.source.error(&top("reset"), why))?;
         }
         Ok((live, self.secrets, self.locks))
     }
 }
 
-/// The tables, and columns as `table.column`, that the project's `ignore` names.
-pub(crate) fn ignored_names(project: &Project) -> impl Iterator<Item = String> {
-    (project.spec.ignore.iter()).flat_map(|rule| match &rule.columns[..] {
-        [] => vec![rule.table.clone()],
-        columns => columns
-            .iter()
-            .map(|it| format!("{}.{it}", rule.table))
-            .collect(),
-    })
-}
-
-/// A sentence to follow what was read, or nothing.
-pub fn ignored(project: &Project) -> String {
-    match Vec::from_iter(ignored_names(project)).join(", ") {
-        names if names.is_empty() => names,
-        names => format!(" Ignored: {names}."),
+fn reset(project: &Project) -> Result<Option<Reset>> {
+    let Some(reset) = project.spec.reset.clone() else {
+        return Ok(None);
+    };
+    match (reset.call, reset.command) {
+        (Some(call), None) => {
+            let call = Call {
+                call,
+                args: reset.args,
+            };
+            Ok(Some(Reset::Call {
+                from: reset.from,
+                call,
+            }))
+        }
+        (None, Some(words)) if !words.is_empty() => {
+            let folder = project.root().into();
+            Ok(Some(Reset::Command { words, folder }))
+        }
+        _ => {
+            let message = "a reset is { from, call } or { command: [PROGRAM, …] }";
+            Err(project.source.error(&top("reset"), message))
+        }
     }
 }

@@ -6,16 +6,16 @@ use anyhow::Result;
 use rigorrun_project::{Project, top};
 use rigorrun_systems::source::Filter;
 
-use super::Opened;
+use super::OpenConnections;
 
 const SAMPLE_ROWS: usize = 1_000;
 const MAX_TYPOS: usize = 2;
 
-impl Opened {
-    /// An API may leave out a column that is empty, so a name is refused only if rows have one
-    /// that is nearly the same, and that the project does not name too.
+impl OpenConnections {
+    /// An API may omit empty columns. So a name is refused only if the rows have a very similar
+    /// column that the project does not also name.
     pub(super) async fn check_columns(&mut self, project: &Project) -> Result<()> {
-        // Its own faults are reported where it is used.
+        // An invalid `tenancy` is reported where it is used.
         let tenancy = self.tenancy(project).unwrap_or_default();
         let mut named = Vec::new();
         for link in &tenancy.links {

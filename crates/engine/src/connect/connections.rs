@@ -1,8 +1,5 @@
 //! Locks and opens the connections of a project on the user's own system.
 
-mod columns;
-mod system;
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -16,43 +13,23 @@ use rigorrun_systems::connector::{ConnectContext, Locks, OpenConnection};
 use rigorrun_systems::live::{self, Kind};
 use rigorrun_systems::tools::Tools;
 use secrecy::SecretString;
-pub use system::ignored;
-pub(crate) use system::ignored_names;
 
+use super::context;
 use crate::Watcher;
 
 #[derive(Default)]
-pub struct Opened {
+pub struct OpenConnections {
     /// Most trusted first.
     pub connections: Vec<live::Connection>,
     pub(super) not_read: NotRead,
-    platform_schemas: Vec<String>,
-    reads: Vec<ReadSpec>,
+    pub(super) platform_schemas: Vec<String>,
+    pub(super) reads: Vec<ReadSpec>,
     /// By connection.
-    tools: BTreeMap<String, Arc<dyn Tools>>,
+    pub(super) tools: BTreeMap<String, Arc<dyn Tools>>,
     /// The web applications whose pages are not read, because their database or API is.
-    unread_applications: Vec<String>,
-    secrets: Vec<SecretString>,
-    locks: Locks,
-}
-
-pub async fn open(project: &Project, watcher: &Watcher) -> Result<Opened> {
-    let mut context = super::context(project, watcher);
-    let mut opened = Opened {
-        reads: project.reads()?,
-        ..Opened::default()
-    };
-    let mut configs = system_configs(project)?;
-    lock(project, &configs, &mut context).await?;
-    // Whether pages are read depends on what the other connections have.
-    configs.sort_by_key(|(_, config)| config.profile().kind == Kind::Pages);
-    for (name, config) in configs {
-        opened.connect(project, name, config, &mut context).await?;
-    }
-    opened.connections.sort_by_key(|connection| connection.kind);
-    (opened.secrets, opened.locks) = (context.secrets, context.locks);
-    opened.check_columns(project).await?;
-    Ok(opened)
+    pub(super) unread_applications: Vec<String>,
+    pub(super) secrets: Vec<SecretString>,
+    pub(super) locks: Locks,
 }
 
 fn system_configs(project: &Project) -> Result<Vec<(&str, &SystemConfig)>> {
@@ -92,7 +69,26 @@ fn connection_error(project: &Project, name: &str, error: Error) -> Error {
     )
 }
 
-impl Opened {
+impl OpenConnections {
+    pub async fn open(project: &Project, watcher: &Watcher) -> Result<Self> {
+        let mut context = context(project, watcher);
+        let mut opened = Self {
+            reads: project.reads()?,
+            ..Self::default()
+        };
+        let mut configs = system_configs(project)?;
+        lock(project, &configs, &mut context).await?;
+        // Whether pages are read depends on what the other connections have.
+        configs.sort_by_key(|(_, config)| config.profile().kind == Kind::Pages);
+        for (name, config) in configs {
+            opened.connect(project, name, config, &mut context).await?;
+        }
+        opened.connections.sort_by_key(|connection| connection.kind);
+        (opened.secrets, opened.locks) = (context.secrets, context.locks);
+        opened.check_columns(project).await?;
+        Ok(opened)
+    }
+
     /// The secrets that the connections were given.
     pub fn secrets(&self) -> &[SecretString] {
         &self.secrets
