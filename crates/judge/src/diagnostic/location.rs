@@ -64,12 +64,12 @@ impl Excerpt {
     }
 }
 
-/// Masks more than in a message, since the user has the file and loses nothing: also a URL's user
-/// and query, any long word with a digit, and all that follows a credential's name.
+/// Masks more than in a message, since the user has the file and loses nothing: also a URL's user,
+/// its query or a key in its path, any long word with a digit, and all after a credential's name.
 fn masked(line: &str) -> String {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
-            r#"(://)[^\s/]+(@)|([\w/}]\?)[^\s"']+"#,
+            r#"(://)[^\s/]+(@)|([\w/}]\?)[^\s"']+|(/)(?:[srp]k|whsec)_[^\s"']+"#,
             r"[A-Za-z0-9+=_-]{20,}|[A-Za-z0-9+/=]{32,}",
             r#"([A-Za-z][A-Za-z0-9_.-]*)["']?\s*[:=]\s*"#,
         ]
@@ -77,7 +77,7 @@ fn masked(line: &str) -> String {
     });
     let [url_parts, long_words, names] = &*PATTERNS;
     let line = crate::sensitive::mask_credentials(line);
-    let line = url_parts.replace_all(&line, "${1}${3}***${2}");
+    let line = url_parts.replace_all(&line, "${1}${3}${4}***${2}");
     let line = long_words.replace_all(&line, |word: &Captures| {
         let has_digit = word[0].contains(|c: char| c.is_ascii_digit());
         String::from(if has_digit { "***" } else { &word[0] })
