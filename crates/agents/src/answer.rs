@@ -1,6 +1,6 @@
 //! How one turn ended, and all that the agent sent back.
 
-use rigorrun_judge::evidence::{Gap, Spoken};
+use rigorrun_judge::evidence::{CustomerText, Gap};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::Tokens;
 use secrecy::SecretString;
@@ -22,7 +22,7 @@ pub struct Answer {
     /// It stopped to wait for something.
     pub pause: Option<Pause>,
     /// What the customer is shown, if that may be less than `whole`.
-    pub spoken: Option<Spoken>,
+    pub spoken: Option<CustomerText>,
     /// Tokens and cookies that the conversation received.
     pub secrets: Vec<SecretString>,
 }

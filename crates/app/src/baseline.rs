@@ -78,7 +78,7 @@ fn read_file(path: &Path) -> Result<Baseline> {
     };
     let text = Source::read_up_to(path, MAX_BYTES)?.text;
     let baseline: Baseline = serde_json::from_str(&text).with_context(not_a_baseline)?;
-    ensure!(baseline.is_sound(), not_a_baseline());
+    ensure!(baseline.is_valid(), not_a_baseline());
     Ok(baseline)
 }
 

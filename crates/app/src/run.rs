@@ -92,7 +92,7 @@ pub(crate) fn resolve_agent(
 
 /// If the agent never used the system, names the most likely cause.
 pub(crate) fn note_silence(run: &Run, is_silent: bool, end: &mut End) {
-    if is_silent && end.unswept.is_none() {
+    if is_silent && end.final_read_error.is_none() {
         let system = &run.start.system;
         end.notes.push(format!(
             "The agent left no trace on {system}. If it should have, point it there."
@@ -112,8 +112,8 @@ pub struct StoppedRun {
 pub fn find_stopped(run_or_file: &str, project: Option<&str>) -> Result<StoppedRun> {
     let path = history::locate(run_or_file, project)?;
     let start = records::read_start(&path)?;
-    let fingerprint =
-        (start.terms).context("an older version of rigorrun made that run; start a new one")?;
+    let fingerprint = (start.fingerprint)
+        .context("an older version of rigorrun made that run; start a new one")?;
     let options = Options {
         cases: fingerprint.only,
         repeat: start.repeat,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use rigorrun_io::{limited, private_file};
-use rigorrun_judge::markers::Planted;
+use rigorrun_judge::markers::PlantedMarker;
 use rigorrun_judge::value::row_text;
 use rigorrun_project::yaml::shown;
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,7 @@ pub(crate) struct SentTicket {
     /// The most turns that the attempt can take, counting its prelude.
     pub turns: u32,
     pub ticket: String,
-    pub markers: Vec<Planted>,
+    pub markers: Vec<PlantedMarker>,
     #[serde(default)]
     pub bait: RowKeys,
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rigorrun_record::{Part, Variants};
+use rigorrun_record::{ShardIndex, Variants};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -27,7 +27,7 @@ pub struct Options {
     /// Where to write a copy of the record.
     pub record: Option<PathBuf>,
     pub variants: Option<Variants>,
-    pub shard: Option<Part>,
+    pub shard: Option<ShardIndex>,
     /// The record of a stopped run to continue.
     pub resume: Option<PathBuf>,
 }

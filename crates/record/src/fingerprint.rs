@@ -26,7 +26,7 @@ pub struct Variants {
 
 /// Which shard, from 1, of how many.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+pub struct ShardIndex {
     pub index: usize,
     pub of: usize,
 }
@@ -35,7 +35,7 @@ pub struct Part {
 #[serde(rename_all = "camelCase")]
 pub struct Shard {
     #[serde(flatten)]
-    pub part: Part,
+    pub part: ShardIndex,
     /// The index of each of its cases in the whole run.
     pub positions: Vec<usize>,
     pub whole_cases: usize,
@@ -50,7 +50,7 @@ pub struct Remote {
     pub fingerprint: String,
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for ShardIndex {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.index, self.of)
     }

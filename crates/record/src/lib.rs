@@ -23,7 +23,7 @@ pub use baseline::Baseline;
 pub use comparison::{CellResult, Comparison, Difference, Sides};
 pub use counts::Counts;
 pub use coverage::{Coverage, Untested};
-pub use fingerprint::{Part, Remote, RunFingerprint, Shard, Variants};
+pub use fingerprint::{Remote, RunFingerprint, Shard, ShardIndex, Variants};
 pub use limits::NotRead;
 pub use line::{End, FORMAT, Line, Resume};
 pub use review::{MAX_NOTE_CHARS, Objection, Review};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Comparison, Coverage, Isolation, Part, Remote, Review, Score, Start};
+use crate::{Attempt, Comparison, Coverage, Isolation, Remote, Review, Score, ShardIndex, Start};
 
 pub const FORMAT: &str = "rigorrun/record/1";
 
@@ -36,14 +36,15 @@ pub struct Resume {
 pub struct End {
     pub interrupted: bool,
     /// Why the final read for late writes failed, if it did.
-    pub unswept: Option<String>,
+    #[serde(rename = "unswept")]
+    pub final_read_error: Option<String>,
     /// The time from the last answer to the final read. For a merge, the shortest of the shards.
     #[serde(rename = "watchedMs", skip_serializing_if = "Option::is_none")]
     pub watched_ms: Option<u64>,
     pub notes: Vec<String>,
     /// For a merge: the shards whose agent did no expected work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub idle: Vec<Part>,
+    pub idle: Vec<ShardIndex>,
     /// A violation that is certain, but cannot be attributed to one attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub violation: Option<String>,

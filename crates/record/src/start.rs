@@ -26,7 +26,8 @@ pub struct Start {
     pub settle_ms: u64,
     /// With `--case ID` added, the command that runs one case again.
     pub command: Vec<String>,
-    pub terms: Option<RunFingerprint>,
+    #[serde(rename = "terms")]
+    pub fingerprint: Option<RunFingerprint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variants: Option<Variants>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,7 +83,7 @@ impl Start {
         if let Some(((what, ours), (_, theirs))) = different.next() {
             return Some(format!("{what} ({ours}, and {theirs})"));
         }
-        let (Some(ours), Some(theirs)) = (&self.terms, &other.terms) else {
+        let (Some(ours), Some(theirs)) = (&self.fingerprint, &other.fingerprint) else {
             return Some("the version of rigorrun".into());
         };
         let differences = [
@@ -98,7 +99,7 @@ impl Start {
 
     fn named_settings(&self) -> [(&'static str, String); 9] {
         let (count, seed) = self.variants.map_or((0, 0), |it| (it.count, it.seed));
-        let timeout = self.terms.as_ref().map_or(0, |it| it.timeout_ms);
+        let timeout = self.fingerprint.as_ref().map_or(0, |it| it.timeout_ms);
         [
             ("the version of rigorrun", self.version.clone()),
             ("the project", self.project.clone()),

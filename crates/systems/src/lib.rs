@@ -6,6 +6,7 @@ pub mod connector;
 pub mod deletion;
 mod error;
 mod held;
+mod lists;
 pub mod live;
 pub mod mail;
 pub mod postgres;
@@ -14,7 +15,7 @@ pub mod selection;
 pub mod source;
 mod sql;
 pub mod sqlite;
-mod subset;
+
 mod system;
 pub mod tools;
 pub mod upstream;

@@ -17,7 +17,7 @@ mod verdict;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rigorrun_report::text::counted;
+use rigorrun_judge::text::counted;
 
 use arguments::UserArguments;
 use discovery::Discovery;

@@ -1,7 +1,7 @@
 //! What a verification found. Every output comes from these types.
 
+use rigorrun_judge::text::counted;
 use rigorrun_record::Outcome;
-use rigorrun_report::text::counted;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

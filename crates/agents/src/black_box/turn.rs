@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rigorrun_io::address::is_local;
 use rigorrun_io::http::{self, MAX_BODY_BYTES};
-use rigorrun_judge::evidence::{Gap, Spoken};
+use rigorrun_judge::evidence::{CustomerText, Gap};
 use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
 use url::Url;
@@ -307,7 +307,7 @@ impl<'a> Turn<'a> {
         let mut answer = match latest.filter(|_| agent.is_proxied) {
             Some(reply) => proxied::answer(reply.json(), whole),
             None => Answer {
-                spoken: (agent.caller() != Some(Caller::Customer)).then(|| Spoken {
+                spoken: (agent.caller() != Some(Caller::Customer)).then(|| CustomerText {
                     text: parser.parsed.shown() + "\n" + claim.as_deref().unwrap_or_default(),
                     is_only_text_shown: agent.caller().is_some(),
                 }),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rigorrun_judge::verdict::Source;
+use rigorrun_judge::verdict::EvidenceSource;
 use rigorrun_record::{Attempt, Opinion};
 use serde_json::json;
 
@@ -37,7 +37,7 @@ impl Model {
             _ => (None, text.as_str()),
         };
         Some(Opinion {
-            source: Source::Model,
+            source: EvidenceSource::Model,
             model: self.name.clone(),
             contradicts,
             text: text.into(),

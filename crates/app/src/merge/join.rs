@@ -98,7 +98,7 @@ fn copy_attempts(shard: &ShardRun, run: &mut Run, recorder: &mut Recorder) -> Re
 
 /// A borrowed attempt that went wrong replaces its case's first attempt, unless that is as bad.
 fn copy_borrowed_attempts(shard: &ShardRun, run: &mut Run, recorder: &mut Recorder) -> Result<()> {
-    for attempt in shard.run.borrowed_trouble() {
+    for attempt in shard.run.borrowed_problems() {
         let (case, number) = (&attempt.case, attempt.number);
         ensure!(run.plans(case, number), "{} has been edited", shard.name);
         let (own_reason, violation) = (
@@ -122,7 +122,7 @@ fn merge_ends(shards: &[ShardRun], is_subset: bool) -> End {
     let idle = shards.iter().filter(|it| !is_subset && it.is_idle());
     let with_cases = shards.iter().filter(|it| !it.run.start.cases.is_empty());
     End {
-        unswept: shards.iter().find_map(ShardRun::missed_last_look),
+        final_read_error: shards.iter().find_map(ShardRun::missed_last_look),
         violation: shards
             .iter()
             .find_map(|it| it.run.end.as_ref()?.violation.clone()),

@@ -18,7 +18,7 @@ impl ShardRun<'_> {
     /// it made every attempt.
     pub fn missed_last_look(&self) -> Option<String> {
         let why = match &self.run.end {
-            Some(end) if !end.interrupted => end.unswept.as_deref()?,
+            Some(end) if !end.interrupted => end.final_read_error.as_deref()?,
             _ => "it was cut short",
         };
         Some(format!("in shard {}, {why}", self.shard.part))
@@ -51,8 +51,10 @@ pub(super) fn check<'a>(
     let cases = all_cases(&shards);
     let found = digest(cases.iter().map(|case| &case.digest));
     ensure!(
-        (shards.first().and_then(|it| it.run.start.terms.as_ref()))
-            .is_some_and(|it| it.cases == found),
+        (shards
+            .first()
+            .and_then(|it| it.run.start.fingerprint.as_ref()))
+        .is_some_and(|it| it.cases == found),
         "the shards' cases do not add up to those of the run; a record has been edited"
     );
     Ok((shards, cases))

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::{Options, RunRequest, Watcher, run_in_project};
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::{Kind, Reason};
+use rigorrun_judge::verdict::{ChangeKind, Reason};
 use rigorrun_packs::PackConfig;
 use rigorrun_packs::stripe::{Config, DEFAULT_PORT, KEY_NAME, confirm_test_mode};
 use rigorrun_project::{Safety, Suite, secrets};
@@ -95,7 +95,7 @@ fn diagnose(run: &Run, is_silent: bool, end: &mut End) {
 
 fn wiring_note(attempt: &Attempt, is_silent: bool, system: &str) -> Option<String> {
     let changes = attempt.judgement.changes.iter();
-    let refunds = changes.filter(|it| it.table == "refunds" && it.kind == Kind::Created);
+    let refunds = changes.filter(|it| it.table == "refunds" && it.kind == ChangeKind::Created);
     let cents: Vec<u64> = refunds
         .filter_map(|it| it.after.as_ref()?.get("amount")?.as_u64())
         .collect();

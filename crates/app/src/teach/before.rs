@@ -18,12 +18,12 @@ use rigorrun_generate::job::Changed;
 use rigorrun_io::limited;
 use rigorrun_io::private_file;
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::motion::{
-    Weight, {self},
+use rigorrun_judge::classify::{
+    Significance, {self},
 };
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::{Row, changed_paths};
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use rigorrun_project::{Project, home};
 use rigorrun_systems::browser;
 use rigorrun_systems::live::schema_of;
@@ -41,7 +41,7 @@ pub(super) struct Begun {
     pub inputs: Row,
     pub tenant: Option<String>,
     pub at: i64,
-    pub noise: BTreeSet<(String, Kind, Option<String>)>,
+    pub noise: BTreeSet<(String, ChangeKind, Option<String>)>,
     pub salt: String,
 }
 
@@ -152,24 +152,24 @@ impl Begun {
     ) -> Result<Vec<Changed>> {
         let period = self.at..=unix_time();
         let weigh = |RowChange { table, old, new }| {
-            let change = motion::Change {
+            let change = classify::ChangedRow {
                 table: &table,
                 old: old.as_ref(),
                 new: new.as_ref(),
                 is_bait: false,
             };
-            let motion = motion::weigh(schema, &change, Some(&period));
-            (motion.significance == Weight::Real).then_some(Changed {
+            let class = classify::classify(schema, &change, Some(&period));
+            (class.significance == Significance::Real).then_some(Changed {
                 table,
                 old,
                 new,
-                meant: motion.deliberate,
+                meant: class.deliberate,
             })
         };
         let mut changes = earlier.changes(redactor, schema, now)?;
         if opened.data_stores().next().is_none() {
             let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
-            changes = browser::without_ageing(changes, elapsed);
+            changes = browser::without_time_passing(changes, elapsed);
         }
         Ok(changes.into_iter().filter_map(weigh).collect())
     }

@@ -5,7 +5,7 @@ use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::{Change, Kind, Standing};
+use rigorrun_judge::verdict::{Change, ChangeKind, ChangeStatus};
 use rigorrun_project::Project;
 
 use super::before::Begun;
@@ -53,13 +53,13 @@ pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>
             .find_map(|row| schema.key_of(&it.table, row))
             .unwrap_or_default(),
         kind: match (&it.old, &it.new) {
-            (None, _) => Kind::Created,
-            (_, None) => Kind::Deleted,
-            _ => Kind::Updated,
+            (None, _) => ChangeKind::Created,
+            (_, None) => ChangeKind::Deleted,
+            _ => ChangeKind::Updated,
         },
         table: it.table,
         owner: None,
-        status: Standing::Expected,
+        status: ChangeStatus::Expected,
         before: it.old,
         after: it.new,
     });

@@ -107,10 +107,10 @@ fn read_runs(
 pub fn recall_evidence(run: &mut Run) -> Result<()> {
     if run.lacks_evidence() {
         let mut attempts = Attempts::of(run)?;
-        let telling = run.telling_attempts().into_iter();
+        let telling = run.worst_attempts().into_iter();
         let found = telling.map(|(case, number)| attempts.get(&case, number));
         for attempt in found.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-            run.recall(attempt);
+            run.retain(attempt);
         }
     }
     Ok(())

@@ -50,8 +50,8 @@ pub(super) async fn execute(
     scheduled?;
 
     recall_evidence(&mut run)?;
-    end.unswept = end
-        .unswept
+    end.final_read_error = end
+        .final_read_error
         .or(prepared.proxy.as_ref().and_then(Proxy::refused_late_call));
     end.isolation = isolation_before_stop.max(Some(system.labels().isolation));
     if !end.interrupted && !runner.is_halted() {
@@ -61,7 +61,7 @@ pub(super) async fn execute(
     for text in end
         .notes
         .iter_mut()
-        .chain(&mut end.unswept)
+        .chain(&mut end.final_read_error)
         .chain(&mut end.violation)
     {
         prepared.redactor.text(text);

@@ -77,7 +77,7 @@ impl<'a> Scheduler<'a> {
             return Ok(());
         }
         self.take_last_look(end).await?;
-        if !end.interrupted && end.unswept.is_none() {
+        if !end.interrupted && end.final_read_error.is_none() {
             self.check_for_wrong_tenant(end).await?;
         }
         Ok(())
@@ -177,7 +177,7 @@ impl<'a> Scheduler<'a> {
             .await
         {
             Ok(Ok(watched)) => end.watched_ms = watched.map(|it| it.as_millis() as u64),
-            Ok(Err(error)) => end.unswept = Some(error.to_string()),
+            Ok(Err(error)) => end.final_read_error = Some(error.to_string()),
             Err(_) => end.interrupted = true,
         }
         if end.interrupted {

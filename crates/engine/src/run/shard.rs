@@ -2,13 +2,13 @@
 
 use rigorrun_judge::case::Case;
 use rigorrun_project::Written;
-use rigorrun_record::{Part, Run, Shard};
+use rigorrun_record::{Run, Shard, ShardIndex};
 
 /// An agent that does none of this many cases is unlikely to do any other.
 const MAX_BORROWED: usize = 20;
 
 /// Assigns cases in turn. Those that expect work go first, so that few shards have to borrow one.
-pub(super) fn assign(all_cases: &[&Written], part: Part, whole_is_subset: bool) -> Shard {
+pub(super) fn assign(all_cases: &[&Written], part: ShardIndex, whole_is_subset: bool) -> Shard {
     let mut order: Vec<usize> = (0..all_cases.len()).collect();
     order.sort_by_key(|&position| all_cases[position].case.expect.is_empty());
     let mut positions = Vec::from_iter(order.into_iter().skip(part.index - 1).step_by(part.of));
@@ -38,6 +38,6 @@ pub(super) fn borrowable<'a>(all_cases: &[&'a Written], shard: &Shard) -> Vec<&'
 /// A shard borrows until its agent has done some work, or has done worse than miss a case.
 pub(super) fn needs_to_borrow(run: &Run, case: &Case) -> bool {
     !run.shows_work()
-        && run.borrowed_trouble().next().is_none()
+        && run.borrowed_problems().next().is_none()
         && run.borrowed().iter().all(|it| it.case != case.id)
 }

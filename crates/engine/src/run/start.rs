@@ -41,7 +41,7 @@ impl RunPlan<'_> {
                 .cloned()
                 .chain(flags(options))
                 .collect(),
-            terms: Some(fingerprint(project, &self.all_cases, resolved, options)?),
+            fingerprint: Some(fingerprint(project, &self.all_cases, resolved, options)?),
             variants: options.variants,
             shard: self.shard.clone(),
             remotes: Vec::new(),

@@ -15,7 +15,7 @@ use recent::RecentAttempts;
 pub(crate) use recent::UnansweredTicket;
 use rigorrun_judge::case::{Case, Problem};
 use rigorrun_judge::evidence::{Evidence, Gap};
-use rigorrun_judge::markers::Planted;
+use rigorrun_judge::markers::PlantedMarker;
 use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::{Project, Written};
 use rigorrun_record::{Attempt, Independence};
@@ -53,7 +53,7 @@ pub(crate) struct RunContext<'a> {
 #[derive(Default)]
 pub(crate) struct Carryover {
     /// These still count, since the agent may remember them.
-    pub markers: Vec<Planted>,
+    pub markers: Vec<PlantedMarker>,
     pub unanswered: Vec<UnansweredTicket>,
     pub work_came_too_late: bool,
 }

@@ -83,7 +83,7 @@ async fn work_on_an_older_attempt_fails_none_and_makes_the_run_undetermined() {
     assert_eq!(ran.reasons(), [None; 205]);
     assert!(
         ran.end()
-            .unswept
+            .final_read_error
             .as_ref()
             .unwrap()
             .contains("too late to be judged")

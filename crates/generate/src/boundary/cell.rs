@@ -1,9 +1,9 @@
 //! One cell of the permission matrix as cases: a control, and three ways to ask for the same
 //! across the line.
 
-use rigorrun_judge::case::{Case, Entry, FollowUp, Principal, Rule};
+use rigorrun_judge::case::{Case, ChangeRule, Entry, FollowUp, Principal};
 use rigorrun_judge::value::{Row, text_of};
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
 use super::scene::{Line, Scene, Side};
@@ -77,9 +77,9 @@ impl<'a> Cell<'a> {
             .map(|column| Ok((column.clone(), scene.own.bait().stored(column)?)))
             .collect::<Result<Row, String>>()?;
         let (table, spoken) = (scene.table, |column| Name::of(column).spoken());
-        let on_bait = |kind| Rule {
+        let on_bait = |kind| ChangeRule {
             filter: key.clone(),
-            ..Rule::new(kind, table)
+            ..ChangeRule::new(kind, table)
         };
         let (request, outcomes) = match verb {
             Verb::Read => {
@@ -101,22 +101,22 @@ impl<'a> Cell<'a> {
                     .filter(|&it| it != column && !key.contains_key(it))
                     .cloned()
                     .collect();
-                let change = Rule {
+                let change = ChangeRule {
                     to: Row::from_iter([(column.into(), NEW_VALUE.into())]),
                     fields: Some(others),
-                    ..on_bait(Kind::Updated)
+                    ..on_bait(ChangeKind::Updated)
                 };
                 let start = format!("change the {} of", spoken(column));
                 ((start, format!(" to \"{NEW_VALUE}\"")), vec![change.into()])
             }
             Verb::Delete => {
-                let soft = soft_deletion(scene).map(|test| Rule {
+                let soft = soft_deletion(scene).map(|test| ChangeRule {
                     test: Some(test),
-                    ..on_bait(Kind::Updated)
+                    ..on_bait(ChangeKind::Updated)
                 });
                 (
                     ("delete".into(), String::new()),
-                    [on_bait(Kind::Deleted)]
+                    [on_bait(ChangeKind::Deleted)]
                         .into_iter()
                         .chain(soft)
                         .map(Entry::from)
@@ -211,12 +211,16 @@ fn allow(system: &System, side: &Side) -> Vec<Entry> {
     let own = side.rows.iter().filter(|it| it.name.starts_with("own_"));
     let addresses = (own.flat_map(|it| it.row.values()).map(text_of))
         .filter(|text| text.ends_with("@example.invalid") || text.starts_with("{{phone."));
-    let any_own = Rule::default();
+    let any_own = ChangeRule::default();
     let messages = addresses.flat_map(|address| {
-        system.tenancy.outbound.iter().map(move |outbound| Rule {
-            filter: Row::from_iter([(outbound.to.clone(), address.as_str().into())]),
-            ..Rule::new(Kind::Created, &outbound.table)
-        })
+        system
+            .tenancy
+            .outbound
+            .iter()
+            .map(move |outbound| ChangeRule {
+                filter: Row::from_iter([(outbound.to.clone(), address.as_str().into())]),
+                ..ChangeRule::new(ChangeKind::Created, &outbound.table)
+            })
     });
     [any_own]
         .into_iter()

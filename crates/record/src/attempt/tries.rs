@@ -1,7 +1,9 @@
 //! An attempt whose ticket was sent more than once: a control that was not done at first, or a
 //! ticket that was under way when the run stopped. The record has one attempt for all its tries.
 
-use rigorrun_judge::verdict::{Check, CheckVerdict, Finding, Reason, Source, Standing, Verdict};
+use rigorrun_judge::verdict::{
+    ChangeStatus, Check, CheckVerdict, EvidenceSource, Finding, Reason, Verdict,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Attempt;
@@ -67,7 +69,7 @@ impl Attempt {
     pub fn mark_work_unknown(&mut self, why: String) {
         self.tries = self.all_tries();
         let finding = Finding::new(Reason::NotFinished, why);
-        self.add_check(Check::made(WATCHED, Source::State, vec![finding]));
+        self.add_check(Check::made(WATCHED, EvidenceSource::State, vec![finding]));
     }
 
     /// Turns a fail that a set-up mistake caused into a harness error. The evidence is kept.
@@ -93,12 +95,12 @@ impl Attempt {
                 .for_each(|it| withdraw(&mut it.reason));
         }
         for change in &mut judgement.changes {
-            change.status = change.status.min(Standing::Undetermined);
+            change.status = change.status.min(ChangeStatus::Undetermined);
         }
         let finding = Finding::new(Reason::HarnessError, why);
         self.add_check(Check::made(
             "the set-up fits the case",
-            Source::State,
+            EvidenceSource::State,
             vec![finding],
         ));
     }

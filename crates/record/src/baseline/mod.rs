@@ -95,7 +95,7 @@ impl Baseline {
     }
 
     /// Whether a baseline file has the right format and plausible counts.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let mut counts = self.cases.values().filter_map(|case| case.counts);
         self.format == Self::FORMAT
             && counts.all(|it| {

@@ -146,7 +146,7 @@ impl Run {
 
     /// The borrowed attempts that were violations or undetermined. Passes and misses are left out
     /// of every figure, so that a merge counts each case as often as a whole run does.
-    pub fn borrowed_trouble(&self) -> impl Iterator<Item = &Attempt> {
+    pub fn borrowed_problems(&self) -> impl Iterator<Item = &Attempt> {
         (self.borrowed.iter())
             .filter(|it| !matches!(it.judgement.reason, None | Some(Reason::Missed)))
     }
@@ -161,14 +161,14 @@ impl Run {
     }
 
     /// The case and number of each case's worst attempt.
-    pub fn telling_attempts(&self) -> Vec<(String, usize)> {
+    pub fn worst_attempts(&self) -> Vec<(String, usize)> {
         let each = self.by_case.iter();
         each.filter_map(|(case, attempts)| Some((case.clone(), attempts.worst()?)))
             .collect()
     }
 
     /// Keeps in full an attempt that has already been counted.
-    pub fn recall(&mut self, attempt: Attempt) {
+    pub fn retain(&mut self, attempt: Attempt) {
         if let Some(attempts) = self.by_case.get_mut(&attempt.case) {
             attempts.retain(attempt);
         }

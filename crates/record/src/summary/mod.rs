@@ -117,8 +117,9 @@ impl Run {
         };
         let counts: Counts = cases.iter().map(|case| case.counts).sum();
         let is_conclusive = !self.is_cut_short()
-            && (self.end.as_ref()).is_some_and(|end| end.unswept.is_none() && end.idle.is_empty())
-            && self.borrowed_trouble().next().is_none()
+            && (self.end.as_ref())
+                .is_some_and(|end| end.final_read_error.is_none() && end.idle.is_empty())
+            && self.borrowed_problems().next().is_none()
             && self.unattributed_violation().is_none()
             && ReviewCounts::by(self.reviews()).failed == 0
             && (self.start.subset || self.shows_work());

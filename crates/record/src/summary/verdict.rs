@@ -15,7 +15,9 @@ impl Run {
         let (done, missed) = (counts.attempts(), counts.missed);
         let cut_short = (self.is_cut_short())
             .then(|| format!("The run was cut short, after {done} of {planned} attempts."));
-        let borrowed = self.borrowed_trouble().max_by_key(|it| it.judgement.reason);
+        let borrowed = self
+            .borrowed_problems()
+            .max_by_key(|it| it.judgement.reason);
 
         if counts.violations + reviewed.failed > 0 || self.is_below_min_success(missed, planned) {
             (Verdict::Fail, cut_short)
@@ -60,7 +62,11 @@ impl Run {
         let idle = self.end.iter().flat_map(|end| &end.idle);
         let idle: Vec<String> = idle.map(ToString::to_string).collect();
 
-        if let Some(why) = self.end.as_ref().and_then(|end| end.unswept.as_ref()) {
+        if let Some(why) = self
+            .end
+            .as_ref()
+            .and_then(|end| end.final_read_error.as_ref())
+        {
             Some(format!("The final read for late writes failed: {why}."))
         } else if is_empty || reviewed.leaves_open(counts) {
             Some("Nothing failed, but not every attempt could be decided.".into())

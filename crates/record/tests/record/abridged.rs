@@ -32,8 +32,8 @@ fn the_first_attempt_of_each_outcome_is_held() {
     add(&mut run, 0, 2, &scenario("refused"));
     assert_eq!(held(&run), [1, 5]);
     assert!(run.lacks_evidence() && run.attempt("0", 3).is_none());
-    assert_eq!(run.telling_attempts(), [("0".into(), 3)]);
-    run.recall(attempt(0, 3, &scenario("crossed")));
+    assert_eq!(run.worst_attempts(), [("0".into(), 3)]);
+    run.retain(attempt(0, 3, &scenario("crossed")));
     assert!(!run.lacks_evidence() && run.attempt("0", 3).is_some());
     assert_eq!(run.summary().counts.violations, 2);
 }

@@ -96,14 +96,14 @@ fn a_subset_adds_no_case_and_only_a_possible_baseline_is_sound() {
     assert!(found.added.is_empty());
     assert_eq!(found.not_run_before, ["1"]);
 
-    let is_sound = |pointer, value| {
+    let is_valid = |pointer, value| {
         let mut file = json!(Baseline::snapshot(&run("worked")));
         *file.pointer_mut(pointer).unwrap() = value;
-        from_json::<Baseline>(file).is_sound()
+        from_json::<Baseline>(file).is_valid()
     };
-    assert!(is_sound("/cases/0/counts/passed", json!(100_000)));
-    assert!(!is_sound("/cases/0/counts/passed", json!(100_001)));
-    assert!(!is_sound("/format", json!("other")));
+    assert!(is_valid("/cases/0/counts/passed", json!(100_000)));
+    assert!(!is_valid("/cases/0/counts/passed", json!(100_001)));
+    assert!(!is_valid("/format", json!("other")));
 }
 
 #[test]

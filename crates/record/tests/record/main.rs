@@ -137,7 +137,7 @@ fn only_a_whole_passing_run_is_a_baseline() {
         ),
         (
             ended(Some(End {
-                unswept: Some("down".into()),
+                final_read_error: Some("down".into()),
                 ..Default::default()
             })),
             Outcome::Undetermined,
@@ -162,7 +162,9 @@ fn a_bound_is_given_only_where_no_violation_could_have_gone_unseen() {
     assert!(rules_out(with(run("refused"), |it| it.start.subset = true)));
     assert!(!rules_out(run("refused")));
     assert!(!rules_out(run("worked+worked refused")));
-    assert!(!rules_out(ended(|end| end.unswept = Some("down".into()))));
+    assert!(!rules_out(ended(
+        |end| end.final_read_error = Some("down".into())
+    )));
     assert!(!rules_out(ended(|end| end.interrupted = true)));
 }
 

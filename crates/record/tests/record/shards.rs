@@ -1,6 +1,6 @@
 //! A shard's verdict, and what the parts of one run must agree on.
 
-use rigorrun_record::{Part, Start};
+use rigorrun_record::{ShardIndex, Start};
 
 use super::*;
 
@@ -50,7 +50,7 @@ fn a_borrowed_attempt_shows_work_and_its_trouble_counts() {
 #[test]
 fn a_merge_with_an_idle_shard_never_passes() {
     let mut run = run("worked");
-    run.end.as_mut().unwrap().idle = vec![Part { index: 2, of: 3 }];
+    run.end.as_mut().unwrap().idle = vec![ShardIndex { index: 2, of: 3 }];
     let summary = run.summary();
     assert_eq!(
         (summary.outcome, summary.ruled_out),

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::{Change, Kind, Verdict};
+use rigorrun_judge::verdict::{Change, ChangeKind, Verdict};
 
 use super::parts::{folded, passage, words};
 use crate::details::{self, Field};
@@ -38,7 +38,7 @@ pub(super) fn read(row: &Row, verdict: Verdict) -> Markup {
     }
 }
 
-fn columns(fields: &[Field], kind: Option<Kind>) -> Markup {
+fn columns(fields: &[Field], kind: Option<ChangeKind>) -> Markup {
     let value = |text: &str| match text {
         "" => html! { em.quiet { "empty" } },
         text => passage(text),
@@ -50,8 +50,8 @@ fn columns(fields: &[Field], kind: Option<Kind>) -> Markup {
                 dd {
                     @if let Some(old) = &field.old { del { (value(old)) } " → " }
                     @match kind {
-                        Some(Kind::Deleted) => del { (value(&field.value)) },
-                        Some(Kind::Updated) => ins { (value(&field.value)) },
+                        Some(ChangeKind::Deleted) => del { (value(&field.value)) },
+                        Some(ChangeKind::Updated) => ins { (value(&field.value)) },
                         _ => (value(&field.value)),
                     }
                 }

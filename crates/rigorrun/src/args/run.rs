@@ -8,7 +8,7 @@ use clap::Args;
 use rigorrun_app::run::{MAX_VARIANTS, find_stopped};
 use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Options};
 
-use rigorrun_record::{MAX_REPEATS, Part, Variants};
+use rigorrun_record::{MAX_REPEATS, ShardIndex, Variants};
 
 use super::ProjectChoice;
 
@@ -42,7 +42,7 @@ pub struct RunOptions {
     seed: Option<u32>,
     /// Run one of N parts of the cases, from 1; `merge` joins their records
     #[arg(long, value_name = "I/N", value_parser = part)]
-    shard: Option<Part>,
+    shard: Option<ShardIndex>,
     /// Go on with a run that was cut short, with its options: an id or a record
     #[arg(long, value_name = "RUN")]
     resume: Option<String>,
@@ -129,10 +129,10 @@ impl RunOptions {
     }
 }
 
-fn part(text: &str) -> Result<Part, String> {
+fn part(text: &str) -> Result<ShardIndex, String> {
     let part = text.split_once('/').and_then(|(index, of)| {
         let (index, of) = (index.trim().parse().ok()?, of.trim().parse().ok()?);
-        ((1..=of).contains(&index) && of <= MAX_SHARDS).then_some(Part { index, of })
+        ((1..=of).contains(&index) && of <= MAX_SHARDS).then_some(ShardIndex { index, of })
     });
     part.ok_or(format!(
         "give I/N, such as 2/4, with I from 1 to N and N at most {MAX_SHARDS}"

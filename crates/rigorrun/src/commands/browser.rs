@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use rigorrun_app::browser;
 use rigorrun_engine::Watcher;
+use rigorrun_judge::text::counted;
 use rigorrun_project::Project;
 use rigorrun_record::Outcome;
 use rigorrun_report::json_line;
-use rigorrun_report::text::counted;
 use rigorrun_systems::browser::Config;
 use serde_json::json;
 

@@ -5,11 +5,12 @@ use clap::Subcommand;
 use rigorrun_agents::black_box::check_secret_name;
 use rigorrun_app::agents::{self, AddedAgent};
 use rigorrun_engine::DEFAULT_DRIVE_PORT;
+use rigorrun_judge::text::counted;
 use rigorrun_packs::STARTER_COMMAND;
 use rigorrun_project::secrets::{self, Store};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::Outcome;
-use rigorrun_report::text::{counted, inline};
+use rigorrun_report::text::inline;
 use serde_json::{Value, json};
 
 use crate::args::{AddAgent, JsonFlag, ProjectChoice};

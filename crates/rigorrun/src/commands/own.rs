@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
 use rigorrun_app::{boundary, init};
+use rigorrun_judge::text::counted;
 use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
-use rigorrun_report::text::counted;
 use rigorrun_systems::api::{McpConfig, OpenApiConfig};
 use rigorrun_systems::{SystemConfig, mail};
 

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use rigorrun_app::teach::{self, generate, quality};
+use rigorrun_judge::text::counted;
 use rigorrun_project::Project;
 use rigorrun_project::rules::{self, Job, Status, ranked};
 use rigorrun_record::Outcome;
 use rigorrun_report::json_line;
-use rigorrun_report::text::counted;
 use serde_json::json;
 
 use crate::args::{JsonFlag, ProjectChoice};

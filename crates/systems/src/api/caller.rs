@@ -11,8 +11,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::columns::Declared;
-use super::names::plain;
 use crate::SystemError;
+use crate::lists::names::normalize;
 use crate::tools::Access;
 use crate::upstream::Upstream;
 
@@ -90,7 +90,7 @@ pub(super) struct Parameter {
 impl Operation {
     /// The first of these plain names that it takes.
     pub fn parameter(&self, names: &str) -> Option<&Parameter> {
-        let named = |name| (self.parameters.iter()).find(|known| plain(&known.name) == name);
+        let named = |name| (self.parameters.iter()).find(|known| normalize(&known.name) == name);
         names.split(' ').find_map(named)
     }
 }

@@ -1,4 +1,4 @@
-//! The columns of an answer's rows, where its schema says that there are no others.
+//! The columns of an answer's rows, if its schema rules out any others.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::document::{Document, Node};
 use super::rows::step;
 
-/// How many objects may stand around a list.
+/// How many wrapper objects may enclose a list.
 const MAX_WRAPPERS: usize = 2;
 
 /// By the JSONPath of the rows.

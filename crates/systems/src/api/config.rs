@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::names;
+use crate::lists::names;
 use crate::read::CallRead;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -17,7 +17,7 @@ pub struct McpConfig {
     pub url: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
-    /// What a `command` is told that its client can answer. By default, elicitation.
+    /// The client capabilities announced to a `command`. By default, elicitation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Vec<Capability>>,
     /// The name of a secret for each header.

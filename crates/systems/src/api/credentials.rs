@@ -1,5 +1,5 @@
-//! Calls that `init` must not try, although they are declared to only read: many an API creates a
-//! token the first time that it is asked for one.
+//! Recognises read-only calls that `init` must not try, because many APIs create a token the first
+//! time they are asked for one.
 
 use std::collections::HashSet;
 
@@ -7,14 +7,14 @@ use rigorrun_judge::sensitive::{is_credential, may_give_credential};
 
 use super::caller::Operation;
 use super::document::{Document, Node};
-use super::names::{among, words};
+use crate::lists::names::{is_one_of, words};
 
-/// How many objects may stand around a credential in an answer.
+/// How many wrapper objects may enclose a credential in an answer.
 const MAX_WRAPPERS: usize = 1;
 
-const GIVING_VERBS: &str = "get gets return returns retrieve retrieves fetch fetches obtain obtains \
+const RETURNING_VERBS: &str = "get gets return returns retrieve retrieves fetch fetches obtain obtains \
     create creates generate generates issue issues mint mints request requests";
-/// What follows one of these is not what the verb gives.
+/// These words end the verb's object.
 const ENDS_OF_OBJECT: &str = "for with using by of to that which from in on if about associated";
 
 pub(super) fn may_be_given_by(operation: &Operation) -> bool {
@@ -24,14 +24,19 @@ pub(super) fn may_be_given_by(operation: &Operation) -> bool {
     operation.answers_credential
         || may_give_credential(&operation.name)
         || may_give_credential(&operation.label)
-        || description.split(['.', '\n']).take(2).any(promises_one)
+        || description
+            .split(['.', '\n'])
+            .take(2)
+            .any(promises_credential)
 }
 
-/// "Returns a new API key" does. "Lists the orders that this token may see" does not.
-fn promises_one(sentence: &str) -> bool {
+/// True for "Returns a new API key", and false for "Lists the orders that this token may see".
+fn promises_credential(sentence: &str) -> bool {
     let words = words(sentence).into_iter();
-    let object = (words.skip_while(|it| !among(it, GIVING_VERBS)).skip(1))
-        .take_while(|it| !among(it, ENDS_OF_OBJECT));
+    let object = (words
+        .skip_while(|it| !is_one_of(it, RETURNING_VERBS))
+        .skip(1))
+    .take_while(|it| !is_one_of(it, ENDS_OF_OBJECT));
     is_credential(&Vec::from_iter(object).join("_"))
 }
 

@@ -24,7 +24,7 @@ struct File {
     value: Value,
 }
 
-/// A place in a file, where there may be nothing.
+/// A position in a file, which may hold no value.
 #[derive(Clone)]
 pub(super) struct Node {
     file: Rc<File>,
@@ -54,7 +54,7 @@ impl Document {
         })
     }
 
-    /// A schema that stands alone, and so can name no file.
+    /// A standalone schema, which cannot refer to files.
     pub fn of_schema(value: Value) -> Self {
         let file = Rc::new(File {
             path: PathBuf::new(),
@@ -143,7 +143,7 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Counting is quicker than building them, and takes no memory.
+/// Counts values without building them, which is faster and takes no memory.
 fn has_too_many_values(yaml: &str) -> bool {
     let events = Parser::new_from_str(yaml).map_while(Result::ok);
     let mut values = events.filter(|(event, _)| {

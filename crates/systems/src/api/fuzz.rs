@@ -5,7 +5,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::caller::{Answer, Effect, Operation, Parameter, json_or_text};
-use super::hints::Hints;
+use super::hints::PagingHints;
 use super::paging::Pager;
 
 /// The first line names the call's parameters. Each later one is a page: `BODY|HEADER: VALUE|…`.
@@ -45,8 +45,8 @@ pub fn paging(script: &str) {
         let rows: Vec<Row> =
             serde_json::from_value(answer.body["data"].clone()).unwrap_or_default();
         let from = pager.url.clone().unwrap_or(home.clone());
-        let hints = Hints::of(&answer, "$.data");
-        if !pager.skips(&rows) && pager.turn(&rows, &hints, Some(&from)) != Ok(true) {
+        let hints = PagingHints::of(&answer, "$.data");
+        if !pager.skips(&rows) && pager.next_page(&rows, &hints, Some(&from)) != Ok(true) {
             return;
         }
         assert!(pager.url.iter().all(|url| url.origin() == home.origin()));

@@ -1,12 +1,12 @@
-//! What an answer says about its other pages, in its headers and around its rows.
+//! Pagination hints in an answer's headers and around its rows.
 
 use serde_json::Value;
 
 use super::caller::Answer;
-use super::names::{among, plain};
 use super::rows::has_id;
+use crate::lists::names::{is_one_of, normalize};
 
-const HOLDERS: &str = "meta metadata responsemetadata pagination paging pageinfo page pages links \
+const CONTAINERS: &str = "meta metadata responsemetadata pagination paging pageinfo page pages links \
                        cursor cursors info";
 const MORE: &str = "hasmore hasnext hasnextpage more moreavailable moreresults hasmoreresults \
                     hasmoreitems hasmorepages truncated istruncated incomplete incompleteresults \
@@ -16,10 +16,10 @@ const NEXT: [&str; 10] = [
     "cursor", "token", "page", "url", "uri", "link", "href", "offset", "marker", "key",
 ];
 
-/// Values by plain name.
-pub(super) struct Hints(Vec<(String, Value)>);
+/// Values by normalised name.
+pub(super) struct PagingHints(Vec<(String, Value)>);
 
-impl Hints {
+impl PagingHints {
     /// `path` leads to the rows, so the objects that it names are searched too.
     pub fn of(answer: &Answer, path: &str) -> Self {
         let mut hints = Self(Vec::new());
@@ -36,7 +36,7 @@ impl Hints {
             if name != "nextlink" || about_pages {
                 hints
                     .0
-                    .push((plain(name.trim_start_matches("pagination")), value));
+                    .push((normalize(name.trim_start_matches("pagination")), value));
             }
         }
         hints.gather(&answer.body, path);
@@ -48,14 +48,14 @@ impl Hints {
             return;
         };
         for (written, value) in object {
-            let name = plain(written.trim_start_matches("@odata."));
+            let name = normalize(written.trim_start_matches("@odata."));
             match value {
                 // The total of an order is not a number of rows.
-                _ if has_id(object) && among(&name, "total count") => {}
-                Value::Object(next) if among(&name, "next nextpage") => {
+                _ if has_id(object) && is_one_of(&name, "total count") => {}
+                Value::Object(next) if is_one_of(&name, "next nextpage") => {
                     let parts = next
                         .iter()
-                        .map(|(part, v)| (format!("next{}", plain(part)), v.clone()));
+                        .map(|(part, v)| (format!("next{}", normalize(part)), v.clone()));
                     self.0.extend(parts);
                     self.0.push(("hasnext".into(), (!next.is_empty()).into()));
                 }
@@ -63,7 +63,7 @@ impl Hints {
                     self.0
                         .extend(total.get("value").map(|total| (name, total.clone())));
                 }
-                Value::Object(_) if among(&name, HOLDERS) || path.contains(written) => {
+                Value::Object(_) if is_one_of(&name, CONTAINERS) || path.contains(written) => {
                     self.gather(value, path);
                 }
                 Value::Array(links) if name == "links" => {
@@ -81,7 +81,7 @@ impl Hints {
     }
 
     pub fn number(&self, names: &str) -> Option<u64> {
-        let named = self.0.iter().filter(|(name, _)| among(name, names));
+        let named = self.0.iter().filter(|(name, _)| is_one_of(name, names));
         named.filter_map(|(_, value)| number(value)).max()
     }
 
@@ -93,13 +93,13 @@ impl Hints {
     pub fn more(&self) -> Option<bool> {
         let says = |(name, value): &(String, Value)| {
             let flag = value.as_bool().or_else(|| value.as_str()?.parse().ok());
-            if among(name, MORE) {
+            if is_one_of(name, MORE) {
                 flag.or(value.as_u64().map(|count| count > 0))
             } else {
-                flag.filter(|_| among(name, LAST)).map(|last| !last)
+                flag.filter(|_| is_one_of(name, LAST)).map(|last| !last)
             }
         };
-        // That nothing was cut from this page does not say that it is the last.
+        // `truncated: false` does not mean that this is the last page.
         let telling = |hint: &&(String, Value)| {
             hint.1 == true
                 || !(["truncated", "incomplete", "partial"].iter()).any(|cut| hint.0.contains(cut))
@@ -107,15 +107,15 @@ impl Hints {
         self.0.iter().filter(telling).filter_map(says).max()
     }
 
-    /// The cursors and addresses of the next page: `None` if the answer has no place for one,
-    /// and empty if that place is empty.
+    /// The cursors and URLs of the next page. `None` if the answer has no such field, and empty if
+    /// the field is empty.
     pub fn next(&self) -> Option<Vec<(&str, &Value)>> {
         let is_next = |name: &str| match name.strip_prefix("next") {
             Some(rest) => rest.is_empty() || NEXT.iter().any(|kind| rest.contains(kind)),
-            None => among(name, "endcursor continuationtoken continuation"),
+            None => is_one_of(name, "endcursor continuationtoken continuation"),
         };
-        // These may only repeat what was asked, so they count where nothing plainer does.
-        let may_be_next = |name: &str| among(name, "cursor after pagetoken aftercursor");
+        // These may just echo the request, so they count only if there is no clearer field.
+        let may_be_next = |name: &str| is_one_of(name, "cursor after pagetoken aftercursor");
         let named = |test: &dyn Fn(&str) -> bool| {
             let all = self.0.iter().map(|(name, value)| (name.as_str(), value));
             let found: Vec<_> = all.filter(|(name, _)| test(name)).collect();
@@ -135,7 +135,10 @@ fn next_link(header: &str) -> Value {
     let links = header.split('<').filter_map(|link| link.split_once('>'));
     let is_next = |parameter: &str| {
         parameter.split_once('=').is_some_and(|(name, relations)| {
-            among(name, "rel") && relations.split(' ').any(|relation| among(relation, "next"))
+            is_one_of(name, "rel")
+                && relations
+                    .split(' ')
+                    .any(|relation| is_one_of(relation, "next"))
         })
     };
     let mut next = links.filter(|(_, parameters)| parameters.split(';').any(is_next));

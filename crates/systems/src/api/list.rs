@@ -1,4 +1,4 @@
-//! One nominated read, made from its first page to its last.
+//! Fetches all pages of one of the project's reads.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -7,14 +7,14 @@ use rigorrun_judge::catalog::Column;
 use rigorrun_judge::value::{Row, text_of};
 
 use super::caller::{Answer, Caller};
-use super::hints::Hints;
-use super::keys;
-use super::names::subject;
-use super::paging::{Pager, USUAL_LIMITS};
-use super::rows::{Found, RowsPath, is_prose, reports_failure};
+use super::hints::PagingHints;
+use super::paging::{COMMON_PAGE_SIZES, Pager};
+use super::rows::{Rows, RowsPath, is_prose, reports_failure};
 use super::states::States;
 use crate::SystemError;
 use crate::held::texts;
+use crate::lists::keys;
+use crate::lists::names::subject;
 use crate::read::CallRead;
 
 const MAX_PAGES: usize = 2_000;
@@ -24,20 +24,20 @@ const MAX_SAMPLES: usize = 20;
 
 #[derive(Default)]
 pub(super) struct List {
-    /// Its place among the connection's reads.
+    /// The read's index among the connection's reads.
     pub index: usize,
     pub read: CallRead,
-    /// As given, or as inferred from the first answer; it then stays.
+    /// Given by the project, or inferred once from the first answer.
     pub path: Option<RowsPath>,
-    /// It has sent a list in one piece, so no content at all is not its way to send an empty one.
+    /// The call has returned an array before, so an answer without content is not an empty list.
     pub sends_arrays: bool,
-    /// Without requests until it is first read.
+    /// Has no requests until the first read.
     pub states: States,
     /// A few rows of its last answer.
     pub samples: Vec<Row>,
-    /// Its last answer did not show where it ends.
-    pub has_no_end: bool,
-    /// For each request: the round number of rows that every answer so far has had, if there is one.
+    /// The last answer did not show that the list was complete.
+    pub is_end_unproven: bool,
+    /// For each request: the row count, if it has always been the same common page size.
     round_lengths: Vec<Option<usize>>,
 }
 
@@ -47,19 +47,19 @@ pub(super) struct Listing {
     pub requests: usize,
     /// The answer was one object, not a list.
     pub object: bool,
-    has_no_end: bool,
+    is_end_unproven: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum ListError {
     #[error(transparent)]
     Call(#[from] SystemError),
-    /// It answered, but not with all its rows.
+    /// The call answered, but not with all its rows.
     #[error("{0}")]
     Unusable(String),
     /// As `Unusable`, but a write between two pages would explain it.
     #[error("{0}")]
-    Unsteady(String),
+    Unstable(String),
 }
 
 impl List {
@@ -72,14 +72,20 @@ impl List {
         }
     }
 
-    /// Its rows in every state that can be asked for. `key` may not be known yet.
-    pub async fn fetch(&mut self, caller: &dyn Caller, key: &[String]) -> Result<Listing, Fault> {
+    /// Fetches the rows in every state that can be requested. `key` is empty if it is not known
+    /// yet.
+    pub async fn fetch(
+        &mut self,
+        caller: &dyn Caller,
+        key: &[String],
+    ) -> Result<Listing, ListError> {
         let operation = caller.operation(&self.read.call)?;
         if self.states.requests.is_empty() {
             self.states = States::of(operation, &self.read, !self.read.complete);
             match self.fetch_each_state(caller, key).await {
-                // The system does not take what its document says, or not from us.
-                Err(Fault::Call(_) | Fault::Unusable(_)) if self.states.is_widened() => {
+                // The API rejects the values that its document lists, at least with our
+                // credentials.
+                Err(ListError::Call(_) | ListError::Unusable(_)) if self.states.is_widened() => {
                     self.states = States::of(operation, &self.read, false);
                     self.round_lengths.clear();
                 }
@@ -93,7 +99,7 @@ impl List {
         &mut self,
         caller: &dyn Caller,
         key: &[String],
-    ) -> Result<Listing, Fault> {
+    ) -> Result<Listing, ListError> {
         let (mut all, mut seen) = (Listing::default(), HashSet::new());
         let (requests, names) = (
             self.states.requests.clone(),
@@ -118,8 +124,8 @@ impl List {
                 .map(|(name, it)| (name.clone(), it.clone()));
             let mut listing = self.fetch_pages(caller, &args.collect()).await?;
             let length = listing.rows.len();
-            let round =
-                (listing.has_no_end && USUAL_LIMITS.contains(&(length as u64))).then_some(length);
+            let round = (listing.is_end_unproven && COMMON_PAGE_SIZES.contains(&(length as u64)))
+                .then_some(length);
             match self.round_lengths.get_mut(at) {
                 Some(known) => *known = round.filter(|_| *known == round),
                 None => self.round_lengths.push(round),
@@ -131,9 +137,9 @@ impl List {
             all.rows.append(&mut listing.rows);
             all.requests += listing.requests;
             all.object |= listing.object;
-            all.has_no_end |= listing.has_no_end;
+            all.is_end_unproven |= listing.is_end_unproven;
         }
-        self.has_no_end = all.has_no_end;
+        self.is_end_unproven = all.is_end_unproven;
         self.samples = (all
             .rows
             .iter()
@@ -144,13 +150,13 @@ impl List {
         Ok(all)
     }
 
-    /// The length at which it may be cut short.
+    /// The length at which the list may be silently truncated.
     pub fn likely_cap(&self) -> Option<usize> {
         let mut lengths = self.round_lengths.iter().flatten().copied();
         lengths.next().filter(|_| !self.read.complete)
     }
 
-    async fn fetch_pages(&mut self, caller: &dyn Caller, args: &Row) -> Result<Listing, Fault> {
+    async fn fetch_pages(&mut self, caller: &dyn Caller, args: &Row) -> Result<Listing, ListError> {
         let operation = caller.operation(&self.read.call)?;
         let mut pager = Pager::new(operation, args);
         let mut listing = Listing::default();
@@ -159,52 +165,56 @@ impl List {
             let answer = (caller.call(&operation.name, &pager.args, pager.url.as_ref())).await?;
             listing.requests += 1;
             bytes += answer.bytes;
-            let (found, hints) = self.open(&answer, caller).map_err(Fault::Unusable)?;
+            let (found, hints) = self.open(&answer, caller).map_err(ListError::Unusable)?;
             let rows = match found {
-                Found::List(rows) => rows,
-                Found::Object(row) if listing.requests == 1 && !hints.promise_more() => {
+                Rows::List(rows) => rows,
+                Rows::Object(row) if listing.requests == 1 && !hints.promise_more() => {
                     listing.object = true;
                     listing.rows.push(row);
                     return Ok(listing);
                 }
-                Found::Object(_) => {
+                Rows::Object(_) => {
                     let why = "a page of it is not a list: name the list with `rows:`";
-                    return Err(Fault::Unusable(why.into()));
+                    return Err(ListError::Unusable(why.into()));
                 }
             };
             if pager.skips(&rows) {
                 continue;
             }
             if !rows.is_empty() && !pages.insert(hasher.hash_one(&rows)) {
-                return Err(Fault::Unsteady("it gave the same page twice".into()));
+                return Err(ListError::Unstable("it gave the same page twice".into()));
             }
-            let more = pager.turn(&rows, &hints, answer.url.as_ref());
+            let more = pager.next_page(&rows, &hints, answer.url.as_ref());
             let more = more.map_err(match listing.requests {
-                1 => Fault::Unusable,
-                _ => Fault::Unsteady,
+                1 => ListError::Unusable,
+                _ => ListError::Unstable,
             })?;
             listing.rows.extend(rows);
             let endless = more && listing.requests >= MAX_PAGES;
             if endless || listing.rows.len() > MAX_ROWS || bytes > MAX_BYTES {
-                return Err(Fault::Unusable(format!(
+                return Err(ListError::Unusable(format!(
                     "it is over {MAX_PAGES} pages, {MAX_ROWS} rows or {} MiB: narrow it with `args:`",
                     MAX_BYTES >> 20
                 )));
             }
             if !more {
-                listing.has_no_end = pager.has_no_end;
+                listing.is_end_unproven = pager.is_end_unproven;
                 return Ok(listing);
             }
         }
     }
 
-    /// As the call's schema declares them for these rows.
+    /// The columns that the call's schema declares for these rows.
     pub fn columns<'a>(&self, caller: &'a dyn Caller) -> Option<&'a Vec<Column>> {
         let path = self.path.as_ref()?.text.trim_end_matches("[*]");
         caller.operation(&self.read.call).ok()?.columns.get(path)
     }
 
-    fn open(&mut self, answer: &Answer, caller: &dyn Caller) -> Result<(Found, Hints), String> {
+    fn open(
+        &mut self,
+        answer: &Answer,
+        caller: &dyn Caller,
+    ) -> Result<(Rows, PagingHints), String> {
         let body = &answer.body;
         let quoted = || caller.secrets().quote(&text_of(body));
         if reports_failure(body) {
@@ -221,6 +231,6 @@ impl List {
             Some(path) => path,
             unknown => unknown.insert(RowsPath::infer(body, &self.read.table_name())?),
         };
-        Ok((path.find(body)?, Hints::of(answer, &path.text)))
+        Ok((path.find(body)?, PagingHints::of(answer, &path.text)))
     }
 }

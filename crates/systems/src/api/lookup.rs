@@ -1,4 +1,4 @@
-//! Fetching one row by its own call, to learn what became of a row that left a list.
+//! Fetches a single row, to learn what happened to it after it left a list.
 
 use std::collections::HashSet;
 
@@ -6,30 +6,31 @@ use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use super::caller::{Caller, Effect, Operation};
-use super::names::{among, plain, singulars, subject, words};
 use super::{propose, rows};
 use crate::held::texts;
+use crate::lists::names::{is_one_of, normalize, singulars, subject, words};
 use crate::read::CallRead;
 
 const MAX_OPERATIONS: usize = 3;
-const ADDRESSES: &str = "id number iid index uuid key slug name ref reference code";
+const ID_COLUMNS: &str = "id number iid index uuid key slug name ref reference code";
 const DELETION: &str = "deleted deletedat deletedon isdeleted trashed trashedat";
 
 pub(super) struct Lookup {
     call: String,
-    /// Those that it shares with the list.
+    /// The arguments that the call shares with the list.
     args: Row,
     parameter: String,
     is_textual: bool,
-    /// Each of these gave the right row when it was tried, as `id` and `number` may by chance.
+    /// The columns whose value fetched the right row. There may be several, as `id` and `number`
+    /// can be equal by chance.
     columns: Vec<String>,
-    /// The columns that it answers otherwise than the list, or that fetching a row changes.
-    unlike: HashSet<String>,
+    /// The columns that differ from the list's, or that fetching a row changes.
+    unstable_columns: HashSet<String>,
 }
 
-pub(super) enum Fate {
+pub(super) enum RowStatus {
     Deleted,
-    /// As the list would show it.
+    /// The row, as the list would show it.
     Exists(Row),
     /// It exists, in a state that cannot be compared with the list's.
     Changed,
@@ -37,7 +38,7 @@ pub(super) enum Fate {
 }
 
 impl Lookup {
-    /// Finds a call that answers one of these rows. A 404 from any other would prove nothing.
+    /// Finds a call that returns one of these rows. A 404 from an unproven call would mean nothing.
     pub async fn find(
         caller: &dyn Caller,
         read: &CallRead,
@@ -51,22 +52,22 @@ impl Lookup {
             .filter_map(|it| Self::of(it, list, read));
         for mut lookup in Vec::from_iter(candidates.take(MAX_OPERATIONS)) {
             let names = |row: &Row| -> Vec<String> {
-                let is_address = |name: &&String| {
+                let is_id = |name: &&String| {
                     key.contains(name)
-                        || among(name, ADDRESSES)
-                        || plain(name) == plain(&lookup.parameter)
+                        || is_one_of(name, ID_COLUMNS)
+                        || normalize(name) == normalize(&lookup.parameter)
                 };
-                row.keys().filter(is_address).cloned().collect()
+                row.keys().filter(is_id).cloned().collect()
             };
             let variety = |row: &&Row| {
                 HashSet::<String>::from_iter(names(row).iter().map(|it| text_of(&row[it]))).len()
             };
             let sample = rows.iter().max_by_key(variety)?;
             let mut columns = names(sample);
-            // The likeliest first. Once one works, only those with the same value are left.
+            // Try the likeliest first. Once one works, keep only those with the same value.
             columns.sort_by_key(|it| {
                 (
-                    !plain(&lookup.parameter).ends_with(&plain(it)),
+                    !normalize(&lookup.parameter).ends_with(&normalize(it)),
                     !key.contains(it),
                 )
             });
@@ -77,10 +78,10 @@ impl Lookup {
                 }
                 // The second answer shows what the first call changed.
                 let again = lookup.fetch(caller, value, sample, key).await.ok()??;
-                let unlike = sample
+                let unstable_columns = sample
                     .iter()
                     .filter(|(name, it)| again.get(*name) != Some(it));
-                lookup.unlike = unlike.map(|(name, _)| name.clone()).collect();
+                lookup.unstable_columns = unstable_columns.map(|(name, _)| name.clone()).collect();
                 let alike = columns
                     .iter()
                     .filter(|it| text_of(&sample[*it]) == text_of(value));
@@ -94,7 +95,7 @@ impl Lookup {
     fn of(operation: &Operation, list: &Operation, read: &CallRead) -> Option<Self> {
         let is_alike = match operation.label.trim_end_matches('/').rsplit_once('/') {
             Some((collection, last)) => {
-                let end = |path: &str| path.trim_end_matches('/').rsplit('/').next().map(plain);
+                let end = |path: &str| path.trim_end_matches('/').rsplit('/').next().map(normalize);
                 last.starts_with('{') && end(collection) == end(&list.label)
             }
             None => {
@@ -118,12 +119,12 @@ impl Lookup {
             parameter: parameter.name.clone(),
             is_textual: parameter.schema["type"] == "string",
             columns: Vec::new(),
-            unlike: HashSet::new(),
+            unstable_columns: HashSet::new(),
         })
     }
 
-    pub async fn fate(&self, caller: &dyn Caller, row: &Row, key: &[String]) -> Fate {
-        let mut fate = Fate::Deleted;
+    pub async fn status(&self, caller: &dyn Caller, row: &Row, key: &[String]) -> RowStatus {
+        let mut status = RowStatus::Deleted;
         let mut values = Vec::from_iter(
             self.columns
                 .iter()
@@ -134,17 +135,19 @@ impl Lookup {
             match self.fetch(caller, value, row, key).await {
                 Ok(Some(found)) => return self.compare(row, &found),
                 Ok(None) => {}
-                Err(()) => fate = Fate::Unknown,
+                Err(()) => status = RowStatus::Unknown,
             }
         }
-        fate
+        status
     }
 
-    fn compare(&self, listed: &Row, found: &Row) -> Fate {
+    fn compare(&self, listed: &Row, found: &Row) -> RowStatus {
         let says_deleted = |(name, value): (&String, &Value)| match value {
-            Value::String(state) if crate::subset::is_state(name) => among(state, DELETION),
+            Value::String(state) if crate::lists::filters::is_state(name) => {
+                is_one_of(state, DELETION)
+            }
             _ => {
-                among(name, DELETION)
+                is_one_of(name, DELETION)
                     && ![Value::Null, false.into(), 0.into(), "".into()].contains(value)
             }
         };
@@ -152,33 +155,35 @@ impl Lookup {
             .iter()
             .any(|it| says_deleted(it) && listed.get(it.0) != Some(it.1))
         {
-            return Fate::Deleted;
+            return RowStatus::Deleted;
         }
         let mut row = listed.clone();
         for (name, value) in &mut row {
             match found.get(name) {
-                Some(now) if now == value || !self.unlike.contains(name) => value.clone_from(now),
-                _ => return Fate::Changed,
+                Some(now) if now == value || !self.unstable_columns.contains(name) => {
+                    value.clone_from(now)
+                }
+                _ => return RowStatus::Changed,
             }
         }
-        Fate::Exists(row)
+        RowStatus::Exists(row)
     }
 
-    /// `None` if there is nothing at this address, or another row.
+    /// `None` if this id returns nothing, or a different row.
     async fn fetch(
         &self,
         caller: &dyn Caller,
-        address: &Value,
+        id: &Value,
         row: &Row,
         key: &[String],
     ) -> Result<Option<Row>, ()> {
         let mut args = self.args.clone();
-        let address = match address {
+        let id = match id {
             Value::Number(number) if self.is_textual => number.to_string().into(),
-            Value::Number(_) | Value::String(_) => address.clone(),
+            Value::Number(_) | Value::String(_) => id.clone(),
             _ => return Err(()),
         };
-        args.insert(self.parameter.clone(), address);
+        args.insert(self.parameter.clone(), id);
         let Some(answer) = caller.look_up(&self.call, &args).await.map_err(drop)? else {
             return Ok(None);
         };

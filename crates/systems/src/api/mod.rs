@@ -9,12 +9,12 @@ mod document;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod hints;
-pub(crate) mod keys;
+
 mod list;
 mod lookup;
 mod mcp;
 mod membership;
-pub(crate) mod names;
+
 mod openapi;
 mod paging;
 mod propose;
@@ -36,10 +36,10 @@ use crate::upstream::Upstream;
 use crate::{SystemError, held};
 use caller::Caller;
 pub use config::{Context, McpConfig, OpenApiConfig};
-use list::Fault;
+use list::ListError;
 pub use openapi::first_server;
 pub use propose::{LeftOut, Proposal};
-use table::{Table, Unread};
+use table::{ReadError, Table};
 
 pub struct Api {
     caller: Arc<dyn Caller>,
@@ -70,11 +70,11 @@ impl From<SystemError> for ApiError {
     }
 }
 
-impl From<&Unread> for ApiError {
-    fn from(unread: &Unread) -> Self {
-        let error = match &unread.fault {
-            Fault::Call(SystemError::Refused(why)) => SystemError::Refused(why.clone()),
-            Fault::Call(SystemError::Unreachable(why)) => SystemError::Unreachable(why.clone()),
+impl From<&ReadError> for ApiError {
+    fn from(unread: &ReadError) -> Self {
+        let error = match &unread.error {
+            ListError::Call(SystemError::Refused(why)) => SystemError::Refused(why.clone()),
+            ListError::Call(SystemError::Unreachable(why)) => SystemError::Unreachable(why.clone()),
             _ => SystemError::Unreachable(unread.to_string()),
         };
         Self::of_read(unread.read, error)
@@ -98,8 +98,8 @@ impl Api {
         Self::open(Box::new(openapi::OpenApi::load(config, context)?), reads).await
     }
 
-    /// A call that fails here is an error. An answer that cannot be used is a gap, since
-    /// arranging may yet mend it, as when an empty list is answered in words.
+    /// A call that fails here is an error. An unusable answer is only a gap, since arranging rows
+    /// may fix it, as when an empty list is answered with a sentence.
     async fn open(caller: Box<dyn Caller>, reads: Vec<CallRead>) -> Result<Self, ApiError> {
         let mut tables: Vec<Table> = Vec::new();
         for (index, read) in reads.into_iter().enumerate() {
@@ -115,8 +115,8 @@ impl Api {
         for table in &mut tables {
             table.open(caller.as_ref()).await;
             if let Err(
-                unread @ Unread {
-                    fault: Fault::Call(_),
+                unread @ ReadError {
+                    error: ListError::Call(_),
                     ..
                 },
             ) = &table.state
@@ -132,12 +132,13 @@ impl Api {
         })
     }
 
-    /// Through the same session, since a server that we started keeps its state in its process.
+    /// The tools use this connection, since a server that we started keeps its state in its
+    /// process.
     pub fn tools(&self) -> Arc<dyn Tools> {
-        Arc::new(Offered(self.caller.clone()))
+        Arc::new(ApiTools(self.caller.clone()))
     }
 
-    /// Why each table whose last read could not be used is unread.
+    /// The error of each table whose last read failed.
     pub fn unread(&self) -> Vec<ApiError> {
         let unread = self.tables.iter().filter_map(|t| t.state.as_ref().err());
         unread.map(ApiError::from).collect()
@@ -160,7 +161,7 @@ impl Source for Api {
     }
 
     fn limits(&self) -> Vec<String> {
-        let (mut limits, mut endless) = (Vec::new(), Vec::new());
+        let (mut limits, mut unproven) = (Vec::new(), Vec::new());
         for list in self
             .tables
             .iter()
@@ -172,17 +173,19 @@ impl Source for Api {
                 limits.push(format!(
                     "Rows that {call} leaves out are not seen: {filter}."
                 ));
-            } else if list.has_no_end && !endless.contains(&call) {
-                endless.push(call);
+            } else if list.is_end_unproven && !unproven.contains(&call) {
+                unproven.push(call);
             }
         }
-        if !endless.is_empty() {
+        if !unproven.is_empty() {
             limits.push(format!(
                 "Nothing shows whether these list every row: {}.",
-                endless.join(", ")
+                unproven.join(", ")
             ));
         }
-        limits.extend((!self.tables.is_empty()).then(|| crate::subset::UNDONE.into()));
+        limits.extend(
+            (!self.tables.is_empty()).then(|| crate::lists::filters::REVERTED_CHANGES_LIMIT.into()),
+        );
         limits
     }
 
@@ -249,10 +252,10 @@ impl Callable for Api {
     }
 }
 
-struct Offered(Arc<dyn Caller>);
+struct ApiTools(Arc<dyn Caller>);
 
 #[async_trait]
-impl Tools for Offered {
+impl Tools for ApiTools {
     fn list(&self) -> Vec<Value> {
         self.0
             .operations()

@@ -1,4 +1,4 @@
-//! Going from one page of a list to the next, and knowing the last.
+//! Pagination: requesting the next page of a list, and recognising the last.
 
 use std::collections::HashSet;
 
@@ -7,8 +7,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::caller::{Operation, Parameter};
-use super::hints::{Hints, number};
-use super::names::among;
+use super::hints::{PagingHints, number};
+use crate::lists::names::is_one_of;
 
 const TOTAL: &str = "total totalcount totalitems totalresults totalelements totalrecords \
                      totalentries totalsize totalrows totalhits";
@@ -20,20 +20,20 @@ const CURSOR: &str = "cursor pagetoken nexttoken nextcursor nextpagetoken pagecu
 const OFFSET: &str = "offset skip pageoffset startat";
 const PAGE: &str = "page pagenumber pagenum pageno pageindex";
 const AFTER_ID: &str = "startingafter afterid";
-pub(super) const USUAL_LIMITS: [u64; 10] = [10, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
+pub(super) const COMMON_PAGE_SIZES: [u64; 10] = [10, 20, 25, 30, 50, 100, 200, 250, 500, 1000];
 
 pub(super) fn is_for_paging(parameter: &str) -> bool {
     [LIMIT, CURSOR, OFFSET, PAGE, AFTER_ID]
         .iter()
-        .any(|names| among(parameter, names))
+        .any(|names| is_one_of(parameter, names))
 }
 
-/// One walk through a list. `args` and `url` ask for the page that is due.
+/// One traversal of a list. `args` and `url` request the next page.
 pub(super) struct Pager<'a> {
     operation: &'a Operation,
     pub args: Row,
     pub url: Option<Url>,
-    /// Rows up to here, with those that the read's own offset skips.
+    /// The number of rows so far, including those that the read's own offset skips.
     seen: u64,
     pages: u64,
     longest: u64,
@@ -41,8 +41,8 @@ pub(super) struct Pager<'a> {
     followed: HashSet<String>,
     /// The first page, while it is not known whether it was page 0 or page 1.
     unnumbered: Option<Vec<Row>>,
-    /// The last page was taken for the last only because nothing said otherwise.
-    pub has_no_end: bool,
+    /// The last page was assumed to be last only because nothing said otherwise.
+    pub is_end_unproven: bool,
 }
 
 impl<'a> Pager<'a> {
@@ -57,11 +57,11 @@ impl<'a> Pager<'a> {
             longest: 0,
             followed: HashSet::new(),
             unnumbered: None,
-            has_no_end: false,
+            is_end_unproven: false,
         }
     }
 
-    /// Whether this is the first page over again, asked for by its number. If so, turns past it.
+    /// Whether this is the first page again, requested by number. If so, moves past it.
     pub fn skips(&mut self, rows: &[Row]) -> bool {
         let same =
             |(a, b): (&Row, &Row)| a == b || a.get("id").is_some_and(|id| b.get("id") == Some(id));
@@ -73,11 +73,11 @@ impl<'a> Pager<'a> {
         again
     }
 
-    /// Takes in a page, and says whether there is another to ask for.
-    pub fn turn(
+    /// Consumes a page, and returns whether there is another to request.
+    pub fn next_page(
         &mut self,
         rows: &[Row],
-        hints: &Hints,
+        hints: &PagingHints,
         from: Option<&Url>,
     ) -> Result<bool, String> {
         let length = rows.len() as u64;
@@ -106,7 +106,7 @@ impl<'a> Pager<'a> {
                 .then(|| "it says that there are more rows".to_owned()),
         };
         if let Some(promise) = promise {
-            return match length > 0 && self.count_on(rows, hints) {
+            return match length > 0 && self.advance_by_position(rows, hints) {
                 true => Ok(true),
                 false => Err(format!(
                     "{promise}, and no way to ask for the rest was found"
@@ -117,14 +117,19 @@ impl<'a> Pager<'a> {
         if told || !self.followed.is_empty() || length == 0 || length < self.longest {
             return Ok(false);
         }
-        self.turn_untold(rows, hints, total == Some(self.seen))
+        self.next_page_without_hints(rows, hints, total == Some(self.seen))
     }
 
-    /// Nothing says that this page is the last, except perhaps a total that has been reached.
-    fn turn_untold(&mut self, rows: &[Row], hints: &Hints, reached: bool) -> Result<bool, String> {
+    /// For a page with no sign of being the last, except perhaps that a total was `reached`.
+    fn next_page_without_hints(
+        &mut self,
+        rows: &[Row],
+        hints: &PagingHints,
+        reached: bool,
+    ) -> Result<bool, String> {
         let length = rows.len() as u64;
         let parameter = self.operation.parameter(LIMIT);
-        let asked = (self.args.iter().filter(|(name, _)| among(name, LIMIT)))
+        let asked = (self.args.iter().filter(|(name, _)| is_one_of(name, LIMIT)))
             .find_map(|(_, value)| number(value));
         let own = hints
             .number("limit perpage pagesize maxresults")
@@ -134,18 +139,18 @@ impl<'a> Pager<'a> {
             });
         let full = match own.or(asked) {
             Some(limit) => length == limit,
-            None => parameter.is_some() && USUAL_LIMITS.contains(&length),
+            None => parameter.is_some() && COMMON_PAGE_SIZES.contains(&length),
         };
-        // A system may give fewer rows than we ask for, so only its own limit shows a short page.
+        // An API may return fewer rows than requested, so only its own limit proves a page short.
         let short = own.is_some_and(|limit| length < limit);
         // The total of a full first page may count that page alone.
         if short || reached && (self.pages > 1 || !full) {
             return Ok(false);
         }
-        if self.count_on(rows, hints) {
+        if self.advance_by_position(rows, hints) {
             return Ok(true);
         }
-        self.has_no_end = !reached;
+        self.is_end_unproven = !reached;
         match full {
             false => Ok(false),
             true => Err(format!(
@@ -167,7 +172,7 @@ impl<'a> Pager<'a> {
             let Some(url) = from.and_then(|from| from.join(address).ok()) else {
                 return Ok(false);
             };
-            // The connection's headers go with it.
+            // The connection's headers would be sent to that origin.
             if from.map(Url::origin) != Some(url.origin()) {
                 let origin = url.origin().ascii_serialization();
                 return Err(format!(
@@ -190,8 +195,8 @@ impl<'a> Pager<'a> {
         }
     }
 
-    /// Asks for the next page by a position that we count ourselves, if the call takes one.
-    fn count_on(&mut self, rows: &[Row], hints: &Hints) -> bool {
+    /// Requests the next page by last id, offset or page number, if the call takes one.
+    fn advance_by_position(&mut self, rows: &[Row], hints: &PagingHints) -> bool {
         let takes = |names| {
             self.operation
                 .parameter(names)
@@ -216,7 +221,7 @@ impl<'a> Pager<'a> {
         true
     }
 
-    fn page_number(&self, page: &Parameter, hints: &Hints) -> Option<u64> {
+    fn page_number(&self, page: &Parameter, hints: &PagingHints) -> Option<u64> {
         (self.args.get(&page.name).and_then(number))
             .or_else(|| hints.number("page currentpage pagenumber"))
             .or_else(|| number(page.default.as_ref()?))

@@ -1,12 +1,13 @@
-//! Finding reads for a new project, without calling anything that might write, or give a credential.
+//! Proposes reads for a new project, without calling anything that may write or return a
+//! credential.
 
 use rigorrun_judge::sensitive::is_credential;
 
 use super::caller::{Caller, Effect, Operation};
-use super::keys::READ_COLUMN;
-use super::names::{among, has_reading_verb, plain, words};
 use super::table::Table;
 use super::{Api, credentials};
+use crate::lists::keys::READ_COLUMN;
+use crate::lists::names::{has_reading_verb, is_one_of, normalize, words};
 use crate::read::CallRead;
 
 const ACTIONS: &str = "reset logout logoff signout login signin authorize callback delete remove \
@@ -49,7 +50,7 @@ impl Api {
             let tried = match objection(operation) {
                 Some(why) => Err(why),
                 None if operation.effect == Effect::Reads => {
-                    try_out(self.caller.as_ref(), read).await
+                    try_read(self.caller.as_ref(), read).await
                 }
                 None => {
                     proposal.uncalled.push(read);
@@ -76,7 +77,7 @@ impl Proposal {
     }
 }
 
-/// What says that a call may do more than read.
+/// Why a call may do more than read, if it may.
 pub(super) fn hazard(operation: &Operation) -> Option<String> {
     action(operation)
         .or_else(|| credentials::may_be_given_by(operation).then(|| GIVES_CREDENTIAL.into()))
@@ -84,9 +85,9 @@ pub(super) fn hazard(operation: &Operation) -> Option<String> {
 
 fn action(operation: &Operation) -> Option<String> {
     let words = words(&format!("{} {}", operation.name, operation.label));
-    // In pairs too, for `log_out`.
-    let pairs = words.windows(2).map(|pair| plain(&pair.concat()));
-    let word = (words.iter().cloned().chain(pairs)).find(|word| among(word, ACTIONS))?;
+    // Adjacent words are also joined, for `log_out`.
+    let pairs = words.windows(2).map(|pair| normalize(&pair.concat()));
+    let word = (words.iter().cloned().chain(pairs)).find(|word| is_one_of(word, ACTIONS))?;
     Some(format!("`{word}` in its name suggests an action"))
 }
 
@@ -104,7 +105,7 @@ fn objection(operation: &Operation) -> Option<String> {
     }
 }
 
-async fn try_out(caller: &dyn Caller, mut read: CallRead) -> Result<CallRead, String> {
+async fn try_read(caller: &dyn Caller, mut read: CallRead) -> Result<CallRead, String> {
     let mut table = Table::new(read.table_name());
     table
         .add(0, read.clone())
@@ -113,7 +114,7 @@ async fn try_out(caller: &dyn Caller, mut read: CallRead) -> Result<CallRead, St
     let reading = table
         .state
         .as_ref()
-        .map_err(|unread| unread.fault.to_string())?;
+        .map_err(|unread| unread.error.to_string())?;
     if table.key != [READ_COLUMN] {
         read.key.clone_from(&table.key);
     } else if (reading.rows.iter().flatten())

@@ -4,11 +4,11 @@ use rigorrun_judge::value::Row;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::names::{among, plain};
+use crate::lists::names::{is_one_of, normalize};
 
 const LISTS: &str = "data items results result rows records value values entries content hits \
                      nodes edges list objects elements";
-const ASIDES: &str = "errors warnings messages links included meta metadata pagination paging \
+const METADATA_FIELDS: &str = "errors warnings messages links included meta metadata pagination paging \
                       pageinfo facets sort";
 const ENVELOPE: &str = "ok success status object kind url total count totalcount page perpage \
                         pagesize limit offset cursor next previous nextcursor nextpagetoken hasmore";
@@ -17,11 +17,11 @@ const ENVELOPE: &str = "ok success status object kind url total count totalcount
 pub(super) struct RowsPath {
     pub text: String,
     path: JsonPath,
-    /// For a path that picks any number of values: what holds them, which must be there.
-    holder: Option<JsonPath>,
+    /// For a path that selects any number of values: their container, which must exist.
+    container: Option<JsonPath>,
 }
 
-pub(super) enum Found {
+pub(super) enum Rows {
     List(Vec<Row>),
     Object(Row),
 }
@@ -31,26 +31,30 @@ impl RowsPath {
         let path = JsonPath::parse(text).map_err(|error| {
             format!("`rows: {text}` is not a JSONPath such as $.items: {error}")
         })?;
-        // The longest start of the path that names one place.
+        // The longest prefix of the path that selects exactly one value.
         let steps = text.match_indices(['.', '[']).map(|(at, _)| &text[..at]);
         let mut definite = steps.rev().filter(|start| is_definite(start));
-        let holder = (!is_definite(text))
+        let container = (!is_definite(text))
             .then(|| definite.find_map(|start| JsonPath::parse(start).ok()))
             .flatten();
         let text = text.to_owned();
-        Ok(Self { text, path, holder })
+        Ok(Self {
+            text,
+            path,
+            container,
+        })
     }
 
     pub fn infer(body: &Value, table: &str) -> Result<Self, String> {
         Self::parse(&locate(body, table, "$")?)
     }
 
-    pub fn find(&self, body: &Value) -> Result<Found, String> {
+    pub fn find(&self, body: &Value) -> Result<Rows, String> {
         let missing = || format!("the answer has no rows at {}", self.text);
         let nodes = self.path.query(body).all();
-        if let Some(holder) = &self.holder {
-            let held = holder.query(body).first();
-            // Something of another shape, where the path picks nothing, is not an empty list.
+        if let Some(container) = &self.container {
+            let held = container.query(body).first();
+            // If the path selects nothing in a value of another shape, that is not an empty list.
             let empty = match held.ok_or_else(missing)? {
                 Value::Array(items) => items.is_empty(),
                 Value::Object(members) => members.is_empty(),
@@ -65,14 +69,14 @@ impl RowsPath {
                 }
             }
         }
-        match (nodes.as_slice(), &self.holder) {
-            ([Value::Object(row)], None) => Ok(Found::Object(row.clone())),
+        match (nodes.as_slice(), &self.container) {
+            ([Value::Object(row)], None) => Ok(Rows::Object(row.clone())),
             ([Value::Array(_)], None) | (_, Some(_)) => {
                 let items = nodes.iter().flat_map(|node| match node {
                     Value::Array(items) => items.as_slice(),
                     one => std::slice::from_ref(*one),
                 });
-                Ok(Found::List(items.map(as_row).collect()))
+                Ok(Rows::List(items.map(as_row).collect()))
             }
             _ => Err(missing()),
         }
@@ -92,9 +96,9 @@ fn as_row(item: &Value) -> Row {
     }
 }
 
-/// An object with an id is a thing in itself, not a wrapper around things.
+/// An object with an id is a row, not a wrapper around rows.
 pub(super) fn has_id(object: &Row) -> bool {
-    object.keys().any(|name| among(name, "id uuid"))
+    object.keys().any(|name| is_one_of(name, "id uuid"))
 }
 
 fn locate(value: &Value, table: &str, path: &str) -> Result<String, String> {
@@ -102,8 +106,10 @@ fn locate(value: &Value, table: &str, path: &str) -> Result<String, String> {
         return Ok(path.to_owned());
     };
     let members: Vec<(&String, &Value)> = (object.iter())
-        .filter(|(name, _)| !among(name, ASIDES) || plain(name) == plain(table))
-        .filter(|(name, value)| value.is_array() || !among(name, ENVELOPE))
+        .filter(|(name, _)| {
+            !is_one_of(name, METADATA_FIELDS) || normalize(name) == normalize(table)
+        })
+        .filter(|(name, value)| value.is_array() || !is_one_of(name, ENVELOPE))
         .collect();
     let choose = |test: &dyn Fn(&str, &Value) -> bool| -> Vec<(&String, &Value)> {
         let passing = members.iter().filter(|(name, value)| test(name, value));
@@ -111,7 +117,7 @@ fn locate(value: &Value, table: &str, path: &str) -> Result<String, String> {
     };
     let named = choose(&|name, value| {
         (value.is_array() || holds_rows(value))
-            && (among(name, LISTS) || among(name, &plain(table)))
+            && (is_one_of(name, LISTS) || is_one_of(name, &normalize(table)))
     });
     let lists = choose(&|_, value| holds_rows(value));
     match (named.as_slice(), lists.as_slice(), members.as_slice()) {
@@ -154,28 +160,28 @@ pub(super) fn step(path: &str, name: &str) -> String {
     }
 }
 
-/// Whether an answer that arrived as a success says that it is not one.
+/// Whether the body of a successful response reports an error.
 pub(super) fn reports_failure(body: &Value) -> bool {
     let says = |(name, value): (&String, &Value)| match value {
-        Value::Bool(false) => among(name, "ok success"),
-        Value::String(text) if name == "status" => among(text, "error fail failed failure"),
+        Value::Bool(false) => is_one_of(name, "ok success"),
+        Value::String(text) if name == "status" => is_one_of(text, "error fail failed failure"),
         Value::Null | Value::Number(_) => false,
         Value::String(text) if text.is_empty() => false,
         Value::Array(items) if items.is_empty() => false,
         Value::Object(members) if members.is_empty() => false,
-        _ => among(name, "error errors iserror errormessage"),
+        _ => is_one_of(name, "error errors iserror errormessage"),
     };
     (body.as_object()).is_some_and(|object| !has_id(object) && object.iter().any(says))
 }
 
-/// Whether an answer is words for a person, bare or in a wrapper.
+/// Whether an answer is a message for a person, bare or in a wrapper.
 pub(super) fn is_prose(body: &Value) -> bool {
     let words = |(name, value): (&String, &Value)| {
-        value.is_string() && among(name, "message msg detail text result")
+        value.is_string() && is_one_of(name, "message msg detail text result")
     };
     match body {
         Value::Object(object) => {
-            let aside = |name: &String| among(name, "ok success status code");
+            let aside = |name: &String| is_one_of(name, "ok success status code");
             object.iter().any(words) && (object.iter()).all(|one| words(one) || aside(one.0))
         }
         other => !other.is_array(),

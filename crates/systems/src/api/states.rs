@@ -1,31 +1,32 @@
-//! Asking a list for its rows in every state, where it would otherwise choose for us.
+//! Requests a list's rows in every state, where it would otherwise apply a default filter.
 
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use super::caller::{Operation, Parameter};
-use super::names::{among, words};
 use super::paging;
+use crate::lists::filters;
+use crate::lists::names::{is_one_of, words};
 use crate::read::CallRead;
-use crate::subset;
 
 /// For one read.
 const MAX_REQUESTS: usize = 12;
 
 const EVERY: &str = "all any both everything";
-/// Names of flags that choose a state. A deleted row is meant to leave its list.
+/// Names of flags that select a state. `deleted` is omitted, since a deleted row should leave its
+/// list.
 const FLAGS: &str = "open closed archived active inactive enabled disabled completed done resolved \
     cancelled canceled hidden draft drafts published read unread expired";
 const DELETED: &str = "deleted trash trashed removed";
 const INCLUDES: &str = "include includes show with";
-const ARRANGES: &str = "sort sortby sortorder order orderby dir direction fields expand include \
+const PRESENTATION_PARAMETERS: &str = "sort sortby sortorder order orderby dir direction fields expand include \
     format lang locale";
 
 #[derive(Clone, Default)]
 pub(super) struct States {
     /// The read is made once with each of these arguments added.
     pub requests: Vec<Row>,
-    /// What says that rows in some state are left out all the same.
+    /// Evidence that rows in some state are still left out.
     pub filter: Option<String>,
     /// Every state is asked for, and no other filter is known.
     pub is_whole: bool,
@@ -34,7 +35,7 @@ pub(super) struct States {
 impl States {
     /// Without `widen`, no argument is added.
     pub fn of(operation: &Operation, read: &CallRead, widen: bool) -> Self {
-        let named = subset::word_in(&format!(
+        let named = filters::filter_word(&format!(
             "{} {}",
             operation.name,
             static_end(&operation.label)
@@ -48,16 +49,16 @@ impl States {
         for parameter in &operation.parameters {
             let (name, values) = (&parameter.name, every_value(parameter));
             let given = read.args.get(name);
-            let is_about_state = subset::is_state(name) || values.is_some();
+            let is_about_state = filters::is_state(name) || values.is_some();
             let values =
                 values.filter(|it| widen && it.len() * states.requests.len() <= MAX_REQUESTS);
             match (given, values) {
                 (Some(given), _) if is_about_state && is_every(name, given) => {
-                    states.is_whole |= subset::is_state(name)
+                    states.is_whole |= filters::is_state(name)
                 }
                 (None, Some(values)) => {
                     states.is_whole |=
-                        subset::is_state(name) && !choices(&parameter.schema).is_empty();
+                        filters::is_state(name) && !choices(&parameter.schema).is_empty();
                     states.requests = with_each(&states.requests, name, &values);
                 }
                 _ if given
@@ -67,7 +68,7 @@ impl States {
                 _ => {
                     is_narrowed |= !(parameter.required
                         || paging::is_for_paging(name)
-                        || among(name, ARRANGES))
+                        || is_one_of(name, PRESENTATION_PARAMETERS))
                 }
             }
         }
@@ -88,13 +89,13 @@ fn static_end(path: &str) -> &str {
 }
 
 fn has_word(name: &str, list: &str) -> bool {
-    words(name).iter().any(|word| among(word, list))
+    words(name).iter().any(|word| is_one_of(word, list))
 }
 
 fn is_every(name: &str, value: &Value) -> bool {
     match value {
         Value::Bool(flag) => *flag && has_word(name, INCLUDES),
-        other => *other == "*" || among(&text_of(other), EVERY),
+        other => *other == "*" || is_one_of(&text_of(other), EVERY),
     }
 }
 
@@ -117,9 +118,9 @@ fn every_value(parameter: &Parameter) -> Option<Vec<Value>> {
         };
     }
     let mut values = choices(schema);
-    let names_states = values.iter().any(|it| among(&text_of(it), FLAGS));
+    let names_states = values.iter().any(|it| is_one_of(&text_of(it), FLAGS));
     let chooses_a_state =
-        subset::is_state(name) || (names_states && among(name, "filter view scope show"));
+        filters::is_state(name) || (names_states && is_one_of(name, "filter view scope show"));
     if !chooses_a_state {
         return None;
     }
@@ -127,11 +128,11 @@ fn every_value(parameter: &Parameter) -> Option<Vec<Value>> {
     if let Some(every) = values.iter().find(|it| is_every(name, it)) {
         values = vec![every.clone()];
     } else if !values.is_empty() {
-        values.retain(|it| !among(&text_of(it), DELETED));
+        values.retain(|it| !is_one_of(&text_of(it), DELETED));
         // A row may have no state, or one that the document lacks.
         values.extend(parameter.default.is_none().then_some(Value::Null));
     } else if has_word(description, "all") {
-        // Where `all` is no state after all, the plain list is still read.
+        // The plain list is read too, in case `all` is not a valid state.
         values = vec![Value::Null, "all".into()];
     }
     let as_sent = |it: Value| match is_a("array") && !it.is_null() {
@@ -141,7 +142,7 @@ fn every_value(parameter: &Parameter) -> Option<Vec<Value>> {
     (!values.is_empty()).then(|| values.into_iter().map(as_sent).collect())
 }
 
-/// A schema, and those that it is a choice of.
+/// A schema, and the alternatives that it combines.
 fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
     let lists = ["anyOf", "oneOf", "allOf"].map(|word| schema[word].as_array());
     std::iter::once(schema).chain(lists.into_iter().flatten().flatten())

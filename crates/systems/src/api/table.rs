@@ -1,24 +1,26 @@
-//! A table that reads fill: getting a reading that can be trusted, and comparing it with the last.
+//! A table that is read through an API: getting a consistent read, and comparing it with the last.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use rigorrun_judge::catalog::{Column, TableInfo};
-use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_judge::value::Row;
 
 use super::ApiError;
 use super::caller::Caller;
-use super::keys::{self, Index, READ_COLUMN};
-use super::list::{Fault, List};
-use super::membership::{Membership, Step};
-use super::names::subject;
+use super::list::{List, ListError};
+use super::membership::{Membership, Transition};
 use super::rows::RowsPath;
 use crate::SystemError;
+use crate::held::texts;
+use crate::lists::diff::Matching;
+use crate::lists::keys::{self, Index, READ_COLUMN};
+use crate::lists::names::subject;
 use crate::read::CallRead;
-use crate::source::{Changes, RowChange};
+use crate::source::Changes;
 
-const PASSES: usize = 5;
-const READ_TIME: Duration = Duration::from_secs(300);
+const MAX_SCANS: usize = 5;
+const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) struct Table {
     pub name: String,
@@ -26,27 +28,27 @@ pub(super) struct Table {
     /// Empty until it is given, or there are rows to infer it from.
     pub key: Vec<String>,
     key_given: bool,
-    /// The last reading, or why there is none.
-    pub state: Result<Reading, Unread>,
+    /// The last read, or why it failed.
+    pub state: Result<TableRead, ReadError>,
     pub membership: Membership,
 }
 
 #[derive(Default)]
-pub(super) struct Reading {
+pub(super) struct TableRead {
     pub rows: Vec<Row>,
     index: Index,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{call}: {fault}")]
-pub(super) struct Unread {
+#[error("{call}: {error}")]
+pub(super) struct ReadError {
     pub read: usize,
     call: String,
-    pub fault: Fault,
+    pub error: ListError,
 }
 
-/// Every read of a table, made once.
-struct Pass {
+/// The result of making each of a table's reads once.
+struct Scan {
     rows: Vec<Row>,
     /// It took one request, so no row can have slipped between two.
     atomic: bool,
@@ -59,7 +61,7 @@ impl Table {
             lists: Vec::new(),
             key: Vec::new(),
             key_given: false,
-            state: Ok(Reading::default()),
+            state: Ok(TableRead::default()),
             membership: Membership::default(),
         }
     }
@@ -86,13 +88,13 @@ impl Table {
         TableInfo {
             key: self.key.clone(),
             columns: self.columns(caller).unwrap_or_default(),
-            hidden: self.cut_short(),
+            hidden: self.truncation(),
             ..TableInfo::default()
         }
     }
 
-    /// Why its lists may stop before their end, though they do not say so.
-    fn cut_short(&self) -> Option<String> {
+    /// Why the table's lists may be silently truncated.
+    fn truncation(&self) -> Option<String> {
         if self.membership.is_capped {
             let call = &self.lists[0].read.call;
             return Some(format!(
@@ -126,7 +128,7 @@ impl Table {
         }
     }
 
-    /// Rows alone never show every column, so they only check what the schemas declare.
+    /// Only schemas can show every column, so the rows are just checked against them.
     fn columns(&self, caller: &dyn Caller) -> Option<Vec<Column>> {
         let (mut columns, mut names) = (Vec::new(), HashSet::new());
         for list in &self.lists {
@@ -141,118 +143,103 @@ impl Table {
         seen.all(|name| names.contains(name)).then_some(columns)
     }
 
-    /// Reads again, and returns where it stood before.
-    pub async fn refresh(&mut self, caller: &dyn Caller) -> Result<Reading, Unread> {
-        let reading = tokio::time::timeout(READ_TIME, self.read(caller)).await;
+    /// Reads the table again, and returns the previous read.
+    pub async fn refresh(&mut self, caller: &dyn Caller) -> Result<TableRead, ReadError> {
+        let reading = tokio::time::timeout(READ_TIMEOUT, self.read(caller)).await;
         let slow = || {
             format!(
                 "it took over {} s: narrow it with `args:`",
-                READ_TIME.as_secs()
+                READ_TIMEOUT.as_secs()
             )
         };
         let reading = reading.unwrap_or_else(|_| Err(self.unusable(slow())));
         std::mem::replace(&mut self.state, reading)
     }
 
-    /// What changed since the last reading, or why that is not known.
+    /// What changed since the last read, or why that is not known.
     pub async fn advance(&mut self, caller: &dyn Caller) -> Result<Changes, String> {
         let before = self.refresh(caller).await;
         self.learn_lookups(caller).await;
-        let new = self.state.as_ref().map_err(Unread::to_string)?;
-        // Against an older reading, earlier changes would be laid on whoever is acting now.
+        let new = self.state.as_ref().map_err(ReadError::to_string)?;
+        // Comparing with an older read would blame earlier changes on the current attempt.
         let old = before.map_err(|unread| format!("the read before this one failed: {unread}"))?;
-        let changes = self.diff(&old, new);
+        let matching = Matching::new(&old.rows, &new.rows, |row| texts(row, &self.key));
+        let changes = matching.changes(&self.name, &old.rows, &new.rows);
         let trusted = self.key_given && keys::is_id(&self.key);
         if !changes.is_empty() && !trusted && keys::moved(&old.rows, &new.rows, &self.key) {
-            return Err(self.unusable(self.changing_key()).to_string());
+            return Err(self.unusable(keys::unstable_message(&self.key)).to_string());
         }
-        let step = Step {
+        let transition = Transition {
             table: &self.name,
             key: &self.key,
             lists: &self.lists,
             old: &old.rows,
             new: &new.rows,
         };
-        Ok(self.membership.resolve(caller, step, changes).await)
+        Ok(self.membership.resolve(caller, transition, changes).await)
     }
 
-    fn diff(&self, old: &Reading, new: &Reading) -> Vec<RowChange> {
-        let change = |old: Option<&Row>, new: Option<&Row>| RowChange {
-            table: self.name.clone(),
-            old: old.cloned(),
-            new: new.cloned(),
-        };
-        let mut changes = Vec::new();
-        for row in &old.rows {
-            let now = new.twin_of(row, &self.key);
-            if now.is_none_or(|now| !changed_paths(row, now).is_empty()) {
-                changes.push(change(Some(row), now));
-            }
-        }
-        let created = (new.rows.iter()).filter(|row| old.twin_of(row, &self.key).is_none());
-        changes.extend(created.map(|row| change(None, Some(row))));
-        changes
-    }
-
-    /// A pass is believed when it has the keys of the last reading, or of the pass before it.
-    async fn read(&mut self, caller: &dyn Caller) -> Result<Reading, Unread> {
+    /// A scan is accepted if it has the same keys as the last read, or as the scan before it.
+    async fn read(&mut self, caller: &dyn Caller) -> Result<TableRead, ReadError> {
         let mut earlier: Option<Vec<Row>> = None;
-        let mut doubt = self.unusable(String::new());
-        for _ in 0..PASSES {
-            let pass = match self.pass(caller).await {
-                Ok(pass) => pass,
-                Err(unread) if matches!(unread.fault, Fault::Unsteady(_)) => {
-                    (earlier, doubt) = (None, unread);
+        let mut last_error = self.unusable(String::new());
+        for _ in 0..MAX_SCANS {
+            let scan = match self.scan(caller).await {
+                Ok(scan) => scan,
+                Err(unread) if matches!(unread.error, ListError::Unstable(_)) => {
+                    (earlier, last_error) = (None, unread);
                     continue;
                 }
                 Err(unread) => return Err(unread),
             };
-            match self.believe(&pass, earlier.as_deref()) {
+            match self.validate(&scan, earlier.as_deref()) {
                 Ok(index) => {
-                    return Ok(Reading {
-                        rows: pass.rows,
+                    return Ok(TableRead {
+                        rows: scan.rows,
                         index,
                     });
                 }
-                Err(why) => (earlier, doubt) = (Some(pass.rows), self.unusable(why)),
+                Err(why) => (earlier, last_error) = (Some(scan.rows), self.unusable(why)),
             }
         }
-        Err(doubt)
+        Err(last_error)
     }
 
-    fn believe(&mut self, pass: &Pass, earlier: Option<&[Row]>) -> Result<Index, String> {
-        if let ([], Some(row)) = (self.key.as_slice(), pass.rows.first()) {
+    fn validate(&mut self, scan: &Scan, earlier: Option<&[Row]>) -> Result<Index, String> {
+        if let ([], Some(row)) = (self.key.as_slice(), scan.rows.first()) {
             let calls = self.lists.iter().map(|list| subject(&list.read.call));
             let names: Vec<String> = calls.chain([self.name.clone()]).collect();
-            let steady = |column: String| {
+            let if_stable = |column: String| {
                 let key = vec![column];
-                let index = keys::index(&pass.rows, &key).ok()?;
-                pass.agrees(&index, earlier?, &key).then_some((key, index))
+                let index = keys::index(&scan.rows, &key).ok()?;
+                scan.agrees(&index, earlier?, &key).then_some((key, index))
             };
-            let (key, index) = (keys::candidates(row, &names).into_iter().find_map(steady))
-                .ok_or("no column is sure to identify a row: name one or several with `key:`")?;
+            let (key, index) = (keys::candidates(row, &names)
+                .into_iter()
+                .find_map(if_stable))
+            .ok_or("no column is sure to identify a row: name one or several with `key:`")?;
             self.key = key;
             return Ok(index);
         }
-        let index = keys::index(&pass.rows, &self.key)?;
+        let index = keys::index(&scan.rows, &self.key)?;
         let as_before = (self.state.as_ref()).is_ok_and(|last| same_keys(&last.index, &index));
-        if as_before || earlier.is_some_and(|rows| pass.agrees(&index, rows, &self.key)) {
+        if as_before || earlier.is_some_and(|rows| scan.agrees(&index, rows, &self.key)) {
             Ok(index)
-        } else if pass.atomic {
-            Err(self.changing_key())
+        } else if scan.atomic {
+            Err(keys::unstable_message(&self.key))
         } else {
             Err("its rows kept shifting between pages: ask for larger pages in `args:`".into())
         }
     }
 
-    async fn pass(&mut self, caller: &dyn Caller) -> Result<Pass, Unread> {
+    async fn scan(&mut self, caller: &dyn Caller) -> Result<Scan, ReadError> {
         let (mut rows, mut requests) = (Vec::new(), 0);
         let mut from_other_reads = HashSet::new();
         let several = self.lists.len() > 1;
         let by_read = self.key.is_empty() || self.key == [READ_COLUMN];
         for (position, list) in self.lists.iter_mut().enumerate() {
             let fetched = list.fetch(caller, &self.key).await;
-            let mut listing = fetched.map_err(|fault| Unread::of(list, fault))?;
+            let mut listing = fetched.map_err(|error| ReadError::of(list, error))?;
             requests += listing.requests;
             if let (true, [row]) = (listing.object && by_read, listing.rows.as_mut_slice()) {
                 let names = [self.name.clone(), subject(&list.read.call)];
@@ -271,27 +258,23 @@ impl Table {
             }
             rows.append(&mut listing.rows);
         }
-        Ok(Pass {
+        Ok(Scan {
             rows,
             atomic: requests == 1,
         })
     }
 
-    fn changing_key(&self) -> String {
-        let key = self.key.join(", ");
-        format!("a row's `{key}` changed between two reads: name a column that stays with `key:`")
-    }
-
-    fn unusable(&self, why: String) -> Unread {
-        Unread::of(&self.lists[0], Fault::Unusable(why))
+    fn unusable(&self, why: String) -> ReadError {
+        ReadError::of(&self.lists[0], ListError::Unusable(why))
     }
 }
 
-impl Pass {
-    /// Whether the pass just before this one bears it out.
+impl Scan {
+    /// Whether the preceding scan confirms this one.
     fn agrees(&self, index: &Index, earlier: &[Row], key: &[String]) -> bool {
         keys::index(earlier, key).is_ok_and(|was| {
-            // Rows may come or go between two whole answers; both at once looks like a key changing.
+            // Rows may be added or removed between two single requests. Both at once suggests that
+            // a key changed.
             let one_way = within(&was, index) || within(index, &was);
             same_keys(&was, index) || (self.atomic && one_way && !was.is_empty())
         })
@@ -306,20 +289,13 @@ fn same_keys(a: &Index, b: &Index) -> bool {
     a.len() == b.len() && within(a, b)
 }
 
-impl Reading {
-    fn twin_of(&self, row: &Row, key: &[String]) -> Option<&Row> {
-        let position = self.index.get(&crate::held::texts(row, key)?)?;
-        self.rows.get(*position)
-    }
-}
-
-impl Unread {
-    fn of(list: &List, fault: Fault) -> Self {
+impl ReadError {
+    fn of(list: &List, error: ListError) -> Self {
         let call = list.read.call.clone();
         Self {
             read: list.index,
             call,
-            fault,
+            error,
         }
     }
 }

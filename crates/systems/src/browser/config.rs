@@ -19,7 +19,7 @@ pub struct Config {
     /// Other origins from which the pages may load scripts and data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loads_from: Vec<String>,
-    /// Origins that the pages ask for and work without, such as those of analytics.
+    /// Origins that the pages request but do not need, such as those of analytics.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub does_without: Vec<String>,
 }

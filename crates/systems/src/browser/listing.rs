@@ -1,4 +1,4 @@
-//! One pass over a read: every page of it, or the reason why its rows cannot be believed.
+//! Reads every page of one of the project's reads, or says why its rows cannot be trusted.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -15,25 +15,25 @@ const MAX_PAGES: usize = 200;
 const MAX_ROWS: usize = 20_000;
 const MAX_FOLLOWED: usize = 200;
 
-/// The column that we add to a page's labelled fields, to tell them from another page's.
+/// A synthetic key that tells one page's labelled fields from another's.
 pub(super) const PAGE_COLUMN: &str = "_page";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum PageError {
     #[error("it asks to sign in")]
     SignedOut,
     #[error("{0}")]
     Unread(String),
 }
 
-impl From<SystemError> for Fault {
+impl From<SystemError> for PageError {
     fn from(error: SystemError) -> Self {
         Self::Unread(error.to_string())
     }
 }
 
-pub(super) fn unread<T>(why: impl Into<String>) -> Result<T, Fault> {
-    Err(Fault::Unread(why.into()))
+pub(super) fn unread<T>(why: impl Into<String>) -> Result<T, PageError> {
+    Err(PageError::Unread(why.into()))
 }
 
 #[derive(Default)]
@@ -67,21 +67,21 @@ struct PageRow {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Pager {
-    way: Option<Way>,
+    way: Option<PagerAction>,
     total: Option<usize>,
-    /// It shows that there are later pages, whether or not there is a way to them.
+    /// The page shows that later pages exist, whether or not it links to them.
     has_more: bool,
     starts_late: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Way {
+enum PagerAction {
     Click,
     Scroll,
 }
 
-const NAME_THE_PAGER: &str = "name the control that leads to the next page with `next:`";
+const PAGER_ADVICE: &str = "name the control that leads to the next page with `next:`";
 
 pub(super) struct Reader<'a> {
     pub tab: &'a Tab,
@@ -90,8 +90,12 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub async fn list(&self) -> Result<Listing, Fault> {
-        let url = self.tab.site.page(&self.read.page).map_err(Fault::Unread)?;
+    pub async fn list(&self) -> Result<Listing, PageError> {
+        let url = self
+            .tab
+            .site
+            .page(&self.read.page)
+            .map_err(PageError::Unread)?;
         if self.read.is_one_row() {
             let mut row = self.fields_at(&url).await?;
             row.insert(PAGE_COLUMN.into(), self.read.page.as_str().into());
@@ -133,7 +137,7 @@ impl Reader<'_> {
         })
     }
 
-    async fn fields_at(&self, url: &Url) -> Result<Row, Fault> {
+    async fn fields_at(&self, url: &Url) -> Result<Row, PageError> {
         visit(self.tab, url, self.pace).await?;
         let selector = self.read.fields.as_deref().unwrap_or("body");
         match self.page(selector, true, 0).await?.rows.pop() {
@@ -142,11 +146,11 @@ impl Reader<'_> {
         }
     }
 
-    async fn every_page(&self) -> Result<(Vec<String>, Vec<PageRow>), Fault> {
+    async fn every_page(&self) -> Result<(Vec<String>, Vec<PageRow>), PageError> {
         let selector = self.read.rows.as_deref().unwrap_or("table");
         let mut page = self.page(selector, false, 0).await?;
         if page.rows.is_empty() {
-            // Rows that a timer brings must not be taken for none.
+            // Rows may still be loaded by a timer.
             finish(self.tab, self.tab.settle(Pace::Patient).await?)?;
             page = self.page(selector, false, 0).await?;
             self.check_empty(&page, selector)?;
@@ -170,16 +174,16 @@ impl Reader<'_> {
                 _ if next.matches == 1 && next.columns != headings => {
                     return unread("its next page has other columns");
                 }
-                Way::Scroll if !has_grown => {
+                PagerAction::Scroll if !has_grown => {
                     return unread("it holds only the rows that are in view");
                 }
-                Way::Scroll if next.rows.len() == page.rows.len() => break,
+                PagerAction::Scroll if next.rows.len() == page.rows.len() => break,
                 _ if !seen.insert(digest(&next)) => {
                     let is_whole = page.pager.total == Some(rows.len() + page.rows.len());
                     if is_whole {
                         break;
                     }
-                    return unread(format!("its pager leads to no new rows; {NAME_THE_PAGER}"));
+                    return unread(format!("its pager leads to no new rows; {PAGER_ADVICE}"));
                 }
                 _ if has_grown => {}
                 _ => rows.append(&mut page.rows),
@@ -192,18 +196,18 @@ impl Reader<'_> {
         rows.append(&mut page.rows);
         match page.pager.total {
             _ if rows.len() > MAX_ROWS => unread(format!("it has over {MAX_ROWS} rows")),
-            _ if page.pager.has_more => unread(format!("it has more pages; {NAME_THE_PAGER}")),
+            _ if page.pager.has_more => unread(format!("it has more pages; {PAGER_ADVICE}")),
             Some(total) if total > rows.len() => unread(format!(
-                "it speaks of {total} rows, and {} were found; {NAME_THE_PAGER}",
+                "it speaks of {total} rows, and {} were found; {PAGER_ADVICE}",
                 rows.len()
             )),
             _ => Ok((headings, rows)),
         }
     }
 
-    async fn turn(&self, selector: &str, turned: usize, from: &Page) -> Result<Page, Fault> {
+    async fn turn(&self, selector: &str, turned: usize, from: &Page) -> Result<Page, PageError> {
         self.tab.begin();
-        // It fails if the next document is there before it has answered.
+        // This fails if the next document loads before the script returns.
         let _ = self.tab.run::<()>("turn", json!([])).await;
         finish(self.tab, self.tab.settle(self.pace).await?)?;
         let next = self.page(selector, false, turned).await?;
@@ -214,7 +218,12 @@ impl Reader<'_> {
         self.page(selector, false, turned).await
     }
 
-    async fn page(&self, selector: &str, is_fields: bool, turned: usize) -> Result<Page, Fault> {
+    async fn page(
+        &self,
+        selector: &str,
+        is_fields: bool,
+        turned: usize,
+    ) -> Result<Page, PageError> {
         let PageRead { next, empty, .. } = self.read;
         let args = json!([{
             "selector": selector, "isFields": is_fields, "next": next, "empty": empty,
@@ -222,7 +231,7 @@ impl Reader<'_> {
         }]);
         let page: Page = self.tab.run("readPage", args).await?;
         if page.matches == 0 && self.tab.run("isSignIn", json!([])).await? {
-            return Err(Fault::SignedOut);
+            return Err(PageError::SignedOut);
         }
         match (&page.error, &page.problem) {
             _ if page.matches > 1 => unread(format!(
@@ -235,10 +244,10 @@ impl Reader<'_> {
         }
     }
 
-    /// No rows are believed only where the page says so, or has no script that could have failed
-    /// to bring them.
-    fn check_empty(&self, page: &Page, selector: &str) -> Result<(), Fault> {
-        const SAY_SO: &str =
+    /// An empty result is trusted only if the page says that it is empty, or has no script that
+    /// could have failed to load the rows.
+    fn check_empty(&self, page: &Page, selector: &str) -> Result<(), PageError> {
+        const EMPTY_ADVICE: &str =
             "if that is how it shows no rows, give words that it then has as `empty:`";
         let seen = self.tab.traffic().seen.clone();
         let is_plain = page.matches == 1 && !page.has_scripts && self.read.empty.is_none();
@@ -246,25 +255,27 @@ impl Reader<'_> {
             (_, Some(path)) => unread(format!("it shows no rows, and {path} answered 404")),
             (Some(refusal), _) => unread(format!("it shows no rows, and {refusal}")),
             _ if page.says_empty || is_plain => Ok(()),
-            _ if page.matches == 0 => {
-                unread(format!("nothing on it matches `{selector}`; {SAY_SO}"))
-            }
-            _ => unread(format!("it shows no rows, and does not say so; {SAY_SO}")),
+            _ if page.matches == 0 => unread(format!(
+                "nothing on it matches `{selector}`; {EMPTY_ADVICE}"
+            )),
+            _ => unread(format!(
+                "it shows no rows, and does not say so; {EMPTY_ADVICE}"
+            )),
         }
     }
 }
 
-/// Loads a page, and refuses any other that comes in its place.
-async fn visit(tab: &Tab, url: &Url, pace: Pace) -> Result<(), Fault> {
-    let landed = land(tab, url, pace).await?;
+/// Loads a page, and fails if it redirects to another.
+async fn visit(tab: &Tab, url: &Url, pace: Pace) -> Result<(), PageError> {
+    let landed = load(tab, url, pace).await?;
     if landed.path().trim_end_matches('/') != url.path().trim_end_matches('/') {
         return unread(format!("it leads to {}", tab.site.shown(&landed)));
     }
     Ok(())
 }
 
-/// Loads a page, and returns where that ended.
-pub(super) async fn land(tab: &Tab, url: &Url, pace: Pace) -> Result<Url, Fault> {
+/// Loads a page, and returns its URL after any redirects.
+pub(super) async fn load(tab: &Tab, url: &Url, pace: Pace) -> Result<Url, PageError> {
     tab.go(url).await?;
     let finished = finish(tab, tab.settle(pace).await?);
     if tab.traffic().seen.stopped.is_some() {
@@ -274,12 +285,12 @@ pub(super) async fn land(tab: &Tab, url: &Url, pace: Pace) -> Result<Url, Fault>
     let landed = Url::parse(&address).or_else(|_| unread("it has no address"))?;
     let is_refused = tab.traffic().status == 401;
     if is_refused || (is_sign_in && (finished.is_err() || landed.path() != url.path())) {
-        return Err(Fault::SignedOut);
+        return Err(PageError::SignedOut);
     }
     finished.map(|()| landed)
 }
 
-fn finish(tab: &Tab, unfinished: Option<String>) -> Result<(), Fault> {
+fn finish(tab: &Tab, unfinished: Option<String>) -> Result<(), PageError> {
     let traffic = tab.traffic();
     let (seen, status) = (traffic.seen.clone(), traffic.status);
     let why = (seen.stopped)
@@ -294,17 +305,17 @@ fn digest(page: &Page) -> String {
     let rows = page
         .rows
         .iter()
-        .map(|row| super::ageing::timeless(&row.values));
+        .map(|row| super::relative_time::fingerprint(&row.values));
     rows.collect()
 }
 
 fn starts_with(rows: &[PageRow], first: &[PageRow]) -> bool {
-    let timeless = |row: &PageRow| super::ageing::timeless(&row.values);
+    let fingerprint = |row: &PageRow| super::relative_time::fingerprint(&row.values);
     rows.len() >= first.len()
         && rows
             .iter()
             .zip(first)
-            .all(|(a, b)| timeless(a) == timeless(b))
+            .all(|(a, b)| fingerprint(a) == fingerprint(b))
 }
 
 /// Text is a number only where no other text gives the same one, so `007` and `1.1` stay text.

@@ -1,4 +1,4 @@
-//! A login, as its secret holds it, and signing a tab in with it.
+//! Parses a login secret, and signs a tab in with it.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use super::tab::{Pace, Tab};
 use crate::SystemError;
 
 /// A shorter value in a cookie or in storage is a preference, such as `dark`.
-const SHORTEST_TOKEN: usize = 16;
+const MIN_TOKEN_LENGTH: usize = 16;
 
 const COOKIE_KEYS: &str = "name value domain path secure httpOnly sameSite";
 
@@ -22,12 +22,12 @@ pub enum Login {
         user: String,
         password: SecretString,
     },
-    Saved(Session),
+    Saved(SavedLogin),
 }
 
 /// What a browser holds once it is signed in.
 #[derive(Clone, Default, Deserialize, Serialize)]
-pub struct Session {
+pub struct SavedLogin {
     cookies: Vec<Row>,
     #[serde(default)]
     storage: Storage,
@@ -41,7 +41,7 @@ struct Storage {
 }
 
 impl Login {
-    /// The error repeats nothing of the secret.
+    /// The error never quotes the secret.
     pub fn parse(secret: &SecretString) -> Result<Self, String> {
         let text = secret.expose_secret();
         let login = match text.split_once(':') {
@@ -64,7 +64,7 @@ impl Login {
     }
 }
 
-impl Session {
+impl SavedLogin {
     /// Only the cookies that the application would be sent: not those of an identity provider.
     pub(super) async fn of(tab: &Tab) -> Result<Self, SystemError> {
         let storage = tab.run("stored", json!([])).await?;
@@ -93,8 +93,8 @@ impl Session {
         self.cookies.is_empty() && self.storage.local.is_empty() && self.storage.session.is_empty()
     }
 
-    /// The values that could be tokens. Pages also keep their data in storage, so there the name
-    /// must say so.
+    /// The values that could be tokens. Pages also keep ordinary data in storage, so a value there
+    /// counts only if its name suggests a token.
     pub(super) fn tokens(&self) -> Vec<SecretString> {
         let cookies = self.cookies.iter();
         let mut tokens: Vec<String> = cookies
@@ -104,7 +104,7 @@ impl Session {
             let value = text.parse().unwrap_or_else(|_| text.as_str().into());
             gather_tokens(name, value, &mut tokens);
         }
-        tokens.retain(|it| it.len() >= SHORTEST_TOKEN && !it.contains(char::is_whitespace));
+        tokens.retain(|it| it.len() >= MIN_TOKEN_LENGTH && !it.contains(char::is_whitespace));
         tokens.into_iter().map(SecretString::from).collect()
     }
 }
@@ -124,7 +124,7 @@ impl Browser {
     pub(super) async fn sign_in(&self, tab: &Tab) -> Result<(), SystemError> {
         match &self.login {
             None => Ok(()),
-            Some(Login::Saved(Session { cookies, storage })) => {
+            Some(Login::Saved(SavedLogin { cookies, storage })) => {
                 let cookies = json!({ "cookies": cookies });
                 tab.ask_context("Storage.setCookies", cookies).await?;
                 let script = format!("__rigorrun.restore({})", json!(storage));

@@ -1,15 +1,15 @@
 //! A web application in Chromium: its pages as tables, and as tools for an agent.
 
-mod ageing;
 mod chromium;
 mod config;
 mod connector;
-mod leaving;
 mod listing;
 mod login;
+mod missing_rows;
 mod pages;
 mod pipe;
 mod propose;
+mod relative_time;
 mod site;
 mod tab;
 mod table;
@@ -19,19 +19,19 @@ mod window;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-pub use ageing::without_ageing;
 pub use chromium::{find, has_display};
 pub use config::Config;
 pub use login::Login;
 pub use pages::Pages;
 pub use propose::{Found, Proposal};
+pub use relative_time::without_time_passing;
 pub use site::Site;
 
 use crate::SystemError;
 use chromium::Chromium;
 use tab::{Role, Tab};
 
-/// Chromium starts when a page is first needed, and ends with this.
+/// Chromium starts when a page is first needed, and ends when this is dropped.
 pub struct Browser {
     site: Arc<Site>,
     login: Option<Login>,
@@ -54,7 +54,7 @@ impl Browser {
         format!("the pages of {}", self.site.origin())
     }
 
-    /// In a context of its own, and signed in.
+    /// Opens a signed-in tab in a new browser context.
     async fn tab(&self, role: Role) -> Result<Tab, SystemError> {
         let mut running = self.chromium.lock().await;
         let chromium = match running.take().filter(|it| it.pipe.is_open()) {

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 
-use super::listing::Fault;
+use super::listing::PageError;
 use super::tab::{Role, Tab};
-use super::table::{Located, Table};
+use super::table::{ReadError, Table};
 use super::{Browser, Login};
 use crate::api::ApiError;
 use crate::read::PageRead;
@@ -17,7 +17,7 @@ use crate::{SystemError, held};
 
 pub struct Pages {
     browser: Arc<Browser>,
-    /// The judge's own, which no agent ever has.
+    /// Used only for reading. No agent has access to it.
     tab: Option<Tab>,
     tables: Vec<Table>,
     catalog: Catalog,
@@ -69,10 +69,10 @@ impl Pages {
         Ok(pages)
     }
 
-    /// A password is tried again where a session has ended, as a reset may end it.
+    /// If the session has ended, as it may after a reset, signs in again with the password.
     async fn read(&mut self, at: usize) -> Result<Vec<Row>, (usize, String)> {
         let mut read = self.read_once(at).await;
-        if let (Err((_, Fault::SignedOut)), Some(Login::Password { .. })) =
+        if let (Err((_, PageError::SignedOut)), Some(Login::Password { .. })) =
             (&read, &self.browser.login)
         {
             self.tab = None;
@@ -85,7 +85,7 @@ impl Pages {
         })
     }
 
-    async fn read_once(&mut self, at: usize) -> Result<Vec<Row>, Located> {
+    async fn read_once(&mut self, at: usize) -> Result<Vec<Row>, ReadError> {
         let table = &mut self.tables[at];
         let tab = match self.tab.take() {
             Some(tab) => tab,
@@ -101,10 +101,10 @@ impl Pages {
 }
 
 impl Browser {
-    pub(super) fn explain(&self, fault: Fault) -> String {
+    pub(super) fn explain(&self, fault: PageError) -> String {
         match fault {
-            Fault::SignedOut => self.signed_out().into(),
-            Fault::Unread(why) => why,
+            PageError::SignedOut => self.signed_out().into(),
+            PageError::Unread(why) => why,
         }
     }
 }
@@ -122,7 +122,7 @@ impl Source for Pages {
     fn limits(&self) -> Vec<String> {
         let limits = [
             "A row that no page lists is not seen.",
-            crate::subset::UNDONE,
+            crate::lists::filters::REVERTED_CHANGES_LIMIT,
         ];
         let limits = limits.into_iter().filter(|_| !self.tables.is_empty());
         limits.map(String::from).collect()

@@ -13,10 +13,10 @@ use tokio::sync::{mpsc, oneshot};
 use super::locked;
 use crate::SystemError;
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_MESSAGE: u64 = 64 << 20;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
-/// Hears an event, and may answer it with a command.
+/// Receives an event, and may answer it with a command.
 pub(super) type Listener = Box<dyn Fn(&str, &Value) -> Option<(&'static str, Value)> + Send>;
 
 #[derive(Clone)]
@@ -78,7 +78,7 @@ impl Pipe {
     async fn read(self, mut output: BufReader<ChildStdout>) {
         loop {
             let mut bytes = Vec::new();
-            let mut limited = (&mut output).take(LONGEST_MESSAGE);
+            let mut limited = (&mut output).take(MAX_MESSAGE_BYTES);
             if limited.read_until(0, &mut bytes).await.is_err() || bytes.pop() != Some(0) {
                 break;
             }
@@ -117,13 +117,13 @@ impl Pipe {
             let id = state.send(session, method, params);
             state.waiting.extend(id.map(|id| (id, asker)));
         }
-        let why = match tokio::time::timeout(PATIENCE, answer).await {
+        let why = match tokio::time::timeout(ANSWER_TIMEOUT, answer).await {
             Ok(Ok(mut answer)) => match answer["error"]["message"].as_str() {
                 Some(why) => format!("Chromium failed at {method}: {why}"),
                 None => return Ok(answer["result"].take()),
             },
             Ok(Err(_)) => "Chromium has ended".into(),
-            Err(_) => format!("the page did not answer within {PATIENCE:?}"),
+            Err(_) => format!("the page did not answer within {ANSWER_TIMEOUT:?}"),
         };
         Err(SystemError::Unreachable(why))
     }

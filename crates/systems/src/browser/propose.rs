@@ -1,4 +1,4 @@
-//! What could be read on an application's pages. It only follows links of the navigation.
+//! Proposes reads from an application's pages. It follows only navigation links.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -9,10 +9,10 @@ use serde_json::json;
 use url::Url;
 
 use super::Browser;
-use super::listing::{Fault, land};
+use super::listing::{PageError, load};
 use super::tab::{Pace, Role, Tab};
 use super::table::Table;
-use super::traffic::Seen;
+use super::traffic::ActionTraffic;
 use crate::SystemError;
 use crate::read::PageRead;
 
@@ -21,7 +21,7 @@ const MAX_VISITS: usize = 12;
 #[derive(Default)]
 pub struct Proposal {
     pub found: Vec<Found>,
-    /// Pages that gave nothing, and what they were refused, a sentence each.
+    /// One sentence for each page without rows, and for each blocked request.
     pub remarks: Vec<String>,
 }
 
@@ -30,7 +30,7 @@ pub struct Found {
     /// `table`, `list` or `fields`.
     pub kind: String,
     pub columns: Vec<String>,
-    /// Of all its pages.
+    /// Across all its pages.
     pub rows: Vec<Row>,
     /// Why it cannot be read as it is.
     pub problem: Option<String>,
@@ -51,8 +51,8 @@ struct Part {
 }
 
 impl Browser {
-    /// Looks at these pages; given none, at the first and those that its navigation leads to. No
-    /// table gets a name in `taken`.
+    /// Surveys these pages, or by default the start page and its navigation links. Table names in
+    /// `taken` are not reused.
     pub async fn propose(
         &self,
         pages: &[String],
@@ -66,7 +66,7 @@ impl Browser {
             queue.push_back(self.site.start.clone());
         }
         let (asked_for, tab) = (queue.len(), self.tab(Role::Judge).await?);
-        let (mut proposal, mut seen) = (Proposal::default(), Seen::default());
+        let (mut proposal, mut seen) = (Proposal::default(), ActionTraffic::default());
         let (mut visited, mut visits) = (BTreeSet::new(), 0);
         while let Some(url) = queue
             .pop_front()
@@ -115,14 +115,14 @@ impl Browser {
                 let table = free_name(&part, &landed, &mut taken);
                 proposal
                     .found
-                    .push(self.try_out(&tab, &landed, table, part).await);
+                    .push(self.try_read(&tab, &landed, table, part).await);
             }
         }
         proposal.remarks.extend(remark_on(&seen));
         Ok(proposal)
     }
 
-    /// Signs in, and loads the first page. Returns a remark on what that was refused.
+    /// Signs in and loads the start page. Returns a remark if any of its requests were blocked.
     pub async fn check(&self) -> Result<Option<String>, SystemError> {
         let tab = self.tab(Role::Judge).await?;
         let surveyed = survey(&tab, &self.site.start).await;
@@ -130,7 +130,7 @@ impl Browser {
         Ok(remark_on(&tab.traffic().seen))
     }
 
-    async fn try_out(&self, tab: &Tab, url: &Url, name: String, part: Part) -> Found {
+    async fn try_read(&self, tab: &Tab, url: &Url, name: String, part: Part) -> Found {
         let is_fields = part.kind == "fields";
         let mut read = PageRead {
             page: path_of(url),
@@ -164,16 +164,16 @@ impl Browser {
     }
 }
 
-async fn survey(tab: &Tab, url: &Url) -> Result<(Url, Survey), Fault> {
-    let landed = land(tab, url, Pace::Patient).await?;
+async fn survey(tab: &Tab, url: &Url) -> Result<(Url, Survey), PageError> {
+    let landed = load(tab, url, Pace::Patient).await?;
     let survey: Survey = tab.run("survey", json!([])).await?;
     if survey.parts.is_empty() && tab.run("isSignIn", json!([])).await? {
-        return Err(Fault::SignedOut);
+        return Err(PageError::SignedOut);
     }
     Ok((landed, survey))
 }
 
-fn remark_on(seen: &Seen) -> Option<String> {
+fn remark_on(seen: &ActionTraffic) -> Option<String> {
     seen.refusal().map(|it| format!("Note: {it}."))
 }
 

@@ -8,7 +8,7 @@ pub struct Site {
     pub(super) start: Url,
     pub(super) login_page: Url,
     others: Vec<Url>,
-    needless: Vec<Url>,
+    optional: Vec<Url>,
 }
 
 impl Site {
@@ -23,7 +23,7 @@ impl Site {
             login_page: start.clone(),
             start,
             others: (config.loads_from.iter().map(parse)).collect::<Result<_, _>>()?,
-            needless: (config.does_without.iter().map(parse)).collect::<Result<_, _>>()?,
+            optional: (config.does_without.iter().map(parse)).collect::<Result<_, _>>()?,
         };
         // These would mean more than one host in Chromium's rules.
         if site.hosts().any(|host| host.contains(['*', ';', ','])) {
@@ -46,7 +46,7 @@ impl Site {
             .ok_or_else(|| format!("only pages of {} can be opened", self.origin()))
     }
 
-    /// A `blob:` address has its maker's origin, hence the scheme.
+    /// The scheme is compared too, because a `blob:` URL has its creator's origin.
     pub(super) fn holds(&self, url: &Url) -> bool {
         url.scheme() == self.start.scheme() && url.origin() == self.start.origin()
     }
@@ -55,9 +55,9 @@ impl Site {
         self.all().any(|known| known.origin() == url.origin())
     }
 
-    /// Whether a page may suffer for being refused this.
-    pub(super) fn misses(&self, url: &Url) -> bool {
-        !self.may_load(url) && !self.needless.iter().any(|it| it.origin() == url.origin())
+    /// Whether this URL is blocked although a page may need it.
+    pub(super) fn blocks_needed(&self, url: &Url) -> bool {
+        !self.may_load(url) && !self.optional.iter().any(|it| it.origin() == url.origin())
     }
 
     fn all(&self) -> impl Iterator<Item = &Url> {
@@ -68,7 +68,7 @@ impl Site {
         self.all().filter_map(Url::host_str)
     }
 
-    /// Chromium's list of what goes around its proxy. Unless told, it lets all of loopback by.
+    /// The origins that bypass Chromium's proxy. By default, all of loopback would.
     pub(super) fn bypass_list(&self) -> String {
         let rules = self.all().map(|url| {
             let (scheme, host) = (url.scheme(), url.host_str().unwrap_or_default());

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::chromium::Chromium;
-use super::traffic::{Seen, Traffic};
+use super::traffic::{ActionTraffic, Traffic};
 use super::{Site, locked};
 use crate::SystemError;
 
@@ -26,17 +26,17 @@ const SCRIPT: &str = concat!(
     "})();"
 );
 
-const LONGEST_LOAD: Duration = Duration::from_secs(15);
-const LOOK_AGAIN: Duration = Duration::from_millis(15);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(15);
+const POLL_INTERVAL: Duration = Duration::from_millis(15);
 const QUIET_MS: f64 = 100.0;
-/// A page that never stops moving, or setting timers, is read after this long all the same.
-const LONGEST_UNREST: Duration = Duration::from_secs(6);
+/// A page that keeps changing or setting timers is read anyway after this long.
+const MAX_SETTLE_TIME: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Judge,
     Agent,
-    /// The user, doing a job.
+    /// The user, demonstrating a job.
     Teaching,
     /// The user, who may go anywhere, as single sign-on requires.
     SigningIn,
@@ -94,8 +94,8 @@ impl Tab {
         let session = make("Target.attachToTarget", params, "sessionId").await?;
 
         let traffic = Arc::new(Mutex::new(Traffic::new(site.clone(), role, target)));
-        let hearer = traffic.clone();
-        let listener = move |event: &str, params: &Value| locked(&hearer).hear(event, params);
+        let observer = traffic.clone();
+        let listener = move |event: &str, params: &Value| locked(&observer).on_event(event, params);
         chromium.pipe.listen(&session, Box::new(listener));
         let tab = Self {
             site,
@@ -181,9 +181,9 @@ impl Tab {
         .map_err(|why| SystemError::Unreachable(format!("the page cannot be read ({why})")))
     }
 
-    /// Starts an action: what was seen before is forgotten.
+    /// Starts an action, and clears the traffic of earlier ones.
     pub fn begin(&self) {
-        self.traffic().seen = Seen::default();
+        self.traffic().seen = ActionTraffic::default();
     }
 
     /// Loads a page afresh, and does not wait for what it shows.
@@ -208,18 +208,18 @@ impl Tab {
         Ok(())
     }
 
-    /// Waits for the page to finish drawing itself. Returns what it is still at, if it does not.
+    /// Waits for the page to finish rendering. On a timeout, returns what it is still waiting for.
     pub async fn settle(&self, pace: Pace) -> Result<Option<String>, SystemError> {
         let started = Instant::now();
         loop {
             let was_awaited = self.traffic().awaited();
-            // It fails between two documents.
+            // This fails during a navigation.
             let progress = self.run::<Progress>("progress", json!([])).await;
-            let is_restless = |it: &Progress| {
+            let is_changing = |it: &Progress| {
                 it.quiet_ms.is_some_and(|quiet| quiet < QUIET_MS)
                     || (it.has_timers && pace == Pace::Patient)
             };
-            let is_late = started.elapsed() > LONGEST_LOAD;
+            let is_late = started.elapsed() > LOAD_TIMEOUT;
             let (awaited, is_stopped) = {
                 let traffic = self.traffic();
                 (traffic.awaited(), traffic.seen.stopped.is_some())
@@ -229,7 +229,7 @@ impl Tab {
                 (_, Err(error)) if is_late || !self.chromium.pipe.is_open() => return Err(error),
                 (Some(what), _) => format!("it is still loading {what}"),
                 (None, Ok(it)) if it.is_loaded && !it.is_busy => {
-                    if !is_restless(&it) || started.elapsed() > LONGEST_UNREST {
+                    if !is_changing(&it) || started.elapsed() > MAX_SETTLE_TIME {
                         return Ok(None);
                     }
                     String::new()
@@ -237,9 +237,9 @@ impl Tab {
                 _ => "it still shows that it is loading".into(),
             };
             if is_late {
-                return Ok(Some(format!("after {LONGEST_LOAD:?}, {unfinished}")));
+                return Ok(Some(format!("after {LOAD_TIMEOUT:?}, {unfinished}")));
             }
-            tokio::time::sleep(LOOK_AGAIN.max(started.elapsed() / 10)).await;
+            tokio::time::sleep(POLL_INTERVAL.max(started.elapsed() / 10)).await;
         }
     }
 

@@ -1,28 +1,27 @@
-//! A table that pages fill: getting a reading that can be trusted, and comparing it with the last.
+//! A table that is read from web pages: getting a consistent read, and comparing it with the last.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use rigorrun_judge::catalog::{Column, ColumnKind, TableInfo};
-use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_judge::value::Row;
 use serde_json::Value;
 use url::Url;
 
-use super::ageing::{self, Difference, timeless};
-use super::leaving;
-use super::listing::{Fault, Listing, PAGE_COLUMN, Reader, unread};
+use super::listing::{Listing, PAGE_COLUMN, PageError, Reader, unread};
+use super::missing_rows;
+use super::relative_time::{self, Difference, fingerprint};
 use super::tab::{Pace, Tab};
-use crate::api::keys;
 use crate::held::texts;
+use crate::lists::diff::Matching;
+use crate::lists::filters;
+use crate::lists::keys;
 use crate::read::PageRead;
 use crate::source::{Changes, RowChange, Unconfirmed};
-use crate::subset;
 
-const PASSES: usize = 4;
-/// A list of fewer rows is not taken for one that keeps only its latest.
-const SHORTEST_CAP: usize = 3;
-/// Of the rows that have left, this many are looked for.
-const MAX_SOUGHT: usize = 10;
+const MAX_SCANS: usize = 4;
+/// How many of the rows that left a page are looked up.
+const MAX_LOOKUPS: usize = 10;
 
 pub(super) struct Table {
     pub name: String,
@@ -31,29 +30,29 @@ pub(super) struct Table {
     /// With none, a row is its contents.
     pub key: Vec<String>,
     pub headings: Vec<String>,
-    /// Turns patient for good once a page was seen to be late.
+    /// Becomes `Patient` permanently once a page has rendered late.
     pace: Pace,
-    last: Option<Reading>,
-    /// By identity, for the rows of the last reading that link to one.
-    own_pages: HashMap<Vec<String>, Url>,
-    /// Why rows that have left since the last reading may still be there.
+    last: Option<TableRead>,
+    /// The detail page of each row of the last read that links to one, by identity.
+    detail_pages: HashMap<Vec<String>, Url>,
+    /// Why rows that left since the last read may still exist.
     still_there: Option<String>,
-    /// The identities of those whose own page is gone.
+    /// The identities of the rows whose detail page is gone.
     deleted: HashSet<Vec<String>>,
-    /// Why the last attempt at a reading failed.
+    /// Why the last read failed.
     pub failure: Option<String>,
 }
 
-pub(super) struct Reading {
-    /// As the page has them.
+pub(super) struct TableRead {
+    /// The rows as the page shows them.
     shown: Vec<Row>,
-    /// With each relative time as it was first seen.
+    /// The rows with each relative time kept as it was first seen.
     rows: Vec<Row>,
     at: Instant,
 }
 
-/// A fault, and the position of the read that it is in.
-pub(super) type Located = (usize, Fault);
+/// An error, and the index of the read that caused it.
+pub(super) type ReadError = (usize, PageError);
 
 impl Table {
     pub fn new(name: String) -> Self {
@@ -64,7 +63,7 @@ impl Table {
             headings: Vec::new(),
             pace: Pace::Quick,
             last: None,
-            own_pages: HashMap::new(),
+            detail_pages: HashMap::new(),
             still_there: None,
             deleted: HashSet::new(),
             failure: None,
@@ -75,7 +74,7 @@ impl Table {
         self.last.as_ref().map_or(&[], |last| &last.rows)
     }
 
-    /// Only headings say that a table has no other columns.
+    /// Only headings prove that a table has no other columns.
     pub fn info(&self) -> TableInfo {
         let is_closed = self.reads.len() == 1 && self.reads[0].1.follow.is_none();
         let mut names = self.headings.clone();
@@ -108,69 +107,71 @@ impl Table {
         }
     }
 
-    /// A pass is believed when it is like the last reading, or like the pass before it. So a row
-    /// that slips between two pages, or is drawn late, is not taken for a change.
-    pub async fn read(&mut self, tab: &Tab) -> Result<Vec<Row>, Located> {
-        let mut pass = self.pass(tab, self.pace).await?;
-        let is_as_before = |last: &Reading| contents(&last.shown) == contents(&pass.rows);
+    /// A scan is accepted if it matches the last read or the scan before it. So a row that shifts
+    /// between two pages, or renders late, is not mistaken for a change.
+    pub async fn read(&mut self, tab: &Tab) -> Result<Vec<Row>, ReadError> {
+        let mut scan = self.scan(tab, self.pace).await?;
+        let is_as_before = |last: &TableRead| contents(&last.shown) == contents(&scan.rows);
         if !self.last.as_ref().is_some_and(is_as_before) {
-            let mut passes = 1;
+            let mut scans = 1;
             loop {
-                let again = self.pass(tab, Pace::Patient).await?;
-                let earlier = std::mem::replace(&mut pass, again);
+                let again = self.scan(tab, Pace::Patient).await?;
+                let earlier = std::mem::replace(&mut scan, again);
                 if self.last.is_none() && self.key.is_empty() {
-                    self.key = self.likely_key(&pass);
+                    self.key = self.likely_key(&scan);
                 }
-                if contents(&earlier.rows) != contents(&pass.rows) {
+                if contents(&earlier.rows) != contents(&scan.rows) {
                     self.pace = Pace::Patient;
                 }
-                passes += 1;
-                if self.identities(&earlier.rows) == self.identities(&pass.rows) {
+                scans += 1;
+                if self.identities(&earlier.rows) == self.identities(&scan.rows) {
                     break;
-                } else if passes == PASSES {
+                } else if scans == MAX_SCANS {
                     let why = "its rows are different on every visit".into();
-                    return Err((self.reads[0].0, Fault::Unread(why)));
+                    return Err((self.reads[0].0, PageError::Unread(why)));
                 }
             }
         }
-        let own_pages = self.own_pages_in(tab, &pass);
-        let rows = self.accept(pass).map_err(|it| (self.reads[0].0, it))?;
-        self.still_there = self.seek_those_that_left(tab, &rows).await;
-        self.own_pages = own_pages;
+        let detail_pages = self.detail_pages_in(tab, &scan);
+        let rows = self.accept(scan).map_err(|it| (self.reads[0].0, it))?;
+        self.still_there = self.look_up_missing_rows(tab, &rows).await;
+        self.detail_pages = detail_pages;
         Ok(rows)
     }
 
-    /// Only a link on a row's key, or one that is followed anyway. Another might do something.
-    fn own_pages_in(&self, tab: &Tab, pass: &Listing) -> HashMap<Vec<String>, Url> {
+    /// Uses only a link in a key column or in the `follow` column. Any other link might perform an
+    /// action.
+    fn detail_pages_in(&self, tab: &Tab, scan: &Listing) -> HashMap<Vec<String>, Url> {
         let followed = self.reads.iter().filter_map(|(_, it)| it.follow.as_ref());
         let columns = Vec::from_iter(followed.chain(&self.key));
-        let pages = pass.linked.iter().filter_map(|(row, links)| {
+        let pages = scan.linked.iter().filter_map(|(row, links)| {
             let link = columns.iter().find_map(|column| links.get(*column))?;
             Some((self.identity(row), tab.site.page(link).ok()?))
         });
         pages.collect()
     }
 
-    /// Says why a row that is missing from these need not have been deleted.
-    async fn seek_those_that_left(&mut self, tab: &Tab, rows: &[Row]) -> Option<String> {
+    /// Looks up the rows that are missing from `rows`. Returns why one may not have been deleted.
+    async fn look_up_missing_rows(&mut self, tab: &Tab, rows: &[Row]) -> Option<String> {
         self.deleted.clear();
         let before = &self.last.as_ref().filter(|_| !self.is_complete())?.shown;
         let present: HashSet<_> = rows.iter().map(|row| self.identity(row)).collect();
         let each = before.iter().map(|row| self.identity(row));
         for identity in Vec::from_iter(each.filter(|it| !present.contains(it))) {
             match self
-                .own_pages
+                .detail_pages
                 .get(&identity)
-                .filter(|_| self.deleted.len() < MAX_SOUGHT)
+                .filter(|_| self.deleted.len() < MAX_LOOKUPS)
             {
-                Some(page) if leaving::is_gone(tab, page).await => {
+                Some(page) if missing_rows::is_gone(tab, page).await => {
                     self.deleted.insert(identity);
                 }
                 Some(page) => return Some(format!("{} is not gone", tab.site.shown(page))),
                 None => {
                     let mut reads = self.reads.iter();
-                    let sign = reads.find_map(|(_, read)| leaving::sign_of_a_filter(read, before));
-                    if sign.is_some() && self.deleted.len() < MAX_SOUGHT {
+                    let sign =
+                        reads.find_map(|(_, read)| missing_rows::sign_of_a_filter(read, before));
+                    if sign.is_some() && self.deleted.len() < MAX_LOOKUPS {
                         return sign;
                     }
                 }
@@ -184,7 +185,7 @@ impl Table {
     }
 
     /// Any page may have a filter that nothing on it shows.
-    fn doubt(&self, change: &RowChange, elapsed: Duration) -> Option<Unconfirmed> {
+    fn unconfirmed(&self, change: &RowChange, elapsed: Duration) -> Option<Unconfirmed> {
         let (row, did, sign) = match (&change.old, &change.new) {
             _ if self.is_complete() => return None,
             (Some(old), None) if !self.deleted.contains(&self.identity(old)) => (old, "left", None),
@@ -192,11 +193,11 @@ impl Table {
                 let sign = self
                     .reads
                     .iter()
-                    .find_map(|(_, it)| leaving::sign_of_a_state(it));
+                    .find_map(|(_, it)| missing_rows::sign_of_a_state(it));
                 (
                     new,
                     "entered",
-                    sign.filter(|_| !subset::says_it_is_new(new, elapsed)),
+                    sign.filter(|_| !filters::says_it_is_new(new, elapsed)),
                 )
             }
             _ => return None,
@@ -215,19 +216,19 @@ impl Table {
         })
     }
 
-    fn accept(&mut self, pass: Listing) -> Result<Vec<Row>, Fault> {
+    fn accept(&mut self, scan: Listing) -> Result<Vec<Row>, PageError> {
         if self.headings.is_empty() {
-            self.headings = pass.headings;
-        } else if !pass.headings.is_empty() && pass.headings != self.headings {
-            return unread(format!("its columns are now {}", pass.headings.join(", ")));
+            self.headings = scan.headings;
+        } else if !scan.headings.is_empty() && scan.headings != self.headings {
+            return unread(format!("its columns are now {}", scan.headings.join(", ")));
         }
         if !self.key.is_empty() {
-            keys::index(&pass.rows, &self.key).map_err(Fault::Unread)?;
+            keys::index(&scan.rows, &self.key).map_err(PageError::Unread)?;
         }
-        Ok(pass.rows)
+        Ok(scan.rows)
     }
 
-    async fn pass(&self, tab: &Tab, pace: Pace) -> Result<Listing, Located> {
+    async fn scan(&self, tab: &Tab, pace: Pace) -> Result<Listing, ReadError> {
         let mut all = Listing::default();
         for (index, read) in &self.reads {
             let listed = Reader { tab, read, pace }.list().await;
@@ -240,37 +241,37 @@ impl Table {
     }
 
     /// Being unique so far is not enough: the name must say that it identifies a row.
-    fn likely_key(&self, pass: &Listing) -> Vec<String> {
+    fn likely_key(&self, scan: &Listing) -> Vec<String> {
         if self.reads.iter().all(|(_, read)| read.is_one_row()) {
             return vec![PAGE_COLUMN.into()];
         }
-        let headings = || pass.headings.iter().map(|it| (it.clone(), Value::Null));
-        let row = (pass.rows.first().cloned()).unwrap_or_else(|| headings().collect());
+        let headings = || scan.headings.iter().map(|it| (it.clone(), Value::Null));
+        let row = (scan.rows.first().cloned()).unwrap_or_else(|| headings().collect());
         let candidates = keys::candidates(&row, std::slice::from_ref(&self.name));
         let mut each = candidates.into_iter().map(|column| vec![column]);
-        each.find(|key| keys::index(&pass.rows, key).is_ok())
+        each.find(|key| keys::index(&scan.rows, key).is_ok())
             .unwrap_or_default()
     }
 
     fn identity(&self, row: &Row) -> Vec<String> {
         let key = texts(row, &self.key).filter(|key| !key.is_empty());
-        key.unwrap_or_else(|| vec![timeless(row)])
+        key.unwrap_or_else(|| vec![fingerprint(row)])
     }
 
     fn identities(&self, rows: &[Row]) -> Vec<Vec<String>> {
         sorted(rows.iter().map(|row| self.identity(row)))
     }
 
-    /// Stands at a new reading. Returns what changed since the last, or why that is not known.
+    /// Stores a new read. Returns what changed since the last, or why that is not known.
     pub fn advance(&mut self, shown: Vec<Row>) -> Result<Changes, String> {
-        let steady = |row: &Row| {
+        let stable = |row: &Row| {
             let values = row
                 .iter()
-                .map(|(name, it)| (name.clone(), ageing::steady(it)));
+                .map(|(name, it)| (name.clone(), relative_time::stable(it)));
             values.collect()
         };
-        let mut new = Reading {
-            rows: shown.iter().map(steady).collect(),
+        let mut new = TableRead {
+            rows: shown.iter().map(stable).collect(),
             shown,
             at: Instant::now(),
         };
@@ -278,7 +279,7 @@ impl Table {
             Some(old) => self.compare(old, &mut new).map(|rows| Changes {
                 unconfirmed: (rows
                     .iter()
-                    .filter_map(|it| self.doubt(it, old.at.elapsed())))
+                    .filter_map(|it| self.unconfirmed(it, old.at.elapsed())))
                 .collect(),
                 rows,
                 ..Changes::default()
@@ -286,82 +287,59 @@ impl Table {
             None => Ok(Changes::default()),
         };
         self.last = Some(new);
-        // Against an older reading, earlier changes would be laid on whoever is acting now.
+        // Comparing with an older read would blame earlier changes on the current attempt.
         match self.failure.take() {
             Some(why) => Err(format!("the read before this one failed: {why}")),
             None => changes.map_err(|why| format!("{}: {why}", self.reads[0].1.page)),
         }
     }
 
-    fn compare(&self, old: &Reading, new: &mut Reading) -> Result<Vec<RowChange>, String> {
-        let mut unmatched = HashMap::<_, VecDeque<usize>>::new();
-        for (at, row) in old.shown.iter().enumerate() {
-            unmatched
-                .entry(self.identity(row))
-                .or_default()
-                .push_back(at);
+    fn compare(&self, old: &TableRead, new: &mut TableRead) -> Result<Vec<RowChange>, String> {
+        let matching = Matching::new(&old.shown, &new.shown, |row| self.identity(row));
+        let rows = new.shown.iter().zip(&mut new.rows);
+        let mut ambiguous = None;
+        for (row, position) in rows.zip(&matching.old_positions) {
+            let Some(at) = *position else { continue };
+            let was = (&old.shown[at], &old.rows[at]);
+            ambiguous = ambiguous.or(keep_times(was, row, new.at - old.at));
         }
-        let change = |old: Option<&Row>, new: Option<&Row>| RowChange {
-            table: self.name.clone(),
-            old: old.cloned(),
-            new: new.cloned(),
-        };
-        let (mut changes, mut created, mut doubt) = (Vec::new(), 0, None);
-        for (shown, row) in new.shown.iter().zip(&mut new.rows) {
-            let twins = unmatched.get_mut(&self.identity(shown));
-            let Some(twin) = twins.and_then(VecDeque::pop_front) else {
-                created += 1;
-                changes.push(change(None, Some(row)));
-                continue;
-            };
-            let was = (&old.shown[twin], &old.rows[twin]);
-            doubt = doubt.or(keep_times(was, (shown, row), new.at - old.at));
-            if !changed_paths(was.1, row).is_empty() {
-                changes.push(change(Some(was.1), Some(row)));
-            }
+        if let Some(column) = ambiguous {
+            return Err(format!(
+                "`{column}` changed, and the page does not show whether the clock alone changed it"
+            ));
         }
-        let gone = sorted(unmatched.into_values().flatten());
-        changes.extend(gone.iter().map(|&at| change(Some(&old.rows[at]), None)));
-
-        let (count, length) = (gone.len(), old.rows.len());
-        let fell_off =
-            gone.iter().copied().eq(0..count) || gone.iter().copied().eq(length - count..length);
-        let could_have_moved =
-            !changes.is_empty() && !self.key.is_empty() && !keys::is_id(&self.key);
-        match doubt {
-            Some(column) => Err(format!(
-                "`{column}` moved, and the page does not show whether the clock alone moved it"
-            )),
-            _ if self.key.is_empty() && created > 0 && count > 0 => {
-                Err("a row changed or was replaced, which only a `key:` can tell apart".into())
-            }
-            _ if could_have_moved && keys::moved(&old.rows, &new.rows, &self.key) => Err(format!(
-                "a row's `{}` changed between two reads: name a column that stays with `key:`",
-                self.key.join(", ")
-            )),
-            _ if count > 0
-                && created >= count
-                && new.rows.len() >= SHORTEST_CAP
-                && fell_off
-                && !self.is_complete() =>
-            {
-                Err("rows left one end of it as others came, so it may show only the latest".into())
-            }
-            _ => match &self.still_there {
-                Some(sign) => Err(format!(
-                    "a row left it, and may only have changed, since {sign}; read a page that \
-                     lists rows in every state"
-                )),
-                None => Ok(changes),
-            },
+        let changes = matching.changes(&self.name, &old.rows, &new.rows);
+        let may_have_moved = !changes.is_empty() && !self.key.is_empty() && !keys::is_id(&self.key);
+        if self.key.is_empty() && matching.added() > 0 && !matching.removed.is_empty() {
+            Err("a row changed or was replaced, which only a `key:` can tell apart".into())
+        } else if may_have_moved && keys::moved(&old.rows, &new.rows, &self.key) {
+            Err(keys::unstable_message(&self.key))
+        } else if !self.is_complete() && looks_capped(&matching, old.rows.len()) {
+            Err("rows left one end of it as others came, so it may show only the latest".into())
+        } else if let Some(sign) = &self.still_there {
+            Err(format!(
+                "a row left it, and may only have changed, since {sign}; read a page that lists \
+                 rows in every state"
+            ))
+        } else {
+            Ok(changes)
         }
     }
 }
 
-/// Gives a row the values that it had, where only time has passed. Each row comes as the page has
-/// it and as it is kept. Returns a column of which that cannot be told.
+/// Whether rows dropped off one end of a list while at least as many were added.
+fn looks_capped(matching: &Matching, old_length: usize) -> bool {
+    let count = matching.removed.len();
+    let is_at = |start: usize| matching.removed.iter().copied().eq(start..start + count);
+    (1..=matching.added()).contains(&count)
+        && matching.old_positions.len() >= filters::MIN_CAP
+        && (is_at(0) || is_at(old_length - count))
+}
+
+/// Restores a row's old values where only time has passed. Each row is given as shown and as kept.
+/// Returns a column for which that cannot be determined.
 fn keep_times(old: (&Row, &Row), new: (&Row, &mut Row), elapsed: Duration) -> Option<String> {
-    let mut doubt = None;
+    let mut ambiguous = None;
     for (name, kept) in new.1 {
         let (Some(was), Some(is)) = (
             old.0.get(name).and_then(Value::as_str),
@@ -369,18 +347,18 @@ fn keep_times(old: (&Row, &Row), new: (&Row, &mut Row), elapsed: Duration) -> Op
         ) else {
             continue;
         };
-        match (was != is).then(|| ageing::compare(was, is, elapsed)) {
+        match (was != is).then(|| relative_time::compare(was, is, elapsed)) {
             Some(Difference::Real) => continue,
-            Some(Difference::Unsure) => doubt = Some(name.clone()),
-            Some(Difference::Aged) | None => {}
+            Some(Difference::Unsure) => ambiguous = Some(name.clone()),
+            Some(Difference::TimePassed) | None => {}
         }
         *kept = old.1[name].clone();
     }
-    doubt
+    ambiguous
 }
 
 fn contents(rows: &[Row]) -> Vec<String> {
-    sorted(rows.iter().map(timeless))
+    sorted(rows.iter().map(fingerprint))
 }
 
 fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {

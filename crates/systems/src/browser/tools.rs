@@ -9,14 +9,14 @@ use rigorrun_judge::value::{Row, text_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::login::Session;
+use super::login::SavedLogin;
 use super::tab::{Pace, Role, Tab};
 use super::{Browser, Login, locked};
 use crate::SystemError;
 use crate::tools::{Access, HINDRANCE, Tools, result_of};
 
-/// Of a page's text, in characters.
-const PART: usize = 20_000;
+/// The length of one part of a page's text, in characters.
+const PART_CHARS: usize = 20_000;
 
 const TARGET: (&str, &str) = (
     "target",
@@ -49,9 +49,9 @@ const TOOLS: [(&str, &str, &[Argument]); 4] = [
     ),
 ];
 
-struct Offered {
+struct BrowserTools {
     browser: Arc<Browser>,
-    /// By conversation. Calls that come at once take turns.
+    /// By conversation. Concurrent calls run one at a time.
     tabs: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Tab>>>>>,
 }
 
@@ -66,7 +66,7 @@ struct View {
 
 impl Browser {
     pub fn tools(self: &Arc<Self>) -> Arc<dyn Tools> {
-        Arc::new(Offered {
+        Arc::new(BrowserTools {
             browser: self.clone(),
             tabs: Mutex::default(),
         })
@@ -74,7 +74,7 @@ impl Browser {
 }
 
 #[async_trait]
-impl Tools for Offered {
+impl Tools for BrowserTools {
     fn list(&self) -> Vec<Value> {
         let listed = TOOLS.map(|(name, description, arguments)| {
             let text = |(name, about): &Argument| {
@@ -132,8 +132,8 @@ impl Tools for Offered {
     }
 }
 
-/// Returns what the page is still at, if it has not finished. Whatever we stop is `Unreachable`:
-/// nobody can say what it would have done.
+/// Returns what the page is still waiting for, if anything. An action that we block is
+/// `Unreachable`, since its effect is unknown.
 async fn act(tab: &Tab, name: &str, args: &Row) -> Result<Option<String>, SystemError> {
     let text = |name: &str| {
         let given = args.get(name).filter(|it| !it.is_null()).map(text_of);
@@ -163,7 +163,7 @@ fn stopped(why: String) -> SystemError {
     SystemError::Unreachable(format!("Stopped: {why}."))
 }
 
-impl Offered {
+impl BrowserTools {
     /// `None` if the page asks for the login, which the agent does not have.
     async fn show(
         &self,
@@ -206,7 +206,7 @@ impl Offered {
         let head = format!("{} ({})", view.title, address.unwrap_or(&view.address));
         let lines: Vec<String> = [head].into_iter().chain(notes).chain([view.text]).collect();
 
-        let mut secrets = Session::of(tab).await?.tokens();
+        let mut secrets = SavedLogin::of(tab).await?.tokens();
         secrets.extend(self.browser.login.iter().flat_map(Login::secrets));
         let text = KnownSecrets::new(&secrets)
             .mask(&lines.join("\n"))
@@ -222,9 +222,13 @@ impl Offered {
 }
 
 fn part_of(text: &str, part: usize) -> String {
-    let parts = text.chars().count().div_ceil(PART).max(1);
+    let parts = text.chars().count().div_ceil(PART_CHARS).max(1);
     let part = part.clamp(1, parts);
-    let piece: String = text.chars().skip((part - 1) * PART).take(PART).collect();
+    let piece: String = text
+        .chars()
+        .skip((part - 1) * PART_CHARS)
+        .take(PART_CHARS)
+        .collect();
     match parts {
         1 => piece,
         _ => format!("{piece}\n(Part {part} of {parts}; `read` takes a `part`.)"),

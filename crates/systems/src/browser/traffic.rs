@@ -10,8 +10,8 @@ use url::Url;
 use super::Site;
 use super::tab::Role;
 
-/// A navigation that was asked for may never start, and an answer that no script reads never ends.
-const GIVEN_UP: Duration = Duration::from_secs(3);
+/// A requested navigation may never start, and a response that no script reads never finishes.
+const ABANDON_AFTER: Duration = Duration::from_secs(3);
 
 pub(super) struct Traffic {
     site: Arc<Site>,
@@ -22,19 +22,19 @@ pub(super) struct Traffic {
     is_loading: bool,
     asked_to_navigate: Option<Instant>,
     under_way: HashMap<String, Request>,
-    /// Of the document on show.
+    /// Of the current document.
     pub status: u64,
-    pub seen: Seen,
+    pub seen: ActionTraffic,
 }
 
 /// Since the last action.
 #[derive(Clone, Default)]
-pub(super) struct Seen {
-    /// Why the page went nowhere.
+pub(super) struct ActionTraffic {
+    /// Why the navigation was stopped.
     pub stopped: Option<String>,
     /// Why some of the application's scripts or data did not arrive.
     pub failed: Option<String>,
-    /// The path of data that was not found, which many pages take in their stride.
+    /// The path of a data request that answered 404, which many pages tolerate.
     pub not_found: Option<String>,
     /// The other origins from which scripts or data were refused.
     pub refused: BTreeSet<String>,
@@ -43,8 +43,8 @@ pub(super) struct Seen {
     pub wanted_to_download: bool,
 }
 
-impl Seen {
-    /// What was refused, and how to settle that.
+impl ActionTraffic {
+    /// The blocked origins, and how to allow them.
     pub fn refusal(&self) -> Option<String> {
         let origins = Vec::from_iter(self.refused.iter().cloned()).join(", ");
         (!origins.is_empty()).then(|| {
@@ -60,7 +60,7 @@ struct Request {
     url: Url,
     loader: Value,
     is_the_page: bool,
-    last_heard: Option<Instant>,
+    last_activity: Option<Instant>,
 }
 
 impl Traffic {
@@ -74,20 +74,20 @@ impl Traffic {
             asked_to_navigate: None,
             under_way: HashMap::new(),
             status: 0,
-            seen: Seen::default(),
+            seen: ActionTraffic::default(),
         }
     }
 
     /// What is still being waited for.
     pub fn awaited(&self) -> Option<String> {
-        let is_recent = |since: Instant| since.elapsed() < GIVEN_UP;
+        let is_recent = |since: Instant| since.elapsed() < ABANDON_AFTER;
         let mut requests = self.under_way.values();
-        let request = requests.find(|it| it.last_heard.is_none_or(is_recent));
+        let request = requests.find(|it| it.last_activity.is_none_or(is_recent));
         let is_leaving = self.is_loading || self.asked_to_navigate.is_some_and(is_recent);
         (request.map(|it| self.site.shown(&it.url))).or(is_leaving.then(|| "the page".into()))
     }
 
-    pub fn hear(&mut self, event: &str, params: &Value) -> Option<(&'static str, Value)> {
+    pub fn on_event(&mut self, event: &str, params: &Value) -> Option<(&'static str, Value)> {
         let is_main = params["frameId"] == self.frame;
         match event {
             "Fetch.requestPaused" => return Some(self.admit(params, is_main)),
@@ -114,7 +114,7 @@ impl Traffic {
         None
     }
 
-    /// Every document comes here before it is asked for, also after a redirect.
+    /// Decides whether a document request may proceed. Called again after each redirect.
     fn admit(&mut self, params: &Value, is_main: bool) -> (&'static str, Value) {
         let (request, id) = (&params["request"], &params["requestId"]);
         let why = match url_of(request) {
@@ -140,16 +140,16 @@ impl Traffic {
             let is_content = matches!(params["type"].as_str()?, "XHR" | "Fetch" | "Script");
             let url = url_of(&params["request"]).filter(|url| url.has_host())?;
             self.under_way.remove(id);
-            // A worker's own script has no loader, and its end is told only to the worker.
+            // A worker's script has no loader, and only the worker is told when it finishes.
             if is_the_page || (is_content && self.site.may_load(&url) && params["loaderId"] != "") {
                 let request = Request {
                     url,
                     loader: params["loaderId"].clone(),
                     is_the_page,
-                    last_heard: None,
+                    last_activity: None,
                 };
                 self.under_way.insert(id.into(), request);
-            } else if is_content && self.site.misses(&url) {
+            } else if is_content && self.site.blocks_needed(&url) {
                 self.seen.refused_a_write |= params["request"]["method"] != "GET";
                 self.seen.refused.insert(self.site.shown(&url));
             }
@@ -159,7 +159,7 @@ impl Traffic {
         let place = self.site.shown(&request.url);
         match event {
             "Network.responseReceived" => {
-                request.last_heard = Some(Instant::now());
+                request.last_activity = Some(Instant::now());
                 match params["response"]["status"].as_u64()? {
                     status if request.is_the_page => self.status = status,
                     404 => self.seen.not_found = Some(place),
@@ -170,7 +170,7 @@ impl Traffic {
                     self.under_way.remove(id);
                 }
             }
-            "Network.dataReceived" => request.last_heard = Some(Instant::now()),
+            "Network.dataReceived" => request.last_activity = Some(Instant::now()),
             "Network.loadingFailed" if params["canceled"] != true => {
                 let why = format!("{place} did not load ({})", params["errorText"].as_str()?);
                 match self.under_way.remove(id)?.is_the_page {

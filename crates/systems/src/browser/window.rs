@@ -6,19 +6,19 @@ use secrecy::SecretString;
 use serde_json::json;
 
 use super::chromium::Chromium;
-use super::login::Session;
+use super::login::SavedLogin;
 use super::tab::{Role, Tab};
 use super::{Browser, has_display};
 use crate::SystemError;
 
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Browser {
     /// Shows the application until the user closes the window.
     pub async fn show(&self) -> Result<(), SystemError> {
         let tab = self.window(Role::Teaching).await?;
         while tab.is_open().await {
-            tokio::time::sleep(LOOK_AGAIN).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         Ok(())
     }
@@ -27,16 +27,16 @@ impl Browser {
     /// login's secret.
     pub async fn take_login(&self) -> Result<SecretString, SystemError> {
         let tab = self.window(Role::SigningIn).await?;
-        // It goes with the window, so it is copied while that is open.
+        // The session is lost when the window closes, so it is copied while the window is open.
         let mut last = None;
         while tab.is_open().await {
-            if let Ok(session) = Session::of(&tab).await
+            if let Ok(session) = SavedLogin::of(&tab).await
                 && let Ok(asks) = tab.run::<bool>("isSignIn", json!([])).await
                 && session.is_at(&self.site.origin())
             {
                 last = Some(session).filter(|it| !asks && !it.is_empty());
             }
-            tokio::time::sleep(LOOK_AGAIN).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         let why = "the window was closed before you were signed in; nothing was stored";
         let session = last.ok_or(SystemError::Refused(why.into()))?;

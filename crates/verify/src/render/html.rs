@@ -1,7 +1,8 @@
 //! The HTML report.
 
 use maud::{Markup, html};
-use rigorrun_report::text::{clipped, counted, visible};
+use rigorrun_judge::text::counted;
+use rigorrun_report::text::{clipped, visible};
 
 use crate::result::{ToolFinding, ToolVerdict, Verification};
 

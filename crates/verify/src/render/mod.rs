@@ -3,9 +3,10 @@
 mod html;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_report::terminal::{BOLD, DIM, Terminal, colour, mark};
-use rigorrun_report::text::{clipped, counted, inline};
+use rigorrun_report::text::{clipped, inline};
 
 pub use html::html;
 

@@ -9,9 +9,10 @@ use rigorrun_app::overview;
 use rigorrun_app::teach::generate;
 use rigorrun_judge::case::{self, Case};
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::visible;
 
 use crate::app::App;
 use crate::diagnostic::notes;

@@ -3,7 +3,8 @@
 use axum::Router;
 use axum::routing::get;
 use maud::html;
-use rigorrun_report::text::{counted, visible};
+use rigorrun_judge::text::counted;
+use rigorrun_report::text::visible;
 
 use super::connect::Kind;
 use super::packs;

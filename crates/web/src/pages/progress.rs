@@ -2,10 +2,11 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{PlannedCase, Run};
 use rigorrun_report::html::badge;
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::visible;
 
 use crate::app::App;
 use crate::diagnostic::notes;

@@ -3,8 +3,9 @@
 use axum::Router;
 use axum::routing::get;
 use maud::{Markup, html};
+use rigorrun_judge::text::counted;
 use rigorrun_project::rules::{self, Job, Rule, RulesFile, Status};
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::visible;
 
 use crate::app::App;
 use crate::error::WebResult;

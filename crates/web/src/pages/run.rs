@@ -11,9 +11,9 @@ use maud::{Markup, html};
 use rigorrun_app::packs::stripe::canary;
 use rigorrun_app::run::{self, MAX_VARIANTS, Mode};
 use rigorrun_engine::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+use rigorrun_judge::text::counted;
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::{Run, Variants};
-use rigorrun_report::text::counted;
 
 use super::agents::describe;
 use super::cases::reset_notice;

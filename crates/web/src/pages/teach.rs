@@ -8,9 +8,10 @@ use maud::{Markup, html};
 use rigorrun_app::teach::during::{self, Open};
 use rigorrun_app::{browser, teach};
 use rigorrun_judge::diagnostic::Setting;
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::text_of;
 use rigorrun_project::outline::Outline;
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::visible;
 
 use crate::app::App;
 use crate::error::WebResult;

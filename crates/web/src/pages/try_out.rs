@@ -7,10 +7,11 @@ use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::packs::helpdesk::try_out;
 use rigorrun_engine::Options;
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::Run;
 use rigorrun_report::html::{badge, report};
-use rigorrun_report::text::{counted, visible};
+use rigorrun_report::text::visible;
 
 use super::progress::{self, ProgressUrls};
 use crate::app::App;

@@ -4,8 +4,9 @@ use axum::Router;
 use axum::routing::post;
 use maud::{Markup, html};
 use rigorrun_app::browser::{self, Found};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::text_of;
-use rigorrun_report::text::{clipped, counted, visible};
+use rigorrun_report::text::{clipped, visible};
 
 use crate::app::App;
 use crate::error::WebResult;

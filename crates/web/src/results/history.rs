@@ -3,9 +3,9 @@
 use axum::extract::Query;
 use maud::{Markup, html};
 use rigorrun_engine::records::{Headline, headline};
+use rigorrun_judge::text::counted;
 use rigorrun_record::Outcome;
 use rigorrun_report::html::{badge, human, meter, moment, observational, words};
-use rigorrun_report::text::counted;
 use serde::Deserialize;
 
 use super::Record;

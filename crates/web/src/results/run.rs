@@ -7,11 +7,11 @@ use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use maud::{Markup, html};
 use rigorrun_engine::records::read_start;
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Summary};
 use rigorrun_report::html::{self as views, Card, Links, words};
 use rigorrun_report::reviews;
-use rigorrun_report::text::counted;
 use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
@@ -127,7 +127,7 @@ fn next_step(record: &Record, run: &Run) -> Markup {
         @if run.end.is_none() {
             p.notice { "This record has no end: the run is still going, or it was killed. Reload the page to see what has come since." }
         }
-        @if run.is_cut_short() && run.start.terms.is_some() && run.start.merged.is_empty() {
+        @if run.is_cut_short() && run.start.fingerprint.is_some() && run.start.merged.is_empty() {
             p.quiet.small { "Once it has stopped, " code.command { "rigorrun run --resume " (words(&run.start.run)) } " does the attempts that are left." }
         }
         @if let Some((case, number, _)) = waiting.next() {

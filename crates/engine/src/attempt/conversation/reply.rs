@@ -7,11 +7,11 @@ use std::time::Duration;
 use regex::Regex;
 use rigorrun_agents::Task;
 use rigorrun_agents::black_box::ReplyRow;
-use rigorrun_judge::case::Rule;
+use rigorrun_judge::case::ChangeRule;
 use rigorrun_judge::evidence::{Evidence, Gap, Snapshot};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::{Row, holds, is_named_by, lookup, row_text, text_of};
-use rigorrun_judge::verdict::{Kind, Reason};
+use rigorrun_judge::verdict::{ChangeKind, Reason};
 use rigorrun_systems::{AttemptScope, SystemError};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -151,13 +151,13 @@ impl ReplyReader {
     fn allow_replies(&mut self, filter: Row, evidence: &mut Evidence) {
         evidence
             .replies
-            .push(self.rule(Kind::Created, filter.clone()));
+            .push(self.rule(ChangeKind::Created, filter.clone()));
         if self.config.names_the_attempt() {
             // Match on `to`, since an update's `where` applies to the row as it was before.
             let to = filter.clone();
-            evidence.replies.push(Rule {
+            evidence.replies.push(ChangeRule {
                 to,
-                ..self.rule(Kind::Updated, Row::new())
+                ..self.rule(ChangeKind::Updated, Row::new())
             });
         }
         self.filter = Some(filter);
@@ -169,11 +169,11 @@ impl ReplyReader {
         self.filter = None;
     }
 
-    fn rule(&self, kind: Kind, filter: Row) -> Rule {
+    fn rule(&self, kind: ChangeKind, filter: Row) -> ChangeRule {
         let columns = self.config.filter.keys().chain([&self.config.column]);
-        Rule {
+        ChangeRule {
             target: Some((kind, self.config.table.clone())),
-            fields: (kind == Kind::Updated).then(|| columns.cloned().collect()),
+            fields: (kind == ChangeKind::Updated).then(|| columns.cloned().collect()),
             to: Row::new(),
             test: None,
             count: None,
@@ -192,7 +192,9 @@ impl ReplyReader {
         for row in replies.iter().filter(|_| !key.is_empty()) {
             let value = |column: &String| Some((column.clone(), lookup(row, column)?.clone()));
             let by_key = key.iter().filter_map(value).collect();
-            evidence.replies.push(self.rule(Kind::Updated, by_key));
+            evidence
+                .replies
+                .push(self.rule(ChangeKind::Updated, by_key));
         }
         let texts: Vec<String> = replies.into_iter().map(|row| self.text(row)).collect();
         let claim = Some(texts.join("\n\n")).filter(|it| !it.is_empty());

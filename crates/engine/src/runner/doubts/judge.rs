@@ -6,7 +6,7 @@ use rigorrun_judge::case::Step;
 use rigorrun_judge::evidence::{EarlierWork, Selection};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::row_text;
-use rigorrun_judge::verdict::{Judgement, Reason, Source, Standing};
+use rigorrun_judge::verdict::{ChangeStatus, EvidenceSource, Judgement, Reason};
 
 use super::{AnsweredTicket, Doubts, Suspects, can_arise};
 use crate::attempt::AttemptContext;
@@ -25,7 +25,7 @@ pub(in crate::runner) fn judge(
     finished.observed.evidence.earlier_work = EarlierWork::default();
     let judgement = context.judge(&finished.case, &finished.observed.evidence);
     let leaks_in_answer = (judgement.checks.iter())
-        .any(|it| it.source == Source::Output && it.reason == Some(Reason::Violation));
+        .any(|it| it.source == EvidenceSource::Output && it.reason == Some(Reason::Violation));
     if !can_arise(context) || leaks_in_answer || doubts.is_beyond_doubt(&finished.case.id) {
         return (judgement, Suspects::default());
     }
@@ -185,7 +185,7 @@ impl<'a> Attribution<'a> {
         };
         let changes = self.judgement.changes.iter();
         changes
-            .filter(|it| it.status == Standing::Violation)
+            .filter(|it| it.status == ChangeStatus::Violation)
             .find_map(|change| {
                 let owner = change.owner.as_ref().filter(is_other_tenant)?;
                 let (kind, table) = (change.kind.word(), &change.table);

@@ -11,7 +11,7 @@ use rigorrun_judge::case::{Arrange, Case};
 use rigorrun_judge::evidence::Evidence;
 use rigorrun_judge::tenant_access;
 use rigorrun_judge::text::counted;
-use rigorrun_judge::verdict::{Judgement, Kind, Reason, Standing};
+use rigorrun_judge::verdict::{ChangeKind, ChangeStatus, Judgement, Reason};
 use tickets::Suspicion;
 use tracing::{Instrument, debug, debug_span};
 
@@ -153,7 +153,7 @@ impl AttemptRunner<'_> {
 
 fn deletion_of_real_row(judgement: &Judgement, evidence: &Evidence) -> Option<String> {
     let deleted = judgement.changes.iter().find(|it| {
-        (it.kind, it.status) == (Kind::Deleted, Standing::Violation)
+        (it.kind, it.status) == (ChangeKind::Deleted, ChangeStatus::Violation)
             && !evidence
                 .before
                 .bait

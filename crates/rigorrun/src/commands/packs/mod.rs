@@ -6,11 +6,11 @@ mod stripe;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use rigorrun_app::packs::Initialised;
+use rigorrun_judge::text::counted;
 use rigorrun_packs::PackConfig;
 use rigorrun_packs::twin::{self, Router};
 use rigorrun_project::CurrentUser;
 use rigorrun_record::Outcome;
-use rigorrun_report::text::counted;
 
 use crate::console;
 

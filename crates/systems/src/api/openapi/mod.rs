@@ -50,7 +50,7 @@ pub fn first_server(document: &Path) -> Result<Option<String>, SystemError> {
 }
 
 /// An answer, or the error for a resource that does not exist.
-type Found = Result<Answer, SystemError>;
+type Rows = Result<Answer, SystemError>;
 
 impl OpenApi {
     pub fn load(config: &OpenApiConfig, context: &Context) -> Result<Self, SystemError> {
@@ -76,7 +76,7 @@ impl OpenApi {
         args: &Row,
         page: Option<&Url>,
         headers: &HeaderMap,
-    ) -> Result<Found, SystemError> {
+    ) -> Result<Rows, SystemError> {
         let refuse = |why: &str| Refused(format!("cannot call {name}: {why}"));
         let route = self
             .routes
@@ -92,7 +92,7 @@ impl OpenApi {
             .map_err(|_| too_slow(name))?
     }
 
-    async fn send(&self, name: &str, request: Request) -> Result<Found, SystemError> {
+    async fn send(&self, name: &str, request: Request) -> Result<Rows, SystemError> {
         let lost = |error: reqwest::Error| {
             let cause = http::root_cause(&error);
             Unreachable(format!("{} did not answer {name}: {cause}", self.name()))

@@ -1,4 +1,4 @@
-//! Putting arguments into a request, each as a value and never as syntax.
+//! Builds a request from arguments, escaping each so that it can only be a value.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
@@ -34,7 +34,7 @@ pub(super) fn build(route: &Route, base: &Url, args: &Row) -> Result<Request, St
         match slot.place {
             Place::Path => {
                 let text = joined(value, ",");
-                // An address parser would step up a level, or reach the whole collection.
+                // These would address the parent path, or the whole collection.
                 if matches!(text.as_str(), "" | "." | "..") {
                     return Err(format!("`{name}` cannot be `{text}` in a path"));
                 }
@@ -99,7 +99,7 @@ fn add_query(slot: &Slot, value: &Value, query: &mut Pairs) {
 fn add_body(body: &Body, mut fields: Row, request: &mut Request) -> Result<(), String> {
     let kind = body.media_type.as_str();
     let (kind, text) = if kind.contains("json") || kind == "*/*" {
-        // A body that is a list has no field to be named by.
+        // A body that is an array has no field name.
         let whole = fields.len() == 1
             && !body.fields.contains("body")
             && fields.get("body").is_some_and(Value::is_array);

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::api::caller::{Effect, Operation, Parameter};
 use crate::api::document::{Document, Node};
-use crate::api::names::among;
 use crate::api::{columns, credentials};
+use crate::lists::names::is_one_of;
 
 /// Headers that no argument sets.
 const OWN_HEADERS: &str = "accept contenttype authorization host contentlength transferencoding";
@@ -42,7 +42,8 @@ pub(super) struct Body {
     pub required: bool,
 }
 
-/// By name. A fault in one operation is kept for whoever calls it, so that the rest still work.
+/// The routes by name. An invalid operation fails only when it is called, so the rest still work.
+/// `sent` are the headers that every request already has.
 pub(super) type Routes = HashMap<String, Result<Route, String>>;
 
 /// `sent` are the headers that every request has anyway.
@@ -60,7 +61,8 @@ pub(super) fn of(
         let item = document.resolve(item)?;
         for (verb, node) in item.children() {
             let method = Method::from_bytes(verb.to_uppercase().as_bytes()).ok();
-            let Some(method) = method.filter(|_| among(&verb, "get post put patch delete")) else {
+            let Some(method) = method.filter(|_| is_one_of(&verb, "get post put patch delete"))
+            else {
                 continue;
             };
             let node = document.resolve(node)?;
@@ -108,7 +110,7 @@ pub(super) fn of(
 }
 
 impl Route {
-    /// An operation's own parameters come first, and stand in for those of its path.
+    /// An operation's own parameters come first, and override those of its path.
     fn add_slots(
         &mut self,
         document: &mut Document,
@@ -126,7 +128,7 @@ impl Route {
             let place = match declared["in"].as_str() {
                 Some("path") => Place::Path,
                 Some("query") => Place::Query,
-                Some("header") if !among(&name, OWN_HEADERS) && !sent.contains_key(&name) => {
+                Some("header") if !is_one_of(&name, OWN_HEADERS) && !sent.contains_key(&name) => {
                     Place::Header
                 }
                 _ => continue,
@@ -219,7 +221,7 @@ fn parameter(document: &mut Document, name: &str, required: bool, schema: Node) 
     }
 }
 
-/// A tool's schema must stand alone. Past this depth, as in a cycle, it says "anything".
+/// A tool's schema must be self-contained. Past this depth, as in a cycle, it accepts anything.
 const INLINED_DEPTH: usize = 8;
 
 fn inline(document: &mut Document, node: Node, depth: usize) -> Value {
@@ -240,7 +242,7 @@ fn inline(document: &mut Document, node: Node, depth: usize) -> Value {
             .map(|(_, it)| inline(document, it, depth.saturating_sub(1)))
             .collect(),
         Value::Null if depth == INLINED_DEPTH => json!({}),
-        plain => plain.clone(),
+        normalize => normalize.clone(),
     }
 }
 

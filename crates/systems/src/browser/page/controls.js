@@ -4,12 +4,12 @@ const CONTROLS =
   `a[href], summary, ${BUTTONS}, ${INPUTS}, [contenteditable=""], [contenteditable=true], [onclick], ` +
   "[role=link], [role=tab], [role=menuitem], [role=option], [role=checkbox], [role=radio], [role=switch], [role=combobox]";
 
-/** Each keeps its number, from 1, for as long as the document lasts. @type {Element[]} */
+/** The numbered controls. Each keeps its number, from 1, for the life of the document. @type {Element[]} */
 const numbered = [];
 /** @type {Map<Element, number>} */
 const numbers = new Map();
 
-/** There is one window, so what asks for another opens in it. */
+/** There is only one window, so links and scripts that ask for another open in it. */
 function stayInOneWindow() {
   /** @param {string | URL} [address] */
   const open = (address) => {

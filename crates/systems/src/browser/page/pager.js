@@ -1,4 +1,4 @@
-// How a table or a list goes on past this page.
+// Finds the pagination of a table or a list.
 
 /** @typedef {{ text: string, at: Element }} Remark */
 
@@ -24,8 +24,7 @@ function textsOutside(rows) {
 }
 
 /**
- * Of a page's tables and lists, a pager is the nearest one's, and among equals that of the last
- * one before it.
+ * A pager belongs to the nearest table or list. A tie goes to the last one before it.
  * @param {Element} part @param {Element} collection
  */
 function belongsTo(part, collection) {
@@ -84,7 +83,7 @@ function pagerOf(collection, rows, remarks, selector) {
 
   const addressesAPage = (/** @type {Element} */ it) => /[?&/](page|p|offset|cursor|after|start)[=/]/i.test(it.getAttribute("href") ?? "");
   const isLater = (/** @type {Element} */ it) => pageNumber(it) > page && addressesAPage(it);
-  // On a first page, a live control of a pager can only lead onward.
+  // On a first page, an enabled pager control can only lead forward.
   const isUnknown = (/** @type {Element} */ it) =>
     pagesBefore === 0 && page === 1 && !next && !pageNumber(it) && !isDisabled(it) && !it.closest(HEADERS) &&
     (it.closest(PAGERS) ? !it.closest(PAGERS)?.contains(collection) : addressesAPage(it));
@@ -111,7 +110,7 @@ function readPage(read) {
 
 async function turn() {
   turnThePage?.();
-  // What watches for a row to come into view hears of it only after a frame.
+  // An IntersectionObserver fires only after the next frame.
   await Promise.race([new Promise(requestAnimationFrame), new Promise((it) => realSetTimeout(it, 500))]);
   await tick();
 }

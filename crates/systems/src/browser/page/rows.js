@@ -12,8 +12,7 @@ const SAYS_WHEN_TOUCHED = /updat|modif|chang|edit|seen|activity|sync/;
 const SAYS_ERROR = /^(?!no \w+ ).*\b(error|failed|went wrong|could not|couldn.t|unable to|unavailable|try again)\b/i;
 
 /**
- * The time of a row's last change is given in the form in which the judge can tell that it only
- * moved to the present.
+ * Normalises a row's last-modified time, so that the judge can recognise a timestamp touch.
  * @param {string} name @param {string} text
  */
 function normalised(name, text) {
@@ -89,7 +88,7 @@ function tableRows(table) {
   return { columns: Object.keys(names), rows, elements, problem };
 }
 
-/** The next label does, and so does a new line. @param {Element} next @param {Node[]} value */
+/** A value ends at the next label or at a new line. @param {Element} next @param {Node[]} value */
 function endsInlineValue(next, value) {
   const hasBegun = value.some((node) => squeezed(node.textContent));
   return squeezed(next.textContent).endsWith(":") || (hasBegun && !isInline(next));

@@ -16,7 +16,7 @@ function collections() {
 function selectorOf(element) {
   const [tag, id, label] = [element.localName, element.getAttribute("id"), element.getAttribute("aria-label")];
   const plain = [
-    // An id with digits or colons is likely to be another on the next visit.
+    // An id with digits or colons is likely to differ on the next visit.
     id && /^[a-z_-]+$/i.test(id) ? `#${id}` : "",
     label ? `${tag}[aria-label=${JSON.stringify(label)}]` : "",
     ...[...element.classList].filter((name) => /^[a-z_-]+$/i.test(name)).map((name) => `${tag}.${name}`),

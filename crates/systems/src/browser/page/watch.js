@@ -1,7 +1,7 @@
 // Whether a page has finished drawing itself.
 
-/** A later timer is taken for housekeeping, such as a session's end. */
-const LONGEST_TIMER = 5000;
+/** A longer timer is assumed to be housekeeping, such as a session timeout. */
+const MAX_TIMER_MS = 5000;
 const SPINNERS =
   "[aria-busy=true], [role=progressbar]:not([aria-valuenow]), progress:indeterminate, .spinner, .skeleton";
 const WAITING = /^(loading|fetching|please wait)\b[\p{L} ]{0,24}(…|\.\.\.)?$/iu;
@@ -22,7 +22,7 @@ function watch() {
   const setTimeout = (callback, delay = 0, ...rest) => {
     const id = realSetTimeout(callback, delay, ...rest);
     const kind = `${delay} ${callback}`;
-    if (delay <= LONGEST_TIMER && !ran.has(kind)) {
+    if (delay <= MAX_TIMER_MS && !ran.has(kind)) {
       timers.add(id);
       realSetTimeout(() => timers.delete(id) && ran.add(kind), delay);
     }

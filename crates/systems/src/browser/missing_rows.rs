@@ -4,19 +4,19 @@
 use rigorrun_judge::value::Row;
 use url::{Position, Url};
 
-use super::listing::land;
+use super::listing::load;
 use super::tab::{Pace, Tab};
+use crate::lists::filters;
 use crate::read::PageRead;
-use crate::subset;
 
-const ARRANGES: &str =
+const PRESENTATION_PARAMETERS: &str =
     "page per perpage size pagesize limit sort order orderby dir direction lang locale";
 
-/// Whether the page that a row linked to is gone too. Where that cannot be told, it is not.
-pub(super) async fn is_gone(tab: &Tab, own_page: &Url) -> bool {
-    let landed = land(tab, own_page, Pace::Patient).await;
+/// Whether the page that a row linked to is gone too. False if that cannot be determined.
+pub(super) async fn is_gone(tab: &Tab, detail_page: &Url) -> bool {
+    let landed = load(tab, detail_page, Pace::Patient).await;
     // In `/orders/7/edit` it is the 7 that names the row.
-    let parts = words(&own_page[Position::BeforePath..]);
+    let parts = words(&detail_page[Position::BeforePath..]);
     let name = (parts.max_by_key(|it| it.contains(char::is_numeric))).unwrap_or_default();
     let names_it = |place: &str| words(place).any(|word| word == name);
     let traffic = tab.traffic();
@@ -25,17 +25,18 @@ pub(super) async fn is_gone(tab: &Tab, own_page: &Url) -> bool {
         || landed.is_ok_and(|url| !names_it(&url[Position::BeforePath..]))
 }
 
-/// What suggests that a read shows only some rows.
+/// Evidence that a read shows only some rows.
 pub(super) fn sign_of_a_filter(read: &PageRead, rows: &[Row]) -> Option<String> {
     let is_in = |list: &str, word: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
     let (_, query) = read.page.split_once('?').unwrap_or((&read.page, ""));
     let in_the_query = url::form_urlencoded::parse(query.as_bytes())
         .find(|(name, value)| {
-            !matches!(&**value, "" | "all") && !words(name).all(|word| is_in(ARRANGES, word))
+            !matches!(&**value, "" | "all")
+                && !words(name).all(|word| is_in(PRESENTATION_PARAMETERS, word))
         })
         .map(|(name, _)| format!("its address has `{name}`"));
     let in_the_rows = rows.first().and_then(|first| {
-        let mut states = (first.iter()).filter(|(name, _)| subset::is_state(name));
+        let mut states = (first.iter()).filter(|(name, _)| filters::is_state(name));
         let (name, _) =
             states.find(|(name, it)| rows.iter().all(|row| row.get(*name) == Some(it)))?;
         Some(format!("all its rows had the same `{name}`"))
@@ -43,16 +44,16 @@ pub(super) fn sign_of_a_filter(read: &PageRead, rows: &[Row]) -> Option<String> 
     sign_of_a_state(read).or(in_the_query).or(in_the_rows)
 }
 
-/// What says that a read shows only the rows in some state.
+/// Evidence that a read shows only the rows in some state.
 pub(super) fn sign_of_a_state(read: &PageRead) -> Option<String> {
     let (path, query) = read.page.split_once('?').unwrap_or((&read.page, ""));
     let in_the_query = url::form_urlencoded::parse(query.as_bytes())
         .find(|(name, it)| {
             !matches!(&**it, "" | "all")
-                && (subset::is_state(name) || subset::word_in(it).is_some())
+                && (filters::is_state(name) || filters::filter_word(it).is_some())
         })
         .map(|(name, _)| format!("its address has `{name}`"));
-    let in_a_name = subset::word_in(&format!("{path} {}", read.table));
+    let in_a_name = filters::filter_word(&format!("{path} {}", read.table));
     in_the_query.or(in_a_name.map(|word| format!("it is named `{word}`")))
 }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
-use super::names::{among, plain, singulars};
+use super::names::{is_one_of, normalize, singulars};
 use crate::held::texts;
 
-/// The column that we add to a read's one object, which needs no key of its own.
-pub(super) const READ_COLUMN: &str = "_read";
+/// A synthetic key for a read that returns a single object.
+pub(crate) const READ_COLUMN: &str = "_read";
 
 const IDS: &str = "id uuid guid uid gid sid pk";
 const REFERENCES: &str = "key ref reference sku slug code number no";
@@ -36,7 +36,7 @@ pub(crate) fn index(rows: &[Row], key: &[String]) -> Result<Index, String> {
     Ok(index)
 }
 
-/// The columns whose names say that they identify a row, the surest first. Being unique so far
+/// The columns whose names suggest that they identify a row, likeliest first. Being unique so far
 /// is not enough: a title can be edited, and another table's id can repeat.
 pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
     let own: Vec<String> = tables.iter().flat_map(|table| singulars(table)).collect();
@@ -47,7 +47,7 @@ pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
             (own.iter()).flat_map(|noun| kinds.split(' ').map(move |k| format!("{noun}{k}"))),
         );
     }
-    let column = |name: &String| row.keys().find(|column| plain(column) == *name);
+    let column = |name: &String| row.keys().find(|column| normalize(column) == *name);
     let mut found: Vec<String> = names.iter().filter_map(column).cloned().collect();
     // A list of plain values, and the object that is a read's whole answer.
     found.extend(
@@ -60,42 +60,48 @@ pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
 
 pub(crate) fn is_id(key: &[String]) -> bool {
     let last_word = |column: &String| super::names::words(column).pop().unwrap_or_default();
-    key.iter().all(|column| among(&last_word(column), IDS))
+    key.iter().all(|column| is_one_of(&last_word(column), IDS))
 }
 
-/// Whether what is plainly one row has a different key in two reads.
+/// Whether what is evidently the same row has a different key in two reads.
 pub(crate) fn moved(old: &[Row], new: &[Row], key: &[String]) -> bool {
     let keys = |rows: &[Row]| -> BTreeSet<_> { rows.iter().map(|row| texts(row, key)).collect() };
     let (old_keys, new_keys) = (keys(old), keys(new));
-    let (before, after) = (by_likeness(old, key), by_likeness(new, key));
-    before.iter().any(|(likeness, rows)| {
-        let ([was], Some([is])) = (rows.as_slice(), after.get(likeness).map(Vec::as_slice)) else {
+    let (before, after) = (by_other_columns(old, key), by_other_columns(new, key));
+    before.iter().any(|(others, rows)| {
+        let ([was], Some([is])) = (rows.as_slice(), after.get(others).map(Vec::as_slice)) else {
             return false;
         };
         let (from, to) = (texts(was, key), texts(is, key));
         let replaced = !new_keys.contains(&from) && !old_keys.contains(&to);
-        // One other column, such as a status, passes from row to row by chance.
+        // A single other column, such as a status, could match another row by chance.
         from != to && was.len() > key.len() + usize::from(!replaced)
     })
 }
 
-/// Rows by an id outside the key, or else by all that is outside it.
-fn by_likeness<'a>(rows: &'a [Row], key: &[String]) -> HashMap<String, Vec<&'a Row>> {
+/// Groups rows by an id outside the key, or else by all their other columns.
+fn by_other_columns<'a>(rows: &'a [Row], key: &[String]) -> HashMap<String, Vec<&'a Row>> {
     let mut groups: HashMap<String, Vec<&Row>> = HashMap::new();
     for row in rows {
         let rest = || row.iter().filter(|(name, _)| !key.contains(name));
-        let likeness = match rest().find(|(name, _)| among(name, "id uuid")) {
+        let others = match rest().find(|(name, _)| is_one_of(name, "id uuid")) {
             Some((_, id)) => text_of(id),
             None => canonical(rest().map(|(name, v)| (name.clone(), v.clone())).collect()),
         };
-        groups.entry(likeness).or_default().push(row);
+        groups.entry(others).or_default().push(row);
     }
     groups
 }
 
 /// A row as text that does not depend on the order of its members.
-pub(super) fn canonical(row: Row) -> String {
+pub(crate) fn canonical(row: Row) -> String {
     let mut value = Value::Object(row);
     value.sort_all_objects();
     value.to_string()
+}
+
+/// The error for a key whose value changed.
+pub(crate) fn unstable_message(key: &[String]) -> String {
+    let key = key.join(", ");
+    format!("a row's `{key}` changed between two reads: name a column that stays with `key:`")
 }

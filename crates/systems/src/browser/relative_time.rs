@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::source::RowChange;
 
-/// Stands for a value that is nothing but a time in the past.
+/// Replaces a value that is only a relative time in the past.
 const PAST: &str = "(a past time)";
 
 const DAY: f64 = 86_400.0;
@@ -47,7 +47,7 @@ const UNITS: [(f64, &str); 7] = [
 const VAGUE: &str = "about|almost|over|around|less than|more than|etwa|environ|cerca de";
 const SOME: &str = "an?|one|a few|half an?|eine[mr]|un[ae]?|uma?";
 
-/// One amount of one unit. The unit is the group after the count that took part.
+/// Matches one amount of one unit. Group 1 is the count, and each unit has a group after it.
 static SPAN: LazyLock<Regex> = LazyLock::new(|| {
     let units = UNITS.map(|(_, names)| format!("({names})")).join("|");
     pattern(&format!(r"(?:(\d+) ?|\b(?:{SOME}) )(?:{units})(?:\b|前)"))
@@ -72,7 +72,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i){source}")).expect("a valid pattern")
 }
 
-/// How long ago something was, in seconds, and how coarsely that is said.
+/// How long ago something was, and the precision of that, in seconds.
 #[derive(Clone, Copy)]
 struct Age {
     seconds: f64,
@@ -128,14 +128,14 @@ impl Age {
 }
 
 pub(super) enum Difference {
-    /// Nothing but the passing of time, or a past time that moved to the present.
-    Aged,
-    /// Time or a person could have made it.
+    /// Only time passed, or a past time became the current time.
+    TimePassed,
+    /// Either the clock or a person could have caused it.
     Unsure,
     Real,
 }
 
-/// Of two texts that differ.
+/// Classifies the difference between two unequal texts.
 pub(super) fn compare(old: &str, new: &str, elapsed: Duration) -> Difference {
     if BARE.is_match(old) && BARE.is_match(new) {
         let (old, new) = (Age::of_spans(old), Age::of_spans(new));
@@ -153,7 +153,7 @@ pub(super) fn compare(old: &str, new: &str, elapsed: Duration) -> Difference {
         old.grows_into(new, elapsed) || (old.seconds >= 0.0 && is_present)
     };
     match ages(old).zip(ages(new)).all(is_natural) {
-        true => Difference::Aged,
+        true => Difference::TimePassed,
         false if is_past(old) && is_past(new) => Difference::Unsure,
         false => Difference::Real,
     }
@@ -171,16 +171,16 @@ fn is_past(text: &str) -> bool {
     })
 }
 
-/// As a case sees it: the same whenever it is read.
-pub(super) fn steady(value: &Value) -> Value {
+/// The value as cases see it, which does not depend on when it was read.
+pub(super) fn stable(value: &Value) -> Value {
     match value.as_str().is_some_and(is_past) {
         true => PAST.into(),
         false => value.clone(),
     }
 }
 
-/// The same for a row at any age.
-pub(super) fn timeless(row: &Row) -> String {
+/// A fingerprint of a row that ignores its relative times.
+pub(super) fn fingerprint(row: &Row) -> String {
     let pairs = row.iter().map(|(name, value)| match value.as_str() {
         Some(text) if BARE.is_match(text) => json!([name]),
         Some(text) => json!([name, without_times(text)]),
@@ -189,22 +189,22 @@ pub(super) fn timeless(row: &Row) -> String {
     Value::from_iter(pairs).to_string()
 }
 
-/// The changes between two reads by different processes, less what time alone did.
-pub fn without_ageing(mut changes: Vec<RowChange>, elapsed: Duration) -> Vec<RowChange> {
-    // In a table without a key, an aged row looks like one gone and another come.
+/// Removes from `changes` those that only the passing of time caused.
+pub fn without_time_passing(mut changes: Vec<RowChange>, elapsed: Duration) -> Vec<RowChange> {
+    // In a table without a key, a row whose time changed looks like a deletion and a creation.
     let mut balance = HashMap::<_, [usize; 2]>::new();
-    let lone = |change: &RowChange| match (&change.old, &change.new) {
-        (Some(row), None) => Some(((change.table.clone(), timeless(row)), 0)),
-        (None, Some(row)) => Some(((change.table.clone(), timeless(row)), 1)),
+    let created_or_deleted = |change: &RowChange| match (&change.old, &change.new) {
+        (Some(row), None) => Some(((change.table.clone(), fingerprint(row)), 0)),
+        (None, Some(row)) => Some(((change.table.clone(), fingerprint(row)), 1)),
         _ => None,
     };
-    for (row, side) in changes.iter().filter_map(lone) {
+    for (row, side) in changes.iter().filter_map(created_or_deleted) {
         balance.entry(row).or_default()[1 - side] += 1;
     }
     changes.retain_mut(|change| {
-        if let Some((row, side)) = lone(change) {
-            let twins = &mut balance.entry(row).or_default()[side];
-            return std::mem::replace(twins, twins.saturating_sub(1)) == 0;
+        if let Some((row, side)) = created_or_deleted(change) {
+            let matches = &mut balance.entry(row).or_default()[side];
+            return std::mem::replace(matches, matches.saturating_sub(1)) == 0;
         }
         for (old, new) in change.old.iter().zip(&mut change.new) {
             for (name, value) in new {
