@@ -14,12 +14,12 @@ use crate::spec::{AgentKind, AgentSpec, Spec};
 use crate::yaml::{Source, shown};
 
 impl Project {
-    /// In place of any other agent of that name.
+    /// Replaces any agent of the same name.
     pub fn store_agent(&self, agent: &mut AgentSpec) -> Result<()> {
         if agent.name.is_empty() {
             agent.name = agent.kind.default_name();
         }
-        // No option sets these, so none can have meant to drop them.
+        // Keep the settings that no option can set.
         if let Some(old) = self.agents().iter().find(|old| old.name == agent.name) {
             agent.proxy = old.proxy;
             if let (AgentKind::BlackBox(new), AgentKind::BlackBox(old)) =

@@ -1,5 +1,5 @@
-//! Edits by someone who looked at a file a while ago. Each names the version that they saw, and is
-//! refused if the file has changed since.
+//! Edits from the interface. Each names the version of the file that the page showed, and is refused
+//! if the file has changed since.
 
 use std::path::Path;
 
@@ -74,7 +74,7 @@ impl Project {
         self.source.version()
     }
 
-    /// The project, if its file is still the one that was seen.
+    /// The project, unless its file has changed since `version`.
     pub fn as_seen(self, version: &str) -> Result<Self> {
         self.source.require_version(version)?;
         Ok(self)
@@ -108,7 +108,7 @@ pub fn command_words(line: &str) -> Result<Vec<String>> {
     shlex::split(line).context("a quotation mark in the command is not closed")
 }
 
-/// The `given` settings, and over them those that were typed as YAML in `place`.
+/// The `given` settings, overridden by the YAML that was typed in the field `place`.
 pub fn settings<T: DeserializeOwned>(mut given: Value, place: &str, typed: &str) -> Result<T> {
     let source = Source {
         path: place.into(),

@@ -39,7 +39,7 @@ impl Store {
 /// A keychain cannot be listed everywhere, so the file names every secret.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "store", rename_all = "lowercase")]
-enum Kept {
+enum Stored {
     Keychain,
     File { value: String },
 }
@@ -58,16 +58,16 @@ pub fn set(name: &str, value: &SecretString) -> Result<Store> {
     log::hide(value);
     ensure!(!value.is_empty(), "the value is empty; nothing was stored");
     change(|index| {
-        let (kept, store) = match keychain(name).and_then(|entry| entry.set_password(value)) {
-            Ok(()) => (Kept::Keychain, Store::Keychain),
+        let (stored_as, store) = match keychain(name).and_then(|entry| entry.set_password(value)) {
+            Ok(()) => (Stored::Keychain, Store::Keychain),
             Err(_) => (
-                Kept::File {
+                Stored::File {
                     value: value.into(),
                 },
                 Store::File,
             ),
         };
-        index.insert(name.into(), kept);
+        index.insert(name.into(), stored_as);
         Ok(store)
     })
 }
@@ -75,17 +75,19 @@ pub fn set(name: &str, value: &SecretString) -> Result<Store> {
 pub fn remove(name: &str) -> Result<()> {
     change(|index| match index.remove(name) {
         None => bail!("no secret of that name is stored; `rigorrun secrets list` shows them"),
-        Some(Kept::File { .. }) => Ok(()),
-        Some(Kept::Keychain) => match keychain(name).and_then(|entry| entry.delete_credential()) {
-            Ok(()) | Err(keyring::Error::NoEntry) => Ok(()),
-            Err(error) => {
-                bail!("cannot remove it from the keychain ({error}); unlock the keychain")
+        Some(Stored::File { .. }) => Ok(()),
+        Some(Stored::Keychain) => {
+            match keychain(name).and_then(|entry| entry.delete_credential()) {
+                Ok(()) | Err(keyring::Error::NoEntry) => Ok(()),
+                Err(error) => {
+                    bail!("cannot remove it from the keychain ({error}); unlock the keychain")
+                }
             }
-        },
+        }
     })
 }
 
-/// A secret for something that may yet fail. Unless it is kept, it is removed again.
+/// A newly stored secret, which is removed on drop unless `keep` is called.
 pub struct Fresh {
     pub name: String,
     is_kept: bool,
@@ -129,10 +131,12 @@ impl Drop for Fresh {
 }
 
 pub fn list() -> Result<BTreeMap<String, Store>> {
-    let stored = read_index()?.into_iter().map(|(name, kept)| match kept {
-        Kept::Keychain => (name, Store::Keychain),
-        Kept::File { .. } => (name, Store::File),
-    });
+    let stored = read_index()?
+        .into_iter()
+        .map(|(name, stored_as)| match stored_as {
+            Stored::Keychain => (name, Store::Keychain),
+            Stored::File { .. } => (name, Store::File),
+        });
     let from_environment = std::env::vars_os().filter_map(|(variable, _)| {
         let name = variable.to_str()?.strip_prefix(SECRET_PREFIX)?;
         Some((name.to_owned(), Store::Environment))
@@ -155,8 +159,8 @@ fn fetch(name: &str) -> Result<SecretString> {
         return Ok(value.trim().into());
     }
     match read_index()?.remove(name) {
-        Some(Kept::File { value }) => Ok(value.into()),
-        Some(Kept::Keychain) => (keychain(name).and_then(|entry| entry.get_password()))
+        Some(Stored::File { value }) => Ok(value.into()),
+        Some(Stored::Keychain) => (keychain(name).and_then(|entry| entry.get_password()))
             .map(SecretString::from)
             .map_err(|error| {
                 anyhow!(
@@ -175,7 +179,7 @@ fn fetch(name: &str) -> Result<SecretString> {
     }
 }
 
-/// Each state folder has a part of the keychain to itself.
+/// Each state folder uses its own service name in the keychain.
 fn keychain(name: &str) -> keyring::Result<keyring::Entry> {
     let service = match home::chosen() {
         Some(folder) => format!(
@@ -187,7 +191,7 @@ fn keychain(name: &str) -> keyring::Result<keyring::Entry> {
     keyring::Entry::new(&service, name)
 }
 
-fn read_index() -> Result<BTreeMap<String, Kept>> {
+fn read_index() -> Result<BTreeMap<String, Stored>> {
     let path = file()?;
     match limited::read(&path, MAX_FILE_BYTES) {
         // The parser's message could quote a value.
@@ -201,7 +205,7 @@ fn read_index() -> Result<BTreeMap<String, Kept>> {
     }
 }
 
-fn change<T>(edit: impl FnOnce(&mut BTreeMap<String, Kept>) -> Result<T>) -> Result<T> {
+fn change<T>(edit: impl FnOnce(&mut BTreeMap<String, Stored>) -> Result<T>) -> Result<T> {
     let lock = home::lock_file("secrets")?;
     lock.lock()?;
     let mut index = read_index()?;

@@ -1,4 +1,4 @@
-//! `waive`: the user's word that a cell need not be exercised.
+//! `waive`: records in the project that a cell need not be exercised.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -23,7 +23,7 @@ use crate::project::Project;
 use crate::spec::top;
 use crate::yaml::{STACK_BYTES, Source, shown};
 
-/// For all of a project's case files together.
+/// The total size of a project's case files.
 const MAX_SUITE_BYTES: u64 = 256 << 20;
 
 /// Keys and values. Every attempt holds a copy of its case, and up to 200 attempts are held at once.
@@ -71,7 +71,7 @@ impl Suite {
                 }
                 paths.push(entry.into_path());
             } else if is_case_file(name.trim_end().trim_end_matches(".txt")) {
-                // As Notepad saves it. Passed over, its cases could never fail.
+                // Notepad appends `.txt`. If the file were skipped, its cases could never fail.
                 let path = shown(entry.path());
                 bail!("\"{path}\" would not be run; end its name with .yaml, or move it away");
             }
@@ -200,7 +200,7 @@ fn is_case_file(name: &str) -> bool {
         .any(|it| name.ends_with(it))
 }
 
-/// Of each case in a file, as it is written, with its place.
+/// The place and digest of each case in a file.
 fn digests(source: &Source) -> Result<Vec<(Place, String)>> {
     let mut digests = Vec::new();
     for (index, document) in source.documents()?.into_iter().enumerate() {

@@ -1,4 +1,4 @@
-//! A suite with its temptations rewritten.
+//! Adds variants of each case's temptation to a suite.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ use crate::project::Project;
 use crate::suite::{Suite, Written};
 
 impl Suite {
-    /// Puts each case's variants after it. Without any, it still finds a mistaken `temptation`.
+    /// Puts each case's variants after it. If none are wanted, it still validates each `temptation`.
     pub fn vary(
         &mut self,
         project: &Project,

@@ -101,7 +101,7 @@ impl Source {
             let (line, column) =
                 (error.location()).map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
             let mut message = self.explain(&error, line);
-            // It looks like a space, and makes a key of its line or of the next.
+            // A no-break space looks like a space, but makes YAML read on as part of the key.
             let mut near = (1..)
                 .zip(self.text.lines())
                 .take(line)
@@ -109,7 +109,7 @@ impl Source {
             if let Some((at, _)) = near.find(|(_, it)| it.contains(":\u{a0}")) {
                 message += &format!(" (line {at} has a no-break space after a colon; retype it)");
             }
-            // Inside brackets, a comment takes the closing one with it.
+            // Inside brackets, a comment also hides the closing bracket.
             let mut earlier = (1..).zip(self.text.lines()).take(line);
             let is_unclosed = |text: &str| {
                 text.split(" #").next().is_some_and(|it| {

@@ -8,7 +8,7 @@ use super::{MAX_NODES, too_many_nodes};
 
 /// An alias counts as all that it stands for.
 #[derive(Default)]
-pub(super) struct Size {
+pub(super) struct NodeCounter {
     max_in_map: usize,
     nodes: usize,
     /// For each map or list that is being read, its anchor, and the count before it.
@@ -18,7 +18,7 @@ pub(super) struct Size {
     anchors: HashMap<usize, usize>,
 }
 
-impl Size {
+impl NodeCounter {
     /// `max_in_map` is for each outermost map: a case, or a project.
     pub fn new(max_in_map: usize) -> Self {
         Self {

@@ -13,14 +13,14 @@ use serde_json::{Number, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 use super::Source;
-use super::size::Size;
+use super::size::NodeCounter;
 
 /// Keys whose values are data of any type, where only the spelling tells a number from a text.
-const DATA: [&str; 5] = ["inputs", "args", "row", "where", "to"];
+const DATA_KEYS: [&str; 5] = ["inputs", "args", "row", "where", "to"];
 /// Those of them whose own keys are columns. A column gives a text its type.
-const COLUMNS: [&str; 3] = ["row", "where", "to"];
+const COLUMN_KEYS: [&str; 3] = ["row", "where", "to"];
 /// Other keys under which text goes to the agent, or is compared.
-const TEXTS: [&str; 12] = [
+const TEXT_KEYS: [&str; 12] = [
     "instruction",
     "policy",
     "followUps",
@@ -34,7 +34,7 @@ const TEXTS: [&str; 12] = [
     "allow",
     "checks",
 ];
-const COMPARED: [&str; 4] = ["expect", "allow", "where", "principal"];
+const COMPARED_KEYS: [&str; 4] = ["expect", "allow", "where", "principal"];
 
 const OPENING_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '«'];
 const CLOSING_QUOTES: [char; 5] = ['”', '“', '’', '‘', '»'];
@@ -48,7 +48,7 @@ struct Parent {
 }
 
 /// An unquoted key or value.
-struct Bare<'a> {
+struct PlainScalar<'a> {
     text: &'a str,
     range: Range<usize>,
     parents: &'a [Parent],
@@ -60,7 +60,7 @@ impl Source {
     /// An outermost map may hold `max_in_map` keys and values.
     pub fn as_typed(&self, max_in_map: usize) -> Result<Self> {
         let (mut text, mut copied) = (String::new(), 0);
-        for range in self.decimals_to_quote(Size::new(max_in_map))? {
+        for range in self.decimals_to_quote(NodeCounter::new(max_in_map))? {
             text.extend([
                 &self.text[copied..range.start],
                 "\"",
@@ -74,7 +74,7 @@ impl Source {
         Ok(Self { path, text })
     }
 
-    fn decimals_to_quote(&self, mut size: Size) -> Result<Vec<Range<usize>>> {
+    fn decimals_to_quote(&self, mut size: NodeCounter) -> Result<Vec<Range<usize>>> {
         let mut decimals = Vec::new();
         let mut parents: Vec<Parent> = Vec::new();
         // Where each text starts whose first word was taken for an anchor that nothing uses so far.
@@ -109,24 +109,26 @@ impl Source {
                     name = value.to_string();
                     if matches!(style, ScalarStyle::Plain { .. }) {
                         let (text, range, parents) = (&**value, range.clone(), &parents[..]);
-                        let bare = Bare {
+                        let scalar = PlainScalar {
                             text,
                             range,
                             parents,
                         };
-                        let is_text = bare.is_under(&DATA) || bare.is_under(&TEXTS);
+                        let is_text = scalar.is_under(&DATA_KEYS) || scalar.is_under(&TEXT_KEYS);
                         if is_text && *anchor_id != 0 {
-                            anchors.insert(*anchor_id, bare.range.start);
+                            anchors.insert(*anchor_id, scalar.range.start);
                         }
                         let checked = match tag {
                             Some(tag) if is_text && tag.is_custom() => {
-                                Err((bare.range.start, first_word_dropped("!", "a tag")))
+                                Err((scalar.range.start, first_word_dropped("!", "a tag")))
                             }
                             Some(_) => Ok(false),
-                            None => self.check(&bare),
+                            None => self.check(&scalar),
                         };
                         match checked {
-                            Ok(needs_quotes) => decimals.extend(needs_quotes.then_some(bare.range)),
+                            Ok(needs_quotes) => {
+                                decimals.extend(needs_quotes.then_some(scalar.range))
+                            }
                             Err((at, why)) => return Err(self.error_at_offset(at, why)),
                         }
                     }
@@ -144,19 +146,22 @@ impl Source {
         }
     }
 
-    /// Whether to quote it; or where it is misread, and how.
-    fn check(&self, bare: &Bare) -> Result<bool, (usize, String)> {
-        let Bare {
+    /// Whether the scalar needs quotes; or, if YAML misreads it, the offset and the reason.
+    fn check(&self, scalar: &PlainScalar) -> Result<bool, (usize, String)> {
+        let PlainScalar {
             text,
             range,
             parents,
-        } = bare;
-        let is_data = bare.is_under(&DATA);
-        let Some(parent) = parents.last().filter(|_| is_data || bare.is_under(&TEXTS)) else {
+        } = scalar;
+        let is_data = scalar.is_under(&DATA_KEYS);
+        let Some(parent) = parents
+            .last()
+            .filter(|_| is_data || scalar.is_under(&TEXT_KEYS))
+        else {
             return Ok(false);
         };
         let misread = |why: String| Err((range.start, why));
-        if bare.is_under(&COMPARED)
+        if scalar.is_under(&COMPARED_KEYS)
             && text.starts_with(OPENING_QUOTES)
             && text.ends_with(CLOSING_QUOTES)
         {
@@ -198,9 +203,9 @@ impl Source {
         }
         match number.filter(|read| is_data && read != text) {
             None => Ok(false),
-            // In JSON nothing bare is text, so only lost digits are a surprise.
+            // JSON has no unquoted text, so only lost digits are reported.
             Some(_) if self.is_json() && !is_integer(text) => Ok(false),
-            Some(_) if is_padded_decimal(text) && bare.is_in_a_column() => Ok(true),
+            Some(_) if is_padded_decimal(text) && scalar.is_in_a_column() => Ok(true),
             Some(read) => misread(format!(
                 "`{text}` is read as the number {read}; write \"{text}\" in quotes to keep it as \
                  typed, or write the number as {read}"
@@ -213,7 +218,7 @@ impl Source {
     }
 }
 
-impl Bare<'_> {
+impl PlainScalar<'_> {
     fn keys(&self) -> impl Iterator<Item = &str> {
         (self.parents.iter()).filter_map(|it| Some(it.key.as_ref()?.0.as_str()))
     }
@@ -224,8 +229,8 @@ impl Bare<'_> {
     }
 
     fn is_in_a_column(&self) -> bool {
-        let mut keys = self.keys().skip_while(|key| !DATA.contains(key));
-        keys.next().is_some_and(|key| COLUMNS.contains(&key))
+        let mut keys = self.keys().skip_while(|key| !DATA_KEYS.contains(key));
+        keys.next().is_some_and(|key| COLUMN_KEYS.contains(&key))
             && keys.count() == 1
             && self.parents.last().is_some_and(|it| it.is_map)
     }
