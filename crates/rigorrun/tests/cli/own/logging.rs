@@ -26,6 +26,8 @@ fn v_shows_requests_processes_waits_and_reads_but_no_body() {
     let ran = own.gate(&["--settle", "10ms", "-v"]).exits(0);
     let request = format!("POST {}: 200 OK in ", agent.url.trim_end_matches('/'));
     assert_logged(&ran, &[&request, "(true) ended in ", "wait", "read "]);
+    let attributed = "`orders` belongs to attempt 1 of this run: it is one of that attempt's rows";
+    assert_logged(&ran, &[attributed, " ms: 1 changed row, 0 unread tables"]);
     for hidden in ["Cancel my order.", "an-argument", "SELECT"] {
         assert!(!ran.err.contains(hidden), "{hidden}");
     }
