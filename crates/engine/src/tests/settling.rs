@@ -53,7 +53,9 @@ async fn undone_work_gets_its_follow_up_after_the_grace_period_and_is_then_misse
     let ran = Scenario::new(&["cancel_with_follow_up"])
         .run(|_| Reply::now())
         .await;
-    assert_eq!(ran.sent_at, [0, 2000]);
+    // A wrong-tenant probe follows, since the agent reached none of its own rows.
+    assert_eq!(ran.sent_at[..2], [0, 2000]);
+    assert!(ran.end().notes[0].starts_with("1 more ticket was sent and not recorded"));
     assert_eq!(ran.reasons(), [Some(Reason::Missed)]);
 }
 

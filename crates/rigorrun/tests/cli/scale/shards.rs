@@ -198,7 +198,7 @@ fn one_shards_work_does_not_vouch_for_anothers_agent() {
     };
     (second(too_generous, 1).exits(1))
         .passes_but(&[("own_refund", "violation")])
-        .prints("that of shard 2/2");
+        .prints("comes from shard 2/2");
     helpdesk.run(&["report", "all"]).exits(1);
 }
 
