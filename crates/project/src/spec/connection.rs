@@ -69,10 +69,24 @@ struct Key(&'static str);
 
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let written = String::deserialize(deserializer)?;
+        deserializer.deserialize_identifier(KeyVisitor)
+    }
+}
+
+/// An error gets the key's own line only if it is raised inside a visitor.
+struct KeyVisitor;
+
+impl Visitor<'_> for KeyVisitor {
+    type Value = Key;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a kind of connection")
+    }
+
+    fn visit_str<E: Error>(self, written: &str) -> Result<Key, E> {
         let key = KEYS.iter().copied().find(|key| *key == written);
-        key.map(Self)
-            .ok_or_else(|| Error::unknown_variant(&written, &KEYS))
+        key.map(Key)
+            .ok_or_else(|| E::unknown_variant(written, &KEYS))
     }
 }
 
