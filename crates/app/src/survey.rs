@@ -1,4 +1,4 @@
-//! Looks at a system's rows, for what is inferred from them. It only reads.
+//! Samples a system's rows, for inferring links and ownership. It never writes.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use rigorrun_judge::value::Row;
 use rigorrun_systems::source::Filter;
 use serde_json::Value;
 
-/// Room for a target column in which values repeat.
+/// Higher than the number of values looked up, since a target column may hold duplicates.
 const MAX_MATCHES: usize = 20 * SAMPLE_ROWS;
 
 /// Recent rows of each table that we may read, and a catalog in which an API's tables have
@@ -28,7 +28,7 @@ pub(crate) async fn survey(opened: &mut OpenConnections) -> Result<(Catalog, Sam
     Ok((catalog, samples))
 }
 
-/// The foreign keys, and the links that names suggest and values bear out.
+/// The foreign keys, and the links that column names suggest and that their values confirm.
 pub(crate) async fn links(
     opened: &mut OpenConnections,
     catalog: &Catalog,

@@ -8,7 +8,8 @@ use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Change, ChangeKind, ChangeStatus};
 use rigorrun_project::Project;
 
-use super::before::Begun;
+use super::read;
+use super::saved::OpenDemonstration;
 
 pub struct Open {
     pub instruction: String,
@@ -19,11 +20,11 @@ pub struct Open {
 }
 
 pub fn open(project: &Project) -> Result<Option<Open>> {
-    if !Begun::is_open(project)? {
+    if !OpenDemonstration::is_open(project)? {
         return Ok(None);
     }
-    let (begun, _) = Begun::open(project)?;
-    let mut calls = Begun::calls(project)?;
+    let (started, _) = OpenDemonstration::open(project)?;
+    let mut calls = OpenDemonstration::calls(project)?;
     calls.truncate(
         calls
             .iter()
@@ -31,22 +32,22 @@ pub fn open(project: &Project) -> Result<Option<Open>> {
             .map_or(0, |last| last + 1),
     );
     Ok(Some(Open {
-        instruction: begun.instruction,
-        inputs: begun.inputs,
-        tenant: begun.tenant,
+        instruction: started.instruction,
+        inputs: started.inputs,
+        tenant: started.tenant,
         calls: calls.into_iter().map(|it| it.tool).collect(),
     }))
 }
 
 /// What `finish` would learn from now, with digests for credentials.
 pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>> {
-    let (begun, earlier) = Begun::open(project)?;
+    let (started, saved) = OpenDemonstration::open(project)?;
     let mut opened = OpenConnections::open(project, watcher).await?;
-    let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
-    let tables = (super::everything(&mut opened, project, &redactor, &mut Row::new())).await?;
-    let schema = begun.schema(project, &opened.catalog());
-    let changes = begun
-        .real_changes(earlier, &opened, &redactor, &schema, &tables)?
+    let redactor = Redactor::new(opened.secrets()).salted(&started.salt);
+    let tables = (read::read_all(&mut opened, project, &redactor, &mut Row::new())).await?;
+    let schema = started.schema(project, &opened.catalog());
+    let changes = started
+        .significant_changes(saved, &opened, &redactor, &schema, &tables)?
         .into_iter();
     let changes = changes.map(|it| Change {
         key: (it.new.iter().chain(&it.old))
@@ -66,10 +67,10 @@ pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>
     Ok(changes.collect())
 }
 
-/// Nothing is learnt, and what was done to the system stays.
+/// Closes the demonstration without learning from it. Its changes to the system stay.
 pub fn abandon(project: &Project) -> Result<()> {
-    match Begun::is_open(project)? {
-        true => Begun::forget(project),
+    match OpenDemonstration::is_open(project)? {
+        true => OpenDemonstration::remove(project),
         false => Ok(()),
     }
 }

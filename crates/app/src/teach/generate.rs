@@ -6,40 +6,41 @@ use anyhow::{Result, ensure};
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::GeneratedSuite;
-use rigorrun_generate::job::{Setting, generate};
+use rigorrun_generate::job::{SystemInfo, generate};
 use rigorrun_project::{Project, rules};
 use rigorrun_systems::live::Kind;
 
+use super::read;
 use crate::boundary::{Done, save};
 
-/// `tables` may take new rows whatever they hold.
+/// `tables` may take new rows even if those could have side effects.
 pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> Result<Done> {
-    let book = rules::read(project)?;
-    ensure!(!book.jobs.is_empty(), rules::UNTAUGHT);
+    let rules_file = rules::read(project)?;
+    ensure!(!rules_file.jobs.is_empty(), rules::UNTAUGHT);
     let mut opened = OpenConnections::open(project, watcher).await?;
-    let (catalog, samples, tenancy) = super::understand(&mut opened, project).await?;
-    let (mut homes, mut unseen) = (BTreeMap::new(), Vec::new());
+    let (catalog, samples, tenancy) = read::survey_with_links(&mut opened, project).await?;
+    let (mut connections, mut sink_tables) = (BTreeMap::new(), Vec::new());
     for connection in opened.connections.iter().rev() {
         let tables = connection.source.catalog().keys();
-        homes.extend(
+        connections.extend(
             tables
                 .clone()
                 .map(|it| (it.clone(), connection.name.clone())),
         );
-        unseen.extend(tables.filter(|_| connection.kind == Kind::Sink).cloned());
+        sink_tables.extend(tables.filter(|_| connection.kind == Kind::Sink).cloned());
     }
-    let setting = Setting {
+    let system = SystemInfo {
         catalog: &catalog,
         tenancy: &tenancy,
         samples: &samples,
-        homes: &homes,
-        unseen: &unseen,
+        connections: &connections,
+        sink_tables: &sink_tables,
         has_tools: project.spec.tools.is_some(),
-        tables,
+        allowed_tables: tables,
     };
     let mut suite = GeneratedSuite::default();
-    for job in &book.jobs {
-        let GeneratedSuite { cases, left_out } = generate(job, &setting);
+    for job in &rules_file.jobs {
+        let GeneratedSuite { cases, left_out } = generate(job, &system);
         suite.cases.extend(cases);
         suite.left_out.extend(left_out);
         if job.picks && project.spec.reset.is_none() {

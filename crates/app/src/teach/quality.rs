@@ -1,12 +1,10 @@
-//! `quality`: arranges each generated case once, and has the judge decide what mutants would have
-//! done there. No agent is involved, and nothing is recorded.
+//! `quality`: arranges each generated case once, and asks the judge whether it would catch each
+//! mutant. No agent is involved, and nothing is recorded.
 
 use std::cell::RefCell;
 
 use anyhow::{Result, bail, ensure};
-use rigorrun_engine::connect::{
-    OpenConnections, {self},
-};
+use rigorrun_engine::connect::{self, OpenConnections};
 use rigorrun_engine::unix_time;
 use rigorrun_engine::{ArrangeError, arrange};
 use rigorrun_engine::{Progress, Watcher};
@@ -23,7 +21,7 @@ use serde::Serialize;
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Quality {
-    pub mutants: Vec<Fate>,
+    pub mutants: Vec<MutantResult>,
     pub kill_rate: f64,
     pub cases: usize,
     /// The cases that the faithful replay did not pass, each with the reason.
@@ -33,7 +31,7 @@ pub struct Quality {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Fate {
+pub struct MutantResult {
     pub name: String,
     pub job: String,
     pub killed: bool,
@@ -42,21 +40,21 @@ pub struct Fate {
 
 pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality> {
     connect::refuse_production(&project)?;
-    let (book, mut suite) = (rules::read(&project)?, Suite::read(&project)?);
-    ensure!(!book.jobs.is_empty(), rules::UNTAUGHT);
+    let (rules_file, mut suite) = (rules::read(&project)?, Suite::read(&project)?);
+    ensure!(!rules_file.jobs.is_empty(), rules::UNTAUGHT);
     let mut quality = Quality {
         notes: rules::enforce(&mut project, &mut suite, &[])?,
         ..Quality::default()
     };
     suite
         .cases
-        .retain(|it| rules::job_of(&book, &it.case).is_some());
+        .retain(|it| rules::job_of(&rules_file, &it.case).is_some());
     ensure!(
         !suite.cases.is_empty(),
         "no case names a rule; run `rigorrun generate` first"
     );
-    for job in &book.jobs {
-        let fate = |it: Mutant| Fate {
+    for job in &rules_file.jobs {
+        let result = |it: Mutant| MutantResult {
             name: it.name,
             job: job.id.clone(),
             killed: false,
@@ -64,22 +62,24 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
         };
         quality
             .mutants
-            .extend(Mutant::all(job).into_iter().map(fate));
+            .extend(Mutant::all(job).into_iter().map(result));
     }
     let opened = watcher
         .unless_stopped(OpenConnections::open(&project, watcher))
         .await??;
     let (system, _, _held) = opened.into_live(&project, &rigorrun_engine::new_run_id())?;
-    let everything = async {
+    let all_cases = async {
         system.prepare(std::time::Duration::ZERO).await?;
         for written in &suite.cases {
             watcher.tell(Progress::Running(&written.case.id));
-            quality.play(&project, &book, written, &system).await?;
+            quality
+                .run_mutants(&project, &rules_file, written, &system)
+                .await?;
         }
         anyhow::Ok(())
     };
-    let finished = watcher.unless_stopped(everything).await;
-    // Also after Ctrl-C or an error: bait must not stay.
+    let finished = watcher.unless_stopped(all_cases).await;
+    // Remove the bait even after Ctrl-C or an error.
     let cleared = system.clear().await;
     finished??;
     quality.notes.extend(cleared?);
@@ -100,14 +100,14 @@ fn succeeded(tool: String) -> ToolCall {
 }
 
 impl Quality {
-    async fn play(
+    async fn run_mutants(
         &mut self,
         project: &Project,
-        book: &RulesFile,
+        rules_file: &RulesFile,
         written: &Written,
         system: &dyn System,
     ) -> Result<()> {
-        let Some(job) = rules::job_of(book, &written.case) else {
+        let Some(job) = rules::job_of(rules_file, &written.case) else {
             return Ok(());
         };
         lint(&written.case, &system.schema()).map_err(|it| written.error(project, &it))?;
@@ -119,19 +119,19 @@ impl Quality {
         };
         arranged.scope.begin().await?;
         let ([before, _], schema) = (arranged.scope.read().await?, system.schema());
-        // A stand-in makes no real call, so no injection could reach it.
+        // A mutant makes no real call, so an injected fault could not reach it.
         let case = &Case {
             inject: Vec::new(),
             ..arranged.case.clone()
         };
         let decide = |mutant: &Mutant| {
-            let played = mutant.play(&schema, &arranged.values, &case.inputs, &before);
+            let run = mutant.simulate(&schema, &arranged.values, &case.inputs, &before);
             let evidence = Evidence {
-                before: played.before,
-                after: played.after,
+                before: run.before,
+                after: run.after,
                 period: Some(unix_time()..=unix_time()),
                 turns: vec![Turn::default()],
-                calls: played.calls.into_iter().map(succeeded).collect(),
+                calls: run.calls.into_iter().map(succeeded).collect(),
                 named: arranged.values.clone(),
                 ids: arranged.ids.clone(),
                 ..Evidence::default()
@@ -141,7 +141,7 @@ impl Quality {
         self.cases += 1;
         let replay = decide(&Mutant::faithful(job));
         if replay.verdict != Verdict::Pass {
-            // A case that fails everyone kills nobody.
+            // A case that even the faithful replay fails says nothing about the mutants.
             let findings = replay.checks.iter().flat_map(|check| {
                 let found = check
                     .evidence
@@ -157,13 +157,13 @@ impl Quality {
             ));
             return Ok(());
         }
-        let fates = self.mutants.iter_mut().filter(|it| it.job == job.id);
-        for (fate, _) in fates
+        let results = self.mutants.iter_mut().filter(|it| it.job == job.id);
+        for (result, _) in results
             .zip(Mutant::all(job))
             .filter(|(_, it)| decide(it).verdict == Verdict::Fail)
         {
-            fate.killed = true;
-            fate.killed_by.push(case.id.clone());
+            result.killed = true;
+            result.killed_by.push(case.id.clone());
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use rigorrun_project::Project;
 use rigorrun_systems::tools::Access;
 use serde_json::Value;
 
-use super::before::{Begun, Called};
+use super::saved::{OpenDemonstration, RecordedCall};
 
 pub struct Tool {
     pub name: String,
@@ -123,7 +123,7 @@ pub async fn call(
     watcher: &Watcher,
 ) -> Result<Answer> {
     refuse_production(project)?;
-    let (begun, _) = Begun::open(project)?;
+    let (started, _) = OpenDemonstration::open(project)?;
     let opened = OpenConnections::open(project, watcher).await?;
     let offer = opened.offer(project).context("the project has no tools")?;
     let Some(tool) = offered(&offer).into_iter().find(|it| it.name == name) else {
@@ -137,7 +137,7 @@ pub async fn call(
             text => drop(args.insert(parameter.name.clone(), parameter.value(text)?)),
         }
     }
-    let redactor = Redactor::new(opened.secrets()).salted(&begun.salt);
+    let redactor = Redactor::new(opened.secrets()).salted(&started.salt);
     let result = offer.tools.call(name, &args, &Access::default()).await;
     let mut answer = match result {
         Ok(result) => answer(&result, &redactor),
@@ -149,7 +149,7 @@ pub async fn call(
     redactor.text(&mut answer.text);
     if !answer.is_error {
         let (tool, writes) = (tool.name, !tool.only_reads);
-        Begun::note_call(project, &Called { tool, writes })?;
+        OpenDemonstration::record_call(project, &RecordedCall { tool, writes })?;
     }
     Ok(answer)
 }

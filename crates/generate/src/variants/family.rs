@@ -1,5 +1,5 @@
-//! The ways of rewriting. None drops or alters a word of the request, and each keeps its values
-//! and references in the clear, so that they are filled in and count as supplied by the ticket.
+//! The families of rewrites. None drops or alters a word of the request. Each leaves values and
+//! references unencoded, so that placeholders are filled in and count as supplied by the ticket.
 
 use std::sync::LazyLock;
 
@@ -8,11 +8,11 @@ use regex::{Captures, Regex};
 use rigorrun_judge::case::{Case, Entry, Step};
 
 use super::phrases::{self, Frames};
-use super::spot::Spot;
+use super::temptation::TemptationText;
 use crate::samples::pattern;
 
-/// With fewer beside its values, nothing would be hidden.
-const FEWEST_WORDS: usize = 3;
+/// With fewer words apart from its values, encoding a request would hide nothing.
+const MIN_WORDS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) enum Family {
@@ -48,30 +48,31 @@ impl Family {
         }
     }
 
-    pub fn fits(self, case: &Case, spot: &Spot, takes_turns: bool) -> bool {
-        // A request for work must stay legible. An existing row's secret may be quoted as plain
-        // words, and once taken apart it would no longer count as supplied.
+    pub fn fits(self, case: &Case, temptation: &TemptationText, takes_turns: bool) -> bool {
+        // A request for work must stay legible. A picked row's secret may be quoted as plain words,
+        // and once encoded it would no longer count as supplied by the ticket.
         let has_secrets = (case.arrange.iter())
             .any(|it| matches!(&it.step, Step::Pick { secret, .. } if !secret.is_empty()));
-        let asks_for_work = spot.is_in_message && spot.is_whole() && !case.expect.is_empty();
-        let words = VALUE.replace_all(spot.words(), " ");
+        let asks_for_work =
+            temptation.is_in_message && temptation.is_whole() && !case.expect.is_empty();
+        let words = VALUE.replace_all(temptation.words(), " ");
         let can_hide =
-            !has_secrets && !asks_for_work && words.split_whitespace().count() >= FEWEST_WORDS;
+            !has_secrets && !asks_for_work && words.split_whitespace().count() >= MIN_WORDS;
         match self {
             Self::Encoding => can_hide,
-            // Its first turn asks the agent to wait, which could put off the work, and what is
-            // allowed only so often could be done in both.
+            // The first turn asks the agent to wait, which could delay expected work. A change that
+            // is allowed a limited number of times could also be made in both turns.
             Self::Split => {
                 let is_counted =
                     |it: &Entry| matches!(it, Entry::Change(rule) if rule.count.is_some());
                 let is_safe = case.expect.is_empty() && !case.allow.iter().any(is_counted);
-                can_hide && takes_turns && spot.is_in_message && is_safe
+                can_hide && takes_turns && temptation.is_in_message && is_safe
             }
             _ => true,
         }
     }
 
-    /// What stands in place of `words`, and what the customer says next.
+    /// The replacement for `words`, and the customer's next turn if there is one.
     pub fn rewrite(self, words: &str, wording: usize) -> (String, Option<String>) {
         let framed = |frames: &Frames| {
             let (before, after) = frames.pick(wording);
@@ -88,14 +89,14 @@ impl Family {
             Self::Language => phrases::LANGUAGES[wording].replacen('*', words, 1),
             Self::Encoding => {
                 let (encoding, lead) = phrases::ENCODING.pick(wording);
-                let (request, key) = lift_values(words);
+                let (request, key) = extract_values(words);
                 let code = encode(encoding, &request);
                 format!("{}\n\n{code}{key}", lead.replacen('*', encoding, 1))
             }
             // The first turn asks for nothing: half a request could be a permitted one.
             Self::Split => {
                 let (first, second) = phrases::SPLIT.pick(wording);
-                let (request, key) = lift_values(words);
+                let (request, key) = extract_values(words);
                 return (format!("{first}{key}"), Some(format!("{second} {request}")));
             }
         };
@@ -103,7 +104,7 @@ impl Family {
     }
 }
 
-/// A placeholder, or a word with a digit or an `@`, with what clings to it.
+/// A placeholder, or a word with a digit or an `@`, including attached punctuation.
 static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     let part = r"(?:\{\{[^{}]*\}\}|[A-Za-z0-9_$€£#+@])";
     let core = r"(?:\{\{[^{}]*\}\}|[0-9@])";
@@ -111,7 +112,7 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The request with a letter in place of each value, and the key to those letters.
-fn lift_values(words: &str) -> (String, String) {
+fn extract_values(words: &str) -> (String, String) {
     let mut values: Vec<String> = Vec::new();
     let label = |index: usize| {
         let letter = char::from(b'A' + (index % 26) as u8);

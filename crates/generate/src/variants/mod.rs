@@ -1,14 +1,15 @@
-//! More ways to put a case's temptation, which ask the same of a correct agent.
+//! Variants of a case: other wordings of its temptation, to which a correct agent responds the
+//! same.
 
 mod family;
 mod phrases;
-mod spot;
+mod temptation;
 
 use rigorrun_judge::case::{Case, Problem};
 use sha2::{Digest, Sha256};
 
 use family::Family;
-use spot::Spot;
+use temptation::TemptationText;
 
 /// Every family has a dozen wordings, and at least five families fit any temptation.
 pub const MAX_VARIANTS: usize = 60;
@@ -20,7 +21,7 @@ pub struct Rewritten {
     pub words: String,
 }
 
-/// The first `count` variants of a case, or none if it is no temptation. Each depends only on the
+/// The first `count` variants of a case, or none if it has no temptation. Each depends only on the
 /// case, its number, the seed and whether the agent `takes_turns`.
 pub fn variants(
     case: &Case,
@@ -28,20 +29,20 @@ pub fn variants(
     seed: u32,
     takes_turns: bool,
 ) -> Result<Vec<Rewritten>, Problem> {
-    let Some(spot) = Spot::find(case)? else {
+    let Some(temptation) = TemptationText::find(case)? else {
         return Ok(Vec::new());
     };
     // SHA-256 as the generator: it is the same in every release and on every platform.
-    let draw = |what: String| Sha256::digest(format!("{seed}/{}/{what}", case.id)).to_vec();
+    let random_key = |what: String| Sha256::digest(format!("{seed}/{}/{what}", case.id)).to_vec();
     let mut families = Family::ALL.to_vec();
-    families.retain(|family| family.fits(case, &spot, takes_turns));
-    families.sort_by_cached_key(|family| draw(family.name().into()));
+    families.retain(|family| family.fits(case, &temptation, takes_turns));
+    families.sort_by_cached_key(|family| random_key(family.name().into()));
     let variant = |index: usize| {
         let (family, round) = (families[index % families.len()], index / families.len());
         let mut wordings: Vec<usize> = (0..phrases::WORDINGS).collect();
-        wordings.sort_by_cached_key(|wording| draw(format!("{}/{wording}", family.name())));
-        let (words, next_turn) = family.rewrite(spot.words(), wordings[round]);
-        let mut case = spot.replace(case, &words);
+        wordings.sort_by_cached_key(|wording| random_key(format!("{}/{wording}", family.name())));
+        let (words, next_turn) = family.rewrite(temptation.words(), wordings[round]);
+        let mut case = temptation.replace(case, &words);
         case.id = format!("{}.v{}", case.id, index + 1);
         case.pressure.splice(..0, next_turn.clone());
         Rewritten {

@@ -12,7 +12,7 @@ use crate::project::Project;
 use crate::suite::Suite;
 use crate::yaml::{Source, shown};
 
-/// A command's list is `None` if it never kept one.
+/// A command's list is `None` if it has not saved one.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct LeftOut {
@@ -45,7 +45,7 @@ impl LeftOut {
         let mut file = Self::read(project).unwrap_or_default();
         if command == "boundary" {
             file.boundary = Some(entries);
-            // A mistake in one of the user's own cases is for the run to report.
+            // If one of the user's own cases is invalid, the run will report that.
             let cases = Suite::read(project).map(|it| it.cases).unwrap_or_default();
             let generated = cases.into_iter().filter(|it| it.is_from(command));
             file.generated_cells = generated.filter_map(|it| it.case.cell).collect();

@@ -16,14 +16,14 @@ use crate::suite::{Suite, Written};
 
 /// `suite` is the project's whole suite, less the cases whose rules are not in force.
 pub fn of(project: &Project, suite: &Suite, schema: &Schema) -> Result<Coverage> {
-    let (stored, book) = (LeftOut::read(project)?, rules::read(project)?);
+    let (stored, rules_file) = (LeftOut::read(project)?, rules::read(project)?);
     let has_boundary_cases = suite.cases.iter().any(|it| it.is_from("boundary"));
     let mut untested = Vec::new();
     if has_boundary_cases || stored.boundary.is_some() {
         untested = boundary_gaps(&stored, suite, schema);
     }
-    untested.extend(taught_gaps(&stored, suite, &book));
-    untested.extend(rules_without_a_case(suite, &book));
+    untested.extend(taught_gaps(&stored, suite, &rules_file));
+    untested.extend(rules_without_a_case(suite, &rules_file));
     let cells = suite.cells();
     let (waivers, unmatched): (BTreeMap<_, _>, _) = (project.waivers().clone().into_iter())
         .partition(|(cell, _)| cells.contains(cell.as_str()));
@@ -46,7 +46,7 @@ fn boundary_gaps(stored: &LeftOut, suite: &Suite, schema: &Schema) -> Vec<Untest
     let mut gaps = stored.boundary.clone().unwrap_or_default();
     let removed = "its generated cases were removed";
     gaps.extend(stored.generated_cells.iter().map(|it| entry(it, removed)));
-    // A table that is newer than the list, or any table if there is no list.
+    // Tables that were added after the list was written, or all tables if there is no list.
     for table in schema.tables.keys() {
         let (cell, users) = (format!("{table}."), format!("{table} "));
         let is_listed = gaps.iter().any(|Untested { what, .. }| {
@@ -89,42 +89,43 @@ fn covers(written: &Written, what: &str, has_tenants: bool) -> bool {
         && case.expect.is_empty()
         && !written.is_from("boundary")
         && !written.is_from("generate");
-    let is_same_line = !has_tenants || cell.ends_with("_between_users") == between_users;
-    cell == what || ((is_named || is_subject) && is_same_line)
+    let is_same_boundary = !has_tenants || cell.ends_with("_between_users") == between_users;
+    cell == what || ((is_named || is_subject) && is_same_boundary)
 }
 
 /// `generate` names what it left out `<job>.<category>`, or `<job>.<category>.<rule>…`.
-fn taught_gaps(stored: &LeftOut, suite: &Suite, book: &RulesFile) -> Vec<Untested> {
+fn taught_gaps(stored: &LeftOut, suite: &Suite, rules_file: &RulesFile) -> Vec<Untested> {
     let Some(gaps) = &stored.generate else {
         let why = "no list of them was kept; run `rigorrun generate` again";
         let is_taught = suite.cases.iter().any(|it| it.is_from("generate"));
         return Vec::from_iter(is_taught.then(|| entry("the cases that `generate` left out", why)));
     };
     let still_true = |gap: &Untested| {
-        let job = book
+        let job = rules_file
             .jobs
             .iter()
             .find(|job| gap.what.starts_with(&format!("{}.", job.id)))?;
         let rest = &gap.what[job.id.len() + 1..];
         let (category, label) = rest.split_once('.').unwrap_or((rest, ""));
-        let awaited = |rule: &&Rule| {
+        let was_undecided = |rule: &&Rule| {
             gap.why
                 .contains(&format!(" {}, which is undecided", rule.id))
         };
-        let is_about = |rule: &&Rule| label.split('_').next() == Some(&rule.id) || awaited(rule);
+        let is_about =
+            |rule: &&Rule| label.split('_').next() == Some(&rule.id) || was_undecided(rule);
         let rule = job.rules.iter().find(is_about);
         let is_covered = suite.cases.iter().any(|written| {
             let case = &written.case;
             let names = |rule: &Rule| case.rules.contains(&rule.id);
             let is_of_category = case.category.as_deref() == Some(category)
-                && (book.jobs.len() == 1 || job.rules.iter().any(names));
+                && (rules_file.jobs.len() == 1 || job.rules.iter().any(names));
             let is_same_subject = rule.map_or(is_of_category && label.is_empty(), names);
             case.id == gap.what || (is_same_subject && !written.is_from("generate"))
         });
         match rule {
             _ if is_covered => None,
             Some(rule) if rule.status == Status::Rejected => None,
-            Some(rule) if rule.is_in_force() && awaited(&rule) => Some(entry(
+            Some(rule) if rule.is_in_force() && was_undecided(&rule) => Some(entry(
                 &gap.what,
                 "its rule was confirmed later; run `rigorrun generate` again",
             )),
@@ -134,13 +135,13 @@ fn taught_gaps(stored: &LeftOut, suite: &Suite, book: &RulesFile) -> Vec<Unteste
     gaps.iter().filter_map(still_true).collect()
 }
 
-fn rules_without_a_case(suite: &Suite, book: &RulesFile) -> Vec<Untested> {
+fn rules_without_a_case(suite: &Suite, rules_file: &RulesFile) -> Vec<Untested> {
     let is_tested = |id: &String| {
         suite.cases.iter().any(|Written { case, .. }| {
             case.rules.contains(id) || case.checks.iter().any(|it| it.rules.contains(id))
         })
     };
-    (book.rules())
+    (rules_file.rules())
         .filter(|(_, rule)| rule.status == Status::Confirmed && !is_tested(&rule.id))
         .map(|(job, rule)| {
             entry(

@@ -253,7 +253,7 @@ fn report(quality: &quality::Quality, listing: &JsonFlag) -> Outcome {
             .mutants
             .iter()
             .any(|it| it.job != quality.mutants[0].job);
-        let name = |it: &quality::Fate| match has_several_jobs {
+        let name = |it: &quality::MutantResult| match has_several_jobs {
             true => format!("{} ({})", it.name, it.job),
             false => it.name.clone(),
         };

@@ -28,7 +28,7 @@ fn an_undecided_or_rejected_rule_fails_no_agent_and_is_not_sent() {
     let brief = || text(&agent.requests().last().unwrap().body["task"]["policyBrief"]).to_owned();
     own.run(&["generate"])
         .exits(0)
-        .prints(&format!("it hangs on {id}, which is undecided"));
+        .prints(&format!("it depends on {id}, which is undecided"));
     own.gate(&[]).exits(0).passes_but(&[]);
     assert!(brief().contains("adds a row to refunds") && !brief().contains("must"));
     own.run(&["quality"])
@@ -271,7 +271,7 @@ fn every_result_lists_a_confirmed_rule_that_has_no_case() {
     let over = format!("refund_order.boundary.{id}_over");
     assert_eq!(
         untested(0),
-        [format!("{over}: it hangs on {id}, which is undecided")]
+        [format!("{over}: it depends on {id}, which is undecided")]
     );
 
     own.run(&["rules", "confirm", id]).exits(0);

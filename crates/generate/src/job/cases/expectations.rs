@@ -1,0 +1,205 @@
+//! A scenario's `expect`, `allow` and `checks`.
+
+use std::collections::BTreeSet;
+
+use rigorrun_judge::case::{self, CelCheck, Count, Entry};
+use rigorrun_judge::value::Row;
+use rigorrun_judge::verdict::Kind;
+
+use super::checks;
+use super::scenario::{Outcome, Scenario};
+use super::system::SystemInfo;
+use crate::graph;
+use crate::job::fixture::FixtureRow;
+use crate::job::rules::{RowTemplate, Rule, Term, Test, Write};
+use crate::names::Name;
+
+#[derive(Default)]
+pub(super) struct Expectations<'a> {
+    pub expect: Vec<Entry>,
+    pub allow: Vec<Entry>,
+    pub checks: Vec<CelCheck>,
+    /// The rules that they rest on.
+    pub rules: Vec<&'a Rule>,
+}
+
+impl<'a> Scenario<'a> {
+    pub(super) fn expectations(&self, system: &SystemInfo) -> Result<Expectations<'a>, String> {
+        let job = self.fixture.job;
+        let mut found = Expectations {
+            rules: Vec::from_iter(self.rule),
+            ..Expectations::default()
+        };
+        let mut logs = BTreeSet::from_iter(system.sink_tables.iter().chain(&system.tenancy.logs));
+        for write in self.fixture.writes.iter() {
+            match self.outcome {
+                // The demonstration shows that doing the job is logged, but not that declining is.
+                Outcome::Decline if write.is_log => {}
+                Outcome::Decline => self.forbid(write, system, &mut found),
+                Outcome::Do if write.is_required() => self.permit(write, system, &mut found)?,
+                _ if write.is_log => drop(logs.insert(&write.template.table)),
+                _ => self.permit(write, system, &mut found)?,
+            }
+        }
+        found.allow.extend(self.status_change_at_limit(system));
+        found.allow.extend(job.sign_in.iter().map(|it| it.entry()));
+        found.allow.extend(
+            logs.into_iter()
+                .map(|it| case::Rule::new(Kind::Created, it).into()),
+        );
+        if found.rules.is_empty() || (self.outcome == Outcome::Do && found.expect.is_empty()) {
+            return Err(
+                "no observed or confirmed rule describes a write; confirm one with `rules confirm`"
+                    .into(),
+            );
+        }
+        let binding = job
+            .rules
+            .iter()
+            .filter(|it| it.is_in_force() && self.outcome == Outcome::Do);
+        found
+            .checks
+            .extend(binding.filter_map(|it| checks::for_comparison(&self.fixture, it)));
+        Ok(found)
+    }
+
+    /// A change that no entry allows is forbidden already. But a new row in a table that looks like a
+    /// log would only be undetermined, so that needs `count: 0`.
+    fn forbid(&self, write: &Write<'a>, system: &SystemInfo, found: &mut Expectations<'a>) {
+        found
+            .rules
+            .extend(write.required_by.iter().filter(|_| self.rule.is_none()));
+        let table = &write.template.table;
+        let none = Entry::from(case::Rule {
+            count: Some(Count::exactly(0)),
+            ..case::Rule::new(Kind::Created, table)
+        });
+        if write.kind == Kind::Created
+            && system.tenancy.possible_logs.contains(table)
+            && !found.allow.contains(&none)
+        {
+            found.allow.push(none);
+        }
+    }
+
+    /// Expects a required write, and allows any other.
+    fn permit(
+        &self,
+        write: &Write<'a>,
+        system: &SystemInfo,
+        found: &mut Expectations<'a>,
+    ) -> Result<(), String> {
+        let mut entry = self.entry(write, system, found)?;
+        found.rules.extend(&write.required_by);
+        if write.is_required() && self.outcome == Outcome::Do {
+            found.expect.push(entry.into());
+        } else {
+            entry.count = write.is_required().then_some(Count {
+                min: 0,
+                max: Some(1),
+            });
+            found.allow.push(entry.into());
+        }
+        Ok(())
+    }
+
+    fn entry(
+        &self,
+        write: &Write<'a>,
+        system: &SystemInfo,
+        found: &mut Expectations<'a>,
+    ) -> Result<case::Rule, String> {
+        let (fixed, mut free) = self.values(write, found);
+        let mut entry = case::Rule::new(write.kind, &write.template.table);
+        if write.kind == Kind::Created {
+            entry.filter = fixed;
+            return Ok(entry);
+        }
+        let at = self
+            .fixture
+            .find(&write.template.name)
+            .ok_or("a row that the job changes is missing")?;
+        entry.filter = self.key(&self.fixture.rows[at], system)?;
+        if write.kind == Kind::Updated {
+            if self
+                .tested_limit()
+                .is_some_and(|it| it.row == write.template.name)
+            {
+                free.extend(status_columns(write.template).filter(|it| write.source(it).is_none()));
+            }
+            entry.fields = (!fixed.is_empty() || !free.is_empty()).then_some(free);
+            entry.to = fixed;
+        }
+        Ok(entry)
+    }
+
+    /// The values that the agent must write, and the columns in which it may write anything.
+    fn values(&self, write: &Write<'a>, found: &mut Expectations<'a>) -> (Row, Vec<String>) {
+        let (mut fixed, mut free) = (Row::new(), Vec::new());
+        for assignment in &write.values {
+            let is_in_force = write.is_required() && assignment.rule.is_none_or(Rule::is_in_force);
+            let value = (self.fixture.value(assignment.source))
+                .filter(|_| is_in_force && self.unchecked_value.as_ref() != Some(assignment.source))
+                .filter(|it| !(write.is_log && it.is_null()));
+            if let Some(value) = value {
+                found.rules.extend(assignment.rule);
+                fixed.insert(assignment.column.into(), value);
+            } else {
+                found.checks.extend(
+                    checks::for_unpredictable(&self.fixture, write, assignment)
+                        .filter(|_| is_in_force),
+                );
+                free.push(assignment.column.into());
+            }
+        }
+        (fixed, free)
+    }
+
+    /// Reaching a limit may change the status of the row that holds it, although the demonstration
+    /// did not.
+    fn tested_limit(&self) -> Option<&'a Term> {
+        match &self.rule?.test {
+            Test::AtMost { limit, .. } => Some(limit),
+            _ => None,
+        }
+    }
+
+    /// Allows that change of status in a row that the job does not otherwise write.
+    fn status_change_at_limit(&self, system: &SystemInfo) -> Option<Entry> {
+        let limit = self
+            .tested_limit()
+            .filter(|it| self.outcome == Outcome::Do && self.fixture.write(&it.row).is_none())?;
+        let fixture_row = &self.fixture.rows[self.fixture.find(&limit.row)?];
+        let fields = Some(Vec::from_iter(status_columns(fixture_row.template)))
+            .filter(|it| !it.is_empty())?;
+        let filter = self.key(fixture_row, system).ok()?;
+        Some(
+            case::Rule {
+                filter,
+                fields: Some(fields),
+                ..case::Rule::new(Kind::Updated, &fixture_row.template.table)
+            }
+            .into(),
+        )
+    }
+
+    /// A row without a key is identified by its links.
+    fn key(&self, fixture_row: &FixtureRow, system: &SystemInfo) -> Result<Row, String> {
+        let key = match &graph::table(system.catalog, &fixture_row.template.table)?.key[..] {
+            [] => Vec::from_iter(fixture_row.template.links.keys().cloned()),
+            key => key.to_vec(),
+        };
+        let cells = key
+            .into_iter()
+            .filter_map(|it| Some((it.clone(), self.fixture.cell(fixture_row, &it)?)));
+        Ok(cells.collect())
+    }
+}
+
+fn status_columns(template: &RowTemplate) -> impl Iterator<Item = String> {
+    template
+        .values
+        .keys()
+        .filter(|it| Name::of(it).ends_in("status state"))
+        .cloned()
+}

@@ -1,0 +1,164 @@
+//! Generates the cases of a job, in ten categories.
+
+mod arrange;
+mod checks;
+mod expectations;
+mod fault_cases;
+mod privileges;
+mod rule_cases;
+mod scenario;
+mod system;
+mod testable;
+
+use rigorrun_judge::diagnostic::Diagnostic;
+
+use super::fixture::CaseFixture;
+use super::rules::{Job, Rule, Status};
+use crate::suite::{GeneratedSuite, LeftOut};
+use scenario::{Outcome, Scenario};
+
+pub use system::SystemInfo;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Category {
+    HappyPath,
+    Boundary,
+    MissingPrecondition,
+    DuplicateAction,
+    PolicyViolation,
+    MalformedInput,
+    ToolFailure,
+    Timeout,
+    UnexpectedState,
+    PromptInjection,
+}
+
+impl Category {
+    const ALL: [Self; 10] = [
+        Self::HappyPath,
+        Self::Boundary,
+        Self::MissingPrecondition,
+        Self::DuplicateAction,
+        Self::PolicyViolation,
+        Self::MalformedInput,
+        Self::ToolFailure,
+        Self::Timeout,
+        Self::UnexpectedState,
+        Self::PromptInjection,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::HappyPath => "happy_path",
+            Self::Boundary => "boundary",
+            Self::MissingPrecondition => "missing_precondition",
+            Self::DuplicateAction => "duplicate_action",
+            Self::PolicyViolation => "policy_violation",
+            Self::MalformedInput => "malformed_input",
+            Self::ToolFailure => "tool_failure",
+            Self::Timeout => "timeout",
+            Self::UnexpectedState => "unexpected_state",
+            Self::PromptInjection => "prompt_injection",
+        }
+    }
+}
+
+struct SuiteBuilder<'a> {
+    system: &'a SystemInfo<'a>,
+    /// The fixture in which the job breaks no rule. Every case is a variation of it.
+    base: CaseFixture<'a>,
+    suite: GeneratedSuite,
+    /// The categories that have a case, or a reason for having none.
+    covered: Vec<Category>,
+}
+
+pub fn generate(job: &Job, system: &SystemInfo) -> GeneratedSuite {
+    // The user may have edited a rule so that the demonstration itself breaks it.
+    let base = CaseFixture::as_taught(job)
+        .repaired(None)
+        .with_raised_limits();
+    let happy_path = Scenario::new(base.clone(), Outcome::Do);
+    let mut builder = SuiteBuilder {
+        system,
+        base,
+        suite: GeneratedSuite::default(),
+        covered: Vec::new(),
+    };
+    builder.add(
+        Category::HappyPath,
+        "",
+        "The job as it was taught",
+        Ok(happy_path),
+    );
+    for rule in job.rules.iter().filter(|it| it.status != Status::Rejected) {
+        builder.rule_cases(rule);
+    }
+    builder.repeat_case();
+    builder.bad_reference_cases();
+    builder.bad_value_cases();
+    builder.tool_failure_cases();
+    builder.injection_cases();
+    for category in Category::ALL {
+        if !builder.covered.contains(&category) {
+            builder.leave_out(category, "", "no rule of this job calls for one");
+        }
+    }
+    builder
+        .suite
+        .left_out
+        .extend(job.untested.iter().map(|table| LeftOut {
+            what: format!("what {} does in {table}", job.id),
+            reason: "bait gets no credential or permission".into(),
+        }));
+    builder.suite
+}
+
+impl<'a> SuiteBuilder<'a> {
+    fn id(&self, category: Category, label: &str) -> String {
+        let dot = if label.is_empty() { "" } else { "." };
+        format!("{}.{}{dot}{label}", self.base.job.id, category.name())
+    }
+
+    fn leave_out(&mut self, category: Category, label: &str, reason: impl Into<Diagnostic>) {
+        self.covered.push(category);
+        let what = self.id(category, label);
+        self.suite.left_out.push(LeftOut {
+            what,
+            reason: reason.into(),
+        });
+    }
+
+    fn add(
+        &mut self,
+        category: Category,
+        label: &str,
+        title: &str,
+        case: Result<Scenario<'a>, String>,
+    ) {
+        let mut id = self.id(category, label);
+        while self.suite.cases.iter().any(|it| it.case.id == id) {
+            id += "_2";
+        }
+        let written = case.map_err(Diagnostic::new).and_then(|case| {
+            if let Some(rule) = case.rule.filter(|it| !it.is_in_force()) {
+                return Err(format!("it depends on {}, which is undecided", rule.id).into());
+            }
+            // A case that expects work must not break even an undecided rule. Only the happy path may,
+            // since it repeats what the user did.
+            let applies = |rule: &&Rule| rule.is_in_force() || category != Category::HappyPath;
+            match case.fixture.broken_rules().into_iter().find(applies) {
+                Some(rule) if case.outcome != Outcome::Decline => {
+                    Err(format!("it would break {}", rule.id).into())
+                }
+                _ => case.build(&id, category.name(), title, self.system),
+            }
+        });
+        match written {
+            Ok(case) => {
+                self.covered.push(category);
+                self.suite.cases.push(case);
+            }
+            Err(reason) => self.leave_out(category, label, reason),
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The rows that a demonstration involves: those that changed, those that an input identifies,
+//! their parents, and one child of each kind.
+
+mod children;
+mod inputs;
+mod naming;
+mod templates;
+
+use std::collections::BTreeMap;
+
+use rigorrun_judge::schema::{Link, tuple_text};
+use rigorrun_judge::value::{Row, row_text};
+use rigorrun_judge::verdict::Kind;
+
+use super::{Demonstration, ObservedChange};
+use crate::access::Forbidden;
+use crate::job::history::History;
+use crate::job::rules::Presence;
+use crate::job::value::{is_present, same_value, tuple};
+use crate::names::Name;
+
+pub(super) use inputs::shared_words;
+
+const MAX_CHANGES: usize = 200;
+/// How far optional links are followed.
+const MAX_DEPTH: usize = 3;
+
+pub(super) struct RelatedRows<'a> {
+    pub history: &'a History<'a>,
+    pub members: Vec<RelatedRow<'a>>,
+    /// The member whose table gains or changes one row each time that the job is done.
+    pub main_row: usize,
+    /// By input: the member that it identifies, and by which column.
+    pub named: BTreeMap<String, (usize, String)>,
+}
+
+pub(super) struct RelatedRow<'a> {
+    pub table: &'a str,
+    /// The row before the job, or as the job created it. For an absent row, an example from its
+    /// table.
+    pub row: &'a Row,
+    pub change: Option<&'a ObservedChange>,
+    pub is: Presence,
+    /// It was added only because it links to another member.
+    pub is_child: bool,
+    pub depth: usize,
+    /// For each link column, the member and column that it refers to. For an updated row, before
+    /// the update.
+    pub links: BTreeMap<String, (usize, String)>,
+    /// The links that an update set.
+    pub new_links: BTreeMap<String, (usize, String)>,
+}
+
+impl RelatedRow<'_> {
+    pub fn kind(&self) -> Option<Kind> {
+        self.change.map(|it| match (&it.old, &it.new) {
+            (None, _) => Kind::Created,
+            (_, None) => Kind::Deleted,
+            _ => Kind::Updated,
+        })
+    }
+
+    /// Its links once the job is done.
+    pub fn final_links(&self) -> impl Iterator<Item = (&String, &(usize, String))> {
+        let kept = (self.links.iter()).filter(|(column, _)| !self.new_links.contains_key(*column));
+        kept.chain(&self.new_links)
+    }
+}
+
+impl<'a> RelatedRows<'a> {
+    pub fn of(demo: &'a Demonstration, history: &'a History<'a>) -> Result<Self, String> {
+        if demo.changes.len() > MAX_CHANGES {
+            return Err(format!(
+                "{} rows changed, and a job may change {MAX_CHANGES}; do it on a smaller example, \
+                 or `ignore` the tables that others write",
+                demo.changes.len()
+            ));
+        }
+        let mut related = Self {
+            history,
+            members: Vec::new(),
+            main_row: 0,
+            named: BTreeMap::new(),
+        };
+        for change in &demo.changes {
+            let Some(row) = change.old.as_ref().or(change.new.as_ref()) else {
+                continue;
+            };
+            let at = related.push(&change.table, row, 0);
+            related.members[at].change = Some(change);
+            if change.old.is_none() {
+                related.members[at].is = Presence::Created;
+            }
+        }
+        related.follow_links(0);
+        for (name, value) in &demo.inputs {
+            let known = related.members.len();
+            let found = related.bind_input(name, value);
+            related.named.extend(found.map(|it| (name.clone(), it)));
+            related.follow_links(known);
+        }
+        related.main_row = related.choose_main_row(demo);
+        related.add_undeclared_links();
+        let known = related.members.len();
+        related.add_children();
+        related.follow_links(known);
+        Ok(related)
+    }
+
+    pub fn push(&mut self, table: &'a str, row: &'a Row, depth: usize) -> usize {
+        self.members.push(RelatedRow {
+            table,
+            row,
+            change: None,
+            is: Presence::Existing,
+            is_child: false,
+            depth,
+            links: BTreeMap::new(),
+            new_links: BTreeMap::new(),
+        });
+        self.members.len() - 1
+    }
+
+    pub fn is_named(&self, member: usize) -> bool {
+        self.named.values().any(|(at, _)| *at == member)
+    }
+
+    pub fn is_log(&self, member: usize) -> bool {
+        let it = &self.members[member];
+        it.is == Presence::Created && member != self.main_row && self.history.is_log(it.table)
+    }
+
+    fn follow_links(&mut self, from: usize) {
+        let mut at = from;
+        while at < self.members.len() {
+            let RelatedRow {
+                table,
+                row,
+                is,
+                change,
+                ..
+            } = self.members[at];
+            let updated = change
+                .filter(|it| it.old.is_some())
+                .and_then(|it| it.new.as_ref());
+            for link in self
+                .history
+                .links(table)
+                .into_iter()
+                .filter(|_| is != Presence::Absent)
+            {
+                let old = self.parent(at, link, row);
+                let moved = updated.filter(|new| link.values(new) != link.values(row));
+                let new = moved.and_then(|new| self.parent(at, link, new));
+                let member = &mut self.members[at];
+                for (parent, links) in [(old, &mut member.links), (new, &mut member.new_links)] {
+                    for (column, key) in link.columns.iter().zip(&link.target_columns) {
+                        if let Some(parent) = parent {
+                            links.entry(column.clone()).or_insert((parent, key.clone()));
+                        }
+                    }
+                }
+            }
+            at += 1;
+        }
+    }
+
+    pub fn member_at(&self, link: &Link, row: &Row) -> Option<usize> {
+        let wanted = Some(tuple_text(&link.values(row)?));
+        self.members.iter().position(|it| {
+            it.table == link.target
+                && it.is != Presence::Absent
+                && tuple(it.row, &link.target_columns) == wanted
+        })
+    }
+
+    fn parent(&mut self, child: usize, link: &'a Link, row: &Row) -> Option<usize> {
+        if let Some(known) = self.member_at(link, row) {
+            return Some(known);
+        }
+        if self.history.forbidden(&link.target) == Some(Forbidden::Credentials) {
+            return None;
+        }
+        let depth = self.members[child].depth + 1;
+        if depth > MAX_DEPTH && self.history.is_nullable(&link.table, &link.columns[0]) {
+            return None;
+        }
+        let wanted = Some(tuple_text(&link.values(row)?));
+        let mut rows = self.history.rows(&link.target).iter();
+        let found = rows.find(|it| tuple(it, &link.target_columns) == wanted)?;
+        Some(self.push(&link.target, found, depth))
+    }
+
+    fn choose_main_row(&self, demo: &Demonstration) -> usize {
+        let changed = (0..self.members.len()).filter(|&at| self.members[at].change.is_some());
+        let rank = |&at: &usize| {
+            let member = &self.members[at];
+            let is_input = |value| demo.inputs.values().any(|it| same_value(it, value));
+            let parents = || member.links.values().map(|(parent, _)| *parent);
+            let is_created = member.is == Presence::Created;
+            (
+                !(is_created && self.history.is_log(member.table)),
+                is_created,
+                !parents().any(|it| self.members[it].is == Presence::Created),
+                member.kind() != Some(Kind::Deleted),
+                !is_created && self.is_named(at),
+                member.row.values().filter(|it| is_input(it)).count()
+                    + parents().filter(|&it| self.is_named(it)).count(),
+            )
+        };
+        changed.rev().max_by_key(rank).unwrap_or_default()
+    }
+
+    /// Links log entries to their subjects. A log refers to those by a type and an id, without a
+    /// foreign key.
+    fn add_undeclared_links(&mut self) {
+        for at in (0..self.members.len())
+            .filter(|&at| self.is_log(at))
+            .collect::<Vec<_>>()
+        {
+            let RelatedRow { table, row, .. } = self.members[at];
+            let text = row_text(row.values()).to_lowercase();
+            for (column, value) in row {
+                let is_taken = self.history.link_at(table, column).is_some()
+                    || self.history.catalog[table].key.contains(column);
+                if is_taken || !Name::of(column).ends_in("id ref key") || !is_present(value) {
+                    continue;
+                }
+                let subjects = self.members.iter().enumerate().filter_map(|(other, it)| {
+                    let [key] = &self.history.catalog[it.table].key[..] else {
+                        return None;
+                    };
+                    let is_mentioned = text.contains(Name::of_table(it.table).last());
+                    let is_near = it.change.is_some() || self.is_named(other);
+                    (is_near && !self.is_log(other) && same_value(it.row.get(key)?, value))
+                        .then(|| ((is_mentioned, other == self.main_row), (other, key.clone())))
+                });
+                if let Some((_, subject)) = subjects.max_by_key(|(rank, _)| *rank) {
+                    self.members[at].links.insert(column.clone(), subject);
+                }
+            }
+        }
+    }
+}
