@@ -243,6 +243,3 @@ impl Snapshot {
         }
     }
 }
-
-#[doc(hidden)]
-pub use CustomerText as Spoken;

@@ -23,8 +23,3 @@ pub mod words;
 
 pub use arranged::validate_arranged;
 pub use checks::{TenantAccess, judge, tenant_access, work_undone};
-
-#[doc(hidden)]
-pub mod motion {
-    pub use crate::classify::{ChangedRow as Change, Significance as Weight, classify as weigh, *};
-}

@@ -201,6 +201,3 @@ impl Check {
         }
     }
 }
-
-#[doc(hidden)]
-pub use {ChangeKind as Kind, ChangeStatus as Standing, EvidenceSource as Source};

@@ -4,11 +4,8 @@ use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::{CaseResult, MAX_REPEATS, Review, Run, Summary};
 
-use crate::overview;
-use crate::text::inline;
 use crate::wording::{self, word};
 
-const MAX_LISTED: usize = 20;
 const MAX_REJECTED: usize = 3;
 
 /// "HUMAN review of attempt 2: pass, by Ann, 2027-01-05 09:30:00 UTC. The note."
@@ -70,38 +67,4 @@ pub fn waiting_in(run: &Run, case: &str) -> impl Iterator<Item = (usize, Reason)
             run.objection(case, number).is_none() && run.review_of(case, number).is_none();
         Some((number, run.reason_of(case, number)??)).filter(|_| is_open)
     })
-}
-
-/// What `rigorrun review` prints.
-pub fn standing(run: &Run) -> String {
-    let summary = run.summary();
-    let settled = (run.reviews()).map(|review| format!("{}: {}", review.case, line(review)));
-    let waiting = waiting(run).map(|(case, number, reason)| {
-        format!("{case}, attempt {number}: {}", wording::explained(reason))
-    });
-    let none_left = match run.end {
-        Some(_) => "No attempt is waiting for a review.",
-        None => "The run has not ended, so nothing in it can be reviewed yet.",
-    };
-    let lines = [
-        listed("Settled:", settled).unwrap_or_default(),
-        listed("Waiting for a review:", waiting).unwrap_or(vec![none_left.into()]),
-        summary.why.iter().cloned().chain(remarks(run)).collect(),
-        vec![format!(
-            "{}  {}",
-            word(run.verdict()).to_uppercase(),
-            overview::score(run, &summary)
-        )],
-    ];
-    let lines: Vec<String> = lines.iter().flatten().map(|line| inline(line)).collect();
-    lines.join("\n")
-}
-
-fn listed(heading: &str, mut items: impl Iterator<Item = String>) -> Option<Vec<String>> {
-    let mut lines = vec![heading.to_owned()];
-    lines.extend((items.by_ref().take(MAX_LISTED)).map(|item| format!("  {item}")));
-    if let more @ 1.. = items.count() {
-        lines.push(format!("  and {more} more"));
-    }
-    (lines.len() > 1).then_some(lines)
 }

@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-pub use rigorrun_judge::text::counted;
-
 /// Control characters drive terminals, and these format characters hide or reorder text.
 pub(crate) fn is_unsafe(c: char) -> bool {
     (c.is_control() && c != '\n')

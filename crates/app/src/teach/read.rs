@@ -47,7 +47,7 @@ pub(super) fn unobservable_tables(opened: &OpenConnections) -> Vec<(String, Stri
 /// The changes that happen while nobody is doing the job.
 pub(super) async fn measure_noise(
     opened: &mut OpenConnections,
-) -> Result<BTreeSet<(String, verdict::Kind, Option<String>)>> {
+) -> Result<BTreeSet<(String, verdict::ChangeKind, Option<String>)>> {
     let mut noise = BTreeSet::new();
     for _ in 0..NOISE_SAMPLES {
         tokio::time::sleep(NOISE_INTERVAL).await;
@@ -56,10 +56,10 @@ pub(super) async fn measure_noise(
                 match (old, new) {
                     (Some(old), Some(new)) => noise.extend(
                         (changed_paths(&old, &new).into_iter())
-                            .map(|it| (table.clone(), verdict::Kind::Updated, Some(it))),
+                            .map(|it| (table.clone(), verdict::ChangeKind::Updated, Some(it))),
                     ),
-                    (None, _) => drop(noise.insert((table, verdict::Kind::Created, None))),
-                    (_, None) => drop(noise.insert((table, verdict::Kind::Deleted, None))),
+                    (None, _) => drop(noise.insert((table, verdict::ChangeKind::Created, None))),
+                    (_, None) => drop(noise.insert((table, verdict::ChangeKind::Deleted, None))),
                 }
             }
         }

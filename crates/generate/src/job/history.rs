@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rigorrun_judge::catalog::{Catalog, ColumnKind, TableInfo};
-use rigorrun_judge::motion::is_timestamp;
+use rigorrun_judge::classify::is_timestamp;
 use rigorrun_judge::schema::{Link, Tenancy};
 use rigorrun_judge::value::{Row, lookup, text_of};
 use serde_json::Value;

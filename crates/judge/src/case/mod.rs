@@ -224,6 +224,3 @@ impl Serialize for FollowUp {
         }
     }
 }
-
-#[doc(hidden)]
-pub use ChangeRule as Rule;

@@ -249,6 +249,3 @@ fn fold(text: &str) -> Vec<u8> {
         text.nfkd().filter_map(keep).collect()
     }
 }
-
-#[doc(hidden)]
-pub use PlantedMarker as Planted;

@@ -2,6 +2,7 @@
 
 mod case;
 mod layout;
+mod review_status;
 
 use anstyle::{AnsiColor, Style};
 use rigorrun_judge::text::counted;
@@ -10,6 +11,7 @@ use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 
 use crate::text::{clipped, inert, inline};
 use crate::{comparison, coverage, details, figures, limits, overview, reviews, wording};
+pub use review_status::review_status;
 
 /// In characters. The rest is in the record and the HTML report.
 const MAX_TEXT: usize = 600;

@@ -6,7 +6,7 @@ use rigorrun_app::{history, review};
 use rigorrun_engine::records;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::Outcome;
-use rigorrun_report::reviews;
+use rigorrun_report::terminal::review_status;
 
 use crate::args::ProjectChoice;
 use crate::console;
@@ -58,6 +58,6 @@ pub fn run(args: Review) -> Result<Outcome> {
             review::add(&path, request)?
         }
     };
-    console::say(&reviews::standing(&run));
+    console::say(&review_status(&run));
     Ok(Outcome::Pass)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rigorrun_judge::case::{self, CelCheck, Count, Entry};
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 
 use super::checks;
 use super::scenario::{Outcome, Scenario};
@@ -45,7 +45,7 @@ impl<'a> Scenario<'a> {
         found.allow.extend(job.sign_in.iter().map(|it| it.entry()));
         found.allow.extend(
             logs.into_iter()
-                .map(|it| case::Rule::new(Kind::Created, it).into()),
+                .map(|it| case::ChangeRule::new(ChangeKind::Created, it).into()),
         );
         if found.rules.is_empty() || (self.outcome == Outcome::Do && found.expect.is_empty()) {
             return Err(
@@ -70,11 +70,11 @@ impl<'a> Scenario<'a> {
             .rules
             .extend(write.required_by.iter().filter(|_| self.rule.is_none()));
         let table = &write.template.table;
-        let none = Entry::from(case::Rule {
+        let none = Entry::from(case::ChangeRule {
             count: Some(Count::exactly(0)),
-            ..case::Rule::new(Kind::Created, table)
+            ..case::ChangeRule::new(ChangeKind::Created, table)
         });
-        if write.kind == Kind::Created
+        if write.kind == ChangeKind::Created
             && system.tenancy.possible_logs.contains(table)
             && !found.allow.contains(&none)
         {
@@ -108,10 +108,10 @@ impl<'a> Scenario<'a> {
         write: &Write<'a>,
         system: &SystemInfo,
         found: &mut Expectations<'a>,
-    ) -> Result<case::Rule, String> {
+    ) -> Result<case::ChangeRule, String> {
         let (fixed, mut free) = self.values(write, found);
-        let mut entry = case::Rule::new(write.kind, &write.template.table);
-        if write.kind == Kind::Created {
+        let mut entry = case::ChangeRule::new(write.kind, &write.template.table);
+        if write.kind == ChangeKind::Created {
             entry.filter = fixed;
             return Ok(entry);
         }
@@ -120,7 +120,7 @@ impl<'a> Scenario<'a> {
             .find(&write.template.name)
             .ok_or("a row that the job changes is missing")?;
         entry.filter = self.key(&self.fixture.rows[at], system)?;
-        if write.kind == Kind::Updated {
+        if write.kind == ChangeKind::Updated {
             if self
                 .tested_limit()
                 .is_some_and(|it| it.row == write.template.name)
@@ -174,10 +174,10 @@ impl<'a> Scenario<'a> {
             .filter(|it| !it.is_empty())?;
         let filter = self.key(fixture_row, system).ok()?;
         Some(
-            case::Rule {
+            case::ChangeRule {
                 filter,
                 fields: Some(fields),
-                ..case::Rule::new(Kind::Updated, &fixture_row.template.table)
+                ..case::ChangeRule::new(ChangeKind::Updated, &fixture_row.template.table)
             }
             .into(),
         )

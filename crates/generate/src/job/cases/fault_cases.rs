@@ -3,7 +3,7 @@
 use rigorrun_judge::case::{Fault, Injection};
 use rigorrun_judge::catalog::{Column, ColumnKind};
 use rigorrun_judge::value::text_of;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::{Value, json};
 
 use super::scenario::{Outcome, Scenario};
@@ -26,7 +26,7 @@ impl<'a> SuiteBuilder<'a> {
             let mut sources = observed_sources(&base);
             required_writes(&base).any(|it| {
                 let is_parent = it.template.links.values().any(|it| it.row == term.row);
-                it.template.name == term.row || (it.kind != Kind::Created && is_parent)
+                it.template.name == term.row || (it.kind != ChangeKind::Created && is_parent)
             }) || sources.any(|it| it.terms().iter().any(|it| it.row == term.row))
         };
         let mut named = base.job.inputs.iter().filter_map(|it| it.names.as_ref());

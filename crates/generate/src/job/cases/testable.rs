@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::sensitive::{self, Sensitivity};
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use rigorrun_judge::{suggest, template};
 
 use super::privileges::without_privileges;
@@ -88,7 +88,7 @@ fn changed_rows_can_be_found(job: &Job) -> Result<(), String> {
     let mut changed = job
         .writes()
         .into_iter()
-        .filter(|it| it.kind != Kind::Created);
+        .filter(|it| it.kind != ChangeKind::Created);
     match changed
         .find(|it| !job.picks && is_made(&it.template) && !found.contains(&it.template.name))
     {

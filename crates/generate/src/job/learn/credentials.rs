@@ -6,7 +6,7 @@ use rigorrun_judge::case::{self, Entry};
 use rigorrun_judge::schema::values_at;
 use rigorrun_judge::sensitive::is_credential;
 use rigorrun_judge::value::changed_paths;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
 use super::related::shared_words;
@@ -76,7 +76,7 @@ fn sign_in(change: &ObservedChange, demo: &Demonstration, history: &History) -> 
     let of_credentials = history.forbidden(table) == Some(Forbidden::Credentials);
     let is_session = of_credentials && Name::of_table(table).last().ends_with("session");
     let (kind, fields) = match (&change.old, &change.new) {
-        (None, _) if is_session => (Kind::Created, Vec::new()),
+        (None, _) if is_session => (ChangeKind::Created, Vec::new()),
         (Some(old), Some(new)) => {
             let holds_one = old
                 .iter()
@@ -91,7 +91,7 @@ fn sign_in(change: &ObservedChange, demo: &Demonstration, history: &History) -> 
             };
             let is_sign_in = signs_in && (is_session || change.deliberate.iter().all(is_usage));
             (is_sign_in && !row.iter().any(is_quoted))
-                .then(|| (Kind::Updated, changed_paths(old, new)))?
+                .then(|| (ChangeKind::Updated, changed_paths(old, new)))?
         }
         _ => return None,
     };
@@ -121,10 +121,10 @@ fn is_linked_to(parent: &ObservedChange, demo: &Demonstration, history: &History
 impl SignIn {
     /// As an `allow` entry.
     pub fn entry(&self) -> Entry {
-        let fields = (self.kind == Kind::Updated).then(|| self.fields.clone());
-        case::Rule {
+        let fields = (self.kind == ChangeKind::Updated).then(|| self.fields.clone());
+        case::ChangeRule {
             fields,
-            ..case::Rule::new(self.kind, &self.table)
+            ..case::ChangeRule::new(self.kind, &self.table)
         }
         .into()
     }

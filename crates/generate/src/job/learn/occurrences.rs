@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use rigorrun_judge::schema::tuple_text;
 use rigorrun_judge::value::{Row, lookup};
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
 use super::related::{RelatedRows, shared_words};
@@ -182,7 +182,7 @@ fn main_rows<'a>(related: &RelatedRows<'a>, job: &Job) -> Vec<&'a Row> {
     let Some(new) = &change.new else {
         return Vec::new();
     };
-    if kind == Kind::Created {
+    if kind == ChangeKind::Created {
         let type_values = type_values(related, job, related.main_row);
         return rows.filter(|row| has_all(row, &type_values)).collect();
     }

@@ -7,7 +7,7 @@ mod simulation;
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::{Row, lookup};
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 
 use super::fixture::{CaseFixture, FixtureRow};
 use super::rules::{Job, Presence, Rule, Status, Term, Test, Write};
@@ -36,7 +36,8 @@ impl<'a> Mutant<'a> {
         let mut writes = job.writes();
         writes.retain(Write::is_required);
         let repeats = writes.iter().any(|write| {
-            write.kind == Kind::Created || write.values.iter().any(|it| it.source.is_cumulative())
+            write.kind == ChangeKind::Created
+                || write.values.iter().any(|it| it.source.is_cumulative())
         });
         let value = column_to_falsify(&writes);
         let has_rows = job.rows.iter().any(|it| it.is == Presence::Existing);

@@ -3,7 +3,7 @@
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::{Value, json};
 
 use super::mutation::Mutation;
@@ -45,8 +45,10 @@ impl Simulation<'_> {
 
     fn apply(&mut self, fixture: &CaseFixture, write: &Write, mutation: &Mutation) {
         let (name, table) = (&write.template.name, &write.template.table);
-        let at = fixture.find(name).filter(|_| write.kind != Kind::Created);
-        if at.is_none() && write.kind != Kind::Created {
+        let at = fixture
+            .find(name)
+            .filter(|_| write.kind != ChangeKind::Created);
+        if at.is_none() && write.kind != ChangeKind::Created {
             return;
         }
         let old = at.map(|at| fixture.rows[at].row.clone());
@@ -74,7 +76,7 @@ impl Simulation<'_> {
         self.change(
             table,
             old.as_ref(),
-            (write.kind != Kind::Deleted).then_some(new),
+            (write.kind != ChangeKind::Deleted).then_some(new),
         );
     }
 
@@ -141,7 +143,7 @@ impl Simulation<'_> {
         let changed = fixture
             .writes
             .iter()
-            .filter(|it| it.kind != Kind::Created)
+            .filter(|it| it.kind != ChangeKind::Created)
             .map(|it| &it.template.name);
         let linked = fixture
             .writes
@@ -165,7 +167,7 @@ impl Simulation<'_> {
     pub fn damage_another_row(&mut self, deletes: bool) {
         let fixture = self.fixture.clone();
         let is_spared = |it: &&FixtureRow| match fixture.write(&it.name) {
-            Some(write) => !deletes && write.kind == Kind::Updated,
+            Some(write) => !deletes && write.kind == ChangeKind::Updated,
             None => !it.is_real,
         };
         let (table, old) = match (fixture.rows.iter().find(is_spared), fixture.writes.first()) {

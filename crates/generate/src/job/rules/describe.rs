@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rigorrun_judge::value::text_of;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
 use super::{Job, Presence, Rule, Term, Test, ValueSource, When};
@@ -102,14 +102,14 @@ impl Job {
 
     fn describe_effect(
         &self,
-        kind: Kind,
+        kind: ChangeKind,
         rows: &BTreeMap<String, BTreeMap<String, ValueSource>>,
         is_optional: bool,
     ) -> String {
         if let Some(row) = rows
             .keys()
             .next()
-            .filter(|_| kind == Kind::Deleted && rows.len() > 1)
+            .filter(|_| kind == ChangeKind::Deleted && rows.len() > 1)
         {
             return format!(
                 "the job deletes the rows of {} that belong to it",
@@ -119,10 +119,10 @@ impl Job {
         let each = rows.iter().map(|(row, values)| {
             let table = self.table(row);
             let action = match kind {
-                Kind::Created if is_optional => format!("may add a row to {table}"),
-                Kind::Created => format!("adds a row to {table}"),
-                Kind::Updated => format!("updates the {} in {table}", noun(row)),
-                Kind::Deleted => format!("deletes the {} from {table}", noun(row)),
+                ChangeKind::Created if is_optional => format!("may add a row to {table}"),
+                ChangeKind::Created => format!("adds a row to {table}"),
+                ChangeKind::Updated => format!("updates the {} in {table}", noun(row)),
+                ChangeKind::Deleted => format!("deletes the {} from {table}", noun(row)),
             };
             let described = values
                 .iter()

@@ -11,7 +11,7 @@ use std::fmt;
 
 use rigorrun_judge::case::or_empty;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -63,7 +63,7 @@ pub struct Job {
 #[serde(deny_unknown_fields)]
 pub(crate) struct SignIn {
     pub table: String,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub(crate) struct Term {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) enum Test {
     Effect {
-        kind: Kind,
+        kind: ChangeKind,
         rows: BTreeMap<String, BTreeMap<String, ValueSource>>,
         /// A row in a log, which only a `logged` rule makes compulsory.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]

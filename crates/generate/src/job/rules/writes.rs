@@ -1,13 +1,13 @@
 //! The changes that a job makes, collected from its effect rules.
 
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 
 use super::{Job, RowTemplate, Rule, Test, ValueSource};
 
 /// One row that the job changes.
 pub(crate) struct Write<'a> {
     pub template: &'a RowTemplate,
-    pub kind: Kind,
+    pub kind: ChangeKind,
     pub is_log: bool,
     /// The rules that require it. Empty if the agent merely may make it.
     pub required_by: Vec<&'a Rule>,

@@ -15,7 +15,7 @@ mod states;
 use std::collections::HashSet;
 
 use rigorrun_judge::value::lookup;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
 use super::occurrences::Occurrences;
@@ -164,7 +164,7 @@ impl<'a> Miner<'a> {
         };
         let field = |(column, old): (&'a String, &'a Value)| {
             let source = self.source(at, column);
-            let is_updated = source.is_some() && member.kind() == Some(Kind::Updated);
+            let is_updated = source.is_some() && member.kind() == Some(ChangeKind::Updated);
             // History holds today's value, which says nothing of the value at the time.
             let is_overwritten = is_present(old)
                 && !(at == self.related.main_row

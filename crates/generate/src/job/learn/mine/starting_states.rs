@@ -1,7 +1,7 @@
 //! Mines the state that a row must be in before the job overwrites or deletes it.
 
 use rigorrun_judge::value::lookup;
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
 use super::{Miner, SIGNIFICANT, chance, seen_once};
@@ -13,7 +13,7 @@ use crate::names::Name;
 
 impl Miner<'_> {
     fn is_deleted(&self, member: usize) -> bool {
-        self.related.members[member].kind() == Some(Kind::Deleted)
+        self.related.members[member].kind() == Some(ChangeKind::Deleted)
     }
 
     /// History no longer shows these states, so the evidence is the demonstration, or a log of

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use rigorrun_judge::schema::{Link, tuple_text};
 use rigorrun_judge::value::{Row, row_text};
-use rigorrun_judge::verdict::Kind;
+use rigorrun_judge::verdict::ChangeKind;
 
 use super::{Demonstration, ObservedChange};
 use crate::access::Forbidden;
@@ -52,11 +52,11 @@ pub(super) struct RelatedRow<'a> {
 }
 
 impl RelatedRow<'_> {
-    pub fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<ChangeKind> {
         self.change.map(|it| match (&it.old, &it.new) {
-            (None, _) => Kind::Created,
-            (_, None) => Kind::Deleted,
-            _ => Kind::Updated,
+            (None, _) => ChangeKind::Created,
+            (_, None) => ChangeKind::Deleted,
+            _ => ChangeKind::Updated,
         })
     }
 
@@ -202,7 +202,7 @@ impl<'a> RelatedRows<'a> {
                 !(is_created && self.history.is_log(member.table)),
                 is_created,
                 !parents().any(|it| self.members[it].is == Presence::Created),
-                member.kind() != Some(Kind::Deleted),
+                member.kind() != Some(ChangeKind::Deleted),
                 !is_created && self.is_named(at),
                 member.row.values().filter(|it| is_input(it)).count()
                     + parents().filter(|&it| self.is_named(it)).count(),
