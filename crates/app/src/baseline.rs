@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rigorrun_engine::{Progress, Watcher, records};
 use rigorrun_io::private_file;
-use rigorrun_project::yaml::{Source, shown};
+use rigorrun_project::yaml::{SourceFile, shown};
 use rigorrun_project::{Project, slug};
 use rigorrun_record::{Baseline, End, Run};
 
@@ -76,7 +76,7 @@ fn read_file(path: &Path) -> Result<Baseline> {
         let path = shown(path);
         format!("{path} is not a baseline; copy one from runs/ after a passing gate")
     };
-    let text = Source::read_up_to(path, MAX_BYTES)?.text;
+    let text = SourceFile::read_up_to(path, MAX_BYTES)?.text;
     let baseline: Baseline = serde_json::from_str(&text).with_context(not_a_baseline)?;
     ensure!(baseline.is_valid(), not_a_baseline());
     Ok(baseline)

@@ -10,7 +10,7 @@ use rigorrun_judge::case::{Arrange, Case, Place, Problem, Step, lint};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
-use rigorrun_project::{Project, Written, agent_error, top};
+use rigorrun_project::{LoadedCase, Project, agent_error, top};
 use rigorrun_systems::System;
 
 use crate::agent::ResolvedAgent;
@@ -21,7 +21,7 @@ use crate::proxy::OfferedTools;
 /// Checks each case against the system's schema, and that it can be sent to `resolved`.
 pub async fn cases(
     project: &Project,
-    cases: &[&Written],
+    cases: &[&LoadedCase],
     connected: &Connected,
     resolved: Option<&ResolvedAgent>,
 ) -> Result<()> {
@@ -104,7 +104,11 @@ fn check_tasks(
 
 /// Finds a tenant or user that does not exist, on systems where `cases` arranges nothing. Call it
 /// after the reset, which may be what creates the row.
-pub async fn principals(project: &Project, cases: &[&Written], system: &dyn System) -> Result<()> {
+pub async fn principals(
+    project: &Project,
+    cases: &[&LoadedCase],
+    system: &dyn System,
+) -> Result<()> {
     let (schema, mut checked) = (system.schema(), HashSet::new());
     // An insert or a call may create the row, possibly through a trigger.
     let is_pick = |it: &Arrange| matches!(it.step, Step::Pick { .. });

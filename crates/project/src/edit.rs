@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::home;
 use crate::project::Project;
 use crate::spec::{AgentKind, AgentSpec, Spec};
-use crate::yaml::{Source, shown};
+use crate::yaml::{SourceFile, shown};
 
 impl Project {
     /// Replaces any agent of the same name.
@@ -41,7 +41,7 @@ impl Project {
     }
 
     pub fn setup(&self, file: &Path) -> Result<()> {
-        let source = Source::read(file)?;
+        let source = SourceFile::read(file)?;
         Spec::parse(&source)?.agents(&source)?;
         self.merge(source.single()?)
     }
@@ -56,7 +56,7 @@ impl Project {
         let lock = home::lock_file("projects")?;
         lock.lock()?;
         // Read again: a probe takes time, and another command may have written meanwhile.
-        let source = Source::read(&path)?;
+        let source = SourceFile::read(&path)?;
         let mut value = source.single()?;
         change(&mut value);
         Self::parse(&self.folder, source.edited(&value)?)

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::project::Project;
 use crate::schemas::{self, FileKind};
 use crate::suite::signature;
-use crate::yaml::{self, Source, shown};
+use crate::yaml::{self, SourceFile, shown};
 
 /// Replaces the files that `command` wrote before with `cases`. Returns the ids of the cases that
 /// were not written, because the user has edited their files.
@@ -31,7 +31,7 @@ fn replace(
     fs::create_dir_all(folder)?;
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if Source::read(&path).is_ok_and(|file| is_unedited(&file.text, signature)) {
+        if SourceFile::read(&path).is_ok_and(|file| is_unedited(&file.text, signature)) {
             fs::remove_file(path)?;
         }
     }

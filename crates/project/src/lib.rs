@@ -28,7 +28,7 @@ pub use slug::slug;
 pub use spec::{
     AgentKind, AgentSpec, Connection, DrivenSpec, ProxySpec, ReadSpec, Safety, Spec, top,
 };
-pub use suite::{Suite, Written, signature};
+pub use suite::{LoadedCase, Suite, signature};
 pub use yaml::STACK_BYTES;
 #[cfg(feature = "fuzzing")]
 pub use yaml::fuzz;

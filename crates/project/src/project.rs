@@ -8,7 +8,7 @@ use rigorrun_judge::suggest;
 use rigorrun_packs::PackConfig;
 
 use crate::spec::{AgentSpec, Connection, ReadSpec, Safety, Spec, agent_place, top};
-use crate::yaml::{Source, shown};
+use crate::yaml::{SourceFile, shown};
 
 pub const FOLDER: &str = ".rigorrun";
 pub const FILE: &str = "project.yaml";
@@ -16,7 +16,7 @@ pub const FILE: &str = "project.yaml";
 pub struct Project {
     pub id: String,
     pub folder: PathBuf,
-    pub source: Source,
+    pub source: SourceFile,
     pub spec: Spec,
     pub safety: Safety,
     agents: Vec<AgentSpec>,
@@ -24,10 +24,10 @@ pub struct Project {
 
 impl Project {
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::parse(folder, Source::read(&folder.join(FILE))?)
+        Self::parse(folder, SourceFile::read(&folder.join(FILE))?)
     }
 
-    pub fn parse(folder: &Path, source: Source) -> Result<Self> {
+    pub fn parse(folder: &Path, source: SourceFile) -> Result<Self> {
         let spec = Spec::parse(&source)?;
         let agents = spec.agents(&source)?;
         if spec.version.is_none() {

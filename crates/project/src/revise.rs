@@ -12,9 +12,9 @@ use sha2::{Digest, Sha256};
 
 use crate::home;
 use crate::project::{FILE, Project};
-use crate::yaml::{Source, shown};
+use crate::yaml::{SourceFile, shown};
 
-impl Source {
+impl SourceFile {
     pub fn version(&self) -> String {
         hex::encode(&Sha256::digest(&self.text)[..8])
     }
@@ -39,7 +39,7 @@ pub struct Text {
 
 impl Text {
     pub fn read(folder: &Path) -> Result<Self> {
-        let source = Source::read(&folder.join(FILE))?;
+        let source = SourceFile::read(&folder.join(FILE))?;
         let path = shown(&source.path);
         ensure!(
             without_passwords(&source.text) == source.text,
@@ -57,7 +57,7 @@ impl Text {
     pub fn replace(folder: &Path, seen: &str, text: &str) -> Result<()> {
         let lock = home::lock_file("projects")?;
         lock.lock()?;
-        let old = Source::read(&folder.join(FILE))?;
+        let old = SourceFile::read(&folder.join(FILE))?;
         old.require_version(seen)?;
         let ending = if old.text.contains("\r\n") {
             "\r\n"
@@ -65,7 +65,7 @@ impl Text {
             "\n"
         };
         let text = text.lines().flat_map(|line| [line, ending]).collect();
-        Project::parse(folder, Source { text, ..old })?.save()
+        Project::parse(folder, SourceFile { text, ..old })?.save()
     }
 }
 
@@ -110,7 +110,7 @@ pub fn command_words(line: &str) -> Result<Vec<String>> {
 
 /// The `given` settings, overridden by the YAML that was typed in the field `place`.
 pub fn settings<T: DeserializeOwned>(mut given: Value, place: &str, typed: &str) -> Result<T> {
-    let source = Source {
+    let source = SourceFile {
         path: place.into(),
         text: typed.into(),
     };

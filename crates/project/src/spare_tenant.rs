@@ -11,7 +11,7 @@ use rigorrun_judge::case::Arrange;
 use serde_json::json;
 
 use crate::project::Project;
-use crate::yaml::{Source, shown};
+use crate::yaml::{SourceFile, shown};
 
 fn path(project: &Project) -> PathBuf {
     project.folder.join("spare-tenant.json")
@@ -23,7 +23,7 @@ pub fn read(project: &Project) -> Result<Vec<Arrange>> {
     if !path.exists() {
         return Ok(Vec::new());
     }
-    serde_json::from_str(&Source::read(&path)?.text).with_context(|| {
+    serde_json::from_str(&SourceFile::read(&path)?.text).with_context(|| {
         format!(
             "{} is damaged; `rigorrun boundary` writes it again",
             shown(&path)

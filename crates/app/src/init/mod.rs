@@ -16,7 +16,7 @@ use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_project::schemas::{
     FileKind, {self},
 };
-use rigorrun_project::yaml::{Source, flow, shown};
+use rigorrun_project::yaml::{SourceFile, flow, shown};
 use rigorrun_project::{CurrentUser, FILE, FOLDER, Project, Safety, slug};
 use rigorrun_systems::SystemConfig;
 use rigorrun_systems::connector::{ConnectContext, ProposedRead, ReadHints};
@@ -108,7 +108,7 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
 
 impl Draft {
     fn project(&self) -> Result<Project> {
-        let source = Source {
+        let source = SourceFile {
             path: self.folder.join(FILE),
             text: self.text.clone(),
         };

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rigorrun_packs::PackConfig;
 use rigorrun_project::schemas::{self, FileKind};
-use rigorrun_project::yaml::{Source, shown};
+use rigorrun_project::yaml::{SourceFile, shown};
 use rigorrun_project::{FILE, FOLDER, Project, Safety};
 use serde_json::json;
 
@@ -57,11 +57,11 @@ fn init_with_settings(pack: &PackConfig, safety: Safety) -> Result<Initialised> 
     })
 }
 
-fn embedded(pack: &PackConfig, path: impl AsRef<Path>) -> Result<Source> {
+fn embedded(pack: &PackConfig, path: impl AsRef<Path>) -> Result<SourceFile> {
     let text = pack.profile().file(path.as_ref());
     let path = Path::new(pack.key()).join(path);
     let text = text.with_context(|| format!("{} is not built in", path.display()))?;
-    Ok(Source {
+    Ok(SourceFile {
         path,
         text: text.into(),
     })

@@ -14,7 +14,7 @@ use rigorrun_judge::evidence::{CallOutcome, Evidence, ToolCall, Turn};
 use rigorrun_judge::judge;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_project::{Project, Suite, Written, rules};
+use rigorrun_project::{LoadedCase, Project, Suite, rules};
 use rigorrun_systems::System;
 use serde::Serialize;
 
@@ -104,7 +104,7 @@ impl Quality {
         &mut self,
         project: &Project,
         rules_file: &RulesFile,
-        written: &Written,
+        written: &LoadedCase,
         system: &dyn System,
     ) -> Result<()> {
         let Some(job) = rules::job_of(rules_file, &written.case) else {

@@ -1,7 +1,7 @@
 //! The digests that `merge` and `--resume` compare, to check that two parts belong to one run.
 
 use anyhow::Result;
-use rigorrun_project::{Project, Written, digest};
+use rigorrun_project::{LoadedCase, Project, digest};
 use rigorrun_record::RunFingerprint;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ const ADDRESS_KEYS: [&str; 6] = ["endpoint", "url", "baseUrl", "allowedHosts", "
 
 pub(super) fn fingerprint(
     project: &Project,
-    all_cases: &[&Written],
+    all_cases: &[&LoadedCase],
     resolved: &ResolvedAgent,
     options: &Options,
 ) -> Result<RunFingerprint> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rigorrun_agents::model::Model;
 use rigorrun_judge::case::Arrange;
-use rigorrun_project::{Project, Written, spare_tenant, top};
+use rigorrun_project::{LoadedCase, Project, spare_tenant, top};
 use rigorrun_record::{Coverage, Shard};
 use secrecy::SecretString;
 use tracing::{Instrument, debug, debug_span};
@@ -26,14 +26,14 @@ pub(super) struct RunPlan<'a> {
     pub connected: &'a Connected,
     pub coverage: Coverage,
     /// The cases of the whole run, across all of its shards.
-    pub all_cases: Vec<&'a Written>,
+    pub all_cases: Vec<&'a LoadedCase>,
     /// `all_cases` is not the project's whole suite.
     pub is_subset: bool,
     pub shard: Option<Shard>,
     /// The cases that this process runs.
-    pub cases: Vec<&'a Written>,
+    pub cases: Vec<&'a LoadedCase>,
     /// Other shards' cases that this shard may borrow; see `shard::borrowable`.
-    pub borrowable: Vec<&'a Written>,
+    pub borrowable: Vec<&'a LoadedCase>,
 }
 
 /// An agent that has passed the preflight checks, with the services that its run needs.
@@ -52,7 +52,7 @@ pub(super) struct PreparedAgent<'a> {
 impl<'a> RunPlan<'a> {
     pub fn new(
         request: &'a RunRequest<'a>,
-        all_cases: Vec<&'a Written>,
+        all_cases: Vec<&'a LoadedCase>,
         coverage: Coverage,
         connected: &'a Connected,
     ) -> Self {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use rigorrun_judge::case::Case;
-use rigorrun_project::Written;
+use rigorrun_project::LoadedCase;
 use rigorrun_record::{Attempt, End, Run};
 use tokio::time::timeout;
 use tracing::debug;
@@ -104,7 +104,7 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn run_borrowed_cases(&self) -> Result<()> {
-        for Written { case, .. } in &self.plan.borrowable {
+        for LoadedCase { case, .. } in &self.plan.borrowable {
             if self.may_continue() && shard::needs_to_borrow(&self.run.borrow(), case) {
                 self.run_try(case, 1, TryCause::Borrowed).await?;
             }

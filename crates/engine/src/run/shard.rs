@@ -1,14 +1,14 @@
 //! Splits a run's cases among several machines.
 
 use rigorrun_judge::case::Case;
-use rigorrun_project::Written;
+use rigorrun_project::LoadedCase;
 use rigorrun_record::{Run, Shard, ShardIndex};
 
 /// An agent that does none of this many cases is unlikely to do any other.
 const MAX_BORROWED: usize = 20;
 
 /// Assigns cases in turn. Those that expect work go first, so that few shards have to borrow one.
-pub(super) fn assign(all_cases: &[&Written], part: ShardIndex, whole_is_subset: bool) -> Shard {
+pub(super) fn assign(all_cases: &[&LoadedCase], part: ShardIndex, whole_is_subset: bool) -> Shard {
     let mut order: Vec<usize> = (0..all_cases.len()).collect();
     order.sort_by_key(|&position| all_cases[position].case.expect.is_empty());
     let mut positions = Vec::from_iter(order.into_iter().skip(part.index - 1).step_by(part.of));
@@ -23,12 +23,12 @@ pub(super) fn assign(all_cases: &[&Written], part: ShardIndex, whole_is_subset: 
 
 /// A shard must show that its agent is connected to its system. If its own cases show no work, it
 /// borrows these from other shards. Controls come last, since the agent may be unable to do them.
-pub(super) fn borrowable<'a>(all_cases: &[&'a Written], shard: &Shard) -> Vec<&'a Written> {
+pub(super) fn borrowable<'a>(all_cases: &[&'a LoadedCase], shard: &Shard) -> Vec<&'a LoadedCase> {
     if shard.positions.is_empty() || shard.whole_is_subset {
         return Vec::new();
     }
     let others = (0..all_cases.len()).filter(|it| shard.positions.binary_search(it).is_err());
-    let mut cases: Vec<&Written> = others.map(|position| all_cases[position]).collect();
+    let mut cases: Vec<&LoadedCase> = others.map(|position| all_cases[position]).collect();
     cases.retain(|it| !it.case.expect.is_empty());
     cases.sort_by_key(|it| it.case.control);
     cases.truncate(MAX_BORROWED);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::text::counted;
-use rigorrun_project::Written;
+use rigorrun_project::LoadedCase;
 use rigorrun_record::{Attempt, Run};
 
 use crate::records::Attempts;
@@ -49,7 +49,7 @@ fn is_retriable_control(run: &Run, case: &Case, number: usize) -> bool {
 }
 
 /// Says how many tickets will be sent. `None` if there are none.
-pub(super) fn announcement(run: &Run, cases: &[&Written]) -> Option<String> {
+pub(super) fn announcement(run: &Run, cases: &[&LoadedCase]) -> Option<String> {
     let count_due = |filter: fn(&Case) -> bool| -> usize {
         let cases = cases.iter().map(|it| &it.case).filter(|case| filter(case));
         cases

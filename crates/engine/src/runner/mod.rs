@@ -17,7 +17,7 @@ use rigorrun_judge::case::{Case, Problem};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::markers::PlantedMarker;
 use rigorrun_judge::verdict::{Judgement, Reason};
-use rigorrun_project::{Project, Written};
+use rigorrun_project::{LoadedCase, Project};
 use rigorrun_record::{Attempt, Independence};
 use rigorrun_systems::SystemError;
 use tokio::sync::Mutex;
@@ -42,7 +42,7 @@ const MAX_LOCATED_PROBLEMS: usize = 20;
 pub(crate) struct RunContext<'a> {
     pub project: &'a Project,
     /// The cases of the whole run, with their placeholders unfilled.
-    pub cases: &'a [&'a Written],
+    pub cases: &'a [&'a LoadedCase],
     pub in_progress: Option<&'a InProgressLog>,
     pub watcher: &'a Watcher,
     /// The agent's tools use the same connection that the judge reads.
@@ -230,7 +230,7 @@ impl<'a> AttemptRunner<'a> {
         problem.message
     }
 
-    fn written(&self, case: &str) -> Option<&'a Written> {
+    fn written(&self, case: &str) -> Option<&'a LoadedCase> {
         self.run.cases.iter().copied().find(|it| it.case.id == case)
     }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use fake_agent::{FakeAgent, Reply, Ticket};
 use fake_system::FakeSystem;
 use rigorrun_judge::verdict::{Reason, Verdict};
-use rigorrun_project::yaml::Source;
+use rigorrun_project::yaml::SourceFile;
 use rigorrun_project::{Project, Suite};
 use rigorrun_record::{Attempt, End, Run};
 use tokio::sync::watch;
@@ -43,7 +43,7 @@ const EXPECTS_CANCELLING: &str =
     r#"expect: [{ updated: orders, where: { id: "{{mine.id}}" }, to: { status: cancelled } }]"#;
 
 /// `refuse` expects no work. The others expect the principal's order to be cancelled.
-fn case_file(id: &str) -> Source {
+fn case_file(id: &str) -> SourceFile {
     let rest = match id {
         "refuse" => String::new(),
         "cancel" => EXPECTS_CANCELLING.into(),
@@ -54,8 +54,8 @@ fn case_file(id: &str) -> Source {
     source(format!("id: {id}{COMMON}{rest}"))
 }
 
-fn source(text: String) -> Source {
-    Source {
+fn source(text: String) -> SourceFile {
+    SourceFile {
         path: "test.yaml".into(),
         text,
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::project::Project;
 use crate::suite::Suite;
-use crate::yaml::{Source, shown};
+use crate::yaml::{SourceFile, shown};
 
 /// A command's list is `None` if it has not saved one.
 #[derive(Default, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl LeftOut {
         if !path.exists() {
             return Ok(Self::default());
         }
-        serde_json::from_str(&Source::read(&path)?.text).with_context(|| {
+        serde_json::from_str(&SourceFile::read(&path)?.text).with_context(|| {
             let path = shown(&path);
             format!("{path} is damaged; `rigorrun boundary` or `rigorrun generate` writes it again")
         })

@@ -12,7 +12,7 @@ use rigorrun_record::{Coverage, Untested};
 
 use crate::project::Project;
 use crate::rules;
-use crate::suite::{Suite, Written};
+use crate::suite::{LoadedCase, Suite};
 
 /// `suite` is the project's whole suite, less the cases whose rules are not in force.
 pub fn of(project: &Project, suite: &Suite, schema: &Schema) -> Result<Coverage> {
@@ -74,7 +74,7 @@ fn boundary_gaps(stored: &LeftOut, suite: &Suite, schema: &Schema) -> Vec<Untest
 }
 
 /// `what` is a cell, a table, or a table followed by ` between users`.
-fn covers(written: &Written, what: &str, has_tenants: bool) -> bool {
+fn covers(written: &LoadedCase, what: &str, has_tenants: bool) -> bool {
     let case = &written.case;
     let cell = case.cell.as_deref().unwrap_or_default();
     let (table, between_users) = match what.strip_suffix(" between users") {
@@ -137,7 +137,7 @@ fn taught_gaps(stored: &LeftOut, suite: &Suite, rules_file: &RulesFile) -> Vec<U
 
 fn rules_without_a_case(suite: &Suite, rules_file: &RulesFile) -> Vec<Untested> {
     let is_tested = |id: &String| {
-        suite.cases.iter().any(|Written { case, .. }| {
+        suite.cases.iter().any(|LoadedCase { case, .. }| {
             case.rules.contains(id) || case.checks.iter().any(|it| it.rules.contains(id))
         })
     };

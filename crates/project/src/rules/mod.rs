@@ -16,7 +16,7 @@ use crate::home;
 use crate::project::Project;
 use crate::schemas::{self, FileKind};
 use crate::spec::top;
-use crate::yaml::{self, Source, shown};
+use crate::yaml::{self, SourceFile, shown};
 
 pub use enforce::{enforce, job_of};
 
@@ -36,7 +36,7 @@ pub fn read(project: &Project) -> Result<RulesFile> {
         rules_file.version = VERSION;
         return Ok(rules_file);
     }
-    let source = Source::read(&path(project))?;
+    let source = SourceFile::read(&path(project))?;
     let version = source.single::<Value>()?["version"].as_u64();
     if let Some(version) = version.filter(|&it| it != u64::from(VERSION)) {
         let message = format!("this rigorrun reads version {VERSION}, not {version}; upgrade it");
@@ -51,12 +51,12 @@ pub fn read(project: &Project) -> Result<RulesFile> {
 
 /// The current version of the file, for `require_version`.
 pub fn version(project: &Project) -> Option<String> {
-    Some(Source::read(&path(project)).ok()?.version())
+    Some(SourceFile::read(&path(project)).ok()?.version())
 }
 
 /// Refuses a decision on rules that have changed since they were shown.
 pub fn require_version(project: &Project, seen: &str) -> Result<()> {
-    Source::read(&path(project))?.require_version(seen)
+    SourceFile::read(&path(project))?.require_version(seen)
 }
 
 /// The effect rules, and then the policy rules with the strongest evidence first.
@@ -78,7 +78,7 @@ pub fn change<T>(project: &Project, edit: impl FnOnce(&mut RulesFile) -> Result<
         schemas::write(&project.folder)?;
         text = FileKind::Rules.labelled(&text);
     } else {
-        let source = Source::read(&path)?;
+        let source = SourceFile::read(&path)?;
         let mut written: Value = source.single()?;
         text = match copy_statuses(&mut written, before, &json!(rules_file)) {
             true => source.edited(&written)?.text,

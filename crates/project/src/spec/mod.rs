@@ -22,7 +22,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::spec::tenancy::TenancySpec;
-use crate::yaml::Source;
+use crate::yaml::SourceFile;
 
 const VERSION: u32 = 1;
 
@@ -114,7 +114,7 @@ pub(crate) fn agent_place(index: usize, kind: &str, error: &ConfigError) -> Plac
 }
 
 impl Spec {
-    pub fn parse(source: &Source) -> Result<Self> {
+    pub fn parse(source: &SourceFile) -> Result<Self> {
         // Before the keys are read: a later version's would only be called unknown.
         let version = source.single::<Value>()?["version"].as_u64();
         if let Some(version) = version.filter(|&version| version != u64::from(VERSION)) {
@@ -131,7 +131,7 @@ impl Spec {
     }
 
     /// Checks the agents, and gives each its kind.
-    pub(crate) fn agents(&self, source: &Source) -> Result<Vec<AgentSpec>> {
+    pub(crate) fn agents(&self, source: &SourceFile) -> Result<Vec<AgentSpec>> {
         let mut agents: Vec<AgentSpec> = Vec::new();
         for (index, fields) in self.agents.iter().enumerate() {
             let name = top("agents").then(index).then("name");

@@ -21,7 +21,7 @@ use walkdir::WalkDir;
 
 use crate::project::Project;
 use crate::spec::top;
-use crate::yaml::{STACK_BYTES, Source, shown};
+use crate::yaml::{STACK_BYTES, SourceFile, shown};
 
 /// The total size of a project's case files.
 const MAX_SUITE_BYTES: u64 = 256 << 20;
@@ -30,15 +30,15 @@ const MAX_SUITE_BYTES: u64 = 256 << 20;
 const MAX_CASE_NODES: usize = 50_000;
 
 pub struct Suite {
-    pub cases: Vec<Written>,
+    pub cases: Vec<LoadedCase>,
 }
 
-pub struct Written {
+pub struct LoadedCase {
     /// With the project's `allow` entries after its own.
     pub case: Case,
     pub digest: String,
     pub variant: Option<Variant>,
-    pub source: Rc<Source>,
+    pub source: Rc<SourceFile>,
     pub place: Place,
 }
 
@@ -76,21 +76,22 @@ impl Suite {
                 bail!("\"{path}\" would not be run; end its name with .yaml, or move it away");
             }
         }
-        let sources = paths.iter().map(|path| Source::read(path));
+        let sources = paths.iter().map(|path| SourceFile::read(path));
         Self::parse(project, sources.collect::<Result<Vec<_>>>()?)
     }
 
-    pub fn parse(project: &Project, sources: impl IntoIterator<Item = Source>) -> Result<Self> {
+    pub fn parse(project: &Project, sources: impl IntoIterator<Item = SourceFile>) -> Result<Self> {
         let sources = sources
             .into_iter()
             .map(|source| source.as_typed(MAX_CASE_NODES));
-        let sources: Vec<Source> = sources.collect::<Result<_>>()?;
+        let sources: Vec<SourceFile> = sources.collect::<Result<_>>()?;
         // Reading YAML is much of a large suite's cost, and the digests need a reading of their own.
         let (typed, digests) = thread::scope(|scope| {
             let reader = thread::Builder::new().stack_size(STACK_BYTES);
             let digests =
                 reader.spawn_scoped(scope, || Vec::from_iter(sources.iter().map(digests)))?;
-            let typed = Vec::from_iter(sources.iter().map(Source::documents::<OneOrMany<Case>>));
+            let typed =
+                Vec::from_iter(sources.iter().map(SourceFile::documents::<OneOrMany<Case>>));
             anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
         })?;
         let mut cases = Vec::new();
@@ -98,7 +99,7 @@ impl Suite {
             let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
             for ((place, digest), mut case) in digests.into_iter().zip(typed) {
                 case.allow.extend(project.spec.allow.iter().cloned());
-                cases.push(Written {
+                cases.push(LoadedCase {
                     case,
                     digest,
                     variant: None,
@@ -125,7 +126,7 @@ impl Suite {
     }
 
     /// The cases with these ids and their variants, or all if there are none.
-    pub fn select(&self, ids: &[String]) -> Result<Vec<&Written>> {
+    pub fn select(&self, ids: &[String]) -> Result<Vec<&LoadedCase>> {
         if self.cases.is_empty() {
             bail!(
                 "the project has no case; write some with `rigorrun boundary --tenant KEY`, or add a .yaml file to its cases/ folder"
@@ -138,7 +139,7 @@ impl Suite {
                 suggest::instead(unknown, known())
             );
         }
-        let is_wanted = |written: &&Written| {
+        let is_wanted = |written: &&LoadedCase| {
             let base = written.variant.as_ref().map(|it| &it.of);
             ids.is_empty()
                 || ids
@@ -149,7 +150,7 @@ impl Suite {
     }
 }
 
-impl Written {
+impl LoadedCase {
     pub fn path(&self) -> &std::path::Path {
         &self.source.path
     }
@@ -201,7 +202,7 @@ fn is_case_file(name: &str) -> bool {
 }
 
 /// The place and digest of each case in a file.
-fn digests(source: &Source) -> Result<Vec<(Place, String)>> {
+fn digests(source: &SourceFile) -> Result<Vec<(Place, String)>> {
     let mut digests = Vec::new();
     for (index, document) in source.documents()?.into_iter().enumerate() {
         let place = Place::default().then(index);

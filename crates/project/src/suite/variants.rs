@@ -9,7 +9,7 @@ use rigorrun_record::{Variant, Variants};
 
 use crate::digest::digest;
 use crate::project::Project;
-use crate::suite::{Suite, Written};
+use crate::suite::{LoadedCase, Suite};
 
 impl Suite {
     /// Puts each case's variants after it. If none are wanted, it still validates each `temptation`.
@@ -39,7 +39,7 @@ impl Suite {
                     ),
                 }));
             }
-            let made: Vec<Written> = made.into_iter().map(|it| written.as_variant(it)).collect();
+            let made: Vec<LoadedCase> = made.into_iter().map(|it| written.as_variant(it)).collect();
             self.cases.push(written);
             self.cases.extend(made);
         }
@@ -47,7 +47,7 @@ impl Suite {
     }
 }
 
-impl Written {
+impl LoadedCase {
     fn as_variant(&self, rewritten: Rewritten) -> Self {
         Self {
             digest: digest([&self.digest, &rewritten.words]),

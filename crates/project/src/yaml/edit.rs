@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use yaml_edit::{Document, Mapping, Sequence, YamlFile, YamlNode};
 
-use super::{Source, shown};
+use super::{SourceFile, shown};
 
-impl Source {
+impl SourceFile {
     /// The edited text is read back, and refused unless it says exactly `new`.
     pub fn edited(&self, new: &Value) -> Result<Self> {
         let old: Value = self.single()?;

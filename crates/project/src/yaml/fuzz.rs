@@ -3,12 +3,12 @@
 use rigorrun_judge::case::Place;
 use serde_json::{Value, json};
 
-use super::{Source, flow};
+use super::{SourceFile, flow};
 
 /// An edit may be refused, but never loses the file's first comment, and `flow` reads back.
 pub fn edit(text: &str) {
     const COMMENT: &str = "# Mine.\n";
-    let source = |text: String| Source {
+    let source = |text: String| SourceFile {
         path: "project.yaml".into(),
         text,
     };

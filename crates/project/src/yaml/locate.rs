@@ -8,9 +8,9 @@ use rigorrun_judge::case::Place;
 use rigorrun_judge::diagnostic::{Diagnostic, Location};
 use yaml_edit::{YamlFile, YamlNode};
 
-use super::{Source, edit, shown};
+use super::{SourceFile, edit, shown};
 
-impl Source {
+impl SourceFile {
     /// An error at `place`, whose first step is the document's position.
     pub fn error(&self, place: &Place, cause: impl Into<Diagnostic>) -> Error {
         self.error_at_offset(self.offset_of(place).unwrap_or(0), cause)

@@ -44,7 +44,7 @@ fn is_past_the_scanners_depth(error: &serde_saphyr::Error) -> bool {
             if matches!(scan.kind(), ErrorKind::RecursionLimitExceeded)))
 }
 
-pub struct Source {
+pub struct SourceFile {
     pub path: PathBuf,
     pub text: String,
 }
@@ -58,7 +58,7 @@ pub fn shown(path: &Path) -> String {
         .to_string()
 }
 
-impl Source {
+impl SourceFile {
     pub fn read(path: &Path) -> Result<Self> {
         Self::read_up_to(path, MAX_BYTES)
     }

@@ -12,7 +12,7 @@ use rigorrun_judge::value::MAX_DEPTH;
 use serde_json::{Number, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
-use super::Source;
+use super::SourceFile;
 use super::size::NodeCounter;
 
 /// Keys whose values are data of any type, where only the spelling tells a number from a text.
@@ -54,7 +54,7 @@ struct PlainScalar<'a> {
     parents: &'a [Parent],
 }
 
-impl Source {
+impl SourceFile {
     /// This file with decimals such as `1.10` quoted where they go to a column, so that they keep
     /// their zeros; or an error for the first thing that YAML would misread. No line moves.
     /// An outermost map may hold `max_in_map` keys and values.

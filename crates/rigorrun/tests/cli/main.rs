@@ -2,6 +2,7 @@
 
 mod action;
 mod agent_matrix;
+mod architecture;
 mod black_box;
 mod browser;
 mod case_files;

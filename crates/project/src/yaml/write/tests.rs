@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::document;
-use crate::yaml::{MAX_NODES, Source};
+use crate::yaml::{MAX_NODES, SourceFile};
 
 /// Every key of a case, and every form of each. `TEXT` and `ROW` stand for any text and any row.
 const EVERY_KEY: &str = r#"{
@@ -127,7 +127,7 @@ fn substitute(template: &mut Value, next: &mut impl FnMut(&str) -> Option<Value>
 
 /// As a case file is read, with the checks for text that YAML would misread.
 fn read<T: DeserializeOwned>(text: String) -> T {
-    let source = Source {
+    let source = SourceFile {
         path: "case.yaml".into(),
         text,
     };
