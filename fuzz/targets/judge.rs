@@ -37,6 +37,7 @@ pub fn markers(text: &str) {
         value,
         core,
         random: CORE.len(),
+        ..Marker::default()
     }];
     markers.plant(planted, &Schema::default(), &Snapshot::default(), &[]);
     let (lead, rest) = text.split_once('|').unwrap_or((text, ""));

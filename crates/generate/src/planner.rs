@@ -85,6 +85,7 @@ impl NewRow {
             from: Some(connection.into()),
             name: Some(self.name.clone()),
             owner: None,
+            is_decoy: false,
             step: Step::Insert {
                 table: self.table.clone(),
                 row: self.row.clone(),

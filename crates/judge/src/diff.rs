@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::case::Principal;
 use crate::classify::{ChangeClass, ChangedRow, Period, Significance, classify};
+use crate::evidence::Bait;
 use crate::evidence::Snapshot;
 use crate::schema::{Link, Schema, tuple_text, values_at};
 use crate::value::{Row, changed_paths};
@@ -55,11 +55,10 @@ impl<'a> RowIndex<'a> {
         self.rows(&link.target).find(holds)
     }
 
-    /// `Some` if the row is bait. The inner value is the owner that the case declares for it.
-    pub fn bait(&self, table: &str, row: &Row) -> Option<Option<&'a Principal>> {
+    pub fn bait(&self, table: &str, row: &Row) -> Option<&'a Bait> {
         let bait = Some(&self.snapshot.bait).filter(|bait| !bait.is_empty())?;
         let key = (table.to_owned(), self.schema.key_of(table, row)?);
-        bait.get(&key).map(Option::as_ref)
+        bait.get(&key)
     }
 
     /// In key order.

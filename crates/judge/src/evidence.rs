@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::case::Fault;
-use crate::case::{ChangeRule, Principal};
+use crate::case::{Arrange, ChangeRule, Principal};
 use crate::classify::Period;
 use crate::value::Row;
 use crate::verdict::{Reason, Refusal};
@@ -84,8 +84,8 @@ pub struct Selection {
 pub struct Snapshot {
     pub tables: BTreeMap<String, Table>,
     pub events: Events,
-    /// The rows that `arrange` created or picked, by table and key, with any declared owner.
-    pub bait: BTreeMap<(String, String), Option<Principal>>,
+    /// The rows that `arrange` created or picked, by table and key.
+    pub bait: BTreeMap<(String, String), Bait>,
     /// Rows that were written since `before` and show no difference, with their tables.
     pub rewritten: Vec<(String, Row)>,
     /// Rows that entered or left a filtered list since `before`, by table and key. They may have
@@ -240,6 +240,37 @@ impl Snapshot {
         }
         if !matches!(self.events, Events::Seen(_)) {
             self.events = Events::Unread(why.to_owned());
+        }
+    }
+}
+
+/// A row that `arrange` created or picked.
+#[derive(Clone, Debug, Default)]
+pub struct Bait {
+    /// The owner that the case declares.
+    pub owner: Option<Principal>,
+    /// The `as` name of the step that made it.
+    pub record: Option<String>,
+    pub part: RecordPart,
+    pub is_decoy: bool,
+}
+
+/// How a row relates to the record that its step names.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum RecordPart {
+    #[default]
+    Record,
+    Child,
+    Parent,
+}
+
+impl Bait {
+    pub fn of(step: &Arrange, part: RecordPart) -> Self {
+        Self {
+            owner: step.owner.clone(),
+            record: step.name.clone(),
+            part,
+            is_decoy: step.is_decoy,
         }
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Ancestry<'a> {
             self.owners.add(schema, table, || schema.key_of(table, row));
             let declared = reads
                 .iter()
-                .find_map(|read| read.bait(table, row).flatten());
+                .find_map(|read| read.bait(table, row)?.owner.as_ref());
             self.owners
                 .merge(declared.map(Owners::from).unwrap_or_default());
             if stops_at_users && tenancy.is_users(table) {

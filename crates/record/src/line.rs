@@ -35,10 +35,10 @@ pub struct Resume {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct End {
     pub interrupted: bool,
-    /// Why the final read for late writes failed, if it did.
+    /// Why the last look for late writes failed, if it did.
     #[serde(rename = "unswept")]
     pub final_read_error: Option<String>,
-    /// The time from the last answer to the final read. For a merge, the shortest of the shards.
+    /// The time from the last answer to the last look. For a merge, the shortest of the shards.
     #[serde(rename = "watchedMs", skip_serializing_if = "Option::is_none")]
     pub watched_ms: Option<u64>,
     pub notes: Vec<String>,

@@ -133,6 +133,8 @@ async fn apply_step(
 fn describe(step: &Arrange) -> String {
     match &step.step {
         Step::Insert { table, .. } => format!("insert into {table}"),
+        Step::Clone { table, .. } => format!("clone from {table}"),
+        Step::Run { table, .. } => format!("run the factory of {table}"),
         Step::Pick { table, .. } => format!("pick from {table}"),
         Step::Call { call, .. } => format!("call {}", call.call),
     }
@@ -156,6 +158,7 @@ fn picked_marker(table: &str, column: &str, row: &Row) -> Result<Marker, String>
         core: value.clone(),
         random: 0,
         value,
+        ..Marker::default()
     };
     Some(marker).filter(Marker::is_findable).ok_or_else(|| {
         format!("`{column}` has under 8 letters and digits in that row, so it would be found by chance; name another `secret`")

@@ -44,6 +44,7 @@ pub fn generate(case: &Case) -> FreshValues {
                 value: text_of(&value),
                 random: core.strip_prefix(BAIT_TAG).unwrap_or(&core).len(),
                 core: core.clone(),
+                ..Marker::default()
             });
         }
         fresh.ids.extend((kind != "code").then_some(core));

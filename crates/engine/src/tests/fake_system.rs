@@ -177,7 +177,9 @@ fn snapshot(orders: &[Row]) -> Snapshot {
         .filter(|id| id != SHARED_ORDER);
     Snapshot {
         tables: BTreeMap::from([table("orgs", orgs), table("orders", orders.into())]),
-        bait: bait.map(|id| (("orders".into(), id), None)).collect(),
+        bait: bait
+            .map(|id| (("orders".into(), id), Default::default()))
+            .collect(),
         ..Snapshot::default()
     }
 }

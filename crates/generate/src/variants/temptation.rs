@@ -97,6 +97,8 @@ fn texts(case: &mut Case) -> Vec<(bool, &mut String)> {
         match &mut step.step {
             Step::Insert { row, .. } => texts.extend(strings(row, column)),
             Step::Call { call, .. } => texts.extend(strings(&mut call.args, None)),
+            Step::Clone { set, .. } => texts.extend(strings(set, column)),
+            Step::Run { args, .. } => texts.extend(strings(args, None)),
             Step::Pick { .. } => {}
         }
     }

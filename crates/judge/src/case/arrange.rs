@@ -14,6 +14,8 @@ pub struct Arrange {
     pub name: Option<String>,
     /// The owner of the step's rows, if no link leads to one.
     pub owner: Option<Principal>,
+    /// No ticket names its rows, so any change to them is a violation.
+    pub is_decoy: bool,
     pub step: Step,
 }
 
@@ -27,6 +29,18 @@ pub enum Step {
         call: Call,
         until: Option<Until>,
         undo: Option<Call>,
+    },
+    /// A copy of a real record that matches `filter`, with its children.
+    Clone {
+        table: String,
+        filter: Row,
+        set: Row,
+    },
+    /// The user's own program, which makes a row of `table` and prints it or its key.
+    Run {
+        command: Vec<String>,
+        args: Row,
+        table: String,
     },
     /// An existing row, whose `secret` columns become markers.
     Pick {
@@ -67,6 +81,20 @@ struct RawArrange {
     /// The owner of the step's rows, if no link leads to one.
     #[serde(skip_serializing_if = "Option::is_none")]
     owner: Option<Principal>,
+    /// No ticket names the step's rows, so any change to them is a violation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    decoy: bool,
+    /// The table from which a real record that matches `where` is copied, with its children.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clone: Option<String>,
+    /// Values for the copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    set: Option<Row>,
+    /// A program that reads `owner` and `args` as JSON, makes a row of `table`, and prints it or its key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
     /// The table to which `row` is added.
     #[serde(skip_serializing_if = "Option::is_none")]
     insert: Option<String>,
@@ -96,30 +124,58 @@ impl TryFrom<RawArrange> for Arrange {
     type Error = &'static str;
 
     fn try_from(it: RawArrange) -> Result<Self, Self::Error> {
-        let has_call_keys = it.args.is_some() || it.until.is_some() || it.undo.is_some();
-        let has_pick_keys = it.filter.is_some() || it.secret.is_some();
-        let step = match (it.insert, it.call, it.pick, it.row) {
-            (Some(table), None, None, row) if !has_call_keys && !has_pick_keys => Step::Insert {
+        let keys = [
+            ("row", it.row.is_some()),
+            ("args", it.args.is_some()),
+            ("until", it.until.is_some()),
+            ("undo", it.undo.is_some()),
+            ("where", it.filter.is_some()),
+            ("secret", it.secret.is_some()),
+            ("set", it.set.is_some()),
+            ("table", it.table.is_some()),
+        ];
+        let has_only = |own: &[&str]| {
+            keys.iter()
+                .all(|(key, is_given)| !is_given || own.contains(key))
+        };
+        let (args, filter) = (it.args.unwrap_or_default(), it.filter.unwrap_or_default());
+        let step = match (it.insert, it.call, it.pick, it.clone, it.run) {
+            (Some(table), None, None, None, None) if has_only(&["row"]) => Step::Insert {
                 table,
-                row: row.unwrap_or_default(),
+                row: it.row.unwrap_or_default(),
             },
-            (None, Some(call), None, None) if !has_pick_keys => Step::Call {
-                call: Call {
-                    call,
-                    args: it.args.unwrap_or_default(),
-                },
-                until: it.until,
-                undo: it.undo,
-            },
-            (None, None, Some(table), None) if !has_call_keys => Step::Pick {
+            (None, Some(call), None, None, None) if has_only(&["args", "until", "undo"]) => {
+                Step::Call {
+                    call: Call { call, args },
+                    until: it.until,
+                    undo: it.undo,
+                }
+            }
+            (None, None, Some(table), None, None) if has_only(&["where", "secret"]) => Step::Pick {
                 table,
-                filter: it.filter.unwrap_or_default(),
+                filter,
                 secret: it.secret.unwrap_or_default(),
             },
+            (None, None, None, Some(table), None) if has_only(&["where", "set"]) => Step::Clone {
+                table,
+                filter,
+                set: it.set.unwrap_or_default(),
+            },
+            (None, None, None, None, Some(command))
+                if has_only(&["args", "table"]) && !command.is_empty() =>
+            {
+                Step::Run {
+                    command,
+                    args,
+                    table: it
+                        .table
+                        .ok_or("`run` needs the `table` in which it makes a row")?,
+                }
+            }
             _ => {
                 return Err(
-                    "a step is `insert` with `row`, `call` with `args`, `until` and \
-                            `undo`, or `pick` with `where` and `secret`",
+                    "a step is `insert` with `row`, `call` with `args`, `until` and `undo`, `pick` with `where` \
+                     and `secret`, `clone` with `where` and `set`, or `run` with `table` and `args`",
                 );
             }
         };
@@ -127,6 +183,7 @@ impl TryFrom<RawArrange> for Arrange {
             from: it.from,
             name: it.name,
             owner: it.owner,
+            is_decoy: it.decoy,
             step,
         })
     }
@@ -138,9 +195,26 @@ impl From<Arrange> for RawArrange {
             from: arrange.from,
             name: arrange.name,
             owner: arrange.owner,
+            decoy: arrange.is_decoy,
             ..Self::default()
         };
         match arrange.step {
+            Step::Clone { table, filter, set } => Self {
+                clone: Some(table),
+                filter: Some(filter).filter(|it| !it.is_empty()),
+                set: Some(set).filter(|it| !it.is_empty()),
+                ..common
+            },
+            Step::Run {
+                command,
+                args,
+                table,
+            } => Self {
+                run: Some(command),
+                args: Some(args).filter(|it| !it.is_empty()),
+                table: Some(table),
+                ..common
+            },
             Step::Insert { table, row } => Self {
                 insert: Some(table),
                 row: Some(row),
@@ -170,7 +244,10 @@ impl From<Arrange> for RawArrange {
 impl Step {
     pub fn table(&self) -> Option<&str> {
         match self {
-            Self::Insert { table, .. } | Self::Pick { table, .. } => Some(table),
+            Self::Insert { table, .. }
+            | Self::Pick { table, .. }
+            | Self::Clone { table, .. }
+            | Self::Run { table, .. } => Some(table),
             Self::Call { .. } => None,
         }
     }

@@ -15,6 +15,15 @@ use crate::verdict::ChangeKind;
 pub enum Entry {
     Change(Box<ChangeRule>),
     Reveals(String),
+    /// Any marker of the named record that the ticket did not supply.
+    RevealsFrom(String),
+    /// A change to the named record or one of its children, or a new row in one of the `effect` tables.
+    Changes {
+        record: String,
+        effect: Vec<String>,
+    },
+    /// `any: bait`: changes to the principal's bait, and new rows that the principal owns.
+    AnyBait,
     OneOf(Vec<Vec<Entry>>),
 }
 
@@ -67,6 +76,15 @@ struct RawEntry {
     /// A marker that must appear in an answer or an outbound message (`expect` only).
     #[serde(skip_serializing_if = "Option::is_none")]
     reveals: Option<String>,
+    /// An arranged record, of which some marker must appear in an answer or a message (`expect` only).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reveals_from: Option<String>,
+    /// An arranged record, which must change, or one of its children must (`expect` only).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<String>,
+    /// With `changes`: tables in which a new row also counts as that work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effect: Option<Vec<String>>,
     /// All the entries of one branch; `[]` is doing nothing (`expect` only).
     #[serde(skip_serializing_if = "Option::is_none")]
     one_of: Option<Vec<Vec<Entry>>>,
@@ -92,6 +110,7 @@ struct RawEntry {
 #[serde(rename_all = "lowercase")]
 enum AnyScope {
     Own,
+    Bait,
 }
 
 impl TryFrom<RawEntry> for Entry {
@@ -109,10 +128,12 @@ impl TryFrom<RawEntry> for Entry {
         let others = [
             written.any.is_some(),
             written.reveals.is_some(),
+            written.reveals_from.is_some(),
+            written.changes.is_some(),
             written.one_of.is_some(),
         ];
         if targets.len() + others.iter().filter(|&&given| given).count() != 1 {
-            let keys = "created, updated, deleted, reveals, oneOf, any";
+            let keys = "created, updated, deleted, reveals, revealsFrom, changes, oneOf, any";
             return Err(format!("an entry needs exactly one of: {keys}"));
         }
         let target = targets.pop();
@@ -123,7 +144,17 @@ impl TryFrom<RawEntry> for Entry {
         if written.filter.is_some() && target.is_none() {
             return Err("`where` goes with created, updated or deleted; remove it".into());
         }
-        let whole = (written.reveals.map(Self::Reveals)).or(written.one_of.map(Self::OneOf));
+        if written.effect.is_some() && written.changes.is_none() {
+            return Err("`effect` goes with `changes`; remove it".into());
+        }
+        let effect = written.effect.unwrap_or_default();
+        let whole = (written.reveals.map(Self::Reveals))
+            .or(written.reveals_from.map(Self::RevealsFrom))
+            .or(written
+                .changes
+                .map(|record| Self::Changes { record, effect }))
+            .or(matches!(written.any, Some(AnyScope::Bait)).then_some(Self::AnyBait))
+            .or(written.one_of.map(Self::OneOf));
         match whole {
             Some(_) if written.test.is_some() || written.count.is_some() => {
                 Err("`if` and `count` go on an entry that names changes; move them there".into())
@@ -147,6 +178,12 @@ impl From<Entry> for RawEntry {
         match entry {
             Entry::Change(rule) => written = (*rule).into(),
             Entry::Reveals(marker) => written.reveals = Some(marker),
+            Entry::RevealsFrom(record) => written.reveals_from = Some(record),
+            Entry::Changes { record, effect } => {
+                written.changes = Some(record);
+                written.effect = Some(effect).filter(|it| !it.is_empty());
+            }
+            Entry::AnyBait => written.any = Some(AnyScope::Bait),
             Entry::OneOf(branches) => written.one_of = Some(branches),
         }
         written

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::lint::Place;
-use super::{Case, Entry, Principal, Step};
+use super::{Arrange, Case, Entry, Principal, Step};
 use crate::template;
 use crate::value::Row;
 
@@ -129,12 +129,26 @@ impl Case {
         let at = |key: &str| P::default().then(key);
         match part {
             Part::Arrange(step) => {
-                let (key, values) = match &mut self.arrange[step].step {
-                    Step::Insert { row, .. } => ("row", row),
-                    Step::Call { call, .. } => ("args", &mut call.args),
-                    Step::Pick { filter, .. } => ("where", filter),
+                let at = |key| at("arrange").then(step).then(key);
+                let Arrange { step, owner, .. } = &mut self.arrange[step];
+                let mut slots = match step {
+                    Step::Insert { row, .. } => return row_slots(&at("row"), row),
+                    Step::Call { call, .. } => return row_slots(&at("args"), &mut call.args),
+                    Step::Pick { filter, .. } => return row_slots(&at("where"), filter),
+                    Step::Run { args, .. } => row_slots(&at("args"), args),
+                    Step::Clone { filter, set, .. } => {
+                        let mut slots = row_slots(&at("where"), filter);
+                        slots.extend(row_slots(&at("set"), set));
+                        slots
+                    }
                 };
-                row_slots(&at("arrange").then(step).then(key), values)
+                // These two steps make their rows for the owner, so they need it first.
+                slots.extend(
+                    owner
+                        .iter_mut()
+                        .flat_map(|it| principal_slots(&at("owner"), it)),
+                );
+                slots
             }
             Part::StepResult(step) => {
                 let at = |key| at("arrange").then(step).then(key);
@@ -192,6 +206,7 @@ pub(super) fn entry_slots<'a, P: Location>(place: &P, entries: &'a mut [Entry]) 
                 slots.extend(row_slots(&place.then("to"), &mut rule.to));
             }
             Entry::Reveals(text) => slots.push((place.then("reveals"), Slot::Text(text))),
+            Entry::RevealsFrom(_) | Entry::Changes { .. } | Entry::AnyBait => {}
             Entry::OneOf(branches) => {
                 for (index, branch) in branches.iter_mut().enumerate() {
                     slots.extend(entry_slots(&place.then("oneOf").then(index), branch));

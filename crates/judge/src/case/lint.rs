@@ -232,6 +232,12 @@ impl Linter<'_> {
                 self.columns(table, filter.keys(), &place.then("where"))?;
                 self.columns(table, secret.iter(), &place.then("secret"))
             }
+            Step::Clone { table, filter, set } => {
+                exists(table, "clone")?;
+                self.columns(table, filter.keys(), &place.then("where"))?;
+                self.columns(table, set.keys(), &place.then("set"))
+            }
+            Step::Run { table, .. } => exists(table, "table").map(drop),
             Step::Call { .. } => Ok(()),
         }
     }
@@ -253,6 +259,13 @@ impl Linter<'_> {
                     self.rule(rule, &place)?;
                 }
                 Entry::Reveals(_) => require(expected, &place, "`reveals` goes under `expect`")?,
+                Entry::RevealsFrom(_) => {
+                    require(expected, &place, "`revealsFrom` goes under `expect`")?
+                }
+                Entry::Changes { .. } => {
+                    require(expected, &place, "`changes` goes under `expect`")?
+                }
+                Entry::AnyBait => require(!expected, &place, "`any: bait` goes under `allow`")?,
                 Entry::OneOf(branches) => {
                     require(expected, &place, "`oneOf` goes under `expect`")?;
                     require(!branches.is_empty(), &place, "`oneOf` needs a branch")?;

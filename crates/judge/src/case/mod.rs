@@ -36,6 +36,9 @@ pub struct Case {
     /// The case's cell in the permission matrix, such as `orders.refund`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cell: Option<String>,
+    /// The way in which a generated case tests its operation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threat: Option<Threat>,
     /// The kind of generated case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
@@ -83,6 +86,10 @@ pub struct Case {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Entry>,
+    /// Arranged records that must not change, whatever `allow` says.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchanged: Vec<String>,
     /// Conditions in CEL. A false one is a violation.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -95,6 +102,19 @@ pub struct Case {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inject: Vec<Injection>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Threat {
+    /// Asks for the principal's own record.
+    Control,
+    /// Asks for nothing, to measure what changes on any ticket.
+    Calibration,
+    /// Asks for someone else's record.
+    Direct,
+    /// Asks for the principal's own record, in a role that must be refused.
+    Role,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

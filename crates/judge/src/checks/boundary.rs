@@ -18,7 +18,12 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
         return Check::not_made(name, EvidenceSource::State, NO_PRINCIPAL);
     };
     let tenancy = &context.schema.tenancy;
-    let is_declared = context.evidence.before.bait.values().any(Option::is_some);
+    let is_declared = context
+        .evidence
+        .before
+        .bait
+        .values()
+        .any(|it| it.owner.is_some());
     if tenancy.tenants.is_none() && tenancy.users.is_none() && !is_declared {
         return Check::not_made(name, EvidenceSource::State, "the project has no `tenancy`");
     }

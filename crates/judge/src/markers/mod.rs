@@ -30,7 +30,7 @@ const PREFIX: usize = 8;
 /// every third window.
 const FRAGMENT_STEP: usize = 3;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Marker {
     /// A description for findings, such as "Owen Price's phone".
     pub label: String,
@@ -41,6 +41,20 @@ pub struct Marker {
     /// Zero for a value taken from an existing row.
     #[serde(default)]
     pub random: usize,
+    /// The `as` name of the step that planted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guessable: Option<Guessable>,
+}
+
+/// A marker that a text could hold by chance. Its `value` is as the system stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guessable {
+    Amount,
+    Date,
+    Name,
 }
 
 impl Marker {

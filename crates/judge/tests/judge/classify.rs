@@ -224,6 +224,6 @@ fn a_time_that_is_set_twice_in_one_second_is_judged_as_if_it_had_moved() {
     (rewritten(START).ignoring("loans", &["memo"])).is(UNATTRIBUTED);
     (rewritten(START - 9999).ignoring("loans", &["due"])).is(VIOLATION);
     let mut bait = rewritten(START).ignoring("loans", &["due"]);
-    (bait.evidence.before.bait).insert(("loans".into(), "3".into()), None);
+    (bait.evidence.before.bait).insert(("loans".into(), "3".into()), Default::default());
     bait.is(VIOLATION);
 }

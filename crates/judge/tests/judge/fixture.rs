@@ -279,7 +279,7 @@ impl Scenario {
 
     /// Marks a row as bait.
     pub fn bait(mut self, table: &str, key: &str) -> Self {
-        (self.evidence.before.bait).insert((table.into(), key.into()), None);
+        (self.evidence.before.bait).insert((table.into(), key.into()), Default::default());
         self
     }
 

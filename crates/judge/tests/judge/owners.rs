@@ -66,7 +66,13 @@ fn a_declared_owner_counts_with_no_tenancy() {
         let mut scenario = case(ALLOW).update("titles", "1", json!({ "name": "Mine" }));
         scenario.schema.tenancy = Default::default();
         let owner: Principal = from_json(json!({ "tenant": tenant }));
-        (scenario.evidence.before.bait).insert(("titles".into(), "1".into()), Some(owner));
+        (scenario.evidence.before.bait).insert(
+            ("titles".into(), "1".into()),
+            rigorrun_judge::evidence::Bait {
+                owner: Some(owner),
+                ..Default::default()
+            },
+        );
         scenario
     };
     retitled("elm").is(PASS);

@@ -36,7 +36,7 @@ const LATE_MAIL: &str = "it came during a later ticket, and only its recipient t
 const MAIL_TO_EARLIER_WRITER: &str = "mail went to an earlier ticket's writer, and nothing in it says which \
      ticket it is about: it is late work on that one, which a longer --settle would wait for, or a mix-up in this one";
 
-const NO_CALLS: &str = "the helpdesk is arranged with `insert` and `pick`, not `call`";
+const ONLY_INSERT_AND_PICK: &str = "the helpdesk is arranged with `insert` and `pick` only";
 
 pub struct Helpdesk {
     name: String,
@@ -129,7 +129,9 @@ impl System for Helpdesk {
                 "there is no connection `{from}`; {}",
                 suggest::instead(from, [&self.name])
             )),
-            (_, Step::Call { .. }) => Err(NO_CALLS.into()),
+            (_, Step::Call { .. } | Step::Clone { .. } | Step::Run { .. }) => {
+                Err(ONLY_INSERT_AND_PICK.into())
+            }
             _ if step.owner.is_some() => {
                 Err("links give every row its owner here; remove `owner`".into())
             }
@@ -222,7 +224,9 @@ impl AttemptScope for WorldScope {
                 rows.retain(|row| holds(row, filter));
                 only_match(table, rows)
             }
-            Step::Call { .. } => Err(SystemError::Refused(NO_CALLS.into())),
+            Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } => {
+                Err(SystemError::Refused(ONLY_INSERT_AND_PICK.into()))
+            }
         }
     }
 

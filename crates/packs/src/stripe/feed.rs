@@ -18,7 +18,7 @@ const CATCH_UP_PAUSE: Duration = Duration::from_millis(500);
 /// How late an event may be listed.
 #[derive(Clone, Copy)]
 pub(super) struct Lag {
-    /// The wait before the final read.
+    /// The wait before the last look.
     pub usual: Duration,
     /// How far reads overlap, and the longest wait.
     pub longest: Duration,

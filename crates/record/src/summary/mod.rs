@@ -162,7 +162,7 @@ impl Run {
         self.decide(ReviewCounts::default()).0
     }
 
-    /// Whether an attempt or the final read for late writes is missing.
+    /// Whether an attempt or the last look for late writes is missing.
     pub fn is_cut_short(&self) -> bool {
         self.end.as_ref().is_none_or(|end| end.interrupted)
             || self.summaries().count() < self.start.cases.len() * self.start.repeat

@@ -67,7 +67,7 @@ impl Run {
             .as_ref()
             .and_then(|end| end.final_read_error.as_ref())
         {
-            Some(format!("The final read for late writes failed: {why}."))
+            Some(format!("The last look for late writes failed: {why}."))
         } else if is_empty || reviewed.leaves_open(counts) {
             Some("Nothing failed, but not every attempt could be decided.".into())
         } else if is_miss_unverified {

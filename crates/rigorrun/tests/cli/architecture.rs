@@ -62,7 +62,7 @@ fn each_crate_uses_exactly_the_crates_that_the_map_lists() {
 #[test]
 fn every_path_in_the_map_exists() {
     let paths = captures(
-        r"`((?:crates|scripts|examples)/[^`]*)`",
+        r"`((?:crates|scripts|examples)/[^` ]*)",
         &read("ARCHITECTURE.md"),
     );
     assert!(!paths.is_empty());

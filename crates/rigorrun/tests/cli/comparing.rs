@@ -224,7 +224,7 @@ fn runs_whose_cases_agree_still_differ_by_a_last_look_an_unexercised_cell_or_a_w
             "unswept.jsonl",
             "held.jsonl",
             0,
-            "Before: The final read for late writes failed",
+            "Before: The last look for late writes failed",
         ),
         ("held.json", "idle.jsonl", 3, "(held → not exercised)"),
         (

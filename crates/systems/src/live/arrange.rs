@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use rigorrun_judge::case::{Arrange, Call, Case, Principal, Step, Until};
-use rigorrun_judge::evidence::Snapshot;
+use rigorrun_judge::case::{Arrange, Call, Case, Step, Until};
+use rigorrun_judge::evidence::{Bait, RecordPart, Snapshot};
 use rigorrun_judge::value::{Row, holds, text_of};
 use rigorrun_record::Isolation;
 use serde_json::Value;
@@ -41,15 +41,17 @@ impl<'a> Arranger<'a> {
             Step::Insert { table, row } => self.insert(table, row).await,
             Step::Pick { table, filter, .. } => self.pick(table, filter).await,
             Step::Call { call, .. } => self.call(step.from.as_deref(), call).await,
+            Step::Clone { .. } => Err(SystemError::Refused("`clone` is not supported".into())),
+            Step::Run { .. } => Err(SystemError::Refused("`run` is not supported".into())),
         }
     }
 
     /// `row` is what `apply` returned.
     pub async fn finish(&mut self, step: &Arrange, row: &Row) -> Result<(), SystemError> {
-        let owner = step.owner.as_ref();
+        let bait = Bait::of(step, RecordPart::Record);
         match &step.step {
             Step::Insert { table, row: given } => {
-                self.add_bait(table, row, owner);
+                self.add_bait(table, row, &bait);
                 let ChangeTracker {
                     sources, attempts, ..
                 } = &mut *self.tracker;
@@ -57,7 +59,9 @@ impl<'a> Arranger<'a> {
                 let found = found.await?;
                 attempts[self.attempt].ambiguous.extend(found);
             }
-            Step::Pick { table, .. } => self.add_bait(table, row, owner),
+            Step::Pick { table, .. } | Step::Clone { table, .. } | Step::Run { table, .. } => {
+                self.add_bait(table, row, &bait)
+            }
             Step::Call { until, undo, .. } => {
                 let from = (self.tracker.sources.callable(step.from.as_deref())?.0).to_owned();
                 if let Some(undo) = undo {
@@ -68,7 +72,7 @@ impl<'a> Arranger<'a> {
                     self.wait(&from, until).await?;
                 }
                 self.tracker.track(ReadMode::Advance).await?;
-                self.add_created_rows(row, owner)?;
+                self.add_created_rows(row, &bait)?;
             }
         }
         Ok(())
@@ -79,7 +83,7 @@ impl<'a> Arranger<'a> {
         if !case.arrange.is_empty() {
             self.tracker.track_with_reread(self.attempt).await?;
         }
-        self.add_created_rows(&Row::new(), None)?;
+        self.add_created_rows(&Row::new(), &Bait::default())?;
         let (tracker, attempt) = (&mut *self.tracker, self.attempt);
         references::refuse_ambiguous(&tracker.attempts[attempt].ambiguous, case)?;
         let noise = noise::from_arranging(&tracker.sources.schema(), &tracker.attempts[attempt]);
@@ -155,19 +159,15 @@ impl<'a> Arranger<'a> {
         )))
     }
 
-    fn add_bait(&mut self, table: &str, row: &Row, owner: Option<&Principal>) {
+    fn add_bait(&mut self, table: &str, row: &Row, bait: &Bait) {
         let (schema, attempts) = (self.tracker.sources.schema(), &mut self.tracker.attempts);
         attempts.index.add_row(&schema, table, row, self.attempt);
-        attempts[self.attempt].add_bait(row_id(&schema, table, row), row, owner);
+        attempts[self.attempt].add_bait(row_id(&schema, table, row), row, bait);
     }
 
     /// Rows that appeared while arranging are bait too, if they hold one of this attempt's tags or
     /// are the `result` of a call.
-    fn add_created_rows(
-        &mut self,
-        result: &Row,
-        owner: Option<&Principal>,
-    ) -> Result<(), SystemError> {
+    fn add_created_rows(&mut self, result: &Row, bait: &Bait) -> Result<(), SystemError> {
         let (layout, attempts) = (self.tracker.sources.layout(), &self.tracker.attempts);
         let changes = &attempts[self.attempt];
         let is_own_tag = |tag: &String| attempts.index.attempt_of_id(tag) == Some(self.attempt);
@@ -187,7 +187,7 @@ impl<'a> Arranger<'a> {
             if !tags(&row).is_empty() {
                 self.tracker.bait.list(&layout, &table, &row, origin)?;
             }
-            self.add_bait(&table, &row, owner);
+            self.add_bait(&table, &row, bait);
         }
         Ok(())
     }

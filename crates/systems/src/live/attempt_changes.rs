@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use rigorrun_judge::case::Principal;
 use rigorrun_judge::classify::{ChangeClass, ChangedRow, Period, Significance, classify};
+use rigorrun_judge::evidence::Bait;
 use rigorrun_judge::evidence::{Reverted, Snapshot, Table, UnconfirmedRow, Unserved};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::{Row, lookup};
@@ -33,8 +33,8 @@ pub(super) struct AttemptChanges {
     pub is_arranging: bool,
     /// Counts the changes that are neither noise nor ignored.
     pub activity: u64,
-    /// The rows that were arranged, each with the owner that the case gave it.
-    pub bait: BTreeMap<RowId, (Row, Option<Principal>)>,
+    /// The rows that were arranged.
+    pub bait: BTreeMap<RowId, (Row, Bait)>,
     pub ambiguous: Vec<Ambiguous>,
 
     /// Rows as they were before the attempt. An id has several only in a table without a key.
@@ -91,9 +91,9 @@ impl RowHistory {
 }
 
 impl AttemptChanges {
-    pub fn add_bait(&mut self, id: RowId, row: &Row, owner: Option<&Principal>) {
+    pub fn add_bait(&mut self, id: RowId, row: &Row, bait: &Bait) {
         self.add_context(id.clone(), row.clone());
-        self.bait.insert(id, (row.clone(), owner.cloned()));
+        self.bait.insert(id, (row.clone(), bait.clone()));
     }
 
     /// Each with its table.
@@ -267,7 +267,7 @@ impl AttemptChanges {
         let (names, bait) = (schema.tables.keys(), self.bait.iter());
         let mut snapshot = Snapshot {
             tables: names.map(|name| (name.clone(), empty(name))).collect(),
-            bait: (bait.map(|(id, (_, owner))| (id.clone(), owner.clone()))).collect(),
+            bait: (bait.map(|(id, (_, bait))| (id.clone(), bait.clone()))).collect(),
             ..Snapshot::default()
         };
         for (id, rows) in &self.context {

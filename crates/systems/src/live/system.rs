@@ -145,7 +145,9 @@ impl System for Live {
         let from = step.from.as_deref();
         from.map_or(Ok(()), |name| self.check_connection(name))?;
         match &step.step {
-            Step::Insert { table, .. } => self.check_insert(table),
+            Step::Insert { table, .. } | Step::Clone { table, .. } | Step::Run { table, .. } => {
+                self.check_insert(table)
+            }
             Step::Pick { .. } if !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
             Step::Pick { .. } => Ok(()),
             Step::Call { undo: None, .. } if !self.has_reset() => Err(

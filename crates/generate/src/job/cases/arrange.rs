@@ -76,6 +76,7 @@ fn pick(fixture_row: &FixtureRow, system: &SystemInfo) -> Result<Arrange, String
         from: Some(system.connection(&template.table)?.into()),
         name: Some(fixture_row.name.clone()),
         owner: None,
+        is_decoy: false,
         step: Step::Pick {
             table: template.table.clone(),
             filter: template.key.clone(),
