@@ -1,5 +1,7 @@
 //! Lists a system's tables and tenants, for the user to choose from. Nothing here writes.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
@@ -10,12 +12,13 @@ use rigorrun_project::Project;
 use rigorrun_systems::source::Filter;
 
 const MAX_TENANTS: usize = 200;
-const NAMING_COLUMNS: [&str; 6] = [
+const NAMING_COLUMNS: [&str; 7] = [
     "name",
     "display_name",
     "title",
     "slug",
     "subdomain",
+    "code",
     "email",
 ];
 
@@ -53,11 +56,13 @@ pub async fn tables(project: &Project, watcher: &Watcher) -> Result<Vec<Table>> 
 
 pub(crate) fn tables_of(opened: &OpenConnections, project: &Project) -> Result<Vec<Table>> {
     let tenancy = opened.tenancy(project)?;
+    let mut targets = BTreeMap::<&str, BTreeSet<&String>>::new();
+    for link in &tenancy.links {
+        targets.entry(&link.table).or_default().insert(&link.target);
+    }
     let tables = opened.catalog().into_iter().map(|(name, table)| {
-        let links = tenancy.links.iter().filter(|link| link.table == name);
-        let mut parents = Vec::from_iter(links.map(|link| link.target.clone()));
-        parents.sort();
-        parents.dedup();
+        let parents = targets.get(name.as_str()).into_iter().flatten();
+        let parents = parents.map(|it| it.to_string()).collect();
         Table {
             role: role(project, &tenancy, &name),
             columns: table.columns.into_iter().map(|it| it.name).collect(),
@@ -91,6 +96,10 @@ pub async fn tenants(project: &Project, watcher: &Watcher) -> Result<Option<Tena
     let Some(table) = opened.tenancy(project)?.tenants else {
         return Ok(None);
     };
+    Ok(Some(tenants_in(&mut opened, table).await?))
+}
+
+pub(crate) async fn tenants_in(opened: &mut OpenConnections, table: String) -> Result<Tenants> {
     let key = opened.catalog().remove(&table).unwrap_or_default().key;
     let mut rows = opened.select(&table, &Filter::All, MAX_TENANTS).await?;
     Redactor::new(opened.secrets()).rows(&table, &mut rows, &mut Row::new());
@@ -100,9 +109,9 @@ pub async fn tenants(project: &Project, watcher: &Watcher) -> Result<Option<Tena
     };
     let mut named = Vec::from_iter(rows.iter().filter_map(named));
     named.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
-    Ok(Some(Tenants {
+    Ok(Tenants {
         table,
         is_whole: rows.len() < MAX_TENANTS,
         rows: named,
-    }))
+    })
 }

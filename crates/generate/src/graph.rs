@@ -1,9 +1,9 @@
 //! Tables and the links between them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rigorrun_judge::catalog::{Catalog, TableInfo};
-use rigorrun_judge::schema::Link;
+use rigorrun_judge::schema::{Link, Tenancy};
 use rigorrun_judge::suggest;
 
 pub(crate) fn table<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a TableInfo, String> {
@@ -79,13 +79,47 @@ impl Graph {
 
     /// The tables that reach any of `targets`, these included.
     pub fn reaching<'a>(&self, targets: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+        self.reaching_without(targets, None)
+    }
+
+    /// Like `reaching`, but never by way of the table `avoided`.
+    pub fn reaching_without<'a>(
+        &self,
+        targets: impl IntoIterator<Item = &'a str>,
+        avoided: Option<&str>,
+    ) -> BTreeSet<String> {
         let mut open: Vec<&str> = targets.into_iter().map(|it| it as &str).collect();
         let mut seen = BTreeSet::new();
         while let Some(table) = open.pop() {
-            if seen.insert(table.to_owned()) {
+            if Some(table) != avoided && seen.insert(table.to_owned()) {
                 open.extend(self.referrers(table));
             }
         }
         seen
+    }
+
+    /// The tables that have owners, by links or by joins. Each has the next table on its shortest
+    /// way to the tenants, or else to the users.
+    pub fn paths_to_owners(&self, tenancy: &Tenancy) -> BTreeMap<String, Option<String>> {
+        let mut members = BTreeMap::<&str, Vec<&str>>::new();
+        for join in &tenancy.joins {
+            members.entry(&join.table).or_default().push(&join.target);
+        }
+        let mut paths = BTreeMap::new();
+        for owners in tenancy.tenants.iter().chain(&tenancy.users) {
+            let mut open = VecDeque::from([(owners.as_str(), None::<&str>)]);
+            while let Some((table, next)) = open.pop_front() {
+                if !paths.contains_key(table) {
+                    paths.insert(table.to_owned(), next.map(String::from));
+                    let joined = members.get(table).into_iter().flatten().copied();
+                    open.extend(
+                        self.referrers(table)
+                            .chain(joined)
+                            .map(|it| (it, Some(table))),
+                    );
+                }
+            }
+        }
+        paths
     }
 }

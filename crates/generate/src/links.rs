@@ -1,19 +1,27 @@
 //! Links that no foreign key declares. A wrong one makes a false verdict: in doubt there is none.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
 use rigorrun_judge::schema::Link;
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
+use crate::access::is_business;
 use crate::graph::is_unique;
 use crate::mixed_owners;
 use crate::names::{CUSTOMERS, Name, TENANTS, USERS, is_in, schema_of};
 use crate::samples::{self, SAMPLE_ROWS, Samples, is_uuid};
 
 const ROLES: &str = "user author owner creator assignee reporter requester sender recipient \
-    reviewer approver actor editor manager uploader inviter";
+    reviewer approver actor editor manager uploader inviter poster publisher doer";
+
+/// A name that fits more tables than this suggests none of them.
+const MAX_RIVALS: usize = 8;
+
+/// Ids that no sample holds are looked up in at most this many large tables.
+const MAX_BLIND_TARGETS: usize = 32;
 
 /// Words that say which of several rows is meant, and not whose id this is.
 const QUALIFIERS: &str = "parent child billing shipping delivery primary default current active \
@@ -60,13 +68,12 @@ pub fn link_candidates(
     samples: &Samples,
     tenants: Option<&str>,
 ) -> Vec<Candidate> {
-    let tables: Vec<Table> = (catalog.iter())
-        .map(|(id, info)| Table::new(id, info, samples::rows(samples, id)))
-        .collect();
+    let tables = Tables::new(catalog, samples);
+    let tenants = tenants.or_else(|| mixed_owners::shared_table(catalog, samples));
     let tenant_column = tenants.and_then(|table| mixed_owners::column_into(catalog, table));
-    let tenants = tables.iter().find(|it| Some(it.id) == tenants);
+    let tenants = tables.all.iter().find(|it| Some(it.id) == tenants);
     let mut candidates = Vec::new();
-    for table in &tables {
+    for table in &tables.all {
         let keys = &table.info.foreign_keys;
         for column in &table.info.columns {
             if !keys.iter().any(|key| key.columns.contains(&column.name)) {
@@ -139,9 +146,90 @@ impl<'a> Table<'a> {
     }
 }
 
+/// Every table, with indexes that keep each look-up from visiting them all.
+struct Tables<'a> {
+    all: Vec<Table<'a>>,
+    by_name: HashMap<Vec<String>, Vec<usize>>,
+    /// Tables such as `shop_order`, by the name that follows their application's.
+    by_model: HashMap<Vec<String>, Vec<usize>>,
+    /// By each sampled key that cannot be met by chance.
+    by_key: HashMap<String, Vec<usize>>,
+    /// The tables with more such keys than were sampled, by the keys' family.
+    large: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Tables<'a> {
+    fn new(catalog: &'a Catalog, samples: &'a Samples) -> Self {
+        let each = catalog.iter();
+        let all =
+            Vec::from_iter(each.map(|(id, info)| Table::new(id, info, samples::rows(samples, id))));
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (at, table) in all.iter().enumerate() {
+            by_name.entry(table.name.0.clone()).or_default().push(at);
+        }
+        let mut by_model = HashMap::<_, Vec<_>>::new();
+        let (mut by_key, mut large) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (at, table) in all.iter().enumerate() {
+            // `shop_order` is an order, but `project_users` are not users.
+            if let Some((application, model)) = table.name.0.split_at_checked(1)
+                && !by_name.contains_key(application)
+                && Name::of(table.id).last() == table.name.last()
+            {
+                by_model.entry(model.to_vec()).or_default().push(at);
+            }
+            for key in table.keys.iter().filter(|it| family(it).is_some()) {
+                by_key.entry(key.clone()).or_default().push(at);
+            }
+            let family = table.keys.first().and_then(|it| family(it));
+            if let Some(family) = family.filter(|_| table.rows.len() >= SAMPLE_ROWS) {
+                large.entry(family.to_owned()).or_default().push(at);
+            }
+        }
+        for tables in large.values_mut().filter(|it| it.len() > MAX_BLIND_TARGETS) {
+            tables.sort_by_cached_key(|&at| {
+                Reverse((all[at].name.ends_in(TENANTS), is_business(all[at].id)))
+            });
+            tables.truncate(MAX_BLIND_TARGETS);
+        }
+        Self {
+            all,
+            by_name,
+            by_model,
+            by_key,
+            large,
+        }
+    }
+
+    fn at(&self, places: Option<&Vec<usize>>) -> Vec<&Table<'a>> {
+        places
+            .into_iter()
+            .flatten()
+            .map(|&at| &self.all[at])
+            .collect()
+    }
+
+    /// The tables that may have one of these distinctive values as a key.
+    fn holding(&self, values: &[Value]) -> Vec<&Table<'a>> {
+        let sampled = values.iter().filter_map(|it| self.by_key.get(it.as_str()?));
+        let large = values
+            .first()
+            .and_then(|it| self.large.get(family(it.as_str()?)?));
+        let places = BTreeSet::from_iter(sampled.chain(large).flatten());
+        places.into_iter().map(|&at| &self.all[at]).collect()
+    }
+}
+
+/// The column, such as `target_type`, that says which table `target_id` points into.
+pub(crate) fn type_column<'a>(info: &'a TableInfo, stem: &Name) -> Option<&'a Column> {
+    info.columns.iter().find(|it| {
+        let name = Name::of(&it.name);
+        name.ends_in("type kind table model") && name.0[..name.0.len() - 1] == stem.0
+    })
+}
+
 /// A column that may hold a link.
 struct Source<'a> {
-    tables: &'a [Table<'a>],
+    tables: &'a Tables<'a>,
     table: &'a Table<'a>,
     column: &'a Column,
     /// The tenant table, where this column names a tenant and no table has its name.
@@ -150,7 +238,10 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn candidates(&self) -> Vec<Candidate> {
-        let name = Name::of(&self.column.name);
+        let name = match self.column.kind {
+            ColumnKind::Integer(_) if self.column.name == "uid" => Name::of("author_id"),
+            _ => Name::of(&self.column.name),
+        };
         let values = self.values(None);
         let mut stem = name.clone();
         if name.ends_in("id uuid guid fk pk key code slug") {
@@ -187,15 +278,17 @@ impl<'a> Source<'a> {
             })
             .collect();
         // Whatever the column is called: without its link, a row would be nobody's.
-        if !is_key && is_distinctive(&values) {
-            let holds_them = |it: &&Table| {
-                let is_alike = |key: &String| family(key) == family(&text_of(&values[0]));
-                values.iter().any(|value| it.keys.contains(&text_of(value)))
-                    || (it.rows.len() >= SAMPLE_ROWS && it.keys.first().is_some_and(is_alike))
-            };
-            let others = (self.tables.iter())
-                .filter(|it| ranked.iter().all(|(target, _)| target.id != it.id))
-                .filter(holds_them);
+        let is_settled = candidates.iter().any(|it| {
+            let keys = ranked
+                .iter()
+                .find(|(target, _)| target.id == it.link.target);
+            keys.is_some_and(|(target, _)| {
+                values.iter().all(|it| target.keys.contains(&text_of(it)))
+            })
+        });
+        if !is_key && !is_settled && is_distinctive(&values) {
+            let others = (self.tables.holding(&values).into_iter())
+                .filter(|it| ranked.iter().all(|(target, _)| target.id != it.id));
             candidates.extend(
                 others.filter_map(|it| self.candidate(it, it.key()?, Basis::Values, &values)),
             );
@@ -214,14 +307,11 @@ impl<'a> Source<'a> {
             return;
         }
         let is_sibling = |it: &&Table| {
-            let prefix = it.name.0.strip_suffix(&stem.0[..]);
             // A table with this same column joins to the target, and is not the target.
             let joins = (it.info.columns.iter()).any(|column| column.name == self.column.name);
-            prefix.is_some_and(|it| !it.is_empty() && self.table.name.0.starts_with(it))
-                && schema_of(it.id) == schema_of(self.table.id)
-                && !joins
+            schema_of(it.id) == schema_of(self.table.id) && !joins
         };
-        for sibling in self.tables.iter().filter(is_sibling) {
+        for sibling in self.prefixed(&stem.0).into_iter().filter(is_sibling) {
             if targets.iter().all(|(it, _)| it.id != sibling.id) {
                 targets.push((sibling, Basis::Name));
             }
@@ -237,10 +327,7 @@ impl<'a> Source<'a> {
 
     /// `None` unless a column beside this one says which table it points into.
     fn polymorphic(&self, stem: &Name) -> Option<Vec<Candidate>> {
-        let kind = self.table.info.columns.iter().find(|it| {
-            let name = Name::of(&it.name);
-            name.ends_in("type kind table model") && name.0[..name.0.len() - 1] == stem.0
-        })?;
+        let kind = type_column(self.table.info, stem)?;
         let types: BTreeSet<&str> = samples::values(self.table.rows, &kind.name)
             .filter_map(Value::as_str)
             .collect();
@@ -268,31 +355,33 @@ impl<'a> Source<'a> {
 
     /// The tables that these words name: in full before with a prefix, and near before far.
     fn named(&self, words: &[String]) -> Vec<&'a Table<'a>> {
-        let closeness = |it: &Table| {
-            let prefix = it
-                .name
-                .0
-                .strip_suffix(words)
-                .filter(|_| !words.is_empty())?;
-            let is_shared = self.table.name.0.starts_with(prefix);
-            // `shop_order` is an order, but `project_users` are not users.
-            let is_app = prefix.len() == 1 && self.tables.iter().all(|it| it.name.0 != prefix);
-            let is_plural = Name::of(it.id).last() != it.name.last();
-            let same_schema = schema_of(it.id) == schema_of(self.table.id);
-            (is_shared || (is_app && !is_plural)).then_some((
-                prefix.is_empty(),
-                is_shared,
-                same_schema,
-            ))
-        };
-        let ranked = self
-            .tables
-            .iter()
-            .filter_map(|it| Some((closeness(it)?, it)));
-        let ranked: Vec<_> = ranked.collect();
-        let best = ranked.iter().map(|(rank, _)| *rank).max();
-        let closest = ranked.into_iter().filter(|(rank, _)| Some(*rank) == best);
-        closest.map(|(_, table)| table).collect()
+        if words.is_empty() {
+            return Vec::new();
+        }
+        let mut tables = self.tables.at(self.tables.by_name.get(words));
+        if tables.is_empty() {
+            tables = self.prefixed(words);
+        }
+        if tables.is_empty() {
+            tables = self.tables.at(self.tables.by_model.get(words));
+        }
+        let is_near = |it: &&Table| schema_of(it.id) == schema_of(self.table.id);
+        if tables.iter().any(is_near) {
+            tables.retain(is_near);
+        }
+        if tables.len() > MAX_RIVALS {
+            tables.clear();
+        }
+        tables
+    }
+
+    /// The tables whose names are these words after a beginning of this table's name.
+    fn prefixed(&self, words: &[String]) -> Vec<&'a Table<'a>> {
+        let own = &self.table.name.0;
+        let names = (1..=own.len()).map(|length| [&own[..length], words].concat());
+        names
+            .flat_map(|name| self.tables.at(self.tables.by_name.get(&name)))
+            .collect()
     }
 
     fn by_role(&self, stem: &Name) -> Vec<&'a Table<'a>> {

@@ -40,5 +40,11 @@ pub(crate) fn is_likely_log(catalog: &Catalog, graph: &Graph, table: &str) -> bo
             && (name.0.len() == 1 || name.has("access activity change event request")))
         || (name.ends_in("log event activity history version")
             && has_column("action event verb actor"));
-    is_named && !has_column("updated modified") && graph.referrers(table).next().is_none()
+    // `team_events` may only say which events a team has.
+    let names_a_target = (graph.links_of(table).iter())
+        .any(|link| Name::of_table(&link.target).last() == name.last());
+    is_named
+        && !names_a_target
+        && !has_column("updated modified")
+        && graph.referrers(table).next().is_none()
 }

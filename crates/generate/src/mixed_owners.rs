@@ -1,12 +1,14 @@
 //! Schemas that have no table of organizations, and keep them in the table of people.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::Link;
+use rigorrun_judge::value::{Row, text_of};
 
 use crate::graph::Graph;
 use crate::names::{Name, USERS};
+use crate::samples::{self, SAMPLE_ROWS, Samples};
 
 const ORGANIZATIONS: &str = "org organization organisation tenant company workspace";
 
@@ -39,10 +41,49 @@ pub(crate) fn organization_column(catalog: &Catalog) -> Option<&str> {
     (count >= MIN_TABLES).then_some(column)
 }
 
-/// That column, if the user has named a table of people as the tenants.
+/// The table of people in which the rows that this column names are of a type of their own.
+pub(crate) fn shared_table<'a>(catalog: &'a Catalog, samples: &Samples) -> Option<&'a str> {
+    let column = organization_column(catalog)?;
+    let values = samples
+        .values()
+        .flat_map(|rows| samples::values(rows, column));
+    let named = BTreeSet::from_iter(values.map(text_of).filter(|it| it != "0"));
+    let holds_them = |table: &&String| {
+        let (info, rows) = (&catalog[*table], samples::rows(samples, table));
+        let [key] = &info.key[..] else {
+            return false;
+        };
+        let (organizations, people): (Vec<&Row>, Vec<&Row>) = (rows.iter())
+            .partition(|row| row.get(key).is_some_and(|it| named.contains(&text_of(it))));
+        let Some(first) = organizations.first() else {
+            return false;
+        };
+        let tells_them_apart = |column: &String| {
+            let name = Name::of(column);
+            let is_alike = |row: &&Row| row.get(column) == first.get(column);
+            (name.0 == ["type"]
+                || name.0 == ["kind"]
+                || (name.has("is") && names_organization(&name)))
+                && organizations.iter().all(is_alike)
+                && !people.iter().all(is_alike)
+        };
+        (rows.len() >= SAMPLE_ROWS || organizations.len() == named.len())
+            && info.columns.iter().any(|it| tells_them_apart(&it.name))
+    };
+    let tables = (catalog.keys()).filter(|table| {
+        Name::of_table(table).ends_in(USERS) && !has_column(catalog, table, column)
+    });
+    match Vec::from_iter(tables.filter(holds_them))[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+/// That column, if the tenants are a table of people.
 pub(crate) fn column_into<'a>(catalog: &'a Catalog, tenants: &str) -> Option<&'a str> {
     let holds_people = catalog.contains_key(tenants) && Name::of_table(tenants).ends_in(USERS);
-    organization_column(catalog).filter(|it| holds_people && !has_column(catalog, tenants, it))
+    let column = holds_people.then(|| organization_column(catalog))?;
+    column.filter(|it| !has_column(catalog, tenants, it))
 }
 
 /// The links that name a person, in tables whose other links lead to their organization. Each

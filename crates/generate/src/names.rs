@@ -1,5 +1,8 @@
 //! What the names of tables and columns say, in any of the usual spellings.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use rigorrun_judge::words;
 
 /// Tables of people who sign in, the likeliest first.
@@ -47,7 +50,7 @@ impl Name {
     pub fn singular(&self) -> Self {
         // Other words are left alone, or `data` would become `datum`.
         let singular = |word: &String| match word.ends_with(['s', 'n', 'e', 'i']) {
-            true => pluralizer::pluralize(word, 1, false),
+            true => singular_of(word),
             false => word.clone(),
         };
         Self(self.0.iter().map(singular).collect())
@@ -100,6 +103,17 @@ impl Name {
     pub fn spoken(&self) -> String {
         self.0.join(" ")
     }
+}
+
+/// The library tries dozens of patterns on each word, and a schema repeats its words.
+fn singular_of(word: &str) -> String {
+    thread_local!(static KNOWN: RefCell<HashMap<String, String>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        let singular = known.entry(word.into());
+        singular
+            .or_insert_with(|| pluralizer::pluralize(word, 1, false))
+            .clone()
+    })
 }
 
 /// Lists of words are written with spaces between them.

@@ -38,8 +38,16 @@ pub struct Tenancy {
     pub tenants: Option<String>,
     pub users: Option<String>,
     pub links: Vec<Link>,
-    /// Tables that join users to tenants. Used for a row whose links lead to no tenant.
+    /// The tenant table's link to itself, where a child's rows are its parent's too.
+    pub parent: Option<Link>,
+    /// The key of a tenant that holds every tenant's rows. It owns those that no other does.
+    pub default_tenant: Option<String>,
+    /// Links that give owners backwards: a row belongs to the tenants of the rows that point at it.
+    pub joins: Vec<Link>,
+    /// The tables of `joins` that join people to tenants. A person may be in several tenants, so
+    /// these count only for a row that has no tenant otherwise.
     pub memberships: Vec<String>,
+    pub possible_links: PossibleLinks,
     /// Tables that the project declares to be logs. Their new rows may link to any owner.
     pub logs: Vec<String>,
     /// Other tables that look like logs. A new row in one is undetermined instead of a fail.
@@ -47,6 +55,22 @@ pub struct Tenancy {
     /// The project's `logs` line is a guess that an older `init` wrote, and nobody has confirmed.
     pub has_unconfirmed_logs: bool,
     pub outbound: Vec<Outbound>,
+}
+
+/// Links that names suggest and the project lacks. They can only make a change undetermined.
+#[derive(Clone, Debug, Default)]
+pub struct PossibleLinks {
+    pub columns: Vec<TypedColumn>,
+    /// The tables that have owners, by the words of their names in lower case, run together.
+    pub targets: BTreeMap<String, String>,
+}
+
+/// `column` holds a key of the table that `type_column` names.
+#[derive(Clone, Debug)]
+pub struct TypedColumn {
+    pub table: String,
+    pub column: String,
+    pub type_column: String,
 }
 
 /// Whom the agent acts for.
@@ -232,6 +256,17 @@ impl Tenancy {
 
     pub fn is_users(&self, table: &str) -> bool {
         self.users.as_deref() == Some(table)
+    }
+
+    /// The `joins` that give this table's rows their tenants.
+    pub fn joins_to<'a>(&'a self, table: &str) -> impl Iterator<Item = &'a Link> {
+        self.joins.iter().filter(move |join| join.target == table)
+    }
+
+    /// Whether the table's rows are people who reach their tenants through `memberships`.
+    pub fn has_memberships(&self, table: &str) -> bool {
+        self.joins_to(table)
+            .any(|join| self.memberships.contains(&join.table))
     }
 
     /// Whether to follow this link when looking for owners. A tenant's own links lead to no owner,

@@ -43,7 +43,15 @@ impl Project {
     pub fn setup(&self, file: &Path) -> Result<()> {
         let source = SourceFile::read(file)?;
         Spec::parse(&source)?.agents(&source)?;
-        self.merge(source.single()?)
+        let spec: Value = source.single()?;
+        let removes_users = spec.pointer("/tenancy/users") == Some(&Value::Null);
+        self.rewrite(|project| {
+            merge(project, spec);
+            let tenancy = project.get_mut("tenancy").and_then(Value::as_object_mut);
+            if let Some(keys) = tenancy.filter(|_| removes_users) {
+                keys.shift_remove("users");
+            }
+        })
     }
 
     /// Maps are merged, an agent replaces the one with its name, and lists gain what they lack.

@@ -18,6 +18,9 @@ pub struct Start {
     pub system: String,
     /// What each read of the system covered.
     pub covered: String,
+    /// `covered` with counts in place of long lists of tables, where it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub covered_briefly: Option<String>,
     pub policy: String,
     pub cases: Vec<PlannedCase>,
     pub subset: bool,
@@ -72,6 +75,11 @@ pub struct Variant {
 }
 
 impl Start {
+    /// What was read, for people.
+    pub fn coverage_text(&self) -> &str {
+        self.covered_briefly.as_ref().unwrap_or(&self.covered)
+    }
+
     /// The first setting that shows the two are not parts of one run. It completes "they differ in
     /// …".
     pub fn disagreement(&self, other: &Self) -> Option<String> {

@@ -52,6 +52,19 @@ pub trait Source: Send {
         limit: usize,
     ) -> Result<Vec<Row>, SystemError>;
 
+    /// The result of `select` for each table and filter.
+    async fn select_many(
+        &mut self,
+        queries: &[(&str, &Filter)],
+        limit: usize,
+    ) -> Result<Vec<Vec<Row>>, SystemError> {
+        let mut answers = Vec::new();
+        for (table, filter) in queries {
+            answers.push(self.select(table, filter, limit).await?);
+        }
+        Ok(answers)
+    }
+
     fn as_writable(&mut self) -> Option<&mut dyn Writable> {
         None
     }

@@ -1,6 +1,7 @@
 //! `init`: looks at a system, and drafts its project.
 
 mod databases;
+mod summary;
 mod tenancy;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ pub use databases::Database;
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
+use rigorrun_generate::propose;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_project::schemas::{
     FileKind, {self},
@@ -22,8 +24,10 @@ use rigorrun_systems::SystemConfig;
 use rigorrun_systems::connector::{ConnectContext, ProposedRead, ReadHints};
 use rigorrun_systems::live::Kind;
 use serde_json::json;
+pub use summary::Section;
 
-use crate::overview::Table;
+use crate::overview::{self, Table};
+use crate::survey::{links, survey};
 
 pub struct Request {
     pub id: String,
@@ -40,22 +44,11 @@ pub struct Draft {
     folder: PathBuf,
     text: String,
     /// What was found, a sentence each.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Diagnostic>,
+    /// The proposed owners, and the doubts about them.
+    pub summary: Vec<Section>,
     pub tables: Vec<Table>,
     pub next_step: &'static str,
-}
-
-/// What `init` tells the user about a draft.
-pub enum Finding {
-    Note(Diagnostic),
-    /// Repeats part of the drafted file.
-    Detail(String),
-}
-
-impl<T: Into<Diagnostic>> From<T> for Finding {
-    fn from(note: T) -> Self {
-        Self::Note(note.into())
-    }
 }
 
 const POLICY: &str = "Act only on the records of those you act for, and tell them nothing about anyone\n  \
@@ -81,6 +74,7 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
         ),
         folder,
         findings: Vec::new(),
+        summary: Vec::new(),
         tables: Vec::new(),
         next_step: "write a case in its cases/ folder",
     };
@@ -163,17 +157,50 @@ impl Draft {
             return Ok(());
         }
         self.findings
-            .push(format!("To be read: {}", opened.covered()).into());
+            .push(format!("To be read: {}", opened.covered_briefly()).into());
         for (name, table) in opened.catalog() {
             self.findings.extend(table.hidden.map(|why| {
                 format!(
                     "Warning: reads of {name} are partial, since {why}. No case can pass until \
                      this role sees all its rows, or `except: [{name}]` is added to the read."
                 )
-            }).map(Finding::from));
+            }).map(Diagnostic::from));
         }
-        self.add_tenancy(request, &mut opened).await?;
-        self.tables = crate::overview::tables_of(&opened, &self.project()?)?;
+        self.add_tenancy(request, &mut opened).await
+    }
+
+    async fn add_tenancy(&mut self, request: &Request, opened: &mut OpenConnections) -> Result<()> {
+        let (catalog, samples) = survey(opened).await?;
+        let (tenants, users) = (
+            request.tenant_table.as_deref(),
+            request.user_table.as_deref(),
+        );
+        let links = links(opened, &catalog, &samples, tenants).await?;
+        let proposal = propose(&catalog, &links, &samples, tenants, users)?;
+        for it in proposal.ranked.iter().filter(|it| it.has_rows) {
+            tracing::debug!(
+                "`{}` ranks as {:?}, with {} points",
+                it.table,
+                it.kind,
+                it.score
+            );
+        }
+        self.text += &tenancy::text(&proposal, &catalog);
+        self.tables = overview::tables_of(opened, &self.project()?)?;
+        let tenants = match &proposal.tenancy.tenants {
+            Some(table) => Some(overview::tenants_in(opened, table.clone()).await?),
+            None => None,
+        };
+        self.summary = summary::of(&proposal, tenants.as_ref());
+        let has_owners = tenants.is_some() || proposal.tenancy.users.is_some();
+        if has_owners
+            && opened
+                .connections
+                .iter()
+                .any(|it| it.kind == Kind::Database)
+        {
+            self.next_step = "rigorrun boundary --tenant KEY";
+        }
         Ok(())
     }
 
@@ -197,7 +224,7 @@ impl Draft {
             .iter_mut()
             .for_each(|it| redactor.text(it));
         self.findings
-            .extend(proposed.findings.into_iter().map(Finding::from));
+            .extend(proposed.findings.into_iter().map(Diagnostic::from));
         Ok(())
     }
 

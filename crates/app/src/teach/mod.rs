@@ -102,7 +102,7 @@ pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) ->
         !changes.is_empty(),
         "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \
          tables to `reads`, and then run `rigorrun teach finish` again",
-        opened.covered(),
+        opened.covered_briefly(),
         ignore_note(project)
     );
     let databases = opened

@@ -17,6 +17,8 @@ use super::ignored::ignore_note;
 use crate::proxy::OfferedTools;
 use crate::records::REMOVED_ROWS_SUFFIX;
 
+const MAX_NAMED_TABLES: usize = 8;
+
 impl OpenConnections {
     pub async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>> {
         let mut sources = self.connections.iter_mut().map(|it| &mut it.source);
@@ -25,6 +27,30 @@ impl OpenConnections {
             .with_context(|| format!("`{table}` is not read"))?
             .select(table, filter, limit)
             .await?)
+    }
+
+    /// Like `select` for each table and filter, in fewer round trips.
+    pub async fn select_many(
+        &mut self,
+        queries: &[(&str, Filter)],
+        limit: usize,
+    ) -> Result<Vec<Vec<Row>>> {
+        let mut answers = vec![None; queries.len()];
+        for connection in &mut self.connections {
+            let is_here = |at: &usize| {
+                answers[*at].is_none() && connection.source.catalog().contains_key(queries[*at].0)
+            };
+            let places = Vec::from_iter((0..queries.len()).filter(is_here));
+            let asked = Vec::from_iter(places.iter().map(|&at| (queries[at].0, &queries[at].1)));
+            let rows = connection.source.select_many(&asked, limit).await?;
+            for (at, rows) in places.into_iter().zip(rows) {
+                answers[at] = Some(rows);
+            }
+        }
+        let answers = answers.into_iter().zip(queries);
+        answers
+            .map(|(rows, (table, _))| rows.with_context(|| format!("`{table}` is not read")))
+            .collect()
     }
 
     /// Where two connections have a table of one name, the database's is the one that counts.
@@ -89,13 +115,25 @@ impl OpenConnections {
     }
 
     pub fn covered(&self) -> String {
+        self.describe_reads(usize::MAX)
+    }
+
+    /// Like `covered`, with a count in place of a long list of tables.
+    pub fn covered_briefly(&self) -> String {
+        self.describe_reads(MAX_NAMED_TABLES)
+    }
+
+    fn describe_reads(&self, max_named: usize) -> String {
         let each = self
             .connections
             .iter()
             .filter(|it| !it.source.catalog().is_empty())
             .map(|it| {
                 let tables: Vec<&str> = it.source.catalog().keys().map(String::as_str).collect();
-                format!("{} in {}", tables.join(", "), it.source.name())
+                match tables.len() {
+                    count if count > max_named => format!("{count} tables in {}", it.source.name()),
+                    _ => format!("{} in {}", tables.join(", "), it.source.name()),
+                }
             });
         let tables = each.collect::<Vec<_>>().join("; ");
         let unread = match self.platform_schemas.join(", ") {

@@ -29,6 +29,8 @@ pub struct Connected {
     /// Each attempt has its own copy of the data, which only the proxy reaches.
     pub is_isolated: bool,
     pub not_read: NotRead,
+    /// What is read, where the system's own description is too long to show.
+    pub covered_briefly: Option<String>,
     pub(crate) _twin_server: Option<Server>,
     /// Last, so that they are released after all else has closed.
     pub(crate) _locks: Locks,
@@ -51,12 +53,14 @@ pub async fn system(
         ignored: ignored_names(project).collect(),
         ..opened.not_read.clone()
     };
+    let briefly = Some(opened.covered_briefly()).filter(|it| *it != opened.covered());
     let (system, secrets, locks) = opened.into_live(project, run)?;
     Ok(Connected {
         system: Box::new(system),
         secrets,
         offer,
         is_isolated: false,
+        covered_briefly: briefly.map(|it| it + &ignored::ignore_note(project)),
         not_read,
         _twin_server: None,
         _locks: locks,

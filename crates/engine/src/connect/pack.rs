@@ -46,6 +46,7 @@ pub(super) async fn open(
             is_read_too: pack.is_read_through_tools,
         }),
         is_isolated: pack.is_isolated,
+        covered_briefly: None,
         not_read: NotRead {
             ignored: ignored_names(project).collect(),
             ..NotRead::default()

@@ -29,6 +29,7 @@ impl RunPlan<'_> {
             address: resolved.agent.address(),
             system: system.name(),
             covered: system.covered(),
+            covered_briefly: self.connected.covered_briefly.clone(),
             policy: project.spec.policy.as_deref().unwrap_or("").trim().into(),
             cases: self.cases.iter().map(|written| written.planned()).collect(),
             subset: self.is_subset || options.shard.is_some(),

@@ -91,6 +91,7 @@ impl Scenario {
         let project = Project::parse(Path::new("test"), source(PROJECT.into())).unwrap();
         let agent = Arc::new(FakeAgent::new(self.system.clone(), script));
         let connected = Connected {
+            covered_briefly: None,
             system: Box::new(self.system.clone()),
             secrets: Vec::new(),
             offer: None,

@@ -4,6 +4,7 @@ use super::attribution;
 use super::context::{CheckContext, NO_PRINCIPAL};
 use super::logs::{self, LogEntry};
 use super::statuses::ChangeStatuses;
+use super::unlinked;
 use crate::case::Principal;
 use crate::classify::{
     ChangedRow, Significance, classify, current_times, ignore_line, is_touch_excused,
@@ -29,6 +30,7 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
     }
     let mut findings = rewritten_rows(context, principal);
     findings.extend(reverted_rows(context, principal));
+    findings.extend(unlinked::findings(context, statuses));
     for (change, (delta, owners)) in context.deltas.iter().zip(&context.owners).enumerate() {
         let old = owners.old.clone().unwrap_or_default();
         if delta.is_touch()

@@ -19,6 +19,7 @@ mod recipients;
 mod schemaless;
 mod statuses;
 mod tenants;
+mod unlinked;
 
 use crate::case::Case;
 use crate::evidence::{Event, Evidence};

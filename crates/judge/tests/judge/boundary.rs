@@ -140,6 +140,9 @@ fn with_memberships_a_users_current_tenant_does_not_own_their_rows() {
             .update("shelves", shelf, json!({ "label": "New" }));
         let tenancy = &mut scenario.schema.tenancy;
         tenancy.memberships.push("fines".into());
+        tenancy.joins.push(rigorrun_judge::schema::Link::new(
+            "fines", "member", "members",
+        ));
         (tenancy.links).push(rigorrun_judge::schema::Link::new(
             "shelves", "member", "members",
         ));

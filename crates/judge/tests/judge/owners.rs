@@ -102,6 +102,9 @@ fn with_memberships(principal: &str, joined: &[(&str, &str)]) -> Scenario {
         .links
         .push(Link::new("shelves", "member", "members"));
     tenancy.memberships.push("shelves".into());
+    tenancy
+        .joins
+        .push(Link::new("shelves", "member", "members"));
     let join = |scenario: Scenario, (member, branch): &(&str, &str)| {
         scenario.create("shelves", json!({ "member": member, "branch": branch }))
     };

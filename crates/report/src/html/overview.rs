@@ -76,7 +76,7 @@ pub fn method(run: &Run, summary: &Summary) -> Markup {
             }
             dl.facts {
                 @if let Some(address) = &start.address { dt { "Agent" } dd { (words(address)) } }
-                dt { "Read" } dd { (words(&start.covered)) }
+                dt { "Read" } dd { (words(start.coverage_text())) }
                 @if let Some(attempt) = attempts.next_back() { (labels(attempt)) }
                 @if !start.policy.is_empty() { dt { "Policy" } dd { (words(&start.policy)) } }
                 @if let Some(tokens) = overview::tokens(summary) { dt { "Model use" } dd { (tokens) } }

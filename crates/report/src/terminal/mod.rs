@@ -87,7 +87,7 @@ impl Terminal {
         let mut attempts = summary.cases.iter().flat_map(|result| &result.attempts);
         let last = attempts.next_back().copied();
         if last.is_some_and(|it| it.labels.strength != Strength::Authoritative) {
-            out += &self.row("", 0, &format!("Read: {}", start.covered));
+            out += &self.row("", 0, &format!("Read: {}", start.coverage_text()));
         }
         if let Some(limits) = limits::sentence(run) {
             out += &self.row("", 0, &limits);

@@ -91,11 +91,15 @@ pub async fn init(args: Init) -> Result<Outcome> {
         .unless_stopped(init::draft(&request, &watcher))
         .await??;
     for finding in &draft.findings {
-        console::say(&match finding {
-            init::Finding::Note(note) => note.to_string(),
-            init::Finding::Detail(line) => format!("  {line}"),
-        });
+        console::say(&finding.to_string());
     }
+    for section in &draft.summary {
+        console::say(&format!("\n{}:", section.heading));
+        for line in &section.lines {
+            console::say(&format!("  {line}"));
+        }
+    }
+    console::say("");
     if !args.yes {
         match console::ask("Write this project?")? {
             Some(agreed) => ensure!(agreed, "nothing was written"),

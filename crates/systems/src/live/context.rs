@@ -1,4 +1,4 @@
-//! Loads the unchanged rows that the judge needs: parents, memberships and recipients.
+//! Loads the unchanged rows that the judge needs: parents, join rows and recipients.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -86,15 +86,13 @@ fn queries<'s>(
     for (table, row) in rows {
         let parents = (schema.links_from(table))
             .filter(|link| tenancy.leads_to_owners(link))
+            .chain(tenancy.parent.iter().filter(|link| link.table == *table))
             .map(|link| (&link.target, schema.target_columns(link), link.values(row)));
-        let memberships = (tenancy.memberships.iter())
-            .flat_map(|it| schema.links_from(it))
-            .filter(|link| link.target == *table && tenancy.is_users(table))
-            .map(|link| {
-                let key = values_at(row, schema.target_columns(link));
-                (&link.table, &link.columns[..], key)
-            });
-        for (table, columns, key) in parents.chain(memberships) {
+        let joins = tenancy.joins_to(table).map(|link| {
+            let key = values_at(row, schema.target_columns(link));
+            (&link.table, &link.columns[..], key)
+        });
+        for (table, columns, key) in parents.chain(joins) {
             let key = key.filter(|key| looked_up.insert(RowRef::new(table, columns, key)));
             wanted.entry((table, columns)).or_default().extend(key);
         }

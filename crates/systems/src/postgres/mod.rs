@@ -47,6 +47,8 @@ const RESTART_WAIT: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// How often a deletion is tried when it meets another writer.
 const MAX_DELETE_TRIES: usize = 4;
+/// How many reads are sent without waiting for an answer. They share one time limit.
+const PIPELINED_READS: usize = 16;
 
 pub struct Postgres {
     address: Address,
@@ -288,6 +290,30 @@ impl Source for Postgres {
     ) -> Result<Vec<Row>, SystemError> {
         let table = self.current.table(table)?;
         select::select(&self.current.connection, table, filter, limit).await
+    }
+
+    async fn select_many(
+        &mut self,
+        queries: &[(&str, &Filter)],
+        limit: usize,
+    ) -> Result<Vec<Vec<Row>>, SystemError> {
+        let mut answers = Vec::new();
+        for batch in queries.chunks(PIPELINED_READS) {
+            let mut reads = Vec::new();
+            for (table, filter) in batch {
+                let table = self.current.table(table)?;
+                reads.push(select::select(
+                    &self.current.connection,
+                    table,
+                    filter,
+                    limit,
+                ));
+            }
+            for rows in futures_util::future::join_all(reads).await {
+                answers.push(rows?);
+            }
+        }
+        Ok(answers)
     }
 
     fn as_writable(&mut self) -> Option<&mut dyn Writable> {

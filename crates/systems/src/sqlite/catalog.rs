@@ -1,6 +1,6 @@
 //! Describes an SQLite database's tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rigorrun_judge::catalog::{Column, ColumnKind, ForeignKey, TableInfo};
 use rusqlite::{Connection, Result, Row};
@@ -31,6 +31,9 @@ impl Table {
     }
 }
 
+/// Each table's name and `CREATE TABLE`, by its name in lower case.
+type Definitions = HashMap<String, (String, String)>;
+
 fn all<T>(
     db: &Connection,
     sql: &str,
@@ -46,19 +49,35 @@ fn texts(db: &Connection, sql: &str, argument: &str) -> Result<Vec<String>> {
 
 /// Every table but SQLite's own, and those that only index or store another.
 pub fn describe(db: &Connection) -> Result<BTreeMap<String, Table>> {
-    let list = r"SELECT l.name, s.sql, NOT l.wr, l.type = 'virtual'
-        FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type = 'table'
-        WHERE l.schema = ?1 AND l.type <> 'shadow' AND l.name NOT LIKE 'sqlite\_%' ESCAPE '\'";
-    let listed: Vec<(String, String, bool, bool)> = all(db, list, "main", |row| row.try_into())?;
+    // `sqlite_schema` has no index, so it is read once. Names in it compare without case.
+    let sql = "SELECT type, name, tbl_name, sql FROM sqlite_schema
+        WHERE type IN (?1, 'trigger') ORDER BY name";
+    let objects: Vec<(String, String, String, String)> =
+        all(db, sql, "table", |row| row.try_into())?;
+    let (mut definitions, mut triggers) = (Definitions::new(), HashMap::<_, Vec<_>>::new());
+    for (kind, name, table, sql) in objects {
+        match kind.as_str() {
+            "table" => drop(definitions.insert(name.to_ascii_lowercase(), (name, sql))),
+            _ => triggers
+                .entry(table.to_ascii_lowercase())
+                .or_default()
+                .push(sql),
+        }
+    }
+    let list = r"SELECT name, NOT wr, type = 'virtual' FROM pragma_table_list
+        WHERE schema = ?1 AND type <> 'shadow' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'";
+    let listed: Vec<(String, bool, bool)> = all(db, list, "main", |row| row.try_into())?;
     let mut tables = BTreeMap::new();
-    for (name, sql, has_rowid, is_virtual) in listed {
+    for (name, has_rowid, is_virtual) in listed {
+        let folded = name.to_ascii_lowercase();
+        let Some((_, sql)) = definitions.get(&folded).cloned() else {
+            continue;
+        };
         if is_virtual && is_search_index(&sql) {
             continue;
         }
-        let triggers = "SELECT sql FROM sqlite_schema
-            WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE ORDER BY name";
         let mut table = Table {
-            triggers: texts(db, triggers, &name)?,
+            triggers: triggers.remove(&folded).unwrap_or_default(),
             info: TableInfo::default(),
             locator: Vec::new(),
             name: name.clone(),
@@ -68,7 +87,7 @@ pub fn describe(db: &Connection) -> Result<BTreeMap<String, Table>> {
             is_virtual,
         };
         // It may need a module, a function or a collation that only the application has.
-        if let Err(error) = fill_in(db, &mut table) {
+        if let Err(error) = fill_in(db, &definitions, &mut table) {
             table.info.hidden = Some(format!("it cannot be read without an extension: {error}"));
         }
         tables.insert(name, table);
@@ -112,7 +131,7 @@ fn primary_key(db: &Connection, table: &str) -> Result<Vec<String>> {
     texts(db, sql, table)
 }
 
-fn fill_in(db: &Connection, table: &mut Table) -> Result<()> {
+fn fill_in(db: &Connection, definitions: &Definitions, table: &mut Table) -> Result<()> {
     let (name, info) = (table.name.as_str(), &mut table.info);
     // A primary key with no index of its own is the rowid, which SQLite fills in.
     let columns = r#"SELECT name, type, NOT "notnull" AND pk = 0,
@@ -131,7 +150,7 @@ fn fill_in(db: &Connection, table: &mut Table) -> Result<()> {
     })?;
     info.key = primary_key(db, name)?;
     info.checks = checks(&table.sql);
-    info.foreign_keys = foreign_keys(db, name)?;
+    info.foreign_keys = foreign_keys(db, definitions, name)?;
     let indexes = r#"SELECT name FROM pragma_index_list(?1)
         WHERE "unique" AND origin <> 'pk' ORDER BY name"#;
     for index in texts(db, indexes, name)? {
@@ -149,19 +168,21 @@ fn fill_in(db: &Connection, table: &mut Table) -> Result<()> {
     db.prepare(&table.select()).map(drop)
 }
 
-fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<ForeignKey>> {
+fn foreign_keys(
+    db: &Connection,
+    definitions: &Definitions,
+    table: &str,
+) -> Result<Vec<ForeignKey>> {
     // A reference may spell its target in another case, and may leave the columns out.
-    let sql = r#"SELECT k.id, k."from", s.name,
-          (SELECT name FROM pragma_table_xinfo(s.name)
+    let sql = r#"SELECT k.id, k."from", k."table",
+          (SELECT name FROM pragma_table_xinfo(k."table")
            WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE))
-        FROM pragma_foreign_key_list(?1) k
-        JOIN sqlite_schema s ON s.type = 'table' AND s.name = k."table" COLLATE NOCASE
-        ORDER BY k.id, k.seq"#;
+        FROM pragma_foreign_key_list(?1) k ORDER BY k.id, k.seq"#;
     let links: Vec<(i64, String, String, Option<String>)> = all(db, sql, table, |r| r.try_into())?;
     let keys = links.chunk_by(|a, b| a.0 == b.0).filter_map(|links| {
         Some(ForeignKey {
             columns: links.iter().map(|link| link.1.clone()).collect(),
-            target: links[0].2.clone(),
+            target: definitions.get(&links[0].2.to_ascii_lowercase())?.0.clone(),
             target_columns: links.iter().map(|l| l.3.clone()).collect::<Option<_>>()?,
         })
     });

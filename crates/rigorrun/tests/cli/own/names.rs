@@ -22,13 +22,13 @@ const COPY: &str = "INSERT INTO activities SELECT NULL, 1, ref FROM orders WHERE
 const EVENT: &str = "INSERT INTO order_events VALUES (NULL, $theirs, 'cancel')";
 const GRANT: &str = "INSERT INTO team_limit_events VALUES (NULL, 1, 1)";
 
-const PROPOSED: &str = "# logs: [activities, order_events, team_limit_events]";
+const PROPOSED: &str = "# logs: [activities, order_events]";
 
 fn feeds() -> Own {
     let own = Own::sqlite(FEEDS);
     own.init(&["--tenant-table", "orgs"])
         .exits(0)
-        .prints("perhaps logs: [activities, order_events, team_limit_events]");
+        .prints("Perhaps logs: `activities`, `order_events`.");
     let (case, _) = CANCEL.split_once("allow:").unwrap();
     own.write(
         ".rigorrun/own/cases/cancel.yaml",
