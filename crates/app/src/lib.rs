@@ -16,5 +16,6 @@ pub mod review;
 pub mod run;
 mod survey;
 pub mod teach;
+pub mod tenancy;
 
 pub use clean::{CleanOptions, clean};

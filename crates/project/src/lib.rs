@@ -17,6 +17,7 @@ mod slug;
 pub mod spare_tenant;
 pub mod spec;
 mod suite;
+mod tenancy_form;
 mod waive;
 pub mod yaml;
 
@@ -29,6 +30,7 @@ pub use spec::{
     AgentKind, AgentSpec, Connection, DrivenSpec, ProxySpec, ReadSpec, Safety, Spec, top,
 };
 pub use suite::{LoadedCase, Suite, signature};
+pub use tenancy_form::TenancyForm;
 pub use yaml::STACK_BYTES;
 #[cfg(feature = "fuzzing")]
 pub use yaml::fuzz;

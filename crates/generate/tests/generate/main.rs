@@ -3,5 +3,6 @@ mod bait;
 mod boundary;
 mod inference;
 mod job;
+mod owners;
 mod support;
 mod variants;

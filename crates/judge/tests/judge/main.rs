@@ -10,6 +10,7 @@ mod diagnostics;
 mod expressions;
 mod filling;
 mod fixture;
+mod joins;
 mod leaks;
 mod links;
 mod lint;

@@ -12,6 +12,7 @@ mod rules;
 mod run;
 mod system;
 mod teach;
+mod tenancy;
 mod tools;
 mod try_out;
 mod web_pages;
@@ -30,6 +31,7 @@ pub fn routes() -> Router<App> {
     let project = Router::new()
         .route("/", get(onward))
         .merge(system::routes())
+        .merge(tenancy::routes())
         .merge(teach::routes())
         .merge(tools::routes())
         .merge(web_pages::routes())

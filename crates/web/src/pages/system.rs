@@ -12,7 +12,7 @@ use rigorrun_project::revise::Text;
 use rigorrun_project::{Project, secrets};
 use rigorrun_report::text::visible;
 
-use super::web_pages;
+use super::{tenancy, web_pages};
 use crate::app::App;
 use crate::error::{WebError, WebResult};
 use crate::form::{FormData, choices, field, hidden};
@@ -65,6 +65,7 @@ fn settings(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
             }
         }
         @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
+        @if project.pack().is_none() { (tenancy::form(chosen, project)?) }
         section #policy.setting data-region {
             div { h2 { "Policy" } p.hint { "The rules in force are added to it." } }
             form method="post" action=(chosen.url("system/policy")) data-refresh data-forget {
@@ -126,7 +127,7 @@ fn secret_forms(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
 fn editor(chosen: &ProjectRef) -> Markup {
     html! {
         section #file.setting data-region {
-            div { h2 { "The whole file" } p.hint { "For all else, such as ownership and what to ignore." } }
+            div { h2 { "The whole file" } p.hint { "For all else, such as what to ignore." } }
             @match Text::read(&chosen.folder) {
                 Err(error) => (WebError::from(error).notice()),
                 Ok(file) => form method="post" action=(chosen.url("system/file")) data-refresh data-forget {

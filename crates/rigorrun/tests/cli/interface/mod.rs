@@ -4,6 +4,7 @@ mod files;
 mod forms;
 mod guard;
 mod results;
+mod tenancy;
 mod walks;
 
 use std::io::{BufRead, BufReader};

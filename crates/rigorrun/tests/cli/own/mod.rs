@@ -12,6 +12,7 @@ mod logging;
 mod long_runs;
 mod mail;
 mod names;
+mod owners;
 mod random_schemas;
 mod reading;
 mod removal;
