@@ -423,7 +423,8 @@ fn a_real_row_that_gets_the_key_of_deleted_bait_during_a_ticket_stays() {
     let own = sqlite_store();
     own.edit(PROJECT, "safety: local", "safety: staging");
     own.gate_on(&format!(
-        "{RIGHT} DELETE FROM orders WHERE id > $mine; INSERT INTO orders (org_id, ref) VALUES (2, 'B-2')",
+        "BEGIN; {RIGHT} DELETE FROM orders WHERE id > $mine;
+         INSERT INTO orders (org_id, ref) VALUES (2, 'B-2'); COMMIT",
     ))
     .prints("has a key that bait had");
     assert_eq!(

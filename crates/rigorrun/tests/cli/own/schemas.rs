@@ -205,5 +205,8 @@ fn a_name_with_characters_that_yaml_refuses_is_written_so_that_it_reads_back() {
            CREATE TABLE notes (id INTEGER PRIMARY KEY, org_id REFERENCES "{orgs}")"#
     ));
     own.init(&["--tenant-table", orgs]).exits(0);
-    assert!(own.read(PROJECT).contains(r#"tenants: "orgs\u007f\u0085""#));
+    let written = own.read(PROJECT);
+    assert!(!written.contains(['\u{7f}', '\u{85}']));
+    let project: serde_json::Value = serde_saphyr::from_str(&written).unwrap();
+    assert_eq!(project["tenancy"]["tenants"], orgs);
 }
