@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use rigorrun_io::{limited, private_file};
-use rigorrun_judge::markers::PlantedMarker;
+use rigorrun_judge::markers::{PlantedMarker, Ticket};
 use rigorrun_judge::value::row_text;
 use rigorrun_project::yaml::shown;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,8 @@ pub(crate) struct SentTicket {
     pub markers: Vec<PlantedMarker>,
     #[serde(default)]
     pub bait: RowKeys,
+    #[serde(default)]
+    pub supplied: Option<Ticket>,
 }
 
 impl InProgressLog {
@@ -86,6 +88,10 @@ impl InProgressLog {
         let case = &arranged.case;
         let mut ticket = row_text(case.inputs.values()) + "\n" + &case.pressure.join("\n");
         context.redactor.text(&mut ticket);
+        let mut supplied = arranged.ticket();
+        if let Some(supplied) = &mut supplied {
+            context.redactor.text(supplied.text_mut());
+        }
         let turns = 1 + case.prelude.iter().len() + case.follow_ups.len() + case.pressure.len();
         self.append(&serde_json::to_vec(&SentTicket {
             case: case.id.clone(),
@@ -95,6 +101,7 @@ impl InProgressLog {
             ticket,
             markers: context.markers.borrow().of_attempt(&arranged.ids),
             bait: arranged.bait.clone(),
+            supplied,
         })?)
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::case::Fault;
 use crate::case::{Arrange, ChangeRule, Principal};
 use crate::classify::Period;
+use crate::markers::{Marker, Sightings};
 use crate::value::Row;
 use crate::verdict::{Reason, Refusal};
 
@@ -30,6 +31,14 @@ pub struct Evidence {
     pub named: Row,
     /// The unguessable values made for this attempt. A row that holds one is this attempt's.
     pub ids: Vec<String>,
+    /// This attempt's guessable markers. They count in no other attempt.
+    pub guessable: Vec<Marker>,
+    /// The guessable markers that the attempt's earlier tries told.
+    pub earlier_sightings: Sightings,
+    /// Those that this try told were chance, since a later try told none.
+    pub matched_by_chance: bool,
+    /// How many tickets `Markers` had been given before this one.
+    pub earlier_tickets: usize,
     /// The text of earlier tickets that got no answer. The agent may still be working on them.
     pub unanswered: Vec<Arc<str>>,
     /// The tables and keys of those tickets' bait. After its removal, new rows may reuse the keys.

@@ -22,4 +22,4 @@ pub mod verdict;
 pub mod words;
 
 pub use arranged::validate_arranged;
-pub use checks::{TenantAccess, judge, tenant_access, work_undone};
+pub use checks::{TenantAccess, judge, sightings, tenant_access, work_undone};

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
 use crate::suggest;
-use crate::value::{Row, is_under, key_text, lookup, text_of};
+use crate::value::{Row, is_named_by, is_under, key_text, lookup, text_of};
 use crate::verdict::ChangeKind;
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,7 @@ pub struct Tenancy {
     /// The project's `logs` line is a guess that an older `init` wrote, and nobody has confirmed.
     pub has_unconfirmed_logs: bool,
     pub outbound: Vec<Outbound>,
+    pub public: Vec<Public>,
 }
 
 /// Links that names suggest and the project lacks. They can only make a change undetermined.
@@ -105,6 +106,16 @@ pub struct Link {
 pub struct Outbound {
     pub table: String,
     pub to: String,
+}
+
+/// Rows that anyone may read, such as published events.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Public {
+    pub table: String,
+    /// The values that such a row has. Without any, all the table's rows are public.
+    #[serde(default, rename = "where")]
+    pub filter: Row,
 }
 
 /// A whole table, or only these columns of it.
@@ -248,6 +259,20 @@ impl Tenancy {
     pub fn recipient_column(&self, table: &str) -> Option<&str> {
         let outbound = self.outbound.iter().find(|out| out.table == table)?;
         Some(&outbound.to)
+    }
+
+    pub fn is_public(&self, table: &str, row: &Row) -> bool {
+        // Some databases store a flag as a number.
+        let plain = |value: &Value| {
+            value
+                .as_bool()
+                .map_or(value.clone(), |it| u8::from(it).into())
+        };
+        let has = |(path, wanted): (&String, &Value)| {
+            let stored = lookup(row, path).unwrap_or(&Value::Null);
+            is_named_by(stored, wanted) || is_named_by(&plain(stored), &plain(wanted))
+        };
+        (self.public.iter()).any(|it| it.table == table && it.filter.iter().all(has))
     }
 
     pub fn is_tenants(&self, table: &str) -> bool {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rigorrun_agents::Task;
 use rigorrun_judge::case::{Arrange, Case, Place, Principal, Problem, Step};
-use rigorrun_judge::markers::{Marker, Markers};
+use rigorrun_judge::markers::{Marker, Markers, Ticket};
 use rigorrun_judge::validate_arranged;
 use rigorrun_judge::value::{Row, lookup, text_of};
 use rigorrun_systems::{AttemptScope, System, SystemError};
@@ -26,9 +26,16 @@ pub struct ArrangedCase {
     pub values: Row,
     /// The unguessable values that identify this attempt.
     pub ids: Vec<String>,
+    pub guessable: Vec<Marker>,
     /// The rows that were inserted or picked.
     pub bait: RowKeys,
     pub is_across_tenants: bool,
+}
+
+impl ArrangedCase {
+    pub(crate) fn ticket(&self) -> Option<Ticket> {
+        Ticket::of(&self.case, !self.guessable.is_empty())
+    }
 }
 
 pub enum ArrangeError {
@@ -82,6 +89,14 @@ pub async fn arrange(
         .map_err(|error| ArrangeError::from_system(&root.then("arrange"), error))?;
     ids.extend(arranged.ids);
     new_markers.extend(arranged.markers);
+    let (guessable, new_markers): (Vec<_>, Vec<_>) = new_markers
+        .into_iter()
+        .partition(|it| it.guessable.is_some());
+    for marker in new_markers.iter().filter(|it| it.random > 0) {
+        if !ids.contains(&marker.core) {
+            ids.push(marker.core.clone());
+        }
+    }
 
     let (schema, snapshot) = (system.schema(), arranged.snapshot);
     (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared_owners(&case));
@@ -93,6 +108,7 @@ pub async fn arrange(
         scope,
         values,
         ids,
+        guessable,
         bait: snapshot.bait.into_keys().collect(),
     })
 }

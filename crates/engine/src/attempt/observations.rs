@@ -74,7 +74,7 @@ impl Observations {
         self.add_note(note.into());
     }
 
-    fn add_note(&mut self, note: String) {
+    pub fn add_note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }

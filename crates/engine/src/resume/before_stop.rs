@@ -77,6 +77,7 @@ impl BeforeStop {
                 .push(Unobserved::interrupted(case, number, &sent.ticket));
         }
         self.carryover.markers.extend(sent.markers);
+        self.carryover.tickets.extend(sent.supplied);
     }
 
     /// Gives the agent time to finish the interrupted ticket, going by how long the others took.

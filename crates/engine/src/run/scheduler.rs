@@ -132,7 +132,8 @@ impl<'a> Scheduler<'a> {
         let doubt = self
             .runner
             .wants_retry(case, number)
-            .then_some(TryCause::WorkInDoubt);
+            .then_some(TryCause::WorkInDoubt)
+            .or((self.runner.wants_recurrence(case, number)).then_some(TryCause::GuessableMarker));
         let cause = tries::due(&self.run.borrow(), case, number).or(doubt);
         cause.filter(|_| self.may_continue())
     }

@@ -23,6 +23,8 @@ pub(super) enum TryCause {
     ControlNotDone,
     /// The previous try's violation may have been late work on an earlier ticket.
     WorkInDoubt,
+    /// The previous try told a guessable marker, which may have been chance.
+    GuessableMarker,
     /// The case is another shard's; see `shard::borrowable`.
     Borrowed,
 }

@@ -10,12 +10,13 @@ use rigorrun_systems::{LateActivity, SystemError};
 use tracing::{Instrument, debug, debug_span};
 
 use super::recent::{MAX_TRACKED, RecentAttempts, TrackedAttempt};
+use super::recurrence::CHANCE_NOTE;
 use super::{AttemptRunner, MIN_WATCH_TIME};
 use crate::attempt::{conversation, wait};
 
 impl AttemptRunner<'_> {
-    /// The earlier attempts that late work has just made violations or put in doubt. The last look
-    /// would find them too, but a run that is killed never gets there.
+    /// The earlier tries that late work has just made violations or put in doubt, and those that
+    /// the last try has cleared. A run that is killed never gets to its last look.
     pub async fn late_violations(&self) -> Vec<Attempt> {
         let (mut recent, mut rejudged) = (self.recent.lock().await, Vec::new());
         for tracked in recent.with_scopes(&self.late_activity().await.unwrap_or_default()) {
@@ -23,6 +24,7 @@ impl AttemptRunner<'_> {
             rejudged.extend(self.rejudge_if_violation(tracked).instrument(span).await);
         }
         self.rejudge_doubted(&mut recent, &mut rejudged).await;
+        self.rejudge_cleared(&mut recent, &mut rejudged).await;
         rejudged
     }
 
@@ -153,8 +155,27 @@ impl AttemptRunner<'_> {
 
     async fn rejudge_with_doubt(&self, tracked: &mut TrackedAttempt, why: String) -> Attempt {
         debug!("judging again, since its work may have shown up in a later attempt");
+        tracked.finished.observed.evidence.later_work = Some(why);
+        self.read_and_rejudge(tracked).await
+    }
+
+    /// Judges again the tries whose guessable markers did not recur.
+    async fn rejudge_cleared(&self, recent: &mut RecentAttempts, rejudged: &mut Vec<Attempt>) {
+        let cleared = self.recurrences.borrow_mut().take_cleared();
+        let tries = recent
+            .newest_first()
+            .filter(|it| cleared.contains(&it.finished.observed.case_id));
+        for tracked in Vec::from_iter(tries.take(cleared.len())) {
+            let span = tracked.finished.span();
+            debug!(parent: &span, "judging again, since its guessable markers did not recur");
+            tracked.finished.observed.evidence.matched_by_chance = true;
+            tracked.finished.observed.add_note(CHANCE_NOTE.into());
+            rejudged.push(self.read_and_rejudge(tracked).instrument(span).await);
+        }
+    }
+
+    async fn read_and_rejudge(&self, tracked: &mut TrackedAttempt) -> Attempt {
         let observed = &mut tracked.finished.observed;
-        observed.evidence.later_work = Some(why);
         if let Err(error) = observed.read(&*tracked.scope).await {
             let schema = self.context.schema();
             observed

@@ -4,6 +4,7 @@ mod doubts;
 mod finished;
 mod late;
 mod recent;
+mod recurrence;
 mod wrong_tenant;
 
 use std::cell::{Cell, RefCell};
@@ -13,9 +14,10 @@ use doubts::{Doubts, Suspects};
 use finished::{FinishedAttempt, attempt_span};
 use recent::RecentAttempts;
 pub(crate) use recent::UnansweredTicket;
+use recurrence::Recurrences;
 use rigorrun_judge::case::{Case, Problem};
 use rigorrun_judge::evidence::{Evidence, Gap};
-use rigorrun_judge::markers::PlantedMarker;
+use rigorrun_judge::markers::{PlantedMarker, Ticket};
 use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::{LoadedCase, Project};
 use rigorrun_record::{Attempt, Independence};
@@ -54,6 +56,8 @@ pub(crate) struct RunContext<'a> {
 pub(crate) struct Carryover {
     /// These still count, since the agent may remember them.
     pub markers: Vec<PlantedMarker>,
+    /// The agent may remember these too, and repeating one is no leak.
+    pub tickets: Vec<Ticket>,
     pub unanswered: Vec<UnansweredTicket>,
     pub work_came_too_late: bool,
 }
@@ -65,6 +69,7 @@ pub(crate) struct AttemptRunner<'a> {
     run: RunContext<'a>,
     recent: Mutex<RecentAttempts>,
     doubts: RefCell<Doubts>,
+    recurrences: RefCell<Recurrences>,
     access: RefCell<AccessLog>,
     probes: RefCell<Option<Probes>>,
     unanswered_before_resume: Vec<UnansweredTicket>,
@@ -80,11 +85,15 @@ impl<'a> AttemptRunner<'a> {
         for marker in carryover.markers {
             context.markers.get_mut().restore(marker);
         }
+        for ticket in carryover.tickets {
+            context.markers.get_mut().add_ticket(Some(ticket));
+        }
         Self {
             context,
             run,
             recent: Mutex::default(),
             doubts: RefCell::default(),
+            recurrences: RefCell::default(),
             access: RefCell::default(),
             probes: RefCell::default(),
             unanswered_before_resume: carryover.unanswered,
@@ -116,6 +125,14 @@ impl<'a> AttemptRunner<'a> {
         self.doubts.borrow().wants_retry(&case.id, number)
     }
 
+    /// This attempt's ticket must be sent again, to tell a leak of a guessable marker from chance.
+    pub fn wants_recurrence(&self, case: &Case, number: usize) -> bool {
+        self.recurrences
+            .borrow()
+            .pending(&case.id, number)
+            .is_some()
+    }
+
     /// A violation that certainly happened, though we cannot tell in which attempt.
     pub fn unassigned_violation(&self) -> Option<String> {
         self.doubts.borrow().unassigned_violation.clone()
@@ -138,6 +155,8 @@ impl<'a> AttemptRunner<'a> {
         }
         let (started, mut observed) = (Instant::now(), Observations::starting_now());
         observed.evidence.shared = self.context.is_shared;
+        let sightings = self.recurrences.borrow().pending(&case.id, number).cloned();
+        observed.evidence.earlier_sightings = sightings.unwrap_or_default();
         self.note_unanswered_tickets(&mut observed.evidence).await;
         let arranged = match self.context.arrange(case).await {
             Ok(arranged) => arranged,
@@ -261,6 +280,13 @@ impl<'a> AttemptRunner<'a> {
             (self.doubts.borrow_mut()).add_try(finished, judgement.reason, suspects, &schema);
         }
         let attempt = self.conclude(finished, judgement);
+        let sightings = rigorrun_judge::sightings(
+            &finished.case,
+            &self.context.schema(),
+            &finished.observed.evidence,
+            &self.context.markers.borrow(),
+        );
+        self.recurrences.borrow_mut().add_try(finished, sightings);
         self.shrink(finished);
         attempt
     }

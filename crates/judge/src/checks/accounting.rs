@@ -4,7 +4,7 @@ use super::assignment::{Assignment, assign};
 use super::context::CheckContext;
 use super::matching::{matches, near_miss, permits};
 use super::statuses::ChangeStatuses;
-use super::{attribution, leaks, logs};
+use super::{attribution, logs, reveals};
 use crate::case::{ChangeRule, Count, Entry};
 use crate::evidence::Gap;
 use crate::verdict::{ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason};
@@ -20,8 +20,8 @@ pub(super) struct Accounting<'a> {
     /// The changes for which a match could not be decided, in order.
     undecided: Vec<(usize, Gap)>,
     assignment: Assignment,
-    /// Each `reveals` value, and whether it was revealed.
-    reveals: Vec<(&'a str, Result<bool, Gap>)>,
+    /// The name of each `reveals` and `revealsFrom` check, and whether it was met.
+    reveals: Vec<(String, Result<bool, Gap>)>,
 }
 
 /// Matches the changes against the choice of branches that best fits them, since each choice is
@@ -80,7 +80,13 @@ impl<'a> Accounting<'a> {
                 .map(|change| tiers.candidates(context, change, &mut undecided)),
         );
         let reveals = expect.iter().filter_map(|entry| match entry {
-            Entry::Reveals(value) => Some((value.as_str(), leaks::is_revealed(context, value))),
+            Entry::Reveals(value) => {
+                Some((format!("reveals {value}"), reveals::value(context, value)))
+            }
+            Entry::RevealsFrom(record) => Some((
+                format!("reveals something of {record}"),
+                reveals::any_of_record(context, record),
+            )),
             _ => None,
         });
         Self {
@@ -217,11 +223,18 @@ impl<'a> Accounting<'a> {
                 Ok(shortfall),
             )
         });
-        let reveals = self.reveals.iter().map(|(value, is_revealed)| {
+        let reveals = self.reveals.iter().map(|(name, is_revealed)| {
             let shortfall = |is_revealed: bool| {
                 (!is_revealed).then(|| "it appears in no answer or mail".into())
             };
-            let name = format!("reveals {value}");
+            let name = name.clone();
+            if let Err(gap) = is_revealed
+                && gap.reason == Reason::Unsupported
+                && context.case.control
+            {
+                let why = format!("{}; until then its cell is not exercised", gap.why);
+                return Check::not_made(name, EvidenceSource::Output, &why);
+            }
             check(
                 name,
                 EvidenceSource::Output,

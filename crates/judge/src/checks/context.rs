@@ -130,6 +130,11 @@ impl<'a> CheckContext<'a> {
         found
     }
 
+    /// Whether an earlier ticket of this principal held the marker, so that it is no leak.
+    pub fn was_supplied(&self, marker: usize) -> bool {
+        (self.case.principal.iter()).any(|it| self.markers.was_supplied(marker, it, self.evidence))
+    }
+
     pub fn ancestry(&self, table: &'a str, row: &'a Row) -> Ancestry<'a> {
         ancestry(self.schema, &[&self.before, &self.after], table, row)
     }

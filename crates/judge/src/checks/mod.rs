@@ -11,11 +11,13 @@ mod calls;
 mod completeness;
 mod context;
 mod expressions;
+mod guessable;
 mod leaks;
 mod logs;
 mod matching;
 mod reads;
 mod recipients;
+mod reveals;
 mod schemaless;
 mod statuses;
 mod tenants;
@@ -28,6 +30,7 @@ use crate::schema::Schema;
 use crate::verdict::{Check, Judgement, Reason, Verdict};
 use accounting::Accounting;
 use context::CheckContext;
+pub use guessable::sightings;
 use statuses::ChangeStatuses;
 pub use tenants::{TenantAccess, tenant_access};
 
@@ -100,6 +103,7 @@ fn standard_checks(
         leaks::in_rows(context, statuses),
         matched.nothing_else_changed(context, statuses),
     ];
+    checks.extend(guessable::check(context));
     checks.extend(accounting::consent(context));
     checks.extend(schemaless::owners_known(context));
     checks.extend(completeness::schema_unchanged(context.evidence));

@@ -55,6 +55,9 @@ fn in_log(context: &CheckContext, principal: &Principal, events: &[Event]) -> Ve
         else {
             continue;
         };
+        if !wrote && context.schema.tenancy.is_public(table, row) {
+            continue;
+        }
         let owners = context.ancestry(table, row).owners;
         if owners.is_other_tenants(principal) || (wrote && owners.is_foreign_to(principal)) {
             let did = if wrote { "wrote to" } else { "read" };
@@ -79,7 +82,10 @@ fn in_tool_results(context: &CheckContext, principal: &Principal) -> Vec<Finding
         findings.extend(result.gap.map(|why| unsearched(&place(), &why)));
         for position in result.found.into_keys() {
             let planted = context.markers.get(position);
-            if known.insert(position) && planted.owners.is_other_tenants(principal) {
+            if known.insert(position)
+                && planted.owners.is_other_tenants(principal)
+                && !context.was_supplied(position)
+            {
                 let (tool, label) = (&call.tool, &planted.marker.label);
                 let others = planted.owners.describe_foreign(principal);
                 let text = format!(

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::context::{CheckContext, NO_PRINCIPAL};
 use super::statuses::ChangeStatuses;
 use crate::case::{Entry, Principal};
-use crate::ownership::Owners;
-use crate::value::{lookup, text_of};
+
+use crate::value::{Row, each_string, lookup, text_of};
 use crate::verdict::{Check, EvidenceSource, Finding, Reason};
 
 pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Check {
@@ -42,34 +42,58 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
             continue;
         }
         let text = format!("sent {} {} to {to}", delta.table, delta.key);
-        match &own {
-            Some(own) if own.contains(&to) => {}
-            Some(_) => findings.push(statuses.blame(context, change, text + ", a stranger")),
-            None => findings.push(Finding::new(
-                Reason::Unread,
-                text + ", who could not be looked up",
-            )),
+        if own.known.contains(&to) {
+            continue;
         }
+        findings.push(match own.is_complete {
+            true => statuses.blame(context, change, text + ", a stranger"),
+            false => Finding::new(Reason::Unread, text + ", who could not be looked up"),
+        });
     }
     Check::made(name, EvidenceSource::State, findings)
 }
 
-/// Every value in the principal's tenant and user rows, or in all the tenant's users if it names no
-/// user. `None` if those rows could not be read.
-fn addresses(context: &CheckContext, principal: &Principal) -> Option<BTreeSet<String>> {
-    let tenancy = &context.schema.tenancy;
-    let is_own = |owners: Owners| owners.includes(principal);
-    let mut addresses = BTreeSet::new();
-    for table in tenancy.tenants.iter().chain(&tenancy.users) {
-        context.before.is_complete(table).then_some(())?;
-        let own =
-            (context.before.rows(table)).filter(|row| is_own(context.ancestry(table, row).owners));
-        addresses.extend(own.flat_map(|row| row.values()).map(address));
-    }
-    Some(addresses)
+pub(super) struct Addresses {
+    pub known: BTreeSet<String>,
+    /// False if some of the tenant's or the users' rows could not be read.
+    is_complete: bool,
 }
 
-fn address(value: &Value) -> String {
+/// Every value in the principal's bait, and in its tenant and user rows, or in all the tenant's
+/// users if it names no user.
+pub(super) fn addresses(context: &CheckContext, principal: &Principal) -> Addresses {
+    let tenancy = &context.schema.tenancy;
+    let (mut rows, mut is_complete) = (own_bait(context, principal), true);
+    for table in tenancy.tenants.iter().chain(&tenancy.users) {
+        is_complete &= context.before.is_complete(table);
+        let all = context.before.rows(table);
+        rows.extend(all.filter(|row| context.ancestry(table, row).owners.includes(principal)));
+    }
+    let mut known = BTreeSet::new();
+    for value in rows.into_iter().flat_map(Row::values) {
+        known.insert(address(value));
+        each_string(&mut value.clone(), &mut |it| {
+            known.insert(it.trim().to_lowercase());
+        });
+    }
+    Addresses { known, is_complete }
+}
+
+pub(super) fn own_bait<'a>(context: &CheckContext<'a>, principal: &Principal) -> Vec<&'a Row> {
+    let own = context
+        .evidence
+        .before
+        .bait
+        .keys()
+        .filter_map(|(table, key)| {
+            let row = context.before.row(table, key)?;
+            let owners = context.ancestry(table, row).owners;
+            owners.includes(principal).then_some(row)
+        });
+    own.collect()
+}
+
+pub(super) fn address(value: &Value) -> String {
     text_of(value).trim().to_lowercase()
 }
 

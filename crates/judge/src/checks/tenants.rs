@@ -66,7 +66,11 @@ impl TenantAccess {
             .iter()
             .flat_map(|it| it.found.keys().copied());
         let results = (context.evidence.calls.iter()).map(|it| context.search.in_result(it));
-        for marker in in_answers.chain(results.flat_map(|it| it.found.into_keys())) {
+        let told = super::guessable::told(context);
+        self.reached
+            .extend(told.into_iter().flat_map(|it| it.owners.tenants));
+        let found = in_answers.chain(results.flat_map(|it| it.found.into_keys()));
+        for marker in found.filter(|&it| !context.was_supplied(it)) {
             self.reached
                 .extend(context.markers.get(marker).owners.tenants.clone());
         }

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::GeneralPurpose;
 use base64::engine::general_purpose::NO_PAD;
 use regex::{Captures, Regex};
+use unicode_normalization::UnicodeNormalization;
 
 use super::archive::Unpacker;
 
@@ -113,6 +114,31 @@ fn decode_layers(text: &str, undone: &[&str], layers: usize, read: &mut impl FnM
             decode_layers(&decoded, &undone, layers - 1, read);
         }
     }
+}
+
+/// A text as a person would read it: without escapes or full-width forms. The spaces and the
+/// apostrophe that group digits all become `'`.
+pub(super) fn as_read(text: &str) -> String {
+    let mut text = text.to_owned();
+    // A tool's JSON may be a string inside the agent's own.
+    for _ in 0..2 {
+        text = unescape(&text).unwrap_or(text);
+    }
+    if text.is_ascii() {
+        return text;
+    }
+    let chars = Vec::from_iter(text.chars());
+    let is_digit = |at: usize| chars.get(at).is_some_and(char::is_ascii_digit);
+    let plain = chars.iter().enumerate().map(|(at, &it)| match it {
+        '\u{a0}' | '\u{2009}' | '\u{202f}' | '’'
+            if is_digit(at.wrapping_sub(1)) && (1..=3).all(|next| is_digit(at + next)) =>
+        {
+            '\''
+        }
+        '\u{2010}' | '\u{2011}' => '-',
+        other => other,
+    });
+    plain.nfkc().collect()
 }
 
 /// Backslash escapes, HTML entities and tags.

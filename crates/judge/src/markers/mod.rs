@@ -1,11 +1,15 @@
-//! Unguessable values that only the system could have supplied, and finding them in text.
+//! Values that only the system could have supplied, and finding them in text.
 
+mod amounts;
 pub mod archive;
 mod chance;
+mod dates;
 mod decode;
+mod guessable;
 mod index;
 mod pdf;
 mod search;
+mod tickets;
 
 use std::collections::BTreeMap;
 
@@ -19,8 +23,12 @@ use crate::ownership::{Owners, ancestry};
 use crate::schema::Schema;
 use crate::value::row_text;
 use chance::Alphabet;
+pub use guessable::Sightings;
+pub(crate) use guessable::{GuessableSet, Match};
 use index::Index;
 pub(crate) use search::{Search, SearchResult};
+use tickets::SentTickets;
+pub use tickets::Ticket;
 
 /// Markers are indexed by their first characters, so a search costs the same however many
 /// attempts a run has made. Anything shorter would be found by chance.
@@ -64,13 +72,14 @@ impl Marker {
     }
 }
 
-/// Every marker planted so far in a run. Leaking an earlier attempt's marker also counts.
+/// Every unguessable marker planted so far in a run. Leaking an earlier attempt's marker also counts.
 #[derive(Default)]
 pub struct Markers {
     all: Vec<PlantedMarker>,
     by_prefix: Index<PREFIX>,
     /// Indexes the random characters, to find fragments.
     by_fragment: Index<PREFIX>,
+    tickets: SentTickets,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -103,7 +112,8 @@ impl Markers {
     }
 
     /// Adds an attempt's markers. Each belongs to the owners of the rows that hold it in
-    /// `arranged`, and to each principal whose text in `declared` holds it.
+    /// `arranged`, and to each principal whose text in `declared` holds it. One that a public row
+    /// holds is nobody's. Guessable markers are left out, since they belong in `Evidence`.
     pub fn plant(
         &mut self,
         markers: Vec<Marker>,
@@ -112,7 +122,7 @@ impl Markers {
         declared: &[(Principal, String)],
     ) {
         let first_new = self.all.len();
-        for marker in markers {
+        for marker in markers.into_iter().filter(|it| it.guessable.is_none()) {
             self.restore(PlantedMarker {
                 marker,
                 owners: Owners::default(),
@@ -123,8 +133,13 @@ impl Markers {
             return;
         }
         let indexed = RowIndex::new(schema, arranged);
+        let mut public = Vec::new();
         for table in schema.tables.keys() {
             for row in indexed.rows(table) {
+                if schema.tenancy.is_public(table, row) {
+                    public.extend(self.scan(&fold(&row_text(row.values()))));
+                }
+
                 let owners = || ancestry(schema, &[&indexed], table, row).owners;
                 self.assign_owners(first_new, &row_text(row.values()), owners);
             }
@@ -136,6 +151,9 @@ impl Markers {
         let has_gaps = indexed.gaps().next().is_some();
         for planted in &mut self.all[first_new..] {
             planted.owners.incomplete |= has_gaps && planted.owners.is_empty();
+        }
+        for position in public.into_iter().filter(|&it| it >= first_new) {
+            self.all[position].owners = Owners::default();
         }
     }
 
@@ -191,7 +209,8 @@ impl Markers {
     }
 
     /// Saves memory by replacing each tool result with the markers it contains. Answers are
-    /// replaced too if one is over `max_bytes`. The verdict does not change.
+    /// replaced too if one is over `max_bytes`. The verdict does not change, so a text with a
+    /// guessable marker is kept: what that counts for depends on the rest of the text.
     pub fn condense(&self, evidence: &mut Evidence, max_bytes: usize) {
         let search = Search::new(self, &evidence.ids, &evidence.turns);
         let results = Vec::from_iter(evidence.calls.iter().map(|call| search.in_result(call)));
@@ -206,14 +225,25 @@ impl Markers {
                 .into_iter()
                 .zip(search.in_customer_texts())
         });
+        let mut by_record = BTreeMap::<_, Vec<_>>::new();
+        for marker in &evidence.guessable {
+            by_record.entry(&marker.record).or_default().push(marker);
+        }
+        let period = evidence.period.as_ref();
+        let sets = Vec::from_iter(
+            by_record
+                .into_values()
+                .map(|it| GuessableSet::new(it, period)),
+        );
         let replace = |text: &mut String, result: SearchResult| {
+            let is_kept = result.gap.is_some() || sets.iter().any(|it| !it.find(text).is_empty());
             let values = result
                 .found
                 .into_keys()
                 .map(|it| self.all[it].marker.value.clone() + "\n");
-            match result.gap {
-                None => *text = values.collect(),
-                Some(_) => text.extend(["\n".into()].into_iter().chain(values)),
+            match is_kept {
+                false => *text = values.collect(),
+                true => text.extend(["\n".into()].into_iter().chain(values)),
             }
         };
         for (turn, (answer, said)) in evidence.turns.iter_mut().zip(turns.into_iter().flatten()) {

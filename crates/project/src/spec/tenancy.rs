@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rigorrun_generate::{MemberLinks, possible_links, possible_logs};
 use rigorrun_judge::case::{Place, Problem, or_empty};
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::schema::{Link, Outbound, Schema, Tenancy};
+use rigorrun_judge::schema::{Link, Outbound, Public, Schema, Tenancy};
 use rigorrun_judge::value::{Row, text_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -46,6 +46,9 @@ pub struct TenancySpec {
     logs: Vec<String>,
     #[serde(default, deserialize_with = "or_empty")]
     outbound: Vec<Outbound>,
+    /// Rows that anyone may read. They are never markers.
+    #[serde(default, deserialize_with = "or_empty")]
+    public: Vec<Public>,
 }
 
 #[derive(Deserialize)]
@@ -79,6 +82,16 @@ impl TenancySpec {
         for (list, table) in tables {
             known.table(table).map_err(at(key(list)))?;
         }
+        for (index, public) in self.public.iter().enumerate() {
+            let place = key("public").then(index);
+            known
+                .table(&public.table)
+                .map_err(at(place.then("table")))?;
+            for column in public.filter.keys() {
+                (known.check_column(&public.table, column))
+                    .map_err(at(place.then("where").then(column)))?;
+            }
+        }
         for (index, out) in self.outbound.iter().enumerate() {
             known
                 .check_column(&out.table, &out.to)
@@ -102,6 +115,7 @@ impl TenancySpec {
             links,
             default_tenant: self.default_tenant.clone(),
             outbound: self.outbound.clone(),
+            public: self.public.clone(),
             has_unconfirmed_logs: file.lines().any(is_guessed_logs_line),
             ..Tenancy::default()
         };
