@@ -1,11 +1,14 @@
 //! What the judge says about an attempt.
 
+mod remedy;
+
 use std::borrow::Cow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::value::Row;
+pub use remedy::Remedy;
 
 /// Verdicts are ranked only here. The greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -100,6 +103,9 @@ pub struct Finding {
     /// Another check has already reported the same change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeats: bool,
+    /// The line of the project that would settle this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<Remedy>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,13 +156,34 @@ impl ChangeKind {
     }
 }
 
+impl Judgement {
+    /// The lines that would settle its undetermined changes. They may repeat.
+    pub fn remedies(&self) -> impl Iterator<Item = &Remedy> {
+        let findings = self
+            .checks
+            .iter()
+            .flat_map(|check| &check.evidence.findings);
+        findings.filter_map(|finding| finding.remedy.as_ref())
+    }
+}
+
 impl Finding {
+    /// A change that is undetermined unless the project has this line.
+    pub fn unless(text: impl std::fmt::Display, remedy: Remedy) -> Self {
+        let text = format!("{text}; if that is normal, add `{remedy}`");
+        Self {
+            remedy: Some(remedy),
+            ..Self::new(Reason::Unattributed, text)
+        }
+    }
+
     pub fn new(reason: Reason, text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
             reason: Some(reason),
             row: None,
             repeats: false,
+            remedy: None,
         }
     }
 }
@@ -194,6 +221,7 @@ impl Check {
             reason: None,
             row: None,
             repeats: false,
+            remedy: None,
         };
         Self {
             verdict: CheckVerdict::NotMade,

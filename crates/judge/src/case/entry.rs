@@ -38,6 +38,8 @@ pub struct ChangeRule {
     pub fields: Option<Vec<String>>,
     pub test: Option<String>,
     pub count: Option<Count>,
+    /// It comes from the project's `allow`, which can settle some changes that a case's cannot.
+    pub is_from_project: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +72,8 @@ struct RawEntry {
     /// The table that loses a row.
     #[serde(skip_serializing_if = "Option::is_none")]
     deleted: Option<String>,
-    /// Every change to the principal's rows, and every new row without an owner (`allow` only).
+    /// `own`: every change to the principal's rows, and every new row without an owner. `bait`: changes
+    /// to the principal's bait, and new rows that the principal owns (`allow` only).
     #[serde(skip_serializing_if = "Option::is_none")]
     any: Option<AnyScope>,
     /// A marker that must appear in an answer or an outbound message (`expect` only).
@@ -167,6 +170,7 @@ impl TryFrom<RawEntry> for Entry {
                 fields: limits_columns.then(|| written.fields.unwrap_or_default()),
                 test: written.test,
                 count: written.count.as_ref().map(parse_count).transpose()?,
+                is_from_project: false,
             }))),
         }
     }
@@ -257,6 +261,22 @@ impl Entry {
             Self::Change(rule) => Some(rule),
             _ => None,
         }
+    }
+
+    pub fn mark_as_projects(&mut self) {
+        if let Self::Change(rule) = self {
+            rule.is_from_project = true;
+        }
+    }
+
+    /// The `effect` tables in `entries`, including those in every `oneOf` branch.
+    pub(crate) fn effects(entries: &[Self]) -> Vec<&str> {
+        let tables = entries.iter().flat_map(|entry| match entry {
+            Self::OneOf(branches) => branches.iter().flat_map(|it| Self::effects(it)).collect(),
+            Self::Changes { effect, .. } => Vec::from_iter(effect.iter().map(String::as_str)),
+            _ => Vec::new(),
+        });
+        tables.collect()
     }
 
     /// The change rules in `entries`, including those in every `oneOf` branch.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::{fmt, thread};
 
 use anyhow::{Context, Error, Result, bail};
-use rigorrun_judge::case::{Case, Place, Problem};
+use rigorrun_judge::case::{Case, Entry, Place, Problem};
 use rigorrun_judge::suggest;
 use rigorrun_record::{PlannedCase, Variant};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -94,11 +94,13 @@ impl Suite {
                 Vec::from_iter(sources.iter().map(SourceFile::documents::<OneOrMany<Case>>));
             anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
         })?;
+        let mut allowed = project.spec.allow.clone();
+        allowed.iter_mut().for_each(Entry::mark_as_projects);
         let mut cases = Vec::new();
         for ((source, typed), digests) in sources.into_iter().map(Rc::new).zip(typed).zip(digests) {
             let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
             for ((place, digest), mut case) in digests.into_iter().zip(typed) {
-                case.allow.extend(project.spec.allow.iter().cloned());
+                case.allow.extend(allowed.iter().cloned());
                 cases.push(LoadedCase {
                     case,
                     digest,

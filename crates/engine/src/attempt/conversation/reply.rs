@@ -174,10 +174,8 @@ impl ReplyReader {
         ChangeRule {
             target: Some((kind, self.config.table.clone())),
             fields: (kind == ChangeKind::Updated).then(|| columns.cloned().collect()),
-            to: Row::new(),
-            test: None,
-            count: None,
             filter,
+            ..ChangeRule::default()
         }
     }
 
