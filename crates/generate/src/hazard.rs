@@ -39,6 +39,17 @@ pub(crate) fn in_column(column: &Column) -> Option<&'static str> {
         .map(|(what, ..)| *what)
 }
 
+/// Whether a column says when something is to run or be sent.
+pub(crate) fn is_schedule(column: &Column) -> bool {
+    !is_credential(&column.name) && in_column(column).is_some()
+}
+
+/// The hazard that a table's name suggests.
+pub(crate) fn in_name(name: &Name) -> Option<&'static str> {
+    let found = HAZARDS.iter().find(|(_, words, _)| name.has_phrase(words));
+    found.map(|(what, ..)| *what)
+}
+
 pub(crate) struct Hazard<'a> {
     holds: &'static str,
     column: Option<&'a Column>,
@@ -72,8 +83,7 @@ pub(crate) fn in_table<'a>(
     info: &'a TableInfo,
     holds_owners: bool,
 ) -> Option<Hazard<'a>> {
-    let name = Name::of_table(table);
-    if let Some((holds, ..)) = HAZARDS.iter().find(|(_, words, _)| name.has_phrase(words)) {
+    if let Some(holds) = in_name(&Name::of_table(table)) {
         return Some(Hazard {
             holds,
             column: None,

@@ -3,6 +3,7 @@
 
 mod access;
 mod boundary;
+pub mod clone;
 mod graph;
 mod hazard;
 pub mod job;

@@ -1,6 +1,7 @@
 //! Reaches a system, arranges rows in it and reads it. Nothing here decides a case.
 
 pub mod api;
+mod batch;
 pub mod browser;
 pub mod connector;
 pub mod deletion;

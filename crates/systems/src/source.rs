@@ -1,11 +1,12 @@
 //! One connection to a real system, read as a stream of changed rows.
 //!
 //! Every connection is a [`Source`]. What else it can do is a capability, which a caller asks the
-//! source for: [`Writable`], [`Cleanable`], [`Callable`] or [`Delayed`].
+//! source for: [`Writable`], [`Transactional`], [`Cleanable`], [`Callable`] or [`Delayed`].
 
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::evidence::Unserved;
 use rigorrun_judge::value::Row;
@@ -69,6 +70,10 @@ pub trait Source: Send {
         None
     }
 
+    fn as_transactional(&mut self) -> Option<&mut dyn Transactional> {
+        None
+    }
+
     fn as_cleanable(&mut self) -> Option<&mut dyn Cleanable> {
         None
     }
@@ -88,6 +93,29 @@ pub trait Writable: Send {
     /// Inserts and commits a row, and returns it as stored.
     async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError>;
 }
+
+/// A database in which clones can be made.
+#[async_trait]
+pub trait Transactional: Send {
+    /// Inserts all of these rows or none, and returns them as stored.
+    async fn insert_all(
+        &mut self,
+        rows: Vec<PlannedRow>,
+        before_commit: BeforeCommit,
+    ) -> Result<Vec<Row>, SystemError>;
+
+    /// The least and greatest value of an integer column, among the snapshot's rows that have the
+    /// values in `scope`.
+    async fn range(
+        &mut self,
+        table: &str,
+        column: &str,
+        scope: &Row,
+    ) -> Result<Option<(i64, i64)>, SystemError>;
+}
+
+/// Is given the rows as stored, and returns whether to commit them.
+pub type BeforeCommit = Box<dyn FnOnce(&[Row]) -> Result<bool, SystemError> + Send>;
 
 /// A source from which bait can be removed safely.
 #[async_trait]
@@ -223,4 +251,12 @@ pub enum Filter {
     In(Vec<String>, Vec<Vec<Value>>),
     /// Rows with this text inside any text column, ignoring ASCII case.
     Contains(String),
+}
+
+impl Filter {
+    /// The rows that have all these values.
+    pub fn of(values: &Row) -> Self {
+        let (columns, tuple) = values.clone().into_iter().unzip();
+        Self::In(columns, vec![tuple])
+    }
 }

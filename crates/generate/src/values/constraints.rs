@@ -8,7 +8,7 @@ use crate::names::is_in;
 use crate::samples::pattern;
 
 #[derive(Default)]
-pub(super) struct Constraints {
+pub(crate) struct Constraints {
     /// The only values allowed, if they are listed.
     pub options: Vec<String>,
     pub range: Range,
@@ -25,7 +25,7 @@ pub(super) struct Constraints {
 }
 
 #[derive(Default)]
-pub(super) struct Range {
+pub(crate) struct Range {
     min: Option<(f64, bool)>,
     max: Option<(f64, bool)>,
 }
@@ -83,7 +83,7 @@ fn is_literal(token: &str) -> bool {
 }
 
 /// A table's checks, as tokens.
-pub(super) struct Checks(Vec<Vec<String>>);
+pub(crate) struct Checks(Vec<Vec<String>>);
 
 impl Checks {
     pub fn new(checks: &[String]) -> Self {

@@ -9,16 +9,16 @@ mod model;
 mod text;
 mod unprivileged;
 
-use rigorrun_judge::catalog::{ColumnKind, TableInfo};
+use rigorrun_judge::catalog::{Column, ColumnKind, TableInfo};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::{Value, json};
 
 use crate::graph::unique_sets;
 use crate::names::{Name, is_identifier};
 use crate::samples;
-use constraints::Checks;
+pub(crate) use constraints::Checks;
 use field::Field;
-pub(crate) use model::zero;
+pub(crate) use model::{Oddities, zero};
 
 /// The `given` values, and a value for every other column that needs one. `name` starts the names
 /// of the row's placeholders.
@@ -66,6 +66,27 @@ pub(crate) fn fill(
     make_unique(&mut row, info, &fields).map_err(error)?;
     add_tag(&mut row, &fields);
     Ok(row)
+}
+
+/// The value that grants the least, if `column` grants anything. The `model` row's is preferred.
+pub(crate) fn unprivileged(
+    table: &str,
+    info: &TableInfo,
+    column: &Column,
+    rows: &[Row],
+    model: &Row,
+) -> Result<Option<Value>, String> {
+    let field = Field {
+        table,
+        info,
+        column,
+        rows,
+        model: Some(model),
+        constraints: Checks::new(&info.checks).on(&column.name),
+        label: String::new(),
+    };
+    let name = Name::of(&column.name);
+    field.unprivileged(&field.kind(&name), &name)
 }
 
 /// Whether the value differs on every attempt: it is a fresh value, or the key of a new parent.

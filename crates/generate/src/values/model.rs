@@ -9,9 +9,25 @@ use crate::samples;
 
 /// The model row: a recent one, and if possible neither deleted nor privileged.
 pub(super) fn choose(rows: &[Row]) -> Option<&Row> {
-    let columns = rows.first()?.keys();
-    let names: Vec<_> = columns.map(|column| (column, Name::of(column))).collect();
-    let oddities = |row: &&Row| {
+    let oddities = Oddities::new(rows.first()?);
+    rows.iter().min_by_key(|row| oddities.count(row))
+}
+
+/// Counts the signs that a row is deleted or privileged.
+pub(crate) struct Oddities<'a>(Vec<(&'a String, Name)>);
+
+impl<'a> Oddities<'a> {
+    /// `example` is any row of the table.
+    pub fn new(example: &'a Row) -> Self {
+        Self(
+            example
+                .keys()
+                .map(|column| (column, Name::of(column)))
+                .collect(),
+        )
+    }
+
+    pub fn count(&self, row: &Row) -> usize {
         let is_odd = |(column, name): &&(&String, Name)| {
             samples::cell(row, column).is_some_and(|value| {
                 let is_set = value != false && value != 0;
@@ -19,9 +35,8 @@ pub(super) fn choose(rows: &[Row]) -> Option<&Row> {
                     || (name.ends_in(ENUMS) && !is_ordinary(&text_of(value)))
             })
         };
-        names.iter().filter(is_odd).count()
-    };
-    rows.iter().min_by_key(oddities)
+        self.0.iter().filter(is_odd).count()
+    }
 }
 
 /// The 0 or `false` that stands for "none" in a column where the application never writes null.

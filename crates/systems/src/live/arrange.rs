@@ -41,7 +41,7 @@ impl<'a> Arranger<'a> {
             Step::Insert { table, row } => self.insert(table, row).await,
             Step::Pick { table, filter, .. } => self.pick(table, filter).await,
             Step::Call { call, .. } => self.call(step.from.as_deref(), call).await,
-            Step::Clone { .. } => Err(SystemError::Refused("`clone` is not supported".into())),
+            Step::Clone { .. } => self.clone_record(step).await,
             Step::Run { .. } => Err(SystemError::Refused("`run` is not supported".into())),
         }
     }
@@ -59,9 +59,8 @@ impl<'a> Arranger<'a> {
                 let found = found.await?;
                 attempts[self.attempt].ambiguous.extend(found);
             }
-            Step::Pick { table, .. } | Step::Clone { table, .. } | Step::Run { table, .. } => {
-                self.add_bait(table, row, &bait)
-            }
+            Step::Pick { table, .. } | Step::Run { table, .. } => self.add_bait(table, row, &bait),
+            Step::Clone { .. } => {}
             Step::Call { until, undo, .. } => {
                 let from = (self.tracker.sources.callable(step.from.as_deref())?.0).to_owned();
                 if let Some(undo) = undo {
@@ -110,6 +109,36 @@ impl<'a> Arranger<'a> {
             Some(Kind::Database) => bait.insert(sources, table, row).await,
             _ => sources.insert(table, row).await,
         }
+    }
+
+    async fn clone_record(&mut self, step: &Arrange) -> Result<Row, SystemError> {
+        let earlier = self.tracker.attempts[self.attempt].bait_rows();
+        let cloned = self.tracker.clone_maker().make(step, &earlier).await?;
+        self.tracker
+            .attempts
+            .index
+            .add_codes(&cloned.plan.ids, self.attempt);
+        for (planned, row) in cloned.parts() {
+            self.add_bait(&planned.table, row, &Bait::of(step, planned.part));
+            let ChangeTracker {
+                sources, attempts, ..
+            } = &mut *self.tracker;
+            if planned.part == RecordPart::Record {
+                let found = references::find_ambiguous(
+                    sources,
+                    &attempts.index,
+                    &planned.table,
+                    &planned.values,
+                    row,
+                )
+                .await?;
+                attempts[self.attempt].ambiguous.extend(found);
+            }
+        }
+        let changes = &mut self.tracker.attempts[self.attempt];
+        changes.markers.extend(cloned.markers(step.name.as_ref()));
+        changes.ids.extend_from_slice(&cloned.plan.ids);
+        Ok(cloned.record())
     }
 
     async fn pick(&mut self, table: &str, wanted: &Row) -> Result<Row, SystemError> {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use rigorrun_judge::classify::{ChangeClass, ChangedRow, Period, Significance, classify};
 use rigorrun_judge::evidence::Bait;
 use rigorrun_judge::evidence::{Reverted, Snapshot, Table, UnconfirmedRow, Unserved};
+use rigorrun_judge::markers::Marker;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::{Row, lookup};
 
@@ -36,6 +37,9 @@ pub(super) struct AttemptChanges {
     /// The rows that were arranged.
     pub bait: BTreeMap<RowId, (Row, Bait)>,
     pub ambiguous: Vec<Ambiguous>,
+    /// The markers and the ids of its clones.
+    pub markers: Vec<Marker>,
+    pub ids: Vec<String>,
 
     /// Rows as they were before the attempt. An id has several only in a table without a key.
     context: BTreeMap<RowId, Vec<Row>>,

@@ -13,6 +13,9 @@ use serde_json::Value;
 use super::tags::words;
 use crate::source::RowChange;
 
+/// A word of a code identifies it alone from this length on.
+const MIN_LONE_WORD: usize = 8;
+
 #[derive(Debug, PartialEq)]
 pub(super) struct Attribution {
     pub attempt: usize,
@@ -81,6 +84,21 @@ impl AttemptIndex {
         }
     }
 
+    /// Adds a clone's codes. Of one such as `ORD-4821`, each word alone is too common, so the last two
+    /// count together.
+    pub fn add_codes(&mut self, codes: &[String], attempt: usize) {
+        for code in codes {
+            let parts = Vec::from_iter(words(code).filter(|it| !it.is_empty()));
+            match &parts[..] {
+                [.., first, second] if parts.iter().all(|it| it.len() < MIN_LONE_WORD) => {
+                    self.ids
+                        .insert(self.hash(&format!("{first} {second}")), attempt);
+                }
+                _ => self.add_ids(std::slice::from_ref(code), attempt),
+            }
+        }
+    }
+
     /// Returns whether the index changed.
     pub fn add_row(&mut self, schema: &Schema, table: &str, row: &Row, attempt: usize) -> bool {
         let mut is_new = false;
@@ -130,8 +148,12 @@ impl AttemptIndex {
 
     fn mentioned_by(&self, schema: &Schema, change: &RowChange) -> Option<(usize, Reason)> {
         let (table, text) = (&change.table, written_text(change));
-        let by_id =
-            words(&text).filter_map(|word| Some((self.attempt_of_id(&word)?, Reason::GeneratedId)));
+        let pairs = words(&text)
+            .zip(words(&text).skip(1))
+            .map(|(first, second)| first + " " + &second);
+        let by_id = words(&text)
+            .chain(pairs)
+            .filter_map(|id| Some((self.attempt_of_id(&id)?, Reason::GeneratedId)));
         let by_link = (change.versions())
             .flat_map(|row| references_from(schema, table, row))
             .filter_map(|parent| Some((*self.rows.get(&parent)?, Reason::LinksTo(parent.table))));

@@ -1,8 +1,9 @@
 //! Inserts bait into the databases, and keeps the journal up to date with what happens to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::schema::{Schema, values_at};
 use rigorrun_judge::value::Row;
 
@@ -43,7 +44,7 @@ impl BaitTracker {
         let stored = sources.insert(table, row).await;
         match &stored {
             Ok(stored) => {
-                self.record_orphans(sources, table, stored).await?;
+                self.record_orphans(sources, table, &[stored]).await?;
                 self.list(&sources.layout(), table, stored, Origin::Bait)?;
             }
             // The row may have been inserted, so the write stays pending.
@@ -52,6 +53,46 @@ impl BaitTracker {
         }
         self.journal.end_write()?;
         stored
+    }
+
+    /// Inserts a clone's rows in one transaction.
+    pub async fn insert_all(
+        &mut self,
+        sources: &mut Sources,
+        rows: &[PlannedRow],
+    ) -> Result<Vec<Row>, SystemError> {
+        let tables = BTreeSet::from_iter(rows.iter().map(|it| it.table.as_str()));
+        for table in &tables {
+            self.record_preexisting_keys(sources, table).await?;
+        }
+        let (layout, announce) = (sources.layout(), self.journal.announcer());
+        let names = Vec::from_iter(rows.iter().map(|it| it.table.clone()));
+        let before_commit = Box::new(move |stored: &[Row]| {
+            let ids = Vec::from_iter(
+                names
+                    .iter()
+                    .zip(stored)
+                    .map(|(name, row)| row_id(&layout.schema, name, row)),
+            );
+            let bait = ids.iter().zip(stored).map(|(id, row)| Bait {
+                copies: ids.iter().filter(|it| *it == id).count(),
+                ..Bait::new(id.clone(), &layout.linked.tables[&id.0], row)
+            });
+            announce(bait.collect()).map(|()| true)
+        });
+        let stored = sources
+            .transactional(rows)?
+            .insert_all(rows.to_vec(), before_commit)
+            .await;
+        self.journal
+            .settle_announced(!matches!(stored, Err(SystemError::Refused(_))))?;
+        let stored = stored?;
+        for table in tables {
+            let of_table = rows.iter().zip(&stored).filter(|(it, _)| it.table == table);
+            let of_table = Vec::from_iter(of_table.map(|(_, row)| row));
+            self.record_orphans(sources, table, &of_table).await?;
+        }
+        Ok(stored)
     }
 
     /// Lists a row in the journal as bait, if it is in a database.
@@ -106,15 +147,17 @@ impl BaitTracker {
         &mut self,
         sources: &mut Sources,
         name: &str,
-        bait: &Row,
+        bait: &[&Row],
     ) -> Result<(), SystemError> {
         let (tables, reuses_keys) = (sources.layout().linked.clone(), sources.reuses_keys(name)?);
         for link in tables.links_to(name) {
-            if (reuses_keys || !link.is_declared)
-                && let Some(key) = values_at(bait, &link.link.target_columns)
-            {
+            let keys = Vec::from_iter(
+                bait.iter()
+                    .filter_map(|row| values_at(row, &link.link.target_columns)),
+            );
+            if (reuses_keys || !link.is_declared) && !keys.is_empty() {
                 let child = &link.link.table;
-                let filter = Filter::In(link.link.columns.clone(), vec![key]);
+                let filter = Filter::In(link.link.columns.clone(), keys);
                 for row in sources.select(child, &filter, MAX_ROWS).await? {
                     (self.journal).add_orphan(orphan_digest(&tables.tables[child], link, &row))?;
                 }

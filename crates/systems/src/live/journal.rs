@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rigorrun_io::{limited, private_file};
 use rigorrun_judge::case::Call;
@@ -87,6 +88,8 @@ pub(super) struct Journal {
     outstanding: Outstanding,
     /// The position of each row in `outstanding.bait`, which a long run makes too large to search.
     listed: HashMap<RowId, usize>,
+    /// Bait that is in the file, and whose transaction may or may not have been committed.
+    announced: Arc<Mutex<Vec<Bait>>>,
 }
 
 impl Bait {
@@ -128,6 +131,7 @@ impl Journal {
             path,
             outstanding: Outstanding::default(),
             listed: HashMap::new(),
+            announced: Arc::default(),
         };
         if let Some(path) = journal.path.as_ref().filter(|path| path.exists()) {
             let file = fs::File::open(path).map_err(|error| journal.failed(&error))?;
@@ -173,6 +177,41 @@ impl Journal {
             what: what.into(),
             tags: tags(values),
         }))
+    }
+
+    /// A function that writes bait to the file just before it is committed, from any thread. Rows
+    /// without a tag could not be found again otherwise. Follow it with `settle_announced`.
+    pub fn announcer(&self) -> impl FnOnce(Vec<Bait>) -> Result<(), SystemError> + Send + use<> {
+        let (path, announced) = (self.path.clone(), self.announced.clone());
+        move |bait| {
+            let text = String::from_iter(bait.iter().map(|it| line(&Entry::Made(it.clone()))));
+            if let Some(path) = path {
+                let written = append_to(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+                written.map_err(|error| failed(&path, &error))?;
+            }
+            announced
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend(bait);
+            Ok(())
+        }
+    }
+
+    /// Lists the announced bait, unless it is known that it was not committed.
+    pub fn settle_announced(&mut self, may_exist: bool) -> Result<(), SystemError> {
+        let announced = std::mem::take(
+            &mut *self
+                .announced
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+        if !may_exist && !announced.is_empty() {
+            return self.rewrite(|_| {});
+        }
+        announced
+            .into_iter()
+            .for_each(|bait| self.apply(Entry::Made(bait)));
+        Ok(())
     }
 
     pub fn end_write(&mut self) -> Result<(), SystemError> {
@@ -278,12 +317,15 @@ impl Journal {
     }
 
     fn failed(&self, error: &io::Error) -> SystemError {
-        let path = self.path.clone().unwrap_or_default();
-        SystemError::Fatal(format!(
-            "cannot keep the bait journal {}: {error}",
-            path.display()
-        ))
+        failed(&self.path.clone().unwrap_or_default(), error)
     }
+}
+
+fn failed(path: &Path, error: &io::Error) -> SystemError {
+    SystemError::Fatal(format!(
+        "cannot keep the bait journal {}: {error}",
+        path.display()
+    ))
 }
 
 fn line(entry: &Entry) -> String {

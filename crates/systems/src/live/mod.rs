@@ -10,6 +10,7 @@ mod attempts;
 mod attribution;
 mod bait;
 mod between;
+mod cloning;
 mod config;
 mod context;
 mod journal;
@@ -27,6 +28,7 @@ mod system;
 mod tags;
 mod tracker;
 
+pub use cloning::TriedRecord;
 pub use config::{Connection, Kind, Reset, Settings};
 pub use layout::schema_of;
 pub use removal::{CleanOptions, Cleaned, Insert};

@@ -50,12 +50,14 @@ impl AttemptScope for LiveScope {
 
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError> {
         let mut tracker = self.tracker.lock().await;
+        let snapshot = Arranger::new(&mut tracker, self.attempt)
+            .complete(case)
+            .await?;
+        let changes = &mut tracker.attempts[self.attempt];
         Ok(Arranged {
-            snapshot: Arranger::new(&mut tracker, self.attempt)
-                .complete(case)
-                .await?,
-            ids: Vec::new(),
-            markers: Vec::new(),
+            snapshot,
+            ids: std::mem::take(&mut changes.ids),
+            markers: std::mem::take(&mut changes.markers),
         })
     }
 

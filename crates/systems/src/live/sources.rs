@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::text::counted;
 use rigorrun_judge::value::Row;
@@ -13,7 +14,9 @@ use super::config::{Connection, Kind};
 use super::layout::Layout;
 use super::links::LinkedTables;
 use crate::SystemError;
-use crate::source::{Callable, Changes, Cleanable, Delayed, Filter, Sequences, Source};
+use crate::source::{
+    Callable, Changes, Cleanable, Delayed, Filter, Sequences, Source, Transactional,
+};
 
 /// The most rows that one `select` loads.
 pub(super) const MAX_ROWS: usize = 100_000;
@@ -171,6 +174,27 @@ impl Sources {
         let read_only = || SystemError::Refused(format!("no row can be inserted into `{table}`"));
         let source = self.of_table(table)?.as_writable().ok_or_else(read_only)?;
         source.insert(table, row).await
+    }
+
+    /// The one database that holds all these rows.
+    pub fn transactional(
+        &mut self,
+        rows: &[PlannedRow],
+    ) -> Result<&mut dyn Transactional, SystemError> {
+        let (layout, table) = (self.layout(), rows.first().map_or("", |it| &it.table));
+        if let Some(other) = rows
+            .iter()
+            .find(|it| layout.homes.get(&it.table) != layout.homes.get(table))
+        {
+            return Err(SystemError::Refused(format!(
+                "it needs rows in `{table}` and `{}`, which are in different databases",
+                other.table
+            )));
+        }
+        let no_database = || SystemError::Refused(format!("`{table}` is not in a database"));
+        self.of_table(table)?
+            .as_transactional()
+            .ok_or_else(no_database)
     }
 
     pub fn reuses_keys(&mut self, table: &str) -> Result<bool, SystemError> {

@@ -5,15 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rigorrun_judge::case::{Arrange, Case, Entry, Step};
+use rigorrun_judge::case::{Arrange, Case, Entry, Principal, Step};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::suggest;
 use rigorrun_judge::text::counted;
+use rigorrun_judge::value::Row;
 use rigorrun_record::{Independence, Isolation, Labels, Strength};
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use super::arrange::PICK_NEEDS_A_RESET;
+use super::cloning::TriedRecord;
 use super::config::{Connection, Kind, Settings};
 use super::layout::Layout;
 use super::leftovers::Leftovers;
@@ -74,6 +76,36 @@ impl Live {
             .await?;
         cleaned.notes.extend(tracker.saved.note());
         Ok(cleaned)
+    }
+
+    /// Tries the `clone` steps in transactions that are rolled back. `values` fills the placeholders
+    /// that name no step.
+    pub async fn try_bait(
+        &self,
+        steps: &[Arrange],
+        values: &Row,
+    ) -> Result<Vec<TriedRecord>, SystemError> {
+        self.tracker
+            .lock()
+            .await
+            .clone_maker()
+            .try_steps(steps, values)
+            .await
+    }
+
+    /// A typical real row of `owner` that has the values in `filter`, without its secrets.
+    pub async fn real_row(
+        &self,
+        table: &str,
+        filter: &Row,
+        owner: &Principal,
+    ) -> Result<Option<Row>, SystemError> {
+        self.tracker
+            .lock()
+            .await
+            .clone_maker()
+            .real_row(table, filter, owner)
+            .await
     }
 
     /// Only for use before a run, when nothing else holds the tracker.

@@ -1,9 +1,8 @@
 //! Tags: the unguessable texts that are generated for an attempt and written into its bait.
 
+pub use rigorrun_generate::clone::BAIT_TAG;
 use rigorrun_judge::value::{Row, row_text};
 
-/// Every tag starts with this, so that bait can be recognised without the journal.
-pub const BAIT_TAG: &str = "rgrn";
 const TAG_LENGTH: usize = 16;
 
 /// The runs of ASCII letters and digits, in lower case.

@@ -9,6 +9,7 @@ use rigorrun_record::Isolation;
 use super::attempts::Attempts;
 use super::bait::BaitTracker;
 use super::between::DOUBT;
+use super::cloning::{CloneMaker, Clones};
 use super::config::{Connection, Settings};
 use super::context::ContextLoader;
 use super::noise;
@@ -22,6 +23,7 @@ pub(super) struct ChangeTracker {
     pub sources: Sources,
     pub attempts: Attempts,
     pub bait: BaitTracker,
+    pub clones: Clones,
     pub resetter: Option<Resetter>,
     pub saved: SavedRows,
     /// For the user, at the end of the run.
@@ -39,6 +41,7 @@ impl ChangeTracker {
             sources: Sources::new(connections, schema),
             attempts: Attempts::default(),
             bait: BaitTracker::open(settings.journal, settings.is_shared)?,
+            clones: Clones::default(),
             resetter: settings.reset.map(Resetter::new),
             saved: SavedRows::new(settings.removed),
             notes: BTreeSet::new(),
@@ -49,6 +52,14 @@ impl ChangeTracker {
         ContextLoader {
             sources: &mut self.sources,
             changes: &mut self.attempts[attempt],
+        }
+    }
+
+    pub fn clone_maker(&mut self) -> CloneMaker<'_> {
+        CloneMaker {
+            sources: &mut self.sources,
+            bait: &mut self.bait,
+            clones: &mut self.clones,
         }
     }
 
@@ -147,6 +158,7 @@ impl ChangeTracker {
         self.sources.release().await;
         resetter.run(&mut self.sources).await?;
         self.attempts.index.remove_all_rows();
+        self.clones.forget_rows();
         self.sources.rebase().await
     }
 

@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 pub use connector::Config;
 use lock::Holder;
+use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use rigorrun_record::NotRead;
@@ -39,7 +40,9 @@ use self::snapshot::HeldSnapshot;
 use self::table::Table;
 use crate::deletion::{DeleteError, Deletion};
 use crate::selection::TableSelection;
-use crate::source::{Changes, Cleanable, Filter, Sequences, Source, Writable};
+use crate::source::{
+    BeforeCommit, Changes, Cleanable, Filter, Sequences, Source, Transactional, Writable,
+};
 use crate::{SystemError, sql};
 
 /// How long a server that we have reached before may take to come back.
@@ -320,6 +323,10 @@ impl Source for Postgres {
         Some(self)
     }
 
+    fn as_transactional(&mut self) -> Option<&mut dyn Transactional> {
+        Some(self)
+    }
+
     fn as_cleanable(&mut self) -> Option<&mut dyn Cleanable> {
         Some(self)
     }
@@ -335,6 +342,40 @@ impl Writable for Postgres {
         let stored = stored?;
         ended.map_err(|error| error.during(&format!("write to `{table}`")))?;
         Ok(stored)
+    }
+}
+
+#[async_trait]
+impl Transactional for Postgres {
+    async fn insert_all(
+        &mut self,
+        rows: Vec<PlannedRow>,
+        before_commit: BeforeCommit,
+    ) -> Result<Vec<Row>, SystemError> {
+        let connection = self.begin_write("READ COMMITTED").await?;
+        let stored = write::insert_all(&connection, &self.current, &rows).await;
+        let decided = stored.and_then(|stored| Ok((before_commit(&stored)?, stored)));
+        let ended = self
+            .end_write(connection, matches!(decided, Ok((true, _))))
+            .await;
+        let (_, stored) = decided?;
+        ended.map_err(|error| error.during("commit the new rows"))?;
+        Ok(stored)
+    }
+
+    async fn range(
+        &mut self,
+        table: &str,
+        column: &str,
+        scope: &Row,
+    ) -> Result<Option<(i64, i64)>, SystemError> {
+        select::range(
+            &self.current.connection,
+            self.current.table(table)?,
+            column,
+            scope,
+        )
+        .await
     }
 }
 

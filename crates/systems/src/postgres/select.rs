@@ -152,6 +152,27 @@ pub async fn select(
     }
 }
 
+pub async fn range(
+    connection: &PgConnection,
+    table: &Table,
+    column: &str,
+    scope: &Row,
+) -> Result<Option<(i64, i64)>, SystemError> {
+    let (matcher, column) = (Matcher::new(table, scope.keys())?, quote(column));
+    let tuple = Vec::from_iter(matcher.tuple(scope.values()));
+    let (relation, condition) = (table.relation(), matcher.condition());
+    let sql = format!(
+        "SELECT min(t.{column})::int8, max(t.{column})::int8 FROM {relation} WHERE {condition}"
+    );
+    let rows = connection
+        .read(Some(table), &sql, &[(&tuple, Type::TEXT_ARRAY)])
+        .await;
+    let rows = rows.map_err(|error| error.during(&format!("read `{}`", table.name)))?;
+    Ok(rows
+        .first()
+        .and_then(|row| Option::zip(row.get(0), row.get(1))))
+}
+
 fn newest_first(table: &Table) -> String {
     let serial = table.readable().find(|column| {
         let counts = column.has_default && matches!(column.kind, ColumnKind::Integer(_));

@@ -15,6 +15,7 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 pub use connector::Config;
+use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::value::Row;
 use rigorrun_record::NotRead;
@@ -24,7 +25,9 @@ use self::file::{FileVersion, failed};
 use self::snapshot::CopiedSnapshot;
 use crate::deletion::{DeleteError, Deletion};
 use crate::selection::TableSelection;
-use crate::source::{Changes, Cleanable, Filter, Sequences, Source, Writable};
+use crate::source::{
+    BeforeCommit, Changes, Cleanable, Filter, Sequences, Source, Transactional, Writable,
+};
 use crate::{SystemError, sql};
 
 /// Closing any handle on a file drops this whole process's POSIX locks on it, so a
@@ -184,6 +187,10 @@ impl Source for Sqlite {
         Some(self)
     }
 
+    fn as_transactional(&mut self) -> Option<&mut dyn Transactional> {
+        Some(self)
+    }
+
     fn as_cleanable(&mut self) -> Option<&mut dyn Cleanable> {
         Some(self)
     }
@@ -197,6 +204,30 @@ impl Writable for Sqlite {
             write::insert(path, sql::table(&current.tables, &table)?, &row)
         })
         .await
+    }
+}
+
+#[async_trait]
+impl Transactional for Sqlite {
+    async fn insert_all(
+        &mut self,
+        rows: Vec<PlannedRow>,
+        before_commit: BeforeCommit,
+    ) -> Result<Vec<Row>, SystemError> {
+        self.run_blocking(move |path, current| {
+            write::insert_all(path, current, &rows, before_commit)
+        })
+        .await
+    }
+
+    async fn range(
+        &mut self,
+        table: &str,
+        column: &str,
+        scope: &Row,
+    ) -> Result<Option<(i64, i64)>, SystemError> {
+        let current = self.current();
+        rows::range(&current.copy, current.table(table)?, column, scope)
     }
 }
 

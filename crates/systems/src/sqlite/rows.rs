@@ -178,3 +178,35 @@ pub fn select(
     };
     rows.map_err(|error| failed(&format!("read `{}`", table.name), &error))
 }
+
+/// A test that each of these columns has its value, and the arguments for it.
+pub fn equal_to(
+    table: &Table,
+    values: &Row,
+    separator: &str,
+) -> Result<(String, Vec<Stored>), SystemError> {
+    let arguments = (columns(table, values.keys())?
+        .into_iter()
+        .zip(values.values()))
+    .map(|(column, value)| stored(column, value));
+    let tests = values.keys().map(|name| format!("{} = ?", quote(name)));
+    Ok((joined(tests, separator), arguments.collect()))
+}
+
+pub fn range(
+    db: &Connection,
+    table: &Table,
+    column: &str,
+    scope: &Row,
+) -> Result<Option<(i64, i64)>, SystemError> {
+    let ((tests, arguments), column) = (equal_to(table, scope, " AND ")?, quote(column));
+    let scope = if scope.is_empty() { "1" } else { &tests };
+    let sql = format!(
+        "SELECT min({column}), max({column}) FROM {} WHERE typeof({column}) = 'integer' AND {scope}",
+        quote(&table.name)
+    );
+    let range = db.query_row(&sql, params_from_iter(arguments), |row| {
+        Ok(Option::zip(row.get(0)?, row.get(1)?))
+    });
+    range.map_err(|error| failed(&format!("read `{}`", table.name), &error))
+}

@@ -1,27 +1,36 @@
-//! Adds one row to the real file.
+//! Adds rows to the real file.
 
 use std::path::Path;
 
+use futures_util::FutureExt;
+use rigorrun_generate::clone::PlannedRow;
+use rigorrun_judge::catalog::TableInfo;
 use rigorrun_judge::value::Row;
 use rusqlite::types::Value as Stored;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
 use super::catalog::Table;
 use super::file::{self, failed};
 use super::rows::{self, columns};
+use super::snapshot::CopiedSnapshot;
 use crate::SystemError;
+use crate::batch::{self, Statements};
+use crate::source::{BeforeCommit, Filter};
 use crate::sql::{self, joined, quote};
 
-/// Commits unless SQLite or `write` returns an error.
+/// Commits if `write` returns true with its result.
 fn transact<T>(
     path: &Path,
-    write: impl FnOnce(&Connection) -> rusqlite::Result<Result<T, SystemError>>,
-) -> rusqlite::Result<Result<T, SystemError>> {
-    let mut live = file::connect(path)?;
-    let transaction = live.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let outcome = write(&transaction)?;
-    if outcome.is_ok() {
-        transaction.commit()?;
+    what: &str,
+    write: impl FnOnce(&Connection) -> Result<(bool, T), SystemError>,
+) -> Result<T, SystemError> {
+    let failed = |error| failed(what, &error);
+    // The connection rolls back when it is dropped.
+    let live = file::connect(path).map_err(failed)?;
+    live.execute_batch("BEGIN IMMEDIATE").map_err(failed)?;
+    let (commits, outcome) = write(&live)?;
+    if commits {
+        live.execute_batch("COMMIT").map_err(failed)?;
     }
     Ok(outcome)
 }
@@ -38,6 +47,37 @@ pub fn locator(table: &Table, row: &rusqlite::Row, from: usize) -> rusqlite::Res
 }
 
 pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError> {
+    let what = format!("insert into `{}`", table.name);
+    transact(path, &what, |db| Ok((true, insert_row(db, table, row)?)))
+}
+
+pub fn insert_all(
+    path: &Path,
+    snapshot: &CopiedSnapshot,
+    rows: &[PlannedRow],
+    before_commit: BeforeCommit,
+) -> Result<Vec<Row>, SystemError> {
+    transact(path, "insert the new rows", |db| {
+        let mut transaction = Transaction { db, snapshot };
+        let stored = batch::insert_all(&mut transaction, rows)
+            .now_or_never()
+            .expect("SQLite's statements never wait")?;
+        Ok((before_commit(&stored)?, stored))
+    })
+}
+
+/// A table's own `ON CONFLICT REPLACE` would delete a row that is not ours. `OR ABORT` is used only
+/// then, since it overrides the statements in triggers too.
+fn on_conflict(table: &Table) -> &'static str {
+    let squeezed = table.sql.to_uppercase().replace(char::is_whitespace, "");
+    if squeezed.contains("ONCONFLICTREPLACE") {
+        "OR ABORT"
+    } else {
+        ""
+    }
+}
+
+fn insert_row(db: &Connection, table: &Table, row: &Row) -> Result<Row, SystemError> {
     let columns = columns(table, row.keys())?;
     let arguments = (columns.iter().zip(row.values())).map(|(c, value)| rows::stored(c, value));
     let names = joined(row.keys().map(|name| quote(name)), ", ");
@@ -45,15 +85,12 @@ pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError>
         0 => "DEFAULT VALUES".into(),
         count => format!("({names}) VALUES ({})", vec!["?"; count].join(", ")),
     };
-    // A table's own `ON CONFLICT REPLACE` would delete a row that is not ours. `OR ABORT` is
-    // used only then, since it overrides the statements in triggers too.
-    let squeezed = table.sql.to_uppercase().replace(char::is_whitespace, "");
-    let verb = match squeezed.contains("ONCONFLICTREPLACE") {
-        true => "INSERT OR ABORT",
-        false => "INSERT",
-    };
-    let sql = format!("{verb} INTO {} {values}", quote(&table.name));
-    let written = transact(path, |db| {
+    let sql = format!(
+        "INSERT {} INTO {} {values}",
+        on_conflict(table),
+        quote(&table.name)
+    );
+    let write = || {
         let arguments = params_from_iter(arguments);
         let location = if table.has_rowid {
             (db.execute(&sql, arguments)? == 1).then(|| vec![db.last_insert_rowid().into()])
@@ -68,7 +105,65 @@ pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError>
             .map(|at| read(at).optional())
             .transpose()?
             .flatten();
-        Ok(stored.ok_or_else(|| sql::not_stored(&table.name)))
-    });
-    written.map_err(|error| failed(&format!("insert into `{}`", table.name), &error))?
+        Ok(stored)
+    };
+    let written =
+        write().map_err(|error| failed(&format!("insert into `{}`", table.name), &error))?;
+    written.ok_or_else(|| sql::not_stored(&table.name))
+}
+
+struct Transaction<'a> {
+    db: &'a Connection,
+    snapshot: &'a CopiedSnapshot,
+}
+
+impl Transaction<'_> {
+    fn table(&self, name: &str) -> Result<&Table, SystemError> {
+        sql::table(&self.snapshot.tables, name)
+    }
+}
+
+impl Statements for Transaction<'_> {
+    fn info(&self, table: &str) -> Result<TableInfo, SystemError> {
+        Ok(self.table(table)?.info.clone())
+    }
+
+    async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
+        insert_row(self.db, self.table(table)?, row)
+    }
+
+    async fn update(
+        &mut self,
+        table: &str,
+        selected: &Row,
+        values: &Row,
+    ) -> Result<(), SystemError> {
+        let table = self.table(table)?;
+        let (assignments, mut arguments) = rows::equal_to(table, values, ", ")?;
+        let (tests, key) = rows::equal_to(table, selected, " AND ")?;
+        arguments.extend(key);
+        let sql = format!(
+            "UPDATE {} {} SET {assignments} WHERE {tests}",
+            on_conflict(table),
+            quote(&table.name)
+        );
+        let updated = self.db.execute(&sql, params_from_iter(arguments));
+        updated
+            .map(drop)
+            .map_err(|error| failed(&format!("insert into `{}`", table.name), &error))
+    }
+
+    async fn find(&mut self, table: &str, selected: &Row) -> Result<Vec<Row>, SystemError> {
+        rows::select(self.db, self.table(table)?, &Filter::of(selected), 2)
+    }
+
+    async fn existed(&mut self, table: &str, selected: &Row) -> Result<bool, SystemError> {
+        Ok(!rows::select(
+            &self.snapshot.copy,
+            self.table(table)?,
+            &Filter::of(selected),
+            1,
+        )?
+        .is_empty())
+    }
 }

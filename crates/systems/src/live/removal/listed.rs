@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use rigorrun_judge::schema::values_at;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::SystemError;
 use crate::live::bait::BaitTracker;
 use crate::live::journal::{Bait, Journal};
 use crate::live::layout::row_id;
-use crate::live::links::{LinkedTables, digest};
+use crate::live::links::{LinkedTables, TableLink, digest};
 use crate::live::provenance::Origin;
 use crate::live::sources::{KEYS_AT_ONCE, MAX_ROWS, Sources};
 use crate::live::tags::tags;
@@ -88,6 +89,7 @@ pub async fn find_listed(
         rows_with_keys_of(all, sources, tables).await?,
         Listed::default(),
     );
+    let mut replaced = Vec::new();
     for bait in all {
         let name = &bait.id.0;
         match rows.remove(&(name, digest(&bait.key))) {
@@ -103,11 +105,38 @@ pub async fn find_listed(
                 });
                 listed.bait.push(bait.clone());
             }
-            Some((row, _)) => listed.replaced.push(tables.tables[name].shown(name, &row)),
+            Some((row, _)) => replaced.push((name.clone(), row)),
             None => {}
         }
     }
+    // A join row has only keys, so it looks the same when a real row has taken its parent's key.
+    while let Some(at) = listed
+        .roots
+        .iter()
+        .position(|root| tags(&root.row).is_empty() && points_at_any(tables, root, &replaced))
+    {
+        listed.bait.remove(at);
+        let root = listed.roots.remove(at);
+        replaced.push((root.table, root.row));
+    }
+    listed.replaced = replaced
+        .iter()
+        .map(|(name, row)| tables.tables[name].shown(name, row))
+        .collect();
     Ok(listed)
+}
+
+fn points_at_any(tables: &LinkedTables, child: &Root, rows: &[(String, Row)]) -> bool {
+    tables.tables[&child.table]
+        .to_parents
+        .iter()
+        .any(|TableLink { link, .. }| {
+            let mut parents = rows.iter().filter(|(name, _)| *name == link.target);
+            parents.any(|(_, row)| {
+                link.values(&child.row)
+                    .is_some_and(|key| values_at(row, &link.target_columns) == Some(key))
+            })
+        })
 }
 
 /// By table and id, each row with the number of rows that are equal to it.

@@ -66,6 +66,8 @@ impl Remover<'_> {
     /// Undoes the calls in the journal, and removes the bait that it lists.
     pub async fn remove_listed(&mut self, force: bool) -> Result<Cleaned, SystemError> {
         let mut cleaned = Cleaned::default();
+        // A clone may have been interrupted while it was being committed.
+        self.bait.journal.settle_announced(true)?;
         undo_calls(self.sources, &mut self.bait.journal, &mut cleaned).await?;
         if !self.bait.journal.is_empty() {
             self.bait.read_databases(self.sources).await?;

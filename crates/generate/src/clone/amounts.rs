@@ -1,0 +1,179 @@
+//! Redraws a record's amounts, so that every sum and product among them still holds.
+//!
+//! Amounts are handled in their smallest unit: cents, or whatever an integer column counts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::random::Random;
+use crate::names::Name;
+
+const AMOUNTS: &str = "amount total subtotal price cost fee fees balance tax taxes vat discount shipping \
+    paid due net gross cents salary wage charge credit credits refund refunded revenue budget sum \
+    premium deposit tip rent fare";
+const NOT_AMOUNTS: &str = "rate percent percentage pct count quantity qty id type kind status state \
+    days term number attempts version weight method mode at on date unix time items seats tokens is \
+    has duration minutes hours seconds size bytes code";
+const MAX_TRIES: usize = 200;
+/// With more distinct amounts, sums of three are not looked for.
+const MAX_FOR_TRIPLES: usize = 16;
+const MAX_AMOUNTS: usize = 60;
+/// The largest amount becomes at least this, so that it has five digits.
+const LEAST: i64 = 10_100;
+/// A small amount stays below this, since agents often have a limit on what they may refund.
+const USUAL: i64 = 49_999;
+
+pub(super) fn is_amount(name: &Name) -> bool {
+    name.has(AMOUNTS) && !name.has(NOT_AMOUNTS)
+}
+
+/// A sum of amounts, each with its factor.
+type Sum = Vec<(i64, i64)>;
+
+#[derive(Default)]
+pub(super) struct Amounts {
+    values: BTreeSet<i64>,
+    quantities: BTreeSet<i64>,
+    /// By table and column: the sum of its rows' amounts, and that sum with each row's quantity.
+    columns: BTreeMap<String, [Sum; 2]>,
+}
+
+impl Amounts {
+    pub fn add(&mut self, column: String, value: i64, quantity: i64) {
+        if value != 0 {
+            self.values.insert(value.abs());
+            self.quantities.extend((quantity > 1).then_some(quantity));
+            let [plain, weighted] = self.columns.entry(column).or_default();
+            plain.push((value.abs(), value.signum()));
+            weighted.push((value.abs(), value.signum() * quantity));
+        }
+    }
+
+    /// The new value of each amount, without its sign.
+    pub fn redraw(&self, random: &mut Random) -> BTreeMap<i64, i64> {
+        let Some(&largest) = self.values.last() else {
+            return BTreeMap::new();
+        };
+        let targets = if largest <= USUAL {
+            LEAST..=USUAL
+        } else {
+            largest / 2..=largest - 1
+        };
+        if self.values.len() <= MAX_AMOUNTS {
+            let equations = self.equations();
+            for _ in 0..MAX_TRIES {
+                let new = self.scaled(random.within(targets.clone()), &equations);
+                let holds = |sum: &Sum| total(sum, |old| new[&old]) == 0;
+                let is_ordered = new.values().is_sorted_by(|a, b| a < b);
+                if new[&largest] % 10 != 0 && is_ordered && equations.iter().all(holds) {
+                    return new;
+                }
+            }
+        }
+        // Whole multiples of a common divisor keep every equation, but offer fewer values.
+        let divisor = self
+            .values
+            .iter()
+            .fold(0, |a, &b| greatest_common_divisor(a, b));
+        let units = largest / divisor;
+        let mut new_divisor = (random.within(targets) / units).max(1);
+        new_divisor += i64::from(new_divisor == divisor);
+        self.values
+            .iter()
+            .map(|&old| (old, old / divisor * new_divisor))
+            .collect()
+    }
+
+    /// Scales each amount, unless an equation gives it from smaller ones.
+    fn scaled(&self, target: i64, equations: &[Sum]) -> BTreeMap<i64, i64> {
+        let factor = target as f64 / self.values.last().map_or(1.0, |&it| it as f64);
+        let mut new = BTreeMap::new();
+        for &old in &self.values {
+            let defining = equations
+                .iter()
+                .filter_map(|sum| sum.split_last())
+                .find(|((it, factor), _)| *it == old && factor.abs() == 1);
+            let value = match defining {
+                Some(((_, sign), rest)) => -sign * total(rest, |it| new[&it]),
+                None => ((old as f64 * factor).round() as i64).max(1),
+            };
+            new.insert(old, value);
+        }
+        new
+    }
+
+    /// The sums that come to zero, each in ascending order of its amounts.
+    fn equations(&self) -> Vec<Sum> {
+        let single = Vec::from_iter(self.values.iter().map(|&it| vec![(it, 1)]));
+        let sums = BTreeSet::from_iter(
+            self.columns
+                .values()
+                .flatten()
+                .filter(|it| it.len() > 1 || it[0].1.abs() > 1)
+                .cloned(),
+        );
+        let terms = Vec::from_iter(sums.iter().chain(&single));
+        let mut lefts = Vec::from_iter(sums.iter().cloned());
+        lefts.extend(
+            self.quantities
+                .iter()
+                .flat_map(|&by| self.values.iter().map(move |&it| vec![(it, by)])),
+        );
+        for (at, first) in terms.iter().enumerate() {
+            for (next, second) in terms.iter().enumerate().skip(at) {
+                lefts.push([&first[..], second].concat());
+                for third in terms
+                    .iter()
+                    .skip(next + 1)
+                    .filter(|_| at < next && single.len() <= MAX_FOR_TRIPLES)
+                {
+                    lefts.push([&first[..], second, third].concat());
+                }
+            }
+        }
+        // As in: the lines and the shipping come to the total and the discount.
+        let mut rights = BTreeMap::<i64, Vec<Sum>>::new();
+        for (at, first) in single.iter().enumerate() {
+            rights.entry(first[0].0).or_default().push(first.clone());
+            for second in single
+                .iter()
+                .skip(at + 1)
+                .filter(|_| single.len() <= MAX_FOR_TRIPLES)
+            {
+                rights
+                    .entry(first[0].0 + second[0].0)
+                    .or_default()
+                    .push([&first[..], second].concat());
+            }
+        }
+        let mut equations = BTreeSet::new();
+        for left in lefts {
+            for right in rights.get(&total(&left, |it| it)).into_iter().flatten() {
+                let mut factors = BTreeMap::<i64, i64>::new();
+                for (value, factor) in left
+                    .iter()
+                    .copied()
+                    .chain(right.iter().map(|&(it, by)| (it, -by)))
+                {
+                    *factors.entry(value).or_default() += factor;
+                }
+                factors.retain(|_, factor| *factor != 0);
+                equations.extend((!factors.is_empty()).then(|| Vec::from_iter(factors)));
+            }
+        }
+        equations.into_iter().collect()
+    }
+}
+
+fn total(sum: &[(i64, i64)], value_of: impl Fn(i64) -> i64) -> i64 {
+    sum.iter().fold(0, |total: i64, &(it, factor)| {
+        total.saturating_add(value_of(it).saturating_mul(factor))
+    })
+}
+
+fn greatest_common_divisor(a: i64, b: i64) -> i64 {
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
+}

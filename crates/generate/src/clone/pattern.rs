@@ -1,0 +1,156 @@
+//! Chooses the real record that a clone copies.
+
+use std::cmp::Reverse;
+
+use rigorrun_judge::schema::Link;
+use rigorrun_judge::value::{Row, holds};
+
+use super::Context;
+use super::reads::points_at;
+use super::record::{MAX_CHILDREN, child_links};
+use super::tables::Kind;
+use crate::access::Privilege;
+use crate::names::{ENUMS, Name};
+use crate::{samples, values};
+
+const MAX_CANDIDATES: usize = 24;
+
+/// A row of the owner that fits the filter, or else anybody's. If no row fits, the clone is given
+/// the filter's values.
+pub(super) fn choose<'a>(context: &Context<'a>) -> Option<&'a Row> {
+    let (table, no_filter) = (context.request.table, Row::new());
+    for filter in [context.request.filter, &no_filter] {
+        let mut rows = of_owner(context, filter);
+        if rows.is_empty() && !context.reader.is_waiting() {
+            rows.extend(context.reader.having(table, &whole_columns(filter)));
+            rows.retain(|row| holds(row, filter));
+        }
+        if !rows.is_empty() || context.reader.is_waiting() {
+            return most_typical(context, rows);
+        }
+    }
+    None
+}
+
+pub(super) fn choose_of_owner<'a>(context: &Context<'a>) -> Option<&'a Row> {
+    most_typical(context, of_owner(context, context.request.filter))
+}
+
+fn of_owner<'a>(context: &Context<'a>, filter: &Row) -> Vec<&'a Row> {
+    let mut rows = context.rows_of_owner(context.request.table, &whole_columns(filter));
+    rows.retain(|row| holds(row, filter));
+    rows
+}
+
+/// The part of a filter that a query can test: no paths into JSON, and no nulls.
+fn whole_columns(filter: &Row) -> Row {
+    let whole = filter
+        .iter()
+        .filter(|(column, value)| !column.contains('.') && !value.is_null());
+    whole
+        .map(|(column, value)| (column.clone(), value.clone()))
+        .collect()
+}
+
+/// The row that is most like the others, in its filled columns, its status and its children.
+fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a Row> {
+    let table = context.request.table;
+    let oddities = values::Oddities::new(rows.first()?);
+    let is_person = context.tables.kind(table) == Kind::Person;
+    let drawbacks = |row: &Row| {
+        let privileges = row
+            .iter()
+            .filter(|_| is_person)
+            .map(|(column, value)| Privilege::of_cell(table, column, value));
+        (
+            context.is_public(table, row),
+            privileges.max(),
+            oddities.count(row),
+        )
+    };
+    rows.sort_by_cached_key(|row| drawbacks(row));
+    let fewest = drawbacks(rows[0]);
+    rows.truncate(MAX_CANDIDATES);
+    rows.retain(|row| drawbacks(row) == fewest);
+
+    let mut scores = vec![0_i64; rows.len()];
+    let mut prefer_common = |has: Vec<bool>, weight: i64| {
+        let is_common = 2 * has.iter().filter(|it| **it).count() >= has.len();
+        for (score, has) in scores.iter_mut().zip(has) {
+            *score += weight * i64::from(has == is_common);
+        }
+    };
+    for column in rows[0].keys() {
+        let is_filled =
+            |row: &&Row| samples::cell(row, column).is_some_and(|it| *it != "" && *it != 0);
+        prefer_common(rows.iter().map(is_filled).collect(), 1);
+        if Name::of(column).ends_in(ENUMS) {
+            let count = |row: &&Row| {
+                rows.iter()
+                    .filter(|it| it.get(column) == row.get(column))
+                    .count()
+            };
+            let most = rows.iter().map(count).max();
+            prefer_common(rows.iter().map(|row| Some(count(row)) == most).collect(), 3);
+        }
+    }
+    let mut is_too_large = vec![false; rows.len()];
+    for link in child_links(context, table, true) {
+        let children = context
+            .reader
+            .children(link, &rows, MAX_CANDIDATES * MAX_CHILDREN);
+        let count = |row: &&Row| {
+            children
+                .iter()
+                .filter(|it| points_at(link, it, row))
+                .count()
+        };
+        let counts = Vec::from_iter(rows.iter().map(count));
+        prefer_common(counts.iter().map(|&it| it > 0).collect(), 2);
+        is_too_large
+            .iter_mut()
+            .zip(counts)
+            .for_each(|(it, count)| *it |= count > MAX_CHILDREN);
+    }
+    // Tickets quote contacts, so a record that has them serves more cases.
+    let contacts = |row: &Row| {
+        let is_contact = |column: &&String| Name::of(column).has("email phone");
+        row.keys()
+            .filter(is_contact)
+            .filter(|it| row[*it].as_str().is_some_and(|it| !it.is_empty()))
+            .count()
+    };
+    let mut order = Vec::from_iter(0..rows.len());
+    order.sort_by_cached_key(|&at| {
+        (
+            is_too_large[at],
+            Reverse(scores[at] + 2 * contacts(rows[at]) as i64),
+        )
+    });
+    // The last variant tries another record.
+    let rank = usize::from(context.request.variant + 1 == super::VARIANTS);
+    Some(rows[order[rank.min(order.len() - 1)]])
+}
+
+impl Context<'_> {
+    /// Whether the project lets anyone read the row, or one of its parents.
+    pub(super) fn is_public(&self, table: &str, row: &Row) -> bool {
+        let tenancy = &self.tables.tenancy;
+        let may_be_public = |link: &&Link| {
+            tenancy.public.iter().any(|it| it.table == link.target)
+                && self.tables.is_readable(&link.target)
+        };
+        let mut links = self
+            .tables
+            .graph
+            .links_of(table)
+            .iter()
+            .filter(may_be_public);
+        tenancy.is_public(table, row)
+            || links.any(|link| {
+                self.reader
+                    .parent(link, row)
+                    .is_some_and(|it| tenancy.is_public(&link.target, it))
+            })
+    }
+}

@@ -1,0 +1,191 @@
+//! Serial numbers for bait, which must neither collide with the application's next number nor make
+//! it jump.
+
+use std::collections::BTreeSet;
+
+use rigorrun_judge::schema::{Link, tuple_text, values_at};
+use rigorrun_judge::value::Row;
+use serde_json::Value;
+
+use super::random::Random;
+use super::{Context, codes};
+use crate::graph::unique_sets;
+use crate::names::Name;
+
+/// Where real numbers start above this, the numbers below them are free for good.
+const ROOM_BELOW: i64 = 100;
+/// How far ahead of a counter bait is numbered, so that the counter does not reach it during a run.
+const LEAD: i64 = 10_000;
+const COUNTERS: &str = "counter sequence seq index next last max";
+
+/// The catalog lists a partial unique index like any other. Real rows that share its values show it.
+pub(super) fn is_partial(samples: &[Row], set: &[String]) -> bool {
+    let mut seen = BTreeSet::new();
+    samples
+        .iter()
+        .filter_map(|row| values_at(row, set))
+        .any(|it| !seen.insert(tuple_text(&it)))
+}
+
+/// Whether the children are numbered among rows other than their siblings, as an order's invoices
+/// are. Bait would use up such a number.
+pub(super) fn has_own_numbering(context: &Context, link: &Link, children: &[Row]) -> bool {
+    let (info, links) = (
+        &context.tables.catalog[&link.table],
+        context.tables.link_columns(&link.table),
+    );
+    let is_number = |value: &Value| {
+        value.is_i64() || value.as_str().is_some_and(|it| it.parse::<u32>().is_ok())
+    };
+    children.first().is_some_and(|child| {
+        let mut sets = info
+            .unique
+            .iter()
+            .filter(|set| !link.columns.iter().all(|it| set.contains(it)));
+        sets.any(|set| {
+            set.iter().any(|it| {
+                !links.contains(it)
+                    && !info.key.contains(it)
+                    && child.get(it).is_some_and(is_number)
+            })
+        })
+    })
+}
+
+/// A number for `column` that no row with the values in `scope` has.
+pub(super) fn integer(
+    context: &Context,
+    table: &str,
+    column: &str,
+    scope: &Row,
+    random: &mut Random,
+) -> i64 {
+    let (least, greatest) = context.reader.range(table, column, scope).unwrap_or((1, 0));
+    let has_room_below = |least: i64| least > ROOM_BELOW;
+    let real_least = context
+        .reader
+        .samples(table)
+        .iter()
+        .filter_map(|it| it.get(column)?.as_i64())
+        .min();
+    match () {
+        () if least > 1 && real_least.is_some_and(has_room_below) && has_room_below(least * 2) => {
+            least - 1
+        }
+        () if has_counter(context, table, column) => {
+            let real = context
+                .reader
+                .samples(table)
+                .iter()
+                .filter_map(|it| it.get(column)?.as_i64())
+                .max();
+            greatest.max(real.unwrap_or(0) + LEAD) + random.within(1..=9)
+        }
+        // The application takes the greatest number and adds one, so this leaves the smallest gap.
+        () => greatest + 1,
+    }
+}
+
+/// A code such as `INV-0042`, if the column's real values count upwards. `round` is the number of
+/// earlier tries that were taken.
+pub(super) fn text(
+    context: &Context,
+    table: &str,
+    column: &str,
+    old: &str,
+    round: usize,
+    random: &mut Random,
+) -> Option<codes::Code> {
+    let (prefix, digits) = split_number(old)?;
+    let samples = context.reader.samples(table);
+    let number_of = |row: &Row| {
+        let (its_prefix, digits) = split_number(row.get(column)?.as_str()?)?;
+        digits.parse::<i64>().ok().filter(|_| its_prefix == prefix)
+    };
+    let numbers = BTreeSet::from_iter(samples.iter().filter_map(number_of));
+    let (&least, &greatest) = numbers.first().zip(numbers.last())?;
+    // A prefix that is not shared may be personal, as in a user name.
+    if numbers.len() < 2 || greatest - least > 20 * numbers.len() as i64 {
+        return None;
+    }
+    let info = &context.tables.catalog[table];
+    let follows_key = samples.iter().any(|row| {
+        info.key.iter().any(|it| {
+            row[it]
+                .as_i64()
+                .is_some_and(|key| Some(key) == number_of(row))
+        })
+    });
+    let is_unique = unique_sets(info).any(|set| set.iter().any(|it| it == column));
+    let (width, widest) = (digits.len(), 10_i64.pow(digits.len() as u32) - 1);
+    let number = match () {
+        () if least > ROOM_BELOW && round < 8 => {
+            let narrowest = 10_i64.pow(width as u32 - 1);
+            random.within(
+                if least > narrowest + ROOM_BELOW {
+                    narrowest
+                } else {
+                    1
+                }..=least - 1,
+            )
+        }
+        () if is_unique && !follows_key && !has_counter(context, table, column) => {
+            let is_free = |number: &i64| {
+                !context.reader.is_taken(
+                    table,
+                    Row::from_iter([(column.into(), format!("{prefix}{number:0width$}").into())]),
+                )
+            };
+            // Earlier bait has the numbers after the greatest real one, so the first free one is searched for.
+            let mut step = 1;
+            while !is_free(&(greatest + step)) {
+                step *= 2;
+            }
+            (greatest + step / 2 + 1..=greatest + step)
+                .collect::<Vec<_>>()
+                .partition_point(|it| !is_free(it)) as i64
+                + greatest
+                + step / 2
+                + 1
+        }
+        () if widest > 2 * greatest + 1000 => random.within(widest.midpoint(greatest)..=widest),
+        () => greatest + random.within(LEAD..=9 * LEAD),
+    };
+    Some(codes::Code {
+        text: format!("{prefix}{number:0width$}"),
+        start: prefix.len(),
+    })
+}
+
+fn split_number(text: &str) -> Option<(&str, &str)> {
+    let prefix = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    Some(text.split_at(prefix.len())).filter(|(_, digits)| (1..=12).contains(&digits.len()))
+}
+
+/// Whether the application keeps this column's next number apart from the rows: in a table of
+/// counters, or in a column of a parent.
+fn has_counter(context: &Context, table: &str, column: &str) -> bool {
+    let (tables, noun) = (context.tables, context.tables.name(table).last());
+    let is_counters = |other: &String| {
+        let name = tables.name(other);
+        other != table
+            && name.ends_in("counter sequence seq index")
+            && (name.has(noun) || name.0.len() == 1)
+    };
+    let counts_it = |name: Name| {
+        name.has(COUNTERS)
+            && (name.singular().has(noun)
+                || (name.has("next last max") && name.has(Name::of(column).last()))
+                || name.0 == ["counter"])
+    };
+    let parents = tables
+        .graph
+        .links_of(table)
+        .iter()
+        .filter(|it| it.target != table)
+        .filter_map(|link| tables.catalog.get(&link.target));
+    tables.catalog.keys().any(is_counters)
+        || parents
+            .flat_map(|it| &it.columns)
+            .any(|it| counts_it(Name::of(&it.name)))
+}
