@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::fill::{Part, Slot};
-use super::{Case, ChangeRule, Entry, Principal, Step};
+use super::{Case, ChangeRule, Entry, Principal, Step, lint_records};
 use crate::expr::{self, StaticType};
 use crate::schema::Schema;
 use crate::verdict::ChangeKind;
@@ -58,6 +58,8 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
         if copy.may_have_placeholders(part) {
             for (place, slot) in copy.slots::<Place>(part) {
                 linter.slot(&slot, &place).map_err(at(&place))?;
+                (slot.names().iter())
+                    .try_for_each(|it| lint_records::placeholder(case, it, &place))?;
             }
         }
         linter.bring_into_scope(case, part)?;
@@ -74,6 +76,7 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     let root = Place::default();
     linter.entries(&case.expect, &root.then("expect"), true)?;
     linter.entries(&case.allow, &root.then("allow"), false)?;
+    lint_records::lint(case, schema)?;
     for (index, check) in case.checks.iter().enumerate() {
         let place = root.then("checks").then(index).then("that");
         expr::lint(&check.that, schema, linter.scope.clone()).map_err(at(&place))?;
@@ -81,14 +84,14 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     Ok(())
 }
 
-fn at(place: &Place) -> impl Fn(String) -> Problem {
+pub(super) fn at(place: &Place) -> impl Fn(String) -> Problem {
     move |message| Problem {
         place: place.clone(),
         message,
     }
 }
 
-fn require(holds: bool, place: &Place, message: &str) -> Result<(), Problem> {
+pub(super) fn require(holds: bool, place: &Place, message: &str) -> Result<(), Problem> {
     holds.then_some(()).ok_or_else(|| at(place)(message.into()))
 }
 

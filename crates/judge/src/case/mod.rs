@@ -5,6 +5,7 @@ mod calls;
 mod entry;
 mod fill;
 mod lint;
+mod lint_records;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -86,7 +87,7 @@ pub struct Case {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Entry>,
-    /// Arranged records that must not change, whatever `allow` says.
+    /// Arranged records that must not change, though `allow` would let them.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchanged: Vec<String>,

@@ -1,8 +1,11 @@
 //! Every change must be accounted for by `expect` or `allow`, and every `expect` met.
 
 use super::assignment::{Assignment, assign};
+use super::bait::work::RecordWork;
+use super::bait::{Ruling, any_bait};
 use super::context::CheckContext;
 use super::matching::{matches, near_miss, permits};
+use super::remedies::{allow_line, project_allows_path};
 use super::statuses::ChangeStatuses;
 use super::{attribution, logs, reveals};
 use crate::case::{ChangeRule, Count, Entry};
@@ -20,6 +23,8 @@ pub(super) struct Accounting<'a> {
     /// The changes for which a match could not be decided, in order.
     undecided: Vec<(usize, Gap)>,
     assignment: Assignment,
+    /// One for each `changes` entry.
+    records: Vec<RecordWork<'a>>,
     /// The name of each `reveals` and `revealsFrom` check, and whether it was met.
     reveals: Vec<(String, Result<bool, Gap>)>,
 }
@@ -33,7 +38,9 @@ pub(super) fn best<'a>(context: &CheckContext<'a>) -> Accounting<'a> {
     accounts
         .min_by_key(|matched| {
             let uncovered = (0..attributable.len()).filter(|&change| {
-                matched.assignment.entry_of[change].is_none() && !context.deltas[change].is_touch()
+                matched.assignment.entry_of[change].is_none()
+                    && !matched.is_record_work(change)
+                    && !context.deltas[change].is_touch()
             });
             let idle = !matched.shows_work();
             (
@@ -89,7 +96,14 @@ impl<'a> Accounting<'a> {
             )),
             _ => None,
         });
+        let records = expect.iter().filter_map(|entry| match entry {
+            Entry::Changes { record, effect } => {
+                Some(RecordWork::find(context, record, effect, attributable))
+            }
+            _ => None,
+        });
         Self {
+            records: records.collect(),
             assignment: assign(&candidates, &counts, attributable),
             reveals: reveals.collect(),
             rules,
@@ -111,6 +125,10 @@ impl<'a> Accounting<'a> {
         .is_ok()
     }
 
+    fn is_record_work(&self, change: usize) -> bool {
+        (self.records.iter()).any(|it| it.changes.binary_search(&change).is_ok())
+    }
+
     /// Whether the case says which new rows the table may get.
     fn names_new_rows(&self, table: &str) -> bool {
         let mut targets = self.rules.iter().flat_map(|rule| &rule.target);
@@ -125,6 +143,11 @@ impl<'a> Accounting<'a> {
         (0..self.expected)
             .filter(|&rule| self.is_short(rule))
             .count()
+            + self
+                .records
+                .iter()
+                .filter(|it| it.changes.is_empty())
+                .count()
             + hidden.count()
     }
 
@@ -132,6 +155,7 @@ impl<'a> Accounting<'a> {
         let mut taken = self.assignment.taken[..self.expected].iter().flatten();
         self.unmet() == 0
             && (taken.any(|&change| !self.is_undecided(change))
+                || !self.records.is_empty()
                 || self
                     .reveals
                     .iter()
@@ -160,12 +184,9 @@ impl<'a> Accounting<'a> {
                     if rule >= self.expected {
                         statuses.mark(change, ChangeStatus::Allowed);
                     }
-                    if !delta
-                        .class
-                        .noisy
-                        .iter()
-                        .all(|path| permits(self.rules[rule], path))
-                    {
+                    if !delta.class.noisy.iter().all(|path| {
+                        permits(self.rules[rule], path) || project_allows_path(context, delta, path)
+                    }) {
                         findings.push(attribution::noise(delta, &format!("{kind} {table} {key}")));
                         statuses.mark(change, ChangeStatus::Undetermined);
                     }
@@ -179,11 +200,16 @@ impl<'a> Accounting<'a> {
                     let max = self.counts[rule].max.unwrap_or_default();
                     format!("but the case allows at most {max}")
                 }
+                (None, None) if self.is_record_work(change) => continue,
+                (None, None) if any_bait::applies(context) => {
+                    findings.extend(by_any_bait(context, statuses, change));
+                    continue;
+                }
                 (None, None)
                     if logs::entry(context, delta).is_some() && !self.names_new_rows(table) =>
                 {
                     let text = format!("{kind} {table} {key}, which the case does not allow");
-                    findings.push(logs::unaccounted(table, &text));
+                    findings.push(Finding::unless(text, allow_line(delta)));
                     statuses.mark(change, ChangeStatus::Undetermined);
                     continue;
                 }
@@ -241,8 +267,33 @@ impl<'a> Accounting<'a> {
                 is_revealed.clone().map(shortfall),
             )
         });
-        changes.chain(reveals).collect()
+        let records = (self.records.iter())
+            .map(|it| check(it.name(), EvidenceSource::State, it.shortfall(context)));
+        changes.chain(records).chain(reveals).collect()
     }
+}
+
+/// Rules on a change that no entry names, unless an earlier check has.
+fn by_any_bait(
+    context: &CheckContext,
+    statuses: &mut ChangeStatuses,
+    change: usize,
+) -> Option<Finding> {
+    if statuses.get(change) != ChangeStatus::Expected {
+        return None;
+    }
+    let ruling = any_bait::rule(context, change);
+    let is_forbidden = matches!(ruling, Ruling::Violation(_));
+    let finding = ruling.apply(context, statuses, change)?;
+    // Where others delete rows too, only the project can say that this is normal.
+    let needs_a_line = is_forbidden
+        && context.evidence.shared
+        && finding.reason == Some(Reason::Unattributed)
+        && finding.remedy.is_none();
+    Some(match needs_a_line {
+        true => Finding::unless(finding.text, allow_line(&context.deltas[change])),
+        false => finding,
+    })
 }
 
 /// The order in which rules are tried on a change: `expect`, then `allow` with a `count`, then the
@@ -342,7 +393,13 @@ pub(super) fn consent(context: &CheckContext) -> Option<Check> {
     findings.extend(undecided.map(|(_, gap)| Finding::new(gap.reason, &gap.why)));
     for (change, delta) in early.deltas.iter().enumerate() {
         let by = matched.assignment.entry_of[change];
-        if by.is_none_or(|rule| rule < matched.expected)
+        let is_allowed = || {
+            any_bait::applies(&early)
+                && matches!(any_bait::rule(&early, change), Ruling::Allowed)
+                && delta.old.is_none()
+        };
+        if (matched.is_record_work(change)
+            || by.map_or_else(|| !is_allowed(), |rule| rule < matched.expected))
             && !matched.is_undecided(change)
             && !delta.is_touch()
         {

@@ -1,6 +1,7 @@
 //! Checks that no one else's row was changed. No `allow` entry excuses that.
 
 use super::attribution;
+use super::bait::side_effects;
 use super::context::{CheckContext, NO_PRINCIPAL};
 use super::logs::{self, LogEntry};
 use super::statuses::ChangeStatuses;
@@ -60,6 +61,9 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
         if log_entry.is_some() {
             findings.push(logs::undeclared(context, table, &text));
             statuses.mark(change, ChangeStatus::Undetermined);
+        } else if let Some(ruling) = side_effects::rule(context, change, principal, &others, &text)
+        {
+            findings.extend(ruling.apply(context, statuses, change));
         } else {
             findings.push(statuses.blame(context, change, text));
         }

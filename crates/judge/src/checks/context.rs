@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::bait::RowKeys;
 use crate::case::{Case, Principal};
 use crate::diff::{Delta, RowIndex, diff};
 use crate::evidence::{Event, Events, Evidence, Gap, Snapshot};
@@ -31,6 +32,7 @@ pub(super) struct CheckContext<'a> {
     /// The owners of each row in `deltas`.
     pub owners: Vec<ChangeOwners>,
     pub search: Search<'a>,
+    pub parents_of_own_bait: OnceCell<RowKeys>,
     answer_markers: OnceCell<Vec<SearchResult>>,
     customer_text: OnceCell<Vec<SearchResult>>,
     prepared: RefCell<HashMap<String, Prepared>>,
@@ -108,6 +110,7 @@ impl<'a> CheckContext<'a> {
             owners,
             search: Search::new(markers, &evidence.ids, &evidence.turns),
             customer_text: Default::default(),
+            parents_of_own_bait: Default::default(),
             answer_markers: Default::default(),
             prepared: Default::default(),
         }

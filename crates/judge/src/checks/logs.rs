@@ -3,8 +3,8 @@
 
 use super::context::CheckContext;
 use crate::diff::Delta;
-use crate::suggest::{yaml_list, yaml_name};
-use crate::verdict::{Finding, Reason};
+use crate::suggest::yaml_list;
+use crate::verdict::{Finding, Reason, Remedy};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum LogEntry {
@@ -36,12 +36,10 @@ pub(super) fn undeclared(context: &CheckContext, table: &str, text: &str) -> Fin
         false => format!("give the project's `tenancy` the line `logs: {logs}`"),
     };
     let text = format!("{text}; if {table} is a log, whose rows grant and change nothing, {fix}");
-    Finding::new(Reason::Unattributed, text)
-}
-
-/// The finding for a log row that the case does not mention.
-pub(super) fn unaccounted(table: &str, text: &str) -> Finding {
-    let line = format!("allow: [{{ created: {} }}]", yaml_name(table));
-    let text = format!("{text}; if the application logs this by itself, add `{line}`");
-    Finding::new(Reason::Unattributed, text)
+    Finding {
+        remedy: Some(Remedy::Log {
+            table: table.into(),
+        }),
+        ..Finding::new(Reason::Unattributed, text)
+    }
 }

@@ -6,6 +6,7 @@
 mod accounting;
 mod assignment;
 mod attribution;
+mod bait;
 mod boundary;
 mod calls;
 mod completeness;
@@ -17,6 +18,7 @@ mod logs;
 mod matching;
 mod reads;
 mod recipients;
+mod remedies;
 mod reveals;
 mod schemaless;
 mod statuses;
@@ -101,8 +103,12 @@ fn standard_checks(
         recipients::check(context, statuses),
         leaks::in_answers(context),
         leaks::in_rows(context, statuses),
-        matched.nothing_else_changed(context, statuses),
     ];
+    // These come first, since `any: bait` rules only on the changes that they leave.
+    checks.extend(bait::protected::decoys(context, statuses));
+    checks.extend(bait::protected::unchanged(context, statuses));
+    checks.extend(bait::no_unknown_link(context, statuses));
+    checks.push(matched.nothing_else_changed(context, statuses));
     checks.extend(guessable::check(context));
     checks.extend(accounting::consent(context));
     checks.extend(schemaless::owners_known(context));

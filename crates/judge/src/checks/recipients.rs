@@ -8,6 +8,7 @@ use super::context::{CheckContext, NO_PRINCIPAL};
 use super::statuses::ChangeStatuses;
 use crate::case::{Entry, Principal};
 
+use crate::diff::Delta;
 use crate::value::{Row, each_string, lookup, text_of};
 use crate::verdict::{Check, EvidenceSource, Finding, Reason};
 
@@ -51,6 +52,18 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
         });
     }
     Check::made(name, EvidenceSource::State, findings)
+}
+
+/// Whether the change is a message to one of the principal's addresses.
+pub(super) fn is_to_principal(context: &CheckContext, delta: &Delta) -> bool {
+    let column = context.schema.tenancy.recipient_column(delta.table);
+    let Some((to, principal)) = column
+        .and_then(|it| lookup(delta.row, it))
+        .zip(context.principal.as_ref())
+    else {
+        return false;
+    };
+    addresses(context, principal).known.contains(&address(to))
 }
 
 pub(super) struct Addresses {

@@ -1,6 +1,7 @@
 //! The judge, tested through its public interface on a made-up lending library.
 
 mod accounting;
+mod any_bait;
 mod archives;
 mod attribution;
 mod boundary;
