@@ -29,6 +29,12 @@ impl<'a> MemberLinks<'a> {
         }
     }
 
+    /// Whether the table has only two links, one of them to the tenants.
+    pub fn joins_to_tenants(&self, table: &str) -> bool {
+        let links = self.graph.links_of(table);
+        links.len() == 2 && links.iter().any(|it| self.tenancy.is_tenants(&it.target))
+    }
+
     /// `None` if there is no such link, or several that are equally likely.
     pub fn find(&self, table: &str, column: Option<&str>, is_membership: bool) -> Option<&Link> {
         let mut links = Vec::from_iter(self.graph.links_of(table).iter().filter(|link| {

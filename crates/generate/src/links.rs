@@ -15,7 +15,7 @@ use crate::names::{CUSTOMERS, Name, TENANTS, USERS, is_in, schema_of};
 use crate::samples::{self, SAMPLE_ROWS, Samples, is_uuid};
 
 const ROLES: &str = "user author owner creator assignee reporter requester sender recipient \
-    reviewer approver actor editor manager uploader inviter poster publisher doer";
+    reviewer approver actor editor manager uploader inviter poster publisher doer payer";
 
 /// A name that fits more tables than this suggests none of them.
 const MAX_RIVALS: usize = 8;

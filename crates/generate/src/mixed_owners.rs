@@ -41,13 +41,18 @@ pub(crate) fn organization_column(catalog: &Catalog) -> Option<&str> {
     (count >= MIN_TABLES).then_some(column)
 }
 
-/// The table of people in which the rows that this column names are of a type of their own.
-pub(crate) fn shared_table<'a>(catalog: &'a Catalog, samples: &Samples) -> Option<&'a str> {
-    let column = organization_column(catalog)?;
+/// The keys that any table has in this column.
+pub(crate) fn keys_in(samples: &Samples, column: &str) -> BTreeSet<String> {
     let values = samples
         .values()
         .flat_map(|rows| samples::values(rows, column));
-    let named = BTreeSet::from_iter(values.map(text_of).filter(|it| it != "0"));
+    values.map(text_of).filter(|it| it != "0").collect()
+}
+
+/// The table of people in which the rows that this column names are of a type of their own.
+pub(crate) fn shared_table<'a>(catalog: &'a Catalog, samples: &Samples) -> Option<&'a str> {
+    let column = organization_column(catalog)?;
+    let named = keys_in(samples, column);
     let holds_them = |table: &&String| {
         let (info, rows) = (&catalog[*table], samples::rows(samples, table));
         let [key] = &info.key[..] else {

@@ -21,11 +21,13 @@ const RECORDS: &str = "order invoice bill payment refund booking reservation app
 
 const CONTAINERS: &str = "tenant organization organisation org workspace team shop store site";
 
-const SETTINGS: &str = "setting settingsstore config configuration preference translation \
-    template rule type category policy meta metadata unit level index counter sequence key";
+/// These may also end a longer word, as in `mailtemplate`.
+const SETTING_ENDINGS: &str = "setting settingsstore config configuration preference translation \
+    template rule type category policy metadata";
+const SETTINGS: &str = "meta unit level index counter sequence key";
 
 const INTERNAL: &str = "webhook hook notification outbox invitation invite session role permission \
-    access migration cache lock";
+    access migration cache lock verification";
 
 /// Columns that a join table may have besides its links.
 const BOOKKEEPING: &str = "id position sort order rank role mode status state type created updated \
@@ -95,7 +97,7 @@ pub(crate) fn is_named_like_a_record(table: &str) -> bool {
 
 pub(crate) fn holds_people(table: &str) -> bool {
     let name = Name::of_table(table);
-    name.ends_in(USERS) || name.ends_in(CUSTOMERS)
+    (name.ends_in(USERS) || name.ends_in(CUSTOMERS)) && !name.is_outside()
 }
 
 /// Whether a table only pairs rows of other tables.
@@ -108,7 +110,7 @@ pub(crate) fn is_join_table(catalog: &Catalog, graph: &Graph, table: &str) -> bo
         let could_link = matches!(column.kind, ColumnKind::Integer(_) | ColumnKind::Uuid);
         let words = Name::of(&column.name);
         links.iter().any(|link| link.columns.contains(&column.name))
-            || (could_link && words.is_id() && words.0.len() > 1)
+            || (could_link && ((words.is_id() && words.0.len() > 1) || column.name == "uid"))
     };
     let (ends, others): (Vec<&Column>, Vec<&Column>) = info.columns.iter().partition(is_link);
     let is_bookkeeping = |column: &&Column| {
@@ -185,6 +187,9 @@ impl Ranking<'_> {
         let is_leaf = self.graph.referrers(table).next().is_none();
         let has_column = |words| info.columns.iter().any(|it| Name::of(&it.name).has(words));
         let is_named = |tables: &[String]| tables.iter().any(|it| it == table);
+        let ends_with = |words: &str| words.split(' ').any(|it| name.last().ends_with(it));
+        let is_part_of_a_tenant =
+            (self.tenancy.joins_to(table)).any(|it| self.tenancy.is_tenants(&it.table));
         if self.tenancy.is_users(table) {
             TableKind::Business
         } else if holds_credentials(table, info.columns.iter().map(|it| &it.name))
@@ -199,14 +204,18 @@ impl Ranking<'_> {
             || is_likely_log(self.catalog, self.graph, table)
             || (is_leaf && is_named_like_a_log(table) && !has_column("title name"))
             || (is_leaf && (name.ends_in("version action") || name.has("history")))
-            || (is_leaf && name.last().ends_with("log") && !name.ends_in("catalog blog dialog"))
+            || ends_with("logentry")
+            || (is_leaf && ends_with("log") && !name.ends_in("catalog blog dialog"))
         {
             TableKind::Log
-        } else if name.ends_in(INTERNAL) && !has_column("title subject price") {
+        } else if (name.ends_in(INTERNAL) && !has_column("title subject price"))
+            || name.has("authentication")
+            || name.0.iter().any(|it| it.starts_with("queued"))
+        {
             TableKind::Internal
         } else if containers.contains(&table) || name.ends_in(CONTAINERS) {
             TableKind::Container
-        } else if name.ends_in(SETTINGS) {
+        } else if name.ends_in(SETTINGS) || ends_with(SETTING_ENDINGS) || is_part_of_a_tenant {
             TableKind::Setting
         } else {
             TableKind::Business
@@ -243,8 +252,26 @@ impl Ranking<'_> {
                 && own.starts_with(&whole)
         });
         let is_record = RECORDS.split(' ').any(|it| name.last().ends_with(it));
+        // A recipient is only asked about as part of the envelope, which has the status.
+        let is_detail = links.iter().any(|link| {
+            let mut columns = self
+                .catalog
+                .get(&link.target)
+                .into_iter()
+                .flat_map(|it| &it.columns);
+            kinds.get(link.target.as_str()) == Some(&TableKind::Business)
+                && link.target != table
+                && !holds_people(&link.target)
+                && columns.any(|it| Name::of(&it.name).0 == ["status"])
+                && is_usually_set(self.catalog, self.samples, link)
+        });
+        let signs_in = name.ends_in(USERS)
+            && (self.tenancy.has_memberships(table)
+                || (self.catalog[table].columns.iter())
+                    .any(|it| Name::of(&it.name).has("password passwd login")));
         let signs = [
-            (4, is_record || name.ends_in(CUSTOMERS)),
+            (4, is_record),
+            (3, name.ends_in(CUSTOMERS)),
             (3, has("status state closed finished")),
             (3, has_reference),
             (2, has("total amount price balance cents")),
@@ -253,11 +280,8 @@ impl Ranking<'_> {
                 2,
                 has("title subject name body content text what description"),
             ),
-            (-3, is_part),
-            (
-                -4,
-                name.ends_in(USERS) && !self.tenancy.is_users(table) && has("password passwd"),
-            ),
+            (-3, is_part || (is_detail && !is_record)),
+            (-6, signs_in && !self.tenancy.is_users(table)),
         ];
         let points = signs.iter().filter(|(_, holds)| *holds).map(|it| it.0);
         points.sum::<i32>() + self.volume(rows.len()) + children.min(4) as i32

@@ -45,7 +45,7 @@ fn owner_lines(proposal: &Proposal, tenants: Option<&Tenants>) -> Vec<Diagnostic
     let chosen = tenancy.tenants.as_deref().unwrap_or("none");
     let mut lines =
         vec![Diagnostic::new(format!("tenants: {chosen}; ")).and(proposal.reason.clone())];
-    lines.extend(tenants.map(|it| format!("keys: {}", some_keys(it)).into()));
+    lines.extend(tenants.map(|it| format!("keys: {}", some_keys(proposal, it)).into()));
     for table in &proposal.people {
         let role = if tenancy.is_users(table) {
             "users"
@@ -69,9 +69,14 @@ fn owners(proposal: &Proposal, table: &str) -> String {
     }
 }
 
-fn some_keys(tenants: &Tenants) -> String {
-    let named = tenants
-        .rows
+fn some_keys(proposal: &Proposal, tenants: &Tenants) -> String {
+    let rows = Vec::from_iter(
+        tenants
+            .rows
+            .iter()
+            .filter(|(key, _)| proposal.is_ordinary_tenant(key)),
+    );
+    let named = rows
         .iter()
         .take(MAX_NAMED_TENANTS)
         .map(|(key, name)| match name {
@@ -79,8 +84,8 @@ fn some_keys(tenants: &Tenants) -> String {
             _ => key.clone(),
         });
     let named = Vec::from_iter(named).join(", ");
-    match tenants.rows.len() {
-        0 => "none yet, since the table is empty".into(),
+    match rows.len() {
+        0 => "none yet".into(),
         count if count > MAX_NAMED_TENANTS => format!("{named} and more"),
         _ => named,
     }

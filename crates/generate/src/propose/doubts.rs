@@ -4,6 +4,7 @@ use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 
 use super::tenants::is_named_like_tenants;
 use super::{Proposal, Survey};
+use crate::links::type_column;
 use crate::mixed_owners::column_into;
 use crate::names::Name;
 use crate::ranking::{TableKind, holds_people, is_named_like_a_record};
@@ -118,19 +119,25 @@ fn about_global_tables(survey: Survey, proposal: &Proposal) -> Option<Diagnostic
         })
     };
     let is_business = |table: &str| is_named_like_a_record(table) || holds_people(table);
-    let tables = proposal
-        .global
-        .iter()
-        .filter(|it| !proposal.logs.contains(it));
+    let tables = proposal.global.iter().filter(|it| {
+        let name = Name::of_table(it);
+        !proposal.logs.contains(it) && !name.ends_in("migration job") && !name.is_outside()
+    });
     let mut tables =
         Vec::from_iter(tables.filter(|it| is_business(it) || unlinked_id(it).is_some()));
     tables.sort_by_key(|it| !is_business(it));
     let first = tables.first()?;
+    let column = unlinked_id(first).map_or("COLUMN", String::as_str);
+    let mut stem = Name::of(column);
+    stem.0.pop();
+    let target = match type_column(&survey.catalog[*first], &stem) {
+        Some(kind) => format!("{{ type: {}, targets: {{ TYPE: TABLE }} }}", kind.name),
+        None => "TABLE".into(),
+    };
     Some(Diagnostic::new(format!(
         "No link gives an owner to {}. If a row there is a tenant's, add a line such as \
-         `{first}.{}: TABLE` to `links`.",
+         `{first}.{column}: {target}` to `links`.",
         some_of(&tables),
-        unlinked_id(first).map_or("COLUMN", String::as_str),
     )))
 }
 

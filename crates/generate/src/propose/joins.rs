@@ -6,9 +6,9 @@ use rigorrun_judge::schema::{Link, Tenancy, tuple_text};
 
 use super::Survey;
 use super::tenants::LOOKUPS;
-use crate::graph::{Graph, unique_sets};
+use crate::graph::unique_sets;
 use crate::names::Name;
-use crate::ranking::{holds_people, is_join_table, is_named_like_a_record, is_usually_set};
+use crate::ranking::{holds_people, is_join_table, is_named_like_a_record};
 use crate::samples::{self, SAMPLE_ROWS};
 
 /// With this many tables joined to tenants, all that are joined are taken to be theirs.
@@ -75,17 +75,10 @@ impl Pair<'_> {
 
 /// Adds `joins`, and the default tenant, to a tenancy that has its memberships.
 pub(super) fn add(survey: Survey, tenants: &str, tenancy: &mut Tenancy) {
-    let Survey {
-        catalog,
-        graph,
-        samples,
-    } = survey;
-    // A join table adds nothing to a row that always has a tenant by its own links.
-    let set_links = tenancy
-        .links
-        .iter()
-        .filter(|it| is_usually_set(catalog, samples, it));
-    let linked = Graph::of_links(catalog, set_links.cloned()).reaching([tenants]);
+    let Survey { catalog, graph, .. } = survey;
+    let usual = survey.usual_links(tenancy);
+    // A join table adds nothing to a row that has a tenant by its own links.
+    let linked = usual.reaching([tenants]);
     let direct = Vec::from_iter(pairs(survey, tenants).filter(|pair| {
         !linked.contains(&pair.member.target) && !tenancy.has_memberships(&pair.member.target)
     }));
@@ -104,7 +97,8 @@ pub(super) fn add(survey: Survey, tenants: &str, tenancy: &mut Tenancy) {
     for _ in 0..MAX_DEPTH {
         let owned = graph.paths_to_owners(tenancy);
         let mut parts = Vec::new();
-        for table in owned.keys().filter(|it| catalog.contains_key(*it)) {
+        let sources = usual.paths_to_owners(tenancy);
+        for table in sources.keys().filter(|it| catalog.contains_key(*it)) {
             let is_one_to_one = |link: &&Link| {
                 unique_sets(&catalog[table]).any(|set| *set == link.columns)
                     && !owned.contains_key(&link.target)

@@ -16,7 +16,7 @@ use rigorrun_judge::schema::{Link, Tenancy};
 use crate::graph::{self, Graph};
 use crate::logs::is_likely_log;
 use crate::mixed_owners::{self, has_column, links_to_people, organization_column};
-use crate::ranking::{RankedTable, TableKind, rank_tables};
+use crate::ranking::{RankedTable, TableKind, is_usually_set, rank_tables};
 use crate::samples::Samples;
 
 #[derive(Clone, Debug)]
@@ -40,6 +40,8 @@ pub struct Proposal {
     pub doubts: Vec<Diagnostic>,
     /// For each table that has owners, the next table on its shortest way to them.
     paths: BTreeMap<String, Option<String>>,
+    /// Where the tenant table holds people too, the keys of the organizations.
+    organizations: Option<BTreeSet<String>>,
 }
 
 impl Proposal {
@@ -47,6 +49,13 @@ impl Proposal {
     pub fn path_to_owners(&self, table: &str) -> Vec<&str> {
         let next = |table: &str| self.paths.get(table)?.as_deref();
         std::iter::successors(next(table), |table| next(table)).collect()
+    }
+
+    /// Whether an agent could act for this row of the tenant table.
+    pub fn is_ordinary_tenant(&self, key: &str) -> bool {
+        self.tenancy.default_tenant.as_deref() != Some(key)
+            && (self.organizations.as_ref())
+                .is_none_or(|keys| keys.is_empty() || keys.contains(key))
     }
 
     /// The business tables, best first.
@@ -61,6 +70,15 @@ struct Survey<'a> {
     catalog: &'a Catalog,
     samples: &'a Samples,
     graph: &'a Graph,
+}
+
+impl Survey<'_> {
+    /// The links that most rows have.
+    fn usual_links(self, tenancy: &Tenancy) -> Graph {
+        let links =
+            (tenancy.links.iter()).filter(|it| is_usually_set(self.catalog, self.samples, it));
+        Graph::of_links(self.catalog, links.cloned())
+    }
 }
 
 /// `tenants` and `users` are the user's own choices; it is an error if one is not a table.
@@ -142,7 +160,8 @@ pub fn propose(
     }
 
     let ranked = rank_tables(catalog, &tenancy, samples);
-    let paths = graph.paths_to_owners(&tenancy);
+    let mut paths = graph.paths_to_owners(&tenancy);
+    paths.extend(survey.usual_links(&tenancy).paths_to_owners(&tenancy));
     let tables = |is_wanted: &dyn Fn(&str) -> bool| {
         Vec::from_iter(catalog.keys().filter(|it| is_wanted(it)).cloned())
     };
@@ -151,6 +170,8 @@ pub fn propose(
         public: public::flags(survey, &ranked),
         global: tables(&|table| !paths.contains_key(table)),
         people: people.into_iter().map(String::from).collect(),
+        organizations: (tenants.and_then(|it| mixed_owners::column_into(catalog, it)))
+            .map(|column| mixed_owners::keys_in(samples, column)),
         doubts: Vec::new(),
         tenancy,
         reason,

@@ -32,9 +32,20 @@ const MAX_INDIRECT_MEMBERSHIPS: usize = 3;
 /// The tables of people that others link to, each with a score, the highest first.
 fn scored<'a>(survey: Survey<'a>, tenants: Option<&str>) -> Vec<(usize, &'a str)> {
     let tables = survey.catalog.keys().map(String::as_str);
+    // `integration_customers` only says more about a row of `customers`.
+    let is_a_detail = |table: &str| {
+        let name = Name::of_table(table);
+        let mut targets = survey
+            .graph
+            .links_of(table)
+            .iter()
+            .map(|it| Name::of_table(&it.target));
+        targets.any(|it| it.0.len() < name.0.len() && it.last() == name.last())
+    };
     let people = tables.filter(|table| {
         Some(*table) != tenants
             && holds_people(table)
+            && !is_a_detail(table)
             && !is_join_table(survey.catalog, survey.graph, table)
     });
     let score = |table: &'a str| {

@@ -318,8 +318,8 @@ fn business_tables_with_rows_come_first_and_machinery_last() {
         Vec::from_iter(ranked.iter().map(|it| (it.table.as_str(), it.kind))),
         [
             ("zorbs", TableKind::Business),
-            ("zorb_lines", TableKind::Business),
             ("banners", TableKind::Business),
+            ("zorb_lines", TableKind::Business),
             ("invoices", TableKind::Business),
             ("mail_settings", TableKind::Setting),
             ("zorb_banners", TableKind::Join),

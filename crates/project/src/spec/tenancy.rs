@@ -287,7 +287,10 @@ pub fn write_joins(tenancy: &Tenancy, catalog: &Catalog) -> [Vec<String>; 2] {
         let finds_it = |column| members.find(&link.table, column, is_membership) == Some(link);
         let column = link.columns.iter().find(|it| finds_it(Some(it.as_str())));
         let entry = match column {
-            _ if finds_it(None) => link.table.clone(),
+            // A record that has a part, unlike a join table, says little without its column.
+            _ if (is_membership || members.joins_to_tenants(&link.table)) && finds_it(None) => {
+                link.table.clone()
+            }
             Some(column) => format!("{}.{column}", link.table),
             None => continue,
         };

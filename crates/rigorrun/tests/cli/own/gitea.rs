@@ -83,20 +83,11 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
 }
 
 fn set_up(own: &Own) {
-    let draft = own.run(&[
-        "init",
-        "--id",
-        "own",
-        "--safety",
-        "local",
-        "--postgres",
-        "DB",
-    ]);
-    draft.prints("several tables have `org_id`");
-    own.init(&["--tenant-table", "user"]).exits(0);
+    own.init(&[]).exits(0).prints("tenants: user;");
     let project = own.read(PROJECT);
     for line in [
         "label.org_id: user",
+        "access_token.uid: user",
         "repository.owner_id: user",
         "notification.user_id: none",
         "action_task_step.task_id: action_task",

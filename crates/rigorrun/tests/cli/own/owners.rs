@@ -169,8 +169,8 @@ fn many_tables_give_a_short_summary_and_only_the_json_names_them_all() {
 
     own.edit(
         PROJECT,
-        "# public: [{ table: projects, where: { live: 1 } }]",
-        "public: [{ table: projects, where: { live: 1 } }]",
+        "# public: [{ table: projects, where: { live: true } }]",
+        "public: [{ table: projects, where: { live: true } }]",
     );
     own.write(
         ".rigorrun/own/cases/ask.yaml",
