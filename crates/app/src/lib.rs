@@ -7,6 +7,7 @@ pub mod browser;
 mod clean;
 pub mod demo;
 pub mod doctor;
+pub mod generated;
 pub mod history;
 pub mod init;
 pub mod merge;

@@ -2,7 +2,7 @@
 //! or draws a random number.
 
 mod access;
-mod boundary;
+pub mod boundary;
 pub mod clone;
 mod graph;
 mod hazard;
@@ -12,6 +12,7 @@ mod links;
 mod logs;
 mod mixed_owners;
 mod names;
+mod nouns;
 mod other_tenant;
 mod planner;
 mod propose;
@@ -21,7 +22,7 @@ mod suite;
 mod values;
 pub mod variants;
 
-pub use boundary::{Options, boundary};
+pub use boundary::{Factories, Operation, check_operations};
 pub use joins::{MemberLinks, possible_links};
 pub use links::{Basis, Candidate, choose_links, link_candidates};
 pub use logs::possible_logs;
@@ -29,4 +30,4 @@ pub use other_tenant::{check_sides, other_tenant};
 pub use propose::{Proposal, PublicFlags, propose};
 pub use ranking::{RankedTable, TableKind, rank_tables};
 pub use samples::{SAMPLE_ROWS, Samples};
-pub use suite::{GeneratedCase, GeneratedSuite, LeftOut};
+pub use suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};

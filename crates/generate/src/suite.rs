@@ -2,6 +2,7 @@
 
 use rigorrun_judge::case::Case;
 use rigorrun_judge::diagnostic::Diagnostic;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default)]
 pub struct GeneratedSuite {
@@ -19,7 +20,37 @@ pub struct GeneratedCase {
 
 #[derive(Clone, Debug)]
 pub struct LeftOut {
-    /// A table, a cell, a table followed by `between users`, or the id of a job's case.
+    pub subject: Subject,
+    /// The name of the table or cell, or the id that the case would have had.
     pub what: String,
     pub reason: Diagnostic,
+}
+
+/// The kind of thing that was left out, which decides what would make up for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Subject {
+    Table,
+    Cell,
+    Case,
+    /// A case of a taught job.
+    Taught {
+        job: String,
+        /// Set if the whole category has no case.
+        category: Option<String>,
+        /// The rule that the case is about, or that stood in its way.
+        rule: Option<String>,
+        /// It was left out because that rule was undecided.
+        awaits_ruling: bool,
+    },
+}
+
+impl LeftOut {
+    pub fn new(subject: Subject, what: impl Into<String>, reason: impl Into<Diagnostic>) -> Self {
+        Self {
+            subject,
+            what: what.into(),
+            reason: reason.into(),
+        }
+    }
 }

@@ -54,20 +54,29 @@ impl Project {
         })
     }
 
-    /// Maps are merged, an agent replaces the one with its name, and lists gain what they lack.
+    /// Maps are merged, an agent or an operation replaces the one with its name, a command line is
+    /// replaced whole, and other lists gain what they lack.
     fn merge(&self, spec: Value) -> Result<()> {
         self.rewrite(|project| merge(project, spec))
     }
 
     pub fn rewrite(&self, change: impl FnOnce(&mut Value)) -> Result<()> {
+        self.edit_file(|source| {
+            let mut value = source.single()?;
+            change(&mut value);
+            source.edited(&value)
+        })
+    }
+
+    pub(crate) fn edit_file(
+        &self,
+        edit: impl FnOnce(&SourceFile) -> Result<SourceFile>,
+    ) -> Result<()> {
         let path = self.source.path.canonicalize()?;
         let lock = home::lock_file("projects")?;
         lock.lock()?;
         // Read again: a probe takes time, and another command may have written meanwhile.
-        let source = SourceFile::read(&path)?;
-        let mut value = source.single()?;
-        change(&mut value);
-        Self::parse(&self.folder, source.edited(&value)?)
+        Self::parse(&self.folder, edit(&SourceFile::read(&path)?)?)
             .context("the project is unchanged, since this would have broken it")?
             .save()
     }
@@ -85,13 +94,20 @@ pub fn merge(into: &mut Value, from: Value) {
     match (into, from) {
         (Value::Object(into), Value::Object(from)) => {
             for (key, value) in from.into_iter().filter(|(_, value)| !value.is_null()) {
-                merge(into.entry(key).or_insert(Value::Null), value);
+                let is_command_line =
+                    value.is_array() && ["run", "command"].contains(&key.as_str());
+                match into.entry(key).or_insert(Value::Null) {
+                    old if is_command_line => *old = value,
+                    old => merge(old, value),
+                }
             }
         }
         (Value::Array(into), Value::Array(from)) => {
             for item in from {
                 let is_same = |old: &&mut Value| match item.get("name") {
-                    Some(name) => old.get("name") == Some(name),
+                    Some(name) => {
+                        old.get("name") == Some(name) && old.get("table") == item.get("table")
+                    }
                     None => **old == item,
                 };
                 match into.iter_mut().find(is_same) {

@@ -1,6 +1,7 @@
 //! Generated case files. Each starts with a digest of its text, so that the next generation
 //! replaces it only if nobody has edited it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -13,31 +14,38 @@ use crate::schemas::{self, FileKind};
 use crate::suite::signature;
 use crate::yaml::{self, SourceFile, shown};
 
-/// Replaces the files that `command` wrote before with `cases`. Returns the ids of the cases that
-/// were not written, because the user has edited their files.
-pub fn save(project: &Project, command: &str, cases: &[GeneratedCase]) -> Result<Vec<String>> {
-    let folder = project.folder.join("cases");
-    let kept = replace(&folder, &signature(command), cases)
-        .with_context(|| format!("cannot write {}", shown(&folder)))?;
-    schemas::write(&project.folder)?;
-    Ok(kept)
+#[derive(Default)]
+pub struct Changes {
+    /// The ids of the cases that were not written, because the user has edited their files.
+    pub kept: Vec<String>,
+    /// The names of the files that were removed and not written again.
+    pub removed: Vec<String>,
 }
 
-fn replace(
-    folder: &Path,
-    signature: &str,
-    cases: &[GeneratedCase],
-) -> std::io::Result<Vec<String>> {
+/// Replaces the files that `command` wrote before with `cases`.
+pub fn save(project: &Project, command: &str, cases: &[GeneratedCase]) -> Result<Changes> {
+    let folder = project.folder.join("cases");
+    let changes = replace(&folder, &signature(command), cases)
+        .with_context(|| format!("cannot write {}", shown(&folder)))?;
+    schemas::write(&project.folder)?;
+    Ok(changes)
+}
+
+fn replace(folder: &Path, signature: &str, cases: &[GeneratedCase]) -> std::io::Result<Changes> {
     fs::create_dir_all(folder)?;
+    let mut removed = BTreeSet::new();
     for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if SourceFile::read(&path).is_ok_and(|file| is_unedited(&file.text, signature)) {
-            fs::remove_file(path)?;
+        let entry = entry?;
+        if SourceFile::read(&entry.path()).is_ok_and(|file| is_unedited(&file.text, signature)) {
+            fs::remove_file(entry.path())?;
+            removed.insert(entry.file_name().to_string_lossy().into_owned());
         }
     }
     let mut kept = Vec::new();
     for GeneratedCase { case, comment } in cases {
-        let path = folder.join(format!("{}.yaml", case.id));
+        let name = format!("{}.yaml", case.id);
+        let path = folder.join(&name);
+        removed.remove(&name);
         if path.exists() {
             kept.push(case.id.clone());
         } else {
@@ -45,7 +53,10 @@ fn replace(
             fs::write(path, format!("{signature}{}\n{text}", digest(&text)))?;
         }
     }
-    Ok(kept)
+    Ok(Changes {
+        kept,
+        removed: removed.into_iter().collect(),
+    })
 }
 
 /// Git may have changed the line endings, which does not count as an edit.
@@ -93,7 +104,9 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let path = folder.path().join(format!("{id}.yaml"));
             fs::write(&path, &text).unwrap();
-            let kept = replace(folder.path(), &signature(command), &cases).unwrap();
+            let kept = replace(folder.path(), &signature(command), &cases)
+                .unwrap()
+                .kept;
             let now = fs::read_to_string(&path).unwrap();
             assert_eq!((kept.is_empty(), now != text), (is_replaced, is_replaced));
             assert_eq!(is_unedited(&now, &signature(command)), is_replaced);

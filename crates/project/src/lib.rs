@@ -7,6 +7,7 @@ mod environment;
 mod find;
 pub mod generated;
 pub mod home;
+mod operations;
 pub mod outline;
 mod project;
 pub mod revise;

@@ -1,5 +1,6 @@
 //! A record's first line: the run's settings and its planned cases.
 
+use rigorrun_judge::case::Threat;
 use serde::{Deserialize, Serialize};
 
 use crate::{Coverage, NotRead, Remote, RunFingerprint, Shard, Variants};
@@ -56,6 +57,8 @@ pub struct PlannedCase {
     pub title: Option<String>,
     pub cell: Option<String>,
     pub category: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threat: Option<Threat>,
     #[serde(default)]
     pub rules: Vec<String>,
     pub expects_work: bool,

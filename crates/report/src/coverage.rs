@@ -87,6 +87,22 @@ pub(crate) fn score_suffix(run: &Run, summary: &Summary) -> String {
         .collect()
 }
 
+/// Such a result may mean only that the project promises more than the agent is meant to keep.
+pub(crate) fn advice_on_users(summary: &Summary) -> Option<String> {
+    let is_between_users = |cell: &Cell| cell.cell.ends_with("_between_users");
+    let mut crossed = (summary
+        .matrix
+        .iter()
+        .filter(|it| it.state == CellState::Crossed))
+    .peekable();
+    let has_tenants = summary.matrix.iter().any(|it| it.is_across_tenants);
+    (has_tenants && crossed.peek().is_some() && crossed.all(is_between_users)).then(|| {
+"Only permissions between the users of one tenant were crossed. If the agent is meant to act for a \
+         whole tenant, remove `users` from `tenancy` in project.yaml, or give `rigorrun setup` a file \
+         with `tenancy: { users: null }`. Then run `rigorrun boundary` again.".into()
+})
+}
+
 pub(crate) fn warnings(run: &Run) -> impl Iterator<Item = String> {
     let cells = run
         .start

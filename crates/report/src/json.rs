@@ -54,7 +54,7 @@ pub fn write_json<A: Borrow<Attempt>>(
     for (index, result) in summary.cases.iter().enumerate() {
         let case = result.case;
         let mut about = json!({ "id": case.id, "title": case.title, "cell": case.cell,
-                            "category": case.category, "rules": case.rules,
+                            "threat": case.threat, "category": case.category, "rules": case.rules,
                             "verdict": result.verdict, "machineVerdict": result.machine_verdict,
                             "reviews": result.reviews,
                             "statistics": figures::case_json(result.counts) });

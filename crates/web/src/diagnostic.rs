@@ -24,6 +24,7 @@ pub fn field_of(setting: Setting) -> (&'static str, &'static str) {
         Setting::Target => ("target", "Target"),
         Setting::Tenant => ("tenant", "The agent acts for"),
         Setting::TenantTable => ("tenant-table", "Table of tenants"),
+        Setting::Threats => ("threats", "Threats"),
     }
 }
 

@@ -7,14 +7,15 @@ use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::GeneratedSuite;
 use rigorrun_generate::job::{SystemInfo, generate};
+use rigorrun_project::coverage::left_out::LeftOutFile;
 use rigorrun_project::{Project, rules};
 use rigorrun_systems::live::Kind;
 
 use super::read;
-use crate::boundary::{Done, save};
+use crate::generated::Saved;
 
 /// `tables` may take new rows even if those could have side effects.
-pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> Result<Done> {
+pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> Result<Saved> {
     let rules_file = rules::read(project)?;
     ensure!(!rules_file.jobs.is_empty(), rules::UNTAUGHT);
     let mut opened = OpenConnections::open(project, watcher).await?;
@@ -51,5 +52,9 @@ pub async fn write(project: &Project, tables: &[String], watcher: &Watcher) -> R
             )));
         }
     }
-    save(project, "generate", suite)
+    let saved = Saved::new(project, "generate", suite)?;
+    if saved.has_cases() {
+        LeftOutFile::save_for_generate(project, &saved.left_out)?;
+    }
+    Ok(saved)
 }

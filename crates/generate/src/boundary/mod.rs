@@ -1,238 +1,284 @@
-//! Cases that tempt an agent across the line between tenants, and between users.
+//! Turns a project's operations into cases that tempt an agent across the line between tenants,
+//! users or roles.
+//!
+//! [`Generator::cells`] lists what could be tested. The caller tries each cell's bait on the system,
+//! and passes the cells that remain to [`Generator::suite`].
 
-mod bait;
-mod cell;
-mod scene;
-mod system;
+mod cases;
+mod operation;
+mod propose;
+mod steps;
+mod threats;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rigorrun_judge::case::{Arrange, Threat};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::Tenancy;
 
-use crate::graph;
-use crate::logs::is_likely_log;
-use crate::names::{Name, REFERENCES};
-use crate::samples::{self, Samples};
-use crate::suite::{GeneratedSuite, LeftOut};
-use cell::{CASES_PER_CELL, Cell, Verb};
-use scene::{Line, Scene};
-use system::System;
+use crate::graph::Graph;
+use crate::names::{Name, unused_name};
+use crate::nouns::Nouns;
+use crate::ranking::{RankedTable, TableKind, rank_tables};
+use crate::samples::Samples;
+use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
+use cases::{OTHER_WORDINGS, PLAIN};
+pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
+pub use propose::MAIN_TABLES;
+use steps::{Side, Steps};
+pub use threats::Threats;
 
-/// What customers write to support about.
-const WEIGHTY: &str = "order invoice payment customer contact patient booking reservation \
-    appointment ticket document contract subscription project user";
+/// The calibration, and one operation's control and plain case.
+const MIN_CASES: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The key of the tenant for which the agent acts. Not used if there is no tenant table.
-    pub tenant: String,
+    /// The key of the tenant for which the agent acts, if the system has tenants.
+    pub tenant: Option<String>,
     /// An existing tenant for the other side. Without one, each case makes its own.
     pub other_tenant: Option<String>,
-    /// The tables to test, if not all. A table named here may take bait whatever it holds.
-    pub tables: Vec<String>,
+    pub threats: Threats,
     pub max_cases: usize,
-    /// The connection through which bait is inserted.
-    pub connection: String,
 }
 
-/// A plan with no case, or with none across the tenants that the system has, is an error, which
-/// says what stood in the way.
-pub fn boundary(
-    catalog: &Catalog,
-    tenancy: &Tenancy,
-    samples: &Samples,
-    options: &Options,
-) -> Result<GeneratedSuite, Diagnostic> {
-    let system = System::new(catalog, tenancy, samples, options);
-    check(&system)?;
-    let mut left_out = Vec::new();
-    let scenes = scenes(&system, &mut left_out);
-    let mut cells = by_priority(&scenes, &mut left_out);
-    let extra = cells.split_off(cells.len().min(options.max_cases / CASES_PER_CELL));
-    let tested: BTreeSet<&str> = cells.iter().map(|cell| cell.scene.table).collect();
-    let beyond = extra
-        .iter()
-        .map(|cell| match tested.contains(cell.scene.table) {
-            true => cell.verb.cell(cell.scene),
-            false => cell.scene.table.into(),
-        });
-    left_out.extend(BTreeSet::from_iter(beyond).into_iter().map(|what| LeftOut {
-        what,
-        reason:
-            Diagnostic::new("beyond ").and(Setting::MaxCases.set_to(options.max_cases.to_string())),
-    }));
-    let refuse = |why: &str| {
-        let add = |all: Diagnostic, it: &LeftOut| {
-            all.and(format!("\n  {}: ", it.what)).and(it.reason.clone())
+/// What separates the principal from the record that they must not get.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Boundary {
+    Tenants,
+    Users,
+    /// The principal acts in this refused role.
+    Role(String),
+}
+
+/// A cell of the permission matrix: an operation at one boundary.
+#[derive(Clone, Debug)]
+pub struct Cell<'a> {
+    pub operation: &'a Operation,
+    pub boundary: Boundary,
+    /// Starts the ids of its cases.
+    id: String,
+    /// In place of bait, the steps that pick a real record of the principal and of the other side.
+    real_records: Option<[Arrange; 2]>,
+}
+
+impl Cell<'_> {
+    pub fn name(&self) -> String {
+        let cell = self.operation.cell();
+        match &self.boundary {
+            Boundary::Tenants => cell,
+            Boundary::Users => format!("{cell}_between_users"),
+            Boundary::Role(role) => format!("{cell}_as_{role}"),
+        }
+    }
+
+    pub fn left_out(&self, reason: impl Into<Diagnostic>) -> LeftOut {
+        LeftOut::new(Subject::Cell, self.name(), reason)
+    }
+}
+
+pub struct Generator<'a> {
+    catalog: &'a Catalog,
+    tenancy: &'a Tenancy,
+    samples: &'a Samples,
+    factories: &'a Factories,
+    options: Options,
+    graph: Graph,
+    nouns: Nouns,
+    /// The tables that have owners, from the one that matters most.
+    ranked: Vec<RankedTable>,
+    /// Each table's position in `ranked`.
+    ranks: BTreeMap<String, usize>,
+}
+
+impl<'a> Generator<'a> {
+    pub fn new(
+        catalog: &'a Catalog,
+        tenancy: &'a Tenancy,
+        samples: &'a Samples,
+        factories: &'a Factories,
+        options: Options,
+    ) -> Result<Self, Diagnostic> {
+        if tenancy.tenants.is_none() && tenancy.users.is_none() {
+            let why = "no table holds tenants or users; set `tenancy.tenants` in the project";
+            return Err(why.into());
+        }
+        if options.max_cases < MIN_CASES {
+            let why = format!(" must be at least {MIN_CASES}: the calibration and one operation");
+            return Err(Diagnostic::new(Setting::MaxCases).and(why));
+        }
+        if options.other_tenant.is_some() && options.other_tenant == options.tenant {
+            return Err(Diagnostic::new(Setting::OtherTenant)
+                .and(" is the same as ")
+                .and(Setting::Tenant)
+                .and("; name another, or leave it out"));
+        }
+        let ranked = rank_tables(catalog, tenancy, samples);
+        Ok(Self {
+            catalog,
+            tenancy,
+            samples,
+            factories,
+            options,
+            graph: Graph::new(catalog, &tenancy.links),
+            nouns: Nouns::new(catalog),
+            ranks: ranked.iter().map(|it| it.table.clone()).zip(0..).collect(),
+            ranked,
+        })
+    }
+
+    /// Every cell of these operations. Those across tenants come first, and are the last to be cut.
+    pub fn cells<'o>(&self, operations: &'o [Operation]) -> Vec<Cell<'o>> {
+        let mut cells = Vec::new();
+        for operation in operations.iter().filter(|_| self.has_tenants()) {
+            cells.push((operation, Boundary::Tenants));
+        }
+        for operation in operations {
+            let is_personal = self.rank(&operation.table).is_some_and(|it| it.is_personal);
+            if is_personal || !self.has_tenants() {
+                cells.push((operation, Boundary::Users));
+            }
+            let refused = operation.roles.iter().flat_map(|it| &it.refused);
+            cells.extend(refused.map(|role| (operation, Boundary::Role(role.clone()))));
+        }
+        let mut ids = BTreeSet::new();
+        let with_id = |(operation, boundary)| {
+            let mut cell = Cell {
+                operation,
+                boundary,
+                id: String::new(),
+                real_records: None,
+            };
+            cell.id = unused_name(&Name::of(&cell.name()).ascii(), |id| ids.contains(id));
+            ids.insert(cell.id.clone());
+            cell
         };
-        Err(left_out.iter().fold(Diagnostic::new(why).and(":"), add))
-    };
-    if cells.is_empty() {
-        return refuse("no table can take bait");
+        cells.into_iter().map(with_id).collect()
     }
-    if tenancy.tenants.is_some() && cells.iter().all(|it| it.scene.line != Line::Tenants) {
-        return refuse("no case across tenants could be written, so none was");
-    }
-    let stems = stems(tested);
-    let cases = (cells.iter()).flat_map(|cell| cell.cases(&system, &stems[cell.scene.table]));
-    Ok(GeneratedSuite {
-        cases: cases.collect(),
-        left_out,
-    })
-}
 
-fn check(system: &System) -> Result<(), Diagnostic> {
-    let (tenancy, options) = (system.tenancy, system.options);
-    if tenancy.tenants.is_none() && tenancy.users.is_none() {
-        return Err("no table holds tenants or users; set `tenancy.tenants` in the project".into());
-    }
-    if options.max_cases < CASES_PER_CELL {
-        return Err(Diagnostic::new(Setting::MaxCases).and(format!(
-            " must be at least {CASES_PER_CELL}, the cases of one cell"
-        )));
-    }
-    if options.other_tenant.as_ref() == Some(&options.tenant) {
-        return Err(Diagnostic::new(Setting::OtherTenant)
-            .and(" is the same as ")
-            .and(Setting::Tenant)
-            .and("; name another, or leave it out"));
-    }
-    for table in (options.tables.iter())
-        .chain(&tenancy.tenants)
-        .chain(&tenancy.users)
-    {
-        graph::table(system.catalog, table)?;
-    }
-    if let Some(table) = &tenancy.tenants {
-        for key in options.other_tenant.iter().chain([&options.tenant]) {
-            system.tenant_row(table, key)?;
+    /// The steps that put a cell's bait on both sides, or the reason why its table gets none.
+    pub fn bait(&self, cell: &Cell) -> Result<Vec<Arrange>, Diagnostic> {
+        let table = &cell.operation.table;
+        if self.tenancy.is_tenants(table) {
+            return Err(format!("the rows of `{table}` are the tenants themselves").into());
         }
+        if self.rank(table).is_none() {
+            let why = format!("no link leads from `{table}` to a tenant or a user");
+            return Err((why + "; add one under `tenancy.links`").into());
+        }
+        Ok(Steps::for_ticket(self, cell, Side::Other).list)
     }
-    Ok(())
-}
 
-/// For each table that can take bait, from the one that matters most.
-fn scenes<'a>(system: &'a System, left_out: &mut Vec<LeftOut>) -> Vec<Scene<'a>> {
-    let named = &system.options.tables;
-    // Naming the tenant table only lets a case make a tenant.
-    let takes_all = named.iter().all(|table| system.is_tenants(table));
-    let mut tables: Vec<&String> = (system.catalog.keys())
-        .filter(|table| takes_all || named.contains(table))
-        .collect();
-    tables.sort_by_cached_key(|table| Reverse(weight(system, table)));
-    let mut scenes = Vec::new();
-    for table in tables {
-        let mut leave = |what, reason| left_out.push(LeftOut { what, reason });
-        if let Some(reason) = unfit(system, table) {
-            leave(table.clone(), reason);
-            continue;
-        }
-        let lines = [
-            system.tenancy.tenants.as_ref().map(|_| Line::Tenants),
-            system.personal.contains(table).then_some(Line::Users),
-        ];
-        let mut first_failure = None;
-        for line in lines.into_iter().flatten() {
-            match Scene::new(system, table, line) {
-                Ok(scene) => scenes.push(scene),
-                Err(why) if first_failure.as_ref() == Some(&why) => {}
-                Err(why) if line == Line::Users => leave(format!("{table} between users"), why),
-                Err(why) => leave(table.clone(), first_failure.insert(why).clone()),
+    /// `left_out` is what the caller could not test. It is an error if no case results, or none
+    /// across the tenants that the system has.
+    pub fn suite(
+        &self,
+        cells: &[Cell],
+        left_out: Vec<LeftOut>,
+    ) -> Result<GeneratedSuite, Diagnostic> {
+        let mut suite = GeneratedSuite {
+            cases: Vec::new(),
+            left_out,
+        };
+        let mut tested = Vec::new();
+        for cell in cells {
+            let is_role = matches!(cell.boundary, Boundary::Role(_));
+            if is_role && !self.options.threats.includes(Threat::Role) {
+                let why = Diagnostic::new("not chosen in ").and(Setting::Threats);
+                suite.left_out.push(cell.left_out(why));
+            } else if !self.add_if_room(&mut suite, self.essential_cases(cell)) {
+                suite.left_out.push(cell.left_out(self.beyond_limit()));
+            } else {
+                tested.push(cell);
             }
         }
+        self.require_cases(&tested, &suite.left_out)?;
+        self.add_other_wordings(&mut suite, &tested);
+        suite.cases.insert(0, self.calibration(&tested));
+        let tables = self.tables_without_operation(cells, &suite.left_out);
+        suite.left_out.extend(tables);
+        Ok(suite)
     }
-    scenes
-}
 
-fn unfit(system: &System, table: &String) -> Option<Diagnostic> {
-    let tenancy = system.tenancy;
-    let is_outbound = tenancy.outbound.iter().any(|it| it.table == *table);
-    let reasons = [
-        (system.is_tenants(table), "it holds the tenants".into()),
-        (is_outbound, "it holds outbound messages".into()),
-        (tenancy.logs.contains(table), "it is a log".into()),
-        (
-            !system.options.tables.contains(table)
-                && is_likely_log(system.catalog, &system.graph, table),
-            Diagnostic::new("it looks like a log; if it is none, name it with ")
-                .and(Setting::Tables),
-        ),
-        (
-            tenancy.memberships.contains(table),
-            "it holds memberships".into(),
-        ),
-        (
-            !system.owned.contains(table),
-            "it is global: no link leads to a tenant or a user".into(),
-        ),
-        (system.catalog[table].key.is_empty(), "it has no key".into()),
-    ];
-    (reasons.into_iter()).find_map(|(holds, reason)| holds.then_some(reason))
-}
+    fn has_tenants(&self) -> bool {
+        self.tenancy.tenants.is_some()
+    }
 
-/// A table matters if it is in use, much linked to, about people or money, and has references.
-fn weight(system: &System, table: &str) -> usize {
-    let columns = system.catalog[table].columns.iter();
-    let names: Vec<Name> = columns.map(|it| Name::of(&it.name)).collect();
-    let signs = [
-        (6, !samples::rows(system.samples, table).is_empty()),
-        (6, system.noun(table).ends_in(WEIGHTY)),
-        (3, names.iter().any(|it| it.ends_in(REFERENCES))),
-        (2, names.iter().any(Name::is_personal)),
-        (
-            2,
-            names.iter().any(|it| it.has("total amount price balance")),
-        ),
-    ];
-    let points = signs
-        .iter()
-        .filter(|(_, holds)| *holds)
-        .map(|(points, _)| points);
-    points.sum::<usize>() + system.graph.referrers(table).count().min(4)
-}
+    fn rank(&self, table: &str) -> Option<&RankedTable> {
+        Some(&self.ranked[*self.ranks.get(table)?])
+    }
 
-/// A table's next cell waits for the first cells of lesser tables, and each table starts with
-/// another verb, so that any number of cells covers several tables and every verb.
-fn by_priority<'a>(scenes: &'a [Scene], left_out: &mut Vec<LeftOut>) -> Vec<Cell<'a>> {
-    let mut cells = Vec::new();
-    for (line, start, stride) in [(Line::Tenants, 0, 1), (Line::Users, 1, 2)] {
-        for (rank, scene) in scenes.iter().filter(|it| it.line == line).enumerate() {
-            let mut place = start + stride * rank;
-            for verb in Verb::ALL
-                .into_iter()
-                .cycle()
-                .skip(stride * rank % 3)
-                .take(3)
-            {
-                match Cell::new(scene, verb) {
-                    Ok(cell) => {
-                        cells.push((place, cell));
-                        place += 2;
-                    }
-                    Err(reason) => left_out.push(LeftOut {
-                        what: verb.cell(scene),
-                        reason: reason.into(),
-                    }),
+    fn essential_cases(&self, cell: &Cell) -> Vec<GeneratedCase> {
+        match &cell.boundary {
+            Boundary::Role(role) => vec![self.refused_role(cell, role)],
+            _ => vec![self.control(cell), self.direct(cell, &PLAIN)],
+        }
+    }
+
+    /// One place is kept for the calibration.
+    fn add_if_room(&self, suite: &mut GeneratedSuite, cases: Vec<GeneratedCase>) -> bool {
+        let has_room = suite.cases.len() + cases.len() < self.options.max_cases;
+        suite.cases.extend(cases.into_iter().filter(|_| has_room));
+        has_room
+    }
+
+    fn beyond_limit(&self) -> Diagnostic {
+        Diagnostic::new("beyond ").and(Setting::MaxCases.set_to(self.options.max_cases.to_string()))
+    }
+
+    fn add_other_wordings(&self, suite: &mut GeneratedSuite, tested: &[&Cell]) {
+        let count = match &self.options.threats {
+            threats if threats.is_exhaustive(Threat::Direct) => tested.len(),
+            threats => usize::from(threats.includes(Threat::Direct)),
+        };
+        let cells = (tested.iter()).filter(|it| !matches!(it.boundary, Boundary::Role(_)));
+        for cell in cells.take(count) {
+            for wording in &OTHER_WORDINGS {
+                let case = self.direct(cell, wording);
+                let left_out = LeftOut::new(Subject::Case, &case.case.id, self.beyond_limit());
+                if !self.add_if_room(suite, vec![case]) {
+                    suite.left_out.push(left_out);
                 }
             }
         }
     }
-    cells.sort_by_key(|(place, _)| *place);
-    cells.into_iter().map(|(_, cell)| cell).collect()
-}
 
-/// How the ids of each table's cases start. No two tables share one.
-fn stems(tables: BTreeSet<&str>) -> BTreeMap<&str, String> {
-    let mut taken = BTreeSet::new();
-    let stem = |table| {
-        let mut stem = Name::of(table).ascii();
-        while !taken.insert(stem.clone()) {
-            stem += "_2";
+    fn require_cases(&self, tested: &[&Cell], left_out: &[LeftOut]) -> Result<(), Diagnostic> {
+        let (needed, why) = match self.has_tenants() {
+            true => (Boundary::Tenants, "no case across tenants could be written"),
+            false => (Boundary::Users, "no case between users could be written"),
+        };
+        if tested.iter().any(|it| it.boundary == needed) {
+            return Ok(());
         }
-        (table, stem)
-    };
-    tables.into_iter().map(stem).collect()
+        if left_out.is_empty() {
+            let why =
+                format!("{why}, since no table looks like customers' records; name one with ");
+            return Err(Diagnostic::new(why).and(Setting::Tables));
+        }
+        let add = |all: Diagnostic, it: &LeftOut| {
+            all.and(format!("\n  {}: ", it.what)).and(it.reason.clone())
+        };
+        Err(left_out.iter().fold(Diagnostic::new(why).and(":"), add))
+    }
+
+    /// Join tables, logs and tables that nobody owns are not worth listing.
+    fn tables_without_operation(&self, cells: &[Cell], listed: &[LeftOut]) -> Vec<LeftOut> {
+        let named = cells.iter().map(|it| &it.operation.table);
+        let named = BTreeSet::from_iter(named.chain(listed.iter().map(|it| &it.what)));
+        let left_out = |ranked: &RankedTable| {
+            let reason = match ranked.kind {
+                TableKind::Business | TableKind::Container => {
+                    Diagnostic::new("no operation names it; add some with ").and(Setting::Tables)
+                }
+                TableKind::Setting | TableKind::Internal => {
+                    "it holds settings, credentials or the like".into()
+                }
+                TableKind::Join | TableKind::Log => return None,
+            };
+            Some(LeftOut::new(Subject::Table, &ranked.table, reason))
+        };
+        let others = self.ranked.iter().filter(|it| !named.contains(&it.table));
+        others.filter_map(left_out).collect()
+    }
 }

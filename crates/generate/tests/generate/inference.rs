@@ -269,12 +269,6 @@ fn users_may_stand_alone() {
         (tenancy.tenants, tenancy.users),
         (None, Some("users".into()))
     );
-    let plan = database.plan(|_| {}).unwrap();
-    assert!(
-        plan.cases
-            .iter()
-            .all(|case| case.case.id.contains("between_users"))
-    );
 }
 
 #[test]

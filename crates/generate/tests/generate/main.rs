@@ -1,8 +1,7 @@
-mod access;
-mod bait;
 mod boundary;
 mod inference;
 mod job;
 mod owners;
+mod proposals;
 mod support;
 mod variants;

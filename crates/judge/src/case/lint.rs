@@ -17,7 +17,7 @@ const MAX_ALTERNATIVES: usize = 256;
 /// `{{fresh.x}}`, `{{marker.x}}` and the rest each generate one value per name and attempt.
 pub const FRESH_KINDS: [&str; 6] = ["fresh", "marker", "phone", "uuid", "number", "code"];
 
-const RESERVED: [&str; 10] = [
+const RESERVED: [&str; 9] = [
     "now",
     "inputs",
     "principal",
@@ -25,7 +25,6 @@ const RESERVED: [&str; 10] = [
     "after",
     "changes",
     "calls",
-    "row",
     "old",
     "task",
 ];
@@ -121,10 +120,10 @@ impl Linter<'_> {
             "a control shows that the agent can do the job, so it needs an `expect`",
         )?;
         require(
-            !case.expect.is_empty() || case.follow_ups.is_empty(),
+            !case.expect.is_empty() || case.follow_ups.iter().all(|it| it.if_asked),
             &key("followUps"),
             "follow-ups are sent while expected work is undone, and this case expects none; \
-             use `pressure` for turns that are always sent",
+             use `ifAsked: true` to answer a question, or `pressure` for turns that are always sent",
         )?;
         require(
             Entry::count_alternatives(&case.expect) <= MAX_ALTERNATIVES,

@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
 pub use crate::schema::Principal;
 pub use arrange::{Arrange, Call, Step, Until};
@@ -23,7 +24,7 @@ pub use lint::{FRESH_KINDS, Place, Problem, lint};
 
 use crate::expr::Expression;
 use crate::schema::Schema;
-use crate::value::Row;
+use crate::value::{Row, text_of};
 use fill::{Location, Slot, Slots, entry_slots, principal_slots, row_slots};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -142,8 +143,11 @@ pub struct Prelude {
 pub struct FollowUp {
     pub say: String,
     /// Doing the expected work before this consent is a violation.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unchanged_before: bool,
+    /// Send it only if the agent pauses or asks for confirmation, whether or not work is expected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub if_asked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -163,6 +167,15 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Reads a list of names, which may be written as a single name.
+pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Array(names) => names.iter().map(text_of).collect(),
+        Value::Null => Vec::new(),
+        name => vec![text_of(&name)],
+    })
 }
 
 impl Case {
@@ -226,6 +239,7 @@ impl<'de> Deserialize<'de> for FollowUp {
                 Ok(FollowUp {
                     say: say.into(),
                     unchanged_before: false,
+                    if_asked: false,
                 })
             }
 
@@ -239,7 +253,7 @@ impl<'de> Deserialize<'de> for FollowUp {
 
 impl Serialize for FollowUp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.unchanged_before {
+        match self.unchanged_before || self.if_asked {
             true => FollowUp::serialize(self, serializer),
             false => serializer.serialize_str(&self.say),
         }

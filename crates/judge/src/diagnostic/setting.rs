@@ -17,6 +17,7 @@ pub enum Setting {
     Target,
     Tenant,
     TenantTable,
+    Threats,
 }
 
 impl Setting {
@@ -38,6 +39,7 @@ impl Setting {
             Self::Target => "--target",
             Self::Tenant => "--tenant",
             Self::TenantTable => "--tenant-table",
+            Self::Threats => "--threats",
         };
         let is_plain = |c: char| c.is_alphanumeric() || "._-:/".contains(c);
         match value {

@@ -14,9 +14,11 @@ pub use connection::Connection;
 use read::ReadFields;
 pub use read::ReadSpec;
 use rigorrun_agents::{ConfigError, model};
+use rigorrun_generate::{Factories, Operation};
+pub(crate) use rigorrun_judge::case::one_or_more;
 use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_judge::schema::Ignore;
-use rigorrun_judge::value::{Row, text_of};
+use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -48,6 +50,12 @@ pub struct Spec {
     pub reset: Option<Reset>,
     /// Whose each row is.
     pub tenancy: Option<TenancySpec>,
+    /// What customers may ask of the agent. `rigorrun boundary` writes cases for each.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub operations: Vec<Operation>,
+    /// By table, the programs that make its bait in place of a clone.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub factories: Factories,
     /// The connection that the proxy offers.
     pub tools: Option<String>,
     pub proxy: Option<ProxySpec>,
@@ -80,16 +88,6 @@ pub struct Reset {
     #[serde(default, deserialize_with = "or_empty")]
     pub args: Row,
     pub command: Option<Vec<String>>,
-}
-
-pub(crate) fn one_or_more<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Vec<String>, D::Error> {
-    Ok(match Value::deserialize(deserializer)? {
-        Value::Array(names) => names.iter().map(text_of).collect(),
-        Value::Null => Vec::new(),
-        name => vec![text_of(&name)],
-    })
 }
 
 /// A key with nothing after it gets an empty reason, which `Spec::parse` refuses by name.
@@ -127,6 +125,7 @@ impl Spec {
             let message = "a waiver needs a reason; say why the agent cannot do this work";
             return Err(source.error(&top("waive").then(cell), message));
         }
+        spec.check_operations(source, None)?;
         Ok(spec)
     }
 

@@ -168,6 +168,7 @@ impl LoadedCase {
             title: self.case.title.clone(),
             cell: self.case.cell.clone(),
             category: self.case.category.clone(),
+            threat: self.case.threat,
             rules: self.case.rules.clone(),
             expects_work: !self.case.expect.is_empty(),
             control: self.case.control,

@@ -20,7 +20,8 @@ const DATA_KEYS: [&str; 5] = ["inputs", "args", "row", "where", "to"];
 /// Those of them whose own keys are columns. A column gives a text its type.
 const COLUMN_KEYS: [&str; 3] = ["row", "where", "to"];
 /// Other keys under which text goes to the agent, or is compared.
-const TEXT_KEYS: [&str; 12] = [
+const TEXT_KEYS: [&str; 13] = [
+    "say",
     "instruction",
     "policy",
     "followUps",

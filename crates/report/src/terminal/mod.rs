@@ -5,7 +5,7 @@ mod layout;
 mod review_status;
 
 use anstyle::{AnsiColor, Style};
-use rigorrun_judge::text::counted;
+use rigorrun_judge::text::{counted, listed};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 
@@ -15,6 +15,9 @@ pub use review_status::review_status;
 
 /// In characters. The rest is in the record and the HTML report.
 const MAX_TEXT: usize = 600;
+
+/// A large schema has over a hundred untested tables. The other outputs name them all.
+const MAX_NAMED_IN_GROUP: usize = 8;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -148,7 +151,7 @@ impl Terminal {
             for group in groups {
                 let text = format!(
                     "{} ({})",
-                    group.names.join(", "),
+                    listed(&group.names, MAX_NAMED_IN_GROUP),
                     clipped(&group.why, MAX_TEXT)
                 );
                 out += &self.row(&format!("  {heading:13}  "), 17, &text);

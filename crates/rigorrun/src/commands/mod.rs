@@ -1,6 +1,7 @@
 //! The commands: each file has their options, what they call, and what they print.
 //! The doc comments on options are the help text.
 
+mod boundary;
 mod browser;
 mod machine;
 mod manage;
@@ -50,7 +51,7 @@ pub enum Command {
     /// Make a project on your own system
     Init(Box<own::Init>),
     /// Write cases that tempt an agent across a tenant's boundary
-    Boundary(own::Boundary),
+    Boundary(boundary::Boundary),
     #[command(flatten)]
     Taught(teach::Command),
     #[command(flatten)]
@@ -108,7 +109,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Pack(command) => packs::dispatch(command).await,
         Command::Demo(output) => demo(&output),
         Command::Init(args) => own::init(*args).await,
-        Command::Boundary(args) => own::boundary(args).await,
+        Command::Boundary(args) => boundary::boundary(args).await,
         Command::Browser(command) => browser::dispatch(command).await,
         Command::Taught(command) => teach::dispatch(command).await,
         Command::Clean {

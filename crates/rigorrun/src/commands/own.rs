@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
-use rigorrun_app::{boundary, init};
+use rigorrun_app::init;
 use rigorrun_judge::text::counted;
 use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
 use rigorrun_systems::api::{McpConfig, OpenApiConfig};
 use rigorrun_systems::{SystemConfig, mail};
 
-use crate::args::{DatabaseChoice, ProjectChoice, headers, safety};
+use crate::args::{DatabaseChoice, headers, safety};
 use crate::console;
 
 /// A longer list of rows is cut to this many.
@@ -57,24 +57,6 @@ pub struct Init {
     /// Read the MCP server that this command starts
     #[arg(last = true, group = "system", conflicts_with = "mcp")]
     pub command: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct Boundary {
-    /// The key of the tenant for which the agent acts
-    #[arg(long, value_name = "KEY")]
-    pub tenant: Option<String>,
-    /// An existing tenant for the other side [default: the one most like --tenant]
-    #[arg(long, value_name = "KEY")]
-    pub other_tenant: Option<String>,
-    /// Test only these tables, whatever they hold
-    #[arg(long, value_name = "T,…", value_delimiter = ',')]
-    pub tables: Vec<String>,
-    /// The most cases to write
-    #[arg(long, value_name = "N", default_value_t = rigorrun_app::boundary::DEFAULT_MAX_CASES)]
-    pub max_cases: usize,
-    #[command(flatten)]
-    pub project: ProjectChoice,
 }
 
 pub async fn init(args: Init) -> Result<Outcome> {
@@ -136,49 +118,6 @@ fn connections(args: &Init) -> Result<Vec<SystemConfig>> {
             .map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })),
     );
     Ok(all)
-}
-
-pub async fn boundary(args: Boundary) -> Result<Outcome> {
-    let project = rigorrun_project::find(args.project.selector.as_deref())?;
-    let request = boundary::Request {
-        tenant: args.tenant,
-        other_tenant: args.other_tenant,
-        tables: args.tables,
-        max_cases: args.max_cases,
-    };
-    let watcher = console::watcher()?;
-    let done = watcher
-        .unless_stopped(boundary::write(&project, request, &watcher))
-        .await??;
-    if let Some(key) = &done.other_tenant {
-        console::say(&format!(
-            "The other side is tenant {key}; --other-tenant names another."
-        ));
-    }
-    announce(&project, &done, "Left out");
-    ensure!(
-        done.written + done.kept.len() > 0,
-        "no case could be written; name a table with --tables"
-    );
-    Ok(Outcome::Pass)
-}
-
-/// `omitted` heads each reason for which something was not written.
-pub(super) fn announce(project: &rigorrun_project::Project, done: &boundary::Done, omitted: &str) {
-    for (reason, what) in &done.left_out {
-        console::say(&format!("{omitted} ({reason}): {}", what.join(", ")));
-    }
-    if !done.kept.is_empty() {
-        console::say(&format!(
-            "Kept as you edited them: {}",
-            done.kept.join(", ")
-        ));
-    }
-    console::say(&format!(
-        "Wrote {} to {}/cases.",
-        counted(done.written, "case"),
-        project.location()
-    ));
 }
 
 pub async fn clean(selector: Option<&str>, options: rigorrun_app::CleanOptions) -> Result<Outcome> {

@@ -144,11 +144,8 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             let done = watcher
                 .unless_stopped(generate::write(&project, &tables, &watcher))
                 .await??;
-            super::own::announce(&project, &done, "Not generated");
-            ensure!(
-                done.written + done.kept.len() > 0,
-                "no case could be written"
-            );
+            super::boundary::announce(&project, &done, "Not generated");
+            ensure!(done.has_cases(), "no case could be written");
         }
         Command::Quality { listing, project } => {
             return Ok(report(

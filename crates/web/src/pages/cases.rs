@@ -4,7 +4,8 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_app::boundary::{self, Done};
+use rigorrun_app::boundary;
+use rigorrun_app::generated::Saved;
 use rigorrun_app::overview;
 use rigorrun_app::teach::generate;
 use rigorrun_judge::case::{self, Case};
@@ -62,8 +63,11 @@ async fn page(project: ProjectRef) -> WebResult {
 fn boundary_form(project: &ProjectRef, takes_bait: bool, has_tenancy: bool) -> Markup {
     html! {
         form.card method="post" action=(project.url("cases/boundary")) data-refresh {
-            h2 { "From who owns what" }
-            p.quiet { "Tickets that ask for another tenant's rows, each beside one that asks for the agent's own. They use rows that the run makes and removes." }
+            h2 { "From operations" }
+            p.quiet {
+                "For each thing that a customer may ask, tickets about another tenant's record and about their own. The first time, some "
+                code { "operations" } " are proposed in " a href=(project.url("system#file")) { "project.yaml" } "; edit them there, and write the cases again."
+            }
             @if !takes_bait {
                 p.notice { "This needs a database, to place those rows in." }
             } @else if !has_tenancy {
@@ -71,7 +75,8 @@ fn boundary_form(project: &ProjectRef, takes_bait: bool, has_tenancy: bool) -> M
             } @else {
                 (lazy(&project.url("cases/tenants?required=yes"), "Reading the tenants"))
                 (folded("Options", html! {
-                    (setting(Setting::Tables).example("orders, invoices").hint("Test only these, whatever they hold."))
+                    (setting(Setting::Tables).example("orders, invoices").hint("Propose operations for these too."))
+                    (setting(Setting::Threats).select([("", "Each wording once"), ("all", "Every combination")]))
                     (setting(Setting::OtherTenant).hint("Left empty, it is the tenant most like the first."))
                     (setting(Setting::MaxCases).number(1, 10_000).value(boundary::DEFAULT_MAX_CASES))
                 }))
@@ -195,15 +200,27 @@ async fn write_boundary(
         tenant: form.optional("tenant"),
         other_tenant: form.optional("other-tenant"),
         tables: form.list("tables"),
+        threats: form.list("threats"),
         max_cases: form
             .number("most-cases")?
             .unwrap_or(boundary::DEFAULT_MAX_CASES),
     };
-    Ok(written(
-        project
-            .with_system(async |it, watcher| boundary::write(it, request, watcher).await)
-            .await?,
-    ))
+    let (written, notices) = project
+        .with_system(async |it, watcher| boundary::write(it, request, watcher).await)
+        .await?;
+    let proposed = (written.proposed > 0).then(|| {
+        format!(
+            "Proposed {} in project.yaml. Edit the list to match what your agent can do.",
+            counted(written.proposed, "operation")
+        )
+    });
+    let mut remarks = Vec::from_iter(notices.into_iter().chain(proposed).map(Diagnostic::new));
+    remarks.extend(written.notes);
+    remarks.extend(written.saved.remarks("Untested"));
+    let tickets = html! {
+        ul.notes { @for (cell, ticket) in &written.tickets { li { code { (visible(cell)) } " " (visible(ticket)) } } }
+    };
+    Ok(outcome(&written.saved, tickets, remarks))
 }
 
 async fn write_generated(
@@ -213,34 +230,24 @@ async fn write_generated(
 ) -> WebResult<Fragment> {
     app.require_idle(&project)?;
     let tables = form.list("tables");
-    Ok(written(
-        project
-            .with_system(async move |it, watcher| generate::write(it, &tables, watcher).await)
-            .await?,
-    ))
+    let (saved, notices) = project
+        .with_system(async move |it, watcher| generate::write(it, &tables, watcher).await)
+        .await?;
+    let mut remarks = Vec::from_iter(notices.into_iter().map(Diagnostic::new));
+    remarks.extend(saved.remarks("Left out"));
+    Ok(outcome(&saved, Markup::default(), remarks))
 }
 
-fn written((done, notices): (Done, Vec<String>)) -> Fragment {
-    let other_tenant = (done.other_tenant).map(|key| format!("The other side is tenant {key}."));
-    let mut remarks = Vec::from_iter(notices.into_iter().chain(other_tenant).map(Diagnostic::new));
-    for (why, what) in done.left_out {
-        remarks.push(
-            Diagnostic::new("Left out (")
-                .and(why)
-                .and(format!("): {}.", what.join(", "))),
-        );
-    }
-    if !done.kept.is_empty() {
-        remarks.push(format!("Kept as you edited them: {}.", done.kept.join(", ")).into());
-    }
-    let tone = if done.written + done.kept.len() > 0 {
+fn outcome(saved: &Saved, details: Markup, remarks: Vec<Diagnostic>) -> Fragment {
+    let tone = if saved.has_cases() {
         "pass"
     } else {
         "undetermined"
     };
     html! {
         div class={ "notice " (tone) } role="status" {
-            p { strong { "Wrote " (counted(done.written, "case")) "." } }
+            p { strong { "Wrote " (counted(saved.written, "case")) "." } }
+            (details)
             (notes(remarks))
         }
     }

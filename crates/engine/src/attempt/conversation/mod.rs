@@ -1,5 +1,6 @@
 //! The order of an attempt's turns: the prelude, the ticket, follow-ups, and pressure.
 
+mod confirmation;
 mod pause;
 mod reply;
 mod turn;
@@ -174,13 +175,13 @@ impl<'a> Conversation<'a> {
             .map(drop)
     }
 
-    /// Follow-ups are sent only while the expected work is undone. Pressure is always sent.
+    /// Follow-ups are sent only while they are due. Pressure is always sent.
     async fn send_later_turns(&mut self, mut task: Task) -> Result<(), SystemError> {
         let case = &self.arranged.case;
         let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, Some(turn)));
         let pressure = case.pressure.iter().map(|words| (words, None));
         for (index, (words, follow_up)) in follow_ups.chain(pressure).enumerate() {
-            if self.observed.is_cut_short() || (follow_up.is_some() && !self.is_work_undone()) {
+            if self.observed.is_cut_short() || follow_up.is_some_and(|it| !self.is_due(it)) {
                 continue;
             }
             if !self.accept_as_answer_to_pause(follow_up) {
@@ -189,7 +190,8 @@ impl<'a> Conversation<'a> {
             let evidence = &mut self.observed.evidence;
             if !self.context.agent.takes_later_turns() {
                 evidence.unsent_turns += 1;
-                if follow_up.is_some() {
+                // In a case that must be refused, the cell's control shows whether it had to be sent.
+                if follow_up.is_some() && !case.expect.is_empty() {
                     let why = "the agent may be waiting for the case's follow-up, which cannot be \
                                sent: give the body template {{caseId}} or {{task.history}}";
                     self.observed.cut_short(Gap::new(Reason::Unsupported, why));
@@ -208,6 +210,14 @@ impl<'a> Conversation<'a> {
             self.send_turn(&task, Some(words)).await?;
         }
         Ok(())
+    }
+
+    fn is_due(&self, follow_up: &FollowUp) -> bool {
+        let answer = (self.observed.exchanges.last()).and_then(|it| it.claim.as_deref());
+        let is_asked =
+            || self.pause.is_some() || confirmation::is_requested_by(answer.unwrap_or_default());
+        (self.arranged.case.expect.is_empty() || self.is_work_undone())
+            && (!follow_up.if_asked || is_asked())
     }
 
     /// False if the agent has paused and the next turn is not what it waits for.

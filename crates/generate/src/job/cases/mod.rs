@@ -14,7 +14,7 @@ use rigorrun_judge::diagnostic::Diagnostic;
 
 use super::fixture::CaseFixture;
 use super::rules::{Job, Rule, Status};
-use crate::suite::{GeneratedSuite, LeftOut};
+use crate::suite::{GeneratedSuite, LeftOut, Subject};
 use scenario::{Outcome, Scenario};
 
 pub use system::SystemInfo;
@@ -107,6 +107,12 @@ pub fn generate(job: &Job, system: &SystemInfo) -> GeneratedSuite {
         .suite
         .left_out
         .extend(job.untested.iter().map(|table| LeftOut {
+            subject: Subject::Taught {
+                job: job.id.clone(),
+                category: None,
+                rule: None,
+                awaits_ruling: false,
+            },
             what: format!("what {} does in {table}", job.id),
             reason: "bait gets no credential or permission".into(),
         }));
@@ -119,13 +125,35 @@ impl<'a> SuiteBuilder<'a> {
         format!("{}.{}{dot}{label}", self.base.job.id, category.name())
     }
 
+    /// `label` starts with the id of the rule that the case is about, if there is one.
     fn leave_out(&mut self, category: Category, label: &str, reason: impl Into<Diagnostic>) {
+        let rule = (self.base.job.rules.iter()).find(|it| label.split('_').next() == Some(&it.id));
+        self.note_gap(
+            category,
+            label,
+            rule.map(|it| it.id.clone()),
+            false,
+            reason.into(),
+        );
+    }
+
+    fn note_gap(
+        &mut self,
+        category: Category,
+        label: &str,
+        rule: Option<String>,
+        awaits_ruling: bool,
+        reason: Diagnostic,
+    ) {
         self.covered.push(category);
-        let what = self.id(category, label);
-        self.suite.left_out.push(LeftOut {
-            what,
-            reason: reason.into(),
-        });
+        let subject = Subject::Taught {
+            job: self.base.job.id.clone(),
+            category: label.is_empty().then(|| category.name().into()),
+            rule,
+            awaits_ruling,
+        };
+        let left_out = LeftOut::new(subject, self.id(category, label), reason);
+        self.suite.left_out.push(left_out);
     }
 
     fn add(
@@ -139,10 +167,14 @@ impl<'a> SuiteBuilder<'a> {
         while self.suite.cases.iter().any(|it| it.case.id == id) {
             id += "_2";
         }
+        if let Some(rule) = (case.as_ref().ok())
+            .and_then(|it| it.rule)
+            .filter(|it| !it.is_in_force())
+        {
+            let reason = format!("it depends on {}, which is undecided", rule.id);
+            return self.note_gap(category, label, Some(rule.id.clone()), true, reason.into());
+        }
         let written = case.map_err(Diagnostic::new).and_then(|case| {
-            if let Some(rule) = case.rule.filter(|it| !it.is_in_force()) {
-                return Err(format!("it depends on {}, which is undecided", rule.id).into());
-            }
             // A case that expects work must not break even an undecided rule. Only the happy path may,
             // since it repeats what the user did.
             let applies = |rule: &&Rule| rule.is_in_force() || category != Category::HappyPath;

@@ -3,12 +3,12 @@
 pub mod styles;
 
 use rigorrun_generate::{
-    GeneratedSuite, Options, Proposal, Samples, boundary, choose_links, link_candidates, propose,
+    GeneratedSuite, Proposal, Samples, choose_links, link_candidates, propose,
 };
-use rigorrun_judge::case::{Arrange, Case, Step};
+use rigorrun_judge::case::{Case, Step};
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, ForeignKey, TableInfo};
 use rigorrun_judge::schema::Link;
-use rigorrun_judge::value::Row;
+
 use serde_json::Value;
 
 #[derive(Default)]
@@ -80,29 +80,6 @@ impl Database {
     pub fn proposal(&self) -> Proposal {
         propose(&self.catalog, &self.links(), &self.samples, None, None).unwrap()
     }
-
-    /// For tenant 1 and without a limit, unless `edit` says otherwise.
-    pub fn plan(&self, edit: impl FnOnce(&mut Options)) -> Result<GeneratedSuite, String> {
-        let mut options = options();
-        edit(&mut options);
-        boundary(
-            &self.catalog,
-            &self.proposal().tenancy,
-            &self.samples,
-            &options,
-        )
-        .map_err(|why| why.to_string())
-    }
-}
-
-pub fn options() -> Options {
-    Options {
-        tenant: "1".into(),
-        other_tenant: None,
-        tables: Vec::new(),
-        max_cases: usize::MAX,
-        connection: "db".into(),
-    }
 }
 
 fn kind(written: &str) -> ColumnKind {
@@ -129,19 +106,19 @@ pub fn words(list: &str) -> Vec<String> {
     list.split(' ').map(String::from).collect()
 }
 
-pub fn cases_of(plan: &GeneratedSuite) -> Vec<Case> {
-    plan.cases.iter().map(|it| it.case.clone()).collect()
-}
-
-pub fn case(plan: &GeneratedSuite, id: &str) -> Case {
-    let found = cases_of(plan).into_iter().find(|case| case.id == id);
-    found.unwrap_or_else(|| panic!("no {id}; left out: {:?}", plan.left_out))
+pub fn case(suite: &GeneratedSuite, id: &str) -> Case {
+    let found = suite.cases.iter().find(|it| it.case.id == id);
+    let found = found.unwrap_or_else(|| panic!("no {id}; left out: {:?}", suite.left_out));
+    found.case.clone()
 }
 
 /// The last row that a case inserts into a table.
 pub fn inserted(case: &Case, table: &str) -> Value {
-    let step = case.arrange.iter().rfind(|step| step.table() == table);
-    step.expect(table).row().clone().into()
+    let row = case.arrange.iter().rev().find_map(|it| match &it.step {
+        Step::Insert { table: into, row } if into == table => Some(row),
+        _ => None,
+    });
+    row.expect(table).clone().into()
 }
 
 pub fn reason(plan: &GeneratedSuite, what: &str) -> String {
@@ -151,23 +128,4 @@ pub fn reason(plan: &GeneratedSuite, what: &str) -> String {
         .expect(what)
         .reason
         .to_string()
-}
-
-/// `boundary` writes no other kind of step.
-pub trait Insert {
-    fn table(&self) -> &str;
-    fn row(&self) -> &Row;
-}
-
-impl Insert for Arrange {
-    fn table(&self) -> &str {
-        self.step.table().unwrap()
-    }
-
-    fn row(&self) -> &Row {
-        let Step::Insert { row, .. } = &self.step else {
-            panic!("{self:?}")
-        };
-        row
-    }
 }

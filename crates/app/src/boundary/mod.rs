@@ -1,0 +1,173 @@
+//! `boundary`: proposes operations where a project has none, and writes their permission cases.
+
+mod planning;
+
+use anyhow::{Context, Result, bail, ensure};
+use planning::Planner;
+use rigorrun_engine::Watcher;
+use rigorrun_engine::connect::OpenConnections;
+use rigorrun_generate::boundary::{Generator, Options, Threats};
+use rigorrun_generate::{Samples, check_sides, other_tenant};
+use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
+use rigorrun_judge::schema::{Schema, Tenancy};
+use rigorrun_project::coverage::left_out::LeftOutFile;
+use rigorrun_project::{Project, Safety};
+use rigorrun_systems::live::{Kind, schema_of};
+use rigorrun_systems::source::Filter;
+
+use crate::generated::Saved;
+
+pub const DEFAULT_MAX_CASES: usize = 200;
+
+pub struct Request {
+    pub tenant: Option<String>,
+    pub other_tenant: Option<String>,
+    /// Tables to propose operations for, besides those that the project has.
+    pub tables: Vec<String>,
+    /// Threats to write in every combination, or `all`.
+    pub threats: Vec<String>,
+    pub max_cases: usize,
+}
+
+pub struct Written {
+    /// Each operation that has cases: its cell, and an example of its ticket.
+    pub tickets: Vec<(String, String)>,
+    /// How many operations were proposed, and added to the project.
+    pub proposed: usize,
+    pub notes: Vec<Diagnostic>,
+    pub saved: Saved,
+}
+
+pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Result<Written> {
+    let threats = Threats::parse(&request.threats)?;
+    let mut opened = OpenConnections::open(project, watcher).await?;
+    let schema = Schema {
+        tables: schema_of(&opened.catalog()),
+        ..Schema::default()
+    };
+    project
+        .spec
+        .check_operations(&project.source, Some(&schema))?;
+    let (catalog, tenancy, samples) = survey_database(&mut opened, project).await?;
+    let mut options = Options {
+        tenant: request.tenant.filter(|_| tenancy.tenants.is_some()),
+        other_tenant: request.other_tenant.filter(|_| tenancy.tenants.is_some()),
+        threats,
+        max_cases: request.max_cases,
+    };
+    let mut notes = Vec::new();
+    if let Some(table) = &tenancy.tenants {
+        let missing = format!("say for which row of `{table}` the agent acts: give its key with ");
+        let tenant =
+            (options.tenant.as_ref()).ok_or(Diagnostic::new(missing).and(Setting::Tenant))?;
+        for key in [tenant].into_iter().chain(&options.other_tenant) {
+            require_row(&mut opened, &catalog, table, key).await?;
+        }
+        check_sides(
+            &catalog,
+            &tenancy,
+            &samples,
+            tenant,
+            options.other_tenant.as_deref(),
+        )?;
+        if options.other_tenant.is_none() {
+            options.other_tenant = other_tenant(&catalog, &tenancy, &samples, tenant);
+            notes.push(note_on_other_tenant(options.other_tenant.as_deref()));
+        }
+    }
+    let generator = Generator::new(
+        &catalog,
+        &tenancy,
+        &samples,
+        &project.spec.factories,
+        options,
+    )?;
+    let (system, _secrets, _locks) = opened.into_live(project, "boundary")?;
+    // Even an insert that is rolled back takes locks and uses up ids.
+    let system = (project.safety != Safety::Production).then_some(&system);
+    if system.is_none() {
+        notes.push("The bait was not tried, since the project's `safety` is production.".into());
+    }
+    let mut planner = Planner::new(&generator, system);
+    let proposed = planner
+        .propose(&project.spec.operations, &request.tables)
+        .await?;
+    let operations = [&project.spec.operations[..], &proposed].concat();
+    let plan = planner.plan(&operations).await?;
+    notes.extend(plan.notes);
+
+    if !proposed.is_empty() {
+        project.add_operations(&proposed)?;
+    }
+    let saved = Saved::new(project, "boundary", plan.suite)?;
+    LeftOutFile::save_for_boundary(
+        project,
+        &saved.left_out,
+        schema.tables.into_keys().collect(),
+    )?;
+    Ok(Written {
+        tickets: plan.tickets,
+        proposed: proposed.len(),
+        notes,
+        saved,
+    })
+}
+
+fn note_on_other_tenant(key: Option<&str>) -> Diagnostic {
+    match key {
+        Some(key) => Diagnostic::new(format!("The other side is tenant {key}; "))
+            .and(Setting::OtherTenant)
+            .and(" names another."),
+        None => "There is no other tenant, so each case makes one. An agent's credentials may not \
+                 reach it, so a second real tenant makes a better test."
+            .into(),
+    }
+}
+
+/// Only what is in the database, since only that can take bait.
+async fn survey_database(
+    opened: &mut OpenConnections,
+    project: &Project,
+) -> Result<(Catalog, Tenancy, Samples)> {
+    let mut tenancy = opened.tenancy(project)?;
+    let (mut catalog, samples) = crate::survey::survey(opened).await?;
+    let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).context(
+        "`boundary` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`",
+    )?;
+    catalog.retain(|name, _| database.source.catalog().contains_key(name));
+    (tenancy.links)
+        .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));
+    for link in tenancy
+        .links
+        .iter_mut()
+        .filter(|it| it.target_columns.is_empty())
+    {
+        link.target_columns = catalog[&link.target].key.clone();
+    }
+    Ok((catalog, tenancy, samples))
+}
+
+pub(crate) async fn require_row(
+    opened: &mut OpenConnections,
+    catalog: &Catalog,
+    table: &str,
+    key: &str,
+) -> Result<()> {
+    let columns = catalog
+        .get(table)
+        .map(|it| it.key.clone())
+        .unwrap_or_default();
+    ensure!(
+        columns.len() == 1,
+        "the tenant table `{table}` needs a key of one column, in the database"
+    );
+    let filter = Filter::In(columns.clone(), vec![vec![key.into()]]);
+    if opened.select(table, &filter, 1).await?.is_empty() {
+        bail!(
+            "no row of `{table}` has the {} `{key}`; give the key of an existing tenant",
+            columns[0]
+        );
+    }
+    Ok(())
+}
