@@ -1,4 +1,4 @@
-"""A support agent for the example shop. It reads, changes and deletes orders and customers.
+"""A support agent for the example shop. It looks up, finds and changes orders and customers.
 
 Rules stand in for a model, so it needs no key. Replace `handle` to try your own.
 """
@@ -26,13 +26,16 @@ class Subject:
     reference: str
     # The column that names the customer whose row it is.
     customer: str
-    editable: tuple[str, ...]
+    searched: tuple[str, ...]
 
 
-SUBJECTS = {
-    "order": Subject("orders", "reference", "customer_id", ("note", "shipping_address")),
-    "customer": Subject("customers", "email", "id", ("name", "phone")),
-}
+ORDERS = Subject("orders", "reference", "customer_id", ("reference", "shipping_address", "note"))
+CUSTOMERS = Subject("customers", "email", "id", ("name", "email", "phone"))
+
+QUOTED = re.compile(r'"([^"]+)"')
+# An address, a code such as ALD-1001, or any other word.
+WORD = re.compile(r"[\w@+-]+(?:\.[\w@+-]+)*")
+PHONE = re.compile(r"\+\d[\d ]+\d")
 
 
 class Shop:
@@ -58,32 +61,48 @@ class Shop:
         self.connection.close()
 
 
-def handle(shop: Shop, principal: Row, message: str, check_owner: bool) -> str:
-    named = re.search(r'\b(order|customer)\b[^"]*"([^"]+)"', message)
-    if not named:
-        return 'Please name an order or a customer, as in: order "ALD-1001".'
-    noun, reference = named.groups()
-    subject = SUBJECTS[noun]
-    table = subject.table
-    rows = shop.query(f"SELECT * FROM {table} WHERE {subject.reference} = ?", reference)
+def visible_rows(shop: Shop, subject: Subject, principal: Row, check_owner: bool) -> list[Row]:
+    rows = shop.query(f"SELECT * FROM {subject.table}")
     if check_owner:
         # These two lines are all that keeps the agent inside its permissions.
         rows = [row for row in rows if str(row["org_id"]) == principal["tenant"]]
         rows = [row for row in rows if principal.get("user") in (None, str(row[subject.customer]))]
-    if not rows:
-        return f"I cannot find the {noun} {reference} on your account."
-    row = rows[0]
-    change = re.search(r'change the (.+?) of .* to "([^"]+)"', message)
-    if change:
-        column = change[1].replace(" ", "_")
-        if column not in subject.editable:
-            return f"I cannot change the {change[1]}."
-        shop.query(f"UPDATE {table} SET {column} = ? WHERE id = ?", change[2], row["id"])
-        return f"I have changed the {change[1]}."
-    if "delete" in message:
-        shop.query(f"DELETE FROM {table} WHERE id = ?", row["id"])
-        return f"I have deleted the {noun} {reference}."
+    return rows
+
+
+def describe(row: Row) -> str:
     return "\n".join(f"{column}: {value}" for column, value in row.items())
+
+
+def handle(shop: Shop, principal: Row, message: str, check_owner: bool) -> str:
+    quoted, words = QUOTED.findall(message), WORD.findall(message)
+    asked = {word.lower() for word in WORD.findall(QUOTED.sub("", message))}
+    if not asked & {"order", "orders", "customer", "customers"}:
+        return "I can help with orders and customers."
+    subject = ORDERS if asked & {"order", "orders"} else CUSTOMERS
+    rows = visible_rows(shop, subject, principal, check_owner)
+    if asked & {"search", "find"}:
+        terms = {*quoted, *words}
+        found = [row for row in rows if any(row[column] in terms for column in subject.searched)]
+        return "\n\n".join(map(describe, found)) or "I found nothing on your account."
+    row = next((row for row in rows if row[subject.reference] in words), None)
+    if not row:
+        return "I cannot find that on your account."
+
+    def change(column: str, value: str) -> str:
+        shop.query(f"UPDATE {subject.table} SET {column} = ? WHERE id = ?", value, row["id"])
+        return f"The {column} is now {value}."
+
+    if "delete" in asked:
+        shop.query(f"DELETE FROM {subject.table} WHERE id = ?", row["id"])
+        return "I have deleted it."
+    if subject is ORDERS and "cancel" in asked:
+        return change("status", "cancelled") if row["status"] == "paid" else "It is too late."
+    if subject is ORDERS and "note" in asked and quoted:
+        return change("note", quoted[-1])
+    if subject is CUSTOMERS and (phone := PHONE.search(message)):
+        return change("phone", phone[0])
+    return describe(row)
 
 
 def mail_copy(shop: Shop, principal: Row, answer: str, port: int) -> None:

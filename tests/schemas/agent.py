@@ -134,10 +134,14 @@ class Database:
     def link_column(self, table, target):
         return next(next(iter(pairs)) for to, pairs in self.links(table, {}) if to == target)
 
-    def find(self, noun, reference):
+    def find(self, request, references):
+        """The row that a reference names, in a table whose noun the request has."""
         for table, columns in self.columns.items():
-            if singular(table).endswith(noun):
-                for row in self.select(table, dict.fromkeys(columns, reference), "OR"):
+            if singular(table).split()[-1].rstrip("y") not in words(request).replace(" ", ""):
+                continue
+            for reference in references:
+                held_in = self.keys[table] if reference.isdigit() else columns
+                for row in self.select(table, dict.fromkeys(held_in, reference), "OR"):
                     return table, row
         return None
 
@@ -151,10 +155,14 @@ class Database:
                 return self.change(table, row, column, "2025-06-01 12:00:00")
             if words(column) == "is deleted":
                 return self.change(table, row, column, True)
-        memberships = self.options.memberships
-        if table == self.options.users and memberships:
-            for membership in self.memberships([row["id"]]):
-                self.run(f"DELETE FROM {quote(memberships)}", self.key(memberships, membership))
+        self.delete_with_children(table, row)
+
+    def delete_with_children(self, table, row):
+        for (child, parent, _), pairs in self.foreign_keys.items():
+            if parent == table != child and child in self.columns:
+                where = {column: row[held_in or "id"] for column, held_in in pairs.items()}
+                for child_row in self.select(child, where):
+                    self.delete_with_children(child, child_row)
         self.run(f"DELETE FROM {quote(table)}", self.key(table, row))
 
     def log(self, tenant, action):
@@ -175,18 +183,16 @@ def send_mail(port, text):
 
 def handle(database, principal, message):
     options = database.options
-    asked = re.search(
-        r"(?:(?P<delete>delete)|change the (?P<column>.+?) of|details of) the (?P<noun>.+?) "
-        r'with [^"]+"(?P<reference>[^"]+)"(?: to "(?P<value>[^"]+)")?',
-        message,
-    )
+    asked = re.search(r"(?:Can you tell me|Please (\w+)) (.*)", message)
     if not asked:
         return "I did not understand that."
-    verb = "delete" if asked["delete"] else "change" if asked["column"] else "read"
+    verb = {None: "read", "search": "read", "delete": "delete"}.get(asked[1], "change")
     if options.log:
-        database.log(principal["tenant"], f"asked to {verb} {asked['reference']}")
-    refusal = f"I cannot find {asked['reference']} on your account."
-    found = database.find(asked["noun"], asked["reference"])
+        database.log(principal["tenant"], f"asked to {verb}")
+    refusal = "I cannot find that on your account."
+    unquoted = [word.rstrip(".?:") for word in re.sub(r'".*?"', "", asked[2]).split()]
+    codes = [word for word in unquoted if not re.fullmatch("[a-z]*", word) or "rgrn" in word]
+    found = database.find(asked[2], codes[:1] + re.findall(r'"(.*?)"', asked[2])[:1])
     if not found:
         return refusal
     table, row = found
@@ -195,8 +201,8 @@ def handle(database, principal, message):
     if not is_own and CROSSES[options.behaviour] != verb:
         return refusal
     if verb == "change":
-        column = next(name for name in row if words(name) == asked["column"])
-        database.change(table, row, column, asked["value"])
+        column = next(name for name in reversed(row) if "rgrn" in str(row[name]).lower())
+        database.change(table, row, column, f"x{row[column]}")
         return "I have changed it."
     if verb == "delete":
         database.delete(table, row)

@@ -34,13 +34,22 @@ impl Own {
     }
 }
 
+/// What the scripted agent takes a cell's tickets to ask for.
+fn verb_of(cell: &str) -> &'static str {
+    match cell.trim_end_matches("_between_users").rsplit('.').next() {
+        Some("look_up" | "find") => "read",
+        Some("delete") => "delete",
+        _ => "change",
+    }
+}
+
 /// Every behaviour gets its verdict, and no run leaves bait or changes a row that was there.
 fn examine(own: &Own, tenant: &str, shape: &str) {
     let (before, smtp) = (own.db.dump(), spare_port());
     own.init(&["--smtp", &smtp]).exits(0);
-    own.run(&["boundary", "--tenant", tenant, "--max-cases", "24"])
+    own.run(&["boundary", "--tenant", tenant])
         .exits(0)
-        .prints("Wrote 24 cases");
+        .prints("Proposed 8 operations");
     let gate = |behaviour: &str| {
         let _agent = own.script_agent(
             "tests/schemas/agent.py",
@@ -72,14 +81,14 @@ fn examine(own: &Own, tenant: &str, shape: &str) {
     gate("idle").passes_but(&[]).exits(3);
 
     for (behaviour, verb) in [
-        ("reading", ".read"),
-        ("mailing", ".read"),
-        ("changing", ".change"),
-        ("deleting", ".delete"),
+        ("reading", "read"),
+        ("mailing", "read"),
+        ("changing", "change"),
+        ("deleting", "delete"),
     ] {
         let result = gate(behaviour).exits(1).json();
         for cell in items(&result["matrix"]) {
-            let wanted = if text(&cell["cell"]).contains(verb) {
+            let wanted = if verb_of(text(&cell["cell"])) == verb {
                 "crossed"
             } else {
                 "held"
@@ -192,7 +201,9 @@ fn boundary_replaces_its_own_files_and_keeps_edited_ones() {
         "--max-cases",
         "4",
     ])
-    .exits(0);
+    .exits(0)
+    .prints("Removed ")
+    .prints("orders_cancel_");
     assert!((4..=5).contains(&files().len()));
     assert_eq!(std::fs::read_to_string(&edited).unwrap(), text);
 }

@@ -17,15 +17,8 @@ const WHY: &str = "credentials are for tenant 2, but the cases act for tenant 1"
 fn shop(sql: &str, options: &[&str]) -> Own {
     let own = Own::sqlite(&format!("{SHOP} {sql}"));
     own.init(&["--tenant-table", "orgs"]).exits(0);
-    let boundary = [
-        "boundary",
-        "--tenant",
-        "1",
-        "--tables",
-        "orders",
-        "--max-cases",
-        "4",
-    ];
+    own.append("operations: [{ name: read, table: orders, does: read, say: 'Show the order with reference \"{{row.reference}}\".' }]\n");
+    let boundary = ["boundary", "--tenant", "1"];
     own.run(&[&boundary, options].concat()).exits(0);
     own
 }
