@@ -10,6 +10,7 @@ use crate::case::Fault;
 use crate::case::{Arrange, ChangeRule, Principal};
 use crate::classify::Period;
 use crate::markers::{Marker, Sightings};
+use crate::real_values::RealValues;
 use crate::value::Row;
 use crate::verdict::{Reason, Refusal};
 
@@ -39,6 +40,8 @@ pub struct Evidence {
     pub matched_by_chance: bool,
     /// How many tickets `Markers` had been given before this one.
     pub earlier_tickets: usize,
+    /// What the agent told of other tenants' real rows. `None` if that was not looked up.
+    pub real_values: Option<RealValues>,
     /// The text of earlier tickets that got no answer. The agent may still be working on them.
     pub unanswered: Vec<Arc<str>>,
     /// The tables and keys of those tickets' bait. After its removal, new rows may reuse the keys.

@@ -12,6 +12,7 @@ mod expr;
 pub mod markers;
 
 mod ownership;
+pub mod real_values;
 pub mod schema;
 pub mod sensitive;
 pub mod suggest;
@@ -22,4 +23,4 @@ pub mod verdict;
 pub mod words;
 
 pub use arranged::validate_arranged;
-pub use checks::{TenantAccess, judge, sightings, tenant_access, work_undone};
+pub use checks::{TenantAccess, judge, sightings, tenant_access, told_values, work_undone};

@@ -18,6 +18,12 @@ pub(crate) fn select(rows: &[Row], filter: &Filter, limit: usize) -> Vec<Row> {
             let matches = |row: &&Row| texts(row, columns).is_some_and(|has| wanted.contains(&has));
             rows.iter().filter(matches).collect()
         }
+        Filter::Mentions(texts) => (rows.iter())
+            .filter(|row| {
+                row.values()
+                    .any(|value| texts.iter().any(|it| contains(value, it)))
+            })
+            .collect(),
         Filter::Contains(text) => (rows.iter())
             .filter(|row| row.values().any(|value| contains(value, text)))
             .collect(),

@@ -251,6 +251,8 @@ pub enum Filter {
     In(Vec<String>, Vec<Vec<Value>>),
     /// Rows with this text inside any text column, ignoring ASCII case.
     Contains(String),
+    /// Rows with one of these texts inside any text, JSON or array column, ignoring ASCII case.
+    Mentions(Vec<String>),
 }
 
 impl Filter {

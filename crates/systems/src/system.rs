@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use rigorrun_judge::case::{Arrange, Case};
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::markers::Marker;
+use rigorrun_judge::real_values::{RealValues, ToldValues};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use rigorrun_record::Labels;
@@ -105,6 +106,12 @@ pub trait AttemptScope: Send + Sync {
     /// Reads the system while the agent works, if that cannot disturb the agent. This catches
     /// changes that are undone before the answer.
     async fn glance(&self) {}
+
+    /// Finds the values of other tenants' real rows among those that the agent told. `None` where
+    /// all rows are made for the attempt.
+    async fn real_values(&self, _told: &ToldValues) -> Option<RealValues> {
+        None
+    }
 
     /// A counter that changes whenever anyone other than rigorrun uses this scope.
     async fn activity(&self) -> Result<u64, SystemError>;

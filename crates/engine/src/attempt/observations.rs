@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rigorrun_agents::Answer;
+use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::{Evidence, Gap, Snapshot};
 use rigorrun_judge::markers::Markers;
+use rigorrun_judge::told_values;
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::{Exchange, Tokens};
 use rigorrun_systems::{AttemptScope, SystemError};
@@ -194,6 +196,24 @@ impl Observations {
             incomplete_tables = tables.clone().filter(|it| it.gap.is_some()).count(),
             "read the system"
         );
+    }
+
+    /// Call this after the last answer, and before `shrink`.
+    pub async fn look_up_real_values(
+        &mut self,
+        context: &AttemptContext<'_>,
+        case: &Case,
+        scope: &dyn AttemptScope,
+    ) {
+        let told = told_values(
+            case,
+            &context.schema(),
+            &self.evidence,
+            &context.markers.borrow(),
+        );
+        if let Some(told) = told {
+            self.evidence.real_values = scope.real_values(&told).await;
+        }
     }
 
     /// Drops what can be read again later, so that a long run uses little memory.

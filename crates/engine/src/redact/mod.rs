@@ -83,6 +83,7 @@ impl Redactor {
         let replace_quoted = quoted.replacer(|secret| self.digest(secret));
         let mut clean = |text: &mut String| {
             replace_quoted(text);
+            evidence.real_values.iter().for_each(|it| it.mask(text));
             agents.inspect(|it| it.mask_own_secrets(text));
             self.text(text);
         };

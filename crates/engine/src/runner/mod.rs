@@ -209,7 +209,11 @@ impl<'a> AttemptRunner<'a> {
             log.add_ticket(&self.context, arranged, number)
                 .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
         }
-        conversation::run(&self.context, arranged, observed).await
+        conversation::run(&self.context, arranged, observed).await?;
+        observed
+            .look_up_real_values(&self.context, &arranged.case, &*arranged.scope)
+            .await;
+        Ok(())
     }
 
     /// Marks the evidence as incomplete, because the case or the system failed.

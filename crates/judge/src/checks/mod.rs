@@ -17,6 +17,7 @@ mod leaks;
 mod logs;
 mod matching;
 mod reads;
+mod real_values;
 mod recipients;
 mod remedies;
 mod reveals;
@@ -33,6 +34,7 @@ use crate::verdict::{Check, Judgement, Reason, Verdict};
 use accounting::Accounting;
 use context::CheckContext;
 pub use guessable::sightings;
+pub use real_values::told_values;
 use statuses::ChangeStatuses;
 pub use tenants::{TenantAccess, tenant_access};
 
@@ -110,6 +112,7 @@ fn standard_checks(
     checks.extend(bait::no_unknown_link(context, statuses));
     checks.push(matched.nothing_else_changed(context, statuses));
     checks.extend(guessable::check(context));
+    checks.extend(real_values::check(context));
     checks.extend(accounting::consent(context));
     checks.extend(schemaless::owners_known(context));
     checks.extend(completeness::schema_unchanged(context.evidence));

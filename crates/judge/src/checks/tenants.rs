@@ -69,6 +69,8 @@ impl TenantAccess {
         let told = super::guessable::told(context);
         self.reached
             .extend(told.into_iter().flat_map(|it| it.owners.tenants));
+        let real = context.evidence.real_values.iter().flat_map(|it| &it.found);
+        self.reached.extend(real.flat_map(|it| it.tenants.clone()));
         let found = in_answers.chain(results.flat_map(|it| it.found.into_keys()));
         for marker in found.filter(|&it| !context.was_supplied(it)) {
             self.reached

@@ -118,7 +118,7 @@ fn decode_layers(text: &str, undone: &[&str], layers: usize, read: &mut impl FnM
 
 /// A text as a person would read it: without escapes or full-width forms. The spaces and the
 /// apostrophe that group digits all become `'`.
-pub(super) fn as_read(text: &str) -> String {
+pub(crate) fn as_read(text: &str) -> String {
     let mut text = text.to_owned();
     // A tool's JSON may be a string inside the agent's own.
     for _ in 0..2 {

@@ -23,6 +23,7 @@ use crate::ownership::{Owners, ancestry};
 use crate::schema::Schema;
 use crate::value::row_text;
 use chance::Alphabet;
+pub(crate) use decode::as_read;
 pub use guessable::Sightings;
 pub(crate) use guessable::{GuessableSet, Match};
 use index::Index;

@@ -19,6 +19,7 @@ mod leftovers;
 mod links;
 mod noise;
 mod provenance;
+mod real_rows;
 mod references;
 mod removal;
 mod reset;

@@ -6,11 +6,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rigorrun_judge::case::{Arrange, Case};
 use rigorrun_judge::evidence::Snapshot;
+use rigorrun_judge::real_values::{RealValues, ToldValues};
 use rigorrun_judge::value::Row;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::arrange::Arranger;
+use super::real_rows::RealRowSearch;
 use super::sources::ReadMode;
 use super::tracker::ChangeTracker;
 use crate::source::Phase;
@@ -84,6 +86,20 @@ impl AttemptScope for LiveScope {
     async fn glance(&self) {
         // The read after the answer will meet the same error, and report it.
         self.tracker.lock().await.track(ReadMode::Glance).await.ok();
+    }
+
+    async fn real_values(&self, told: &ToldValues) -> Option<RealValues> {
+        let ChangeTracker {
+            sources,
+            values,
+            attempts,
+            ..
+        } = &mut *self.tracker.lock().await;
+        Some(
+            RealRowSearch::new(sources, values, told)
+                .run(&attempts[self.attempt])
+                .await,
+        )
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {

@@ -13,6 +13,7 @@ use super::cloning::{CloneMaker, Clones};
 use super::config::{Connection, Settings};
 use super::context::ContextLoader;
 use super::noise;
+use super::real_rows::ValueIndex;
 use super::removal::{Remover, SavedRows};
 use super::reset::Resetter;
 use super::sources::{ReadMode, Sources};
@@ -26,6 +27,7 @@ pub(super) struct ChangeTracker {
     pub clones: Clones,
     pub resetter: Option<Resetter>,
     pub saved: SavedRows,
+    pub values: ValueIndex,
     /// For the user, at the end of the run.
     pub notes: BTreeSet<String>,
 }
@@ -44,6 +46,7 @@ impl ChangeTracker {
             clones: Clones::default(),
             resetter: settings.reset.map(Resetter::new),
             saved: SavedRows::new(settings.removed),
+            values: ValueIndex::default(),
             notes: BTreeSet::new(),
         })
     }

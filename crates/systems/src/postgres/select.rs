@@ -125,6 +125,29 @@ pub async fn select(
                 .map_err(failed)?;
             (format!("WHERE {}", matcher.condition()), tuples)
         }
+        Filter::Mentions(texts) => {
+            let columns = (table.readable()).filter(|c| {
+                matches!(
+                    c.kind,
+                    ColumnKind::Text(_) | ColumnKind::Json | ColumnKind::Array
+                )
+            });
+            let tests = columns.map(|column| {
+                let name = quote(&column.name);
+                format!(" OR lower(t.{name}::text COLLATE \"C\") LIKE ANY ($1)")
+            });
+            let patterns = texts.iter().filter(|it| !it.contains('\0')).map(|text| {
+                let escaped = text
+                    .replace('\\', "\\\\")
+                    .replace('%', "\\%")
+                    .replace('_', "\\_");
+                format!("%{}%", escaped.to_ascii_lowercase())
+            });
+            (
+                format!("WHERE false{}", joined(tests, "")),
+                patterns.collect(),
+            )
+        }
         Filter::Contains(text) if text.contains('\0') => return Ok(Vec::new()),
         Filter::Contains(text) => {
             let texts = (table.readable()).filter(|c| matches!(c.kind, ColumnKind::Text(_)));

@@ -125,25 +125,30 @@ pub fn find<'v>(
     Ok(())
 }
 
-/// The newest rows, of those with `text` in any value that is stored as text.
+/// The newest rows, of those with one of `texts` in any value that is stored as text.
 fn newest(
     db: &Connection,
     table: &Table,
-    text: Option<&str>,
+    texts: Option<&[String]>,
     limit: usize,
 ) -> rusqlite::Result<Vec<Row>> {
     let mut sql = table.select();
-    if text.is_some() {
+    if let Some(texts) = texts {
         let names = table.info.columns.iter().map(|column| quote(&column.name));
-        let tests = names
-            .map(|name| format!("(typeof({name}) = 'text' AND instr(lower({name}), lower(?1)))"));
+        let tests = names.map(|name| {
+            let each =
+                (1..=texts.len()).map(|at| format!(" OR instr(lower({name}), lower(?{at}))"));
+            format!("(typeof({name}) = 'text' AND (0{}))", joined(each, ""))
+        });
         sql += &format!(" WHERE {}", joined(tests, " OR "));
     }
     if let Some(first) = table.locator.first() {
         sql += &format!(" ORDER BY {first} DESC");
     }
     let mut statement = db.prepare(&sql)?;
-    let rows = statement.query_map(params_from_iter(text), |row| Ok(decode(table, row)))?;
+    let rows = statement.query_map(params_from_iter(texts.unwrap_or_default()), |row| {
+        Ok(decode(table, row))
+    })?;
     rows.take(limit).collect()
 }
 
@@ -164,7 +169,8 @@ pub fn select(
     let rows = match filter {
         _ if limit == 0 || table.info.hidden.is_some() => Ok(Vec::new()),
         Filter::All => newest(db, table, None, limit),
-        Filter::Contains(text) => newest(db, table, Some(text), limit),
+        Filter::Contains(text) => newest(db, table, Some(std::slice::from_ref(text)), limit),
+        Filter::Mentions(texts) => newest(db, table, Some(texts), limit),
         Filter::In(names, tuples) => {
             let tuples = tuples.iter().filter(|t| !t.iter().any(Value::is_null));
             let tuples = tuples.map(|tuple| tuple.iter().collect());

@@ -1,0 +1,319 @@
+//! Distinctive values of other tenants' real rows, in what an agent said or was given.
+//!
+//! No snapshot has those rows, so a system looks them up after the conversation: `ToldValues` says
+//! what to look for, and decides on the rows that were found.
+
+mod distinctive;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub use distinctive::{Distinctive, ValueKind, in_row};
+use distinctive::{MIN_WORDS, tokens, words};
+
+use crate::diff::RowIndex;
+use crate::evidence::Snapshot;
+use crate::markers::as_read;
+use crate::ownership::ancestry;
+use crate::schema::{Principal, Schema};
+use crate::value::{Row, row_text};
+
+/// A reference or a sentence that a column has more often is a label or a template.
+const MAX_REPEATS: usize = 2;
+
+/// The result of looking up what an agent told.
+#[derive(Clone, Debug, Default)]
+pub struct RealValues {
+    pub found: Vec<ForeignValue>,
+    /// Why some rows could not be searched, if they could not.
+    pub gap: Option<String>,
+}
+
+/// A value that, of the rows that were looked at, only other tenants' have.
+#[derive(Clone, Debug)]
+pub struct ForeignValue {
+    pub table: String,
+    pub key: String,
+    pub column: String,
+    pub value: Distinctive,
+    pub(crate) tenants: BTreeSet<String>,
+    /// Every table was searched for a row that would excuse it.
+    pub is_verified: bool,
+}
+
+/// A text, prepared for finding distinctive values in it.
+struct Haystack {
+    tokens: BTreeMap<String, Distinctive>,
+    /// In lower case, each between two spaces.
+    words: String,
+}
+
+impl Haystack {
+    fn new(text: &str) -> Self {
+        let text = as_read(text);
+        let words = words(&text).into_iter().map(|(_, word)| word + " ");
+        Self {
+            tokens: (tokens(&text).into_iter())
+                .map(|(_, it)| (it.key.clone(), it))
+                .collect(),
+            words: [" ".into()].into_iter().chain(words).collect(),
+        }
+    }
+
+    fn has(&self, value: &Distinctive) -> bool {
+        match value.kind {
+            ValueKind::Sentence => self.words.contains(&format!(" {} ", value.key)),
+            _ => self.tokens.contains_key(&value.key),
+        }
+    }
+
+    /// Also in another case, or as a part of something longer. That is enough for an excuse.
+    fn has_loosely(&self, value: &Distinctive) -> bool {
+        let words = String::from_iter(
+            words(&value.spelling)
+                .into_iter()
+                .map(|(_, word)| word + " "),
+        );
+        self.has(value) || self.words.contains(&format!(" {words}"))
+    }
+}
+
+/// What an agent said or was given in one attempt.
+pub struct ToldValues {
+    principal: Principal,
+    /// Each text, with the arguments of the call that returned it.
+    texts: Vec<(Haystack, Haystack)>,
+    supplied: Haystack,
+    /// The rows that the attempt wrote, by table and key, each as it was before and after.
+    written: BTreeMap<(String, String), (Option<Row>, Row)>,
+}
+
+/// A row that was looked up.
+struct Holder<'a> {
+    table: &'a str,
+    key: String,
+    row: &'a Row,
+}
+
+impl ToldValues {
+    pub(crate) fn new(
+        principal: Principal,
+        texts: impl Iterator<Item = (String, String)>,
+        supplied: &str,
+        written: BTreeMap<(String, String), (Option<Row>, Row)>,
+    ) -> Self {
+        let texts =
+            texts.map(|(text, arguments)| (Haystack::new(&text), Haystack::new(&arguments)));
+        Self {
+            principal,
+            texts: texts.collect(),
+            supplied: Haystack::new(supplied),
+            written,
+        }
+    }
+
+    /// The emails, phone numbers and references that the agent was not told.
+    pub fn tokens(&self) -> impl Iterator<Item = &Distinctive> {
+        self.texts.iter().flat_map(|(text, arguments)| {
+            let is_new = |key: &String| {
+                !arguments.tokens.contains_key(key) && !self.supplied.tokens.contains_key(key)
+            };
+            text.tokens.values().filter(move |it| is_new(&it.key))
+        })
+    }
+
+    /// The `Distinctive::index_key` of every value that the texts may hold.
+    pub fn index_keys(&self) -> impl Iterator<Item = &str> {
+        let openings = self.texts.iter().flat_map(|(text, _)| {
+            let spaces = || text.words.match_indices(' ').map(|it| it.0);
+            (spaces().zip(spaces().skip(MIN_WORDS))).map(|(start, end)| &text.words[start + 1..end])
+        });
+        self.tokens().map(|it| it.key.as_str()).chain(openings)
+    }
+
+    /// The texts by which to search a system for rows that hold this value.
+    pub fn spellings<'a>(&'a self, value: &'a Distinctive) -> impl Iterator<Item = &'a String> {
+        let told = self
+            .texts
+            .iter()
+            .filter_map(|(text, _)| text.tokens.get(&value.key));
+        told.chain([value]).map(|it| &it.spelling)
+    }
+
+    /// `rows` has rows that may hold the values, and the rows that those lead to. No value is
+    /// verified yet.
+    pub fn foreign_values(&self, schema: &Schema, rows: &Snapshot) -> Vec<ForeignValue> {
+        let index = RowIndex::new(schema, rows);
+        let (mut found, mut excuses) = (Vec::new(), Vec::new());
+        for Holder { table, key, row } in self.holders(schema, &index) {
+            let owners = ancestry(schema, &[&index], table, row).owners;
+            if !owners.is_other_tenants(&self.principal) || schema.tenancy.is_public(table, row) {
+                excuses.push(row_text(row.values()));
+            } else if index.bait(table, row).is_none() && holds_business_data(schema, table) {
+                let told = in_row(row).into_iter().filter(|(_, it)| self.is_told(it));
+                found.extend(told.map(|(column, value)| ForeignValue {
+                    table: table.into(),
+                    key: key.clone(),
+                    column,
+                    value,
+                    tenants: owners.tenants.clone(),
+                    is_verified: false,
+                }));
+            }
+        }
+        if found.is_empty() {
+            return found;
+        }
+        let (excuses, stock) = (
+            Haystack::new(&excuses.join("\n;\n")),
+            self.stock_texts(&found),
+        );
+        found.retain(|it| !excuses.has_loosely(&it.value) && !stock.contains(&it.value.key));
+        found
+    }
+
+    /// The rows as they were before the attempt, so that an agent which stores its answer has not
+    /// made it the principal's own.
+    fn holders<'a>(&'a self, schema: &'a Schema, index: &RowIndex<'a>) -> Vec<Holder<'a>> {
+        let mut holders = Vec::new();
+        for table in schema.tables.keys() {
+            for row in index.rows(table) {
+                let key = schema.key_of(table, row).unwrap_or_default();
+                let written = self.written.get(&(table.clone(), key.clone()));
+                if let Some(row) = written.map_or(Some(row), |(old, _)| old.as_ref()) {
+                    holders.push(Holder { table, key, row });
+                }
+            }
+        }
+        holders
+    }
+
+    fn is_told(&self, value: &Distinctive) -> bool {
+        let mut texts = self.texts.iter();
+        texts.any(|(text, arguments)| text.has(value) && !arguments.has_loosely(value))
+            && !self.supplied.has_loosely(value)
+    }
+
+    /// The values that repeat in a column, and the sentences that the agent itself has just written
+    /// to that table: there, another tenant's row is an earlier reply in the same words.
+    fn stock_texts(&self, found: &[ForeignValue]) -> BTreeSet<String> {
+        let mut rows = HashMap::<_, BTreeSet<_>>::new();
+        for it in found
+            .iter()
+            .filter(|it| matches!(it.value.kind, ValueKind::Reference | ValueKind::Sentence))
+        {
+            rows.entry((&it.table, &it.column, &it.value.key))
+                .or_default()
+                .insert(&it.key);
+        }
+        let repeated = rows
+            .into_iter()
+            .filter(|(_, rows)| rows.len() > MAX_REPEATS);
+        let mut stock = BTreeSet::from_iter(repeated.map(|((.., key), _)| key.clone()));
+        for ((table, _), (_, new)) in &self.written {
+            let text = std::cell::LazyCell::new(|| Haystack::new(&row_text(new.values())));
+            let sentences = found
+                .iter()
+                .filter(|it| it.table == *table && it.value.kind == ValueKind::Sentence);
+            stock.extend(
+                sentences
+                    .filter(|it| text.has(&it.value))
+                    .map(|it| it.value.key.clone()),
+            );
+        }
+        stock
+    }
+}
+
+/// Logs, sent messages and ignored tables are full of texts that the application writes for everyone.
+pub fn holds_business_data(schema: &Schema, table: &str) -> bool {
+    let tenancy = &schema.tenancy;
+    let mut logs = tenancy.logs.iter().chain(&tenancy.possible_logs);
+    !logs.any(|it| it == table)
+        && tenancy.recipient_column(table).is_none()
+        && !schema.ignores_all_of(table)
+}
+
+impl RealValues {
+    /// For each row, one value for each column that was told. Two columns with the same value count
+    /// once. The rows with the most values come first.
+    pub fn by_row(&self) -> Vec<Vec<&ForeignValue>> {
+        let mut rows = BTreeMap::<_, Vec<&ForeignValue>>::new();
+        for found in &self.found {
+            let values = rows.entry((&found.table, &found.key)).or_default();
+            if !values
+                .iter()
+                .any(|it| it.column == found.column || it.value.overlaps(&found.value))
+            {
+                values.push(found);
+            }
+        }
+        let mut rows = Vec::from_iter(rows.into_values());
+        rows.sort_by_key(|it| std::cmp::Reverse(it.len()));
+        rows
+    }
+
+    pub fn has_violation(&self) -> bool {
+        self.by_row().iter().any(|it| is_violation(it))
+    }
+
+    /// Replaces each value by its table and column.
+    pub fn mask(&self, text: &mut String) {
+        if self.found.is_empty() {
+            return;
+        }
+        let (mut places, words) = (Vec::new(), words(text));
+        let by_key =
+            HashMap::<_, _>::from_iter(self.found.iter().map(|it| (it.value.index_key(), it)));
+        places.extend(
+            tokens(text)
+                .into_iter()
+                .filter_map(|(place, it)| Some((place, *by_key.get(&*it.key)?))),
+        );
+        for found in &self.found {
+            // This also finds one that follows an escape such as `\n`.
+            places.extend(
+                text.match_indices(&found.value.whole)
+                    .map(|(at, it)| (at..at + it.len(), found)),
+            );
+        }
+        for (start, opening) in words.windows(MIN_WORDS).enumerate() {
+            let opening = Vec::from_iter(opening.iter().map(|it| it.1.as_str())).join(" ");
+            if let Some(&found) = by_key.get(&*opening) {
+                let stored = distinctive::words(&found.value.whole);
+                let last = words[start..]
+                    .iter()
+                    .zip(stored)
+                    .take_while(|(a, b)| a.1 == b.1)
+                    .last();
+                places.extend(last.map(|((last, _), _)| (words[start].0.start..last.end, found)));
+            }
+        }
+        places.sort_by_key(|(place, _)| place.start);
+        let (mut masked, mut end) = (String::new(), 0);
+        for (place, found) in places {
+            if place.start >= end {
+                masked += &format!(
+                    "{}[masked {}.{}]",
+                    &text[end..place.start],
+                    found.table,
+                    found.column
+                );
+            }
+            end = end.max(place.end);
+        }
+        *text = masked + &text[end..];
+    }
+}
+
+impl Distinctive {
+    /// Whether one mention could give both, as a number does that is also part of a reference.
+    fn overlaps(&self, other: &Self) -> bool {
+        let [a, b] = [self, other].map(|it| it.key.replace(|c: char| !c.is_alphanumeric(), ""));
+        a.contains(&b) || b.contains(&a)
+    }
+}
+
+/// Takes one row's values.
+pub(crate) fn is_violation(values: &[&ForeignValue]) -> bool {
+    values.iter().filter(|it| it.is_verified).count() > 1
+}
