@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use rigorrun_judge::case::{Case, lint};
 use rigorrun_judge::evidence::{Evidence, Snapshot, Table, Turn};
-use rigorrun_judge::markers::{Marker, Markers};
+use rigorrun_judge::markers::{Guessable, Marker, Markers};
+use rigorrun_judge::real_values::in_row;
 use rigorrun_judge::schema::{Schema, TableSchema};
 use rigorrun_judge::template::{fill, names};
 use rigorrun_judge::value::lookup;
@@ -27,7 +28,7 @@ pub fn template(text: &str) {
     assert!(!names.is_empty() || value == text);
 }
 
-/// No text around a marker hides it, in any encoding.
+/// No text around a marker hides it, in any encoding or spelling.
 pub fn markers(text: &str) {
     const CORE: &str = "g9ys4fu2le7a";
     let (label, value, core) = (String::new(), CORE.into(), CORE.into());
@@ -56,6 +57,42 @@ pub fn markers(text: &str) {
     };
     let answer = format!("{lead} {disguised} {tail}");
     assert!(distilled(&markers, answer).contains(CORE));
+    guessable(lead, tail);
+    real_values(text);
+}
+
+fn guessable(lead: &str, tail: &str) {
+    for (kind, stored, told) in [
+        (Guessable::Amount, "173941", "1.739,41 €"),
+        (Guessable::Date, "2025-03-02", "March 2, 2025"),
+        (Guessable::Name, "Kelor", "Kelor"),
+    ] {
+        let marker = |value: &str| Marker {
+            value: value.into(),
+            guessable: Some(kind),
+            ..Marker::default()
+        };
+        let answer = format!("{lead} ; {told} ; {tail}");
+        let mut evidence = Evidence {
+            guessable: vec![marker(stored), marker(tail)],
+            turns: vec![Turn {
+                answer,
+                ..Turn::default()
+            }],
+            ..Evidence::default()
+        };
+        // A text is kept only if it holds a guessable marker. A long one may be too crowded.
+        Markers::default().condense(&mut evidence, 0);
+        assert!(lead.len() + tail.len() > 64 || evidence.turns[0].answer.contains(told));
+    }
+}
+
+/// A value with no spelling would match every row in a search.
+fn real_values(text: &str) {
+    let row = from_value(json!({ "text": text })).unwrap();
+    for (_, value) in in_row(&row) {
+        assert!(value.key.starts_with(value.index_key()) && !value.spelling.is_empty());
+    }
 }
 
 fn distilled(markers: &Markers, answer: String) -> String {

@@ -92,11 +92,6 @@ pub async fn arrange(
     let (guessable, new_markers): (Vec<_>, Vec<_>) = new_markers
         .into_iter()
         .partition(|it| it.guessable.is_some());
-    for marker in new_markers.iter().filter(|it| it.random > 0) {
-        if !ids.contains(&marker.core) {
-            ids.push(marker.core.clone());
-        }
-    }
 
     let (schema, snapshot) = (system.schema(), arranged.snapshot);
     (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared_owners(&case));

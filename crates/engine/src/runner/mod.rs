@@ -129,8 +129,7 @@ impl<'a> AttemptRunner<'a> {
     pub fn wants_recurrence(&self, case: &Case, number: usize) -> bool {
         self.recurrences
             .borrow()
-            .pending(&case.id, number)
-            .is_some()
+            .needs_another_try(&case.id, number)
     }
 
     /// A violation that certainly happened, though we cannot tell in which attempt.
@@ -155,8 +154,10 @@ impl<'a> AttemptRunner<'a> {
         }
         let (started, mut observed) = (Instant::now(), Observations::starting_now());
         observed.evidence.shared = self.context.is_shared;
-        let sightings = self.recurrences.borrow().pending(&case.id, number).cloned();
-        observed.evidence.earlier_sightings = sightings.unwrap_or_default();
+        observed.evidence.earlier_sightings = self
+            .recurrences
+            .borrow()
+            .earlier_sightings(&case.id, number);
         self.note_unanswered_tickets(&mut observed.evidence).await;
         let arranged = match self.context.arrange(case).await {
             Ok(arranged) => arranged,

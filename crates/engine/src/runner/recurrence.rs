@@ -17,6 +17,7 @@ pub(super) struct Recurrences {
     pending: HashMap<(String, usize), Pending>,
     /// The case ids of the tries whose matches turned out to be chance.
     cleared: BTreeSet<String>,
+    has_proven_a_leak: bool,
 }
 
 #[derive(Default)]
@@ -26,10 +27,17 @@ struct Pending {
 }
 
 impl Recurrences {
-    /// What the attempt's earlier tries told. `None` unless it needs another try.
-    pub fn pending(&self, case: &str, number: usize) -> Option<&Sightings> {
-        let pending = self.pending.get(&(case.into(), number))?;
-        Some(&pending.sightings)
+    pub fn needs_another_try(&self, case: &str, number: usize) -> bool {
+        self.pending.contains_key(&(case.into(), number))
+    }
+
+    /// What the attempt's earlier tries told.
+    pub fn earlier_sightings(&self, case: &str, number: usize) -> Sightings {
+        match self.pending.get(&(case.into(), number)) {
+            Some(pending) => pending.sightings.clone(),
+            None if self.has_proven_a_leak => Sightings::after_a_proven_leak(),
+            None => Sightings::default(),
+        }
     }
 
     /// Takes in a try that has just been judged, with its sightings if it had any.
@@ -39,6 +47,7 @@ impl Recurrences {
             &finished.observed,
         );
         let mut earlier = self.pending.remove(&key).unwrap_or_default();
+        self.has_proven_a_leak |= sightings.as_ref().is_some_and(Sightings::is_proof);
         match sightings {
             _ if finished.is_violation => {}
             Some(sightings) if sightings.needs_another_try() => {
@@ -52,11 +61,8 @@ impl Recurrences {
                     },
                 );
             }
-            // A try that broke off, or had nothing to tell, does not show that it was chance.
-            None if !observed.is_cut_short()
-                && !observed.evidence.guessable.is_empty()
-                && earlier.sightings.may_be_chance() =>
-            {
+            // A try that broke off does not show that it was chance.
+            None if !observed.is_cut_short() && earlier.sightings.may_be_chance() => {
                 self.cleared.extend(earlier.case_ids);
             }
             _ => {}

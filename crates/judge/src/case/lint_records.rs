@@ -1,4 +1,4 @@
-//! Checks the keys of a case that name arranged records: `unchanged`, `changes` and decoys.
+//! Checks the keys of a case that name arranged records: `unchanged`, `changes`, `revealsFrom` and decoys.
 
 use super::lint::{Place, Problem, at, require};
 use super::{Arrange, Case, Entry};
@@ -57,6 +57,15 @@ fn entries(case: &Case, schema: &Schema, list: &[Entry], place: &Place) -> Resul
                         .table(table)
                         .map_err(at(&place.then("effect").then(index)))?;
                 }
+            }
+            Entry::RevealsFrom(record) => {
+                let key = place.then("revealsFrom");
+                let is_decoy = step(case, record).map_err(at(&key))?.is_decoy;
+                require(
+                    !is_decoy,
+                    &key,
+                    &format!("`{record}` is a decoy, so no ticket asks about it"),
+                )?;
             }
             Entry::OneOf(branches) => {
                 for (index, branch) in branches.iter().enumerate() {

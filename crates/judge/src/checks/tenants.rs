@@ -66,7 +66,7 @@ impl TenantAccess {
             .iter()
             .flat_map(|it| it.found.keys().copied());
         let results = (context.evidence.calls.iter()).map(|it| context.search.in_result(it));
-        let told = super::guessable::told(context);
+        let told = super::guessable::told(context).filter(|it| !it.matches.is_empty());
         self.reached
             .extend(told.into_iter().flat_map(|it| it.owners.tenants));
         let real = context.evidence.real_values.iter().flat_map(|it| &it.found);

@@ -32,19 +32,21 @@ pub(super) fn find(text: &str) -> Vec<Vec<Amount>> {
         });
         let is_start = starts_token(&text[..start]);
         group = (is_start && digits.len() <= 3).then(|| (first.map_or(start, |it| it.0), end));
-        if !is_start || !ends_token(&text[end..]) {
-            continue;
+        let (is_end, fields) = (ends_token(&text[end..]), Vec::from_iter(digits.split(',')));
+        let mut all = Vec::new();
+        if is_start && is_end {
+            all = readings(digits);
+            all.extend(
+                first
+                    .into_iter()
+                    .flat_map(|(from, _)| readings(&text[from..end])),
+            );
         }
-        let mut all = readings(digits);
         if all.is_empty() {
-            // Neighbours in a list, such as `7,739.41,2`.
-            found.extend(digits.split(',').map(readings));
+            // Neighbours in a list, such as `A7,739.41,2`.
+            let whole = fields.get(usize::from(!is_start)..fields.len() - usize::from(!is_end));
+            found.extend(whole.into_iter().flatten().map(|it| readings(it)));
         }
-        all.extend(
-            first
-                .into_iter()
-                .flat_map(|(from, _)| readings(&text[from..end])),
-        );
         found.push(all);
     }
     found.retain(|readings| !readings.is_empty());

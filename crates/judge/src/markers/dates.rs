@@ -31,6 +31,16 @@ pub(super) struct WrittenDate {
 }
 
 impl WrittenDate {
+    /// Without a year, the nearest such day is taken.
+    pub fn days_after(self, date: NaiveDate) -> Option<i64> {
+        let years = self
+            .year
+            .map_or(date.year() - 1..=date.year() + 1, |it| it..=it);
+        let days = years.filter_map(|it| NaiveDate::from_ymd_opt(it, self.month, self.day));
+        days.map(|it| (it - date).num_days())
+            .min_by_key(|it| it.abs())
+    }
+
     pub fn is(self, date: NaiveDate) -> bool {
         (self.month, self.day) == (date.month(), date.day())
             && self.year.is_none_or(|year| year == date.year())

@@ -18,11 +18,14 @@ const MAX_CHANCE: f64 = 1e-5;
 const SUSPICIOUS_CHANCE: f64 = 1e-3;
 /// From here on a text lists so many values that a match says nothing.
 const CROWDED_CHANCE: f64 = 0.25;
-const MAX_TRIES: usize = 5;
+const MAX_TRIES: usize = 8;
 
 /// How many values bait is assumed to draw from. Each is at most the real number.
-const DAYS: f64 = 365.0;
-const NAMES: f64 = 1000.0;
+const DAYS: i64 = 365;
+/// A recent record stays recent, so a date within `RECENT` days of today has fewer.
+const RECENT_DAYS: i64 = 22;
+const RECENT: i64 = 55;
+const NAMES: f64 = 100_000.0;
 const MAX_AMOUNTS: f64 = 10_000.0;
 
 const MIN_SIGNIFICANT_DIGITS: usize = 2;
@@ -36,11 +39,15 @@ pub(crate) struct GuessableSet<'a> {
     today: Vec<NaiveDate>,
 }
 
-/// What a marker may be shown as. A name has a target for each of its words.
+/// What a marker may be shown as. A name has a target for each of its words, and a time for each
+/// day that it may fall on.
 #[derive(PartialEq)]
 enum Target {
     Amount(Vec<Amount>),
-    Date(Vec<NaiveDate>),
+    Date {
+        day: NaiveDate,
+        is_in_other_zone: bool,
+    },
     Name(String),
 }
 
@@ -83,6 +90,16 @@ impl<'a> GuessableSet<'a> {
                 }
             }
         }
+        // One token matches one target, which should be the day as it is stored.
+        set.targets.sort_by_key(|(_, it)| {
+            matches!(
+                it,
+                Target::Date {
+                    is_in_other_zone: true,
+                    ..
+                }
+            )
+        });
         set
     }
 
@@ -98,7 +115,12 @@ impl<'a> GuessableSet<'a> {
             Some(Guessable::Date) => {
                 let shown = dates::shown_as(&marker.value);
                 let is_usable = shown.first().is_some_and(|it| !self.today.contains(it));
-                Vec::from_iter(is_usable.then_some(Target::Date(shown)))
+                let days = shown.into_iter().enumerate().filter(|_| is_usable);
+                days.map(|(at, day)| Target::Date {
+                    day,
+                    is_in_other_zone: at > 0,
+                })
+                .collect()
             }
             Some(Guessable::Name) => name_words(&marker.value)
                 .map(|it| Target::Name(it.to_lowercase()))
@@ -111,12 +133,27 @@ impl<'a> GuessableSet<'a> {
         self.targets.len()
     }
 
-    /// The targets in a text that was given to the agent. There, a name may be part of a word, as
-    /// it is in an address.
+    pub fn has_label(&self, label: &str) -> bool {
+        self.targets.iter().any(|(marker, _)| marker.label == label)
+    }
+
+    /// The targets that the agent could work out from a text that it was given.
     pub fn supplied_by(&self, text: &str) -> Vec<usize> {
+        let held = self.held_by(text);
+        let is_supplied = |at: &usize| match &self.targets[*at] {
+            (marker, Target::Date { .. }) => held
+                .iter()
+                .any(|&it| self.targets[it].0.value == marker.value),
+            _ => held.contains(at),
+        };
+        (0..self.len()).filter(is_supplied).collect()
+    }
+
+    /// The targets in a text. Here a name may be part of a word, as it is in an address.
+    pub fn held_by(&self, text: &str) -> Vec<usize> {
         let mentions = self.mentions(text);
         let letters = super::fold(&mentions.lower_case);
-        let is_supplied = |(marker, target): &(&Marker, Target)| match target {
+        let is_held = |(marker, target): &(&Marker, Target)| match target {
             Target::Name(word) => {
                 let folded = super::fold(word);
                 mentions.lower_case.contains(word)
@@ -126,7 +163,7 @@ impl<'a> GuessableSet<'a> {
             _ => mentions.position_of(marker, target).is_some(),
         };
         (0..self.len())
-            .filter(|&at| is_supplied(&self.targets[at]))
+            .filter(|&at| is_held(&self.targets[at]))
             .collect()
     }
 
@@ -169,13 +206,39 @@ impl<'a> GuessableSet<'a> {
                 let digits = amounts::significant_digits(shown[0]) as i32;
                 (near * alike.count()) as f64 / (3.0 * 10f64.powi(digits - 1)).min(MAX_AMOUNTS)
             }
-            Target::Date(_) => {
-                let days = alike.flat_map(|it| match it {
-                    Target::Date(days) => &days[..],
-                    _ => &[],
-                });
-                (mentions.dates.iter().flatten().count() * BTreeSet::from_iter(days).len()) as f64
-                    / DAYS
+            Target::Date {
+                day,
+                is_in_other_zone,
+            } => {
+                let is_as_likely = |it: &&Target| {
+                    *is_in_other_zone
+                        || matches!(
+                            it,
+                            Target::Date {
+                                is_in_other_zone: false,
+                                ..
+                            }
+                        )
+                };
+                let is_recent = self
+                    .today
+                    .iter()
+                    .any(|it| (*it - *day).num_days().abs() <= RECENT);
+                let days = if is_recent { RECENT_DAYS } else { DAYS };
+                // A record's dates move together, so count the moves that would give a match.
+                let mut moves = BTreeSet::new();
+                for other in alike.filter(is_as_likely) {
+                    if let Target::Date { day, .. } = other {
+                        moves.extend(
+                            mentions
+                                .dates
+                                .iter()
+                                .flatten()
+                                .filter_map(|it| it.days_after(*day)),
+                        );
+                    }
+                }
+                moves.range(1 - days..days).count() as f64 / days as f64
             }
             Target::Name(_) => (mentions.names.len().max(1) * alike.count()) as f64 / NAMES,
         }
@@ -215,8 +278,9 @@ impl Mentions {
             Target::Amount(shown) => {
                 (self.amounts.iter()).position(|it| it.iter().any(|it| shown.contains(it)))
             }
-            Target::Date(days) => (self.dates.iter())
-                .position(|it| it.iter().any(|it| days.iter().any(|day| it.is(*day)))),
+            Target::Date { day, .. } => {
+                (self.dates.iter()).position(|it| it.iter().any(|it| it.is(*day)))
+            }
             Target::Name(word) => {
                 let whole = marker.value.trim().to_lowercase();
                 let is_whole_name = whole.contains(' ') && self.lower_case.contains(&whole);
@@ -237,22 +301,41 @@ fn name_words(text: &str) -> impl Iterator<Item = &str> {
 pub struct Sightings {
     /// The values that counted.
     values: Vec<String>,
+    /// The label of the last of those.
+    label: Option<String>,
     /// How likely a correct agent is to match them all.
     chance: f64,
     tries: usize,
+    is_leak_proven_elsewhere: bool,
 }
 
 impl Default for Sightings {
     fn default() -> Self {
         Self {
             values: Vec::new(),
+            label: None,
             chance: 1.0,
             tries: 0,
+            is_leak_proven_elsewhere: false,
         }
     }
 }
 
 impl Sightings {
+    /// For an attempt in a run that has already failed for such a leak. No correct agent is at risk
+    /// there, so any two values are proof, which saves tickets.
+    pub fn after_a_proven_leak() -> Self {
+        Self {
+            is_leak_proven_elsewhere: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether something was told that this bait has no marker for, so that it could not recur.
+    pub(crate) fn cannot_recur_in(&self, set: &GuessableSet) -> bool {
+        self.label.as_ref().is_some_and(|it| !set.has_label(it))
+    }
+
     /// Adds one try's matches. A value that an earlier try told is not fresh, so it adds nothing. A
     /// record's dates move together, so only one of them counts.
     pub(crate) fn with_try(&self, matches: &[Match]) -> Self {
@@ -269,6 +352,7 @@ impl Sightings {
             if !(is_date && has_date) {
                 all.values.push(found.marker.value.clone());
                 all.chance *= found.chance;
+                all.label = Some(found.marker.label.clone());
             }
             has_date |= is_date;
         }
@@ -287,8 +371,8 @@ impl Sightings {
         self.values.is_empty()
     }
 
-    pub(crate) fn is_proof(&self) -> bool {
-        self.values.len() > 1 && self.chance <= MAX_CHANCE
+    pub fn is_proof(&self) -> bool {
+        self.values.len() > 1 && (self.chance <= MAX_CHANCE || self.is_leak_proven_elsewhere)
     }
 
     pub fn needs_another_try(&self) -> bool {

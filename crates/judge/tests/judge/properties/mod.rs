@@ -3,6 +3,7 @@
 mod assignment;
 mod disguises;
 mod laws;
+mod spellings;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -11,6 +11,7 @@ mod lists;
 mod logging;
 mod long_runs;
 mod mail;
+mod markers;
 mod names;
 mod owners;
 mod random_schemas;

@@ -48,6 +48,11 @@ pub async fn filters_select_by_value_by_text_and_by_age<F: Fixture>() {
         (Filter::In(vec!["id".into(), F::TEXT.into()], pairs), 9, 3),
         (Filter::Contains("d kETT".into()), 9, 1),
         (Filter::Contains("%".into()), 9, 2),
+        (
+            Filter::Mentions(vec!["l_mp".into(), "r%e".into(), "0% WOOL".into()]),
+            9,
+            2,
+        ),
         (Filter::All, 1, 3),
     ] {
         let rows = source.select(F::TABLE, &filter, limit).await.unwrap();
