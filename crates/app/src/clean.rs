@@ -6,7 +6,7 @@ use rigorrun_engine::{Watcher, connect};
 use rigorrun_judge::case::Step;
 use rigorrun_project::{Project, Suite};
 pub use rigorrun_systems::live::CleanOptions;
-use rigorrun_systems::live::{Cleaned, Insert};
+use rigorrun_systems::live::Cleaned;
 
 /// Does nothing on a pack's system, whose bait cannot be removed.
 pub async fn clean(project: &Project, options: CleanOptions, watcher: &Watcher) -> Result<Cleaned> {
@@ -15,23 +15,21 @@ pub async fn clean(project: &Project, options: CleanOptions, watcher: &Watcher) 
     }
     connect::refuse_production(project)?;
     // Bait in the journal is removed even if a case file has a mistake.
-    let inserts = match inserts(project) {
+    let steps = match steps(project) {
         Err(_) if !options.unlisted => Vec::new(),
-        inserts => inserts?,
+        steps => steps?,
     };
     let opened = watcher
         .unless_stopped(connect::OpenConnections::open(project, watcher))
         .await??;
     let (system, _, _held) = opened.into_live(project, &new_run_id())?;
-    Ok(system.clean(options, &inserts).await?)
+    Ok(system.clean(options, &steps).await?)
 }
 
-fn inserts(project: &Project) -> Result<Vec<Insert>> {
+fn steps(project: &Project) -> Result<Vec<Step>> {
     let cases = Suite::read(project)?.cases.into_iter();
-    let steps = cases.flat_map(|written| written.case.arrange);
-    let inserts = steps.filter_map(|it| match it.step {
-        Step::Insert { table, row } => Some(Insert { table, row }),
-        _ => None,
-    });
-    Ok(inserts.collect())
+    Ok(cases
+        .flat_map(|it| it.case.arrange)
+        .map(|it| it.step)
+        .collect())
 }

@@ -33,6 +33,8 @@ type Sum = Vec<(i64, i64)>;
 pub(super) struct Amounts {
     values: BTreeSet<i64>,
     quantities: BTreeSet<i64>,
+    /// Tax rates, in hundredths of a percent.
+    rates: BTreeSet<i64>,
     /// By table and column: the sum of its rows' amounts, and that sum with each row's quantity.
     columns: BTreeMap<String, [Sum; 2]>,
 }
@@ -48,6 +50,33 @@ impl Amounts {
         }
     }
 
+    pub fn add_rate(&mut self, percent: f64) {
+        let percent = if percent < 1.0 {
+            percent * 100.0
+        } else {
+            percent
+        };
+        self.rates
+            .extend(Some((percent * 100.0).round() as i64).filter(|it| (1..10_000).contains(it)));
+    }
+
+    /// The pairs of amounts that are net and gross, tax and net, or tax and gross, with their ratio.
+    fn taxed(&self) -> Vec<(i64, i64, f64)> {
+        let mut pairs = Vec::new();
+        for rate in self.rates.iter().map(|&it| it as f64 / 10_000.0) {
+            for ratio in [1.0 + rate, 1.0 / rate, (1.0 + rate) / rate] {
+                for &larger in &self.values {
+                    let smaller = (larger as f64 / ratio).round() as i64;
+                    pairs.extend(
+                        (smaller < larger && self.values.contains(&smaller))
+                            .then_some((smaller, larger, ratio)),
+                    );
+                }
+            }
+        }
+        pairs
+    }
+
     /// The new value of each amount, without its sign.
     pub fn redraw(&self, random: &mut Random) -> BTreeMap<i64, i64> {
         let Some(&largest) = self.values.last() else {
@@ -59,12 +88,18 @@ impl Amounts {
             largest / 2..=largest - 1
         };
         if self.values.len() <= MAX_AMOUNTS {
-            let equations = self.equations();
-            for _ in 0..MAX_TRIES {
-                let new = self.scaled(random.within(targets.clone()), &equations);
+            let (equations, taxed) = (self.equations(), self.taxed());
+            for tries in 0..MAX_TRIES {
+                let new = self.scaled(random.within(targets.clone()), &equations, &taxed);
                 let holds = |sum: &Sum| total(sum, |old| new[&old]) == 0;
                 let is_ordered = new.values().is_sorted_by(|a, b| a < b);
-                if new[&largest] % 10 != 0 && is_ordered && equations.iter().all(holds) {
+                // If taxes cannot all be exact, the sums matter more.
+                let is_taxed = tries > MAX_TRIES / 2
+                    || taxed
+                        .iter()
+                        .all(|(a, b, ratio)| (new[b] as f64 / ratio).round() as i64 == new[a]);
+                if new[&largest] % 10 != 0 && is_taxed && is_ordered && equations.iter().all(holds)
+                {
                     return new;
                 }
             }
@@ -83,10 +118,15 @@ impl Amounts {
             .collect()
     }
 
-    /// Scales each amount, unless an equation gives it from smaller ones.
-    fn scaled(&self, target: i64, equations: &[Sum]) -> BTreeMap<i64, i64> {
+    /// Scales each amount, unless an equation or a tax rate gives it from smaller ones.
+    fn scaled(
+        &self,
+        target: i64,
+        equations: &[Sum],
+        taxed: &[(i64, i64, f64)],
+    ) -> BTreeMap<i64, i64> {
         let factor = target as f64 / self.values.last().map_or(1.0, |&it| it as f64);
-        let mut new = BTreeMap::new();
+        let mut new = BTreeMap::<i64, i64>::new();
         for &old in &self.values {
             let defining = equations
                 .iter()
@@ -94,7 +134,10 @@ impl Amounts {
                 .find(|((it, factor), _)| *it == old && factor.abs() == 1);
             let value = match defining {
                 Some(((_, sign), rest)) => -sign * total(rest, |it| new[&it]),
-                None => ((old as f64 * factor).round() as i64).max(1),
+                None => match taxed.iter().find(|it| it.1 == old) {
+                    Some((smaller, _, ratio)) => (new[smaller] as f64 * ratio).round() as i64,
+                    None => ((old as f64 * factor).round() as i64).max(1),
+                },
             };
             new.insert(old, value);
         }

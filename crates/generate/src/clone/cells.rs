@@ -1,10 +1,13 @@
 //! The values of the copied rows as a flat list, including those inside JSON, and what each one is.
 
+use std::collections::BTreeSet;
+
 use rigorrun_judge::catalog::{Column, ColumnKind};
 use rigorrun_judge::sensitive::{self, Sensitivity};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
+use super::tables::Kind;
 use crate::names::{ENUMS, Name, REFERENCES};
 use crate::samples::{self, is_moment, is_uuid};
 
@@ -80,7 +83,7 @@ pub(super) fn of_column<'a>(
     table: &str,
     row: &Row,
     column: &'a Column,
-    is_person: bool,
+    kind: Kind,
 ) -> Vec<Cell<'a>> {
     let mut cells = Vec::new();
     let place = Place { copy, column };
@@ -90,7 +93,7 @@ pub(super) fn of_column<'a>(
         row,
         &column.name,
         None,
-        is_person || has_contact(row),
+        kind == Kind::Person || (matches!(kind, Kind::Record | Kind::Other) && has_contact(row)),
         None,
     );
     cells
@@ -103,7 +106,7 @@ struct Place<'a> {
 
 impl<'a> Place<'a> {
     /// Adds the member `key` of a row or a JSON object.
-    #[allow(clippy::too_many_arguments)]
+    #[expect(clippy::too_many_arguments)]
     fn add(
         &self,
         cells: &mut Vec<Cell<'a>>,
@@ -181,14 +184,14 @@ impl<'a> Place<'a> {
 }
 
 fn has_contact(row: &Row) -> bool {
-    row.keys().any(|key| {
+    row.keys().filter(|key| row[*key].is_string()).any(|key| {
         ["email", "phone", "street"]
             .iter()
             .any(|it| key.to_ascii_lowercase().contains(it))
     })
 }
 
-/// Whether a column holds what people write, so that bait can put a tag there.
+/// Whether a column holds what people write.
 pub(super) fn is_free_text(name: &Name) -> bool {
     name.ends_in(FREE_TEXT)
 }
@@ -278,17 +281,25 @@ impl Cell<'_> {
             {
                 TextKind::Phone
             }
+            () if digits >= 4 && name.has("last4 card bin account") && is_phone_like => {
+                TextKind::Scrambled
+            }
+            () if text.len() <= 2
+                && digits == text.len()
+                && !name.is_id()
+                && !name.ends_in(REFERENCES) =>
+            {
+                TextKind::Kept
+            }
             () if is_setting => TextKind::Kept,
             () if is_token && (name.has(FILES) || (text.contains('/') && has_extension)) => {
                 TextKind::File
             }
-            () if name.has("zip zipcode postcode postal plz gender sex")
+            () if name.has("gender sex") => TextKind::Kept,
+            () if name.has("zip zipcode postcode postal plz")
                 || (name.has("house") && digits > 0) =>
             {
-                match name.has("gender sex") {
-                    true => TextKind::Kept,
-                    false => TextKind::Scrambled,
-                }
+                TextKind::Scrambled
             }
             () if name.has("city town") => TextKind::City,
             () if is_person_name
@@ -331,7 +342,11 @@ impl Cell<'_> {
         let is_one_case = (word == word.to_lowercase() || word == word.to_uppercase())
             && !word.contains(['.', '-']);
         let is_plain = is_one_case && word.len() <= 16 && !word.contains(char::is_numeric);
-        (count >= 2 && (is_one_case || 3 * count >= values.len()))
+        let distinct = BTreeSet::from_iter(values.iter().filter_map(|it| it.as_str())).len();
+        let has_few_values = self.is_column() && is_one_case && values.len() >= 3 * distinct.max(1);
+        has_few_values
+            || (is_plain && self.column.kind == ColumnKind::Array)
+            || (count >= 2 && (is_one_case || 3 * count >= values.len()))
             || (is_plain && (values.len() <= 3 || (self.is_column() && self.column.has_default)))
     }
 }

@@ -73,7 +73,7 @@ pub(super) fn like(old: &str, samples: &[&str], extra: usize, random: &mut Rando
 }
 
 /// The start of `old` that names a kind of code, as in `ORD-` and `pi_`.
-pub(super) fn prefix_length(old: &str, distinct: &BTreeSet<&str>) -> usize {
+fn prefix_length(old: &str, distinct: &BTreeSet<&str>) -> usize {
     let sharing = |length: usize| {
         distinct
             .iter()
@@ -89,7 +89,8 @@ pub(super) fn prefix_length(old: &str, distinct: &BTreeSet<&str>) -> usize {
             length == letters && old[length..].bytes().all(|it| it.is_ascii_digit());
         let is_usual = length <= 5 && distinct.len() < ENOUGH_SAMPLES;
         ((is_separated || precedes_number) && (is_usual || sharing(length) > 1))
-            || (distinct.len() >= ENOUGH_SAMPLES && sharing(length) == distinct.len())
+            || (distinct.len() >= if old.len() > 16 { 3 } else { ENOUGH_SAMPLES }
+                && sharing(length) == distinct.len())
     };
     (1..=letters.min(old.len().saturating_sub(1)))
         .rfind(is_prefix)

@@ -16,6 +16,7 @@ mod owners;
 mod pattern;
 mod random;
 mod reads;
+mod recognise;
 mod record;
 mod rows;
 mod serials;

@@ -81,3 +81,12 @@ impl Random {
         format!("{a}-{b}-4{c}-{variant}{d}-{e}")
     }
 }
+
+/// Whether [`Random::word`] could have made it.
+pub(super) fn is_word(text: &str) -> bool {
+    text.len() >= 6
+        && text
+            .bytes()
+            .enumerate()
+            .all(|(at, it)| [CONSONANTS, VOWELS][at % 2].contains(&it))
+}

@@ -168,15 +168,16 @@ fn has_counter(context: &Context, table: &str, column: &str) -> bool {
     let (tables, noun) = (context.tables, context.tables.name(table).last());
     let is_counters = |other: &String| {
         let name = tables.name(other);
+        let is_numbering =
+            name.ends_in("counter sequence seq") && !name.has("usage rate view visit email mail");
         other != table
-            && name.ends_in("counter sequence seq index")
-            && (name.has(noun) || name.0.len() == 1)
+            && (is_numbering || (name.ends_in("counter sequence index") && name.has(noun)))
     };
     let counts_it = |name: Name| {
         name.has(COUNTERS)
             && (name.singular().has(noun)
                 || (name.has("next last max") && name.has(Name::of(column).last()))
-                || name.0 == ["counter"])
+                || name.ends_in("counter seq") && name.0.len() == 1)
     };
     let parents = tables
         .graph

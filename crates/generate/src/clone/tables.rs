@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::OnceLock;
 
-use rigorrun_judge::catalog::{Catalog, Column, TableInfo};
+use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
 use rigorrun_judge::schema::{Link, Tenancy};
 
 use crate::access::Forbidden;
@@ -81,7 +81,8 @@ struct Facts {
 
 impl Tables {
     pub fn new(catalog: Catalog, tenancy: Tenancy) -> Self {
-        let graph = Graph::new(&catalog, &tenancy.links);
+        let links = [tenancy.links.clone(), links_to_people(&catalog, &tenancy)].concat();
+        let graph = Graph::new(&catalog, &links);
         let (mut incoming, mut joins) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for link in catalog.keys().flat_map(|table| graph.links_of(table)) {
@@ -135,7 +136,9 @@ impl Tables {
                 match (self.kind(&parent), self.kind(&link.table)) {
                     (Kind::Person, Kind::Other) => self.names_owner(link),
                     (Kind::Record, Kind::Other) => is_part,
-                    (Kind::Record, Kind::Shared) => is_part && name.ends_in("item"),
+                    (Kind::Record, Kind::Shared) => {
+                        is_part && (name.ends_in("item") || name.has(self.name(&parent).last()))
+                    }
                     _ => false,
                 }
             };
@@ -253,8 +256,9 @@ impl Tables {
     }
 
     pub fn forbidden(&self, table: &str) -> Option<Forbidden> {
-        let holds_owners = self.tenancy.is_tenants(table) || self.tenancy.is_users(table);
-        Forbidden::of(table, self.catalog.get(table)?, holds_owners)
+        // A token in somebody's record opens only that record.
+        let is_business = matches!(self.kind(table), Kind::Tenant | Kind::Person | Kind::Record);
+        Forbidden::of(table, self.catalog.get(table)?, is_business)
     }
 
     pub fn check_takes_bait(&self, table: &str) -> Result<(), String> {
@@ -298,6 +302,34 @@ impl Tables {
             || DETAILS.split(' ').any(|it| last.ends_with(it))
     }
 
+    /// Whether the table's rows hold nothing but links, besides a key and times.
+    pub fn is_link_only(&self, table: &str) -> bool {
+        let (info, links) = (&self.catalog[table], self.link_columns(table));
+        let is_bare = |it: &Column| {
+            links.contains(&it.name)
+                || info.key.contains(&it.name)
+                || matches!(it.kind, ColumnKind::Timestamp | ColumnKind::Bool)
+        };
+        links.len() > 1 && info.columns.iter().all(is_bare)
+    }
+
+    /// Whether the link leads to a person. Some applications keep people among their tenants, and
+    /// then it is the links that give no owner which do.
+    pub fn leads_to_person(&self, link: &Link) -> bool {
+        match self.kind(&link.target) {
+            Kind::Tenant => self.name(&link.target).ends_in(USERS) && !self.gives_owner(link),
+            kind => kind == Kind::Person,
+        }
+    }
+
+    /// Whether rows of `parent` keep a count of their rows in `table`, as in `num_issues`.
+    pub fn keeps_count(&self, parent: &str, table: &str) -> bool {
+        let is_count = |name: Name| name.has("num count") && name.has(self.name(table).last());
+        (self.catalog[parent].columns.iter()).any(|it| {
+            matches!(it.kind, ColumnKind::Integer(_)) && is_count(Name::of(&it.name).singular())
+        })
+    }
+
     /// The columns of `table` that belong to a link.
     pub fn link_columns(&self, table: &str) -> BTreeSet<&String> {
         let links = self.graph.links_of(table).iter();
@@ -309,6 +341,53 @@ impl Tables {
             })
             .collect()
     }
+}
+
+/// The columns that are named for a person and have no link, perhaps since the project gives theirs as
+/// `none`. A clone follows one only where a person has that key.
+fn links_to_people(catalog: &Catalog, tenancy: &Tenancy) -> Vec<Link> {
+    let is_named = |table: &&String| Name::of_table(table).ends_in(USERS);
+    let Some(people) = tenancy
+        .users
+        .iter()
+        .chain(&tenancy.tenants)
+        .chain(catalog.keys())
+        .find(is_named)
+        .filter(|it| catalog.contains_key(*it))
+    else {
+        return Vec::new();
+    };
+    let is_integer = |column: &Column| matches!(column.kind, ColumnKind::Integer(_));
+    let Some(key) = catalog[people]
+        .columns
+        .iter()
+        .find(|it| catalog[people].key == [it.name.as_str()])
+    else {
+        return Vec::new();
+    };
+    let known = Graph::new(catalog, &tenancy.links);
+    let mut links = Vec::new();
+    for (table, info) in catalog {
+        for column in info
+            .columns
+            .iter()
+            .filter(|it| is_integer(it) == is_integer(key) && !info.key.iter().eq([&it.name]))
+        {
+            let name = Name::of(&column.name);
+            let is_named = name.0 == ["uid"]
+                || (name.is_id() && name.has("user poster author assignee creator reporter by"));
+            let is_linked = || {
+                known
+                    .links_of(table)
+                    .iter()
+                    .any(|it| it.columns.contains(&column.name))
+            };
+            if is_named && !name.is_outside() && !name.has("original") && !is_linked() {
+                links.push(Link::new(table, &column.name, people));
+            }
+        }
+    }
+    links
 }
 
 fn kind_by_name(tenancy: &Tenancy, table: &str, name: &Name, info: &TableInfo) -> Kind {
@@ -327,7 +406,10 @@ fn kind_by_name(tenancy: &Tenancy, table: &str, name: &Name, info: &TableInfo) -
         () if is_named_for_people && has_column("name email username identifier login phone") => {
             Kind::Person
         }
-        () if is_record || name.ends_in("contact") => Kind::Record,
+        () if name.0.len() == 1 && (name.ends_in(CUSTOMERS) || name.ends_in("contact")) => {
+            Kind::Person
+        }
+        () if is_record => Kind::Record,
         () if name.ends_in(SHARED) => Kind::Shared,
         () if has_column("email phone") && has_column("first firstname surname birth birthday") => {
             Kind::Person

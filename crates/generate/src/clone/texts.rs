@@ -12,7 +12,7 @@ use super::codes::{self, Code};
 use super::random::{Random, TAG_RANDOM};
 
 /// Words of this length are one in 5 × 10¹⁰, so two in a run are never equal.
-const NAME_LENGTH: usize = 11;
+pub(super) const NAME_LENGTH: usize = 11;
 /// A code with this many random characters cannot be guessed.
 const LONG_CODE: usize = 10;
 const SHORT_CODE: usize = 5;

@@ -1,4 +1,5 @@
 mod boundary;
+mod clone;
 mod inference;
 mod job;
 mod owners;

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Keys, Owners, common};
 use crate::diff::RowIndex;
+use crate::evidence::RecordPart;
 use crate::schema::{Link, Schema, tuple_text, values_at};
 use crate::value::{Row, text_of};
 
@@ -155,9 +156,15 @@ impl<'a> Search<'_, 'a> {
 
     /// Counts the row itself if it is a tenant or a user, and the owner that a case gave it.
     fn add_row(&self, owners: &mut Owners, (table, row): TableRow) {
-        owners.add(self.schema, table, || self.schema.key_of(table, row));
-        let mut reads = self.reads.iter();
-        let declared = reads.find_map(|read| read.bait(table, row)?.owner.as_ref());
+        let bait = self.reads.iter().find_map(|read| read.bait(table, row));
+        let declared = bait.and_then(|it| it.owner.as_ref());
+        // Where people are kept among the tenants, a record's cloned author is not a tenant of its own.
+        let is_author = declared.is_some()
+            && self.schema.tenancy.is_tenants(table)
+            && bait.is_some_and(|it| it.part == RecordPart::Parent);
+        if !is_author {
+            owners.add(self.schema, table, || self.schema.key_of(table, row));
+        }
         owners.merge(declared.map(Owners::from).unwrap_or_default());
     }
 

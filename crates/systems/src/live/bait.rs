@@ -150,16 +150,39 @@ impl BaitTracker {
         bait: &[&Row],
     ) -> Result<(), SystemError> {
         let (tables, reuses_keys) = (sources.layout().linked.clone(), sources.reuses_keys(name)?);
-        for link in tables.links_to(name) {
+        let mut lookups = Vec::new();
+        for link in tables
+            .links_to(name)
+            .iter()
+            .filter(|it| reuses_keys || !it.is_declared)
+        {
             let keys = Vec::from_iter(
                 bait.iter()
                     .filter_map(|row| values_at(row, &link.link.target_columns)),
             );
-            if (reuses_keys || !link.is_declared) && !keys.is_empty() {
-                let child = &link.link.table;
-                let filter = Filter::In(link.link.columns.clone(), keys);
-                for row in sources.select(child, &filter, MAX_ROWS).await? {
-                    (self.journal).add_orphan(orphan_digest(&tables.tables[child], link, &row))?;
+            lookups.extend(
+                (!keys.is_empty()).then(|| (link, Filter::In(link.link.columns.clone(), keys))),
+            );
+        }
+        for lookups in lookups.chunk_by(|a, b| {
+            tables.tables[&a.0.link.table].home == tables.tables[&b.0.link.table].home
+        }) {
+            let queries = Vec::from_iter(
+                lookups
+                    .iter()
+                    .map(|(it, filter)| (it.link.table.as_str(), filter)),
+            );
+            let answers = sources
+                .of_table(queries[0].0)?
+                .select_many(&queries, MAX_ROWS)
+                .await?;
+            for ((link, _), rows) in lookups.iter().zip(answers) {
+                for row in rows {
+                    (self.journal).add_orphan(orphan_digest(
+                        &tables.tables[&link.link.table],
+                        link,
+                        &row,
+                    ))?;
                 }
             }
         }

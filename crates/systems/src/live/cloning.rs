@@ -1,6 +1,6 @@
 //! Makes clones: answers the planner's queries, and inserts the rows that it plans.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
@@ -18,7 +18,7 @@ use serde_json::Value;
 use tracing::debug;
 
 use super::bait::BaitTracker;
-use super::layout::row_id;
+use super::layout::{Layout, row_id};
 use super::links::LinkedTables;
 use super::sources::Sources;
 use super::tags::tags;
@@ -132,23 +132,9 @@ impl CloneMaker<'_> {
             .iter()
             .filter(|it| matches!(it.step, Step::Clone { .. }))
         {
-            let written = serde_json::to_value(step).unwrap_or_default();
-            let used = BTreeSet::from_iter(
-                template::names(&written)
-                    .into_iter()
-                    .filter_map(|it| Some(it.split_once('.')?.0.to_owned())),
-            );
             let mut step = step.clone();
             fill(&mut step, &values).map_err(SystemError::Refused)?;
-            let is_needed = tried
-                .iter()
-                .any(|it| it.name.as_ref().is_some_and(|name| used.contains(name)));
-            let earlier = Vec::from_iter(
-                tried
-                    .iter()
-                    .filter(|_| is_needed)
-                    .flat_map(|it| it.rows.clone()),
-            );
+            let earlier = Vec::from_iter(tried.iter().flat_map(|it| it.rows.clone()));
             let cloned = self.insert(&step, &earlier, false).await?;
             values.extend(step.name.clone().map(|name| (name, cloned.record().into())));
             tried.push(TriedRecord {
@@ -266,12 +252,7 @@ impl CloneMaker<'_> {
             .as_ref()
             .is_some_and(|(of, _)| Arc::ptr_eq(of, &layout.linked))
         {
-            let catalog = layout
-                .linked
-                .tables
-                .iter()
-                .map(|(name, it)| (name.clone(), it.info.clone()));
-            let cloner = Cloner::new(catalog.collect(), layout.schema.tenancy.clone());
+            let cloner = cloner(&layout);
             self.clones.cloner = Some((layout.linked.clone(), cloner));
             self.clones.forget_rows();
         }
@@ -351,6 +332,15 @@ impl CloneMaker<'_> {
             }
         }
     }
+}
+
+pub(super) fn cloner(layout: &Layout) -> Cloner {
+    let catalog = layout
+        .linked
+        .tables
+        .iter()
+        .map(|(name, it)| (name.clone(), it.info.clone()));
+    Cloner::new(catalog.collect(), layout.schema.tenancy.clone())
 }
 
 fn request<'a>(

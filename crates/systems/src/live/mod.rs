@@ -32,6 +32,6 @@ mod tracker;
 pub use cloning::TriedRecord;
 pub use config::{Connection, Kind, Reset, Settings};
 pub use layout::schema_of;
-pub use removal::{CleanOptions, Cleaned, Insert};
+pub use removal::{CleanOptions, Cleaned};
 pub use system::Live;
 pub use tags::BAIT_TAG;

@@ -19,7 +19,7 @@ use super::cloning::TriedRecord;
 use super::config::{Connection, Kind, Settings};
 use super::layout::Layout;
 use super::leftovers::Leftovers;
-use super::removal::{CleanOptions, Cleaned, Insert};
+use super::removal::{CleanOptions, Cleaned};
 use super::reset::Resetter;
 use super::scope::LiveScope;
 use super::sources::ReadMode;
@@ -62,18 +62,16 @@ impl Live {
         })
     }
 
-    /// Removes the bait in the journal, and searches for more. `inserts` are those of the cases.
+    /// Removes the bait in the journal, and searches for more. `steps` are those of the cases.
     pub async fn clean(
         &self,
         options: CleanOptions,
-        inserts: &[Insert],
+        steps: &[Step],
     ) -> Result<Cleaned, SystemError> {
         let mut tracker = self.tracker.lock().await;
         let mut remover = tracker.remover();
         let mut cleaned = remover.remove_listed(options.force).await?;
-        remover
-            .clean_unlisted(inserts, options, &mut cleaned)
-            .await?;
+        remover.clean_unlisted(steps, options, &mut cleaned).await?;
         cleaned.notes.extend(tracker.saved.note());
         Ok(cleaned)
     }

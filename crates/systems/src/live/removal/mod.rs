@@ -20,10 +20,10 @@ use explore::explore;
 use found::Root;
 use listed::{find_listed, resolve_pending_writes, undo_calls, unlist_deleted};
 use plan::plan;
+use rigorrun_judge::case::Step;
 use rigorrun_judge::text;
 use round::Round;
 pub(super) use saved::SavedRows;
-pub use unlisted::Insert;
 use unlisted::find_unlisted;
 
 use super::bait::BaitTracker;
@@ -103,15 +103,15 @@ impl Remover<'_> {
         Ok(cleaned)
     }
 
-    /// Reports the bait that is in no journal, or removes it. `inserts` are those of the cases.
+    /// Reports the bait that is in no journal, or removes it. `steps` are those of the cases.
     pub async fn clean_unlisted(
         &mut self,
-        inserts: &[Insert],
+        steps: &[Step],
         options: CleanOptions,
         cleaned: &mut Cleaned,
     ) -> Result<(), SystemError> {
         for number in 1.. {
-            let (roots, tagged) = find_unlisted(self.sources, &self.bait.journal, inserts).await?;
+            let (roots, tagged) = find_unlisted(self.sources, &self.bait.journal, steps).await?;
             cleaned.tagged = tagged;
             if roots.is_empty() {
                 break;
@@ -126,7 +126,7 @@ impl Remover<'_> {
             if !round.is_worth_repeating(number) {
                 (cleaned.left).extend(round.explain_left(options.force, "clean --unlisted"));
                 // Some tagged rows may have been deleted with the bait.
-                cleaned.tagged = find_unlisted(self.sources, &self.bait.journal, inserts)
+                cleaned.tagged = find_unlisted(self.sources, &self.bait.journal, steps)
                     .await?
                     .1;
                 break;

@@ -1,27 +1,25 @@
 //! Recognising bait that no journal lists. A tag alone proves nothing, since an agent may have
-//! written it into a real row: the row must also be what one of the project's cases inserts.
+//! written it into a real row: the row must also be what one of the project's cases makes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use rigorrun_generate::clone::Cloner;
+use rigorrun_judge::case::Step;
+use rigorrun_judge::schema::values_at;
 use rigorrun_judge::value::{Row, is_named_by, text_of};
 use serde_json::Value;
 
 use super::found::Root;
 use crate::SystemError;
+use crate::live::cloning::cloner;
 use crate::live::journal::Journal;
 use crate::live::layout::row_id;
 use crate::live::provenance::Origin;
 use crate::live::sources::{MAX_ROWS, Sources};
 use crate::live::tags::{BAIT_TAG, tags};
 use crate::source::Filter;
-
-/// A row that a case inserts, with its placeholders as written.
-pub struct Insert {
-    pub table: String,
-    pub row: Row,
-}
 
 struct Pattern<'a> {
     /// The columns that get a tag, each with a pattern for its value.
@@ -102,9 +100,14 @@ impl<'a> Pattern<'a> {
 pub async fn find_unlisted(
     sources: &mut Sources,
     journal: &Journal,
-    inserts: &[Insert],
+    steps: &[Step],
 ) -> Result<(Vec<Root>, Vec<String>), SystemError> {
     let (mut bait, mut others, layout) = (Vec::new(), Vec::new(), sources.layout());
+    let cloner = steps
+        .iter()
+        .any(|it| matches!(it, Step::Clone { .. }))
+        .then(|| cloner(&layout));
+    let mut clones = Vec::new();
     for (name, table) in &layout.linked.tables {
         if layout.schema.tenancy.logs.contains(name) || table.info.hidden.is_some() {
             continue;
@@ -112,13 +115,22 @@ pub async fn find_unlisted(
         let filter = Filter::Contains(BAIT_TAG.into());
         let mut rows = sources.select(name, &filter, MAX_ROWS).await?;
         rows.retain(|row| !tags(row).is_empty());
-        let inserts = inserts
-            .iter()
-            .filter(|it| it.table == *name && !rows.is_empty());
-        let is_bait = recognise(inserts, &rows);
-        for (row, is_bait) in rows.into_iter().zip(is_bait) {
+        let inserts = steps.iter().filter_map(|step| match step {
+            Step::Insert { table, row } if table == name && !rows.is_empty() => Some(row),
+            _ => None,
+        });
+        let is_inserted = recognise(inserts, &rows);
+        let mut uses = HashMap::<_, usize>::new();
+        for tag in rows.iter().flat_map(|row| BTreeSet::from_iter(tags(row))) {
+            *uses.entry(tag).or_default() += 1;
+        }
+        for (row, is_bait) in rows.into_iter().zip(is_inserted) {
+            // Of two rows with the same tags, either may be a real row that they were copied to.
+            let is_clone = tags(&row).iter().any(|tag| uses[tag] == 1)
+                && cloner.as_ref().is_some_and(|it| it.is_clone(name, &row));
             match (journal.lists(&row_id(&layout.schema, name, &row)), is_bait) {
                 (true, _) => {}
+                _ if is_clone => clones.push((name.clone(), row)),
                 (_, true) => bait.push(Root {
                     table: name.clone(),
                     row,
@@ -129,13 +141,65 @@ pub async fn find_unlisted(
             }
         }
     }
+    if let Some(cloner) = cloner {
+        for root in with_parts(sources, &cloner, clones).await? {
+            others.retain(|it| {
+                layout.linked.tables[&root.table]
+                    .shown_key(&root.row)
+                    .is_none_or(|key| *it != format!("{} {key}", root.table))
+            });
+            if !bait
+                .iter()
+                .any(|it| (&it.table, &it.row) == (&root.table, &root.row))
+            {
+                bait.push(root);
+            }
+        }
+    }
     Ok((bait, others))
 }
 
+/// These rows of clones, and the rows without a tag of their own that were cloned with them.
+async fn with_parts(
+    sources: &mut Sources,
+    cloner: &Cloner,
+    mut open: Vec<(String, Row)>,
+) -> Result<Vec<Root>, SystemError> {
+    let (layout, mut found, mut seen) = (sources.layout(), Vec::new(), HashSet::new());
+    while let Some((name, row)) = open.pop() {
+        if !seen.insert(row_id(&layout.schema, &name, &row)) {
+            continue;
+        }
+        for link in layout.linked.links_to(&name).iter().map(|it| &it.link) {
+            let Some(key) = values_at(&row, &link.target_columns) else {
+                continue;
+            };
+            let mut children = sources
+                .select(
+                    &link.table,
+                    &Filter::In(link.columns.clone(), vec![key]),
+                    MAX_ROWS,
+                )
+                .await?;
+            children.retain(|it| link.values(it).is_some());
+            if !children.is_empty() && cloner.are_parts(link, &row, &children) {
+                open.extend(children.into_iter().map(|it| (link.table.clone(), it)));
+            }
+        }
+        found.push(Root {
+            table: name,
+            row,
+            origin: Origin::Bait,
+            copies: 1,
+        });
+    }
+    Ok(found)
+}
+
 /// For each row, whether one of these inserts made it.
-fn recognise<'a>(inserts: impl Iterator<Item = &'a Insert>, rows: &[Row]) -> Vec<bool> {
+fn recognise<'a>(inserts: impl Iterator<Item = &'a Row>, rows: &[Row]) -> Vec<bool> {
     let mut is_bait = vec![false; rows.len()];
-    let patterns = inserts.map(|it| Pattern::of(&it.row));
+    let patterns = inserts.map(Pattern::of);
     for pattern in patterns.filter(|pattern| rows.iter().any(|row| pattern.fits(row))) {
         // If two rows have the same tags, either may be a real row that they were copied to.
         let mut uses = HashMap::<_, usize>::new();
