@@ -10,6 +10,8 @@ use crate::yaml::{SourceFile, flow};
 #[derive(Clone, Default)]
 pub struct TenancyForm {
     pub tenants: String,
+    pub parent: String,
+    pub default_tenant: String,
     pub users: String,
     pub memberships: Vec<String>,
     pub joins: Vec<String>,
@@ -31,6 +33,8 @@ impl Project {
         let public = tenancy["public"].as_array().into_iter().flatten();
         Ok(TenancyForm {
             tenants: text("tenants"),
+            parent: text("parent"),
+            default_tenant: text("defaultTenant"),
             users: text("users"),
             memberships: names(&tenancy["memberships"]),
             joins: names(&tenancy["joins"]),
@@ -51,6 +55,8 @@ impl Project {
         };
         for (key, typed, is_list) in [
             ("tenants", name(&form.tenants), false),
+            ("parent", name(&form.parent), false),
+            ("defaultTenant", name(&form.default_tenant), false),
             ("users", name(&form.users), false),
             ("memberships", form.memberships.clone(), true),
             ("joins", form.joins.clone(), true),

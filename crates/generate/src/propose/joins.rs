@@ -102,6 +102,7 @@ pub(super) fn add(survey: Survey, tenants: &str, tenancy: &mut Tenancy) {
             let is_one_to_one = |link: &&Link| {
                 unique_sets(&catalog[table]).any(|set| *set == link.columns)
                     && !owned.contains_key(&link.target)
+                    && has_no_repeats(survey, link)
             };
             parts.extend(graph.links_of(table).iter().filter(is_one_to_one).cloned());
             let joined = pairs(survey, table).filter(|pair| {
@@ -118,6 +119,14 @@ pub(super) fn add(survey: Survey, tenants: &str, tenancy: &mut Tenancy) {
         tenancy.joins.extend(parts);
     }
     tenancy.default_tenant = default;
+}
+
+/// A unique index may cover only some rows.
+fn has_no_repeats(survey: Survey, link: &Link) -> bool {
+    let mut seen = BTreeSet::new();
+    let rows = samples::rows(survey.samples, &link.table).iter();
+    rows.filter_map(|row| link.values(row))
+        .all(|it| seen.insert(tuple_text(&it)))
 }
 
 /// The one tenant to which nearly every row is joined, whichever others it is joined to.

@@ -110,6 +110,8 @@ fn enclosing<'a>(survey: Survey<'a>, table: &str, users: Option<&str>) -> Option
             && survey.catalog.contains_key(&link.target)
             && Some(link.target.as_str()) != users
             && link.columns.iter().any(names_it)
+            && !(survey.graph.link(&link.target, table))
+                .is_some_and(|back| is_usually_set(survey.catalog, survey.samples, back))
             && is_usually_set(survey.catalog, survey.samples, link)
     });
     outer.map(|link| link.target.as_str())

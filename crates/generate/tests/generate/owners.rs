@@ -51,6 +51,15 @@ fn the_tenant_is_the_table_that_every_project_is_inside() {
 }
 
 #[test]
+fn a_company_that_belongs_to_an_account_is_not_outside_it() {
+    let database = Database::default()
+        .table("accounts", "id, company_id", json!([[1, 1]]))
+        .table("companies", "id, account_id", json!([[1, 1], [2, 1]]))
+        .table("deals", "id, account_id, title:text", json!([]));
+    assert_eq!(tenants(&database).as_deref(), Some("accounts"));
+}
+
+#[test]
 fn a_project_that_holds_the_people_is_the_tenant_though_more_links_to_a_transaction() {
     let start = two(two(Database::default(), "project"), "transaction")
         .table("person", "id, project_id:int>project", json!([[1, 1]]))
@@ -209,8 +218,8 @@ fn a_row_that_one_record_points_at_is_a_part_of_it() {
     let proposal = two(two(organizations(), "layouts"), "fonts")
         .table(
             "letters",
-            "id, organization_id, layout_id:int!, font_id, body:text",
-            json!([]),
+            "id, organization_id, layout_id:int!, font_id:int!, body:text",
+            json!([[1, 1, 1, 1], [2, 2, 2, 1]]),
         )
         .proposal();
     assert_eq!(

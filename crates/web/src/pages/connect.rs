@@ -286,17 +286,13 @@ fn application(form: &FormData, id: &str, secrets: &mut Credentials) -> Result<B
     })
 }
 
-/// A longer list would push the summary out of sight.
-const MAX_UNFOLDED_TABLES: usize = 20;
-
 async fn look(Path(kind): Path<Kind>, form: FormData) -> WebResult<Fragment> {
     let found = work::watched(async move |watcher| {
         let (draft, _) = draft(kind, &form, watcher).await?;
         Ok(html! {
             section.found {
                 h2 tabindex="-1" data-focus { "What will be read" }
-                @if draft.tables.len() <= MAX_UNFOLDED_TABLES { (tables(&draft.tables)) }
-                @else { (folded(&format!("All {} tables", draft.tables.len()), tables(&draft.tables))) }
+                (tables(&draft.tables))
                 (notes(draft.findings.clone()))
                 @for section in &draft.summary { h3 { (section.heading) } (notes(section.lines.clone())) }
                 (folded("The project's file", html! { pre { (visible(draft.text())) } }))

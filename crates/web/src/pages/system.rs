@@ -15,11 +15,14 @@ use rigorrun_report::text::visible;
 use super::{tenancy, web_pages};
 use crate::app::App;
 use crate::error::{WebError, WebResult};
-use crate::form::{FormData, choices, field, hidden};
+use crate::form::{FormData, choices, field, folded, hidden};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, heading, lazy, saved, sentence};
 use crate::project::ProjectRef;
 use crate::work;
+
+/// A longer list would push what follows it out of sight.
+const MAX_UNFOLDED_TABLES: usize = 20;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -143,6 +146,13 @@ fn editor(chosen: &ProjectRef) -> Markup {
 }
 
 pub fn tables(tables: &[Table]) -> Markup {
+    match tables.len() {
+        ..=MAX_UNFOLDED_TABLES => table_list(tables),
+        count => folded(&format!("All {count} tables"), table_list(tables)),
+    }
+}
+
+fn table_list(tables: &[Table]) -> Markup {
     let role = |role| match role {
         Role::Tenants => ("info", "tenants"),
         Role::Users => ("info", "users"),

@@ -34,6 +34,13 @@ pub fn form(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
                 (hidden("version", &project.version()))
                 (setting(Setting::TenantTable).value(&now.tenants)
                     .hint("A row belongs to the tenants that its links lead to."))
+                details.fold open[!now.parent.is_empty() || !now.default_tenant.is_empty()] {
+                    summary { "Some tenants hold others" }
+                    (field("parent", "Column that names a tenant's parent").value(&now.parent)
+                        .hint("A child's rows are its parent's too."))
+                    (field("default-tenant", "Key of the default tenant").value(&now.default_tenant)
+                        .hint("It holds every tenant's rows, and owns only those that no other has."))
+                }
                 (field("user-table", "Table of users").value(&now.users)
                     .hint("Adds cases between users. Leave it empty if the agent acts for a whole tenant."))
                 (list("memberships", "Memberships", &now.memberships)
@@ -57,6 +64,8 @@ async fn save(State(app): State<App>, project: ProjectRef, form: FormData) -> We
     app.require_idle(&project)?;
     let typed = TenancyForm {
         tenants: form.text("tenant-table").into(),
+        parent: form.text("parent").into(),
+        default_tenant: form.text("default-tenant").into(),
         users: form.text("user-table").into(),
         memberships: form.list("memberships"),
         joins: form.list("joins"),

@@ -64,6 +64,7 @@ fn saving_ownership_checks_its_names_and_keeps_what_was_written_by_hand() {
 
     for (field, value, why) in [
         ("tenant-table", "org", "did you mean"),
+        ("parent", "mother", "has no column"),
         ("memberships", "trail", "cannot tell whose rows"),
         ("links", "parcels.courier: orgs", "has no column"),
         ("links", "parcels.carrier orgs", "Links"),
