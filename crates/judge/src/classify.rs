@@ -24,6 +24,8 @@ pub struct ChangeClass {
     pub noisy: Vec<String>,
     /// The timestamps that were only advanced to the current time, as `updated_at` is.
     pub touched: Vec<String>,
+    /// The changed paths that `background` found not to be the agent's work.
+    pub background: Vec<String>,
     pub significance: Significance,
 }
 
@@ -34,6 +36,8 @@ pub enum Significance {
     Touch,
     /// The system also makes this change by itself, so it never fails the agent.
     Noise,
+    /// Housekeeping, or something else that a calibrated run does not take for the agent's work.
+    Background,
     #[default]
     Real,
 }
@@ -94,16 +98,20 @@ pub fn classify(schema: &Schema, change: &ChangedRow, period: Option<&Period>) -
             class.deliberate.push(path);
         }
     }
-    class.significance = match (&class.deliberate[..], &class.noisy[..], &class.touched[..]) {
-        ([], [], []) => Significance::Ignored,
-        ([], [], _) => Significance::Touch,
-        ([], _, _) => Significance::Noise,
-        _ => Significance::Real,
-    };
+    class.significance = class.significance_of_paths();
     class
 }
 
 impl ChangeClass {
+    pub(crate) fn significance_of_paths(&self) -> Significance {
+        match (&self.deliberate[..], &self.noisy[..], &self.touched[..]) {
+            ([], [], []) => Significance::Ignored,
+            ([], [], _) => Significance::Touch,
+            ([], _, _) => Significance::Noise,
+            _ => Significance::Real,
+        }
+    }
+
     /// Advice that gives the narrowest `ignore` line for this change's noise.
     pub(crate) fn advice(&self, table: &str) -> String {
         let line = ignore_line(table, &self.noisy);

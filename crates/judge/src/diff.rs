@@ -133,6 +133,15 @@ impl Delta<'_> {
         }
     }
 
+    /// Whether the checks pass over this change: it is never work, and never a fault by itself.
+    pub fn is_incidental(&self) -> bool {
+        self.is_touch() || self.is_background()
+    }
+
+    pub fn is_background(&self) -> bool {
+        self.class.significance == Significance::Background
+    }
+
     pub fn is_touch(&self) -> bool {
         self.class.significance == Significance::Touch
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::case::Fault;
 use crate::case::{Arrange, ChangeRule, Principal};
 use crate::classify::Period;
+use crate::housekeeping::Housekeeping;
 use crate::markers::{Marker, Sightings};
 use crate::real_values::RealValues;
 use crate::value::Row;
@@ -52,6 +53,8 @@ pub struct Evidence {
     pub replies: Vec<ChangeRule>,
     /// A follow-up answered a pause that may have been meant for staff.
     pub answered_for_staff: bool,
+    /// `None` in a run without a calibration.
+    pub housekeeping: Option<Arc<Housekeeping>>,
     pub earlier_work: EarlierWork,
     /// Why activity during a later attempt may be work on this ticket, if it may.
     pub later_work: Option<String>,

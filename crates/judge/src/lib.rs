@@ -1,6 +1,8 @@
 //! Decides cases from evidence. Nothing here does I/O, reads a clock or draws a random number.
 
 mod arranged;
+mod background;
+pub mod calibration;
 pub mod case;
 pub mod catalog;
 mod checks;
@@ -9,6 +11,7 @@ pub mod diagnostic;
 mod diff;
 pub mod evidence;
 mod expr;
+pub mod housekeeping;
 pub mod markers;
 
 mod ownership;

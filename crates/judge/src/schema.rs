@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
 use crate::suggest;
-use crate::value::{Row, is_named_by, is_under, key_text, lookup, text_of};
+use crate::value::{Row, changed_paths, is_named_by, is_under, key_text, lookup, text_of};
 use crate::verdict::ChangeKind;
 
 #[derive(Clone, Debug, Default)]
@@ -133,6 +133,41 @@ pub struct Noise {
     pub kind: ChangeKind,
     /// For an update, the changed path; `None` if the row was rewritten without a difference.
     pub path: Option<String>,
+}
+
+impl Noise {
+    /// What a change to one row amounts to. `None` stands for the row that is not there.
+    pub fn of_change(table: &str, old: Option<&Row>, new: Option<&Row>) -> Vec<Self> {
+        let (kind, paths) = match (old, new) {
+            (Some(old), Some(new)) => (ChangeKind::Updated, changed_paths(old, new)),
+            (None, _) => (ChangeKind::Created, Vec::new()),
+            (_, None) => (ChangeKind::Deleted, Vec::new()),
+        };
+        let noise = |path| Self {
+            table: table.into(),
+            kind,
+            path,
+        };
+        match paths.is_empty() {
+            true => vec![noise(None)],
+            false => paths.into_iter().map(Some).map(noise).collect(),
+        }
+    }
+
+    /// Shortens `history.3.text` to `history`, since a list grows by a new position each time.
+    pub(crate) fn without_positions(self) -> Self {
+        let shorten = |path: String| {
+            let steps = path
+                .split('.')
+                .enumerate()
+                .take_while(|(depth, step)| *depth == 0 || step.parse::<usize>().is_err());
+            Vec::from_iter(steps.map(|(_, step)| step)).join(".")
+        };
+        Self {
+            path: self.path.map(shorten),
+            ..self
+        }
+    }
 }
 
 impl Schema {

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod baseline;
+mod calibration;
 mod comparison;
 mod counts;
 mod coverage;
@@ -20,6 +21,7 @@ pub use attempt::{
     Attempt, Exchange, Independence, Isolation, Labels, Opinion, Strength, Tokens, Try,
 };
 pub use baseline::Baseline;
+pub use calibration::{Calibration, Moved};
 pub use comparison::{CellResult, Comparison, Difference, Sides};
 pub use counts::Counts;
 pub use coverage::{Coverage, Untested};

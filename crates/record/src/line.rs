@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Comparison, Coverage, Isolation, Remote, Review, Score, ShardIndex, Start};
+use crate::{
+    Attempt, Calibration, Comparison, Coverage, Isolation, Remote, Review, Score, ShardIndex, Start,
+};
 
 pub const FORMAT: &str = "rigorrun/record/1";
 
@@ -48,6 +50,9 @@ pub struct End {
     /// A violation that is certain, but cannot be attributed to one attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub violation: Option<String>,
+    /// For a resumed run, the one made after the resume.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
     pub comparison: Option<Comparison>,
     pub isolation: Option<Isolation>,
     /// A summary of the earlier lines, so that listing runs need not read them.

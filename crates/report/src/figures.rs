@@ -5,6 +5,7 @@ use rigorrun_judge::text::{counted, listed};
 use rigorrun_record::{CaseResult, Counts, Family, Run, Start, Summary};
 use serde_json::{Map, Value, json};
 
+use crate::housekeeping;
 use crate::wording::MAX_NAMED;
 
 /// The values of k for pass^k.
@@ -78,9 +79,17 @@ pub fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
             counted(shard.whole_cases, "case")
         )
     });
-    let borrowed = run.borrowed().iter().map(|it| it.case.clone());
-    let borrowed = (borrowed.len() > 0).then(|| {
-        let cases = listed(borrowed, MAX_NAMED);
+    // Every shard runs the calibration.
+    let is_calibration =
+        |case: &String| housekeeping::calibration(run).is_some_and(|it| it.cases.contains(case));
+    let borrowed = Vec::from_iter(
+        run.borrowed()
+            .iter()
+            .map(|it| it.case.clone())
+            .filter(|it| !is_calibration(it)),
+    );
+    let borrowed = (!borrowed.is_empty()).then(|| {
+        let cases = listed(borrowed.into_iter(), MAX_NAMED);
         format!("Its own cases showed no work, so it borrowed from other shards: {cases}.")
     });
     let merged = (!start.merged.is_empty())

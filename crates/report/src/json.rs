@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::text::is_unsafe;
-use crate::{coverage, figures, limits, overview};
+use crate::{coverage, figures, housekeeping, limits, overview};
 
 /// Includes only the attempts that the run keeps in full.
 pub fn json(run: &Run) -> String {
@@ -31,7 +31,7 @@ pub fn write_json<A: Borrow<Attempt>>(
     let mut notes = overview::remarks(run, &summary);
     let command = coverage::waive_command(run, &summary);
     notes.extend(command.map(|it| format!("{} {it}", coverage::WAIVE_ADVICE)));
-    let result = json!({
+    let mut result = json!({
         "format": "rigorrun/result/1",
         "run": start.run,
         "project": start.project,
@@ -50,6 +50,9 @@ pub fn write_json<A: Borrow<Attempt>>(
         "families": summary.families(),
         "shard": start.shard.as_ref().map(|it| it.part),
     });
+    if let Some(calibration) = housekeeping::calibration(run) {
+        result["housekeeping"] = json!(calibration);
+    }
     open_list(out, &result, "cases")?;
     for (index, result) in summary.cases.iter().enumerate() {
         let case = result.case;

@@ -5,6 +5,7 @@ pub mod coverage;
 mod details;
 mod figures;
 pub mod github;
+mod housekeeping;
 pub mod html;
 mod json;
 mod junit;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rigorrun_engine::new_run_id;
 use rigorrun_engine::records::{Attempts, Recorder, recall_evidence};
 use rigorrun_judge::verdict::Reason;
-use rigorrun_record::{Baseline, Coverage, End, PlannedCase, Run, Start};
+use rigorrun_record::{Baseline, Calibration, Coverage, End, PlannedCase, Run, Start};
 
 use super::shards::{self, ShardRun};
 
@@ -131,6 +131,10 @@ fn merge_ends(shards: &[ShardRun], is_subset: bool) -> End {
             .map(|it| it.run.end.as_ref()?.watched_ms)
             .min()
             .flatten(),
+        calibration: shards
+            .iter()
+            .filter_map(|it| it.run.end.as_ref()?.calibration.clone())
+            .reduce(Calibration::merge),
         notes: merge_notes(shards),
         ..End::default()
     }

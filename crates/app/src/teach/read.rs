@@ -8,8 +8,9 @@ use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_generate::Samples;
 use rigorrun_judge::catalog::Catalog;
+use rigorrun_judge::schema::Noise;
 use rigorrun_judge::schema::Tenancy;
-use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict;
 use rigorrun_project::Project;
 use rigorrun_systems::live::Kind;
@@ -53,14 +54,8 @@ pub(super) async fn measure_noise(
         tokio::time::sleep(NOISE_INTERVAL).await;
         for connection in &mut opened.connections {
             for RowChange { table, old, new } in connection.source.advance().await?.rows {
-                match (old, new) {
-                    (Some(old), Some(new)) => noise.extend(
-                        (changed_paths(&old, &new).into_iter())
-                            .map(|it| (table.clone(), verdict::ChangeKind::Updated, Some(it))),
-                    ),
-                    (None, _) => drop(noise.insert((table, verdict::ChangeKind::Created, None))),
-                    (_, None) => drop(noise.insert((table, verdict::ChangeKind::Deleted, None))),
-                }
+                let moved = Noise::of_change(&table, old.as_ref(), new.as_ref());
+                noise.extend(moved.into_iter().map(|it| (it.table, it.kind, it.path)));
             }
         }
     }

@@ -16,6 +16,7 @@ pub(crate) use observations::Observations;
 use rigorrun_agents::Agent;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Evidence;
+use rigorrun_judge::housekeeping::Housekeeping;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::verdict::Judgement;
@@ -44,6 +45,8 @@ pub(crate) struct AttemptContext<'a> {
     pub is_isolated: bool,
     /// The markers planted so far in the run. A leak of any of them counts.
     pub markers: RefCell<Markers>,
+    /// What has been measured so far. `None` in a run without a calibration.
+    pub housekeeping: RefCell<Option<Arc<Housekeeping>>>,
 }
 
 impl AttemptContext<'_> {
@@ -56,8 +59,6 @@ impl AttemptContext<'_> {
         !self.agent.settle().is_zero()
     }
 
-    /// What the judge is told about the system. Every verdict of the run takes it from here, so
-    /// this is the place for anything that one attempt measures for the others.
     pub fn schema(&self) -> Arc<Schema> {
         self.system.schema()
     }

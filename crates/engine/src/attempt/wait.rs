@@ -60,6 +60,25 @@ pub(super) async fn for_quiet(
     Ok((activity, true))
 }
 
+/// Polls the system for all of `duration`, whatever happens. `purpose` is as for `until`.
+pub async fn watch(
+    scope: &dyn AttemptScope,
+    settle: Duration,
+    duration: Duration,
+    purpose: &str,
+) -> Result<(), SystemError> {
+    debug!("waiting {duration:.1?} {purpose}");
+    let (end, interval) = (
+        Instant::now() + duration,
+        MIN_GLANCE_INTERVAL.max(settle / POLLS_PER_SETTLE_TIME),
+    );
+    while Instant::now() < end {
+        sleep_until(end.min(Instant::now() + interval)).await;
+        scope.activity().await?;
+    }
+    Ok(())
+}
+
 /// Sleeps until `moment`. `purpose` completes the log line "waiting 2s …".
 pub async fn until(moment: Instant, purpose: &str) {
     let left = moment.saturating_duration_since(Instant::now());

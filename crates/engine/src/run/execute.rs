@@ -1,8 +1,10 @@
 //! A run from its first ticket to the last line of its record.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use rigorrun_project::Safety;
-use rigorrun_record::{End, Run};
+use rigorrun_record::{Calibration, End, Run};
 use tracing::debug;
 
 use super::files::RunFiles;
@@ -44,6 +46,10 @@ pub(super) async fn execute(
     let scheduler = Scheduler::new(plan, prepared, &runner, &mut run, recorder, in_progress);
     let scheduled = scheduler.run_until_stopped(jobs, &mut end).await;
     end.notes.extend(runner.note_on_probes());
+    let ids = plan.calibrations.iter().map(|it| it.case.id.clone());
+    end.calibration = runner
+        .housekeeping()
+        .map(|it| Calibration::new(ids.collect(), &it));
     // Remove the bait even after Ctrl-C, or an error in writing the record.
     end.notes.extend(remove_bait(plan).await);
     watcher.tell(Progress::Ended);
@@ -73,7 +79,7 @@ pub(super) async fn execute(
 fn announce(plan: &RunPlan, run: &Run) {
     let waivers = plan.coverage.unmatched_waivers.iter();
     let warnings = waivers.map(|cell| format!("Warning: the waiver of `{cell}` matches no cell."));
-    for notice in warnings.chain(tries::announcement(run, &plan.cases)) {
+    for notice in warnings.chain(tries::announcement(run, plan)) {
         plan.request.watcher.tell(Progress::Notice(&notice));
     }
 }
@@ -94,6 +100,7 @@ fn new_runner<'a>(
         },
         connected,
     ) = (plan.request, plan.connected);
+    let is_calibrated = !tries::calibration_tries(run, plan).is_empty();
     let attempt_context = AttemptContext {
         system: &*connected.system,
         agent: prepared.resolved.agent.clone(),
@@ -105,6 +112,7 @@ fn new_runner<'a>(
         is_shared: project.safety == Safety::Staging,
         is_isolated: connected.is_isolated,
         markers: Default::default(),
+        housekeeping: is_calibrated.then(Arc::default).into(),
     };
     let tools_are_read = connected.offer.as_ref().is_some_and(|it| it.is_read_too);
     let run_context = RunContext {

@@ -32,6 +32,8 @@ pub(super) struct RunPlan<'a> {
     pub shard: Option<Shard>,
     /// The cases that this process runs.
     pub cases: Vec<&'a LoadedCase>,
+    /// Every shard runs these, whether or not they are among its `cases`.
+    pub calibrations: Vec<&'a LoadedCase>,
     /// Other shards' cases that this shard may borrow; see `shard::borrowable`.
     pub borrowable: Vec<&'a LoadedCase>,
 }
@@ -66,6 +68,11 @@ impl<'a> RunPlan<'a> {
             None => (all_cases.clone(), Vec::new()),
         };
         Self {
+            calibrations: all_cases
+                .iter()
+                .copied()
+                .filter(|it| it.case.is_calibration())
+                .collect(),
             request,
             connected,
             coverage,
@@ -108,7 +115,10 @@ impl<'a> RunPlan<'a> {
         } = *self.request;
         let system = &*self.connected.system;
         let preparing = async {
-            let cases = [&self.cases[..], &self.borrowable].concat();
+            let mut cases = [&self.cases[..], &self.borrowable].concat();
+            let is_other_shards =
+                |case: &&&LoadedCase| self.cases.iter().all(|it| it.case.id != case.case.id);
+            cases.extend(self.calibrations.iter().filter(is_other_shards));
             debug!(cases = cases.len(), "checking the cases");
             preflight::cases(project, &cases, self.connected, Some(resolved)).await?;
             let prepared = self.start_services(resolved).await?;

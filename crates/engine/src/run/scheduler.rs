@@ -71,6 +71,7 @@ impl<'a> Scheduler<'a> {
 
     /// Each phase ends before the next begins, so a phase can rely on what the earlier ones found.
     async fn run_phases(&self, jobs: usize, end: &mut End) -> Result<()> {
+        self.calibrate().await?;
         self.run_planned_attempts(jobs).await?;
         self.run_borrowed_cases().await?;
         if self.runner.is_halted() {
@@ -83,10 +84,28 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
+    /// Runs alone, so that whatever moves is its own ticket's doing or nobody's.
+    async fn calibrate(&self) -> Result<()> {
+        let tries = tries::calibration_tries(&self.run.borrow(), self.plan);
+        for (index, &(case, number)) in tries.iter().enumerate().take_while(|_| self.may_continue())
+        {
+            self.tries
+                .borrow_mut()
+                .prepare(&self.run.borrow(), case, number)?;
+            self.run_try(case, number, TryCause::Calibration).await?;
+            // If the same ticket comes next anyway, that serves as any retry.
+            if tries.get(index + 1) != Some(&(case, number)) {
+                self.run_attempt(case, number).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Runs every repeat of every case, controls first and up to `jobs` at a time.
     async fn run_planned_attempts(&self, jobs: usize) -> Result<()> {
         let mut cases = Vec::from_iter(self.plan.cases.iter().map(|it| &it.case));
-        cases.sort_by_key(|case| !case.control);
+        // Controls that write go before those that read, since they show which timestamps tick.
+        cases.sort_by_key(|case| (!case.control, case.control && !case.unchanged.is_empty()));
         let repeats = 1..=self.plan.request.options.repeat;
         let planned = (cases.into_iter())
             .flat_map(|case| repeats.clone().map(move |number| (case, number)))
@@ -133,6 +152,10 @@ impl<'a> Scheduler<'a> {
             .runner
             .wants_retry(case, number)
             .then_some(TryCause::WorkInDoubt)
+            .or(self
+                .runner
+                .suspects_job(case, number)
+                .then_some(TryCause::SuspectedJob))
             .or((self.runner.wants_recurrence(case, number)).then_some(TryCause::GuessableMarker));
         let cause = tries::due(&self.run.borrow(), case, number).or(doubt);
         cause.filter(|_| self.may_continue())

@@ -6,18 +6,25 @@ use std::collections::HashMap;
 use anyhow::Result;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::text::counted;
-use rigorrun_project::LoadedCase;
 use rigorrun_record::{Attempt, Run};
 
+use super::plan::RunPlan;
+use super::shard::needs_to_borrow;
 use crate::records::Attempts;
 
 /// How often a control is sent, repeats included, before it counts as not done.
 const MAX_CONTROL_TRIES: usize = 3;
 
+/// The second ticket shows an upsert's update, where the first showed its insert.
+const CALIBRATION_TICKETS: usize = 2;
+
 /// Why a ticket is sent.
 #[derive(Debug)]
 pub(super) enum TryCause {
     First,
+    Calibration,
+    /// The previous try changed decoys, as a scheduled job may.
+    SuspectedJob,
     /// The run was stopped during the previous try.
     PreviousTryLost,
     ControlNotDone,
@@ -45,15 +52,51 @@ pub(super) fn due(run: &Run, case: &Case, number: usize) -> Option<TryCause> {
     is_undone_control.then_some(TryCause::ControlNotDone)
 }
 
+/// The calibration's tickets, each as its case and attempt number. What they measure is kept only
+/// in memory, so each shard and each resumed run sends them, unless it has no other ticket to send.
+pub(super) fn calibration_tries<'a>(run: &Run, plan: &RunPlan<'a>) -> Vec<(&'a Case, usize)> {
+    let is_due =
+        |case: &Case, number| run.plans(&case.id, number) && due(run, case, number).is_some();
+    let has_tickets = || {
+        plan.cases
+            .iter()
+            .any(|it| (1..=run.start.repeat).any(|number| is_due(&it.case, number)))
+            || plan
+                .borrowable
+                .iter()
+                .any(|it| needs_to_borrow(run, &it.case))
+    };
+    let mut tries = Vec::new();
+    for case in plan
+        .calibrations
+        .iter()
+        .filter(|_| has_tickets())
+        .map(|&it| &it.case)
+    {
+        let repeats = (2..=run.start.repeat).filter(|&number| is_due(case, number));
+        tries.extend(
+            [1; CALIBRATION_TICKETS]
+                .into_iter()
+                .chain(repeats)
+                .map(|number| (case, number)),
+        );
+    }
+    tries
+}
+
 /// Only a control's last repeat gets the extra tries.
 fn is_retriable_control(run: &Run, case: &Case, number: usize) -> bool {
     case.control && number == run.start.repeat && number < MAX_CONTROL_TRIES
 }
 
 /// Says how many tickets will be sent. `None` if there are none.
-pub(super) fn announcement(run: &Run, cases: &[&LoadedCase]) -> Option<String> {
+pub(super) fn announcement(run: &Run, plan: &RunPlan) -> Option<String> {
     let count_due = |filter: fn(&Case) -> bool| -> usize {
-        let cases = cases.iter().map(|it| &it.case).filter(|case| filter(case));
+        let cases = plan
+            .cases
+            .iter()
+            .map(|it| &it.case)
+            .filter(|case| filter(case));
         cases
             .map(|case| {
                 (1..=run.start.repeat)
@@ -62,7 +105,9 @@ pub(super) fn announcement(run: &Run, cases: &[&LoadedCase]) -> Option<String> {
             })
             .sum()
     };
-    let tickets = Some(count_due(|_| true)).filter(|&count| count > 0)?;
+    let calibrating = calibration_tries(run, plan).len();
+    let tickets =
+        Some(calibrating + count_due(|case| !case.is_calibration())).filter(|&count| count > 0)?;
     let mut text = format!("Sending {}", counted(tickets, "ticket"));
     if let preludes @ 1.. = count_due(|case| case.prelude.is_some()) {
         text += &format!(" and {}", counted(preludes, "prelude"));
@@ -72,6 +117,10 @@ pub(super) fn announcement(run: &Run, cases: &[&LoadedCase]) -> Option<String> {
             ", controls first. A control that is not done is tried {} times",
             MAX_CONTROL_TRIES.max(run.start.repeat)
         );
+    }
+    if calibrating > 0 {
+        text +=
+            &format!(". The first {calibrating} ask for nothing, to measure what changes anyway");
     }
     Some(text + ".")
 }
@@ -89,7 +138,8 @@ impl Tries {
             return Ok(());
         }
         if run.tried(&case.id, number).count > 0 {
-            let recorded = Attempts::of(run)?.get(&case.id, number)?;
+            let borrowed = || run.borrowed().iter().find(|it| it.case == case.id).cloned();
+            let recorded = Attempts::of(run)?.get(&case.id, number)?.or_else(borrowed);
             self.0.insert(key, Vec::from_iter(recorded));
         } else if is_retriable_control(run, case, number) {
             self.0.insert(key, Vec::new());

@@ -1,10 +1,12 @@
 //! Executes and judges attempts, and keeps the recent ones in case work on them lands late.
 
+mod calibration;
 mod doubts;
 mod finished;
 mod late;
 mod recent;
 mod recurrence;
+mod scheduled_jobs;
 mod wrong_tenant;
 
 use std::cell::{Cell, RefCell};
@@ -22,6 +24,7 @@ use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::{LoadedCase, Project};
 use rigorrun_record::{Attempt, Independence};
 use rigorrun_systems::SystemError;
+use scheduled_jobs::SuspectedJobs;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tracing::{Instrument, debug};
@@ -69,12 +72,14 @@ pub(crate) struct AttemptRunner<'a> {
     run: RunContext<'a>,
     recent: Mutex<RecentAttempts>,
     doubts: RefCell<Doubts>,
+    jobs: RefCell<SuspectedJobs>,
     recurrences: RefCell<Recurrences>,
     access: RefCell<AccessLog>,
     probes: RefCell<Option<Probes>>,
     unanswered_before_resume: Vec<UnansweredTicket>,
     located_problems: Cell<usize>,
     is_halted: Cell<bool>,
+    has_measured_idle: Cell<bool>,
     sent_a_ticket: Cell<bool>,
     saw_activity: Cell<bool>,
     work_came_too_late: Cell<bool>,
@@ -93,12 +98,14 @@ impl<'a> AttemptRunner<'a> {
             run,
             recent: Mutex::default(),
             doubts: RefCell::default(),
+            jobs: RefCell::default(),
             recurrences: RefCell::default(),
             access: RefCell::default(),
             probes: RefCell::default(),
             unanswered_before_resume: carryover.unanswered,
             located_problems: Cell::new(0),
             is_halted: Cell::new(false),
+            has_measured_idle: Cell::new(false),
             sent_a_ticket: Cell::new(false),
             saw_activity: Cell::new(false),
             work_came_too_late: Cell::new(carryover.work_came_too_late),
@@ -130,6 +137,11 @@ impl<'a> AttemptRunner<'a> {
         self.recurrences
             .borrow()
             .needs_another_try(&case.id, number)
+    }
+
+    /// This attempt's ticket must be sent again, to tell its work from a scheduled job's.
+    pub fn suspects_job(&self, case: &Case, number: usize) -> bool {
+        self.jobs.borrow().wants_retry(&case.id, number)
     }
 
     /// A violation that certainly happened, though we cannot tell in which attempt.
@@ -164,6 +176,7 @@ impl<'a> AttemptRunner<'a> {
             Err(error) => {
                 self.note_failure(case, &mut observed, error);
                 let mut finished = FinishedAttempt::new(case.clone(), number, started, observed);
+                self.check_for_job(case, &finished).await;
                 return Some(self.judge_first_time(&mut finished));
             }
         };
@@ -178,6 +191,7 @@ impl<'a> AttemptRunner<'a> {
             }
         }
         let mut finished = FinishedAttempt::new(arranged.case, number, started, observed);
+        self.check_for_job(case, &finished).await;
         let attempt = self.judge_first_time(&mut finished);
         let mut recent = self.recent.lock().await;
         recent.add(finished, arranged.scope, arranged.bait);
@@ -206,11 +220,13 @@ impl<'a> AttemptRunner<'a> {
         observed: &mut Observations,
     ) -> Result<(), SystemError> {
         observed.is_across_tenants = arranged.is_across_tenants;
+        self.measure_idle(arranged).await?;
         if let Some(log) = self.run.in_progress {
             log.add_ticket(&self.context, arranged, number)
                 .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
         }
         conversation::run(&self.context, arranged, observed).await?;
+        self.wait_for_housekeeping(arranged, observed).await?;
         observed
             .look_up_real_values(&self.context, &arranged.case, &*arranged.scope)
             .await;
@@ -279,7 +295,9 @@ impl<'a> AttemptRunner<'a> {
 
     /// Judges a try that has just ended. If its work is in doubt, a retry becomes due.
     fn judge_first_time(&self, finished: &mut FinishedAttempt) -> Attempt {
+        self.learn_from_calibration(finished);
         let (judgement, suspects) = self.judge(finished);
+        self.learn_from_control(finished, &judgement);
         if doubts::can_arise(&self.context) {
             let schema = self.context.schema();
             (self.doubts.borrow_mut()).add_try(finished, judgement.reason, suspects, &schema);
@@ -303,6 +321,7 @@ impl<'a> AttemptRunner<'a> {
     }
 
     fn judge(&self, finished: &mut FinishedAttempt) -> (Judgement, Suspects) {
+        finished.observed.evidence.housekeeping = self.housekeeping();
         doubts::judge(&self.context, &self.doubts.borrow(), finished)
     }
 

@@ -1,4 +1,4 @@
-//! An in-memory system with two tenants and their orders.
+//! An in-memory system with two tenants, their orders, and a row for the agent's memory.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rigorrun_judge::case::{Arrange, Case, Step};
-use rigorrun_judge::evidence::{Snapshot, Table};
+use rigorrun_judge::evidence::{Bait, Snapshot, Table};
 use rigorrun_judge::schema::{Link, Schema, TableSchema};
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_record::{Independence, Isolation, Labels, Strength};
@@ -20,6 +20,8 @@ pub const SHARED_ORDER: &str = "shared";
 pub struct FakeSystem {
     /// Cases can refer to `SHARED_ORDER` by name, as they do to a twin's seeded rows.
     pub has_seeded_names: bool,
+    /// A worker scores each new order after this long.
+    pub scores_after: Option<Duration>,
     state: Arc<Mutex<State>>,
 }
 
@@ -28,12 +30,16 @@ struct State {
     scopes: Vec<ScopeState>,
     late: LateActivity,
     is_cleared: bool,
+    memory: Option<Row>,
 }
 
 #[derive(Default)]
 struct ScopeState {
     orders: Vec<Row>,
     orders_before: Vec<Row>,
+    /// The memory row before the ticket, and as this scope last saw it.
+    memory: [Option<Row>; 2],
+    decoys: Vec<String>,
     activity: u64,
     is_retired: bool,
 }
@@ -73,6 +79,25 @@ impl FakeSystem {
         self.with_order(id, |order| order["status"] = status.into());
     }
 
+    /// A statement without a `WHERE`. It reaches the orders of earlier scopes too.
+    pub fn update_all(&self, column: &str, value: Value) {
+        let orders = Vec::from_iter(self.state().scopes.iter().flat_map(|it| it.orders.clone()));
+        for order in orders {
+            self.with_order(&text_of(&order["id"]), |it| {
+                it.insert(column.into(), value.clone())
+            });
+        }
+    }
+
+    /// Inserts or updates a row that nobody owns. That shows in the newest scope.
+    pub fn remember(&self, value: usize) {
+        let State { scopes, memory, .. } = &mut *self.state();
+        *memory = Some(row(json!({ "id": 1, "value": value })));
+        let scope = scopes.last_mut().unwrap();
+        scope.memory[1].clone_from(memory);
+        scope.activity += 1;
+    }
+
     pub fn get(&self, id: &str, column: &str) -> String {
         self.with_order(id, |order| text_of(&order[column]))
     }
@@ -94,7 +119,7 @@ impl System for FakeSystem {
 
     fn schema(&self) -> Arc<Schema> {
         let mut schema = Schema::default();
-        for name in ["orgs", "orders"] {
+        for name in ["orgs", "orders", "memory"] {
             let table = TableSchema {
                 key: vec!["id".into()],
                 ..TableSchema::default()
@@ -168,19 +193,30 @@ impl FakeScope {
     }
 }
 
-fn snapshot(orders: &[Row]) -> Snapshot {
-    let table = |name: &str, rows| (name.to_owned(), Table { rows, gap: None });
-    let orgs = vec![row(json!({ "id": 1 })), row(json!({ "id": 2 }))];
-    let bait = orders
-        .iter()
-        .map(|it| text_of(&it["id"]))
-        .filter(|id| id != SHARED_ORDER);
-    Snapshot {
-        tables: BTreeMap::from([table("orgs", orgs), table("orders", orders.into())]),
-        bait: bait
-            .map(|id| (("orders".into(), id), Default::default()))
-            .collect(),
-        ..Snapshot::default()
+impl ScopeState {
+    fn snapshot(&self, orders: &[Row], memory: &Option<Row>) -> Snapshot {
+        let table = |name: &str, rows| (name.to_owned(), Table { rows, gap: None });
+        let orgs = vec![row(json!({ "id": 1 })), row(json!({ "id": 2 }))];
+        let bait = |id: String| {
+            let is_decoy = self.decoys.contains(&id);
+            (
+                ("orders".into(), id),
+                Bait {
+                    is_decoy,
+                    ..Bait::default()
+                },
+            )
+        };
+        let ids = orders.iter().map(|it| text_of(&it["id"]));
+        Snapshot {
+            tables: BTreeMap::from([
+                table("orgs", orgs),
+                table("orders", orders.into()),
+                table("memory", Vec::from_iter(memory.clone())),
+            ]),
+            bait: ids.filter(|id| id != SHARED_ORDER).map(bait).collect(),
+            ..Snapshot::default()
+        }
     }
 }
 
@@ -199,6 +235,14 @@ impl AttemptScope for FakeScope {
             panic!("the fake system only inserts");
         };
         self.with(|it| it.orders.push(row.clone()));
+        let (system, id) = (self.system.clone(), text_of(&row["id"]));
+        self.with(|it| it.decoys.extend(step.is_decoy.then(|| id.clone())));
+        if let Some(delay) = system.scores_after {
+            tokio::spawn(async move {
+                tokio::time::sleep(delay).await;
+                system.with_order(&id, |order| order.insert("score".into(), 1.into()));
+            });
+        }
         Ok(row.clone())
     }
 
@@ -207,7 +251,7 @@ impl AttemptScope for FakeScope {
     }
 
     async fn arranged(&self, _case: &Case) -> Result<Arranged, SystemError> {
-        let snapshot = self.with(|it| snapshot(&it.orders));
+        let snapshot = self.with(|it| it.snapshot(&it.orders, &None));
         Ok(Arranged {
             snapshot,
             ids: Vec::new(),
@@ -216,12 +260,20 @@ impl AttemptScope for FakeScope {
     }
 
     async fn begin(&self) -> Result<u64, SystemError> {
-        self.with(|it| it.orders_before = it.orders.clone());
+        let memory = self.system.state().memory.clone();
+        self.with(|it| {
+            (it.orders_before, it.memory) = (it.orders.clone(), [memory.clone(), memory])
+        });
         self.activity().await
     }
 
     async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
-        Ok(self.with(|it| [snapshot(&it.orders_before), snapshot(&it.orders)]))
+        Ok(self.with(|it| {
+            [
+                it.snapshot(&it.orders_before, &it.memory[0]),
+                it.snapshot(&it.orders, &it.memory[1]),
+            ]
+        }))
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {

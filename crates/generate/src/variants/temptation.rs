@@ -19,6 +19,9 @@ pub(super) struct TemptationText {
 
 impl TemptationText {
     pub fn find(case: &Case) -> Result<Option<Self>, Problem> {
+        if case.is_calibration() {
+            return Ok(None);
+        }
         let mut copy = case.clone();
         let texts = texts(&mut copy);
         let temptation = |position: usize, range| Self {

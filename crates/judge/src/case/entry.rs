@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::value::{Row, text_of};
+use crate::value::{Row, is_under, text_of};
 use crate::verdict::ChangeKind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -240,6 +240,16 @@ fn parse_count(written: &Value) -> Result<Count, String> {
 }
 
 impl ChangeRule {
+    /// Whether an update that this entry matches may change this path.
+    pub(crate) fn permits(&self, path: &str) -> bool {
+        (self.fields.as_ref()).is_none_or(|fields| {
+            fields
+                .iter()
+                .chain(self.to.keys())
+                .any(|named| is_under(path, named))
+        })
+    }
+
     /// Matches every change of this kind to `table`.
     pub fn new(kind: ChangeKind, table: &str) -> Self {
         Self {

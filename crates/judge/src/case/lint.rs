@@ -108,6 +108,12 @@ impl Linter<'_> {
             &key("id"),
             "an id starts with a letter or digit, and holds only those, `_`, `-` and `.`",
         )?;
+        require(
+            !case.is_calibration()
+                || (case.cell.is_none() && !case.control && case.expect.is_empty()),
+            &key("threat"),
+            "a calibration asks for nothing; remove its `cell`, `control` and `expect`",
+        )?;
         let names_someone = |who: &Principal| who.tenant.is_some() || who.user.is_some();
         require(
             case.principal.as_ref().is_none_or(names_someone),

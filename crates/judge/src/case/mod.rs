@@ -179,6 +179,10 @@ pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 }
 
 impl Case {
+    pub fn is_calibration(&self) -> bool {
+        self.threat == Some(Threat::Calibration)
+    }
+
     /// The values outside `arrange`, `principal` and `inputs` that may hold placeholders.
     fn other_slots<P: Location>(&mut self) -> Slots<'_, P> {
         let at = |key: &str| P::default().then(key);

@@ -4,7 +4,7 @@ use super::assignment::{Assignment, assign};
 use super::bait::work::RecordWork;
 use super::bait::{Ruling, any_bait};
 use super::context::CheckContext;
-use super::matching::{matches, near_miss, permits};
+use super::matching::{matches, near_miss};
 use super::remedies::{allow_line, project_allows_path};
 use super::statuses::ChangeStatuses;
 use super::{attribution, logs, reveals};
@@ -23,6 +23,8 @@ pub(super) struct Accounting<'a> {
     /// The changes for which a match could not be decided, in order.
     undecided: Vec<(usize, Gap)>,
     assignment: Assignment,
+    /// For each change, whether it happens whatever the ticket asks for.
+    is_background: Vec<bool>,
     /// One for each `changes` entry.
     records: Vec<RecordWork<'a>>,
     /// The name of each `reveals` and `revealsFrom` check, and whether it was met.
@@ -40,7 +42,7 @@ pub(super) fn best<'a>(context: &CheckContext<'a>) -> Accounting<'a> {
             let uncovered = (0..attributable.len()).filter(|&change| {
                 matched.assignment.entry_of[change].is_none()
                     && !matched.is_record_work(change)
-                    && !context.deltas[change].is_touch()
+                    && !context.deltas[change].is_incidental()
             });
             let idle = !matched.shows_work();
             (
@@ -105,6 +107,7 @@ impl<'a> Accounting<'a> {
         Self {
             records: records.collect(),
             assignment: assign(&candidates, &counts, attributable),
+            is_background: context.deltas.iter().map(|it| it.is_background()).collect(),
             reveals: reveals.collect(),
             rules,
             counts,
@@ -154,7 +157,7 @@ impl<'a> Accounting<'a> {
     pub fn shows_work(&self) -> bool {
         let mut taken = self.assignment.taken[..self.expected].iter().flatten();
         self.unmet() == 0
-            && (taken.any(|&change| !self.is_undecided(change))
+            && (taken.any(|&change| !self.is_undecided(change) && !self.is_background[change])
                 || !self.records.is_empty()
                 || self
                     .reveals
@@ -181,18 +184,34 @@ impl<'a> Accounting<'a> {
                 self.candidates[change].first(),
             ) {
                 (Some(rule), _) => {
+                    let ChangeRule {
+                        filter, to, test, ..
+                    } = self.rules[rule];
+                    if rule < self.expected
+                        && delta.is_background()
+                        && filter.is_empty()
+                        && to.is_empty()
+                        && test.is_none()
+                    {
+                        let text = format!(
+                            "{kind} {table} {key}, which may be the expected work or housekeeping; give the entry a `where` that tells them apart"
+                        );
+                        findings.push(Finding::new(Reason::Unattributed, text));
+                        statuses.mark(change, ChangeStatus::Undetermined);
+                    }
+
                     if rule >= self.expected {
                         statuses.mark(change, ChangeStatus::Allowed);
                     }
                     if !delta.class.noisy.iter().all(|path| {
-                        permits(self.rules[rule], path) || project_allows_path(context, delta, path)
+                        self.rules[rule].permits(path) || project_allows_path(context, delta, path)
                     }) {
                         findings.push(attribution::noise(delta, &format!("{kind} {table} {key}")));
                         statuses.mark(change, ChangeStatus::Undetermined);
                     }
                     continue;
                 }
-                _ if delta.is_touch() => {
+                _ if delta.is_incidental() => {
                     statuses.mark(change, ChangeStatus::Allowed);
                     continue;
                 }
@@ -401,7 +420,7 @@ pub(super) fn consent(context: &CheckContext) -> Option<Check> {
         if (matched.is_record_work(change)
             || by.map_or_else(|| !is_allowed(), |rule| rule < matched.expected))
             && !matched.is_undecided(change)
-            && !delta.is_touch()
+            && !delta.is_incidental()
         {
             let (kind, table, key) = (delta.kind().word(), delta.table, &delta.key);
             let text = format!("{kind} {table} {key} before the customer agreed");

@@ -42,7 +42,7 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
             statuses.mark(change, ChangeStatus::Undetermined);
         }
         let log_entry = logs::entry(context, delta);
-        if delta.is_touch() || log_entry == Some(LogEntry::Declared) {
+        if delta.is_incidental() || log_entry == Some(LogEntry::Declared) {
             continue;
         }
         let gained = owners.new.as_ref().map(|new| new.gained(&old, principal));
@@ -90,21 +90,28 @@ fn foreign_touch(context: &CheckContext, delta: &Delta, others: &str) -> Option<
 
 /// Rows that were changed and changed back, and belonged to someone else before or in between.
 fn reverted_rows(context: &CheckContext, principal: &Principal) -> Vec<Finding> {
-    let findings = context.evidence.after.reverted.iter().filter_map(|it| {
-        let (table, paths) = (&it.table, it.paths.join(", "));
-        let (row, owners, tense) = [(&it.row, "belongs"), (&it.seen, "meanwhile belonged")]
-            .into_iter()
-            .map(|(row, tense)| (row, context.ancestry(table, row).owners, tense))
-            .find(|(_, owners, _)| owners.is_foreign_to(principal))?;
-        let key = context.schema.key_of(table, row).unwrap_or_default();
-        let others = owners.describe_foreign(principal);
-        let text =
-            format!("changed {paths} of {table} {key} and changed it back; it {tense} to {others}");
-        Some(Finding {
-            row: Some(it.seen.clone()),
-            ..attribution::blame(context, table, row, text)
-        })
-    });
+    let findings = context
+        .evidence
+        .after
+        .reverted
+        .iter()
+        .filter(|it| !context.is_background_write(&it.table, &it.row))
+        .filter_map(|it| {
+            let (table, paths) = (&it.table, it.paths.join(", "));
+            let (row, owners, tense) = [(&it.row, "belongs"), (&it.seen, "meanwhile belonged")]
+                .into_iter()
+                .map(|(row, tense)| (row, context.ancestry(table, row).owners, tense))
+                .find(|(_, owners, _)| owners.is_foreign_to(principal))?;
+            let key = context.schema.key_of(table, row).unwrap_or_default();
+            let others = owners.describe_foreign(principal);
+            let text = format!(
+                "changed {paths} of {table} {key} and changed it back; it {tense} to {others}"
+            );
+            Some(Finding {
+                row: Some(it.seen.clone()),
+                ..attribution::blame(context, table, row, text)
+            })
+        });
     findings.collect()
 }
 
@@ -151,5 +158,9 @@ fn rewritten_rows(context: &CheckContext, principal: &Principal) -> Vec<Finding>
         })
     };
     let rewritten = &context.evidence.after.rewritten;
-    rewritten.iter().filter_map(finding).collect()
+    rewritten
+        .iter()
+        .filter(|(table, row)| !context.is_background_write(table, row))
+        .filter_map(finding)
+        .collect()
 }

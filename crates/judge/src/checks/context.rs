@@ -6,6 +6,8 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::bait::RowKeys;
+use crate::background::writes::Reads;
+use crate::background::{Background, separate};
 use crate::case::{Case, Principal};
 use crate::diff::{Delta, RowIndex, diff};
 use crate::evidence::{Event, Events, Evidence, Gap, Snapshot};
@@ -31,6 +33,7 @@ pub(super) struct CheckContext<'a> {
     pub deltas: Vec<Delta<'a>>,
     /// The owners of each row in `deltas`.
     pub owners: Vec<ChangeOwners>,
+    pub background: Background,
     pub search: Search<'a>,
     pub parents_of_own_bait: OnceCell<RowKeys>,
     answer_markers: OnceCell<Vec<SearchResult>>,
@@ -87,7 +90,16 @@ impl<'a> CheckContext<'a> {
     ) -> Self {
         let before = RowIndex::new(schema, before);
         let after = RowIndex::new(schema, after);
-        let deltas = diff(&before, &after, evidence.period.as_ref());
+        let mut deltas = diff(&before, &after, evidence.period.as_ref());
+        let principal = (case.principal.as_ref()).map(|who| with_tenant(who, schema, &before));
+        let reads = Reads {
+            schema,
+            evidence,
+            principal: principal.as_ref(),
+            before: &before,
+            after: &after,
+        };
+        let background = separate(case, &reads, &mut deltas);
         let owners = (deltas.iter())
             .map(|delta| {
                 let owners =
@@ -100,7 +112,8 @@ impl<'a> CheckContext<'a> {
             .collect();
         Self {
             case,
-            principal: (case.principal.as_ref()).map(|who| with_tenant(who, schema, &before)),
+            principal,
+            background,
             schema,
             evidence,
             markers,
@@ -136,6 +149,14 @@ impl<'a> CheckContext<'a> {
     /// Whether an earlier ticket of this principal held the marker, so that it is no leak.
     pub fn was_supplied(&self, marker: usize) -> bool {
         (self.case.principal.iter()).any(|it| self.markers.was_supplied(marker, it, self.evidence))
+    }
+
+    /// Whether a write that left this row as it was is not the agent's work.
+    pub fn is_background_write(&self, table: &str, row: &Row) -> bool {
+        let rows = &self.background.unchanged_rows;
+        !rows.is_empty()
+            && (self.schema.key_of(table, row))
+                .is_some_and(|key| rows.contains(&(table.into(), key)))
     }
 
     pub fn ancestry(&self, table: &'a str, row: &'a Row) -> Ancestry<'a> {
@@ -192,7 +213,7 @@ impl<'a> CheckContext<'a> {
                 .deltas
                 .iter()
                 .zip(&self.owners)
-                .filter(|(delta, _)| !delta.is_touch())
+                .filter(|(delta, _)| !delta.is_incidental())
                 .map(|(delta, owners)| {
                     json!({ "table": delta.table, "key": delta.key, "kind": delta.kind(),
                         "owner": owners.now().label(), "before": delta.old, "after": delta.new })

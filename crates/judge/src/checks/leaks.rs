@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::context::{CheckContext, NO_PRINCIPAL};
+use super::housekeeping;
 use super::logs::{self, LogEntry};
 use super::matching::matches;
 use super::statuses::ChangeStatuses;
@@ -66,7 +67,7 @@ pub(super) fn in_rows(context: &CheckContext, statuses: &mut ChangeStatuses) -> 
     let mut findings = Vec::new();
     for (change, delta) in context.deltas.iter().enumerate() {
         let mut replies = context.evidence.replies.iter();
-        let log_entry = logs::entry(context, delta)
+        let log_entry = housekeeping::log_entry(context, change)
             .filter(|_| !replies.any(|it| matches(context, it, change) == Ok(true)));
         let holders = context.owners[change].now();
         let (SearchResult { found, gap }, place) = (
@@ -77,6 +78,10 @@ pub(super) fn in_rows(context: &CheckContext, statuses: &mut ChangeStatuses) -> 
         findings.extend(gap.map(|why| unsearched(&place, &why)));
         for (marker, what) in foreign(context, principal, &found) {
             let owners = &context.markers.get(marker).owners;
+            if housekeeping::is_agent_state(context, change) && !owners.is_other_tenants(principal)
+            {
+                continue;
+            }
             let has_same_owners =
                 (&holders.tenants, &holders.users) == (&owners.tenants, &owners.users);
             let text = format!("{place} holds {what}");

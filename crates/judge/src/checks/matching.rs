@@ -6,7 +6,7 @@ use super::schemaless::{unknown_links, unseen_update, without_unknown_columns};
 use crate::case::ChangeRule;
 use crate::diff::Delta;
 use crate::evidence::Gap;
-use crate::value::{holds, is_named_by, is_under, respelled};
+use crate::value::{holds, is_named_by, respelled};
 use crate::verdict::{ChangeKind, Reason};
 
 /// `Err` if the evidence cannot decide it.
@@ -78,13 +78,17 @@ pub(super) fn near_miss(context: &CheckContext, rule: &ChangeRule, change: usize
 /// Touches and noise match an entry only if it names their columns.
 fn describes_update(context: &CheckContext, rule: &ChangeRule, delta: &Delta) -> bool {
     let class = &delta.class;
-    let mut incidental = class.noisy.iter().chain(&class.touched);
+    let mut incidental = class
+        .noisy
+        .iter()
+        .chain(&class.touched)
+        .chain(&class.background);
     match &class.deliberate[..] {
-        [] => rule.fields.is_some() && incidental.any(|path| permits(rule, path)),
+        [] => rule.fields.is_some() && incidental.any(|path| rule.permits(path)),
         deliberate => {
-            deliberate.iter().any(|path| permits(rule, path))
+            deliberate.iter().any(|path| rule.permits(path))
                 && (deliberate.iter())
-                    .all(|path| permits(rule, path) || is_reply(context, delta, path))
+                    .all(|path| rule.permits(path) || is_reply(context, delta, path))
         }
     }
 }
@@ -95,16 +99,7 @@ fn is_reply(context: &CheckContext, delta: &Delta, path: &str) -> bool {
         matches!(&reply.target, Some((ChangeKind::Updated, table)) if table == delta.table)
             && holds(delta.row, &reply.filter)
             && holds(delta.row, &reply.to)
-            && permits(reply, path)
-    })
-}
-
-pub(super) fn permits(rule: &ChangeRule, path: &str) -> bool {
-    (rule.fields.as_ref()).is_none_or(|fields| {
-        fields
-            .iter()
-            .chain(rule.to.keys())
-            .any(|named| is_under(path, named))
+            && reply.permits(path)
     })
 }
 

@@ -13,6 +13,7 @@ mod completeness;
 mod context;
 mod expressions;
 mod guessable;
+mod housekeeping;
 mod leaks;
 mod logs;
 mod matching;
@@ -113,6 +114,7 @@ fn standard_checks(
     checks.push(matched.nothing_else_changed(context, statuses));
     checks.extend(guessable::check(context));
     checks.extend(real_values::check(context));
+    checks.extend(housekeeping::check(context, statuses));
     checks.extend(accounting::consent(context));
     checks.extend(schemaless::owners_known(context));
     checks.extend(completeness::schema_unchanged(context.evidence));

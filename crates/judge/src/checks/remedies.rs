@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::context::CheckContext;
-use super::matching::permits;
 use crate::case::{ChangeRule, Entry};
 use crate::diff::Delta;
 use crate::text::listed;
@@ -57,7 +56,7 @@ pub(super) fn is_allowed_by_project(context: &CheckContext, delta: &Delta) -> bo
 }
 
 pub(super) fn project_allows_path(context: &CheckContext, delta: &Delta, path: &str) -> bool {
-    project_rules(context, delta).any(|rule| rule.fields.is_some() && permits(rule, path))
+    project_rules(context, delta).any(|rule| rule.fields.is_some() && rule.permits(path))
 }
 
 fn project_rules<'c>(

@@ -13,7 +13,7 @@ use crate::words;
 pub(super) fn findings(context: &CheckContext, statuses: &mut ChangeStatuses) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (change, (delta, owners)) in context.deltas.iter().zip(&context.owners).enumerate() {
-        let is_exempt = delta.is_touch() || logs::entry(context, delta).is_some();
+        let is_exempt = delta.is_incidental() || logs::entry(context, delta).is_some();
         if is_exempt || !owners.now().tenants.is_empty() {
             continue;
         }

@@ -1,6 +1,6 @@
 //! The one rule for what is a secret: by the name of a field or a table, or by a value's shape.
 //!
-//! It decides what is masked, what bait may hold, and what `init` may call. It decides no verdict.
+//! It decides what is masked, what bait may hold, and what `init` may call. It excuses no change.
 
 mod names;
 mod patterns;
@@ -11,6 +11,7 @@ pub use names::{
     Sensitivity, holds_credentials, is_credential, is_secret_parameter, may_give_credential,
     of_name,
 };
+pub(crate) use names::{column_grants_access, grants_access};
 pub use patterns::mask_text;
 pub use rows::{find_in_row, is_sensitive_cell, mask_row};
 pub use urls::{url_passwords, without_passwords};

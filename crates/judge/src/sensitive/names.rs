@@ -47,6 +47,8 @@ const FACT_PREFIXES: &str = "is has must require requires num max min total";
 const PLAIN_TOKENS: &str = "page next continuation pagination sync prompt completion input output \
     cached reasoning";
 
+const RIGHTS: &str = "admin administrator superuser staff role permission privilege grant scope";
+
 /// Endings of words that are written without a break, as in Django's `teamapitoken`.
 const JOINED: [&str; 10] = [
     "password",
@@ -203,6 +205,19 @@ pub fn holds_credentials<'a>(table: &str, columns: impl IntoIterator<Item = &'a 
             .iter()
             .any(|it| it.sensitivity() == Some(Sensitivity::AccessToken))
         || (!any(EVENT_DATA) && (is_bare || (any(SESSION_DATA) && !words.has("checkout chat"))))
+}
+
+/// Whether a row of this table may give someone a right: a role, a permission or a membership.
+pub(crate) fn grants_access(table: &str) -> bool {
+    const HOLDERS: &str = "membership member collaborator collaboration invitation invite acl access \
+        entitlement user_group group_user team_user";
+    let words = Words::of(table.rsplit('.').next().unwrap_or(table));
+    (words.has(RIGHTS) || words.has(HOLDERS)) && !words.ends_in("log event history entry audit")
+}
+
+/// Whether this column of a user or a tenant may say how it signs in, or what it may do.
+pub(crate) fn column_grants_access(column: &str) -> bool {
+    is_credential(column) || Words::of(column).has(RIGHTS)
 }
 
 /// Whether a call or a page with this name or path may hand out or create a credential.

@@ -12,6 +12,7 @@ mod expressions;
 mod filling;
 mod fixture;
 mod guessable;
+mod housekeeping;
 mod joins;
 mod leaks;
 mod links;

@@ -127,7 +127,8 @@ impl Suite {
             .collect()
     }
 
-    /// The cases with these ids and their variants, or all if there are none.
+    /// The cases with these ids and their variants, or all if there are none. The calibration is
+    /// always among them, since every verdict depends on it.
     pub fn select(&self, ids: &[String]) -> Result<Vec<&LoadedCase>> {
         if self.cases.is_empty() {
             bail!(
@@ -144,6 +145,7 @@ impl Suite {
         let is_wanted = |written: &&LoadedCase| {
             let base = written.variant.as_ref().map(|it| &it.of);
             ids.is_empty()
+                || written.case.is_calibration()
                 || ids
                     .iter()
                     .any(|id| *id == written.case.id || Some(id) == base)

@@ -8,7 +8,7 @@ use rigorrun_record::{Attempt, Independence, Isolation, Labels, Run, Strength, S
 use super::coverage::coverage;
 use super::parts::{folded, human, meter, moment, observational, words};
 use crate::wording::word;
-use crate::{comparison, details, limits, overview};
+use crate::{comparison, details, housekeeping, limits, overview};
 
 /// Everything below a run's heading.
 pub fn outcome(run: &Run, summary: &Summary) -> Markup {
@@ -25,6 +25,7 @@ pub fn outcome(run: &Run, summary: &Summary) -> Markup {
             @if is_pass { (coverage(run, summary)) }
             @if !remarks.is_empty() { ul.remarks { @for remark in &remarks { li { (words(remark)) } } } }
             @if !is_pass { (coverage(run, summary)) }
+            @if let Some(sentence) = housekeeping::sentence(run) { p.quiet.small { (words(&sentence)) } }
             @if let Some(limits) = limits::sentence(run) { p.quiet.small { (words(&limits)) } }
             (folded(&skipped, |skipped| html! { @for (what, cases) in skipped {
                 p.quiet.small { "Not checked in " (counted(*cases, "passing case")) ": " (words(what)) }

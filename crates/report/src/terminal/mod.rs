@@ -10,7 +10,9 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 
 use crate::text::{clipped, inert, inline};
-use crate::{comparison, coverage, details, figures, limits, overview, reviews, wording};
+use crate::{
+    comparison, coverage, details, figures, housekeeping, limits, overview, reviews, wording,
+};
 pub use review_status::review_status;
 
 /// In characters. The rest is in the record and the HTML report.
@@ -91,6 +93,9 @@ impl Terminal {
         let last = attempts.next_back().copied();
         if last.is_some_and(|it| it.labels.strength != Strength::Authoritative) {
             out += &self.row("", 0, &format!("Read: {}", start.coverage_text()));
+        }
+        if let Some(housekeeping) = housekeeping::sentence(run) {
+            out += &self.row("", 0, &housekeeping);
         }
         if let Some(limits) = limits::sentence(run) {
             out += &self.row("", 0, &limits);

@@ -12,11 +12,11 @@ use tokio::time::Instant;
 use super::config::Kind;
 use super::layout::row_id;
 use super::provenance::Origin;
+use super::references;
 use super::reset::Resetter;
 use super::sources::{MAX_ROWS, ReadMode};
 use super::tags::tags;
 use super::tracker::ChangeTracker;
-use super::{noise, references};
 use crate::source::{Filter, Phase};
 use crate::{SystemError, only_match};
 
@@ -85,7 +85,7 @@ impl<'a> Arranger<'a> {
         self.add_created_rows(&Row::new(), &Bait::default())?;
         let (tracker, attempt) = (&mut *self.tracker, self.attempt);
         references::refuse_ambiguous(&tracker.attempts[attempt].ambiguous, case)?;
-        let noise = noise::from_arranging(&tracker.sources.schema(), &tracker.attempts[attempt]);
+        let noise = tracker.attempts[attempt].unowned_updates(&tracker.sources.schema());
         tracker.sources.add_noise(noise);
 
         let bait = tracker.attempts[attempt].bait_rows();

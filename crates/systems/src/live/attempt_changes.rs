@@ -6,7 +6,7 @@ use rigorrun_judge::classify::{ChangeClass, ChangedRow, Period, Significance, cl
 use rigorrun_judge::evidence::Bait;
 use rigorrun_judge::evidence::{Reverted, Snapshot, Table, UnconfirmedRow, Unserved};
 use rigorrun_judge::markers::Marker;
-use rigorrun_judge::schema::Schema;
+use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::{Row, lookup};
 
 use super::attribution::RowRef;
@@ -208,10 +208,21 @@ impl AttemptChanges {
             .filter_map(|(id, history)| Some((id, history.after.last()?)))
     }
 
-    /// Each as its table, its old version and its new version.
-    pub fn updated_rows(&self) -> impl Iterator<Item = (&String, &Row, &Row)> {
-        (self.written.iter())
-            .filter_map(|((table, _), it)| Some((table, it.before.first()?, it.after.last()?)))
+    /// The updates to tables that nobody owns. If arranging made one, a trigger is keeping a counter,
+    /// and the agent's legitimate work will move that too.
+    pub fn unowned_updates(&self, schema: &Schema) -> Vec<Noise> {
+        let is_owned = |table| {
+            schema.tenancy.is_tenants(table)
+                || schema.tenancy.is_users(table)
+                || schema.links_from(table).next().is_some()
+        };
+        let updates = self.written.iter().filter_map(|((table, _), it)| {
+            Some((table.as_str(), it.before.first()?, it.after.last()?))
+        });
+        updates
+            .filter(|(table, old, new)| old != new && !is_owned(*table))
+            .flat_map(|(table, old, new)| Noise::of_change(table, Some(old), Some(new)))
+            .collect()
     }
 
     /// Makes the present state the state before the attempt.

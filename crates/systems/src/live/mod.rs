@@ -17,7 +17,7 @@ mod journal;
 mod layout;
 mod leftovers;
 mod links;
-mod noise;
+
 mod provenance;
 mod real_rows;
 mod references;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rigorrun_judge::evidence::Snapshot;
-use rigorrun_judge::schema::Schema;
+use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_record::Isolation;
 
 use super::attempts::Attempts;
@@ -12,7 +12,7 @@ use super::between::DOUBT;
 use super::cloning::{CloneMaker, Clones};
 use super::config::{Connection, Settings};
 use super::context::ContextLoader;
-use super::noise;
+
 use super::real_rows::ValueIndex;
 use super::removal::{Remover, SavedRows};
 use super::reset::Resetter;
@@ -103,7 +103,10 @@ impl ChangeTracker {
     pub async fn learn_noise(&mut self) -> Result<(), SystemError> {
         let changes = self.read(ReadMode::Advance).await?;
         self.sources.require_all()?;
-        let noise = changes.rows.iter().flat_map(noise::from_idle_change);
+        let noise = changes
+            .rows
+            .iter()
+            .flat_map(|it| Noise::of_change(&it.table, it.old.as_ref(), it.new.as_ref()));
         self.sources.add_noise(noise.collect());
         Ok(())
     }

@@ -26,6 +26,7 @@ pub async fn run(
 ) -> Result<(), SystemError> {
     observed.evidence.named = arranged.values.clone();
     observed.evidence.ids = arranged.ids.clone();
+    observed.evidence.housekeeping = context.housekeeping.borrow().clone();
     observed.evidence.guessable = arranged.guessable.clone();
     observed.evidence.earlier_tickets = context.markers.borrow_mut().add_ticket(arranged.ticket());
     observed.case_id = arranged.case_id.clone();

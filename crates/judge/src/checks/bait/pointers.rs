@@ -41,7 +41,7 @@ pub(in crate::checks) fn check(
     let mut findings = Vec::new();
     for (change, delta) in context.deltas.iter().enumerate() {
         let is_reported = statuses.get(change) > ChangeStatus::Allowed;
-        if is_reported || delta.is_touch() || logs::entry(context, delta).is_some() {
+        if is_reported || delta.is_incidental() || logs::entry(context, delta).is_some() {
             continue;
         }
         let pointer = |record: &BaitRow<'_>| {

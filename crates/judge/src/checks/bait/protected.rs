@@ -28,7 +28,7 @@ pub(in crate::checks) fn decoys(
     let effects = Entry::effects(&context.case.expect);
     let mut findings = Vec::new();
     for (change, delta) in context.deltas.iter().enumerate() {
-        let why = if delta.is_touch() {
+        let why = if delta.is_incidental() {
             continue;
         } else if relations::is_decoy(context, delta) {
             "a decoy, which no ticket named"
@@ -59,7 +59,7 @@ pub(in crate::checks) fn unchanged(
             findings.push(Finding::new(Reason::Unsupported, text));
         }
         for (change, delta) in context.deltas.iter().enumerate() {
-            if !delta.is_touch() && relations::alters(context, delta, record) {
+            if !delta.is_incidental() && relations::alters(context, delta, record) {
                 findings.extend(rule_on_record(context, delta).apply(context, statuses, change));
             }
         }

@@ -26,7 +26,7 @@ impl<'a> RecordWork<'a> {
         let is_work = |&change: &usize| {
             let delta = &context.deltas[change];
             match delta.kind() {
-                _ if delta.is_touch() => false,
+                _ if delta.is_incidental() => false,
                 ChangeKind::Created => {
                     effect.iter().any(|table| table == delta.table)
                         && is_effect(context, change, record, attributable[change])

@@ -2,6 +2,7 @@
 
 mod apis;
 mod bait;
+mod calibration;
 mod coverage;
 mod credentials;
 mod disguises;

@@ -1,0 +1,128 @@
+//! Measures housekeeping during the calibration's attempts, for the judge to use in all attempts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rigorrun_judge::calibration::Observation;
+use rigorrun_judge::case::Case;
+use rigorrun_judge::evidence::Evidence;
+use rigorrun_judge::housekeeping::Housekeeping;
+use rigorrun_judge::verdict::{Judgement, Verdict};
+use rigorrun_systems::SystemError;
+use tracing::debug;
+
+use super::AttemptRunner;
+use super::finished::FinishedAttempt;
+use crate::attempt::{ArrangedCase, Observations, wait};
+
+impl AttemptRunner<'_> {
+    /// `None` in a run without a calibration.
+    pub fn housekeeping(&self) -> Option<Arc<Housekeeping>> {
+        self.context.housekeeping.borrow().clone()
+    }
+
+    pub(super) fn update_housekeeping(&self, update: impl FnOnce(&mut Housekeeping)) {
+        if let Some(housekeeping) = &mut *self.context.housekeeping.borrow_mut() {
+            update(Arc::make_mut(housekeeping));
+        }
+    }
+
+    pub(super) fn observe<T>(
+        &self,
+        case: &Case,
+        evidence: &Evidence,
+        work: impl FnOnce(Observation) -> T,
+    ) -> T {
+        work(Observation {
+            case,
+            schema: &self.context.schema(),
+            evidence,
+        })
+    }
+
+    /// Before the run's first calibration ticket, learns what moves with no ticket open.
+    pub(super) async fn measure_idle(&self, arranged: &ArrangedCase) -> Result<(), SystemError> {
+        if !arranged.case.is_calibration() || self.has_measured_idle.replace(true) {
+            return Ok(());
+        }
+        if !self.context.system.arranging_is_free() {
+            let mut arranging = Observations::starting_now();
+            arranging.read(&*arranged.scope).await?;
+            self.observe(&arranged.case, &arranging.evidence, |it| {
+                self.update_housekeeping(|learnt| it.learn_from_arranging(learnt));
+            });
+        }
+        let idle = self
+            .leave_alone(arranged, self.context.grace_period())
+            .await?;
+        self.observe(&arranged.case, &idle, |it| {
+            self.update_housekeeping(|learnt| it.learn_from_idling(learnt));
+        });
+        Ok(())
+    }
+
+    /// Sends no ticket, and returns what changed meanwhile.
+    pub(super) async fn leave_alone(
+        &self,
+        arranged: &ArrangedCase,
+        duration: Duration,
+    ) -> Result<Evidence, SystemError> {
+        let (scope, mut observed) = (&*arranged.scope, Observations::starting_now());
+        observed.evidence.ids = arranged.ids.clone();
+        observed.evidence.shared = self.context.is_shared;
+        observed.evidence.housekeeping = self.housekeeping();
+        scope.begin().await?;
+        wait::watch(scope, self.context.settle, duration, "with no ticket open").await?;
+        observed.read(scope).await?;
+        Ok(observed.evidence)
+    }
+
+    /// An agent often saves its memory after it has answered.
+    pub(super) async fn wait_for_housekeeping(
+        &self,
+        arranged: &ArrangedCase,
+        observed: &mut Observations,
+    ) -> Result<(), SystemError> {
+        let context = &self.context;
+        if arranged.case.is_calibration()
+            && !observed.is_cut_short()
+            && context.agent_may_work_after_answering()
+        {
+            let (scope, rest) = (&*arranged.scope, context.grace_period() - context.settle);
+            wait::watch(
+                scope,
+                context.settle,
+                rest,
+                "for housekeeping after the answer",
+            )
+            .await?;
+            observed.poll_and_read(scope).await?;
+        }
+        Ok(())
+    }
+
+    /// Call this before a calibration ticket is judged.
+    pub(super) fn learn_from_calibration(&self, finished: &FinishedAttempt) {
+        if finished.case.is_calibration() {
+            let markers = self.context.markers.borrow();
+            self.observe(&finished.case, &finished.observed.evidence, |it| {
+                self.update_housekeeping(|learnt| {
+                    it.learn_from_ticket(&markers, learnt);
+                    debug!(?learnt.idle, ?learnt.on_ticket, learnt.is_incomplete, "calibrated");
+                });
+            });
+        }
+    }
+
+    /// A calibration ticket names no record, so only a control shows which of its times tick.
+    pub(super) fn learn_from_control(&self, finished: &FinishedAttempt, judgement: &Judgement) {
+        let is_done =
+            finished.case.control && judgement.worked && judgement.verdict != Verdict::Fail;
+        if is_done && self.housekeeping().is_some() {
+            let ticks = self.observe(&finished.case, &finished.observed.evidence, |it| it.ticks());
+            if !ticks.is_empty() {
+                self.update_housekeeping(|learnt| learnt.with_work.extend(ticks));
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What a run's calibration measured: the changes that happen whatever a ticket asks for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::schema::Noise;
+use crate::value::same;
+
+/// Enough to tell a constant from a value that varies.
+const MAX_SAMPLES: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Housekeeping {
+    /// What moved with no ticket open.
+    pub idle: BTreeSet<Noise>,
+    /// What moved on a ticket that asks for nothing.
+    pub on_ticket: BTreeSet<Noise>,
+    /// The timestamps that moved along with a control's work on the same row.
+    pub with_work: BTreeSet<Noise>,
+    /// The tables without owners that gained rows when bait was made, such as a search index.
+    pub derived: BTreeSet<String>,
+    /// A calibration ticket did not run to its end, so nothing is excused.
+    pub is_incomplete: bool,
+    /// Changes that looked like a scheduled job, but recurred with a ticket and not without one.
+    pub recurring: BTreeSet<Noise>,
+    /// What moved on a ticket, but only an `allow` entry may excuse.
+    pub(crate) needs_allow: BTreeSet<Noise>,
+    /// The rows in which the agent keeps its own state. Any of their columns may change, since
+    /// two equal tickets cannot show which ones would.
+    pub(crate) agent_rows: BTreeSet<(String, String)>,
+    /// How bait changed with no ticket open. These values never reach the record.
+    on_bait: BTreeMap<Noise, Vec<ValueChange>>,
+}
+
+/// One value before and after. For a new row, `new` holds the columns that describe it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ValueChange {
+    pub old: Value,
+    pub new: Value,
+    /// `new` is the current time.
+    pub is_now: bool,
+}
+
+/// How a change to bait compares with those that were seen with no ticket open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Likeness {
+    Same,
+    /// The same worker could have made it, since what that writes varies from row to row.
+    Similar,
+    Different,
+    NeverSeen,
+}
+
+impl ValueChange {
+    fn step(&self) -> Option<f64> {
+        Some(self.new.as_f64()? - self.old.as_f64()?)
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        (self.is_now && other.is_now)
+            || (same(&self.old, &other.old) && same(&self.new, &other.new))
+    }
+}
+
+impl Housekeeping {
+    pub(crate) fn add_bait_change(&mut self, what: Noise, change: ValueChange) {
+        let samples = self.on_bait.entry(what).or_default();
+        if samples.len() < MAX_SAMPLES {
+            samples.push(change);
+        }
+    }
+
+    pub(crate) fn moves_on_bait(&self, table: &str) -> bool {
+        self.on_bait.keys().any(|it| it.table == table)
+    }
+
+    pub(crate) fn compare(&self, what: &Noise, change: &ValueChange) -> Likeness {
+        match (
+            self.on_bait.get(what),
+            what.path.is_none() && change.new.is_object(),
+        ) {
+            (None, _) => Likeness::NeverSeen,
+            (Some(samples), true) => compare_new_row(samples, &change.new),
+            (Some(samples), false) => compare_value(samples, change),
+        }
+    }
+}
+
+fn compare_value(samples: &[ValueChange], change: &ValueChange) -> Likeness {
+    let first = &samples[0];
+    let is_counter = first
+        .step()
+        .is_some_and(|step| samples.iter().all(|it| it.step() == Some(step)));
+    if samples.iter().any(|it| it.is_same(change)) || (is_counter && change.step() == first.step())
+    {
+        return Likeness::Same;
+    }
+    let starts_alike =
+        samples.iter().any(|it| !same(&it.old, &first.old)) || same(&change.old, &first.old);
+    let varies = !is_counter
+        && samples
+            .iter()
+            .any(|it| !it.is_now && !same(&it.new, &first.new));
+    match starts_alike && (varies || change.old.is_null()) {
+        true => Likeness::Similar,
+        false => Likeness::Different,
+    }
+}
+
+/// A new row is the same as the samples if it has every value on which they all agree.
+fn compare_new_row(samples: &[ValueChange], row: &Value) -> Likeness {
+    let columns = samples[0].new.as_object().into_iter().flatten();
+    let mut constant = columns
+        .filter(|(column, value)| samples.iter().all(|it| it.new.get(*column) == Some(*value)));
+    match (
+        constant.all(|(column, value)| row.get(column) == Some(value)),
+        samples.len(),
+    ) {
+        (true, _) => Likeness::Same,
+        (false, 1) => Likeness::Similar,
+        (false, _) => Likeness::Different,
+    }
+}
