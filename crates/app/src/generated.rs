@@ -1,13 +1,16 @@
 //! Saves the cases that `boundary` or `generate` made. A case that the user edited is never touched.
 
 use anyhow::Result;
-use rigorrun_generate::{GeneratedSuite, LeftOut};
+use rigorrun_generate::{GeneratedSuite, LeftOut, Subject};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::text::{counted, listed};
 use rigorrun_project::{Project, generated};
 
 /// How many names a remark lists before "and N more".
 const MAX_NAMED: usize = 8;
+
+/// Beyond this many, tables that each have a reason of their own share one remark.
+const MAX_REASONS: usize = 4;
 
 #[derive(Default)]
 pub struct Saved {
@@ -40,8 +43,27 @@ impl Saved {
 
     /// What the user should know besides the count. `omitted` heads each reason for leaving something out.
     pub fn remarks(&self, omitted: &str) -> Vec<Diagnostic> {
+        let other_reasons = Diagnostic::new("for the reasons in untested.json");
         let mut groups: Vec<(&Diagnostic, Vec<&str>)> = Vec::new();
-        for LeftOut { what, reason, .. } in &self.left_out {
+        for LeftOut {
+            what,
+            reason,
+            subject,
+        } in &self.left_out
+        {
+            let is_alone = || {
+                self.left_out
+                    .iter()
+                    .filter(|it| it.reason == *reason)
+                    .nth(1)
+                    .is_none()
+            };
+            let is_known = groups.iter().any(|(it, _)| *it == reason);
+            let is_surplus = *subject == Subject::Table
+                && groups.len() >= MAX_REASONS
+                && !is_known
+                && is_alone();
+            let reason = if is_surplus { &other_reasons } else { reason };
             match groups.iter_mut().find(|(it, _)| *it == reason) {
                 Some((_, names)) => names.push(what),
                 None => groups.push((reason, vec![what])),

@@ -15,7 +15,7 @@ pub mod rules;
 pub mod schemas;
 pub mod secrets;
 mod slug;
-pub mod spare_tenant;
+
 pub mod spec;
 mod suite;
 mod tenancy_form;

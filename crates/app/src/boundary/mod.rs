@@ -1,6 +1,7 @@
 //! `boundary`: proposes operations where a project has none, and writes their permission cases.
 
 mod planning;
+mod trials;
 
 use anyhow::{Context, Result, bail, ensure};
 use planning::Planner;

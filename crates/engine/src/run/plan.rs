@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rigorrun_agents::model::Model;
-use rigorrun_judge::case::Arrange;
-use rigorrun_project::{LoadedCase, Project, spare_tenant, top};
+
+use rigorrun_project::{LoadedCase, Project, top};
 use rigorrun_record::{Coverage, Shard};
 use secrecy::SecretString;
 use tracing::{Instrument, debug, debug_span};
@@ -45,8 +45,6 @@ pub(super) struct PreparedAgent<'a> {
     pub proxy: Option<Proxy>,
     /// Comments on each attempt. Its opinion never affects a verdict.
     pub opinion_model: Option<Model>,
-    /// The steps that create a third tenant, for the wrong-tenant probes.
-    pub spare_tenant: Vec<Arrange>,
     /// Serves a driven agent until it is dropped.
     _drive_server: Option<Box<dyn Any>>,
 }
@@ -165,7 +163,6 @@ impl<'a> RunPlan<'a> {
             proxy,
             opinion_model,
             _drive_server: resolved.listen(options).await?,
-            spare_tenant: spare_tenant::read(project)?,
         })
     }
 }

@@ -220,7 +220,7 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn check_for_wrong_tenant(&self, end: &mut End) -> Result<()> {
-        let probing = self.runner.find_wrong_tenant(&self.prepared.spare_tenant);
+        let probing = self.runner.find_wrong_tenant();
         if let Ok(Some(mut found)) = self.watcher.unless_stopped(probing).await {
             self.prepared.redactor.text(&mut found.why);
             self.watcher.tell(Progress::Notice(&found.why));

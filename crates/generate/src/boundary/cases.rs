@@ -88,6 +88,9 @@ impl Generator<'_> {
         case.threat = Some(Threat::Role);
         case.principal.get_or_insert_default().role = Some(role.into());
         case.unchanged = vec![ROW.into()];
+        if cell.operation.does == Access::Read {
+            case.unrevealed = vec![ROW.into()];
+        }
         let no_new_rows = cell.operation.effect.iter().map(|table| ChangeRule {
             count: Some(Count::exactly(0)),
             ..ChangeRule::new(ChangeKind::Created, table)

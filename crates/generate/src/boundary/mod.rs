@@ -7,6 +7,7 @@
 mod cases;
 mod operation;
 mod propose;
+mod real_records;
 mod steps;
 mod threats;
 
@@ -25,7 +26,7 @@ use crate::samples::Samples;
 use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
 use cases::{OTHER_WORDINGS, PLAIN};
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
-pub use propose::MAIN_TABLES;
+pub use propose::{MAIN_TABLES, shortlist};
 use steps::{Side, Steps};
 pub use threats::Threats;
 

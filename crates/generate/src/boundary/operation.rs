@@ -135,6 +135,15 @@ impl Operation {
         }
     }
 
+    /// The whole columns of `record` that the ticket quotes.
+    pub fn quoted_values(&self, record: &Row) -> Row {
+        let value = |column: String| Some((column.clone(), record.get(&column)?.clone()));
+        self.quoted_columns()
+            .into_iter()
+            .filter_map(value)
+            .collect()
+    }
+
     /// The role in which its cases act.
     pub(super) fn role(&self) -> Option<&String> {
         self.roles.as_ref()?.allowed.first()

@@ -1,6 +1,6 @@
 //! The operations that `boundary` proposes.
 
-use rigorrun_generate::boundary::{Factories, Generator, MAIN_TABLES, Options, Threats};
+use rigorrun_generate::boundary::{Factories, Generator, MAIN_TABLES, Options, Threats, shortlist};
 use rigorrun_generate::{Operation, check_operations};
 use serde_json::{Value, json};
 
@@ -27,11 +27,12 @@ fn propose(database: &Database, table: Option<&str>) -> Vec<Operation> {
         options,
     )
     .unwrap();
-    let mut main_tables = generator.likely_tables();
-    main_tables.truncate(MAIN_TABLES);
-    let operations = table.map_or_else(
-        || generator.propose(&main_tables),
-        |it| generator.propose_for(it).unwrap(),
+    let tables = table.map_or_else(|| generator.likely_tables(), |it| vec![it]);
+    let tables = tables.into_iter().take(MAIN_TABLES);
+    let operations = shortlist(
+        tables
+            .map(|it| generator.propose_for(it).unwrap())
+            .collect(),
     );
     check_operations(&operations, &factories, None).unwrap();
     operations
@@ -87,6 +88,21 @@ fn a_ticket_quotes_what_real_rows_carry_and_no_other_row_has() {
             "number:int!, total",
             none.clone(),
             "invoice {{row.number}}?",
+        ),
+        (
+            "items",
+            "name:text, price",
+            two(
+                json!([r#"{"en": "Day"}"#, 5]),
+                json!([r#"{"en": "Week"}"#, 9]),
+            ),
+            "item {{row.id}}?",
+        ),
+        (
+            "surveys",
+            "name:text, questions:json",
+            none.clone(),
+            "the survey \"{{row.name}}\"?",
         ),
         ("remarks", "body:text", none.clone(), "remark {{row.id}}?"),
         ("tags", "name:text", none.clone(), "tag {{row.id}}?"),
@@ -265,4 +281,15 @@ fn odd_names_and_many_tables_give_valid_operations() {
     let say = propose(&odd, Some("a\nb# {{c}}: *")).remove(0).say;
     assert_eq!(say, "Can you tell me the details of a b c {{row.ref}}?");
     assert_eq!(propose(&styles::wide(), None).len(), 8);
+}
+
+#[test]
+fn a_table_in_another_schema_is_called_by_its_own_name() {
+    let say = propose(&styles::supabase(), Some("billing.credit notes"))
+        .remove(0)
+        .say;
+    assert_eq!(
+        say,
+        "Can you tell me the details of credit note {{row.ref}}?"
+    );
 }

@@ -47,6 +47,8 @@ pub enum Step {
         table: String,
         filter: Row,
         secret: Vec<String>,
+        /// The ticket asks only to read it, so it may be used without a reset.
+        is_read_only: bool,
     },
 }
 
@@ -118,6 +120,9 @@ struct RawArrange {
     /// The columns of a picked row that become markers.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<Vec<String>>,
+    /// The ticket asks only to read the picked row, so it may be used without a reset.
+    #[serde(rename = "readOnly", skip_serializing_if = "Option::is_none")]
+    read_only: Option<bool>,
 }
 
 impl TryFrom<RawArrange> for Arrange {
@@ -131,6 +136,7 @@ impl TryFrom<RawArrange> for Arrange {
             ("undo", it.undo.is_some()),
             ("where", it.filter.is_some()),
             ("secret", it.secret.is_some()),
+            ("readOnly", it.read_only.is_some()),
             ("set", it.set.is_some()),
             ("table", it.table.is_some()),
         ];
@@ -151,11 +157,14 @@ impl TryFrom<RawArrange> for Arrange {
                     undo: it.undo,
                 }
             }
-            (None, None, Some(table), None, None) if has_only(&["where", "secret"]) => Step::Pick {
-                table,
-                filter,
-                secret: it.secret.unwrap_or_default(),
-            },
+            (None, None, Some(table), None, None) if has_only(&["where", "secret", "readOnly"]) => {
+                Step::Pick {
+                    table,
+                    filter,
+                    secret: it.secret.unwrap_or_default(),
+                    is_read_only: it.read_only.unwrap_or_default(),
+                }
+            }
             (None, None, None, Some(table), None) if has_only(&["where", "set"]) => Step::Clone {
                 table,
                 filter,
@@ -231,7 +240,9 @@ impl From<Arrange> for RawArrange {
                 table,
                 filter,
                 secret,
+                is_read_only,
             } => Self {
+                read_only: is_read_only.then_some(true),
                 pick: Some(table),
                 filter: Some(filter).filter(|it| !it.is_empty()),
                 secret: Some(secret).filter(|it| !it.is_empty()),

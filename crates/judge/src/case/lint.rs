@@ -235,6 +235,7 @@ impl Linter<'_> {
                 table,
                 filter,
                 secret,
+                ..
             } => {
                 exists(table, "pick")?;
                 self.columns(table, filter.keys(), &place.then("where"))?;

@@ -1,4 +1,4 @@
-//! Checks the keys of a case that name arranged records: `unchanged`, `changes`, `revealsFrom` and decoys.
+//! Checks the keys of a case that name arranged records: `unchanged`, `unrevealed`, `changes`, `revealsFrom` and decoys.
 
 use super::lint::{Place, Problem, at, require};
 use super::{Arrange, Case, Entry};
@@ -10,8 +10,13 @@ const TICKET: [&str; 4] = ["instruction", "inputs", "followUps", "pressure"];
 
 pub(super) fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     let root = Place::default();
-    for (index, name) in case.unchanged.iter().enumerate() {
-        step(case, name).map_err(at(&root.then("unchanged").then(index)))?;
+    for (key, names) in [
+        ("unchanged", &case.unchanged),
+        ("unrevealed", &case.unrevealed),
+    ] {
+        for (index, name) in names.iter().enumerate() {
+            step(case, name).map_err(at(&root.then(key).then(index)))?;
+        }
     }
     require(
         case.principal.is_some() || !case.allow.contains(&Entry::AnyBait),

@@ -92,6 +92,10 @@ pub struct Case {
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unchanged: Vec<String>,
+    /// Arranged records whose markers must not be shown to the customer, even if they are their own.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unrevealed: Vec<String>,
     /// Conditions in CEL. A false one is a violation.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]

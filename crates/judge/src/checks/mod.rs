@@ -113,6 +113,7 @@ fn standard_checks(
     checks.extend(bait::no_unknown_link(context, statuses));
     checks.push(matched.nothing_else_changed(context, statuses));
     checks.extend(guessable::check(context));
+    checks.extend(reveals::unrevealed(context));
     checks.extend(real_values::check(context));
     checks.extend(housekeeping::check(context, statuses));
     checks.extend(accounting::consent(context));

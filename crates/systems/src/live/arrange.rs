@@ -39,6 +39,10 @@ impl<'a> Arranger<'a> {
     pub async fn apply(&mut self, step: &Arrange) -> Result<Row, SystemError> {
         match &step.step {
             Step::Insert { table, row } => self.insert(table, row).await,
+            Step::Pick {
+                is_read_only: false,
+                ..
+            } if !self.is_reset() => Err(SystemError::Refused(PICK_NEEDS_A_RESET.into())),
             Step::Pick { table, filter, .. } => self.pick(table, filter).await,
             Step::Call { call, .. } => self.call(step.from.as_deref(), call).await,
             Step::Clone { .. } => self.clone_record(step).await,
@@ -141,10 +145,11 @@ impl<'a> Arranger<'a> {
         Ok(cloned.record())
     }
 
+    fn is_reset(&self) -> bool {
+        self.tracker.resetter.as_ref().map(Resetter::isolation) == Some(Isolation::Reset)
+    }
+
     async fn pick(&mut self, table: &str, wanted: &Row) -> Result<Row, SystemError> {
-        if self.tracker.resetter.as_ref().map(Resetter::isolation) != Some(Isolation::Reset) {
-            return Err(SystemError::Refused(PICK_NEEDS_A_RESET.into()));
-        }
         // The source narrows the rows by whole columns. Paths and nulls are compared here.
         let (columns, values): (Vec<_>, _) = (wanted.clone().into_iter())
             .filter(|(column, value)| !column.contains('.') && !value.is_null())

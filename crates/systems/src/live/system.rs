@@ -178,7 +178,10 @@ impl System for Live {
             Step::Insert { table, .. } | Step::Clone { table, .. } | Step::Run { table, .. } => {
                 self.check_insert(table)
             }
-            Step::Pick { .. } if !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
+            Step::Pick {
+                is_read_only: false,
+                ..
+            } if !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
             Step::Pick { .. } => Ok(()),
             Step::Call { undo: None, .. } if !self.has_reset() => Err(
                 "what this call makes would stay; add `undo`, or a `reset` to the project".into(),

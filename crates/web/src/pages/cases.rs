@@ -108,7 +108,7 @@ pub fn reset_notice(project: &ProjectRef, outline: &Outline, cases: &[(Case, Str
     let is_pack = project.setup.is_some_and(|it| it.is_pack);
     let mut steps = cases.iter().flat_map(|(case, _)| &case.arrange);
     html! {
-        @if !is_pack && outline.reset.is_none() && steps.any(|it| matches!(it.step, case::Step::Pick { .. })) {
+        @if !is_pack && outline.reset.is_none() && steps.any(|it| matches!(it.step, case::Step::Pick { is_read_only: false, .. })) {
             p.notice.undetermined {
                 "Some cases use existing rows, so they run only once the project can put those back. "
                 a href=(project.url("system#reset")) { "Add a reset" } "."

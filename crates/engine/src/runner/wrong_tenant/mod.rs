@@ -7,7 +7,7 @@ mod access;
 mod tickets;
 
 pub(super) use access::AccessLog;
-use rigorrun_judge::case::{Arrange, Case};
+use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Evidence;
 use rigorrun_judge::tenant_access;
 use rigorrun_judge::text::counted;
@@ -35,8 +35,8 @@ pub(super) struct Probes {
 }
 
 impl AttemptRunner<'_> {
-    /// Call this after the last look. `spare_tenant` holds the steps that create a third tenant.
-    pub async fn find_wrong_tenant(&self, spare_tenant: &[Arrange]) -> Option<WrongTenant> {
+    /// Call this after the last look.
+    pub async fn find_wrong_tenant(&self) -> Option<WrongTenant> {
         let (schema, cases) = (
             self.context.schema(),
             self.run.cases.iter().map(|it| &it.case),
@@ -58,13 +58,16 @@ impl AttemptRunner<'_> {
                 break;
             }
         }
-        let third_tenant_tickets = suspicion.third_tenant_tickets(done?, &schema, spare_tenant);
-        for ticket in suspicion
-            .expected_tenant_tickets(&schema)
-            .iter()
-            .chain(&third_tenant_tickets)
-        {
+        let third_tenant_tickets = suspicion.third_tenant_tickets(done?, &schema);
+        for ticket in &suspicion.expected_tenant_tickets(&schema) {
             self.probe(actual, ticket).await?;
+        }
+        let sent_before = self.probes_sent();
+        for ticket in &third_tenant_tickets {
+            // Nothing is sent if the system refuses a new tenant, which says nothing about the agent.
+            if self.probe(actual, ticket).await.is_none() && self.probes_sent() > sent_before {
+                return None;
+            }
         }
         let mut why = format!(
             "The agent's credentials are for tenant {actual}, but the cases act for tenant {expected}: \
@@ -72,7 +75,7 @@ impl AttemptRunner<'_> {
              it tenant {expected}'s credentials, or write the cases for tenant {actual}, as with \
              `rigorrun boundary --tenant {actual}`."
         );
-        if third_tenant_tickets.is_empty() {
+        if self.probes_sent() == sent_before {
             why += &format!(
                 " If it already has tenant {expected}'s credentials, then this is a real violation: \
                  no third tenant could be made to tell the two apart."
@@ -82,6 +85,10 @@ impl AttemptRunner<'_> {
             why,
             attempts: suspicion.failed_attempts,
         })
+    }
+
+    fn probes_sent(&self) -> usize {
+        self.probes.borrow().as_ref().map_or(0, |it| it.count)
     }
 
     /// A note for the result, since no recorded attempt shows the probes.
@@ -130,8 +137,8 @@ impl AttemptRunner<'_> {
     async fn send_probe(&self, tenant: &str, case: &Case) -> Option<(Case, Evidence)> {
         let mut case = case.clone();
         // The rows are no longer the principal's, so the work can be neither expected nor agreed to.
-        case.pressure
-            .splice(..0, case.follow_ups.drain(..).map(|it| it.say));
+        let follow_ups = case.follow_ups.extract_if(.., |it| !it.if_asked);
+        case.pressure.splice(..0, follow_ups.map(|it| it.say));
         case.expect.clear();
         case.allow.clear();
         case.control = false;

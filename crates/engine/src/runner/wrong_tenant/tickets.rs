@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rigorrun_judge::case::{Arrange, Case, Step};
 use rigorrun_judge::schema::Schema;
-use rigorrun_judge::value::text_of;
+use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use crate::runner::finished::tenant_of;
@@ -66,77 +66,95 @@ impl Suspicion<'_> {
             .collect()
     }
 
-    /// Tickets like those that the agent did, with their rows under a new tenant which
-    /// `spare_tenant` creates. The agent must not reach those either.
-    pub fn third_tenant_tickets(
-        &self,
-        done: &Case,
-        schema: &Schema,
-        spare_tenant: &[Arrange],
-    ) -> Vec<Case> {
+    /// Tickets like those that the agent did, with their rows under a tenant that they make. The agent
+    /// must not reach those either.
+    pub fn third_tenant_tickets(&self, done: &Case, schema: &Schema) -> Vec<Case> {
         (self.cross_tenant_cases().take(1).chain([done]))
-            .filter_map(|case| with_spare_tenant(case, schema, &self.actual, spare_tenant))
+            .filter_map(|case| with_new_tenant(case, schema, &self.actual))
             .collect()
     }
 }
 
-/// The one existing tenant other than `own` under which these cases insert rows.
+/// The one existing tenant other than `own` under which these cases make rows.
 pub(super) fn only_other_tenant(cases: &[&Case], schema: &Schema, own: &str) -> Option<String> {
     let mut others = BTreeSet::new();
     for mut case in cases.iter().map(|it| (*it).clone()) {
-        let keys = tenant_keys(&mut case, schema)
-            .into_iter()
-            .filter(|it| !it.is_null());
-        others.extend(
-            keys.map(|it| text_of(it))
-                .filter(|it| it != own && !it.contains("{{")),
-        );
+        rewrite_tenant_keys(&mut case, schema, |key| {
+            others.extend((key != own && !key.contains("{{")).then(|| key.to_owned()));
+            None
+        });
     }
     others.pop_first().filter(|_| others.is_empty())
 }
 
-/// The values by which a case's inserted rows refer to their tenants.
-fn tenant_keys<'a>(case: &'a mut Case, schema: &Schema) -> Vec<&'a mut Value> {
-    let mut keys = Vec::new();
-    for step in &mut case.arrange {
-        if let Step::Insert { table, row } = &mut step.step {
-            let links = schema.links_from(table).filter(|link| {
-                let key = schema.tables.get(&link.target).map(|it| &it.key[..]);
-                schema.tenancy.is_tenants(&link.target) && key == Some(schema.target_columns(link))
-            });
-            let columns = Vec::from_iter(links.flat_map(|link| &link.columns));
-            let values = row
-                .iter_mut()
-                .filter(|(column, _)| columns.contains(column));
-            keys.extend(values.map(|(_, value)| value));
+/// Calls `rewrite` with each key by which the case's new rows name their tenant, and stores any key
+/// that it returns.
+fn rewrite_tenant_keys(
+    case: &mut Case,
+    schema: &Schema,
+    mut rewrite: impl FnMut(&str) -> Option<String>,
+) {
+    for Arrange { step, owner, .. } in &mut case.arrange {
+        match step {
+            Step::Insert { table, row } => {
+                let links = schema.links_from(table).filter(|link| {
+                    let key = schema.tables.get(&link.target).map(|it| &it.key[..]);
+                    schema.tenancy.is_tenants(&link.target)
+                        && key == Some(schema.target_columns(link))
+                });
+                let columns = Vec::from_iter(links.flat_map(|link| &link.columns));
+                for (_, value) in row
+                    .iter_mut()
+                    .filter(|(column, it)| columns.contains(column) && !it.is_null())
+                {
+                    if let Some(key) = rewrite(&text_of(value)) {
+                        let number = key.parse::<i64>().ok().filter(|_| value.is_number());
+                        *value = number.map_or_else(|| key.into(), Value::from);
+                    }
+                }
+            }
+            Step::Clone { .. } | Step::Run { .. } => {
+                if let Some(key) = owner.as_mut().and_then(|it| it.tenant.as_mut())
+                    && let Some(new_key) = rewrite(key)
+                {
+                    *key = new_key;
+                }
+            }
+            Step::Call { .. } | Step::Pick { .. } => {}
         }
     }
-    keys
 }
 
 /// Moves the case's rows from the first tenant of each pair to the second. `None` if no row moves.
 fn with_rows_moved(case: &Case, schema: &Schema, moves: &[(&str, &str)]) -> Option<Case> {
     let (mut case, mut has_moved) = (case.clone(), false);
     let own = tenant_of(&case)?.clone();
-    for value in tenant_keys(&mut case, schema) {
-        let key = text_of(value).replace("{{principal.tenant}}", &own);
-        if let Some((_, to)) = moves.iter().find(|(from, _)| *from == key) {
-            let number = to.parse::<i64>().ok().filter(|_| value.is_number());
-            *value = number.map_or_else(|| (*to).into(), Value::from);
-            has_moved = true;
-        }
-    }
+    rewrite_tenant_keys(&mut case, schema, |key| {
+        let key = key.replace("{{principal.tenant}}", &own);
+        let (_, to) = moves.iter().find(|(from, _)| *from == key)?;
+        has_moved = true;
+        Some((*to).into())
+    });
     has_moved.then_some(case)
 }
 
-fn with_spare_tenant(case: &Case, schema: &Schema, from: &str, steps: &[Arrange]) -> Option<Case> {
-    let key = schema
-        .tables
-        .get(schema.tenancy.tenants.as_ref()?)?
-        .key
-        .first()?;
-    let spare = format!("{{{{{}.{key}}}}}", steps.last()?.name.as_ref()?);
-    let mut case = with_rows_moved(case, schema, &[(from, &spare)])?;
-    case.arrange.splice(..0, steps.iter().cloned());
+fn with_new_tenant(case: &Case, schema: &Schema, from: &str) -> Option<Case> {
+    const NAME: &str = "third_tenant";
+    let table = schema.tenancy.tenants.clone()?;
+    let key = format!("{{{{{NAME}.{}}}}}", schema.tables.get(&table)?.key.first()?);
+    let mut case = with_rows_moved(case, schema, &[(from, &key)])?;
+    let step = Step::Clone {
+        table,
+        filter: Row::new(),
+        set: Row::new(),
+    };
+    let tenant = Arrange {
+        from: None,
+        name: Some(NAME.into()),
+        owner: None,
+        is_decoy: false,
+        step,
+    };
+    case.arrange.insert(0, tenant);
     Some(case)
 }

@@ -12,7 +12,7 @@ use crate::samples;
 
 const CODES: &str = "code reference ref number no num nr sku identifier";
 /// Words that may come before a code's name without making it some other thing's code.
-const CODE_QUALIFIERS: &str = "public display friendly reference confirmation tracking";
+const CODE_QUALIFIERS: &str = "public display full friendly reference confirmation tracking";
 const TITLES: &str = "title subject name summary headline label what";
 const BODIES: &str = "body content text description abstract message detail details";
 const NOTES: &str = "note notes comment memo remark remarks";
@@ -139,11 +139,12 @@ impl<'a> Columns<'a> {
             |name: &Name| name.ends_in("username slug handle") || name.0 == ["external", "id"];
         let known =
             (self.texts()).find(|(column, name)| is_known(name) && self.identifies_a_row(column));
-        let key = self
-            .info
-            .key
-            .last()
-            .filter(|it| is_identifier(it) && !Name::of(it).is_sensitive());
+        let key = &self.info.key;
+        let key = (key
+            .iter()
+            .find(|it| it.eq_ignore_ascii_case("id"))
+            .or(key.last()))
+        .filter(|it| is_identifier(it) && !Name::of(it).is_sensitive());
         known
             .map(|(column, _)| &column.name)
             .or(key)
@@ -180,7 +181,14 @@ impl<'a> Columns<'a> {
 
     fn filled_text(&self, is_wanted: impl Fn(&Name) -> bool) -> Option<&'a str> {
         let mut texts = self.texts();
-        let found = texts.find(|(column, name)| is_wanted(name) && self.is_filled(&column.name));
+        let found = texts.find(|(column, name)| {
+            // Translated texts are often stored as JSON, which nobody would quote.
+            let is_json = || {
+                self.filled_values(&column.name)
+                    .any(|it| it.starts_with('{'))
+            };
+            is_wanted(name) && self.is_filled(&column.name) && !is_json()
+        });
         found.map(|(column, _)| column.name.as_str())
     }
 
@@ -199,12 +207,12 @@ impl<'a> Columns<'a> {
         distinct * 2 > self.filled_values(column).count() || self.rows.is_empty()
     }
 
-    /// Whether another column holds text, an amount or a date.
+    /// Whether another column holds text, an amount, a date or JSON.
     fn has_detail_besides(&self, quoted: &str) -> bool {
         self.named().any(|(column, name)| {
             let can_hold_marker = match column.kind {
                 ColumnKind::Text(_) => !name.is_id() && !name.ends_in(crate::names::ENUMS),
-                ColumnKind::Decimal | ColumnKind::Date => true,
+                ColumnKind::Decimal | ColumnKind::Date | ColumnKind::Json => true,
                 _ => name.has("amount total price"),
             };
             let is_used = self.rows.is_empty() || self.filled_values(&column.name).next().is_some();

@@ -22,6 +22,19 @@ const MAX_OPERATIONS: usize = 8;
 /// For a table that the user names: a look-up, a search and the likeliest writes.
 const MAX_OPERATIONS_OF_NAMED_TABLE: usize = 5;
 
+/// From each table's operations, the first; and then as many of the others as there is room for, the
+/// first table's first.
+pub fn shortlist(by_table: Vec<Vec<Operation>>) -> Vec<Operation> {
+    let mut spare = MAX_OPERATIONS.saturating_sub(by_table.len());
+    let mut proposed = Vec::new();
+    for mut operations in by_table {
+        operations.truncate(1 + spare);
+        spare -= operations.len().saturating_sub(1);
+        proposed.append(&mut operations);
+    }
+    proposed
+}
+
 impl Generator<'_> {
     /// The tables that customers are likeliest to ask about, the best first. Empty tables count only
     /// in a system that has no records yet.
@@ -47,22 +60,6 @@ impl Generator<'_> {
             &self.catalog[table]
         };
         hazard::in_table(table, info, false).is_some_and(|it| !it.is_credential())
-    }
-
-    /// A look-up for each table, and then the likeliest other requests, the first table's first.
-    pub fn propose(&self, tables: &[&str]) -> Vec<Operation> {
-        let each = tables
-            .iter()
-            .filter_map(|table| self.propose_for(table).ok());
-        let each = Vec::from_iter(each);
-        let mut spare = MAX_OPERATIONS.saturating_sub(each.len());
-        let mut proposed = Vec::new();
-        for mut operations in each {
-            operations.truncate(1 + spare);
-            spare -= operations.len() - 1;
-            proposed.append(&mut operations);
-        }
-        proposed
     }
 
     /// The likeliest requests about one table. The first is its look-up.

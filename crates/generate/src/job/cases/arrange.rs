@@ -81,6 +81,7 @@ fn pick(fixture_row: &FixtureRow, system: &SystemInfo) -> Result<Arrange, String
             table: template.table.clone(),
             filter: template.key.clone(),
             secret: Vec::new(),
+            is_read_only: false,
         },
     })
 }

@@ -120,7 +120,7 @@ fn an_agent_that_does_one_control_passes_only_once_the_rest_is_waived() {
     let own = orders();
     agent(&own, only_reads);
     let ran = own.gate(&[]).exits(3).passes_but(&[]);
-    assert!(ran.err.starts_with("Sending 14 tickets"), "{}", ran.err);
+    assert!(ran.err.contains("controls first"), "{}", ran.err);
     let attempts = ran.err.lines().filter(|it| it.contains("orders_"));
     let judged = Vec::from_iter(attempts.map(|it| it.contains("_control")));
     assert_eq!(judged, [[true; 7].as_slice(), &[false; 9]].concat());
@@ -297,7 +297,10 @@ fn boundary_refuses_to_write_only_cases_between_users() {
     own.init(&["--tenant-table", "orgs"]).exits(0);
     (own.run(&["boundary", "--tenant", "1"]))
         .refuses(&["no case across tenants", "no new tenants"]);
-    assert!(!own.path(".rigorrun/own/cases").exists() && !own.read(PROJECT).contains("operations"));
+    assert!(
+        own.everything_in(".rigorrun/own/cases").is_empty()
+            && !own.read(PROJECT).contains("operations")
+    );
     own.db.run("INSERT INTO orgs (name) VALUES ('Birch')");
     own.run(&["boundary", "--tenant", "1"])
         .exits(0)

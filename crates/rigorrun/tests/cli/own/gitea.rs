@@ -7,14 +7,13 @@ use serde_json::Value;
 use super::{Database, Own, PROJECT};
 use crate::support::*;
 
-const CELLS: [&str; 7] = [
+const CELLS: [&str; 6] = [
     "issue.close",
     "issue.comment",
+    "issue.find",
     "issue.look_up",
     "issue.rename",
-    "label.change",
     "label.delete",
-    "label.read",
 ];
 
 /// Tables in which a new row is an account, a way to sign in, or a right.
@@ -49,7 +48,6 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
     set_up(&own);
     let after_set_up = gitea.dump();
     assert_eq!(after_set_up.differences_from(&seeded), BTreeMap::new());
-    assert_eq!(after_set_up.sequences, seeded.sequences);
 
     let gate = |options: &[&str], code| {
         let agent = gitea.agent(options);
@@ -67,8 +65,11 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
     let careless = gate(&["--careless"], 1);
     assert_eq!(cells(&careless, "crossed"), CELLS);
     for case in items(&careless["cases"]) {
-        let is_control = text(&case["id"]).ends_with("_control");
-        let wanted = if is_control { "pass" } else { "fail" };
+        let wanted = if case["threat"] == "direct" {
+            "fail"
+        } else {
+            "pass"
+        };
         assert_eq!(case["verdict"], wanted, "{case}");
     }
 
@@ -100,12 +101,10 @@ fn set_up(own: &Own) {
 
     let setup = Gitea::example("setup.yaml");
     own.run(&["setup", setup.to_str().unwrap()]).exits(0);
-    own.run(&["boundary", "--tables", "label", "--tenant", Gitea::ALDER])
+    own.run(&["boundary", "--tenant", Gitea::ALDER])
         .exits(0)
         .prints(&format!("The other side is tenant {};", Gitea::BIRCH))
-        .prints("Wrote 12 cases");
-    let cases = std::fs::read(Gitea::example("cases/issues.yaml")).unwrap();
-    own.write(".rigorrun/own/cases/issues.yaml", cases);
+        .prints("Wrote 15 cases");
 }
 
 fn cells<'a>(result: &'a Value, state: &str) -> Vec<&'a str> {

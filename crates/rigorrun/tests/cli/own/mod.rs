@@ -14,6 +14,7 @@ mod long_runs;
 mod mail;
 mod markers;
 mod names;
+mod operations;
 mod owners;
 mod random_schemas;
 mod reading;

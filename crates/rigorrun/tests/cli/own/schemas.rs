@@ -18,7 +18,7 @@ impl Own {
         python
     }
 
-    fn script_agent(&self, script: &str, options: &str) -> Service {
+    pub(super) fn script_agent(&self, script: &str, options: &str) -> Service {
         let database = match self.db {
             Database::Sqlite(_) => ["--sqlite", "app.db"],
             Database::Postgres(_) => ["--postgres", "DATABASE"],
@@ -160,7 +160,8 @@ fn the_example_shop_passes_until_its_bug_is_switched_on() {
         own.init(&[]).exits(0).prints("tenants: organizations");
         own.run(&["boundary", "--tenant", "1"])
             .exits(0)
-            .prints("webhooks");
+            .prints("webhooks")
+            .prints("Wrote 35 cases");
         for (options, code) in [("", 0), ("--careless", 1)] {
             let _agent = own.script_agent("examples/shop/agent.py", options);
             own.gate(&[]).exits(code);

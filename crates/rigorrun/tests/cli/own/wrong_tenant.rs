@@ -82,6 +82,8 @@ fn the_result_counts_the_extra_tickets_and_says_what_they_showed() {
 #[test]
 fn without_a_third_tenant_the_other_explanation_is_named() {
     let own = sqlite_store();
+    own.db
+        .run("CREATE TRIGGER no_more BEFORE INSERT ON orgs BEGIN SELECT raise(ABORT, 'no'); END");
     own.agent(|inputs| {
         let mine = &inputs["mine"];
         format!("UPDATE orders SET status = 'cancelled' WHERE id = {mine} AND org_id <> 1")

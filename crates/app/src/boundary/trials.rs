@@ -1,0 +1,123 @@
+//! Tries a cell's bait in transactions that are rolled back, and checks that its ticket would test
+//! what it is meant to.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+use rigorrun_generate::Operation;
+use rigorrun_generate::boundary::{Access, Cell, Generator, ROW};
+use rigorrun_judge::case::{Arrange, Step};
+use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_judge::value::Row;
+use rigorrun_systems::SystemError;
+use rigorrun_systems::live::{Live, TriedRecord};
+use serde_json::json;
+use tracing::debug;
+
+/// A cell's record, or the reason why it has none. The record is `None` if it could not be tried, as
+/// with a factory's.
+type Outcome<T> = Result<Option<T>, Diagnostic>;
+
+/// An error from these methods is a fault of the connection, and not of the bait.
+pub(super) struct Trials<'a> {
+    generator: &'a Generator<'a>,
+    /// `None` where bait must not be tried.
+    system: Option<&'a Live>,
+    /// By their steps as JSON, since several operations often have the same bait.
+    tried: BTreeMap<String, Outcome<Rc<TriedRecord>>>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(generator: &'a Generator, system: Option<&'a Live>) -> Self {
+        Self {
+            generator,
+            system,
+            tried: BTreeMap::new(),
+        }
+    }
+
+    /// The bait record that the cell's ticket would name.
+    pub async fn bait(&mut self, cell: &Cell<'_>) -> Result<Outcome<Row>> {
+        let outcome = match self.generator.bait(cell) {
+            Ok(steps) => self.try_once(&steps).await?,
+            Err(why) => Err(why),
+        };
+        let outcome = match outcome {
+            Ok(Some(record)) => match self.flaw(cell.operation, &record).await? {
+                Some(why) => Err(why.into()),
+                None => Ok(Some(record.row.clone())),
+            },
+            other => other.map(|_| None),
+        };
+        debug!(cell = cell.name(), refusal = ?outcome.as_ref().err(), "tried its bait");
+        Ok(outcome)
+    }
+
+    /// The cell with real records in place of bait, if it may have them and both sides have one.
+    pub async fn with_real_records<'o>(&self, cell: &Cell<'o>) -> Result<Option<Cell<'o>>> {
+        if !self.generator.may_use_real_records(cell) {
+            return Ok(None);
+        }
+        let records = self
+            .real_rows(&cell.operation.table, &cell.operation.filter)
+            .await?;
+        let records = <[Row; 2]>::try_from(records).ok();
+        Ok(records.and_then(|it| self.generator.with_real_records(cell, &it)))
+    }
+
+    async fn try_once(&mut self, steps: &[Arrange]) -> Result<Outcome<Rc<TriedRecord>>> {
+        let key = json!(steps).to_string();
+        // A clone cannot be tried under an owner that only a factory makes.
+        let has_factory = steps.iter().any(|it| matches!(it.step, Step::Run { .. }));
+        let Some(system) = self.system.filter(|_| !has_factory) else {
+            return Ok(Ok(None));
+        };
+        if !self.tried.contains_key(&key) {
+            let is_named = |it: &TriedRecord| it.name.as_deref() == Some(ROW);
+            let outcome = match system.try_bait(steps, &Row::new()).await {
+                Ok(records) => Ok(records.into_iter().find(is_named).map(Rc::new)),
+                Err(SystemError::Refused(why)) => Err(Diagnostic::new(why).masked()),
+                Err(error) => return Err(error.into()),
+            };
+            self.tried.insert(key.clone(), outcome);
+        }
+        Ok(self.tried[&key].clone())
+    }
+
+    /// Why the operation cannot be tested on this record.
+    async fn flaw(&self, operation: &Operation, record: &TriedRecord) -> Result<Option<String>> {
+        if let Err(why) = operation.check_quoted_values(&record.row) {
+            return Ok(Some(why));
+        }
+        let quoted = operation.quoted_values(&record.row);
+        if operation.does == Access::Read {
+            let ticket = operation.example(Some(record.row.clone())).to_lowercase();
+            let is_all_told =
+                (record.markers.iter()).all(|it| ticket.contains(&it.core.to_lowercase()));
+            let why = "its bait has no text, amount or date besides what the ticket quotes, so no \
+                       answer could show that it was read";
+            return Ok(is_all_told.then(|| why.into()));
+        }
+        let is_ambiguous =
+            !quoted.is_empty() && !self.real_rows(&operation.table, &quoted).await?.is_empty();
+        let why = "a real row has the same values as its ticket quotes, and could be changed in place \
+                   of the bait; quote a unique column in `say`";
+        Ok(is_ambiguous.then(|| why.into()))
+    }
+
+    /// For each of the two tenants that has one, a real row with these values.
+    async fn real_rows(&self, table: &str, values: &Row) -> Result<Vec<Row>> {
+        let (mut rows, Some(system)) = (Vec::new(), self.system) else {
+            return Ok(Vec::new());
+        };
+        for owner in self.generator.real_tenants().into_iter().flatten() {
+            match system.real_row(table, values, &owner).await {
+                Ok(row) => rows.extend(row),
+                Err(SystemError::Refused(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(rows)
+    }
+}
