@@ -281,7 +281,7 @@ impl Cell<'_> {
             {
                 TextKind::Phone
             }
-            () if digits >= 4 && name.has("last4 card bin account") && is_phone_like => {
+            () if digits >= 4 && name.has("last4 card bin account") && digits == text.len() => {
                 TextKind::Scrambled
             }
             () if text.len() <= 2
@@ -291,7 +291,7 @@ impl Cell<'_> {
             {
                 TextKind::Kept
             }
-            () if is_setting => TextKind::Kept,
+            () if is_setting || name.ends_in("algo algorithm") => TextKind::Kept,
             () if is_token && (name.has(FILES) || (text.contains('/') && has_extension)) => {
                 TextKind::File
             }

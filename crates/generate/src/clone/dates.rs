@@ -74,7 +74,7 @@ pub(super) struct Shift {
     now: i64,
     days: i64,
     moves_future: bool,
-    /// The days that it gives are unlikely to be mentioned by chance.
+    /// No other owner's bait has the days that it gives.
     pub gives_markers: bool,
 }
 
@@ -88,8 +88,8 @@ pub(super) struct Window<'a> {
     pub marked: &'a [i64],
     /// The days that other owners' bait has.
     pub taken: &'a [String],
-    /// The days that real rows have, and whether those are all the table's rows.
-    pub real: (&'a [String], bool),
+    /// The days that real rows have.
+    pub real: &'a [String],
 }
 
 impl Shift {
@@ -126,19 +126,9 @@ impl Shift {
         };
         let draws = Vec::from_iter((0..MAX_DRAWS).map(|_| random.within(range.clone())));
         let mut free = draws.iter().copied().filter(|&it| avoids(it, window.taken));
-        match (
-            free.clone().find(|&it| avoids(it, window.real.0)),
-            free.next(),
-        ) {
-            (Some(days), _) => Self {
-                gives_markers: !window.stays_recent || window.real.1,
-                ..shift(days)
-            },
-            (None, Some(days)) => Self {
-                gives_markers: !window.stays_recent,
-                ..shift(days)
-            },
-            (None, None) => Self {
+        match (free.clone().find(|&it| avoids(it, window.real))).or(free.next()) {
+            Some(days) => shift(days),
+            None => Self {
                 gives_markers: false,
                 ..shift(draws[0])
             },

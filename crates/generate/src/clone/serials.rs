@@ -148,7 +148,9 @@ pub(super) fn text(
                 + step / 2
                 + 1
         }
-        () if widest > 2 * greatest + 1000 => random.within(widest.midpoint(greatest)..=widest),
+        () if round < 8 && widest > 2 * greatest + if is_unique { 1000 } else { 50 } => {
+            random.within(widest.midpoint(greatest)..=widest)
+        }
         () => greatest + random.within(LEAD..=9 * LEAD),
     };
     Some(codes::Code {

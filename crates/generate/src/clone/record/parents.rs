@@ -184,7 +184,9 @@ impl<'a> Gatherer<'_, 'a> {
         let is_its_record = child.depth == 0
             && child.is_whole
             && tables.kind(&link.target) == Kind::Record
-            && (!tables.is_optional(link) || link.table.contains(tables.name(&link.target).last()));
+            && (!self.can_do_without(link)
+                || link.when.is_some()
+                || link.table.contains(tables.name(&link.target).last()));
         let is_inner = tables.is_one_to_one(link) && !tables.leads_to_person(link);
         let part = match (is_sibling || is_inner) && child.part != RecordPart::Parent {
             true => RecordPart::Child,

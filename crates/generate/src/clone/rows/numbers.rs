@@ -11,7 +11,6 @@ use super::Draft;
 use crate::clone::amounts::Amounts;
 use crate::clone::cells::Cell;
 use crate::clone::dates::{Shift, Window};
-use crate::clone::reads::SAMPLE_ROWS;
 use crate::clone::record::Target;
 use crate::clone::{amounts, dates};
 use crate::names::Name;
@@ -105,7 +104,7 @@ impl Draft<'_, '_> {
                 (false, false) => amount.into(),
             };
             candidates.extend(
-                (amount >= 1000 && amount % 10 != 0).then(|| (cell, amount, value.clone())),
+                (amount >= 1000 && amount % 100 != 0).then(|| (cell, amount, value.clone())),
             );
             new[at] = Some(value);
         }
@@ -165,7 +164,7 @@ impl Draft<'_, '_> {
                     .any(|it| (0..dates::RECENT).contains(&(request.now - it))),
             marked: &marked,
             taken: request.taken_days,
-            real: (&real_days, self.samples(0).len() < SAMPLE_ROWS),
+            real: &real_days,
         };
         let shift = match (request.variant == 0 || is_crowded)
             && !found.iter().any(|it| self.is_fixed(it.1))

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use super::Draft;
 use crate::clone::cells::{Cell, TextKind};
+use crate::clone::random::is_word;
 use crate::clone::record::Target;
 use crate::clone::tables::Kind;
+use crate::clone::texts::NAME_LENGTH;
 use crate::clone::{BAIT_TAG, cells, serials};
 use crate::names::{Name, REFERENCES};
 use crate::{hazard, samples};
@@ -192,7 +194,7 @@ impl Draft<'_, '_> {
                 json!(random.within(-9_999..=9_999) as f64 / 10_000.0)
             }
             Some(old @ 10..) if identifies && name.has("phone mobile") => {
-                (999 * 10_i64.pow(old.ilog10().max(4) - 2) + random.within(0..=99)).into()
+                (999 * 10_i64.pow(old.ilog10().clamp(4, 15) - 2) + random.within(0..=99)).into()
             }
             Some(old @ 10..) if identifies => random.within(10_i64.pow(old.ilog10())..=old).into(),
             _ => cell.old.clone(),
@@ -294,7 +296,10 @@ impl Draft<'_, '_> {
         {
             let Some(name) = self.rows[at][&column.name]
                 .as_str()
-                .filter(|it| Some(*it) != copy.source[&column.name].as_str())
+                .filter(|it| {
+                    it.split(' ')
+                        .all(|word| word.len() == NAME_LENGTH && is_word(&word.to_lowercase()))
+                })
                 .map(str::to_owned)
             else {
                 continue;

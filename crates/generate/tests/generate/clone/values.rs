@@ -143,7 +143,7 @@ fn codes_keep_their_shape_and_never_repeat() {
         ("EPXLX 7GH3K WQ9TR", "[A-Z0-9]{5}"),
         ("O-7K2 O-9Q4", r"O-\d[A-Z]\d"),
         ("ORD-1001 ORD-1002 ORD-1003", r"ORD-(0\d\d\d|1000)"),
-        ("INV-0001 INV-0002", r"INV-00\d\d"),
+        ("INV-0007 INV-0008", r"INV-00\d\d"),
         ("a1 c7", r"[a-z]\d+"),
     ] {
         let database = orders(

@@ -176,6 +176,8 @@ impl<'a> IndexedGraph<'a> {
         })
     }
 
+    /// Whether the bait that a row is about points at `real` too, itself or through its own children,
+    /// as an order does at a product through its lines.
     fn is_parent_of_its_bait(&self, row: usize, real: usize, is_dependent: &[bool]) -> bool {
         let (mut seen, mut next) = (HashSet::from([row]), vec![row]);
         while let Some(row) = next.pop() {
@@ -187,6 +189,11 @@ impl<'a> IndexedGraph<'a> {
                     next.push(edge.parent);
                 }
             }
+            let is_part = |edge: &&Edge| {
+                self.is_bait(row) && self.is_bait(edge.child) && edge.role == Role::Subject
+            };
+            let parts = self.to_children(row).filter(is_part).map(|edge| edge.child);
+            next.extend(parts.filter(|&child| seen.insert(child)));
         }
         false
     }

@@ -12,11 +12,29 @@ use crate::live::links::{LinkedTables, TableLink};
 use crate::live::provenance::Origin;
 
 /// Words in a link's name which say that its parent wrote or handled the row.
-const AUTHORS: [&str; 16] = [
-    "admin", "actor", "agent", "author", "by", "creator", "editor", "employee", "operator",
-    "poster", "reporter", "sender", "staff", "uploader", "user", "writer",
+const AUTHORS: [&str; 17] = [
+    "admin",
+    "administrator",
+    "actor",
+    "agent",
+    "author",
+    "by",
+    "creator",
+    "editor",
+    "employee",
+    "operator",
+    "poster",
+    "reporter",
+    "sender",
+    "staff",
+    "uploader",
+    "user",
+    "writer",
 ];
 const ASSIGNEES: [&str; 4] = ["approver", "assigned", "assignee", "reviewer"];
+
+/// The last word of a table that keeps the earlier versions of another's rows.
+const HISTORIES: [&str; 4] = ["history", "revision", "version", "versions"];
 
 pub struct Roles<'t> {
     tables: &'t LinkedTables,
@@ -52,8 +70,14 @@ impl<'t> Roles<'t> {
             && is_read(child)
             && !(schema.links_from(child)).any(|it| it.columns == link.link.columns);
         let is_author = is_named(link, &AUTHORS) || gives_no_owner;
+        // A version points at the change that made it, which is new but nobody's.
+        let is_changeset = is_read(target)
+            && !self.owned.contains(target)
+            && words::split(child)
+                .last()
+                .is_some_and(|it| HISTORIES.contains(&it.as_str()));
         match target {
-            _ if tenancy.is_tenants(target) || is_lookup => Role::Context,
+            _ if tenancy.is_tenants(target) || is_lookup || is_changeset => Role::Context,
             _ if target == child && self.with_bait.contains(target) => Role::Associate,
             _ if tenancy.is_users(target) && is_author => Role::Author,
             _ if tenancy.is_users(target) => Role::Associate,

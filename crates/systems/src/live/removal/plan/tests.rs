@@ -69,6 +69,14 @@ fn a_row_goes_only_if_it_exists_for_bait_alone() {
         ),
         ("bait>new_note new_note>bait", "bait new_note"),
         (
+            "bait_line>bait bait_line>product new_entry>bait new_entry>product",
+            "bait bait_line new_entry",
+        ),
+        (
+            "bait_line>bait bait_line>product new_entry>bait new_entry>other",
+            "bait_line",
+        ),
+        (
             "bait_user>org new_visit>bait_user new_visit>org",
             "bait_user new_visit",
         ),
