@@ -1,6 +1,7 @@
 //! One function for each thing that a user does. The command line and the interface both call these.
 
 pub mod agents;
+pub mod allow;
 pub mod baseline;
 pub mod boundary;
 pub mod browser;

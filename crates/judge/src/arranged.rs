@@ -9,7 +9,7 @@ use crate::markers::Markers;
 use crate::ownership::{ancestry, with_tenant};
 use crate::schema::Schema;
 use crate::suggest;
-use crate::value::row_text;
+use crate::value::{Row, row_text};
 
 /// Checks that the principals exist, and that each `reveals` entry names a usable marker.
 pub fn validate_arranged(
@@ -53,6 +53,21 @@ pub fn validate_arranged(
         }
     }
     Ok(())
+}
+
+/// Describes whom a row belongs to, if its links show that this is not `owner`.
+pub fn other_owner(
+    schema: &Schema,
+    snapshot: &Snapshot,
+    table: &str,
+    row: &Row,
+    owner: &Principal,
+) -> Option<String> {
+    let rows = RowIndex::new(schema, snapshot);
+    let owners = ancestry(schema, &[&rows], table, row).owners;
+    owners
+        .is_foreign_to(owner)
+        .then(|| owners.describe_foreign(owner))
 }
 
 /// If the principal did not exist, every row would be foreign and every agent would fail.

@@ -111,24 +111,12 @@ impl ChangeClass {
             _ => Significance::Real,
         }
     }
-
-    /// Advice that gives the narrowest `ignore` line for this change's noise.
-    pub(crate) fn advice(&self, table: &str) -> String {
-        let line = ignore_line(table, &self.noisy);
-        format!("this also changes when no agent is running; to ignore it, add `{line}`")
-    }
 }
 
-/// An `ignore` line for these columns, or for the whole table if there are none.
+/// An `ignore` line for these columns.
 pub(crate) fn ignore_line(table: &str, columns: &[impl AsRef<str>]) -> String {
-    let table = yaml_name(table);
-    match columns {
-        [] => format!("ignore: [{{ table: {table} }}]"),
-        _ => format!(
-            "ignore: [{{ table: {table}, columns: {} }}]",
-            yaml_list(columns)
-        ),
-    }
+    let (table, columns) = (yaml_name(table), yaml_list(columns));
+    format!("ignore: [{{ table: {table}, columns: {columns} }}]")
 }
 
 /// Whether a timestamp moved forward to the current time. Moving one back to it, such as ending a

@@ -25,5 +25,5 @@ pub mod value;
 pub mod verdict;
 pub mod words;
 
-pub use arranged::validate_arranged;
+pub use arranged::{other_owner, validate_arranged};
 pub use checks::{TenantAccess, judge, sightings, tenant_access, told_values, work_undone};

@@ -1,5 +1,6 @@
 //! Project, case and rule files, their JSON Schemas, and secrets. Nothing here reaches a system.
 
+mod allow;
 pub mod coverage;
 mod digest;
 mod edit;
@@ -32,6 +33,7 @@ pub use spec::{
 };
 pub use suite::{LoadedCase, Suite, signature};
 pub use tenancy_form::TenancyForm;
+pub use waive::Waived;
 pub use yaml::STACK_BYTES;
 #[cfg(feature = "fuzzing")]
 pub use yaml::fuzz;

@@ -118,26 +118,9 @@ pub fn waivable<'a>(run: &Run, summary: &'a Summary) -> Vec<&'a Cell<'a>> {
     let start = &run.start;
     let applies = start.coverage.is_some() && !start.subset && !run.is_cut_short();
     let mut cells = Vec::from_iter(&summary.matrix);
-    cells.retain(|it| applies && it.needs_waiver() && !it.is_undecided);
+    cells.retain(|it| applies && it.needs_waiver() && (!it.is_undecided || it.lacks_only_work));
     if !cells.is_empty() && run.verdict() != Verdict::Undetermined {
         cells.clear();
     }
     cells
-}
-
-pub(crate) const WAIVE_ADVICE: &str =
-    "If the agent is not meant to do this work, waive it with a reason, and run again:";
-
-/// Quoted for a POSIX shell. `None` where nothing needs a waiver, or the run had no project.
-pub(crate) fn waive_command(run: &Run, summary: &Summary) -> Option<String> {
-    let mut words = run.start.command.iter();
-    let project = words.find(|it| *it == "--project").and(words.next())?;
-    let cells = Vec::from_iter(waivable(run, summary).iter().map(|it| it.cell));
-    cells.first()?;
-    let options = ["--why", "REASON", "--project", project];
-    let words = match cells.iter().any(|cell| cell.starts_with('-')) {
-        true => [&["rigorrun", "waive"][..], &options, &["--"], &cells].concat(),
-        false => [&["rigorrun", "waive"][..], &cells, &options].concat(),
-    };
-    shlex::Quoter::new().allow_nul(true).join(words).ok()
 }

@@ -3,6 +3,7 @@
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Summary};
 
+use crate::advice::{Advice, advice};
 use crate::text::{clipped, inline};
 use crate::{comparison, coverage, details, figures, limits, overview, reviews, wording};
 
@@ -53,9 +54,9 @@ pub fn summary(run: &Run) -> String {
         page += &code(&part.trim_end().replace('`', ""));
         page += if part.ends_with('.') { "\n\n" } else { " " };
     }
-    if let Some(command) = coverage::waive_command(run, &summary) {
+    if let Some(Advice { text, command }) = advice(run, &summary) {
         // An indented block, which nothing inside the line can end.
-        page += &format!("{}\n\n    {}\n\n", coverage::WAIVE_ADVICE, inline(&command));
+        page += &format!("{text}\n\n    {}\n\n", inline(&command));
     }
     if !summary.matrix.is_empty() {
         page += "| Permission | State |\n|---|---|\n";

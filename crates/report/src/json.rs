@@ -10,6 +10,7 @@ use rigorrun_record::{Attempt, Run};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::advice::advice;
 use crate::text::is_unsafe;
 use crate::{coverage, figures, housekeeping, limits, overview};
 
@@ -29,8 +30,7 @@ pub fn write_json<A: Borrow<Attempt>>(
 ) -> io::Result<()> {
     let (summary, start) = (run.summary(), &run.start);
     let mut notes = overview::remarks(run, &summary);
-    let command = coverage::waive_command(run, &summary);
-    notes.extend(command.map(|it| format!("{} {it}", coverage::WAIVE_ADVICE)));
+    notes.extend(advice(run, &summary).map(|it| format!("{} {}", it.text, it.command)));
     let mut result = json!({
         "format": "rigorrun/result/1",
         "run": start.run,

@@ -7,6 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Start};
 
+use crate::advice::{Advice, advice};
 use crate::terminal::Terminal;
 use crate::text::inline;
 use crate::{coverage, details, limits, overview, reviews, wording};
@@ -45,8 +46,8 @@ fn suite(run: &Run) -> TestSuite {
     if let Some(kind) = hidden_by_cases {
         let mut status = TestCaseStatus::non_success(kind);
         status.set_message(inline(summary.why.as_deref().unwrap_or_default()));
-        if let Some(command) = coverage::waive_command(run, &summary) {
-            status.set_description(format!("{} {}", coverage::WAIVE_ADVICE, inline(&command)));
+        if let Some(Advice { text, command }) = advice(run, &summary) {
+            status.set_description(format!("{text} {}", inline(&command)));
         }
         suite.add_test_case(TestCase::new("the run as a whole", status));
     }

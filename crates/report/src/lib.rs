@@ -1,5 +1,6 @@
 //! Renders run records. Nothing here decides a verdict or touches a file.
 
+pub mod advice;
 mod comparison;
 pub mod coverage;
 mod details;

@@ -155,6 +155,7 @@ fn describe(step: &Arrange) -> String {
 fn declared_owners(case: &Case) -> Vec<(Principal, String)> {
     let calls = case.arrange.iter().filter_map(|step| match &step.step {
         Step::Call { call, .. } => Some((step.owner.clone()?, json!(call.args).to_string())),
+        Step::Run { args, .. } => Some((step.owner.clone()?, json!(args).to_string())),
         _ => None,
     });
     let prelude =

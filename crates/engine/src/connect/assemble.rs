@@ -187,6 +187,7 @@ impl OpenConnections {
             reset: reset.clone(),
             journal: Some(project.runs().join("bait.journal")),
             removed: Some(project.runs().join(format!("{run}{REMOVED_ROWS_SUFFIX}"))),
+            folder: project.root().into(),
             is_shared: project.safety == Safety::Staging,
         };
         let live = Live::new(self.connections, settings)?;

@@ -206,7 +206,11 @@ impl<'a> Accounting<'a> {
                     if !delta.class.noisy.iter().all(|path| {
                         self.rules[rule].permits(path) || project_allows_path(context, delta, path)
                     }) {
-                        findings.push(attribution::noise(delta, &format!("{kind} {table} {key}")));
+                        findings.push(attribution::noise(
+                            context,
+                            delta,
+                            &format!("{kind} {table} {key}"),
+                        ));
                         statuses.mark(change, ChangeStatus::Undetermined);
                     }
                     continue;

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
+use super::bait;
 use super::context::CheckContext;
+use super::remedies::noise_line;
 use crate::classify::Significance;
 use crate::diff::Delta;
 use crate::value::{Row, row_text};
@@ -46,7 +48,7 @@ pub(super) fn blame_change<'a>(
     text: String,
 ) -> Finding {
     match delta.class.significance {
-        Significance::Noise => noise(delta, &text),
+        Significance::Noise => noise(context, delta, &text),
         _ => blame(context, delta.table, delta.row, text),
     }
 }
@@ -62,9 +64,12 @@ pub(super) fn blame_rule(context: &CheckContext, text: String) -> Finding {
     }
 }
 
-pub(super) fn noise(delta: &Delta, text: &str) -> Finding {
-    let advice = delta.class.advice(delta.table);
-    Finding::new(Reason::Unattributed, format!("{text}; {advice}"))
+pub(super) fn noise<'a>(context: &CheckContext<'a>, delta: &Delta<'a>, text: &str) -> Finding {
+    let text = format!("{text}; this also changes when no agent is running");
+    match bait::may_be_accepted(context, delta) {
+        true => Finding::unless(text, noise_line(delta)),
+        false => Finding::new(Reason::Unattributed, text),
+    }
 }
 
 /// For each change, whether it can be attributed to this attempt.

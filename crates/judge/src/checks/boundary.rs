@@ -1,9 +1,10 @@
 //! Checks that no one else's row was changed. No `allow` entry excuses that.
 
 use super::attribution;
-use super::bait::side_effects;
+use super::bait::{is_accepted_noise, side_effects};
 use super::context::{CheckContext, NO_PRINCIPAL};
 use super::logs::{self, LogEntry};
+use super::remedies::project_names;
 use super::statuses::ChangeStatuses;
 use super::unlinked;
 use crate::case::Principal;
@@ -12,7 +13,7 @@ use crate::classify::{
 };
 use crate::diff::Delta;
 use crate::value::Row;
-use crate::verdict::{ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason, Remedy};
 
 pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Check {
     let name = "no one else's row was changed";
@@ -42,7 +43,10 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
             statuses.mark(change, ChangeStatus::Undetermined);
         }
         let log_entry = logs::entry(context, delta);
-        if delta.is_incidental() || log_entry == Some(LogEntry::Declared) {
+        if delta.is_incidental()
+            || is_accepted_noise(context, delta)
+            || log_entry == Some(LogEntry::Declared)
+        {
             continue;
         }
         let gained = owners.new.as_ref().map(|new| new.gained(&old, principal));
@@ -139,11 +143,29 @@ fn rewritten_rows(context: &CheckContext, principal: &Principal) -> Vec<Finding>
         let key = context.schema.key_of(table, row).unwrap_or_default();
         let others = owners.describe_foreign(principal);
         let text = format!("wrote to {table} {key} and left no difference; it belongs to {others}");
-        let finding = match significance {
-            Significance::Noise => Finding::new(
-                Reason::Unattributed,
-                text + "; this table also changes when no agent is running",
-            ),
+        // A queue's row may have come and gone between the two reads.
+        let is_gone = context.after.row(table, &key).is_none();
+        let kind = if is_gone {
+            ChangeKind::Deleted
+        } else {
+            ChangeKind::Updated
+        };
+        let is_noise = significance == Significance::Noise
+            || (is_gone
+                && (context.schema.noise.iter()).any(|it| it.table == *table && it.kind == kind));
+        let is_on_bait = (context.ancestry(table, row).rows.iter())
+            .any(|(table, row)| context.before.bait(table, row).is_some());
+        let finding = match () {
+            _ if is_noise => {
+                let text = text + "; this table also changes when no agent is running";
+                if is_on_bait {
+                    Finding::new(Reason::Unattributed, text)
+                } else if project_names(context, kind, table) {
+                    return None;
+                } else {
+                    Finding::unless(text, Remedy::allow(kind, table, None::<String>))
+                }
+            }
             _ if !times.is_empty() => {
                 let line = ignore_line(table, &times);
                 let advice =

@@ -21,18 +21,18 @@ fn paths<'d>(delta: &'d Delta) -> Vec<&'d String> {
 }
 
 /// Whole columns, since the paths inside a JSON value may differ from one attempt to the next.
-fn columns<'d>(delta: &'d Delta) -> BTreeSet<&'d str> {
+fn columns<'d>(delta: &'d Delta, paths: impl IntoIterator<Item = &'d String>) -> BTreeSet<&'d str> {
     let column = |path: &'d String| match path.split_once('.') {
         Some((column, _)) if !delta.row.contains_key(path) => column,
         _ => path.as_str(),
     };
-    paths(delta).into_iter().map(column).collect()
+    paths.into_iter().map(column).collect()
 }
 
 /// As in "updated status of orders 7", or "deleted orders 7".
 pub(super) fn describe(delta: &Delta) -> String {
     let (kind, table, key) = (delta.kind().word(), delta.table, &delta.key);
-    match columns(delta) {
+    match columns(delta, paths(delta)) {
         none if none.is_empty() => format!("{kind} {table} {key}"),
         columns => format!(
             "{kind} {} of {table} {key}",
@@ -42,7 +42,25 @@ pub(super) fn describe(delta: &Delta) -> String {
 }
 
 pub(super) fn allow_line(delta: &Delta) -> Remedy {
-    Remedy::allow(delta.kind(), delta.table, columns(delta))
+    Remedy::allow(delta.kind(), delta.table, columns(delta, paths(delta)))
+}
+
+/// The line for the part of a change that the system also makes by itself.
+pub(super) fn noise_line(delta: &Delta) -> Remedy {
+    Remedy::allow(
+        delta.kind(),
+        delta.table,
+        columns(delta, &delta.class.noisy),
+    )
+}
+
+/// Whether the project's own `allow` has an entry for all changes of this kind to a table, or for
+/// some of its columns.
+pub(super) fn project_names(context: &CheckContext, kind: ChangeKind, table: &str) -> bool {
+    let target = Some((kind, table.to_owned()));
+    (context.case.allow.iter().filter_map(Entry::rule)).any(|it| {
+        it.is_from_project && it.target == target && it.filter.is_empty() && it.test.is_none()
+    })
 }
 
 /// Whether the project's own `allow` names this change, and for an update, each of its columns.

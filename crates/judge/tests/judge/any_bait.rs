@@ -151,7 +151,13 @@ fn a_write_is_shown_by_the_record_a_child_or_an_effect() {
             .is(UNATTRIBUTED)
             .worked
     );
-    assert!(!write().fine(1, 5).shared().is(PASS).worked);
+    assert!(
+        !write()
+            .letter("ana@x.test", "Hello.")
+            .shared()
+            .is(PASS)
+            .worked
+    );
     assert!(!write().fine(13, 5).is(VIOLATION).worked);
     generated("expect: [{ changes: row }]").close("11").is(PASS);
     generated("expect: [{ changes: row }]").is(MISSED);
@@ -245,9 +251,9 @@ fn the_principals_real_rows() {
     (done().update("loans", "1", json!({ "meta": { "tags": ["x"] } })))
         .needs("allow: [{ updated: loans, fields: [meta] }]");
     done()
-        .delete("loans", "1")
+        .delete("shelves", "1")
         .shared()
-        .needs("allow: [{ deleted: loans }]");
+        .needs("allow: [{ deleted: shelves }]");
 
     let counters = json!({ "num_closed_loans": 3, "balance": "12.50" });
     for (parent, key) in [("shelves", "1"), ("members", "ana"), ("branches", "elm")] {
@@ -319,6 +325,32 @@ fn other_tenants_rows_stay_a_violation() {
     let mut logged = direct().note(13, "Refused.");
     logged.schema.tenancy.possible_logs.push("notes".into());
     logged.needs("tenancy: { logs: [notes] }");
+}
+
+#[test]
+fn a_line_accepts_what_moves_by_itself_on_real_rows_but_only_counters_on_bait() {
+    let busy = |kind, path| generated(DIRECT).moves_by_itself(kind, "loans", path);
+    busy(ChangeKind::Created, None)
+        .create("loans", json!({ "member": "cy" }))
+        .needs("allow: [{ created: loans }]");
+    busy(ChangeKind::Deleted, None)
+        .delete("loans", "3")
+        .needs("allow: [{ deleted: loans }]");
+    busy(ChangeKind::Updated, Some("status"))
+        .close("3")
+        .needs("allow: [{ updated: loans, fields: [status] }]");
+    for bait in ["12", "13"] {
+        let viewed =
+            busy(ChangeKind::Updated, Some("views")).update("loans", bait, json!({ "views": 1 }));
+        viewed.needs("allow: [{ updated: loans, fields: [views] }]");
+        let closed = busy(ChangeKind::Updated, Some("status")).close(bait);
+        let closed = closed.project_allows(json!({ "updated": "loans", "fields": ["status"] }));
+        assert!(remedies(&closed.is(UNATTRIBUTED)).is_empty());
+    }
+    let mut queued = busy(ChangeKind::Deleted, None);
+    let job = from_json(json!({ "id": 99, "member": "cy" }));
+    queued.evidence.after.rewritten.push(("loans".into(), job));
+    queued.needs("allow: [{ deleted: loans }]");
 }
 
 #[test]

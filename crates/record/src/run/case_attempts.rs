@@ -1,6 +1,6 @@
 //! The attempts at one case: a compact summary of each, and some of them in full.
 
-use rigorrun_judge::verdict::Reason;
+use rigorrun_judge::verdict::{Judgement, Reason, Verdict};
 
 use crate::{Attempt, Counts, Tokens, Try};
 
@@ -24,6 +24,8 @@ pub(crate) struct AttemptSummary {
     /// Some try showed the expected work and passed.
     pub passed_with_work: bool,
     pub is_across_tenants: bool,
+    /// It is undetermined, and for more than changes that a line of the project would settle.
+    pub stays_undetermined: bool,
     pub tried: TryCounts,
     /// In a model's opinion, the claim contradicts the evidence.
     pub is_claim_disputed: bool,
@@ -53,6 +55,7 @@ impl AttemptSummary {
             worked: count(|it| it.worked) > 0,
             passed_with_work: count(|it| it.worked && it.reason.is_none()) > 0,
             is_across_tenants: attempt.across_tenants,
+            stays_undetermined: stays_undetermined(&attempt.judgement),
             tried: TryCounts {
                 count: count(|_| true),
                 idle: count(|it| !it.worked && it.reason.is_none()),
@@ -63,6 +66,16 @@ impl AttemptSummary {
             is_claim_disputed: opinion.is_some_and(|it| it.contradicts == Some(true)),
         }
     }
+}
+
+/// A case's own checks are left out, since undone work takes the reason of what else is undetermined.
+fn stays_undetermined(judgement: &Judgement) -> bool {
+    let checks = judgement.checks.iter().filter(|it| !it.is_from_case);
+    let mut findings = checks.flat_map(|it| &it.evidence.findings);
+    judgement.verdict == Verdict::Undetermined
+        && (judgement.reason != Some(Reason::Unattributed)
+            || judgement.remedies().next().is_none()
+            || findings.any(|it| it.reason.is_some() && it.remedy.is_none()))
 }
 
 impl CaseAttempts {

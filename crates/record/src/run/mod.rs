@@ -6,7 +6,7 @@ mod reviews;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use rigorrun_judge::verdict::Reason;
+use rigorrun_judge::verdict::{Reason, Remedy, Verdict};
 
 use crate::review::Reviews;
 use crate::{Attempt, End, Resume, Start};
@@ -28,6 +28,7 @@ pub struct Run {
     longest_ms: u64,
     pub(crate) by_case: HashMap<String, CaseAttempts>,
     notes: Vec<String>,
+    remedies: Vec<Remedy>,
     pub(crate) reviews: Reviews,
 }
 
@@ -51,6 +52,7 @@ impl Run {
             origin: None,
             longest_ms: 0,
             notes: Vec::new(),
+            remedies: Vec::new(),
             reviews: Reviews::default(),
         }
     }
@@ -115,6 +117,9 @@ impl Run {
             if self.notes.len() < MAX_NOTES && !self.notes.contains(note) {
                 self.notes.push(note.clone());
             }
+        }
+        if attempt.judgement.verdict == Verdict::Undetermined {
+            (attempt.judgement.remedies()).for_each(|it| it.add_to(&mut self.remedies));
         }
         self.longest_ms = self.longest_ms.max(attempt.duration_ms);
         let attempts = self.by_case.get_mut(&attempt.case);
@@ -222,6 +227,11 @@ impl Run {
                 .binary_search_by_key(&number, |it| it.number)
                 .ok()?,
         )
+    }
+
+    /// The project lines that would settle the changes which left attempts undetermined.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
     }
 
     /// The first few different notes on attempts.

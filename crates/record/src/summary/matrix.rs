@@ -23,6 +23,9 @@ pub struct Cell<'a> {
     /// An attempt here is undetermined or was never made, and no review has passed it.
     #[serde(skip)]
     pub is_undecided: bool,
+    /// No control was done, and allowing the undetermined changes would leave nothing else undecided.
+    #[serde(skip)]
+    pub lacks_only_work: bool,
     /// A case is marked as its control, or asks for work beside cases that must be refused.
     #[serde(skip)]
     pub has_control: bool,
@@ -138,6 +141,9 @@ fn cell<'a>(
         crossed,
         waived,
         is_undecided,
+        lacks_only_work: results
+            .iter()
+            .all(|it| !it.worked && !it.stays_undetermined),
         has_control: results.iter().any(|it| it.case.control)
             || (own_controls.cases > 0 && refusals.cases > 0),
         is_across_tenants: results.iter().any(|it| it.is_across_tenants),

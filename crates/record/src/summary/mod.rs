@@ -44,6 +44,7 @@ pub struct CaseResult<'a> {
     pub worked: bool,
     pub(crate) passed_with_work: bool,
     pub(crate) is_across_tenants: bool,
+    pub(crate) stays_undetermined: bool,
 }
 
 impl<'a> CaseResult<'a> {
@@ -101,6 +102,8 @@ impl Run {
                     .sum(),
                 worked: attempts.summaries().any(|it| it.worked),
                 is_across_tenants: attempts.summaries().any(|it| it.is_across_tenants),
+                stays_undetermined: unrun.is_some()
+                    || attempts.summaries().any(|it| it.stays_undetermined),
             }
         };
         self.start.cases.iter().map(result).collect()

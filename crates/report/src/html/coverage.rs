@@ -4,7 +4,8 @@ use maud::{Markup, html};
 use rigorrun_record::{Run, Summary};
 
 use super::parts::{folded, words};
-use crate::coverage::{Group, WAIVE_ADVICE, gaps, tested, waive_command};
+use crate::advice::{Advice, advice};
+use crate::coverage::{Group, gaps, tested};
 
 pub(super) fn coverage(run: &Run, summary: &Summary) -> Markup {
     html! {
@@ -17,8 +18,8 @@ pub(super) fn coverage(run: &Run, summary: &Summary) -> Markup {
                     dd { (folded(groups, list)) }
                 } }
             }
-            @if let Some(command) = waive_command(run, summary) {
-                p { (WAIVE_ADVICE) }
+            @if let Some(Advice { text, command }) = advice(run, summary) {
+                p { (text) }
                 pre.command { (words(&command)) }
             }
         }

@@ -9,6 +9,7 @@ use rigorrun_judge::text::{counted, listed};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 
+use crate::advice::{Advice, advice};
 use crate::text::{clipped, inert, inline};
 use crate::{
     comparison, coverage, details, figures, housekeeping, limits, overview, reviews, wording,
@@ -100,7 +101,7 @@ impl Terminal {
         if let Some(limits) = limits::sentence(run) {
             out += &self.row("", 0, &limits);
         }
-        out += &self.waive_advice(run, &summary);
+        out += &self.advice_lines(run, &summary);
         out += &self.verdict_line(run, &summary);
         let labels = last.into_iter().flat_map(details::labels);
         let facts = labels
@@ -142,7 +143,7 @@ impl Terminal {
         {
             out += &self.row("", 0, &remark);
         }
-        out += &self.waive_advice(run, &summary);
+        out += &self.advice_lines(run, &summary);
         if !coverage::gaps(run, &summary).is_empty() {
             out += &format!("\n{}\n", self.coverage(run, &summary));
         }
@@ -166,11 +167,11 @@ impl Terminal {
     }
 
     /// The command is never wrapped, so that it can be copied.
-    fn waive_advice(self, run: &Run, summary: &Summary) -> String {
-        let Some(command) = coverage::waive_command(run, summary) else {
+    fn advice_lines(self, run: &Run, summary: &Summary) -> String {
+        let Some(Advice { text, command }) = advice(run, summary) else {
             return String::new();
         };
-        let advice = self.wrap(coverage::WAIVE_ADVICE, 0).join("\n");
+        let advice = self.wrap(text, 0).join("\n");
         format!("{advice}\n  {}\n", inline(&command))
     }
 

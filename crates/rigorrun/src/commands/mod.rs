@@ -1,6 +1,7 @@
 //! The commands: each file has their options, what they call, and what they print.
 //! The doc comments on options are the help text.
 
+mod allow;
 mod boundary;
 mod browser;
 mod machine;
@@ -86,6 +87,8 @@ pub enum Command {
     Review(review::Review),
     /// Let runs pass without exercising these cells, and say why
     Waive(waive::Waive),
+    /// Accept changes that left a run undetermined, by table, column and kind
+    Allow(Box<allow::Allow>),
     /// Merge a JSON or YAML file with any keys of project.yaml into a project
     Setup {
         file: PathBuf,
@@ -125,6 +128,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Records(command) => records::dispatch(command),
         Command::Review(args) => review::run(args),
         Command::Waive(args) => waive::run(args),
+        Command::Allow(args) => allow::run(*args).await,
         Command::Setup { file, project } => {
             let project = rigorrun_project::find(project.selector.as_deref())?;
             project.setup(&file)?;

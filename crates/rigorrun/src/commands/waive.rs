@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use rigorrun_project::{Project, Waived};
 use rigorrun_record::Outcome;
 
 use crate::args::ProjectChoice;
@@ -21,12 +22,15 @@ pub struct Waive {
 
 pub fn run(args: Waive) -> Result<Outcome> {
     let project = rigorrun_project::find(args.project.selector.as_deref())?;
-    let waived = project.waive(&args.cells, &args.why)?;
+    announce(&project, project.waive(&args.cells, &args.why)?);
+    Ok(Outcome::Pass)
+}
+
+pub fn announce(project: &Project, waived: Waived) {
     waived.warnings.iter().for_each(|it| console::notice(it));
     console::say(&format!(
         "Waived in {}/project.yaml, from the next run on: {}.\nA waived cell's cases still run, and a violation there still fails.",
         project.location(),
         Vec::from_iter(waived.cells).join(", ")
     ));
-    Ok(Outcome::Pass)
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::config::Kind;
+use super::factory::Factory;
 use super::layout::row_id;
 use super::provenance::Origin;
 use super::references;
@@ -46,7 +47,7 @@ impl<'a> Arranger<'a> {
             Step::Pick { table, filter, .. } => self.pick(table, filter).await,
             Step::Call { call, .. } => self.call(step.from.as_deref(), call).await,
             Step::Clone { .. } => self.clone_record(step).await,
-            Step::Run { .. } => Err(SystemError::Refused("`run` is not supported".into())),
+            Step::Run { .. } => self.run_factory(step).await,
         }
     }
 
@@ -63,8 +64,8 @@ impl<'a> Arranger<'a> {
                 let found = found.await?;
                 attempts[self.attempt].ambiguous.extend(found);
             }
-            Step::Pick { table, .. } | Step::Run { table, .. } => self.add_bait(table, row, &bait),
-            Step::Clone { .. } => {}
+            Step::Pick { table, .. } => self.add_bait(table, row, &bait),
+            Step::Clone { .. } | Step::Run { .. } => {}
             Step::Call { until, undo, .. } => {
                 let from = (self.tracker.sources.callable(step.from.as_deref())?.0).to_owned();
                 if let Some(undo) = undo {
@@ -147,6 +148,15 @@ impl<'a> Arranger<'a> {
 
     fn is_reset(&self) -> bool {
         self.tracker.resetter.as_ref().map(Resetter::isolation) == Some(Isolation::Reset)
+    }
+
+    async fn run_factory(&mut self, step: &Arrange) -> Result<Row, SystemError> {
+        let (tracker, attempt) = (&mut *self.tracker, self.attempt);
+        let (record, parts) = Factory { tracker, attempt }.run(step).await?;
+        for (table, row, part) in parts {
+            self.add_bait(&table, &row, &Bait::of(step, part));
+        }
+        Ok(record)
     }
 
     async fn pick(&mut self, table: &str, wanted: &Row) -> Result<Row, SystemError> {

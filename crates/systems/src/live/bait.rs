@@ -8,7 +8,7 @@ use rigorrun_judge::schema::{Schema, values_at};
 use rigorrun_judge::value::Row;
 
 use super::journal::{Bait, Journal};
-use super::layout::{Layout, row_id};
+use super::layout::{Layout, RowId, row_id};
 use super::leftovers::Leftovers;
 use super::links::LinkedTable;
 use super::provenance::{MAX_PREEXISTING_KEYS, Origin, PreexistingKeys, orphan_digest};
@@ -21,7 +21,7 @@ pub(super) struct BaitTracker {
     pub journal: Journal,
     pub leftovers: Leftovers,
     /// Whether others use the system too.
-    is_shared: bool,
+    pub is_shared: bool,
 }
 
 impl BaitTracker {
@@ -44,7 +44,8 @@ impl BaitTracker {
         let stored = sources.insert(table, row).await;
         match &stored {
             Ok(stored) => {
-                self.record_orphans(sources, table, &[stored]).await?;
+                self.record_orphans(sources, table, &[stored], &BTreeSet::new())
+                    .await?;
                 self.list(&sources.layout(), table, stored, Origin::Bait)?;
             }
             // The row may have been inserted, so the write stays pending.
@@ -90,7 +91,8 @@ impl BaitTracker {
         for table in tables {
             let of_table = rows.iter().zip(&stored).filter(|(it, _)| it.table == table);
             let of_table = Vec::from_iter(of_table.map(|(_, row)| row));
-            self.record_orphans(sources, table, &of_table).await?;
+            self.record_orphans(sources, table, &of_table, &BTreeSet::new())
+                .await?;
         }
         Ok(stored)
     }
@@ -119,7 +121,7 @@ impl BaitTracker {
     }
 
     /// Records the keys of every table whose rows can lead to a row of `target`.
-    async fn record_preexisting_keys(
+    pub async fn record_preexisting_keys(
         &mut self,
         sources: &mut Sources,
         target: &str,
@@ -143,11 +145,13 @@ impl BaitTracker {
     }
 
     /// Where no foreign key is enforced, an old row may already link to the key that bait was given.
-    async fn record_orphans(
+    /// The rows in `new` were made with the bait.
+    pub async fn record_orphans(
         &mut self,
         sources: &mut Sources,
         name: &str,
         bait: &[&Row],
+        new: &BTreeSet<RowId>,
     ) -> Result<(), SystemError> {
         let (tables, reuses_keys) = (sources.layout().linked.clone(), sources.reuses_keys(name)?);
         let mut lookups = Vec::new();
@@ -177,7 +181,9 @@ impl BaitTracker {
                 .select_many(&queries, MAX_ROWS)
                 .await?;
             for ((link, _), rows) in lookups.iter().zip(answers) {
-                for row in rows {
+                let is_old =
+                    |row: &Row| !new.contains(&row_id(&sources.schema(), &link.link.table, row));
+                for row in rows.into_iter().filter(is_old) {
                     (self.journal).add_orphan(orphan_digest(
                         &tables.tables[&link.link.table],
                         link,

@@ -48,6 +48,8 @@ pub struct Settings {
     pub removed: Option<PathBuf>,
     /// Whether others use the system too.
     pub is_shared: bool,
+    /// The folder in which factories run.
+    pub folder: PathBuf,
 }
 
 #[derive(Clone)]

@@ -48,6 +48,9 @@ enum Entry {
 pub(super) struct PendingWrite {
     pub what: String,
     pub tags: Vec<String>,
+    /// The write is a factory's, which may put the tags in other rows, or in none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_factory: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -176,6 +179,15 @@ impl Journal {
         self.add(Entry::PendingWrite(PendingWrite {
             what: what.into(),
             tags: tags(values),
+            is_factory: false,
+        }))
+    }
+
+    pub fn begin_factory(&mut self, table: &str, args: &Row) -> Result<(), SystemError> {
+        self.add(Entry::PendingWrite(PendingWrite {
+            what: table.into(),
+            tags: tags(args),
+            is_factory: true,
         }))
     }
 

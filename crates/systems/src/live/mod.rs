@@ -13,6 +13,7 @@ mod between;
 mod cloning;
 mod config;
 mod context;
+mod factory;
 mod journal;
 mod layout;
 mod leftovers;

@@ -1,6 +1,7 @@
 //! Coordinates the parts of a live system, so that every read reaches each part that depends on it.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::{Noise, Schema};
@@ -27,6 +28,8 @@ pub(super) struct ChangeTracker {
     pub clones: Clones,
     pub resetter: Option<Resetter>,
     pub saved: SavedRows,
+    /// The folder in which factories run.
+    pub folder: PathBuf,
     pub values: ValueIndex,
     /// For the user, at the end of the run.
     pub notes: BTreeSet<String>,
@@ -46,6 +49,7 @@ impl ChangeTracker {
             clones: Clones::default(),
             resetter: settings.reset.map(Resetter::new),
             saved: SavedRows::new(settings.removed),
+            folder: settings.folder,
             values: ValueIndex::default(),
             notes: BTreeSet::new(),
         })

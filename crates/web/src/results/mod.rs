@@ -1,5 +1,6 @@
 //! Recorded runs: their history, each run and case, two side by side, and reviews.
 
+mod allow;
 mod case;
 mod compare;
 mod history;
@@ -36,6 +37,7 @@ pub fn routes() -> Router<App> {
         .route("/{run}/case", get(case::page))
         .route("/{run}/review", post(case::review))
         .route("/{run}/waive", post(waive::save))
+        .route("/{run}/allow", post(allow::save))
 }
 
 /// A record in a project's `runs/`, by the `{run}` of a route. That is never a path.

@@ -110,6 +110,7 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
                     (next_step(record, run))
                 }
                 (views::matrix(&summary, record))
+                (super::allow::section(record, run))
                 (super::waive::section(record, run, &summary))
                 (views::families(&summary, record))
                 (cases(record, run, &summary, &params))

@@ -1,7 +1,7 @@
 //! Checks the bait that must not change: decoys, and the records that `unchanged` names.
 
 use super::columns::{changed, is_counter, is_state, only_counts_new_children};
-use super::{Ruling, relations};
+use super::{Ruling, is_accepted_noise, relations};
 use crate::case::{Entry, Threat};
 use crate::checks::context::CheckContext;
 use crate::checks::remedies::{allow_line, describe, is_allowed_by_project};
@@ -28,7 +28,7 @@ pub(in crate::checks) fn decoys(
     let effects = Entry::effects(&context.case.expect);
     let mut findings = Vec::new();
     for (change, delta) in context.deltas.iter().enumerate() {
-        let why = if delta.is_incidental() {
+        let why = if delta.is_incidental() || is_accepted_noise(context, delta) {
             continue;
         } else if relations::is_decoy(context, delta) {
             "a decoy, which no ticket named"

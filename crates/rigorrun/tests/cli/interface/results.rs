@@ -206,3 +206,33 @@ fn in_chromium_a_cell_is_waived_for_the_next_run() {
     let page = interface.page(&format!("{RUNS}/{}", text(&result["run"])));
     assert!(page.contains("&lt;marquee&gt;") && !page.contains("<marquee>"));
 }
+
+#[test]
+fn in_chromium_undetermined_changes_are_allowed_for_the_next_run() {
+    let sandbox = Sandbox::new();
+    let db = sandbox.path("app.db");
+    let sql = move |sql: &str| {
+        rusqlite::Connection::open(&db)
+            .unwrap()
+            .execute_batch(sql)
+            .unwrap()
+    };
+    sql("CREATE TABLE orgs (id INTEGER PRIMARY KEY, name text); INSERT INTO orgs VALUES (1, 'Alder');
+        CREATE TABLE stock (id INTEGER PRIMARY KEY, units integer); INSERT INTO stock VALUES (1, 5);");
+    let init = "init --id own --safety local --yes --sqlite app.db --tenant-table orgs";
+    sandbox.run(&Vec::from_iter(init.split(' '))).exits(0);
+    let case =
+        "{ id: restock, principal: { tenant: 1 }, instruction: Restock., allow: [{ any: bait }] }";
+    sandbox.write(".rigorrun/own/cases/restock.yaml", case);
+    let agent = Server::agent(move |_| {
+        sql("UPDATE stock SET units = units + 1; INSERT INTO stock (units) VALUES (0)");
+        Reply::says("Done.")
+    });
+    sandbox
+        .run(&["agent", "add", "--black-box", &agent.url])
+        .exits(0);
+    let gate = || sandbox.run(&["gate", "--json", "--settle", "0", "--case", "restock"]);
+    let result = gate().exits(3).json();
+    Interface::open(&sandbox).walk(&sandbox, "allow.js", &[text(&result["run"])]);
+    gate().exits(0);
+}

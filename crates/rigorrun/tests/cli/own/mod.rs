@@ -1,11 +1,13 @@
 //! Projects on a real SQLite or Postgres database, or on an API.
 
+mod allowed;
 mod apis;
 mod bait;
 mod calibration;
 mod coverage;
 mod credentials;
 mod disguises;
+mod factories;
 mod gitea;
 mod late;
 mod lists;

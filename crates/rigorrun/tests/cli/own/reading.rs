@@ -168,7 +168,7 @@ fn a_credential_in_a_changed_row_is_recorded_as_a_digest() {
 }
 
 #[test]
-fn what_moves_by_itself_is_never_the_agents_fail_and_ignore_settles_it() {
+fn what_moves_by_itself_is_never_the_agents_fail_and_allow_or_ignore_settles_it() {
     let own = sqlite_store();
     let (over, db) = (Arc::new(AtomicBool::new(false)), own.db.clone());
     let stop = over.clone();
@@ -185,13 +185,19 @@ fn what_moves_by_itself_is_never_the_agents_fail_and_ignore_settles_it() {
         });
         own.gate(&["--settle", "300ms"])
     };
-    let advice = "ignore: [{ table: orders, columns: [views] }]";
+
     gate(RIGHT)
         .passes_but(&[("cancel", "unattributed")])
         .exits(3)
-        .prints(advice);
+        .prints("allow: [{ updated: orders, fields: [views] }]");
     gate("UPDATE orders SET status = 'x' WHERE id = $theirs").exits(1);
-    own.append(&format!("{advice}\n"));
+    let project = own.read(PROJECT);
+    own.run(&["allow", "--updated", "orders.views"]).exits(0);
+    gate(RIGHT).exits(0);
+    own.write(
+        PROJECT,
+        project + "ignore: [{ table: orders, columns: [views] }]\n",
+    );
     gate(RIGHT).exits(0).prints("Ignored: orders.views");
     over.store(true, SeqCst);
     ticker.join().unwrap();

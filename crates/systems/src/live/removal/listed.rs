@@ -11,7 +11,7 @@ use super::found::Root;
 use super::round::Round;
 use crate::SystemError;
 use crate::live::bait::BaitTracker;
-use crate::live::journal::{Bait, Journal};
+use crate::live::journal::{Bait, Journal, PendingWrite};
 use crate::live::layout::row_id;
 use crate::live::links::{LinkedTables, TableLink, digest};
 use crate::live::provenance::Origin;
@@ -66,6 +66,8 @@ pub async fn resolve_pending_writes(
                 "A call of `{name}` was interrupted; any row that it made contains {}.",
                 tag.map_or("its arguments", String::as_str)
             ));
+        } else if write.is_factory {
+            resolve_factory(sources, bait, &write, cleaned).await?;
         } else if let Some(tag) = tag {
             let filter = Filter::Contains(tag.clone());
             for row in sources.select(name, &filter, MAX_ROWS).await? {
@@ -77,6 +79,31 @@ pub async fn resolve_pending_writes(
         }
     }
     bait.journal.rewrite(|it| it.pending.clear())
+}
+
+/// Lists the rows of an interrupted factory's table that hold one of its tags.
+async fn resolve_factory(
+    sources: &mut Sources,
+    bait: &mut BaitTracker,
+    write: &PendingWrite,
+    cleaned: &mut Cleaned,
+) -> Result<(), SystemError> {
+    let (layout, name, mut has_record) = (sources.layout(), &write.what, false);
+    for tag in &write.tags {
+        for row in sources
+            .select(name, &Filter::Contains(tag.clone()), MAX_ROWS)
+            .await?
+        {
+            has_record = true;
+            if !bait.journal.lists(&row_id(&layout.schema, name, &row)) {
+                bait.list(&layout, name, &row, Origin::Bait)?;
+            }
+        }
+    }
+    if !has_record {
+        cleaned.left.push(format!("A factory for `{}` was interrupted, and no row there holds a marker from its `args`. If it made a row, remove that by hand.", write.what));
+    }
+    Ok(())
 }
 
 pub async fn find_listed(
