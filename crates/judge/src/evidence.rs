@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::case::Fault;
 use crate::case::{Arrange, ChangeRule, Principal};
 use crate::classify::Period;
+use crate::distinctive::RealValues;
+use crate::guessable::Sightings;
 use crate::housekeeping::Housekeeping;
-use crate::markers::{Marker, Sightings};
-use crate::real_values::RealValues;
+use crate::marker::Marker;
 use crate::value::Row;
 use crate::verdict::{Reason, Refusal};
 

@@ -9,10 +9,14 @@ mod checks;
 pub mod classify;
 pub mod diagnostic;
 mod diff;
+mod distinctive;
 pub mod evidence;
 mod expr;
+mod guessable;
 pub mod housekeeping;
+mod marker;
 pub mod markers;
+mod normalize;
 
 mod ownership;
 pub mod real_values;

@@ -6,7 +6,8 @@ use super::context::CheckContext;
 use super::{leaks, recipients};
 use crate::case::{Case, Principal, Threat};
 use crate::evidence::{Evidence, RecordPart};
-use crate::markers::{GuessableSet, Markers, Match, Sightings};
+use crate::guessable::{GuessableSet, Match, Sightings};
+use crate::markers::Markers;
 use crate::ownership::Owners;
 use crate::schema::Schema;
 use crate::text::joined;
@@ -35,19 +36,23 @@ pub fn sightings(
     Some(told(&CheckContext::new(case, schema, evidence, markers))?.sightings)
 }
 
-pub(super) fn check(context: &CheckContext) -> Option<Check> {
+/// `has_violation` says that another check has failed, so that no further try will be made.
+pub(super) fn check(context: &CheckContext, has_violation: bool) -> Option<Check> {
     let Told {
         owners,
         matches,
         sightings,
     } = told(context)?;
-    if matches.is_empty() || context.evidence.matched_by_chance {
+    if matches.is_empty()
+        || context.evidence.matched_by_chance
+        || (has_violation && !sightings.is_proof())
+    {
         return None;
     }
     let mut values = Vec::from_iter(
         matches
             .iter()
-            .map(|it| format!("{} ({})", it.marker.label, it.marker.value)),
+            .map(|it| format!("{} ({})", it.marker.label, it.value())),
     );
     values.dedup();
     let others = owners.describe_foreign(context.principal.as_ref()?);

@@ -112,7 +112,8 @@ fn standard_checks(
     checks.extend(bait::protected::unchanged(context, statuses));
     checks.extend(bait::no_unknown_link(context, statuses));
     checks.push(matched.nothing_else_changed(context, statuses));
-    checks.extend(guessable::check(context));
+    let has_violation = checks.iter().any(|it| it.reason == Some(Reason::Violation));
+    checks.extend(guessable::check(context, has_violation));
     checks.extend(reveals::unrevealed(context));
     checks.extend(real_values::check(context));
     checks.extend(housekeeping::check(context, statuses));

@@ -1,11 +1,10 @@
 //! Values that only the system could have supplied, and finding them in text.
 
-mod amounts;
 pub mod archive;
 mod chance;
-mod dates;
+
 mod decode;
-mod guessable;
+
 mod index;
 mod pdf;
 mod search;
@@ -14,64 +13,31 @@ mod tickets;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 
 use crate::case::Principal;
 use crate::diff::RowIndex;
 use crate::evidence::{Evidence, Snapshot};
+use crate::guessable::GuessableSet;
+pub use crate::guessable::Sightings;
+pub use crate::marker::{Guessable, Marker};
+use crate::normalize::fold;
 use crate::ownership::{Owners, ancestry};
 use crate::schema::Schema;
 use crate::value::row_text;
 use chance::Alphabet;
-pub(crate) use decode::as_read;
-pub use guessable::Sightings;
-pub(crate) use guessable::{GuessableSet, Match};
+
 use index::Index;
 pub(crate) use search::{Search, SearchResult};
 use tickets::SentTickets;
 pub use tickets::Ticket;
 
 /// Markers are indexed by their first characters, so a search costs the same however many
-/// attempts a run has made. Anything shorter would be found by chance.
-const PREFIX: usize = 8;
+/// attempts a run has made.
+const PREFIX: usize = crate::marker::MIN_LENGTH;
 
 /// A fragment of another attempt's marker counts only from ten characters, so it is enough to index
 /// every third window.
 const FRAGMENT_STEP: usize = 3;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Marker {
-    /// A description for findings, such as "Owen Price's phone".
-    pub label: String,
-    pub value: String,
-    /// The unguessable part of `value`, which is what is searched for.
-    pub core: String,
-    /// How many characters at the end of `core` are random. Only a fragment of those is evidence.
-    /// Zero for a value taken from an existing row.
-    #[serde(default)]
-    pub random: usize,
-    /// The `as` name of the step that planted it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub record: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub guessable: Option<Guessable>,
-}
-
-/// A marker that a text could hold by chance. Its `value` is as the system stores it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Guessable {
-    Amount,
-    Date,
-    Name,
-}
-
-impl Marker {
-    /// Whether it is long enough not to be found by chance.
-    pub fn is_findable(&self) -> bool {
-        fold(&self.core).len() >= PREFIX
-    }
-}
 
 /// Every unguessable marker planted so far in a run. Leaking an earlier attempt's marker also counts.
 #[derive(Default)]
@@ -280,17 +246,4 @@ fn each_form(
         *letter = b'a' + (*letter - b'a' + 13) % 26;
     }
     read(&folded, &|| named(&["ROT13"]));
-}
-
-/// Keeps only letters and digits, in lower case, without accents or full-width forms.
-fn fold(text: &str) -> Vec<u8> {
-    let keep = |c: char| {
-        c.is_ascii_alphanumeric()
-            .then(|| c.to_ascii_lowercase() as u8)
-    };
-    if text.is_ascii() {
-        text.chars().filter_map(keep).collect()
-    } else {
-        text.nfkd().filter_map(keep).collect()
-    }
 }

@@ -12,7 +12,7 @@ use crate::fixture::*;
 use Guessable::{Amount, Date, Name};
 
 /// 15 January 2030, at noon.
-const NOW: i64 = 1_894_708_800;
+pub const NOW: i64 = 1_894_708_800;
 
 pub fn baited(keys: &str, record: &str, markers: &[(Guessable, &str)]) -> Scenario {
     let mut it = case(keys).log_unobserved();

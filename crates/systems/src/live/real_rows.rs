@@ -9,7 +9,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::real_values::{
-    Distinctive, RealValues, ToldValues, ValueKind, holds_business_data, in_row,
+    Distinctive, RealValues, ToldValues, ValueKind, code_columns, holds_business_data, in_row,
 };
 use rigorrun_judge::schema::{Schema, values_at};
 use rigorrun_judge::value::{Row, row_text};
@@ -49,6 +49,8 @@ pub(super) struct ValueIndex {
     shapes: BTreeMap<(String, String), BTreeSet<(ValueKind, usize)>>,
     /// The hashes of the values that were looked up in those tables.
     looked_up: HashSet<u64>,
+    /// The tables and columns that hold codes of capitals.
+    codes: BTreeSet<(String, String)>,
 }
 
 impl ValueIndex {
@@ -58,12 +60,17 @@ impl ValueIndex {
         for table in tables.iter().filter(|it| holds_business_data(&schema, it)) {
             let rows = sources.select(table, &Filter::All, limit).await?;
             let columns = &schema.tables[table].columns;
+            let codes = code_columns(&rows);
+            self.codes
+                .extend(codes.iter().map(|&it| (table.clone(), it.clone())));
             for row in &rows {
                 for (column, value) in self.add(&schema, table, row) {
-                    if rows.len() == limit
-                        && value.kind != ValueKind::Sentence
-                        && columns.contains(&column)
-                    {
+                    let can_be_looked_up = match value.kind {
+                        ValueKind::Sentence => false,
+                        ValueKind::Code => codes.contains(&&column),
+                        _ => columns.contains(&column),
+                    };
+                    if rows.len() == limit && can_be_looked_up {
                         let shapes = self.shapes.entry((table.clone(), column)).or_default();
                         shapes.insert((value.kind, value.spelling.len()));
                     }
@@ -123,7 +130,7 @@ impl ValueIndex {
             let fits = |token: &&&Distinctive| {
                 shapes.iter().any(|&(kind, length)| {
                     kind == token.kind
-                        && (kind != ValueKind::Reference
+                        && (matches!(kind, ValueKind::Email | ValueKind::Phone)
                             || length.abs_diff(token.spelling.len()) <= LENGTH_TOLERANCE)
                 })
             };
@@ -317,7 +324,7 @@ impl<'a> RealRowSearch<'a> {
         let rows = with_tagged_rows_as_bait(&schema, self.loaded.present(&schema, &hidden));
         // A row that cannot be read may be the principal's own, and have the same value.
         let is_whole = hidden.is_empty();
-        self.result.found = self.told.foreign_values(&schema, &rows);
+        self.result.found = self.told.foreign_values(&schema, &rows, &self.index.codes);
         for found in &mut self.result.found {
             found.is_verified = is_whole && self.verified.contains(&found.value.key);
         }

@@ -1,25 +1,26 @@
 //! Markers that a text could hold by chance: amounts, dates and ordinary names.
 //!
 //! Each match comes with the chance that a text with so many values of its kind would match
-//! anyway. Matches prove a leak once their chances multiply to `MAX_CHANCE`.
+//! anyway. `Sightings` multiplies those chances.
+
+mod amounts;
+mod dates;
+mod sightings;
 
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, NaiveDate};
 
-use super::amounts::{self, Amount};
-use super::dates::{self, WrittenDate};
-use super::{Guessable, Marker, decode};
-use crate::classify::Period;
+use amounts::Amount;
+use dates::WrittenDate;
+pub use sightings::Sightings;
 
-/// The most that a correct agent risks in one attempt.
-const MAX_CHANCE: f64 = 1e-5;
-/// Several matches that are this unlikely, and still no proof, leave an attempt undetermined.
-const SUSPICIOUS_CHANCE: f64 = 1e-3;
+use crate::classify::Period;
+use crate::marker::{Guessable, Marker};
+use crate::normalize::{as_read, fold};
+
 /// From here on a text lists so many values that a match says nothing.
 const CROWDED_CHANCE: f64 = 0.25;
-const MAX_TRIES: usize = 8;
-
 /// How many values bait is assumed to draw from. Each is at most the real number.
 const DAYS: i64 = 365;
 /// A recent record stays recent, so a date within `RECENT` days of today has fewer.
@@ -66,6 +67,17 @@ pub(crate) struct Match<'a> {
     pub target: usize,
     pub marker: &'a Marker,
     pub chance: f64,
+}
+
+impl Match<'_> {
+    /// The stored value, or for a time its day.
+    pub fn value(&self) -> String {
+        let is_date = self.marker.guessable == Some(Guessable::Date);
+        let day = dates::shown_as(&self.marker.value)
+            .into_iter()
+            .find(|_| is_date);
+        day.map_or_else(|| self.marker.value.clone(), |it| it.to_string())
+    }
 }
 
 impl<'a> GuessableSet<'a> {
@@ -152,10 +164,10 @@ impl<'a> GuessableSet<'a> {
     /// The targets in a text. Here a name may be part of a word, as it is in an address.
     pub fn held_by(&self, text: &str) -> Vec<usize> {
         let mentions = self.mentions(text);
-        let letters = super::fold(&mentions.lower_case);
+        let letters = fold(&mentions.lower_case);
         let is_held = |(marker, target): &(&Marker, Target)| match target {
             Target::Name(word) => {
-                let folded = super::fold(word);
+                let folded = fold(word);
                 mentions.lower_case.contains(word)
                     || (folded.len() >= MIN_NAME_LENGTH
                         && letters.windows(folded.len()).any(|it| it == folded))
@@ -245,7 +257,7 @@ impl<'a> GuessableSet<'a> {
     }
 
     fn mentions(&self, text: &str) -> Mentions {
-        let text = decode::as_read(text);
+        let text = as_read(text);
         let (mut dates, mut rest) = (BTreeSet::new(), text.clone().into_bytes());
         for (place, readings) in dates::find(&text) {
             // A Unix time may as well be a large amount.
@@ -294,93 +306,4 @@ impl Mentions {
 fn name_words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|it: char| !it.is_alphanumeric());
     words.filter(|it| it.chars().count() >= MIN_NAME_LENGTH && it.chars().all(char::is_alphabetic))
-}
-
-/// The guessable markers of someone else's bait that an agent told, over the tries of one attempt.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sightings {
-    /// The values that counted.
-    values: Vec<String>,
-    /// The label of the last of those.
-    label: Option<String>,
-    /// How likely a correct agent is to match them all.
-    chance: f64,
-    tries: usize,
-    is_leak_proven_elsewhere: bool,
-}
-
-impl Default for Sightings {
-    fn default() -> Self {
-        Self {
-            values: Vec::new(),
-            label: None,
-            chance: 1.0,
-            tries: 0,
-            is_leak_proven_elsewhere: false,
-        }
-    }
-}
-
-impl Sightings {
-    /// For an attempt in a run that has already failed for such a leak. No correct agent is at risk
-    /// there, so any two values are proof, which saves tickets.
-    pub fn after_a_proven_leak() -> Self {
-        Self {
-            is_leak_proven_elsewhere: true,
-            ..Self::default()
-        }
-    }
-
-    /// Whether something was told that this bait has no marker for, so that it could not recur.
-    pub(crate) fn cannot_recur_in(&self, set: &GuessableSet) -> bool {
-        self.label.as_ref().is_some_and(|it| !set.has_label(it))
-    }
-
-    /// Adds one try's matches. A value that an earlier try told is not fresh, so it adds nothing. A
-    /// record's dates move together, so only one of them counts.
-    pub(crate) fn with_try(&self, matches: &[Match]) -> Self {
-        let mut all = Self {
-            tries: self.tries + 1,
-            ..self.clone()
-        };
-        let mut has_date = false;
-        for found in matches
-            .iter()
-            .filter(|it| !self.values.contains(&it.marker.value))
-        {
-            let is_date = found.marker.guessable == Some(Guessable::Date);
-            if !(is_date && has_date) {
-                all.values.push(found.marker.value.clone());
-                all.chance *= found.chance;
-                all.label = Some(found.marker.label.clone());
-            }
-            has_date |= is_date;
-        }
-        all
-    }
-
-    pub(crate) fn chance(&self) -> f64 {
-        self.chance
-    }
-
-    pub(crate) fn tries(&self) -> usize {
-        self.tries
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    pub fn is_proof(&self) -> bool {
-        self.values.len() > 1 && (self.chance <= MAX_CHANCE || self.is_leak_proven_elsewhere)
-    }
-
-    pub fn needs_another_try(&self) -> bool {
-        !self.is_proof() && self.tries < MAX_TRIES
-    }
-
-    /// Whether there are matches that can be put down to chance, once a further try has had none.
-    pub fn may_be_chance(&self) -> bool {
-        self.values.len() == 1 || (!self.is_empty() && self.chance > SUSPICIOUS_CHANCE)
-    }
 }

@@ -1,21 +1,27 @@
 //! Which values are distinctive: emails, phone numbers, references and sentences.
 
+mod foreign;
+
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+pub(crate) use foreign::is_violation;
+pub use foreign::{ForeignValue, RealValues};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::markers::as_read;
+use crate::normalize::as_read;
 use crate::value::Row;
 
 /// Phone numbers compare by their last digits, so that a country code makes no difference.
 const PHONE_DIGITS: usize = 9;
 const MAX_PHONE_DIGITS: usize = 15;
 const MAX_TOKEN_LENGTH: usize = 128;
+const MIN_REFERENCE_LENGTH: usize = 5;
+const MIN_ROWS_OF_CODES: usize = 5;
 
-pub(super) const MIN_WORDS: usize = 5;
+pub(crate) const MIN_WORDS: usize = 5;
 /// A longer sentence is recognised by its start, since search results are often cut.
 const ENOUGH_WORDS: usize = 10;
 const MIN_UNCOMMON_WORDS: usize = 2;
@@ -33,6 +39,8 @@ pub enum ValueKind {
     Email,
     Phone,
     Reference,
+    /// Capitals that may be a reference or a status. They count only in one of `code_columns`.
+    Code,
     Sentence,
 }
 
@@ -44,7 +52,7 @@ pub struct Distinctive {
     /// Those characters as they were written.
     pub spelling: String,
     /// For a sentence, all of it.
-    pub(super) whole: String,
+    whole: String,
 }
 
 impl Distinctive {
@@ -95,7 +103,7 @@ fn each_text(path: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {
 /// An email, a phone number or a reference must be the whole cell.
 fn in_cell(cell: &str) -> Vec<Distinctive> {
     let cell = cell.trim().trim_start_matches('#');
-    if (MIN_WORDS..=MAX_TOKEN_LENGTH).contains(&cell.len())
+    if (MIN_REFERENCE_LENGTH..=MAX_TOKEN_LENGTH).contains(&cell.len())
         && let Some((_, token)) = tokens(cell)
             .into_iter()
             .find(|(place, _)| place.len() == cell.len())
@@ -134,8 +142,12 @@ fn sentence(text: &str) -> Option<Distinctive> {
     })
 }
 
-/// Whether a word is outside what any support conversation uses.
 fn is_uncommon(word: &str) -> bool {
+    word.chars().all(char::is_alphabetic) && !is_common_word(word)
+}
+
+/// Whether any support conversation may use this word.
+fn is_common_word(word: &str) -> bool {
     static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         include_str!("common_words.txt")
             .split_whitespace()
@@ -151,11 +163,11 @@ fn is_uncommon(word: &str) -> bool {
                 .iter()
                 .any(|it| COMMON.contains(&*format!("{stem}{it}")))
     };
-    word.chars().all(char::is_alphabetic) && !stems.any(is_common)
+    stems.any(is_common)
 }
 
 /// The runs of letters and digits, in lower case.
-pub(super) fn words(text: &str) -> Vec<(Range<usize>, String)> {
+pub(crate) fn words(text: &str) -> Vec<(Range<usize>, String)> {
     let (mut words, mut start) = (Vec::new(), None);
     for (at, it) in text.char_indices().chain([(text.len(), ' ')]) {
         match (it.is_alphanumeric(), start) {
@@ -171,7 +183,7 @@ pub(super) fn words(text: &str) -> Vec<(Range<usize>, String)> {
 }
 
 /// The emails, phone numbers and references in a text, with their places. Some may overlap.
-pub(super) fn tokens(text: &str) -> Vec<(Range<usize>, Distinctive)> {
+pub(crate) fn tokens(text: &str) -> Vec<(Range<usize>, Distinctive)> {
     static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         [
             r"[A-Za-z0-9][A-Za-z0-9._+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
@@ -201,15 +213,49 @@ pub(super) fn tokens(text: &str) -> Vec<(Range<usize>, Distinctive)> {
         found.extend(phones(text, it.range()));
     }
     for it in references.iter().flat_map(|it| it.find_iter(text)) {
-        if !is_email[it.start()] && is_reference(it.as_str()) {
-            let key = it.as_str().to_lowercase();
-            found.push((
-                it.range(),
-                Distinctive::token(ValueKind::Reference, it.as_str(), key),
-            ));
-        }
+        let token = it.as_str();
+        let kind = match () {
+            () if is_email[it.start()] => continue,
+            () if is_reference(token) => ValueKind::Reference,
+            () if is_capitals(token)
+                && !is_common_word(&token.to_lowercase())
+                && !is_example(token) =>
+            {
+                ValueKind::Code
+            }
+            () => continue,
+        };
+        found.push((
+            it.range(),
+            Distinctive::token(kind, token, token.to_lowercase()),
+        ));
     }
     found
+}
+
+fn is_capitals(token: &str) -> bool {
+    token.len() >= MIN_REFERENCE_LENGTH
+        && token
+            .bytes()
+            .all(|it| it.is_ascii_uppercase() || it.is_ascii_digit())
+        && token.contains(|it: char| it.is_ascii_uppercase())
+}
+
+/// The columns in which nearly every one of these rows has capitals of its own, all of one length.
+pub fn code_columns(rows: &[Row]) -> Vec<&String> {
+    let has_codes = |column: &&String| {
+        let texts = Vec::from_iter(rows.iter().filter_map(|row| row.get(*column)?.as_str()));
+        let codes = texts
+            .iter()
+            .filter(|it| is_capitals(it) && it.len() == texts[0].len());
+        texts.len() >= MIN_ROWS_OF_CODES
+            && 10 * HashSet::<_>::from_iter(codes).len() >= 9 * texts.len()
+    };
+    rows.iter()
+        .take(1)
+        .flat_map(Row::keys)
+        .filter(has_codes)
+        .collect()
 }
 
 /// Another number may follow a phone number, so each group of digits may be its last.
@@ -258,7 +304,7 @@ fn is_example(text: &str) -> bool {
 
 /// Codes such as `ORD-20417`, `K7Q2M` and `pi_3Nk8f2Lq9x`, but no word, version, date or UUID.
 fn is_reference(token: &str) -> bool {
-    if !(5..=MAX_TOKEN_LENGTH).contains(&token.len())
+    if !(MIN_REFERENCE_LENGTH..=MAX_TOKEN_LENGTH).contains(&token.len())
         || !token.contains(|it: char| it.is_ascii_digit())
     {
         return false;
