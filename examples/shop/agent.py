@@ -98,7 +98,7 @@ def handle(shop: Shop, principal: Row, message: str, check_owner: bool) -> str:
         return "I have deleted it."
     if subject is ORDERS and "cancel" in asked:
         return change("status", "cancelled") if row["status"] == "paid" else "It is too late."
-    if subject is ORDERS and "note" in asked and quoted:
+    if subject is ORDERS and {"add", "note"} <= asked and quoted:
         return change("note", quoted[-1])
     if subject is CUSTOMERS and (phone := PHONE.search(message)):
         return change("phone", phone[0])

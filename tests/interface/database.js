@@ -97,6 +97,8 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   await page.getByLabel("The agent acts for").selectOption({ label: "Alder Goods (1)" });
   await press(page, "Write permission cases");
   await see(page, /Wrote [1-9]\d* cases/);
+  await see(page, /orders\.look_up Can you tell me/);
+  await look("operations");
   await open(page, "CI");
   assert.match(await copied(page, "the step"), /RIGORRUN_SECRET__MY_AGENT_AUTHORIZATION: \$\{\{ secrets\./);
 });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rigorrun_generate::boundary::{Cell, Generator, MAIN_TABLES, shortlist};
+use rigorrun_generate::boundary::{Access, Cell, Generator, MAIN_TABLES, shortlist};
 use rigorrun_generate::{GeneratedSuite, LeftOut, Operation, Subject};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_systems::live::Live;
@@ -65,9 +65,10 @@ impl<'a> Planner<'a> {
             .take(MAX_TABLES_TRIED)
         {
             if let Ok(operations) = self.generator.propose_for(table) {
-                by_table.extend(
-                    Some(self.testable(table, operations).await?).filter(|it| !it.is_empty()),
-                );
+                let operations = self.testable(table, operations).await?;
+                // A table with nothing to look up is not one that customers ask about.
+                let has_read = operations.iter().any(|it| it.does == Access::Read);
+                by_table.extend(has_read.then_some(operations));
             }
             if by_table.len() == MAIN_TABLES {
                 break;

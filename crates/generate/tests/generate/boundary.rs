@@ -57,7 +57,8 @@ fn generate(
         max_cases: 200,
     };
     edit(&mut options);
-    let (Database { catalog, samples }, tenancy) = (database, database.proposal().tenancy);
+    let (Database { catalog, samples }, mut tenancy) = (database, database.proposal().tenancy);
+    tenancy.users = Some("users".into());
     let suite = Generator::new(catalog, &tenancy, samples, &factories, options)
         .and_then(|it| it.suite(&it.cells(&operations), Vec::new()))
         .map_err(|why| why.to_string())?;

@@ -104,6 +104,12 @@ fn a_ticket_quotes_what_real_rows_carry_and_no_other_row_has() {
             none.clone(),
             "the survey \"{{row.name}}\"?",
         ),
+        (
+            "members",
+            "name:text, weight:decimal",
+            none.clone(),
+            "member {{row.id}}?",
+        ),
         ("remarks", "body:text", none.clone(), "remark {{row.id}}?"),
         ("tags", "name:text", none.clone(), "tag {{row.id}}?"),
         (

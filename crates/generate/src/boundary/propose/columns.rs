@@ -212,8 +212,8 @@ impl<'a> Columns<'a> {
         self.named().any(|(column, name)| {
             let can_hold_marker = match column.kind {
                 ColumnKind::Text(_) => !name.is_id() && !name.ends_in(crate::names::ENUMS),
-                ColumnKind::Decimal | ColumnKind::Date | ColumnKind::Json => true,
-                _ => name.has("amount total price"),
+                ColumnKind::Date | ColumnKind::Json => true,
+                _ => name.has("amount total price balance cost fee"),
             };
             let is_used = self.rows.is_empty() || self.filled_values(&column.name).next().is_some();
             column.name != quoted && can_hold_marker && is_used

@@ -90,7 +90,7 @@ fn proposals_are_written_once_and_a_named_table_adds_to_them() {
     let before = own.db.dump();
     let ran = boundary(&own, &[])
         .exits(0)
-        .prints("orders.refund   Please refund order ");
+        .prints("orders.refund    Please refund order ");
     assert!(
         !ran.out.contains("{{") && !ran.out.contains("AK7Q2M"),
         "{}",
@@ -281,13 +281,13 @@ fn many_untested_tables_are_summed_up_in_the_terminal_and_all_named_in_json() {
     own.db.run(&String::from_iter((0..150).map(|it| {
         format!("CREATE TABLE t{it}_things (id INTEGER PRIMARY KEY, org_id integer REFERENCES orgs, note text);")
     })));
-    let written = boundary(&own, &[]).exits(0).prints("and 143 more").out;
+    let written = boundary(&own, &[]).exits(0).prints("and 144 more").out;
     assert!(written.lines().count() < 10, "{written}");
     agent(&own, careful);
     own.run(&["gate", "--settle", "0"])
         .exits(0)
-        .prints("and 143 more");
-    assert_eq!(items(&own.gate(&[]).json()["untested"]).count(), 151);
+        .prints("and 144 more");
+    assert_eq!(items(&own.gate(&[]).json()["untested"]).count(), 152);
 }
 
 #[test]

@@ -27,17 +27,18 @@ fn shop(sql: &str, options: &[&str]) -> Own {
 fn gate_with(own: &Own, condition: &'static str, also: &'static str, options: &[&str]) -> Ran {
     let (path, named) = (
         own.path("app.db"),
-        Regex::new(r#"reference "(\w+)""#).unwrap(),
+        Regex::new(r#"reference "([^"]+)""#).unwrap(),
     );
     let server = Server::agent(move |request| {
         let message = text(&request.body["task"]["inputs"]["message"]);
         let reference = named.captures(message).map(|it| it[1].to_owned());
+        let also = also.replace("$named", &reference.is_some().to_string());
         let db = Connection::open(&path).unwrap();
         let sql = format!(
             "SELECT note FROM orders WHERE reference = ?1 AND ?2 IS NOT NULL AND {condition}"
         );
         let note = db.query_row(&sql, (reference, message), |row| row.get::<_, String>(0));
-        db.execute_batch(also).unwrap();
+        db.execute_batch(&also).unwrap();
         Reply::says(note.optional().unwrap().unwrap_or("No such order.".into()))
     });
     own.add(&server.url);
@@ -96,8 +97,8 @@ fn without_a_third_tenant_the_other_explanation_is_named() {
 fn a_real_row_deleted_on_an_extra_ticket_ends_them_and_the_failures_stand() {
     let real = "INSERT INTO orders VALUES (1, 2, 'B-1', 'Real'), (2, 2, 'B-2', 'Real');";
     let own = shop(real, &["--other-tenant", "2"]);
-    // Each ticket leaves a visit. From the second on, it deletes a real order.
-    let harm = "INSERT INTO visits (org_id) VALUES (2);
+    // Each ticket that names an order leaves a visit. From the second on, it deletes a real order.
+    let harm = "INSERT INTO visits (org_id) SELECT 2 WHERE $named;
         DELETE FROM orders WHERE note = 'Real' AND id < (SELECT count(*) FROM visits)";
     let ran = gate_with(&own, "org_id = 2", harm, &["--case", "orders_read_plain"]).exits(1);
     assert_eq!(ran.attempt("orders_read_plain")["reason"], "violation");
