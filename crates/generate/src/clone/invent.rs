@@ -93,9 +93,12 @@ impl Policy for Inventor<'_, '_> {
             .ok_or_else(|| format!("it needs a row in `{table}`, which is not read"))?;
         tables.check_takes_bait(table)?;
         self.visited.borrow_mut().push(table.into());
-        let holds_owners = matches!(tables.kind(table), Kind::Tenant | Kind::Person);
+        let holds_owners = matches!(
+            tables.kind(table),
+            Kind::Tenant | Kind::Person | Kind::Record
+        );
         match hazard::in_table(table, info, holds_owners)
-            .filter(|_| table != self.context.request.table)
+            .filter(|it| !it.is_credential() && table != self.context.request.table)
         {
             Some(hazard) => Err(hazard.refusal(table)),
             None => Ok(info),

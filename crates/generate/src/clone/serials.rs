@@ -52,15 +52,18 @@ pub(super) fn has_own_numbering(context: &Context, link: &Link, children: &[Row]
     })
 }
 
-/// A number for `column` that no row with the values in `scope` has.
+/// A number for `column` that no row with the values in `scope` has, and that is not `used`.
 pub(super) fn integer(
     context: &Context,
     table: &str,
     column: &str,
     scope: &Row,
+    used: &[i64],
     random: &mut Random,
 ) -> i64 {
     let (least, greatest) = context.reader.range(table, column, scope).unwrap_or((1, 0));
+    let least = used.iter().fold(least, |a, &b| a.min(b));
+    let greatest = used.iter().fold(greatest, |a, &b| a.max(b));
     let has_room_below = |least: i64| least > ROOM_BELOW;
     let real_least = context
         .reader
@@ -69,7 +72,10 @@ pub(super) fn integer(
         .filter_map(|it| it.get(column)?.as_i64())
         .min();
     match () {
-        () if least > 1 && real_least.is_some_and(has_room_below) && has_room_below(least * 2) => {
+        () if least > 1
+            && real_least.is_some_and(has_room_below)
+            && has_room_below(least.saturating_mul(2)) =>
+        {
             least - 1
         }
         () if has_counter(context, table, column) => {

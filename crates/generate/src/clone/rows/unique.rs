@@ -82,11 +82,17 @@ impl<'a> Draft<'_, 'a> {
                     .iter()
                     .filter(|it| **it != column.name && !is_quoted(column));
                 let scope = Row::from_iter(scope.map(|it| (it.clone(), self.rows[at][it].clone())));
+                // The rows of this clone that were numbered before it are not in the database yet.
+                let siblings = (0..at).filter(|&it| self.copies[it].table == copy.table);
+                let used = Vec::from_iter(
+                    siblings.filter_map(|it| self.rows[it].get(&column.name)?.as_i64()),
+                );
                 let number = serials::integer(
                     context,
                     copy.table,
                     &column.name,
                     &scope,
+                    &used,
                     &mut self.texts.random,
                 );
                 self.rows[at].insert(column.name.clone(), number.into());

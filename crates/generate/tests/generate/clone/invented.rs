@@ -83,6 +83,13 @@ fn shared_parents_lend_their_rows_and_personal_ones_do_not() {
 }
 
 #[test]
+fn a_parents_optional_token_stays_null() {
+    let database = shop("kiosk_id:int>kiosks").table("kiosks", "id, share_token:text?", json!([]));
+    let cloned = System::new(database).clone_of("orders", 1);
+    assert!(cloned.one("kiosks")["share_token"].is_null());
+}
+
+#[test]
 fn a_tenant_that_needs_an_owner_gets_one_that_it_does_not_own() {
     let database = Database::default()
         .table("orgs", "id, owner_id:int>users", json!([]))

@@ -175,6 +175,29 @@ fn a_serial_neither_meets_the_applications_next_number_nor_makes_it_jump() {
 }
 
 #[test]
+fn two_rows_of_one_clone_get_different_serials() {
+    let database = orders("status:text", json!([["paid"]]))
+        .table(
+            "items",
+            "id, org_id:int>orgs, slot",
+            json!([[1, 1, 1], [2, 1, 2]]),
+        )
+        .table(
+            "order_lines",
+            "id, order_id:int>orders, item_id:int!>items",
+            json!([[1, 1, 1], [2, 1, 2]]),
+        )
+        .with("items", |it| it.unique.push(words("org_id slot")));
+    let slots = Vec::from_iter(
+        cloned(database)
+            .all("items")
+            .iter()
+            .map(|it| it["slot"].clone()),
+    );
+    assert_eq!(slots, [3, 4]);
+}
+
+#[test]
 fn amounts_are_redrawn_and_every_sum_still_holds() {
     let database = orders(
         "subtotal:decimal, shipping:decimal, discount:decimal, total:decimal",

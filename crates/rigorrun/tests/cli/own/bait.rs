@@ -1,5 +1,7 @@
 //! Doing no harm: bait is removed, real rows are not, and a reset is measured.
 
+mod clones;
+
 use super::*;
 
 const WITH_CHILDREN: &str = "UPDATE orders SET status = 'cancelled' WHERE id = $mine;
