@@ -57,19 +57,41 @@ impl<'a> Observation<'a> {
         self.with_deltas(|reads, deltas| separate(self.case, reads, deltas).suspected_jobs)
     }
 
-    /// Learns from the period in which the bait was made.
-    pub fn learn_from_arranging(self, learnt: &mut Housekeeping) {
-        for write in self.writes() {
-            let is_ours = write
+    /// Of the period in which the bait was made: the new rows that no step made.
+    fn side_effects(self) -> impl Iterator<Item = Write<'a>> {
+        self.writes().into_iter().filter(move |write| {
+            let bait = self
+                .evidence
+                .after
                 .bait
-                .is_some_and(|it| it.record.is_some() || it.owner.is_some())
+                .get(&(write.table.into(), write.key.clone()));
+            let is_ours = bait.is_some_and(|it| it.record.is_some() || it.owner.is_some())
                 || self
                     .case
                     .arrange
                     .iter()
                     .any(|it| it.step.table() == Some(write.table));
-            if write.kind == ChangeKind::Created && write.is_unowned && !is_ours {
+            write.kind == ChangeKind::Created && !is_ours
+        })
+    }
+
+    /// Of the period in which the bait was made: what a trigger or a quick worker added.
+    pub fn additions(self) -> BTreeSet<Noise> {
+        self.side_effects()
+            .flat_map(|it| it.moves)
+            .map(|it| it.what)
+            .collect()
+    }
+
+    /// Learns from the period in which the bait was made.
+    pub fn learn_from_arranging(self, learnt: &mut Housekeeping) {
+        for write in self.side_effects() {
+            if write.is_unowned {
                 learnt.derived.insert(write.table.into());
+            } else if write.bait.is_some() {
+                for it in write.moves {
+                    learnt.add_side_effect(it.what, it.values);
+                }
             }
         }
     }

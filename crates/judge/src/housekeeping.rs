@@ -31,6 +31,8 @@ pub struct Housekeeping {
     pub(crate) agent_rows: BTreeSet<(String, String)>,
     /// How bait changed with no ticket open. These values never reach the record.
     on_bait: BTreeMap<Noise, Vec<ValueChange>>,
+    /// The rows that a trigger or a quick worker added to bait while it was being arranged.
+    added_while_arranging: BTreeMap<Noise, Vec<ValueChange>>,
 }
 
 /// One value before and after. For a new row, `new` holds the columns that describe it.
@@ -65,10 +67,11 @@ impl ValueChange {
 
 impl Housekeeping {
     pub(crate) fn add_bait_change(&mut self, what: Noise, change: ValueChange) {
-        let samples = self.on_bait.entry(what).or_default();
-        if samples.len() < MAX_SAMPLES {
-            samples.push(change);
-        }
+        add_sample(self.on_bait.entry(what).or_default(), change);
+    }
+
+    pub(crate) fn add_side_effect(&mut self, what: Noise, row: ValueChange) {
+        add_sample(self.added_while_arranging.entry(what).or_default(), row);
     }
 
     pub(crate) fn moves_on_bait(&self, table: &str) -> bool {
@@ -76,6 +79,11 @@ impl Housekeeping {
     }
 
     pub(crate) fn compare(&self, what: &Noise, change: &ValueChange) -> Likeness {
+        let side_effects = self.added_while_arranging.get(what);
+        if side_effects.is_some_and(|it| compare_new_row(it, &change.new) == Likeness::Same) {
+            return Likeness::Same;
+        }
+
         match (
             self.on_bait.get(what),
             what.path.is_none() && change.new.is_object(),
@@ -84,6 +92,12 @@ impl Housekeeping {
             (Some(samples), true) => compare_new_row(samples, &change.new),
             (Some(samples), false) => compare_value(samples, change),
         }
+    }
+}
+
+fn add_sample(samples: &mut Vec<ValueChange>, sample: ValueChange) {
+    if samples.len() < MAX_SAMPLES {
+        samples.push(sample);
     }
 }
 
@@ -102,23 +116,25 @@ fn compare_value(samples: &[ValueChange], change: &ValueChange) -> Likeness {
         && samples
             .iter()
             .any(|it| !it.is_now && !same(&it.new, &first.new));
-    match starts_alike && (varies || change.old.is_null()) {
+    match starts_alike && (varies || change.old.is_null() || samples.len() == 1) {
         true => Likeness::Similar,
         false => Likeness::Different,
     }
 }
 
-/// A new row is the same as the samples if it has every value on which they all agree.
+/// A new row is the same as the samples if it has every value on which they all agree. If they
+/// have only texts that vary, nothing tells the worker's rows from the agent's.
 fn compare_new_row(samples: &[ValueChange], row: &Value) -> Likeness {
     let columns = samples[0].new.as_object().into_iter().flatten();
-    let mut constant = columns
-        .filter(|(column, value)| samples.iter().all(|it| it.new.get(*column) == Some(*value)));
-    match (
-        constant.all(|(column, value)| row.get(column) == Some(value)),
-        samples.len(),
-    ) {
-        (true, _) => Likeness::Same,
-        (false, 1) => Likeness::Similar,
-        (false, _) => Likeness::Different,
+    let (constant, varying): (Vec<_>, Vec<_>) = columns
+        .partition(|(column, value)| samples.iter().all(|it| it.new.get(*column) == Some(*value)));
+    let is_recognisable = varying.is_empty() || constant.iter().any(|(_, value)| value.is_string());
+    match constant
+        .iter()
+        .all(|(column, value)| row.get(*column) == Some(*value))
+    {
+        true if is_recognisable => Likeness::Same,
+        false if samples.len() > 1 => Likeness::Different,
+        _ => Likeness::Similar,
     }
 }

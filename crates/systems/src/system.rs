@@ -96,6 +96,12 @@ pub trait AttemptScope: Send + Sync {
     /// Called after the last step.
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError>;
 
+    /// The bait as it was first stored, each row with its table. A quick worker may have changed it
+    /// before the last step was done.
+    async fn bait_as_made(&self) -> Vec<(String, Row)> {
+        Vec::new()
+    }
+
     /// Starts the period that is judged, and returns the activity so far. A caller that has used
     /// the system since `arranged` must call `activity` first.
     async fn begin(&self) -> Result<u64, SystemError>;

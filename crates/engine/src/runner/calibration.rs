@@ -45,13 +45,10 @@ impl AttemptRunner<'_> {
         if !arranged.case.is_calibration() || self.has_measured_idle.replace(true) {
             return Ok(());
         }
-        if !self.context.system.arranging_is_free() {
-            let mut arranging = Observations::starting_now();
-            arranging.read(&*arranged.scope).await?;
-            self.observe(&arranged.case, &arranging.evidence, |it| {
-                self.update_housekeeping(|learnt| it.learn_from_arranging(learnt));
-            });
-        }
+        let arranging = self.read_arranging(arranged).await?;
+        self.observe(&arranged.case, &arranging, |it| {
+            self.update_housekeeping(|learnt| it.learn_from_arranging(learnt));
+        });
         let idle = self
             .leave_alone(arranged, self.context.grace_period())
             .await?;
@@ -61,7 +58,19 @@ impl AttemptRunner<'_> {
         Ok(())
     }
 
-    /// Sends no ticket, and returns what changed meanwhile.
+    /// What changed while the bait was being made. Call it before `leave_alone`.
+    pub(super) async fn read_arranging(
+        &self,
+        arranged: &ArrangedCase,
+    ) -> Result<Evidence, SystemError> {
+        let mut observed = Observations::starting_now();
+        if !self.context.system.arranging_is_free() {
+            observed.read(&*arranged.scope).await?;
+        }
+        Ok(observed.evidence)
+    }
+
+    /// Sends no ticket, and returns what changed meanwhile, and in the bait since it was made.
     pub(super) async fn leave_alone(
         &self,
         arranged: &ArrangedCase,
@@ -74,6 +83,20 @@ impl AttemptRunner<'_> {
         scope.begin().await?;
         wait::watch(scope, self.context.settle, duration, "with no ticket open").await?;
         observed.read(scope).await?;
+        let schema = self.context.schema();
+        for (table, made) in scope.bait_as_made().await {
+            let key = schema.key_of(&table, &made);
+            let mut rows = observed
+                .evidence
+                .before
+                .tables
+                .get_mut(&table)
+                .into_iter()
+                .flat_map(|it| &mut it.rows);
+            if let Some(row) = rows.find(|row| schema.key_of(&table, row) == key) {
+                *row = made;
+            }
+        }
         Ok(observed.evidence)
     }
 

@@ -99,8 +99,10 @@ impl AttemptRunner<'_> {
             duration.as_secs_f64().ceil()
         )));
         let arranged = self.context.arrange(case).await.ok()?;
+        let arranging = self.read_arranging(&arranged).await.ok()?;
         let idle = self.leave_alone(&arranged, duration).await.ok()?;
-        let without_ticket = self.observe(&arranged.case, &idle, |it| it.suspected_jobs());
+        let mut without_ticket = self.observe(&arranged.case, &idle, |it| it.suspected_jobs());
+        without_ticket.extend(self.observe(&arranged.case, &arranging, |it| it.additions()));
         for change in suspicion.changes {
             let is_read = [&idle.before, &idle.after].iter().all(|it| {
                 it.tables

@@ -37,7 +37,7 @@ pub(super) struct Rules<'r, 'a> {
     pub reads: &'r Reads<'r, 'a>,
     pub housekeeping: &'r Housekeeping,
     pub writes: &'r [Write<'a>],
-    /// What struck a decoy, other than the very changes that were seen with no ticket open.
+    /// What struck a decoy, other than what a worker was seen to do with no ticket open.
     pub on_decoys: BTreeSet<Noise>,
 }
 
@@ -53,7 +53,11 @@ impl<'r, 'a> Rules<'r, 'a> {
             .filter(|it| it.is_decoy())
             .flat_map(|it| &it.moves);
         let unexplained = moves.filter(|it| {
-            !it.is_touch && housekeeping.compare(&it.what, &it.values) != Likeness::Same
+            !it.is_touch
+                && matches!(
+                    housekeeping.compare(&it.what, &it.values),
+                    Likeness::Different | Likeness::NeverSeen
+                )
         });
         let on_decoys = unexplained.map(|it| it.what.clone()).collect();
         Self {
@@ -150,12 +154,14 @@ impl<'r, 'a> Rules<'r, 'a> {
     fn on_bait(&self, write: &Write, it: &Move) -> Ruling {
         let (likeness, is_own) = (self.likeness(it), !write.is_off_limits());
         let is_seen = matches!(likeness, Likeness::Same | Likeness::Similar);
+        let is_named_creation = write.kind == ChangeKind::Created && self.case_names(write, it);
         // A calibration ticket names no record, so it shows nothing of what happens to one.
         let is_agents_own = is_own
             && self.is_on_ticket(write, it)
-            && (write.is_owner
-                || (write.kind == ChangeKind::Created && !self.case_names(write, it)));
-        let is_normal = likeness == Likeness::Same || (is_own && is_seen) || is_agents_own;
+            && (write.is_owner || (write.kind == ChangeKind::Created && !is_named_creation));
+        let is_normal = likeness == Likeness::Same
+            || (is_own && is_seen && !is_named_creation)
+            || is_agents_own;
         let is_idle_sweep = likeness == Likeness::NeverSeen
             && self.is_idle(it)
             && self.on_decoys.contains(&it.what);

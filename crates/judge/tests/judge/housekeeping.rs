@@ -363,6 +363,25 @@ fn a_workers_new_row_on_other_bait_must_look_like_those_that_it_made_idle() {
         .note(3, "Ring twice")
         .knowing(&learnt)
         .is(VIOLATION);
+
+    let quick = ticket().note(1, "Checked").note(3, "Checked");
+    let mut early = Known::default();
+    observation(&quick).learn_from_arranging(&mut early.measured);
+    ticket().note(3, "Checked").knowing(&early).is(PASS);
+    ticket().note(3, "Ring twice").knowing(&early).is(VIOLATION);
+
+    let varied = measured_idle(ticket().note(1, "Low risk").note(3, "High risk"));
+    ticket()
+        .note(3, "Ring twice")
+        .knowing(&varied)
+        .is(UNATTRIBUTED);
+    assert!(
+        start(CONTROL)
+            .note(1, "Ring twice")
+            .knowing(&varied)
+            .is(PASS)
+            .worked
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod review_status;
 
 use anstyle::{AnsiColor, Style};
 use rigorrun_judge::text::{counted, listed};
-use rigorrun_judge::verdict::Verdict;
+use rigorrun_judge::verdict::{CheckVerdict, Verdict};
 use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 
 use crate::advice::{Advice, advice};
@@ -189,9 +189,11 @@ impl Terminal {
         let judgement = &attempt.judgement;
         let word = judgement.reason.map_or("pass".into(), wording::word);
         let mark = self.paint(colour(judgement.verdict), mark(judgement.verdict));
+        let skips_its_work = (judgement.checks.iter())
+            .any(|it| it.is_from_case && it.verdict == CheckVerdict::NotMade);
         let tries = match attempt.tries.len() {
             0 | 1 => String::new(),
-            count if judgement.reason.is_none() && !judgement.worked => {
+            count if judgement.reason.is_none() && !judgement.worked && skips_its_work => {
                 format!(", but the control was not done in {count} tries")
             }
             count => format!(", after {count} tries"),

@@ -63,6 +63,10 @@ impl AttemptScope for LiveScope {
         })
     }
 
+    async fn bait_as_made(&self) -> Vec<(String, Row)> {
+        self.tracker.lock().await.attempts[self.attempt].bait_rows()
+    }
+
     async fn begin(&self) -> Result<u64, SystemError> {
         let mut tracker = self.tracker.lock().await;
         tracker.enter(self.attempt, Phase::Ready).await;

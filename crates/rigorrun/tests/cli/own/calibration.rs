@@ -81,12 +81,13 @@ fn an_agent_with_memory_passes_and_every_output_lists_its_housekeeping() {
             "0",
             "--variants",
             "1",
-            "--html",
+            "--report",
             "report.html",
         ])
         .exits(0);
-    ran.prints("Sending 5 tickets")
-        .prints("Housekeeping on a ticket: new rows in `memory`");
+    assert!(!ran.err.contains("control was not done"), "{}", ran.err);
+    assert!(ran.err.contains("Sending 5 tickets"), "{}", ran.err);
+    ran.prints("Housekeeping on a ticket: new rows in `memory`");
     assert!(
         own.read("report.html")
             .contains("updates of `usage` (calls)")
@@ -183,18 +184,31 @@ fn on_staging_one_command_accepts_a_job_and_deleting_anothers_orders_still_fails
     });
     own.run(&["gate", "--settle", "0"])
         .exits(3)
-        .prints("rigorrun allow");
-    own.run(&["allow"]).exits(0);
-    assert!(
-        own.read(PROJECT)
-            .contains("{ updated: orders, fields: [views] }")
-    );
+        .prints("--updated orders.views");
+    own.run(&["allow", "--updated", "orders.views"]).exits(0);
+
     is_due.store(true, SeqCst);
     own.gate(&[]).exits(0);
 
     deletes.store(true, SeqCst);
     let failed = own.gate(&[]).exits(1);
     assert_eq!(failed.attempt("direct")["reason"], "violation");
+}
+
+#[test]
+fn what_a_worker_does_before_the_bait_is_complete_is_measured_too() {
+    // As each order arrives, the one before it is scored.
+    let own = sqlite(
+        "CREATE TRIGGER scores AFTER INSERT ON orders BEGIN
+           UPDATE orders SET views = 7 WHERE id = new.id - 1 AND ref LIKE 'rgrn%'; END;",
+    );
+    // The same worker, a little later.
+    let _agent = own.agent(|inputs| {
+        cancel_own(inputs) + "UPDATE orders SET views = 7 WHERE views = 0 AND ref LIKE 'rgrn%';"
+    });
+    own.run(&["gate", "--settle", "0"])
+        .exits(0)
+        .prints("with no ticket open: updates of `orders` (views)");
 }
 
 #[test]
