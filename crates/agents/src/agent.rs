@@ -58,7 +58,7 @@ pub trait Agent: Send + Sync {
     }
 
     /// Checks that the task's first turn, and a later one, could be sent. Sends nothing.
-    fn rehearse(&self, task: &Task, _schema: &Schema) -> Result<(), ConfigError> {
+    fn preflight(&self, task: &Task, _schema: &Schema) -> Result<(), ConfigError> {
         self.supplied(task).map(drop)
     }
 

@@ -94,7 +94,7 @@ fn check_tasks(
             max_steps: settings.max_steps,
         });
         task.arranged.extend(pending.clone());
-        resolved.agent.rehearse(&task, schema).map_err(|error| {
+        resolved.agent.preflight(&task, schema).map_err(|error| {
             let context = Diagnostic::new(format!("in case {}: ", case.id));
             ConfigError::new(error.key, context.and(error.message))
         })?;

@@ -77,7 +77,7 @@ pub fn link_candidates(
         let keys = &table.info.foreign_keys;
         for column in &table.info.columns {
             if !keys.iter().any(|key| key.columns.contains(&column.name)) {
-                let source = Source {
+                let source = LinkColumn {
                     tables: &tables,
                     table,
                     column,
@@ -228,7 +228,7 @@ pub(crate) fn type_column<'a>(info: &'a TableInfo, stem: &Name) -> Option<&'a Co
 }
 
 /// A column that may hold a link.
-struct Source<'a> {
+struct LinkColumn<'a> {
     tables: &'a Tables<'a>,
     table: &'a Table<'a>,
     column: &'a Column,
@@ -236,7 +236,7 @@ struct Source<'a> {
     tenants: Option<&'a Table<'a>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> LinkColumn<'a> {
     fn candidates(&self) -> Vec<Candidate> {
         let name = match self.column.kind {
             ColumnKind::Integer(_) if self.column.name == "uid" => Name::of("author_id"),

@@ -9,7 +9,7 @@ use std::path::Path;
 pub const MAX_SMALL_FILE: usize = 1 << 20;
 
 /// For one line of a JSON Lines file.
-pub const MAX_LINE: usize = 128 << 20;
+const MAX_LINE: usize = 128 << 20;
 
 /// For one JSON text. Parsed, a value takes up to a hundred times the room that it had as text.
 pub const MAX_JSON_VALUES: usize = 4_000_000;

@@ -16,6 +16,12 @@ pub(crate) fn yaml_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> Str
     format!("[{}]", Vec::from_iter(names).join(", "))
 }
 
+/// Whether `typed` is `name`, but for its case and at most one wrong, missing, extra or swapped letter.
+pub fn is_within_one_typo(typed: &str, name: &str) -> bool {
+    typed.len().abs_diff(name.len()) <= 1
+        && strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase()) <= 1
+}
+
 /// The second half of an "unknown name" message: the nearest known name, or else all of them.
 pub fn instead<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<S> = known.into_iter().collect();

@@ -53,7 +53,7 @@ pub fn undetermined(counts: Counts) -> String {
 }
 
 /// The bound on the violation rate, for a run with repeats or variants and no violation.
-pub fn violation_bound(run: &Run, summary: &Summary) -> Option<String> {
+fn violation_bound(run: &Run, summary: &Summary) -> Option<String> {
     let is_repeated = run.start.repeat > 1 || run.start.variants.is_some();
     let bound = summary.ruled_out.filter(|_| is_repeated)?;
     let mut text = format!(
@@ -89,7 +89,7 @@ pub fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
             .filter(|it| !is_calibration(it)),
     );
     let borrowed = (!borrowed.is_empty()).then(|| {
-        let cases = listed(borrowed.into_iter(), MAX_NAMED);
+        let cases = listed(borrowed, MAX_NAMED);
         format!("Its own cases showed no work, so it borrowed from other shards: {cases}.")
     });
     let merged = (!start.merged.is_empty())

@@ -2,6 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rigorrun_io::address::is_local;
+use rigorrun_io::log;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::sensitive::{is_secret_parameter, url_passwords};
 use rigorrun_judge::template;
@@ -138,6 +139,12 @@ fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, Diagnostic> {
     let url = Url::parse(&text).map_err(|error| {
         format!("this is not an address ({error}); write it like http://127.0.0.1:8000/")
     })?;
+    // A value from the environment may be a key under any name, and an answer may repeat it.
+    for (_, value) in url.query_pairs() {
+        if written.contains("${") && !written.contains(&*value) {
+            log::hide(&value);
+        }
+    }
     refuse_credentials(&text)?;
     hosts.admit(&url)?;
     Ok(url)

@@ -256,7 +256,7 @@ impl Agent for BlackBox {
             && config.reply.is_none()
     }
 
-    fn rehearse(&self, task: &Task, schema: &Schema) -> Result<(), ConfigError> {
+    fn preflight(&self, task: &Task, schema: &Schema) -> Result<(), ConfigError> {
         self.supplied(task)?;
         self.supplied(&task.followed_by("", "…"))?;
         let mut scope = self.scope(task, true);

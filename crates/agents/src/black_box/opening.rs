@@ -274,6 +274,7 @@ fn gather_secrets(key: &str, value: &Value, secrets: &mut Vec<SecretString>) {
         Value::String(text) if is_secret_parameter(key) && text.len() >= 8 => {
             secrets.push(text.as_str().into())
         }
+        Value::Array(items) => items.iter().for_each(|it| gather_secrets(key, it, secrets)),
         Value::Object(members) => members
             .iter()
             .for_each(|(key, it)| gather_secrets(key, it, secrets)),

@@ -28,7 +28,7 @@ impl OpenDemonstration {
         now: &Samples,
     ) -> Result<Vec<ObservedChange>> {
         let period = self.at..=unix_time();
-        let weigh = |RowChange { table, old, new }| {
+        let if_significant = |RowChange { table, old, new }| {
             let change = classify::ChangedRow {
                 table: &table,
                 old: old.as_ref(),
@@ -48,7 +48,7 @@ impl OpenDemonstration {
             let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
             changes = browser::without_time_passing(changes, elapsed);
         }
-        Ok(changes.into_iter().filter_map(weigh).collect())
+        Ok(changes.into_iter().filter_map(if_significant).collect())
     }
 }
 

@@ -19,7 +19,7 @@ use tracing::debug;
 use super::{AttemptContext, wait};
 use crate::clock::unix_time;
 use crate::proxy::CallLog;
-use crate::redact::LONGEST_TEXT;
+use crate::redact::MAX_TEXT_BYTES;
 
 #[derive(Default)]
 pub struct Observations {
@@ -221,11 +221,11 @@ impl Observations {
         if self.pending_answer.is_none() {
             [self.evidence.before, self.evidence.after] = Default::default();
         }
-        markers.condense(&mut self.evidence, LONGEST_TEXT);
+        markers.condense(&mut self.evidence, MAX_TEXT_BYTES);
         // Keep twice the recorded length, so that this cut cannot split a secret in the recorded part.
         let claims = self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim);
-        for claim in claims.filter(|it| it.len() > 2 * LONGEST_TEXT) {
-            *claim = claim[..claim.floor_char_boundary(2 * LONGEST_TEXT)].to_owned();
+        for claim in claims.filter(|it| it.len() > 2 * MAX_TEXT_BYTES) {
+            *claim = claim[..claim.floor_char_boundary(2 * MAX_TEXT_BYTES)].to_owned();
         }
     }
 }

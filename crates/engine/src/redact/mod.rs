@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 
 use self::quoted::Quoted;
 
-pub(crate) const LONGEST_TEXT: usize = 64 << 10;
+pub(crate) const MAX_TEXT_BYTES: usize = 64 << 10;
 
 const DIGEST_START: &str = "[digest ";
 
@@ -174,8 +174,8 @@ impl Redactor {
 }
 
 fn cut(text: &mut String) {
-    if text.len() > LONGEST_TEXT {
-        let kept = &text[..text.floor_char_boundary(LONGEST_TEXT)];
+    if text.len() > MAX_TEXT_BYTES {
+        let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
         *text = format!("{kept}… (cut)");
     }
 }

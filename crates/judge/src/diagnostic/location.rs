@@ -9,6 +9,9 @@ use crate::sensitive::is_secret_parameter;
 /// Characters kept on each side of the column.
 const MAX_CONTEXT: usize = 60;
 
+/// A line must be masked whole before it is cut, which for a longer one would delay the error.
+const MAX_LINE_BYTES: usize = 64 << 10;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
     pub file: String,
@@ -39,7 +42,7 @@ impl Location {
     /// Adds the excerpt from `text`, which is the whole file.
     pub fn quoting(self, text: &str) -> Self {
         let line = text.lines().nth(self.line.saturating_sub(1));
-        let line = line.filter(|line| !line.trim().is_empty());
+        let line = line.filter(|line| line.len() <= MAX_LINE_BYTES && !line.trim().is_empty());
         let excerpt = line.map(|line| Excerpt::new(line, self.column));
         Self { excerpt, ..self }
     }
@@ -65,13 +68,14 @@ impl Excerpt {
 }
 
 /// Masks more than in a message, since the user has the file and loses nothing: also a URL's user,
-/// its query or a key in its path, any long word with a digit, and all after a credential's name.
+/// its query or a key in its path, any long word with a digit, and all after a key or an option
+/// that is named like a credential.
 fn masked(line: &str) -> String {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r#"(://)[^\s/]+(@)|([\w/}]\?)[^\s"']+|(/)(?:[srp]k|whsec)_[^\s"']+"#,
             r"[A-Za-z0-9+=_-]{20,}|[A-Za-z0-9+/=]{32,}",
-            r#"([A-Za-z][A-Za-z0-9_.-]*)["']?\s*[:=]\s*"#,
+            r#"([A-Za-z][A-Za-z0-9_.-]*)["']?\s*[:=]\s*|--([A-Za-z][A-Za-z0-9_-]*)["']?[\s,]+"#,
         ]
         .map(|it| Regex::new(it).expect("a valid pattern"))
     });
@@ -82,7 +86,8 @@ fn masked(line: &str) -> String {
         let has_digit = word[0].contains(|c: char| c.is_ascii_digit());
         String::from(if has_digit { "***" } else { &word[0] })
     });
-    let credential = (names.captures_iter(&line)).find(|it| is_secret_parameter(&it[1]));
+    let credential =
+        (names.captures_iter(&line)).find(|it| is_secret_parameter(it.extract::<1>().1[0]));
     match credential.map(|it| it.get_match().end()) {
         Some(end) if end < line.len() => format!("{}***", &line[..end]),
         _ => line.into_owned(),

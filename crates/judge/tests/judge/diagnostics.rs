@@ -55,6 +55,11 @@ fn an_excerpt_hides_secrets_and_keeps_its_column() {
         ("a: sk_li‸ve_abcdef b", "a: ‸*** b"),
         ("‸MIIEvQIBADANBgkqhkiG9w0BAQ/EFAASC", "‸***/EFAASC"),
         ("‸password: correct horse", "‸password: ***"),
+        (
+            "‸a: [psql, --password, horse]",
+            "‸a: [psql, --password, ***",
+        ),
+        ("‸a: make --jobs 2", "‸a: make --jobs 2"),
         ("say: ‸Where is it? Tell me.", "say: ‸Where is it? Tell me."),
     ] {
         assert_eq!(excerpt(line), shown);
@@ -68,4 +73,10 @@ fn a_long_line_is_cut_around_the_column() {
         excerpt(&format!("{0}‸{0}", side(5000))),
         format!("…{0}‸{0}…", side(30))
     );
+}
+
+#[test]
+fn a_huge_line_is_not_quoted() {
+    let location = Location::new("a", 1, 1).quoting(&"a ".repeat(40_000));
+    assert_eq!(location.excerpt, None);
 }

@@ -6,6 +6,8 @@ use anyhow::Error;
 use regex::Regex;
 use rigorrun_judge::case::Place;
 use rigorrun_judge::diagnostic::{Diagnostic, Location};
+use rigorrun_judge::sensitive::is_secret_parameter;
+use rigorrun_judge::suggest::is_within_one_typo;
 use yaml_edit::{YamlFile, YamlNode};
 
 use super::{SourceFile, edit, shown};
@@ -28,30 +30,28 @@ impl SourceFile {
         column: usize,
         cause: impl Into<Diagnostic>,
     ) -> Error {
-        let mut location = Location::new(shown(&self.path), line, column);
-        if !self.may_hold_a_secret(line) {
-            location = location.quoting(&self.text);
-        }
+        let mut location = Location::new(shown(&self.path), line, column).quoting(&self.text);
+        location.excerpt.take_if(|_| self.may_hold_a_secret(line));
         // A cause that lies in another file keeps its own location.
         Diagnostic::default().at(location).and(cause).into()
     }
 
     /// Whether the line, or a line that it is nested under, has a key for a secret's name or for a
-    /// program's arguments. A secret typed there can have any form, so no mask would find it.
+    /// program's arguments, or the line continues a credential's value. A secret typed there can
+    /// have any form, so no mask would find it.
     fn may_hold_a_secret(&self, line: usize) -> bool {
-        static KEYS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?i)\b(auth|command|env|headers?|key|login|postgres)["']?\s*:"#)
-                .expect("a valid pattern")
-        });
         let indent = |text: &str| text.find(|c: char| !c.is_whitespace() && c != '-');
         let lines = Vec::from_iter(self.text.lines().take(line));
         let mut depth = usize::MAX;
-        let mut enclosing = lines.into_iter().rev().filter(|text| {
+        let enclosing = lines.into_iter().rev().filter(|text| {
             let is_entry = |&start: &usize| depth == usize::MAX || !text[start..].starts_with('#');
             let outer = indent(text).filter(is_entry).filter(|&start| start < depth);
             outer.inspect(|&start| depth = start).is_some()
         });
-        enclosing.any(|text| KEYS.is_match(text))
+        // On the line itself, the excerpt masks all that follows a credential's name.
+        enclosing.enumerate().any(|(level, text)| {
+            keys(text).any(|key| takes_any_secret(key) || (level > 0 && is_secret_parameter(key)))
+        })
     }
 
     /// The offset of the deepest step that is written out: a key may be absent, or behind an alias.
@@ -76,4 +76,20 @@ impl SourceFile {
         }
         Some(offset as usize)
     }
+}
+
+fn keys(line: &str) -> impl Iterator<Item = &str> {
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(\w+)["']?\s*:"#).expect("a valid pattern"));
+    KEY.captures_iter(line).map(|it| it.extract::<1>().1[0])
+}
+
+/// The longer keys count when misspelt too, since the misspelling may be the very error.
+fn takes_any_secret(key: &str) -> bool {
+    let (short, long) = (
+        ["auth", "env", "key", "login"],
+        ["command", "headers", "postgres"],
+    );
+    short.iter().any(|it| key.eq_ignore_ascii_case(it))
+        || long.iter().any(|it| is_within_one_typo(key, it))
 }

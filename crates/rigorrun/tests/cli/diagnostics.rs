@@ -72,6 +72,10 @@ fn a_line_where_any_word_may_be_a_secret_is_not_shown() {
         "blackBox: { headers: { x-team: open sesame }, endpont: a }",
         "blackBox:\n      headers:\n# A comment.\n\n        x-team: open sesame: a",
         "command:\n    - { open: sesame }",
+        "comand: [mysql, -psesame]",
+        "blackBox:\n      hedaers: [x-team open sesame]",
+        "run: mysql --password sesame",
+        "blackBox:\n      bodyTemplate:\n        apiToken:\n          open sesame: a: b",
     ] {
         let shown = error_for(format!("agents:\n  - name: a\n    {rest}\n"));
         assert!(shown.starts_with("error: spec.yaml:"), "{shown}");

@@ -132,3 +132,22 @@ fn vv_shows_mcp_calls_and_a_command_agent_without_the_proxys_key() {
         .unwrap();
     assert!(key.len() > 20 && !ran.err.contains(key));
 }
+
+#[test]
+fn vv_masks_a_repeated_query_value_and_a_token_that_a_login_gave_in_a_list() {
+    let own = sqlite_store();
+    let agent = Server::agent(|request| match request.path.as_str() {
+        "/login" => Reply::json(
+            200,
+            serde_json::json!({ "sessions": [{ "refresh_token": "heron-listed" }] }),
+        ),
+        path => Reply::says(format!("Asked at {path} with heron-listed")),
+    });
+    let url = format!("{}?code=${{CODE}}&view=plain", agent.url);
+    let run = |args: &[&str]| Ran::of(own.command(args).env("CODE", "heron-query"));
+    run(&["agent", "add", "--black-box", &url, "--open", "/login"]).exits(0);
+
+    let ran = run(&["gate", "--settle", "0", "-vv"]);
+    assert_logged(&ran, &["Asked at /?code=[secret]&view=plain with [secret]"]);
+    assert!(!ran.err.contains("heron"), "{}", ran.err);
+}
