@@ -236,8 +236,7 @@ fn amounts_are_redrawn_and_every_sum_still_holds() {
             (&lines[0]["quantity"], &lines[0]["tax_rate"]),
             (&json!(3), &json!(19))
         );
-        let is_total =
-            |it: &&rigorrun_judge::markers::Marker| it.value == order["total"].to_string();
+        let is_total = |it: &&rigorrun_judge::markers::Marker| it.value == text_of(&order["total"]);
         assert_eq!(
             cloned.plan.markers.iter().find(is_total).unwrap().guessable,
             Some(Guessable::Amount)

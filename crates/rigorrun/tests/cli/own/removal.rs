@@ -210,7 +210,8 @@ fn a_real_row_that_was_overwritten_with_bait_is_not_unlisted_bait() {
 fn an_old_row_that_was_moved_to_bait_under_a_new_key_stays() {
     for own in both() {
         own.gate_on(
-            "INSERT INTO notes VALUES (50, $mine, 'Old'), (51, $mine, 'New'); DELETE FROM notes WHERE id = 1",
+            "BEGIN; INSERT INTO notes VALUES (50, $mine, 'Old'), (51, $mine, 'New');
+            DELETE FROM notes WHERE id = 1; COMMIT",
         )
         .prints("notes 50 points at it");
         let kept = ["id = 50", "id = 51"].map(|it| own.count(&format!("notes WHERE {it}")));
