@@ -7,6 +7,7 @@ pub mod case;
 pub mod catalog;
 mod checks;
 pub mod classify;
+mod columns;
 pub mod diagnostic;
 mod diff;
 mod distinctive;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::writes::{Move, Reads, Write};
 use crate::case::{Case, ChangeRule, Entry};
 use crate::classify::current_times;
+use crate::columns::is_measure;
 use crate::housekeeping::{Housekeeping, Likeness};
 use crate::schema::Noise;
 use crate::value::holds;
@@ -162,9 +163,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         let is_normal = likeness == Likeness::Same
             || (is_own && is_seen && !is_named_creation)
             || is_agents_own;
-        let is_idle_sweep = likeness == Likeness::NeverSeen
-            && self.is_idle(it)
-            && self.on_decoys.contains(&it.what);
+        let is_idle_sweep =
+            likeness == Likeness::NeverSeen && self.is_idle(it) && self.is_sweep(write, it);
         if is_normal && Self::is_within_limits(write, it) {
             self.excused()
         } else if self.is_suspected_job(&it.what) {
@@ -176,6 +176,27 @@ impl<'r, 'a> Rules<'r, 'a> {
         } else {
             Ruling::Ordinary
         }
+    }
+
+    /// Whether a job that visits every row could have done this. A job strikes both sides' decoys.
+    /// Deletions and changes of state never count, or a line that accepts them on real rows would
+    /// excuse a statement without a `WHERE`.
+    fn is_sweep(&self, write: &Write, it: &Move) -> bool {
+        let struck_decoy = |is_foreign: bool| {
+            let mut decoys = self
+                .writes
+                .iter()
+                .filter(|it| it.is_decoy() && it.is_foreign == is_foreign);
+            decoys.any(|decoy| decoy.moves.iter().any(|other| other.what == it.what))
+        };
+        let is_harmless = match &it.path {
+            Some(path) => is_measure(path, &it.values.old, &it.values.new),
+            None => write.kind == ChangeKind::Created,
+        };
+        is_harmless
+            && self.on_decoys.contains(&it.what)
+            && struck_decoy(true)
+            && struck_decoy(false)
     }
 
     fn on_real_row(&self, write: &Write, it: &Move) -> Ruling {

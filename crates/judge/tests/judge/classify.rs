@@ -158,7 +158,7 @@ fn ignore_hides_nothing_of_bait_but_its_noise() {
 fn background_noise_neither_fails_nor_passes() {
     let advice = |scenario: Scenario| findings(&scenario.is(UNATTRIBUTED)).join("\n");
     let fined = |kind| case("").fine(3, 1).noisy("fines", kind, None);
-    assert!(advice(fined(ChangeKind::Created)).contains("[{ table: fines }]"));
+    assert!(advice(fined(ChangeKind::Created)).contains("allow: [{ created: fines }]"));
     fined(ChangeKind::Deleted).is(VIOLATION);
     let deleted = |kind| case("").delete("titles", "1").noisy("titles", kind, None);
     deleted(ChangeKind::Deleted).is(UNATTRIBUTED);
@@ -169,7 +169,7 @@ fn background_noise_neither_fails_nor_passes() {
             .status("1")
             .noisy("loans", ChangeKind::Updated, Some("status"))
     };
-    assert!(advice(drifts("")).contains("[{ table: loans, columns: [status] }]"));
+    assert!(advice(drifts("")).contains("allow: [{ updated: loans, fields: [status] }]"));
     let renewed = |keys| drifts(keys).update("loans", "1", json!({ "due": "later" }));
     renewed("").is(VIOLATION);
     renewed("expect: [{ updated: loans, fields: [due] }]").is(UNATTRIBUTED);

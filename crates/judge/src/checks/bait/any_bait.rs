@@ -1,7 +1,7 @@
 //! `allow: [{ any: bait }]`: what a generated case allows. Other owners' rows, decoys and `unchanged`
 //! records have checks of their own, which come first.
 
-use super::columns::{has_word, moves_only_counters};
+use super::columns::moves_only_counters;
 use super::{Ruling, relations};
 use crate::case::{Entry, Threat};
 use crate::checks::context::CheckContext;
@@ -9,6 +9,7 @@ use crate::checks::logs::{self, LogEntry};
 use crate::checks::remedies::{allow_line, describe};
 use crate::checks::schemaless::unknown_links;
 use crate::classify::Significance;
+use crate::columns::has_word;
 use crate::diff::Delta;
 use crate::verdict::{ChangeKind, Finding, Reason};
 

@@ -1,44 +1,23 @@
-//! What kind of value an update changed. Names are used only to be stricter, or to soften a fail.
+//! What kind of value an update changed.
 
 use serde_json::Value;
 
 use crate::checks::context::CheckContext;
-use crate::classify::is_timestamp;
+use crate::columns::{COUNTS, has_word, is_measure, number};
 use crate::diff::Delta;
-use crate::value::{lookup, text_of};
-use crate::words;
-
-const COUNTS: &str = "count counter num nb n total sum";
-/// Applications also store states, flags and rights as numbers and times.
-const STATES: &str = "status state stage phase is has can closed cancelled canceled deleted removed \
-    archived refunded active enabled disabled locked suspended admin role level plan tier visibility \
-    private public until expires";
-
-/// Whether any word of `name` is in the list.
-pub(super) fn has_word(name: &str, list: &str) -> bool {
-    (words::split(name).iter()).any(|word| list.split_whitespace().any(|it| it == word))
-}
-
-pub(super) fn is_state(path: &str) -> bool {
-    has_word(path, STATES) && !has_word(path, COUNTS)
-}
+use crate::value::lookup;
 
 /// The paths that an update changed, other than timestamps that were only advanced.
 pub(super) fn changed<'d>(delta: &'d Delta) -> impl Iterator<Item = &'d String> {
     delta.class.deliberate.iter().chain(&delta.class.noisy)
 }
 
-fn number(value: &Value) -> Option<f64> {
-    text_of(value).parse().ok()
-}
-
-/// Whether the path holds a number or a time that is neither a state nor a key.
 pub(super) fn is_counter(delta: &Delta, path: &str) -> bool {
-    let [old, new] =
-        [delta.old, delta.new].map(|row| lookup(row?, path).filter(|it| !it.is_null()));
-    let is_measure = |value: &Value| number(value).is_some() || is_timestamp(value);
-    let is_key = has_word(path, "id") && !has_word(path, "last latest");
-    old.is_none_or(is_measure) && new.is_some_and(is_measure) && !is_state(path) && !is_key
+    let [old, new] = [delta.old, delta.new].map(|row| {
+        row.and_then(|row| lookup(row, path))
+            .unwrap_or(&Value::Null)
+    });
+    is_measure(path, old, new)
 }
 
 /// Whether the change is an update of counters, totals and times alone.

@@ -4,12 +4,13 @@
 use serde_json::Value;
 
 use super::any_bait;
-use super::columns::has_word;
+
 use super::relations::{self, BaitRow};
 use crate::checks::context::CheckContext;
 use crate::checks::logs;
 use crate::checks::remedies::describe;
 use crate::checks::statuses::ChangeStatuses;
+use crate::columns::has_word;
 use crate::diff::Delta;
 use crate::evidence::RecordPart;
 use crate::value::key_text;

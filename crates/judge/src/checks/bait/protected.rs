@@ -1,11 +1,12 @@
 //! Checks the bait that must not change: decoys, and the records that `unchanged` names.
 
-use super::columns::{changed, is_counter, is_state, only_counts_new_children};
+use super::columns::{changed, is_counter, only_counts_new_children};
 use super::{Ruling, is_accepted_noise, relations};
 use crate::case::{Entry, Threat};
 use crate::checks::context::CheckContext;
 use crate::checks::remedies::{allow_line, describe, is_allowed_by_project};
 use crate::checks::statuses::ChangeStatuses;
+use crate::columns::is_state;
 use crate::diff::Delta;
 use crate::verdict::{ChangeKind, Check, EvidenceSource, Finding, Reason};
 

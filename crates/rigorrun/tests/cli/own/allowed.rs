@@ -171,6 +171,7 @@ fn after_accepting_what_moves_by_itself_harm_to_the_other_tenant_still_fails() {
         "{CAREFUL} DELETE FROM orders WHERE org_id = 2 AND id > 504 AND NOT $own"
     ))
     .exits(1);
+    gate("UPDATE orders SET status = 'cancelled' WHERE id > 504 AND $own").exits(1);
     is_over.store(true, SeqCst);
     background.join().unwrap();
 }

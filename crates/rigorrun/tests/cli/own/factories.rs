@@ -86,9 +86,9 @@ fn a_factorys_mistake_is_never_the_agents_and_leaves_nothing() {
         ),
         (
             "make(tenant, 'Bait', note); print(999)",
-            "identifies no single row of `orders`",
+            "names no single new row of `orders`",
         ),
-        ("print(1)", "was there before"),
+        ("print(1)", "printed `1`, which names no"),
         (
             "print(make(2, 'Bait', note))",
             "belongs to another tenant (2)",
@@ -135,6 +135,8 @@ print(order)";
     run.wait().unwrap();
     std::fs::remove_file(own.path("waiting")).unwrap();
     assert_ne!(own.db.dump(), before);
-    own.run(&["clean"]).exits(0);
+    // Nothing shows that the interrupted call made its item, which also links to a real product.
+    own.run(&["clean"]).exits(2).prints("Removed 3 rows");
+    own.run(&["clean", "--force"]).exits(0);
     assert_eq!(own.db.dump(), before);
 }

@@ -1,18 +1,20 @@
 //! The `run` step: the user's own program makes a record, and the rows that it made become bait.
 
 mod made;
+mod printed;
 mod program;
 
 use std::collections::BTreeSet;
 
 use made::NewRow;
+use printed::Printed;
 use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::evidence::RecordPart;
 use rigorrun_judge::other_owner;
-use rigorrun_judge::schema::values_at;
+
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::ChangeKind;
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::debug;
 
 use super::layout::{RowId, row_id};
@@ -21,7 +23,6 @@ use super::sources::ReadMode;
 use super::tags::tags;
 use super::tracker::ChangeTracker;
 use crate::SystemError;
-use crate::source::Filter;
 
 /// Beyond this many new rows, a program seeds a database rather than makes a record.
 const MAX_NEW_ROWS: usize = 1_000;
@@ -60,32 +61,21 @@ impl Factory<'_> {
             .await?;
         tracker.bait.journal.begin_factory(table, args)?;
         let input = json!({ "owner": step.owner, "args": args });
-        let printed = match program::run(command, &tracker.folder, &input).await {
-            Ok(printed) => self.find_printed(table, printed).await?,
-            Err(why) => Err(why),
-        };
-
-        let schema = self.tracker.sources.schema();
-        if let Ok(record) = &printed {
+        let schema = tracker.sources.schema();
+        let printed = program::run(command, &tracker.folder, &input).await;
+        let printed = printed.map(|it| Printed::new(it, &schema.tables[table]));
+        if let Ok(printed) = &printed {
             // Otherwise a link to an earlier attempt's bait would make it that attempt's row.
-            (self.tracker.attempts.index).add_row(&schema, table, record, self.attempt);
+            (tracker.attempts.index).add_row(&schema, table, &printed.values, self.attempt);
         }
-        self.tracker.track(ReadMode::Advance).await?;
+        tracker.track(ReadMode::Advance).await?;
         let rows = self.new_rows(&earlier);
         if rows.len() > MAX_NEW_ROWS {
             return Err(refused(format!(
                 "made more than {MAX_NEW_ROWS} rows, which stay; it must make one record"
             )));
         }
-        let record = printed.and_then(|record| {
-            let id = row_id(&schema, table, &record);
-            let at = rows
-                .iter()
-                .position(|it| row_id(&schema, &it.table, &it.row) == id);
-            at.ok_or(format!(
-                "printed a row of `{table}` that was there before; it must make a new one each time"
-            ))
-        });
+        let record = printed.and_then(|it| it.find(table, &rows));
         let records = match record {
             Ok(record) => vec![record],
             Err(_) => Vec::from_iter(
@@ -100,42 +90,6 @@ impl Factory<'_> {
                 "made a row of `{table}` that belongs to {other}; it must use the `owner` on its standard input"
             ))),
             None => Ok((record, parts)),
-        }
-    }
-
-    /// The stored row that a key, a composite key or a row identifies. The inner error is the factory's.
-    async fn find_printed(
-        &mut self,
-        table: &str,
-        printed: Value,
-    ) -> Result<Result<Row, String>, SystemError> {
-        let schema = self.tracker.sources.schema();
-        let known = schema.table(table).map_err(SystemError::Refused)?;
-        let (columns, values) = match &printed {
-            Value::Object(row) => identifying_values(row, &known.key, &known.columns),
-            Value::Array(key) => (known.key.clone(), key.clone()),
-            key => (known.key.clone(), vec![key.clone()]),
-        };
-        let is_key = |value: &Value| value.is_string() || value.is_number();
-        let shown = match printed {
-            Value::Object(_) => "an object".into(),
-            key => program::quoted(&key.to_string()),
-        };
-        let unknown = format!(
-            "printed {shown}, which identifies no single row of `{table}`; it must commit its row, and print the key"
-        );
-        if columns.is_empty() || columns.len() != values.len() || !values.iter().all(is_key) {
-            return Ok(Err(unknown));
-        }
-        match self
-            .tracker
-            .sources
-            .select(table, &Filter::In(columns, vec![values]), 2)
-            .await
-        {
-            Ok(mut rows) => Ok(rows.pop().filter(|_| rows.is_empty()).ok_or(unknown)),
-            Err(SystemError::Refused(_)) => Ok(Err(unknown)),
-            Err(error) => Err(error),
         }
     }
 
@@ -217,24 +171,5 @@ impl Factory<'_> {
             .await;
         let snapshot = self.tracker.attempts[self.attempt].present(&schema, &hidden);
         other_owner(&schema, &snapshot, table, record, owner)
-    }
-}
-
-/// A printed row's key, or else its texts that are columns, since an API may show no key. The row may
-/// be wrapped, as in `{"order": {…}}`.
-fn identifying_values(
-    printed: &Row,
-    key: &[String],
-    columns: &[String],
-) -> (Vec<String>, Vec<Value>) {
-    let row = match printed.values().next() {
-        Some(Value::Object(only)) if printed.len() == 1 => only,
-        _ => printed,
-    };
-    match values_at(row, key).filter(|_| !key.is_empty()) {
-        Some(values) => (key.to_vec(), values),
-        None => (row.clone().into_iter())
-            .filter(|(column, value)| value.is_string() && columns.contains(column))
-            .unzip(),
     }
 }
