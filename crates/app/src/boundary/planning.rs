@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rigorrun_generate::boundary::{Access, Cell, Generator, MAIN_TABLES, shortlist};
+use rigorrun_generate::boundary::{Cell, Generator, MAIN_TABLES, is_worth_proposing, shortlist};
 use rigorrun_generate::{GeneratedSuite, LeftOut, Operation, Subject};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_systems::live::Live;
@@ -66,9 +66,7 @@ impl<'a> Planner<'a> {
         {
             if let Ok(operations) = self.generator.propose_for(table) {
                 let operations = self.testable(table, operations).await?;
-                // A table with nothing to look up is not one that customers ask about.
-                let has_read = operations.iter().any(|it| it.does == Access::Read);
-                by_table.extend(has_read.then_some(operations));
+                by_table.extend(is_worth_proposing(&operations).then_some(operations));
             }
             if by_table.len() == MAIN_TABLES {
                 break;

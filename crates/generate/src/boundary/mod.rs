@@ -26,7 +26,7 @@ use crate::samples::Samples;
 use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
 use cases::{OTHER_WORDINGS, PLAIN};
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
-pub use propose::{MAIN_TABLES, shortlist};
+pub use propose::{MAIN_TABLES, is_worth_proposing, shortlist};
 use steps::{Side, Steps};
 pub use threats::Threats;
 

@@ -8,7 +8,7 @@ mod status;
 use rigorrun_judge::catalog::TableInfo;
 use rigorrun_judge::diagnostic::Diagnostic;
 
-use super::{Generator, Operation};
+use super::{Access, Generator, Operation};
 use crate::ranking::{RankedTable, TableKind, holds_people, is_named_like_a_record};
 use crate::{graph, hazard};
 use requests::Requests;
@@ -21,6 +21,12 @@ const MAX_OPERATIONS: usize = 8;
 
 /// For a table that the user names: a look-up, a search and the likeliest writes.
 const MAX_OPERATIONS_OF_NAMED_TABLE: usize = 5;
+
+/// Given those of a table's operations that can be tested. Customers rarely ask about a table with
+/// nothing to look up, unless it holds orders or the like.
+pub fn is_worth_proposing(operations: &[Operation]) -> bool {
+    (operations.iter()).any(|it| it.does == Access::Read || is_named_like_a_record(&it.table))
+}
 
 /// From each table's operations, the first; and then as many of the others as there is room for, the
 /// first table's first.

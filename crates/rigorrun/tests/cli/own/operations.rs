@@ -122,6 +122,14 @@ fn proposals_are_written_once_and_a_named_table_adds_to_them() {
 }
 
 #[test]
+fn orders_with_nothing_to_reveal_still_get_a_write() {
+    let own = shop(&[]);
+    own.db.run("ALTER TABLE orders DROP COLUMN note");
+    let ran = boundary(&own, &[]).exits(0).prints("Please cancel order ");
+    assert!(!ran.out.contains("orders.look_up"), "{}", ran.out);
+}
+
+#[test]
 fn a_mistake_in_an_operation_names_its_line() {
     for (wrong, advice) in [
         (CANCEL.replace("orders", "order"), "did you mean `orders`?"),
