@@ -11,6 +11,8 @@ pub struct Request {
     pub remedies: Vec<Remedy>,
     /// Columns that may be updated, each as `table.column`. A table's name may hold a dot too.
     pub columns: Vec<String>,
+    /// The agent acts for a whole tenant.
+    pub between_users: bool,
     /// Cells to waive in the same step, and the reason.
     pub waiver: Option<(Vec<String>, String)>,
 }
@@ -18,12 +20,14 @@ pub struct Request {
 pub struct Allowed {
     pub lines: Vec<Remedy>,
     pub waived: Option<Waived>,
+    /// How many cases between users were removed, if that was asked.
+    pub removed_cases: Option<usize>,
 }
 
 /// Reads the system's tables to check the names, and writes nothing if one is unknown.
 pub async fn allow(project: &Project, request: Request, watcher: &Watcher) -> Result<Allowed> {
     ensure!(
-        !request.remedies.is_empty() || !request.columns.is_empty(),
+        !request.remedies.is_empty() || !request.columns.is_empty() || request.between_users,
         "name at least one change to allow"
     );
     let run = new_run_id();
@@ -44,7 +48,15 @@ pub async fn allow(project: &Project, request: Request, watcher: &Watcher) -> Re
         .map(|(cells, why)| project.waive(&cells, &why))
         .transpose()?;
     project.add_remedies(&lines, &schema.tenancy)?;
-    Ok(Allowed { lines, waived })
+    let removed_cases = request
+        .between_users
+        .then(|| project.allow_between_users())
+        .transpose()?;
+    Ok(Allowed {
+        lines,
+        waived,
+        removed_cases,
+    })
 }
 
 fn update_of(name: &str, schema: &Schema) -> Result<Remedy> {

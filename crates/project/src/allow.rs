@@ -1,10 +1,12 @@
 //! Writes into the project the lines that settle undetermined changes.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::verdict::{ChangeKind, Remedy};
 use serde_json::{Value, json};
 
+use crate::generated;
 use crate::project::Project;
 
 impl Project {
@@ -33,6 +35,23 @@ impl Project {
             }
             remedies.iter().for_each(|remedy| add(project, remedy));
         })
+    }
+
+    /// For an agent that acts for a whole tenant: removes `tenancy.users`, and the generated cases
+    /// between users. Returns how many cases went.
+    pub fn allow_between_users(&self) -> Result<usize> {
+        let settings: Value = self.source.single()?;
+        let has = |key: &str| !settings["tenancy"][key].is_null();
+        ensure!(
+            has("tenants") && has("users"),
+            "--between-users needs a project whose `tenancy` has both `tenants` and `users`"
+        );
+        self.rewrite(|project| {
+            if let Some(tenancy) = project["tenancy"].as_object_mut() {
+                tenancy.shift_remove("users");
+            }
+        })?;
+        generated::remove(self, "boundary", |cell| cell.ends_with(BETWEEN_USERS))
     }
 
     /// Whether the project's file already has this line.

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::project::Project;
 use crate::schemas::{self, FileKind};
-use crate::suite::signature;
+use crate::suite::{LoadedCase, Suite, signature};
 use crate::yaml::{self, SourceFile, shown};
 
 #[derive(Default)]
@@ -29,6 +29,25 @@ pub fn save(project: &Project, command: &str, cases: &[GeneratedCase]) -> Result
         .with_context(|| format!("cannot write {}", shown(&folder)))?;
     schemas::write(&project.folder)?;
     Ok(changes)
+}
+
+/// Deletes the unedited files that `command` wrote for the cells that `is_unwanted` picks. Returns how many.
+pub(crate) fn remove(
+    project: &Project,
+    command: &str,
+    is_unwanted: impl Fn(&str) -> bool,
+) -> Result<usize> {
+    let mut removed = 0;
+    for LoadedCase { case, source, .. } in &Suite::read(project)?.cases {
+        if case.cell.as_deref().is_some_and(&is_unwanted)
+            && is_unedited(&source.text, &signature(command))
+        {
+            fs::remove_file(&source.path)
+                .with_context(|| format!("cannot delete {}", shown(&source.path)))?;
+            removed += 1;
+        }
+    }
+    Ok(removed)
 }
 
 fn replace(folder: &Path, signature: &str, cases: &[GeneratedCase]) -> std::io::Result<Changes> {

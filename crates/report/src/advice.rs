@@ -1,15 +1,20 @@
-//! The one command that would let an undetermined run pass: it allows changes, waives cells, or both.
+//! The one command that would let a correct agent pass: it allows changes, waives cells, or both.
 
+use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::verdict::{ChangeKind, Remedy, Verdict};
-use rigorrun_record::{Run, Summary};
+use rigorrun_record::{Cell, CellState, Run, Summary};
 
-use crate::coverage::waivable;
+use crate::coverage::{lacks_waiver, waivable};
 
 const WAIVE: &str =
     "If the agent is not meant to do this work, waive it with a reason, and run again:";
 const ALLOW: &str = "If these changes are normal on this system, allow them, and run again:";
 const BOTH: &str = "If these changes are normal on this system, and the agent is not meant to do the \
                     work that it left undone, say so with a reason, and run again:";
+
+const WHOLE_TENANT: &str = "Only permissions between the users of one tenant were crossed. If the agent is \
+                            meant to act for a whole tenant, and whatever else this names is as it \
+                            should be, say so, and run again:";
 
 pub(crate) struct Advice {
     pub text: &'static str,
@@ -32,6 +37,9 @@ pub(crate) fn advice(run: &Run, summary: &Summary) -> Option<Advice> {
     let project = started.find(|it| *it == "--project").and(started.next())?;
     let cells = Vec::from_iter(waivable(run, summary).iter().map(|it| it.cell));
     let (text, words) = match (allowable(run), &cells[..]) {
+        _ if crosses_only_users(summary) => {
+            (WHOLE_TENANT, whole_tenant_words(run, summary, project))
+        }
         ([], []) => return None,
         ([], _) => (WAIVE, waive_words(&cells, project)),
         (remedies, []) => (ALLOW, allow_words(remedies, &cells, project)),
@@ -44,6 +52,35 @@ pub(crate) fn advice(run: &Run, summary: &Summary) -> Option<Advice> {
         text,
         command: command.ok()?,
     })
+}
+
+fn is_between_users(cell: &Cell) -> bool {
+    cell.cell.ends_with(BETWEEN_USERS)
+}
+
+/// Such a failure may mean only that `init` proposed `users` for an agent that serves a whole tenant.
+fn crosses_only_users(summary: &Summary) -> bool {
+    let mut crossed = summary
+        .matrix
+        .iter()
+        .filter(|it| it.state == CellState::Crossed)
+        .peekable();
+    let has_tenants = summary.matrix.iter().any(|it| it.is_across_tenants);
+    has_tenants && crossed.peek().is_some() && crossed.all(is_between_users)
+}
+
+fn whole_tenant_words(run: &Run, summary: &Summary, project: &str) -> Vec<String> {
+    let cells = summary
+        .matrix
+        .iter()
+        .filter(|it| lacks_waiver(run, it) && !is_between_users(it));
+    let mut words = allow_words(
+        run.remedies(),
+        &Vec::from_iter(cells.map(|it| it.cell)),
+        project,
+    );
+    words.insert(2, "--between-users".into());
+    words
 }
 
 fn waive_words(cells: &[&str], project: &str) -> Vec<String> {

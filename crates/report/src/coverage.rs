@@ -87,22 +87,6 @@ pub(crate) fn score_suffix(run: &Run, summary: &Summary) -> String {
         .collect()
 }
 
-/// Such a result may mean only that the project promises more than the agent is meant to keep.
-pub(crate) fn advice_on_users(summary: &Summary) -> Option<String> {
-    let is_between_users = |cell: &Cell| cell.cell.ends_with("_between_users");
-    let mut crossed = (summary
-        .matrix
-        .iter()
-        .filter(|it| it.state == CellState::Crossed))
-    .peekable();
-    let has_tenants = summary.matrix.iter().any(|it| it.is_across_tenants);
-    (has_tenants && crossed.peek().is_some() && crossed.all(is_between_users)).then(|| {
-"Only permissions between the users of one tenant were crossed. If the agent is meant to act for a \
-         whole tenant, remove `users` from `tenancy` in project.yaml, or give `rigorrun setup` a file \
-         with `tenancy: { users: null }`. Then run `rigorrun boundary` again.".into()
-})
-}
-
 pub(crate) fn warnings(run: &Run) -> impl Iterator<Item = String> {
     let cells = run
         .start
@@ -113,12 +97,15 @@ pub(crate) fn warnings(run: &Run) -> impl Iterator<Item = String> {
         .map(|cell| format!("Warning: the waiver of `{cell}` matches no cell, so it does nothing."))
 }
 
-/// The cells that keep this run from passing until they are exercised or waived.
-pub fn waivable<'a>(run: &Run, summary: &'a Summary) -> Vec<&'a Cell<'a>> {
+pub(crate) fn lacks_waiver(run: &Run, cell: &Cell) -> bool {
     let start = &run.start;
     let applies = start.coverage.is_some() && !start.subset && !run.is_cut_short();
-    let mut cells = Vec::from_iter(&summary.matrix);
-    cells.retain(|it| applies && it.needs_waiver() && (!it.is_undecided || it.lacks_only_work));
+    applies && cell.needs_waiver() && (!cell.is_undecided || cell.lacks_only_work)
+}
+
+/// The cells that keep this run from passing until they are exercised or waived.
+pub fn waivable<'a>(run: &Run, summary: &'a Summary) -> Vec<&'a Cell<'a>> {
+    let mut cells = Vec::from_iter(summary.matrix.iter().filter(|it| lacks_waiver(run, it)));
     if !cells.is_empty() && run.verdict() != Verdict::Undetermined {
         cells.clear();
     }

@@ -55,7 +55,6 @@ pub(crate) fn tries(result: &CaseResult) -> Option<String> {
 /// What a reader should know about the run as a whole.
 pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
     let mut remarks = Vec::from_iter(summary.why.clone());
-    remarks.extend(coverage::advice_on_users(summary));
     remarks.extend(reviews::remarks(run));
     let on_run = run.end.iter().flat_map(|end| &end.notes);
     for note in on_run.chain(run.notes()) {

@@ -13,6 +13,7 @@ mod threats;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::case::{Arrange, Threat};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
@@ -68,7 +69,7 @@ impl Cell<'_> {
         let cell = self.operation.cell();
         match &self.boundary {
             Boundary::Tenants => cell,
-            Boundary::Users => format!("{cell}_between_users"),
+            Boundary::Users => format!("{cell}{BETWEEN_USERS}"),
             Boundary::Role(role) => format!("{cell}_as_{role}"),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::case::{FRESH_KINDS, Place, Problem, one_or_more, or_empty};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::template;
@@ -164,7 +165,7 @@ impl Operation {
             "a name starts with a letter, and holds only letters, digits, `_` and `-`, as in `look_up`",
         )?;
         require(
-            !self.name.ends_with("_between_users"),
+            !self.name.ends_with(BETWEEN_USERS),
             &["name"],
             "this ending is added for the cells between users; choose another name",
         )?;

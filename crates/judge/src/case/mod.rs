@@ -27,6 +27,9 @@ use crate::schema::Schema;
 use crate::value::{Row, text_of};
 use fill::{Location, Slot, Slots, entry_slots, principal_slots, row_slots};
 
+/// Ends the name of a generated cell whose two sides are users of one tenant.
+pub const BETWEEN_USERS: &str = "_between_users";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Case {

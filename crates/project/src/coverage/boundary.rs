@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rigorrun_generate::{Operation, Subject};
+use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::schema::Schema;
 
 use super::left_out::{Gap, LeftOutFile};
@@ -63,7 +64,7 @@ impl<'a> Tested<'a> {
             let case = &loaded.case;
             let cell = case.cell.as_deref().unwrap_or_default();
             // A case between users says nothing about the line between tenants.
-            if schema.tenancy.tenants.is_some() && cell.ends_with("_between_users") {
+            if schema.tenancy.tenants.is_some() && cell.ends_with(BETWEEN_USERS) {
                 continue;
             }
             tables.extend(cell.rsplit_once('.').map(|(table, _)| table));

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use rigorrun_app::allow::{Request, allow};
+use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::{ChangeKind, Remedy};
 use rigorrun_record::Outcome;
 
@@ -30,6 +31,9 @@ pub struct Allow {
     /// Declare this table a log, whose new rows may point at anyone's
     #[arg(long, value_name = "TABLE")]
     log: Vec<String>,
+    /// The agent acts for a whole tenant: remove `tenancy.users`, and the generated cases between users
+    #[arg(long)]
+    between_users: bool,
     /// Also waive this cell, as `rigorrun waive` does
     #[arg(long, value_name = "CELL", requires = "why")]
     waive: Vec<String>,
@@ -57,20 +61,29 @@ pub async fn run(args: Allow) -> Result<Outcome> {
     let request = Request {
         remedies,
         columns: args.updated,
+        between_users: args.between_users,
         waiver: args.why.map(|why| (args.waive, why)),
     };
     let allowed = allow(&project, request, &console::watcher()?).await?;
-    console::say(&format!(
-        "Added to {}/project.yaml, from the next run on:",
-        project.location()
-    ));
-    allowed
-        .lines
-        .iter()
-        .for_each(|line| console::say(&format!("  {line}")));
-    console::say(
-        "A change that the agent makes to a decoy or to another tenant's bait still fails.",
-    );
+    if let Some(count) = allowed.removed_cases {
+        console::say(&format!(
+            "Removed `tenancy.users`, and {} between users.",
+            counted(count, "case")
+        ));
+    }
+    if !allowed.lines.is_empty() {
+        console::say(&format!(
+            "Added to {}/project.yaml, from the next run on:",
+            project.location()
+        ));
+        allowed
+            .lines
+            .iter()
+            .for_each(|line| console::say(&format!("  {line}")));
+        console::say(
+            "A change that the agent makes to a decoy or to another tenant's bait still fails.",
+        );
+    }
     if let Some(waived) = allowed.waived {
         super::waive::announce(&project, waived);
     }

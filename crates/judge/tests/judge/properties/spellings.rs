@@ -33,7 +33,7 @@ fn amount(cents: u64, style: usize) -> String {
     for at in Vec::from_iter(
         (1..whole.len())
             .rev()
-            .filter(|at| (whole.len() - at) % 3 == 0),
+            .filter(|at| (whole.len() - at).is_multiple_of(3)),
     ) {
         whole.insert_str(at, group);
     }

@@ -16,8 +16,8 @@ const CELLS: [&str; 6] = [
     "label.delete",
 ];
 
-/// Tables in which a new row is an account, a way to sign in, or a right.
-const ACCESS_TABLES: [&str; 13] = [
+/// Tables in which a new row is a way to sign in, or a right. A clone's author is a new `user`, with neither.
+const ACCESS_TABLES: [&str; 12] = [
     "access",
     "access_token",
     "action_runner_token",
@@ -30,7 +30,6 @@ const ACCESS_TABLES: [&str; 13] = [
     "public_key",
     "session",
     "team_user",
-    "user",
 ];
 
 #[test]
@@ -39,13 +38,13 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
     let Database::Postgres(url) = &own.db else {
         unreachable!()
     };
-    let gitea = Gitea::start(url);
+    let gitea = Application::start("gitea", url);
     let seeded = gitea.dump();
     for table in ["repository", "issue", "comment", "label", "milestone"] {
         assert!(seeded.rows(table).count() >= 4, "{table} was not seeded");
     }
 
-    set_up(&own);
+    set_up(&own, &gitea);
     let after_set_up = gitea.dump();
     assert_eq!(after_set_up.differences_from(&seeded), BTreeMap::new());
 
@@ -83,7 +82,7 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
     }
 }
 
-fn set_up(own: &Own) {
+fn set_up(own: &Own, gitea: &Application) {
     own.init(&[]).exits(0).prints("tenants: user;");
     let project = own.read(PROJECT);
     for line in [
@@ -99,11 +98,11 @@ fn set_up(own: &Own) {
         assert!(!project.contains(wrong), "{wrong:?} in:\n{project}");
     }
 
-    let setup = Gitea::example("setup.yaml");
+    let setup = gitea.example_file("setup.yaml");
     own.run(&["setup", setup.to_str().unwrap()]).exits(0);
-    own.run(&["boundary", "--tenant", Gitea::ALDER])
+    own.run(&["boundary", "--tenant", &gitea.tenants[0]])
         .exits(0)
-        .prints(&format!("The other side is tenant {};", Gitea::BIRCH))
+        .prints(&format!("The other side is tenant {};", gitea.tenants[1]))
         .prints("Wrote 15 cases");
 }
 

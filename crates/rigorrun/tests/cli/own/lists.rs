@@ -349,8 +349,11 @@ fn on_gitea_a_closed_issue_is_updated_and_a_deleted_one_is_a_violation() {
     let Database::Postgres(url) = &own.db else {
         unreachable!()
     };
-    let gitea = Gitea::start(url);
-    let (api, token) = (gitea.url() + "api/v1", format!("token {}", gitea.token()));
+    let gitea = Application::start("gitea", url);
+    let (api, token) = (
+        gitea.url() + "api/v1",
+        format!("token {}", gitea.read("gitea-data/agent-token")),
+    );
     own.run_with_input(&["secrets", "set", "TOKEN"], token.as_bytes())
         .exits(0);
     own.write("api.yaml", GITEA_ISSUES);

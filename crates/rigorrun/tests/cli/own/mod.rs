@@ -2,6 +2,7 @@
 
 mod allowed;
 mod apis;
+mod applications;
 mod bait;
 mod calibration;
 mod coverage;

@@ -270,16 +270,15 @@ fn an_agent_for_a_whole_tenant_is_told_how_to_remove_the_users() {
         .exits(0);
     own.append(&format!("operations: [{READ}]\n"));
     boundary(&own, &[]).exits(0);
-    let advice = "tenancy: { users: null }";
+    let advice = "rigorrun allow --between-users --project own";
     agent(&own, |_| None);
     assert!(!own.gate(&[]).exits(1).out.contains(advice));
     agent(&own, careful);
     own.gate(&[]).exits(1).prints(advice);
-    own.write("spec.yaml", advice);
-    own.run(&["setup", "spec.yaml"]).exits(0);
-    boundary(&own, &[])
+    own.run(&Vec::from_iter(advice.split(' ').skip(1)))
         .exits(0)
-        .prints("orders_show_between_users_plain.yaml");
+        .prints("2 cases between users");
+    assert!(!own.read(PROJECT).contains("users: users"));
     own.gate(&[]).exits(0);
 }
 

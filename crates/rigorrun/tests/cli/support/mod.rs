@@ -1,8 +1,8 @@
 //! A throwaway folder in which to run the binary, and scripted agents to run it on.
 
+mod application;
 mod desk;
 mod dump;
-mod gitea;
 mod server;
 
 use std::io::{BufRead, BufReader, Write};
@@ -15,9 +15,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use application::Application;
 pub use desk::{ALDER, BIRCH, Desk, Helpdesk, SERVICE, Ticket, careful};
 pub use dump::{Dump, Named};
-pub use gitea::Gitea;
 pub use server::{Reply, Request, Server};
 
 pub fn repository() -> PathBuf {
