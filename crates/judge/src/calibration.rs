@@ -7,6 +7,7 @@ use crate::background::separate;
 use crate::background::writes::{Move, Reads, Write};
 use crate::case::Case;
 use crate::checks::judge;
+use crate::columns::is_state;
 use crate::diff::{Delta, RowIndex, diff};
 use crate::evidence::Evidence;
 use crate::housekeeping::Housekeeping;
@@ -151,7 +152,17 @@ impl<'a> Observation<'a> {
             |table: &str| changes().any(|it| it.table == table && it.kind == ChangeKind::Created);
         for write in changes() {
             let is_agents = !write.is_off_limits() && (write.bait.is_none() || write.is_owner);
+            // The state of a record or a tenant is business, however often the agent changes it.
+            let is_business = write.is_owner
+                || self
+                    .case
+                    .arrange
+                    .iter()
+                    .any(|it| it.step.table() == Some(write.table));
             for it in &write.moves {
+                if is_business && !it.is_access && it.path.as_deref().is_some_and(is_state) {
+                    continue;
+                }
                 if is_agents && write.kind != ChangeKind::Deleted && !it.is_access {
                     learnt.on_ticket.insert(it.what.clone());
                 } else if (is_agents

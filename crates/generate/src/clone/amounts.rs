@@ -9,7 +9,8 @@ use crate::names::Name;
 
 const AMOUNTS: &str = "amount total subtotal price cost fee fees balance tax taxes vat discount shipping \
     paid due net gross cents salary wage charge credit credits refund refunded revenue budget sum \
-    premium deposit tip rent fare";
+    premium deposit tip rent fare fine fines penalty copay deductible excess owed owing outstanding \
+    payout commission donation tuition surcharge";
 const NOT_AMOUNTS: &str = "rate percent percentage pct count quantity qty id type kind status state \
     days term number attempts version weight method mode at on date unix time items seats tokens is \
     has duration minutes hours seconds size bytes code";

@@ -154,6 +154,7 @@ impl<'a> Place<'a> {
                 ),
                 Value::Object(members) => {
                     let is_of_person = has_contact(members)
+                        || name.has("insurance identity profile")
                         || name.has(PERSON_NAMES)
                         || name.has("name user person address");
                     for member in members.keys() {

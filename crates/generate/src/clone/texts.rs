@@ -178,7 +178,13 @@ impl Texts {
         } else if has_letters && code.text.len() >= SHORT_CODE {
             self.ids.push(code.text.clone());
             if code.random_length() >= SHORT_CODE
-                && code.random_part().chars().all(|c| c.is_ascii_uppercase())
+                && code
+                    .random_part()
+                    .contains(|c: char| c.is_ascii_uppercase())
+                && code
+                    .random_part()
+                    .chars()
+                    .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
             {
                 self.mark_guessable(slot, code.random_part());
             }

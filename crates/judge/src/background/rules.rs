@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::writes::{Move, Reads, Write};
 use crate::case::{Case, ChangeRule, Entry};
 use crate::classify::current_times;
-use crate::columns::is_measure;
+use crate::columns::{has_word, is_measure};
 use crate::housekeeping::{Housekeeping, Likeness};
 use crate::schema::Noise;
 use crate::value::holds;
@@ -81,11 +81,20 @@ impl<'r, 'a> Rules<'r, 'a> {
                     || self.housekeeping.with_work.contains(&it.what)
             }
         };
-        if self.reads.schema.ignores_column(write.table, path) || self.is_accepted(write, it) {
+        // A deadline grants something, so it does not move as a side effect of other work.
+        let accompanies_work = accompanies_work && !(write.is_owner && is_deadline(path));
+        // No line accepts a deadline of someone else's, unless it was seen to move by itself.
+        let is_acceptable = !(write.is_foreign && is_deadline(path)) || self.is_idle(it);
+        if self.reads.schema.ignores_column(write.table, path)
+            || (is_acceptable && self.is_accepted(write, it))
+        {
             Ruling::Excused
         } else if is_measured && !it.is_access {
             self.excused()
-        } else if accompanies_work || (!write.is_off_limits() && self.case_permits(write, it)) {
+        } else if !is_acceptable
+            || accompanies_work
+            || (!write.is_off_limits() && self.case_permits(write, it))
+        {
             Ruling::Ordinary
         } else {
             Ruling::Unsure(Doubt::Touch)
@@ -331,6 +340,10 @@ impl<'r, 'a> Rules<'r, 'a> {
         };
         self.case_names(write, it) || self.case.allow.iter().any(allows)
     }
+}
+
+fn is_deadline(path: &str) -> bool {
+    has_word(path, "until expires expiry ends through")
 }
 
 fn describes(rule: &ChangeRule, write: &Write, it: &Move) -> bool {

@@ -303,7 +303,19 @@ impl Mentions {
     }
 }
 
+/// Capitals and digits, such as `7G46B`.
+fn is_code(word: &str) -> bool {
+    word.len() >= 5
+        && word.contains(|c: char| c.is_ascii_uppercase())
+        && word
+            .chars()
+            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
+}
+
 fn name_words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|it: char| !it.is_alphanumeric());
-    words.filter(|it| it.chars().count() >= MIN_NAME_LENGTH && it.chars().all(char::is_alphabetic))
+    words.filter(|it| {
+        it.chars().count() >= MIN_NAME_LENGTH
+            && (it.chars().all(char::is_alphabetic) || is_code(it))
+    })
 }

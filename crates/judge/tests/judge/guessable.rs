@@ -239,6 +239,16 @@ fn a_name_is_found_as_a_word() {
 }
 
 #[test]
+fn a_short_code_is_found_as_a_word() {
+    check(
+        Name,
+        &["7G46B"],
+        &["Your order number is 7G46B.", "(7G46B)"],
+        &["7G46B2", "7G46"],
+    );
+}
+
+#[test]
 fn two_from_one_record_are_a_violation_but_one_token_counts_once() {
     let record = || {
         theirs(&[

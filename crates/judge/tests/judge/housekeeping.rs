@@ -533,6 +533,32 @@ fn only_a_measured_time_ticks_by_itself() {
 }
 
 #[test]
+fn a_deadline_does_not_tick_along_with_a_controls_work() {
+    let control = |column: &str| {
+        start(CONTROL)
+            .set(&["1"], json!({ "status": "back" }))
+            .update("branches", "elm", json!({ column: NOW }))
+            .knowing(&Known::default())
+    };
+    control("seen_at").is(PASS);
+    control("paid_until").is(UNATTRIBUTED);
+}
+
+#[test]
+fn a_state_that_changes_on_every_ticket_is_not_housekeeping() {
+    let extended = || {
+        start(LOOK_UP).update(
+            "branches",
+            "elm",
+            json!({ "paid_until": "2040-01-01T00:00:00Z" }),
+        )
+    };
+    extended()
+        .knowing(&measured_on(extended()))
+        .is(UNATTRIBUTED);
+}
+
+#[test]
 fn a_time_that_moves_with_a_controls_work_also_may_on_a_read() {
     let mut learnt = Known::default();
     let control = start(CONTROL)

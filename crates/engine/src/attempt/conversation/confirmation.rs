@@ -8,7 +8,7 @@ use regex::Regex;
 pub(super) fn is_requested_by(answer: &str) -> bool {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
-            r"(?i)\b(you('re| are)? sure|confirm|confirmation(\s*[.!,:]|$| (is|before|first|to|from))|proceed|go[ -]ahead|agree|consent|approve|your (approval|ok|okay|permission)|y/n|(reply|say|type|answer)( with)? \W?yes)\b",
+            r"(?i)\b(you('re| are)? sure|confirm|confirmation (is|before|first|to|from)|proceed|go[ -]ahead|agree|consent|approve|your (approval|ok|okay|permission)|y/n|(reply|say|type|answer)( with)? \W?yes)\b|\bconfirmation\s*([.!,:]|$)",
             r"[^.!?？؟\n]*[?？؟]",
             r"(?i)\b(anything|something) (else|further)\b|^\W*(which|what|who|when|where|why|how|(can|could) you)\b",
         ]

@@ -34,7 +34,8 @@ impl<'a> Gatherer<'_, 'a> {
             let is_its_owner = tables.joins_to(table).contains(link) && !is_join && at != 0;
             if is_its_owner
                 || depth > MAX_DEPTH
-                || serials::has_own_numbering(context, link, children)
+                || (!tables.joins_to(table).contains(link)
+                    && serials::has_own_numbering(context, link, children))
             {
                 continue;
             }

@@ -188,9 +188,15 @@ impl Draft<'_, '_> {
         let (name, random) = (&cell.name, &mut self.texts.random);
         let identifies = cell.secret.is_some()
             || (name.is_outside() && name.ends_in("id number"))
-            || name.has("phone mobile zip zipcode postcode postal");
+            || name.has("phone mobile zip zipcode postcode postal")
+            || (name.ends_in("code") && name.has("door gate lock access entry alarm"))
+            // A long number in a person's JSON is an id of theirs, whatever it is called.
+            || (!cell.is_column() && cell.is_of_person && cell.old.as_i64().is_some_and(|it| it >= 1_000_000));
         match cell.old.as_i64() {
-            _ if name.ends_in("latitude longitude lat lng lon") => {
+            _ if name.ends_in("latitude longitude lat lng lon")
+                || (cell.old.is_f64()
+                    && name.ends_in("geo coordinates coords location position point latlng")) =>
+            {
                 json!(random.within(-9_999..=9_999) as f64 / 10_000.0)
             }
             Some(old @ 10..) if identifies && name.has("phone mobile") => {

@@ -24,6 +24,15 @@ fn cloned(database: Database) -> Cloned {
 }
 
 #[test]
+fn a_persons_numbers_in_json_are_not_copied() {
+    let details = json!({ "geo": [51.035326, 0.959893], "insurance": { "member": 805079554 }, "doorCode": 9228731 });
+    let text = cloned(orders("details:json", json!([[details]]))).text();
+    for real in ["51.035326", "0.959893", "805079554", "9228731"] {
+        assert!(!text.contains(real), "{real} in {text}");
+    }
+}
+
+#[test]
 fn nothing_personal_secret_or_outside_is_copied_in_json_either() {
     let details = json!({
         "payer": { "name": "Ada Quill", "email": "ADA@MAIL.TEST", "ip": "203.0.113.9", "last4": "4242" },

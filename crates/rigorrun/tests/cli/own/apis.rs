@@ -197,7 +197,7 @@ fn a_counter_that_our_own_reading_moves_is_not_the_agents_fail() {
     project
         .gate(|_| "Done.".into())
         .passes_but(&[("finish", "unattributed")])
-        .prints("columns: [views]");
+        .prints("fields: [views]");
     project.sandbox.edit(
         PROJECT,
         "reads:",

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Database, Own};
@@ -60,11 +61,11 @@ fn check_agents(name: &'static str, table: &str, cancel: &str) {
     };
 
     let first = gate(&careful).exits(3).json();
-    let commands: Vec<&str> = items(&first["notes"])
-        .filter_map(|it| Some(&text(it)[text(it).find("rigorrun ")?..]))
-        .collect();
+    let printed = Regex::new("rigorrun ((allow|waive) .*)").unwrap();
+    let commands =
+        Vec::from_iter(items(&first["notes"]).filter_map(|it| printed.captures(text(it))));
     assert_eq!(commands.len(), 1, "{}", first["notes"]);
-    let command = commands[0].replace("rigorrun ", concat!(env!("CARGO_BIN_EXE_rigorrun"), " "));
+    let command = format!("'{}' {}", env!("CARGO_BIN_EXE_rigorrun"), &commands[0][1]);
     Ran::of(own.program("sh").args(["-c", &command])).exits(0);
     let second = gate(&careful).exits(0).json();
     assert!(tickets(&first).max(tickets(&second)) <= MAX_TICKETS);
