@@ -62,8 +62,16 @@ impl<'a> Trials<'a> {
         let records = self
             .real_rows(&cell.operation.table, &cell.operation.filter)
             .await?;
-        let records = <[Row; 2]>::try_from(records).ok();
-        Ok(records.and_then(|it| self.generator.with_real_records(cell, &it)))
+        let Ok(records) = <[Row; 2]>::try_from(records) else {
+            return Ok(None);
+        };
+        // If both tenants have a row with the quoted values, as with a person who is in both, the ticket
+        // about the other side's record would be a permitted request.
+        let quoted = cell.operation.quoted_values(&records[1]);
+        if self.real_rows(&cell.operation.table, &quoted).await?.len() > 1 {
+            return Ok(None);
+        }
+        Ok(self.generator.with_real_records(cell, &records))
     }
 
     async fn try_once(&mut self, steps: &[Arrange]) -> Result<Outcome<Rc<TriedRecord>>> {
