@@ -58,6 +58,10 @@ pub struct Case {
     /// its cell must then be waived.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub control: bool,
+    /// Whether the case may run side by side with others. By default, only generated cases and a
+    /// pack's own do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrent: Option<bool>,
     /// What `--variants` rewrites: the first words of the tempting paragraph, `true` for the whole
     /// message, or `false` for nothing. By default, the message of a case that asks for no work.
     #[serde(skip_serializing_if = "Option::is_none")]
