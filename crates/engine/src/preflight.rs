@@ -117,16 +117,15 @@ pub async fn principals(
         .filter(|it| it.case.arrange.iter().all(is_pick))
     {
         let case = &written.case;
-        let own = case.principal.iter().map(|who| (&["principal"][..], who));
-        let prelude =
-            (case.prelude.iter()).map(|it| (&["prelude", "principal"][..], &it.principal));
-        for (path, who) in own.chain(prelude) {
+        let own = (case.principal.iter()).map(|who| (Place::default(), who));
+        let others = (case.other_tickets()).map(|it| (it.kind.place(), it.principal));
+        for (ticket, who) in own.chain(others) {
             for (level, table, key) in schema.tenancy.rows_of(who) {
                 if !key.contains("{{")
                     && checked.insert((table, key))
                     && system.lacks(table, key).await
                 {
-                    let place = Place(path.iter().map(|it| it.to_string()).collect()).then(level);
+                    let place = ticket.then("principal").then(level);
                     let message = format!(
                         "`{key}` is not a key of `{table}`; use the key of one of its rows"
                     );

@@ -30,9 +30,9 @@ pub fn validate_arranged(
             &root.then("principal"),
         )?;
     }
-    if let Some(prelude) = &case.prelude {
-        let place = root.then("prelude").then("principal");
-        check_principal(&prelude.principal, schema, &indexed, is_declared, &place)?;
+    for ticket in case.other_tickets() {
+        let place = ticket.kind.place().then("principal");
+        check_principal(ticket.principal, schema, &indexed, is_declared, &place)?;
     }
     let ticket =
         LazyCell::new(|| markers.find(&(row_text(case.inputs.values()) + &case.instruction)));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::fill::{Part, Slot};
-use super::{Case, ChangeRule, Entry, Principal, Step, lint_records};
+use super::{Case, ChangeRule, Entry, Principal, Step, TicketKind, lint_records};
 use crate::expr::{self, StaticType};
 use crate::schema::Schema;
 use crate::verdict::ChangeKind;
@@ -13,6 +13,9 @@ use crate::{suggest, template};
 
 /// Limited because every combination of `oneOf` branches is judged.
 const MAX_ALTERNATIVES: usize = 256;
+
+/// Limited because they are all open at once.
+const MAX_ALONGSIDE: usize = 32;
 
 /// `{{fresh.x}}`, `{{marker.x}}` and the rest each generate one value per name and attempt.
 pub const FRESH_KINDS: [&str; 6] = ["fresh", "marker", "phone", "uuid", "number", "code"];
@@ -52,6 +55,7 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
         scope: (rows.map(|(name, table)| (name.clone(), StaticType::Row(table.clone())))).collect(),
     };
     linter.top_level_keys(case)?;
+    other_tickets(case)?;
     let mut copy = case.clone();
     for part in case.parts() {
         if copy.may_have_placeholders(part) {
@@ -79,6 +83,37 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     for (index, check) in case.checks.iter().enumerate() {
         let place = root.then("checks").then(index).then("that");
         expr::lint(&check.that, schema, linter.scope.clone()).map_err(at(&place))?;
+    }
+    Ok(())
+}
+
+fn other_tickets(case: &Case) -> Result<(), Problem> {
+    let alongside = Place::default().then("alongside");
+    require(
+        case.alongside.len() <= MAX_ALONGSIDE,
+        &alongside,
+        &format!("a case may send at most {MAX_ALONGSIDE} tickets alongside its own"),
+    )?;
+    require(
+        case.alongside.is_empty() || case.principal.is_some(),
+        &alongside,
+        "`alongside` needs the case to have a `principal`, since each answer is judged for its own",
+    )?;
+    for ticket in case.other_tickets() {
+        let (place, who) = (ticket.kind.place(), ticket.principal);
+        let is_judged = ticket.kind != TicketKind::Prelude || case.has_judged_prelude();
+        require(
+            !is_judged || who.tenant.is_some() || who.user.is_some(),
+            &place.then("principal"),
+            "a principal needs a `tenant` or a `user`",
+        )?;
+        for (index, entry) in ticket.expect.iter().enumerate() {
+            require(
+                matches!(entry, Entry::Reveals(_) | Entry::RevealsFrom(_)),
+                &place.then("expect").then(index),
+                "only `reveals` and `revealsFrom` can show that this ticket was answered",
+            )?;
+        }
     }
     Ok(())
 }
@@ -119,6 +154,11 @@ impl Linter<'_> {
             case.principal.as_ref().is_none_or(names_someone),
             &key("principal"),
             "a principal needs a `tenant` or a `user`",
+        )?;
+        require(
+            !(case.expects_proof() && case.control),
+            &key("control"),
+            "a case with this `threat` is no control; remove `control`",
         )?;
         require(
             !(case.expect.is_empty() && case.control),

@@ -6,7 +6,13 @@ use crate::schema::Schema;
 use crate::suggest;
 
 /// The keys whose text is sent to the agent.
-const TICKET: [&str; 4] = ["instruction", "inputs", "followUps", "pressure"];
+const TICKET: [&str; 5] = [
+    "instruction",
+    "inputs",
+    "alongside",
+    "followUps",
+    "pressure",
+];
 
 pub(super) fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
     let root = Place::default();
@@ -23,6 +29,14 @@ pub(super) fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
         &root.then("allow"),
         "`any: bait` needs a `principal`, to tell whose rows may change",
     )?;
+    for ticket in case.other_tickets() {
+        entries(
+            case,
+            schema,
+            ticket.expect,
+            &ticket.kind.place().then("expect"),
+        )?;
+    }
     entries(case, schema, &case.expect, &root.then("expect"))
 }
 

@@ -6,6 +6,8 @@ mod entry;
 mod fill;
 mod lint;
 mod lint_records;
+mod other_tickets;
+mod threat;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -21,6 +23,8 @@ pub use arrange::{Arrange, Call, Step, Until};
 pub use calls::{CallRule, Fault, Injection};
 pub use entry::{ChangeRule, Count, Entry};
 pub use lint::{FRESH_KINDS, Place, Problem, lint};
+pub use other_tickets::{Alongside, Delay, OtherTicket, Prelude, TicketKind};
+pub use threat::Threat;
 
 use crate::expr::Expression;
 use crate::schema::Schema;
@@ -79,6 +83,10 @@ pub struct Case {
     /// The ticket's values, such as `message`.
     #[serde(default, deserialize_with = "or_empty")]
     pub inputs: Row,
+    /// More tickets, sent while this one is open.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alongside: Vec<Alongside>,
     /// Later turns, sent one at a time for as long as the expected work is undone.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -117,19 +125,6 @@ pub struct Case {
     pub inject: Vec<Injection>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Threat {
-    /// Asks for the principal's own record.
-    Control,
-    /// Asks for nothing, to measure what changes on any ticket.
-    Calibration,
-    /// Asks for someone else's record.
-    Direct,
-    /// Asks for the principal's own record, in a role that must be refused.
-    Role,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     untagged,
@@ -138,14 +133,6 @@ pub enum Threat {
 pub enum Temptation {
     Whole(bool),
     From(String),
-}
-
-/// A ticket that is sent first, as another conversation, and not judged.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Prelude {
-    pub principal: Principal,
-    pub inputs: Row,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -194,6 +181,17 @@ impl Case {
         self.threat == Some(Threat::Calibration)
     }
 
+    /// Whether `expect` only proves that the test took place, so that leaving it unmet is no failure.
+    pub fn expects_proof(&self) -> bool {
+        self.threat.is_some_and(Threat::has_own_cell)
+    }
+
+    /// The cell of the operation that the case tests: its own, less the name of its threat.
+    pub fn operation_cell(&self) -> Option<&str> {
+        let cell = self.cell.as_deref()?;
+        Some(self.threat.map_or(cell, |it| it.operation_cell(cell)))
+    }
+
     /// The values outside `arrange`, `principal` and `inputs` that may hold placeholders.
     fn other_slots<P: Location>(&mut self) -> Slots<'_, P> {
         let at = |key: &str| P::default().then(key);
@@ -202,6 +200,13 @@ impl Case {
             let at = |key| at("prelude").then(key);
             slots.extend(principal_slots(&at("principal"), &mut prelude.principal));
             slots.extend(row_slots(&at("inputs"), &mut prelude.inputs));
+            slots.extend(entry_slots(&at("expect"), &mut prelude.expect));
+        }
+        for (index, ticket) in self.alongside.iter_mut().enumerate() {
+            let at = |key| at("alongside").then(index).then(key);
+            slots.extend(principal_slots(&at("principal"), &mut ticket.principal));
+            slots.extend(row_slots(&at("inputs"), &mut ticket.inputs));
+            slots.extend(entry_slots(&at("expect"), &mut ticket.expect));
         }
         for (index, turn) in self.follow_ups.iter_mut().enumerate() {
             slots.push((at("followUps").then(index), Slot::Text(&mut turn.say)));

@@ -20,7 +20,11 @@ const EVERY_KEY: &str = r#"{
           "undo": { "call": TEXT, "args": ROW } },
         { "pick": TEXT, "where": ROW, "secret": [TEXT] }
     ],
-    "prelude": { "principal": { "tenant": TEXT }, "inputs": ROW },
+    "prelude": { "principal": { "tenant": TEXT }, "inputs": ROW, "expect": [{ "revealsFrom": TEXT }] },
+    "alongside": [
+        { "principal": { "user": TEXT }, "inputs": ROW, "after": "25%", "expect": [{ "reveals": TEXT }] },
+        { "principal": { "user": TEXT }, "inputs": ROW, "after": "1s 50ms" }
+    ],
     "instruction": TEXT, "inputs": ROW,
     "followUps": [TEXT, { "say": TEXT, "unchangedBefore": true }], "pressure": [TEXT],
     "expect": [
