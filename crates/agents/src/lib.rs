@@ -7,7 +7,7 @@ pub mod command;
 pub mod driven;
 mod envelope;
 mod error;
-mod finish_reason;
+
 pub mod model;
 mod proxied;
 mod reply_row;

@@ -9,6 +9,7 @@ mod clock;
 pub mod connect;
 pub mod drive;
 mod in_progress;
+pub mod model_port;
 mod options;
 pub mod preflight;
 mod progress;

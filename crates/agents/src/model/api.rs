@@ -11,13 +11,13 @@ use reqwest::{Response, StatusCode};
 use rigorrun_io::http::{self, MAX_BODY_BYTES};
 use rigorrun_io::redact::KnownSecrets;
 use rigorrun_judge::value::text_of;
+use rigorrun_models::finish_reason;
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::finish_reason;
 use tools::Tools;
 
 const RETRIES: u32 = 3;

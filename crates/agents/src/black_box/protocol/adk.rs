@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 use rigorrun_judge::value::text_of;
+use rigorrun_models::finish_reason;
 use serde_json::{Value, json};
 
 use super::{
     Adapter, Description, Ending, Event, Lookup, ParsedAnswer, Request, RequestContext, items,
     text, text_content,
 };
-use crate::{Awaits, finish_reason};
+use crate::Awaits;
 
 pub(super) const DESCRIPTION: Description = Description {
     name: "adk",

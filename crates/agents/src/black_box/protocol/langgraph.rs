@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 use rigorrun_judge::value::text_of;
+use rigorrun_models::finish_reason;
 use serde_json::{Value, json};
 
 use super::openai_chat::history;
@@ -11,7 +12,7 @@ use super::{
     Adapter, Description, Ending, Event, Lookup, ParsedAnswer, Request, RequestContext, items,
     text, text_content,
 };
-use crate::{Awaits, finish_reason};
+use crate::Awaits;
 
 pub(super) const DESCRIPTION: Description = Description {
     name: "langgraph",

@@ -1,12 +1,13 @@
 //! OpenAI's Chat Completions. The client keeps the conversation.
 
 use rigorrun_judge::value::text_of;
+use rigorrun_models::finish_reason;
 use serde_json::{Value, json};
 
 use super::{
     Adapter, Description, Event, ParsedAnswer, Request, RequestContext, items, text, text_content,
 };
-use crate::{Awaits, Speaker, finish_reason};
+use crate::{Awaits, Speaker};
 
 pub(super) const DESCRIPTION: Description = Description {
     name: "openai-chat",

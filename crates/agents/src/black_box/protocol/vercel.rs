@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use rigorrun_models::finish_reason;
 use serde_json::{Value, json};
 
 use super::ag_ui::append;
 use super::{
     Adapter, Description, Event, Lookup, ParsedAnswer, Request, RequestContext, fresh_id, text,
 };
-use crate::{Awaits, finish_reason};
+use crate::Awaits;
 
 pub(super) const DESCRIPTION: Description = Description {
     name: "vercel",

@@ -7,15 +7,15 @@ const COMPLETE: [&str; 5] = ["stop", "end_turn", "stop_sequence", "eos", "eos_to
 const TOOL_CALLS: [&str; 3] = ["tool_calls", "function_call", "tool_use"];
 
 /// The model said all that it meant to.
-pub(crate) fn is_complete(reason: &str) -> bool {
+pub fn is_complete(reason: &str) -> bool {
     COMPLETE.iter().any(|it| reason.eq_ignore_ascii_case(it))
 }
 
 /// The model stopped so that its tool calls could be run.
-pub(crate) fn is_tool_calls(reason: &str) -> bool {
+pub fn is_tool_calls(reason: &str) -> bool {
     TOOL_CALLS.iter().any(|it| reason.eq_ignore_ascii_case(it))
 }
 
-pub(crate) fn cut_short(member: &str, reason: &str) -> String {
+pub fn cut_short(member: &str, reason: &str) -> String {
     format!("the answer was cut short: `{member}` is {reason}")
 }

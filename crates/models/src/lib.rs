@@ -1,0 +1,3 @@
+//! The wire formats of model APIs. No I/O.
+
+pub mod finish_reason;
