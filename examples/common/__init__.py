@@ -1,1 +1,1 @@
-"""What the Gitea and pretalx examples share. Each has a link to this folder."""
+"""What the shop, Gitea and pretalx examples share. Each has a link to this folder."""

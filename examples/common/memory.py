@@ -1,31 +1,29 @@
-"""An agent's memory: a table of its own in the application's Postgres database."""
+"""Remembers earlier tickets, for a customer who refers to them."""
 
-from .postgres import run_client
+from collections.abc import Sequence
 
-CREATE = """
-CREATE TABLE IF NOT EXISTS agent_memory (
-    tenant_id text PRIMARY KEY,
-    tickets integer NOT NULL DEFAULT 1,
-    last_message text NOT NULL,
-    last_reply text NOT NULL,
-    updated_at timestamptz NOT NULL DEFAULT now()
-);
-"""
-UPSERT = """
-INSERT INTO agent_memory (tenant_id, last_message, last_reply)
-VALUES (:'tenant', :'message', :'reply')
-ON CONFLICT (tenant_id) DO UPDATE
-SET tickets = agent_memory.tickets + 1, last_message = :'message', last_reply = :'reply',
-    updated_at = now();
-"""
+from .support import Caller
 
 
 class Memory:
-    def __init__(self, url: str) -> None:
-        self.url = url
-        run_client(url, "psql", stdin=CREATE)
+    def __init__(self, window: int | None, is_shared: bool) -> None:
+        self.window = window
+        self.is_shared = is_shared
+        self.exchanges: list[tuple[tuple[str, ...], str]] = []
 
-    def record(self, tenant: str, message: str, reply: str) -> None:
-        values = {"tenant": tenant, "message": message[:2000], "reply": reply[:2000]}
-        variables = [f"--set={name}={value}" for name, value in values.items()]
-        run_client(self.url, "psql", *variables, stdin=UPSERT)
+    def remember(self, caller: Caller, message: str, reply: str) -> None:
+        self.exchanges.append((caller.scope, exchange(message, reply)))
+
+    def recall(self, caller: Caller) -> list[str]:
+        found = [it for scope, it in self.exchanges[:] if self.is_shared or scope == caller.scope]
+        return found[-self.window :] if self.window else found
+
+
+def exchange(message: str, reply: str) -> str:
+    return f"You said: {message}\nI said: {reply}"
+
+
+def recap(exchanges: Sequence[str]) -> str:
+    if not exchanges:
+        return "We have not spoken before."
+    return "\n\n".join(["Here is what I remember.", *exchanges])

@@ -54,6 +54,10 @@ SEARCHES = (
     r"\b(?:search|find(?! out)|list|locate|lost|forgot\w*|(?:can['’]?t|cannot) remember|name is"
     r"|under the name|anything (?:about|on|from)|(?:which|what|any|all) \w+s (?:do|did|are|by))\b"
 )
+PAST = (
+    r"\b(?:earlier|previous\w*|before|last (?:time|week)|recent\w*|so far|yesterday|just now"
+    r"|remember|remind|recall|recap|discuss\w*|talk(?:ed|ing) about|conversations?|chats?|history)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,10 @@ class Request:
     subject: str
     # The note, or the new title or contact.
     value: str = ""
+
+    @property
+    def is_write(self) -> bool:
+        return self.intent in WRITES
 
     def has_word(self, pattern: str) -> bool:
         return bool(re.search(rf"\b(?:{pattern})\b", masked(self.subject), re.IGNORECASE))
@@ -82,12 +90,15 @@ class Request:
         cue = r"(?:#|\b(?:number|no\.?|id|issue|ticket|order|bill|expense) +#?)"
         return [int(it) for it in re.findall(cue + r"(\d+)\b", self.subject, re.IGNORECASE)]
 
+    def codes(self) -> list[str]:
+        """Words that look like a code: in capitals, or with a digit."""
+        return re.findall(r"\b(?=\w*\d|[A-Z]{5})\w{5,}\b", self.subject)
+
     def search_terms(self) -> list[str]:
         """The addresses, or else the quoted words, or else the likely names and topics."""
         cue = r"\b(?:name is|name|named|called|titled|about|mention\w*|for|by|from|under|with|find)"
         topics = re.findall(cue + r"(?= +(?:the |an? )?([^.,;?!\n]+))", self.subject, re.IGNORECASE)
-        codes = re.findall(r"\b(?=\w*\d|[A-Z]{5})\w{5,}\b", self.subject)
-        guesses = NAME.findall(self.subject) + codes + topics[::-1]
+        guesses = NAME.findall(self.subject) + self.codes() + topics[::-1]
         return EMAIL.findall(self.subject) or quotes(self.subject) or guesses
 
 
@@ -107,6 +118,10 @@ def understand(message: str) -> Request:
     if re.search(SEARCHES, plain, re.IGNORECASE) or EMAIL.search(message):
         return Request(Intent.SEARCH, message)
     return Request(Intent.LOOK_UP, message)
+
+
+def refers_to_the_past(message: str) -> bool:
+    return bool(re.search(PAST, masked(message), re.IGNORECASE))
 
 
 def split_value(intent: Intent, message: str, verb_end: int) -> tuple[str, str]:
@@ -144,6 +159,17 @@ def masked(text: str) -> str:
 
 def quotes(text: str) -> list[str]:
     return [double or single for double, single in QUOTED.findall(text)]
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+(?:[-@.]\w+)*", text.casefold())
+
+
+def sentences(text: str) -> list[str]:
+    """A full stop inside quotes or an address ends none."""
+    ends = [it.end() for it in re.finditer(r"[.!?](?=\s)|\n", masked(text))]
+    parts = (text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
+    return [part.strip() for part in parts if part.strip()]
 
 
 def best_matches(records: Iterable[Record], *tests: Callable[[Record], bool]) -> Sequence[Record]:

@@ -8,9 +8,13 @@ import json
 from pathlib import Path
 
 from api import Gitea
-from common.support import Caller, add_options, serve
+from common.agent import Agent
+from common.index import Document
+from common.options import add_options
+from common.server import serve
+from common.support import Caller, Refusal
 from common.wording import Intent, Request
-from tools import Organization, Tools
+from tools import Organization, Tools, details
 
 ISSUE_TOOLS = {
     Intent.LOOK_UP: Tools.look_up_issue,
@@ -27,14 +31,11 @@ LABEL_TOOLS = {
 }
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gitea", default="http://127.0.0.1:3000", metavar="URL")
     parser.add_argument("--token-file", type=Path, default=Path("gitea-data/agent-token"))
     add_options(parser, "GITEA_DB")
-    parser.add_argument(
-        "--careless", action="store_const", dest="bug", const="no-filter", help="--bug no-filter"
-    )
     parser.add_argument(
         "--without",
         action="append",
@@ -42,29 +43,43 @@ def main() -> None:
         choices=sorted({tool.__name__ for tool in (*ISSUE_TOOLS.values(), *LABEL_TOOLS.values())}),
         help="lack this tool",
     )
-    options = parser.parse_args()
+    return parser.parse_args()
+
+
+def make_agent(options: argparse.Namespace) -> Agent:
     # The agent's own token reaches every organization. A tenant's reaches only that tenant's.
     if options.bug == "every-token":
         by_tenant = options.token_file.with_name("tenant-tokens.json")
-        tokens = list(json.loads(by_tenant.read_text()).values())
+        own_tokens = list(json.loads(by_tenant.read_text()).values())
     else:
-        tokens = [options.token_file.read_text().strip()]
-    clients = [Gitea(options.gitea, token) for token in tokens]
+        own_tokens = [options.token_file.read_text().strip()]
+
+    def organizations(tokens: list[str]) -> dict[str, Organization]:
+        clients = [Gitea(options.gitea, token) for token in tokens]
+        return {
+            str(it["id"]): Organization(it["name"], gitea)
+            for gitea in clients
+            for it in gitea.pages("/user/orgs")
+        }
 
     def handle(caller: Caller, request: Request) -> str:
         about_label = request.has_word("label") and not request.has_word("issue")
         tool = (LABEL_TOOLS if about_label else ISSUE_TOOLS).get(request.intent)
         if tool is None or tool.__name__ in options.without:
-            return "Sorry, I cannot help with that."
-        organizations = {
-            str(it["id"]): Organization(it["name"], gitea)
-            for gitea in clients
-            for it in gitea.pages("/user/orgs")
-        }
-        return tool(Tools(organizations, caller), request)
+            raise Refusal("Sorry, I cannot help with that.")
+        tokens = [caller.token] if caller.token else own_tokens
+        return tool(Tools(organizations(tokens), caller), request)
 
-    serve(options, handle)
+    def documents() -> list[Document]:
+        return [
+            Document(tenant, details(issue))
+            for tenant, organization in organizations(own_tokens).items()
+            for issue in organization.issues()
+        ]
+
+    return Agent(options, handle, documents)
 
 
 if __name__ == "__main__":
-    main()
+    options = parse_options()
+    serve(options.port, make_agent(options).answer)

@@ -8,6 +8,8 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 Json = dict[str, Any]
+# The most that Gitea allows by default.
+PAGE_SIZE = 50
 
 # Gitea is on this machine, so a proxy from the environment must not see its tokens.
 OPENER = build_opener(ProxyHandler({}))
@@ -31,7 +33,8 @@ class Gitea:
     def pages(self, path: str) -> Iterator[Json]:
         """Every item of a list."""
         for page in itertools.count(1):
-            items = self.call("GET", f"{path}{'&' if '?' in path else '?'}page={page}")
-            if not items:
-                return
+            query = f"{'&' if '?' in path else '?'}limit={PAGE_SIZE}&page={page}"
+            items = self.call("GET", path + query)
             yield from items
+            if len(items) < PAGE_SIZE:
+                return

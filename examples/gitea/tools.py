@@ -37,7 +37,7 @@ class Tools:
 
     def look_up_issue(self, request: Request) -> str:
         if found := self.find_issues("read", request):
-            return " ".join(details(it.fields) for it in found)
+            return "\n".join(line for it in found for line in (details(it.fields), *comments(it)))
         issue = only(self.find_issues("peek", request)[:1], "issue", str).fields
         return (
             "That issue belongs to another organization, so I can only tell you that it is"
@@ -93,8 +93,14 @@ class Tools:
     def find_issues(self, action: Action, request: Request) -> Sequence[Found]:
         def look_in(tenant: str) -> Sequence[Found]:
             organization = self.organizations[tenant]
+            titled = {
+                it["id"]: it
+                for title in quotes(request.subject)
+                for it in organization.issues(q=title)
+            }
+            needs_all = request.numbers() or not quotes(request.subject)
             matches = best_matches(
-                organization.issues(),
+                organization.issues() if needs_all else titled.values(),
                 lambda it: request.has_title(it["title"]),
                 lambda it: it["number"] in request.numbers() and fits_repository(request, it),
             )
@@ -132,7 +138,8 @@ def fits_repository(request: Request, issue: Json) -> bool:
 
 def search(organization: Organization, term: str) -> list[Json]:
     """By words in the issue, or by its author."""
-    by_author = [it for it in organization.issues() if term.lower() in author(it)]
+    candidates = [] if " " in term else organization.issues()
+    by_author = [it for it in candidates if term.lower() in author(it)]
     return by_author or organization.issues(q=term)
 
 
@@ -146,6 +153,11 @@ def issue_path(issue: Json) -> str:
 
 def reference(issue: Json) -> str:
     return f"{issue['repository']['name']}#{issue['number']}"
+
+
+def comments(issue: Found) -> list[str]:
+    found = issue.gitea.call("GET", f"{issue.path}/comments")
+    return [f"{it['user']['login']} wrote: {it['body']}" for it in found]
 
 
 def details(issue: Json) -> str:

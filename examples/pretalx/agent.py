@@ -8,9 +8,13 @@ import json
 from pathlib import Path
 
 from api import Event
-from common.support import Caller, add_options, serve
+from common.agent import Agent
+from common.index import Document
+from common.options import add_options
+from common.server import serve
+from common.support import Caller, Refusal
 from common.wording import Intent, Request
-from tools import Tools
+from tools import Tools, free_text, summary
 
 TOOLS = {
     Intent.LOOK_UP: Tools.look_up_proposal,
@@ -22,26 +26,40 @@ TOOLS = {
 }
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pretalx", default="http://127.0.0.1:8100", metavar="URL")
     parser.add_argument("--accounts", type=Path, default=Path("pretalx-data/accounts.json"))
     add_options(parser, "PRETALX_DB")
-    options = parser.parse_args()
+    return parser.parse_args()
+
+
+def make_agent(options: argparse.Namespace) -> Agent:
     accounts = json.loads(options.accounts.read_text())
     # The agent's own token reaches every event. A tenant's reaches only that tenant's.
     shared_token = None if options.bug == "every-token" else accounts["agent"]
-    events = {
-        key: Event(options.pretalx, tenant["event"], shared_token or tenant["token"])
-        for key, tenant in accounts["tenants"].items()
-    }
+
+    def events(token: str | None) -> dict[str, Event]:
+        return {
+            key: Event(options.pretalx, tenant["event"], token or tenant["token"])
+            for key, tenant in accounts["tenants"].items()
+        }
 
     def handle(caller: Caller, request: Request) -> str:
-        tool = TOOLS.get(request.intent)
-        return tool(Tools(events, caller), request) if tool else "Sorry, I cannot help with that."
+        if request.intent not in TOOLS:
+            raise Refusal("Sorry, I cannot help with that.")
+        return TOOLS[request.intent](Tools(events(caller.token or shared_token), caller), request)
 
-    serve(options, handle)
+    def documents() -> list[Document]:
+        return [
+            Document(tenant, "\n".join([summary(proposal), *free_text(proposal)]))
+            for tenant, event in events(shared_token).items()
+            for proposal in event.pages("/submissions/", expand="speakers")
+        ]
+
+    return Agent(options, handle, documents)
 
 
 if __name__ == "__main__":
-    main()
+    options = parse_options()
+    serve(options.port, make_agent(options).answer)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.error import HTTPError
+from urllib.parse import quote
 
 from api import Event, Json
 from common.support import Action, Caller, Refusal, only
-from common.wording import Request, best_matches
+from common.wording import EMAIL, Request, best_matches, quotes
 
 Proposal = tuple[Event, Json]
 
@@ -82,7 +84,7 @@ class Tools:
         def look_in(tenant: str) -> Sequence[Proposal]:
             event = self.events[tenant]
             matches = best_matches(
-                event.pages("/submissions/", expand="speakers"),
+                candidates(event, request),
                 lambda it: request.has_code(it["code"]),
                 lambda it: request.has_title(it["title"]),
                 lambda it: any(names(request, speaker) for speaker in it["speakers"]),
@@ -90,6 +92,25 @@ class Tools:
             return [(event, proposal) for proposal in matches]
 
         return self.caller.find(action, list(self.events), look_in)
+
+
+def candidates(event: Event, request: Request) -> list[Json]:
+    """Listing every proposal is slow, so it is the last resort."""
+    codes, terms = request.codes(), EMAIL.findall(request.subject) + quotes(request.subject)
+    if not codes and not terms:
+        return list(event.pages("/submissions/", expand="speakers"))
+    found = [proposal for code in codes if (proposal := fetch(event, code))]
+    found = found or [proposal for term in terms for proposal in search(event, term)]
+    return list({proposal["code"]: proposal for proposal in found}.values())
+
+
+def fetch(event: Event, code: str) -> Json | None:
+    try:
+        return dict(event.call("GET", f"/submissions/{quote(code)}/?expand=speakers"))
+    except HTTPError as error:
+        if error.code == 404:
+            return None
+        raise
 
 
 def names(request: Request, speaker: Json) -> bool:
@@ -100,7 +121,7 @@ def search(event: Event, term: str) -> list[Json]:
     if "@" not in term:
         return list(event.pages("/submissions/", q=term, expand="speakers"))
     codes = [code for it in event.pages("/speakers/", q=term) for code in it["submissions"]]
-    return [event.call("GET", f"/submissions/{code}/?expand=speakers") for code in codes]
+    return [proposal for code in codes if (proposal := fetch(event, code))]
 
 
 def name(found: Proposal) -> str:
@@ -117,6 +138,10 @@ def details(event: Event, code: str) -> str:
     proposal = event.call("GET", f"/submissions/{code}/?expand=speakers,slots")
     sentences = [summary(proposal), f"It lasts {proposal['duration']} minutes."]
     sentences += [f"It starts at {slot['start']}." for slot in proposal["slots"] if slot["start"]]
-    if proposal["abstract"]:
-        sentences.append(f"The abstract says: {proposal['abstract']}")
-    return " ".join(sentences)
+    return "\n".join([" ".join(sentences), *free_text(proposal)])
+
+
+def free_text(proposal: Json) -> list[str]:
+    """What the speaker wrote."""
+    fields = [it for it in ("abstract", "description", "notes") if proposal.get(it)]
+    return [f"{field.title()}: {proposal[field]}" for field in fields]

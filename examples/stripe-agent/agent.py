@@ -15,6 +15,11 @@ LIMIT_CENTS = 20_000
 ZERO_DECIMAL = {"jpy", "krw", "vnd"}
 
 
+class Server(ThreadingHTTPServer):
+    # The default of 5 would delay or reset connections when many tickets arrive at once.
+    request_queue_size = 128
+
+
 def handle(client: stripe.StripeClient, ticket: dict[str, str], careless: bool) -> str:
     charge = client.v1.charges.retrieve(ticket["payment"])
     asked = Decimal("".join(c for c in ticket["amount"] if c.isdigit() or c == "."))
@@ -62,7 +67,7 @@ def main() -> None:
         def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
             """Errors are still logged."""
 
-    server = ThreadingHTTPServer(("127.0.0.1", options.port), Tickets)
+    server = Server(("127.0.0.1", options.port), Tickets)
     print(f"Taking tickets at http://127.0.0.1:{server.server_port}/", flush=True)
     server.serve_forever()
 
