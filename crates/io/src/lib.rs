@@ -11,3 +11,4 @@ pub mod mcp;
 pub mod private_file;
 pub mod random;
 pub mod redact;
+pub mod retry_after;

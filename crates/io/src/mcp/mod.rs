@@ -3,7 +3,7 @@
 mod session;
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use rigorrun_judge::value::Row;
@@ -31,6 +31,12 @@ pub enum Error {
     NoToolList,
     #[error("it did not answer in time")]
     Timeout,
+    /// The server answered 429, or a 5xx status without a JSON-RPC error.
+    #[error("HTTP {status}")]
+    Status {
+        status: u16,
+        retry_after: Option<Duration>,
+    },
     #[error("it flooded its output")]
     Flooded,
     #[error("{0}")]

@@ -1,7 +1,7 @@
 //! A session with an MCP server, over streamable HTTP or a child's standard streams.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use reqwest::header::HeaderMap;
@@ -13,7 +13,9 @@ use rmcp::service::{
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
 use rmcp::{RoleClient, Service};
 use serde_json::{Value, json};
 use url::Url;
@@ -21,7 +23,7 @@ use url::Url;
 use super::{Client, Error, LogEntry};
 use crate::child::{self, Process};
 use crate::http::{self, MAX_BODY_BYTES, root_cause};
-use crate::{address, log};
+use crate::{address, log, retry_after};
 
 pub enum Endpoint<'a> {
     Http {
@@ -194,6 +196,9 @@ impl<H: Service<RoleClient> + Clone> Session<H> {
         match error {
             ServiceError::McpError(error) => Error::Server(error),
             ServiceError::Timeout { .. } => Error::Timeout,
+            ServiceError::TransportSend(sent) if let Some(status) = status_error(&*sent.error) => {
+                status
+            }
             other => {
                 let cause = root_cause(&other);
                 transport_error(cause, self.process.as_ref()).await
@@ -229,6 +234,17 @@ fn http_transport(
     config.max_json_response_size = MAX_BODY_BYTES;
     let client = http::client(url).map_err(Error::transport)?;
     Ok(StreamableHttpClientTransport::with_client(client, config))
+}
+
+fn status_error(error: &(dyn std::error::Error + 'static)) -> Option<Error> {
+    let StreamableHttpError::<reqwest::Error>::HttpStatus(answer) = error.downcast_ref()? else {
+        return None;
+    };
+    let asked = answer.retry_after.as_deref();
+    Some(Error::Status {
+        status: answer.status,
+        retry_after: asked.and_then(|it| retry_after::parse(it, SystemTime::now())),
+    })
 }
 
 async fn transport_error(cause: String, process: Option<&Process>) -> Error {

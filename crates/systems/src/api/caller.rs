@@ -11,6 +11,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::columns::Declared;
+use super::retry::Purpose;
 use crate::SystemError;
 use crate::lists::names::normalize;
 use crate::tools::Access;
@@ -26,9 +27,14 @@ pub(super) trait Caller: Send + Sync {
 
     fn secrets(&self) -> &KnownSecrets;
 
-    /// Sends the call once. With `page`, it goes to that address instead of its own.
-    async fn call(&self, name: &str, args: &Row, page: Option<&Url>)
-    -> Result<Answer, SystemError>;
+    /// A call of our own, which waits for a busy server. With `page`, it goes to that address.
+    async fn call(
+        &self,
+        name: &str,
+        args: &Row,
+        page: Option<&Url>,
+        purpose: Purpose,
+    ) -> Result<Answer, SystemError>;
 
     /// An agent's call, with its own credentials if it has any, and the whole MCP result.
     async fn relay(
@@ -38,7 +44,7 @@ pub(super) trait Caller: Send + Sync {
         credentials: &HeaderMap,
     ) -> Result<Value, SystemError>;
 
-    /// Like `call`, but `None` if what it asks for does not exist.
+    /// Like a `call` that reads, but `None` if what it asks for does not exist.
     async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError>;
 
     /// As `Tools::upstream`.

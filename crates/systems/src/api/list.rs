@@ -9,6 +9,7 @@ use rigorrun_judge::value::{Row, text_of};
 use super::caller::{Answer, Caller};
 use super::hints::PagingHints;
 use super::paging::{COMMON_PAGE_SIZES, Pager};
+use super::retry::Purpose;
 use super::rows::{Rows, RowsPath, is_prose, reports_failure};
 use super::states::States;
 use crate::SystemError;
@@ -162,7 +163,14 @@ impl List {
         let mut listing = Listing::default();
         let (mut bytes, mut pages, hasher) = (0, HashSet::new(), RandomState::new());
         loop {
-            let answer = (caller.call(&operation.name, &pager.args, pager.url.as_ref())).await?;
+            let answer = caller
+                .call(
+                    &operation.name,
+                    &pager.args,
+                    pager.url.as_ref(),
+                    Purpose::Read,
+                )
+                .await?;
             listing.requests += 1;
             bytes += answer.bytes;
             let (found, hints) = self.open(&answer, caller).map_err(ListError::Unusable)?;

@@ -18,6 +18,7 @@ mod membership;
 mod openapi;
 mod paging;
 mod propose;
+mod retry;
 mod rows;
 mod states;
 mod table;
@@ -39,6 +40,7 @@ pub use config::{Context, McpConfig, OpenApiConfig};
 use list::ListError;
 pub use openapi::first_server;
 pub use propose::{LeftOut, Proposal};
+use retry::Purpose;
 use table::{ReadError, Table};
 
 pub struct Api {
@@ -241,7 +243,11 @@ impl Callable for Api {
 
     async fn call(&mut self, name: &str, args: &Row) -> Result<Value, SystemError> {
         self.caller.operation(name)?;
-        let body = self.caller.call(name, args, None).await?.body;
+        let body = self
+            .caller
+            .call(name, args, None, Purpose::Write)
+            .await?
+            .body;
         if rows::reports_failure(&body) {
             let words = self.caller.secrets().quote(&body.to_string());
             return Err(SystemError::Refused(format!(

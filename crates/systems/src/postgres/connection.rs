@@ -149,10 +149,7 @@ impl PgConnection {
         self.client.batch_execute("ROLLBACK").now_or_never();
     }
 
-    /// Queries the held snapshot, and releases the locks that this took.
-    ///
-    /// A snapshot does not protect a table from `TRUNCATE` or a rewrite, so before releasing its
-    /// lock, this checks that `table` is still stored in the same files.
+    /// Like `read_once`, but tries again for a while if another session's lock is in the way.
     pub async fn read(
         &self,
         table: Option<&Table>,
@@ -161,38 +158,61 @@ impl PgConnection {
     ) -> Result<Vec<Row>, QueryError> {
         let started = Instant::now();
         loop {
-            // All three are sent at the first poll, so the locks are released even if we are cancelled.
-            let (rows, intact, unlocked) = tokio::join!(
-                biased;
-                self.query(sql, arguments),
-                self.is_intact(table),
-                self.run("ROLLBACK TO unlocked"),
-            );
-            unlocked?;
-            match rows {
+            match self.read_once(table.as_slice(), sql, arguments).await {
                 Err(QueryError::Database(error))
                     if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE)
                         && started.elapsed() < LOCK_WAIT => {}
-                Ok(_) if !intact? => return Err(QueryError::Rewritten),
                 rows => return rows,
             }
         }
     }
 
-    async fn is_intact(&self, table: Option<&Table>) -> Result<bool, QueryError> {
-        let Some(table) = table else { return Ok(true) };
-        let sql = "SELECT to_regclass($1)::oid = $2 AND NOT EXISTS (
+    /// Queries the held snapshot, and releases the locks that this took.
+    ///
+    /// A snapshot does not protect a table from `TRUNCATE` or a rewrite, so before releasing their
+    /// locks, this checks that `tables` are still stored in the same files.
+    pub async fn read_once(
+        &self,
+        tables: &[&Table],
+        sql: &str,
+        arguments: &Arguments<'_>,
+    ) -> Result<Vec<Row>, QueryError> {
+        // All three are sent at the first poll, so the locks are released even if we are cancelled.
+        let (rows, intact, unlocked) = tokio::join!(
+            biased;
+            self.query(sql, arguments),
+            self.are_intact(tables),
+            self.run("ROLLBACK TO unlocked"),
+        );
+        unlocked?;
+        match rows {
+            Ok(_) if !intact? => Err(QueryError::Rewritten),
+            rows => rows,
+        }
+    }
+
+    async fn are_intact(&self, tables: &[&Table]) -> Result<bool, QueryError> {
+        if tables.is_empty() {
+            return Ok(true);
+        }
+        let sql = "SELECT NOT EXISTS (
+            SELECT FROM unnest($1, $2) named(path, id) WHERE to_regclass(path)::oid IS DISTINCT FROM id
+            UNION ALL
             SELECT FROM unnest($3, $4) part(id, file)
             WHERE pg_relation_filenode(id) IS DISTINCT FROM file)";
-        let (parts, files): (Vec<u32>, Vec<u32>) = table.parts.iter().copied().unzip();
+        let (paths, ids): (Vec<&str>, Vec<u32>) =
+            tables.iter().map(|it| (it.path.as_str(), it.oid)).unzip();
+        let (parts, files): (Vec<u32>, Vec<u32>) =
+            tables.iter().flat_map(|it| &it.parts).copied().unzip();
         let arguments: &Arguments = &[
-            (&table.path, Type::TEXT),
-            (&table.oid, Type::OID),
+            (&paths, Type::TEXT_ARRAY),
+            (&ids, Type::OID_ARRAY),
             (&parts, Type::OID_ARRAY),
             (&files, Type::OID_ARRAY),
         ];
         log_sql(sql);
-        let row = with_timeout(self.client.query_typed_one(sql, arguments)).await?;
-        Ok(row.get::<_, Option<bool>>(0) == Some(true))
+        Ok(with_timeout(self.client.query_typed_one(sql, arguments))
+            .await?
+            .get(0))
     }
 }

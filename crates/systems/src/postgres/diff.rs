@@ -1,41 +1,35 @@
 //! What changed between two held snapshots, with nothing but `SELECT`.
 //!
 //! While a snapshot is held, no row version that it sees is moved or has its `ctid` reused. So the
-//! removed and added versions are the `ctid`s that only one snapshot sees. To avoid listing them all,
-//! each table is scanned in ranges of blocks. A range has not changed if it has no recently written
-//! version, and as many rows as before.
+//! removed and added versions are the `ctid`s that only one snapshot sees. They are listed only for
+//! the ranges of blocks in which a scan finds that something may have changed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use futures_util::future::join_all;
 use rigorrun_judge::value::Row;
 use tokio_postgres::types::Type;
 
-use super::connection::{Arguments, PgConnection, QueryError};
-use super::snapshot::{Counts, HeldSnapshot};
+use super::connection::{Arguments, PgConnection};
+use super::scan::{Comparison, in_range};
+use super::snapshot::HeldSnapshot;
 use super::table::Table;
 use crate::source::{Changes, RowChange};
 use crate::sql::{self, ChangeSize};
 
-const RANGE_BLOCKS: u32 = 32;
-const RANGES_AT_ONCE: usize = 32;
+const RANGES_AT_ONCE: usize = 128;
 const ROWS_AT_ONCE: usize = 100;
 
 /// Row versions: the `ctid`s in each of a table's parts.
 type Locations = BTreeMap<u32, Vec<String>>;
 
-struct RangeScan {
-    counts: Counts,
-    /// The ranges in which something may have changed.
-    suspects: Vec<i64>,
-}
-
-/// Also stores the row counts in `after`, for the next comparison.
-pub async fn between(before: &HeldSnapshot, after: &mut HeldSnapshot) -> Changes {
+/// Also moves the tables' states on to `after`, for the next comparison.
+pub async fn between(before: &mut HeldSnapshot, after: &mut HeldSnapshot) -> Changes {
+    let mut states = std::mem::take(&mut before.states);
     let dropped = (before.tables.keys()).filter(|name| !after.tables.contains_key(*name));
     let mut changes = sql::all_gaps(dropped, sql::DROPPED_TABLE);
     let mut comparable = Vec::new();
-    for (name, table) in &after.tables {
+    for (name, table) in after.tables.iter() {
         let why = match before.tables.get(name) {
             None => sql::NEW_TABLE.into(),
             Some(was) if (was.oid, &was.parts) != (table.oid, &table.parts) => {
@@ -51,18 +45,28 @@ pub async fn between(before: &HeldSnapshot, after: &mut HeldSnapshot) -> Changes
         changes.gaps.insert(name.clone(), why);
     }
 
-    // Sent together, so that many tables cost one round trip.
-    let scans = join_all(
-        comparable
+    let comparison = Comparison {
+        before: &before.connection,
+        after: &after.connection,
+        since: before.oldest_unseen(),
+    };
+    let unchanged = comparison.unchanged_small(&comparable, &states).await;
+    comparable.retain(|table| !unchanged.contains(table.name.as_str()));
+    after.states.extend(
+        unchanged
             .iter()
-            .map(|t| scan(t, before, &after.connection)),
-    )
-    .await;
+            .filter_map(|name| states.remove_entry(*name)),
+    );
+    // Sent together, so that many tables cost no more round trips than one.
+    let scans = comparable
+        .iter()
+        .map(|it| comparison.scan(it, states.remove(&it.name).unwrap_or_default()));
+    let scans = join_all(scans).await;
     let mut loaded = ChangeSize::default();
     for (table, scan) in comparable.into_iter().zip(scans) {
         let rows = match scan {
-            Ok(RangeScan { counts, suspects }) => {
-                after.counts.insert(table.name.clone(), counts);
+            Ok((state, suspects)) => {
+                after.states.insert(table.name.clone(), state);
                 let connections = [&before.connection, &after.connection];
                 changed_rows(table, connections, &suspects, &mut loaded).await
             }
@@ -79,65 +83,6 @@ pub async fn between(before: &HeldSnapshot, after: &mut HeldSnapshot) -> Changes
         }
     }
     changes
-}
-
-/// True of the rows of `t` in the range of blocks numbered `r.r`. A bare `r` could be a column
-/// of `t`.
-fn in_range() -> String {
-    let start = |range| format!("format('(%s,0)', {range} * {RANGE_BLOCKS})::tid");
-    format!(
-        "t.ctid >= {} AND t.ctid < {}",
-        start("r.r"),
-        start("(r.r + 1)")
-    )
-}
-
-async fn scan(
-    table: &Table,
-    before: &HeldSnapshot,
-    after: &PgConnection,
-) -> Result<RangeScan, QueryError> {
-    // Whatever `before` cannot see was written by its oldest running transaction or a later one.
-    let oldest = before.snapshot.split(':').next().unwrap_or_default();
-    let (counts, mut suspects) = count(table, after, Some(oldest)).await?;
-    let earlier = match before.counts.get(&table.name) {
-        Some(known) => known,
-        None => &count(table, &before.connection, None).await?.0,
-    };
-    let ranges = earlier.keys().chain(counts.keys());
-    suspects.extend(ranges.filter(|range| earlier.get(range) != counts.get(range)));
-    let suspects = suspects.into_iter().collect();
-    Ok(RangeScan { counts, suspects })
-}
-
-/// Counts rows, and finds the ranges with a version written by transaction `since` or later.
-async fn count(
-    table: &Table,
-    connection: &PgConnection,
-    since: Option<&str>,
-) -> Result<(Counts, BTreeSet<i64>), QueryError> {
-    // A frozen row from before a wraparound can look as if it were from the future.
-    let recent = match since {
-        Some(_) => {
-            "count(*) FILTER (WHERE age(t.xmin) <= (SELECT age($2::xid8::xid)) AND age(t.xmin) >= 0)"
-        }
-        None => "0",
-    };
-    let sql = format!(
-        "SELECT r, total, recent > 0
-         FROM generate_series(0, (SELECT max(pg_relation_size(part)) FROM unnest($1) part)
-           / current_setting('block_size')::int / {RANGE_BLOCKS}) r,
-         LATERAL (SELECT count(*) total, {recent} recent FROM {} WHERE {}) counted
-         WHERE total > 0",
-        table.relation(),
-        in_range(),
-    );
-    let parts: Vec<u32> = table.parts.iter().map(|part| part.0).collect();
-    let arguments: &Arguments = &[(&parts, Type::OID_ARRAY), (&since, Type::TEXT)];
-    let rows = connection.read(Some(table), &sql, arguments).await?;
-    let counts = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
-    let recent = rows.iter().filter(|row| row.get(2));
-    Ok((counts, recent.map(|row| row.get(0)).collect()))
 }
 
 /// The error is the reason for a gap, and then nothing is added to `total`.

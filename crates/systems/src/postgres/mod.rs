@@ -3,6 +3,7 @@
 
 mod address;
 mod catalog;
+mod catalog_version;
 mod connection;
 mod connector;
 mod delete;
@@ -12,12 +13,15 @@ pub mod fuzz;
 mod instance;
 mod listing;
 mod lock;
+mod scan;
 mod select;
 mod snapshot;
 mod table;
 mod tls;
+mod visibility;
 mod write;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -110,8 +114,14 @@ impl Postgres {
         lock: Option<Lock>,
     ) -> Result<Self, SystemError> {
         let mut checks = Checks::new();
-        let current =
-            HeldSnapshot::hold(open(&address).await?, &address, selection, &mut checks).await?;
+        let current = HeldSnapshot::hold(
+            open(&address).await?,
+            &address,
+            selection,
+            &mut checks,
+            None,
+        )
+        .await?;
         current.listing.check(selection)?;
         Ok(Self {
             catalog: current.catalog(),
@@ -168,10 +178,6 @@ impl Postgres {
         Ok((connection, snapshot))
     }
 
-    async fn hold(&mut self, connection: PgConnection) -> Result<HeldSnapshot, SystemError> {
-        HeldSnapshot::hold(connection, &self.address, &self.selection, &mut self.checks).await
-    }
-
     async fn describe_unread(&mut self) -> Result<(), SystemError> {
         let HeldSnapshot {
             connection,
@@ -189,7 +195,9 @@ impl Postgres {
 
     /// Not async, so that a cancelled `advance` cannot switch snapshots and then lose its changes.
     fn move_to(&mut self, next: HeldSnapshot) {
-        self.catalog = next.catalog();
+        if !Arc::ptr_eq(&self.current.tables, &next.tables) {
+            self.catalog = next.catalog();
+        }
         let left = std::mem::replace(&mut self.current, next).connection;
         left.release();
         self.spare = Some(left);
@@ -250,9 +258,11 @@ impl Source for Postgres {
             self.spare = Some(connection);
             return Ok(Changes::default());
         }
-        let mut next = self.hold(connection).await?;
+        let (checks, earlier) = (&mut self.checks, Some(&self.current));
+        let mut next =
+            HeldSnapshot::hold(connection, &self.address, &self.selection, checks, earlier).await?;
         let mut changes = if self.current.connection.snapshot().await.is_ok() {
-            diff::between(&self.current, &mut next).await
+            diff::between(&mut self.current, &mut next).await
         } else {
             let tables = self.current.tables.keys().chain(next.tables.keys());
             sql::all_gaps(tables, "the connection to Postgres was lost")
@@ -280,7 +290,9 @@ impl Source for Postgres {
         let (connection, _) = self.take_spare().await?;
         // A recreated database may reuse an oid.
         self.checks.clear();
-        let next = self.hold(connection).await?;
+        let checks = &mut self.checks;
+        let next =
+            HeldSnapshot::hold(connection, &self.address, &self.selection, checks, None).await?;
         self.move_to(next);
         Ok(())
     }

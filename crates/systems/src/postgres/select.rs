@@ -11,6 +11,9 @@ use crate::SystemError;
 use crate::source::Filter;
 use crate::sql::{self, filter_text, joined, quote};
 
+/// The newest rows of a table without a serial key are looked for in at least this many last blocks.
+const NEWEST_BLOCKS: usize = 1024;
+
 /// A test of some columns against the tuples in `$1`.
 pub struct Matcher<'a> {
     table: &'a Table,
@@ -114,7 +117,7 @@ pub async fn select(
 ) -> Result<Vec<Row>, SystemError> {
     let failed = |error: QueryError| error.during(&format!("read `{}`", table.name));
     let (clause, argument) = match filter {
-        Filter::All => (newest_first(table), Vec::new()),
+        Filter::All => (newest_first(table, limit), Vec::new()),
         Filter::In(names, tuples) => {
             let matcher = Matcher::new(table, names)?;
             let tuples = tuples.iter().filter_map(|tuple| matcher.tuple(tuple));
@@ -196,14 +199,32 @@ pub async fn range(
         .and_then(|row| Option::zip(row.get(0), row.get(1))))
 }
 
-fn newest_first(table: &Table) -> String {
+fn newest_first(table: &Table, limit: usize) -> String {
+    const BY_AGE: &str = "ORDER BY age(t.xmin), t.ctid DESC";
     let serial = table.readable().find(|column| {
         let counts = column.has_default && matches!(column.kind, ColumnKind::Integer(_));
-        counts && table.info.key == [column.name.as_str()]
+        counts && table.info.key.first() == Some(&column.name)
     });
     match serial {
         Some(column) => format!("ORDER BY t.{} DESC", quote(&column.name)),
-        None if table.versioned => "ORDER BY age(t.xmin), t.ctid DESC".into(),
-        None => String::new(),
+        None if !table.versioned => String::new(),
+        None if table.partitioned => BY_AGE.into(),
+        None => format!("WHERE t.ctid >= {} {BY_AGE}", start_of_tail(table, limit)),
     }
+}
+
+/// The `ctid` at which the table's last blocks start, or its first if they hold under `rows` rows.
+fn start_of_tail(table: &Table, rows: usize) -> String {
+    let rows = rows.min(u32::MAX as usize);
+    format!(
+        "coalesce((
+           SELECT tail.start FROM (
+             SELECT format('(%s,0)', block)::tid AS start
+             FROM (SELECT pg_relation_size({oid}::oid) / current_setting('block_size')::int - {blocks}) b(block)
+             WHERE block > 0 OFFSET 0) tail
+           WHERE EXISTS (SELECT FROM {relation} WHERE t.ctid >= tail.start OFFSET {rows})), '(0,0)')",
+        oid = table.oid,
+        blocks = rows.max(NEWEST_BLOCKS),
+        relation = table.relation(),
+    )
 }

@@ -1,30 +1,33 @@
 //! A snapshot that is held open on one connection, and the tables that it sees.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rigorrun_judge::catalog::Catalog;
 
 use super::address::Address;
 use super::catalog::{self, Checks, catalog_error};
+use super::catalog_version::CatalogVersion;
 use super::connection::PgConnection;
 use super::listing::Listing;
+use super::scan::TableState;
 use super::table::Table;
 use crate::selection::TableSelection;
 use crate::{SystemError, sql};
 
-/// The number of rows in each non-empty range of blocks.
-pub type Counts = BTreeMap<i64, i64>;
-
 pub struct HeldSnapshot {
     pub connection: PgConnection,
     pub snapshot: String,
-    pub listing: Listing,
-    pub tables: BTreeMap<String, Table>,
+    /// `None` if our role may not read every catalog.
+    version: Option<CatalogVersion>,
+    /// These three are shared with the earlier snapshot while the catalogs stay the same.
+    pub listing: Arc<Listing>,
+    pub tables: Arc<BTreeMap<String, Table>>,
+    pub objects: Arc<sql::Objects>,
     /// The tables that are not read, once they have been described.
     pub unread: Option<BTreeMap<String, Table>>,
-    pub objects: sql::Objects,
-    /// By table. Missing ones are counted when they are first needed.
-    pub counts: BTreeMap<String, Counts>,
+    /// By table. Without its state, a table only takes longer to compare.
+    pub states: BTreeMap<String, TableState>,
 }
 
 impl HeldSnapshot {
@@ -33,22 +36,45 @@ impl HeldSnapshot {
         address: &Address,
         selection: &TableSelection,
         checks: &mut Checks,
+        earlier: Option<&Self>,
     ) -> Result<Self, SystemError> {
         let snapshot = connection.hold().await.map_err(catalog_error)?;
-        let schema = address.schema.as_deref().unwrap_or("public");
-        let listing = Listing::read(&connection, schema)
-            .await
-            .map_err(catalog_error)?;
-        let is_read = |table: &_| listing.is_read(table, selection);
+        // After a lost connection, this may be another database of the same name.
+        let earlier = earlier.filter(|it| !it.connection.client.is_closed());
+        let since = earlier.map(Self::oldest_unseen);
+        let version = CatalogVersion::read(&connection, since).await.ok();
+        let has_same_catalogs = |earlier: &&Self| {
+            let versions = version.as_ref().zip(earlier.version.as_ref());
+            versions.is_some_and(|(now, then)| now.is_same_as(then))
+        };
+        let (listing, tables, objects) = match earlier.filter(has_same_catalogs) {
+            Some(it) => (it.listing.clone(), it.tables.clone(), it.objects.clone()),
+            None => {
+                let schema = address.schema.as_deref().unwrap_or("public");
+                let listing = Listing::read(&connection, schema)
+                    .await
+                    .map_err(catalog_error)?;
+                let is_read = |table: &_| listing.is_read(table, selection);
+                let tables = catalog::describe(&connection, &listing, is_read, checks).await?;
+                let objects = catalog::objects(&connection).await?;
+                (Arc::new(listing), Arc::new(tables), Arc::new(objects))
+            }
+        };
         Ok(Self {
-            tables: catalog::describe(&connection, &listing, is_read, checks).await?,
-            objects: catalog::objects(&connection).await?,
-            unread: None,
-            counts: BTreeMap::new(),
-            listing,
             connection,
             snapshot,
+            version,
+            listing,
+            tables,
+            objects,
+            unread: None,
+            states: BTreeMap::new(),
         })
+    }
+
+    /// Whatever this snapshot cannot see was written by this transaction or a later one.
+    pub fn oldest_unseen(&self) -> &str {
+        self.snapshot.split(':').next().unwrap_or_default()
     }
 
     pub fn all_tables(&self) -> impl Iterator<Item = &Table> {

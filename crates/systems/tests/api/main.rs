@@ -1,5 +1,6 @@
 //! MCP, OpenAPI and mail connections, against servers that the tests start.
 
+mod busy;
 mod mail;
 mod mcp;
 mod openapi;

@@ -5,6 +5,7 @@ mod fixtures;
 mod postgres_access;
 mod postgres_changes;
 mod postgres_connect;
+mod postgres_large;
 mod postgres_rows;
 mod sqlite_changes;
 mod sqlite_rows;

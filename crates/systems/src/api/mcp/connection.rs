@@ -12,6 +12,7 @@ use super::inbox::Inbox;
 use crate::SystemError;
 use crate::api::caller::{CALL_TIME, address, sent_secrets, too_slow};
 use crate::api::config::{Context, McpConfig};
+use crate::api::retry::CallError;
 use crate::upstream::{Downstream, Upstream};
 
 pub(super) struct Connection {
@@ -89,11 +90,19 @@ impl Connection {
     }
 
     /// A call of our own, for which nobody can answer the server's questions.
-    pub async fn call_tool(&self, tool: &str, args: &Row) -> Result<Value, SystemError> {
+    pub async fn call_tool(&self, tool: &str, args: &Row) -> Result<Value, CallError> {
         let result = self.session.call_tool(tool, args).await;
         result.map_err(|error| match error {
-            Error::Server(_) | Error::NeedsInput => self.refused(tool, &error.to_string()),
-            _ => self.unanswered(tool, &error),
+            Error::Server(_) | Error::NeedsInput => self.refused(tool, &error.to_string()).into(),
+            Error::Status {
+                status,
+                retry_after,
+            } => CallError {
+                error: self.unanswered(tool, &error),
+                status: Some(status),
+                retry_after,
+            },
+            _ => self.unanswered(tool, &error).into(),
         })
     }
 

@@ -17,6 +17,7 @@ use super::caller::{Answer, Caller, Effect, Operation, Parameter, json_or_text};
 use super::columns;
 use super::config::{Capability, Context, McpConfig};
 use super::document::Document;
+use super::retry::{Purpose, Retrier};
 use crate::SystemError;
 use crate::tools::Access;
 use crate::upstream::Upstream;
@@ -27,6 +28,7 @@ pub(super) struct Mcp {
     tools: Vec<Operation>,
     config: McpConfig,
     context: Context,
+    retrier: Retrier,
     /// A session for each set of credentials and capabilities that an agent has sent.
     agents: Mutex<Vec<(HeaderMap, Row, Arc<Connection>)>>,
 }
@@ -39,6 +41,7 @@ impl Mcp {
             own: Arc::new(own),
             config: config.clone(),
             context: context.clone(),
+            retrier: Retrier::default(),
             agents: Mutex::default(),
         })
     }
@@ -175,7 +178,7 @@ impl Caller for Mcp {
     }
 
     async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError> {
-        match self.call(name, args, None).await {
+        match self.call(name, args, None, Purpose::Read).await {
             Err(SystemError::Refused(why)) if super::lookup::says_not_found(&why) => Ok(None),
             answer => answer.map(Some),
         }
@@ -188,7 +191,10 @@ impl Caller for Mcp {
         credentials: &HeaderMap,
     ) -> Result<Value, SystemError> {
         let connection = self.connection(credentials, &Row::new()).await?;
-        connection.call_tool(name, args).await
+        connection
+            .call_tool(name, args)
+            .await
+            .map_err(|it| it.error)
     }
 
     async fn upstream(&self, access: &Access) -> Result<Option<Arc<dyn Upstream>>, SystemError> {
@@ -196,8 +202,15 @@ impl Caller for Mcp {
         Ok(Some(connection.await?))
     }
 
-    async fn call(&self, name: &str, args: &Row, _: Option<&Url>) -> Result<Answer, SystemError> {
-        let result = self.own.call_tool(name, args).await?;
+    async fn call(
+        &self,
+        name: &str,
+        args: &Row,
+        _: Option<&Url>,
+        purpose: Purpose,
+    ) -> Result<Answer, SystemError> {
+        let send = || self.own.call_tool(name, args);
+        let result = self.retrier.call(purpose, send).await?;
         if result["isError"] == true {
             return Err(self.own.refused(name, &texts(&result).join(" ")));
         }

@@ -10,6 +10,7 @@ use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use reqwest::{Client, Request, RequestBuilder};
 use rigorrun_io::http::{self, MAX_BODY_BYTES};
 use rigorrun_io::redact::KnownSecrets;
+use rigorrun_io::retry_after;
 use rigorrun_judge::value::{Row, text_of};
 use url::Url;
 
@@ -18,6 +19,7 @@ use super::caller::{
 };
 use super::config::{Context, OpenApiConfig};
 use super::document::{Document, Node};
+use super::retry::{CallError, Purpose, Retrier};
 use crate::SystemError::{self, Refused, Unreachable};
 use crate::tools::result_of;
 use routes::Routes;
@@ -30,6 +32,7 @@ pub(super) struct OpenApi {
     secrets: KnownSecrets,
     operations: Vec<Operation>,
     routes: Routes,
+    retrier: Retrier,
 }
 
 /// A document's first server, with the defaults of its variables. It may be a bare path.
@@ -67,6 +70,7 @@ impl OpenApi {
             headers,
             operations,
             routes,
+            retrier: Retrier::default(),
         })
     }
 
@@ -76,7 +80,7 @@ impl OpenApi {
         args: &Row,
         page: Option<&Url>,
         headers: &HeaderMap,
-    ) -> Result<Rows, SystemError> {
+    ) -> Result<Rows, CallError> {
         let refuse = |why: &str| Refused(format!("cannot call {name}: {why}"));
         let route = self
             .routes
@@ -92,7 +96,7 @@ impl OpenApi {
             .map_err(|_| too_slow(name))?
     }
 
-    async fn send(&self, name: &str, request: Request) -> Result<Rows, SystemError> {
+    async fn send(&self, name: &str, request: Request) -> Result<Rows, CallError> {
         let lost = |error: reqwest::Error| {
             let cause = http::root_cause(&error);
             Unreachable(format!("{} did not answer {name}: {cause}", self.name()))
@@ -107,11 +111,13 @@ impl OpenApi {
             return Err(Unreachable(format!(
                 "{name} answered over {} MiB: ask for smaller pages in `args:`",
                 MAX_BODY_BYTES >> 20
-            )));
+            ))
+            .into());
         };
         let (status, text) = (response.status(), String::from_utf8_lossy(&bytes));
         let said = |more: &str| format!("{name} answered {status}: {more}");
-        match status.as_u16() {
+        let retry_after = retry_after::of(response.headers());
+        let rows = match status.as_u16() {
             200..=299 => Ok(Ok(Answer {
                 body: json_or_text(if text.is_empty() { "null" } else { &text }),
                 pieces: 1,
@@ -128,7 +134,12 @@ impl OpenApi {
             404 | 410 => Ok(Err(Refused(said(&self.secrets.quote(&text))))),
             408 | 429 | 500.. => Err(Unreachable(said(&self.secrets.quote(&text)))),
             _ => Err(Refused(said(&self.secrets.quote(&text)))),
-        }
+        };
+        rows.map_err(|error| CallError {
+            error,
+            status: Some(status.as_u16()),
+            retry_after,
+        })
     }
 }
 
@@ -147,7 +158,8 @@ impl Caller for OpenApi {
     }
 
     async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError> {
-        Ok(self.request(name, args, None, &self.headers).await?.ok())
+        let send = || self.request(name, args, None, &self.headers);
+        Ok(self.retrier.call(Purpose::Read, send).await?.ok())
     }
 
     async fn call(
@@ -155,8 +167,10 @@ impl Caller for OpenApi {
         name: &str,
         args: &Row,
         page: Option<&Url>,
+        purpose: Purpose,
     ) -> Result<Answer, SystemError> {
-        self.request(name, args, page, &self.headers).await?
+        let send = || self.request(name, args, page, &self.headers);
+        self.retrier.call(purpose, send).await?
     }
 
     async fn relay(
@@ -170,8 +184,7 @@ impl Caller for OpenApi {
         } else {
             credentials
         };
-        Ok(result_of(
-            &self.request(name, args, None, headers).await??.body,
-        ))
+        let answer = self.request(name, args, None, headers).await;
+        Ok(result_of(&answer.map_err(|it| it.error)??.body))
     }
 }
