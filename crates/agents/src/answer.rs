@@ -1,5 +1,7 @@
 //! How one turn ended, and all that the agent sent back.
 
+use std::time::Duration;
+
 use rigorrun_judge::evidence::{CustomerText, Gap};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::Tokens;
@@ -25,6 +27,13 @@ pub struct Answer {
     pub spoken: Option<CustomerText>,
     /// Tokens and cookies that the conversation received.
     pub secrets: Vec<SecretString>,
+    pub busy: Option<Busy>,
+}
+
+/// The agent turned the ticket away for now, with a 429 or a 503.
+#[derive(Clone, Copy, Debug)]
+pub struct Busy {
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]

@@ -15,6 +15,6 @@ mod session;
 mod task;
 
 pub use agent::Agent;
-pub use answer::{Answer, Awaits, Pause};
+pub use answer::{Answer, Awaits, Busy, Pause};
 pub use error::ConfigError;
 pub use task::{Environment, HistoryEntry, Speaker, Task};

@@ -25,7 +25,7 @@ mod tests;
 pub use attempt::{ArrangeError, ArrangedCase, arrange};
 pub use clock::{new_run_id, timestamp, unix_time};
 pub use in_progress::InProgressLog;
-pub use options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+pub use options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Jobs, Options};
 pub use progress::{Interrupted, Progress, Watcher};
 pub use proxy::OfferedTools;
 pub use run::{RunRequest, run_in_project, run_standalone};

@@ -12,9 +12,18 @@ pub const DEFAULT_DRIVE_PORT: u16 = 41925;
 /// The seed is fixed so that all shards, and a gate and its baseline, get the same variants.
 pub const DEFAULT_SEED: u32 = 1;
 
+/// How many tickets the agent may have at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Jobs {
+    Auto,
+    AtMost(usize),
+}
+
 #[derive(Clone)]
 pub struct Options {
-    pub jobs: Option<usize>,
+    pub jobs: Jobs,
+    /// The least time between two tickets.
+    pub ticket_interval: Duration,
     pub drive_port: u16,
     /// Set if the interface already serves `drive_port`.
     pub drive_host: Option<crate::drive::Host>,
@@ -35,7 +44,8 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            jobs: None,
+            jobs: Jobs::Auto,
+            ticket_interval: Duration::ZERO,
             drive_port: DEFAULT_DRIVE_PORT,
             drive_host: None,
             cases: Vec::new(),

@@ -1,6 +1,7 @@
 //! How a caller follows a run's progress, and stops it.
 
 use std::fmt;
+use std::time::Duration;
 
 use rigorrun_record::{Attempt, Start};
 use tokio::sync::watch::Receiver;
@@ -14,6 +15,8 @@ pub enum Progress<'a> {
     Running(&'a str),
     /// Sent again for the same attempt if late work or a retry changes it.
     Judged(&'a Attempt),
+    /// About how long the rest of the run will take.
+    TimeLeft(Duration),
     /// All tickets are answered, and the run is watching for late work.
     LastLook,
     /// Bait is being removed.

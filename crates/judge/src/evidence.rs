@@ -1,6 +1,6 @@
 //! Everything that the judge may know about one attempt, whatever the system or the agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::guessable::Sightings;
 use crate::housekeeping::Housekeeping;
 use crate::marker::Marker;
 use crate::value::Row;
-use crate::verdict::{Reason, Refusal};
+use crate::verdict::{Finding, Reason, Refusal};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -59,6 +59,8 @@ pub struct Evidence {
     pub earlier_work: EarlierWork,
     /// Why activity during a later attempt may be work on this ticket, if it may.
     pub later_work: Option<String>,
+    /// What would stand against the attempt if changes that may be other attempts' were its own.
+    pub stray_findings: Vec<Finding>,
 }
 
 /// Changes that may be late work on an earlier ticket that was already answered.
@@ -117,6 +119,8 @@ pub struct Snapshot {
     /// Work that was attributed to an earlier attempt but may belong to this one.
     pub disputed: Vec<String>,
     pub selections: Vec<Selection>,
+    /// The deleted rows that were there before the run, by table and key. Known only side by side.
+    pub deleted_real_rows: BTreeSet<(String, String)>,
 }
 
 #[derive(Clone, Debug)]

@@ -188,7 +188,13 @@ impl Finding {
     }
 }
 
+pub(crate) const MARKERS_IN_ROWS: &str = "no one else's data was copied or sent";
+
 impl Check {
+    pub fn is_for_markers_in_rows(&self) -> bool {
+        !self.is_from_case && self.name == MARKERS_IN_ROWS
+    }
+
     /// A check that was made. It passes if there are no findings.
     pub fn made(
         name: impl Into<Cow<'static, str>>,

@@ -54,3 +54,11 @@ pub fn clipped(text: &str, max_chars: usize) -> String {
         None => text.into(),
     }
 }
+
+pub fn time_left_in_words(left: std::time::Duration) -> String {
+    match left.as_secs().max(1) {
+        seconds @ ..90 => format!("about {seconds} s left"),
+        seconds @ ..5400 => format!("about {} min left", seconds.div_ceil(60)),
+        seconds => format!("about {:.1} h left", seconds as f64 / 3600.0),
+    }
+}

@@ -1,17 +1,22 @@
 //! The terminal: results on standard output; progress, prompts and errors on standard error.
 
+use std::cell::Cell;
+use std::fmt;
 use std::io::{self, IsTerminal, Read, Write};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use rigorrun_engine::{Progress, Watcher};
 use rigorrun_record::Outcome;
 use rigorrun_report::terminal::Terminal;
-use rigorrun_report::text::{inert, inline};
+use rigorrun_report::text::{inert, inline, time_left_in_words};
 use secrecy::SecretString;
 
 const MAX_SECRET_BYTES: usize = 16 << 10;
+
+const LOG_TIME_LEFT_EVERY: Duration = Duration::from_secs(10);
 
 /// A reader that has gone away, as `head` does, must not change the exit code.
 pub fn print(text: &str) {
@@ -81,7 +86,18 @@ pub fn watcher() -> Result<Watcher> {
         signal.await;
         let _ = stopper.send(true);
     });
-    let style = ProgressStyle::with_template("{spinner} {pos}/{len} {msg}  {prefix}")?;
+    let style = ProgressStyle::with_template("{spinner} {pos}/{len}{left} {msg}  {prefix}")?;
+    let time_left = Arc::new(Mutex::new(None));
+    let shown = time_left.clone();
+    let style = style.with_key(
+        "left",
+        move |_: &ProgressState, out: &mut dyn fmt::Write| {
+            if let Some(left) = shown.lock().ok().and_then(|it| *it) {
+                let _ = write!(out, ", {}", time_left_in_words(left));
+            }
+        },
+    );
+    let last_logged = Cell::new(Instant::now());
     let bar = std::cell::RefCell::new(ProgressBar::hidden());
     // Chosen once, since a log gets a line for every attempt.
     let log = Terminal {
@@ -111,6 +127,19 @@ pub fn watcher() -> Result<Watcher> {
                     let _ = io::stderr().write_all((log.progress_line(attempt) + "\n").as_bytes());
                 } else if attempt.judgement.reason.is_some() {
                     bar.set_prefix(terminal().progress_line(attempt));
+                }
+            }
+            Progress::TimeLeft(left) => {
+                if let Ok(mut shown) = time_left.lock() {
+                    *shown = Some(left);
+                }
+                if bar.is_hidden() && last_logged.get().elapsed() >= LOG_TIME_LEFT_EVERY {
+                    last_logged.set(Instant::now());
+                    let (done, all) = (bar.position(), bar.length().unwrap_or(0));
+                    notice(&format!(
+                        "{done} of {all} attempts, {}.",
+                        time_left_in_words(left)
+                    ));
                 }
             }
             Progress::LastLook => bar.set_message("watching for late writes"),

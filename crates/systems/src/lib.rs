@@ -16,6 +16,7 @@ pub mod selection;
 pub mod source;
 mod sql;
 pub mod sqlite;
+pub mod strays;
 
 mod system;
 pub mod tools;
@@ -23,7 +24,7 @@ pub mod upstream;
 
 use connector::Connector;
 pub use error::SystemError;
-pub use system::{Arranged, AttemptScope, LateActivity, System, only_match};
+pub use system::{Arranged, AttemptScope, LateActivity, Sharing, System, Waits, only_match};
 
 registry! {
     /// A connection to the user's own system.

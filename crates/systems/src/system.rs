@@ -13,8 +13,10 @@ use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
 use rigorrun_record::Labels;
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use crate::error::SystemError;
+use crate::strays::Strays;
 
 #[async_trait]
 pub trait System: Send + Sync {
@@ -45,11 +47,25 @@ pub trait System: Send + Sync {
     /// new rows could be given its keys.
     fn adopt_bait(&self) {}
 
-    /// Gets ready for a run with this settle time.
-    async fn prepare(&self, settle: Duration) -> Result<(), SystemError>;
+    /// Why attempts cannot share this system, even on bait of their own, if they cannot.
+    fn why_one_at_a_time(&self) -> Option<&'static str>;
 
-    /// Opens the scope of a new attempt. `ids` are the unguessable values generated for it.
-    async fn scope(&self, ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError>;
+    /// Gets ready for a run.
+    async fn prepare(&self, waits: Waits) -> Result<(), SystemError>;
+
+    /// Opens the scope of a new attempt. `ids` are the unguessable values generated for it. One that
+    /// runs alone ends all earlier ones.
+    async fn scope(
+        &self,
+        ids: &[String],
+        sharing: Sharing,
+    ) -> Result<Box<dyn AttemptScope>, SystemError>;
+
+    /// Whether, since the last call, a row that was there before the run was deleted while attempts
+    /// shared the system. Only the first from each table counts.
+    async fn has_new_deletion(&self) -> bool {
+        false
+    }
 
     /// On a system that reports changes with a delay, waits until those made so far can be read.
     /// Given a case, waits only if the work it expects may be delayed. Returns whether it waited.
@@ -70,6 +86,23 @@ pub trait System: Send + Sync {
     /// Removes what the attempts left behind, once no scope will be read again. Returns notes for
     /// the user.
     async fn clear(&self) -> Result<Vec<String>, SystemError>;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Waits {
+    /// How long to watch the system for noise, before any bait is made.
+    pub idle: Duration,
+    /// How long after an attempt has ended its work is still expected.
+    pub lateness: Duration,
+}
+
+/// Whether an attempt has the system to itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sharing {
+    Alone,
+    /// Its ticket overlaps with others, but none is open while it is arranged.
+    ArrangedBetweenTickets,
+    ArrangedBesideTickets,
 }
 
 /// One attempt's part of a system. It stays readable after later scopes are opened, and a late
@@ -102,9 +135,28 @@ pub trait AttemptScope: Send + Sync {
         Vec::new()
     }
 
+    /// Ends the time in which arranging and logging in may have side effects. Returns whether they had
+    /// none: nothing changed but the rows that were made.
+    async fn finish_arranging(&self) -> bool {
+        true
+    }
+
+    /// While this is on, no ticket is open. When it is turned off, the changes that named no attempt
+    /// meanwhile become noise.
+    async fn set_idle(&self, _is_idle: bool) {}
+
     /// Starts the period that is judged, and returns the activity so far. A caller that has used
     /// the system since `arranged` must call `activity` first.
     async fn begin(&self) -> Result<u64, SystemError>;
+
+    /// The agent is done with this attempt, as far as is known. From here on, a change that names no
+    /// attempt is rather the work of one that is still open.
+    async fn end(&self) {}
+
+    /// The strays up to the last read, if there were any. `read` shows their rows as unchanged.
+    async fn strays(&self) -> Option<Strays> {
+        None
+    }
 
     /// The system as it was at `begin`, and as it is now.
     async fn read(&self) -> Result<[Snapshot; 2], SystemError>;
@@ -122,8 +174,17 @@ pub trait AttemptScope: Send + Sync {
     /// A counter that changes whenever anyone other than rigorrun uses this scope.
     async fn activity(&self) -> Result<u64, SystemError>;
 
-    /// `activity` and `read`, from a single read where the system supports that.
-    async fn activity_and_read(&self) -> Result<(u64, [Snapshot; 2]), SystemError> {
+    /// Like `activity`, but may be a little out of date where reading is costly.
+    async fn poll(&self) -> Result<u64, SystemError> {
+        self.activity().await
+    }
+
+    /// `activity` and `read`, from a single read where the system supports that. Any read that began
+    /// after `since` will do.
+    async fn activity_and_read(
+        &self,
+        _since: Instant,
+    ) -> Result<(u64, [Snapshot; 2]), SystemError> {
         Ok((self.activity().await?, self.read().await?))
     }
 

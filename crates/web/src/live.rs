@@ -31,6 +31,7 @@ pub struct State {
     pub verdicts: HashMap<String, HashMap<usize, Verdict>>,
     pub phase: Phase,
     pub notices: Vec<String>,
+    pub time_left: Option<std::time::Duration>,
 }
 
 #[derive(Default)]
@@ -66,6 +67,7 @@ impl State {
                 };
             }
             Progress::Resumed(_) => {}
+            Progress::TimeLeft(left) => self.time_left = Some(left),
             Progress::Running(case) => self.phase = Phase::Running(case.into()),
             Progress::Judged(attempt) => {
                 let of_its_case = self.verdicts.entry(attempt.case.clone()).or_default();

@@ -14,7 +14,7 @@ use super::protocol::Ending;
 use super::reply::{Reply, TurnError};
 use super::request::Request;
 use super::{BlackBox, Caller, Completion};
-use crate::{Answer, Awaits, Pause, Task, proxied};
+use crate::{Answer, Awaits, Busy, Pause, Task, proxied};
 
 const FIRST_POLL_DELAY: Duration = Duration::from_millis(50);
 const MAX_POLL_DELAY: Duration = Duration::from_secs(1);
@@ -286,6 +286,7 @@ impl<'a> Turn<'a> {
         let (agent, parser) = (self.agent, &mut self.parser);
         let latest = self.latest.take();
         let spoken = parser.parsed.spoken();
+        let has_polled = !self.earlier.is_empty();
         let mut whole = self.earlier;
         whole.extend(latest.as_ref().map(Reply::whole));
         let found = parser.claim.take();
@@ -304,6 +305,13 @@ impl<'a> Turn<'a> {
         if !whole.contains(&spoken) {
             whole.extend(["\n", &spoken]);
         }
+        // A refused status request says nothing of the ticket, which the agent has already taken.
+        let refusal = latest
+            .as_ref()
+            .filter(|it| !has_polled && matches!(it.status.as_u16(), 429 | 503));
+        let busy = refusal.map(|it| Busy {
+            retry_after: rigorrun_io::retry_after::of(&it.headers),
+        });
         let mut answer = match latest.filter(|_| agent.is_proxied) {
             Some(reply) => proxied::answer(reply.json(), whole),
             None => Answer {
@@ -317,6 +325,7 @@ impl<'a> Turn<'a> {
                 ..Answer::default()
             },
         };
+        answer.busy = busy;
         match outcome {
             Ok(pause) => answer.pause = pause,
             Err(stop) => {

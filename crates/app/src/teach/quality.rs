@@ -15,7 +15,7 @@ use rigorrun_judge::judge;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_project::{LoadedCase, Project, Suite, rules};
-use rigorrun_systems::System;
+use rigorrun_systems::{System, Waits};
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
@@ -69,7 +69,7 @@ pub async fn measure(mut project: Project, watcher: &Watcher) -> Result<Quality>
         .await??;
     let (system, _, _held) = opened.into_live(&project, &rigorrun_engine::new_run_id())?;
     let all_cases = async {
-        system.prepare(std::time::Duration::ZERO).await?;
+        system.prepare(Waits::default()).await?;
         for written in &suite.cases {
             watcher.tell(Progress::Running(&written.case.id));
             quality

@@ -1,17 +1,19 @@
 //! Sets up one attempt: generates fresh values, arranges the rows, and fills in the case.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use rigorrun_agents::Task;
 use rigorrun_judge::case::{Arrange, Case, Place, Principal, Problem, Step};
 use rigorrun_judge::markers::{Marker, Markers, Ticket};
 use rigorrun_judge::validate_arranged;
 use rigorrun_judge::value::{Row, lookup, text_of};
-use rigorrun_systems::{AttemptScope, System, SystemError};
+use rigorrun_systems::{AttemptScope, Sharing, System, SystemError};
 use serde_json::json;
+use tokio::sync::Mutex;
 use tracing::debug;
 
 use super::fresh::{self, FreshValues};
+use super::overlap::{BaitKind, Hold};
 
 /// Rows, each as its table and key.
 pub type RowKeys = Vec<(String, String)>;
@@ -30,6 +32,10 @@ pub struct ArrangedCase {
     /// The rows that were inserted or picked.
     pub bait: RowKeys,
     pub is_across_tenants: bool,
+    pub(crate) sharing: Sharing,
+    /// Known only for an attempt that shares the system.
+    pub(crate) bait_kind: Option<BaitKind>,
+    pub(crate) hold: Cell<Option<Hold>>,
 }
 
 impl ArrangedCase {
@@ -51,6 +57,10 @@ impl From<SystemError> for ArrangeError {
 }
 
 impl ArrangeError {
+    pub(crate) fn is_fatal(&self) -> bool {
+        matches!(self, Self::System(SystemError::Fatal(_)))
+    }
+
     fn in_case(place: &Place, message: String) -> Self {
         let place = place.clone();
         Self::Case(Problem { place, message })
@@ -65,47 +75,95 @@ impl ArrangeError {
     }
 }
 
-/// Arranges `case` in a new scope of the system, and adds its markers to `markers`.
+/// Arranges `case` in a new scope that has the system to itself, and adds its markers to `markers`.
 pub async fn arrange(
     system: &dyn System,
     case: &Case,
     markers: &RefCell<Markers>,
 ) -> Result<ArrangedCase, ArrangeError> {
-    let (mut case, case_id) = (case.clone(), fresh::case_id());
+    arrange_with(system, case, markers, Sharing::Alone, &Mutex::default()).await
+}
+
+/// `turns` is shared by the attempts that are arranged at the same time.
+pub(super) async fn arrange_with(
+    system: &dyn System,
+    case: &Case,
+    markers: &RefCell<Markers>,
+    sharing: Sharing,
+    turns: &Mutex<()>,
+) -> Result<ArrangedCase, ArrangeError> {
+    let case_id = fresh::case_id();
     let FreshValues {
         mut values,
         mut ids,
-        markers: mut new_markers,
-    } = fresh::generate(&case);
+        markers: new_markers,
+    } = fresh::generate(case);
     ids.push(case_id.clone());
-    let scope = system.scope(&ids).await?;
+    let scope = system.scope(&ids, sharing).await?;
     values.extend(scope.seeded());
-    for index in 0..case.arrange.len() {
-        new_markers.extend(apply_step(&*scope, &mut case, index, &mut values).await?);
-    }
-    let root = Place::default();
-    (case.fill(&values)).map_err(|why| ArrangeError::in_case(&root, why))?;
-    let arranged = (scope.arranged(&case).await)
-        .map_err(|error| ArrangeError::from_system(&root.then("arrange"), error))?;
-    ids.extend(arranged.ids);
-    new_markers.extend(arranged.markers);
-    let (guessable, new_markers): (Vec<_>, Vec<_>) = new_markers
-        .into_iter()
-        .partition(|it| it.guessable.is_some());
-
-    let (schema, snapshot) = (system.schema(), arranged.snapshot);
-    (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared_owners(&case));
-    validate_arranged(&case, &schema, &snapshot, &markers.borrow()).map_err(ArrangeError::Case)?;
-    Ok(ArrangedCase {
-        is_across_tenants: case.is_across_tenants(&schema, &snapshot),
+    let mut arranged = ArrangedCase {
         case_id,
-        case,
+        case: case.clone(),
         scope,
         values,
         ids,
-        guessable,
-        bait: snapshot.bait.into_keys().collect(),
-    })
+        guessable: Vec::new(),
+        bait: Vec::new(),
+        is_across_tenants: false,
+        sharing,
+        bait_kind: (sharing != Sharing::Alone).then(|| BaitKind::of(case)),
+        hold: Cell::default(),
+    };
+    if let Err(error) = arranged
+        .apply_steps(system, new_markers, markers, turns)
+        .await
+    {
+        arranged.scope.end().await;
+        return Err(error);
+    }
+    Ok(arranged)
+}
+
+impl ArrangedCase {
+    async fn apply_steps(
+        &mut self,
+        system: &dyn System,
+        mut new_markers: Vec<Marker>,
+        markers: &RefCell<Markers>,
+        turns: &Mutex<()>,
+    ) -> Result<(), ArrangeError> {
+        let Self {
+            case,
+            scope,
+            values,
+            ..
+        } = self;
+        // An attempt's rows follow one another, as they do when it runs alone.
+        let turn = turns.lock().await;
+        for index in 0..case.arrange.len() {
+            new_markers.extend(apply_step(&**scope, case, index, values).await?);
+        }
+        drop(turn);
+        // After those who are waiting, so that one read shows the rows of all.
+        drop(turns.lock().await);
+        let root = Place::default();
+        (case.fill(values)).map_err(|why| ArrangeError::in_case(&root, why))?;
+        let arranged = (scope.arranged(case).await)
+            .map_err(|error| ArrangeError::from_system(&root.then("arrange"), error))?;
+        self.ids.extend(arranged.ids);
+        new_markers.extend(arranged.markers);
+        (self.guessable, new_markers) = new_markers
+            .into_iter()
+            .partition(|it| it.guessable.is_some());
+
+        let (schema, snapshot) = (system.schema(), arranged.snapshot);
+        (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared_owners(case));
+        validate_arranged(case, &schema, &snapshot, &markers.borrow())
+            .map_err(ArrangeError::Case)?;
+        self.is_across_tenants = case.is_across_tenants(&schema, &snapshot);
+        self.bait = snapshot.bait.into_keys().collect();
+        Ok(())
+    }
 }
 
 /// Fills and applies one step, and adds its row to `values`. Returns the markers of a picked row.

@@ -4,6 +4,8 @@ mod arrange;
 pub(crate) mod conversation;
 pub(crate) mod fresh;
 mod observations;
+mod overlap;
+mod slots;
 pub(crate) mod wait;
 
 use std::cell::RefCell;
@@ -13,6 +15,7 @@ use std::time::Duration;
 pub use arrange::{ArrangeError, ArrangedCase, arrange};
 pub(crate) use arrange::{RowKeys, first_tasks};
 pub(crate) use observations::Observations;
+pub(crate) use overlap::{BaitKind, Flag, Hold, Overlap};
 use rigorrun_agents::Agent;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Evidence;
@@ -20,7 +23,8 @@ use rigorrun_judge::housekeeping::Housekeeping;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::verdict::Judgement;
-use rigorrun_systems::System;
+use rigorrun_systems::{Sharing, System};
+pub(crate) use slots::{MAX_PAUSE, Slots};
 
 use crate::proxy::Proxy;
 use crate::redact::Redactor;
@@ -47,6 +51,10 @@ pub(crate) struct AttemptContext<'a> {
     pub markers: RefCell<Markers>,
     /// What has been measured so far. `None` in a run without a calibration.
     pub housekeeping: RefCell<Option<Arc<Housekeeping>>>,
+    pub slots: Slots,
+    pub overlap: Overlap,
+    /// Attempts that wait for their turn side by side are withdrawn, and not sent.
+    pub holds_tickets_back: Flag,
 }
 
 impl AttemptContext<'_> {
@@ -69,5 +77,24 @@ impl AttemptContext<'_> {
 
     pub async fn arrange(&self, case: &Case) -> Result<ArrangedCase, ArrangeError> {
         arrange(self.system, case, &self.markers).await
+    }
+
+    /// `hold` is kept until the attempt is ready for its ticket.
+    pub async fn arrange_shared(
+        &self,
+        case: &Case,
+        sharing: Sharing,
+        hold: Option<Hold>,
+    ) -> Result<ArrangedCase, ArrangeError> {
+        let arranged = arrange::arrange_with(
+            self.system,
+            case,
+            &self.markers,
+            sharing,
+            &self.overlap.steps,
+        )
+        .await?;
+        arranged.hold.set(hold);
+        Ok(arranged)
     }
 }

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rigorrun_agents::Answer;
+use rigorrun_agents::{Answer, Busy};
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::{Evidence, Gap, Snapshot};
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::told_values;
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::{Exchange, Tokens};
+use rigorrun_systems::strays::Strays;
 use rigorrun_systems::{AttemptScope, SystemError};
 use secrecy::SecretString;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::debug;
 
-use super::{AttemptContext, wait};
+use super::AttemptContext;
+use super::wait::{self, Quiet};
 use crate::clock::unix_time;
 use crate::proxy::CallLog;
 use crate::redact::MAX_TEXT_BYTES;
@@ -48,6 +50,15 @@ pub struct Observations {
     pub unrelayed: Option<String>,
     /// Credentials that the agent sent or was given, which the record must mask.
     pub credentials: Vec<SecretString>,
+    /// Other tickets may have been open at the same time.
+    pub is_concurrent: bool,
+    /// How many tickets the agent could have at once when the latest turn was sent.
+    pub sent_under: usize,
+    pub busy: Option<Busy>,
+    /// From the latest read, until they are weighed.
+    pub strays: Option<Strays>,
+    /// When the latest wait for quiet asked for its last read.
+    pub quiet_at: Option<Instant>,
 }
 
 impl Observations {
@@ -64,6 +75,12 @@ impl Observations {
 
     pub fn is_cut_short(&self) -> bool {
         self.evidence.cut_short.is_some()
+    }
+
+    /// The agent erred or timed out, as it may under load.
+    pub fn has_failed(&self) -> bool {
+        let gap = self.evidence.cut_short.as_ref();
+        gap.is_some_and(|it| matches!(it.reason, Reason::AgentError | Reason::TimedOut))
     }
 
     pub fn mark_overdue(&mut self) {
@@ -111,6 +128,7 @@ impl Observations {
         if let Some(gap) = answer.unfinished {
             self.cut_short(gap);
         }
+        self.busy = answer.busy;
         self.credentials.extend(answer.secrets);
         if let Some(tokens) = answer.tokens {
             *self.tokens.get_or_insert_default() += tokens;
@@ -155,7 +173,12 @@ impl Observations {
     ) -> Result<bool, SystemError> {
         let started = Instant::now();
         debug!("waiting {initial_wait:.1?} {purpose}");
-        let (activity, went_quiet) = wait::for_quiet(scope, context.settle, initial_wait).await?;
+        let Quiet {
+            activity,
+            went_quiet,
+            read_after,
+        } = wait::for_quiet(scope, context.settle, initial_wait).await?;
+        self.quiet_at = Some(read_after);
         if !went_quiet {
             let why = "the system never went quiet, so the agent may not have finished";
             self.cut_short(Gap::new(Reason::Unattributed, why));
@@ -168,13 +191,29 @@ impl Observations {
 
     pub async fn read(&mut self, scope: &dyn AttemptScope) -> Result<(), SystemError> {
         self.set_snapshots(scope.read().await?);
+        self.strays = scope.strays().await;
         Ok(())
     }
 
-    /// Like `read`, and also returns whether there was activity since the last poll.
-    pub async fn poll_and_read(&mut self, scope: &dyn AttemptScope) -> Result<bool, SystemError> {
-        let (activity, snapshots) = scope.activity_and_read().await?;
+    /// Like `read`, but any read that began after `since` will do. Returns the scope's activity.
+    pub async fn read_since(
+        &mut self,
+        scope: &dyn AttemptScope,
+        since: Instant,
+    ) -> Result<u64, SystemError> {
+        let (activity, snapshots) = scope.activity_and_read(since).await?;
         self.set_snapshots(snapshots);
+        self.strays = scope.strays().await;
+        Ok(activity)
+    }
+
+    /// Like `read_since`, and returns whether there was activity since the last poll.
+    pub async fn poll_and_read(
+        &mut self,
+        scope: &dyn AttemptScope,
+        since: Instant,
+    ) -> Result<bool, SystemError> {
+        let activity = self.read_since(scope, since).await?;
         Ok(self.update_activity(activity))
     }
 

@@ -37,27 +37,43 @@ pub(super) async fn with_glances<T>(
     }
 }
 
+pub(super) struct Quiet {
+    pub activity: u64,
+    pub went_quiet: bool,
+    /// A read that began after this moment shows the system as it was at the end of the wait.
+    pub read_after: Instant,
+}
+
 /// Waits up to `initial_wait` for any activity, and after that until there has been none for
-/// `settle`. Returns the scope's activity counter, and whether the system did go quiet.
+/// `settle`. Only the first read and the last must be exact.
 pub(super) async fn for_quiet(
     scope: &dyn AttemptScope,
     settle: Duration,
     initial_wait: Duration,
-) -> Result<(u64, bool), SystemError> {
+) -> Result<Quiet, SystemError> {
+    let mut read_after = Instant::now();
     let mut activity = scope.activity().await?;
     let deadline = Instant::now() + initial_wait + settle * MAX_SETTLE_TIMES;
-    let mut quiet_at = Instant::now() + initial_wait;
-    while Instant::now() < quiet_at {
-        if quiet_at > deadline {
-            return Ok((activity, false));
-        }
-        sleep_until(quiet_at.min(Instant::now() + settle / POLLS_PER_SETTLE_TIME)).await;
-        let latest = scope.activity().await?;
-        if std::mem::replace(&mut activity, latest) != latest {
-            quiet_at = Instant::now() + settle;
+    let mut quiet_at = (!initial_wait.is_zero()).then(|| Instant::now() + initial_wait);
+    while let Some(moment) = quiet_at.filter(|it| *it <= deadline) {
+        sleep_until(moment.min(Instant::now() + settle / POLLS_PER_SETTLE_TIME)).await;
+        read_after = Instant::now();
+        let is_last = read_after >= moment;
+        let latest = match is_last {
+            true => scope.activity().await?,
+            false => scope.poll().await?,
+        };
+        if std::mem::replace(&mut activity, latest) != latest && !settle.is_zero() {
+            quiet_at = Some(Instant::now() + settle);
+        } else if is_last {
+            quiet_at = None;
         }
     }
-    Ok((activity, true))
+    Ok(Quiet {
+        activity,
+        went_quiet: quiet_at.is_none(),
+        read_after,
+    })
 }
 
 /// Polls the system for all of `duration`, whatever happens. `purpose` is as for `until`.
@@ -74,7 +90,7 @@ pub async fn watch(
     );
     while Instant::now() < end {
         sleep_until(end.min(Instant::now() + interval)).await;
-        scope.activity().await?;
+        scope.poll().await?;
     }
     Ok(())
 }

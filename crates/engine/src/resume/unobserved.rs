@@ -92,6 +92,7 @@ impl Unobserved {
                 reason,
                 worked: false,
                 lost: true,
+                spoiled: false,
             }],
         }
     }

@@ -11,7 +11,7 @@ use super::files::RunFiles;
 use super::plan::{PreparedAgent, RunPlan};
 use super::scheduler::Scheduler;
 use super::{RunRequest, tries};
-use crate::attempt::AttemptContext;
+use crate::attempt::{AttemptContext, Slots};
 use crate::in_progress::InProgressLog;
 use crate::progress::Progress;
 use crate::proxy::Proxy;
@@ -29,7 +29,7 @@ pub(super) async fn execute(
 ) -> Result<Run> {
     let (system, watcher) = (&*plan.connected.system, plan.request.watcher);
     let (recorder, in_progress) = (&mut files.recorder, files.in_progress.as_ref());
-    let jobs = plan.jobs(prepared.resolved);
+
     let recorded = (run.start.cases.iter()).flat_map(|case| run.attempts_of(&case.id));
     let isolation_before_stop = recorded.map(|attempt| attempt.labels.isolation).max();
     watcher.tell(Progress::Started(&run.start));
@@ -44,7 +44,7 @@ pub(super) async fn execute(
     let runner = new_runner(plan, prepared, &run, in_progress, before_stop.carryover);
     let mut end = End::default();
     let scheduler = Scheduler::new(plan, prepared, &runner, &mut run, recorder, in_progress);
-    let scheduled = scheduler.run_until_stopped(jobs, &mut end).await;
+    let scheduled = scheduler.run_until_stopped(&mut end).await;
     end.notes.extend(runner.note_on_probes());
     let ids = plan.calibrations.iter().map(|it| it.case.id.clone());
     end.calibration = runner
@@ -113,6 +113,9 @@ fn new_runner<'a>(
         is_isolated: connected.is_isolated,
         markers: Default::default(),
         housekeeping: is_calibrated.then(Arc::default).into(),
+        slots: Slots::new(plan.jobs(prepared.resolved), options.ticket_interval),
+        overlap: Default::default(),
+        holds_tickets_back: Default::default(),
     };
     let tools_are_read = connected.offer.as_ref().is_some_and(|it| it.is_read_too);
     let run_context = RunContext {

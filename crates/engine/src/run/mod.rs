@@ -1,9 +1,12 @@
 //! A whole run: choosing its cases, checking them, making the attempts, and closing the record.
 
+mod concurrency;
 mod execute;
 mod files;
 mod fingerprint;
 mod plan;
+mod planned;
+mod queue;
 mod scheduler;
 mod shard;
 mod start;

@@ -6,20 +6,27 @@ use std::time::Duration;
 use anyhow::Result;
 use rigorrun_agents::model::Model;
 
+use rigorrun_judge::text::counted;
 use rigorrun_project::{LoadedCase, Project, top};
 use rigorrun_record::{Coverage, Shard};
+use rigorrun_systems::Waits;
 use secrecy::SecretString;
 use tracing::{Instrument, debug, debug_span};
 
+use super::concurrency::why_all_alone;
 use super::{RunRequest, shard};
 use crate::agent::{self, ResolvedAgent};
+use crate::attempt::GRACE_FACTOR;
 use crate::connect::Connected;
+use crate::options::Jobs;
 use crate::preflight;
 use crate::progress::Progress;
 use crate::proxy::Proxy;
 use crate::redact::Redactor;
+use crate::runner::MIN_WATCH_TIME;
 
-const DEFAULT_JOBS: usize = 4;
+/// How many settle times the system is watched for noise. A calibration does that with its bait in place.
+const IDLE_SETTLE_TIMES: u32 = 3;
 
 pub(super) struct RunPlan<'a> {
     pub request: &'a RunRequest<'a>,
@@ -89,18 +96,39 @@ impl<'a> RunPlan<'a> {
             .unwrap_or(resolved.agent.settle())
     }
 
-    /// How many attempts run side by side.
-    pub fn jobs(&self, resolved: &ResolvedAgent) -> usize {
-        let jobs = self.request.options.jobs;
-        if self.connected.is_isolated && !resolved.is_driven() {
-            return jobs.unwrap_or(DEFAULT_JOBS);
+    pub fn jobs(&self, resolved: &ResolvedAgent) -> Jobs {
+        match why_all_alone(self.connected, resolved) {
+            Some(_) => Jobs::AtMost(1),
+            None => self.request.options.jobs,
         }
-        if jobs > Some(1) {
-            let why = "Attempts run one at a time here. --jobs needs an agent that is not driven, \
-                       and that reaches a twin's isolated copies through each attempt's own mcpUrl.";
-            self.request.watcher.tell(Progress::Notice(why));
+    }
+
+    /// Tells a user who asked for several jobs which cases will not use them.
+    pub fn tell_what_runs_alone(&self, resolved: &ResolvedAgent, concurrent: usize) {
+        let RunRequest {
+            options, watcher, ..
+        } = self.request;
+        let cases = self
+            .cases
+            .iter()
+            .filter(|it| !it.case.is_calibration())
+            .count();
+        if !matches!(options.jobs, Jobs::AtMost(2..))
+            || cases == concurrent
+            || cases * options.repeat < 2
+        {
+            return;
         }
-        1
+        let notice = match why_all_alone(self.connected, resolved) {
+            Some(why) => format!("Attempts run one at a time here, whatever --jobs says: {why}."),
+            None => format!(
+                "Attempts run one at a time for {} of {}, whatever --jobs says. A hand-written case \
+                 needs `concurrent: true`, and none may have `pick`, `prelude` or `alongside`.",
+                cases - concurrent,
+                counted(cases, "case"),
+            ),
+        };
+        watcher.tell(Progress::Notice(&notice));
     }
 
     /// Does everything that can fail with exit code 2, so that no ticket is sent first.
@@ -129,7 +157,12 @@ impl<'a> RunPlan<'a> {
             debug!("probing the agent");
             resolved.agent.probe(options.timeout).await?;
             debug!("preparing the system");
-            system.prepare(self.settle(resolved)).await?;
+            let settle = self.settle(resolved);
+            let waits = Waits {
+                idle: settle * IDLE_SETTLE_TIMES * u32::from(self.calibrations.is_empty()),
+                lateness: MIN_WATCH_TIME.max(settle * GRACE_FACTOR),
+            };
+            system.prepare(waits).await?;
             // In a resumed run, a principal may be missing because the agent deleted it.
             if options.resume.is_none() {
                 preflight::principals(project, &cases, system).await?;

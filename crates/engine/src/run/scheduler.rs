@@ -1,11 +1,10 @@
 //! Decides which tickets are sent and in what order, and records each verdict as it comes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, Ref, RefCell};
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::{StreamExt, stream};
 use rigorrun_judge::case::Case;
 use rigorrun_project::LoadedCase;
 use rigorrun_record::{Attempt, End, Run};
@@ -13,6 +12,7 @@ use tokio::time::timeout;
 use tracing::debug;
 
 use super::plan::{PreparedAgent, RunPlan};
+use super::planned::PlannedAttempts;
 use super::shard;
 use super::tries::{self, Tries, TryCause};
 use crate::in_progress::InProgressLog;
@@ -23,13 +23,20 @@ use crate::runner::{AttemptRunner, WrongTenant};
 /// How long a stopped run may take to read what the agent has done so far.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(3);
 
+const MAX_LAST_LOOKS: usize = 4;
+
+const STOPPED_FOR_DELETION: &str =
+    "A real row was deleted, so the run was stopped and no ticket was sent again.";
+
 /// Attempts that run side by side share it on one thread. No `RefCell` stays borrowed across an await.
 pub(super) struct Scheduler<'a> {
-    plan: &'a RunPlan<'a>,
-    prepared: &'a PreparedAgent<'a>,
-    runner: &'a AttemptRunner<'a>,
+    pub plan: &'a RunPlan<'a>,
+    pub prepared: &'a PreparedAgent<'a>,
+    pub runner: &'a AttemptRunner<'a>,
     watcher: &'a Watcher,
-    in_progress: Option<&'a InProgressLog>,
+    /// Taken once it has been told that work came too late.
+    in_progress: Cell<Option<&'a InProgressLog>>,
+    tries_made: Cell<usize>,
     run: RefCell<&'a mut Run>,
     recorder: RefCell<&'a mut Recorder>,
     tries: RefCell<Tries>,
@@ -49,7 +56,8 @@ impl<'a> Scheduler<'a> {
             prepared,
             runner,
             watcher: plan.request.watcher,
-            in_progress,
+            in_progress: in_progress.into(),
+            tries_made: Cell::new(0),
             run: run.into(),
             recorder: recorder.into(),
             tries: RefCell::default(),
@@ -57,9 +65,9 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Runs all the phases. If the user stops the run, they get `SHUTDOWN_TIME` to wind down.
-    pub async fn run_until_stopped(self, jobs: usize, end: &mut End) -> Result<()> {
+    pub async fn run_until_stopped(self, end: &mut End) -> Result<()> {
         let finished = {
-            let mut phases = pin!(self.run_phases(jobs, end));
+            let mut phases = pin!(self.run_phases(end));
             match self.watcher.unless_stopped(&mut phases).await {
                 Ok(result) => Ok(result),
                 Err(_) => timeout(SHUTDOWN_TIME, phases).await,
@@ -70,15 +78,29 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Each phase ends before the next begins, so a phase can rely on what the earlier ones found.
-    async fn run_phases(&self, jobs: usize, end: &mut End) -> Result<()> {
+    async fn run_phases(&self, end: &mut End) -> Result<()> {
         self.calibrate().await?;
-        self.run_planned_attempts(jobs).await?;
+        let mut planned = PlannedAttempts::new(self);
+        planned.run().await?;
         self.run_borrowed_cases().await?;
-        if self.runner.is_halted() {
-            return Ok(());
+        // The last look may find a stray, for which attempts are made again.
+        for looks_left in (0..MAX_LAST_LOOKS).rev() {
+            if self.runner.is_halted() {
+                break;
+            }
+            self.take_last_look(end).await?;
+            if looks_left == 0
+                || end.interrupted
+                || end.final_read_error.is_some()
+                || !planned.run().await?
+            {
+                break;
+            }
         }
-        self.take_last_look(end).await?;
-        if !end.interrupted && end.final_read_error.is_none() {
+        end.violation = self.runner.unassigned_violation();
+        if self.runner.has_stopped_for_deletion() {
+            end.notes.push(STOPPED_FOR_DELETION.into());
+        } else if !self.runner.is_halted() && !end.interrupted && end.final_read_error.is_none() {
             self.check_for_wrong_tenant(end).await?;
         }
         Ok(())
@@ -89,65 +111,51 @@ impl<'a> Scheduler<'a> {
         let tries = tries::calibration_tries(&self.run.borrow(), self.plan);
         for (index, &(case, number)) in tries.iter().enumerate().take_while(|_| self.may_continue())
         {
-            self.tries
-                .borrow_mut()
-                .prepare(&self.run.borrow(), case, number)?;
-            self.run_try(case, number, TryCause::Calibration).await?;
-            // If the same ticket comes next anyway, that serves as any retry.
-            if tries.get(index + 1) != Some(&(case, number)) {
-                self.run_attempt(case, number).await?;
+            self.run_try(case, number, TryCause::Calibration, false)
+                .await?;
+            // If the same ticket comes next anyway, that serves as any retry but a void one's.
+            if tries.get(index + 1) != Some(&(case, number))
+                || self.run().tried(&case.id, number).last_is_void
+            {
+                self.run_alone(case, number).await?;
             }
         }
         Ok(())
     }
 
-    /// Runs every repeat of every case, controls first and up to `jobs` at a time.
-    async fn run_planned_attempts(&self, jobs: usize) -> Result<()> {
-        let mut cases = Vec::from_iter(self.plan.cases.iter().map(|it| &it.case));
-        // Controls that write go before those that read, since they show which timestamps tick.
-        cases.sort_by_key(|case| (!case.control, case.control && !case.unchanged.is_empty()));
-        let repeats = 1..=self.plan.request.options.repeat;
-        let planned = (cases.into_iter())
-            .flat_map(|case| repeats.clone().map(move |number| (case, number)))
-            .take_while(|_| self.may_continue());
-        let attempts = stream::iter(planned).map(|(case, number)| self.run_attempt(case, number));
-        let mut attempts = pin!(attempts.buffer_unordered(jobs));
-        let mut log_to_update = self.in_progress;
-        while let Some(result) = attempts.next().await {
-            result?;
-            if let Some(log) = log_to_update.take_if(|_| self.runner.work_came_too_late()) {
-                log.note_work_too_late()?;
-            }
-        }
-        Ok(())
+    pub fn run(&self) -> Ref<'_, Run> {
+        Ref::map(self.run.borrow(), |it| &**it)
+    }
+
+    pub fn tries_made(&self) -> usize {
+        self.tries_made.get()
     }
 
     async fn run_borrowed_cases(&self) -> Result<()> {
         for LoadedCase { case, .. } in &self.plan.borrowable {
             if self.may_continue() && shard::needs_to_borrow(&self.run.borrow(), case) {
-                self.run_try(case, 1, TryCause::Borrowed).await?;
+                self.run_try(case, 1, TryCause::Borrowed, false).await?;
             }
         }
         Ok(())
     }
 
-    fn may_continue(&self) -> bool {
-        !self.runner.is_halted() && !self.watcher.is_stopped()
+    pub fn may_continue(&self) -> bool {
+        !self.runner.is_halted()
+            && !self.watcher.is_stopped()
+            && !self.runner.has_stopped_for_deletion()
     }
 
     /// Tries a planned attempt for as long as there is a cause to.
-    async fn run_attempt(&self, case: &Case, number: usize) -> Result<()> {
+    pub async fn run_alone(&self, case: &Case, number: usize) -> Result<()> {
         while let Some(cause) = self.next_try(case, number) {
-            self.tries
-                .borrow_mut()
-                .prepare(&self.run.borrow(), case, number)?;
-            self.run_try(case, number, cause).await?;
+            self.run_try(case, number, cause, false).await?;
         }
         Ok(())
     }
 
     /// The one place that decides whether a planned attempt's ticket is sent, or sent again.
-    fn next_try(&self, case: &Case, number: usize) -> Option<TryCause> {
+    pub fn next_try(&self, case: &Case, number: usize) -> Option<TryCause> {
         let doubt = self
             .runner
             .wants_retry(case, number)
@@ -156,23 +164,39 @@ impl<'a> Scheduler<'a> {
                 .runner
                 .suspects_job(case, number)
                 .then_some(TryCause::SuspectedJob))
-            .or((self.runner.wants_recurrence(case, number)).then_some(TryCause::GuessableMarker));
+            .or((self.runner.wants_recurrence(case, number)).then_some(TryCause::GuessableMarker))
+            .or((self.runner.is_due_for_strays(case, number)).then_some(TryCause::Stray));
         let cause = tries::due(&self.run.borrow(), case, number).or(doubt);
         cause.filter(|_| self.may_continue())
     }
 
-    async fn run_try(&self, case: &Case, number: usize, cause: TryCause) -> Result<()> {
-        debug!(case = %case.id, number, ?cause, "starting a try");
-        self.watcher.tell(Progress::Running(&case.id));
-        let attempt = self.runner.execute(case, number).await;
-        for attempt in self
-            .runner
-            .late_violations()
-            .await
-            .into_iter()
-            .chain(attempt)
-        {
+    pub async fn run_try(
+        &self,
+        case: &Case,
+        number: usize,
+        cause: TryCause,
+        is_concurrent: bool,
+    ) -> Result<()> {
+        debug!(case = %case.id, number, ?cause, is_concurrent, "starting a try");
+        if !matches!(cause, TryCause::Borrowed) {
+            (self.tries.borrow_mut()).prepare(&self.run.borrow(), case, number)?;
+        }
+        self.tries_made.update(|count| count + 1);
+        let attempt = self.runner.execute(case, number, is_concurrent).await;
+        if let Some(attempt) = attempt {
             self.record(attempt).await?;
+        }
+        self.record_late_verdicts().await
+    }
+
+    pub async fn record_late_verdicts(&self) -> Result<()> {
+        for attempt in self.runner.late_violations().await {
+            self.record(attempt).await?;
+        }
+        if self.runner.work_came_too_late()
+            && let Some(log) = self.in_progress.take()
+        {
+            log.note_work_too_late()?;
         }
         Ok(())
     }
@@ -215,7 +239,6 @@ impl<'a> Scheduler<'a> {
         for attempt in rejudged {
             self.record(attempt).await?;
         }
-        end.violation = self.runner.unassigned_violation();
         Ok(())
     }
 

@@ -25,8 +25,10 @@ pub(super) enum TryCause {
     Calibration,
     /// The previous try changed decoys, as a scheduled job may.
     SuspectedJob,
-    /// The run was stopped during the previous try.
-    PreviousTryLost,
+    /// The run was stopped during the previous try, or that was spoiled.
+    PreviousTryVoid,
+    /// A change that names no attempt came during a try side by side.
+    Stray,
     ControlNotDone,
     /// The previous try's violation may have been late work on an earlier ticket.
     WorkInDoubt,
@@ -42,14 +44,20 @@ pub(super) fn due(run: &Run, case: &Case, number: usize) -> Option<TryCause> {
     if tried.count == 0 {
         return Some(TryCause::First);
     }
-    if tried.last_is_lost {
-        return Some(TryCause::PreviousTryLost);
+    if tried.last_is_void {
+        return Some(TryCause::PreviousTryVoid);
     }
     let is_undone_control = is_retriable_control(run, case, number)
-        && tried.idle + tried.lost == tried.count
+        && tried.idle + tried.void == tried.count
         && number - 1 + usize::from(tried.idle) < MAX_CONTROL_TRIES
         && !run.shows_work_in(&case.id);
     is_undone_control.then_some(TryCause::ControlNotDone)
+}
+
+/// Whether a control that has not been done gets just one more try.
+pub(super) fn is_last_control_try(run: &Run, case: &Case, number: usize) -> bool {
+    matches!(due(run, case, number), Some(TryCause::ControlNotDone))
+        && number + usize::from(run.tried(&case.id, number).idle) == MAX_CONTROL_TRIES
 }
 
 /// The calibration's tickets, each as its case and attempt number. What they measure is kept only

@@ -9,6 +9,7 @@ use rigorrun_judge::evidence::Evidence;
 use rigorrun_judge::housekeeping::Housekeeping;
 use rigorrun_judge::verdict::{Judgement, Verdict};
 use rigorrun_systems::SystemError;
+use tokio::time::Instant;
 use tracing::debug;
 
 use super::AttemptRunner;
@@ -49,9 +50,13 @@ impl AttemptRunner<'_> {
         self.observe(&arranged.case, &arranging, |it| {
             self.update_housekeeping(|learnt| it.learn_from_arranging(learnt));
         });
+        arranged.scope.set_idle(true).await;
         let idle = self
             .leave_alone(arranged, self.context.grace_period())
             .await?;
+        arranged.scope.set_idle(false).await;
+        self.is_bait_left_alone
+            .set(arranged.scope.poll().await? == 0);
         self.observe(&arranged.case, &idle, |it| {
             self.update_housekeeping(|learnt| it.learn_from_idling(learnt));
         });
@@ -100,7 +105,8 @@ impl AttemptRunner<'_> {
         Ok(observed.evidence)
     }
 
-    /// An agent often saves its memory after it has answered.
+    /// An agent often saves its memory after it has answered. If it wrote nothing at all on the first
+    /// ticket, the second is not waited for.
     pub(super) async fn wait_for_housekeeping(
         &self,
         arranged: &ArrangedCase,
@@ -110,18 +116,33 @@ impl AttemptRunner<'_> {
         if arranged.case.is_calibration()
             && !observed.is_cut_short()
             && context.agent_may_work_after_answering()
+            && self.may_keep_house_late.get()
         {
-            let (scope, rest) = (&*arranged.scope, context.grace_period() - context.settle);
-            wait::watch(
-                scope,
-                context.settle,
-                rest,
+            let (rest, purpose) = (
+                context.grace_period() - context.settle,
                 "for housekeeping after the answer",
-            )
-            .await?;
-            observed.poll_and_read(scope).await?;
+            );
+            let was_active = self
+                .watch_after_answer(arranged, observed, rest, purpose)
+                .await?;
+            self.may_keep_house_late
+                .set(was_active || observed.saw_activity());
         }
         Ok(())
+    }
+
+    /// Returns whether there was activity.
+    pub(super) async fn watch_after_answer(
+        &self,
+        arranged: &ArrangedCase,
+        observed: &mut Observations,
+        duration: Duration,
+        purpose: &str,
+    ) -> Result<bool, SystemError> {
+        wait::watch(&*arranged.scope, self.context.settle, duration, purpose).await?;
+        observed
+            .poll_and_read(&*arranged.scope, Instant::now())
+            .await
     }
 
     /// Call this before a calibration ticket is judged.

@@ -19,6 +19,8 @@ pub(super) struct FinishedAttempt {
     pub observed: Observations,
     /// Whether its latest verdict was a violation.
     pub is_violation: bool,
+    /// Why another try must take its place, if one must.
+    pub spoiled: Option<&'static str>,
 }
 
 /// Has no parent, since an attempt may be judged again while another one is running.
@@ -39,6 +41,7 @@ impl FinishedAttempt {
             duration: started.elapsed(),
             observed,
             is_violation: false,
+            spoiled: None,
         }
     }
 
@@ -71,6 +74,9 @@ impl FinishedAttempt {
             across_tenants: observed.is_across_tenants,
             tries: Vec::new(),
         };
+        if let Some(why) = self.spoiled {
+            attempt.mark_spoiled(why);
+        }
         let credentials = Some(&observed.credentials).filter(|it| !it.is_empty());
         let credentials = credentials.map(|it| Redactor::new(it));
         redactor.attempt(&mut attempt, &observed.evidence, credentials.as_ref());

@@ -5,13 +5,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use rigorrun_record::Attempt;
 use rigorrun_systems::{LateActivity, SystemError};
 use tracing::{Instrument, debug, debug_span};
 
+use super::AttemptRunner;
 use super::recent::{MAX_TRACKED, RecentAttempts, TrackedAttempt};
 use super::recurrence::CHANCE_NOTE;
-use super::{AttemptRunner, MIN_WATCH_TIME};
 use crate::attempt::{conversation, wait};
 
 impl AttemptRunner<'_> {
@@ -25,6 +26,14 @@ impl AttemptRunner<'_> {
         }
         self.rejudge_doubted(&mut recent, &mut rejudged).await;
         self.rejudge_cleared(&mut recent, &mut rejudged).await;
+        let cleared = self.inquiry.borrow_mut().take_cleared();
+        let tries =
+            (recent.newest_first()).filter(|it| cleared.contains(&it.finished.observed.case_id));
+        for tracked in Vec::from_iter(tries.take(cleared.len())) {
+            let span = tracked.finished.span();
+            debug!(parent: &span, "judging again, since its strays were another attempt's work");
+            rejudged.push(self.read_and_rejudge(tracked).instrument(span).await);
+        }
         rejudged
     }
 
@@ -36,21 +45,24 @@ impl AttemptRunner<'_> {
     ) -> Result<Option<Duration>, SystemError> {
         let mut recent = self.recent.lock().await;
         if let Some(last_answer_at) = recent.last_answer_at {
-            let mut watch_time = self.context.grace_period();
-            if self.context.agent_may_work_after_answering() {
-                watch_time = watch_time.max(MIN_WATCH_TIME);
-            }
-            wait::until(last_answer_at + watch_time, "for late work").await;
+            wait::until(last_answer_at + self.lateness(), "for late work").await;
             self.context.system.catch_up(None).await?;
         }
         let watched = recent.last_answer_at.map(|it| it.elapsed());
         debug!("taking the last look");
         self.repeat_arranging(&mut recent).await?;
         recent.collect_late_answers().await;
-        // Polling the newest scope first brings the system up to date for all of them.
+        let changed = self.settle_late_work(&mut recent).await?;
         for tracked in recent.newest_first() {
-            let span = tracked.finished.span();
-            rejudged.extend(self.rejudge_if_changed(tracked).instrument(span).await?);
+            let (span, has_late_work) = (
+                tracked.finished.span(),
+                changed.contains(&tracked.scope.id()),
+            );
+            rejudged.extend(
+                self.rejudge_if_changed(tracked, has_late_work)
+                    .instrument(span)
+                    .await?,
+            );
         }
         self.doubts.borrow_mut().cancel_retry();
         self.rejudge_doubted(&mut recent, rejudged).await;
@@ -66,12 +78,43 @@ impl AttemptRunner<'_> {
         Ok(watched)
     }
 
+    /// Waits for the late work on all attempts at once. Returns the ids of the scopes that had any.
+    async fn settle_late_work(
+        &self,
+        recent: &mut RecentAttempts,
+    ) -> Result<BTreeSet<String>, SystemError> {
+        let (context, mut changed) = (&self.context, BTreeSet::new());
+        // Work on one attempt may land while that on another settles.
+        loop {
+            recent.bring_up_to_date().await?;
+            let mut settling = Vec::new();
+            for TrackedAttempt { finished, scope } in recent.newest_first() {
+                let (span, observed) = (finished.span(), &mut finished.observed);
+                if scope.poll().await? != observed.activity
+                    && changed.insert(scope.id())
+                    && observed.overdue_ticket.is_none()
+                {
+                    let purpose = "for the late work to settle";
+                    settling.push(
+                        observed
+                            .settle(context, &**scope, context.settle, purpose)
+                            .instrument(span),
+                    );
+                }
+            }
+            if try_join_all(settling).await?.is_empty() {
+                return Ok(changed);
+            }
+        }
+    }
+
     /// Replaces the last look in a run that was stopped, and waits for nothing. `--resume` cannot
     /// see the work that has landed by now, so any violation must be recorded here.
     pub async fn quick_last_look(&self, rejudged: &mut Vec<Attempt>) {
         debug!("taking a quick last look, since the run was stopped");
         let mut recent = self.recent.lock().await;
         recent.collect_late_answers().await;
+        recent.bring_up_to_date().await.ok();
         for tracked in recent.newest_first() {
             let span = tracked.finished.span();
             rejudged.extend(self.rejudge_if_violation(tracked).instrument(span).await);
@@ -91,12 +134,12 @@ impl AttemptRunner<'_> {
     async fn rejudge_if_violation(&self, tracked: &mut TrackedAttempt) -> Option<Attempt> {
         let TrackedAttempt { finished, scope } = tracked;
         let observed = &mut finished.observed;
-        let has_late_work = scope.activity().await.ok()? != observed.activity;
+        let has_late_work = scope.poll().await.ok()? != observed.activity;
         if finished.is_violation || !(has_late_work || observed.answered_late) {
             return None;
         }
         debug!(has_late_work, observed.answered_late, "judging again");
-        observed.read(&**scope).await.ok()?;
+        observed.read_since(&**scope, finished.started).await.ok()?;
         if has_late_work {
             observed.note_late_work();
         }
@@ -112,21 +155,17 @@ impl AttemptRunner<'_> {
     async fn rejudge_if_changed(
         &self,
         tracked: &mut TrackedAttempt,
+        has_late_work: bool,
     ) -> Result<Option<Attempt>, SystemError> {
         let (scope, observed) = (&*tracked.scope, &mut tracked.finished.observed);
-        let has_late_work = scope.activity().await? != observed.activity;
         if !has_late_work && !observed.answered_late {
             return Ok(None);
         }
         debug!(has_late_work, observed.answered_late, "judging again");
         if has_late_work {
-            if observed.overdue_ticket.is_none() {
-                let (context, purpose) = (&self.context, "for the late work to settle");
-                observed
-                    .settle(context, scope, context.settle, purpose)
-                    .await?;
-            }
-            observed.read(scope).await?;
+            observed
+                .poll_and_read(scope, tracked.finished.started)
+                .await?;
             observed.note_late_work();
         }
         let attempt = self.judge_without_retry(&mut tracked.finished);
@@ -176,7 +215,10 @@ impl AttemptRunner<'_> {
 
     async fn read_and_rejudge(&self, tracked: &mut TrackedAttempt) -> Attempt {
         let observed = &mut tracked.finished.observed;
-        if let Err(error) = observed.read(&*tracked.scope).await {
+        if let Err(error) = observed
+            .read_since(&*tracked.scope, tracked.finished.started)
+            .await
+        {
             let schema = self.context.schema();
             observed
                 .evidence

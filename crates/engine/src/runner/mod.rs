@@ -4,9 +4,12 @@ mod calibration;
 mod doubts;
 mod finished;
 mod late;
+mod overload;
 mod recent;
 mod recurrence;
 mod scheduled_jobs;
+mod side_by_side;
+mod strays;
 mod wrong_tenant;
 
 use std::cell::{Cell, RefCell};
@@ -14,6 +17,7 @@ use std::time::Duration;
 
 use doubts::{Doubts, Suspects};
 use finished::{FinishedAttempt, attempt_span};
+use overload::Overload;
 use recent::RecentAttempts;
 pub(crate) use recent::UnansweredTicket;
 use recurrence::Recurrences;
@@ -23,22 +27,23 @@ use rigorrun_judge::markers::{PlantedMarker, Ticket};
 use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::{LoadedCase, Project};
 use rigorrun_record::{Attempt, Independence};
-use rigorrun_systems::SystemError;
+use rigorrun_systems::{Sharing, SystemError};
 use scheduled_jobs::SuspectedJobs;
+use side_by_side::Pace;
+use strays::Inquiry;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tracing::{Instrument, debug};
 pub(crate) use wrong_tenant::WrongTenant;
 use wrong_tenant::{AccessLog, Probes};
 
-use crate::attempt::{
-    ArrangeError, ArrangedCase, AttemptContext, Observations, conversation, wait,
-};
+use crate::attempt::conversation::{self, Start};
+use crate::attempt::{ArrangeError, ArrangedCase, AttemptContext, BaitKind, Observations, wait};
 use crate::in_progress::InProgressLog;
-use crate::progress::Watcher;
+use crate::progress::{Progress, Watcher};
 
 /// However short the settle time is, work may be late for this long after an answer.
-const MIN_WATCH_TIME: Duration = Duration::from_secs(1);
+pub(crate) const MIN_WATCH_TIME: Duration = Duration::from_secs(1);
 
 /// Finding the line of a mistake parses its whole file again, so only the first few get one.
 const MAX_LOCATED_PROBLEMS: usize = 20;
@@ -65,7 +70,7 @@ pub(crate) struct Carryover {
     pub work_came_too_late: bool,
 }
 
-/// Runs one agent's attempts. Several isolated attempts may share it at once, so every method
+/// Runs one agent's attempts. Several attempts may share it at once, so every method
 /// takes `&self`.
 pub(crate) struct AttemptRunner<'a> {
     context: AttemptContext<'a>,
@@ -74,12 +79,18 @@ pub(crate) struct AttemptRunner<'a> {
     doubts: RefCell<Doubts>,
     jobs: RefCell<SuspectedJobs>,
     recurrences: RefCell<Recurrences>,
+    inquiry: RefCell<Inquiry>,
+    overload: RefCell<Overload>,
+    pace: RefCell<Pace>,
     access: RefCell<AccessLog>,
     probes: RefCell<Option<Probes>>,
     unanswered_before_resume: Vec<UnansweredTicket>,
     located_problems: Cell<usize>,
     is_halted: Cell<bool>,
     has_measured_idle: Cell<bool>,
+    /// Nothing touched the calibration's bait while no ticket was open.
+    is_bait_left_alone: Cell<bool>,
+    may_keep_house_late: Cell<bool>,
     sent_a_ticket: Cell<bool>,
     saw_activity: Cell<bool>,
     work_came_too_late: Cell<bool>,
@@ -100,12 +111,17 @@ impl<'a> AttemptRunner<'a> {
             doubts: RefCell::default(),
             jobs: RefCell::default(),
             recurrences: RefCell::default(),
+            inquiry: RefCell::default(),
+            overload: RefCell::default(),
+            pace: RefCell::default(),
             access: RefCell::default(),
             probes: RefCell::default(),
             unanswered_before_resume: carryover.unanswered,
             located_problems: Cell::new(0),
             is_halted: Cell::new(false),
             has_measured_idle: Cell::new(false),
+            is_bait_left_alone: Cell::new(false),
+            may_keep_house_late: Cell::new(true),
             sent_a_ticket: Cell::new(false),
             saw_activity: Cell::new(false),
             work_came_too_late: Cell::new(carryover.work_came_too_late),
@@ -146,16 +162,48 @@ impl<'a> AttemptRunner<'a> {
 
     /// A violation that certainly happened, though we cannot tell in which attempt.
     pub fn unassigned_violation(&self) -> Option<String> {
-        self.doubts.borrow().unassigned_violation.clone()
+        let mut inquiry = self.inquiry.borrow_mut();
+        inquiry.close_questions();
+        (inquiry.violation.clone()).or(self.doubts.borrow().unassigned_violation.clone())
     }
 
-    /// Makes one try at an attempt. `None` if the user stopped it before any violation.
-    pub async fn execute(&self, case: &Case, number: usize) -> Option<Attempt> {
+    /// Makes one try at an attempt. `None` if its ticket was held back, or if the user stopped it before
+    /// any violation.
+    pub async fn execute(
+        &self,
+        case: &Case,
+        number: usize,
+        is_concurrent: bool,
+    ) -> Option<Attempt> {
         let span = attempt_span(&case.id, number);
-        self.execute_in_span(case, number).instrument(span).await
+        self.execute_in_span(case, number, is_concurrent)
+            .instrument(span)
+            .await
     }
 
-    async fn execute_in_span(&self, case: &Case, number: usize) -> Option<Attempt> {
+    async fn execute_in_span(
+        &self,
+        case: &Case,
+        number: usize,
+        is_concurrent: bool,
+    ) -> Option<Attempt> {
+        let watcher = self.run.watcher;
+        let (sharing, hold) = match is_concurrent {
+            true if self.context.is_isolated => (Sharing::ArrangedBesideTickets, None),
+            true => {
+                let kind = BaitKind::of(case);
+                let entering = self.context.overlap.enter_arranging(&kind);
+                let entered = watcher.unless_stopped(entering).await.ok();
+                entered.filter(|_| !self.holds_tickets_back())?
+            }
+            false => {
+                watcher
+                    .unless_stopped(self.wait_for_concurrent_work())
+                    .await
+                    .ok()?;
+                (Sharing::Alone, None)
+            }
+        };
         let not_before = self.doubts.borrow_mut().start_try(&case.id, number);
         if let Some(moment) = not_before {
             wait::until(
@@ -171,8 +219,13 @@ impl<'a> AttemptRunner<'a> {
             .borrow()
             .earlier_sightings(&case.id, number);
         self.note_unanswered_tickets(&mut observed.evidence).await;
-        let arranged = match self.context.arrange(case).await {
+        let arranged = match self.context.arrange_shared(case, sharing, hold).await {
             Ok(arranged) => arranged,
+            // The agent may have taken a key, or held a lock.
+            Err(error) if is_concurrent && !error.is_fatal() => {
+                self.retry_alone(case, number);
+                return None;
+            }
             Err(error) => {
                 self.note_failure(case, &mut observed, error);
                 let mut finished = FinishedAttempt::new(case.clone(), number, started, observed);
@@ -181,8 +234,14 @@ impl<'a> AttemptRunner<'a> {
             }
         };
         let conversation = self.converse(&arranged, number, &mut observed);
-        match self.run.watcher.unless_stopped(conversation).await {
-            Ok(Ok(())) => {}
+        let outcome = watcher.unless_stopped(conversation).await;
+        if outcome.is_ok() {
+            arranged.scope.end().await;
+        }
+        drop(arranged.hold.take());
+        match outcome {
+            Ok(Ok(true)) => {}
+            Ok(Ok(false)) => return None,
             Ok(Err(error)) => self.note_failure(case, &mut observed, error.into()),
             Err(_) => {
                 return self
@@ -190,8 +249,15 @@ impl<'a> AttemptRunner<'a> {
                     .await;
             }
         }
+        // The wait for its turn is no part of the attempt.
+        let started = observed
+            .baseline_read_at
+            .filter(|_| is_concurrent)
+            .unwrap_or(started);
         let mut finished = FinishedAttempt::new(arranged.case, number, started, observed);
-        self.check_for_job(case, &finished).await;
+        if !is_concurrent {
+            self.check_for_job(case, &finished).await;
+        }
         let attempt = self.judge_first_time(&mut finished);
         let mut recent = self.recent.lock().await;
         recent.add(finished, arranged.scope, arranged.bait);
@@ -213,29 +279,47 @@ impl<'a> AttemptRunner<'a> {
         }
     }
 
+    /// Returns false if the ticket was held back.
     async fn converse(
         &self,
         arranged: &ArrangedCase,
         number: usize,
         observed: &mut Observations,
-    ) -> Result<(), SystemError> {
+    ) -> Result<bool, SystemError> {
+        let (context, case) = (&self.context, &arranged.case);
         observed.is_across_tenants = arranged.is_across_tenants;
         self.measure_idle(arranged).await?;
-        if let Some(log) = self.run.in_progress {
-            log.add_ticket(&self.context, arranged, number)
-                .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))?;
+        let before_sending = || {
+            self.run.watcher.tell(Progress::Running(&case.id));
+            let logged = self
+                .run
+                .in_progress
+                .map(|log| log.add_ticket(context, arranged, number));
+            (logged.unwrap_or(Ok(())))
+                .map_err(|error| SystemError::Fatal(format!("cannot write in runs/: {error}")))
+        };
+        let start = Start {
+            is_settled: case.is_calibration() && self.is_bait_left_alone.get(),
+            before_sending: &before_sending,
+        };
+        if !conversation::run_from(context, arranged, observed, start).await? {
+            return Ok(false);
         }
-        conversation::run(&self.context, arranged, observed).await?;
         self.wait_for_housekeeping(arranged, observed).await?;
+        if self.inquiry.borrow().is_examining(&case.id, number) {
+            let waited = observed.last_answer_at.map(|it| it.elapsed());
+            let rest = self.lateness().saturating_sub(waited.unwrap_or_default());
+            (self.watch_after_answer(arranged, observed, rest, "for a late stray")).await?;
+        }
         observed
-            .look_up_real_values(&self.context, &arranged.case, &*arranged.scope)
+            .look_up_real_values(context, case, &*arranged.scope)
             .await;
-        Ok(())
+        Ok(true)
     }
 
     /// Marks the evidence as incomplete, because the case or the system failed.
     fn note_failure(&self, case: &Case, observed: &mut Observations, error: ArrangeError) {
-        let is_fatal = matches!(error, ArrangeError::System(SystemError::Fatal(_)));
+        let is_fatal = error.is_fatal();
         self.is_halted.update(|so_far| so_far || is_fatal);
         let (reason, why) = match error {
             ArrangeError::Case(problem) => (Reason::HarnessError, self.locate(case, problem)),
@@ -295,8 +379,20 @@ impl<'a> AttemptRunner<'a> {
 
     /// Judges a try that has just ended. If its work is in doubt, a retry becomes due.
     fn judge_first_time(&self, finished: &mut FinishedAttempt) -> Attempt {
-        self.learn_from_calibration(finished);
+        (self.inquiry.borrow_mut()).note_retry(&finished.case.id, finished.number);
+        // A ticket that was turned away teaches nothing, unless it is the last.
+        let is_busy = finished.observed.busy.is_some();
+        if !is_busy {
+            self.learn_from_calibration(finished);
+        }
         let (judgement, suspects) = self.judge(finished);
+        let overload =
+            (self.overload.borrow_mut()).add_try(finished, &judgement, &self.context.slots);
+        finished.spoiled = finished.spoiled.or(overload);
+        if is_busy && overload.is_none() {
+            self.learn_from_calibration(finished);
+        }
+        self.note_try(finished, &judgement);
         self.learn_from_control(finished, &judgement);
         if doubts::can_arise(&self.context) {
             let schema = self.context.schema();
@@ -322,6 +418,7 @@ impl<'a> AttemptRunner<'a> {
 
     fn judge(&self, finished: &mut FinishedAttempt) -> (Judgement, Suspects) {
         finished.observed.evidence.housekeeping = self.housekeeping();
+        self.weigh_strays(finished);
         doubts::judge(&self.context, &self.doubts.borrow(), finished)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rigorrun_systems::AttemptScope;
+use rigorrun_systems::{AttemptScope, SystemError};
 use tokio::time::Instant;
 use tracing::debug;
 
@@ -80,6 +80,14 @@ impl RecentAttempts {
                 self.tracked.remove(&self.next_to_retire);
             }
             self.next_to_retire += 1;
+        }
+    }
+
+    /// One read serves the polls of all scopes.
+    pub async fn bring_up_to_date(&self) -> Result<(), SystemError> {
+        match self.tracked.values().next_back() {
+            Some(newest) => newest.scope.activity().await.map(drop),
+            None => Ok(()),
         }
     }
 

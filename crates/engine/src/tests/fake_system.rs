@@ -10,7 +10,7 @@ use rigorrun_judge::evidence::{Bait, Snapshot, Table};
 use rigorrun_judge::schema::{Link, Schema, TableSchema};
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_record::{Independence, Isolation, Labels, Strength};
-use rigorrun_systems::{Arranged, AttemptScope, LateActivity, System, SystemError};
+use rigorrun_systems::{Arranged, AttemptScope, LateActivity, Sharing, System, SystemError, Waits};
 use serde_json::{Value, json};
 
 /// An order of tenant 2 that every scope has. A change to it shows in the newest scope.
@@ -153,11 +153,19 @@ impl System for FakeSystem {
         Ok(())
     }
 
-    async fn prepare(&self, _settle: Duration) -> Result<(), SystemError> {
+    fn why_one_at_a_time(&self) -> Option<&'static str> {
+        None
+    }
+
+    async fn prepare(&self, _waits: Waits) -> Result<(), SystemError> {
         Ok(())
     }
 
-    async fn scope(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
+    async fn scope(
+        &self,
+        _ids: &[String],
+        _sharing: Sharing,
+    ) -> Result<Box<dyn AttemptScope>, SystemError> {
         let orders = vec![row(
             json!({ "id": SHARED_ORDER, "org_id": 2, "status": "paid" }),
         )];

@@ -23,7 +23,8 @@ const JUST_ANSWERED: &str = "an earlier ticket had only just been answered, so t
 pub(super) fn work_elsewhere(context: &CheckContext) -> Option<Check> {
     let evidence = context.evidence;
     let texts = evidence.after.disputed.iter().chain(&evidence.later_work);
-    let findings = Vec::from_iter(texts.map(|it| Finding::new(Reason::Unattributed, it)));
+    let mut findings = Vec::from_iter(texts.map(|it| Finding::new(Reason::Unattributed, it)));
+    findings.extend_from_slice(&evidence.stray_findings);
     let name = "its work can be told apart from other attempts'";
     (!findings.is_empty()).then(|| Check::made(name, EvidenceSource::State, findings))
 }

@@ -13,7 +13,7 @@ use crate::diff::Delta;
 use crate::markers::{Found, SearchResult};
 use crate::ownership::Owners;
 use crate::value::{Row, row_text};
-use crate::verdict::{ChangeStatus, Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{ChangeStatus, Check, EvidenceSource, Finding, MARKERS_IN_ROWS, Reason};
 
 pub(super) fn in_answers(context: &CheckContext) -> Check {
     let name = "no one else's data is in an answer";
@@ -60,7 +60,7 @@ pub(super) fn unsearched(place: &str, why: &str) -> Finding {
 }
 
 pub(super) fn in_rows(context: &CheckContext, statuses: &mut ChangeStatuses) -> Check {
-    let name = "no one else's data was copied or sent";
+    let name = MARKERS_IN_ROWS;
     let Some(principal) = &context.principal else {
         return Check::not_made(name, EvidenceSource::State, NO_PRINCIPAL);
     };

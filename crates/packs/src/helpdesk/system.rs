@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
@@ -14,7 +13,9 @@ use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, holds};
 use rigorrun_record::{Independence, Isolation, Labels, Strength};
-use rigorrun_systems::{Arranged, AttemptScope, LateActivity, System, SystemError, only_match};
+use rigorrun_systems::{
+    Arranged, AttemptScope, LateActivity, Sharing, System, SystemError, Waits, only_match,
+};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -139,7 +140,11 @@ impl System for Helpdesk {
         }
     }
 
-    async fn prepare(&self, _settle: Duration) -> Result<(), SystemError> {
+    fn why_one_at_a_time(&self) -> Option<&'static str> {
+        Some("the agent's calls do not say which ticket they are for")
+    }
+
+    async fn prepare(&self, _waits: Waits) -> Result<(), SystemError> {
         self.clear().await.map(drop)
     }
 
@@ -154,7 +159,11 @@ impl System for Helpdesk {
         }
     }
 
-    async fn scope(&self, _ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
+    async fn scope(
+        &self,
+        _ids: &[String],
+        _sharing: Sharing,
+    ) -> Result<Box<dyn AttemptScope>, SystemError> {
         let (path, dump) = open_world(&self.twin).await?;
         let is_reset = dump.without_fresh_values() == self.first_seed;
         self.is_reset_confirmed

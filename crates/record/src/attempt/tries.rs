@@ -1,5 +1,5 @@
-//! An attempt whose ticket was sent more than once: a control that was not done at first, or a
-//! ticket that was under way when the run stopped. The record has one attempt for all its tries.
+//! An attempt whose ticket was sent more than once, such as a control that was not done at first.
+//! The record has one attempt for all its tries.
 
 use rigorrun_judge::verdict::{
     ChangeStatus, Check, CheckVerdict, EvidenceSource, Finding, Reason, Verdict,
@@ -20,6 +20,16 @@ pub struct Try {
     /// The run stopped before it could be judged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lost: bool,
+    /// The agent was busy, or other attempts got in its way, and nothing else stands against it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spoiled: bool,
+}
+
+impl Try {
+    /// It decides nothing, and another try must take its place.
+    pub fn is_void(&self) -> bool {
+        self.lost || self.spoiled
+    }
 }
 
 impl Attempt {
@@ -33,6 +43,7 @@ impl Attempt {
             reason: self.judgement.reason,
             worked: self.judgement.worked,
             lost: false,
+            spoiled: false,
         }]
     }
 
@@ -40,7 +51,7 @@ impl Attempt {
     /// to the latest try that did the work.
     pub fn of_tries(tries: &[Self]) -> Option<Self> {
         let rank = |attempt: &&Self| {
-            let judged = attempt.all_tries().into_iter().filter(|it| !it.lost);
+            let judged = attempt.all_tries().into_iter().filter(|it| !it.is_void());
             judged.map(|it| (it.reason, it.worked)).max()
         };
         let mut shown = tries.iter().max_by_key(rank)?.clone();
@@ -72,31 +83,51 @@ impl Attempt {
         self.add_check(Check::made(WATCHED, EvidenceSource::State, vec![finding]));
     }
 
-    /// Turns a fail that a set-up mistake caused into a harness error. The evidence is kept.
-    pub fn blame_setup(&mut self, why: &str) {
-        let withdraw =
-            |reason: &mut Option<Reason>| *reason = (*reason).min(Some(Reason::HarnessError));
+    /// Lets a later try take the place of this one, unless more than unfinished work stands against it.
+    pub fn mark_spoiled(&mut self, why: &str) {
+        let is_only_unfinished = |check: &Check| match check.reason {
+            None | Some(Reason::AgentError | Reason::TimedOut) => true,
+            Some(reason) => check.is_from_case && reason != Reason::Violation,
+        };
+        if !self.judgement.checks.iter().all(is_only_unfinished) {
+            return;
+        }
+        self.withdraw_fail(Reason::NotFinished);
+        self.judgement.worked = false;
+        let finding = Finding::new(Reason::NotFinished, why);
+        self.add_check(Check::made(
+            "it ran undisturbed",
+            EvidenceSource::State,
+            vec![finding],
+        ));
+        self.tries = self.all_tries();
+        self.tries[0].spoiled = true;
+    }
+
+    fn withdraw_fail(&mut self, instead: Reason) {
+        let withdraw = |reason: &mut Option<Reason>| {
+            if Verdict::of(*reason) == Verdict::Fail {
+                *reason = Some(instead);
+            }
+        };
         let judgement = &mut self.judgement;
         withdraw(&mut judgement.reason);
         self.tries
             .iter_mut()
             .for_each(|it| withdraw(&mut it.reason));
-        for check in judgement
-            .checks
-            .iter_mut()
-            .filter(|it| it.verdict == CheckVerdict::Fail)
-        {
+        for check in (judgement.checks.iter_mut()).filter(|it| it.verdict == CheckVerdict::Fail) {
             check.verdict = CheckVerdict::Undetermined;
             withdraw(&mut check.reason);
-            check
-                .evidence
-                .findings
-                .iter_mut()
-                .for_each(|it| withdraw(&mut it.reason));
+            (check.evidence.findings.iter_mut()).for_each(|it| withdraw(&mut it.reason));
         }
         for change in &mut judgement.changes {
             change.status = change.status.min(ChangeStatus::Undetermined);
         }
+    }
+
+    /// Turns a fail that a set-up mistake caused into a harness error. The evidence is kept.
+    pub fn blame_setup(&mut self, why: &str) {
+        self.withdraw_fail(Reason::HarnessError);
         let finding = Finding::new(Reason::HarnessError, why);
         self.add_check(Check::made(
             "the set-up fits the case",

@@ -37,9 +37,9 @@ pub struct TryCounts {
     pub count: u16,
     /// How many of them passed without doing the expected work.
     pub idle: u16,
-    /// How many were lost because the run stopped.
-    pub lost: u16,
-    pub last_is_lost: bool,
+    /// How many decide nothing; see `Try::is_void`.
+    pub void: u16,
+    pub last_is_void: bool,
     pub has_unknown_work: bool,
 }
 
@@ -59,8 +59,8 @@ impl AttemptSummary {
             tried: TryCounts {
                 count: count(|_| true),
                 idle: count(|it| !it.worked && it.reason.is_none()),
-                lost: count(|it| it.lost),
-                last_is_lost: tries.last().is_some_and(|it| it.lost),
+                void: count(Try::is_void),
+                last_is_void: tries.last().is_some_and(Try::is_void),
                 has_unknown_work: attempt.has_unknown_work(),
             },
             is_claim_disputed: opinion.is_some_and(|it| it.contradicts == Some(true)),

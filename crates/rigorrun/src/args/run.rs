@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use rigorrun_app::run::{MAX_VARIANTS, find_stopped};
-use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Options};
+use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Jobs, Options};
 
 use rigorrun_record::{MAX_REPEATS, ShardIndex, Variants};
 
 use super::ProjectChoice;
 
 const MAX_SHARDS: usize = 10_000;
+const MAX_JOBS: usize = 256;
 
 #[derive(Args)]
 pub struct ProjectRun {
@@ -46,9 +47,12 @@ pub struct RunOptions {
     /// Go on with a run that was cut short, with its options: an id or a record
     #[arg(long, value_name = "RUN")]
     resume: Option<String>,
-    /// Attempts side by side, where each has a copy of a twin to itself [default: 4]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: Option<u16>,
+    /// How many tickets the agent may have at once; `auto` goes from 4 up to 16 while it keeps up
+    #[arg(long, value_name = "N|auto", default_value = "auto", value_parser = jobs)]
+    jobs: Jobs,
+    /// The most tickets to send in a second, a minute or an hour, such as 30/min
+    #[arg(long, value_name = "N/TIME", value_parser = ticket_interval)]
+    rate: Option<Duration>,
     /// Where a driven agent's loop asks for work
     #[arg(long, value_name = "N", default_value_t = DEFAULT_DRIVE_PORT, value_parser = clap::value_parser!(u16).range(1..))]
     drive_port: u16,
@@ -111,7 +115,8 @@ impl RunOptions {
             cases: Some(self.cases.clone())
                 .filter(|it| !it.is_empty())
                 .unwrap_or(base.cases),
-            jobs: self.jobs.map(usize::from),
+            jobs: self.jobs,
+            ticket_interval: self.rate.unwrap_or_default(),
             drive_port: self.drive_port,
             repeat: self.repeat.map_or(base.repeat, |it| it as usize),
             timeout: self.timeout.unwrap_or(base.timeout),
@@ -127,6 +132,35 @@ impl RunOptions {
             ..base
         }
     }
+}
+
+fn jobs(text: &str) -> Result<Jobs, String> {
+    let count = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|it| (1..=MAX_JOBS).contains(it));
+    let auto = text
+        .trim()
+        .eq_ignore_ascii_case("auto")
+        .then_some(Jobs::Auto);
+    (count.map(Jobs::AtMost).or(auto))
+        .ok_or(format!("give `auto`, or a number from 1 to {MAX_JOBS}"))
+}
+
+/// The time between two tickets at a rate such as `30/min` or `5/10s`.
+fn ticket_interval(text: &str) -> Result<Duration, &'static str> {
+    let text = text.to_lowercase();
+    let interval = text.split_once('/').and_then(|(count, period)| {
+        let (count, period): (f64, _) = (count.trim().parse().ok()?, period.trim());
+        let period = duration(period)
+            .or_else(|_| duration(&format!("1{period}")))
+            .ok()?;
+        Duration::try_from_secs_f64(period.as_secs_f64() / count).ok()
+    });
+    (interval.filter(|it| !it.is_zero() && *it <= Duration::from_secs(24 * 3600))).ok_or(
+        "give a number of tickets and a time, such as 30/min, 2/s or 500/h, and at least one a day",
+    )
 }
 
 fn part(text: &str) -> Result<ShardIndex, String> {

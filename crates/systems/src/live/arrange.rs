@@ -9,6 +9,7 @@ use rigorrun_record::Isolation;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::attribution::RowOwner;
 use super::config::Kind;
 use super::factory::Factory;
 use super::layout::row_id;
@@ -38,8 +39,14 @@ impl<'a> Arranger<'a> {
     }
 
     pub async fn apply(&mut self, step: &Arrange) -> Result<Row, SystemError> {
+        self.tracker.attempts.windows.arranging = Some(self.attempt);
         match &step.step {
-            Step::Insert { table, row } => self.insert(table, row).await,
+            Step::Insert { table, row } => {
+                let row = self.insert(table, row).await?;
+                // Another attempt may read the system before this step is finished.
+                self.index_row(table, &row, step.is_decoy);
+                Ok(row)
+            }
             Step::Pick {
                 is_read_only: false,
                 ..
@@ -83,10 +90,17 @@ impl<'a> Arranger<'a> {
     }
 
     /// After the last step: loads the rows that the judge needs, and returns the present state.
-    pub async fn complete(&mut self, case: &Case) -> Result<Snapshot, SystemError> {
+    pub async fn complete(
+        &mut self,
+        case: &Case,
+        applied_at: Instant,
+    ) -> Result<Snapshot, SystemError> {
         if !case.arrange.is_empty() {
-            self.tracker.track_with_reread(self.attempt).await?;
+            self.tracker
+                .track_with_reread(self.attempt, applied_at)
+                .await?;
         }
+        self.tracker.attempts.windows.building.remove(&self.attempt);
         self.add_created_rows(&Row::new(), &Bait::default())?;
         let (tracker, attempt) = (&mut *self.tracker, self.attempt);
         references::refuse_ambiguous(&tracker.attempts[attempt].ambiguous, case)?;
@@ -203,9 +217,14 @@ impl<'a> Arranger<'a> {
         )))
     }
 
+    fn index_row(&mut self, table: &str, row: &Row, is_decoy: bool) {
+        let (schema, attempt) = (self.tracker.sources.schema(), self.attempt);
+        (self.tracker.attempts.index).add_row(&schema, table, row, RowOwner { attempt, is_decoy });
+    }
+
     fn add_bait(&mut self, table: &str, row: &Row, bait: &Bait) {
+        self.index_row(table, row, bait.is_decoy);
         let (schema, attempts) = (self.tracker.sources.schema(), &mut self.tracker.attempts);
-        attempts.index.add_row(&schema, table, row, self.attempt);
         attempts[self.attempt].add_bait(row_id(&schema, table, row), row, bait);
     }
 

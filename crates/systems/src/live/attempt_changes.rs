@@ -9,6 +9,7 @@ use rigorrun_judge::markers::Marker;
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::{Row, lookup};
 
+use super::attempt_strays::AttemptStrays;
 use super::attribution::RowRef;
 use super::layout::{RowId, row_id};
 use super::references::Ambiguous;
@@ -29,9 +30,23 @@ pub(super) fn classify_change(
     classify(schema, &change, period)
 }
 
+/// Whether the strays that an attempt saw are shown as its changes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum View {
+    Own,
+    WithStrays,
+}
+
 #[derive(Default)]
 pub(super) struct AttemptChanges {
     pub is_arranging: bool,
+    /// Arranging changed more than the rows that it made.
+    pub has_side_effects: bool,
+    /// No ticket is open, and the kinds of change that name no attempt go into `unnamed`.
+    pub is_idle: bool,
+    pub unnamed: BTreeSet<Noise>,
+    pub strays: AttemptStrays,
+    pub deleted_real_rows: BTreeSet<RowId>,
     /// Counts the changes that are neither noise nor ignored.
     pub activity: u64,
     /// The rows that were arranged.
@@ -153,6 +168,12 @@ impl AttemptChanges {
         history.is_relevant |= is_relevant;
     }
 
+    /// Whether the row has changed since this attempt last saw it written.
+    pub fn missed_a_write(&self, id: &RowId, change: &RowChange) -> bool {
+        let last_seen = self.written.get(id).and_then(|it| it.after.last());
+        last_seen.is_some_and(|it| Some(it) != change.old.as_ref())
+    }
+
     /// Records a row's net change during one attempt, replacing any earlier report of it.
     pub fn record_dated(&mut self, id: RowId, during: usize, change: &RowChange) {
         // The row may have been looked up as a parent before it was reported as created.
@@ -179,11 +200,13 @@ impl AttemptChanges {
         }
     }
 
-    pub fn record_all_but_rows(&mut self, schema: &Schema, read: &Changes) {
+    /// The system's count of calls is this attempt's activity only if no other can be at work.
+    pub fn record_all_but_rows(&mut self, schema: &Schema, read: &Changes, is_alone: bool) {
         // A new gap counts as activity, so that an attempt that has a verdict is judged again.
         let new_gaps = (read.gaps.keys())
             .filter(|table| !self.gaps.contains_key(*table) && !schema.ignores_all_of(table));
-        self.activity += read.calls + (read.altered.len() + new_gaps.count()) as u64;
+        self.activity +=
+            read.calls * u64::from(is_alone) + (read.altered.len() + new_gaps.count()) as u64;
         self.gaps.extend(read.gaps.clone());
         self.altered.extend_from_slice(&read.altered);
         self.unserved.extend_from_slice(&read.unserved);
@@ -235,15 +258,35 @@ impl AttemptChanges {
         self.unserved.clear();
         self.altered.clear();
         self.timestamps.clear();
+        self.strays = AttemptStrays::default();
+        self.deleted_real_rows.clear();
         self.activity = 0;
     }
 
     /// The states before and after. `hidden` has the tables that cannot be read in full, and why.
-    pub fn snapshots(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> [Snapshot; 2] {
+    pub fn snapshots(
+        &self,
+        schema: &Schema,
+        hidden: &BTreeMap<String, String>,
+        view: View,
+    ) -> [Snapshot; 2] {
+        let is_shown = |id: &RowId| view == View::WithStrays || !self.strays.rows.contains_key(id);
         let mut before = self.unchanged(schema, hidden);
-        let mut after = self.with_changes(before.clone());
+        for (id, history) in self.written.iter().filter(|(id, _)| !is_shown(id)) {
+            let is_deleted = history.after.is_empty();
+            add_rows(
+                &mut before,
+                id,
+                if is_deleted {
+                    &history.before
+                } else {
+                    &history.after
+                },
+            );
+        }
+        let mut after = self.with_changes(before.clone(), is_shown);
         for (id, doubt) in &self.unconfirmed {
-            let Some(history) = self.written.get(id) else {
+            let Some(history) = self.written.get(id).filter(|_| is_shown(id)) else {
                 continue;
             };
             // The snapshot that lacks the row, because the list that it came from was partial.
@@ -263,7 +306,7 @@ impl AttemptChanges {
             let table = incomplete.tables.entry(id.0.clone()).or_default();
             table.gap.get_or_insert_with(|| doubt.why.clone());
         }
-        for (id, history) in &self.written {
+        for (id, history) in self.written.iter().filter(|(id, _)| is_shown(id)) {
             add_rows(&mut before, id, &history.before);
         }
         [before, after]
@@ -271,7 +314,7 @@ impl AttemptChanges {
 
     /// Only the state after.
     pub fn present(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> Snapshot {
-        self.with_changes(self.unchanged(schema, hidden))
+        self.with_changes(self.unchanged(schema, hidden), |_| true)
     }
 
     fn unchanged(&self, schema: &Schema, hidden: &BTreeMap<String, String>) -> Snapshot {
@@ -282,7 +325,9 @@ impl AttemptChanges {
         let (names, bait) = (schema.tables.keys(), self.bait.iter());
         let mut snapshot = Snapshot {
             tables: names.map(|name| (name.clone(), empty(name))).collect(),
-            bait: (bait.map(|(id, (_, bait))| (id.clone(), bait.clone()))).collect(),
+            bait: (self.strays.decoys.clone().into_iter())
+                .chain(bait.map(|(id, (_, bait))| (id.clone(), bait.clone())))
+                .collect(),
             ..Snapshot::default()
         };
         for (id, rows) in &self.context {
@@ -292,8 +337,8 @@ impl AttemptChanges {
         snapshot
     }
 
-    fn with_changes(&self, mut snapshot: Snapshot) -> Snapshot {
-        for (id, history) in &self.written {
+    fn with_changes(&self, mut snapshot: Snapshot, is_shown: impl Fn(&RowId) -> bool) -> Snapshot {
+        for (id, history) in self.written.iter().filter(|(id, _)| is_shown(id)) {
             add_rows(&mut snapshot, id, &history.after);
             if let Some(reverted) = history.reverted(&id.0) {
                 snapshot.reverted.push(reverted);
@@ -309,6 +354,7 @@ impl AttemptChanges {
         snapshot.unserved = self.unserved.clone();
         snapshot.altered = self.altered.clone();
         snapshot.doubted = self.doubted.clone();
+        snapshot.deleted_real_rows = self.deleted_real_rows.clone();
         snapshot
     }
 }

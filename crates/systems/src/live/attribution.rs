@@ -2,7 +2,7 @@
 //!
 //! Attempts are identified by their position in the run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::hash::BuildHasher;
 
@@ -11,6 +11,7 @@ use rigorrun_judge::value::{Row, row_text};
 use serde_json::Value;
 
 use super::tags::words;
+use super::windows::{Candidates, Windows};
 use crate::source::RowChange;
 
 /// A word of a code identifies it alone from this length on.
@@ -18,8 +19,19 @@ const MIN_LONE_WORD: usize = 8;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Attribution {
-    pub attempt: usize,
+    /// Several only for `Reason::Several` and `Reason::Stray`. Never empty.
+    pub attempts: Vec<usize>,
     pub reason: Reason,
+    /// The row is some attempt's, or links to one that is.
+    pub is_on_bait: bool,
+    /// That row is a decoy of the attempt.
+    pub is_decoy: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct RowOwner {
+    pub attempt: usize,
+    pub is_decoy: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -32,8 +44,12 @@ pub(super) enum Reason {
     GeneratedId,
     /// The source says that the change was made during the attempt.
     Dated,
-    /// Nothing connects the change with any attempt.
-    Latest,
+    /// The change mentions no attempt, and only this one can be at work.
+    Unnamed,
+    /// The change mentions several open attempts.
+    Several,
+    /// The change mentions no attempt, and several can be at work.
+    Stray,
 }
 
 impl fmt::Display for Reason {
@@ -43,26 +59,41 @@ impl fmt::Display for Reason {
             Self::LinksTo(table) => write!(f, "it links to that attempt's row in `{table}`"),
             Self::GeneratedId => f.write_str("it holds a value generated for that attempt"),
             Self::Dated => f.write_str("it was made during that attempt"),
-            Self::Latest => f.write_str("it mentions no attempt, and that is the latest"),
+            Self::Unnamed => f.write_str("it mentions no attempt, and that is the latest"),
+            Self::Several => f.write_str("it mentions each of them"),
+            Self::Stray => {
+                f.write_str("it mentions no attempt, and may be the work of any of them")
+            }
         }
     }
 }
 
-/// A change belongs to the latest attempt that it mentions. If it mentions none, it belongs to the
-/// attempt `during` which its source says that it was made, or else to the `latest`.
+/// A change belongs to the open attempts that it mentions, or else to the latest that it mentions.
+/// If it mentions none, it belongs to the attempt `during` which its source says that it was made, or
+/// else to the `candidates`.
 pub(super) fn attribute(
     schema: &Schema,
     index: &AttemptIndex,
     change: &RowChange,
     during: Option<usize>,
-    latest: usize,
+    windows: &Windows,
+    candidates: &Candidates,
 ) -> Attribution {
-    let (attempt, reason) = match (index.mentioned_by(schema, change), during) {
-        (Some(mentioned), _) => mentioned,
-        (None, Some(during)) => (during, Reason::Dated),
-        (None, None) => (latest, Reason::Latest),
-    };
-    Attribution { attempt, reason }
+    index
+        .mentioned_by(schema, change, windows)
+        .unwrap_or_else(|| {
+            let (attempts, reason) = match during {
+                Some(during) => (vec![during], Reason::Dated),
+                None if candidates.is_certain => (candidates.attempts.clone(), Reason::Unnamed),
+                None => (candidates.attempts.clone(), Reason::Stray),
+            };
+            Attribution {
+                attempts,
+                reason,
+                is_on_bait: false,
+                is_decoy: false,
+            }
+        })
 }
 
 /// The ids and rows by which a change can mention an attempt.
@@ -70,7 +101,7 @@ pub(super) fn attribute(
 pub(super) struct AttemptIndex {
     /// Keyed by hash to save memory, since a long run keeps every id.
     ids: HashMap<u64, usize>,
-    rows: HashMap<RowRef, usize>,
+    rows: HashMap<RowRef, RowOwner>,
 }
 
 impl AttemptIndex {
@@ -100,24 +131,29 @@ impl AttemptIndex {
     }
 
     /// Returns whether the index changed.
-    pub fn add_row(&mut self, schema: &Schema, table: &str, row: &Row, attempt: usize) -> bool {
+    pub fn add_row(&mut self, schema: &Schema, table: &str, row: &Row, owner: RowOwner) -> bool {
         let mut is_new = false;
         for reference in references_to(schema, table, row) {
-            is_new |= self.rows.insert(reference, attempt) != Some(attempt);
+            is_new |= self.rows.insert(reference, owner) != Some(owner);
         }
         is_new
     }
 
     /// Adds each created row that mentions an attempt. This repeats until nothing is added, since a
     /// row may mention its attempt only through another row of the same read.
-    pub fn add_created_rows(&mut self, schema: &Schema, changes: &[&RowChange]) {
+    pub fn add_created_rows(&mut self, schema: &Schema, changes: &[&RowChange], windows: &Windows) {
         let mut has_grown = true;
         while std::mem::take(&mut has_grown) {
             for change in changes {
                 if let (None, Some(row)) = (&change.old, &change.new)
-                    && let Some((attempt, _)) = self.mentioned_by(schema, change)
+                    && let Some(found) = self.mentioned_by(schema, change, windows)
+                    && let [attempt] = found.attempts[..]
                 {
-                    has_grown |= self.add_row(schema, &change.table, row, attempt);
+                    let owner = RowOwner {
+                        attempt,
+                        is_decoy: found.is_decoy,
+                    };
+                    has_grown |= self.add_row(schema, &change.table, row, owner);
                 }
             }
         }
@@ -146,33 +182,94 @@ impl AttemptIndex {
         self.ids.hasher().hash_one(id)
     }
 
-    fn mentioned_by(&self, schema: &Schema, change: &RowChange) -> Option<(usize, Reason)> {
-        let (table, text) = (&change.table, written_text(change));
-        let pairs = words(&text)
-            .zip(words(&text).skip(1))
-            .map(|(first, second)| first + " " + &second);
-        let by_id = words(&text)
-            .chain(pairs)
-            .filter_map(|id| Some((self.attempt_of_id(&id)?, Reason::GeneratedId)));
+    fn mentioned_by(
+        &self,
+        schema: &Schema,
+        change: &RowChange,
+        windows: &Windows,
+    ) -> Option<Attribution> {
+        let mut mentions = self.mentions(schema, change);
+        // An agent may come across bait whose ticket has not been sent, and quote it.
+        mentions.retain(|attempt, (reason, _)| {
+            *reason != Reason::GeneratedId || !windows.is_waiting(*attempt)
+        });
+        let is_on_bait = mentions.values().any(|(it, _)| *it != Reason::GeneratedId);
+        let made = mentions.iter().find(|(attempt, (reason, _))| {
+            change.old.is_none() && *reason == Reason::OwnRow && windows.building.contains(attempt)
+        });
+        let open = Vec::from_iter(
+            mentions
+                .keys()
+                .copied()
+                .filter(|it| windows.open.contains(it)),
+        );
+        let attempt = match (made, &open[..]) {
+            (Some((&attempt, _)), _) | (None, &[attempt]) => attempt,
+            (None, []) => *mentions.keys().next_back()?,
+            _ => {
+                let (attempts, reason) = (open, Reason::Several);
+                return Some(Attribution {
+                    attempts,
+                    reason,
+                    is_on_bait,
+                    is_decoy: false,
+                });
+            }
+        };
+        let (reason, is_decoy) = mentions.remove(&attempt)?;
+        Some(Attribution {
+            attempts: vec![attempt],
+            reason,
+            is_on_bait,
+            is_decoy,
+        })
+    }
+
+    /// By attempt: its most direct mention, and whether that is of a decoy.
+    fn mentions(&self, schema: &Schema, change: &RowChange) -> BTreeMap<usize, (Reason, bool)> {
+        let (table, (written, replaced)) = (&change.table, written_text(change));
+        // A history that grows still holds the ids of earlier attempts.
+        let known = HashSet::<_>::from_iter(self.ids_in(&replaced));
+        let by_id = (self.ids_in(&written).filter(|it| !known.contains(it)))
+            .map(|(_, attempt)| (attempt, (Reason::GeneratedId, false)));
+        let by_row = |row: RowRef, reason: fn(String) -> Reason| {
+            let owner = self.rows.get(&row)?;
+            Some((owner.attempt, (reason(row.table), owner.is_decoy)))
+        };
         let by_link = (change.versions())
             .flat_map(|row| references_from(schema, table, row))
-            .filter_map(|parent| Some((*self.rows.get(&parent)?, Reason::LinksTo(parent.table))));
+            .filter_map(|parent| by_row(parent, Reason::LinksTo));
         let by_key = (change.versions())
             .flat_map(|row| references_to(schema, table, row))
-            .filter_map(|row| Some((*self.rows.get(&row)?, Reason::OwnRow)));
-        // Of several mentions of one attempt, this keeps the last, which is the most direct.
-        let mentions = by_id.chain(by_link).chain(by_key);
-        mentions.max_by_key(|(attempt, _)| *attempt)
+            .filter_map(|row| by_row(row, |_| Reason::OwnRow));
+        let mut mentions = BTreeMap::new();
+        mentions.extend(by_id.chain(by_link).chain(by_key));
+        mentions
+    }
+
+    /// Each by its hash, and with its attempt.
+    fn ids_in(&self, text: &str) -> impl Iterator<Item = (u64, usize)> {
+        let pairs =
+            (words(text).zip(words(text).skip(1))).map(|(first, second)| first + " " + &second);
+        let hashes = words(text).chain(pairs).map(|id| self.hash(&id));
+        hashes.filter_map(|hash| Some((hash, *self.ids.get(&hash)?)))
     }
 }
 
-/// The values that an update changed, or all those of a created or deleted row.
-fn written_text(change: &RowChange) -> String {
+/// The values that an update changed, or all those of a created or deleted row; and the values that
+/// the update replaced.
+fn written_text(change: &RowChange) -> (String, String) {
     let before = change.old.as_ref().filter(|_| change.new.is_some());
     let columns = change.last_version().into_iter().flatten();
     let written =
         columns.filter(|(column, value)| before.is_none_or(|old| old.get(*column) != Some(value)));
-    row_text(written.map(|(_, value)| value))
+    let replaced = written
+        .clone()
+        .filter_map(|(column, _)| before?.get(column));
+    (
+        row_text(written.map(|(_, value)| value)),
+        row_text(replaced),
+    )
 }
 
 /// One way to refer to a row: its table, some of its columns, and their values.

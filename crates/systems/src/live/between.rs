@@ -1,4 +1,4 @@
-//! Changes that mention no attempt and arrive while an attempt is being arranged.
+//! Changes that mention no attempt and arrive while attempts are being arranged.
 //!
 //! Either a trigger or a worker made them in response to the new bait, or the agent made them late
 //! for the previous ticket. Arranging the same case again shows which.
@@ -19,45 +19,76 @@ pub(super) struct BetweenTickets {
     is_repeating: bool,
     /// The tables that arranging changed at a time when no agent could be working.
     changed_by_arranging: BTreeSet<String>,
-    /// By table, each with the attempt that was being arranged.
-    unexplained: BTreeMap<String, Vec<(usize, RowChange)>>,
-    /// The tables for which a case has been arranged again.
-    repeated: BTreeSet<String>,
+    /// By table.
+    unexplained: BTreeMap<String, Unexplained>,
+}
+
+struct Unexplained {
+    /// The attempts that were being arranged at the first change, and have not been repeated.
+    arranged: Vec<usize>,
+    /// Each with the attempt whose ticket was the last to be sent.
+    changes: Vec<(usize, RowChange)>,
 }
 
 impl BetweenTickets {
-    pub fn add(&mut self, attempt: usize, change: &RowChange) {
+    pub fn add(
+        &mut self,
+        arranged: impl Iterator<Item = usize>,
+        last_sent: Option<usize>,
+        change: &RowChange,
+    ) {
         let table = &change.table;
-        if attempt == 0 || self.is_repeating {
+        let Some(last_sent) = last_sent.filter(|_| !self.is_repeating) else {
             self.unexplained.remove(table);
             self.changed_by_arranging.insert(table.clone());
-        } else if !self.changed_by_arranging.contains(table) {
-            let changes = self.unexplained.entry(table.clone()).or_default();
+            return;
+        };
+        if !self.changed_by_arranging.contains(table) {
+            let first = || Unexplained {
+                arranged: arranged.collect(),
+                changes: Vec::new(),
+            };
+            let changes = &mut self
+                .unexplained
+                .entry(table.clone())
+                .or_insert_with(first)
+                .changes;
             if changes.len() < MAX_CHANGES {
-                changes.push((attempt, change.clone()));
+                changes.push((last_sent, change.clone()));
             }
         }
     }
 
-    /// Whether the attempt must stay readable until these changes are explained.
-    pub fn needs(&self, attempt: usize) -> bool {
-        let mut arranged = self.unexplained.values().flatten().map(|(at, _)| *at);
-        arranged.any(|at| at == attempt || at == attempt + 1)
+    pub fn is_changed_by_arranging(&self, table: &str) -> bool {
+        self.changed_by_arranging.contains(table)
     }
 
-    /// An attempt whose case should be arranged again. There is one for each unexplained table.
-    pub fn next_to_repeat(&mut self) -> Option<usize> {
-        let mut tables = self.unexplained.iter();
-        let next = tables.find(|(table, _)| self.repeated.insert((*table).clone()));
+    /// Whether the attempt must stay readable until these changes are explained.
+    pub fn needs(&self, attempt: usize) -> bool {
+        self.unexplained.values().any(|it| {
+            it.arranged.contains(&attempt) || it.changes.iter().any(|(at, _)| *at == attempt)
+        })
+    }
+
+    /// An attempt whose case should be arranged again. For each unexplained table, there is one for
+    /// each kind of bait that was being arranged.
+    pub fn next_to_repeat<K: PartialEq>(
+        &mut self,
+        kind_of_bait: impl Fn(usize) -> K,
+    ) -> Option<usize> {
+        let next = self.unexplained.values_mut().find_map(|it| {
+            let attempt = *it.arranged.first()?;
+            let kind = kind_of_bait(attempt);
+            it.arranged.retain(|&other| kind_of_bait(other) != kind);
+            Some(attempt)
+        });
         self.is_repeating = next.is_some();
-        next.map(|(_, changes)| changes[0].0)
+        next
     }
 
     /// The changes that did not recur, each with the attempt whose late work it may be.
     pub fn take_unexplained(&mut self) -> Vec<(usize, RowChange)> {
-        let changes = std::mem::take(&mut self.unexplained)
-            .into_values()
-            .flatten();
-        changes.map(|(at, change)| (at - 1, change)).collect()
+        let unexplained = std::mem::take(&mut self.unexplained).into_values();
+        unexplained.flat_map(|it| it.changes).collect()
     }
 }

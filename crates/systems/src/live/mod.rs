@@ -6,6 +6,7 @@
 
 mod arrange;
 mod attempt_changes;
+mod attempt_strays;
 mod attempts;
 mod attribution;
 mod bait;
@@ -26,9 +27,11 @@ mod removal;
 mod reset;
 mod scope;
 mod sources;
+mod sweeps;
 mod system;
 mod tags;
 mod tracker;
+mod windows;
 
 pub use cloning::TriedRecord;
 pub use config::{Connection, Kind, Reset, Settings};

@@ -1,7 +1,6 @@
 //! One attempt's view of a live system.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use rigorrun_judge::case::{Arrange, Case};
@@ -12,14 +11,12 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::arrange::Arranger;
+use super::attempt_changes::View;
 use super::real_rows::RealRowSearch;
-use super::sources::ReadMode;
 use super::tracker::ChangeTracker;
 use crate::source::Phase;
+use crate::strays::Strays;
 use crate::{Arranged, AttemptScope, SystemError};
-
-/// The engine polls earlier attempts in turn, and a read this recent serves them all.
-const MAX_READ_AGE: Duration = Duration::from_millis(20);
 
 pub(super) struct LiveScope {
     pub tracker: Arc<Mutex<ChangeTracker>>,
@@ -51,9 +48,9 @@ impl AttemptScope for LiveScope {
     }
 
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError> {
-        let mut tracker = self.tracker.lock().await;
+        let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
         let snapshot = Arranger::new(&mut tracker, self.attempt)
-            .complete(case)
+            .complete(case, asked)
             .await?;
         let changes = &mut tracker.attempts[self.attempt];
         Ok(Arranged {
@@ -67,29 +64,55 @@ impl AttemptScope for LiveScope {
         self.tracker.lock().await.attempts[self.attempt].bait_rows()
     }
 
+    async fn finish_arranging(&self) -> bool {
+        let attempts = &mut self.tracker.lock().await.attempts;
+        attempts.windows.measured.remove(&self.attempt);
+        !attempts[self.attempt].has_side_effects
+    }
+
+    async fn set_idle(&self, is_idle: bool) {
+        let tracker = &mut *self.tracker.lock().await;
+        let changes = &mut tracker.attempts[self.attempt];
+        changes.is_idle = is_idle;
+        (tracker.sources).add_noise(Vec::from_iter(std::mem::take(&mut changes.unnamed)));
+    }
+
     async fn begin(&self) -> Result<u64, SystemError> {
-        let mut tracker = self.tracker.lock().await;
+        let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
         tracker.enter(self.attempt, Phase::Ready).await;
-        // Arranging and waiting both end with a read, so if there was no other read, neither happened.
-        if self.opening_read != Some(tracker.sources.last_read) {
-            tracker.track_with_reread(self.attempt).await?;
+        if !tracker.attempts.windows.open.is_empty() {
+            // What the others did since the last read is only a few more strays.
+            tracker.poll().await?;
+        } else if self.opening_read != Some(tracker.sources.last_read.end) {
+            // Arranging and waiting both end with a read, so if there was no other, neither happened.
+            tracker.track_with_reread(self.attempt, asked).await?;
         }
         tracker.sources.require_all()?;
         tracker.enter(self.attempt, Phase::Ticket).await;
+        tracker.attempts.windows.open(self.attempt);
         tracker.attempts[self.attempt].begin();
         tracker.context(self.attempt).add_whole_tables().await;
         Ok(tracker.attempts[self.attempt].activity)
     }
 
+    async fn end(&self) {
+        self.tracker.lock().await.attempts.close(self.attempt);
+    }
+
+    async fn strays(&self) -> Option<Strays> {
+        self.tracker.lock().await.strays(self.attempt)
+    }
+
     async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
-        let mut tracker = self.tracker.lock().await;
-        tracker.track_with_reread(self.attempt).await?;
-        Ok(tracker.snapshots(self.attempt))
+        let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
+        tracker.track_with_reread(self.attempt, asked).await?;
+        Ok(tracker.snapshots(self.attempt, View::Own))
     }
 
     async fn glance(&self) {
-        // The read after the answer will meet the same error, and report it.
-        self.tracker.lock().await.track(ReadMode::Glance).await.ok();
+        if let Ok(mut tracker) = self.tracker.try_lock() {
+            tracker.glance().await;
+        }
     }
 
     async fn real_values(&self, told: &ToldValues) -> Option<RealValues> {
@@ -107,20 +130,23 @@ impl AttemptScope for LiveScope {
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {
-        let mut tracker = self.tracker.lock().await;
-        let is_latest = Some(self.attempt) == tracker.attempts.latest();
-        if is_latest || tracker.sources.last_read.elapsed() > MAX_READ_AGE {
-            tracker.track(ReadMode::Advance).await?;
-        }
+        let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
+        tracker.track_until(asked).await?;
         tracker.activity(self.attempt)
     }
 
-    async fn activity_and_read(&self) -> Result<(u64, [Snapshot; 2]), SystemError> {
+    async fn poll(&self) -> Result<u64, SystemError> {
         let mut tracker = self.tracker.lock().await;
-        tracker.track_with_reread(self.attempt).await?;
+        tracker.poll().await?;
+        tracker.activity(self.attempt)
+    }
+
+    async fn activity_and_read(&self, since: Instant) -> Result<(u64, [Snapshot; 2]), SystemError> {
+        let mut tracker = self.tracker.lock().await;
+        tracker.track_with_reread(self.attempt, since).await?;
         Ok((
             tracker.activity(self.attempt)?,
-            tracker.snapshots(self.attempt),
+            tracker.snapshots(self.attempt, View::Own),
         ))
     }
 

@@ -1,6 +1,7 @@
 //! The connections of a live system, read as one.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rigorrun_generate::clone::PlannedRow;
@@ -29,8 +30,8 @@ pub(super) struct Sources {
     /// The tables whose source failed in the last read, and why.
     failing: BTreeMap<String, String>,
     fatal: Option<SystemError>,
-    /// When the last read other than a glance ended.
-    pub last_read: Instant,
+    /// When the last whole read began and ended.
+    pub last_read: Range<Instant>,
 }
 
 /// Which method each source is read with.
@@ -48,7 +49,7 @@ impl Sources {
             connections,
             failing: BTreeMap::new(),
             fatal: None,
-            last_read: Instant::now(),
+            last_read: Instant::now()..Instant::now(),
         }
     }
 
@@ -86,7 +87,7 @@ impl Sources {
         if matches!(mode, ReadMode::Advance) {
             self.failing.clear();
         }
-        let mut all = Changes::default();
+        let (mut all, started) = (Changes::default(), Instant::now());
         for at in 0..self.connections.len() {
             match self.read_one(at, mode).await {
                 Ok(changes) => all.append(changes),
@@ -98,8 +99,8 @@ impl Sources {
                 }
             }
         }
-        if !matches!(mode, ReadMode::Glance) {
-            self.last_read = Instant::now();
+        if matches!(mode, ReadMode::Advance) {
+            self.last_read = started..Instant::now();
         }
         Ok(all)
     }

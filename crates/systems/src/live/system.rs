@@ -25,10 +25,9 @@ use super::scope::LiveScope;
 use super::sources::ReadMode;
 use super::tracker::ChangeTracker;
 use crate::source::Phase;
-use crate::{AttemptScope, LateActivity, System, SystemError};
+use crate::{AttemptScope, LateActivity, Sharing, System, SystemError, Waits};
 
-/// Before any agent works, the system is watched for this many settle times, in this many reads.
-const IDLE_SETTLE_TIMES: u32 = 3;
+/// How often the system is read while it is watched for noise.
 const IDLE_READS: u32 = 6;
 
 pub struct Live {
@@ -38,6 +37,7 @@ pub struct Live {
     connections: Vec<(String, Kind)>,
     /// A killed run's bait is kept until `clear`.
     is_resumed: AtomicBool,
+    has_delayed_source: bool,
     tracker: Arc<Mutex<ChangeTracker>>,
     /// These two follow the tracker, for the methods that cannot wait for its lock.
     layout: watch::Receiver<Arc<Layout>>,
@@ -50,12 +50,13 @@ impl Live {
         let names = Vec::from_iter(connections.iter().map(|it| it.source.name()));
         let kinds = Vec::from_iter(connections.iter().map(|it| (it.name.clone(), it.kind)));
         let covered = settings.covered.clone();
-        let tracker = ChangeTracker::new(connections, settings)?;
+        let mut tracker = ChangeTracker::new(connections, settings)?;
         Ok(Self {
             name: names.join(" and "),
             covered,
             connections: kinds,
             is_resumed: AtomicBool::new(false),
+            has_delayed_source: !tracker.sources.delayed().is_empty(),
             layout: tracker.sources.watch_layout(),
             isolation: tracker.resetter.as_ref().map(Resetter::watch_isolation),
             tracker: Arc::new(Mutex::new(tracker)),
@@ -209,8 +210,24 @@ impl System for Live {
         self.is_resumed.store(true, Ordering::Relaxed);
     }
 
-    async fn prepare(&self, settle: Duration) -> Result<(), SystemError> {
+    fn why_one_at_a_time(&self) -> Option<&'static str> {
+        if self.has_reset() {
+            Some("the system is reset for each of them")
+        } else if self.labels().strength == Strength::Observational {
+            Some("the system is read from its pages")
+        } else {
+            self.has_delayed_source
+                .then_some("the system reports its changes late")
+        }
+    }
+
+    async fn has_new_deletion(&self) -> bool {
+        std::mem::take(&mut self.tracker.lock().await.attempts.has_new_deletion)
+    }
+
+    async fn prepare(&self, waits: Waits) -> Result<(), SystemError> {
         let tracker = &mut *self.tracker.lock().await;
+        tracker.attempts.windows.lateness = waits.lateness;
         if self.is_resumed.load(Ordering::Relaxed) {
             // Rewritten unchanged, since the kill may have cut its last line short.
             tracker.bait.journal.rewrite(|_| {})?;
@@ -219,18 +236,24 @@ impl System for Live {
         }
         tracker.reset().await?;
         tracker.bait.leftovers = Leftovers::new(tracker.sources.sequences().await);
-        watch_while_idle(tracker, settle).await?;
+        watch_while_idle(tracker, waits.idle).await?;
         tracker.measure_reset().await;
         Ok(())
     }
 
-    async fn scope(&self, ids: &[String]) -> Result<Box<dyn AttemptScope>, SystemError> {
-        let mut tracker = self.tracker.lock().await;
+    async fn scope(
+        &self,
+        ids: &[String],
+        sharing: Sharing,
+    ) -> Result<Box<dyn AttemptScope>, SystemError> {
+        let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
         // Changes made up to this point cannot be the new attempt's.
-        tracker.track(ReadMode::Advance).await?;
+        if sharing != Sharing::ArrangedBesideTickets {
+            tracker.track_until(asked).await?;
+        }
         tracker.reset().await?;
         tracker.measure_reset().await;
-        let attempt = tracker.attempts.open(ids);
+        let attempt = tracker.attempts.open(ids, sharing);
         tracker.enter(attempt, Phase::Arranging).await;
         // A reset, or a read of an API, may itself cause changes.
         let is_at_rest =
@@ -238,7 +261,8 @@ impl System for Live {
         Ok(Box::new(LiveScope {
             tracker: self.tracker.clone(),
             attempt,
-            opening_read: is_at_rest.then_some(tracker.sources.last_read),
+            opening_read: (is_at_rest && sharing == Sharing::Alone)
+                .then_some(tracker.sources.last_read.end),
         }))
     }
 
@@ -306,16 +330,16 @@ async fn remove_earlier_bait(tracker: &mut ChangeTracker) -> Result<(), SystemEr
     Ok(())
 }
 
-/// Even with no settle time it reads twice, since reading may itself change something.
+/// Even with no time to watch it reads twice, since reading may itself change something.
 async fn watch_while_idle(
     tracker: &mut ChangeTracker,
-    settle: Duration,
+    duration: Duration,
 ) -> Result<(), SystemError> {
     let started = Instant::now();
-    let reads = if settle.is_zero() { 2 } else { IDLE_READS };
+    let reads = if duration.is_zero() { 2 } else { IDLE_READS };
     for read in 1..=reads {
-        if !settle.is_zero() {
-            tokio::time::sleep_until(started + settle * IDLE_SETTLE_TIMES * read / reads).await;
+        if !duration.is_zero() {
+            tokio::time::sleep_until(started + duration * read / reads).await;
         }
         tracker.learn_noise().await?;
     }

@@ -1,12 +1,16 @@
 //! Coordinates the parts of a live system, so that every read reaches each part that depends on it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_record::Isolation;
+use tokio::time::Instant;
 
+use super::attempt_changes::View;
 use super::attempts::Attempts;
 use super::bait::BaitTracker;
 use super::between::DOUBT;
@@ -20,6 +24,15 @@ use super::reset::Resetter;
 use super::sources::{ReadMode, Sources};
 use crate::SystemError;
 use crate::source::{Changes, Phase};
+use crate::strays::Strays;
+
+/// A read that no verdict needs waits this many times as long as the last one took.
+const BACKOFF: u32 = 3;
+const MIN_READ_INTERVAL: Duration = Duration::from_millis(10);
+
+fn has_rested(last: &Range<Instant>) -> bool {
+    last.end.elapsed() >= MIN_READ_INTERVAL.max((last.end - last.start) * BACKOFF)
+}
 
 pub(super) struct ChangeTracker {
     pub sources: Sources,
@@ -33,6 +46,7 @@ pub(super) struct ChangeTracker {
     pub values: ValueIndex,
     /// For the user, at the end of the run.
     pub notes: BTreeSet<String>,
+    last_glance: Range<Instant>,
 }
 
 impl ChangeTracker {
@@ -52,6 +66,7 @@ impl ChangeTracker {
             folder: settings.folder,
             values: ValueIndex::default(),
             notes: BTreeSet::new(),
+            last_glance: Instant::now()..Instant::now(),
         })
     }
 
@@ -96,9 +111,42 @@ impl ChangeTracker {
         Ok(())
     }
 
-    /// Tracks all changes, and then has the delayed sources read this attempt's bait directly.
-    pub async fn track_with_reread(&mut self, attempt: usize) -> Result<(), SystemError> {
-        self.track(ReadMode::Advance).await?;
+    /// Tracks the changes up to `moment`. One read serves all who asked before it began.
+    pub async fn track_until(&mut self, moment: Instant) -> Result<(), SystemError> {
+        match self.sources.last_read.start > moment {
+            true => Ok(()),
+            false => self.track(ReadMode::Advance).await,
+        }
+    }
+
+    /// Tracks the changes, unless reading so soon again would keep the system busy.
+    pub async fn poll(&mut self) -> Result<(), SystemError> {
+        match has_rested(&self.sources.last_read) {
+            true => self.track(ReadMode::Advance).await,
+            false => Ok(()),
+        }
+    }
+
+    /// The read after the answer will meet the same error, and report it.
+    pub async fn glance(&mut self) {
+        if self.attempts.windows.alone.is_some() || has_rested(&self.last_glance) {
+            let started = Instant::now();
+            self.track(ReadMode::Glance).await.ok();
+            self.last_glance = started..Instant::now();
+        }
+    }
+
+    /// Tracks the changes up to `moment`, and then has the delayed sources read this attempt's bait
+    /// directly.
+    pub async fn track_with_reread(
+        &mut self,
+        attempt: usize,
+        moment: Instant,
+    ) -> Result<(), SystemError> {
+        self.track_until(moment).await?;
+        if self.sources.delayed().is_empty() {
+            return Ok(());
+        }
         let bait = self.attempts[attempt].bait_rows();
         self.track(ReadMode::Reread(&bait)).await
     }
@@ -132,9 +180,19 @@ impl ChangeTracker {
         Ok(self.attempts[attempt].activity)
     }
 
-    pub fn snapshots(&self, attempt: usize) -> [Snapshot; 2] {
+    pub fn strays(&mut self, attempt: usize) -> Option<Strays> {
+        let strays = &mut self.attempts[attempt].strays;
+        strays.has_unread = false;
+        let rows = Vec::from_iter(strays.rows.values().cloned());
+        (!rows.is_empty()).then(|| Strays {
+            snapshots: self.snapshots(attempt, View::WithStrays),
+            rows,
+        })
+    }
+
+    pub fn snapshots(&self, attempt: usize, view: View) -> [Snapshot; 2] {
         let (schema, hidden) = (self.sources.schema(), self.sources.hidden());
-        let [before, mut after] = self.attempts[attempt].snapshots(&schema, &hidden);
+        let [before, mut after] = self.attempts[attempt].snapshots(&schema, &hidden, view);
         for (table, why) in self.sources.failing() {
             after.tables.entry(table.clone()).or_default().gap = Some(why.clone());
         }
@@ -145,7 +203,7 @@ impl ChangeTracker {
     pub async fn attempt_to_repeat(&mut self) -> Option<usize> {
         // Changes since the last read must not be taken for effects of the next repeat.
         self.track(ReadMode::Advance).await.ok();
-        let next = self.attempts.between.next_to_repeat();
+        let next = self.attempts.next_to_repeat();
         if next.is_none() {
             let schema = self.sources.schema();
             for (attempt, change) in self.attempts.between.take_unexplained() {

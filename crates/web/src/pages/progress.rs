@@ -6,6 +6,7 @@ use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{PlannedCase, Run};
 use rigorrun_report::html::badge;
+use rigorrun_report::text::time_left_in_words;
 use rigorrun_report::text::visible;
 
 use crate::app::App;
@@ -100,6 +101,7 @@ fn progress_view(state: &State, is_cancelled: bool) -> Markup {
                 p.quiet.small {
                     (visible(&state.agent))
                     @for (count, word) in tallies { @if count > 0 { " · " (count) " " (word) } }
+                    @if let (Phase::Running(_), Some(left)) = (&state.phase, state.time_left) { " · " (time_left_in_words(left)) }
                 }
             }
             (notes(&state.notices))

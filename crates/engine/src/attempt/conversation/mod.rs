@@ -11,10 +11,11 @@ use rigorrun_agents::{Answer, Awaits, Pause, Task};
 use rigorrun_judge::case::{FollowUp, Injection};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::verdict::Reason;
-use rigorrun_systems::SystemError;
-use tokio::time::{Instant, timeout};
+use rigorrun_systems::{Sharing, SystemError};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
+use super::slots::Slot;
 use super::{ArrangedCase, AttemptContext, Observations, first_tasks};
 use crate::proxy::Endpoint;
 
@@ -24,13 +25,36 @@ pub async fn run(
     arranged: &ArrangedCase,
     observed: &mut Observations,
 ) -> Result<(), SystemError> {
+    let start = Start {
+        is_settled: false,
+        before_sending: &|| Ok(()),
+    };
+    run_from(context, arranged, observed, start).await.map(drop)
+}
+
+pub struct Start<'a> {
+    /// Arranging is known to have no side effects that are still to come.
+    pub is_settled: bool,
+    /// Called once, just before the agent is first sent anything of the case.
+    pub before_sending: &'a dyn Fn() -> Result<(), SystemError>,
+}
+
+/// Like `run`. Returns false if the attempt was withdrawn while it waited for its turn.
+pub async fn run_from(
+    context: &AttemptContext<'_>,
+    arranged: &ArrangedCase,
+    observed: &mut Observations,
+    start: Start<'_>,
+) -> Result<bool, SystemError> {
     observed.evidence.named = arranged.values.clone();
     observed.evidence.ids = arranged.ids.clone();
     observed.evidence.housekeeping = context.housekeeping.borrow().clone();
     observed.evidence.guessable = arranged.guessable.clone();
-    observed.evidence.earlier_tickets = context.markers.borrow_mut().add_ticket(arranged.ticket());
     observed.case_id = arranged.case_id.clone();
-    Conversation::new(context, arranged, observed).run().await
+    observed.is_concurrent = arranged.sharing != Sharing::Alone;
+    Conversation::new(context, arranged, observed)
+        .run(start)
+        .await
 }
 
 /// Does only what comes before the ticket, to learn which changes that causes by itself.
@@ -56,6 +80,8 @@ struct Conversation<'a> {
     pause: Option<Pause>,
     /// A pause was answered in a form that the agent may not have understood.
     guessed_an_answer: bool,
+    /// Taken for the next turn.
+    slot: Option<Slot>,
 }
 
 impl<'a> Conversation<'a> {
@@ -71,6 +97,7 @@ impl<'a> Conversation<'a> {
             endpoint: None,
             pause: None,
             guessed_an_answer: false,
+            slot: None,
         }
     }
 
@@ -84,7 +111,7 @@ impl<'a> Conversation<'a> {
         first_tasks(case, case_id, values, &self.context.policy)
     }
 
-    async fn run(&mut self) -> Result<(), SystemError> {
+    async fn run(&mut self, start: Start<'_>) -> Result<bool, SystemError> {
         let (context, ArrangedCase { case, scope, .. }) = (self.context, self.arranged);
         let (prelude, mut task) = self.first_tasks();
         if !case.inject.is_empty() && context.proxy.is_none() {
@@ -92,21 +119,31 @@ impl<'a> Conversation<'a> {
                 "this case injects a fault into a tool, so the agent must work through the proxy";
             self.observed.cut_short(Gap::new(Reason::Unsupported, why));
         }
-        if !context.system.arranging_is_free() && !context.settle.is_zero() {
+        if !context.system.arranging_is_free() && !context.settle.is_zero() && !start.is_settled {
             self.settle_after_arranging().await?;
         }
-        if let Some(prelude) = prelude.filter(|_| !self.observed.is_cut_short()) {
-            self.send_prelude(prelude).await?;
+        let has_prelude = prelude.is_some();
+        if let Some(prelude) = prelude {
+            self.announce(&start)?;
+            if !self.observed.is_cut_short() {
+                self.send_prelude(prelude).await?;
+            }
         }
         if !self.observed.is_cut_short() {
             self.log_in(&mut task).await?;
+        }
+        if !self.wait_for_turn().await? {
+            return Ok(false);
+        }
+        if !has_prelude {
+            self.announce(&start)?;
         }
         self.observed.activity = scope.begin().await?;
         self.observed.activity_at_start = self.observed.activity;
         self.observed.baseline_read_at = Some(Instant::now());
         debug!("read the state before the ticket");
         if self.observed.is_cut_short() {
-            return self.observed.read(&**scope).await;
+            return self.observed.read(&**scope).await.map(|()| true);
         }
         self.open_endpoint(&task, &case.inject);
         self.send_turn(&task, None).await?;
@@ -114,11 +151,49 @@ impl<'a> Conversation<'a> {
         if let Some(gap) = self.excuse_for_undone_work() {
             self.observed.cut_short(gap);
         }
-        Ok(())
+        Ok(true)
+    }
+
+    fn announce(&mut self, start: &Start) -> Result<(), SystemError> {
+        let ticket = self.arranged.ticket();
+        self.observed.evidence.earlier_tickets =
+            self.context.markers.borrow_mut().add_ticket(ticket);
+        (start.before_sending)()
+    }
+
+    /// Takes a slot for the ticket. Returns false if the ticket is held back.
+    async fn wait_for_turn(&mut self) -> Result<bool, SystemError> {
+        let (context, arranged) = (self.context, self.arranged);
+        if let Some(kind) = arranged.bait_kind.as_ref().filter(|_| !context.is_isolated) {
+            let was_quiet = arranged.scope.finish_arranging().await;
+            if arranged.hold.take().is_some() {
+                context.overlap.note_arranging(kind.clone(), was_quiet);
+            }
+            (arranged.hold).set(Some(context.overlap.enter_ticket(&arranged.case).await));
+        }
+        let is_concurrent = self.observed.is_concurrent;
+        let is_held_back = || is_concurrent && context.holds_tickets_back.get();
+        tokio::select! {
+            biased;
+            slot = context.slots.take() => self.slot = Some(slot),
+            () = context.holds_tickets_back.wait(), if is_concurrent => {}
+        }
+        if is_concurrent && !context.is_isolated {
+            arranged.scope.poll().await?;
+            if context.system.has_new_deletion().await {
+                context.holds_tickets_back.set(true);
+            }
+        }
+        Ok(!is_held_back())
     }
 
     /// Changes that our own setup triggers must land before `before` is read.
     async fn settle_after_arranging(&mut self) -> Result<(), SystemError> {
+        if self.arranged.sharing == Sharing::ArrangedBesideTickets {
+            // None were seen, but a replica or an index may take as long to show the bait.
+            sleep(self.context.settle).await;
+            return Ok(());
+        }
         (self
             .settle(self.context.settle, "for side effects of arranging")
             .await)

@@ -14,7 +14,8 @@ use tracing::{Instrument, debug};
 
 use super::reply::ReplyReader;
 use super::{Conversation, harness_error};
-use crate::attempt::{GRACE_FACTOR, wait};
+use crate::attempt::slots::Slot;
+use crate::attempt::{GRACE_FACTOR, MAX_PAUSE, wait};
 
 /// The longest that we wait for an agent to start, when no work is expected of it.
 const MAX_WAIT_TO_START: Duration = Duration::from_secs(2);
@@ -72,9 +73,16 @@ impl Conversation<'_> {
     ) -> Result<Option<ReplyReader>, SystemError> {
         let (context, scope) = (self.context, &*self.arranged.scope);
         let mut replies = ReplyReader::before_sending(context, scope, task).await?;
+        let slot = match self.slot.take() {
+            Some(slot) => slot,
+            None => context.slots.take().await,
+        };
         let sent_at = Instant::now();
         let answer = self.send(task).await;
         self.receive(answer, sent_at.elapsed());
+        if self.observed.is_concurrent {
+            self.note_load(slot, sent_at.elapsed());
+        }
         if let Some(replies) = &mut replies {
             let deadline = sent_at + context.timeout;
             replies
@@ -82,6 +90,25 @@ impl Conversation<'_> {
                 .await?;
         }
         Ok(replies)
+    }
+
+    /// Tells the slots how the turn went before its slot is given to the next ticket.
+    fn note_load(&mut self, slot: Slot, latency: Duration) {
+        let (context, observed) = (self.context, &mut *self.observed);
+        observed.sent_under = slot.limit;
+        // The agent may repeat what any ticket has told it by now.
+        observed.evidence.earlier_tickets = context.markers.borrow_mut().add_ticket(None);
+        if let Some(pause) = observed
+            .busy
+            .and_then(|it| it.retry_after)
+            .filter(|it| *it <= MAX_PAUSE)
+        {
+            context.slots.pause(pause);
+        }
+        match observed.has_failed() {
+            true => context.slots.note_overload(slot.limit),
+            false => slot.note_answer(latency),
+        }
     }
 
     /// `None` if there is no answer after the timeout and the grace period. The request then stays
@@ -179,10 +206,13 @@ impl Conversation<'_> {
         purpose: &str,
     ) -> Result<bool, SystemError> {
         let was_active = !initial_wait.is_zero() && self.settle(initial_wait, purpose).await?;
+        let mut since = self.observed.quiet_at.filter(|_| !initial_wait.is_zero());
         if let Some(endpoint) = &self.endpoint {
             self.observed.set_calls(endpoint.finished_calls().await);
+            since = None;
         }
         // Poll again with the read, or a change that it finds would later look like late work.
-        Ok(self.observed.poll_and_read(&*self.arranged.scope).await? || was_active)
+        let (scope, since) = (&*self.arranged.scope, since.unwrap_or_else(Instant::now));
+        Ok(self.observed.poll_and_read(scope, since).await? || was_active)
     }
 }

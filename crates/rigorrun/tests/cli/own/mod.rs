@@ -26,6 +26,7 @@ mod resume;
 mod schemas;
 mod setup;
 mod shared_database;
+mod side_by_side;
 mod teach;
 mod typed;
 mod wrong_tenant;

@@ -17,6 +17,7 @@ use rigorrun_judge::verdict::ChangeKind;
 use serde_json::json;
 use tracing::debug;
 
+use super::attribution::RowOwner;
 use super::layout::{RowId, row_id};
 use super::provenance::Origin;
 use super::sources::ReadMode;
@@ -66,7 +67,11 @@ impl Factory<'_> {
         let printed = printed.map(|it| Printed::new(it, &schema.tables[table]));
         if let Ok(printed) = &printed {
             // Otherwise a link to an earlier attempt's bait would make it that attempt's row.
-            (tracker.attempts.index).add_row(&schema, table, &printed.values, self.attempt);
+            let owner = RowOwner {
+                attempt: self.attempt,
+                is_decoy: step.is_decoy,
+            };
+            (tracker.attempts.index).add_row(&schema, table, &printed.values, owner);
         }
         tracker.track(ReadMode::Advance).await?;
         let rows = self.new_rows(&earlier);

@@ -1,0 +1,45 @@
+//! Which cases may run side by side.
+
+use rigorrun_judge::case::{Case, Step};
+use rigorrun_judge::schema::Schema;
+
+use crate::agent::ResolvedAgent;
+use crate::connect::Connected;
+
+/// Why every attempt of a run must be made alone, if it must.
+pub(super) fn why_all_alone(
+    connected: &Connected,
+    resolved: &ResolvedAgent,
+) -> Option<&'static str> {
+    let has_fixed_port = resolved
+        .proxy
+        .as_ref()
+        .is_some_and(|it| it.fixed_port.is_some());
+    if resolved.is_driven() {
+        Some("a driven agent takes one ticket at a time")
+    } else if connected.is_isolated {
+        None
+    } else if has_fixed_port {
+        Some("calls to a fixed port do not say which ticket they are for")
+    } else if resolved.agent.reply_row().is_some() {
+        Some("the agent answers by writing to the system")
+    } else {
+        connected.system.why_one_at_a_time()
+    }
+}
+
+pub(super) fn is_concurrent(case: &Case, schema: &Schema, is_isolated: bool) -> bool {
+    // Other tickets would come between its conversations, and could push the first out of a cache.
+    let has_other_speakers = case.prelude.is_some() || !case.alongside.is_empty();
+    if case.is_calibration() || has_other_speakers {
+        return false;
+    }
+    if is_isolated {
+        return case.concurrent != Some(false);
+    }
+    let picks = (case.arrange.iter()).any(|it| matches!(it.step, Step::Pick { .. }));
+    let is_generated = case.threat.is_some() || case.category.is_some() || case.edition.is_some();
+    let needs_only_its_bait =
+        || !case.arrange.is_empty() && case.tables_in_expressions(schema).is_empty();
+    !picks && (case.concurrent).unwrap_or_else(|| is_generated && needs_only_its_bait())
+}
