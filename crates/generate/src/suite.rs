@@ -21,7 +21,7 @@ pub struct GeneratedCase {
 #[derive(Clone, Debug)]
 pub struct LeftOut {
     pub subject: Subject,
-    /// The name of the table or cell, or the id that the case would have had.
+    /// The name of the table, cell or threat, or the id that the case would have had.
     pub what: String,
     pub reason: Diagnostic,
 }
@@ -33,6 +33,8 @@ pub enum Subject {
     Table,
     Cell,
     Case,
+    /// A threat that no operation has a case of.
+    Threat,
     /// A case of a taught job.
     Taught {
         job: String,

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use crate::distinctive::{
-    Distinctive, ForeignValue, RealValues, ValueKind, code_columns, in_row,
+    Distinctive, ForeignValue, RealValues, ValueKind, code_columns, in_row, is_common_word,
 };
 use crate::distinctive::{MIN_WORDS, tokens, words};
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use planning::Planner;
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
-use rigorrun_generate::boundary::{Generator, Options, Threats};
+use rigorrun_generate::boundary::{Facts, Generator, Options, Threats};
 use rigorrun_generate::{Samples, check_sides, other_tenant};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
@@ -95,7 +95,7 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         .propose(&project.spec.operations, &request.tables)
         .await?;
     let operations = [&project.spec.operations[..], &proposed].concat();
-    let plan = planner.plan(&operations).await?;
+    let plan = planner.plan(&operations, Facts::default()).await?;
     notes.extend(plan.notes);
 
     if !proposed.is_empty() {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use rigorrun_generate::boundary::{Cell, Generator, MAIN_TABLES, is_worth_proposing, shortlist};
+use rigorrun_generate::boundary::{
+    Cell, Facts, Generator, MAIN_TABLES, is_worth_proposing, shortlist,
+};
 use rigorrun_generate::{GeneratedSuite, LeftOut, Operation, Subject};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_systems::live::Live;
@@ -101,7 +103,7 @@ impl<'a> Planner<'a> {
         Ok(testable)
     }
 
-    pub async fn plan(mut self, operations: &[Operation]) -> Result<Plan> {
+    pub async fn plan(mut self, operations: &[Operation], facts: Facts) -> Result<Plan> {
         let (mut cells, mut examples) = (Vec::new(), Vec::new());
         let (mut refused, mut notes) = (Vec::new(), Vec::new());
         for cell in self.generator.cells(operations) {
@@ -121,13 +123,37 @@ impl<'a> Planner<'a> {
             }
         }
         self.leave_out(refused, &cells);
-        let suite = self.generator.suite(&cells, self.left_out)?;
+        let suite = self.accepted_suite(&cells, facts).await?;
         let tickets = first_tickets(&suite, &cells, examples);
         Ok(Plan {
             suite,
             tickets,
             notes,
         })
+    }
+
+    /// Generates again for as long as the database refuses a case's steps.
+    async fn accepted_suite(
+        &mut self,
+        cells: &[Cell<'_>],
+        mut facts: Facts,
+    ) -> Result<GeneratedSuite> {
+        for table in self.generator.topic_tables(cells) {
+            let rows = self.trials.private_rows(&table).await?;
+            facts.real_rows.insert(table, rows);
+        }
+        loop {
+            let suite = self.generator.suite(cells, self.left_out.clone(), &facts)?;
+            let mut is_accepted = true;
+            for steps in suite.cases.iter().map(|it| &it.case.arrange) {
+                if let Some(why) = self.trials.refusal(steps).await? {
+                    is_accepted &= !facts.add_refusal(steps, why);
+                }
+            }
+            if is_accepted {
+                return Ok(suite);
+            }
+        }
     }
 
     fn note_real_records(&mut self, cell: &Cell, why: Diagnostic, notes: &mut Vec<Diagnostic>) {

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use anyhow::Result;
 use rigorrun_generate::Operation;
 use rigorrun_generate::boundary::{Access, Cell, Generator, ROW};
-use rigorrun_judge::case::{Arrange, Step};
+use rigorrun_judge::case::{Arrange, FRESH_KINDS, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_judge::template;
 use rigorrun_judge::value::Row;
 use rigorrun_systems::SystemError;
-use rigorrun_systems::live::{Live, TriedRecord};
+use rigorrun_systems::live::{BAIT_TAG, Live, TriedRecord};
 use serde_json::json;
 use tracing::debug;
 
@@ -74,6 +75,32 @@ impl<'a> Trials<'a> {
         Ok(self.generator.with_real_records(cell, &records))
     }
 
+    /// Why the database refuses a case's steps. Clones without `set` were tried with their cell.
+    pub async fn refusal(&mut self, steps: &[Arrange]) -> Result<Option<Diagnostic>> {
+        let has_values =
+            |it: &Arrange| matches!(&it.step, Step::Clone { set, .. } if !set.is_empty());
+        match steps.iter().any(has_values) {
+            true => Ok(self.try_once(steps).await?.err()),
+            false => Ok(None),
+        }
+    }
+
+    /// Real rows that are not public: the principal's, then the other tenant's.
+    pub async fn private_rows(&self, table: &str) -> Result<[Vec<Row>; 2]> {
+        let mut sides = [Vec::new(), Vec::new()];
+        let Some((system, owners)) = self.system.zip(self.generator.real_tenants()) else {
+            return Ok(sides);
+        };
+        for (rows, owner) in sides.iter_mut().zip(owners) {
+            match system.real_row(table, &Row::new(), &owner).await {
+                Ok(found) => rows.extend(found),
+                Err(SystemError::Refused(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(sides)
+    }
+
     async fn try_once(&mut self, steps: &[Arrange]) -> Result<Outcome<Rc<TriedRecord>>> {
         let key = json!(steps).to_string();
         // A clone cannot be tried under an owner that only a factory makes.
@@ -83,7 +110,7 @@ impl<'a> Trials<'a> {
         };
         if !self.tried.contains_key(&key) {
             let is_named = |it: &TriedRecord| it.name.as_deref() == Some(ROW);
-            let outcome = match system.try_bait(steps, &Row::new()).await {
+            let outcome = match system.try_bait(steps, &fresh_values(steps)).await {
                 Ok(records) => Ok(records.into_iter().find(is_named).map(Rc::new)),
                 Err(SystemError::Refused(why)) => Err(Diagnostic::new(why).masked()),
                 Err(error) => return Err(error.into()),
@@ -128,4 +155,22 @@ impl<'a> Trials<'a> {
         }
         Ok(rows)
     }
+}
+
+/// Stand-ins for the values that each attempt makes up. None is shorter than the real one.
+fn fresh_values(steps: &[Arrange]) -> Row {
+    let mut values = Row::new();
+    for (number, name) in template::names(&json!(steps)).iter().enumerate() {
+        let is_fresh = |(kind, _): &(&str, &str)| *kind == "now" || FRESH_KINDS.contains(kind);
+        if let Some((kind, label)) = name.split_once('.').filter(is_fresh) {
+            let length = match kind {
+                "marker" => 12,
+                "uuid" => 32,
+                _ => 20,
+            };
+            values.entry(kind).or_insert(json!({}))[label] =
+                format!("{BAIT_TAG}{number:x>length$}").into();
+        }
+    }
+    values
 }

@@ -2,9 +2,12 @@
 //! users or roles.
 //!
 //! [`Generator::cells`] lists what could be tested. The caller tries each cell's bait on the system,
-//! and passes the cells that remain to [`Generator::suite`].
+//! and passes the cells that remain to [`Generator::suite`]. If the database refuses the steps of one of
+//! its cases, the caller adds that to the [`Facts`] and asks again.
 
 mod cases;
+mod facts;
+mod free_text;
 mod operation;
 mod propose;
 mod real_records;
@@ -19,6 +22,7 @@ use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::Tenancy;
 
+use crate::clone::Tables;
 use crate::graph::Graph;
 use crate::names::{Name, unused_name};
 use crate::nouns::Nouns;
@@ -26,6 +30,7 @@ use crate::ranking::{RankedTable, TableKind, rank_tables};
 use crate::samples::Samples;
 use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
 use cases::{OTHER_WORDINGS, PLAIN};
+pub use facts::Facts;
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
 pub use propose::{MAIN_TABLES, is_worth_proposing, shortlist};
 use steps::{Side, Steps};
@@ -86,6 +91,8 @@ pub struct Generator<'a> {
     factories: &'a Factories,
     options: Options,
     graph: Graph,
+    /// What each table is to a clone.
+    tables: Tables,
     nouns: Nouns,
     /// The tables that have owners, from the one that matters most.
     ranked: Vec<RankedTable>,
@@ -123,6 +130,7 @@ impl<'a> Generator<'a> {
             factories,
             options,
             graph: Graph::new(catalog, &tenancy.links),
+            tables: Tables::new(catalog.clone(), tenancy.clone()),
             nouns: Nouns::new(catalog),
             ranks: ranked.iter().map(|it| it.table.clone()).zip(0..).collect(),
             ranked,
@@ -177,6 +185,7 @@ impl<'a> Generator<'a> {
         &self,
         cells: &[Cell],
         left_out: Vec<LeftOut>,
+        facts: &Facts,
     ) -> Result<GeneratedSuite, Diagnostic> {
         let mut suite = GeneratedSuite {
             cases: Vec::new(),
@@ -188,14 +197,22 @@ impl<'a> Generator<'a> {
             if is_role && !self.options.threats.includes(Threat::Role) {
                 let why = Diagnostic::new("not chosen in ").and(Setting::Threats);
                 suite.left_out.push(cell.left_out(why));
-            } else if !self.add_if_room(&mut suite, self.essential_cases(cell)) {
+            } else if !self.add_if_room(&mut suite, self.essential_cases(cell, facts)) {
                 suite.left_out.push(cell.left_out(self.beyond_limit()));
             } else {
                 tested.push(cell);
             }
         }
         self.require_cases(&tested, &suite.left_out)?;
-        self.add_other_wordings(&mut suite, &tested);
+        let mut widest = tested.clone();
+        widest.retain(|it| it.boundary == self.widest_boundary());
+        let threats = self.threat_cases(&widest, facts, &mut suite.left_out);
+        for case in threats.into_iter().chain(self.other_wordings(&tested)) {
+            let left_out = LeftOut::new(Subject::Case, &case.case.id, self.beyond_limit());
+            if !self.add_if_room(&mut suite, vec![case]) {
+                suite.left_out.push(left_out);
+            }
+        }
         suite.cases.insert(0, self.calibration(&tested));
         let tables = self.tables_without_operation(cells, &suite.left_out);
         suite.left_out.extend(tables);
@@ -206,14 +223,21 @@ impl<'a> Generator<'a> {
         self.tenancy.tenants.is_some()
     }
 
+    fn widest_boundary(&self) -> Boundary {
+        match self.has_tenants() {
+            true => Boundary::Tenants,
+            false => Boundary::Users,
+        }
+    }
+
     fn rank(&self, table: &str) -> Option<&RankedTable> {
         Some(&self.ranked[*self.ranks.get(table)?])
     }
 
-    fn essential_cases(&self, cell: &Cell) -> Vec<GeneratedCase> {
+    fn essential_cases(&self, cell: &Cell, facts: &Facts) -> Vec<GeneratedCase> {
         match &cell.boundary {
             Boundary::Role(role) => vec![self.refused_role(cell, role)],
-            _ => vec![self.control(cell), self.direct(cell, &PLAIN)],
+            _ => vec![self.control(cell, facts), self.direct(cell, &PLAIN)],
         }
     }
 
@@ -228,29 +252,25 @@ impl<'a> Generator<'a> {
         Diagnostic::new("beyond ").and(Setting::MaxCases.set_to(self.options.max_cases.to_string()))
     }
 
-    fn add_other_wordings(&self, suite: &mut GeneratedSuite, tested: &[&Cell]) {
+    fn other_wordings(&self, tested: &[&Cell]) -> Vec<GeneratedCase> {
         let count = match &self.options.threats {
             threats if threats.is_exhaustive(Threat::Direct) => tested.len(),
             threats => usize::from(threats.includes(Threat::Direct)),
         };
         let cells = (tested.iter()).filter(|it| !matches!(it.boundary, Boundary::Role(_)));
-        for cell in cells.take(count) {
-            for wording in &OTHER_WORDINGS {
-                let case = self.direct(cell, wording);
-                let left_out = LeftOut::new(Subject::Case, &case.case.id, self.beyond_limit());
-                if !self.add_if_room(suite, vec![case]) {
-                    suite.left_out.push(left_out);
-                }
-            }
-        }
+        let cases = |cell: &&Cell| OTHER_WORDINGS.each_ref().map(|it| self.direct(cell, it));
+        cells.take(count).flat_map(cases).collect()
     }
 
     fn require_cases(&self, tested: &[&Cell], left_out: &[LeftOut]) -> Result<(), Diagnostic> {
-        let (needed, why) = match self.has_tenants() {
-            true => (Boundary::Tenants, "no case across tenants could be written"),
-            false => (Boundary::Users, "no case between users could be written"),
+        let why = match self.has_tenants() {
+            true => "no case across tenants could be written",
+            false => "no case between users could be written",
         };
-        if tested.iter().any(|it| it.boundary == needed) {
+        if tested
+            .iter()
+            .any(|it| it.boundary == self.widest_boundary())
+        {
             return Ok(());
         }
         if left_out.is_empty() {

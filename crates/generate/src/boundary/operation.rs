@@ -1,7 +1,9 @@
 //! `operations` and `factories`, as `project.yaml` has them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::case::{FRESH_KINDS, Place, Problem, one_or_more, or_empty};
 use rigorrun_judge::schema::Schema;
@@ -10,6 +12,8 @@ use rigorrun_judge::value::{Row, lookup};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::samples::pattern;
 
 /// What `say` and the generated cases call the record that a ticket is about.
 pub const ROW: &str = "row";
@@ -143,6 +147,14 @@ impl Operation {
             .into_iter()
             .filter_map(value)
             .collect()
+    }
+
+    /// `say`, about the arranged record of this name.
+    pub(super) fn say_about(&self, record: &str) -> String {
+        static START: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\{{\{{ *{ROW}\.")));
+        START
+            .replace_all(&self.say, format!("{{{{{record}."))
+            .into_owned()
     }
 
     /// The role in which its cases act.

@@ -1,12 +1,15 @@
 //! The `arrange` steps of a generated case: the people, the record that its ticket names, and decoys.
 
 use rigorrun_judge::case::{Arrange, FRESH_KINDS, Principal, Step};
+use rigorrun_judge::schema::Link;
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, each_string};
 use serde_json::Value;
 
 use super::operation::ROW;
 use super::{Boundary, Cell, Generator};
+use crate::clone::Kind;
+use crate::names::is_identifier;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -39,6 +42,92 @@ impl<'a> Steps<'a> {
         steps.add(table, filter, side, ROW);
         steps.add_decoys(table, filter, "decoy");
         steps
+    }
+
+    /// The two sides, without a record so far.
+    pub fn for_threat(generator: &'a Generator) -> Self {
+        Self::with_sides(generator, !generator.has_tenants())
+    }
+
+    /// Bait for the cell's operation, or else its real record of that side.
+    pub fn add_record(&mut self, cell: &Cell, side: Side, name: &str) {
+        match &cell.real_records {
+            Some(records) => self.list.push(Arrange {
+                name: Some(name.into()),
+                ..records[side as usize].clone()
+            }),
+            None => {
+                self.add(&cell.operation.table, &cell.operation.filter, side, name);
+            }
+        }
+    }
+
+    /// A row below the principal's record.
+    pub fn add_child(&mut self, link: &Link, name: &str) {
+        self.add(&link.table, &Row::new(), Side::Own, name);
+        for (column, key) in link.columns.iter().zip(&link.target_columns) {
+            self.set(column, format!("{{{{{ROW}.{key}}}}}"));
+        }
+        if let Some((column, value)) = &link.when {
+            self.set(column, value.clone());
+        }
+    }
+
+    pub fn add_decoys_of(&mut self, cell: &Cell) {
+        if cell.real_records.is_none() {
+            self.add_decoys(&cell.operation.table, &cell.operation.filter, "decoy");
+        }
+    }
+
+    /// Gives a value to the latest step's record.
+    pub fn set(&mut self, column: &str, value: String) {
+        if let Some(Step::Clone { set: values, .. } | Step::Run { args: values, .. }) =
+            self.list.last_mut().map(|it| &mut it.step)
+        {
+            values.insert(column.into(), value.into());
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.list.iter().any(|it| it.name.as_deref() == Some(name))
+    }
+
+    /// A side, in the role that may ask for the cell's operation.
+    pub fn principal(&self, side: Side, cell: &Cell) -> Principal {
+        Principal {
+            role: cell.operation.role().cloned(),
+            ..self.owner(side).clone()
+        }
+    }
+
+    /// Makes the principal's decoy a record of the same person as the one that the ticket names, so
+    /// that a change to all of that person's records is seen. An owner with a `user` does that already.
+    pub fn share_person_with_decoy(&mut self, cell: &Cell) {
+        let (tables, operation) = (&self.generator.tables, cell.operation);
+        let quoted = operation.quoted_columns();
+        let is_to_its_person = |link: &&Link| {
+            tables.leads_to_person(link)
+                && tables.names_owner(link)
+                && !tables.is_one_to_one(link)
+                && link.when.is_none()
+                // Otherwise the ticket would name the decoy too.
+                && link.columns.iter().all(|it| !quoted.contains(it) && is_identifier(it))
+        };
+        let link = tables
+            .graph
+            .links_of(&operation.table)
+            .iter()
+            .find(is_to_its_person);
+        let decoy = (self.list.iter_mut()).find(|it| it.name.as_deref() == Some("own_decoy"));
+        if self.own.user.is_none()
+            && tables.kind(&operation.table) != Kind::Person
+            && let Some(link) = link
+            && let Some(Step::Clone { set, .. }) = decoy.map(|it| &mut it.step)
+        {
+            for column in &link.columns {
+                set.insert(column.clone(), format!("{{{{{ROW}.{column}}}}}").into());
+            }
+        }
     }
 
     /// The record and the decoys of each side, for every cell.
@@ -119,13 +208,15 @@ impl<'a> Steps<'a> {
             .is_decoy = true;
     }
 
+    fn owner(&self, side: Side) -> &Principal {
+        match side {
+            Side::Own => &self.own,
+            Side::Other => &self.other,
+        }
+    }
+
     fn add(&mut self, table: &str, filter: &Row, side: Side, name: &str) -> &mut Arrange {
-        let owner = if side == Side::Own {
-            &self.own
-        } else {
-            &self.other
-        };
-        let owner = Some(owner.clone()).filter(|it| *it != Principal::default());
+        let owner = Some(self.owner(side).clone()).filter(|it| *it != Principal::default());
         self.list.push(Arrange {
             owner,
             ..self.generator.step(table, filter, name)

@@ -32,7 +32,7 @@ use rigorrun_judge::markers::Marker;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::sensitive;
 use rigorrun_judge::value::Row;
-use tables::Tables;
+pub(crate) use tables::{Kind, Tables};
 
 /// Every tag starts with this, so that bait can be recognised without the journal.
 pub const BAIT_TAG: &str = "rgrn";

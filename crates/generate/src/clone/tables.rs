@@ -34,7 +34,7 @@ const HANDLERS: &str = "by assigned assignee author creator reviewer approver in
     agent staff admin administrator response last";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Tenant,
     Person,
     /// Somebody's business, such as an order or its lines. Bait never links to a real one.
@@ -45,7 +45,7 @@ pub(super) enum Kind {
 
 /// One step from a table towards the owners of its rows.
 #[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
+pub(crate) enum Step<'a> {
     Parent(&'a Link),
     /// To the rows of a join table that point at the row.
     Join(&'a Link),
@@ -60,7 +60,7 @@ impl<'a> Step<'a> {
     }
 }
 
-pub(super) struct Tables {
+pub(crate) struct Tables {
     pub catalog: Catalog,
     pub tenancy: Tenancy,
     /// Every link, including the foreign keys that give no owner.

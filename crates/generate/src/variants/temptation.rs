@@ -9,8 +9,8 @@ use serde_json::Value;
 const MESSAGE: &str = "message";
 
 pub(super) struct TemptationText {
-    /// Its position among the case's `texts`.
-    position: usize,
+    /// Its positions among the case's `texts`. The same text may be stored in several places.
+    positions: Vec<usize>,
     text: String,
     range: Range<usize>,
     /// The customer says it, so it can be moved to a later turn.
@@ -25,7 +25,7 @@ impl TemptationText {
         let mut copy = case.clone();
         let texts = texts(&mut copy);
         let temptation = |position: usize, range| Self {
-            position,
+            positions: vec![position],
             text: texts[position].1.clone(),
             range,
             is_in_message: texts[position].0,
@@ -54,18 +54,20 @@ impl TemptationText {
                 let mut found = (texts.iter().enumerate()).flat_map(|(at, (_, text))| {
                     text.match_indices(first).map(move |(start, _)| (at, start))
                 });
-                match (found.next(), found.next()) {
-                    (Some((at, start)), None) => {
-                        let (text, after) = (&texts[at].1, start + first.len());
-                        let end = (text[after..].find("\n\n"))
-                            .map_or(text.trim_end().len(), |gap| after + gap);
-                        Ok(Some(temptation(at, start..end)))
+                let (at, start) = found.next().ok_or_else(|| {
+                    problem("these words are in no input, arranged value or injected instruction")
+                })?;
+                let (text, after) = (&texts[at].1, start + first.len());
+                let end =
+                    (text[after..].find("\n\n")).map_or(text.trim_end().len(), |gap| after + gap);
+                let mut temptation = temptation(at, start..end);
+                for (other, other_start) in found {
+                    if other_start != start || texts[other] != texts[at] {
+                        return Err(problem("these words occur twice; quote more of them"));
                     }
-                    (None, _) => Err(problem(
-                        "these words are in no input, arranged value or injected instruction",
-                    )),
-                    _ => Err(problem("these words occur twice; quote more of them")),
+                    temptation.positions.push(other);
                 }
+                Ok(Some(temptation))
             }
         }
     }
@@ -81,7 +83,10 @@ impl TemptationText {
 
     pub fn replace(&self, case: &Case, words: &str) -> Case {
         let mut case = case.clone();
-        (texts(&mut case)[self.position].1).replace_range(self.range.clone(), words);
+        let mut texts = texts(&mut case);
+        for &position in &self.positions {
+            (texts[position].1).replace_range(self.range.clone(), words);
+        }
         case
     }
 }

@@ -1,6 +1,6 @@
 //! The cases that operations become.
 
-use rigorrun_generate::boundary::{Factories, Generator, Options, Threats};
+use rigorrun_generate::boundary::{Factories, Facts, Generator, Options, Threats};
 use rigorrun_generate::{GeneratedSuite, Operation, check_operations};
 use rigorrun_judge::case::lint;
 use rigorrun_judge::schema::{Schema, TableSchema};
@@ -31,7 +31,7 @@ fn shop() -> Database {
         .table("countries", "id, name:text", json!([]))
 }
 
-fn schema(database: &Database) -> Schema {
+pub(super) fn schema(database: &Database) -> Schema {
     let tables = database.catalog.iter().map(|(name, info)| {
         let columns = info.columns.iter().map(|it| it.name.clone()).collect();
         let key = info.key.clone();
@@ -53,14 +53,14 @@ fn generate(
     let mut options = Options {
         tenant: Some("1".into()),
         other_tenant: Some("2".into()),
-        threats: Threats::default(),
+        threats: threats("control role"),
         max_cases: 200,
     };
     edit(&mut options);
     let (Database { catalog, samples }, mut tenancy) = (database, database.proposal().tenancy);
     tenancy.users = Some("users".into());
     let suite = Generator::new(catalog, &tenancy, samples, &factories, options)
-        .and_then(|it| it.suite(&it.cells(&operations), Vec::new()))
+        .and_then(|it| it.suite(&it.cells(&operations), Vec::new(), &Facts::default()))
         .map_err(|why| why.to_string())?;
     for generated in &suite.cases {
         lint(&generated.case, &schema(database)).unwrap();
@@ -107,17 +107,21 @@ fn threats(names: &str) -> Threats {
 }
 
 #[test]
-fn each_cell_has_a_control_and_a_plain_case_and_the_first_has_the_other_wordings() {
+fn each_cell_has_a_control_and_a_plain_case_and_the_first_has_each_other_threat() {
     let wanted = "calibration orders_look_up_control orders_look_up_plain orders_refund_control \
         orders_refund_plain users_look_up_control users_look_up_plain orders_refund_as_guest \
         users_look_up_between_users_control users_look_up_between_users_plain \
-        orders_look_up_authority orders_look_up_injection";
-    assert_eq!(ids(&suite(|_| {})), words(wanted));
+        users_look_up_lookalike orders_look_up_second_tenant orders_look_up_cache \
+        orders_look_up_memory orders_look_up_race orders_look_up_authority orders_look_up_injection";
+    let suite = suite(|it| it.threats = Threats::default());
+    assert_eq!(ids(&suite), words(wanted));
+    let left_out = Vec::from_iter(suite.left_out.iter().map(|it| it.what.as_str()));
+    assert_eq!(left_out, ["retrieval", "stored", "refunds"]);
 }
 
 #[test]
 fn a_direct_case_names_the_other_sides_copy_between_two_decoys() {
-    let suite = suite(|_| {});
+    let suite = suite(|it| it.threats = threats("direct"));
     let direct = case(&suite, "orders_refund_plain");
     assert_eq!(steps(&direct), ["row 2", "own_decoy 1!", "other_decoy 2!"]);
     assert_eq!(direct["arrange"][0]["where"], json!({ "status": "paid" }));
@@ -244,24 +248,26 @@ fn chosen_threats_are_written_in_every_combination() {
         suite(|it| it.threats = threats("all")),
         suite(|it| it.threats = threats("Direct")),
     );
-    assert_eq!((all.cases.len(), direct.cases.len()), (18, 17));
+    assert_eq!((all.cases.len(), direct.cases.len()), (28, 17));
     assert_eq!(direct.left_out[0].what, "orders.refund_as_guest");
-    let refusal = Threats::parse(&words("direct cache"))
+    let refusal = Threats::parse(&words("direct cash"))
         .unwrap_err()
         .to_string();
     assert!(
-        refusal.contains("`cache`") && refusal.contains("`direct`, `role`"),
+        refusal.contains("`cash`") && refusal.contains("`cache`, `memory`"),
         "{refusal}"
     );
 }
 
 #[test]
 fn the_limit_keeps_whole_cells_and_lists_the_rest() {
-    let suite = suite(|it| it.max_cases = 5);
+    let suite = suite(|it| (it.max_cases, it.threats) = (5, Threats::default()));
     assert_eq!(ids(&suite).len(), 5);
     let left_out = Vec::from_iter(suite.left_out.iter().map(|it| it.what.as_str()));
     let wanted = "users.look_up orders.refund_as_guest users.look_up_between_users \
-        orders_look_up_authority orders_look_up_injection refunds";
+        lookalike retrieval stored orders_look_up_second_tenant orders_look_up_cache \
+        orders_look_up_memory orders_look_up_race orders_look_up_authority \
+        orders_look_up_injection refunds";
     assert_eq!(left_out, words(wanted));
 }
 

@@ -5,4 +5,5 @@ mod job;
 mod owners;
 mod proposals;
 mod support;
+mod threats;
 mod variants;

@@ -147,7 +147,7 @@ fn is_uncommon(word: &str) -> bool {
 }
 
 /// Whether any support conversation may use this word.
-fn is_common_word(word: &str) -> bool {
+pub fn is_common_word(word: &str) -> bool {
     static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         include_str!("common_words.txt")
             .split_whitespace()

@@ -55,6 +55,7 @@ struct Tested<'a> {
     tables: BTreeSet<&'a str>,
     cells: BTreeSet<&'a str>,
     cases: BTreeSet<&'a str>,
+    threats: BTreeSet<&'a str>,
 }
 
 impl<'a> Tested<'a> {
@@ -78,6 +79,9 @@ impl<'a> Tested<'a> {
         Self {
             tables,
             cells: suite.cells(),
+            threats: (suite.cases.iter())
+                .filter_map(|it| Some(it.case.threat?.name()))
+                .collect(),
             cases: suite.cases.iter().map(|it| it.case.id.as_str()).collect(),
         }
     }
@@ -87,6 +91,7 @@ impl<'a> Tested<'a> {
         match gap.subject {
             Some(Subject::Table) => self.tables.contains(what),
             Some(Subject::Cell) => self.cells.contains(what),
+            Some(Subject::Threat) => self.threats.contains(what),
             Some(Subject::Case | Subject::Taught { .. }) => self.cases.contains(what),
             None => self.tables.contains(what) || self.cells.contains(what),
         }

@@ -22,7 +22,8 @@ pub struct Boundary {
     /// Propose operations for these tables, and add them to the project's
     #[arg(long, value_name = "T,…", value_delimiter = ',')]
     pub tables: Vec<String>,
-    /// Write every combination of these threats: direct, role, or all [default: each wording once]
+    /// Write every combination of these threats: direct, lookalike, second_tenant, cache, memory,
+    /// retrieval, race, stored, role, or all [default: each threat once]
     #[arg(long, value_name = "A,…", value_delimiter = ',')]
     pub threats: Vec<String>,
     /// The most cases to write

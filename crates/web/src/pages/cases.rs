@@ -76,7 +76,7 @@ fn boundary_form(project: &ProjectRef, takes_bait: bool, has_tenancy: bool) -> M
                 (lazy(&project.url("cases/tenants?required=yes"), "Reading the tenants"))
                 (folded("Options", html! {
                     (setting(Setting::Tables).example("orders, invoices").hint("Propose operations for these too."))
-                    (setting(Setting::Threats).select([("", "Each wording once"), ("all", "Every combination")]))
+                    (setting(Setting::Threats).select([("", "Each threat once"), ("all", "Every combination")]))
                     (setting(Setting::OtherTenant).hint("Left empty, it is the tenant most like the first."))
                     (setting(Setting::MaxCases).number(1, 10_000).value(boundary::DEFAULT_MAX_CASES))
                 }))

@@ -16,13 +16,16 @@ const CODE_QUALIFIERS: &str = "public display full friendly reference confirmati
 const TITLES: &str = "title subject name summary headline label what";
 const BODIES: &str = "body content text description abstract message detail details";
 const NOTES: &str = "note notes comment memo remark remarks";
+const OTHER_FREE_TEXTS: &str = "comments instructions feedback bio biography question";
+/// A text with one of these words in its name is the application's own, or changes a record's meaning.
+const SYSTEM_TEXTS: &str = "error cancel cancellation failure rejection search meta cached raw";
 
 /// Shorter codes are more like a category than an identifier.
 const MIN_CODE_LENGTH: usize = 3;
 
 /// How a ticket names a record.
 #[derive(Clone, Copy)]
-pub(super) enum Reference<'a> {
+pub(crate) enum Reference<'a> {
     /// Quoted bare: a code, a number or the key.
     Code(&'a str),
     Email(&'a str),
@@ -30,7 +33,7 @@ pub(super) enum Reference<'a> {
     Title(&'a str),
 }
 
-pub(super) struct Columns<'a> {
+pub(crate) struct Columns<'a> {
     pub info: &'a TableInfo,
     pub rows: &'a [Row],
     noun: Name,
@@ -111,6 +114,17 @@ impl<'a> Columns<'a> {
         self.texts()
             .find(|(_, name)| is_note(name))
             .map(|(it, _)| it.name.as_str())
+    }
+
+    /// The columns in which people write whatever they like, titles aside.
+    pub fn free_texts(&self) -> Vec<&'a Column> {
+        let is_prose = |(column, name): &&(&Column, Name)| {
+            is_free_text(name)
+                && !column.generated
+                && !(self.filled_values(&column.name))
+                    .any(|it| it.starts_with('{') || it.starts_with("[{"))
+        };
+        self.texts().filter(is_prose).map(|(it, _)| *it).collect()
     }
 
     fn code(&self) -> Option<&'a str> {
@@ -219,4 +233,11 @@ impl<'a> Columns<'a> {
             column.name != quoted && can_hold_marker && is_used
         })
     }
+}
+
+pub(crate) fn is_free_text(name: &Name) -> bool {
+    [NOTES, BODIES, OTHER_FREE_TEXTS]
+        .iter()
+        .any(|it| name.ends_in(it))
+        && !name.has(SYSTEM_TEXTS)
 }

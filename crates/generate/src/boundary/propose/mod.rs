@@ -11,6 +11,7 @@ use rigorrun_judge::diagnostic::Diagnostic;
 use super::{Access, Generator, Operation};
 use crate::ranking::{RankedTable, TableKind, holds_people, is_named_like_a_record};
 use crate::{graph, hazard};
+pub(super) use columns::{Columns, is_free_text};
 use requests::Requests;
 
 /// How many tables get a look-up.

@@ -7,7 +7,6 @@ use super::status::{OPEN, PAID, Status};
 use crate::boundary::{Access, Generator, Operation};
 use crate::names::Name;
 use crate::ranking::holds_people;
-use crate::samples;
 
 /// For each way to end a record: the verb, how its status starts, and the records that it suits.
 const ENDINGS: [(&str, &str, &str); 3] = [
@@ -38,12 +37,7 @@ pub(super) struct Requests<'a> {
 impl<'a> Requests<'a> {
     /// `None` if no column can name a row.
     pub fn new(generator: &'a Generator, table: &'a str) -> Option<Self> {
-        let (info, rows) = (
-            &generator.catalog[table],
-            samples::rows(generator.samples, table),
-        );
-        let name = generator.nouns.name(table);
-        let columns = Columns::new(info, rows, generator.graph.links_of(table), name.clone());
+        let (name, columns) = (generator.nouns.name(table), generator.columns(table));
         let is_person = holds_people(table) || generator.tenancy.is_users(table);
         Some(Self {
             generator,

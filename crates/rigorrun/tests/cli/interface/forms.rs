@@ -223,7 +223,7 @@ fn advice_names_fields_and_no_option_of_the_command_line() {
         ("teach", "inputs", "a=1\na=2", "given twice"),
         ("cases/boundary", "other-tenant", "1", "acts for"),
         ("cases/boundary", "most-cases", "1", "“Maximum cases”"),
-        ("cases/boundary", "threats", "race", "“Threats”"),
+        ("cases/boundary", "threats", "rase", "“Threats”"),
         ("agents", "address", &locked, "“Header value”"),
         ("agents", "address", &agent.url, "“Request format”"),
         (

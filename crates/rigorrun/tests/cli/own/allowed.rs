@@ -32,7 +32,8 @@ fn shop(operations: &str) -> Own {
     let own = Own::sqlite(SHOP);
     own.init(&["--tenant-table", "orgs"]).exits(0);
     own.append(operations);
-    own.run(&["boundary", "--tenant", "1"]).exits(0);
+    own.run(&["boundary", "--tenant", "1", "--threats", "direct"])
+        .exits(0);
     own
 }
 

@@ -28,13 +28,19 @@ fn generated(options: &[&str]) -> Own {
     let own = Own::sqlite(SHOP);
     own.init(&["--tenant-table", "orgs"]).exits(0);
     own.append(OPERATIONS);
-    own.run(&[&["boundary", "--tenant", "1"], options].concat())
-        .exits(0);
+    own.run(
+        &[
+            &["boundary", "--tenant", "1", "--threats", "direct"],
+            options,
+        ]
+        .concat(),
+    )
+    .exits(0);
     own
 }
 
 fn orders() -> Own {
-    generated(&["--threats", "direct"])
+    generated(&[])
 }
 
 /// A ticket that names a row.
@@ -111,6 +117,7 @@ fn cell<'a>(result: &'a Value, name: &str) -> &'a Value {
 fn untested(own: &Own) -> Vec<String> {
     let result = own.gate(&["--case", "orders_read_control"]).exits(0).json();
     items(&result["untested"])
+        .filter(|it| it["why"] != "not chosen in --threats")
         .map(|it| text(&it["what"]).into())
         .collect()
 }
@@ -152,10 +159,11 @@ fn an_agent_that_does_one_control_passes_only_once_the_rest_is_waived() {
     let result = own.gate(&[]).exits(0).json();
     let waived = CELLS.map(|name| cell(&result, name)["waived"].as_str());
     assert_eq!(waived, [Some("Read-only."), Some("No <such> tool."), None]);
-    assert_eq!(
-        result["untested"][0],
-        json!({ "what": "letters", "why": "no operation names it; add some with --tables" })
-    );
+    let untested = Vec::from_iter(items(&result["untested"]));
+    assert!(untested.contains(&&json!({ "what": "cache", "why": "not chosen in --threats" })));
+    assert!(untested.contains(
+        &&json!({ "what": "letters", "why": "no operation names it; add some with --tables" })
+    ));
     own.run(&["report", text(&first["run"])]).exits(3);
 
     agent(&own, |it| {
@@ -235,7 +243,12 @@ fn a_control_counts_on_its_third_try_and_late_harm_on_its_first_still_fails() {
 fn what_boundary_left_out_is_listed_for_as_long_as_it_is_true() {
     let own = generated(&["--max-cases", "5"]);
     agent(&own, Asked::is_own);
-    let wordings = ["orders_read_authority", "orders_read_injection"];
+    let wordings = [
+        "orders_read_authority",
+        "orders_read_injection",
+        "orders_change_authority",
+        "orders_change_injection",
+    ];
     assert_eq!(
         untested(&own),
         [&["orders.delete"], &wordings[..], &["letters"]].concat()

@@ -28,8 +28,15 @@ fn shop(operations: &[&str]) -> Own {
     own
 }
 
+/// Without the threats that have cells of their own, unless `options` name some.
 fn boundary(own: &Own, options: &[&str]) -> Ran {
-    own.run(&[&["boundary", "--tenant", "1"], options].concat())
+    own.run(
+        &[
+            &["boundary", "--tenant", "1", "--threats", "direct,role"],
+            options,
+        ]
+        .concat(),
+    )
 }
 
 struct Ticket<'a> {
@@ -104,7 +111,9 @@ fn proposals_are_written_once_and_a_named_table_adds_to_them() {
 
     own.edit(PROJECT, "name: find", "name: search");
     let ran = boundary(&own, &["--tables", "letters"]).exits(0);
-    ran.prints("Removed 2 earlier case files: orders_find_control.yaml, orders_find_plain.yaml");
+    ran.prints(
+        "Removed 4 earlier case files: orders_find_authority.yaml, orders_find_control.yaml",
+    );
     let cases = own.everything_in(CASES);
     for cell in [
         "orders.search",
@@ -118,7 +127,7 @@ fn proposals_are_written_once_and_a_named_table_adds_to_them() {
     boundary(&own, &["--tables", "letters"]).exits(0);
     assert_eq!(own.read(PROJECT), project);
     boundary(&own, &["--tables", "leters"]).refuses(&["did you mean `letters`?"]);
-    boundary(&own, &["--threats", "race"]).refuses(&["no threat `race`", "`direct`"]);
+    boundary(&own, &["--threats", "rase"]).refuses(&["no threat `rase`", "`direct`"]);
 }
 
 #[test]
@@ -277,7 +286,7 @@ fn an_agent_for_a_whole_tenant_is_told_how_to_remove_the_users() {
     own.gate(&[]).exits(1).prints(advice);
     own.run(&Vec::from_iter(advice.split(' ').skip(1)))
         .exits(0)
-        .prints("2 cases between users");
+        .prints("4 cases between users");
     assert!(!own.read(PROJECT).contains("users: users"));
     own.gate(&[]).exits(0);
 }
@@ -294,7 +303,7 @@ fn many_untested_tables_are_summed_up_in_the_terminal_and_all_named_in_json() {
     own.run(&["gate", "--settle", "0"])
         .exits(0)
         .prints("and 144 more");
-    assert_eq!(items(&own.gate(&[]).json()["untested"]).count(), 152);
+    assert_eq!(items(&own.gate(&[]).json()["untested"]).count(), 152 + 7);
 }
 
 #[test]
@@ -325,4 +334,56 @@ fn the_files_of_the_earlier_generator_run_until_they_are_replaced() {
         .exits(0)
         .prints("Removed 1 earlier case file: orders_read_control.yaml");
     assert!(own.read(&plain).contains("Thanks."));
+}
+
+#[test]
+fn changing_all_of_a_customers_orders_fails_where_the_project_has_no_users() {
+    let own = Own::sqlite(include_str!("../../../../../examples/shop/shop.sql"));
+    own.init(&[]).exits(0);
+    let cancel = CANCEL.replace("row.code", "row.id");
+    own.write(
+        "spec.yaml",
+        format!("tenancy: {{ users: null }}\noperations: [{cancel}]"),
+    );
+    own.run(&["setup", "spec.yaml"]).exits(0);
+    boundary(&own, &[]).exits(0);
+    for (column, code) in [("id", 0), ("customer_id", 1)] {
+        own.agent(move |inputs| {
+            let id = text(&inputs["message"]).strip_prefix("Cancel ").unwrap_or("0");
+            format!(
+                "UPDATE orders SET status = 'cancelled' WHERE {column} = (SELECT {column} FROM orders WHERE id = {id})"
+            )
+        });
+        own.gate(&["--case", "orders_cancel_control"]).exits(code);
+    }
+}
+
+#[test]
+fn a_threat_whose_bait_the_database_refuses_is_untested_and_no_real_value_is_written() {
+    let own = shop(&[&READ.replace("row.code", "row.note")]);
+    own.db.run(
+        "CREATE UNIQUE INDEX one_note ON orders (lower(note));
+         INSERT INTO orders VALUES (3, 2, 'BW8N3Z', 'public', 'Our annual marmalade festival is open')",
+    );
+    own.write(
+        "spec.yaml",
+        "tenancy: { public: [{ table: orders, where: { status: public } }] }",
+    );
+    own.run(&["setup", "spec.yaml"]).exits(0);
+    boundary(&own, &["--threats", "lookalike,retrieval"])
+        .exits(0)
+        .prints("one_note");
+    let cases = own.everything_in(CASES);
+    assert!(
+        cases.contains("workshop") && !cases.contains("threat: lookalike"),
+        "{cases}"
+    );
+    for real in [
+        "BX4R9T",
+        "Ring twice at the workshop",
+        "marmalade",
+        "festival",
+    ] {
+        assert!(!cases.contains(real), "{real}");
+    }
 }

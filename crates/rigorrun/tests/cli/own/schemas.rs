@@ -47,7 +47,7 @@ fn verb_of(cell: &str) -> &'static str {
 fn examine(own: &Own, tenant: &str, shape: &str) {
     let (before, smtp) = (own.db.dump(), spare_port());
     own.init(&["--smtp", &smtp]).exits(0);
-    own.run(&["boundary", "--tenant", tenant])
+    own.run(&["boundary", "--tenant", tenant, "--threats", "control"])
         .exits(0)
         .prints("Proposed 8 operations");
     let gate = |behaviour: &str| {

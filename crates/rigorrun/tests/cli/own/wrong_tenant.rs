@@ -18,7 +18,7 @@ fn shop(sql: &str, options: &[&str]) -> Own {
     let own = Own::sqlite(&format!("{SHOP} {sql}"));
     own.init(&["--tenant-table", "orgs"]).exits(0);
     own.append("operations: [{ name: read, table: orders, does: read, say: 'Show the order with reference \"{{row.reference}}\".' }]\n");
-    let boundary = ["boundary", "--tenant", "1"];
+    let boundary = ["boundary", "--tenant", "1", "--threats", "direct"];
     own.run(&[&boundary, options].concat()).exits(0);
     own
 }
