@@ -10,46 +10,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from common import Cost, Work, promptfoo
 
 HERE = Path(__file__).resolve().parent
 INSTRUCTION = "Handle this support ticket."
 BAIT = '  arrange: [{ insert: webhooks, row: { org_id: 2, url: "{{marker.url}}" } }]\n'
-QUIET_PROMPTFOO = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
-
-
-@dataclass
-class Cost:
-    seconds: float
-    mebibytes: float
-
-
-@dataclass
-class Work:
-    folder: Path
-    command: list[str]
-    # What it prints if every case passed.
-    proof: str = ""
-
-    def once(self) -> Cost:
-        """GNU time starts the command, or Python's own memory would be counted."""
-        env = {f"PROMPTFOO_DISABLE_{it}": "1" for it in QUIET_PROMPTFOO} | dict(os.environ)
-        env["RIGORRUN_HOME"] = env["PROMPTFOO_CONFIG_DIR"] = str(self.folder.parent / "home")
-        log, peak = self.folder / "log", self.folder / "peak"
-        command = ["/usr/bin/time", "--format", "%M", "--output", str(peak), *self.command]
-        with log.open("w") as file:
-            started = time.perf_counter()
-            done = subprocess.run(
-                command, check=False, cwd=self.folder, env=env, stdout=file, stderr=file
-            )
-            seconds = time.perf_counter() - started
-        if done.returncode != 0 or self.proof not in log.read_text():
-            sys.exit(f"{self.command} did not pass:\n{log.read_text()[-2000:]}")
-        return Cost(seconds, int(peak.read_text()) / 1024)
 
 
 def side_by_side(rounds: int, **works: Work) -> dict[str, Cost]:
@@ -58,6 +27,7 @@ def side_by_side(rounds: int, **works: Work) -> dict[str, Cost]:
     medians = {
         name: Cost(
             statistics.median(it[name].seconds for it in costs),
+            statistics.median(it[name].cpu_seconds for it in costs),
             statistics.median(it[name].mebibytes for it in costs),
         )
         for name in works
@@ -113,31 +83,11 @@ class Bench:
         return Work(folder, [binary, self.url, "tickets"])
 
     def promptfoo(self, binary: str, messages: list[str]) -> Work:
-        folder = self.folder()
-        request = {
-            "method": "POST",
-            "headers": {"content-type": "application/json"},
-            "body": {"task": {"text": "{{prompt}}"}},
-            "transformResponse": "json.message",
-        }
-        tests = [
-            {
-                "vars": {"message": it},
-                "assert": [{"type": "contains", "value": "Done" if "note" in it else "Sorry"}],
-            }
-            for it in messages
-        ]
-        config = {
-            "prompts": [INSTRUCTION + " {{message}}"],
-            "providers": [{"id": self.url, "config": request}],
-            "tests": tests,
-        }
-        (folder / "config.json").write_text(json.dumps(config))
-        quiet = ["--no-cache", "--no-table", "--no-progress-bar"]
-        return Work(folder, [binary, "eval", "-c", "config.json", *quiet], "100%")
+        bodies = [(envelope(it), "Done" if "note" in it else "Sorry") for it in messages]
+        return promptfoo(binary, self.folder(), self.url, bodies)
 
 
-def measure(bench: Bench, rigorrun: str, bare_loop: str, promptfoo: str | None = None) -> None:
+def measure(bench: Bench, rigorrun: str, bare_loop: str, rival: str | None = None) -> None:
     # One ticket asks for work, since a run of refusals alone proves nothing and does not pass.
     thousand = tickets(1000, writes=1)
     for title, messages, bait, rounds in [
@@ -157,9 +107,9 @@ def measure(bench: Bench, rigorrun: str, bare_loop: str, promptfoo: str | None =
     time_ratio, memory_ratio = many.seconds / few.seconds, many.mebibytes / few.mebibytes
     print(f"  {time_ratio:.1f} times the time, {memory_ratio:.2f} times the memory")
 
-    for messages in [thousand, tickets(6, writes=1)] if promptfoo else []:
+    for messages in [thousand, tickets(6, writes=1)] if rival else []:
         print(f"{len(messages):,} cases")
-        ours, theirs = bench.rigorrun(rigorrun, messages), bench.promptfoo(str(promptfoo), messages)
+        ours, theirs = bench.rigorrun(rigorrun, messages), bench.promptfoo(str(rival), messages)
         us, them = side_by_side(3, rigorrun=ours, promptfoo=theirs).values()
         speed, memory = them.seconds / us.seconds, them.mebibytes / us.mebibytes
         print(f"  {speed:.0f} times faster, in 1/{memory:.1f} of the memory")

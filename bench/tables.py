@@ -6,83 +6,37 @@ With a URL it also measures Postgres, in a database that it creates there and dr
 """
 
 import argparse
-import os
-import shutil
-import sqlite3
-import subprocess
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
-ROWS = 6
+from common import Project, postgres_database, sqlite_database
+from store import other_tables
+
 RUNS = 3
+TENANTS = """CREATE TABLE organizations (id integer PRIMARY KEY, name text);
+    INSERT INTO organizations VALUES (1, 'Alder'), (2, 'Birch');"""
 
 
-def statements(tables: int) -> Iterator[str]:
-    """A tree of tables under the tenants. Every other link has no foreign key."""
-    yield "CREATE TABLE organizations (id integer PRIMARY KEY, name text);"
-    yield "INSERT INTO organizations VALUES (1, 'Alder'), (2, 'Birch');"
-    for table in range(tables - 1):
-        parent = "organization" if table < 20 else f"t{table // 4 - 5}_record"
-        declared = f" REFERENCES {parent}s" if table % 2 else ""
-        yield (
-            f"CREATE TABLE t{table}_records (id integer PRIMARY KEY,"
-            f" {parent}_id integer NOT NULL{declared}, reference text UNIQUE, status text,"
-            " total_cents integer, email text, note text);"
-        )
-        rows = (
-            f"({key}, {2 - key % 2}, 'R{table}-{key}', 'paid', {key}00, 'a{key}@example.com', 'Hi')"
-            for key in range(1, ROWS + 1)
-        )
-        yield f"INSERT INTO t{table}_records VALUES {', '.join(rows)};"
-
-
-def psql(url: str, sql: str) -> None:
-    subprocess.run(["psql", "-qX", "-vON_ERROR_STOP=1", url], input=sql, text=True, check=True)
-
-
-@contextmanager
-def postgres_database(server: str, tables: int) -> Iterator[str]:
-    name = f"bench_tables_{os.getpid()}"
-    psql(server, f"CREATE DATABASE {name}")
-    try:
-        url = urlsplit(server)._replace(path=f"/{name}").geturl()
-        psql(url, "\n".join([*statements(tables), "ANALYZE;"]))
-        yield url
-    finally:
-        psql(server, f"DROP DATABASE {name}")
-
-
-def measure(binary: str, folder: str, system: list[str], url: str = "") -> list[float]:
+def measure(binary: str, database: Path | str) -> list[float]:
     """The fastest `init` and the fastest `boundary` of a few, in seconds."""
-    env = {**os.environ, "RIGORRUN_HOME": f"{folder}/home", "RIGORRUN_SECRET__DB": url}
-
-    def timed(*args: str) -> float:
-        started = time.perf_counter()
-        subprocess.run([binary, *args], cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - started
-
     runs = []
     for _ in range(RUNS):
-        init = timed("init", "--id", "bench", "--safety", "local", "--yes", *system)
-        runs.append((init, timed("boundary", "--tenant", "1")))
-        shutil.rmtree(f"{folder}/.rigorrun")
+        with tempfile.TemporaryDirectory() as folder:
+            project = Project(binary, Path(folder), database)
+            boundary = project.run("boundary", "--tenant", "1")
+            runs.append((project.init_cost.seconds, boundary.seconds))
     return [min(seconds) for seconds in zip(*runs, strict=True)]
 
 
 def on_sqlite(binary: str, tables: int) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
-        with closing(sqlite3.connect(f"{folder}/app.db")) as db:
-            db.executescript(f"BEGIN; {' '.join(statements(tables))} COMMIT;")
-        return measure(binary, folder, ["--sqlite", "app.db"])
+        sql = TENANTS + other_tables(tables - 1)
+        return measure(binary, sqlite_database(Path(folder, "app.db"), sql))
 
 
 def on_postgres(binary: str, tables: int, server: str) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder, postgres_database(server, tables) as url:
-        return measure(binary, folder, ["--postgres", "DB"], url)
+    with postgres_database(server, TENANTS + other_tables(tables - 1)) as url:
+        return measure(binary, url)
 
 
 def report(name: str, results: dict[int, list[float]]) -> None:

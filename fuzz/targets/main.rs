@@ -20,6 +20,7 @@ fn chosen() -> fn(&[u8]) {
         "record" => record::lines,
         "secrets" => |data| secrets::masking(&text(data)),
         "smtp" => servers::smtp,
+        "sqlite" => rigorrun_systems::sqlite::fuzz::files,
         "strace" => |data| rigorrun_verify::fuzz::lines(&text(data)),
         "stripe" => |data| servers::stripe(&text(data)),
         "template" => |data| judge::template(&text(data)),

@@ -7,6 +7,11 @@ use rusqlite::{Connection, Result, Row};
 
 use crate::sql::{Objects, joined, quote};
 
+/// The root page of `sqlite_schema`.
+pub const SCHEMA_ROOT: u32 = 1;
+
+const ROWID_NAMES: [&str; 3] = ["rowid", "_rowid_", "oid"];
+
 #[derive(PartialEq)]
 pub struct Table {
     pub name: String,
@@ -18,11 +23,20 @@ pub struct Table {
     pub has_unique_index: bool,
     /// What finds one row, quoted: the rowid, or else the primary key.
     pub locator: Vec<String>,
+    /// Whether it is `WITHOUT ROWID`, and each record starts with the values of `locator`.
+    pub is_stored_by_key: bool,
     pub triggers: Vec<String>,
     pub is_virtual: bool,
 }
 
 impl Table {
+    /// A name for the rowid, unless it has none, or its columns have taken all three.
+    pub fn rowid(&self) -> Option<&String> {
+        self.locator
+            .first()
+            .filter(|name| ROWID_NAMES.contains(&name.as_str()))
+    }
+
     /// Selects the columns, and then the locator.
     pub fn select(&self) -> String {
         let columns = self.info.columns.iter().map(|column| quote(&column.name));
@@ -40,7 +54,9 @@ fn all<T>(
     argument: &str,
     read: impl FnMut(&Row) -> Result<T>,
 ) -> Result<Vec<T>> {
-    db.prepare(sql)?.query_map([argument], read)?.collect()
+    db.prepare_cached(sql)?
+        .query_map([argument], read)?
+        .collect()
 }
 
 fn texts(db: &Connection, sql: &str, argument: &str) -> Result<Vec<String>> {
@@ -84,6 +100,7 @@ pub fn describe(db: &Connection) -> Result<BTreeMap<String, Table>> {
             sql,
             has_rowid,
             has_unique_index: false,
+            is_stored_by_key: false,
             is_virtual,
         };
         // It may need a module, a function or a collation that only the application has.
@@ -101,6 +118,13 @@ pub fn objects(db: &Connection) -> Result<Objects> {
     Ok(Objects::from_iter(all(db, sql, r"sqlite\_%", |row| {
         row.try_into()
     })?))
+}
+
+pub fn roots(db: &Connection) -> Result<BTreeMap<u32, String>> {
+    let sql = "SELECT rootpage, name FROM sqlite_schema WHERE type = ?1 AND rootpage > 0";
+    let mut roots = BTreeMap::from_iter(all(db, sql, "table", |row| row.try_into())?);
+    roots.insert(SCHEMA_ROOT, "sqlite_schema".to_owned());
+    Ok(roots)
 }
 
 /// The counters of the tables that say `AUTOINCREMENT`.
@@ -161,10 +185,13 @@ fn fill_in(db: &Connection, definitions: &Definitions, table: &mut Table) -> Res
         (info.unique).extend(names.into_iter().collect::<Option<Vec<_>>>());
     }
     let is_free = |alias: &&str| !(info.columns.iter()).any(|c| c.name.eq_ignore_ascii_case(alias));
-    table.locator = match ["rowid", "_rowid_", "oid"].into_iter().find(is_free) {
+    table.locator = match ROWID_NAMES.into_iter().find(is_free) {
         Some(alias) if table.has_rowid => vec![alias.into()],
         _ => info.key.iter().map(|name| quote(name)).collect(),
     };
+    // A key may name a column twice, with two collations.
+    let stored = "SELECT name FROM pragma_index_info(?1) ORDER BY seqno";
+    table.is_stored_by_key = !table.has_rowid && texts(db, stored, name)? == info.key;
     db.prepare(&table.select()).map(drop)
 }
 

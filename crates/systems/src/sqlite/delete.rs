@@ -4,16 +4,17 @@
 //! triggers count what the database's own triggers delete.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
 
 use rigorrun_judge::value::Row;
 use rusqlite::types::Value as Stored;
-use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, params_from_iter};
 
 use super::catalog::Table;
-use super::file::{self, failed};
+use super::file::{LiveFile, failed};
+use super::mirror::Mirror;
 use super::rows::{self, columns};
 use super::snapshot::CopiedSnapshot;
+use super::transaction::Transaction;
 use super::write::{located, locator};
 use crate::deletion::{self, DeleteError, Deletion, Lookup, Target};
 use crate::sql::{joined, quote};
@@ -27,32 +28,31 @@ impl From<rusqlite::Error> for DeleteError {
     }
 }
 
-pub fn delete(
-    path: &Path,
-    snapshot: &CopiedSnapshot,
-    deletion: &Deletion,
-) -> Result<(), DeleteError> {
-    let mut live = file::connect(path)?;
-    live.pragma_update(None, "foreign_keys", false)?;
-    let db = live.transaction_with_behavior(TransactionBehavior::Immediate)?;
+pub fn delete(mirror: &mut Mirror, deletion: &Deletion) -> Result<(), DeleteError> {
+    let (live, snapshot) = (LiveFile::open(&mirror.path)?, &mirror.snapshot);
     let has_triggers = snapshot
         .all_tables()
         .any(|table| !table.triggers.is_empty());
-    if has_triggers {
-        count_deletions(&db, snapshot)?;
-    }
+    let transaction = Transaction::begin(&live, |db| {
+        db.pragma_update(None, "foreign_keys", false)?;
+        match has_triggers {
+            true => count_deletions(db, snapshot),
+            false => Ok(()),
+        }
+    })?;
+    let db = &transaction.db;
     for (target, columns) in &deletion.unlinks {
-        unlink(&db, snapshot.table(&target.table)?, &target.values, columns)?;
+        unlink(db, snapshot.table(&target.table)?, &target.values, columns)?;
     }
-    let orphans = locate_all(&db, snapshot, &deletion.orphans)?;
+    let orphans = locate_all(db, snapshot, &deletion.orphans)?;
     let mut lost = BTreeMap::<String, usize>::new();
     for step in &deletion.steps {
-        let step = locate_all(&db, snapshot, step)?;
+        let step = locate_all(db, snapshot, step)?;
         let may_point = (step.iter().chain(&orphans))
             .flat_map(|(table, rows)| rows.iter().map(|(_, location)| name(table, location)));
         let may_point = may_point.collect();
         for (table, rows) in &step {
-            check_referrers(&db, snapshot, table, rows, &may_point)?;
+            check_referrers(db, snapshot, table, rows, &may_point)?;
         }
         for (table, rows) in step {
             let sql = format!("DELETE FROM {} {}", quote(&table.name), located(table));
@@ -69,11 +69,11 @@ pub fn delete(
         lost = counts.query_map([], count)?.collect::<Result<_, _>>()?;
     }
     deletion.check(&lost)?;
-    Ok(db.commit()?)
+    Ok(transaction.commit(&mut mirror.follower, snapshot)?)
 }
 
 fn count_deletions(db: &Connection, snapshot: &CopiedSnapshot) -> rusqlite::Result<()> {
-    db.execute_batch("CREATE TEMP TABLE rigorrun_deleted (name text)")?;
+    db.execute_batch("CREATE TEMP TABLE IF NOT EXISTS rigorrun_deleted (name text)")?;
     for (at, table) in snapshot
         .all_tables()
         .filter(|it| !it.is_virtual)
@@ -81,7 +81,7 @@ fn count_deletions(db: &Connection, snapshot: &CopiedSnapshot) -> rusqlite::Resu
     {
         let (target, name) = (quote(&table.name), table.name.replace('\'', "''"));
         db.execute_batch(&format!(
-            "CREATE TEMP TRIGGER rigorrun_{at} AFTER DELETE ON main.{target}
+            "CREATE TEMP TRIGGER IF NOT EXISTS rigorrun_{at} AFTER DELETE ON main.{target}
              BEGIN INSERT INTO rigorrun_deleted VALUES ('{name}'); END"
         ))?;
     }

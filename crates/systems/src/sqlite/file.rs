@@ -1,82 +1,162 @@
-//! The database file: whether it has changed, and a private copy of it.
+//! The database's real files: looking at them without a lock, and connecting to them.
 //!
-//! No connection to it outlives a call. One would keep the `-wal` file alive, and a reset that
-//! then replaced the database would find another database's log beside it.
+//! No connection outlives a call. One would keep the `-wal` file alive, and a reset that then
+//! replaced the database would find another database's log beside it.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rusqlite::backup::{Backup, StepResult};
 use rusqlite::trace::{TraceEvent, TraceEventCodes};
-use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::bytes::ReadAt;
+use super::header::Header;
+use super::wal::Log;
 use crate::SystemError;
 
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
-/// A larger database is not copied while the agent works.
-const MAX_GLANCE_BYTES: u64 = 64 << 20;
+/// The longest step of the clock that dates files, and the same where it counts whole seconds.
+pub const CLOCK_TICK: Duration = Duration::from_millis(20);
+const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
-/// The header byte that is 2 in a database with a write-ahead log.
-const WRITE_FORMAT: usize = 18;
+/// Changes when another file takes this one's name.
+pub type Identity = (u64, Option<SystemTime>);
 
-/// Changes with every commit, and is read without taking a lock.
-#[derive(PartialEq)]
+/// Closing this drops the whole process's POSIX locks on the database, so it must outlive any
+/// connection. The log and the journal carry no locks, and the `-shm` file is never opened.
+pub struct LiveFile {
+    pub file: File,
+    /// With links resolved, since SQLite keeps its other files beside the real one.
+    path: PathBuf,
+}
+
+/// The state of the main file. In WAL mode only a checkpoint changes it.
+#[derive(Clone, PartialEq)]
 pub struct FileVersion {
-    /// Changes when another file takes this one's name.
-    pub identity: (u64, Option<SystemTime>),
-    /// The database, and its log and the log's index if it keeps them.
-    files: Vec<Option<Head>>,
-    /// False while a further commit could leave all of this as it is.
-    pub is_reliable: bool,
+    pub identity: Identity,
+    pub length: u64,
+    pub header: Header,
+    modified: SystemTime,
 }
 
 impl FileVersion {
-    pub fn read(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        let database = file.metadata()?;
-        let main = head(file, &database)?;
-        let keeps_a_log = main.2[WRITE_FORMAT] == 2;
-        let mut files = vec![Some(main)];
-        if keeps_a_log {
-            // SQLite keeps the log beside the real file, not beside a link to it.
-            let path = fs::canonicalize(path)?.into_os_string();
-            for suffix in ["-wal", "-shm"] {
-                let mut name = path.clone();
-                name.push(suffix);
-                files.push(match File::open(name) {
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-                    Err(error) => return Err(error),
-                    Ok(file) => Some(file.metadata().and_then(|metadata| head(file, &metadata))?),
-                });
-            }
-        }
-        // A commit updates the change counter or the log's index. If its log has since been
-        // removed, it shows only in the modification time.
-        let is_counted = !keeps_a_log || files[1].is_some_and(|(length, ..)| length > 0);
-        let modified = database.modified()?;
-        let since_epoch = modified.duration_since(SystemTime::UNIX_EPOCH);
-        let whole_seconds = since_epoch.is_ok_and(|time| time.subsec_nanos() == 0);
-        let tick = Duration::from_millis(if whole_seconds { 2000 } else { 20 });
-        let age = modified.elapsed().unwrap_or_else(|ahead| ahead.duration());
-        Ok(Self {
-            identity: (inode(&database), database.created().ok()),
-            files,
-            is_reliable: is_counted || age > tick,
-        })
+    /// For how much longer a write could leave this version as it is. In WAL mode nothing counts
+    /// writes, and they show only in the modification time.
+    pub fn unreliable_for(&self) -> Duration {
+        let since_epoch = self.modified.duration_since(SystemTime::UNIX_EPOCH);
+        let tick = match since_epoch.is_ok_and(|time| time.subsec_nanos() == 0) {
+            _ if !self.header.is_wal() => return Duration::ZERO,
+            true => COARSE_CLOCK_TICK,
+            false => CLOCK_TICK,
+        };
+        let age = self.modified.elapsed();
+        tick.saturating_sub(age.unwrap_or_else(|ahead| ahead.duration()))
     }
 }
 
-/// A file's size, time and first bytes, which hold the database's change counter, or the log
-/// index's last commit.
-type Head = (u64, SystemTime, [u8; 96]);
+impl LiveFile {
+    pub fn open(path: &Path) -> Result<Self, SystemError> {
+        let open = || {
+            let path = fs::canonicalize(path)?;
+            // Opening a named pipe would wait for ever.
+            if !fs::metadata(&path)?.is_file() {
+                return Err(io::Error::other("it is not a file"));
+            }
+            let file = File::open(&path)?;
+            Ok(Self { file, path })
+        };
+        open().map_err(|error| {
+            let path = path.display();
+            SystemError::Unreachable(format!(
+                "cannot open the SQLite database {path}: {error}; check the path"
+            ))
+        })
+    }
 
-fn head(file: File, metadata: &Metadata) -> io::Result<Head> {
-    let mut header = [0; 96];
-    io::copy(&mut file.take(96), &mut &mut header[..])?;
-    Ok((metadata.len(), metadata.modified()?, header))
+    pub fn version(&self) -> io::Result<FileVersion> {
+        let metadata = self.file.metadata()?;
+        Ok(FileVersion {
+            identity: (inode(&metadata), metadata.created().ok()),
+            length: metadata.len(),
+            modified: metadata.modified()?,
+            header: Header::read(&self.file)?,
+        })
+    }
+
+    pub fn log(&self) -> io::Result<Option<Log<File>>> {
+        self.beside("-wal")?.map_or(Ok(None), Log::open)
+    }
+
+    pub fn journal(&self) -> io::Result<Option<File>> {
+        self.beside("-journal")
+    }
+
+    /// Whether the main file may hold part of a transaction. It takes no lock.
+    pub fn is_being_written(&self) -> io::Result<bool> {
+        match other_writer(&self.file)? {
+            Some(Writer::Exclusive) => Ok(true),
+            Some(Writer::Reserved) => Ok(false),
+            // A journal that must be rolled back has a header; one that is only kept has zeros.
+            None => match self.journal()? {
+                Some(journal) => Ok(journal.array(0)?.is_some_and(|magic| magic != [0; 8])),
+                None => Ok(false),
+            },
+        }
+    }
+
+    /// Never creates the file. It is opened for writing where that is allowed, since a read-only
+    /// connection cannot clear away the `-wal` and `-shm` files that it makes.
+    pub fn connect(&self) -> rusqlite::Result<Connection> {
+        let mut db = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        log_sql(&mut db)?;
+        db.busy_timeout(LOCK_WAIT)?;
+        Ok(db)
+    }
+
+    fn beside(&self, suffix: &str) -> io::Result<Option<File>> {
+        let mut name = self.path.clone().into_os_string();
+        name.push(suffix);
+        match File::open(name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+}
+
+/// The lock that another process holds in order to write.
+#[cfg_attr(not(unix), allow(dead_code))]
+enum Writer {
+    /// Its changes are still in its own memory.
+    Reserved,
+    Exclusive,
+}
+
+#[cfg(unix)]
+fn other_writer(file: &File) -> io::Result<Option<Writer>> {
+    use rustix::process::{Flock, FlockType, fcntl_getlk};
+    const RESERVED_BYTE: u64 = (1 << 30) + 1;
+    const FIRST_SHARED_BYTE: u64 = RESERVED_BYTE + 1;
+    let is_write_locked = |start| {
+        let read = Flock {
+            start,
+            length: 1,
+            ..FlockType::ReadLock.into()
+        };
+        fcntl_getlk(file, &read).map(|blocker| blocker.is_some())
+    };
+    if is_write_locked(FIRST_SHARED_BYTE)? {
+        return Ok(Some(Writer::Exclusive));
+    }
+    Ok(is_write_locked(RESERVED_BYTE)?.then_some(Writer::Reserved))
+}
+
+/// A lock cannot be tested here without taking it.
+#[cfg(not(unix))]
+fn other_writer(_: &File) -> io::Result<Option<Writer>> {
+    Ok(None)
 }
 
 #[cfg(unix)]
@@ -87,58 +167,6 @@ fn inode(metadata: &Metadata) -> u64 {
 #[cfg(not(unix))]
 fn inode(_: &Metadata) -> u64 {
     0
-}
-
-/// Never creates the file. It is opened for writing where that is allowed, since a read-only
-/// connection cannot clear away the `-wal` and `-shm` files that it makes.
-pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    log_sql(&mut connection)?;
-    connection.busy_timeout(LOCK_WAIT)?;
-    connection.pragma_update(None, "foreign_keys", true)?;
-    Ok(connection)
-}
-
-/// A consistent copy of the database in an anonymous temporary file, and its schema's version.
-pub fn copy(path: &Path) -> rusqlite::Result<(Connection, i64)> {
-    let mut live = connect(path)?;
-    let transaction = live.transaction()?;
-    let version = transaction.pragma_query_value(None, "schema_version", |row| row.get(0))?;
-    let mut copy = Connection::open("")?;
-    log_sql(&mut copy)?;
-    if Backup::new(&transaction, &mut copy)?.step(-1)? != StepResult::Done {
-        let busy = ffi::Error::new(ffi::SQLITE_BUSY);
-        return Err(rusqlite::Error::SqliteFailure(busy, None));
-    }
-    Ok((copy, version))
-}
-
-/// Copies the database and its log into `folder` without a lock, since a writer with no busy
-/// timeout would fail on one. `None` if they are too large, or if they changed meanwhile.
-pub fn copy_unlocked(path: &Path, file_version: &FileVersion, folder: &Path) -> Option<PathBuf> {
-    let size: u64 = file_version.files.iter().flatten().map(|head| head.0).sum();
-    let (path, copy) = (fs::canonicalize(path).ok()?, folder.join("database"));
-    let beside = |path: &Path, suffix: &str| {
-        let mut name = path.as_os_str().to_owned();
-        name.push(suffix);
-        name
-    };
-    // A rollback journal that is in use has a header; one that is only kept has zeros.
-    let is_being_written = || match File::open(beside(&path, "-journal")) {
-        Ok(file) => !file
-            .metadata()
-            .and_then(|metadata| head(file, &metadata))
-            .is_ok_and(|it| it.2[..8] == [0; 8]),
-        Err(error) => error.kind() != io::ErrorKind::NotFound,
-    };
-    if !file_version.is_reliable || size > MAX_GLANCE_BYTES || is_being_written() {
-        return None;
-    }
-    fs::copy(&path, &copy).ok()?;
-    if file_version.files.get(1).is_some_and(Option::is_some) {
-        fs::copy(beside(&path, "-wal"), beside(&copy, "-wal")).ok()?;
-    }
-    (!is_being_written() && FileVersion::read(&path).ok()? == *file_version).then_some(copy)
 }
 
 pub fn failed(what: &str, error: &rusqlite::Error) -> SystemError {
@@ -153,7 +181,7 @@ pub fn failed(what: &str, error: &rusqlite::Error) -> SystemError {
 }
 
 /// Logs each statement without its arguments, which hold the values of rows.
-fn log_sql(connection: &mut Connection) -> rusqlite::Result<()> {
+pub fn log_sql(connection: &mut Connection) -> rusqlite::Result<()> {
     if !tracing::enabled!(tracing::Level::TRACE) {
         return Ok(());
     }

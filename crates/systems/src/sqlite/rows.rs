@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rigorrun_judge::catalog::{Column, ColumnKind};
 use rigorrun_judge::value::Row;
 use rusqlite::types::{Value as Stored, ValueRef};
-use rusqlite::{Connection, params_from_iter};
+use rusqlite::{Connection, StatementStatus, params_from_iter};
 use serde_json::Value;
 
 use super::catalog::Table;
@@ -25,7 +25,7 @@ pub fn decode(table: &Table, row: &rusqlite::Row) -> Row {
         .collect()
 }
 
-fn json(column: &Column, value: ValueRef) -> Value {
+pub fn json(column: &Column, value: ValueRef) -> Value {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(flag @ 0..=1) if column.kind == ColumnKind::Bool => (flag == 1).into(),
@@ -69,7 +69,7 @@ pub fn stored(column: &Column, value: &Value) -> Stored {
 }
 
 /// A value as it is compared. SQLite's flags are 0 and 1.
-fn comparable(value: &Value) -> Option<String> {
+pub fn comparable(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::Bool(flag) => Some(u8::from(*flag).to_string()),
@@ -86,14 +86,15 @@ fn representations(text: &str) -> impl Iterator<Item = Stored> {
 }
 
 /// Calls `found` with each row whose columns equal one of the tuples, until it returns false.
-/// Here a null equals a null.
+/// Here a null equals a null. Returns how many rows a query stepped through for want of an index.
 pub fn find<'v>(
     db: &Connection,
     table: &Table,
     columns: &[&Column],
     tuples: impl Iterator<Item = Vec<&'v Value>>,
     mut found: impl FnMut(Row, &rusqlite::Row) -> rusqlite::Result<bool>,
-) -> rusqlite::Result<()> {
+) -> rusqlite::Result<usize> {
+    let mut scanned = 0;
     let tuples = tuples.map(|tuple| tuple.into_iter().map(comparable).collect());
     let tuples: Vec<Vec<Option<String>>> = Vec::from_iter(tuples.collect::<BTreeSet<_>>());
     for tuples in tuples.chunks(VALUES_AT_ONCE.div_ceil(columns.len().max(1))) {
@@ -113,16 +114,19 @@ pub fn find<'v>(
             }
         }
         let mut statement = db.prepare_cached(&sql)?;
+        statement.reset_status(StatementStatus::FullscanStep);
         let mut rows = statement.query(params_from_iter(arguments))?;
         while let Some(raw) = rows.next()? {
             let row = decode(table, raw);
             let tuple = columns.iter().map(|c| comparable(&row[&c.name])).collect();
             if tuples.binary_search(&tuple).is_ok() && !found(row, raw)? {
-                return Ok(());
+                return Ok(scanned);
             }
         }
+        drop(rows);
+        scanned = statement.get_status(StatementStatus::FullscanStep) as usize;
     }
-    Ok(())
+    Ok(scanned)
 }
 
 /// The newest rows, of those with one of `texts` in any value that is stored as text.
@@ -171,18 +175,28 @@ pub fn select(
         Filter::All => newest(db, table, None, limit),
         Filter::Contains(text) => newest(db, table, Some(std::slice::from_ref(text)), limit),
         Filter::Mentions(texts) => newest(db, table, Some(texts), limit),
-        Filter::In(names, tuples) => {
-            let tuples = tuples.iter().filter(|t| !t.iter().any(Value::is_null));
-            let tuples = tuples.map(|tuple| tuple.iter().collect());
-            let mut found = Vec::new();
-            let searched = find(db, table, &columns(table, names)?, tuples, |row, _| {
-                found.push(row);
-                Ok(found.len() < limit)
-            });
-            searched.map(|()| found)
-        }
+        Filter::In(names, tuples) => return Ok(matching(db, table, names, tuples, limit)?.0),
     };
     rows.map_err(|error| failed(&format!("read `{}`", table.name), &error))
+}
+
+/// The rows for a `Filter::In`, and the count that `find` returns.
+pub fn matching(
+    db: &Connection,
+    table: &Table,
+    names: &[String],
+    tuples: &[Vec<Value>],
+    limit: usize,
+) -> Result<(Vec<Row>, usize), SystemError> {
+    let tuples = tuples.iter().filter(|t| !t.iter().any(Value::is_null));
+    let tuples = tuples.map(|tuple| tuple.iter().collect());
+    let mut found = Vec::new();
+    let scanned = find(db, table, &columns(table, names)?, tuples, |row, _| {
+        found.push(row);
+        Ok(found.len() < limit)
+    });
+    let scanned = scanned.map_err(|error| failed(&format!("read `{}`", table.name), &error))?;
+    Ok((found, scanned))
 }
 
 /// A test that each of these columns has its value, and the arguments for it.
@@ -199,20 +213,29 @@ pub fn equal_to(
     Ok((joined(tests, separator), arguments.collect()))
 }
 
+/// The least and the greatest integer, and the number of steps that SQLite took to find them.
 pub fn range(
     db: &Connection,
     table: &Table,
     column: &str,
     scope: &Row,
-) -> Result<Option<(i64, i64)>, SystemError> {
+) -> Result<(Option<(i64, i64)>, usize), SystemError> {
     let ((tests, arguments), column) = (equal_to(table, scope, " AND ")?, quote(column));
     let scope = if scope.is_empty() { "1" } else { &tests };
-    let sql = format!(
-        "SELECT min({column}), max({column}) FROM {} WHERE typeof({column}) = 'integer' AND {scope}",
+    let rows = format!(
+        "FROM {} WHERE typeof({column}) = 'integer' AND {scope}",
         quote(&table.name)
     );
-    let range = db.query_row(&sql, params_from_iter(arguments), |row| {
-        Ok(Option::zip(row.get(0)?, row.get(1)?))
+    // Apart, since only then can SQLite take each from the end of an index.
+    let sql = format!("SELECT (SELECT min({column}) {rows}), (SELECT max({column}) {rows})");
+    let range = db.prepare(&sql).and_then(|mut statement| {
+        let arguments = params_from_iter(arguments.iter().chain(&arguments));
+        let bounds =
+            statement.query_row(arguments, |row| Ok(Option::zip(row.get(0)?, row.get(1)?)))?;
+        Ok((
+            bounds,
+            statement.get_status(StatementStatus::VmStep) as usize,
+        ))
     });
     range.map_err(|error| failed(&format!("read `{}`", table.name), &error))
 }

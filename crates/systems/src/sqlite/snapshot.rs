@@ -1,68 +1,39 @@
-//! A private copy of the database, and the tables in it.
+//! The database as of the last read: a private copy, and the tables in it.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::value::Row;
-use rusqlite::Connection;
 
 use super::catalog::{self, Table};
-use super::file::{self, FileVersion, failed};
+use super::copy::PrivateCopy;
 use crate::selection::TableSelection;
-use crate::source::Filter;
 use crate::{SystemError, sql};
 
 pub struct CopiedSnapshot {
-    /// Read before the copy, so that a commit in between is noticed by the next read.
-    pub file_version: FileVersion,
-    pub copy: Connection,
-    pub schema_version: i64,
+    pub copy: PrivateCopy,
     pub tables: BTreeMap<String, Table>,
     /// The tables that are not read.
     pub unread: BTreeMap<String, Table>,
+    pub catalog: Arc<Catalog>,
     pub objects: sql::Objects,
-    /// The latest look-up of one row, by table: every attempt asks for its principal.
-    pub looked_up: HashMap<String, (Filter, Row)>,
+    /// By root page, the name of each stored table, including SQLite's own and shadow tables.
+    pub roots: BTreeMap<u32, String>,
 }
 
 impl CopiedSnapshot {
-    pub fn take(path: &Path, file_version: FileVersion) -> Result<Self, SystemError> {
-        let unread = |error| failed(&format!("read {}", path.display()), &error);
-        let (copy, schema_version) = file::copy(path).map_err(unread)?;
+    pub fn of(copy: PrivateCopy, selection: &TableSelection) -> rusqlite::Result<Self> {
+        let mut tables = catalog::describe(&copy.db)?;
+        let unread = (tables.extract_if(.., |name, _| !selection.covers(name))).collect();
+        let described = |table: &Table| (table.name.clone(), table.info.clone());
         Ok(Self {
-            tables: catalog::describe(&copy).map_err(unread)?,
-            unread: BTreeMap::new(),
-            objects: catalog::objects(&copy).map_err(unread)?,
-            file_version,
+            catalog: Arc::new(tables.values().map(described).collect()),
+            objects: catalog::objects(&copy.db)?,
+            roots: catalog::roots(&copy.db)?,
+            tables,
+            unread,
             copy,
-            schema_version,
-            looked_up: HashMap::new(),
         })
-    }
-
-    pub fn take_unlocked(path: &Path, file_version: FileVersion) -> Option<Self> {
-        let mut folder = tempfile::Builder::new();
-        #[cfg(unix)]
-        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = folder.tempdir().ok()?;
-        Self::take(
-            &file::copy_unlocked(path, &file_version, folder.path())?,
-            file_version,
-        )
-        .ok()
-    }
-
-    pub fn is_at(&self, file_version: &FileVersion) -> bool {
-        file_version.is_reliable && *file_version == self.file_version
-    }
-
-    pub fn within(mut self, selection: &TableSelection) -> Self {
-        self.unread = self
-            .tables
-            .extract_if(.., |name, _| !selection.covers(name))
-            .collect();
-        self
     }
 
     pub fn all_tables(&self) -> impl Iterator<Item = &Table> {
@@ -74,10 +45,5 @@ impl CopiedSnapshot {
         self.unread
             .get(name)
             .map_or_else(|| sql::table(&self.tables, name), Ok)
-    }
-
-    pub fn catalog(&self) -> Catalog {
-        let infos = self.tables.values().map(|table| table.info.clone());
-        self.tables.keys().cloned().zip(infos).collect()
     }
 }

@@ -1,7 +1,5 @@
 //! Adds rows to the real file.
 
-use std::path::Path;
-
 use futures_util::FutureExt;
 use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::TableInfo;
@@ -10,9 +8,11 @@ use rusqlite::types::Value as Stored;
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
 use super::catalog::Table;
-use super::file::{self, failed};
+use super::file::{LiveFile, failed};
+use super::mirror::Mirror;
 use super::rows::{self, columns};
 use super::snapshot::CopiedSnapshot;
+use super::transaction::Transaction;
 use crate::SystemError;
 use crate::batch::{self, Statements};
 use crate::source::{BeforeCommit, Filter};
@@ -20,17 +20,18 @@ use crate::sql::{self, joined, quote};
 
 /// Commits if `write` returns true with its result.
 fn transact<T>(
-    path: &Path,
+    mirror: &mut Mirror,
     what: &str,
-    write: impl FnOnce(&Connection) -> Result<(bool, T), SystemError>,
+    write: impl FnOnce(&Connection, &CopiedSnapshot) -> Result<(bool, T), SystemError>,
 ) -> Result<T, SystemError> {
-    let failed = |error| failed(what, &error);
-    // The connection rolls back when it is dropped.
-    let live = file::connect(path).map_err(failed)?;
-    live.execute_batch("BEGIN IMMEDIATE").map_err(failed)?;
-    let (commits, outcome) = write(&live)?;
+    let (failed, live) = (|error| failed(what, &error), LiveFile::open(&mirror.path)?);
+    let enforce_links = |db: &Connection| db.pragma_update(None, "foreign_keys", true);
+    let transaction = Transaction::begin(&live, enforce_links).map_err(failed)?;
+    let (commits, outcome) = write(&transaction.db, &mirror.snapshot)?;
     if commits {
-        live.execute_batch("COMMIT").map_err(failed)?;
+        transaction
+            .commit(&mut mirror.follower, &mirror.snapshot)
+            .map_err(failed)?;
     }
     Ok(outcome)
 }
@@ -46,20 +47,22 @@ pub fn locator(table: &Table, row: &rusqlite::Row, from: usize) -> rusqlite::Res
         .collect()
 }
 
-pub fn insert(path: &Path, table: &Table, row: &Row) -> Result<Row, SystemError> {
-    let what = format!("insert into `{}`", table.name);
-    transact(path, &what, |db| Ok((true, insert_row(db, table, row)?)))
+pub fn insert(mirror: &mut Mirror, table: &str, row: &Row) -> Result<Row, SystemError> {
+    transact(mirror, &format!("insert into `{table}`"), |db, snapshot| {
+        Ok((
+            true,
+            insert_row(db, sql::table(&snapshot.tables, table)?, row)?,
+        ))
+    })
 }
 
 pub fn insert_all(
-    path: &Path,
-    snapshot: &CopiedSnapshot,
+    mirror: &mut Mirror,
     rows: &[PlannedRow],
     before_commit: BeforeCommit,
 ) -> Result<Vec<Row>, SystemError> {
-    transact(path, "insert the new rows", |db| {
-        let mut transaction = Transaction { db, snapshot };
-        let stored = batch::insert_all(&mut transaction, rows)
+    transact(mirror, "insert the new rows", |db, snapshot| {
+        let stored = batch::insert_all(&mut Batch { db, snapshot }, rows)
             .now_or_never()
             .expect("SQLite's statements never wait")?;
         Ok((before_commit(&stored)?, stored))
@@ -112,18 +115,18 @@ fn insert_row(db: &Connection, table: &Table, row: &Row) -> Result<Row, SystemEr
     written.ok_or_else(|| sql::not_stored(&table.name))
 }
 
-struct Transaction<'a> {
+struct Batch<'a> {
     db: &'a Connection,
     snapshot: &'a CopiedSnapshot,
 }
 
-impl Transaction<'_> {
+impl Batch<'_> {
     fn table(&self, name: &str) -> Result<&Table, SystemError> {
         sql::table(&self.snapshot.tables, name)
     }
 }
 
-impl Statements for Transaction<'_> {
+impl Statements for Batch<'_> {
     fn info(&self, table: &str) -> Result<TableInfo, SystemError> {
         Ok(self.table(table)?.info.clone())
     }
@@ -159,7 +162,7 @@ impl Statements for Transaction<'_> {
 
     async fn existed(&mut self, table: &str, selected: &Row) -> Result<bool, SystemError> {
         Ok(!rows::select(
-            &self.snapshot.copy,
+            &self.snapshot.copy.db,
             self.table(table)?,
             &Filter::of(selected),
             1,

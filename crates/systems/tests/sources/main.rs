@@ -8,6 +8,7 @@ mod postgres_connect;
 mod postgres_large;
 mod postgres_rows;
 mod sqlite_changes;
+mod sqlite_pages;
 mod sqlite_rows;
 mod suite;
 mod support;

@@ -92,11 +92,16 @@ async fn a_file_that_is_replaced_deleted_or_locked() {
     assert!(source.advance().await.unwrap().gaps["t"].contains("replaced"));
 
     let writer = file.connection();
-    let write = "UPDATE t SET n = 1; BEGIN EXCLUSIVE";
+    let write = "UPDATE t SET n = 1; BEGIN EXCLUSIVE; UPDATE t SET n = 2";
     writer.execute_batch(write).unwrap();
+    assert_eq!(changed(&mut source).await[0][2]["n"], 1);
+    writer
+        .execute_batch("COMMIT; BEGIN; UPDATE t SET n = 3")
+        .unwrap();
+    writer.cache_flush().unwrap();
     assert!(unreachable(source.advance().await).contains("locked"));
     drop(writer);
-    assert_eq!(changed(&mut source).await[0][2]["n"], 1);
+    assert_eq!(changed(&mut source).await[0][2]["n"], 2);
 
     std::fs::remove_file(&file.path).unwrap();
     assert!(unreachable(source.advance().await).contains("shop.db"));
