@@ -20,6 +20,14 @@ pub struct Matcher<'a> {
     columns: Vec<usize>,
 }
 
+/// Two expressions that must be equal: one of the row, and one of the tuple.
+struct Equality {
+    stored: String,
+    given: String,
+    /// It only narrows what an earlier one has found.
+    is_recheck: bool,
+}
+
 impl<'a> Matcher<'a> {
     pub fn new<'n>(
         table: &'a Table,
@@ -30,40 +38,57 @@ impl<'a> Matcher<'a> {
         Ok(Self { table, columns })
     }
 
-    /// For each column, what is compared: the row's side and the tuple's.
-    fn sides(&self) -> impl Iterator<Item = (String, String)> {
+    fn equalities(&self) -> impl Iterator<Item = Equality> {
         let info = &self.table.info;
+        let equal = |stored, given| Equality {
+            stored,
+            given,
+            is_recheck: false,
+        };
         self.columns.iter().enumerate().flat_map(move |(n, &at)| {
             let column = &info.columns[at];
-            let stored = format!("t.{}", quote(&column.name));
-            let as_text = (
-                format!("to_json({stored}) #>> '{{}}'"),
-                format!("v ->> {n}"),
+            let (stored, given) = (
+                format!("t.{}", quote(&column.name)),
+                format!("(given.v ->> {n})"),
             );
-            let cast = format!("(v ->> {n})::{}", self.table.types[at].base);
+            let as_text = equal(format!("(to_json({stored}) #>> '{{}}')"), given.clone());
+            let as_json = equal(format!("to_jsonb({stored})"), format!("{given}::jsonb"));
+            let as_cast = equal(stored, format!("{given}::{}", self.table.types[at].base));
             let mut indexed = info.unique.iter().flatten().chain(&info.key);
             match column.kind {
-                ColumnKind::Json | ColumnKind::Array => {
-                    vec![(format!("to_jsonb({stored})"), format!("(v ->> {n})::jsonb"))]
-                }
+                ColumnKind::Json | ColumnKind::Array => vec![as_json],
                 // Such a type may have no `=`.
                 ColumnKind::Other if !indexed.any(|name| *name == column.name) => vec![as_text],
                 // The cast finds the index, and the text keeps `007` from matching 7.
                 ColumnKind::Integer(_) | ColumnKind::Text(_) | ColumnKind::Bool => {
-                    vec![(stored, cast), as_text]
+                    vec![
+                        as_cast,
+                        Equality {
+                            is_recheck: true,
+                            ..as_text
+                        },
+                    ]
                 }
-                _ => vec![(stored, cast)],
+                _ => vec![as_cast],
             }
         })
     }
 
+    /// True if the row `t` has the tuple `v`.
+    fn tests(&self) -> String {
+        let tests = self.equalities().map(|it| match it.is_recheck {
+            // As a plain equality it would join the hash key, and be computed for every row.
+            true => format!(" AND ({} = {}) IS TRUE", it.stored, it.given),
+            false => format!(" AND {} = {}", it.stored, it.given),
+        });
+        format!("true{}", joined(tests, ""))
+    }
+
     pub fn condition(&self) -> String {
-        let (stored, given): (Vec<_>, Vec<_>) = self.sides().unzip();
-        if stored.is_empty() {
-            return "cardinality($1) > 0".into();
-        }
-        let (stored, given) = (stored.join(", "), given.join(", "));
-        format!("({stored}) IN (SELECT {given} FROM unnest($1::json[]) v)")
+        format!(
+            "EXISTS (SELECT FROM unnest($1::json[]) given(v) WHERE {})",
+            self.tests()
+        )
     }
 
     /// One element of `$1`, or `None` for values that plainly cannot match.
@@ -91,8 +116,11 @@ impl<'a> Matcher<'a> {
         connection: &PgConnection,
         all: &[String],
     ) -> Result<Vec<String>, QueryError> {
-        let casts = joined(self.sides().map(|side| format!("count({})", side.1)), ", ");
-        let sql = format!("SELECT {casts} FROM unnest($1::json[]) v");
+        let casts = joined(
+            self.equalities().map(|it| format!("count({})", it.given)),
+            ", ",
+        );
+        let sql = format!("SELECT {casts} FROM unnest($1::json[]) given(v)");
         let (mut kept, mut batches) = (Vec::new(), vec![all]);
         while let Some(batch) = batches.pop() {
             match connection
@@ -186,9 +214,11 @@ pub async fn range(
 ) -> Result<Option<(i64, i64)>, SystemError> {
     let (matcher, column) = (Matcher::new(table, scope.keys())?, quote(column));
     let tuple = Vec::from_iter(matcher.tuple(scope.values()));
-    let (relation, condition) = (table.relation(), matcher.condition());
+    let (relation, tests) = (table.relation(), matcher.tests());
+    // In this form each end is one step in an index, however many rows are in scope.
     let sql = format!(
-        "SELECT min(t.{column})::int8, max(t.{column})::int8 FROM {relation} WHERE {condition}"
+        "SELECT ends.* FROM unnest($1::json[]) given(v), LATERAL (
+           SELECT min(t.{column})::int8, max(t.{column})::int8 FROM {relation} WHERE {tests}) ends"
     );
     let rows = connection
         .read(Some(table), &sql, &[(&tuple, Type::TEXT_ARRAY)])
