@@ -188,7 +188,9 @@ STATE = {"beats": 0, "views": 0}
 def keep_state():
     while True:
         STATE["beats"] += 1
-        Path("/work/state.json").write_text(json.dumps(STATE))
+        # In place, so that the file is never seen empty.
+        with open(os.open("/work/state.json", os.O_WRONLY | os.O_CREAT), "w") as state:
+            state.write(json.dumps(STATE))
         with open("/work/journal.txt", "a") as journal:
             print("alive", STATE["beats"], file=journal)
         time.sleep(0.1)

@@ -156,7 +156,7 @@ async fn a_job_that_strikes_once_is_undetermined_until_the_project_allows_it() {
             allow,
             ..on_staging(&["calibration", "decoys"])
         };
-        start_job(&scenario.system, [6200].into_iter());
+        start_job(&scenario.system, [4700].into_iter());
         let ran = scenario.run(|_| Reply::now()).await;
         assert_eq!((ran.sent_at.len(), ran.reasons()), (4, vec![reason; 2]));
     }

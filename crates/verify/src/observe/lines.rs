@@ -43,13 +43,9 @@ impl Lines {
             let known = [start, idle].map(|it| it.numbers.get(words));
             let is_usual = |(at, values): (usize, &BTreeSet<String>)| {
                 let [start, idle] = known.map(|it| it?.get(at));
-                let was_seen = |it| {
-                    start
-                        .iter()
-                        .chain(&idle)
-                        .any(|observed| observed.contains(it))
-                };
-                idle.is_some_and(|it| it.len() > 1) || values.iter().all(was_seen)
+                // The file may be caught empty while it is rewritten, so the start counts as idle too.
+                let seen = BTreeSet::from_iter(start.into_iter().chain(idle).flatten());
+                (idle.is_some() && seen.len() > 1) || values.iter().all(|it| seen.contains(it))
             };
             known.iter().any(Option::is_some) && places.iter().enumerate().all(is_usual)
         };
