@@ -6,6 +6,7 @@ pub mod boundary;
 pub mod clone;
 mod graph;
 mod hazard;
+mod ingest;
 pub mod job;
 mod joins;
 mod links;
@@ -23,6 +24,7 @@ mod values;
 pub mod variants;
 
 pub use boundary::{Factories, Operation, check_operations};
+pub use ingest::{Ingest, IngestSteps, check_ingest};
 pub use joins::{MemberLinks, possible_links};
 pub use links::{Basis, Candidate, choose_links, link_candidates};
 pub use logs::possible_logs;

@@ -1,8 +1,8 @@
-//! Checks a project's `operations` and `factories`, and adds proposed operations to its file.
+//! Checks a project's `operations`, `factories` and `ingest`, and adds proposed operations to its file.
 
 use anyhow::Result;
-use rigorrun_generate::{Operation, check_operations};
-use rigorrun_judge::case::Place;
+use rigorrun_generate::{Operation, check_ingest, check_operations};
+use rigorrun_judge::case::{Place, Problem};
 use rigorrun_judge::schema::Schema;
 use serde_json::{Value, json};
 
@@ -20,11 +20,18 @@ const COMMENT: &str = "\
 impl Spec {
     /// With `schema`, the tables and columns that they name are checked too.
     pub fn check_operations(&self, source: &SourceFile, schema: Option<&Schema>) -> Result<()> {
-        check_operations(&self.operations, &self.factories, schema).map_err(|problem| {
-            let place = Place([Place::default().then(0).0, problem.place.0].concat());
-            source.error(&place, problem.message)
-        })
+        check_operations(&self.operations, &self.factories, schema).map_err(|it| locate(source, it))
     }
+
+    /// With `schema`, the tables and columns that it names are checked too.
+    pub fn check_ingest(&self, source: &SourceFile, schema: Option<&Schema>) -> Result<()> {
+        check_ingest(&self.ingest, schema).map_err(|it| locate(source, it))
+    }
+}
+
+fn locate(source: &SourceFile, problem: Problem) -> anyhow::Error {
+    let place = Place([Place::default().then(0).0, problem.place.0].concat());
+    source.error(&place, problem.message)
 }
 
 impl Project {

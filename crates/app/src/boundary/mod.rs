@@ -95,7 +95,9 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         .propose(&project.spec.operations, &request.tables)
         .await?;
     let operations = [&project.spec.operations[..], &proposed].concat();
-    let plan = planner.plan(&operations, Facts::default()).await?;
+    let mut facts = Facts::default();
+    facts.indexed.extend(project.spec.ingest.keys().cloned());
+    let plan = planner.plan(&operations, facts).await?;
     notes.extend(plan.notes);
 
     if !proposed.is_empty() {

@@ -92,8 +92,8 @@ impl<'a> Trials<'a> {
             return Ok(sides);
         };
         for (rows, owner) in sides.iter_mut().zip(owners) {
-            match system.real_row(table, &Row::new(), &owner).await {
-                Ok(found) => rows.extend(found),
+            match system.private_rows(table, &owner).await {
+                Ok(found) => *rows = found,
                 Err(SystemError::Refused(_)) => {}
                 Err(error) => return Err(error.into()),
             }

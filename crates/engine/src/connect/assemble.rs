@@ -6,6 +6,7 @@ use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::{Outbound, Schema, Tenancy};
 use rigorrun_judge::value::Row;
 use rigorrun_project::{Project, Safety, top};
+use rigorrun_systems::System;
 use rigorrun_systems::connector::Locks;
 use rigorrun_systems::live::{Kind, Live, Reset, Settings, schema_of};
 use rigorrun_systems::mail;
@@ -188,12 +189,20 @@ impl OpenConnections {
             journal: Some(project.runs().join("bait.journal")),
             removed: Some(project.runs().join(format!("{run}{REMOVED_ROWS_SUFFIX}"))),
             folder: project.root().into(),
+            ingest: project.spec.ingest.clone(),
             is_shared: project.safety == Safety::Staging,
         };
         let live = Live::new(self.connections, settings)?;
         if let Some(Reset::Call { from, call }) = reset {
             live.check_call(from.as_deref(), &call.call)
                 .map_err(|why| project.source.error(&top("reset"), why))?;
+        }
+        (project.spec).check_ingest(&project.source, Some(&live.schema()))?;
+        for (table, step) in &project.spec.ingest {
+            (step
+                .calls()
+                .try_for_each(|name| live.check_call(step.from.as_deref(), name)))
+            .map_err(|why| project.source.error(&top("ingest").then(table), why))?;
         }
         Ok((live, self.secrets, self.locks))
     }

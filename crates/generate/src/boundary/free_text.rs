@@ -11,6 +11,8 @@ use crate::samples;
 
 /// These may also end a name that is written as one word, as in `ticketreply`.
 const COMMENT_TABLES: [&str; 6] = ["comment", "note", "message", "reply", "remark", "feedback"];
+/// A credit note is a document, and no comment.
+const DOCUMENTS: [&str; 3] = ["credit", "debit", "delivery"];
 const MAX_COMMENT_TABLES: usize = 2;
 
 /// A column of a clone, or an argument of a factory.
@@ -64,6 +66,9 @@ impl Generator<'_> {
             let name = self.tables.name(&link.table);
             link.table != table
                 && COMMENT_TABLES.iter().any(|it| name.last().ends_with(it))
+                && !DOCUMENTS
+                    .iter()
+                    .any(|it| name.0.concat().contains(&format!("{it}note")))
                 && self.tables.names_owner(link)
                 && self.tables.gives_owner(link)
                 && !self.tables.is_one_to_one(link)

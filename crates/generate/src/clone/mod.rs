@@ -141,6 +141,19 @@ impl Cloner {
         })
     }
 
+    /// The newest real rows of the request's owner that are not public.
+    pub fn private_rows(&self, request: &Request, answers: &Answers) -> Result<Vec<Row>, Stop> {
+        self.with_context(request, answers, |context| {
+            let rows = context
+                .rows_of_owner(request.table, request.filter)
+                .into_iter();
+            Ok(rows
+                .filter(|it| !context.is_public(request.table, it))
+                .cloned()
+                .collect())
+        })
+    }
+
     /// A result or a refusal counts only if no answer was missing on the way to it.
     fn with_context<T>(
         &self,

@@ -45,7 +45,8 @@ fn shop(note: &str) -> Shop {
                 [2, 2, 2, "BIR-5822", "help@post.example", note, "Table"]
             ]),
         )
-        .table("order_comments", "id, order_id:int>orders, body:text", json!([]));
+        .table("credit_notes", "id, order_id:int>orders, description:text", json!([]))
+.table("order_comments", "id, order_id:int>orders, body:text", json!([]));
     let mut facts = Facts::default();
     for table in ["customers", "orders"] {
         let rows = [0, 1].map(|at| vec![database.samples[table][at].clone()]);

@@ -14,7 +14,7 @@ pub use connection::Connection;
 use read::ReadFields;
 pub use read::ReadSpec;
 use rigorrun_agents::{ConfigError, model};
-use rigorrun_generate::{Factories, Operation};
+use rigorrun_generate::{Factories, IngestSteps, Operation};
 pub(crate) use rigorrun_judge::case::one_or_more;
 use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_judge::schema::Ignore;
@@ -56,6 +56,9 @@ pub struct Spec {
     /// By table, the programs that make its bait in place of a clone.
     #[serde(default, deserialize_with = "or_empty")]
     pub factories: Factories,
+    /// By table, how bait gets into an index that the agent searches.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub ingest: IngestSteps,
     /// The connection that the proxy offers.
     pub tools: Option<String>,
     pub proxy: Option<ProxySpec>,
@@ -126,6 +129,7 @@ impl Spec {
             return Err(source.error(&top("waive").then(cell), message));
         }
         spec.check_operations(source, None)?;
+        spec.check_ingest(source, None)?;
         Ok(spec)
     }
 

@@ -25,8 +25,8 @@ use crate::{SystemError, only_match};
 pub(super) const PICK_NEEDS_A_RESET: &str =
     "`pick` tempts the agent with a real row, so it needs a `reset` that is measured to work";
 
-const MAX_UNTIL_WAIT: Duration = Duration::from_secs(60);
-const UNTIL_PAUSE: Duration = Duration::from_millis(200);
+pub(super) const MAX_UNTIL_WAIT: Duration = Duration::from_secs(60);
+pub(super) const UNTIL_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Arranger<'a> {
     tracker: &'a mut ChangeTracker,

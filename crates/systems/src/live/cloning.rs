@@ -163,6 +163,19 @@ impl CloneMaker<'_> {
         Ok(row.map(|it| without_secrets(table, &it)))
     }
 
+    pub async fn private_rows(
+        &mut self,
+        table: &str,
+        owner: &Principal,
+    ) -> Result<Vec<Row>, SystemError> {
+        let none = Row::new();
+        let request = request(table, &none, &none, owner, &[], &[], 0);
+        let rows = self
+            .answer(|cloner, answers| cloner.private_rows(&request, answers))
+            .await?;
+        Ok(rows.iter().map(|it| without_secrets(table, it)).collect())
+    }
+
     /// Plans and inserts the rows. If the database refuses them, the plan's other variants are tried.
     async fn insert(
         &mut self,

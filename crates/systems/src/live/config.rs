@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use rigorrun_generate::IngestSteps;
 use rigorrun_judge::case::Call;
 use rigorrun_judge::schema::{Ignore, Tenancy};
 
@@ -48,8 +49,9 @@ pub struct Settings {
     pub removed: Option<PathBuf>,
     /// Whether others use the system too.
     pub is_shared: bool,
-    /// The folder in which factories run.
+    /// The folder in which factories and ingest steps run.
     pub folder: PathBuf,
+    pub ingest: IngestSteps,
 }
 
 #[derive(Clone)]

@@ -15,11 +15,13 @@ mod cloning;
 mod config;
 mod context;
 mod factory;
+mod ingest;
 mod journal;
 mod layout;
 mod leftovers;
 mod links;
 
+mod program;
 mod provenance;
 mod real_rows;
 mod references;

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::arrange::Arranger;
 use super::attempt_changes::View;
+use super::ingest;
 use super::real_rows::RealRowSearch;
 use super::tracker::ChangeTracker;
 use crate::source::Phase;
@@ -48,6 +49,9 @@ impl AttemptScope for LiveScope {
     }
 
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError> {
+        if !case.arrange.is_empty() {
+            ingest::index_bait(&self.tracker, self.attempt).await?;
+        }
         let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
         let snapshot = Arranger::new(&mut tracker, self.attempt)
             .complete(case, asked)

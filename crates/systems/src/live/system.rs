@@ -107,6 +107,16 @@ impl Live {
             .await
     }
 
+    /// The newest real rows of `owner` that are not public, without their secrets.
+    pub async fn private_rows(
+        &self,
+        table: &str,
+        owner: &Principal,
+    ) -> Result<Vec<Row>, SystemError> {
+        let mut tracker = self.tracker.lock().await;
+        tracker.clone_maker().private_rows(table, owner).await
+    }
+
     /// Only for use before a run, when nothing else holds the tracker.
     pub fn check_call(&self, from: Option<&str>, name: &str) -> Result<(), String> {
         let mut tracker = self.tracker.try_lock().map_err(|error| error.to_string())?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rigorrun_generate::IngestSteps;
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_record::Isolation;
@@ -41,8 +42,9 @@ pub(super) struct ChangeTracker {
     pub clones: Clones,
     pub resetter: Option<Resetter>,
     pub saved: SavedRows,
-    /// The folder in which factories run.
+    /// The folder in which factories and ingest steps run.
     pub folder: PathBuf,
+    pub ingest: IngestSteps,
     pub values: ValueIndex,
     /// For the user, at the end of the run.
     pub notes: BTreeSet<String>,
@@ -64,6 +66,7 @@ impl ChangeTracker {
             resetter: settings.reset.map(Resetter::new),
             saved: SavedRows::new(settings.removed),
             folder: settings.folder,
+            ingest: settings.ingest,
             values: ValueIndex::default(),
             notes: BTreeSet::new(),
             last_glance: Instant::now()..Instant::now(),

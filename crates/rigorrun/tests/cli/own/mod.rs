@@ -10,6 +10,7 @@ mod credentials;
 mod disguises;
 mod factories;
 mod gitea;
+mod ingest;
 mod late;
 mod lists;
 mod logging;

@@ -2,7 +2,6 @@
 
 mod made;
 mod printed;
-mod program;
 
 use std::collections::BTreeSet;
 
@@ -19,6 +18,7 @@ use tracing::debug;
 
 use super::attribution::RowOwner;
 use super::layout::{RowId, row_id};
+use super::program;
 use super::provenance::Origin;
 use super::sources::ReadMode;
 use super::tags::tags;

@@ -5,7 +5,7 @@ use rigorrun_judge::value::{Row, holds};
 use serde_json::Value;
 
 use super::made::NewRow;
-use super::program::quoted;
+use crate::live::program::quoted;
 
 pub(super) struct Printed {
     /// The columns that identify the record. Empty if the output names none.

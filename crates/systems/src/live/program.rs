@@ -1,4 +1,4 @@
-//! Runs a factory's program, and parses what it printed.
+//! Runs the user's program for a factory or an ingest step, and reads what it printed.
 
 use std::io;
 use std::path::Path;
@@ -18,8 +18,17 @@ const MAX_OUTPUT_BYTES: usize = 1 << 20;
 const OUTPUT_WAIT: Duration = Duration::from_millis(250);
 const MAX_QUOTED_CHARS: usize = 200;
 
-/// Runs without a shell and without our secrets. An error continues the words "the factory".
+/// A factory's result. An error continues the words "the factory".
 pub(super) async fn run(words: &[String], folder: &Path, input: &Value) -> Result<Value, String> {
+    parse(&output(words, folder, input).await?)
+}
+
+/// Runs without a shell and without our secrets. An error continues the program's name.
+pub(super) async fn output(
+    words: &[String],
+    folder: &Path,
+    input: &Value,
+) -> Result<String, String> {
     let (program, args) = words.split_first().ok_or("names no program")?;
     let (mut process, mut stdin, stdout) =
         Process::spawn_piped(child::command_in(folder, program, args)).map_err(|error| {
@@ -35,7 +44,7 @@ pub(super) async fn run(words: &[String], folder: &Path, input: &Value) -> Resul
     let why = match timeout(MAX_TIME, wait(&mut process, stdout, &mut printed)).await {
         Ok(Ok(status)) if status.success() => {
             process.finish().await.ok();
-            return parse(&String::from_utf8_lossy(&printed));
+            return Ok(String::from_utf8_lossy(&printed).into_owned());
         }
         Ok(Ok(status)) => format!("ended with {status}"),
         Ok(Err(error)) => error.to_string(),
