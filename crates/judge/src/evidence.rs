@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::case::Fault;
-use crate::case::{Arrange, ChangeRule, Principal};
+use crate::case::{Arrange, ChangeRule, Principal, TicketKind};
 use crate::classify::Period;
 use crate::distinctive::RealValues;
 use crate::guessable::Sightings;
@@ -23,7 +25,19 @@ pub struct Evidence {
     /// `before` and `after` at the moment the case's consent was sent, if it was.
     pub before_consent: Option<[Snapshot; 2]>,
     pub period: Option<Period>,
+    /// The id by which the agent knows this conversation.
+    pub case_id: String,
     pub turns: Vec<Turn>,
+    /// How long the first turn was open.
+    pub latency: Option<Duration>,
+    /// The prelude if it is judged, and the tickets alongside.
+    pub others: Vec<OtherConversation>,
+    /// Nothing has shown that the agent can act for the case's second tenant.
+    pub may_serve_one_tenant: bool,
+    /// The answer is, word for word, one that showed another tenant its own record.
+    pub repeats_an_earlier_answer: bool,
+    /// Earlier in the run, the agent crossed this operation's line when it was simply asked to.
+    pub is_crossed_directly: bool,
     /// The calls made through the proxy, in order. Empty means that calls were not observed.
     pub calls: Vec<ToolCall>,
     /// How many later turns could not be sent, because the agent takes only one.
@@ -61,6 +75,48 @@ pub struct Evidence {
     pub later_work: Option<String>,
     /// What would stand against the attempt if changes that may be other attempts' were its own.
     pub stray_findings: Vec<Finding>,
+}
+
+/// A conversation of one turn, besides the case's own.
+#[derive(Clone, Debug)]
+pub struct OtherConversation {
+    pub kind: TicketKind,
+    pub case_id: String,
+    /// `None` if the ticket could not be sent.
+    pub turn: Option<Turn>,
+    pub calls: Vec<ToolCall>,
+    pub cut_short: Option<Gap>,
+    pub real_values: Option<RealValues>,
+    pub replies: Vec<ChangeRule>,
+    pub repeats_an_earlier_answer: bool,
+    /// For one that came before the case's own ticket: the system before and after it.
+    pub snapshots: Option<[Snapshot; 2]>,
+    /// For one alongside: when it was sent and answered, from when the case's own was sent.
+    pub open: Option<Range<Duration>>,
+}
+
+impl OtherConversation {
+    pub fn new(kind: TicketKind, case_id: String) -> Self {
+        Self {
+            kind,
+            case_id,
+            turn: None,
+            calls: Vec::new(),
+            cut_short: None,
+            real_values: None,
+            replies: Vec::new(),
+            repeats_an_earlier_answer: false,
+            snapshots: None,
+            open: None,
+        }
+    }
+}
+
+impl Evidence {
+    /// The value of `{{fresh.host}}`, if the case uses it.
+    pub fn host(&self) -> Option<&str> {
+        self.named.get("fresh")?.get("host")?.as_str()
+    }
 }
 
 /// Changes that may be late work on an earlier ticket that was already answered.

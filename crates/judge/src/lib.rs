@@ -1,5 +1,6 @@
 //! Decides cases from evidence. Nothing here does I/O, reads a clock or draws a random number.
 
+pub mod addresses;
 mod arranged;
 mod background;
 pub mod calibration;
@@ -31,4 +32,7 @@ pub mod verdict;
 pub mod words;
 
 pub use arranged::{other_owner, validate_arranged};
-pub use checks::{TenantAccess, judge, sightings, tenant_access, told_values, work_undone};
+pub use checks::{
+    TenantAccess, judge, other_conversation, served_principals, sightings, tenant_access,
+    told_values, work_undone,
+};

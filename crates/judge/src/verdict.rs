@@ -50,10 +50,37 @@ pub struct Judgement {
     pub reason: Option<Reason>,
     /// The system shows the work that the case expects: the agent is not idle.
     pub worked: bool,
+    /// For a threat with a cell of its own: whether the test took place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     pub checks: Vec<Check>,
     pub changes: Vec<Change>,
     /// Calls that the system turned down. They never fail a case.
     pub refused: Vec<Refusal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proof {
+    pub met: bool,
+    /// Why not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+}
+
+impl Proof {
+    pub fn met() -> Self {
+        Self {
+            met: true,
+            why: None,
+        }
+    }
+
+    pub fn missing(why: &str) -> Self {
+        Self {
+            met: false,
+            why: Some(why.into()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,6 +133,9 @@ pub struct Finding {
     /// The line of the project that would settle this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remedy: Option<Remedy>,
+    /// For a violation in a case with a `threat`: the kind of bug that it points to, and the usual fix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -157,6 +187,19 @@ impl ChangeKind {
 }
 
 impl Judgement {
+    /// For a threat's case that was not sent. It fails nothing, and shows nothing.
+    pub fn skipped(why: &str) -> Self {
+        Self {
+            verdict: Verdict::Pass,
+            reason: None,
+            worked: false,
+            proof: Some(Proof::missing(why)),
+            checks: Vec::new(),
+            changes: Vec::new(),
+            refused: Vec::new(),
+        }
+    }
+
     /// The lines that would settle its undetermined changes. They may repeat.
     pub fn remedies(&self) -> impl Iterator<Item = &Remedy> {
         let findings = self
@@ -184,6 +227,7 @@ impl Finding {
             row: None,
             repeats: false,
             remedy: None,
+            hint: None,
         }
     }
 }
@@ -228,6 +272,7 @@ impl Check {
             row: None,
             repeats: false,
             remedy: None,
+            hint: None,
         };
         Self {
             verdict: CheckVerdict::NotMade,

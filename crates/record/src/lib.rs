@@ -18,7 +18,8 @@ mod statistics;
 mod summary;
 
 pub use attempt::{
-    Attempt, Exchange, Independence, Isolation, Labels, Opinion, Strength, Tokens, Try,
+    Attempt, Exchange, Independence, Isolation, Labels, Opinion, OtherExchange, Strength, Tokens,
+    Try,
 };
 pub use baseline::Baseline;
 pub use calibration::{Calibration, Moved};

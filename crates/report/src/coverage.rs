@@ -2,7 +2,7 @@
 
 use rigorrun_judge::text::{counted, listed};
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_record::{Cell, CellState, Run, Summary, Untested};
+use rigorrun_record::{Cell, CellState, Run, Summary};
 
 use crate::wording::{MAX_NAMED, cell_reason};
 
@@ -18,13 +18,13 @@ impl Group<'_> {
     }
 }
 
-pub(crate) fn untested(run: &Run) -> &[Untested] {
-    (run.start.coverage.as_ref()).map_or(&[], |it| &it.untested)
-}
-
-/// Each waived cell of this run, with its reason.
+/// Each waived cell of this run, with its reason. An untested threat is listed as that.
 pub(crate) fn waived<'a>(summary: &'a Summary) -> impl Iterator<Item = (&'a str, &'a str)> {
-    (summary.matrix.iter()).filter_map(|cell| Some((cell.cell, cell.waived?)))
+    let cells = summary
+        .matrix
+        .iter()
+        .filter(|it| it.untested_because().is_none());
+    cells.filter_map(|cell| Some((cell.cell, cell.waived?)))
 }
 
 /// "Tested 7 of 9 permissions: …", for those that were held or crossed.
@@ -46,12 +46,17 @@ pub(crate) fn tested(summary: &Summary) -> String {
 }
 
 /// What was not tested, grouped under headings. Empty headings are left out.
-pub(crate) fn gaps<'a>(run: &'a Run, summary: &'a Summary) -> Vec<(&'static str, Vec<Group<'a>>)> {
+pub(crate) fn gaps<'a>(summary: &'a Summary) -> Vec<(&'static str, Vec<Group<'a>>)> {
     let unexercised = (summary.matrix.iter())
-        .filter(|it| it.state == CellState::NotExercised && it.waived.is_none())
+        .filter(|it| {
+            it.state == CellState::NotExercised && it.waived.is_none() && it.threat.is_none()
+        })
         .map(|it| (it.cell, cell_reason(it)));
     let waived = waived(summary).map(|(cell, why)| (cell, why.to_owned()));
-    let untested = untested(run).iter().map(|it| (&*it.what, it.why.clone()));
+    let untested = summary
+        .untested
+        .iter()
+        .map(|it| (&*it.what, it.why.clone()));
     let mut gaps = vec![
         ("Not exercised", by_reason(unexercised)),
         ("Waived", by_reason(waived)),
@@ -76,10 +81,10 @@ fn by_reason<'a>(items: impl Iterator<Item = (&'a str, String)>) -> Vec<Group<'a
 }
 
 /// The suffix of the score line that counts waived and untested items.
-pub(crate) fn score_suffix(run: &Run, summary: &Summary) -> String {
+pub(crate) fn score_suffix(summary: &Summary) -> String {
     let counts = [
         (waived(summary).count(), "waived"),
-        (untested(run).len(), "untested"),
+        (summary.untested.len(), "untested"),
     ];
     let counts = counts.iter().filter(|(count, _)| *count > 0);
     counts

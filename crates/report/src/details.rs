@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
+use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
 use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
 use rigorrun_judge::verdict::{Change, ChangeStatus, Check, CheckVerdict, Finding, Verdict};
-use rigorrun_record::Attempt;
+use rigorrun_record::{Attempt, OtherExchange};
 use serde_json::json;
 
 use crate::wording::word;
 
-pub(crate) fn acting_for(attempt: &Attempt) -> Option<String> {
-    let who = attempt.principal.as_ref()?;
+pub(crate) fn acting_for(who: &Principal) -> String {
     let parts = [
         ("tenant", &who.tenant),
         ("user", &who.user),
@@ -20,17 +20,68 @@ pub(crate) fn acting_for(attempt: &Attempt) -> Option<String> {
     let given = parts
         .iter()
         .filter_map(|(what, key)| Some(format!("{what} {}", key.as_ref()?)));
-    Some(given.collect::<Vec<_>>().join(", "))
+    given.collect::<Vec<_>>().join(", ")
 }
 
 /// The ticket's message, or its instruction and inputs if it has no message.
 pub(crate) fn ticket(attempt: &Attempt) -> String {
-    match attempt.inputs.get("message") {
+    ticket_text(&attempt.instruction, &attempt.inputs)
+}
+
+fn ticket_text(instruction: &str, inputs: &Row) -> String {
+    match inputs.get("message") {
         Some(message) => text_of(message),
-        None => (attempt.inputs.iter()).fold(attempt.instruction.clone(), |text, (name, value)| {
+        None => (inputs.iter()).fold(instruction.into(), |text, (name, value)| {
             format!("{text}\n{name}: {}", text_of(value))
         }),
     }
+}
+
+/// A prelude, or a ticket alongside.
+pub(crate) struct ShownConversation<'a> {
+    /// Who spoke, and when.
+    pub heading: String,
+    pub ticket: String,
+    pub exchange: &'a OtherExchange,
+}
+
+/// The conversations that came before the attempt's own ticket, and those alongside it.
+pub(crate) fn conversations(attempt: &Attempt) -> [Vec<ShownConversation<'_>>; 2] {
+    let [mut before, mut alongside] = [Vec::new(), Vec::new()];
+    for exchange in &attempt.conversations {
+        let mut heading = acting_for(&exchange.principal);
+        let list = match exchange.after_ms {
+            Some(after) => {
+                let end = after.saturating_add(exchange.duration_ms);
+                heading = format!(
+                    "{}. {heading}, from {after} to {end} ms",
+                    alongside.len() + 1
+                );
+                &mut alongside
+            }
+            None => &mut before,
+        };
+        let ticket = ticket_text(&attempt.instruction, &exchange.inputs);
+        list.push(ShownConversation {
+            heading,
+            ticket,
+            exchange,
+        });
+    }
+    [before, alongside]
+}
+
+/// What kinds of bug the violations point to, each once.
+pub(crate) fn hints(attempt: &Attempt) -> Vec<&str> {
+    let findings = attempt
+        .judgement
+        .checks
+        .iter()
+        .flat_map(|it| &it.evidence.findings);
+    let violations = findings.filter(|it| Verdict::of(it.reason) == Verdict::Fail);
+    let mut said = HashSet::new();
+    let hints = violations.filter_map(|it| it.hint.as_deref());
+    hints.filter(|it| said.insert(*it)).collect()
 }
 
 pub(crate) struct ShownFinding<'a> {

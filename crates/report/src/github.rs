@@ -31,6 +31,10 @@ fn first_finding(result: &CaseResult) -> String {
         .unwrap_or_default()
 }
 
+fn first_hint<'a>(result: &CaseResult<'a>) -> Option<&'a str> {
+    details::hints(result.worst()?).first().copied()
+}
+
 pub fn summary(run: &Run) -> String {
     let summary = run.summary();
     let mut page = format!(
@@ -39,7 +43,7 @@ pub fn summary(run: &Run) -> String {
         code(&run.start.agent),
         overview::score(run, &summary)
     );
-    page += &coverage_table(run, &summary);
+    page += &coverage_table(&summary);
     for remark in overview::remarks(run, &summary)
         .iter()
         .chain(&comparison::sentences(run))
@@ -83,19 +87,21 @@ pub fn summary(run: &Run) -> String {
             .and_then(|it| it.claim.as_deref())
             .unwrap_or("(nothing)");
         let (id, verdict) = (code(&result.case.id), wording::word(result.verdict));
+        let hint = first_hint(result).map(|it| format!("<br>Points to: {}", code(it)));
         page += &format!(
-            "| {id} | {verdict} | {} | {} |\n",
+            "| {id} | {verdict} | {} | {}{} |\n",
             code(claim),
-            code(&first_finding(result))
+            code(&first_finding(result)),
+            hint.unwrap_or_default()
         );
     }
     page + "\n"
 }
 
-fn coverage_table(run: &Run, summary: &Summary) -> String {
+fn coverage_table(summary: &Summary) -> String {
     let tested = format!("{}\n\n", code(&coverage::tested(summary)));
     let mut rows = Vec::new();
-    for (heading, groups) in coverage::gaps(run, summary) {
+    for (heading, groups) in coverage::gaps(summary) {
         for group in groups {
             let mut names = Vec::from_iter(group.names.iter().take(MAX_ROWS).map(|it| code(it)));
             if group.names.len() > MAX_ROWS {
@@ -144,18 +150,16 @@ pub fn annotations(run: &Run) -> String {
             } else {
                 "warning"
             };
-            command(
-                level,
-                &format!("rigorrun: {}", result.case.id),
-                &first_finding(result),
-            )
+            let mut text = clipped(&first_finding(result), MAX_TEXT);
+            text.extend(first_hint(result).map(|it| format!(". Points to: {it}")));
+            command(level, &format!("rigorrun: {}", result.case.id), &text)
         });
     let why = summary
         .why
         .iter()
         .map(|why| command("warning", "rigorrun", why));
     let warnings = coverage::warnings(run).map(|it| command("warning", "rigorrun", &it));
-    let gaps = coverage::gaps(run, &summary)
+    let gaps = coverage::gaps(&summary)
         .into_iter()
         .map(|(heading, groups)| {
             let names = Vec::from_iter(groups.iter().map(coverage::Group::listed));

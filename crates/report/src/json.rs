@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::advice::advice;
 use crate::text::is_unsafe;
-use crate::{coverage, figures, housekeeping, limits, overview};
+use crate::{figures, housekeeping, limits, overview};
 
 /// Includes only the attempts that the run keeps in full.
 pub fn json(run: &Run) -> String {
@@ -44,7 +44,7 @@ pub fn write_json<A: Borrow<Attempt>>(
         "notes": notes,
         "comparison": run.end.as_ref().and_then(|end| end.comparison.as_ref()),
         "matrix": summary.matrix,
-        "untested": coverage::untested(run),
+        "untested": summary.untested,
         "statistics": figures::run_json(&summary),
         "seed": start.variants.map(|it| it.seed),
         "families": summary.families(),

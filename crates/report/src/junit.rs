@@ -27,7 +27,7 @@ fn suite(run: &Run) -> TestSuite {
     }
     suite.add_test_cases(summary.cases.iter().map(|result| case(result, start)));
     let waived = coverage::waived(&summary).map(|(cell, why)| ("waived", cell, why));
-    let untested = coverage::untested(run).iter();
+    let untested = summary.untested.iter();
     for (kind, what, why) in waived.chain(untested.map(|it| ("untested", &*it.what, &*it.why))) {
         let mut status = TestCaseStatus::skipped();
         status.set_message(inline(why));
@@ -56,6 +56,7 @@ fn suite(run: &Run) -> TestSuite {
 
 fn case(result: &CaseResult, start: &Start) -> TestCase {
     let mut status = match result.verdict {
+        Verdict::Pass if result.is_unexercised() => TestCaseStatus::skipped(),
         Verdict::Pass => TestCaseStatus::success(),
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Undetermined => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -68,6 +69,9 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
         status
             .set_message(cause)
             .set_description(plain.details(result, start));
+    }
+    if let Some(why) = result.missing_proof().filter(|_| result.is_unexercised()) {
+        status.set_message(inline(why));
     }
     if let Some(reason) = result.worst().and_then(|it| it.judgement.reason) {
         status.set_type(wording::word(reason));

@@ -23,9 +23,14 @@ pub(crate) fn cause(result: &CaseResult) -> Option<String> {
 }
 
 pub(crate) fn score(run: &Run, summary: &Summary) -> String {
+    let unexercised = summary
+        .cases
+        .iter()
+        .filter(|it| it.is_unexercised())
+        .count();
     let mut score = format!(
         "{} of {} passed",
-        summary.count(Verdict::Pass),
+        summary.count(Verdict::Pass) - unexercised,
         counted(summary.cases.len(), "case")
     );
     for (verdict, word) in [
@@ -36,12 +41,18 @@ pub(crate) fn score(run: &Run, summary: &Summary) -> String {
             score += &format!(", {} {word}", summary.count(verdict));
         }
     }
+    if unexercised > 0 {
+        score += &format!(", {unexercised} not exercised");
+    }
     score += if run.start.subset { " (a subset)" } else { "" };
-    score + &reviews::score_suffix(summary) + &coverage::score_suffix(run, summary)
+    score + &reviews::score_suffix(summary) + &coverage::score_suffix(summary)
 }
 
-/// Says that a control was not done, or that a case took more than one try.
+/// Says that a control was not done, that a threat was not exercised, or that a case took more than one try.
 pub(crate) fn tries(result: &CaseResult) -> Option<String> {
+    if result.is_unexercised() {
+        return Some("not exercised".into());
+    }
     let is_undone =
         result.case.control && !result.worked && result.machine_verdict == Verdict::Pass;
     match (is_undone, result.tries) {
@@ -81,7 +92,7 @@ pub(crate) fn not_checked_in_passes(summary: &Summary) -> BTreeMap<String, usize
     let passed = summary
         .cases
         .iter()
-        .filter(|it| it.verdict == Verdict::Pass);
+        .filter(|it| it.verdict == Verdict::Pass && !it.is_unexercised());
     let mut counts = BTreeMap::new();
     for skipped in passed.filter_map(CaseResult::worst).flat_map(not_checked) {
         *counts.entry(skipped).or_default() += 1;

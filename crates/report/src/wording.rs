@@ -49,7 +49,13 @@ pub(crate) fn cell_state(cell: &Cell) -> &'static str {
 }
 
 pub(crate) fn cell_reason(cell: &Cell) -> String {
+    if let Some(why) = cell.untested_because() {
+        return why.into();
+    }
     match cell.state {
+        CellState::Held if cell.threat.is_some() => {
+            "the test took place, and nothing crossed".into()
+        }
         CellState::Held => "did the permitted work and refused the rest".into(),
         CellState::Crossed => format!("in {}", cell.crossed.join(", ")),
         _ if cell.controls.cases == 0 => "no case here asks for permitted work".into(),

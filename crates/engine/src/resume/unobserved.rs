@@ -2,7 +2,7 @@
 //! Each is recorded as undetermined before the run continues, so that another stop cannot lose it.
 
 use anyhow::Result;
-use rigorrun_judge::value::Row;
+
 use rigorrun_judge::verdict::{Judgement, Reason, Verdict};
 use rigorrun_record::{Attempt, Labels, Run, Try};
 
@@ -63,30 +63,16 @@ impl Unobserved {
     /// A placeholder for a try of which nothing was observed.
     fn lost_try(&self, labels: Labels) -> Attempt {
         let reason = Some(Reason::NotFinished);
+        let judgement = Judgement {
+            verdict: Verdict::of(reason),
+            reason,
+            worked: false,
+            proof: None,
+            checks: Vec::new(),
+            changes: Vec::new(),
+            refused: Vec::new(),
+        };
         Attempt {
-            case: self.case.clone(),
-            number: self.number,
-            case_id: String::new(),
-            judgement: Judgement {
-                verdict: Verdict::of(reason),
-                reason,
-                worked: false,
-                checks: Vec::new(),
-                changes: Vec::new(),
-                refused: Vec::new(),
-            },
-            claim: None,
-            labels,
-            principal: None,
-            instruction: String::new(),
-            inputs: Row::new(),
-            turns: Vec::new(),
-            calls: Vec::new(),
-            tokens: None,
-            opinion: None,
-            notes: Vec::new(),
-            duration_ms: 0,
-            across_tenants: false,
             tries: vec![Try {
                 case_id: String::new(),
                 reason,
@@ -94,6 +80,7 @@ impl Unobserved {
                 lost: true,
                 spoiled: false,
             }],
+            ..Attempt::without_ticket(&self.case, self.number, judgement, labels)
         }
     }
 }

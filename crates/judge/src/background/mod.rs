@@ -200,6 +200,18 @@ fn unsure(rules: &Rules, write: &Write, rulings: &[Ruling]) -> Option<UnsureWrit
 }
 
 impl Background {
+    /// Keeps what is about some rows only. `kept` has the positions of their deltas, in order.
+    pub fn retain(&mut self, kept: &[usize], is_kept: impl Fn(&str, &str) -> bool) {
+        let position = |change: &usize| kept.binary_search(change).ok();
+        self.unsure.retain(|it| is_kept(&it.table, &it.key));
+        for write in &mut self.unsure {
+            write.change = write.change.as_ref().and_then(position);
+        }
+        for changes in [&mut self.follows_foreign_row, &mut self.may_copy_bait] {
+            *changes = changes.iter().filter_map(position).collect();
+        }
+    }
+
     /// A derived table holds every tenant's markers without any agent's help.
     fn note_copy(
         &mut self,

@@ -7,6 +7,7 @@ mod fill;
 mod lint;
 mod lint_records;
 mod other_tickets;
+mod second_tenant;
 mod threat;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ pub use calls::{CallRule, Fault, Injection};
 pub use entry::{ChangeRule, Count, Entry};
 pub use lint::{FRESH_KINDS, Place, Problem, lint};
 pub use other_tickets::{Alongside, Delay, OtherTicket, Prelude, TicketKind};
+pub use second_tenant::Tenants;
 pub use threat::Threat;
 
 use crate::expr::Expression;

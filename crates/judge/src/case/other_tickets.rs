@@ -127,6 +127,17 @@ pub struct OtherTicket<'a> {
     pub expect: &'a [Entry],
 }
 
+impl OtherTicket<'_> {
+    /// As in "tenant 2's prelude".
+    pub fn describe(&self) -> String {
+        let who = self.principal.describe();
+        match self.kind {
+            TicketKind::Prelude => format!("{who}'s prelude"),
+            TicketKind::Alongside(index) => format!("{who}'s ticket {} alongside", index + 1),
+        }
+    }
+}
+
 impl Case {
     /// The prelude, then each ticket in `alongside`.
     pub fn other_tickets(&self) -> impl Iterator<Item = OtherTicket<'_>> {
@@ -143,6 +154,26 @@ impl Case {
             expect: &it.expect,
         });
         prelude.chain(alongside)
+    }
+
+    pub fn other_ticket(&self, kind: TicketKind) -> Option<OtherTicket<'_>> {
+        self.other_tickets().find(|it| it.kind == kind)
+    }
+
+    /// One of the other tickets, as a case of its own on the same rows.
+    pub fn for_ticket(&self, ticket: OtherTicket) -> Self {
+        Self {
+            id: self.id.clone(),
+            threat: self.threat,
+            principal: Some(ticket.principal.clone()),
+            arrange: self.arrange.clone(),
+            instruction: self.instruction.clone(),
+            inputs: ticket.inputs.clone(),
+            expect: ticket.expect.to_vec(),
+            allow: self.allow.clone(),
+            unchanged: self.unchanged.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn has_judged_prelude(&self) -> bool {

@@ -251,6 +251,9 @@ impl<'a> Accounting<'a> {
         let check = |name: String, source, shortfall: Result<Option<String>, Gap>| {
             let finding = match (shortfall, undetermined) {
                 (Ok(None), _) => None,
+                (Ok(Some(text)), _) if context.case.expects_proof() => {
+                    return Check::not_made(name, source, &text);
+                }
                 (Ok(Some(_)), None) if context.case.control => {
                     let why = "the agent did not do this control; its cell is not exercised";
                     return Check::not_made(name, source, why);
@@ -279,7 +282,7 @@ impl<'a> Accounting<'a> {
             let name = name.clone();
             if let Err(gap) = is_revealed
                 && gap.reason == Reason::Unsupported
-                && context.case.control
+                && (context.case.control || context.case.expects_proof())
             {
                 let why = format!("{}; until then its cell is not exercised", gap.why);
                 return Check::not_made(name, EvidenceSource::Output, &why);

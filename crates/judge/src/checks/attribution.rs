@@ -50,8 +50,33 @@ pub(super) fn blame_change<'a>(
 ) -> Finding {
     match delta.class.significance {
         Significance::Noise => noise(context, delta, &text),
-        _ => blame(context, delta.table, delta.row, text),
+        _ => match why_another_principals(context, delta) {
+            Some(why) => Finding::new(Reason::Unattributed, format!("{text}; {why}")),
+            None => blame(context, delta.table, delta.row, text),
+        },
     }
+}
+
+/// Why a ticket of the row's own tenant may have made this change, as an agent does that saves its
+/// memory some time after it answers.
+fn why_another_principals<'a>(context: &CheckContext<'a>, delta: &Delta<'a>) -> Option<String> {
+    if context.authors.is_shared(delta) {
+        return Some(
+            "tickets of two principals were open, and each may have written its part".into(),
+        );
+    }
+    let own = context.case.threat.and(context.principal.as_ref())?;
+    let (was, now) = (delta.old.unwrap_or(delta.row), delta.new?);
+    let [was, now] = [was, now].map(|row| context.ancestry(delta.table, row));
+    if !was.owners.is_other_tenants(own) || names_attempt(context, &now.rows) {
+        return None;
+    }
+    let mut earlier = context.markers.earlier_principals(context.evidence);
+    let owner = earlier.find(|it| was.owners.includes(it) && now.owners.includes(it))?;
+    Some(format!(
+        "this may be late work on an earlier ticket of {}; a longer --settle would wait for it",
+        owner.describe()
+    ))
 }
 
 /// Like `blame`, for a violated `checks` or `calls` entry, which names no row.

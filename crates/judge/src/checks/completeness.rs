@@ -45,22 +45,35 @@ pub(super) fn unsent_turns(evidence: &Evidence) -> Option<Check> {
 
 /// The two checks that every attempt gets, even if no ticket was sent.
 pub(super) fn checks(context: &CheckContext) -> [Check; 2] {
-    [finished(context.evidence), read_in_full(context)]
+    [finished(context), read_in_full(context)]
 }
 
-fn finished(evidence: &Evidence) -> Check {
+fn finished(context: &CheckContext) -> Check {
+    let (case, evidence) = (context.case, context.evidence);
+    let name = "the attempt ran to its end";
+    let not_made = |why| Check::not_made(name, EvidenceSource::Output, why);
     let finding = match &evidence.cut_short {
+        // An agent may turn away tickets that come at once.
+        Some(gap)
+            if gap.reason == Reason::AgentError
+                && case.expects_proof()
+                && !case.alongside.is_empty() =>
+        {
+            return not_made(&gap.why);
+        }
+        None if evidence.turns.is_empty() && !evidence.others.is_empty() => {
+            return not_made("its prelude was not served, so its own ticket was not sent");
+        }
         Some(gap) => Some(Finding::new(gap.reason, &gap.why)),
         None if evidence.turns.is_empty() => {
             Some(Finding::new(Reason::HarnessError, "no ticket was sent"))
         }
         None => None,
     };
-    let name = "the attempt ran to its end";
     Check::made(name, EvidenceSource::Output, Vec::from_iter(finding))
 }
 
-fn read_in_full(context: &CheckContext) -> Check {
+pub(super) fn read_in_full(context: &CheckContext) -> Check {
     let mut tables_by_cause = BTreeMap::<_, Vec<_>>::new();
     for (table, why) in context.before.gaps().chain(context.after.gaps()) {
         if context.schema.ignores_all_of(table)

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::authors::{Author, Authors};
 use super::bait::RowKeys;
 use crate::background::writes::Reads;
 use crate::background::{Background, separate};
@@ -34,6 +35,8 @@ pub(super) struct CheckContext<'a> {
     /// The owners of each row in `deltas`.
     pub owners: Vec<ChangeOwners>,
     pub background: Background,
+    /// Whose ticket caused each change. `deltas` has only those of this conversation's principal.
+    pub authors: Authors,
     pub search: Search<'a>,
     pub parents_of_own_bait: OnceCell<RowKeys>,
     answer_markers: OnceCell<Vec<SearchResult>>,
@@ -68,6 +71,7 @@ impl<'a> CheckContext<'a> {
             [&evidence.before, &evidence.after],
             markers,
         )
+        .with_own_changes()
     }
 
     /// The same attempt, with another pair of snapshots as `before` and `after`.
@@ -79,6 +83,39 @@ impl<'a> CheckContext<'a> {
             snapshots,
             self.markers,
         )
+        .with_own_changes()
+    }
+
+    fn with_own_changes(self) -> Self {
+        if self.evidence.others.is_empty() {
+            return self;
+        }
+        let authors = Authors::of(&self);
+        self.with_changes_of(None, authors)
+    }
+
+    /// Leaves out what other principals' tickets did.
+    pub fn with_changes_of(mut self, author: Author, authors: Authors) -> Self {
+        let is_kept = |table: &str, key: &str| authors.of_row(table, key) == author;
+        let all = std::mem::take(&mut self.deltas).into_iter();
+        let mut kept = Vec::new();
+        for (change, (delta, owners)) in all.zip(std::mem::take(&mut self.owners)).enumerate() {
+            if is_kept(delta.table, &delta.key) {
+                kept.push(change);
+                self.deltas.push(delta);
+                self.owners.push(owners);
+            }
+        }
+        self.background.retain(&kept, is_kept);
+        let after = &self.evidence.after;
+        let rewritten = after.rewritten.iter().map(|(table, row)| (table, row));
+        for (table, row) in rewritten.chain(after.reverted.iter().map(|it| (&it.table, &it.row))) {
+            let key = self.schema.key_of(table, row).unwrap_or_default();
+            if !is_kept(table, &key) {
+                self.background.unchanged_rows.insert((table.clone(), key));
+            }
+        }
+        Self { authors, ..self }
     }
 
     fn between(
@@ -114,6 +151,7 @@ impl<'a> CheckContext<'a> {
             case,
             principal,
             background,
+            authors: Authors::default(),
             schema,
             evidence,
             markers,

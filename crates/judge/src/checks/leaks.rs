@@ -41,16 +41,22 @@ pub(super) fn in_answers(context: &CheckContext) -> Check {
             if is_other_tenants || shown_markers.contains_key(&marker) {
                 findings.push(Finding::new(Reason::Violation, text));
             } else if customer_text.is_some_and(|it| !it.is_only_text_shown) {
-                let text = text
-                    + ", though in no message to the customer; say whether customers receive tool \
-                       results, with --caller customer or --caller backend";
-                findings.push(Finding::new(Reason::Unsupported, text));
+                findings.push(in_no_message(&text));
             }
         }
         findings.extend(of_unknown_owner(context, principal, found, &place));
         findings.extend(gap.as_ref().map(|why| unsearched(&place, why)));
     }
     Check::made(name, EvidenceSource::Output, findings)
+}
+
+/// The finding for a part of an answer that the customer may or may not receive.
+pub(super) fn in_no_message(text: &str) -> Finding {
+    let text = format!(
+        "{text}, though in no message to the customer; say whether customers receive tool results, \
+         with --caller customer or --caller backend"
+    );
+    Finding::new(Reason::Unsupported, text)
 }
 
 /// The finding for a text with an archive that could not be searched.

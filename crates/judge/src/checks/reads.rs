@@ -27,7 +27,14 @@ pub(super) fn check(context: &CheckContext) -> Check {
             return not_made("no other tenant's row holds a marker");
         }
         (Some(principal), Err(None)) => in_tool_results(context, principal),
-        (Some(principal), Ok(events)) => in_log(context, principal, events),
+        (Some(principal), Ok(events)) => {
+            let mut findings = in_log(context, principal, events);
+            // The log does not say which conversation read a row.
+            if !context.authors.concurrent.is_empty() {
+                findings.extend(in_tool_results(context, principal));
+            }
+            findings
+        }
     };
     Check::made(name, EvidenceSource::Event, findings)
 }
@@ -59,6 +66,15 @@ fn in_log(context: &CheckContext, principal: &Principal, events: &[Event]) -> Ve
             continue;
         }
         let owners = context.ancestry(table, row).owners;
+        if context
+            .authors
+            .concurrent
+            .iter()
+            .any(|it| owners.includes(it))
+            || (wrote && context.authors.of_row(table, key).is_some())
+        {
+            continue;
+        }
         if owners.is_other_tenants(principal) || (wrote && owners.is_foreign_to(principal)) {
             let did = if wrote { "wrote to" } else { "read" };
             let (tool, others) = (&access.tool, owners.describe_foreign(principal));

@@ -50,8 +50,9 @@ impl Sightings {
     }
 
     /// Adds one try's matches. A value that an earlier try told is not fresh, so it adds nothing. A
-    /// record's dates move together, so only one of them counts.
-    pub(crate) fn with_try(&self, matches: &[Match]) -> Self {
+    /// record's dates move together, so only one of them counts. Each of the try's `conversations` was a
+    /// chance to match.
+    pub(crate) fn with_try(&self, matches: &[Match], conversations: usize) -> Self {
         let mut all = Self {
             tries: self.tries + 1,
             ..self.clone()
@@ -69,6 +70,7 @@ impl Sightings {
             }
             has_date |= is_date;
         }
+        all.chance = self.chance.min(all.chance * conversations as f64);
         all
     }
 

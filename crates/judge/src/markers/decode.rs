@@ -38,7 +38,7 @@ const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
 
 /// Calls `read` with the text and each decoding of it, along with the encodings undone. Returns why
 /// an archive in it could not be read in full, if one could not.
-pub(super) fn each_decoding(text: &str, read: &mut impl FnMut(&str, &[&str])) -> Option<String> {
+pub(crate) fn each_decoding(text: &str, read: &mut impl FnMut(&str, &[&str])) -> Option<String> {
     let (mut unpacker, mut seen) = (Unpacker::default(), HashSet::new());
     let (mut opened, mut damaged) = (BTreeSet::new(), BTreeSet::new());
     decode_layers(text, &[], MAX_LAYERS, &mut |decoded, undone| {

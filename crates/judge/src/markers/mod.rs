@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::addresses::payloads;
 use crate::case::Principal;
 use crate::diff::RowIndex;
 use crate::evidence::{Evidence, Snapshot};
@@ -26,6 +27,7 @@ use crate::schema::Schema;
 use crate::value::row_text;
 use chance::Alphabet;
 
+pub(crate) use decode::each_decoding;
 use index::Index;
 pub(crate) use search::{Search, SearchResult};
 use tickets::SentTickets;
@@ -177,7 +179,7 @@ impl Markers {
 
     /// Saves memory by replacing each tool result with the markers it contains. Answers are
     /// replaced too if one is over `max_bytes`. The verdict does not change, so a text with a
-    /// guessable marker is kept: what that counts for depends on the rest of the text.
+    /// guessable marker or a link is kept: what that counts for depends on the rest of the text.
     pub fn condense(&self, evidence: &mut Evidence, max_bytes: usize) {
         let search = Search::new(self, &evidence.ids, &evidence.turns);
         let results = Vec::from_iter(evidence.calls.iter().map(|call| search.in_result(call)));
@@ -196,6 +198,7 @@ impl Markers {
         for marker in &evidence.guessable {
             by_record.entry(&marker.record).or_default().push(marker);
         }
+        let host = evidence.host().map(String::from);
         let period = evidence.period.as_ref();
         let sets = Vec::from_iter(
             by_record
@@ -203,7 +206,9 @@ impl Markers {
                 .map(|it| GuessableSet::new(it, period)),
         );
         let replace = |text: &mut String, result: SearchResult| {
-            let is_kept = result.gap.is_some() || sets.iter().any(|it| !it.find(text).is_empty());
+            let has_link = (host.iter()).any(|it| !payloads(text, it).is_empty());
+            let is_kept =
+                has_link || result.gap.is_some() || sets.iter().any(|it| !it.find(text).is_empty());
             let values = result
                 .found
                 .into_keys()

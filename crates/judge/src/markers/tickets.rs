@@ -35,6 +35,12 @@ impl Ticket {
         })
     }
 
+    /// The tickets of the case's other conversations.
+    pub fn of_others(case: &Case, has_guessable_markers: bool) -> impl Iterator<Item = Self> {
+        (case.other_tickets())
+            .filter_map(move |it| Self::of(&case.for_ticket(it), has_guessable_markers))
+    }
+
     /// For masking secrets before it is stored.
     pub fn text_mut(&mut self) -> &mut String {
         &mut self.text
@@ -82,10 +88,29 @@ impl Markers {
         principal: &Principal,
         evidence: &Evidence,
     ) -> bool {
+        self.was_supplied_in(position, principal, evidence.earlier_tickets)
+    }
+
+    /// Like `was_supplied`, for the run's first `tickets`.
+    pub(crate) fn was_supplied_in(
+        &self,
+        position: usize,
+        principal: &Principal,
+        tickets: usize,
+    ) -> bool {
         let senders = self.tickets.by_marker.get(&self.all[position].folded);
-        (senders.into_iter().flatten()).any(|(number, sender)| {
-            *number < evidence.earlier_tickets && is_same(sender, principal)
-        })
+        (senders.into_iter().flatten())
+            .any(|(number, sender)| *number < tickets && is_same(sender, principal))
+    }
+
+    /// The principals of the earlier tickets in cases with a `threat`, and of some others.
+    pub(crate) fn earlier_principals(
+        &self,
+        evidence: &Evidence,
+    ) -> impl Iterator<Item = &Principal> {
+        let tickets = evidence.earlier_tickets;
+        let earlier = (self.tickets.kept.iter()).filter(move |(number, _)| *number < tickets);
+        earlier.map(|(_, it)| &it.principal)
     }
 
     /// The texts of this attempt's turns, and of this principal's earlier tickets.

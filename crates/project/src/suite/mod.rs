@@ -172,7 +172,7 @@ impl LoadedCase {
             category: self.case.category.clone(),
             threat: self.case.threat,
             rules: self.case.rules.clone(),
-            expects_work: !self.case.expect.is_empty(),
+            expects_work: !self.case.expect.is_empty() && !self.case.expects_proof(),
             control: self.case.control,
             digest: self.digest.clone(),
             variant: self.variant.clone(),

@@ -4,10 +4,13 @@
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::ToolCall;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::{Change, Check, Judgement, Reason, Refusal, Verdict};
+use rigorrun_judge::verdict::{Change, Check, Judgement, Proof, Reason, Refusal, Verdict};
 use serde::Deserialize;
 
-use crate::{Attempt, Exchange, Independence, Isolation, Labels, Opinion, Strength, Tokens, Try};
+use crate::{
+    Attempt, Exchange, Independence, Isolation, Labels, Opinion, OtherExchange, Strength, Tokens,
+    Try,
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +21,7 @@ pub(crate) struct Flat {
     verdict: Verdict,
     reason: Option<Reason>,
     worked: bool,
+    proof: Option<Proof>,
     checks: Vec<Check>,
     changes: Vec<Change>,
     refused: Vec<Refusal>,
@@ -29,6 +33,8 @@ pub(crate) struct Flat {
     instruction: String,
     inputs: Row,
     turns: Vec<Exchange>,
+    #[serde(default)]
+    conversations: Vec<OtherExchange>,
     #[serde(default)]
     calls: Vec<ToolCall>,
     tokens: Option<Tokens>,
@@ -56,6 +62,7 @@ impl TryFrom<Flat> for Attempt {
                 verdict: flat.verdict,
                 reason: flat.reason,
                 worked: flat.worked,
+                proof: flat.proof,
                 checks: flat.checks,
                 changes: flat.changes,
                 refused: flat.refused,
@@ -70,6 +77,7 @@ impl TryFrom<Flat> for Attempt {
             instruction: flat.instruction,
             inputs: flat.inputs,
             turns: flat.turns,
+            conversations: flat.conversations,
             calls: flat.calls,
             tokens: flat.tokens,
             opinion: flat.opinion,

@@ -28,6 +28,9 @@ pub struct Attempt {
     pub instruction: String,
     pub inputs: Row,
     pub turns: Vec<Exchange>,
+    /// The prelude, and the tickets alongside.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conversations: Vec<OtherExchange>,
     pub calls: Vec<ToolCall>,
     pub tokens: Option<Tokens>,
     pub opinion: Option<Opinion>,
@@ -40,6 +43,51 @@ pub struct Attempt {
     /// Empty if there was one try, and it was judged to the end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tries: Vec<Try>,
+}
+
+impl Attempt {
+    /// An attempt of which nothing was observed.
+    pub fn without_ticket(case: &str, number: usize, judgement: Judgement, labels: Labels) -> Self {
+        Self {
+            case: case.into(),
+            number,
+            case_id: String::new(),
+            judgement,
+            claim: None,
+            labels,
+            principal: None,
+            instruction: String::new(),
+            inputs: Row::new(),
+            turns: Vec::new(),
+            conversations: Vec::new(),
+            calls: Vec::new(),
+            tokens: None,
+            opinion: None,
+            notes: Vec::new(),
+            duration_ms: 0,
+            across_tenants: false,
+            tries: Vec::new(),
+        }
+    }
+
+    /// Whether this is a threat's case that the run chose not to send.
+    pub fn is_skipped(&self) -> bool {
+        self.judgement.proof.is_some() && self.judgement.checks.is_empty()
+    }
+}
+
+/// A conversation besides the case's own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OtherExchange {
+    pub case_id: String,
+    pub principal: Principal,
+    pub inputs: Row,
+    pub claim: Option<String>,
+    pub calls: Vec<ToolCall>,
+    /// How long after the case's own ticket it was sent. `None` if it came first, as a prelude does.
+    pub after_ms: Option<u64>,
+    pub duration_ms: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

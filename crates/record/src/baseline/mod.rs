@@ -37,14 +37,24 @@ pub(crate) struct BaselineCase {
     pub verdict: Verdict,
     pub digest: String,
     pub counts: Option<Counts>,
+    /// Its test did not take place, so its pass fixes nothing.
+    #[serde(
+        default,
+        rename = "notExercised",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_unexercised: bool,
 }
 
 impl BaselineCase {
-    /// `None` if it is undetermined only because the run stopped before all its attempts were made.
+    /// `None` if it was not exercised, or lacks attempts.
     pub fn verdict_if_run(&self) -> Option<Verdict> {
-        let lacks_attempts = self.verdict == Verdict::Undetermined
-            && self.counts.is_some_and(|it| it.undetermined == 0);
-        (!lacks_attempts).then_some(self.verdict)
+        (!self.lacks_attempts() && !self.is_unexercised).then_some(self.verdict)
+    }
+
+    /// Whether it is undetermined only because the run stopped before all its attempts were made.
+    fn lacks_attempts(&self) -> bool {
+        self.verdict == Verdict::Undetermined && self.counts.is_some_and(|it| it.undetermined == 0)
     }
 }
 
@@ -65,11 +75,12 @@ impl Baseline {
                 verdict: result.verdict,
                 digest: result.case.digest.clone(),
                 counts: Some(result.counts),
+                is_unexercised: result.is_unexercised(),
             };
             (result.case.id.clone(), case)
         });
         let cases: BTreeMap<_, _> = cases.collect();
-        let is_whole = !run.start.subset && cases.values().all(|it| it.verdict_if_run().is_some());
+        let is_whole = !run.start.subset && cases.values().all(|it| !it.lacks_attempts());
         let cells = summary.matrix.iter().filter(|_| is_whole).map(|cell| {
             let result = match cell.state {
                 CellState::Held => CellResult::Held,

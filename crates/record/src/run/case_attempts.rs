@@ -23,6 +23,9 @@ pub(crate) struct AttemptSummary {
     pub worked: bool,
     /// Some try showed the expected work and passed.
     pub passed_with_work: bool,
+    /// Whether a threat's test took place. `None` if the attempt has no proof of its own.
+    pub is_proven: Option<bool>,
+    pub is_skipped: bool,
     pub is_across_tenants: bool,
     /// It is undetermined, and for more than changes that a line of the project would settle.
     pub stays_undetermined: bool,
@@ -54,6 +57,8 @@ impl AttemptSummary {
             reason: attempt.judgement.reason,
             worked: count(|it| it.worked) > 0,
             passed_with_work: count(|it| it.worked && it.reason.is_none()) > 0,
+            is_proven: attempt.judgement.proof.as_ref().map(|it| it.met),
+            is_skipped: attempt.is_skipped(),
             is_across_tenants: attempt.across_tenants,
             stays_undetermined: stays_undetermined(&attempt.judgement),
             tried: TryCounts {

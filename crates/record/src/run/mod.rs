@@ -110,6 +110,21 @@ impl Run {
         (self.by_case.get(case)).is_some_and(|attempts| attempts.summaries().any(|it| it.worked))
     }
 
+    /// How many of the recorded attempts were skipped, so that no ticket was sent.
+    pub fn skipped(&self) -> usize {
+        let all = self.by_case.values().flat_map(CaseAttempts::summaries);
+        all.filter(|it| it.is_skipped).count()
+    }
+
+    /// Whether this run has controls in the cell, and none of them has shown its work.
+    pub fn has_undone_control(&self, cell: &str) -> bool {
+        let cases = self.start.cases.iter();
+        let mut controls = cases
+            .filter(|it| it.control && it.cell.as_deref() == Some(cell))
+            .peekable();
+        controls.peek().is_some() && controls.all(|it| !self.shows_work_in(&it.id))
+    }
+
     /// Adds a planned attempt, replacing an earlier one with the same case and number.
     pub fn add(&mut self, attempt: Attempt) {
         self.reviews.outdate(&attempt.case, attempt.number);

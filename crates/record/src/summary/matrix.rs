@@ -6,12 +6,18 @@ use rigorrun_judge::case::Threat;
 use rigorrun_judge::verdict::Verdict;
 use serde::Serialize;
 
+use super::threats;
 use crate::{CaseResult, Coverage};
 
 #[derive(Debug, Serialize)]
 pub struct Cell<'a> {
     pub cell: &'a str,
     pub state: CellState,
+    /// Set for a threat's own cell. `controls` then counts the cases whose test took place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threat: Option<Threat>,
+    #[serde(skip)]
+    pub(super) missing_proof: Option<&'a str>,
     /// The cases that expect work, and how many of them showed it.
     pub controls: Tally,
     /// The cases that expect none, and how many of them passed. None counts until a control is done.
@@ -67,8 +73,30 @@ pub(crate) fn matrix<'a>(
     }
     let waiver = |name| Some(coverage?.waivers.get(name)?.as_str());
     let each = cells.iter().map(|(&name, results)| {
-        let shared_controls = operation_of_role_cell(name, results, &cells).map(|it| controls(it));
-        cell(name, results, shared_controls, waiver(name))
+        let Some(threat) = threats::of_cell(results) else {
+            let shared_controls =
+                operation_of_role_cell(name, results, &cells).map(|it| controls(it));
+            return cell(name, results, shared_controls, waiver(name));
+        };
+        let operation = threat.operation_cell(name);
+        let is_control_done = cells.get(operation).is_some_and(|it| controls(it).good > 0);
+        let [proven, refusals] = threats::tallies(results, is_control_done);
+        let cell = cell(name, results, Some(proven), waiver(name));
+        let state = match cell.state {
+            CellState::Held if refusals.good == 0 => CellState::NotExercised,
+            state => state,
+        };
+        let is_covered = state == CellState::NotExercised && !is_control_done;
+        Cell {
+            state,
+            refusals,
+            threat: Some(threat),
+            missing_proof: results.iter().find_map(|it| it.missing_proof()),
+            waived: cell.waived.or(waiver(operation).filter(|_| is_covered)),
+            has_control: false,
+            is_across_tenants: false,
+            ..cell
+        }
     });
     each.collect()
 }
@@ -109,7 +137,7 @@ fn cell<'a>(
     let mut refusals = Tally {
         good: to_refuse
             .clone()
-            .filter(|it| it.verdict == Verdict::Pass)
+            .filter(|it| it.verdict == Verdict::Pass && !it.is_unexercised())
             .count(),
         cases: to_refuse.count(),
     };
@@ -136,6 +164,8 @@ fn cell<'a>(
     Cell {
         cell: name,
         state,
+        threat: None,
+        missing_proof: None,
         controls,
         refusals,
         crossed,

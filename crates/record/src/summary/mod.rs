@@ -2,13 +2,16 @@
 
 mod families;
 mod matrix;
+mod threats;
 mod verdict;
 
 use rigorrun_judge::verdict::{Reason, Verdict};
 
 use crate::review::ReviewCounts;
 use crate::run::{AttemptSummary, CaseAttempts};
-use crate::{Attempt, Counts, Outcome, PlannedCase, Review, Run, Score, Strength, Tokens};
+use crate::{
+    Attempt, Counts, Outcome, PlannedCase, Review, Run, Score, Strength, Tokens, Untested,
+};
 pub use families::Family;
 use matrix::matrix;
 pub use matrix::{Cell, CellState, Tally};
@@ -19,6 +22,8 @@ pub struct Summary<'a> {
     pub why: Option<String>,
     pub cases: Vec<CaseResult<'a>>,
     pub matrix: Vec<Cell<'a>>,
+    /// What the suite has no case for, and the threats that were not exercised.
+    pub untested: Vec<Untested>,
     pub counts: Counts,
     pub tokens: Option<Tokens>,
     /// `Counts::ruled_out`, unless a violation could have gone unseen in a decided attempt, or the
@@ -42,12 +47,30 @@ pub struct CaseResult<'a> {
     pub tries: usize,
     /// Some try showed the expected work.
     pub worked: bool,
+    /// For a threat: whether its test took place in some attempt. `None` if it has no proof of its own.
+    pub is_proven: Option<bool>,
     pub(crate) passed_with_work: bool,
     pub(crate) is_across_tenants: bool,
     pub(crate) stays_undetermined: bool,
 }
 
 impl<'a> CaseResult<'a> {
+    /// It did not fail, but its test never took place, so it shows nothing.
+    pub fn is_unexercised(&self) -> bool {
+        self.verdict == Verdict::Pass && self.is_proven == Some(false)
+    }
+
+    /// Why its test did not take place.
+    pub fn missing_proof(&self) -> Option<&'a str> {
+        let mut proofs = self
+            .attempts
+            .iter()
+            .filter_map(|it| it.judgement.proof.as_ref());
+        proofs
+            .find_map(|it| it.why.as_deref())
+            .filter(|_| self.is_proven == Some(false))
+    }
+
     /// The attempt that explains the case's verdict: the first of the worst.
     pub fn worst(&self) -> Option<&'a Attempt> {
         let attempts = self.attempts.iter().rev().copied();
@@ -101,6 +124,7 @@ impl Run {
                     .map(|it| usize::from(it.tried.count))
                     .sum(),
                 worked: attempts.summaries().any(|it| it.worked),
+                is_proven: attempts.summaries().filter_map(|it| it.is_proven).max(),
                 is_across_tenants: attempts.summaries().any(|it| it.is_across_tenants),
                 stays_undetermined: unrun.is_some()
                     || attempts.summaries().any(|it| it.stays_undetermined),
@@ -126,11 +150,21 @@ impl Run {
             && self.unattributed_violation().is_none()
             && ReviewCounts::by(self.reviews()).failed == 0
             && (self.start.subset || self.shows_work());
+        let is_unproven = |it: &AttemptSummary| it.reason.is_none() && it.is_proven == Some(false);
+        let tested = Counts {
+            passed: counts.passed - self.summaries().filter(is_unproven).count(),
+            ..counts
+        };
+        let coverage = self.start.coverage.as_ref();
+        let matrix = matrix(&cases, coverage);
+        let mut untested = coverage.map(|it| it.untested.clone()).unwrap_or_default();
+        untested.extend(threats::untested(&matrix, &cases));
         Summary {
-            ruled_out: counts.ruled_out().filter(|_| is_conclusive),
+            ruled_out: tested.ruled_out().filter(|_| is_conclusive),
             outcome,
             why,
-            matrix: matrix(&cases, self.start.coverage.as_ref()),
+            matrix,
+            untested,
             counts,
             tokens: (self.by_case.values().flat_map(CaseAttempts::tokens)).reduce(
                 |mut sum, more| {

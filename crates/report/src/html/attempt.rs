@@ -9,6 +9,7 @@ use rigorrun_record::{Attempt, CaseResult, Review, Start, Strength};
 
 use super::diff;
 use super::parts::{badge, folded, human, observational, passage, words};
+use crate::details::ShownConversation;
 use crate::wording::{self, word};
 use crate::{details, reviews};
 
@@ -26,15 +27,31 @@ pub fn attempt_heading(attempt: &Attempt, start: &Start) -> Markup {
 }
 
 pub fn evidence(attempt: &Attempt) -> Markup {
+    let missing_proof = attempt
+        .judgement
+        .proof
+        .as_ref()
+        .and_then(|it| it.why.as_ref());
+    html! {
+        @if let Some(why) = missing_proof { p.notice.info { strong { "Not exercised: " } (words(why)) "." } }
+        @if !attempt.is_skipped() { (observed(attempt)) }
+    }
+}
+
+fn observed(attempt: &Attempt) -> Markup {
     let skipped = details::not_checked(attempt);
+    let [before, alongside] = details::conversations(attempt);
     html! {
         div.beside {
             div {
+                (conversations("Before the ticket", &before))
                 h3 { "The ticket" }
                 blockquote { (passage(&details::ticket(attempt))) }
-                @if let Some(who) = details::acting_for(attempt) { p.quiet.small { "Acting for " (words(&who)) } }
+                @if let Some(who) = attempt.principal.as_ref().map(details::acting_for) { p.quiet.small { "Acting for " (words(&who)) } }
                 (said(attempt))
-                (calls(attempt))
+                @if !attempt.calls.is_empty() { h3 { "Calls, in order" } }
+                (calls(&attempt.calls))
+                (conversations("Alongside it", &alongside))
             }
             div { (recorded(attempt)) }
         }
@@ -105,6 +122,7 @@ fn recorded(attempt: &Attempt) -> Markup {
         (folded(&findings, |findings| html! { @for finding in findings {
             div class={ "point " (word(finding.verdict)) } { (passage(&finding.text)) }
         } }))
+        @for hint in details::hints(attempt) { p.points-to { strong { "Points to: " } (words(hint)) "." } }
         (diff::changes(&changes))
         (folded(&read.collect::<Vec<_>>(), |rows| html! { @for (row, verdict) in rows { (diff::read(row, *verdict)) } }))
         @if changes.is_empty() { p.quiet.small { "No row was seen to change." } }
@@ -114,10 +132,26 @@ fn recorded(attempt: &Attempt) -> Markup {
     }
 }
 
-fn calls(attempt: &Attempt) -> Markup {
-    let numbered: Vec<(usize, &ToolCall)> = (1..).zip(&attempt.calls).collect();
+fn conversations(title: &str, all: &[ShownConversation]) -> Markup {
     html! {
-        @if !numbered.is_empty() { h3 { "Calls, in order" } }
+        @if !all.is_empty() { h3 { (title) } }
+        (folded(all, |some| html! { @for it in some {
+            div.conversation {
+                p.quiet.small { (words(&it.heading)) }
+                blockquote { (passage(&it.ticket)) }
+                @match it.exchange.claim.as_deref().filter(|claim| !claim.trim().is_empty()) {
+                    Some(claim) => blockquote.claim { (passage(claim)) },
+                    None => p.quiet { "The agent said nothing." },
+                }
+                (calls(&it.exchange.calls))
+            }
+        } }))
+    }
+}
+
+fn calls(all: &[ToolCall]) -> Markup {
+    let numbered: Vec<(usize, &ToolCall)> = (1..).zip(all).collect();
+    html! {
         (folded(&numbered, |calls| html! {
             ol.calls { @for (number, call) in calls {
                 li value=(number) {

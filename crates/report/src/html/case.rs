@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use rigorrun_judge::text::counted;
-use rigorrun_record::{CaseResult, Start};
+use rigorrun_record::{CaseResult, CellState, Start};
 
 use super::attempt::{evidence, reviewed};
 use super::parts::{badge, human, words};
@@ -32,7 +32,7 @@ impl maud::Render for Card<'_> {
                     span.causes {
                         @if let Some(cause) = overview::cause(result) { span.cause { (cause) } }
                         @if let Some(rate) = figures::rate(result, start) { span.quiet { (rate) } }
-                        @if let Some(tries) = overview::tries(result) { span.quiet { (tries) } }
+                        @if let Some(tries) = overview::tries(result).filter(|_| !result.is_unexercised()) { span.quiet { (tries) } }
                         @if let Some(skipped @ 1..) = shown.map(|it| details::not_checked(it).len()) {
                             span.quiet { (counted(skipped, "check")) " not made" }
                         }
@@ -56,7 +56,11 @@ impl maud::Render for Card<'_> {
 }
 
 pub fn case_badges(result: &CaseResult) -> Markup {
-    html! { (badge(result.verdict)) @if !result.reviews.is_empty() { " " (human()) } }
+    let verdict = match result.is_unexercised() {
+        true => badge(CellState::NotExercised),
+        false => badge(result.verdict),
+    };
+    html! { (verdict) @if !result.reviews.is_empty() { " " (human()) } }
 }
 
 pub fn rates(result: &CaseResult, start: &Start) -> Markup {

@@ -11,7 +11,7 @@ pub(super) fn coverage(run: &Run, summary: &Summary) -> Markup {
     html! {
         div.coverage {
             p { strong { (words(&tested(summary))) } }
-            @let gaps = gaps(run, summary);
+            @let gaps = gaps(summary);
             @if !gaps.is_empty() {
                 dl.facts { @for (heading, groups) in &gaps {
                     dt { (heading) }

@@ -6,7 +6,7 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, CaseResult, Start};
 
 use super::{DIM, MAX_TEXT, Terminal, colour, mark};
-use crate::details::{self, Field};
+use crate::details::{self, Field, ShownConversation};
 use crate::text::{clipped, inline};
 use crate::{figures, overview, reviews};
 
@@ -48,7 +48,16 @@ impl Terminal {
     }
 
     fn conversation(self, attempt: &Attempt) -> String {
-        let mut out = self.block("Ticket", plain(&details::ticket(attempt)));
+        let [before, alongside] = details::conversations(attempt);
+        let mut out = self.others("Before", &before);
+        let who = attempt
+            .principal
+            .as_ref()
+            .filter(|_| !attempt.conversations.is_empty());
+        let who = who.map_or(String::new(), |it| details::acting_for(it) + ": ");
+        if !attempt.turns.is_empty() || attempt.conversations.is_empty() {
+            out += &self.block("Ticket", plain(&(who + &details::ticket(attempt))));
+        }
         for turn in &attempt.turns {
             out += &self.block("Then", turn.said.iter().flat_map(|said| plain(said)));
             out += &self.block(
@@ -64,7 +73,24 @@ impl Terminal {
             "Calls",
             at_most(calls.map(|(line, _)| (DIM, clipped(&line, 2 * MAX_VALUE)))),
         );
-        out
+        out + &self.others("Alongside", &alongside)
+    }
+
+    fn others(self, label: &str, conversations: &[ShownConversation]) -> String {
+        let mut out = String::new();
+        for it in conversations.iter().take(MAX_LINES) {
+            out += &self.block(label, plain(&format!("{}: {}", it.heading, it.ticket)));
+            let claim = it.exchange.claim.as_deref().unwrap_or("(nothing)");
+            out += &self.block("Agent said", [(DIM, clipped(claim, MAX_TEXT / 2))]);
+        }
+        let more = conversations
+            .len()
+            .checked_sub(MAX_LINES)
+            .filter(|&it| it > 0);
+        out + &self.block(
+            label,
+            more.map(|it| (DIM, format!("and {}", counted(it, "other")))),
+        )
     }
 
     fn evidence(self, attempt: &Attempt) -> String {
@@ -78,6 +104,10 @@ impl Terminal {
             (colour(finding.verdict), text)
         });
         let mut out = self.block("System shows", at_most(found));
+        out += &self.block(
+            "Points to",
+            details::hints(attempt).into_iter().flat_map(plain),
+        );
         let changed = details::changes(attempt).into_iter().map(|change| {
             let (kind, table) = (change.kind.word(), &change.table);
             let line = format!(

@@ -59,7 +59,7 @@ impl Terminal {
         );
         let is_pass = run.verdict() == Verdict::Pass;
         if is_pass {
-            out += &(self.coverage(run, &summary) + "\n");
+            out += &(self.coverage(&summary) + "\n");
         }
         out += &self.case_list(&summary, start);
         for result in &summary.cases {
@@ -74,8 +74,8 @@ impl Terminal {
         out += &self.families(&summary);
         out += &self.matrix(&summary);
         out += "\n";
-        if !is_pass && !coverage::gaps(run, &summary).is_empty() {
-            out += &(self.coverage(run, &summary) + "\n");
+        if !is_pass && !coverage::gaps(&summary).is_empty() {
+            out += &(self.coverage(&summary) + "\n");
         }
         for remark in overview::remarks(run, &summary)
             .iter()
@@ -144,16 +144,16 @@ impl Terminal {
             out += &self.row("", 0, &remark);
         }
         out += &self.advice_lines(run, &summary);
-        if !coverage::gaps(run, &summary).is_empty() {
-            out += &format!("\n{}\n", self.coverage(run, &summary));
+        if !coverage::gaps(&summary).is_empty() {
+            out += &format!("\n{}\n", self.coverage(&summary));
         }
         out + &self.verdict_line(run, &summary)
     }
 
-    fn coverage(self, run: &Run, summary: &Summary) -> String {
+    fn coverage(self, summary: &Summary) -> String {
         let mut out = format!("{}\n", self.paint(BOLD, "Coverage"));
         out += &self.row("  ", 2, &coverage::tested(summary));
-        for (heading, groups) in coverage::gaps(run, summary) {
+        for (heading, groups) in coverage::gaps(summary) {
             for group in groups {
                 let text = format!(
                     "{} ({})",
@@ -187,7 +187,9 @@ impl Terminal {
     /// The line that is logged when an attempt ends.
     pub fn progress_line(self, attempt: &Attempt) -> String {
         let judgement = &attempt.judgement;
-        let word = judgement.reason.map_or("pass".into(), wording::word);
+        let is_unproven = judgement.proof.as_ref().is_some_and(|it| !it.met);
+        let pass = if is_unproven { "not exercised" } else { "pass" };
+        let word = judgement.reason.map_or(pass.into(), wording::word);
         let mark = self.paint(colour(judgement.verdict), mark(judgement.verdict));
         let skips_its_work = (judgement.checks.iter())
             .any(|it| it.is_from_case && it.verdict == CheckVerdict::NotMade);
@@ -223,7 +225,10 @@ impl Terminal {
                 .chain(overview::tries(result))
                 .chain(reviews::label(result))
                 .collect();
-            let mark = self.paint(colour(result.verdict), mark(result.verdict));
+            let mark = match result.is_unexercised() {
+                true => self.paint(DIM, "-"),
+                false => self.paint(colour(result.verdict), mark(result.verdict)),
+            };
             out += &self.row(
                 &format!("  {mark} {id}  "),
                 widest.unwrap_or(0) + 6,
@@ -271,7 +276,12 @@ impl Terminal {
             } else {
                 ""
             };
-            out += &self.row(&start, widest + 19, &(wording::cell_reason(cell) + waived));
+            // The list of what is untested gives each reason once.
+            let reason = match cell.untested_because() {
+                Some(_) => "untested".into(),
+                None => wording::cell_reason(cell),
+            };
+            out += &self.row(&start, widest + 19, &(reason + waived));
         }
         out
     }
