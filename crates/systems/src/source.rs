@@ -4,6 +4,7 @@
 //! source for: [`Writable`], [`Transactional`], [`Cleanable`], [`Callable`] or [`Delayed`].
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rigorrun_generate::clone::PlannedRow;
@@ -35,6 +36,11 @@ pub trait Source: Send {
     /// Like `advance`, but does nothing if reading could disturb a working agent.
     async fn glance(&mut self) -> Result<Changes, SystemError> {
         Ok(Changes::default())
+    }
+
+    /// How long after an `advance` to wait with one that no verdict needs.
+    fn poll_interval(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// Closes any connection that could block a reset. Call `rebase` next.

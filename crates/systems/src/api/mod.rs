@@ -24,6 +24,7 @@ mod states;
 mod table;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rigorrun_judge::catalog::Catalog;
@@ -42,6 +43,9 @@ pub use openapi::first_server;
 pub use propose::{LeftOut, Proposal};
 use retry::Purpose;
 use table::{ReadError, Table};
+
+/// Each poll lists every table, and counts against the same rate limit as the agent's calls.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Api {
     caller: Arc<dyn Caller>,
@@ -204,6 +208,14 @@ impl Source for Api {
         }
         self.catalog = catalog_of(&self.tables, self.caller.as_ref());
         Ok(changes)
+    }
+
+    fn poll_interval(&self) -> Duration {
+        if self.tables.is_empty() {
+            Duration::ZERO
+        } else {
+            POLL_INTERVAL
+        }
     }
 
     async fn select(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::schema::{Noise, Schema};
@@ -127,6 +128,12 @@ impl Sources {
             self.update_layout();
         }
         Ok(changes)
+    }
+
+    /// The longest that any source asks for.
+    pub fn poll_interval(&self) -> Duration {
+        let intervals = self.connections.iter().map(|it| it.source.poll_interval());
+        intervals.max().unwrap_or_default()
     }
 
     pub fn failing(&self) -> &BTreeMap<String, String> {

@@ -346,7 +346,8 @@ async fn watch_while_idle(
     duration: Duration,
 ) -> Result<(), SystemError> {
     let started = Instant::now();
-    let reads = if duration.is_zero() { 2 } else { IDLE_READS };
+    let is_hurried = duration / IDLE_READS <= tracker.sources.poll_interval();
+    let reads = if is_hurried { 2 } else { IDLE_READS };
     for read in 1..=reads {
         if !duration.is_zero() {
             tokio::time::sleep_until(started + duration * read / reads).await;

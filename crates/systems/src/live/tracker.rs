@@ -124,7 +124,8 @@ impl ChangeTracker {
 
     /// Tracks the changes, unless reading so soon again would keep the system busy.
     pub async fn poll(&mut self) -> Result<(), SystemError> {
-        match has_rested(&self.sources.last_read) {
+        let last = &self.sources.last_read;
+        match has_rested(last) && last.end.elapsed() >= self.sources.poll_interval() {
             true => self.track(ReadMode::Advance).await,
             false => Ok(()),
         }

@@ -74,21 +74,28 @@ impl<'a> Matcher<'a> {
         })
     }
 
-    /// True if the row `t` has the tuple `v`.
+    /// True if the row `t` has the tuple `given.v`.
     fn tests(&self) -> String {
-        let tests = self.equalities().map(|it| match it.is_recheck {
-            // As a plain equality it would join the hash key, and be computed for every row.
-            true => format!(" AND ({} = {}) IS TRUE", it.stored, it.given),
-            false => format!(" AND {} = {}", it.stored, it.given),
-        });
+        let tests = self
+            .equalities()
+            .map(|it| format!(" AND {} = {}", it.stored, it.given));
         format!("true{}", joined(tests, ""))
     }
 
     pub fn condition(&self) -> String {
-        format!(
-            "EXISTS (SELECT FROM unnest($1::json[]) given(v) WHERE {})",
-            self.tests()
-        )
+        let among = |rechecks: bool| {
+            let equalities = self.equalities().filter(|it| rechecks || !it.is_recheck);
+            let (stored, given): (Vec<_>, Vec<_>) =
+                equalities.map(|it| (it.stored, it.given)).unzip();
+            let (stored, given) = (stored.join(", "), given.join(", "));
+            format!("({stored}) IN (SELECT {given} FROM unnest($1::json[]) given(v))")
+        };
+        match (self.columns.is_empty(), among(false), among(true)) {
+            (true, ..) => "cardinality($1) > 0".into(),
+            (_, rough, exact) if rough == exact => exact,
+            // The first test can use an index. Without one, `CASE` spares most rows the costly test.
+            (_, rough, exact) => format!("{rough} AND CASE WHEN {rough} THEN {exact} END"),
+        }
     }
 
     /// One element of `$1`, or `None` for values that plainly cannot match.

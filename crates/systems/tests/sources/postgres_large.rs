@@ -86,6 +86,20 @@ async fn unchanged_blocks_are_read_once_however_many_reads_follow() {
     assert!((blocks..3 * blocks).contains(&read), "{read} of {blocks}");
 }
 
+#[tokio::test]
+async fn a_lookup_by_key_does_not_scan_the_table() {
+    let db = vacuumed().await;
+    let earlier = blocks_read(&db).await;
+    let mut source = db.source().await;
+    assert_eq!(
+        matches(&mut source, "plain", "id", json!([7, "0900", 2000])).await,
+        2
+    );
+    drop(source);
+    let read = blocks_read(&db).await - earlier;
+    assert!((2..100).contains(&read), "{read}");
+}
+
 /// Each change as `[table, old id, new id]`.
 async fn changed_ids(source: &mut dyn Source) -> Value {
     let changes = changed(source).await;
