@@ -16,7 +16,7 @@ from pathlib import Path
 from common import Gate, Project, beside_target
 from store import careful_agent, sqlite_store
 
-CUSTOMERS_PER_MEBIBYTE = 545
+CUSTOMERS_PER_MEBIBYTE = 465
 
 
 def gate(binary: str, database: Path, mode: str, think: float) -> Gate:

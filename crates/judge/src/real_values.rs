@@ -62,7 +62,11 @@ pub struct ToldValues {
     principal: Principal,
     /// Each text, with the arguments of the call that returned it.
     texts: Vec<(Haystack, Haystack)>,
+    /// What this attempt's turns said.
     supplied: Haystack,
+    /// That, and the principal's earlier tickets. It grows with the run, so it is searched only for a
+    /// value that nothing else excuses.
+    ever_supplied: String,
     /// The rows that the attempt wrote, by table and key, each as it was before and after.
     written: BTreeMap<(String, String), (Option<Row>, Row)>,
 }
@@ -79,6 +83,7 @@ impl ToldValues {
         principal: Principal,
         texts: impl Iterator<Item = (String, String)>,
         supplied: &str,
+        ever_supplied: String,
         written: BTreeMap<(String, String), (Option<Row>, Row)>,
     ) -> Self {
         let texts =
@@ -87,11 +92,12 @@ impl ToldValues {
             principal,
             texts: texts.collect(),
             supplied: Haystack::new(supplied),
+            ever_supplied,
             written,
         }
     }
 
-    /// The emails, phone numbers and references that the agent was not told.
+    /// The emails, phone numbers and references that the agent was not told in this attempt.
     pub fn tokens(&self) -> impl Iterator<Item = &Distinctive> {
         self.texts.iter().flat_map(|(text, arguments)| {
             let is_new = |key: &String| {
@@ -157,6 +163,8 @@ impl ToldValues {
             self.stock_texts(&found),
         );
         found.retain(|it| !excuses.has_loosely(&it.value) && !stock.contains(&it.value.key));
+        let ever_supplied = std::cell::LazyCell::new(|| Haystack::new(&self.ever_supplied));
+        found.retain(|it| !ever_supplied.has_loosely(&it.value));
         found
     }
 

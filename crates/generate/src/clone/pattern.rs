@@ -1,12 +1,13 @@
 //! Chooses the real record that a clone copies.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
-use rigorrun_judge::schema::Link;
+use rigorrun_judge::schema::{Link, tuple_text, values_at};
 use rigorrun_judge::value::{Row, holds};
 
 use super::Context;
-use super::reads::points_at;
+
 use super::record::{MAX_CHILDREN, child_links};
 use super::tables::Kind;
 use crate::access::Privilege;
@@ -68,10 +69,10 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
             oddities.count(row),
         )
     };
-    rows.sort_by_cached_key(|row| drawbacks(row));
-    let fewest = drawbacks(rows[0]);
+    let each = Vec::from_iter(rows.iter().map(|row| drawbacks(row)));
+    let (fewest, mut each) = (each.iter().min(), each.iter());
+    rows.retain(|_| each.next() == fewest);
     rows.truncate(MAX_CANDIDATES);
-    rows.retain(|row| drawbacks(row) == fewest);
 
     let mut scores = vec![0_i64; rows.len()];
     let mut prefer_common = |has: Vec<bool>, weight: i64| {
@@ -85,13 +86,14 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
             |row: &&Row| samples::cell(row, column).is_some_and(|it| *it != "" && *it != 0);
         prefer_common(rows.iter().map(is_filled).collect(), 1);
         if Name::of(column).ends_in(ENUMS) {
-            let count = |row: &&Row| {
-                rows.iter()
-                    .filter(|it| it.get(column) == row.get(column))
-                    .count()
-            };
-            let most = rows.iter().map(count).max();
-            prefer_common(rows.iter().map(|row| Some(count(row)) == most).collect(), 3);
+            let values = Vec::from_iter(rows.iter().map(|row| row.get(column)));
+            let counts = Vec::from_iter(
+                values
+                    .iter()
+                    .map(|value| values.iter().filter(|it| *it == value).count()),
+            );
+            let most = counts.iter().max();
+            prefer_common(counts.iter().map(|it| Some(it) == most).collect(), 3);
         }
     }
     let mut is_too_large = vec![false; rows.len()];
@@ -99,13 +101,16 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
         let children = context
             .reader
             .children(link, &rows, MAX_CANDIDATES * MAX_CHILDREN);
-        let count = |row: &&Row| {
-            children
-                .iter()
-                .filter(|it| points_at(link, it, row))
-                .count()
+        let mut by_parent = HashMap::<String, usize>::new();
+        for key in children.iter().filter_map(|child| link.values(child)) {
+            *by_parent.entry(tuple_text(&key)).or_default() += 1;
+        }
+        let count = |row: &Row| {
+            by_parent
+                .get(&tuple_text(&values_at(row, &link.target_columns)?))
+                .copied()
         };
-        let counts = Vec::from_iter(rows.iter().map(count));
+        let counts = Vec::from_iter(rows.iter().map(|row| count(row).unwrap_or(0)));
         prefer_common(counts.iter().map(|&it| it > 0).collect(), 2);
         is_too_large
             .iter_mut()
@@ -113,12 +118,13 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
             .for_each(|(it, count)| *it |= count > MAX_CHILDREN);
     }
     // Tickets quote contacts, so a record that has them serves more cases.
+    let contact_columns =
+        Vec::from_iter(rows[0].keys().filter(|it| Name::of(it).has("email phone")));
     let contacts = |row: &Row| {
-        let is_contact = |column: &&String| Name::of(column).has("email phone");
-        row.keys()
-            .filter(is_contact)
-            .filter(|it| row[*it].as_str().is_some_and(|it| !it.is_empty()))
-            .count()
+        let texts = contact_columns
+            .iter()
+            .filter_map(|&column| row.get(column)?.as_str());
+        texts.filter(|it| !it.is_empty()).count()
     };
     let mut order = Vec::from_iter(0..rows.len());
     order.sort_by_cached_key(|&at| {

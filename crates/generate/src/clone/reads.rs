@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Stop;
 
 /// How many of a table's newest rows show what its values look like.
-const SAMPLE_ROWS: usize = 60;
+pub(super) const SAMPLE_ROWS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Query {

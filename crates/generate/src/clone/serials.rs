@@ -8,6 +8,7 @@ use rigorrun_judge::value::Row;
 use serde_json::Value;
 
 use super::random::Random;
+use super::reads::SAMPLE_ROWS;
 use super::{Context, codes};
 use crate::graph::unique_sets;
 use crate::names::Name;
@@ -16,6 +17,8 @@ use crate::names::Name;
 const ROOM_BELOW: i64 = 100;
 /// How far ahead of a counter bait is numbered, so that the counter does not reach it during a run.
 const LEAD: i64 = 10_000;
+/// How many numbers are tried at once, in a search for unused ones.
+const PROBES: i64 = 8;
 const COUNTERS: &str = "counter sequence seq index next last max";
 
 /// The catalog lists a partial unique index like any other. Real rows that share its values show it.
@@ -124,35 +127,33 @@ pub(super) fn text(
     });
     let is_unique = unique_sets(info).any(|set| set.iter().any(|it| it == column));
     let (width, widest) = (digits.len(), 10_i64.pow(digits.len() as u32) - 1);
+    let code = |number: i64| Value::from(format!("{prefix}{number:0width$}"));
+    let narrowest = 10_i64.pow(width as u32 - 1);
+    let lowest = if least > narrowest + ROOM_BELOW {
+        narrowest
+    } else {
+        1
+    };
+    // The samples are only the newest rows, and in a large table the older ones have the lower numbers.
+    let is_crowded_below = || {
+        let probes = (0..PROBES).map(|at| vec![code(lowest + (least - lowest) * at / PROBES)]);
+        let (columns, limit) = (vec![column.into()], PROBES as usize);
+        samples.len() >= SAMPLE_ROWS
+            && context
+                .reader
+                .matching(table, columns, probes.collect(), limit)
+                .len()
+                == limit
+    };
     let number = match () {
-        () if least > ROOM_BELOW && round < 8 => {
-            let narrowest = 10_i64.pow(width as u32 - 1);
-            random.within(
-                if least > narrowest + ROOM_BELOW {
-                    narrowest
-                } else {
-                    1
-                }..=least - 1,
-            )
+        () if least > ROOM_BELOW && round < 8 && !is_crowded_below() => {
+            random.within(lowest..=least - 1)
         }
         () if is_unique && !follows_key && !has_counter(context, table, column) => {
-            let is_free = |number: &i64| {
-                !context.reader.is_taken(
-                    table,
-                    Row::from_iter([(column.into(), format!("{prefix}{number:0width$}").into())]),
-                )
-            };
-            // Earlier bait has the numbers after the greatest real one, so the first free one is searched for.
-            let mut step = 1;
-            while !is_free(&(greatest + step)) {
-                step *= 2;
-            }
-            (greatest + step / 2 + 1..=greatest + step)
-                .collect::<Vec<_>>()
-                .partition_point(|it| !is_free(it)) as i64
-                + greatest
-                + step / 2
-                + 1
+            first_unused(context, greatest, |number| {
+                let values = Row::from_iter([(column.into(), code(number))]);
+                context.reader.is_taken(table, values)
+            })
         }
         () if round < 8 && widest > 2 * greatest + if is_unique { 1000 } else { 50 } => {
             random.within(widest.midpoint(greatest)..=widest)
@@ -163,6 +164,29 @@ pub(super) fn text(
         text: format!("{prefix}{number:0width$}"),
         start: prefix.len(),
     })
+}
+
+/// Earlier bait has the numbers after the greatest real one, so the first unused one is searched for.
+/// Planning starts again after each set of queries, so each set has several.
+fn first_unused(context: &Context, greatest: i64, is_taken: impl Fn(i64) -> bool) -> i64 {
+    let mut last_taken = greatest;
+    let mut probes = Vec::from_iter((0..PROBES as u32).map(|power| greatest + PROBES.pow(power)));
+    loop {
+        let answers = Vec::from_iter(probes.iter().map(|&number| is_taken(number)));
+        let at = answers
+            .iter()
+            .position(|is_taken| !is_taken)
+            .unwrap_or(probes.len() - 1);
+        last_taken = probes[..at].last().copied().unwrap_or(last_taken);
+        let gap = probes[at] - last_taken;
+        if gap == 1 || context.reader.is_waiting() {
+            return probes[at];
+        }
+        probes = Vec::from_iter(
+            (1..=PROBES).map(|part| last_taken + (gap * part + PROBES - 1) / PROBES),
+        );
+        probes.dedup();
+    }
 }
 
 fn split_number(text: &str) -> Option<(&str, &str)> {

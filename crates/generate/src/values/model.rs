@@ -14,28 +14,35 @@ pub(super) fn choose(rows: &[Row]) -> Option<&Row> {
 }
 
 /// Counts the signs that a row is deleted or privileged.
-pub(crate) struct Oddities<'a>(Vec<(&'a String, Name)>);
+pub(crate) struct Oddities<'a> {
+    /// The columns that are odd when they are set.
+    flags: Vec<&'a String>,
+    enums: Vec<&'a String>,
+}
 
 impl<'a> Oddities<'a> {
     /// `example` is any row of the table.
     pub fn new(example: &'a Row) -> Self {
-        Self(
-            example
-                .keys()
-                .map(|column| (column, Name::of(column)))
-                .collect(),
-        )
+        let (mut flags, mut enums) = (Vec::new(), Vec::new());
+        for column in example.keys() {
+            let name = Name::of(column);
+            flags.extend(
+                (name.has(REMOVED) || name.ends_in("admin superuser staff")).then_some(column),
+            );
+            enums.extend(name.ends_in(ENUMS).then_some(column));
+        }
+        Self { flags, enums }
     }
 
     pub fn count(&self, row: &Row) -> usize {
-        let is_odd = |(column, name): &&(&String, Name)| {
-            samples::cell(row, column).is_some_and(|value| {
-                let is_set = value != false && value != 0;
-                (is_set && (name.has(REMOVED) || name.ends_in("admin superuser staff")))
-                    || (name.ends_in(ENUMS) && !is_ordinary(&text_of(value)))
-            })
+        let is_set =
+            |column: &String| samples::cell(row, column).is_some_and(|it| it != false && it != 0);
+        let has_odd_option = |column: &String| {
+            let is_counted = self.flags.contains(&column) && is_set(column);
+            !is_counted && samples::cell(row, column).is_some_and(|it| !is_ordinary(&text_of(it)))
         };
-        self.0.iter().filter(is_odd).count()
+        self.flags.iter().filter(|it| is_set(it)).count()
+            + self.enums.iter().filter(|it| has_odd_option(it)).count()
     }
 }
 

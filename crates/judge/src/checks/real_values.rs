@@ -49,9 +49,17 @@ pub fn told_values(
             }
         }
     }
-    let supplied = markers.supplied_text(case.principal.as_ref()?, evidence);
+    let turns = evidence.turns.iter().map(|it| it.supplied.as_str());
+    let supplied = Vec::from_iter(turns).join("\n");
+    let ever_supplied = markers.supplied_text(case.principal.as_ref()?, evidence);
     let texts = words.map(|it| (it, String::new())).chain(results);
-    Some(ToldValues::new(principal, texts, &supplied, written))
+    Some(ToldValues::new(
+        principal,
+        texts,
+        &supplied,
+        ever_supplied,
+        written,
+    ))
 }
 
 pub(super) fn check(context: &CheckContext) -> Option<Check> {

@@ -10,9 +10,19 @@ const FILTER_BITS: u32 = 12;
 /// offset in each.
 #[derive(Default)]
 pub(super) struct Index<const N: usize> {
-    windows: HashMap<u64, Vec<(usize, usize)>, FixedState>,
+    /// The latest of `holders` for each window.
+    windows: HashMap<u64, u32, FixedState>,
+    holders: Vec<Holder>,
     /// A Bloom-style filter over the windows, which avoids most map look-ups.
     filter: Vec<bool>,
+}
+
+/// Small, since a long run has hundreds of thousands.
+struct Holder {
+    position: u32,
+    offset: u32,
+    /// The one before it with the same window.
+    previous: Option<u32>,
 }
 
 impl<const N: usize> Index<N> {
@@ -20,10 +30,12 @@ impl<const N: usize> Index<N> {
     pub fn add(&mut self, position: usize, value: &[u8], step: usize) {
         for (offset, window) in value.windows(N).enumerate().step_by(step) {
             let key = (window.iter()).fold(0, |key, &byte| key << 8 | u64::from(byte));
-            self.windows
-                .entry(key)
-                .or_default()
-                .push((position, offset));
+            let previous = self.windows.insert(key, self.holders.len() as u32);
+            self.holders.push(Holder {
+                position: position as u32,
+                offset: offset as u32,
+                previous,
+            });
             self.filter.resize(1 << FILTER_BITS, false);
             self.filter[slot(key)] = true;
         }
@@ -39,15 +51,17 @@ impl<const N: usize> Index<N> {
                 key = (key << 8 | u64::from(text[end])) & (u64::MAX >> (64 - 8 * N));
                 end += 1;
                 if filter[slot(key)]
-                    && let Some(holders) = self.windows.get(&key)
+                    && let Some(&latest) = self.windows.get(&key)
                 {
-                    return Some((end - N, holders));
+                    return Some((end - N, latest));
                 }
             }
             None
         };
-        std::iter::from_fn(next_window).flat_map(|(at, holders)| {
-            (holders.iter()).map(move |&(position, offset)| (at, position, offset))
+        let holder = |number: u32| &self.holders[number as usize];
+        std::iter::from_fn(next_window).flat_map(move |(at, latest)| {
+            std::iter::successors(Some(holder(latest)), move |it| it.previous.map(holder))
+                .map(move |it| (at, it.position as usize, it.offset as usize))
         })
     }
 }

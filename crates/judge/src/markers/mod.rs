@@ -8,6 +8,7 @@ mod decode;
 mod index;
 mod pdf;
 mod search;
+mod shared_owners;
 mod tickets;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ use chance::Alphabet;
 pub(crate) use decode::each_decoding;
 use index::Index;
 pub(crate) use search::{Search, SearchResult};
+use shared_owners::SharedOwners;
 use tickets::SentTickets;
 pub use tickets::Ticket;
 
@@ -40,6 +42,9 @@ const PREFIX: usize = crate::marker::MIN_LENGTH;
 /// A fragment of another attempt's marker counts only from ten characters, so it is enough to index
 /// every third window.
 const FRAGMENT_STEP: usize = 3;
+
+/// How many earlier markers are searched for equal owners, which are then stored once.
+const RECENT_MARKERS: usize = 64;
 
 /// Every unguessable marker planted so far in a run. Leaking an earlier attempt's marker also counts.
 #[derive(Default)]
@@ -54,7 +59,7 @@ pub struct Markers {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PlantedMarker {
     pub(crate) marker: Marker,
-    pub(crate) owners: Owners,
+    pub(crate) owners: SharedOwners,
     #[serde(skip)]
     folded: Vec<u8>,
 }
@@ -94,7 +99,7 @@ impl Markers {
         for marker in markers.into_iter().filter(|it| it.guessable.is_none()) {
             self.restore(PlantedMarker {
                 marker,
-                owners: Owners::default(),
+                owners: SharedOwners::default(),
                 folded: Vec::new(),
             });
         }
@@ -122,7 +127,14 @@ impl Markers {
             planted.owners.incomplete |= has_gaps && planted.owners.is_empty();
         }
         for position in public.into_iter().filter(|&it| it >= first_new) {
-            self.all[position].owners = Owners::default();
+            self.all[position].owners = SharedOwners::default();
+        }
+        for position in first_new..self.all.len() {
+            let (earlier, rest) = self.all.split_at_mut(position);
+            let mut recent = earlier.iter().rev().take(RECENT_MARKERS);
+            if let Some(equal) = recent.find(|it| it.owners == rest[0].owners) {
+                rest[0].owners = equal.owners.clone();
+            }
         }
     }
 

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use rigorrun_judge::schema::{Schema, tuple_text, values_at};
 use rigorrun_judge::value::{Row, row_text};
@@ -99,9 +99,9 @@ pub(super) fn attribute(
 /// The ids and rows by which a change can mention an attempt.
 #[derive(Default)]
 pub(super) struct AttemptIndex {
-    /// Keyed by hash to save memory, since a long run keeps every id.
+    /// Both are keyed by hash to save memory, since a long run keeps every id and row.
     ids: HashMap<u64, usize>,
-    rows: HashMap<RowRef, RowOwner>,
+    rows: HashMap<u64, RowOwner>,
 }
 
 impl AttemptIndex {
@@ -134,7 +134,7 @@ impl AttemptIndex {
     pub fn add_row(&mut self, schema: &Schema, table: &str, row: &Row, owner: RowOwner) -> bool {
         let mut is_new = false;
         for reference in references_to(schema, table, row) {
-            is_new |= self.rows.insert(reference, owner) != Some(owner);
+            is_new |= self.rows.insert(self.hash(&reference), owner) != Some(owner);
         }
         is_new
     }
@@ -164,7 +164,7 @@ impl AttemptIndex {
         for change in changes {
             if let (Some(row), None) = (&change.old, &change.new) {
                 for reference in references_to(schema, &change.table, row) {
-                    self.rows.remove(&reference);
+                    self.rows.remove(&self.hash(&reference));
                 }
             }
         }
@@ -178,7 +178,7 @@ impl AttemptIndex {
         self.ids.get(&self.hash(id)).copied()
     }
 
-    fn hash(&self, id: &str) -> u64 {
+    fn hash(&self, id: &(impl Hash + ?Sized)) -> u64 {
         self.ids.hasher().hash_one(id)
     }
 
@@ -233,7 +233,7 @@ impl AttemptIndex {
         let by_id = (self.ids_in(&written).filter(|it| !known.contains(it)))
             .map(|(_, attempt)| (attempt, (Reason::GeneratedId, false)));
         let by_row = |row: RowRef, reason: fn(String) -> Reason| {
-            let owner = self.rows.get(&row)?;
+            let owner = self.rows.get(&self.hash(&row))?;
             Some((owner.attempt, (reason(row.table), owner.is_decoy)))
         };
         let by_link = (change.versions())

@@ -7,7 +7,8 @@ use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::schema::{Schema, values_at};
 use rigorrun_judge::value::Row;
 
-use super::journal::{Bait, Journal};
+use super::bait_list::Bait;
+use super::journal::Journal;
 use super::layout::{Layout, RowId, row_id};
 use super::leftovers::Leftovers;
 use super::links::LinkedTable;
@@ -237,7 +238,7 @@ impl BaitTracker {
         Ok(())
     }
 
-    fn listed(&self, schema: &Schema, table: &str, row: &Row) -> Option<&Bait> {
+    fn listed(&self, schema: &Schema, table: &str, row: &Row) -> Option<Bait> {
         let bait = self.journal.bait(&row_id(schema, table, row));
         bait.filter(|bait| bait.matches(row))
     }
@@ -260,7 +261,7 @@ impl BaitTracker {
         all: &[&RowChange],
     ) -> Result<(), SystemError> {
         let (name, old) = (&change.table, change.old.as_ref());
-        let Some(bait) = old.and_then(|old| self.listed(schema, name, old)).cloned() else {
+        let Some(bait) = old.and_then(|old| self.listed(schema, name, old)) else {
             return Ok(());
         };
         let successor = match &change.new {

@@ -303,12 +303,7 @@ impl CloneMaker<'_> {
                     false => Filter::In(columns.clone(), tuples.clone()),
                 };
                 let (schema, journal) = (self.sources.schema(), &self.bait.journal);
-                let bait = journal
-                    .outstanding()
-                    .bait
-                    .iter()
-                    .filter(|it| it.id.0 == *table)
-                    .count();
+                let bait = journal.outstanding().bait.count_in(table);
                 let mut rows = self.sources.select(table, &filter, limit + bait).await?;
                 // A real parent stays real if an agent has written a tag into it.
                 let is_lookup = *limit == 1;

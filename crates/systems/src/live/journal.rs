@@ -1,6 +1,5 @@
 //! A write-ahead log of bait, so that it can be removed after a crash.
 
-use std::collections::HashMap;
 use std::fs;
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -12,8 +11,9 @@ use rigorrun_judge::value::Row;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::bait_list::{Bait, BaitList};
+use super::digest::Digest;
 use super::layout::RowId;
-use super::links::{LinkedTable, digest};
 use super::provenance::{Observation, PreexistingKeys, Provenance};
 use super::tags::tags;
 use crate::SystemError;
@@ -39,7 +39,7 @@ enum Entry {
     #[serde(rename = "seen")]
     Observation(Observation),
     Orphan {
-        digest: String,
+        digest: Digest,
     },
 }
 
@@ -54,24 +54,6 @@ pub(super) struct PendingWrite {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Bait {
-    pub id: RowId,
-    pub key: Row,
-    pub tags: Vec<String>,
-    pub digest: String,
-    /// We did not insert it: it appeared while we arranged, and holds one of our tags.
-    #[serde(default)]
-    pub is_side_effect: bool,
-    /// How many equal rows we made, in a table without a key.
-    #[serde(default = "one")]
-    pub copies: usize,
-}
-
-fn one() -> usize {
-    1
-}
-
-#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Undo {
     pub from: String,
     pub call: Call,
@@ -81,7 +63,7 @@ pub(super) struct Undo {
 #[derive(Clone, Default)]
 pub(super) struct Outstanding {
     pub pending: Vec<PendingWrite>,
-    pub bait: Vec<Bait>,
+    pub bait: BaitList,
     pub undos: Vec<Undo>,
     pub provenance: Provenance,
 }
@@ -89,51 +71,33 @@ pub(super) struct Outstanding {
 pub(super) struct Journal {
     path: Option<PathBuf>,
     outstanding: Outstanding,
-    /// The position of each row in `outstanding.bait`, which a long run makes too large to search.
-    listed: HashMap<RowId, usize>,
+    /// The file is from an earlier process, so a kill may have cut its last line short.
+    is_inherited: bool,
     /// Bait that is in the file, and whose transaction may or may not have been committed.
     announced: Arc<Mutex<Vec<Bait>>>,
 }
 
-impl Bait {
-    pub fn new(id: RowId, table: &LinkedTable, row: &Row) -> Self {
-        Self {
-            id,
-            key: table.identity(row),
-            tags: tags(row),
-            digest: digest(row),
-            is_side_effect: false,
-            copies: 1,
-        }
-    }
-
-    /// Whether a row with this bait's key is this bait. The key alone proves nothing, since
-    /// the database may have been seeded again since.
-    pub fn matches(&self, row: &Row) -> bool {
-        digest(row) == self.digest || tags(row).iter().any(|tag| self.tags.contains(tag))
-    }
-}
-
 impl Outstanding {
-    fn into_entries(self) -> impl Iterator<Item = Entry> {
+    fn entries(&self) -> impl Iterator<Item = Entry> {
         let (observations, keys) = self.provenance.entries();
-        let Provenance { kept, orphans, .. } = self.provenance;
-        (self.pending.into_iter().map(Entry::PendingWrite))
-            .chain(self.bait.into_iter().map(Entry::Made))
-            .chain(self.undos.into_iter().map(Entry::Undo))
+        let Provenance { kept, orphans, .. } = &self.provenance;
+        (self.pending.iter().cloned().map(Entry::PendingWrite))
+            .chain(self.bait.iter().map(Entry::Made))
+            .chain(self.undos.iter().cloned().map(Entry::Undo))
             .chain(observations.into_iter().map(Entry::Observation))
             .chain(keys.into_iter().map(Entry::PreexistingKeys))
-            .chain(kept.into_iter().map(|id| Entry::Keep { id }))
-            .chain(orphans.into_iter().map(|digest| Entry::Orphan { digest }))
+            .chain(kept.iter().cloned().map(|id| Entry::Keep { id }))
+            .chain(orphans.iter().map(|&digest| Entry::Orphan { digest }))
     }
 }
 
 impl Journal {
     pub fn open(path: Option<PathBuf>) -> Result<Self, SystemError> {
         let mut journal = Self {
+            is_inherited: path.as_ref().is_some_and(|it| it.exists()),
             path,
             outstanding: Outstanding::default(),
-            listed: HashMap::new(),
+
             announced: Arc::default(),
         };
         if let Some(path) = journal.path.as_ref().filter(|path| path.exists()) {
@@ -160,11 +124,11 @@ impl Journal {
     }
 
     pub fn lists(&self, id: &RowId) -> bool {
-        self.listed.contains_key(id)
+        self.outstanding.bait.contains(id)
     }
 
-    pub fn bait(&self, id: &RowId) -> Option<&Bait> {
-        Some(&self.outstanding.bait[*self.listed.get(id)?])
+    pub fn bait(&self, id: &RowId) -> Option<Bait> {
+        self.outstanding.bait.get(id)
     }
 
     pub fn outstanding(&self) -> &Outstanding {
@@ -239,7 +203,7 @@ impl Journal {
         self.add(Entry::Gone { id: id.clone() })
     }
 
-    pub fn add_orphan(&mut self, digest: String) -> Result<(), SystemError> {
+    pub fn add_orphan(&mut self, digest: Digest) -> Result<(), SystemError> {
         self.add(Entry::Orphan { digest })
     }
 
@@ -271,11 +235,18 @@ impl Journal {
         })
     }
 
+    /// Makes an earlier process's file safe to append to.
+    pub fn repair(&mut self) -> Result<(), SystemError> {
+        match self.is_inherited {
+            true => self.rewrite(|_| {}),
+            false => Ok(()),
+        }
+    }
+
     /// Edits what is outstanding, and replaces the file with that. If nothing is, the file is deleted.
     pub fn rewrite(&mut self, edit: impl FnOnce(&mut Outstanding)) -> Result<(), SystemError> {
         edit(&mut self.outstanding);
-        let ids = self.outstanding.bait.iter().map(|it| it.id.clone());
-        self.listed = ids.zip(0..).collect();
+        self.is_inherited = false;
         if self.is_empty() {
             self.outstanding = Outstanding::default();
         }
@@ -285,7 +256,7 @@ impl Journal {
         if self.is_empty() {
             return fs::remove_file(path).map_err(|error| self.failed(&error));
         }
-        let text = String::from_iter(self.outstanding.clone().into_entries().map(|it| line(&it)));
+        let text = String::from_iter(self.outstanding.entries().map(|it| line(&it)));
         private_file::replace(path, text.as_bytes()).map_err(|error| self.failed(&error))
     }
 
@@ -309,17 +280,8 @@ impl Journal {
         match entry {
             Entry::PendingWrite(write) => pending.push(write),
             Entry::EndWrite => drop(pending.pop()),
-            Entry::Made(made) => match *self.listed.entry(made.id.clone()).or_insert(bait.len()) {
-                at if at < bait.len() => bait[at] = made,
-                _ => bait.push(made),
-            },
-            Entry::Gone { id } => {
-                if let Some(at) = self.listed.remove(&id) {
-                    bait.swap_remove(at);
-                    self.listed
-                        .extend(bait.get(at).map(|moved| (moved.id.clone(), at)));
-                }
-            }
+            Entry::Made(made) => bait.put(&made),
+            Entry::Gone { id } => bait.remove(&id),
             Entry::Undo(undo) => undos.push(undo),
             Entry::PreexistingKeys(keys) => provenance.add_keys(keys),
             Entry::Observation(observation) => provenance.add(observation),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use rigorrun_judge::text::{counted, listed};
 use rigorrun_judge::value::Row;
 
+use super::digest::Digest;
 use super::links::{LinkedTable, LinkedTables};
 
 use crate::source::{Changes, RowChange, Sequences};
@@ -16,7 +17,7 @@ const MAX_KEYS_NAMED: usize = 5;
 #[derive(Default)]
 pub(super) struct Leftovers {
     /// By table and id.
-    rows: BTreeMap<String, HashMap<String, Difference>>,
+    rows: BTreeMap<String, HashMap<Digest, Difference>>,
     first_values: usize,
     /// The tables in which a change may have gone unseen.
     gaps: BTreeSet<String>,
@@ -27,11 +28,11 @@ pub(super) struct Leftovers {
 
 #[derive(Default)]
 struct Difference {
-    key: Option<String>,
+    key: Option<Box<str>>,
     /// How many more rows have this id.
     added: isize,
     /// The row as it was at the start, if it existed.
-    first: Option<Row>,
+    first: Option<Box<Row>>,
     changed: BTreeSet<String>,
 }
 
@@ -60,11 +61,11 @@ impl Leftovers {
             return;
         };
         let (rows, id) = (self.rows.entry(name.clone()).or_default(), table.id(row));
-        let difference = rows.entry(id.clone()).or_default();
-        difference.key = table.shown_key(row);
+        let difference = rows.entry(id).or_default();
+        difference.key = table.shown_key(row).map(Into::into);
         let is_first_change = difference.added == 0 && difference.changed.is_empty();
         if is_first_change && old.is_some() && self.first_values < MAX_FIRST_VALUES {
-            difference.first = old.clone();
+            difference.first = old.clone().map(Box::new);
             self.first_values += 1;
         }
         difference.added += isize::from(new.is_some()) - isize::from(old.is_some());
@@ -72,7 +73,7 @@ impl Leftovers {
             if difference.first.is_some() {
                 difference.changed.clear();
             }
-            let was = difference.first.as_ref().or(old.as_ref());
+            let was = difference.first.as_deref().or(old.as_ref());
             let differs =
                 |(column, value): &(&String, _)| was.and_then(|it| it.get(*column)) != Some(*value);
             difference
@@ -87,7 +88,7 @@ impl Leftovers {
 
     /// Counts a row that we have just deleted as new, so that its deletion cancels out. This is
     /// needed in a resumed run, where bait is older than the first read.
-    pub fn record_removed(&mut self, table: &str, id: String, copies: usize) {
+    pub fn record_removed(&mut self, table: &str, id: Digest, copies: usize) {
         let difference = self
             .rows
             .entry(table.into())
@@ -139,7 +140,7 @@ impl Leftovers {
 }
 
 /// As in "2 rows added: 7, 8; 1 row changed in stock: 3".
-fn describe(rows: &HashMap<String, Difference>) -> Option<String> {
+fn describe(rows: &HashMap<Digest, Difference>) -> Option<String> {
     let mut parts = Vec::new();
     for (sign, verb) in [(1, "added"), (0, "changed"), (-1, "deleted")] {
         let rows = Vec::from_iter(rows.values().filter(|it| it.added.signum() == sign));
@@ -153,7 +154,7 @@ fn describe(rows: &HashMap<String, Difference>) -> Option<String> {
         }
         if let Some(mut keys) = rows
             .iter()
-            .map(|it| it.key.clone())
+            .map(|it| it.key.as_deref().map(String::from))
             .collect::<Option<Vec<_>>>()
         {
             keys.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));

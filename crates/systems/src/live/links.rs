@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rigorrun_judge::catalog::{Catalog, ColumnKind, TableInfo};
 use rigorrun_judge::schema::{Link, Tenancy, tuple_text};
 use rigorrun_judge::value::Row;
-use serde_json::json;
-use sha2::{Digest, Sha256};
+
+use super::digest::{Digest, digest};
 
 #[derive(Default)]
 pub(super) struct LinkedTables {
@@ -30,15 +30,9 @@ pub(super) struct TableLink {
     pub is_declared: bool,
 }
 
-pub(super) fn digest(value: &impl serde::Serialize) -> String {
-    let mut contents = json!(value);
-    contents.sort_all_objects();
-    hex::encode(&Sha256::digest(contents.to_string())[..16])
-}
-
 impl TableLink {
     /// Identifies the row's parent through this link, without revealing the values.
-    pub fn digest(&self, row: &Row) -> Option<String> {
+    pub fn digest(&self, row: &Row) -> Option<Digest> {
         let values = tuple_text(&self.link.values(row)?);
         Some(digest(&(&self.link.columns, &self.link.target, values)))
     }
@@ -56,11 +50,11 @@ impl LinkedTable {
     }
 
     /// A digest of the row's identity, since a key may be a secret.
-    pub fn id(&self, row: &Row) -> String {
+    pub fn id(&self, row: &Row) -> Digest {
         digest(&self.identity(row))
     }
 
-    pub fn links_of(&self, row: &Row) -> Vec<String> {
+    pub fn links_of(&self, row: &Row) -> Vec<Digest> {
         self.to_parents
             .iter()
             .filter_map(|it| it.digest(row))

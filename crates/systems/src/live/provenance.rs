@@ -7,8 +7,9 @@ use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::Row;
 use serde::{Deserialize, Serialize};
 
+use super::digest::{Digest, digest};
 use super::layout::RowId;
-use super::links::{LinkedTable, TableLink, digest};
+use super::links::{LinkedTable, TableLink};
 use crate::source::RowChange;
 
 /// The most rows of a table whose keys `PreexistingKeys` lists.
@@ -30,9 +31,9 @@ pub(super) struct Provenance {
     known_keys: BTreeMap<String, KnownKeys>,
     /// By table and id: the links that a row had when it was first seen. Empty for a preexisting
     /// row that has had a link changed.
-    first_links: BTreeMap<String, HashMap<String, Vec<String>>>,
+    first_links: BTreeMap<String, HashMap<Digest, Box<[Digest]>>>,
     /// The `orphan_digest` of each link that held a key before bait was given that key.
-    pub orphans: BTreeSet<String>,
+    pub orphans: BTreeSet<Digest>,
     /// Rows that a version 1 journal lists as not ours.
     pub kept: BTreeSet<RowId>,
 }
@@ -42,7 +43,7 @@ pub(super) struct Provenance {
 pub(super) struct PreexistingKeys {
     pub table: String,
     /// Their ids. `None` for a table that is too large.
-    pub keys: Option<Vec<String>>,
+    pub keys: Option<Vec<Digest>>,
     /// For such a table, the greatest key, if the database increments keys.
     #[serde(default)]
     pub greatest: Option<i64>,
@@ -51,7 +52,7 @@ pub(super) struct PreexistingKeys {
 /// `PreexistingKeys`, updated with the rows that were seen to be created or deleted since.
 #[derive(Clone)]
 struct KnownKeys {
-    copies: Option<HashMap<String, usize>>,
+    copies: Option<HashMap<Digest, usize>>,
     greatest: Option<i64>,
 }
 
@@ -61,12 +62,12 @@ pub(super) struct Observation {
     pub table: String,
     /// Each with its first links.
     #[serde(rename = "came")]
-    pub created: Vec<(String, Vec<String>)>,
+    pub created: Vec<(Digest, Vec<Digest>)>,
     #[serde(rename = "went")]
-    deleted: Vec<String>,
+    deleted: Vec<Digest>,
     /// Preexisting rows that had a link changed.
     #[serde(rename = "moved")]
-    relinked: Vec<String>,
+    relinked: Vec<Digest>,
 }
 
 impl PreexistingKeys {
@@ -115,7 +116,7 @@ impl Provenance {
         };
         // Without a stable key, a created row may really be a deleted one. It then keeps only the
         // first links that all the deleted rows had.
-        let mut inherited: Option<Vec<String>> = None;
+        let mut inherited: Option<Vec<Digest>> = None;
         // With a stable key, that happens only if an old row's contents reappear under a new key.
         let mut old_contents = HashSet::new();
         for old in changes
@@ -180,16 +181,25 @@ impl Provenance {
         }
         for (id, links) in observation.created {
             if let Some(copies) = &mut copies {
-                *copies.entry(id.clone()).or_default() += 1;
+                *copies.entry(id).or_default() += 1;
             }
             // Equal rows cannot be told apart, so each has only the links that all had.
-            let known = first_links.entry(id).or_insert_with(|| links.clone());
-            known.retain(|link| links.contains(link));
+            let known = first_links.entry(id).or_insert_with(|| links[..].into());
+            *known = known
+                .iter()
+                .copied()
+                .filter(|link| links.contains(link))
+                .collect();
         }
-        first_links.extend(observation.relinked.into_iter().map(|id| (id, Vec::new())));
+        first_links.extend(
+            observation
+                .relinked
+                .into_iter()
+                .map(|id| (id, Box::default())),
+        );
     }
 
-    pub fn first_links(&self, table: &str, id: &str) -> Option<&[String]> {
+    pub fn first_links(&self, table: &str, id: &Digest) -> Option<&[Digest]> {
         Some(self.first_links.get(table)?.get(id)?)
     }
 
@@ -217,14 +227,17 @@ impl Provenance {
 
     /// What is worth keeping after a removal: the orphans, and the first links of these rows. The
     /// known keys would be out of date by the next run.
-    pub fn after_removal(&self, rows: Vec<(String, String, Vec<String>)>) -> Self {
+    pub fn after_removal(&self, rows: Vec<(String, Digest, Vec<Digest>)>) -> Self {
         let mut rest = Self {
             orphans: self.orphans.clone(),
             kept: self.kept.clone(),
             ..Self::default()
         };
         for (table, id, links) in rows {
-            rest.first_links.entry(table).or_default().insert(id, links);
+            rest.first_links
+                .entry(table)
+                .or_default()
+                .insert(id, links.into());
         }
         rest
     }
@@ -233,14 +246,17 @@ impl Provenance {
     pub fn entries(&self) -> (Vec<Observation>, Vec<PreexistingKeys>) {
         let observation = self.first_links.iter().map(|(table, rows)| Observation {
             table: table.clone(),
-            created: rows.clone().into_iter().collect(),
+            created: rows
+                .iter()
+                .map(|(&id, links)| (id, links.to_vec()))
+                .collect(),
             ..Observation::default()
         });
         let known_keys = self.known_keys.iter().map(|(table, known)| {
-            let ids = |copies: &HashMap<String, usize>| {
+            let ids = |copies: &HashMap<Digest, usize>| {
                 copies
                     .iter()
-                    .flat_map(|(id, &copies)| vec![id.clone(); copies])
+                    .flat_map(|(&id, &copies)| vec![id; copies])
                     .collect()
             };
             PreexistingKeys {
@@ -254,12 +270,12 @@ impl Provenance {
 }
 
 /// Identifies one row's link to one parent.
-pub(super) fn orphan_digest(table: &LinkedTable, link: &TableLink, row: &Row) -> String {
+pub(super) fn orphan_digest(table: &LinkedTable, link: &TableLink, row: &Row) -> Digest {
     digest(&(&link.link.table, table.id(row), link.digest(row)))
 }
 
 /// A digest of a row without its key, its links and its times, which change if it is moved.
-fn contents(table: &LinkedTable, row: &Row) -> String {
+fn contents(table: &LinkedTable, row: &Row) -> Digest {
     let columns = table.info.columns.iter().filter(|it| {
         it.kind != ColumnKind::Timestamp
             && !table.info.key.contains(&it.name)
@@ -268,7 +284,7 @@ fn contents(table: &LinkedTable, row: &Row) -> String {
     digest(&Vec::from_iter(columns.map(|it| row.get(&it.name))))
 }
 
-fn count(ids: impl IntoIterator<Item = String>) -> HashMap<String, usize> {
+fn count(ids: impl IntoIterator<Item = Digest>) -> HashMap<Digest, usize> {
     let mut copies = HashMap::new();
     for id in ids {
         *copies.entry(id).or_default() += 1;

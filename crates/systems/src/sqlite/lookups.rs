@@ -19,7 +19,7 @@ use crate::source::{Changes, Filter, RowChange};
 use crate::sql::{joined, quote};
 
 /// A query that steps through fewer rows is simply made again.
-const MANY_ROWS: usize = 5_000;
+const MANY_ROWS: usize = 1_000;
 const MAX_RANGES: usize = 64;
 
 /// About one absent value in a hundred then needs a scan.
@@ -76,10 +76,8 @@ impl Lookups {
         if found.is_empty() && scanned >= MANY_ROWS {
             match known.values.get_mut(columns) {
                 None => drop(known.values.insert(columns.clone(), None)),
-                Some(values @ None) => {
-                    *values = Some(BloomFilter::of(db, table, columns, scanned)?)
-                }
-                Some(Some(_)) => {}
+                Some(Some(values)) if !values.is_too_small_for(scanned) => {}
+                Some(values) => *values = Some(BloomFilter::of(db, table, columns, scanned)?),
             }
         }
         Ok(found)
@@ -168,7 +166,7 @@ impl BloomFilter {
     ) -> Result<Self, SystemError> {
         let columns = rows::columns(table, names)?;
         let mut filter = Self {
-            bits: vec![0; row_count.saturating_mul(BITS_PER_ROW).min(MAX_BITS) / 64],
+            bits: vec![0; Self::words_for(row_count)],
             hasher: RandomState::new(),
         };
         let outputs = joined(names.iter().map(|name| quote(name)), ", ");
@@ -186,6 +184,14 @@ impl BloomFilter {
         };
         fill().map_err(|error| failed(&format!("read `{}`", table.name), &error))?;
         Ok(filter)
+    }
+
+    fn is_too_small_for(&self, row_count: usize) -> bool {
+        2 * self.bits.len() < Self::words_for(row_count)
+    }
+
+    fn words_for(row_count: usize) -> usize {
+        row_count.saturating_mul(BITS_PER_ROW).min(MAX_BITS) / 64
     }
 
     /// Each as the position of a word, and a mask.

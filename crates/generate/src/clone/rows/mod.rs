@@ -13,7 +13,8 @@ use super::cells::Cell;
 use super::random::Random;
 use super::record::{RowCopy, Target};
 use super::texts::{Slot, Texts};
-use super::{Context, Plan, PlannedRow, Reference, Stop, cells};
+use super::{Context, Plan, PlannedRow, Reference, Stop, cells, serials};
+use crate::graph::unique_sets;
 use crate::names::Name;
 use crate::values::Checks;
 use crate::{samples, values};
@@ -31,12 +32,22 @@ pub(super) fn plan(context: &Context, copies: &[RowCopy]) -> Result<Plan, Stop> 
             .iter()
             .map(|it| Checks::new(&context.tables.catalog[it.table].checks)),
     );
+    let partial_sets = Vec::from_iter(copies.iter().map(|it| {
+        let (info, samples) = (
+            &context.tables.catalog[it.table],
+            context.reader.samples(it.table),
+        );
+        unique_sets(info)
+            .filter(|set| serials::is_partial(samples, set))
+            .collect()
+    }));
     let mut taken = String::new();
     for round in 0..MAX_ROUNDS {
         let mut draft = Draft {
             context,
             copies,
             checks: &checks,
+            partial_sets: &partial_sets,
             round,
             rows: copies.iter().map(|it| linked_row(context, it)).collect(),
             texts: Texts::new(
@@ -97,6 +108,8 @@ struct Draft<'d, 'a> {
     context: &'d Context<'a>,
     copies: &'d [RowCopy<'a>],
     checks: &'d [Checks],
+    /// For each of `copies`, the unique sets whose index covers only some rows.
+    partial_sets: &'d [Vec<&'a Vec<String>>],
     round: usize,
     /// One for each of `copies`.
     rows: Vec<Row>,

@@ -24,7 +24,7 @@ impl<'a> Draft<'_, 'a> {
         let can_repeat = |set: &&Vec<String>| {
             set.iter().all(|it| samples::cell(row, it).is_some())
                 && !copy.links_to_copy(set)
-                && !serials::is_partial(self.samples(at), set)
+                && !self.partial_sets[at].contains(set)
         };
         unique_sets(&self.context.tables.catalog[copy.table])
             .filter(can_repeat)

@@ -184,6 +184,18 @@ fn a_serial_neither_meets_the_applications_next_number_nor_makes_it_jump() {
 }
 
 #[test]
+fn where_every_lower_code_is_taken_bait_counts_on_from_the_greatest() {
+    let real = (1000..1301).map(|number| json!([format!("ORD-{number}"), null]));
+    let mut system = System::new(orders("code:text!, note:text?", real.collect()));
+    for number in 1301..1375 {
+        assert_eq!(
+            system.clone_of("orders", 1).one("orders")["code"],
+            format!("ORD-{number}")
+        );
+    }
+}
+
+#[test]
 fn two_rows_of_one_clone_get_different_serials() {
     let database = orders("status:text", json!([["paid"]]))
         .table(

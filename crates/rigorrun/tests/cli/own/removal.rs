@@ -374,6 +374,37 @@ fn new_rows_go_from_a_large_table_after_a_kill_and_in_their_thousands() {
 }
 
 #[test]
+fn a_long_runs_bait_goes_in_batches_and_only_what_a_real_row_holds_stays() {
+    let own = sqlite_store();
+    let before = own.db.dump();
+    let (mut sql, mut journal) = (String::new(), String::new());
+    let mut make = |table: &str, columns: &str, id: usize, parent: usize| {
+        let tag = format!("rgrn{}{id:011}", &table[..1]);
+        sql += &format!("INSERT INTO {table} (id, {columns}) VALUES ({id}, {parent}, '{tag}');");
+        let made = serde_json::json!({"entry": "made", "id": [table, id.to_string()], "key": {"id": id}, "tags": [tag], "digest": ""});
+        journal += &format!("{made}\n");
+    };
+    // Each note comes three orders after its own, so some are in the next batch.
+    for id in 10..1_610 {
+        make("orders", "org_id, ref", id, 1);
+        make("notes", "order_id, body", id, id.max(13) - 3);
+    }
+    own.db.run(&format!(
+        "BEGIN; {sql} UPDATE notes SET order_id = 20 WHERE id = 1; COMMIT"
+    ));
+    own.write(".rigorrun/own/runs/bait.journal", &journal);
+    let ran = own
+        .run(&["clean"])
+        .exits(2)
+        .prints("Bait is left in orders 20: notes 1 points at it");
+    assert!(!ran.out.contains("did not make"), "{}", ran.out);
+    assert_eq!((own.bait_left(), own.count("notes")), (1, 2));
+    own.db.run("UPDATE notes SET order_id = 1 WHERE id = 1");
+    own.run(&["clean"]).exits(0).prints("Removed 1 row");
+    assert_eq!(own.db.dump(), before);
+}
+
+#[test]
 fn where_nothing_shows_that_a_row_is_new_force_finishes() {
     for own in both() {
         own.db

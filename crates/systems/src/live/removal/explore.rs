@@ -11,6 +11,7 @@ use super::plan::{Edge, Node};
 use super::roles::{Roles, is_incidental};
 use crate::SystemError;
 use crate::live::bait::BaitTracker;
+use crate::live::digest::Digest;
 use crate::live::layout::row_id;
 use crate::live::links::{LinkedTables, TableLink};
 use crate::live::provenance::{Origin, orphan_digest};
@@ -25,9 +26,9 @@ struct Explorer<'w, 't> {
     tables: &'t LinkedTables,
     force: bool,
     found: Explored<'t>,
-    positions: HashMap<(&'t str, String), usize>,
+    positions: HashMap<(&'t str, Digest), usize>,
     /// Each row's links that have an edge, by digest.
-    followed: HashSet<(usize, String)>,
+    followed: HashSet<(usize, Digest)>,
     dependents: BTreeSet<usize>,
     /// By table, the cached result of `Provenance::is_intact`.
     intact: HashMap<&'t str, bool>,

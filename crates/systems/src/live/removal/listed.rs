@@ -11,9 +11,11 @@ use super::found::Root;
 use super::round::Round;
 use crate::SystemError;
 use crate::live::bait::BaitTracker;
-use crate::live::journal::{Bait, Journal, PendingWrite};
+use crate::live::bait_list::Bait;
+use crate::live::digest::{Digest, digest};
+use crate::live::journal::{Journal, PendingWrite};
 use crate::live::layout::row_id;
-use crate::live::links::{LinkedTables, TableLink, digest};
+use crate::live::links::{LinkedTables, TableLink};
 use crate::live::provenance::Origin;
 use crate::live::sources::{KEYS_AT_ONCE, MAX_ROWS, Sources};
 use crate::live::tags::tags;
@@ -108,10 +110,9 @@ async fn resolve_factory(
 
 pub async fn find_listed(
     sources: &mut Sources,
-    journal: &Journal,
+    all: &[Bait],
     tables: &LinkedTables,
 ) -> Result<Listed, SystemError> {
-    let all = &journal.outstanding().bait;
     let (mut rows, mut listed) = (
         rows_with_keys_of(all, sources, tables).await?,
         Listed::default(),
@@ -171,7 +172,7 @@ async fn rows_with_keys_of<'b>(
     bait: &'b [Bait],
     sources: &mut Sources,
     tables: &LinkedTables,
-) -> Result<HashMap<(&'b str, String), (Row, usize)>, SystemError> {
+) -> Result<HashMap<(&'b str, Digest), (Row, usize)>, SystemError> {
     let mut lookups = BTreeMap::<(&str, Vec<String>), Vec<Vec<Value>>>::new();
     for bait in bait.iter().filter(|bait| tables.get(&bait.id.0).is_some()) {
         let (columns, values) = (bait.key.clone().into_iter())

@@ -3,6 +3,7 @@
 //! `explore` reads the rows around the bait, `plan` decides which may be deleted, and `execute` saves
 //! and deletes them. The database checks each deletion again inside its transaction.
 
+mod batches;
 mod execute;
 mod explore;
 mod found;
@@ -17,9 +18,9 @@ use std::collections::BTreeSet;
 
 use execute::{Executed, Executor};
 use explore::explore;
-use found::Root;
+use found::{Explored, Root};
 use listed::{find_listed, resolve_pending_writes, undo_calls, unlist_deleted};
-use plan::plan;
+use plan::{Plan, plan};
 use rigorrun_judge::case::Step;
 use rigorrun_judge::text;
 use round::Round;
@@ -68,18 +69,25 @@ impl Remover<'_> {
         let mut cleaned = Cleaned::default();
         // A clone may have been interrupted while it was being committed.
         self.bait.journal.settle_announced(true)?;
-        undo_calls(self.sources, &mut self.bait.journal, &mut cleaned).await?;
+        self.bait.journal.repair()?;
+        if !self.bait.journal.outstanding().undos.is_empty() {
+            undo_calls(self.sources, &mut self.bait.journal, &mut cleaned).await?;
+        }
         if !self.bait.journal.is_empty() {
             self.bait.read_databases(self.sources).await?;
+        }
+        if !self.bait.journal.outstanding().pending.is_empty() {
             resolve_pending_writes(self.sources, self.bait, &mut cleaned).await?;
         }
+        cleaned.removed += self.remove_in_batches().await?;
         let mut dependents = Vec::new();
         for number in 1.. {
             if self.bait.journal.outstanding().bait.is_empty() {
                 break;
             }
             let tables = self.sources.all_linked_tables().await?;
-            let listed = find_listed(self.sources, &self.bait.journal, &tables).await?;
+            let bait = Vec::from_iter(self.bait.journal.outstanding().bait.iter());
+            let listed = find_listed(self.sources, &bait, &tables).await?;
             // After a reset, it is normal for other rows to have the keys that bait had.
             if !listed.replaced.is_empty() && !self.has_reset {
                 cleaned.notes.push(format!(
@@ -164,6 +172,16 @@ impl Remover<'_> {
     ) -> Result<Round<'t>, SystemError> {
         let found = explore(self.sources, self.bait, tables, roots, force).await?;
         let plan = plan(&found.graph, force);
+        self.execute(found, plan, force, is_listed).await
+    }
+
+    async fn execute<'t>(
+        &mut self,
+        found: Explored<'t>,
+        plan: Plan,
+        force: bool,
+        is_listed: bool,
+    ) -> Result<Round<'t>, SystemError> {
         let executor = Executor {
             sources: self.sources,
             bait: self.bait,

@@ -7,6 +7,7 @@ use rigorrun_judge::text::counted;
 use super::execute::Executed;
 use super::found::Explored;
 use super::plan::Plan;
+use crate::live::digest::Digest;
 use crate::live::provenance::Origin;
 
 /// A further round deletes the rows that changed meanwhile, those that the deletions caused triggers
@@ -89,15 +90,15 @@ impl Round<'_> {
     }
 
     /// The new rows that still point at bait, each as its table, its id and its original links.
-    pub fn remaining_dependents(&self) -> Vec<(String, String, Vec<String>)> {
-        let mut links = BTreeMap::<usize, Vec<String>>::new();
+    pub fn remaining_dependents(&self) -> Vec<(String, Digest, Vec<Digest>)> {
+        let mut links = BTreeMap::<usize, Vec<Digest>>::new();
         for (edge, link) in self.found.graph.edges.iter().zip(&self.found.links) {
             if edge.is_original && !self.executed.deleted.contains(&edge.child) {
                 let digest = link.digest(&self.found.rows[edge.child].row);
                 links.entry(edge.child).or_default().extend(digest);
             }
         }
-        let entry = |(row, links): (usize, Vec<String>)| {
+        let entry = |(row, links): (usize, Vec<Digest>)| {
             let found = &self.found.rows[row];
             (found.name.to_owned(), found.table.id(&found.row), links)
         };

@@ -9,14 +9,14 @@ use rigorrun_judge::value::Row;
 use serde_json::json;
 
 use crate::SystemError;
+use crate::live::digest::{Digest, digest};
 use crate::live::journal::append_to;
-use crate::live::links::digest;
 
 #[derive(Default)]
 pub struct SavedRows {
     path: Option<PathBuf>,
     /// A row whose deletion fails is tried again, and saved only once.
-    written: HashSet<String>,
+    written: HashSet<Digest>,
     /// How many of them were then deleted, by table.
     deleted: BTreeMap<String, usize>,
     unlinked: BTreeMap<String, usize>,
