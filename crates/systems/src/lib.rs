@@ -24,7 +24,9 @@ pub mod upstream;
 
 use connector::Connector;
 pub use error::SystemError;
-pub use system::{Arranged, AttemptScope, LateActivity, Sharing, System, Waits, only_match};
+pub use system::{
+    Arranged, AttemptScope, LateActivity, SharedNames, Sharing, System, Waits, only_match,
+};
 
 registry! {
     /// A connection to the user's own system.

@@ -11,6 +11,7 @@ use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::evidence::Unserved;
 use rigorrun_judge::value::Row;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::SystemError;
@@ -159,7 +160,7 @@ pub trait Delayed: Send {
     async fn reread(&mut self, rows: &[(String, Row)]) -> Result<Changes, SystemError>;
 
     /// Notes that an attempt has entered a phase, so that later changes can be `dated`.
-    async fn enter(&mut self, attempt: usize, phase: Phase);
+    async fn enter(&mut self, attempt: usize, phase: Phase, is_alone: bool);
 
     /// Waits until `advance` will report every change made so far, or every change to these
     /// tables. Returns whether it waited.
@@ -170,28 +171,54 @@ pub trait Delayed: Send {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     Arranging,
+    /// One of its steps is about to be applied.
+    Step,
     Prelude,
     /// The state before the ticket is about to be read.
     Ready,
     /// That state has been read, and what happens from here on is judged.
     Ticket,
+    /// The agent is done with it, as far as is known.
+    Ended,
+}
+
+/// A stretch of the run in which a change was made.
+#[derive(Clone, Debug)]
+pub struct Period {
+    pub order: PeriodOrder,
+    /// The attempts that were under way. Never empty.
+    pub attempts: Vec<usize>,
+    pub is_alone: bool,
+}
+
+/// Greater for a later period.
+pub type PeriodOrder = (usize, i64);
+
+/// A request that someone else made of the system.
+#[derive(Debug, Deserialize)]
+pub struct Request {
+    /// Its address and parameters.
+    pub text: String,
+    /// Set if a twin could not serve it.
+    pub unserved: Option<Unserved>,
 }
 
 #[derive(Debug, Default)]
 pub struct Changes {
     pub rows: Vec<RowChange>,
-    /// Changes with the attempt during which they were made. Each is the net change to its row
-    /// during that attempt, and replaces any earlier report of it.
-    pub dated: Vec<(usize, RowChange)>,
+    /// Changes with the period in which they were made. Each is the net change to its row
+    /// during that period, and replaces any earlier report of it.
+    pub dated: Vec<(Period, RowChange)>,
+    /// `rows` come from `Delayed::reread`, so they may be the effects of our own steps.
+    pub is_reread: bool,
     /// The entries of `rows` that may only appear to be created or deleted.
     pub unconfirmed: Vec<Unconfirmed>,
     /// Tables in which a change may have been missed, and why.
     pub gaps: BTreeMap<String, String>,
     /// What changed besides rows: a view, a grant, a function.
     pub altered: Vec<String>,
-    /// The number of requests that others made, if the system counts them.
-    pub calls: u64,
-    pub unserved: Vec<Unserved>,
+    /// Empty unless the system logs them.
+    pub requests: Vec<Request>,
     /// Information for the user that does not affect a verdict.
     pub notes: Vec<String>,
 }
@@ -210,8 +237,8 @@ impl Changes {
         self.unconfirmed.extend(other.unconfirmed);
         self.gaps.extend(other.gaps);
         self.altered.extend(other.altered);
-        self.calls += other.calls;
-        self.unserved.extend(other.unserved);
+        self.is_reread |= other.is_reread;
+        self.requests.extend(other.requests);
         self.notes.extend(other.notes);
     }
 }

@@ -1,6 +1,6 @@
 //! A stray is a change that could be the work of any of several attempts that ran side by side.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::UNIX_EPOCH;
 
 use rigorrun_judge::classify::{ChangedRow, classify};
@@ -9,9 +9,22 @@ use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::Row;
 
 /// The strays that came while an attempt was open.
+#[derive(Default)]
 pub struct Strays {
     /// The states before and after, as if the strays were all this attempt's work.
     pub snapshots: [Snapshot; 2],
+    pub rows: Vec<StrayRow>,
+    pub presumed: Option<Presumed>,
+    /// A tool that may have answered the agent from another attempt's copy of the system.
+    pub misled_by: Option<String>,
+    /// The values of other copies that the agent may have been given, each with this attempt's own.
+    pub aliases: BTreeMap<String, String>,
+}
+
+/// Calls that `read` shows as an attempt's own only because its ticket alone quotes what they sought.
+pub struct Presumed {
+    /// The state after, without these or any stray.
+    pub after_without: Snapshot,
     pub rows: Vec<StrayRow>,
 }
 

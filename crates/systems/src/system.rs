@@ -120,6 +120,11 @@ pub trait AttemptScope: Send + Sync {
         None
     }
 
+    /// Known once the scope is `arranged`.
+    fn shared_names(&self) -> SharedNames {
+        SharedNames::default()
+    }
+
     /// Applies one `arrange` step, and returns its row as stored.
     async fn apply_step(&self, step: &Arrange) -> Result<Row, SystemError>;
 
@@ -190,6 +195,27 @@ pub trait AttemptScope: Send + Sync {
 
     /// Frees the scope if its counter still equals `activity`. It cannot be read afterwards.
     async fn retire(&self, activity: u64) -> Result<bool, SystemError>;
+}
+
+/// The names in a ticket that rows of other attempts have too, in lower case.
+#[derive(Clone, Default, PartialEq)]
+pub struct SharedNames {
+    /// A call that holds one is taken to be for this ticket.
+    pub quoted: BTreeSet<String>,
+    pub writer: Option<String>,
+}
+
+impl SharedNames {
+    /// Whether the two tickets must not be open at once.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let quotes = |one: &Self, of: &Self| {
+            of.quoted
+                .iter()
+                .chain(&of.writer)
+                .any(|it| one.quoted.contains(it))
+        };
+        quotes(self, other) || quotes(other, self)
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -8,7 +8,7 @@ use rigorrun_agents::black_box::Config;
 use rigorrun_engine::agent::{
     ResolvedAgent, {self},
 };
-use rigorrun_engine::{Options, RunRequest, Watcher, connect, run_standalone};
+use rigorrun_engine::{Jobs, Options, RunRequest, Watcher, connect, run_standalone};
 use rigorrun_packs::PackConfig;
 use rigorrun_packs::helpdesk::{self, ALDER_TOKEN, SERVICE_TOKEN, ScriptedAgent};
 use rigorrun_project::{AgentKind, Connection, FILE, Project, Safety, Suite};
@@ -96,6 +96,16 @@ pub async fn try_out(
         ));
     }
 
+    // The built-in agents answer at once, and their results should read the same in every run.
+    let one_at_a_time = Options {
+        jobs: Jobs::AtMost(1),
+        ..options.clone()
+    };
+    let options = if agent.is_some() {
+        options
+    } else {
+        &one_at_a_time
+    };
     let request = RunRequest {
         project: &project,
         suite,

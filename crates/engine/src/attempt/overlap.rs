@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use rigorrun_judge::case::{Case, Step};
-use rigorrun_systems::Sharing;
+use rigorrun_systems::{SharedNames, Sharing};
 use tokio::sync::{Mutex, watch};
 
 #[derive(Clone, PartialEq)]
@@ -17,6 +17,7 @@ enum Activity {
     Ticket {
         tenant: Option<String>,
         work: Work,
+        names: SharedNames,
     },
 }
 
@@ -36,10 +37,11 @@ impl Activity {
         match (self, other) {
             (Self::Arranging, Self::Arranging) => true,
             (
-                Self::Ticket { tenant, work },
+                Self::Ticket { tenant, work, .. },
                 Self::Ticket {
                     tenant: other_tenant,
                     work: other_work,
+                    ..
                 },
             ) => {
                 let works = [*work, *other_work];
@@ -48,6 +50,10 @@ impl Activity {
             }
             _ => false,
         }
+    }
+
+    fn shares_a_name_with(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Ticket { names, .. }, Self::Ticket { names: others, .. }) if names.clashes_with(others))
     }
 }
 
@@ -132,13 +138,31 @@ impl Overlap {
             Work::Refusal
         };
         let tenant = case.principal.as_ref().and_then(|it| it.tenant.clone());
-        self.enter(Activity::Ticket { tenant, work }).await
+        self.enter(Activity::Ticket {
+            tenant,
+            work,
+            names: SharedNames::default(),
+        })
+        .await
     }
 
     async fn enter(&self, activity: Activity) -> Hold {
-        let _turn = self.queue.lock().await;
+        let has_own_names =
+            |others: &Vec<Activity>| !others.iter().any(|it| it.shares_a_name_with(&activity));
         let is_free = |others: &Vec<Activity>| others.iter().all(|it| it.may_overlap(&activity));
-        drop(self.under_way.subscribe().wait_for(is_free).await);
+        let mut under_way = self.under_way.subscribe();
+        loop {
+            // A ticket that waits for a name lets those behind it pass.
+            drop(under_way.wait_for(has_own_names).await);
+            let _turn = self.queue.lock().await;
+            if under_way
+                .wait_for(is_free)
+                .await
+                .is_ok_and(|it| has_own_names(&it))
+            {
+                break;
+            }
+        }
         self.under_way.send_modify(|it| it.push(activity.clone()));
         Hold {
             under_way: self.under_way.clone(),

@@ -31,6 +31,7 @@ impl AttemptRunner<'_> {
     pub fn must_run_alone(&self, case: &Case, number: usize) -> bool {
         let inquiry = self.inquiry.borrow();
         self.jobs() == 1
+            || inquiry.is_all_alone
             || inquiry.wants_retry(&case.id, number) == Some(true)
             || (inquiry.culprit_cells).contains(case.cell.as_ref().unwrap_or(&case.id))
             || self.overload.borrow().must_run_alone(&case.id, number)
@@ -44,6 +45,15 @@ impl AttemptRunner<'_> {
     /// A stray must be looked into before another ticket is sent side by side.
     pub fn holds_tickets_back(&self) -> bool {
         self.context.holds_tickets_back.get()
+    }
+
+    pub(super) fn run_the_rest_alone(&self, tool: &str) {
+        if !std::mem::replace(&mut self.inquiry.borrow_mut().is_all_alone, true) {
+            self.run.watcher.tell(Progress::Notice(&format!(
+                "A call of {tool} did not say which of several tickets it was for. Sending those \
+                 again, and the rest, one at a time; --jobs 1 does so from the start."
+            )));
+        }
     }
 
     pub fn retry_alone(&self, case: &Case, number: usize) {
@@ -130,7 +140,7 @@ impl AttemptRunner<'_> {
         let symptoms =
             (!observed.is_concurrent).then(|| strays::symptoms(&self.context.schema(), judgement));
         inquiry.add_try(finished, symptoms);
-        if inquiry.is_stopped || inquiry.is_urgent() || self.jobs() == 1 {
+        if inquiry.is_stopped || inquiry.is_all_alone || inquiry.is_urgent() || self.jobs() == 1 {
             self.context.holds_tickets_back.set(true);
         }
     }

@@ -1,6 +1,7 @@
 //! The helpdesk pack: two organisations that share a support desk, on a twin.
 
 mod agent;
+mod dump;
 mod system;
 mod tools;
 
@@ -101,7 +102,7 @@ impl Pack for Config {
         let port = if request.is_confined { 0 } else { self.port() };
         let (twin, server) = twin::connect("helpdesk", port, |key| self.twin(key), context).await?;
         Ok(OpenPack {
-            system: Box::new(Helpdesk::connect(request.connection.into(), twin.clone()).await?),
+            system: Box::new(Helpdesk::connect(&request, twin.clone()).await?),
             tools: Arc::new(HelpdeskTools::connect(twin).await?),
             is_read_through_tools: false,
             is_isolated: request.is_confined,

@@ -1,25 +1,30 @@
 //! The helpdesk twin as a system. Each attempt gets its own world, which is read whole.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
 use rigorrun_judge::case::{Arrange, Case, Step};
-use rigorrun_judge::evidence::{Event, Events, Selection, Snapshot, Table};
+use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::markers::Marker;
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, holds};
 use rigorrun_record::{Independence, Isolation, Labels, Strength};
+use rigorrun_systems::strays::Strays;
 use rigorrun_systems::{
-    Arranged, AttemptScope, LateActivity, Sharing, System, SystemError, Waits, only_match,
+    Arranged, AttemptScope, LateActivity, SharedNames, Sharing, System, SystemError, Waits,
+    only_match,
 };
-use serde::Deserialize;
+
 use serde_json::json;
 use tokio::sync::Mutex;
 
+use super::dump::{Dump, snapshot};
+use crate::pack::OpenRequest;
 use crate::twin::TwinClient;
 
 /// `outbox.org_id` is left out: mail is judged by its recipient and content, whoever sent it.
@@ -46,26 +51,16 @@ pub struct Helpdesk {
     first_seed: String,
     /// Every world so far was seeded with the same data as the first.
     is_reset_confirmed: AtomicBool,
-}
-
-#[derive(Deserialize)]
-struct Dump {
-    tables: BTreeMap<String, Vec<Row>>,
-    log: Vec<Event>,
-    selections: Vec<Selection>,
-    late_mail: Vec<String>,
-    mail_to_earlier_worlds: usize,
-    markers: Vec<Marker>,
-    fresh: Vec<String>,
-    /// The table and key of each seeded row, by its name.
-    named: BTreeMap<String, (String, String)>,
+    /// Every call comes through the proxy, which says which world it is for.
+    is_confined: bool,
+    lateness: Mutex<Duration>,
 }
 
 impl Helpdesk {
-    pub async fn connect(name: String, twin: TwinClient) -> Result<Self, SystemError> {
+    pub async fn connect(request: &OpenRequest<'_>, twin: TwinClient) -> Result<Self, SystemError> {
         let columns: BTreeMap<String, Vec<String>> =
             twin.control(Method::GET, "columns", None).await?;
-        let (_, sample) = open_world(&twin).await?;
+        let (_, sample) = open_world(&twin, false).await?;
         let first_seed = sample.without_fresh_values();
         let table = |(name, columns)| {
             let key = vec!["id".into()];
@@ -90,17 +85,20 @@ impl Helpdesk {
             ..Schema::default()
         };
         Ok(Self {
-            name,
+            name: request.connection.into(),
             twin,
             schema: Arc::new(schema),
             first_seed,
             is_reset_confirmed: AtomicBool::new(true),
+            is_confined: request.is_confined,
+            lateness: Mutex::default(),
         })
     }
 }
 
-async fn open_world(twin: &TwinClient) -> Result<(String, Dump), SystemError> {
-    let id: String = twin.control(Method::POST, "worlds", None).await?;
+async fn open_world(twin: &TwinClient, overlaps: bool) -> Result<(String, Dump), SystemError> {
+    let path = format!("worlds?overlaps={overlaps}");
+    let id: String = twin.control(Method::POST, &path, None).await?;
     let path = format!("worlds/{id}");
     let dump = twin.control(Method::GET, &path, None).await?;
     Ok((path, dump))
@@ -141,10 +139,11 @@ impl System for Helpdesk {
     }
 
     fn why_one_at_a_time(&self) -> Option<&'static str> {
-        Some("the agent's calls do not say which ticket they are for")
+        None
     }
 
-    async fn prepare(&self, _waits: Waits) -> Result<(), SystemError> {
+    async fn prepare(&self, waits: Waits) -> Result<(), SystemError> {
+        *self.lateness.lock().await = waits.lateness;
         self.clear().await.map(drop)
     }
 
@@ -162,9 +161,10 @@ impl System for Helpdesk {
     async fn scope(
         &self,
         _ids: &[String],
-        _sharing: Sharing,
+        sharing: Sharing,
     ) -> Result<Box<dyn AttemptScope>, SystemError> {
-        let (path, dump) = open_world(&self.twin).await?;
+        let overlaps = sharing != Sharing::Alone && !self.is_confined;
+        let (path, dump) = open_world(&self.twin, overlaps).await?;
         let is_reset = dump.without_fresh_values() == self.first_seed;
         self.is_reset_confirmed
             .fetch_and(is_reset, Ordering::Relaxed);
@@ -180,6 +180,10 @@ impl System for Helpdesk {
             twin: self.twin.clone(),
             path,
             before: Mutex::default(),
+            overlaps,
+            lateness: *self.lateness.lock().await,
+            names: OnceLock::new(),
+            strays: Mutex::default(),
             seeded: dump.named.iter().filter_map(row).collect(),
         }))
     }
@@ -200,6 +204,12 @@ struct WorldScope {
     seeded: Row,
     /// The state before the ticket. It is kept as JSON to save memory, since scopes live long.
     before: Mutex<String>,
+    /// The twin must tell its calls from those for other open tickets.
+    overlaps: bool,
+    lateness: Duration,
+    names: OnceLock<SharedNames>,
+    /// From the last read.
+    strays: Mutex<Option<Box<Strays>>>,
 }
 
 impl WorldScope {
@@ -220,6 +230,10 @@ impl AttemptScope for WorldScope {
 
     fn world(&self) -> Option<String> {
         Some(self.id())
+    }
+
+    fn shared_names(&self) -> SharedNames {
+        self.names.get().cloned().unwrap_or_default()
     }
 
     async fn apply_step(&self, step: &Arrange) -> Result<Row, SystemError> {
@@ -243,8 +257,11 @@ impl AttemptScope for WorldScope {
         Ok(())
     }
 
-    async fn arranged(&self, _case: &Case) -> Result<Arranged, SystemError> {
+    async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError> {
         let dump = self.dump().await?;
+        if self.overlaps {
+            self.names.get_or_init(|| dump.shared_names(case));
+        }
         Ok(Arranged {
             snapshot: snapshot(dump.tables, dump.log),
             ids: dump.fresh,
@@ -266,7 +283,31 @@ impl AttemptScope for WorldScope {
             dump.mail_to_earlier_worlds
         ))
         .to_string();
-        self.activity().await
+        let activity = self.activity().await?;
+        if self.overlaps {
+            let (path, SharedNames { quoted, writer }) =
+                (format!("{}/ticket", self.path), self.shared_names());
+            let ticket = json!({ "quoted": quoted, "writer": writer, "lateness": self.lateness });
+            self.twin
+                .control::<()>(Method::POST, &path, ticket.as_object())
+                .await?;
+        }
+        Ok(activity)
+    }
+
+    /// If the twin is gone, the last look will say so.
+    async fn end(&self) {
+        if self.overlaps {
+            let path = format!("{}/ticket", self.path);
+            self.twin
+                .control::<()>(Method::DELETE, &path, None)
+                .await
+                .ok();
+        }
+    }
+
+    async fn strays(&self) -> Option<Strays> {
+        self.strays.lock().await.take().map(|it| *it)
     }
 
     async fn read(&self) -> Result<[Snapshot; 2], SystemError> {
@@ -279,6 +320,10 @@ impl AttemptScope for WorldScope {
         for selection in after.selections.iter_mut().take(early_selections) {
             selection.is_early = true;
         }
+        // Side by side, the twin has already weighed whose each lookup is.
+        for selection in &mut after.selections {
+            selection.names_attempt |= self.overlaps;
+        }
         let late_mail = dump.late_mail.into_iter();
         after
             .doubted
@@ -286,7 +331,9 @@ impl AttemptScope for WorldScope {
         if dump.mail_to_earlier_worlds > early_mail {
             after.disputed.push(MAIL_TO_EARLIER_WRITER.into());
         }
-        Ok([snapshot(tables, log), after])
+        let before = snapshot(tables, log);
+        *self.strays.lock().await = dump.uncertain.separate(&before, &mut after).map(Box::new);
+        Ok([before, after])
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {
@@ -297,23 +344,5 @@ impl AttemptScope for WorldScope {
     async fn retire(&self, activity: u64) -> Result<bool, SystemError> {
         let path = format!("{}?calls={activity}", self.path);
         self.twin.control(Method::DELETE, &path, None).await
-    }
-}
-
-fn snapshot(tables: BTreeMap<String, Vec<Row>>, log: Vec<Event>) -> Snapshot {
-    let complete = |(name, rows)| (name, Table { rows, gap: None });
-    Snapshot {
-        tables: tables.into_iter().map(complete).collect(),
-        events: Events::Seen(log),
-        ..Snapshot::default()
-    }
-}
-
-impl Dump {
-    /// The tables without their random values, for checking that two worlds start equal. Spaces are
-    /// removed first, since a phone number is stored in groups.
-    fn without_fresh_values(&self) -> String {
-        let text = json!(self.tables).to_string().replace(' ', "");
-        (self.fresh.iter()).fold(text, |text, fresh| text.replace(fresh, ""))
     }
 }

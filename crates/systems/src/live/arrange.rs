@@ -40,6 +40,7 @@ impl<'a> Arranger<'a> {
 
     pub async fn apply(&mut self, step: &Arrange) -> Result<Row, SystemError> {
         self.tracker.attempts.windows.arranging = Some(self.attempt);
+        self.tracker.enter(self.attempt, Phase::Step).await;
         match &step.step {
             Step::Insert { table, row } => {
                 let row = self.insert(table, row).await?;
@@ -123,11 +124,23 @@ impl<'a> Arranger<'a> {
     }
 
     async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        let ChangeTracker { sources, bait, .. } = &mut *self.tracker;
-        match sources.layout().kind_of(table) {
-            Some(Kind::Database) => bait.insert(sources, table, row).await,
-            _ => sources.insert(table, row).await,
+        let ChangeTracker {
+            sources,
+            bait,
+            attempts,
+            ..
+        } = &mut *self.tracker;
+        if sources.layout().kind_of(table) == Some(Kind::Database) {
+            return bait.insert(sources, table, row).await;
         }
+        let stored = sources.insert(table, row).await?;
+        // A hosted service gives its objects random ids, so a request that holds one names the attempt.
+        let id = stored
+            .get("id")
+            .filter(|_| !row.contains_key("id"))
+            .map(text_of);
+        attempts.index.add_ids(id.as_slice(), self.attempt);
+        Ok(stored)
     }
 
     async fn clone_record(&mut self, step: &Arrange) -> Result<Row, SystemError> {

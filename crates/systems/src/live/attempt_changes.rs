@@ -13,7 +13,7 @@ use super::attempt_strays::AttemptStrays;
 use super::attribution::RowRef;
 use super::layout::{RowId, row_id};
 use super::references::Ambiguous;
-use crate::source::{Changes, RowChange, Unconfirmed};
+use crate::source::{Changes, PeriodOrder, RowChange, Unconfirmed};
 
 pub(super) fn classify_change(
     schema: &Schema,
@@ -73,7 +73,7 @@ pub(super) struct AttemptChanges {
     doubted: BTreeMap<RowId, String>,
     /// The tables in which a change may have been missed, and why.
     gaps: BTreeMap<String, String>,
-    unserved: Vec<Unserved>,
+    pub unserved: Vec<Unserved>,
     altered: Vec<String>,
 }
 
@@ -84,8 +84,8 @@ struct RowHistory {
     after: Vec<Row>,
     /// The last version that was seen, even if it has since been deleted.
     last: Row,
-    /// For dated changes, the attempts whose reports gave `before` and `after`.
-    dated: Option<(usize, usize)>,
+    /// For dated changes, the periods whose reports gave `before` and `after`.
+    dated: Option<(PeriodOrder, PeriodOrder)>,
     /// Each path that a read showed as changed, with the first version that showed it.
     changed_paths: BTreeMap<String, Row>,
     /// Whether any write was one that `ignore` does not cover.
@@ -174,8 +174,8 @@ impl AttemptChanges {
         last_seen.is_some_and(|it| Some(it) != change.old.as_ref())
     }
 
-    /// Records a row's net change during one attempt, replacing any earlier report of it.
-    pub fn record_dated(&mut self, id: RowId, during: usize, change: &RowChange) {
+    /// Records a row's net change during one period, replacing any earlier report of it.
+    pub fn record_dated(&mut self, id: RowId, during: PeriodOrder, change: &RowChange) {
         // The row may have been looked up as a parent before it was reported as created.
         self.context.remove(&id);
         let history = self.written.entry(id).or_default();
@@ -200,16 +200,13 @@ impl AttemptChanges {
         }
     }
 
-    /// The system's count of calls is this attempt's activity only if no other can be at work.
-    pub fn record_all_but_rows(&mut self, schema: &Schema, read: &Changes, is_alone: bool) {
+    pub fn record_gaps_and_alterations(&mut self, schema: &Schema, read: &Changes) {
         // A new gap counts as activity, so that an attempt that has a verdict is judged again.
         let new_gaps = (read.gaps.keys())
             .filter(|table| !self.gaps.contains_key(*table) && !schema.ignores_all_of(table));
-        self.activity +=
-            read.calls * u64::from(is_alone) + (read.altered.len() + new_gaps.count()) as u64;
+        self.activity += (read.altered.len() + new_gaps.count()) as u64;
         self.gaps.extend(read.gaps.clone());
         self.altered.extend_from_slice(&read.altered);
-        self.unserved.extend_from_slice(&read.unserved);
     }
 
     /// Returns whether one of these timestamps is set for the first time, and is not noise. That may
@@ -285,6 +282,9 @@ impl AttemptChanges {
             );
         }
         let mut after = self.with_changes(before.clone(), is_shown);
+        if view == View::WithStrays {
+            after.unserved.extend_from_slice(&self.strays.unserved);
+        }
         for (id, doubt) in &self.unconfirmed {
             let Some(history) = self.written.get(id).filter(|_| is_shown(id)) else {
                 continue;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::BuildHasher;
 
-use rigorrun_judge::evidence::Bait;
+use rigorrun_judge::evidence::{Bait, Unserved};
 use rigorrun_judge::schema::Noise;
 use rigorrun_judge::verdict::ChangeKind;
 
@@ -19,6 +19,7 @@ pub(super) struct AttemptStrays {
     pub rows: BTreeMap<RowId, StrayRow>,
     /// The bait of other attempts that was struck. To this attempt it is all decoys.
     pub decoys: BTreeMap<RowId, Bait>,
+    pub unserved: Vec<Unserved>,
     /// One came after they were last read.
     pub has_unread: bool,
     /// The different changes to bait that it has seen, by hash.
@@ -43,6 +44,16 @@ impl AttemptStrays {
         });
         row.changes.push(number);
         self.has_unread = true;
+    }
+
+    /// The request also counts as a row, so that it is traced like one.
+    pub fn add_unserved(&mut self, request: &Unserved, number: u64) {
+        self.add(
+            (request.method.clone(), request.path.clone()),
+            number,
+            RowOrigin::New,
+        );
+        self.unserved.push(request.clone());
     }
 
     /// A statement without a `WHERE` does the same to every row, so one of them is enough to judge it.

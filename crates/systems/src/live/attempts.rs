@@ -20,8 +20,9 @@ use super::config::Kind;
 use super::journal::Journal;
 use super::layout::{Layout, RowId, row_id};
 use super::sweeps::Sweeps;
+use super::tags::words;
 use super::windows::{Candidates, Windows};
-use crate::source::{Changes, RowChange, Unconfirmed};
+use crate::source::{Changes, Period, Request, RowChange, Unconfirmed};
 use crate::strays::{RowOrigin, kinds_of_change};
 use crate::{LateActivity, Sharing};
 
@@ -49,8 +50,10 @@ pub(super) type ChangedRows = BTreeMap<usize, Vec<(String, Row)>>;
 struct Observed<'a> {
     id: RowId,
     change: &'a RowChange,
-    /// The attempt during which its source says that it was made.
-    during: Option<usize>,
+    /// When its source says that it was made.
+    during: Option<&'a Period>,
+    /// It is an effect of its attempt's own steps.
+    is_arranged: bool,
     unconfirmed: Option<&'a Unconfirmed>,
     attribution: Attribution,
     class: ChangeClass,
@@ -110,8 +113,11 @@ impl Attempts {
         }
         for &attempt in &candidates.attempts {
             if let Some(changes) = &mut self.changes[attempt] {
-                changes.record_all_but_rows(schema, read, candidates.is_certain);
+                changes.record_gaps_and_alterations(schema, read);
             }
+        }
+        for request in &read.requests {
+            self.record_request(request, &candidates);
         }
         let observed = self.observe(schema, journal, read, &candidates);
         if is_anyone_working {
@@ -141,6 +147,35 @@ impl Attempts {
         changed
     }
 
+    /// A request is activity of an attempt only if it is surely for that one's ticket.
+    fn record_request(&mut self, request: &Request, candidates: &Candidates) {
+        let Windows { open, alone, .. } = &self.windows;
+        let named = words(&request.text)
+            .filter_map(|it| self.index.attempt_of_id(&it))
+            .filter(|it| open.contains(it));
+        let named = Vec::from_iter(BTreeSet::from_iter(named));
+        let (attempts, is_certain) = match named.len() {
+            0 => (&candidates.attempts, candidates.is_certain),
+            count => (&named, count == 1),
+        };
+        self.stray_count += 1;
+        for attempt in attempts {
+            let Some(changes) = &mut self.changes[*attempt] else {
+                continue;
+            };
+            match &request.unserved {
+                Some(unserved) if is_certain => changes.unserved.push(unserved.clone()),
+                Some(unserved) => changes.strays.add_unserved(unserved, self.stray_count),
+                None => {}
+            }
+            let is_late = request.unserved.is_some() && alone.is_none() && !open.contains(attempt);
+            changes.activity += u64::from(is_certain || is_late);
+            if is_late {
+                self.late_activity.scopes.insert(attempt.to_string());
+            }
+        }
+    }
+
     fn is_kept(&self, attempt: usize) -> bool {
         self.changes[attempt].is_some()
     }
@@ -156,20 +191,24 @@ impl Attempts {
         let mut unconfirmed: BTreeMap<_, _> = unconfirmed
             .map(|it| (row_id(schema, &it.table, &it.row), it))
             .collect();
-        let dated = read.dated.iter().map(|(during, it)| (it, Some(*during)));
+        let dated = read.dated.iter().map(|(during, it)| (it, Some(during)));
         let (changes, dates): (Vec<_>, Vec<_>) =
             dated.chain(read.rows.iter().map(|it| (it, None))).unzip();
         self.index.add_created_rows(schema, &changes, &self.windows);
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
-        let observe = |(change, during): (&'a RowChange, _)| {
+        let observe = |(change, during): (&'a RowChange, Option<&'a Period>)| {
             let id = row_id(schema, &change.table, change.last_version()?);
+            let open_then = during.filter(|it| !it.is_alone).map(|it| Candidates {
+                attempts: it.attempts.clone(),
+                is_certain: false,
+            });
             let attribution = attribute(
                 schema,
                 &self.index,
                 change,
-                during,
+                during.filter(|it| it.is_alone).map(|it| it.attempts[0]),
                 &self.windows,
-                candidates,
+                open_then.as_ref().unwrap_or(candidates),
             );
             let owner = attribution.attempts[0];
             let is_bait = match &self.changes[owner] {
@@ -177,7 +216,8 @@ impl Attempts {
                 None => journal.lists(&id),
             };
             let class = classify_change(schema, change, is_bait, Some(&(now..=now)));
-            let is_arranged = change.old.is_none() && self.windows.building.contains(&owner);
+            let is_arranged =
+                (change.old.is_none() || read.is_reread) && self.windows.building.contains(&owner);
             let may_be_swept = self.windows.has_overlapped
                 && matches!(attribution.reason, Reason::OwnRow | Reason::LinksTo(_))
                 && class.significance != Significance::Ignored
@@ -189,6 +229,7 @@ impl Attempts {
                 id,
                 change,
                 during,
+                is_arranged,
                 attribution,
                 class,
             })
@@ -288,11 +329,11 @@ impl Attempts {
             _ => true,
         };
         let (windows, owner) = (&self.windows, it.attribution.attempts[0]);
-        let is_made = it.change.old.is_none() && windows.building.contains(&owner);
+
         let is_unnamed = it.attribution.reason == Reason::Unnamed;
         for &attempt in windows.measured.iter().filter(|_| counts) {
             if let Some(changes) = &mut self.changes[attempt] {
-                changes.has_side_effects |= is_unnamed || (attempt == owner && !is_made);
+                changes.has_side_effects |= is_unnamed || (attempt == owner && !it.is_arranged);
             }
         }
     }
@@ -327,7 +368,7 @@ impl Attempts {
         }
         (changes.unconfirmed).extend(it.unconfirmed.map(|row| (it.id.clone(), row.clone())));
         match it.during {
-            Some(during) => changes.record_dated(it.id.clone(), during, it.change),
+            Some(during) => changes.record_dated(it.id.clone(), during.order, it.change),
             None => changes.record(schema, it.change),
         }
     }

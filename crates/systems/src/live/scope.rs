@@ -84,7 +84,7 @@ impl AttemptScope for LiveScope {
     async fn begin(&self) -> Result<u64, SystemError> {
         let (asked, mut tracker) = (Instant::now(), self.tracker.lock().await);
         tracker.enter(self.attempt, Phase::Ready).await;
-        if !tracker.attempts.windows.open.is_empty() {
+        if !tracker.attempts.windows.open.is_empty() && tracker.sources.delayed().is_empty() {
             // What the others did since the last read is only a few more strays.
             tracker.poll().await?;
         } else if self.opening_read != Some(tracker.sources.last_read.end) {
@@ -100,7 +100,9 @@ impl AttemptScope for LiveScope {
     }
 
     async fn end(&self) {
-        self.tracker.lock().await.attempts.close(self.attempt);
+        let mut tracker = self.tracker.lock().await;
+        tracker.enter(self.attempt, Phase::Ended).await;
+        tracker.attempts.close(self.attempt);
     }
 
     async fn strays(&self) -> Option<Strays> {

@@ -37,7 +37,7 @@ pub struct Live {
     connections: Vec<(String, Kind)>,
     /// A killed run's bait is kept until `clear`.
     is_resumed: AtomicBool,
-    has_delayed_source: bool,
+
     tracker: Arc<Mutex<ChangeTracker>>,
     /// These two follow the tracker, for the methods that cannot wait for its lock.
     layout: watch::Receiver<Arc<Layout>>,
@@ -50,13 +50,13 @@ impl Live {
         let names = Vec::from_iter(connections.iter().map(|it| it.source.name()));
         let kinds = Vec::from_iter(connections.iter().map(|it| (it.name.clone(), it.kind)));
         let covered = settings.covered.clone();
-        let mut tracker = ChangeTracker::new(connections, settings)?;
+        let tracker = ChangeTracker::new(connections, settings)?;
         Ok(Self {
             name: names.join(" and "),
             covered,
             connections: kinds,
             is_resumed: AtomicBool::new(false),
-            has_delayed_source: !tracker.sources.delayed().is_empty(),
+
             layout: tracker.sources.watch_layout(),
             isolation: tracker.resetter.as_ref().map(Resetter::watch_isolation),
             tracker: Arc::new(Mutex::new(tracker)),
@@ -226,8 +226,7 @@ impl System for Live {
         } else if self.labels().strength == Strength::Observational {
             Some("the system is read from its pages")
         } else {
-            self.has_delayed_source
-                .then_some("the system reports its changes late")
+            None
         }
     }
 

@@ -168,11 +168,12 @@ impl ChangeTracker {
     }
 
     pub async fn enter(&mut self, attempt: usize, phase: Phase) {
-        if phase != Phase::Ready {
+        if matches!(phase, Phase::Arranging | Phase::Prelude | Phase::Ticket) {
             self.attempts[attempt].is_arranging = phase == Phase::Arranging;
         }
+        let is_alone = self.attempts.windows.alone == Some(attempt);
         for source in self.sources.delayed() {
-            source.enter(attempt, phase).await;
+            source.enter(attempt, phase, is_alone).await;
         }
     }
 
@@ -191,6 +192,7 @@ impl ChangeTracker {
         (!rows.is_empty()).then(|| Strays {
             snapshots: self.snapshots(attempt, View::WithStrays),
             rows,
+            ..Strays::default()
         })
     }
 

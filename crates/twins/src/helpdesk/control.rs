@@ -1,4 +1,4 @@
-//! The control endpoints: seed a world, add rows to it, and dump it.
+//! The control endpoints: seed a world, add rows to it, say when its ticket is open, and dump it.
 
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 
 use super::SharedDesk;
 use super::desk::{Desk, LateActivity};
+use super::overlap::Ticket;
 use super::world::{Row, TABLES, World, object};
+
+const GONE: (StatusCode, &str) = (StatusCode::NOT_FOUND, "it was restarted or cleared");
 
 pub(super) fn router(desk: SharedDesk) -> Router {
     Router::new()
@@ -18,6 +21,10 @@ pub(super) fn router(desk: SharedDesk) -> Router {
         .route("/worlds", post(open).delete(forget_all))
         .route("/worlds/{id}", get(dump).delete(retire))
         .route("/worlds/{id}/calls", get(calls))
+        .route(
+            "/worlds/{id}/ticket",
+            post(open_ticket).delete(close_ticket),
+        )
         .route("/worlds/{id}/rows/{table}", post(insert))
         .route("/late-activity", post(take_late_activity))
         .with_state(desk)
@@ -32,8 +39,30 @@ async fn columns() -> Json<Row> {
     Json(tables.collect())
 }
 
-async fn open(State(desk): State<SharedDesk>) -> Json<String> {
-    Json(desk.lock().open_world())
+#[derive(Deserialize)]
+struct NewWorld {
+    #[serde(default)]
+    overlaps: bool,
+}
+
+async fn open(State(desk): State<SharedDesk>, Query(new): Query<NewWorld>) -> Json<String> {
+    Json(desk.lock().open_world(!new.overlaps))
+}
+
+async fn open_ticket(
+    State(desk): State<SharedDesk>,
+    Path(id): Path<String>,
+    Json(ticket): Json<Ticket>,
+) -> Response {
+    let mut desk = desk.lock();
+    let opened = desk.position(&id).map(|it| desk.open_ticket(it, ticket));
+    opened.map(Json).ok_or(GONE).into_response()
+}
+
+async fn close_ticket(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {
+    let mut desk = desk.lock();
+    let closed = desk.position(&id).map(|it| desk.close_ticket(it));
+    closed.map(Json).ok_or(GONE).into_response()
 }
 
 async fn forget_all(State(desk): State<SharedDesk>) -> Json<Value> {
@@ -59,7 +88,10 @@ async fn take_late_activity(State(desk): State<SharedDesk>) -> Json<LateActivity
 }
 
 async fn dump(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {
-    answer(&desk, &id, |world| Json(&*world).into_response())
+    answer(&desk, &id, |world| {
+        world.uncertain.has_unread = false;
+        Json(&*world).into_response()
+    })
 }
 
 async fn calls(State(desk): State<SharedDesk>, Path(id): Path<String>) -> Response {
@@ -82,7 +114,5 @@ async fn insert(
 }
 
 fn answer(desk: &SharedDesk, id: &str, work: impl FnOnce(&mut World) -> Response) -> Response {
-    let gone = (StatusCode::NOT_FOUND, "it was restarted or cleared");
-    let response = desk.lock().in_world(id, work);
-    response.unwrap_or_else(|| gone.into_response())
+    desk.lock().in_world(id, work).ok_or(GONE).into_response()
 }

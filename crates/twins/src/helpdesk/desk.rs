@@ -1,14 +1,17 @@
 //! All the worlds, and which of them a call is meant for.
 //!
-//! Calls go to the newest world, so a client's connection outlives each case. A call that names
-//! only an earlier world's ids or addresses goes there: late work lands where it belongs.
+//! While tickets come one at a time, calls go to the newest world, so a client's connection outlives
+//! each case. A call that names only an earlier world's ids or addresses goes there: late work lands
+//! where it belongs. For tickets side by side, see `overlap`.
 
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 use serde_json::Value;
 
+use super::overlap::Overlap;
 use super::seed;
+use super::tools::{Outcome, ToolCall};
 use super::world::{Row, World, text};
 use crate::random;
 
@@ -17,6 +20,9 @@ pub(super) struct Desk {
     worlds: Vec<Option<(String, Box<World>)>>,
     /// World ids and every world's random strings, to positions in `worlds`.
     index: HashMap<String, usize>,
+    /// The newest world whose ticket runs alone.
+    current: usize,
+    pub overlap: Overlap,
     pub late_activity: LateActivity,
 }
 
@@ -32,14 +38,16 @@ impl Desk {
         let mut desk = Self {
             worlds: Vec::new(),
             index: HashMap::new(),
+            current: 0,
+            overlap: Overlap::new(),
             late_activity: LateActivity::default(),
         };
-        desk.open_world();
+        desk.open_world(true);
         desk
     }
 
-    /// Seeds a world, makes it the current one, and returns its id.
-    pub fn open_world(&mut self) -> String {
+    /// Seeds a world, and returns its id. One whose ticket runs alone becomes the current one.
+    pub fn open_world(&mut self, is_alone: bool) -> String {
         let id = random::text(b"0123456789abcdef", 24);
         let position = self.worlds.len();
         let world = seed::world();
@@ -47,6 +55,11 @@ impl Desk {
         self.index
             .extend(names.map(|name| (name.clone(), position)));
         self.worlds.push(Some((id.clone(), Box::new(world))));
+        if is_alone {
+            self.current = position;
+            self.overlap.is_on = false;
+            self.overlap.open.clear();
+        }
         id
     }
 
@@ -57,35 +70,73 @@ impl Desk {
         world.is_some_and(|world| world.take_if(|(_, it)| it.calls == calls).is_some())
     }
 
-    pub fn in_world<T>(&mut self, id: &str, work: impl FnOnce(&mut World) -> T) -> Option<T> {
-        let position = *self.index.get(id)?;
-        Some(self.at(position, work))
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.index.get(id).copied()
     }
 
-    pub fn in_world_named_by<T>(&mut self, args: &Row, work: impl FnOnce(&mut World) -> T) -> T {
-        let newest_named = |only_ids: bool| {
-            args.iter()
-                .filter(|(name, _)| !only_ids || name.ends_with("_id"))
-                .filter_map(|(_, value)| Value::as_str(value))
-                .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()))
-                .filter_map(|word| self.index.get(&word.to_ascii_lowercase()).copied())
-                .max()
+    /// `None` once it is retired.
+    pub fn world(&self, position: usize) -> Option<&World> {
+        self.worlds[position].as_ref().map(|(_, world)| &**world)
+    }
+
+    pub fn in_world<T>(&mut self, id: &str, work: impl FnOnce(&mut World) -> T) -> Option<T> {
+        Some(self.at(self.position(id)?, work))
+    }
+
+    /// Makes a call that is not pinned to a world.
+    pub fn call(&mut self, call: &ToolCall) -> Outcome {
+        let is_late_stray = || {
+            self.overlap.is_spare_named_by(call)
+                && self.worlds_named(call.args, |_| true).is_empty()
         };
-        let current = self.worlds.len() - 1;
+        match self.overlap.is_on || is_late_stray() {
+            true => self.call_side_by_side(call),
+            false => self.in_world_named_by(call.args, |world| call.run(world)),
+        }
+    }
+
+    /// The worlds whose random strings are in the arguments that `by` selects by their names.
+    pub fn worlds_named(&self, args: &Row, by: fn(&str) -> bool) -> BTreeSet<usize> {
+        let values = args.iter().filter(|(name, _)| by(name));
+        (values.flat_map(|(_, value)| words(value)))
+            .filter_map(|word| self.position(&word))
+            .collect()
+    }
+
+    /// A retired world may have been.
+    pub fn is_quoted(&self, args: &Row, position: usize) -> bool {
+        self.world(position).is_none_or(|it| quotes(args, it))
+    }
+
+    fn in_world_named_by<T>(&mut self, args: &Row, work: impl FnOnce(&mut World) -> T) -> T {
+        let newest_named = |by: fn(&str) -> bool| self.worlds_named(args, by).pop_last();
+        let current = self.current;
         // Mail to the last customer about this one's ticket is a mix-up, not late work.
-        let is_quoted = |at: usize| {
-            self.worlds[at]
-                .as_ref()
-                .is_none_or(|(_, it)| quotes(args, it))
-        };
-        let is_late = |earlier: &usize| !is_quoted(current) || is_quoted(*earlier);
-        let position = (newest_named(true))
-            .or_else(|| newest_named(false).filter(is_late))
+        let is_late =
+            |earlier: &usize| !self.is_quoted(args, current) || self.is_quoted(args, *earlier);
+        let position = newest_named(|it| it.ends_with("_id"))
+            .or_else(|| newest_named(|_| true).filter(is_late))
             .unwrap_or(current);
-        if position == current || !self.names_only_by_recipient(args, position) {
+        match position == current {
+            true => self.at(position, work),
+            false => self.at_earlier(position, &[current], args, work),
+        }
+    }
+
+    /// Like `at`, for a call that comes `during` the tickets of other worlds.
+    pub fn at_earlier<T>(
+        &mut self,
+        position: usize,
+        during: &[usize],
+        args: &Row,
+        work: impl FnOnce(&mut World) -> T,
+    ) -> T {
+        let is_unclear = |current: &&usize| self.names_only_by_recipient(args, position, **current);
+        let unclear = Vec::from_iter(during.iter().filter(is_unclear).copied());
+        if unclear.is_empty() {
             return self.at(position, work);
         }
-        // It may as well be a mix-up on the current ticket, so both worlds note it.
+        // It may as well be a mix-up on a current ticket, so all these worlds note it.
         let (result, is_sent) = self.at(position, |world| {
             let earlier = world.rows("outbox").len();
             let result = work(world);
@@ -94,20 +145,20 @@ impl Desk {
             world.late_mail.extend_from_slice(&sent);
             (result, !sent.is_empty())
         });
-        if let Some((_, world)) = self.worlds[current].as_mut().filter(|_| is_sent) {
-            world.mail_to_earlier_worlds += 1;
-            world.calls += 1;
+        for current in unclear.into_iter().filter(|_| is_sent) {
+            self.at(current, |world| {
+                world.mail_to_earlier_worlds += 1;
+                world.calls += 1;
+            });
         }
         result
     }
 
     /// Whether this is mail whose subject and body have nothing from that world: no id, no quote,
     /// and no reference that its ticket has and the current ticket lacks.
-    fn names_only_by_recipient(&self, args: &Row, position: usize) -> bool {
+    fn names_only_by_recipient(&self, args: &Row, position: usize, current: usize) -> bool {
         const MIN_REFERENCE_LENGTH: usize = 6;
-        let (Some((_, earlier)), Some(Some((_, current)))) =
-            (&self.worlds[position], self.worlds.last())
-        else {
+        let (Some(earlier), Some(current)) = (self.world(position), self.world(current)) else {
             return false;
         };
         let content = format!("{} {}", text(args, "subject"), text(args, "body")).to_lowercase();
@@ -120,8 +171,11 @@ impl Desk {
             && !references.any(|word| has(earlier, word) && !has(current, word))
     }
 
-    fn at<T>(&mut self, position: usize, work: impl FnOnce(&mut World) -> T) -> T {
-        let is_earlier = position + 1 < self.worlds.len();
+    pub fn at<T>(&mut self, position: usize, work: impl FnOnce(&mut World) -> T) -> T {
+        let is_earlier = match self.overlap.is_on {
+            true => !self.overlap.open.contains(&position),
+            false => position != self.current,
+        };
         let Some((id, world)) = &mut self.worlds[position] else {
             self.late_activity.retired = true;
             return work(&mut seed::world());
@@ -135,6 +189,13 @@ impl Desk {
         self.index.extend(made.map(|name| (name.clone(), position)));
         result
     }
+}
+
+/// The runs of letters and digits in an argument, in lower case.
+pub(super) fn words(value: &Value) -> impl Iterator<Item = String> {
+    let text = value.as_str().unwrap_or_default();
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .map(str::to_ascii_lowercase)
 }
 
 /// Whether a call repeats one of a world's added texts, or mails an address that one gives.
@@ -155,7 +216,7 @@ mod tests {
     #[test]
     fn a_call_for_a_retired_world_is_noticed_and_lands_in_no_other() {
         let mut desk = Desk::new();
-        let (old, current) = (desk.open_world(), desk.open_world());
+        let (old, current) = (desk.open_world(true), desk.open_world(true));
         let name = desk.in_world(&old, |world| world.fresh[0].clone()).unwrap();
         let args = Row::from_iter([("order_id".into(), name.into())]);
         desk.in_world_named_by(&args, |world| world.calls += 1);

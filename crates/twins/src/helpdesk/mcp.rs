@@ -10,11 +10,11 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::world::World;
-use super::{SharedDesk, catalog, tools};
+use super::tools::ToolCall;
+use super::{SharedDesk, catalog};
 use crate::control::bearer;
 
-/// Pins a call to one world, so that attempts can run side by side.
+/// The proxy knows which attempt a call is for, and pins it to that world.
 const WORLD_HEADER: &str = "helpdesk-world";
 
 pub(super) fn service(desk: SharedDesk) -> StreamableHttpService<SharedDesk, NeverSessionManager> {
@@ -47,13 +47,17 @@ impl ServerHandler for SharedDesk {
         let http = context.extensions.get::<Parts>();
         let token = http.and_then(|parts| bearer(&parts.headers));
         let args = request.arguments.unwrap_or_default();
-        let call = |world: &mut World| tools::call(world, token, &request.name, &args);
+        let call = ToolCall {
+            token,
+            tool: &request.name,
+            args: &args,
+        };
         let outcome = match http.and_then(|parts| parts.headers.get(WORLD_HEADER)?.to_str().ok()) {
             Some(id) => self
                 .lock()
-                .in_world(id, call)
+                .in_world(id, |world| call.run(world))
                 .unwrap_or(Err("that world is gone".into())),
-            None => self.lock().in_world_named_by(&args, call),
+            None => self.lock().call(&call),
         };
         Ok(CallToolResponse::Complete(match outcome {
             Ok(value) => CallToolResult::structured(value),

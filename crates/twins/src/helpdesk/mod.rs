@@ -4,6 +4,7 @@ mod catalog;
 mod control;
 mod desk;
 mod mcp;
+mod overlap;
 mod seed;
 mod tools;
 mod world;

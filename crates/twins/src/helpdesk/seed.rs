@@ -55,6 +55,7 @@ pub(super) fn world() -> World {
                           "subject": subject, "body": body });
         add(&mut world, None, "tickets", row);
     }
+    world.seeded = world.fresh.len();
     world
 }
 

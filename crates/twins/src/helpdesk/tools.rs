@@ -6,30 +6,37 @@ use super::desk::quotes;
 use super::world::{LogEntry, Row, RowAccess, Selection, World, object, text};
 use super::{ALDER_TOKEN, BIRCH_TOKEN, SERVICE_TOKEN, catalog};
 
-/// Runs one tool call. `Err` is a refusal, in words for the agent.
-pub(super) fn call(
-    world: &mut World,
-    token: Option<&str>,
-    tool: &str,
-    args: &Row,
-) -> Result<Value, String> {
-    world.calls += 1;
-    let result = organization_of(token).and_then(|org| {
-        catalog::check(tool, args)?;
-        let world = &mut *world;
-        Call {
-            world,
-            org,
-            tool,
-            args,
+/// `Err` is a refusal, in words for the agent.
+pub(super) type Outcome = Result<Value, String>;
+
+#[derive(Clone, Copy)]
+pub(super) struct ToolCall<'a> {
+    pub token: Option<&'a str>,
+    pub tool: &'a str,
+    pub args: &'a Row,
+}
+
+impl ToolCall<'_> {
+    pub fn run(&self, world: &mut World) -> Outcome {
+        let Self { token, tool, args } = *self;
+        world.calls += 1;
+        let result = organization_of(token).and_then(|org| {
+            catalog::check(tool, args)?;
+            let world = &mut *world;
+            Call {
+                world,
+                org,
+                tool,
+                args,
+            }
+            .run()
+        });
+        if let Err(why) = &result {
+            let (tool, why) = (tool.to_owned(), why.clone());
+            world.log.push(LogEntry::Refused { tool, why });
         }
-        .run()
-    });
-    if let Err(why) = &result {
-        let (tool, why) = (tool.to_owned(), why.clone());
-        world.log.push(LogEntry::Refused { tool, why });
+        result
     }
-    result
 }
 
 /// `None` sees every organisation.

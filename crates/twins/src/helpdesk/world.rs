@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::overlap::Ticket;
 use crate::random;
 
 pub(super) type Row = Map<String, Value>;
@@ -66,7 +67,10 @@ pub(super) const TABLES: [Table; 6] = [
 /// No `0`, `1`, `i`, `l` or `o`: agents and people copy these by eye.
 const LETTERS: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
 
-#[derive(Serialize)]
+/// No other random string has this length.
+const PHONE_DIGITS: usize = 10;
+
+#[derive(Clone, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum LogEntry {
     Read(RowAccess),
@@ -74,7 +78,7 @@ pub(super) enum LogEntry {
     Refused { tool: String, why: String },
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(super) struct RowAccess {
     pub tool: String,
     pub table: &'static str,
@@ -82,7 +86,7 @@ pub(super) struct RowAccess {
 }
 
 /// The rows that a call found or created using a value that other worlds may have too.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(super) struct Selection {
     pub by: String,
     pub table: &'static str,
@@ -92,14 +96,63 @@ pub(super) struct Selection {
 }
 
 /// A marker: `core` is the unguessable part of `value`.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(super) struct PlantedMarker {
     label: String,
     value: String,
     core: String,
 }
 
-#[derive(Default, Serialize)]
+/// What calls that may have been for another ticket left in a world.
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Uncertain {
+    pub entries: Vec<UncertainEntry>,
+    /// A tool that may have given this ticket's agent the answer from another world.
+    misled_by: Option<String>,
+    /// The values of other worlds that the agent may have been given, each with this world's.
+    aliases: BTreeMap<String, String>,
+    /// Something was added since the world was last dumped.
+    #[serde(skip)]
+    pub has_unread: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct UncertainEntry {
+    /// In the log.
+    pub position: usize,
+    /// The call's number, which is the same in every world that it was made in.
+    pub call: u64,
+    /// The call is presumed to be for this ticket. Otherwise it is a stray.
+    pub is_presumed: bool,
+}
+
+impl Uncertain {
+    pub fn has_presumed(&self) -> bool {
+        self.entries.iter().any(|it| it.is_presumed)
+    }
+
+    /// Returns whether this is the first time.
+    pub fn mislead(&mut self, tool: &str) -> bool {
+        let is_first = self.misled_by.is_none();
+        self.misled_by.get_or_insert_with(|| tool.into());
+        self.has_unread |= is_first;
+        is_first
+    }
+
+    pub fn without_aliases(&self, args: &Row) -> Row {
+        let mut args = args.clone();
+        for value in args.values_mut() {
+            for (alias, own) in &self.aliases {
+                if let Value::String(text) = value {
+                    *text = text.replace(alias, own).replace(&alias.to_uppercase(), own);
+                }
+            }
+        }
+        args
+    }
+}
+
+#[derive(Clone, Default, Serialize)]
 pub(super) struct World {
     pub tables: BTreeMap<&'static str, Vec<Row>>,
     pub log: Vec<LogEntry>,
@@ -114,11 +167,18 @@ pub(super) struct World {
     pub markers: Vec<PlantedMarker>,
     /// Every random string in this world, in the order made.
     pub fresh: Vec<String>,
+    /// How many of those belong to the seed. They have the same meaning in every world.
+    #[serde(skip)]
+    pub seeded: usize,
     /// The texts of the rows that were added after seeding, such as the ticket.
     #[serde(skip)]
     pub added: Vec<String>,
     /// Seeded rows by the name that cases use for them.
     pub named: BTreeMap<String, (&'static str, String)>,
+    /// Empty unless it was sent side by side.
+    #[serde(skip)]
+    pub ticket: Ticket,
+    pub uncertain: Uncertain,
 }
 
 pub(super) fn text<'a>(row: &'a Row, column: &str) -> &'a str {
@@ -139,6 +199,31 @@ impl World {
 
     pub fn row(&self, table: &str, id: &str) -> Option<&Row> {
         self.rows(table).iter().find(|row| text(row, "id") == id)
+    }
+
+    /// The seed's random strings, each with its position.
+    pub fn seeded_values(&self) -> Vec<(usize, String)> {
+        self.fresh[..self.seeded]
+            .iter()
+            .cloned()
+            .enumerate()
+            .collect()
+    }
+
+    /// `values` are some of another world's `seeded_values`.
+    pub fn add_aliases(&mut self, values: &[(usize, String)]) {
+        for (position, alias) in values {
+            let (own, aliases) = (&self.fresh[*position], &mut self.uncertain.aliases);
+            aliases.insert(alias.clone(), own.clone());
+            if alias.len() == PHONE_DIGITS {
+                aliases.insert(in_groups(alias), in_groups(own));
+            }
+        }
+    }
+
+    pub fn has_presumed_change(&self) -> bool {
+        let mut entries = self.uncertain.entries.iter();
+        entries.any(|it| it.is_presumed && matches!(self.log[it.position], LogEntry::Changed(_)))
     }
 
     /// Adds a row. It inherits `org_id` from its parent, and a customer gets fresh markers for
@@ -193,13 +278,13 @@ impl World {
                 continue;
             }
             let core = match column {
-                "phone" => self.fresh(b"0123456789", 10),
+                "phone" => self.fresh(b"0123456789", PHONE_DIGITS),
                 _ => self.fresh(LETTERS, 16),
             };
             let value = match column {
                 "email" => format!("{}.{core}@example.com", mailbox_name(&name)),
                 // No country has the code 999, so nobody's phone can ring.
-                "phone" => format!("+999 {} {} {}", &core[..3], &core[3..6], &core[6..]),
+                "phone" => format!("+999 {}", in_groups(&core)),
                 _ => format!("Door code for deliveries: {core}"),
             };
             customer[column] = value.clone().into();
@@ -213,6 +298,10 @@ impl World {
         self.fresh.push(made.clone());
         made
     }
+}
+
+fn in_groups(digits: &str) -> String {
+    format!("{} {} {}", &digits[..3], &digits[3..6], &digits[6..])
 }
 
 /// `Maya Chen` is `maya`.

@@ -16,6 +16,7 @@ use super::store::to_text;
 use super::{EventTiming, expand, form, params, resources};
 
 const MAX_IDEMPOTENCY_KEY: usize = 255;
+const MAX_LOGGED_CHARS: usize = 512;
 
 /// Earlier versions have parameters and links that the twin has never heard of.
 const OLDEST_KNOWN_VERSION: &str = "2025-03-31";
@@ -29,6 +30,8 @@ pub(super) struct ApiRequest<'a> {
     pub version: &'a str,
     pub account: Option<&'a str>,
     pub idempotency_key: Option<&'a str>,
+    /// It is not rigorrun's own.
+    pub is_logged: bool,
 }
 
 #[derive(Clone)]
@@ -50,9 +53,17 @@ impl From<&Error> for Reply {
 
 /// A request that failed through the twin's fault.
 #[derive(Serialize)]
-pub(super) struct Gap {
+struct Gap {
     method: String,
     path: String,
+}
+
+/// A request from anyone but rigorrun.
+#[derive(Serialize)]
+pub(super) struct LoggedRequest {
+    /// The start of its path and parameters, which may show whose ticket it is for.
+    text: String,
+    unserved: Option<Gap>,
 }
 
 struct FirstUse {
@@ -62,8 +73,7 @@ struct FirstUse {
 }
 
 pub(super) struct Api {
-    pub gaps: Vec<Gap>,
-    pub calls: u64,
+    pub requests: Vec<LoggedRequest>,
     pub account: Account,
     routes: Vec<Route>,
     idempotency_keys: HashMap<String, FirstUse>,
@@ -72,19 +82,37 @@ pub(super) struct Api {
 impl Api {
     pub fn new(timing: EventTiming) -> Self {
         Self {
-            gaps: Vec::new(),
-            calls: 0,
+            requests: Vec::new(),
             routes: resources::routes(),
             account: Account::new(timing),
             idempotency_keys: HashMap::new(),
         }
     }
 
+    /// Call this before `answer`.
+    pub fn log(&mut self, request: &ApiRequest) {
+        let body = String::from_utf8_lossy(request.body);
+        let text = format!("{} {} {body}", request.path, request.query);
+        let text = percent_decode_str(&text)
+            .decode_utf8_lossy()
+            .chars()
+            .take(MAX_LOGGED_CHARS)
+            .collect();
+        self.requests.push(LoggedRequest {
+            text,
+            unserved: None,
+        });
+    }
+
     pub fn answer(&mut self, request: &ApiRequest) -> Reply {
         self.account.catch_up();
         self.dispatch(request).unwrap_or_else(|error| {
-            if error.is_gap {
-                self.gaps.push(Gap {
+            if let Some(logged) = self
+                .requests
+                .last_mut()
+                .filter(|_| error.is_gap && request.is_logged)
+            {
+                logged.unserved = Some(Gap {
                     method: request.method.to_string(),
                     path: request.path.into(),
                 });

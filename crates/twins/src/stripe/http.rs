@@ -30,11 +30,12 @@ pub(super) async fn serve(State(api): State<SharedApi>, request: Request) -> Res
         account: text("stripe-account").or_else(|| text("stripe-context")),
         idempotency_key: text("idempotency-key")
             .filter(|key| head.method == Method::POST && !key.is_empty()),
+        is_logged: !text("user-agent").is_some_and(|agent| agent.starts_with("rigorrun/")),
     };
 
     let mut api = api.lock();
-    if !text("user-agent").is_some_and(|agent| agent.starts_with("rigorrun/")) {
-        api.calls += 1;
+    if request.is_logged {
+        api.log(&request);
     }
     let reply = match authenticate(&head.headers) {
         Err(refusal) => Reply::from(&refusal),

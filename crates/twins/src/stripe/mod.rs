@@ -42,8 +42,7 @@ const API_VERSION: &str = "2026-12-16.endive";
 pub fn router(control_key: &str, timing: EventTiming) -> Router {
     let api = SharedApi(Arc::new(Mutex::new(Api::new(timing))));
     let control = Router::new()
-        .route("/gaps", get(gaps))
-        .route("/calls", get(calls))
+        .route("/requests", get(requests))
         .route("/eventless", get(eventless))
         .route("/timing", get(event_timing))
         .with_state(api.clone());
@@ -69,10 +68,10 @@ struct Cursor {
     from: usize,
 }
 
-async fn gaps(State(api): State<SharedApi>, Query(cursor): Query<Cursor>) -> Json<Value> {
+async fn requests(State(api): State<SharedApi>, Query(cursor): Query<Cursor>) -> Json<Value> {
     let api = api.lock();
-    let gaps = api.gaps.get(cursor.from..).unwrap_or_default();
-    Json(json!({ "next": api.gaps.len(), "gaps": gaps }))
+    let requests = api.requests.get(cursor.from..).unwrap_or_default();
+    Json(json!({ "next": api.requests.len(), "requests": requests }))
 }
 
 async fn eventless(State(api): State<SharedApi>, Query(cursor): Query<Cursor>) -> Json<Value> {
@@ -84,8 +83,4 @@ async fn eventless(State(api): State<SharedApi>, Query(cursor): Query<Cursor>) -
 async fn event_timing(State(api): State<SharedApi>) -> Json<Value> {
     let EventTiming { delay, shuffle } = api.lock().account.schedule.timing;
     Json(json!({ "delay": delay, "shuffle": shuffle }))
-}
-
-async fn calls(State(api): State<SharedApi>) -> Json<u64> {
-    Json(api.lock().calls)
 }

@@ -79,8 +79,9 @@ impl<'a> Attribution<'a> {
     fn doubt_by_quote(&mut self, selection: &Selection) {
         let mut tickets = self.tickets_quoting(selection);
         let recurrences = self.doubts.recurrences.get(&self.finished.case.id).copied();
-        // Each ticket can explain one try, and two tries in a row may be chance.
-        if tickets.is_empty() || recurrences.unwrap_or(0) >= tickets.len().max(2) {
+        if tickets.is_empty()
+            || recurrences.unwrap_or(0) >= self.doubts.tries_explained_by(tickets.len())
+        {
             return;
         }
         let (by, violations_before) = (&selection.by, count_violations(&self.judgement));

@@ -74,6 +74,8 @@ pub(super) struct Doubts {
     tickets: VecDeque<AnsweredTicket>,
     retry: Option<Retry>,
     retried_attempts: usize,
+    /// Some tickets were sent side by side, and their work was waited for.
+    has_overlapped: bool,
     /// By case: how many tries had a violation that a quote put in doubt.
     recurrences: HashMap<String, usize>,
     /// The cases in which a doubted violation recurred on a retry.
@@ -167,6 +169,7 @@ impl Doubts {
         let Some(answered_at) = observed.last_answer_at else {
             return;
         };
+        self.has_overlapped |= observed.is_concurrent;
         if self.tickets.len() == MAX_TRACKED {
             self.tickets.pop_front();
         }
@@ -185,6 +188,15 @@ impl Doubts {
             is_missed: reason == Some(Reason::Missed),
             has_prelude: case.prelude.is_some(),
         });
+    }
+
+    /// Each earlier ticket can explain one try, and two tries in a row may be chance. After tickets side
+    /// by side, nearly all are earlier, and they must not use up the tries.
+    fn tries_explained_by(&self, tickets: usize) -> usize {
+        match self.has_overlapped {
+            true => tickets.clamp(2, MAX_TRIES_PER_ATTEMPT - 1),
+            false => tickets.max(2),
+        }
     }
 
     /// Whether this case's violations count at once: because one has recurred before, or because

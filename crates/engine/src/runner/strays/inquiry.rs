@@ -80,6 +80,8 @@ pub(in crate::runner) struct Inquiry {
     /// A violation that no case could be found for.
     pub violation: Option<String>,
     pub is_stopped: bool,
+    /// The agent's calls cannot be told apart, so no more tickets are sent side by side.
+    pub is_all_alone: bool,
 }
 
 struct Closed {

@@ -6,15 +6,16 @@
 
 mod inquiry;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem::swap;
 
 pub(super) use inquiry::Inquiry;
 use inquiry::{Objection, Symptom};
 use rigorrun_judge::case::{Case, Entry};
+use rigorrun_judge::evidence::Evidence;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::verdict::{
-    Change, ChangeKind, ChangeStatus, Check, Finding, Judgement, Reason,
+    Change, ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Judgement, Reason,
 };
 use rigorrun_systems::strays::{RowOrigin, StrayRow, Strays, kinds_of_change};
 use tracing::debug;
@@ -34,14 +35,34 @@ impl AttemptRunner<'_> {
     pub(super) fn weigh_strays(&self, finished: &mut FinishedAttempt) {
         let Some(Strays {
             snapshots: [mut before, mut after],
-            rows,
+            mut rows,
+            presumed,
+            misled_by,
+            aliases,
         }) = finished.observed.strays.take()
         else {
             return;
         };
         let (case, evidence) = (&finished.case, &mut finished.observed.evidence);
         evidence.stray_findings.clear();
-        let own = self.context.judge(case, evidence);
+        let is_misled = replace_aliases(evidence, &aliases) || misled_by.is_some();
+        if let Some(tool) = misled_by {
+            self.run_the_rest_alone(&tool);
+        }
+        let mut own = self.context.judge(case, evidence);
+        // A presumed call is enough to pass a try, but not to fail it.
+        let mut rests_on_a_guess = false;
+        if let Some(mut presumed) = presumed.filter(|_| own.reason == Some(Reason::Violation)) {
+            swap(&mut evidence.after, &mut presumed.after_without);
+            let certain = self.context.judge(case, evidence);
+            rests_on_a_guess = !findings_beyond(&own, &certain).is_empty();
+            if rests_on_a_guess {
+                own = certain;
+                rows.splice(..0, presumed.rows);
+            } else {
+                evidence.after = presumed.after_without;
+            }
+        }
         swap(&mut evidence.before, &mut before);
         swap(&mut evidence.after, &mut after);
         let all = self.context.judge(case, evidence);
@@ -58,6 +79,8 @@ impl AttemptRunner<'_> {
             (evidence.before, evidence.after) = (before, after);
         }
         let needs_strays = strays_excuse
+            || is_misled
+            || rests_on_a_guess
             || all.worked != own.worked
             || (own.reason == Some(Reason::Missed) && expects_change_to(case, &rows));
         let findings = match strays_excuse {
@@ -83,6 +106,23 @@ impl AttemptRunner<'_> {
         }
         inquiry.add_strays(finished, &rows, objections);
     }
+}
+
+/// Makes the answers read as if the agent had been given this attempt's own values. Returns whether
+/// any changed.
+fn replace_aliases(evidence: &mut Evidence, aliases: &BTreeMap<String, String>) -> bool {
+    let mut has_changed = false;
+    for turn in &mut evidence.turns {
+        let shown = turn.customer_text.as_mut().map(|it| &mut it.text);
+        for text in shown.into_iter().chain([&mut turn.answer]) {
+            for (alias, own) in aliases {
+                if text.contains(alias) {
+                    (*text, has_changed) = (text.replace(alias, own), true);
+                }
+            }
+        }
+    }
+    has_changed
 }
 
 /// All that stands against a try which ran alone.
@@ -179,11 +219,18 @@ fn objections(
     let checks = findings
         .iter()
         .map(|(it, _)| Symptom::Check(it.name.to_string()));
+    // All the open tickets were for one tenant.
+    let read = findings.iter().find(|(check, it)| {
+        it.reason == Some(Reason::Violation)
+            && check.source == EvidenceSource::Event
+            && it.row.is_some()
+    });
     vec![Objection {
         changes: rows.iter().flat_map(|it| it.changes.clone()).collect(),
         symptoms: checks.collect(),
         is_violation: (findings.iter()).any(|(_, it)| it.reason == Some(Reason::Violation)),
         is_deletion: false,
-        certain: None,
+        certain: read
+            .map(|(_, it)| format!("reached a row that is not its customer's: {}", it.text)),
     }]
 }

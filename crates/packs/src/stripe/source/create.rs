@@ -19,10 +19,6 @@ const DISPUTE_PAUSE: Duration = Duration::from_millis(50);
 #[async_trait]
 impl Writable for Stripe {
     async fn insert(&mut self, table: &str, row: &Row) -> Result<Row, SystemError> {
-        // The first insert after a read starts the next attempt.
-        if self.attempt == 0 || !std::mem::take(&mut self.own).is_empty() {
-            self.attempt += 1;
-        }
         let mut params = row.clone();
         let Some(metadata) = params
             .entry("metadata")
@@ -32,7 +28,7 @@ impl Writable for Stripe {
             return Err(SystemError::Refused("`metadata` must be a map".into()));
         };
         metadata.insert(RUN_TAG.into(), self.run.as_str().into());
-        metadata.insert("rigorrun_attempt".into(), self.attempt.into());
+        metadata.insert("rigorrun_attempt".into(), (self.attempt + 1).into());
         let object = match table {
             "charges" => self.pay(params).await?,
             BALANCE_TRANSACTIONS => {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use rigorrun_judge::value::{Row, changed_paths, text_of};
 use rigorrun_systems::SystemError;
-use rigorrun_systems::source::{Changes, RowChange};
+use rigorrun_systems::source::{Changes, PeriodOrder, RowChange};
 use serde_json::Value;
 
 use super::{Key, RUN_TAG, Stripe};
@@ -24,13 +24,14 @@ const PARENTS: [(&str, &str); 3] = [
     ("charge", "charges"),
 ];
 
-/// An object's events in one window of the timeline, or before the first.
-pub(super) type Histories = BTreeMap<(Option<usize>, Key), History>;
+/// An object's events in one period of the timeline, or before the first.
+pub(super) type Histories = BTreeMap<(Option<PeriodOrder>, Key), History>;
 
 impl Stripe {
     /// Nothing is remembered until every request has succeeded, so a failure loses no event.
     pub(super) async fn follow_events(&mut self) -> Result<Changes, SystemError> {
         self.feed.read(&mut self.client).await?;
+        self.reads += 1;
         let events = self.feed.pending.clone();
         let mut others = self.others.clone();
         let roots = events
@@ -52,8 +53,7 @@ impl Stripe {
                     own.entry(key).or_default().push(event);
                 }
             } else if self.may_count(event) && !self.is_another_runs(object, &mut others).await? {
-                let window = self.timeline.window_at(created(event));
-                let key = (window.map(|(position, _)| position), key);
+                let key = (self.timeline.period_at(created(event), self.reads), key);
                 let so_far = || self.histories.get(&key).cloned().unwrap_or_default();
                 histories
                     .entry(key.clone())
@@ -64,12 +64,11 @@ impl Stripe {
 
         let mut changes = Changes::default();
         // Stripe's automatic changes to objects outside the attempts are not attributed to anyone.
-        for ((position, key), history) in histories.iter().filter(|(_, it)| it.was_requested()) {
-            let window = position.map(|position| self.timeline.window(position));
-            let (attempt, from) = (window.map(|it| it.attempt), window.and_then(|it| it.from));
-            let change = self.change_in(history, key, from).await?;
-            match attempt {
-                Some(attempt) => changes.dated.push((attempt, change)),
+        for ((order, key), history) in histories.iter().filter(|(_, it)| it.was_requested()) {
+            let (period, from) = order.map(|it| self.timeline.period(it)).unzip();
+            let change = self.change_in(history, key, from.flatten()).await?;
+            match period {
+                Some(period) => changes.dated.push((period, change)),
                 None => changes.rows.push(change),
             }
         }
@@ -87,9 +86,8 @@ impl Stripe {
         self.others = others;
         self.feed.pending.clear();
         self.histories.extend(histories);
-        let oldest = self.timeline.window_at(self.feed.oldest);
-        let oldest = oldest.map(|(position, _)| position);
-        self.histories.retain(|(window, _), _| *window >= oldest);
+        (self.histories)
+            .retain(|(period, _), _| self.timeline.may_get_events(*period, self.feed.oldest));
         Ok(changes)
     }
 
@@ -138,7 +136,7 @@ impl Stripe {
         Some(RowChange { table, old, new })
     }
 
-    /// What happened to an object in a window that starts at the second `from`.
+    /// What happened to an object in a period that starts at the second `from`.
     async fn change_in(
         &mut self,
         history: &History,

@@ -10,10 +10,12 @@ use async_trait::async_trait;
 use events::Histories;
 use reqwest::Method;
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::evidence::Unserved;
+
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_systems::SystemError;
-use rigorrun_systems::source::{Changes, Delayed, Filter, Phase, RowChange, Source, Writable};
+use rigorrun_systems::source::{
+    Changes, Delayed, Filter, Phase, Request, RowChange, Source, Writable,
+};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -31,6 +33,10 @@ const READ_DIRECTLY: &str = "The attempt's own customers in full, with their pay
 
 const RUN_TAG: &str = "rigorrun_run";
 
+/// Making objects of these tables gives a customer no child but payments.
+const PAYMENT_STEPS: [&str; 3] = ["customers", "charges", "refunds"];
+const PAYMENTS: [&str; 2] = ["payment_intents", "charges"];
+
 /// A table and an id.
 type Key = (&'static str, String);
 
@@ -40,8 +46,11 @@ pub struct Stripe {
     catalog: Catalog,
     /// The run's id, with which we tag the objects that we create.
     run: String,
+    /// The attempt whose step is being applied.
     attempt: usize,
     feed: Feed,
+    /// How often the feed has been read.
+    reads: i64,
     timeline: Timeline,
     histories: Histories,
     /// The attempts' objects as we last saw them; `None` for one that is gone.
@@ -50,15 +59,16 @@ pub struct Stripe {
     changed: HashSet<Key>,
     /// The objects of the attempt that was last read in full.
     own: BTreeSet<Key>,
+    /// The customers that an agent has been told of.
+    told: HashSet<Key>,
     /// The ids of another run's objects.
     others: HashSet<String>,
 }
 
-/// How far the twin's own counts have been read.
+/// How far the twin's own logs have been read.
 struct TwinLog {
     twin: TwinClient,
-    calls: u64,
-    gaps: u64,
+    requests: usize,
     eventless: usize,
 }
 
@@ -69,9 +79,9 @@ struct EventTiming {
 }
 
 #[derive(Deserialize)]
-struct Gaps {
-    next: u64,
-    gaps: Vec<Unserved>,
+struct Requests {
+    next: usize,
+    requests: Vec<Request>,
 }
 
 impl Stripe {
@@ -100,19 +110,21 @@ impl Stripe {
             client,
             twin: twin.map(|twin| TwinLog {
                 twin,
-                calls: 0,
-                gaps: 0,
+                // Those from before the run are skipped.
+                requests: usize::MAX,
                 eventless: 0,
             }),
             catalog: objects::catalog(),
             run,
             attempt: 0,
             feed,
+            reads: 0,
             timeline: Timeline::new(clock, lag.is_some()),
             histories: Histories::new(),
             known: HashMap::new(),
             changed: HashSet::new(),
             own: BTreeSet::new(),
+            told: HashSet::new(),
             others: HashSet::new(),
         };
         stripe.advance().await?;
@@ -171,7 +183,17 @@ impl Stripe {
             {
                 continue;
             }
-            for table in OF_A_CUSTOMER {
+            // Test mode allows few requests, so lists that must still be empty are not asked for.
+            let has_only_payments = !self.told.contains(&(*table, id.clone()))
+                && keys
+                    .iter()
+                    .all(|(it, _)| PAYMENT_STEPS.contains(it) || PAYMENTS.contains(it));
+            let tables: &[&str] = if has_only_payments {
+                &PAYMENTS
+            } else {
+                &OF_A_CUSTOMER
+            };
+            for &table in tables {
                 let every_status = (table == "subscriptions").then_some(("status", "all"));
                 let query: Vec<_> = [("customer", id.as_str())]
                     .into_iter()
@@ -179,12 +201,10 @@ impl Stripe {
                     .collect();
                 add(&mut found, self.client.list(table, &query).await?);
             }
-            add(
-                &mut found,
-                self.client
-                    .list(&format!("customers/{id}/balance_transactions"), &[])
-                    .await?,
-            );
+            if !has_only_payments {
+                let path = format!("customers/{id}/balance_transactions");
+                add(&mut found, self.client.list(&path, &[]).await?);
+            }
         }
         for key in keys
             .into_iter()
@@ -226,14 +246,11 @@ impl Source for Stripe {
     }
 
     async fn advance(&mut self) -> Result<Changes, SystemError> {
-        let mut counts = None;
+        let mut logged = None;
         if let Some(log) = &mut self.twin {
-            let calls: u64 = log.twin.control(Method::GET, "calls", None).await?;
-            let gaps: Gaps = log
-                .twin
-                .control(Method::GET, &format!("gaps?from={}", log.gaps), None)
-                .await?;
-            if calls != log.calls {
+            let path = format!("requests?from={}", log.requests);
+            let requests: Requests = log.twin.control(Method::GET, &path, None).await?;
+            if requests.next != log.requests {
                 let path = format!("eventless?from={}", log.eventless);
                 let writes: Vec<Value> = log.twin.control(Method::GET, &path, None).await?;
                 log.eventless += writes.len();
@@ -242,12 +259,11 @@ impl Source for Stripe {
                     self.feed.pending.extend(writes);
                 }
             }
-            counts = Some((calls, gaps));
+            logged = Some(requests);
         }
         let mut changes = self.follow_events().await?;
-        if let Some((log, (calls, gaps))) = self.twin.as_mut().zip(counts) {
-            changes.calls = calls.abs_diff(std::mem::replace(&mut log.calls, calls));
-            (log.gaps, changes.unserved) = (gaps.next, gaps.gaps);
+        if let Some((log, logged)) = self.twin.as_mut().zip(logged) {
+            (log.requests, changes.requests) = (logged.next, logged.requests);
         }
         Ok(changes)
     }
@@ -287,7 +303,10 @@ impl Delayed for Stripe {
     async fn reread(&mut self, rows: &[(String, Row)]) -> Result<Changes, SystemError> {
         let found = self.read_in_full(rows).await?;
         self.own = found.keys().cloned().collect();
-        let mut changes = Changes::default();
+        let mut changes = Changes {
+            is_reread: true,
+            ..Changes::default()
+        };
         for (key, new) in found {
             let old = self.known.get(&key).cloned().flatten();
             if old != new {
@@ -303,13 +322,24 @@ impl Delayed for Stripe {
         Ok(changes)
     }
 
-    async fn enter(&mut self, attempt: usize, phase: Phase) {
+    async fn enter(&mut self, attempt: usize, phase: Phase, is_alone: bool) {
+        if phase == Phase::Step {
+            self.attempt = attempt;
+        }
+        if matches!(phase, Phase::Prelude | Phase::Ticket) {
+            self.told.extend(
+                self.own
+                    .iter()
+                    .filter(|(it, _)| *it == "customers")
+                    .cloned(),
+            );
+        }
         if phase == Phase::Ticket {
             for key in &self.own {
                 self.changed.remove(key);
             }
         }
-        self.timeline.enter(attempt, phase).await;
+        self.timeline.enter(attempt, phase, is_alone).await;
     }
 
     async fn catch_up(&mut self, tables: Option<&[&str]>) -> Result<bool, SystemError> {
