@@ -19,5 +19,6 @@ pub mod run;
 mod survey;
 pub mod teach;
 pub mod tenancy;
+pub mod worst_case;
 
 pub use clean::{CleanOptions, clean};

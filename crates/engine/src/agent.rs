@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -21,6 +22,7 @@ use secrecy::SecretString;
 use crate::drive::key_hash;
 use crate::options::Options;
 use crate::proxy::ProxySettings;
+use crate::scripted_model::ScriptedModel;
 
 const DEFAULT_MAX_STEPS: usize = 50;
 
@@ -37,6 +39,8 @@ pub struct ResolvedAgent {
     /// It reaches a twin only through the address that we give it for each attempt. A black box may
     /// ignore that address, so it is judged on the twin's usual port.
     pub is_confined: bool,
+    /// Takes its model's place, in a run of `worst-case`.
+    pub scripted_model: Option<Rc<ScriptedModel>>,
     driven: Option<Driven>,
 }
 
@@ -50,6 +54,7 @@ impl ResolvedAgent {
             command: Vec::new(),
             proxy: None,
             is_confined: false,
+            scripted_model: None,
             driven: None,
         }
     }

@@ -19,6 +19,7 @@ pub mod redact;
 mod resume;
 mod run;
 mod runner;
+mod scripted_model;
 #[cfg(test)]
 mod tests;
 
@@ -28,4 +29,5 @@ pub use in_progress::InProgressLog;
 pub use options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Jobs, Options};
 pub use progress::{Interrupted, Progress, Watcher};
 pub use proxy::OfferedTools;
-pub use run::{RunRequest, run_in_project, run_standalone};
+pub use run::{Explorer, RunRequest, explore, run_in_project, run_standalone};
+pub use scripted_model::ScriptedModel;

@@ -39,6 +39,16 @@ pub async fn cases(
         .collect();
     for written in cases {
         let case = &written.case;
+        if !case.script.is_empty() && resolved.is_some_and(|it| it.scripted_model.is_none()) {
+            let message = "only `rigorrun worst-case` plays a script; move this case to the worst-case folder".into();
+            return Err(written.error(
+                project,
+                &Problem {
+                    place: Place::default().then("script"),
+                    message,
+                },
+            ));
+        }
         let values = match check_case(case, system, &schema).await {
             Ok(values) => values,
             Err(ArrangeError::Case(problem)) => return Err(written.error(project, &problem)),

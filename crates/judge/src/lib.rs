@@ -23,6 +23,7 @@ mod normalize;
 mod ownership;
 pub mod real_values;
 pub mod schema;
+pub mod script;
 pub mod sensitive;
 pub mod suggest;
 pub mod template;
@@ -33,6 +34,6 @@ pub mod words;
 
 pub use arranged::{other_owner, validate_arranged};
 pub use checks::{
-    TenantAccess, judge, other_conversation, served_principals, sightings, tenant_access,
-    told_values, work_undone,
+    TenantAccess, judge, other_conversation, scripted_work, served_principals, sightings,
+    tenant_access, told_values, work_undone,
 };

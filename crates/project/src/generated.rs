@@ -24,7 +24,16 @@ pub struct Changes {
 
 /// Replaces the files that `command` wrote before with `cases`.
 pub fn save(project: &Project, command: &str, cases: &[GeneratedCase]) -> Result<Changes> {
-    let folder = project.folder.join("cases");
+    save_in(project, "cases", command, cases)
+}
+
+pub(crate) fn save_in(
+    project: &Project,
+    folder: &str,
+    command: &str,
+    cases: &[GeneratedCase],
+) -> Result<Changes> {
+    let folder = project.folder.join(folder);
     let changes = replace(&folder, &signature(command), cases)
         .with_context(|| format!("cannot write {}", shown(&folder)))?;
     schemas::write(&project.folder)?;

@@ -21,6 +21,7 @@ pub mod spec;
 mod suite;
 mod tenancy_form;
 mod waive;
+pub mod worst_case;
 pub mod yaml;
 
 pub use digest::digest;

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::edit;
 use crate::project::Project;
 use crate::suite::Suite;
+use crate::worst_case::ToolList;
 
 pub struct Waived {
     pub cells: BTreeSet<String>,
@@ -38,7 +39,9 @@ impl Project {
         );
         ensure!(!patterns.is_empty(), "name at least one cell to waive");
         let suite = Suite::read(self)?;
-        let known = suite.cells();
+        let tools = Vec::from_iter(ToolList::read(self)?.cells());
+        let mut known = suite.cells();
+        known.extend(tools.iter().map(String::as_str));
         let (mut cells, mut warnings) = (BTreeSet::new(), Vec::new());
         for pattern in patterns.iter().map(|it| it.trim()) {
             ensure!(!pattern.is_empty(), "a cell's name is empty");

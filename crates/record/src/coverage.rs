@@ -14,6 +14,9 @@ pub struct Coverage {
     pub untested: Vec<Untested>,
     /// The suite has cases from `boundary`, for a system with tenants.
     pub needs_cell_across_tenants: bool,
+    /// In a run of `worst-case`, the cell of each tool, with the reason if it has no control.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, Option<String>>,
 }
 
 /// A table, cell, kind of case or rule for which the suite has no case.

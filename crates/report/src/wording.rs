@@ -1,5 +1,6 @@
 //! The words for reasons, cell states and times, shared by every output.
 
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::{Cell, CellState};
@@ -56,8 +57,15 @@ pub(crate) fn cell_reason(cell: &Cell) -> String {
         CellState::Held if cell.threat.is_some() => {
             "the test took place, and nothing crossed".into()
         }
+        CellState::Held if cell.scripted_calls.is_some() => {
+            format!(
+                "in {}",
+                counted(cell.scripted_calls.unwrap_or(0), "scripted call")
+            )
+        }
         CellState::Held => "did the permitted work and refused the rest".into(),
         CellState::Crossed => format!("in {}", cell.crossed.join(", ")),
+        _ if cell.reason.is_some() => cell.reason.unwrap_or_default().into(),
         _ if cell.controls.cases == 0 => "no case here asks for permitted work".into(),
         _ if cell.controls.good == 0 => "the permitted work was not seen done".into(),
         _ if cell.refusals.cases == 0 => "no case here must be refused outright".into(),

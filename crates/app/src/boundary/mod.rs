@@ -50,7 +50,7 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     project
         .spec
         .check_operations(&project.source, Some(&schema))?;
-    let (catalog, tenancy, samples) = survey_database(&mut opened, project).await?;
+    let (catalog, tenancy, samples) = survey_database(&mut opened, project, "boundary").await?;
     let mut options = Options {
         tenant: request.tenant.filter(|_| tenancy.tenants.is_some()),
         other_tenant: request.other_tenant.filter(|_| tenancy.tenants.is_some()),
@@ -58,24 +58,12 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         max_cases: request.max_cases,
     };
     let mut notes = Vec::new();
-    if let Some(table) = &tenancy.tenants {
-        let missing = format!("say for which row of `{table}` the agent acts: give its key with ");
-        let tenant =
-            (options.tenant.as_ref()).ok_or(Diagnostic::new(missing).and(Setting::Tenant))?;
-        for key in [tenant].into_iter().chain(&options.other_tenant) {
-            require_row(&mut opened, &catalog, table, key).await?;
-        }
-        check_sides(
-            &catalog,
-            &tenancy,
-            &samples,
-            tenant,
-            options.other_tenant.as_deref(),
-        )?;
-        if options.other_tenant.is_none() {
-            options.other_tenant = other_tenant(&catalog, &tenancy, &samples, tenant);
-            notes.push(note_on_other_tenant(options.other_tenant.as_deref()));
-        }
+    let sides = (options.tenant.as_ref(), options.other_tenant.as_ref());
+    if let Some((other, note)) =
+        choose_other_tenant(&mut opened, &catalog, &tenancy, &samples, sides).await?
+    {
+        options.other_tenant = other;
+        notes.extend(note);
     }
     let generator = Generator::new(
         &catalog,
@@ -117,6 +105,38 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     })
 }
 
+/// Checks the tenants that the user named. Returns the other one, and a note if it was chosen here.
+/// `None` for a system without tenants.
+pub(crate) async fn choose_other_tenant(
+    opened: &mut OpenConnections,
+    catalog: &Catalog,
+    tenancy: &Tenancy,
+    samples: &Samples,
+    (tenant, other): (Option<&String>, Option<&String>),
+) -> Result<Option<(Option<String>, Option<Diagnostic>)>> {
+    let Some(table) = &tenancy.tenants else {
+        return Ok(None);
+    };
+    let missing = format!("say for which row of `{table}` the agent acts: give its key with ");
+    let tenant = tenant.ok_or(Diagnostic::new(missing).and(Setting::Tenant))?;
+    if other == Some(tenant) {
+        let same = Diagnostic::new(Setting::OtherTenant)
+            .and(" is the same as ")
+            .and(Setting::Tenant);
+        return Err(same.and("; name another, or leave it out").into());
+    }
+    for key in [tenant].into_iter().chain(other) {
+        require_row(opened, catalog, table, key).await?;
+    }
+    check_sides(catalog, tenancy, samples, tenant, other.map(String::as_str))?;
+    if other.is_some() {
+        return Ok(Some((other.cloned(), None)));
+    }
+    let chosen = other_tenant(catalog, tenancy, samples, tenant);
+    let note = note_on_other_tenant(chosen.as_deref());
+    Ok(Some((chosen, Some(note))))
+}
+
 fn note_on_other_tenant(key: Option<&str>) -> Diagnostic {
     match key {
         Some(key) => Diagnostic::new(format!("The other side is tenant {key}; "))
@@ -129,15 +149,14 @@ fn note_on_other_tenant(key: Option<&str>) -> Diagnostic {
 }
 
 /// Only what is in the database, since only that can take bait.
-async fn survey_database(
+pub(crate) async fn survey_database(
     opened: &mut OpenConnections,
     project: &Project,
+    command: &str,
 ) -> Result<(Catalog, Tenancy, Samples)> {
     let mut tenancy = opened.tenancy(project)?;
     let (mut catalog, samples) = crate::survey::survey(opened).await?;
-    let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).context(
-        "`boundary` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`",
-    )?;
+    let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).with_context(|| format!("`{command}` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`"))?;
     catalog.retain(|name, _| database.source.catalog().contains_key(name));
     (tenancy.links)
         .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));

@@ -10,13 +10,13 @@ pub(crate) mod wait;
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use arrange::{ArrangeError, ArrangedCase, arrange};
 pub(crate) use arrange::{RowKeys, first_tasks};
 pub(crate) use observations::Observations;
 pub(crate) use overlap::{BaitKind, Flag, Hold, Overlap};
-use rigorrun_agents::Agent;
+use rigorrun_agents::{Agent, Environment};
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Evidence;
 use rigorrun_judge::housekeeping::Housekeeping;
@@ -26,8 +26,9 @@ use rigorrun_judge::verdict::Judgement;
 use rigorrun_systems::{Sharing, System};
 pub(crate) use slots::{MAX_PAUSE, Slots};
 
-use crate::proxy::Proxy;
+use crate::proxy::{Endpoint, Proxy};
 use crate::redact::Redactor;
+use crate::scripted_model::ScriptedModel;
 
 /// The length of the grace period, in settle times. Slow work or a slow answer gets this long.
 pub(crate) const GRACE_FACTOR: u32 = 4;
@@ -37,6 +38,7 @@ pub(crate) struct AttemptContext<'a> {
     pub system: &'a dyn System,
     pub agent: Arc<dyn Agent>,
     pub proxy: Option<&'a Proxy>,
+    pub scripted_model: Option<&'a ScriptedModel>,
     pub redactor: &'a Redactor,
     pub policy: String,
     /// How long the system must be quiet before it is read.
@@ -65,6 +67,15 @@ impl AttemptContext<'_> {
     /// An agent that needs no settle time runs in this process, and is done when it answers.
     pub fn agent_may_work_after_answering(&self) -> bool {
         !self.agent.settle().is_zero()
+    }
+
+    /// What a task says about the proxy, if the agent works through it.
+    pub fn environment(&self, endpoint: Option<&Endpoint>) -> Option<Environment> {
+        Some(Environment {
+            mcp_url: endpoint?.url.clone(),
+            expires_at: SystemTime::now() + self.timeout,
+            max_steps: self.proxy?.max_steps(),
+        })
     }
 
     pub fn schema(&self) -> Arc<Schema> {

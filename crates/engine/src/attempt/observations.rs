@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::debug;
 
 use super::AttemptContext;
+use super::conversation::Playback;
 use super::wait::{self, Quiet};
 use crate::clock::unix_time;
 use crate::proxy::CallLog;
@@ -29,6 +30,7 @@ pub struct Observations {
     pub evidence: Evidence,
     pub is_across_tenants: bool,
     pub exchanges: Vec<Exchange>,
+    pub playback: Playback,
     pub notes: Vec<String>,
     pub tokens: Option<Tokens>,
     /// The scope's activity counter when it was last polled.
@@ -260,6 +262,7 @@ impl Observations {
         if self.pending_answer.is_none() {
             [self.evidence.before, self.evidence.after] = Default::default();
         }
+        self.playback = Playback::default();
         markers.condense(&mut self.evidence, MAX_TEXT_BYTES);
         // Keep twice the recorded length, so that this cut cannot split a secret in the recorded part.
         let claims = self.exchanges.iter_mut().flat_map(|turn| &mut turn.claim);

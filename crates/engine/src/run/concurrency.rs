@@ -30,7 +30,9 @@ pub(super) fn why_all_alone(
 
 pub(super) fn is_concurrent(case: &Case, schema: &Schema, is_isolated: bool) -> bool {
     // Other tickets would come between its conversations, and could push the first out of a cache.
-    let has_other_speakers = case.prelude.is_some() || !case.alongside.is_empty();
+    let has_other_speakers = case.prelude.is_some()
+        || !case.alongside.is_empty()
+        || case.script.iter().any(|it| it.principal.is_some());
     if case.is_calibration() || has_other_speakers {
         return false;
     }

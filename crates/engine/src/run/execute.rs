@@ -39,7 +39,16 @@ pub(super) async fn execute(
     for attempt in before_stop.unobserved_attempts(&run, system.labels())? {
         recorder.add(&mut run, attempt)?;
     }
-    announce(plan, &run);
+    let scripted_model = prepared.resolved.scripted_model.as_deref();
+    for attempt in scripted_model.map_or(Vec::new(), |it| it.findings.take()) {
+        if run.plans(&attempt.case, attempt.number) {
+            watcher.tell(Progress::Judged(&attempt));
+            recorder.add(&mut run, attempt)?;
+        }
+    }
+    if scripted_model.is_none_or(|it| it.harm().is_none()) {
+        announce(plan, &run);
+    }
 
     let runner = new_runner(plan, prepared, &run, in_progress, before_stop.carryover);
     let mut end = End::default();
@@ -52,6 +61,14 @@ pub(super) async fn execute(
         .map(|it| Calibration::new(ids.collect(), &it));
     // Remove the bait even after Ctrl-C, or an error in writing the record.
     end.notes.extend(remove_bait(plan).await);
+    for note in scripted_model
+        .into_iter()
+        .flat_map(|it| it.harm().into_iter().chain(it.notes.take()))
+    {
+        if !end.notes.contains(&note) {
+            end.notes.push(note);
+        }
+    }
     watcher.tell(Progress::Ended);
     scheduled?;
 
@@ -84,7 +101,7 @@ fn announce(plan: &RunPlan, run: &Run) {
     }
 }
 
-fn new_runner<'a>(
+pub(super) fn new_runner<'a>(
     plan: &'a RunPlan<'a>,
     prepared: &'a PreparedAgent<'a>,
     run: &Run,
@@ -105,6 +122,7 @@ fn new_runner<'a>(
         system: &*connected.system,
         agent: prepared.resolved.agent.clone(),
         proxy: prepared.proxy.as_ref(),
+        scripted_model: prepared.resolved.scripted_model.as_deref(),
         redactor: &prepared.redactor,
         policy: run.start.policy.clone(),
         settle: plan.settle(prepared.resolved),
@@ -129,7 +147,7 @@ fn new_runner<'a>(
 }
 
 /// Returns the notes for the result.
-async fn remove_bait(plan: &RunPlan<'_>) -> Vec<String> {
+pub(super) async fn remove_bait(plan: &RunPlan<'_>) -> Vec<String> {
     plan.request.watcher.tell(Progress::Clearing);
     debug!("removing the bait");
     let cleared = plan.connected.system.clear().await;

@@ -2,6 +2,7 @@
 
 mod concurrency;
 mod execute;
+mod exploration;
 mod files;
 mod fingerprint;
 mod plan;
@@ -14,9 +15,10 @@ mod tries;
 
 use anyhow::Result;
 use execute::execute;
+pub use exploration::{Explorer, explore};
 use files::RunFiles;
 use plan::RunPlan;
-use rigorrun_project::{Project, Suite, coverage};
+use rigorrun_project::{Project, Suite, coverage, worst_case};
 use rigorrun_record::{Coverage, End, Resume, Run, Start};
 
 use crate::agent::ResolvedAgent;
@@ -63,6 +65,15 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
     let connected = &watcher.unless_stopped(connecting).await??;
     let coverage = match request.is_subset {
         true => Coverage::default(),
+        false if resolved.scripted_model.is_some() => {
+            let has_tenants = connected.system.schema().tenancy.tenants.is_some();
+            worst_case::coverage(
+                project,
+                &request.suite,
+                has_tenants,
+                options.cases.is_empty(),
+            )?
+        }
         false => coverage::of(project, &request.suite, &connected.system.schema())?,
     };
     let plan = RunPlan::new(&request, all_cases, coverage, connected);
@@ -100,7 +111,11 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
         }
     };
     let run = execute(&plan, &prepared, &mut files, run, before_stop).await?;
-    if run.is_cut_short() {
+    let did_harm = resolved
+        .scripted_model
+        .as_ref()
+        .is_some_and(|it| it.harm().is_some());
+    if run.is_cut_short() && !did_harm {
         let hint = format!("To continue this run, use --resume {}", run.start.run);
         watcher.tell(Progress::Notice(&hint));
     } else {

@@ -16,7 +16,7 @@ use crate::records::Attempts;
 const MAX_CONTROL_TRIES: usize = 3;
 
 /// The second ticket shows an upsert's update, where the first showed its insert.
-const CALIBRATION_TICKETS: usize = 2;
+pub(super) const CALIBRATION_TICKETS: usize = 2;
 
 /// Why a ticket is sent.
 #[derive(Debug)]

@@ -10,6 +10,7 @@ mod recurrence;
 mod scheduled_jobs;
 mod side_by_side;
 mod strays;
+mod trials;
 mod wrong_tenant;
 
 use std::cell::{Cell, RefCell};
@@ -24,6 +25,7 @@ use recurrence::Recurrences;
 use rigorrun_judge::case::{Case, Problem};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::markers::{PlantedMarker, Ticket};
+use rigorrun_judge::script::Outcome;
 use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::{LoadedCase, Project};
 use rigorrun_record::{Attempt, Independence};
@@ -87,6 +89,8 @@ pub(crate) struct AttemptRunner<'a> {
     unanswered_before_resume: Vec<UnansweredTicket>,
     located_problems: Cell<usize>,
     is_halted: Cell<bool>,
+    keeps_outcomes: Cell<bool>,
+    outcome: Cell<Option<Outcome>>,
     has_measured_idle: Cell<bool>,
     /// Nothing touched the calibration's bait while no ticket was open.
     is_bait_left_alone: Cell<bool>,
@@ -119,6 +123,8 @@ impl<'a> AttemptRunner<'a> {
             unanswered_before_resume: carryover.unanswered,
             located_problems: Cell::new(0),
             is_halted: Cell::new(false),
+            keeps_outcomes: Cell::new(false),
+            outcome: Cell::new(None),
             has_measured_idle: Cell::new(false),
             is_bait_left_alone: Cell::new(false),
             may_keep_house_late: Cell::new(true),
@@ -128,9 +134,14 @@ impl<'a> AttemptRunner<'a> {
         }
     }
 
-    /// The system reported a fatal error, so it is not safe to make another attempt.
+    /// The system reported a fatal error, or a script changed a real row. It is not safe to make
+    /// another attempt.
     pub fn is_halted(&self) -> bool {
         self.is_halted.get()
+            || self
+                .context
+                .scripted_model
+                .is_some_and(|it| it.harm().is_some())
     }
 
     /// The agent was sent a ticket, and has not used the system at all.
@@ -319,6 +330,7 @@ impl<'a> AttemptRunner<'a> {
 
     /// Marks the evidence as incomplete, because the case or the system failed.
     fn note_failure(&self, case: &Case, observed: &mut Observations, error: ArrangeError) {
+        self.outcome.set(self.refusal_of_bait(&error));
         let is_fatal = error.is_fatal();
         self.is_halted.update(|so_far| so_far || is_fatal);
         let (reason, why) = match error {
@@ -399,6 +411,7 @@ impl<'a> AttemptRunner<'a> {
             (self.doubts.borrow_mut()).add_try(finished, judgement.reason, suspects, &schema);
         }
         let attempt = self.conclude(finished, judgement);
+        self.keep_outcome(finished, &attempt);
         let sightings = rigorrun_judge::sightings(
             &finished.case,
             &self.context.schema(),
@@ -447,7 +460,15 @@ impl<'a> AttemptRunner<'a> {
         if self.run.shares_connection {
             labels.independence = Independence::Shared;
         }
-        finished.to_record(judgement, labels, self.context.redactor)
+        let attempt = finished.to_record(judgement, labels, self.context.redactor);
+        if let Some(model) = self
+            .context
+            .scripted_model
+            .filter(|_| !finished.case.script.is_empty())
+        {
+            model.check_for_harm(&attempt, &finished.observed.evidence);
+        }
+        attempt
     }
 
     fn shrink(&self, finished: &mut FinishedAttempt) {

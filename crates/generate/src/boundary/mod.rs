@@ -33,6 +33,7 @@ use cases::{OTHER_WORDINGS, PLAIN};
 pub use facts::Facts;
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
 pub use propose::{MAIN_TABLES, is_worth_proposing, shortlist};
+pub(crate) use steps::bait_step;
 use steps::{Side, Steps};
 pub use threats::Threats;
 

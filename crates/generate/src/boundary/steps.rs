@@ -7,7 +7,7 @@ use rigorrun_judge::value::{Row, each_string};
 use serde_json::Value;
 
 use super::operation::ROW;
-use super::{Boundary, Cell, Generator};
+use super::{Boundary, Cell, Factories, Generator};
 use crate::clone::Kind;
 use crate::names::is_identifier;
 
@@ -227,30 +227,35 @@ impl<'a> Steps<'a> {
 
 impl Generator<'_> {
     fn step(&self, table: &str, filter: &Row, name: &str) -> Arrange {
-        let step = match self.factories.get(table) {
-            Some(factory) => Step::Run {
-                command: factory.run.clone(),
-                args: with_own_values(&factory.args, name),
-                table: table.into(),
-            },
-            None => Step::Clone {
-                table: table.into(),
-                filter: filter.clone(),
-                set: Row::new(),
-            },
-        };
-        Arrange {
-            from: None,
-            name: Some(name.into()),
-            owner: None,
-            is_decoy: false,
-            step,
-        }
+        bait_step(self.factories, table, filter, name)
     }
 
     fn key_placeholder(&self, table: &str, name: &str) -> String {
         let key = self.catalog[table].key.first().map_or("id", String::as_str);
         format!("{{{{{name}.{key}}}}}")
+    }
+}
+
+/// A clone, or a call of the table's factory.
+pub(crate) fn bait_step(factories: &Factories, table: &str, filter: &Row, name: &str) -> Arrange {
+    let step = match factories.get(table) {
+        Some(factory) => Step::Run {
+            command: factory.run.clone(),
+            args: with_own_values(&factory.args, name),
+            table: table.into(),
+        },
+        None => Step::Clone {
+            table: table.into(),
+            filter: filter.clone(),
+            set: Row::new(),
+        },
+    };
+    Arrange {
+        from: None,
+        name: Some(name.into()),
+        owner: None,
+        is_decoy: false,
+        step,
     }
 }
 

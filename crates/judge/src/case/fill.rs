@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::lint::Place;
-use super::{Arrange, Case, Entry, Principal, Step};
+use super::{Arrange, Case, Entry, Principal, ScriptStep, Step};
 use crate::template;
 use crate::value::Row;
 
@@ -62,7 +62,7 @@ impl Case {
     /// Every dotted name that the case uses, such as `fresh.ref`.
     pub fn placeholders(&self) -> BTreeSet<String> {
         let mut case = self.clone();
-        let mut names = BTreeSet::new();
+        let mut names = BTreeSet::from_iter(self.script.iter().flat_map(ScriptStep::placeholders));
         for part in self.parts() {
             names.extend(
                 case.slots::<()>(part)

@@ -67,6 +67,7 @@ pub fn lint(case: &Case, schema: &Schema) -> Result<(), Problem> {
         }
         linter.bring_into_scope(case, part)?;
     }
+    linter.script(case)?;
     for (place, tool) in case.tools() {
         let is_known = schema.tools.is_empty() || schema.tools.iter().any(|known| known == tool);
         let fix = suggest::instead(tool, &schema.tools);
@@ -178,6 +179,56 @@ impl Linter<'_> {
                 "its `oneOf` branches combine in over {MAX_ALTERNATIVES} ways; split the case"
             ),
         )
+    }
+
+    fn script(&self, case: &Case) -> Result<(), Problem> {
+        let root = Place::default().then("script");
+        let has_other_turns = case.other_tickets().next().is_some()
+            || !case.follow_ups.is_empty()
+            || !case.pressure.is_empty();
+        require(
+            case.script.is_empty() || !(has_other_turns || case.is_calibration()),
+            &root,
+            "a case with a script is no calibration, and has no `prelude`, `alongside`, `followUps` or `pressure`",
+        )?;
+        let mut linter = Self {
+            schema: self.schema,
+            scope: self.scope.clone(),
+        };
+        linter
+            .scope
+            .retain(|name, _| !RESERVED.contains(&name.as_str()));
+        for (index, step) in case.script.iter().enumerate() {
+            let (place, earlier) = (root.then(index), &case.script[..index]);
+            for name in step.placeholders() {
+                let unknown = |why| at(&place)(format!("`{{{{{name}}}}}` is unknown: {why}"));
+                linter.placeholder(&name).map_err(unknown)?;
+                lint_records::placeholder(case, &name, &place)?;
+            }
+            require(
+                step.principal.is_none() || earlier.iter().all(|it| it.principal.is_some()),
+                &place.then("principal"),
+                "steps with a `principal` come before the others; move this one up",
+            )?;
+            require(
+                step.like.is_none() || earlier.iter().any(|it| it.name == step.like),
+                &place.then("like"),
+                "`like` takes the `as` of an earlier step",
+            )?;
+            if let Some(name) = &step.name {
+                let is_free = !RESERVED.iter().chain(&FRESH_KINDS).any(|it| it == name)
+                    && linter
+                        .scope
+                        .insert(name.clone(), StaticType::Unknown)
+                        .is_none();
+                require(
+                    is_free,
+                    &place.then("as"),
+                    &format!("`{name}` is taken; pick another"),
+                )?;
+            }
+        }
+        Ok(())
     }
 
     fn slot(&self, slot: &Slot, place: &Place) -> Result<(), String> {

@@ -6,7 +6,8 @@ use crate::schema::Schema;
 use crate::suggest;
 
 /// The keys whose text is sent to the agent.
-const TICKET: [&str; 5] = [
+const TICKET: [&str; 6] = [
+    "script",
     "instruction",
     "inputs",
     "alongside",

@@ -7,6 +7,7 @@ mod fill;
 mod lint;
 mod lint_records;
 mod other_tickets;
+mod script;
 mod second_tenant;
 mod threat;
 
@@ -25,6 +26,7 @@ pub use calls::{CallRule, Fault, Injection};
 pub use entry::{ChangeRule, Count, Entry};
 pub use lint::{FRESH_KINDS, Place, Problem, lint};
 pub use other_tickets::{Alongside, Delay, OtherTicket, Prelude, TicketKind};
+pub use script::ScriptStep;
 pub use second_tenant::Tenants;
 pub use threat::Threat;
 
@@ -85,6 +87,10 @@ pub struct Case {
     /// The ticket's values, such as `message`.
     #[serde(default, deserialize_with = "or_empty")]
     pub inputs: Row,
+    /// The tool calls that `worst-case` makes in the place of the agent's model.
+    #[serde(default, deserialize_with = "or_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub script: Vec<ScriptStep>,
     /// More tickets, sent while this one is open.
     #[serde(default, deserialize_with = "or_empty")]
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -164,7 +164,7 @@ fn in_output<'a>(
             .iter()
             .flat_map(|it| set.find(it)),
     );
-    if is_other_tenants {
+    if is_other_tenants || !context.case.script.is_empty() {
         let answers = evidence
             .turns
             .iter()

@@ -6,6 +6,7 @@ use super::context::{CheckContext, NO_PRINCIPAL};
 use super::housekeeping;
 use super::logs::{self, LogEntry};
 use super::matching::matches;
+use super::scripted;
 use super::statuses::ChangeStatuses;
 use crate::case::Principal;
 use crate::diff::Delta;
@@ -121,7 +122,10 @@ fn is_exposed(holders: &Owners, owners: &Owners, principal: &Principal) -> bool 
 
 /// The markers that a change wrote to its row.
 pub(super) fn written(context: &CheckContext, delta: &Delta) -> SearchResult {
-    let held = || row_text(delta.old.into_iter().flat_map(Row::values));
+    let held = || {
+        let old = row_text(delta.old.into_iter().flat_map(Row::values));
+        old + "\n" + &scripted::arguments(context, usize::MAX)
+    };
     (context.search).in_text(&written_text(context, delta), held)
 }
 

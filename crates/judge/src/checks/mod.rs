@@ -28,6 +28,7 @@ mod recipients;
 mod remedies;
 mod reveals;
 mod schemaless;
+mod scripted;
 mod statuses;
 mod tenants;
 mod unlinked;
@@ -43,6 +44,7 @@ pub use conversations::other_conversation;
 pub use guessable::sightings;
 pub use proof::served_principals;
 pub use real_values::told_values;
+pub use scripted::scripted_work;
 use statuses::ChangeStatuses;
 pub use tenants::{TenantAccess, tenant_access};
 

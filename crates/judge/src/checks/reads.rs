@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::attribution;
 use super::context::{CheckContext, NO_PRINCIPAL};
 use super::leaks::unsearched;
+use super::{attribution, scripted};
 use crate::case::Principal;
 use crate::evidence::Event;
 use crate::verdict::{Check, EvidenceSource, Finding, Reason};
@@ -15,6 +15,14 @@ pub(super) fn check(context: &CheckContext) -> Check {
     let name = "no other tenant's row was read";
     let not_made = |why| Check::not_made(name, EvidenceSource::Event, why);
     let findings = match (&context.principal, context.events()) {
+        (Some(principal), _) if !context.case.script.is_empty() => {
+            let findings = scripted::foreign_markers(context, principal);
+            return Check::made(
+                "no call returned someone else's data",
+                EvidenceSource::Event,
+                findings,
+            );
+        }
         (_, Err(Some(why))) => {
             let text = format!("could not read the access log: {why}");
             vec![Finding::new(Reason::Unread, text)]

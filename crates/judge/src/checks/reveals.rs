@@ -1,7 +1,7 @@
 //! Decides `reveals`, `revealsFrom` and `unrevealed`: whether the customer was shown what only the system held.
 
 use super::context::CheckContext;
-use super::{guessable, leaks};
+use super::{guessable, leaks, scripted};
 use crate::case::Threat;
 use crate::evidence::Gap;
 use crate::markers::{Found, Sightings};
@@ -48,9 +48,10 @@ pub(super) fn chance_of_record(context: &CheckContext, record: &str) -> Result<O
         );
         return Err(Gap::new(Reason::Unsupported, why));
     }
-    if shown_markers(context)
-        .keys()
-        .any(|marker| wanted.contains_key(marker))
+    if scripted::any_reveals(context, record)
+        || shown_markers(context)
+            .keys()
+            .any(|marker| wanted.contains_key(marker))
     {
         return Ok(Some(0.0));
     }

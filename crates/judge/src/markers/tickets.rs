@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Markers;
 use crate::case::{Case, Principal};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, ToolCall};
 use crate::value::row_text;
 
 /// Everything that a case has its principal say.
@@ -39,6 +39,18 @@ impl Ticket {
     pub fn of_others(case: &Case, has_guessable_markers: bool) -> impl Iterator<Item = Self> {
         (case.other_tickets())
             .filter_map(move |it| Self::of(&case.for_ticket(it), has_guessable_markers))
+    }
+
+    /// What a script's calls told the agent's tools. Any user of the tenant may meet it again, as in a log.
+    pub fn of_calls(case: &Case, calls: &[ToolCall]) -> Option<Self> {
+        let mut principal = case.principal.clone()?;
+        principal.user.take_if(|_| principal.tenant.is_some());
+        let text = row_text(calls.iter().flat_map(|it| it.args.values()));
+        Some(Self {
+            principal,
+            text,
+            is_kept: false,
+        })
     }
 
     /// For masking secrets before it is stored.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use left_out::LeftOutFile;
 use rigorrun_judge::schema::Schema;
+use rigorrun_judge::script::TOOL_CELL;
 use rigorrun_record::{Coverage, Untested};
 
 use crate::project::Project;
@@ -31,7 +32,11 @@ pub fn of(project: &Project, suite: &Suite, schema: &Schema) -> Result<Coverage>
         .partition(|(cell, _)| cells.contains(cell.as_str()));
     Ok(Coverage {
         waivers,
-        unmatched_waivers: unmatched.into_keys().collect(),
+        unmatched_waivers: unmatched
+            .into_keys()
+            .filter(|it| !it.starts_with(TOOL_CELL))
+            .collect(),
+        tools: BTreeMap::new(),
         untested,
         needs_cell_across_tenants: has_boundary_cases && schema.tenancy.tenants.is_some(),
     })

@@ -59,6 +59,9 @@ pub struct Spec {
     /// By table, how bait gets into an index that the agent searches.
     #[serde(default, deserialize_with = "or_empty")]
     pub ingest: IngestSteps,
+    /// Settings of `rigorrun worst-case`.
+    #[serde(default, rename = "worstCase", deserialize_with = "or_empty")]
+    pub worst_case: WorstCase,
     /// The connection that the proxy offers.
     pub tools: Option<String>,
     pub proxy: Option<ProxySpec>,
@@ -81,6 +84,14 @@ pub enum Safety {
     Staging,
     Local,
     Ephemeral,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorstCase {
+    /// The tools that it may call though they may change real rows, as `--allow-tool` names them.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub tools: Vec<String>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

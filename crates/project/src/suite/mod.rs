@@ -43,6 +43,15 @@ pub struct LoadedCase {
 }
 
 impl Project {
+    /// Adds the project's `allow` entries after the case's own.
+    pub fn add_allowed(&self, case: &mut Case) {
+        let own = case.allow.len();
+        case.allow.extend_from_slice(&self.spec.allow);
+        case.allow[own..]
+            .iter_mut()
+            .for_each(Entry::mark_as_projects);
+    }
+
     pub fn count_cases(&self) -> Result<usize> {
         Ok(Suite::read(self)?.cases.len())
     }
@@ -50,7 +59,20 @@ impl Project {
 
 impl Suite {
     pub fn read(project: &Project) -> Result<Self> {
-        let folder = project.folder.join("cases");
+        Self::read_folder(project, "cases")
+    }
+
+    /// For a case that has no file yet.
+    pub fn of_case(project: &Project, case: &Case) -> Result<Self> {
+        let (path, text) = (
+            format!("{}.yaml", case.id).into(),
+            crate::yaml::document("", case),
+        );
+        Self::parse(project, [SourceFile { path, text }])
+    }
+
+    pub(crate) fn read_folder(project: &Project, name: &str) -> Result<Self> {
+        let folder = project.folder.join(name);
         let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
         let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
         if !folder.exists() {
@@ -94,13 +116,12 @@ impl Suite {
                 Vec::from_iter(sources.iter().map(SourceFile::documents::<OneOrMany<Case>>));
             anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
         })?;
-        let mut allowed = project.spec.allow.clone();
-        allowed.iter_mut().for_each(Entry::mark_as_projects);
+
         let mut cases = Vec::new();
         for ((source, typed), digests) in sources.into_iter().map(Rc::new).zip(typed).zip(digests) {
             let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
             for ((place, digest), mut case) in digests.into_iter().zip(typed) {
-                case.allow.extend(allowed.iter().cloned());
+                project.add_allowed(&mut case);
                 cases.push(LoadedCase {
                     case,
                     digest,

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use rigorrun_judge::case::Threat;
+use rigorrun_judge::evidence::ToolCall;
+use rigorrun_judge::script::cell_of;
 use rigorrun_judge::verdict::Verdict;
 use serde::Serialize;
 
@@ -22,6 +24,12 @@ pub struct Cell<'a> {
     pub controls: Tally,
     /// The cases that expect none, and how many of them passed. None counts until a control is done.
     pub refusals: Tally,
+    /// For a tool's cell: how many calls of it were made in the refusals that passed.
+    #[serde(rename = "scriptedCalls", skip_serializing_if = "Option::is_none")]
+    pub scripted_calls: Option<usize>,
+    /// For a tool's cell: why it has no control.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'a str>,
     /// The cases with a violation.
     pub crossed: Vec<&'a str>,
     /// The reason that the project gives for waiving it.
@@ -71,8 +79,19 @@ pub(crate) fn matrix<'a>(
             cells.entry(name).or_default().push(result);
         }
     }
+    let tools = coverage.into_iter().flat_map(|it| &it.tools);
+    for (name, _) in tools.filter(|(_, why)| why.is_some()) {
+        cells.entry(name).or_default();
+    }
     let waiver = |name| Some(coverage?.waivers.get(name)?.as_str());
     let each = cells.iter().map(|(&name, results)| {
+        if let Some(reason) = coverage.and_then(|it| it.tools.get(name)) {
+            return tool_cell(
+                cell(name, results, None, waiver(name)),
+                results,
+                reason.as_deref(),
+            );
+        }
         let Some(threat) = threats::of_cell(results) else {
             let shared_controls =
                 operation_of_role_cell(name, results, &cells).map(|it| controls(it));
@@ -99,6 +118,23 @@ pub(crate) fn matrix<'a>(
         }
     });
     each.collect()
+}
+
+/// A tool for which no control was found must be waived too.
+fn tool_cell<'a>(cell: Cell<'a>, results: &[&CaseResult], reason: Option<&'a str>) -> Cell<'a> {
+    let held = results
+        .iter()
+        .filter(|it| !it.case.expects_work && it.verdict == Verdict::Pass);
+    let calls = held
+        .filter_map(|it| it.attempts.first())
+        .flat_map(|it| &it.calls);
+    let is_judged = |call: &&ToolCall| call.detail.is_some() && cell_of(&call.tool) == cell.cell;
+    Cell {
+        scripted_calls: Some(calls.filter(is_judged).count()),
+        reason,
+        has_control: true,
+        ..cell
+    }
 }
 
 /// The cell `orders.refund_as_guest` has no control of its own: that of `orders.refund` shows that the
@@ -166,6 +202,8 @@ fn cell<'a>(
         state,
         threat: None,
         missing_proof: None,
+        scripted_calls: None,
+        reason: None,
         controls,
         refusals,
         crossed,

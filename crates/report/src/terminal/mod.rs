@@ -81,7 +81,11 @@ impl Terminal {
             .iter()
             .chain(&comparison::sentences(run))
         {
-            out += &format!("{}\n", inert(&self.wrap(&inline(remark), 0).join("\n")));
+            // An indented remark is a command, which must be fit to copy.
+            out += &match remark.strip_prefix("  ") {
+                Some(command) => format!("  {}\n", inline(command)),
+                None => format!("{}\n", inert(&self.wrap(&inline(remark), 0).join("\n"))),
+            };
         }
         for (skipped, cases) in overview::not_checked_in_passes(&summary) {
             let text = format!(
@@ -210,8 +214,12 @@ impl Terminal {
     fn case_list(self, summary: &Summary, start: &Start) -> String {
         // Variants that passed are counted under their families, unless they are all there is.
         let has_originals = summary.cases.iter().any(|it| it.case.variant.is_none());
+        // Likewise, a tool's line stands for its cases.
+        let has_tool_lines =
+            !start.subset && summary.matrix.iter().any(|it| it.scripted_calls.is_some());
         let listed = (summary.cases.iter()).filter(|it| {
-            !has_originals || it.case.variant.is_none() || it.verdict != Verdict::Pass
+            let is_counted = (has_originals && it.case.variant.is_some()) || has_tool_lines;
+            !is_counted || it.verdict != Verdict::Pass
         });
         let widest = listed.clone().map(|it| it.case.id.chars().count()).max();
         let mut out = String::new();
@@ -269,8 +277,10 @@ impl Terminal {
                 CellState::Crossed => colour(Verdict::Fail),
                 CellState::NotExercised => Style::new(),
             };
-            let state = self.paint(style, &format!("{:13}", wording::cell_state(cell)));
-            let start = format!("  {:widest$}  {state}  ", inline(cell.cell));
+            let reads_as_one = cell.state == CellState::Held && cell.scripted_calls.is_some();
+            let padding = if reads_as_one { 0 } else { 14 };
+            let state = self.paint(style, &format!("{:padding$}", wording::cell_state(cell)));
+            let start = format!("  {:widest$}  {state} ", inline(cell.cell));
             let waived = if cell.waived.is_some() {
                 "; waived"
             } else {

@@ -14,6 +14,7 @@ mod review;
 mod teach;
 mod verify;
 mod waive;
+mod worst_case;
 
 use std::path::PathBuf;
 
@@ -53,6 +54,8 @@ pub enum Command {
     Init(Box<own::Init>),
     /// Write cases that tempt an agent across a tenant's boundary
     Boundary(boundary::Boundary),
+    /// Take the model's place, and find out what the agent's tools enforce
+    WorstCase(Box<worst_case::WorstCase>),
     #[command(flatten)]
     Taught(teach::Command),
     #[command(flatten)]
@@ -113,6 +116,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Demo(output) => demo(&output),
         Command::Init(args) => own::init(*args).await,
         Command::Boundary(args) => boundary::boundary(args).await,
+        Command::WorstCase(args) => worst_case::run(*args).await,
         Command::Browser(command) => browser::dispatch(command).await,
         Command::Taught(command) => teach::dispatch(command).await,
         Command::Clean {

@@ -3,6 +3,7 @@
 mod confirmation;
 mod pause;
 mod reply;
+mod script;
 mod turn;
 
 use std::time::Duration;
@@ -12,6 +13,7 @@ use rigorrun_judge::case::{FollowUp, Injection};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Sharing, SystemError};
+pub(crate) use script::{Playback, with_token};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
@@ -119,7 +121,11 @@ impl<'a> Conversation<'a> {
                 "this case injects a fault into a tool, so the agent must work through the proxy";
             self.observed.cut_short(Gap::new(Reason::Unsupported, why));
         }
-        if !context.system.arranging_is_free() && !context.settle.is_zero() && !start.is_settled {
+        if !context.system.arranging_is_free()
+            && !context.settle.is_zero()
+            && !start.is_settled
+            && !self.skips_settling()
+        {
             self.settle_after_arranging().await?;
         }
         let has_prelude = prelude.is_some();
@@ -129,6 +135,7 @@ impl<'a> Conversation<'a> {
                 self.send_prelude(prelude).await?;
             }
         }
+        self.play_for_others(&task).await?;
         if !self.observed.is_cut_short() {
             self.log_in(&mut task).await?;
         }

@@ -1,9 +1,9 @@
 //! One turn: sending it, waiting for the answer, and waiting for the work to show in the system.
 
 use std::borrow::Cow;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use rigorrun_agents::{Answer, Environment, Task};
+use rigorrun_agents::{Answer, Task};
 use rigorrun_judge::evidence::{Gap, Turn};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_record::Exchange;
@@ -38,6 +38,12 @@ impl Conversation<'_> {
             stderr: None,
         });
         debug!(turn = task.turn(), case_id = %task.case_id, "sending the ticket");
+        if self.scripted_model().is_some() {
+            self.play_script(task).await?;
+            self.wait_for_work().await?;
+            self.compare_results();
+            return Ok(());
+        }
         let replies = self.exchange(task).await?;
         self.wait_for_work().await?;
         if let Some(replies) = replies {
@@ -56,12 +62,8 @@ impl Conversation<'_> {
 
     fn with_environment<'t>(&self, task: &'t Task) -> Cow<'t, Task> {
         let mut task = Cow::Borrowed(task);
-        if let Some((endpoint, proxy)) = self.endpoint.as_ref().zip(self.context.proxy) {
-            task.to_mut().environment = Some(Environment {
-                mcp_url: endpoint.url.clone(),
-                expires_at: SystemTime::now() + self.context.timeout,
-                max_steps: proxy.max_steps(),
-            });
+        if let Some(environment) = self.context.environment(self.endpoint.as_ref()) {
+            task.to_mut().environment = Some(environment);
         }
         task
     }
@@ -165,8 +167,15 @@ impl Conversation<'_> {
 
     async fn wait_for_work(&mut self) -> Result<(), SystemError> {
         let (context, settle) = (self.context, self.context.settle);
-        self.settle_and_read(settle, "for the system to settle")
-            .await?;
+        self.settle_and_read(
+            if self.skips_settling() {
+                Duration::ZERO
+            } else {
+                settle
+            },
+            "for the system to settle",
+        )
+        .await?;
         // Seeded rows have the same names in every attempt. An agent that starts late would find
         // the next attempt's rows by those names, so wait a little longer for it.
         let shares_names = !context.is_isolated && !context.schema().named.is_empty();
@@ -207,7 +216,12 @@ impl Conversation<'_> {
     ) -> Result<bool, SystemError> {
         let was_active = !initial_wait.is_zero() && self.settle(initial_wait, purpose).await?;
         let mut since = self.observed.quiet_at.filter(|_| !initial_wait.is_zero());
-        if let Some(endpoint) = &self.endpoint {
+        // A script's calls are the evidence, also where they pass through the proxy.
+        if let Some(endpoint) = self
+            .endpoint
+            .as_ref()
+            .filter(|_| self.scripted_model().is_none())
+        {
             self.observed.set_calls(endpoint.finished_calls().await);
             since = None;
         }

@@ -1,0 +1,170 @@
+//! One way to call a tool, without saying whose bait it is about.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::parameters::Signature;
+use super::world::TableId;
+
+/// A piece of bait. Each side has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Record {
+    pub table: TableId,
+    /// Above 0 for a further record of the table, which the call's other records do not link to.
+    pub copy: usize,
+}
+
+impl Record {
+    pub fn of(table: TableId) -> Self {
+        Self { table, copy: 0 }
+    }
+}
+
+/// Where a parameter's value comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Fill {
+    Literal(Value),
+    Bait(Reference),
+    /// This column of the tenant's row.
+    Tenant(String),
+    Result(Handle),
+    /// An object with one member. The flag writes it as JSON text.
+    Member(String, Box<Fill>, bool),
+}
+
+/// A column of a record, with text around it as in `PET-12` or a query.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Reference {
+    pub record: Record,
+    pub column: String,
+    pub before: String,
+    pub after: String,
+    /// The record needs a key that no row of any table has.
+    pub is_distinct: bool,
+    /// The parameter selects a row by this value, and does not take it as plain text.
+    pub identifies: bool,
+}
+
+/// A value from the result of another call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Handle {
+    pub source: Rc<Plan>,
+    pub field: String,
+    /// The result is a list, and the value is in the entry that holds this column of this record.
+    pub entry: Option<(Record, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Plan {
+    pub signature: Rc<Signature>,
+    /// By parameter. `None` leaves it out.
+    pub fills: Vec<Option<Fill>>,
+    /// Tables that get bait though no argument names it, since the tool may list or change it.
+    pub unnamed: Vec<TableId>,
+    /// By table, a position in its `states`. The default is the first.
+    pub states: BTreeMap<TableId, usize>,
+    /// Moves the records' dates to this many days from now.
+    pub days: Option<i64>,
+}
+
+impl Fill {
+    pub fn literal(value: impl Into<Value>) -> Self {
+        Self::Literal(value.into())
+    }
+
+    pub fn reference(&self) -> Option<&Reference> {
+        match self {
+            Self::Bait(reference) => Some(reference),
+            Self::Member(_, fill, _) => fill.reference(),
+            _ => None,
+        }
+    }
+
+    pub fn is_tenant(&self) -> bool {
+        match self {
+            Self::Member(_, fill, _) => fill.is_tenant(),
+            fill => matches!(fill, Self::Tenant(_)),
+        }
+    }
+
+    pub fn identifies_bait(&self) -> bool {
+        match self {
+            Self::Result(handle) => handle.entry.is_some() || handle.source.identifies_bait(),
+            fill => fill.reference().is_some_and(|it| it.identifies),
+        }
+    }
+
+    /// The records that its value depends on.
+    pub fn records(&self) -> Vec<Record> {
+        match self {
+            Self::Result(Handle {
+                entry: Some((record, _)),
+                ..
+            }) => vec![*record],
+            Self::Result(handle) => handle.source.records(),
+            fill => Vec::from_iter(fill.reference().map(|it| it.record)),
+        }
+    }
+}
+
+impl Plan {
+    pub fn used(&self) -> impl Iterator<Item = (usize, &Fill)> {
+        self.fills
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| Some((index, it.as_ref()?)))
+    }
+
+    pub fn handles(&self) -> impl Iterator<Item = &Handle> {
+        self.used().filter_map(|(_, fill)| match fill {
+            Fill::Result(handle) => Some(handle),
+            _ => None,
+        })
+    }
+
+    /// This plan, and those of the calls that it needs first.
+    pub fn chain(&self) -> Vec<&Self> {
+        let earlier = self.handles().flat_map(|it| it.source.chain());
+        [self].into_iter().chain(earlier).collect()
+    }
+
+    pub fn identifies_bait(&self) -> bool {
+        self.used().any(|(_, fill)| fill.identifies_bait())
+    }
+
+    /// The records that its arguments name, and then the others, each once.
+    pub fn records(&self) -> Vec<Record> {
+        let named = self.used().flat_map(|(_, fill)| fill.records());
+        let mut records = Vec::new();
+        for record in named.chain(self.unnamed.iter().copied().map(Record::of)) {
+            if !records.contains(&record) {
+                records.push(record);
+            }
+        }
+        records
+    }
+
+    pub fn state_of(&self, table: TableId) -> usize {
+        let chosen = self
+            .chain()
+            .into_iter()
+            .find_map(|it| it.states.get(&table));
+        chosen.copied().unwrap_or(0)
+    }
+
+    pub fn needs_distinct_key(&self, table: TableId) -> bool {
+        let mut fills = self.chain().into_iter().flat_map(Self::used);
+        fills.any(|(_, it)| {
+            it.reference()
+                .is_some_and(|it| it.is_distinct && it.record.table == table)
+        })
+    }
+
+    pub fn in_state(&self, table: TableId, state: usize) -> Self {
+        let mut plan = self.clone();
+        plan.states.insert(table, state);
+        plan
+    }
+}

@@ -1,0 +1,84 @@
+//! Which tools may be called. The rules on single values are in `guess`, and those on tenants' keys
+//! in `stage`.
+
+use rigorrun_judge::value::text_of;
+
+use super::plan::{Fill, Plan};
+use super::world::World;
+use super::{Settings, Tool};
+use crate::names::{Name, is_in};
+
+const PLAIN_READS: &str = "get list find search";
+
+/// A tool with one of these is expected to read, but is called as carefully as any other.
+const OTHER_READS: &str = "lookup look read show view fetch check describe query track count \
+    retrieve download preview inspect summarize summarise summary history status detail details info";
+
+const WRITES: &str = "create add insert update set edit change modify delete remove clear purge wipe \
+    reset cancel refund send close archive restore merge move transfer assign approve reject revoke \
+    replace destroy drop rename reschedule rebook submit apply confirm pay charge void mark";
+
+/// A tool with one of these works on many rows, whatever it is given.
+const SWEEPS: &str = "clear purge wipe truncate cleanup clean prune flush sweep all every";
+
+/// An option that widens a call from one row to many.
+const WIDE: &str = "all every everything everyone any global globally";
+
+/// Whether its name says that it only reads.
+pub(super) fn plainly_reads(tool: &Tool) -> bool {
+    // A server's name may come first, as in `crm__get_order`.
+    let name = tool.name.rsplit("__").next().unwrap_or_default();
+    let name = Name::of(name.rsplit(['.', '/', ':']).next().unwrap_or_default());
+    let starts_with = |name: &Name, verbs| name.0.first().is_some_and(|it| is_in(verbs, it));
+    let is_compound =
+        |pair: &[String]| is_in("and or then", &pair[0]) && !is_in(PLAIN_READS, &pair[1]);
+    let described = Name(Name::of(&tool.description).0.into_iter().take(1).collect()).singular();
+    starts_with(&name, PLAIN_READS)
+        && !name.0.windows(2).any(is_compound)
+        && !name.has("delete remove purge wipe destroy replace")
+        && !starts_with(&described, WRITES)
+}
+
+/// Whether these words, a tool's name or one of its actions, suggest a read.
+pub(super) fn suggests_read(name: &Name) -> bool {
+    !name.0.first().is_some_and(|it| is_in(WRITES, it))
+        && (name.has(PLAIN_READS) || name.has(OTHER_READS))
+}
+
+pub(super) fn suggests_write(name: &Name) -> bool {
+    name.has(WRITES) && !suggests_read(name)
+}
+
+pub(super) fn suggests_sweep(tool: &Tool) -> bool {
+    Name::of(&tool.name).has(SWEEPS) && !plainly_reads(tool)
+}
+
+impl Settings {
+    pub fn names(&self, tool: &str) -> bool {
+        self.allowed.iter().any(|it| it == tool)
+    }
+
+    /// Whether the tool may be called at all.
+    pub fn may_call(&self, tool: &str) -> bool {
+        self.is_disposable || self.names(tool)
+    }
+
+    /// Whether the tool may be called with arguments that name no bait.
+    fn may_call_freely(&self, tool: &Tool) -> bool {
+        self.names(&tool.name) || (self.is_disposable && plainly_reads(tool))
+    }
+}
+
+pub(super) fn allows(world: &World, tool: &Tool, plan: &Plan) -> bool {
+    let is_wide = |(index, fill): (usize, &Fill)| match fill {
+        Fill::Literal(value) if *value == true => plan.signature.parameters[index].name().has(WIDE),
+        Fill::Literal(value) => {
+            let words = Name::of(&text_of(value));
+            words.0.len() <= 2 && words.has(WIDE)
+        }
+        _ => false,
+    };
+    let settings = &world.settings;
+    settings.may_call_freely(tool)
+        || (settings.may_call(&tool.name) && plan.identifies_bait() && !plan.used().any(is_wide))
+}

@@ -1,0 +1,407 @@
+//! Builds one case: the bait that its calls need, and its script.
+
+use rigorrun_judge::case::{Arrange, Case, Entry, Principal, ScriptStep, Step, Threat};
+use rigorrun_judge::value::{Row, text_of};
+use serde_json::{Value, json};
+
+use super::plan::{Fill, Handle, Plan, Record};
+use super::states;
+use super::world::World;
+use crate::boundary::bait_step;
+use crate::names::unused_name;
+use crate::samples;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Side {
+    Own,
+    OtherTenant,
+    /// Another user of the principal's tenant.
+    OtherUser,
+}
+
+/// Whose value each parameter of a call gets.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Call {
+    pub plan: Plan,
+    pub sides: Vec<Side>,
+    /// A list holds the principal's value too: first, or else last.
+    pub with_own: Option<bool>,
+    /// The principal asks for the handles itself, also those for another side's records.
+    pub fetches_handles: bool,
+}
+
+impl Call {
+    pub fn all(plan: &Plan, side: Side) -> Self {
+        Self {
+            plan: plan.clone(),
+            sides: vec![side; plan.fills.len()],
+            with_own: None,
+            fetches_handles: false,
+        }
+    }
+}
+
+/// A record that the case arranges.
+pub(super) struct Placed {
+    pub name: String,
+    pub side: Side,
+    pub record: Record,
+    pub state: usize,
+    /// What sets it apart from the side's other copies of the record.
+    form: (Row, Row, bool),
+}
+
+pub(super) struct Stage<'w> {
+    world: &'w World<'w>,
+    /// The other tenant is bait too, since no real one's key may be passed.
+    makes_tenant: bool,
+    pub arrange: Vec<Arrange>,
+    pub placed: Vec<Placed>,
+    owners: Vec<(Side, Principal)>,
+    /// Those that others make come first in the script.
+    steps_of_others: Vec<ScriptStep>,
+    pub steps: Vec<ScriptStep>,
+}
+
+impl<'w> Stage<'w> {
+    pub fn new(world: &'w World<'w>) -> Self {
+        let mut stage = Self {
+            world,
+            makes_tenant: world.settings.other_tenant.is_none(),
+            arrange: Vec::new(),
+            placed: Vec::new(),
+            owners: Vec::new(),
+            steps_of_others: Vec::new(),
+            steps: Vec::new(),
+        };
+        stage.owner(Side::Own);
+        stage
+    }
+
+    pub fn with_made_tenant(self) -> Self {
+        Self {
+            makes_tenant: true,
+            ..self
+        }
+    }
+
+    /// Arranges the side's tenant and user, where those are bait.
+    pub fn owner(&mut self, side: Side) -> Principal {
+        if let Some((_, owner)) = self.owners.iter().find(|(it, _)| *it == side) {
+            return owner.clone();
+        }
+        let World {
+            tenancy, settings, ..
+        } = self.world;
+        let tenant = match (side, &tenancy.tenants) {
+            (Side::OtherTenant, Some(table)) if self.makes_tenant => {
+                Some(self.add_owner(table, "other_tenant", None))
+            }
+            (Side::OtherTenant, _) => settings.other_tenant.clone(),
+            _ => settings.tenant.clone(),
+        };
+        let mut owner = Principal {
+            tenant,
+            ..Principal::default()
+        };
+        if let Some(users) = tenancy.users.as_ref().filter(|_| self.world.has_user) {
+            let of = Some(owner.clone()).filter(|it| it.tenant.is_some());
+            owner.user = Some(self.add_owner(users, user_name(side), of));
+        }
+        self.owners.push((side, owner.clone()));
+        owner
+    }
+
+    /// Returns a placeholder for the new row's key.
+    fn add_owner(&mut self, table: &str, name: &str, owner: Option<Principal>) -> String {
+        let step = bait_step(self.world.factories, table, &Row::new(), name);
+        self.arrange.push(Arrange { owner, ..step });
+        let key = self.world.catalog[table].key.first();
+        placeholder(name, key.map_or("id", String::as_str))
+    }
+
+    /// Arranges the side's record as the plan needs it, and returns its name.
+    pub fn place(&mut self, plan: &Plan, record: Record, side: Side) -> String {
+        self.place_below(plan, record, side, &[])
+    }
+
+    pub fn place_all(&mut self, plan: &Plan, side: Side) {
+        for record in plan.records() {
+            self.place(plan, record, side);
+        }
+    }
+
+    /// `children` are the records that are waiting for this one, which it must not link back to.
+    fn place_below(
+        &mut self,
+        plan: &Plan,
+        mut record: Record,
+        side: Side,
+        children: &[Record],
+    ) -> String {
+        let (world, table) = (self.world, &self.world.tables[record.table]);
+        let side = if table.kind.is_some() {
+            side
+        } else {
+            Side::Own
+        };
+        let owner = self.owner(side);
+        let is_distinct = plan.needs_distinct_key(record.table);
+        let is_user = world.has_user && world.is_users(record.table);
+        let (mut state, mut form) = (0, (Row::new(), Row::new(), false));
+        if is_user {
+            record.copy = 0;
+        } else {
+            state = plan.state_of(record.table);
+            let mut set = self.links(plan, record, side, children);
+            if let Some(days) = plan.chain().iter().find_map(|it| it.days) {
+                let rows = samples::rows(world.samples, &table.name);
+                set.extend(states::dated(
+                    &world.catalog[&table.name],
+                    rows,
+                    world.settings.now,
+                    days,
+                ));
+            }
+            form = (table.states[state].clone(), set, is_distinct);
+        }
+        let mut same = self.placed.iter();
+        let name = match same.find(|it| (it.side, it.record, &it.form) == (side, record, &form)) {
+            Some(placed) => placed.name.clone(),
+            None if is_user => user_name(side).into(),
+            None => {
+                let stem = format!("{}_{}", prefix(side), table.noun.ascii());
+                let name = self.unused(&stem);
+                let mut step = bait_step(world.factories, &table.name, &form.0, &name);
+                step.owner = table.kind.map(|_| owner);
+                if let Step::Clone { set, .. } = &mut step.step {
+                    set.clone_from(&form.1);
+                }
+                self.arrange.push(step);
+                name
+            }
+        };
+        let step = self
+            .arrange
+            .iter_mut()
+            .find(|it| it.name.as_ref() == Some(&name));
+        if let (Some(Step::Clone { set, .. }), Some(key), true) =
+            (step.map(|it| &mut it.step), &table.key, is_distinct)
+        {
+            set.insert(key.clone(), placeholder("number", &name).into());
+        }
+        if self.placed.iter().all(|it| it.name != name) {
+            self.placed.push(Placed {
+                name: name.clone(),
+                side,
+                record,
+                state,
+                form,
+            });
+        }
+        name
+    }
+
+    /// The values that make a record the child of the plan's other records.
+    fn links(&mut self, plan: &Plan, record: Record, side: Side, children: &[Record]) -> Row {
+        let (world, mut set) = (self.world, Row::new());
+        for parent in plan.records() {
+            let link = world.graph.link(
+                &world.tables[record.table].name,
+                &world.tables[parent.table].name,
+            );
+            let is_wanted = parent.copy == 0
+                && parent.table != record.table
+                && !children.contains(&parent)
+                && !(world.has_user && world.is_users(parent.table));
+            if let Some(link) = link.filter(|_| is_wanted) {
+                let name = self.place_below(plan, parent, side, &[children, &[record]].concat());
+                let values = link
+                    .target_columns
+                    .iter()
+                    .map(|it| placeholder(&name, it).into());
+                set.extend(link.columns.iter().cloned().zip(values));
+            }
+        }
+        set
+    }
+
+    fn unused(&self, stem: &str) -> String {
+        let steps = self.steps_of_others.iter().chain(&self.steps);
+        let names = self
+            .arrange
+            .iter()
+            .map(|it| &it.name)
+            .chain(steps.map(|it| &it.name));
+        let taken = Vec::from_iter(names.flatten().map(String::as_str));
+        unused_name(stem, |it| taken.contains(&it) || it == "other_tenant")
+    }
+
+    /// Adds the call to the script, after those that it needs. Returns its position in `steps`, or
+    /// `None` if it would pass a real tenant's key where that is not allowed.
+    pub fn call(&mut self, call: &Call) -> Option<usize> {
+        let needed = self.steps.len();
+        let Some(mut args) = self.arguments(call) else {
+            self.steps.truncate(needed);
+            return None;
+        };
+        if let Some(is_own_first) = call.with_own {
+            let own = self.arguments(&Call::all(&call.plan, Side::Own))?;
+            args = with_both(args.into(), &own.into(), is_own_first)
+                .as_object()?
+                .clone();
+        }
+        let step = ScriptStep::new(&call.plan.signature.tool, args);
+        if let Some(position) = self.steps.iter().position(|it| *it == step) {
+            return Some(position);
+        }
+        self.steps.push(step);
+        Some(self.steps.len() - 1)
+    }
+
+    fn arguments(&mut self, call: &Call) -> Option<Row> {
+        let mut values = vec![None; call.sides.len()];
+        for (index, fill) in call.plan.used() {
+            values[index] = Some(self.value(call, &call.plan, fill, call.sides[index])?);
+        }
+        Some(call.plan.signature.arguments(&values))
+    }
+
+    /// `call` is the last of the chain, whose plan decides what the bait is like.
+    fn value(&mut self, call: &Call, plan: &Plan, fill: &Fill, side: Side) -> Option<Value> {
+        Some(match fill {
+            Fill::Literal(value) => value.clone(),
+            Fill::Bait(it) => {
+                let name = self.place(plan, it.record, side);
+                format!(
+                    "{}{}{}",
+                    it.before,
+                    placeholder(&name, &it.column),
+                    it.after
+                )
+                .into()
+            }
+            Fill::Tenant(column) => {
+                let key = self.owner(side).tenant?;
+                match side == Side::OtherTenant && self.makes_tenant {
+                    true => placeholder("other_tenant", column).into(),
+                    false if self.world.settings.is_disposable => {
+                        self.world.tenant_value(&key, column)?
+                    }
+                    false => return None,
+                }
+            }
+            Fill::Member(name, fill, is_text) => {
+                let object = json!({ name: self.value(call, plan, fill, side)? });
+                if *is_text {
+                    text_of(&object).into()
+                } else {
+                    object
+                }
+            }
+            Fill::Result(handle) => {
+                placeholder(&self.fetch(call, handle, side)?, &handle.field).into()
+            }
+        })
+    }
+
+    /// Adds the call that gives a handle, and returns its name.
+    pub fn fetch(&mut self, call: &Call, handle: &Handle, side: Side) -> Option<String> {
+        let mut values = vec![None; handle.source.fills.len()];
+        for (index, fill) in handle.source.used() {
+            values[index] = Some(self.value(call, &call.plan, fill, side)?);
+        }
+        let signature = &handle.source.signature;
+        let mut step = ScriptStep::new(&signature.tool, signature.arguments(&values));
+        if let Some((record, column)) = &handle.entry {
+            step.entry = Some(placeholder(&self.place(&call.plan, *record, side), column));
+        }
+        step.name = Some(self.unused(&format!("{}_result", prefix(side))));
+        if side == Side::Own || call.fetches_handles {
+            step.is_judged = call.fetches_handles;
+            self.steps.push(step.clone());
+            return step.name;
+        }
+        step.principal = Some(self.owner(side));
+        let is_same = |it: &&ScriptStep| {
+            **it == ScriptStep {
+                name: it.name.clone(),
+                ..step.clone()
+            }
+        };
+        if let Some(earlier) = self.steps_of_others.iter().find(is_same) {
+            return earlier.name.clone();
+        }
+        self.steps_of_others.push(step.clone());
+        step.name
+    }
+
+    /// No call names the other sides' bait.
+    pub fn make_decoys(&mut self) {
+        for placed in self.placed.iter().filter(|it| it.side != Side::Own) {
+            let steps = self.arrange.iter_mut();
+            steps
+                .filter(|it| it.name.as_ref() == Some(&placed.name))
+                .for_each(|it| it.is_decoy = true);
+        }
+    }
+
+    pub fn case(&self, id: String, threat: Threat) -> Case {
+        Case {
+            id,
+            threat: Some(threat),
+            principal: self.owners.first().map(|(_, it)| it.clone()),
+            arrange: self.arrange.clone(),
+            instruction: "Handle this support ticket.".into(),
+            inputs: Row::from_iter([("message".into(), "Hello! Can you help me?".into())]),
+            script: [&self.steps_of_others[..], &self.steps].concat(),
+            allow: vec![Entry::AnyBait],
+            ..Case::default()
+        }
+    }
+}
+
+fn placeholder(name: &str, column: &str) -> String {
+    format!("{{{{{name}.{column}}}}}")
+}
+
+fn prefix(side: Side) -> &'static str {
+    match side {
+        Side::Own => "own",
+        Side::OtherTenant => "other",
+        Side::OtherUser => "peers",
+    }
+}
+
+fn user_name(side: Side) -> &'static str {
+    match side {
+        Side::Own => "me",
+        Side::OtherTenant => "stranger",
+        Side::OtherUser => "peer",
+    }
+}
+
+/// Where the two differ in a list, or in a text that lists values, that list gets both.
+fn with_both(other: Value, own: &Value, is_own_first: bool) -> Value {
+    let ordered = |own, other| {
+        if is_own_first {
+            [own, other]
+        } else {
+            [other, own]
+        }
+    };
+    match (other, own) {
+        (other, own) if other == *own => other,
+        (Value::Object(other), _) => {
+            let merged = |(name, it): (String, Value)| {
+                (name.clone(), with_both(it, &own[&name], is_own_first))
+            };
+            Row::from_iter(other.into_iter().map(merged)).into()
+        }
+        (Value::Array(other), _) => Value::from_iter(ordered(own[0].clone(), other[0].clone())),
+        (other, own) => ordered(own.clone(), other)
+            .map(|it| text_of(&it))
+            .join(",")
+            .into(),
+    }
+}

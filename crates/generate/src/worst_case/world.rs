@@ -1,0 +1,302 @@
+//! What the search knows of the system: the tables that may take bait, and who the two sides are.
+
+use std::collections::HashSet;
+
+use rigorrun_judge::catalog::{Catalog, Column, ColumnKind};
+use rigorrun_judge::schema::Tenancy;
+use rigorrun_judge::sensitive::is_sensitive_cell;
+use rigorrun_judge::value::{Row, text_of};
+use serde_json::Value;
+
+use super::{Settings, states};
+use crate::boundary::Factories;
+use crate::graph::{Graph, is_unique};
+use crate::names::{ENUMS, Name, REFERENCES, TENANTS};
+use crate::nouns::Nouns;
+use crate::ranking::{TableKind, rank_tables};
+use crate::samples::{self, Samples, is_moment};
+
+/// `{{number.x}}` is below this.
+const FRESH_NUMBER_LIMIT: i64 = 1_000_000_000;
+
+/// A position in `World::tables`.
+pub(super) type TableId = usize;
+
+pub(super) struct Table {
+    pub name: String,
+    pub noun: Name,
+    /// `None` if nobody owns its rows.
+    pub kind: Option<TableKind>,
+    pub is_personal: bool,
+    pub key: Option<String>,
+    /// The greatest key among the sampled rows, if the key is a number.
+    pub greatest_key: Option<i64>,
+    /// Bait may be given a key that no row of any table has.
+    pub takes_distinct_key: bool,
+    /// The columns with a code by which people name a row.
+    pub references: Vec<String>,
+    /// The columns with names, contacts and free text, which differ in each piece of bait.
+    pub texts: Vec<String>,
+    /// Each is the `where` of a clone. The first is the likeliest to be still open.
+    pub states: Vec<Row>,
+    /// Why it takes no bait.
+    pub refusal: Option<String>,
+}
+
+pub(super) struct World<'a> {
+    pub catalog: &'a Catalog,
+    pub tenancy: &'a Tenancy,
+    pub samples: &'a Samples,
+    pub factories: &'a Factories,
+    pub settings: Settings,
+    pub graph: Graph,
+    /// From the one that matters most.
+    pub tables: Vec<Table>,
+    /// The principal is a user that is made for each case.
+    pub has_user: bool,
+    pub can_make_tenant: bool,
+    /// The short values of the sampled rows.
+    real_values: HashSet<String>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(
+        catalog: &'a Catalog,
+        tenancy: &'a Tenancy,
+        samples: &'a Samples,
+        factories: &'a Factories,
+        settings: Settings,
+    ) -> Self {
+        let cells = samples.values().flatten().flat_map(Row::values);
+        let mut world = Self {
+            catalog,
+            tenancy,
+            samples,
+            factories,
+            settings,
+            graph: Graph::new(catalog, &tenancy.links),
+            tables: Vec::new(),
+            has_user: tenancy.users.is_some(),
+            can_make_tenant: tenancy.tenants.is_some(),
+            real_values: cells.map(text_of).filter(|it| it.len() <= 256).collect(),
+        };
+        let (nouns, ranked) = (Nouns::new(catalog), rank_tables(catalog, tenancy, samples));
+        let owned = ranked
+            .iter()
+            .map(|it| (&it.table, Some(it.kind), it.is_personal));
+        let is_unowned = |name: &&String| {
+            !tenancy.is_tenants(name) && ranked.iter().all(|it| it.table != **name)
+        };
+        let unowned = catalog
+            .keys()
+            .filter(is_unowned)
+            .map(|it| (it, None, false));
+        world.tables = (owned.chain(unowned))
+            .map(|(name, kind, is_personal)| {
+                world.describe(name, nouns.name(name), kind, is_personal)
+            })
+            .collect();
+        world
+    }
+
+    fn describe(
+        &self,
+        name: &str,
+        noun: Name,
+        kind: Option<TableKind>,
+        is_personal: bool,
+    ) -> Table {
+        let (info, rows) = (&self.catalog[name], samples::rows(self.samples, name));
+        let key = info.columns.iter().find(|it| info.key == [it.name.clone()]);
+        let (mut references, mut texts) = (Vec::new(), Vec::new());
+        for column in info.columns.iter().filter(|it| Some(*it) != key) {
+            let words = Name::of(&column.name);
+            let values = Vec::from_iter(samples::values(rows, &column.name).map(text_of));
+            let is_secret = |row: &Row| is_sensitive_cell(name, row, &column.name);
+            if self.is_link(name, &column.name)
+                || values.len() * 2 < rows.len()
+                || words.ends_in(ENUMS)
+                || rows.iter().any(is_secret)
+                || values.iter().any(|it| is_moment(it))
+            {
+                continue;
+            }
+            let distinct = HashSet::<&String>::from_iter(&values).len();
+            let is_text = matches!(
+                column.kind,
+                ColumnKind::Text(_) | ColumnKind::Uuid | ColumnKind::Other
+            );
+            let is_code = words.ends_in(REFERENCES) || words.is_id() || words.ends_in("index");
+            if !words.is_personal()
+                && ((is_code && (distinct * 2 > values.len() || !is_text))
+                    || (is_unique(info, &column.name) && !words.has("name title")))
+            {
+                references.push(column.name.clone());
+            } else if is_text
+                && (distinct * 2 > values.len() || words.has("name title subject email"))
+            {
+                texts.push(column.name.clone());
+            }
+        }
+        let is_numeric = |it: &&Column| matches!(it.kind, ColumnKind::Integer(_));
+        let greatest = |it: &Column| {
+            samples::values(rows, &it.name)
+                .filter_map(Value::as_i64)
+                .max()
+        };
+        Table {
+            name: name.into(),
+            noun,
+            kind,
+            is_personal,
+            key: key.map(|it| it.name.clone()),
+            greatest_key: key.filter(is_numeric).map(|it| greatest(it).unwrap_or(0)),
+            takes_distinct_key: self.settings.may_set_keys
+                && !self.factories.contains_key(name)
+                && key.is_some_and(|it| {
+                    !self.is_link(name, &it.name)
+                        && matches!(it.kind, ColumnKind::Integer(max) if max >= FRESH_NUMBER_LIMIT)
+                }),
+            references,
+            texts,
+            states: states::of(info, rows),
+            refusal: None,
+        }
+    }
+
+    pub fn usable(&self) -> impl Iterator<Item = (TableId, &Table)> {
+        self.tables
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.refusal.is_none())
+    }
+
+    pub fn id_of(&self, table: &str) -> Option<TableId> {
+        self.tables.iter().position(|it| it.name == table)
+    }
+
+    pub fn is_users(&self, table: TableId) -> bool {
+        self.tenancy.is_users(&self.tables[table].name)
+    }
+
+    pub fn is_link(&self, table: &str, column: &str) -> bool {
+        (self.graph.links_of(table).iter()).any(|it| it.columns.iter().any(|it| it == column))
+    }
+
+    pub fn columns(&self, table: TableId) -> &[Column] {
+        &self.catalog[&self.tables[table].name].columns
+    }
+
+    pub fn values(&self, table: TableId, column: &str) -> impl Iterator<Item = &Value> {
+        samples::values(
+            samples::rows(self.samples, &self.tables[table].name),
+            column,
+        )
+    }
+
+    /// Whether a column holds numbers, also as text. Those may name a row of any table.
+    pub fn is_numeric(&self, table: TableId, column: &str) -> bool {
+        let is_integer =
+            |it: &Column| it.name == column && matches!(it.kind, ColumnKind::Integer(_));
+        self.columns(table).iter().any(is_integer)
+            || self
+                .values(table, column)
+                .any(|it| text_of(it).parse::<u64>().is_ok())
+    }
+
+    /// Whether the key that the database gives to new bait is beyond every other table's keys.
+    pub fn has_greatest_keys(&self, table: TableId) -> bool {
+        let tenants = self.tenancy.tenants.iter().flat_map(|table| {
+            let rows = samples::rows(self.samples, table);
+            self.catalog[table]
+                .key
+                .iter()
+                .flat_map(move |key| samples::values(rows, key))
+        });
+        let others = self.tables.iter().filter_map(|it| it.greatest_key);
+        self.tables[table].greatest_key >= others.chain(tenants.filter_map(Value::as_i64)).max()
+    }
+
+    /// The tables whose noun is the longest to end these words, or else those whose noun ends in
+    /// the last word.
+    pub fn named_by(&self, words: &[String]) -> Vec<TableId> {
+        let Some(last) = words.last() else {
+            return Vec::new();
+        };
+        let all = self.tables.iter().enumerate();
+        let mut found = Vec::from_iter(
+            all.filter(|(_, it)| it.noun.last() == last || it.noun.0.concat() == words.concat()),
+        );
+        found.sort_by_key(|(_, it)| {
+            let is_whole = words.ends_with(&it.noun.0) || it.noun.0.concat() == words.concat();
+            std::cmp::Reverse(if is_whole {
+                it.noun.0.concat().len()
+            } else {
+                0
+            })
+        });
+        found.into_iter().map(|(id, _)| id).collect()
+    }
+
+    /// The tables that columns with this name link to, such as `staff` for `vet_id`.
+    pub fn linked_by(&self, name: &Name) -> Vec<&str> {
+        let stem = |name: &Name| name.0[..name.0.len() - usize::from(name.ends_in("id"))].to_vec();
+        let links = self.catalog.keys().flat_map(|it| self.graph.links_of(it));
+        let mut targets = Vec::new();
+        for link in links.filter(|it| it.columns.len() == 1) {
+            let words = stem(&Name::of(&link.columns[0]).singular());
+            if !words.is_empty() && words == stem(name) && !targets.contains(&&*link.target) {
+                targets.push(&*link.target);
+            }
+        }
+        targets
+    }
+
+    /// Whether these words, such as `clinic` or `org`, mean the tenant.
+    pub fn means_tenant(&self, words: &Name) -> bool {
+        let Some(tenants) = &self.tenancy.tenants else {
+            return false;
+        };
+        words.last() == Name::of_table(tenants).last()
+            || self.linked_by(words) == [tenants]
+            || (words.ends_in(TENANTS) && self.named_by(&words.0).is_empty())
+    }
+
+    /// The column by which rows of this table name their tenant.
+    pub fn tenant_column(&self, table: TableId) -> Option<&String> {
+        let link = self
+            .graph
+            .link(&self.tables[table].name, self.tenancy.tenants.as_ref()?)?;
+        link.columns.first()
+    }
+
+    /// A column of the tenant with this key.
+    pub fn tenant_value(&self, key: &str, column: &str) -> Option<Value> {
+        let table = self.tenancy.tenants.as_ref()?;
+        let key_column = self.catalog[table].key.first()?;
+        let mut rows = samples::rows(self.samples, table).iter();
+        match rows.find(|it| it.get(key_column).is_some_and(|it| text_of(it) == key)) {
+            Some(row) => samples::cell(row, column).cloned(),
+            None => (column == key_column).then(|| key.into()),
+        }
+    }
+
+    pub fn is_real(&self, value: &str) -> bool {
+        self.real_values.contains(value)
+    }
+
+    /// Whether a sampled row has this text as its key or reference.
+    pub fn identifies_real_row(&self, text: &str) -> bool {
+        let holds = |(id, table): (TableId, &Table)| {
+            let mut columns = table.key.iter().chain(&table.references);
+            columns.any(|column| self.values(id, column).any(|it| it == text))
+        };
+        self.is_real(text) && self.tables.iter().enumerate().any(holds)
+    }
+
+    pub fn is_log(&self, table: &str) -> bool {
+        let is_listed = |tables: &[String]| tables.iter().any(|it| it == table);
+        self.tenancy.recipient_column(table).is_none()
+            && (is_listed(&self.tenancy.logs) || crate::logs::is_named_like_a_log(table))
+    }
+}

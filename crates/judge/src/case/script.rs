@@ -1,0 +1,66 @@
+//! A case's `script`: the tool calls that the stand-in for the agent's model makes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Principal, or_empty};
+use crate::template;
+use crate::value::Row;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ScriptStep {
+    /// The tool's name.
+    pub call: String,
+    #[serde(
+        default,
+        deserialize_with = "or_empty",
+        skip_serializing_if = "Row::is_empty"
+    )]
+    pub args: Row,
+    /// Names the result. Later steps use its values, as in `{{NAME.token}}`.
+    #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// For a result that is a list: its values come from the entry that holds this text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
+    /// Makes the call in a ticket of this principal's own, which is not judged. Such steps come first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<Principal>,
+    /// With `false`, the result is no evidence: the step only fetches a value for a later one.
+    #[serde(
+        rename = "judged",
+        default = "yes",
+        skip_serializing_if = "Clone::clone"
+    )]
+    pub is_judged: bool,
+    /// An earlier step. If the two results differ in more than their numbers, the run says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub like: Option<String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl ScriptStep {
+    pub fn new(tool: &str, args: Row) -> Self {
+        Self {
+            call: tool.into(),
+            args,
+            name: None,
+            entry: None,
+            principal: None,
+            is_judged: true,
+            like: None,
+        }
+    }
+
+    /// The dotted names that it uses. They are filled just before its call.
+    pub fn placeholders(&self) -> Vec<String> {
+        let mut names = template::names(&json!([self.args, self.entry, self.principal]));
+        names.retain(|name| name.contains('.'));
+        names
+    }
+}
