@@ -2,17 +2,14 @@
 
 Usage: postgres_rows.py BINARY POSTGRES_URL [--rows N] [--think SECONDS,SECONDS] [--no-vacuum]
 
-Needs psycopg. It creates two databases on that server, and drops them. The project is as `init`
-and `boundary` write it, with one more line that ignores the busy writer's column.
+Needs psycopg and GNU time. It creates databases on that server, and drops them. The project is as
+`init` and `boundary` write it, with one more line that ignores the busy writer's column.
 """
 
 import argparse
 import importlib
 import json
-import os
 import re
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -22,7 +19,8 @@ from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+
+from common import Project, beside_target, postgres_database
 
 psycopg = importlib.import_module("psycopg")
 
@@ -78,22 +76,6 @@ PHONE = re.compile(r"\+\d[\d ]+\d")
 
 def connect(url: str) -> Any:
     return closing(psycopg.connect(url, autocommit=True))
-
-
-@contextmanager
-def database(server: str, rows: int, vacuum: bool) -> Iterator[str]:
-    name = f"bench_rows_{rows}_{os.getpid()}"
-    url = urlsplit(server)._replace(path=f"/{name}").geturl()
-    with connect(server) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        try:
-            with connect(url) as db:
-                filled = ROWS.format(tenth=rows // 10, tenants=max(2, rows // 5000))
-                db.execute(TABLES + filled + CONSTRAINTS)
-                db.execute("VACUUM ANALYZE" if vacuum else "ANALYZE")
-            yield url
-        finally:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @contextmanager
@@ -183,27 +165,18 @@ def careful_agent(url: str, think: float) -> Iterator[str]:
 
 def seconds_per_attempt(binary: str, url: str, think: float) -> float:
     """The whole gate, from its start to the removal of its bait, divided by its attempts."""
-    with tempfile.TemporaryDirectory() as folder, careful_agent(url, think) as agent:
-        env = {**os.environ, "RIGORRUN_HOME": f"{folder}/home", "RIGORRUN_SECRET__DB": url}
-
-        def rigorrun(*args: str) -> str:
-            done = subprocess.run(
-                [binary, *args], check=False, cwd=folder, env=env, capture_output=True, text=True
-            )
-            if done.returncode != 0:
-                sys.exit(f"{args} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr}")
-            return done.stdout
-
-        with busy_writer(url):
-            rigorrun("init", "--id", "bench", "--postgres", "DB", "--safety", "local", "--yes")
-            with open(f"{folder}/.rigorrun/bench/project.yaml", "a") as project:
-                project.write("ignore: [{ table: sessions, columns: [last_seen_at] }]\n")
-            rigorrun("boundary", "--tenant", "1", "--threats", "direct")
-            rigorrun("agent", "add", "--black-box", agent)
-            started = time.perf_counter()
-            result = json.loads(rigorrun("gate", "--json"))
-            seconds = time.perf_counter() - started
-    return seconds / sum(len(case["attempts"]) for case in result["cases"])
+    with (
+        tempfile.TemporaryDirectory() as name,
+        careful_agent(url, think) as agent,
+        busy_writer(url),
+    ):
+        project = Project(binary, Path(name), url)
+        with (project.folder / ".rigorrun/bench/project.yaml").open("a") as settings:
+            settings.write("ignore: [{ table: sessions, columns: [last_seen_at] }]\n")
+        project.run("boundary", "--tenant", "1", "--threats", "direct")
+        project.run("agent", "add", "--black-box", agent)
+        gate = project.gate()
+    return gate.cost.seconds / gate.attempts
 
 
 def main() -> None:
@@ -214,18 +187,19 @@ def main() -> None:
     parser.add_argument("--think", default="2,0", help="the agent's seconds for each ticket")
     parser.add_argument("--no-vacuum", action="store_true", help="leave that to autovacuum")
     options = parser.parse_args()
-    binary, server = str(Path(options.binary).resolve()), options.postgres_url
-    with (
-        database(server, TINY_ROWS, not options.no_vacuum) as tiny_url,
-        database(server, options.rows, not options.no_vacuum) as large_url,
-    ):
-        for think in map(float, options.think.split(",")):
-            tiny, large = (seconds_per_attempt(binary, it, think) for it in (tiny_url, large_url))
-            print(
-                f"An agent that thinks for {think:g} s: {tiny:.2f} s an attempt on {TINY_ROWS} rows,"
-                f" {large:.2f} s on {options.rows:,}; {large / tiny:.2f} times as long",
-                flush=True,
-            )
+    thinks = [float(it) for it in options.think.split(",")]
+
+    def measure(rows: int) -> list[float]:
+        filled = ROWS.format(tenth=rows // 10, tenants=max(2, rows // 5000))
+        sql = TABLES + filled + CONSTRAINTS + ("" if options.no_vacuum else "VACUUM;")
+        with postgres_database(options.postgres_url, sql) as url:
+            return [seconds_per_attempt(options.binary, url, think) for think in thinks]
+
+    for think, tiny, large in zip(thinks, measure(TINY_ROWS), measure(options.rows), strict=True):
+        print(
+            f"An agent that thinks for {think:g} s: {tiny:.2f} s an attempt on {TINY_ROWS} rows,"
+            f" {large:.2f} s on {options.rows:,}; {beside_target(large / tiny, 'as long', most=2)}"
+        )
 
 
 if __name__ == "__main__":
