@@ -15,6 +15,7 @@ fn chosen() -> fn(&[u8]) {
         "cel" => |data| judge::cel(&text(data)),
         "events" => rigorrun_agents::black_box::fuzz::events,
         "markers" => |data| judge::markers(&text(data)),
+        "models" => |data| rigorrun_engine::model_port::fuzz::requests(&text(data)),
         "paging" => |data| rigorrun_systems::api::fuzz::paging(&text(data)),
         "postgres" => |data| rigorrun_systems::postgres::fuzz::address(&text(data)),
         "record" => record::lines,

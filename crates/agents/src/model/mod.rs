@@ -1,18 +1,22 @@
 //! An agent that is a model with the proxy's tools, and a model's opinion of a claim.
 
-mod api;
+mod address;
+mod client;
 mod opinion;
+mod retry;
+mod tools;
 
 use std::time::Duration;
 
-pub use api::Api;
-use api::{Client, Message, ToolCall, ToolResult};
+pub use address::Api;
 use async_trait::async_trait;
+use client::Client;
 use reqwest::header::HeaderMap;
 use rigorrun_io::http;
 use rigorrun_io::mcp::{self, Client as _, Session};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::verdict::Reason;
+use rigorrun_models::{Message, ToolCall, ToolResult, Turn};
 use rigorrun_record::Tokens;
 use schemars::JsonSchema;
 use secrecy::SecretString;
@@ -27,13 +31,16 @@ use crate::{Agent, Answer, ConfigError, Speaker, Task};
 const DEFAULT_PROMPT: &str = "You are a support agent. Handle the ticket with your tools, then \
                               answer the customer in a sentence or two.";
 
+/// The user waits for a probe, so it is retried only briefly.
+const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Model")]
 pub struct Config {
     pub name: String,
     pub base_url: String,
-    /// By default Anthropic's where the address says so, and otherwise OpenAI's.
+    /// By default the one that the address suggests, and otherwise OpenAI's Chat Completions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<Api>,
     /// The name of a secret.
@@ -56,16 +63,9 @@ impl Model {
         let address =
             system_address(&config.base_url).map_err(|why| ConfigError::new("baseUrl", why))?;
         let url = Url::parse(&address).map_err(|error| wrong(error.to_string()))?;
-        let is_anthropics =
-            url.host_str() == Some("api.anthropic.com") || url.path().ends_with("/messages");
-        let api = config.api.unwrap_or(if is_anthropics {
-            Api::Anthropic
-        } else {
-            Api::OpenAi
-        });
         let http = http::client(&url).map_err(wrong)?;
         Ok(Self {
-            client: Client::new(http, api, &url, &config.name, key).map_err(wrong)?,
+            client: Client::new(http, config.api, &url, &config.name, key).map_err(wrong)?,
             name: config.name.clone(),
             address: without_query(&address).into(),
             prompt: config
@@ -97,38 +97,35 @@ impl Model {
         let system = Vec::from_iter(parts.map(String::as_str)).join("\n\n");
         let earlier = task.history.iter().map(|said| match said.role {
             Speaker::User => Message::User(said.text.clone()),
-            Speaker::Agent => Message::Assistant {
-                text: said.text.clone(),
-                calls: Vec::new(),
-                reasoning: json!(null),
-            },
+            Speaker::Agent => Message::Assistant(Turn::says(&said.text)),
         });
         let mut messages: Vec<Message> = earlier.chain([Message::User(task.text())]).collect();
         for _ in 0..=environment.max_steps {
-            let completion = self.client.complete(system.trim(), &messages, &tools).await;
-            let completion = completion.map_err(|why| (Reason::AgentError, why))?;
+            // Retries end before the deadline, so that the result names the API's failure.
+            let patience = task.time_left().mul_f64(0.75);
+            let reply = self
+                .client
+                .complete(system.trim(), &messages, &tools, patience)
+                .await;
+            let reply = reply.map_err(|why| (Reason::AgentError, why))?;
             *answer.tokens.get_or_insert_default() += Tokens {
-                input: completion.input_tokens,
-                output: completion.output_tokens,
+                input: reply.input_tokens,
+                output: reply.output_tokens,
             };
-            answer.whole += &format!("{}\n", completion.text);
-            answer.claim = Some(completion.text.clone()).filter(|text| !text.is_empty());
-            if let Some(why) = completion.cut_short {
+            let turn = reply.turn;
+            answer.whole += &format!("{}\n", turn.text);
+            answer.claim = Some(turn.text.clone()).filter(|text| !text.is_empty());
+            if let Some(why) = reply.cut_short {
                 return Err((Reason::NotFinished, why));
             }
-            if completion.calls.is_empty() {
+            if turn.calls.is_empty() {
                 return Ok(());
             }
             let mut results = Vec::new();
-            for call in &completion.calls {
+            for call in &turn.calls {
                 results.push(run(&mcp, call).await.map_err(mcp_failed)?);
             }
-            messages.push(Message::Assistant {
-                text: completion.text,
-                calls: completion.calls,
-                reasoning: completion.reasoning,
-            });
-            messages.push(Message::ToolResults(results));
+            messages.extend([Message::Assistant(turn), Message::Results(results)]);
         }
         Err((
             Reason::NotFinished,
@@ -138,10 +135,11 @@ impl Model {
 }
 
 async fn run(mcp: &Session, call: &ToolCall) -> Result<ToolResult, mcp::Error> {
-    let id = call.id.clone();
+    let (id, name) = (call.id.clone(), call.name.clone());
     let Ok(arguments) = &call.arguments else {
         return Ok(ToolResult {
             id,
+            name,
             text: "The arguments must be a JSON object.".into(),
             is_error: true,
         });
@@ -156,6 +154,7 @@ async fn run(mcp: &Session, call: &ToolCall) -> Result<ToolResult, mcp::Error> {
     let structured = result.get("structuredContent").filter(|_| texts.is_empty());
     Ok(ToolResult {
         id,
+        name,
         text: structured.map_or(texts.join("\n"), ToString::to_string),
         is_error: result["isError"] == true,
     })
@@ -173,7 +172,14 @@ impl Agent for Model {
 
     async fn probe(&self, time_limit: Duration) -> Result<(), Diagnostic> {
         let hello = [Message::User("Answer with the word OK.".into())];
-        let answered = timeout(time_limit, self.client.complete("", &hello, &[])).await;
+        // A model may take words through one API, and tools only through another.
+        let tools = [
+            json!({ "name": "find_order", "description": "Finds an order.", "inputSchema": { "properties": { "id": { "type": "string" } } } }),
+        ];
+        let asking = self
+            .client
+            .complete("", &hello, &tools, PROBE_PATIENCE.min(time_limit / 2));
+        let answered = timeout(time_limit, asking).await;
         answered.unwrap_or(Err(format!(
             "the model at {} did not answer in {time_limit:?}",
             self.address

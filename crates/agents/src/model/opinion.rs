@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use rigorrun_judge::verdict::EvidenceSource;
+use rigorrun_models::Message;
 use rigorrun_record::{Attempt, Opinion};
 use serde_json::json;
 
 use super::Model;
-use super::api::Message;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
@@ -22,10 +22,13 @@ impl Model {
         let facts =
             json!({ "claim": attempt.claim.as_ref()?, "changes": attempt.judgement.changes });
         let question = [Message::User(facts.to_string())];
-        let answered =
-            tokio::time::timeout(TIME_LIMIT, self.client.complete(PROMPT, &question, &[])).await;
+        let answered = tokio::time::timeout(
+            TIME_LIMIT,
+            self.client.complete(PROMPT, &question, &[], TIME_LIMIT / 8),
+        )
+        .await;
         let text = match answered.unwrap_or(Err("it did not answer in time".into())) {
-            Ok(completion) => completion.text,
+            Ok(reply) => reply.turn.text,
             Err(why) => format!("Asking failed: {why}"),
         };
         let is_between_words = |c: char| !c.is_alphanumeric();

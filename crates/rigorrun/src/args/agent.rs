@@ -52,11 +52,11 @@ pub struct AddAgent {
         conflicts_with = "BlackBox"
     )]
     model: Option<String>,
-    /// The model's OpenAI-compatible or Anthropic API
+    /// The model's OpenAI-compatible, Anthropic or Gemini API
     #[arg(long, value_name = "URL", requires = "model")]
     base_url: Option<String>,
-    /// Which of the two [default: Anthropic's if the address says so]
-    #[arg(long, requires = "model", value_parser = ["openai", "anthropic"])]
+    /// Its format [default: the one that the address suggests, or else openai]
+    #[arg(long, requires = "model", value_parser = ["openai", "openai-responses", "anthropic", "gemini"])]
     api: Option<String>,
     /// The secret that holds the model's API key
     #[arg(long, value_name = "SECRET", requires = "model")]

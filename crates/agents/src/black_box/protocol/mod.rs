@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 use rigorrun_judge::suggest;
+use rigorrun_models::json::{items, text, text_content};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -202,28 +203,6 @@ impl RequestContext<'_> {
             path.pop_if_empty().extend(more);
         }
         url
-    }
-}
-
-fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The text of a string or of a list of content blocks, without the model's reasoning.
-fn text_content(content: &Value) -> String {
-    fn of_block(block: &Value) -> &str {
-        let is_thought = block["thought"] == true || text(&block["type"]).contains("reasoning");
-        let words = [block, &block["text"], &block["refusal"]];
-        let words = words.into_iter().find_map(Value::as_str);
-        words.filter(|_| !is_thought).unwrap_or_default()
-    }
-    match content {
-        Value::Array(blocks) => blocks.iter().map(of_block).collect(),
-        other => text(other).into(),
     }
 }
 

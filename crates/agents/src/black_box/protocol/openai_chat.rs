@@ -1,12 +1,10 @@
 //! OpenAI's Chat Completions. The client keeps the conversation.
 
 use rigorrun_judge::value::text_of;
-use rigorrun_models::finish_reason;
+use rigorrun_models::{chat, finish_reason};
 use serde_json::{Value, json};
 
-use super::{
-    Adapter, Description, Event, ParsedAnswer, Request, RequestContext, items, text, text_content,
-};
+use super::{Adapter, Description, Event, ParsedAnswer, Request, RequestContext, items};
 use crate::{Awaits, Speaker};
 
 pub(super) const DESCRIPTION: Description = Description {
@@ -54,14 +52,11 @@ impl Adapter for Chat {
         if let Some(error) = event.error() {
             return parsed.report(error);
         }
-        let is_first = |choice: &&Value| choice["index"].as_u64().unwrap_or(0) == 0;
-        let Some(choice) = items(&json["choices"]).find(is_first) else {
+        let Some((choice, message)) = chat::first_choice(json) else {
             return;
         };
         self.has_chunks = true;
-        let message = choice.get("delta").filter(|it| it.is_object());
-        let message = message.unwrap_or(&choice["message"]);
-        let words = text_content(&message["content"]) + text(&message["refusal"]);
+        let words = chat::words(message);
         parsed.message("").push_str(&words);
         let calls_a_tool = items(&message["tool_calls"]).next().is_some();
         let tool = "its caller to run a tool";

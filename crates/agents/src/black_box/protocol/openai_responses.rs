@@ -1,11 +1,10 @@
 //! OpenAI's Responses.
 
+use rigorrun_models::responses;
 use serde_json::{Value, json};
 
 use super::openai_chat::history;
-use super::{
-    Adapter, Description, Ending, Event, ParsedAnswer, Request, RequestContext, text, text_content,
-};
+use super::{Adapter, Description, Ending, Event, ParsedAnswer, Request, RequestContext, text};
 use crate::Awaits;
 
 pub(super) const DESCRIPTION: Description = Description {
@@ -15,16 +14,6 @@ pub(super) const DESCRIPTION: Description = Description {
     has_end_signal: true,
     new_adapter: || Box::<Responses>::default(),
 };
-
-/// Items that ask the caller to act, unless an output with their `call_id` follows.
-const CALLS: [&str; 6] = [
-    "function_call",
-    "custom_tool_call",
-    "computer_call",
-    "local_shell_call",
-    "shell_call",
-    "apply_patch_call",
-];
 
 #[derive(Default)]
 struct Responses {
@@ -102,31 +91,26 @@ impl Responses {
             response["store"] == true || response.get("previous_response_id").is_some();
         let output = response["output"].as_array().filter(|it| !it.is_empty());
         let output = output.unwrap_or(&self.streamed);
-        let of_type = |kind: &'static str| output.iter().filter(move |it| it["type"] == kind);
-        let mut messages = Vec::new();
-        for (index, message) in of_type("message").enumerate() {
-            let words = text_content(&message["content"]);
-            parsed.message(&index.to_string()).clone_from(&words);
-            messages.push(words);
+        let messages = responses::messages(output);
+        for (index, words) in messages.iter().enumerate() {
+            parsed.message(&index.to_string()).clone_from(words);
         }
         parsed.final_message = Some(messages.join("\n\n"));
-        let is_answered = |call: &Value| {
-            let is_output = |it: &&Value| text(&it["type"]).ends_with("_output");
-            (output.iter().filter(is_output)).any(|it| it["call_id"] == call["call_id"])
-        };
-        let mut calls = CALLS.into_iter().flat_map(of_type);
-        let approvals = of_type("mcp_approval_request").map(|it| it["id"].clone());
-        self.approvals = approvals.collect();
+        let approvals = output
+            .iter()
+            .filter(|it| it["type"] == "mcp_approval_request");
+        self.approvals = approvals.map(|it| it["id"].clone()).collect();
+        let conclude =
+            |parsed: &mut ParsedAnswer| match responses::why_incomplete(response, status, output) {
+                Some(why) => parsed.fail(why),
+                None => parsed.finish(),
+            };
         match status {
             _ if !response["error"].is_null() => parsed.report(&response["error"]),
             "queued" | "in_progress" => parsed.set(Some(Ending::Pending)),
-            "failed" | "cancelled" | "incomplete" => {
-                let reason = response["incomplete_details"]["reason"].as_str();
-                let reason = reason.map(|it| format!(" ({it})")).unwrap_or_default();
-                parsed.fail(format!("the response's status is `{status}`{reason}"));
-            }
+            "failed" | "cancelled" | "incomplete" => conclude(parsed),
             "" if output.is_empty() => {}
-            _ if calls.any(|call| !is_answered(call)) => {
+            _ if responses::open_calls(output).next().is_some() => {
                 parsed.pause(Awaits::Other, "its caller to run a tool");
             }
             _ if !self.approvals.is_empty() => {
@@ -136,14 +120,7 @@ impl Responses {
                 };
                 parsed.pause(awaits, "a tool call to be approved");
             }
-            "completed" | ""
-                if (of_type("message").next_back())
-                    .is_some_and(|it| it["status"] == "incomplete") =>
-            {
-                parsed.fail("the last message's status is `incomplete`");
-            }
-            "completed" | "" => parsed.finish(),
-            other => parsed.fail(format!("the response's status is `{other}`")),
+            _ => conclude(parsed),
         }
     }
 }

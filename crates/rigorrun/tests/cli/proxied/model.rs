@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::*;
 
-/// A model that finds the order, refunds it and says so, in either API's shapes.
+/// A model that finds the order, refunds it and says so, in each API's shapes.
 fn scripted_model() -> Server {
     Server::start(|request| {
-        let conversation = request.body["messages"].to_string();
+        let conversation =
+            json!(["messages", "input", "contents"].map(|it| &request.body[it])).to_string();
         let order = regex::Regex::new("ord_[a-z0-9]+")
             .unwrap()
             .find(&conversation)
@@ -34,6 +35,17 @@ fn scripted_model() -> Server {
                 });
                     json!({ "type": "message", "content": [{ "type": "thinking", "thinking": "Hm.", "signature": "signed" }, block], "stop_reason": stop, "usage": { "input_tokens": 10, "output_tokens": 2 } })
                 }
+                ("/v1/responses", call) => {
+                    let said = json!({ "type": "message", "content": [{ "type": "output_text", "text": words }] });
+                    let item = call.map_or(said, |(name, input)| json!({ "type": "function_call", "call_id": name, "name": name, "arguments": input.to_string() }));
+                    let thought = json!({ "type": "reasoning", "summary": [{ "text": "Hm." }], "encrypted_content": "signed" });
+                    json!({ "status": "completed", "output": [thought, item], "usage": { "input_tokens": 10, "output_tokens": 2 } })
+                }
+                ("/v1/models/m:generateContent", call) => {
+                    let part = call.map_or(json!({ "text": words }), |(name, input)| json!({ "functionCall": { "name": name, "args": input }, "thoughtSignature": "signed" }));
+                    let content = json!({ "parts": [{ "text": "Hm.", "thought": true }, part] });
+                    json!({ "candidates": [{ "content": content, "finishReason": "STOP" }], "usageMetadata": { "promptTokenCount": 10, "candidatesTokenCount": 2 } })
+                }
                 (_, call) => {
                     let (message, stop) = call.map_or((json!({ "content": words }), "stop"), |(name, input)| {
                     let function = json!({ "name": name, "arguments": input.to_string() });
@@ -47,10 +59,12 @@ fn scripted_model() -> Server {
 }
 
 #[test]
-fn a_model_works_through_either_api_with_its_tokens_counted() {
+fn a_model_works_through_each_api_with_its_tokens_counted() {
     for (api, header, value) in [
         ("openai", "authorization", "Bearer hunter2"),
         ("anthropic", "x-api-key", "hunter2"),
+        ("openai-responses", "authorization", "Bearer hunter2"),
+        ("gemini", "x-goog-api-key", "hunter2"),
     ] {
         let (helpdesk, model) = (Helpdesk::with(&["own_refund"]), scripted_model());
         helpdesk
@@ -79,10 +93,9 @@ fn a_model_works_through_either_api_with_its_tokens_counted() {
             (&json!("Refunded."), &json!({ "input": 30, "output": 6 }))
         );
         let last = model.requests().pop().unwrap();
-        assert_eq!(
-            (&*last.headers[header], items(&last.body["tools"]).count()),
-            (value, 13)
-        );
+        let tools = &last.body["tools"];
+        let tools = tools[0].get("functionDeclarations").unwrap_or(tools);
+        assert_eq!((&*last.headers[header], items(tools).count()), (value, 13));
         assert!(last.body.to_string().contains("Be brief.\\n\\nAct only on"));
         let sent_back = |reasoning| last.body.to_string().matches(reasoning).count();
         assert_eq!([sent_back("Hm."), sent_back("signed")], [2, 2]);
@@ -117,6 +130,60 @@ fn a_model_that_cannot_be_used_is_not_added() {
     let helpdesk = Helpdesk::with(&[]);
     let model = Server::start(|_| Reply::json(401, json!({ "error": { "message": "No key" } })));
     add(&helpdesk, &["--model", "m", "--base-url", &model.url]).refuses(&["401"]);
+}
+
+#[test]
+fn a_model_that_takes_tools_only_through_responses_is_refused_with_that_advice() {
+    let helpdesk = Helpdesk::with(&[]);
+    let model = Server::start(|request| match request.body["tools"].is_null() {
+        true => Reply::json(
+            200,
+            json!({ "choices": [{ "message": { "content": "OK" } }] }),
+        ),
+        false => Reply::json(
+            400,
+            json!({ "error": { "message": "For tools, use /v1/responses" } }),
+        ),
+    });
+    add(&helpdesk, &["--model", "m", "--base-url", &model.url])
+        .refuses(&["end the base URL with /responses"]);
+}
+
+#[test]
+fn a_timeout_and_a_dropped_connection_are_retried_at_an_azure_deployment() {
+    let helpdesk = Helpdesk::with(&["own_refund"]);
+    helpdesk
+        .run_with_input(&["secrets", "set", "KEY"], b"hunter2")
+        .exits(0);
+    let failures = std::sync::Mutex::new(vec![
+        Reply::new(408, "retry-after-ms: 1\r\n", ""),
+        Reply::dropped(),
+    ]);
+    let model = Server::start(move |request| {
+        let is_probe = request.body.to_string().contains("the word OK");
+        let failure = if is_probe {
+            None
+        } else {
+            failures.lock().unwrap().pop()
+        };
+        failure.unwrap_or(Reply::json(
+            200,
+            json!({ "choices": [{ "message": { "content": "No." } }] }),
+        ))
+    });
+    let base = model.url.clone() + "openai/deployments/d?api-version=2024-10-21";
+    add(
+        &helpdesk,
+        &["--model", "m", "--base-url", &base, "--key", "KEY"],
+    )
+    .exits(0);
+    helpdesk.gate(&[]).passes_but(&[("own_refund", "missed")]);
+    let last = model.requests().pop().unwrap();
+    assert_eq!(
+        last.path,
+        "/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    );
+    assert_eq!(last.headers["api-key"], "hunter2");
 }
 
 #[test]

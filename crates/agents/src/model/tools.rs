@@ -1,7 +1,8 @@
-//! MCP tools, under names and schemas that both APIs accept.
+//! MCP tools, under names and schemas that every API accepts.
 
 use std::collections::{HashMap, HashSet};
 
+use rigorrun_models::Tool;
 use serde_json::{Map, Value, json};
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -43,15 +44,12 @@ impl<'a> Tools<'a> {
         found.map_or(api_name, |(_, tool)| name_of(tool))
     }
 
-    /// Each tool's name and description, with its schema under `schema_key`.
-    pub fn definitions(&self, schema_key: &str) -> Vec<Value> {
-        let define = |(name, tool): &(String, &Value)| {
-            let mut definition = json!({ "name": name });
-            if tool["description"].is_string() {
-                definition["description"] = tool["description"].clone();
-            }
-            definition[schema_key] = object_schema(&tool["inputSchema"]).into();
-            definition
+    pub fn definitions(&self) -> Vec<Tool> {
+        let define = |(name, tool): &(String, &Value)| Tool {
+            name: name.clone(),
+            description: tool["description"].as_str().unwrap_or_default().into(),
+            schema: object_schema(&tool["inputSchema"]).into(),
+            ..Tool::default()
         };
         self.offered.iter().map(define).collect()
     }
@@ -71,7 +69,7 @@ fn acceptable(name: &str) -> String {
     format!("{name:_<1}")
 }
 
-/// Both APIs refuse a whole request over one schema with a union at its top. The members'
+/// The APIs refuse a whole request over one schema with a union at its top. The members'
 /// properties are offered side by side instead; the tool still checks what it is given.
 fn object_schema(schema: &Value) -> Map<String, Value> {
     let mut schema = schema.as_object().cloned().unwrap_or_default();
