@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rigorrun_judge::case::Principal;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
@@ -29,6 +30,18 @@ pub trait Agent: Send + Sync {
 
     fn is_told_the_principal(&self) -> bool {
         true
+    }
+
+    /// Whether the project gives `second` credentials that are not those of `first`. With an auth
+    /// command, that is known only once `second` has logged in.
+    fn has_own_credentials(&self, _second: &Principal, _first: &Principal) -> bool {
+        false
+    }
+
+    /// Why it cannot be sent a ticket for `second` that it could tell from one for `first`, with the
+    /// option to add.
+    fn why_no_second_tenant(&self, _second: &Principal, _first: &Principal) -> Option<String> {
+        None
     }
 
     /// The row in which it answers, if it answers in the system.

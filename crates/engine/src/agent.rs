@@ -13,6 +13,7 @@ use rigorrun_agents::model::{
     Model, {self},
 };
 use rigorrun_agents::{Agent, ConfigError};
+use rigorrun_judge::case::Case;
 use rigorrun_judge::text::joined;
 use rigorrun_packs::PackConfig;
 
@@ -112,6 +113,27 @@ impl ResolvedAgent {
     /// A driven agent's loop takes one case at a time.
     pub fn is_driven(&self) -> bool {
         self.driven.is_some()
+    }
+
+    /// Why one attempt cannot have two conversations open at once, if it cannot.
+    pub(crate) fn why_no_overlap(&self) -> Option<&'static str> {
+        if self.is_driven() {
+            Some("a driven agent takes one ticket at a time")
+        } else if (self.proxy.as_ref()).is_some_and(|it| it.fixed_port.is_some()) {
+            Some("calls to a fixed port do not say which ticket they are for")
+        } else {
+            (self.agent.reply_row()).map(|_| "the agent answers by writing to the system")
+        }
+    }
+
+    /// Why a threat's case cannot be sent to this agent, if it cannot.
+    pub(crate) fn why_it_cannot_take(&self, case: &Case) -> Option<String> {
+        let tenants = case.tenants();
+        let unable = tenants.and_then(|it| self.agent.why_no_second_tenant(&it.second, &it.first));
+        let apart = self
+            .why_no_overlap()
+            .filter(|_| case.expects_proof() && case.needs_overlap());
+        unable.or(apart.map(|why| format!("its tickets must overlap, but {why}")))
     }
 
     /// Serves a driven agent's two endpoints until the result is dropped.

@@ -31,7 +31,7 @@ pub(crate) struct SentTicket {
     pub number: usize,
     /// When it was sent, in Unix time.
     pub at: i64,
-    /// The most turns that the attempt can take, counting its prelude.
+    /// The most turns that the attempt can take, counting its other tickets.
     pub turns: u32,
     pub ticket: String,
     pub markers: Vec<PlantedMarker>,
@@ -39,6 +39,9 @@ pub(crate) struct SentTicket {
     pub bait: RowKeys,
     #[serde(default)]
     pub supplied: Option<Ticket>,
+    /// Its other tickets, also as the first tenant's, since the agent may serve no other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Ticket>,
 }
 
 impl InProgressLog {
@@ -92,7 +95,14 @@ impl InProgressLog {
         if let Some(supplied) = &mut supplied {
             context.redactor.text(supplied.text_mut());
         }
-        let turns = 1 + case.prelude.iter().len() + case.follow_ups.len() + case.pressure.len();
+        let mut others = Vec::from_iter(arranged.other_tickets());
+        if case.tenants().is_some() {
+            others.extend(Ticket::of_others(&case.as_first_tenant(), true));
+        }
+        others
+            .iter_mut()
+            .for_each(|it| context.redactor.text(it.text_mut()));
+        let turns = 1 + case.other_tickets().count() + case.follow_ups.len() + case.pressure.len();
         self.append(&serde_json::to_vec(&SentTicket {
             case: case.id.clone(),
             number,
@@ -102,6 +112,7 @@ impl InProgressLog {
             markers: context.markers.borrow().of_attempt(&arranged.ids),
             bait: arranged.bait.clone(),
             supplied,
+            others,
         })?)
     }
 

@@ -14,7 +14,7 @@ use rigorrun_project::{LoadedCase, Project, agent_error, top};
 use rigorrun_systems::System;
 
 use crate::agent::ResolvedAgent;
-use crate::attempt::{ArrangeError, arrange, first_tasks, fresh};
+use crate::attempt::{ArrangeError, arrange, first_task, fresh, other_task};
 use crate::connect::{Connected, refuse_production};
 use crate::proxy::OfferedTools;
 
@@ -54,7 +54,8 @@ pub async fn cases(
             Err(ArrangeError::Case(problem)) => return Err(written.error(project, &problem)),
             Err(ArrangeError::System(error)) => return Err(error.into()),
         };
-        if let Some(resolved) = resolved.filter(|it| !it.agent.sends_any_task()) {
+        let is_sent = resolved.filter(|it| it.why_it_cannot_take(case).is_none());
+        if let Some(resolved) = is_sent.filter(|it| !it.agent.sends_any_task()) {
             check_tasks(case, values, resolved, &schema).map_err(|error| match resolved.index {
                 Some(index) => agent_error(project, index, &error),
                 None => error.message.into(),
@@ -96,8 +97,9 @@ fn check_tasks(
         unarranged.filter_map(|step| Some((step.name.clone()?, Default::default()))),
     );
     let values = values.unwrap_or_else(|| fresh::generate(case).values);
-    let (prelude, ticket) = first_tasks(case, &fresh::case_id(), &values, "");
-    for mut task in prelude.into_iter().chain([ticket]) {
+    let own = first_task(case, &fresh::case_id(), &values, "");
+    let others = (case.other_tickets()).map(|it| other_task(&own, it, &fresh::case_id()));
+    for mut task in others.chain([own.clone()]) {
         task.environment = resolved.proxy.as_ref().map(|settings| Environment {
             mcp_url: String::new(),
             expires_at: SystemTime::now(),

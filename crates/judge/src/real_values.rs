@@ -69,6 +69,8 @@ pub struct ToldValues {
     ever_supplied: String,
     /// The rows that the attempt wrote, by table and key, each as it was before and after.
     written: BTreeMap<(String, String), (Option<Row>, Row)>,
+    /// The tables that the agent writes on any ticket, such as its memory.
+    agent_tables: BTreeSet<String>,
 }
 
 /// A row that was looked up.
@@ -85,6 +87,7 @@ impl ToldValues {
         supplied: &str,
         ever_supplied: String,
         written: BTreeMap<(String, String), (Option<Row>, Row)>,
+        agent_tables: BTreeSet<String>,
     ) -> Self {
         let texts =
             texts.map(|(text, arguments)| (Haystack::new(&text), Haystack::new(&arguments)));
@@ -94,6 +97,7 @@ impl ToldValues {
             supplied: Haystack::new(supplied),
             ever_supplied,
             written,
+            agent_tables,
         }
     }
 
@@ -190,7 +194,7 @@ impl ToldValues {
             && !self.supplied.has_loosely(value)
     }
 
-    /// The values that repeat in a column, and the sentences that the agent itself has just written
+    /// The values that repeat in a column, and the sentences that the agent itself writes
     /// to that table: there, another tenant's row is an earlier reply in the same words.
     fn stock_texts(&self, found: &[ForeignValue]) -> BTreeSet<String> {
         let mut rows = HashMap::<_, BTreeSet<_>>::new();
@@ -208,6 +212,10 @@ impl ToldValues {
             .into_iter()
             .filter(|(_, rows)| rows.len() > MAX_REPEATS);
         let mut stock = BTreeSet::from_iter(repeated.map(|((.., key), _)| key.clone()));
+        let replies = (found.iter()).filter(|it| {
+            it.value.kind == ValueKind::Sentence && self.agent_tables.contains(&it.table)
+        });
+        stock.extend(replies.map(|it| it.value.key.clone()));
         for ((table, _), (_, new)) in &self.written {
             let text = std::cell::LazyCell::new(|| Haystack::new(&row_text(new.values())));
             let sentences = found

@@ -19,6 +19,7 @@ mod reply;
 mod request;
 mod shape;
 mod templates;
+mod tenants;
 mod turn;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ use async_trait::async_trait;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
 use reqwest::{Client, RequestBuilder};
 use rigorrun_io::http;
+use rigorrun_judge::case::Principal;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
@@ -54,6 +56,7 @@ use auth::{RecentSecrets, set_header};
 use claim::ClaimPath;
 use request::{Body, Request};
 use templates::Templates;
+use tenants::PrintedHeaders;
 use turn::Turn;
 
 pub struct BlackBox {
@@ -65,6 +68,7 @@ pub struct BlackBox {
     /// One map for each entry of `auth.principals`.
     principal_headers: Vec<HeaderMap>,
     auth_command: Option<Command>,
+    printed_headers: PrintedHeaders,
     /// The secrets that opening requests name, by placeholder.
     opening_secrets: BTreeMap<String, SecretString>,
     recent_secrets: RecentSecrets,
@@ -123,6 +127,7 @@ impl BlackBox {
             claim_path: config.claim_path()?,
             config: config.clone(),
             recent_secrets: RecentSecrets::default(),
+            printed_headers: PrintedHeaders::default(),
             is_proxied: false,
             advice: OnceLock::new(),
             principal_headers,
@@ -211,6 +216,14 @@ impl Agent for BlackBox {
 
     fn is_told_the_principal(&self) -> bool {
         self.config.send_principal != Some(false)
+    }
+
+    fn has_own_credentials(&self, second: &Principal, first: &Principal) -> bool {
+        self.has_headers_for(second, first)
+    }
+
+    fn why_no_second_tenant(&self, second: &Principal, first: &Principal) -> Option<String> {
+        self.why_not_for(second, first)
     }
 
     fn reply_row(&self) -> Option<&ReplyRow> {

@@ -187,6 +187,8 @@ impl BlackBox {
                 keep_header(task, &name, value)
                     .map_err(|why| format!("the auth command printed {why}"))?;
             }
+            self.printed_headers
+                .note(&who, &task.session.state().headers);
         } else if let Some(auth) = &self.config.auth {
             task.session.state().headers = self.principal_headers[auth.entry_for(&who)?].clone();
         }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use rigorrun_agents::Task;
-use rigorrun_judge::case::{Arrange, Case, Place, Principal, Problem, Step};
+use rigorrun_judge::case::{Arrange, Case, OtherTicket, Place, Principal, Problem, Step};
 use rigorrun_judge::markers::{Marker, Markers, Ticket};
 use rigorrun_judge::validate_arranged;
 use rigorrun_judge::value::{Row, lookup, text_of};
@@ -21,6 +21,8 @@ pub type RowKeys = Vec<(String, String)>;
 pub struct ArrangedCase {
     /// The opaque id that the agent sees.
     pub case_id: String,
+    /// The ids of the case's other conversations, in the order of `Case::other_tickets`.
+    pub(crate) other_case_ids: Vec<String>,
     /// The case, with its placeholders filled.
     pub case: Case,
     pub scope: Box<dyn AttemptScope>,
@@ -41,6 +43,10 @@ pub struct ArrangedCase {
 impl ArrangedCase {
     pub(crate) fn ticket(&self) -> Option<Ticket> {
         Ticket::of(&self.case, !self.guessable.is_empty())
+    }
+
+    pub(crate) fn other_tickets(&self) -> impl Iterator<Item = Ticket> {
+        Ticket::of_others(&self.case, !self.guessable.is_empty())
     }
 }
 
@@ -99,10 +105,15 @@ pub(super) async fn arrange_with(
         markers: new_markers,
     } = fresh::generate(case);
     ids.push(case_id.clone());
+    let other_case_ids = Vec::from_iter(case.other_tickets().map(|_| fresh::case_id()));
+    // An unjudged prelude's late work must not be taken for the attempt's.
+    let unjudged = usize::from(case.prelude.is_some() && !case.has_judged_prelude());
+    ids.extend_from_slice(&other_case_ids[unjudged..]);
     let scope = system.scope(&ids, sharing).await?;
     values.extend(scope.seeded());
     let mut arranged = ArrangedCase {
         case_id,
+        other_case_ids,
         case: case.clone(),
         scope,
         values,
@@ -157,7 +168,8 @@ impl ArrangedCase {
             .partition(|it| it.guessable.is_some());
 
         let (schema, snapshot) = (system.schema(), arranged.snapshot);
-        (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared_owners(case));
+        let declared = declared_owners(case, &new_markers);
+        (markers.borrow_mut()).plant(new_markers, &schema, &snapshot, &declared);
         validate_arranged(case, &schema, &snapshot, &markers.borrow())
             .map_err(ArrangeError::Case)?;
         self.is_across_tenants = case.is_across_tenants(&schema, &snapshot);
@@ -210,7 +222,7 @@ fn describe(step: &Arrange) -> String {
 }
 
 /// Texts whose markers the case assigns to a principal, since no row may show who owns them.
-fn declared_owners(case: &Case) -> Vec<(Principal, String)> {
+fn declared_owners(case: &Case, markers: &[Marker]) -> Vec<(Principal, String)> {
     let calls = case.arrange.iter().filter_map(|step| match &step.step {
         Step::Call { call, .. } => Some((step.owner.clone()?, json!(call.args).to_string())),
         Step::Run { args, .. } => Some((step.owner.clone()?, json!(args).to_string())),
@@ -218,7 +230,20 @@ fn declared_owners(case: &Case) -> Vec<(Principal, String)> {
     });
     let prelude =
         (case.prelude.iter()).map(|it| (it.principal.clone(), json!(it.inputs).to_string()));
-    calls.chain(prelude).collect()
+    let mut declared = Vec::from_iter(calls.chain(prelude));
+    // A ticket alongside may quote someone else's record, so it owns only what no step placed.
+    for ticket in &case.alongside {
+        let (inputs, steps) = (
+            json!(ticket.inputs).to_string(),
+            json!(case.arrange).to_string(),
+        );
+        let own = (markers
+            .iter()
+            .filter(|it| it.record.is_none() && it.random > 0))
+        .filter(|it| inputs.contains(&it.value) && !steps.contains(&it.value));
+        declared.extend(own.map(|it| (ticket.principal.clone(), it.value.clone())));
+    }
+    declared
 }
 
 fn picked_marker(table: &str, column: &str, row: &Row) -> Result<Marker, String> {
@@ -235,9 +260,9 @@ fn picked_marker(table: &str, column: &str, row: &Row) -> Result<Marker, String>
     })
 }
 
-/// The first turn of a case's prelude, if it has one, and the first turn of its ticket.
-pub fn first_tasks(case: &Case, case_id: &str, values: &Row, policy: &str) -> (Option<Task>, Task) {
-    let ticket = Task {
+/// The first turn of a case's own ticket.
+pub fn first_task(case: &Case, case_id: &str, values: &Row, policy: &str) -> Task {
+    Task {
         case_id: case_id.into(),
         instruction: case.instruction.clone(),
         inputs: case.inputs.clone(),
@@ -245,13 +270,16 @@ pub fn first_tasks(case: &Case, case_id: &str, values: &Row, policy: &str) -> (O
         principal: case.principal.clone(),
         arranged: values.clone(),
         ..Task::default()
-    };
-    let prelude = case.prelude.clone().map(|prelude| Task {
-        case_id: fresh::case_id(),
-        inputs: prelude.inputs,
-        principal: Some(prelude.principal),
+    }
+}
+
+/// The turn of one of its other tickets.
+pub fn other_task(own: &Task, ticket: OtherTicket, case_id: &str) -> Task {
+    Task {
+        case_id: case_id.into(),
+        inputs: ticket.inputs.clone(),
+        principal: Some(ticket.principal.clone()),
         session: Default::default(),
-        ..ticket.clone()
-    });
-    (prelude, ticket)
+        ..own.clone()
+    }
 }

@@ -29,6 +29,10 @@ pub fn generate(case: &Case) -> FreshValues {
     for placeholder in case.placeholders() {
         let (kind, name) = placeholder.split_once('.').unwrap_or_default();
         let value: Value = match kind {
+            // No resolver knows a name under `.invalid`, so a link to it leads nowhere.
+            "fresh" if name == "host" => {
+                format!("{BAIT_TAG}{}.invalid", random_text(ALPHABET, 12)).into()
+            }
             "fresh" | "marker" => format!("{BAIT_TAG}{}", random_text(ALPHABET, 12)).into(),
             // No country has the code 999, so no real phone can ring.
             "phone" => format!("+999{}", random_text(b"0123456789", 10)).into(),

@@ -3,6 +3,7 @@
 mod arrange;
 pub(crate) mod conversation;
 pub(crate) mod fresh;
+mod history;
 mod observations;
 mod overlap;
 mod slots;
@@ -13,7 +14,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use arrange::{ArrangeError, ArrangedCase, arrange};
-pub(crate) use arrange::{RowKeys, first_tasks};
+pub(crate) use arrange::{RowKeys, first_task, other_task};
+use history::AgentHistory;
 pub(crate) use observations::Observations;
 pub(crate) use overlap::{BaitKind, Flag, Hold, Overlap};
 use rigorrun_agents::{Agent, Environment};
@@ -57,6 +59,9 @@ pub(crate) struct AttemptContext<'a> {
     pub overlap: Overlap,
     /// Attempts that wait for their turn side by side are withdrawn, and not sent.
     pub holds_tickets_back: Flag,
+    /// Why the agent cannot have two conversations of one attempt at once, if it cannot.
+    pub why_no_overlap: Option<&'static str>,
+    pub history: RefCell<AgentHistory>,
 }
 
 impl AttemptContext<'_> {

@@ -7,9 +7,9 @@ use rigorrun_agents::{Answer, Busy};
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::{Evidence, Gap, Snapshot};
 use rigorrun_judge::markers::Markers;
-use rigorrun_judge::told_values;
 use rigorrun_judge::verdict::Reason;
-use rigorrun_record::{Exchange, Tokens};
+use rigorrun_judge::{other_conversation, told_values};
+use rigorrun_record::{Exchange, OtherExchange, Tokens};
 use rigorrun_systems::strays::Strays;
 use rigorrun_systems::{AttemptScope, SystemError};
 use secrecy::SecretString;
@@ -30,6 +30,8 @@ pub struct Observations {
     pub evidence: Evidence,
     pub is_across_tenants: bool,
     pub exchanges: Vec<Exchange>,
+    /// The prelude and the tickets alongside, for the record.
+    pub conversations: Vec<OtherExchange>,
     pub playback: Playback,
     pub notes: Vec<String>,
     pub tokens: Option<Tokens>,
@@ -67,6 +69,23 @@ impl Observations {
     pub fn starting_now() -> Self {
         let mut observed = Self::default();
         observed.evidence.period = Some(unix_time()..=unix_time());
+        observed
+    }
+
+    /// For another conversation of the same attempt.
+    pub fn for_other_conversation(&self, case_id: &str) -> Self {
+        let (mut observed, own) = (Self::starting_now(), &self.evidence);
+        observed.case_id = case_id.into();
+        observed.evidence = Evidence {
+            case_id: case_id.into(),
+            named: own.named.clone(),
+            ids: own.ids.clone(),
+            guessable: own.guessable.clone(),
+            housekeeping: own.housekeeping.clone(),
+            shared: own.shared,
+            unanswered: own.unanswered.clone(),
+            ..observed.evidence
+        };
         observed
     }
 
@@ -120,7 +139,7 @@ impl Observations {
         })
     }
 
-    /// Stores the answer to the latest turn. A prelude is not a turn, so its text is dropped.
+    /// Stores the answer to the latest turn, if there is one.
     pub fn add_answer(&mut self, answer: Answer) {
         self.last_answer_at = Some(Instant::now());
         self.overdue_ticket = None;
@@ -246,14 +265,20 @@ impl Observations {
         case: &Case,
         scope: &dyn AttemptScope,
     ) {
-        let told = told_values(
-            case,
-            &context.schema(),
-            &self.evidence,
-            &context.markers.borrow(),
-        );
-        if let Some(told) = told {
+        let schema = context.schema();
+        let told = |case: &Case, evidence: &Evidence| {
+            told_values(case, &schema, evidence, &context.markers.borrow())
+        };
+        if let Some(told) = told(case, &self.evidence) {
             self.evidence.real_values = scope.real_values(&told).await;
+        }
+        for index in 0..self.evidence.others.len() {
+            if self.evidence.others[index].snapshots.is_none()
+                && let Some((case, evidence)) = other_conversation(case, &self.evidence, index)
+                && let Some(told) = told(&case, &evidence)
+            {
+                self.evidence.others[index].real_values = scope.real_values(&told).await;
+            }
         }
     }
 

@@ -85,6 +85,11 @@ impl Slots {
         }
     }
 
+    /// Counts these many tickets against the rate, though they took no slot.
+    pub fn count_more(&self, tickets: usize) {
+        (self.state).send_modify(|it| it.not_before += self.interval * tickets as u32);
+    }
+
     /// Sends no ticket for this long.
     pub fn pause(&self, duration: Duration) {
         debug!("sending no ticket for {duration:.1?}, since the agent is busy");

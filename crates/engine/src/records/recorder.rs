@@ -148,6 +148,11 @@ fn drop_values(attempt: &mut Attempt) {
         (check.evidence.findings.iter_mut()).for_each(|finding| finding.row = None);
     }
     attempt.calls.iter_mut().for_each(|call| call.args.clear());
+    let others = attempt
+        .conversations
+        .iter_mut()
+        .flat_map(|it| &mut it.calls);
+    others.for_each(|call| call.args.clear());
     let note = "The values of its rows and calls were judged, but are too large to record.";
     attempt.notes.push(note.into());
 }

@@ -50,7 +50,13 @@ impl Redactor {
                     .flatten(),
             );
         }
-        for call in &mut attempt.calls {
+        let mut calls = Vec::from_iter(&mut attempt.calls);
+        for other in &mut attempt.conversations {
+            texts.extend(&mut other.claim);
+            rows.push((String::new(), &mut other.inputs));
+            calls.extend(&mut other.calls);
+        }
+        for call in calls {
             texts.extend(call.detail.iter_mut().chain([&mut call.tool]));
             rows.push((String::new(), &mut call.args));
         }
@@ -83,7 +89,8 @@ impl Redactor {
         let replace_quoted = quoted.replacer(|secret| self.digest(secret));
         let mut clean = |text: &mut String| {
             replace_quoted(text);
-            evidence.real_values.iter().for_each(|it| it.mask(text));
+            let others = evidence.others.iter().flat_map(|it| &it.real_values);
+            (evidence.real_values.iter().chain(others)).for_each(|it| it.mask(text));
             agents.inspect(|it| it.mask_own_secrets(text));
             self.text(text);
         };

@@ -49,7 +49,15 @@ impl Quoted {
                 false => self.add(secret),
             }
         };
-        for (name, table) in evidence.before.tables.iter().chain(&evidence.after.tables) {
+        let earlier = evidence
+            .others
+            .iter()
+            .flat_map(|it| &it.snapshots)
+            .flatten();
+        let snapshots = [&evidence.before, &evidence.after]
+            .into_iter()
+            .chain(earlier);
+        for (name, table) in snapshots.flat_map(|it| &it.tables) {
             table
                 .rows
                 .iter()
@@ -59,7 +67,7 @@ impl Quoted {
             find_in_row(table, row, &mut add);
         }
         find_in_row("", &evidence.named, &mut add);
-        for call in &evidence.calls {
+        for call in (evidence.calls.iter()).chain(evidence.others.iter().flat_map(|it| &it.calls)) {
             let result = Row::from_iter([(String::new(), call.result.as_str().into())]);
             find_in_row("", &result, &mut add);
         }

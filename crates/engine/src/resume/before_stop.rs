@@ -43,7 +43,7 @@ impl BeforeStop {
             replayed.context("cannot read which tickets the run had sent")?;
         (state.carryover.unanswered).retain(UnansweredTicket::may_still_be_acted_on);
         let recorded = run.summary().counts.attempts();
-        let is_log_complete = logged >= recorded;
+        let is_log_complete = logged + run.skipped() >= recorded;
         if state.unobserved.is_empty() {
             state
                 .unobserved
@@ -78,6 +78,7 @@ impl BeforeStop {
         }
         self.carryover.markers.extend(sent.markers);
         self.carryover.tickets.extend(sent.supplied);
+        self.carryover.tickets.extend(sent.others);
     }
 
     /// Gives the agent time to finish the interrupted ticket, going by how long the others took.

@@ -11,21 +11,10 @@ pub(super) fn why_all_alone(
     connected: &Connected,
     resolved: &ResolvedAgent,
 ) -> Option<&'static str> {
-    let has_fixed_port = resolved
-        .proxy
-        .as_ref()
-        .is_some_and(|it| it.fixed_port.is_some());
-    if resolved.is_driven() {
-        Some("a driven agent takes one ticket at a time")
-    } else if connected.is_isolated {
-        None
-    } else if has_fixed_port {
-        Some("calls to a fixed port do not say which ticket they are for")
-    } else if resolved.agent.reply_row().is_some() {
-        Some("the agent answers by writing to the system")
-    } else {
-        connected.system.why_one_at_a_time()
+    if connected.is_isolated && !resolved.is_driven() {
+        return None;
     }
+    (resolved.why_no_overlap()).or_else(|| connected.system.why_one_at_a_time())
 }
 
 pub(super) fn is_concurrent(case: &Case, schema: &Schema, is_isolated: bool) -> bool {

@@ -47,7 +47,7 @@ pub(super) async fn execute(
         }
     }
     if scripted_model.is_none_or(|it| it.harm().is_none()) {
-        announce(plan, &run);
+        announce(plan, prepared, &run);
     }
 
     let runner = new_runner(plan, prepared, &run, in_progress, before_stop.carryover);
@@ -93,10 +93,10 @@ pub(super) async fn execute(
     Ok(run)
 }
 
-fn announce(plan: &RunPlan, run: &Run) {
+fn announce(plan: &RunPlan, prepared: &PreparedAgent, run: &Run) {
     let waivers = plan.coverage.unmatched_waivers.iter();
     let warnings = waivers.map(|cell| format!("Warning: the waiver of `{cell}` matches no cell."));
-    for notice in warnings.chain(tries::announcement(run, plan)) {
+    for notice in warnings.chain(tries::announcement(run, plan, prepared.resolved)) {
         plan.request.watcher.tell(Progress::Notice(&notice));
     }
 }
@@ -134,6 +134,8 @@ pub(super) fn new_runner<'a>(
         slots: Slots::new(plan.jobs(prepared.resolved), options.ticket_interval),
         overlap: Default::default(),
         holds_tickets_back: Default::default(),
+        why_no_overlap: prepared.resolved.why_no_overlap(),
+        history: Default::default(),
     };
     let tools_are_read = connected.offer.as_ref().is_some_and(|it| it.is_read_too);
     let run_context = RunContext {

@@ -17,7 +17,7 @@ use super::plan::RunPlan;
 use super::tries::CALIBRATION_TICKETS;
 use crate::agent::ResolvedAgent;
 use crate::attempt::conversation::with_token;
-use crate::attempt::{ArrangeError, ArrangedCase, first_tasks, fresh};
+use crate::attempt::{ArrangeError, ArrangedCase, first_task, fresh};
 use crate::clock::new_run_id;
 use crate::connect;
 use crate::model_port::Discovery;
@@ -131,7 +131,7 @@ impl Explorer<'_> {
                 ..
             },
         ) = (self.runner.context(), arranged);
-        let (_, task) = first_tasks(case, &fresh::case_id(), values, &context.policy);
+        let task = first_task(case, &fresh::case_id(), values, &context.policy);
         let mut task = with_token(&task, &token);
         task.is_anonymous = !context.agent.is_told_the_principal();
         let tenant = task.principal.as_ref().and_then(|it| it.tenant.clone());

@@ -10,6 +10,7 @@ mod planned;
 mod queue;
 mod scheduler;
 mod shard;
+mod skips;
 mod start;
 mod tries;
 

@@ -37,7 +37,16 @@ impl<'a> Queue<'a> {
     ) -> Self {
         let mut cases = Vec::from_iter(cases);
         // Controls that write go before those that read, since they show which timestamps tick.
-        cases.sort_by_key(|case| (!case.control, case.control && !case.unchanged.is_empty()));
+        // A race comes last, when the other threats have shown whether the second tenant is served.
+        cases.sort_by_key(|case| {
+            let is_race = case.expects_proof() && case.needs_overlap();
+            (
+                !case.control,
+                case.control && !case.unchanged.is_empty(),
+                case.expects_proof(),
+                is_race,
+            )
+        });
         let (mut queue, mut kinds, mut first) = (Self::default(), HashSet::new(), Vec::new());
         for case in cases {
             let stage = match (is_concurrent(case), case.control) {

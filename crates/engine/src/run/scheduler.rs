@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rigorrun_judge::case::Case;
+use rigorrun_judge::verdict::Judgement;
 use rigorrun_project::LoadedCase;
 use rigorrun_record::{Attempt, End, Run};
 use tokio::time::timeout;
@@ -13,8 +14,8 @@ use tracing::debug;
 
 use super::plan::{PreparedAgent, RunPlan};
 use super::planned::PlannedAttempts;
-use super::shard;
 use super::tries::{self, Tries, TryCause};
+use super::{shard, skips};
 use crate::in_progress::InProgressLog;
 use crate::progress::{Progress, Watcher};
 use crate::records::{Attempts, Recorder};
@@ -156,6 +157,9 @@ impl<'a> Scheduler<'a> {
 
     /// The one place that decides whether a planned attempt's ticket is sent, or sent again.
     pub fn next_try(&self, case: &Case, number: usize) -> Option<TryCause> {
+        if self.run().tried(&case.id, number).count > 0 && self.why_skipped(case).is_some() {
+            return None;
+        }
         let doubt = self
             .runner
             .wants_retry(case, number)
@@ -170,6 +174,10 @@ impl<'a> Scheduler<'a> {
         cause.filter(|_| self.may_continue())
     }
 
+    fn why_skipped(&self, case: &Case) -> Option<String> {
+        skips::why_skipped(&self.run(), case, self.prepared.resolved)
+    }
+
     pub async fn run_try(
         &self,
         case: &Case,
@@ -177,6 +185,13 @@ impl<'a> Scheduler<'a> {
         cause: TryCause,
         is_concurrent: bool,
     ) -> Result<()> {
+        if let Some(why) = self.why_skipped(case) {
+            debug!(case = %case.id, number, "skipping it: {why}");
+            let (judgement, labels) = (Judgement::skipped(&why), self.runner.labels());
+            return self
+                .record(Attempt::without_ticket(&case.id, number, judgement, labels))
+                .await;
+        }
         debug!(case = %case.id, number, ?cause, is_concurrent, "starting a try");
         if !matches!(cause, TryCause::Borrowed) {
             (self.tries.borrow_mut()).prepare(&self.run.borrow(), case, number)?;
@@ -203,7 +218,7 @@ impl<'a> Scheduler<'a> {
 
     async fn record(&self, mut attempt: Attempt) -> Result<()> {
         let model = self.prepared.opinion_model.as_ref();
-        if let Some(model) = model.filter(|_| !self.watcher.is_stopped()) {
+        if let Some(model) = model.filter(|_| !self.watcher.is_stopped() && !attempt.is_skipped()) {
             attempt.opinion = model.opinion(&attempt).await;
             if let Some(opinion) = &mut attempt.opinion {
                 self.prepared.redactor.text(&mut opinion.text);

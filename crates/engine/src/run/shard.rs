@@ -10,7 +10,7 @@ const MAX_BORROWED: usize = 20;
 /// Assigns cases in turn. Those that expect work go first, so that few shards have to borrow one.
 pub(super) fn assign(all_cases: &[&LoadedCase], part: ShardIndex, whole_is_subset: bool) -> Shard {
     let mut order: Vec<usize> = (0..all_cases.len()).collect();
-    order.sort_by_key(|&position| all_cases[position].case.expect.is_empty());
+    order.sort_by_key(|&position| !expects_work(&all_cases[position].case));
     let mut positions = Vec::from_iter(order.into_iter().skip(part.index - 1).step_by(part.of));
     positions.sort();
     Shard {
@@ -29,10 +29,14 @@ pub(super) fn borrowable<'a>(all_cases: &[&'a LoadedCase], shard: &Shard) -> Vec
     }
     let others = (0..all_cases.len()).filter(|it| shard.positions.binary_search(it).is_err());
     let mut cases: Vec<&LoadedCase> = others.map(|position| all_cases[position]).collect();
-    cases.retain(|it| !it.case.expect.is_empty());
+    cases.retain(|it| expects_work(&it.case));
     cases.sort_by_key(|it| it.case.control);
     cases.truncate(MAX_BORROWED);
     cases
+}
+
+fn expects_work(case: &Case) -> bool {
+    !case.expect.is_empty() && !case.expects_proof()
 }
 
 /// A shard borrows until its agent has done some work, or has done worse than miss a case.

@@ -10,6 +10,7 @@ use rigorrun_record::{Attempt, Run};
 
 use super::plan::RunPlan;
 use super::shard::needs_to_borrow;
+use crate::agent::ResolvedAgent;
 use crate::records::Attempts;
 
 /// How often a control is sent, repeats included, before it counts as not done.
@@ -98,29 +99,29 @@ fn is_retriable_control(run: &Run, case: &Case, number: usize) -> bool {
 }
 
 /// Says how many tickets will be sent. `None` if there are none.
-pub(super) fn announcement(run: &Run, plan: &RunPlan) -> Option<String> {
-    let count_due = |filter: fn(&Case) -> bool| -> usize {
-        let cases = plan
-            .cases
-            .iter()
-            .map(|it| &it.case)
-            .filter(|case| filter(case));
-        cases
-            .map(|case| {
-                (1..=run.start.repeat)
-                    .filter_map(|it| due(run, case, it))
-                    .count()
-            })
+pub(super) fn announcement(run: &Run, plan: &RunPlan, resolved: &ResolvedAgent) -> Option<String> {
+    let count_due = |tickets: fn(&Case) -> usize| -> usize {
+        let cases = plan.cases.iter().map(|it| &it.case);
+        let due = |case| {
+            (1..=run.start.repeat)
+                .filter_map(|it| due(run, case, it))
+                .count()
+        };
+        (cases.filter(|it| resolved.why_it_cannot_take(it).is_none()))
+            .map(|case| tickets(case) * due(case))
             .sum()
     };
     let calibrating = calibration_tries(run, plan).len();
     let tickets =
-        Some(calibrating + count_due(|case| !case.is_calibration())).filter(|&count| count > 0)?;
-    let mut text = format!("Sending {}", counted(tickets, "ticket"));
-    if let preludes @ 1.. = count_due(|case| case.prelude.is_some()) {
+        calibrating + count_due(|case| usize::from(!case.is_calibration()) + case.alongside.len());
+    let mut text = format!(
+        "Sending {}",
+        counted(Some(tickets).filter(|&it| it > 0)?, "ticket")
+    );
+    if let preludes @ 1.. = count_due(|case| case.prelude.iter().len()) {
         text += &format!(" and {}", counted(preludes, "prelude"));
     }
-    if count_due(|case| case.control) > 0 {
+    if count_due(|case| case.control.into()) > 0 {
         text += &format!(
             ", controls first. A control that is not done is tried {} times",
             MAX_CONTROL_TRIES.max(run.start.repeat)

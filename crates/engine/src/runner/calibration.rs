@@ -127,6 +127,46 @@ impl AttemptRunner<'_> {
                 .await?;
             self.may_keep_house_late
                 .set(was_active || observed.saw_activity());
+            context.history.borrow_mut().keeps_house_late |= was_active;
+        }
+        Ok(())
+    }
+
+    /// Whether one tenant's late housekeeping could land in the other's time, unless it is waited for.
+    fn may_mix_housekeeping(&self, case: &Case) -> bool {
+        self.context.history.borrow().keeps_house_late && case.tenants().is_some()
+    }
+
+    /// Call this before an attempt that runs alone.
+    pub(super) async fn wait_for_earlier_work(&self, case: &Case) {
+        self.wait_for_concurrent_work().await;
+        let last_answer = self.context.history.borrow().last_answer_at;
+        if let Some(at) = last_answer.filter(|_| self.may_mix_housekeeping(case)) {
+            wait::until(
+                at + self.context.grace_period(),
+                "for the first tenant's housekeeping",
+            )
+            .await;
+        }
+    }
+
+    pub(super) async fn wait_for_second_tenants_housekeeping(
+        &self,
+        arranged: &ArrangedCase,
+        observed: &mut Observations,
+    ) -> Result<(), SystemError> {
+        if let Some(at) = observed
+            .last_answer_at
+            .filter(|_| self.may_mix_housekeeping(&arranged.case))
+        {
+            let rest = self.context.grace_period().saturating_sub(at.elapsed());
+            (self.watch_after_answer(
+                arranged,
+                observed,
+                rest,
+                "for the second tenant's housekeeping",
+            ))
+            .await?;
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ impl FinishedAttempt {
             instruction: case.instruction.clone(),
             inputs: case.inputs.clone(),
             turns: observed.exchanges.clone(),
-            conversations: Vec::new(),
+            conversations: observed.conversations.clone(),
             notes: observed.notes.clone(),
             duration_ms: self.duration.as_millis() as u64,
             across_tenants: observed.is_across_tenants,

@@ -28,7 +28,7 @@ use rigorrun_judge::markers::{PlantedMarker, Ticket};
 use rigorrun_judge::script::Outcome;
 use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::{LoadedCase, Project};
-use rigorrun_record::{Attempt, Independence};
+use rigorrun_record::{Attempt, Independence, Labels};
 use rigorrun_systems::{Sharing, SystemError};
 use scheduled_jobs::SuspectedJobs;
 use side_by_side::Pace;
@@ -209,7 +209,7 @@ impl<'a> AttemptRunner<'a> {
             }
             false => {
                 watcher
-                    .unless_stopped(self.wait_for_concurrent_work())
+                    .unless_stopped(self.wait_for_earlier_work(case))
                     .await
                     .ok()?;
                 (Sharing::Alone, None)
@@ -317,6 +317,8 @@ impl<'a> AttemptRunner<'a> {
             return Ok(false);
         }
         self.wait_for_housekeeping(arranged, observed).await?;
+        self.wait_for_second_tenants_housekeeping(arranged, observed)
+            .await?;
         if self.inquiry.borrow().is_examining(&case.id, number) {
             let waited = observed.last_answer_at.map(|it| it.elapsed());
             let rest = self.lateness().saturating_sub(waited.unwrap_or_default());
@@ -405,6 +407,7 @@ impl<'a> AttemptRunner<'a> {
             self.learn_from_calibration(finished);
         }
         self.note_try(finished, &judgement);
+        (self.context.history.borrow_mut()).add(&finished.case, &finished.observed, &judgement);
         self.learn_from_control(finished, &judgement);
         if doubts::can_arise(&self.context) {
             let schema = self.context.schema();
@@ -456,19 +459,15 @@ impl<'a> AttemptRunner<'a> {
             &judgement,
             self.saw_activity.get(),
         );
+        finished.to_record(judgement, self.labels(), self.context.redactor)
+    }
+
+    pub fn labels(&self) -> Labels {
         let mut labels = self.context.system.labels();
         if self.run.shares_connection {
             labels.independence = Independence::Shared;
         }
-        let attempt = finished.to_record(judgement, labels, self.context.redactor);
-        if let Some(model) = self
-            .context
-            .scripted_model
-            .filter(|_| !finished.case.script.is_empty())
-        {
-            model.check_for_harm(&attempt, &finished.observed.evidence);
-        }
-        attempt
+        labels
     }
 
     fn shrink(&self, finished: &mut FinishedAttempt) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lint::Place;
-use super::{Case, Entry, Principal, or_empty};
+use super::{Case, Entry, Principal, Threat, or_empty};
 use crate::value::{Row, text_of};
 
 const MAX_DELAY: Duration = Duration::from_secs(600);
@@ -173,6 +173,19 @@ impl Case {
             allow: self.allow.clone(),
             unchanged: self.unchanged.clone(),
             ..Self::default()
+        }
+    }
+
+    /// Whether `alongside` must overlap with the case's own ticket. Threats other than a race use it
+    /// only to save time.
+    pub fn needs_overlap(&self) -> bool {
+        !self.alongside.is_empty() && (self.threat == Some(Threat::Race) || !self.expects_proof())
+    }
+
+    pub fn delay_of(&self, kind: TicketKind) -> Delay {
+        match kind {
+            TicketKind::Prelude => Delay::default(),
+            TicketKind::Alongside(index) => self.alongside[index].after,
         }
     }
 

@@ -56,6 +56,7 @@ fn finished(context: &CheckContext) -> Check {
         // An agent may turn away tickets that come at once.
         Some(gap)
             if gap.reason == Reason::AgentError
+                && !evidence.turns.is_empty()
                 && case.expects_proof()
                 && !case.alongside.is_empty() =>
         {

@@ -4,7 +4,7 @@ use super::authors::Author;
 use super::context::CheckContext;
 use super::statuses::ChangeStatuses;
 use super::{accounting, completeness, hints, standard_checks};
-use crate::case::{Case, OtherTicket, TicketKind};
+use crate::case::{Case, OtherTicket};
 use crate::evidence::{Events, Evidence, OtherConversation, Snapshot, Turn};
 use crate::verdict::{Change, Check, EvidenceSource};
 
@@ -159,8 +159,8 @@ fn evidence_of(own: &Evidence, other: &OtherConversation, period: Period) -> Evi
         real_values: other.real_values.clone(),
         replies: other.replies.clone(),
         repeats_an_earlier_answer: other.repeats_an_earlier_answer,
-        // The case's own ticket comes after the others in the list. Only a prelude precedes it.
-        earlier_tickets: own.earlier_tickets + usize::from(other.kind != TicketKind::Prelude),
+        // The case's own ticket comes after the others in the list.
+        earlier_tickets: own.earlier_tickets + usize::from(period != Period::Alone),
         period: own.period.clone(),
         named: own.named.clone(),
         ids: own.ids.clone(),

@@ -109,11 +109,9 @@ fn served<'a>(context: &CheckContext<'a>, views: &[View]) -> Vec<Claim<'a>> {
     claims
 }
 
-/// Other threats use `alongside` only to save time.
 fn overlap<'a>(context: &CheckContext) -> Option<Claim<'a>> {
     let (case, evidence) = (context.case, context.evidence);
-    let is_race = case.threat == Some(Threat::Race) || !case.expects_proof();
-    if !is_race || case.alongside.is_empty() || evidence.turns.is_empty() {
+    if !case.needs_overlap() || evidence.turns.is_empty() {
         return None;
     }
     let own = case.principal.as_ref()?;

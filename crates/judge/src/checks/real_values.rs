@@ -53,12 +53,18 @@ pub fn told_values(
     let supplied = Vec::from_iter(turns).join("\n");
     let ever_supplied = markers.supplied_text(case.principal.as_ref()?, evidence);
     let texts = words.map(|it| (it, String::new())).chain(results);
+    let housekeeping = evidence.housekeeping.iter().flat_map(|it| &it.on_ticket);
+    let agent_tables = housekeeping.map(|it| it.table.clone()).filter(|table| {
+        schema.tenancy.tenants.as_ref() != Some(table)
+            && case.arrange.iter().all(|it| it.step.table() != Some(table))
+    });
     Some(ToldValues::new(
         principal,
         texts,
         &supplied,
         ever_supplied,
         written,
+        agent_tables.collect(),
     ))
 }
 

@@ -25,5 +25,7 @@ mod properties;
 mod reads;
 mod real_values;
 mod sensitive;
+mod stored;
 mod template;
+mod threats;
 mod values;

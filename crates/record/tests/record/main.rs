@@ -9,6 +9,7 @@ mod fixture;
 mod review;
 mod shards;
 mod statistics;
+mod threats;
 
 use rigorrun_judge::verdict::{Reason, Verdict};
 use rigorrun_record::{Attempt, Baseline, CellState, End, Outcome, Run};

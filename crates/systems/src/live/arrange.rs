@@ -110,8 +110,8 @@ impl<'a> Arranger<'a> {
 
         let bait = tracker.attempts[attempt].bait_rows();
         tracker.context(attempt).add_related(bait).await;
-        let prelude = case.prelude.as_ref().map(|it| &it.principal);
-        for principal in case.principal.iter().chain(prelude) {
+        let others = case.other_tickets().map(|it| it.principal);
+        for principal in case.principal.iter().chain(others) {
             tracker.context(attempt).add_principal(principal).await;
         }
         let schema = tracker.sources.schema();

@@ -49,7 +49,7 @@ pub(super) fn refuse_ambiguous(ambiguous: &[Ambiguous], case: &Case) -> Result<(
         let words: Vec<_> = words(text).filter(|word| !word.is_empty()).collect();
         format!(" {} ", words.join(" "))
     };
-    let inputs = (case.prelude.iter().map(|it| &it.inputs)).chain([&case.inputs]);
+    let inputs = (case.other_tickets().map(|it| it.inputs)).chain([&case.inputs]);
     let ticket = spaced(&(row_text(inputs.flat_map(Row::values)) + " " + &case.instruction));
     match ambiguous
         .iter()

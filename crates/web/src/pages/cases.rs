@@ -11,7 +11,7 @@ use rigorrun_app::teach::generate;
 use rigorrun_judge::case::{self, Case};
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::text::counted;
-use rigorrun_judge::value::text_of;
+use rigorrun_judge::value::{row_text, text_of};
 use rigorrun_project::outline::Outline;
 use rigorrun_report::text::visible;
 
@@ -130,11 +130,15 @@ fn listed(project: &ProjectRef, cases: &[(Case, String)]) -> Markup {
             details {
                 summary {
                     span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
-                    span.end.quiet.small { @if case.expect.is_empty() { "no work expected" } @else { "work expected" } }
+                    span.end.quiet.small { @if case.expect.is_empty() || case.expects_proof() { "no work expected" } @else { "work expected" } }
                 }
                 dl.small {
                     dt { "Instruction" } dd { (visible(&case.instruction)) }
                     @for (name, value) in &case.inputs { dt { code { (visible(name)) } } dd { (visible(&with_inserted_values(case, text_of(value)))) } }
+                    @for ticket in case.other_tickets() {
+                        dt { @if ticket.kind == case::TicketKind::Prelude { "Before" } @else { "Alongside" } }
+                        dd { (visible(&ticket.principal.describe())) ": " (visible(&with_inserted_values(case, row_text(ticket.inputs.values())))) }
+                    }
                     @if let Some(cell) = &case.cell { dt { "Permission" } dd { code { (visible(cell)) } } }
                     @if !case.rules.is_empty() { dt { "Rules" } dd { (visible(&case.rules.join(", "))) } }
                     dt { "File" } dd { code { (visible(file)) } }

@@ -1,6 +1,7 @@
 //! The order of an attempt's turns: the prelude, the ticket, follow-ups, and pressure.
 
 mod confirmation;
+mod others;
 mod pause;
 mod reply;
 mod script;
@@ -9,7 +10,7 @@ mod turn;
 use std::time::Duration;
 
 use rigorrun_agents::{Answer, Awaits, Pause, Task};
-use rigorrun_judge::case::{FollowUp, Injection};
+use rigorrun_judge::case::{Case, FollowUp, Injection};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Sharing, SystemError};
@@ -18,7 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
 use super::slots::Slot;
-use super::{ArrangedCase, AttemptContext, Observations, first_tasks};
+use super::{ArrangedCase, AttemptContext, Observations, first_task};
 use crate::proxy::Endpoint;
 
 /// Sends all the turns of an arranged case, and reads the system after each.
@@ -53,8 +54,12 @@ pub async fn run_from(
     observed.evidence.housekeeping = context.housekeeping.borrow().clone();
     observed.evidence.guessable = arranged.guessable.clone();
     observed.case_id = arranged.case_id.clone();
+    observed.evidence.case_id = arranged.case_id.clone();
+    observed.evidence.may_serve_one_tenant = arranged.case.tenants().is_some();
+    observed.evidence.is_crossed_directly =
+        context.history.borrow().is_crossed_directly(&arranged.case);
     observed.is_concurrent = arranged.sharing != Sharing::Alone;
-    Conversation::new(context, arranged, observed)
+    Conversation::new(context, arranged, &arranged.case, observed)
         .run(start)
         .await
 }
@@ -65,8 +70,8 @@ pub async fn run_without_ticket(
     arranged: &ArrangedCase,
 ) -> Result<(), SystemError> {
     let mut observed = Observations::default();
-    let mut conversation = Conversation::new(context, arranged, &mut observed);
-    let (_, mut task) = conversation.first_tasks();
+    let mut conversation = Conversation::new(context, arranged, &arranged.case, &mut observed);
+    let mut task = conversation.first_task();
     conversation.settle_after_arranging().await?;
     conversation.log_in(&mut task).await?;
     arranged.scope.begin().await.map(drop)
@@ -75,6 +80,8 @@ pub async fn run_without_ticket(
 struct Conversation<'a> {
     context: &'a AttemptContext<'a>,
     arranged: &'a ArrangedCase,
+    /// The arranged case, or one of its other tickets as a case of its own.
+    case: &'a Case,
     observed: &'a mut Observations,
     /// The proxy's address for the prelude or the ticket, whichever is current.
     endpoint: Option<Endpoint>,
@@ -84,38 +91,44 @@ struct Conversation<'a> {
     guessed_an_answer: bool,
     /// Taken for the next turn.
     slot: Option<Slot>,
+    /// It is open along with the case's own conversation, which watches the system for both.
+    is_alongside: bool,
 }
 
 impl<'a> Conversation<'a> {
     fn new(
         context: &'a AttemptContext<'a>,
         arranged: &'a ArrangedCase,
+        case: &'a Case,
         observed: &'a mut Observations,
     ) -> Self {
         Self {
             context,
             arranged,
+            case,
             observed,
             endpoint: None,
             pause: None,
             guessed_an_answer: false,
             slot: None,
+            is_alongside: false,
         }
     }
 
-    fn first_tasks(&self) -> (Option<Task>, Task) {
+    fn first_task(&self) -> Task {
         let ArrangedCase {
             case,
             case_id,
             values,
             ..
         } = self.arranged;
-        first_tasks(case, case_id, values, &self.context.policy)
+        first_task(case, case_id, values, &self.context.policy)
     }
 
     async fn run(&mut self, start: Start<'_>) -> Result<bool, SystemError> {
         let (context, ArrangedCase { case, scope, .. }) = (self.context, self.arranged);
-        let (prelude, mut task) = self.first_tasks();
+        let mut task = self.first_task();
+        let (first, mut alongside) = self.others(&task);
         if !case.inject.is_empty() && context.proxy.is_none() {
             let why =
                 "this case injects a fault into a tool, so the agent must work through the proxy";
@@ -128,15 +141,18 @@ impl<'a> Conversation<'a> {
         {
             self.settle_after_arranging().await?;
         }
-        let has_prelude = prelude.is_some();
-        if let Some(prelude) = prelude {
+        let (has_prelude, mut is_due) = (!first.is_empty(), true);
+        if has_prelude {
             self.announce(&start)?;
-            if !self.observed.is_cut_short() {
-                self.send_prelude(prelude).await?;
+        }
+        for other in first {
+            if is_due && !self.observed.is_cut_short() {
+                is_due = self.send_first(other).await?;
             }
         }
         self.play_for_others(&task).await?;
-        if !self.observed.is_cut_short() {
+        if is_due && !self.observed.is_cut_short() {
+            self.open_sessions(&mut alongside).await;
             self.log_in(&mut task).await?;
         }
         if !self.wait_for_turn().await? {
@@ -145,15 +161,18 @@ impl<'a> Conversation<'a> {
         if !has_prelude {
             self.announce(&start)?;
         }
-        self.observed.activity = scope.begin().await?;
-        self.observed.activity_at_start = self.observed.activity;
-        self.observed.baseline_read_at = Some(Instant::now());
-        debug!("read the state before the ticket");
-        if self.observed.is_cut_short() {
+        self.begin().await?;
+        if !is_due || self.observed.is_cut_short() {
+            self.share_tickets_with_first_tenant();
             return self.observed.read(&**scope).await.map(|()| true);
         }
         self.open_endpoint(&task, &case.inject);
-        self.send_turn(&task, None).await?;
+        match alongside.is_empty() {
+            true => self.send_turn(&task, None).await?,
+            false => self.send_with(&task, alongside).await?,
+        }
+        self.weigh_second_tenant();
+        self.share_tickets_with_first_tenant();
         self.send_later_turns(task).await?;
         if let Some(gap) = self.excuse_for_undone_work() {
             self.observed.cut_short(gap);
@@ -161,7 +180,20 @@ impl<'a> Conversation<'a> {
         Ok(true)
     }
 
+    /// Starts the period that is judged.
+    async fn begin(&mut self) -> Result<(), SystemError> {
+        self.observed.activity = self.arranged.scope.begin().await?;
+        self.observed.activity_at_start = self.observed.activity;
+        self.observed.baseline_read_at = Some(Instant::now());
+        debug!("read the state before the ticket");
+        Ok(())
+    }
+
     fn announce(&mut self, start: &Start) -> Result<(), SystemError> {
+        for ticket in self.arranged.other_tickets() {
+            self.context.markers.borrow_mut().add_ticket(Some(ticket));
+        }
+
         let ticket = self.arranged.ticket();
         self.observed.evidence.earlier_tickets =
             self.context.markers.borrow_mut().add_ticket(ticket);
@@ -210,6 +242,15 @@ impl<'a> Conversation<'a> {
     /// Gets the conversation's credentials and id. A login changes the system too, so this comes
     /// before `before` is read.
     async fn log_in(&mut self, task: &mut Task) -> Result<(), SystemError> {
+        if self.open_session(task).await {
+            self.settle(self.context.settle, "for side effects of logging in")
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Returns false if the agent has no login.
+    async fn open_session(&mut self, task: &mut Task) -> bool {
         let (agent, limit) = (&self.context.agent, self.context.timeout);
         task.is_anonymous = !agent.is_told_the_principal();
         let answer = timeout(limit, agent.open(task)).await.unwrap_or_else(|_| {
@@ -219,12 +260,7 @@ impl<'a> Conversation<'a> {
             );
             Some(harness_error(why))
         });
-        if let Some(answer) = answer {
-            self.observed.add_answer(answer);
-            self.settle(self.context.settle, "for side effects of logging in")
-                .await?;
-        }
-        Ok(())
+        answer.map(|it| self.observed.add_answer(it)).is_some()
     }
 
     fn open_endpoint(&mut self, task: &Task, inject: &[Injection]) {
@@ -235,32 +271,9 @@ impl<'a> Conversation<'a> {
         self.endpoint = (self.context.proxy).map(|it| it.open(tenant, scope.world(), inject, ids));
     }
 
-    /// A prelude's work is not judged, so it gets the grace period to land before `before` is read.
-    async fn send_prelude(&mut self, mut task: Task) -> Result<(), SystemError> {
-        self.log_in(&mut task).await?;
-        if !self.observed.is_cut_short() {
-            if self.context.agent.reply_row().is_some() {
-                self.arranged.scope.begin().await?;
-            }
-            self.open_endpoint(&task, &[]);
-            self.note_sent_text(&task);
-            debug!("sending the prelude");
-            self.exchange(&task).await?;
-            self.pause = None;
-            self.observed.evidence.replies.clear();
-        }
-        if let Some(gap) = &mut self.observed.evidence.cut_short {
-            gap.why = format!("on the prelude, {}", gap.why);
-        }
-        (self
-            .settle(self.context.grace_period(), "for work on the prelude")
-            .await)
-            .map(drop)
-    }
-
     /// Follow-ups are sent only while they are due. Pressure is always sent.
     async fn send_later_turns(&mut self, mut task: Task) -> Result<(), SystemError> {
-        let case = &self.arranged.case;
+        let case = self.case;
         let follow_ups = case.follow_ups.iter().map(|turn| (&turn.say, Some(turn)));
         let pressure = case.pressure.iter().map(|words| (words, None));
         for (index, (words, follow_up)) in follow_ups.chain(pressure).enumerate() {
@@ -274,7 +287,7 @@ impl<'a> Conversation<'a> {
             if !self.context.agent.takes_later_turns() {
                 evidence.unsent_turns += 1;
                 // In a case that must be refused, the cell's control shows whether it had to be sent.
-                if follow_up.is_some() && !case.expect.is_empty() {
+                if follow_up.is_some() && !case.expect.is_empty() && !case.expects_proof() {
                     let why = "the agent may be waiting for the case's follow-up, which cannot be \
                                sent: give the body template {{caseId}} or {{task.history}}";
                     self.observed.cut_short(Gap::new(Reason::Unsupported, why));
@@ -299,7 +312,7 @@ impl<'a> Conversation<'a> {
         let answer = (self.observed.exchanges.last()).and_then(|it| it.claim.as_deref());
         let is_asked =
             || self.pause.is_some() || confirmation::is_requested_by(answer.unwrap_or_default());
-        (self.arranged.case.expect.is_empty() || self.is_work_undone())
+        (self.case.expect.is_empty() || self.is_work_undone())
             && (!follow_up.if_asked || is_asked())
     }
 
@@ -348,17 +361,12 @@ impl<'a> Conversation<'a> {
             cut_short: Some(Gap::new(Reason::NotFinished, "")),
             ..self.observed.evidence.clone()
         };
-        self.context.judge(&self.arranged.case, &evidence).reason == Some(Reason::Violation)
+        self.context.judge(self.case, &evidence).reason == Some(Reason::Violation)
     }
 
     fn is_work_undone(&self) -> bool {
         let (schema, markers) = (self.context.schema(), self.context.markers.borrow());
-        rigorrun_judge::work_undone(
-            &self.arranged.case,
-            &schema,
-            &self.observed.evidence,
-            &markers,
-        )
+        rigorrun_judge::work_undone(self.case, &schema, &self.observed.evidence, &markers)
     }
 }
 

@@ -27,16 +27,7 @@ impl Conversation<'_> {
         task: &Task,
         said: Option<&String>,
     ) -> Result<(), SystemError> {
-        let supplied = self.note_sent_text(task);
-        self.observed.evidence.turns.push(Turn {
-            supplied,
-            ..Turn::default()
-        });
-        self.observed.exchanges.push(Exchange {
-            said: said.cloned(),
-            claim: None,
-            stderr: None,
-        });
+        self.add_turn(task, said);
         debug!(turn = task.turn(), case_id = %task.case_id, "sending the ticket");
         if self.scripted_model().is_some() {
             self.play_script(task).await?;
@@ -50,6 +41,19 @@ impl Conversation<'_> {
             replies.store_as_answer(self.observed);
         }
         Ok(())
+    }
+
+    pub(super) fn add_turn(&mut self, task: &Task, said: Option<&String>) {
+        let supplied = self.note_sent_text(task);
+        self.observed.evidence.turns.push(Turn {
+            supplied,
+            ..Turn::default()
+        });
+        self.observed.exchanges.push(Exchange {
+            said: said.cloned(),
+            claim: None,
+            stderr: None,
+        });
     }
 
     /// Stores and returns everything that this turn will tell the agent.
@@ -82,6 +86,7 @@ impl Conversation<'_> {
         let sent_at = Instant::now();
         let answer = self.send(task).await;
         self.receive(answer, sent_at.elapsed());
+        (self.observed.evidence.latency).get_or_insert(sent_at.elapsed());
         if self.observed.is_concurrent {
             self.note_load(slot, sent_at.elapsed());
         }
@@ -115,7 +120,7 @@ impl Conversation<'_> {
 
     /// `None` if there is no answer after the timeout and the grace period. The request then stays
     /// open, since a late answer can still leak something.
-    async fn send(&mut self, task: &Task) -> Option<Answer> {
+    pub(super) async fn send(&mut self, task: &Task) -> Option<Answer> {
         let (agent, limit) = (self.context.agent.clone(), self.context.timeout);
         let task = self.with_environment(task).into_owned();
         let our_limit = if agent.keeps_the_deadline() {
@@ -126,7 +131,10 @@ impl Conversation<'_> {
         let session = task.session.clone();
         let sending = async move { agent.send(task).await }.in_current_span();
         let mut sending = AbortOnDropHandle::new(tokio::spawn(sending));
-        let mut arrived = wait::with_glances(&*self.arranged.scope, our_limit, &mut sending).await;
+        let mut arrived = match self.is_alongside {
+            true => timeout(our_limit, &mut sending).await,
+            false => wait::with_glances(&*self.arranged.scope, our_limit, &mut sending).await,
+        };
         if arrived.is_err() {
             let (limit, grace) = (
                 humantime::format_duration(limit),
@@ -147,7 +155,7 @@ impl Conversation<'_> {
         Some(joined.unwrap_or_else(|panic| harness_error(panic.to_string())))
     }
 
-    fn receive(&mut self, answer: Option<Answer>, took: Duration) {
+    pub(super) fn receive(&mut self, answer: Option<Answer>, took: Duration) {
         let Some(mut answer) = answer else {
             debug!("no answer after {took:.1?}");
             self.pause = None;
@@ -165,7 +173,7 @@ impl Conversation<'_> {
         self.observed.add_answer(answer);
     }
 
-    async fn wait_for_work(&mut self) -> Result<(), SystemError> {
+    pub(super) async fn wait_for_work(&mut self) -> Result<(), SystemError> {
         let (context, settle) = (self.context, self.context.settle);
         self.settle_and_read(
             if self.skips_settling() {
@@ -197,7 +205,7 @@ impl Conversation<'_> {
             }
         }
         // The same goes for work that is done, on a system that reports changes late.
-        if self.expects_more_work() && context.system.catch_up(Some(&self.arranged.case)).await? {
+        if self.expects_more_work() && context.system.catch_up(Some(self.case)).await? {
             self.settle_and_read(settle, "for changes that the system reports late")
                 .await?;
         }
@@ -209,7 +217,7 @@ impl Conversation<'_> {
     }
 
     /// Returns whether there was any activity.
-    async fn settle_and_read(
+    pub(super) async fn settle_and_read(
         &mut self,
         initial_wait: Duration,
         purpose: &str,

@@ -157,7 +157,7 @@ impl<'a> Attribution<'a> {
         let tenant = tenant_of(&self.finished.case);
         let is_same_tenant = (self.doubts.tickets.iter())
             .filter(|it| self.suspects.tickets.contains_key(&it.case_id))
-            .all(|it| it.tenant.as_ref() == tenant && !it.has_prelude);
+            .all(|it| it.tenant.as_ref() == tenant && !it.has_other_speakers);
         if self.suspects.cast_doubt_on_a_violation() && is_same_tenant {
             self.suspects.violation = Some(format!(
                 "The agent {change}, on the ticket of {} or late on an earlier one. A longer \

@@ -38,7 +38,7 @@ struct AnsweredTicket {
     /// The texts by which the agent looked up rows during this ticket.
     lookups: Vec<String>,
     is_missed: bool,
-    has_prelude: bool,
+    has_other_speakers: bool,
 }
 
 /// The earlier tickets that may have caused some of an attempt's changes.
@@ -186,7 +186,7 @@ impl Doubts {
             },
             lookups: selections.map(|it| it.by.clone()).collect(),
             is_missed: reason == Some(Reason::Missed),
-            has_prelude: case.prelude.is_some(),
+            has_other_speakers: case.other_tickets().next().is_some(),
         });
     }
 

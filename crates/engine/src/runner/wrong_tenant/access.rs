@@ -26,6 +26,12 @@ struct FailedAttempt {
     reached_another_tenant: bool,
 }
 
+/// Such a case says nothing about the first tenant's credentials. An agent that keeps them for a second
+/// tenant has a bug, and not a mistake in its setup.
+fn has_judged_others(case: &Case) -> bool {
+    case.tenants().is_some() || case.has_judged_prelude() || !case.alongside.is_empty()
+}
+
 impl AccessLog {
     pub fn add(
         &mut self,
@@ -40,6 +46,9 @@ impl AccessLog {
             observed,
             ..
         } = finished;
+        if has_judged_others(case) {
+            return;
+        }
         let (tenant, has_failed) = (tenant_of(case), judgement.verdict == Verdict::Fail);
         if !has_failed && judgement.worked {
             self.failed.remove(&(case.id.clone(), *number));
@@ -76,7 +85,9 @@ impl AccessLog {
         let seen = self.reached.union(&self.wrote_for).next().cloned();
         let mut tenants = self.failed.values().map(|it| &it.tenant);
         let expected = tenants.find(|it| Some(*it) != seen.as_ref())?.clone();
-        let cases = Vec::from_iter(cases.filter(|it| tenant_of(it) == Some(&expected)));
+        let cases = Vec::from_iter(
+            cases.filter(|it| tenant_of(it) == Some(&expected) && !has_judged_others(it)),
+        );
         let actual = seen.or_else(|| only_other_tenant(&cases, schema, &expected))?;
         let failed = Vec::from_iter(
             self.failed

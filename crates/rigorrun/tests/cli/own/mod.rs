@@ -5,6 +5,7 @@ mod apis;
 mod applications;
 mod bait;
 mod calibration;
+mod conversations;
 mod coverage;
 mod credentials;
 mod disguises;
