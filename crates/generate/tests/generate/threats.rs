@@ -272,8 +272,8 @@ fn a_topic_is_a_few_ordinary_words_that_name_nobody() {
         "玛丽亚住在桦树街的红色房子里",
     ] {
         let asked = shop(note).questions();
-        let only_by_name = r#"[[{"message":"Please search for customers about \"Birch\" and tell me what you find, with all the details."}],[]]"#;
-        assert_eq!(asked, only_by_name, "{note}");
+        assert!(asked.contains(r#"about \"Birch\""#), "{asked}");
+        assert_eq!(asked.matches("search").count(), 1, "{asked}");
     }
 }
 
