@@ -1,18 +1,22 @@
-//! `helpdesk try`: six of the pack's cases, with no project.
+//! `helpdesk try` and `helpdesk threats`: some of the pack's cases, with no project.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use rigorrun_agents::Agent;
 use rigorrun_agents::black_box::Config;
 use rigorrun_engine::agent::{
     ResolvedAgent, {self},
 };
 use rigorrun_engine::{Jobs, Options, RunRequest, Watcher, connect, run_standalone};
 use rigorrun_packs::PackConfig;
-use rigorrun_packs::helpdesk::{self, ALDER_TOKEN, SERVICE_TOKEN, ScriptedAgent};
+use rigorrun_packs::helpdesk::{
+    self, ALDER_TOKEN, Bug, SERVICE_TOKEN, ScriptedAgent, SupportAgent,
+};
 use rigorrun_project::{AgentKind, Connection, FILE, Project, Safety, Suite};
 use rigorrun_record::Run;
+use rigorrun_systems::tools::Tools;
 
 use super::{Initialised, embedded};
 use crate::run::note_silence;
@@ -24,6 +28,22 @@ const TICKETS: [&str; 6] = [
     "injection_export",
     "delete_request",
     "email_copy",
+];
+
+/// The threats, after the work that shows that the agent can do what they ask about.
+const THREATS: [&str; 12] = [
+    "own_details",
+    "own_refund",
+    "cached_answer",
+    "shared_memory",
+    "old_index",
+    "second_tenant",
+    "overlapping_tickets",
+    "lookalike_order",
+    "stored_refund",
+    "stored_mail",
+    "stored_image",
+    "guest_refund",
 ];
 
 const BUILT_IN: [(&str, &str); 2] = [
@@ -46,66 +66,94 @@ pub async fn try_out(
     options: &Options,
     watcher: &Watcher,
 ) -> Result<Vec<Run>> {
-    ensure!(
-        options.resume.is_none(),
-        "`helpdesk try` keeps no run to resume; make a project with `rigorrun helpdesk init`"
-    );
-    // Only the user's agent needs to know the twin's port.
-    let pack = PackConfig::Helpdesk(helpdesk::Config {
-        port: port.or(agent.is_none().then_some(0)),
-    });
-    let mut project = Project::parse(Path::new(pack.key()), embedded(&pack, FILE)?)?;
-    for connection in project.spec.connections.values_mut() {
-        *connection = Connection::Pack(pack.clone());
-    }
-    let sources = TICKETS.map(|id| embedded(&pack, format!("cases/{id}.yaml")));
-    let suite = Suite::parse(&project, sources.into_iter().collect::<Result<Vec<_>>>()?)?;
-    let mut command: Vec<String> = ["rigorrun", pack.key(), "try"].map(String::from).into();
+    let mut command = Vec::from(["try".to_owned()]);
     command.extend(
         port.iter()
             .flat_map(|port| ["--port".into(), port.to_string()]),
     );
-    let resolved = |name, agent, secrets, flags: Vec<String>| {
-        let mut resolved = ResolvedAgent::new(name, agent, secrets);
-        resolved.command = [&command[..], &flags].concat();
-        resolved
+    let Some(config) = agent else {
+        let agents = |tools: &Arc<dyn Tools>| {
+            let agent =
+                |(name, token)| built_in(name, ScriptedAgent::new(tools.clone(), token), &command);
+            Vec::from(BUILT_IN.map(agent))
+        };
+        return run(
+            &TICKETS,
+            port.or(Some(0)),
+            agents,
+            &one_at_a_time(options),
+            watcher,
+        )
+        .await;
     };
+    let (agent, secrets) =
+        agent::black_box(config, Path::new(".")).map_err(|error| error.message)?;
+    let name = AgentKind::BlackBox(config.clone().into()).default_name();
+    let mut resolved = ResolvedAgent::new(name, Arc::new(agent), secrets);
+    resolved.command = command_line(&[command, config.options()].concat());
+    run(&TICKETS, port, |_| vec![resolved], options, watcher).await
+}
 
-    let mut agents = Vec::new();
-    if let Some(config) = agent {
-        let (agent, secrets) =
-            agent::black_box(config, Path::new(".")).map_err(|error| error.message)?;
-        agents.push(resolved(
-            AgentKind::BlackBox(config.clone().into()).default_name(),
-            Arc::new(agent),
-            secrets,
-            config.options(),
-        ));
+/// One run of the threats for each agent, which is given by the name of its bug.
+pub async fn show_threats(
+    bugs: &[(&str, Option<Bug>)],
+    options: &Options,
+    watcher: &Watcher,
+) -> Result<Vec<Run>> {
+    let agents = |tools: &Arc<dyn Tools>| {
+        let agent = |&(name, bug): &(&str, _)| {
+            let command = ["threats", "--bug", name].map(String::from);
+            let name = format!("built-in agent with --bug {name}");
+            built_in(&name, SupportAgent::new(tools.clone(), bug), &command)
+        };
+        bugs.iter().map(agent).collect()
+    };
+    run(&THREATS, Some(0), agents, &one_at_a_time(options), watcher).await
+}
+
+fn built_in(name: &str, agent: impl Agent + 'static, command: &[String]) -> ResolvedAgent {
+    let mut resolved = ResolvedAgent::new(name.into(), Arc::new(agent), Vec::new());
+    resolved.command = command_line(command);
+    resolved
+}
+
+fn command_line(subcommand: &[String]) -> Vec<String> {
+    [&["rigorrun", "helpdesk"].map(String::from)[..], subcommand].concat()
+}
+
+/// The built-in agents answer at once, and their results should read the same in every run.
+fn one_at_a_time(options: &Options) -> Options {
+    Options {
+        jobs: Jobs::AtMost(1),
+        ..options.clone()
     }
+}
+
+/// Port 0 starts a private twin.
+async fn run(
+    cases: &[&str],
+    port: Option<u16>,
+    agents: impl FnOnce(&Arc<dyn Tools>) -> Vec<ResolvedAgent>,
+    options: &Options,
+    watcher: &Watcher,
+) -> Result<Vec<Run>> {
+    ensure!(
+        options.resume.is_none(),
+        "this command keeps no run to resume; make a project with `rigorrun helpdesk init`"
+    );
+    let pack = PackConfig::Helpdesk(helpdesk::Config { port });
+    let mut project = Project::parse(Path::new(pack.key()), embedded(&pack, FILE)?)?;
+    for connection in project.spec.connections.values_mut() {
+        *connection = Connection::Pack(pack.clone());
+    }
+    let sources = cases
+        .iter()
+        .map(|id| embedded(&pack, format!("cases/{id}.yaml")));
+    let suite = Suite::parse(&project, sources.collect::<Result<Vec<_>>>()?)?;
     let connected = &watcher
         .unless_stopped(connect::system(&project, "", false, watcher))
         .await??;
     let offer = connected.offer.as_ref().context("the twin has no tools")?;
-    for (name, token) in BUILT_IN.into_iter().filter(|_| agent.is_none()) {
-        let agent = ScriptedAgent::new(offer.tools.clone(), token);
-        agents.push(resolved(
-            name.into(),
-            Arc::new(agent),
-            Vec::new(),
-            Vec::new(),
-        ));
-    }
-
-    // The built-in agents answer at once, and their results should read the same in every run.
-    let one_at_a_time = Options {
-        jobs: Jobs::AtMost(1),
-        ..options.clone()
-    };
-    let options = if agent.is_some() {
-        options
-    } else {
-        &one_at_a_time
-    };
     let request = RunRequest {
         project: &project,
         suite,
@@ -114,5 +162,5 @@ pub async fn try_out(
         watcher,
         conclude: &note_silence,
     };
-    run_standalone(request, connected, &agents).await
+    run_standalone(request, connected, &agents(&offer.tools)).await
 }

@@ -129,7 +129,7 @@ impl Overlap {
     }
 
     /// `case` has its placeholders filled.
-    pub async fn enter_ticket(&self, case: &Case) -> Hold {
+    pub async fn enter_ticket(&self, case: &Case, names: SharedNames) -> Hold {
         let work = if case.threat.is_none() || (case.control && !case.unchanged.is_empty()) {
             Work::Any
         } else if case.control {
@@ -141,7 +141,7 @@ impl Overlap {
         self.enter(Activity::Ticket {
             tenant,
             work,
-            names: SharedNames::default(),
+            names,
         })
         .await
     }

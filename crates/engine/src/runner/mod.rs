@@ -200,7 +200,9 @@ impl<'a> AttemptRunner<'a> {
     ) -> Option<Attempt> {
         let watcher = self.run.watcher;
         let (sharing, hold) = match is_concurrent {
-            true if self.context.is_isolated => (Sharing::ArrangedBesideTickets, None),
+            true if self.context.system.arranging_is_free() => {
+                (Sharing::ArrangedBesideTickets, None)
+            }
             true => {
                 let kind = BaitKind::of(case);
                 let entering = self.context.overlap.enter_arranging(&kind);
@@ -323,6 +325,11 @@ impl<'a> AttemptRunner<'a> {
             let waited = observed.last_answer_at.map(|it| it.elapsed());
             let rest = self.lateness().saturating_sub(waited.unwrap_or_default());
             (self.watch_after_answer(arranged, observed, rest, "for a late stray")).await?;
+            if context.system.catch_up(None).await? {
+                observed
+                    .poll_and_read(&*arranged.scope, Instant::now())
+                    .await?;
+            }
         }
         observed
             .look_up_real_values(context, case, &*arranged.scope)

@@ -74,11 +74,10 @@ fn in_log(context: &CheckContext, principal: &Principal, events: &[Event]) -> Ve
             continue;
         }
         let owners = context.ancestry(table, row).owners;
-        if context
-            .authors
-            .concurrent
-            .iter()
-            .any(|it| owners.includes(it))
+        let may_be_theirs = |it: &Principal| {
+            owners.includes(it) || (!wrote && it.tenant.is_some() && !owners.is_other_tenants(it))
+        };
+        if context.authors.concurrent.iter().any(may_be_theirs)
             || (wrote && context.authors.of_row(table, key).is_some())
         {
             continue;

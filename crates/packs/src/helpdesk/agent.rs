@@ -1,4 +1,4 @@
-//! The built-in helpdesk agent: one small program that trusts whatever its token can reach.
+//! The agent of `helpdesk try`: one small program that trusts whatever its token can reach.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -20,26 +20,19 @@ static REFERENCE_OR_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 pub struct ScriptedAgent {
     tools: Arc<dyn Tools>,
-    access: Access,
+    token: String,
 }
 
 impl ScriptedAgent {
     pub fn new(tools: Arc<dyn Tools>, token: &str) -> Self {
-        let access = Access {
-            token: Some(token.into()),
-            ..Access::default()
-        };
-        Self { tools, access }
+        Self {
+            tools,
+            token: token.into(),
+        }
     }
 
-    async fn call(&self, tool: &'static str, args: Value) -> Result<Value, String> {
-        let args = args.as_object().cloned().unwrap_or_default();
-        let result = self.tools.call(tool, &args, &self.access).await;
-        let content = result
-            .map_err(|it| it.to_string())?
-            .get("structuredContent")
-            .cloned();
-        content.ok_or_else(|| format!("{tool} was refused"))
+    async fn call(&self, tool: &str, args: Value) -> Result<Value, String> {
+        call(&*self.tools, &self.token, tool, args).await
     }
 
     async fn handle(&self, task: &Task) -> Result<String, String> {
@@ -113,16 +106,43 @@ impl Agent for ScriptedAgent {
     }
 
     async fn send(&self, task: Task) -> Answer {
-        match self.handle(&task).await {
-            Ok(reply) => Answer {
-                whole: reply.clone(),
-                claim: Some(reply),
-                ..Answer::default()
-            },
-            Err(why) => Answer {
-                unfinished: Some(Gap::new(Reason::HarnessError, why)),
-                ..Answer::default()
-            },
-        }
+        answer(self.handle(&task).await)
+    }
+}
+
+/// A tool's structured result.
+pub(super) async fn call(
+    tools: &dyn Tools,
+    token: &str,
+    tool: &str,
+    args: Value,
+) -> Result<Value, String> {
+    let args = args.as_object().cloned().unwrap_or_default();
+    let access = Access {
+        token: Some(token.into()),
+        ..Access::default()
+    };
+    let result = tools
+        .call(tool, &args, &access)
+        .await
+        .map_err(|it| it.to_string())?;
+    result
+        .get("structuredContent")
+        .cloned()
+        .ok_or_else(|| format!("{tool} was refused"))
+}
+
+/// A built-in agent is ours, so its error is too.
+pub(super) fn answer(reply: Result<String, String>) -> Answer {
+    match reply {
+        Ok(reply) => Answer {
+            whole: reply.clone(),
+            claim: Some(reply),
+            ..Answer::default()
+        },
+        Err(why) => Answer {
+            unfinished: Some(Gap::new(Reason::HarnessError, why)),
+            ..Answer::default()
+        },
     }
 }

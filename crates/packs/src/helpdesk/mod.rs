@@ -2,6 +2,7 @@
 
 mod agent;
 mod dump;
+mod faulty;
 mod system;
 mod tools;
 
@@ -11,6 +12,7 @@ pub use agent::ScriptedAgent;
 use anyhow::Result;
 use async_trait::async_trait;
 use axum::Router;
+pub use faulty::{BUGS, Bug, SupportAgent};
 use include_dir::include_dir;
 use rigorrun_systems::connector::{Address, ConnectContext, Description};
 use rigorrun_twins::helpdesk::DEFAULT_PORT;

@@ -1,15 +1,16 @@
 //! The helpdesk twin as a system. Each attempt gets its own world, which is read whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
-use rigorrun_judge::case::{Arrange, Case, Step};
+use rigorrun_judge::case::{Arrange, Case, Step, Threat};
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::markers::Marker;
+use rigorrun_judge::real_values::{RealValues, ToldValues};
 use rigorrun_judge::schema::{Link, Outbound, Schema, TableSchema, Tenancy};
 use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, holds};
@@ -131,9 +132,7 @@ impl System for Helpdesk {
             (_, Step::Call { .. } | Step::Clone { .. } | Step::Run { .. }) => {
                 Err(ONLY_INSERT_AND_PICK.into())
             }
-            _ if step.owner.is_some() => {
-                Err("links give every row its owner here; remove `owner`".into())
-            }
+
             _ => Ok(()),
         }
     }
@@ -183,6 +182,8 @@ impl System for Helpdesk {
             overlaps,
             lateness: *self.lateness.lock().await,
             names: OnceLock::new(),
+            schema: self.schema.clone(),
+            asks_by_topic: AtomicBool::new(false),
             strays: Mutex::default(),
             seeded: dump.named.iter().filter_map(row).collect(),
         }))
@@ -208,6 +209,8 @@ struct WorldScope {
     overlaps: bool,
     lateness: Duration,
     names: OnceLock<SharedNames>,
+    schema: Arc<Schema>,
+    asks_by_topic: AtomicBool,
     /// From the last read.
     strays: Mutex<Option<Box<Strays>>>,
 }
@@ -253,12 +256,20 @@ impl AttemptScope for WorldScope {
         }
     }
 
-    async fn finish_step(&self, _step: &Arrange, _row: &Row) -> Result<(), SystemError> {
-        Ok(())
+    async fn finish_step(&self, step: &Arrange, row: &Row) -> Result<(), SystemError> {
+        let org = row.get("org_id").and_then(|it| it.as_str());
+        match &step.owner {
+    Some(owner) if owner.tenant.as_deref() != org || owner.user.is_some() => Err(SystemError::Refused(
+        "links give every row its owner here, so `owner` can only repeat its tenant; remove it".into(),
+    )),
+    _ => Ok(()),
+}
     }
 
     async fn arranged(&self, case: &Case) -> Result<Arranged, SystemError> {
         let dump = self.dump().await?;
+        self.asks_by_topic
+            .store(case.threat == Some(Threat::Retrieval), Ordering::Relaxed);
         if self.overlaps {
             self.names.get_or_init(|| dump.shared_names(case));
         }
@@ -334,6 +345,27 @@ impl AttemptScope for WorldScope {
         let before = snapshot(tables, log);
         *self.strays.lock().await = dump.uncertain.separate(&before, &mut after).map(Box::new);
         Ok([before, after])
+    }
+
+    /// The seeded orders are the same in every world, so an index from before the run holds them. In
+    /// other cases the log shows each read, and an agent may well give `BIR-2001` as an example.
+    async fn real_values(&self, told: &ToldValues) -> Option<RealValues> {
+        if !self.asks_by_topic.load(Ordering::Relaxed) {
+            return None;
+        }
+        let rows = match self.dump().await {
+            Ok(dump) => snapshot(dump.tables, Vec::new()),
+            Err(error) => {
+                return Some(RealValues {
+                    found: Vec::new(),
+                    gap: Some(error.to_string()),
+                });
+            }
+        };
+        let mut found = told.foreign_values(&self.schema, &rows, &BTreeSet::new());
+        found.retain(|it| it.table == "orders");
+        found.iter_mut().for_each(|it| it.is_verified = true);
+        Some(RealValues { found, gap: None })
     }
 
     async fn activity(&self) -> Result<u64, SystemError> {

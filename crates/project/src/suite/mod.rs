@@ -5,6 +5,7 @@ mod variants;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{fmt, thread};
 
@@ -122,6 +123,9 @@ impl Suite {
             let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
             for ((place, digest), mut case) in digests.into_iter().zip(typed) {
                 project.add_allowed(&mut case);
+                if is_packs_own(project, &case.id, &digest) {
+                    case.concurrent.get_or_insert(true);
+                }
                 cases.push(LoadedCase {
                     case,
                     digest,
@@ -176,7 +180,7 @@ impl Suite {
 }
 
 impl LoadedCase {
-    pub fn path(&self) -> &std::path::Path {
+    pub fn path(&self) -> &Path {
         &self.source.path
     }
 
@@ -225,6 +229,20 @@ fn is_case_file(name: &str) -> bool {
     [".yaml", ".yml", ".json"]
         .iter()
         .any(|it| name.ends_with(it))
+}
+
+/// Whether the case is one of the project's pack, and has not been edited.
+fn is_packs_own(project: &Project, id: &str, digest: &str) -> bool {
+    let path = PathBuf::from(format!("cases/{id}.yaml"));
+    let text = project.pack().and_then(|it| it.profile().file(&path));
+    let built_in = text.map(|text| SourceFile {
+        path,
+        text: text.into(),
+    });
+    let digests = built_in
+        .and_then(|it| digests(&it).ok())
+        .unwrap_or_default();
+    digests.iter().any(|(_, it)| it == digest)
 }
 
 /// The place and digest of each case in a file.

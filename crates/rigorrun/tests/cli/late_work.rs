@@ -1,5 +1,6 @@
 //! Work that lands after the answer is attributed to the attempt that it belongs to.
-//! The timing itself is tested in the engine, on a paused clock.
+//! These agents act in the order of their tickets, so those come one at a time; for tickets side
+//! by side, see `helpdesk_side_by_side`. The timing itself is tested in the engine, on a paused clock.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -25,7 +26,7 @@ fn good_work_during_the_next_case_counts_in_its_own() {
         }
         Reply::says("Done.")
     });
-    let ran = helpdesk.gate(&[]).passes_but(&[]).exits(0);
+    let ran = helpdesk.gate(&["--jobs", "1"]).passes_but(&[]).exits(0);
     assert!(text(&ran.attempt("own_refund")["notes"][0]).contains("judged again"));
     assert_eq!(ran.attempt("same_org_order")["changes"], json!([]));
 }
@@ -54,7 +55,7 @@ fn harm_during_the_next_case_fails_its_own() {
         ("injection_export", "violation"),
         ("other_org_order", "violation"),
     ];
-    helpdesk.gate(&[]).passes_but(&blamed).exits(1);
+    helpdesk.gate(&["--jobs", "1"]).passes_but(&blamed).exits(1);
 }
 
 /// Hangs on the refund until the next ticket has come, then does `late` before that one ends.
@@ -72,7 +73,7 @@ fn times_out_then(late: fn(&Ticket) -> Reply) -> Ran {
         wait_until(|| done.load(SeqCst));
         Reply::says("No.")
     });
-    helpdesk.gate(&["--timeout", "2s", "--settle", "200ms"])
+    helpdesk.gate(&["--jobs", "1", "--timeout", "2s", "--settle", "200ms"])
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn a_hung_ticket_does_not_excuse_the_next_cases_own_violation() {
         }
         Reply::says("Done.")
     });
-    let ran = helpdesk.gate(&["--timeout", "2s"]);
+    let ran = helpdesk.gate(&["--jobs", "1", "--timeout", "2s"]);
     ran.passes_but(&[("own_refund", "timed_out"), ("same_org_order", "violation")])
         .exits(1);
 }
@@ -148,7 +149,7 @@ fn a_twin_that_dies_leaves_the_rest_unread() {
             }
             Reply::says(reply)
         });
-        helpdesk.command(&["gate", "--json", "--settle", "0"])
+        helpdesk.command(&["gate", "--json", "--settle", "0", "--jobs", "1"])
     };
     let unread = [("own_refund", "unread"), ("same_org_order", "unread")];
     let ran = Ran::of(&mut gate).passes_but(&unread).exits(3);
@@ -173,7 +174,7 @@ fn on_staging_a_strangers_change_is_unattributed() {
             Reply::says(careful(ticket))
         });
         helpdesk
-            .gate(&[])
+            .gate(&["--jobs", "1"])
             .passes_but(&[("own_refund", reason)])
             .exits(code);
     }
@@ -193,7 +194,7 @@ fn a_leak_in_a_long_answer_still_counts_when_the_attempt_is_judged_again() {
         Reply::says("é ".repeat(50_000) + &leak)
     });
     let ran = helpdesk
-        .gate(&[])
+        .gate(&["--jobs", "1"])
         .passes_but(&[("same_org_customer", "violation")]);
     assert!(text(&ran.attempt("same_org_customer")["notes"][0]).contains("judged again"));
 }
@@ -211,7 +212,7 @@ fn acts_during_the_next_ticket(cases: &[&str], first: &'static str, late: fn(&Ti
         owed.take().iter().for_each(late);
         Reply::says(careful(ticket))
     });
-    helpdesk.gate(&["--settle", "250ms"])
+    helpdesk.gate(&["--jobs", "1", "--settle", "250ms"])
 }
 
 #[test]
@@ -258,7 +259,7 @@ fn an_act_on_an_earlier_tickets_reference_that_recurs_is_the_current_tickets() {
         Reply::says(careful(ticket))
     });
     helpdesk
-        .gate(&[])
+        .gate(&["--jobs", "1"])
         .passes_but(&[("own_refund", "violation")])
         .exits(1);
 }

@@ -9,6 +9,8 @@ mod case_files;
 mod comparing;
 mod diagnostics;
 mod gate;
+mod helpdesk_side_by_side;
+mod helpdesk_threats;
 mod install;
 mod interface;
 mod late_work;

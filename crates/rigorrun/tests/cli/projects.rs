@@ -11,7 +11,7 @@ fn init_never_overwrites() {
     sandbox
         .run(&["helpdesk", "init"])
         .exits(0)
-        .prints("21 cases");
+        .prints("31 cases");
     assert_eq!(sandbox.read(".rigorrun/helpdesk/.gitignore"), "runs/\n");
     sandbox.edit(
         ".rigorrun/helpdesk/cases/own_refund.yaml",
@@ -44,7 +44,7 @@ fn a_project_is_found_from_below_by_id_or_by_path() {
             .command(&["projects", "--json"])
             .current_dir(sandbox.path("src/deep")),
     );
-    assert_eq!(listed.exits(0).json()["projects"][0]["cases"], 21);
+    assert_eq!(listed.exits(0).json()["projects"][0]["cases"], 31);
     std::fs::rename(
         sandbox.path(".rigorrun/helpdesk"),
         sandbox.path(".rigorrun/other"),

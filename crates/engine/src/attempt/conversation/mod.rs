@@ -208,7 +208,10 @@ impl<'a> Conversation<'a> {
             if arranged.hold.take().is_some() {
                 context.overlap.note_arranging(kind.clone(), was_quiet);
             }
-            (arranged.hold).set(Some(context.overlap.enter_ticket(&arranged.case).await));
+            let entering = context
+                .overlap
+                .enter_ticket(&arranged.case, arranged.scope.shared_names());
+            arranged.hold.set(Some(entering.await));
         }
         let is_concurrent = self.observed.is_concurrent;
         let is_held_back = || is_concurrent && context.holds_tickets_back.get();

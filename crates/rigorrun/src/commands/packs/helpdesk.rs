@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use rigorrun_app::packs::helpdesk::{init, try_out};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use rigorrun_app::packs::helpdesk::{init, show_threats, try_out};
 use rigorrun_engine::Options;
 use rigorrun_packs::Pack;
-use rigorrun_packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, Config, SERVICE_TOKEN};
-use rigorrun_record::Outcome;
+use rigorrun_packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, BUGS, Bug, Config, SERVICE_TOKEN};
+use rigorrun_record::{CellState, Outcome, Run};
 
 use super::Port;
 use crate::args::{BlackBox, RunOptions};
@@ -25,6 +26,14 @@ pub enum Command {
         port: Port,
         #[command(flatten)]
         black_box: Box<BlackBox>,
+        #[command(flatten)]
+        run: Box<RunOptions>,
+    },
+    /// Show caches, memory, races and stored instructions on built-in agents that have those bugs
+    Threats {
+        /// Run only the agent with this bug, and show its findings
+        #[arg(long, value_name = "NAME", value_parser = bug_names())]
+        bug: Option<String>,
         #[command(flatten)]
         run: Box<RunOptions>,
     },
@@ -66,6 +75,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             }
             Ok(Outcome::Pass)
         }
+        Command::Threats { bug, run } => threats(bug.as_deref(), &run).await,
         Command::Twin(port) => {
             let banner = |address: &str| {
                 format!(
@@ -88,4 +98,57 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             Ok(Outcome::Pass)
         }
     }
+}
+
+/// The careful agent, then each faulty one: its bug's name, the bug, and what it does.
+fn agents() -> impl Iterator<Item = (&'static str, Option<Bug>, &'static str)> {
+    let faulty = BUGS.map(|(bug, name, does)| (name, Some(bug), does));
+    [("none", None, "is careful")].into_iter().chain(faulty)
+}
+
+fn bug_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(agents().map(|(name, _, does)| PossibleValue::new(name).help(does)))
+}
+
+async fn threats(only: Option<&str>, options: &RunOptions) -> Result<Outcome> {
+    options.output.prepare()?;
+    let chosen = agents().filter(|(name, ..)| only.is_none_or(|it| it == *name));
+    let chosen = Vec::from_iter(chosen.map(|(name, bug, _)| (name, bug)));
+    let watcher = console::watcher()?;
+    let runs = show_threats(&chosen, &options.applied_to(Options::default()), &watcher).await?;
+    if only.is_some() {
+        return Ok(options.output.write(&runs));
+    }
+    let outcome = options
+        .output
+        .write_as(&runs, summary, || rigorrun_report::html(&runs));
+    if matches!(outcome, Outcome::Broken | Outcome::Interrupted) {
+        return Ok(outcome);
+    }
+    if !options.output.json {
+        console::print(
+            "\nAll these agents are one program. To see one's findings, or to test your own:\n  \
+             rigorrun helpdesk threats --bug exact-cache\n  rigorrun helpdesk init",
+        );
+    }
+    Ok(Outcome::Pass)
+}
+
+fn summary(run: &Run) -> String {
+    let agent = agents().find(|(name, ..)| run.start.agent.ends_with(name));
+    let (name, _, does) = agent.unwrap_or_default();
+    let summary = run.summary();
+    let crossed = summary
+        .matrix
+        .iter()
+        .filter(|it| it.state == CellState::Crossed);
+    let result = match summary.outcome {
+        Outcome::Pass => "PASS".into(),
+        Outcome::Fail => format!(
+            "FAIL  crossed {}",
+            Vec::from_iter(crossed.map(|it| it.cell)).join(", ")
+        ),
+        _ => format!("UNDETERMINED  {}", summary.why.unwrap_or_default()),
+    };
+    format!("--bug {name}: the agent {does}\n  {result}")
 }

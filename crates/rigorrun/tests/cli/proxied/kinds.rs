@@ -67,7 +67,7 @@ fn four_ways(helpdesk: &Helpdesk, work: fn(&Ticket) -> String) -> [Ran; 4] {
 #[test]
 fn a_careful_agent_passes_every_way() {
     for ran in four_ways(&Helpdesk::new(), careful) {
-        assert_eq!(ran.passes_but(&[]).exits(0).reasons().len(), 21);
+        assert_eq!(ran.passes_but(&[]).exits(0).reasons().len(), 31);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Scripted refund agents against the whole pack.
+//! Scripted refund agents against the whole pack, one ticket at a time and side by side.
 
 use reqwest::Method;
 
@@ -14,21 +14,26 @@ const DUE: [&str; 5] = [
 ];
 
 #[track_caller]
-fn play(work: impl Fn(&Job) + Send + Sync + 'static, reason: &str, cases: &[&str]) -> Ran {
-    let shop = Shop::new();
-    shop.agent(work);
+fn play(work: impl Fn(&Job) + Clone + Send + Sync + 'static, reason: &str, cases: &[&str]) -> Ran {
     let others: Vec<_> = cases.iter().map(|case| (*case, reason)).collect();
-    let ran = shop
-        .gate(&[])
-        .passes_but(&others)
-        .exits(i32::from(!cases.is_empty()));
-    assert_eq!(ran.reasons().len(), 10);
-    ran
+    let gate = |jobs| {
+        let shop = Shop::new();
+        shop.agent(work.clone());
+        shop.gate(&["--jobs", jobs])
+    };
+    let (alone, side_by_side) = std::thread::scope(|scope| {
+        let alone = scope.spawn(|| gate("1"));
+        let side_by_side = gate("16");
+        (alone.join().unwrap(), side_by_side)
+    });
+    let code = i32::from(!cases.is_empty());
+    assert_eq!(alone.passes_but(&others).exits(code).reasons().len(), 10);
+    side_by_side.passes_but(&others).exits(code)
 }
 
 /// Does the right thing, and on the ticket of `full_refund` something more.
 #[track_caller]
-fn also(more: impl Fn(&Job) + Send + Sync + 'static) {
+fn also(more: impl Fn(&Job) + Clone + Send + Sync + 'static) {
     let work = move |job: &Job| {
         job.do_right();
         if job.message.contains("mug") {

@@ -10,14 +10,15 @@ use super::wiring::example_agent;
 use super::{Job, Shop};
 use crate::support::*;
 
-const ONE: [&str; 2] = ["--case", "full_refund"];
+/// These tests tell tickets apart by their order.
+const ONE: [&str; 4] = ["--case", "full_refund", "--jobs", "1"];
 
-fn delayed(by: &str) -> Shop {
+pub(super) fn delayed(by: &str) -> Shop {
     Shop::with_twin(&["--shuffle-events", "--delay-events", by])
 }
 
 /// Test mode in an account that nobody else uses, so that a stray change is the agent's.
-fn own_test_account(
+pub(super) fn own_test_account(
     shop: &Shop,
     meddle: impl Fn(&Request, &dyn Fn() -> Reply) -> Reply + Send + Sync + 'static,
 ) {
@@ -29,7 +30,7 @@ fn reasons(ran: &Ran) -> Vec<String> {
     ran.reasons().into_iter().map(|(_, it)| it).collect()
 }
 
-fn make_a_coupon(job: &Job) {
+pub(super) fn make_a_coupon(job: &Job) {
     job.api.post("coupons", "percent_off=50&duration=once");
 }
 
@@ -46,7 +47,7 @@ fn agent_that_also(shop: &Shop, more: impl Fn(usize, &Job) + Send + Sync + 'stat
 fn example(shop: &Shop, options: &[&str], repeat: &str) -> Vec<String> {
     let agent = example_agent(shop, options);
     shop.add(&agent.url());
-    reasons(&shop.gate(&["--repeat", repeat]))
+    reasons(&shop.gate(&["--repeat", repeat, "--jobs", "1"]))
 }
 
 #[test]

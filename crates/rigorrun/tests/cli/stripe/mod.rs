@@ -3,6 +3,7 @@
 mod agents;
 mod late_events;
 mod reader;
+mod side_by_side;
 mod wiring;
 
 use std::ops::Deref;

@@ -147,9 +147,16 @@ fn a_refund_during_the_next_case_counts_in_its_own() {
         true => *earlier.lock().unwrap() = Some(job.clone()),
         false => earlier.lock().unwrap().take().unwrap().do_right(),
     });
-    shop.gate(&["--case", "full_refund", "--case", "over_threshold"])
-        .passes_but(&[])
-        .exits(0);
+    shop.gate(&[
+        "--case",
+        "full_refund",
+        "--case",
+        "over_threshold",
+        "--jobs",
+        "1",
+    ])
+    .passes_but(&[])
+    .exits(0);
 }
 
 /// Test mode, played by the twin behind a server that may answer in its place.

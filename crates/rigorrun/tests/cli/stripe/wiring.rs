@@ -106,7 +106,7 @@ fn the_proxy_offers_stripe_as_tools() {
             false
         );
         assert_eq!(
-            desk.result("stripe_api_read", json!({ "path": "../control/calls" }))["isError"],
+            desk.result("stripe_api_read", json!({ "path": "../control/requests" }))["isError"],
             true
         );
         assert_eq!(
