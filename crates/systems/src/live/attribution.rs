@@ -294,7 +294,10 @@ impl RowRef {
 fn references_to(schema: &Schema, table: &str, row: &Row) -> Vec<RowRef> {
     let incoming = (schema.tenancy.links.iter()).filter(|link| link.target == table);
     let key = schema.tables.get(table).map(|it| &it.key[..]);
-    (incoming.map(|link| schema.target_columns(link)).chain(key))
+    // A tenant's key may be the target of every table's link.
+    let mut sets = Vec::from_iter(incoming.map(|link| schema.target_columns(link)).chain(key));
+    sets.dedup();
+    sets.into_iter()
         .filter(|columns| !columns.is_empty())
         .filter_map(|columns| Some(RowRef::new(table, columns, &values_at(row, columns)?)))
         .collect()

@@ -46,9 +46,16 @@ impl FileVersion {
     /// For how much longer a write could leave this version as it is. In WAL mode nothing counts
     /// writes, and they show only in the modification time.
     pub fn unreliable_for(&self) -> Duration {
+        match self.header.is_wal() {
+            true => self.rest_of_tick(),
+            false => Duration::ZERO,
+        }
+    }
+
+    /// For how much longer a write could leave the modification time as it is.
+    pub fn rest_of_tick(&self) -> Duration {
         let since_epoch = self.modified.duration_since(SystemTime::UNIX_EPOCH);
         let tick = match since_epoch.is_ok_and(|time| time.subsec_nanos() == 0) {
-            _ if !self.header.is_wal() => return Duration::ZERO,
             true => COARSE_CLOCK_TICK,
             false => CLOCK_TICK,
         };

@@ -15,6 +15,9 @@ use super::header::page_offset;
 use super::wal::{Log, LogPosition};
 use super::{journal, scan};
 
+/// Up to this size, comparing a file twice is quicker than waiting for the clock to tick.
+const SMALL_FILE_BYTES: u64 = 16 << 20;
+
 /// The committed state that a copy holds.
 #[derive(Clone)]
 struct Position {
@@ -112,11 +115,22 @@ impl Follower {
             return Ok(false);
         }
 
+        // A transaction that writes pages and rolls back shows only in the modification time.
+        let may_miss_a_rollback = must_compare
+            && log.is_none()
+            && access != Access::Locked
+            && !version.rest_of_tick().is_zero();
+        if may_miss_a_rollback && version.length > SMALL_FILE_BYTES {
+            return Ok(false);
+        }
+
         let mut target = self.start_writing(snapshot, version.header.page_size())?;
         let mut length = resumed.is_none().then_some(version.length);
         if must_compare {
             target.copy_differences(&live.file, version.length)?;
         }
+        let is_torn = may_miss_a_rollback
+            && (!is_steady()? || target.copy_differences(&live.file, version.length)?);
         // The log is read last, so that it covers each page that a checkpoint wrote meanwhile.
         let mut end = None;
         if let Some(log) = &log {
@@ -125,7 +139,8 @@ impl Follower {
         }
         target.finish(length)?;
 
-        let is_consistent = live.log()?.map(|it| it.start()) == log_start
+        let is_consistent = !is_torn
+            && live.log()?.map(|it| it.start()) == log_start
             && (log.is_some() || is_steady()? && live.version()? == version);
         self.position = is_consistent.then(|| Position {
             version,
@@ -217,11 +232,12 @@ struct Target<'a> {
 }
 
 impl Target<'_> {
-    fn copy_differences(&mut self, source: &File, length: u64) -> io::Result<()> {
+    /// Returns whether there were any.
+    fn copy_differences(&mut self, source: &File, length: u64) -> io::Result<bool> {
         tracing::trace!("SQLite: comparing all {length} bytes of the file");
         let pages = scan::copy_differences(source, self.file, length, self.page_size)?;
-        self.written.pages.extend(pages);
-        Ok(())
+        self.written.pages.extend(&pages);
+        Ok(!pages.is_empty())
     }
 
     fn copy_page(&mut self, page: u32, source: &File, offset: u64) -> io::Result<()> {

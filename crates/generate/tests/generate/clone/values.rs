@@ -185,7 +185,9 @@ fn a_serial_neither_meets_the_applications_next_number_nor_makes_it_jump() {
 
 #[test]
 fn where_every_lower_code_is_taken_bait_counts_on_from_the_greatest() {
-    let real = (1000..1301).map(|number| json!([format!("ORD-{number}"), null]));
+    let real = (1000..1301)
+        .rev()
+        .map(|number| json!([format!("ORD-{number}"), null]));
     let mut system = System::new(orders("code:text!, note:text?", real.collect()));
     for number in 1301..1375 {
         assert_eq!(
