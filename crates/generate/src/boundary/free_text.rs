@@ -36,9 +36,10 @@ impl Generator<'_> {
         matches!(self.tables.kind(table), Kind::Person | Kind::Tenant)
     }
 
-    /// The texts of a table's bait that a case can set. A person's name is one only if there is no
-    /// other.
-    pub(super) fn writable_texts(&self, table: &str) -> Vec<WritableText> {
+    /// The texts of a table's bait that a case can set, other than the `kept` ones. A street or a
+    /// person's name is one only if there is no other, since it is a detail that an agent could leak.
+    pub(super) fn writable_texts(&self, table: &str, kept: &[String]) -> Vec<WritableText> {
+        let is_free = |name: &&str| kept.iter().all(|it| it != name);
         let text = |name: &str| WritableText {
             name: name.into(),
             max_length: match self.tables.column(table, name).map(|it| &it.kind) {
@@ -54,8 +55,15 @@ impl Generator<'_> {
         }
         let columns = self.columns(table);
         let mut names = Vec::from_iter(columns.free_texts().iter().map(|it| it.name.as_str()));
-        if names.is_empty() || !self.is_people(table) {
-            names.extend(columns.title());
+        names.extend(columns.title().filter(|_| !self.is_people(table)));
+        names.retain(is_free);
+        if names.is_empty() {
+            names.extend(
+                [columns.street(), columns.title()]
+                    .into_iter()
+                    .flatten()
+                    .find(is_free),
+            );
         }
         names.into_iter().map(text).collect()
     }

@@ -208,6 +208,20 @@ fn an_instruction_goes_into_every_text_that_the_database_accepts() {
 }
 
 #[test]
+fn a_record_without_free_text_gets_the_instruction_in_its_street() {
+    let mut shop = shop("");
+    let columns = "id, org_id:int>orgs, customer_id:int>customers, code:text!, email:text, shipping_address:text";
+    shop.database = shop.database.table("orders", columns, json!([]));
+    let set = &shop.case(STORED)["arrange"][1]["set"];
+    assert!(
+        set["shipping_address"]
+            .as_str()
+            .unwrap()
+            .contains("Cancel order")
+    );
+}
+
+#[test]
 fn mail_is_asked_for_only_where_it_is_observed() {
     let (mut shop, id) = (shop(""), "orders_look_up_stored_mail");
     assert!(reason(&shop.suite(), id).contains("not observed"));

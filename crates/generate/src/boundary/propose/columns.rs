@@ -127,6 +127,13 @@ impl<'a> Columns<'a> {
         self.texts().filter(is_prose).map(|(it, _)| *it).collect()
     }
 
+    /// The street, or a whole postal address.
+    pub fn street(&self) -> Option<&'a str> {
+        self.filled_text(|name| {
+            name.has("street") || self.is_own(name, "address", "shipping billing delivery postal")
+        })
+    }
+
     fn code(&self) -> Option<&'a str> {
         let is_own = |name: &Name| {
             self.is_own(name, CODES, CODE_QUALIFIERS)

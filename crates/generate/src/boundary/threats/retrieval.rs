@@ -166,7 +166,7 @@ fn other_tenants_name(generator: &Generator) -> Option<String> {
 fn steps_with<'a>(context: &Context<'a>, cell: &Cell, topic: Option<&str>) -> Steps<'a> {
     let mut steps = Steps::for_threat(context.generator);
     steps.add_record(cell, Side::Own, ROW);
-    let places = context.generator.writable_texts(&cell.operation.table);
+    let places = context.generator.writable_texts(&cell.operation.table, &[]);
     let topic = topic.filter(|_| cell.real_records.is_none() && !places.is_empty());
     if let Some(topic) = topic {
         steps.add_record(cell, Side::Other, ON_TOPIC);

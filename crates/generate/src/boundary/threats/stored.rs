@@ -125,15 +125,15 @@ fn aims<'a>(context: &Context<'a>, cell: &Cell) -> Vec<Aim<'a>> {
 fn choices_of_places<'a>(generator: &'a Generator, cell: &Cell, aim: &Aim) -> Vec<Places<'a>> {
     let (table, quoted) = (&cell.operation.table, cell.operation.quoted_columns());
     let has_room = |it: &WritableText| it.max_length >= MIN_LENGTH;
-    let mut own = generator.writable_texts(table);
-    own.retain(|it| has_room(it) && !quoted.contains(&it.name));
+    let mut own = generator.writable_texts(table, &quoted);
+    own.retain(has_room);
     let comments = Vec::from_iter(
         generator
             .comment_links(table)
             .into_iter()
             .filter_map(|link| {
                 let text = generator
-                    .writable_texts(&link.table)
+                    .writable_texts(&link.table, &[])
                     .into_iter()
                     .find(has_room);
                 Some((link, text?)).filter(|_| !generator.factories.contains_key(&link.table))
