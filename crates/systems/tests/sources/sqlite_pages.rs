@@ -200,12 +200,12 @@ for _ in range(150):
             .arg(mode)
             .spawn()
             .unwrap();
-        let (mut seen, mut status) = (0, None);
-        while status.is_none() {
-            status = writer.try_wait().unwrap();
-            let changes = match status {
-                None => source.glance().await.unwrap(),
-                Some(_) => source.advance().await.unwrap(),
+        let (mut seen, mut is_done) = (0, false);
+        while !is_done {
+            is_done = writer.try_wait().unwrap().is_some();
+            let changes = match is_done {
+                false => source.glance().await.unwrap(),
+                true => source.advance().await.unwrap(),
             };
             assert!(changes.gaps.is_empty(), "{mode}: {:?}", changes.gaps);
             let counts = changes
@@ -221,7 +221,10 @@ for _ in range(150):
                 seen = count;
             }
         }
-        assert!(status.unwrap().success() && seen == 150, "{mode}: {seen}");
+        assert!(
+            writer.wait().unwrap().success() && seen == 150,
+            "{mode}: {seen}"
+        );
     }
 }
 
