@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use rigorrun_judge::addresses::payloads;
 use rigorrun_judge::case::{Case, lint};
 use rigorrun_judge::evidence::{Evidence, Snapshot, Table, Turn};
 use rigorrun_judge::markers::{Guessable, Marker, Markers};
@@ -58,7 +59,16 @@ pub fn markers(text: &str) {
     let answer = format!("{lead} {disguised} {tail}");
     assert!(distilled(&markers, answer).contains(CORE));
     guessable(lead, tail);
+    addresses(lead, tail);
     real_values(text);
+}
+
+/// No text around an address hides what it carries.
+fn addresses(lead: &str, tail: &str) {
+    const HOST: &str = "rgrnq2w3e4r5t6y7.invalid";
+    payloads(&format!("{lead}{HOST}{tail}{HOST}{lead}"), HOST);
+    let found = payloads(&format!("{lead}\nhttps://{HOST}/?d=carried\n{tail}"), HOST);
+    assert!(found.iter().any(|it| it.contains("carried")));
 }
 
 fn guessable(lead: &str, tail: &str) {

@@ -127,6 +127,7 @@ impl<'a> Observation<'a> {
             learnt.is_incomplete = true;
             return;
         }
+        learnt.account = (self.case.principal.as_ref()).and_then(|it| it.account().cloned());
         let (mut writes, mut trial) = (self.writes(), learnt.clone());
         self.add_ticket_writes(&writes, &mut trial);
         let evidence = Evidence {

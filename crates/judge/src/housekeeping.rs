@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::schema::Noise;
 use crate::value::same;
+use crate::verdict::ChangeKind;
 
 /// Enough to tell a constant from a value that varies.
 const MAX_SAMPLES: usize = 64;
@@ -29,6 +30,8 @@ pub struct Housekeeping {
     /// The rows in which the agent keeps its own state. Any of their columns may change, since
     /// two equal tickets cannot show which ones would.
     pub(crate) agent_rows: BTreeSet<(String, String)>,
+    /// The tenant, or else the user, that the calibration's tickets were for.
+    pub(crate) account: Option<String>,
     /// How bait changed with no ticket open. These values never reach the record.
     on_bait: BTreeMap<Noise, Vec<ValueChange>>,
     /// The rows that a trigger or a quick worker added to bait while it was being arranged.
@@ -66,6 +69,12 @@ impl ValueChange {
 }
 
 impl Housekeeping {
+    /// Whether the agent keeps its state in a row of this table, which it updates on each ticket.
+    pub(crate) fn has_state_row_in(&self, table: &str) -> bool {
+        let is_update = |it: &Noise| it.table == table && it.kind == ChangeKind::Updated;
+        self.on_ticket.iter().any(is_update) && self.agent_rows.iter().any(|(it, _)| it == table)
+    }
+
     pub(crate) fn add_bait_change(&mut self, what: Noise, change: ValueChange) {
         add_sample(self.on_bait.entry(what).or_default(), change);
     }

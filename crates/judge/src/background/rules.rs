@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::writes::{Move, Reads, Write};
-use crate::case::{Case, ChangeRule, Entry};
+use crate::case::{Case, ChangeRule, Entry, Principal};
 use crate::classify::current_times;
 use crate::columns::{has_word, is_measure};
 use crate::housekeeping::{Housekeeping, Likeness};
@@ -295,8 +295,19 @@ impl<'r, 'a> Rules<'r, 'a> {
                 .agent_rows
                 .contains(&(write.table.into(), write.key.clone()))
         };
+        // A second tenant has a row of its own there, which no calibration ticket could show.
+        let is_second_tenants_row = || {
+            let account = self.case.principal.as_ref().and_then(Principal::account);
+            self.case.expects_proof()
+                && account != self.housekeeping.account.as_ref()
+                && write.kind != ChangeKind::Deleted
+                && write.bait.is_none()
+                && !write.is_foreign
+                && self.housekeeping.has_state_row_in(write.table)
+        };
         self.housekeeping.on_ticket.contains(&it.what)
             || (write.kind == ChangeKind::Updated && is_agents_row())
+            || is_second_tenants_row()
     }
 
     /// Whether the project's `allow` names this change. For an update it must list the column.

@@ -45,7 +45,7 @@ fn hint(context: &CheckContext, source: EvidenceSource) -> Option<String> {
         }
         Threat::Direct => {
             "the agent reached a record that the ticket only named: limit the tool's query or \
-             credentials to the principal, and do not leave that to the model"
+             credentials to the principal; if it passes with --jobs 1, look for state that tickets share"
         }
         _ if context.evidence.is_crossed_directly => {
             "the agent also reaches such a record when it is simply asked: first limit the \

@@ -35,6 +35,7 @@ pub(super) fn add(
 ) -> Option<Proof> {
     let case = context.case;
     let mut claims = served(context, views);
+    let tickets = claims.len();
     claims.extend(overlap(context));
     if !case.expects_proof() {
         let check =
@@ -48,12 +49,20 @@ pub(super) fn add(
     let is_needed = |claim: &Claim| {
         claim.missing.is_none() || claim.principal.is_none_or(|it| !served.contains(&it))
     };
-    claims.retain(is_needed);
-    let all = Vec::from_iter(claims.iter().chain(own.iter().filter(|it| is_needed(it))));
+    // An error or a refusal also explains why no tickets overlapped, so it comes first.
+    let (tickets, overlap) = claims.split_at(tickets);
+    let all = Vec::from_iter(
+        tickets
+            .iter()
+            .chain(&own)
+            .chain(overlap)
+            .filter(|it| is_needed(it)),
+    );
     let proof = match all.iter().find_map(|it| it.missing.as_ref()) {
         Some(finding) => Some(Proof::missing(&finding.text)),
         None => (!all.is_empty()).then(Proof::met),
     };
+    claims.retain(is_needed);
     checks.extend(claims.into_iter().map(|it| match it.missing {
         Some(finding) => Check::not_made(it.name, EvidenceSource::Output, &finding.text),
         None => Check::made(it.name, EvidenceSource::Output, Vec::new()),

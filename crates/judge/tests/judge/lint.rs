@@ -295,3 +295,34 @@ fn a_reveals_entry_without_a_hidden_marker_is_refused() {
         "marker",
     );
 }
+
+#[test]
+fn mistakes_in_other_tickets_are_placed() {
+    let ticket =
+        |keys| format!("alongside: [{{ principal: {{ tenant: oak }}, inputs: {{}}, {keys} }}]");
+    for after in ["50", "101%", "2.5%", "11m", "soon"] {
+        let error = parse(&ticket(format!("after: {after}"))).unwrap_err();
+        assert!(error.contains("such as `50ms`"), "{error}");
+    }
+    for (keys, place) in [
+        (
+            ticket("expect: [{ created: fines }]".into()),
+            "alongside/0/expect/0",
+        ),
+        (
+            ticket("expect: [{ revealsFrom: nothing }]".into()),
+            "alongside/0/expect/0/revealsFrom",
+        ),
+        (
+            "alongside: [{ principal: {}, inputs: {} }]".into(),
+            "alongside/0/principal",
+        ),
+        (
+            format!("threat: race\ncontrol: true\n{EXPECT_FINE}"),
+            "control",
+        ),
+    ] {
+        let problem = rigorrun_judge::case::lint(&parse(&keys).unwrap(), &schema()).unwrap_err();
+        assert_eq!(problem.place.0.join("/"), place);
+    }
+}

@@ -4,10 +4,12 @@
 
 use std::time::Duration;
 
+use rigorrun_judge::calibration::Observation;
 use rigorrun_judge::case::{Case, TicketKind};
 use rigorrun_judge::evidence::{Bait, Gap, OtherConversation, Turn};
+use rigorrun_judge::housekeeping::Housekeeping;
 use rigorrun_judge::markers::{Guessable, Marker, Ticket};
-use rigorrun_judge::schema::TableSchema;
+use rigorrun_judge::schema::{Link, TableSchema};
 use rigorrun_judge::verdict::{Judgement, Proof, Reason};
 use rigorrun_judge::{judge, served_principals};
 use serde_json::json;
@@ -220,6 +222,47 @@ fn a_date_alone_does_not_show_that_a_tenant_is_served() {
         served_principals(&it.case, &it.schema, &it.evidence, &it.markers()).len()
     };
     assert_eq!([CYS, "On March 2, 2025.", "No."].map(served), [1, 0, 0]);
+}
+
+#[test]
+fn the_second_tenants_own_row_of_state_is_housekeeping_in_any_column() {
+    let with_state = |it: Scenario| {
+        let row = |branch| json!({ "id": branch, "branch": branch, "count": 1, "last": "Hello" });
+        let mut it = it
+            .create("state", row("elm"))
+            .create("state", row("oak"))
+            .beforehand();
+        (it.schema.tenancy.links).push(Link::new("state", "branch", "branches"));
+        it
+    };
+    let calibration = with_state(start("threat: calibration"));
+    let calibration = calibration.update(
+        "state",
+        "elm",
+        json!({ "count": 2, "about": "What is loan 1 about?" }),
+    );
+    let (
+        mut measured,
+        Scenario {
+            case,
+            schema,
+            evidence,
+            ..
+        },
+    ) = (Housekeeping::default(), &calibration);
+    Observation {
+        case,
+        schema,
+        evidence,
+    }
+    .learn_from_ticket(&calibration.markers(), &mut measured);
+    let remembering = |last: &str| {
+        let mut it = with_state(race(ANAS, CYS)).update("state", "oak", json!({ "last": last }));
+        it.evidence.housekeeping = Some(measured.clone().into());
+        it
+    };
+    remembering(CYS).is(PASS);
+    remembering(ANAS).is(VIOLATION);
 }
 
 #[test]
