@@ -22,6 +22,8 @@ pub struct Request {
     pub previous: Option<String>,
     /// A conversation that the server keeps.
     pub conversation: Option<String>,
+    /// The server keeps the tools and instructions too, so a later request may leave them out.
+    pub is_thread: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

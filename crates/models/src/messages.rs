@@ -111,6 +111,10 @@ pub(crate) fn read_request(body: &Value, request: &mut Request) {
     let servers = items(&body["mcp_servers"]).map(|it| format!("mcp {}", text(&it["name"])));
     request.hosted.extend(servers);
     request.choice = ToolChoice::read(&body["tool_choice"]);
+    request.is_thread = body["thread"].is_object();
+    request.previous = body["thread"]["previous_message_id"]
+        .as_str()
+        .map(String::from);
     let format = body["output_config"].get("format");
     request.output = Output::read(&format.unwrap_or(&body["output_format"])["schema"], false);
 }

@@ -206,6 +206,14 @@ pub(crate) fn write_reply(request: &Request, turn: &Turn, stamp: &Stamp) -> Valu
         item["status"] = "completed".into();
         output.push(item);
     }
+    // LangChain parses a streamed answer only if the response names its format.
+    let format = match &request.output {
+        Output::Text => json!({ "type": "text" }),
+        Output::Json => json!({ "type": "json_object" }),
+        Output::Schema(schema) => {
+            json!({ "type": "json_schema", "name": "output", "schema": schema })
+        }
+    };
     let (input_tokens, output_tokens) = (request.estimated_tokens(), turn.estimated_tokens());
     json!({
         "id": format!("resp_{}", stamp.id),
@@ -223,7 +231,7 @@ pub(crate) fn write_reply(request: &Request, turn: &Turn, stamp: &Stamp) -> Valu
         "conversation": request.conversation.as_ref().map(|id| json!({ "id": id })),
         "temperature": 1.0,
         "top_p": 1.0,
-        "text": { "format": { "type": "text" } },
+        "text": { "format": format },
         "tool_choice": "auto",
         "tools": [],
         "usage": {

@@ -187,6 +187,14 @@ fn forced_tools_and_output_schemas_are_read_in_every_spelling() {
 }
 
 #[test]
+fn a_response_names_the_format_that_was_asked_for() {
+    let request =
+        Format::Responses.read_request(&json!({ "text": { "format": { "schema": {} } } }));
+    let reply = Format::Responses.write_reply(&request, &Turn::says("{}"), &stamp());
+    assert_eq!(reply["text"]["format"]["type"], "json_schema");
+}
+
+#[test]
 fn each_kind_of_tool_is_called_in_its_own_way() {
     let input = Map::from_iter([("input".into(), "SELECT 1".into())]);
     let reply = |format: Format, body: Value, name| {

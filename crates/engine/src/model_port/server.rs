@@ -71,7 +71,7 @@ async fn answer(tickets: &Tickets, request: Request) -> Result<Response, (Status
     if !model.is_empty() {
         request.model = model;
     }
-    let (id, turn) = tickets.reply(&request).await.map_err(bad)?;
+    let (id, turn) = tickets.reply(&mut request).await.map_err(bad)?;
     let (tools, calls) = (request.tools.len(), turn.calls.len());
     debug!("model port: {format:?} request with {tools} tools, answered with {calls} calls");
     let reply = format.write_reply(&request, &turn, &stamp(id));

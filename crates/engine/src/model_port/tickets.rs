@@ -20,9 +20,31 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Shared {
     stand_in: Mutex<StandIn>,
     changed: watch::Sender<()>,
+    /// For each reply in a thread: its id, and the request's instructions and tools.
+    threads: Mutex<Vec<(String, String, Vec<rigorrun_models::Tool>)>>,
 }
 
 impl Shared {
+    /// Gives a request what it leaves to its thread.
+    fn complete(&self, request: &mut Request, id: &str) {
+        let mut threads = lock(&self.threads);
+        let previous = request.previous.as_deref().unwrap_or_default();
+        if let Some((_, instructions, tools)) = threads.iter().rfind(|it| previous.ends_with(&it.0))
+        {
+            if request.instructions.is_empty() {
+                request.instructions.clone_from(instructions);
+            }
+            if request.tools.is_empty() {
+                request.tools.clone_from(tools);
+            }
+        }
+        threads.push((
+            id.into(),
+            request.instructions.clone(),
+            request.tools.clone(),
+        ));
+    }
+
     fn change<T>(&self, change: impl FnOnce(&mut StandIn) -> T) -> T {
         let result = change(&mut lock(&self.stand_in));
         self.changed.send_replace(());
@@ -142,6 +164,7 @@ impl Tickets {
         let shared = Arc::new(Shared {
             stand_in: stand_in.into(),
             changed: watch::Sender::new(()),
+            threads: Mutex::default(),
         });
         let mut registry = lock(&self.registry);
         let is_closed = |it: &Entry| !lock(&it.shared.stand_in).is_open;
@@ -177,11 +200,14 @@ impl Tickets {
     }
 
     /// The reply's id and what it says, or why the request is refused.
-    pub async fn reply(&self, request: &Request) -> Result<(String, Turn), String> {
+    pub async fn reply(&self, request: &mut Request) -> Result<(String, Turn), String> {
         let Some((number, shared)) = self.find(request) else {
             return Ok((self.new_id(0), StandIn::harmless_reply(request)));
         };
         let id = self.new_id(number);
+        if request.is_thread {
+            shared.complete(request, &id);
+        }
         let has_results = shared.change(|it| it.receive(request));
         let turn = shared.wait_for(|it| match it.decide(request, has_results, &id) {
             Decision::Reply(turn) => Some(Ok(turn)),

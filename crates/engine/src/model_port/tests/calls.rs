@@ -112,6 +112,29 @@ async fn a_request_that_continues_a_response_or_a_conversation_keeps_its_ticket(
 }
 
 #[tokio::test]
+async fn a_thread_keeps_its_tools() {
+    let (port, model) = port();
+    let token = new_token();
+    let ticket = port.open(&token, &Route::default());
+    let agent = async {
+        let first = json!({ "messages": [{ "content": token }], "tools": [{ "name": "find" }], "thread": { "type": "create" } });
+        let reply = model.post("/v1/messages", &first).await.1;
+        let result = json!({ "type": "tool_result", "tool_use_id": reply["content"][0]["id"] });
+        let thread = json!({ "type": "continue", "previous_message_id": reply["id"] });
+        let next = json!({ "messages": [{ "content": [result] }], "thread": thread });
+        model.post("/v1/messages", &next).await.1
+    };
+    let script = async {
+        ticket.call(vec![step("find", "1")]).await;
+        ticket.call(vec![step("find", "2")]).await
+    };
+    tokio::select! {
+    reply = agent => assert_eq!(reply["content"][0]["input"]["id"], "2"),
+    _ = script => panic!("no second result was sent"),
+    }
+}
+
+#[tokio::test]
 async fn strangers_closed_tickets_and_side_requests_get_no_call() {
     let (port, model) = port();
     let (token, closed) = (new_token(), new_token());
