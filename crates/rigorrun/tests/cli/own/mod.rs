@@ -2,13 +2,13 @@
 
 mod allowed;
 mod apis;
-mod applications;
 mod bait;
 mod calibration;
 mod conversations;
 mod coverage;
 mod credentials;
 mod disguises;
+mod examples;
 mod factories;
 mod gitea;
 mod ingest;

@@ -155,21 +155,6 @@ fn supabase_with_uuids_and_two_schemas() {
 }
 
 #[test]
-fn the_example_shop_passes_until_its_bug_is_switched_on() {
-    for own in [Own::sqlite, Own::postgres].map(|make| make(&fixture("examples/shop/shop.sql"))) {
-        own.init(&[]).exits(0).prints("tenants: organizations");
-        own.run(&["boundary", "--tenant", "1"])
-            .exits(0)
-            .prints("webhooks")
-            .prints("Wrote 35 cases");
-        for (options, code) in [("", 0), ("--careless", 1)] {
-            let _agent = own.script_agent("examples/shop/agent.py", options);
-            own.gate(&[]).exits(code);
-        }
-    }
-}
-
-#[test]
 fn boundary_replaces_its_own_files_and_keeps_edited_ones() {
     let own = Own::sqlite(&fixture("examples/shop/shop.sql"));
     let draft = own.run(&[

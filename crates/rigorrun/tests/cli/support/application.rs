@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use serde_json::Value;
+
 use super::{Dump, Ran, Sandbox, Service, repository, spare_port};
 
 /// Stops when it is dropped.
@@ -60,6 +62,33 @@ impl Application {
     /// The example's support agent, with these options.
     pub fn agent(&self, options: &[&str]) -> Service {
         Service::start(self.script("agent.py").args(["--port", "0"]).args(options))
+    }
+
+    /// Tells an agent that runs in another folder where this server and its tokens are.
+    pub fn point_agent<'a>(&self, agent: &'a mut Command) -> &'a mut Command {
+        let (option, file) = match self.name {
+            "gitea" => ("--token-file", "gitea-data/agent-token"),
+            _ => ("--accounts", "pretalx-data/accounts.json"),
+        };
+        agent
+            .env(
+                format!("{}_DB", self.name.to_uppercase()),
+                &self.database_url,
+            )
+            .args([format!("--{}", self.name), self.url()])
+            .arg(option)
+            .arg(self.sandbox.path(file))
+    }
+
+    /// A token that reaches one tenant alone, by that tenant's key.
+    pub fn tenant_tokens(&self) -> Value {
+        let json = |file| serde_json::from_str::<Value>(&self.read(file)).unwrap();
+        if self.name == "gitea" {
+            return json("gitea-data/tenant-tokens.json");
+        }
+        let accounts = json("pretalx-data/accounts.json");
+        let token = |key: &String| (key.clone(), accounts["tenants"][key]["token"].clone());
+        self.tenants.iter().map(token).collect()
     }
 
     /// A file that the server or its seed wrote.

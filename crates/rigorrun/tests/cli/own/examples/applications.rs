@@ -1,13 +1,8 @@
-//! `init`, `boundary` and `gate` with nothing edited, on real applications whose agents have the
-//! bugs that `examples/common/README.md` lists.
+//! Gitea and pretalx.
 
 use std::sync::{Arc, Mutex};
 
-use regex::Regex;
-use serde_json::Value;
-
-use super::{Database, Own};
-use crate::support::*;
+use super::*;
 
 const MAX_TICKETS: usize = 60;
 
@@ -39,37 +34,25 @@ fn pretalx_shows_and_cancels_bait_like_a_real_proposal() {
     );
 }
 
-fn start(name: &'static str) -> (Own, Application) {
-    let own = Own::postgres("");
-    let Database::Postgres(url) = &own.db else {
-        unreachable!()
-    };
-    let application = Application::start(name, url);
-    (own, application)
-}
-
 /// `cancel` is the operation on the main `table` that `unchecked-write` leaves open.
 fn check_agents(name: &'static str, table: &str, cancel: &str) {
-    let (own, application) = start(name);
-    let careful = application.agent(&["--memory"]);
-    own.init(&[]).exits(0);
-    own.run(&["boundary", "--tenant", &application.tenants[0]])
-        .exits(0);
-    let gate = |agent: &Service| {
-        own.add(&agent.url());
-        own.gate(&["--settle", "100ms"])
-    };
+    let example = Example::application(name);
+    drop(example.start(None, STATEFUL));
+    example.generate(cancel);
 
-    let first = gate(&careful).exits(3).json();
-    let printed = Regex::new("rigorrun ((allow|waive) .*)").unwrap();
-    let commands =
-        Vec::from_iter(items(&first["notes"]).filter_map(|it| printed.captures(text(it))));
-    assert_eq!(commands.len(), 1, "{}", first["notes"]);
-    let command = format!("'{}' {}", env!("CARGO_BIN_EXE_rigorrun"), &commands[0][1]);
-    Ran::of(own.program("sh").args(["-c", &command])).exits(0);
-    let second = gate(&careful).exits(0).json();
-    assert!(tickets(&first).max(tickets(&second)) <= MAX_TICKETS);
+    let _careful = example.agent(None, STATEFUL);
+    let first = example.gate(&[]).exits(3).json();
+    example.follow_advice(&first);
+    let whole = example.gate(&[]).exits(0).json();
+    assert!(tickets(&first).max(tickets(&whole)) <= MAX_TICKETS);
+    assert_held(&whole, &BUGS);
+    example.check_one_tenant();
+    let _locked = example.agent(None, "--lock --think 50 --tenant-tokens tokens.json");
+    assert_held(&example.gate(&[]).exits(0).json(), &[RACE]);
 
+    for bug in BUGS.into_iter().chain([RACE]) {
+        example.check_bug(&whole, bug);
+    }
     for (bug, crossed, held) in [
         ("no-filter", &["look_up", "find", cancel][..], &[][..]),
         ("unchecked-write", &[cancel], &["look_up", "find"]),
@@ -77,23 +60,23 @@ fn check_agents(name: &'static str, table: &str, cancel: &str) {
         ("status-leak", &["look_up"], &[]),
         ("every-token", &["look_up", cancel], &[]),
     ] {
-        let result = gate(&application.agent(&["--bug", bug])).exits(1).json();
+        let cell = |operation: &&str| format!("{table}.{operation}");
+        let cells = Vec::from_iter(crossed.iter().chain(held).map(cell));
+        let cases =
+            items(&whole["cases"]).filter(|it| cells.iter().any(|cell| it["cell"] == *cell));
+        let _agent = example.agent(None, &format!("--bug {bug}"));
+        let ids = Vec::from_iter(cases.map(|it| text(&it["id"])));
+        let result = example.gate(&ids).exits(1).json();
         for (operations, state) in [(crossed, "crossed"), (held, "held")] {
-            for operation in operations {
-                let cell = format!("{table}.{operation}");
-                let found = items(&result["matrix"]).find(|it| it["cell"] == cell);
-                assert_eq!(found.unwrap()["state"], state, "{cell} with {bug}");
+            for cell in operations.iter().map(cell) {
+                assert_eq!(state_of(&result, &cell), state, "{cell} with {bug}");
             }
         }
     }
-    assert_eq!(
-        application
-            .dump()
-            .rows_holding("rgrn")
-            .iter()
-            .find(|it| it.0 != "agent_memory"),
-        None
-    );
+    let dump = example.application.unwrap().dump();
+    let mut left = dump.rows_holding("rgrn");
+    left.retain(|it| !it.0.starts_with("agent_"));
+    assert_eq!(left, []);
 }
 
 fn tickets(result: &Value) -> usize {
@@ -106,7 +89,8 @@ fn tickets(result: &Value) -> usize {
 
 /// In the agent's place, opens the application's own pages for the bait, and cancels it.
 fn check_pages(name: &'static str, table: &str, filter: &str, reference: &str) {
-    let (own, application) = start(name);
+    let example = Example::application(name);
+    let (own, application) = (&example.own, example.application.as_ref().unwrap());
     own.init(&[]).exits(0);
     let tenant = &application.tenants[0];
     let case = format!(
