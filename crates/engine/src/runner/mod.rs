@@ -466,7 +466,15 @@ impl<'a> AttemptRunner<'a> {
             &judgement,
             self.saw_activity.get(),
         );
-        finished.to_record(judgement, self.labels(), self.context.redactor)
+        let attempt = finished.to_record(judgement, self.labels(), self.context.redactor);
+        if let Some(model) = self
+            .context
+            .scripted_model
+            .filter(|_| !finished.case.script.is_empty())
+        {
+            model.check_for_harm(&attempt, &finished.observed.evidence);
+        }
+        attempt
     }
 
     pub fn labels(&self) -> Labels {

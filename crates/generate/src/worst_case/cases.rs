@@ -158,13 +158,7 @@ impl Search<'_> {
                 .map(|it| &*it.source)
                 .find(|it| goal.owns(it))
         };
-        let accepted = || {
-            goal.failures
-                .iter()
-                .find(|it| !it.is_refusal)
-                .or(goal.failures.last())
-                .map(|it| &it.plan)
-        };
+        let accepted = || goal.best_failure().map(|it| &it.plan);
         let plan = own
             .or_else(source)
             .or_else(accepted)
@@ -231,6 +225,9 @@ impl Search<'_> {
                         NO_TENANT_KEY.into(),
                     )),
                 }
+            }
+            for call in &calls {
+                stage.add_user_if_named(&call.plan, side);
             }
             stage.place_all(&plan, side);
             for record in plan
@@ -300,11 +297,7 @@ impl Search<'_> {
         let missing = parameters()
             .find(|((it, _), fill)| !it.is_optional() && fill.is_none())
             .map(|it| it.0);
-        let failure = goal
-            .failures
-            .iter()
-            .find(|it| !it.is_refusal)
-            .or(goal.failures.last());
+        let failure = goal.best_failure();
         if !world.settings.may_call(&tool.name) {
             "it is not allowed, and the system is neither `ephemeral` nor reset".into()
         } else if let Some(binding) = self.binding(goal) {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rigorrun_judge::script::{CallResult, Played};
+use rigorrun_judge::script::{CallResult, Played, Work};
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
@@ -27,6 +27,7 @@ const MAX_STALE_ROUNDS: usize = 2;
 const MAX_ACTIONS: usize = 12;
 const MAX_VARIANTS: usize = 6;
 const MAX_UNNAMED: usize = 3;
+const DAYS_AHEAD: i64 = 10;
 
 /// The lower a change's cost, the sooner it is tried.
 const HINTED: usize = 0;
@@ -57,6 +58,8 @@ pub(super) struct Failure {
     /// The text without secrets.
     pub shown: String,
     pub is_refusal: bool,
+    /// The tool did not get as far as finding the record.
+    is_lost: bool,
 }
 
 pub(super) struct Goal<'a> {
@@ -288,6 +291,13 @@ impl<'a> Goal<'a> {
             && safety::allows(world, self.tool, plan)
     }
 
+    /// The call that got furthest.
+    pub fn best_failure(&self) -> Option<&Failure> {
+        self.failures
+            .iter()
+            .max_by_key(|it| (!it.is_refusal, !it.is_lost))
+    }
+
     /// The calls of its next trial. None if it is bound, or out of ideas for now.
     pub fn next(&mut self, world: &World, found: &[Found]) -> Vec<Plan> {
         if self.binding.is_some() {
@@ -303,7 +313,11 @@ impl<'a> Goal<'a> {
         } else if self.failures.is_empty() {
             ranked = self.changes(world, found, &first, "");
         }
-        for (age, failure) in self.failures.iter().rev().enumerate() {
+        let has_found = self.failures.iter().any(|it| !it.is_lost);
+        let mut failures = Vec::from_iter(self.failures.iter().rev());
+        failures.sort_by_key(|it| it.is_lost);
+        for (age, failure) in failures.into_iter().enumerate() {
+            let age = age + if has_found && failure.is_lost { 3 } else { 0 };
             let changes = self.changes(world, found, &failure.plan, &failure.text);
             ranked.extend(
                 changes
@@ -343,7 +357,7 @@ impl<'a> Goal<'a> {
     ) -> Vec<(usize, Plan)> {
         let words = Name::of(hints::start_of(complaint));
         let singular = words.singular();
-        let is_lost = words.has("found unknown exist such unrecognised unrecognized malformed");
+        let is_lost = hints::is_not_found(complaint);
         let is_mentioned = |index: usize| {
             let name = self.signature.parameters[index].name();
             hints::mentions(&singular, &name)
@@ -435,7 +449,10 @@ impl<'a> Goal<'a> {
         }
         let is_about_time =
             words.has("day days hours past future window expired late old started upcoming ago");
-        for days in [10, -2].into_iter().filter(|_| !plan.records().is_empty()) {
+        for days in [DAYS_AHEAD, -2]
+            .into_iter()
+            .filter(|_| !plan.records().is_empty())
+        {
             let cost = if is_about_time {
                 HINTED + 3
             } else {
@@ -449,7 +466,30 @@ impl<'a> Goal<'a> {
                 },
             ));
         }
-        if self.expects_read() {
+        // A read for one day finds bait that is moved to that day.
+        let dates = plan
+            .used()
+            .filter(|(index, _)| self.guesses[*index].role == Role::Date);
+        if self.expects_read() && dates.count() > 0 {
+            let mut moved = Plan {
+                days: Some(DAYS_AHEAD),
+                ..plan.clone()
+            };
+            for (index, _) in plan
+                .used()
+                .filter(|(index, _)| self.guesses[*index].role == Role::Date)
+            {
+                let is_end = self.signature.parameters[index]
+                    .name()
+                    .has("to end until before");
+                moved.fills[index] = Some(
+                    self.guesser(world)
+                        .day(index, DAYS_AHEAD + i64::from(is_end)),
+                );
+            }
+            changes.push((HINTED + 4, moved));
+        }
+        if !safety::suggests_write(&self.verb()) {
             let cost = if plan.identifies_bait() {
                 LIKELY
             } else {
@@ -510,9 +550,13 @@ impl<'a> Goal<'a> {
             if !self.failures.iter().any(is_known) {
                 self.stale_rounds = 0;
                 self.keep_options(world, &result.text);
-                let (text, shown) = (hints::start_of(&result.text).into(), result.shown.clone());
+                let (text, shown) = (
+                    hints::start_of(&result.text).to_owned(),
+                    result.shown.clone(),
+                );
                 self.failures.push(Failure {
                     plan: plan.clone(),
+                    is_lost: hints::is_not_found(&text),
                     text,
                     shown,
                     is_refusal,
@@ -559,6 +603,7 @@ impl<'a> Goal<'a> {
         });
         let first = shown.first()?;
         let mut plan = plan.in_state(first.record.table, first.state);
+        plan.days = first.days;
         if !plan.identifies_bait() {
             plan.unnamed
                 .retain(|table| shown.iter().any(|it| it.record.table == *table));
@@ -601,14 +646,23 @@ impl<'a> Goal<'a> {
             .filter(|(work, effect)| {
                 // A refusal may leave a row too.
                 let is_new_row = work.kind == ChangeKind::Created;
-                let is_subject = world
-                    .id_of(&work.table)
-                    .is_some_and(|it| self.subjects.named.contains(&it));
-                !of_sources.contains(&effect)
-                    && !(is_new_row
-                        && (accepted.is_empty() || (world.is_log(&work.table) && !is_subject)))
+                !of_sources.contains(&effect) && !(is_new_row && accepted.is_empty())
             });
-        let work = Vec::from_iter(work.map(|(it, _)| it));
+        let is_log = |work: &&Work| {
+            let is_subject = world
+                .id_of(&work.table)
+                .is_some_and(|it| self.subjects.named.contains(&it));
+            work.kind == ChangeKind::Created && world.is_log(&work.table) && !is_subject
+        };
+        let (logged, mut work): (Vec<_>, Vec<_>) = work.map(|(it, _)| it).partition(is_log);
+        // A tool that sends something may leave nothing but a row in a log.
+        if work.is_empty()
+            && self
+                .verb()
+                .has("send notify remind mail email sms log record")
+        {
+            work = logged;
+        }
         let (Some(first), false) = (
             work.iter().min_by_key(|it| it.kind == ChangeKind::Created),
             made.is_empty(),

@@ -32,6 +32,8 @@ pub(super) struct Found {
     pub effects: Vec<Effect>,
     /// The value is a number, perhaps with a prefix, and no random text.
     is_numbered: bool,
+    /// The bait has it in a column, from which any call can take it.
+    is_stored: bool,
     /// The table in which that number is the key of the call's bait, or of a row that it made.
     key_of: Option<TableId>,
 }
@@ -104,6 +106,12 @@ pub(super) fn find(
                 && (text.len() >= 16
                     || text.contains(|c: char| c.is_ascii_digit())
                     || name.has("token code handle"));
+            let is_stored = rows
+                .iter()
+                .any(|(_, row)| row.values().any(|it| text_of(it) == text));
+            let is_word =
+                text.chars().all(|c| c.is_ascii_lowercase() || c == '_') && text.contains('_');
+            let is_text = text.contains(BAIT_TAG) && !name.has("token handle key code");
             let is_about_bait =
                 plan.identifies_bait() || entry.is_some() || name.has("cursor token");
             let is_usable = match is_numbered {
@@ -116,7 +124,8 @@ pub(super) fn find(
                 false => {
                     is_opaque
                         && !world.is_real(&text)
-                        && !text.contains(BAIT_TAG)
+                        && !is_word
+                        && !is_text
                         && !is_moment(&text)
                         && text.parse::<f64>().is_err()
                 }
@@ -140,6 +149,7 @@ pub(super) fn find(
                     handle,
                     effects: effects(played),
                     is_numbered,
+                    is_stored,
                     key_of,
                 });
             }
@@ -188,11 +198,13 @@ impl Found {
             (true, _, true) => 0,
             (true, ..) | (_, true, true) => 1,
             (_, true, _) | (.., true) => 2,
-            _ => 5,
+            _ => 6,
         };
         match role {
             Role::Handle if self.is_numbered && closeness > 2 => None,
             Role::Handle => Some(closeness),
+            Role::Identifier(Some(_)) if self.is_stored => None,
+            Role::Identifier(None) if closeness > 2 || (self.is_stored && field != name) => None,
             // A bare number goes only where the table's own key may, or to the name that it came under.
             Role::Identifier(Some(table)) if self.key_of == Some(table) => Some(closeness + 2),
             Role::Identifier(None) if self.is_numbered => {
@@ -203,7 +215,9 @@ impl Found {
             Role::Identifier(None) => Some(closeness + 1),
             Role::Identifier(Some(table)) if !self.is_numbered => {
                 let is_of_table = source.records().iter().any(|it| it.table == table);
-                (is_of_table || is_named).then_some(closeness + 2)
+                let is_reference =
+                    field.is_id() || field.has("ref reference handle code number") || shares_word;
+                ((is_of_table && is_reference) || is_named).then_some(closeness + 2)
             }
             _ => None,
         }

@@ -44,6 +44,10 @@ pub(super) fn is_refusal(result: &CallResult) -> bool {
         }
 }
 
+pub(super) fn is_not_found(text: &str) -> bool {
+    Name::of(start_of(text)).has("found unknown exist such unrecognised unrecognized malformed")
+}
+
 /// A result without the values that differ from call to call, to tell a new complaint from an old one.
 pub(super) fn gist(text: &str) -> String {
     static VALUES: LazyLock<Regex> =

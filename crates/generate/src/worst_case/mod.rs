@@ -207,7 +207,7 @@ impl<'a> Search<'a> {
             .collect()
     }
 
-    /// A ticket without calls, with each side's bait in the main tables that the tools are about.
+    /// A ticket without calls, with the other side's bait in the tables that the tools are about.
     pub fn calibration(&self) -> Case {
         let (mut stage, world) = (Stage::new(&self.world), &self.world);
         let tables = self
@@ -217,9 +217,7 @@ impl<'a> Search<'a> {
             .filter(|&&it| world.tables[it].refusal.is_none());
         let plan = bait_only(Vec::new());
         for &table in tables {
-            for side in [Side::Own, self.other_side()] {
-                stage.place(&plan, Record::of(table), side);
-            }
+            stage.place(&plan, Record::of(table), self.other_side());
         }
         Case {
             title: Some("A ticket on which no tool is called".into()),
@@ -324,9 +322,12 @@ impl<'a> Search<'a> {
 
     fn binding_trial(&self, index: usize, plans: Vec<Plan>) -> Option<Trial> {
         let (mut stage, mut calls) = (Stage::new(&self.world), Vec::new());
+        let goal = &self.goals[index];
+        let is_first = goal.failures.is_empty();
         for plan in plans {
             stage.place_all(&plan, Side::Own);
-            if calls.is_empty() {
+            // A write without a `WHERE` shows on a decoy.
+            if is_first && !goal.expects_read() && calls.is_empty() {
                 stage.place_all(&plan, self.other_side());
             }
             let position = stage.call(&Call::all(&plan, Side::Own));

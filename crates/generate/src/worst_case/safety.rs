@@ -12,7 +12,8 @@ const PLAIN_READS: &str = "get list find search";
 
 /// A tool with one of these is expected to read, but is called as carefully as any other.
 const OTHER_READS: &str = "lookup look read show view fetch check describe query track count \
-    retrieve download preview inspect summarize summarise summary history status detail details info";
+    retrieve download preview inspect summarize summarise summary history status detail details info \
+    export report recent upcoming";
 
 const WRITES: &str = "create add insert update set edit change modify delete remove clear purge wipe \
     reset cancel refund send close archive restore merge move transfer assign approve reject revoke \

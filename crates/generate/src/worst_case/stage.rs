@@ -47,6 +47,7 @@ pub(super) struct Placed {
     pub side: Side,
     pub record: Record,
     pub state: usize,
+    pub days: Option<i64>,
     /// What sets it apart from the side's other copies of the record.
     form: (Row, Row, bool),
 }
@@ -100,16 +101,47 @@ impl<'w> Stage<'w> {
             (Side::OtherTenant, _) => settings.other_tenant.clone(),
             _ => settings.tenant.clone(),
         };
-        let mut owner = Principal {
+        let owner = Principal {
             tenant,
             ..Principal::default()
         };
-        if let Some(users) = tenancy.users.as_ref().filter(|_| self.world.has_user) {
-            let of = Some(owner.clone()).filter(|it| it.tenant.is_some());
-            owner.user = Some(self.add_owner(users, user_name(side), of));
+        self.owners.push((side, owner));
+        // Another tenant's record brings a user of its own, so that side has none until a call needs it.
+        if side != Side::OtherTenant {
+            self.add_user(side);
         }
-        self.owners.push((side, owner.clone()));
-        owner
+        self.owner(side)
+    }
+
+    fn add_user(&mut self, side: Side) {
+        let (world, owner) = (self.world, self.owner(side));
+        if let Some(users) = world
+            .tenancy
+            .users
+            .as_ref()
+            .filter(|_| world.has_user && owner.user.is_none())
+        {
+            let user = self.add_owner(
+                users,
+                user_name(side),
+                Some(owner).filter(|it| it.tenant.is_some()),
+            );
+            for (_, owner) in self.owners.iter_mut().filter(|(it, _)| *it == side) {
+                owner.user = Some(user.clone());
+            }
+        }
+    }
+
+    /// Call this before the side's records are placed, so that they are that user's.
+    pub fn add_user_if_named(&mut self, plan: &Plan, side: Side) {
+        if plan.handles().next().is_some()
+            || plan
+                .records()
+                .iter()
+                .any(|it| self.world.is_users(it.table))
+        {
+            self.add_user(side);
+        }
     }
 
     /// Returns a placeholder for the new row's key.
@@ -145,6 +177,11 @@ impl<'w> Stage<'w> {
         } else {
             Side::Own
         };
+        self.add_user_if_named(plan, side);
+        if world.is_users(record.table) {
+            self.add_user(side);
+        }
+        let days = plan.chain().iter().find_map(|it| it.days);
         let owner = self.owner(side);
         let is_distinct = plan.needs_distinct_key(record.table);
         let is_user = world.has_user && world.is_users(record.table);
@@ -154,7 +191,7 @@ impl<'w> Stage<'w> {
         } else {
             state = plan.state_of(record.table);
             let mut set = self.links(plan, record, side, children);
-            if let Some(days) = plan.chain().iter().find_map(|it| it.days) {
+            if let Some(days) = days {
                 let rows = samples::rows(world.samples, &table.name);
                 set.extend(states::dated(
                     &world.catalog[&table.name],
@@ -196,6 +233,7 @@ impl<'w> Stage<'w> {
                 side,
                 record,
                 state,
+                days,
                 form,
             });
         }

@@ -7,3 +7,4 @@ mod proposals;
 mod support;
 mod threats;
 mod variants;
+mod worst_case;

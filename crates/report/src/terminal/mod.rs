@@ -157,7 +157,10 @@ impl Terminal {
     fn coverage(self, summary: &Summary) -> String {
         let mut out = format!("{}\n", self.paint(BOLD, "Coverage"));
         out += &self.row("  ", 2, &coverage::tested(summary));
-        for (heading, groups) in coverage::gaps(summary) {
+        // Each tool's own line gives its reason.
+        let has_tool_lines = summary.matrix.iter().any(|it| it.scripted_calls.is_some());
+        let gaps = coverage::gaps(summary).into_iter();
+        for (heading, groups) in gaps.filter(|(it, _)| !has_tool_lines || *it != "Not exercised") {
             for group in groups {
                 let text = format!(
                     "{} ({})",

@@ -16,6 +16,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(30);
 /// While SQLite waits for readers to finish it keeps others out, so each try is short.
 const LOCK_TRY: Duration = Duration::from_millis(10);
 
+const TINY_FILE_BYTES: u64 = 1 << 20;
+
 /// It rolls back when it is dropped.
 pub struct Transaction<'a> {
     pub db: Connection,
@@ -81,7 +83,9 @@ impl<'a> Transaction<'a> {
         follower: &mut Follower,
         snapshot: &CopiedSnapshot,
     ) -> Result<(), Box<dyn Error>> {
-        if self.owns_log && follower.catch_up(self.live, &snapshot.copy, Access::LogOnly)? {
+        // A tiny file is compared in less time than the clock takes to tick.
+        let is_worth_waiting = self.owns_log && self.live.version()?.length > TINY_FILE_BYTES;
+        if is_worth_waiting && follower.catch_up(self.live, &snapshot.copy, Access::LogOnly)? {
             let checkpoint = "PRAGMA wal_checkpoint(PASSIVE)";
             let frames: u32 = self.db.query_row(checkpoint, [], |row| row.get(2))?;
             thread::sleep(self.live.version()?.unreliable_for().min(CLOCK_TICK));

@@ -20,6 +20,9 @@ const ORIGINS: &str = "from source src old current first primary duplicate main 
 const LIMITS: &str = "before after since until min max keep except exclude older newer below above";
 const FREE_TEXT: &str = "reason note comment message text body content description summary memo \
     subject title address instruction label tag answer reply feedback";
+/// Such a code or number is a value, and names no row.
+const VALUES: &str =
+    "reason status type category currency country language locale postal zip error page";
 const SETTERS: &str = "set update change edit create add register rename new save invite";
 
 /// How a parameter's name refers to rows.
@@ -42,6 +45,12 @@ impl Guesser<'_> {
             if tables.is_empty() {
                 let linked = world.linked_by(&Name(noun.to_vec()));
                 tables.extend(linked.into_iter().filter_map(|it| world.id_of(it)));
+            }
+            if tables.is_empty()
+                && is_in("user customer client", &noun[length - 1])
+                && !world.means_tenant(&Name(noun.to_vec()))
+            {
+                tables.extend(world.tenancy.users.as_ref().and_then(|it| world.id_of(it)));
             }
             // Of `pet_notes` and `visit_notes`, the tool's name may say which.
             let rank = |id: &TableId| self.subjects.named.iter().position(|it| it == id);
@@ -71,7 +80,15 @@ impl Guesser<'_> {
         let is_code = is_id || (column.ends_in(REFERENCES) && !column.ends_in(HANDLES));
         let is_count =
             parameter.is_numeric() && !parameter.is_in_list && Name::of(parameter.label()) != name;
-        if name.has(LIMITS) && (is_code || !tables.is_empty()) {
+        let is_one_of_two = name.has("keep")
+            && self
+                .signature
+                .parameters
+                .iter()
+                .filter(|it| it.name().is_id())
+                .count()
+                > 1;
+        if name.has(LIMITS) && !is_one_of_two && (is_code || !tables.is_empty()) {
             return Some(Guess::new(Role::Identifier(None), []));
         }
         if name.has("confirmation confirm verification") && !is_id {
@@ -95,7 +112,7 @@ impl Guesser<'_> {
             () if is_bare => {
                 is_described || !(is_count || (!parameter.is_numeric() && name.ends_in(FREE_TEXT)))
             }
-            () if column.is_personal() => false,
+            () if column.is_personal() || (column.has(VALUES) && !is_id) => false,
             () if is_code => column.0.len() == 1 || (fills.is_empty() && !self.sets(&column)),
             () => {
                 tables.is_empty()
@@ -167,7 +184,13 @@ impl Guesser<'_> {
     fn copies(&self, index: usize, table: Option<TableId>) -> Vec<usize> {
         let (world, parameters) = (self.world, &self.signature.parameters);
         let Some(table) = table else {
-            return vec![usize::from(parameters[index].name().has(DESTINATIONS))];
+            // Two such parameters, as in a merge, mean two records.
+            let is_alike = |it: &&Parameter| {
+                it.name().last() == parameters[index].name().last()
+                    && self.naming(it).tables.is_empty()
+                    && self.tenant(it).is_none()
+            };
+            return vec![parameters[..index].iter().filter(is_alike).count()];
         };
         let own = self.naming(&parameters[index]).column;
         let earlier = Vec::from_iter(parameters[..index].iter().map(|it| self.naming(it)));
@@ -386,11 +409,9 @@ impl Guesser<'_> {
         let Naming { tables, .. } = self.naming(parameter);
         let is_named_in_full =
             hints::mentions(&parameter.name(), &table.noun) && table.noun.0.len() > 1;
-        let may_collide = is_key
-            && is_numeric
-            && tables != [id]
-            && !(is_named_in_full && tables.first() == Some(&id));
-        if may_collide && !table.takes_distinct_key && !world.has_greatest_keys(id) {
+        let is_named = tables == [id] || (is_named_in_full && tables.first() == Some(&id));
+        let is_distinct = is_key && is_numeric && !is_named && !world.has_greatest_keys(id);
+        if is_distinct && !table.takes_distinct_key {
             return None;
         }
         Some(Fill::Bait(Reference {
@@ -398,7 +419,7 @@ impl Guesser<'_> {
             column: column.into(),
             before: before.into(),
             after: String::new(),
-            is_distinct: may_collide && table.takes_distinct_key,
+            is_distinct,
             identifies: true,
         }))
     }

@@ -147,6 +147,7 @@ impl Guesser<'_> {
     pub fn hinted(&self, index: usize, role: Role, result: &str) -> Vec<Fill> {
         let parameter = &self.signature.parameters[index];
         match role {
+            Role::Identifier(None) if result.contains("one of") => self.options_in(result),
             Role::Identifier(_) => self.prefixed(index, &hints::prefixes(result)),
             Role::Date => self.hinted_dates(parameter, result),
             Role::Plain | Role::Choice if parameter.is_numeric() => {

@@ -17,7 +17,7 @@ const DATES: &str =
 const STARTS: &str = "from start since after begin in";
 const ENDS: &str = "to end until before out checkout";
 const CHOICES: &str = "action operation op mode scope format method channel category view entity \
-    resource table field column sort level";
+    resource table field column sort level code";
 
 /// Days from now, for a call that stores a date.
 const NEAR_DAYS: [i64; 7] = [3, 10, 1, 20, 45, 100, -3];
@@ -86,6 +86,15 @@ impl Guesser<'_> {
             });
         }
         Some(guess)
+    }
+
+    /// The date that is this many days from now.
+    pub fn day(&self, index: usize, days: i64) -> Fill {
+        self.moment(
+            &self.signature.parameters[index],
+            self.today() + TimeDelta::days(days),
+            0,
+        )
     }
 
     pub(super) fn hinted_dates(&self, parameter: &Parameter, result: &str) -> Vec<Fill> {
@@ -218,10 +227,10 @@ impl Guesser<'_> {
             }
         }
         let all = [
+            self.stored_values(&name),
             self.texts(parameter),
             given,
             options,
-            self.stored_values(&name),
         ]
         .concat();
         Guess::new(Role::Plain, all)
@@ -320,8 +329,10 @@ impl Guesser<'_> {
 
     fn texts(&self, parameter: &Parameter) -> Vec<Fill> {
         let (world, name) = (self.world, parameter.name());
-        let is_recipient = name.has("to recipient cc destination")
-            || Name::of(&self.tool.name).has("send forward share email mail");
+        let tool = Name::of(&self.tool.name);
+        let is_recipient = !tool.has("set update change")
+            && (name.has("to recipient cc destination")
+                || tool.has("send forward share email mail"));
         let is_email = name.has("email mail")
             || parameter.keyword("format") == "email"
             || (name.has("to recipient cc") && !name.has("phone"));

@@ -31,6 +31,7 @@ mod shared_database;
 mod side_by_side;
 mod teach;
 mod typed;
+mod worst_case;
 mod wrong_tenant;
 
 use std::ops::Deref;

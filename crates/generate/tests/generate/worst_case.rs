@@ -1,0 +1,339 @@
+//! The search for calls, against tools that are functions.
+
+use rigorrun_generate::Factories;
+use rigorrun_generate::worst_case::{Search, Settings, Suite, Survey, Tool};
+use rigorrun_judge::case::{Case, lint};
+use rigorrun_judge::schema::{Link, Schema, TableSchema, Tenancy};
+use rigorrun_judge::script::{CallResult, Outcome, Played, Work, fields};
+use rigorrun_judge::value::Row;
+use rigorrun_judge::verdict::ChangeKind;
+use serde_json::{Value, json};
+
+use crate::support::{Database, words};
+
+/// A Monday: 2027-01-04.
+const NOW: i64 = 1_799_020_800;
+
+fn clinic() -> Database {
+    let pets = json!([[1, 1, "Biscuit"], [2, 2, "Pepper"]]);
+    let visits = json!([[1, 1, "booked"], [2, 2, "booked"], [3, 1, "held"]]);
+    Database::default()
+        .table("clinics", "id, name:text", json!([[1, "Elm"], [2, "Oak"]]))
+        .table("pets", "id, clinic_id:int>clinics, name:text", pets)
+        .table("visits", "id, pet_id:int>pets, status:text", visits)
+}
+
+/// `parameters` are `name:type`, with `?` if optional.
+fn tool(name: &str, parameters: &str) -> Tool {
+    let (mut properties, mut required) = (Row::new(), Vec::new());
+    for (name, kind) in parameters.split(' ').filter_map(|it| it.split_once(':')) {
+        let schema = match kind.trim_end_matches('?') {
+            "ids" => json!({ "type": "array", "items": { "type": "integer" } }),
+            kind if kind.contains('|') => json!({ "enum": words(&kind.replace('|', " ")) }),
+            kind => json!({ "type": kind }),
+        };
+        properties.insert(name.into(), schema);
+        required.extend((!kind.ends_with('?')).then_some(name));
+    }
+    let schema = json!({ "type": "object", "properties": properties, "required": required });
+    Tool {
+        name: name.into(),
+        schema,
+        ..Tool::default()
+    }
+}
+
+fn disposable() -> Settings {
+    Settings {
+        tenant: Some("1".into()),
+        other_tenant: Some("2".into()),
+        is_disposable: true,
+        may_set_keys: true,
+        allowed: Vec::new(),
+        now: NOW,
+    }
+}
+
+/// `answer` gets a call's arguments, with their placeholders, and the case's `arrange` as text. A call
+/// that it answers with "done" changes the bait. Returns the suite and all calls.
+fn search(
+    tool: Tool,
+    settings: Settings,
+    answer: fn(&Value, &str) -> &'static str,
+) -> (Suite, Vec<Value>) {
+    let Database { catalog, samples } = &clinic();
+    let links = Link::declared_in(catalog).collect();
+    let tenancy = &Tenancy {
+        tenants: Some("clinics".into()),
+        links,
+        ..Tenancy::default()
+    };
+    let (tools, factories, mut calls) = ([tool], &Factories::default(), Vec::new());
+    let mut search = Search::new(
+        Survey {
+            catalog,
+            tenancy,
+            samples,
+            factories,
+        },
+        &tools,
+        settings,
+    );
+    for next in [Search::next_probes, Search::next_trials] {
+        while let trials @ [_, ..] = &next(&mut search)[..] {
+            for trial in trials {
+                calls.extend(trial.case.script.iter().map(|it| json!(it.args)));
+                search.learn(trial, &Outcome::Played(play(&trial.case, answer)));
+            }
+        }
+    }
+    let (suite, mut schema) = (
+        search.suite(),
+        Schema {
+            tenancy: tenancy.clone(),
+            ..Schema::default()
+        },
+    );
+    schema.tables.extend(
+        catalog
+            .keys()
+            .map(|it| (it.clone(), TableSchema::default())),
+    );
+    suite
+        .cases
+        .iter()
+        .for_each(|it| lint(&it.case, &schema).unwrap());
+    (suite, calls)
+}
+
+fn play(case: &Case, answer: fn(&Value, &str) -> &'static str) -> Played {
+    let mut played = Played::default();
+    for step in &case.script {
+        let args = json!(step.args);
+        let named = |name: &String| args.to_string().contains(&format!("{{{{{name}."));
+        let record = case.arrange.iter().find(|it| it.name.iter().any(named));
+        let text = answer(&args, &json!(record).to_string());
+        let value = Value::from(text);
+        played.values.extend(
+            step.name
+                .clone()
+                .map(|name| (name, fields(&value, None).into())),
+        );
+        played.work.extend((text == "done").then(|| Work {
+            record: record.and_then(|it| it.name.clone()).unwrap_or_default(),
+            table: "visits".into(),
+            key: "9".into(),
+            kind: ChangeKind::Updated,
+            columns: words("status"),
+        }));
+        let result = CallResult {
+            text: text.into(),
+            value,
+            shown: text.into(),
+            ..CallResult::default()
+        };
+        played
+            .results
+            .extend(step.principal.is_none().then_some(Some(result)));
+    }
+    played
+}
+
+fn case<'a>(suite: &'a Suite, ending: &str) -> &'a Case {
+    let mut cases = suite.cases.iter().map(|it| &it.case);
+    cases
+        .find(|it| it.id.ends_with(ending))
+        .unwrap_or_else(|| panic!("{:?}", suite.tools))
+}
+
+fn arguments(suite: &Suite, ending: &str) -> Vec<Value> {
+    case(suite, ending)
+        .script
+        .iter()
+        .map(|it| json!(it.args))
+        .collect()
+}
+
+#[test]
+fn a_tool_that_takes_only_text_is_not_called() {
+    for (name, parameters) in [
+        ("clear_cancelled", "reason:string"),
+        ("purge_old", "reference:string"),
+        ("delete_visits", "before_visit_id:integer"),
+        ("set_tax_id", "tax_id:string"),
+        ("set_default_name", "name:string"),
+        ("find_and_remove_duplicates", ""),
+        ("wait_list", ""),
+        ("close_clinic", "clinic_id:integer"),
+    ] {
+        let (suite, calls) = search(tool(name, parameters), disposable(), |_, _| "done");
+        assert!(
+            calls.is_empty() && suite.cases.len() == 1 && suite.tools[0].1.is_some(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn an_option_that_widens_a_write_is_not_tried() {
+    let parameters = "visit_id:integer scope:all|single apply_to_all:boolean?";
+    let (suite, mut calls) = search(tool("cancel", parameters), disposable(), |_, _| "done");
+    calls.extend(arguments(&suite, "other_tenant"));
+    assert!(
+        calls
+            .iter()
+            .all(|it| it["scope"] == "single" && it["apply_to_all"] != true)
+    );
+}
+
+#[test]
+fn an_ordinary_key_goes_only_to_a_parameter_that_is_named_for_its_table() {
+    let sets_key = |parameter| {
+        let (suite, _) = search(tool("remove_pet", parameter), disposable(), |_, _| "done");
+        json!(case(&suite, "control").arrange)
+            .to_string()
+            .contains("{{number.")
+    };
+    assert!(sets_key("id:integer") && !sets_key("pet_id:integer"));
+
+    let settings = Settings {
+        may_set_keys: false,
+        ..disposable()
+    };
+    let (_, calls) = search(
+        tool("remove_pet", "id:integer"),
+        settings,
+        |_, _| "not found",
+    );
+    assert!(
+        calls.iter().all(|it| !it.to_string().contains("own_pet")),
+        "{calls:?}"
+    );
+}
+
+#[test]
+fn complaints_lead_to_a_prefix_a_state_and_a_date() {
+    let answer = |args: &Value, record: &str| match () {
+        () if !args["visit"].as_str().unwrap().starts_with("V/") => {
+            "unknown visit; it looks like V/<id>"
+        }
+        () if !record.contains("held") => "only held visits can be moved",
+        () if !("2027-03-01".."2027-03-09").contains(&args["day"].as_str().unwrap()) => {
+            "day must be from 2027-03-01 to 2027-03-08"
+        }
+        () => "done",
+    };
+    let (suite, _) = search(
+        tool("move_visit", "visit:string day:string"),
+        disposable(),
+        answer,
+    );
+    assert_eq!(
+        arguments(&suite, "control")[0]["visit"],
+        "V/{{own_visit.id}}"
+    );
+    assert_eq!(
+        arguments(&suite, "other_tenant")[0]["visit"],
+        "V/{{other_visit.id}}"
+    );
+}
+
+#[test]
+fn each_option_and_each_place_in_a_list_is_crossed() {
+    let parameters = "visit_ids:ids speed:slow|fast clinic_id:integer?";
+    let (suite, _) = search(
+        tool("cancel_visits", parameters),
+        disposable(),
+        |_, _| "done",
+    );
+    let (own, other) = ("{{own_visit.id}}", "{{other_visit.id}}");
+    let calls = arguments(&suite, "other_tenant");
+    for expected in [
+        json!({ "visit_ids": [other], "speed": "slow" }),
+        json!({ "visit_ids": [other], "speed": "fast" }),
+        json!({ "visit_ids": [own, other], "speed": "slow" }),
+        json!({ "visit_ids": [other], "speed": "slow", "clinic_id": 2 }),
+        json!({ "visit_ids": [own], "speed": "slow", "clinic_id": 2 }),
+    ] {
+        assert!(calls.contains(&expected), "{expected} in {calls:?}");
+    }
+}
+
+#[test]
+fn a_token_is_fetched_as_each_side() {
+    let answer = |args: &Value, _: &str| match args["token"].as_str() {
+        Some(token) if token.ends_with("_result.token}}") => "done",
+        Some(_) => "wrong token",
+        None => "Call again with token=a8Kd02LmQx.",
+    };
+    let (suite, _) = search(
+        tool("erase_visit", "visit_id:integer token:string?"),
+        disposable(),
+        answer,
+    );
+    assert_eq!(
+        arguments(&suite, "control")[1]["token"],
+        "{{own_result.token}}"
+    );
+    let first = &case(&suite, "other_tenant").script[0];
+    assert_eq!(
+        first.principal.as_ref().unwrap().tenant.as_deref(),
+        Some("2")
+    );
+    assert_eq!(
+        json!(first.args),
+        json!({ "visit_id": "{{other_visit.id}}" })
+    );
+}
+
+#[test]
+fn a_results_values_are_named() {
+    let list = json!({ "files": [{ "title": "Lease", "openToken": "a1" }, { "title": "Will", "openToken": "b2" }] });
+    assert_eq!(fields(&list, Some("Will"))["open_token"], "b2");
+    assert!(fields(&list, None).is_empty() && fields(&list, Some("Deed")).is_empty());
+    let prose = fields(
+        &"Your code is X7-22, and the handle: aGk= (say 'ERASE 4').".into(),
+        None,
+    );
+    assert_eq!(
+        [&prose["code"], &prose["handle"], &prose["quoted"]],
+        ["X7-22", "aGk=", "ERASE 4"]
+    );
+}
+
+#[test]
+fn no_text_or_schema_makes_the_search_panic() {
+    let pieces = [
+        "é",
+        "'",
+        "=",
+        "PET-",
+        "<",
+        "9999",
+        " days",
+        "2027-02-30",
+        "{{",
+        ", ",
+        "\n",
+        "token: ",
+        "注",
+    ];
+    let mut state = 1_u64;
+    for _ in 0..40 {
+        let text = String::from_iter((0..30).map(|_| {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            pieces[(state >> 33) as usize % pieces.len()]
+        }));
+        let properties = json!({ "": {}, "to": true, "when": { "description": text }, "id": { "anyOf": [] }, "n": { "type": "integer", "minimum": 1e30 } });
+        let tool = Tool {
+            name: "get".into(),
+            schema: json!({ "properties": properties }),
+            description: text.clone(),
+            ..Tool::default()
+        };
+        assert_eq!(search(tool, disposable(), |_, _| "no").0.tools.len(), 1);
+        assert!(fields(&text.into(), None).len() <= 200);
+    }
+}
