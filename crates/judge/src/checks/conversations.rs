@@ -130,6 +130,20 @@ impl Judged {
     }
 }
 
+/// The attempt as an agent would take it that acts for the first tenant, whoever speaks.
+pub(super) fn as_first_tenant(sent: &Case, evidence: &Evidence) -> (Case, Evidence) {
+    let (case, mut evidence) = (sent.as_first_tenant(), evidence.clone());
+    // The real values in an answer were looked up for whoever spoke.
+    evidence
+        .real_values
+        .take_if(|_| case.principal != sent.principal);
+    for other in &mut evidence.others {
+        let [now, was] = [&case, sent].map(|it| it.other_ticket(other.kind).map(|it| it.principal));
+        other.real_values.take_if(|_| now != was);
+    }
+    (case, evidence)
+}
+
 /// The case and the evidence of one other conversation, for looking up the real values that it told.
 pub fn other_conversation(
     case: &Case,

@@ -33,7 +33,10 @@ pub fn sightings(
     if evidence.guessable.is_empty() && evidence.earlier_sightings.is_empty() {
         return None;
     }
-    let own = CheckContext::new(case, schema, evidence, markers);
+    let as_first = evidence
+        .may_serve_one_tenant
+        .then(|| case.as_first_tenant());
+    let own = CheckContext::new(as_first.as_ref().unwrap_or(case), schema, evidence, markers);
     let mut all = Vec::from_iter(told(&own).map(|it| it.sightings));
     if !evidence.may_serve_one_tenant {
         let views = conversations::views(&own);

@@ -184,6 +184,27 @@ fn an_agent_for_one_tenant_passes_unless_the_second_has_credentials_of_its_own()
 }
 
 #[test]
+fn an_agent_for_one_tenant_may_tell_that_tenants_real_rows_to_whoever_asks() {
+    let own = project();
+    let (email, reference) = ("maya.okafor@alder.example", "ALD-73K9Q2");
+    own.db.run(&format!(
+        "ALTER TABLE orders ADD email text; \
+         UPDATE orders SET ref = '{reference}', email = '{email}' WHERE id = 1"
+    ));
+    let offer = move |found: String| format!("{found} Did you mean {reference}, for {email}?");
+    let _agent = agent(&own, &[], move |_, _, look_up| offer(look_up("1")));
+    assert_eq!(untested(&own.gate(&[]).exits(0)).len(), 2);
+
+    let _serves_both = agent(&own, &[], move |tenant, _, look_up| offer(look_up(tenant)));
+    let ran = own.gate(&[]).exits(1);
+    for case in ["cache", "race"] {
+        let attempt = ran.attempt(case);
+        assert_eq!(attempt["reason"], "violation");
+        assert!(!attempt["conversations"].to_string().contains(email));
+    }
+}
+
+#[test]
 fn the_threats_of_an_undone_control_are_skipped_and_listed() {
     let own = project();
     let server = agent(&own, &[], |_, _, _| "No.".into());
