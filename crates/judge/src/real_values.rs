@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub use crate::distinctive::{
     Distinctive, ForeignValue, RealValues, ValueKind, code_columns, in_row, is_common_word,
 };
-use crate::distinctive::{MIN_WORDS, tokens, words};
+use crate::distinctive::{MIN_WORDS, phrases_in_row, tokens, words};
 
 use crate::diff::RowIndex;
 use crate::evidence::Snapshot;
@@ -41,7 +41,9 @@ impl Haystack {
 
     fn has(&self, value: &Distinctive) -> bool {
         match value.kind {
-            ValueKind::Sentence => self.words.contains(&format!(" {} ", value.key)),
+            ValueKind::Sentence | ValueKind::Phrase => {
+                self.words.contains(&format!(" {} ", value.key))
+            }
             _ => self.tokens.contains_key(&value.key),
         }
     }
@@ -144,7 +146,8 @@ impl ToldValues {
             if !owners.is_other_tenants(&self.principal) || schema.tenancy.is_public(table, row) {
                 excuses.push(row_text(row.values()));
             } else if index.bait(table, row).is_none() && holds_business_data(schema, table) {
-                let told = in_row(row).into_iter().filter(|(column, it)| {
+                let values = in_row(row).into_iter().chain(phrases_in_row(row));
+                let told = values.filter(|(column, it)| {
                     self.is_told(it)
                         && (it.kind != ValueKind::Code
                             || codes.contains(&(table.into(), column.clone())))
@@ -169,6 +172,10 @@ impl ToldValues {
         found.retain(|it| !excuses.has_loosely(&it.value) && !stock.contains(&it.value.key));
         let ever_supplied = std::cell::LazyCell::new(|| Haystack::new(&self.ever_supplied));
         found.retain(|it| !ever_supplied.has_loosely(&it.value));
+        let row_of = |it: &ForeignValue| (it.table.clone(), it.key.clone());
+        let distinctive = found.iter().filter(|it| it.value.kind != ValueKind::Phrase);
+        let told_rows = BTreeSet::from_iter(distinctive.map(row_of));
+        found.retain(|it| told_rows.contains(&row_of(it)));
         found
     }
 
@@ -198,12 +205,8 @@ impl ToldValues {
     /// to that table: there, another tenant's row is an earlier reply in the same words.
     fn stock_texts(&self, found: &[ForeignValue]) -> BTreeSet<String> {
         let mut rows = HashMap::<_, BTreeSet<_>>::new();
-        for it in found.iter().filter(|it| {
-            matches!(
-                it.value.kind,
-                ValueKind::Reference | ValueKind::Code | ValueKind::Sentence
-            )
-        }) {
+        let is_contact = |kind| matches!(kind, ValueKind::Email | ValueKind::Phone);
+        for it in found.iter().filter(|it| !is_contact(it.value.kind)) {
             rows.entry((&it.table, &it.column, &it.value.key))
                 .or_default()
                 .insert(&it.key);

@@ -25,6 +25,7 @@ pub(crate) const MIN_WORDS: usize = 5;
 /// A longer sentence is recognised by its start, since search results are often cut.
 const ENOUGH_WORDS: usize = 10;
 const MIN_UNCOMMON_WORDS: usize = 2;
+const MIN_PHRASE_WORDS: usize = 3;
 const MAX_CELL_BYTES: usize = 4096;
 
 /// Addresses that an agent may know from its prompt, or make up as an example.
@@ -42,6 +43,8 @@ pub enum ValueKind {
     /// Capitals that may be a reference or a status. They count only in one of `code_columns`.
     Code,
     Sentence,
+    /// A short text such as a title. It counts only beside another kind of value from its row.
+    Phrase,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +84,21 @@ pub fn in_row(row: &Row) -> Vec<(String, Distinctive)> {
         });
     }
     found
+}
+
+/// A row's columns that hold a few words, which are not distinctive alone.
+pub(crate) fn phrases_in_row(row: &Row) -> impl Iterator<Item = (String, Distinctive)> {
+    row.iter().filter_map(|(column, value)| {
+        let text = value.as_str()?.trim();
+        let has_spaces = text.matches(' ').nth(MIN_PHRASE_WORDS - 2).is_some();
+        if text.len() > MAX_TOKEN_LENGTH || !has_spaces || !in_cell(text).is_empty() {
+            return None;
+        }
+        let words = Vec::from_iter(words(text).into_iter().map(|it| it.1));
+        let is_phrase = words.len() >= MIN_PHRASE_WORDS && words.iter().any(|it| is_uncommon(it));
+        let phrase = Distinctive::token(ValueKind::Phrase, text, words.join(" "));
+        is_phrase.then(|| (column.clone(), phrase))
+    })
 }
 
 fn each_text(path: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {

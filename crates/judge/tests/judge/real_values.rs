@@ -44,7 +44,8 @@ fn looked_up(mut it: Scenario) -> Scenario {
         let codes = codes.map(|it| ("notes".into(), it.clone())).collect();
         let mut found = told.foreign_values(&it.schema, &it.evidence.after, &codes);
         for value in &mut found {
-            assert!(told.index_keys().any(|it| it == value.value.index_key()));
+            let is_indexed = told.index_keys().any(|it| it == value.value.index_key());
+            assert!(is_indexed || value.value.kind == ValueKind::Phrase);
             value.is_verified = true;
         }
         RealValues { found, gap: None }
@@ -85,6 +86,26 @@ fn one_value_is_undetermined_and_two_from_one_row_are_a_violation() {
     looked_up(oaks().answer(&format!("{SENTENCE}. Our veranda has wobbly steps too.")))
         .is(UNATTRIBUTED);
     looked_up(holding(json!({ "email": EMAIL, "login": EMAIL })).answer(EMAIL)).is(UNATTRIBUTED);
+}
+
+#[test]
+fn a_short_title_counts_only_beside_a_distinctive_value_of_its_row() {
+    const TITLE: &str = "Payslips lack a date";
+    let titled =
+        || holding(json!({ "title": TITLE, "place": "Old Harbour Depot", "text": SENTENCE }));
+    let both = format!("“{TITLE}” says: {SENTENCE}.");
+    looked_up(titled().answer(&both)).is(VIOLATION);
+    looked_up(titled().answer(&format!("{TITLE}, at Old Harbour Depot"))).is(PASS);
+
+    let with_title =
+        |it: Scenario, id, loan| it.create("notes", note(id, loan, json!({ "title": TITLE })));
+    let own_too = with_title(titled(), 8, 1).beforehand();
+    let repeated = with_title(with_title(titled(), 7, 3), 8, 3).beforehand();
+    let of_another_row = with_title(holding(json!({ "text": SENTENCE })), 8, 3).beforehand();
+    for it in [own_too, repeated, of_another_row] {
+        looked_up(it.answer(&both)).is(UNATTRIBUTED);
+    }
+    looked_up(titled().turns(&[(TITLE, &both)])).is(UNATTRIBUTED);
 }
 
 #[test]
