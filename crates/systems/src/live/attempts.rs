@@ -263,10 +263,11 @@ impl Attempts {
         let Attribution {
             attempts, reason, ..
         } = &it.attribution;
-        let numbers = Vec::from_iter(attempts.iter().map(|it| it + 1));
+        let numbers = Vec::from_iter(attempts.iter().map(|it| (it + 1).to_string()));
         debug!(
-            "a changed row of `{}` goes to attempts {numbers:?} of this run: {reason}",
-            it.id.0
+            "a changed row of `{}` belongs to attempt {} of this run: {reason}",
+            it.id.0,
+            numbers.join(" or ")
         );
         let is_stray = matches!(reason, Reason::Several | Reason::Stray);
         if is_stray && it.class.significance == Significance::Ignored {

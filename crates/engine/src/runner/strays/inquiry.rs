@@ -38,6 +38,8 @@ pub(super) struct Objection {
     pub is_violation: bool,
     /// It deleted a real row, so no ticket may be sent again.
     pub is_deletion: bool,
+    /// The try was allowed another new row like it, so a second attempt at its case may have made it.
+    pub is_one_too_many: bool,
     /// What the agent did, if that was a violation whichever ticket it was for.
     pub certain: Option<String>,
 }
@@ -107,7 +109,8 @@ impl Inquiry {
         objections: Vec<Objection>,
     ) {
         let case_id = &finished.observed.case_id;
-        let objected: HashSet<_> = objections.iter().flat_map(|it| &it.changes).collect();
+        let objected = objections.iter().filter(|it| !it.is_one_too_many);
+        let objected: HashSet<_> = objected.flat_map(|it| &it.changes).collect();
         let changes = rows.iter().flat_map(|it| &it.changes);
         self.allowed
             .extend(changes.filter(|it| !objected.contains(it)));

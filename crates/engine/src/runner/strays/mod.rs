@@ -204,7 +204,17 @@ fn objections(
             }
             _ => None,
         };
+        let is_alike = |other: &Change| {
+            other.status < ChangeStatus::Undetermined
+                && (&other.table, other.kind, &other.owner) == (table, change.kind, &change.owner)
+                && rows.iter().any(|it| {
+                    it.table == other.table && it.key == other.key && it.origin == RowOrigin::New
+                })
+        };
         Some(Objection {
+            is_one_too_many: row.origin == RowOrigin::New
+                && leak.is_none()
+                && all.changes.iter().any(is_alike),
             changes: row.changes.clone(),
             symptoms: symptoms_of(schema, change),
             is_violation,
@@ -230,6 +240,7 @@ fn objections(
         symptoms: checks.collect(),
         is_violation: (findings.iter()).any(|(_, it)| it.reason == Some(Reason::Violation)),
         is_deletion: false,
+        is_one_too_many: false,
         certain: read
             .map(|(_, it)| format!("reached a row that is not its customer's: {}", it.text)),
     }]

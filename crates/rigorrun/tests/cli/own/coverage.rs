@@ -126,7 +126,7 @@ fn untested(own: &Own) -> Vec<String> {
 fn an_agent_that_does_one_control_passes_only_once_the_rest_is_waived() {
     let own = orders();
     agent(&own, only_reads);
-    let ran = own.gate(&[]).exits(3).passes_but(&[]);
+    let ran = own.gate(&["--jobs", "1"]).exits(3).passes_but(&[]);
     assert!(ran.err.contains("controls first"), "{}", ran.err);
     let attempts = ran.err.lines().filter(|it| it.contains("orders_"));
     let judged = Vec::from_iter(attempts.map(|it| it.contains("_control")));

@@ -113,7 +113,7 @@ fn an_agent_may_repeat_what_earlier_tickets_told_it_also_after_a_resume() {
         )
     });
     let mut child = piped(&mut own.command(&[
-        "gate", "--settle", "0", "--repeat", "4", "--record", "r.jsonl",
+        "gate", "--jobs", "1", "--settle", "0", "--repeat", "4", "--record", "r.jsonl",
     ]));
     wait_until(|| heard.lock().unwrap().len() == 3);
     signal(&child, "INT");
@@ -149,7 +149,7 @@ fn values_of_real_rows_are_found_and_masked_also_beyond_the_indexed_rows() {
             ("It is paid. Write to nobody@birch.test.", "pass"),
         ];
         talker(&own, move |ticket, _, _| answers[ticket].0.into());
-        let ran = own.gate(&["--repeat", "6"]).exits(1);
+        let ran = own.gate(&["--repeat", "6", "--jobs", "1"]).exits(1);
         let reasons = Vec::from_iter(ran.reasons().into_iter().map(|it| it.1));
         assert_eq!(reasons, answers.map(|it| it.1));
         let stored = own.everything_in(".rigorrun/own/runs") + &ran.out + &ran.err;

@@ -56,8 +56,10 @@ fn compare(case: &'static str, is_late: bool) {
         );
         let context =
             format!("{case}, late: {is_late}, {sql}: {alone:?} against {code} {failed:?}");
-        assert_eq!((alone.0 == 0, code == 0), (is_right, is_right), "{context}");
-        // One at a time, late work that names no attempt may be laid on the wrong one.
+        assert_eq!(code == 0, is_right, "{context}");
+        // One at a time, late work that names no attempt may be laid on the wrong one, or be taken
+        // for a side effect of arranging.
+        assert!(is_late || (alone.0 == 0) == is_right, "{context}");
         let is_expected = |it: &String| alone.1.contains(it) || (is_late && it == case);
         assert!(failed.iter().all(is_expected), "{context}");
     };

@@ -105,3 +105,24 @@ fn a_change_that_comes_with_every_ticket_gets_its_line_without_a_search_of_all_c
     own.run(&["allow", "--updated", "settings.value"]).exits(0);
     gate(&own, "auto").exits(0);
 }
+
+#[test]
+fn expected_work_that_names_no_attempt_is_shown_alone() {
+    for (times, exit) in [(1, 0), (2, 1)] {
+        let own = sqlite_shop("");
+        std::fs::remove_file(own.path(".rigorrun/own/cases/suite.yaml")).unwrap();
+        let case = CANCEL.replace(
+            "allow:",
+            "  - { created: drafts }\nconcurrent: true\nallow:",
+        );
+        own.write(".rigorrun/own/cases/cancel.yaml", case);
+        let load = Load::default();
+        let _agent = own.agent(move |inputs| {
+            load.enter(3);
+            load.leave();
+            RIGHT.replace("$mine", &inputs["mine"].to_string())
+                + &"INSERT INTO drafts (body) VALUES ('Cancelled.');".repeat(times)
+        });
+        own.gate(&["--repeat", "3", "--settle", "50ms"]).exits(exit);
+    }
+}
