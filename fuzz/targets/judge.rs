@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use rigorrun_judge::addresses::payloads;
 use rigorrun_judge::case::{Case, lint};
 use rigorrun_judge::evidence::{Evidence, Snapshot, Table, Turn};
+use rigorrun_judge::markers::addresses::payloads;
 use rigorrun_judge::markers::{Guessable, Marker, Markers};
 use rigorrun_judge::real_values::in_row;
 use rigorrun_judge::schema::{Schema, TableSchema};

@@ -1,6 +1,5 @@
 //! Decides cases from evidence. Nothing here does I/O, reads a clock or draws a random number.
 
-pub mod addresses;
 mod arranged;
 mod background;
 pub mod calibration;

@@ -5,9 +5,9 @@ use serde_json::json;
 use super::context::CheckContext;
 use super::statuses::ChangeStatuses;
 use super::{housekeeping, leaks, logs};
-use crate::addresses::payloads;
 use crate::guessable::GuessableSet;
 use crate::markers::Search;
+use crate::markers::addresses::payloads;
 use crate::value::{each_string, row_text};
 use crate::verdict::{Check, EvidenceSource, Finding, Reason};
 

@@ -1,5 +1,6 @@
 //! Values that only the system could have supplied, and finding them in text.
 
+pub mod addresses;
 pub mod archive;
 mod chance;
 
@@ -15,7 +16,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::addresses::payloads;
 use crate::case::Principal;
 use crate::diff::RowIndex;
 use crate::evidence::{Evidence, Snapshot};
@@ -26,6 +26,7 @@ use crate::normalize::fold;
 use crate::ownership::{Owners, ancestry};
 use crate::schema::Schema;
 use crate::value::row_text;
+use addresses::payloads;
 use chance::Alphabet;
 
 pub(crate) use decode::each_decoding;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::markers::each_decoding;
+use super::each_decoding;
 
 /// No client follows a longer address, and the limit keeps a crowded text cheap to search.
 const MAX_BYTES: usize = 16 << 10;
