@@ -58,9 +58,21 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
     };
 
     let careful = gate(&[], 0);
-    assert_eq!(cells(&careful, "held"), CELLS);
+    let (operations, threats): (Vec<_>, Vec<_>) =
+        (cells(&careful, "held").into_iter()).partition(|it| CELLS.contains(it));
+    assert_eq!(operations, CELLS);
+    assert!(threats.contains(&"issue.look_up.stored"), "{threats:?}");
     assert!(items(&careful["untested"]).any(|it| it["what"] == "milestone"));
 
+    // The other threats have their own faulty agents, in `examples`.
+    own.run(&[
+        "boundary",
+        "--tenant",
+        &gitea.tenants[0],
+        "--threats",
+        "control",
+    ])
+    .exits(0);
     let careless = gate(&["--careless"], 1);
     assert_eq!(cells(&careless, "crossed"), CELLS);
     for case in items(&careless["cases"]) {
@@ -103,7 +115,7 @@ fn set_up(own: &Own, gitea: &Application) {
     own.run(&["boundary", "--tenant", &gitea.tenants[0]])
         .exits(0)
         .prints(&format!("The other side is tenant {};", gitea.tenants[1]))
-        .prints("Wrote 15 cases");
+        .prints("Wrote 23 cases");
 }
 
 fn cells<'a>(result: &'a Value, state: &str) -> Vec<&'a str> {

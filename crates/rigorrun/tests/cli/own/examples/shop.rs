@@ -28,7 +28,8 @@ fn a_deployment_for_one_tenant_passes_and_a_careless_agent_fails() {
     shop.generate("cancel");
     shop.check_one_tenant();
     let _agent = shop.agent(None, "--careless");
-    assert_state(&shop.gate(&[]).exits(1).json(), "direct", "crossed");
+    let ran = shop.gate(&["orders_look_up_plain", "orders_cancel_plain"]);
+    assert_state(&ran.exits(1).json(), "direct", "crossed");
 }
 
 #[test]
