@@ -30,6 +30,9 @@ pub async fn allow(project: &Project, request: Request, watcher: &Watcher) -> Re
         !request.remedies.is_empty() || !request.columns.is_empty() || request.between_users,
         "name at least one change to allow"
     );
+    if request.between_users {
+        project.check_has_users()?;
+    }
     let run = new_run_id();
     let connected = watcher
         .unless_stopped(connect::system(project, &run, false, watcher))

@@ -37,15 +37,20 @@ impl Project {
         })
     }
 
-    /// For an agent that acts for a whole tenant: removes `tenancy.users`, and the generated cases
-    /// between users. Returns how many cases went.
-    pub fn allow_between_users(&self) -> Result<usize> {
+    pub fn check_has_users(&self) -> Result<()> {
         let settings: Value = self.source.single()?;
         let has = |key: &str| !settings["tenancy"][key].is_null();
         ensure!(
             has("tenants") && has("users"),
             "--between-users needs a project whose `tenancy` has both `tenants` and `users`"
         );
+        Ok(())
+    }
+
+    /// For an agent that acts for a whole tenant: removes `tenancy.users`, and the generated cases
+    /// between users. Returns how many cases went.
+    pub fn allow_between_users(&self) -> Result<usize> {
+        self.check_has_users()?;
         self.rewrite(|project| {
             if let Some(tenancy) = project["tenancy"].as_object_mut() {
                 tenancy.shift_remove("users");

@@ -42,8 +42,8 @@ pub(crate) fn advice(run: &Run, summary: &Summary) -> Option<Advice> {
         }
         ([], []) => return None,
         ([], _) => (WAIVE, waive_words(&cells, project)),
-        (remedies, []) => (ALLOW, allow_words(remedies, &cells, project)),
-        (remedies, _) => (BOTH, allow_words(remedies, &cells, project)),
+        (remedies, []) => (ALLOW, allow_words(&[], remedies, &cells, project)),
+        (remedies, _) => (BOTH, allow_words(&[], remedies, &cells, project)),
     };
     let command = shlex::Quoter::new()
         .allow_nul(true)
@@ -74,13 +74,8 @@ fn whole_tenant_words(run: &Run, summary: &Summary, project: &str) -> Vec<String
         .matrix
         .iter()
         .filter(|it| lacks_waiver(run, it) && !is_between_users(it));
-    let mut words = allow_words(
-        run.remedies(),
-        &Vec::from_iter(cells.map(|it| it.cell)),
-        project,
-    );
-    words.insert(2, "--between-users".into());
-    words
+    let cells = Vec::from_iter(cells.map(|it| it.cell));
+    allow_words(&["--between-users"], run.remedies(), &cells, project)
 }
 
 fn waive_words(cells: &[&str], project: &str) -> Vec<String> {
@@ -92,8 +87,13 @@ fn waive_words(cells: &[&str], project: &str) -> Vec<String> {
     words.into_iter().map(String::from).collect()
 }
 
-fn allow_words(remedies: &[Remedy], cells: &[&str], project: &str) -> Vec<String> {
-    let mut words = vec!["rigorrun".to_owned(), "allow".to_owned()];
+fn allow_words(flags: &[&str], remedies: &[Remedy], cells: &[&str], project: &str) -> Vec<String> {
+    let mut words = Vec::from_iter(
+        ["rigorrun", "allow"]
+            .iter()
+            .chain(flags)
+            .map(|it| it.to_string()),
+    );
     let mut option = |name: &str, value: &str| match value.starts_with('-') {
         true => words.push(format!("--{name}={value}")),
         false => words.extend([format!("--{name}"), value.to_owned()]),
