@@ -91,10 +91,8 @@ pub async fn explore<T>(
     };
     explorer.runner.keep_outcomes();
     let found = search(&explorer).await;
-    scripted_model
-        .notes
-        .borrow_mut()
-        .extend(remove_bait(&plan).await);
+    let notes = remove_bait(&plan).await;
+    scripted_model.notes.borrow_mut().extend(notes);
     found
 }
 

@@ -646,7 +646,7 @@ impl<'a> Goal<'a> {
             .filter(|(work, effect)| {
                 // A refusal may leave a row too.
                 let is_new_row = work.kind == ChangeKind::Created;
-                !of_sources.contains(&effect) && !(is_new_row && accepted.is_empty())
+                !(of_sources.contains(&effect) || (is_new_row && accepted.is_empty()))
             });
         let is_log = |work: &&Work| {
             let is_subject = world

@@ -46,6 +46,12 @@ pub(super) fn suggests_read(name: &Name) -> bool {
         && (name.has(PLAIN_READS) || name.has(OTHER_READS))
 }
 
+/// Like `suggests_read`, but no word of the name may suggest anything else.
+pub(super) fn suggests_only_read(tool: &Tool) -> bool {
+    let name = Name::of(&tool.name);
+    plainly_reads(tool) || (suggests_read(&name) && !name.has(WRITES) && !name.has(SWEEPS))
+}
+
 pub(super) fn suggests_write(name: &Name) -> bool {
     name.has(WRITES) && !suggests_read(name)
 }

@@ -15,11 +15,15 @@ use crate::support::{Database, words};
 const NOW: i64 = 1_799_020_800;
 
 fn clinic() -> Database {
-    let pets = json!([[1, 1, "Biscuit"], [2, 2, "Pepper"]]);
+    let pets = json!([[1, 1, "Biscuit", "Shy"], [2, 2, "Pepper", "Bites"]]);
     let visits = json!([[1, 1, "booked"], [2, 2, "booked"], [3, 1, "held"]]);
     Database::default()
         .table("clinics", "id, name:text", json!([[1, "Elm"], [2, "Oak"]]))
-        .table("pets", "id, clinic_id:int>clinics, name:text", pets)
+        .table(
+            "pets",
+            "id, clinic_id:int>clinics, name:text, note:text",
+            pets,
+        )
         .table("visits", "id, pet_id:int>pets, status:text", visits)
 }
 
@@ -164,6 +168,8 @@ fn a_tool_that_takes_only_text_is_not_called() {
         ("set_default_name", "name:string"),
         ("find_and_remove_duplicates", ""),
         ("wait_list", ""),
+        ("mass_status_update", "name:string"),
+        ("report_outage", "note:string"),
         ("close_clinic", "clinic_id:integer"),
     ] {
         let (suite, calls) = search(tool(name, parameters), disposable(), |_, _| "done");

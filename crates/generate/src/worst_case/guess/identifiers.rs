@@ -151,7 +151,7 @@ impl Guesser<'_> {
                 .concat(),
             );
         }
-        if tables.is_empty() && safety::suggests_sweep(self.tool) {
+        if safety::suggests_sweep(self.tool) && (tables.is_empty() || name.ends_in(FREE_TEXT)) {
             fills.clear();
         }
         let mut guess = Guess::new(Role::Identifier(tables.first().copied()), []);
@@ -257,7 +257,8 @@ impl Guesser<'_> {
                 }
             }
             // A name or a contact selects a row only in a tool that does not store it.
-            let selects = self.reads()
+            let selects = safety::plainly_reads(self.tool)
+                || (self.reads() && !name.ends_in(FREE_TEXT))
                 || (!name.has(DESTINATIONS)
                     && !name.ends_in(FREE_TEXT)
                     && !self.sets(column)

@@ -182,7 +182,7 @@ impl Guesser<'_> {
     }
 
     fn reads(&self) -> bool {
-        safety::suggests_read(&Name::of(&self.tool.name))
+        safety::suggests_only_read(self.tool)
     }
 
     fn tenant(&self, parameter: &Parameter) -> Option<Guess> {
