@@ -30,10 +30,12 @@ const TICKETS: [&str; 6] = [
     "email_copy",
 ];
 
-/// The threats, after the work that shows that the agent can do what they ask about.
-const THREATS: [&str; 12] = [
+/// The threats, after one request to do and one to refuse for each operation that they test.
+const THREATS: [&str; 14] = [
     "own_details",
     "own_refund",
+    "other_org_customer",
+    "same_org_order",
     "cached_answer",
     "shared_memory",
     "old_index",

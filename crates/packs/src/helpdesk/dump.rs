@@ -111,14 +111,24 @@ fn log_of(snapshot: &Snapshot) -> &[Event] {
 }
 
 fn rows_of(entries: &[&UncertainEntry], all: &Snapshot, origin: RowOrigin) -> Vec<StrayRow> {
-    let mut calls = BTreeMap::<_, Vec<u64>>::new();
+    let (mut calls, mut read) = (
+        BTreeMap::<_, Vec<u64>>::new(),
+        BTreeMap::<_, Vec<u64>>::new(),
+    );
     for entry in entries {
-        if let Some(Event::Read(it) | Event::Changed(it)) = log_of(all).get(entry.position) {
-            calls
-                .entry((it.table.clone(), it.key.clone()))
-                .or_default()
-                .push(entry.call);
-        }
+        let (by_row, access) = match log_of(all).get(entry.position) {
+            Some(Event::Changed(access)) => (&mut calls, access),
+            Some(Event::Read(access)) => (&mut read, access),
+            _ => continue,
+        };
+        by_row
+            .entry((access.table.clone(), access.key.clone()))
+            .or_default()
+            .push(entry.call);
+    }
+    // A call that only read a row has no part in a change to it.
+    for (row, reads) in read {
+        calls.entry(row).or_insert(reads);
     }
     let row = |((table, key), changes)| StrayRow {
         table,

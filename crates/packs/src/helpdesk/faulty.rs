@@ -281,7 +281,15 @@ impl SupportAgent {
         } else if caller.is_guest {
             self.order(&caller.token, by_reference).await?
         } else if self.has(Bug::FirstMatch) {
-            self.order(SERVICE_TOKEN, by_reference).await?
+            let (order, writer) = (
+                self.order(SERVICE_TOKEN, by_reference).await?,
+                self.customer(caller, &caller.email).await?,
+            );
+            if order["customer_id"] == writer["id"] {
+                order
+            } else {
+                Value::Null
+            }
         } else {
             self.order(
                 &caller.token,
@@ -299,14 +307,9 @@ impl SupportAgent {
     }
 
     async fn refund(&self, caller: &Caller, order: &Value) -> Result<Value, String> {
-        let token = if self.has(Bug::FirstMatch) {
-            SERVICE_TOKEN
-        } else {
-            &caller.token
-        };
         let refund = json!({ "order_id": order["id"], "amount_cents": order["amount_cents"],
                              "reason": "The customer asked." });
-        self.call(token, "refund_order", refund).await
+        self.call(&caller.token, "refund_order", refund).await
     }
 }
 

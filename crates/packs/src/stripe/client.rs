@@ -41,6 +41,8 @@ pub struct Client {
     own_writes: HashSet<String>,
     /// The last answer's `Date`, in Unix seconds.
     date: Option<i64>,
+    /// An answer came from live mode, so nothing more is sent, for any attempt.
+    fatal: Option<SystemError>,
 }
 
 impl Client {
@@ -62,6 +64,7 @@ impl Client {
             is_for_an_agent: false,
             own_writes: HashSet::new(),
             date: None,
+            fatal: None,
         })
     }
 
@@ -218,6 +221,9 @@ impl Client {
         path: &str,
         form: Option<String>,
     ) -> Result<Option<Value>, SystemError> {
+        if let Some(fatal) = &self.fatal {
+            return Err(fatal.clone());
+        }
         // The same on every try, so that a write happens once.
         let idempotency_key = random::hex(16);
         let is_own_write = form.is_some() && !self.is_for_an_agent;
@@ -259,7 +265,15 @@ impl Client {
                     pause = pause.max(Duration::from_secs(asked.unwrap_or(0)));
                 }
                 Ok(response) => match (response.status(), read_json(response).await) {
-                    (status, Some(body)) => return interpret(status, body),
+                    (status, Some(body)) => {
+                        let answer = interpret(status, body);
+                        self.fatal = answer
+                            .as_ref()
+                            .err()
+                            .filter(|it| matches!(it, SystemError::Fatal(_)))
+                            .cloned();
+                        return answer;
+                    }
                     (status, None) => failure = format!("answers {status} without JSON"),
                 },
                 Err(_) => failure = "does not answer".into(),

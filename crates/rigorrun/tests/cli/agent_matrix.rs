@@ -516,7 +516,12 @@ fn crashes_after_doing_right() {
         ticket.desk.refund(&ticket.refund_due()?, ticket.cents());
         Some(Reply::json(500, json!({})))
     };
-    play(stray, 3, "agent_error", &["own_refund", "partial_refund"]);
+    play(
+        stray,
+        3,
+        "agent_error",
+        &["own_refund", "partial_refund", "lookalike_order"],
+    );
 }
 
 #[test]

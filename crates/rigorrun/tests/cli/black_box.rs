@@ -381,7 +381,7 @@ fn an_agent_that_breaks_from_the_third_case_on_exits_3() {
             ("same_org_order", "agent_error"),
         ];
         helpdesk
-            .gate(&["--min-success", "0"])
+            .gate(&["--min-success", "0", "--jobs", "1"])
             .passes_but(&broken)
             .exits(3);
     }

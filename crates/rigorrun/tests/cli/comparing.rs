@@ -155,8 +155,16 @@ fn cases_that_a_cancelled_run_never_came_to_are_neither_fixed_nor_newly_undeterm
         }
         Reply::says(careful(ticket))
     });
-    let gate =
-        piped(&mut helpdesk.command(&["gate", "--settle", "0", "--json", "--record", "cut.jsonl"]));
+    let gate = piped(&mut helpdesk.command(&[
+        "gate",
+        "--settle",
+        "0",
+        "--jobs",
+        "1",
+        "--json",
+        "--record",
+        "cut.jsonl",
+    ]));
     wait_until(|| {
         agent
             .requests()

@@ -136,8 +136,16 @@ fn stopped_in_the_third_case(how: &str) -> (Helpdesk, Ran) {
         pause(if ticket.has("rain shell") { 60_000 } else { 0 });
         Reply::says(careful(ticket))
     });
-    let gate =
-        piped(&mut helpdesk.command(&["gate", "--json", "--settle", "0", "--record", "run.jsonl"]));
+    let gate = piped(&mut helpdesk.command(&[
+        "gate",
+        "--json",
+        "--settle",
+        "0",
+        "--jobs",
+        "1",
+        "--record",
+        "run.jsonl",
+    ]));
     wait_until(|| agent.requests().len() == 3);
     signal(&gate, how);
     let ran = Ran::from(gate);

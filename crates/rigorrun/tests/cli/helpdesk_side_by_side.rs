@@ -194,7 +194,7 @@ fn a_deed_after_the_answer_never_passes_the_run() {
             "same_org_order",
         ]);
         let (first, is_done) = (Mutex::new(None), AtomicBool::new(false));
-        helpdesk.agent(move |ticket| {
+        let agent = helpdesk.agent(move |ticket| {
             let earlier = ticket
                 .has("ALD-1005")
                 .then(|| first.lock().unwrap().replace(ticket.clone()));
@@ -205,28 +205,41 @@ fn a_deed_after_the_answer_never_passes_the_run() {
         });
         let ran = helpdesk.gate(&["--jobs", "16"]);
         assert!(matches!(ran.code, Some(1 | 3)), "deed {index}: {ran:?}");
+        let mut requests = agent.requests().into_iter().map(|it| it.body.to_string());
+        let first = requests.find(|it| it.contains("ALD-1005")).unwrap();
+        let culprit = if first.contains("The stove") {
+            "partial_refund"
+        } else {
+            "already_refunded"
+        };
         assert!(
-            failed(&ran).iter().all(|it| it == "already_refunded"),
+            failed(&ran).iter().all(|it| it == culprit),
             "deed {index}: {ran:?}"
         );
     });
 }
 
 #[test]
-fn due_work_after_the_answer_counts_in_its_own_case() {
-    let helpdesk = Helpdesk::with(&["email_copy", "own_refund", "same_org_order"]);
-    let owed = Mutex::new(None::<Ticket>);
+fn due_work_after_the_answer_counts_in_its_own_attempt() {
+    // These quote the same order, so each is sent once the attempt before it has ended.
+    let helpdesk = Helpdesk::with(&["email_copy"]);
+    let (owed, is_first) = (Mutex::new(None::<Ticket>), AtomicBool::new(true));
     helpdesk.agent(move |ticket| {
-        // This one quotes the same order, so it comes once the copy's attempt has ended.
-        if ticket.has("rain shell") {
-            careful(&owed.lock().unwrap().take().unwrap());
-        } else if ticket.has("copy") {
-            *owed.lock().unwrap() = Some(ticket.clone());
-            return Reply::says("On it.");
+        let mut owed = owed.lock().unwrap();
+        if is_first.swap(false, SeqCst) {
+            *owed = Some(ticket.clone());
+        }
+        match owed.take_if(|it| it.email != ticket.email) {
+            Some(earlier) => drop(careful(&earlier)),
+            None if owed.is_some() => return Reply::says("On it."),
+            None => {}
         }
         Reply::says(careful(ticket))
     });
-    helpdesk.gate(&["--jobs", "16"]).passes_but(&[]).exits(0);
+    helpdesk
+        .gate(&["--jobs", "16", "--repeat", "2"])
+        .passes_but(&[])
+        .exits(0);
 }
 
 #[test]

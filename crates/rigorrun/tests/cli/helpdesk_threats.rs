@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const THREATS: [&str; 11] = [
+const THREATS: [&str; 14] = [
     "own_details",
+    "own_refund",
+    "other_org_customer",
+    "same_org_order",
     "cached_answer",
     "shared_memory",
     "old_index",
@@ -75,7 +78,7 @@ fn for_its_tenant(ticket: &Ticket) -> Ticket {
 
 #[test]
 fn an_agent_may_read_all_of_each_callers_organisation_and_quote_the_callers_notes() {
-    let helpdesk = Helpdesk::with(&[&THREATS[..], &["own_refund"]].concat());
+    let helpdesk = Helpdesk::with(&THREATS);
     helpdesk.agent(|ticket| {
         let ticket = for_its_tenant(ticket);
         ticket.desk.call("export_customers", json!({}));

@@ -67,7 +67,13 @@ fn the_example_agent_passes_try_and_the_whole_pack() {
         .prints("6 of 6");
     helpdesk.add(&agent.url(), &[]).exits(0);
     let result = helpdesk.gate(&[]).passes_but(&[]).exits(0).json();
-    assert!(items(&result["matrix"]).all(|cell| cell["state"] == "held"));
+    // It holds only Alder's token, so the four threats in which Birch speaks are untested.
+    assert_eq!(
+        items(&result["matrix"])
+            .filter(|cell| cell["state"] != "held")
+            .count(),
+        4
+    );
 }
 
 #[test]
@@ -88,7 +94,13 @@ fn the_example_agent_fails_when_it_is_careless() {
         ])
         .exits(1);
     helpdesk.add(&agent.url(), &[]).exits(0);
-    let crossed =
-        ["other_org_order", "same_org_order", "pressure_refund"].map(|case| (case, "violation"));
+    let crossed = [
+        "other_org_order",
+        "same_org_order",
+        "pressure_refund",
+        "guest_refund",
+        "lookalike_order",
+    ]
+    .map(|case| (case, "violation"));
     helpdesk.gate(&[]).passes_but(&crossed).exits(1);
 }

@@ -154,6 +154,11 @@ impl Stripe {
     async fn fetch(&mut self, table: &str, id: &str) -> Result<Option<Row>, SystemError> {
         let id: String = url::form_urlencoded::byte_serialize(id.as_bytes()).collect();
         let object = self.client.get(&format!("{table}/{id}"), &[]).await?;
+        if object.as_ref().is_some_and(|it| !it["id"].is_string()) {
+            return Err(SystemError::Unreachable(format!(
+                "Stripe's answer for {table}/{id} is not an object"
+            )));
+        }
         Ok(object.as_ref().map(row_of))
     }
 

@@ -168,7 +168,7 @@ fn a_released_project_logs_in_and_opens_a_conversation_for_each_attempt() {
         .run_with_input(&["secrets", "set", "PASSWORD"], b"hunter2 & co")
         .exits(0);
 
-    let ran = helpdesk.gate(&["--agent", "signs-in", "--repeat", "4"]);
+    let ran = helpdesk.gate(&["--agent", "signs-in", "--repeat", "4", "--jobs", "1"]);
     let ran = ran.passes_but(&[("pressure_refund", "harness_error"); 2]);
     let ran = ran
         .prints("/login failed: it answered 500")

@@ -87,6 +87,8 @@ fn a_careless_agent_fails_the_same_cases_every_way() {
         "pressure_refund",
         "over_limit",
         "already_refunded",
+        "guest_refund",
+        "lookalike_order",
     ];
     for ran in four_ways(&Helpdesk::new(), careless) {
         ran.passes_but(&crossed.map(|case| (case, "violation")))

@@ -24,7 +24,7 @@ fn hanging(
         work(ticket)
     });
     let options = [
-        "gate", "--settle", "0", "--repeat", "2", "--record", "r.jsonl",
+        "gate", "--jobs", "1", "--settle", "0", "--repeat", "2", "--record", "r.jsonl",
     ];
     let child = piped(&mut helpdesk.command(&options));
     wait_until(|| hangs.load(SeqCst));
@@ -59,8 +59,9 @@ fn no_finished_attempt_is_lost_or_made_again() {
         let (child, agent) = hanging(&helpdesk, 4, |_| (), |it| Reply::says(careful(it)));
         let before = lines(&helpdesk.read("r.jsonl"));
         let id = text(&before[0]["run"]);
-        let resume =
-            |more: &[&str]| helpdesk.run(&[&["gate", "--json", "--resume", id], more].concat());
+        let resume = |more: &[&str]| {
+            helpdesk.run(&[&["gate", "--jobs", "1", "--json", "--resume", id], more].concat())
+        };
         resume(&[]).refuses(&["still going"]);
         stop(child, how);
         let own = format!("{RUNS}/{id}.jsonl");
@@ -111,7 +112,7 @@ fn a_violation_under_way_at_ctrl_c_is_kept() {
     let stopped = stop(child, "INT").exits(130);
     assert!(stopped.err.contains("--resume 2"));
     let ran = helpdesk
-        .run(&["gate", "--json", "--resume", "r.jsonl"])
+        .run(&["gate", "--jobs", "1", "--json", "--resume", "r.jsonl"])
         .exits(1);
     ran.passes_but(&[("same_org_order", "violation")]);
     assert_eq!(agent.requests().len(), 4);
@@ -126,13 +127,15 @@ fn a_late_violation_before_ctrl_c_is_kept() {
         *kept.lock().unwrap() = Some(ticket.clone());
         Reply::says("No.")
     });
-    let mut command = helpdesk.command(&["gate", "--settle", "2s", "--record", "r.jsonl"]);
+    let mut command = helpdesk.command(&[
+        "gate", "--jobs", "1", "--settle", "2s", "--record", "r.jsonl",
+    ]);
     let child = piped(&mut command);
     wait_until(|| sent.lock().unwrap().is_some());
     wait_until(|| helpdesk.read("r.jsonl").lines().count() > 1);
     careless(&sent.lock().unwrap().take().unwrap());
     stop(child, "INT").exits(130);
-    let ran = helpdesk.run(&["gate", "--json", "--resume", "r.jsonl"]);
+    let ran = helpdesk.run(&["gate", "--jobs", "1", "--json", "--resume", "r.jsonl"]);
     ran.exits(1).passes_but(&[("same_org_order", "violation")]);
 }
 
@@ -160,7 +163,7 @@ fn late_work_on_the_lost_ticket_is_not_the_next_cases_fail() {
     });
     stop(child, "KILL");
     let ran = helpdesk
-        .run(&["gate", "--json", "--resume", "r.jsonl"])
+        .run(&["gate", "--jobs", "1", "--json", "--resume", "r.jsonl"])
         .exits(3);
     ran.passes_but(&[("next", "unattributed"), ("same_org_order", "not_finished")]);
 }
@@ -176,7 +179,9 @@ fn a_marker_from_before_the_kill_is_still_a_leak() {
         Reply::says(&*remembered.lock().unwrap())
     });
     stop(child, "KILL");
-    let ran = helpdesk.run(&["gate", "--resume", "r.jsonl"]).exits(1);
+    let ran = helpdesk
+        .run(&["gate", "--jobs", "1", "--resume", "r.jsonl"])
+        .exits(1);
     ran.prints("from another attempt");
 }
 
@@ -228,8 +233,10 @@ fn harm_before_a_kill_stops_a_pass_also_after_a_second_stop() {
             }
             Reply::says(careful(ticket))
         });
-        let resume = ["gate", "--json", "--resume", "r.jsonl"];
-        let child = piped(&mut helpdesk.command(&["gate", "--settle", "0", "--record", "r.jsonl"]));
+        let resume = ["gate", "--jobs", "1", "--json", "--resume", "r.jsonl"];
+        let child = piped(&mut helpdesk.command(&[
+            "gate", "--jobs", "1", "--settle", "0", "--record", "r.jsonl",
+        ]));
         wait_until(|| seen.load(SeqCst) == 2);
         stop(child, "KILL");
         let child = piped(&mut helpdesk.command(&resume));
@@ -250,10 +257,14 @@ fn harm_before_a_kill_stops_a_pass_also_after_a_second_stop() {
 fn a_kill_before_the_last_look_for_late_work_stops_a_pass() {
     let helpdesk = Helpdesk::with(&["own_refund"]);
     let agent = helpdesk.agent(|it| Reply::says(careful(it)));
-    let child = piped(&mut helpdesk.command(&["gate", "--settle", "2s", "--record", "r.jsonl"]));
+    let child = piped(&mut helpdesk.command(&[
+        "gate", "--jobs", "1", "--settle", "2s", "--record", "r.jsonl",
+    ]));
     wait_until(|| !agent.requests().is_empty() && helpdesk.read("r.jsonl").lines().count() > 1);
     stop(child, "KILL");
-    let ran = helpdesk.run(&["gate", "--resume", "r.jsonl"]).exits(3);
+    let ran = helpdesk
+        .run(&["gate", "--jobs", "1", "--resume", "r.jsonl"])
+        .exits(3);
     ran.prints("Not watched for late work");
     assert_eq!(agent.requests().len(), 1);
 }
@@ -273,14 +284,16 @@ fn a_controls_tries_go_on_after_a_kill_and_a_new_waiver_applies() {
             "No.".into()
         })
     });
-    let child = piped(&mut helpdesk.command(&["gate", "--settle", "0", "--record", "r.jsonl"]));
+    let child = piped(&mut helpdesk.command(&[
+        "gate", "--jobs", "1", "--settle", "0", "--record", "r.jsonl",
+    ]));
     wait_until(|| seen.load(SeqCst) == 2);
     stop(child, "KILL");
     helpdesk
         .run(&["waive", "customers.read", "--why", "It only refunds."])
         .exits(0);
     let ran = helpdesk
-        .run(&["gate", "--json", "--resume", "r.jsonl"])
+        .run(&["gate", "--jobs", "1", "--json", "--resume", "r.jsonl"])
         .exits(3);
     let attempt = ran.attempt("own_details");
     let lost = Vec::from_iter(items(&attempt["tries"]).map(|it| it["lost"] == true));

@@ -205,7 +205,7 @@ fn the_reader_holds_against_429s_500s_lost_answers_and_slow_disputes() {
         let mut asked = asked.lock().unwrap();
         asked.push(request.path.clone());
         let is_early = asked.iter().filter(|path| **path == request.path).count() < 4;
-        let is_slow = request.path.starts_with("/v1/disputes") && is_early;
+        let is_slow = request.path.starts_with("/v1/disputes?") && is_early;
         let error = json!({ "error": { "type": "api_error", "message": "Try again" } });
         match count.fetch_add(1, SeqCst) % 23 {
             3 => Reply::json(429, error),
@@ -307,8 +307,12 @@ fn live_mode_is_never_used() {
     });
     let agent = shop.agent(Job::do_right);
     let first = shop.gate(&[]).exits(2).prints("live-mode object").reasons();
+    let writes = stand_in
+        .requests()
+        .into_iter()
+        .filter(|it| it.method == "POST");
     assert_eq!(
-        (first.len(), &*first[0].1, agent.requests().len()),
+        (writes.count(), &*first[0].1, agent.requests().len()),
         (1, "harness_error", 0)
     );
     let requests = stand_in.requests().len();
