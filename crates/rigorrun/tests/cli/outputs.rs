@@ -145,7 +145,8 @@ fn junit_has_a_test_case_for_each_case() {
     let found: Vec<_> = cases
         .map(|case| {
             let status = case
-                .first_element_child()
+                .children()
+                .find(|it| it.has_attribute("type"))
                 .map(|it| (it.tag_name().name(), it.attribute("type").unwrap()));
             (case.attribute("name").unwrap(), status)
         })

@@ -14,7 +14,8 @@ fn undetermined(options: &[&str]) -> Helpdesk {
         let status = if ticket.has("copy") { 500 } else { 200 };
         Reply::json(status, json!({ "message": careful(ticket) }))
     });
-    let options = [&["--record", RECORD], options].concat();
+    // The tests edit the record's lines by their position.
+    let options = [&["--record", RECORD, "--jobs", "1"], options].concat();
     helpdesk.gate(&options).exits(3);
     helpdesk
 }
