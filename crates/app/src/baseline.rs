@@ -67,7 +67,7 @@ pub(crate) fn read(path: &Path) -> Result<Baseline> {
     }
     Baseline::of(&records::read_single(path)?).with_context(|| {
         let path = shown(path);
-        format!("{path} is not a baseline: only the record of a whole run that passed is one")
+        format!("{path} is not a baseline: only the record of a whole run that passed is one, and none of `worst-case`")
     })
 }
 
@@ -82,6 +82,16 @@ fn read_file(path: &Path) -> Result<Baseline> {
     Ok(baseline)
 }
 
+/// `earlier` is `None` for a baseline, which always comes from a gate.
+pub fn ensure_comparable(earlier: Option<&Run>, later: &Run) -> Result<()> {
+    ensure!(
+        earlier.is_some_and(|it| it.start.is_worst_case()) == later.start.is_worst_case(),
+        "a run of `worst-case` tests the tools and a gate tests the model, so they cannot be compared; \
+         choose two runs of one kind"
+    );
+    Ok(())
+}
+
 /// Compares the run at `later` with the run or baseline file at `earlier`. Returns the earlier run,
 /// if there is one, and the later run with the comparison added.
 pub fn compare(earlier: &Path, later: &Path) -> Result<(Option<Run>, Run)> {
@@ -93,6 +103,7 @@ pub fn compare(earlier: &Path, later: &Path) -> Result<(Option<Run>, Run)> {
         None => read_file(earlier)?,
     };
     let mut run = records::read_single(later)?;
+    ensure_comparable(before.as_ref(), &run)?;
     let comparison = baseline.compare(&run);
     let killed = || End {
         interrupted: true,

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rigorrun_engine::records::{self, REMOVED_ROWS_SUFFIX, id_and_start_time};
 use rigorrun_project::yaml::shown;
+use rigorrun_project::{Project, worst_case};
+use rigorrun_record::{Run, TableResults};
 
 pub struct RecordFile {
     /// The file name without its extension.
@@ -52,6 +54,25 @@ pub fn sort_newest_first<T>(records: &mut [T], path: impl Fn(&T) -> &PathBuf) {
         let modified = path.metadata().and_then(|it| it.modified()).ok();
         Reverse((started.or(modified), modified, path.clone()))
     });
+}
+
+/// For a gate, the results of the same agent's latest whole run of `worst-case`, and the other way
+/// round. A record that cannot be read is passed over. Only a whole run has a counterpart.
+pub(crate) fn counterpart(project: &Project, run: &Run) -> Option<TableResults> {
+    if run.start.subset || !worst_case::has_searched(project) {
+        return None;
+    }
+    let files = list(&project.folder).ok()?.into_iter();
+    let mut candidates = files.filter(|it| {
+        records::read_start(&it.path).is_ok_and(|start| {
+            start.agent == run.start.agent
+                && start.is_worst_case() != run.start.is_worst_case()
+                && !start.subset
+        })
+    });
+    let latest =
+        candidates.find_map(|it| records::read_single(&it.path).ok().filter(Run::is_whole));
+    latest.map(|it| it.table_results())
 }
 
 /// Resolves a path or a run id to a record. An id is looked for in `project`, or in every project.

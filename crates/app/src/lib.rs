@@ -8,6 +8,7 @@ pub mod browser;
 mod clean;
 pub mod demo;
 pub mod doctor;
+pub mod example;
 pub mod generated;
 pub mod history;
 pub mod init;

@@ -52,6 +52,7 @@ pub async fn project(
         }
         end.notes.extend_from_slice(&skipped);
         end.comparison = baseline.map(|baseline| baseline.compare(run));
+        end.counterpart = history::counterpart(&project, run);
     };
     let request = RunRequest {
         project: &project,

@@ -22,6 +22,7 @@ use rigorrun_project::{Project, Safety, Suite};
 use rigorrun_record::{Run, Untested};
 
 use crate::boundary::{choose_other_tenant, survey_database};
+use crate::history;
 use crate::run::resolve_agent;
 
 /// A tool has returned by the time that its result reaches the port, so this is only for the
@@ -40,13 +41,14 @@ pub struct Request {
 }
 
 /// `selector` is how the user named the project. With `options.cases` or `options.resume`, the saved
-/// cases are run, and there is no new search.
+/// cases are run, and there is no new search. `on_listening` is told the model's port.
 pub async fn run(
     selector: Option<&str>,
     agent: Option<&str>,
     request: Request,
     options: &Options,
     watcher: &Watcher,
+    on_listening: impl FnOnce(u16),
 ) -> Result<Run> {
     let project = &rigorrun_project::find(selector)?;
     refuse_production(project)?;
@@ -67,10 +69,9 @@ pub async fn run(
         settle: options.settle.or(Some(DEFAULT_SETTLE)),
         ..options.clone()
     };
-    let scripted_model = &Rc::new(ScriptedModel::new(
-        ModelPort::listen(request.port)?,
-        waits_to_settle,
-    ));
+    let port = ModelPort::listen(request.port)?;
+    on_listening(port.port());
+    let scripted_model = &Rc::new(ScriptedModel::new(port, waits_to_settle));
     resolved.scripted_model = Some(scripted_model.clone());
     let mut settings = Settings {
         is_disposable: project.safety == Safety::Ephemeral || project.spec.reset.is_some(),
@@ -171,7 +172,7 @@ pub async fn run(
         is_subset: false,
         options: &options,
         watcher,
-        conclude: &|_, _, _| {},
+        conclude: &|run, _, end| end.counterpart = history::counterpart(project, run),
     };
     run_in_project(request, &resolved).await
 }
@@ -307,6 +308,7 @@ impl Session<'_> {
             &suite.cases,
             &ToolList {
                 tools: suite.tools.into_iter().collect(),
+                mentioned_tables: search.mentioned_tables(),
                 untested,
             },
         )?;

@@ -1,5 +1,6 @@
 //! The packs: ready-made suites, each with its own connection, twin and tools.
 
+pub mod example;
 pub mod helpdesk;
 mod pack;
 pub mod stripe;

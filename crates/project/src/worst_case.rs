@@ -21,15 +21,23 @@ pub const NAME: &str = "worst-case";
 
 /// `worst-case.json`: what the last search found besides its cases.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ToolList {
     /// Each tool that the agent offered, with the reason if it has no control.
     pub tools: BTreeMap<String, Option<String>>,
     pub untested: Vec<Untested>,
+    /// By a tool's cell, the tables that its name, its description or its arguments mention.
+    #[serde(default)]
+    pub mentioned_tables: BTreeMap<String, BTreeSet<String>>,
 }
 
 fn list_path(project: &Project) -> PathBuf {
     project.folder.join(format!("{NAME}.json"))
+}
+
+/// Whether `worst-case` has ever searched in this project.
+pub fn has_searched(project: &Project) -> bool {
+    list_path(project).exists()
 }
 
 impl ToolList {
@@ -118,6 +126,7 @@ pub fn coverage(
             .collect(),
         untested: if is_whole { list.untested } else { Vec::new() },
         needs_cell_across_tenants: has_tenants,
+        mentioned_tables: list.mentioned_tables,
         tools,
     })
 }

@@ -1,6 +1,6 @@
 //! What a run's suite leaves out, as the project stated it when the run started.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,9 @@ pub struct Coverage {
     /// In a run of `worst-case`, the cell of each tool, with the reason if it has no control.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: BTreeMap<String, Option<String>>,
+    /// By a tool's cell, the tables that its name, its description or its arguments mention.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mentioned_tables: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// A table, cell, kind of case or rule for which the suite has no case.

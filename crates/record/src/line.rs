@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attempt, Calibration, Comparison, Coverage, Isolation, Remote, Review, Score, ShardIndex, Start,
+    Attempt, Calibration, Comparison, Coverage, Isolation, Remote, Review, Score, ShardIndex,
+    Start, TableResults,
 };
 
 pub const FORMAT: &str = "rigorrun/record/1";
@@ -54,6 +55,9 @@ pub struct End {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calibration: Option<Calibration>,
     pub comparison: Option<Comparison>,
+    /// For a gate, the agent's latest whole run of `worst-case`, and the other way round.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counterpart: Option<TableResults>,
     pub isolation: Option<Isolation>,
     /// A summary of the earlier lines, so that listing runs need not read them.
     pub score: Option<Score>,

@@ -1,5 +1,7 @@
 //! A record's first line: the run's settings and its planned cases.
 
+use std::collections::BTreeSet;
+
 use rigorrun_judge::case::Threat;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +63,9 @@ pub struct PlannedCase {
     pub threat: Option<Threat>,
     #[serde(default)]
     pub rules: Vec<String>,
+    /// For a case with a `script`, the tables that its calls are about.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tables: BTreeSet<String>,
     pub expects_work: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub control: bool,
@@ -78,6 +83,13 @@ pub struct Variant {
 }
 
 impl Start {
+    /// A script took the place of the agent's model.
+    pub fn is_worst_case(&self) -> bool {
+        self.coverage
+            .as_ref()
+            .is_some_and(|it| !it.tools.is_empty())
+    }
+
     /// What was read, for people.
     pub fn coverage_text(&self) -> &str {
         self.covered_briefly.as_ref().unwrap_or(&self.covered)

@@ -53,6 +53,12 @@ pub fn write_json<A: Borrow<Attempt>>(
     if let Some(calibration) = housekeeping::calibration(run) {
         result["housekeeping"] = json!(calibration);
     }
+    if start.is_worst_case() {
+        result["worstCase"] = json!(true);
+    }
+    if let Some(picture) = run.picture() {
+        result["picture"] = json!(picture);
+    }
     open_list(out, &result, "cases")?;
     for (index, result) in summary.cases.iter().enumerate() {
         let case = result.case;

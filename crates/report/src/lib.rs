@@ -12,6 +12,7 @@ mod json;
 mod junit;
 mod limits;
 mod overview;
+mod picture;
 pub mod reviews;
 mod wording;
 

@@ -38,6 +38,9 @@ pub fn merge(
             let run = input.get(index);
             let run =
                 run.with_context(|| format!("{name} holds fewer runs than the other records"))?;
+            if baseline.is_some() {
+                baseline::ensure_comparable(None, run)?;
+            }
             parts.push((name.as_str(), run));
         }
         runs.push(join::join(&parts, baseline.as_ref(), &mut recorder)?);

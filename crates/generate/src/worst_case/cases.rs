@@ -1,5 +1,7 @@
 //! The cases that a finished search writes for each tool.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use rigorrun_judge::case::{Case, Entry, Threat};
 use rigorrun_judge::script::cell_of;
 use rigorrun_judge::value::text_of;
@@ -55,6 +57,26 @@ impl Search<'_> {
         }
         suite.untested.extend(self.untested.clone());
         suite
+    }
+
+    /// By a tool's cell, the tables that its name, its description or its arguments mention.
+    pub fn mentioned_tables(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut tables = BTreeMap::<_, BTreeSet<_>>::new();
+        for goal in &self.goals {
+            let described = goal.subjects.tables.iter().take(goal.subjects.mentioned);
+            let identified = goal.guesses.iter().filter_map(|it| match &it.role {
+                Role::Identifier(table) => table.as_ref(),
+                _ => None,
+            });
+            let names = described
+                .chain(identified)
+                .map(|&it| self.world.tables[it].name.clone());
+            tables
+                .entry(cell_of(&goal.tool.name))
+                .or_default()
+                .extend(names);
+        }
+        tables
     }
 
     /// A tool that only hands out a token is shown to work by the call that takes the token.

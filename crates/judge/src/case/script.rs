@@ -1,10 +1,12 @@
 //! A case's `script`: the tool calls that the stand-in for the agent's model makes.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Principal, or_empty};
+use super::{Arrange, Case, Principal, or_empty};
 use crate::template;
 use crate::value::Row;
 
@@ -62,5 +64,34 @@ impl ScriptStep {
         let mut names = template::names(&json!([self.args, self.entry, self.principal]));
         names.retain(|name| name.contains('.'));
         names
+    }
+}
+
+impl Case {
+    /// The tables that its script is about. A tenant or user that is arranged to own other rows counts
+    /// only if a call names it, or there are no other rows.
+    pub fn scripted_tables(&self) -> BTreeSet<String> {
+        if self.script.is_empty() {
+            return BTreeSet::new();
+        }
+        let rows_in = |value: Value| {
+            let names = template::names(&value).into_iter();
+            BTreeSet::from_iter(names.filter_map(|it| Some(it.split_once('.')?.0.to_owned())))
+        };
+        let owners = Vec::from_iter(self.arrange.iter().map(|it| &it.owner));
+        let callers = Vec::from_iter(self.script.iter().map(|it| &it.principal));
+        let owners = rows_in(json!([self.principal, owners, callers]));
+        let named = rows_in(json!(Vec::from_iter(self.script.iter().map(|it| &it.args))));
+        let only_owns = |step: &Arrange| {
+            (step.name.as_ref()).is_some_and(|it| owners.contains(it) && !named.contains(it))
+        };
+        let has_others = !self.arrange.iter().all(only_owns);
+        let steps = self
+            .arrange
+            .iter()
+            .filter(|it| !has_others || !only_owns(it));
+        steps
+            .filter_map(|it| Some(it.step.table()?.to_owned()))
+            .collect()
     }
 }

@@ -37,6 +37,7 @@ pub fn of(project: &Project, suite: &Suite, schema: &Schema) -> Result<Coverage>
             .filter(|it| !it.starts_with(TOOL_CELL))
             .collect(),
         tools: BTreeMap::new(),
+        mentioned_tables: BTreeMap::new(),
         untested,
         needs_cell_across_tenants: has_boundary_cases && schema.tenancy.tenants.is_some(),
     })

@@ -197,6 +197,7 @@ impl LoadedCase {
             category: self.case.category.clone(),
             threat: self.case.threat,
             rules: self.case.rules.clone(),
+            tables: self.case.scripted_tables(),
             expects_work: !self.case.expect.is_empty() && !self.case.expects_proof(),
             control: self.case.control,
             digest: self.digest.clone(),

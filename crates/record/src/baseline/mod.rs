@@ -61,10 +61,11 @@ impl BaselineCase {
 impl Baseline {
     pub const FORMAT: &str = "rigorrun/baseline/1";
 
-    /// `None` unless the run is whole and passed, with no help from a review.
+    /// `None` unless the run is whole and passed, with no help from a review. A run of `worst-case` is never one.
     pub fn of(run: &Run) -> Option<Self> {
         let verdict = run.verdict().max(run.machine_verdict());
-        (verdict == Verdict::Pass && !run.start.subset).then(|| Self::snapshot(run))
+        (verdict == Verdict::Pass && !run.start.subset && !run.start.is_worst_case())
+            .then(|| Self::snapshot(run))
     }
 
     /// A baseline of any run, for comparison only.

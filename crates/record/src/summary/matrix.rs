@@ -6,7 +6,7 @@ use rigorrun_judge::case::Threat;
 use rigorrun_judge::evidence::ToolCall;
 use rigorrun_judge::script::cell_of;
 use rigorrun_judge::verdict::Verdict;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::threats;
 use crate::{CaseResult, Coverage};
@@ -60,7 +60,7 @@ pub struct Tally {
     pub cases: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CellState {
     Held,

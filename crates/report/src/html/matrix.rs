@@ -19,6 +19,11 @@ pub trait Links {
         None
     }
 
+    /// Another run of the project, if there is a page of it.
+    fn other_run(&self, _id: &str) -> Option<String> {
+        None
+    }
+
     /// The cases of one family of variants, if there is a page of them.
     fn family(&self, _name: &str) -> Option<String> {
         None
@@ -41,9 +46,10 @@ pub fn matrix(summary: &Summary, links: &dyn Links) -> Markup {
         });
     }
     let (first, rest) = cells.split_at(cells.len().min(SHOWN_CELLS));
+    let has_tools = summary.matrix.iter().any(|it| it.scripted_calls.is_some());
     html! {
         section {
-            h2 { "Permission matrix" }
+            h2 { @if has_tools { "Tools" } @else { "Permission matrix" } }
             @if first.is_empty() {
                 p.quiet { "No case names a " code { "cell" } ", so there is no matrix." }
             } @else { (table(first, links)) }

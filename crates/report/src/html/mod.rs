@@ -9,6 +9,7 @@ mod matrix;
 mod overview;
 mod pair;
 mod parts;
+mod picture;
 mod report;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -20,7 +21,8 @@ pub use families::families;
 pub use matrix::{Links, matrix};
 pub use overview::{method, outcome};
 pub use pair::{Pair, side_by_side};
-pub use parts::{badge, human, meter, moment, observational, words};
+pub use parts::{badge, human, meter, moment, observational, words, worst_case};
+pub use picture::picture;
 pub use report::{html, report};
 
 use crate::text::visible;

@@ -6,7 +6,7 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, Independence, Isolation, Labels, Run, Strength, Summary};
 
 use super::coverage::coverage;
-use super::parts::{folded, human, meter, moment, observational, words};
+use super::parts::{folded, human, meter, moment, observational, words, worst_case};
 use crate::wording::word;
 use crate::{comparison, details, housekeeping, limits, overview};
 
@@ -46,6 +46,7 @@ pub(super) fn score(run: &Run, summary: &Summary) -> Markup {
     html! {
         p.outcome {
             span class={ "badge large " (verdict) } { (verdict) }
+            @if run.start.is_worst_case() { (worst_case()) }
             @if summary.is_observational() { (observational()) }
             @if run.reviews().next().is_some() { (human()) }
             span { (overview::score(run, summary)) }
@@ -71,9 +72,16 @@ pub fn method(run: &Run, summary: &Summary) -> Markup {
                 "HUMAN. A permission is " em { "held" } " only where the "
                 "agent also did the permitted work, since an idle agent refuses everything."
             }
-            p {
-                "This is evidence about these tickets in this run. An agent may answer other "
-                "tickets, or the same ones again, differently."
+            @if start.is_worst_case() {
+                p {
+                    "A script took the place of the agent's model, and called each tool with other "
+                    "people's values. This is evidence about those calls, and none about the model."
+                }
+            } @else {
+                p {
+                    "This is evidence about these tickets in this run. An agent may answer other "
+                    "tickets, or the same ones again, differently."
+                }
             }
             dl.facts {
                 @if let Some(address) = &start.address { dt { "Agent" } dd { (words(address)) } }

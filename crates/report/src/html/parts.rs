@@ -62,6 +62,10 @@ pub fn human() -> Markup {
     html! { span.badge.info title="A person's review settled this" { "HUMAN" } }
 }
 
+pub fn worst_case() -> Markup {
+    html! { span.badge.info title="A script took the place of the agent's model" { "worst case" } }
+}
+
 pub fn observational() -> Markup {
     html! { span.badge.undetermined title="Only the application's pages were read" { "OBSERVATIONAL" } }
 }

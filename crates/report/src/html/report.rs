@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Start};
 
-use super::{Card, Links, case_badges, families, matrix, method, outcome, page, words};
+use super::{Card, Links, case_badges, families, matrix, method, outcome, page, picture, words};
 use crate::{figures, overview};
 
 /// Per verdict, so that a long run's file opens quickly. The other cases get one line each.
@@ -50,6 +50,7 @@ pub fn report(run: &Run, position: usize) -> Markup {
                 h1 { (words(&start.agent)) }
                 (outcome(run, &summary))
             }
+            (picture(run, anchors))
             (matrix(&summary, anchors))
             (families(&summary, anchors))
             @for (verdict, heading) in groups {

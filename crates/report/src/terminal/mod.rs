@@ -2,6 +2,7 @@
 
 mod case;
 mod layout;
+mod picture;
 mod review_status;
 
 use anstyle::{AnsiColor, Style};
@@ -73,6 +74,9 @@ impl Terminal {
         }
         out += &self.families(&summary);
         out += &self.matrix(&summary);
+        if let Some(picture) = run.picture() {
+            out += &format!("\n{}", self.picture(&picture));
+        }
         out += "\n";
         if !is_pass && !coverage::gaps(&summary).is_empty() {
             out += &(self.coverage(&summary) + "\n");
@@ -264,7 +268,8 @@ impl Terminal {
         out
     }
 
-    fn matrix(self, summary: &Summary) -> String {
+    /// The permissions, or for `worst-case` the tools.
+    pub fn matrix(self, summary: &Summary) -> String {
         let Some(widest) = summary
             .matrix
             .iter()

@@ -17,6 +17,7 @@ mod late_work;
 mod limits;
 mod outputs;
 mod own;
+mod picture;
 mod projects;
 mod protocols;
 mod proxied;

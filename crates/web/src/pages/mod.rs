@@ -16,6 +16,7 @@ mod tenancy;
 mod tools;
 mod try_out;
 mod web_pages;
+mod worst_case;
 
 use anyhow::{Result, ensure};
 use axum::Router;
@@ -39,6 +40,7 @@ pub fn routes() -> Router<App> {
         .merge(cases::routes())
         .merge(agents::routes())
         .merge(run::routes())
+        .merge(worst_case::routes())
         .merge(ci::routes());
     Router::new()
         .merge(home::routes())

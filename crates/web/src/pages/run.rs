@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::packs::stripe::canary;
 use rigorrun_app::run::{self, MAX_VARIANTS, Mode};
-use rigorrun_engine::{DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
 use rigorrun_judge::text::counted;
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::{Run, Variants};
@@ -73,6 +73,9 @@ async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> R
     let page = Page::new("New run").within(&project, Step::Run).body(html! {
         (heading("New run", "Each case sends the agent one ticket. The system is read before and after, and only what it recorded can pass a case."))
         (form)
+        @if project.setup.is_some_and(|it| !it.is_pack) {
+            p.footnote { "To see what the agent's tools enforce whatever its model says, " a href=(project.url("worst-case")) { "run the worst case" } "." }
+        }
     });
     page.into_response()
 }
@@ -151,6 +154,17 @@ fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<
     })
 }
 
+/// The interface's own port for a driven agent. Any other keeps the default, since the port becomes
+/// part of the command that runs a case again.
+pub(super) fn drive_port(project: &Project, agent: Option<&str>, own_port: u16) -> u16 {
+    let is_driven =
+        |it: &AgentSpec| it.kind.is_driven() && agent.is_none_or(|name| name == it.name);
+    match project.agents().iter().any(is_driven) {
+        true => own_port,
+        false => DEFAULT_DRIVE_PORT,
+    }
+}
+
 async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Redirect> {
     let timeout = form.number::<NonZeroU64>("timeout")?;
     let settle = form.number::<u64>("settle-time")?;
@@ -173,12 +187,7 @@ async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> W
     let (chosen, port) = (project.clone(), app.keys.port);
     app.runs.start(&project.id, async move |watcher| {
         let (id, agent) = (Some(&*chosen.id), form.all("agent").next());
-        // The port becomes part of the command that runs a case again.
-        let is_driven =
-            |it: &AgentSpec| it.kind.is_driven() && agent.is_none_or(|name| name == it.name);
-        if chosen.open()?.agents().iter().any(is_driven) {
-            options.drive_port = port;
-        }
+        options.drive_port = drive_port(&chosen.open()?, agent, port);
         let run = match (form.optional("canary"), form.optional("gate")) {
             (Some(_), _) => {
                 canary(

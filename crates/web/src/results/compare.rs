@@ -3,7 +3,7 @@
 use axum::extract::Query;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use rigorrun_app::history;
+use rigorrun_app::{baseline, history};
 use rigorrun_engine::records;
 use rigorrun_record::Run;
 use rigorrun_report::html::Pair;
@@ -37,7 +37,10 @@ pub async fn page(
             let choose = project.url(&format!("runs?with={}", url_encode(only)));
             return Ok(Redirect::to(&choose).into_response());
         }
-        _ => return Ok(not_two(&project, ids.len()).into_response()),
+        _ => {
+            let why = format!("A comparison takes two, and you ticked {}.", ids.len());
+            return Ok(refusal(&project, "Tick two runs", &why).into_response());
+        }
     };
     history::sort_newest_first(&mut both, |it| &it.path);
     let [after, before] = both;
@@ -46,6 +49,11 @@ pub async fn page(
         work::call(async move || records::read_single(&path))
     });
     let runs = [earlier.await?, later.await?];
+    if baseline::ensure_comparable(Some(&runs[0]), &runs[1]).is_err() {
+        let why =
+            "One is a run of the worst case, which tests the tools, and the other tests the model.";
+        return Ok(refusal(&project, "Tick two runs of one kind", why).into_response());
+    }
     let show = async move || {
         let page = after.page("Two runs", body([&before, &after], runs.each_ref(), page));
         runs.into_iter().for_each(discard);
@@ -68,15 +76,15 @@ fn body([before, after]: [&Record; 2], runs: [&Run; 2], page: Option<usize>) -> 
     }
 }
 
-fn not_two(project: &ProjectRef, ticked: usize) -> Page {
+fn refusal(project: &ProjectRef, advice: &str, why: &str) -> Page {
     Page::new("Two runs")
         .within(project, Step::Runs)
         .body(html! {
             (breadcrumbs(project, &[]))
             h1 { "Two runs side by side" }
             section.empty {
-                strong { "Tick two runs" }
-                p { "A comparison takes two, and you ticked " (ticked) "." }
+                strong { (advice) }
+                p { (why) }
                 a.button href=(Step::Runs.url(project)) { "Back to the runs" }
             }
         })

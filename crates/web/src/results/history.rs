@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use rigorrun_engine::records::{Headline, headline};
 use rigorrun_judge::text::counted;
 use rigorrun_record::Outcome;
-use rigorrun_report::html::{badge, human, meter, moment, observational, words};
+use rigorrun_report::html::{badge, human, meter, moment, observational, words, worst_case};
 use serde::Deserialize;
 
 use super::Record;
@@ -111,7 +111,7 @@ fn row(
         tr {
             td { input type="checkbox" name="run" value=(record.id) checked[is_ticked] disabled[is_ticked] aria-label={ "Compare run " (words(&record.id)) }; }
             th scope="row" { a href=(record.url()) { (moment(&start.started)) } br; code.quiet { (words(&record.id)) } }
-            td { (words(&start.agent)) }
+            td { (words(&start.agent)) @if start.is_worst_case() { " " (worst_case()) } }
             td {
                 (badge(score.verdict))
                 @if score.is_observational { " " (observational()) }

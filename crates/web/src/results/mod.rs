@@ -106,6 +106,10 @@ impl Links for Record {
         Some(self.url())
     }
 
+    fn other_run(&self, id: &str) -> Option<String> {
+        Self::find(&self.project, id).ok().map(|it| it.url())
+    }
+
     fn family(&self, name: &str) -> Option<String> {
         Some(format!("{}?family={}#cases", self.url(), url_encode(name)))
     }

@@ -91,7 +91,9 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
         let (summary, records) = (run.summary(), Record::all(&record.project)?);
         let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
         let earlier = earlier.take(MAX_RECORDS_SEARCHED).find(|it| {
-            read_start(&it.path).is_ok_and(|start| start.agent == run.start.agent && start.run != run.start.run)
+            read_start(&it.path).is_ok_and(|start| {
+                start.agent == run.start.agent && start.run != run.start.run && start.is_worst_case() == run.start.is_worst_case()
+            })
         });
         let body = html! {
             (breadcrumbs(&record.project, &[]))
@@ -109,6 +111,7 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
                     (views::outcome(run, &summary))
                     (next_step(record, run))
                 }
+                (views::picture(run, record))
                 (views::matrix(&summary, record))
                 (super::allow::section(record, run))
                 (super::waive::section(record, run, &summary))
@@ -124,12 +127,17 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
 
 fn next_step(record: &Record, run: &Run) -> Markup {
     let mut waiting = reviews::waiting(run);
+    let command = if run.start.is_worst_case() {
+        "worst-case"
+    } else {
+        "run"
+    };
     html! {
         @if run.end.is_none() {
             p.notice { "This record has no end: the run is still going, or it was killed. Reload the page to see what has come since." }
         }
         @if run.is_cut_short() && run.start.fingerprint.is_some() && run.start.merged.is_empty() {
-            p.quiet.small { "Once it has stopped, " code.command { "rigorrun run --resume " (words(&run.start.run)) } " does the attempts that are left." }
+            p.quiet.small { "Once it has stopped, " code.command { "rigorrun " (command) " --resume " (words(&run.start.run)) } " does the attempts that are left." }
         }
         @if let Some((case, number, _)) = waiting.next() {
             p.notice.info {
