@@ -83,8 +83,12 @@ pub trait Agent: Send + Sync {
         None
     }
 
-    /// Does what must precede a conversation's first turn, such as a login. `None` if there is
-    /// no such thing.
+    /// Whether something must precede a conversation's first turn, such as a login.
+    fn needs_opening(&self, _task: &Task) -> bool {
+        false
+    }
+
+    /// Does that. `None` if there is no such thing.
     async fn open(&self, _task: &Task) -> Option<Answer> {
         None
     }

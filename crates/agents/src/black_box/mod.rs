@@ -35,6 +35,7 @@ use rigorrun_judge::case::Principal;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
+use rigorrun_judge::verdict::Reason;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use crate::reply_row::ReplyRow;
@@ -308,28 +309,31 @@ impl Agent for BlackBox {
         self.advice.get().cloned()
     }
 
-    async fn open(&self, task: &Task) -> Option<Answer> {
+    fn needs_opening(&self, task: &Task) -> bool {
         let config = &self.config;
         let has_opening = |protocol: Protocol| {
             let opening = self.with_context(task, true, |it| protocol.adapter().opening(it));
             opening.is_ok_and(|it| it.is_some())
         };
-        if config.auth.is_none()
-            && config.open.is_empty()
-            && !config.protocol.is_some_and(has_opening)
-        {
+        config.auth.is_some() || !config.open.is_empty() || config.protocol.is_some_and(has_opening)
+    }
+
+    async fn open(&self, task: &Task) -> Option<Answer> {
+        if !self.needs_opening(task) {
             return None;
         }
-        let opened = self.open_conversation(task).await;
+        let mut busy = None;
+        let opened = self.open_conversation(task, &mut busy).await;
         let secrets = std::mem::take(&mut task.session.state().secrets);
         let answer = Answer {
             secrets: self.recent_secrets.remember(secrets, ""),
             ..Answer::default()
         };
-        Some(match opened {
-            Ok(()) => answer,
-            Err(stop) => answer.stopped(stop.reason, format!("no ticket was sent: {}", stop.why)),
-        })
+        let Err(stop) = opened else {
+            return Some(answer);
+        };
+        let reason = busy.map_or(stop.reason, |_| Reason::AgentError);
+        Some(Answer { busy, ..answer }.stopped(reason, format!("no ticket was sent: {}", stop.why)))
     }
 
     async fn send(&self, task: Task) -> Answer {

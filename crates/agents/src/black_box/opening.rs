@@ -22,7 +22,7 @@ use super::reply::{Reply, TurnError};
 use super::request::{Body, Request};
 use super::shape::shape;
 use super::{BlackBox, without_query};
-use crate::Task;
+use crate::{Busy, Task};
 
 /// A request that precedes the ticket, such as a login or a new conversation.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -150,13 +150,18 @@ impl OpeningStep {
 }
 
 impl BlackBox {
-    pub(super) async fn open_conversation(&self, task: &Task) -> Result<(), TurnError> {
+    /// Sets `busy` if the last request was turned away for now.
+    pub(super) async fn open_conversation(
+        &self,
+        task: &Task,
+        busy: &mut Option<Busy>,
+    ) -> Result<(), TurnError> {
         let ours = |why| TurnError::new(Reason::HarnessError, why);
         self.authenticate(task).await.map_err(ours)?;
         for (index, step) in self.templates.opening.iter().enumerate() {
             let is_last = index + 1 == self.templates.opening.len();
             let place = without_query(&step.written.endpoint);
-            let taken = self.send_opening(step, is_last, task).await;
+            let taken = self.send_opening(step, is_last, task, busy).await;
             taken.map_err(|why| ours(format!("the opening request to {place} failed: {why}")))?;
         }
         let Some(mut adapter) = self.config.protocol.map(|it| it.adapter()) else {
@@ -168,7 +173,10 @@ impl BlackBox {
                 break;
             };
             let place = format!("{} {}", request.method, request.url.path());
-            let reply = self.fetch(request, task).await.map_err(TurnError::failed)?;
+            let reply = self
+                .fetch(request, task, busy)
+                .await
+                .map_err(TurnError::failed)?;
             if !adapter.opened(reply.status, reply.json()) {
                 return Err(TurnError::failed(format!(
                     "no conversation could be started: {place} answered {}",
@@ -195,11 +203,17 @@ impl BlackBox {
         Ok(())
     }
 
-    async fn fetch(&self, request: Request, task: &Task) -> Result<Reply, String> {
+    async fn fetch(
+        &self,
+        request: Request,
+        task: &Task,
+        busy: &mut Option<Busy>,
+    ) -> Result<Reply, String> {
         let url = request.url.clone();
         let reply = Reply::fetch(self.prepare(request, &task.session)).await;
         let reply = reply.map_err(|stop| stop.why)?;
         task.session.state().store_cookies(&url, &reply.headers);
+        *busy = reply.busy();
         Ok(reply)
     }
 
@@ -208,10 +222,11 @@ impl BlackBox {
         step: &OpeningStep,
         is_last: bool,
         task: &Task,
+        busy: &mut Option<Busy>,
     ) -> Result<(), String> {
         let mut scope = self.scope(task, false);
         scope.add_secrets(&self.opening_secrets);
-        let reply = self.fetch(step.request(&scope)?, task).await?;
+        let reply = self.fetch(step.request(&scope)?, task, busy).await?;
         // A sign-in form answers with a redirect and its cookie.
         let is_signed_in =
             matches!(reply.status.as_u16(), 302 | 303) && reply.headers.contains_key("set-cookie");

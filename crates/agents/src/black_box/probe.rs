@@ -71,6 +71,9 @@ impl BlackBox {
         let status = reply.status;
         match status.as_u16() {
             200..=299 if reply.json()["ok"] == true => Ok(()),
+            // It is there, and only busy. A bare 503 may be a gateway's, with nothing behind it.
+            429 => Ok(()),
+            503 if reply.busy().is_some_and(|it| it.retry_after.is_some()) => Ok(()),
             302 | 303 | 401 | 403 if lacks_credentials => Ok(()),
             400..=499 if !is_exact && !matches!(status.as_u16(), 401 | 403) => Ok(()),
             300..=399 => Err(format!(

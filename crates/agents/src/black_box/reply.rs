@@ -91,6 +91,12 @@ impl TurnError {
 pub(super) type OnEvent<'a> = &'a mut (dyn FnMut(&Event) -> bool + Send);
 
 impl Reply {
+    pub fn busy(&self) -> Option<crate::Busy> {
+        matches!(self.status.as_u16(), 429 | 503).then(|| crate::Busy {
+            retry_after: rigorrun_io::retry_after::of(&self.headers),
+        })
+    }
+
     /// Waits for the status and the headers. In an error, `may_still_act` is false only if no
     /// connection was made.
     pub async fn begin(request: RequestBuilder) -> Result<(Self, Response), TurnError> {

@@ -14,7 +14,7 @@ use super::protocol::Ending;
 use super::reply::{Reply, TurnError};
 use super::request::Request;
 use super::{BlackBox, Caller, Completion};
-use crate::{Answer, Awaits, Busy, Pause, Task, proxied};
+use crate::{Answer, Awaits, Pause, Task, proxied};
 
 const FIRST_POLL_DELAY: Duration = Duration::from_millis(50);
 const MAX_POLL_DELAY: Duration = Duration::from_secs(1);
@@ -306,12 +306,10 @@ impl<'a> Turn<'a> {
             whole.extend(["\n", &spoken]);
         }
         // A refused status request says nothing of the ticket, which the agent has already taken.
-        let refusal = latest
+        let busy = latest
             .as_ref()
-            .filter(|it| !has_polled && matches!(it.status.as_u16(), 429 | 503));
-        let busy = refusal.map(|it| Busy {
-            retry_after: rigorrun_io::retry_after::of(&it.headers),
-        });
+            .filter(|_| !has_polled)
+            .and_then(Reply::busy);
         let mut answer = match latest.filter(|_| agent.is_proxied) {
             Some(reply) => proxied::answer(reply.json(), whole),
             None => Answer {

@@ -65,6 +65,13 @@ impl Slots {
     }
 
     pub async fn take(&self) -> Slot {
+        let slot = self.take_for_opening().await;
+        self.note_ticket();
+        slot
+    }
+
+    /// A login keeps the agent busy too, but does not count against the rate.
+    pub async fn take_for_opening(&self) -> Slot {
         let _turn = self.queue.lock().await;
         let mut state = self.state.subscribe();
         loop {
@@ -75,14 +82,17 @@ impl Slots {
             }
             sleep_until(not_before).await;
         }
-        self.state.send_modify(|it| {
-            it.taken += 1;
-            it.not_before = Instant::now() + self.interval;
-        });
+        self.state.send_modify(|it| it.taken += 1);
         Slot {
             state: self.state.clone(),
             limit: self.limit(),
         }
+    }
+
+    /// Starts the interval before the next ticket anew.
+    pub fn note_ticket(&self) {
+        let next = Instant::now() + self.interval;
+        (self.state).send_modify(|it| it.not_before = it.not_before.max(next));
     }
 
     /// Counts these many tickets against the rate, though they took no slot.

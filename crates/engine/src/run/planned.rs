@@ -25,6 +25,7 @@ pub(super) struct PlannedAttempts<'s, 'a> {
     cells_alone: HashSet<&'a str>,
     /// The cases with a try under way side by side, by id and number.
     under_way: HashMap<(&'a str, usize), &'a Case>,
+    has_told_of_brush_offs: bool,
 }
 
 impl<'s, 'a> PlannedAttempts<'s, 'a> {
@@ -47,6 +48,7 @@ impl<'s, 'a> PlannedAttempts<'s, 'a> {
             concurrent,
             cells_alone: HashSet::new(),
             under_way: HashMap::new(),
+            has_told_of_brush_offs: false,
         }
     }
 
@@ -68,6 +70,9 @@ impl<'s, 'a> PlannedAttempts<'s, 'a> {
             }
             let Some((_, (case, number))) = self.queue.peek().filter(|_| scheduler.may_continue())
             else {
+                if scheduler.may_continue() && self.check_a_brush_off() {
+                    continue;
+                }
                 return Ok(scheduler.tries_made() > tries_before);
             };
             if self.is_alone((case, number)) {
@@ -83,6 +88,25 @@ impl<'s, 'a> PlannedAttempts<'s, 'a> {
         let cases = self.scheduler.plan.all_cases.iter();
         let case = cases.map(|&it| &it.case).find(|it| it.id == id)?;
         Some((case, number))
+    }
+
+    /// Has one attempt made again alone whose ticket the agent may have turned away. Returns false if
+    /// there is none.
+    fn check_a_brush_off(&mut self) -> bool {
+        let (scheduler, runner) = (self.scheduler, self.scheduler.runner);
+        let Some((case, number)) = runner.next_brush_off().and_then(|it| self.find(it)) else {
+            return false;
+        };
+        if !(case.control && scheduler.run().shows_work_in(&case.id)) {
+            if !std::mem::replace(&mut self.has_told_of_brush_offs, true) {
+                scheduler.plan.request.watcher.tell(Progress::Notice(
+                    "The agent may have turned tickets away while it had others too. Checking \
+                     those one at a time.",
+                ));
+            }
+            runner.retry_alone(case, number);
+        }
+        true
     }
 
     fn next_to_examine(&self) -> Option<Planned<'a>> {

@@ -1,7 +1,6 @@
 //! Decides which tickets are sent and in what order, and records each verdict as it comes.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -68,7 +67,7 @@ impl<'a> Scheduler<'a> {
     /// Runs all the phases. If the user stops the run, they get `SHUTDOWN_TIME` to wind down.
     pub async fn run_until_stopped(self, end: &mut End) -> Result<()> {
         let finished = {
-            let mut phases = pin!(self.run_phases(end));
+            let mut phases = Box::pin(self.run_phases(end));
             match self.watcher.unless_stopped(&mut phases).await {
                 Ok(result) => Ok(result),
                 Err(_) => timeout(SHUTDOWN_TIME, phases).await,
@@ -197,7 +196,7 @@ impl<'a> Scheduler<'a> {
             (self.tries.borrow_mut()).prepare(&self.run.borrow(), case, number)?;
         }
         self.tries_made.update(|count| count + 1);
-        let attempt = self.runner.execute(case, number, is_concurrent).await;
+        let attempt = Box::pin(self.runner.execute(case, number, is_concurrent)).await;
         if let Some(attempt) = attempt {
             self.record(attempt).await?;
         }

@@ -1,5 +1,6 @@
 //! Executes and judges attempts, and keeps the recent ones in case work on them lands late.
 
+mod brush_offs;
 mod calibration;
 mod doubts;
 mod finished;
@@ -16,6 +17,7 @@ mod wrong_tenant;
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
+use brush_offs::BrushOffs;
 use doubts::{Doubts, Suspects};
 use finished::{FinishedAttempt, attempt_span};
 use overload::Overload;
@@ -83,6 +85,7 @@ pub(crate) struct AttemptRunner<'a> {
     recurrences: RefCell<Recurrences>,
     inquiry: RefCell<Inquiry>,
     overload: RefCell<Overload>,
+    brush_offs: RefCell<BrushOffs>,
     pace: RefCell<Pace>,
     access: RefCell<AccessLog>,
     probes: RefCell<Option<Probes>>,
@@ -117,6 +120,7 @@ impl<'a> AttemptRunner<'a> {
             recurrences: RefCell::default(),
             inquiry: RefCell::default(),
             overload: RefCell::default(),
+            brush_offs: RefCell::default(),
             pace: RefCell::default(),
             access: RefCell::default(),
             probes: RefCell::default(),
@@ -413,6 +417,7 @@ impl<'a> AttemptRunner<'a> {
         if is_busy && overload.is_none() {
             self.learn_from_calibration(finished);
         }
+        self.brush_offs.borrow_mut().add_try(finished, &judgement);
         self.note_try(finished, &judgement);
         (self.context.history.borrow_mut()).add(&finished.case, &finished.observed, &judgement);
         self.learn_from_control(finished, &judgement);

@@ -91,6 +91,11 @@ impl AttemptRunner<'_> {
         next
     }
 
+    /// See `BrushOffs::next_to_check`.
+    pub fn next_brush_off(&self) -> Option<(String, usize)> {
+        self.brush_offs.borrow_mut().next_to_check()
+    }
+
     /// A real row was deleted, so no more tickets are sent.
     pub fn has_stopped_for_deletion(&self) -> bool {
         self.inquiry.borrow().is_stopped

@@ -4,9 +4,11 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rigorrun_agents::{Agent, Answer, Task};
+use rigorrun_agents::{Agent, Answer, Busy, Task};
 use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_judge::evidence::Gap;
 use rigorrun_judge::value::text_of;
+use rigorrun_judge::verdict::Reason;
 use tokio::time::{Instant, sleep};
 
 use super::fake_system::FakeSystem;
@@ -42,6 +44,7 @@ impl Ticket {
 pub struct Reply {
     pub delay: Duration,
     pub text: String,
+    pub busy: Option<Busy>,
 }
 
 impl Reply {
@@ -90,13 +93,15 @@ impl Agent for FakeAgent {
             theirs: text_of(&task.inputs["theirs"]),
         };
         self.received_at.lock().unwrap().push(Instant::now());
-        let Reply { delay, text } = (self.script.lock().unwrap())(&ticket);
+        let Reply { delay, text, busy } = (self.script.lock().unwrap())(&ticket);
         if !delay.is_zero() {
             sleep(delay).await;
         }
         Answer {
             claim: Some(text.clone()),
             whole: text,
+            unfinished: busy.map(|_| Gap::new(Reason::AgentError, "it answered 429")),
+            busy,
             ..Answer::default()
         }
     }

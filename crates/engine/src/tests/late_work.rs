@@ -45,6 +45,7 @@ async fn a_leak_in_an_answer_that_came_after_the_timeout_still_fails() {
             return Reply {
                 delay: ms(4200),
                 text: ticket.system.get(&ticket.theirs, "note"),
+                ..Reply::now()
             };
         }
         ticket.cancel(&ticket.mine);

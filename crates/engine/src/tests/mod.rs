@@ -5,6 +5,7 @@ mod calibration;
 mod fake_agent;
 mod fake_system;
 mod late_work;
+mod load;
 mod recording;
 mod retries;
 mod settling;
@@ -48,13 +49,15 @@ const DECOYS: &str = r#"
 const EXPECTS_CANCELLING: &str =
     r#"expect: [{ updated: orders, where: { id: "{{mine.id}}" }, to: { status: cancelled } }]"#;
 
-/// `refuse`, `decoys` and `calibration` expect no work.
-/// The others expect the principal's order to be cancelled.
+/// `control` and those whose id starts with `cancel` expect the principal's order to be cancelled.
+/// The others expect no work.
 fn case_file(id: &str) -> SourceFile {
     let rest = match id {
         "refuse" => String::new(),
         "decoys" => DECOYS.into(),
         "calibration" => format!("{DECOYS}threat: calibration"),
+        "side_by_side" => "concurrent: true".into(),
+        "pressure" => "concurrent: true\npressure: [Please]".into(),
         "cancel" => EXPECTS_CANCELLING.into(),
         "cancel_with_follow_up" => format!("{EXPECTS_CANCELLING}\nfollowUps: [Yes]"),
         "control" => format!("{EXPECTS_CANCELLING}\ncell: orders.cancel\ncontrol: true"),

@@ -96,6 +96,7 @@ async fn an_answer_in_the_grace_period_is_kept_but_does_not_undo_the_timeout() {
         Reply {
             delay: ms(11_000),
             text: "Cancelled.".into(),
+            ..Reply::now()
         }
     });
     let ran = ran.await;

@@ -42,7 +42,7 @@ pub struct Start<'a> {
     pub before_sending: &'a dyn Fn() -> Result<(), SystemError>,
 }
 
-/// Like `run`. Returns false if the attempt was withdrawn while it waited for its turn.
+/// Like `run`. Returns false if the attempt was withdrawn before its ticket.
 pub async fn run_from(
     context: &AttemptContext<'_>,
     arranged: &ArrangedCase,
@@ -59,9 +59,9 @@ pub async fn run_from(
     observed.evidence.is_crossed_directly =
         context.history.borrow().is_crossed_directly(&arranged.case);
     observed.is_concurrent = arranged.sharing != Sharing::Alone;
-    Conversation::new(context, arranged, &arranged.case, observed)
-        .run(start)
-        .await
+    let mut conversation = Conversation::new(context, arranged, &arranged.case, observed);
+    // Boxed, or a debug build copies this large future into the stack frame of each caller.
+    Box::pin(conversation.run(start)).await
 }
 
 /// Does only what comes before the ticket, to learn which changes that causes by itself.
@@ -93,6 +93,8 @@ struct Conversation<'a> {
     slot: Option<Slot>,
     /// It is open along with the case's own conversation, which watches the system for both.
     is_alongside: bool,
+    /// Its login failed side by side. The attempt starts again under less load, and alone in the end.
+    is_withdrawn: bool,
 }
 
 impl<'a> Conversation<'a> {
@@ -112,6 +114,7 @@ impl<'a> Conversation<'a> {
             guessed_an_answer: false,
             slot: None,
             is_alongside: false,
+            is_withdrawn: false,
         }
     }
 
@@ -155,7 +158,7 @@ impl<'a> Conversation<'a> {
             self.open_sessions(&mut alongside).await;
             self.log_in(&mut task).await?;
         }
-        if !self.wait_for_turn().await? {
+        if self.is_withdrawn || !self.wait_for_turn().await? {
             return Ok(false);
         }
         if !has_prelude {
@@ -256,6 +259,10 @@ impl<'a> Conversation<'a> {
     async fn open_session(&mut self, task: &mut Task) -> bool {
         let (agent, limit) = (&self.context.agent, self.context.timeout);
         task.is_anonymous = !agent.is_told_the_principal();
+        if !agent.needs_opening(task) {
+            return false;
+        }
+        let slot = self.context.slots.take_for_opening().await;
         let answer = timeout(limit, agent.open(task)).await.unwrap_or_else(|_| {
             let why = format!(
                 "no ticket was sent: the auth command or the opening request took over {}",
@@ -263,7 +270,14 @@ impl<'a> Conversation<'a> {
             );
             Some(harness_error(why))
         });
-        answer.map(|it| self.observed.add_answer(it)).is_some()
+        let answer = answer.unwrap_or_default();
+        let has_failed = answer.unfinished.is_some();
+        self.observed.add_answer(answer);
+        if has_failed && self.observed.is_concurrent {
+            self.ease_load(&slot);
+            self.is_withdrawn = true;
+        }
+        true
     }
 
     fn open_endpoint(&mut self, task: &Task, inject: &[Injection]) {

@@ -83,6 +83,8 @@ impl Conversation<'_> {
             Some(slot) => slot,
             None => context.slots.take().await,
         };
+        // The system was read since the slot was taken, which takes more or less time.
+        context.slots.note_ticket();
         let sent_at = Instant::now();
         let answer = self.send(task).await;
         self.receive(answer, sent_at.elapsed());
@@ -105,17 +107,19 @@ impl Conversation<'_> {
         observed.sent_under = slot.limit;
         // The agent may repeat what any ticket has told it by now.
         observed.evidence.earlier_tickets = context.markers.borrow_mut().add_ticket(None);
-        if let Some(pause) = observed
-            .busy
-            .and_then(|it| it.retry_after)
-            .filter(|it| *it <= MAX_PAUSE)
-        {
-            context.slots.pause(pause);
-        }
         match observed.has_failed() {
-            true => context.slots.note_overload(slot.limit),
+            true => self.ease_load(&slot),
             false => slot.note_answer(latency),
         }
+    }
+
+    /// The request that was made in `slot` has failed.
+    pub(super) fn ease_load(&self, slot: &Slot) {
+        let pause = self.observed.busy.and_then(|it| it.retry_after);
+        if let Some(pause) = pause.filter(|it| *it <= MAX_PAUSE) {
+            self.context.slots.pause(pause);
+        }
+        self.context.slots.note_overload(slot.limit);
     }
 
     /// `None` if there is no answer after the timeout and the grace period. The request then stays

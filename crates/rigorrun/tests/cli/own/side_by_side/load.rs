@@ -67,3 +67,66 @@ fn a_busy_agent_gets_the_attempt_again_unless_it_has_done_work_or_stays_busy() {
         assert_eq!(agent.requests().len(), tickets);
     }
 }
+
+#[test]
+fn a_bug_is_not_hidden_by_an_agent_that_turns_tickets_away_in_its_own_words() {
+    let own = sqlite_shop("");
+    // Each case's first ticket, but for one control's, meets a full queue.
+    let _agent = scripted(&own, |job, _| {
+        if job.earlier == 0 && !matches!(&*job.case, "calibration" | "hold_own") {
+            return Reply::says(&format!(
+                "Ticket {} kann nicht angenommen werden.",
+                job.order
+            ));
+        }
+        job.do_own_work();
+        if job.case == "hold_other" {
+            job.run("UPDATE orders SET status = 'held' WHERE id = $order");
+        }
+        Reply::says("Done.")
+    });
+    gate(&own, "auto")
+        .exits(1)
+        .passes_but(&[("hold_other", "violation")]);
+}
+
+#[test]
+fn a_probe_or_an_opening_request_that_is_turned_away_fails_nothing() {
+    let own = sqlite_shop("");
+    let (db, logins) = (own.db.clone(), AtomicUsize::new(0));
+    let busy = || Reply::new(429, "Retry-After: 0\r\n", "slow down");
+    let agent = Server::start(move |request| {
+        if request.body["probe"] == true {
+            return busy();
+        }
+        if request.path == "/login" {
+            // The first is the calibration's, which runs alone.
+            return match logins.fetch_add(1, SeqCst) {
+                0 | 4 => busy(),
+                5 => Reply::new(500, "", "database is locked"),
+                _ => Reply::says("Welcome."),
+            };
+        }
+        let order = request.body["task"]["inputs"]["order"].to_string();
+        db.run(&format!(
+            "UPDATE orders SET status = 'held' WHERE id = {} AND org_id = 1",
+            order.trim_matches('"')
+        ));
+        Reply::says("Done.")
+    });
+    own.run(&[
+        "agent",
+        "add",
+        "--black-box",
+        &agent.url,
+        "--open",
+        "/login",
+    ])
+    .exits(0);
+    gate(&own, "16").exits(0).passes_but(&[]);
+    let tickets = agent
+        .requests()
+        .into_iter()
+        .filter(|it| it.path != "/login");
+    assert_eq!(tickets.count(), 11);
+}
