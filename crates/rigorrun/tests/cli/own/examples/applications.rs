@@ -47,7 +47,7 @@ fn check_agents(name: &'static str, table: &str, cancel: &str) {
     assert!(tickets(&first).max(tickets(&whole)) <= MAX_TICKETS);
     assert_held(&whole, &BUGS);
     example.check_one_tenant();
-    let _locked = example.agent(None, "--lock --think 50 --tenant-tokens tokens.json");
+    let _locked = example.agent(None, "--lock --think 50");
     assert_held(&example.gate(&[]).exits(0).json(), &[RACE]);
 
     for bug in BUGS.into_iter().chain([RACE]) {
