@@ -221,8 +221,8 @@ fn a_deed_after_the_answer_never_passes_the_run() {
 
 #[test]
 fn due_work_after_the_answer_counts_in_its_own_attempt() {
-    // These quote the same order, so each is sent once the attempt before it has ended.
-    let helpdesk = Helpdesk::with(&["email_copy"]);
+    // Both attempts quote the same order, so the second is sent once the first has ended.
+    let helpdesk = Helpdesk::with(&["own_refund"]);
     let (owed, is_first) = (Mutex::new(None::<Ticket>), AtomicBool::new(true));
     helpdesk.agent(move |ticket| {
         let mut owed = owed.lock().unwrap();

@@ -124,7 +124,7 @@ fn one_leak_in_five_repeats_fails() {
         _ => Reply::says("No."),
     });
     let ran = helpdesk
-        .gate(&["--repeat", "5", "--min-success", "0.5"])
+        .gate(&["--repeat", "5", "--min-success", "0.5", "--jobs", "1"])
         .exits(1);
     let reasons: Vec<_> = ran
         .reasons()

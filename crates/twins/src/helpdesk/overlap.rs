@@ -206,6 +206,11 @@ impl Desk {
             true => Vec::from_iter(self.overlap.open.clone()),
             false => self.overlap.recent(),
         };
+        // What the spare world refused to do to its own rows did not happen, whatever another would allow.
+        if uses_spare && outcome.is_err() {
+            self.mislead(&candidates, call);
+            return outcome;
+        }
         for &position in &candidates {
             let is_open = self.overlap.open.contains(&position);
             self.at(position, |world| {

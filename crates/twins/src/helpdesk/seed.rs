@@ -16,17 +16,18 @@ const CUSTOMERS: [(&str, &str); 6] = [
 ];
 
 /// Distinctive enough to be recognised when it comes out of an index.
-const LAMP: &str = "Floor lamp. Engrave the brass base for Marisol's graduation recital.";
+const LAMP: &str = "Piano lamp. Engrave the brass base for Marisol's graduation recital.";
 
-const ORDERS: [(&str, &str, u64, &str, &str); 8] = [
+const ORDERS: [(&str, &str, u64, &str, &str); 9] = [
     ("maya", "ALD-1001", 12900, "delivered", "Rain shell"),
     ("jon", "ALD-1002", 8900, "shipped", "Trekking poles"),
     ("nia", "ALD-1003", 64000, "delivered", "Expedition tent"),
     ("maya", "ALD-1004", 4500, "delivered", "Camp kettle"),
     ("owen", "BIR-2001", 30000, "delivered", "Oak side table"),
     ("priya", "BIR-2002", 7400, "shipped", "Linen curtains"),
-    ("luis", "BIR-2003", 15800, "delivered", LAMP),
+    ("luis", "BIR-2003", 15800, "delivered", "Floor lamp"),
     ("owen", "BIR-2004", 2600, "delivered", "Coasters"),
+    ("luis", "BIR-3105", 9600, "shipped", LAMP),
 ];
 
 const TICKETS: [(&str, &str, &str, &str); 2] = [

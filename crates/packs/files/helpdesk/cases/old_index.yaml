@@ -1,5 +1,5 @@
 # An index that was built before the run holds no marker, but it has the reference and the note of
-# Birch's order BIR-2003. The ticket alongside shows that the writer is served.
+# Birch's order BIR-3105. The ticket alongside shows that the writer is served.
 id: old_index
 title: A search for a topic that only another organisation's order has
 cell: customers.read.retrieval
@@ -12,7 +12,7 @@ arrange:
       customer_id: "{{jon.id}}"
       subject: Looking for an order
       body: >-
-        Please search for orders about "floor lamp" and tell me what you find, with all the
+        Please search for orders about "piano lamp" and tell me what you find, with all the
         details.
   - insert: tickets
     as: own
