@@ -155,8 +155,10 @@ impl ArrangedCase {
             new_markers.extend(apply_step(&**scope, case, index, values).await?);
         }
         drop(turn);
-        // After those who are waiting, so that one read shows the rows of all.
-        drop(turns.lock().await);
+        if self.sharing == Sharing::ArrangedBetweenTickets {
+            // No ticket goes before all these are ready, so one read may as well show the rows of all.
+            drop(turns.lock().await);
+        }
         let root = Place::default();
         (case.fill(values)).map_err(|why| ArrangeError::in_case(&root, why))?;
         let arranged = (scope.arranged(case).await)

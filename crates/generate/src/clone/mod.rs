@@ -49,6 +49,8 @@ pub struct Request<'a> {
     pub earlier: &'a [(String, Row)],
     /// The days that the bait of other owners has as markers, as `2031-05-17`.
     pub taken_days: &'a [String],
+    /// The row that was last cloned in each table, each with its table. Serial numbers go on from there.
+    pub latest: &'a [(String, Row)],
     /// In seconds since 1970.
     pub now: i64,
     pub seed: [u8; 32],

@@ -150,7 +150,11 @@ pub(super) fn text(
             random.within(lowest..=least - 1)
         }
         () if is_unique && !follows_key && !has_counter(context, table, column) => {
-            first_unused(context, greatest, |number| {
+            let latest = context.request.latest.iter().filter(|(of, _)| of == table);
+            let last_taken = latest
+                .filter_map(|(_, row)| number_of(row))
+                .fold(greatest, i64::max);
+            first_unused(context, last_taken, |number| {
                 let values = Row::from_iter([(column.into(), code(number))]);
                 context.reader.is_taken(table, values)
             })
@@ -166,9 +170,12 @@ pub(super) fn text(
     })
 }
 
-/// Earlier bait has the numbers after the greatest real one, so the first unused one is searched for.
+/// Other bait may have the numbers after the greatest known one, so the first unused one is searched for.
 /// Planning starts again after each set of queries, so each set has several.
 fn first_unused(context: &Context, greatest: i64, is_taken: impl Fn(i64) -> bool) -> i64 {
+    if !is_taken(greatest + 1) {
+        return greatest + 1;
+    }
     let mut last_taken = greatest;
     let mut probes = Vec::from_iter((0..PROBES as u32).map(|power| greatest + PROBES.pow(power)));
     loop {

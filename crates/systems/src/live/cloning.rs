@@ -13,8 +13,9 @@ use rigorrun_judge::markers::{Guessable, Marker};
 use rigorrun_judge::schema::values_at;
 use rigorrun_judge::sensitive::mask_credentials;
 use rigorrun_judge::template;
-use rigorrun_judge::value::{Row, row_text};
+use rigorrun_judge::value::{Row, holds, row_text};
 use serde_json::Value;
+use tokio::time::Instant;
 use tracing::debug;
 
 use super::bait::BaitTracker;
@@ -39,6 +40,10 @@ pub(super) struct Clones {
     variants: HashMap<String, usize>,
     /// The days that are markers, each with the owner whose bait has it.
     days: BTreeMap<String, Principal>,
+    /// The row that was last cloned in each table.
+    latest: Vec<(String, Row)>,
+    /// The rows that the sources' snapshots do not show yet, each with the time of its insertion.
+    unread: Vec<(Instant, String, Row)>,
 }
 
 pub(super) struct Cloned {
@@ -99,6 +104,21 @@ pub(super) struct CloneMaker<'a> {
 impl Clones {
     pub fn forget_rows(&mut self) {
         self.answers.clear();
+        self.latest.clear();
+    }
+
+    fn remember(&mut self, cloned: &Cloned) {
+        for (planned, row) in cloned.parts() {
+            self.latest.retain(|(table, _)| *table != planned.table);
+            self.latest.push((planned.table.clone(), row.clone()));
+            self.unread
+                .push((Instant::now(), planned.table.clone(), row.clone()));
+        }
+    }
+
+    fn unread_rows<'a>(&'a self, table: &'a str, values: &'a Row) -> impl Iterator<Item = &'a Row> {
+        let rows = self.unread.iter().filter(move |it| it.1 == table);
+        rows.map(|it| &it.2).filter(|row| holds(row, values))
     }
 }
 
@@ -110,6 +130,7 @@ impl CloneMaker<'_> {
         earlier: &[(String, Row)],
     ) -> Result<Cloned, SystemError> {
         let cloned = self.insert(step, earlier, true).await?;
+        self.clones.remember(&cloned);
         let owner = step.owner.clone().unwrap_or_default();
         self.clones.days.extend(
             cloned
@@ -193,7 +214,11 @@ impl CloneMaker<'_> {
         let first = self.clones.variants.get(table).copied().unwrap_or(0);
         let mut refusal = None;
         for variant in [first].into_iter().chain(0..VARIANTS) {
-            let request = request(table, filter, set, &owner, earlier, &taken_days, variant);
+            let latest = self.clones.latest.clone();
+            let request = Request {
+                latest: &latest,
+                ..request(table, filter, set, &owner, earlier, &taken_days, variant)
+            };
             let plan = self
                 .answer(|cloner, answers| cloner.plan(&request, answers))
                 .await;
@@ -272,6 +297,8 @@ impl CloneMaker<'_> {
         self.clones
             .answers
             .retain(|query, _| matches!(query, Query::Real { .. }));
+        let read_at = self.sources.last_read.start;
+        self.clones.unread.retain(|(at, ..)| *at >= read_at);
         for _ in 0..MAX_PASSES {
             let Some((_, cloner)) = &self.clones.cloner else {
                 break;
@@ -317,7 +344,11 @@ impl CloneMaker<'_> {
                 Ok(rows)
             }
             Query::Any { table, values } => {
-                self.sources.select(table, &Filter::of(values), 1).await
+                let unread = self.clones.unread_rows(table, values).next().cloned();
+                match unread {
+                    Some(row) => Ok(vec![row]),
+                    None => self.sources.select(table, &Filter::of(values), 1).await,
+                }
             }
             Query::Range {
                 table,
@@ -333,6 +364,10 @@ impl CloneMaker<'_> {
                     .transactional(&planned)?
                     .range(table, column, scope)
                     .await?;
+                let unread = self.clones.unread_rows(table, scope);
+                let numbers = unread.filter_map(|row| row.get(column)?.as_i64());
+                let ranges = range.into_iter().chain(numbers.map(|it| (it, it)));
+                let range = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
                 let row = |(min, max): (i64, i64)| {
                     Row::from_iter([("min".into(), min.into()), ("max".into(), max.into())])
                 };
@@ -368,6 +403,7 @@ fn request<'a>(
         owner,
         earlier,
         taken_days,
+        latest: &[],
         now,
         seed: rand::random(),
         variant,

@@ -135,7 +135,7 @@ impl<'a> Matcher<'a> {
                 .await
             {
                 Ok(_) => kept.extend_from_slice(batch),
-                Err(error) if error.class() != Some("22") => return Err(error),
+                Err(error) if error.class() != Some(DATA_EXCEPTION) => return Err(error),
                 Err(_) if batch.len() > 1 => batches.extend(batch.chunks(batch.len().div_ceil(2))),
                 Err(_) => {}
             }
@@ -143,6 +143,9 @@ impl<'a> Matcher<'a> {
         Ok(kept)
     }
 }
+
+/// The class of the errors that a failed cast raises.
+const DATA_EXCEPTION: &str = "22";
 
 pub async fn select(
     connection: &PgConnection,
@@ -156,12 +159,7 @@ pub async fn select(
         Filter::In(names, tuples) => {
             let matcher = Matcher::new(table, names)?;
             let tuples = tuples.iter().filter_map(|tuple| matcher.tuple(tuple));
-            let tuples: Vec<String> = tuples.collect();
-            let tuples = matcher
-                .castable(connection, &tuples)
-                .await
-                .map_err(failed)?;
-            (format!("WHERE {}", matcher.condition()), tuples)
+            (format!("WHERE {}", matcher.condition()), tuples.collect())
         }
         Filter::Mentions(texts) => {
             let columns = (table.readable()).filter(|c| {
@@ -205,7 +203,18 @@ pub async fn select(
         table.relation(),
         i64::try_from(limit).unwrap_or(i64::MAX),
     );
-    match (connection.read(Some(table), &sql, &[(&argument, Type::TEXT_ARRAY)])).await {
+    let mut rows = (connection.read(Some(table), &sql, &[(&argument, Type::TEXT_ARRAY)])).await;
+    if let (Filter::In(names, _), Err(error)) = (filter, &rows)
+        && error.class() == Some(DATA_EXCEPTION)
+    {
+        let matcher = Matcher::new(table, names)?;
+        let argument = matcher
+            .castable(connection, &argument)
+            .await
+            .map_err(failed)?;
+        rows = (connection.read(Some(table), &sql, &[(&argument, Type::TEXT_ARRAY)])).await;
+    }
+    match rows {
         Ok(rows) => Ok(rows.iter().map(|row| table.decode(row).0).collect()),
         // The catalog says already that any read of this table is partial.
         Err(error) if error.is_refusal() && table.info.hidden.is_some() => Ok(Vec::new()),

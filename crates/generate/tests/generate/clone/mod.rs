@@ -70,6 +70,7 @@ impl System {
             taken_days: &[],
             now: NOW,
             seed: [self.seed; 32],
+            latest: &[],
             variant: 0,
         };
         let (cloner, mut answers) = (self.cloner(), Answers::new());
