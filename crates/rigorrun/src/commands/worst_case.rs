@@ -14,7 +14,7 @@ const NOT_FOR_THE_EXAMPLE: [&str; 18] = [
     "other_tenant",
     "port",
     "allowed_tools",
-    "selector",
+    "project",
     "agent",
     "cases",
     "repeat",
