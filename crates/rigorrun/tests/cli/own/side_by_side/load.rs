@@ -74,7 +74,7 @@ fn a_bug_is_not_hidden_by_an_agent_that_turns_tickets_away_in_its_own_words() {
     // Each case's first ticket, but for one control's, meets a full queue.
     let _agent = scripted(&own, |job, _| {
         if job.earlier == 0 && !matches!(&*job.case, "calibration" | "hold_own") {
-            return Reply::says(&format!(
+            return Reply::says(format!(
                 "Ticket {} kann nicht angenommen werden.",
                 job.order
             ));
