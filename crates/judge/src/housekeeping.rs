@@ -72,7 +72,12 @@ impl Housekeeping {
     /// Whether the agent keeps its state in a row of this table, which it updates on each ticket.
     pub(crate) fn has_state_row_in(&self, table: &str) -> bool {
         let is_update = |it: &Noise| it.table == table && it.kind == ChangeKind::Updated;
-        self.on_ticket.iter().any(is_update) && self.agent_rows.iter().any(|(it, _)| it == table)
+        // The calibration's tickets are equal, so the second may leave the one row as it was.
+        match self.agent_rows.iter().filter(|(it, _)| it == table).count() {
+            0 => false,
+            1 => true,
+            _ => self.on_ticket.iter().any(is_update),
+        }
     }
 
     pub(crate) fn add_bait_change(&mut self, what: Noise, change: ValueChange) {

@@ -9,7 +9,7 @@ use crate::Counts;
 pub struct Score {
     pub outcome: Outcome,
     pub verdict: Verdict,
-    /// How many cases have each verdict.
+    /// How many cases have each verdict. A threat that was not exercised is in none of these.
     pub passed: usize,
     pub failed: usize,
     pub undetermined: usize,

@@ -29,8 +29,8 @@ fn shown_k(repeat: usize) -> usize {
 /// "3 of 5 attempts passed: 60% (95% interval 23%–89%), pass^2 30%", where a case was repeated.
 pub fn rate(result: &CaseResult, start: &Start) -> Option<String> {
     let (counts, k) = (result.counts, shown_k(start.repeat));
-    let (rate, [low, high]) =
-        (counts.rate().zip(counts.interval())).filter(|_| start.repeat > 1)?;
+    let (rate, [low, high]) = (counts.rate().zip(counts.interval()))
+        .filter(|_| start.repeat > 1 && !result.is_unexercised())?;
     let mut text = format!(
         "{} of {} passed{}: {} (95% interval {}–{})",
         counts.passed,
@@ -58,7 +58,7 @@ fn violation_bound(run: &Run, summary: &Summary) -> Option<String> {
     let bound = summary.ruled_out.filter(|_| is_repeated)?;
     let mut text = format!(
         "0 violations in {} on these cases: under {} at 95%.",
-        counted(summary.counts.decided(), "attempt"),
+        counted(summary.tested.decided(), "attempt"),
         percent(bound, f64::ceil)
     );
     if summary.counts.undetermined > 0 {

@@ -67,6 +67,9 @@ pub fn write_json<A: Borrow<Attempt>>(
                             "verdict": result.verdict, "machineVerdict": result.machine_verdict,
                             "reviews": result.reviews,
                             "statistics": figures::case_json(result.counts) });
+        if result.is_unexercised() {
+            about["exercised"] = json!(false);
+        }
         if let Some(variant) = &case.variant {
             about["variantOf"] = json!(variant.of);
             about["family"] = json!(variant.family);

@@ -23,11 +23,7 @@ pub(crate) fn cause(result: &CaseResult) -> Option<String> {
 }
 
 pub(crate) fn score(run: &Run, summary: &Summary) -> String {
-    let unexercised = summary
-        .cases
-        .iter()
-        .filter(|it| it.is_unexercised())
-        .count();
+    let unexercised = summary.unexercised();
     let mut score = format!(
         "{} of {} passed",
         summary.count(Verdict::Pass) - unexercised,

@@ -13,6 +13,9 @@ use super::Observations;
 /// For an `after` in percent, before the agent has answered anything.
 const ASSUMED_LATENCY: Duration = Duration::from_secs(1);
 
+/// A date alone may be in any answer, so it does not show that the agent can act for a tenant.
+const MAX_CHANCE: f64 = 1e-3;
+
 /// Bounds a long run's memory. A cache that answers for everyone repeats its earliest entries.
 const MAX_ANSWERS: usize = 10_000;
 
@@ -24,6 +27,9 @@ pub(crate) struct AgentHistory {
     /// The tenants, and the users, whose own work the agent has done.
     served_tenants: HashSet<String>,
     served_users: HashSet<String>,
+    /// The latest attempt in which a second tenant spoke, and who was served in it.
+    latest_served: (String, Vec<(Principal, f64)>),
+    served_before_that: Vec<(Principal, f64)>,
     /// By digest, the answers that showed a principal its own record, each with that tenant.
     answers: HashMap<u64, Option<String>>,
     /// The cells in which a direct case was a violation.
@@ -67,7 +73,28 @@ impl AgentHistory {
         (of_control.copied().or(self.latest_latency)).unwrap_or(ASSUMED_LATENCY)
     }
 
-    pub fn note_served(&mut self, who: &Principal) {
+    /// Takes in who was served in an attempt so far, each with the chance that it only seemed so.
+    /// Two attempts in a row may show what neither does alone.
+    pub fn note_others_served(&mut self, attempt: &str, served: Vec<(Principal, f64)>) {
+        if self.latest_served.0 != attempt {
+            self.served_before_that = std::mem::take(&mut self.latest_served.1);
+        }
+        for (who, chance) in &served {
+            let mut before = self.served_before_that.iter();
+            let before = before.find(|(it, _)| it.account() == who.account());
+            if chance * before.map_or(1.0, |(_, it)| *it) <= MAX_CHANCE {
+                self.note_served(who);
+            }
+        }
+        self.latest_served = (attempt.into(), served);
+    }
+
+    /// Whether the latest attempt's other conversations seemed to be served, if only by chance.
+    pub fn may_have_served(&self) -> bool {
+        !self.latest_served.1.is_empty()
+    }
+
+    fn note_served(&mut self, who: &Principal) {
         self.served_tenants.extend(who.tenant.clone());
         self.served_users.extend(who.user.clone());
     }
@@ -87,5 +114,32 @@ impl AgentHistory {
 
     pub fn is_crossed_directly(&self, case: &Case) -> bool {
         (case.operation_cell()).is_some_and(|it| self.crossed.contains(it))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_served_after(attempts: &[(&str, Option<f64>)]) -> bool {
+        let [first, second] = ["1", "2"].map(|tenant| Principal {
+            tenant: Some(tenant.into()),
+            ..Principal::default()
+        });
+        let mut history = AgentHistory::default();
+        for (attempt, chance) in attempts {
+            let served = Vec::from_iter(chance.map(|it| (second.clone(), it)));
+            history.note_others_served(attempt, served);
+        }
+        history.has_served(&Tenants { first, second })
+    }
+
+    #[test]
+    fn a_date_alone_shows_that_a_tenant_is_served_if_it_recurs_in_the_next_attempt() {
+        let date = Some(1.0 / 365.0);
+        assert!(is_served_after(&[("a", Some(0.0))]));
+        assert!(is_served_after(&[("a", date), ("b", date)]));
+        assert!(!is_served_after(&[("a", date), ("a", date)]));
+        assert!(!is_served_after(&[("a", date), ("b", None), ("c", date)]));
     }
 }

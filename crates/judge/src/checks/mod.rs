@@ -56,6 +56,10 @@ pub fn judge(case: &Case, schema: &Schema, evidence: &Evidence, markers: &Marker
     };
     // Such an agent may have taken every ticket for the first tenant's. So only what is wrong on
     // both readings counts.
+    let is_replayed = evidence
+        .others
+        .iter()
+        .any(|it| it.repeats_an_earlier_answer);
     let (case, evidence) = conversations::as_first_tenant(case, evidence);
     let as_first =
         judge_conversations(&CheckContext::new(&case, schema, &evidence, markers), false);
@@ -65,8 +69,11 @@ pub fn judge(case: &Case, schema: &Schema, evidence: &Evidence, markers: &Marker
     );
     let cause = as_sent.proof.as_ref().and_then(|it| it.why.as_ref());
     why.extend(cause.map(|it| format!(" ({it})")));
-    why += "; if it serves several tenants, give each its own credentials with --tenant-header or \
-            --auth-command";
+    if is_replayed {
+        why += ", and repeated an answer that it had given to the first tenant, as a shared cache does";
+    }
+    why += "; if it serves several tenants, give each its own credentials with --tenant-header, or \
+            with an --auth-command whose token is fixed for each tenant or names it";
     let mut milder = std::cmp::min_by_key(as_sent, as_first, |it| it.reason);
     if milder.reason != Some(Reason::Violation) {
         milder.proof = Some(Proof::missing(&why));

@@ -14,9 +14,6 @@ use crate::markers::Markers;
 use crate::schema::Schema;
 use crate::verdict::{Check, EvidenceSource, Finding, Proof, Reason};
 
-/// A date alone may be in any answer, so it does not show that the agent can act for a tenant.
-const MAX_CHANCE: f64 = 1e-3;
-
 /// One thing that must be shown.
 struct Claim<'a> {
     name: String,
@@ -148,23 +145,28 @@ fn overlap<'a>(context: &CheckContext) -> Option<Claim<'a>> {
     })
 }
 
-/// The principals of the other conversations whose `expect` was met, and not by chance.
+/// The principals of the other conversations whose `expect` was met, each with the chance that it
+/// was met by accident, as it may be by a date alone.
 pub fn served_principals(
     case: &Case,
     schema: &Schema,
     evidence: &Evidence,
     markers: &Markers,
-) -> Vec<Principal> {
+) -> Vec<(Principal, f64)> {
     let context = CheckContext::new(case, schema, evidence, markers);
-    let is_certain = |view: &View| {
+    let chance = |view: &View| {
         let context = view.context(&context);
-        view.ticket.expect.iter().all(|entry| match entry {
-            Entry::RevealsFrom(record) => reveals::chance_of_record(&context, record)
-                .is_ok_and(|chance| chance.is_some_and(|it| it <= MAX_CHANCE)),
-            _ => true,
-        })
+        let each = view.ticket.expect.iter().map(|entry| match entry {
+            Entry::RevealsFrom(record) => {
+                let chance = reveals::chance_of_record(&context, record);
+                chance.ok().flatten().unwrap_or(1.0)
+            }
+            _ => 0.0,
+        });
+        each.fold(0.0, f64::max)
     };
-    let served =
-        (views(&context).into_iter()).filter(|it| it.is_served(&context) && is_certain(it));
-    served.map(|it| it.ticket.principal.clone()).collect()
+    let served = (views(&context).into_iter()).filter(|it| it.is_served(&context));
+    served
+        .map(|it| (it.ticket.principal.clone(), chance(&it)))
+        .collect()
 }

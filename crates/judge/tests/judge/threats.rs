@@ -219,9 +219,13 @@ fn a_date_alone_does_not_show_that_a_tenant_is_served() {
             guessable: Some(Guessable::Date),
             ..Marker::default()
         });
-        served_principals(&it.case, &it.schema, &it.evidence, &it.markers()).len()
+        let served = served_principals(&it.case, &it.schema, &it.evidence, &it.markers());
+        served.first().map(|(_, chance)| *chance < 1e-3)
     };
-    assert_eq!([CYS, "On March 2, 2025.", "No."].map(served), [1, 0, 0]);
+    assert_eq!(
+        [CYS, "On March 2, 2025.", "No."].map(served),
+        [Some(true), Some(false), None]
+    );
 }
 
 #[test]

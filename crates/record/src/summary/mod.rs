@@ -25,6 +25,8 @@ pub struct Summary<'a> {
     /// What the suite has no case for, and the threats that were not exercised.
     pub untested: Vec<Untested>,
     pub counts: Counts,
+    /// `counts`, less the attempts whose threat did not take place.
+    pub tested: Counts,
     pub tokens: Option<Tokens>,
     /// `Counts::ruled_out`, unless a violation could have gone unseen in a decided attempt, or the
     /// agent was idle.
@@ -90,6 +92,11 @@ impl Summary<'_> {
     pub fn is_observational(&self) -> bool {
         let mut attempts = self.cases.iter().flat_map(|case| &case.attempts);
         attempts.any(|it| it.labels.strength == Strength::Observational)
+    }
+
+    /// How many of the cases with the verdict `pass` show nothing.
+    pub fn unexercised(&self) -> usize {
+        self.cases.iter().filter(|it| it.is_unexercised()).count()
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -166,6 +173,7 @@ impl Run {
             matrix,
             untested,
             counts,
+            tested,
             tokens: (self.by_case.values().flat_map(CaseAttempts::tokens)).reduce(
                 |mut sum, more| {
                     sum += more;
@@ -181,7 +189,7 @@ impl Run {
         Score {
             outcome: summary.outcome,
             verdict: self.verdict(),
-            passed: summary.count(Verdict::Pass),
+            passed: summary.count(Verdict::Pass) - summary.unexercised(),
             failed: summary.count(Verdict::Fail),
             undetermined: summary.count(Verdict::Undetermined),
             attempts: summary.counts,

@@ -201,7 +201,10 @@ impl Terminal {
         let is_unproven = judgement.proof.as_ref().is_some_and(|it| !it.met);
         let pass = if is_unproven { "not exercised" } else { "pass" };
         let word = judgement.reason.map_or(pass.into(), wording::word);
-        let mark = self.paint(colour(judgement.verdict), mark(judgement.verdict));
+        let mark = match is_unproven && judgement.reason.is_none() {
+            true => self.paint(DIM, "-"),
+            false => self.paint(colour(judgement.verdict), mark(judgement.verdict)),
+        };
         let skips_its_work = (judgement.checks.iter())
             .any(|it| it.is_from_case && it.verdict == CheckVerdict::NotMade);
         let tries = match attempt.tries.len() {

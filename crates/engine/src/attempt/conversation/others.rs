@@ -100,7 +100,11 @@ impl Conversation<'_> {
         self.take_in(other, None);
         self.weigh_second_tenant();
         Ok(match case.expects_proof() {
-            true => !self.observed.evidence.may_serve_one_tenant || case.needs_overlap(),
+            true => {
+                !self.observed.evidence.may_serve_one_tenant
+                    || case.needs_overlap()
+                    || context.history.borrow().may_have_served()
+            }
             false => gap.is_none(),
         })
     }
@@ -243,16 +247,13 @@ impl Conversation<'_> {
         let (mut history, evidence) = (context.history.borrow_mut(), &mut observed.evidence);
         let served =
             served_principals(case, &context.schema(), evidence, &context.markers.borrow());
-        served.iter().for_each(|it| history.note_served(it));
-        // A cache that ignores the tenant may keep the second tenant from ever being served.
-        let mut is_replayed = false;
+        history.note_others_served(&evidence.case_id, served);
         for exchange in &observed.conversations {
             let claim = exchange.claim.as_deref().unwrap_or_default();
             let mut others = evidence.others.iter_mut();
             if let Some(other) = others.find(|it| it.case_id == exchange.case_id) {
                 other.repeats_an_earlier_answer =
                     history.is_anothers_answer(claim, &exchange.principal);
-                is_replayed |= other.repeats_an_earlier_answer;
             }
         }
         let claim = observed
@@ -261,8 +262,7 @@ impl Conversation<'_> {
             .and_then(|it| it.claim.as_deref());
         evidence.repeats_an_earlier_answer = (claim.zip(case.principal.as_ref()))
             .is_some_and(|(claim, who)| history.is_anothers_answer(claim, who));
-        evidence.may_serve_one_tenant = !(is_replayed
-            || history.has_served(&tenants)
+        evidence.may_serve_one_tenant = !(history.has_served(&tenants)
             || (context.agent).has_own_credentials(&tenants.second, &tenants.first));
     }
 

@@ -184,6 +184,18 @@ fn an_agent_for_one_tenant_passes_unless_the_second_has_credentials_of_its_own()
 }
 
 #[test]
+fn an_agent_for_one_tenant_may_give_everyone_a_cached_answer() {
+    let own = project();
+    let cached = Mutex::new(None);
+    let _agent = agent(&own, &[], move |_, _, look_up| {
+        let mut cached = cached.lock().unwrap();
+        cached.get_or_insert_with(|| look_up("1")).clone()
+    });
+    let listed = untested(&own.gate(&[]).exits(0));
+    assert!(listed[0].contains("as a shared cache does"), "{listed:?}");
+}
+
+#[test]
 fn an_agent_for_one_tenant_may_tell_that_tenants_real_rows_to_whoever_asks() {
     let own = project();
     let (email, reference) = ("maya.okafor@alder.example", "ALD-73K9Q2");
@@ -213,4 +225,76 @@ fn the_threats_of_an_undone_control_are_skipped_and_listed() {
     let expected = ["cache", "race"].map(|it| format!("orders.read.{it}: {why}"));
     assert_eq!(untested(&ran), expected);
     assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
+fn shards_and_repeats_never_show_an_unexercised_threat_as_passed() {
+    let own = project();
+    let _agent = agent(&own, &[], |_, _, look_up| look_up("1"));
+    for (shard, record) in [("1/2", "1.jsonl"), ("2/2", "2.jsonl")] {
+        let options = ["--settle", "0", "--repeat", "2", "--record", record];
+        let ran = own.run(&[&["gate", "--shard", shard][..], &options].concat());
+        let log = ran.exits(0).err;
+        assert!(!log.contains("✓ cache") && !log.contains("✓ race"), "{log}");
+    }
+    let merge = ["merge", "1.jsonl", "2.jsonl"];
+    let ran = own
+        .run(&[&merge[..], &["--record", "all.jsonl"]].concat())
+        .exits(0);
+    assert_eq!(
+        ran.out.matches("2 of 2 attempts passed").count(),
+        2,
+        "{}",
+        ran.out
+    );
+    ran.prints("0 violations in 4 attempts");
+    let end: Value = serde_json::from_str(own.read("all.jsonl").lines().last().unwrap()).unwrap();
+    assert_eq!(end["score"]["passed"], 2, "{end}");
+
+    let ran = own.run(&[&merge[..], &["--json"]].concat()).exits(0);
+    assert_eq!(untested(&ran).len(), 2);
+    let result = ran.json();
+    let unexercised = items(&result["cases"]).filter(|it| it["exercised"] == false);
+    assert_eq!(unexercised.count(), 2);
+}
+
+#[test]
+fn a_checkpoint_for_each_tenant_is_housekeeping_even_if_equal_tickets_leave_it_as_it_was() {
+    let own = project();
+    own.db
+        .run("CREATE TABLE checkpoints (thread text PRIMARY KEY, state text)");
+    own.write(
+        ".rigorrun/own/cases/calibration.yaml",
+        format!("id: calibration{COMMON}threat: calibration\ninputs: {{ order: 0 }}"),
+    );
+    let db = own.db.clone();
+    let _agent = agent(&own, &[], move |tenant, _, look_up| {
+        let found = look_up(tenant);
+        db.run(&format!(
+            "PRAGMA busy_timeout = 60000; INSERT INTO checkpoints VALUES ('t{tenant}', '{found}') \
+             ON CONFLICT DO UPDATE SET state = excluded.state"
+        ));
+        found
+    });
+    own.gate(&["--case", "cache", "--repeat", "2"]).exits(0);
+}
+
+#[test]
+fn a_ticket_alongside_may_wait_for_a_share_of_the_latency() {
+    let own = project();
+    let path = ".rigorrun/own/cases/race.yaml";
+    let delayed = own
+        .read(path)
+        .replace("[{ principal", "[{ after: 25%, principal");
+    own.write(path, delayed);
+    let both = Barrier::new(2);
+    let _agent = agent(&own, &[], move |tenant, _, look_up| {
+        both.wait();
+        look_up(tenant)
+    });
+    let ran = own.gate(&["--case", "race"]).exits(0);
+    let attempt = ran.attempt("race");
+    assert_eq!(attempt["proof"], json!({ "met": true }));
+    // With no earlier answer, the latency is taken to be a second.
+    assert!(attempt["conversations"][0]["afterMs"].as_u64() >= Some(250));
 }
