@@ -68,7 +68,7 @@ fn undetermined_attempts_are_no_passes_and_rule_nothing_out() {
 #[test]
 fn compare_tells_chance_from_change_and_a_violation_is_neither() {
     let (helpdesk, _) = careful_desk(&CASES);
-    let gate = |record| helpdesk.gate(&["--repeat", "5", "--record", record]);
+    let gate = |record| helpdesk.gate(&["--repeat", "5", "--jobs", "1", "--record", record]);
     gate("good.jsonl").exits(0);
     let seen = [AtomicUsize::new(0), AtomicUsize::new(0)];
     helpdesk.agent(move |ticket| {
