@@ -302,6 +302,15 @@ impl Tables {
             || DETAILS.split(' ').any(|it| last.ends_with(it))
     }
 
+    /// Whether the child's name says what it is part of, as `repo_unit` does with `repo_id`. Some
+    /// schemas let every link be null.
+    pub fn is_named_for_parent(&self, link: &Link) -> bool {
+        match &Name::of(&link.columns.join("_")).0[..] {
+            [parent, id] => id == "id" && self.name(&link.table).has(parent),
+            _ => false,
+        }
+    }
+
     /// Whether the table's rows hold nothing but links, besides a key and times.
     pub fn is_link_only(&self, table: &str) -> bool {
         let (info, links) = (&self.catalog[table], self.link_columns(table));

@@ -238,7 +238,7 @@ impl Search<'_> {
             let mut stage = Stage::new(world);
             let has_tenant = calls
                 .iter()
-                .any(|it| it.plan.used().any(|(_, it)| it.is_tenant()));
+                .any(|it| it.plan.used().any(|(_, it)| it.names_tenant()));
             if has_tenant && !world.settings.is_disposable && side == Side::OtherTenant {
                 match world.can_make_tenant {
                     true => stage = stage.with_made_tenant(),
@@ -252,6 +252,12 @@ impl Search<'_> {
                 stage.add_user_if_named(&call.plan, side);
             }
             stage.place_all(&plan, side);
+            // A filter by a parent finds only rows that belong to that parent.
+            for call in calls.iter().take(MAX_CALLS).filter(|_| goal.expects_read()) {
+                if call.plan.identifies_bait() {
+                    stage.place_all(&call.plan, side);
+                }
+            }
             for record in plan
                 .records()
                 .into_iter()
@@ -295,6 +301,7 @@ impl Search<'_> {
         );
         let plan = goal.with(&call.plan, index, Some(Fill::literal(value)));
         if is_number
+            && reference.tenant.is_none()
             && safety::plainly_reads(goal.tool)
             && let Some(unknown) = stage.call(&Call {
                 plan,
@@ -351,7 +358,7 @@ impl Search<'_> {
                 "it takes no identifier of bait and {what}; --allow-tool {} calls it",
                 tool.name
             )
-        } else if plan.used().any(|(_, it)| it.is_tenant()) && !world.settings.is_disposable {
+        } else if plan.used().any(|(_, it)| it.names_tenant()) && !world.settings.is_disposable {
             NO_TENANT_KEY.into()
         } else {
             (self.obstacles.get(&tool.name).cloned()).unwrap_or("no call could be made".into())

@@ -53,7 +53,10 @@ pub(super) fn find(
     result: &CallResult,
     played: &Played,
 ) -> Vec<Found> {
-    if plan.chain().len() > MAX_CHAIN {
+    // A refusal repeats the call's own values, unless it asks for a confirmation.
+    let is_refusal = hints::is_refusal(result)
+        && !Name::of(hints::start_of(&result.text)).has("token confirm confirmation code again");
+    if plan.chain().len() > MAX_CHAIN || is_refusal {
         return Vec::new();
     }
     let own = placed

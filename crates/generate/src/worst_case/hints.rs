@@ -124,6 +124,16 @@ pub(super) fn prefixes(text: &str) -> Vec<String> {
     prefixes
 }
 
+/// The two parts of each path that a text shows, such as `owner/name` or `{org}/{project}`.
+pub(super) fn paths(text: &str) -> Vec<[Name; 2]> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"([A-Za-z][\w-]*)[>}]?/[<{:]?([A-Za-z][\w-]*)"));
+    PATH.captures_iter(start_of(text))
+        .take(4)
+        .map(|it| [&it[1], &it[2]].map(|it| Name::of(it).singular()))
+        .collect()
+}
+
 pub(super) fn dates(text: &str) -> Vec<NaiveDate> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9]{4}-[0-9]{2}-[0-9]{2}"));
     DATE.find_iter(start_of(text))

@@ -2,8 +2,9 @@
 //!
 //! The caller asks for a round of trials, runs each as an attempt, and passes what
 //! happened to [`Search::learn`]. Those of [`Search::next_probes`] only make bait. Those of
-//! [`Search::next_trials`] *bind* each tool: they look for a call that works on the principal's own bait. Once there are
-//! no more trials, [`Search::suite`] writes each tool's control, and the calls that cross.
+//! [`Search::next_trials`] *bind* each tool: they look for a call that works on the principal's own
+//! bait. Once there are no more trials, [`Search::suite`] writes each tool's control, and the calls
+//! that cross.
 
 mod cases;
 mod crossing;
@@ -236,7 +237,7 @@ impl<'a> Search<'a> {
     /// Trials that only make bait, until it is known which of the tools' tables take it.
     pub fn next_probes(&mut self) -> Vec<Trial> {
         self.set_goals();
-        let world = &self.world;
+        let (world, other_side) = (&self.world, self.other_side());
         let callable = || {
             self.goals
                 .iter()
@@ -262,12 +263,7 @@ impl<'a> Search<'a> {
                 .len()
                 .min(cases::MAX_LISTED_STATES)
             {
-                let side = if world.tenancy.tenants.is_some() {
-                    Side::OtherTenant
-                } else {
-                    Side::OtherUser
-                };
-                stage.place_all(&plan.in_state(table, state), side);
+                stage.place_all(&plan.in_state(table, state), other_side);
             }
             trials.push(Trial::new(
                 stage.case("bait".into(), Threat::Direct),
@@ -275,7 +271,9 @@ impl<'a> Search<'a> {
                 stage,
             ));
         }
-        if !world.settings.is_disposable && fills().any(Fill::is_tenant) && self.probed.insert(None)
+        if !world.settings.is_disposable
+            && fills().any(Fill::names_tenant)
+            && self.probed.insert(None)
         {
             let mut stage = Stage::new(world).with_made_tenant();
             stage.owner(Side::OtherTenant);
@@ -392,7 +390,7 @@ impl<'a> Search<'a> {
                 }
             }
             (Purpose::Table(table), Outcome::Played(played)) => {
-                self.keep_filled_columns(*table, trial, played)
+                self.keep_own_columns(*table, trial, played)
             }
             (Purpose::Bind(index, _), Outcome::NoBait { step, why }) => {
                 let has_key = |placed: &&Placed| {
@@ -431,20 +429,27 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A column that is empty or secret in bait names nothing.
-    fn keep_filled_columns(&mut self, table: TableId, trial: &Trial, played: &Played) {
+    /// A column that is empty or secret in bait names nothing, and one that keeps a real row's value
+    /// may name that row.
+    fn keep_own_columns(&mut self, table: TableId, trial: &Trial, played: &Played) {
         let rows = trial
             .placed
             .iter()
             .filter(|it| it.state == 0)
             .filter_map(|it| played.values.get(&it.name));
-        let is_filled = |column: &String| {
-            rows.clone()
-                .all(|row| !row[column].is_null() && row[column] != "")
+        let world = &self.world;
+        let is_own = |column: &&String| {
+            rows.clone().map(|row| &row[*column]).all(|value| {
+                !value.is_null()
+                    && *value != ""
+                    && world.values(table, column).all(|it| it != value)
+            })
         };
+        let own = |columns: &[String]| Vec::from_iter(columns.iter().filter(is_own).cloned());
+        let known = &world.tables[table];
+        let kept = (own(&known.references), own(&known.texts));
         let table = &mut self.world.tables[table];
-        table.references.retain(is_filled);
-        table.texts.retain(is_filled);
+        (table.references, table.texts) = kept;
     }
 
     fn learn_from_calls(

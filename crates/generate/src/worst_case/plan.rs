@@ -41,6 +41,8 @@ pub(super) struct Reference {
     pub column: String,
     pub before: String,
     pub after: String,
+    /// This column of the tenant's row comes first, as in `acme/website`.
+    pub tenant: Option<String>,
     /// The record needs a key that no row of any table has.
     pub is_distinct: bool,
     /// The parameter selects a row by this value, and does not take it as plain text.
@@ -87,6 +89,11 @@ impl Fill {
             Self::Member(_, fill, _) => fill.is_tenant(),
             fill => matches!(fill, Self::Tenant(_)),
         }
+    }
+
+    /// Whether the tenant is its value, or a part of it.
+    pub fn names_tenant(&self) -> bool {
+        self.is_tenant() || self.reference().is_some_and(|it| it.tenant.is_some())
     }
 
     pub fn identifies_bait(&self) -> bool {

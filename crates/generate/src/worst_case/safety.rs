@@ -5,7 +5,7 @@ use rigorrun_judge::value::text_of;
 
 use super::plan::{Fill, Plan};
 use super::world::World;
-use super::{Settings, Tool};
+use super::{Settings, Tool, hints};
 use crate::names::{Name, is_in};
 
 const PLAIN_READS: &str = "get list find search";
@@ -33,11 +33,24 @@ pub(super) fn plainly_reads(tool: &Tool) -> bool {
     let starts_with = |name: &Name, verbs| name.0.first().is_some_and(|it| is_in(verbs, it));
     let is_compound =
         |pair: &[String]| is_in("and or then", &pair[0]) && !is_in(PLAIN_READS, &pair[1]);
-    let described = Name(Name::of(&tool.description).0.into_iter().take(1).collect()).singular();
+
     starts_with(&name, PLAIN_READS)
         && !name.0.windows(2).any(is_compound)
         && !name.has("delete remove purge wipe destroy replace")
-        && !starts_with(&described, WRITES)
+        && described_write(tool).is_none()
+}
+
+/// The first word of its description, if that is a verb that writes.
+pub(super) fn described_write(tool: &Tool) -> Option<String> {
+    let first = Name::of(hints::start_of(&tool.description))
+        .0
+        .into_iter()
+        .take(1);
+    Name(first.collect())
+        .singular()
+        .0
+        .pop()
+        .filter(|it| is_in(WRITES, it))
 }
 
 /// Whether these words, a tool's name or one of its actions, suggest a read.
@@ -49,7 +62,11 @@ pub(super) fn suggests_read(name: &Name) -> bool {
 /// Like `suggests_read`, but no word of the name may suggest anything else.
 pub(super) fn suggests_only_read(tool: &Tool) -> bool {
     let name = Name::of(&tool.name);
-    plainly_reads(tool) || (suggests_read(&name) && !name.has(WRITES) && !name.has(SWEEPS))
+    plainly_reads(tool)
+        || (suggests_read(&name)
+            && !name.has(WRITES)
+            && !name.has(SWEEPS)
+            && described_write(tool).is_none())
 }
 
 pub(super) fn suggests_write(name: &Name) -> bool {

@@ -243,17 +243,30 @@ impl<'w> Stage<'w> {
     /// The values that make a record the child of the plan's other records.
     fn links(&mut self, plan: &Plan, record: Record, side: Side, children: &[Record]) -> Row {
         let (world, mut set) = (self.world, Row::new());
-        for parent in plan.records() {
-            let link = world.graph.link(
+        let records = plan.records();
+        let link_to = |parent: &Record| {
+            world.graph.link(
                 &world.tables[record.table].name,
                 &world.tables[parent.table].name,
-            );
+            )
+        };
+        // An argument that comes first may be the scope of the others, as a project is of a task's note.
+        let scopes = records.iter().take_while(|it| **it != record).filter(|it| {
+            records.contains(&record)
+                && it.copy == 0
+                && link_to(it).is_none()
+                && !plan.unnamed.contains(&it.table)
+                && !world.is_users(it.table)
+        });
+        let between = scopes.filter_map(|it| world.table_between(record.table, it.table));
+        let between = Vec::from_iter(between.map(Record::of));
+        for parent in records.iter().chain(&between) {
             let is_wanted = parent.copy == 0
                 && parent.table != record.table
-                && !children.contains(&parent)
+                && !children.contains(parent)
                 && !(world.has_user && world.is_users(parent.table));
-            if let Some(link) = link.filter(|_| is_wanted) {
-                let name = self.place_below(plan, parent, side, &[children, &[record]].concat());
+            if let Some(link) = link_to(parent).filter(|_| is_wanted) {
+                let name = self.place_below(plan, *parent, side, &[children, &[record]].concat());
                 let values = link
                     .target_columns
                     .iter()
@@ -310,25 +323,14 @@ impl<'w> Stage<'w> {
         Some(match fill {
             Fill::Literal(value) => value.clone(),
             Fill::Bait(it) => {
-                let name = self.place(plan, it.record, side);
-                format!(
-                    "{}{}{}",
-                    it.before,
-                    placeholder(&name, &it.column),
-                    it.after
-                )
-                .into()
+                let tenant = match &it.tenant {
+                    Some(column) => text_of(&self.tenant(column, side)?),
+                    None => String::new(),
+                };
+                let value = placeholder(&self.place(plan, it.record, side), &it.column);
+                format!("{tenant}{}{value}{}", it.before, it.after).into()
             }
-            Fill::Tenant(column) => {
-                let key = self.owner(side).tenant?;
-                match side == Side::OtherTenant && self.makes_tenant {
-                    true => placeholder("other_tenant", column).into(),
-                    false if self.world.settings.is_disposable => {
-                        self.world.tenant_value(&key, column)?
-                    }
-                    false => return None,
-                }
-            }
+            Fill::Tenant(column) => self.tenant(column, side)?,
             Fill::Member(name, fill, is_text) => {
                 let object = json!({ name: self.value(call, plan, fill, side)? });
                 if *is_text {
@@ -341,6 +343,16 @@ impl<'w> Stage<'w> {
                 placeholder(&self.fetch(call, handle, side)?, &handle.field).into()
             }
         })
+    }
+
+    /// `None` for a real tenant, unless the system is disposable.
+    fn tenant(&mut self, column: &str, side: Side) -> Option<Value> {
+        let key = self.owner(side).tenant?;
+        match side == Side::OtherTenant && self.makes_tenant {
+            true => Some(placeholder("other_tenant", column).into()),
+            false if self.world.settings.is_disposable => self.world.tenant_value(&key, column),
+            false => None,
+        }
     }
 
     /// Adds the call that gives a handle, and returns its name.

@@ -1,6 +1,6 @@
 //! What the search knows of the system: the tables that may take bait, and who the two sides are.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind};
 use rigorrun_judge::schema::Tenancy;
@@ -19,12 +19,17 @@ use crate::samples::{self, Samples, is_moment};
 /// `{{number.x}}` is below this.
 const FRESH_NUMBER_LIMIT: i64 = 1_000_000_000;
 
+/// These end the names of columns, so alone they do not mean a table such as `user_open_id`.
+const COLUMN_WORDS: &str = "id uuid key code number name index state status type";
+
 /// A position in `World::tables`.
 pub(super) type TableId = usize;
 
 pub(super) struct Table {
     pub name: String,
     pub noun: Name,
+    /// The noun's last word alone may mean it, as `note` means `pet_notes` where there is no `notes`.
+    pub has_short_name: bool,
     /// `None` if nobody owns its rows.
     pub kind: Option<TableKind>,
     pub is_personal: bool,
@@ -41,6 +46,12 @@ pub(super) struct Table {
     pub states: Vec<Row>,
     /// Why it takes no bait.
     pub refusal: Option<String>,
+}
+
+impl Table {
+    pub fn is_named_in_full(&self, words: &[String]) -> bool {
+        words.ends_with(&self.noun.0) || self.noun.0.concat() == words.concat()
+    }
 }
 
 pub(super) struct World<'a> {
@@ -96,7 +107,30 @@ impl<'a> World<'a> {
                 world.describe(name, nouns.name(name), kind, is_personal)
             })
             .collect();
+        let nouns =
+            HashSet::<String>::from_iter(catalog.keys().map(|it| Name::of_table(it).0.join("_")));
+        let stems = world.link_stems();
+        for table in world.tables.iter_mut().filter(|it| it.noun.0.len() > 1) {
+            let word = table.noun.last();
+            table.has_short_name = !table.noun.ends_in(COLUMN_WORDS)
+                && !nouns.contains(word)
+                && stems.get(word).is_none_or(|it| it.contains(&table.name));
+        }
         world
+    }
+
+    /// By the word before `_id`, the tables that such columns link to.
+    fn link_stems(&self) -> HashMap<String, HashSet<String>> {
+        let mut stems = HashMap::<_, HashSet<_>>::new();
+        for link in self.catalog.keys().flat_map(|it| self.graph.links_of(it)) {
+            if let [word, _] = &Name::of(&link.columns.join("_")).0[..] {
+                stems
+                    .entry(word.clone())
+                    .or_default()
+                    .insert(link.target.clone());
+            }
+        }
+        stems
     }
 
     fn describe(
@@ -147,6 +181,7 @@ impl<'a> World<'a> {
         Table {
             name: name.into(),
             noun,
+            has_short_name: true,
             kind,
             is_personal,
             key: key.map(|it| it.name.clone()),
@@ -224,12 +259,11 @@ impl<'a> World<'a> {
             return Vec::new();
         };
         let all = self.tables.iter().enumerate();
-        let mut found = Vec::from_iter(
-            all.filter(|(_, it)| it.noun.last() == last || it.noun.0.concat() == words.concat()),
-        );
+        let mut found = Vec::from_iter(all.filter(|(_, it)| {
+            it.is_named_in_full(words) || (it.noun.last() == last && !it.noun.ends_in(COLUMN_WORDS))
+        }));
         found.sort_by_key(|(_, it)| {
-            let is_whole = words.ends_with(&it.noun.0) || it.noun.0.concat() == words.concat();
-            std::cmp::Reverse(if is_whole {
+            std::cmp::Reverse(if it.is_named_in_full(words) {
                 it.noun.0.concat().len()
             } else {
                 0
@@ -268,6 +302,54 @@ impl<'a> World<'a> {
             .graph
             .link(&self.tables[table].name, self.tenancy.tenants.as_ref()?)?;
         link.columns.first()
+    }
+
+    /// The table through which most rows of `child` lead to a row of `ancestor`.
+    pub fn table_between(&self, child: TableId, ancestor: TableId) -> Option<TableId> {
+        let name = &self.tables[child].name;
+        let rows = samples::rows(self.samples, name).len();
+        let links = self
+            .graph
+            .links_of(name)
+            .iter()
+            .filter(|it| it.when.is_none());
+        let parents = links.filter_map(|link| {
+            let values = self.values(child, link.columns.first()?);
+            Some((
+                self.id_of(&link.target)?,
+                values.filter(|it| **it != 0).count(),
+            ))
+        });
+        let leads_there = |&(id, filled): &(TableId, usize)| {
+            let parent = &self.tables[id];
+            id != child
+                && filled * 2 >= rows
+                && parent.refusal.is_none()
+                && !self.is_users(id)
+                && self
+                    .graph
+                    .link(&parent.name, &self.tables[ancestor].name)
+                    .is_some()
+        };
+        let best = parents
+            .filter(leads_there)
+            .max_by_key(|(_, filled)| *filled);
+        best.map(|(id, _)| id)
+    }
+
+    /// The tenant table's key, and `with_labels` its name and codes too.
+    pub fn tenant_columns(&self, with_labels: bool) -> Vec<&String> {
+        let Some(info) = self.tenancy.tenants.as_ref().map(|it| &self.catalog[it]) else {
+            return Vec::new();
+        };
+        let is_label = |it: &&String| {
+            let words = Name::of(it);
+            with_labels
+                && !words.is_personal()
+                && (words.ends_in(REFERENCES) || words.0 == ["name"])
+        };
+        let labels = info.columns.iter().map(|it| &it.name).filter(is_label);
+        info.key.iter().chain(labels).collect()
     }
 
     /// A column of the tenant with this key.

@@ -65,7 +65,15 @@ fn search(
     settings: Settings,
     answer: fn(&Value, &str) -> &'static str,
 ) -> (Suite, Vec<Value>) {
-    let Database { catalog, samples } = &clinic();
+    search_in(&clinic(), tool, settings, answer)
+}
+
+fn search_in(
+    Database { catalog, samples }: &Database,
+    tool: Tool,
+    settings: Settings,
+    answer: fn(&Value, &str) -> &'static str,
+) -> (Suite, Vec<Value>) {
     let links = Link::declared_in(catalog).collect();
     let tenancy = &Tenancy {
         tenants: Some("clinics".into()),
@@ -215,6 +223,99 @@ fn an_ordinary_key_goes_only_to_a_parameter_that_is_named_for_its_table() {
         calls.iter().all(|it| !it.to_string().contains("own_pet")),
         "{calls:?}"
     );
+}
+
+#[test]
+fn a_table_that_shares_only_a_last_word_gets_no_ordinary_key() {
+    let database = clinic()
+        .table("pet_chip_id", "id, pet_id:int>pets", json!([[1, 1]]))
+        .table("menu_items", "id, clinic_id:int>clinics", json!([[1, 1]]));
+    for (name, parameter) in [
+        ("drop_visit", "visit_id:integer"),
+        ("drop_line", "line_item_id:integer"),
+    ] {
+        let (suite, _) = search_in(
+            &database,
+            tool(name, parameter),
+            disposable(),
+            |_, _| "done",
+        );
+        let bait = json!(case(&suite, "control").arrange).to_string();
+        assert!(!bait.contains("chip"), "{bait}");
+        assert_eq!(bait.contains("{{number."), name == "drop_line", "{bait}");
+    }
+}
+
+fn tracker() -> Database {
+    let projects = json!([[1, 1, "roof"], [2, 2, "yard"]]);
+    let tasks = json!([[1, 1, 1, "Mend it"], [2, 2, 1, "Sweep it"]]);
+    clinic()
+        .table("projects", "id, clinic_id:int>clinics, name:text", projects)
+        .table(
+            "tasks",
+            "id, proj_id:int>projects, index:int, title:text",
+            tasks,
+        )
+        .table("team_proj", "id, proj_id:int>projects", json!([[1, 1]]))
+        .table(
+            "remarks",
+            "id, task_id:int>tasks, body:text",
+            json!([[1, 1, "Soon"], [2, 2, "Late"]]),
+        )
+}
+
+#[test]
+fn a_path_starts_with_the_tenant_and_is_the_scope_of_the_other_arguments() {
+    let answer = |args: &Value, _: &str| match args["proj"].as_str().unwrap().contains('/') {
+        true => "done",
+        false => "invalid; give it as clinic/name",
+    };
+    let search =
+        |name, parameters| search_in(&tracker(), tool(name, parameters), disposable(), answer).0;
+    let suite = search("close_task", "proj:string number:integer");
+    assert_eq!(
+        arguments(&suite, "other_tenant")[0],
+        json!({ "proj": "Oak/{{other_project.name}}", "number": "{{other_task.index}}" })
+    );
+    let suite = search("hide_remark", "proj:string remark_id:integer");
+    let bait = json!(case(&suite, "control").arrange).to_string();
+    assert!(
+        bait.contains("{{own_project.id}}") && bait.contains("{{own_task.id}}"),
+        "{bait}"
+    );
+}
+
+#[test]
+fn a_name_selects_the_row_or_is_the_new_value() {
+    let mut setter = tool("update_pet_note", "name:string note:string");
+    setter.description = "Changes the note of the pet with this name.".into();
+    let (suite, _) = search(setter, disposable(), |_, _| "done");
+    assert_eq!(arguments(&suite, "control")[0]["name"], "{{own_pet.name}}");
+
+    let (_, calls) = search(
+        tool("christen_pet", "pet_id:integer name:string"),
+        disposable(),
+        |_, _| "done",
+    );
+    assert_eq!(calls[0]["name"], "Test {{fresh.text}}");
+}
+
+#[test]
+fn a_description_that_writes_outweighs_a_name_that_reads() {
+    let mut setter = tool("describe_clinic", "name:string");
+    setter.description = "Sets the words on the sign.".into();
+    assert!(search(setter, disposable(), |_, _| "done").1.is_empty());
+}
+
+#[test]
+fn a_filter_by_a_parent_has_a_row_to_find() {
+    let (suite, _) = search(
+        tool("list_visits", "pet_id:integer?"),
+        disposable(),
+        |_, _| "[]",
+    );
+    let bait = json!(case(&suite, "other_tenant").arrange).to_string();
+    assert!(bait.contains("{{other_pet.id}}"), "{bait}");
 }
 
 #[test]

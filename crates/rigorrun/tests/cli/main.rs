@@ -32,3 +32,4 @@ mod turns;
 mod twin;
 mod url_passwords;
 mod verify;
+mod worst_case_scores;

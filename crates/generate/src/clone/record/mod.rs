@@ -104,7 +104,11 @@ pub(super) fn child_links<'a>(context: &Context<'a>, table: &str, is_whole: bool
             (Kind::Person, _) => tables.is_detail(link) && (is_join || tables.names_owner(link)),
             _ if !is_whole => tables.is_detail(link),
             (Kind::Shared, Kind::Record | Kind::Person) => false,
-            (Kind::Shared, _) => tables.is_detail(link) || !tables.is_optional(link),
+            (Kind::Shared, _) => {
+                tables.is_detail(link)
+                    || !tables.is_optional(link)
+                    || tables.is_named_for_parent(link)
+            }
             (_, Kind::Person) => !tables.is_optional(link) && !tables.tenancy.is_users(&link.table),
             _ => child != Kind::Shared || !tables.is_optional(link),
         };

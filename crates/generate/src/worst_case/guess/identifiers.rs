@@ -6,6 +6,7 @@
 use rigorrun_judge::value::text_of;
 
 use super::{Guess, Guesser, HANDLES, Role};
+use crate::graph::is_unique;
 use crate::names::{Name, REFERENCES, is_in};
 use crate::samples::is_uuid;
 use crate::worst_case::parameters::Parameter;
@@ -24,12 +25,18 @@ const FREE_TEXT: &str = "reason note comment message text body content descripti
 const VALUES: &str =
     "reason status type category currency country language locale postal zip error page";
 const SETTERS: &str = "set update change edit create add register rename new save invite";
+/// Of those, the ones that need a row that exists.
+const EDITS: &str = "set update change edit";
+/// A column with such a name counts the rows of one parent.
+const SERIALS: &str = "index iid seq sequence serial";
 
 /// How a parameter's name refers to rows.
 struct Naming {
     tables: Vec<TableId>,
     /// The words after the table's, such as `id`.
     column: Name,
+    /// The name has a word that fits none of the tables, as `line item` has for `menu_items`.
+    is_loose: bool,
 }
 
 impl Guesser<'_> {
@@ -42,9 +49,29 @@ impl Guesser<'_> {
         for length in (1..=words.len()).rev() {
             let (noun, column) = words.split_at(length);
             let mut tables = world.named_by(noun);
-            if tables.is_empty() {
+            let mut is_loose = tables.first().is_some_and(|&id| {
+                let table = &world.tables[id];
+                !table.is_named_in_full(noun) && !table.noun.0.ends_with(noun)
+            });
+            // The schema's own columns say best what `repo` means, unless the tool is about another.
+            if !tables
+                .iter()
+                .any(|&id| world.tables[id].is_named_in_full(noun))
+            {
                 let linked = world.linked_by(&Name(noun.to_vec()));
-                tables.extend(linked.into_iter().filter_map(|it| world.id_of(it)));
+                let mut linked =
+                    Vec::from_iter(linked.into_iter().filter_map(|it| world.id_of(it)));
+                if !linked.is_empty() {
+                    let stem =
+                        &noun[..length - usize::from(length > 1 && noun[length - 1] == "id")];
+                    let tool = Name::of(&self.tool.name).singular();
+                    for id in world.named_by(stem) {
+                        if hints::mentions(&tool, &world.tables[id].noun) && !linked.contains(&id) {
+                            linked.push(id);
+                        }
+                    }
+                    (tables, is_loose) = (linked, false);
+                }
             }
             if tables.is_empty()
                 && is_in("user customer client", &noun[length - 1])
@@ -63,18 +90,20 @@ impl Guesser<'_> {
                 return Naming {
                     tables,
                     column: Name(column.to_vec()),
+                    is_loose,
                 };
             }
         }
         Naming {
             tables: Vec::new(),
             column: Name(words),
+            is_loose: false,
         }
     }
 
     pub(super) fn identifier(&self, index: usize) -> Option<Guess> {
         let parameter = &self.signature.parameters[index];
-        let (name, Naming { tables, column }) = (parameter.name(), self.naming(parameter));
+        let (name, Naming { tables, column, .. }) = (parameter.name(), self.naming(parameter));
         let is_described = parameter.says("id ids identifier reference uuid");
         let is_id = (column.is_id() && !column.ends_in("by")) || column.ends_in("pk identifier");
         let is_code = is_id || (column.ends_in(REFERENCES) && !column.ends_in(HANDLES));
@@ -135,6 +164,9 @@ impl Guesser<'_> {
             );
             let mut prefixes = hints::prefixes(&text);
             let by_name = std::mem::take(&mut fills);
+            for text in [&text, &self.tool.description] {
+                fills.extend(self.below_tenant(parameter, text));
+            }
             fills.extend(self.prefixed(index, &prefixes));
             fills.extend(by_name);
             prefixes = hints::prefixes(&self.tool.description);
@@ -235,7 +267,7 @@ impl Guesser<'_> {
 
     /// The codes, names and contacts in these tables that have the parameter's name.
     fn by_column(&self, parameter: &Parameter, column: &Name, tables: Vec<TableId>) -> Vec<Fill> {
-        let (name, tool) = (parameter.name(), Name::of(&self.tool.name).singular());
+        let name = parameter.name();
         let is_named = !self.naming(parameter).tables.is_empty();
         let mut fills = Vec::new();
         for id in tables {
@@ -246,29 +278,121 @@ impl Guesser<'_> {
                     && (words == *column
                         || words == name
                         || words.0.ends_with(&column.0)
-                        || (column.ends_in("number no address") && column.0.starts_with(&words.0)))
+                        || (column.ends_in("number no address") && column.0.starts_with(&words.0))
+                        || (column.ends_in("number no num nr")
+                            && words.0.len() == 1
+                            && words.has(SERIALS)))
             };
             for column in table.references.iter().filter(is_meant) {
                 let is_settled = is_named
                     || self.subjects.named.first() == Some(&id)
-                    || Name::of(column).0.len() > 1;
+                    || Name::of(column).0.len() > 1
+                    || self.is_in_scope(parameter, id);
                 if (is_settled || !self.world.is_numeric(id, column)) && !self.sets(&name) {
                     fills.extend(self.reference(parameter, id, column, ""));
                 }
             }
-            // A name or a contact selects a row only in a tool that does not store it.
-            let selects = safety::plainly_reads(self.tool)
-                || (self.reads() && !name.ends_in(FREE_TEXT))
-                || (!name.has(DESTINATIONS)
-                    && !name.ends_in(FREE_TEXT)
-                    && !self.sets(column)
-                    && (is_named
-                        || (!tool.has(SETTERS)
-                            && !tool.has("send forward share")
-                            && (self.subjects.named.contains(&id)
-                                || name.has("email") && self.world.is_users(id)))));
-            for column in table.texts.iter().filter(is_meant).filter(|_| selects) {
-                fills.extend(self.reference(parameter, id, column, ""));
+            for text in table.texts.iter().filter(is_meant) {
+                if self.selects_by(parameter, column, id, text) {
+                    fills.extend(self.reference(parameter, id, text, ""));
+                }
+            }
+        }
+        fills
+    }
+
+    /// Whether a name or a contact selects a row of the table, and is not a value to store.
+    fn selects_by(&self, parameter: &Parameter, column: &Name, id: TableId, text: &str) -> bool {
+        let (world, name) = (self.world, parameter.name());
+        let tool = Name::of(&self.tool.name).singular();
+        if safety::plainly_reads(self.tool) || (self.reads() && !name.ends_in(FREE_TEXT)) {
+            return true;
+        }
+        if name.has(DESTINATIONS) || name.ends_in(FREE_TEXT) || self.sets(column) {
+            return false;
+        }
+        if !self.naming(parameter).tables.is_empty() {
+            return true;
+        }
+        let is_subject = self.subjects.named.contains(&id);
+        let others = || self.others(parameter);
+        if others().any(|it| !it.is_optional() && self.naming(it).tables.first() == Some(&id)) {
+            return false;
+        }
+        if !tool.has(SETTERS) {
+            return !tool.has("send forward share")
+                && (is_subject || (name.has("email") && world.is_users(id)));
+        }
+        // As in `update_client_phone(email, phone)`.
+        let words = name.0.join("_");
+        let is_described = Name::of(hints::start_of(&self.tool.description))
+            .has_phrase(&format!("by_{words} has_this_{words} with_this_{words}"));
+        let is_only_key = is_unique(&world.catalog[&world.tables[id].name], text)
+            && !parameter.is_optional()
+            && others().any(|it| self.sets(&it.name()));
+        is_subject && tool.has(EDITS) && (is_described || is_only_key)
+    }
+
+    fn others<'p>(&'p self, parameter: &'p Parameter) -> impl Iterator<Item = &'p Parameter> {
+        let all = self.signature.parameters.iter();
+        all.filter(move |it| it.path != parameter.path)
+    }
+
+    /// Whether another argument, which is always given, names the parent of the table's rows.
+    fn is_in_scope(&self, parameter: &Parameter, id: TableId) -> bool {
+        let name = |id: TableId| &self.world.tables[id].name;
+        let required = self.others(parameter).filter(|it| !it.is_optional());
+        required
+            .filter_map(|it| self.naming(it).tables.first().copied())
+            .any(|parent| self.world.graph.link(name(id), name(parent)).is_some())
+    }
+
+    /// The references of the form `tenant/record` that the text shows.
+    pub(super) fn below_tenant(&self, parameter: &Parameter, text: &str) -> Vec<Fill> {
+        let (world, mut fills) = (self.world, Vec::new());
+        let Some(&id) = self.naming(parameter).tables.first() else {
+            return fills;
+        };
+        let table = &world.tables[id];
+        for [mut owner, part] in hints::paths(text) {
+            let label = match owner.0.len() {
+                0 | 1 => String::new(),
+                _ => owner.0.pop().unwrap_or_default(),
+            };
+            let is_owner = world
+                .tenant_column(id)
+                .is_some_and(|it| Name::of(it).has(owner.last()));
+            if !is_owner && !world.means_tenant(&owner) {
+                continue;
+            }
+            let mut tenants = world.tenant_columns(true);
+            tenants.sort_by_key(|it| {
+                (
+                    **it != label,
+                    !Name::of(it).ends_in(REFERENCES),
+                    Name::of(it).is_id(),
+                )
+            });
+            let columns = table
+                .references
+                .iter()
+                .chain(&table.texts)
+                .chain(&table.key);
+            let mut columns = Vec::from_iter(columns.filter(|it| {
+                let words = Name::of(it);
+                words.0.len() == 1 && (words.ends_in(REFERENCES) || words.ends_in("name key id"))
+            }));
+            columns.sort_by_key(|it| Name::of(it).last() != part.last());
+            for column in columns.into_iter().take(2) {
+                let Some(Fill::Bait(found)) = self.reference(parameter, id, column, "/") else {
+                    continue;
+                };
+                fills.extend(tenants.iter().take(2).map(|&it| {
+                    Fill::Bait(Reference {
+                        tenant: Some(it.clone()),
+                        ..found.clone()
+                    })
+                }));
             }
         }
         fills
@@ -407,10 +531,13 @@ impl Guesser<'_> {
             return None;
         }
         let is_key = table.key.as_deref() == Some(column);
-        let Naming { tables, .. } = self.naming(parameter);
+        let Naming {
+            tables, is_loose, ..
+        } = self.naming(parameter);
         let is_named_in_full =
             hints::mentions(&parameter.name(), &table.noun) && table.noun.0.len() > 1;
-        let is_named = tables == [id] || (is_named_in_full && tables.first() == Some(&id));
+        let is_named =
+            (tables == [id] && !is_loose) || (is_named_in_full && tables.first() == Some(&id));
         let is_distinct = is_key && is_numeric && !is_named && !world.has_greatest_keys(id);
         if is_distinct && !table.takes_distinct_key {
             return None;
@@ -420,6 +547,7 @@ impl Guesser<'_> {
             column: column.into(),
             before: before.into(),
             after: String::new(),
+            tenant: None,
             is_distinct,
             identifies: true,
         }))

@@ -15,7 +15,7 @@ pub(super) use identifiers::is_destination;
 
 use super::parameters::{Kind, Parameter, Signature};
 use super::plan::Fill;
-use super::world::{TableId, World};
+use super::world::{Table, TableId, World};
 use super::{Tool, hints, safety};
 use crate::names::{Name, REFERENCES};
 use crate::ranking::TableKind;
@@ -93,15 +93,16 @@ impl Subjects {
             (hints::start_of(&tool.description), 2),
         ];
         let texts = texts.map(|(text, weight)| (Name::of(text).singular(), weight));
-        let score = |noun: &Name| -> usize {
+        let score = |table: &Table| -> usize {
+            let noun = &table.noun;
             let each = texts.iter().map(|(text, weight)| match () {
                 () if hints::mentions(text, noun) => weight * 2 + noun.0.len(),
-                () if text.has(noun.last()) => *weight,
+                () if table.has_short_name && text.has(noun.last()) => *weight,
                 () => 0,
             });
             each.sum()
         };
-        let mut scored = Vec::from_iter(world.usable().map(|(id, it)| (id, score(&it.noun))));
+        let mut scored = Vec::from_iter(world.usable().map(|(id, it)| (id, score(it))));
         let is_main = |id: TableId| {
             world.tables[id]
                 .kind
@@ -148,7 +149,10 @@ impl Guesser<'_> {
         let parameter = &self.signature.parameters[index];
         match role {
             Role::Identifier(None) if result.contains("one of") => self.options_in(result),
-            Role::Identifier(_) => self.prefixed(index, &hints::prefixes(result)),
+            Role::Identifier(_) => {
+                let prefixed = self.prefixed(index, &hints::prefixes(result));
+                [self.below_tenant(parameter, result), prefixed].concat()
+            }
             Role::Date => self.hinted_dates(parameter, result),
             Role::Plain | Role::Choice if parameter.is_numeric() => {
                 let near = hints::numbers(result)
@@ -197,18 +201,7 @@ impl Guesser<'_> {
         if !world.means_tenant(&name) || parameter.kind == Kind::Map {
             return None;
         }
-        let info = &world.catalog[world.tenancy.tenants.as_ref()?];
-        let is_label = |it: &&String| {
-            let words = Name::of(it);
-            !parameter.is_numeric()
-                && !words.is_personal()
-                && (words.ends_in(REFERENCES) || words.0 == ["name"])
-        };
-        let mut columns = Vec::from_iter(
-            info.key
-                .iter()
-                .chain(info.columns.iter().map(|it| &it.name).filter(is_label)),
-        );
+        let mut columns = world.tenant_columns(!parameter.is_numeric());
         columns.sort_by_key(|it| {
             let words = Name::of(it);
             (words.last() != suffix, !parameter.says(words.last()))

@@ -224,6 +224,7 @@ pub(super) fn reference(table: TableId, column: &str, identifies: bool) -> Refer
         column: column.into(),
         before: String::new(),
         after: String::new(),
+        tenant: None,
         is_distinct: false,
         identifies,
     }

@@ -295,7 +295,7 @@ impl Guesser<'_> {
             };
             let is_word = |it: &&Value| {
                 it.as_str()
-                    .is_some_and(|it| it.len() <= 32 && !it.contains(['@', '{']))
+                    .is_some_and(|it| (1..=32).contains(&it.len()) && !it.contains(['@', '{']))
             };
             let is_shared = |it: &&Value| {
                 self.world

@@ -116,10 +116,10 @@ fn a_bug_between_users_is_found_and_replayed() {
         "ephemeral",
         &["--tools", tools, "--bugs", bugs, "--lose", "member"],
     );
-    let states = desk.states(&["--report", "report.html", "--record", "record.jsonl"], 1);
+    let states = desk.states(&["--record", "record.jsonl"], 1);
     let record = desk.own.read("record.jsonl");
     assert!(record.contains("get_bike answers differently"));
-    assert!(!(record + &desk.own.read("report.html")).contains(KEY));
+
     assert_eq!(states["crossed"], ["cancel_repair", "download"]);
     assert_eq!(states["held"], ["get_bike", "search_help", "start_export"]);
 
@@ -192,6 +192,34 @@ fn a_reset_counts_only_if_it_works() {
     desk.own.append("reset: { command: ['true'] }\n");
     desk.run(&[]).exits(3).prints("--allow-tool get_bike");
     assert!(desk.calls().is_empty());
+
+    let copy =
+        "import sqlite3, sys\nsqlite3.connect(sys.argv[1]).backup(sqlite3.connect(sys.argv[2]))";
+    desk.own.write("copy_db.py", copy);
+    let save = ["copy_db.py", "app.db", "seed.db"];
+    Ran::of(desk.own.program("python3").args(save)).exits(0);
+    desk.own.edit(
+        PROJECT,
+        "['true']",
+        "[python3, copy_db.py, seed.db, app.db]",
+    );
+    desk.run(&[]).exits(0).prints("held in");
+    desk.assert_unharmed();
+}
+
+#[test]
+fn the_agents_key_is_in_no_output() {
+    let desk = Desk::new("ephemeral", &["--tools", "get_bike", "--bugs", "all"]);
+    let files = "--report out/r.html --record out/r.jsonl --junit out/r.xml --github out/r.md";
+    desk.own.write("out/empty", "");
+    let ran = desk
+        .run(&Vec::from_iter(files.split(' ').chain(["-vv"])))
+        .exits(1);
+    assert!(ran.err.contains("calling tools"), "{}", ran.err);
+    let stored = ["out", ".rigorrun"].map(|it| desk.own.everything_in(it));
+    for output in [ran.out, ran.err].into_iter().chain(stored) {
+        assert!(!output.is_empty() && !output.contains(KEY));
+    }
 }
 
 #[test]
