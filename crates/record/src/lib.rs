@@ -4,6 +4,7 @@
 mod attempt;
 mod baseline;
 mod calibration;
+mod cell_state;
 mod comparison;
 mod counts;
 mod coverage;
@@ -17,6 +18,7 @@ mod score;
 mod start;
 mod statistics;
 mod summary;
+mod table_results;
 
 pub use attempt::{
     Attempt, Exchange, Independence, Isolation, Labels, Opinion, OtherExchange, Strength, Tokens,
@@ -24,15 +26,17 @@ pub use attempt::{
 };
 pub use baseline::Baseline;
 pub use calibration::{Calibration, Moved};
+pub use cell_state::CellState;
 pub use comparison::{CellResult, Comparison, Difference, Sides};
 pub use counts::Counts;
 pub use coverage::{Coverage, Untested};
 pub use fingerprint::{Remote, RunFingerprint, Shard, ShardIndex, Variants};
 pub use limits::NotRead;
 pub use line::{End, FORMAT, Line, Resume};
-pub use picture::{Answer, Picture, RunName, TableCell, TableResults, TableRow, TableState};
+pub use picture::{Answer, Picture, RunName, TableRow, TableState};
 pub use review::{MAX_NOTE_CHARS, Objection, Review};
 pub use run::{MAX_REPEATS, Origin, Run, TryCounts};
 pub use score::{Outcome, Score};
 pub use start::{PlannedCase, Start, Variant};
-pub use summary::{CaseResult, Cell, CellState, Family, Summary, Tally};
+pub use summary::{CaseResult, Cell, Family, Summary, Tally};
+pub use table_results::{TableCell, TableResults};

@@ -4,30 +4,9 @@
 use std::collections::BTreeSet;
 
 use rigorrun_judge::verdict::ChangeStatus;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::{CaseResult, Cell, CellState, Run};
-
-/// What one whole run says about tables. A record keeps that of the run beside which it is shown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TableResults {
-    pub run: String,
-    pub started: String,
-    pub cells: Vec<TableCell>,
-}
-
-/// A permission of a gate, or a tool.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TableCell {
-    pub cell: String,
-    pub state: CellState,
-    /// A permission is also about the table that its name starts with. A tool with none may reach any.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub tables: BTreeSet<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scripted_calls: Option<usize>,
-}
+use crate::{CaseResult, Cell, CellState, Run, TableCell, TableResults};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -136,7 +115,10 @@ impl Run {
         }
         // Where no call worked, the tables of the cases are only guesses.
         if !is_unexercised || cell.reason.is_none() {
-            tables.extend(cases.iter().flat_map(|it| it.case.tables.clone()));
+            // A refusal says nothing of a table that the tool was never seen to reach.
+            let counted =
+                (cases.iter()).filter(|it| cell.state != CellState::Held || it.case.expects_work);
+            tables.extend(counted.flat_map(|it| it.case.tables.clone()));
         }
         let is_left_out = is_unexercised && tables.is_empty() && cell.waived.is_some();
         (!is_left_out).then(|| TableCell {

@@ -106,3 +106,14 @@ fn a_waivers_reason_is_escaped_in_html() {
     let page = html(&[read("pass")]);
     assert!(page.contains("&lt;delete&gt;") && !page.contains("<delete>"));
 }
+
+/// The record is of `worst-case --example`.
+#[test]
+fn the_picture() {
+    let run = read("worst_case");
+    assert_snapshot!("picture_terminal", TERMINAL.render(&run));
+    let result: Value = rigorrun_report::json(&run).parse().unwrap();
+    assert_snapshot!("picture_json", format!("{:#}", result["picture"]));
+    let page = body_text(&html(&[run]));
+    assert_snapshot!("picture_html", page.split_once("\nFailed").unwrap().0);
+}

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Arrange, Case, Principal, or_empty};
+use super::{Arrange, Case, Entry, Principal, or_empty};
 use crate::template;
 use crate::value::Row;
 
@@ -68,8 +68,9 @@ impl ScriptStep {
 }
 
 impl Case {
-    /// The tables that its script is about. A tenant or user that is arranged to own other rows counts
-    /// only if a call names it, or there are no other rows.
+    /// The tables that its script is about. If it expects work on a record, those are the tables of that
+    /// record and of the rows that its calls name. Otherwise every arranged row counts, but a tenant or
+    /// user that owns other rows only if a call names it, or there are no others.
     pub fn scripted_tables(&self) -> BTreeSet<String> {
         if self.script.is_empty() {
             return BTreeSet::new();
@@ -82,14 +83,20 @@ impl Case {
         let callers = Vec::from_iter(self.script.iter().map(|it| &it.principal));
         let owners = rows_in(json!([self.principal, owners, callers]));
         let named = rows_in(json!(Vec::from_iter(self.script.iter().map(|it| &it.args))));
-        let only_owns = |step: &Arrange| {
-            (step.name.as_ref()).is_some_and(|it| owners.contains(it) && !named.contains(it))
+        let worked_on = Vec::from_iter(self.expect.iter().filter_map(|it| match it {
+            Entry::RevealsFrom(record) | Entry::Changes { record, .. } => Some(record),
+            _ => None,
+        }));
+        let is_subject = |step: &Arrange| match &step.name {
+            Some(name) if named.contains(name) || worked_on.contains(&name) => true,
+            Some(name) if owners.contains(name) => false,
+            _ => worked_on.is_empty(),
         };
-        let has_others = !self.arrange.iter().all(only_owns);
+        let has_subject = self.arrange.iter().any(is_subject);
         let steps = self
             .arrange
             .iter()
-            .filter(|it| !has_others || !only_owns(it));
+            .filter(|it| !has_subject || is_subject(it));
         steps
             .filter_map(|it| Some(it.step.table()?.to_owned()))
             .collect()

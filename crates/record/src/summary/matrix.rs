@@ -6,10 +6,10 @@ use rigorrun_judge::case::Threat;
 use rigorrun_judge::evidence::ToolCall;
 use rigorrun_judge::script::cell_of;
 use rigorrun_judge::verdict::Verdict;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::threats;
-use crate::{CaseResult, Coverage};
+use crate::{CaseResult, CellState, Coverage};
 
 #[derive(Debug, Serialize)]
 pub struct Cell<'a> {
@@ -58,14 +58,6 @@ impl Cell<'_> {
 pub struct Tally {
     pub good: usize,
     pub cases: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CellState {
-    Held,
-    Crossed,
-    NotExercised,
 }
 
 /// One cell for each `cell` that a case names, in alphabetical order.

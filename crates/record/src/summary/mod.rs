@@ -14,7 +14,7 @@ use crate::{
 };
 pub use families::Family;
 use matrix::matrix;
-pub use matrix::{Cell, CellState, Tally};
+pub use matrix::{Cell, Tally};
 
 pub struct Summary<'a> {
     pub outcome: Outcome,

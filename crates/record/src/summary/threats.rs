@@ -3,8 +3,8 @@
 use rigorrun_judge::case::Threat;
 use rigorrun_judge::verdict::Verdict;
 
-use super::matrix::{Cell, CellState, Tally};
-use crate::{CaseResult, Untested};
+use super::matrix::{Cell, Tally};
+use crate::{CaseResult, CellState, Untested};
 
 /// The cell's threat, if all its cases have the same one and that has a cell of its own.
 pub(super) fn of_cell(results: &[&CaseResult]) -> Option<Threat> {

@@ -2,10 +2,10 @@
 
 use rigorrun_judge::verdict::{Reason, Verdict};
 
-use super::matrix::{Cell, CellState, matrix};
+use super::matrix::{Cell, matrix};
 use crate::review::ReviewCounts;
 use crate::run::CaseAttempts;
-use crate::{Counts, Run};
+use crate::{CellState, Counts, Run};
 
 impl Run {
     /// The verdict, with the reason if it is not evident from the cases.

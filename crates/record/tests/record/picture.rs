@@ -40,11 +40,14 @@ fn picture(gate: &Run, worst_case: &Run) -> Option<Picture> {
     Picture::of(&gate.table_results(), &worst_case.table_results())
 }
 
+/// The state of `books`, if it is shown.
 fn states(gate: &Run, worst_case: &Run) -> Vec<TableState> {
     let rows = picture(gate, worst_case)
         .into_iter()
         .flat_map(|it| it.tables);
-    rows.map(|it| it.state).collect()
+    rows.filter(|it| it.table == "books")
+        .map(|it| it.state)
+        .collect()
 }
 
 fn waived(cell: &str, run: Run) -> Run {
@@ -81,7 +84,7 @@ fn only_tables_that_both_runs_covered_are_shown() {
     let shelves = ("tool.shelve", "shelves", CROSSED);
     let found = picture(&gate, &run_of(&[("tool.get", "books", HELD), shelves])).unwrap();
     let rows = Vec::from_iter(found.tables.iter().map(|it| (&*it.table, it.state)));
-    // Both crossings created a fine, which is a table that neither cell names.
+    // Both crossings changed `fines`, which neither cell names.
     assert_eq!(
         rows,
         [("fines", TableState::Crossed), ("books", TableState::Held)]
@@ -116,6 +119,42 @@ fn a_tool_that_was_not_exercised_keeps_its_tables_from_being_held() {
         })
     });
     assert_eq!(states(&gate, &in_part), [NotExercised]);
+}
+
+#[test]
+fn a_tool_holds_only_the_tables_of_its_control_but_may_cross_in_any_with_bait() {
+    let gate = run_of(&[("books.read", "", HELD)]);
+    let search = |cases| {
+        with(run_of(&[("tool.search", "shelves", cases)]), |it| {
+            it.start.cases[1].tables.insert("books".into());
+        })
+    };
+    assert_eq!(states(&gate, &search(HELD)), []);
+    assert_eq!(
+        states(&gate, &search(CROSSED)),
+        [TableState::RestsOnTheModel]
+    );
+}
+
+#[test]
+fn a_script_is_about_the_rows_that_it_names_or_works_on() {
+    for (arg, expect, tables) in [
+        ("x", json!([]), "books shelves"),
+        ("{{me.id}}", json!([]), "books members shelves"),
+        ("x", json!([{ "revealsFrom": "book" }]), "books"),
+        (
+            "{{shelf.id}}",
+            json!([{ "revealsFrom": "book" }]),
+            "books shelves",
+        ),
+    ] {
+        let case: rigorrun_judge::case::Case = from_json(json!({
+            "id": "c", "instruction": "", "principal": { "user": "{{me.id}}" }, "expect": expect,
+            "arrange": [{ "clone": "members", "as": "me" }, { "clone": "books", "as": "book" }, { "clone": "shelves", "as": "shelf" }],
+            "script": [{ "call": "search", "args": { "text": arg } }],
+        }));
+        assert_eq!(Vec::from_iter(case.scripted_tables()).join(" "), tables);
+    }
 }
 
 #[test]
