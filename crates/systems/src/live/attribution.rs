@@ -102,6 +102,8 @@ pub(super) struct AttemptIndex {
     /// Both are keyed by hash to save memory, since a long run keeps every id and row.
     ids: HashMap<u64, usize>,
     rows: HashMap<u64, RowOwner>,
+    /// Codes that several attempts were given, as in two tables that are numbered alike.
+    shared_codes: HashSet<u64>,
 }
 
 impl AttemptIndex {
@@ -115,17 +117,23 @@ impl AttemptIndex {
         }
     }
 
-    /// Adds a clone's codes. Of one such as `ORD-4821`, each word alone is too common, so the last two
-    /// count together.
+    /// Adds a clone's codes. Of one such as `ORD-10004821`, each word alone is too common, so the last
+    /// two count together.
     pub fn add_codes(&mut self, codes: &[String], attempt: usize) {
+        let is_distinctive =
+            |word: &&String| word.len() >= MIN_LONE_WORD && word.contains(char::is_alphabetic);
         for code in codes {
             let parts = Vec::from_iter(words(code).filter(|it| !it.is_empty()));
-            match &parts[..] {
-                [.., first, second] if parts.iter().all(|it| it.len() < MIN_LONE_WORD) => {
-                    self.ids
-                        .insert(self.hash(&format!("{first} {second}")), attempt);
-                }
-                _ => self.add_ids(std::slice::from_ref(code), attempt),
+            let lone = parts
+                .iter()
+                .filter(is_distinctive)
+                .max_by_key(|it| it.len());
+            let id = match lone {
+                Some(word) => self.hash(word),
+                None => self.hash(&parts[parts.len().saturating_sub(2)..].join(" ")),
+            };
+            if self.ids.insert(id, attempt).is_some_and(|it| it != attempt) {
+                self.shared_codes.insert(id);
             }
         }
     }
@@ -176,6 +184,10 @@ impl AttemptIndex {
 
     pub fn attempt_of_id(&self, id: &str) -> Option<usize> {
         self.ids.get(&self.hash(id)).copied()
+    }
+
+    pub fn has_id_in(&self, text: &str) -> bool {
+        self.ids_in(text).next().is_some()
     }
 
     fn hash(&self, id: &(impl Hash + ?Sized)) -> u64 {
@@ -230,7 +242,8 @@ impl AttemptIndex {
         let (table, (written, replaced)) = (&change.table, written_text(change));
         // A history that grows still holds the ids of earlier attempts.
         let known = HashSet::<_>::from_iter(self.ids_in(&replaced));
-        let by_id = (self.ids_in(&written).filter(|it| !known.contains(it)))
+        let by_id = (self.ids_in(&written))
+            .filter(|it| !known.contains(it) && !self.shared_codes.contains(&it.0))
             .map(|(_, attempt)| (attempt, (Reason::GeneratedId, false)));
         let by_row = |row: RowRef, reason: fn(String) -> Reason| {
             let owner = self.rows.get(&self.hash(&row))?;
@@ -242,9 +255,12 @@ impl AttemptIndex {
         let by_key = (change.versions())
             .flat_map(|row| references_to(schema, table, row))
             .filter_map(|row| by_row(row, |_| Reason::OwnRow));
-        let mut mentions = BTreeMap::new();
-        mentions.extend(by_id.chain(by_link).chain(by_key));
-        mentions
+        let by_rows = BTreeMap::from_iter(by_link.chain(by_key));
+        // What a deleted row quoted says less than whose it was.
+        if change.new.is_none() && !by_rows.is_empty() {
+            return by_rows;
+        }
+        BTreeMap::from_iter(by_id.chain(by_rows))
     }
 
     /// Each by its hash, and with its attempt.

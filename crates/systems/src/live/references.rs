@@ -25,7 +25,7 @@ pub(super) async fn find_ambiguous(
     stored: &Row,
 ) -> Result<Vec<Ambiguous>, SystemError> {
     let (schema, mut found) = (sources.schema(), Vec::new());
-    let is_generated = |value| words(&text_of(value)).any(|it| index.attempt_of_id(&it).is_some());
+    let is_generated = |value| index.has_id_in(&text_of(value));
     for (column, value) in stored {
         if !value.is_null() && given.get(column).is_some_and(is_generated) && !is_generated(value) {
             let equal = Filter::In(vec![column.clone()], vec![vec![value.clone()]]);

@@ -25,6 +25,8 @@ fn shop() -> (Schema, AttemptIndex) {
     ];
     let mut index = AttemptIndex::default();
     index.add_ids(&[UUID.into()], 0);
+    index.add_codes(&["QUO-10000400".into(), "A-1004".into()], 0);
+    index.add_codes(&["PAY-10000400".into(), "A-1004".into()], 1);
     for (attempt, tag) in TAGS.into_iter().enumerate() {
         index.add_ids(&[tag.into()], attempt);
         let order = json!({"id": 10 + attempt});
@@ -111,6 +113,12 @@ fn a_change_belongs_to_the_latest_attempt_that_it_mentions() {
         // Two attempts are mentioned.
         (json!(["refunds", null, {"id": 1, "order": 10, "why": second}]), 1, GeneratedId),
         (json!(["refunds", null, {"id": 1, "order": 11, "why": first}]), 1, order()),
+        (json!(["orders", {"id": 10, "why": second}, null]), 0, OwnRow),
+        // Serial numbers count with their prefix, unless two attempts have that too.
+        (json!(["notes", null, {"id": 1, "text": "QUO-10000400"}]), 0, GeneratedId),
+        (json!(["notes", null, {"id": 1, "text": "PAY-10000400"}]), 1, GeneratedId),
+        (json!(["notes", null, {"id": 1, "text": "INV-10000400"}]), LATEST, Unnamed),
+        (json!(["notes", null, {"id": 1, "text": "A-1004"}]), LATEST, Unnamed),
         // An update left the tag alone.
         (json!(["notes", {"id": 1, "text": first, "n": 1}, {"id": 1, "text": first, "n": 2}]), LATEST, Unnamed),
         // Bait's key in another table, or in a column that is not a link.
