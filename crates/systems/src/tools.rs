@@ -19,6 +19,11 @@ pub trait Tools: Send + Sync {
     /// As MCP lists them.
     fn list(&self) -> Vec<Value>;
 
+    /// The listed name of what a read or a reset calls `call`.
+    fn name_of(&self, call: &str) -> String {
+        call.into()
+    }
+
     /// Rejects a name that is not listed, without calling anything.
     fn check_name(&self, name: &str) -> Result<(), SystemError> {
         let tools = self.list();

@@ -1,6 +1,7 @@
 //! `init`: looks at a system, and drafts its project.
 
 mod databases;
+mod document;
 mod summary;
 mod tenancy;
 
@@ -43,6 +44,8 @@ pub struct Request {
 pub struct Draft {
     folder: PathBuf,
     text: String,
+    /// A downloaded OpenAPI document, to be kept beside the project file.
+    document: Option<String>,
     /// What was found, a sentence each.
     pub findings: Vec<Diagnostic>,
     /// The proposed owners, and the doubts about them.
@@ -73,15 +76,15 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
             flow(&json!(request.safety))
         ),
         folder,
+        document: None,
         findings: Vec::new(),
         summary: Vec::new(),
         tables: Vec::new(),
         next_step: "write a case in its cases/ folder",
     };
-    let named = request
-        .connections
-        .iter()
-        .map(|it| (it.profile().default_name, it));
+    let mut configs = request.connections.clone();
+    let copy = document::download(&mut configs).await?;
+    let named = configs.iter().map(|it| (it.profile().default_name, it));
     let connections = BTreeMap::from_iter(named);
     for (name, config) in &connections {
         draft.text += &format!("  {name}: {}\n", flow(&json!(config)));
@@ -97,6 +100,9 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
             }
             error
         })?;
+    if let Some(copy) = copy {
+        draft.keep(copy, id);
+    }
     Ok(draft)
 }
 
@@ -238,6 +244,7 @@ impl Draft {
         let path = self.folder.join(FILE);
         fs::create_dir_all(self.folder.join("cases"))
             .and_then(|()| fs::write(self.folder.join(".gitignore"), "runs/\n"))
+            .and_then(|()| self.write_document())
             .and_then(|()| fs::write(&path, FileKind::Project.labelled(&self.text)))
             .with_context(|| format!("cannot write {}", shown(&path)))?;
         schemas::write(&self.folder)?;

@@ -105,10 +105,12 @@ impl OpenConnections {
             .reset
             .iter()
             .filter(|it| it.from.as_ref().is_none_or(|from| from == name));
+        let tools = self.tools.get(name)?;
         Some(OfferedTools {
-            tools: self.tools.get(name)?.clone(),
+            tools: tools.clone(),
             hidden: judge_only
                 .chain(reset.filter_map(|it| it.call.clone()))
+                .map(|call| tools.name_of(&call))
                 .collect(),
             is_read_too: (self.connections.iter())
                 .any(|it| it.name == *name && !it.source.catalog().is_empty()),

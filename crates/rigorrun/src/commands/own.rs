@@ -31,8 +31,8 @@ pub struct Init {
     /// Read this MCP server
     #[arg(long, value_name = "URL", group = "system")]
     pub mcp: Option<String>,
-    /// Read the API that this OpenAPI document describes
-    #[arg(long, value_name = "FILE", group = "system")]
+    /// Read the API that this OpenAPI or Swagger document describes
+    #[arg(long, value_name = "FILE|URL", group = "system")]
     pub openapi: Option<PathBuf>,
     /// The API's address [default: the document's first server]
     #[arg(long, value_name = "URL", requires = "openapi")]

@@ -36,8 +36,12 @@ pub enum Capability {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct OpenApiConfig {
+    /// A file, or an address that is fetched for each run.
     pub document: PathBuf,
     pub base_url: String,
+    /// The address to call for each server that a path or an operation has of its own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<String, String>,
     /// The name of a secret for each header.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 
-use super::{Api, Context, McpConfig, OpenApiConfig, first_server};
+use super::{Api, Context, McpConfig, OpenApiConfig};
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedRead,
     ProposedReads, ReadHints,
@@ -136,22 +135,21 @@ impl OpenApiConfig {
         base_url: Option<String>,
         headers: BTreeMap<String, String>,
     ) -> Result<Self> {
-        let server = first_server(&document)?.filter(|server| server.contains("://"));
-        let missing = Diagnostic::new("the document names no server's address; give one with ");
-        let base_url = base_url.or(server).ok_or(missing.and(Setting::BaseUrl))?;
-        Ok(Self {
+        let config = Self {
             document,
-            base_url,
+            base_url: base_url.unwrap_or_default(),
             headers,
-        })
+            ..Self::default()
+        };
+        config.locate()
     }
 
     async fn connect(&self, reads: &[Read], context: &mut ConnectContext<'_>) -> Result<Api> {
-        let base_url = context.user.resolve_address(&self.base_url)?;
-        let config = Self {
-            base_url,
-            ..self.clone()
-        };
+        let copy = self.download(context).await?;
+        let mut config = copy.as_ref().map_or(self, |it| &it.config).clone();
+        for address in config.servers.values_mut().chain([&mut config.base_url]) {
+            *address = context.user.resolve_address(address)?;
+        }
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
         Ok(Api::openapi(&config, &call_context(&self.headers, context)?, reads).await?)
     }

@@ -9,7 +9,7 @@ use rigorrun_io::limited;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser};
 
-const MAX_BYTES: u64 = 64 << 20;
+pub(super) const MAX_BYTES: u64 = 64 << 20;
 /// In YAML, keys count too, and aliases as if they were written out.
 const MAX_VALUES: usize = 2_500_000;
 const MAX_HOPS: usize = 64;
@@ -33,33 +33,31 @@ pub(super) struct Node {
 
 impl Document {
     pub fn open(path: &Path) -> Result<Self, String> {
-        let root = Node {
-            file: Rc::new(read(path)?),
-            pointer: String::new(),
-        };
-        let version = rigorrun_judge::value::text_of(&root.value()["openapi"]);
-        if !version.starts_with("3.") {
-            let fix = match root.value().get("swagger") {
-                Some(_) => "it is Swagger 2.0, so convert it to OpenAPI 3",
-                None => "it has no `openapi: 3.x` line",
-            };
+        Self::new(path, read(path)?.value)
+    }
+
+    pub fn new(path: &Path, value: Value) -> Result<Self, String> {
+        let version = |key| rigorrun_judge::value::text_of(&value[key]);
+        if !version("openapi").starts_with("3.") && !version("swagger").starts_with('2') {
             return Err(format!(
-                "{}:1: not an OpenAPI 3 document: {fix}",
+                "{}:1: not an OpenAPI document: it has no `openapi: 3.x` or `swagger: \"2.0\"` line",
                 path.display()
             ));
         }
-        Ok(Self {
-            root,
-            files: HashMap::new(),
-        })
+        Ok(Self::at(path.to_owned(), value))
+    }
+
+    pub fn is_swagger(&self) -> bool {
+        self.root.value().get("openapi").is_none()
     }
 
     /// A standalone schema, which cannot refer to files.
     pub fn of_schema(value: Value) -> Self {
-        let file = Rc::new(File {
-            path: PathBuf::new(),
-            value,
-        });
+        Self::at(PathBuf::new(), value)
+    }
+
+    fn at(path: PathBuf, value: Value) -> Self {
+        let file = Rc::new(File { path, value });
         Self {
             root: Node {
                 file,
@@ -166,6 +164,16 @@ fn read(path: &Path) -> Result<File, String> {
         ));
     }
     let text = std::fs::read_to_string(path).map_err(unreadable)?;
+    Ok(File {
+        path: path.to_owned(),
+        value: parse(path, &text)?,
+    })
+}
+
+/// `path` names the text in errors.
+pub(super) fn parse(path: &Path, text: &str) -> Result<Value, String> {
+    let shown = path.display();
+    let unreadable = |error| format!("cannot read the OpenAPI document {shown}: {error}");
     let text = text.trim_start_matches('\u{feff}');
     let invalid =
         |line: u64, why: String| format!("{shown}:{line}: not a readable OpenAPI document: {why}");
@@ -192,8 +200,5 @@ fn read(path: &Path) -> Result<File, String> {
             })?
         }
     };
-    Ok(File {
-        path: path.to_owned(),
-        value,
-    })
+    Ok(value)
 }

@@ -39,7 +39,7 @@ use crate::{SystemError, held};
 use caller::Caller;
 pub use config::{Context, McpConfig, OpenApiConfig};
 use list::ListError;
-pub use openapi::first_server;
+pub use openapi::DocumentCopy;
 pub use propose::{LeftOut, Proposal};
 use retry::Purpose;
 use table::{ReadError, Table};
@@ -280,6 +280,12 @@ impl Tools for ApiTools {
             .iter()
             .map(|it| it.listing.clone())
             .collect()
+    }
+
+    fn name_of(&self, call: &str) -> String {
+        let listed = self.0.operation(call).ok();
+        let name = listed.and_then(|it| it.listing["name"].as_str());
+        name.unwrap_or(call).into()
     }
 
     async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {

@@ -1,6 +1,6 @@
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use rigorrun_systems::api::{Api, first_server};
+use rigorrun_systems::api::{Api, OpenApiConfig};
 use rigorrun_systems::read::CallRead;
 use rigorrun_systems::source::{Callable, Source};
 use serde_json::{Value, json};
@@ -132,8 +132,8 @@ async fn a_proposal_calls_only_plain_gets() {
 
 #[test]
 fn the_first_server_has_its_variables_filled() {
-    let url = first_server(fixture("shop.yaml").as_ref()).unwrap();
-    assert_eq!(url.unwrap(), "http://127.0.0.1:8080/v1");
+    let config = OpenApiConfig::new(fixture("shop.yaml").into(), None, Default::default());
+    assert_eq!(config.unwrap().base_url, "http://127.0.0.1:8080/v1");
 }
 
 #[tokio::test]
@@ -146,7 +146,7 @@ async fn an_unreadable_document_is_named_with_its_line() {
             "a.yaml:3:",
         ),
         ("b.json", "{\n\"openapi\": \"3.0.0\",\n,}", "b.json:3:"),
-        ("c.yaml", "swagger: '2.0'", "Swagger 2.0"),
+        ("c.yaml", "swagger: '1.2'", "not an OpenAPI document"),
         (
             "d.yaml",
             "openapi: 3.0.0\npaths:\n  /a: { $ref: '#/b' }",

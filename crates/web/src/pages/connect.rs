@@ -88,7 +88,7 @@ impl Kind {
             Self::Database => database_fields(false),
             Self::Mcp => mcp_fields(),
             Self::OpenApi => html! {
-                (field("document", "OpenAPI file").required().example("openapi.yaml").hint(PATH_HINT))
+                (field("document", "OpenAPI file or address").required().example("openapi.yaml").hint(PATH_HINT))
                 (setting(Setting::BaseUrl).example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
                 (folded("It needs a credential", header_fields()))
             },

@@ -1,55 +1,41 @@
 //! Calling the operations of an OpenAPI document.
 
+mod body;
+mod download;
 mod request;
 mod routes;
-
-use std::path::Path;
+mod schema;
+mod servers;
+mod style;
+mod tool;
 
 use async_trait::async_trait;
+use reqwest::RequestBuilder;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
-use reqwest::{Client, Request, RequestBuilder};
 use rigorrun_io::http::{self, MAX_BODY_BYTES};
 use rigorrun_io::redact::KnownSecrets;
 use rigorrun_io::retry_after;
-use rigorrun_judge::value::{Row, text_of};
+use rigorrun_judge::value::Row;
 use url::Url;
 
-use super::caller::{
-    Answer, CALL_TIME, Caller, Operation, address, json_or_text, sent_secrets, too_slow,
-};
+use super::caller::{Answer, CALL_TIME, Caller, Operation, json_or_text, sent_secrets, too_slow};
 use super::config::{Context, OpenApiConfig};
-use super::document::{Document, Node};
+use super::document::Document;
 use super::retry::{CallError, Purpose, Retrier};
 use crate::SystemError::{self, Refused, Unreachable};
 use crate::tools::result_of;
+pub use download::DocumentCopy;
 use routes::Routes;
 use serde_json::Value;
+use servers::Servers;
 
 pub(super) struct OpenApi {
-    base: Url,
-    client: Client,
+    servers: Servers,
     headers: HeaderMap,
     secrets: KnownSecrets,
     operations: Vec<Operation>,
     routes: Routes,
     retrier: Retrier,
-}
-
-/// A document's first server, with the defaults of its variables. It may be a bare path.
-pub fn first_server(document: &Path) -> Result<Option<String>, SystemError> {
-    let server = Document::open(document)
-        .map_err(Refused)?
-        .root
-        .get("servers")
-        .get("0");
-    let fill = |url: String, (name, variable): (String, Node)| {
-        url.replace(
-            &format!("{{{name}}}"),
-            &text_of(&variable.value()["default"]),
-        )
-    };
-    let variables = server.get("variables").children().into_iter();
-    Ok((server.value()["url"].as_str()).map(|url| variables.fold(url.to_owned(), fill)))
 }
 
 /// An answer, or the error for a resource that does not exist.
@@ -60,13 +46,12 @@ impl OpenApi {
         let mut document =
             Document::open(&context.folder.join(&config.document)).map_err(Refused)?;
         let (operations, routes) = routes::of(&mut document, &context.headers).map_err(Refused)?;
-        let base = address(&config.base_url)?;
+        let servers = Servers::new(config, &document)?;
         let mut headers = context.headers.clone();
         (headers.entry(ACCEPT)).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
         Ok(Self {
-            client: http::client(&base).map_err(Unreachable)?,
-            secrets: sent_secrets(&context.headers, &base),
-            base,
+            secrets: sent_secrets(&context.headers, &servers.base.url),
+            servers,
             headers,
             operations,
             routes,
@@ -87,23 +72,24 @@ impl OpenApi {
             .get(name)
             .ok_or_else(|| refuse("there is no such operation"))?;
         let route = route.as_ref().map_err(|why| refuse(why))?;
-        let mut request = request::build(route, &self.base, args).map_err(|why| refuse(&why))?;
-        request.headers_mut().extend(headers.clone());
+        let server = (self.servers.choose(&route.servers)).map_err(|why| refuse(&why))?;
+        let mut request =
+            request::build(route, &server.url, args, headers).map_err(|why| refuse(&why))?;
         if let Some(page) = page {
             *request.url_mut() = page.clone();
         }
+        let request = RequestBuilder::from_parts(server.client, request);
         (tokio::time::timeout(CALL_TIME, self.send(name, request)).await)
             .map_err(|_| too_slow(name))?
     }
 
-    async fn send(&self, name: &str, request: Request) -> Result<Rows, CallError> {
+    async fn send(&self, name: &str, request: RequestBuilder) -> Result<Rows, CallError> {
         let lost = |error: reqwest::Error| {
             let cause = http::root_cause(&error);
             Unreachable(format!("{} did not answer {name}: {cause}", self.name()))
         };
-        let url = Some(request.url().clone());
-        let request = RequestBuilder::from_parts(self.client.clone(), request);
         let mut response = http::send(request).await.map_err(lost)?;
+        let url = Some(response.url().clone());
         let Some(bytes) = http::read_body(&mut response, MAX_BODY_BYTES)
             .await
             .map_err(lost)?
@@ -146,7 +132,10 @@ impl OpenApi {
 #[async_trait]
 impl Caller for OpenApi {
     fn name(&self) -> String {
-        format!("the API at {}", rigorrun_io::address::display(&self.base))
+        format!(
+            "the API at {}",
+            rigorrun_io::address::display(&self.servers.base.url)
+        )
     }
 
     fn operations(&self) -> &[Operation] {
@@ -184,6 +173,12 @@ impl Caller for OpenApi {
         } else {
             credentials
         };
+        let mut operations = self.operations.iter();
+        let operation = operations.find(|it| it.listing["name"] == name);
+        let unknown = || Refused(format!("cannot call {name}: there is no such operation"));
+        let name = &operation.ok_or_else(unknown)?.name;
+        let route = self.routes.get(name).and_then(|it| it.as_ref().ok());
+        let args = &route.map_or_else(|| args.clone(), |it| it.input.restore(args));
         let answer = self.request(name, args, None, headers).await;
         Ok(result_of(&answer.map_err(|it| it.error)??.body))
     }

@@ -1,28 +1,26 @@
 //! Builds a request from arguments, escaping each so that it can only be a value.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Request};
-use rigorrun_judge::value::{Row, text_of};
-use serde_json::Value;
-use url::{Url, form_urlencoded};
+use rigorrun_judge::value::Row;
+use url::Url;
 
-use super::routes::{Body, Place, Route, Slot};
+use super::routes::{Place, Route};
+use super::style::{self, Pairs};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
-
-type Pairs = Vec<(String, String)>;
-
-pub(super) fn build(route: &Route, base: &Url, args: &Row) -> Result<Request, String> {
+/// `sent` are the credentials, which no argument can replace.
+pub(super) fn build(
+    route: &Route,
+    base: &Url,
+    args: &Row,
+    sent: &HeaderMap,
+) -> Result<Request, String> {
     let mut request = Request::new(route.method.clone(), base.clone());
-    let (mut path, mut query, mut rest) = (route.path.clone(), Pairs::new(), args.clone());
+    let (mut path, mut rest) = (route.path.clone(), args.clone());
+    let (mut query, mut cookies) = (Pairs::new(), Pairs::new());
     for slot in &route.slots {
         let name = &slot.name;
-        if !(route.body.as_ref()).is_some_and(|body| body.fields.contains(name)) {
+        if !route.overrides.contains_key(name) {
             rest.shift_remove(name);
         }
         let Some(value) = args.get(name).filter(|value| !value.is_null()) else {
@@ -33,18 +31,19 @@ pub(super) fn build(route: &Route, base: &Url, args: &Row) -> Result<Request, St
         };
         match slot.place {
             Place::Path => {
-                let text = joined(value, ",");
+                let text = slot.style.text(name, value, &style::escape);
                 // These would address the parent path, or the whole collection.
                 if matches!(text.as_str(), "" | "." | "..") {
                     return Err(format!("`{name}` cannot be `{text}` in a path"));
                 }
-                let encoded = utf8_percent_encode(&text, RESERVED).to_string();
-                path = path.replace(&format!("{{{name}}}"), &encoded);
+                path = path.replace(&format!("{{{name}}}"), &text);
             }
-            Place::Query => add_query(slot, value, &mut query),
+            Place::Query => query.extend(slot.style.escaped_pairs(name, value)),
+            Place::Cookie => cookies.extend(slot.style.escaped_pairs(name, value)),
             Place::Header => {
+                let text = slot.style.text(name, value, &str::to_owned);
                 let header = HeaderName::try_from(name).ok();
-                let header = header.zip(HeaderValue::try_from(joined(value, ",")).ok());
+                let header = header.zip(HeaderValue::try_from(text).ok());
                 let (name, value) =
                     header.ok_or_else(|| format!("`{name}` cannot be sent as a header"))?;
                 request.headers_mut().insert(name, value);
@@ -60,11 +59,28 @@ pub(super) fn build(route: &Route, base: &Url, args: &Row) -> Result<Request, St
     let url = request.url_mut();
     url.set_path(&format!("{}{path}", base.path().trim_end_matches('/')));
     if !query.is_empty() {
-        url.query_pairs_mut().extend_pairs(query);
+        let own = style::join(&query, "&");
+        let both = Vec::from_iter(base.query().into_iter().chain([own.as_str()]));
+        url.set_query(Some(&both.join("&")));
     }
-    match (&route.body, rest.keys().next()) {
+    for (field, argument) in &route.overrides {
+        if let Some(value) = rest.shift_remove(argument) {
+            rest.insert(field.clone(), value);
+        }
+    }
+    add_body(route, rest, &mut request)?;
+    request.headers_mut().extend(sent.clone());
+    add_cookies(cookies, request.headers_mut())?;
+    Ok(request)
+}
+
+fn add_body(route: &Route, fields: Row, request: &mut Request) -> Result<(), String> {
+    match (&route.body, fields.keys().next()) {
         (Some(body), first) if body.required || first.is_some() => {
-            add_body(body, rest, &mut request)?
+            let (kind, text) = body.encode(fields)?;
+            let kind = HeaderValue::try_from(kind).or(Err("its body's media type is not valid"))?;
+            request.headers_mut().insert(CONTENT_TYPE, kind);
+            *request.body_mut() = Some(text.into());
         }
         (None, Some(unknown)) => {
             let known: Vec<&str> = route.slots.iter().map(|slot| slot.name.as_str()).collect();
@@ -79,91 +95,28 @@ pub(super) fn build(route: &Route, base: &Url, args: &Row) -> Result<Request, St
         }
         _ => {}
     }
-    Ok(request)
-}
-
-fn add_query(slot: &Slot, value: &Value, query: &mut Pairs) {
-    let name = &slot.name;
-    match (value, slot.style.as_str()) {
-        (_, "deepObject") => add_nested(name, value, query),
-        (Value::Array(items), _) if slot.explode => {
-            query.extend(items.iter().map(|item| (name.clone(), text_of(item))));
-        }
-        (Value::Object(_), _) => add_nested(name, value, query),
-        (_, "spaceDelimited") => query.push((name.clone(), joined(value, " "))),
-        (_, "pipeDelimited") => query.push((name.clone(), joined(value, "|"))),
-        _ => query.push((name.clone(), joined(value, ","))),
-    }
-}
-
-fn add_body(body: &Body, mut fields: Row, request: &mut Request) -> Result<(), String> {
-    let kind = body.media_type.as_str();
-    let (kind, text) = if kind.contains("json") || kind == "*/*" {
-        // A body that is an array has no field name.
-        let whole = fields.len() == 1
-            && !body.fields.contains("body")
-            && fields.get("body").is_some_and(Value::is_array);
-        let value = if whole {
-            fields["body"].take()
-        } else {
-            Value::Object(fields)
-        };
-        (
-            if kind.contains('*') {
-                "application/json"
-            } else {
-                kind
-            },
-            value.to_string(),
-        )
-    } else if kind.contains("urlencoded") {
-        let mut pairs = Pairs::new();
-        for (name, value) in &fields {
-            match value {
-                Value::Array(items) if !items.iter().any(Value::is_object) => {
-                    pairs.extend(items.iter().map(|item| (name.clone(), text_of(item))));
-                }
-                _ => add_nested(name, value, &mut pairs),
-            }
-        }
-        let mut form = form_urlencoded::Serializer::new(String::new());
-        (kind, form.extend_pairs(pairs).finish())
-    } else {
-        return Err(format!(
-            "its body is {kind}, and only JSON and forms can be sent"
-        ));
-    };
-    let kind = HeaderValue::try_from(kind).map_err(|_| "its body's media type is not valid")?;
-    request.headers_mut().insert(CONTENT_TYPE, kind);
-    *request.body_mut() = Some(text.into());
     Ok(())
 }
 
-/// As `name[member][0]=value`.
-fn add_nested(name: &str, value: &Value, pairs: &mut Pairs) {
-    match value {
-        Value::Object(members) => {
-            for (member, value) in members {
-                add_nested(&format!("{name}[{member}]"), value, pairs);
-            }
-        }
-        Value::Array(items) => {
-            for (position, value) in items.iter().enumerate() {
-                add_nested(&format!("{name}[{position}]"), value, pairs);
-            }
-        }
-        Value::Null => {}
-        scalar => pairs.push((name.to_owned(), text_of(scalar))),
-    }
+fn cookies_in(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lines = headers.get_all(COOKIE).into_iter();
+    let lines = lines.filter_map(|it| it.to_str().ok());
+    lines.flat_map(|it| it.split(';')).map(str::trim)
 }
 
-fn joined(value: &Value, separator: &str) -> String {
-    match value {
-        Value::Array(items) => items
-            .iter()
-            .map(text_of)
-            .collect::<Vec<_>>()
-            .join(separator),
-        other => text_of(other),
+pub(super) fn has_cookie(headers: &HeaderMap, name: &str) -> bool {
+    cookies_in(headers).any(|it| it.split('=').next() == Some(name))
+}
+
+/// A request has one `Cookie` header, so ours join the credentials'.
+fn add_cookies(mut cookies: Pairs, headers: &mut HeaderMap) -> Result<(), String> {
+    cookies.retain(|(name, _)| !has_cookie(headers, name));
+    if !cookies.is_empty() {
+        let own = style::join(&cookies, "; ");
+        let all = Vec::from_iter(cookies_in(headers).chain([own.as_str()])).join("; ");
+        let mut value = HeaderValue::try_from(all).or(Err("its cookies cannot be sent"))?;
+        value.set_sensitive(true);
+        headers.insert(COOKIE, value);
     }
+    Ok(())
 }

@@ -1,32 +1,42 @@
 //! The operations of a document, and where each one's arguments go.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use reqwest::Method;
 use reqwest::header::HeaderMap;
+use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
+use super::body::Body;
+use super::style::Style;
+use super::tool::{self, Input};
+use super::{request, schema, servers};
 use crate::api::caller::{Effect, Operation, Parameter};
 use crate::api::document::{Document, Node};
 use crate::api::{columns, credentials};
 use crate::lists::names::is_one_of;
 
 /// Headers that no argument sets.
-const OWN_HEADERS: &str = "accept contenttype authorization host contentlength transferencoding";
+const OWN_HEADERS: &str =
+    "accept contenttype authorization cookie host contentlength transferencoding";
 
 pub(super) struct Route {
     pub method: Method,
     pub path: String,
+    /// The servers that the operation or its path has in place of the document's.
+    pub servers: Vec<String>,
     pub slots: Vec<Slot>,
     pub body: Option<Body>,
+    /// For each body field that is named like a slot, the argument that gives it a value of its own.
+    pub overrides: HashMap<String, String>,
+    pub input: Input,
 }
 
 pub(super) struct Slot {
     pub name: String,
     pub place: Place,
     pub required: bool,
-    pub style: String,
-    pub explode: bool,
+    pub style: Style,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,16 +44,10 @@ pub(super) enum Place {
     Path,
     Query,
     Header,
-}
-
-pub(super) struct Body {
-    pub media_type: String,
-    pub fields: HashSet<String>,
-    pub required: bool,
+    Cookie,
 }
 
 /// The routes by name. An invalid operation fails only when it is called, so the rest still work.
-/// `sent` are the headers that every request already has.
 pub(super) type Routes = HashMap<String, Result<Route, String>>;
 
 /// `sent` are the headers that every request has anyway.
@@ -80,19 +84,24 @@ pub(super) fn of(
             } else {
                 Effect::Writes
             };
+            let mut own_servers = [&node, &item].into_iter().map(servers::declared);
             let mut route = Route {
                 method,
                 path: path.clone(),
+                servers: own_servers.find(|it| !it.is_empty()).unwrap_or_default(),
                 slots: Vec::new(),
                 body: None,
+                overrides: HashMap::new(),
+                input: Input::default(),
             };
             let mut parameters = Vec::new();
-            let described = (route.add_slots(document, [&node, &item], sent, &mut parameters))
-                .and_then(|()| route.add_body(document, &node, &mut parameters));
+            let described = route.describe(document, [&node, &item], sent, &mut parameters);
+            route.input = Input::of(&parameters);
+            let listing = listing(&name, node.value(), effect, &route.input);
             routes.insert(name.clone(), described.map(|()| route));
             let answer = answer_schema(document, &node);
             operations.push(Operation {
-                listing: listing(&name, node.value(), effect, &parameters),
+                listing,
                 name,
                 answers_credential: (answer.clone())
                     .is_some_and(|it| credentials::is_in_answer(document, it)),
@@ -106,97 +115,113 @@ pub(super) fn of(
     if operations.is_empty() {
         return Err(format!("{}: the document has no operations", paths.place()));
     }
+    let mut tool_names = tool::names(operations.iter().map(|it| &it.name));
+    for operation in &mut operations {
+        if let Some(name) = tool_names.remove(&operation.name) {
+            operation.listing["name"] = name.into();
+        }
+    }
     Ok((operations, routes))
 }
 
 impl Route {
-    /// An operation's own parameters come first, and override those of its path.
-    fn add_slots(
+    fn describe(
         &mut self,
         document: &mut Document,
-        owners: [&Node; 2],
+        [operation, item]: [&Node; 2],
         sent: &HeaderMap,
         parameters: &mut Vec<Parameter>,
     ) -> Result<(), String> {
-        for (_, node) in owners
+        // An operation's own parameters come first, and override those of its path.
+        let mut declared: Vec<Node> = Vec::new();
+        for (_, node) in [operation, item]
             .iter()
             .flat_map(|owner| owner.get("parameters").children())
         {
             let node = document.resolve(node)?;
-            let declared = node.value();
-            let name = declared["name"].as_str().unwrap_or_default().to_owned();
-            let place = match declared["in"].as_str() {
-                Some("path") => Place::Path,
-                Some("query") => Place::Query,
-                Some("header") if !is_one_of(&name, OWN_HEADERS) && !sent.contains_key(&name) => {
-                    Place::Header
-                }
-                _ => continue,
-            };
-            if (self.slots.iter()).any(|slot| slot.name == name && slot.place == place) {
-                continue;
+            let is_same =
+                |it: &Node| (["name", "in"].iter()).all(|key| it.value()[key] == node.value()[key]);
+            if !declared.iter().any(is_same) {
+                declared.push(node);
             }
-            let required = place == Place::Path || declared["required"] == true;
-            let style = declared["style"].as_str().unwrap_or("form").to_owned();
-            let explode = declared["explode"].as_bool().unwrap_or(style == "form");
-            let mut parameter = parameter(document, &name, required, node.get("schema"));
-            if let (Some(schema), Some(about)) = (
-                parameter.schema.as_object_mut(),
-                declared.get("description"),
-            ) {
-                schema.entry("description").or_insert(about.clone());
-            }
-            parameters.push(parameter);
-            self.slots.push(Slot {
-                name,
-                place,
-                required,
-                style,
-                explode,
-            });
+        }
+        for node in &declared {
+            self.add_slot(document, node, sent, parameters);
+        }
+        let body = match document.is_swagger() {
+            true => Body::of_swagger(document, operation, &declared)?,
+            false => Body::of(document, operation)?,
+        };
+        if let Some(body) = body.filter(|_| self.method != Method::GET) {
+            self.add_body(body, parameters);
         }
         Ok(())
     }
 
-    fn add_body(
+    fn add_slot(
         &mut self,
         document: &mut Document,
-        operation: &Node,
+        node: &Node,
+        sent: &HeaderMap,
         parameters: &mut Vec<Parameter>,
-    ) -> Result<(), String> {
-        let body = document.resolve(operation.get("requestBody"))?;
-        let mut kinds = body.get("content").children();
-        kinds.sort_by_key(|(kind, _)| (!kind.contains("json"), !kind.contains("urlencoded")));
-        let Some((media_type, content)) = kinds
-            .into_iter()
-            .next()
-            .filter(|_| self.method != Method::GET)
-        else {
-            return Ok(());
+    ) {
+        let declared = node.value();
+        let name = text_of(&declared["name"]);
+        let (place, default_style) = match declared["in"].as_str() {
+            Some("path") => (Place::Path, "simple"),
+            Some("query") => (Place::Query, "form"),
+            Some("header") if !is_one_of(&name, OWN_HEADERS) && !sent.contains_key(&name) => {
+                (Place::Header, "simple")
+            }
+            Some("cookie") if !request::has_cookie(sent, &name) => (Place::Cookie, "form"),
+            _ => return,
         };
-        let (mut fields, mut visited) = (HashSet::new(), HashSet::new());
-        let mut schemas = vec![content.get("schema")];
-        while let Some(schema) = schemas.pop() {
-            let schema = document.resolve(schema)?;
-            if !visited.insert(schema.place()) {
-                continue;
-            }
-            for (name, property) in schema.get("properties").children() {
-                let mut needed = schema.value()["required"].as_array().into_iter().flatten();
-                let required = needed.any(|it| *it == name);
-                parameters.push(parameter(document, &name, required, property));
-                fields.insert(name);
-            }
-            let parts = ["allOf", "oneOf", "anyOf"].map(|word| schema.get(word).children());
-            schemas.extend(parts.into_iter().flatten().map(|(_, part)| part));
+        let (style, schema) = match node.get("content").children().pop() {
+            _ if document.is_swagger() => (Style::of_collection(declared), node.clone()),
+            Some((_, content)) => (Style::of(declared, default_style), content.get("schema")),
+            None => (Style::of(declared, default_style), node.get("schema")),
+        };
+        let mut schema = schema::for_request(document, &schema);
+        if let Some(about) = declared["description"].as_str() {
+            schema.entry("description").or_insert(about.into());
         }
-        let required = body.value()["required"] == true;
-        self.body = Some(Body {
-            media_type,
-            fields,
+        let required = place == Place::Path || declared["required"] == true;
+        // One argument fills every slot of its name.
+        match parameters.iter_mut().find(|it| it.name == name) {
+            Some(known) => known.required |= required,
+            None => parameters.push(parameter(&name, required, schema.into())),
+        }
+        self.slots.push(Slot {
+            name,
+            place,
             required,
+            style,
         });
-        Ok(())
+    }
+
+    fn add_body(&mut self, body: Body, parameters: &mut Vec<Parameter>) {
+        let fields = &body.fields;
+        for (name, schema) in &fields.properties {
+            let required = fields.required.iter().any(|it| it == name);
+            let Some(slot) = parameters.iter_mut().find(|it| it.name == *name) else {
+                parameters.push(parameter(name, required, schema.clone()));
+                continue;
+            };
+            slot.required |= required;
+            let mut argument = format!("body_{name}");
+            while fields.properties.contains_key(&argument)
+                || parameters.iter().any(|it| it.name == argument)
+            {
+                argument.push('_');
+            }
+            let mut schema = schema.clone();
+            let about = schema["description"].as_str().unwrap_or_default();
+            let about = format!("The body's `{name}`, if it differs from the argument. {about}");
+            schema["description"] = about.trim().into();
+            parameters.push(parameter(&argument, false, schema));
+            self.overrides.insert(name.clone(), argument);
+        }
+        self.body = Some(body);
     }
 }
 
@@ -204,62 +229,28 @@ fn answer_schema(document: &mut Document, operation: &Node) -> Option<Node> {
     let answer = document
         .resolve(operation.get("responses").get("200"))
         .ok()?;
+    if document.is_swagger() {
+        return Some(answer.get("schema"));
+    }
     let mut kinds = answer.get("content").children().into_iter();
     let (_, content) = kinds.find(|(kind, _)| kind.contains("json"))?;
     Some(content.get("schema"))
 }
 
-fn parameter(document: &mut Document, name: &str, required: bool, schema: Node) -> Parameter {
-    let default = |schema: &Node| schema.value().get("default").cloned();
-    let inlined = inline(document, schema.clone(), INLINED_DEPTH);
-    let default = default(&schema).or_else(|| default(&document.resolve(schema).ok()?));
+fn parameter(name: &str, required: bool, schema: Value) -> Parameter {
     Parameter {
         name: name.to_owned(),
         required,
-        default,
-        schema: inlined,
+        default: schema.get("default").cloned(),
+        schema,
     }
 }
 
-/// A tool's schema must be self-contained. Past this depth, as in a cycle, it accepts anything.
-const INLINED_DEPTH: usize = 8;
-
-fn inline(document: &mut Document, node: Node, depth: usize) -> Value {
-    let is_leaf = |node: &Node| !node.value().is_object();
-    let Some(node) = document
-        .resolve(node)
-        .ok()
-        .filter(|it| depth > 0 || is_leaf(it))
-    else {
-        return json!({});
-    };
-    let children = node.children().into_iter();
-    match node.value() {
-        Value::Object(_) => children
-            .map(|(key, it)| (key, inline(document, it, depth.saturating_sub(1))))
-            .collect(),
-        Value::Array(_) => children
-            .map(|(_, it)| inline(document, it, depth.saturating_sub(1)))
-            .collect(),
-        Value::Null if depth == INLINED_DEPTH => json!({}),
-        normalize => normalize.clone(),
-    }
-}
-
-fn listing(name: &str, operation: &Value, effect: Effect, parameters: &[Parameter]) -> Value {
+fn listing(name: &str, operation: &Value, effect: Effect, input: &Input) -> Value {
     let about = ["summary", "description"]
         .into_iter()
         .filter_map(|key| operation[key].as_str());
-    let properties: Value = parameters
-        .iter()
-        .map(|it| (it.name.clone(), it.schema.clone()))
-        .collect();
-    let required: Vec<_> = parameters
-        .iter()
-        .filter(|it| it.required)
-        .map(|it| &it.name)
-        .collect();
     json!({ "name": name, "description": about.collect::<Vec<_>>().join("\n"),
             "annotations": { "readOnlyHint": effect == Effect::Reads },
-            "inputSchema": { "type": "object", "properties": properties, "required": required } })
+            "inputSchema": input.schema() })
 }
