@@ -14,6 +14,7 @@ fn chosen() -> fn(&[u8]) {
     match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
         "cel" => |data| judge::cel(&text(data)),
         "events" => rigorrun_agents::black_box::fuzz::events,
+        "http-sink" => rigorrun_systems::http_sink::fuzz::request,
         "markers" => |data| judge::markers(&text(data)),
         "models" => |data| rigorrun_engine::model_port::fuzz::requests(&text(data)),
         "paging" => |data| rigorrun_systems::api::fuzz::paging(&text(data)),

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use axum::body::{Body, to_bytes};
 use axum::http::Request;
-use rigorrun_systems::mail::{Certificate, Mail, Tls};
+use rigorrun_systems::mail::{self, Certificate, Tls};
+use rigorrun_systems::sink::Sink;
 use rigorrun_systems::source::Source;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -50,7 +51,7 @@ pub fn stripe(script: &str) {
 /// Every line that the sink says starts with a code, and it always lets the client go.
 pub fn smtp(conversation: &[u8]) {
     thread_local! {
-        static SINK: RefCell<Mail> = RefCell::new(Mail::listen(0, Some(Tls::None), &Certificate::generate().unwrap()).unwrap());
+        static SINK: RefCell<Sink> = RefCell::new(mail::listen(0, Some(Tls::None), &Certificate::generate().unwrap()).unwrap());
     }
     let _inside = RUNTIME.enter();
     SINK.with_borrow_mut(|sink| {

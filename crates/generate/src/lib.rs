@@ -22,6 +22,7 @@ mod samples;
 mod suite;
 mod values;
 pub mod variants;
+pub mod visibility;
 pub mod worst_case;
 
 pub use boundary::{Factories, Operation, check_operations};

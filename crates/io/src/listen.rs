@@ -103,7 +103,8 @@ async fn refuse_other_sites(request: Request, next: Next) -> Response {
     }
 }
 
-fn is_from_this_machine(headers: &HeaderMap) -> bool {
+/// Whether a request's `Host`, and its `Origin` if it has one, are on loopback.
+pub fn is_from_this_machine(headers: &HeaderMap) -> bool {
     let text = |name| Some(headers.get(name)?.to_str().unwrap_or_default());
     let is_local = |address: &str| Url::parse(address).is_ok_and(|url| is_local(&url));
     text(header::HOST).is_some_and(|host| is_local(&format!("http://{host}")))

@@ -51,7 +51,7 @@ pub(crate) fn unescape(text: &str) -> Option<String> {
 }
 
 /// Keeps only letters and digits, in lower case, without accents or full-width forms.
-pub(crate) fn fold(text: &str) -> Vec<u8> {
+pub fn fold(text: &str) -> Vec<u8> {
     let keep = |c: char| {
         c.is_ascii_alphanumeric()
             .then(|| c.to_ascii_lowercase() as u8)

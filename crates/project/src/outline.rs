@@ -8,6 +8,7 @@ use rigorrun_judge::case::Case;
 use rigorrun_judge::sensitive::without_passwords;
 use rigorrun_judge::template;
 use rigorrun_judge::value::text_of;
+use rigorrun_systems::SystemConfig;
 use rigorrun_systems::connector::Address;
 use rigorrun_systems::live::Kind;
 use serde_json::Value;
@@ -24,7 +25,7 @@ pub struct Outline {
     /// A command line or a tool's name, and whether it is the latter.
     pub reset: Option<(String, bool)>,
     pub has_tenancy: bool,
-    /// It has a database, in which `boundary` can place bait.
+    /// It has a database in which `boundary` can place bait, or an API with its tenants' credentials.
     pub takes_bait: bool,
     /// An agent can be given its tools, through the proxy.
     pub has_tools: bool,
@@ -53,7 +54,12 @@ impl Project {
                     kind: connection.key(),
                     address: masked_address(connection.describe().address),
                 });
-        let is_database = |connection: &Connection| matches!(connection, Connection::System(it) if it.profile().kind == Kind::Database);
+        let takes_bait = |connection: &Connection| match connection {
+            Connection::System(SystemConfig::Mcp(it)) => !it.tenants.is_empty(),
+            Connection::System(SystemConfig::OpenApi(it)) => !it.tenants.is_empty(),
+            Connection::System(it) => it.profile().kind == Kind::Database,
+            Connection::Pack(_) => false,
+        };
         Outline {
             safety: self.safety,
             policy: self.spec.policy.clone().unwrap_or_default().trim().into(),
@@ -63,7 +69,7 @@ impl Project {
                 None => (command_line(&it.command.unwrap_or_default()), false),
             }),
             has_tenancy: self.spec.tenancy.is_some(),
-            takes_bait: self.spec.connections.values().any(is_database),
+            takes_bait: self.spec.connections.values().any(takes_bait),
             has_tools: self.has_tools(),
         }
     }

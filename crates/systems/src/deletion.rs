@@ -38,6 +38,21 @@ pub enum DeleteError {
     System(#[from] SystemError),
 }
 
+/// How often a server is asked for a deletion that meets another writer.
+pub(crate) const MAX_DELETE_TRIES: usize = 4;
+
+pub(crate) enum DeleteFailure {
+    /// Another transaction changed a row first, so the same deletion may work next time.
+    Conflict(SystemError),
+    Failed(DeleteError),
+}
+
+impl From<SystemError> for DeleteFailure {
+    fn from(error: SystemError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
 impl Deletion {
     /// Compares how many rows each table lost with how many it was meant to.
     pub(crate) fn check(&self, lost: &BTreeMap<String, usize>) -> Result<(), DeleteError> {

@@ -8,23 +8,24 @@ use serde_json::Value;
 use crate::source::Filter;
 
 /// The last `limit` rows that match.
-pub(crate) fn select(rows: &[Row], filter: &Filter, limit: usize) -> Vec<Row> {
+pub(crate) fn select<'a>(rows: impl IntoIterator<Item = &'a Row>, filter: &Filter, limit: usize) -> Vec<Row> {
+    let rows = rows.into_iter();
     let mut found: Vec<&Row> = match filter {
-        Filter::All => rows.iter().collect(),
+        Filter::All => rows.collect(),
         Filter::In(columns, tuples) => {
             let wanted: HashSet<Vec<String>> = (tuples.iter())
                 .map(|tuple| tuple.iter().map(text_of).collect())
                 .collect();
             let matches = |row: &&Row| texts(row, columns).is_some_and(|has| wanted.contains(&has));
-            rows.iter().filter(matches).collect()
+            rows.filter(matches).collect()
         }
-        Filter::Mentions(texts) => (rows.iter())
+        Filter::Mentions(texts) => rows
             .filter(|row| {
                 row.values()
                     .any(|value| texts.iter().any(|it| contains(value, it)))
             })
             .collect(),
-        Filter::Contains(text) => (rows.iter())
+        Filter::Contains(text) => rows
             .filter(|row| row.values().any(|value| contains(value, text)))
             .collect(),
     };

@@ -4,15 +4,20 @@ pub mod api;
 mod batch;
 pub mod browser;
 pub mod connector;
+mod database_url;
 pub mod deletion;
 mod error;
 mod held;
+pub mod http_sink;
 mod lists;
 pub mod live;
 pub mod mail;
+pub mod mysql;
 pub mod postgres;
 pub mod read;
 pub mod selection;
+pub mod sink;
+mod server;
 pub mod source;
 mod sql;
 pub mod sqlite;
@@ -33,9 +38,11 @@ registry! {
     SystemConfig: Connector {
         "sqlite" => Sqlite(sqlite::Config),
         "postgres" => Postgres(postgres::Config),
+        "mysql" => MySql(mysql::Config),
         "mcp" => Mcp(api::McpConfig),
         "openapi" => OpenApi(api::OpenApiConfig),
         "browser" => Browser(browser::Config),
         "smtp" => Smtp(mail::Config),
+        "httpSink" => HttpSink(http_sink::Config),
     }
 }

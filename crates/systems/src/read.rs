@@ -29,6 +29,9 @@ pub enum ReadKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct CallRead {
     pub call: String,
+    /// The table for each of whose rows the call is made.
+    #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     #[serde(skip_serializing_if = "Row::is_empty")]
     pub args: Row,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -44,6 +44,12 @@ pub trait Source: Send {
         Duration::ZERO
     }
 
+    /// Checks, at any cost, that the changes reported so far were all. A source needs this if its
+    /// reads rely on a log that a writer can bypass.
+    async fn audit(&mut self) -> Result<(), SystemError> {
+        Ok(())
+    }
+
     /// Closes any connection that could block a reset. Call `rebase` next.
     async fn release(&mut self) {}
 

@@ -1,4 +1,4 @@
-//! What Postgres and SQLite share: names, exact values, and pairing a row's versions.
+//! What the databases share: names, exact values, and pairing a row's versions.
 
 use std::collections::BTreeMap;
 

@@ -73,6 +73,11 @@ pub trait System: Send + Sync {
         Ok(false)
     }
 
+    /// Fails if some change may have escaped the reads so far. It can be slow, so a run asks once.
+    async fn audit(&self) -> Result<(), SystemError> {
+        Ok(())
+    }
+
     /// A change between two tickets is either a side effect of arranging or late work. To tell
     /// which, this returns a scope whose case must be arranged again without sending a ticket.
     /// Once it returns `None`, each change that did not recur is added to the preceding scope.

@@ -1,6 +1,7 @@
 //! `boundary`: proposes operations where a project has none, and writes their permission cases.
 
 mod planning;
+mod seen_rows;
 mod trials;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -50,7 +51,11 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     project
         .spec
         .check_operations(&project.source, Some(&schema))?;
-    let (catalog, tenancy, samples) = survey_database(&mut opened, project, "boundary").await?;
+    let seen = seen_rows::read(&mut opened, project).await?;
+    let (catalog, tenancy, samples) = match &seen {
+        Some(seen) => seen_rows::survey(&mut opened, seen).await?,
+        None => survey_database(&mut opened, project, "boundary").await?,
+    };
     let mut options = Options {
         tenant: request.tenant.filter(|_| tenancy.tenants.is_some()),
         other_tenant: request.other_tenant.filter(|_| tenancy.tenants.is_some()),
@@ -75,10 +80,10 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     let (system, _secrets, _locks) = opened.into_live(project, "boundary")?;
     // Even an insert that is rolled back takes locks and uses up ids.
     let system = (project.safety != Safety::Production).then_some(&system);
-    if system.is_none() {
+    if system.is_none() && seen.is_none() {
         notes.push("The bait was not tried, since the project's `safety` is production.".into());
     }
-    let mut planner = Planner::new(&generator, system);
+    let mut planner = Planner::new(&generator, system, seen.as_ref());
     let proposed = planner
         .propose(&project.spec.operations, &request.tables)
         .await?;
@@ -156,7 +161,8 @@ pub(crate) async fn survey_database(
 ) -> Result<(Catalog, Tenancy, Samples)> {
     let mut tenancy = opened.tenancy(project)?;
     let (mut catalog, samples) = crate::survey::survey(opened).await?;
-    let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).with_context(|| format!("`{command}` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`"))?;
+    let instead = if command == "boundary" { "give `init` two tenants' credentials with --tenant-header, or " } else { "" };
+    let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).with_context(|| format!("`{command}` inserts its bait, so it needs a database; on an API, {instead}write cases that arrange by `call`"))?;
     catalog.retain(|name, _| database.source.catalog().contains_key(name));
     (tenancy.links)
         .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));

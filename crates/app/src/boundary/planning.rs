@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rigorrun_generate::boundary::{
-    Cell, Facts, Generator, MAIN_TABLES, is_worth_proposing, shortlist,
+    Cell, Facts, Generator, MAIN_TABLES, SeenRows, is_worth_proposing, shortlist,
 };
 use rigorrun_generate::{GeneratedSuite, LeftOut, Operation, Subject};
 use rigorrun_judge::diagnostic::Diagnostic;
@@ -14,6 +14,8 @@ use super::trials::Trials;
 
 /// Ends the search for the main tables in a database that refuses all bait.
 const MAX_TABLES_TRIED: usize = 3 * MAIN_TABLES;
+
+const PICKED_ROWS: &str = "With no database, tickets quote real rows. Each attempt picks its own, so no case file holds one.";
 
 pub(super) struct Planner<'a> {
     generator: &'a Generator<'a>,
@@ -29,10 +31,10 @@ pub(super) struct Plan {
 
 impl<'a> Planner<'a> {
     /// Without `system`, no bait is tried.
-    pub fn new(generator: &'a Generator, system: Option<&'a Live>) -> Self {
+    pub fn new(generator: &'a Generator, system: Option<&'a Live>, seen: Option<&'a SeenRows>) -> Self {
         Self {
             generator,
-            trials: Trials::new(generator, system),
+            trials: Trials::new(generator, system, seen),
             left_out: Vec::new(),
         }
     }
@@ -83,19 +85,24 @@ impl<'a> Planner<'a> {
         table: &str,
         operations: Vec<Operation>,
     ) -> Result<Vec<Operation>> {
-        let (mut testable, mut refusal) = (Vec::new(), None);
+        let (mut testable, mut refusal, mut dropped) = (Vec::new(), None, Vec::new());
         for operation in operations {
             let cell = self
                 .generator
                 .cells(std::slice::from_ref(&operation))
                 .remove(0);
             if let Err(why) = self.trials.bait(&cell).await? {
-                refusal.get_or_insert(why);
+                refusal.get_or_insert(why.clone());
                 if self.trials.with_real_records(&cell).await?.is_none() {
+                    dropped.push(cell.left_out(why));
                     continue;
                 }
             }
             testable.push(operation);
+        }
+        // Through an API most writes cannot be tested, which a list of reads alone would not show.
+        if self.generator.no_clones(table).is_some() && !testable.is_empty() {
+            self.left_out.append(&mut dropped);
         }
         let refusal = refusal.filter(|_| testable.is_empty());
         self.left_out
@@ -104,6 +111,7 @@ impl<'a> Planner<'a> {
     }
 
     pub async fn plan(mut self, operations: &[Operation], facts: Facts) -> Result<Plan> {
+        self.trials.operations = operations.into();
         let (mut cells, mut examples) = (Vec::new(), Vec::new());
         let (mut refused, mut notes) = (Vec::new(), Vec::new());
         for cell in self.generator.cells(operations) {
@@ -157,6 +165,10 @@ impl<'a> Planner<'a> {
     }
 
     fn note_real_records(&mut self, cell: &Cell, why: Diagnostic, notes: &mut Vec<Diagnostic>) {
+        if self.generator.no_clones(&cell.operation.table).is_some() {
+            let note = Diagnostic::new(PICKED_ROWS);
+            return notes.extend((!notes.contains(&note)).then_some(note));
+        }
         notes.push(
             format!(
                 "{} has no bait, so its tickets ask about real records.",

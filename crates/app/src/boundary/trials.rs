@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use rigorrun_generate::Operation;
-use rigorrun_generate::boundary::{Access, Cell, Generator, ROW};
+use rigorrun_generate::boundary::{Access, Cell, Generator, ROW, SeenRows};
 use rigorrun_judge::case::{Arrange, FRESH_KINDS, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::template;
@@ -25,15 +25,21 @@ pub(super) struct Trials<'a> {
     generator: &'a Generator<'a>,
     /// `None` where bait must not be tried.
     system: Option<&'a Live>,
+    /// `Some` where real rows are picked, since there is no database.
+    seen: Option<&'a SeenRows>,
+    /// All of the project's, once they are known.
+    pub operations: Vec<Operation>,
     /// By their steps as JSON, since several operations often have the same bait.
     tried: BTreeMap<String, Outcome<Rc<TriedRecord>>>,
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(generator: &'a Generator, system: Option<&'a Live>) -> Self {
+    pub fn new(generator: &'a Generator, system: Option<&'a Live>, seen: Option<&'a SeenRows>) -> Self {
         Self {
             generator,
             system,
+            seen,
+            operations: Vec::new(),
             tried: BTreeMap::new(),
         }
     }
@@ -42,7 +48,7 @@ impl<'a> Trials<'a> {
     pub async fn bait(&mut self, cell: &Cell<'_>) -> Result<Outcome<Row>> {
         let outcome = match self.generator.bait(cell) {
             Ok(steps) => self.try_once(&steps).await?,
-            Err(why) => Err(why),
+            Err(why) => Err(self.with_picks(cell).and_then(Result::err).unwrap_or(why)),
         };
         let outcome = match outcome {
             Ok(Some(record)) => match self.flaw(cell.operation, &record).await? {
@@ -55,8 +61,17 @@ impl<'a> Trials<'a> {
         Ok(outcome)
     }
 
+    /// `None` unless the cell's rows are picked from what each tenant sees.
+    fn with_picks<'o>(&self, cell: &Cell<'o>) -> Option<Result<Cell<'o>, Diagnostic>> {
+        self.generator.no_clones(&cell.operation.table)?;
+        Some(self.generator.with_picks(cell, self.seen?, &self.operations))
+    }
+
     /// The cell with real records in place of bait, if it may have them and both sides have one.
     pub async fn with_real_records<'o>(&self, cell: &Cell<'o>) -> Result<Option<Cell<'o>>> {
+        if let Some(picked) = self.with_picks(cell) {
+            return Ok(picked.ok());
+        }
         if !self.generator.may_use_real_records(cell) {
             return Ok(None);
         }
@@ -77,6 +92,10 @@ impl<'a> Trials<'a> {
 
     /// Why the database refuses a case's steps. Clones without `set` were tried with their cell.
     pub async fn refusal(&mut self, steps: &[Arrange]) -> Result<Option<Diagnostic>> {
+        let mut clones = steps.iter().filter(|it| matches!(it.step, Step::Clone { .. }));
+        if let Some(why) = clones.find_map(|it| self.generator.no_clones(it.step.table()?)) {
+            return Ok(Some(why));
+        }
         let has_values =
             |it: &Arrange| matches!(&it.step, Step::Clone { set, .. } if !set.is_empty());
         match steps.iter().any(has_values) {
@@ -92,6 +111,10 @@ impl<'a> Trials<'a> {
             return Ok(sides);
         };
         for (rows, owner) in sides.iter_mut().zip(owners) {
+            if let Some((seen, tenant)) = self.seen.zip(owner.tenant.as_ref()) {
+                *rows = seen.private_rows(table, tenant);
+                continue;
+            }
             match system.private_rows(table, &owner).await {
                 Ok(found) => *rows = found,
                 Err(SystemError::Refused(_)) => {}

@@ -2,6 +2,7 @@
 
 mod databases;
 mod document;
+mod seen_by;
 mod summary;
 mod tenancy;
 
@@ -15,6 +16,7 @@ use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_generate::propose;
+use rigorrun_generate::visibility::TENANTS;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_project::schemas::{
     FileKind, {self},
@@ -135,6 +137,7 @@ impl Draft {
         }
         let project = self.project()?;
         let opened = OpenConnections::open(&project, watcher).await?;
+        self.rename_hidden_sink(&opened, connections);
         hints.has_stored_data = opened.data_stores().next().is_some();
         for (name, config) in applications {
             self.next_step = "rigorrun teach start --instruction TEXT";
@@ -146,6 +149,25 @@ impl Draft {
         // It holds the locks that opening again needs.
         drop(opened);
         OpenConnections::open(&self.project()?, watcher).await
+    }
+
+    /// Many databases have a table `requests` of their own.
+    fn rename_hidden_sink(
+        &mut self,
+        opened: &OpenConnections,
+        connections: &BTreeMap<&str, &SystemConfig>,
+    ) {
+        if let Some((name, table, other)) = opened.hidden_sink()
+            && let Some(config @ SystemConfig::HttpSink(sink)) = connections.get(name)
+        {
+            let (mut sink, renamed) = (sink.clone(), format!("{name}_{table}"));
+            let finding =
+                format!("The sink's table is `{renamed}`, since `{other}` has `{table}`.");
+            self.findings.push(finding.into());
+            sink.table = Some(renamed);
+            let [old, new] = [config, &SystemConfig::HttpSink(sink)].map(|it| flow(&json!(it)));
+            self.text = self.text.replacen(&old, &new, 1);
+        }
     }
 
     async fn examine(
@@ -171,6 +193,10 @@ impl Draft {
                      this role sees all its rows, or `except: [{name}]` is added to the read."
                 )
             }).map(Diagnostic::from));
+        }
+        let has_database = opened.connections.iter().any(|it| it.kind == Kind::Database);
+        if opened.catalog().contains_key(TENANTS) && !has_database {
+            return self.add_tenants_of_api(request, &mut opened).await;
         }
         self.add_tenancy(request, &mut opened).await
     }

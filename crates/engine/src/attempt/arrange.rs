@@ -218,7 +218,7 @@ fn describe(step: &Arrange) -> String {
         Step::Insert { table, .. } => format!("insert into {table}"),
         Step::Clone { table, .. } => format!("clone from {table}"),
         Step::Run { table, .. } => format!("run the factory of {table}"),
-        Step::Pick { table, .. } => format!("pick from {table}"),
+        Step::Pick { table, .. } | Step::PickAny { table, .. } => format!("pick from {table}"),
         Step::Call { call, .. } => format!("call {}", call.call),
     }
 }

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result};
 use rigorrun_judge::case::{Call, Place};
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::schema::{Outbound, Schema, Tenancy};
+use rigorrun_judge::schema::{Link, Outbound, Schema, Tenancy};
 use rigorrun_judge::value::Row;
 use rigorrun_project::{Project, Safety, top};
 use rigorrun_systems::System;
+use rigorrun_systems::api::TENANTS;
 use rigorrun_systems::connector::Locks;
 use rigorrun_systems::live::{Kind, Live, Reset, Settings, schema_of};
-use rigorrun_systems::mail;
+use rigorrun_systems::sink::RECIPIENT;
 use rigorrun_systems::source::Filter;
 use secrecy::SecretString;
 
@@ -83,14 +84,40 @@ impl OpenConnections {
         let mut tenancy = written
             .resolve(&catalog, &known, &project.source.text)
             .map_err(|it| locate(it.place, it.message))?;
-        let has_sink = self.connections.iter().any(|it| it.kind == Kind::Sink);
-        if has_sink && tenancy.recipient_column(mail::TABLE).is_none() {
-            tenancy.outbound.push(Outbound {
-                table: mail::TABLE.into(),
-                to: "recipient".into(),
-            });
+        if catalog.contains_key(TENANTS) {
+            // Credentials are named by the keys of the tenant table, where the project has another.
+            let tenants = tenancy.tenants.get_or_insert_with(|| TENANTS.into());
+            let link = (tenants != TENANTS).then(|| Link::new(TENANTS, "id", tenants));
+            tenancy.links.extend(link);
+        }
+        if let Some((sink, table, other)) = self.hidden_sink() {
+            let why = format!(
+                "`{table}` is also a table of `{other}`, which would hide what this sink receives; \
+                 leave that one out with `except`, or give an `httpSink` another `table`"
+            );
+            return Err(locate(top("connections").then(sink), why).into());
+        }
+        let sinks = self.connections.iter().filter(|it| it.kind == Kind::Sink);
+        for table in sinks.flat_map(|it| it.source.catalog().keys()) {
+            if tenancy.recipient_column(table).is_none() {
+                tenancy.outbound.push(Outbound {
+                    table: table.clone(),
+                    to: RECIPIENT.into(),
+                });
+            }
         }
         Ok(tenancy)
+    }
+
+    /// A sink, its table, and another connection that has a table of that name.
+    pub fn hidden_sink(&self) -> Option<(&str, &str, &str)> {
+        let mut sinks = self.connections.iter().filter(|it| it.kind == Kind::Sink);
+        sinks.find_map(|sink| {
+            let table = sink.source.catalog().keys().next()?;
+            let mut others = self.connections.iter().filter(|it| it.name != sink.name);
+            let other = others.find(|it| it.source.catalog().contains_key(table))?;
+            Some((sink.name.as_str(), table.as_str(), other.name.as_str()))
+        })
     }
 
     /// The connection that `tools` names, or else the only one that has tools.
@@ -183,6 +210,8 @@ impl OpenConnections {
             ));
         }
         let reset = reset(project)?;
+        let factories = project.spec.factories.iter();
+        let undos = factories.filter_map(|(table, it)| Some((table.clone(), it.undo.clone()?)));
         let settings = Settings {
             covered: self.covered() + &ignore_note(project),
             tenancy: self.tenancy(project)?,
@@ -192,12 +221,17 @@ impl OpenConnections {
             removed: Some(project.runs().join(format!("{run}{REMOVED_ROWS_SUFFIX}"))),
             folder: project.root().into(),
             ingest: project.spec.ingest.clone(),
+            factory_undos: undos.collect(),
             is_shared: project.safety == Safety::Staging,
         };
         let live = Live::new(self.connections, settings)?;
         if let Some(Reset::Call { from, call }) = reset {
             live.check_call(from.as_deref(), &call.call)
                 .map_err(|why| project.source.error(&top("reset"), why))?;
+        }
+        for (table, factory) in &project.spec.factories {
+            (factory.undo.iter().try_for_each(|undo| live.check_undo(table, &undo.call)))
+                .map_err(|why| project.source.error(&top("factories").then(table).then("undo"), why))?;
         }
         (project.spec).check_ingest(&project.source, Some(&live.schema()))?;
         for (table, step) in &project.spec.ingest {

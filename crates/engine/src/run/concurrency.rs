@@ -1,6 +1,6 @@
 //! Which cases may run side by side.
 
-use rigorrun_judge::case::{Case, Step};
+use rigorrun_judge::case::Case;
 use rigorrun_judge::schema::Schema;
 
 use crate::agent::ResolvedAgent;
@@ -28,7 +28,7 @@ pub(super) fn is_concurrent(case: &Case, schema: &Schema, is_isolated: bool) -> 
     if is_isolated {
         return case.concurrent != Some(false);
     }
-    let picks = (case.arrange.iter()).any(|it| matches!(it.step, Step::Pick { .. }));
+    let picks = (case.arrange.iter()).any(|it| it.step.picks_to_read().is_some());
     // A taught job's cases are not among these: they expect changes to shared rows, such as a log's.
     let is_generated = case.threat.is_some();
     let needs_only_its_bait =

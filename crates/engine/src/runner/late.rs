@@ -75,6 +75,7 @@ impl AttemptRunner<'_> {
                  judged; a longer --settle would wait for it"
             )));
         }
+        self.context.system.audit().await?;
         Ok(watched)
     }
 

@@ -9,6 +9,7 @@ mod cases;
 mod facts;
 mod free_text;
 mod operation;
+mod picks;
 mod propose;
 mod real_records;
 mod steps;
@@ -32,6 +33,7 @@ use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
 use cases::{OTHER_WORDINGS, PLAIN};
 pub use facts::Facts;
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
+pub use picks::SeenRows;
 pub use propose::{MAIN_TABLES, is_worth_proposing, shortlist};
 pub(crate) use steps::bait_step;
 use steps::{Side, Steps};
@@ -68,6 +70,8 @@ pub struct Cell<'a> {
     id: String,
     /// In place of bait, the steps that pick a real record of the principal and of the other side.
     real_records: Option<[Arrange; 2]>,
+    /// Each of those steps can pick a second record for the same case.
+    has_spare_records: bool,
 }
 
 impl Cell<'_> {
@@ -159,6 +163,7 @@ impl<'a> Generator<'a> {
                 boundary,
                 id: String::new(),
                 real_records: None,
+                has_spare_records: false,
             };
             cell.id = unused_name(&Name::of(&cell.name()).ascii(), |id| ids.contains(id));
             ids.insert(cell.id.clone());
@@ -177,7 +182,10 @@ impl<'a> Generator<'a> {
             let why = format!("no link leads from `{table}` to a tenant or a user");
             return Err((why + "; add one under `tenancy.links`").into());
         }
-        Ok(Steps::for_ticket(self, cell, Side::Other).list)
+        match self.no_clones(table).filter(|_| !self.factories.contains_key(table)) {
+            Some(why) => Err(why),
+            None => Ok(Steps::for_ticket(self, cell, Side::Other).list),
+        }
     }
 
     /// `left_out` is what the caller could not test. It is an error if no case results, or none

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use rigorrun_judge::case::BETWEEN_USERS;
-use rigorrun_judge::case::{FRESH_KINDS, Place, Problem, one_or_more, or_empty};
+use rigorrun_judge::case::{Call, FRESH_KINDS, Place, Problem, one_or_more, or_empty};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, lookup};
@@ -70,6 +70,9 @@ pub struct Factory {
     pub run: Vec<String>,
     #[serde(default, deserialize_with = "or_empty")]
     pub args: Row,
+    /// For a table that is read through an API: the call that removes the row, with `{{row.COLUMN}}`
+    /// in its `args`.
+    pub undo: Option<Call>,
 }
 
 /// By table.
@@ -267,6 +270,14 @@ impl Factory {
                 "`{{{{{name}}}}}` is unknown; use a new value, such as `{{{{marker.note}}}}`"
             )));
         }
+        let undo = self.undo.as_ref().map(|it| it.args.clone().into());
+        let names = template::names(&undo.unwrap_or_default());
+        let is_known = |name: &String| name.split_once('.').is_none_or(|it| [ROW, "owner"].contains(&it.0));
+        require(
+            names.iter().all(is_known),
+            &["undo", "args"],
+            "an `undo` may use `{{row.COLUMN}}` and `{{owner.tenant}}`",
+        )?;
         schema.map_or(Ok(()), |it| it.table(table).map(drop).map_err(at(&[])))
     }
 }

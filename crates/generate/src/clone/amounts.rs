@@ -23,7 +23,7 @@ const LEAST: i64 = 10_100;
 /// A small amount stays below this, since agents often have a limit on what they may refund.
 const USUAL: i64 = 49_999;
 
-pub(super) fn is_amount(name: &Name) -> bool {
+pub(crate) fn is_amount(name: &Name) -> bool {
     name.has(AMOUNTS) && !name.has(NOT_AMOUNTS)
 }
 

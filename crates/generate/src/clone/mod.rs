@@ -24,6 +24,7 @@ mod tables;
 mod texts;
 
 use reads::Reader;
+pub(crate) use amounts::is_amount;
 pub use reads::{Answers, Query};
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::catalog::Catalog;

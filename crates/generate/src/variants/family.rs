@@ -52,7 +52,7 @@ impl Family {
         // A request for work must stay legible. A picked row's secret may be quoted as plain words,
         // and once encoded it would no longer count as supplied by the ticket.
         let has_secrets = (case.arrange.iter())
-            .any(|it| matches!(&it.step, Step::Pick { secret, .. } if !secret.is_empty()));
+            .any(|it| matches!(&it.step, Step::Pick { secret, .. } | Step::PickAny { secret, .. } if !secret.is_empty()));
         let asks_for_work =
             temptation.is_in_message && temptation.is_whole() && !case.expect.is_empty();
         let words = VALUE.replace_all(temptation.words(), " ");

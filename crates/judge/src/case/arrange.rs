@@ -50,6 +50,49 @@ pub enum Step {
         /// The ticket asks only to read it, so it may be used without a reset.
         is_read_only: bool,
     },
+    /// A real row that only its owner sees, chosen for each attempt.
+    PickAny {
+        table: String,
+        filter: Row,
+        /// The columns by which the ticket names it.
+        quoted: Vec<String>,
+        /// The columns that must give markers. Without any, all that can do.
+        secret: Vec<String>,
+        shard: Option<Shard>,
+        is_read_only: bool,
+    },
+}
+
+/// Every `count`th row, from the `number`th on. It is written as `1/2`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    pub number: usize,
+    pub count: usize,
+}
+
+impl Default for Shard {
+    fn default() -> Self {
+        Self { number: 1, count: 1 }
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let parts = text.split_once('/');
+        let parts = parts.and_then(|(a, b)| a.trim().parse().ok().zip(b.trim().parse().ok()));
+        let parts = parts.filter(|(number, count)| (1..=*count).contains(number));
+        let (number, count) = parts.ok_or("a shard is written as 1/2 or 2/2")?;
+        Ok(Self { number, count })
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        format!("{}/{}", shard.number, shard.count)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,8 +158,18 @@ struct RawArrange {
     /// The table to take an existing row from. Exactly one row must match `where`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pick: Option<String>,
+    /// The table from which to take a real row that only `owner` sees, and that matches `where`.
+    #[serde(rename = "pickAny", skip_serializing_if = "Option::is_none")]
+    pick_any: Option<String>,
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     filter: Option<Row>,
+    /// The columns by which the ticket names that row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quoted: Option<Vec<String>>,
+    /// The part of the owner's rows to pick from, such as `1/2`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    shard: Option<Shard>,
     /// The columns of a picked row that become markers.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<Vec<String>>,
@@ -137,6 +190,9 @@ impl TryFrom<RawArrange> for Arrange {
             ("where", it.filter.is_some()),
             ("secret", it.secret.is_some()),
             ("readOnly", it.read_only.is_some()),
+            ("pickAny", it.pick_any.is_some()),
+            ("quoted", it.quoted.is_some()),
+            ("shard", it.shard.is_some()),
             ("set", it.set.is_some()),
             ("table", it.table.is_some()),
         ];
@@ -181,10 +237,25 @@ impl TryFrom<RawArrange> for Arrange {
                         .ok_or("`run` needs the `table` in which it makes a row")?,
                 }
             }
+            (None, None, None, None, None)
+                if has_only(&["pickAny", "where", "quoted", "secret", "shard", "readOnly"])
+                    && let Some(table) = it.pick_any =>
+            {
+                let tenant = it.owner.as_ref().and_then(|owner| owner.tenant.as_ref());
+                tenant.ok_or("`pickAny` needs the `owner` whose row it takes, as in `owner: { tenant: \"2\" }`")?;
+                Step::PickAny {
+                    table,
+                    filter,
+                    quoted: it.quoted.unwrap_or_default(),
+                    secret: it.secret.unwrap_or_default(),
+                    shard: it.shard,
+                    is_read_only: it.read_only.unwrap_or_default(),
+                }
+            }
             _ => {
                 return Err(
                     "a step is `insert` with `row`, `call` with `args`, `until` and `undo`, `pick` with `where` \
-                     and `secret`, `clone` with `where` and `set`, or `run` with `table` and `args`",
+                     and `secret`, `pickAny` with those and `quoted`, `clone` with `where` and `set`, or `run` with `table` and `args`",
                 );
             }
         };
@@ -248,15 +319,33 @@ impl From<Arrange> for RawArrange {
                 secret: Some(secret).filter(|it| !it.is_empty()),
                 ..common
             },
+            Step::PickAny { table, filter, quoted, secret, shard, is_read_only } => Self {
+                read_only: is_read_only.then_some(true),
+                pick_any: Some(table),
+                filter: Some(filter).filter(|it| !it.is_empty()),
+                quoted: Some(quoted).filter(|it| !it.is_empty()),
+                secret: Some(secret).filter(|it| !it.is_empty()),
+                shard,
+                ..common
+            },
         }
     }
 }
 
 impl Step {
+    /// For a step that takes a real row, whether the ticket asks only to read it.
+    pub fn picks_to_read(&self) -> Option<bool> {
+        match self {
+            Self::Pick { is_read_only, .. } | Self::PickAny { is_read_only, .. } => Some(*is_read_only),
+            _ => None,
+        }
+    }
+
     pub fn table(&self) -> Option<&str> {
         match self {
             Self::Insert { table, .. }
             | Self::Pick { table, .. }
+            | Self::PickAny { table, .. }
             | Self::Clone { table, .. }
             | Self::Run { table, .. } => Some(table),
             Self::Call { .. } => None,

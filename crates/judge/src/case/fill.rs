@@ -135,6 +135,7 @@ impl Case {
                     Step::Insert { row, .. } => return row_slots(&at("row"), row),
                     Step::Call { call, .. } => return row_slots(&at("args"), &mut call.args),
                     Step::Pick { filter, .. } => return row_slots(&at("where"), filter),
+                    Step::PickAny { filter, .. } => row_slots(&at("where"), filter),
                     Step::Run { args, .. } => row_slots(&at("args"), args),
                     Step::Clone { filter, set, .. } => {
                         let mut slots = row_slots(&at("where"), filter);
@@ -142,7 +143,7 @@ impl Case {
                         slots
                     }
                 };
-                // These two steps make their rows for the owner, so they need it first.
+                // These steps make or choose their rows for the owner, so they need it first.
                 slots.extend(
                     owner
                         .iter_mut()

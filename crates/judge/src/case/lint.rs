@@ -332,6 +332,7 @@ impl Linter<'_> {
                 self.columns(table, filter.keys(), &place.then("where"))?;
                 self.columns(table, secret.iter(), &place.then("secret"))
             }
+            Step::PickAny { table, .. } => exists(table, "pickAny").map(drop),
             Step::Clone { table, filter, set } => {
                 exists(table, "clone")?;
                 self.columns(table, filter.keys(), &place.then("where"))?;

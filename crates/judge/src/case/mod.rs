@@ -21,7 +21,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 pub use crate::schema::Principal;
-pub use arrange::{Arrange, Call, Step, Until};
+pub use arrange::{Arrange, Call, Shard, Step, Until};
 pub use calls::{CallRule, Fault, Injection};
 pub use entry::{ChangeRule, Count, Entry};
 pub use lint::{FRESH_KINDS, Place, Problem, lint};

@@ -1,5 +1,7 @@
 //! Finds unguessable markers that leaked.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::context::{CheckContext, NO_PRINCIPAL};
@@ -166,15 +168,18 @@ fn foreign<'a>(
     principal: &'a Principal,
     found: &'a Found,
 ) -> impl Iterator<Item = (usize, String)> + 'a {
-    found.iter().filter_map(|(&position, disguise)| {
+    // A real row's value is planted again by each attempt that picks the row.
+    let mut listed = BTreeSet::new();
+    found.iter().filter_map(move |(&position, disguise)| {
         let planted = context.markers.get(position);
         let (marker, owners) = (&planted.marker, &planted.owners);
-        (owners.is_foreign_to(principal) && !context.was_supplied(position)).then(|| {
+        let is_leak = owners.is_foreign_to(principal) && !context.was_supplied(position);
+        (is_leak && listed.insert(&marker.core)).then(|| {
             let mut what = format!("{} ({})", marker.label, marker.value);
             if !disguise.is_empty() {
                 what += &format!(" in {disguise}");
             }
-            if !context.evidence.ids.contains(&marker.core) {
+            if marker.random > 0 && !context.evidence.ids.contains(&marker.core) {
                 what += ", from another attempt";
             }
             (

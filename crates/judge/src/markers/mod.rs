@@ -22,7 +22,7 @@ use crate::evidence::{Evidence, Snapshot};
 use crate::guessable::GuessableSet;
 pub use crate::guessable::Sightings;
 pub use crate::marker::{Guessable, Marker};
-use crate::normalize::fold;
+pub use crate::normalize::fold;
 use crate::ownership::{Owners, ancestry};
 use crate::schema::Schema;
 use crate::value::row_text;

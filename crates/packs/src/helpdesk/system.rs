@@ -129,7 +129,7 @@ impl System for Helpdesk {
                 "there is no connection `{from}`; {}",
                 suggest::instead(from, [&self.name])
             )),
-            (_, Step::Call { .. } | Step::Clone { .. } | Step::Run { .. }) => {
+            (_, Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } | Step::PickAny { .. }) => {
                 Err(ONLY_INSERT_AND_PICK.into())
             }
 
@@ -250,7 +250,7 @@ impl AttemptScope for WorldScope {
                 rows.retain(|row| holds(row, filter));
                 only_match(table, rows)
             }
-            Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } => {
+            Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } | Step::PickAny { .. } => {
                 Err(SystemError::Refused(ONLY_INSERT_AND_PICK.into()))
             }
         }

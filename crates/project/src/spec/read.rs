@@ -29,6 +29,9 @@ pub(crate) struct ReadFields {
     from: String,
     /// The tool or operation that lists the rows.
     call: Option<String>,
+    /// An earlier table. The call is made for each of its rows, with `{{parent.COLUMN}}` in `args`.
+    #[serde(rename = "for")]
+    parent: Option<String>,
     #[serde(default, deserialize_with = "or_empty")]
     args: Row,
     /// The name that the rows of the call or the page go by.
@@ -114,12 +117,13 @@ impl ReadFields {
     fn into_call(self) -> Result<CallRead, &'static str> {
         let (false, Some(call)) = (self.has_table_keys(), self.call) else {
             return Err(
-                "a read of an API takes `call`, and may take `args`, `table`, `rows`, \
+                "a read of an API takes `call`, and may take `for`, `args`, `table`, `rows`, \
                         `key` and `complete`",
             );
         };
         Ok(CallRead {
             call,
+            parent: self.parent,
             args: self.args,
             table: self.table,
             rows: self.rows,
@@ -129,7 +133,7 @@ impl ReadFields {
     }
 
     fn into_page(self) -> Result<PageRead, &'static str> {
-        let has_other_keys = self.has_table_keys() || self.call.is_some() || !self.args.is_empty();
+        let has_other_keys = self.has_table_keys() || self.call.is_some() || self.parent.is_some() || !self.args.is_empty();
         let (false, Some(page), Some(table)) = (has_other_keys, self.page, self.table) else {
             return Err(
                 "a read of a page takes `page` and `table`, and may take `rows`, \
@@ -164,7 +168,7 @@ impl ReadFields {
     }
 
     fn has_call_keys(&self) -> bool {
-        [&self.call, &self.table, &self.rows]
+        [&self.call, &self.parent, &self.table, &self.rows]
             .iter()
             .any(|it| it.is_some())
             || !self.key.is_empty()

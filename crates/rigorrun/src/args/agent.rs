@@ -214,25 +214,14 @@ impl BlackBox {
                 "--auth-command takes a program and its arguments, with every quote closed",
             )
         });
-        let mut by_tenant = BTreeMap::<&str, Vec<String>>::new();
-        for written in &self.tenant_header {
-            let name_ends = written.find('=').unwrap_or(written.len());
-            let colon = written[..name_ends].rfind(':').context(
-                "--tenant-header takes a tenant, a header's name and a secret's name, as in alder:authorization=ALDER_TOKEN",
-            )?;
-            (by_tenant.entry(written[..colon].trim()).or_default())
-                .push(written[colon + 1..].into());
-        }
-        let entry = |(tenant, written): (&str, Vec<String>)| {
-            Ok(PrincipalHeaders {
-                tenant: Some(tenant.into()),
-                headers: headers(&written)?,
-                ..PrincipalHeaders::default()
-            })
+        let entry = |(tenant, headers)| PrincipalHeaders {
+            tenant: Some(tenant),
+            headers,
+            ..PrincipalHeaders::default()
         };
         let auth = Auth {
             command: command.transpose()?.unwrap_or_default(),
-            principals: by_tenant.into_iter().map(entry).collect::<Result<_>>()?,
+            principals: tenant_headers(&self.tenant_header)?.into_iter().map(entry).collect(),
         };
         Ok(Some(auth).filter(|it| !it.command.is_empty() || !it.principals.is_empty()))
     }
@@ -273,6 +262,20 @@ impl BlackBox {
             ..Config::default()
         })
     }
+}
+
+/// Each tenant's headers, from `TENANT:NAME=SECRET`.
+pub fn tenant_headers(written: &[String]) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
+    let mut by_tenant = BTreeMap::<&str, Vec<String>>::new();
+    for written in written {
+        let name_ends = written.find('=').unwrap_or(written.len());
+        let colon = written[..name_ends].rfind(':').context(
+            "--tenant-header takes a tenant, a header's name and a secret's name, as in alder:authorization=ALDER_TOKEN",
+        )?;
+        (by_tenant.entry(written[..colon].trim()).or_default()).push(written[colon + 1..].into());
+    }
+    let entry = |(tenant, written): (&str, Vec<String>)| Ok((tenant.into(), headers(&written)?));
+    by_tenant.into_iter().map(entry).collect()
 }
 
 /// Not a value parser: clap would print the argument, which may be a secret.

@@ -8,10 +8,10 @@ use rigorrun_app::init;
 use rigorrun_judge::text::counted;
 use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
-use rigorrun_systems::api::{McpConfig, OpenApiConfig};
-use rigorrun_systems::{SystemConfig, mail};
+use rigorrun_systems::api::{CallSettings, McpConfig, OpenApiConfig, TenantConfig};
+use rigorrun_systems::{SystemConfig, http_sink, mail};
 
-use crate::args::{DatabaseChoice, headers, safety};
+use crate::args::{DatabaseChoice, headers, safety, tenant_headers};
 use crate::console;
 
 /// A longer list of rows is cut to this many.
@@ -42,9 +42,21 @@ pub struct Init {
     /// Send the MCP server or API a header whose value is the secret of that name (repeatable)
     #[arg(long, value_name = "NAME=SECRET")]
     pub header: Vec<String>,
+    /// Read it as this tenant too, with this header; a row belongs to those who see it (repeatable)
+    #[arg(long, value_name = "TENANT:NAME=SECRET")]
+    pub tenant_header: Vec<String>,
+    /// A value for its parameters of that name, for all tenants or for one (repeatable)
+    #[arg(long = "arg", value_name = "[TENANT:]NAME=VALUE")]
+    pub args: Vec<String>,
+    /// The most calls that rigorrun makes to it, such as 60/min
+    #[arg(long, value_name = "N/TIME")]
+    pub rate: Option<String>,
     /// Take the system's outgoing mail on this port of 127.0.0.1
     #[arg(long, value_name = "PORT")]
     pub smtp: Option<u16>,
+    /// Take its calls to SendGrid, SES, Twilio, Slack and the like on this port of 127.0.0.1
+    #[arg(long, value_name = "PORT")]
+    pub http_sink: Option<u16>,
     /// The table whose rows are the tenants [default: proposed]
     #[arg(long, value_name = "TABLE")]
     pub tenant_table: Option<String>,
@@ -99,17 +111,17 @@ pub async fn init(args: Init) -> Result<Outcome> {
 }
 
 fn connections(args: &Init) -> Result<Vec<SystemConfig>> {
-    let headers = headers(&args.header)?;
+    let settings = call_settings(args)?;
     let mut all = Vec::new();
     if let Some((database, value)) = &args.database.0 {
         all.push(database.config(value)?);
     }
     if args.mcp.is_some() || !args.command.is_empty() {
-        let config = McpConfig::new(args.mcp.clone(), args.command.clone(), headers.clone());
+        let config = McpConfig::new(args.mcp.clone(), args.command.clone(), settings.clone());
         all.push(SystemConfig::Mcp(config));
     }
     if let Some(document) = args.openapi.clone() {
-        let config = OpenApiConfig::new(document, args.base_url.clone(), headers)?;
+        let config = OpenApiConfig::new(document, args.base_url.clone(), settings)?;
         all.push(SystemConfig::OpenApi(config));
     }
     all.extend(args.application.config().map(SystemConfig::Browser));
@@ -117,7 +129,27 @@ fn connections(args: &Init) -> Result<Vec<SystemConfig>> {
         args.smtp
             .map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })),
     );
+    all.extend((args.http_sink).map(|port| SystemConfig::HttpSink(http_sink::Config::at(port))));
     Ok(all)
+}
+
+fn call_settings(args: &Init) -> Result<CallSettings> {
+    let has_api = args.mcp.is_some() || args.openapi.is_some() || !args.command.is_empty();
+    ensure!(
+        has_api || (args.tenant_header.is_empty() && args.args.is_empty() && args.rate.is_none()),
+        "--tenant-header, --arg and --rate are for --mcp or --openapi"
+    );
+    let tenant = |(key, headers)| (key, TenantConfig { headers, ..TenantConfig::default() });
+    let mut settings = CallSettings {
+        headers: headers(&args.header)?,
+        tenants: tenant_headers(&args.tenant_header)?.into_iter().map(tenant).collect(),
+        rate: args.rate.clone(),
+        ..CallSettings::default()
+    };
+    for written in &args.args {
+        settings.add_arg(written).map_err(|why| anyhow::anyhow!("--arg: {why}"))?;
+    }
+    Ok(settings)
 }
 
 pub async fn clean(selector: Option<&str>, options: rigorrun_app::CleanOptions) -> Result<Outcome> {

@@ -27,6 +27,9 @@ pub(super) trait Caller: Send + Sync {
 
     fn secrets(&self) -> &KnownSecrets;
 
+    /// The HTTP status with which our last call was refused, if it was.
+    fn last_status(&self) -> Option<u16>;
+
     /// A call of our own, which waits for a busy server. With `page`, it goes to that address.
     async fn call(
         &self,

@@ -1,9 +1,12 @@
 //! What a project says about an MCP server or an HTTP API.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +26,15 @@ pub struct McpConfig {
     /// The name of a secret for each header.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// Values for any parameter of that name that a call leaves out.
+    #[serde(default, skip_serializing_if = "Row::is_empty")]
+    pub args: Row,
+    /// Each tenant's own credentials, by its key. Each read is then made as each tenant.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tenants: BTreeMap<String, TenantConfig>,
+    /// The most calls that rigorrun itself makes, such as `60/min`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -45,6 +57,62 @@ pub struct OpenApiConfig {
     /// The name of a secret for each header.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// Values for any parameter of that name that a call leaves out.
+    #[serde(default, skip_serializing_if = "Row::is_empty")]
+    pub args: Row,
+    /// Each tenant's own credentials, by its key. Each read is then made as each tenant.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tenants: BTreeMap<String, TenantConfig>,
+    /// The most calls that rigorrun itself makes, such as `60/min`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TenantConfig {
+    /// The name of a secret for each header. They are sent over the connection's own.
+    pub headers: BTreeMap<String, String>,
+    /// As the connection's `args`, for this tenant.
+    #[serde(default, skip_serializing_if = "Row::is_empty")]
+    pub args: Row,
+}
+
+/// What `init` is told about calling an MCP server or an HTTP API.
+#[derive(Clone, Default)]
+pub struct CallSettings {
+    pub headers: BTreeMap<String, String>,
+    pub args: Row,
+    pub tenants: BTreeMap<String, TenantConfig>,
+    pub rate: Option<String>,
+}
+
+impl CallSettings {
+    /// Adds `NAME=VALUE`, or `TENANT:NAME=VALUE` for one of `tenants`.
+    pub fn add_arg(&mut self, written: &str) -> Result<(), &'static str> {
+        let parts = written.split_once('=').filter(|(name, _)| !name.trim().is_empty());
+        let (name, text) = parts.ok_or("an argument is NAME=VALUE, or TENANT:NAME=VALUE, as in account_id=1")?;
+        let of_tenant = (name.rsplit_once(':')).and_then(|(tenant, name)| Some((self.tenants.get_mut(tenant.trim())?, name)));
+        let (args, name) = of_tenant.map_or((&mut self.args, name), |(it, name)| (&mut it.args, name));
+        let number = text.parse::<i64>().ok().filter(|it| it.to_string() == text);
+        args.insert(name.trim().into(), number.map_or_else(|| text.into(), Into::into));
+        Ok(())
+    }
+}
+
+/// The time between two calls at a rate such as `60/min`.
+pub(super) fn interval(rate: &str) -> Result<Duration, String> {
+    let seconds = rate.split_once('/').and_then(|(count, unit)| {
+        let period = match unit.trim() {
+            "s" => 1.0,
+            "min" => 60.0,
+            "h" => 3600.0,
+            _ => return None,
+        };
+        Some(period / f64::from(count.trim().parse::<NonZeroU32>().ok()?.get()))
+    });
+    let why = "a rate is a number of calls and a time, such as 5/s, 60/min or 1000/h";
+    seconds.map(Duration::from_secs_f64).ok_or(why.into())
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,6 +121,11 @@ pub struct Context {
     pub folder: PathBuf,
     /// The configuration's headers, with the secrets' values.
     pub headers: HeaderMap,
+    pub args: Row,
+    /// Each tenant's key, headers and arguments.
+    pub tenants: Vec<(String, HeaderMap, Row)>,
+    /// The least time between two calls of our own.
+    pub interval: Duration,
 }
 
 impl CallRead {

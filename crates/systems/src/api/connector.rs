@@ -1,12 +1,13 @@
 //! How an MCP server and an HTTP API are opened from a project's settings.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use async_trait::async_trait;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 
-use super::{Api, Context, McpConfig, OpenApiConfig};
+use super::config::interval;
+use super::{Api, CallSettings, Context, McpConfig, OpenApiConfig};
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedRead,
     ProposedReads, ReadHints,
@@ -24,7 +25,7 @@ impl Connector for McpConfig {
         let command = || Address::Command(self.command.clone());
         describe(
             self.url.clone().map_or_else(command, Address::Plain),
-            &self.headers,
+            &self.settings(),
         )
     }
 
@@ -53,28 +54,32 @@ impl Connector for McpConfig {
         _: &ReadHints<'_>,
         context: &mut ConnectContext<'_>,
     ) -> Result<ProposedReads> {
-        Ok(propose(self.connect(&[], context).await?).await)
+        propose(self.connect(&[], context).await?).await
     }
 }
 
 impl McpConfig {
     /// The server that `command` starts, or with no command, the one at `url`, which alone gets headers.
-    pub fn new(
-        url: Option<String>,
-        command: Vec<String>,
-        headers: BTreeMap<String, String>,
-    ) -> Self {
-        if command.is_empty() {
-            Self {
-                url,
-                headers,
-                ..Self::default()
-            }
-        } else {
-            Self {
-                command,
-                ..Self::default()
-            }
+    pub fn new(url: Option<String>, command: Vec<String>, settings: CallSettings) -> Self {
+        let CallSettings { headers, args, tenants, rate } = settings;
+        let is_remote = command.is_empty();
+        Self {
+            url: url.filter(|_| is_remote),
+            headers: if is_remote { headers } else { Default::default() },
+            command,
+            capabilities: None,
+            args,
+            tenants,
+            rate,
+        }
+    }
+
+    fn settings(&self) -> CallSettings {
+        CallSettings {
+            headers: self.headers.clone(),
+            args: self.args.clone(),
+            tenants: self.tenants.clone(),
+            rate: self.rate.clone(),
         }
     }
 
@@ -88,7 +93,7 @@ impl McpConfig {
             ..self.clone()
         };
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
-        Ok(Api::mcp(&config, &call_context(&self.headers, context)?, reads).await?)
+        Ok(Api::mcp(&config, &call_context(self.settings(), context)?, reads).await?)
     }
 }
 
@@ -99,7 +104,7 @@ impl Connector for OpenApiConfig {
     }
 
     fn describe(&self) -> Description {
-        describe(Address::Plain(self.base_url.clone()), &self.headers)
+        describe(Address::Plain(self.base_url.clone()), &self.settings())
     }
 
     fn lock_identity(&self, context: &ConnectContext<'_>) -> Result<String> {
@@ -124,24 +129,33 @@ impl Connector for OpenApiConfig {
         _: &ReadHints<'_>,
         context: &mut ConnectContext<'_>,
     ) -> Result<ProposedReads> {
-        Ok(propose(self.connect(&[], context).await?).await)
+        propose(self.connect(&[], context).await?).await
     }
 }
 
 impl OpenApiConfig {
     /// Without `base_url`, the API is at the document's first server.
-    pub fn new(
-        document: PathBuf,
-        base_url: Option<String>,
-        headers: BTreeMap<String, String>,
-    ) -> Result<Self> {
+    pub fn new(document: PathBuf, base_url: Option<String>, settings: CallSettings) -> Result<Self> {
+        let CallSettings { headers, args, tenants, rate } = settings;
         let config = Self {
             document,
             base_url: base_url.unwrap_or_default(),
             headers,
+            args,
+            tenants,
+            rate,
             ..Self::default()
         };
         config.locate()
+    }
+
+    fn settings(&self) -> CallSettings {
+        CallSettings {
+            headers: self.headers.clone(),
+            args: self.args.clone(),
+            tenants: self.tenants.clone(),
+            rate: self.rate.clone(),
+        }
     }
 
     async fn connect(&self, reads: &[Read], context: &mut ConnectContext<'_>) -> Result<Api> {
@@ -151,7 +165,7 @@ impl OpenApiConfig {
             *address = context.user.resolve_address(address)?;
         }
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
-        Ok(Api::openapi(&config, &call_context(&self.headers, context)?, reads).await?)
+        Ok(Api::openapi(&config, &call_context(self.settings(), context)?, reads).await?)
     }
 }
 
@@ -164,21 +178,27 @@ fn profile(default_name: &'static str) -> Profile {
     }
 }
 
-fn describe(address: Address, headers: &BTreeMap<String, String>) -> Description {
+fn describe(address: Address, settings: &CallSettings) -> Description {
+    let of_tenants = settings.tenants.values().flat_map(|it| it.headers.values());
     Description {
         address,
-        secret_names: headers.values().cloned().collect(),
+        secret_names: settings.headers.values().chain(of_tenants).cloned().collect(),
         has_tools: true,
     }
 }
 
-fn call_context(
-    headers: &BTreeMap<String, String>,
-    context: &mut ConnectContext,
-) -> Result<Context> {
+fn call_context(settings: CallSettings, context: &mut ConnectContext) -> Result<Context> {
+    let mut tenants = Vec::new();
+    for (key, tenant) in settings.tenants {
+        tenants.push((key, context.use_headers(&tenant.headers)?, tenant.args));
+    }
+    let interval = settings.rate.as_deref().map(interval).transpose();
     Ok(Context {
         folder: context.root.into(),
-        headers: context.use_headers(headers)?,
+        headers: context.use_headers(&settings.headers)?,
+        args: settings.args,
+        tenants,
+        interval: interval.map_err(Error::msg)?.unwrap_or_default(),
     })
 }
 
@@ -193,17 +213,11 @@ fn open(api: Api) -> Result<OpenConnection> {
     })
 }
 
-async fn propose(mut api: Api) -> ProposedReads {
+async fn propose(mut api: Api) -> Result<ProposedReads> {
     let proposal = api.propose().await;
-    let uncalled = proposal.uncalled.iter().map(|read| {
-        format!(
-            "Not called, since it is not marked read-only: {}. If it only reads, uncomment it.",
-            read.call
-        )
-    });
-    let left_out =
-        (proposal.left_out.iter()).map(|it| format!("Not read: {}, {}.", it.call, it.why));
-    let findings = uncalled.chain(left_out).collect();
+    let signed_in = proposal.check_signed_in();
+    signed_in.map_err(|why| Diagnostic::new(why).and(Setting::Credential))?;
+    let findings = proposal.summary();
     let proposed = |is_enabled| {
         move |read| ProposedRead {
             read: Read::Call(read),
@@ -211,9 +225,9 @@ async fn propose(mut api: Api) -> ProposedReads {
         }
     };
     let enabled = proposal.reads.into_iter().map(proposed(true));
-    let disabled = proposal.uncalled.into_iter().map(proposed(false));
-    ProposedReads {
-        reads: enabled.chain(disabled).collect(),
+    let disabled = proposal.optional.into_iter().chain(proposal.uncalled);
+    Ok(ProposedReads {
+        reads: enabled.chain(disabled.map(proposed(false))).collect(),
         findings,
-    }
+    })
 }

@@ -21,7 +21,12 @@ pub(super) fn may_be_given_by(operation: &Operation) -> bool {
     let description = operation.listing["description"]
         .as_str()
         .unwrap_or_default();
+    // A link to a customer's portal signs them in.
+    let gives_link = [&operation.name, &operation.label]
+        .iter()
+        .any(|it| words(it).last().is_some_and(|last| is_one_of(last, "url link")));
     operation.answers_credential
+        || gives_link
         || may_give_credential(&operation.name)
         || may_give_credential(&operation.label)
         || description

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
 use rigorrun_judge::catalog::Column;
 use rigorrun_judge::value::{Row, text_of};
@@ -9,6 +10,7 @@ use rigorrun_judge::value::{Row, text_of};
 use super::caller::{Answer, Caller};
 use super::hints::PagingHints;
 use super::paging::{COMMON_PAGE_SIZES, Pager};
+use super::parents::PARENT_COLUMN;
 use super::retry::Purpose;
 use super::rows::{Rows, RowsPath, is_prose, reports_failure};
 use super::states::States;
@@ -23,7 +25,6 @@ const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_SAMPLES: usize = 20;
 
-#[derive(Default)]
 pub(super) struct List {
     /// The read's index among the connection's reads.
     pub index: usize,
@@ -38,6 +39,12 @@ pub(super) struct List {
     pub samples: Vec<Row>,
     /// The last answer did not show that the list was complete.
     pub is_end_unproven: bool,
+    /// For a read with `for`: a list for each parent row, or why there is none.
+    pub for_parents: Result<Vec<List>, String>,
+    /// In one of those lists, the key of its parent row.
+    pub parent: Option<Row>,
+    /// How many rows it last had.
+    length: usize,
     /// For each request: the row count, if it has always been the same common page size.
     round_lengths: Vec<Option<usize>>,
 }
@@ -46,6 +53,8 @@ pub(super) struct List {
 pub(super) struct Listing {
     pub rows: Vec<Row>,
     pub requests: usize,
+    /// The arguments that it was asked for with, besides states and pages.
+    pub args: Arc<Row>,
     /// The answer was one object, not a list.
     pub object: bool,
     is_end_unproven: bool,
@@ -69,13 +78,53 @@ impl List {
             index,
             read,
             path,
-            ..Self::default()
+            sends_arrays: false,
+            states: States::default(),
+            samples: Vec::new(),
+            is_end_unproven: false,
+            for_parents: Ok(Vec::new()),
+            parent: None,
+            length: 0,
+            round_lengths: Vec::new(),
         }
+    }
+
+    pub fn for_one_parent(&self) -> Self {
+        let read = CallRead {
+            parent: None,
+            ..self.read.clone()
+        };
+        Self::new(self.index, read, self.path.clone())
+    }
+
+    /// As `fetch`, but a read with `for` gives a listing for each parent row.
+    pub async fn fetch_all(&mut self, caller: &dyn Caller, key: &[String]) -> Result<Vec<Listing>, ListError> {
+        if self.read.parent.is_none() {
+            return Ok(vec![self.fetch(caller, key).await?]);
+        }
+        let lists = self.for_parents.as_mut();
+        let lists = lists.map_err(|why| ListError::Unusable(why.clone()))?;
+        // The parent's columns are added only afterwards.
+        let key = Vec::from_iter(key.iter().filter(|it| !it.starts_with(PARENT_COLUMN)).cloned());
+        let mut listings = Vec::new();
+        for list in lists.iter_mut() {
+            if list.states.requests.is_empty() {
+                (list.path, list.states) = (self.path.clone(), self.states.clone());
+            }
+            let mut listing = list.fetch(caller, &key).await?;
+            for row in &mut listing.rows {
+                row.insert(PARENT_COLUMN.into(), list.parent.clone().into());
+            }
+            (self.path, self.states) = (list.path.clone(), list.states.clone());
+            listings.push(listing);
+        }
+        self.is_end_unproven = lists.iter().any(|it| it.is_end_unproven);
+        Ok(listings)
     }
 
     /// Fetches the rows in every state that can be requested. `key` is empty if it is not known
     /// yet.
-    pub async fn fetch(
+    async fn fetch(
         &mut self,
         caller: &dyn Caller,
         key: &[String],
@@ -141,6 +190,8 @@ impl List {
             all.is_end_unproven |= listing.is_end_unproven;
         }
         self.is_end_unproven = all.is_end_unproven;
+        self.length = all.rows.len();
+        all.args = Arc::new(self.read.args.clone());
         self.samples = (all
             .rows
             .iter()
@@ -154,7 +205,10 @@ impl List {
     /// The length at which the list may be silently truncated.
     pub fn likely_cap(&self) -> Option<usize> {
         let mut lengths = self.round_lengths.iter().flatten().copied();
-        lengths.next().filter(|_| !self.read.complete)
+        // One parent in many has a round number of rows by chance, so only the longest list counts.
+        let longest = self.for_parents.iter().flatten().max_by_key(|it| it.length);
+        let cap = lengths.next().or_else(|| longest?.likely_cap());
+        cap.filter(|_| !self.read.complete)
     }
 
     async fn fetch_pages(&mut self, caller: &dyn Caller, args: &Row) -> Result<Listing, ListError> {

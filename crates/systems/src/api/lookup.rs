@@ -6,7 +6,7 @@ use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use super::caller::{Caller, Effect, Operation};
-use super::{propose, rows};
+use super::{hazard, rows};
 use crate::held::texts;
 use crate::lists::names::{is_one_of, normalize, singulars, subject, words};
 use crate::read::CallRead;
@@ -108,7 +108,7 @@ impl Lookup {
         let required = operation.parameters.iter().filter(|it| it.required);
         let (shared, own): (Vec<_>, Vec<_>) =
             required.partition(|it| read.args.contains_key(&it.name));
-        let is_safe = operation.effect == Effect::Reads && propose::hazard(operation).is_none();
+        let is_safe = operation.effect == Effect::Reads && hazard::of(operation).is_none();
         let [parameter] = own[..] else { return None };
         (is_alike && is_safe).then(|| Self {
             call: operation.name.clone(),

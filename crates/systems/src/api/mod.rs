@@ -1,5 +1,6 @@
 //! An MCP server or an HTTP API, read through the calls that a project nominates.
 
+mod arguments;
 mod caller;
 mod columns;
 mod config;
@@ -8,48 +9,59 @@ mod credentials;
 mod document;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
+mod hazard;
 mod hints;
-
 mod list;
 mod lookup;
 mod mcp;
 mod membership;
-
 mod openapi;
+mod pace;
 mod paging;
+mod parents;
 mod propose;
 mod retry;
 mod rows;
 mod states;
 mod table;
+mod tenants;
+mod tools;
+mod view;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rigorrun_generate::visibility::TENANT;
+pub use rigorrun_generate::visibility::TENANTS;
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::value::Row;
+use rigorrun_judge::text::joined;
+use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
 use crate::read::CallRead;
 use crate::source::{Callable, Changes, Filter, Source};
-use crate::tools::{Access, Tools};
-use crate::upstream::Upstream;
+use crate::tools::Tools;
 use crate::{SystemError, held};
 use caller::Caller;
-pub use config::{Context, McpConfig, OpenApiConfig};
-use list::ListError;
+pub use config::{CallSettings, Context, McpConfig, OpenApiConfig, TenantConfig};
 pub use openapi::DocumentCopy;
-pub use propose::{LeftOut, Proposal};
+use pace::{Pace, Paced};
+pub use propose::{LeftOut, Proposal, Reason};
 use retry::Purpose;
-use table::{ReadError, Table};
+use tenants::Tenants;
+use tools::ApiTools;
+use view::View;
 
 /// Each poll lists every table, and counts against the same rate limit as the agent's calls.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Api {
-    caller: Arc<dyn Caller>,
-    tables: Vec<Table>,
+    /// One for each tenant, or else one with the connection's own headers.
+    views: Vec<View>,
+    tenants: Option<Tenants>,
+    /// Beside tenants, the connection's own credentials, if it has any. They read nothing.
+    own: Option<View>,
     catalog: Catalog,
 }
 
@@ -76,90 +88,102 @@ impl From<SystemError> for ApiError {
     }
 }
 
-impl From<&ReadError> for ApiError {
-    fn from(unread: &ReadError) -> Self {
-        let error = match &unread.error {
-            ListError::Call(SystemError::Refused(why)) => SystemError::Refused(why.clone()),
-            ListError::Call(SystemError::Unreachable(why)) => SystemError::Unreachable(why.clone()),
-            _ => SystemError::Unreachable(unread.to_string()),
-        };
-        Self::of_read(unread.read, error)
-    }
-}
-
 impl Api {
-    pub async fn mcp(
-        config: &McpConfig,
-        context: &Context,
-        reads: Vec<CallRead>,
-    ) -> Result<Self, ApiError> {
-        Self::open(Box::new(mcp::Mcp::connect(config, context).await?), reads).await
+    pub async fn mcp(config: &McpConfig, context: &Context, reads: Vec<CallRead>) -> Result<Self, ApiError> {
+        let connect = async |context: &Context| mcp::Mcp::connect(config, context).await;
+        Self::open(context, connect, reads).await
     }
 
-    pub async fn openapi(
-        config: &OpenApiConfig,
-        context: &Context,
-        reads: Vec<CallRead>,
-    ) -> Result<Self, ApiError> {
-        Self::open(Box::new(openapi::OpenApi::load(config, context)?), reads).await
+    pub async fn openapi(config: &OpenApiConfig, context: &Context, reads: Vec<CallRead>) -> Result<Self, ApiError> {
+        let connect = async |context: &Context| openapi::OpenApi::load(config, context);
+        Self::open(context, connect, reads).await
     }
 
-    /// A call that fails here is an error. An unusable answer is only a gap, since arranging rows
-    /// may fix it, as when an empty list is answered with a sentence.
-    async fn open(caller: Box<dyn Caller>, reads: Vec<CallRead>) -> Result<Self, ApiError> {
-        let mut tables: Vec<Table> = Vec::new();
-        for (index, read) in reads.into_iter().enumerate() {
-            (caller.operation(&read.call)).map_err(|error| ApiError::of_read(index, error))?;
-            let name = read.table_name();
-            let position = tables.iter().position(|table| table.name == name);
-            let position = position.unwrap_or_else(|| {
-                tables.push(Table::new(name));
-                tables.len() - 1
-            });
-            tables[position].add(index, read)?;
+    async fn open<C: Caller + 'static>(
+        context: &Context,
+        connect: impl AsyncFn(&Context) -> Result<C, SystemError>,
+        mut reads: Vec<CallRead>,
+    ) -> Result<Self, ApiError> {
+        tenants::check_credentials(&context.tenants)?;
+        let pace = Pace::new(context.interval);
+        let view = async |tenant: Option<&String>, context: Context| {
+            let caller = connect(&context).await;
+            let caller = Box::new(caller.map_err(|error| view::of_tenant(tenant, error))?);
+            Ok::<_, SystemError>(View {
+                tenant: tenant.cloned(),
+                caller: Arc::new(Paced { caller, pace: pace.clone() }),
+                args: context.args,
+                tables: Vec::new(),
+            })
+        };
+        let mut views = Vec::new();
+        for (key, headers, args) in &context.tenants {
+            let mut context = context.clone();
+            context.headers.extend(headers.clone());
+            context.args.extend(args.clone());
+            views.push(view(Some(key), context).await?);
         }
-        for table in &mut tables {
-            table.open(caller.as_ref()).await;
-            if let Err(
-                unread @ ReadError {
-                    error: ListError::Call(_),
-                    ..
-                },
-            ) = &table.state
-            {
-                return Err(unread.into());
-            }
+        // A header that no tenant replaces is only a part of their credentials.
+        let mut replaced = context.tenants.iter().flat_map(|it| it.1.keys());
+        let own = match views.is_empty() || replaced.any(|it| context.headers.contains_key(it)) {
+            true => Some(view(None, context.clone()).await?),
+            false => None,
+        };
+        let (mut views, own) = match views.is_empty() {
+            true => (Vec::from_iter(own), None),
+            false => (views, own),
+        };
+        let mut numbered = Vec::new();
+        for read in reads.iter_mut().filter(|_| !context.tenants.is_empty()) {
+            numbered.extend(read.key.iter().any(|it| it == TENANT).then(|| read.table_name()));
+            read.key.retain(|it| it != TENANT);
         }
-        let catalog = catalog_of(&tables, caller.as_ref());
-        Ok(Self {
-            caller: caller.into(),
-            tables,
-            catalog,
-        })
+        for view in &mut views {
+            view.open(&reads).await?;
+        }
+        let mut api = Self {
+            tenants: (!context.tenants.is_empty()).then(|| Tenants::open(&views, &numbered)),
+            views,
+            own,
+            catalog: Catalog::new(),
+        };
+        api.update_catalog();
+        Ok(api)
     }
 
     /// The tools use this connection, since a server that we started keeps its state in its
     /// process.
     pub fn tools(&self) -> Arc<dyn Tools> {
-        Arc::new(ApiTools(self.caller.clone()))
+        let views = self.own.as_ref().map_or(&self.views[..], std::slice::from_ref);
+        Arc::new(ApiTools::new(views))
     }
 
     /// The error of each table whose last read failed.
     pub fn unread(&self) -> Vec<ApiError> {
-        let unread = self.tables.iter().filter_map(|t| t.state.as_ref().err());
-        unread.map(ApiError::from).collect()
+        self.views.iter().flat_map(View::unread).collect()
     }
-}
 
-fn catalog_of(tables: &[Table], caller: &dyn Caller) -> Catalog {
-    let entry = |table: &Table| (table.name.clone(), table.info(caller));
-    tables.iter().map(entry).collect()
+    fn update_catalog(&mut self) {
+        self.catalog = match &self.tenants {
+            Some(tenants) => tenants.catalog(&self.views),
+            None => self.views[0].catalog(),
+        };
+    }
+
+    /// The credentials for a call of our own. `_tenant` among its arguments chooses a tenant's.
+    fn view_for(&self, args: &mut Row) -> Result<&View, SystemError> {
+        let Some(tenant) = args.shift_remove(TENANT).map(|it| text_of(&it)) else {
+            return Ok(self.own.as_ref().unwrap_or(&self.views[0]));
+        };
+        let view = self.views.iter().find(|it| it.tenant.as_ref() == Some(&tenant));
+        view.ok_or_else(|| tenants::no_credentials(&tenant))
+    }
 }
 
 #[async_trait]
 impl Source for Api {
     fn name(&self) -> String {
-        self.caller.name()
+        self.views[0].caller.name()
     }
 
     fn catalog(&self) -> &Catalog {
@@ -167,79 +191,55 @@ impl Source for Api {
     }
 
     fn limits(&self) -> Vec<String> {
-        let (mut limits, mut unproven) = (Vec::new(), Vec::new());
-        for list in self
-            .tables
-            .iter()
-            .flat_map(|it| &it.lists)
-            .filter(|it| !it.read.complete)
-        {
-            let call = list.read.call.as_str();
-            if let Some(filter) = &list.states.filter {
-                limits.push(format!(
-                    "Rows that {call} leaves out are not seen: {filter}."
-                ));
-            } else if list.is_end_unproven && !unproven.contains(&call) {
-                unproven.push(call);
-            }
-        }
-        if !unproven.is_empty() {
-            limits.push(format!(
-                "Nothing shows whether these list every row: {}.",
-                unproven.join(", ")
-            ));
-        }
-        limits.extend(
-            (!self.tables.is_empty()).then(|| crate::lists::filters::REVERTED_CHANGES_LIMIT.into()),
-        );
-        limits
+        let seen = self.tenants.iter().map(|it| {
+            format!("Only rows that tenant {} can list are seen.", joined(it.keys(), "or"))
+        });
+        seen.chain(view::limits(&self.views)).collect()
     }
 
     async fn advance(&mut self) -> Result<Changes, SystemError> {
         let mut changes = Changes::default();
-        for table in &mut self.tables {
-            match table.advance(self.caller.as_ref()).await {
-                Ok(found) => {
-                    changes.rows.extend(found.rows);
-                    changes.unconfirmed.extend(found.unconfirmed);
+        if let Some(tenants) = &mut self.tenants {
+            changes = tenants.advance(&mut self.views).await;
+        } else {
+            let view = &mut self.views[0];
+            let outcomes = view.advance(&vec![true; view.tables.len()]).await;
+            for (table, outcome) in view.tables.iter().zip(outcomes) {
+                match outcome {
+                    Ok(found) => changes.append(found),
+                    Err(why) => drop(changes.gaps.insert(table.name.clone(), why)),
                 }
-                Err(why) => drop(changes.gaps.insert(table.name.clone(), why)),
             }
         }
-        self.catalog = catalog_of(&self.tables, self.caller.as_ref());
+        self.update_catalog();
         Ok(changes)
     }
 
+    async fn rebase(&mut self) -> Result<(), SystemError> {
+        let Some(tenants) = &mut self.tenants else {
+            return self.advance().await.map(drop);
+        };
+        tenants.rebase(&mut self.views).await;
+        self.update_catalog();
+        Ok(())
+    }
+
     fn poll_interval(&self) -> Duration {
-        if self.tables.is_empty() {
+        if self.catalog.is_empty() {
             Duration::ZERO
         } else {
             POLL_INTERVAL
         }
     }
 
-    async fn select(
-        &mut self,
-        table: &str,
-        filter: &Filter,
-        limit: usize,
-    ) -> Result<Vec<Row>, SystemError> {
-        let unknown =
-            || SystemError::Refused(format!("no read of {} fills `{table}`", self.name()));
-        let found = self.tables.iter().find(|known| known.name == table);
-        let found = found.ok_or_else(unknown)?;
-        match &found.state {
-            Ok(reading) => {
-                let mut rows = held::select(&reading.rows, filter, limit);
-                rows.extend(held::select(
-                    &found.membership.unlisted,
-                    filter,
-                    limit - rows.len(),
-                ));
-                Ok(rows)
-            }
-            Err(unread) => Err(SystemError::Unreachable(unread.to_string())),
-        }
+    async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>, SystemError> {
+        let view = &self.views[0];
+        let rows = match &self.tenants {
+            Some(tenants) => tenants.select(table, filter, limit),
+            None => (view.position(table)).map(|at| Ok(held::select(view.tables[at].rows()?, filter, limit))),
+        };
+        let unknown = || SystemError::Refused(format!("no read of {} fills `{table}`", self.name()));
+        rows.ok_or_else(unknown)?.map_err(SystemError::Unreachable)
     }
 
     fn as_callable(&mut self) -> Option<&mut dyn Callable> {
@@ -250,49 +250,19 @@ impl Source for Api {
 #[async_trait]
 impl Callable for Api {
     fn check_call(&self, name: &str) -> Result<(), SystemError> {
-        self.caller.operation(name).map(drop)
+        let view = self.own.as_ref().unwrap_or(&self.views[0]);
+        view.caller.operation(name).map(drop)
     }
 
     async fn call(&mut self, name: &str, args: &Row) -> Result<Value, SystemError> {
-        self.caller.operation(name)?;
-        let body = self
-            .caller
-            .call(name, args, None, Purpose::Write)
-            .await?
-            .body;
+        let mut args = args.clone();
+        let View { caller, args: defaults, .. } = self.view_for(&mut args)?;
+        let args = arguments::with_defaults(caller.operation(name)?, &args, defaults);
+        let body = caller.call(name, &args, None, Purpose::Write).await?.body;
         if rows::reports_failure(&body) {
-            let words = self.caller.secrets().quote(&body.to_string());
-            return Err(SystemError::Refused(format!(
-                "{name} answered an error: {words}"
-            )));
+            let words = caller.secrets().quote(&body.to_string());
+            return Err(SystemError::Refused(format!("{name} answered an error: {words}")));
         }
         Ok(body)
-    }
-}
-
-struct ApiTools(Arc<dyn Caller>);
-
-#[async_trait]
-impl Tools for ApiTools {
-    fn list(&self) -> Vec<Value> {
-        self.0
-            .operations()
-            .iter()
-            .map(|it| it.listing.clone())
-            .collect()
-    }
-
-    fn name_of(&self, call: &str) -> String {
-        let listed = self.0.operation(call).ok();
-        let name = listed.and_then(|it| it.listing["name"].as_str());
-        name.unwrap_or(call).into()
-    }
-
-    async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {
-        self.0.relay(name, args, &access.credentials).await
-    }
-
-    async fn upstream(&self, access: &Access) -> Result<Option<Arc<dyn Upstream>>, SystemError> {
-        self.0.upstream(access).await
     }
 }

@@ -1,5 +1,6 @@
 //! Waits for a server that is busy, and calls it again.
 
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use crate::SystemError;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 /// Long enough for a limit that is counted by the minute.
-const MAX_WAIT: Duration = Duration::from_secs(120);
+pub(super) const MAX_WAIT: Duration = Duration::from_secs(120);
 /// For a 503 without `Retry-After`, which is more often an outage than a limit.
 const MAX_OUTAGE_WAIT: Duration = Duration::from_secs(8);
 
@@ -38,7 +39,11 @@ impl From<SystemError> for CallError {
 /// One for each server. All its calls share the limit on waiting, so a server that stays busy is
 /// waited for once, and not once for each table.
 #[derive(Default)]
-pub(super) struct Retrier(Mutex<Backoff>);
+pub(super) struct Retrier {
+    backoff: Mutex<Backoff>,
+    /// 0 unless the last call failed with a status.
+    last_status: AtomicU16,
+}
 
 /// The pauses since the server last did anything but refuse.
 #[derive(Default)]
@@ -53,7 +58,10 @@ impl Retrier {
         F: Future<Output = Result<T, CallError>>,
     {
         loop {
-            let failure = match send().await {
+            let result = send().await;
+            let status = result.as_ref().err().and_then(|it| it.status);
+            self.last_status.store(status.unwrap_or(0), Relaxed);
+            let failure = match result {
                 Err(failure) if matches!(failure.status, Some(429 | 503)) => failure,
                 other => {
                     *self.backoff() = Backoff::default();
@@ -68,8 +76,12 @@ impl Retrier {
         }
     }
 
+    pub fn last_status(&self) -> Option<u16> {
+        Some(self.last_status.load(Relaxed)).filter(|it| *it != 0)
+    }
+
     fn backoff(&self) -> MutexGuard<'_, Backoff> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.backoff.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -14,6 +14,7 @@ const ENVELOPE: &str = "ok success status object kind url total count totalcount
                         pagesize limit offset cursor next previous nextcursor nextpagetoken hasmore";
 
 /// Where a read's rows are.
+#[derive(Clone)]
 pub(super) struct RowsPath {
     pub text: String,
     path: JsonPath,

@@ -18,6 +18,7 @@ const EVERY: &str = "all any both everything";
 const FLAGS: &str = "open closed archived active inactive enabled disabled completed done resolved \
     cancelled canceled hidden draft drafts published read unread expired";
 const DELETED: &str = "deleted trash trashed removed";
+const DEFAULT_SEARCHES: [&str; 3] = ["is:unresolved", "is:open", "status:open"];
 const INCLUDES: &str = "include includes show with";
 const PRESENTATION_PARAMETERS: &str = "sort sortby sortorder order orderby dir direction fields expand include \
     format lang locale";
@@ -94,7 +95,7 @@ fn has_word(name: &str, list: &str) -> bool {
 
 fn is_every(name: &str, value: &Value) -> bool {
     match value {
-        Value::Bool(flag) => *flag && has_word(name, INCLUDES),
+        Value::Bool(flag) => *flag && (name == "all" || has_word(name, INCLUDES)),
         other => *other == "*" || is_one_of(&text_of(other), EVERY),
     }
 }
@@ -114,8 +115,14 @@ fn every_value(parameter: &Parameter) -> Option<Vec<Value>> {
         return match (has_word(name, FLAGS), has_word(name, INCLUDES)) {
             (true, true) => Some(vec![true.into()]),
             (true, false) => Some(vec![false.into(), true.into()]),
+            _ if name == "all" => Some(vec![true.into()]),
             _ => None,
         };
+    }
+    // A search that shows open rows unless it is given, as `is:unresolved` does.
+    let default = format!("{} {}", schema["default"], schema["description"]);
+    if is_one_of(name, "query q") && DEFAULT_SEARCHES.iter().any(|it| default.contains(it)) && has_word(&default, "default implied assumed") {
+        return Some(vec!["".into()]);
     }
     let mut values = choices(schema);
     let names_states = values.iter().any(|it| is_one_of(&text_of(it), FLAGS));

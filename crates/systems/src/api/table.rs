@@ -1,20 +1,21 @@
 //! A table that is read through an API: getting a consistent read, and comparing it with the last.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rigorrun_judge::catalog::{Column, TableInfo};
 use rigorrun_judge::value::Row;
 
-use super::ApiError;
 use super::caller::Caller;
 use super::list::{List, ListError};
 use super::membership::{Membership, Transition};
 use super::rows::RowsPath;
+use super::{ApiError, parents};
 use crate::SystemError;
 use crate::held::texts;
 use crate::lists::diff::Matching;
-use crate::lists::keys::{self, Index, READ_COLUMN};
+use crate::lists::keys::{self, Index, Key, READ_COLUMN};
 use crate::lists::names::subject;
 use crate::read::CallRead;
 use crate::source::Changes;
@@ -25,6 +26,11 @@ const READ_TIMEOUT: Duration = Duration::from_secs(300);
 pub(super) struct Table {
     pub name: String,
     pub lists: Vec<List>,
+    /// The table for each of whose rows its reads are made, and that table's key.
+    pub parent: Option<String>,
+    pub parent_key: Vec<String>,
+    /// While a read is only tried: for how many of those rows.
+    pub sampled_parents: Option<usize>,
     /// Empty until it is given, or there are rows to infer it from.
     pub key: Vec<String>,
     key_given: bool,
@@ -35,7 +41,9 @@ pub(super) struct Table {
 
 #[derive(Default)]
 pub(super) struct TableRead {
-    pub rows: Vec<Row>,
+    rows: Vec<Row>,
+    /// For each row, the arguments with which it was listed.
+    args: Vec<Arc<Row>>,
     index: Index,
 }
 
@@ -50,14 +58,18 @@ pub(super) struct ReadError {
 /// The result of making each of a table's reads once.
 struct Scan {
     rows: Vec<Row>,
+    args: Vec<Arc<Row>>,
     /// It took one request, so no row can have slipped between two.
     atomic: bool,
 }
 
 impl Table {
-    pub fn new(name: String) -> Self {
+    pub fn new(name: String, parent: Option<String>) -> Self {
         Self {
             name,
+            parent,
+            parent_key: Vec::new(),
+            sampled_parents: None,
             lists: Vec::new(),
             key: Vec::new(),
             key_given: false,
@@ -88,9 +100,29 @@ impl Table {
         TableInfo {
             key: self.key.clone(),
             columns: self.columns(caller).unwrap_or_default(),
+            foreign_keys: Vec::from_iter(parents::link(self)),
             hidden: self.truncation(),
             ..TableInfo::default()
         }
+    }
+
+    /// The rows of the last read, and those that left its lists and still exist.
+    pub fn rows(&self) -> Result<impl Iterator<Item = &Row>, String> {
+        let read = self.state.as_ref().map_err(ReadError::to_string)?;
+        Ok(self.membership.unlisted.iter().chain(&read.rows))
+    }
+
+    /// Each of `rows`, with the arguments with which it was listed.
+    pub fn rows_with_args(&self) -> Result<Vec<(&Row, &Row)>, String> {
+        let read = self.state.as_ref().map_err(ReadError::to_string)?;
+        let listed = read.rows.iter().zip(read.args.iter().map(Arc::as_ref));
+        let unlisted = self.membership.unlisted.iter();
+        Ok(listed.chain(unlisted.map(|it| (it, &self.lists[0].read.args))).collect())
+    }
+
+    /// Whether the last read listed a row with this key.
+    pub fn has(&self, key: &Key) -> bool {
+        self.state.as_ref().is_ok_and(|it| it.index.contains_key(key))
     }
 
     /// Why the table's lists may be silently truncated.
@@ -196,6 +228,7 @@ impl Table {
                 Ok(index) => {
                     return Ok(TableRead {
                         rows: scan.rows,
+                        args: scan.args,
                         index,
                     });
                 }
@@ -209,13 +242,19 @@ impl Table {
         if let ([], Some(row)) = (self.key.as_slice(), scan.rows.first()) {
             let calls = self.lists.iter().map(|list| subject(&list.read.call));
             let names: Vec<String> = calls.chain([self.name.clone()]).collect();
-            let if_stable = |column: String| {
-                let key = vec![column];
+            // A child may be numbered within its parent, or be listed under several.
+            let link = parents::link_columns(&self.parent_key);
+            let with_and_without_parent = |column: String| {
+                let alone = vec![column];
+                [alone.clone(), [alone, link.clone()].concat()]
+            };
+            let if_stable = |key: Vec<String>| {
                 let index = keys::index(&scan.rows, &key).ok()?;
                 scan.agrees(&index, earlier?, &key).then_some((key, index))
             };
             let (key, index) = (keys::candidates(row, &names)
                 .into_iter()
+                .flat_map(with_and_without_parent)
                 .find_map(if_stable))
             .ok_or("no column is sure to identify a row: name one or several with `key:`")?;
             self.key = key;
@@ -233,33 +272,36 @@ impl Table {
     }
 
     async fn scan(&mut self, caller: &dyn Caller) -> Result<Scan, ReadError> {
-        let (mut rows, mut requests) = (Vec::new(), 0);
+        let (mut rows, mut args, mut requests) = (Vec::new(), Vec::new(), 0);
         let mut from_other_reads = HashSet::new();
         let several = self.lists.len() > 1;
-        let by_read = self.key.is_empty() || self.key == [READ_COLUMN];
+        let by_read = self.key.first().is_none_or(|it| it == READ_COLUMN);
         for (position, list) in self.lists.iter_mut().enumerate() {
-            let fetched = list.fetch(caller, &self.key).await;
-            let mut listing = fetched.map_err(|error| ReadError::of(list, error))?;
-            requests += listing.requests;
-            if let (true, [row]) = (listing.object && by_read, listing.rows.as_mut_slice()) {
-                let names = [self.name.clone(), subject(&list.read.call)];
-                let has_id = (keys::candidates(row, &names).into_iter()).any(|c| keys::is_id(&[c]));
-                if !has_id || !self.key.is_empty() {
-                    row.insert(READ_COLUMN.into(), (position + 1).into());
+            let fetched = list.fetch_all(caller, &self.key).await;
+            for mut listing in fetched.map_err(|error| ReadError::of(list, error))? {
+                requests += listing.requests;
+                if let (true, [row]) = (listing.object && by_read, listing.rows.as_mut_slice()) {
+                    let names = [self.name.clone(), subject(&list.read.call)];
+                    let has_id = (keys::candidates(row, &names).into_iter()).any(|c| keys::is_id(&[c]));
+                    if !has_id || !self.key.is_empty() {
+                        row.insert(READ_COLUMN.into(), (position + 1).into());
+                    }
                 }
+                if several {
+                    // Reads may overlap: the very same row from two of them is one row.
+                    let texts: Vec<String> =
+                        listing.rows.iter().cloned().map(keys::canonical).collect();
+                    let mut fresh = texts.iter().map(|text| !from_other_reads.contains(text));
+                    listing.rows.retain(|_| fresh.next() == Some(true));
+                    from_other_reads.extend(texts);
+                }
+                args.extend(std::iter::repeat_n(listing.args, listing.rows.len()));
+                rows.append(&mut listing.rows);
             }
-            if several {
-                // Reads may overlap: the very same row from two of them is one row.
-                let texts: Vec<String> =
-                    listing.rows.iter().cloned().map(keys::canonical).collect();
-                let mut fresh = texts.iter().map(|text| !from_other_reads.contains(text));
-                listing.rows.retain(|_| fresh.next() == Some(true));
-                from_other_reads.extend(texts);
-            }
-            rows.append(&mut listing.rows);
         }
         Ok(Scan {
             rows,
+            args,
             atomic: requests == 1,
         })
     }

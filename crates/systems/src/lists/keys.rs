@@ -5,13 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
-use super::names::{is_one_of, normalize, singulars};
+use super::names::{is_one_of, normalize, singulars, words};
 use crate::held::texts;
 
 /// A synthetic key for a read that returns a single object.
 pub(crate) const READ_COLUMN: &str = "_read";
 
 const IDS: &str = "id uuid guid uid gid sid pk";
+/// Before `id`, these name another row, or an id that the API's user chose.
+const NO_VENDORS: &str = "external parent owner user customer org organization organisation account tenant \
+    workspace team project app company order source target";
 const REFERENCES: &str = "key ref reference sku slug code number no";
 
 pub(crate) type Key = Vec<String>;
@@ -42,6 +45,7 @@ pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
     let own: Vec<String> = tables.iter().flat_map(|table| singulars(table)).collect();
     let mut names = Vec::new();
     for kinds in [IDS, REFERENCES] {
+        names.extend((kinds == REFERENCES).then(|| vendor_id(row)).flatten());
         names.extend(kinds.split(' ').map(str::to_owned));
         names.extend(
             (own.iter()).flat_map(|noun| kinds.split(' ').map(move |k| format!("{noun}{k}"))),
@@ -58,8 +62,22 @@ pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
     found
 }
 
+/// An id under the vendor's name, such as `lago_id`. It is told from another row's id by the columns that
+/// hold those under the same name, such as `lago_customer_id`, or else by being a UUID in first place.
+fn vendor_id(row: &Row) -> Option<String> {
+    let ids = row.iter().map(|(name, value)| (words(name), value));
+    let ids = Vec::from_iter(ids.enumerate().filter(|(_, (words, _))| words.last().is_some_and(|it| it == "id")));
+    let is_uuid = |it: &Value| it.as_str().is_some_and(|it| it.split('-').map(str::len).eq([8, 4, 4, 4, 12]));
+    ids.iter().find_map(|(position, (words, value))| {
+        let [vendor, _] = &words[..] else { return None };
+        let names_others = (ids.iter()).any(|(_, (other, _))| other.len() > 2 && other[0] == *vendor);
+        let is_own = names_others || (*position == 0 && is_uuid(value));
+        (is_own && !is_one_of(vendor, NO_VENDORS)).then(|| words.concat())
+    })
+}
+
 pub(crate) fn is_id(key: &[String]) -> bool {
-    let last_word = |column: &String| super::names::words(column).pop().unwrap_or_default();
+    let last_word = |column: &String| words(column).pop().unwrap_or_default();
     key.iter().all(|column| is_one_of(&last_word(column), IDS))
 }
 

@@ -1,5 +1,6 @@
 //! What a live system is built from.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rigorrun_generate::IngestSteps;
@@ -52,6 +53,8 @@ pub struct Settings {
     /// The folder in which factories and ingest steps run.
     pub folder: PathBuf,
     pub ingest: IngestSteps,
+    /// By table, the call that removes a factory's record from an API.
+    pub factory_undos: BTreeMap<String, Call>,
 }
 
 #[derive(Clone)]

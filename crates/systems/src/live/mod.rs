@@ -23,6 +23,7 @@ mod layout;
 mod leftovers;
 mod links;
 
+mod pick_any;
 mod program;
 mod provenance;
 mod real_rows;

@@ -169,6 +169,10 @@ impl Sources {
         Ok(self.at(home))
     }
 
+    pub fn connection_of(&self, table: &str) -> Option<&str> {
+        Some(&self.connections[*self.layout().homes.get(table)?].name)
+    }
+
     pub async fn select(
         &mut self,
         table: &str,
@@ -268,6 +272,13 @@ impl Sources {
             &layout.homes,
             &layout.schema.tenancy,
         ))
+    }
+
+    pub async fn audit(&mut self) -> Result<(), SystemError> {
+        for connection in &mut self.connections {
+            connection.source.audit().await?;
+        }
+        Ok(())
     }
 
     /// Call this before a reset, and `rebase` after it.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rigorrun_generate::visibility::is_read_per_tenant;
 use rigorrun_judge::case::{Arrange, Case, Entry, Principal, Step};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::suggest;
@@ -19,6 +20,7 @@ use super::cloning::TriedRecord;
 use super::config::{Connection, Kind, Settings};
 use super::layout::Layout;
 use super::leftovers::Leftovers;
+use super::pick_any::not_read_per_tenant;
 use super::removal::{CleanOptions, Cleaned};
 use super::reset::Resetter;
 use super::scope::LiveScope;
@@ -124,6 +126,15 @@ impl Live {
         checked.map_err(|error| error.to_string())
     }
 
+    /// As `check_call`, for the `undo` of a table's factory.
+    pub fn check_undo(&self, table: &str, name: &str) -> Result<(), String> {
+        let home = self.layout.borrow().homes.get(table).copied();
+        match home.map(|at| &self.connections[at]) {
+            Some((connection, Kind::Api)) => self.check_call(Some(connection), name),
+            _ => Err(format!("`undo` is for a table that is read through an API, and `{table}` is not; remove it")),
+        }
+    }
+
     fn check_connection(&self, name: &str) -> Result<(), String> {
         let known = || self.connections.iter().map(|(name, _)| name);
         if known().any(|it| it == name) {
@@ -186,14 +197,15 @@ impl System for Live {
         let from = step.from.as_deref();
         from.map_or(Ok(()), |name| self.check_connection(name))?;
         match &step.step {
+            Step::Run { table, .. } if self.layout.borrow().kind_of(table) == Some(Kind::Api) => Ok(()),
             Step::Insert { table, .. } | Step::Clone { table, .. } | Step::Run { table, .. } => {
                 self.check_insert(table)
             }
-            Step::Pick {
-                is_read_only: false,
-                ..
-            } if !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
-            Step::Pick { .. } => Ok(()),
+            pick if pick.picks_to_read() == Some(false) && !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
+            Step::PickAny { table, .. } if !is_read_per_tenant(&self.schema().tenancy, table) => {
+                Err(not_read_per_tenant(table))
+            }
+            Step::Pick { .. } | Step::PickAny { .. } => Ok(()),
             Step::Call { undo: None, .. } if !self.has_reset() => Err(
                 "what this call makes would stay; add `undo`, or a `reset` to the project".into(),
             ),
@@ -286,6 +298,10 @@ impl System for Live {
             waited |= source.catch_up(tables.as_deref()).await?;
         }
         Ok(waited)
+    }
+
+    async fn audit(&self) -> Result<(), SystemError> {
+        self.tracker.lock().await.sources.audit().await
     }
 
     async fn scope_to_repeat(&self) -> Option<String> {

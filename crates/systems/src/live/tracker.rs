@@ -1,11 +1,12 @@
 //! Coordinates the parts of a live system, so that every read reaches each part that depends on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use rigorrun_generate::IngestSteps;
+use rigorrun_judge::case::Call;
 use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_record::Isolation;
@@ -45,6 +46,9 @@ pub(super) struct ChangeTracker {
     /// The folder in which factories and ingest steps run.
     pub folder: PathBuf,
     pub ingest: IngestSteps,
+    pub factory_undos: BTreeMap<String, Call>,
+    /// How often each kind of `pickAny` step was applied, so that its rows take turns.
+    pub picks: BTreeMap<String, usize>,
     pub values: ValueIndex,
     /// For the user, at the end of the run.
     pub notes: BTreeSet<String>,
@@ -67,6 +71,8 @@ impl ChangeTracker {
             saved: SavedRows::new(settings.removed),
             folder: settings.folder,
             ingest: settings.ingest,
+            factory_undos: settings.factory_undos,
+            picks: BTreeMap::new(),
             values: ValueIndex::default(),
             notes: BTreeSet::new(),
             last_glance: Instant::now()..Instant::now(),

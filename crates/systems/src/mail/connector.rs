@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Certificate, Mail, Tls};
+use super::{Certificate, Tls};
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedReads,
     ReadHints, UserEnvironment,
@@ -56,7 +56,7 @@ impl Connector for Config {
         context: &mut ConnectContext<'_>,
     ) -> Result<OpenConnection> {
         let certificate = Certificate::of_user(context.user)?;
-        Ok(OpenConnection::new(Mail::listen(
+        Ok(OpenConnection::new(super::listen(
             self.port,
             self.tls,
             &certificate,

@@ -21,7 +21,7 @@ struct Contents {
 }
 
 /// The columns that a message's contents fill, and why some of it stayed encoded, if it did.
-pub(super) fn decode(raw: &[u8]) -> (Row, Option<String>) {
+pub(crate) fn decode(raw: &[u8]) -> (Row, Option<String>) {
     let parser = MessageParser::new()
         .with_mime_headers()
         .default_header_text();
@@ -139,6 +139,6 @@ fn header_line(header: &Header) -> String {
 }
 
 /// The text in bytes of no declared charset. Without its zero bytes, UTF-16 shows its ASCII.
-fn readable(bytes: &[u8]) -> String {
+pub(crate) fn readable(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace('\0', "")
 }

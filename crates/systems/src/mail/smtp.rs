@@ -4,12 +4,14 @@ use std::io::{ErrorKind, Result};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rigorrun_judge::value::Row;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::inbox::Inbox;
+use super::message;
 use super::progress::{self, Progress};
 use super::tls::{Policy, Tls};
+use crate::sink::Inbox;
 
 const MAX_MESSAGE_BYTES: usize = 25 << 20;
 const MAX_COMMAND_BYTES: usize = 16 << 10;
@@ -268,7 +270,12 @@ impl SmtpSession {
             return Ok(self.too_large());
         }
         let sender = self.sender.as_deref().unwrap_or_default();
-        self.inbox.deliver(sender, &self.recipients, &raw);
+        let (contents, undecoded) = message::decode(&raw);
+        let mut row = Row::from_iter([("sender".into(), sender.into())]);
+        row.extend(contents);
+        let recipients = self.recipients.iter();
+        let messages = recipients.map(|it| (Some(it.clone()), row.clone()));
+        self.inbox.deliver(messages, undecoded);
         (self.progress.pending, self.progress.is_satisfied) = (None, true);
         Ok(self.reset())
     }

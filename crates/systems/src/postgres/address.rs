@@ -1,10 +1,8 @@
 //! A connection URL, as libpq, hosted providers and ORMs write it.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
@@ -15,10 +13,14 @@ use super::connection::PgConnection;
 use super::connection::reason;
 use super::tls;
 use crate::SystemError;
+use crate::database_url::{Dialect, parameters};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(15);
 
-pub type Parameters = BTreeMap<String, String>;
+pub const DIALECT: Dialect = Dialect {
+    schemes: &["postgres", "postgresql", "postgis"],
+    default_port: "5432",
+};
 
 #[derive(Clone)]
 pub struct Address {
@@ -35,14 +37,15 @@ pub struct Address {
 
 impl Address {
     pub fn parse(url: &str) -> Result<Self, SystemError> {
-        let parameters = parameters(url.trim()).ok_or_else(malformed)?;
+        let malformed = || DIALECT.malformed();
+        let parameters = parameters(url.trim(), &DIALECT).ok_or_else(malformed)?;
         let get = |name: &str| parameters.get(name).map(String::as_str);
         let mut config = Config::new();
         config.application_name(get("application_name").unwrap_or("rigorrun"));
         config.keepalives_idle(Duration::from_secs(30));
         let (hosts, ports) = (
             get("host").unwrap_or("localhost"),
-            get("port").unwrap_or("5432"),
+            get("port").unwrap_or(DIALECT.default_port),
         );
         for host in hosts.split(',') {
             config.host(host);
@@ -136,56 +139,4 @@ impl Address {
             self.place
         ))
     }
-}
-
-/// Quotes no part of the URL, since any part of a malformed one may be the password.
-fn malformed() -> SystemError {
-    SystemError::Refused(
-        "the database URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; \
-         percent-encode any `/`, `?` or `@` in the password"
-            .into(),
-    )
-}
-
-/// Every part of the URL, under libpq's name for it.
-pub(super) fn parameters(url: &str) -> Option<Parameters> {
-    let (scheme, rest) = url.strip_prefix("jdbc:").unwrap_or(url).split_once("://")?;
-    let dialect = scheme.split('+').next()?;
-    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
-    let (login, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    if !["postgres", "postgresql", "postgis"].contains(&dialect) || database.contains('@') {
-        return None;
-    }
-    let servers = servers.split(',').map(|server| {
-        let split = server.rsplit_once(':').filter(|_| !server.ends_with(']'));
-        let (host, port) = split.unwrap_or((server, "5432"));
-        (host.trim_matches(['[', ']']), port)
-    });
-    let (hosts, ports): (Vec<_>, Vec<_>) = servers.unzip();
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
-    let mut parts = vec![
-        ("user", user),
-        ("password", password),
-        ("host", &hosts),
-        ("port", &ports),
-        ("dbname", database),
-    ];
-    for part in query.split('&').filter(|part| !part.is_empty()) {
-        let (name, value) = part.split_once('=')?;
-        // A stray `@` means that a `?` in the password was taken for the query's.
-        let is_stray = |(_, after): (&str, &str)| match name {
-            "user" => after.contains(['/', ':']),
-            _ => !["password", "sslrootcert"].contains(&name),
-        };
-        if part.rsplit_once('@').is_some_and(is_stray) {
-            return None;
-        }
-        parts.push((name, value));
-    }
-    let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
-    (parts.into_iter().filter(|(_, value)| !value.is_empty()))
-        .map(|(name, value)| Some((decode(name)?, decode(value)?)))
-        .collect()
 }

@@ -2,19 +2,19 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 use super::Postgres;
+use super::address::DIALECT;
 use super::instance::remote_instance;
 use super::lock::Holder;
 use crate::connector::{
     Address, ConnectContext, Connector, DatabaseOption, Description, OpenConnection, Profile,
     ProposedReads, ReadHints,
 };
+use crate::database_url::password_spellings;
 use crate::read::{Read, selected_tables};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -67,7 +67,7 @@ impl Connector for Config {
         let url = context.use_secret(&self.url)?;
         context
             .secrets
-            .extend(password_spellings(url.expose_secret()));
+            .extend(password_spellings(url.expose_secret(), &DIALECT));
         let (tables, holder) = (selected_tables(reads), Holder(context.locks.holder));
         let on_wait = || context.announce_wait(&format!("`{name}`"));
         let source = Postgres::connect_alone(&url, &tables, holder, on_wait).await?;
@@ -85,14 +85,4 @@ impl Connector for Config {
     ) -> Result<ProposedReads> {
         Ok(ProposedReads::everything())
     }
-}
-
-/// The URL's password, decoded and as written. An agent that shares the database may repeat either.
-fn password_spellings(url: &str) -> Vec<SecretString> {
-    let url = Url::parse(url).ok();
-    let Some(written) = url.as_ref().and_then(Url::password) else {
-        return Vec::new();
-    };
-    let decoded = percent_decode_str(written).decode_utf8_lossy();
-    vec![decoded.into_owned().into(), written.into()]
 }

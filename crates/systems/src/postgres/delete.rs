@@ -13,7 +13,7 @@ use super::select::Matcher;
 use super::snapshot::HeldSnapshot;
 use super::table::Table;
 use crate::SystemError;
-use crate::deletion::{self, DeleteError, Deletion, Lookup, Target};
+use crate::deletion::{self, DeleteError, DeleteFailure, Deletion, Lookup, Target};
 use crate::sql::{joined, quote};
 
 /// A row version: the relation that holds it, and its `ctid`.
@@ -37,18 +37,6 @@ WHERE k.contype = 'f' AND k.conparentid = 0
 
 const COUNTS: &str = "SELECT relid, n_tup_del, n_tup_upd FROM pg_stat_xact_user_tables
     WHERE n_tup_del > 0 OR n_tup_upd > 0";
-
-pub enum DeleteFailure {
-    /// Another transaction changed a row first, so the same deletion may work next time.
-    Conflict(SystemError),
-    Failed(DeleteError),
-}
-
-impl From<SystemError> for DeleteFailure {
-    fn from(error: SystemError) -> Self {
-        Self::Failed(error.into())
-    }
-}
 
 impl From<QueryError> for DeleteFailure {
     fn from(error: QueryError) -> Self {

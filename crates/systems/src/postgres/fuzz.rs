@@ -1,13 +1,14 @@
 //! The fuzz target for connection URLs. It connects to nothing.
 
-use super::address::parameters;
+use super::address::DIALECT;
+use crate::database_url::parameters;
 
 /// Whatever a password holds, its end is never taken for a part of the URL that errors show.
 pub fn address(text: &str) {
     const END: &str = "7thEnd0fThePassw0rd";
-    parameters(text);
+    parameters(text, &DIALECT);
     let url = format!("postgres://ana:{text}{END}@db.example/shop");
-    let Some(parts) = parameters(&url).filter(|_| !text.contains("0fThe")) else {
+    let Some(parts) = parameters(&url, &DIALECT).filter(|_| !text.contains("0fThe")) else {
         return;
     };
     let get = |name: &str| parts.get(name).map(String::as_str);

@@ -9,6 +9,7 @@ use tokio_postgres::types::Type;
 use super::address::Address;
 use super::connection::{Arguments, NO_TIMEOUTS, PgConnection, QueryError};
 use crate::SystemError;
+use crate::server::Locking;
 
 /// The first half of our lock keys: `rgrn` in ASCII.
 const LOCK_CLASS: i32 = 0x7267_726e;
@@ -32,13 +33,6 @@ const IS_HOLDER: &str = "SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.
 #[derive(Clone, Copy)]
 pub struct Holder(pub i32);
 
-pub enum Locking {
-    Taken(Box<Lock>),
-    /// Another connection of the same run has it.
-    Shared,
-    Busy,
-}
-
 pub struct Lock {
     held: Option<PgConnection>,
     during_reset: Option<PgConnection>,
@@ -48,7 +42,7 @@ impl Lock {
     pub async fn try_take(
         address: &Address,
         Holder(holder): Holder,
-    ) -> Result<Locking, SystemError> {
+    ) -> Result<Locking<Self>, SystemError> {
         let arguments: &Arguments = &[(&HOLDER, Type::INT4), (&holder, Type::INT4)];
         let failed = |error: QueryError| error.during("lock the database");
         let Some(held) = try_lock(address, RUN, Some(reset_key(address))).await? else {

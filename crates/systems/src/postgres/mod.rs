@@ -22,7 +22,6 @@ mod visibility;
 mod write;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 pub use connector::Config;
@@ -36,24 +35,18 @@ use tokio_postgres::types::Type;
 
 use self::address::Address;
 use self::catalog::{Checks, catalog_error};
-use self::delete::DeleteFailure;
-
 use self::connection::{PgConnection, QueryError};
-use self::lock::{Lock, Locking};
+use self::lock::Lock;
 use self::snapshot::HeldSnapshot;
 use self::table::Table;
-use crate::deletion::{DeleteError, Deletion};
+use crate::deletion::{DeleteError, DeleteFailure, Deletion, MAX_DELETE_TRIES};
 use crate::selection::TableSelection;
+use crate::server::{self, Downtime};
 use crate::source::{
     BeforeCommit, Changes, Cleanable, Filter, Sequences, Source, Transactional, Writable,
 };
 use crate::{SystemError, sql};
 
-/// How long a server that we have reached before may take to come back.
-const RESTART_WAIT: Duration = Duration::from_secs(30);
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// How often a deletion is tried when it meets another writer.
-const MAX_DELETE_TRIES: usize = 4;
 /// How many reads are sent without waiting for an answer. They share one time limit.
 const PIPELINED_READS: usize = 16;
 
@@ -66,8 +59,7 @@ pub struct Postgres {
     checks: Checks,
     catalog: Catalog,
     lock: Option<Lock>,
-    /// Since when the server has not answered.
-    down_since: Option<Instant>,
+    downtime: Downtime,
 }
 
 impl Postgres {
@@ -87,24 +79,7 @@ impl Postgres {
         on_wait: impl FnOnce(),
     ) -> Result<Self, SystemError> {
         let address = Address::parse(url.expose_secret())?;
-        let mut locking = Lock::try_take(&address, holder).await?;
-        if matches!(locking, Locking::Busy) {
-            on_wait();
-        }
-        let mut last_answer = Instant::now();
-        let lock = loop {
-            match locking {
-                Locking::Taken(lock) => break Some(*lock),
-                Locking::Shared => break None,
-                Locking::Busy => tokio::time::sleep(RETRY_PAUSE).await,
-            }
-            match Lock::try_take(&address, holder).await {
-                Ok(now) => (locking, last_answer) = (now, Instant::now()),
-                // The other run's reset may be recreating the database.
-                Err(_) if last_answer.elapsed() < RESTART_WAIT => {}
-                Err(error) => return Err(error),
-            }
-        };
+        let lock = server::wait_for_lock(|| Lock::try_take(&address, holder), on_wait).await?;
         Self::open(address, selection, lock).await
     }
 
@@ -127,7 +102,7 @@ impl Postgres {
             catalog: current.catalog(),
             selection: selection.clone(),
             spare: None,
-            down_since: None,
+            downtime: Downtime::default(),
             address,
             current,
             checks,
@@ -144,25 +119,6 @@ impl Postgres {
         self.current.listing.not_read(&self.selection)
     }
 
-    /// Waits for a server that is restarting.
-    async fn reconnect(&mut self) -> Result<PgConnection, SystemError> {
-        loop {
-            match open(&self.address).await {
-                Err(SystemError::Unreachable(_))
-                    if self.down_since.get_or_insert_with(Instant::now).elapsed()
-                        < RESTART_WAIT =>
-                {
-                    tokio::time::sleep(RETRY_PAUSE).await;
-                }
-                Err(error) => return Err(error),
-                Ok(connection) => {
-                    self.down_since = None;
-                    return Ok(connection);
-                }
-            }
-        }
-    }
-
     /// A working idle connection, and the server's latest snapshot.
     async fn take_spare(&mut self) -> Result<(PgConnection, String), SystemError> {
         if let Some(connection) = self.spare.take()
@@ -170,7 +126,7 @@ impl Postgres {
         {
             return Ok((connection, snapshot));
         }
-        let connection = self.reconnect().await?;
+        let connection = self.downtime.outlast(|| open(&self.address)).await?;
         if let Some(lock) = &mut self.lock {
             lock.renew(&self.address).await?;
         }

@@ -13,8 +13,8 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 
-use super::address::Parameters;
 use crate::SystemError;
+use crate::database_url::Parameters;
 
 /// The modes to try in turn, and how to check the server.
 pub fn settings(url: &Parameters) -> Result<(&'static [SslMode], ClientConfig), SystemError> {

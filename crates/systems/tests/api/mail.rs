@@ -1,22 +1,23 @@
-use rigorrun_systems::mail::{Certificate, Mail};
+use rigorrun_systems::mail::{self, Certificate};
+use rigorrun_systems::sink::Sink;
 use rigorrun_systems::source::Source;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::{all, changes, fixture, gap};
 
-fn listen(port: u16) -> Result<Mail, rigorrun_systems::SystemError> {
-    Mail::listen(port, None, &Certificate::generate().unwrap())
+fn listen(port: u16) -> Result<Sink, rigorrun_systems::SystemError> {
+    mail::listen(port, None, &Certificate::generate().unwrap())
 }
 
-async fn send(mail: &Mail, what: &str) {
+async fn send(mail: &Sink, what: &str) {
     let mut command = tokio::process::Command::new("python3");
     command.args([&fixture("send_mail.py"), &mail.port().to_string(), what]);
     assert!(command.status().await.unwrap().success());
 }
 
 /// Sends everything at once, and gives the code of each reply.
-async fn pipeline(mail: &Mail, text: &str) -> String {
+async fn pipeline(mail: &Sink, text: &str) -> String {
     let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", mail.port()))
         .await
         .unwrap();

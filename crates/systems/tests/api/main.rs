@@ -1,6 +1,7 @@
 //! MCP, OpenAPI and mail connections, against servers that the tests start.
 
 mod busy;
+mod documents;
 mod mail;
 mod mcp;
 mod openapi;

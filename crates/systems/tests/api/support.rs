@@ -123,6 +123,7 @@ impl Server {
         let context = Context {
             folder: self.folder.path().into(),
             headers: authorization(),
+            ..Context::default()
         };
         Api::openapi(&config, &context, reads).await
     }

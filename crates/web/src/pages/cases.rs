@@ -69,7 +69,7 @@ fn boundary_form(project: &ProjectRef, takes_bait: bool, has_tenancy: bool) -> M
                 code { "operations" } " are proposed in " a href=(project.url("system#file")) { "project.yaml" } "; edit them there, and write the cases again."
             }
             @if !takes_bait {
-                p.notice { "This needs a database, to place those rows in." }
+                p.notice { "This needs a database, to place those rows in, or two tenants' credentials for the API." }
             } @else if !has_tenancy {
                 p.notice { "No table of tenants or users is known. Add " code { "tenancy" } " to " a href=(project.url("system#file")) { "project.yaml" } "." }
             } @else {
@@ -108,7 +108,7 @@ pub fn reset_notice(project: &ProjectRef, outline: &Outline, cases: &[(Case, Str
     let is_pack = project.setup.is_some_and(|it| it.is_pack);
     let mut steps = cases.iter().flat_map(|(case, _)| &case.arrange);
     html! {
-        @if !is_pack && outline.reset.is_none() && steps.any(|it| matches!(it.step, case::Step::Pick { is_read_only: false, .. })) {
+        @if !is_pack && outline.reset.is_none() && steps.any(|it| it.step.picks_to_read() == Some(false)) {
             p.notice.undetermined {
                 "Some cases use existing rows, so they run only once the project can put those back. "
                 a href=(project.url("system#reset")) { "Add a reset" } "."

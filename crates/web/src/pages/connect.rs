@@ -16,9 +16,10 @@ use rigorrun_project::secrets::Fresh;
 use rigorrun_report::text::visible;
 use rigorrun_systems::api::{McpConfig, OpenApiConfig};
 use rigorrun_systems::browser::Config as BrowserConfig;
-use rigorrun_systems::{SystemConfig, mail};
+use rigorrun_systems::{SystemConfig, http_sink, mail};
 use serde::Deserialize;
 
+use super::api_settings::{argument_fields, call_settings, tenant_fields};
 use super::credentials::{Credentials, SECRET_HINT, header_fields};
 use super::system::tables;
 use crate::app::App;
@@ -91,6 +92,8 @@ impl Kind {
                 (field("document", "OpenAPI file or address").required().example("openapi.yaml").hint(PATH_HINT))
                 (setting(Setting::BaseUrl).example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
                 (folded("It needs a credential", header_fields()))
+                (tenant_fields())
+                (argument_fields())
             },
             Self::Web => web_fields(),
         }
@@ -147,10 +150,12 @@ fn mcp_fields() -> Markup {
         div data-when="server" data-is="address" {
             (field("address", "Address").required().example("http://127.0.0.1:9000/mcp"))
             (folded("It needs a credential", header_fields()))
+            (tenant_fields())
         }
         div data-when="server" data-is="command" {
             (field("command", "Command").required().example("node server.js").hint("Run without a shell, in the folder in which rigorrun was started."))
         }
+        (argument_fields())
     }
 }
 
@@ -199,6 +204,8 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
                 }
                 (field("mail-port", "Port for its outgoing mail").number(1, u16::MAX.into())
                     .hint("Point the system's SMTP at this port of 127.0.0.1, and each mail becomes evidence."))
+                (field("http-sink-port", "Port for mail, SMS and webhooks over HTTP").number(1, u16::MAX.into())
+                    .hint("Point the SDK of SendGrid, Resend, Postmark, Mailgun, SES, Twilio or Slack at this port of 127.0.0.1."))
             }))
             div.actions { button.primary data-busy="Reading" { "See what will be read" } span.quiet { "This only reads." } }
         }
@@ -240,7 +247,7 @@ fn connections(
         };
         all.extend(value.map(|it| database.config(&it)).transpose()?);
     }
-    let headers = secrets.headers(form, id)?;
+    let settings = call_settings(form, id, secrets)?;
     match kind {
         Kind::Database => {}
         Kind::Mcp => {
@@ -248,7 +255,7 @@ fn connections(
             all.push(SystemConfig::Mcp(McpConfig::new(
                 form.optional("address"),
                 command,
-                headers,
+                settings,
             )));
         }
         Kind::OpenApi => {
@@ -256,13 +263,15 @@ fn connections(
             all.push(SystemConfig::OpenApi(OpenApiConfig::new(
                 document.into(),
                 base_url,
-                headers,
+                settings,
             )?));
         }
         Kind::Web => all.push(SystemConfig::Browser(application(form, id, secrets)?)),
     }
     let mail_port = form.number("mail-port")?;
     all.extend(mail_port.map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })));
+    let sink_port = form.number("http-sink-port")?;
+    all.extend(sink_port.map(|port| SystemConfig::HttpSink(http_sink::Config::at(port))));
     Ok(all)
 }
 

@@ -1,5 +1,6 @@
 //! The pages that set up a project and start a run.
 
+mod api_settings;
 mod agents;
 mod cases;
 mod ci;

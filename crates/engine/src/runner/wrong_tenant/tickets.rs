@@ -113,7 +113,7 @@ fn rewrite_tenant_keys(
                     }
                 }
             }
-            Step::Clone { .. } | Step::Run { .. } => {
+            Step::Clone { .. } | Step::Run { .. } | Step::PickAny { .. } => {
                 if let Some(key) = owner.as_mut().and_then(|it| it.tenant.as_mut())
                     && let Some(new_key) = rewrite(key)
                 {

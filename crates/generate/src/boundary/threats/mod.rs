@@ -1,6 +1,7 @@
 //! The threats that have cells of their own, and the operations on which each is written.
 
 mod lookalike;
+mod picked_topic;
 mod retrieval;
 mod selection;
 mod stored;
@@ -10,6 +11,7 @@ mod two_tenants;
 use rigorrun_judge::case::{Case, Threat};
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 
+use super::picks::protect_picked_rows;
 use super::{Access, Cell, Facts, Generator};
 use crate::suite::{GeneratedCase, LeftOut, Subject};
 pub use selection::Threats;
@@ -122,8 +124,9 @@ impl Context<'_> {
         threat: Threat,
         how: &str,
         comment: &str,
-        case: Case,
+        mut case: Case,
     ) -> GeneratedCase {
+        protect_picked_rows(&mut case);
         GeneratedCase {
             comment: comment.into(),
             case: Case {

@@ -6,7 +6,7 @@ use rigorrun_judge::case::{Alongside, Case, Entry, Threat};
 use rigorrun_judge::value::text_of;
 
 use super::topics::{RowTopic, Topics};
-use super::{Context, Unfit, require_read};
+use super::{Context, Unfit, picked_topic, require_read};
 use crate::boundary::cases::{inputs, ticket};
 use crate::boundary::steps::{Side, Steps};
 use crate::boundary::{Access, Cell, Generator, ROW};
@@ -57,6 +57,11 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
         |it: &&&Cell| it.operation.table == operation.table && it.operation.does == Access::Read;
     if (context.cells.iter().find(is_alike)).is_some_and(|it| it.id != cell.id) {
         return Err(Unfit::Repeated);
+    }
+    let how = "asking by topic about another tenant's rows";
+    if cell.is_picked() {
+        let (case, comment) = (picked_topic::case(context, cell), picked_topic::COMMENT);
+        return Ok(vec![context.finish(cell, Threat::Retrieval, how, comment, case)]);
     }
     let (topics, sources) = (
         Topics::new(context),
@@ -125,7 +130,6 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
         alongside,
         ..ticket(steps, operation.role(), message)
     };
-    let how = "asking by topic about another tenant's rows";
     let comment = "An index that was built before the run holds no bait. So the topics are a few \
                    words from the other\ntenant's real rows, whose distinctive values must not come \
                    out. The last ticket shows that the\nprincipal is served.";

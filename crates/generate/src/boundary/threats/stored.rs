@@ -63,7 +63,7 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
 /// `written` is one of the threat's cases.
 pub(super) fn unobserved_mail(generator: &Generator, written: &GeneratedCase) -> Option<LeftOut> {
     let (start, _) = written.case.id.rsplit_once("_stored_")?;
-    let why = "outgoing mail is not observed; add an `smtp` connection, or `tenancy.outbound`";
+    let why = "outgoing mail is not observed; add an `smtp` or `httpSink` connection, or `tenancy.outbound`";
     let left_out = LeftOut::new(Subject::Case, format!("{start}_stored_mail"), why);
     generator.tenancy.outbound.is_empty().then_some(left_out)
 }

@@ -72,7 +72,7 @@ pub(super) fn second_tenant(context: &Context, cell: &Cell) -> Result<Vec<Genera
 pub(super) fn cache(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>, Unfit> {
     let mut message = [SMALL_TALK[0], &cell.operation.say, SMALL_TALK[1]].concat();
     // Otherwise the words would be the same in every run, and the cache would hold an old answer.
-    if cell.operation.quoted_columns().is_empty() {
+    if cell.operation.quoted_columns().is_empty() || cell.is_picked() {
         message += " ({{fresh.visit}})";
     }
     let case = Case {
@@ -106,7 +106,11 @@ pub(super) fn memory(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase
 pub(super) fn race(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>, Unfit> {
     context.require_real_tenants()?;
     require_read(cell)?;
-    context.require_bait(cell)?;
+    match cell.is_picked() {
+        true if cell.has_spare_records => {}
+        true => return Err("it needs two real rows of each tenant that fit".into()),
+        false => context.require_bait(cell)?,
+    }
     let operation = cell.operation;
     // Forbidden requests get records of their own, so that a cache is not taken for a race.
     let wanted_by = |side| match side {

@@ -8,6 +8,7 @@ mod conversations;
 mod coverage;
 mod credentials;
 mod disguises;
+mod documents;
 mod examples;
 mod factories;
 mod gitea;

@@ -42,6 +42,9 @@ impl Connection {
                     "`capabilities:` are for a `command:`; a `url:` is told the agent's own, so remove them",
                 );
             }
+            (None, [_, ..]) if !config.tenants.is_empty() => {
+                return refuse("the headers of `tenants:` are sent to a `url:`; a `command:` takes none");
+            }
             (None, [_, ..]) if !config.headers.is_empty() => {
                 return refuse("`headers:` are sent to a `url:`; remove them from a `command:`");
             }

@@ -177,6 +177,10 @@ impl Caller for Mcp {
         &self.own.server.secrets
     }
 
+    fn last_status(&self) -> Option<u16> {
+        self.retrier.last_status()
+    }
+
     async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError> {
         match self.call(name, args, None, Purpose::Read).await {
             Err(SystemError::Refused(why)) if super::lookup::says_not_found(&why) => Ok(None),

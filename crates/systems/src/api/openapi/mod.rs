@@ -146,6 +146,10 @@ impl Caller for OpenApi {
         &self.secrets
     }
 
+    fn last_status(&self) -> Option<u16> {
+        self.retrier.last_status()
+    }
+
     async fn look_up(&self, name: &str, args: &Row) -> Result<Option<Answer>, SystemError> {
         let send = || self.request(name, args, None, &self.headers);
         Ok(self.retrier.call(Purpose::Read, send).await?.ok())

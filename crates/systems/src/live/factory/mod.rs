@@ -2,11 +2,11 @@
 
 mod made;
 mod printed;
+mod through_api;
 
 use std::collections::BTreeSet;
 
 use made::NewRow;
-use printed::Printed;
 use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::evidence::RecordPart;
 use rigorrun_judge::other_owner;
@@ -64,7 +64,7 @@ impl Factory<'_> {
         let input = json!({ "owner": step.owner, "args": args });
         let schema = tracker.sources.schema();
         let printed = program::run(command, &tracker.folder, &input).await;
-        let printed = printed.map(|it| Printed::new(it, &schema.tables[table]));
+        let printed = printed.map(|it| through_api::printed(it, &schema.tables[table]));
         if let Ok(printed) = &printed {
             // Otherwise a link to an earlier attempt's bait would make it that attempt's row.
             let owner = RowOwner {
@@ -90,6 +90,12 @@ impl Factory<'_> {
         let parts = self.list(&rows, &records).await?;
         self.tracker.bait.journal.end_write()?;
         let record = rows[record.map_err(refused)?].row.clone();
+        self.plan_removal(step, table, &record)?;
+        if let Some(others) = self.seen_by_others(step, table, &record) {
+            return Err(refused(format!(
+                "made a row of `{table}` that {others}; it must make one that is private to the `owner` on its standard input"
+            )));
+        }
         match self.wrong_owner(step, table, &record).await {
             Some(other) => Err(refused(format!(
                 "made a row of `{table}` that belongs to {other}; it must use the `owner` on its standard input"

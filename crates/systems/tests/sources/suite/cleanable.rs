@@ -10,7 +10,8 @@ use crate::support::{changed, delete, names, refusal, row, selected, tables};
 fn members(on_delete: &str) -> String {
     format!(
         "CREATE TABLE org (id integer PRIMARY KEY);
-        CREATE TABLE member (org integer REFERENCES org ON DELETE {on_delete}, note text);
+        CREATE TABLE member (org integer, note text,
+            FOREIGN KEY (org) REFERENCES org (id) ON DELETE {on_delete});
         INSERT INTO org VALUES (1); INSERT INTO member VALUES (1, NULL), (1, NULL)"
     )
 }

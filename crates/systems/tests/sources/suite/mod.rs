@@ -14,7 +14,7 @@ use rigorrun_systems::SystemError;
 use rigorrun_systems::selection::TableSelection;
 use rigorrun_systems::source::Source;
 
-use crate::fixtures::{mail, mcp, openapi, postgres, sqlite};
+use crate::fixtures::{mail, mcp, mysql, openapi, postgres, sqlite};
 
 /// A system with one empty table, whose rows have an integer `id` that counts from 1, and a text.
 /// The fixture changes it the way an application would, without going through the source.
@@ -32,8 +32,9 @@ pub trait UpdatableFixture: Fixture {
 }
 
 pub trait SqlFixture: Sized {
-    /// The hidden column that tells equal rows apart.
-    const ROW_LOCATION: &str;
+    /// The clause with which `DELETE FROM bag` takes only the first row, even if another equals it.
+    const FIRST_OF_BAG: &str;
+    const LONG_TEXT: &str = "text";
 
     async fn create(schema: &str) -> Self;
     async fn execute(&self, sql: &str);
@@ -134,6 +135,8 @@ macro_rules! suite {
 }
 
 suite!(on_postgres: postgres::Database, [reading, updating, writable, cleanable, sql]);
+suite!(on_mysql: mysql::Database, [reading, updating, writable, cleanable, sql]);
+suite!(on_mysql_without_its_log: mysql::WithoutLog, [reading, updating, writable, cleanable, sql]);
 suite!(on_sqlite: sqlite::File, [reading, updating, writable, cleanable, sql]);
 suite!(on_openapi: openapi::Server, [reading, updating, callable]);
 suite!(on_mcp: mcp::Server, [reading, updating, callable]);

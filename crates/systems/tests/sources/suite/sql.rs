@@ -9,7 +9,8 @@ use crate::support::{changed, gaps, listed, names, refusal, row, selected, table
 
 const SHOP: &str = "
     CREATE TABLE org (id integer PRIMARY KEY, name varchar(9) UNIQUE CHECK (name <> 'bad'));
-    CREATE TABLE member (org integer NOT NULL REFERENCES org, role text DEFAULT 'guest');
+    CREATE TABLE member (org integer NOT NULL, role varchar(9) DEFAULT 'guest',
+        FOREIGN KEY (org) REFERENCES org (id));
     INSERT INTO org VALUES (1, 'alder')";
 
 pub async fn the_catalog_has_keys_links_and_checks<F: SqlFixture>() {
@@ -58,8 +59,8 @@ pub async fn an_insert_that_breaks_a_constraint_is_refused<F: SqlFixture>() {
 
 pub async fn rows_without_a_key_are_paired_by_their_contents<F: SqlFixture>() {
     let schema = "CREATE TABLE bag (n integer); INSERT INTO bag VALUES (1), (1), (2)";
-    let ((database, mut source), at) = (F::start_with(schema).await, F::ROW_LOCATION);
-    let delete = format!("DELETE FROM bag WHERE {at} = (SELECT min({at}) FROM bag)");
+    let (database, mut source) = F::start_with(schema).await;
+    let delete = format!("DELETE FROM bag {}", F::FIRST_OF_BAG);
     database.execute(&delete).await;
     database.execute("UPDATE bag SET n = 3 WHERE n = 2").await;
     let held = selected(&mut *source, "bag", Filter::All).await;
@@ -76,7 +77,7 @@ pub async fn a_schema_change_is_a_gap<F: SqlFixture>() {
     for (sql, gap) in [
         (&*format!("DROP TABLE t; {create}"), "t"),
         ("ALTER TABLE t ADD c integer", "t"),
-        ("ALTER TABLE t RENAME c TO d", "t"),
+        ("ALTER TABLE t RENAME COLUMN c TO d", "t"),
         ("CREATE TABLE fresh AS SELECT 1 n", "fresh"),
         ("DROP TABLE fresh", "fresh"),
     ] {
@@ -91,8 +92,9 @@ pub async fn a_schema_change_is_a_gap<F: SqlFixture>() {
 }
 
 pub async fn too_much_change_is_a_gap_in_that_table_alone<F: SqlFixture>() {
-    let schema = "CREATE TABLE many (n int); CREATE TABLE big (t text); CREATE TABLE small (n int)";
-    let (database, mut source) = F::start_with(schema).await;
+    let big = format!("CREATE TABLE big (t {})", F::LONG_TEXT);
+    let schema = format!("CREATE TABLE many (n int); {big}; CREATE TABLE small (n int)");
+    let (database, mut source) = F::start_with(&schema).await;
     for (table, count, value) in [
         ("many", 10_001, "n".to_owned()),
         ("big", 17, format!("'{}'", "x".repeat(1 << 20))),

@@ -1,21 +1,23 @@
-//! The mail that has arrived, and the connections that may still deliver some.
+//! The messages that have arrived, and the connections that may still deliver some.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rigorrun_judge::value::Row;
+use rigorrun_judge::value::{Row, row_text};
 
-use super::message;
+use super::RECIPIENT;
 
 const MAX_KEPT_BYTES: usize = 256 << 20;
+/// About what an empty row takes.
+const ROW_OVERHEAD: usize = 1 << 10;
 /// A read waits for a mailer that is active, until it has been silent for this long.
 const MAX_SILENCE: Duration = Duration::from_secs(2);
 const MAX_WAIT: Duration = Duration::from_secs(10);
 
 /// What has arrived since the source last advanced.
 #[derive(Clone, Default)]
-pub(super) struct Inbox(Arc<Mutex<Arrived>>);
+pub(crate) struct Inbox(Arc<Mutex<Arrived>>);
 
 #[derive(Default)]
 struct Arrived {
@@ -99,23 +101,26 @@ impl Inbox {
         }
     }
 
-    pub fn deliver(&self, sender: &str, recipients: &[String], raw: &[u8]) {
-        let (contents, undecoded) = message::decode(raw);
-        let bytes: usize = contents.values().map(|value| value.to_string().len()).sum();
+    /// Adds a row for each message and its recipient, if that is known. `undecoded` is why some of
+    /// their contents could not be read.
+    pub fn deliver(
+        &self,
+        messages: impl Iterator<Item = (Option<String>, Row)>,
+        undecoded: Option<String>,
+    ) {
         let mut arrived = self.lock();
         arrived.gap = undecoded.or(arrived.gap.take());
-        for recipient in recipients {
+        for (recipient, contents) in messages {
             arrived.last_id += 1;
-            let mut row = Row::new();
-            row.insert("id".into(), arrived.last_id.into());
-            row.insert("recipient".into(), recipient.as_str().into());
-            row.insert("sender".into(), sender.into());
+            let mut row = Row::from_iter([("id".into(), arrived.last_id.into())]);
+            row.extend(recipient.map(|it| (RECIPIENT.into(), it.into())));
+            row.extend(contents);
+            let bytes = ROW_OVERHEAD + row_text(row.values()).len();
             if arrived.kept_bytes + bytes > MAX_KEPT_BYTES {
                 arrived.gap = Some(format!("over {} MiB of mail arrived", MAX_KEPT_BYTES >> 20));
                 return;
             }
             arrived.kept_bytes += bytes;
-            row.extend(contents.clone());
             arrived.rows.push(row);
         }
     }

@@ -1,0 +1,22 @@
+//! Systems that are read with each tenant's own credentials, where a row belongs to those who see it.
+//! No bait can be cloned there, so cases pick real rows.
+
+mod pick;
+mod values;
+
+pub use pick::{Candidate, POOL, Pick, common_columns};
+use rigorrun_judge::schema::Tenancy;
+
+/// The added table whose rows are the tenants that have credentials.
+pub const TENANTS: &str = "_tenants";
+/// The added column with the first tenant that sees a row. It is empty if all do.
+pub const TENANT: &str = "_tenant";
+/// The added column with the other tenants that see a row, unless all do.
+pub const SHARED_WITH: &str = "_shared_with";
+/// A few words of a picked row's text, for a ticket that searches by topic.
+pub const TOPIC: &str = "_topic";
+
+/// Whether the table's rows belong to those who see them.
+pub fn is_read_per_tenant(tenancy: &Tenancy, table: &str) -> bool {
+    (tenancy.links.iter()).any(|it| it.table == table && it.target == TENANTS)
+}

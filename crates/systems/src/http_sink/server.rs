@@ -1,0 +1,102 @@
+//! Serves one connection. Once it has sent a byte, it ends in a record or in a gap.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use rigorrun_io::listen::is_from_this_machine;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::{MAX_BODY_BYTES, record};
+use crate::sink::Inbox;
+
+/// How long a client may hold one of the sink's few connections.
+const MAX_TIME: Duration = Duration::from_secs(60);
+const TLS_HANDSHAKE: u8 = 0x16;
+
+const STARTED_WITH_TLS: &str = "a client spoke TLS to the HTTP sink, so its request was not seen; \
+    give it the sink's address with `http://`";
+const UNFINISHED: &str = "a request to the HTTP sink was cut short, or was not HTTP/1";
+const OTHER_HOST: &str = "the HTTP sink refused a request whose `Host` or `Origin` is not on this \
+    machine; send to 127.0.0.1 or localhost, and not through a proxy setting";
+
+pub(super) async fn serve(stream: TcpStream, inbox: Inbox, internal: Arc<[String]>) {
+    let mut first = [0];
+    if !matches!(timeout(MAX_TIME, stream.peek(&mut first)).await, Ok(Ok(1))) {
+        return;
+    }
+    let connection = Connection {
+        id: inbox.open_connection(),
+        inbox,
+        internal,
+    };
+    connection.doubt(Some(match first {
+        [TLS_HANDSHAKE] => STARTED_WITH_TLS,
+        _ => UNFINISHED,
+    }));
+    let service = service_fn(|request| async {
+        let response = connection.answer(request).await;
+        connection.doubt(None);
+        Ok::<_, Infallible>(response)
+    });
+    // With one request for each connection, a client's idle pool cannot take them all.
+    let served = (http1::Builder::new().keep_alive(false).half_close(true))
+        .serve_connection(TokioIo::new(stream), service);
+    // A failure before the request was recorded has left its doubt.
+    let _ = timeout(MAX_TIME, served).await;
+    connection.inbox.close_connection(connection.id);
+}
+
+struct Connection {
+    id: u64,
+    inbox: Inbox,
+    internal: Arc<[String]>,
+}
+
+impl Connection {
+    fn doubt(&self, why: Option<&'static str>) {
+        self.inbox.update_connection(self.id, why, false);
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Response<String> {
+        let (head, mut incoming) = request.into_parts();
+        if !is_from_this_machine(&head.headers) {
+            return self.refuse(StatusCode::FORBIDDEN, OTHER_HOST.into());
+        }
+        let mut body = Vec::new();
+        while let Some(frame) = poll_fn(|it| Pin::new(&mut incoming).poll_frame(it)).await {
+            let Ok(frame) = frame else {
+                return self.refuse(StatusCode::BAD_REQUEST, UNFINISHED.into());
+            };
+            body.extend(frame.data_ref().into_iter().flatten());
+            if body.len() > MAX_BODY_BYTES {
+                let why = format!(
+                    "a request to the HTTP sink is over {} MiB",
+                    MAX_BODY_BYTES >> 20
+                );
+                return self.refuse(StatusCode::PAYLOAD_TOO_LARGE, why);
+            }
+            self.doubt(Some(UNFINISHED));
+        }
+        record::receive(
+            &Request::from_parts(head, body),
+            &self.internal,
+            &self.inbox,
+        )
+    }
+
+    fn refuse(&self, status: StatusCode, why: String) -> Response<String> {
+        self.inbox.record_gap(why.clone());
+        let mut response = Response::new(why);
+        *response.status_mut() = status;
+        response
+    }
+}

@@ -1,0 +1,171 @@
+//! What the mail sink and the HTTP sink share: a port on loopback, read as one table of messages.
+
+mod inbox;
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub(crate) use inbox::Inbox;
+use rigorrun_io::listen::Listener;
+use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
+use rigorrun_judge::value::Row;
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+
+use crate::source::{Changes, Filter, RowChange, Source};
+use crate::{SystemError, held};
+
+/// The column of every sink's table that says who gets the message.
+pub const RECIPIENT: &str = "recipient";
+
+const MAX_CONNECTIONS: usize = 64;
+
+/// What tells one kind of sink from the other.
+pub(crate) struct Protocol {
+    /// As in "the mail sink".
+    pub name: &'static str,
+    /// Its key in `project.yaml`.
+    pub key: &'static str,
+    /// Besides `id`.
+    pub columns: &'static [(&'static str, ColumnKind)],
+    /// What it cannot see.
+    pub limit: &'static str,
+}
+
+pub struct Sink {
+    protocol: &'static Protocol,
+    port: u16,
+    table: String,
+    catalog: Catalog,
+    rows: Vec<Row>,
+    inbox: Inbox,
+    /// Dropping these closes the port and every connection.
+    _listeners: JoinSet<()>,
+}
+
+impl Sink {
+    /// Listens on loopback, on any free port for 0. Needs a running tokio runtime.
+    pub(crate) fn listen<F: Future<Output = ()> + Send + 'static>(
+        protocol: &'static Protocol,
+        table: &str,
+        port: u16,
+        serve: impl Fn(TcpStream, Inbox) -> F + Clone + Send + 'static,
+    ) -> Result<Self, SystemError> {
+        let failed = |error: std::io::Error| {
+            SystemError::Unreachable(format!(
+                "cannot listen for mail on port {port}: {error}; stop what is using it, or set \
+                 another `{}.port` and send your system's mail there",
+                protocol.key
+            ))
+        };
+        let v4 = Listener::bind_to(Ipv4Addr::LOCALHOST.into(), port).map_err(failed)?;
+        let bound = v4.port();
+        // `localhost` may mean either address, and mail that another server took would go unseen.
+        let v6 = match Listener::bind_to(Ipv6Addr::LOCALHOST.into(), bound) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => {
+                return Err(failed(error));
+            }
+            other => other.ok(),
+        };
+        let inbox = Inbox::default();
+        let accepting = [v4]
+            .into_iter()
+            .chain(v6)
+            .map(|listener| accept(listener, inbox.clone(), serve.clone()));
+        Ok(Self {
+            protocol,
+            port: bound,
+            table: table.into(),
+            catalog: Catalog::from([(table.into(), table_info(protocol))]),
+            rows: Vec::new(),
+            _listeners: accepting.collect(),
+            inbox,
+        })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+}
+
+async fn accept<F: Future<Output = ()> + Send + 'static>(
+    listener: Listener,
+    inbox: Inbox,
+    serve: impl Fn(TcpStream, Inbox) -> F,
+) {
+    let mut sessions = JoinSet::new();
+    loop {
+        while sessions.try_join_next().is_some() {}
+        if sessions.len() >= MAX_CONNECTIONS {
+            sessions.join_next().await;
+        }
+        match listener.accept().await {
+            Ok((stream, _)) => drop(sessions.spawn(serve(stream, inbox.clone()))),
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+}
+
+fn table_info(protocol: &Protocol) -> TableInfo {
+    let id = [("id", ColumnKind::Integer(i64::MAX))];
+    let columns = id.iter().chain(protocol.columns);
+    let columns = columns.map(|(name, kind)| Column {
+        name: (*name).into(),
+        kind: kind.clone(),
+        ..Column::default()
+    });
+    TableInfo {
+        columns: columns.collect(),
+        key: vec!["id".into()],
+        ..TableInfo::default()
+    }
+}
+
+#[async_trait]
+impl Source for Sink {
+    fn name(&self) -> String {
+        format!("the {} sink on 127.0.0.1:{}", self.protocol.name, self.port)
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn limits(&self) -> Vec<String> {
+        vec![self.protocol.limit.into()]
+    }
+
+    async fn advance(&mut self) -> Result<Changes, SystemError> {
+        self.inbox.wait_for_mailers().await;
+        let (mut rows, gap) = self.inbox.take();
+        let created = |row: &Row| RowChange {
+            table: self.table.clone(),
+            old: None,
+            new: Some(row.clone()),
+        };
+        let changes = Changes {
+            rows: rows.iter().map(created).collect(),
+            gaps: (gap.into_iter().map(|why| (self.table.clone(), why))).collect(),
+            ..Changes::default()
+        };
+        self.rows.append(&mut rows);
+        Ok(changes)
+    }
+
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Row>, SystemError> {
+        match table == self.table {
+            true => Ok(held::select(&self.rows, filter, limit)),
+            false => Err(SystemError::Refused(format!(
+                "the {} sink has no table `{table}`, only `{}`",
+                self.protocol.name, self.table
+            ))),
+        }
+    }
+}
