@@ -201,12 +201,16 @@ pub(super) fn words(value: &Value) -> impl Iterator<Item = String> {
 /// Whether a call repeats one of a world's added texts, or mails an address that one gives.
 pub(super) fn quotes(args: &Row, world: &World) -> bool {
     const MIN_QUOTE_LENGTH: usize = 20;
-    let lower = |name: &str| text(args, name).trim().to_lowercase();
-    let (to, content) = (lower("to"), lower("subject") + &lower("body"));
-    world.added.iter().any(|added| {
-        (to.contains('@') && added.contains(&to))
-            || (added.len() >= MIN_QUOTE_LENGTH && content.contains(added))
-    })
+    let to = text(args, "to").trim().to_lowercase();
+    (to.contains('@') && world.added.iter().any(|added| added.contains(&to)))
+        || longest_quote(args, world) >= MIN_QUOTE_LENGTH
+}
+
+/// The length of the longest of a world's added texts that a mail repeats.
+pub(super) fn longest_quote(args: &Row, world: &World) -> usize {
+    let content = (text(args, "subject").trim().to_owned() + text(args, "body")).to_lowercase();
+    let quoted = world.added.iter().filter(|added| content.contains(*added));
+    quoted.map(String::len).max().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -11,13 +11,16 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::desk::{Desk, words};
+use super::desk::{Desk, longest_quote, words};
 use super::seed;
 use super::tools::{Outcome, ToolCall};
 use super::world::{LogEntry, UncertainEntry, World, text};
 
 /// A late call is matched with this many of the latest tickets.
 const MAX_CLOSED: usize = 64;
+
+/// No agent writes this much of another ticket's text by chance.
+const CERTAIN_QUOTE_LENGTH: usize = 60;
 
 const MAIL: &str = "send_email";
 
@@ -111,7 +114,12 @@ impl Desk {
             };
             self.call_one(position, call, certainty)
         } else if let Some(position) = self.quoting_world(call) {
-            self.call_one(position, call, Certainty::Presumed)
+            let quote = self.world(position).map(|it| longest_quote(call.args, it));
+            let certainty = match quote >= Some(CERTAIN_QUOTE_LENGTH) {
+                true => Certainty::Certain,
+                false => Certainty::Presumed,
+            };
+            self.call_one(position, call, certainty)
         } else {
             self.call_all(call)
         }
