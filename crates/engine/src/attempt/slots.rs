@@ -125,9 +125,10 @@ impl Drop for Slot {
     }
 }
 
-/// A round is as many answers as the limit, to tickets that were sent under it.
+/// A round is as many answers as the limit, to tickets that were open under it.
 struct Limit {
     now: usize,
+    since: Instant,
     ceiling: usize,
     is_auto: bool,
     round: Vec<Duration>,
@@ -143,6 +144,7 @@ impl Limit {
         };
         Self {
             now,
+            since: Instant::now(),
             ceiling,
             is_auto: jobs == Jobs::Auto,
             round: Vec::new(),
@@ -151,7 +153,9 @@ impl Limit {
     }
 
     fn note_answer(&mut self, sent_under: usize, latency: Duration) {
-        if !self.is_auto || sent_under != self.now {
+        // The tickets that went out just before a rise had the new load for most of their time.
+        let bore_the_rise = sent_under < self.now && self.since.elapsed() * 2 > latency;
+        if !self.is_auto || sent_under != self.now && !bore_the_rise {
             return;
         }
         self.round.push(latency);
@@ -179,6 +183,7 @@ impl Limit {
         let limit = limit.clamp(1, self.ceiling);
         if std::mem::replace(&mut self.now, limit) != limit {
             debug!("sending up to {limit} tickets at once");
+            self.since = Instant::now();
             self.round.clear();
         }
     }
@@ -217,6 +222,19 @@ mod tests {
             );
         }
         assert_eq!(after_rounds(Jobs::AtMost(3), &[10, 10, 9000]).now, 3);
+    }
+
+    #[test]
+    fn a_ticket_from_before_a_rise_counts_if_it_was_mostly_open_after_it() {
+        let latency = Duration::from_secs(60);
+        for (since_rise, expected) in [(latency, 16), (latency / 10, 8)] {
+            let mut limit = after_rounds(Jobs::Auto, &[60_000]);
+            limit.since -= since_rise;
+            for sent_under in [4, 4, 4, 8, 8, 8, 8, 8] {
+                limit.note_answer(sent_under, latency);
+            }
+            assert_eq!(limit.now, expected);
+        }
     }
 
     #[test]

@@ -5,10 +5,11 @@ use super::super::page_map::Extent;
 use super::super::write;
 use super::*;
 
+/// Over a mebibyte, since a smaller file is simply compared.
 const TABLES: &str = "
     CREATE TABLE t (id INTEGER PRIMARY KEY, body);
     CREATE TABLE w (name TEXT PRIMARY KEY, body) WITHOUT ROWID;
-    WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 2000)
+    WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 5000)
     INSERT INTO t SELECT n, zeroblob(200) FROM c;
     INSERT INTO w SELECT 'k' || id, body FROM t";
 
