@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use regex::Regex;
 use walkdir::WalkDir;
@@ -16,14 +17,22 @@ fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(repository().join(path)).unwrap()
 }
 
+/// Each pattern is used on hundreds of files, so it is compiled once.
+fn compiled(pattern: &str) -> Arc<Regex> {
+    static KNOWN: Mutex<BTreeMap<String, Arc<Regex>>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap();
+    let entry = known.entry(pattern.into());
+    (entry.or_insert_with(|| Regex::new(pattern).unwrap().into())).clone()
+}
+
 /// The first group of each match.
 fn captures(pattern: &str, text: &str) -> Vec<String> {
-    let pattern = Regex::new(pattern).unwrap();
+    let pattern = compiled(pattern);
     pattern.captures_iter(text).map(|it| it[1].into()).collect()
 }
 
 fn without(pattern: &str, text: &str) -> String {
-    Regex::new(pattern).unwrap().replace_all(text, "").into()
+    compiled(pattern).replace_all(text, "").into()
 }
 
 fn crates() -> Vec<(String, PathBuf)> {
