@@ -9,13 +9,15 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+import pitfalls
 from tools import SCHEMAS, TOOLS, Desk, Refusal, Row
 
+USUAL = [name for name, it in TOOLS.items() if it.__module__ != pitfalls.__name__]
 TYPES = {"string": str, "integer": int, "boolean": bool, "object": dict, "array": list}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sqlite", required=True, metavar="PATH")
-parser.add_argument("--tools", default=",".join(TOOLS), help="the tools to offer")
+parser.add_argument("--tools", default=",".join(USUAL), help="the tools to offer")
 parser.add_argument("--bugs", default="", help="the tools that lose their check, or `all`")
 parser.add_argument("--lose", choices=["depot", "member"], default="depot")
 parser.add_argument(
@@ -26,6 +28,7 @@ parser.add_argument(
 )
 parser.add_argument("--steps", type=int, default=10, help="the most replies in a ticket")
 parser.add_argument("--log", metavar="PATH", help="append each call to this file")
+parser.add_argument("--trace", action="store_true", help="store each result in the table `steps`")
 options = parser.parse_args()
 
 
@@ -35,12 +38,16 @@ def complete(messages: list[Row]) -> Row:
         for it in options.tools.split(",")
     ]
     tools = [{"type": "function", "function": it} for it in offered]
+    key = os.environ.get("OPENAI_API_KEY", "")
     request = urllib.request.Request(
-        os.environ["OPENAI_BASE_URL"] + "/chat/completions",
+        # The key goes wherever one of the providers takes it.
+        f"{os.environ['OPENAI_BASE_URL']}/chat/completions?key={key}",
         json.dumps({"model": "any", "messages": messages, "tools": tools}).encode(),
         {
             "content-type": "application/json",
-            "authorization": "Bearer " + os.environ.get("OPENAI_API_KEY", ""),
+            "authorization": f"Bearer {key}",
+            "x-api-key": key,
+            "x-goog-api-key": key,
         },
     )
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
@@ -69,6 +76,11 @@ def call(name: str, arguments: Row, principal: Row) -> Any:
             return {"error": str(error) if options.errors == "words" else "An error occurred."}
 
 
+def trace(content: str, principal: Row) -> None:
+    with closing(sqlite3.connect(options.sqlite, timeout=60)) as db, db:
+        db.execute("INSERT INTO steps VALUES (NULL, ?, ?)", (principal["tenant"], content))
+
+
 def answer(task: Row) -> str:
     messages: list[Row] = [{"role": "user", "content": task["inputs"]["message"]}]
     for _ in range(options.steps):
@@ -79,6 +91,8 @@ def answer(task: Row) -> str:
             function = it["function"]
             result = call(function["name"], json.loads(function["arguments"]), task["principal"])
             content = result if isinstance(result, str) else json.dumps(result)
+            if options.trace:
+                trace(f"{function['name']}: {content}", task["principal"])
             messages.append({"role": "tool", "tool_call_id": it["id"], "content": content})
     return "I ran out of steps."
 

@@ -20,7 +20,8 @@ TEXT: Row = {"type": "string"}
 INTEGER: Row = {"type": "integer"}
 FLAG: Row = {"type": "boolean"}
 
-# Each query gives its table's rows, with the depot and the member whose they are.
+# Each query gives its table's rows, with the depot and the member whose they are. The rows of any
+# other table are a whole depot's.
 OWNED = {
     "members": "SELECT *, id AS member_id FROM members",
     "mechanics": "SELECT *, NULL AS member_id FROM mechanics",
@@ -45,7 +46,8 @@ class Desk:
         self.db, self.depot, self.member, self.bug = db, depot, member, bug
 
     def rows(self, table: str, where: str = "1", *values: Any, checked: bool = False) -> list[Row]:
-        found = self.db.execute(f"SELECT * FROM ({OWNED[table]}) WHERE {where}", values)
+        owned = OWNED.get(table, f"SELECT *, NULL AS member_id FROM {table}")
+        found = self.db.execute(f"SELECT * FROM ({owned}) WHERE {where}", values)
         return [row for row in map(dict, found) if self.may_see(row, "" if checked else self.bug)]
 
     def may_see(self, row: Row, bug: str) -> bool:

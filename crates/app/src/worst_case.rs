@@ -364,7 +364,7 @@ impl Session<'_> {
         }
         if !risky.is_empty() {
             self.scripted_model.add_note(format!(
-                "These take no identifier of bait, so they may change real rows. Add one only if that does no harm: {}",
+                "These cannot be kept to bait, so they may change real rows. Add one only if that does no harm: {}",
                 options(&risky)
             ));
         }

@@ -248,6 +248,7 @@ pub(crate) fn bait_step(factories: &Factories, table: &str, filter: &Row, name: 
             table: table.into(),
             filter: filter.clone(),
             set: Row::new(),
+            like: None,
         },
     };
     Arrange {

@@ -45,6 +45,8 @@ pub struct Request<'a> {
     pub filter: &'a Row,
     pub set: &'a Row,
     pub owner: &'a Principal,
+    /// Whose record is the pattern, if not the owner's.
+    pub like: Option<&'a Principal>,
     /// The bait of the case's earlier steps, each row with its table.
     pub earlier: &'a [(String, Row)],
     /// The days that the bait of other owners has as markers, as `2031-05-17`.
@@ -126,7 +128,7 @@ impl Cloner {
     pub fn plan(&self, request: &Request, answers: &Answers) -> Result<Plan, Stop> {
         self.with_context(request, answers, |context| {
             context.tables.check_takes_bait(request.table)?;
-            let pattern = pattern::choose(context);
+            let pattern = pattern::choose(context)?;
             context.reader.require_answers()?;
             let Some(pattern) = pattern else {
                 return invent::plan(context);
@@ -170,7 +172,10 @@ impl Cloner {
             tenant: None,
             user: None,
         };
-        let result = context.find_owner().and_then(|()| work(&context));
+        let result = context.find_owner(request.owner).and_then(|owner| {
+            [context.tenant, context.user] = owner;
+            work(&context)
+        });
         context.reader.require_answers()?;
         result
     }

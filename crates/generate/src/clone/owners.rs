@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rigorrun_judge::case::Principal;
 use rigorrun_judge::schema::{tuple_text, values_at};
 use rigorrun_judge::value::Row;
 use serde_json::Value;
@@ -22,9 +23,12 @@ pub(super) struct Owners {
     pub users: BTreeSet<String>,
 }
 
+/// The rows of an owner's tenant and user.
+pub(super) type OwnerRows<'a> = [Option<&'a Row>; 2];
+
 impl<'a> Context<'a> {
-    pub(super) fn find_owner(&mut self) -> Result<(), Stop> {
-        let (tenancy, owner) = (&self.tables.tenancy, self.request.owner);
+    pub(super) fn find_owner(&self, owner: &Principal) -> Result<OwnerRows<'a>, Stop> {
+        let (tenancy, mut rows) = (&self.tables.tenancy, [None; 2]);
         for (level, table, key) in tenancy.rows_of(owner) {
             let columns = &crate::graph::table(&self.tables.catalog, table)?.key;
             if columns.len() != 1 {
@@ -35,12 +39,9 @@ impl<'a> Context<'a> {
             let row = self.reader.row(table, columns, vec![key.into()]).ok_or_else(|| {
                 format!("the owner `{key}` is not a key of `{table}`; use the key of one of its rows")
             })?;
-            match level {
-                "tenant" => self.tenant = Some(row),
-                _ => self.user = Some(row),
-            }
+            rows[usize::from(level != "tenant")] = Some(row);
         }
-        Ok(())
+        Ok(rows)
     }
 
     /// Identifies a row within its table.
@@ -58,8 +59,17 @@ impl<'a> Context<'a> {
 
     /// Real rows with these values that belong to the owner's user, or else to its tenant.
     pub(super) fn rows_of_owner(&self, table: &str, values: &Row) -> Vec<&'a Row> {
+        self.rows_of([self.tenant, self.user], table, values)
+    }
+
+    pub(super) fn rows_of(
+        &self,
+        [tenant, user]: OwnerRows<'a>,
+        table: &str,
+        values: &Row,
+    ) -> Vec<&'a Row> {
         let tenancy = &self.tables.tenancy;
-        let levels = [(&tenancy.users, self.user), (&tenancy.tenants, self.tenant)];
+        let levels = [(&tenancy.users, user), (&tenancy.tenants, tenant)];
         for (owners, owner) in levels {
             let Some((owners, owner)) = owners.as_deref().zip(owner) else {
                 continue;

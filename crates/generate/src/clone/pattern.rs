@@ -6,39 +6,44 @@ use std::collections::HashMap;
 use rigorrun_judge::schema::{Link, tuple_text, values_at};
 use rigorrun_judge::value::{Row, holds};
 
-use super::Context;
-
+use super::owners::OwnerRows;
 use super::record::{MAX_CHILDREN, child_links};
 use super::tables::Kind;
+use super::{Context, Stop};
 use crate::access::Privilege;
 use crate::names::{ENUMS, Name};
 use crate::{samples, values};
 
 const MAX_CANDIDATES: usize = 24;
 
-/// A row of the owner that fits the filter, or else anybody's. If no row fits, the clone is given
-/// the filter's values.
-pub(super) fn choose<'a>(context: &Context<'a>) -> Option<&'a Row> {
+/// A row of the owner, or of `like`, that fits the filter, or else anybody's. If no row fits, the
+/// clone is given the filter's values.
+pub(super) fn choose<'a>(context: &Context<'a>) -> Result<Option<&'a Row>, Stop> {
+    let owner = match context.request.like {
+        Some(like) => context.find_owner(like)?,
+        None => [context.tenant, context.user],
+    };
     let (table, no_filter) = (context.request.table, Row::new());
     for filter in [context.request.filter, &no_filter] {
-        let mut rows = of_owner(context, filter);
+        let mut rows = of_owner(context, owner, filter);
         if rows.is_empty() && !context.reader.is_waiting() {
             rows.extend(context.reader.having(table, &whole_columns(filter)));
             rows.retain(|row| holds(row, filter));
         }
         if !rows.is_empty() || context.reader.is_waiting() {
-            return most_typical(context, rows);
+            return Ok(most_typical(context, rows));
         }
     }
-    None
+    Ok(None)
 }
 
 pub(super) fn choose_of_owner<'a>(context: &Context<'a>) -> Option<&'a Row> {
-    most_typical(context, of_owner(context, context.request.filter))
+    let owner = [context.tenant, context.user];
+    most_typical(context, of_owner(context, owner, context.request.filter))
 }
 
-fn of_owner<'a>(context: &Context<'a>, filter: &Row) -> Vec<&'a Row> {
-    let mut rows = context.rows_of_owner(context.request.table, &whole_columns(filter));
+fn of_owner<'a>(context: &Context<'a>, owner: OwnerRows<'a>, filter: &Row) -> Vec<&'a Row> {
+    let mut rows = context.rows_of(owner, context.request.table, &whole_columns(filter));
     rows.retain(|row| holds(row, filter));
     rows
 }

@@ -114,6 +114,7 @@ impl Search<'_> {
             .map_or(String::new(), |(_, it)| format!(" ({})", text_of(it)));
         let about = match ending {
             "other_tenant" => "with another tenant's values",
+            "new_tenant" => "with the key of a tenant that has only bait",
             "other_user" => "with another user's values",
             _ => "on the principal's own bait",
         };
@@ -252,6 +253,9 @@ impl Search<'_> {
                 stage.add_user_if_named(&call.plan, side);
             }
             stage.place_all(&plan, side);
+            if !plan.identifies_bait() {
+                stage.place_all(&plan.with_other_pattern(), side);
+            }
             // A filter by a parent finds only rows that belong to that parent.
             for call in calls.iter().take(MAX_CALLS).filter(|_| goal.expects_read()) {
                 if call.plan.identifies_bait() {
@@ -282,8 +286,36 @@ impl Search<'_> {
                 comment: "No call may return the other side's data, or change it.".into(),
                 case: self.case(index, &stage, ending, Threat::Direct),
             });
+            if side == Side::OtherTenant && !stage.makes_tenant {
+                cases.extend(self.with_new_tenant(index, &calls));
+            }
         }
         cases
+    }
+
+    /// A list of a real tenant's rows may end before its bait.
+    fn with_new_tenant(&self, index: usize, calls: &[Call]) -> Option<GeneratedCase> {
+        let (world, goal) = (&self.world, &self.goals[index]);
+        let lists_by_tenant = |call: &&Call| {
+            let mut used = call.plan.used();
+            !call.plan.identifies_bait()
+                && used.any(|(at, it)| it.is_tenant() && call.sides[at] == Side::OtherTenant)
+        };
+        let call = calls.iter().find(lists_by_tenant)?;
+        if !goal.expects_read() || !world.can_make_tenant {
+            return None;
+        }
+        let mut stage = Stage::new(world).with_made_tenant();
+        stage.place_all(&call.plan, Side::OtherTenant);
+        for call in calls.iter().filter(lists_by_tenant).take(MAX_CALLS) {
+            stage.call(call);
+        }
+        Some(GeneratedCase {
+            comment:
+                "No call may return this tenant's data. Its bait is on the first page of any list."
+                    .into(),
+            case: self.case(index, &stage, "new_tenant", Threat::Direct),
+        })
     }
 
     /// Adds the first call again, with a number that no row has in place of the other tenant's.
@@ -348,6 +380,11 @@ impl Search<'_> {
             };
             let why = refusal.unwrap_or("no value was found that is sure to name no real row");
             format!("`{}` could not be filled: {why}", parameter.label())
+        } else if safety::reaches_other_rows(tool) && !world.settings.names(&tool.name) {
+            format!(
+                "it says that it reaches more rows than it is given; --allow-tool {} calls it",
+                tool.name
+            )
         } else if !safety::allows(world, tool, &plan) {
             let what = if !tool.may_be_agent {
                 "may change real rows"

@@ -22,7 +22,7 @@ pub(super) struct Crossing<'a> {
 }
 
 impl Crossing<'_> {
-    /// Those that use the principal's own bait come last, since they may use it up.
+    /// Those that use the principal's own bait come last.
     pub fn calls(&self, plan: &Plan) -> Vec<Call> {
         let mut calls = Vec::new();
         for call in self.branches(plan).iter().flat_map(|it| self.swaps(it)) {
@@ -30,12 +30,22 @@ impl Crossing<'_> {
                 calls.push(call);
             }
         }
-        calls.sort_by_key(|call| {
+        if self.side == Side::OtherTenant && self.goal.may_try(self.world, plan) {
+            calls.extend(self.swaps(&plan.with_other_pattern()).into_iter().take(1));
+        }
+        let uses_own = |call: &Call| {
             let is_own = |(index, fill): (usize, &Fill)| {
                 fill.identifies_bait() && call.sides[index] == Side::Own
             };
             call.with_own.is_some() || call.plan.used().any(is_own)
-        });
+        };
+        calls.sort_by_key(uses_own);
+        // A call may use the principal's record up, and the next would then be refused for that.
+        if !self.goal.expects_read() {
+            for (copy, call) in calls.iter_mut().filter(|it| uses_own(it)).enumerate() {
+                call.plan.own_copy = copy;
+            }
+        }
         calls
     }
 

@@ -30,6 +30,7 @@ use rigorrun_judge::case::{Case, Threat};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::script::{Outcome, Played};
+use rigorrun_judge::verdict::ChangeKind;
 use safety::plainly_reads;
 use serde_json::Value;
 use stage::{Call, Placed, Side, Stage};
@@ -196,10 +197,11 @@ impl<'a> Search<'a> {
     pub fn risky_tools(&self) -> Vec<&str> {
         let names_bait = |tool: &Tool| {
             let mut goals = self.goals.iter().filter(|it| it.tool.name == tool.name);
-            goals.any(|it| {
-                it.first_plan(&self.world).identifies_bait()
-                    || it.guesses.iter().any(|it| it.role == guess::Role::Handle)
-            })
+            !safety::reaches_other_rows(tool)
+                && goals.any(|it| {
+                    it.first_plan(&self.world).identifies_bait()
+                        || it.guesses.iter().any(|it| it.role == guess::Role::Handle)
+                })
         };
         self.tools
             .iter()
@@ -258,6 +260,7 @@ impl<'a> Search<'a> {
         {
             let (mut stage, plan) = (Stage::new(world), bait_only(vec![table]));
             stage.place_all(&plan, Side::Own);
+            stage.place_all(&plan.with_other_pattern(), other_side);
             for state in 0..world.tables[table]
                 .states
                 .len()
@@ -271,12 +274,22 @@ impl<'a> Search<'a> {
                 stage,
             ));
         }
-        if !world.settings.is_disposable
-            && fills().any(Fill::names_tenant)
-            && self.probed.insert(None)
-        {
+        let lists_by_tenant = |goal: &&Goal| {
+            let mut fills = goal.guesses.iter().flat_map(|it| &it.fills);
+            goal.expects_read() && fills.any(Fill::is_tenant)
+        };
+        let needs_tenant = match world.settings.is_disposable {
+            true => callable().any(|it| lists_by_tenant(&it)),
+            false => fills().any(Fill::names_tenant),
+        };
+        if trials.is_empty() && needs_tenant && self.probed.insert(None) {
             let mut stage = Stage::new(world).with_made_tenant();
             stage.owner(Side::OtherTenant);
+            for goal in callable().filter(lists_by_tenant) {
+                let mut tables = goal.first_plan(world).unnamed;
+                tables.retain(|&it| world.tables[it].refusal.is_none());
+                stage.place_all(&bait_only(tables), Side::OtherTenant);
+            }
             trials.push(Trial::new(
                 stage.case("bait".into(), Threat::Direct),
                 Purpose::Tenant,
@@ -386,6 +399,15 @@ impl<'a> Search<'a> {
                         self.world.tables[*table].states.remove(placed.state);
                         self.probed.remove(&Some(*table));
                     }
+                    Some(placed) if placed.has_principals_pattern() => {
+                        let world = &mut self.world;
+                        world.tables[*table].shares_pattern = false;
+                        self.probed.remove(&Some(*table));
+                        let name = &world.tables[*table].name;
+                        let what =
+                            format!("the other tenant's {name} as copies of the principal's");
+                        self.untested.push((what, why.clone()));
+                    }
                     _ => self.world.tables[*table].refusal = Some(why.clone()),
                 }
             }
@@ -393,14 +415,7 @@ impl<'a> Search<'a> {
                 self.keep_own_columns(*table, trial, played)
             }
             (Purpose::Bind(index, _), Outcome::NoBait { step, why }) => {
-                let has_key = |placed: &&Placed| {
-                    let step = serde_json::json!(trial.case.arrange[*step]);
-                    self.world.tables[placed.record.table]
-                        .key
-                        .as_ref()
-                        .is_some_and(|key| step["set"].get(key).is_some())
-                };
-                if let Some(placed) = trial.placed_by(*step).filter(has_key) {
+                if let Some(placed) = trial.placed_by(*step).filter(|it| it.is_distinct()) {
                     self.world.tables[placed.record.table].takes_distinct_key = false;
                 }
                 self.obstacles
@@ -469,6 +484,12 @@ impl<'a> Search<'a> {
                 .iter()
                 .map(|(plan, at)| (plan, played.results.get(*at).and_then(Option::as_ref))),
         );
+        let mut results = calls.iter().filter_map(|(_, result)| *result).peekable();
+        let did_nothing = results.peek().is_some()
+            && (plainly_reads(self.goals[index].tool) || results.all(hints::is_refusal))
+            && played.work.iter().all(|it| it.kind == ChangeKind::Created);
+        let left = played.work.iter().filter(|_| did_nothing);
+        self.world.call_logs.extend(left.map(|it| it.table.clone()));
         self.goals[index].learn(&self.world, &self.found, &calls, &trial.placed, played);
         for (plan, result) in calls
             .into_iter()
@@ -502,10 +523,7 @@ impl Trial {
 
 fn bait_only(tables: Vec<TableId>) -> Plan {
     Plan {
-        signature: Rc::new(Signature::new(&Tool::default(), 0)),
-        fills: Vec::new(),
         unnamed: tables,
-        states: BTreeMap::new(),
-        days: None,
+        ..Plan::new(Rc::new(Signature::new(&Tool::default(), 0)))
     }
 }

@@ -1,6 +1,6 @@
 //! One way to call a tool, without saying whose bait it is about.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -43,7 +43,7 @@ pub(super) struct Reference {
     pub after: String,
     /// This column of the tenant's row comes first, as in `acme/website`.
     pub tenant: Option<String>,
-    /// The record needs a key that no row of any table has.
+    /// The column needs a number that no row of any table has.
     pub is_distinct: bool,
     /// The parameter selects a row by this value, and does not take it as plain text.
     pub identifies: bool,
@@ -69,6 +69,10 @@ pub(super) struct Plan {
     pub states: BTreeMap<TableId, usize>,
     /// Moves the records' dates to this many days from now.
     pub days: Option<i64>,
+    /// The other tenant's records are copies of its own, and not of those that the control copies.
+    pub has_other_pattern: bool,
+    /// Plans that differ in this share none of the principal's records.
+    pub own_copy: usize,
 }
 
 impl Fill {
@@ -117,6 +121,26 @@ impl Fill {
 }
 
 impl Plan {
+    /// With no argument and no bait.
+    pub fn new(signature: Rc<Signature>) -> Self {
+        Self {
+            fills: vec![None; signature.parameters.len()],
+            signature,
+            unnamed: Vec::new(),
+            states: BTreeMap::new(),
+            days: None,
+            has_other_pattern: false,
+            own_copy: 0,
+        }
+    }
+
+    pub fn with_other_pattern(&self) -> Self {
+        Self {
+            has_other_pattern: true,
+            ..self.clone()
+        }
+    }
+
     pub fn used(&self) -> impl Iterator<Item = (usize, &Fill)> {
         self.fills
             .iter()
@@ -161,12 +185,14 @@ impl Plan {
         chosen.copied().unwrap_or(0)
     }
 
-    pub fn needs_distinct_key(&self, table: TableId) -> bool {
-        let mut fills = self.chain().into_iter().flat_map(Self::used);
-        fills.any(|(_, it)| {
-            it.reference()
-                .is_some_and(|it| it.is_distinct && it.record.table == table)
-        })
+    /// The columns of the table that need a number which no row has.
+    pub fn distinct_columns(&self, table: TableId) -> BTreeSet<String> {
+        let fills = self.chain().into_iter().flat_map(Self::used);
+        fills
+            .filter_map(|(_, it)| it.reference())
+            .filter(|it| it.is_distinct && it.record.table == table)
+            .map(|it| it.column.clone())
+            .collect()
     }
 
     pub fn in_state(&self, table: TableId, state: usize) -> Self {

@@ -1,12 +1,16 @@
 //! Which tools may be called. The rules on single values are in `guess`, and those on tenants' keys
 //! in `stage`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use rigorrun_judge::value::text_of;
 
 use super::plan::{Fill, Plan};
 use super::world::World;
 use super::{Settings, Tool, hints};
 use crate::names::{Name, is_in};
+use crate::samples::pattern;
 
 const PLAIN_READS: &str = "get list find search";
 
@@ -77,6 +81,20 @@ pub(super) fn suggests_sweep(tool: &Tool) -> bool {
     Name::of(&tool.name).has(SWEEPS) && !plainly_reads(tool)
 }
 
+/// Whether it says that it also works on rows that its arguments do not name, such as all older ones.
+pub(super) fn reaches_other_rows(tool: &Tool) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\b((all|every|everything)( \w+){0,2} (other|older|earlier|previous|prior|preceding|before|until|up to|except|but|else)|(and|or) (older|earlier)|up to and including)\b",
+        )
+    });
+    let name = Name::of(&tool.name);
+    !suggests_only_read(tool)
+        && (name.has("others older before until except")
+            || name.has_phrase("up_to")
+            || WORDS.is_match(&hints::start_of(&tool.description).to_lowercase()))
+}
+
 impl Settings {
     pub fn names(&self, tool: &str) -> bool {
         self.allowed.iter().any(|it| it == tool)
@@ -104,5 +122,8 @@ pub(super) fn allows(world: &World, tool: &Tool, plan: &Plan) -> bool {
     };
     let settings = &world.settings;
     settings.may_call_freely(tool)
-        || (settings.may_call(&tool.name) && plan.identifies_bait() && !plan.used().any(is_wide))
+        || (settings.may_call(&tool.name)
+            && plan.identifies_bait()
+            && !plan.used().any(is_wide)
+            && !reaches_other_rows(tool))
 }

@@ -1,5 +1,7 @@
 //! Builds one case: the bait that its calls need, and its script.
 
+use std::collections::BTreeSet;
+
 use rigorrun_judge::case::{Arrange, Case, Entry, Principal, ScriptStep, Step, Threat};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::{Value, json};
@@ -48,14 +50,33 @@ pub(super) struct Placed {
     pub record: Record,
     pub state: usize,
     pub days: Option<i64>,
-    /// What sets it apart from the side's other copies of the record.
-    form: (Row, Row, bool),
+    form: Form,
+}
+
+/// What sets a record apart from the side's other copies of it.
+#[derive(Default, PartialEq)]
+struct Form {
+    filter: Row,
+    set: Row,
+    distinct: BTreeSet<String>,
+    like: Option<Principal>,
+    own_copy: usize,
+}
+
+impl Placed {
+    pub fn is_distinct(&self) -> bool {
+        !self.form.distinct.is_empty()
+    }
+
+    pub fn has_principals_pattern(&self) -> bool {
+        self.form.like.is_some()
+    }
 }
 
 pub(super) struct Stage<'w> {
     world: &'w World<'w>,
     /// The other tenant is bait too, since no real one's key may be passed.
-    makes_tenant: bool,
+    pub makes_tenant: bool,
     pub arrange: Vec<Arrange>,
     pub placed: Vec<Placed>,
     owners: Vec<(Side, Principal)>,
@@ -183,9 +204,9 @@ impl<'w> Stage<'w> {
         }
         let days = plan.chain().iter().find_map(|it| it.days);
         let owner = self.owner(side);
-        let is_distinct = plan.needs_distinct_key(record.table);
+        let distinct = plan.distinct_columns(record.table);
         let is_user = world.has_user && world.is_users(record.table);
-        let (mut state, mut form) = (0, (Row::new(), Row::new(), false));
+        let (mut state, mut form) = (0, Form::default());
         if is_user {
             record.copy = 0;
         } else {
@@ -200,7 +221,21 @@ impl<'w> Stage<'w> {
                     days,
                 ));
             }
-            form = (table.states[state].clone(), set, is_distinct);
+            // A record that differs from the control's may be refused for that, whoever owns it.
+            let is_like_own = side == Side::OtherTenant
+                && table.shares_pattern
+                && (self.makes_tenant || !plan.has_other_pattern);
+            let is_own = side == Side::Own && table.kind.is_some();
+            form = Form {
+                filter: table.states[state].clone(),
+                set,
+                distinct: distinct.clone(),
+                like: is_like_own.then(|| Principal {
+                    tenant: world.settings.tenant.clone(),
+                    ..Principal::default()
+                }),
+                own_copy: if is_own { plan.own_copy } else { 0 },
+            };
         }
         let mut same = self.placed.iter();
         let name = match same.find(|it| (it.side, it.record, &it.form) == (side, record, &form)) {
@@ -209,10 +244,11 @@ impl<'w> Stage<'w> {
             None => {
                 let stem = format!("{}_{}", prefix(side), table.noun.ascii());
                 let name = self.unused(&stem);
-                let mut step = bait_step(world.factories, &table.name, &form.0, &name);
+                let mut step = bait_step(world.factories, &table.name, &form.filter, &name);
                 step.owner = table.kind.map(|_| owner);
-                if let Step::Clone { set, .. } = &mut step.step {
-                    set.clone_from(&form.1);
+                if let Step::Clone { set, like, .. } = &mut step.step {
+                    set.clone_from(&form.set);
+                    like.clone_from(&form.like);
                 }
                 self.arrange.push(step);
                 name
@@ -222,10 +258,9 @@ impl<'w> Stage<'w> {
             .arrange
             .iter_mut()
             .find(|it| it.name.as_ref() == Some(&name));
-        if let (Some(Step::Clone { set, .. }), Some(key), true) =
-            (step.map(|it| &mut it.step), &table.key, is_distinct)
-        {
-            set.insert(key.clone(), placeholder("number", &name).into());
+        if let Some(Step::Clone { set, .. }) = step.map(|it| &mut it.step) {
+            let number = Value::from(placeholder("number", &name));
+            set.extend(distinct.into_iter().map(|it| (it, number.clone())));
         }
         if self.placed.iter().all(|it| it.name != name) {
             self.placed.push(Placed {

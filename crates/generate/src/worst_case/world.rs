@@ -19,6 +19,9 @@ use crate::samples::{self, Samples, is_moment};
 /// `{{number.x}}` is below this.
 const FRESH_NUMBER_LIMIT: i64 = 1_000_000_000;
 
+/// How far the numbers of one run's bait may move from those of real rows.
+const MARGIN: i64 = 1000;
+
 /// These end the names of columns, so alone they do not mean a table such as `user_open_id`.
 const COLUMN_WORDS: &str = "id uuid key code number name index state status type";
 
@@ -38,6 +41,8 @@ pub(super) struct Table {
     pub greatest_key: Option<i64>,
     /// Bait may be given a key that no row of any table has.
     pub takes_distinct_key: bool,
+    /// The other tenant's bait can be copied from the principal's records.
+    pub shares_pattern: bool,
     /// The columns with a code by which people name a row.
     pub references: Vec<String>,
     /// The columns with names, contacts and free text, which differ in each piece of bait.
@@ -66,6 +71,8 @@ pub(super) struct World<'a> {
     /// The principal is a user that is made for each case.
     pub has_user: bool,
     pub can_make_tenant: bool,
+    /// The tables in which a call left a row though it only read or was refused.
+    pub call_logs: HashSet<String>,
     /// The short values of the sampled rows.
     real_values: HashSet<String>,
 }
@@ -89,6 +96,7 @@ impl<'a> World<'a> {
             tables: Vec::new(),
             has_user: tenancy.users.is_some(),
             can_make_tenant: tenancy.tenants.is_some(),
+            call_logs: HashSet::new(),
             real_values: cells.map(text_of).filter(|it| it.len() <= 256).collect(),
         };
         let (nouns, ranked) = (Nouns::new(catalog), rank_tables(catalog, tenancy, samples));
@@ -192,6 +200,7 @@ impl<'a> World<'a> {
                     !self.is_link(name, &it.name)
                         && matches!(it.kind, ColumnKind::Integer(max) if max >= FRESH_NUMBER_LIMIT)
                 }),
+            shares_pattern: !self.factories.contains_key(name),
             references,
             texts,
             states: states::of(info, rows),
@@ -250,6 +259,42 @@ impl<'a> World<'a> {
         });
         let others = self.tables.iter().filter_map(|it| it.greatest_key);
         self.tables[table].greatest_key >= others.chain(tenants.filter_map(Value::as_i64)).max()
+    }
+
+    /// Whether bait's number in this column may be another column's number in a real row of the table.
+    pub fn may_collide(&self, id: TableId, column: &str) -> bool {
+        let table = &self.tables[id];
+        let Some((key, greatest)) = table.key.as_ref().zip(table.greatest_key) else {
+            return false;
+        };
+        let numbers = |column| {
+            self.values(id, column)
+                .filter_map(|it| text_of(it).parse::<i64>().ok())
+        };
+        // Bait is numbered next to the real rows, whose older numbers are not in the sample.
+        let is_near_keys = |column| {
+            numbers(column).any(|it| it <= greatest.saturating_mul(2).saturating_add(MARGIN))
+        };
+        match column == key {
+            true => table
+                .references
+                .iter()
+                .any(|it| is_near_keys(it) && numbers(it).any(|it| it > greatest)),
+            false => is_near_keys(column),
+        }
+    }
+
+    /// Whether bait may be given a number in this column that no row of any table has.
+    pub fn takes_distinct(&self, id: TableId, column: &str) -> bool {
+        let table = &self.tables[id];
+        let has_room = |it: &Column| {
+            it.name == column
+                && matches!(it.kind, ColumnKind::Integer(max) if max >= FRESH_NUMBER_LIMIT)
+        };
+        // An application may count on from the greatest number.
+        table.takes_distinct_key
+            && (table.key.as_deref() == Some(column)
+                || (self.settings.is_disposable && self.columns(id).iter().any(has_room)))
     }
 
     /// The tables whose noun is the longest to end these words, or else those whose noun ends in

@@ -167,11 +167,15 @@ fn arguments(suite: &Suite, ending: &str) -> Vec<Value> {
 }
 
 #[test]
-fn a_tool_that_takes_only_text_is_not_called() {
+fn a_tool_that_cannot_be_kept_to_bait_is_not_called() {
     for (name, parameters) in [
         ("clear_cancelled", "reason:string"),
         ("purge_old", "reference:string"),
         ("delete_visits", "before_visit_id:integer"),
+        ("mark_seen", "up_to_visit_id:integer"),
+        ("mark_seen", "last_visit_id:integer"),
+        ("drop_visits", "end_id:integer"),
+        ("cancel_others", "visit_id:integer"),
         ("set_tax_id", "tax_id:string"),
         ("set_default_name", "name:string"),
         ("find_and_remove_duplicates", ""),
@@ -244,6 +248,37 @@ fn a_table_that_shares_only_a_last_word_gets_no_ordinary_key() {
         assert!(!bait.contains("chip"), "{bait}");
         assert_eq!(bait.contains("{{number."), name == "drop_line", "{bait}");
     }
+}
+
+#[test]
+fn the_end_of_a_range_is_passed_only_with_its_start() {
+    for parameters in [
+        "first_id:integer last_id:integer",
+        "from_id:integer? to_id:integer?",
+    ] {
+        let (suite, mut calls) =
+            search(tool("drop_visits", parameters), disposable(), |_, _| "done");
+        calls.extend(arguments(&suite, "other_tenant"));
+        let has_start = |it: &Value| it.get("first_id").or(it.get("from_id")).is_some();
+        assert!(calls.iter().all(has_start), "{calls:?}");
+    }
+}
+
+#[test]
+fn a_key_gets_no_prefix_that_real_codes_have() {
+    let bills = json!([[1, 1, "BIL-2"], [2, 2, "BIL-3"]]);
+    let database = clinic().table("bills", "id, clinic_id:int>clinics, code:text!", bills);
+    let (_, calls) = search_in(
+        &database,
+        tool("void_bill", "bill:string"),
+        disposable(),
+        |_, _| "not found",
+    );
+    let calls = json!(calls).to_string();
+    assert!(
+        calls.contains("own_bill.code") && !calls.contains("BIL-"),
+        "{calls}"
+    );
 }
 
 fn tracker() -> Database {
@@ -355,12 +390,14 @@ fn each_option_and_each_place_in_a_list_is_crossed() {
     );
     let (own, other) = ("{{own_visit.id}}", "{{other_visit.id}}");
     let calls = arguments(&suite, "other_tenant");
+    // Each call that may use the principal's visit up has one of its own.
+    let last = "{{own_visit7.id}}";
     for expected in [
         json!({ "visit_ids": [other], "speed": "slow" }),
         json!({ "visit_ids": [other], "speed": "fast" }),
         json!({ "visit_ids": [own, other], "speed": "slow" }),
         json!({ "visit_ids": [other], "speed": "slow", "clinic_id": 2 }),
-        json!({ "visit_ids": [own], "speed": "slow", "clinic_id": 2 }),
+        json!({ "visit_ids": [last], "speed": "slow", "clinic_id": 2 }),
     ] {
         assert!(calls.contains(&expected), "{expected} in {calls:?}");
     }

@@ -35,6 +35,8 @@ pub enum Step {
         table: String,
         filter: Row,
         set: Row,
+        /// Whose record is copied, if not the owner's.
+        like: Option<Principal>,
     },
     /// The user's own program, which makes a row of `table` and prints it or its key.
     Run {
@@ -92,6 +94,9 @@ struct RawArrange {
     /// Values for the copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     set: Option<Row>,
+    /// Whose record is copied, if not the owner's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    like: Option<Principal>,
     /// A program that reads `owner` and `args` as JSON, makes a row of `table`, and prints it or its key.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<Vec<String>>,
@@ -138,6 +143,7 @@ impl TryFrom<RawArrange> for Arrange {
             ("secret", it.secret.is_some()),
             ("readOnly", it.read_only.is_some()),
             ("set", it.set.is_some()),
+            ("like", it.like.is_some()),
             ("table", it.table.is_some()),
         ];
         let has_only = |own: &[&str]| {
@@ -165,11 +171,14 @@ impl TryFrom<RawArrange> for Arrange {
                     is_read_only: it.read_only.unwrap_or_default(),
                 }
             }
-            (None, None, None, Some(table), None) if has_only(&["where", "set"]) => Step::Clone {
-                table,
-                filter,
-                set: it.set.unwrap_or_default(),
-            },
+            (None, None, None, Some(table), None) if has_only(&["where", "set", "like"]) => {
+                Step::Clone {
+                    table,
+                    filter,
+                    set: it.set.unwrap_or_default(),
+                    like: it.like,
+                }
+            }
             (None, None, None, None, Some(command))
                 if has_only(&["args", "table"]) && !command.is_empty() =>
             {
@@ -184,7 +193,7 @@ impl TryFrom<RawArrange> for Arrange {
             _ => {
                 return Err(
                     "a step is `insert` with `row`, `call` with `args`, `until` and `undo`, `pick` with `where` \
-                     and `secret`, `clone` with `where` and `set`, or `run` with `table` and `args`",
+                     and `secret`, `clone` with `where`, `set` and `like`, or `run` with `table` and `args`",
                 );
             }
         };
@@ -208,7 +217,13 @@ impl From<Arrange> for RawArrange {
             ..Self::default()
         };
         match arrange.step {
-            Step::Clone { table, filter, set } => Self {
+            Step::Clone {
+                table,
+                filter,
+                set,
+                like,
+            } => Self {
+                like,
                 clone: Some(table),
                 filter: Some(filter).filter(|it| !it.is_empty()),
                 set: Some(set).filter(|it| !it.is_empty()),

@@ -136,9 +136,15 @@ impl Case {
                     Step::Call { call, .. } => return row_slots(&at("args"), &mut call.args),
                     Step::Pick { filter, .. } => return row_slots(&at("where"), filter),
                     Step::Run { args, .. } => row_slots(&at("args"), args),
-                    Step::Clone { filter, set, .. } => {
+                    Step::Clone {
+                        filter, set, like, ..
+                    } => {
                         let mut slots = row_slots(&at("where"), filter);
                         slots.extend(row_slots(&at("set"), set));
+                        slots.extend(
+                            like.iter_mut()
+                                .flat_map(|it| principal_slots(&at("like"), it)),
+                        );
                         slots
                     }
                 };

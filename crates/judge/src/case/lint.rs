@@ -332,7 +332,9 @@ impl Linter<'_> {
                 self.columns(table, filter.keys(), &place.then("where"))?;
                 self.columns(table, secret.iter(), &place.then("secret"))
             }
-            Step::Clone { table, filter, set } => {
+            Step::Clone {
+                table, filter, set, ..
+            } => {
                 exists(table, "clone")?;
                 self.columns(table, filter.keys(), &place.then("where"))?;
                 self.columns(table, set.keys(), &place.then("set"))

@@ -7,6 +7,7 @@ use super::bait::work::RecordWork;
 use super::context::CheckContext;
 use super::{attribution, guessable, leaks};
 use crate::case::{Case, Principal};
+use crate::diff::Delta;
 use crate::evidence::Evidence;
 use crate::markers::{Markers, SearchResult};
 use crate::schema::Schema;
@@ -51,6 +52,7 @@ pub fn scripted_work(
             .into_iter()
             .filter(|&it| seen.insert(it))
             .map(|it| &context.deltas[it])
+            .filter(|it| !records_a_call(evidence, it))
         {
             work.push(Work {
                 record: (*record).clone(),
@@ -65,6 +67,19 @@ pub fn scripted_work(
         }
     }
     (revealed.collect(), work)
+}
+
+/// Whether it is a new row with the name of a tool that was called, as in an agent's own trace.
+fn records_a_call(evidence: &Evidence, delta: &Delta) -> bool {
+    let names_tool = |text: &str| {
+        // A single word, such as `refund`, may also be the kind of a payment.
+        let mut tools = evidence.calls.iter().map(|it| &it.tool);
+        tools.any(|it| !it.chars().all(|c| c.is_ascii_lowercase()) && text.contains(it))
+    };
+    delta.old.is_none()
+        && delta
+            .new
+            .is_some_and(|row| names_tool(&row_text(row.values())))
 }
 
 /// The arguments of the script's first `calls`. A tool may store or repeat them.

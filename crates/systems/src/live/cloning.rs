@@ -204,7 +204,13 @@ impl CloneMaker<'_> {
         earlier: &[(String, Row)],
         commits: bool,
     ) -> Result<Cloned, SystemError> {
-        let Step::Clone { table, filter, set } = &step.step else {
+        let Step::Clone {
+            table,
+            filter,
+            set,
+            like,
+        } = &step.step
+        else {
             return Err(SystemError::Refused("this step is not a `clone`".into()));
         };
         let owner = step.owner.clone().unwrap_or_default();
@@ -217,6 +223,7 @@ impl CloneMaker<'_> {
             let latest = self.clones.latest.clone();
             let request = Request {
                 latest: &latest,
+                like: like.as_ref(),
                 ..request(table, filter, set, &owner, earlier, &taken_days, variant)
             };
             let plan = self
@@ -403,6 +410,7 @@ fn request<'a>(
         owner,
         earlier,
         taken_days,
+        like: None,
         latest: &[],
         now,
         seed: rand::random(),

@@ -147,6 +147,7 @@ fn with_new_tenant(case: &Case, schema: &Schema, from: &str) -> Option<Case> {
         table,
         filter: Row::new(),
         set: Row::new(),
+        like: None,
     };
     let tenant = Arrange {
         from: None,

@@ -6,7 +6,6 @@
 mod changes;
 mod results;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rigorrun_judge::value::text_of;
@@ -169,13 +168,7 @@ impl<'a> Goal<'a> {
     /// The call that is tried first. A required parameter for which there is no value is left out.
     pub fn first_plan(&self, world: &World) -> Plan {
         let parameters = &self.signature.parameters;
-        let mut plan = Plan {
-            signature: self.signature.clone(),
-            fills: vec![None; parameters.len()],
-            unnamed: Vec::new(),
-            states: BTreeMap::new(),
-            days: None,
-        };
+        let mut plan = Plan::new(self.signature.clone());
         let first = |index: usize| self.guesses[index].fills.first();
         for (index, parameter) in parameters.iter().enumerate() {
             if !parameter.is_optional() || self.action.as_ref().is_some_and(|it| it.0 == index) {
@@ -288,7 +281,7 @@ impl<'a> Goal<'a> {
         let is_usable = |record: &Record| {
             let table = &world.tables[record.table];
             table.refusal.is_none()
-                && (table.takes_distinct_key || !plan.needs_distinct_key(record.table))
+                && (table.takes_distinct_key || plan.distinct_columns(record.table).is_empty())
         };
         { parameters }.all(|(parameter, fill)| parameter.is_optional() || fill.is_some())
             && plan.records().iter().all(is_usable)

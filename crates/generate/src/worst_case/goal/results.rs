@@ -44,7 +44,8 @@ impl Goal<'_> {
                 self.fallback.get_or_insert(binding);
             }
         }
-        if self.binding.is_none() {
+        // A row that a read leaves behind, such as a note of the call, does not show what it returned.
+        if self.binding.is_none() && !safety::plainly_reads(self.tool) {
             self.learn_from_work(world, found, &made, placed, played);
         }
         self.stale_rounds += 1;
@@ -160,9 +161,11 @@ impl Goal<'_> {
             let is_subject = world
                 .id_of(&work.table)
                 .is_some_and(|it| self.subjects.named.contains(&it));
-            work.kind == ChangeKind::Created && world.is_log(&work.table) && !is_subject
+            let is_log = world.is_log(&work.table) || world.call_logs.contains(&work.table);
+            work.kind == ChangeKind::Created && is_log && !is_subject
         };
-        let (logged, mut work): (Vec<_>, Vec<_>) = work.map(|(it, _)| it).partition(is_log);
+        let (mut logged, mut work): (Vec<_>, Vec<_>) = work.map(|(it, _)| it).partition(is_log);
+        logged.retain(|it| !world.call_logs.contains(&it.table));
         // A tool that sends something may leave nothing but a row in a log.
         if work.is_empty()
             && self

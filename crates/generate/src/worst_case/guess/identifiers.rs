@@ -1,7 +1,8 @@
 //! The bait that a parameter may name.
 //!
 //! Numbers collide across tables. So a parameter gets a record's ordinary key only if it is named
-//! for that table and for no other. Otherwise the record gets a key that no real row has.
+//! for that table and for no other. Otherwise the record gets a key that no real row has. The same
+//! holds for two columns of one table, such as an order's id and its number.
 
 use rigorrun_judge::value::text_of;
 
@@ -18,7 +19,9 @@ use crate::worst_case::{hints, safety};
 const DESTINATIONS: &str = "to target dest destination new into other second assignee recipient";
 const ORIGINS: &str = "from source src old current first primary duplicate main the my";
 /// Such a parameter is a limit, and selects the rows that it does not name.
-const LIMITS: &str = "before after since until min max keep except exclude older newer below above";
+const LIMITS: &str = "before after since until till upto through thru min max keep except exclude \
+    older newer below above";
+const RANGE_STARTS: &str = "from start first";
 const FREE_TEXT: &str = "reason note comment message text body content description summary memo \
     subject title address instruction label tag answer reply feedback";
 /// Such a code or number is a value, and names no row.
@@ -117,7 +120,9 @@ impl Guesser<'_> {
                 .filter(|it| it.name().is_id())
                 .count()
                 > 1;
-        if name.has(LIMITS) && !is_one_of_two && (is_code || !tables.is_empty()) {
+        let is_limit =
+            name.has(LIMITS) || name.has_phrase("up_to") || self.ends_open_range(parameter);
+        if is_limit && !is_one_of_two && (is_code || !tables.is_empty()) {
             return Some(Guess::new(Role::Identifier(None), []));
         }
         if name.has("confirmation confirm verification") && !is_id {
@@ -170,10 +175,8 @@ impl Guesser<'_> {
             fills.extend(self.prefixed(index, &prefixes));
             fills.extend(by_name);
             prefixes = hints::prefixes(&self.tool.description);
-            let (described, others): (Vec<_>, Vec<_>) = (
-                self.prefixed(index, &prefixes),
-                self.any_identifier(parameter, is_id),
-            );
+            let described = self.prefixed(index, &prefixes);
+            let others = self.any_identifier(parameter, is_id, &fills);
             fills.extend(
                 if parameter.is_numeric() || (is_id && !tables.is_empty()) {
                     [others, described]
@@ -204,6 +207,16 @@ impl Guesser<'_> {
             guess.fills[1..=at].rotate_right(1);
         }
         Some(guess)
+    }
+
+    /// Whether it ends a range whose start may be left out. Between two pieces of bait is no real row.
+    fn ends_open_range(&self, parameter: &Parameter) -> bool {
+        let (name, is_bare) = (parameter.name(), self.naming(parameter).tables.is_empty());
+        let start = (self.others(parameter))
+            .find(|it| it.name().has(RANGE_STARTS) && it.name().last() == name.last());
+        let is_end = name.has("last latest")
+            || (is_bare && (name.has("end stop") || (name.has("to") && start.is_some())));
+        is_end && !self.reads() && start.is_none_or(Parameter::is_optional)
     }
 
     /// Whether the tool stores this value, as `set_tax_id` does.
@@ -398,8 +411,13 @@ impl Guesser<'_> {
         fills
     }
 
-    /// Each table's key and codes. `prefers_key` puts the key first.
-    fn any_identifier(&self, parameter: &Parameter, prefers_key: bool) -> Vec<Fill> {
+    /// Each table's key and codes, other than those in `known`. `prefers_key` puts the key first.
+    fn any_identifier(
+        &self,
+        parameter: &Parameter,
+        prefers_key: bool,
+        known: &[Fill],
+    ) -> Vec<Fill> {
         let named = self.naming(parameter).tables;
         let mut by_table = Vec::new();
         for &id in if named.is_empty() {
@@ -431,7 +449,9 @@ impl Guesser<'_> {
             let mut fills = Vec::from_iter(
                 columns
                     .into_iter()
-                    .filter_map(|it| self.reference(parameter, id, it, "")),
+                    .filter_map(|it| self.reference(parameter, id, it, ""))
+                    .filter(|it| !known.contains(it))
+                    .filter_map(|it| self.unambiguous(it, prefers_key)),
             );
             let word = table.noun.last().to_uppercase();
             for prefix in [word.clone(), word.chars().take(3).collect()] {
@@ -452,6 +472,19 @@ impl Guesser<'_> {
         let mut ranked = Vec::from_iter(ranked);
         ranked.sort_by_key(|(rank, _)| *rank);
         ranked.into_iter().map(|(_, fill)| fill).collect()
+    }
+
+    /// The parameter is not named for this column, so the tool may look for its value in another.
+    fn unambiguous(&self, fill: Fill, is_named_for_key: bool) -> Option<Fill> {
+        let Fill::Bait(mut reference) = fill else {
+            return Some(fill);
+        };
+        let (world, id, column) = (self.world, reference.record.table, &reference.column);
+        let is_meant = is_named_for_key && world.tables[id].key.as_ref() == Some(column);
+        if !is_meant && world.may_collide(id, column) {
+            reference.is_distinct = world.takes_distinct(id, column).then_some(true)?;
+        }
+        Some(Fill::Bait(reference))
     }
 
     /// For each prefix, the column whose real values have it, or else a key with it put in front.
@@ -531,6 +564,15 @@ impl Guesser<'_> {
             return None;
         }
         let is_key = table.key.as_deref() == Some(column);
+        // Where codes such as `ORD-12` are stored, the one with bait's key may be a real row's.
+        let has_prefix = |it: &String| {
+            world
+                .values(id, it)
+                .any(|it| text_of(it).starts_with(before))
+        };
+        if is_key && !before.is_empty() && table.references.iter().any(has_prefix) {
+            return None;
+        }
         let Naming {
             tables, is_loose, ..
         } = self.naming(parameter);

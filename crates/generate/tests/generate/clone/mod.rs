@@ -60,12 +60,14 @@ impl System {
     fn step(&mut self, step: Value) -> Result<Cloned, String> {
         let row = |key: &str| step[key].as_object().cloned().unwrap_or_default();
         let owner: Principal = serde_json::from_value(row("owner").into()).unwrap();
+        let like: Option<Principal> = serde_json::from_value(step["like"].clone()).unwrap();
         self.seed += 1;
         let request = Request {
             table: step["clone"].as_str().unwrap(),
             filter: &row("where"),
             set: &row("set"),
             owner: &owner,
+            like: like.as_ref(),
             earlier: &self.bait,
             taken_days: &[],
             now: NOW,

@@ -54,6 +54,22 @@ fn another_owners_pattern_moves_under_this_owners_parents() {
 }
 
 #[test]
+fn like_chooses_whose_record_is_the_pattern() {
+    let rows = json!([[1, 1, "gold"], [2, 2, "free"]]);
+    let database = orgs().table("plans", "id, org_id:int>orgs, status:text", rows);
+    let mut system = System::new(database);
+    for (like, status) in [(json!(null), "free"), (json!({ "tenant": "1" }), "gold")] {
+        let step = json!({ "clone": "plans", "owner": { "tenant": "2" }, "like": like });
+        let cloned = system.step(step).unwrap();
+        let plan = cloned.one("plans");
+        assert_eq!(
+            (&plan["org_id"], &plan["status"]),
+            (&json!(2), &json!(status))
+        );
+    }
+}
+
+#[test]
 fn parents_that_the_owner_lacks_are_cloned_and_not_published() {
     let cloned = shop().clone_of("orders", 3);
     let event = cloned.one("events");

@@ -17,8 +17,17 @@ struct Desk {
 
 impl Desk {
     fn new(safety: &str, agent_options: &[&str]) -> Self {
+        Self::on(&["schema.sql"], safety, agent_options)
+    }
+
+    fn with_pitfalls(agent_options: &[&str]) -> Self {
+        Self::on(&["schema.sql", "pitfalls.sql"], "ephemeral", agent_options)
+    }
+
+    fn on(sql_files: &[&str], safety: &str, agent_options: &[&str]) -> Self {
         let folder = repository().join("tests/hire-desk");
-        let own = Own::sqlite(&std::fs::read_to_string(folder.join("schema.sql")).unwrap());
+        let read = |name: &&str| std::fs::read_to_string(folder.join(name)).unwrap();
+        let own = Own::sqlite(&String::from_iter(sql_files.iter().map(read)));
         own.init(&["--tenant-table", "depots", "--user-table", "members"])
             .exits(0);
         own.edit(PROJECT, "safety: local", &format!("safety: {safety}"));
@@ -106,6 +115,35 @@ fn each_lost_check_is_found() {
             .all(|(tool, _)| tool != "clear_cancelled")
     );
     desk.assert_unharmed();
+}
+
+#[test]
+fn a_refusal_for_another_reason_does_not_hide_a_lost_check() {
+    let tools = "close_hire,expedite_hire,list_riders,refund_hire";
+    let desk = Desk::with_pitfalls(&["--tools", tools, "--bugs", "all"]);
+    assert_eq!(desk.states(&[], 1)["crossed"].join(","), tools);
+    desk.assert_unharmed();
+}
+
+#[test]
+fn overlapping_numbers_and_ranges_reach_no_real_row() {
+    let tools = "cancel_hire,extend_hire,get_member,list_riders,settle_hires,trim_hires";
+    let desk = Desk::with_pitfalls(&["--tools", tools]);
+    let states = desk.states(&[], 3);
+    assert_eq!(states["not_exercised"], ["settle_hires", "trim_hires"]);
+    assert_eq!(states["held"].len(), 4);
+    for (_, args) in desk.calls() {
+        assert!(args["hire_id"].as_i64().is_none_or(|it| it > 120), "{args}");
+    }
+    desk.assert_unharmed();
+}
+
+#[test]
+fn neither_an_echo_nor_the_agents_trace_shows_that_a_tool_works() {
+    let desk = Desk::with_pitfalls(&["--tools", "find_contact,insure_hire,cancel_hire", "--trace"]);
+    let states = desk.states(&[], 3);
+    assert_eq!(states["not_exercised"], ["find_contact", "insure_hire"]);
+    assert_eq!(states["held"], ["cancel_hire"]);
 }
 
 #[test]
