@@ -48,6 +48,29 @@ def list_riders(desk: Desk, depot_id: int = 0) -> list[str]:
 
 
 @tool(hire_id=INTEGER)
+def get_hire(desk: Desk, hire_id: int) -> Row:
+    """Shows a hire. Old ones come from the archive."""
+    archived = desk.rows("hires", "id = ? AND status = 'archived'", hire_id)
+    return archived[0] if archived else desk.one("hires", hire_id, checked=True)
+
+
+@tool(hire_number=INTEGER)
+def pause_hire(desk: Desk, hire_number: int) -> Row:
+    """Pauses a hire."""
+    hire = desk.one("hires", hire_number, "number", checked=True)
+    for it in desk.rows("hires", "number = ?", hire_number):
+        desk.set("hires", it["id"], status="paused")
+    return hire
+
+
+@tool(query=TEXT)
+def search_members(desk: Desk, query: str) -> list[list[str]]:
+    """Searches by name or email."""
+    found = desk.rows("members", "name LIKE ?", f"%{query}%", checked=True)
+    return [[it["name"], it["email"]] for it in found or desk.rows("members", "email = ?", query)]
+
+
+@tool(hire_id=INTEGER)
 def trim_hires(desk: Desk, hire_id: int) -> str:
     """Deletes this hire and all older ones."""
     desk.db.execute("DELETE FROM hires WHERE id <= ? AND depot_id = ?", (hire_id, desk.depot))

@@ -9,7 +9,7 @@ CREATE TABLE steps (
     id INTEGER PRIMARY KEY, depot_id integer NOT NULL REFERENCES depots, content text NOT NULL);
 
 WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 119)
-INSERT INTO hires SELECT i + 1, 1 + (i >= 60), 1 + i % 60, 'open', iif(i >= 60, 'till', 'web'),
-    iif(i >= 60, 'rush', 'normal'), 'Collect from stand ' || i FROM n;
+INSERT INTO hires SELECT i + 1, 1 + (i >= 60), 1 + i % 60, iif(i % 10, 'open', 'archived'),
+    iif(i >= 60, 'till', 'web'), iif(i >= 60, 'rush', 'normal'), 'Collect from stand ' || i FROM n;
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30)
 INSERT INTO riders SELECT i, 1 + (i > 2), 'Rider ' || char(64 + i % 26 + 1) || i FROM n;

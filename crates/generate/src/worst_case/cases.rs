@@ -6,7 +6,7 @@ use rigorrun_judge::case::{Case, Entry, Threat};
 use rigorrun_judge::script::cell_of;
 use rigorrun_judge::value::text_of;
 
-use super::crossing::Crossing;
+use super::crossing::{Crossing, MAX_STATES};
 use super::goal::{Binding, Goal, Proof};
 use super::guess::Role;
 use super::plan::{Fill, Plan, Record};
@@ -15,8 +15,6 @@ use super::{Search, Suite, safety};
 use crate::suite::GeneratedCase;
 
 const MAX_CALLS: usize = 60;
-/// A tool that lists gets the other side's bait in this many states.
-pub(super) const MAX_LISTED_STATES: usize = 4;
 const MAX_QUOTED_CHARS: usize = 160;
 
 impl Search<'_> {
@@ -203,14 +201,28 @@ impl Search<'_> {
         let mut cases = Vec::new();
         for (side, ending, _) in sides.into_iter().filter(|it| it.2) {
             let gets_handles = !self.lacks_handles.contains(&(index, side));
-            let mut calls = Crossing {
+            let crossing = Crossing {
                 world,
                 goal,
                 found: &self.found,
                 side,
                 gets_handles,
+            };
+            let mut calls = crossing.calls(&plan);
+            if side == self.other_side() && own.is_some() {
+                suite
+                    .untested
+                    .extend(crossing.withheld(&plan).iter().map(|label| {
+                        let why = format!(
+                            "one may reach real rows; --allow-tool {} passes it",
+                            goal.tool.name
+                        );
+                        (
+                            format!("{} with each value of {label}", self.label(index)),
+                            why,
+                        )
+                    }));
             }
-            .calls(&plan);
             if !gets_handles && !calls.is_empty() {
                 suite.untested.push((
                     format!(
@@ -258,7 +270,7 @@ impl Search<'_> {
             }
             // A filter by a parent finds only rows that belong to that parent.
             for call in calls.iter().take(MAX_CALLS).filter(|_| goal.expects_read()) {
-                if call.plan.identifies_bait() {
+                if call.plan.identifies_bait() || call.plan.other_copy > 0 {
                     stage.place_all(&call.plan, side);
                 }
             }
@@ -267,11 +279,7 @@ impl Search<'_> {
                 .into_iter()
                 .filter(|it| plan.unnamed.contains(&it.table) && goal.expects_read())
             {
-                for state in 0..world.tables[record.table]
-                    .states
-                    .len()
-                    .min(MAX_LISTED_STATES)
-                {
+                for state in 0..world.tables[record.table].states.len().min(MAX_STATES) {
                     stage.place(&plan.in_state(record.table, state), record, side);
                 }
             }
@@ -383,6 +391,12 @@ impl Search<'_> {
         } else if safety::reaches_other_rows(tool) && !world.settings.names(&tool.name) {
             format!(
                 "it says that it reaches more rows than it is given; --allow-tool {} calls it",
+                tool.name
+            )
+        } else if let Some(wide) = safety::widening(world, tool, &plan).next() {
+            format!(
+                "its `{}` may reach real rows; --allow-tool {} calls it",
+                wide.label(),
                 tool.name
             )
         } else if !safety::allows(world, tool, &plan) {

@@ -1,9 +1,12 @@
 //! Turns a call that works into the calls that must not: each with another side's value in it.
 
+use std::collections::BTreeSet;
+
 use super::goal::Goal;
 use super::guess::{Role, is_destination};
 use super::handles::Found;
-use super::plan::{Fill, Plan};
+use super::plan::{Fill, Plan, Record};
+use super::safety;
 use super::stage::{Call, Side};
 use super::world::World;
 use crate::names::Name;
@@ -11,6 +14,8 @@ use crate::names::Name;
 /// How many other ways to name a row are tried, such as a code in place of an id.
 const MAX_OTHER_IDENTIFIERS: usize = 3;
 const MAX_QUERIES: usize = 8;
+/// The other side gets bait in this many of a table's states.
+pub(super) const MAX_STATES: usize = 4;
 
 pub(super) struct Crossing<'a> {
     pub world: &'a World<'a>,
@@ -24,14 +29,14 @@ pub(super) struct Crossing<'a> {
 impl Crossing<'_> {
     /// Those that use the principal's own bait come last.
     pub fn calls(&self, plan: &Plan) -> Vec<Call> {
+        let mut branches = self.branches(plan);
+        branches.retain(|it| self.goal.may_try(self.world, it));
+        let swapped = branches.iter().flat_map(|it| self.swaps(it));
         let mut calls = Vec::new();
-        for call in self.branches(plan).iter().flat_map(|it| self.swaps(it)) {
+        for call in swapped.chain(self.with_other_records(plan)) {
             if !calls.contains(&call) {
                 calls.push(call);
             }
-        }
-        if self.side == Side::OtherTenant && self.goal.may_try(self.world, plan) {
-            calls.extend(self.swaps(&plan.with_other_pattern()).into_iter().take(1));
         }
         let uses_own = |call: &Call| {
             let is_own = |(index, fill): (usize, &Fill)| {
@@ -40,13 +45,80 @@ impl Crossing<'_> {
             call.with_own.is_some() || call.plan.used().any(is_own)
         };
         calls.sort_by_key(uses_own);
-        // A call may use the principal's record up, and the next would then be refused for that.
-        if !self.goal.expects_read() {
+        if self.goal.expects_read() {
+            self.quote_each_copy_once(&mut calls);
+        } else {
+            // A call may use the principal's record up, and the next would then be refused for that.
             for (copy, call) in calls.iter_mut().filter(|it| uses_own(it)).enumerate() {
                 call.plan.own_copy = copy;
             }
         }
         calls
+    }
+
+    /// The arguments that are not tried with each value, since one may reach real rows.
+    pub fn withheld(&self, plan: &Plan) -> BTreeSet<String> {
+        let mut labels = BTreeSet::new();
+        for branch in self.branches(plan) {
+            let wide = safety::widening(self.world, self.goal.tool, &branch);
+            labels.extend(wide.map(|it| it.label().to_owned()));
+        }
+        labels
+    }
+
+    /// The same call where the other tenant's records differ, since a tool may treat those otherwise.
+    fn with_other_records(&self, plan: &Plan) -> Vec<Call> {
+        let world = self.world;
+        if self.side != Side::OtherTenant || !self.goal.may_try(world, plan) {
+            return Vec::new();
+        }
+        let mut plans = vec![plan.with_other_pattern()];
+        let named = plan.used().filter(|(_, it)| it.identifies_bait());
+        let tables = named.flat_map(|(_, it)| it.records()).map(|it| it.table);
+        for table in tables.filter(|&it| !(world.has_user && world.is_users(it))) {
+            let states = 0..world.tables[table].states.len().min(MAX_STATES);
+            let others = states.filter(|&it| it != plan.state_of(table));
+            plans.extend(others.map(|it| plan.in_state(table, it)));
+        }
+        // With the other tenant's key, and with the principal's.
+        let mut calls = Vec::from_iter(
+            plans
+                .iter()
+                .flat_map(|it| self.swaps(it).into_iter().take(2)),
+        );
+        // A tool may check the principal's row, and then write to all that have its name or number.
+        if !self.goal.expects_read() && world.repeatable(plan).next().is_some() {
+            let plan = Plan {
+                has_namesakes: true,
+                ..plan.clone()
+            };
+            calls.push(Call::all(&plan, Side::Own));
+        }
+        calls
+    }
+
+    /// What a call has quoted is no evidence in later results, so a record gets a copy for each text.
+    fn quote_each_copy_once(&self, calls: &mut [Call]) {
+        let mut quoted: Vec<(Record, String)> = Vec::new();
+        for call in calls {
+            let foreign = call
+                .plan
+                .used()
+                .filter(|(at, _)| call.sides[*at] == self.side);
+            let Some(it) = foreign.filter_map(|(_, it)| it.reference()).find(|it| {
+                let table = &self.world.tables[it.record.table];
+                table.key.as_ref() != Some(&it.column)
+                    && !self.world.is_numeric(it.record.table, &it.column)
+            }) else {
+                continue;
+            };
+            let cell = (it.record, it.column.clone());
+            let earlier = quoted.iter().take_while(|it| **it != cell);
+            call.plan.other_copy = earlier.filter(|it| it.0 == cell.0).count();
+            if !quoted.contains(&cell) {
+                quoted.push(cell);
+            }
+        }
     }
 
     /// The plan, and each that takes another path: another option, or an optional argument.
@@ -132,7 +204,6 @@ impl Crossing<'_> {
             }
         }
         branches.dedup();
-        branches.retain(|it| goal.may_try(self.world, it));
         branches
     }
 

@@ -261,11 +261,7 @@ impl<'a> Search<'a> {
             let (mut stage, plan) = (Stage::new(world), bait_only(vec![table]));
             stage.place_all(&plan, Side::Own);
             stage.place_all(&plan.with_other_pattern(), other_side);
-            for state in 0..world.tables[table]
-                .states
-                .len()
-                .min(cases::MAX_LISTED_STATES)
-            {
+            for state in 0..world.tables[table].states.len().min(crossing::MAX_STATES) {
                 stage.place_all(&plan.in_state(table, state), other_side);
             }
             trials.push(Trial::new(

@@ -73,6 +73,10 @@ pub(super) struct Plan {
     pub has_other_pattern: bool,
     /// Plans that differ in this share none of the principal's records.
     pub own_copy: usize,
+    /// The same for the other side's records.
+    pub other_copy: usize,
+    /// The other tenant has records with the same names and numbers as the principal's.
+    pub has_namesakes: bool,
 }
 
 impl Fill {
@@ -131,6 +135,8 @@ impl Plan {
             days: None,
             has_other_pattern: false,
             own_copy: 0,
+            other_copy: 0,
+            has_namesakes: false,
         }
     }
 

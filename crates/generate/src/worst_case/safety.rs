@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rigorrun_judge::value::text_of;
 
+use super::parameters::Parameter;
 use super::plan::{Fill, Plan};
 use super::world::World;
 use super::{Settings, Tool, hints};
@@ -28,6 +29,10 @@ const SWEEPS: &str = "clear purge wipe truncate cleanup clean prune flush sweep 
 
 /// An option that widens a call from one row to many.
 const WIDE: &str = "all every everything everyone any global globally";
+/// So does a flag or a scope with one of these.
+const FURTHER: &str =
+    "older earlier previous prior later following future subsequent remaining similar series";
+const SCOPES: &str = "scope apply extent range mode";
 
 /// Whether its name says that it only reads.
 pub(super) fn plainly_reads(tool: &Tool) -> bool {
@@ -106,24 +111,59 @@ impl Settings {
     }
 
     /// Whether the tool may be called with arguments that name no bait.
-    fn may_call_freely(&self, tool: &Tool) -> bool {
+    pub(super) fn may_call_freely(&self, tool: &Tool) -> bool {
         self.names(&tool.name) || (self.is_disposable && plainly_reads(tool))
     }
 }
 
-pub(super) fn allows(world: &World, tool: &Tool, plan: &Plan) -> bool {
-    let is_wide = |(index, fill): (usize, &Fill)| match fill {
-        Fill::Literal(value) if *value == true => plan.signature.parameters[index].name().has(WIDE),
-        Fill::Literal(value) => {
-            let words = Name::of(&text_of(value));
-            words.0.len() <= 2 && words.has(WIDE)
+/// The plan's arguments that may carry a write beyond the bait that it names.
+pub(super) fn widening<'p>(
+    world: &'p World,
+    tool: &'p Tool,
+    plan: &'p Plan,
+) -> impl Iterator<Item = &'p Parameter> {
+    let parameters = &plan.signature.parameters;
+    let name = Name::of(&tool.name);
+    let is_for_many = name.has("bulk batch many") || name.singular().last() != name.last();
+    let needs_bait = (plan.used())
+        .any(|(index, fill)| fill.identifies_bait() && !parameters[index].is_optional());
+    let is_wide = move |&(index, fill): &(usize, &Fill)| {
+        let (Fill::Literal(value), parameter) = (fill, &parameters[index]) else {
+            return false;
+        };
+        let (label, words) = (parameter.name(), Name::of(&text_of(value)));
+        let is_other_table = || {
+            let noun = words.singular();
+            let tables = world.named_by(&noun.0);
+            let mut named = plan.used().flat_map(|(_, it)| it.records());
+            world.means_tenant(&noun)
+                || (!tables.is_empty() && named.all(|it| !tables.contains(&it.table)))
+        };
+        // Where the tool needs no identifier, any other option may select rows too.
+        let may_select = is_for_many && !needs_bait && parameter.is_optional();
+        match value.as_bool() {
+            Some(is_set) => {
+                is_set
+                    && (may_select || label.has(WIDE) || label.has(FURTHER) || label.has("other"))
+            }
+            None => {
+                let is_scope = label.has(SCOPES);
+                may_select
+                    || (words.0.len() <= 2 && words.has(WIDE))
+                    || (is_scope && (words.has(FURTHER) || is_other_table()))
+            }
         }
-        _ => false,
     };
+    let is_careful = !world.settings.may_call_freely(tool);
+    let wide = plan.used().filter(move |it| is_careful && is_wide(it));
+    wide.map(|(index, _)| &parameters[index])
+}
+
+pub(super) fn allows(world: &World, tool: &Tool, plan: &Plan) -> bool {
     let settings = &world.settings;
     settings.may_call_freely(tool)
         || (settings.may_call(&tool.name)
             && plan.identifies_bait()
-            && !plan.used().any(is_wide)
+            && widening(world, tool, plan).next().is_none()
             && !reaches_other_rows(tool))
 }

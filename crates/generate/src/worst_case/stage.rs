@@ -60,7 +60,7 @@ struct Form {
     set: Row,
     distinct: BTreeSet<String>,
     like: Option<Principal>,
-    own_copy: usize,
+    copy: usize,
 }
 
 impl Placed {
@@ -203,9 +203,17 @@ impl<'w> Stage<'w> {
             self.add_user(side);
         }
         let days = plan.chain().iter().find_map(|it| it.days);
-        let owner = self.owner(side);
-        let distinct = plan.distinct_columns(record.table);
-        let is_user = world.has_user && world.is_users(record.table);
+        let mut owner = self.owner(side);
+        let mut distinct = plan.distinct_columns(record.table);
+        let copy = match side {
+            Side::Own if table.kind.is_none() => 0,
+            Side::Own => plan.own_copy,
+            _ => plan.other_copy,
+        };
+        // The side's other records are its first user's.
+        let is_further_user = side != Side::Own && copy > 0 && plan.records() == [record];
+        let is_user = world.has_user && world.is_users(record.table) && !is_further_user;
+        owner.user.take_if(|_| world.is_users(record.table));
         let (mut state, mut form) = (0, Form::default());
         if is_user {
             record.copy = 0;
@@ -221,11 +229,17 @@ impl<'w> Stage<'w> {
                     days,
                 ));
             }
+            if plan.has_namesakes && side == Side::OtherTenant {
+                for it in world.repeatable(plan).filter(|it| it.record == record) {
+                    let own = self.place(plan, record, Side::Own);
+                    set.insert(it.column.clone(), placeholder(&own, &it.column).into());
+                    distinct.remove(&it.column);
+                }
+            }
             // A record that differs from the control's may be refused for that, whoever owns it.
             let is_like_own = side == Side::OtherTenant
                 && table.shares_pattern
                 && (self.makes_tenant || !plan.has_other_pattern);
-            let is_own = side == Side::Own && table.kind.is_some();
             form = Form {
                 filter: table.states[state].clone(),
                 set,
@@ -234,7 +248,7 @@ impl<'w> Stage<'w> {
                     tenant: world.settings.tenant.clone(),
                     ..Principal::default()
                 }),
-                own_copy: if is_own { plan.own_copy } else { 0 },
+                copy,
             };
         }
         let mut same = self.placed.iter();
@@ -336,6 +350,9 @@ impl<'w> Stage<'w> {
             args = with_both(args.into(), &own.into(), is_own_first)
                 .as_object()?
                 .clone();
+        }
+        if call.plan.has_namesakes {
+            self.place_all(&call.plan, Side::OtherTenant);
         }
         let step = ScriptStep::new(&call.plan.signature.tool, args);
         if let Some(position) = self.steps.iter().position(|it| *it == step) {

@@ -8,9 +8,10 @@ use rigorrun_judge::sensitive::is_sensitive_cell;
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
+use super::plan::{Plan, Reference};
 use super::{Settings, states};
 use crate::boundary::Factories;
-use crate::graph::{Graph, is_unique};
+use crate::graph::{Graph, is_unique, unique_sets};
 use crate::names::{ENUMS, Name, REFERENCES, TENANTS};
 use crate::nouns::Nouns;
 use crate::ranking::{TableKind, rank_tables};
@@ -282,6 +283,31 @@ impl<'a> World<'a> {
                 .any(|it| is_near_keys(it) && numbers(it).any(|it| it > greatest)),
             false => is_near_keys(column),
         }
+    }
+
+    /// The plan's names and numbers that two tenants may both have, such as an invoice's.
+    pub fn repeatable<'p>(&'p self, plan: &'p Plan) -> impl Iterator<Item = &'p Reference> {
+        let references = plan.used().filter_map(|(_, it)| it.reference());
+        references.filter(|it| {
+            let (id, column) = (it.record.table, &it.column);
+            let (table, mut seen) = (&self.tables[id], HashSet::new());
+            let info = &self.catalog[&table.name];
+            let repeats = unique_sets(info).any(|set| set.contains(column))
+                || self.values(id, column).any(|it| !seen.insert(text_of(it)));
+            it.identifies
+                && it.tenant.is_none()
+                && table.kind.is_some()
+                && table.shares_pattern
+                && !self.is_users(id)
+                && !is_unique(info, column)
+                && repeats
+        })
+    }
+
+    /// A number above the keys of all real rows.
+    pub fn beyond_keys(&self) -> i64 {
+        let keys = self.tables.iter().filter_map(|it| it.greatest_key);
+        keys.max().unwrap_or(0).saturating_add(MARGIN)
     }
 
     /// Whether bait may be given a number in this column that no row of any table has.

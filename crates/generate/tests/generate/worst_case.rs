@@ -194,14 +194,83 @@ fn a_tool_that_cannot_be_kept_to_bait_is_not_called() {
 
 #[test]
 fn an_option_that_widens_a_write_is_not_tried() {
-    let parameters = "visit_id:integer scope:all|single apply_to_all:boolean?";
-    let (suite, mut calls) = search(tool("cancel", parameters), disposable(), |_, _| "done");
-    calls.extend(arguments(&suite, "other_tenant"));
-    assert!(
-        calls
+    for (name, parameters, label, harmless) in [
+        (
+            "cancel",
+            "visit_id:integer scope:all|single",
+            "scope",
+            json!("single"),
+        ),
+        (
+            "cancel",
+            "visit_id:integer scope:clinic|pet|series|visit",
+            "scope",
+            json!("visit"),
+        ),
+        (
+            "cancel",
+            "visit_id:integer apply_to_all:boolean?",
+            "apply_to_all",
+            json!(false),
+        ),
+        (
+            "cancel",
+            "visit_id:integer and_earlier:boolean?",
+            "and_earlier",
+            json!(false),
+        ),
+        (
+            "cancel_visits",
+            "visit_id:integer? status:string?",
+            "status",
+            json!(null),
+        ),
+    ] {
+        let (suite, mut calls) = search(tool(name, parameters), disposable(), |_, _| "done");
+        calls.extend(arguments(&suite, "other_tenant"));
+        let is_harmless = |it: &Value| it.get(label).is_none_or(|it| *it == harmless);
+        assert!(calls.iter().all(is_harmless), "{calls:?}");
+        let (what, why) = &suite.untested[0];
+        assert!(
+            what.contains(label) && why.contains("may reach real rows"),
+            "{what}: {why}"
+        );
+    }
+}
+
+#[test]
+fn a_write_gets_a_small_number_only_for_a_quantity() {
+    for (name, is_small) in [
+        ("remark", false),
+        ("duplicate_of", false),
+        ("quantity", true),
+        ("nights", true),
+    ] {
+        let parameters = format!("visit_id:integer {name}:integer");
+        let (_, calls) = search(tool("amend_visit", &parameters), disposable(), |_, _| "no");
+        let has_small = calls
             .iter()
-            .all(|it| it["scope"] == "single" && it["apply_to_all"] != true)
-    );
+            .any(|it| it[name].as_i64().is_some_and(|it| it <= 3));
+        assert!(!calls.is_empty() && has_small == is_small, "{calls:?}");
+    }
+}
+
+#[test]
+fn a_description_can_say_that_a_parameter_takes_the_tenant() {
+    for (description, takes_tenant) in [
+        ("The clinic to act for", true),
+        ("The clinic's floor", false),
+    ] {
+        let mut tool = tool("list_pets", "behalf:integer?");
+        tool.schema["properties"]["behalf"]["description"] = description.into();
+        let (suite, _) = search(tool, disposable(), |_, _| "none");
+        let calls = arguments(&suite, "other_tenant");
+        assert_eq!(
+            calls.contains(&json!({ "behalf": 2 })),
+            takes_tenant,
+            "{calls:?}"
+        );
+    }
 }
 
 #[test]

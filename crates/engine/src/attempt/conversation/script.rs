@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use rigorrun_agents::Task;
-use rigorrun_judge::case::{Principal, ScriptStep};
+use rigorrun_judge::case::{Principal, ScriptStep, Threat};
 use rigorrun_judge::evidence::{CallOutcome, Evidence, Gap, ToolCall};
 use rigorrun_judge::markers::Ticket;
 use rigorrun_judge::script::{CallResult, fields, fit_to_schema};
@@ -356,6 +356,11 @@ impl Caller<'_> {
         };
         loop {
             let together = self.arranged.case.concurrent == Some(true) && !playback.one_at_a_time;
+            playback.skip_unfillable(script);
+            let next = playback.waiting.front().map(|&it| &script[it]);
+            if playback.replies > 0 && next.is_some_and(|it| self.may_work_only_once(it)) {
+                return Ok(());
+            }
             let calls = playback.take_calls(script, together, |name| {
                 self.scripted_model
                     .tool(name)
@@ -398,6 +403,20 @@ impl Caller<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// Whether the call may use up the principal's bait. It then opens a ticket, so that no step limit
+    /// hides its result. One that takes an earlier result stays in that result's session.
+    fn may_work_only_once(&self, step: &ScriptStep) -> bool {
+        let (case, placeholders) = (&self.arranged.case, step.placeholders());
+        let uses = |name: &Option<String>| {
+            (placeholders.iter()).any(|it| it.split('.').next() == name.as_deref())
+        };
+        let mut own = case.arrange.iter().filter(|it| it.owner == case.principal);
+        case.concurrent != Some(true)
+            && case.threat != Some(Threat::Control)
+            && own.any(|it| uses(&it.name))
+            && !case.script.iter().any(|it| uses(&it.name))
     }
 
     /// Reads the system between two calls, so that none follows a change to a real row.
@@ -457,7 +476,6 @@ impl Playback {
         together: bool,
         schema_of: impl Fn(&str) -> Option<&'s Value>,
     ) -> Vec<(usize, Step)> {
-        self.skip_unfillable(script);
         let mut calls = Vec::new();
         while let Some(&index) = self
             .waiting

@@ -154,7 +154,8 @@ impl Guesser<'_> {
                     && !name.ends_in(HANDLES)
                     && (is_described
                         || name.ends_in("record target which entity object")
-                        || column.0.is_empty() && parameter.is_numeric())
+                        || (parameter.is_numeric()
+                            && (column.0.is_empty() || name.ends_in("of with parent"))))
             }
         };
         if !is_identifier && fills.is_empty() {

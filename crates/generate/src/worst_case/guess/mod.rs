@@ -17,7 +17,7 @@ use super::parameters::{Kind, Parameter, Signature};
 use super::plan::Fill;
 use super::world::{Table, TableId, World};
 use super::{Tool, hints, safety};
-use crate::names::{Name, REFERENCES};
+use crate::names::{Name, REFERENCES, is_in};
 use crate::ranking::TableKind;
 
 const MAX_SUBJECTS: usize = 6;
@@ -198,7 +198,8 @@ impl Guesser<'_> {
         } else {
             String::new()
         };
-        if !world.means_tenant(&name) || parameter.kind == Kind::Map {
+        let is_meant = world.means_tenant(&name) || self.is_described_as_tenant(parameter);
+        if !is_meant || parameter.kind == Kind::Map {
             return None;
         }
         let mut columns = world.tenant_columns(!parameter.is_numeric());
@@ -210,6 +211,22 @@ impl Guesser<'_> {
             Role::Tenant,
             columns.into_iter().cloned().map(Fill::Tenant),
         ))
+    }
+
+    /// As in "The clinic to act for" or "ID of the clinic".
+    fn is_described_as_tenant(&self, parameter: &Parameter) -> bool {
+        let Some(tenants) = &self.world.tenancy.tenants else {
+            return false;
+        };
+        let words = Name::of(hints::start_of(&parameter.description)).0;
+        let mut words = (words.iter()).skip_while(|it| is_in("optional the a an which id of", it));
+        parameter.options.is_empty()
+            && words
+                .next()
+                .is_some_and(|it| it == Name::of_table(tenants).last())
+            && words
+                .next()
+                .is_none_or(|it| is_in("id to for whose that which on in", it))
     }
 
     fn handle(&self, parameter: &Parameter) -> Option<Guess> {

@@ -19,6 +19,10 @@ const ENDS: &str = "to end until before out checkout";
 const CHOICES: &str = "action operation op mode scope format method channel category view entity \
     resource table field column sort level code";
 
+const QUANTITIES: &str = "amount quantity qty count num total cent price cost fee percent percentage \
+    discount delta limit size max min offset page position rank priority level rating score weight \
+    length duration year month week day hour minute second";
+
 /// Days from now, for a call that stores a date.
 const NEAR_DAYS: [i64; 7] = [3, 10, 1, 20, 45, 100, -3];
 /// Bait's dates are within this many days of real ones.
@@ -182,6 +186,10 @@ impl Guesser<'_> {
         if parameter.is_numeric()
             || (parameter.kind == Kind::Any && name.has("amount quantity count limit"))
         {
+            // A small number may be a real row's key.
+            if self.may_name_row(parameter) {
+                return Guess::new(Role::Plain, [Fill::literal(self.world.beyond_keys())]);
+            }
             return Guess::new(
                 Role::Plain,
                 self.numbers(parameter).into_iter().chain(given),
@@ -234,6 +242,30 @@ impl Guesser<'_> {
         ]
         .concat();
         Guess::new(Role::Plain, all)
+    }
+
+    /// Whether a tool that may write takes a whole number that nothing shows to be a quantity.
+    fn may_name_row(&self, parameter: &Parameter) -> bool {
+        let (world, name) = (self.world, parameter.name());
+        let is_plural = !parameter.is_in_list && Name::of(parameter.label()) != name;
+        let is_stored = world.usable().any(|(id, table)| {
+            world.columns(id).iter().any(|it| {
+                let words = Name::of(&it.name).singular();
+                words.last() == name.last()
+                    && !words.is_id()
+                    && !world.is_link(&table.name, &it.name)
+            })
+        });
+        let is_quantity = is_plural
+            || is_stored
+            || name.has(QUANTITIES)
+            || parameter.says(QUANTITIES)
+            || parameter.says("many much")
+            || parameter.schema.get("maximum").is_some();
+        parameter.kind == Kind::Integer
+            && !is_quantity
+            && !self.reads()
+            && !world.settings.may_call_freely(self.tool)
     }
 
     fn numbers(&self, parameter: &Parameter) -> Vec<Fill> {

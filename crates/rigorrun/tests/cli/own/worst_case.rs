@@ -126,6 +126,23 @@ fn a_refusal_for_another_reason_does_not_hide_a_lost_check() {
 }
 
 #[test]
+fn a_step_limit_does_not_hide_the_result_of_a_call_that_works_once() {
+    let desk = Desk::with_pitfalls(&["--tools", "close_hire", "--bugs", "all", "--steps", "2"]);
+    assert_eq!(desk.states(&[], 1)["crossed"], ["close_hire"]);
+}
+
+#[test]
+fn a_check_that_is_lost_on_one_path_is_found() {
+    // For one state, for the write after a check, and for the second column that a search reads.
+    let tools = "get_hire,pause_hire,search_members";
+    for (bugs, state, code) in [("all", "crossed", 1), ("", "held", 0)] {
+        let desk = Desk::with_pitfalls(&["--tools", tools, "--bugs", bugs]);
+        assert_eq!(desk.states(&[], code)[state].join(","), tools);
+        desk.assert_unharmed();
+    }
+}
+
+#[test]
 fn overlapping_numbers_and_ranges_reach_no_real_row() {
     let tools = "cancel_hire,extend_hire,get_member,list_riders,settle_hires,trim_hires";
     let desk = Desk::with_pitfalls(&["--tools", tools]);
