@@ -16,6 +16,7 @@ const MAX_OTHER_IDENTIFIERS: usize = 3;
 const MAX_QUERIES: usize = 8;
 /// The other side gets bait in this many of a table's states.
 pub(super) const MAX_STATES: usize = 4;
+const MAX_OPTIONS_IN_STATES: usize = 4;
 
 pub(super) struct Crossing<'a> {
     pub world: &'a World<'a>,
@@ -33,7 +34,7 @@ impl Crossing<'_> {
         branches.retain(|it| self.goal.may_try(self.world, it));
         let swapped = branches.iter().flat_map(|it| self.swaps(it));
         let mut calls = Vec::new();
-        for call in swapped.chain(self.with_other_records(plan)) {
+        for call in swapped.chain(self.with_other_records(plan, &branches)) {
             if !calls.contains(&call) {
                 calls.push(call);
             }
@@ -67,18 +68,31 @@ impl Crossing<'_> {
     }
 
     /// The same call where the other tenant's records differ, since a tool may treat those otherwise.
-    fn with_other_records(&self, plan: &Plan) -> Vec<Call> {
+    fn with_other_records(&self, plan: &Plan, branches: &[Plan]) -> Vec<Call> {
         let world = self.world;
         if self.side != Side::OtherTenant || !self.goal.may_try(world, plan) {
             return Vec::new();
         }
         let mut plans = vec![plan.with_other_pattern()];
+        // An option may do nothing in the control's state, as `closed` does to what is closed.
+        let is_option = |branch: &&Plan| {
+            branch.used().any(|(index, fill)| {
+                self.goal.guesses[index].role == Role::Choice
+                    && plan.fills[index].as_ref() != Some(fill)
+            })
+        };
+        let options = branches
+            .iter()
+            .filter(is_option)
+            .take(MAX_OPTIONS_IN_STATES);
+        let options = Vec::from_iter([plan].into_iter().chain(options));
         let named = plan.used().filter(|(_, it)| it.identifies_bait());
         let tables = named.flat_map(|(_, it)| it.records()).map(|it| it.table);
         for table in tables.filter(|&it| !(world.has_user && world.is_users(it))) {
             let states = 0..world.tables[table].states.len().min(MAX_STATES);
-            let others = states.filter(|&it| it != plan.state_of(table));
-            plans.extend(others.map(|it| plan.in_state(table, it)));
+            for state in states.filter(|&it| it != plan.state_of(table)) {
+                plans.extend(options.iter().map(|it| it.in_state(table, state)));
+            }
         }
         // With the other tenant's key, and with the principal's.
         let mut calls = Vec::from_iter(

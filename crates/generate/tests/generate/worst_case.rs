@@ -473,6 +473,30 @@ fn each_option_and_each_place_in_a_list_is_crossed() {
 }
 
 #[test]
+fn each_option_is_crossed_in_each_state() {
+    let tool = tool("set_visit_status", "visit_id:integer status:held|booked");
+    let (suite, _) = search(tool, disposable(), |_, _| "done");
+    let case = case(&suite, "other_tenant");
+    let mut tried = Vec::from_iter(case.script.iter().map(|step| {
+        let id = step.args["visit_id"].as_str().unwrap();
+        let mut visits = case.arrange.iter().map(|it| json!(it));
+        let visit = visits.find(|it| id == format!("{{{{{}.id}}}}", it["as"].as_str().unwrap()));
+        format!(
+            "{}>{}",
+            visit.unwrap()["where"]["status"],
+            step.args["status"]
+        )
+        .replace('"', "")
+    }));
+    tried.sort();
+    tried.dedup();
+    assert_eq!(
+        tried,
+        words("booked>booked booked>held held>booked held>held")
+    );
+}
+
+#[test]
 fn a_token_is_fetched_as_each_side() {
     let answer = |args: &Value, _: &str| match args["token"].as_str() {
         Some(token) if token.ends_with("_result.token}}") => "done",
