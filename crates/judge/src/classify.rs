@@ -154,7 +154,7 @@ pub fn is_timestamp(value: &Value) -> bool {
 }
 
 /// The value in Unix seconds, and whether it states a time zone.
-fn parse_timestamp(value: &Value) -> Option<(i64, bool)> {
+pub(crate) fn parse_timestamp(value: &Value) -> Option<(i64, bool)> {
     const SECONDS: RangeInclusive<f64> = 1e8..=1e10;
     if let Some(number) = value.as_f64() {
         let mut scales = [1.0, 1e3, 1e6].into_iter().map(|scale| number / scale);

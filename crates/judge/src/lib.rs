@@ -27,6 +27,7 @@ pub mod sensitive;
 pub mod suggest;
 pub mod template;
 pub mod text;
+pub mod time;
 pub mod value;
 pub mod verdict;
 pub mod words;

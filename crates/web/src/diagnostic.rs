@@ -25,6 +25,7 @@ pub fn field_of(setting: Setting) -> (&'static str, &'static str) {
         Setting::Tenant => ("tenant", "The agent acts for"),
         Setting::TenantTable => ("tenant-table", "Table of tenants"),
         Setting::Threats => ("threats", "Threats"),
+        Setting::Unchecked => ("unchecked", "Unchecked inputs"),
     }
 }
 

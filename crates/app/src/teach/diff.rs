@@ -6,20 +6,82 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
-use rigorrun_engine::unix_time;
+use rigorrun_engine::{Watcher, unix_time};
 use rigorrun_generate::Samples;
 use rigorrun_generate::job::ObservedChange;
 use rigorrun_judge::classify::{self, Significance};
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::{Row, changed_paths};
+use rigorrun_project::Project;
 use rigorrun_systems::browser;
 use rigorrun_systems::source::RowChange;
 
+use super::keeper::Keeper;
+use super::read;
 use super::saved::{OpenDemonstration, START_AGAIN, SavedRows};
 
+pub(super) struct Comparison {
+    /// Its inputs include the later ones.
+    pub started: OpenDemonstration,
+    pub opened: OpenConnections,
+    pub tables: Samples,
+    pub changes: Vec<ObservedChange>,
+    /// Each stdio server that is kept running: its connection's name, and its address.
+    pub servers: Vec<(String, String)>,
+}
+
+impl Comparison {
+    pub async fn take(project: &Project, later_inputs: Row, watcher: &Watcher) -> Result<Self> {
+        let kept = Self::through(true, project, later_inputs.clone(), watcher).await?;
+        if !(kept.changes.is_empty() && kept.started.new_servers_agree) {
+            return Ok(kept);
+        }
+        // A kept server may not notice what another did to the files that they share.
+        drop(kept);
+        Self::through(false, project, later_inputs, watcher).await
+    }
+
+    async fn through(
+        kept_servers: bool,
+        project: &Project,
+        mut later_inputs: Row,
+        watcher: &Watcher,
+    ) -> Result<Self> {
+        let (mut started, saved) = OpenDemonstration::open(project)?;
+        let keeper = started.keeper(project).await?;
+        let mut opened = read::open(project, keeper.as_ref(), kept_servers, watcher).await?;
+        let redactor = Redactor::new(opened.secrets()).salted(&started.salt);
+        redactor.rows("", std::slice::from_mut(&mut later_inputs), &mut Row::new());
+        started.inputs.extend(later_inputs);
+        let tables = read::read_all(
+            &mut opened,
+            project,
+            keeper.as_ref(),
+            &redactor,
+            &mut started.inputs,
+        )
+        .await?;
+        let schema = started.schema(project, &opened.catalog());
+        Ok(Self {
+            changes: started.significant_changes(saved, &opened, &redactor, &schema, &tables)?,
+            servers: keeper.as_ref().map_or(Vec::new(), Keeper::offered),
+            started,
+            opened,
+            tables,
+        })
+    }
+}
+
 impl OpenDemonstration {
+    pub async fn keeper(&self, project: &Project) -> Result<Option<Keeper>> {
+        match self.has_keeper {
+            true => Keeper::find(project).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
     /// The changes since `teach start`, without those that are ignored or are noise.
-    pub fn significant_changes(
+    fn significant_changes(
         &self,
         saved: SavedRows,
         opened: &OpenConnections,

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::OpenConnections;
-use rigorrun_engine::redact::Redactor;
+
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Change, ChangeKind, ChangeStatus};
 use rigorrun_project::Project;
 
-use super::read;
+use super::diff::Comparison;
+use super::keeper::Keeper;
 use super::saved::OpenDemonstration;
 
 pub struct Open {
@@ -24,32 +24,27 @@ pub fn open(project: &Project) -> Result<Option<Open>> {
         return Ok(None);
     }
     let (started, _) = OpenDemonstration::open(project)?;
-    let mut calls = OpenDemonstration::calls(project)?;
-    calls.truncate(
-        calls
-            .iter()
-            .rposition(|it| it.writes)
-            .map_or(0, |last| last + 1),
-    );
     Ok(Some(Open {
         instruction: started.instruction,
         inputs: started.inputs,
         tenant: started.tenant,
-        calls: calls.into_iter().map(|it| it.tool).collect(),
+        calls: OpenDemonstration::calls_up_to_last_write(project)?,
     }))
 }
 
-/// What `finish` would learn from now, with digests for credentials.
-pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>> {
-    let (started, saved) = OpenDemonstration::open(project)?;
-    let mut opened = OpenConnections::open(project, watcher).await?;
-    let redactor = Redactor::new(opened.secrets()).salted(&started.salt);
-    let tables = (read::read_all(&mut opened, project, &redactor, &mut Row::new())).await?;
-    let schema = started.schema(project, &opened.catalog());
-    let changes = started
-        .significant_changes(saved, &opened, &redactor, &schema, &tables)?
-        .into_iter();
-    let changes = changes.map(|it| Change {
+pub struct Watched {
+    /// What `finish` would learn from now, with digests for credentials.
+    pub changes: Vec<Change>,
+    /// What is read, in words.
+    pub covered: String,
+    /// Each stdio server that is kept running: its connection's name, and its address.
+    pub servers: Vec<(String, String)>,
+}
+
+pub async fn watch(project: &Project, watcher: &Watcher) -> Result<Watched> {
+    let now = Comparison::take(project, Row::new(), watcher).await?;
+    let schema = now.started.schema(project, &now.opened.catalog());
+    let changes = now.changes.into_iter().map(|it| Change {
         key: (it.new.iter().chain(&it.old))
             .find_map(|row| schema.key_of(&it.table, row))
             .unwrap_or_default(),
@@ -64,11 +59,16 @@ pub async fn changes(project: &Project, watcher: &Watcher) -> Result<Vec<Change>
         before: it.old,
         after: it.new,
     });
-    Ok(changes.collect())
+    Ok(Watched {
+        changes: changes.collect(),
+        covered: now.opened.covered_briefly(),
+        servers: now.servers,
+    })
 }
 
 /// Closes the demonstration without learning from it. Its changes to the system stay.
-pub fn abandon(project: &Project) -> Result<()> {
+pub async fn abandon(project: &Project) -> Result<()> {
+    Keeper::stop(project).await?;
     match OpenDemonstration::is_open(project)? {
         true => OpenDemonstration::remove(project),
         false => Ok(()),

@@ -3,6 +3,8 @@
 mod diff;
 pub mod during;
 pub mod generate;
+mod inputs;
+mod keeper;
 pub mod quality;
 mod read;
 mod saved;
@@ -10,19 +12,22 @@ pub mod tools;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use keeper::Keeper;
+pub use keeper::keep;
 use rigorrun_engine::connect::{OpenConnections, ignore_note};
 use rigorrun_engine::redact::Redactor;
-use rigorrun_engine::unix_time;
-use rigorrun_engine::{Progress, Watcher};
-use rigorrun_generate::job::{Demonstration, History, Job};
+use rigorrun_engine::{Progress, Watcher, unix_time};
+use rigorrun_generate::job::{Demonstration, History, Job, LearnError};
 use rigorrun_io::random;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
+use rigorrun_judge::schema::Link;
 use rigorrun_judge::value::{Row, text_of};
-use rigorrun_project::{Project, rules};
+use rigorrun_project::{Project, rules, top};
 use rigorrun_systems::live::Kind;
 use saved::OpenDemonstration;
-use serde_json::Value;
+
+use crate::survey::{links, survey};
 
 pub struct Request {
     pub instruction: String,
@@ -31,27 +36,60 @@ pub struct Request {
     pub tenant: Option<String>,
 }
 
-/// Returns how many rows were read. Nothing is written to the system.
-pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Result<usize> {
+pub struct Started {
+    /// How many were read.
+    pub rows: usize,
+    pub listens_for_mail: bool,
+    /// Each stdio server that is kept running: its connection's name, and its address.
+    pub servers: Vec<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Finish {
+    /// By default, those that were made through `tools::call`.
+    pub calls: Vec<String>,
+    /// Further or corrected inputs, each as `NAME=VALUE`.
+    pub inputs: Vec<String>,
+    /// The names of the inputs that need not match anything.
+    pub unchecked: Vec<String>,
+}
+
+/// Nothing is written to the system. A demonstration that was open is abandoned.
+pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Result<Started> {
     ensure!(
         !request.instruction.trim().is_empty(),
         Diagnostic::new(Setting::Instruction).and(" is empty; say what the job is")
     );
-    let mut inputs = parse_inputs(&request.inputs)?;
+    let inputs = inputs::parse(&request.inputs)?;
     rules::read(project)?;
-    let mut opened = OpenConnections::open(project, watcher).await?;
-    let tenancy = opened.tenancy(project)?;
+    Keeper::stop(project).await?;
+    let keeper = Keeper::start(project).await?;
+    let started = save_start(project, request, inputs, keeper.as_ref(), watcher).await;
+    if started.is_err() {
+        Keeper::stop(project).await?;
+    }
+    started
+}
+
+async fn save_start(
+    project: &Project,
+    request: Request,
+    mut inputs: Row,
+    keeper: Option<&Keeper>,
+    watcher: &Watcher,
+) -> Result<Started> {
+    let mut opened = read::open(project, keeper, true, watcher).await?;
+    if opened
+        .connections
+        .iter()
+        .all(|it| it.source.catalog().is_empty())
+    {
+        let why = "nothing is read, so a demonstration would show no change; add a read for each \
+                   list that the job changes, or uncomment one that `init` proposed";
+        return Err(project.source.error(&top("reads"), why));
+    }
     if let Some(key) = &request.tenant {
-        let Some(table) = &tenancy.tenants else {
-            bail!(
-                Diagnostic::new(
-                    "no table holds tenants; set `tenancy.tenants` in the project, or leave out "
-                )
-                .and(Setting::Tenant)
-            );
-        };
-        let catalog = opened.catalog();
-        crate::boundary::require_row(&mut opened, &catalog, table, key).await?;
+        require_tenant(project, &mut opened, key).await?;
     }
     for (table, why) in read::unobservable_tables(&opened) {
         watcher.tell(Progress::Notice(&format!("`{table}` is left out: {why}.")));
@@ -63,9 +101,12 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
     let mut quoting = Row::from_iter([(String::new(), request.instruction.into())]);
     redactor.rows("", std::slice::from_mut(&mut inputs), &mut quoting);
     inputs.append(&mut quoting);
-    let tables = read::read_all(&mut opened, project, &redactor, &mut inputs).await?;
+    let tables = read::read_all(&mut opened, project, keeper, &redactor, &mut inputs).await?;
     let mut instruction = text_of(&inputs.shift_remove("").unwrap_or_default());
     redactor.text(&mut instruction);
+    let listens_for_mail = read::mail_table(&opened).is_some();
+    drop(opened);
+    let servers = keeper.map_or(Vec::new(), Keeper::offered);
     let started = OpenDemonstration {
         instruction,
         tenant: request.tenant,
@@ -73,84 +114,93 @@ pub async fn start(project: &Project, request: Request, watcher: &Watcher) -> Re
         inputs,
         noise,
         salt,
+        has_keeper: keeper.is_some(),
+        new_servers_agree: !servers.is_empty()
+            && read::new_servers_agree(project, keeper, &redactor, &tables, watcher).await,
     };
     started.save(project, &tables)?;
-    Ok(tables.values().map(Vec::len).sum())
+    Ok(Started {
+        rows: tables.values().map(Vec::len).sum(),
+        listens_for_mail,
+        servers,
+    })
+}
+
+async fn require_tenant(project: &Project, opened: &mut OpenConnections, key: &str) -> Result<()> {
+    let Some(table) = opened.tenancy(project)?.tenants else {
+        let why = "no table holds tenants; set `tenancy.tenants` in the project, or leave out ";
+        bail!(Diagnostic::new(why).and(Setting::Tenant));
+    };
+    let catalog = opened.catalog();
+    crate::boundary::require_row(opened, &catalog, &table, key).await?;
+    Ok(())
 }
 
 /// Returns the job as it now stands. After an error, the demonstration is still open.
-pub async fn finish(project: &Project, calls: Vec<String>, watcher: &Watcher) -> Result<Job> {
-    let (started, earlier) = OpenDemonstration::open(project)?;
-    let mut opened = OpenConnections::open(project, watcher).await?;
+pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Result<Job> {
+    let mut now = diff::Comparison::take(project, inputs::parse(&request.inputs)?, watcher).await?;
+    let calls = match request.calls {
+        given if given.is_empty() => OpenDemonstration::calls_up_to_last_write(project)?,
+        given => given,
+    };
     if project.spec.tools.is_some()
-        && let Some(offer) = opened.offer(project)
+        && let Some(offer) = now.opened.offer(project)
     {
         (calls.iter()).try_for_each(|name| offer.tools.check_name(name))?;
     }
-    let redactor = Redactor::new(opened.secrets()).salted(&started.salt);
-    let mut inputs = started.inputs.clone();
-    let tables = read::read_all(&mut opened, project, &redactor, &mut inputs).await?;
-    let (catalog, _, tenancy) = read::survey_with_links(&mut opened, project).await?;
-    let changes = started.significant_changes(
-        earlier,
-        &opened,
-        &redactor,
-        &started.schema(project, &catalog),
-        &tables,
-    )?;
-    ensure!(
-        !changes.is_empty(),
-        "nothing changed since `teach start`. What was read: {}{} Do the job there, or add its \
-         tables to `reads`, and then run `rigorrun teach finish` again",
-        opened.covered_briefly(),
-        ignore_note(project)
+    ensure!(!now.changes.is_empty(), no_change(project, &now));
+    let (catalog, samples) = survey(&mut now.opened).await?;
+    let mut tenancy = now.opened.tenancy(project)?;
+    let owning = Vec::from_iter(
+        tenancy
+            .links
+            .iter()
+            .cloned()
+            .chain(Link::foreign_keys(&catalog)),
     );
-    let databases = opened
+    tenancy
+        .links
+        .extend(links(&mut now.opened, &catalog, &samples, None).await?);
+    let databases = now
+        .opened
         .connections
         .iter()
         .filter(|it| it.kind == Kind::Database);
-    let insertable: BTreeSet<_> = databases
-        .flat_map(|it| it.source.catalog().keys().cloned())
-        .collect();
-    let history = History::new(&catalog, &tenancy, &insertable, &tables);
+    let insertable =
+        BTreeSet::from_iter(databases.flat_map(|it| it.source.catalog().keys().cloned()));
+    let history = History::new(&catalog, &tenancy, &insertable, &now.tables)
+        .owned_through(&owning)
+        .with_mail(read::mail_table(&now.opened));
     let demonstration = Demonstration {
-        instruction: started.instruction,
-        tenant: started.tenant,
-        inputs,
+        instruction: now.started.instruction,
+        tenant: now.started.tenant,
+        period: now.started.at..=unix_time(),
+        unchecked: inputs::chosen(&request.unchecked, &now.started.inputs)?,
+        inputs: now.started.inputs,
+        changes: now.changes,
         calls,
-        changes,
     };
     let job = rules::change(project, |rules_file| {
-        let at = rules_file
-            .learn(demonstration, &history)
-            .map_err(Error::msg)?;
-        Ok(rules_file.jobs[at].clone())
+        match rules_file.learn(demonstration, &history) {
+            Ok(at) => Ok(rules_file.jobs[at].clone()),
+            Err(LearnError::Untied(untied)) => Err(anyhow!(inputs::untied_error(&untied))),
+            Err(LearnError::Other(why)) => Err(anyhow!(why)),
+        }
     })?;
-    OpenDemonstration::remove(project)?;
+    drop(now.opened);
+    during::abandon(project).await?;
     Ok(job)
 }
 
-/// A value is a number or a flag if it is written exactly as one, so `007` stays text.
-fn parse_inputs(written: &[String]) -> Result<Row> {
-    let mut inputs = Row::new();
-    for pair in written {
-        let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
-            bail!(Diagnostic::new(Setting::Input).and(" takes NAME=VALUE, such as amount=4500"));
-        };
-        let typed = text
-            .parse::<Value>()
-            .ok()
-            .filter(|it| it.is_number() || it.is_boolean());
-        let value = typed
-            .filter(|it| text.len() <= 18 || it.is_i64())
-            .filter(|_| !text.contains(['E', ' ']) && !text.trim_end_matches('e').contains('e'));
-        let earlier = inputs.insert(name.into(), value.unwrap_or(text.into()));
-        ensure!(
-            earlier.is_none(),
-            Diagnostic::new(format!("`{name}` is given twice in "))
-                .and(Setting::Input)
-                .and("; remove one")
-        );
-    }
-    Ok(inputs)
+fn no_change(project: &Project, now: &diff::Comparison) -> String {
+    let through = now.servers.iter().map(|(name, url)| {
+        format!(" If `{name}` keeps its state in memory, only calls to {url} or with `rigorrun teach call` reach it.")
+    });
+    format!(
+        "nothing changed since `teach start`. What was read: {}{}{} Do the job there, or add its \
+         tables to `reads`, and then run `rigorrun teach finish` again",
+        now.opened.covered_briefly(),
+        ignore_note(project),
+        String::from_iter(through),
+    )
 }

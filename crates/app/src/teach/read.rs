@@ -4,45 +4,53 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_engine::redact::Redactor;
 use rigorrun_generate::Samples;
-use rigorrun_judge::catalog::Catalog;
+
 use rigorrun_judge::schema::Noise;
-use rigorrun_judge::schema::Tenancy;
+
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict;
 use rigorrun_project::Project;
 use rigorrun_systems::live::Kind;
+use rigorrun_systems::mail;
 use rigorrun_systems::source::{Filter, RowChange};
 
-use crate::survey::{links, survey};
+use super::keeper::Keeper;
 
 /// For each table.
 const MAX_ROWS: usize = 2_000_000;
 const NOISE_SAMPLES: usize = 2;
 const NOISE_INTERVAL: Duration = Duration::from_millis(250);
 
+/// Without `shares_servers`, it starts new stdio servers beside the keeper's.
+pub(super) async fn open(
+    project: &Project,
+    keeper: Option<&Keeper>,
+    shares_servers: bool,
+    watcher: &Watcher,
+) -> Result<OpenConnections> {
+    let beside = keeper
+        .map(|it| it.beside(project, shares_servers))
+        .transpose()?;
+    OpenConnections::open(beside.as_ref().unwrap_or(project), watcher).await
+}
+
+/// The sink's table, unless a database has one of that name.
+pub(super) fn mail_table(opened: &OpenConnections) -> Option<&'static str> {
+    let mut connections = opened.connections.iter();
+    let first = connections.find(|it| it.source.catalog().contains_key(mail::TABLE))?;
+    (first.kind == Kind::Sink).then_some(mail::TABLE)
+}
+
 /// The tables whose changes a demonstration cannot show, each with the reason.
 pub(super) fn unobservable_tables(opened: &OpenConnections) -> Vec<(String, String)> {
-    let tables = opened.connections.iter().flat_map(|connection| {
-        connection
-            .source
-            .catalog()
-            .iter()
-            .filter_map(|(name, table)| {
-                let why =
-                    "mail is received only during a run, so cases allow it and do not expect it";
-                Some((
-                    name.clone(),
-                    table
-                        .hidden
-                        .clone()
-                        .or((connection.kind == Kind::Sink).then(|| why.into()))?,
-                ))
-            })
-    });
-    tables.collect()
+    let tables = opened.connections.iter().flat_map(|it| it.source.catalog());
+    tables
+        .filter_map(|(name, it)| Some((name.clone(), it.hidden.clone()?)))
+        .collect()
 }
 
 /// The changes that happen while nobody is doing the job.
@@ -67,6 +75,7 @@ pub(super) async fn measure_noise(
 pub(super) async fn read_all(
     opened: &mut OpenConnections,
     project: &Project,
+    keeper: Option<&Keeper>,
     redactor: &Redactor,
     inputs: &mut Row,
 ) -> Result<Samples> {
@@ -80,7 +89,10 @@ pub(super) async fn read_all(
         unobservable.iter().any(|(table, _)| table == name) || ignored.any(|it| it.table == *name)
     };
     for name in opened.catalog().into_keys().filter(|it| !is_left_out(it)) {
-        let mut rows = opened.select(&name, &Filter::All, MAX_ROWS + 1).await?;
+        let mut rows = match keeper.filter(|_| mail_table(opened) == Some(&name)) {
+            Some(keeper) => keeper.mail().await?,
+            None => opened.select(&name, &Filter::All, MAX_ROWS + 1).await?,
+        };
         ensure!(
             rows.len() <= MAX_ROWS,
             "`{name}` has over {MAX_ROWS} rows; add it to `ignore`, or teach on a smaller copy"
@@ -91,15 +103,32 @@ pub(super) async fn read_all(
     Ok(tables)
 }
 
-/// The survey, and the project's tenancy with every link that is declared or can be inferred.
-pub(super) async fn survey_with_links(
-    opened: &mut OpenConnections,
+/// Whether newly started stdio servers show the API rows that the kept ones did. A server that
+/// invents its rows at each start does not.
+pub(super) async fn new_servers_agree(
     project: &Project,
-) -> Result<(Catalog, Samples, Tenancy)> {
-    let (catalog, samples) = survey(opened).await?;
-    let mut tenancy = opened.tenancy(project)?;
-    tenancy
-        .links
-        .extend(links(opened, &catalog, &samples, None).await?);
-    Ok((catalog, samples, tenancy))
+    keeper: Option<&Keeper>,
+    redactor: &Redactor,
+    kept: &Samples,
+    watcher: &Watcher,
+) -> bool {
+    let Ok(mut opened) = open(project, keeper, false, watcher).await else {
+        return false;
+    };
+    for connection in opened
+        .connections
+        .iter_mut()
+        .filter(|it| it.kind == Kind::Api)
+    {
+        let has_it = |name: &&String| connection.source.catalog().contains_key(*name);
+        for name in Vec::from_iter(kept.keys().filter(has_it)) {
+            let rows = connection.source.select(name, &Filter::All, MAX_ROWS).await;
+            let mut rows = rows.unwrap_or_default();
+            redactor.rows(name, &mut rows, &mut Row::new());
+            if rows != kept[name] {
+                return false;
+            }
+        }
+    }
+    true
 }

@@ -32,6 +32,12 @@ pub(super) struct OpenDemonstration {
     pub at: i64,
     pub noise: BTreeSet<(String, ChangeKind, Option<String>)>,
     pub salt: String,
+    #[serde(default)]
+    pub has_keeper: bool,
+    /// A newly started stdio server showed the same rows as the kept one, so the user may do the
+    /// job through one of their own.
+    #[serde(default)]
+    pub new_servers_agree: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +66,10 @@ fn path(project: &Project) -> Result<PathBuf> {
 
 fn calls_path(project: &Project) -> Result<PathBuf> {
     Ok(path(project)?.with_extension("calls"))
+}
+
+pub(super) fn keeper_path(project: &Project) -> Result<PathBuf> {
+    Ok(path(project)?.with_extension("keeper"))
 }
 
 impl OpenDemonstration {
@@ -110,13 +120,19 @@ impl OpenDemonstration {
         Ok(file.write_all((serde_json::to_string(call)? + "\n").as_bytes())?)
     }
 
-    pub fn calls(project: &Project) -> Result<Vec<RecordedCall>> {
+    pub fn calls_up_to_last_write(project: &Project) -> Result<Vec<String>> {
         let lines = File::open(calls_path(project)?)
             .into_iter()
             .flat_map(lines_of);
-        lines
-            .map(|line| serde_json::from_str(&line?).context(START_AGAIN))
-            .collect()
+        let calls = lines.map(|line| serde_json::from_str(&line?).context(START_AGAIN));
+        let mut calls: Vec<RecordedCall> = calls.collect::<Result<_>>()?;
+        calls.truncate(
+            calls
+                .iter()
+                .rposition(|it| it.writes)
+                .map_or(0, |last| last + 1),
+        );
+        Ok(calls.into_iter().map(|it| it.tool).collect())
     }
 
     pub fn schema(&self, project: &Project, catalog: &Catalog) -> Schema {

@@ -1,15 +1,19 @@
 //! Doing a job by hand, with the tools that an agent would be offered.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail};
 use rigorrun_engine::OfferedTools;
 use rigorrun_engine::Watcher;
-use rigorrun_engine::connect::{OpenConnections, refuse_production};
+use rigorrun_engine::connect::refuse_production;
 use rigorrun_engine::redact::Redactor;
+use rigorrun_judge::suggest;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_project::Project;
 use rigorrun_systems::tools::Access;
 use serde_json::Value;
 
+use super::read;
 use super::saved::{OpenDemonstration, RecordedCall};
 
 pub struct Tool {
@@ -40,7 +44,8 @@ pub struct Answer {
 }
 
 pub async fn list(project: &Project, watcher: &Watcher) -> Result<Vec<Tool>> {
-    let offer = OpenConnections::open(project, watcher)
+    let keeper = OpenDemonstration::open(project)?.0.keeper(project).await?;
+    let offer = read::open(project, keeper.as_ref(), true, watcher)
         .await?
         .offer(project);
     Ok(offer.iter().flat_map(offered).collect())
@@ -114,24 +119,34 @@ impl Parameter {
     }
 }
 
-/// Calls a tool once, as a step of the open demonstration. `typed` gives each argument as text,
-/// and one that is empty is left out.
+/// Calls a tool once, as a step of the open demonstration. `typed` has each argument as text, and
+/// one that is empty is left out.
 pub async fn call(
     project: &Project,
     name: &str,
-    typed: impl Fn(&str) -> String,
+    typed: &BTreeMap<String, String>,
     watcher: &Watcher,
 ) -> Result<Answer> {
     refuse_production(project)?;
     let (started, _) = OpenDemonstration::open(project)?;
-    let opened = OpenConnections::open(project, watcher).await?;
+    let keeper = started.keeper(project).await?;
+    let opened = read::open(project, keeper.as_ref(), true, watcher).await?;
     let offer = opened.offer(project).context("the project has no tools")?;
-    let Some(tool) = offered(&offer).into_iter().find(|it| it.name == name) else {
-        bail!("the system has no tool `{name}`");
+    let tools = offered(&offer);
+    let Some(tool) = tools.iter().find(|it| it.name == name) else {
+        let fix = suggest::instead(name, tools.iter().map(|it| &it.name));
+        bail!("the system has no tool `{name}`; {fix}");
     };
+    let known = || tool.parameters.iter().map(|it| &it.name);
+    if let Some(unknown) = typed.keys().find(|name| !known().any(|it| it == *name)) {
+        bail!(
+            "`{name}` takes no `{unknown}`; {}",
+            suggest::instead(unknown, known())
+        );
+    }
     let mut args = Row::new();
     for parameter in &tool.parameters {
-        match typed(&parameter.name).as_str() {
+        match typed.get(&parameter.name).map_or("", String::as_str) {
             "" if parameter.is_required => bail!("`{}` is needed", parameter.name),
             "" => {}
             text => drop(args.insert(parameter.name.clone(), parameter.value(text)?)),
@@ -148,7 +163,7 @@ pub async fn call(
     };
     redactor.text(&mut answer.text);
     if !answer.is_error {
-        let (tool, writes) = (tool.name, !tool.only_reads);
+        let (tool, writes) = (tool.name.clone(), !tool.only_reads);
         OpenDemonstration::record_call(project, &RecordedCall { tool, writes })?;
     }
     Ok(answer)

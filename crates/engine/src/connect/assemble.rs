@@ -5,7 +5,7 @@ use rigorrun_judge::case::{Call, Place};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::{Outbound, Schema, Tenancy};
 use rigorrun_judge::value::Row;
-use rigorrun_project::{Project, Safety, top};
+use rigorrun_project::{Project, ReadSpec, Safety, top};
 use rigorrun_systems::System;
 use rigorrun_systems::connector::Locks;
 use rigorrun_systems::live::{Kind, Live, Reset, Settings, schema_of};
@@ -98,18 +98,9 @@ impl OpenConnections {
         let spec = &project.spec;
         let only = self.tools.keys().next().filter(|_| self.tools.len() == 1);
         let name = spec.tools.as_ref().or(only)?;
-        let judge_only = (self.reads.iter())
-            .filter(|it| it.from == *name && it.judge_only)
-            .filter_map(|it| Some(it.read.as_call()?.call.clone()));
-        let reset = spec
-            .reset
-            .iter()
-            .filter(|it| it.from.as_ref().is_none_or(|from| from == name));
         Some(OfferedTools {
             tools: self.tools.get(name)?.clone(),
-            hidden: judge_only
-                .chain(reset.filter_map(|it| it.call.clone()))
-                .collect(),
+            hidden: hidden_tools(project, &self.reads, name),
             is_read_too: (self.connections.iter())
                 .any(|it| it.name == *name && !it.source.catalog().is_empty()),
         })
@@ -206,6 +197,17 @@ impl OpenConnections {
         }
         Ok((live, self.secrets, self.locks))
     }
+}
+
+/// The tools of a connection that only we may call: the judge's reads, and the reset.
+pub fn hidden_tools(project: &Project, reads: &[ReadSpec], connection: &str) -> Vec<String> {
+    let judge_only = (reads.iter())
+        .filter(|it| it.from == connection && it.judge_only)
+        .filter_map(|it| Some(it.read.as_call()?.call.clone()));
+    let reset = (project.spec.reset.iter())
+        .filter(|it| it.from.as_ref().is_none_or(|from| from == connection))
+        .filter_map(|it| it.call.clone());
+    judge_only.chain(reset).collect()
 }
 
 fn reset(project: &Project) -> Result<Option<Reset>> {

@@ -7,6 +7,7 @@ mod misspellings;
 mod pack;
 
 use anyhow::Result;
+pub use assemble::hidden_tools;
 pub use connections::OpenConnections;
 pub use ignored::ignore_note;
 use ignored::ignored_names;

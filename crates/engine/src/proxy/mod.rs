@@ -6,6 +6,7 @@ mod injection;
 mod interceptor;
 mod late;
 mod relay;
+mod standing;
 mod transport;
 
 use std::collections::HashMap;
@@ -21,6 +22,7 @@ use rigorrun_judge::case::Injection;
 use rigorrun_systems::tools::{Access, Tools};
 use rmcp::model::{CallToolResult, ContentBlock, Tool};
 use serde_json::Value;
+pub use standing::StandingProxy;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// The path for an agent that cannot be given a new address for each attempt.

@@ -1,18 +1,18 @@
 //! Every row of a system, and the class of value that each column holds.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use rigorrun_judge::catalog::{Catalog, ColumnKind, TableInfo};
-use rigorrun_judge::classify::is_timestamp;
-use rigorrun_judge::schema::{Link, Tenancy};
+use rigorrun_judge::schema::{Link, Tenancy, tuple_text};
 use rigorrun_judge::value::{Row, lookup, text_of};
 use serde_json::Value;
 
-use super::value::is_present;
+use super::times;
+use super::value::{is_present, number, tuple};
 use crate::access::Forbidden;
-use crate::graph::{Graph, is_unique};
-use crate::logs::is_named_like_a_log;
+use crate::graph::{Graph, is_unique, unique_sets};
+use crate::logs::is_likely_log;
 use crate::names::{ENUMS, Name, REFERENCES};
 use crate::samples::{self, Samples, is_moment};
 
@@ -33,6 +33,10 @@ pub struct History<'a> {
     pub(crate) insertable: &'a BTreeSet<String>,
     tables: &'a Samples,
     graph: Graph,
+    /// The links that make one row another's.
+    ownership: Graph,
+    /// The table of the mail sink, if the system has one.
+    pub(crate) mail: Option<&'a str>,
     classes: RefCell<BTreeMap<(String, String), ColumnClass>>,
 }
 
@@ -56,12 +60,54 @@ impl<'a> History<'a> {
     ) -> Self {
         Self {
             graph: Graph::new(catalog, &tenancy.links),
+            ownership: Graph::new(catalog, &tenancy.links),
+            mail: None,
             classes: RefCell::default(),
             catalog,
             tenancy,
             insertable,
             tables,
         }
+    }
+
+    /// Only these links say whose a row is. Others, such as to its author, are just followed.
+    pub fn owned_through(self, links: &[Link]) -> Self {
+        let ownership = Graph::of_links(self.catalog, links.iter().cloned());
+        Self { ownership, ..self }
+    }
+
+    pub fn with_mail(self, table: Option<&'a str>) -> Self {
+        Self {
+            mail: table,
+            ..self
+        }
+    }
+
+    /// The row that a link of `row` refers to.
+    pub(crate) fn parent(&self, link: &Link, row: &Row) -> Option<&'a Row> {
+        let wanted = Some(tuple_text(&link.values(row)?));
+        let mut rows = self.rows(&link.target).iter();
+        rows.find(|it| tuple(it, &link.target_columns) == wanted)
+    }
+
+    /// The key of the tenant that is nearest to a row by links.
+    pub(crate) fn tenant_of(&self, table: &str, row: &Row) -> Option<String> {
+        self.tenancy.tenants.as_ref()?;
+        let (mut open, mut seen) = (VecDeque::from([(table, row)]), BTreeSet::from([table]));
+        while let Some((table, row)) = open.pop_front() {
+            if self.tenancy.is_tenants(table) {
+                return tuple(row, &self.catalog.get(table)?.key);
+            }
+            for link in self.ownership.links_of(table) {
+                if !seen.contains(link.target.as_str())
+                    && let Some(parent) = self.parent(link, row)
+                {
+                    seen.insert(&link.target);
+                    open.push_back((&link.target, parent));
+                }
+            }
+        }
+        None
     }
 
     pub(crate) fn rows(&self, table: &str) -> &'a [Row] {
@@ -108,8 +154,27 @@ impl<'a> History<'a> {
         (columns.find(|it| it.name == column)).is_none_or(|it| it.nullable)
     }
 
-    pub(crate) fn is_log(&self, table: &str) -> bool {
-        self.tenancy.logs.iter().any(|it| it == table) || is_named_like_a_log(table)
+    pub(crate) fn is_declared_log(&self, table: &str) -> bool {
+        self.tenancy.logs.iter().any(|it| it == table)
+    }
+
+    /// A guess, which only ranks tables and narrows searches.
+    pub(crate) fn seems_a_log(&self, table: &str) -> bool {
+        self.is_declared_log(table) || is_likely_log(self.catalog, &self.graph, table)
+    }
+
+    /// Whether the column numbers rows within their parent, as issues are within a repository.
+    pub(crate) fn is_scoped_number(&self, table: &str, column: &str) -> bool {
+        let is_link = |it: &str| {
+            let mut links = self.graph.links_of(table).iter();
+            links.any(|link| link.columns.iter().any(|column| column == it))
+        };
+        let mut sets = self.catalog.get(table).into_iter().flat_map(unique_sets);
+        sets.any(|set| {
+            set.len() == 2
+                && set.iter().all(|it| (it == column) != is_link(it))
+                && set.iter().any(|it| it == column)
+        })
     }
 
     pub(crate) fn class(&self, table: &str, column: &str) -> ColumnClass {
@@ -156,7 +221,10 @@ impl<'a> History<'a> {
         }
         let is_date = |it: &Value| match it.as_str() {
             Some(text) => is_moment(text),
-            None => name.ends_in("at on time date") && is_timestamp(it),
+            None => {
+                name.ends_in("at on time date unix timestamp ts created updated expires until")
+                    && (it == 0 || times::seconds(it).is_some())
+            }
         };
         if all(&is_date) && !name.has("birth birthday birthdate dob born") {
             return ColumnClass::Time;
@@ -164,8 +232,8 @@ impl<'a> History<'a> {
         if name.is_sensitive() || name.is_personal() || name.is_outside() {
             return ColumnClass::Private;
         }
-        if all(&Value::is_number) {
-            return match name.ends_in(REFERENCES) {
+        if all(&|it| number(it).is_some()) {
+            return match name.ends_in(REFERENCES) || self.is_scoped_number(table, column) {
                 true => ColumnClass::Private,
                 false => ColumnClass::Number,
             };

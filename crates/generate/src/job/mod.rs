@@ -8,10 +8,11 @@ mod history;
 mod learn;
 mod mutants;
 mod rules;
+mod times;
 mod value;
 
-pub use cases::{SystemInfo, generate};
+pub use cases::{Cache, SystemInfo, generate};
 pub use history::History;
-pub use learn::{Demonstration, ObservedChange};
+pub use learn::{Demonstration, LearnError, ObservedChange};
 pub use mutants::{Mutant, SimulatedRun};
 pub use rules::{Job, Rule, RulesFile, Status, VERSION};

@@ -18,6 +18,7 @@ pub enum Setting {
     Tenant,
     TenantTable,
     Threats,
+    Unchecked,
 }
 
 impl Setting {
@@ -40,6 +41,7 @@ impl Setting {
             Self::Tenant => "--tenant",
             Self::TenantTable => "--tenant-table",
             Self::Threats => "--threats",
+            Self::Unchecked => "--unchecked",
         };
         let is_plain = |c: char| c.is_alphanumeric() || "._-:/".contains(c);
         match value {

@@ -2,6 +2,7 @@
 
 mod budget;
 mod names;
+mod times;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
@@ -27,6 +28,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     env.add_extension(cel::extensions::strings)
         .expect("the string functions are not yet declared");
     budget::declare_functions(&mut env);
+    times::declare_function(&mut env);
     Arc::new(env)
 });
 
@@ -43,8 +45,9 @@ pub(crate) struct Expression {
 pub(crate) fn lint(
     source: &str,
     schema: &Schema,
-    scope: BTreeMap<String, StaticType>,
+    mut scope: BTreeMap<String, StaticType>,
 ) -> Result<(), String> {
+    scope.insert("now".into(), StaticType::fields(["iso", "date", "unix"]));
     if let Some(name) = template::names(&source.into()).first() {
         return Err(format!(
             "an expression takes no placeholders; write {name} without braces or quotes"

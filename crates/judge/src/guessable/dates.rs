@@ -24,7 +24,7 @@ const MONTHS: [&str; 12] = [
 
 /// A date as it was written, which may leave out the year.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct WrittenDate {
+pub(crate) struct WrittenDate {
     year: Option<i32>,
     month: u32,
     day: u32,
@@ -48,7 +48,7 @@ impl WrittenDate {
 }
 
 /// Each date's place, with what it may mean: `02/03/2025` has two readings.
-pub(super) fn find(text: &str) -> Vec<(Range<usize>, Vec<WrittenDate>)> {
+pub(crate) fn find(text: &str) -> Vec<(Range<usize>, Vec<WrittenDate>)> {
     static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         let month = format!("(?<name>(?i:{}))", MONTHS.join(" ").replace(' ', "|"));
         let (day, edge) = ("(?<d>[0-9]{1,2})(?:st|nd|rd|th|er)?", r"(?-u:\b)");

@@ -4,7 +4,7 @@
 //! anyway. `Sightings` multiplies those chances.
 
 mod amounts;
-mod dates;
+pub(crate) mod dates;
 mod sightings;
 
 use std::collections::BTreeSet;

@@ -1,8 +1,10 @@
-//! `teach`, `rules`, `generate` and `quality`. The doc comments are the help text.
+//! `teach` and `rules`. The doc comments are the help text.
 
-use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use rigorrun_app::teach::{self, generate, quality};
+use rigorrun_app::teach::{self, Started, during, tools};
 use rigorrun_judge::text::counted;
 use rigorrun_project::Project;
 use rigorrun_project::rules::{self, Job, Status, ranked};
@@ -28,21 +30,6 @@ pub enum Command {
         #[command(flatten)]
         project: ProjectChoice,
     },
-    /// Write cases from the rules in force
-    Generate {
-        /// Let cases add rows to these tables, whatever they hold
-        #[arg(long, value_name = "T,…", value_delimiter = ',')]
-        tables: Vec<String>,
-        #[command(flatten)]
-        project: ProjectChoice,
-    },
-    /// Measure the generated cases by the faulty agents that they catch
-    Quality {
-        #[command(flatten)]
-        listing: JsonFlag,
-        #[command(flatten)]
-        project: ProjectChoice,
-    },
 }
 
 #[derive(Subcommand)]
@@ -63,14 +50,36 @@ pub enum Teach {
         #[command(flatten)]
         project: ProjectChoice,
     },
+    /// Call one of the system's tools, as a step of the job
+    Call {
+        tool: String,
+        #[arg(value_name = "NAME=VALUE")]
+        arguments: Vec<String>,
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
     /// Read it again, and work out the rules
     Finish {
         /// The tools that you called, in order, ending with the one that does the job
         #[arg(long, value_name = "TOOL,…", value_delimiter = ',')]
         calls: Vec<String>,
+        /// Correct an input, or add one; repeatable
+        #[arg(long, value_name = "NAME=VALUE")]
+        input: Vec<String>,
+        /// Keep these inputs in the ticket, although they match nothing in the system
+        #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+        unchecked: Vec<String>,
         #[command(flatten)]
         project: ProjectChoice,
     },
+    /// Close the demonstration without learning from it
+    Abandon {
+        #[command(flatten)]
+        project: ProjectChoice,
+    },
+    /// Keep the mail sink and stdio servers running; `teach start` runs this
+    #[command(hide = true)]
+    Keep { folder: PathBuf },
 }
 
 #[derive(Subcommand)]
@@ -111,20 +120,59 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
                     tenant,
                 },
             );
-            let rows = watcher
+            let started = watcher
                 .unless_stopped(teach::start(&project, request, &watcher))
                 .await??;
-            console::say(&format!(
-                "Read {}. Now do the job once, by any means, and then run: rigorrun teach finish",
-                counted(rows, "row")
-            ));
+            announce(&started);
             window.offer(&project, &watcher).await?;
         }
-        Command::Teach(Teach::Finish { calls, project }) => {
-            let project = find(&project)?;
+        Command::Teach(Teach::Call {
+            tool,
+            arguments,
+            project,
+        }) => {
+            let pair = |it: &String| {
+                let (name, value) = it
+                    .split_once('=')
+                    .context("a tool's argument is NAME=VALUE")?;
+                Ok((name.into(), value.into()))
+            };
+            let (project, typed) = (
+                find(&project)?,
+                arguments.iter().map(pair).collect::<Result<_>>()?,
+            );
+            let answer = watcher
+                .unless_stopped(tools::call(&project, &tool, &typed, &watcher))
+                .await??;
+            ensure!(!answer.is_error, "the system refused: {}", answer.text);
+            console::say(&answer.text);
+        }
+        Command::Teach(Teach::Finish {
+            calls,
+            input,
+            unchecked,
+            project,
+        }) => {
+            let (project, request) = (
+                find(&project)?,
+                teach::Finish {
+                    calls,
+                    inputs: input,
+                    unchecked,
+                },
+            );
             show(&[watcher
-                .unless_stopped(teach::finish(&project, calls, &watcher))
+                .unless_stopped(teach::finish(&project, request, &watcher))
                 .await??]);
+        }
+        Command::Teach(Teach::Abandon { project }) => {
+            during::abandon(&find(&project)?).await?;
+            console::say("No demonstration is open now. What you did to the system stays.");
+        }
+        Command::Teach(Teach::Keep { folder }) => {
+            watcher
+                .unless_stopped(teach::keep(&folder, console::print))
+                .await??;
         }
         Command::Rules {
             decision: None,
@@ -139,22 +187,23 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             decision: Some(Decision::Reject(chosen)),
             ..
         } => decide(&chosen, Status::Rejected)?,
-        Command::Generate { tables, project } => {
-            let project = find(&project)?;
-            let done = watcher
-                .unless_stopped(generate::write(&project, &tables, &watcher))
-                .await??;
-            super::boundary::announce(&project, &done, "Not generated");
-            ensure!(done.has_cases(), "no case could be written");
-        }
-        Command::Quality { listing, project } => {
-            return Ok(report(
-                &quality::measure(find(&project)?, &watcher).await?,
-                &listing,
-            ));
-        }
     }
     Ok(Outcome::Pass)
+}
+
+fn announce(started: &Started) {
+    if started.listens_for_mail {
+        console::say("The mail sink listens until you finish.");
+    }
+    for (name, url) in &started.servers {
+        console::say(&format!(
+            "`{name}` is kept running until you finish. Use `rigorrun teach call TOOL NAME=VALUE…`, or connect an MCP client to {url}"
+        ));
+    }
+    console::say(&format!(
+        "Read {}. Now do the job once, by any means, and then run: rigorrun teach finish",
+        counted(started.rows, "row")
+    ));
 }
 
 fn list(project: &Project, listing: &JsonFlag) -> Result<()> {
@@ -192,6 +241,8 @@ fn show(jobs: &[Job]) {
             job.instruction,
             counted(job.demonstrations, "demonstration")
         )];
+        let ties = job.ties().into_iter();
+        lines.extend(ties.map(|(input, tie)| wrapped("  ", &format!("`{input}` {tie}."))));
         let mut last = None;
         for rule in ranked(job) {
             let heading = if rule.is_effect() {
@@ -215,6 +266,7 @@ fn show(jobs: &[Job]) {
             }
             lines.push(wrapped(&margin, &format!("Check: {}.", rule.check())));
         }
+        lines.extend(job.advice().map(|it| format!("\n{it}")));
         console::say(&lines.join("\n"));
         console::say("");
     }
@@ -239,49 +291,4 @@ fn decide(chosen: &RuleIds, status: Status) -> Result<()> {
     }
     console::say("To bring the cases up to date: rigorrun generate");
     Ok(())
-}
-
-/// Surviving mutants do not fail the command. A case that fails the faithful replay does.
-fn report(quality: &quality::Quality, listing: &JsonFlag) -> Outcome {
-    if listing.json {
-        console::print(&json_line(&json!(quality)));
-    } else {
-        let has_several_jobs = quality
-            .mutants
-            .iter()
-            .any(|it| it.job != quality.mutants[0].job);
-        let name = |it: &quality::MutantResult| match has_several_jobs {
-            true => format!("{} ({})", it.name, it.job),
-            false => it.name.clone(),
-        };
-        for mutant in &quality.mutants {
-            console::say(&match mutant.killed {
-                true => format!(
-                    "killed    {}, by {}",
-                    name(mutant),
-                    counted(mutant.killed_by.len(), "case")
-                ),
-                false => format!("SURVIVED  {}", name(mutant)),
-            });
-        }
-        quality.notes.iter().for_each(|note| console::say(note));
-        for failure in &quality.replay_failures {
-            console::say(&format!("The faithful replay did not pass {failure}"));
-        }
-        let (all, killed) = (
-            quality.mutants.len(),
-            quality.mutants.iter().filter(|it| it.killed).count(),
-        );
-        console::say(&format!(
-            "Killed {killed} of {} ({:.0}%). The faithful replay passed {} of {}.",
-            counted(all, "mutant"),
-            quality.kill_rate * 100.0,
-            quality.cases - quality.replay_failures.len(),
-            counted(quality.cases, "case")
-        ));
-    }
-    match quality.replay_failures.is_empty() {
-        true => Outcome::Pass,
-        false => Outcome::Fail,
-    }
 }

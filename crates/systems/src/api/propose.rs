@@ -7,7 +7,7 @@ use super::caller::{Caller, Effect, Operation};
 use super::table::Table;
 use super::{Api, credentials};
 use crate::lists::keys::READ_COLUMN;
-use crate::lists::names::{has_reading_verb, is_one_of, normalize, words};
+use crate::lists::names::{has_reading_verb, is_one_of, normalize, table_for, words};
 use crate::read::CallRead;
 
 const ACTIONS: &str = "reset logout logoff signout login signin authorize callback delete remove \
@@ -46,7 +46,7 @@ impl Api {
                 call: call.clone(),
                 ..CallRead::default()
             };
-            read.table = Some(proposal.free_table(&read));
+            read.table = Some(proposal.free_table(operation));
             let tried = match objection(operation) {
                 Some(why) => Err(why),
                 None if operation.effect == Effect::Reads => {
@@ -67,11 +67,11 @@ impl Api {
 }
 
 impl Proposal {
-    fn free_table(&self, read: &CallRead) -> String {
-        let name = read.table_name();
+    fn free_table(&self, operation: &Operation) -> String {
+        let name = table_for(&operation.name, &operation.label);
         let mut proposed = self.reads.iter().chain(&self.uncalled);
         match proposed.any(|other| other.table_name() == name) {
-            true => words(&read.call).join("_"),
+            true => words(&operation.name).join("_"),
             false => name,
         }
     }

@@ -32,6 +32,24 @@ pub(crate) fn subject(call: &str) -> String {
     words.join("_")
 }
 
+/// A name for the table that an operation at `path` fills. FastAPI's default ids end in the path
+/// and the method, and Django REST framework's begin with the path.
+pub(crate) fn table_for(call: &str, path: &str) -> String {
+    let (in_call, in_path) = (normalize(call), normalize(path));
+    let is_generated = !in_path.is_empty()
+        && (in_call.ends_with(&format!("{in_path}get")) || in_call == format!("{in_path}list"));
+    let is_prefix = |segment: &&str| {
+        let is_version = |it: &str| it.starts_with(|c: char| c.is_ascii_digit());
+        ["", "api", "rest"].contains(segment) || segment.strip_prefix('v').is_some_and(is_version)
+    };
+    let mut named = Vec::from_iter(path.split('/').filter(|it| !is_prefix(it)).flat_map(words));
+    named.retain(|word| !is_one_of(word, READING_VERBS));
+    match is_generated && !named.is_empty() {
+        true => named.join("_"),
+        false => subject(call),
+    }
+}
+
 /// The possible singular forms of a table's name, normalised.
 pub(crate) fn singulars(table: &str) -> Vec<String> {
     let whole = [normalize(table), words(table).pop().unwrap_or_default()];
@@ -40,4 +58,27 @@ pub(crate) fn singulars(table: &str) -> Vec<String> {
         endings.map(|(plural, one)| name.strip_suffix(plural).map(|stem| format!("{stem}{one}")))
     };
     whole.into_iter().flat_map(forms).flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::table_for;
+
+    #[test]
+    fn a_generated_operation_id_names_its_table_after_the_path() {
+        for (call, path, table) in [
+            ("list_orders_orders_get", "/orders", "orders"),
+            (
+                "index_api_v1_order_items__get",
+                "/api/v1/order-items/",
+                "order_items",
+            ),
+            ("all_of_them_orders_list_get", "/orders/list", "orders"),
+            ("api_v2_loans_list", "/api/v2/loans/", "loans"),
+            ("listOpenOrders", "/orders", "open_orders"),
+            ("list_notes", "", "notes"),
+        ] {
+            assert_eq!(table_for(call, path), table);
+        }
+    }
 }

@@ -49,8 +49,9 @@ impl Mail {
         let policy = Arc::new(Policy::new(tls, certificate).ok_or_else(unusable)?);
         let failed = |error: std::io::Error| {
             SystemError::Unreachable(format!(
-                "cannot listen for mail on port {port}: {error}; stop what is using it, or set \
-                 another `smtp.port` and send your system's mail there"
+                "cannot listen for mail on port {port}: {error}; stop what is using it (for an open \
+                 demonstration, `rigorrun teach abandon`), or set another `smtp.port` and send your \
+                 system's mail there"
             ))
         };
         let v4 = Listener::bind_to(Ipv4Addr::LOCALHOST.into(), port).map_err(failed)?;

@@ -46,6 +46,8 @@ fn listed(project: &ProjectRef, file: &RulesFile, version: &str) -> Markup {
         @for job in &file.jobs {
             section {
                 h2 { (visible(&job.instruction)) " " span.quiet.small { (counted(job.demonstrations, "demonstration")) } }
+                ul.small { @for (input, tie) in job.ties() { li { code { (visible(input)) } " " (sentence(&tie)) "." } } }
+                @if let Some(advice) = job.advice() { p.notice { (sentence(&advice)) } }
                 @for (title, is_effect) in [("What it does", true), ("When it may be done", false)] {
                     @let rules = Vec::from_iter(rules::ranked(job).into_iter().filter(|it| it.is_effect() == is_effect));
                     h3 { (title) }

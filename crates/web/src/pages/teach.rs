@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_app::teach::during::{self, Open};
+use rigorrun_app::teach::during::{self, Open, Watched};
 use rigorrun_app::{browser, teach};
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_judge::text::counted;
@@ -94,6 +94,11 @@ fn demonstration(
             form.watching method="post" action=(project.url("teach/finish")) {
                 h2 { "What has changed" }
                 (polled(&project.url("teach/changes"), 1500, unchanged()))
+                details {
+                    summary { "Correct the inputs" }
+                    (setting(Setting::Input).lines(2).hint("One `name=value` on each line, for those that you add or change."))
+                    (setting(Setting::Unchecked).hint("Names, separated by commas, of inputs that match nothing in the system."))
+                }
             }
         }
     }
@@ -107,13 +112,29 @@ async fn changes(State(app): State<App>, project: ProjectRef) -> WebResult<Fragm
     app.require_idle(&project)?;
     let read = project.with_system(async |project, watcher| {
         Ok((
-            during::changes(project, watcher).await?,
+            during::watch(project, watcher).await?,
             during::open(project)?,
         ))
     });
-    let ((changes, open), _) = read.await?;
+    let (
+        (
+            Watched {
+                changes,
+                covered,
+                servers,
+            },
+            open,
+        ),
+        _,
+    ) = read.await?;
     if changes.is_empty() {
-        return Ok(unchanged().into());
+        return Ok(html! {
+            (unchanged())
+            p.hint.caption { (visible(&covered)) }
+            @for (name, url) in &servers {
+                p.hint.caption { code { (visible(name)) } " is kept running. Call its tools here, or connect an MCP client to " code { (url) } }
+            }
+        }.into());
     }
     let calls = open.map(|it| it.calls).unwrap_or_default();
     Ok(html! {
@@ -127,16 +148,20 @@ async fn changes(State(app): State<App>, project: ProjectRef) -> WebResult<Fragm
     .into())
 }
 
-async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Redirect> {
-    app.require_idle(&project)?;
+fn inputs(form: &FormData) -> Vec<String> {
     let lines = form
         .text("inputs")
         .lines()
         .filter(|it| !it.trim().is_empty());
     let input = |line: &str| Vec::from_iter(line.splitn(2, '=').map(str::trim)).join("=");
+    lines.map(input).collect()
+}
+
+async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Redirect> {
+    app.require_idle(&project)?;
     let request = teach::Request {
         instruction: form.required("instruction")?,
-        inputs: lines.map(input).collect(),
+        inputs: inputs(&form),
         tenant: form.optional("tenant"),
     };
     project
@@ -153,19 +178,27 @@ async fn window(project: ProjectRef) -> WebResult<()> {
     Ok(())
 }
 
-async fn finish(State(app): State<App>, project: ProjectRef) -> WebResult<Redirect> {
+async fn finish(
+    State(app): State<App>,
+    project: ProjectRef,
+    form: FormData,
+) -> WebResult<Redirect> {
     app.require_idle(&project)?;
-    let learnt = project.with_system(async |project, watcher| {
-        let calls = during::open(project)?.map(|it| it.calls);
-        teach::finish(project, calls.unwrap_or_default(), watcher)
-            .await
-            .map(drop)
-    });
-    learnt.await?;
+
+    let request = teach::Finish {
+        inputs: inputs(&form),
+        unchecked: form.list("unchecked"),
+        calls: Vec::new(),
+    };
+    project
+        .with_system(async |it, watcher| teach::finish(it, request, watcher).await.map(drop))
+        .await?;
     Ok(Redirect::to(&Step::Rules.url(&project)))
 }
 
 async fn abandon(project: ProjectRef) -> WebResult<Redirect> {
-    project.with(|it| during::abandon(&it)).await?;
+    project
+        .with_system(async |it, _| during::abandon(it).await)
+        .await?;
     Ok(Redirect::to(&Step::Teach.url(&project)))
 }

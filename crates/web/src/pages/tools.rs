@@ -14,6 +14,8 @@ use crate::form::{Field, FormData, field, hidden};
 use crate::parts::Fragment;
 use crate::project::ProjectRef;
 
+/// What the name of an argument's field starts with.
+const ARGUMENT: &str = "argument:";
 const MAX_DESCRIPTION_CHARS: usize = 400;
 const MAX_ANSWER_CHARS: usize = 4000;
 
@@ -51,7 +53,7 @@ fn form(project: &ProjectRef, index: usize, tool: &Tool) -> Markup {
 }
 
 fn field_name(parameter: &str) -> String {
-    format!("argument:{parameter}")
+    format!("{ARGUMENT}{parameter}")
 }
 
 fn argument(parameter: &Parameter) -> Field {
@@ -89,8 +91,11 @@ fn argument(parameter: &Parameter) -> Field {
 async fn call(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Fragment> {
     app.require_idle(&project)?;
     let called = project.with_system(async move |project, watcher| {
-        let argument = |name: &str| form.raw(&field_name(name)).to_owned();
-        tools::call(project, form.raw("tool"), argument, watcher).await
+        let argument = |(name, text): &(String, String)| {
+            Some((name.strip_prefix(ARGUMENT)?.into(), text.clone()))
+        };
+        let typed = form.0.iter().filter_map(argument).collect();
+        tools::call(project, form.raw("tool"), &typed, watcher).await
     });
     let (answer, _) = called.await?;
     let (tone, words) = if answer.is_error {

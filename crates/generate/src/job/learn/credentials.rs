@@ -38,7 +38,7 @@ pub(super) fn take_untestable_changes(
     if demo
         .changes
         .iter()
-        .all(|it| is_untestable(it) || history.is_log(&it.table))
+        .all(|it| is_untestable(it) || history.seems_a_log(&it.table))
     {
         return BTreeSet::new();
     }

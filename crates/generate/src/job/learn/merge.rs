@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use rigorrun_judge::verdict::ChangeKind;
 use serde_json::json;
 
 use crate::job::fixture::CaseFixture;
-use crate::job::rules::{Job, Rule, RulesFile, Status, Test, ValueSource};
+use crate::job::rules::{Job, Rule, RulesFile, SignIn, Status, Test, ValueSource};
 
 const CONTRADICTED: &str = "the latest demonstration";
+const NOT_ALWAYS: &str = "missing from another demonstration";
 
 /// Two rules with the same identity are versions of one rule, even if their thresholds and values
 /// differ.
@@ -17,8 +19,13 @@ fn identity(job: &Job, test: &Test) -> String {
         .as_object()
         .and_then(|it| it.keys().next().cloned());
     let about = match test {
-        Test::Effect { kind, rows, .. } => json!([
+        Test::Effect {
             kind,
+            rows,
+            optional,
+        } => json!([
+            kind,
+            optional,
             rows.keys()
                 .next()
                 .and_then(|it| job.template(it))
@@ -58,18 +65,26 @@ impl RulesFile {
         while self.jobs.iter().any(|it| it.id == job.id) {
             job.id += "_2";
         }
-        for sign_in in &old.sign_in {
-            if !job.sign_in.contains(sign_in) {
-                job.sign_in.push(sign_in.clone());
+        for allowed in old
+            .sign_in
+            .iter()
+            .cloned()
+            .chain(vanished_bookkeeping(&old, &job))
+        {
+            if !job.sign_in.contains(&allowed) {
+                job.sign_in.push(allowed);
             }
         }
-        drop_varying_constants(&old, &mut job);
+        drop_varying_values(&old, &mut job);
         let mut new = std::mem::take(&mut job.rules);
         for rule in &old.rules {
             let is_same = |it: &Rule| identity(&job, &it.test) == identity(&old, &rule.test);
             let found = new.iter().position(is_same).map(|at| new.remove(at));
             job.rules
                 .extend(merge_rule(rule, found, job.demonstrations));
+        }
+        if at.is_some() {
+            doubt_new_effects(&mut new, &job.rules);
         }
         self.assign_ids(&mut new, &job.rules);
         job.rules.extend(new);
@@ -88,6 +103,69 @@ impl RulesFile {
             self.last_id += 1;
             rule.id = format!("r{}", self.last_id);
         }
+    }
+}
+
+/// The writes that an earlier demonstration made without being required to, and the latest did not.
+fn vanished_bookkeeping(old: &Job, new: &Job) -> Vec<SignIn> {
+    let (earlier, latest) = (old.writes(), new.writes());
+    let vanished = earlier.iter().filter(|write| {
+        let table = &write.template.table;
+        let is_repeated = latest
+            .iter()
+            .any(|it| (&it.template.table, it.kind) == (table, write.kind));
+        !is_repeated && !write.is_required() && write.kind != ChangeKind::Deleted
+    });
+    let allowed = vanished.map(|write| {
+        let updated = write
+            .values
+            .iter()
+            .filter(|_| write.kind == ChangeKind::Updated);
+        SignIn {
+            table: write.template.table.clone(),
+            kind: write.kind,
+            fields: updated.map(|it| it.column.into()).collect(),
+        }
+    });
+    allowed.collect()
+}
+
+/// A change that an earlier demonstration did without is not required, unless it holds an input.
+fn doubt_new_effects(new: &mut [Rule], kept: &[Rule]) {
+    if !kept.iter().any(|it| {
+        matches!(
+            it.test,
+            Test::Effect {
+                optional: false,
+                ..
+            }
+        ) && it.is_in_force()
+    }) {
+        return;
+    }
+    for rule in new {
+        let is_doubtful = match &rule.test {
+            Test::Effect { rows, optional, .. } => {
+                let mut sources = rows.values().flat_map(|it| it.values());
+                !optional && sources.all(|it| it.inputs().is_empty())
+            }
+            Test::Logged { .. } => true,
+            _ => false,
+        };
+        if is_doubtful {
+            (rule.status, rule.evidence, rule.is_seen_once) =
+                (Status::Inferred, NOT_ALWAYS.into(), false);
+        }
+    }
+}
+
+/// Two demonstrations measure an offset at different hours, so they agree only roughly.
+fn agree(a: &ValueSource, b: &ValueSource) -> bool {
+    match (a, b) {
+        (ValueSource::Offset(a), ValueSource::Offset(b)) => {
+            a.from == b.from && (a.seconds - b.seconds).abs() <= a.tolerance.max(b.tolerance)
+        }
+        _ => a == b,
     }
 }
 
@@ -129,9 +207,19 @@ fn combined(old: &Rule, mut new: Rule, demonstrations: usize) -> Rule {
         new.status = old.status;
     }
     match (&old.test, &mut new.test) {
-        (Test::Writes { .. }, test) if *test == old.test => {
-            new.status = Status::Observed;
-            new.evidence = format!("seen again in demonstration {demonstrations}");
+        (Test::Writes { value: earlier, .. }, Test::Writes { value, .. })
+            if agree(earlier, value) =>
+        {
+            new.seen_again(demonstrations);
+        }
+        (Test::Effect { .. } | Test::Logged { .. }, _)
+            if old.evidence == NOT_ALWAYS && !old.is_decided() =>
+        {
+            (new.status, new.evidence, new.is_seen_once) =
+                (Status::Inferred, NOT_ALWAYS.into(), false);
+        }
+        (Test::Effect { .. } | Test::Logged { .. }, _) if new.is_seen_once => {
+            new.seen_again(demonstrations)
         }
         (
             Test::OneOf {
@@ -148,9 +236,17 @@ fn combined(old: &Rule, mut new: Rule, demonstrations: usize) -> Rule {
     new
 }
 
-/// A value that differs between two demonstrations is not a constant, so any value is accepted
-/// there.
-fn drop_varying_constants(old: &Job, job: &mut Job) {
+impl Rule {
+    fn seen_again(&mut self, demonstration: usize) {
+        if self.status == Status::Inferred {
+            self.status = Status::Observed;
+            self.evidence = format!("seen again in demonstration {demonstration}");
+        }
+    }
+}
+
+/// Where two demonstrations disagree about a value, any value is accepted.
+fn drop_varying_values(old: &Job, job: &mut Job) {
     let earlier = old.writes();
     let mut varying = Vec::new();
     job.rules.retain(|rule| {
@@ -164,7 +260,7 @@ fn drop_varying_constants(old: &Job, job: &mut Job) {
         };
         let write = earlier.iter().find(|it| rows.contains(&it.template.name));
         let before = write.and_then(|it| it.values.iter().find(|it| it.column == column));
-        let Some(before) = before.filter(|it| it.source != value) else {
+        let Some(before) = before.filter(|it| !agree(it.source, value)) else {
             return true;
         };
         if before.rule.is_none_or(|it| it.status != Status::Confirmed) {

@@ -1,6 +1,6 @@
 //! The occurrences of a job in history: for each, the row that corresponds to each related row.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use rigorrun_judge::schema::tuple_text;
 use rigorrun_judge::value::{Row, lookup};
@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::related::{RelatedRows, shared_words};
 use crate::job::history::{ColumnClass, TYPE_COLUMNS};
 use crate::job::rules::{Job, Presence};
+use crate::job::times;
 use crate::job::value::{is_present, same_value, tuple};
 use crate::names::Name;
 
@@ -26,11 +27,16 @@ pub(super) struct MatchedRows<'a> {
     pub distance: usize,
     /// If it was reached from a parent, its columns that link to that parent.
     pub via_columns: Vec<String>,
+    /// The columns by whose values these rows were chosen.
+    chosen_by: Vec<String>,
+    /// Whether some occurrence has several such rows, of which `rows` holds one.
+    pub has_several: bool,
 }
 
 impl<'a> Occurrences<'a> {
     pub fn of(related: &RelatedRows<'a>, job: &Job) -> Self {
-        let rows: Vec<_> = main_rows(related, job).into_iter().map(Some).collect();
+        let (rows, chosen_by) = main_rows(related, job);
+        let rows = Vec::from_iter(rows.into_iter().map(Some));
         let mut occurrences = Self {
             count: rows.len(),
             matched: related.members.iter().map(|_| None).collect(),
@@ -40,6 +46,8 @@ impl<'a> Occurrences<'a> {
             via: related.main_row,
             distance: 0,
             via_columns: Vec::new(),
+            chosen_by,
+            has_several: false,
         });
         let mut open = VecDeque::from([related.main_row]);
         loop {
@@ -62,6 +70,17 @@ impl<'a> Occurrences<'a> {
         };
         let value = |row: &Option<&'a Row>| lookup((*row)?, column).filter(|it| is_present(it));
         matched.rows.iter().map(value).collect()
+    }
+
+    /// The different rows that stood for a member, unless they were chosen by this very column and
+    /// so are no evidence about it.
+    pub fn independent_rows(&self, member: usize, column: &str) -> Vec<&'a Row> {
+        let matched = self.matched[member].iter();
+        let matched = matched.filter(|it| !it.chosen_by.iter().any(|it| it == column));
+        let mut seen = HashSet::new();
+        let rows = matched.flat_map(|it| &it.rows).flatten().copied();
+        rows.filter(|row| seen.insert(std::ptr::from_ref(*row)))
+            .collect()
     }
 
     fn bind_parents(&mut self, related: &RelatedRows<'a>, child: usize) -> Vec<usize> {
@@ -88,6 +107,8 @@ impl<'a> Occurrences<'a> {
                 via: child,
                 distance: from.distance + 1,
                 via_columns: Vec::new(),
+                chosen_by: Vec::new(),
+                has_several: false,
             });
         }
         parents.into_keys().collect()
@@ -119,10 +140,11 @@ impl<'a> Occurrences<'a> {
         let via_columns: Vec<String> = parents.iter().map(|(column, ..)| column.clone()).collect();
         let type_values = type_values(related, job, at);
         let rows = related.history.rows(member.table).iter();
-        let index = index(
-            rows.filter(|row| !is_created || has_all(row, &type_values)),
-            &via_columns,
-        );
+        let rows = Vec::from_iter(rows.filter(|row| !is_created || has_all(row, &type_values)));
+        let index = index(rows.iter().copied(), &via_columns);
+        let has_several =
+            index.len() < rows.iter().filter_map(|it| tuple(it, &via_columns)).count();
+        let chosen_by = columns_of(&type_values);
         let find = |occurrence: usize| {
             let values = parents
                 .iter()
@@ -136,6 +158,8 @@ impl<'a> Occurrences<'a> {
             via,
             distance,
             via_columns,
+            chosen_by,
+            has_several,
         });
         Some(())
     }
@@ -144,6 +168,10 @@ impl<'a> Occurrences<'a> {
 fn index<'a>(rows: impl Iterator<Item = &'a Row>, columns: &[String]) -> HashMap<String, &'a Row> {
     rows.filter_map(|row| Some((tuple(row, columns)?, row)))
         .collect()
+}
+
+fn columns_of(values: &[(&String, &Value)]) -> Vec<String> {
+    values.iter().map(|(column, _)| (*column).clone()).collect()
 }
 
 fn has_all(row: &Row, wanted: &[(&String, &Value)]) -> bool {
@@ -164,6 +192,7 @@ fn type_values<'a>(
             .iter()
             .any(|it| shared_words(&it.name, column) > 0);
         value.is_string()
+            && !times::is_relative(value)
             && !is_asked
             && (name.ends_in(TYPE_COLUMNS)
                 || (related.members[member].is == Presence::Created && name.has("to new")))
@@ -172,19 +201,20 @@ fn type_values<'a>(
 }
 
 /// The rows of the main table that look as the job leaves one. A job that deletes its main row
-/// leaves none.
-fn main_rows<'a>(related: &RelatedRows<'a>, job: &Job) -> Vec<&'a Row> {
+/// leaves none. Also returns the columns that tell them from other rows.
+fn main_rows<'a>(related: &RelatedRows<'a>, job: &Job) -> (Vec<&'a Row>, Vec<String>) {
     let (main_row, history) = (&related.members[related.main_row], related.history);
     let rows = history.rows(main_row.table).iter();
     let (Some(change), Some(kind)) = (main_row.change, main_row.kind()) else {
-        return Vec::new();
+        return Default::default();
     };
     let Some(new) = &change.new else {
-        return Vec::new();
+        return Default::default();
     };
     if kind == ChangeKind::Created {
         let type_values = type_values(related, job, related.main_row);
-        return rows.filter(|row| has_all(row, &type_values)).collect();
+        let rows = rows.filter(|row| has_all(row, &type_values));
+        return (rows.collect(), columns_of(&type_values));
     }
     let set = || {
         let paths = change.deliberate.iter();
@@ -197,11 +227,15 @@ fn main_rows<'a>(related: &RelatedRows<'a>, job: &Job) -> Vec<&'a Row> {
     let filled: Vec<_> = set()
         .filter(|(path, _)| !lookup(main_row.row, path).is_some_and(is_present))
         .collect();
-    match (words.is_empty(), filled.is_empty()) {
-        (true, true) => Vec::new(),
-        (true, false) => rows
-            .filter(|row| lookup(row, filled[0].0).is_some_and(is_present))
-            .collect(),
-        (false, _) => rows.filter(|row| has_all(row, &words)).collect(),
+    match (&words[..], &filled[..]) {
+        ([], []) => Default::default(),
+        ([], [(path, _), ..]) => {
+            let rows = rows.filter(|row| lookup(row, path).is_some_and(is_present));
+            (rows.collect(), vec![(*path).clone()])
+        }
+        _ => (
+            rows.filter(|row| has_all(row, &words)).collect(),
+            columns_of(&words),
+        ),
     }
 }

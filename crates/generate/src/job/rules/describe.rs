@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use rigorrun_judge::text::counted;
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::ChangeKind;
 use serde_json::Value;
 
-use super::{Job, Presence, Rule, Term, Test, ValueSource, When};
-use crate::job::value::is_present;
+use super::{Job, Offset, Presence, Rule, Status, Term, Test, ValueSource, When};
+use crate::job::times::{DAY, HOUR};
+use crate::job::value::{from_number, is_present};
 
 pub(crate) fn with_commas(number: impl ToString) -> String {
     let mut text = number.to_string();
@@ -58,10 +60,66 @@ pub(crate) fn source(it: &ValueSource) -> String {
         ValueSource::Sum(both) => joined(both, "plus"),
         ValueSource::Difference(both) => joined(both, "minus"),
         ValueSource::Product(both) => joined(both, "times"),
+        ValueSource::Amount { input, times } if *times == 1.0 => {
+            format!("the amount in the input {input}")
+        }
+        ValueSource::Amount { input, times } => {
+            format!("the input {input} times {}", from_number(*times))
+        }
+        ValueSource::Contains(input) => format!("a text that holds the input {input}"),
+        ValueSource::Offset(it) => offset(it),
+        ValueSource::Now => NOW.into(),
         ValueSource::Clock => "a time from the clock".into(),
         ValueSource::Fresh => "a fresh id".into(),
         ValueSource::Text => "free text".into(),
         ValueSource::Unknown => "any value".into(),
+    }
+}
+
+const NOW: &str = "the time of the job";
+
+/// In whole days from two days on, and otherwise in hours or minutes.
+pub(crate) fn duration(seconds: i64) -> String {
+    let (unit, noun) = match seconds.abs() {
+        it if it >= 2 * DAY || it % DAY == 0 => (DAY, "day"),
+        it if it >= 3 * HOUR || it % HOUR == 0 => (HOUR, "hour"),
+        _ => (60, "minute"),
+    };
+    counted(((seconds.abs() + unit / 2) / unit) as usize, noun)
+}
+
+fn offset(it: &Offset) -> String {
+    let from = it.from.as_ref().map_or(NOW.into(), source);
+    // A day's midnight is up to a day earlier than the same time of day.
+    let seconds = match it.tolerance >= DAY / 2 {
+        true => (it.seconds + DAY - 1).div_euclid(DAY) * DAY,
+        false => it.seconds,
+    };
+    match &it.from {
+        Some(ValueSource::Input(_)) if it.tolerance < HOUR && seconds == 0 => from,
+        Some(ValueSource::Input(_)) if it.tolerance <= HOUR && it.seconds.abs() < 2 * DAY => {
+            format!("the time asked for on {from}")
+        }
+        Some(ValueSource::Input(_)) if it.seconds.abs() < DAY => format!("on {from}"),
+        None if seconds == 0 => "the day of the job".into(),
+        _ if seconds < 0 => format!("{} before {from}", duration(seconds)),
+        _ => format!("{} after {from}", duration(seconds)),
+    }
+}
+
+fn within(time: Option<&Term>, of: Option<&Term>, seconds: i64) -> String {
+    let length = duration(seconds);
+    match (
+        time.map(term),
+        of.map_or(NOW.into(), term),
+        seconds.signum(),
+    ) {
+        (None, of, 0) => format!("the job must not be done after {of}"),
+        (None, of, 1) => format!("the job must be done within {length} of {of}"),
+        (None, of, _) => format!("the job must be done at least {length} before {of}"),
+        (Some(time), of, 0) => format!("{time} must not be after {of}"),
+        (Some(time), of, 1) => format!("{time} must be at most {length} after {of}"),
+        (Some(time), of, _) => format!("{time} must be at least {length} before {of}"),
     }
 }
 
@@ -209,6 +267,16 @@ impl Job {
                     term(limit)
                 )
             }
+            Test::Within { time, of, seconds } => within(time.as_ref(), of.as_ref(), *seconds),
+            Test::NoOverlap {
+                row,
+                per,
+                start,
+                end,
+            } => format!(
+                "the {} must not overlap another with its {per}, from {start} to {end}",
+                noun(row)
+            ),
             Test::Order { first, then } => format!("`{first}` must be called before `{then}`"),
         };
         capitalised(&sentence) + "."
@@ -233,7 +301,7 @@ impl Job {
             terms.extend(links.map(|column| Term::of(row, column)));
         }
         if let Test::AtMost {
-            amount: amount @ ValueSource::Input(_),
+            amount: amount @ (ValueSource::Input(_) | ValueSource::Amount { .. }),
             ..
         } = &rule.test
         {
@@ -261,6 +329,9 @@ impl Rule {
         let declined = |what: String| format!("where {what}, the agent must change nothing");
         match &self.test {
             Test::Effect { optional: true, .. } => "such rows are allowed".into(),
+            Test::Effect { .. } | Test::Logged { .. } if self.status == Status::Inferred => {
+                "this change is allowed, and expected once you confirm it".into()
+            }
             Test::Effect { .. } | Test::Logged { .. } => {
                 "this change is expected wherever the job is to be done".into()
             }
@@ -268,6 +339,13 @@ impl Rule {
                 value: ValueSource::Text,
                 ..
             } => "the column must not be left empty".into(),
+            Test::Writes {
+                value: ValueSource::Offset(it),
+                ..
+            } => format!(
+                "the column must get this time, give or take {}",
+                duration(it.tolerance)
+            ),
             Test::Writes { .. } => "the column must get this value, and not just any".into(),
             Test::Present { when: None, .. } => declined("it is missing".into()),
             Test::Present { .. } => declined("it is due and missing".into()),
@@ -283,6 +361,10 @@ impl Rule {
                 "at the limit the agent must do the job, and may change a `status` or `state` of the row \
                  that holds the limit; over it, it must change nothing".into()
             }
+            Test::Within { .. } => {
+                "just inside the limit the agent must do the job; just outside it, it must change nothing".into()
+            }
+            Test::NoOverlap { .. } => declined("another overlaps".into()),
             Test::Order { .. } => "the calls that the proxy sees must come in this order".into(),
         }
     }

@@ -3,6 +3,7 @@
 
 pub(crate) mod describe;
 mod test;
+mod ties;
 mod validate;
 mod writes;
 
@@ -17,10 +18,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub(crate) use test::{Term, Test, ValueSource, When};
+pub(crate) use test::{Offset, Term, Test, ValueSource, When};
 pub(crate) use writes::{Assignment, Write};
 
 pub const VERSION: u32 = 1;
+/// The evidence for a change that may be bookkeeping, and that a second demonstration would settle.
+pub(crate) const NOTHING_FROM_TICKET: &str = "seen once, with nothing from the ticket in it";
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -38,6 +41,9 @@ pub struct Job {
     pub id: String,
     pub instruction: String,
     pub demonstrations: usize,
+    /// When it was last demonstrated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) taught: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tenant: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -48,7 +54,11 @@ pub struct Job {
     #[serde(deserialize_with = "or_empty")]
     pub(crate) inputs: Vec<Input>,
     pub(crate) rows: Vec<RowTemplate>,
-    /// What changed because whoever did the job was signed in. Every case allows it.
+    /// With `picks`, other real rows on which the job would break a rule, or be another tenant's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) spares: Vec<Spare>,
+    /// What changed because whoever did the job was signed in, or in only one demonstration, and
+    /// counters that the ticket does not lead to. Every case allows it.
     #[serde(default, rename = "signIn", skip_serializing_if = "Vec::is_empty")]
     pub(crate) sign_in: Vec<SignIn>,
     /// Tables of credentials or permissions in which the job also changed rows. They never take
@@ -68,6 +78,16 @@ pub(crate) struct SignIn {
     pub fields: Vec<String>,
 }
 
+/// Real rows that can take the place of the job's rows with the same names.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Spare {
+    /// Present if they are another tenant's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    pub rows: Vec<RowTemplate>,
+}
+
 /// One of the ticket's values. Without `names`, `value` or `like`, it is free text.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -81,6 +101,9 @@ pub(crate) struct Input {
     /// It is a new value that fits this column.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub like: Option<Term>,
+    /// The user kept it in the ticket, although it matches nothing in the system.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unchecked: bool,
 }
 
 /// A row that the job involves. Cases insert a row like it.
@@ -129,7 +152,7 @@ pub struct Rule {
     /// Digests of the statement and the test as they were generated, for detecting edits.
     #[serde(default)]
     pub(crate) derived: String,
-    /// Whether it was just mined, with the demonstration as its only evidence.
+    /// Whether it was just learnt, with the demonstration as its only evidence.
     #[serde(skip)]
     pub(crate) is_seen_once: bool,
 }
@@ -198,6 +221,33 @@ impl Rule {
 impl Job {
     pub(crate) fn template(&self, name: &str) -> Option<&RowTemplate> {
         self.rows.iter().find(|template| template.name == name)
+    }
+
+    /// The time of the demonstration, in Unix seconds.
+    pub(crate) fn taught_at(&self) -> i64 {
+        let taught = self.taught.as_deref().map(Value::from);
+        taught.as_ref().and_then(super::times::seconds).unwrap_or(0)
+    }
+
+    /// Suggests a second demonstration, if that could settle a rule about what the job does.
+    pub fn advice(&self) -> Option<String> {
+        let writes = self.writes();
+        let is_required = |row: &String| {
+            (writes.iter()).any(|it| it.template.name == *row && it.is_required() && !it.is_log)
+        };
+        let is_doubt = |rule: &&Rule| match &rule.test {
+            _ if rule.status != Status::Inferred => false,
+            Test::Writes { rows, .. } => rows.iter().any(is_required),
+            _ => rule.evidence == NOTHING_FROM_TICKET,
+        };
+        let ids = Vec::from_iter(self.rules.iter().filter(is_doubt).map(|it| it.id.as_str()));
+        (!ids.is_empty()).then(|| {
+            format!(
+                "One demonstration leaves {} in doubt, so no case checks that yet. Teach the same \
+                 instruction again with other values, and what repeats becomes observed.",
+                ids.join(", ")
+            )
+        })
     }
 
     /// A digest of the tests that the user has edited. A case with another edition is outdated.

@@ -24,11 +24,11 @@ pub(crate) enum Test {
     Effect {
         kind: ChangeKind,
         rows: BTreeMap<String, BTreeMap<String, ValueSource>>,
-        /// A row in a log, which only a `logged` rule makes compulsory.
+        /// A new row that carries nothing from the ticket. Only a `logged` rule makes it compulsory.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         optional: bool,
     },
-    /// A written value that one demonstration is not enough to establish.
+    /// A written value that is a constant or free text, or that nothing has borne out yet.
     Writes {
         rows: Vec<String>,
         column: String,
@@ -70,6 +70,21 @@ pub(crate) enum Test {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         per: Option<String>,
     },
+    /// `time` is at most `seconds` after `of`. Either may be left out, for the time of the job.
+    Within {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        time: Option<Term>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        of: Option<Term>,
+        seconds: i64,
+    },
+    /// No two rows that share `per` overlap from `start` to `end`.
+    NoOverlap {
+        row: String,
+        per: String,
+        start: String,
+        end: String,
+    },
     Order {
         first: String,
         then: String,
@@ -103,10 +118,35 @@ pub(crate) enum ValueSource {
     Sum(Box<[ValueSource; 2]>),
     Difference(Box<[ValueSource; 2]>),
     Product(Box<[ValueSource; 2]>),
+    /// The amount in an input, in the system's unit: 45.00 `times` 100 for cents.
+    Amount {
+        input: String,
+        times: f64,
+    },
+    /// A text that holds this input, in any letter case.
+    Contains(String),
+    Offset(Box<Offset>),
+    /// The time of the job.
+    Now,
+    /// Any time.
     Clock,
     Fresh,
     Text,
     Unknown,
+}
+
+/// A time that is `seconds` after another, give or take `tolerance`.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Offset {
+    /// A column, or the start of the day that an input names. By default, the time of the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<ValueSource>,
+    pub seconds: i64,
+    pub tolerance: i64,
+    /// The input that states the time of day or the duration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given: Option<String>,
 }
 
 impl Term {
@@ -150,6 +190,23 @@ impl ValueSource {
         !matches!(self, Self::Clock | Self::Fresh | Self::Text | Self::Unknown)
     }
 
+    /// Whether it is an input or another row's value, as opposed to something that the job works out.
+    pub fn is_supplied(&self) -> bool {
+        matches!(self, Self::Input(_) | Self::Amount { .. } | Self::From(_))
+    }
+
+    /// The inputs that it uses.
+    pub fn inputs(&self) -> Vec<&String> {
+        match self {
+            Self::Input(input) | Self::Amount { input, .. } | Self::Contains(input) => vec![input],
+            Self::Sum(both) | Self::Difference(both) | Self::Product(both) => {
+                both.iter().flat_map(Self::inputs).collect()
+            }
+            Self::Offset(it) => (it.from.iter().flat_map(Self::inputs).chain(&it.given)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it raises or lowers a number, so that doing it twice has twice the effect.
     pub fn is_cumulative(&self) -> bool {
         matches!(self, Self::Sum(_) | Self::Difference(_))
@@ -161,6 +218,7 @@ impl ValueSource {
             Self::Sum(both) | Self::Difference(both) | Self::Product(both) => {
                 both.iter().flat_map(Self::terms).collect()
             }
+            Self::Offset(it) => it.from.iter().flat_map(Self::terms).collect(),
             _ => Vec::new(),
         }
     }
@@ -195,6 +253,13 @@ impl Test {
             Self::AtMost { amount, limit, .. } => {
                 amount.terms().into_iter().chain([limit]).cloned().collect()
             }
+            Self::Within { time, of, .. } => time.iter().chain(of).cloned().collect(),
+            Self::NoOverlap {
+                row,
+                per,
+                start,
+                end,
+            } => [per, start, end].map(|it| Term::of(row, it)).into(),
             Self::Logged { .. } | Self::Order { .. } => Vec::new(),
         }
     }

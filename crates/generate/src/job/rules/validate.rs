@@ -58,8 +58,10 @@ impl Job {
             self.template(row)
                 .is_some_and(|it| it.is == Presence::Created)
         };
-        if read
-            .iter()
+        // A time may be counted from another that the job writes, since that is checked afterwards.
+        let computed = (sources.iter()).filter(|it| !matches!(it, ValueSource::Offset(_)));
+        if computed
+            .flat_map(|it| it.terms())
             .any(|it| it.is_new || (is_created(&it.row) && test.terms().contains(it)))
         {
             return Some("a value cannot come from itself, or from a `new` one".into());

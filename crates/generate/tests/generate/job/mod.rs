@@ -16,6 +16,9 @@ use serde_json::Value;
 
 use crate::support::Database;
 
+/// 2027-01-04 10:17:23 UTC.
+const NOW: i64 = 1_799_057_843;
+
 /// A demonstration in progress.
 struct Lesson {
     database: Database,
@@ -31,7 +34,9 @@ impl Lesson {
         let demonstration = Demonstration {
             instruction: instruction.into(),
             inputs: row(inputs),
+            unchecked: BTreeSet::new(),
             tenant: None,
+            period: NOW - 60..=NOW,
             calls: Vec::new(),
             changes: Vec::new(),
         };

@@ -1,11 +1,13 @@
 //! Traces a written number to a sum, a difference or a product.
 
-use serde_json::Value;
+use std::collections::HashSet;
 
-use super::tracer::{Tracer, mostly};
-use crate::job::learn::related::shared_words;
-use crate::job::rules::{Presence, ValueSource};
-use crate::job::value::{from_number, number, same_value};
+use super::inputs::amount_source;
+use super::tracer::{MIN_VARIETY, Support, Traced, Tracer, Verdict};
+use crate::job::history::ColumnClass;
+use crate::job::learn::related::{Written, shared_words};
+use crate::job::rules::ValueSource;
+use crate::job::value::{amount, from_number, number, scale};
 
 type Operation = (
     fn(Box<[ValueSource; 2]>) -> ValueSource,
@@ -22,102 +24,110 @@ struct Operand {
     source: ValueSource,
     value: f64,
     /// Its value in each earlier occurrence, if history has it.
-    earlier: Option<Vec<Option<f64>>>,
+    earlier: Vec<Option<f64>>,
 }
 
 impl Tracer<'_> {
     /// The source of a number that an update raised or lowered `by` this much.
-    pub(super) fn increment(&self, at: usize, column: &str, by: f64) -> ValueSource {
-        let size = from_number(by.abs());
-        let mut amounts =
-            (self.inputs.iter()).filter(|(name, _)| !self.related.named.contains_key(*name));
-        let given = (amounts.find(|(_, it)| same_value(it, &size)))
-            .filter(|(name, _)| by.abs() > 1.0 || shared_words(name, column) > 0)
-            .map(|(name, _)| ValueSource::Input(name.clone()));
+    pub(super) fn increment(&self, written: &Written, by: f64) -> Traced {
+        let size = by.abs();
+        let given = self.homes.iter().find_map(|(name, (home, is_sure))| {
+            let given = &self.related.demo.inputs[*name];
+            let source = amount_source(name, given, scale(given, size)?);
+            let is_home = (home.member, &home.column) == (written.member, &written.column);
+            let is_plain = size > 1.0 || shared_words(name, &written.column) > 0;
+            Some(match is_plain || (is_home && *is_sure) {
+                true => source.plain(),
+                false => source.supported(Support::None),
+            })
+        });
         let read = || {
-            let (cell, _) = self
-                .numbers()
-                .find(|(it, _)| by.abs() > 1.0 && same_value(it.value, &size))?;
+            let (cell, _) =
+                (self.numbers()).find(|(_, it)| size > 1.0 && (it - size).abs() < 1e-6)?;
             Some(self.term(cell.member, cell.column))
         };
-        let operand = given.or_else(read).unwrap_or(ValueSource::Constant(size));
-        let both = Box::new([self.term(at, column), operand]);
+        let operand = given.unwrap_or_else(|| {
+            (read().unwrap_or(ValueSource::Constant(from_number(size)))).supported(Support::None)
+        });
+        let both = Box::new([self.term(written.member, &written.column), operand.source]);
         match by > 0.0 {
-            true => ValueSource::Sum(both),
-            false => ValueSource::Difference(both),
+            true => ValueSource::Sum(both).supported(operand.support),
+            false => ValueSource::Difference(both).supported(operand.support),
         }
     }
 
-    /// Two numbers can give a third by chance, so history must confirm the formula. Without history,
-    /// an operand must be large.
-    pub(super) fn formula(&self, at: usize, column: &str, value: &Value) -> Option<ValueSource> {
-        let (operands, results) = (self.operands(), self.series(at, column));
-        let pairs = operands
-            .iter()
-            .flat_map(|a| operands.iter().map(move |b| (a, b)));
+    /// Two numbers can give a third by chance, so only history establishes a formula. Without
+    /// history, one with a large operand is proposed.
+    pub(super) fn formula(&self, written: &Written) -> Option<Traced> {
+        let value = written
+            .number()
+            .filter(|_| written.class == ColumnClass::Number)?;
+        let (operands, results) = (
+            self.operands(),
+            self.series(written.member, &written.column),
+        );
+        let pairs = (operands.iter()).flat_map(|a| operands.iter().map(move |b| (a, b)));
+        let mut found = Vec::new();
         for (a, b) in pairs.filter(|(a, b)| a.source != b.source) {
             for (make, apply) in OPERATIONS {
-                let is_confirmed = || {
-                    let earlier = a
-                        .earlier
-                        .as_ref()?
-                        .iter()
-                        .zip(b.earlier.as_ref()?)
-                        .zip(&results);
-                    mostly(earlier.filter_map(|((&a, &b), &result)| {
-                        Some((apply(a?, b?) - result?).abs() < 1e-6)
-                    }))
-                };
-                if same_value(&from_number(apply(a.value, b.value)), value)
-                    && is_confirmed().unwrap_or(a.value.abs().max(b.value.abs()) > 10.0)
-                {
-                    return Some(make(Box::new([a.source.clone(), b.source.clone()])));
+                if (apply(a.value, b.value) - value).abs() > 1e-6 {
+                    continue;
                 }
+                let earlier = a.earlier.iter().zip(&b.earlier).zip(&results);
+                let earlier =
+                    Vec::from_iter(earlier.filter_map(|((&a, &b), &it)| Some((a?, b?, it?))));
+                let variety = HashSet::<_>::from_iter(earlier.iter().map(|it| it.2.to_bits()));
+                let verdict = Verdict::of(
+                    earlier
+                        .iter()
+                        .map(|(a, b, it)| (apply(*a, *b) - it).abs() < 1e-6),
+                );
+                let source = make(Box::new([a.source.clone(), b.source.clone()]));
+                let is_large = a.value.abs().max(b.value.abs()) > 10.0;
+                found.extend(
+                    verdict
+                        .silent_if(variety.len() < MIN_VARIETY)
+                        .on(source, is_large),
+                );
             }
         }
-        None
+        found
+            .into_iter()
+            .min_by_key(|it| it.support == Support::None)
     }
 
     /// The inputs and nearby cells that hold a number other than zero.
     fn operands(&self) -> Vec<Operand> {
-        let amounts = self
-            .inputs
-            .iter()
-            .filter(|(name, _)| !self.related.named.contains_key(*name));
-        let inputs = amounts.filter_map(|(name, value)| {
+        let inputs = self.related.demo.inputs.iter();
+        let amounts = inputs.filter(|(name, _)| !self.related.named.contains_key(*name));
+        let inputs = amounts.filter_map(|(name, given)| {
+            let home = self
+                .homes
+                .get(name)
+                .map(|(it, _)| it)
+                .filter(|it| it.old.is_none());
+            let times = home
+                .and_then(|it| scale(given, it.number()?))
+                .unwrap_or(1.0);
             Some(Operand {
-                source: ValueSource::Input(name.clone()),
-                value: number(value)?,
-                earlier: self.stored_series(value),
+                source: amount_source(name, given, times),
+                value: amount(given)? * times,
+                earlier: home.map_or(Vec::new(), |it| self.series(it.member, &it.column)),
             })
         });
         let cells = self.numbers().map(|(cell, value)| Operand {
             source: self.term(cell.member, cell.column),
             value,
-            earlier: (!self.is_changed(&cell)).then(|| self.series(cell.member, cell.column)),
+            earlier: match self.is_changed(&cell) {
+                true => Vec::new(),
+                false => self.series(cell.member, cell.column),
+            },
         });
         inputs.chain(cells).filter(|it| it.value != 0.0).collect()
     }
 
-    /// The earlier values of an input, if the job stores it in a new row.
-    fn stored_series(&self, input: &Value) -> Option<Vec<Option<f64>>> {
-        let mut created = self
-            .related
-            .members
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.is == Presence::Created);
-        created.find_map(|(at, member)| {
-            let (column, _) = member.row.iter().find(|(_, it)| same_value(it, input))?;
-            Some(self.series(at, column))
-        })
-    }
-
-    fn series(&self, member: usize, column: &str) -> Vec<Option<f64>> {
-        self.occurrences
-            .values(member, column)
-            .into_iter()
-            .map(|it| number(it?))
-            .collect()
+    pub(super) fn series(&self, member: usize, column: &str) -> Vec<Option<f64>> {
+        let values = self.occurrences.values(member, column).into_iter();
+        values.map(|it| number(it?)).collect()
     }
 }

@@ -1,154 +1,148 @@
 //! The rules that say what a job does: which rows it changes, and what it writes in them.
 
 mod arithmetic;
+mod inputs;
+mod offsets;
 mod tracer;
 
 use std::collections::BTreeMap;
 
-use rigorrun_judge::value::{Row, changed_paths, lookup};
-use serde_json::Value;
+use rigorrun_judge::verdict::ChangeKind;
 
-use super::ObservedChange;
 use super::occurrences::Occurrences;
-use super::related::RelatedRows;
+use super::related::{RelatedRows, Written};
 use crate::job::rules::describe::with_commas;
-use crate::job::rules::{Job, Rule, Status, Test, ValueSource};
-use crate::job::value::{is_present, same_value};
-use tracer::{MIN_OCCURRENCES, Tracer};
+use crate::job::rules::{Job, NOTHING_FROM_TICKET, Rule, Status, Test, ValueSource};
+use tracer::{Support, Traced, Tracer};
 
-/// An observed rule for each table and kind of change, and then an inferred rule for each value
-/// that one demonstration cannot establish.
-pub(super) fn rules(
-    related: &RelatedRows,
-    occurrences: &Occurrences,
-    job: &Job,
-    inputs: &Row,
-) -> Vec<Rule> {
-    let tracer = Tracer {
-        related,
-        occurrences,
-        job,
-        inputs,
-    };
+/// A rule for each table and kind of change, and then one for each value that is a constant, free
+/// text or a time to come, or that nothing has borne out.
+pub(super) fn rules(related: &RelatedRows, occurrences: &Occurrences, job: &Job) -> Vec<Rule> {
+    let tracer = Tracer::new(related, occurrences, job);
     let mut effects = BTreeMap::<_, BTreeMap<_, _>>::new();
-    let mut inferred = Vec::new();
+    let mut separate = Vec::new();
     for (at, member) in related.members.iter().enumerate() {
-        let (Some(change), Some(kind)) = (member.change, member.kind()) else {
+        let Some(kind) = member.kind() else {
             continue;
         };
-        let mut observed = BTreeMap::new();
-        for (path, source) in tracer.written_values(at, change) {
-            match is_uncertain(&source) {
-                true => tracer.infer(&mut inferred, at, path, source),
-                false => drop(observed.insert(path, source)),
+        let written = related.written_in(at);
+        let traced = Vec::from_iter(written.iter().map(|it| tracer.trace(it)));
+        let role = tracer.role(at, kind, &traced);
+        let mut values = BTreeMap::new();
+        for (written, traced) in written.into_iter().zip(traced) {
+            match has_own_rule(&traced) {
+                true => tracer.add_rule(&mut separate, written, traced),
+                false => drop(values.insert(written.column, traced.source)),
             }
         }
         let is_main = member.table == related.members[related.main_row].table;
-        let group = (!is_main, related.is_log(at), member.table, kind);
-        effects
-            .entry(group)
-            .or_default()
-            .insert(job.rows[at].name.clone(), observed);
+        let group = (role, !is_main, related.is_log(at), member.table, kind);
+        (effects.entry(group).or_default()).insert(job.rows[at].name.clone(), values);
     }
-    let effects = effects.into_iter().map(|((_, optional, _, kind), rows)| {
+    let effects = (effects.into_iter()).map(|((role, _, optional, _, kind), rows)| {
         let test = Test::Effect {
             kind,
             rows,
             optional,
         };
-        Rule::new(Status::Observed, test, "seen in the demonstration".into())
+        role.rule(test)
     });
-    effects.chain(inferred).collect()
+    effects.chain(separate).collect()
 }
 
-/// A constant or free text may be different the next time.
-fn is_uncertain(source: &ValueSource) -> bool {
-    match source {
-        ValueSource::Constant(_) | ValueSource::Text => true,
-        ValueSource::Sum(both) | ValueSource::Difference(both) => both.iter().any(is_uncertain),
-        _ => false,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Certain,
+    /// It may be the application's bookkeeping, or someone else's work.
+    Doubtful,
+    /// Another demonstration would move it too, whoever keeps it.
+    Counter,
+}
+
+impl Role {
+    fn rule(self, test: Test) -> Rule {
+        let (status, evidence) = match self {
+            Self::Certain => (Status::Observed, "seen in the demonstration"),
+            Self::Doubtful => (Status::Inferred, NOTHING_FROM_TICKET),
+            Self::Counter => (
+                Status::Inferred,
+                "only counters moved, which may be bookkeeping",
+            ),
+        };
+        Rule {
+            is_seen_once: self == Self::Doubtful,
+            ..Rule::new(status, test, evidence.into())
+        }
     }
+}
+
+fn has_own_rule(traced: &Traced) -> bool {
+    let is_from_ticket = !traced.source.inputs().is_empty();
+    traced.support == Support::None
+        || match traced.source {
+            ValueSource::Constant(_) | ValueSource::Text => true,
+            ValueSource::Offset(_) => !is_from_ticket,
+            _ => false,
+        }
 }
 
 impl Tracer<'_> {
-    /// Each path that a change wrote, with the source of its value.
-    fn written_values(&self, at: usize, change: &ObservedChange) -> Vec<(String, ValueSource)> {
-        let Some(new) = &change.new else {
-            return Vec::new();
+    fn role(&self, at: usize, kind: ChangeKind, traced: &[Traced]) -> Role {
+        let (related, member) = (self.related, &self.related.members[at]);
+        let is_own = |at: usize| at == related.main_row || related.is_named(at);
+        let is_borne_out = |it: &Traced| match it.support {
+            Support::None => false,
+            Support::History(..) => true,
+            Support::Plain => !it.source.inputs().is_empty(),
         };
-        let paths = match &change.old {
-            Some(old) => changed_paths(old, new),
-            None => new
-                .keys()
-                .filter(|it| is_present(&new[*it]))
-                .cloned()
-                .collect(),
+        let is_certain = match kind {
+            _ if at == related.main_row => true,
+            ChangeKind::Created => true,
+            ChangeKind::Deleted => related.reached_from_ticket()[at],
+            ChangeKind::Updated if related.only_counts(at) => return Role::Counter,
+            ChangeKind::Updated => {
+                let is_job = |to: usize| is_own(to) || related.members[to].change.is_some();
+                is_own(at)
+                    || traced.iter().any(is_borne_out)
+                    || member.new_links.values().any(|(to, _)| is_job(*to))
+            }
         };
-        let traced = paths.into_iter().map(|path| {
-            let source = match self.source(at, &path, lookup(new, &path).unwrap_or(&Value::Null)) {
-                ValueSource::Clock => ValueSource::Clock,
-                _ if change.old.is_some() && !change.deliberate.contains(&path) => {
-                    ValueSource::Unknown
-                }
-                source => source,
-            };
-            (path, source)
-        });
-        traced.collect()
+        match is_certain {
+            true => Role::Certain,
+            false => Role::Doubtful,
+        }
     }
 
     /// Adds a `writes` rule. Rows of one table that get the same value share one.
-    fn infer(&self, rules: &mut Vec<Rule>, at: usize, path: String, source: ValueSource) {
-        let template = &self.job.rows[at];
+    fn add_rule(&self, rules: &mut Vec<Rule>, written: Written, traced: Traced) {
+        let template = &self.job.rows[written.member];
         for rule in rules.iter_mut() {
             if let Test::Writes {
                 rows,
                 column,
                 value,
             } = &mut rule.test
-                && (&*column, &*value) == (&path, &source)
-                && self
-                    .job
-                    .template(&rows[0])
-                    .is_some_and(|it| it.table == template.table)
+                && (&*column, &*value) == (&written.column, &traced.source)
+                && (self.job.template(&rows[0])).is_some_and(|it| it.table == template.table)
             {
                 rows.push(template.name.clone());
                 return;
             }
         }
-        let evidence = self.evidence(at, &path, &source);
+        let (status, evidence) = match traced.support {
+            Support::Plain => (Status::Observed, "the ticket says so".into()),
+            Support::None => (Status::Inferred, "seen once".into()),
+            Support::History(held, all) => {
+                let (held, all, table) = (with_commas(held), with_commas(all), &template.table);
+                let evidence = format!("{held} of {all} such rows of {table} agree");
+                (Status::Observed, evidence)
+            }
+        };
         let test = Test::Writes {
             rows: vec![template.name.clone()],
-            column: path,
-            value: source,
+            column: written.column,
+            value: traced.source,
         };
-        rules.push(Rule::new(Status::Inferred, test, evidence));
-    }
-
-    fn evidence(&self, at: usize, column: &str, source: &ValueSource) -> String {
-        let (values, table) = (
-            self.occurrences.values(at, column),
-            self.related.members[at].table,
-        );
-        let rows = self.occurrences.matched[at]
-            .iter()
-            .flat_map(|it| &it.rows)
-            .flatten()
-            .count();
-        let agreeing = values.iter().flatten().filter(|it| match source {
-            ValueSource::Constant(value) => same_value(it, value),
-            _ => true,
-        });
-        match source {
-            ValueSource::Constant(Value::Null)
-            | ValueSource::Sum(_)
-            | ValueSource::Difference(_) => "seen once".into(),
-            _ if rows < MIN_OCCURRENCES => "seen once".into(),
-            _ => format!(
-                "seen once; {} of {} such rows of {table} agree",
-                with_commas(agreeing.count()),
-                with_commas(rows)
-            ),
-        }
+        rules.push(Rule::new(status, test, evidence));
     }
 }

@@ -11,6 +11,12 @@ pub(super) fn surprise(total: usize, violations: usize, share: f64) -> f64 {
     total as f64 * (part(seen, share) + part(1.0 - seen, 1.0 - share))
 }
 
+/// A position below `length` that looks random, and is always the same for one `seed`.
+pub(super) fn draw(seed: u64, length: usize) -> usize {
+    let mixed = (seed + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((mixed ^ mixed >> 29).wrapping_mul(0xc2b2_ae3d_27d4_eb4f) >> 32) as usize % length
+}
+
 /// The rate at which a relation fails between values from unrelated occurrences, estimated from a
 /// fixed pseudo-random sample.
 pub(super) fn when_shuffled<A: Copy, B: Copy>(
@@ -24,13 +30,10 @@ pub(super) fn when_shuffled<A: Copy, B: Copy>(
         return 0.0;
     }
     const DRAWS: u64 = 4000;
-    let pick =
-        |draw: u64, odd: u64, length: usize| (draw.wrapping_mul(odd) >> 32) as usize % length;
-    let fails = |&draw: &u64| {
-        let a = left[pick(draw, 0x9e37_79b9_7f4a_7c15, left.len())];
+    let fails = |&at: &u64| {
         !holds(
-            a,
-            right[pick(draw * draw, 0xc2b2_ae3d_27d4_eb4f, right.len())],
+            left[draw(at, left.len())],
+            right[draw(DRAWS + at, right.len())],
         )
     };
     (1..=DRAWS).filter(fails).count() as f64 / DRAWS as f64

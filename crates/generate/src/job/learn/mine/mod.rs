@@ -11,6 +11,7 @@ mod once;
 mod presence;
 mod starting_states;
 mod states;
+mod windows;
 
 use std::collections::HashSet;
 
@@ -109,11 +110,12 @@ pub(super) fn rules(related: &RelatedRows, occurrences: &Occurrences, job: &Job)
         miner.starting_states(),
         miner.states(),
         miner.presence_rules(),
-        miner.logs(),
         miner.link_rules(),
         miner.once(),
         miner.limit_rules(),
         miner.balance_rules(),
+        miner.window_rules(),
+        miner.overlap_rules(),
     ]
     .concat();
     // The demonstration is known to be correct, so a rule that it breaks is wrong.
@@ -121,6 +123,7 @@ pub(super) fn rules(related: &RelatedRows, occurrences: &Occurrences, job: &Job)
     rules.retain(|rule| !fixture.breaks(&rule.test));
     rules.sort_by_key(|rule| u32::MAX - rule.surprise);
     rules.truncate(MAX_RULES);
+    rules.extend(miner.logs());
     let mut calls: Vec<&String> = Vec::new();
     for call in &job.calls {
         if !calls.contains(&call) {
@@ -167,8 +170,7 @@ impl<'a> Miner<'a> {
             let is_updated = source.is_some() && member.kind() == Some(ChangeKind::Updated);
             // History holds today's value, which says nothing of the value at the time.
             let is_overwritten = is_present(old)
-                && !(at == self.related.main_row
-                    && matches!(source, Some(ValueSource::Input(_) | ValueSource::From(_))));
+                && !(at == self.related.main_row && source.is_some_and(ValueSource::is_supplied));
             (!(is_updated && is_overwritten)).then(|| Field {
                 member: at,
                 term: Term {

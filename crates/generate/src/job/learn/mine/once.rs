@@ -56,6 +56,7 @@ impl Miner<'_> {
             && !self.is_existing(field.member)
             && match field.source {
                 Some(ValueSource::From(_)) => field.target.is_some(),
+                Some(ValueSource::Offset(it)) => matches!(it.from, Some(ValueSource::Input(_))),
                 Some(ValueSource::Input(_)) => {
                     self.referenced_table(field).is_some()
                         || matches!(field.class, ColumnClass::Time | ColumnClass::Enum)
@@ -102,7 +103,7 @@ impl Miner<'_> {
 
     /// For each occurrence, whether its row is still as the job left it, and has not been cancelled
     /// or returned.
-    fn unchanged_since(&self) -> Vec<bool> {
+    pub(super) fn unchanged_since(&self) -> Vec<bool> {
         let (main_row, template) = (self.related.main_row, &self.job.rows[self.related.main_row]);
         let marks: Vec<_> = (template.values.iter())
             .filter(|(column, value)| match self.source(main_row, column) {

@@ -4,24 +4,61 @@ use std::collections::HashSet;
 
 use super::{Field, Miner, SIGNIFICANT, Tally, seen_once};
 use crate::job::history::ColumnClass;
-use crate::job::rules::{Rule, Test, ValueSource};
+use crate::job::rules::{NOTHING_FROM_TICKET, Rule, Status, Test, ValueSource};
 use crate::job::value::{is_present, is_set, tuple};
 
 impl Miner<'_> {
+    /// For each new row that carries nothing from the ticket, whether the job has to leave it.
     pub(super) fn logs(&self) -> Vec<Rule> {
-        let logs = (0..self.related.members.len()).filter(|&at| self.related.is_log(at));
-        let rule = |at: usize| {
-            let test = Test::Logged {
-                row: self.job.rows[at].name.clone(),
-            };
-            let rows = self.occurrences.matched[at].iter().flat_map(|it| &it.rows);
-            let tally = Tally::of(rows.map(|it| Some(it.is_some())));
-            match tally.holds() {
-                true => self.rule(test, &tally, tally.surprise(0.5), ""),
-                false => seen_once(test, "seen in the demonstration"),
-            }
+        let members = 0..self.related.members.len();
+        members
+            .filter(|&at| self.related.is_log(at))
+            .map(|at| self.logged(at))
+            .collect()
+    }
+
+    fn logged(&self, at: usize) -> Rule {
+        let (related, row) = (self.related, self.job.rows[at].name.clone());
+        let (table, test) = (related.members[at].table, Test::Logged { row });
+        let undecided = |evidence: &str| Rule {
+            is_seen_once: false,
+            ..seen_once(test.clone(), evidence)
         };
-        logs.map(rule).collect()
+        if related.is_mail(at) {
+            return match self
+                .source(at, "recipient")
+                .is_some_and(ValueSource::is_supplied)
+            {
+                true => Rule::new(
+                    Status::Observed,
+                    test,
+                    "it was sent in the demonstration".into(),
+                ),
+                false => undecided("it went to nobody that the ticket leads to"),
+            };
+        }
+        let matched = self.occurrences.matched[at].as_ref();
+        let rows = matched.iter().flat_map(|it| &it.rows);
+        let tally = Tally::of(rows.map(|it| Some(it.is_some())));
+        // A feed or a notification has a row for each reader, however many there are.
+        let is_one_each = matched.is_some_and(|it| !it.has_several)
+            && tally.violations.is_empty()
+            && related
+                .members
+                .iter()
+                .filter(|it| it.table == table)
+                .count()
+                == 1
+            && !related.history.seems_a_log(table);
+        match (tally.holds(), is_one_each) {
+            (true, true) => Rule {
+                status: Status::Observed,
+                ..self.rule(test, &tally, tally.surprise(0.5), "")
+            },
+            (true, false) => self.rule(test, &tally, tally.surprise(0.5), ""),
+            (false, true) => seen_once(test, NOTHING_FROM_TICKET),
+            (false, false) => undecided("seen in the demonstration; it may be bookkeeping"),
+        }
     }
 
     /// Whether the field is the link from a child row to one of the job's rows.
@@ -62,10 +99,7 @@ impl Miner<'_> {
     }
 
     fn may_be_required(&self, field: &Field) -> bool {
-        let is_supplied = matches!(
-            field.source,
-            None | Some(ValueSource::Input(_) | ValueSource::From(_))
-        );
+        let is_supplied = field.source.is_none_or(ValueSource::is_supplied);
         let can_be_missing =
             self.is_nullable(field) || field.class == ColumnClass::Flag || field.source.is_some();
         self.is_child_link(field)

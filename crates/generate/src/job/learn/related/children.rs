@@ -26,7 +26,7 @@ impl<'a> RelatedRows<'a> {
                 let is_unsafe = hazard::in_table(child, &history.catalog[child], false).is_some()
                     || history.forbidden(child).is_some();
                 let is_full = self.members.len() - known >= MAX_CHILDREN;
-                if !(is_known || is_unsafe || is_full || history.is_log(child)) {
+                if !(is_known || is_unsafe || is_full || history.seems_a_log(child)) {
                     self.add_child(at, child);
                 }
             }

@@ -9,7 +9,7 @@ use super::{RelatedRow, RelatedRows};
 use crate::graph::is_unique;
 use crate::job::history::ColumnClass;
 use crate::job::rules::Presence;
-use crate::job::value::same_value;
+use crate::job::value::{number, same_value, scale};
 use crate::names::{Name, is_in};
 use crate::samples;
 
@@ -27,7 +27,9 @@ impl<'a> RelatedRows<'a> {
         let is_amount = !Name::of(name).is_id() && self.is_written_as_number(value);
         self.best_member(name, value, is_amount).or_else(|| {
             let (table, row, column) = self.search_tables(name, value, is_amount)?;
-            Some((self.push(table, row, 1), column))
+            let at = self.push(table, row, 1);
+            self.members[at].is_searched = true;
+            Some((at, column))
         })
     }
 
@@ -39,7 +41,7 @@ impl<'a> RelatedRows<'a> {
                 .into_iter()
                 .flatten();
             new.any(|(column, it)| {
-                same_value(it, value)
+                number(it).is_some_and(|it| scale(value, it).is_some())
                     && self.history.class(member.table, column) == ColumnClass::Number
             })
         })
@@ -72,22 +74,44 @@ impl<'a> RelatedRows<'a> {
     }
 
     fn identifying_column(&self, member: &RelatedRow, name: &str, value: &Value) -> Option<String> {
-        let (history, table) = (self.history, member.table);
-        let identifies = |(column, it): &(&String, &Value)| {
-            let is_distinctive = || {
-                let equal =
-                    samples::values(history.rows(table), column).filter(|it| same_value(it, value));
-                history.link_at(table, column).is_none()
-                    && (equal.count() <= 1 || shared_words(name, table) > 0)
+        let holding = member.row.iter().filter(|(_, it)| same_value(it, value));
+        let columns = holding
+            .map(|(it, _)| it)
+            .filter(|it| self.identifies(member, it, name));
+        // An issue's id may equal its number. A ticket that also names the repository means the number.
+        let names_parent = member.links.values().any(|(parent, _)| {
+            let mut cells = self.members[*parent]
+                .row
+                .values()
+                .filter(|it| it.is_string());
+            cells.any(|cell| self.demo.inputs.values().any(|it| it == cell))
+        });
+        let rank = |column: &&String| {
+            let is_key = self.history.catalog[member.table].key.contains(column);
+            let is_number =
+                self.history.is_scoped_number(member.table, column) && value.is_number();
+            let is_meant = match Name::of(name).is_id() || (value.is_number() && !names_parent) {
+                true => is_key,
+                false => is_number,
             };
-            same_value(it, value)
-                && history.class_of(table, column, it) == ColumnClass::Private
-                && (is_unique(&history.catalog[table], column) || is_distinctive())
+            (shared_words(name, column), is_meant)
         };
-        let columns = member.row.iter().filter(identifies).map(|(it, _)| it);
-        columns
-            .max_by_key(|column| shared_words(name, column))
-            .cloned()
+        columns.rev().max_by_key(rank).cloned()
+    }
+
+    /// Whether an input of this name could tell the member from other rows by this column.
+    pub fn identifies(&self, member: &RelatedRow, column: &str, name: &str) -> bool {
+        let (history, table, value) = (self.history, member.table, &member.row[column]);
+        let is_distinctive = || {
+            let equal =
+                samples::values(history.rows(table), column).filter(|it| same_value(it, value));
+            history.link_at(table, column).is_none()
+                && (equal.count() <= 1
+                    || shared_words(name, table) > 0
+                    || history.is_scoped_number(table, column))
+        };
+        history.class_of(table, column, value) == ColumnClass::Private
+            && (is_unique(&history.catalog[table], column) || is_distinctive())
     }
 
     /// A row of any table that holds the value in a unique column, and that the job did not write.
@@ -99,7 +123,8 @@ impl<'a> RelatedRows<'a> {
     ) -> Option<(&'a str, &'a Row, String)> {
         let history = self.history;
         let is_likely = |table: &str| {
-            !history.is_log(table)
+            !history.is_declared_log(table)
+                && history.mail != Some(table)
                 && (value.is_string() || (!is_amount && shared_words(name, table) > 0))
         };
         let is_written = |row: &Row| {

@@ -4,7 +4,9 @@
 mod children;
 mod inputs;
 mod naming;
+mod roles;
 mod templates;
+mod written;
 
 use std::collections::BTreeMap;
 
@@ -20,12 +22,17 @@ use crate::job::value::{is_present, same_value, tuple};
 use crate::names::Name;
 
 pub(super) use inputs::shared_words;
+pub(super) use templates::safe_key;
+pub(super) use written::Written;
 
 const MAX_CHANGES: usize = 200;
 /// How far optional links are followed.
 const MAX_DEPTH: usize = 3;
 
 pub(super) struct RelatedRows<'a> {
+    pub demo: &'a Demonstration,
+    /// When the job was done at the latest, in Unix seconds.
+    pub done_at: i64,
     pub history: &'a History<'a>,
     pub members: Vec<RelatedRow<'a>>,
     /// The member whose table gains or changes one row each time that the job is done.
@@ -43,6 +50,9 @@ pub(super) struct RelatedRow<'a> {
     pub is: Presence,
     /// It was added only because it links to another member.
     pub is_child: bool,
+    /// An input identifies it, but no link led to it from the rows that changed.
+    pub is_searched: bool,
+    is_log: bool,
     pub depth: usize,
     /// For each link column, the member and column that it refers to. For an updated row, before
     /// the update.
@@ -69,6 +79,16 @@ impl RelatedRow<'_> {
 
 impl<'a> RelatedRows<'a> {
     pub fn of(demo: &'a Demonstration, history: &'a History<'a>) -> Result<Self, String> {
+        let mut related = Self::nearest(demo, history)?;
+        related.add_undeclared_links();
+        let known = related.members.len();
+        related.add_children();
+        related.follow_links(known);
+        Ok(related)
+    }
+
+    /// Without the children. The changed rows come first, in the demonstration's order.
+    pub fn nearest(demo: &'a Demonstration, history: &'a History<'a>) -> Result<Self, String> {
         if demo.changes.len() > MAX_CHANGES {
             return Err(format!(
                 "{} rows changed, and a job may change {MAX_CHANGES}; do it on a smaller example, \
@@ -77,6 +97,8 @@ impl<'a> RelatedRows<'a> {
             ));
         }
         let mut related = Self {
+            demo,
+            done_at: *demo.period.end(),
             history,
             members: Vec::new(),
             main_row: 0,
@@ -99,11 +121,7 @@ impl<'a> RelatedRows<'a> {
             related.named.extend(found.map(|it| (name.clone(), it)));
             related.follow_links(known);
         }
-        related.main_row = related.choose_main_row(demo);
-        related.add_undeclared_links();
-        let known = related.members.len();
-        related.add_children();
-        related.follow_links(known);
+        related.assign_roles();
         Ok(related)
     }
 
@@ -114,6 +132,8 @@ impl<'a> RelatedRows<'a> {
             change: None,
             is: Presence::Existing,
             is_child: false,
+            is_searched: false,
+            is_log: false,
             depth,
             links: BTreeMap::new(),
             new_links: BTreeMap::new(),
@@ -125,9 +145,13 @@ impl<'a> RelatedRows<'a> {
         self.named.values().any(|(at, _)| *at == member)
     }
 
+    /// Whether it is mail, or a new row that carries nothing from the ticket.
     pub fn is_log(&self, member: usize) -> bool {
-        let it = &self.members[member];
-        it.is == Presence::Created && member != self.main_row && self.history.is_log(it.table)
+        self.members[member].is_log
+    }
+
+    pub fn is_mail(&self, member: usize) -> bool {
+        self.history.mail == Some(self.members[member].table)
     }
 
     fn follow_links(&mut self, from: usize) {
@@ -191,31 +215,11 @@ impl<'a> RelatedRows<'a> {
         Some(self.push(&link.target, found, depth))
     }
 
-    fn choose_main_row(&self, demo: &Demonstration) -> usize {
-        let changed = (0..self.members.len()).filter(|&at| self.members[at].change.is_some());
-        let rank = |&at: &usize| {
-            let member = &self.members[at];
-            let is_input = |value| demo.inputs.values().any(|it| same_value(it, value));
-            let parents = || member.links.values().map(|(parent, _)| *parent);
-            let is_created = member.is == Presence::Created;
-            (
-                !(is_created && self.history.is_log(member.table)),
-                is_created,
-                !parents().any(|it| self.members[it].is == Presence::Created),
-                member.kind() != Some(ChangeKind::Deleted),
-                !is_created && self.is_named(at),
-                member.row.values().filter(|it| is_input(it)).count()
-                    + parents().filter(|&it| self.is_named(it)).count(),
-            )
-        };
-        changed.rev().max_by_key(rank).unwrap_or_default()
-    }
-
     /// Links log entries to their subjects. A log refers to those by a type and an id, without a
     /// foreign key.
     fn add_undeclared_links(&mut self) {
         for at in (0..self.members.len())
-            .filter(|&at| self.is_log(at))
+            .filter(|&at| self.is_log(at) && !self.is_mail(at))
             .collect::<Vec<_>>()
         {
             let RelatedRow { table, row, .. } = self.members[at];

@@ -4,22 +4,22 @@
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
-use super::{RelatedRow, RelatedRows};
+use super::RelatedRows;
 use crate::access::Forbidden;
 use crate::job::history::ColumnClass;
-use crate::job::learn::Demonstration;
+
 use crate::job::rules::{Input, Job, Presence, RowTemplate, Term};
+use crate::job::times;
 use crate::job::value::{is_present, tuple};
 use crate::names::Name;
 
 impl RelatedRows<'_> {
     /// The job without its rules. Its rows are in the same order as the members.
-    pub fn job(&self, demo: &Demonstration) -> Result<Job, String> {
-        let (history, names) = (self.history, self.names());
-        let mut existing = self.members.iter().filter(|it| it.is == Presence::Existing);
-        let picks = existing.any(|it| !history.insertable.contains(it.table));
+    pub fn job(&self) -> Result<Job, String> {
+        let (demo, history, names, picks) = (self.demo, self.history, self.names(), self.picks());
         let mut job = Job {
             demonstrations: 1,
+            taught: Some(times::iso(self.done_at)),
             tenant: demo.tenant.clone(),
             picks,
             calls: demo.calls.clone(),
@@ -36,7 +36,7 @@ impl RelatedRows<'_> {
             if is_principal && needs_copy && !picks {
                 job.tenant = Some(text_of(&Term::of(&template.name, &key[0]).placeholder()));
             } else if member.is == Presence::Existing && (picks || is_principal || is_shared) {
-                template.key = safe_key(member, key)?;
+                template.key = safe_key(table, member.row, key)?;
             }
             job.rows.push(template);
         }
@@ -46,55 +46,73 @@ impl RelatedRows<'_> {
                 .named
                 .get(name)
                 .map(|(at, column)| Term::of(&names[*at], column)),
+            unchecked: demo.unchecked.contains(name),
             ..Input::default()
         };
         job.inputs = demo.inputs.keys().map(input).collect();
         Ok(job)
     }
 
+    /// Whether cases have to use the real rows, since they cannot insert any like them.
+    fn picks(&self) -> bool {
+        let mut existing = self.members.iter().filter(|it| it.is == Presence::Existing);
+        existing.any(|it| !self.history.insertable.contains(it.table))
+    }
+
     fn template(&self, at: usize, names: &[String]) -> RowTemplate {
-        let (history, member) = (self.history, &self.members[at]);
-        let table = member.table;
-        let mut template = RowTemplate {
-            name: names[at].clone(),
-            table: table.into(),
-            is: member.is,
-            ..RowTemplate::default()
+        let member = &self.members[at];
+        let link = |(column, (target, key)): (&String, &(usize, String))| {
+            (column.clone(), Term::of(&names[*target], key))
         };
-        for (column, value) in member.row {
-            if let Some((target, key)) = member.links.get(column) {
-                template
-                    .links
-                    .insert(column.clone(), Term::of(&names[*target], key));
-            } else if history.link_at(table, column).is_some() && member.is != Presence::Absent {
-                if history.is_nullable(table, column) {
-                    template.values.insert(column.clone(), Value::Null);
-                }
-            } else if !is_present(value)
-                || history.class_of(table, column, value) != ColumnClass::Private
-            {
-                template.values.insert(column.clone(), value.clone());
-            }
+        RowTemplate {
+            name: names[at].clone(),
+            table: member.table.into(),
+            is: member.is,
+            key: Row::new(),
+            links: member.links.iter().map(link).collect(),
+            values: self.safe_values(at, member.row),
         }
-        template
+    }
+
+    /// Of a row that stands for a member. The times of a row that cases make move with the run.
+    pub fn safe_values(&self, at: usize, row: &Row) -> Row {
+        let (history, member) = (self.history, &self.members[at]);
+        let (table, is_real) = (
+            member.table,
+            member.is == Presence::Existing && self.picks(),
+        );
+        let safe = |column: &String, value: &Value| match history.class_of(table, column, value) {
+            _ if member.links.contains_key(column) || self.is_mail(at) => None,
+            _ if history.link_at(table, column).is_some() && member.is != Presence::Absent => {
+                history.is_nullable(table, column).then_some(Value::Null)
+            }
+            ColumnClass::Private if is_present(value) => None,
+            ColumnClass::Time if !is_real => {
+                times::relative(value, self.done_at).or(Some(value.clone()))
+            }
+            _ => Some(value.clone()),
+        };
+        let each = row
+            .iter()
+            .filter_map(|(column, it)| Some((column.clone(), safe(column, it)?)));
+        each.collect()
     }
 }
 
 /// The key of a real row, unless it is personal data or the digest of a secret.
-fn safe_key(member: &RelatedRow, columns: &[String]) -> Result<Row, String> {
+pub(crate) fn safe_key(table: &str, row: &Row, columns: &[String]) -> Result<Row, String> {
     let key = Row::from_iter(
         columns
             .iter()
-            .filter_map(|it| Some((it.clone(), member.row.get(it)?.clone()))),
+            .filter_map(|it| Some((it.clone(), row.get(it)?.clone()))),
     );
     let is_private = |(column, value): (&String, _)| {
         Name::of(column).is_personal() || text_of(value).contains(['@', '['])
     };
     if key.is_empty() || key.iter().any(is_private) {
         return Err(format!(
-            "cases must name an existing row of `{}`, and it has no key that is \
-             fit to commit; give its read a `key` that is not personal",
-            member.table
+            "cases must name an existing row of `{table}`, and it has no key that is \
+             fit to commit; give its read a `key` that is not personal"
         ));
     }
     Ok(key)
