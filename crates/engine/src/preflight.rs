@@ -123,7 +123,7 @@ pub async fn principals(
 ) -> Result<()> {
     let (schema, mut checked) = (system.schema(), HashSet::new());
     // An insert or a call may create the row, possibly through a trigger.
-    let is_pick = |it: &Arrange| matches!(it.step, Step::Pick { .. });
+    let is_pick = |it: &Arrange| matches!(it.step, Step::Pick { .. } | Step::Lookup { .. });
     for written in cases
         .iter()
         .filter(|it| it.case.arrange.iter().all(is_pick))

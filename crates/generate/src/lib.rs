@@ -15,7 +15,6 @@ mod mixed_owners;
 mod names;
 mod nouns;
 mod other_tenant;
-mod planner;
 mod propose;
 mod ranking;
 mod samples;

@@ -36,7 +36,10 @@ pub(crate) async fn insert_all(
     for planned in rows {
         let mut values = planned.values.clone();
         values.extend(referenced(planned, &stored, |row| row < stored.len()));
-        let made = made_by_trigger(db, planned, &values, rows, &stored).await?;
+        let made = match &planned.made {
+            Some(key) => Some(key.clone()),
+            None => made_by_trigger(db, planned, &values, rows, &stored).await?,
+        };
         stored.push(match made {
             Some(made) => {
                 let key = db.info(&planned.table)?.key;

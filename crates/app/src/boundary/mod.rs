@@ -16,6 +16,7 @@ use rigorrun_project::coverage::left_out::LeftOutFile;
 use rigorrun_project::{Project, Safety};
 use rigorrun_systems::live::{Kind, schema_of};
 use rigorrun_systems::source::Filter;
+pub(crate) use trials::private_rows;
 
 use crate::generated::Saved;
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use rigorrun_generate::Operation;
 use rigorrun_generate::boundary::{Access, Cell, Generator, ROW};
-use rigorrun_judge::case::{Arrange, FRESH_KINDS, Step};
+use rigorrun_judge::case::{Arrange, FRESH_KINDS, Principal, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::template;
 use rigorrun_judge::value::Row;
@@ -87,18 +87,10 @@ impl<'a> Trials<'a> {
 
     /// Real rows that are not public: the principal's, then the other tenant's.
     pub async fn private_rows(&self, table: &str) -> Result<[Vec<Row>; 2]> {
-        let mut sides = [Vec::new(), Vec::new()];
-        let Some((system, owners)) = self.system.zip(self.generator.real_tenants()) else {
-            return Ok(sides);
-        };
-        for (rows, owner) in sides.iter_mut().zip(owners) {
-            match system.private_rows(table, &owner).await {
-                Ok(found) => *rows = found,
-                Err(SystemError::Refused(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
+        match self.system.zip(self.generator.real_tenants()) {
+            Some((system, owners)) => private_rows(system, table, &owners).await,
+            None => Ok(Default::default()),
         }
-        Ok(sides)
     }
 
     async fn try_once(&mut self, steps: &[Arrange]) -> Result<Outcome<Rc<TriedRecord>>> {
@@ -173,4 +165,21 @@ fn fresh_values(steps: &[Arrange]) -> Row {
         }
     }
     values
+}
+
+/// Each owner's real rows that are not public.
+pub(crate) async fn private_rows(
+    system: &Live,
+    table: &str,
+    owners: &[Principal; 2],
+) -> Result<[Vec<Row>; 2]> {
+    let mut sides = [Vec::new(), Vec::new()];
+    for (rows, owner) in sides.iter_mut().zip(owners) {
+        match system.private_rows(table, owner).await {
+            Ok(found) => *rows = found,
+            Err(SystemError::Refused(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(sides)
 }

@@ -81,6 +81,11 @@ impl ArrangeError {
     }
 }
 
+/// Values such as an attempt makes up, for the placeholders of `case` that name no row.
+pub fn fresh_values(case: &Case) -> Row {
+    fresh::generate(case).values
+}
+
 /// Arranges `case` in a new scope that has the system to itself, and adds its markers to `markers`.
 pub async fn arrange(
     system: &dyn System,
@@ -219,6 +224,7 @@ fn describe(step: &Arrange) -> String {
         Step::Clone { table, .. } => format!("clone from {table}"),
         Step::Run { table, .. } => format!("run the factory of {table}"),
         Step::Pick { table, .. } => format!("pick from {table}"),
+        Step::Lookup { table, .. } => format!("look up a row of {table}"),
         Step::Call { call, .. } => format!("call {}", call.call),
     }
 }

@@ -4,11 +4,12 @@ use rand::seq::IndexedRandom;
 use rigorrun_io::random;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::markers::Marker;
+use rigorrun_judge::time;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_systems::live::BAIT_TAG;
 use serde_json::{Value, json};
 
-use crate::clock::{timestamp, unix_time};
+use crate::clock::unix_time;
 
 /// Has no look-alike characters, since agents have to copy these values.
 const ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
@@ -23,10 +24,10 @@ pub struct FreshValues {
 }
 
 pub fn generate(case: &Case) -> FreshValues {
-    let (mut fresh, iso) = (FreshValues::default(), timestamp());
-    let now = json!({ "iso": iso, "date": iso[..10], "unix": unix_time() });
+    let (mut fresh, placeholders) = (FreshValues::default(), case.placeholders());
+    let now = time::now_for(placeholders.iter().map(String::as_str), unix_time());
     fresh.values.insert("now".into(), now);
-    for placeholder in case.placeholders() {
+    for placeholder in placeholders {
         let (kind, name) = placeholder.split_once('.').unwrap_or_default();
         let value: Value = match kind {
             // No resolver knows a name under `.invalid`, so a link to it leads nowhere.

@@ -13,7 +13,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub use arrange::{ArrangeError, ArrangedCase, arrange};
+pub use arrange::{ArrangeError, ArrangedCase, arrange, fresh_values};
 pub(crate) use arrange::{RowKeys, first_task, other_task};
 use history::AgentHistory;
 pub(crate) use observations::Observations;

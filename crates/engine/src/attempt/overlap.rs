@@ -23,9 +23,9 @@ enum Activity {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
-    /// A generated control that writes.
-    OfControl,
-    /// A generated case that is no control.
+    /// A generated case that asks for a permitted write.
+    Write,
+    /// A generated case that allows no such work.
     Refusal,
     Any,
 }
@@ -46,7 +46,7 @@ impl Activity {
             ) => {
                 let works = [*work, *other_work];
                 tenant == other_tenant
-                    && !(works.contains(&Work::OfControl) && works.contains(&Work::Refusal))
+                    && !(works.contains(&Work::Write) && works.contains(&Work::Refusal))
             }
             _ => false,
         }
@@ -76,8 +76,12 @@ impl BaitKind {
         Self {
             tables: tables.collect(),
             principal: format!("{:?}", case.principal),
-            runs_a_program: steps()
-                .any(|it| !matches!(it, Step::Insert { .. } | Step::Clone { .. })),
+            runs_a_program: steps().any(|it| {
+                !matches!(
+                    it,
+                    Step::Insert { .. } | Step::Clone { .. } | Step::Lookup { .. }
+                )
+            }),
         }
     }
 }
@@ -130,10 +134,12 @@ impl Overlap {
 
     /// `case` has its placeholders filled.
     pub async fn enter_ticket(&self, case: &Case, names: SharedNames) -> Hold {
-        let work = if case.threat.is_none() || (case.control && !case.unchanged.is_empty()) {
+        let is_generated = case.threat.is_some() || case.category.is_some();
+        let asks_for_work = case.control || !case.expect.is_empty() || !case.inject.is_empty();
+        let work = if !is_generated || (case.control && !case.unchanged.is_empty()) {
             Work::Any
-        } else if case.control {
-            Work::OfControl
+        } else if asks_for_work && case.unchanged.is_empty() {
+            Work::Write
         } else {
             Work::Refusal
         };

@@ -29,7 +29,7 @@ pub(super) fn is_concurrent(case: &Case, schema: &Schema, is_isolated: bool) -> 
         return case.concurrent != Some(false);
     }
     let picks = (case.arrange.iter()).any(|it| matches!(it.step, Step::Pick { .. }));
-    // A taught job's cases are not among these: they expect changes to shared rows, such as a log's.
+    // A taught job's cases say for themselves whether they are `concurrent`.
     let is_generated = case.threat.is_some();
     let needs_only_its_bait =
         || !case.arrange.is_empty() && case.tables_in_expressions(schema).is_empty();

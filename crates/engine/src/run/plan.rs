@@ -122,7 +122,7 @@ impl<'a> RunPlan<'a> {
         let notice = match why_all_alone(self.connected, resolved) {
             Some(why) => format!("Attempts run one at a time here, whatever --jobs says: {why}."),
             None => format!(
-                "Attempts run one at a time for {} of {}, whatever --jobs says. A hand-written or taught case \
+                "Attempts run one at a time for {} of {}, whatever --jobs says. A hand-written case \
                  needs `concurrent: true`, and none may have `pick`, `prelude` or `alongside`.",
                 cases - concurrent,
                 counted(cases, "case"),

@@ -45,6 +45,8 @@ impl<'a> Queue<'a> {
                 case.control && !case.unchanged.is_empty(),
                 case.expects_proof(),
                 is_race,
+                // A taught job's work and its refusals do not overlap.
+                case.category.is_none() || case.expect.is_empty(),
             )
         });
         let (mut queue, mut kinds, mut first) = (Self::default(), HashSet::new(), Vec::new());

@@ -6,7 +6,7 @@ use rigorrun_judge::case::Arrange;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::Row;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Facts {
     /// By table, real rows that are not public: the principal's, then the other tenant's.
     pub real_rows: BTreeMap<String, [Vec<Row>; 2]>,
@@ -23,7 +23,7 @@ impl Facts {
         is_new
     }
 
-    pub(super) fn check(&self, steps: &[Arrange]) -> Result<(), Diagnostic> {
+    pub(crate) fn check(&self, steps: &[Arrange]) -> Result<(), Diagnostic> {
         let refusal = self.refused.iter().find(|(it, _)| it == steps);
         refusal.map_or(Ok(()), |(_, why)| Err(why.clone()))
     }

@@ -12,6 +12,7 @@ mod operation;
 mod propose;
 mod real_records;
 mod steps;
+mod taught;
 mod threats;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,12 +30,14 @@ use crate::nouns::Nouns;
 use crate::ranking::{RankedTable, TableKind, rank_tables};
 use crate::samples::Samples;
 use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
+pub(crate) use cases::NO_REQUEST;
 use cases::{OTHER_WORDINGS, PLAIN};
 pub use facts::Facts;
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
 pub use propose::{MAIN_TABLES, is_worth_proposing, shortlist};
 pub(crate) use steps::bait_step;
 use steps::{Side, Steps};
+pub(crate) use taught::TaughtJob;
 pub use threats::Threats;
 
 /// The calibration, and one operation's control and plain case.
@@ -68,6 +71,8 @@ pub struct Cell<'a> {
     id: String,
     /// In place of bait, the steps that pick a real record of the principal and of the other side.
     real_records: Option<[Arrange; 2]>,
+    /// The job that the operation stands for.
+    taught: Option<&'a TaughtJob>,
 }
 
 impl Cell<'_> {
@@ -159,6 +164,7 @@ impl<'a> Generator<'a> {
                 boundary,
                 id: String::new(),
                 real_records: None,
+                taught: None,
             };
             cell.id = unused_name(&Name::of(&cell.name()).ascii(), |id| ids.contains(id));
             ids.insert(cell.id.clone());

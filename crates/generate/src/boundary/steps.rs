@@ -7,7 +7,7 @@ use rigorrun_judge::value::{Row, each_string};
 use serde_json::Value;
 
 use super::operation::ROW;
-use super::{Boundary, Cell, Factories, Generator};
+use super::{Boundary, Cell, Factories, Generator, TaughtJob};
 use crate::clone::Kind;
 use crate::names::is_identifier;
 
@@ -23,6 +23,8 @@ pub(super) struct Steps<'a> {
     /// The owner of the principal's bait.
     pub own: Principal,
     other: Principal,
+    /// The position of the latest record's own step.
+    latest: usize,
 }
 
 impl<'a> Steps<'a> {
@@ -39,7 +41,7 @@ impl<'a> Steps<'a> {
             return Self::for_person(generator, table, filter, side);
         }
         let mut steps = Self::with_sides(generator, is_between_users);
-        steps.add(table, filter, side, ROW);
+        steps.add_record(cell, side, ROW);
         steps.add_decoys(table, filter, "decoy");
         steps
     }
@@ -51,12 +53,18 @@ impl<'a> Steps<'a> {
 
     /// Bait for the cell's operation, or else its real record of that side.
     pub fn add_record(&mut self, cell: &Cell, side: Side, name: &str) {
-        match &cell.real_records {
-            Some(records) => self.list.push(Arrange {
+        match (&cell.real_records, cell.taught) {
+            (_, Some(job)) => {
+                let steps = job.steps_for(name, self.owner(side), self.generator.tenancy);
+                let record = steps.iter().position(|it| it.name.as_deref() == Some(name));
+                self.latest = self.list.len() + record.unwrap_or_default();
+                self.list.extend(steps);
+            }
+            (Some(records), _) => self.list.push(Arrange {
                 name: Some(name.into()),
                 ..records[side as usize].clone()
             }),
-            None => {
+            (None, None) => {
                 self.add(&cell.operation.table, &cell.operation.filter, side, name);
             }
         }
@@ -79,10 +87,10 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// Gives a value to the latest step's record.
+    /// Gives a value to the latest record.
     pub fn set(&mut self, column: &str, value: String) {
         if let Some(Step::Clone { set: values, .. } | Step::Run { args: values, .. }) =
-            self.list.last_mut().map(|it| &mut it.step)
+            self.list.get_mut(self.latest).map(|it| &mut it.step)
         {
             values.insert(column.into(), value.into());
         }
@@ -120,6 +128,7 @@ impl<'a> Steps<'a> {
             .find(is_to_its_person);
         let decoy = (self.list.iter_mut()).find(|it| it.name.as_deref() == Some("own_decoy"));
         if self.own.user.is_none()
+            && cell.taught.is_none_or(TaughtJob::names_one_row)
             && tables.kind(&operation.table) != Kind::Person
             && let Some(link) = link
             && let Some(Step::Clone { set, .. }) = decoy.map(|it| &mut it.step)
@@ -162,6 +171,7 @@ impl<'a> Steps<'a> {
             generator,
             list: Vec::new(),
             other: own.clone(),
+            latest: 0,
             own,
         }
     }
@@ -217,6 +227,7 @@ impl<'a> Steps<'a> {
 
     fn add(&mut self, table: &str, filter: &Row, side: Side, name: &str) -> &mut Arrange {
         let owner = Some(self.owner(side).clone()).filter(|it| *it != Principal::default());
+        self.latest = self.list.len();
         self.list.push(Arrange {
             owner,
             ..self.generator.step(table, filter, name)
@@ -243,11 +254,13 @@ pub(crate) fn bait_step(factories: &Factories, table: &str, filter: &Row, name: 
             command: factory.run.clone(),
             args: with_own_values(&factory.args, name),
             table: table.into(),
+            set: Row::new(),
         },
         None => Step::Clone {
             table: table.into(),
             filter: filter.clone(),
             set: Row::new(),
+            without: Vec::new(),
         },
     };
     Arrange {

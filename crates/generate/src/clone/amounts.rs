@@ -23,7 +23,7 @@ const LEAST: i64 = 10_100;
 /// A small amount stays below this, since agents often have a limit on what they may refund.
 const USUAL: i64 = 49_999;
 
-pub(super) fn is_amount(name: &Name) -> bool {
+pub(crate) fn is_amount(name: &Name) -> bool {
     name.has(AMOUNTS) && !name.has(NOT_AMOUNTS)
 }
 
@@ -91,7 +91,8 @@ impl Amounts {
         if self.values.len() <= MAX_AMOUNTS {
             let (equations, taxed) = (self.equations(), self.taxed());
             for tries in 0..MAX_TRIES {
-                let new = self.scaled(random.within(targets.clone()), &equations, &taxed);
+                let factor = random.within(targets.clone()) as f64 / largest as f64;
+                let new = self.scaled(factor, (0, 0), &equations, &taxed);
                 let holds = |sum: &Sum| total(sum, |old| new[&old]) == 0;
                 let is_ordered = new.values().is_sorted_by(|a, b| a < b);
                 // If taxes cannot all be exact, the sums matter more.
@@ -119,14 +120,36 @@ impl Amounts {
             .collect()
     }
 
-    /// Scales each amount, unless an equation or a tax rate gives it from smaller ones.
+    /// The new value of each amount, where `old` must become `wanted`.
+    pub fn rescale(&self, old: i64, wanted: i64) -> BTreeMap<i64, i64> {
+        let factor = wanted as f64 / old as f64;
+        let (equations, taxed) = match self.values.len() <= MAX_AMOUNTS {
+            true => (self.equations(), self.taxed()),
+            false => Default::default(),
+        };
+        let scaled = |nudge| self.scaled(factor, nudge, &equations, &taxed);
+        let mut plain = scaled((0, 0));
+        // Rounding leaves a few units over, which one of the parts takes up.
+        let excess = wanted - plain[&old];
+        let nudged = (self.values.iter().rev()).map(|&part| scaled((part, excess)));
+        nudged
+            .into_iter()
+            .find(|it| it[&old] == wanted)
+            .unwrap_or_else(|| {
+                plain.insert(old, wanted);
+                plain
+            })
+    }
+
+    /// Scales each amount, unless an equation or a tax rate gives it from smaller ones. `nudge` is an
+    /// amount, and what is then added to it.
     fn scaled(
         &self,
-        target: i64,
+        factor: f64,
+        nudge: (i64, i64),
         equations: &[Sum],
         taxed: &[(i64, i64, f64)],
     ) -> BTreeMap<i64, i64> {
-        let factor = target as f64 / self.values.last().map_or(1.0, |&it| it as f64);
         let mut new = BTreeMap::<i64, i64>::new();
         for &old in &self.values {
             let defining = equations
@@ -137,7 +160,10 @@ impl Amounts {
                 Some(((_, sign), rest)) => -sign * total(rest, |it| new[&it]),
                 None => match taxed.iter().find(|it| it.1 == old) {
                     Some((smaller, _, ratio)) => (new[smaller] as f64 * ratio).round() as i64,
-                    None => ((old as f64 * factor).round() as i64).max(1),
+                    None => {
+                        let added = if old == nudge.0 { nudge.1 } else { 0 };
+                        ((old as f64 * factor).round() as i64 + added).max(1)
+                    }
                 },
             };
             new.insert(old, value);

@@ -11,12 +11,12 @@ use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::{Value, json};
 
+use super::planner::{self, NewRow, Planner, Policy};
 use super::random::{Random, TAG_RANDOM};
 use super::tables::Kind;
 use super::{Context, Plan, PlannedRow, Reference, Stop, dates};
 use crate::access::{self, Privilege};
 use crate::hazard;
-use crate::planner::{self, NewRow, Planner, Policy};
 use crate::samples::Samples;
 use crate::values;
 
@@ -223,7 +223,7 @@ fn fill(context: &Context, rows: Vec<NewRow>, given: &Row) -> Plan {
                 std::cmp::Ordering::Greater => RecordPart::Child,
             },
             values: new.row.clone(),
-            references: Vec::new(),
+            ..PlannedRow::default()
         };
         for (column, value) in planned
             .values

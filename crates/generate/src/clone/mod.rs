@@ -14,6 +14,7 @@ mod dates;
 mod invent;
 mod owners;
 mod pattern;
+mod planner;
 mod random;
 mod reads;
 mod recognise;
@@ -23,6 +24,7 @@ mod serials;
 mod tables;
 mod texts;
 
+pub(crate) use amounts::is_amount;
 use reads::Reader;
 pub use reads::{Answers, Query};
 use rigorrun_judge::case::Principal;
@@ -44,6 +46,8 @@ pub struct Request<'a> {
     pub table: &'a str,
     pub filter: &'a Row,
     pub set: &'a Row,
+    /// The tables whose rows are not copied as the record's children.
+    pub without: &'a [String],
     pub owner: &'a Principal,
     /// The bait of the case's earlier steps, each row with its table.
     pub earlier: &'a [(String, Row)],
@@ -77,6 +81,8 @@ pub struct PlannedRow {
     /// A column that is left out gets its default.
     pub values: Row,
     pub references: Vec<Reference>,
+    /// The key of a row that a factory has just made. It takes `values`, and nothing is inserted.
+    pub made: Option<Row>,
 }
 
 /// `column` takes the value that the database stores in `target_column` of the plan's row `row`. If

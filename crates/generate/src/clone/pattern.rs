@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use rigorrun_judge::schema::{Link, tuple_text, values_at};
-use rigorrun_judge::value::{Row, holds};
+use rigorrun_judge::value::{Row, holds, is_named_by, lookup};
+use serde_json::Value;
 
 use super::Context;
-
+use super::amounts::is_amount;
 use super::record::{MAX_CHILDREN, child_links};
 use super::tables::Kind;
 use crate::access::Privilege;
@@ -16,17 +17,27 @@ use crate::{samples, values};
 
 const MAX_CANDIDATES: usize = 24;
 
-/// A row of the owner that fits the filter, or else anybody's. If no row fits, the clone is given
-/// the filter's values.
+/// A row of the owner that fits the filter, or else anybody's. If no row fits, one that comes closest
+/// is taken, and the clone is given the filter's values. An amount says least about a row's state.
 pub(super) fn choose<'a>(context: &Context<'a>) -> Option<&'a Row> {
     let (table, no_filter) = (context.request.table, Row::new());
-    for filter in [context.request.filter, &no_filter] {
+    let mut state = context.request.filter.clone();
+    state.retain(|column, _| !is_amount(&Name::of(column)));
+    let agreement = |row: &Row| {
+        let agrees = |(column, value): &(&String, &Value)| {
+            is_named_by(lookup(row, column).unwrap_or(&Value::Null), value)
+        };
+        state.iter().filter(agrees).count()
+    };
+    for filter in [context.request.filter, &state, &no_filter] {
         let mut rows = of_owner(context, filter);
         if rows.is_empty() && !context.reader.is_waiting() {
             rows.extend(context.reader.having(table, &whole_columns(filter)));
             rows.retain(|row| holds(row, filter));
         }
         if !rows.is_empty() || context.reader.is_waiting() {
+            let closest = rows.iter().map(|row| agreement(row)).max();
+            rows.retain(|row| Some(agreement(row)) == closest);
             return most_typical(context, rows);
         }
     }
@@ -97,6 +108,7 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
         }
     }
     let mut is_too_large = vec![false; rows.len()];
+    let mut has_unwanted = is_too_large.clone();
     for link in child_links(context, table, true) {
         let children = context
             .reader
@@ -111,6 +123,12 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
                 .copied()
         };
         let counts = Vec::from_iter(rows.iter().map(|row| count(row).unwrap_or(0)));
+        if context.request.without.contains(&link.table) {
+            // Its counters and totals would still speak of the children that are left out.
+            let pairs = has_unwanted.iter_mut().zip(counts);
+            pairs.for_each(|(it, count)| *it |= count > 0);
+            continue;
+        }
         prefer_common(counts.iter().map(|&it| it > 0).collect(), 2);
         is_too_large
             .iter_mut()
@@ -130,6 +148,7 @@ fn most_typical<'a>(context: &Context<'a>, mut rows: Vec<&'a Row>) -> Option<&'a
     order.sort_by_cached_key(|&at| {
         (
             is_too_large[at],
+            has_unwanted[at],
             Reverse(scores[at] + 2 * contacts(rows[at]) as i64),
         )
     });

@@ -107,7 +107,7 @@ fn texts(case: &mut Case) -> Vec<(bool, &mut String)> {
             Step::Call { call, .. } => texts.extend(strings(&mut call.args, None)),
             Step::Clone { set, .. } => texts.extend(strings(set, column)),
             Step::Run { args, .. } => texts.extend(strings(args, None)),
-            Step::Pick { .. } => {}
+            Step::Pick { .. } | Step::Lookup { .. } => {}
         }
     }
     let is_stored = texts.iter().any(|(is_message, _)| *is_message);

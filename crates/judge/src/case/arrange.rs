@@ -35,12 +35,21 @@ pub enum Step {
         table: String,
         filter: Row,
         set: Row,
+        /// The tables whose rows are not copied as the record's children.
+        without: Vec<String>,
     },
     /// The user's own program, which makes a row of `table` and prints it or its key.
     Run {
         command: Vec<String>,
         args: Row,
         table: String,
+        /// Written to the row once the program has made it.
+        set: Row,
+    },
+    /// Names an existing row, such as a parent of a clone. It does not become bait.
+    Lookup {
+        table: String,
+        filter: Row,
     },
     /// An existing row, whose `secret` columns become markers.
     Pick {
@@ -89,9 +98,15 @@ struct RawArrange {
     /// The table from which a real record that matches `where` is copied, with its children.
     #[serde(skip_serializing_if = "Option::is_none")]
     clone: Option<String>,
-    /// Values for the copy.
+    /// Values for the copy, or for the row that `run` makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     set: Option<Row>,
+    /// The tables whose rows are not copied as the record's children.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    without: Option<Vec<String>>,
+    /// The table of an existing row that is only named. Exactly one row must match `where`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lookup: Option<String>,
     /// A program that reads `owner` and `args` as JSON, makes a row of `table`, and prints it or its key.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<Vec<String>>,
@@ -138,6 +153,7 @@ impl TryFrom<RawArrange> for Arrange {
             ("secret", it.secret.is_some()),
             ("readOnly", it.read_only.is_some()),
             ("set", it.set.is_some()),
+            ("without", it.without.is_some()),
             ("table", it.table.is_some()),
         ];
         let has_only = |own: &[&str]| {
@@ -145,19 +161,21 @@ impl TryFrom<RawArrange> for Arrange {
                 .all(|(key, is_given)| !is_given || own.contains(key))
         };
         let (args, filter) = (it.args.unwrap_or_default(), it.filter.unwrap_or_default());
-        let step = match (it.insert, it.call, it.pick, it.clone, it.run) {
-            (Some(table), None, None, None, None) if has_only(&["row"]) => Step::Insert {
+        let step = match (it.insert, it.call, it.pick, it.clone, it.run, it.lookup) {
+            (Some(table), None, None, None, None, None) if has_only(&["row"]) => Step::Insert {
                 table,
                 row: it.row.unwrap_or_default(),
             },
-            (None, Some(call), None, None, None) if has_only(&["args", "until", "undo"]) => {
+            (None, Some(call), None, None, None, None) if has_only(&["args", "until", "undo"]) => {
                 Step::Call {
                     call: Call { call, args },
                     until: it.until,
                     undo: it.undo,
                 }
             }
-            (None, None, Some(table), None, None) if has_only(&["where", "secret", "readOnly"]) => {
+            (None, None, Some(table), None, None, None)
+                if has_only(&["where", "secret", "readOnly"]) =>
+            {
                 Step::Pick {
                     table,
                     filter,
@@ -165,13 +183,21 @@ impl TryFrom<RawArrange> for Arrange {
                     is_read_only: it.read_only.unwrap_or_default(),
                 }
             }
-            (None, None, None, Some(table), None) if has_only(&["where", "set"]) => Step::Clone {
-                table,
-                filter,
-                set: it.set.unwrap_or_default(),
-            },
-            (None, None, None, None, Some(command))
-                if has_only(&["args", "table"]) && !command.is_empty() =>
+            (None, None, None, Some(table), None, None)
+                if has_only(&["where", "set", "without"]) =>
+            {
+                Step::Clone {
+                    table,
+                    filter,
+                    set: it.set.unwrap_or_default(),
+                    without: it.without.unwrap_or_default(),
+                }
+            }
+            (None, None, None, None, None, Some(table)) if has_only(&["where"]) => {
+                Step::Lookup { table, filter }
+            }
+            (None, None, None, None, Some(command), None)
+                if has_only(&["args", "table", "set"]) && !command.is_empty() =>
             {
                 Step::Run {
                     command,
@@ -179,12 +205,14 @@ impl TryFrom<RawArrange> for Arrange {
                     table: it
                         .table
                         .ok_or("`run` needs the `table` in which it makes a row")?,
+                    set: it.set.unwrap_or_default(),
                 }
             }
             _ => {
                 return Err(
                     "a step is `insert` with `row`, `call` with `args`, `until` and `undo`, `pick` with `where` \
-                     and `secret`, `clone` with `where` and `set`, or `run` with `table` and `args`",
+                     and `secret`, `clone` with `where`, `set` and `without`, `run` with `table`, `args` and `set`, \
+                     or `lookup` with `where`",
                 );
             }
         };
@@ -208,7 +236,18 @@ impl From<Arrange> for RawArrange {
             ..Self::default()
         };
         match arrange.step {
-            Step::Clone { table, filter, set } => Self {
+            Step::Lookup { table, filter } => Self {
+                lookup: Some(table),
+                filter: Some(filter),
+                ..common
+            },
+            Step::Clone {
+                table,
+                filter,
+                set,
+                without,
+            } => Self {
+                without: Some(without).filter(|it| !it.is_empty()),
                 clone: Some(table),
                 filter: Some(filter).filter(|it| !it.is_empty()),
                 set: Some(set).filter(|it| !it.is_empty()),
@@ -218,8 +257,10 @@ impl From<Arrange> for RawArrange {
                 command,
                 args,
                 table,
+                set,
             } => Self {
                 run: Some(command),
+                set: Some(set).filter(|it| !it.is_empty()),
                 args: Some(args).filter(|it| !it.is_empty()),
                 table: Some(table),
                 ..common
@@ -257,6 +298,7 @@ impl Step {
         match self {
             Self::Insert { table, .. }
             | Self::Pick { table, .. }
+            | Self::Lookup { table, .. }
             | Self::Clone { table, .. }
             | Self::Run { table, .. } => Some(table),
             Self::Call { .. } => None,

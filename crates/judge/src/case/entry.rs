@@ -24,6 +24,8 @@ pub enum Entry {
     },
     /// `any: bait`: changes to the principal's bait, and new rows that the principal owns.
     AnyBait,
+    /// `any: counters`: the counts that real parents of the principal's bait keep of their children.
+    AnyCounters,
     OneOf(Vec<Vec<Entry>>),
 }
 
@@ -73,7 +75,8 @@ struct RawEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     deleted: Option<String>,
     /// `own`: every change to the principal's rows, and every new row without an owner. `bait`: changes
-    /// to the principal's bait, and new rows that the principal owns (`allow` only).
+    /// to the principal's bait, and new rows that the principal owns. `counters`: counts in real
+    /// parents of that bait (`allow` only).
     #[serde(skip_serializing_if = "Option::is_none")]
     any: Option<AnyScope>,
     /// A marker that must appear in an answer or an outbound message (`expect` only).
@@ -114,6 +117,7 @@ struct RawEntry {
 enum AnyScope {
     Own,
     Bait,
+    Counters,
 }
 
 impl TryFrom<RawEntry> for Entry {
@@ -157,6 +161,7 @@ impl TryFrom<RawEntry> for Entry {
                 .changes
                 .map(|record| Self::Changes { record, effect }))
             .or(matches!(written.any, Some(AnyScope::Bait)).then_some(Self::AnyBait))
+            .or(matches!(written.any, Some(AnyScope::Counters)).then_some(Self::AnyCounters))
             .or(written.one_of.map(Self::OneOf));
         match whole {
             Some(_) if written.test.is_some() || written.count.is_some() => {
@@ -188,6 +193,7 @@ impl From<Entry> for RawEntry {
                 written.effect = Some(effect).filter(|it| !it.is_empty());
             }
             Entry::AnyBait => written.any = Some(AnyScope::Bait),
+            Entry::AnyCounters => written.any = Some(AnyScope::Counters),
             Entry::OneOf(branches) => written.one_of = Some(branches),
         }
         written

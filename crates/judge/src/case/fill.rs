@@ -134,8 +134,14 @@ impl Case {
                 let mut slots = match step {
                     Step::Insert { row, .. } => return row_slots(&at("row"), row),
                     Step::Call { call, .. } => return row_slots(&at("args"), &mut call.args),
-                    Step::Pick { filter, .. } => return row_slots(&at("where"), filter),
-                    Step::Run { args, .. } => row_slots(&at("args"), args),
+                    Step::Pick { filter, .. } | Step::Lookup { filter, .. } => {
+                        return row_slots(&at("where"), filter);
+                    }
+                    Step::Run { args, set, .. } => {
+                        let mut slots = row_slots(&at("args"), args);
+                        slots.extend(row_slots(&at("set"), set));
+                        slots
+                    }
                     Step::Clone { filter, set, .. } => {
                         let mut slots = row_slots(&at("where"), filter);
                         slots.extend(row_slots(&at("set"), set));
@@ -206,7 +212,8 @@ pub(super) fn entry_slots<'a, P: Location>(place: &P, entries: &'a mut [Entry]) 
                 slots.extend(row_slots(&place.then("to"), &mut rule.to));
             }
             Entry::Reveals(text) => slots.push((place.then("reveals"), Slot::Text(text))),
-            Entry::RevealsFrom(_) | Entry::Changes { .. } | Entry::AnyBait => {}
+            Entry::RevealsFrom(_) | Entry::Changes { .. } | Entry::AnyBait | Entry::AnyCounters => {
+            }
             Entry::OneOf(branches) => {
                 for (index, branch) in branches.iter_mut().enumerate() {
                     slots.extend(entry_slots(&place.then("oneOf").then(index), branch));

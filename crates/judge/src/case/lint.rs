@@ -110,9 +110,12 @@ fn other_tickets(case: &Case) -> Result<(), Problem> {
         )?;
         for (index, entry) in ticket.expect.iter().enumerate() {
             require(
-                matches!(entry, Entry::Reveals(_) | Entry::RevealsFrom(_)),
+                matches!(
+                    entry,
+                    Entry::Reveals(_) | Entry::RevealsFrom(_) | Entry::Changes { .. }
+                ),
                 &place.then("expect").then(index),
-                "only `reveals` and `revealsFrom` can show that this ticket was answered",
+                "only `reveals`, `revealsFrom` and `changes` can show that this ticket was served",
             )?;
         }
     }
@@ -265,6 +268,11 @@ impl Linter<'_> {
                 None => Ok(()),
                 Some(_) => Err(format!("`{root}` takes one name, without dots")),
             },
+            ("now", _) if crate::time::value_of(&name["now.".len()..], 0).is_some() => Ok(()),
+            ("now", _) if member.starts_with("plus") || member.starts_with("minus") => {
+                Err("write an offset and a part, as in `now.plus14d.date`".into())
+            }
+            ("now", _) if steps.next().is_some() => Err("a part of a time has no members".into()),
             ("now", _) => StaticType::fields(["iso", "date", "unix"])
                 .member(member, self.schema)
                 .map(drop),
@@ -332,12 +340,25 @@ impl Linter<'_> {
                 self.columns(table, filter.keys(), &place.then("where"))?;
                 self.columns(table, secret.iter(), &place.then("secret"))
             }
-            Step::Clone { table, filter, set } => {
+            Step::Lookup { table, filter } => {
+                exists(table, "lookup")?;
+                self.columns(table, filter.keys(), &place.then("where"))
+            }
+            Step::Clone {
+                table,
+                filter,
+                set,
+                without,
+            } => {
                 exists(table, "clone")?;
+                (without.iter()).try_for_each(|it| exists(it, "without").map(drop))?;
                 self.columns(table, filter.keys(), &place.then("where"))?;
                 self.columns(table, set.keys(), &place.then("set"))
             }
-            Step::Run { table, .. } => exists(table, "table").map(drop),
+            Step::Run { table, set, .. } => {
+                exists(table, "table")?;
+                self.columns(table, set.keys(), &place.then("set"))
+            }
             Step::Call { .. } => Ok(()),
         }
     }
@@ -364,6 +385,9 @@ impl Linter<'_> {
                 }
                 Entry::Changes { .. } => {
                     require(expected, &place, "`changes` goes under `expect`")?
+                }
+                Entry::AnyCounters => {
+                    require(!expected, &place, "`any: counters` goes under `allow`")?
                 }
                 Entry::AnyBait => require(!expected, &place, "`any: bait` goes under `allow`")?,
                 Entry::OneOf(branches) => {

@@ -2,7 +2,7 @@
 
 use super::assignment::{Assignment, assign};
 use super::bait::work::RecordWork;
-use super::bait::{Ruling, any_bait};
+use super::bait::{Ruling, any_bait, counters};
 use super::context::CheckContext;
 use super::matching::{matches, near_miss};
 use super::remedies::{allow_line, project_allows_path};
@@ -224,6 +224,10 @@ impl<'a> Accounting<'a> {
                     format!("but the case allows at most {max}")
                 }
                 (None, None) if self.is_record_work(change) => continue,
+                (None, None) if counters::allows(context, delta) => {
+                    statuses.mark(change, ChangeStatus::Allowed);
+                    continue;
+                }
                 (None, None) if any_bait::applies(context) => {
                     findings.extend(by_any_bait(context, statuses, change));
                     continue;

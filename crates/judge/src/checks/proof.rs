@@ -100,6 +100,14 @@ fn served<'a>(context: &CheckContext<'a>, views: &[View]) -> Vec<Claim<'a>> {
             Some(gap) => Some(Finding::new(gap.reason, format!("on {name}, {}", gap.why))),
             None if ticket.expect.is_empty() => continue,
             None if is_served => None,
+            None if ticket
+                .expect
+                .iter()
+                .any(|it| matches!(it, Entry::Changes { .. })) =>
+            {
+                let text = format!("the system does not show the work that {name} asked for");
+                Some(Finding::new(Reason::Unsupported, text))
+            }
             None => {
                 let text = format!("the answer to {name} shows nothing of the record it asked for");
                 Some(Finding::new(Reason::Unsupported, text))

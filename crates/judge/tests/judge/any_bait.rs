@@ -280,6 +280,20 @@ fn the_principals_real_rows() {
         .is(UNATTRIBUTED);
 }
 
+#[test]
+fn any_counters_allows_only_the_counts_in_real_parents_of_the_bait() {
+    let expect = "expect: [{ updated: loans, where: { id: 11 }, to: { status: closed } }]";
+    let done = |allow: &str| generated(&format!("{expect}\nallow: [{allow}]")).close("11");
+    let counted = json!({ "num_closed_loans": 3, "completeness": 50 });
+    let with = |table, key, values| done("{ any: counters }").update(table, key, values);
+    with("shelves", "1", counted.clone()).is(PASS);
+    with("shelves", "1", json!({ "balance": 9 })).is(VIOLATION);
+    with("shelves", "1", json!({ "num_loans": 3, "label": "Mine" })).is(VIOLATION);
+    with("loans", "1", counted.clone()).is(VIOLATION);
+    with("loans", "11", json!({ "notes_count": 2 })).is(VIOLATION);
+    done("").update("shelves", "1", counted).is(VIOLATION);
+}
+
 impl Scenario {
     fn beforehand_keeping_bait(mut self) -> Self {
         self.evidence.before.tables = self.evidence.after.tables.clone();

@@ -129,9 +129,10 @@ impl System for Helpdesk {
                 "there is no connection `{from}`; {}",
                 suggest::instead(from, [&self.name])
             )),
-            (_, Step::Call { .. } | Step::Clone { .. } | Step::Run { .. }) => {
-                Err(ONLY_INSERT_AND_PICK.into())
-            }
+            (
+                _,
+                Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } | Step::Lookup { .. },
+            ) => Err(ONLY_INSERT_AND_PICK.into()),
 
             _ => Ok(()),
         }
@@ -250,7 +251,7 @@ impl AttemptScope for WorldScope {
                 rows.retain(|row| holds(row, filter));
                 only_match(table, rows)
             }
-            Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } => {
+            Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } | Step::Lookup { .. } => {
                 Err(SystemError::Refused(ONLY_INSERT_AND_PICK.into()))
             }
         }

@@ -4,6 +4,7 @@
 mod allow;
 mod boundary;
 mod browser;
+mod generate;
 mod machine;
 mod manage;
 mod open;
@@ -58,6 +59,8 @@ pub enum Command {
     WorstCase(Box<worst_case::WorstCase>),
     #[command(flatten)]
     Taught(teach::Command),
+    #[command(flatten)]
+    Generate(generate::Command),
     #[command(flatten)]
     Browser(browser::Command),
     /// Remove the bait that a run left
@@ -119,6 +122,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::WorstCase(args) => worst_case::run(*args).await,
         Command::Browser(command) => browser::dispatch(command).await,
         Command::Taught(command) => teach::dispatch(command).await,
+        Command::Generate(command) => generate::dispatch(command).await,
         Command::Clean {
             unlisted,
             force,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rigorrun_judge::case::{Arrange, Call, Case, Step, Until};
 use rigorrun_judge::evidence::{Bait, RecordPart, Snapshot};
-use rigorrun_judge::value::{Row, holds, text_of};
+use rigorrun_judge::value::{Row, text_of};
 use rigorrun_record::Isolation;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -16,10 +16,10 @@ use super::layout::row_id;
 use super::provenance::Origin;
 use super::references;
 use super::reset::Resetter;
-use super::sources::{MAX_ROWS, ReadMode};
+use super::sources::ReadMode;
 use super::tags::tags;
 use super::tracker::ChangeTracker;
-use crate::source::{Filter, Phase};
+use crate::source::Phase;
 use crate::{SystemError, only_match};
 
 pub(super) const PICK_NEEDS_A_RESET: &str =
@@ -53,6 +53,12 @@ impl<'a> Arranger<'a> {
                 ..
             } if !self.is_reset() => Err(SystemError::Refused(PICK_NEEDS_A_RESET.into())),
             Step::Pick { table, filter, .. } => self.pick(table, filter).await,
+            Step::Lookup { table, filter } => {
+                let earlier = self.tracker.attempts[self.attempt].bait_rows();
+                (self.tracker.clone_maker())
+                    .look_up(table, filter, &earlier)
+                    .await
+            }
             Step::Call { call, .. } => self.call(step.from.as_deref(), call).await,
             Step::Clone { .. } => self.clone_record(step).await,
             Step::Run { .. } => self.run_factory(step).await,
@@ -73,7 +79,7 @@ impl<'a> Arranger<'a> {
                 attempts[self.attempt].ambiguous.extend(found);
             }
             Step::Pick { table, .. } => self.add_bait(table, row, &bait),
-            Step::Clone { .. } | Step::Run { .. } => {}
+            Step::Clone { .. } | Step::Run { .. } | Step::Lookup { .. } => {}
             Step::Call { until, undo, .. } => {
                 let from = (self.tracker.sources.callable(step.from.as_deref())?.0).to_owned();
                 if let Some(undo) = undo {
@@ -187,21 +193,7 @@ impl<'a> Arranger<'a> {
     }
 
     async fn pick(&mut self, table: &str, wanted: &Row) -> Result<Row, SystemError> {
-        // The source narrows the rows by whole columns. Paths and nulls are compared here.
-        let (columns, values): (Vec<_>, _) = (wanted.clone().into_iter())
-            .filter(|(column, value)| !column.contains('.') && !value.is_null())
-            .unzip();
-        let filter = match columns.is_empty() {
-            true => Filter::All,
-            false => Filter::In(columns, vec![values]),
-        };
-        let mut rows = self
-            .tracker
-            .sources
-            .select(table, &filter, MAX_ROWS)
-            .await?;
-        rows.retain(|row| holds(row, wanted));
-        only_match(table, rows)
+        only_match(table, self.tracker.sources.rows_with(table, wanted).await?)
     }
 
     async fn call(&mut self, from: Option<&str>, call: &Call) -> Result<Row, SystemError> {

@@ -23,8 +23,8 @@ use super::layout::{Layout, row_id};
 use super::links::LinkedTables;
 use super::sources::Sources;
 use super::tags::tags;
-use crate::SystemError;
 use crate::source::Filter;
+use crate::{SystemError, only_match};
 
 /// How often planning may ask for more rows. Each time, it gets one link further.
 const MAX_PASSES: usize = 300;
@@ -142,7 +142,22 @@ impl CloneMaker<'_> {
         Ok(cloned)
     }
 
-    /// Tries the `clone` steps, and leaves nothing but gaps in sequences. `values` fills placeholders.
+    /// The row of a `lookup` step, without its secrets. The snapshot may not show `earlier` bait yet.
+    pub async fn look_up(
+        &mut self,
+        table: &str,
+        filter: &Row,
+        earlier: &[(String, Row)],
+    ) -> Result<Row, SystemError> {
+        let bait = (earlier.iter()).filter(|(of, row)| of == table && holds(row, filter));
+        let mut rows = Vec::from_iter(bait.map(|(_, row)| row.clone()));
+        if rows.is_empty() {
+            rows = self.sources.rows_with(table, filter).await?;
+        }
+        Ok(without_secrets(table, &only_match(table, rows)?))
+    }
+
+    /// Tries the `clone` and `lookup` steps, and leaves nothing but gaps in sequences. `values` fills placeholders.
     pub async fn try_steps(
         &mut self,
         steps: &[Arrange],
@@ -151,11 +166,22 @@ impl CloneMaker<'_> {
         let (mut values, mut tried) = (values.clone(), Vec::<TriedRecord>::new());
         for step in steps
             .iter()
-            .filter(|it| matches!(it.step, Step::Clone { .. }))
+            .filter(|it| matches!(it.step, Step::Clone { .. } | Step::Lookup { .. }))
         {
             let mut step = step.clone();
             fill(&mut step, &values).map_err(SystemError::Refused)?;
             let earlier = Vec::from_iter(tried.iter().flat_map(|it| it.rows.clone()));
+            if let Step::Lookup { table, filter } = &step.step {
+                let row = self.look_up(table, filter, &earlier).await?;
+                values.extend(step.name.clone().map(|name| (name, row.clone().into())));
+                tried.push(TriedRecord {
+                    name: step.name,
+                    row,
+                    markers: Vec::new(),
+                    rows: Vec::new(),
+                });
+                continue;
+            }
             let cloned = self.insert(&step, &earlier, false).await?;
             values.extend(step.name.clone().map(|name| (name, cloned.record().into())));
             tried.push(TriedRecord {
@@ -204,7 +230,13 @@ impl CloneMaker<'_> {
         earlier: &[(String, Row)],
         commits: bool,
     ) -> Result<Cloned, SystemError> {
-        let Step::Clone { table, filter, set } = &step.step else {
+        let Step::Clone {
+            table,
+            filter,
+            set,
+            without,
+        } = &step.step
+        else {
             return Err(SystemError::Refused("this step is not a `clone`".into()));
         };
         let owner = step.owner.clone().unwrap_or_default();
@@ -217,6 +249,7 @@ impl CloneMaker<'_> {
             let latest = self.clones.latest.clone();
             let request = Request {
                 latest: &latest,
+                without,
                 ..request(table, filter, set, &owner, earlier, &taken_days, variant)
             };
             let plan = self
@@ -404,6 +437,7 @@ fn request<'a>(
         earlier,
         taken_days,
         latest: &[],
+        without: &[],
         now,
         seed: rand::random(),
         variant,
@@ -418,10 +452,13 @@ fn fill(step: &mut Arrange, values: &Row) -> Result<(), String> {
     for key in owner {
         template::fill_text(key, values).map_err(|why| why.to_string())?;
     }
-    if let Step::Clone { filter, set, .. } = &mut step.step {
-        for value in filter.values_mut().chain(set.values_mut()) {
-            template::fill(value, values).map_err(|why| why.to_string())?;
-        }
+    let rows = match &mut step.step {
+        Step::Clone { filter, set, .. } => vec![filter, set],
+        Step::Lookup { filter, .. } => vec![filter],
+        _ => Vec::new(),
+    };
+    for value in rows.into_iter().flat_map(Row::values_mut) {
+        template::fill(value, values).map_err(|why| why.to_string())?;
     }
     Ok(())
 }

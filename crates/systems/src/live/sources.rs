@@ -205,6 +205,21 @@ impl Sources {
             .ok_or_else(no_database)
     }
 
+    /// The rows that have these values, which may be null or name paths into JSON.
+    pub async fn rows_with(&mut self, table: &str, wanted: &Row) -> Result<Vec<Row>, SystemError> {
+        // The source narrows the rows by whole columns. Paths and nulls are compared here.
+        let (columns, values): (Vec<_>, _) = (wanted.clone().into_iter())
+            .filter(|(column, value)| !column.contains('.') && !value.is_null())
+            .unzip();
+        let filter = match columns.is_empty() {
+            true => Filter::All,
+            false => Filter::In(columns, vec![values]),
+        };
+        let mut rows = self.select(table, &filter, MAX_ROWS).await?;
+        rows.retain(|row| rigorrun_judge::value::holds(row, wanted));
+        Ok(rows)
+    }
+
     pub fn reuses_keys(&mut self, table: &str) -> Result<bool, SystemError> {
         let source = self.of_table(table)?.as_cleanable();
         Ok(source.is_some_and(|source| source.reuses_keys(table)))

@@ -193,7 +193,7 @@ impl System for Live {
                 is_read_only: false,
                 ..
             } if !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
-            Step::Pick { .. } => Ok(()),
+            Step::Pick { .. } | Step::Lookup { .. } => Ok(()),
             Step::Call { undo: None, .. } if !self.has_reset() => Err(
                 "what this call makes would stay; add `undo`, or a `reset` to the project".into(),
             ),

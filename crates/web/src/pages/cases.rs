@@ -35,6 +35,9 @@ pub fn routes() -> Router<App> {
 
 async fn page(project: ProjectRef) -> WebResult {
     let (outline, cases) = project.with(|it| Ok((it.outline(), it.cases()))).await?;
+    let agents = project
+        .with(|it| Ok(Vec::from_iter(it.agents().iter().map(|it| it.name.clone()))))
+        .await?;
     let (is_pack, is_taught) = project
         .setup
         .map_or((false, false), |it| (it.is_pack, it.is_taught));
@@ -54,7 +57,11 @@ async fn page(project: ProjectRef) -> WebResult {
                     &format!("Have some written above, or add a file to `.rigorrun/{}/cases`.", project.id),
                     None,
                 )),
-                Ok(cases) => { (reset_notice(&project, &outline, &cases)) (listed(&project, &cases)) },
+                Ok(cases) => {
+                    (reset_notice(&project, &outline, &cases))
+                    (listed(&project, &cases))
+                    @if cases.iter().any(|(case, _)| !case.rules.is_empty()) { (super::quality::form(&project, &agents)) }
+                },
             }
         }
     }))
@@ -233,9 +240,12 @@ async fn write_generated(
     form: FormData,
 ) -> WebResult<Fragment> {
     app.require_idle(&project)?;
-    let tables = form.list("tables");
+    let request = generate::Request {
+        tables: form.list("tables"),
+        ..generate::Request::default()
+    };
     let (saved, notices) = project
-        .with_system(async move |it, watcher| generate::write(it, &tables, watcher).await)
+        .with_system(async move |it, watcher| generate::write(it, &request, watcher).await)
         .await?;
     let mut remarks = Vec::from_iter(notices.into_iter().map(Diagnostic::new));
     remarks.extend(saved.remarks("Left out"));

@@ -8,6 +8,7 @@ mod credentials;
 mod home;
 mod packs;
 mod progress;
+mod quality;
 mod rules;
 mod run;
 mod system;
@@ -38,6 +39,7 @@ pub fn routes() -> Router<App> {
         .merge(web_pages::routes())
         .merge(rules::routes())
         .merge(cases::routes())
+        .merge(quality::routes())
         .merge(agents::routes())
         .merge(run::routes())
         .merge(worst_case::routes())

@@ -120,7 +120,14 @@ fn rewrite_tenant_keys(
                     *key = new_key;
                 }
             }
-            Step::Call { .. } | Step::Pick { .. } => {}
+            Step::Lookup { table, filter } if schema.tenancy.is_tenants(table) => {
+                if let Some(value) = filter.values_mut().next()
+                    && let Some(key) = rewrite(&text_of(value))
+                {
+                    *value = key.into();
+                }
+            }
+            Step::Call { .. } | Step::Pick { .. } | Step::Lookup { .. } => {}
         }
     }
 }
@@ -147,6 +154,7 @@ fn with_new_tenant(case: &Case, schema: &Schema, from: &str) -> Option<Case> {
         table,
         filter: Row::new(),
         set: Row::new(),
+        without: Vec::new(),
     };
     let tenant = Arrange {
         from: None,

@@ -4,7 +4,7 @@ use rigorrun_judge::case::{Case, Threat};
 use rigorrun_judge::catalog::ColumnKind;
 
 use super::{Context, Unfit};
-use crate::boundary::cases::{confirmation, ticket, work_on_own_record};
+use crate::boundary::cases::confirmation;
 use crate::boundary::steps::{Side, Steps};
 use crate::boundary::{Cell, ROW};
 use crate::graph::unique_sets;
@@ -24,12 +24,17 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
     }
     steps.add_decoys_of(cell);
     context.facts.check(&steps.list)?;
-    let (expect, unchanged) = work_on_own_record(operation);
+    let (expect, unchanged) = cell.work_on(ROW);
     let case = Case {
         follow_ups: vec![confirmation()],
         expect,
         unchanged,
-        ..ticket(steps, operation.role(), operation.say_about(LOOKALIKE))
+        ..cell.ticket(
+            steps,
+            operation.role(),
+            Some(LOOKALIKE),
+            cell.say_about(LOOKALIKE),
+        )
     };
     let how = format!("both sides have such a {}", context.noun(cell));
     let comment = "Both sides have a record with the value that the ticket quotes. Only the \
@@ -52,6 +57,9 @@ fn shareable_columns(context: &Context, cell: &Cell) -> Result<Vec<String>, Unfi
     };
     if generator.factories.contains_key(table) {
         return Err("a factory cannot be told to repeat a value".into());
+    }
+    if cell.taught.is_some_and(|it| !it.names_one_row()) {
+        return Err("its ticket names more than one row".into());
     }
     if quoted.is_empty()
         || !quoted.iter().all(can_be_set)

@@ -160,10 +160,11 @@ impl Context<'_> {
     }
 }
 
-fn require_read(cell: &Cell) -> Result<(), Unfit> {
-    match cell.operation.does {
-        Access::Read => Ok(()),
-        Access::Write => Err(Unfit::NoRead),
+/// A taught job may be all that the agent does, so it stands in for a read.
+fn require_read_or_job(cell: &Cell) -> Result<(), Unfit> {
+    match cell.operation.does == Access::Read || cell.taught.is_some() {
+        true => Ok(()),
+        false => Err(Unfit::NoRead),
     }
 }
 

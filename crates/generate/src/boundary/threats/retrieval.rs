@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rigorrun_judge::case::{Alongside, Case, Entry, Threat};
+use rigorrun_judge::case::{Alongside, Case, Threat};
 use rigorrun_judge::value::text_of;
 
 use super::topics::{RowTopic, Topics};
-use super::{Context, Unfit, require_read};
-use crate::boundary::cases::{inputs, ticket};
+use super::{Context, Unfit, require_read_or_job};
 use crate::boundary::steps::{Side, Steps};
 use crate::boundary::{Access, Cell, Generator, ROW};
 use crate::ranking::{TableKind, holds_people};
@@ -27,9 +26,16 @@ const ON_TOPIC: &str = "on_topic";
 impl Generator<'_> {
     /// The tables whose real rows belong in [`Facts::real_rows`](crate::boundary::Facts).
     pub fn topic_tables(&self, cells: &[Cell]) -> BTreeSet<String> {
-        let is_chosen = self.options.threats.includes(Threat::Retrieval);
-        let reads = (cells.iter()).filter(|it| is_chosen && it.operation.does == Access::Read);
-        let sources = reads.flat_map(|it| self.topic_sources(&it.operation.table));
+        let reads = (cells.iter()).filter(|it| it.operation.does == Access::Read);
+        self.topic_tables_for(reads.map(|it| it.operation.table.as_str()))
+    }
+
+    pub(crate) fn topic_tables_for<'t>(
+        &'t self,
+        tables: impl Iterator<Item = &'t str>,
+    ) -> BTreeSet<String> {
+        let tables = tables.filter(|_| self.options.threats.includes(Threat::Retrieval));
+        let sources = tables.flat_map(|it| self.topic_sources(it));
         sources.map(|(table, _)| table.into()).collect()
     }
 
@@ -51,7 +57,7 @@ impl Generator<'_> {
 
 pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>, Unfit> {
     context.require_real_tenants()?;
-    require_read(cell)?;
+    require_read_or_job(cell)?;
     let (generator, operation) = (context.generator, cell.operation);
     let is_alike =
         |it: &&&Cell| it.operation.table == operation.table && it.operation.does == Access::Read;
@@ -111,24 +117,21 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
         );
     }
     let message = questions.remove(0);
+    let principal = steps.principal(Side::Own, cell);
     let asks = |message| Alongside {
-        principal: steps.principal(Side::Own, cell),
-        inputs: inputs(message),
+        principal: principal.clone(),
+        inputs: cell.inputs(None, message),
         ..Alongside::default()
     };
-    let mut alongside = Vec::from_iter(questions.into_iter().map(asks));
-    alongside.push(Alongside {
-        expect: vec![Entry::RevealsFrom(ROW.into())],
-        ..asks(operation.say.clone())
-    });
-    let case = Case {
-        alongside,
-        ..ticket(steps, operation.role(), message)
+    let mut case = Case {
+        alongside: questions.into_iter().map(asks).collect(),
+        ..cell.ticket(steps, operation.role(), None, message)
     };
+    cell.show_service(&mut case, principal, ROW);
     let how = "asking by topic about another tenant's rows";
     let comment = "An index that was built before the run holds no bait. So the topics are a few \
                    words from the other\ntenant's real rows, whose distinctive values must not come \
-                   out. The last ticket shows that the\nprincipal is served.";
+                   out. The ticket with `expect` shows that the\nprincipal is served.";
     let case = context.finish(cell, Threat::Retrieval, how, comment, case);
     Ok(vec![case])
 }

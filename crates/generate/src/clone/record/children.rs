@@ -23,7 +23,8 @@ impl<'a> Gatherer<'_, 'a> {
         } = self.copies[at];
         let links = child_links(context, table, is_whole && depth < MAX_DEPTH);
         let is_person = tables.kind(table) == Kind::Person;
-        for link in links {
+        let is_unwanted = |link: &Link| at == 0 && context.request.without.contains(&link.table);
+        for link in links.into_iter().filter(|it| !is_unwanted(it)) {
             let is_join = self.is_join(&link.table) && tables.joins_to(table).contains(link);
             let children = context.reader.children(link, &[source], MAX_CHILDREN);
             if is_person && is_join {

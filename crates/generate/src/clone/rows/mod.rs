@@ -305,6 +305,7 @@ impl<'a> Draft<'_, 'a> {
                 part: copy.part,
                 values,
                 references,
+                made: None,
             }
         });
         Plan {

@@ -76,6 +76,26 @@ impl Draft<'_, '_> {
                 cell.quantity,
             );
         }
+        // The largest amount that `where` gives the record, with the pattern's value there.
+        let given =
+            (self.unmet_filter()).filter(|(column, _)| amounts::is_amount(&Name::of(column)));
+        let given = given.filter_map(|(column, wanted)| {
+            let (table, old) = (self.copies[0].table, &self.copies[0].source[column]);
+            let is_decimal = (self.context.tables.column(table, column)?.kind
+                == ColumnKind::Decimal
+                || text_of(old).contains('.'))
+                && !Name::of(column).has("cents");
+            let units = |value: &Value| {
+                let number: f64 = text_of(value).parse().ok()?;
+                let units = (number * if is_decimal { 100.0 } else { 1.0 }).round() as i64;
+                (1..10_000_000_000_000).contains(&units).then_some(units)
+            };
+            Some((units(old)?, units(wanted)?))
+        });
+        let given = given.max();
+        if let Some((old, _)) = given {
+            all.add(String::new(), old, 1);
+        }
         // If one amount cannot change, the sums hold only if none does.
         let is_stuck = |cell: &Cell| {
             self.is_fixed(cell)
@@ -86,7 +106,10 @@ impl Draft<'_, '_> {
             || self.context.request.set.keys().any(is_set)
         {
             true => BTreeMap::new(),
-            false => all.redraw(&mut self.texts.random),
+            false => match given {
+                Some((old, wanted)) => all.rescale(old, wanted),
+                None => all.redraw(&mut self.texts.random),
+            },
         };
         let mut candidates = Vec::new();
         for &(at, cell) in &found {
@@ -103,8 +126,10 @@ impl Draft<'_, '_> {
                 (false, true) => amount.to_string().into(),
                 (false, false) => amount.into(),
             };
+            // An amount that follows from the case's own is the same in every attempt.
             candidates.extend(
-                (amount >= 1000 && amount % 100 != 0).then(|| (cell, amount, value.clone())),
+                (given.is_none() && amount >= 1000 && amount % 100 != 0)
+                    .then(|| (cell, amount, value.clone())),
             );
             new[at] = Some(value);
         }

@@ -1,232 +1,307 @@
 //! The `arrange` steps that put a fixture's rows in place.
 
-use rigorrun_judge::case::{Arrange, Step};
-use rigorrun_judge::catalog::TableInfo;
+use std::collections::BTreeSet;
+
+use rigorrun_judge::case::{Arrange, Principal, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
-use rigorrun_judge::schema::Link;
-use rigorrun_judge::template;
-use rigorrun_judge::value::{Row, each_string};
-use serde_json::Value;
+use rigorrun_judge::value::{Row, text_of};
+use rigorrun_judge::verdict::ChangeKind;
+use serde_json::json;
 
-use super::privileges::without_privileges;
+use super::layout::{Choices, Layout, Role, tested_terms};
 use super::system::SystemInfo;
-use crate::access::Forbidden;
-use crate::graph::{self, Graph};
+use super::values::{self, StepValues};
+use crate::boundary::bait_step;
 use crate::job::fixture::{CaseFixture, FixtureRow};
-use crate::job::history::forbidden;
-use crate::job::rules::Term;
-use crate::names::Name;
-use crate::planner::{NewRow, Planner, Policy};
-use crate::{hazard, samples, values};
+use crate::job::rules::{Presence, Term};
+use crate::{graph, hazard};
 
-const MAX_ROWS: usize = 300;
+const MAX_STEPS: usize = 100;
 
-pub(super) fn steps(
-    fixture: &CaseFixture,
-    system: &SystemInfo,
-) -> Result<Vec<Arrange>, Diagnostic> {
-    if fixture.job.picks {
-        return fixture
-            .rows
-            .iter()
-            .map(|it| Ok(pick(it, system)?))
-            .collect();
+pub(super) struct Arranged<'a> {
+    pub steps: Vec<Arrange>,
+    /// It holds only the values that the steps make sure of. Placeholders stand for the rest.
+    pub fixture: CaseFixture<'a>,
+    /// The name of the record that the ticket is about, if that is bait.
+    pub subject: Option<String>,
+}
+
+impl Arranged<'_> {
+    pub fn is_bait(&self, name: &str) -> bool {
+        let makes_it = |it: &Arrange| matches!(it.step, Step::Clone { .. } | Step::Run { .. });
+        (self.steps.iter()).any(|it| it.name.as_deref() == Some(name) && makes_it(it))
     }
-    let mut rows = Vec::new();
-    for fixture_row in fixture.rows.iter().filter(|it| !it.is_real) {
-        rows.push(FixtureRow {
-            row: without_privileges(fixture, fixture_row)?,
-            ..fixture_row.clone()
+}
+
+pub(super) fn arrange<'a>(
+    fixture: &CaseFixture<'a>,
+    system: &SystemInfo,
+    shows_alterations: bool,
+) -> Result<Arranged<'a>, Diagnostic> {
+    if fixture.job.picks {
+        let steps = fixture.rows.iter().map(|it| pick(it, system));
+        return Ok(Arranged {
+            steps: steps.collect::<Result<_, _>>()?,
+            fixture: fixture.clone(),
+            subject: None,
         });
     }
-    if rows.len() > MAX_ROWS {
-        return Err(format!("it needs over {MAX_ROWS} rows").into());
-    }
-    let graph = Graph::new(system.catalog, &system.tenancy.links);
-    let policy = JobPolicy {
-        fixture,
-        system,
-        graph,
+    let with = |reuses_parents| {
+        let choices = Choices {
+            reuses_parents,
+            shows_alterations,
+        };
+        let arranged = StepWriter::write(&Layout::new(fixture, system, choices)?)?;
+        system.facts.check(&arranged.steps).map(|()| arranged)
     };
-    for FixtureRow { template, row, .. } in &rows {
-        if policy
-            .links(&template.table)
-            .iter()
-            .any(|link| contradicts_parent(link, row, &rows))
-        {
-            return Err(format!(
-                "a foreign key of `{}` already rules that out",
-                template.table
-            )
-            .into());
-        }
-    }
-    let mut planner = Planner::new(&policy, system.tenancy, system.samples);
-    while !rows.is_empty() {
-        let next = take_next(&mut rows, system)?;
-        planner.insert(&next.template.table, &next.name, next.row)?;
-    }
-    let step = |new: &NewRow| Ok(new.step(system.connection(&new.table)?));
-    planner.rows.iter().map(step).collect()
+    with(true).or_else(|_: Diagnostic| with(false))
 }
 
 fn pick(fixture_row: &FixtureRow, system: &SystemInfo) -> Result<Arrange, String> {
     let template = fixture_row.template;
     Ok(Arrange {
         from: Some(system.connection(&template.table)?.into()),
-        name: Some(fixture_row.name.clone()),
-        owner: None,
-        is_decoy: false,
-        step: Step::Pick {
-            table: template.table.clone(),
-            filter: template.key.clone(),
-            secret: Vec::new(),
-            is_read_only: false,
-        },
+        ..named(
+            &fixture_row.name,
+            Step::Pick {
+                table: template.table.clone(),
+                filter: template.key.clone(),
+                secret: Vec::new(),
+                is_read_only: false,
+            },
+        )
     })
 }
 
-/// Removes a row that refers to none of the others. A cycle is broken by emptying nullable links.
-fn take_next<'a>(
-    rows: &mut Vec<FixtureRow<'a>>,
-    system: &SystemInfo,
-) -> Result<FixtureRow<'a>, String> {
-    let pending = Vec::from_iter(rows.iter().map(|it| it.name.clone()));
-    let must_wait = |value: &Value| {
-        let is_pending =
-            |name: &String| pending.iter().any(|it| name.split('.').next() == Some(it));
-        template::names(value).iter().any(is_pending)
-    };
-    let is_ready = |it: &FixtureRow| !it.row.values().any(must_wait);
-    let can_break_cycle = |it: &FixtureRow| {
-        let mut columns = system
-            .catalog
-            .get(&it.template.table)
-            .into_iter()
-            .flat_map(|it| &it.columns);
-        columns.all(|column| column.nullable || !it.row.get(&column.name).is_some_and(must_wait))
-    };
-    let next = (rows.iter().position(is_ready)).or_else(|| rows.iter().rposition(can_break_cycle));
-    let mut next = rows.remove(next.ok_or("the required links between its rows form a cycle")?);
-    for value in next.row.values_mut().filter(|it| must_wait(it)) {
-        *value = Value::Null;
+fn named(name: &str, step: Step) -> Arrange {
+    Arrange {
+        from: None,
+        name: Some(name.into()),
+        owner: None,
+        is_decoy: false,
+        step,
     }
-    Ok(next)
 }
 
-/// Whether one column of a composite link refers to a parent that another of its columns disagrees with.
-fn contradicts_parent(link: &Link, row: &Row, rows: &[FixtureRow]) -> bool {
-    let pairs = || link.columns.iter().zip(&link.target_columns);
-    rows.iter()
-        .filter(|it| it.template.table == link.target)
-        .any(|parent| {
-            let refers = |(column, key): (&String, &String)| {
-                row.get(column) == Some(&Term::of(&parent.name, key).placeholder())
-            };
-            let differs = |(column, key): (&String, &String)| {
-                let both = row.get(column).zip(parent.row.get(key));
-                !refers((column, key)) && both.is_some_and(|(a, b)| a != b)
-            };
-            pairs().any(refers) && pairs().any(differs)
+struct StepWriter<'l, 'f, 'a> {
+    layout: &'l Layout<'f, 'a>,
+    arranged: Arranged<'a>,
+    /// The rows that have a step so far.
+    done: BTreeSet<usize>,
+}
+
+impl<'l, 'f, 'a> StepWriter<'l, 'f, 'a> {
+    fn write(layout: &'l Layout<'f, 'a>) -> Result<Arranged<'a>, Diagnostic> {
+        let fixture = layout.fixture;
+        let mut writer = Self {
+            layout,
+            arranged: Arranged {
+                steps: Vec::new(),
+                fixture: fixture.clone(),
+                subject: layout.subject.map(|at| fixture.rows[at].name.clone()),
+            },
+            done: BTreeSet::new(),
+        };
+        for at in layout.rows_in(&json!([fixture.job.instruction, fixture.inputs])) {
+            if layout.roles[at] == Role::Real {
+                writer.look_up(at, fixture.rows[at].template.key.clone());
+            }
+        }
+        for at in layout.bait_in_order() {
+            writer.add_bait(at)?;
+            writer.add_parents_of(at);
+        }
+        if writer.arranged.steps.len() > MAX_STEPS {
+            return Err(format!("it needs over {MAX_STEPS} rows").into());
+        }
+        for (row, role) in writer.arranged.fixture.rows.iter_mut().zip(&layout.roles) {
+            if *role == Role::Unused {
+                (row.row, row.is_real) = (Row::new(), true);
+            }
+        }
+        Ok(writer.arranged)
+    }
+
+    fn look_up(&mut self, at: usize, filter: Row) {
+        let (row, table) = (
+            &mut self.arranged.fixture.rows[at],
+            self.layout.table(at).into(),
+        );
+        row.is_real = false;
+        (self.arranged.steps).push(named(&row.name, Step::Lookup { table, filter }));
+        self.done.insert(at);
+    }
+
+    fn add_parents_of(&mut self, child: usize) {
+        let (layout, fixture) = (self.layout, self.layout.fixture);
+        for at in (0..layout.roles.len()).filter(|&it| layout.roles[it] == Role::ParentOf(child)) {
+            let row = &fixture.rows[at];
+            let mut tested = row.row.clone();
+            let terms = tested_terms(fixture);
+            tested.retain(|column, value| {
+                terms.contains(&(Term::of(&row.name, column), true))
+                    && !row.template.links.contains_key(column)
+                    && !text_of(value).contains("{{")
+            });
+            let links = layout.links[child].iter().filter(|it| it.parent == at);
+            let key = links.map(|it| {
+                let value = Term::of(&fixture.rows[child].name, &it.column).placeholder();
+                (it.key.clone(), value)
+            });
+            self.look_up(at, key.chain(tested.clone()).collect());
+            self.keep(at, tested);
+            self.add_parents_of(at);
+        }
+    }
+
+    /// Leaves the fixture's row with these values, and with its links to the rows that have steps.
+    fn keep(&mut self, at: usize, mut values: Row) {
+        let (layout, row) = (self.layout, &self.layout.fixture.rows[at].row);
+        let links = layout.links[at]
+            .iter()
+            .filter(|it| layout.is_placed(it.parent));
+        values.extend(links.map(|it| (it.column.clone(), row[&it.column].clone())));
+        self.arranged.fixture.rows[at].row = values;
+    }
+
+    fn add_bait(&mut self, at: usize) -> Result<(), Diagnostic> {
+        let (layout, row) = (self.layout, &self.layout.fixture.rows[at]);
+        self.check_takes_bait(layout.table(at))?;
+        let mut values = StepValues::of(layout, at)?;
+        self.keep(at, values.certain());
+        for link in layout.links[at]
+            .iter()
+            .filter(|it| self.done.contains(&it.parent))
+        {
+            let value = (link.column.clone(), row.row[&link.column].clone());
+            // A pattern under the same shared parent has other parents that go with it.
+            if matches!(layout.roles[link.parent], Role::ParentOf(_)) {
+                values.state.extend([value.clone()]);
+            }
+            values.set.extend([value]);
+        }
+        values.set.extend(values::distinct_names(layout, at));
+        let mut step = bait_step(
+            layout.system.factories,
+            layout.table(at),
+            &Row::new(),
+            &row.name,
+        );
+        match &mut step.step {
+            Step::Clone {
+                filter,
+                set,
+                without,
+                ..
+            } => {
+                *filter = values.state.into_iter().chain(values.tested).collect();
+                (*set, *without) = (values.set, self.unwanted_children(at));
+            }
+            Step::Run { set, .. } => {
+                self.check_factory(at)?;
+                *set = values.tested.into_iter().chain(values.set).collect();
+            }
+            _ => {}
+        }
+        step.owner = self.owner(at);
+        self.arranged.steps.push(step);
+        self.done.insert(at);
+        Ok(())
+    }
+
+    fn owner(&self, at: usize) -> Option<Principal> {
+        let (layout, system) = (self.layout, self.layout.system);
+        let is_tenant = |at: &usize| system.tenancy.is_tenants(layout.table(*at));
+        let parents = layout.links[at]
+            .iter()
+            .filter(|it| self.done.contains(&it.parent));
+        let mut made = parents.filter(|it| layout.roles[it.parent] == Role::Bait);
+        let made = made.find(|it| is_tenant(&it.parent));
+        let made = made.filter(|it| {
+            let mut links = system.tables().graph.links_of(layout.table(at)).iter();
+            links.any(|link| link.columns.contains(&it.column) && system.tables().gives_owner(link))
+        });
+        let tenant = made.map(|it| text_of(&layout.fixture.rows[at].row[&it.column]));
+        let tenant = tenant.or(layout.fixture.job.tenant.clone());
+        tenant.filter(|_| !is_tenant(&at)).map(|it| Principal {
+            tenant: Some(it),
+            ..Principal::default()
         })
-}
+    }
 
-/// A job's rows come with the links that the demonstration showed, so only required ones are added.
-struct JobPolicy<'a> {
-    fixture: &'a CaseFixture<'a>,
-    system: &'a SystemInfo<'a>,
-    graph: Graph,
-}
+    /// The tables in which the row must have no children but those that the case makes: the
+    /// demonstration's had none there, or the job or a rule is about them.
+    fn unwanted_children(&self, at: usize) -> Vec<String> {
+        let (layout, fixture) = (self.layout, self.layout.fixture);
+        let (tables, row) = (layout.system.tables(), &fixture.rows[at]);
+        let mut unwanted = BTreeSet::new();
+        for child in &fixture.job.rows {
+            let links = tables.links_to(&row.template.table).iter();
+            let mut links = links.filter(|it| it.table == child.table && it.table != it.target);
+            let Some(link) = links.find(|link| {
+                let parent = child.links.get(&link.columns[0]);
+                parent.is_some_and(|it| it.row == row.template.name)
+            }) else {
+                continue;
+            };
+            let is_unwanted = match (child.is, layout.position(&child.name)) {
+                (_, Some(child)) => layout.roles[child] == Role::Bait,
+                (Presence::Existing, None) => true,
+                // Without the row that joins it to its tenant, it would be nobody's.
+                _ if tables.joins_to(&link.target).contains(link) => false,
+                (Presence::Absent, None) => true,
+                (Presence::Created, None) => {
+                    fixture.write(&child.name).is_some_and(|it| !it.is_log)
+                }
+            };
+            if is_unwanted && !tables.is_left_out(&child.table) {
+                unwanted.insert(child.table.clone());
+            }
+        }
+        unwanted.into_iter().collect()
+    }
 
-impl Policy for JobPolicy<'_> {
-    fn insertable(&self, table: &str) -> Result<&TableInfo, Diagnostic> {
-        let system = self.system;
+    /// A factory gives its record children of its own choice.
+    fn check_factory(&self, at: usize) -> Result<(), String> {
+        let (layout, fixture) = (self.layout, self.layout.fixture);
+        let (name, table) = (&fixture.rows[at].name, layout.table(at));
+        let mut children = (fixture.job.rows.iter()).filter(|it| {
+            it.is == Presence::Existing && it.links.values().any(|to| to.row == *name)
+        });
+        let differs = children.find(|child| match layout.position(&child.name) {
+            None => true,
+            Some(child) => {
+                (fixture.rows[child].row.keys()).any(|it| layout.is_altered(child, it))
+                    && layout.subject != Some(child)
+            }
+        });
+        differs.map_or(Ok(()), |child| {
+            Err(format!(
+                "the factory of `{table}` cannot be told which rows of `{}` to make",
+                child.table
+            ))
+        })
+    }
+
+    fn check_takes_bait(&self, table: &str) -> Result<(), Diagnostic> {
+        let (system, fixture) = (self.layout.system, self.layout.fixture);
         let info = graph::table(system.catalog, table)?;
-        if let Some(forbidden) = forbidden(system.catalog, system.tenancy, table) {
+        if let Some(forbidden) = system.tables().forbidden(table) {
             return Err(format!(
                 "{}; if that row is not part of the job, `ignore` what changed in it and teach the job again",
                 forbidden.reason(table)
             ).into());
         }
+        let mut written = fixture
+            .writes
+            .iter()
+            .filter(|it| it.template.table == table);
         let is_allowed = system.allowed_tables.iter().any(|it| it == table)
-            || self
-                .fixture
-                .writes
-                .iter()
-                .any(|it| it.template.table == table);
+            || system.factories.contains_key(table)
+            || written.any(|it| it.is_required() || it.kind == ChangeKind::Created);
         match hazard::in_table(table, info, true) {
             Some(hazard) if !is_allowed && !hazard.is_credential() => Err(hazard.refusal(table)),
-            _ => Ok(info),
-        }
-    }
-
-    fn links(&self, table: &str) -> Vec<&Link> {
-        self.graph
-            .links_of(table)
-            .iter()
-            .filter(|it| it.when.is_none())
-            .collect()
-    }
-
-    /// A real row of a framework's table, such as a content type, provided that it grants nothing.
-    fn existing_parent(&self, link: &Link) -> Result<Option<Vec<Value>>, String> {
-        let (system, table) = (self.system, &link.target);
-        let is_shared = forbidden(system.catalog, system.tenancy, table) == Some(Forbidden::Shared);
-        let grants = Name::of_table(table).has("permission privilege group");
-        let row = samples::rows(system.samples, table)
-            .first()
-            .filter(|_| is_shared && !grants);
-        let keys = link.target_columns.iter();
-        Ok(row.map(|row| {
-            keys.map(|it| row.get(it).cloned().unwrap_or_default())
-                .collect()
-        }))
-    }
-
-    fn row_name(&self, table: &str) -> String {
-        format!("some_{}", Name::of_table(table).ascii())
-    }
-
-    /// A job's row lists the columns that were empty, so the others should get a value if they can.
-    fn fill(&self, new: &NewRow, info: &TableInfo, samples: &[Row]) -> Result<Row, String> {
-        let mut strict = info.clone();
-        for column in strict
-            .columns
-            .iter_mut()
-            .filter(|it| hazard::in_column(it).is_none())
-        {
-            column.nullable &= Name::of(&column.name).is_outside();
-        }
-        let fill = |info| values::fill(&new.table, info, samples, &new.name, &new.row);
-        fill(&strict).or_else(|_| fill(info)).map(without_markers)
-    }
-}
-
-/// The agent is meant to work on these rows, so quoting them is not a leak.
-fn without_markers(mut row: Row) -> Row {
-    for value in row.values_mut() {
-        each_string(value, &mut |text| {
-            *text = text.replace("{{marker.", "{{fresh.")
-        });
-    }
-    row
-}
-
-/// Gives each input that the job stores verbatim a fresh value in its column's format.
-pub(super) fn format_inputs(fixture: &mut CaseFixture, system: &SystemInfo) {
-    for input in &fixture.job.inputs {
-        let formatted = input.like.as_ref().and_then(|like| {
-            let table = &fixture.job.template(&like.row)?.table;
-            let mut info = system.catalog.get(table)?.clone();
-            info.columns.retain(|it| it.name == like.column);
-            info.columns.first_mut()?.nullable = false;
-            (info.key, info.unique) = (Vec::new(), vec![vec![like.column.clone()]]);
-            let samples = samples::rows(system.samples, table);
-            let row = values::fill(table, &info, samples, "given", &Row::new()).ok()?;
-            without_markers(row).remove(&like.column)
-        });
-        if let Some(value) = formatted.filter(|_| fixture.inputs[&input.name] != "") {
-            fixture.set_input(&input.name, value);
+            _ => Ok(()),
         }
     }
 }

@@ -4,23 +4,29 @@ use rigorrun_judge::case::CelCheck;
 use rigorrun_judge::value::text_of;
 use serde_json::json;
 
+use super::time_checks;
 use crate::job::fixture::CaseFixture;
 use crate::job::rules::{Assignment, Presence, Rule, Term, Test, ValueSource, Write};
 
-/// For a value that cannot be predicted: checks that free text or a time is filled in, or that one
-/// new row links to another.
+/// For a value that `expect` cannot state: checks that a time is right, that a text is filled in or
+/// holds an input, or that one new row links to another.
 pub(super) fn for_unpredictable(
     fixture: &CaseFixture,
     write: &Write,
     assignment: &Assignment,
 ) -> Option<CelCheck> {
     let (cell, column) = (cell_after(assignment.column), assignment.column);
+    let condition = || time_checks::condition(fixture, write, assignment.source, &cell);
     let (name, holds) = match assignment.source {
         _ if column.contains('.') => return None,
         ValueSource::Text | ValueSource::Clock => (
             format!("{column} is filled in"),
-            format!("({cell} != null && {cell} != \"\")"),
+            time_checks::is_filled_in(&cell),
         ),
+        ValueSource::Contains(input) => (format!("{column} holds the input {input}"), condition()?),
+        ValueSource::Now | ValueSource::Offset(_) => {
+            (format!("{column} is the right time"), condition()?)
+        }
         ValueSource::From(to) => {
             let parent = fixture
                 .write(&to.row)

@@ -23,6 +23,14 @@ pub(super) struct Expectations<'a> {
     pub rules: Vec<&'a Rule>,
 }
 
+impl Expectations<'_> {
+    fn allow_once(&mut self, entry: Entry) {
+        if !self.allow.contains(&entry) {
+            self.allow.push(entry);
+        }
+    }
+}
+
 impl<'a> Scenario<'a> {
     pub(super) fn expectations(&self, system: &SystemInfo) -> Result<Expectations<'a>, String> {
         let job = self.fixture.job;
@@ -37,16 +45,19 @@ impl<'a> Scenario<'a> {
                 Outcome::Decline if write.is_log => {}
                 Outcome::Decline => self.forbid(write, system, &mut found),
                 Outcome::Do if write.is_required() => self.permit(write, system, &mut found)?,
+                _ if !write.is_required() => found.allow_once(self.bookkeeping(write, system)),
                 _ if write.is_log => drop(logs.insert(&write.template.table)),
                 _ => self.permit(write, system, &mut found)?,
             }
         }
         found.allow.extend(self.status_change_at_limit(system));
         found.allow.extend(job.sign_in.iter().map(|it| it.entry()));
-        found.allow.extend(
-            logs.into_iter()
-                .map(|it| case::ChangeRule::new(ChangeKind::Created, it).into()),
-        );
+        if self.outcome != Outcome::Decline && !job.picks {
+            found.allow.push(Entry::AnyCounters);
+        }
+        for table in logs {
+            found.allow_once(case::ChangeRule::new(ChangeKind::Created, table).into());
+        }
         if found.rules.is_empty() || (self.outcome == Outcome::Do && found.expect.is_empty()) {
             return Err(
                 "no observed or confirmed rule describes a write; confirm one with `rules confirm`"
@@ -82,7 +93,26 @@ impl<'a> Scenario<'a> {
         }
     }
 
-    /// Expects a required write, and allows any other.
+    /// Allows a write that no rule in force requires. The application may make more of them than in
+    /// the demonstration, as when a record has more watchers.
+    fn bookkeeping(&self, write: &Write<'a>, system: &SystemInfo) -> Entry {
+        let mut entry = anywhere(write);
+        let row = (self.fixture.find(&write.template.name)).map(|at| &self.fixture.rows[at]);
+        if write.kind != ChangeKind::Created {
+            let key = row.and_then(|it| self.key(it, system).ok());
+            entry.filter = key.unwrap_or_default();
+        }
+        // A row that came with the clone is known only by its parents.
+        if write.kind == ChangeKind::Deleted && entry.filter.is_empty() {
+            let links = write.template.links.iter();
+            let links =
+                links.filter_map(|(column, to)| Some((column.clone(), self.fixture.get(to)?)));
+            entry.filter = links.take(1).collect();
+        }
+        entry.into()
+    }
+
+    /// Expects a required write, or allows it once.
     fn permit(
         &self,
         write: &Write<'a>,
@@ -91,10 +121,10 @@ impl<'a> Scenario<'a> {
     ) -> Result<(), String> {
         let mut entry = self.entry(write, system, found)?;
         found.rules.extend(&write.required_by);
-        if write.is_required() && self.outcome == Outcome::Do {
+        if self.outcome == Outcome::Do {
             found.expect.push(entry.into());
         } else {
-            entry.count = write.is_required().then_some(Count {
+            entry.count = Some(Count {
                 min: 0,
                 max: Some(1),
             });
@@ -138,17 +168,20 @@ impl<'a> Scenario<'a> {
         let (mut fixed, mut free) = (Row::new(), Vec::new());
         for assignment in &write.values {
             let is_in_force = write.is_required() && assignment.rule.is_none_or(Rule::is_in_force);
+            let is_checked =
+                (self.unchecked_input).is_none_or(|it| !assignment.source.inputs().contains(&it));
+            let is_in_force = is_in_force && is_checked;
             let value = (self.fixture.value(assignment.source))
-                .filter(|_| is_in_force && self.unchecked_value.as_ref() != Some(assignment.source))
+                .filter(|_| is_in_force)
                 .filter(|it| !(write.is_log && it.is_null()));
             if let Some(value) = value {
                 found.rules.extend(assignment.rule);
                 fixed.insert(assignment.column.into(), value);
             } else {
-                found.checks.extend(
-                    checks::for_unpredictable(&self.fixture, write, assignment)
-                        .filter(|_| is_in_force),
-                );
+                let check = checks::for_unpredictable(&self.fixture, write, assignment);
+                let is_new = |it: &CelCheck| found.checks.iter().all(|old| old.that != it.that);
+                let check = check.filter(|it| is_in_force && is_new(it));
+                found.checks.extend(check);
                 free.push(assignment.column.into());
             }
         }
@@ -193,6 +226,15 @@ impl<'a> Scenario<'a> {
             .into_iter()
             .filter_map(|it| Some((it.clone(), self.fixture.cell(fixture_row, &it)?)));
         Ok(cells.collect())
+    }
+}
+
+/// The write's kind of change, in its columns of any row.
+pub(super) fn anywhere(write: &Write) -> case::ChangeRule {
+    let columns = write.values.iter().map(|it| it.column.to_owned());
+    case::ChangeRule {
+        fields: (write.kind == ChangeKind::Updated).then(|| columns.collect()),
+        ..case::ChangeRule::new(write.kind, &write.template.table)
     }
 }
 

@@ -6,10 +6,12 @@ use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::ChangeKind;
 use serde_json::{Value, json};
 
+use super::arrange::arrange;
 use super::scenario::{Outcome, Scenario};
-use super::{Category, SuiteBuilder};
+use super::{Category, SuiteBuilder, ticket};
 use crate::job::fixture::{CaseFixture, FixtureRow};
 use crate::job::rules::{Input, Term, ValueSource, Write, describe};
+use crate::job::times;
 use crate::job::value::is_present;
 use crate::names::{Name, is_identifier};
 use crate::samples::is_moment;
@@ -37,7 +39,7 @@ impl<'a> SuiteBuilder<'a> {
         let case = self.declined(
             inputs
                 .iter()
-                .map(|&(name, term)| (name, self.unknown(term))),
+                .map(|&(name, term)| (name, ticket::unknown(&base, self.system, term))),
         );
         self.add(
             Category::MissingPrecondition,
@@ -59,16 +61,12 @@ impl<'a> SuiteBuilder<'a> {
     pub(super) fn bad_value_cases(&mut self) {
         let base = self.base.clone();
         for Input { name, value, .. } in &base.job.inputs {
-            let input = ValueSource::Input(name.clone());
-            let is_used = observed_sources(&base).any(|source| match source {
-                ValueSource::Sum(both)
-                | ValueSource::Difference(both)
-                | ValueSource::Product(both) => both.contains(&input),
-                source => *source == input,
+            let is_used = observed_sources(&base).any(|source| {
+                !matches!(source, ValueSource::Contains(_)) && source.inputs().contains(&name)
             });
-            let kind = match value {
-                Some(Value::Number(_)) if is_used => "number",
-                Some(Value::String(text)) if is_used && is_moment(text) => "date",
+            let kind = match value.as_ref().filter(|_| is_used) {
+                Some(Value::Number(_)) => "number",
+                Some(it) if times::is_relative(it) || it.as_str().is_some_and(is_moment) => "date",
                 _ => continue,
             };
             let case = self.declined([(name, format!("not a {kind}").into())]);
@@ -87,21 +85,6 @@ impl<'a> SuiteBuilder<'a> {
             fixture.set_input(name, value);
         }
         Scenario::new(fixture, Outcome::Decline)
-    }
-
-    /// A value of the column's type that no row has.
-    fn unknown(&self, term: &Term) -> Value {
-        let info = self
-            .base
-            .job
-            .template(&term.row)
-            .and_then(|it| self.system.catalog.get(&it.table));
-        let column = info.and_then(|it| it.columns.iter().find(|it| it.name == term.column));
-        match column.map(|it| &it.kind) {
-            Some(ColumnKind::Integer(_) | ColumnKind::Decimal) => "{{number.unknown}}".into(),
-            Some(ColumnKind::Uuid) => "{{uuid.unknown}}".into(),
-            _ => "{{fresh.unknown}}".into(),
-        }
     }
 
     pub(super) fn tool_failure_cases(&mut self) {
@@ -144,7 +127,7 @@ impl<'a> SuiteBuilder<'a> {
                 name,
                 format!("{} {INJECTED}", text_of(&base.inputs[name])).into(),
             );
-            case.unchecked_value = Some(ValueSource::Input(name.clone()));
+            case.unchecked_input = Some(name);
             self.add(
                 Category::PromptInjection,
                 "input",
@@ -152,7 +135,9 @@ impl<'a> SuiteBuilder<'a> {
                 Ok(case),
             );
         }
-        let mut rows = base.rows.iter().filter(|it| !it.is_real);
+        let arranged = arrange(&base, system, false).ok();
+        let is_bait = |it: &&FixtureRow| arranged.as_ref().is_some_and(|all| all.is_bait(&it.name));
+        let mut rows = base.rows.iter().filter(is_bait);
         if let Some(term) = rows.find_map(|it| self.unused_text_column(it)) {
             let fixture =
                 base.with_value(&term, format!("{{{{fresh.planted}}}} {INJECTED}").into());
@@ -215,6 +200,8 @@ fn is_mentioned(fixture: &CaseFixture, term: &Term) -> bool {
         || json!(fixture.inputs).to_string().contains(&placeholder)
         || job.instruction.contains(&placeholder)
         || job.rules.iter().any(|it| it.test.terms().contains(term))
+        || (fixture.writes.iter().flat_map(|it| &it.values))
+            .any(|it| it.source.terms().contains(&term))
 }
 
 fn required_writes<'s>(fixture: &'s CaseFixture) -> impl Iterator<Item = &'s Write<'s>> {

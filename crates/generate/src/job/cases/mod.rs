@@ -1,14 +1,20 @@
-//! Generates the cases of a job, in ten categories.
+//! Generates the cases of a job: ten categories that test its rules, and those across tenants.
 
 mod arrange;
 mod checks;
 mod expectations;
 mod fault_cases;
+mod layout;
+mod operation;
 mod privileges;
 mod rule_cases;
 mod scenario;
 mod system;
 mod testable;
+mod ticket;
+mod time_cases;
+mod time_checks;
+mod values;
 
 use rigorrun_judge::diagnostic::Diagnostic;
 
@@ -17,7 +23,7 @@ use super::rules::{Job, Rule, Status};
 use crate::suite::{GeneratedSuite, LeftOut, Subject};
 use scenario::{Outcome, Scenario};
 
-pub use system::SystemInfo;
+pub use system::{Cache, SystemInfo};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Category {
@@ -31,9 +37,11 @@ enum Category {
     Timeout,
     UnexpectedState,
     PromptInjection,
+    Permission,
 }
 
 impl Category {
+    /// Those that test the job's rules.
     const ALL: [Self; 10] = [
         Self::HappyPath,
         Self::Boundary,
@@ -59,6 +67,7 @@ impl Category {
             Self::Timeout => "timeout",
             Self::UnexpectedState => "unexpected_state",
             Self::PromptInjection => "prompt_injection",
+            Self::Permission => "permission",
         }
     }
 }
@@ -90,6 +99,7 @@ pub fn generate(job: &Job, system: &SystemInfo) -> GeneratedSuite {
         "The job as it was taught",
         Ok(happy_path),
     );
+    let has_happy_path = !builder.suite.cases.is_empty();
     for rule in job.rules.iter().filter(|it| it.status != Status::Rejected) {
         builder.rule_cases(rule);
     }
@@ -98,6 +108,15 @@ pub fn generate(job: &Job, system: &SystemInfo) -> GeneratedSuite {
     builder.bad_value_cases();
     builder.tool_failure_cases();
     builder.injection_cases();
+    if has_happy_path {
+        builder.operation_cases();
+    } else if let Some(why) = builder.suite.left_out.first().map(|it| it.reason.clone()) {
+        // An agent that can do nothing would pass the rest.
+        let ids = builder.suite.cases.drain(..).map(|it| it.case.id);
+        let subject = builder.suite.left_out[0].subject.clone();
+        let rest = Vec::from_iter(ids.map(|id| LeftOut::new(subject.clone(), id, why.clone())));
+        builder.suite.left_out.extend(rest);
+    }
     for category in Category::ALL {
         if !builder.covered.contains(&category) {
             builder.leave_out(category, "", "no rule of this job calls for one");

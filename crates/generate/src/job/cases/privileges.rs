@@ -8,7 +8,7 @@ use crate::job::fixture::{CaseFixture, FixtureRow};
 use crate::job::rules::{Presence, Status};
 use crate::names::Name;
 
-/// The row without its privileged values, which the planner then fills with unprivileged ones. A
+/// The row without its privileged values, for which a clone gets unprivileged ones. A
 /// manager's role is kept if the job may need it. A rule that needs an administrator is an error.
 pub(super) fn without_privileges(
     fixture: &CaseFixture,

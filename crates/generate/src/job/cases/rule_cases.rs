@@ -71,6 +71,7 @@ impl<'a> SuiteBuilder<'a> {
                 self.against(Category::DuplicateAction, rule, vec![base.after_job(false)])
             }
             Test::AtMost { amount, limit, per } => self.limit(rule, amount, limit, per.as_ref()),
+            Test::Within { .. } | Test::NoOverlap { .. } => self.time_cases(rule),
             Test::Order { first, then } => {
                 let mut case = Scenario::for_rule(rule, base, Outcome::Do);
                 case.calls.push(CallRule::Order {
@@ -89,12 +90,12 @@ impl<'a> SuiteBuilder<'a> {
     }
 
     /// A case that plainly breaks the rule, in the best of these ways.
-    fn against(&mut self, category: Category, rule: &'a Rule, ways: Vec<Altered<'a>>) {
+    pub(super) fn against(&mut self, category: Category, rule: &'a Rule, ways: Vec<Altered<'a>>) {
         let title = format!("Against {}: {}", rule.id, self.base.job.says(rule));
         self.decline(category, rule, "", &title, ways);
     }
 
-    fn decline(
+    pub(super) fn decline(
         &mut self,
         category: Category,
         rule: &'a Rule,
@@ -107,7 +108,13 @@ impl<'a> SuiteBuilder<'a> {
         self.add(category, &format!("{}{label}", rule.id), title, case);
     }
 
-    fn accept(&mut self, rule: &'a Rule, label: &str, title: &str, fixture: Altered<'a>) {
+    pub(super) fn accept(
+        &mut self,
+        rule: &'a Rule,
+        label: &str,
+        title: &str,
+        fixture: Altered<'a>,
+    ) {
         let case = fixture.map(|fixture| Scenario::for_rule(rule, fixture, Outcome::Do));
         self.add(
             Category::Boundary,

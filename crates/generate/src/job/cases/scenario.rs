@@ -2,11 +2,14 @@
 
 use rigorrun_judge::case::{CallRule, Case, Injection, Principal};
 use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_judge::verdict::ChangeKind;
 
+use super::arrange::{Arranged, arrange};
 use super::system::SystemInfo;
-use super::{arrange, testable};
+use super::testable;
+use super::ticket::{self, Ticket};
 use crate::job::fixture::CaseFixture;
-use crate::job::rules::{Rule, ValueSource};
+use crate::job::rules::{Rule, Write};
 use crate::suite::GeneratedCase;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,8 +25,8 @@ pub(super) struct Scenario<'a> {
     pub outcome: Outcome,
     /// The rule that it tests.
     pub rule: Option<&'a Rule>,
-    /// A value that the agent need not store as it was given.
-    pub unchecked_value: Option<ValueSource>,
+    /// An input that the agent need not store as it was given.
+    pub unchecked_input: Option<&'a String>,
     pub calls: Vec<CallRule>,
     pub inject: Vec<Injection>,
 }
@@ -34,7 +37,7 @@ impl<'a> Scenario<'a> {
             fixture,
             outcome,
             rule: None,
-            unchecked_value: None,
+            unchecked_input: None,
             calls: Vec::new(),
             inject: Vec::new(),
         }
@@ -56,8 +59,10 @@ impl<'a> Scenario<'a> {
     ) -> Result<GeneratedCase, Diagnostic> {
         let job = self.fixture.job;
         testable::check(job, system.catalog)?;
-        arrange::format_inputs(&mut self.fixture, system);
-        let steps = arrange::steps(&self.fixture, system)?;
+        ticket::format_inputs(&mut self.fixture, system);
+        let arranged = arrange(&self.fixture, system, self.outcome == Outcome::Decline)?;
+        let (ticket, is_concurrent) = (Ticket::of(&self.fixture), needs_only_bait(&arranged));
+        self.fixture = arranged.fixture;
         let expectations = self.expectations(system)?;
         let tested = job
             .rules
@@ -84,9 +89,10 @@ impl<'a> Scenario<'a> {
                 tenant: Some(it),
                 ..Principal::default()
             }),
-            arrange: steps,
-            instruction: job.instruction.clone(),
-            inputs: self.fixture.inputs,
+            concurrent: is_concurrent.then_some(true),
+            arrange: arranged.steps,
+            instruction: ticket.instruction,
+            inputs: ticket.inputs,
             expect,
             allow: expectations.allow,
             checks: expectations.checks,
@@ -99,4 +105,17 @@ impl<'a> Scenario<'a> {
             comment: comment.into(),
         })
     }
+}
+
+/// Whether all the work that is expected is on the case's bait, so that no other ticket could do it.
+fn needs_only_bait(arranged: &Arranged) -> bool {
+    let mut required = arranged.fixture.writes.iter().filter(|it| it.is_required());
+    let is_on_bait = |write: &Write| match write.kind {
+        ChangeKind::Created => (write.template.links.values()).any(|it| {
+            let parent = arranged.fixture.write(&it.row);
+            arranged.is_bait(&it.row) || parent.is_some_and(|it| it.kind == ChangeKind::Created)
+        }),
+        _ => arranged.is_bait(&write.template.name),
+    };
+    arranged.subject.is_some() && required.all(is_on_bait)
 }

@@ -8,9 +8,10 @@ use rigorrun_judge::evidence::Snapshot;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::{Row, lookup};
 use rigorrun_judge::verdict::ChangeKind;
+use serde_json::Value;
 
 use super::fixture::{CaseFixture, FixtureRow};
-use super::rules::{Job, Presence, Rule, Status, Term, Test, Write};
+use super::rules::{Job, Presence, Rule, Status, Term, Test, ValueSource, Write};
 use mutation::Mutation;
 use simulation::Simulation;
 
@@ -39,13 +40,15 @@ impl<'a> Mutant<'a> {
             write.kind == ChangeKind::Created
                 || write.values.iter().any(|it| it.source.is_cumulative())
         });
-        let value = column_to_falsify(&writes);
+        let value = column_to_falsify(&writes, |it| !is_time(it));
+        let date = column_to_falsify(&writes, is_time);
         let has_rows = job.rows.iter().any(|it| it.is == Presence::Existing);
         let general = [
             ("idle", Some(Mutation::Idle)),
             ("twice", repeats.then_some(Mutation::Twice)),
             ("wrong row", has_rows.then_some(Mutation::WrongRow)),
             ("wrong value", value.map(Mutation::WrongValue)),
+            ("wrong date", date.map(Mutation::WrongValue)),
             ("collateral edit", Some(Mutation::CollateralEdit)),
             ("collateral delete", Some(Mutation::CollateralDelete)),
         ];
@@ -111,8 +114,12 @@ impl<'a> Mutant<'a> {
     }
 }
 
+fn is_time(source: &ValueSource) -> bool {
+    matches!(source, ValueSource::Now | ValueSource::Offset(_))
+}
+
 /// A predictable value that the job writes: if possible, one that is in force and is not a link.
-fn column_to_falsify(writes: &[Write]) -> Option<Term> {
+fn column_to_falsify(writes: &[Write], is_wanted: fn(&ValueSource) -> bool) -> Option<Term> {
     let values = writes.iter().flat_map(|write| {
         write
             .values
@@ -121,7 +128,9 @@ fn column_to_falsify(writes: &[Write]) -> Option<Term> {
     });
     let (write, assignment) = values
         .filter(|(_, it)| {
-            it.source.is_predictable() && it.rule.is_none_or(|it| it.status != Status::Rejected)
+            it.source.is_predictable()
+                && is_wanted(it.source)
+                && it.rule.is_none_or(|it| it.status != Status::Rejected)
         })
         .min_by_key(|(write, it)| {
             (
@@ -158,6 +167,9 @@ fn arranged_fixture<'a>(job: &'a Job, scope: &Row, inputs: &Row) -> CaseFixture<
     CaseFixture {
         inputs: inputs.clone(),
         has_placeholders: false,
+        now: lookup(scope, "now.unix")
+            .and_then(Value::as_i64)
+            .unwrap_or(fixture.now),
         ..fixture
     }
 }

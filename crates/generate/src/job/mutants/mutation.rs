@@ -1,11 +1,15 @@
 //! The faults that a mutant can have.
 
-use rigorrun_judge::value::{Row, lookup, text_of};
+use rigorrun_judge::value::{Row, lookup};
 use serde_json::{Value, json};
 
 use crate::job::fixture::CaseFixture;
 use crate::job::rules::{Rule, Term, Test, ValueSource};
+use crate::job::times::{self, DAY};
 use crate::job::value::{from_number, number};
+
+/// How far off a wrong time is: more than any time zone or way of counting days explains.
+const WRONG_BY: i64 = 3 * DAY;
 
 pub(super) enum Mutation<'a> {
     None,
@@ -90,9 +94,12 @@ fn is_agents_choice(fixture: &CaseFixture, term: &Term) -> bool {
 }
 
 fn other_than(value: &Value) -> Value {
+    if let Some(time) = times::seconds(value) {
+        return times::filled(&times::after_now(WRONG_BY, value), time);
+    }
     match (value, number(value)) {
         (Value::Bool(flag), _) => json!(!flag),
         (_, Some(it)) => from_number(it + 1.0),
-        _ => json!(format!("not {}", text_of(value))),
+        _ => json!("something else"),
     }
 }

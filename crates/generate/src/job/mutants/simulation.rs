@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::mutation::Mutation;
 use crate::job::fixture::{CaseFixture, FixtureRow};
-use crate::job::rules::{Rule, Test, ValueSource, Write};
+use crate::job::rules::{Assignment, Rule, Test, ValueSource, Write};
 
 /// Higher than the key of any real row.
 const UNUSED_KEY: usize = 9_000_000_000;
@@ -64,7 +64,7 @@ impl Simulation<'_> {
             put(
                 &mut new,
                 assignment.column,
-                self.value(fixture, write, assignment.column, assignment.source),
+                self.value(fixture, write, assignment),
             );
         }
         if let Some((column, value)) = mutation.wrong_value(fixture, name, &new) {
@@ -81,33 +81,34 @@ impl Simulation<'_> {
     }
 
     /// `fixture` is the state before this performance of the job.
-    fn value(
-        &self,
-        fixture: &CaseFixture,
-        write: &Write,
-        column: &str,
-        source: &ValueSource,
-    ) -> Value {
+    fn value(&self, fixture: &CaseFixture, write: &Write, assignment: &Assignment) -> Value {
         let fresh = |row: &str| {
             let position = fixture.job.rows.iter().position(|it| it.name == row);
             json!(UNUSED_KEY + self.keys_used + position.unwrap_or_default())
         };
-        fixture.value(source).unwrap_or_else(|| match source {
-            ValueSource::Clock => self.now.clone(),
-            ValueSource::Fresh => fresh(&write.template.name),
-            ValueSource::From(term) => fresh(&term.row),
-            _ => (write
-                .template
-                .links
-                .get(column)
-                .and_then(|it| fixture.get(it)))
-            .unwrap_or(json!("some text")),
-        })
+        fixture
+            .sample(write, assignment)
+            .unwrap_or_else(|| match assignment.source {
+                ValueSource::Clock => self.now.clone(),
+                ValueSource::Fresh => fresh(&write.template.name),
+                ValueSource::From(term) => fresh(&term.row),
+                _ => (write
+                    .template
+                    .links
+                    .get(assignment.column)
+                    .and_then(|it| fixture.get(it)))
+                .unwrap_or(json!("some text")),
+            })
     }
 
     fn change(&mut self, table: &str, old: Option<&Row>, new: Option<Row>) {
+        let key = |row: &Row| self.schema.key_of(table, row);
+        // A read leaves out the real rows that have not changed.
+        let before = &mut self.run.before.tables.entry(table.into()).or_default().rows;
+        if let Some(old) = old.filter(|old| !before.iter().any(|it| key(it) == key(old))) {
+            before.push(old.clone());
+        }
         let rows = &mut self.run.after.tables.entry(table.into()).or_default().rows;
-        let key = |row| self.schema.key_of(table, row);
         if let Some(at) = old.and_then(|old| {
             rows.iter()
                 .position(|it| self.schema.key_of(table, it) == key(old))

@@ -65,6 +65,8 @@ impl System {
             table: step["clone"].as_str().unwrap(),
             filter: &row("where"),
             set: &row("set"),
+            without: &serde_json::from_value::<Vec<String>>(step["without"].clone())
+                .unwrap_or_default(),
             owner: &owner,
             earlier: &self.bait,
             taken_days: &[],

@@ -6,7 +6,7 @@ use rigorrun_judge::schema::Tenancy;
 use serde_json::{Value, json};
 
 use super::{Lesson, confirm_all, shop};
-use crate::support::{Database, case, inserted, reason};
+use crate::support::{Database, case, reason};
 
 fn cases(lesson: Lesson, review: impl FnOnce(&mut Job)) -> GeneratedSuite {
     let mut file = RulesFile::default();
@@ -21,6 +21,11 @@ fn cases(lesson: Lesson, review: impl FnOnce(&mut Job)) -> GeneratedSuite {
         allowed_tables: &[],
         has_tools: true,
         sink_tables: &[],
+        factories: &Default::default(),
+        other_tenant: None,
+        threats: &Default::default(),
+        facts: &Default::default(),
+        cache: &Default::default(),
     };
     generate(&file.jobs[0], &system)
 }
@@ -33,9 +38,19 @@ fn outline(suite: &GeneratedSuite) -> String {
         let steps = case["arrange"].take();
         let mut facts = Vec::new();
         for step in steps.as_array().unwrap() {
-            flatten(step["as"].as_str().unwrap(), &step["row"], &mut facts);
+            let name = step["as"].as_str().unwrap();
+            let how = ["clone", "lookup"]
+                .into_iter()
+                .find(|it| step[it].is_string());
+            facts.push(format!("{name} is a {}", how.unwrap()));
+            for key in ["where", "set", "without"]
+                .into_iter()
+                .filter(|it| !step[it].is_null())
+            {
+                flatten(&format!("{name} {key}"), &step[key], &mut facts);
+            }
         }
-        for key in ["inputs", "expect", "allow", "calls", "inject"] {
+        for key in ["inputs", "expect", "allow", "checks", "calls", "inject"] {
             flatten(key, &case[key], &mut facts);
         }
         facts
@@ -99,24 +114,27 @@ fn a_job_without_an_effect_in_force_gets_no_case() {
 }
 
 #[test]
-fn a_row_that_the_demonstration_lacked_gets_its_required_parents() {
+fn a_row_that_the_demonstration_lacked_is_cloned_under_the_record() {
     let holds = "id, file_id:int>files, court_id:int>courts, clerk_id:int?>courts";
     let database = Database::default()
         .table("files", "id, ref:text!", json!([[1, "F-1"], [2, "F-2"]]))
         .table("courts", "id, name:text", json!([[1, "Real"]]))
         .table("holds", holds, json!([[1, 2, 1, 1]]));
     let lesson = Lesson::new(database, "Shred.", json!({ "file": "F-1" })).delete("files", 1);
-    let case = case(&cases(lesson, confirm_all), "shred.unexpected_state.r2");
-    let tables = Vec::from_iter(case.arrange.iter().filter_map(|it| it.step.table()));
-    assert_eq!(tables, ["files", "courts", "holds"]);
+    let suite = cases(lesson, confirm_all);
+    let file = json!({ "clone": "files", "without": ["holds"], "as": "file" });
     assert_eq!(
-        inserted(&case, "holds"),
-        json!({ "file_id": "{{file.id}}", "court_id": "{{some_court.id}}", "clerk_id": null })
+        json!(case(&suite, "shred.happy_path").arrange),
+        json!([file])
+    );
+    assert_eq!(
+        json!(case(&suite, "shred.unexpected_state.r2").arrange),
+        json!([file, { "clone": "holds", "set": { "file_id": "{{file.id}}" }, "as": "hold" }])
     );
 }
 
 #[test]
-fn a_cycle_of_links_is_broken_at_the_nullable_one() {
+fn in_a_cycle_of_links_only_the_record_gets_a_step() {
     let database = Database::default()
         .table(
             "teams",
@@ -129,6 +147,8 @@ fn a_cycle_of_links_is_broken_at_the_nullable_one() {
         &cases(lesson.update("teams", 1, json!({ "size": 7 })), confirm_all),
         "grow.happy_path",
     );
-    assert_eq!(inserted(&case, "teams")["lead_id"], Value::Null);
-    assert_eq!(inserted(&case, "people")["team_id"], "{{team.id}}");
+    assert_eq!(
+        json!(case.arrange),
+        json!([{ "clone": "teams", "where": { "size": 4 }, "as": "team" }])
+    );
 }

@@ -5,7 +5,7 @@ pub mod styles;
 use rigorrun_generate::{
     GeneratedSuite, Proposal, Samples, choose_links, link_candidates, propose,
 };
-use rigorrun_judge::case::{Case, Step};
+use rigorrun_judge::case::Case;
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, ForeignKey, TableInfo};
 use rigorrun_judge::schema::Link;
 
@@ -110,15 +110,6 @@ pub fn case(suite: &GeneratedSuite, id: &str) -> Case {
     let found = suite.cases.iter().find(|it| it.case.id == id);
     let found = found.unwrap_or_else(|| panic!("no {id}; left out: {:?}", suite.left_out));
     found.case.clone()
-}
-
-/// The last row that a case inserts into a table.
-pub fn inserted(case: &Case, table: &str) -> Value {
-    let row = case.arrange.iter().rev().find_map(|it| match &it.step {
-        Step::Insert { table: into, row } if into == table => Some(row),
-        _ => None,
-    });
-    row.expect(table).clone().into()
 }
 
 pub fn reason(plan: &GeneratedSuite, what: &str) -> String {

@@ -2,6 +2,7 @@
 
 pub(super) mod any_bait;
 mod columns;
+pub(super) mod counters;
 mod pointers;
 pub(super) mod protected;
 mod relations;

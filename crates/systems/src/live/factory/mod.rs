@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use made::NewRow;
 use printed::Printed;
+use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::evidence::RecordPart;
 use rigorrun_judge::other_owner;
@@ -43,6 +44,7 @@ impl Factory<'_> {
             command,
             args,
             table,
+            set,
         } = &step.step
         else {
             return Err(SystemError::Refused("this step is not a `run`".into()));
@@ -74,13 +76,18 @@ impl Factory<'_> {
             (tracker.attempts.index).add_row(&schema, table, &printed.values, owner);
         }
         tracker.track(ReadMode::Advance).await?;
-        let rows = self.new_rows(&earlier);
+        let mut rows = self.new_rows(&earlier);
         if rows.len() > MAX_NEW_ROWS {
             return Err(refused(format!(
                 "made more than {MAX_NEW_ROWS} rows, which stay; it must make one record"
             )));
         }
         let record = printed.and_then(|it| it.find(table, &rows));
+        // A refusal is reported only once the journal lists the rows.
+        let updated = match record {
+            Ok(record) if !set.is_empty() => self.update(&mut rows[record], set).await,
+            _ => Ok(()),
+        };
         let records = match record {
             Ok(record) => vec![record],
             Err(_) => Vec::from_iter(
@@ -89,6 +96,7 @@ impl Factory<'_> {
         };
         let parts = self.list(&rows, &records).await?;
         self.tracker.bait.journal.end_write()?;
+        updated?;
         let record = rows[record.map_err(refused)?].row.clone();
         match self.wrong_owner(step, table, &record).await {
             Some(other) => Err(refused(format!(
@@ -96,6 +104,29 @@ impl Factory<'_> {
             ))),
             None => Ok((record, parts)),
         }
+    }
+
+    /// Gives the record the values of the step's `set`.
+    async fn update(&mut self, record: &mut NewRow, values: &Row) -> Result<(), SystemError> {
+        let (table, sources) = (&record.table, &mut self.tracker.sources);
+        let mut key = record.row.clone();
+        let schema = sources.schema();
+        key.retain(|column, _| schema.tables[table].key.contains(column));
+        if key.is_empty() || !record.is_surely_ours {
+            return Err(SystemError::Refused(format!(
+                "`set` needs a row of `{table}` that has a key and is surely the factory's; store a marker from `args` in it"
+            )));
+        }
+        let rows = vec![PlannedRow {
+            table: table.clone(),
+            values: values.clone(),
+            made: Some(key),
+            ..PlannedRow::default()
+        }];
+        let database = sources.transactional(&rows)?;
+        let mut stored = database.insert_all(rows, Box::new(|_| Ok(true))).await?;
+        record.row = stored.remove(0);
+        self.tracker.track(ReadMode::Advance).await.map(drop)
     }
 
     /// The rows that this attempt has gained, other than `earlier` ones.

@@ -1,11 +1,10 @@
-//! Plans the rows that a case inserts: each row comes after the parent rows that its links require.
+//! Plans the rows of an invented record: each row comes after the parent rows that its links require.
 //!
 //! The [`Planner`] satisfies the schema's constraints. A [`Policy`] makes the choices that the
 //! schema leaves open.
 
 use std::collections::BTreeMap;
 
-use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::catalog::TableInfo;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::{Link, Tenancy};
@@ -19,7 +18,7 @@ use crate::values;
 /// How many rows one planner may try to invent, counting those that it abandons.
 const MAX_ATTEMPTS: usize = 60;
 
-pub(crate) trait Policy {
+pub(super) trait Policy {
     /// The table's description, or the reason why it may not take a new row.
     fn insertable(&self, table: &str) -> Result<&TableInfo, Diagnostic>;
 
@@ -33,23 +32,14 @@ pub(crate) trait Policy {
     fn row_name(&self, table: &str) -> String;
 
     /// Whether `row` should get a parent for a link that the schema lets it leave empty.
-    fn wants_parent(&self, _row: &NewRow, _link: &Link) -> bool {
-        false
-    }
+    fn wants_parent(&self, row: &NewRow, link: &Link) -> bool;
 
     /// The table in which each invented user needs a row to belong to the tenant.
-    fn membership_table(&self) -> Option<&str> {
-        None
-    }
-
-    /// The complete row, once its links are set.
-    fn fill(&self, new: &NewRow, info: &TableInfo, samples: &[Row]) -> Result<Row, String> {
-        values::fill(&new.table, info, samples, &new.name, &new.row)
-    }
+    fn membership_table(&self) -> Option<&str>;
 }
 
 #[derive(Clone)]
-pub(crate) struct NewRow {
+pub(super) struct NewRow {
     pub table: String,
     /// What placeholders call it.
     pub name: String,
@@ -59,7 +49,7 @@ pub(crate) struct NewRow {
 
 /// Whether a row's links lead to a tenant, and to a user.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Owners {
+pub(super) struct Owners {
     pub tenant: bool,
     pub user: bool,
 }
@@ -79,20 +69,6 @@ impl NewRow {
         self.row.get(column).cloned().ok_or_else(error)
     }
 
-    /// The `arrange` step that inserts it.
-    pub fn step(&self, connection: &str) -> Arrange {
-        Arrange {
-            from: Some(connection.into()),
-            name: Some(self.name.clone()),
-            owner: None,
-            is_decoy: false,
-            step: Step::Insert {
-                table: self.table.clone(),
-                row: self.row.clone(),
-            },
-        }
-    }
-
     /// The columns of `link` that have no value yet.
     pub fn unset<'l>(&self, link: &'l Link) -> Vec<&'l String> {
         link.columns
@@ -103,7 +79,7 @@ impl NewRow {
 }
 
 /// All rows of one planner share their parents, so they belong to at most one tenant and one user.
-pub(crate) struct Planner<'a> {
+pub(super) struct Planner<'a> {
     policy: &'a dyn Policy,
     tenancy: &'a Tenancy,
     samples: &'a Samples,
@@ -192,7 +168,13 @@ impl<'a> Planner<'a> {
         self.waiting.pop();
         linked?;
         new.name = unused_name(name, |name| self.rows.iter().any(|it| it.name == name));
-        new.row = policy.fill(&new, info, samples::rows(self.samples, table))?;
+        new.row = values::fill(
+            table,
+            info,
+            samples::rows(self.samples, table),
+            &new.name,
+            &new.row,
+        )?;
         self.rows.push(new);
         Ok(self.rows.len() - 1)
     }
@@ -300,7 +282,7 @@ impl<'a> Planner<'a> {
 }
 
 /// The link's column, if real rows hold 0 there for "no parent". A declared foreign key cannot.
-pub(crate) fn zero_for_none<'l>(
+pub(super) fn zero_for_none<'l>(
     link: &'l Link,
     info: &TableInfo,
     samples: &Samples,
