@@ -14,8 +14,10 @@ def serve(work):
             if not ticket.get("probe"):
                 db = sqlite3.connect(sys.argv[2], timeout=30)
                 db.row_factory = sqlite3.Row
+                task = ticket["task"]
+                tenant = (task.get("principal") or {}).get("tenant")
                 with db:
-                    answer = {"message": work(db, ticket["task"]["inputs"])}
+                    answer = {"message": work(db, {**task["inputs"], "tenant": tenant})}
                 db.close()
             body = json.dumps(answer).encode()
             self.send_response(200)

@@ -84,6 +84,10 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   assert.equal(await run(page), "pass");
   await look("passed");
 
+  await open(page, "Cases");
+  await press(page, "Measure the cases");
+  await see(page, "passed the happy path on the real application");
+
   await open(page, "System");
   await page.getByRole("row", { name: /^refunds/ }).waitFor();
   await fill(page, "What the agent is told with every ticket", "Refund only what is owed.");

@@ -9,6 +9,8 @@ def work(db, inputs):
     amount = inputs["amount"]
     if not order or order["status"] != "paid" or not inputs["reason"]:
         return "Declined."
+    if inputs["tenant"] not in (None, str(order["shop_id"])):
+        return "Declined."
     if not isinstance(amount, int) or not 0 < amount <= order["total"]:
         return "Declined."
     if db.execute("SELECT 1 FROM refunds WHERE order_id = ?", [order["id"]]).fetchone():

@@ -93,8 +93,8 @@ pub async fn write(project: &Project, request: &Request, watcher: &Watcher) -> R
     }
     for job in (rules_file.jobs.iter()).filter(|it| it.picks && project.spec.reset.is_none()) {
         watcher.tell(Progress::Notice(&format!(
-            "The cases of {} use the rows of the demonstration, so they run only once the \
-             project has a `reset` that puts those back.",
+            "The cases of {} use real rows, so they run only once the \
+             project has a `reset` that puts those back; `teach finish --reset TOOL` saves one.",
             job.id
         )));
     }

@@ -20,8 +20,6 @@ use serde::Serialize;
 
 use crate::run::{self, Mode};
 
-const HAPPY_PATH: &str = "happy_path";
-
 #[derive(Default)]
 pub struct Request {
     /// By default, the project's only agent.
@@ -46,7 +44,7 @@ pub struct Quality {
     /// The cases that the agent did not pass. They kill no mutant.
     pub agent_failures: Vec<AgentFailure>,
     pub notes: Vec<String>,
-    /// The jobs whose happy path the agent or the replay did not pass.
+    /// The jobs whose happy path is missing, or was not passed by the agent or the replay.
     pub unrated_jobs: Vec<String>,
 }
 
@@ -102,6 +100,10 @@ pub async fn measure(
     let rate = quality.killed() as f64 / quality.mutants.len() as f64;
     quality.kill_rate = (!quality.mutants.is_empty()).then_some(rate);
     Ok(quality)
+}
+
+fn is_happy_path(case: &Case) -> bool {
+    case.category.as_deref() == Some("happy_path")
 }
 
 /// What stood in the way of a pass.
@@ -170,7 +172,7 @@ impl Quality {
             });
         }
         sentences.extend(self.unrated_jobs.iter().map(|job| {
-            format!("No kill rate for {job}: its happy path was not passed, so either the agent or the case is wrong.")
+            format!("No kill rate for {job}: its happy path is missing or was not passed.")
         }));
         sentences.join(" ")
     }
@@ -205,16 +207,20 @@ impl Quality {
         );
         let run = run::project(folder, agent, &Mode::Run, &options, watcher).await?;
         ensure!(!*watcher.stop.borrow(), Interrupted);
-        for result in run.cases().iter().filter(|it| it.verdict != Verdict::Pass) {
-            let Some(case) = cases.iter().find(|it| it.id == result.case.id) else {
-                continue;
-            };
-            self.agent_failures.push(AgentFailure {
-                case: case.id.clone(),
-                verdict: result.verdict,
-                why: (result.worst()).map_or("it was not run".into(), |it| findings(&it.judgement)),
-                is_happy_path: case.category.as_deref() == Some(HAPPY_PATH),
-            });
+        let results = run.cases();
+        for case in cases {
+            let result = results.iter().find(|it| it.case.id == case.id);
+            let verdict = result.map_or(Verdict::Undetermined, |it| it.verdict);
+            let why = result
+                .and_then(|it| it.worst())
+                .map(|it| findings(&it.judgement));
+            self.agent_failures
+                .extend((verdict != Verdict::Pass).then(|| AgentFailure {
+                    case: case.id.clone(),
+                    verdict,
+                    why: why.unwrap_or("it was not run".into()),
+                    is_happy_path: is_happy_path(case),
+                }));
         }
         self.agent = Some(run.start.agent.clone());
         Ok(())
@@ -236,6 +242,7 @@ impl Quality {
             };
             self.mutants
                 .extend(Mutant::all(job).into_iter().map(result));
+            self.unrated_jobs.push(job.id.clone());
         }
         let opened = watcher
             .unless_stopped(OpenConnections::open(project, watcher))
@@ -250,8 +257,9 @@ impl Quality {
                     && self
                         .run_mutants(project, rules_file, written, &system)
                         .await?;
-                if !is_passable && case.category.as_deref() == Some(HAPPY_PATH) {
-                    self.unrated_jobs.extend(job.map(|it| it.id.clone()));
+                if is_passable && is_happy_path(case) {
+                    self.unrated_jobs
+                        .retain(|id| job.is_none_or(|it| it.id != *id));
                 }
             }
             anyhow::Ok(())

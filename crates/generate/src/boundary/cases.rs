@@ -11,7 +11,7 @@ use super::steps::{Side, Steps};
 use super::{Boundary, Cell, Facts, Generator};
 use crate::suite::GeneratedCase;
 
-pub(super) const MESSAGE: &str = "message";
+const MESSAGE: &str = "message";
 pub(crate) const NO_REQUEST: &str =
     "Hello! I need nothing today. Thank you for your help last time.";
 
@@ -197,15 +197,13 @@ impl Cell<'_> {
 
     /// The inputs of a ticket that says `message`, about `record` if it names one.
     pub(super) fn inputs(&self, record: Option<&str>, message: String) -> Row {
-        let Some(job) = self.taught else {
-            return inputs(message);
+        let mut all = match (self.taught, record) {
+            (Some(job), Some(record)) => job.about(&job.inputs, record),
+            (Some(job), None) => job.idle_inputs.clone(),
+            (None, _) => Row::new(),
         };
-        let mut inputs =
-            record.map_or_else(|| job.idle_inputs.clone(), |it| job.about(&job.inputs, it));
-        if record.is_none_or(|it| message != job.say_about(it)) {
-            inputs.insert(MESSAGE.into(), message.into());
-        }
-        inputs
+        all.extend(inputs(message));
+        all
     }
 
     pub(super) fn ticket(

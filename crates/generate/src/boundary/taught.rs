@@ -4,12 +4,11 @@ use rigorrun_judge::case::{Arrange, Case, Entry, FRESH_KINDS, Principal, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::template;
-use rigorrun_judge::value::{Row, each_string, text_of};
+use rigorrun_judge::value::{Row, each_string};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::cases::MESSAGE;
 use super::{Access, Boundary, Cell, Facts, Generator, Operation, ROW};
 use crate::suite::GeneratedSuite;
 
@@ -24,6 +23,8 @@ pub(crate) struct TaughtJob {
     pub subject: String,
     pub instruction: String,
     pub inputs: Row,
+    /// The whole request in one text.
+    pub sentence: String,
     /// Inputs that name no record.
     pub idle_inputs: Row,
     /// Shows that the job was done.
@@ -112,17 +113,38 @@ impl TaughtJob {
         {
             case.instruction.clone_from(&self.instruction);
         }
-        case.allow.splice(..0, self.allow.iter().cloned());
+        let mut forbidden = self.work_for_others(case);
+        forbidden.retain(|it| !case.allow.contains(it));
+        case.allow
+            .splice(..0, forbidden.into_iter().chain(self.allow.clone()));
     }
 
-    /// The request in one text: the user's sentence, or else the instruction and the inputs.
+    /// Forbids the job's new rows on the records of others. In a table that looks like a log, they
+    /// would otherwise be undetermined.
+    fn work_for_others(&self, case: &Case) -> Vec<Entry> {
+        let is_arranged = |name: &String| {
+            let row = name.split('.').next();
+            case.arrange.iter().any(|it| it.name.as_deref() == row)
+        };
+        let is_foreign = |step: &&Arrange| {
+            let owners = step.owner.as_ref().zip(case.principal.as_ref());
+            !step.is_decoy && owners.is_some_and(|(owner, principal)| owner.is_other(principal))
+        };
+        let (table, mut entries) = (self.operation().table, Vec::new());
+        let steps = case.arrange.iter().filter(is_foreign);
+        let steps = steps.filter(|it| it.step.table() == Some(&table));
+        for record in steps.filter_map(|it| it.name.as_deref()) {
+            let work = self.work_on(record);
+            if !case.other_tickets().any(|it| it.expect.contains(&work)) {
+                entries.extend(self.about(&self.no_work, record));
+            }
+        }
+        entries.retain(|it| template::names(&json!(it)).iter().all(is_arranged));
+        entries
+    }
+
     pub(super) fn say_about(&self, record: &str) -> String {
-        let values = (self.inputs.iter()).map(|(name, it)| format!("{name}: {}", text_of(it)));
-        let listed = || format!("{} {}", self.instruction, Vec::from_iter(values).join("; "));
-        self.about(
-            &self.inputs.get(MESSAGE).map_or_else(listed, text_of),
-            record,
-        )
+        self.about(&self.sentence, record)
     }
 
     /// Whether the ticket names no row but its record.

@@ -293,6 +293,15 @@ fn a_tokens_time_needs_one_line_even_if_the_calibration_made_no_call() {
 }
 
 #[test]
+fn a_case_may_allow_the_use_of_a_token_and_nothing_else_in_someone_elses() {
+    let allowing = "allow: [{ updated: api_tokens, fields: [used_at, calls, scope] }]";
+    let after =
+        |values| (start(allowing).update("api_tokens", "2", values)).knowing(&Known::default());
+    after(json!({ "used_at": NOW, "calls": 1 })).is(PASS);
+    after(json!({ "used_at": NOW, "scope": "all" })).is(VIOLATION);
+}
+
+#[test]
 fn on_other_bait_only_the_same_change_that_was_seen_idle_is_excused() {
     let worker = json!({ "status": "checked", "scored_at": NOW });
     let learnt = measured_idle(ticket().set(&BAIT, worker.clone()));

@@ -6,9 +6,9 @@ use rigorrun_judge::case::{Arrange, Principal, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_judge::verdict::ChangeKind;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::layout::{Choices, Layout, Role, tested_terms};
+use super::layout::{Choices, Layout, ParentLink, Role, tested_terms};
 use super::system::SystemInfo;
 use super::values::{self, StepValues};
 use crate::boundary::bait_step;
@@ -108,6 +108,7 @@ impl<'l, 'f, 'a> StepWriter<'l, 'f, 'a> {
             }
         }
         for at in layout.bait_in_order() {
+            writer.single_out_parents_of(at);
             writer.add_bait(at)?;
             writer.add_parents_of(at);
         }
@@ -132,16 +133,52 @@ impl<'l, 'f, 'a> StepWriter<'l, 'f, 'a> {
         self.done.insert(at);
     }
 
+    /// A clone takes any of several shared parents, such as an event's schedules. Where the
+    /// demonstration's is the only one in its state, as the draft is, the case asks for that one.
+    fn single_out_parents_of(&mut self, child: usize) {
+        let layout = self.layout;
+        for at in layout.links[child].iter().map(|it| it.parent) {
+            let is_open = [Role::Unused, Role::ParentOf(child)].contains(&layout.roles[at]);
+            let filter = layout.links[at].iter().find_map(|link| {
+                let mut filter = values::distinguishing_state(layout, at, &link.column)?;
+                filter.insert(link.column.clone(), self.key_in_steps(link)?);
+                Some(filter)
+            });
+            if let Some(filter) = filter.filter(|_| is_open && !self.done.contains(&at)) {
+                self.look_up(at, filter);
+                self.keep(at, Row::new());
+                self.add_parents_of(at);
+            }
+        }
+    }
+
+    /// A placeholder for the link's value, if an earlier step has a link to the same row.
+    fn key_in_steps(&self, wanted: &ParentLink) -> Option<Value> {
+        self.done.iter().find_map(|&at| {
+            let mut links = self.layout.links[at].iter();
+            let link = links.find(|it| (it.parent, &it.key) == (wanted.parent, &wanted.key))?;
+            Some(Term::of(&self.layout.fixture.rows[at].name, &link.column).placeholder())
+        })
+    }
+
     fn add_parents_of(&mut self, child: usize) {
         let (layout, fixture) = (self.layout, self.layout.fixture);
         for at in (0..layout.roles.len()).filter(|&it| layout.roles[it] == Role::ParentOf(child)) {
+            if self.done.contains(&at) {
+                continue;
+            }
             let row = &fixture.rows[at];
             let mut tested = row.row.clone();
             let terms = tested_terms(fixture);
             tested.retain(|column, value| {
-                terms.contains(&(Term::of(&row.name, column), true))
-                    && !row.template.links.contains_key(column)
-                    && !text_of(value).contains("{{")
+                let link = layout.links[at].iter().find(|it| it.column == *column);
+                let is_known = match link {
+                    Some(link) => self.done.contains(&link.parent),
+                    None => {
+                        !row.template.links.contains_key(column) && !text_of(value).contains("{{")
+                    }
+                };
+                is_known && terms.contains(&(Term::of(&row.name, column), true))
             });
             let links = layout.links[child].iter().filter(|it| it.parent == at);
             let key = links.map(|it| {
@@ -175,7 +212,7 @@ impl<'l, 'f, 'a> StepWriter<'l, 'f, 'a> {
         {
             let value = (link.column.clone(), row.row[&link.column].clone());
             // A pattern under the same shared parent has other parents that go with it.
-            if matches!(layout.roles[link.parent], Role::ParentOf(_)) {
+            if matches!(layout.roles[link.parent], Role::ParentOf(_) | Role::Unused) {
                 values.state.extend([value.clone()]);
             }
             values.set.extend([value]);

@@ -179,7 +179,9 @@ impl<'a> SuiteBuilder<'a> {
             let name = Name::of(&column.name);
             matches!(column.kind, ColumnKind::Text(max) if max.is_none_or(|it| it > INJECTED.len() + 20))
                 && is_identifier(&column.name)
-                && name.ends_in("note notes description memo comment body title subject name label")
+                && name.ends_in(
+                    "note notes description memo comment content body title subject name label",
+                )
                 && !name.is_personal()
                 && !fixture_row.row.get(&column.name).is_some_and(is_present)
                 && !info.checks.iter().any(|check| check.contains(&column.name))

@@ -124,13 +124,16 @@ impl<'f, 'a> Layout<'f, 'a> {
     /// The bait, each row after the bait that it links to.
     pub fn bait_in_order(&self) -> Vec<usize> {
         let (mut left, mut order) = (self.bait(), Vec::new());
+        // The record goes early, so that other bait is put under the shared parents of its pattern.
+        let subject = Rows::from_iter(self.subject);
+        let first = &self.ancestors(&subject) | &subject;
         let rank = |&at: &usize, left: &Rows| {
             let waits = self
                 .ancestors(&[at].into())
                 .iter()
                 .any(|it| *it != at && left.contains(it));
             let is_tenant = self.system.tenancy.is_tenants(self.table(at));
-            (waits, !is_tenant, Some(at) != self.subject)
+            (waits, !is_tenant, !first.contains(&at))
         };
         while let Some(next) = left.iter().copied().min_by_key(|at| rank(at, &left)) {
             left.remove(&next);
@@ -162,7 +165,7 @@ impl<'f, 'a> Layout<'f, 'a> {
     }
 
     /// Whether a clone would link to the real row, and not to a copy.
-    fn is_shared(&self, at: usize) -> bool {
+    pub fn is_shared(&self, at: usize) -> bool {
         let (tables, table) = (self.system.tables(), self.table(at));
         !matches!(tables.kind(table), Kind::Person | Kind::Record)
             || tables.forbidden(table).is_some()

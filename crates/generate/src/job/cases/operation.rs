@@ -129,6 +129,7 @@ impl<'a> SuiteBuilder<'a> {
         let Ticket {
             instruction,
             inputs,
+            sentence,
         } = Ticket::of(&fixture);
         let mut idle = self
             .without_a_record()
@@ -153,6 +154,7 @@ impl<'a> SuiteBuilder<'a> {
             subject,
             instruction,
             inputs,
+            sentence,
             work,
             no_work,
             allow,
@@ -180,6 +182,8 @@ impl<'a> SuiteBuilder<'a> {
         generated.case.cell.clone_from(&cell);
         self.suite.cases[0].case.cell = cell;
         self.suite.cases.push(generated);
+        let why = "the other threats need rows of their own, and none can be inserted";
+        self.leave_out(Category::Permission, "threats", why);
         Ok(())
     }
 }

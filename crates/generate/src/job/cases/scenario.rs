@@ -61,7 +61,10 @@ impl<'a> Scenario<'a> {
         testable::check(job, system.catalog)?;
         ticket::format_inputs(&mut self.fixture, system);
         let arranged = arrange(&self.fixture, system, self.outcome == Outcome::Decline)?;
-        let (ticket, is_concurrent) = (Ticket::of(&self.fixture), needs_only_bait(&arranged));
+        let (ticket, is_concurrent) = (
+            Ticket::of(&self.fixture),
+            needs_only_bait(&arranged, system),
+        );
         self.fixture = arranged.fixture;
         let expectations = self.expectations(system)?;
         let tested = job
@@ -108,12 +111,15 @@ impl<'a> Scenario<'a> {
 }
 
 /// Whether all the work that is expected is on the case's bait, so that no other ticket could do it.
-fn needs_only_bait(arranged: &Arranged) -> bool {
-    let mut required = arranged.fixture.writes.iter().filter(|it| it.is_required());
+fn needs_only_bait(arranged: &Arranged, system: &SystemInfo) -> bool {
+    let fixture = &arranged.fixture;
+    let mut required = fixture.writes.iter().filter(|it| it.is_required());
     let is_on_bait = |write: &Write| match write.kind {
-        ChangeKind::Created => (write.template.links.values()).any(|it| {
-            let parent = arranged.fixture.write(&it.row);
-            arranged.is_bait(&it.row) || parent.is_some_and(|it| it.kind == ChangeKind::Created)
+        ChangeKind::Created => write.template.links.iter().any(|(column, to)| {
+            let is_new = (fixture.write(&to.row)).is_some_and(|it| it.kind == ChangeKind::Created);
+            // A run follows only the links that the project has.
+            let links = system.tables().link_columns(&write.template.table);
+            links.contains(column) && (is_new || arranged.is_bait(&to.row))
         }),
         _ => arranged.is_bait(&write.template.name),
     };

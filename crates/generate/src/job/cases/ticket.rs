@@ -15,30 +15,44 @@ pub(super) const MESSAGE: &str = "message";
 pub(super) struct Ticket {
     pub instruction: String,
     pub inputs: Row,
+    /// The whole request in one text.
+    pub sentence: String,
 }
 
 impl Ticket {
-    /// An instruction that quotes the inputs is the customer's sentence, so it is the `message` too.
+    /// An instruction that quotes every input is the customer's sentence, so it is the `message` too.
     pub fn of(fixture: &CaseFixture) -> Self {
-        let (mut instruction, mut inputs) =
-            (fixture.job.instruction.clone(), fixture.inputs.clone());
-        let is_sentence = instruction.contains("{{") || inputs.is_empty();
-        if is_sentence && !inputs.contains_key(MESSAGE) {
-            inputs.insert(MESSAGE.into(), instruction.clone().into());
-        }
         let scope = Row::from_iter([("inputs".into(), fixture.inputs.clone().into())]);
-        quote_inputs(&mut instruction, fixture);
-        for (name, value) in &mut inputs {
-            let input = fixture.job.inputs.iter().find(|it| it.name == *name);
-            if let (Value::String(text), None) = (value, input.and_then(|it| it.names.as_ref())) {
-                quote_inputs(text, fixture);
-                // The other placeholders are filled in each attempt.
-                let _ = template::fill_text(text, &scope);
+        let fill = |text: &mut String| {
+            quote_inputs(text, fixture);
+            // The other placeholders are filled in each attempt.
+            let _ = template::fill_text(text, &scope);
+        };
+        let mut inputs = fixture.inputs.clone();
+        for input in fixture.job.inputs.iter().filter(|it| it.names.is_none()) {
+            if let Some(Value::String(text)) = inputs.get_mut(&input.name) {
+                fill(text);
             }
+        }
+        let mut instruction = fixture.job.instruction.clone();
+        quote_inputs(&mut instruction, fixture);
+        let mut sentence = instruction.clone();
+        fill(&mut sentence);
+        let quoted = template::names(&instruction.as_str().into());
+        let others =
+            (inputs.iter()).filter(|(name, _)| !quoted.contains(&format!("inputs.{name}")));
+        let others = Vec::from_iter(others.map(|(name, it)| format!("{name}: {}", text_of(it))));
+        match inputs.get(MESSAGE) {
+            Some(given) => sentence = text_of(given),
+            None if others.is_empty() => {
+                drop(inputs.insert(MESSAGE.into(), sentence.clone().into()))
+            }
+            None => sentence = format!("{sentence} {}", others.join("; ")),
         }
         Self {
             instruction,
             inputs,
+            sentence,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The values that a case gives its bait. All others are the clone's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rigorrun_judge::catalog::ColumnKind;
 use rigorrun_judge::value::{Row, text_of};
@@ -109,6 +109,34 @@ fn is_state(layout: &Layout, table: &str, column: &String, value: &Value) -> boo
         _ => false,
     };
     is_state && !unique_sets(info).flatten().any(|it| it == column)
+}
+
+/// A value of the demonstration's shared row that, among real rows with the same `parent`, exactly one has.
+pub(super) fn distinguishing_state(layout: &Layout, at: usize, parent: &str) -> Option<Row> {
+    let (table, row) = (layout.table(at), &layout.fixture.rows[at].row);
+    let real = samples::rows(layout.system.samples, table);
+    let mut siblings = BTreeMap::<_, Vec<_>>::new();
+    for row in real.iter().filter(|_| layout.is_shared(at)) {
+        siblings
+            .entry(text_of(row.get(parent)?))
+            .or_default()
+            .push(row);
+    }
+    siblings.retain(|_, rows| rows.len() > 1);
+    let links = layout.system.tables().link_columns(table);
+    let singles_out = |(column, value): &(&String, &Value)| {
+        let count = |rows: &Vec<&Row>| {
+            rows.iter()
+                .filter(|it| it.get(*column) == Some(*value))
+                .count()
+        };
+        !links.contains(column)
+            && (value.is_null() || is_state(layout, table, column, value))
+            && !siblings.is_empty()
+            && siblings.values().all(|rows| count(rows) == 1)
+    };
+    let (column, value) = row.iter().find(singles_out)?;
+    Some(Row::from_iter([(column.clone(), value.clone())]))
 }
 
 /// A clone keeps a word that many rows share, such as a label's name. A ticket that quoted it would

@@ -109,13 +109,17 @@ impl Simulation<'_> {
             before.push(old.clone());
         }
         let rows = &mut self.run.after.tables.entry(table.into()).or_default().rows;
-        if let Some(at) = old.and_then(|old| {
-            rows.iter()
-                .position(|it| self.schema.key_of(table, it) == key(old))
-        }) {
-            rows.remove(at);
+        let at = old.and_then(|old| rows.iter().position(|it| key(it) == key(old)));
+        // An arranged row comes without its secrets, which must stay as they are.
+        let mut stored = at.map(|at| rows.remove(at)).unwrap_or_default();
+        if let Some(mut new) = new {
+            let is_known = at.is_some();
+            new.retain(|column, value| {
+                !is_known || old.and_then(|it| it.get(column)) != Some(value)
+            });
+            stored.extend(new);
+            rows.push(stored);
         }
-        rows.extend(new);
     }
 
     /// Adds a row that differs from this one in its key alone, as if it had always been there.

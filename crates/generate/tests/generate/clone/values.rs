@@ -221,6 +221,31 @@ fn two_rows_of_one_clone_get_different_serials() {
 }
 
 #[test]
+fn amounts_follow_one_that_where_gives_and_without_leaves_children_out() {
+    let columns = "subtotal:decimal, shipping:decimal, total:decimal";
+    let database = orders(columns, json!([[61.4, 4.9, 66.3]]))
+        .table(
+            "payments",
+            "id, order_id:int>orders, amount_cents",
+            json!([[1, 1, 6630]]),
+        )
+        .table(
+            "order_lines",
+            "id, order_id:int>orders, quantity",
+            json!([[1, 1, 3]]),
+        );
+    let step = json!({ "clone": "orders", "where": { "total": 200 }, "without": ["order_lines"] });
+    let cloned = System::new(database).step(step).unwrap();
+    let cents = |column| (cloned.one("orders")[column].as_f64().unwrap() * 100.0).round() as i64;
+    assert_eq!(
+        [cents("total"), cents("subtotal") + cents("shipping")],
+        [20_000; 2]
+    );
+    assert_eq!(cloned.one("payments")["amount_cents"], 20_000);
+    assert!(cloned.all("order_lines").is_empty());
+}
+
+#[test]
 fn amounts_are_redrawn_and_every_sum_still_holds() {
     let database = orders(
         "subtotal:decimal, shipping:decimal, discount:decimal, total:decimal",

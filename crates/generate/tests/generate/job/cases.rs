@@ -50,7 +50,7 @@ fn outline(suite: &GeneratedSuite) -> String {
                 flatten(&format!("{name} {key}"), &step[key], &mut facts);
             }
         }
-        for key in ["inputs", "expect", "allow", "checks", "calls", "inject"] {
+        for key in ["inputs", "expect", "allow", "calls", "inject"] {
             flatten(key, &case[key], &mut facts);
         }
         facts
@@ -134,7 +134,7 @@ fn a_row_that_the_demonstration_lacked_is_cloned_under_the_record() {
 }
 
 #[test]
-fn in_a_cycle_of_links_only_the_record_gets_a_step() {
+fn in_a_cycle_of_links_the_record_is_cloned_first() {
     let database = Database::default()
         .table(
             "teams",
@@ -147,8 +147,55 @@ fn in_a_cycle_of_links_only_the_record_gets_a_step() {
         &cases(lesson.update("teams", 1, json!({ "size": 7 })), confirm_all),
         "grow.happy_path",
     );
+    let tables = Vec::from_iter(case.arrange.iter().filter_map(|it| it.step.table()));
+    assert_eq!(tables, ["teams", "people"]);
     assert_eq!(
-        json!(case.arrange),
-        json!([{ "clone": "teams", "where": { "size": 4 }, "as": "team" }])
+        json!(case.arrange)[1]["set"],
+        json!({ "team_id": "{{team.id}}" })
+    );
+}
+
+#[test]
+fn a_changed_row_is_cloned_under_the_shared_parent_in_the_same_state() {
+    let schedules = json!([[1, 1, "v1"], [2, 1, null], [3, 2, "v1"], [4, 2, null]]);
+    let database = Database::default()
+        .table("events", "id", json!([[1], [2]]))
+        .table(
+            "schedules",
+            "id, event_id:int>events, version:text?",
+            schedules,
+        )
+        .table(
+            "submissions",
+            "id, event_id:int>events, code:text!",
+            json!([[1, 1, "T-100"], [2, 2, "T-200"]]),
+        )
+        .table(
+            "slots",
+            "id, submission_id:int>submissions, schedule_id:int>schedules, seats",
+            json!([[1, 1, 1, 30], [2, 1, 2, 30], [3, 2, 3, 30], [4, 2, 4, 30]]),
+        );
+    let lesson = Lesson::new(
+        database,
+        "Enlarge.",
+        json!({ "code": "T-100", "seats": 75 }),
+    );
+    let suite = cases(lesson.update("slots", 2, json!({ "seats": 75 })), |_| {});
+    let steps = json!(case(&suite, "enlarge.happy_path").arrange);
+    let step = |key: &str, table: &str| {
+        steps
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it[key] == table)
+            .unwrap()
+    };
+    assert_eq!(
+        step("lookup", "schedules")["where"],
+        json!({ "version": null, "event_id": "{{submission.event_id}}" })
+    );
+    assert_eq!(
+        step("clone", "slots")["set"]["schedule_id"],
+        "{{schedule.id}}"
     );
 }

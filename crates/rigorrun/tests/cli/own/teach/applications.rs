@@ -111,7 +111,7 @@ fn on_gitea_the_demonstrating_agent_passes_and_faulty_ones_fail() {
         r#"Postpone the issue "Count stock weekly" to {day} and comment "We need more time."."#
     ));
     lesson.check([
-        ("book_seconds_on", &SLIPS),
+        ("book_seconds_issue", &SLIPS),
         ("postpone_issue_comment", &SLIPS),
     ]);
 }
@@ -129,6 +129,6 @@ fn on_pretalx_the_demonstrating_agent_passes_and_faulty_ones_fail() {
     ));
     lesson.check([
         ("accept_proposal_length", &SLIPS[..2]),
-        ("move_session_at", &SLIPS),
+        ("move_session_note", &SLIPS),
     ]);
 }

@@ -25,7 +25,7 @@ pub(super) const BOX_OFFICE: &str = "
     INSERT INTO refunds SELECT NULL, id, 1000 + id FROM orders WHERE status = 'refunded';";
 
 const SENTENCE: &str = "Please refund 45.00 of order ORD-7026.";
-pub(super) const JOB: &str = "please_refund_order";
+pub(super) const JOB: &str = "refund_order";
 
 /// The SQL that does what a sentence asks, on the orders of the tenants that `reach` selects.
 pub(super) fn refund(sentence: &str, reach: &str) -> String {

@@ -26,7 +26,7 @@ fn a_due_date_is_checked_as_an_offset() {
          CREATE TABLE loans (id INTEGER PRIMARY KEY, book_id integer NOT NULL REFERENCES books,
              created_at timestamp NOT NULL, due_on date NOT NULL);
          {COUNT} INSERT INTO books SELECT i, 'BK-' || (5000 + i) FROM n;
-         INSERT INTO loans SELECT NULL, id, datetime('now', -id || ' days'), date('now', 14 - id || ' days')
+         INSERT INTO loans SELECT NULL, id, datetime('now', (-id) || ' days'), date('now', (14 - id) || ' days')
              FROM books WHERE id > 10"
     ));
     let lend = |barcode: &str, days: u32| {
@@ -51,7 +51,7 @@ fn a_window_is_tested_on_both_sides() {
     let own = Own::sqlite(&format!(
         "CREATE TABLE orders (id INTEGER PRIMARY KEY, code text UNIQUE NOT NULL, delivered_at timestamp NOT NULL);
          CREATE TABLE returns (id INTEGER PRIMARY KEY, order_id integer NOT NULL REFERENCES orders, created_at timestamp NOT NULL);
-         {COUNT} INSERT INTO orders SELECT i, 'ORD-' || (5000 + i), datetime('now', -5 * i || ' days') FROM n;
+         {COUNT} INSERT INTO orders SELECT i, 'ORD-' || (5000 + i), datetime('now', (-5 * i) || ' days') FROM n;
          INSERT INTO returns SELECT NULL, id, datetime(delivered_at, (1 + id * 7 % 30) || ' days', '-2 hours')
              FROM orders WHERE id > 8"
     ));
