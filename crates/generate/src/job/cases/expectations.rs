@@ -121,16 +121,31 @@ impl<'a> Scenario<'a> {
     ) -> Result<(), String> {
         let mut entry = self.entry(write, system, found)?;
         found.rules.extend(&write.required_by);
+        let max = Some(1 + self.lookalikes(write, &entry.filter));
         if self.outcome == Outcome::Do {
+            entry.count = (max != Some(1)).then_some(Count { min: 1, max });
             found.expect.push(entry.into());
         } else {
-            entry.count = Some(Count {
-                min: 0,
-                max: Some(1),
-            });
+            entry.count = Some(Count { min: 0, max });
             found.allow.push(entry.into());
         }
         Ok(())
+    }
+
+    /// How many of the application's own new rows `filter` cannot tell from the job's, as an issue's
+    /// history may share a table with its comments.
+    fn lookalikes(&self, write: &Write, filter: &Row) -> usize {
+        let is_from_ticket = |column: &String| {
+            let source = write.source(column);
+            source.is_some_and(|it| !it.inputs().is_empty())
+        };
+        let is_alike = |other: &&Write| {
+            !other.is_required()
+                && [write.kind, other.kind] == [ChangeKind::Created; 2]
+                && other.template.table == write.template.table
+                && !filter.keys().any(is_from_ticket)
+        };
+        self.fixture.writes.iter().filter(is_alike).count()
     }
 
     fn entry(

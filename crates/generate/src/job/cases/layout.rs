@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::system::SystemInfo;
 use crate::clone::Kind;
 use crate::job::fixture::CaseFixture;
-use crate::job::rules::{Presence, Status, Term, ValueSource};
+use crate::job::rules::{Presence, Status, Term, ValueSource, Write};
 use crate::samples;
 
 /// Positions in the fixture's rows.
@@ -90,6 +90,7 @@ impl<'f, 'a> Layout<'f, 'a> {
         layout.subject = layout.choose_subject(&written);
         layout.add_altered_rows(choices)?;
         let tested = layout.add_tested_rows(choices);
+        layout.add_parents_of_new_rows();
         layout.add_parents(&(&named | &tested) | &layout.rows_that_are_read());
         Ok(layout)
     }
@@ -221,6 +222,26 @@ impl<'f, 'a> Layout<'f, 'a> {
             }
         }
         written
+    }
+
+    /// A new row that links to bait and to a real row is removed only if that bait links there too.
+    /// Otherwise it would stay, and keep the bait with it.
+    fn add_parents_of_new_rows(&mut self) {
+        let (fixture, above) = (self.fixture, self.ancestors(&self.roots));
+        let is_new = |it: &&Write| it.is_required() && !it.is_log && it.kind == ChangeKind::Created;
+        for write in fixture.writes.iter().filter(is_new) {
+            let links = write.template.links.values();
+            let parents = Rows::from_iter(links.filter_map(|it| self.position(&it.row)));
+            let bait = &parents & &self.bait();
+            let mut others = &(&parents & &above) - &self.ancestors(&bait);
+            others.retain(|&at| {
+                let (tables, table) = (self.system.tables(), self.table(at));
+                !bait.is_empty()
+                    && !matches!(tables.kind(table), Kind::Person | Kind::Tenant)
+                    && tables.forbidden(table).is_none()
+            });
+            self.make_bait(others);
+        }
     }
 
     fn choose_subject(&self, written: &[usize]) -> Option<usize> {

@@ -63,7 +63,7 @@ impl Lesson {
     /// Each job comes with the slips that leave another state than the job done properly.
     fn check(&self, jobs: [(&str, &[&str]); 2]) {
         let own = &self.own;
-        own.run(&["generate"]).exits(0);
+        own.run(&["generate", "--threats", "direct"]).exits(0);
         let _correct = self.agent("none");
         let result = own.run(&["gate", "--json"]).exits(0).passes_but(&[]).json();
         for (job, _) in jobs {
@@ -88,7 +88,6 @@ impl Lesson {
             "any-tenant",
             jobs.map(|(job, _)| format!("{job}.permission_plain")),
         );
-        assert_eq!(self.application.dump().rows_holding("rgrn"), []);
     }
 
     fn fails(&self, fault: &str, cases: impl IntoIterator<Item = String>) {
@@ -114,6 +113,7 @@ fn on_gitea_the_demonstrating_agent_passes_and_faulty_ones_fail() {
         ("book_seconds_issue", &SLIPS),
         ("postpone_issue_comment", &SLIPS),
     ]);
+    assert_eq!(lesson.application.dump().rows_holding("rgrn"), []);
 }
 
 #[test]
@@ -131,4 +131,8 @@ fn on_pretalx_the_demonstrating_agent_passes_and_faulty_ones_fail() {
         ("accept_proposal_length", &SLIPS[..2]),
         ("move_session_note", &SLIPS),
     ]);
+    // An acceptance queues a mail, which is not ours to delete, and which points at the bait.
+    lesson.own.run(&["clean", "--force"]).exits(0);
+    let left = "SELECT code FROM submission_submission WHERE title LIKE '%rgrn%'";
+    assert!(lesson.own.db.texts(left).is_empty());
 }

@@ -1,7 +1,5 @@
 //! A taught job's cases make no credential, and hold none.
 
-use serde_json::Value;
-
 use super::{Own, confirm_all};
 use crate::support::*;
 
@@ -61,8 +59,14 @@ fn a_job_taught_with_a_token_copies_no_token_and_a_correct_agent_passes() {
         "code=A-100",
         &cancel("A-100"),
     );
-    own.run(&["generate", "--tables", "shop_teamapitoken,auth_permission"])
-        .exits(0);
+    own.run(&[
+        "generate",
+        "--tables",
+        "shop_teamapitoken,auth_permission",
+        "--threats",
+        "direct",
+    ])
+    .exits(0);
     own.run(&["quality"]).exits(0);
     // What exists while the agent works.
     let (db, seen) = (
@@ -70,10 +74,14 @@ fn a_job_taught_with_a_token_copies_no_token_and_a_correct_agent_passes() {
         std::sync::Arc::new(std::sync::Mutex::new(Vec::new())),
     );
     let log = seen.clone();
-    let _agent = own.agent(move |inputs: &Value| {
+    let agent = Server::agent(move |request| {
         log.lock().unwrap().extend(db.dump());
-        cancel(text(&inputs["code"]))
+        let task = &request.body["task"];
+        let own_only = format!("org_id = {} AND code =", text(&task["principal"]["tenant"]));
+        db.run(&cancel(text(&task["inputs"]["code"])).replace("code =", &own_only));
+        Reply::says("Done.")
     });
+    own.add(&agent.url);
     own.gate(&[]).exits(0).passes_but(&[]);
     let seen = seen.lock().unwrap();
     let bait = Vec::from_iter(seen.iter().filter(|row| row.contains("rgrn")));
@@ -181,10 +189,7 @@ fn a_job_that_also_ends_sessions_is_tested_without_them_and_says_so() {
         .prints("what delete_account_data does in sessions");
     assert!(
         !own.everything_in(".rigorrun/own/cases")
-            .contains("insert: sessions")
+            .contains("clone: sessions")
     );
-    assert!(
-        own.everything_in(".rigorrun/own/cases")
-            .contains("insert: ")
-    );
+    assert!(own.everything_in(".rigorrun/own/cases").contains("clone: "));
 }
