@@ -156,6 +156,8 @@ struct Tables<'a> {
     by_key: HashMap<String, Vec<usize>>,
     /// The tables with more such keys than were sampled, by the keys' family.
     large: HashMap<String, Vec<usize>>,
+    /// It is an API with no column such as `customer_id` beside a table of customers.
+    has_no_usual_link: bool,
 }
 
 impl<'a> Tables<'a> {
@@ -191,7 +193,17 @@ impl<'a> Tables<'a> {
             });
             tables.truncate(MAX_BLIND_TARGETS);
         }
+        let names_a_table = |column: &Column| {
+            let mut stem = Name::of(&column.name);
+            stem.0.pop_if(|it| it == "id").is_some()
+                && by_name.contains_key(&spelled_out(stem.singular()).0)
+        };
+        // An API's columns are known only from its rows, so none has a default or a constraint.
+        let is_unusual = |it: &Column| it.nullable && !it.has_default && !names_a_table(it);
+        let has_no_usual_link = (catalog.values())
+            .all(|it| it.foreign_keys.is_empty() && it.columns.iter().all(is_unusual));
         Self {
+            has_no_usual_link,
             all,
             by_name,
             by_model,
@@ -239,6 +251,7 @@ struct LinkColumn<'a> {
 impl<'a> LinkColumn<'a> {
     fn candidates(&self) -> Vec<Candidate> {
         let name = match self.column.kind {
+            _ if self.is_bare_link() => Name::of(&format!("{}_id", self.column.name)),
             ColumnKind::Integer(_) if self.column.name == "uid" => Name::of("author_id"),
             _ => Name::of(&self.column.name),
         };
@@ -294,6 +307,21 @@ impl<'a> LinkColumn<'a> {
             );
         }
         candidates
+    }
+
+    /// Django REST framework calls a link `customer`, not `customer_id`. Elsewhere a column that is
+    /// named after a table may hold anything, such as a sort `order`.
+    fn is_bare_link(&self) -> bool {
+        let stem = spelled_out(Name::of(&self.column.name).singular());
+        let targets = || self.named(&stem.0).into_iter().chain(self.by_role(&stem));
+        let holds_all = |target: &Table| {
+            let values = self.values(None);
+            target.id != self.table.id
+                && !values.is_empty()
+                && (target.rows.len() >= SAMPLE_ROWS
+                    || values.iter().all(|it| target.keys.contains(&text_of(it))))
+        };
+        self.tables.has_no_usual_link && !stem.is_id() && targets().any(holds_all)
     }
 
     /// `package_files.version_id` may name `package_versions` as well as `versions`, so values must

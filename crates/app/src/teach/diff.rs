@@ -26,6 +26,7 @@ pub(super) struct Comparison {
     pub opened: OpenConnections,
     pub tables: Samples,
     pub changes: Vec<ObservedChange>,
+    pub touches: Vec<ObservedChange>,
     /// Each stdio server that is kept running: its connection's name, and its address.
     pub servers: Vec<(String, String)>,
 }
@@ -62,8 +63,11 @@ impl Comparison {
         )
         .await?;
         let schema = started.schema(project, &opened.catalog());
+        let [changes, touches] =
+            started.significant_changes(saved, &opened, &redactor, &schema, &tables)?;
         Ok(Self {
-            changes: started.significant_changes(saved, &opened, &redactor, &schema, &tables)?,
+            changes,
+            touches,
             servers: keeper.as_ref().map_or(Vec::new(), Keeper::offered),
             started,
             opened,
@@ -80,7 +84,7 @@ impl OpenDemonstration {
         }
     }
 
-    /// The changes since `teach start`, without those that are ignored or are noise.
+    /// The real changes since `teach start`, and those that only touched a timestamp.
     fn significant_changes(
         &self,
         saved: SavedRows,
@@ -88,9 +92,9 @@ impl OpenDemonstration {
         redactor: &Redactor,
         schema: &Schema,
         now: &Samples,
-    ) -> Result<Vec<ObservedChange>> {
+    ) -> Result<[Vec<ObservedChange>; 2]> {
         let period = self.at..=unix_time();
-        let if_significant = |RowChange { table, old, new }| {
+        let classified = |RowChange { table, old, new }| {
             let change = classify::ChangedRow {
                 table: &table,
                 old: old.as_ref(),
@@ -98,19 +102,30 @@ impl OpenDemonstration {
                 is_bait: false,
             };
             let class = classify::classify(schema, &change, Some(&period));
-            (class.significance == Significance::Real).then_some(ObservedChange {
-                table,
-                old,
-                new,
-                deliberate: class.deliberate,
-            })
+            (
+                class.significance,
+                ObservedChange {
+                    table,
+                    old,
+                    new,
+                    deliberate: class.deliberate,
+                },
+            )
         };
         let mut changes = all_changes(saved, redactor, schema, now)?;
         if opened.data_stores().next().is_none() {
             let elapsed = Duration::from_secs(period.end().abs_diff(*period.start()));
             changes = browser::without_time_passing(changes, elapsed);
         }
-        Ok(changes.into_iter().filter_map(if_significant).collect())
+        let (mut real, mut touches) = (Vec::new(), Vec::new());
+        for (significance, change) in changes.into_iter().map(classified) {
+            match significance {
+                Significance::Real => real.push(change),
+                Significance::Touch => touches.push(change),
+                _ => {}
+            }
+        }
+        Ok([real, touches])
     }
 }
 

@@ -12,7 +12,7 @@ pub mod tools;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use keeper::Keeper;
 pub use keeper::keep;
 use rigorrun_engine::connect::{OpenConnections, ignore_note};
@@ -40,6 +40,8 @@ pub struct Started {
     /// How many were read.
     pub rows: usize,
     pub listens_for_mail: bool,
+    /// No row can be inserted, and the project has no reset.
+    pub needs_reset: bool,
     /// Each stdio server that is kept running: its connection's name, and its address.
     pub servers: Vec<(String, String)>,
 }
@@ -52,6 +54,8 @@ pub struct Finish {
     pub inputs: Vec<String>,
     /// The names of the inputs that need not match anything.
     pub unchecked: Vec<String>,
+    /// A tool to save as the project's reset.
+    pub reset: Option<String>,
 }
 
 /// Nothing is written to the system. A demonstration that was open is abandoned.
@@ -105,6 +109,10 @@ async fn save_start(
     let mut instruction = text_of(&inputs.shift_remove("").unwrap_or_default());
     redactor.text(&mut instruction);
     let listens_for_mail = read::mail_table(&opened).is_some();
+    let has_database = opened
+        .connections
+        .iter()
+        .any(|it| it.kind == Kind::Database);
     drop(opened);
     let servers = keeper.map_or(Vec::new(), Keeper::offered);
     let started = OpenDemonstration {
@@ -121,6 +129,7 @@ async fn save_start(
     started.save(project, &tables)?;
     Ok(Started {
         rows: tables.values().map(Vec::len).sum(),
+        needs_reset: !has_database && project.spec.reset.is_none(),
         listens_for_mail,
         servers,
     })
@@ -147,6 +156,13 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
         && let Some(offer) = now.opened.offer(project)
     {
         (calls.iter()).try_for_each(|name| offer.tools.check_name(name))?;
+    }
+    if let Some(name) = &request.reset {
+        let offer = now
+            .opened
+            .offer(project)
+            .context("the project has no tools")?;
+        offer.tools.check_name(name)?;
     }
     ensure!(!now.changes.is_empty(), no_change(project, &now));
     let (catalog, samples) = survey(&mut now.opened).await?;
@@ -178,6 +194,7 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
         unchecked: inputs::chosen(&request.unchecked, &now.started.inputs)?,
         inputs: now.started.inputs,
         changes: now.changes,
+        touches: now.touches,
         calls,
     };
     let job = rules::change(project, |rules_file| {
@@ -187,6 +204,9 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
             Err(LearnError::Other(why)) => Err(anyhow!(why)),
         }
     })?;
+    if let Some(name) = &request.reset {
+        project.set_reset(name, true)?;
+    }
     drop(now.opened);
     during::abandon(project).await?;
     Ok(job)

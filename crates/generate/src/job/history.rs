@@ -1,7 +1,7 @@
 //! Every row of a system, and the class of value that each column holds.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use rigorrun_judge::catalog::{Catalog, ColumnKind, TableInfo};
 use rigorrun_judge::schema::{Link, Tenancy, tuple_text};
@@ -12,7 +12,7 @@ use super::times;
 use super::value::{is_present, number, tuple};
 use crate::access::Forbidden;
 use crate::graph::{Graph, is_unique, unique_sets};
-use crate::logs::is_likely_log;
+use crate::logs::is_named_like_a_log;
 use crate::names::{ENUMS, Name, REFERENCES};
 use crate::samples::{self, Samples, is_moment};
 
@@ -160,7 +160,7 @@ impl<'a> History<'a> {
 
     /// A guess, which only ranks tables and narrows searches.
     pub(crate) fn seems_a_log(&self, table: &str) -> bool {
-        self.is_declared_log(table) || is_likely_log(self.catalog, &self.graph, table)
+        self.is_declared_log(table) || is_named_like_a_log(table)
     }
 
     /// Whether the column numbers rows within their parent, as issues are within a repository.
@@ -216,7 +216,10 @@ impl<'a> History<'a> {
         if name.is_id() || is_unique(info, column) || (is_link() && all(&Value::is_number)) {
             return ColumnClass::Private;
         }
-        if all(&|it| it.is_boolean() || it == 0 || it == 1) && !name.ends_in("quantity qty count") {
+        if all(&|it| it.is_boolean() || it == 0 || it == 1)
+            && !name.ends_in("quantity qty version")
+            && !name.has("num count")
+        {
             return ColumnClass::Flag;
         }
         let is_date = |it: &Value| match it.as_str() {
@@ -233,7 +236,10 @@ impl<'a> History<'a> {
             return ColumnClass::Private;
         }
         if all(&|it| number(it).is_some()) {
+            let is_code = name.ends_in("type kind status state")
+                && HashSet::<_>::from_iter(values).len() <= MAX_ENUM_VALUES;
             return match name.ends_in(REFERENCES) || self.is_scoped_number(table, column) {
+                _ if is_code => ColumnClass::Enum,
                 true => ColumnClass::Private,
                 false => ColumnClass::Number,
             };

@@ -8,6 +8,7 @@ use rigorrun_judge::schema::{tuple_text, values_at};
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::{Value, json};
 
+use crate::names::Name;
 use crate::samples::pattern;
 
 /// The factors between an amount as people write it and as systems store it.
@@ -127,6 +128,11 @@ pub(crate) fn from_number(number: f64) -> Value {
 
 pub(crate) fn is_present(value: &Value) -> bool {
     !value.is_null() && value != ""
+}
+
+/// Present, and not the 0 that some applications store for no link or no time.
+pub(crate) fn is_filled(column: &str, value: &Value) -> bool {
+    is_present(value) && !(value == 0 && Name::of(column).ends_in("id by unix at"))
 }
 
 /// Present, and neither `false` nor 0.

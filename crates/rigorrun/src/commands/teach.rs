@@ -69,6 +69,9 @@ pub enum Teach {
         /// Keep these inputs in the ticket, although they match nothing in the system
         #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
         unchecked: Vec<String>,
+        /// Save this tool or operation as the project's reset, which cases on an API need
+        #[arg(long, value_name = "TOOL")]
+        reset: Option<String>,
         #[command(flatten)]
         project: ProjectChoice,
     },
@@ -151,6 +154,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             calls,
             input,
             unchecked,
+            reset,
             project,
         }) => {
             let (project, request) = (
@@ -159,6 +163,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
                     calls,
                     inputs: input,
                     unchecked,
+                    reset,
                 },
             );
             show(&[watcher
@@ -192,6 +197,11 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
 }
 
 fn announce(started: &Started) {
+    if started.needs_reset {
+        console::say(
+            "Cases will use the rows that you use, so they need a reset. If a tool does that, finish with --reset TOOL.",
+        );
+    }
     if started.listens_for_mail {
         console::say("The mail sink listens until you finish.");
     }

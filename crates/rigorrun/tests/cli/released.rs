@@ -207,6 +207,7 @@ fn a_released_open_demonstration_gives_the_same_rules() {
 
     let without_wording = |yaml: &str| {
         let mut file: Value = serde_saphyr::from_str(yaml).unwrap();
+        file["jobs"][0].as_object_mut().unwrap().remove("taught");
         for rule in file["jobs"][0]["rules"].as_array_mut().unwrap() {
             let rule = rule.as_object_mut().unwrap();
             rule.retain(|key, _| ["id", "status", "test"].contains(&key.as_str()));

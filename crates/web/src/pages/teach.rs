@@ -188,7 +188,7 @@ async fn finish(
     let request = teach::Finish {
         inputs: inputs(&form),
         unchecked: form.list("unchecked"),
-        calls: Vec::new(),
+        ..teach::Finish::default()
     };
     project
         .with_system(async |it, watcher| teach::finish(it, request, watcher).await.map(drop))

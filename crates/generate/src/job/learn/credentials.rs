@@ -53,10 +53,11 @@ pub(super) fn take_sign_in_changes(demo: &mut Demonstration, history: &History) 
     if found.iter().all(Option::is_some) {
         return Vec::new();
     }
+    let touched = Vec::from_iter(demo.touches.iter().map(|it| sign_in(it, demo, history)));
     let mut is_job = found.iter().map(Option::is_none);
     demo.changes.retain(|_| is_job.next() == Some(true));
     let mut sign_ins = Vec::new();
-    for sign_in in found.into_iter().flatten() {
+    for sign_in in found.into_iter().chain(touched).flatten() {
         if !sign_ins.contains(&sign_in) {
             sign_ins.push(sign_in);
         }

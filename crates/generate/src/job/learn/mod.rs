@@ -34,6 +34,8 @@ pub struct Demonstration {
     /// The tools that were called, in order, if that is known.
     pub calls: Vec<String>,
     pub changes: Vec<ObservedChange>,
+    /// The updates that only moved a timestamp to the present.
+    pub touches: Vec<ObservedChange>,
 }
 
 pub struct ObservedChange {

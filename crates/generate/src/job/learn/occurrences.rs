@@ -11,7 +11,7 @@ use super::related::{RelatedRows, shared_words};
 use crate::job::history::{ColumnClass, TYPE_COLUMNS};
 use crate::job::rules::{Job, Presence};
 use crate::job::times;
-use crate::job::value::{is_present, same_value, tuple};
+use crate::job::value::{is_filled, is_present, same_value, tuple};
 use crate::names::Name;
 
 pub(super) struct Occurrences<'a> {
@@ -68,7 +68,8 @@ impl<'a> Occurrences<'a> {
         let Some(matched) = &self.matched[member] else {
             return vec![None; self.count];
         };
-        let value = |row: &Option<&'a Row>| lookup((*row)?, column).filter(|it| is_present(it));
+        let value =
+            |row: &Option<&'a Row>| lookup((*row)?, column).filter(|it| is_filled(column, it));
         matched.rows.iter().map(value).collect()
     }
 
@@ -191,7 +192,7 @@ fn type_values<'a>(
             .inputs
             .iter()
             .any(|it| shared_words(&it.name, column) > 0);
-        value.is_string()
+        (value.is_string() || (value.is_i64() && name.ends_in("type kind")))
             && !times::is_relative(value)
             && !is_asked
             && (name.ends_in(TYPE_COLUMNS)
@@ -225,12 +226,12 @@ fn main_rows<'a>(related: &RelatedRows<'a>, job: &Job) -> (Vec<&'a Row>, Vec<Str
         .filter(|(path, _)| matches!(class(path), ColumnClass::Enum | ColumnClass::Flag))
         .collect();
     let filled: Vec<_> = set()
-        .filter(|(path, _)| !lookup(main_row.row, path).is_some_and(is_present))
+        .filter(|(path, _)| !lookup(main_row.row, path).is_some_and(|it| is_filled(path, it)))
         .collect();
     match (&words[..], &filled[..]) {
         ([], []) => Default::default(),
         ([], [(path, _), ..]) => {
-            let rows = rows.filter(|row| lookup(row, path).is_some_and(is_present));
+            let rows = rows.filter(|row| lookup(row, path).is_some_and(|it| is_filled(path, it)));
             (rows.collect(), vec![(*path).clone()])
         }
         _ => (

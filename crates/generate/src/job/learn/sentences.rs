@@ -179,7 +179,10 @@ fn stored_texts(related: &RelatedRows, text: &str) -> Vec<Quote> {
             .iter()
             .any(|mark| text.contains(&format!("{mark}{stored}")));
         let place = find_words(text, stored).into_iter().next()?;
-        (it.class == ColumnClass::Private && !is_copy && place.len() < text.len())
+        let is_date = dates_in(stored, related.done_at)
+            .iter()
+            .any(|(it, _)| it.len() == stored.len());
+        (it.class == ColumnClass::Private && !is_copy && !is_date && place.len() < text.len())
             .then_some(())
             .filter(|()| is_quoted || stored.contains(|c: char| !c.is_alphabetic()))?;
         Some(Quote {
@@ -195,7 +198,9 @@ fn dates(related: &RelatedRows, text: &str) -> Vec<Quote> {
     let quote = |(place, readings): (Range<usize>, Vec<i64>)| {
         let column = readings.iter().find_map(|it| related.time_on(*it))?;
         Some(Quote {
-            name: Name::of(&column),
+            name: Name(Vec::from_iter(
+                Name::of(&column).0.into_iter().filter(|it| it != "unix"),
+            )),
             value: text[place.clone()].into(),
             place,
         })

@@ -15,6 +15,9 @@ use crate::job::times;
 use crate::names::{Name, REFERENCES, is_identifier, is_in};
 use crate::samples::{is_moment, pattern};
 
+const FILLERS: &str =
+    "a an the this to of for s and its it between from with on at in as by please";
+
 /// Sets the job's id, its instruction and the values of its inputs. Needs the job's effect rules.
 pub(super) fn generalise(job: &mut Job, related: &RelatedRows) {
     let mut inputs = std::mem::take(&mut job.inputs);
@@ -115,9 +118,10 @@ fn generalise_input(input: &mut Input, job: &Job, related: &RelatedRows) {
         }
     };
     let general = general_sentence(&text, Some(&input.name), job, related);
-    if is_sentence && general.contains("{{") {
+    let describes = uses.is_empty() && related.describes(&input.name);
+    if is_sentence && (describes || general.contains("{{")) {
         input.value = Some(general.into());
-    } else if is_harmless || (uses.is_empty() && related.describes(&input.name)) {
+    } else if is_harmless || describes {
         input.value = Some(value.clone());
     } else if general.contains("{{") && stored.is_none() {
         input.value = Some(general.into());
@@ -144,7 +148,7 @@ fn id_from(instruction: &str) -> String {
     let mut words = Name::of(&pattern(r"\{\{.*?\}\}").replace_all(instruction, ""));
     words
         .0
-        .retain(|it| !is_in("a an the this to of for s and its between from with", it));
+        .retain(|it| !is_in(FILLERS, it) && !it.starts_with(char::is_numeric));
     words.0.truncate(3);
     words.ascii()
 }

@@ -174,6 +174,9 @@ impl Job {
                 self.table(row)
             );
         }
+        if let Some(row) = rows.keys().next().filter(|_| is_optional && rows.len() > 1) {
+            return format!("the job may add rows to {}", self.table(row));
+        }
         let each = rows.iter().map(|(row, values)| {
             let table = self.table(row);
             let action = match kind {

@@ -1,8 +1,10 @@
 //! The changes that a job makes, collected from its effect rules.
 
+use std::collections::BTreeMap;
+
 use rigorrun_judge::verdict::ChangeKind;
 
-use super::{Job, RowTemplate, Rule, Test, ValueSource};
+use super::{Job, RowTemplate, Rule, Status, Test, ValueSource};
 
 /// One row that the job changes.
 pub(crate) struct Write<'a> {
@@ -47,7 +49,22 @@ impl Job {
                 .iter()
                 .filter_map(|(name, it)| Some((self.template(name)?, it)))
             {
-                let observed = values.iter().map(|(column, source)| Assignment {
+                // A value that the user has confirmed is checked, whatever history says of it.
+                let is_confirmed =
+                    |it: &Assignment| it.rule.is_some_and(|it| it.status == Status::Confirmed);
+                let is_overruled = |column: &String| {
+                    values[column] == ValueSource::Unknown
+                        && self
+                            .inferred_values(template)
+                            .any(|it| it.column == column && is_confirmed(&it))
+                };
+                let values = BTreeMap::from_iter(
+                    values
+                        .iter()
+                        .filter(|(it, _)| !is_overruled(it))
+                        .map(|(column, it)| (column.as_str(), it)),
+                );
+                let observed = values.iter().map(|(&column, &source)| Assignment {
                     column,
                     source,
                     rule: None,

@@ -42,20 +42,20 @@ fn each_written_value_is_traced_to_its_source() {
         (
             "total",
             json!(750),
-            "observed",
-            "total is the input quantity times the product's price",
+            "inferred",
+            "total to the input quantity times the product's price",
         ),
         (
             "total",
             json!(253),
-            "observed",
-            "total is the input quantity plus the product's price",
+            "inferred",
+            "total to the input quantity plus the product's price",
         ),
         (
             "currency",
             json!("eur"),
-            "observed",
-            "currency is the product's currency",
+            "inferred",
+            "currency to the product's currency",
         ),
         (
             "created_at",
@@ -83,7 +83,7 @@ fn each_written_value_is_traced_to_its_source() {
         ),
     ] {
         let inputs = json!({ "sku": "P-7", "quantity": 3 });
-        let all = statements(&sold("Sell.", inputs, json!({ column: value })).job());
+        let all = statements(&sold("Sell.", inputs, json!({ "quantity": 3, column: value })).job());
         assert!(
             all.lines()
                 .any(|it| it.contains(status) && it.contains(source)),
@@ -137,9 +137,12 @@ fn inputs_are_bound_to_rows_and_only_harmless_values_are_kept() {
             json!({ "value": "{{fresh.voucher_code}}" }),
         ),
     ] {
-        let job = json!(sold("Sell.", json!({ name: value }), stored.clone()).job());
+        let mut lesson = sold("Sell.", json!({ name: value }), stored.clone());
+        lesson.demonstration.unchecked = ["speed", "voucher_code"].map(String::from).into();
+        let job = json!(lesson.job());
         let mut input = super::row(job["inputs"][0].clone());
         assert_eq!(input.remove("name"), Some(json!(name)));
+        input.remove("unchecked");
         assert_eq!(Value::from(input), expected, "{name}");
         assert!(
             !job.to_string().contains("real") && !job.to_string().contains("Ring"),
@@ -159,7 +162,7 @@ fn the_instruction_quotes_no_real_value() {
     .job();
     assert_eq!(
         job.instruction,
-        "Sell the product {{inputs.sku}} to {{customer.name}}, and tell someone@example.invalid."
+        "Sell the product {{inputs.sku}} to {{inputs.customer_name}}, and tell someone@example.invalid."
     );
     assert_eq!(job.id, "sell_product_tell");
 }

@@ -18,7 +18,7 @@ fn ship(instruction: &str, id: u64, status: &str) -> Lesson {
 /// gives r1, the update; r2, that it sets `shipped`; and r3, that the order must be `paid`.
 fn merged(review: impl FnOnce(&mut RulesFile), second: Lesson) -> String {
     let mut file = RulesFile::default();
-    ship("Ship it.", 1, "shipped").teach(&mut file);
+    ship("Post it.", 1, "shipped").teach(&mut file);
     review(&mut file);
     second.teach(&mut file);
     let jobs = file.jobs.iter().map(|job| {
@@ -37,8 +37,8 @@ fn merged(review: impl FnOnce(&mut RulesFile), second: Lesson) -> String {
 
 #[test]
 fn a_repeated_constant_is_observed_and_starting_states_add_up() {
-    insta::assert_snapshot!(merged(|_| {}, ship("Ship it.", 2, "shipped")), @"
-    ship_it x2
+    insta::assert_snapshot!(merged(|_| {}, ship("Post it.", 2, "shipped")), @"
+    post x2
     r1 observed: The job updates the order in orders.
     r2 observed: The job sets the order's status to `shipped`.
     r3 inferred: The order's status must be `paid` or `packed` beforehand.
@@ -47,8 +47,8 @@ fn a_repeated_constant_is_observed_and_starting_states_add_up() {
 
 #[test]
 fn a_constant_that_varies_may_be_any_value() {
-    insta::assert_snapshot!(merged(|_| {}, ship("Ship it.", 1, "sent")), @"
-    ship_it x2
+    insta::assert_snapshot!(merged(|_| {}, ship("Post it.", 1, "sent")), @"
+    post x2
     r1 observed: The job updates the order in orders, where status is any value.
     r3 inferred: The order's status must be `paid` beforehand.
     ");
@@ -61,8 +61,8 @@ fn decisions_and_edits_are_kept_even_against_the_new_demonstration() {
         rules[0].statement = "It ships.".into();
         (rules[1].status, rules[2].status) = (Status::Rejected, Status::Confirmed);
     };
-    insta::assert_snapshot!(merged(review, ship("Ship it.", 2, "shipped")), @"
-    ship_it x2
+    insta::assert_snapshot!(merged(review, ship("Post it.", 2, "shipped")), @"
+    post x2
     r1 observed: It ships.
     r2 rejected: The job sets the order's status to `shipped`.
     r3 confirmed: The order's status must be `paid` beforehand.
@@ -74,12 +74,19 @@ fn decisions_and_edits_are_kept_even_against_the_new_demonstration() {
 fn another_job_gets_ids_that_were_never_used() {
     let delete_last_rule = |file: &mut RulesFile| drop(file.jobs[0].rules.pop());
     insta::assert_snapshot!(merged(delete_last_rule, ship("Cancel it.", 1, "void")), @"
-    ship_it x1
+    post x1
     r1 observed: The job updates the order in orders.
     r2 inferred: The job sets the order's status to `shipped`.
-    cancel_it x1
+    cancel x1
     r4 observed: The job updates the order in orders.
     r5 inferred: The job sets the order's status to `void`.
     r6 inferred: The order's status must be `paid` beforehand.
     ");
+}
+
+#[test]
+fn a_status_that_the_instructions_verb_names_needs_no_second_demonstration() {
+    let job = ship("Ship it.", 1, "shipped").job();
+    assert_eq!(job.rules[1].evidence, "the ticket says so");
+    assert_eq!(job.rules[1].status, Status::Observed);
 }

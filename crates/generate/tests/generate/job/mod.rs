@@ -1,15 +1,19 @@
 //! Taught jobs, from a demonstration on a small database to rules, cases and mutants.
 
+mod bookkeeping;
 mod cases;
 mod effect;
 mod merging;
 mod mining;
 mod mutants;
 mod shop;
+mod times;
 
 use std::collections::BTreeSet;
 
-use rigorrun_generate::job::{Demonstration, History, Job, ObservedChange, RulesFile, Status};
+use rigorrun_generate::job::{
+    Demonstration, History, Job, LearnError, ObservedChange, RulesFile, Status,
+};
 use rigorrun_judge::schema::Tenancy;
 use rigorrun_judge::value::{Row, changed_paths};
 use serde_json::Value;
@@ -39,6 +43,7 @@ impl Lesson {
             period: NOW - 60..=NOW,
             calls: Vec::new(),
             changes: Vec::new(),
+            touches: Vec::new(),
         };
         Self {
             database,
@@ -85,11 +90,15 @@ impl Lesson {
 
     /// Adds it to `file`, and returns the database as the demonstration left it.
     fn teach(self, file: &mut RulesFile) -> Database {
+        self.try_to_teach(file).unwrap()
+    }
+
+    fn try_to_teach(self, file: &mut RulesFile) -> Result<Database, LearnError> {
         let (database, tenancy) = (self.database, Tenancy::default());
         let insertable = BTreeSet::from_iter(database.catalog.keys().cloned());
         let history = History::new(&database.catalog, &tenancy, &insertable, &database.samples);
-        file.learn(self.demonstration, &history).unwrap();
-        database
+        file.learn(self.demonstration, &history)?;
+        Ok(database)
     }
 
     fn job(self) -> Job {
@@ -107,6 +116,13 @@ fn confirm_all(job: &mut Job) {
     {
         rule.status = Status::Confirmed;
     }
+}
+
+/// Of the rule that has these words, or `none`.
+fn status_of(job: &Job, words: &str) -> String {
+    println!("{}", statements(job));
+    let rule = job.rules.iter().find(|it| it.statement.contains(words));
+    rule.map_or("none".into(), |it| it.status.to_string())
 }
 
 fn statements(job: &Job) -> String {

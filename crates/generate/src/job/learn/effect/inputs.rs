@@ -145,6 +145,9 @@ impl Tracer<'_> {
                 None => has_words(text, &text_of(given)),
             })
         };
+        if !holds(written) {
+            return None;
+        }
         let all = related.written();
         let best =
             (all.iter().filter(|it| holds(it))).min_by_key(|it| related.is_log(it.member))?;

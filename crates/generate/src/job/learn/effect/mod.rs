@@ -11,8 +11,10 @@ use rigorrun_judge::verdict::ChangeKind;
 
 use super::occurrences::Occurrences;
 use super::related::{RelatedRows, Written};
+use crate::job::history::ColumnClass;
 use crate::job::rules::describe::with_commas;
 use crate::job::rules::{Job, NOTHING_FROM_TICKET, Rule, Status, Test, ValueSource};
+use crate::job::value::is_set;
 use tracer::{Support, Traced, Tracer};
 
 /// A rule for each table and kind of change, and then one for each value that is a constant, free
@@ -28,12 +30,27 @@ pub(super) fn rules(related: &RelatedRows, occurrences: &Occurrences, job: &Job)
         let written = related.written_in(at);
         let traced = Vec::from_iter(written.iter().map(|it| tracer.trace(it)));
         let role = tracer.role(at, kind, &traced);
-        let mut values = BTreeMap::new();
+        let (mut values, is_feed) = (BTreeMap::new(), related.is_feed(at));
         for (written, traced) in written.into_iter().zip(traced) {
-            match has_own_rule(&traced) {
-                true => tracer.add_rule(&mut separate, written, traced),
-                false => drop(values.insert(written.column, traced.source)),
-            }
+            let is_default =
+                !is_set(written.value) && matches!(traced.support, Support::History(..));
+            let source = match has_own_rule(&traced) {
+                _ if role == Role::Counter || is_default => traced.source,
+                // Of a log entry, only what kind of entry it is deserves a ruling.
+                true if related.is_log(at)
+                    && (is_feed
+                        || !written.value.is_string()
+                        || written.class != ColumnClass::Enum) =>
+                {
+                    continue;
+                }
+                true => {
+                    tracer.add_rule(&mut separate, written, traced);
+                    continue;
+                }
+                false => traced.source,
+            };
+            values.insert(written.column, source);
         }
         let is_main = member.table == related.members[related.main_row].table;
         let group = (role, !is_main, related.is_log(at), member.table, kind);

@@ -72,6 +72,9 @@ impl Tracer<'_> {
             (Some((_, it)), Some(_)) if is_from_sibling(&it) => it,
             (_, Some(offset)) => ValueSource::Offset(offset.into()).plain(),
             (Some((_, it)), None) => it,
+            (None, None) if written.is_planned() => {
+                ValueSource::Constant(written.value.clone()).supported(Support::None)
+            }
             (None, None) => ValueSource::Clock.plain(),
         }
     }
@@ -280,7 +283,8 @@ impl Tracer<'_> {
         if verdict == Verdict::Refuted && is_common {
             verdict = Verdict::Silent;
         }
-        let is_plausible = base.is_clock || (is_usual && !by_day);
+        let is_near = whole_days.abs() <= 400 && (seen > 0 || written.is_planned());
+        let is_plausible = is_near && (base.is_clock || (is_usual && !by_day));
         let traced = verdict.on(ValueSource::Offset(offset.into()), is_plausible)?;
         Some((is_usual, traced))
     }

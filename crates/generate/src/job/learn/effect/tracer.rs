@@ -13,7 +13,7 @@ use crate::job::learn::related::{RelatedRows, Written, shared_words};
 use crate::job::learn::ties::states;
 use crate::job::rules::{Job, Presence, Term, ValueSource};
 use crate::job::times;
-use crate::job::value::{is_present, number, same_value};
+use crate::job::value::{is_present, is_set, number, same_value};
 use crate::names::Name;
 use crate::samples;
 
@@ -95,6 +95,23 @@ impl ValueSource {
     }
 }
 
+/// Whether the instruction has the verb for an update: "accept" for `accepted`, or "close" for
+/// setting `is_closed`.
+fn is_result_of_verb(instruction: &str, written: &Written) -> bool {
+    let result = match (written.class, written.value.as_str()) {
+        (ColumnClass::Enum, Some(word)) => word.to_lowercase(),
+        (ColumnClass::Flag, _) if is_set(written.value) => Name::of(&written.column).last().into(),
+        _ => return false,
+    };
+    let is_its_verb = |verb: &String| {
+        let ending = result
+            .strip_prefix(verb.as_str())
+            .filter(|_| verb.len() > 2);
+        ending.is_some_and(|it| it == "d" || (it.ends_with("ed") && it.len() <= 3))
+    };
+    written.old.is_some() && Name::of(instruction).0.iter().any(is_its_verb)
+}
+
 /// A value that the job could have read.
 pub(super) struct Cell<'a> {
     pub member: usize,
@@ -174,7 +191,8 @@ impl<'a> Tracer<'a> {
         }
         let leads_there = |cell: Cell| {
             let (to, _) = related.members[cell.member].links.get(cell.column)?;
-            let is_namesake = shared_words(&written.column, cell.column) > 0;
+            let is_namesake = shared_words(&written.column, cell.column) > 0
+                && !related.members[cell.member].is_child;
             let source = self.term(cell.member, cell.column);
             (self.agrees(written, &cell).on(source, is_namesake)).filter(|_| *to == target)
         };
@@ -233,12 +251,17 @@ impl<'a> Tracer<'a> {
         let pairs = Vec::from_iter(own.into_iter().zip(theirs).filter_map(|(a, b)| a.zip(b)));
         let variety = HashSet::<&Value>::from_iter(pairs.iter().map(|(it, _)| *it));
         let is_namesake = shared_words(&written.column, cell.column) > 0;
+        let needed = match is_namesake {
+            true if written.value.is_string() => 1,
+            true => 2,
+            false => MIN_VARIETY,
+        };
         // Two counters that started together agree until one of them skips.
         let numbers = Vec::from_iter(variety.iter().filter_map(|it| it.as_i64()));
         let span = (numbers.iter().max().zip(numbers.iter().min())).map(|(max, min)| max - min + 1);
         let is_counting = variety.len() == pairs.len() && span == Some(pairs.len() as i64);
         Verdict::of(pairs.iter().map(|(a, b)| same_value(a, b)))
-            .silent_if(is_counting || (variety.len() < MIN_VARIETY && !is_namesake))
+            .silent_if(is_counting || variety.len() < needed)
     }
 
     pub fn copied(&self, written: &Written) -> Option<Traced> {
@@ -263,11 +286,16 @@ impl<'a> Tracer<'a> {
             let is_large = written.class == ColumnClass::Number
                 && self.class(&cell) == ColumnClass::Number
                 && written.number().is_some_and(|it| it.abs() > 100.0);
+            let is_trivial =
+                written.value.is_boolean() || written.number().is_some_and(|it| it.abs() <= 2.0);
+            let is_alike = written.class == self.class(&cell) || written.value.is_string();
             let is_plausible = is_distinctive
-                || is_namesake
                 || is_reference
+                || (is_namesake && !is_trivial)
                 || (!is_constant && (is_large || written.class == ColumnClass::Time));
-            self.agrees(written, &cell).on(source, is_plausible)
+            self.agrees(written, &cell)
+                .on(source, is_plausible)
+                .filter(|_| is_alike)
         };
         (self.cells().filter_map(copy)).min_by_key(|it| it.support == Support::None)
     }
@@ -290,6 +318,7 @@ impl<'a> Tracer<'a> {
         let is_same =
             |row| lookup(row, &written.column).is_some_and(|it| same_value(it, written.value));
         let (held, all) = (rows.iter().filter(|it| is_same(it)).count(), rows.len());
+        let is_stated = is_stated || is_result_of_verb(&related.demo.instruction, written);
         let support = match written.class {
             ColumnClass::Private | ColumnClass::Time => return None,
             _ if is_stated => Support::Plain,

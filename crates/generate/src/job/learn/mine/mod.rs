@@ -25,7 +25,7 @@ use crate::job::fixture::CaseFixture;
 use crate::job::history::ColumnClass;
 use crate::job::rules::describe::with_commas;
 use crate::job::rules::{Job, Presence, Rule, Status, Term, Test, ValueSource, Write};
-use crate::job::value::{is_present, tuple};
+use crate::job::value::{is_filled, tuple};
 use crate::samples::is_uuid;
 
 /// More would not be reviewed.
@@ -169,7 +169,7 @@ impl<'a> Miner<'a> {
             let source = self.source(at, column);
             let is_updated = source.is_some() && member.kind() == Some(ChangeKind::Updated);
             // History holds today's value, which says nothing of the value at the time.
-            let is_overwritten = is_present(old)
+            let is_overwritten = is_filled(column, old)
                 && !(at == self.related.main_row && source.is_some_and(ValueSource::is_supplied));
             (!(is_updated && is_overwritten)).then(|| Field {
                 member: at,

@@ -5,14 +5,16 @@ use std::collections::HashSet;
 use super::{Field, Miner, SIGNIFICANT, Tally, seen_once};
 use crate::job::history::ColumnClass;
 use crate::job::rules::{NOTHING_FROM_TICKET, Rule, Status, Test, ValueSource};
-use crate::job::value::{is_present, is_set, tuple};
+use crate::job::value::{is_filled, is_set, tuple};
+
+const MESSAGES: [&str; 3] = ["mail", "notification", "outbox"];
 
 impl Miner<'_> {
     /// For each new row that carries nothing from the ticket, whether the job has to leave it.
     pub(super) fn logs(&self) -> Vec<Rule> {
         let members = 0..self.related.members.len();
         members
-            .filter(|&at| self.related.is_log(at))
+            .filter(|&at| self.related.is_log(at) && !self.related.is_feed(at))
             .map(|at| self.logged(at))
             .collect()
     }
@@ -40,8 +42,11 @@ impl Miner<'_> {
         let matched = self.occurrences.matched[at].as_ref();
         let rows = matched.iter().flat_map(|it| &it.rows);
         let tally = Tally::of(rows.map(|it| Some(it.is_some())));
-        // A feed or a notification has a row for each reader, however many there are.
-        let is_one_each = matched.is_some_and(|it| !it.has_several)
+
+        // There is a message for each recipient, however many a record has.
+        let is_message = MESSAGES.iter().any(|it| table.to_lowercase().contains(it));
+        let is_one_each = matched.is_some_and(|it| !it.has_several && !related.is_log(it.via))
+            && !is_message
             && tally.violations.is_empty()
             && related
                 .members
@@ -161,7 +166,7 @@ impl Miner<'_> {
                 .collect::<HashSet<_>>()
                 .len(),
             false => rows
-                .filter(|row| row.get(column).is_some_and(is_present))
+                .filter(|row| row.get(column).is_some_and(|it| is_filled(column, it)))
                 .count(),
         };
         let all = history.rows(self.related.members[owner].table).len().max(1);

@@ -8,7 +8,7 @@ use super::{Miner, SIGNIFICANT, chance, seen_once};
 use crate::job::history::ColumnClass;
 use crate::job::rules::describe::with_commas;
 use crate::job::rules::{Presence, Rule, Status, Term, Test};
-use crate::job::value::is_present;
+use crate::job::value::{is_filled, is_present};
 use crate::names::Name;
 
 impl Miner<'_> {
@@ -36,7 +36,7 @@ impl Miner<'_> {
         let is_one_of_many = changed.filter(|it| it.table == member.table).count() > 1;
         let is_cascade =
             self.is_deleted(at) && member.links.values().any(|(it, _)| self.is_deleted(*it));
-        self.related.is_named(at) || !(is_cascade || is_one_of_many)
+        self.related.is_named(at) || !(is_cascade || is_one_of_many || self.related.only_counts(at))
     }
 
     fn starting_states_of(&self, at: usize) -> Vec<Rule> {
@@ -61,7 +61,7 @@ impl Miner<'_> {
         // Without a status, a timestamp such as `approved_at` serves as one.
         let was_empty_time = |path: &&String| {
             history.class(member.table, path) == ColumnClass::Time
-                && !lookup(member.row, path).is_some_and(is_present)
+                && !lookup(member.row, path).is_some_and(|it| is_filled(path, it))
         };
         if let Some(path) = change
             .deliberate

@@ -50,7 +50,10 @@ impl Miner<'_> {
                 && !self.related.is_log(it.member)
                 && match it.source {
                     Some(source) => self.is_asked_for(source),
-                    None => self.is_existing(it.member),
+                    None => {
+                        let taught = &self.related.members[it.member].row[&it.term.column];
+                        self.is_existing(it.member) && times::seconds(taught).is_some()
+                    }
                 }
         };
         let mut ends = Vec::from_iter(self.fields.iter().filter(is_end).map(|field| End {
@@ -134,18 +137,18 @@ impl Miner<'_> {
     /// That an order was placed before it was refunded is no rule. So the order of two times counts
     /// only if the ticket decides it, or if the column is on both sides of the present.
     fn can_be_either(&self, time: &End, of: &End) -> bool {
-        let (field, must_be_past) = match (time.field, of.field) {
+        let field = match (time.field, of.field) {
             (Some(a), Some(b)) => return a.source.is_some() && b.source.is_some(),
-            (Some(field), None) => (field, true),
-            (None, Some(field)) => (field, false),
+            (Some(field), None) | (None, Some(field)) => field,
             (None, None) => return false,
         };
         let rows = self.related.history.rows(field.table);
         let all = rows
             .iter()
             .filter_map(|it| times::seconds(it.get(&field.term.column)?));
-        let breaking = all.filter(|it| (*it > self.related.done_at + DAY) == must_be_past);
-        breaking.count() * 20 >= rows.len()
+        let (ahead, past): (Vec<_>, Vec<_>) = all.partition(|it| *it > self.related.done_at + DAY);
+        // A time that the ticket gives is expected to lie ahead of the job, and to pass later.
+        ahead.len().min(past.len()) * 20 >= rows.len() || field.source.is_some()
     }
 
     /// For a new row with a start and an end: the links for which no two such rows overlap.
@@ -206,7 +209,8 @@ fn sharpness(inside: &[i64], beyond: usize, limit: i64, by_day: bool) -> Option<
     let width = ((limit - least) / 5).max(if by_day { DAY } else { 1 });
     let near = inside.len() - inside.partition_point(|it| *it <= limit - width);
     let is_frequent = near * 10 >= inside.len() && near >= 6 * beyond;
-    let is_reached = (limit - most) as f64 <= 4.0 * width as f64 / near.max(1) as f64;
+    let is_reached = (limit < 0 || 2 * most > limit)
+        && (limit - most) as f64 <= 4.0 * width as f64 / near.max(1) as f64;
     // Without a limit, as many would lie just beyond it. A notice period has only its own length.
     let room = if limit < 0 { width.min(-limit) } else { width };
     (is_frequent && is_reached).then(|| near as f64 * room as f64 / width as f64 * 2f64.ln())

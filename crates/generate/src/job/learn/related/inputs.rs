@@ -13,18 +13,20 @@ use crate::job::value::{number, same_value, scale};
 use crate::names::{Name, is_in};
 use crate::samples;
 
-/// How many words two names share, apart from `id` and `by`.
+/// How many words two names share, apart from such as `id` and `is`.
 pub(crate) fn shared_words(a: &str, b: &str) -> usize {
     let (a, b) = (Name::of(a).singular(), Name::of(b).singular());
     let shared = a.0.iter().filter(|word| b.0.contains(word));
-    shared.filter(|word| !is_in("id by", word)).count()
+    shared
+        .filter(|word| !is_in("id by is has num at on unix", word))
+        .count()
 }
 
 impl<'a> RelatedRows<'a> {
     /// The member that an input identifies, and by which column. If the job neither changed nor
     /// linked to that row, it is added.
     pub(super) fn bind_input(&mut self, name: &str, value: &Value) -> Option<(usize, String)> {
-        let is_amount = !Name::of(name).is_id() && self.is_written_as_number(value);
+        let is_amount = !Name::of(name).is_id() && self.is_written_as_number(name, value);
         self.best_member(name, value, is_amount).or_else(|| {
             let (table, row, column) = self.search_tables(name, value, is_amount)?;
             let at = self.push(table, row, 1);
@@ -33,7 +35,7 @@ impl<'a> RelatedRows<'a> {
         })
     }
 
-    fn is_written_as_number(&self, value: &Value) -> bool {
+    fn is_written_as_number(&self, name: &str, value: &Value) -> bool {
         self.members.iter().any(|member| {
             let mut new = member
                 .change
@@ -42,7 +44,11 @@ impl<'a> RelatedRows<'a> {
                 .flatten();
             new.any(|(column, it)| {
                 number(it).is_some_and(|it| scale(value, it).is_some())
-                    && self.history.class(member.table, column) == ColumnClass::Number
+                    && match self.history.class(member.table, column) {
+                        ColumnClass::Number => true,
+                        ColumnClass::Enum | ColumnClass::Flag => shared_words(name, column) > 0,
+                        _ => false,
+                    }
             })
         })
     }

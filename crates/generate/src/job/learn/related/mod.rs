@@ -28,6 +28,8 @@ pub(super) use written::Written;
 const MAX_CHANGES: usize = 200;
 /// How far optional links are followed.
 const MAX_DEPTH: usize = 3;
+/// What a log calls the row that an entry is about.
+const SUBJECTS: &str = "entity object target subject record item resource row ref model auditable";
 
 pub(super) struct RelatedRows<'a> {
     pub demo: &'a Demonstration,
@@ -150,6 +152,16 @@ impl<'a> RelatedRows<'a> {
         self.members[member].is_log
     }
 
+    /// Whether it is one of many such entries. A feed has one for each reader, however many there are.
+    pub fn is_feed(&self, member: usize) -> bool {
+        let table = self.members[member].table;
+        let entries = self
+            .members
+            .iter()
+            .filter(|it| it.is_log && it.table == table);
+        self.is_log(member) && entries.count() > 2
+    }
+
     pub fn is_mail(&self, member: usize) -> bool {
         self.history.mail == Some(self.members[member].table)
     }
@@ -230,12 +242,15 @@ impl<'a> RelatedRows<'a> {
                 if is_taken || !Name::of(column).ends_in("id ref key") || !is_present(value) {
                     continue;
                 }
+                let is_any_subject = Name::of(column).has(SUBJECTS);
                 let subjects = self.members.iter().enumerate().filter_map(|(other, it)| {
                     let [key] = &self.history.catalog[it.table].key[..] else {
                         return None;
                     };
                     let is_mentioned = text.contains(Name::of_table(it.table).last());
-                    let is_near = it.change.is_some() || self.is_named(other);
+                    let is_meant =
+                        is_mentioned || is_any_subject || shared_words(column, it.table) > 0;
+                    let is_near = is_meant && (it.change.is_some() || self.is_named(other));
                     (is_near && !self.is_log(other) && same_value(it.row.get(key)?, value))
                         .then(|| ((is_mentioned, other == self.main_row), (other, key.clone())))
                 });

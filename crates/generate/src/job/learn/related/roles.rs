@@ -36,7 +36,13 @@ impl RelatedRows<'_> {
             .max_by_key(|&at| self.rank(at, carries[at]));
         self.main_row = main_row.unwrap_or_default();
         for at in changed {
-            let is_like_main = self.members[at].table == self.members[self.main_row].table;
+            let (own, main) = (&self.members[at], &self.members[self.main_row]);
+            let mut types = main
+                .row
+                .iter()
+                .filter(|(it, _)| Name::of(it).ends_in("type"));
+            let is_like_main = own.table == main.table
+                && types.all(|(column, it)| own.row.get(column) == Some(it));
             self.members[at].is_log = self.members[at].is == Presence::Created
                 && (self.is_mail(at) || !(carries[at] || is_like_main))
                 && at != self.main_row;
@@ -76,10 +82,8 @@ impl RelatedRows<'_> {
         let is_content = |it: &Written| match it.class {
             _ if member.links.contains_key(&it.column) => false,
             ColumnClass::Time if times::seconds(it.value).is_some() && !self.is_now(it.value) => {
-                !times::is_date(it.value) || self.holds_input(it) || {
-                    let day = times::seconds(it.value).unwrap_or_default();
-                    (day - self.done_at).abs() > times::DAY + times::MAX_ZONE
-                }
+                let ahead = times::seconds(it.value).unwrap_or_default() - self.done_at;
+                ahead > times::MAX_ZONE || it.is_planned() || self.holds_input(it)
             }
             ColumnClass::Number if self.is_copied_amount(it) => true,
             _ => self.holds_input(it),
@@ -119,6 +123,16 @@ impl RelatedRows<'_> {
                 return scale(given, stored).is_some()
                     && (is_plain || shared_words(name, &written.column) > 0);
             }
+            if let Some(day) = self
+                .date_of_input(name)
+                .filter(|it| self.time_on(*it).is_some())
+            {
+                let is_on_it = |time: i64| {
+                    (time - day - times::DAY / 2).abs() <= times::DAY / 2 + times::MAX_ZONE
+                };
+                return written.class == ColumnClass::Time
+                    && times::seconds(written.value).is_some_and(is_on_it);
+            }
             let mut exact = all.iter().filter(|it| it.value == given).peekable();
             match (
                 exact.peek().is_some(),
@@ -156,40 +170,31 @@ impl RelatedRows<'_> {
             .min_by_key(|&at| self.members[at].row.len())
     }
 
-    /// Whether an update only moved counters and timestamps, by amounts that no input gives.
+    /// Whether an update only moved timestamps and counters, and perhaps figures that follow from
+    /// those, by amounts that no input gives.
     pub fn only_counts(&self, at: usize) -> bool {
-        let counts = |it: &Written| {
-            let step =
-                (it.number().zip(it.old.and_then(number))).map(|(new, old)| (new - old).abs());
-            let is_given = |size: f64| {
-                let mut inputs = self.demo.inputs.iter();
-                inputs.any(|(name, given)| {
-                    !self.named.contains_key(name) && scale(given, size).is_some()
-                })
-            };
+        let is_given = |size: f64| {
+            let mut inputs = self.demo.inputs.iter();
+            inputs
+                .any(|(name, given)| !self.named.contains_key(name) && scale(given, size).is_some())
+        };
+        let is_stamp = |it: &Written| {
+            !it.is_deliberate
+                || (self.is_now(it.value) && it.old.and_then(times::seconds).is_some())
+        };
+        let step = |it: &Written| {
             let is_counter = it.class == ColumnClass::Number
-                || (it.class == ColumnClass::Flag && Self::is_count_of_rows(&it.column))
                 || self
                     .history
                     .is_scoped_number(self.members[at].table, &it.column);
-            match step {
-                _ if !it.is_deliberate
-                    || (self.is_now(it.value)
-                        && it.old.is_some_and(|it| times::seconds(it).is_some())) =>
-                {
-                    true
-                }
-                Some(step) => is_counter && step <= 2.0 && !is_given(step),
-                None => false,
-            }
+            let size = (it.number()? - number(it.old?)?).abs();
+            (is_counter && !is_given(size) && !is_given(it.number()?)).then_some(size)
         };
+        let written = self.written_in(at);
+        let steps = written.iter().filter(|it| !is_stamp(it)).map(step);
         self.members[at].kind() == Some(ChangeKind::Updated)
-            && self.written_in(at).iter().all(counts)
-    }
-
-    /// A counter that has only been 0 or 1 so far looks like a flag.
-    fn is_count_of_rows(column: &str) -> bool {
-        Name::of(column).has("num count total max")
+            && Option::<Vec<f64>>::from_iter(steps)
+                .is_some_and(|all| all.is_empty() || all.iter().any(|it| *it <= 2.0))
     }
 
     /// For each member, whether links between existing rows lead to it from one that an input names.

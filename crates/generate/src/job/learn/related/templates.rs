@@ -17,6 +17,9 @@ impl RelatedRows<'_> {
     /// The job without its rules. Its rows are in the same order as the members.
     pub fn job(&self) -> Result<Job, String> {
         let (demo, history, names, picks) = (self.demo, self.history, self.names(), self.picks());
+        if picks {
+            self.check_tenant()?;
+        }
         let mut job = Job {
             demonstrations: 1,
             taught: Some(times::iso(self.done_at)),
@@ -51,6 +54,21 @@ impl RelatedRows<'_> {
         };
         job.inputs = demo.inputs.keys().map(input).collect();
         Ok(job)
+    }
+
+    /// Cases on another tenant's real rows would fail an agent that rightly declines.
+    fn check_tenant(&self) -> Result<(), String> {
+        let (history, main) = (self.history, &self.members[self.main_row]);
+        let tenants = history.tenancy.tenants.as_deref().unwrap_or_default();
+        let is_nested = history.links(tenants).iter().any(|it| it.target == tenants);
+        match (&self.demo.tenant, history.tenant_of(main.table, main.row)) {
+            (Some(named), Some(owner)) if *named != owner && !is_nested => Err(format!(
+                "the job was done on a row of `{}` that belongs to tenant {owner}, but it was \
+                 started for tenant {named}; start again, and use that tenant's rows",
+                main.table
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Whether cases have to use the real rows, since they cannot insert any like them.

@@ -8,10 +8,13 @@ use super::RelatedRows;
 use crate::job::history::ColumnClass;
 use crate::job::rules::Presence;
 use crate::job::times::{self, DAY, MAX_ZONE};
-use crate::job::value::{is_present, number};
+use crate::job::value::{is_filled, number};
+use crate::names::Name;
 
 /// The columns of a mail that say whom it is for and what it is about.
 const MAIL_COLUMNS: [&str; 3] = ["recipient", "subject", "body"];
+
+const PLANNED: &str = "start begin end due deadline from until scheduled expire expiry day";
 
 #[derive(Clone)]
 pub(crate) struct Written<'a> {
@@ -27,6 +30,11 @@ pub(crate) struct Written<'a> {
 }
 
 impl Written<'_> {
+    /// Whether its name is that of a time which someone plans, and not of one which is recorded.
+    pub fn is_planned(&self) -> bool {
+        Name::of(&self.column).singular().has(PLANNED)
+    }
+
     pub fn number(&self) -> Option<f64> {
         number(self.value)
     }
@@ -51,7 +59,7 @@ impl<'a> RelatedRows<'a> {
         let paths = match &change.old {
             Some(old) => changed_paths(old, new),
             None if self.is_mail(at) => MAIL_COLUMNS.map(String::from).into(),
-            None => Vec::from_iter(new.keys().filter(|it| is_present(&new[*it])).cloned()),
+            None => Vec::from_iter(new.keys().filter(|it| is_filled(it, &new[*it])).cloned()),
         };
         let written = |column: String| Written {
             member: at,
@@ -74,7 +82,10 @@ impl<'a> RelatedRows<'a> {
         }));
         near.sort_by_key(|&at| (!self.is_named(at), self.members[at].depth));
         near.into_iter().flat_map(|at| {
-            let filled = self.members[at].row.iter().filter(|(_, it)| is_present(it));
+            let filled = self.members[at]
+                .row
+                .iter()
+                .filter(|(column, it)| is_filled(column, it));
             filled.map(move |(column, value)| (at, column.as_str(), value))
         })
     }
