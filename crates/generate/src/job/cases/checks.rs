@@ -1,7 +1,7 @@
 //! CEL checks for what an `expect` entry cannot say.
 
 use rigorrun_judge::case::CelCheck;
-use rigorrun_judge::value::text_of;
+use rigorrun_judge::value::{Row, text_of};
 use serde_json::json;
 
 use super::time_checks;
@@ -14,6 +14,7 @@ pub(super) fn for_unpredictable(
     fixture: &CaseFixture,
     write: &Write,
     assignment: &Assignment,
+    key: &Row,
 ) -> Option<CelCheck> {
     let (cell, column) = (cell_after(assignment.column), assignment.column);
     let condition = || time_checks::condition(fixture, write, assignment.source, &cell);
@@ -44,7 +45,19 @@ pub(super) fn for_unpredictable(
         _ => return None,
     };
     let (table, kind) = (&write.template.table, write.kind.word());
-    let is_write = format!("c.table == {} && c.kind == \"{kind}\"", json!(table));
+    let mut is_write = format!("c.table == {} && c.kind == \"{kind}\"", json!(table));
+    // Otherwise another row that the job updates could meet the check.
+    for (column, value) in key {
+        let (column, value) = (json!(column), text_of(value));
+        let named = value
+            .strip_prefix("{{")
+            .and_then(|it| it.strip_suffix("}}")?.split_once('.'));
+        let value = match named {
+            Some((row, column)) => format!("string({row}[{}])", json!(column)),
+            None => json!(value).to_string(),
+        };
+        is_write += &format!(" && string(c.before[{column}]) == {value}");
+    }
     let rules = write.required_by.iter().copied().chain(assignment.rule);
     Some(CelCheck {
         name: Some(format!("{table}.{name}")),

@@ -154,10 +154,9 @@ impl<'a> Scenario<'a> {
         system: &SystemInfo,
         found: &mut Expectations<'a>,
     ) -> Result<case::ChangeRule, String> {
-        let (fixed, mut free) = self.values(write, found);
         let mut entry = case::ChangeRule::new(write.kind, &write.template.table);
         if write.kind == ChangeKind::Created {
-            entry.filter = fixed;
+            entry.filter = self.values(write, &Row::new(), found).0;
             return Ok(entry);
         }
         let at = self
@@ -165,6 +164,7 @@ impl<'a> Scenario<'a> {
             .find(&write.template.name)
             .ok_or("a row that the job changes is missing")?;
         entry.filter = self.key(&self.fixture.rows[at], system)?;
+        let (fixed, mut free) = self.values(write, &entry.filter, found);
         if write.kind == ChangeKind::Updated {
             if self
                 .tested_limit()
@@ -179,7 +179,12 @@ impl<'a> Scenario<'a> {
     }
 
     /// The values that the agent must write, and the columns in which it may write anything.
-    fn values(&self, write: &Write<'a>, found: &mut Expectations<'a>) -> (Row, Vec<String>) {
+    fn values(
+        &self,
+        write: &Write<'a>,
+        key: &Row,
+        found: &mut Expectations<'a>,
+    ) -> (Row, Vec<String>) {
         let (mut fixed, mut free) = (Row::new(), Vec::new());
         for assignment in &write.values {
             let is_in_force = write.is_required() && assignment.rule.is_none_or(Rule::is_in_force);
@@ -193,7 +198,7 @@ impl<'a> Scenario<'a> {
                 found.rules.extend(assignment.rule);
                 fixed.insert(assignment.column.into(), value);
             } else {
-                let check = checks::for_unpredictable(&self.fixture, write, assignment);
+                let check = checks::for_unpredictable(&self.fixture, write, assignment, key);
                 let is_new = |it: &CelCheck| found.checks.iter().all(|old| old.that != it.that);
                 let check = check.filter(|it| is_in_force && is_new(it));
                 found.checks.extend(check);

@@ -118,7 +118,8 @@ fn is_time(source: &ValueSource) -> bool {
     matches!(source, ValueSource::Now | ValueSource::Offset(_))
 }
 
-/// A predictable value that the job writes: if possible, one that is in force and is not a link.
+/// A predictable value that the job writes: if possible, one that is in force, and neither a link
+/// nor a timestamp.
 fn column_to_falsify(writes: &[Write], is_wanted: fn(&ValueSource) -> bool) -> Option<Term> {
     let values = writes.iter().flat_map(|write| {
         write
@@ -136,6 +137,7 @@ fn column_to_falsify(writes: &[Write], is_wanted: fn(&ValueSource) -> bool) -> O
             (
                 !it.rule.is_none_or(Rule::is_in_force),
                 write.template.links.contains_key(it.column),
+                *it.source == ValueSource::Now,
             )
         })?;
     Some(Term::of(&write.template.name, assignment.column))

@@ -75,10 +75,8 @@ impl Lesson {
             );
         }
         let quality = own.run(&["quality", "--json"]).exits(0).json();
-        assert_eq!(
-            (&quality["simulated"], &quality["killRate"]),
-            (&json!(false), &json!(1.0))
-        );
+        assert_eq!(quality["simulated"], false);
+        assert_eq!(quality["killRate"], 1.0, "{quality:#}");
 
         for slip in SLIPS {
             let jobs = jobs.iter().filter(|(_, slips)| slips.contains(&slip));
