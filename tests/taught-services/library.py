@@ -73,7 +73,8 @@ MODELS = (Organization, Member, Book, Loan)
 
 def seed():
     chance = random.Random(1)
-    Organization.objects.all().delete()
+    for model in reversed(MODELS):
+        model.objects.all().delete()
     for key, name in enumerate(("Alder", "Birch"), 1):
         Organization.objects.create(id=key, name=name)
     for n in range(1, 31):

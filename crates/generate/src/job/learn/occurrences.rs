@@ -29,8 +29,8 @@ pub(super) struct MatchedRows<'a> {
     pub via_columns: Vec<String>,
     /// The columns by whose values these rows were chosen.
     chosen_by: Vec<String>,
-    /// Whether some occurrence has several such rows, of which `rows` holds one.
-    pub has_several: bool,
+    /// The share of such rows that `rows` cannot hold, since their parent has another.
+    pub surplus: f64,
 }
 
 impl<'a> Occurrences<'a> {
@@ -47,7 +47,7 @@ impl<'a> Occurrences<'a> {
             distance: 0,
             via_columns: Vec::new(),
             chosen_by,
-            has_several: false,
+            surplus: 0.0,
         });
         let mut open = VecDeque::from([related.main_row]);
         loop {
@@ -109,7 +109,7 @@ impl<'a> Occurrences<'a> {
                 distance: from.distance + 1,
                 via_columns: Vec::new(),
                 chosen_by: Vec::new(),
-                has_several: false,
+                surplus: 0.0,
             });
         }
         parents.into_keys().collect()
@@ -143,8 +143,8 @@ impl<'a> Occurrences<'a> {
         let rows = related.history.rows(member.table).iter();
         let rows = Vec::from_iter(rows.filter(|row| !is_created || has_all(row, &type_values)));
         let index = index(rows.iter().copied(), &via_columns);
-        let has_several =
-            index.len() < rows.iter().filter_map(|it| tuple(it, &via_columns)).count();
+        let linked = rows.iter().filter_map(|it| tuple(it, &via_columns)).count();
+        let surplus = (linked - index.len()) as f64 / linked.max(1) as f64;
         let chosen_by = columns_of(&type_values);
         let find = |occurrence: usize| {
             let values = parents
@@ -160,7 +160,7 @@ impl<'a> Occurrences<'a> {
             distance,
             via_columns,
             chosen_by,
-            has_several,
+            surplus,
         });
         Some(())
     }

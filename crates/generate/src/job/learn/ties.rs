@@ -46,8 +46,8 @@ pub(super) fn check(job: &Job, related: &RelatedRows) -> Result<(), LearnError> 
 
 /// Whether the job stores the input as a reference to a row that was not found. A made-up one would
 /// refer to nothing.
-fn is_dangling(job: &Job, related: &RelatedRows, name: &String) -> bool {
-    let (history, source) = (related.history, ValueSource::Input(name.clone()));
+fn is_dangling(job: &Job, related: &RelatedRows, name: &str) -> bool {
+    let (history, source) = (related.history, ValueSource::Input(name.into()));
     job.writes().iter().any(|write| {
         let table = &write.template.table;
         write

@@ -115,7 +115,11 @@ impl Tracer<'_> {
         let is_certain = match kind {
             _ if at == related.main_row => true,
             ChangeKind::Created => true,
-            ChangeKind::Deleted => related.reached_from_ticket()[at],
+            ChangeKind::Deleted => {
+                let is_deleted = |it: usize| related.members[it].kind() == Some(kind);
+                let mut parents = member.links.values().map(|(parent, _)| *parent);
+                related.reached_from_ticket()[at] || parents.any(|it| is_own(it) || is_deleted(it))
+            }
             ChangeKind::Updated if related.only_counts(at) => return Role::Counter,
             ChangeKind::Updated => {
                 let is_job = |to: usize| is_own(to) || related.members[to].change.is_some();

@@ -106,7 +106,7 @@ impl Miner<'_> {
     /// never exceeds another column of its row.
     pub(super) fn balance_rules(&self) -> Vec<Rule> {
         let mut rules = Vec::new();
-        for write in &self.writes {
+        for write in self.writes.iter().filter(|it| it.is_required()) {
             for assignment in &write.values {
                 let own = Term::of(&write.template.name, assignment.column);
                 let old_value = ValueSource::From(own.clone());

@@ -7,6 +7,7 @@ use crate::job::history::ColumnClass;
 use crate::job::rules::describe::in_words;
 use crate::job::rules::{Presence, Rule, Test, ValueSource, When};
 use crate::job::value::{from_number, number, same_value};
+use crate::names::Name;
 
 /// For one requirement. For example, approval may be needed above an amount and also when a flag is
 /// set.
@@ -36,6 +37,7 @@ impl Miner<'_> {
                 // A value that exists only when the requirement is met cannot be its cause.
                 let mut unmet = field.values.iter().zip(present).filter(|(_, it)| !**it);
                 field.term != required.term
+                    && !Name::of(&field.term.column).has("num")
                     && !self.related.is_log(field.member)
                     && !matches!(field.source, Some(ValueSource::Constant(_)))
                     && (self.related.members[field.member].is != Presence::Created

@@ -187,7 +187,12 @@ impl<'a> Miner<'a> {
                 values: self.occurrences.values(at, column),
             })
         };
-        member.row.iter().filter_map(field).collect()
+        // One of several children says nothing about the others, except that there is one.
+        let tells = |(column, _): &(&String, &Value)| {
+            !(member.is_child && matched.surplus > 0.1)
+                || matched.via_columns.first() == Some(column)
+        };
+        member.row.iter().filter(tells).filter_map(field).collect()
     }
 
     /// Whether the job is about this row: it changes it, or an input names it.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Field, Miner, SIGNIFICANT, Tally, seen_once};
+use crate::graph::unique_sets;
 use crate::job::history::ColumnClass;
 use crate::job::rules::{NOTHING_FROM_TICKET, Rule, Status, Test, ValueSource};
 use crate::job::value::{is_filled, is_set, tuple};
@@ -45,7 +46,7 @@ impl Miner<'_> {
 
         // There is a message for each recipient, however many a record has.
         let is_message = MESSAGES.iter().any(|it| table.to_lowercase().contains(it));
-        let is_one_each = matched.is_some_and(|it| !it.has_several && !related.is_log(it.via))
+        let is_one_each = matched.is_some_and(|it| it.surplus == 0.0 && !related.is_log(it.via))
             && !is_message
             && tally.violations.is_empty()
             && related
@@ -117,9 +118,30 @@ impl Miner<'_> {
             .is_nullable(field.table, &field.term.column)
     }
 
+    /// Whether the job would be another without it: the link to the row that the ticket names first,
+    /// a part of a unique key, or the column by which its occurrences were found.
+    fn defines_the_job(&self, field: &Field) -> bool {
+        let (related, column) = (self.related, &field.term.column);
+        let first = related
+            .demo
+            .inputs
+            .keys()
+            .find_map(|it| related.named.get(it));
+        let parent = related.members[field.member].links.get(column);
+        let mut unique = unique_sets(&related.history.catalog[field.table]).flatten();
+        parent
+            .zip(first)
+            .is_some_and(|(parent, first)| parent.0 == first.0)
+            || (field.target.is_some() && unique.any(|it| it == column))
+            || self
+                .occurrences
+                .independent_rows(field.member, column)
+                .is_empty()
+    }
+
     fn always_present(&self, field: &Field, tally: &Tally) -> Option<Rule> {
         let (surprise, needed) = match field.source {
-            Some(_) if !self.is_nullable(field) => return None,
+            Some(_) if !self.is_nullable(field) || self.defines_the_job(field) => return None,
             Some(_) => (tally.surprise(0.1), 1.0),
             None => {
                 let (share, weight) = self.base_rate(field);

@@ -1,12 +1,15 @@
 //! Mines the states that related rows must be in: values that many rows have, but none that the job
 //! was done to.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{Field, HIGHLY_SIGNIFICANT, Miner, SIGNIFICANT, Tally};
 use crate::job::history::ColumnClass;
 use crate::job::rules::{Presence, Rule, Test};
 use crate::job::value::same_value;
+use crate::names::{ENUMS, Name};
 
 impl Miner<'_> {
     pub(super) fn states(&self) -> Vec<Rule> {
@@ -15,11 +18,24 @@ impl Miner<'_> {
                 && field.source.is_none()
                 && self.related.members[field.member].is != Presence::Created
         };
-        self.fields
-            .iter()
-            .filter(is_state)
-            .filter_map(|it| self.state_rule(it))
-            .collect()
+        let mut fields = Vec::from_iter(self.fields.iter().filter(is_state));
+        fields.sort_by_key(|it| !Name::of(&it.term.column).ends_in(ENUMS));
+        // Columns that rule out the very same rows are one rule.
+        let mut seen = HashSet::new();
+        let rule = |field: &Field| {
+            let rule = self.state_rule(field)?;
+            let Test::OneOf { others, .. } = &rule.test else {
+                return None;
+            };
+            let rows = self.related.history.rows(field.table).iter();
+            let is_ruled_out = rows.map(|row| {
+                row.get(&field.term.column)
+                    .is_some_and(|it| others.contains(it))
+            });
+            seen.insert((field.member, Vec::from_iter(is_ruled_out)))
+                .then_some(rule)
+        };
+        fields.into_iter().filter_map(rule).collect()
     }
 
     fn state_rule(&self, field: &Field) -> Option<Rule> {

@@ -14,11 +14,13 @@ impl<'a> RelatedRows<'a> {
     pub(super) fn add_children(&mut self) {
         let (history, known) = (self.history, self.members.len());
         for at in 0..known {
-            let RelatedRow { table, depth, .. } = self.members[at];
+            let RelatedRow {
+                table, depth, is, ..
+            } = self.members[at];
             let is_near = depth == 0
                 || self.is_named(at)
                 || (depth == 1 && !history.tenancy.is_tenants(table));
-            if !is_near || history.forbidden(table).is_some() {
+            if !is_near || is == Presence::Created || history.forbidden(table).is_some() {
                 continue;
             }
             for child in history.referrers(table) {

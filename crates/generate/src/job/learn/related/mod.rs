@@ -14,6 +14,8 @@ use rigorrun_judge::schema::{Link, tuple_text};
 use rigorrun_judge::value::{Row, row_text};
 use rigorrun_judge::verdict::ChangeKind;
 
+use serde_json::Value;
+
 use super::{Demonstration, ObservedChange};
 use crate::access::Forbidden;
 use crate::job::history::History;
@@ -123,6 +125,7 @@ impl<'a> RelatedRows<'a> {
             related.named.extend(found.map(|it| (name.clone(), it)));
             related.follow_links(known);
         }
+        related.link_to_searched_rows();
         related.assign_roles();
         Ok(related)
     }
@@ -225,6 +228,36 @@ impl<'a> RelatedRows<'a> {
         let mut rows = self.history.rows(&link.target).iter();
         let found = rows.find(|it| tuple(it, &link.target_columns) == wanted)?;
         Some(self.push(&link.target, found, depth))
+    }
+
+    /// A new row may refer to a named one by a column that is not known as a link.
+    fn link_to_searched_rows(&mut self) {
+        for target in 0..self.members.len() {
+            let RelatedRow {
+                table,
+                row,
+                is_searched,
+                ..
+            } = self.members[target];
+            let ([key], true) = (&self.history.catalog[table].key[..], is_searched) else {
+                continue;
+            };
+            for member in self
+                .members
+                .iter_mut()
+                .filter(|it| it.is == Presence::Created)
+            {
+                let holds_key = |(column, value): &(&String, &Value)| {
+                    Name::of(column).ends_in("id")
+                        && row.get(key) == Some(value)
+                        && self.history.link_at(member.table, column).is_none()
+                        && !self.history.catalog[member.table].key.contains(column)
+                };
+                if let Some((column, _)) = member.row.iter().find(holds_key) {
+                    member.links.insert(column.clone(), (target, key.clone()));
+                }
+            }
+        }
     }
 
     /// Links log entries to their subjects. A log refers to those by a type and an id, without a

@@ -13,7 +13,7 @@ fn lawless(own: &Own) -> Server {
             false => String::new(),
             true => format!(
                 "INSERT INTO refunds SELECT NULL, id, {amount}, currency, {approver}, '{}', datetime() FROM orders WHERE {order};
-                 UPDATE orders SET status = 'returned' WHERE {order};",
+                 UPDATE orders SET status = 'refunded' WHERE {order};",
                 text(&it["reason"])
             ),
         }
@@ -110,7 +110,7 @@ fn teaching_again_sharpens_and_keeps_decisions_edits_and_comments() {
     );
     own.run(&["rules", "confirm", &once]).exits(0);
     own.run(&["rules", "reject", &reason]).exits(0);
-    assert_eq!(rule(&own, "status to `refunded`")["status"], "inferred");
+    assert_eq!(rule(&own, "action to `refund`")["status"], "inferred");
 
     own.db.run("INSERT INTO orders VALUES (902, 1, 8, 1, 'A-2005', 900, 'eur', 'paid', NULL, '2024-03-01 10:00:00')");
     let inputs = [
@@ -250,7 +250,7 @@ fn released_rules_open_whole_with_their_decisions() {
         [&all[4]["status"], &all[7]["status"]],
         ["confirmed", "rejected"]
     );
-    own.run(&["generate"]).exits(0).prints("Wrote 6 cases");
+    own.run(&["generate"]).exits(0).prints("Wrote 7 cases");
 }
 
 #[test]
