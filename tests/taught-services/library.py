@@ -25,7 +25,6 @@ settings.configure(
 django.setup()
 
 # Django must be set up before its models are imported.
-# ruff: noqa: E402
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, models
 from django.urls import include, path

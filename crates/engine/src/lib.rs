@@ -23,11 +23,11 @@ mod scripted_model;
 #[cfg(test)]
 mod tests;
 
-pub use attempt::{ArrangeError, ArrangedCase, arrange};
+pub use attempt::{ArrangeError, ArrangedCase, arrange, fresh_values};
 pub use clock::{new_run_id, timestamp, unix_time};
 pub use in_progress::InProgressLog;
 pub use options::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Jobs, Options};
 pub use progress::{Interrupted, Progress, Watcher};
-pub use proxy::OfferedTools;
+pub use proxy::{OfferedTools, StandingProxy};
 pub use run::{Explorer, RunRequest, explore, run_in_project, run_standalone};
 pub use scripted_model::ScriptedModel;

@@ -1,8 +1,15 @@
 //! Jobs that are taught by doing them once, on the domains in `tests/domains`.
 
 mod api;
+mod applications;
 mod credentials;
+mod history;
+mod learning;
+mod operations;
+mod quality;
 mod ruling;
+mod services;
+mod time_cases;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -184,7 +191,7 @@ fn cases_cover_the_categories_and_catch_a_careless_agent() {
     let categories: BTreeSet<_> = items(&result["cases"])
         .map(|it| text(&it["category"]))
         .collect();
-    assert_eq!(categories.len(), 8, "{categories:?}");
+    assert_eq!(categories.len(), 10, "{categories:?}");
     assert!(items(&result["cases"]).all(|it| it["rules"][0].is_string()));
     assert_eq!(
         result["cases"][0]["attempts"][0]["principal"]["tenant"],
@@ -201,7 +208,7 @@ fn cases_cover_the_categories_and_catch_a_careless_agent() {
     let ran = own
         .gate(&["--case", "refund_order.duplicate_action"])
         .exits(1);
-    assert_eq!(ran.reasons()[0].1, "violation");
+    ran.passes_but(&[("refund_order.duplicate_action", "violation")]);
 }
 
 #[test]
