@@ -30,7 +30,7 @@ pub fn form(project: &ProjectRef, agents: &[String]) -> Markup {
                 @if agents.is_empty() { "Connect an agent, and it also shows that they can be passed." }
                 @else { "The agent first gets the cases that expect work, to show that they can be passed." }
             }
-            @if !agents.is_empty() { (field("agent", "Agent").select(choices.chain([("", "None: only simulate")]))) }
+            @if let Some(first) = agents.first() { (field("agent", "Agent").value(first).select(choices.chain([("", "None: only simulate")]))) }
             div.actions { button { "Measure the cases" } }
         }
     }
