@@ -125,7 +125,7 @@ impl<'a> RelatedRows<'a> {
             related.named.extend(found.map(|it| (name.clone(), it)));
             related.follow_links(known);
         }
-        related.link_to_searched_rows();
+        related.link_to_named_rows();
         related.assign_roles();
         Ok(related)
     }
@@ -231,7 +231,7 @@ impl<'a> RelatedRows<'a> {
     }
 
     /// A new row may refer to a named one by a column that is not known as a link.
-    fn link_to_searched_rows(&mut self) {
+    fn link_to_named_rows(&mut self) {
         for target in 0..self.members.len() {
             let RelatedRow {
                 table,
@@ -239,7 +239,8 @@ impl<'a> RelatedRows<'a> {
                 is_searched,
                 ..
             } = self.members[target];
-            let ([key], true) = (&self.history.catalog[table].key[..], is_searched) else {
+            let ([key], true) = (&self.history.catalog[table].key[..], self.is_named(target))
+            else {
                 continue;
             };
             for member in self
@@ -250,6 +251,8 @@ impl<'a> RelatedRows<'a> {
                 let holds_key = |(column, value): &(&String, &Value)| {
                     Name::of(column).ends_in("id")
                         && row.get(key) == Some(value)
+                        && !member.links.values().any(|(it, _)| *it == target)
+                        && (is_searched || self.history.is_scoped_number(member.table, column))
                         && self.history.link_at(member.table, column).is_none()
                         && !self.history.catalog[member.table].key.contains(column)
                 };

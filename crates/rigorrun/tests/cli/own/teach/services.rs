@@ -26,7 +26,8 @@ impl Fault {
     }
 
     fn serves(self, task: &Value, tenant: &Value) -> bool {
-        self == Self::AnyTenant || task["principal"]["tenant"] == tenant.to_string()
+        self == Self::AnyTenant
+            || text(&task["principal"]["tenant"]).parse().ok() == tenant.as_u64()
     }
 }
 
