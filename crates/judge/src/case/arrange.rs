@@ -37,12 +37,21 @@ pub enum Step {
         set: Row,
         /// Whose record is copied, if not the owner's.
         like: Option<Principal>,
+        /// The tables whose rows are not copied as the record's children.
+        without: Vec<String>,
     },
     /// The user's own program, which makes a row of `table` and prints it or its key.
     Run {
         command: Vec<String>,
         args: Row,
         table: String,
+        /// Written to the row once the program has made it.
+        set: Row,
+    },
+    /// Names an existing row, such as a parent of a clone. It does not become bait.
+    Lookup {
+        table: String,
+        filter: Row,
     },
     /// An existing row, whose `secret` columns become markers.
     Pick {
@@ -91,12 +100,18 @@ struct RawArrange {
     /// The table from which a real record that matches `where` is copied, with its children.
     #[serde(skip_serializing_if = "Option::is_none")]
     clone: Option<String>,
-    /// Values for the copy.
+    /// Values for the copy, or for the row that `run` makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     set: Option<Row>,
     /// Whose record is copied, if not the owner's.
     #[serde(skip_serializing_if = "Option::is_none")]
     like: Option<Principal>,
+    /// The tables whose rows are not copied as the record's children.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    without: Option<Vec<String>>,
+    /// The table of an existing row that is only named. Exactly one row must match `where`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lookup: Option<String>,
     /// A program that reads `owner` and `args` as JSON, makes a row of `table`, and prints it or its key.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<Vec<String>>,
@@ -144,6 +159,7 @@ impl TryFrom<RawArrange> for Arrange {
             ("readOnly", it.read_only.is_some()),
             ("set", it.set.is_some()),
             ("like", it.like.is_some()),
+            ("without", it.without.is_some()),
             ("table", it.table.is_some()),
         ];
         let has_only = |own: &[&str]| {
@@ -151,19 +167,21 @@ impl TryFrom<RawArrange> for Arrange {
                 .all(|(key, is_given)| !is_given || own.contains(key))
         };
         let (args, filter) = (it.args.unwrap_or_default(), it.filter.unwrap_or_default());
-        let step = match (it.insert, it.call, it.pick, it.clone, it.run) {
-            (Some(table), None, None, None, None) if has_only(&["row"]) => Step::Insert {
+        let step = match (it.insert, it.call, it.pick, it.clone, it.run, it.lookup) {
+            (Some(table), None, None, None, None, None) if has_only(&["row"]) => Step::Insert {
                 table,
                 row: it.row.unwrap_or_default(),
             },
-            (None, Some(call), None, None, None) if has_only(&["args", "until", "undo"]) => {
+            (None, Some(call), None, None, None, None) if has_only(&["args", "until", "undo"]) => {
                 Step::Call {
                     call: Call { call, args },
                     until: it.until,
                     undo: it.undo,
                 }
             }
-            (None, None, Some(table), None, None) if has_only(&["where", "secret", "readOnly"]) => {
+            (None, None, Some(table), None, None, None)
+                if has_only(&["where", "secret", "readOnly"]) =>
+            {
                 Step::Pick {
                     table,
                     filter,
@@ -171,16 +189,22 @@ impl TryFrom<RawArrange> for Arrange {
                     is_read_only: it.read_only.unwrap_or_default(),
                 }
             }
-            (None, None, None, Some(table), None) if has_only(&["where", "set", "like"]) => {
+            (None, None, None, Some(table), None, None)
+                if has_only(&["where", "set", "like", "without"]) =>
+            {
                 Step::Clone {
                     table,
                     filter,
                     set: it.set.unwrap_or_default(),
                     like: it.like,
+                    without: it.without.unwrap_or_default(),
                 }
             }
-            (None, None, None, None, Some(command))
-                if has_only(&["args", "table"]) && !command.is_empty() =>
+            (None, None, None, None, None, Some(table)) if has_only(&["where"]) => {
+                Step::Lookup { table, filter }
+            }
+            (None, None, None, None, Some(command), None)
+                if has_only(&["args", "table", "set"]) && !command.is_empty() =>
             {
                 Step::Run {
                     command,
@@ -188,12 +212,14 @@ impl TryFrom<RawArrange> for Arrange {
                     table: it
                         .table
                         .ok_or("`run` needs the `table` in which it makes a row")?,
+                    set: it.set.unwrap_or_default(),
                 }
             }
             _ => {
                 return Err(
                     "a step is `insert` with `row`, `call` with `args`, `until` and `undo`, `pick` with `where` \
-                     and `secret`, `clone` with `where`, `set` and `like`, or `run` with `table` and `args`",
+                     and `secret`, `clone` with `where`, `set`, `like` and `without`, `run` with `table`, `args` and \
+                     `set`, or `lookup` with `where`",
                 );
             }
         };
@@ -217,13 +243,20 @@ impl From<Arrange> for RawArrange {
             ..Self::default()
         };
         match arrange.step {
+            Step::Lookup { table, filter } => Self {
+                lookup: Some(table),
+                filter: Some(filter),
+                ..common
+            },
             Step::Clone {
                 table,
                 filter,
                 set,
                 like,
+                without,
             } => Self {
                 like,
+                without: Some(without).filter(|it| !it.is_empty()),
                 clone: Some(table),
                 filter: Some(filter).filter(|it| !it.is_empty()),
                 set: Some(set).filter(|it| !it.is_empty()),
@@ -233,8 +266,10 @@ impl From<Arrange> for RawArrange {
                 command,
                 args,
                 table,
+                set,
             } => Self {
                 run: Some(command),
+                set: Some(set).filter(|it| !it.is_empty()),
                 args: Some(args).filter(|it| !it.is_empty()),
                 table: Some(table),
                 ..common
@@ -272,6 +307,7 @@ impl Step {
         match self {
             Self::Insert { table, .. }
             | Self::Pick { table, .. }
+            | Self::Lookup { table, .. }
             | Self::Clone { table, .. }
             | Self::Run { table, .. } => Some(table),
             Self::Call { .. } => None,

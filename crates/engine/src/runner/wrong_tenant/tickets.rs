@@ -120,7 +120,14 @@ fn rewrite_tenant_keys(
                     *key = new_key;
                 }
             }
-            Step::Call { .. } | Step::Pick { .. } => {}
+            Step::Lookup { table, filter } if schema.tenancy.is_tenants(table) => {
+                if let Some(value) = filter.values_mut().next()
+                    && let Some(key) = rewrite(&text_of(value))
+                {
+                    *value = key.into();
+                }
+            }
+            Step::Call { .. } | Step::Pick { .. } | Step::Lookup { .. } => {}
         }
     }
 }
@@ -148,6 +155,7 @@ fn with_new_tenant(case: &Case, schema: &Schema, from: &str) -> Option<Case> {
         filter: Row::new(),
         set: Row::new(),
         like: None,
+        without: Vec::new(),
     };
     let tenant = Arrange {
         from: None,

@@ -1,26 +1,33 @@
 //! CEL checks for what an `expect` entry cannot say.
 
 use rigorrun_judge::case::CelCheck;
-use rigorrun_judge::value::text_of;
+use rigorrun_judge::value::{Row, text_of};
 use serde_json::json;
 
+use super::time_checks;
 use crate::job::fixture::CaseFixture;
 use crate::job::rules::{Assignment, Presence, Rule, Term, Test, ValueSource, Write};
 
-/// For a value that cannot be predicted: checks that free text or a time is filled in, or that one
-/// new row links to another.
+/// For a value that `expect` cannot state: checks that a time is right, that a text is filled in or
+/// holds an input, or that one new row links to another.
 pub(super) fn for_unpredictable(
     fixture: &CaseFixture,
     write: &Write,
     assignment: &Assignment,
+    key: &Row,
 ) -> Option<CelCheck> {
     let (cell, column) = (cell_after(assignment.column), assignment.column);
+    let condition = || time_checks::condition(fixture, write, assignment.source, &cell);
     let (name, holds) = match assignment.source {
         _ if column.contains('.') => return None,
         ValueSource::Text | ValueSource::Clock => (
             format!("{column} is filled in"),
-            format!("({cell} != null && {cell} != \"\")"),
+            time_checks::is_filled_in(&cell),
         ),
+        ValueSource::Contains(input) => (format!("{column} holds the input {input}"), condition()?),
+        ValueSource::Now | ValueSource::Offset(_) => {
+            (format!("{column} is the right time"), condition()?)
+        }
         ValueSource::From(to) => {
             let parent = fixture
                 .write(&to.row)
@@ -38,7 +45,19 @@ pub(super) fn for_unpredictable(
         _ => return None,
     };
     let (table, kind) = (&write.template.table, write.kind.word());
-    let is_write = format!("c.table == {} && c.kind == \"{kind}\"", json!(table));
+    let mut is_write = format!("c.table == {} && c.kind == \"{kind}\"", json!(table));
+    // Otherwise another row that the job updates could meet the check.
+    for (column, value) in key {
+        let (column, value) = (json!(column), text_of(value));
+        let named = value
+            .strip_prefix("{{")
+            .and_then(|it| it.strip_suffix("}}")?.split_once('.'));
+        let value = match named {
+            Some((row, column)) => format!("string({row}[{}])", json!(column)),
+            None => json!(value).to_string(),
+        };
+        is_write += &format!(" && string(c.before[{column}]) == {value}");
+    }
     let rules = write.required_by.iter().copied().chain(assignment.rule);
     Some(CelCheck {
         name: Some(format!("{table}.{name}")),

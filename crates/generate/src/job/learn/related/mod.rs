@@ -4,13 +4,17 @@
 mod children;
 mod inputs;
 mod naming;
+mod roles;
 mod templates;
+mod written;
 
 use std::collections::BTreeMap;
 
 use rigorrun_judge::schema::{Link, tuple_text};
 use rigorrun_judge::value::{Row, row_text};
 use rigorrun_judge::verdict::ChangeKind;
+
+use serde_json::Value;
 
 use super::{Demonstration, ObservedChange};
 use crate::access::Forbidden;
@@ -20,12 +24,19 @@ use crate::job::value::{is_present, same_value, tuple};
 use crate::names::Name;
 
 pub(super) use inputs::shared_words;
+pub(super) use templates::safe_key;
+pub(super) use written::Written;
 
 const MAX_CHANGES: usize = 200;
 /// How far optional links are followed.
 const MAX_DEPTH: usize = 3;
+/// What a log calls the row that an entry is about.
+const SUBJECTS: &str = "entity object target subject record item resource row ref model auditable";
 
 pub(super) struct RelatedRows<'a> {
+    pub demo: &'a Demonstration,
+    /// When the job was done at the latest, in Unix seconds.
+    pub done_at: i64,
     pub history: &'a History<'a>,
     pub members: Vec<RelatedRow<'a>>,
     /// The member whose table gains or changes one row each time that the job is done.
@@ -43,6 +54,9 @@ pub(super) struct RelatedRow<'a> {
     pub is: Presence,
     /// It was added only because it links to another member.
     pub is_child: bool,
+    /// An input identifies it, but no link led to it from the rows that changed.
+    pub is_searched: bool,
+    is_log: bool,
     pub depth: usize,
     /// For each link column, the member and column that it refers to. For an updated row, before
     /// the update.
@@ -69,6 +83,16 @@ impl RelatedRow<'_> {
 
 impl<'a> RelatedRows<'a> {
     pub fn of(demo: &'a Demonstration, history: &'a History<'a>) -> Result<Self, String> {
+        let mut related = Self::nearest(demo, history)?;
+        related.add_undeclared_links();
+        let known = related.members.len();
+        related.add_children();
+        related.follow_links(known);
+        Ok(related)
+    }
+
+    /// Without the children. The changed rows come first, in the demonstration's order.
+    pub fn nearest(demo: &'a Demonstration, history: &'a History<'a>) -> Result<Self, String> {
         if demo.changes.len() > MAX_CHANGES {
             return Err(format!(
                 "{} rows changed, and a job may change {MAX_CHANGES}; do it on a smaller example, \
@@ -77,6 +101,8 @@ impl<'a> RelatedRows<'a> {
             ));
         }
         let mut related = Self {
+            demo,
+            done_at: *demo.period.end(),
             history,
             members: Vec::new(),
             main_row: 0,
@@ -99,11 +125,8 @@ impl<'a> RelatedRows<'a> {
             related.named.extend(found.map(|it| (name.clone(), it)));
             related.follow_links(known);
         }
-        related.main_row = related.choose_main_row(demo);
-        related.add_undeclared_links();
-        let known = related.members.len();
-        related.add_children();
-        related.follow_links(known);
+        related.link_to_named_rows();
+        related.assign_roles();
         Ok(related)
     }
 
@@ -114,6 +137,8 @@ impl<'a> RelatedRows<'a> {
             change: None,
             is: Presence::Existing,
             is_child: false,
+            is_searched: false,
+            is_log: false,
             depth,
             links: BTreeMap::new(),
             new_links: BTreeMap::new(),
@@ -125,9 +150,23 @@ impl<'a> RelatedRows<'a> {
         self.named.values().any(|(at, _)| *at == member)
     }
 
+    /// Whether it is mail, or a new row that carries nothing from the ticket.
     pub fn is_log(&self, member: usize) -> bool {
-        let it = &self.members[member];
-        it.is == Presence::Created && member != self.main_row && self.history.is_log(it.table)
+        self.members[member].is_log
+    }
+
+    /// Whether it is one of many such entries. A feed has one for each reader, however many there are.
+    pub fn is_feed(&self, member: usize) -> bool {
+        let table = self.members[member].table;
+        let entries = self
+            .members
+            .iter()
+            .filter(|it| it.is_log && it.table == table);
+        self.is_log(member) && entries.count() > 2
+    }
+
+    pub fn is_mail(&self, member: usize) -> bool {
+        self.history.mail == Some(self.members[member].table)
     }
 
     fn follow_links(&mut self, from: usize) {
@@ -191,31 +230,44 @@ impl<'a> RelatedRows<'a> {
         Some(self.push(&link.target, found, depth))
     }
 
-    fn choose_main_row(&self, demo: &Demonstration) -> usize {
-        let changed = (0..self.members.len()).filter(|&at| self.members[at].change.is_some());
-        let rank = |&at: &usize| {
-            let member = &self.members[at];
-            let is_input = |value| demo.inputs.values().any(|it| same_value(it, value));
-            let parents = || member.links.values().map(|(parent, _)| *parent);
-            let is_created = member.is == Presence::Created;
-            (
-                !(is_created && self.history.is_log(member.table)),
-                is_created,
-                !parents().any(|it| self.members[it].is == Presence::Created),
-                member.kind() != Some(ChangeKind::Deleted),
-                !is_created && self.is_named(at),
-                member.row.values().filter(|it| is_input(it)).count()
-                    + parents().filter(|&it| self.is_named(it)).count(),
-            )
-        };
-        changed.rev().max_by_key(rank).unwrap_or_default()
+    /// A new row may refer to a named one by a column that is not known as a link.
+    fn link_to_named_rows(&mut self) {
+        for target in 0..self.members.len() {
+            let RelatedRow {
+                table,
+                row,
+                is_searched,
+                ..
+            } = self.members[target];
+            let ([key], true) = (&self.history.catalog[table].key[..], self.is_named(target))
+            else {
+                continue;
+            };
+            for member in self
+                .members
+                .iter_mut()
+                .filter(|it| it.is == Presence::Created)
+            {
+                let holds_key = |(column, value): &(&String, &Value)| {
+                    Name::of(column).ends_in("id")
+                        && row.get(key) == Some(value)
+                        && !member.links.values().any(|(it, _)| *it == target)
+                        && (is_searched || self.history.is_scoped_number(member.table, column))
+                        && self.history.link_at(member.table, column).is_none()
+                        && !self.history.catalog[member.table].key.contains(column)
+                };
+                if let Some((column, _)) = member.row.iter().find(holds_key) {
+                    member.links.insert(column.clone(), (target, key.clone()));
+                }
+            }
+        }
     }
 
     /// Links log entries to their subjects. A log refers to those by a type and an id, without a
     /// foreign key.
     fn add_undeclared_links(&mut self) {
         for at in (0..self.members.len())
-            .filter(|&at| self.is_log(at))
+            .filter(|&at| self.is_log(at) && !self.is_mail(at))
             .collect::<Vec<_>>()
         {
             let RelatedRow { table, row, .. } = self.members[at];
@@ -226,12 +278,15 @@ impl<'a> RelatedRows<'a> {
                 if is_taken || !Name::of(column).ends_in("id ref key") || !is_present(value) {
                     continue;
                 }
+                let is_any_subject = Name::of(column).has(SUBJECTS);
                 let subjects = self.members.iter().enumerate().filter_map(|(other, it)| {
                     let [key] = &self.history.catalog[it.table].key[..] else {
                         return None;
                     };
                     let is_mentioned = text.contains(Name::of_table(it.table).last());
-                    let is_near = it.change.is_some() || self.is_named(other);
+                    let is_meant =
+                        is_mentioned || is_any_subject || shared_words(column, it.table) > 0;
+                    let is_near = is_meant && (it.change.is_some() || self.is_named(other));
                     (is_near && !self.is_log(other) && same_value(it.row.get(key)?, value))
                         .then(|| ((is_mentioned, other == self.main_row), (other, key.clone())))
                 });
