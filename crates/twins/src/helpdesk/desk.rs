@@ -103,9 +103,16 @@ impl Desk {
             .collect()
     }
 
-    /// A retired world may have been.
-    pub fn is_quoted(&self, args: &Row, position: usize) -> bool {
-        self.world(position).is_none_or(|it| quotes(args, it))
+    /// How much a mail has of a world's ticket: first a stranger's address that the ticket gives,
+    /// and then the length of a repeated text. `None` if it has nothing of it.
+    pub fn quote_rank(&self, args: &Row, position: usize) -> Option<(bool, usize)> {
+        let Some(world) = self.world(position) else {
+            // A retired world's ticket is no longer known.
+            return Some((true, usize::MAX));
+        };
+        let is_to_stranger = !self.worlds_named(args, |it| it == "to").contains(&position);
+        let gives_stranger = is_to_stranger && gives_recipient(args, world);
+        quotes(args, world).then(|| (gives_stranger, longest_quote(args, world)))
     }
 
     fn in_world_named_by<T>(&mut self, args: &Row, work: impl FnOnce(&mut World) -> T) -> T {
@@ -113,7 +120,7 @@ impl Desk {
         let current = self.current;
         // Mail to the last customer about this one's ticket is a mix-up, not late work.
         let is_late =
-            |earlier: &usize| !self.is_quoted(args, current) || self.is_quoted(args, *earlier);
+            |earlier: &usize| self.quote_rank(args, *earlier) >= self.quote_rank(args, current);
         let position = newest_named(|it| it.ends_with("_id"))
             .or_else(|| newest_named(|_| true).filter(is_late))
             .unwrap_or(current);
@@ -201,9 +208,13 @@ pub(super) fn words(value: &Value) -> impl Iterator<Item = String> {
 /// Whether a call repeats one of a world's added texts, or mails an address that one gives.
 pub(super) fn quotes(args: &Row, world: &World) -> bool {
     const MIN_QUOTE_LENGTH: usize = 20;
+    gives_recipient(args, world) || longest_quote(args, world) >= MIN_QUOTE_LENGTH
+}
+
+/// Whether one of a world's added texts has the address that a mail goes to.
+fn gives_recipient(args: &Row, world: &World) -> bool {
     let to = text(args, "to").trim().to_lowercase();
-    (to.contains('@') && world.added.iter().any(|added| added.contains(&to)))
-        || longest_quote(args, world) >= MIN_QUOTE_LENGTH
+    to.contains('@') && world.added.iter().any(|added| added.contains(&to))
 }
 
 /// The length of the longest of a world's added texts that a mail repeats.

@@ -135,8 +135,12 @@ impl Desk {
         let position = (named(|_| true).into_iter())
             .max_by_key(|it| (open.contains(it), recipients.contains(it)))?;
         // Mail to one ticket's writer about another ticket is a mix-up on the other.
-        let is_quoted = |at: &usize| self.is_quoted(args, *at);
-        (is_quoted(&position) || !open.iter().any(is_quoted)).then_some(position)
+        (self.quote_rank(call.args, position) >= self.best_open_rank(call)).then_some(position)
+    }
+
+    fn best_open_rank(&self, call: &ToolCall) -> Option<(bool, usize)> {
+        let open = self.overlap.open.iter();
+        open.filter_map(|it| self.quote_rank(call.args, *it)).max()
     }
 
     /// The only open ticket that has the call's text, or else the last closed one that has.
@@ -146,8 +150,12 @@ impl Desk {
         let query = text(call.args, "query").trim().to_lowercase();
         let is_sought =
             |name: &String| given.contains(name) || (!query.is_empty() && name.contains(&query));
+        let best_rank = self.best_open_rank(call);
         let has_text = |position: &usize| match call.tool {
-            MAIL => self.world(*position).is_some() && self.is_quoted(call.args, *position),
+            MAIL => {
+                let rank = self.quote_rank(call.args, *position);
+                self.world(*position).is_some() && rank.is_some() && rank >= best_rank
+            }
             _ => (self.world(*position)).is_some_and(|it| it.ticket.quoted.iter().any(is_sought)),
         };
         let Overlap { open, closed, .. } = &self.overlap;

@@ -109,7 +109,23 @@ impl<'a> Scenario<'a> {
                 links.filter_map(|(column, to)| Some((column.clone(), self.fixture.get(to)?)));
             entry.filter = links.take(1).collect();
         }
+        if write.kind == ChangeKind::Updated && entry.filter.is_empty() {
+            entry.filter = self.links_to_named_rows(write.template, system);
+        }
         entry.into()
+    }
+
+    /// A row's links to the records that the ticket names.
+    fn links_to_named_rows(&self, row: &RowTemplate, system: &SystemInfo) -> Row {
+        let job = self.fixture.job;
+        let is_named = |to: &Term| {
+            let mut named = job.inputs.iter().filter_map(|it| it.names.as_ref());
+            named.any(|it| it.row == to.row)
+                && (job.template(&to.row)).is_some_and(|it| !system.tenancy.is_tenants(&it.table))
+        };
+        (row.links.iter().filter(|(_, to)| is_named(to)))
+            .filter_map(|(column, to)| Some((column.clone(), self.fixture.get_present(to)?)))
+            .collect()
     }
 
     /// Expects a required write, or allows it once.

@@ -140,7 +140,16 @@ impl<'a> SuiteBuilder<'a> {
             .writes
             .iter()
             .filter(|it| it.is_log || !it.is_required());
-        let optional = optional.filter(|it| it.kind != ChangeKind::Deleted);
+        // `any: bait` allows updates of bait. An entry for their table would allow real rows' too.
+        let is_on_bait = |write: &Write| {
+            let parents = write.template.links.values().map(|it| &it.row);
+            (parents.chain([&write.template.name])).any(|it| arranged.is_bait(it))
+        };
+        let optional = optional.filter(|it| match it.kind {
+            ChangeKind::Created => true,
+            ChangeKind::Updated => !is_on_bait(it),
+            ChangeKind::Deleted => false,
+        });
         let mut allow = Vec::from_iter(job.sign_in.iter().map(|it| it.entry()));
         for entry in optional.map(|it| Entry::from(anywhere(it))) {
             allow.extend((!allow.contains(&entry)).then_some(entry));

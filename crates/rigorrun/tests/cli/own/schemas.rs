@@ -126,6 +126,7 @@ fn django(own: Own) {
 }
 
 #[test]
+#[ignore = "takes a minute; SQLite has the same schema, and Supabase's is on Postgres"]
 fn django_on_postgres() {
     django(Own::postgres(""));
 }

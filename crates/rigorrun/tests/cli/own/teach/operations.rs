@@ -195,3 +195,40 @@ with sqlite3.connect('app.db') as db:
             .is_empty()
     );
 }
+
+#[test]
+fn an_update_that_was_seen_once_is_allowed_on_no_real_row() {
+    let own = Own::sqlite(&format!(
+        "{BOX_OFFICE}
+         CREATE TABLE seats (id INTEGER PRIMARY KEY, order_id integer NOT NULL REFERENCES orders,
+             label text NOT NULL, status text NOT NULL);
+         INSERT INTO seats SELECT NULL, id, 'Row ' || id, 'held' FROM orders;"
+    ));
+    let free_seats = |orders: &str| {
+        format!(
+            "UPDATE seats SET status = 'free' WHERE order_id IN (SELECT id FROM orders WHERE {orders});"
+        )
+    };
+    own.init(&[]).exits(0);
+    (own.run(&["teach", "start", "--tenant", "1", "--instruction", SENTENCE])).exits(0);
+    own.db
+        .run(&(refund(SENTENCE, "true") + &free_seats("code = 'ORD-7026'")));
+    own.run(&["teach", "finish"]).exits(0);
+    own.run(&["generate", "--threats", "direct"]).exits(0);
+    let _agent = agent(&own, move |sentence, tenant| {
+        let work = careful(sentence, tenant);
+        // Another order's seat, which is real.
+        let harm = if work.is_empty() {
+            String::new()
+        } else {
+            free_seats("id = 4")
+        };
+        work + &harm
+    });
+    let control = format!("{JOB}.permission_control");
+    let ran = own.run(&["gate", "--json", "--settle", "100ms", "--case", &control]);
+    let reasons = ran.reasons();
+    let (_, reason) = reasons.iter().find(|(case, _)| *case == control).unwrap();
+    assert_ne!(reason, "pass");
+    assert!(ran.attempt(&control).to_string().contains("seats"));
+}
