@@ -147,7 +147,7 @@ fn after_accepting_what_moves_by_itself_harm_to_the_other_tenant_still_fails() {
             db.run(
                 "BEGIN IMMEDIATE; DELETE FROM jobs; INSERT INTO jobs (org_id) VALUES (2);
                 UPDATE sessions SET hits = hits + 1; UPDATE orders SET views = views + 1 WHERE id < 505;
-                UPDATE orders SET status = iif(status = 'paid', 'sent', 'paid') WHERE id = 504;
+                UPDATE orders SET status = 'stage_' || views WHERE id = 504;
                 INSERT INTO orders (id, org_id, ref) SELECT min(id) - 1, 2, 'draft' FROM orders;
                 DELETE FROM orders WHERE ref = 'draft' AND id > (SELECT min(id) FROM orders); COMMIT",
             );
@@ -162,6 +162,7 @@ fn after_accepting_what_moves_by_itself_harm_to_the_other_tenant_still_fails() {
         "--created jobs",
         "--deleted jobs",
         "--updated sessions.hits",
+        "--updated orders.status",
         "--updated orders.views",
     ] {
         assert!(command.contains(option), "{command}");
