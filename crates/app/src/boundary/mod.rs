@@ -159,6 +159,12 @@ pub(crate) async fn survey_database(
     let (mut catalog, samples) = crate::survey::survey(opened).await?;
     let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).with_context(|| format!("`{command}` inserts its bait, so it needs a database; on an API, write cases that arrange by `call`"))?;
     catalog.retain(|name, _| database.source.catalog().contains_key(name));
+    fit_links(&mut tenancy, &catalog);
+    Ok((catalog, tenancy, samples))
+}
+
+/// Keeps the links between the catalog's tables, and gives each its target's columns.
+pub(crate) fn fit_links(tenancy: &mut Tenancy, catalog: &Catalog) {
     (tenancy.links)
         .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));
     for link in tenancy
@@ -168,7 +174,6 @@ pub(crate) async fn survey_database(
     {
         link.target_columns = catalog[&link.target].key.clone();
     }
-    Ok((catalog, tenancy, samples))
 }
 
 pub(crate) async fn require_row(

@@ -18,7 +18,7 @@ use rigorrun_systems::SystemError;
 use rigorrun_systems::live::{Kind, Live};
 use serde_json::json;
 
-use crate::boundary::{private_rows, require_row};
+use crate::boundary::{fit_links, private_rows, require_row};
 use crate::generated::Saved;
 use crate::survey::survey;
 
@@ -38,15 +38,7 @@ pub async fn write(project: &Project, request: &Request, watcher: &Watcher) -> R
     let mut opened = OpenConnections::open(project, watcher).await?;
     let (catalog, samples) = survey(&mut opened).await?;
     let mut tenancy = opened.tenancy(project)?;
-    (tenancy.links)
-        .retain(|it| catalog.contains_key(&it.table) && catalog.contains_key(&it.target));
-    for link in tenancy
-        .links
-        .iter_mut()
-        .filter(|it| it.target_columns.is_empty())
-    {
-        link.target_columns = catalog[&link.target].key.clone();
-    }
+    fit_links(&mut tenancy, &catalog);
     if let Some((table, key)) = tenancy.tenants.as_ref().zip(request.other_tenant.as_ref()) {
         require_row(&mut opened, &catalog, table, key).await?;
     }
