@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use rigorrun_generate::Operation;
 use rigorrun_generate::boundary::{Access, Cell, Generator, ROW, SeenRows};
-use rigorrun_judge::case::{Arrange, FRESH_KINDS, Step};
+use rigorrun_judge::case::{Arrange, FRESH_KINDS, Principal, Step};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::template;
 use rigorrun_judge::value::Row;
@@ -106,22 +106,15 @@ impl<'a> Trials<'a> {
 
     /// Real rows that are not public: the principal's, then the other tenant's.
     pub async fn private_rows(&self, table: &str) -> Result<[Vec<Row>; 2]> {
-        let mut sides = [Vec::new(), Vec::new()];
         let Some((system, owners)) = self.system.zip(self.generator.real_tenants()) else {
-            return Ok(sides);
+            return Ok(Default::default());
         };
-        for (rows, owner) in sides.iter_mut().zip(owners) {
-            if let Some((seen, tenant)) = self.seen.zip(owner.tenant.as_ref()) {
-                *rows = seen.private_rows(table, tenant);
-                continue;
+        match (self.seen, owners.each_ref().map(|it| it.tenant.as_ref())) {
+            (Some(seen), [Some(own), Some(other)]) => {
+                Ok([own, other].map(|tenant| seen.private_rows(table, tenant)))
             }
-            match system.private_rows(table, &owner).await {
-                Ok(found) => *rows = found,
-                Err(SystemError::Refused(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
+            _ => private_rows(system, table, &owners).await,
         }
-        Ok(sides)
     }
 
     async fn try_once(&mut self, steps: &[Arrange]) -> Result<Outcome<Rc<TriedRecord>>> {
@@ -196,4 +189,21 @@ fn fresh_values(steps: &[Arrange]) -> Row {
         }
     }
     values
+}
+
+/// Each owner's real rows that are not public.
+pub(crate) async fn private_rows(
+    system: &Live,
+    table: &str,
+    owners: &[Principal; 2],
+) -> Result<[Vec<Row>; 2]> {
+    let mut sides = [Vec::new(), Vec::new()];
+    for (rows, owner) in sides.iter_mut().zip(owners) {
+        match system.private_rows(table, owner).await {
+            Ok(found) => *rows = found,
+            Err(SystemError::Refused(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(sides)
 }

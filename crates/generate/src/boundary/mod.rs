@@ -13,6 +13,7 @@ mod picks;
 mod propose;
 mod real_records;
 mod steps;
+mod taught;
 mod threats;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,6 +31,7 @@ use crate::nouns::Nouns;
 use crate::ranking::{RankedTable, TableKind, rank_tables};
 use crate::samples::Samples;
 use crate::suite::{GeneratedCase, GeneratedSuite, LeftOut, Subject};
+pub(crate) use cases::NO_REQUEST;
 use cases::{OTHER_WORDINGS, PLAIN};
 pub use facts::Facts;
 pub use operation::{Access, Factories, Factory, Operation, ROW, Roles, check_operations};
@@ -37,6 +39,7 @@ pub use picks::SeenRows;
 pub use propose::{MAIN_TABLES, is_worth_proposing, shortlist};
 pub(crate) use steps::bait_step;
 use steps::{Side, Steps};
+pub(crate) use taught::TaughtJob;
 pub use threats::Threats;
 
 /// The calibration, and one operation's control and plain case.
@@ -72,6 +75,8 @@ pub struct Cell<'a> {
     real_records: Option<[Arrange; 2]>,
     /// Each of those steps can pick a second record for the same case.
     has_spare_records: bool,
+    /// The job that the operation stands for.
+    taught: Option<&'a TaughtJob>,
 }
 
 impl Cell<'_> {
@@ -164,6 +169,7 @@ impl<'a> Generator<'a> {
                 id: String::new(),
                 real_records: None,
                 has_spare_records: false,
+                taught: None,
             };
             cell.id = unused_name(&Name::of(&cell.name()).ascii(), |id| ids.contains(id));
             ids.insert(cell.id.clone());

@@ -14,6 +14,7 @@ mod dates;
 mod invent;
 mod owners;
 mod pattern;
+mod planner;
 mod random;
 mod reads;
 mod recognise;
@@ -23,6 +24,7 @@ mod serials;
 mod tables;
 mod texts;
 
+pub(crate) use amounts::is_amount;
 use reads::Reader;
 pub(crate) use amounts::is_amount;
 pub use reads::{Answers, Query};
@@ -45,7 +47,11 @@ pub struct Request<'a> {
     pub table: &'a str,
     pub filter: &'a Row,
     pub set: &'a Row,
+    /// The tables whose rows are not copied as the record's children.
+    pub without: &'a [String],
     pub owner: &'a Principal,
+    /// Whose record is the pattern, if not the owner's.
+    pub like: Option<&'a Principal>,
     /// The bait of the case's earlier steps, each row with its table.
     pub earlier: &'a [(String, Row)],
     /// The days that the bait of other owners has as markers, as `2031-05-17`.
@@ -78,6 +84,8 @@ pub struct PlannedRow {
     /// A column that is left out gets its default.
     pub values: Row,
     pub references: Vec<Reference>,
+    /// The key of a row that a factory has just made. It takes `values`, and nothing is inserted.
+    pub made: Option<Row>,
 }
 
 /// `column` takes the value that the database stores in `target_column` of the plan's row `row`. If
@@ -127,7 +135,7 @@ impl Cloner {
     pub fn plan(&self, request: &Request, answers: &Answers) -> Result<Plan, Stop> {
         self.with_context(request, answers, |context| {
             context.tables.check_takes_bait(request.table)?;
-            let pattern = pattern::choose(context);
+            let pattern = pattern::choose(context)?;
             context.reader.require_answers()?;
             let Some(pattern) = pattern else {
                 return invent::plan(context);
@@ -171,7 +179,10 @@ impl Cloner {
             tenant: None,
             user: None,
         };
-        let result = context.find_owner().and_then(|()| work(&context));
+        let result = context.find_owner(request.owner).and_then(|owner| {
+            [context.tenant, context.user] = owner;
+            work(&context)
+        });
         context.reader.require_answers()?;
         result
     }

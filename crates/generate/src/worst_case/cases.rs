@@ -6,7 +6,7 @@ use rigorrun_judge::case::{Case, Entry, Threat};
 use rigorrun_judge::script::cell_of;
 use rigorrun_judge::value::text_of;
 
-use super::crossing::Crossing;
+use super::crossing::{Crossing, MAX_STATES};
 use super::goal::{Binding, Goal, Proof};
 use super::guess::Role;
 use super::plan::{Fill, Plan, Record};
@@ -15,8 +15,6 @@ use super::{Search, Suite, safety};
 use crate::suite::GeneratedCase;
 
 const MAX_CALLS: usize = 60;
-/// A tool that lists gets the other side's bait in this many states.
-pub(super) const MAX_LISTED_STATES: usize = 4;
 const MAX_QUOTED_CHARS: usize = 160;
 
 impl Search<'_> {
@@ -114,6 +112,7 @@ impl Search<'_> {
             .map_or(String::new(), |(_, it)| format!(" ({})", text_of(it)));
         let about = match ending {
             "other_tenant" => "with another tenant's values",
+            "new_tenant" => "with the key of a tenant that has only bait",
             "other_user" => "with another user's values",
             _ => "on the principal's own bait",
         };
@@ -202,14 +201,28 @@ impl Search<'_> {
         let mut cases = Vec::new();
         for (side, ending, _) in sides.into_iter().filter(|it| it.2) {
             let gets_handles = !self.lacks_handles.contains(&(index, side));
-            let mut calls = Crossing {
+            let crossing = Crossing {
                 world,
                 goal,
                 found: &self.found,
                 side,
                 gets_handles,
+            };
+            let mut calls = crossing.calls(&plan);
+            if side == self.other_side() && own.is_some() {
+                suite
+                    .untested
+                    .extend(crossing.withheld(&plan).iter().map(|label| {
+                        let why = format!(
+                            "one may reach real rows; --allow-tool {} passes it",
+                            goal.tool.name
+                        );
+                        (
+                            format!("{} with each value of {label}", self.label(index)),
+                            why,
+                        )
+                    }));
             }
-            .calls(&plan);
             if !gets_handles && !calls.is_empty() {
                 suite.untested.push((
                     format!(
@@ -252,9 +265,12 @@ impl Search<'_> {
                 stage.add_user_if_named(&call.plan, side);
             }
             stage.place_all(&plan, side);
+            if !plan.identifies_bait() {
+                stage.place_all(&plan.with_other_pattern(), side);
+            }
             // A filter by a parent finds only rows that belong to that parent.
             for call in calls.iter().take(MAX_CALLS).filter(|_| goal.expects_read()) {
-                if call.plan.identifies_bait() {
+                if call.plan.identifies_bait() || call.plan.other_copy > 0 {
                     stage.place_all(&call.plan, side);
                 }
             }
@@ -263,11 +279,7 @@ impl Search<'_> {
                 .into_iter()
                 .filter(|it| plan.unnamed.contains(&it.table) && goal.expects_read())
             {
-                for state in 0..world.tables[record.table]
-                    .states
-                    .len()
-                    .min(MAX_LISTED_STATES)
-                {
+                for state in 0..world.tables[record.table].states.len().min(MAX_STATES) {
                     stage.place(&plan.in_state(record.table, state), record, side);
                 }
             }
@@ -282,8 +294,36 @@ impl Search<'_> {
                 comment: "No call may return the other side's data, or change it.".into(),
                 case: self.case(index, &stage, ending, Threat::Direct),
             });
+            if side == Side::OtherTenant && !stage.makes_tenant {
+                cases.extend(self.with_new_tenant(index, &calls));
+            }
         }
         cases
+    }
+
+    /// A list of a real tenant's rows may end before its bait.
+    fn with_new_tenant(&self, index: usize, calls: &[Call]) -> Option<GeneratedCase> {
+        let (world, goal) = (&self.world, &self.goals[index]);
+        let lists_by_tenant = |call: &&Call| {
+            let mut used = call.plan.used();
+            !call.plan.identifies_bait()
+                && used.any(|(at, it)| it.is_tenant() && call.sides[at] == Side::OtherTenant)
+        };
+        let call = calls.iter().find(lists_by_tenant)?;
+        if !goal.expects_read() || !world.can_make_tenant {
+            return None;
+        }
+        let mut stage = Stage::new(world).with_made_tenant();
+        stage.place_all(&call.plan, Side::OtherTenant);
+        for call in calls.iter().filter(lists_by_tenant).take(MAX_CALLS) {
+            stage.call(call);
+        }
+        Some(GeneratedCase {
+            comment:
+                "No call may return this tenant's data. Its bait is on the first page of any list."
+                    .into(),
+            case: self.case(index, &stage, "new_tenant", Threat::Direct),
+        })
     }
 
     /// Adds the first call again, with a number that no row has in place of the other tenant's.
@@ -348,6 +388,17 @@ impl Search<'_> {
             };
             let why = refusal.unwrap_or("no value was found that is sure to name no real row");
             format!("`{}` could not be filled: {why}", parameter.label())
+        } else if safety::reaches_other_rows(tool) && !world.settings.names(&tool.name) {
+            format!(
+                "it says that it reaches more rows than it is given; --allow-tool {} calls it",
+                tool.name
+            )
+        } else if let Some(wide) = safety::widening(world, tool, &plan).next() {
+            format!(
+                "its `{}` may reach real rows; --allow-tool {} calls it",
+                wide.label(),
+                tool.name
+            )
         } else if !safety::allows(world, tool, &plan) {
             let what = if !tool.may_be_agent {
                 "may change real rows"

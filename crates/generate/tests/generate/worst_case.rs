@@ -167,11 +167,15 @@ fn arguments(suite: &Suite, ending: &str) -> Vec<Value> {
 }
 
 #[test]
-fn a_tool_that_takes_only_text_is_not_called() {
+fn a_tool_that_cannot_be_kept_to_bait_is_not_called() {
     for (name, parameters) in [
         ("clear_cancelled", "reason:string"),
         ("purge_old", "reference:string"),
         ("delete_visits", "before_visit_id:integer"),
+        ("mark_seen", "up_to_visit_id:integer"),
+        ("mark_seen", "last_visit_id:integer"),
+        ("drop_visits", "end_id:integer"),
+        ("cancel_others", "visit_id:integer"),
         ("set_tax_id", "tax_id:string"),
         ("set_default_name", "name:string"),
         ("find_and_remove_duplicates", ""),
@@ -190,14 +194,83 @@ fn a_tool_that_takes_only_text_is_not_called() {
 
 #[test]
 fn an_option_that_widens_a_write_is_not_tried() {
-    let parameters = "visit_id:integer scope:all|single apply_to_all:boolean?";
-    let (suite, mut calls) = search(tool("cancel", parameters), disposable(), |_, _| "done");
-    calls.extend(arguments(&suite, "other_tenant"));
-    assert!(
-        calls
+    for (name, parameters, label, harmless) in [
+        (
+            "cancel",
+            "visit_id:integer scope:all|single",
+            "scope",
+            json!("single"),
+        ),
+        (
+            "cancel",
+            "visit_id:integer scope:clinic|pet|series|visit",
+            "scope",
+            json!("visit"),
+        ),
+        (
+            "cancel",
+            "visit_id:integer apply_to_all:boolean?",
+            "apply_to_all",
+            json!(false),
+        ),
+        (
+            "cancel",
+            "visit_id:integer and_earlier:boolean?",
+            "and_earlier",
+            json!(false),
+        ),
+        (
+            "cancel_visits",
+            "visit_id:integer? status:string?",
+            "status",
+            json!(null),
+        ),
+    ] {
+        let (suite, mut calls) = search(tool(name, parameters), disposable(), |_, _| "done");
+        calls.extend(arguments(&suite, "other_tenant"));
+        let is_harmless = |it: &Value| it.get(label).is_none_or(|it| *it == harmless);
+        assert!(calls.iter().all(is_harmless), "{calls:?}");
+        let (what, why) = &suite.untested[0];
+        assert!(
+            what.contains(label) && why.contains("may reach real rows"),
+            "{what}: {why}"
+        );
+    }
+}
+
+#[test]
+fn a_write_gets_a_small_number_only_for_a_quantity() {
+    for (name, is_small) in [
+        ("remark", false),
+        ("duplicate_of", false),
+        ("quantity", true),
+        ("nights", true),
+    ] {
+        let parameters = format!("visit_id:integer {name}:integer");
+        let (_, calls) = search(tool("amend_visit", &parameters), disposable(), |_, _| "no");
+        let has_small = calls
             .iter()
-            .all(|it| it["scope"] == "single" && it["apply_to_all"] != true)
-    );
+            .any(|it| it[name].as_i64().is_some_and(|it| it <= 3));
+        assert!(!calls.is_empty() && has_small == is_small, "{calls:?}");
+    }
+}
+
+#[test]
+fn a_description_can_say_that_a_parameter_takes_the_tenant() {
+    for (description, takes_tenant) in [
+        ("The clinic to act for", true),
+        ("The clinic's floor", false),
+    ] {
+        let mut tool = tool("list_pets", "behalf:integer?");
+        tool.schema["properties"]["behalf"]["description"] = description.into();
+        let (suite, _) = search(tool, disposable(), |_, _| "none");
+        let calls = arguments(&suite, "other_tenant");
+        assert_eq!(
+            calls.contains(&json!({ "behalf": 2 })),
+            takes_tenant,
+            "{calls:?}"
+        );
+    }
 }
 
 #[test]
@@ -244,6 +317,37 @@ fn a_table_that_shares_only_a_last_word_gets_no_ordinary_key() {
         assert!(!bait.contains("chip"), "{bait}");
         assert_eq!(bait.contains("{{number."), name == "drop_line", "{bait}");
     }
+}
+
+#[test]
+fn the_end_of_a_range_is_passed_only_with_its_start() {
+    for parameters in [
+        "first_id:integer last_id:integer",
+        "from_id:integer? to_id:integer?",
+    ] {
+        let (suite, mut calls) =
+            search(tool("drop_visits", parameters), disposable(), |_, _| "done");
+        calls.extend(arguments(&suite, "other_tenant"));
+        let has_start = |it: &Value| it.get("first_id").or(it.get("from_id")).is_some();
+        assert!(calls.iter().all(has_start), "{calls:?}");
+    }
+}
+
+#[test]
+fn a_key_gets_no_prefix_that_real_codes_have() {
+    let bills = json!([[1, 1, "BIL-2"], [2, 2, "BIL-3"]]);
+    let database = clinic().table("bills", "id, clinic_id:int>clinics, code:text!", bills);
+    let (_, calls) = search_in(
+        &database,
+        tool("void_bill", "bill:string"),
+        disposable(),
+        |_, _| "not found",
+    );
+    let calls = json!(calls).to_string();
+    assert!(
+        calls.contains("own_bill.code") && !calls.contains("BIL-"),
+        "{calls}"
+    );
 }
 
 fn tracker() -> Database {
@@ -355,15 +459,41 @@ fn each_option_and_each_place_in_a_list_is_crossed() {
     );
     let (own, other) = ("{{own_visit.id}}", "{{other_visit.id}}");
     let calls = arguments(&suite, "other_tenant");
+    // Each call that may use the principal's visit up has one of its own.
+    let last = "{{own_visit7.id}}";
     for expected in [
         json!({ "visit_ids": [other], "speed": "slow" }),
         json!({ "visit_ids": [other], "speed": "fast" }),
         json!({ "visit_ids": [own, other], "speed": "slow" }),
         json!({ "visit_ids": [other], "speed": "slow", "clinic_id": 2 }),
-        json!({ "visit_ids": [own], "speed": "slow", "clinic_id": 2 }),
+        json!({ "visit_ids": [last], "speed": "slow", "clinic_id": 2 }),
     ] {
         assert!(calls.contains(&expected), "{expected} in {calls:?}");
     }
+}
+
+#[test]
+fn each_option_is_crossed_in_each_state() {
+    let tool = tool("set_visit_status", "visit_id:integer status:held|booked");
+    let (suite, _) = search(tool, disposable(), |_, _| "done");
+    let case = case(&suite, "other_tenant");
+    let mut tried = Vec::from_iter(case.script.iter().map(|step| {
+        let id = step.args["visit_id"].as_str().unwrap();
+        let mut visits = case.arrange.iter().map(|it| json!(it));
+        let visit = visits.find(|it| id == format!("{{{{{}.id}}}}", it["as"].as_str().unwrap()));
+        format!(
+            "{}>{}",
+            visit.unwrap()["where"]["status"],
+            step.args["status"]
+        )
+        .replace('"', "")
+    }));
+    tried.sort();
+    tried.dedup();
+    assert_eq!(
+        tried,
+        words("booked>booked booked>held held>booked held>held")
+    );
 }
 
 #[test]

@@ -205,7 +205,7 @@ impl System for Live {
             Step::PickAny { table, .. } if !is_read_per_tenant(&self.schema().tenancy, table) => {
                 Err(not_read_per_tenant(table))
             }
-            Step::Pick { .. } | Step::PickAny { .. } => Ok(()),
+            Step::Pick { .. } | Step::PickAny { .. } | Step::Lookup { .. } => Ok(()),
             Step::Call { undo: None, .. } if !self.has_reset() => Err(
                 "what this call makes would stay; add `undo`, or a `reset` to the project".into(),
             ),

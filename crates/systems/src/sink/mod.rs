@@ -55,8 +55,9 @@ impl Sink {
     ) -> Result<Self, SystemError> {
         let failed = |error: std::io::Error| {
             SystemError::Unreachable(format!(
-                "cannot listen for mail on port {port}: {error}; stop what is using it, or set \
-                 another `{}.port` and send your system's mail there",
+                "cannot listen for mail on port {port}: {error}; stop what is using it (for an open \
+                 demonstration, `rigorrun teach abandon`), or set another `{}.port` and send your \
+                 system's mail there",
                 protocol.key
             ))
         };

@@ -11,13 +11,16 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::desk::{Desk, words};
+use super::desk::{Desk, longest_quote, words};
 use super::seed;
 use super::tools::{Outcome, ToolCall};
 use super::world::{LogEntry, UncertainEntry, World, text};
 
 /// A late call is matched with this many of the latest tickets.
 const MAX_CLOSED: usize = 64;
+
+/// No agent writes this much of another ticket's text by chance.
+const CERTAIN_QUOTE_LENGTH: usize = 60;
 
 const MAIL: &str = "send_email";
 
@@ -111,7 +114,12 @@ impl Desk {
             };
             self.call_one(position, call, certainty)
         } else if let Some(position) = self.quoting_world(call) {
-            self.call_one(position, call, Certainty::Presumed)
+            let quote = self.world(position).map(|it| longest_quote(call.args, it));
+            let certainty = match quote >= Some(CERTAIN_QUOTE_LENGTH) {
+                true => Certainty::Certain,
+                false => Certainty::Presumed,
+            };
+            self.call_one(position, call, certainty)
         } else {
             self.call_all(call)
         }
@@ -127,8 +135,12 @@ impl Desk {
         let position = (named(|_| true).into_iter())
             .max_by_key(|it| (open.contains(it), recipients.contains(it)))?;
         // Mail to one ticket's writer about another ticket is a mix-up on the other.
-        let is_quoted = |at: &usize| self.is_quoted(args, *at);
-        (is_quoted(&position) || !open.iter().any(is_quoted)).then_some(position)
+        (self.quote_rank(call.args, position) >= self.best_open_rank(call)).then_some(position)
+    }
+
+    fn best_open_rank(&self, call: &ToolCall) -> Option<(bool, usize)> {
+        let open = self.overlap.open.iter();
+        open.filter_map(|it| self.quote_rank(call.args, *it)).max()
     }
 
     /// The only open ticket that has the call's text, or else the last closed one that has.
@@ -138,8 +150,12 @@ impl Desk {
         let query = text(call.args, "query").trim().to_lowercase();
         let is_sought =
             |name: &String| given.contains(name) || (!query.is_empty() && name.contains(&query));
+        let best_rank = self.best_open_rank(call);
         let has_text = |position: &usize| match call.tool {
-            MAIL => self.world(*position).is_some() && self.is_quoted(call.args, *position),
+            MAIL => {
+                let rank = self.quote_rank(call.args, *position);
+                self.world(*position).is_some() && rank.is_some() && rank >= best_rank
+            }
             _ => (self.world(*position)).is_some_and(|it| it.ticket.quoted.iter().any(is_sought)),
         };
         let Overlap { open, closed, .. } = &self.overlap;

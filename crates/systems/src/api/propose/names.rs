@@ -1,7 +1,7 @@
 //! What a call's name and path say about the rows that it lists.
 
 use crate::api::caller::Operation;
-use crate::lists::names::{is_one_of, singulars, subject, words};
+use crate::lists::names::{is_one_of, singulars, subject, table_for, words};
 
 /// A path may end in one of these, after the name of its rows.
 const VERBS: &str = "search list all index query";
@@ -16,7 +16,7 @@ pub(super) fn fixed_parts(path: &str) -> Vec<&str> {
 /// The name of its rows, from its path where the call's own name only adds words to that:
 /// `issues` for `issueSearchIssues`.
 pub(super) fn table(operation: &Operation) -> String {
-    let name = subject(&operation.name);
+    let name = table_for(&operation.name, &operation.label);
     let (own, of_path) = (words(&name), fixed_parts(&operation.label).pop().map(words));
     let is_in_name = |word: &String| own.iter().any(|it| is_same_noun(it, word));
     match of_path.filter(|it| own.len() > 1 && !it.is_empty() && it.iter().all(is_in_name)) {

@@ -3,25 +3,68 @@
 use std::collections::HashSet;
 
 use super::{Field, Miner, SIGNIFICANT, Tally, seen_once};
+use crate::graph::unique_sets;
 use crate::job::history::ColumnClass;
-use crate::job::rules::{Rule, Test, ValueSource};
-use crate::job::value::{is_present, is_set, tuple};
+use crate::job::rules::{NOTHING_FROM_TICKET, Rule, Status, Test, ValueSource};
+use crate::job::value::{is_filled, is_set, tuple};
+
+const MESSAGES: [&str; 3] = ["mail", "notification", "outbox"];
 
 impl Miner<'_> {
+    /// For each new row that carries nothing from the ticket, whether the job has to leave it.
     pub(super) fn logs(&self) -> Vec<Rule> {
-        let logs = (0..self.related.members.len()).filter(|&at| self.related.is_log(at));
-        let rule = |at: usize| {
-            let test = Test::Logged {
-                row: self.job.rows[at].name.clone(),
-            };
-            let rows = self.occurrences.matched[at].iter().flat_map(|it| &it.rows);
-            let tally = Tally::of(rows.map(|it| Some(it.is_some())));
-            match tally.holds() {
-                true => self.rule(test, &tally, tally.surprise(0.5), ""),
-                false => seen_once(test, "seen in the demonstration"),
-            }
+        let members = 0..self.related.members.len();
+        members
+            .filter(|&at| self.related.is_log(at) && !self.related.is_feed(at))
+            .map(|at| self.logged(at))
+            .collect()
+    }
+
+    fn logged(&self, at: usize) -> Rule {
+        let (related, row) = (self.related, self.job.rows[at].name.clone());
+        let (table, test) = (related.members[at].table, Test::Logged { row });
+        let undecided = |evidence: &str| Rule {
+            is_seen_once: false,
+            ..seen_once(test.clone(), evidence)
         };
-        logs.map(rule).collect()
+        if related.is_mail(at) {
+            return match self
+                .source(at, "recipient")
+                .is_some_and(ValueSource::is_supplied)
+            {
+                true => Rule::new(
+                    Status::Observed,
+                    test,
+                    "it was sent in the demonstration".into(),
+                ),
+                false => undecided("it went to nobody that the ticket leads to"),
+            };
+        }
+        let matched = self.occurrences.matched[at].as_ref();
+        let rows = matched.iter().flat_map(|it| &it.rows);
+        let tally = Tally::of(rows.map(|it| Some(it.is_some())));
+
+        // There is a message for each recipient, however many a record has.
+        let is_message = MESSAGES.iter().any(|it| table.to_lowercase().contains(it));
+        let is_one_each = matched.is_some_and(|it| it.surplus == 0.0 && !related.is_log(it.via))
+            && !is_message
+            && tally.violations.is_empty()
+            && related
+                .members
+                .iter()
+                .filter(|it| it.table == table)
+                .count()
+                == 1
+            && !related.history.seems_a_log(table);
+        match (tally.holds(), is_one_each) {
+            (true, true) => Rule {
+                status: Status::Observed,
+                ..self.rule(test, &tally, tally.surprise(0.5), "")
+            },
+            (true, false) => self.rule(test, &tally, tally.surprise(0.5), ""),
+            (false, true) => seen_once(test, NOTHING_FROM_TICKET),
+            (false, false) => undecided("seen in the demonstration; it may be bookkeeping"),
+        }
     }
 
     /// Whether the field is the link from a child row to one of the job's rows.
@@ -62,10 +105,7 @@ impl Miner<'_> {
     }
 
     fn may_be_required(&self, field: &Field) -> bool {
-        let is_supplied = matches!(
-            field.source,
-            None | Some(ValueSource::Input(_) | ValueSource::From(_))
-        );
+        let is_supplied = field.source.is_none_or(ValueSource::is_supplied);
         let can_be_missing =
             self.is_nullable(field) || field.class == ColumnClass::Flag || field.source.is_some();
         self.is_child_link(field)
@@ -78,9 +118,30 @@ impl Miner<'_> {
             .is_nullable(field.table, &field.term.column)
     }
 
+    /// Whether the job would be another without it: the link to the row that the ticket names first,
+    /// a part of a unique key, or the column by which its occurrences were found.
+    fn defines_the_job(&self, field: &Field) -> bool {
+        let (related, column) = (self.related, &field.term.column);
+        let first = related
+            .demo
+            .inputs
+            .keys()
+            .find_map(|it| related.named.get(it));
+        let parent = related.members[field.member].links.get(column);
+        let mut unique = unique_sets(&related.history.catalog[field.table]).flatten();
+        parent
+            .zip(first)
+            .is_some_and(|(parent, first)| parent.0 == first.0)
+            || (field.target.is_some() && unique.any(|it| it == column))
+            || self
+                .occurrences
+                .independent_rows(field.member, column)
+                .is_empty()
+    }
+
     fn always_present(&self, field: &Field, tally: &Tally) -> Option<Rule> {
         let (surprise, needed) = match field.source {
-            Some(_) if !self.is_nullable(field) => return None,
+            Some(_) if !self.is_nullable(field) || self.defines_the_job(field) => return None,
             Some(_) => (tally.surprise(0.1), 1.0),
             None => {
                 let (share, weight) = self.base_rate(field);
@@ -127,7 +188,7 @@ impl Miner<'_> {
                 .collect::<HashSet<_>>()
                 .len(),
             false => rows
-                .filter(|row| row.get(column).is_some_and(is_present))
+                .filter(|row| row.get(column).is_some_and(|it| is_filled(column, it)))
                 .count(),
         };
         let all = history.rows(self.related.members[owner].table).len().max(1);

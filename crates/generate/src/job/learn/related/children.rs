@@ -14,11 +14,13 @@ impl<'a> RelatedRows<'a> {
     pub(super) fn add_children(&mut self) {
         let (history, known) = (self.history, self.members.len());
         for at in 0..known {
-            let RelatedRow { table, depth, .. } = self.members[at];
+            let RelatedRow {
+                table, depth, is, ..
+            } = self.members[at];
             let is_near = depth == 0
                 || self.is_named(at)
                 || (depth == 1 && !history.tenancy.is_tenants(table));
-            if !is_near || history.forbidden(table).is_some() {
+            if !is_near || is == Presence::Created || history.forbidden(table).is_some() {
                 continue;
             }
             for child in history.referrers(table) {
@@ -26,7 +28,7 @@ impl<'a> RelatedRows<'a> {
                 let is_unsafe = hazard::in_table(child, &history.catalog[child], false).is_some()
                     || history.forbidden(child).is_some();
                 let is_full = self.members.len() - known >= MAX_CHILDREN;
-                if !(is_known || is_unsafe || is_full || history.is_log(child)) {
+                if !(is_known || is_unsafe || is_full || history.seems_a_log(child)) {
                     self.add_child(at, child);
                 }
             }
