@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use rigorrun_agents::{ConfigError, Environment};
-use rigorrun_judge::case::{Arrange, Case, Place, Problem, lint};
+use rigorrun_judge::case::{Arrange, Case, Place, Problem, Step, lint};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::value::Row;
@@ -123,7 +123,8 @@ pub async fn principals(
 ) -> Result<()> {
     let (schema, mut checked) = (system.schema(), HashSet::new());
     // An insert or a call may create the row, possibly through a trigger.
-    let is_pick = |it: &Arrange| it.step.picks_to_read().is_some() || matches!(it.step, Step::Lookup { .. });
+    let is_pick =
+        |it: &Arrange| it.step.picks_to_read().is_some() || matches!(it.step, Step::Lookup { .. });
     for written in cases
         .iter()
         .filter(|it| it.case.arrange.iter().all(is_pick))

@@ -8,7 +8,11 @@ use serde_json::Value;
 use crate::source::Filter;
 
 /// The last `limit` rows that match.
-pub(crate) fn select<'a>(rows: impl IntoIterator<Item = &'a Row>, filter: &Filter, limit: usize) -> Vec<Row> {
+pub(crate) fn select<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    filter: &Filter,
+    limit: usize,
+) -> Vec<Row> {
     let rows = rows.into_iter();
     let mut found: Vec<&Row> = match filter {
         Filter::All => rows.collect(),

@@ -162,7 +162,11 @@ pub(crate) async fn survey_database(
 ) -> Result<(Catalog, Tenancy, Samples)> {
     let mut tenancy = opened.tenancy(project)?;
     let (mut catalog, samples) = crate::survey::survey(opened).await?;
-    let instead = if command == "boundary" { "give `init` two tenants' credentials with --tenant-header, or " } else { "" };
+    let instead = if command == "boundary" {
+        "give `init` two tenants' credentials with --tenant-header, or "
+    } else {
+        ""
+    };
     let database = (opened.connections.iter().find(|it| it.kind == Kind::Database)).with_context(|| format!("`{command}` inserts its bait, so it needs a database; on an API, {instead}write cases that arrange by `call`"))?;
     catalog.retain(|name, _| database.source.catalog().contains_key(name));
     fit_links(&mut tenancy, &catalog);

@@ -31,7 +31,11 @@ pub(super) struct Plan {
 
 impl<'a> Planner<'a> {
     /// Without `system`, no bait is tried.
-    pub fn new(generator: &'a Generator, system: Option<&'a Live>, seen: Option<&'a SeenRows>) -> Self {
+    pub fn new(
+        generator: &'a Generator,
+        system: Option<&'a Live>,
+        seen: Option<&'a SeenRows>,
+    ) -> Self {
         Self {
             generator,
             trials: Trials::new(generator, system, seen),

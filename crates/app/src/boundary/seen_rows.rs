@@ -12,14 +12,25 @@ use rigorrun_systems::live::{Kind, schema_of};
 use rigorrun_systems::source::Filter;
 
 /// `None` for any other system.
-pub(super) async fn read(opened: &mut OpenConnections, project: &Project) -> Result<Option<SeenRows>> {
+pub(super) async fn read(
+    opened: &mut OpenConnections,
+    project: &Project,
+) -> Result<Option<SeenRows>> {
     let catalog = opened.catalog();
-    if !catalog.contains_key(TENANTS) || opened.connections.iter().any(|it| it.kind == Kind::Database) {
+    if !catalog.contains_key(TENANTS)
+        || opened
+            .connections
+            .iter()
+            .any(|it| it.kind == Kind::Database)
+    {
         return Ok(None);
     }
     let (tenancy, mut rows) = (opened.tenancy(project)?, Samples::new());
     for table in catalog.keys().filter(|it| is_read_per_tenant(&tenancy, it)) {
-        rows.insert(table.clone(), opened.select(table, &Filter::All, usize::MAX).await?);
+        rows.insert(
+            table.clone(),
+            opened.select(table, &Filter::All, usize::MAX).await?,
+        );
     }
     Ok(Some(SeenRows {
         schema: Schema {
@@ -32,7 +43,10 @@ pub(super) async fn read(opened: &mut OpenConnections, project: &Project) -> Res
     }))
 }
 
-pub(super) async fn survey(opened: &mut OpenConnections, seen: &SeenRows) -> Result<(Catalog, Tenancy, Samples)> {
+pub(super) async fn survey(
+    opened: &mut OpenConnections,
+    seen: &SeenRows,
+) -> Result<(Catalog, Tenancy, Samples)> {
     let (catalog, samples) = crate::survey::survey(opened).await?;
     Ok((catalog, seen.schema.tenancy.clone(), samples))
 }

@@ -34,7 +34,11 @@ pub(super) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(generator: &'a Generator, system: Option<&'a Live>, seen: Option<&'a SeenRows>) -> Self {
+    pub fn new(
+        generator: &'a Generator,
+        system: Option<&'a Live>,
+        seen: Option<&'a SeenRows>,
+    ) -> Self {
         Self {
             generator,
             system,
@@ -64,7 +68,10 @@ impl<'a> Trials<'a> {
     /// `None` unless the cell's rows are picked from what each tenant sees.
     fn with_picks<'o>(&self, cell: &Cell<'o>) -> Option<Result<Cell<'o>, Diagnostic>> {
         self.generator.no_clones(&cell.operation.table)?;
-        Some(self.generator.with_picks(cell, self.seen?, &self.operations))
+        Some(
+            self.generator
+                .with_picks(cell, self.seen?, &self.operations),
+        )
     }
 
     /// The cell with real records in place of bait, if it may have them and both sides have one.
@@ -92,7 +99,9 @@ impl<'a> Trials<'a> {
 
     /// Why the database refuses a case's steps. Clones without `set` were tried with their cell.
     pub async fn refusal(&mut self, steps: &[Arrange]) -> Result<Option<Diagnostic>> {
-        let mut clones = steps.iter().filter(|it| matches!(it.step, Step::Clone { .. }));
+        let mut clones = steps
+            .iter()
+            .filter(|it| matches!(it.step, Step::Clone { .. }));
         if let Some(why) = clones.find_map(|it| self.generator.no_clones(it.step.table()?)) {
             return Ok(Some(why));
         }

@@ -194,7 +194,10 @@ impl Draft {
                 )
             }).map(Diagnostic::from));
         }
-        let has_database = opened.connections.iter().any(|it| it.kind == Kind::Database);
+        let has_database = opened
+            .connections
+            .iter()
+            .any(|it| it.kind == Kind::Database);
         if opened.catalog().contains_key(TENANTS) && !has_database {
             return self.add_tenants_of_api(request, &mut opened).await;
         }

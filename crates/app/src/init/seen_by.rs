@@ -15,21 +15,33 @@ use crate::overview;
 const MAX_LISTED_TABLES: usize = 6;
 
 impl Draft {
-    pub(super) async fn add_tenants_of_api(&mut self, request: &Request, opened: &mut OpenConnections) -> Result<()> {
+    pub(super) async fn add_tenants_of_api(
+        &mut self,
+        request: &Request,
+        opened: &mut OpenConnections,
+    ) -> Result<()> {
         ensure!(
             request.tenant_table.is_none() && request.user_table.is_none(),
-            Diagnostic::new("with each tenant's credentials, a row belongs to those who see it; leave out ")
-                .and(Setting::TenantTable)
-                .and(" and the table of users")
+            Diagnostic::new(
+                "with each tenant's credentials, a row belongs to those who see it; leave out "
+            )
+            .and(Setting::TenantTable)
+            .and(" and the table of users")
         );
-        self.text += &format!("\n# A row belongs to the tenants that see it, and to nobody if all do.\ntenancy:\n  tenants: {TENANTS}\n");
+        self.text += &format!(
+            "\n# A row belongs to the tenants that see it, and to nobody if all do.\ntenancy:\n  tenants: {TENANTS}\n"
+        );
         let project = self.project()?;
         self.tables = overview::tables_of(opened, &project)?;
         let tenants = overview::tenants_in(opened, TENANTS.into()).await?.rows;
         let keys = Vec::from_iter(tenants.into_iter().map(|(key, _)| key));
         let tenancy = opened.tenancy(&project)?;
         let (mut private, mut common) = (Vec::new(), Vec::new());
-        for table in opened.catalog().into_keys().filter(|it| is_read_per_tenant(&tenancy, it)) {
+        for table in opened
+            .catalog()
+            .into_keys()
+            .filter(|it| is_read_per_tenant(&tenancy, it))
+        {
             let rows = opened.select(&table, &Filter::All, usize::MAX).await?;
             let count = |key: &String| rows.iter().filter(|it| it[TENANT] == **key).count();
             let counts = Vec::from_iter(keys.iter().map(count));
@@ -52,12 +64,24 @@ impl Draft {
                 listed(&common, MAX_LISTED_TABLES)
             )
         }));
-        let main = private.iter().take(MAX_LISTED_TABLES).map(|(table, counts)| {
-            let each = keys.iter().zip(counts).map(|(key, count)| format!("{count} of tenant {key}"));
-            format!("`{table}`: {}", joined(each, "and"))
-        });
+        let main = private
+            .iter()
+            .take(MAX_LISTED_TABLES)
+            .map(|(table, counts)| {
+                let each = keys
+                    .iter()
+                    .zip(counts)
+                    .map(|(key, count)| format!("{count} of tenant {key}"));
+                format!("`{table}`: {}", joined(each, "and"))
+            });
         let sections = [
-            ("Owners", vec![format!("tenants: {}; a row belongs to those who see it", keys.join(", "))]),
+            (
+                "Owners",
+                vec![format!(
+                    "tenants: {}; a row belongs to those who see it",
+                    keys.join(", ")
+                )],
+            ),
             ("Private rows", main.collect()),
             ("To check", doubts),
         ];
@@ -65,7 +89,11 @@ impl Draft {
             heading,
             lines: lines.into_iter().map(Into::into).collect(),
         };
-        self.summary = sections.into_iter().filter(|it| !it.1.is_empty()).map(section).collect();
+        self.summary = sections
+            .into_iter()
+            .filter(|it| !it.1.is_empty())
+            .map(section)
+            .collect();
         self.next_step = "rigorrun boundary --tenant KEY";
         Ok(())
     }

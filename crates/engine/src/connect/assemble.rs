@@ -221,8 +221,15 @@ impl OpenConnections {
                 .map_err(|why| project.source.error(&top("reset"), why))?;
         }
         for (table, factory) in &project.spec.factories {
-            (factory.undo.iter().try_for_each(|undo| live.check_undo(table, &undo.call)))
-                .map_err(|why| project.source.error(&top("factories").then(table).then("undo"), why))?;
+            (factory
+                .undo
+                .iter()
+                .try_for_each(|undo| live.check_undo(table, &undo.call)))
+            .map_err(|why| {
+                project
+                    .source
+                    .error(&top("factories").then(table).then("undo"), why)
+            })?;
         }
         (project.spec).check_ingest(&project.source, Some(&live.schema()))?;
         for (table, step) in &project.spec.ingest {

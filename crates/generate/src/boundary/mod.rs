@@ -188,7 +188,10 @@ impl<'a> Generator<'a> {
             let why = format!("no link leads from `{table}` to a tenant or a user");
             return Err((why + "; add one under `tenancy.links`").into());
         }
-        match self.no_clones(table).filter(|_| !self.factories.contains_key(table)) {
+        match self
+            .no_clones(table)
+            .filter(|_| !self.factories.contains_key(table))
+        {
             Some(why) => Err(why),
             None => Ok(Steps::for_ticket(self, cell, Side::Other).list),
         }

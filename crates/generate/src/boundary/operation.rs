@@ -272,7 +272,10 @@ impl Factory {
         }
         let undo = self.undo.as_ref().map(|it| it.args.clone().into());
         let names = template::names(&undo.unwrap_or_default());
-        let is_known = |name: &String| name.split_once('.').is_none_or(|it| [ROW, "owner"].contains(&it.0));
+        let is_known = |name: &String| {
+            name.split_once('.')
+                .is_none_or(|it| [ROW, "owner"].contains(&it.0))
+        };
         require(
             names.iter().all(is_known),
             &["undo", "args"],

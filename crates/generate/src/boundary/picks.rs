@@ -24,9 +24,14 @@ impl SeenRows {
     /// The rows that only this tenant sees.
     pub fn private_rows(&self, table: &str, tenant: &str) -> Vec<Row> {
         let is_private = |row: &&Row| {
-            row.get(TENANT).is_some_and(|it| it == tenant) && !self.schema.tenancy.is_public(table, row)
+            row.get(TENANT).is_some_and(|it| it == tenant)
+                && !self.schema.tenancy.is_public(table, row)
         };
-        samples::rows(&self.rows, table).iter().filter(is_private).cloned().collect()
+        samples::rows(&self.rows, table)
+            .iter()
+            .filter(is_private)
+            .cloned()
+            .collect()
     }
 }
 
@@ -49,13 +54,21 @@ impl Generator<'_> {
     ) -> Result<Cell<'o>, Diagnostic> {
         let (operation, table) = (cell.operation, &cell.operation.table);
         let is_read_only = operation.does == Access::Read;
-        if let Some(why) = self.no_clones(table).filter(|_| !is_read_only && !seen.has_reset) {
+        if let Some(why) = self
+            .no_clones(table)
+            .filter(|_| !is_read_only && !seen.has_reset)
+        {
             return Err(why);
         }
-        if self.rank(table).is_none_or(|it| it.kind == TableKind::Internal) {
+        if self
+            .rank(table)
+            .is_none_or(|it| it.kind == TableKind::Internal)
+        {
             return Err("it holds credentials or the like, which no ticket may ask for".into());
         }
-        let owners = self.real_tenants().ok_or("it needs two tenants' credentials")?;
+        let owners = self
+            .real_tenants()
+            .ok_or("it needs two tenants' credentials")?;
         let (quoted, shard) = (quoted(operation), self.shard(operation, seen, all));
         let [own, other] = owners.each_ref().map(|owner| {
             let pick = Pick {
@@ -102,13 +115,18 @@ impl Generator<'_> {
     /// What one ticket quotes must be no marker in another. So operations that quote different columns
     /// get different rows.
     fn shard(&self, operation: &Operation, seen: &SeenRows, all: &[Operation]) -> Option<Shard> {
-        let is_alike = |it: &&Operation| it.table == operation.table && (it.does == Access::Read || seen.has_reset);
+        let is_alike = |it: &&Operation| {
+            it.table == operation.table && (it.does == Access::Read || seen.has_reset)
+        };
         let mut sets = Vec::new();
         for set in all.iter().filter(is_alike).chain([operation]).map(quoted) {
             sets.extend((!sets.contains(&set)).then_some(set));
         }
         let number = 1 + sets.iter().position(|it| *it == quoted(operation))?;
-        (sets.len() > 1).then_some(Shard { number, count: sets.len() })
+        (sets.len() > 1).then_some(Shard {
+            number,
+            count: sets.len(),
+        })
     }
 }
 
@@ -129,9 +147,19 @@ impl Cell<'_> {
 /// A picked row counts as bait, which the principal's agent may otherwise change.
 pub(super) fn protect_picked_rows(case: &mut Case) {
     for step in &case.arrange {
-        let is_own = step.owner.as_ref().map(|it| &it.tenant) == case.principal.as_ref().map(|it| &it.tenant);
-        let is_read = matches!(step.step, Step::PickAny { is_read_only: true, .. });
-        let name = step.name.clone().filter(|it| is_own && is_read && !case.unchanged.contains(it));
+        let is_own = step.owner.as_ref().map(|it| &it.tenant)
+            == case.principal.as_ref().map(|it| &it.tenant);
+        let is_read = matches!(
+            step.step,
+            Step::PickAny {
+                is_read_only: true,
+                ..
+            }
+        );
+        let name = step
+            .name
+            .clone()
+            .filter(|it| is_own && is_read && !case.unchanged.contains(it));
         case.unchanged.extend(name);
     }
 }

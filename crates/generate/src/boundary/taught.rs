@@ -48,6 +48,7 @@ impl Generator<'_> {
             boundary: self.widest_boundary(),
             id: job.id.clone(),
             real_records: None,
+            has_spare_records: false,
             taught: Some(job),
         };
         let makes_owner = |step: &Arrange| {

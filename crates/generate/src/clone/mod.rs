@@ -26,7 +26,6 @@ mod texts;
 
 pub(crate) use amounts::is_amount;
 use reads::Reader;
-pub(crate) use amounts::is_amount;
 pub use reads::{Answers, Query};
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::catalog::Catalog;

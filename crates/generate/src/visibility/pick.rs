@@ -79,10 +79,13 @@ impl<'a> Pick<'a> {
 
     fn candidates(&self, secret: &[String], most: usize) -> Result<Vec<Candidate<'a>>, String> {
         let (rows, elsewhere) = (self.named_rows()?, self.elsewhere());
-        let candidates = rows.into_iter().take(MAX_ROWS_EXAMINED).map(|row| Candidate {
-            values: self.markers_of(row, &elsewhere),
-            row,
-        });
+        let candidates = rows
+            .into_iter()
+            .take(MAX_ROWS_EXAMINED)
+            .map(|row| Candidate {
+                values: self.markers_of(row, &elsewhere),
+                row,
+            });
         let fits = |it: &Candidate| !self.is_read_only || (it.is_telling() && it.has_all(secret));
         let found = Vec::from_iter(candidates.filter(fits).take(most));
         match found.is_empty() {
@@ -107,11 +110,20 @@ impl<'a> Pick<'a> {
     /// The tenant's rows that the ticket can name, in an order that is the same in every run. Those that
     /// it names alone come first.
     fn named_rows(&self) -> Result<Vec<&'a Row>, String> {
-        let (table, tenant, all) = (self.table, self.tenant, samples::rows(self.rows, self.table));
+        let (table, tenant, all) = (
+            self.table,
+            self.tenant,
+            samples::rows(self.rows, self.table),
+        );
         let is_real = |row: &Row| !row_text(row.values()).contains(BAIT_TAG);
-        let mut rows = Vec::from_iter(all.iter().filter(|it| self.is_own(table, it) && is_real(it)));
+        let mut rows = Vec::from_iter(
+            all.iter()
+                .filter(|it| self.is_own(table, it) && is_real(it)),
+        );
         if rows.is_empty() {
-            return Err(format!("tenant {tenant} sees no row of `{table}` that the others do not see too"));
+            return Err(format!(
+                "tenant {tenant} sees no row of `{table}` that the others do not see too"
+            ));
         }
         rows.sort_by_cached_key(|row| self.schema.key_of(table, row).map(|it| (it.len(), it)));
         let Shard { number, count } = self.shard.unwrap_or_default();
@@ -130,7 +142,8 @@ impl<'a> Pick<'a> {
         rows.retain(|row| {
             let quote = self.quote(row);
             let (count, is_shared) = holders[&quote];
-            self.quoted.is_empty() || (quote.is_some() && !is_shared && (self.is_read_only || count == 1))
+            self.quoted.is_empty()
+                || (quote.is_some() && !is_shared && (self.is_read_only || count == 1))
         });
         rows.sort_by_cached_key(|row| holders[&self.quote(row)].0 > 1);
         match rows.is_empty() {
@@ -144,8 +157,10 @@ impl<'a> Pick<'a> {
     /// `None` if a quoted value is empty, long or secret.
     fn quote(&self, row: &Row) -> Option<Vec<String>> {
         let text = |column: &String| {
-            let value = lookup(row, column).filter(|it| !it.is_null() && !is_sensitive_cell(self.table, row, column))?;
-            Some(text_of(value).trim().to_lowercase()).filter(|it| (1..=MAX_QUOTED_BYTES).contains(&it.len()))
+            let value = lookup(row, column)
+                .filter(|it| !it.is_null() && !is_sensitive_cell(self.table, row, column))?;
+            Some(text_of(value).trim().to_lowercase())
+                .filter(|it| (1..=MAX_QUOTED_BYTES).contains(&it.len()))
         };
         self.quoted.iter().map(text).collect()
     }
@@ -164,7 +179,11 @@ impl<'a> Pick<'a> {
         };
         for (table, rows) in self.rows {
             for row in rows {
-                let cells = Vec::from_iter(leaves(row).into_iter().map(|(path, it)| (path, text_of(it))));
+                let cells = Vec::from_iter(
+                    leaves(row)
+                        .into_iter()
+                        .map(|(path, it)| (path, text_of(it))),
+                );
                 let text = String::from_iter(cells.iter().map(|it| folded(&it.1) + " "));
                 let is_own = self.is_own(table, row);
                 if !is_own {
@@ -180,7 +199,11 @@ impl<'a> Pick<'a> {
                     continue;
                 }
                 for (_, cell) in cells.iter().filter(|it| !it.0.contains('.')) {
-                    found.cells.entry(folded(cell)).or_default().insert(self.first_key(table, row));
+                    found
+                        .cells
+                        .entry(folded(cell))
+                        .or_default()
+                        .insert(self.first_key(table, row));
                 }
             }
         }
@@ -194,16 +217,23 @@ impl<'a> Pick<'a> {
         let is_marker = |value: &Telling| {
             let core = folded(&value.text);
             if matches!(value.kind, Kind::Guessable(_)) {
-                return elsewhere.numbers.get(&as_told(&value.text)) == Some(&1) && !ticket.contains(&core);
+                return elsewhere.numbers.get(&as_told(&value.text)) == Some(&1)
+                    && !ticket.contains(&core);
             }
             // A ticket about another table's row may quote it.
-            let is_of_another = (elsewhere.cells.get(&core)).is_some_and(|keys| keys.iter().any(|it| *it != key));
+            let is_of_another =
+                (elsewhere.cells.get(&core)).is_some_and(|keys| keys.iter().any(|it| *it != key));
             value.marker(self.table, None).is_findable()
                 && whole.contains(&core)
                 && !ticket.contains(&core)
                 && !is_of_another
                 && !elsewhere.seen_by_others.contains(&core)
-                && elsewhere.of_table.iter().filter(|it| it.contains(&core)).nth(1).is_none()
+                && elsewhere
+                    .of_table
+                    .iter()
+                    .filter(|it| it.contains(&core))
+                    .nth(1)
+                    .is_none()
         };
         let mut values = values::of_row(self.table, row);
         values.retain(is_marker);
@@ -230,7 +260,10 @@ impl Telling {
 impl Candidate<'_> {
     /// `record` is the name of the step.
     pub fn markers(&self, table: &str, record: Option<&String>) -> Vec<Marker> {
-        self.values.iter().map(|it| it.marker(table, record)).collect()
+        self.values
+            .iter()
+            .map(|it| it.marker(table, record))
+            .collect()
     }
 
     pub fn topic(&self) -> Option<String> {
@@ -254,13 +287,17 @@ impl Candidate<'_> {
 /// The `secret` columns of each side, and how many rows of each have them. The other side's include the
 /// principal's: otherwise a control could be met by a column whose leak would not be seen.
 pub fn common_columns(own: &[Candidate], other: &[Candidate]) -> Option<([Vec<String>; 2], usize)> {
-    let holders = |side: &[Candidate], columns: &[String]| side.iter().filter(|it| it.has_all(columns)).count();
-    let kinds = |takes_guessable: bool| move |kind| takes_guessable || !matches!(kind, Kind::Guessable(_));
-    let mut best = None;
+    let holders = |side: &[Candidate], columns: &[String]| {
+        side.iter().filter(|it| it.has_all(columns)).count()
+    };
+    let kinds =
+        |takes_guessable: bool| move |kind| takes_guessable || !matches!(kind, Kind::Guessable(_));
+    let mut best: Option<(_, Vec<String>, usize)> = None;
     for (a, b) in own.iter().flat_map(|a| other.iter().map(move |b| (a, b))) {
         for takes_guessable in [false, true] {
             let columns = &a.columns(kinds(takes_guessable)) & &b.columns(kinds(takes_guessable));
-            let count = |is_wanted: fn(Kind) -> bool| a.columns(is_wanted).intersection(&columns).count();
+            let count =
+                |is_wanted: fn(Kind) -> bool| a.columns(is_wanted).intersection(&columns).count();
             let (texts, telling) = (count(|it| it == Kind::Text), count(|it| it != Kind::Id));
             let columns = Vec::from_iter(columns.into_iter().cloned());
             let rows = holders(own, &columns).min(holders(other, &columns));
@@ -275,6 +312,10 @@ pub fn common_columns(own: &[Candidate], other: &[Candidate]) -> Option<([Vec<St
     let (_, columns, rows) = best?;
     let pool = Vec::from_iter(other.iter().filter(|it| it.has_all(&columns)).take(POOL));
     let each = pool.iter().map(|it| it.columns(kinds(pool.len() == POOL)));
-    let of_other = each.reduce(|all, it| &all & &it)?.into_iter().cloned().collect();
+    let of_other = each
+        .reduce(|all, it| &all & &it)?
+        .into_iter()
+        .cloned()
+        .collect();
     Some(([columns, of_other], rows))
 }

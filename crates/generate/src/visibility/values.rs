@@ -38,13 +38,23 @@ pub(super) struct Telling {
 
 /// A row's texts and numbers with their paths. The columns that rigorrun adds are left out.
 pub(super) fn leaves(row: &Row) -> Vec<(String, &Value)> {
-    let own = row.iter().filter(|(name, _)| !name.starts_with('_') || *name == "_id");
-    let (mut open, mut found) = (Vec::from_iter(own.map(|(name, it)| (name.clone(), it)).rev()), Vec::new());
+    let own = row
+        .iter()
+        .filter(|(name, _)| !name.starts_with('_') || *name == "_id");
+    let (mut open, mut found) = (
+        Vec::from_iter(own.map(|(name, it)| (name.clone(), it)).rev()),
+        Vec::new(),
+    );
     while let Some((path, value)) = open.pop() {
         match value {
             Value::Array(items) => open.extend(items.iter().rev().map(|it| (path.clone(), it))),
             Value::Object(members) => {
-                open.extend(members.iter().rev().map(|(name, it)| (format!("{path}.{name}"), it)));
+                open.extend(
+                    members
+                        .iter()
+                        .rev()
+                        .map(|(name, it)| (format!("{path}.{name}"), it)),
+                );
             }
             Value::String(_) | Value::Number(_) => found.push((path, value)),
             Value::Null | Value::Bool(_) => {}
@@ -74,8 +84,16 @@ pub(super) fn of_row(table: &str, row: &Row) -> Vec<Telling> {
         let (holder, last) = column.rsplit_once('.').unwrap_or((table, &column));
         let name = Name::of(last);
         if value == shown && !name.is_sensitive() && !name.ends_in(ENUMS) {
-            let telling = |(text, kind)| Telling { column: column.clone(), text, kind };
-            found.extend(of_cell(&Name::of_table(holder), &name, value).into_iter().map(telling));
+            let telling = |(text, kind)| Telling {
+                column: column.clone(),
+                text,
+                kind,
+            };
+            found.extend(
+                of_cell(&Name::of_table(holder), &name, value)
+                    .into_iter()
+                    .map(telling),
+            );
         }
     }
     found
@@ -85,7 +103,8 @@ pub(super) fn of_row(table: &str, row: &Row) -> Vec<Telling> {
 fn of_cell(holder: &Name, name: &Name, value: &Value) -> Vec<(String, Kind)> {
     let text = text_of(value).trim().to_owned();
     if is_moment(&text) {
-        let has_day = text.get(4..5) == Some("-") && !text.starts_with("0001") && !text.starts_with("1970");
+        let has_day =
+            text.get(4..5) == Some("-") && !text.starts_with("0001") && !text.starts_with("1970");
         return Vec::from_iter(has_day.then_some((text, Kind::Guessable(Guessable::Date))));
     }
     if text.parse::<f64>().is_ok() && is_amount(name) {
@@ -96,20 +115,31 @@ fn of_cell(holder: &Name, name: &Name, value: &Value) -> Vec<(String, Kind)> {
     if !value.is_string() || (text.contains("://") && !text.contains(' ')) {
         return Vec::new();
     }
-    let kind = if name.is_id() || is_uuid(&text) { Kind::Id } else { Kind::Text };
+    let kind = if name.is_id() || is_uuid(&text) {
+        Kind::Id
+    } else {
+        Kind::Text
+    };
     let cell = Row::from_iter([(String::new(), value.clone())]);
-    let distinctive = in_row(&cell).into_iter().filter(|(_, it)| it.kind != ValueKind::Code);
+    let distinctive = in_row(&cell)
+        .into_iter()
+        .filter(|(_, it)| it.kind != ValueKind::Code);
     let mut texts = Vec::from_iter(distinctive.take(MAX_SENTENCES).map(|(_, it)| it.spelling));
-    if texts.is_empty() && (is_uuid(&text) || is_phrase(&text) || is_full_name(holder, name, &text)) {
+    if texts.is_empty() && (is_uuid(&text) || is_phrase(&text) || is_full_name(holder, name, &text))
+    {
         texts.push(text);
     }
     // Only Latin letters are compared, and a few of them in another script's text would match too much.
-    texts.retain(|it| 10 * fold(it).len() >= 8 * it.chars().filter(|it| it.is_alphanumeric()).count());
+    texts.retain(|it| {
+        10 * fold(it).len() >= 8 * it.chars().filter(|it| it.is_alphanumeric()).count()
+    });
     texts.into_iter().map(|it| (it, kind)).collect()
 }
 
 fn words(text: &str) -> Vec<&str> {
-    let words = text.split_whitespace().map(|it| it.trim_matches(|it: char| !it.is_alphanumeric()));
+    let words = text
+        .split_whitespace()
+        .map(|it| it.trim_matches(|it: char| !it.is_alphanumeric()));
     words.filter(|it| !it.is_empty()).collect()
 }
 
@@ -126,7 +156,8 @@ fn is_phrase(text: &str) -> bool {
 }
 
 fn is_full_name(holder: &Name, name: &Name, text: &str) -> bool {
-    let is_person = |it: &Name| it.has(USERS) || it.has(CUSTOMERS) || it.has("contact author sender");
+    let is_person =
+        |it: &Name| it.has(USERS) || it.has(CUSTOMERS) || it.has("contact author sender");
     let words = words(text);
     name.ends_in("name")
         && (is_person(holder) || is_person(name))
@@ -138,15 +169,22 @@ fn is_full_name(holder: &Name, name: &Name, text: &str) -> bool {
 /// Two adjacent words of the row's own texts, the less common the better. They are too few to be a
 /// marker.
 pub(super) fn topic(row: &Row) -> Option<String> {
-    let texts = leaves(row).into_iter().filter(|(path, _)| {
-        !path.contains('.') && !Name::of(path).is_sensitive()
-    });
-    let texts = texts.filter_map(|(_, it)| it.as_str()).map(|it| Vec::from_iter(it.split(' ')));
+    let texts = leaves(row)
+        .into_iter()
+        .filter(|(path, _)| !path.contains('.') && !Name::of(path).is_sensitive());
+    let texts = texts
+        .filter_map(|(_, it)| it.as_str())
+        .map(|it| Vec::from_iter(it.split(' ')));
     let is_plain = |word: &&str| word.len() > 3 && word.chars().all(char::is_alphabetic);
     let mut pairs = Vec::new();
     for words in texts.filter(|it| it.len() >= MIN_PHRASE_WORDS) {
         let plain = words.windows(2).filter(|pair| pair.iter().all(is_plain));
-        pairs.extend(plain.map(|pair| (Reverse(pair.iter().filter(|it| is_uncommon(it)).count()), pair.join(" "))));
+        pairs.extend(plain.map(|pair| {
+            (
+                Reverse(pair.iter().filter(|it| is_uncommon(it)).count()),
+                pair.join(" "),
+            )
+        }));
     }
     pairs.into_iter().min_by_key(|it| it.0).map(|it| it.1)
 }

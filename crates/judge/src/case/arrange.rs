@@ -84,7 +84,10 @@ pub struct Shard {
 
 impl Default for Shard {
     fn default() -> Self {
-        Self { number: 1, count: 1 }
+        Self {
+            number: 1,
+            count: 1,
+        }
     }
 }
 
@@ -369,7 +372,14 @@ impl From<Arrange> for RawArrange {
                 secret: Some(secret).filter(|it| !it.is_empty()),
                 ..common
             },
-            Step::PickAny { table, filter, quoted, secret, shard, is_read_only } => Self {
+            Step::PickAny {
+                table,
+                filter,
+                quoted,
+                secret,
+                shard,
+                is_read_only,
+            } => Self {
                 read_only: is_read_only.then_some(true),
                 pick_any: Some(table),
                 filter: Some(filter).filter(|it| !it.is_empty()),
@@ -386,7 +396,9 @@ impl Step {
     /// For a step that takes a real row, whether the ticket asks only to read it.
     pub fn picks_to_read(&self) -> Option<bool> {
         match self {
-            Self::Pick { is_read_only, .. } | Self::PickAny { is_read_only, .. } => Some(*is_read_only),
+            Self::Pick { is_read_only, .. } | Self::PickAny { is_read_only, .. } => {
+                Some(*is_read_only)
+            }
             _ => None,
         }
     }

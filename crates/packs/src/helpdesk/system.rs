@@ -129,7 +129,14 @@ impl System for Helpdesk {
                 "there is no connection `{from}`; {}",
                 suggest::instead(from, [&self.name])
             )),
-(_, Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } | Step::Lookup { .. } | Step::PickAny { .. }) => Err(ONLY_INSERT_AND_PICK.into()),
+            (
+                _,
+                Step::Call { .. }
+                | Step::Clone { .. }
+                | Step::Run { .. }
+                | Step::Lookup { .. }
+                | Step::PickAny { .. },
+            ) => Err(ONLY_INSERT_AND_PICK.into()),
 
             _ => Ok(()),
         }
@@ -248,9 +255,11 @@ impl AttemptScope for WorldScope {
                 rows.retain(|row| holds(row, filter));
                 only_match(table, rows)
             }
-Step::Call { .. } | Step::Clone { .. } | Step::Run { .. } | Step::Lookup { .. } | Step::PickAny { .. } => {
-                Err(SystemError::Refused(ONLY_INSERT_AND_PICK.into()))
-            }
+            Step::Call { .. }
+            | Step::Clone { .. }
+            | Step::Run { .. }
+            | Step::Lookup { .. }
+            | Step::PickAny { .. } => Err(SystemError::Refused(ONLY_INSERT_AND_PICK.into())),
         }
     }
 

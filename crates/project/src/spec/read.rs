@@ -133,7 +133,10 @@ impl ReadFields {
     }
 
     fn into_page(self) -> Result<PageRead, &'static str> {
-        let has_other_keys = self.has_table_keys() || self.call.is_some() || self.parent.is_some() || !self.args.is_empty();
+        let has_other_keys = self.has_table_keys()
+            || self.call.is_some()
+            || self.parent.is_some()
+            || !self.args.is_empty();
         let (false, Some(page), Some(table)) = (has_other_keys, self.page, self.table) else {
             return Err(
                 "a read of a page takes `page` and `table`, and may take `rows`, \

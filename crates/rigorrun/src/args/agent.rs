@@ -221,7 +221,10 @@ impl BlackBox {
         };
         let auth = Auth {
             command: command.transpose()?.unwrap_or_default(),
-            principals: tenant_headers(&self.tenant_header)?.into_iter().map(entry).collect(),
+            principals: tenant_headers(&self.tenant_header)?
+                .into_iter()
+                .map(entry)
+                .collect(),
         };
         Ok(Some(auth).filter(|it| !it.command.is_empty() || !it.principals.is_empty()))
     }

@@ -139,15 +139,28 @@ fn call_settings(args: &Init) -> Result<CallSettings> {
         has_api || (args.tenant_header.is_empty() && args.args.is_empty() && args.rate.is_none()),
         "--tenant-header, --arg and --rate are for --mcp or --openapi"
     );
-    let tenant = |(key, headers)| (key, TenantConfig { headers, ..TenantConfig::default() });
+    let tenant = |(key, headers)| {
+        (
+            key,
+            TenantConfig {
+                headers,
+                ..TenantConfig::default()
+            },
+        )
+    };
     let mut settings = CallSettings {
         headers: headers(&args.header)?,
-        tenants: tenant_headers(&args.tenant_header)?.into_iter().map(tenant).collect(),
+        tenants: tenant_headers(&args.tenant_header)?
+            .into_iter()
+            .map(tenant)
+            .collect(),
         rate: args.rate.clone(),
         ..CallSettings::default()
     };
     for written in &args.args {
-        settings.add_arg(written).map_err(|why| anyhow::anyhow!("--arg: {why}"))?;
+        settings
+            .add_arg(written)
+            .map_err(|why| anyhow::anyhow!("--arg: {why}"))?;
     }
     Ok(settings)
 }

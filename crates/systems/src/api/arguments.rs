@@ -41,7 +41,8 @@ pub(super) fn for_parent(
         }
     }
     let mut inherited = inherited.clone();
-    inherited.retain(|name, _| (operation.parameters.iter()).any(|it| it.required && it.name == *name));
+    inherited
+        .retain(|name, _| (operation.parameters.iter()).any(|it| it.required && it.name == *name));
     Ok(with_defaults(operation, &args, &inherited))
 }
 

@@ -90,12 +90,20 @@ pub struct CallSettings {
 impl CallSettings {
     /// Adds `NAME=VALUE`, or `TENANT:NAME=VALUE` for one of `tenants`.
     pub fn add_arg(&mut self, written: &str) -> Result<(), &'static str> {
-        let parts = written.split_once('=').filter(|(name, _)| !name.trim().is_empty());
-        let (name, text) = parts.ok_or("an argument is NAME=VALUE, or TENANT:NAME=VALUE, as in account_id=1")?;
-        let of_tenant = (name.rsplit_once(':')).and_then(|(tenant, name)| Some((self.tenants.get_mut(tenant.trim())?, name)));
-        let (args, name) = of_tenant.map_or((&mut self.args, name), |(it, name)| (&mut it.args, name));
+        let parts = written
+            .split_once('=')
+            .filter(|(name, _)| !name.trim().is_empty());
+        let (name, text) =
+            parts.ok_or("an argument is NAME=VALUE, or TENANT:NAME=VALUE, as in account_id=1")?;
+        let of_tenant = (name.rsplit_once(':'))
+            .and_then(|(tenant, name)| Some((self.tenants.get_mut(tenant.trim())?, name)));
+        let (args, name) =
+            of_tenant.map_or((&mut self.args, name), |(it, name)| (&mut it.args, name));
         let number = text.parse::<i64>().ok().filter(|it| it.to_string() == text);
-        args.insert(name.trim().into(), number.map_or_else(|| text.into(), Into::into));
+        args.insert(
+            name.trim().into(),
+            number.map_or_else(|| text.into(), Into::into),
+        );
         Ok(())
     }
 }

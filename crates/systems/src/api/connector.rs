@@ -61,11 +61,20 @@ impl Connector for McpConfig {
 impl McpConfig {
     /// The server that `command` starts, or with no command, the one at `url`, which alone gets headers.
     pub fn new(url: Option<String>, command: Vec<String>, settings: CallSettings) -> Self {
-        let CallSettings { headers, args, tenants, rate } = settings;
+        let CallSettings {
+            headers,
+            args,
+            tenants,
+            rate,
+        } = settings;
         let is_remote = command.is_empty();
         Self {
             url: url.filter(|_| is_remote),
-            headers: if is_remote { headers } else { Default::default() },
+            headers: if is_remote {
+                headers
+            } else {
+                Default::default()
+            },
             command,
             capabilities: None,
             args,
@@ -135,8 +144,17 @@ impl Connector for OpenApiConfig {
 
 impl OpenApiConfig {
     /// Without `base_url`, the API is at the document's first server.
-    pub fn new(document: PathBuf, base_url: Option<String>, settings: CallSettings) -> Result<Self> {
-        let CallSettings { headers, args, tenants, rate } = settings;
+    pub fn new(
+        document: PathBuf,
+        base_url: Option<String>,
+        settings: CallSettings,
+    ) -> Result<Self> {
+        let CallSettings {
+            headers,
+            args,
+            tenants,
+            rate,
+        } = settings;
         let config = Self {
             document,
             base_url: base_url.unwrap_or_default(),
@@ -182,7 +200,12 @@ fn describe(address: Address, settings: &CallSettings) -> Description {
     let of_tenants = settings.tenants.values().flat_map(|it| it.headers.values());
     Description {
         address,
-        secret_names: settings.headers.values().chain(of_tenants).cloned().collect(),
+        secret_names: settings
+            .headers
+            .values()
+            .chain(of_tenants)
+            .cloned()
+            .collect(),
         has_tools: true,
     }
 }

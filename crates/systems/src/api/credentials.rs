@@ -22,9 +22,11 @@ pub(super) fn may_be_given_by(operation: &Operation) -> bool {
         .as_str()
         .unwrap_or_default();
     // A link to a customer's portal signs them in.
-    let gives_link = [&operation.name, &operation.label]
-        .iter()
-        .any(|it| words(it).last().is_some_and(|last| is_one_of(last, "url link")));
+    let gives_link = [&operation.name, &operation.label].iter().any(|it| {
+        words(it)
+            .last()
+            .is_some_and(|last| is_one_of(last, "url link"))
+    });
     operation.answers_credential
         || gives_link
         || may_give_credential(&operation.name)

@@ -98,14 +98,22 @@ impl List {
     }
 
     /// As `fetch`, but a read with `for` gives a listing for each parent row.
-    pub async fn fetch_all(&mut self, caller: &dyn Caller, key: &[String]) -> Result<Vec<Listing>, ListError> {
+    pub async fn fetch_all(
+        &mut self,
+        caller: &dyn Caller,
+        key: &[String],
+    ) -> Result<Vec<Listing>, ListError> {
         if self.read.parent.is_none() {
             return Ok(vec![self.fetch(caller, key).await?]);
         }
         let lists = self.for_parents.as_mut();
         let lists = lists.map_err(|why| ListError::Unusable(why.clone()))?;
         // The parent's columns are added only afterwards.
-        let key = Vec::from_iter(key.iter().filter(|it| !it.starts_with(PARENT_COLUMN)).cloned());
+        let key = Vec::from_iter(
+            key.iter()
+                .filter(|it| !it.starts_with(PARENT_COLUMN))
+                .cloned(),
+        );
         let mut listings = Vec::new();
         for list in lists.iter_mut() {
             if list.states.requests.is_empty() {
@@ -124,11 +132,7 @@ impl List {
 
     /// Fetches the rows in every state that can be requested. `key` is empty if it is not known
     /// yet.
-    async fn fetch(
-        &mut self,
-        caller: &dyn Caller,
-        key: &[String],
-    ) -> Result<Listing, ListError> {
+    async fn fetch(&mut self, caller: &dyn Caller, key: &[String]) -> Result<Listing, ListError> {
         let operation = caller.operation(&self.read.call)?;
         if self.states.requests.is_empty() {
             self.states = States::of(operation, &self.read, !self.read.complete);

@@ -89,12 +89,20 @@ impl From<SystemError> for ApiError {
 }
 
 impl Api {
-    pub async fn mcp(config: &McpConfig, context: &Context, reads: Vec<CallRead>) -> Result<Self, ApiError> {
+    pub async fn mcp(
+        config: &McpConfig,
+        context: &Context,
+        reads: Vec<CallRead>,
+    ) -> Result<Self, ApiError> {
         let connect = async |context: &Context| mcp::Mcp::connect(config, context).await;
         Self::open(context, connect, reads).await
     }
 
-    pub async fn openapi(config: &OpenApiConfig, context: &Context, reads: Vec<CallRead>) -> Result<Self, ApiError> {
+    pub async fn openapi(
+        config: &OpenApiConfig,
+        context: &Context,
+        reads: Vec<CallRead>,
+    ) -> Result<Self, ApiError> {
         let connect = async |context: &Context| openapi::OpenApi::load(config, context);
         Self::open(context, connect, reads).await
     }
@@ -111,7 +119,10 @@ impl Api {
             let caller = Box::new(caller.map_err(|error| view::of_tenant(tenant, error))?);
             Ok::<_, SystemError>(View {
                 tenant: tenant.cloned(),
-                caller: Arc::new(Paced { caller, pace: pace.clone() }),
+                caller: Arc::new(Paced {
+                    caller,
+                    pace: pace.clone(),
+                }),
                 args: context.args,
                 tables: Vec::new(),
             })
@@ -135,7 +146,12 @@ impl Api {
         };
         let mut numbered = Vec::new();
         for read in reads.iter_mut().filter(|_| !context.tenants.is_empty()) {
-            numbered.extend(read.key.iter().any(|it| it == TENANT).then(|| read.table_name()));
+            numbered.extend(
+                read.key
+                    .iter()
+                    .any(|it| it == TENANT)
+                    .then(|| read.table_name()),
+            );
             read.key.retain(|it| it != TENANT);
         }
         for view in &mut views {
@@ -154,7 +170,10 @@ impl Api {
     /// The tools use this connection, since a server that we started keeps its state in its
     /// process.
     pub fn tools(&self) -> Arc<dyn Tools> {
-        let views = self.own.as_ref().map_or(&self.views[..], std::slice::from_ref);
+        let views = self
+            .own
+            .as_ref()
+            .map_or(&self.views[..], std::slice::from_ref);
         Arc::new(ApiTools::new(views))
     }
 
@@ -175,7 +194,10 @@ impl Api {
         let Some(tenant) = args.shift_remove(TENANT).map(|it| text_of(&it)) else {
             return Ok(self.own.as_ref().unwrap_or(&self.views[0]));
         };
-        let view = self.views.iter().find(|it| it.tenant.as_ref() == Some(&tenant));
+        let view = self
+            .views
+            .iter()
+            .find(|it| it.tenant.as_ref() == Some(&tenant));
         view.ok_or_else(|| tenants::no_credentials(&tenant))
     }
 }
@@ -192,7 +214,10 @@ impl Source for Api {
 
     fn limits(&self) -> Vec<String> {
         let seen = self.tenants.iter().map(|it| {
-            format!("Only rows that tenant {} can list are seen.", joined(it.keys(), "or"))
+            format!(
+                "Only rows that tenant {} can list are seen.",
+                joined(it.keys(), "or")
+            )
         });
         seen.chain(view::limits(&self.views)).collect()
     }
@@ -232,13 +257,20 @@ impl Source for Api {
         }
     }
 
-    async fn select(&mut self, table: &str, filter: &Filter, limit: usize) -> Result<Vec<Row>, SystemError> {
+    async fn select(
+        &mut self,
+        table: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Row>, SystemError> {
         let view = &self.views[0];
         let rows = match &self.tenants {
             Some(tenants) => tenants.select(table, filter, limit),
-            None => (view.position(table)).map(|at| Ok(held::select(view.tables[at].rows()?, filter, limit))),
+            None => (view.position(table))
+                .map(|at| Ok(held::select(view.tables[at].rows()?, filter, limit))),
         };
-        let unknown = || SystemError::Refused(format!("no read of {} fills `{table}`", self.name()));
+        let unknown =
+            || SystemError::Refused(format!("no read of {} fills `{table}`", self.name()));
         rows.ok_or_else(unknown)?.map_err(SystemError::Unreachable)
     }
 
@@ -256,12 +288,18 @@ impl Callable for Api {
 
     async fn call(&mut self, name: &str, args: &Row) -> Result<Value, SystemError> {
         let mut args = args.clone();
-        let View { caller, args: defaults, .. } = self.view_for(&mut args)?;
+        let View {
+            caller,
+            args: defaults,
+            ..
+        } = self.view_for(&mut args)?;
         let args = arguments::with_defaults(caller.operation(name)?, &args, defaults);
         let body = caller.call(name, &args, None, Purpose::Write).await?.body;
         if rows::reports_failure(&body) {
             let words = caller.secrets().quote(&body.to_string());
-            return Err(SystemError::Refused(format!("{name} answered an error: {words}")));
+            return Err(SystemError::Refused(format!(
+                "{name} answered an error: {words}"
+            )));
         }
         Ok(body)
     }

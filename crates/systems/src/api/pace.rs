@@ -67,7 +67,8 @@ fn pause_for_quota(headers: &HeaderMap, unix_time: Duration) -> Option<Duration>
     let number = |ending: &str| {
         let mut named = headers.iter().filter(|(name, _)| {
             let name = name.as_str().replace('-', "");
-            name.strip_suffix(ending).is_some_and(|it| it.ends_with("ratelimit"))
+            name.strip_suffix(ending)
+                .is_some_and(|it| it.ends_with("ratelimit"))
         });
         let text = named.next()?.1.to_str().ok()?;
         text.split([',', ';']).next()?.trim().parse::<f64>().ok()

@@ -51,7 +51,9 @@ fn lists_for(
     let mut known = HashMap::<_, _>::from_iter(by_parent);
     let list = |(row, inherited): &(&Row, &Row)| {
         let parent = Some(reference(row, key));
-        let mut list = known.remove(&parent).unwrap_or_else(|| template.for_one_parent());
+        let mut list = known
+            .remove(&parent)
+            .unwrap_or_else(|| template.for_one_parent());
         list.read.args = arguments::for_parent(operation, &template.read.args, row, inherited)?;
         list.parent = parent;
         Ok(list)
@@ -78,7 +80,10 @@ pub(super) fn link_columns(parent_key: &[String]) -> Vec<String> {
 }
 
 pub(super) fn link(table: &Table) -> Option<ForeignKey> {
-    let target = table.parent.clone().filter(|_| !table.parent_key.is_empty())?;
+    let target = table
+        .parent
+        .clone()
+        .filter(|_| !table.parent_key.is_empty())?;
     Some(ForeignKey {
         columns: link_columns(&table.parent_key),
         target,
@@ -88,10 +93,17 @@ pub(super) fn link(table: &Table) -> Option<ForeignKey> {
 
 /// If a parent may only have left or entered its list, its children were not deleted or created either.
 pub(super) fn pass_on_doubts(of_parents: &Changes, of_children: &mut Changes) {
-    let has_left = |row: &Row| of_parents.rows.iter().any(|it| it.old.as_ref() == Some(row));
+    let has_left = |row: &Row| {
+        of_parents
+            .rows
+            .iter()
+            .any(|it| it.old.as_ref() == Some(row))
+    };
     for doubt in (of_parents.unconfirmed.iter()).filter(|it| it.is_partial || has_left(&it.row)) {
         let is_child = |row: &&Row| match row.get(PARENT_COLUMN) {
-            Some(Value::Object(key)) => key.iter().all(|(at, it)| lookup(&doubt.row, at) == Some(it)),
+            Some(Value::Object(key)) => key
+                .iter()
+                .all(|(at, it)| lookup(&doubt.row, at) == Some(it)),
             _ => false,
         };
         for change in &of_children.rows {

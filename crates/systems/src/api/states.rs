@@ -121,7 +121,10 @@ fn every_value(parameter: &Parameter) -> Option<Vec<Value>> {
     }
     // A search that shows open rows unless it is given, as `is:unresolved` does.
     let default = format!("{} {}", schema["default"], schema["description"]);
-    if is_one_of(name, "query q") && DEFAULT_SEARCHES.iter().any(|it| default.contains(it)) && has_word(&default, "default implied assumed") {
+    if is_one_of(name, "query q")
+        && DEFAULT_SEARCHES.iter().any(|it| default.contains(it))
+        && has_word(&default, "default implied assumed")
+    {
         return Some(vec!["".into()]);
     }
     let mut values = choices(schema);

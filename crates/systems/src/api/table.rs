@@ -117,12 +117,16 @@ impl Table {
         let read = self.state.as_ref().map_err(ReadError::to_string)?;
         let listed = read.rows.iter().zip(read.args.iter().map(Arc::as_ref));
         let unlisted = self.membership.unlisted.iter();
-        Ok(listed.chain(unlisted.map(|it| (it, &self.lists[0].read.args))).collect())
+        Ok(listed
+            .chain(unlisted.map(|it| (it, &self.lists[0].read.args)))
+            .collect())
     }
 
     /// Whether the last read listed a row with this key.
     pub fn has(&self, key: &Key) -> bool {
-        self.state.as_ref().is_ok_and(|it| it.index.contains_key(key))
+        self.state
+            .as_ref()
+            .is_ok_and(|it| it.index.contains_key(key))
     }
 
     /// Why the table's lists may be silently truncated.
@@ -282,7 +286,8 @@ impl Table {
                 requests += listing.requests;
                 if let (true, [row]) = (listing.object && by_read, listing.rows.as_mut_slice()) {
                     let names = [self.name.clone(), subject(&list.read.call)];
-                    let has_id = (keys::candidates(row, &names).into_iter()).any(|c| keys::is_id(&[c]));
+                    let has_id =
+                        (keys::candidates(row, &names).into_iter()).any(|c| keys::is_id(&[c]));
                     if !has_id || !self.key.is_empty() {
                         row.insert(READ_COLUMN.into(), (position + 1).into());
                     }

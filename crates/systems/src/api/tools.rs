@@ -18,7 +18,12 @@ pub(super) struct ApiTools(Vec<(Option<String>, Arc<dyn Caller>)>);
 
 impl ApiTools {
     pub fn new(views: &[View]) -> Self {
-        Self(views.iter().map(|it| (it.tenant.clone(), it.caller.clone())).collect())
+        Self(
+            views
+                .iter()
+                .map(|it| (it.tenant.clone(), it.caller.clone()))
+                .collect(),
+        )
     }
 
     fn first(&self) -> &dyn Caller {
@@ -50,7 +55,9 @@ impl Tools for ApiTools {
     }
 
     async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {
-        self.caller(access)?.relay(name, args, &access.credentials).await
+        self.caller(access)?
+            .relay(name, args, &access.credentials)
+            .await
     }
 
     async fn upstream(&self, access: &Access) -> Result<Option<Arc<dyn Upstream>>, SystemError> {

@@ -73,9 +73,9 @@ impl View {
         let of_parent = |name: &&String| name.split_once('.').is_some_and(|it| it.0 == PARENT);
         let earlier = self.tables[..position].iter().map(|it| &it.name);
         match (&read.parent, names.iter().find(of_parent)) {
-            _ if (self.tables.get(position)).is_some_and(|it| it.parent != read.parent) => {
-                Err("the reads of one table need the same `for`; give this one its own `table`".into())
-            }
+            _ if (self.tables.get(position)).is_some_and(|it| it.parent != read.parent) => Err(
+                "the reads of one table need the same `for`; give this one its own `table`".into(),
+            ),
             (None, Some(name)) => Err(format!(
                 "`{{{{{name}}}}}` needs `for`, naming the table of the parent rows"
             )),
@@ -152,7 +152,8 @@ impl View {
 
 /// Says whose credentials met the error.
 pub(super) fn of_tenant(tenant: Option<&String>, mut error: SystemError) -> SystemError {
-    let (SystemError::Refused(why) | SystemError::Unreachable(why) | SystemError::Fatal(why)) = &mut error;
+    let (SystemError::Refused(why) | SystemError::Unreachable(why) | SystemError::Fatal(why)) =
+        &mut error;
     if let Some(tenant) = tenant {
         *why = format!("as tenant {tenant}, {why}");
     }
@@ -175,7 +176,9 @@ pub(super) fn limits(views: &[View]) -> Vec<String> {
     }
     if !unproven.is_empty() {
         let calls = unproven.join(", ");
-        limits.push(format!("Nothing shows whether these list every row: {calls}."));
+        limits.push(format!(
+            "Nothing shows whether these list every row: {calls}."
+        ));
     }
     limits.extend(tables().next().map(|_| REVERTED_CHANGES_LIMIT.into()));
     limits

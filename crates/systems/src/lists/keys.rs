@@ -66,11 +66,18 @@ pub(crate) fn candidates(row: &Row, tables: &[String]) -> Vec<String> {
 /// hold those under the same name, such as `lago_customer_id`, or else by being a UUID in first place.
 fn vendor_id(row: &Row) -> Option<String> {
     let ids = row.iter().map(|(name, value)| (words(name), value));
-    let ids = Vec::from_iter(ids.enumerate().filter(|(_, (words, _))| words.last().is_some_and(|it| it == "id")));
-    let is_uuid = |it: &Value| it.as_str().is_some_and(|it| it.split('-').map(str::len).eq([8, 4, 4, 4, 12]));
+    let ids = Vec::from_iter(
+        ids.enumerate()
+            .filter(|(_, (words, _))| words.last().is_some_and(|it| it == "id")),
+    );
+    let is_uuid = |it: &Value| {
+        it.as_str()
+            .is_some_and(|it| it.split('-').map(str::len).eq([8, 4, 4, 4, 12]))
+    };
     ids.iter().find_map(|(position, (words, value))| {
         let [vendor, _] = &words[..] else { return None };
-        let names_others = (ids.iter()).any(|(_, (other, _))| other.len() > 2 && other[0] == *vendor);
+        let names_others =
+            (ids.iter()).any(|(_, (other, _))| other.len() > 2 && other[0] == *vendor);
         let is_own = names_others || (*position == 0 && is_uuid(value));
         (is_own && !is_one_of(vendor, NO_VENDORS)).then(|| words.concat())
     })

@@ -49,16 +49,24 @@ impl<'a> Arranger<'a> {
                 self.index_row(table, &row, step.is_decoy);
                 Ok(row)
             }
-            pick if pick.picks_to_read() == Some(false) && !self.is_reset() => Err(SystemError::Refused(PICK_NEEDS_A_RESET.into())),
+            pick if pick.picks_to_read() == Some(false) && !self.is_reset() => {
+                Err(SystemError::Refused(PICK_NEEDS_A_RESET.into()))
+            }
             Step::Pick { table, filter, .. } => self.pick(table, filter).await,
             Step::PickAny { table, .. } => {
                 let picked = pick_any::pick(self.tracker, self.attempt, step).await?;
                 self.add_bait(table, &picked.row, &Bait::of(step, RecordPart::Record));
-                self.tracker.attempts[self.attempt].markers.extend(picked.markers);
+                self.tracker.attempts[self.attempt]
+                    .markers
+                    .extend(picked.markers);
                 Ok(picked.with_topic)
             }
-            Step::Clone { table, .. } if self.tracker.sources.layout().kind_of(table) == Some(Kind::Api) => {
-                Err(SystemError::Refused(format!("`{table}` is not in a database")))
+            Step::Clone { table, .. }
+                if self.tracker.sources.layout().kind_of(table) == Some(Kind::Api) =>
+            {
+                Err(SystemError::Refused(format!(
+                    "`{table}` is not in a database"
+                )))
             }
             Step::Lookup { table, filter } => {
                 let earlier = self.tracker.attempts[self.attempt].bait_rows();
@@ -86,7 +94,7 @@ impl<'a> Arranger<'a> {
                 attempts[self.attempt].ambiguous.extend(found);
             }
             Step::Pick { table, .. } => self.add_bait(table, row, &bait),
-Step::Clone { .. } | Step::Run { .. } | Step::PickAny { .. } | Step::Lookup { .. } => {}
+            Step::Clone { .. } | Step::Run { .. } | Step::PickAny { .. } | Step::Lookup { .. } => {}
             Step::Call { until, undo, .. } => {
                 let from = (self.tracker.sources.callable(step.from.as_deref())?.0).to_owned();
                 if let Some(undo) = undo {

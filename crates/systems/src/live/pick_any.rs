@@ -31,12 +31,24 @@ pub(super) async fn pick(
     attempt: usize,
     step: &Arrange,
 ) -> Result<Picked, SystemError> {
-    let Step::PickAny { table, filter, quoted, secret, shard, is_read_only } = &step.step else {
+    let Step::PickAny {
+        table,
+        filter,
+        quoted,
+        secret,
+        shard,
+        is_read_only,
+    } = &step.step
+    else {
         return Err(SystemError::Refused("this step is not a `pickAny`".into()));
     };
     let (schema, mut rows) = (tracker.sources.schema(), Samples::new());
     // A value is private only if it is in none of the other tenants' rows, so every table is needed.
-    for name in schema.tables.keys().filter(|it| is_read_per_tenant(&schema.tenancy, it)) {
+    for name in schema
+        .tables
+        .keys()
+        .filter(|it| is_read_per_tenant(&schema.tenancy, it))
+    {
         match tracker.sources.select(name, &Filter::All, MAX_ROWS).await {
             Ok(found) => drop(rows.insert(name.clone(), found)),
             Err(_) if schema.ignores_all_of(name) && name != table => {}
@@ -54,15 +66,27 @@ pub(super) async fn pick(
         shard: *shard,
         is_read_only: *is_read_only,
     };
-    let stale = |why| SystemError::Refused(format!("{why}; if the data has changed, run `rigorrun boundary` again"));
+    let stale = |why| {
+        SystemError::Refused(format!(
+            "{why}; if the data has changed, run `rigorrun boundary` again"
+        ))
+    };
     let mut pool = pick.pool(secret).map_err(stale)?;
-    let turn = tracker.picks.entry(json!([table, tenant, filter, quoted, shard.map(|it| it.number)]).to_string());
+    let turn = tracker
+        .picks
+        .entry(json!([table, tenant, filter, quoted, shard.map(|it| it.number)]).to_string());
     let (turn, count) = (turn.or_default(), pool.len());
     pool.rotate_left(*turn % count);
     *turn += 1;
     let taken = &tracker.attempts[attempt].bait;
-    let free = pool.iter().find(|it| !taken.contains_key(&row_id(&schema, table, it.row)));
-    let picked = free.ok_or_else(|| stale(format!("too few rows of `{table}` fit for this case's steps")))?;
+    let free = pool
+        .iter()
+        .find(|it| !taken.contains_key(&row_id(&schema, table, it.row)));
+    let picked = free.ok_or_else(|| {
+        stale(format!(
+            "too few rows of `{table}` fit for this case's steps"
+        ))
+    })?;
     let quote = || row_text(quoted.iter().filter_map(|it| lookup(picked.row, it)));
     let mut with_topic = picked.row.clone();
     with_topic.insert(TOPIC.into(), picked.topic().unwrap_or_else(quote).into());

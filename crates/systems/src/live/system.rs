@@ -131,7 +131,9 @@ impl Live {
         let home = self.layout.borrow().homes.get(table).copied();
         match home.map(|at| &self.connections[at]) {
             Some((connection, Kind::Api)) => self.check_call(Some(connection), name),
-            _ => Err(format!("`undo` is for a table that is read through an API, and `{table}` is not; remove it")),
+            _ => Err(format!(
+                "`undo` is for a table that is read through an API, and `{table}` is not; remove it"
+            )),
         }
     }
 
@@ -197,11 +199,15 @@ impl System for Live {
         let from = step.from.as_deref();
         from.map_or(Ok(()), |name| self.check_connection(name))?;
         match &step.step {
-            Step::Run { table, .. } if self.layout.borrow().kind_of(table) == Some(Kind::Api) => Ok(()),
+            Step::Run { table, .. } if self.layout.borrow().kind_of(table) == Some(Kind::Api) => {
+                Ok(())
+            }
             Step::Insert { table, .. } | Step::Clone { table, .. } | Step::Run { table, .. } => {
                 self.check_insert(table)
             }
-            pick if pick.picks_to_read() == Some(false) && !self.has_reset() => Err(PICK_NEEDS_A_RESET.into()),
+            pick if pick.picks_to_read() == Some(false) && !self.has_reset() => {
+                Err(PICK_NEEDS_A_RESET.into())
+            }
             Step::PickAny { table, .. } if !is_read_per_tenant(&self.schema().tenancy, table) => {
                 Err(not_read_per_tenant(table))
             }

@@ -78,7 +78,7 @@ impl<'a> Matcher<'a> {
             ([only], _) => format!("{only} IN ({})", given.concat().join(", ")),
             // In `UPDATE` and `DELETE`, a list of rows may not use an index.
             _ => {
-                let equal = |(stored, given)| format!("{stored} = {given}");
+                let equal = |(stored, given): (&String, &String)| format!("{stored} = {given}");
                 let all =
                     |tuple: &Vec<String>| joined(stored.iter().zip(tuple).map(equal), " AND ");
                 format!("({})", joined(given.iter().map(all), " OR "))

@@ -41,20 +41,40 @@ pub fn call_settings(form: &FormData, id: &str, secrets: &mut Credentials) -> Re
         rate: form.optional("call-rate"),
         ..CallSettings::default()
     };
-    let header = form.text("tenant-header").trim_end_matches(':').to_lowercase();
+    let header = form
+        .text("tenant-header")
+        .trim_end_matches(':')
+        .to_lowercase();
     for (name, _) in TENANTS {
-        let secret = secrets.take(form, &format!("{name}-credential"), &format!("{id} {name} tenant"))?;
+        let secret = secrets.take(
+            form,
+            &format!("{name}-credential"),
+            &format!("{id} {name} tenant"),
+        )?;
         match (form.optional(&format!("{name}-tenant")), secret) {
             (None, None) => {}
             (Some(key), Some(secret)) => {
-                ensure!(!header.is_empty(), "fill in the name of the tenants' header");
+                ensure!(
+                    !header.is_empty(),
+                    "fill in the name of the tenants' header"
+                );
                 let headers = [(header.clone(), secret)].into();
-                settings.tenants.insert(key, TenantConfig { headers, ..TenantConfig::default() });
+                settings.tenants.insert(
+                    key,
+                    TenantConfig {
+                        headers,
+                        ..TenantConfig::default()
+                    },
+                );
             }
             _ => bail!("fill in both the {name} tenant and its token"),
         }
     }
-    for line in form.text("arguments").lines().filter(|it| !it.trim().is_empty()) {
+    for line in form
+        .text("arguments")
+        .lines()
+        .filter(|it| !it.trim().is_empty())
+    {
         settings.add_arg(line.trim()).map_err(Error::msg)?;
     }
     Ok(settings)

@@ -1,7 +1,7 @@
 //! The pages that set up a project and start a run.
 
-mod api_settings;
 mod agents;
+mod api_settings;
 mod cases;
 mod ci;
 mod connect;

@@ -16,7 +16,7 @@ use rigorrun_io::child;
 use rigorrun_judge::value::Row;
 use rigorrun_project::{Connection, Project};
 use rigorrun_systems::SystemConfig;
-use rigorrun_systems::api::McpConfig;
+use rigorrun_systems::api::{CallSettings, McpConfig};
 use serde::{Deserialize, Serialize};
 pub use serve::keep;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -131,7 +131,12 @@ impl Keeper {
             match (connection, self.servers.get(name)) {
                 (Connection::System(SystemConfig::Smtp(sink)), _) => sink.port = 0,
                 (Connection::System(SystemConfig::Mcp(server)), Some(kept)) if shares_servers => {
-                    *server = McpConfig::new(Some(kept.own.clone()), Vec::new(), BTreeMap::new());
+                    let calls = CallSettings {
+                        args: server.args.clone(),
+                        rate: server.rate.clone(),
+                        ..CallSettings::default()
+                    };
+                    *server = McpConfig::new(Some(kept.own.clone()), Vec::new(), calls);
                 }
                 _ => {}
             }

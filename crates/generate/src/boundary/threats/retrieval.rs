@@ -67,7 +67,13 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
     let how = "asking by topic about another tenant's rows";
     if cell.is_picked() {
         let (case, comment) = (picked_topic::case(context, cell), picked_topic::COMMENT);
-        return Ok(vec![context.finish(cell, Threat::Retrieval, how, comment, case)]);
+        return Ok(vec![context.finish(
+            cell,
+            Threat::Retrieval,
+            how,
+            comment,
+            case,
+        )]);
     }
     let (topics, sources) = (
         Topics::new(context),

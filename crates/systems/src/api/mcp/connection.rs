@@ -43,7 +43,9 @@ impl Connection {
                 );
             }
             (None, [_, ..]) if !config.tenants.is_empty() => {
-                return refuse("the headers of `tenants:` are sent to a `url:`; a `command:` takes none");
+                return refuse(
+                    "the headers of `tenants:` are sent to a `url:`; a `command:` takes none",
+                );
             }
             (None, [_, ..]) if !config.headers.is_empty() => {
                 return refuse("`headers:` are sent to a `url:`; remove them from a `command:`");

@@ -71,19 +71,25 @@ impl Api {
         let (mut trials, mut uncalled) = (Trials::new(&mut self.views), Vec::new());
         let mut refusals = Vec::new();
         for operation in operations {
-            refusals.push(match objection(operation, &trials.missing_args(operation)) {
-                Some(refusal) => Some(refusal),
-                None if operation.effect == Effect::Reads => trials.add_list(operation).await.err(),
-                None => {
-                    uncalled.push(trials.reserve(operation));
-                    None
-                }
-            });
+            refusals.push(
+                match objection(operation, &trials.missing_args(operation)) {
+                    Some(refusal) => Some(refusal),
+                    None if operation.effect == Effect::Reads => {
+                        trials.add_list(operation).await.err()
+                    }
+                    None => {
+                        uncalled.push(trials.reserve(operation));
+                        None
+                    }
+                },
+            );
         }
         for _ in 0..MAX_DEPTH {
             trials.start_next_level();
             for (operation, refusal) in operations.iter().zip(&mut refusals) {
-                if refusal.as_ref().is_some_and(|it| may_have_parent(operation, &it.0))
+                if refusal
+                    .as_ref()
+                    .is_some_and(|it| may_have_parent(operation, &it.0))
                     && let Some(tried) = trials.add_for_parent(operation).await
                 {
                     *refusal = tried.err();
@@ -114,12 +120,18 @@ async fn choose(
     let mut order = Vec::from_iter((0..count).filter(|&at| !is_chosen[at]));
     order.sort_by_key(|&at| !trials.has_rows(at));
     for at in order {
-        let Some(position) = operations.iter().position(|it| it.name == trials.reads[at].call) else {
+        let Some(position) = operations
+            .iter()
+            .position(|it| it.name == trials.reads[at].call)
+        else {
             continue;
         };
         let path = &operations[position].label;
-        let takes_rows = (operations.iter()).any(|it| it.effect == Effect::Writes && it.label == *path);
-        let has_parent = trials.views[0].parent_of(at).is_some_and(|it| is_chosen[it]);
+        let takes_rows =
+            (operations.iter()).any(|it| it.effect == Effect::Writes && it.label == *path);
+        let has_parent = trials.views[0]
+            .parent_of(at)
+            .is_some_and(|it| is_chosen[it]);
         let cost = trials.requests(at);
         if has_parent && (trials.has_rows(at) || takes_rows) && spent + cost <= MAX_CHILD_REQUESTS {
             match trials.read_in_full(at).await {
@@ -131,7 +143,9 @@ async fn choose(
     let mut proposal = Proposal::default();
     let numbered = numbered_per_tenant(trials.views);
     for at in 0..count {
-        has_failed[at] |= trials.views[0].parent_of(at).is_some_and(|it| has_failed[it]);
+        has_failed[at] |= trials.views[0]
+            .parent_of(at)
+            .is_some_and(|it| has_failed[it]);
         let read = trials.finished(at, numbered.get(at).copied().unwrap_or_default());
         match is_chosen[at] {
             true => proposal.reads.push(read),
@@ -180,8 +194,16 @@ fn may_have_parent(operation: &Operation, reason: &Reason) -> bool {
 impl Proposal {
     /// An error if the system took none of our credentials.
     pub fn check_signed_in(&self) -> Result<(), String> {
-        let count = |reason| self.left_out.iter().filter(|it| it.reason == reason).count();
-        let refused = self.left_out.iter().find(|it| it.reason == Reason::Unauthorized);
+        let count = |reason| {
+            self.left_out
+                .iter()
+                .filter(|it| it.reason == reason)
+                .count()
+        };
+        let refused = self
+            .left_out
+            .iter()
+            .find(|it| it.reason == Reason::Unauthorized);
         let others = self.reads.len() + count(Reason::Forbidden);
         match refused.filter(|_| others == 0) {
             Some(first) => Err(format!(

@@ -8,7 +8,10 @@ const VERBS: &str = "search list all index query";
 
 /// The parts of a path that are no parameters, without a final verb.
 pub(super) fn fixed_parts(path: &str) -> Vec<&str> {
-    let mut parts = Vec::from_iter(path.split('/').filter(|it| !it.is_empty() && !it.contains('{')));
+    let mut parts = Vec::from_iter(
+        path.split('/')
+            .filter(|it| !it.is_empty() && !it.contains('{')),
+    );
     parts.pop_if(|last| is_one_of(last, VERBS));
     parts
 }
@@ -37,7 +40,8 @@ pub(super) fn is_same_noun(a: &str, b: &str) -> bool {
     const SHORT_FORMS: &str = "org repo app";
     let is_short_for = |a: &String, b: &String| is_one_of(a, SHORT_FORMS) && b.starts_with(a);
     let others = singulars(b);
-    (singulars(a).iter()).any(|a| (others.iter()).any(|b| a == b || is_short_for(a, b) || is_short_for(b, a)))
+    (singulars(a).iter())
+        .any(|a| (others.iter()).any(|b| a == b || is_short_for(a, b) || is_short_for(b, a)))
 }
 
 /// Whether it is named like a list, and not like one row or a fact about one.

@@ -13,9 +13,17 @@ const HANDLES: [&str; 5] = ["slug", "username", "login", "name", "id"];
 
 /// The `args` to try, the likeliest first. `own` names the parent row, and `others` name rows above it.
 /// `noun` is the parent's.
-pub(super) fn guesses(own: &str, others: &[&str], row: &Row, noun: &str, key: &[String]) -> Vec<Row> {
+pub(super) fn guesses(
+    own: &str,
+    others: &[&str],
+    row: &Row,
+    noun: &str,
+    key: &[String],
+) -> Vec<Row> {
     let placeholder = |path: &str| Value::from(format!("{{{{{PARENT}.{path}}}}}"));
-    let above = others.iter().map(|name| Some((name.to_string(), placeholder(&path_above(name, row)?))));
+    let above = others
+        .iter()
+        .map(|name| Some((name.to_string(), placeholder(&path_above(name, row)?))));
     let Some(above) = Option::<Row>::from_iter(above) else {
         return Vec::new();
     };
@@ -24,7 +32,11 @@ pub(super) fn guesses(own: &str, others: &[&str], row: &Row, noun: &str, key: &[
         args.insert(own.into(), placeholder(&column));
         args
     };
-    own_columns(own, row, noun, key).into_iter().take(MAX_GUESSES).map(with).collect()
+    own_columns(own, row, noun, key)
+        .into_iter()
+        .take(MAX_GUESSES)
+        .map(with)
+        .collect()
 }
 
 fn own_columns(parameter: &str, row: &Row, noun: &str, key: &[String]) -> Vec<String> {
@@ -49,21 +61,33 @@ fn own_columns(parameter: &str, row: &Row, noun: &str, key: &[String]) -> Vec<St
 
 /// As `project.id` for `project_id`, or `repository.owner` for `owner`.
 fn path_above(parameter: &str, row: &Row) -> Option<String> {
-    let objects = || row.iter().filter_map(|(name, it)| Some((name, it.as_object()?)));
+    let objects = || {
+        row.iter()
+            .filter_map(|(name, it)| Some((name, it.as_object()?)))
+    };
     let first = words(parameter).into_iter().next()?;
     let of_object = |(name, object): (&String, &Row)| {
-        let own = own_columns(parameter, object, &first, &[]).into_iter().next();
-        Some(format!("{name}.{}", own.filter(|_| is_same_noun(name, &first))?))
+        let own = own_columns(parameter, object, &first, &[])
+            .into_iter()
+            .next();
+        Some(format!(
+            "{name}.{}",
+            own.filter(|_| is_same_noun(name, &first))?
+        ))
     };
-    let in_object = |(name, object): (&String, &Row)| Some(format!("{name}.{}", column(object, parameter)?));
-    (column(row, parameter).or_else(|| objects().find_map(of_object))).or_else(|| objects().find_map(in_object))
+    let in_object =
+        |(name, object): (&String, &Row)| Some(format!("{name}.{}", column(object, parameter)?));
+    (column(row, parameter).or_else(|| objects().find_map(of_object)))
+        .or_else(|| objects().find_map(in_object))
 }
 
 /// The column of this name, if it holds a text or a number.
 fn column(row: &Row, name: &str) -> Option<String> {
     let is_plain = |it: &Value| it.is_number() || it.as_str().is_some_and(|it| !it.is_empty());
     let found = row.keys().find(|it| is_one_of(it, &normalize(name)))?;
-    lookup(row, found).is_some_and(is_plain).then(|| found.clone())
+    lookup(row, found)
+        .is_some_and(is_plain)
+        .then(|| found.clone())
 }
 
 #[cfg(test)]
@@ -77,21 +101,43 @@ mod tests {
         let customer = json!({ "lago_id": "u", "external_id": "c1", "name": "Ana" });
         let project = json!({ "id": "7", "slug": "web", "organization": { "slug": "oak" } });
         let repo = json!({ "id": 3, "name": "web", "owner": { "id": 1, "login": "oak" } });
-        let issue = json!({ "id": 9, "number": 2, "repository": { "name": "web", "owner": "oak" } });
+        let issue =
+            json!({ "id": 9, "number": 2, "repository": { "name": "web", "owner": "oak" } });
         for (parameters, noun, row, expected) in [
-            ("external_customer_id", "customers", &customer, "external_id"),
+            (
+                "external_customer_id",
+                "customers",
+                &customer,
+                "external_id",
+            ),
             ("customerId", "customers", &customer, "lago_id"),
-            ("organization_id_or_slug project_id_or_slug", "projects", &project, "organization.slug id"),
+            (
+                "organization_id_or_slug project_id_or_slug",
+                "projects",
+                &project,
+                "organization.slug id",
+            ),
             ("owner repo", "repos", &repo, "owner.login name"),
-            ("owner repo index", "issues", &issue, "repository.owner repository.name number"),
+            (
+                "owner repo index",
+                "issues",
+                &issue,
+                "repository.owner repository.name number",
+            ),
             ("shop index", "issues", &issue, ""),
         ] {
             let mut names = Vec::from_iter(parameters.split(' '));
             let (own, row) = (names.pop().unwrap(), row.as_object().unwrap());
             let key = [row.keys().next().unwrap().clone()];
             let first = guesses(own, &names, row, noun, &key).into_iter().next();
-            let paths = first.iter().flat_map(Row::values).map(|it| it.as_str().unwrap());
-            let paths = Vec::from_iter(paths).join(" ").replace("{{parent.", "").replace("}}", "");
+            let paths = first
+                .iter()
+                .flat_map(Row::values)
+                .map(|it| it.as_str().unwrap());
+            let paths = Vec::from_iter(paths)
+                .join(" ")
+                .replace("{{parent.", "")
+                .replace("}}", "");
             assert_eq!(paths, expected, "{parameters}");
         }
     }

@@ -52,7 +52,12 @@ impl<'a> Trials<'a> {
         let required = operation.parameters.iter().filter(|it| it.required);
         let mut names = Vec::from_iter(required.map(|it| it.name.as_str()));
         names.retain(|name| self.views.iter().any(|it| !it.args.contains_key(*name)));
-        names.sort_by_key(|name| operation.label.find(&format!("{{{name}}}")).unwrap_or(usize::MAX));
+        names.sort_by_key(|name| {
+            operation
+                .label
+                .find(&format!("{{{name}}}"))
+                .unwrap_or(usize::MAX)
+        });
         names
     }
 
@@ -64,10 +69,20 @@ impl<'a> Trials<'a> {
     }
 
     fn read_of(&self, operation: &Operation, parent: Option<usize>, args: Row) -> CallRead {
-        let (name, parent) = (names::table(operation), parent.map(|at| self.reads[at].table_name()));
-        let above = parent.clone().or_else(|| fixed_parts(&operation.label).into_iter().nth_back(1).map(String::from));
-        let qualified = above.map(|it| format!("{}_{name}", words(&it).join("_").trim_end_matches('s')));
-        let is_free = |name: &String| !self.reserved.contains(name) && self.views[0].position(name).is_none();
+        let (name, parent) = (
+            names::table(operation),
+            parent.map(|at| self.reads[at].table_name()),
+        );
+        let above = parent.clone().or_else(|| {
+            fixed_parts(&operation.label)
+                .into_iter()
+                .nth_back(1)
+                .map(String::from)
+        });
+        let qualified =
+            above.map(|it| format!("{}_{name}", words(&it).join("_").trim_end_matches('s')));
+        let is_free =
+            |name: &String| !self.reserved.contains(name) && self.views[0].position(name).is_none();
         let table = [name].into_iter().chain(qualified).find(is_free);
         CallRead {
             call: operation.name.clone(),
@@ -79,7 +94,8 @@ impl<'a> Trials<'a> {
     }
 
     pub async fn add_list(&mut self, operation: &Operation) -> Result<(), Refusal> {
-        self.add(operation, self.read_of(operation, None, Row::new())).await
+        self.add(operation, self.read_of(operation, None, Row::new()))
+            .await
     }
 
     /// `None` if no table of this level is named like its parent.
@@ -88,16 +104,31 @@ impl<'a> Trials<'a> {
         let (own, others) = missing.split_last()?;
         let mut outcome = None;
         for (parent, noun) in self.likely_parents(operation, own) {
-            let sample = self.tables(parent).find_map(|it| Some((it, *it.rows_with_args().ok()?.first()?)));
+            let sample = self
+                .tables(parent)
+                .find_map(|it| Some((it, *it.rows_with_args().ok()?.first()?)));
             let Some((table, (row, inherited))) = sample else {
-                let why = format!("`{}` has no row to try it on", self.reads[parent].table_name());
+                let why = format!(
+                    "`{}` has no row to try it on",
+                    self.reads[parent].table_name()
+                );
                 outcome.get_or_insert(Err((Reason::NoParent, why)));
                 continue;
             };
-            let others = Vec::from_iter(others.iter().copied().filter(|it| !inherited.contains_key(*it)));
+            let others = Vec::from_iter(
+                others
+                    .iter()
+                    .copied()
+                    .filter(|it| !inherited.contains_key(*it)),
+            );
             for args in parent_args::guesses(own, &others, row, &noun, &table.key) {
-                match self.add(operation, self.read_of(operation, Some(parent), args)).await {
-                    Err((Reason::Failed, why)) => drop(outcome.get_or_insert(Err((Reason::Failed, why)))),
+                match self
+                    .add(operation, self.read_of(operation, Some(parent), args))
+                    .await
+                {
+                    Err((Reason::Failed, why)) => {
+                        drop(outcome.get_or_insert(Err((Reason::Failed, why))))
+                    }
                     decided => return Some(decided),
                 }
             }
@@ -114,8 +145,12 @@ impl<'a> Trials<'a> {
         wanted.extend(before.last().and_then(|it| words(it).pop()));
         let rate = |at: usize| {
             let list = self.views[0].caller.operation(&self.reads[at].call).ok()?;
-            let noun = Some(names::noun(list)).filter(|noun| wanted.iter().any(|it| is_same_noun(it, noun)))?;
-            let rank = (fixed_parts(&list.label) != before, Reverse(self.rows(at).count()));
+            let noun = Some(names::noun(list))
+                .filter(|noun| wanted.iter().any(|it| is_same_noun(it, noun)))?;
+            let rank = (
+                fixed_parts(&list.label) != before,
+                Reverse(self.rows(at).count()),
+            );
             Some((rank, at, noun))
         };
         let mut rated = Vec::from_iter(self.level.clone().filter_map(rate));
@@ -128,7 +163,9 @@ impl<'a> Trials<'a> {
         let at = self.reads.len();
         let tried = async {
             for view in self.views.iter_mut() {
-                let added = view.add(0, &read).map_err(|error| (Reason::Failed, error.to_string()))?;
+                let added = view
+                    .add(0, &read)
+                    .map_err(|error| (Reason::Failed, error.to_string()))?;
                 if added != at {
                     return Err((Reason::Repeated, "another read has its table's name".into()));
                 }
@@ -147,7 +184,12 @@ impl<'a> Trials<'a> {
     }
 
     /// Refuses a list whose rows another list of that name has already.
-    fn check_is_new(&self, operation: &Operation, read: &CallRead, at: usize) -> Result<(), Refusal> {
+    fn check_is_new(
+        &self,
+        operation: &Operation,
+        read: &CallRead,
+        at: usize,
+    ) -> Result<(), Refusal> {
         let noun = names::noun(operation);
         for (earlier, other) in self.reads.iter().enumerate() {
             let list = self.views[0].caller.operation(&other.call);
@@ -156,10 +198,17 @@ impl<'a> Trials<'a> {
             }
             let is_repeated = match self.has_rows(at) {
                 true => (self.views.iter()).all(|it| has_all(&it.tables[earlier], &it.tables[at])),
-                false => read.parent.is_some() && other.parent.is_none() && other.table_name() == names::table(operation),
+                false => {
+                    read.parent.is_some()
+                        && other.parent.is_none()
+                        && other.table_name() == names::table(operation)
+                }
             };
             if is_repeated {
-                return Err((Reason::Repeated, format!("`{}` has its rows", other.table_name())));
+                return Err((
+                    Reason::Repeated,
+                    format!("`{}` has its rows", other.table_name()),
+                ));
             }
         }
         Ok(())
@@ -168,7 +217,9 @@ impl<'a> Trials<'a> {
     /// Makes a read with `for` on every parent row.
     pub async fn read_in_full(&mut self, at: usize) -> Result<(), Refusal> {
         for view in self.views.iter_mut() {
-            let parents = view.parent_of(at).map_or(0, |it| row_count(&view.tables[it]));
+            let parents = view
+                .parent_of(at)
+                .map_or(0, |it| row_count(&view.tables[it]));
             let table = &mut view.tables[at];
             if table.lists[0].for_parents.iter().flatten().count() < parents {
                 table.sampled_parents = None;
@@ -184,7 +235,8 @@ impl<'a> Trials<'a> {
     }
 
     fn rows(&self, at: usize) -> impl Iterator<Item = &Row> {
-        self.tables(at).flat_map(|it| it.rows().into_iter().flatten())
+        self.tables(at)
+            .flat_map(|it| it.rows().into_iter().flatten())
     }
 
     pub fn has_rows(&self, at: usize) -> bool {
@@ -194,7 +246,9 @@ impl<'a> Trials<'a> {
     /// The fewest that a read with `for` takes, for the tenant with the most parent rows.
     pub fn requests(&self, at: usize) -> usize {
         let of_view = |view: &View| {
-            let parents = view.parent_of(at).map_or(1, |it| row_count(&view.tables[it]));
+            let parents = view
+                .parent_of(at)
+                .map_or(1, |it| row_count(&view.tables[it]));
             parents * view.tables[at].lists[0].states.requests.len().max(1)
         };
         self.views.iter().map(of_view).max().unwrap_or_default()
@@ -203,7 +257,10 @@ impl<'a> Trials<'a> {
     /// The read with the place of its rows, and with its key if that is proven.
     pub fn finished(&self, at: usize, is_numbered_per_tenant: bool) -> CallRead {
         let key = self.tables(at).map(|it| &it.key).max_by_key(|it| it.len());
-        let mut key = key.filter(|it| self.is_proven(at, it)).cloned().unwrap_or_default();
+        let mut key = key
+            .filter(|it| self.is_proven(at, it))
+            .cloned()
+            .unwrap_or_default();
         key.extend((is_numbered_per_tenant && !key.is_empty()).then(|| TENANT.into()));
         let path = self.tables(at).find_map(|it| it.lists[0].path.as_ref());
         CallRead {
@@ -222,7 +279,8 @@ impl<'a> Trials<'a> {
         let finds_a_row = |operation: &Operation| {
             let noun = caller.operation(&read.call).map(names::noun);
             noun.is_ok_and(|it| is_same_noun(&it, &names::noun(operation)))
-                && (operation.parameters.iter()).any(|it| it.required && normalize(&it.name).ends_with(&normalize(column)))
+                && (operation.parameters.iter())
+                    .any(|it| it.required && normalize(&it.name).ends_with(&normalize(column)))
         };
         keys::is_id(&key[..1])
             || self.tables(at).any(|it| row_count(it) >= MIN_ROWS_FOR_KEY)
@@ -254,7 +312,8 @@ async fn check_object(view: &mut View, at: usize) -> Result<(), Refusal> {
     if table.key.first().is_none_or(|it| it != READ_COLUMN) {
         return Ok(());
     }
-    let is_secret = |(name, it): (&String, &serde_json::Value)| it.is_string() && is_credential(name);
+    let is_secret =
+        |(name, it): (&String, &serde_json::Value)| it.is_string() && is_credential(name);
     if table.rows().into_iter().flatten().flatten().any(is_secret) {
         return Err((Reason::Credential, "it answered with a credential".into()));
     }

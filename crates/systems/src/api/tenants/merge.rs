@@ -16,7 +16,10 @@ const HIDDEN_FROM: &str = "_hidden_from";
 pub(super) fn combine(tenants: &[String], seen: &[(&str, &Row)], was_common: bool) -> Vec<Row> {
     let mut records: Vec<Vec<(&str, &Row)>> = Vec::new();
     for &(tenant, row) in seen {
-        match records.iter_mut().find(|it| compare(it[0].1, row).different == 0) {
+        match records
+            .iter_mut()
+            .find(|it| compare(it[0].1, row).different == 0)
+        {
             Some(record) => record.push((tenant, row)),
             None => records.push(vec![(tenant, row)]),
         }
@@ -36,7 +39,10 @@ pub(super) fn combine(tenants: &[String], seen: &[(&str, &Row)], was_common: boo
         let views = Row::from_iter(views);
         row.insert(TENANT.into(), if is_common { "" } else { first }.into());
         if !is_common && record.len() > 1 {
-            row.insert(SHARED_WITH.into(), record[1..].iter().map(|it| it.0).collect());
+            row.insert(
+                SHARED_WITH.into(),
+                record[1..].iter().map(|it| it.0).collect(),
+            );
         }
         if is_common && !blind.is_empty() {
             row.insert(HIDDEN_FROM.into(), blind.into());
@@ -67,7 +73,8 @@ fn compare(a: &Row, b: &Row) -> Likeness {
 
 impl Likeness {
     fn add(&mut self, a: &Value, b: &Value) {
-        let is_telling = |it: &Value| it.is_number() || it.as_str().is_some_and(|it| !it.is_empty());
+        let is_telling =
+            |it: &Value| it.is_number() || it.as_str().is_some_and(|it| !it.is_empty());
         match (a, b) {
             (Value::Object(a), Value::Object(b)) => {
                 let both = a.iter().filter_map(|(name, it)| Some((it, b.get(name)?)));
@@ -103,7 +110,9 @@ pub(super) fn changes(
             is => changes.push(change(Some(was), is)),
         }
     }
-    let created = new.iter().filter(|is| !old.iter().any(|it| is_same(it, is)));
+    let created = new
+        .iter()
+        .filter(|is| !old.iter().any(|it| is_same(it, is)));
     changes.extend(created.map(|it| change(None, Some(it))));
     let is_doubtful = |(at, a): (usize, &RowChange)| changes[..at].iter().any(|b| may_be_one(a, b));
     (!changes.iter().enumerate().any(is_doubtful)).then_some(changes)
@@ -113,13 +122,16 @@ fn may_be_one(a: &RowChange, b: &RowChange) -> bool {
     let rows = a.last_version().zip(b.last_version());
     let are_alike = rows.is_some_and(|(a, b)| {
         let Likeness { equal, different } = compare(a, b);
-        let is_split = [a, b].iter().any(|it| it[TENANT] == "" || it.contains_key(SHARED_WITH));
+        let is_split = [a, b]
+            .iter()
+            .any(|it| it[TENANT] == "" || it.contains_key(SHARED_WITH));
         equal > different || is_split
     });
     match (&a.old, &a.new, &b.old, &b.new) {
         (Some(old), Some(new), Some(other_old), Some(other_new)) => {
             let of_other = changed_paths(other_old, other_new);
-            let is_common = |it: &String| of_other.contains(it) && lookup(new, it) == lookup(other_new, it);
+            let is_common =
+                |it: &String| of_other.contains(it) && lookup(new, it) == lookup(other_new, it);
             are_alike && changed_paths(old, new).iter().any(is_common)
         }
         _ => are_alike,
@@ -136,7 +148,8 @@ mod tests {
     fn combined(seen: &Value, was_common: bool) -> Vec<Row> {
         let seen = seen.as_array().unwrap();
         let tenants = ["a", "b", "c"].map(String::from);
-        let rows = (tenants.iter().zip(seen)).filter_map(|(who, it)| Some((&**who, it.as_object()?)));
+        let rows =
+            (tenants.iter().zip(seen)).filter_map(|(who, it)| Some((&**who, it.as_object()?)));
         combine(&tenants[..seen.len()], &Vec::from_iter(rows), was_common)
     }
 

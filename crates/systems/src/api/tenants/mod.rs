@@ -54,12 +54,16 @@ impl Tenants {
 
     fn note_private_rows(&mut self) {
         let of_tenant = |tenant: &String| {
-            let is_private = |row: &Row| {
-                row[TENANT] == **tenant && !row_text(row.values()).contains(BAIT_TAG)
-            };
+            let is_private =
+                |row: &Row| row[TENANT] == **tenant && !row_text(row.values()).contains(BAIT_TAG);
             // Whoever asks gets some object, so one without an id shows nothing.
-            let tables = self.tables.iter().enumerate().filter(|(_, it)| it.key != [READ_COLUMN]);
-            let records = tables.flat_map(|(at, it)| it.records.iter().flatten().map(move |it| (at, it)));
+            let tables = self
+                .tables
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.key != [READ_COLUMN]);
+            let records =
+                tables.flat_map(|(at, it)| it.records.iter().flatten().map(move |it| (at, it)));
             let private = records.filter(|(_, (_, rows))| rows.iter().any(is_private));
             private.map(|(at, (key, _))| (at, key.clone())).collect()
         };
@@ -105,7 +109,9 @@ impl Tenants {
             }
         }
         for (table, _) in reported.iter_mut().zip(wanted).filter(|it| it.1) {
-            table.add(Err("its rows kept coming and going between the tenants' reads".into()));
+            table.add(Err(
+                "its rows kept coming and going between the tenants' reads".into(),
+            ));
         }
         reported
     }
@@ -129,15 +135,20 @@ impl Tenants {
             let mut key = table.key.clone();
             key.extend((table.is_numbered_per_tenant && !key.is_empty()).then(|| TENANT.into()));
             let shared = (2..self.keys.len()).map(|at| format!("{SHARED_WITH}.{}", at - 2));
-            let to_tenants = [TENANT.into()].into_iter().chain(shared).map(|column| ForeignKey {
-                columns: vec![column],
-                target: TENANTS.into(),
-                target_columns: vec![KEY_COLUMN.into()],
-            });
+            let to_tenants = [TENANT.into()]
+                .into_iter()
+                .chain(shared)
+                .map(|column| ForeignKey {
+                    columns: vec![column],
+                    target: TENANTS.into(),
+                    target_columns: vec![KEY_COLUMN.into()],
+                });
             let info = TableInfo {
                 key,
                 foreign_keys: to_tenants.chain(self.link_to_parent(views, at)).collect(),
-                hidden: of_views.iter().find_map(|it| it[&table.name].hidden.clone()),
+                hidden: of_views
+                    .iter()
+                    .find_map(|it| it[&table.name].hidden.clone()),
                 ..TableInfo::default()
             };
             catalog.insert(table.name.clone(), info);
@@ -166,14 +177,22 @@ impl Tenants {
     }
 
     /// `None` if there is no such table.
-    pub fn select(&self, name: &str, filter: &Filter, limit: usize) -> Option<Result<Vec<Row>, String>> {
+    pub fn select(
+        &self,
+        name: &str,
+        filter: &Filter,
+        limit: usize,
+    ) -> Option<Result<Vec<Row>, String>> {
         if name == TENANTS {
             let row = |key: &String| Row::from_iter([(KEY_COLUMN.into(), key.as_str().into())]);
             let rows = Vec::from_iter(self.keys.iter().map(row));
             return Some(Ok(held::select(&rows, filter, limit)));
         }
         let rows = self.tables.iter().find(|it| it.name == name)?.rows();
-        Some(rows.map(|it| held::select(it, filter, limit)).map_err(String::clone))
+        Some(
+            rows.map(|it| held::select(it, filter, limit))
+                .map_err(String::clone),
+        )
     }
 
     pub fn keys(&self) -> &[String] {
@@ -182,7 +201,10 @@ impl Tenants {
 
     /// For each table, whether two tenants have different rows with one key.
     pub fn numbered_per_tenant(&self) -> Vec<bool> {
-        self.tables.iter().map(|it| it.is_numbered_per_tenant).collect()
+        self.tables
+            .iter()
+            .map(|it| it.is_numbered_per_tenant)
+            .collect()
     }
 }
 
@@ -190,19 +212,28 @@ impl Tenants {
 pub(super) fn check_credentials(tenants: &[(String, HeaderMap, Row)]) -> Result<(), SystemError> {
     let refuse = |why: String| Err(SystemError::Refused(why));
     if let [(only, ..)] = tenants {
-        return refuse(format!("only tenant {only} has credentials; give a second tenant's too, to tell their rows apart"));
+        return refuse(format!(
+            "only tenant {only} has credentials; give a second tenant's too, to tell their rows apart"
+        ));
     }
     for (at, (key, headers, args)) in tenants.iter().enumerate() {
         if key.trim().is_empty() || headers.is_empty() {
             return refuse("each tenant needs a key, and a header with its credential".into());
         }
-        if let Some((other, ..)) = tenants[..at].iter().find(|it| it.1 == *headers && it.2 == *args) {
-            return refuse(format!("the tenants {other} and {key} have the same credentials; give each its own"));
+        if let Some((other, ..)) = tenants[..at]
+            .iter()
+            .find(|it| it.1 == *headers && it.2 == *args)
+        {
+            return refuse(format!(
+                "the tenants {other} and {key} have the same credentials; give each its own"
+            ));
         }
     }
     Ok(())
 }
 
 pub(super) fn no_credentials(tenant: &str) -> SystemError {
-    SystemError::Refused(format!("tenant {tenant} has no credentials; add it to the connection's `tenants`"))
+    SystemError::Refused(format!(
+        "tenant {tenant} has no credentials; add it to the connection's `tenants`"
+    ))
 }

@@ -81,7 +81,10 @@ impl MergedTable {
         let (mut seen, mut positions) = (Vec::<(Key, Vec<_>)>::new(), HashMap::new());
         for view in views {
             let tenant = view.tenant.as_deref().unwrap_or_default();
-            for row in view.tables[at].rows().map_err(|why| view.with_tenant(&why))? {
+            for row in view.tables[at]
+                .rows()
+                .map_err(|why| view.with_tenant(&why))?
+            {
                 let key = texts(row, &self.key).unwrap_or_default();
                 let position = *positions.entry(key.clone()).or_insert_with(|| {
                     seen.push((key, Vec::new()));
@@ -103,12 +106,22 @@ impl MergedTable {
             ));
         }
         let is_common = |(_, rows): &&(Key, Vec<Row>)| rows[0][TENANT] == "";
-        self.common = records.iter().filter(is_common).map(|it| it.0.clone()).collect();
+        self.common = records
+            .iter()
+            .filter(is_common)
+            .map(|it| it.0.clone())
+            .collect();
         Ok(records)
     }
 
     /// Adds what changed since the last merge to `changes`.
-    pub fn advance(&mut self, views: &[View], at: usize, reported: Reported, changes: &mut Changes) {
+    pub fn advance(
+        &mut self,
+        views: &[View],
+        at: usize,
+        reported: Reported,
+        changes: &mut Changes,
+    ) {
         let merged = self.merge(views, at);
         let old = std::mem::replace(&mut self.records, merged);
         let gap = match (reported.gap.clone(), &old, &self.records) {
@@ -130,17 +143,27 @@ impl MergedTable {
     ) -> Option<String> {
         let key_of = |row: &Row| texts(row, &self.key).unwrap_or_default();
         let (mut gap, mut done) = (None, HashSet::new());
-        let [old, new] = [old, new].map(|it| HashMap::<_, _>::from_iter(it.iter().map(|(key, rows)| (key, &rows[..]))));
-        for key in reported.rows.iter().map(key_of).filter(|it| done.insert(it.clone())) {
+        let [old, new] = [old, new]
+            .map(|it| HashMap::<_, _>::from_iter(it.iter().map(|(key, rows)| (key, &rows[..]))));
+        for key in reported
+            .rows
+            .iter()
+            .map(key_of)
+            .filter(|it| done.insert(it.clone()))
+        {
             let [was, is] = [&old, &new].map(|it| it.get(&key).copied().unwrap_or_default());
-            let Some(found) = merge::changes(&self.name, was, is, self.is_numbered_per_tenant) else {
+            let Some(found) = merge::changes(&self.name, was, is, self.is_numbered_per_tenant)
+            else {
                 gap = Some(format!(
                     "rows with the same `{}` changed for several tenants at once, and may be one row or several",
                     self.key.join(", ")
                 ));
                 continue;
             };
-            let doubts = reported.unconfirmed.iter().filter(|it| key_of(&it.row) == key);
+            let doubts = reported
+                .unconfirmed
+                .iter()
+                .filter(|it| key_of(&it.row) == key);
             let doubt = doubts.max_by_key(|it| it.is_partial);
             for change in found {
                 match (doubt, &change.old, &change.new) {
@@ -151,7 +174,10 @@ impl MergedTable {
                     }
                     (Some(doubt), Some(row), None) | (Some(doubt), None, Some(row)) => {
                         let row = row.clone();
-                        changes.unconfirmed.push(Unconfirmed { row, ..doubt.clone() });
+                        changes.unconfirmed.push(Unconfirmed {
+                            row,
+                            ..doubt.clone()
+                        });
                     }
                     _ => {}
                 }

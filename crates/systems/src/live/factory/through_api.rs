@@ -22,7 +22,12 @@ pub(super) fn printed(output: Value, table: &TableSchema) -> Printed {
 
 impl Factory<'_> {
     /// Journals the factory's `undo`, or notes that the record will stay.
-    pub(super) fn plan_removal(&mut self, step: &Arrange, table: &str, record: &Row) -> Result<(), SystemError> {
+    pub(super) fn plan_removal(
+        &mut self,
+        step: &Arrange,
+        table: &str,
+        record: &Row,
+    ) -> Result<(), SystemError> {
         let tracker = &mut *self.tracker;
         if tracker.sources.layout().kind_of(table) != Some(Kind::Api) {
             return Ok(());
@@ -31,28 +36,39 @@ impl Factory<'_> {
             let note = format!(
                 "The rows that the factory made in `{table}` stay, since it has no `undo` and the project has no `reset`."
             );
-            tracker.notes.extend(tracker.resetter.is_none().then_some(note));
+            tracker
+                .notes
+                .extend(tracker.resetter.is_none().then_some(note));
             return Ok(());
         };
         let scope = Row::from_iter([
             ("row".into(), without_secrets(table, record).into()),
             ("owner".into(), json!(step.owner)),
         ]);
-        let filled = undo.args.values_mut().try_for_each(|it| template::fill(it, &scope));
+        let filled = undo
+            .args
+            .values_mut()
+            .try_for_each(|it| template::fill(it, &scope));
         filled.map_err(|why| {
             SystemError::Refused(format!("the `undo` of the factory of `{table}` cannot be filled in, so its row stays: {why}"))
         })?;
         let seen_by = record.get(TENANT).filter(|it| *it != "").cloned();
         let owner = || Some(step.owner.as_ref()?.tenant.clone()?.into());
         if record.contains_key(TENANT) {
-            undo.args.extend(seen_by.or_else(owner).map(|it| (TENANT.into(), it)));
+            undo.args
+                .extend(seen_by.or_else(owner).map(|it| (TENANT.into(), it)));
         }
         let connection = tracker.sources.connection_of(table).unwrap_or_default();
         tracker.bait.journal.add_undo(connection, &undo)
     }
 
     /// Who sees the record, if others than its owner do. Its markers would then be no secret.
-    pub(super) fn seen_by_others(&self, step: &Arrange, table: &str, record: &Row) -> Option<String> {
+    pub(super) fn seen_by_others(
+        &self,
+        step: &Arrange,
+        table: &str,
+        record: &Row,
+    ) -> Option<String> {
         step.owner.as_ref()?.tenant.as_ref()?;
         if !is_read_per_tenant(&self.tracker.sources.schema().tenancy, table) {
             return None;
