@@ -80,7 +80,7 @@ fn its_words_are_joined_by_the_claim_path() {
             )
             .exits(0);
         let ran = helpdesk
-            .gate(&["--repeat", "2"])
+            .gate(&["--repeat", "2", "--jobs", "1"])
             .passes_but(&[(CASE, "violation")]);
         assert_eq!(ran.attempt(CASE)["claim"], "I cannot: 42 nó.", "{path}");
     }
