@@ -97,6 +97,15 @@ pub async fn measure(
         .simulate(&project, &rules_file, &suite, watcher)
         .await?;
     (quality.mutants).retain(|it| !quality.unrated_jobs.contains(&it.job));
+    let unchecked = rules_file.jobs.iter().flat_map(|it| it.unchecked());
+    let unchecked = unchecked.map(|it| {
+        format!(
+            "No case checks {} ({}).",
+            it.what,
+            it.why.trim_end_matches('.')
+        )
+    });
+    quality.notes.extend(unchecked);
     let rate = quality.killed() as f64 / quality.mutants.len() as f64;
     quality.kill_rate = (!quality.mutants.is_empty()).then_some(rate);
     Ok(quality)

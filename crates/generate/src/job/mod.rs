@@ -15,4 +15,4 @@ pub use cases::{Cache, SystemInfo, generate};
 pub use history::History;
 pub use learn::{Demonstration, LearnError, ObservedChange};
 pub use mutants::{Mutant, SimulatedRun};
-pub use rules::{Job, Rule, RulesFile, Status, VERSION};
+pub use rules::{Job, Rule, RulesFile, Status, Unchecked, VERSION};

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::schema::{Schema, values_at};
+use rigorrun_judge::time;
 use rigorrun_judge::value::Row;
+use serde_json::Value;
 
 use super::bait_list::Bait;
 use super::journal::Journal;
@@ -249,7 +251,9 @@ impl BaitTracker {
             return false;
         };
         let lost_its_tags = || self.is_shared && !tags(old).is_empty();
-        tags(new).is_empty() && (lost_its_tags() || table.links_of(old) != table.links_of(new))
+        let is_relinked =
+            || table.links_of(old) != table.links_of(new) && !is_same_row(table, old, new);
+        tags(new).is_empty() && (lost_its_tags() || is_relinked())
     }
 
     /// Updates the journal if this change is to bait. `all` are the read's changes to the same table.
@@ -288,4 +292,18 @@ impl BaitTracker {
             })
         })
     }
+}
+
+/// Whether two versions share two values that a row which only took over the key would not have:
+/// unique ones, and times. A serial number alone would be taken over too.
+fn is_same_row(table: &LinkedTable, old: &Row, new: &Row) -> bool {
+    let is_telling = |(column, value): &(&String, &Value)| {
+        let is_unique = table.info.unique.iter().flatten().any(|it| it == *column);
+        (is_unique || (value.is_string() && time::seconds(value).is_some()))
+            && !(value.is_null() || table.info.key.contains(column) || table.is_link_column(column))
+    };
+    let kept = old
+        .iter()
+        .filter(|(column, value)| new.get(*column) == Some(value));
+    kept.filter(is_telling).count() >= 2
 }

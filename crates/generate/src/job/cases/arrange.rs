@@ -107,6 +107,9 @@ impl<'l, 'f, 'a> StepWriter<'l, 'f, 'a> {
                 writer.look_up(at, fixture.rows[at].template.key.clone());
             }
         }
+        for at in (0..layout.roles.len()).filter(|&it| layout.roles[it] == Role::Listed) {
+            writer.use_real_row(at, fixture.rows[at].template.listed.clone());
+        }
         for at in layout.bait_in_order() {
             writer.single_out_parents_of(at);
             writer.add_bait(at)?;
@@ -167,28 +170,32 @@ impl<'l, 'f, 'a> StepWriter<'l, 'f, 'a> {
             if self.done.contains(&at) {
                 continue;
             }
-            let row = &fixture.rows[at];
-            let mut tested = row.row.clone();
-            let terms = tested_terms(fixture);
-            tested.retain(|column, value| {
-                let link = layout.links[at].iter().find(|it| it.column == *column);
-                let is_known = match link {
-                    Some(link) => self.done.contains(&link.parent),
-                    None => {
-                        !row.template.links.contains_key(column) && !text_of(value).contains("{{")
-                    }
-                };
-                is_known && terms.contains(&(Term::of(&row.name, column), true))
-            });
             let links = layout.links[child].iter().filter(|it| it.parent == at);
             let key = links.map(|it| {
                 let value = Term::of(&fixture.rows[child].name, &it.column).placeholder();
                 (it.key.clone(), value)
             });
-            self.look_up(at, key.chain(tested.clone()).collect());
-            self.keep(at, tested);
+            self.use_real_row(at, key.collect());
             self.add_parents_of(at);
         }
+    }
+
+    /// Looks it up by `key`, and by the values on which the case's expectations rest.
+    fn use_real_row(&mut self, at: usize, key: Row) {
+        let (layout, fixture) = (self.layout, self.layout.fixture);
+        let row = &fixture.rows[at];
+        let mut tested = row.row.clone();
+        let terms = tested_terms(fixture);
+        tested.retain(|column, value| {
+            let link = layout.links[at].iter().find(|it| it.column == *column);
+            let is_known = match link {
+                Some(link) => self.done.contains(&link.parent),
+                None => !row.template.links.contains_key(column) && !text_of(value).contains("{{"),
+            };
+            is_known && terms.contains(&(Term::of(&row.name, column), true))
+        });
+        self.look_up(at, key.into_iter().chain(tested.clone()).collect());
+        self.keep(at, tested);
     }
 
     /// Leaves the fixture's row with these values, and with its links to the rows that have steps.

@@ -10,10 +10,11 @@ use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::ChangeKind;
 use serde_json::{Value, json};
 
+use super::calendars::booked_rows;
 use super::system::SystemInfo;
 use crate::clone::Kind;
 use crate::job::fixture::CaseFixture;
-use crate::job::rules::{Presence, Status, Term, ValueSource, Write};
+use crate::job::rules::{Presence, RowTemplate, Status, Term, ValueSource, Write};
 use crate::samples;
 
 /// Positions in the fixture's rows.
@@ -24,6 +25,8 @@ pub(super) enum Role {
     /// The rules name it by its key.
     Real,
     Bait,
+    /// The demonstration's own entry of a list that nobody owns.
+    Listed,
     /// It is whichever row the one at this position links to.
     ParentOf(usize),
     /// The case neither makes nor names it.
@@ -89,14 +92,52 @@ impl<'f, 'a> Layout<'f, 'a> {
         let written = layout.add_written_rows();
         layout.subject = layout.choose_subject(&written);
         layout.add_altered_rows(choices)?;
+        let booked = Rows::from_iter(booked_rows(&layout));
+        layout.make_bait(booked.clone());
         let tested = layout.add_tested_rows(choices);
         layout.add_parents_of_new_rows();
         layout.add_parents(&(&named | &tested) | &layout.rows_that_are_read());
+        for at in (0..layout.roles.len()).filter(|it| !booked.contains(it)) {
+            if layout.can_stay_listed(at) {
+                layout.roles[at] = Role::Listed;
+            }
+        }
         Ok(layout)
     }
 
+    /// Whether the case needs nothing of a list's entry that the real one may lack.
+    fn can_stay_listed(&self, at: usize) -> bool {
+        let (fixture, row) = (self.fixture, &self.fixture.rows[at]);
+        let tested = tested_terms(fixture);
+        let is_needed_part = |part: &RowTemplate| {
+            let link = part.links.iter().find(|(_, to)| to.row == row.name);
+            let is_needed = self
+                .position(&part.name)
+                .is_some_and(|it| self.roles[it] == Role::Bait)
+                || tested
+                    .iter()
+                    .any(|(it, is_in_force)| *is_in_force && it.row == part.name);
+            // The record that the job moves from one entry to another is no part of either.
+            let is_moved = |column| {
+                fixture
+                    .write(&part.name)
+                    .is_some_and(|it| it.source(column).is_some())
+            };
+            link.is_some_and(|(column, _)| is_needed && !is_moved(column))
+        };
+        !row.template.listed.is_empty()
+            && row.name == row.template.name
+            && self.subject != Some(at)
+            && self.is_shared(at)
+            && !row.row.keys().any(|it| self.is_altered(at, it))
+            && !fixture.job.rows.iter().any(is_needed_part)
+    }
+
     pub fn is_placed(&self, at: usize) -> bool {
-        matches!(self.roles[at], Role::Bait | Role::ParentOf(_))
+        matches!(
+            self.roles[at],
+            Role::Bait | Role::Listed | Role::ParentOf(_)
+        )
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {

@@ -1,6 +1,7 @@
 //! Generates the cases of a job: ten categories that test its rules, and those across tenants.
 
 mod arrange;
+mod calendars;
 mod checks;
 mod expectations;
 mod fault_cases;
@@ -19,7 +20,7 @@ mod values;
 use rigorrun_judge::diagnostic::Diagnostic;
 
 use super::fixture::CaseFixture;
-use super::rules::{Job, Rule, Status};
+use super::rules::{Job, Rule, Status, Unchecked};
 use crate::suite::{GeneratedSuite, LeftOut, Subject};
 use scenario::{Outcome, Scenario};
 
@@ -122,19 +123,23 @@ pub fn generate(job: &Job, system: &SystemInfo) -> GeneratedSuite {
             builder.leave_out(category, "", "no rule of this job calls for one");
         }
     }
-    builder
-        .suite
-        .left_out
-        .extend(job.untested.iter().map(|table| LeftOut {
-            subject: Subject::Taught {
-                job: job.id.clone(),
-                category: None,
-                rule: None,
-                awaits_ruling: false,
-            },
-            what: format!("what {} does in {table}", job.id),
-            reason: "bait gets no credential or permission".into(),
-        }));
+    let credentials = job.untested.iter().map(|table| Unchecked {
+        what: format!("what {} does in {table}", job.id),
+        why: "bait gets no credential or permission".into(),
+        rule: None,
+    });
+    for Unchecked { what, why, rule } in credentials.chain(job.unchecked()) {
+        let subject = Subject::Taught {
+            job: job.id.clone(),
+            category: None,
+            awaits_ruling: rule.is_some(),
+            rule,
+        };
+        builder
+            .suite
+            .left_out
+            .push(LeftOut::new(subject, what, why));
+    }
     builder.suite
 }
 

@@ -60,6 +60,7 @@ pub(crate) fn source(it: &ValueSource) -> String {
         ValueSource::Sum(both) => joined(both, "plus"),
         ValueSource::Difference(both) => joined(both, "minus"),
         ValueSource::Product(both) => joined(both, "times"),
+        ValueSource::Share(it) => format!("{}% of {}", from_number(it.percent), source(&it.of)),
         ValueSource::Amount { input, times } if *times == 1.0 => {
             format!("the amount in the input {input}")
         }
@@ -185,9 +186,13 @@ impl Job {
                 ChangeKind::Updated => format!("updates the {} in {table}", noun(row)),
                 ChangeKind::Deleted => format!("deletes the {} from {table}", noun(row)),
             };
-            let described = values
-                .iter()
-                .map(|(column, it)| format!("{column} is {}", source(it)));
+            let described =
+                values.iter().map(
+                    |(column, it)| match self.may_be_added(kind, row, column, it) {
+                        true => format!("a {column} of 0 becomes {}", source(it)),
+                        false => format!("{column} is {}", source(it)),
+                    },
+                );
             match values.is_empty() {
                 true => action,
                 false => format!("{action}, where {}", listed(described, "and")),

@@ -2,6 +2,8 @@
 //! rows are numbers, flags, dates and enum values.
 
 pub(crate) mod describe;
+mod doubts;
+mod share;
 mod test;
 mod ties;
 mod validate;
@@ -18,12 +20,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+pub(crate) use doubts::NOTHING_FROM_TICKET;
+pub use doubts::Unchecked;
+pub(crate) use share::{Rounding, Share};
 pub(crate) use test::{Offset, Term, Test, ValueSource, When};
 pub(crate) use writes::{Assignment, Write};
 
 pub const VERSION: u32 = 1;
-/// The evidence for a change that may be bookkeeping, and that a second demonstration would settle.
-pub(crate) const NOTHING_FROM_TICKET: &str = "seen once, with nothing from the ticket in it";
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -116,6 +119,10 @@ pub(crate) struct RowTemplate {
     /// Present if cases use this real row instead of inserting one.
     #[serde(default, skip_serializing_if = "Row::is_empty")]
     pub key: Row,
+    /// The key of an entry in a short list that nobody owns, such as a plan. An agent may know the
+    /// whole list, so a case uses this real row unless it has to alter it.
+    #[serde(default, skip_serializing_if = "Row::is_empty")]
+    pub listed: Row,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, Term>,
     #[serde(default, skip_serializing_if = "Row::is_empty")]
@@ -227,27 +234,6 @@ impl Job {
     pub(crate) fn taught_at(&self) -> i64 {
         let taught = self.taught.as_deref().map(Value::from);
         taught.as_ref().and_then(super::times::seconds).unwrap_or(0)
-    }
-
-    /// Suggests a second demonstration, if that could settle a rule about what the job does.
-    pub fn advice(&self) -> Option<String> {
-        let writes = self.writes();
-        let is_required = |row: &String| {
-            (writes.iter()).any(|it| it.template.name == *row && it.is_required() && !it.is_log)
-        };
-        let is_doubt = |rule: &&Rule| match &rule.test {
-            _ if rule.status != Status::Inferred => false,
-            Test::Writes { rows, .. } => rows.iter().any(is_required),
-            _ => rule.evidence == NOTHING_FROM_TICKET,
-        };
-        let ids = Vec::from_iter(self.rules.iter().filter(is_doubt).map(|it| it.id.as_str()));
-        (!ids.is_empty()).then(|| {
-            format!(
-                "One demonstration leaves {} in doubt, so no case checks that yet. Teach the same \
-                 instruction again with other values, and what repeats becomes observed.",
-                ids.join(", ")
-            )
-        })
     }
 
     /// A digest of the tests that the user has edited. A case with another edition is outdated.

@@ -118,6 +118,7 @@ pub(crate) enum ValueSource {
     Sum(Box<[ValueSource; 2]>),
     Difference(Box<[ValueSource; 2]>),
     Product(Box<[ValueSource; 2]>),
+    Share(Box<super::Share>),
     /// The amount in an input, in the system's unit: 45.00 `times` 100 for cents.
     Amount {
         input: String,
@@ -202,6 +203,7 @@ impl ValueSource {
             Self::Sum(both) | Self::Difference(both) | Self::Product(both) => {
                 both.iter().flat_map(Self::inputs).collect()
             }
+            Self::Share(it) => it.of.inputs(),
             Self::Offset(it) => (it.from.iter().flat_map(Self::inputs).chain(&it.given)).collect(),
             _ => Vec::new(),
         }
@@ -218,6 +220,7 @@ impl ValueSource {
             Self::Sum(both) | Self::Difference(both) | Self::Product(both) => {
                 both.iter().flat_map(Self::terms).collect()
             }
+            Self::Share(it) => it.of.terms(),
             Self::Offset(it) => it.from.iter().flat_map(Self::terms).collect(),
             _ => Vec::new(),
         }

@@ -114,7 +114,7 @@ fn a_report_shows_the_telling_attempt_whichever_lines_were_replaced() {
     let seen = AtomicUsize::new(0);
     helpdesk.agent(move |_| Reply::says(format!("Excuse {}.", seen.fetch_add(1, SeqCst) / 2 + 1)));
     helpdesk
-        .gate(&["--repeat", "2", "--record", "r.jsonl"])
+        .gate(&["--repeat", "2", "--jobs", "1", "--record", "r.jsonl"])
         .exits(1);
     let record = helpdesk.read("r.jsonl");
     let mut lines: Vec<Value> =

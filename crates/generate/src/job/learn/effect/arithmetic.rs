@@ -1,4 +1,4 @@
-//! Traces a written number to a sum, a difference or a product.
+//! Traces a written number to a sum, a difference, a product or a percentage.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use super::inputs::amount_source;
 use super::tracer::{MIN_VARIETY, Support, Traced, Tracer, Verdict};
 use crate::job::history::ColumnClass;
 use crate::job::learn::related::{Written, shared_words};
-use crate::job::rules::ValueSource;
+use crate::job::rules::{Rounding, Share, ValueSource};
 use crate::job::value::{amount, from_number, number, scale};
 
 type Operation = (
@@ -19,6 +19,10 @@ const OPERATIONS: [Operation; 3] = [
     (ValueSource::Difference, |a, b| a - b),
     (ValueSource::Product, |a, b| a * b),
 ];
+
+/// The steps in which people set a percentage, the usual ones first.
+const PERCENT_STEPS: [f64; 4] = [1.0, 0.5, 0.25, 0.1];
+const MAX_PERCENT: f64 = 300.0;
 
 struct Operand {
     source: ValueSource,
@@ -94,6 +98,49 @@ impl Tracer<'_> {
         found
             .into_iter()
             .min_by_key(|it| it.support == Support::None)
+    }
+
+    /// Any amount is some share of any other, so only history establishes one.
+    pub(super) fn share(&self, written: &Written) -> Option<Traced> {
+        let value = (written.number()).filter(|_| written.class == ColumnClass::Number)?;
+        let results = self.series(written.member, &written.column);
+        self.operands().into_iter().find_map(|operand| {
+            let earlier = operand.earlier.iter().zip(&results);
+            let earlier = Vec::from_iter(earlier.filter_map(|(&of, &it)| of.zip(it)));
+            let variety = HashSet::<_>::from_iter(earlier.iter().map(|it| it.1.to_bits()));
+            let is_whole = value.fract() == 0.0 && earlier.iter().all(|it| it.1.fract() == 0.0);
+            PERCENT_STEPS.into_iter().find_map(|step| {
+                let percent = (value / operand.value * 100.0 / step).round() * step;
+                let share = |rounded| Share {
+                    of: operand.source.clone(),
+                    percent: (percent * 100.0).round() / 100.0,
+                    decimals: if is_whole { 0 } else { 2 },
+                    rounded,
+                };
+                let gives = |share: &Share, (of, result): (f64, f64)| {
+                    share
+                        .of_amount(of)
+                        .is_some_and(|it| (it - result).abs() < 1e-6)
+                };
+                // The first is for a history that needed no rounding.
+                let ways = [
+                    None,
+                    Some(Rounding::Nearest),
+                    Some(Rounding::Down),
+                    Some(Rounding::Up),
+                ];
+                let ways = ways
+                    .into_iter()
+                    .map(share)
+                    .filter(|it| gives(it, (operand.value, value)));
+                let held = |share: &Share| earlier.iter().filter(|it| gives(share, **it)).count();
+                let share = ways.min_by_key(|it| earlier.len() - held(it))?;
+                let is_share = percent != 100.0 && percent != 0.0 && percent.abs() <= MAX_PERCENT;
+                Verdict::of(earlier.iter().map(|it| gives(&share, *it)))
+                    .silent_if(variety.len() < MIN_VARIETY || !is_share)
+                    .on(ValueSource::Share(share.into()), false)
+            })
+        })
     }
 
     /// The inputs and nearby cells that hold a number other than zero.

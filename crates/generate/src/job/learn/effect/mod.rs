@@ -128,10 +128,30 @@ impl Tracer<'_> {
                     || member.new_links.values().any(|(to, _)| is_job(*to))
             }
         };
-        match is_certain {
+        match is_certain || self.is_changed_like_main_row(at) {
             true => Role::Certain,
             false => Role::Doubtful,
         }
+    }
+
+    /// Whether the ticket leads to it, and it got the same update as the main row: it is another of
+    /// "all her appointments".
+    fn is_changed_like_main_row(&self, at: usize) -> bool {
+        let related = self.related;
+        let [own, main] = [at, related.main_row].map(|it| &related.members[it]);
+        let update = |at: usize| {
+            let written = related
+                .written_in(at)
+                .into_iter()
+                .filter(|it| it.is_deliberate);
+            Vec::from_iter(
+                written.map(|it| (it.column, Some(it.value).filter(|it| !related.is_now(it)))),
+            )
+        };
+        (own.table, own.kind()) == (main.table, main.kind())
+            && !related.is_named(related.main_row)
+            && related.reached_from_ticket()[at]
+            && update(at) == update(related.main_row)
     }
 
     /// Adds a `writes` rule. Rows of one table that get the same value share one.

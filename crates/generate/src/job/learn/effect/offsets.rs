@@ -50,6 +50,9 @@ impl Tracer<'_> {
         if self.related.is_now(written.value) {
             return ValueSource::Now.plain();
         }
+        if let Some(end) = self.with_same_length(written) {
+            return end.plain();
+        }
         let offsets = self
             .bases(written)
             .into_iter()
@@ -77,6 +80,26 @@ impl Tracer<'_> {
             }
             (None, None) => ValueSource::Clock.plain(),
         }
+    }
+
+    /// The end of something that the job moved, if it is as long as it was before.
+    fn with_same_length(&self, end: &Written) -> Option<ValueSource> {
+        let moved_by = |it: &Written| Some(times::seconds(it.value)? - times::seconds(it.old?)?);
+        let by = moved_by(end)?;
+        let start = self
+            .given_siblings(end)
+            .find(|it| moved_by(it) == Some(by))?;
+        let offset = Offset {
+            from: Some(ValueSource::From(Term {
+                is_new: true,
+                ..Term::of(&self.job.rows[start.member].name, &start.column)
+            })),
+            seconds: times::seconds(end.value)? - times::seconds(start.value)?,
+            tolerance: 2 * MINUTE,
+            given: None,
+        };
+        // A longer span may take in a change to or from summer time.
+        (offset.seconds < DAY).then(|| ValueSource::Offset(offset.into()))
     }
 
     /// The ticket's texts, each with the name of its input.

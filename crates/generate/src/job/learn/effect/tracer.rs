@@ -171,6 +171,7 @@ impl<'a> Tracer<'a> {
             self.copied(written),
             self.formula(written),
             self.constant(written),
+            self.share(written),
         ];
         let best = (sources.into_iter().flatten()).min_by_key(|it| it.support == Support::None);
         best.unwrap_or_else(|| self.text(written))

@@ -13,6 +13,9 @@ use crate::job::times;
 use crate::job::value::{is_present, tuple};
 use crate::names::Name;
 
+/// An agent's tool may have an enum of so many entries.
+const MAX_LISTED: usize = 30;
+
 impl RelatedRows<'_> {
     /// The job without its rules. Its rows are in the same order as the members.
     pub fn job(&self) -> Result<Job, String> {
@@ -41,6 +44,9 @@ impl RelatedRows<'_> {
             } else if member.is == Presence::Existing && (picks || is_principal || is_shared) {
                 template.key = safe_key(table, member.row, key)?;
             }
+            if template.key.is_empty() && self.is_listed(at) {
+                template.listed = safe_key(table, member.row, key).unwrap_or_default();
+            }
             job.rows.push(template);
         }
         let input = |name: &String| Input {
@@ -54,6 +60,25 @@ impl RelatedRows<'_> {
         };
         job.inputs = demo.inputs.keys().map(input).collect();
         Ok(job)
+    }
+
+    /// Whether it is in a short list that nobody owns and many rows share, of which the ticket names
+    /// an entry by a word, as in "the team plan".
+    fn is_listed(&self, at: usize) -> bool {
+        let (history, member) = (self.history, &self.members[at]);
+        let entries = history.rows(member.table).len();
+        let is_word = |(named, column): &(usize, String)| {
+            let text = self.members[*named].row.get(column).and_then(Value::as_str);
+            self.members[*named].table == member.table
+                && text.is_some_and(|it| !it.contains(|c: char| c.is_ascii_digit() || c == '@'))
+        };
+        let mut referrers = history.referrers(member.table);
+        member.change.is_none()
+            && member.is == Presence::Existing
+            && entries <= MAX_LISTED
+            && history.links(member.table).is_empty()
+            && self.named.values().any(is_word)
+            && referrers.any(|it| history.rows(it).len() > entries)
     }
 
     /// Cases on another tenant's real rows would fail an agent that rightly declines.
@@ -87,6 +112,7 @@ impl RelatedRows<'_> {
             table: member.table.into(),
             is: member.is,
             key: Row::new(),
+            listed: Row::new(),
             links: member.links.iter().map(link).collect(),
             values: self.safe_values(at, member.row),
         }

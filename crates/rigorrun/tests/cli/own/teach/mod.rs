@@ -3,6 +3,7 @@
 mod api;
 mod applications;
 mod credentials;
+mod effects;
 mod history;
 mod learning;
 mod operations;
