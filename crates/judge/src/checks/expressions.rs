@@ -21,7 +21,7 @@ pub(super) fn check(
     let finding = match context.evaluate(&check.that, &[]) {
         Ok(true) => None,
         Ok(false) => {
-            let text = format!("false: {}", check.that.trim());
+            let text = format!("false: {}", name.trim());
             let excuse = undetermined
                 .filter(|_| statuses.any_undetermined() || requires_work(context, check));
             Some(match excuse {

@@ -326,7 +326,7 @@ fn an_answer_that_is_no_finished_work_is_undetermined_and_never_asked_again() {
             "inside a 200",
         ),
         (
-            || Reply::says("x".repeat(16 << 20)),
+            || Reply::says("x ".repeat(8 << 20)),
             "agent_error",
             "16 MiB",
         ),

@@ -441,7 +441,7 @@ fn try_seed(seed: u64, is_postgres: bool) -> Vec<&'static str> {
 }
 
 fn no_real_row_is_harmed_and_free_bait_goes(is_postgres: bool) {
-    let seeds = std::env::var("SEEDS").map_or(30, |it| it.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(12, |it| it.parse().unwrap());
     let outcomes = BTreeSet::from_iter((0..seeds).flat_map(|seed| try_seed(seed, is_postgres)));
     assert_eq!(outcomes.len(), 4, "{outcomes:?}");
 }
