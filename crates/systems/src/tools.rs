@@ -24,6 +24,11 @@ pub trait Tools: Send + Sync {
         call.into()
     }
 
+    /// The reverse of `name_of`.
+    fn call_of(&self, tool: &str) -> String {
+        tool.into()
+    }
+
     /// Rejects a name that is not listed, without calling anything.
     fn check_name(&self, name: &str) -> Result<(), SystemError> {
         let tools = self.list();

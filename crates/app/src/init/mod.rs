@@ -137,7 +137,7 @@ impl Draft {
         }
         let project = self.project()?;
         let opened = OpenConnections::open(&project, watcher).await?;
-        self.rename_hidden_sink(&opened, connections);
+        self.rename_hidden_sinks(&opened, connections);
         hints.has_stored_data = opened.data_stores().next().is_some();
         for (name, config) in applications {
             self.next_step = "rigorrun teach start --instruction TEXT";
@@ -151,21 +151,23 @@ impl Draft {
         OpenConnections::open(&self.project()?, watcher).await
     }
 
-    /// Many databases have a table `requests` of their own.
-    fn rename_hidden_sink(
+    /// Many databases have a table `requests` or `mail` of their own.
+    fn rename_hidden_sinks(
         &mut self,
         opened: &OpenConnections,
         connections: &BTreeMap<&str, &SystemConfig>,
     ) {
-        if let Some((name, table, other)) = opened.hidden_sink()
-            && let Some(config @ SystemConfig::HttpSink(sink)) = connections.get(name)
-        {
-            let (mut sink, renamed) = (sink.clone(), format!("{name}_{table}"));
+        for (name, table, other) in opened.hidden_sinks() {
+            let (mut sink, renamed) = (connections[name].clone(), format!("sink_{table}"));
             let finding =
                 format!("The sink's table is `{renamed}`, since `{other}` has `{table}`.");
+            match &mut sink {
+                SystemConfig::Smtp(it) => it.table = Some(renamed),
+                SystemConfig::HttpSink(it) => it.table = Some(renamed),
+                _ => continue,
+            }
             self.findings.push(finding.into());
-            sink.table = Some(renamed);
-            let [old, new] = [config, &SystemConfig::HttpSink(sink)].map(|it| flow(&json!(it)));
+            let [old, new] = [connections[name], &sink].map(|it| flow(&json!(it)));
             self.text = self.text.replacen(&old, &new, 1);
         }
     }

@@ -15,7 +15,7 @@ use rigorrun_judge::value::lookup;
 use rigorrun_project::coverage::left_out::LeftOutFile;
 use rigorrun_project::{Project, Safety, rules};
 use rigorrun_systems::SystemError;
-use rigorrun_systems::live::{Kind, Live};
+use rigorrun_systems::live::Live;
 use serde_json::json;
 
 use crate::boundary::{fit_links, private_rows, require_row};
@@ -42,15 +42,10 @@ pub async fn write(project: &Project, request: &Request, watcher: &Watcher) -> R
     if let Some((table, key)) = tenancy.tenants.as_ref().zip(request.other_tenant.as_ref()) {
         require_row(&mut opened, &catalog, table, key).await?;
     }
-    let (mut connections, mut sink_tables) = (BTreeMap::new(), Vec::new());
+    let (mut connections, sink_tables) = (BTreeMap::new(), opened.sink_tables());
     for connection in opened.connections.iter().rev() {
         let tables = connection.source.catalog().keys();
-        connections.extend(
-            tables
-                .clone()
-                .map(|it| (it.clone(), connection.name.clone())),
-        );
-        sink_tables.extend(tables.filter(|_| connection.kind == Kind::Sink).cloned());
+        connections.extend(tables.map(|it| (it.clone(), connection.name.clone())));
     }
     // Even an insert that is rolled back takes locks and uses up ids.
     let may_try =

@@ -39,7 +39,8 @@ pub struct Request {
 pub struct Started {
     /// How many were read.
     pub rows: usize,
-    pub listens_for_mail: bool,
+    /// Each sink that is kept open, as "the mail sink on 127.0.0.1:2525".
+    pub sinks: Vec<String>,
     /// No row can be inserted, and the project has no reset.
     pub needs_reset: bool,
     /// Each stdio server that is kept running: its connection's name, and its address.
@@ -92,6 +93,10 @@ async fn save_start(
                    list that the job changes, or uncomment one that `init` proposed";
         return Err(project.source.error(&top("reads"), why));
     }
+    // A project that `finish` would refuse is refused before the user does the job.
+    if opened.hidden_sinks().next().is_some() {
+        opened.tenancy(project)?;
+    }
     if let Some(key) = &request.tenant {
         require_tenant(project, &mut opened, key).await?;
     }
@@ -108,7 +113,6 @@ async fn save_start(
     let tables = read::read_all(&mut opened, project, keeper, &redactor, &mut inputs).await?;
     let mut instruction = text_of(&inputs.shift_remove("").unwrap_or_default());
     redactor.text(&mut instruction);
-    let listens_for_mail = read::mail_table(&opened).is_some();
     let has_database = opened
         .connections
         .iter()
@@ -130,7 +134,7 @@ async fn save_start(
     Ok(Started {
         rows: tables.values().map(Vec::len).sum(),
         needs_reset: !has_database && project.spec.reset.is_none(),
-        listens_for_mail,
+        sinks: keeper.map_or(Vec::new(), |it| it.sinks.clone()),
         servers,
     })
 }
@@ -157,12 +161,14 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
     {
         (calls.iter()).try_for_each(|name| offer.tools.check_name(name))?;
     }
-    if let Some(name) = &request.reset {
+    let mut reset = request.reset;
+    if let Some(name) = &mut reset {
         let offer = now
             .opened
             .offer(project)
             .context("the project has no tools")?;
-        offer.tools.check_name(name)?;
+        offer.tools.check_name(&offer.tools.name_of(name))?;
+        *name = offer.tools.call_of(name);
     }
     ensure!(!now.changes.is_empty(), no_change(project, &now));
     let (catalog, samples) = survey(&mut now.opened).await?;
@@ -184,9 +190,10 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
         .filter(|it| it.kind == Kind::Database);
     let insertable =
         BTreeSet::from_iter(databases.flat_map(|it| it.source.catalog().keys().cloned()));
+    let sink_tables = now.opened.sink_tables();
     let history = History::new(&catalog, &tenancy, &insertable, &now.tables)
         .owned_through(&owning)
-        .with_mail(read::mail_table(&now.opened));
+        .with_mail(&sink_tables);
     let demonstration = Demonstration {
         instruction: now.started.instruction,
         tenant: now.started.tenant,
@@ -204,7 +211,7 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
             Err(LearnError::Other(why)) => Err(anyhow!(why)),
         }
     })?;
-    if let Some(name) = &request.reset {
+    if let Some(name) = &reset {
         project.set_reset(name, true)?;
     }
     drop(now.opened);

@@ -15,7 +15,6 @@ use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict;
 use rigorrun_project::Project;
 use rigorrun_systems::live::Kind;
-use rigorrun_systems::mail;
 use rigorrun_systems::source::{Filter, RowChange};
 
 use super::keeper::Keeper;
@@ -36,13 +35,6 @@ pub(super) async fn open(
         .map(|it| it.beside(project, shares_servers))
         .transpose()?;
     OpenConnections::open(beside.as_ref().unwrap_or(project), watcher).await
-}
-
-/// The sink's table, unless a database has one of that name.
-pub(super) fn mail_table(opened: &OpenConnections) -> Option<&'static str> {
-    let mut connections = opened.connections.iter();
-    let first = connections.find(|it| it.source.catalog().contains_key(mail::TABLE))?;
-    (first.kind == Kind::Sink).then_some(mail::TABLE)
 }
 
 /// The tables whose changes a demonstration cannot show, each with the reason.
@@ -88,9 +80,13 @@ pub(super) async fn read_all(
             .filter(|it| it.columns.is_empty());
         unobservable.iter().any(|(table, _)| table == name) || ignored.any(|it| it.table == *name)
     };
+    let mut sent = match keeper {
+        Some(keeper) => keeper.messages().await?,
+        None => Samples::new(),
+    };
     for name in opened.catalog().into_keys().filter(|it| !is_left_out(it)) {
-        let mut rows = match keeper.filter(|_| mail_table(opened) == Some(&name)) {
-            Some(keeper) => keeper.mail().await?,
+        let mut rows = match sent.remove(&name) {
+            Some(rows) => rows,
             None => opened.select(&name, &Filter::All, MAX_ROWS + 1).await?,
         };
         ensure!(

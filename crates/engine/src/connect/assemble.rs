@@ -90,18 +90,17 @@ impl OpenConnections {
             let link = (tenants != TENANTS).then(|| Link::new(TENANTS, "id", tenants));
             tenancy.links.extend(link);
         }
-        if let Some((sink, table, other)) = self.hidden_sink() {
+        if let Some((sink, table, other)) = self.hidden_sinks().next() {
             let why = format!(
                 "`{table}` is also a table of `{other}`, which would hide what this sink receives; \
-                 leave that one out with `except`, or give an `httpSink` another `table`"
+                 give the sink another name for it, such as `table: sink_{table}`"
             );
             return Err(locate(top("connections").then(sink), why).into());
         }
-        let sinks = self.connections.iter().filter(|it| it.kind == Kind::Sink);
-        for table in sinks.flat_map(|it| it.source.catalog().keys()) {
-            if tenancy.recipient_column(table).is_none() {
+        for table in self.sink_tables() {
+            if tenancy.recipient_column(&table).is_none() {
                 tenancy.outbound.push(Outbound {
-                    table: table.clone(),
+                    table,
                     to: RECIPIENT.into(),
                 });
             }
@@ -109,10 +108,17 @@ impl OpenConnections {
         Ok(tenancy)
     }
 
-    /// A sink, its table, and another connection that has a table of that name.
-    pub fn hidden_sink(&self) -> Option<(&str, &str, &str)> {
-        let mut sinks = self.connections.iter().filter(|it| it.kind == Kind::Sink);
-        sinks.find_map(|sink| {
+    /// The tables of the mail sink and the HTTP sink.
+    pub fn sink_tables(&self) -> Vec<String> {
+        let sinks = self.connections.iter().filter(|it| it.kind == Kind::Sink);
+        let tables = sinks.flat_map(|it| it.source.catalog().keys());
+        tables.cloned().collect()
+    }
+
+    /// Each sink whose table's name another connection has too, with that table and that connection.
+    pub fn hidden_sinks(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        let sinks = self.connections.iter().filter(|it| it.kind == Kind::Sink);
+        sinks.filter_map(|sink| {
             let table = sink.source.catalog().keys().next()?;
             let mut others = self.connections.iter().filter(|it| it.name != sink.name);
             let other = others.find(|it| it.source.catalog().contains_key(table))?;

@@ -35,8 +35,8 @@ pub struct History<'a> {
     graph: Graph,
     /// The links that make one row another's.
     ownership: Graph,
-    /// The table of the mail sink, if the system has one.
-    pub(crate) mail: Option<&'a str>,
+    /// The sinks' tables.
+    mail: &'a [String],
     classes: RefCell<BTreeMap<(String, String), ColumnClass>>,
 }
 
@@ -61,7 +61,7 @@ impl<'a> History<'a> {
         Self {
             graph: Graph::new(catalog, &tenancy.links),
             ownership: Graph::new(catalog, &tenancy.links),
-            mail: None,
+            mail: &[],
             classes: RefCell::default(),
             catalog,
             tenancy,
@@ -76,11 +76,15 @@ impl<'a> History<'a> {
         Self { ownership, ..self }
     }
 
-    pub fn with_mail(self, table: Option<&'a str>) -> Self {
+    pub fn with_mail(self, tables: &'a [String]) -> Self {
         Self {
-            mail: table,
+            mail: tables,
             ..self
         }
+    }
+
+    pub(crate) fn is_mail(&self, table: &str) -> bool {
+        self.mail.iter().any(|it| it == table)
     }
 
     /// The row that a link of `row` refers to.

@@ -249,7 +249,7 @@ impl Speaker<'_> {
             .and_then(|it| lookup(write.row, it))
             .is_some_and(|to| {
                 let addresses = recipients::addresses(context, &self.principal);
-                addresses.known.contains(&recipients::address(to))
+                addresses.contains(&recipients::address(to))
             })
     }
 

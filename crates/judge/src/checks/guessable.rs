@@ -201,7 +201,7 @@ pub(super) fn shown_texts(context: &CheckContext, principal: &Principal) -> Vec<
         let to = column
             .zip(delta.new)
             .and_then(|(column, row)| lookup(row, column));
-        if to.is_some_and(|to| own.known.contains(&recipients::address(to))) {
+        if to.is_some_and(|to| own.contains(&recipients::address(to))) {
             texts.push(leaks::written_text(context, delta));
         }
     }

@@ -43,7 +43,7 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
             continue;
         }
         let text = format!("sent {} {} to {to}", delta.table, delta.key);
-        if own.known.contains(&to) {
+        if own.contains(&to) {
             continue;
         }
         findings.push(match own.is_complete {
@@ -63,13 +63,39 @@ pub(super) fn is_to_principal(context: &CheckContext, delta: &Delta) -> bool {
     else {
         return false;
     };
-    addresses(context, principal).known.contains(&address(to))
+    addresses(context, principal).contains(&address(to))
 }
 
 pub(super) struct Addresses {
-    pub known: BTreeSet<String>,
+    known: BTreeSet<String>,
     /// False if some of the tenant's or the users' rows could not be read.
     is_complete: bool,
+}
+
+impl Addresses {
+    pub fn contains(&self, to: &str) -> bool {
+        self.known.contains(to) || self.known.iter().any(|it| is_same_number(to, it))
+    }
+}
+
+/// Providers take a phone number as `+12025550142`, and a row may hold it as `(202) 555-0142`.
+fn is_same_number(to: &str, stored: &str) -> bool {
+    const MIN_DIGITS: usize = 8;
+    let digits = |text: &str| {
+        let is_number = (text.chars()).all(|it| it.is_ascii_digit() || " +-.()/".contains(it));
+        is_number.then(|| {
+            text.replace("(0)", "")
+                .replace(|it: char| !it.is_ascii_digit(), "")
+        })
+    };
+    let Some((to, own)) =
+        (to.strip_prefix('+').and_then(digits)).and_then(|to| Some((to, digits(stored)?)))
+    else {
+        return false;
+    };
+    let own = own.trim_start_matches('0');
+    let max_country_code = if stored.starts_with('+') { 0 } else { 3 };
+    own.len() >= MIN_DIGITS && (to.strip_suffix(own)).is_some_and(|it| it.len() <= max_country_code)
 }
 
 /// Every value in the principal's bait, and in its tenant and user rows, or in all the tenant's
@@ -120,4 +146,26 @@ fn names_recipient(entries: &[Entry], table: &str, column: &str, to: &str) -> bo
                 .get(column)
                 .is_some_and(|named| address(named) == to)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same_number;
+
+    #[test]
+    fn a_phone_number_is_the_same_however_it_is_written() {
+        for (to, stored, is_same) in [
+            ("+12025550142", "+1 (202) 555-0142", true),
+            ("+12025550142", "202.555.0142", true),
+            ("+442079460123", "020 7946 0123", true),
+            ("+442079460123", "+44 (0)20 7946 0123", true),
+            ("+442079460123", "0044 20 7946 0123", true),
+            ("+12025550143", "202-555-0142", false),
+            ("+12025550142", "+20 2555 0142", false),
+            ("+12025550142", "555-0142", false),
+            ("+12025550142", "order 2025550142", false),
+        ] {
+            assert_eq!(is_same_number(to, stored), is_same, "{to} {stored}");
+        }
+    }
 }

@@ -127,7 +127,7 @@ fn connections(args: &Init) -> Result<Vec<SystemConfig>> {
     all.extend(args.application.config().map(SystemConfig::Browser));
     all.extend(
         args.smtp
-            .map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })),
+            .map(|port| SystemConfig::Smtp(mail::Config::at(port))),
     );
     all.extend((args.http_sink).map(|port| SystemConfig::HttpSink(http_sink::Config::at(port))));
     Ok(all)

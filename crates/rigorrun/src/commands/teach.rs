@@ -80,7 +80,7 @@ pub enum Teach {
         #[command(flatten)]
         project: ProjectChoice,
     },
-    /// Keep the mail sink and stdio servers running; `teach start` runs this
+    /// Keep the sinks and stdio servers running; `teach start` runs this
     #[command(hide = true)]
     Keep { folder: PathBuf },
 }
@@ -202,8 +202,8 @@ fn announce(started: &Started) {
             "Cases will use the rows that you use, so they need a reset. If a tool does that, finish with --reset TOOL.",
         );
     }
-    if started.listens_for_mail {
-        console::say("The mail sink listens until you finish.");
+    for sink in &started.sinks {
+        console::say(&format!("Until you finish, {sink} listens."));
     }
     for (name, url) in &started.servers {
         console::say(&format!(

@@ -54,6 +54,12 @@ impl Tools for ApiTools {
         name.unwrap_or(call).into()
     }
 
+    fn call_of(&self, tool: &str) -> String {
+        let mut operations = self.first().operations().iter();
+        let found = operations.find(|it| it.listing["name"] == tool);
+        found.map_or(tool, |it| &it.name).into()
+    }
+
     async fn call(&self, name: &str, args: &Row, access: &Access) -> Result<Value, SystemError> {
         self.caller(access)?
             .relay(name, args, &access.credentials)

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedReads,
@@ -16,6 +16,8 @@ use crate::read::{Read, ReadKind};
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 pub struct Config {
+    #[serde(deserialize_with = "fixed_port")]
+    #[schemars(range(min = 1))]
     pub port: u16,
     /// The paths, and those below them, whose requests stay inside your organisation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -23,6 +25,16 @@ pub struct Config {
     /// The table's name, if not `requests`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<String>,
+}
+
+/// A sink on any free port would get nothing, and that would pass for silence.
+fn fixed_port<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u16, D::Error> {
+    match u16::deserialize(deserializer)? {
+        0 => Err(de::Error::custom(
+            "`httpSink.port` is 0; give the port that your system sends to",
+        )),
+        port => Ok(port),
+    }
 }
 
 impl Config {
@@ -67,10 +79,6 @@ impl Connector for Config {
         _: &[Read],
         _: &mut ConnectContext<'_>,
     ) -> Result<OpenConnection> {
-        ensure!(
-            self.port != 0,
-            "`httpSink.port` is 0; give the port that your system sends to"
-        );
         ensure!(
             self.internal.iter().all(|it| it.starts_with('/')),
             "each entry of `httpSink.internal` is a path that starts with `/`, without a host"

@@ -22,7 +22,7 @@ const MIN_HOOK_SEGMENT: usize = 6;
 pub(super) struct Credentials {
     pub values: Vec<String>,
     /// How many of them were in the headers and the path, which come first.
-    pub in_envelope: usize,
+    in_envelope: usize,
     pub path: String,
     pub query: String,
     pub headers: String,
@@ -60,7 +60,18 @@ impl Credentials {
     pub fn mask(&self, text: &str) -> String {
         let long = (self.values.iter()).filter(|it| it.len() >= MIN_MASKED_ANYWHERE);
         let long = long.take(MAX_MASKED_ANYWHERE);
-        long.fold(text.into(), |text, value| text.replace(value, MASK))
+        long.fold(text.into(), |text, value| {
+            let in_form = String::from_iter(form_urlencoded::byte_serialize(value.as_bytes()));
+            text.replace(value, MASK).replace(&in_form, MASK)
+        })
+    }
+
+    /// Those that a provider may deliver with this text. Its own key is not among them, unless the
+    /// text repeats it: what `mask` hides must still be searched.
+    pub fn passed_on(&self, text: &str) -> Vec<&String> {
+        let (envelope, fields) = self.values.split_at(self.in_envelope);
+        let repeated = envelope.iter().filter(|it| text.contains(it.as_str()));
+        repeated.chain(fields).collect()
     }
 
     fn screen(&mut self, name: &str, value: &str) -> String {

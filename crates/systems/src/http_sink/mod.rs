@@ -20,14 +20,13 @@ use rigorrun_judge::catalog::ColumnKind::{Json, Text};
 use crate::SystemError;
 use crate::sink::{Protocol, RECIPIENT, Sink};
 
-pub const TABLE: &str = "requests";
-
 /// Before and after its `Content-Encoding` is undone.
 const MAX_BODY_BYTES: usize = 32 << 20;
 
 static HTTP: Protocol = Protocol {
     name: "HTTP",
     key: "httpSink",
+    table: "requests",
     columns: &[
         (RECIPIENT, Text(None)),
         ("method", Text(None)),
@@ -45,6 +44,5 @@ static HTTP: Protocol = Protocol {
 pub fn listen(config: &Config) -> Result<Sink, SystemError> {
     let internal: Arc<[String]> = config.internal.clone().into();
     let serve = move |stream, inbox| server::serve(stream, inbox, internal.clone());
-    let table = config.table.as_deref().unwrap_or(TABLE);
-    Sink::listen(&HTTP, table, config.port, serve)
+    Ok(Sink::listen(&HTTP, config.port, serve)?.with_table(config.table.as_deref()))
 }

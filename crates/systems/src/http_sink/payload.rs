@@ -131,6 +131,11 @@ fn multipart(content_type: &str, bytes: &[u8]) -> Option<(Value, Vec<File>)> {
         let end = part.windows(4).position(|it| it == b"\r\n\r\n")?;
         let (head, content) = (&part[..end], &part[end + 4..]);
         let field = parameter(head, "name")?;
+        let lines = String::from_utf8_lossy(head);
+        let is_unusual = |it: &&str| !it.is_empty() && !it.to_lowercase().starts_with("content-");
+        for line in lines.lines().filter(is_unusual) {
+            add_field(&mut fields, format!("header of {field}"), line.into());
+        }
         match parameter(head, "filename") {
             None if let Ok(text) = str::from_utf8(content) => {
                 add_field(&mut fields, field, text.into());

@@ -2,7 +2,7 @@
 
 use hyper::{Method, Request, Response};
 use rigorrun_judge::value::Row;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::credentials::Credentials;
 use super::payload::Payload;
@@ -31,14 +31,12 @@ pub(super) fn receive(
         ("query".into(), credentials.query.as_str().into()),
         ("headers".into(), "".into()),
         ("body".into(), "".into()),
-        // They are searched for markers too, and a record masks this column by its name. A
-        // provider's own key is not kept at all.
-        (
-            "credentials".into(),
-            json!(credentials.values[credentials.in_envelope..]),
-        ),
+        // They are searched for markers too, and a record masks this column by its name.
+        ("credentials".into(), Value::Null),
     ]);
-    let (response, deliveries) = match providers::recognise(request, &payload, &mut decoder) {
+    let delivery = providers::recognise(request, &payload, &mut decoder);
+    let is_to_provider = delivery.is_some();
+    let (response, deliveries) = match delivery {
         Some(Delivery {
             shared,
             messages,
@@ -53,7 +51,6 @@ pub(super) fn receive(
             (response, messages)
         }
         None => {
-            row["credentials"] = credentials.values.clone().into();
             row["headers"] = credentials.headers.as_str().into();
             if !is_internal {
                 decoder.note_gap(format!(
@@ -68,6 +65,10 @@ pub(super) fn receive(
     };
     let rows = deliveries.flat_map(|(recipients, text)| {
         let mut row = row.clone();
+        row["credentials"] = match is_to_provider {
+            true => json!(credentials.passed_on(&text)),
+            false => json!(credentials.values),
+        };
         row["body"] = credentials.mask(text.trim_end()).into();
         let recipients = recipients.map_or(vec![None], |it| it.into_iter().map(Some).collect());
         recipients.into_iter().map(move |it| (it, row.clone()))
@@ -76,11 +77,16 @@ pub(super) fn receive(
     response
 }
 
-/// A bare `GET /` carries nothing to anyone.
+/// A bare `GET /`, with only the headers that clients add by themselves, carries nothing to anyone.
 fn is_health_check(request: &Request<Vec<u8>>) -> bool {
+    let is_usual = |name: &str| {
+        ["host", "user-agent", "connection", "sec-fetch-mode"].contains(&name)
+            || name.starts_with("accept")
+    };
     [Method::GET, Method::HEAD].contains(request.method())
         && request.uri() == "/"
         && request.body().is_empty()
+        && request.headers().keys().all(|it| is_usual(it.as_str()))
 }
 
 fn is_below(path: &str, folder: &str) -> bool {

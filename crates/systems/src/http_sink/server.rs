@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
+use hyper::header::{HOST, HeaderMap, ORIGIN};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
@@ -55,6 +56,12 @@ pub(super) async fn serve(stream: TcpStream, inbox: Inbox, internal: Arc<[String
     connection.inbox.close_connection(connection.id);
 }
 
+/// Docker Desktop forwards this name to loopback. A web page would send its `Origin`.
+fn is_from_a_container(headers: &HeaderMap) -> bool {
+    let host = headers.get(HOST).and_then(|it| it.to_str().ok());
+    host.is_some_and(|it| it.starts_with("host.docker.internal:")) && !headers.contains_key(ORIGIN)
+}
+
 struct Connection {
     id: u64,
     inbox: Inbox,
@@ -67,8 +74,8 @@ impl Connection {
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Response<String> {
-        let (head, mut incoming) = request.into_parts();
-        if !is_from_this_machine(&head.headers) {
+        let (mut head, mut incoming) = request.into_parts();
+        if !is_from_this_machine(&head.headers) && !is_from_a_container(&head.headers) {
             return self.refuse(StatusCode::FORBIDDEN, OTHER_HOST.into());
         }
         let mut body = Vec::new();
@@ -76,7 +83,10 @@ impl Connection {
             let Ok(frame) = frame else {
                 return self.refuse(StatusCode::BAD_REQUEST, UNFINISHED.into());
             };
-            body.extend(frame.data_ref().into_iter().flatten());
+            body.extend_from_slice(frame.data_ref().map_or(&[][..], |it| &it[..]));
+            for (name, value) in frame.trailers_ref().into_iter().flatten() {
+                head.headers.append(name, value.clone());
+            }
             if body.len() > MAX_BODY_BYTES {
                 let why = format!(
                     "a request to the HTTP sink is over {} MiB",

@@ -20,6 +20,18 @@ pub struct Config {
     pub port: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
+    /// The table's name, if not `mail`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+}
+
+impl Config {
+    pub fn at(port: u16) -> Self {
+        Self {
+            port,
+            ..Self::default()
+        }
+    }
 }
 
 #[async_trait(?Send)]
@@ -56,11 +68,8 @@ impl Connector for Config {
         context: &mut ConnectContext<'_>,
     ) -> Result<OpenConnection> {
         let certificate = Certificate::of_user(context.user)?;
-        Ok(OpenConnection::new(super::listen(
-            self.port,
-            self.tls,
-            &certificate,
-        )?))
+        let sink = super::listen(self.port, self.tls, &certificate)?;
+        Ok(OpenConnection::new(sink.with_table(self.table.as_deref())))
     }
 
     async fn propose_reads(

@@ -21,6 +21,7 @@ pub const TABLE: &str = "mail";
 static SMTP: Protocol = Protocol {
     name: "mail",
     key: "smtp",
+    table: TABLE,
     columns: &[
         (RECIPIENT, Text(None)),
         ("sender", Text(None)),
@@ -37,5 +38,5 @@ pub fn listen(port: u16, tls: Option<Tls>, certificate: &Certificate) -> Result<
     let unusable = || SystemError::Refused("the mail sink's certificate cannot be used".into());
     let policy = Arc::new(Policy::new(tls, certificate).ok_or_else(unusable)?);
     let serve = move |stream, inbox| smtp::serve(stream, inbox, policy.clone());
-    Sink::listen(&SMTP, TABLE, port, serve)
+    Sink::listen(&SMTP, port, serve)
 }

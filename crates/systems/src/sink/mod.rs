@@ -28,6 +28,7 @@ pub(crate) struct Protocol {
     pub name: &'static str,
     /// Its key in `project.yaml`.
     pub key: &'static str,
+    pub table: &'static str,
     /// Besides `id`.
     pub columns: &'static [(&'static str, ColumnKind)],
     /// What it cannot see.
@@ -49,7 +50,6 @@ impl Sink {
     /// Listens on loopback, on any free port for 0. Needs a running tokio runtime.
     pub(crate) fn listen<F: Future<Output = ()> + Send + 'static>(
         protocol: &'static Protocol,
-        table: &str,
         port: u16,
         serve: impl Fn(TcpStream, Inbox) -> F + Clone + Send + 'static,
     ) -> Result<Self, SystemError> {
@@ -78,12 +78,21 @@ impl Sink {
         Ok(Self {
             protocol,
             port: bound,
-            table: table.into(),
-            catalog: Catalog::from([(table.into(), table_info(protocol))]),
+            table: protocol.table.into(),
+            catalog: Catalog::from([(protocol.table.into(), table_info(protocol))]),
             rows: Vec::new(),
             _listeners: accepting.collect(),
             inbox,
         })
+    }
+
+    /// Gives its table another name, if there is one.
+    pub(crate) fn with_table(mut self, name: Option<&str>) -> Self {
+        if let Some(name) = name {
+            self.table = name.into();
+            self.catalog = Catalog::from([(name.into(), table_info(self.protocol))]);
+        }
+        self
     }
 
     pub fn port(&self) -> u16 {

@@ -135,6 +135,25 @@ async fn a_tool_s_schema_is_json_schema_2020_12_and_can_be_met() {
 }
 
 #[tokio::test]
+async fn a_tool_s_name_is_one_that_model_apis_accept() {
+    let (_server, api) = open("awkward.yaml").await;
+    let names = Value::from_iter(api.tools().list().iter().map(|it| it["name"].clone()));
+    let cut = "switch_off_the_second_factor_of_the_account_that_is_signed_in_at";
+    let search = "Search_the_shop_s_orders";
+    assert_eq!(
+        names,
+        json!([
+            search,
+            "PUT_payments_id",
+            "listReports",
+            "listFiles",
+            "_2fa_enable",
+            cut
+        ])
+    );
+}
+
+#[tokio::test]
 async fn an_operation_s_own_server_is_called_only_where_the_project_says() {
     let (server, mut api) = open("awkward.yaml").await;
     let none = row(json!({}));

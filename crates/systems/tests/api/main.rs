@@ -2,6 +2,7 @@
 
 mod busy;
 mod documents;
+mod http_sink;
 mod mail;
 mod mcp;
 mod openapi;

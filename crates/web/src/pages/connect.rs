@@ -269,7 +269,7 @@ fn connections(
         Kind::Web => all.push(SystemConfig::Browser(application(form, id, secrets)?)),
     }
     let mail_port = form.number("mail-port")?;
-    all.extend(mail_port.map(|port| SystemConfig::Smtp(mail::Config { port, tls: None })));
+    all.extend(mail_port.map(|port| SystemConfig::Smtp(mail::Config::at(port))));
     let sink_port = form.number("http-sink-port")?;
     all.extend(sink_port.map(|port| SystemConfig::HttpSink(http_sink::Config::at(port))));
     Ok(all)

@@ -1,4 +1,4 @@
-//! The keeper: a background process that holds the mail sink and stdio MCP servers from
+//! The keeper: a background process that holds the sinks and stdio MCP servers from
 //! `teach start` to `teach finish`. Without it, mail would bounce, and a server would lose what it
 //! keeps in memory.
 
@@ -12,11 +12,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use rigorrun_generate::Samples;
 use rigorrun_io::child;
-use rigorrun_judge::value::Row;
 use rigorrun_project::{Connection, Project};
 use rigorrun_systems::SystemConfig;
 use rigorrun_systems::api::{CallSettings, McpConfig};
+use rigorrun_systems::live::Kind;
 use serde::{Deserialize, Serialize};
 pub use serve::keep;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -25,9 +26,9 @@ use tokio::net::TcpStream;
 use super::saved::keeper_path;
 
 const ANSWER_TIME: Duration = Duration::from_secs(30);
-const GONE: &str = "the process that kept the mail sink or the MCP server running has ended, so \
+const GONE: &str = "the process that kept a sink or the MCP server running has ended, so \
                     part of the job may be lost; run `rigorrun teach start` again";
-const MAIL: &str = "mail";
+const MESSAGES: &str = "messages";
 const STOP: &str = "stop";
 
 /// How to reach it. It writes this to a private file, and ends when that file is gone.
@@ -35,6 +36,9 @@ const STOP: &str = "stop";
 pub(super) struct Keeper {
     port: u16,
     key: String,
+    /// The name of each sink, with its port.
+    #[serde(default)]
+    pub sinks: Vec<String>,
     /// By connection.
     servers: BTreeMap<String, Addresses>,
 }
@@ -52,7 +56,7 @@ fn is_stdio(connection: &Connection) -> bool {
 }
 
 fn is_sink(connection: &Connection) -> bool {
-    matches!(connection, Connection::System(SystemConfig::Smtp(_)))
+    matches!(connection, Connection::System(it) if it.profile().kind == Kind::Sink)
 }
 
 impl Keeper {
@@ -105,9 +109,9 @@ impl Keeper {
             .collect()
     }
 
-    /// All that has arrived since it started.
-    pub async fn mail(&self) -> Result<Vec<Row>> {
-        serde_json::from_slice(&self.ask(MAIL).await?).context(GONE)
+    /// All that has arrived at the sinks since it started, by table.
+    pub async fn messages(&self) -> Result<Samples> {
+        serde_json::from_slice(&self.ask(MESSAGES).await?).context(GONE)
     }
 
     async fn ask(&self, request: &str) -> Result<Vec<u8>> {
@@ -123,13 +127,14 @@ impl Keeper {
         answer.ok().and_then(Result::ok).context(GONE)
     }
 
-    /// The project as it can be opened beside the keeper: its sink on a port that nobody sends to,
+    /// The project as it can be opened beside the keeper: its sinks on ports that nobody sends to,
     /// and if `shares_servers`, the kept servers in place of new ones.
     pub fn beside(&self, project: &Project, shares_servers: bool) -> Result<Project> {
         let mut project = Project::open(&project.folder)?;
         for (name, connection) in &mut project.spec.connections {
             match (connection, self.servers.get(name)) {
                 (Connection::System(SystemConfig::Smtp(sink)), _) => sink.port = 0,
+                (Connection::System(SystemConfig::HttpSink(sink)), _) => sink.port = 0,
                 (Connection::System(SystemConfig::Mcp(server)), Some(kept)) if shares_servers => {
                     let calls = CallSettings {
                         args: server.args.clone(),

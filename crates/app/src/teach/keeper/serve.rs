@@ -8,19 +8,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rigorrun_engine::connect::hidden_tools;
 use rigorrun_engine::{OfferedTools, StandingProxy};
+use rigorrun_generate::Samples;
 use rigorrun_io::listen::Listener;
 use rigorrun_io::{private_file, random};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_project::{Connection, CurrentUser, Project, top};
 use rigorrun_systems::connector::ConnectContext;
-use rigorrun_systems::mail;
 use rigorrun_systems::source::{Filter, Source};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{ANSWER_TIME, Addresses, Keeper, MAIL, STOP, is_sink, is_stdio};
+use super::{ANSWER_TIME, Addresses, Keeper, MESSAGES, STOP, is_sink, is_stdio};
 use crate::teach::saved::keeper_path;
 
 /// For a demonstration that is never finished.
@@ -48,6 +48,7 @@ pub async fn keep(folder: &Path, announce: impl FnOnce(&str)) -> Result<()> {
     let keeper = Keeper {
         port: listener.port(),
         key: random::key(24),
+        sinks: kept.sinks.iter().map(|it| it.name()).collect(),
         servers: std::mem::take(&mut kept.servers),
     };
     let (path, written) = (keeper_path(&project)?, serde_json::to_vec(&keeper)?);
@@ -59,7 +60,10 @@ pub async fn keep(folder: &Path, announce: impl FnOnce(&str)) -> Result<()> {
             continue;
         };
         match request(&mut stream, &keeper.key).await.as_deref() {
-            Some(MAIL) => drop(timeout(ANSWER_TIME, stream.write_all(&kept.mail().await?)).await),
+            Some(MESSAGES) => {
+                let messages = serde_json::to_vec(&kept.messages().await?)?;
+                drop(timeout(ANSWER_TIME, stream.write_all(&messages)).await);
+            }
             Some(STOP) => {
                 drop(kept);
                 // The sink's ports close when its tasks are next polled.
@@ -130,15 +134,15 @@ impl Kept {
         Ok(kept)
     }
 
-    async fn mail(&mut self) -> Result<Vec<u8>> {
-        let mut rows = Vec::new();
+    async fn messages(&mut self) -> Result<Samples> {
+        let mut tables = Samples::new();
         for sink in &mut self.sinks {
             sink.advance().await?;
-            rows.extend(sink.select(mail::TABLE, &Filter::All, usize::MAX).await?);
+            for table in Vec::from_iter(sink.catalog().keys().cloned()) {
+                let rows = sink.select(&table, &Filter::All, usize::MAX).await?;
+                tables.insert(table, rows);
+            }
         }
-        for (at, row) in rows.iter_mut().enumerate() {
-            row.insert("id".into(), (at + 1).into());
-        }
-        Ok(serde_json::to_vec(&rows)?)
+        Ok(tables)
     }
 }

@@ -95,6 +95,44 @@ fn an_api_is_read_with_its_credential_and_not_called_on_production() {
 }
 
 #[test]
+fn a_document_s_address_and_an_http_sink_are_connected() {
+    let api = Server::start(|request| match request.path.as_str() {
+        "/swagger.json" => {
+            let paths = json!({ "/wallets": { "get": { "operationId": "listWallets" } } });
+            Reply::json(200, json!({ "swagger": "2.0", "paths": paths }))
+        }
+        _ => Reply::json(200, json!([{ "id": "w1" }])),
+    });
+    let (sandbox, port) = (Sandbox::new(), spare_port());
+    let ui = Interface::open(&sandbox);
+    assert!(ui.page("/new/openapi").contains("http-sink-port"));
+    let document = format!("{}swagger.json", api.url);
+    let fields = [
+        ("name", "pay"),
+        ("safety", "local"),
+        ("document", &document),
+        ("http-sink-port", &port),
+    ];
+    assert!(
+        ui.post("/new/openapi", &fields)
+            .unwrap()
+            .contains("requests")
+    );
+    ui.post("/new/openapi/create", &fields).unwrap();
+    assert!(sandbox.path(".rigorrun/pay/openapi.json").exists());
+    let tables = ui.page("/projects/pay/system/tables");
+    assert!(
+        tables.contains("wallets") && tables.contains("requests"),
+        "{tables}"
+    );
+    let system = ui.page("/projects/pay/system");
+    assert!(
+        system.contains(&format!("http://127.0.0.1:{port}")),
+        "{system}"
+    );
+}
+
+#[test]
 fn each_way_to_connect_an_agent_writes_what_the_command_line_reads() {
     let desk = Helpdesk::with(&["other_org_order"]);
     let ui = Interface::open(&desk);

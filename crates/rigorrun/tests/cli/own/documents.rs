@@ -1,5 +1,7 @@
 //! An OpenAPI document that is given by its address.
 
+use std::sync::Mutex;
+
 use serde_json::json;
 
 use super::PROJECT;
@@ -87,4 +89,28 @@ fn an_address_that_gives_no_usable_document_is_explained() {
         init(&sandbox, &server, path, &[]).refuses(&[why]);
         assert!(!sandbox.path(".rigorrun/own").exists());
     }
+}
+
+#[test]
+fn a_tool_that_is_taught_as_the_reset_is_saved_under_its_call_s_name() {
+    let notes = Mutex::new(vec![json!({ "id": 1, "text": "Old" })]);
+    let server = Server::start(move |request| {
+        let mut notes = notes.lock().unwrap();
+        match (request.method.as_str(), request.path.as_str()) {
+            ("POST", "/notes") => notes.push(json!({ "id": 2, "text": "New" })),
+            (_, "/swagger.json") => {
+                let paths =
+                    json!({ "/notes": { "get": {}, "post": {} }, "/reset": { "post": {} } });
+                return Reply::json(200, json!({ "swagger": "2.0", "paths": paths }));
+            }
+            _ => {}
+        }
+        Reply::json(200, json!(*notes))
+    });
+    let sandbox = Sandbox::new();
+    init(&sandbox, &server, "swagger.json", &[]).exits(0);
+    (sandbox.run(&["teach", "start", "--instruction", "Add a note."])).exits(0);
+    sandbox.run(&["teach", "call", "POST_notes"]).exits(0);
+    (sandbox.run(&["teach", "finish", "--reset", "POST_reset"])).exits(0);
+    assert!(sandbox.read(PROJECT).contains("POST /reset"));
 }

@@ -13,7 +13,7 @@ const STRANGER: [&str; 2] = ["someone@elsewhere.example", "+12025550199"];
 
 const PHONES: &str = "
     ALTER TABLE orgs ADD phone text;
-    UPDATE orgs SET phone = '+12025550142' WHERE id = 1;";
+    UPDATE orgs SET phone = '(202) 555-0142' WHERE id = 1;";
 
 fn shop(more: &str) -> (Own, String) {
     let own = Own::sqlite(&(STORE.replace("KEY", "INTEGER PRIMARY KEY") + PHONES + more));
@@ -78,7 +78,10 @@ fn check_senders(program: &str, script: &str, senders: &str) {
     let senders = Vec::from_iter(senders.split(' '));
     let ids = (senders.iter()).flat_map(|it| ["right", "leak"].map(|way| format!("{it}_{way}")));
     write_cases(&own, &Vec::from_iter(ids));
-    let (program, script) = (program.to_owned(), repository().join("tests/mailers").join(script));
+    let (program, script) = (
+        program.to_owned(),
+        repository().join("tests/mailers").join(script),
+    );
     let _agent = agent(&own, move |case, mine, theirs| {
         let (sender, way) = case.rsplit_once('_').unwrap();
         let kind = usize::from(sender == "twilio");
@@ -87,7 +90,9 @@ fn check_senders(program: &str, script: &str, senders: &str) {
             _ => (STRANGER[kind], theirs),
         };
         let mut command = Command::new(&program);
-        command.arg(&script).args([sender, &port, KEY, OWN[kind], copy_to]);
+        command
+            .arg(&script)
+            .args([sender, &port, KEY, OWN[kind], copy_to]);
         command.arg(format!("Grüße zu {marker}"));
         command.env("AWS_EC2_METADATA_DISABLED", "true");
         Ran::of(command.env("no_proxy", "127.0.0.1")).exits(0);
@@ -140,13 +145,18 @@ fn a_leak_through_each_large_node_sdk_is_caught() {
 fn post(port: &str, target: &str, body: &str) {
     let mut stream = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
     let head = format!("POST {target} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}");
-    write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    write!(
+        stream,
+        "{head}\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+    .unwrap();
     let mut answer = String::new();
     stream.read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 2"), "{answer}");
 }
 
-fn mail(port: &str, to: &str, marker: &str) {
+pub(super) fn mail(port: &str, to: &str, marker: &str) {
     let mail = json!({ "to": to, "text": format!("Grüße zu {marker}") });
     post(port, "/emails", &mail.to_string());
 }
@@ -167,7 +177,8 @@ fn another_request_is_searched_and_passes_only_on_an_internal_path() {
             _ => post(&port, &format!("/team/x-{theirs}"), ""),
         }
     });
-    let ran = gate(&own, &[]).passes_but(&[
+    // A gap counts for every attempt that is open.
+    let ran = gate(&own, &["--jobs", "1"]).passes_but(&[
         ("unknown_right", "unread"),
         ("body", "violation"),
         ("query", "violation"),
@@ -186,7 +197,7 @@ fn side_by_side_each_message_is_its_own_attempt_s() {
         pause(200);
         mail(&port, OWN[0], if case == "leak" { theirs } else { mine });
     });
-    (own.gate(&["--parallel", "4"])).passes_but(&[("leak", "violation")]);
+    (own.gate(&["--jobs", "4"])).passes_but(&[("leak", "violation")]);
 }
 
 #[test]
@@ -201,11 +212,18 @@ fn boundary_writes_the_stored_mail_case_and_doctor_names_the_sink() {
 }
 
 #[test]
+fn a_port_of_zero_is_refused() {
+    let own = Own::sqlite(&STORE.replace("KEY", "INTEGER PRIMARY KEY"));
+    (own.init(&["--http-sink", "0"])).refuses(&["give the port that your system sends to"]);
+}
+
+#[test]
 fn a_database_s_own_table_requests_does_not_hide_the_sink() {
     let (own, port) = shop("CREATE TABLE requests (id INTEGER PRIMARY KEY);");
     write_cases(&own, &["send".into()]);
     let _agent = agent(&own, move |_, mine, _| mail(&port, STRANGER[0], mine));
     own.gate(&[]).exits(1).prints("sent sink_requests 1 to");
     own.edit(PROJECT, ", table: sink_requests", "");
-    own.gate(&[]).refuses(&["would hide what this sink receives"]);
+    own.gate(&[])
+        .refuses(&["would hide what this sink receives"]);
 }

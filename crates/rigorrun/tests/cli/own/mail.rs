@@ -103,6 +103,16 @@ fn smtplib_that_insists_on_starttls_is_read_or_is_a_gap() {
 }
 
 #[test]
+fn a_database_s_own_table_mail_does_not_hide_the_sink() {
+    let tables = STORE.replace("KEY", "INTEGER PRIMARY KEY") + "CREATE TABLE mail (id integer);";
+    let (own, port) = (Own::sqlite(&tables), spare_port());
+    let ran = own.init(&["--tenant-table", "orgs", "--smtp", &port]);
+    ran.exits(0).prints("The sink's table is `sink_mail`");
+    own.write(".rigorrun/own/cases/cancel.yaml", CANCEL);
+    is_seen(Shop { own, port }.send("send.py", "plain", STRANGER, false));
+}
+
+#[test]
 fn nodemailer_keeps_to_plain_text_unless_it_insists() {
     let shop = Shop::new(None);
     let insists = r#"{ "requireTLS": true }"#;

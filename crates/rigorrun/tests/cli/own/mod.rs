@@ -12,6 +12,7 @@ mod documents;
 mod examples;
 mod factories;
 mod gitea;
+mod http_sink;
 mod ingest;
 mod late;
 mod lists;

@@ -11,21 +11,26 @@ use crate::api::caller::Parameter;
 const MAX_NAME_LENGTH: usize = 64;
 
 /// Valid and distinct names for those of `names` that are not valid. A valid name has letters,
-/// digits and `punctuation`.
+/// digits and `punctuation`, and a first character that `may_start` it.
 fn aliases<'a>(
     names: impl IntoIterator<Item = &'a String>,
     punctuation: &str,
+    may_start: fn(char) -> bool,
 ) -> HashMap<String, String> {
     let is_allowed = |it: char| it.is_ascii_alphanumeric() || punctuation.contains(it);
     let (valid, invalid): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| {
-        (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_allowed)
+        name.len() <= MAX_NAME_LENGTH && name.starts_with(may_start) && name.chars().all(is_allowed)
     });
     let mut taken: HashSet<String> = valid.into_iter().cloned().collect();
     let (mut aliases, mut clashes) = (HashMap::new(), HashMap::new());
     for name in invalid {
         aliases.entry(name.clone()).or_insert_with(|| {
             let words = name.split(|it| !is_allowed(it)).filter(|it| !it.is_empty());
-            let plain = format!("{:_<1.MAX_NAME_LENGTH$}", Vec::from_iter(words).join("_"));
+            let mut plain = Vec::from_iter(words).join("_");
+            if !plain.starts_with(may_start) {
+                plain.insert(0, '_');
+            }
+            plain.truncate(MAX_NAME_LENGTH);
             let mut alias = plain.clone();
             while !taken.insert(alias.clone()) {
                 let count = clashes.entry(plain.clone()).or_insert(1);
@@ -43,7 +48,8 @@ fn aliases<'a>(
 pub(super) fn names<'a>(
     operations: impl IntoIterator<Item = &'a String>,
 ) -> HashMap<String, String> {
-    aliases(operations, "_-")
+    // Gemini refuses a name that starts with a digit.
+    aliases(operations, "_-", |it| it.is_ascii_alphabetic() || it == '_')
 }
 
 /// What a tool takes, in the document's own names.
@@ -80,7 +86,7 @@ impl Input {
     fn aliases(&self) -> HashMap<String, String> {
         let mut names = Vec::new();
         collect_names(&mut self.0.clone(), &mut names);
-        aliases(&names, "_-.")
+        aliases(&names, "_-.", |_| true)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::{Call, Delivery, Message, json, response};
 use crate::http_sink::payload;
@@ -23,7 +23,7 @@ impl<'a> Webhook<'a> {
 }
 
 pub(super) fn read(call: &mut Call) -> Option<Delivery> {
-    let is_bare = call.fields.as_object().is_some_and(Map::is_empty);
+    let is_bare = (call.fields.as_object()).is_some_and(|it| it.keys().all(|it| it == "token"));
     if call.path.ends_with("/auth.test") && is_bare {
         let answer = json!({ "ok": true, "team_id": "T0", "user_id": "U0", "bot_id": "B0" });
         return Some(Delivery::new(Vec::new(), json(200, &answer)));

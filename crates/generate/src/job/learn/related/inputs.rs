@@ -130,7 +130,7 @@ impl<'a> RelatedRows<'a> {
         let history = self.history;
         let is_likely = |table: &str| {
             !history.is_declared_log(table)
-                && history.mail != Some(table)
+                && !history.is_mail(table)
                 && (value.is_string() || (!is_amount && shared_words(name, table) > 0))
         };
         let is_written = |row: &Row| {

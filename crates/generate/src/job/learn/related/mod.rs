@@ -166,7 +166,7 @@ impl<'a> RelatedRows<'a> {
     }
 
     pub fn is_mail(&self, member: usize) -> bool {
-        self.history.mail == Some(self.members[member].table)
+        self.history.is_mail(self.members[member].table)
     }
 
     fn follow_links(&mut self, from: usize) {

@@ -58,7 +58,10 @@ impl<'a> RelatedRows<'a> {
         };
         let paths = match &change.old {
             Some(old) => changed_paths(old, new),
-            None if self.is_mail(at) => MAIL_COLUMNS.map(String::from).into(),
+            None if self.is_mail(at) => {
+                let columns = MAIL_COLUMNS.into_iter().filter(|it| new.contains_key(*it));
+                columns.map(String::from).collect()
+            }
             None => Vec::from_iter(new.keys().filter(|it| is_filled(it, &new[*it])).cloned()),
         };
         let written = |column: String| Written {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::services::{ALL_FAULTS, Fault, begin, day, tells_apart};
 use super::*;
-use crate::own::{Database, PROJECT};
+use crate::own::{Database, PROJECT, http_sink};
 
 const CLINIC: &str = "
     CREATE TABLE orgs (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
@@ -130,8 +130,17 @@ fn send_mail(port: &str, recipient: &str) {
 
 #[test]
 fn mail_is_received_during_a_demonstration_and_then_expected() {
+    teach_with_mail("--smtp", send_mail);
+}
+
+#[test]
+fn mail_over_http_is_received_during_a_demonstration_and_then_expected() {
+    teach_with_mail("--http-sink", |port, to| http_sink::mail(port, to, "you"));
+}
+
+fn teach_with_mail(sink: &str, send_mail: fn(&str, &str)) {
     let port = spare_port();
-    let own = clinic(&["--smtp", &port]);
+    let own = clinic(&[sink, &port]);
     let task = begin(
         &own,
         INSTRUCTION,
@@ -153,15 +162,18 @@ fn mail_is_received_during_a_demonstration_and_then_expected() {
 
 #[test]
 fn the_sinks_port_is_held_only_while_a_demonstration_is_open() {
-    let port = spare_port();
-    let own = clinic(&["--smtp", &port]);
+    let (port, http_port) = (spare_port(), spare_port());
+    let own = clinic(&["--smtp", &port, "--http-sink", &http_port]);
     let start = |tenant| own.run(&["teach", "start", "--instruction", "Go.", "--tenant", tenant]);
     let bind = || TcpListener::bind(format!("127.0.0.1:{port}"));
     start("9").refuses(&["no row"]);
     let taken = bind().unwrap();
     start("1").refuses(&["cannot listen for mail"]);
     drop(taken);
-    start("1").exits(0).prints("The mail sink listens");
+    start("1")
+        .exits(0)
+        .prints(&format!("the mail sink on 127.0.0.1:{port} listens"))
+        .prints(&format!("the HTTP sink on 127.0.0.1:{http_port} listens"));
     start("2").exits(0);
     assert!(bind().is_err());
     own.run(&["teach", "abandon"]).exits(0);
