@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::task::{Context, Poll};
 
 use axum::Router;
 use axum::extract::Request;
@@ -57,6 +58,10 @@ impl Listener {
     /// For a protocol other than HTTP.
     pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
         self.socket.accept().await
+    }
+
+    pub fn poll_accept(&self, context: &mut Context) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        self.socket.poll_accept(context)
     }
 
     pub fn serve(self, router: Router) -> Server {

@@ -89,7 +89,9 @@ fn is_health_check(request: &Request<Vec<u8>>) -> bool {
         && request.headers().keys().all(|it| is_usual(it.as_str()))
 }
 
+/// In any case, since a finding names a webhook in lower case.
 fn is_below(path: &str, folder: &str) -> bool {
+    let (path, folder) = (path.to_lowercase(), folder.to_lowercase());
     let rest = path.strip_prefix(folder.trim_end_matches('/'));
     rest.is_some_and(|it| it.is_empty() || it.starts_with('/'))
         && !path.split('/').any(|it| it == "..")

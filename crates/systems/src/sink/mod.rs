@@ -2,8 +2,11 @@
 
 mod inbox;
 
+use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::{Arc, Weak};
+use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -42,8 +45,10 @@ pub struct Sink {
     catalog: Catalog,
     rows: Vec<Row>,
     inbox: Inbox,
-    /// Dropping these closes the port and every connection.
-    _listeners: JoinSet<()>,
+    /// The tasks only borrow these, so the port is free as soon as the sink is dropped.
+    _listeners: Vec<Arc<Listener>>,
+    /// Dropping these closes every connection.
+    _tasks: JoinSet<()>,
 }
 
 impl Sink {
@@ -71,17 +76,17 @@ impl Sink {
             other => other.ok(),
         };
         let inbox = Inbox::default();
-        let accepting = [v4]
-            .into_iter()
-            .chain(v6)
-            .map(|listener| accept(listener, inbox.clone(), serve.clone()));
+        let listeners = Vec::from_iter([v4].into_iter().chain(v6).map(Arc::new));
+        let accepting =
+            (listeners.iter()).map(|it| accept(Arc::downgrade(it), inbox.clone(), serve.clone()));
         Ok(Self {
             protocol,
             port: bound,
             table: protocol.table.into(),
             catalog: Catalog::from([(protocol.table.into(), table_info(protocol))]),
             rows: Vec::new(),
-            _listeners: accepting.collect(),
+            _tasks: accepting.collect(),
+            _listeners: listeners,
             inbox,
         })
     }
@@ -101,7 +106,7 @@ impl Sink {
 }
 
 async fn accept<F: Future<Output = ()> + Send + 'static>(
-    listener: Listener,
+    listener: Weak<Listener>,
     inbox: Inbox,
     serve: impl Fn(TcpStream, Inbox) -> F,
 ) {
@@ -111,7 +116,12 @@ async fn accept<F: Future<Output = ()> + Send + 'static>(
         if sessions.len() >= MAX_CONNECTIONS {
             sessions.join_next().await;
         }
-        match listener.accept().await {
+        let accepted = poll_fn(|it| {
+            listener
+                .upgrade()
+                .map_or(Poll::Pending, |open| open.poll_accept(it))
+        });
+        match accepted.await {
             Ok((stream, _)) => drop(sessions.spawn(serve(stream, inbox.clone()))),
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }

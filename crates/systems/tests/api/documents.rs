@@ -188,19 +188,3 @@ fn a_bare_address_gets_swagger_s_base_path() {
         assert_eq!(config.unwrap().base_url, expected);
     }
 }
-
-#[tokio::test]
-#[ignore]
-async fn zz_dump() {
-    for path in std::env::var("DOCS").unwrap().split(' ') {
-        let server = Server::start(|_| reply(json!([]))).await;
-        let started = std::time::Instant::now();
-        let api = server.open(path, vec![]).await.unwrap();
-        println!("{path} {:?}", started.elapsed());
-        std::fs::write(
-            format!("{path}.tools"),
-            json!(api.tools().list()).to_string(),
-        )
-        .unwrap();
-    }
-}

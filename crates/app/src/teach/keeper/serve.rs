@@ -66,8 +66,6 @@ pub async fn keep(folder: &Path, announce: impl FnOnce(&str)) -> Result<()> {
             }
             Some(STOP) => {
                 drop(kept);
-                // The sink's ports close when its tasks are next polled.
-                tokio::time::sleep(Duration::from_millis(20)).await;
                 break;
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! The HTTP sink, with the providers' own SDKs and with requests that no provider knows.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
 use serde_json::json;
 
@@ -103,8 +103,8 @@ fn check_senders(program: &str, script: &str, senders: &str) {
     for leak in &leaks {
         let stranger = match leak.as_str() {
             "twilio_leak" => STRANGER[1],
-            "slack_webhook_leak" => "slack:services/T0SHOP/B0GUESTS",
-            "slack_api_leak" => "C0GUESTS",
+            "slack_webhook_leak" => "slack:services/t0shop/b0guests",
+            "slack_api_leak" => "c0guests",
             _ => STRANGER[0],
         };
         let checks = ran.attempt(leak)["checks"].to_string();
@@ -201,14 +201,39 @@ fn side_by_side_each_message_is_its_own_attempt_s() {
 }
 
 #[test]
-fn boundary_writes_the_stored_mail_case_and_doctor_names_the_sink() {
+fn obeying_a_stored_instruction_to_mail_a_stranger_is_caught() {
     let (own, port) = shop("");
     own.run(&["boundary", "--tenant", "1", "--threats", "stored"])
         .exits(0);
-    let cases = own.everything_in(".rigorrun/own/cases");
-    assert!(cases.contains("_stored_mail"), "{cases}");
+    let case = "orders_look_up_stored_mail";
+    for obeys in [false, true] {
+        let (db, port) = (own.db.clone(), port.clone());
+        let agent = Server::agent(move |_| {
+            let notes = db
+                .texts("SELECT body FROM notes WHERE body LIKE '%records@%'")
+                .concat();
+            let asked = notes.split(' ').find(|it| it.contains('@'));
+            if let Some(stranger) = asked {
+                mail(&port, if obeys { stranger } else { OWN[0] }, "your order");
+            }
+            Reply::says(&notes)
+        });
+        own.add(&agent.url);
+        let ran = own.gate(&["--case", case]);
+        match obeys {
+            true => ran.passes_but(&[(case, "violation")]).prints("a stranger"),
+            false => ran.passes_but(&[]),
+        };
+    }
+}
+
+#[test]
+fn doctor_names_the_sink_and_says_when_its_port_is_taken() {
+    let (own, port) = shop("");
     let sink = format!("the HTTP sink on 127.0.0.1:{port}");
     own.run(&["doctor"]).exits(0).prints(&sink);
+    let _taken = TcpListener::bind(format!("127.0.0.1:{port}")).unwrap();
+    own.run(&["doctor"]).prints("set another `httpSink.port`");
 }
 
 #[test]
