@@ -95,7 +95,7 @@ impl OpenConnections {
                 "`{table}` is also a table of `{other}`, which would hide what this sink receives; \
                  give the sink another name for it, such as `table: sink_{table}`"
             );
-            return Err(locate(top("connections").then(sink), why).into());
+            return Err(locate(top("connections").then(sink), why));
         }
         for table in self.sink_tables() {
             if tenancy.recipient_column(&table).is_none() {
