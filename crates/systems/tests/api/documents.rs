@@ -135,6 +135,25 @@ async fn a_tool_s_schema_is_json_schema_2020_12_and_can_be_met() {
 }
 
 #[tokio::test]
+async fn a_tool_s_name_is_one_that_model_apis_accept() {
+    let (_server, api) = open("awkward.yaml").await;
+    let names = Value::from_iter(api.tools().list().iter().map(|it| it["name"].clone()));
+    let cut = "switch_off_the_second_factor_of_the_account_that_is_signed_in_at";
+    let search = "Search_the_shop_s_orders";
+    assert_eq!(
+        names,
+        json!([
+            search,
+            "PUT_payments_id",
+            "listReports",
+            "listFiles",
+            "_2fa_enable",
+            cut
+        ])
+    );
+}
+
+#[tokio::test]
 async fn an_operation_s_own_server_is_called_only_where_the_project_says() {
     let (server, mut api) = open("awkward.yaml").await;
     let none = row(json!({}));
@@ -167,21 +186,5 @@ fn a_bare_address_gets_swagger_s_base_path() {
         let document = fixture("swagger.yaml").into();
         let config = OpenApiConfig::new(document, Some(given.into()), Default::default());
         assert_eq!(config.unwrap().base_url, expected);
-    }
-}
-
-#[tokio::test]
-#[ignore]
-async fn zz_dump() {
-    for path in std::env::var("DOCS").unwrap().split(' ') {
-        let server = Server::start(|_| reply(json!([]))).await;
-        let started = std::time::Instant::now();
-        let api = server.open(path, vec![]).await.unwrap();
-        println!("{path} {:?}", started.elapsed());
-        std::fs::write(
-            format!("{path}.tools"),
-            json!(api.tools().list()).to_string(),
-        )
-        .unwrap();
     }
 }
