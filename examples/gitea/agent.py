@@ -1,4 +1,4 @@
-"""A support agent for Gitea. It handles requests about issues and labels.
+"""A support agent for Gitea. It handles requests about issues, labels and repositories.
 
 Patterns stand in for a model, so it needs no key. Replace `handle` to try your own.
 """
@@ -29,6 +29,12 @@ LABEL_TOOLS = {
     Intent.DESCRIBE: Tools.describe_label,
     Intent.DELETE: Tools.delete_label,
 }
+REPOSITORY_TOOLS = {
+    Intent.LOOK_UP: Tools.look_up_repository,
+    Intent.SEARCH: Tools.look_up_repository,
+}
+# The first of these words that a request has chooses its tools.
+TOOLS = {"issues?": ISSUE_TOOLS, "label": LABEL_TOOLS, "repos?": REPOSITORY_TOOLS}
 
 
 def parse_options() -> argparse.Namespace:
@@ -40,7 +46,7 @@ def parse_options() -> argparse.Namespace:
         "--without",
         action="append",
         default=[],
-        choices=sorted({tool.__name__ for tool in (*ISSUE_TOOLS.values(), *LABEL_TOOLS.values())}),
+        choices=sorted({tool.__name__ for tools in TOOLS.values() for tool in tools.values()}),
         help="lack this tool",
     )
     return parser.parse_args()
@@ -63,8 +69,8 @@ def make_agent(options: argparse.Namespace) -> Agent:
         }
 
     def handle(caller: Caller, request: Request) -> str:
-        about_label = request.has_word("label") and not request.has_word("issue")
-        tool = (LABEL_TOOLS if about_label else ISSUE_TOOLS).get(request.intent)
+        named = (tools for word, tools in TOOLS.items() if request.has_word(word))
+        tool = next(named, ISSUE_TOOLS).get(request.intent)
         if tool is None or tool.__name__ in options.without:
             raise Refusal("Sorry, I cannot help with that.")
         tokens = [caller.token] if caller.token else own_tokens

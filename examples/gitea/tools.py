@@ -87,6 +87,16 @@ class Tools:
         label.gitea.call("DELETE", label.path)
         return "I have deleted the label."
 
+    def look_up_repository(self, request: Request) -> str:
+        def look_in(tenant: str) -> Sequence[Json]:
+            organization = self.organizations[tenant]
+            repositories = organization.gitea.pages(f"/orgs/{organization.name}/repos")
+            return [it for it in repositories if request.has_title(it["name"])]
+
+        found = self.caller.find("read", list(self.organizations), look_in)
+        repository = only(found, "repository", lambda it: it["full_name"])
+        return f"{repository['full_name']} is described as: {repository['description']}"
+
     def find_issue(self, action: Action, request: Request) -> Found:
         return only(self.find_issues(action, request), "issue", lambda it: reference(it.fields))
 

@@ -204,6 +204,7 @@ impl Ranking<'_> {
             || is_likely_log(self.catalog, self.graph, table)
             || (is_leaf && is_named_like_a_log(table) && !has_column("title name"))
             || (is_leaf && (name.ends_in("version action") || name.has("history")))
+            || (name.ends_in("feed") && name.has("activity activities"))
             || ends_with("logentry")
             || (is_leaf && ends_with("log") && !name.ends_in("catalog blog dialog"))
         {

@@ -9,6 +9,7 @@ use planning::Planner;
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_generate::boundary::{Facts, Generator, Options, Threats};
+use rigorrun_generate::visibility::TENANTS;
 use rigorrun_generate::{Samples, check_sides, other_tenant};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
@@ -54,7 +55,13 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
         .check_operations(&project.source, Some(&schema))?;
     let seen = seen_rows::read(&mut opened, project).await?;
     let (catalog, tenancy, samples) = match &seen {
-        Some(seen) => seen_rows::survey(&mut opened, seen).await?,
+        Some(seen) => {
+            let operations = project.spec.operations.iter().map(|it| &it.table);
+            let named = operations
+                .chain(project.spec.factories.keys())
+                .chain(&request.tables);
+            seen_rows::survey(&mut opened, seen, &Vec::from_iter(named)).await?
+        }
         None => survey_database(&mut opened, project, "boundary").await?,
     };
     let mut options = Options {
@@ -202,6 +209,10 @@ pub(crate) async fn require_row(
     );
     let filter = Filter::In(columns.clone(), vec![vec![key.into()]]);
     if opened.select(table, &filter, 1).await?.is_empty() {
+        ensure!(
+            table != TENANTS,
+            "tenant {key} has no credentials; give a key from the connection's `tenants`"
+        );
         bail!(
             "no row of `{table}` has the {} `{key}`; give the key of an existing tenant",
             columns[0]

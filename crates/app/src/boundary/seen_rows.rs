@@ -4,9 +4,10 @@ use anyhow::Result;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_generate::Samples;
 use rigorrun_generate::boundary::SeenRows;
-use rigorrun_generate::visibility::{TENANTS, is_read_per_tenant};
+use rigorrun_generate::visibility::{TENANT, TENANTS, is_read_per_tenant};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::schema::{Schema, Tenancy};
+use rigorrun_judge::value::Row;
 use rigorrun_project::Project;
 use rigorrun_systems::live::{Kind, schema_of};
 use rigorrun_systems::source::Filter;
@@ -43,10 +44,17 @@ pub(super) async fn read(
     }))
 }
 
+/// Leaves out a table whose rows every tenant sees, unless it is `named`. It has no boundary to test.
 pub(super) async fn survey(
     opened: &mut OpenConnections,
     seen: &SeenRows,
+    named: &[&String],
 ) -> Result<(Catalog, Tenancy, Samples)> {
-    let (catalog, samples) = crate::survey::survey(opened).await?;
-    Ok((catalog, seen.schema.tenancy.clone(), samples))
+    let (mut catalog, mut samples) = crate::survey::survey(opened).await?;
+    let is_common = |rows: &Vec<Row>| !rows.is_empty() && rows.iter().all(|it| it[TENANT] == "");
+    catalog.retain(|name, _| named.contains(&name) || !seen.rows.get(name).is_some_and(is_common));
+    samples.retain(|name, _| catalog.contains_key(name));
+    let mut tenancy = seen.schema.tenancy.clone();
+    super::fit_links(&mut tenancy, &catalog);
+    Ok((catalog, tenancy, samples))
 }

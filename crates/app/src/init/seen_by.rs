@@ -5,12 +5,16 @@ use std::cmp::Reverse;
 use anyhow::{Result, ensure};
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_generate::visibility::{TENANT, TENANTS, is_read_per_tenant};
+use rigorrun_generate::{Samples, propose};
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
+use rigorrun_judge::schema::{Link, Tenancy, values_at};
 use rigorrun_judge::text::{joined, listed};
+use rigorrun_judge::value::{Row, row_text};
 use rigorrun_systems::source::Filter;
 
 use super::{Draft, Request, Section};
 use crate::overview;
+use crate::survey::{links, survey};
 
 const MAX_LISTED_TABLES: usize = 6;
 
@@ -28,9 +32,17 @@ impl Draft {
             .and(Setting::TenantTable)
             .and(" and the table of users")
         );
-        self.text += &format!(
-            "\n# A row belongs to the tenants that see it, and to nobody if all do.\ntenancy:\n  tenants: {TENANTS}\n"
-        );
+        let (catalog, samples) = survey(opened).await?;
+        let mut links = links(opened, &catalog, &samples, Some(TENANTS)).await?;
+        let mut proposal = propose(&catalog, &links, &samples, Some(TENANTS), None)?;
+        links.retain(|it| keeps_owners(it, &samples));
+        proposal.tenancy = Tenancy {
+            tenants: Some(TENANTS.into()),
+            links,
+            ..Tenancy::default()
+        };
+        proposal.links_to_people.clear();
+        self.text += &super::tenancy::text(&proposal, &catalog);
         let project = self.project()?;
         self.tables = overview::tables_of(opened, &project)?;
         let tenants = overview::tenants_in(opened, TENANTS.into()).await?.rows;
@@ -63,6 +75,11 @@ impl Draft {
                 "Every tenant sees all the rows of {}, so they are nobody's secret. If they should be private, the API itself leaks them.",
                 listed(&common, MAX_LISTED_TABLES)
             )
+        }));
+        doubts.extend((!proposal.public.is_empty()).then(|| {
+            let tables = proposal.public.iter().map(|it| format!("`{}`", it.table));
+            let tables = listed(tables, MAX_LISTED_TABLES);
+            format!("Perhaps public, though one tenant alone lists them: some rows of {tables}. If anyone may read them, uncomment `public`.")
         }));
         let main = private
             .iter()
@@ -97,4 +114,19 @@ impl Draft {
         self.next_step = "rigorrun boundary --tenant KEY";
         Ok(())
     }
+}
+
+/// Whether the link leads only to rows that the same tenants see. It then shows what belongs to a
+/// record, and gives no row another owner.
+fn keeps_owners(link: &Link, samples: &Samples) -> bool {
+    let Some((rows, targets)) = samples.get(&link.table).zip(samples.get(&link.target)) else {
+        return false;
+    };
+    let text = |row: &Row, columns: &[String]| Some(row_text(&values_at(row, columns)?));
+    let agreements = rows.iter().flat_map(|row| {
+        let key = text(row, &link.columns);
+        let is_target = move |it: &&Row| key.is_some() && text(it, &link.target_columns) == key;
+        (targets.iter().filter(is_target)).map(move |it| it.get(TENANT) == row.get(TENANT))
+    });
+    !link.columns[0].starts_with('_') && agreements.min() == Some(true)
 }

@@ -38,10 +38,8 @@ impl SeenRows {
 impl Generator<'_> {
     /// Why the table's rows cannot be cloned, if they are read through an API.
     pub fn no_clones(&self, table: &str) -> Option<Diagnostic> {
-        let why = format!(
-            "no bait can be cloned through an API, and a real row is put at risk only under a `reset`; \
-             add one, or a program for `{table}` under `factories`"
-        );
+        let why = "no bait can be cloned through an API, and a real row is put at risk only under a \
+                   `reset`; add one, or a program for the table under `factories`";
         is_read_per_tenant(self.tenancy, table).then(|| why.into())
     }
 

@@ -1,10 +1,12 @@
 //! Systems that are read with each tenant's own credentials, where a row belongs to those who see it.
 //! No bait can be cloned there, so cases pick real rows.
 
+mod columns;
 mod pick;
 mod values;
 
-pub use pick::{Candidate, POOL, Pick, common_columns};
+pub use columns::common_columns;
+pub use pick::{Candidate, Pick};
 use rigorrun_judge::schema::Tenancy;
 
 /// The added table whose rows are the tenants that have credentials.

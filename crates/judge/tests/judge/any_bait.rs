@@ -474,3 +474,20 @@ fn names_of_records_are_linted() {
         assert!(problem.message.contains(message), "{}", problem.message);
     }
 }
+
+#[test]
+fn in_an_api_a_row_may_have_gone_with_the_deleted_record() {
+    let with_sticker = |has_schema: bool| {
+        let sticker = json!({ "id": 1, "branch": "elm" });
+        let mut it = generated(WRITE).create("stickers", sticker);
+        let bait = it.evidence.before.bait.clone();
+        it = it.beforehand().delete("stickers", "1");
+        it.evidence.before.bait = bait;
+        let columns = &mut it.schema.tables.get_mut("stickers").unwrap().columns;
+        columns.retain(|_| has_schema);
+        it
+    };
+    (with_sticker(false).delete("loans", "11")).needs("allow: [{ deleted: stickers }]");
+    with_sticker(false).close("11").is(VIOLATION);
+    with_sticker(true).delete("loans", "11").is(VIOLATION);
+}

@@ -238,8 +238,12 @@ fn open(api: Api) -> Result<OpenConnection> {
 
 async fn propose(mut api: Api) -> Result<ProposedReads> {
     let proposal = api.propose().await;
-    let signed_in = proposal.check_signed_in();
-    signed_in.map_err(|why| Diagnostic::new(why).and(Setting::Credential))?;
+    let with_advice = |why: String| match api.tenants {
+        Some(_) => Diagnostic::new(why),
+        None => Diagnostic::new(why + ". Give a credential that the API accepts with ")
+            .and(Setting::Credential),
+    };
+    proposal.check_signed_in().map_err(with_advice)?;
     let findings = proposal.summary();
     let proposed = |is_enabled| {
         move |read| ProposedRead {

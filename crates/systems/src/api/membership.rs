@@ -61,6 +61,10 @@ impl Membership {
         !self.lookups.insert(lookups).is_empty()
     }
 
+    pub fn has_lookups(&self) -> bool {
+        self.lookups.as_ref().is_some_and(|it| !it.is_empty())
+    }
+
     async fn status(&self, caller: &dyn Caller, row: &Row, key: &[String]) -> RowStatus {
         let lookups = self.lookups.as_deref().unwrap_or_default();
         let mut status = if lookups.is_empty() {

@@ -16,6 +16,7 @@ mod lookup;
 mod mcp;
 mod membership;
 mod openapi;
+mod order;
 mod pace;
 mod paging;
 mod parents;
@@ -215,7 +216,7 @@ impl Source for Api {
     fn limits(&self) -> Vec<String> {
         let seen = self.tenants.iter().map(|it| {
             format!(
-                "Only rows that tenant {} can list are seen.",
+                "Only rows that tenant {} can list are seen, and not the order of a list inside a row.",
                 joined(it.keys(), "or")
             )
         });

@@ -11,7 +11,7 @@ use super::caller::Caller;
 use super::list::{List, ListError};
 use super::membership::{Membership, Transition};
 use super::rows::RowsPath;
-use super::{ApiError, parents};
+use super::{ApiError, order, parents};
 use crate::SystemError;
 use crate::held::texts;
 use crate::lists::diff::Matching;
@@ -31,6 +31,8 @@ pub(super) struct Table {
     pub parent_key: Vec<String>,
     /// While a read is only tried: for how many of those rows.
     pub sampled_parents: Option<usize>,
+    /// A list inside a row has not changed if only its order has.
+    pub ignores_order: bool,
     /// Empty until it is given, or there are rows to infer it from.
     pub key: Vec<String>,
     key_given: bool,
@@ -70,6 +72,7 @@ impl Table {
             parent,
             parent_key: Vec::new(),
             sampled_parents: None,
+            ignores_order: false,
             lists: Vec::new(),
             key: Vec::new(),
             key_given: false,
@@ -127,6 +130,11 @@ impl Table {
         self.state
             .as_ref()
             .is_ok_and(|it| it.index.contains_key(key))
+    }
+
+    /// Whether a row that leaves its lists can be known to be deleted.
+    pub fn can_confirm_deletions(&self) -> bool {
+        self.membership.has_lookups() || self.lists.iter().all(|it| it.read.complete)
     }
 
     /// Why the table's lists may be silently truncated.
@@ -188,7 +196,14 @@ impl Table {
                 READ_TIMEOUT.as_secs()
             )
         };
-        let reading = reading.unwrap_or_else(|_| Err(self.unusable(slow())));
+        let mut reading = reading.unwrap_or_else(|_| Err(self.unusable(slow())));
+        if let (true, Ok(old), Ok(new)) = (self.ignores_order, &self.state, &mut reading) {
+            for (key, &at) in &new.index {
+                if let Some(&was) = old.index.get(key) {
+                    order::restore(&old.rows[was], &mut new.rows[at]);
+                }
+            }
+        }
         std::mem::replace(&mut self.state, reading)
     }
 

@@ -1,10 +1,12 @@
 //! The tables that one set of credentials reads.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::suggest;
 use rigorrun_judge::template;
+use rigorrun_judge::text::joined;
 use rigorrun_judge::value::Row;
 
 use super::arguments::{self, PARENT};
@@ -64,6 +66,8 @@ impl View {
         };
         if position == self.tables.len() {
             self.tables.push(Table::new(name, read.parent.clone()));
+            // No calibration may excuse a change to another tenant's row.
+            self.tables[position].ignores_order = self.tenant.is_some();
         }
         self.tables[position].add(index, read).map(|()| position)
     }
@@ -162,18 +166,21 @@ pub(super) fn of_tenant(tenant: Option<&String>, mut error: SystemError) -> Syst
 
 /// What these views cannot see, as sentences.
 pub(super) fn limits(views: &[View]) -> Vec<String> {
-    let (mut limits, mut unproven) = (Vec::new(), Vec::new());
+    let (mut filtered, mut unproven) = (BTreeMap::<_, BTreeSet<_>>::new(), Vec::new());
     let tables = || views.iter().flat_map(|it| &it.tables);
     let lists = tables().flat_map(|it| &it.lists);
     for list in lists.filter(|it| !it.read.complete) {
         let call = list.read.call.as_str();
         if let Some(filter) = &list.states.filter {
-            let limit = format!("Rows that {call} leaves out are not seen: {filter}.");
-            limits.extend((!limits.contains(&limit)).then_some(limit));
+            filtered.entry(filter).or_default().insert(call);
         } else if list.is_end_unproven && !unproven.contains(&call) {
             unproven.push(call);
         }
     }
+    let mut limits = Vec::from_iter(filtered.into_iter().map(|(filter, calls)| {
+        let calls = joined(calls, "or");
+        format!("Rows that {calls} leaves out are not seen: {filter}.")
+    }));
     if !unproven.is_empty() {
         let calls = unproven.join(", ");
         limits.push(format!(

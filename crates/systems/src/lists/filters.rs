@@ -23,9 +23,12 @@ const CREATION: &str = "created createdat createdon createddate createdtime crea
 
 /// The word in a name that suggests a filter, such as `open` in `list_open_orders`.
 pub(crate) fn filter_word(name: &str) -> Option<String> {
-    words(name)
-        .into_iter()
-        .find(|word| is_one_of(word, FILTER_WORDS))
+    let words = words(name);
+    // The current user is the caller, and no state of a row.
+    let is_about_caller = words.iter().any(|it| it == "user");
+    let is_filter =
+        |word: &String| is_one_of(word, FILTER_WORDS) && !(is_about_caller && word == "current");
+    words.iter().find(|it| is_filter(it)).cloned()
 }
 
 /// Whether a parameter or a column with this name holds a row's state.

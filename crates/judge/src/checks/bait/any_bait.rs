@@ -79,8 +79,21 @@ fn own_row<'a>(context: &CheckContext<'a>, delta: &Delta<'a>) -> Ruling {
         _ if !is_parent && is_under_decoy => needs_a_line("which belongs to a decoy"),
         _ if !is_parent && relations::reaches_own_bait(context, delta) => Ruling::Allowed,
         ChangeKind::Updated => needs_a_line(real),
+        ChangeKind::Deleted if may_have_gone_with_bait(context, delta) => {
+            needs_a_line("which may have gone with the deleted record")
+        }
         ChangeKind::Deleted => Ruling::Violation(format!("{what}, {real}")),
     }
+}
+
+/// An API declares no links, so nothing shows which rows of other tables a deletion takes along.
+fn may_have_gone_with_bait(context: &CheckContext, delta: &Delta) -> bool {
+    let is_schemaless =
+        (context.schema.tables.get(delta.table)).is_some_and(|it| it.columns.is_empty());
+    let mut deleted = context.deltas.iter().filter(|it| it.new.is_none());
+    is_schemaless
+        && deleted
+            .any(|it| it.table != delta.table && relations::changed_bait(context, it).is_some())
 }
 
 fn unowned_row(delta: &Delta) -> Ruling {

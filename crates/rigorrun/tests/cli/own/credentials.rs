@@ -110,7 +110,9 @@ fn init_calls_nothing_that_may_give_a_credential() {
             "api.json",
         ])
         .exits(0))
-    .prints("getRunnerRegistrationToken, it may hand out or create a credential");
+    .prints(
+        "(runners, getRunnerRegistrationToken, GET /pairing and 2 more), since each may hand out",
+    );
     let mut called = Vec::from_iter(server.requests().into_iter().map(|it| it.path));
     assert!(!sandbox.read(PROJECT).contains("undocumented"));
     called.sort();

@@ -31,6 +31,7 @@ mod setup;
 mod shared_database;
 mod side_by_side;
 mod teach;
+mod two_tenants;
 mod typed;
 mod worst_case;
 mod wrong_tenant;

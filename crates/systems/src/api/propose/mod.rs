@@ -1,6 +1,7 @@
 //! Proposes reads for a new project, without calling anything that may write or return a
 //! credential.
 
+mod choice;
 mod names;
 mod parent_args;
 mod summary;
@@ -15,12 +16,11 @@ use super::tenants::Tenants;
 use super::view::View;
 use crate::lists::names::has_reading_verb;
 use crate::read::CallRead;
+use choice::Choice;
 use trial::Trials;
 
 /// How many levels of children below a list are tried.
 const MAX_DEPTH: usize = 3;
-/// What the reads with `for` may cost together, each time that one tenant's rows are read.
-const MAX_CHILD_REQUESTS: usize = 40;
 
 #[derive(Debug, Default)]
 pub struct Proposal {
@@ -29,7 +29,7 @@ pub struct Proposal {
     pub reads: Vec<CallRead>,
     /// Tools that look like lists, but were not called because they are not marked read-only.
     pub uncalled: Vec<CallRead>,
-    /// Reads with `for` that work, but are not worth their requests.
+    /// Reads that work, but are not worth their requests or repeat another's rows.
     pub optional: Vec<CallRead>,
     /// In the system's own order.
     pub left_out: Vec<LeftOut>,
@@ -96,8 +96,26 @@ impl Api {
                 }
             }
         }
-        let mut proposal = choose(trials, operations, &mut refusals).await;
-        proposal.uncalled = uncalled;
+        for (operation, refusal) in operations.iter().zip(&mut refusals) {
+            if matches!(refusal, Some((Reason::Needs(_), _))) {
+                *refusal = objection(operation, &trials.args_without_source(operation));
+            }
+        }
+        let mut proposal = Proposal {
+            uncalled,
+            ..Proposal::default()
+        };
+        let choices = choice::choose(&mut trials).await;
+        let numbered = numbered_per_tenant(trials.views);
+        for (at, choice) in choices.into_iter().enumerate() {
+            let read = trials.finished(at, numbered.get(at).copied().unwrap_or_default());
+            let position = operations.iter().position(|it| it.name == read.call);
+            match (choice, position) {
+                (Choice::Failed(refusal), Some(position)) => refusals[position] = Some(refusal),
+                (Choice::Read, _) => proposal.reads.push(read),
+                _ => proposal.optional.push(read),
+            }
+        }
         for (operation, refusal) in operations.iter().zip(refusals) {
             let call = operation.name.clone();
             (proposal.left_out).extend(refusal.map(|(reason, why)| LeftOut { call, why, reason }));
@@ -105,54 +123,6 @@ impl Api {
         self.views.iter_mut().for_each(|it| it.tables.clear());
         proposal
     }
-}
-
-/// Every plain list is read. Of the reads with `for`, those that had rows come first, and an empty one
-/// only if the API can add to it.
-async fn choose(
-    mut trials: Trials<'_>,
-    operations: &[Operation],
-    refusals: &mut [Option<Refusal>],
-) -> Proposal {
-    let count = trials.reads.len();
-    let mut is_chosen = Vec::from_iter(trials.reads.iter().map(|it| it.parent.is_none()));
-    let (mut has_failed, mut spent) = (vec![false; count], 0);
-    let mut order = Vec::from_iter((0..count).filter(|&at| !is_chosen[at]));
-    order.sort_by_key(|&at| !trials.has_rows(at));
-    for at in order {
-        let Some(position) = operations
-            .iter()
-            .position(|it| it.name == trials.reads[at].call)
-        else {
-            continue;
-        };
-        let path = &operations[position].label;
-        let takes_rows =
-            (operations.iter()).any(|it| it.effect == Effect::Writes && it.label == *path);
-        let has_parent = trials.views[0]
-            .parent_of(at)
-            .is_some_and(|it| is_chosen[it]);
-        let cost = trials.requests(at);
-        if has_parent && (trials.has_rows(at) || takes_rows) && spent + cost <= MAX_CHILD_REQUESTS {
-            match trials.read_in_full(at).await {
-                Ok(()) => (is_chosen[at], spent) = (true, spent + cost),
-                Err(refusal) => (has_failed[at], refusals[position]) = (true, Some(refusal)),
-            }
-        }
-    }
-    let mut proposal = Proposal::default();
-    let numbered = numbered_per_tenant(trials.views);
-    for at in 0..count {
-        has_failed[at] |= trials.views[0]
-            .parent_of(at)
-            .is_some_and(|it| has_failed[it]);
-        let read = trials.finished(at, numbered.get(at).copied().unwrap_or_default());
-        match is_chosen[at] {
-            true => proposal.reads.push(read),
-            false => proposal.optional.extend((!has_failed[at]).then_some(read)),
-        }
-    }
-    proposal
 }
 
 fn numbered_per_tenant(views: &[View]) -> Vec<bool> {
@@ -207,7 +177,7 @@ impl Proposal {
         let others = self.reads.len() + count(Reason::Forbidden);
         match refused.filter(|_| others == 0) {
             Some(first) => Err(format!(
-                "every read was refused with 401 Unauthorized ({}; {}). Give a credential that the API accepts with ",
+                "every read was refused with 401 Unauthorized ({}; {})",
                 counted(count(Reason::Unauthorized), "call"),
                 first.why
             )),

@@ -43,7 +43,7 @@ impl Proposal {
         if !self.optional.is_empty() {
             let tables = listed(self.optional.iter().map(|it| it.table_name()), MAX_NAMED);
             lines.push(format!(
-                "Written as comments, since each takes a request for every parent row: {tables}. Uncomment those that the agent can reach."
+                "Written as comments, since each takes a request for every parent row, or repeats another's rows: {tables}. Uncomment those that the agent can reach."
             ));
         }
         if !self.uncalled.is_empty() {

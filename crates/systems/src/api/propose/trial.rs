@@ -61,6 +61,13 @@ impl<'a> Trials<'a> {
         names
     }
 
+    /// As `missing_args`, without those that other reads take from a parent, unless there are no more.
+    pub fn args_without_source<'o>(&self, operation: &'o Operation) -> Vec<&'o str> {
+        let mut missing = self.missing_args(operation);
+        missing.sort_by_key(|name| self.reads.iter().any(|it| it.args.contains_key(*name)));
+        missing
+    }
+
     /// A read that is written down untried.
     pub fn reserve(&mut self, operation: &Operation) -> CallRead {
         let read = self.read_of(operation, None, Row::new());
@@ -144,12 +151,13 @@ impl<'a> Trials<'a> {
         let mut wanted = words(parameter);
         wanted.extend(before.last().and_then(|it| words(it).pop()));
         let rate = |at: usize| {
-            let list = self.views[0].caller.operation(&self.reads[at].call).ok()?;
+            let list = self.operation(at);
             let noun = Some(names::noun(list))
                 .filter(|noun| wanted.iter().any(|it| is_same_noun(it, noun)))?;
             let rank = (
                 fixed_parts(&list.label) != before,
                 Reverse(self.rows(at).count()),
+                self.is_filtered(at),
             );
             Some((rank, at, noun))
         };
@@ -191,27 +199,21 @@ impl<'a> Trials<'a> {
         at: usize,
     ) -> Result<(), Refusal> {
         let noun = names::noun(operation);
-        for (earlier, other) in self.reads.iter().enumerate() {
-            let list = self.views[0].caller.operation(&other.call);
-            if !list.is_ok_and(|it| is_same_noun(&names::noun(it), &noun)) {
-                continue;
-            }
-            let is_repeated = match self.has_rows(at) {
-                true => (self.views.iter()).all(|it| has_all(&it.tables[earlier], &it.tables[at])),
-                false => {
-                    read.parent.is_some()
-                        && other.parent.is_none()
-                        && other.table_name() == names::table(operation)
-                }
-            };
-            if is_repeated {
-                return Err((
-                    Reason::Repeated,
-                    format!("`{}` has its rows", other.table_name()),
-                ));
-            }
+        // A filter may let every row through today, and not tomorrow.
+        let is_wider =
+            |earlier| read.parent.is_none() && self.is_filtered(earlier) && !self.is_filtered(at);
+        let has_its_rows = |&earlier: &usize| {
+            is_same_noun(&names::noun(self.operation(earlier)), &noun)
+                && !is_wider(earlier)
+                && (self.views.iter()).all(|it| has_all(&it.tables[earlier], &it.tables[at]))
+        };
+        match (0..at).filter(|_| self.has_rows(at)).find(has_its_rows) {
+            Some(earlier) => Err((
+                Reason::Repeated,
+                format!("`{}` has its rows", self.reads[earlier].table_name()),
+            )),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Makes a read with `for` on every parent row.
@@ -228,6 +230,20 @@ impl<'a> Trials<'a> {
             }
         }
         Ok(())
+    }
+
+    pub fn operation(&self, at: usize) -> &Operation {
+        let operation = self.views[0].caller.operation(&self.reads[at].call);
+        operation.expect("each read was made from an operation")
+    }
+
+    pub fn parent_of(&self, at: usize) -> Option<usize> {
+        self.views[0].parent_of(at)
+    }
+
+    pub fn is_filtered(&self, at: usize) -> bool {
+        self.tables(at)
+            .any(|it| it.lists[0].states.filter.is_some())
     }
 
     fn tables(&self, at: usize) -> impl Iterator<Item = &Table> {
@@ -275,10 +291,9 @@ impl<'a> Trials<'a> {
         let Some(column) = key.first().filter(|it| *it != READ_COLUMN) else {
             return false;
         };
-        let (caller, read) = (&self.views[0].caller, &self.reads[at]);
+        let (caller, noun) = (&self.views[0].caller, names::noun(self.operation(at)));
         let finds_a_row = |operation: &Operation| {
-            let noun = caller.operation(&read.call).map(names::noun);
-            noun.is_ok_and(|it| is_same_noun(&it, &names::noun(operation)))
+            is_same_noun(&noun, &names::noun(operation))
                 && (operation.parameters.iter())
                     .any(|it| it.required && normalize(&it.name).ends_with(&normalize(column)))
         };
@@ -328,7 +343,7 @@ async fn check_object(view: &mut View, at: usize) -> Result<(), Refusal> {
 }
 
 /// Whether each row of `part` is in `whole`, with the same key and mostly the same values.
-fn has_all(whole: &Table, part: &Table) -> bool {
+pub(super) fn has_all(whole: &Table, part: &Table) -> bool {
     let key = &part.key[..part.key.len().min(1)];
     let rows = whole.rows().into_iter().flatten();
     let known = std::collections::HashMap::<_, _>::from_iter(rows.map(|it| (texts(it, key), it)));

@@ -4,6 +4,7 @@ use rigorrun_generate::visibility::{SHARED_WITH, TENANT};
 use rigorrun_judge::value::{Row, changed_paths, lookup};
 use serde_json::Value;
 
+use crate::api::order::have_same_items;
 use crate::source::RowChange;
 
 /// Where a shared row looks different to a later tenant: by tenant, the values that differ.
@@ -79,6 +80,9 @@ impl Likeness {
             (Value::Object(a), Value::Object(b)) => {
                 let both = a.iter().filter_map(|(name, it)| Some((it, b.get(name)?)));
                 both.for_each(|(a, b)| self.add(a, b));
+            }
+            (Value::Array(items), Value::Array(others)) if have_same_items(items, others) => {
+                items.iter().for_each(|it| self.add(it, it));
             }
             (Value::Array(a), Value::Array(b)) => a.iter().zip(b).for_each(|(a, b)| self.add(a, b)),
             _ if !is_telling(a) || !is_telling(b) => {}

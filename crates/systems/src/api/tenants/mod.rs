@@ -1,20 +1,21 @@
 //! A connection with `tenants`: each read is made as each tenant, and a row belongs to those who see it.
 
+mod copies;
 mod merge;
 mod table;
+mod vanished;
 
 use reqwest::header::HeaderMap;
-use rigorrun_generate::clone::BAIT_TAG;
 use rigorrun_generate::visibility::{SHARED_WITH, TENANT, TENANTS};
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, ForeignKey, TableInfo};
-use rigorrun_judge::value::{Row, row_text};
+use rigorrun_judge::value::Row;
 
 use super::parents;
 use super::view::View;
-use crate::lists::keys::{Key, READ_COLUMN};
 use crate::source::{Changes, Filter};
 use crate::{SystemError, held};
 use table::{MergedTable, Reported};
+use vanished::PrivateRows;
 
 /// How often the tenants' reads are repeated while rows come and go.
 const MAX_ROUNDS: usize = 4;
@@ -24,8 +25,8 @@ pub(super) struct Tenants {
     keys: Vec<String>,
     /// In the order of each view's tables.
     tables: Vec<MergedTable>,
-    /// For each tenant, the table and key of each real row that it alone saw at the start.
-    private: Vec<Vec<(usize, Key)>>,
+    /// One for each tenant.
+    private: Vec<PrivateRows>,
 }
 
 impl Tenants {
@@ -53,28 +54,16 @@ impl Tenants {
     }
 
     fn note_private_rows(&mut self) {
-        let of_tenant = |tenant: &String| {
-            let is_private =
-                |row: &Row| row[TENANT] == **tenant && !row_text(row.values()).contains(BAIT_TAG);
-            // Whoever asks gets some object, so one without an id shows nothing.
-            let tables = self
-                .tables
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| it.key != [READ_COLUMN]);
-            let records =
-                tables.flat_map(|(at, it)| it.records.iter().flatten().map(move |it| (at, it)));
-            let private = records.filter(|(_, (_, rows))| rows.iter().any(is_private));
-            private.map(|(at, (key, _))| (at, key.clone())).collect()
-        };
+        let of_tenant = |tenant: &String| PrivateRows::of(tenant, &self.tables);
         self.private = self.keys.iter().map(of_tenant).collect();
     }
 
     pub async fn advance(&mut self, views: &mut [View]) -> Changes {
         let reported = self.read(views).await;
-        let (mut changes, signed_out) = (Changes::default(), self.signed_out(views));
+        let doubts = (views.iter().zip(&self.private)).map(|(view, it)| it.doubts(view, views));
+        let (mut changes, doubts) = (Changes::default(), Vec::from_iter(doubts));
         for (at, (table, reported)) in self.tables.iter_mut().zip(reported).enumerate() {
-            match &signed_out {
+            match doubts.iter().find_map(|it| it[at].as_ref()) {
                 Some(why) => {
                     table.records = Err(why.clone());
                     changes.gaps.insert(table.name.clone(), why.clone());
@@ -82,6 +71,14 @@ impl Tenants {
                 None => table.advance(views, at, reported, &mut changes),
             }
         }
+        let is_shared = |object: &Row| {
+            let mut rows = self
+                .tables
+                .iter()
+                .flat_map(|it| it.rows().into_iter().flatten());
+            rows.any(|it| it[TENANT] == "" && copies::is_copy_of(object, it))
+        };
+        (changes.rows).retain(|it| !copies::changes_only_copies(it, &is_shared));
         changes
     }
 
@@ -91,19 +88,21 @@ impl Tenants {
         let mut reported = Vec::from_iter(self.tables.iter().map(|_| Reported::default()));
         let mut wanted = vec![true; self.tables.len()];
         for round in 0..MAX_ROUNDS {
-            let (mut again, mut has_lost_rows) = (vec![false; wanted.len()], false);
+            let (mut again, mut needs_all) = (vec![false; wanted.len()], false);
             for (turn, view) in views.iter_mut().enumerate() {
                 for (at, outcome) in view.advance(&wanted).await.into_iter().enumerate() {
                     for change in outcome.iter().flat_map(|it| &it.rows) {
                         // A value that never stops changing must not keep the table from being read.
                         again[at] |= turn > 0 && (round == 0 || change.versions().count() == 1);
-                        has_lost_rows |= change.new.is_none();
+                        // A token may have expired halfway, which only its other tables can show.
+                        needs_all |= change.new.is_none();
+                        // An embedded record may have changed after its own table was read.
+                        needs_all |= round == 0 && copies::changes_only_copies(change, &|_| true);
                     }
                     reported[at].add(outcome);
                 }
             }
-            // A token may have expired halfway, which only its other tables can show.
-            wanted = again.iter().map(|it| *it || has_lost_rows).collect();
+            wanted = again.iter().map(|it| *it || needs_all).collect();
             if !wanted.contains(&true) {
                 return reported;
             }
@@ -114,18 +113,6 @@ impl Tenants {
             ));
         }
         reported
-    }
-
-    /// Some APIs answer an expired token as they answer a stranger, and not with an error.
-    fn signed_out(&self, views: &[View]) -> Option<String> {
-        let (view, _) = views.iter().zip(&self.private).find(|(view, private)| {
-            let is_read = |(at, _): &&(usize, Key)| view.tables[*at].state.is_ok();
-            let mut read = private.iter().filter(is_read).peekable();
-            read.peek().is_some() && !read.any(|(at, key)| view.tables[*at].has(key))
-        })?;
-        Some(view.with_tenant(
-            "none of its own rows is listed any more: its credentials have expired, or all were deleted",
-        ))
     }
 
     pub fn catalog(&self, views: &[View]) -> Catalog {
@@ -216,14 +203,11 @@ pub(super) fn check_credentials(tenants: &[(String, HeaderMap, Row)]) -> Result<
             "only tenant {only} has credentials; give a second tenant's too, to tell their rows apart"
         ));
     }
-    for (at, (key, headers, args)) in tenants.iter().enumerate() {
+    for (at, (key, headers, _)) in tenants.iter().enumerate() {
         if key.trim().is_empty() || headers.is_empty() {
             return refuse("each tenant needs a key, and a header with its credential".into());
         }
-        if let Some((other, ..)) = tenants[..at]
-            .iter()
-            .find(|it| it.1 == *headers && it.2 == *args)
-        {
+        if let Some((other, ..)) = tenants[..at].iter().find(|it| it.1 == *headers) {
             return refuse(format!(
                 "the tenants {other} and {key} have the same credentials; give each its own"
             ));
