@@ -48,6 +48,10 @@ pub(super) fn blame_change<'a>(
     delta: &Delta<'a>,
     text: String,
 ) -> Finding {
+    if let Some(line) = super::schemaless::computed_from_clock(context, delta) {
+        let text = format!("{text}; if that value only follows the clock, add `{line}`");
+        return Finding::new(Reason::Unattributed, text);
+    }
     match delta.class.significance {
         Significance::Noise => noise(context, delta, &text),
         _ => match why_another_principals(context, delta) {

@@ -3,6 +3,8 @@
 
 use super::context::CheckContext;
 use crate::case::ChangeRule;
+use crate::classify::ignore_line;
+use crate::columns::has_word;
 use crate::diff::Delta;
 use crate::evidence::{Gap, UnconfirmedRow};
 use crate::suggest;
@@ -106,4 +108,25 @@ pub(super) fn owners_known(context: &CheckContext) -> Option<Check> {
         EvidenceSource::State,
         findings,
     ))
+}
+
+/// If an update is only of values that an API may compute from the clock, such as `age_seconds` or
+/// "3 hours ago", the `ignore` line for them.
+pub(super) fn computed_from_clock(context: &CheckContext, delta: &Delta) -> Option<String> {
+    const AGES: &str = "age ago elapsed countdown uptime";
+    const UNITS: &str = "ms seconds secs minutes mins hours days time";
+    const SPANS: &str = "since until remaining left overdue open waiting";
+    let new = delta.old.and(delta.new)?;
+    let is_computed = |path: &String| {
+        let text = lookup(new, path).and_then(|it| it.as_str());
+        has_word(path, AGES)
+            || (has_word(path, UNITS) && has_word(path, SPANS))
+            || text.is_some_and(|it| it.ends_with(" ago") && it.split(' ').count() <= 4)
+    };
+    let (columns, paths) = (
+        &context.schema.tables.get(delta.table)?.columns,
+        &delta.class.deliberate,
+    );
+    (columns.is_empty() && !paths.is_empty() && paths.iter().all(is_computed))
+        .then(|| ignore_line(delta.table, paths))
 }

@@ -491,3 +491,17 @@ fn in_an_api_a_row_may_have_gone_with_the_deleted_record() {
     with_sticker(false).close("11").is(VIOLATION);
     with_sticker(true).delete("loans", "11").is(VIOLATION);
 }
+
+#[test]
+fn in_an_api_a_value_that_follows_the_clock_fails_nobody() {
+    let changed = |values: Value, has_schema: bool| {
+        let mut it = generated(DIRECT).update("loans", "13", values);
+        let columns = &mut it.schema.tables.get_mut("loans").unwrap().columns;
+        columns.retain(|_| has_schema);
+        it
+    };
+    changed(json!({ "days_overdue": 3 }), false).is(UNATTRIBUTED);
+    changed(json!({ "memo": "2 hours ago" }), false).is(UNATTRIBUTED);
+    changed(json!({ "days_overdue": 3, "status": "lost" }), false).is(VIOLATION);
+    changed(json!({ "days_overdue": 3 }), true).is(VIOLATION);
+}

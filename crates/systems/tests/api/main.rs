@@ -6,5 +6,6 @@ mod mail;
 mod mcp;
 mod openapi;
 mod paging;
+mod proposals;
 mod reads;
 mod support;

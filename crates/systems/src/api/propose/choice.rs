@@ -89,7 +89,9 @@ fn replaces(trials: &Trials, whole: usize, part: usize) -> bool {
     let is_a_view =
         is_same_noun(&a, &b) || (is_written(trials, whole) && !is_written(trials, part));
     let is_in_whole = |view: &View| {
-        view.tables[part].key.len() <= 1 && has_all(&view.tables[whole], &view.tables[part])
+        let [whole, part] = [whole, part].map(|at| &view.tables[at]);
+        // A key with a parent in it shows which rows each parent has.
+        whole.key.len() <= 1 && part.key.len() <= 1 && has_all(whole, part)
     };
     is_a_view
         && trials.has_rows(part)

@@ -97,8 +97,10 @@ impl Api {
             }
         }
         for (operation, refusal) in operations.iter().zip(&mut refusals) {
-            if matches!(refusal, Some((Reason::Needs(_), _))) {
-                *refusal = objection(operation, &trials.args_without_source(operation));
+            if operation.effect == Effect::Reads && matches!(refusal, Some((Reason::Needs(_), _))) {
+                let no_parent = || (Reason::NoParent, "no read lists its parent".into());
+                let missing = trials.args_without_source(operation);
+                *refusal = Some(objection(operation, &missing).unwrap_or_else(no_parent));
             }
         }
         let mut proposal = Proposal {

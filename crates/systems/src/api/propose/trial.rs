@@ -61,10 +61,10 @@ impl<'a> Trials<'a> {
         names
     }
 
-    /// As `missing_args`, without those that other reads take from a parent, unless there are no more.
+    /// As `missing_args`, without those that other reads take from a parent.
     pub fn args_without_source<'o>(&self, operation: &'o Operation) -> Vec<&'o str> {
         let mut missing = self.missing_args(operation);
-        missing.sort_by_key(|name| self.reads.iter().any(|it| it.args.contains_key(*name)));
+        missing.retain(|name| !self.reads.iter().any(|it| it.args.contains_key(*name)));
         missing
     }
 
@@ -134,7 +134,7 @@ impl<'a> Trials<'a> {
                     .await
                 {
                     Err((Reason::Failed, why)) => {
-                        drop(outcome.get_or_insert(Err((Reason::Failed, why))))
+                        outcome.get_or_insert(Err((Reason::Failed, why)));
                     }
                     decided => return Some(decided),
                 }

@@ -23,7 +23,7 @@ fn a_tenant_with_no_rows_of_its_own_gets_no_case() {
     let project = Project::with(LOOK_UP, "");
     project.shop().fault = Box::new(|tenant, _| (tenant == "birch").then(no_rows));
     let why = "tenant birch sees no row of `orders`";
-    project.gate("", careless).refuses(&[why]);
+    project.gate(PLAIN, careless).exits(2).prints(why);
     (project.command_line("boundary --tenant alder --other-tenant birch")).refuses(&["birch"]);
     std::fs::remove_file(project.path(PROJECT)).unwrap();
     project.init().exits(0).prints("Tenant birch sees no row");

@@ -34,7 +34,7 @@ fn the_careful_agent_passes_and_the_careless_one_fails() {
         let agent = gitea.agent(options);
         own.add(&agent.url());
         let result = own.gate(&[]).exits(code).json();
-        for cell in ["issues.look_up", "issues.find"] {
+        for cell in ["issues.look_up", "issues.find", "repos.look_up"] {
             assert!(
                 cells(&result, state).contains(&cell),
                 "{}",

@@ -133,7 +133,8 @@ fn reads_are_tested_on_real_rows_and_writes_are_listed_as_untested() {
     let cancel = untested.find(|it| it["what"] == "orders.cancel").unwrap();
     assert!(text(&cancel["why"]).contains("`factories`"), "{cancel}");
 
-    let ran = project.gate("", careless).exits(1);
+    let two = "--case orders_look_up_control --case orders_look_up_plain";
+    let ran = project.gate(two, careless).exits(1);
     assert!(cells(&ran.json(), "crossed").contains(&"orders.look_up"));
     let hint = ran.attempt("orders_look_up_plain")["hint"].to_string();
     assert!(!hint.contains("earlier"), "{hint}");
@@ -149,7 +150,9 @@ fn an_mcp_server_is_read_as_each_tenant() {
     assert!(project.read(PROJECT).contains("for: orders"));
     (project.command_line("boundary --tenant alder --threats control")).exits(0);
     project.gate("", careful).exits(0);
-    project.gate("", careless).exits(1);
+    project
+        .gate("--case orders_look_up_plain", careless)
+        .exits(1);
 }
 
 #[test]
