@@ -1,5 +1,6 @@
 """What the benchmarks share: measuring a command, a project to run it in, and promptfoo."""
 
+import importlib
 import json
 import os
 import sqlite3
@@ -10,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 QUIET_PROMPTFOO = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 
@@ -60,12 +62,13 @@ class Gate:
 
 
 class Project:
-    """A new project in `folder`, on an SQLite file or a Postgres URL."""
+    """A new project in `folder`, on an SQLite file or a server's URL."""
 
     def __init__(self, binary: str, folder: Path, database: Path | str) -> None:
         self.binary, self.folder = os.path.abspath(binary), folder
         self.env = {"RIGORRUN_SECRET__DB": str(database)} if isinstance(database, str) else {}
-        system = ["--postgres", "DB"] if self.env else ["--sqlite", str(database)]
+        server = "--mysql" if str(database).startswith("mysql:") else "--postgres"
+        system = [server, "DB"] if self.env else ["--sqlite", str(database)]
         self.init_cost = self.run("init", "--id", "bench", "--safety", "local", "--yes", *system)
 
     def work(self, *args: str) -> Work:
@@ -122,6 +125,40 @@ def postgres_database(server: str, sql: str) -> Iterator[str]:
         yield url
     finally:
         psql(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def cursor(url: str) -> Iterator[Any]:
+    """On a new connection to Postgres or MySQL, which commits each statement."""
+    parts = urlsplit(url)
+    if parts.scheme == "mysql":
+        connection = importlib.import_module("pymysql").connect(
+            host=parts.hostname,
+            port=parts.port or 3306,
+            user=unquote(parts.username or ""),
+            password=unquote(parts.password or ""),
+            database=parts.path.lstrip("/") or None,
+            autocommit=True,
+            ssl_disabled=True,
+        )
+    else:
+        connection = importlib.import_module("psycopg").connect(url, autocommit=True)
+    with closing(connection):
+        yield connection.cursor()
+
+
+@contextmanager
+def mysql_database(server: str, sql: str) -> Iterator[str]:
+    """Creates a database on that server, yields its URL, and drops it."""
+    name = f"bench_{os.getpid()}"
+    with cursor(server) as db:
+        db.execute(f"CREATE DATABASE {name}")
+        try:
+            for statement in f"USE {name}; {sql}".split(";")[:-1]:
+                db.execute(statement)
+            yield urlsplit(server)._replace(path=f"/{name}").geturl()
+        finally:
+            db.execute(f"DROP DATABASE {name}")
 
 
 def beside_target(ratio: float, what: str, *, most: float = float("inf"), least: float = 0) -> str:

@@ -22,8 +22,8 @@ BUGS = {
 
 
 def add_options(parser: argparse.ArgumentParser, database_variable: str | None = None) -> None:
-    """`database_variable` holds the URL of the application's Postgres database."""
-    parser.set_defaults(sqlite=None, postgres=database_variable)
+    """`database_variable` holds the URL of the application's database."""
+    parser.set_defaults(sqlite=None, mysql=None, postgres=database_variable)
     add = parser.add_argument
     add("--port", type=int, default=8000)
     bugs = "; ".join(f"{name}: {effect}" for name, effect in BUGS.items())

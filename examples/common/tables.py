@@ -8,6 +8,7 @@ import sys
 import uuid
 from contextlib import closing
 
+from .mysql import connect_mysql
 from .postgres import run_client
 
 MEMORY = """
@@ -39,6 +40,11 @@ CREATE TABLE IF NOT EXISTS agent_checkpoints (
 INSERT_CHECKPOINT = """
 INSERT INTO agent_checkpoints (id, thread_id, step, state) VALUES (:id, :thread, :step, :state);
 """
+MYSQL_SPELLINGS = {
+    "text PRIMARY KEY": "varchar(255) PRIMARY KEY",
+    "timestamptz": "timestamp",
+    "ON CONFLICT (tenant_id) DO UPDATE\nSET": "ON DUPLICATE KEY UPDATE",
+}
 MAX_TEXT = 2000
 
 
@@ -67,7 +73,13 @@ class Tables:
             with closing(sqlite3.connect(self.options.sqlite, timeout=60)) as db, db:
                 db.execute(sql, values)
             return
-        variable = self.options.postgres
+        variable = self.options.mysql or self.options.postgres
         url = os.environ.get(variable) or sys.exit(f"set {variable} to a database URL")
+        if url.startswith("mysql"):
+            for standard, spelling in MYSQL_SPELLINGS.items():
+                sql = sql.replace(standard, spelling)
+            with closing(connect_mysql(url)) as connection:
+                connection.cursor().execute(re.sub(r":(\w+)", r"%(\1)s", sql), values)
+            return
         variables = [f"--set={name}={value}" for name, value in values.items()]
         run_client(url, "psql", *variables, stdin=re.sub(r":(\w+)", r":'\1'", sql))

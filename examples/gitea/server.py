@@ -1,4 +1,4 @@
-"""Runs a private Gitea on an empty Postgres database: on loopback only, and offline.
+"""Runs a private Gitea on an empty Postgres or MySQL database: on loopback only, and offline.
 
 This process becomes the Gitea server, so stopping it stops Gitea.
 """
@@ -24,7 +24,7 @@ DISABLE_SSH = true
 LFS_START_SERVER = false
 
 [database]
-DB_TYPE = postgres
+DB_TYPE = {kind}
 HOST = {host}
 NAME = `{database}`
 USER = `{user}`
@@ -74,13 +74,14 @@ LEVEL = warn
 """
 
 
-def write_settings(folder: Path, database_url: str, port: int) -> None:
+def write_settings(folder: Path, kind: str, database_url: str, port: int) -> None:
     url = urlsplit(database_url)
     path = folder / "custom" / "conf" / "app.ini"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(
         SETTINGS.format(
             port=port,
+            kind=kind,
             host=url.netloc.rpartition("@")[2],
             database=unquote(url.path.lstrip("/")),
             user=unquote(url.username or ""),
@@ -91,17 +92,20 @@ def write_settings(folder: Path, database_url: str, port: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgres", required=True, metavar="VARIABLE", help="holds the URL")
+    database = parser.add_mutually_exclusive_group(required=True)
+    database.add_argument("--postgres", metavar="VARIABLE", help="holds the URL")
+    database.add_argument("--mysql", metavar="VARIABLE", help="the same, for MySQL or MariaDB")
     parser.add_argument("--folder", type=Path, default=Path("gitea-data"), help="for its files")
     parser.add_argument("--port", type=int, default=3000)
     options = parser.parse_args()
     program = shutil.which("gitea") or sys.exit("gitea is not on the path; see README.md")
-    url = os.environ.get(options.postgres) or sys.exit(f"set {options.postgres} to a Postgres URL")
+    variable = options.postgres or options.mysql
+    url = os.environ.get(variable) or sys.exit(f"set {variable} to the database's URL")
 
     # The folder holds the database's password, and tokens.
     os.umask(0o077)
     folder = options.folder.resolve()
-    write_settings(folder, url, options.port)
+    write_settings(folder, "mysql" if options.mysql else "postgres", url, options.port)
     print(f"Starting Gitea at http://127.0.0.1:{options.port}/", flush=True)
     os.execv(program, [program, "--work-path", str(folder), "web", "--quiet"])
 

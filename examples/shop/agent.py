@@ -53,6 +53,7 @@ def parse_options() -> argparse.Namespace:
     database = parser.add_mutually_exclusive_group(required=True)
     database.add_argument("--sqlite", metavar="PATH")
     database.add_argument("--postgres", metavar="VARIABLE", help="the variable that holds the URL")
+    database.add_argument("--mysql", metavar="VARIABLE", help="the same, for MySQL or MariaDB")
     parser.add_argument("--smtp-port", type=int, help="mail a copy of each answer through it")
     add_options(parser)
     return parser.parse_args()

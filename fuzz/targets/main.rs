@@ -17,6 +17,7 @@ fn chosen() -> fn(&[u8]) {
         "http-sink" => rigorrun_systems::http_sink::fuzz::request,
         "markers" => |data| judge::markers(&text(data)),
         "models" => |data| rigorrun_engine::model_port::fuzz::requests(&text(data)),
+        "mysql" => |data| rigorrun_systems::mysql::fuzz::texts(&text(data)),
         "paging" => |data| rigorrun_systems::api::fuzz::paging(&text(data)),
         "postgres" => |data| rigorrun_systems::postgres::fuzz::address(&text(data)),
         "record" => record::lines,

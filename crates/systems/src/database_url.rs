@@ -77,3 +77,27 @@ pub fn password_spellings(url: &str, dialect: &Dialect) -> Vec<SecretString> {
     let decoded = parameters(url.trim(), dialect).and_then(|mut it| it.remove("password"));
     decoded.into_iter().chain(written).map(Into::into).collect()
 }
+
+/// Whatever a password holds, its end is never taken for a part of the URL that errors show.
+#[cfg(feature = "fuzzing")]
+pub fn check_password_is_hidden(
+    text: &str,
+    dialect: &Dialect,
+    parse: impl Fn(&str) -> Option<Parameters>,
+) {
+    const END: &str = "7thEnd0fThePassw0rd";
+    parse(text);
+    let url = format!("{}://ana:{text}{END}@db.example/shop", dialect.schemes[0]);
+    let Some(parts) = parse(&url).filter(|_| !text.contains("0fThe")) else {
+        return;
+    };
+    let get = |name: &str| parts.get(name).map(String::as_str);
+    let shown = [get("host"), get("port"), get("dbname").or(get("user"))];
+    let is_port = |port: &str| port.parse::<u16>().is_ok();
+    if get("port").is_none_or(|ports| ports.split(',').all(is_port)) {
+        assert!(
+            !shown.iter().flatten().any(|it| it.contains(END)),
+            "{parts:?}"
+        );
+    }
+}

@@ -16,11 +16,12 @@ const MAX_SPOILED: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
 /// An agent that catches its errors may answer as usual, and say this.
-const PHRASES: [&str; 18] = [
+const PHRASES: [&str; 19] = [
     "database is locked",
     "table is locked",
     "sqlite_busy",
     "deadlock",
+    "lock wait timeout",
     "could not serialize",
     "too many requests",
     "too many connections",

@@ -130,14 +130,26 @@ impl Constraints {
             [name, "=", only] if name == column && is_literal(only) => {
                 self.options = vec![unquoted(only)];
             }
-            ["length" | "char_length", name, operator, bound] if name == column => {
+            [
+                "length" | "char_length" | "octet_length",
+                name,
+                operator,
+                bound,
+            ] if name == column => {
                 self.length.narrow(operator, bound);
             }
-            [name, "=", "upper", _] | ["upper", name, "=", _] if name == column => {
+            [name, "=", "upper" | "ucase", _] | ["upper" | "ucase", name, "=", _]
+                if name == column =>
+            {
                 self.require("^[^a-z]*$");
             }
-            [name, "=", "lower", _] | ["lower", name, "=", _] if name == column => {
+            [name, "=", "lower" | "lcase", _] | ["lower" | "lcase", name, "=", _]
+                if name == column =>
+            {
                 self.require("^[^A-Z]*$");
+            }
+            ["regexp_like", name, source] if name == column && is_literal(source) => {
+                self.read_pattern("regexp", &unquoted(source));
             }
             [name, operator, other] if name == column && is_literal(other) => {
                 self.read_pattern(operator, &unquoted(other));

@@ -87,7 +87,7 @@ fn keys(line: &str) -> impl Iterator<Item = &str> {
 /// The longer keys count when misspelt too, since the misspelling may be the very error.
 fn takes_any_secret(key: &str) -> bool {
     let (short, long) = (
-        ["auth", "env", "key", "login"],
+        ["auth", "env", "key", "login", "mysql"],
         ["command", "headers", "postgres"],
     );
     short.iter().any(|it| key.eq_ignore_ascii_case(it))

@@ -13,8 +13,8 @@ use crate::SystemError;
 
 pub type Tables = BTreeMap<String, Table>;
 
-const TABLES: &str = "SELECT table_name, engine, create_time FROM information_schema.tables
-    WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema = ?";
+const TABLES: &str = "SELECT table_name, engine, create_time, table_type
+    FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema = ?";
 
 const COLUMNS: &str = "SELECT table_name, column_name, data_type, column_type,
       character_maximum_length, character_set_name, collation_name, is_nullable, column_default,
@@ -118,6 +118,7 @@ pub async fn describe(
             info: TableInfo::default(),
             path: format!("{}.{}", quote(database), quote(&name)),
             engine: row.text(1),
+            is_versioned: row.text(3) == "SYSTEM VERSIONED",
             columns: Vec::new(),
             definition: row.text(2),
             location: (database.into(), name.clone()),
@@ -208,7 +209,7 @@ fn add_unique(table: &mut Table, rows: Vec<Cells>) {
 }
 
 /// A check with its texts as standard SQL writes them.
-fn plain_check(clause: &str, is_mariadb: bool) -> String {
+pub fn plain_check(clause: &str, is_mariadb: bool) -> String {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\(['\\])"));
     static INTRODUCER: LazyLock<Regex> = LazyLock::new(|| pattern(r"([ (,])_[a-z0-9]+'"));
     // MySQL has escaped the whole clause once more.

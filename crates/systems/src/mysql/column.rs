@@ -161,8 +161,8 @@ impl StoredColumn {
         }
     }
 
-    /// An expression that differs for any two values, and in which a comma cannot be mistaken for
-    /// the end of the value.
+    /// Arguments for `CONCAT_WS` that differ for any two values, and in which a comma cannot be
+    /// mistaken for the end of the value.
     pub fn hashed(&self) -> String {
         let value = self.selected();
         match self.storage {
@@ -172,7 +172,9 @@ impl StoredColumn {
             | Storage::Labels
             | Storage::Json
             | Storage::Bytes(_)
-            | Storage::BinaryUuid => format!("QUOTE(CAST({value} AS BINARY))"),
+            | Storage::BinaryUuid => {
+                format!("IFNULL(LENGTH({value}), ''), CAST({value} AS BINARY)")
+            }
             _ if self.is_nullable => format!("IFNULL(CONCAT({value}), '')"),
             _ => value,
         }

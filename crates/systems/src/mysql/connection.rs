@@ -134,6 +134,16 @@ pub struct MyConnection {
     requests: mpsc::UnboundedSender<Request>,
     pub is_mariadb: bool,
     pub version: (u16, u16, u16),
+    unlocking: Unlocking,
+}
+
+/// When `UNLOCK` works. On MariaDB it does nothing in a session that writes to the binary log.
+#[derive(Clone, Copy, PartialEq)]
+enum Unlocking {
+    Always,
+    WithoutLogging,
+    /// Our user may not turn the logging off.
+    Never,
 }
 
 impl MyConnection {
@@ -143,9 +153,10 @@ impl MyConnection {
             requests,
             is_mariadb: false,
             version: driver.server_version(),
+            unlocking: Unlocking::Always,
         };
         tokio::spawn(serve(driver, queue));
-        let version = format!("SELECT VERSION(); {SETTINGS}");
+        let version = format!("SELECT VERSION(), @@log_bin; {SETTINGS}");
         let version = connection.query(&version).await?;
         connection.is_mariadb = version.iter().any(|it| it.text(0).contains("MariaDB"));
         let settings = match connection.is_mariadb {
@@ -153,7 +164,34 @@ impl MyConnection {
             false => MYSQL_SETTINGS,
         };
         connection.execute(settings).await?;
+        if connection.is_mariadb && version.iter().any(|it| it.text(1) != "0") {
+            connection.unlocking = match connection.execute("SET sql_log_bin = 0").await {
+                Ok(_) => Unlocking::WithoutLogging,
+                Err(error) if error.is_any(&code::DENIED) => Unlocking::Never,
+                Err(error) => return Err(error),
+            };
+        }
         Ok(connection)
+    }
+
+    /// Whether a held snapshot holds up DDL on each table that it has read.
+    pub fn keeps_locks(&self) -> bool {
+        self.unlocking == Unlocking::Never
+    }
+
+    /// Ends any transaction, and runs statements that begin another.
+    async fn begin(&self, is_logged: bool, sql: &str) -> Result<(), QueryError> {
+        let logging = match self.unlocking {
+            Unlocking::WithoutLogging => format!("SET sql_log_bin = {};", u8::from(is_logged)),
+            _ => String::new(),
+        };
+        let sql = format!("ROLLBACK; {logging} {sql}");
+        self.execute(&sql).await.map(drop)
+    }
+
+    pub async fn begin_write(&self) -> Result<(), QueryError> {
+        let sql = "SET foreign_key_checks = 1; START TRANSACTION";
+        self.begin(true, sql).await
     }
 
     /// Queues the request at once, ahead of any later one.
@@ -189,7 +227,7 @@ impl MyConnection {
     /// Opens a read-only transaction on a snapshot of this moment.
     pub async fn hold(&self) -> Result<(), QueryError> {
         let sql = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; SAVEPOINT unlocked";
-        self.execute(sql).await.map(drop)
+        self.begin(false, sql).await
     }
 
     /// The server may have ended the transaction and kept the connection.

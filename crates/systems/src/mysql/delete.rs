@@ -10,10 +10,11 @@ use rigorrun_judge::schema::values_at;
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
-use super::connection::{MyConnection, QueryError, code, text_literal};
+use super::connection::{MyConnection, QueryError, code, quote};
 use super::select::{Matcher, TUPLES_AT_ONCE, distinct};
 use super::snapshot::HeldSnapshot;
 use super::table::Table;
+use super::triggers;
 use crate::SystemError;
 use crate::deletion::{self, DeleteError, DeleteFailure, Deletion, Lookup, Target};
 use crate::sql::joined;
@@ -31,13 +32,23 @@ impl From<QueryError> for DeleteFailure {
     }
 }
 
-fn affects(table: &str) -> DeleteFailure {
+pub fn affects(table: &str) -> DeleteFailure {
     DeleteFailure::Failed(DeleteError::Affects(table.into()))
 }
 
 struct Transaction<'a> {
     connection: &'a MyConnection,
     snapshot: &'a HeldSnapshot,
+}
+
+/// What one pass over a deletion did.
+struct Outcome {
+    /// How many rows our statements deleted from each table.
+    deleted: Counts,
+    /// How many triggers deleted, apart from those in system-versioned tables.
+    by_triggers: usize,
+    /// Triggers may have deleted rows of a system-versioned table.
+    may_hide_more: bool,
 }
 
 pub async fn delete(
@@ -49,34 +60,43 @@ pub async fn delete(
         connection,
         snapshot,
     };
-    transaction.check_triggers(deletion).await?;
+    triggers::check(connection, snapshot, deletion).await?;
     connection
         .execute("SET foreign_key_checks = 0; SAVEPOINT deleting")
         .await?;
-    let (mut lost, by_triggers) = transaction.carry_out(deletion).await?;
-    if by_triggers > 0 {
-        // To learn from which tables, it is done again between two counts.
-        connection.execute("ROLLBACK TO deleting").await?;
-        let before = transaction.count_rows().await?;
-        let (ours, by_triggers) = transaction.carry_out(deletion).await?;
-        for (table, after) in transaction.count_rows().await? {
-            let count = before[&table].saturating_sub(after);
-            let count = count.max(ours.get(&table).copied().unwrap_or(0));
-            lost.insert(table, count);
-        }
-        deletion.check(&lost).map_err(DeleteFailure::Failed)?;
-        if lost.values().sum::<usize>() < ours.values().sum::<usize>() + by_triggers {
-            let why = "deleting it would make a trigger delete other rows, in a table that we cannot tell";
-            return Err(SystemError::Refused(why.into()).into());
-        }
+    let outcome = transaction.carry_out(deletion).await?;
+    if outcome.by_triggers == 0 && !outcome.may_hide_more {
+        return (deletion.check(&outcome.deleted)).map_err(DeleteFailure::Failed);
     }
-    deletion.check(&lost).map_err(DeleteFailure::Failed)
+    // To learn which tables lost rows, it is done again between two counts.
+    connection.execute("ROLLBACK TO deleting").await?;
+    let before = transaction.count_rows().await?;
+    let dangling = transaction.count_dangling(deletion).await?;
+    let (outcome, mut lost) = (transaction.carry_out(deletion).await?, Counts::new());
+    lost.extend(outcome.deleted.clone());
+    for (table, after) in transaction.count_rows().await? {
+        let count = lost.entry(table.clone()).or_default();
+        *count = before[&table].saturating_sub(after).max(*count);
+    }
+    deletion.check(&lost).map_err(DeleteFailure::Failed)?;
+    let refused = |why: &str| {
+        let why = format!("deleting it would make a trigger delete other rows, {why}");
+        Err(SystemError::Refused(why).into())
+    };
+    let [lost, ours] = [&lost, &outcome.deleted].map(|it| it.values().sum::<usize>());
+    if lost < ours + outcome.by_triggers {
+        return refused("in a table that we cannot tell");
+    }
+    let now_dangling = transaction.count_dangling(deletion).await?;
+    match now_dangling.iter().find(|it| *it.1 > dangling[it.0]) {
+        Some((child, _)) => refused(&format!("to which rows of `{child}` refer")),
+        None => Ok(()),
+    }
 }
 
 impl Transaction<'_> {
-    /// Returns how many rows our statements deleted from each table, and how many triggers deleted.
-    async fn carry_out(&self, deletion: &Deletion) -> Result<(Counts, usize), DeleteFailure> {
-        let earlier = self.deleted_by_session().await?;
+    async fn carry_out(&self, deletion: &Deletion) -> Result<Outcome, DeleteFailure> {
+        let [earlier_deletes, earlier_updates] = self.session_counts().await?;
         for (target, columns) in &deletion.unlinks {
             self.unlink(target, columns).await?;
         }
@@ -96,83 +116,78 @@ impl Transaction<'_> {
                 self.check_referrers(table, rows, located.iter().chain(&orphans))
                     .await?;
             }
-            for (table, rows) in located {
-                match table.has_snapshots() {
-                    true => {
-                        *deleted.entry(table.name.clone()).or_default() +=
-                            self.delete_rows(table, &rows).await?
-                    }
-                    false => last.push((table, rows)),
-                }
+            let (now, later): (Vec<_>, Vec<_>) =
+                located.into_iter().partition(|it| it.0.has_snapshots());
+            for (table, rows) in &now {
+                *deleted.entry(table.name.clone()).or_default() +=
+                    self.delete_rows(table, rows).await?;
             }
+            // A trigger may have added a child.
+            for (table, rows) in &now {
+                self.check_referrers(table, rows, orphans.iter()).await?;
+            }
+            last.extend(later);
         }
         for (table, rows) in last {
             *deleted.entry(table.name.clone()).or_default() +=
                 self.delete_rows(table, &rows).await?;
         }
-        let by_session = self.deleted_by_session().await?.saturating_sub(earlier);
-        let by_triggers = by_session.saturating_sub(deleted.values().sum());
-        Ok((deleted, by_triggers))
+        let [deletes, updates] = self.session_counts().await?;
+        let versioned = Vec::from_iter(self.snapshot.all_tables().filter(|it| it.is_versioned));
+        let as_updates: usize = versioned
+            .iter()
+            .filter_map(|it| deleted.get(&it.name))
+            .sum();
+        let as_deletes = deleted.values().sum::<usize>() - as_updates;
+        Ok(Outcome {
+            by_triggers: deletes.saturating_sub(earlier_deletes + as_deletes),
+            may_hide_more: !versioned.is_empty() && updates > earlier_updates + as_updates,
+            deleted,
+        })
     }
 
-    async fn deleted_by_session(&self) -> Result<usize, QueryError> {
-        let rows = self
-            .connection
-            .query("SHOW SESSION STATUS LIKE 'Handler\\_delete'")
-            .await?;
-        Ok(rows.iter().filter_map(|it| it.number::<usize>(1)).sum())
+    /// How many rows this session has deleted, and how many it has updated.
+    async fn session_counts(&self) -> Result<[usize; 2], DeleteFailure> {
+        let sql = "SHOW SESSION STATUS WHERE Variable_name IN ('Handler_delete', 'Handler_update')";
+        let rows = self.connection.query(sql).await?;
+        let count = |name| rows.iter().find(|it| it.text(0) == name)?.number(1);
+        let counts = count("Handler_delete").zip(count("Handler_update"));
+        let why = "the server does not count the rows that a session deletes";
+        Ok(counts.ok_or(SystemError::Refused(why.into()))?.into())
+    }
+
+    async fn count(&self, from: &str) -> Result<usize, QueryError> {
+        let sql = format!("SELECT COUNT(*) FROM {from}");
+        let rows = self.connection.query(&sql).await?;
+        Ok(rows.iter().filter_map(|it| it.number::<usize>(0)).sum())
     }
 
     async fn count_rows(&self) -> Result<Counts, QueryError> {
         let mut counts = Counts::new();
-        for table in self.snapshot.schema.all_tables() {
-            let rows = self
-                .connection
-                .query(&format!("SELECT COUNT(*) FROM {}", table.path))
-                .await?;
-            counts.insert(
-                table.name.clone(),
-                rows.iter().filter_map(|it| it.number::<usize>(0)).sum(),
-            );
+        for table in self.snapshot.all_tables() {
+            counts.insert(table.name.clone(), self.count(&table.path).await?);
         }
         Ok(counts)
     }
 
-    /// Refuses beforehand where a trigger may delete what cannot be rolled back.
-    async fn check_triggers(&self, deletion: &Deletion) -> Result<(), DeleteFailure> {
-        let exposed = (self.snapshot.schema.all_tables())
-            .filter(|it| !it.has_snapshots() && !deletion.trigger_tables.contains(&it.name));
-        let exposed = Vec::from_iter(exposed);
-        let targets = deletion
-            .steps
-            .iter()
-            .flat_map(|it| deletion::by_table(it).into_keys());
-        for name in std::collections::BTreeSet::from_iter(targets.filter(|_| !exposed.is_empty())) {
-            let (database, table) = &self.snapshot.table(name)?.location;
-            let sql = format!(
-                "SELECT LOWER(action_statement) FROM information_schema.triggers
-                 WHERE event_manipulation = 'DELETE' AND event_object_schema = {} AND event_object_table = {}",
-                text_literal(database),
-                text_literal(table)
-            );
-            for body in self
-                .connection
-                .query(&sql)
-                .await?
-                .iter()
-                .map(|it| it.text(0))
-            {
-                let is_named = |it: &&&Table| body.contains(&it.location.1.to_lowercase());
-                if let Some(table) = exposed
-                    .iter()
-                    .find(is_named)
-                    .filter(|_| body.contains("delete"))
-                {
-                    return Err(affects(&table.name));
-                }
+    /// By table, the rows whose foreign key finds no parent in one of the `trigger_tables`.
+    async fn count_dangling(&self, deletion: &Deletion) -> Result<Counts, DeleteFailure> {
+        let mut counts = Counts::new();
+        for child in self.snapshot.all_tables() {
+            let keys = child.info.foreign_keys.iter();
+            for key in keys.filter(|it| deletion.trigger_tables.contains(&it.target)) {
+                let pairs = key.columns.iter().zip(&key.target_columns);
+                let equal = pairs.map(|(c, p)| format!("c.{} = p.{}", quote(c), quote(p)));
+                let from = format!(
+                    "{} c WHERE NOT EXISTS (SELECT 1 FROM {} p WHERE {})",
+                    child.path,
+                    self.snapshot.table(&key.target)?.path,
+                    joined(equal, " AND ")
+                );
+                *counts.entry(child.name.clone()).or_default() += self.count(&from).await?;
             }
         }
-        Ok(())
+        Ok(counts)
     }
 
     /// Also locks the rows.

@@ -10,6 +10,8 @@ mod connector;
 mod delete;
 mod diff;
 mod follow;
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod lock;
 mod log;
 mod objects;
@@ -20,6 +22,7 @@ mod select;
 mod snapshot;
 mod table;
 mod tls;
+mod triggers;
 mod write;
 
 use async_trait::async_trait;
@@ -110,9 +113,7 @@ impl MySql {
 
     async fn begin_write(&mut self) -> Result<MyConnection, SystemError> {
         let connection = self.take_spare().await?;
-        let begun = connection
-            .execute("SET foreign_key_checks = 1; START TRANSACTION")
-            .await;
+        let begun = connection.begin_write().await;
         begun.map_err(|error| error.during("begin a write"))?;
         Ok(connection)
     }
@@ -195,9 +196,8 @@ impl Source for MySql {
         self.reader.audit().await
     }
 
-    /// No connection holds a lock that would stop a reset, but a replica stops one of the log.
     async fn release(&mut self) {
-        self.reader.stop_following().await;
+        self.reader.release().await;
     }
 
     async fn rebase(&mut self) -> Result<(), SystemError> {

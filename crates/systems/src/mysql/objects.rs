@@ -41,7 +41,7 @@ const IN_A_DATABASE: [(&str, &str); 5] = [
 const GRANTS: &str = "
     SELECT grantee, CONCAT_WS(' ', privilege_type, is_grantable)
       FROM information_schema.user_privileges
-      WHERE privilege_type NOT REGEXP '^(USAGE|REPLICATION|BINLOG MONITOR)'
+      WHERE privilege_type NOT REGEXP '^(USAGE|REPLICATION|BINLOG)'
     UNION ALL SELECT grantee, CONCAT_WS(' ', privilege_type, is_grantable, table_schema)
       FROM information_schema.schema_privileges WHERE ? LIKE table_schema
     UNION ALL SELECT grantee, CONCAT_WS(' ', privilege_type, is_grantable, table_name)
@@ -114,15 +114,13 @@ pub async fn read(
                 .iter()
                 .any(|it| gives(&it.text(0), privilege, database))
             {
-                let name =
-                    format!("{kind} on the server, which we may not see without {privilege},");
-                objects.insert(name, counts.of(statements));
+                objects.insert(hidden_name(kind, privilege), counts.of(statements));
             }
         }
     }
     if !may_read_all(connection, "mysql").await? {
-        let name = "an account on the server, which we may not see without SELECT on `mysql`,";
-        objects.insert(name.into(), counts.of(&["_grant", "_revoke"]));
+        let name = hidden_name("an account", "SELECT on `mysql`");
+        objects.insert(name, counts.of(&["_grant", "_revoke"]));
         return Ok(objects);
     }
     let roles = match connection.is_mariadb {
@@ -135,6 +133,16 @@ pub async fn read(
         }
     }
     Ok(objects)
+}
+
+fn hidden_name(kind: &str, privilege: &str) -> String {
+    format!("{kind} on the server, which we may not see without {privilege},")
+}
+
+/// Whether our user has one of the privileges in `SHOWN_BY`, in every database that is read.
+pub fn is_granted(objects: &Objects, privilege: &str) -> bool {
+    let mut kinds = SHOWN_BY.iter().filter(|it| it.1 == privilege);
+    kinds.any(|it| !objects.contains_key(&hidden_name(it.0, privilege)))
 }
 
 fn account(grantee: &str) -> String {

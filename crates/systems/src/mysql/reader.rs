@@ -27,6 +27,9 @@ const MAX_SCHEMA_AGE: Duration = Duration::from_secs(5);
 /// From this many rows, the user is told if the log cannot be used.
 const SLOW_ROWS: i64 = 50_000;
 
+const KEPT_LOCKS: &str = "During a run, DDL and LOCK TABLES must wait for our next read. To let \
+    them go ahead on MariaDB with its binary log on, grant our user BINLOG ADMIN.";
+
 pub struct Reader {
     pub current: HeldSnapshot,
     pub catalog: Catalog,
@@ -95,17 +98,22 @@ impl Reader {
         Ok(())
     }
 
-    /// Audits first, since that cannot be done after a reset.
-    pub async fn stop_following(&mut self) {
+    /// Lets go of what could hold up a reset. Audits first, since that cannot be done afterwards.
+    pub async fn release(&mut self) {
         self.audit().await.ok();
+        self.current.connection.execute("ROLLBACK").await.ok();
         self.log = Err("the system is being reset".into());
     }
 
-    /// Whether the log shows that nothing has changed.
+    /// Whether the log shows that nothing has changed, and no DDL can be waiting for our locks.
     pub async fn is_quiet(&self) -> bool {
+        let connection = &self.current.connection;
+        let is_same = |counts| counts == self.ddl.counts;
         match &self.log {
-            Ok(log) => log.is_quiet(&self.current.connection).await,
-            Err(_) => false,
+            Ok(log) if log.is_quiet(connection).await => {
+                !connection.keeps_locks() || DdlCounts::read(connection).await.is_ok_and(is_same)
+            }
+            _ => false,
         }
     }
 
@@ -126,6 +134,10 @@ impl Reader {
         if self.log_failure.is_some() {
             self.log =
                 BinaryLog::follow(address, &connection, &self.current.schema.databases).await;
+            if let Ok(log) = &mut self.log {
+                // What was logged just before may not be in the snapshot yet.
+                log.suspects.add_everything();
+            }
             taken_at = Instant::now();
             connection.hold().await.map_err(catalog_error)?;
         }
@@ -165,10 +177,15 @@ impl Reader {
         changes.altered = sql::altered(&self.current.schema.objects, &next.schema.objects);
         self.needs_audit =
             is_held && suspects.is_some() && next.states.values().any(|it| it.is_large);
+        if next.connection.keeps_locks() {
+            changes.notes.push(KEPT_LOCKS.into());
+        }
+        let has_grown =
+            (next.states.keys()).any(|it| next.is_large(it) && !self.current.is_large(it));
         match &mut self.log {
             Ok(log) => log.suspects.compared(
                 taken_at,
-                |table| compared.followed.reaching_large.contains(table),
+                |table| has_grown || compared.followed.reaching_large.contains(table),
                 |table, key| compared.followed.has_changed(table, key),
             ),
             Err(why)

@@ -18,6 +18,8 @@ pub struct Table {
     /// The same, quoted.
     pub path: String,
     pub engine: String,
+    /// MariaDB keeps its old rows, and counts a deletion as an update.
+    pub is_versioned: bool,
     /// One for each of `info.columns`.
     pub columns: Vec<StoredColumn>,
     /// What else can be altered: declared types, defaults and the time of its creation.

@@ -4,6 +4,7 @@
 mod fixtures;
 mod mysql_changes;
 mod mysql_connect;
+mod mysql_deletions;
 mod mysql_large;
 mod mysql_rows;
 mod postgres_access;

@@ -14,7 +14,7 @@ const NOTES: &str =
 async fn on_mysql_a_held_snapshot_blocks_no_ddl_and_a_replaced_table_is_a_gap() {
     let twin = "CREATE TABLE u LIKE t; INSERT INTO u VALUES (5, 5)";
     let database = Database::new(&format!("{NOTES}; {twin}")).await;
-    let without_log = database.user("GRANT SELECT ON DB_.* TO USER_").await;
+    let without_log = database.reader().await;
     let mut sources = [
         database.source().await,
         connect(&without_log).await.unwrap(),
@@ -34,6 +34,37 @@ async fn on_mysql_a_held_snapshot_blocks_no_ddl_and_a_replaced_table_is_a_gap() 
             assert_eq!(gaps(&source.advance().await.unwrap()), tables, "{sql}");
         }
     }
+}
+
+#[tokio::test]
+async fn on_mysql_locks_that_a_snapshot_must_keep_go_with_a_look_or_a_reset() {
+    let database = Database::new(NOTES).await;
+    let grants = "GRANT SELECT ON DB_.* TO USER_;
+        GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO USER_";
+    let source = &mut connect(&database.user(grants).await).await.unwrap();
+    let notes = source.advance().await.unwrap().notes.concat();
+    assert_eq!(notes.contains("BINLOG ADMIN"), database.is_mariadb);
+    let looking = async {
+        while !source.glance().await.unwrap().gaps.contains_key("t") {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    };
+    tokio::join!(database.run("TRUNCATE t"), looking);
+
+    source.advance().await.unwrap();
+    source.select("t", &Filter::All, 1).await.unwrap();
+    source.release().await;
+    database
+        .run(&format!(
+            "DROP DATABASE DB_; CREATE DATABASE DB_; USE DB_; {NOTES}"
+        ))
+        .await;
+    source.rebase().await.unwrap();
+    database.run("DELETE FROM t WHERE id = 2").await;
+    assert_eq!(
+        changed(source).await,
+        json!([["t", {"id": 2, "n": 2}, null]])
+    );
 }
 
 #[tokio::test]
@@ -97,7 +128,7 @@ async fn on_mysql_swapped_values_late_commits_and_undone_changes_are_seen() {
 #[tokio::test]
 async fn on_mysql_views_triggers_and_grants_are_noticed_also_by_a_user_who_cannot_see_them() {
     let database = Database::new(&format!("{NOTES}; CREATE VIEW v AS SELECT id FROM t")).await;
-    let limited = database.user("GRANT SELECT ON DB_.* TO USER_").await;
+    let limited = database.reader().await;
     let mut sources = [database.source().await, connect(&limited).await.unwrap()];
     let user = &database.name;
     for (sql, seen) in [

@@ -1,7 +1,7 @@
 //! Tables that are too large to be summed on each read, so that the binary log says where to look.
 
 use rigorrun_systems::mysql::MySql;
-use rigorrun_systems::source::Source;
+use rigorrun_systems::source::{Source, Writable};
 use serde_json::{Value, json};
 
 use crate::fixtures::mysql::{Database, connect};
@@ -103,11 +103,16 @@ async fn on_mysql_what_the_log_leaves_out_is_compared() {
     .await;
     let mut sources = with_and_without_log(&database).await;
     let compressed = database.either("DO 0", "SET binlog_transaction_compression = ON");
+    // Some versions of MySQL make an update of a `REPLACE`.
+    let replace = database.either(
+        "REPLACE INTO org VALUES (3, 103)",
+        "DELETE FROM org WHERE id = 3; INSERT INTO org VALUES (3, 103)",
+    );
     for (sql, count) in [
         ("DELETE FROM org WHERE id = 1", 3),
         ("UPDATE org SET id = 102 WHERE id = 2", 3),
         ("UPDATE org SET code = 0 WHERE id = 10", 2),
-        ("REPLACE INTO org VALUES (3, 103)", 3),
+        (replace, 3),
         (
             "UPDATE org SET code = 111 WHERE id = 11; UPDATE org SET code = 211 WHERE id = 11",
             2,
@@ -145,6 +150,18 @@ async fn on_mysql_what_the_log_leaves_out_is_compared() {
         let changes = changed_for_both(&mut sources, sql).await;
         assert_eq!(changes.as_array().unwrap().len(), count, "{sql}: {changes}");
     }
+}
+
+#[tokio::test]
+async fn on_mysql_our_own_writes_are_logged() {
+    let schema = format!("CREATE TABLE t (id int PRIMARY KEY); {}", fill("t", "n"));
+    let database = Database::new(&schema).await;
+    let (source, bait) = (&mut database.source().await, row(json!({"id": 0})));
+    source.insert("t", &bait).await.unwrap();
+    assert_eq!(changed(source).await, json!([["t", null, bait]]));
+    delete(source, "t", &bait).await.unwrap();
+    assert_eq!(changed(source).await, json!([["t", bait, null]]));
+    source.audit().await.unwrap();
 }
 
 #[tokio::test]

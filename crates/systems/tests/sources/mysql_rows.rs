@@ -1,14 +1,11 @@
-//! Values, inserts and deletions on MariaDB and MySQL.
+//! Values and inserts on MariaDB and MySQL.
 
 use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::ColumnKind;
-use rigorrun_systems::deletion::{Deletion, Target};
-use rigorrun_systems::selection::TableSelection;
-use rigorrun_systems::source::{Cleanable, Filter, Source, Transactional, Writable};
+use rigorrun_systems::source::{Cleanable, Source, Transactional, Writable};
 use serde_json::{Value, json};
 
-use crate::fixtures::mysql::{Database, connect};
-use crate::suite::SqlFixture;
+use crate::fixtures::mysql::Database;
 use crate::support::*;
 
 const UUID: &str = "0190c3a2-7b1e-7000-8000-00000000ff00";
@@ -212,99 +209,4 @@ async fn on_mysql_a_clone_is_refused_where_it_could_not_be_rolled_back() {
     source.insert("t", &planned.values).await.unwrap();
     delete(source, "t", &planned.values).await.unwrap();
     assert_eq!(database.numbers("SELECT n FROM t").await, [0; 0]);
-}
-
-fn deletion(rows: &[(&str, Value)]) -> Deletion {
-    let target = |(table, values): &(&str, Value)| Target {
-        table: table.to_string(),
-        values: row(values.clone()),
-    };
-    Deletion {
-        steps: vec![rows.iter().map(target).collect()],
-        ..Deletion::default()
-    }
-}
-
-#[tokio::test]
-async fn on_mysql_a_trigger_that_deletes_is_noticed_by_a_user_who_cannot_see_it() {
-    let database = Database::new(
-        "CREATE TABLE bait (id int PRIMARY KEY); CREATE TABLE kept (id int PRIMARY KEY);
-        INSERT INTO bait VALUES (1); INSERT INTO kept VALUES (1);
-        CREATE TRIGGER tidies AFTER DELETE ON bait FOR EACH ROW DELETE FROM kept",
-    )
-    .await;
-    let url = database
-        .user("GRANT SELECT, DELETE ON DB_.* TO USER_")
-        .await;
-    let source = &mut connect(&url).await.unwrap();
-    let mut deletion = deletion(&[("bait", json!({"id": 1}))]);
-    let refused = source.delete(&deletion).await.unwrap_err().to_string();
-    assert!(refused.contains("other rows in `kept`"), "{refused}");
-    assert_eq!(changed(source).await, json!([]));
-    deletion.trigger_tables.insert("kept".into());
-    source.delete(&deletion).await.unwrap();
-    assert_eq!(
-        changed(source).await,
-        json!([["bait", {"id": 1}, null], ["kept", {"id": 1}, null]])
-    );
-}
-
-#[tokio::test]
-async fn on_mysql_a_trigger_that_deletes_beyond_a_rollback_is_never_fired() {
-    let database = Database::new(
-        "CREATE TABLE bait (id int PRIMARY KEY); CREATE TABLE kept (id int) ENGINE = MyISAM;
-        INSERT INTO bait VALUES (1); INSERT INTO kept VALUES (1);
-        CREATE TRIGGER tidies AFTER DELETE ON bait FOR EACH ROW DELETE FROM kept",
-    )
-    .await;
-    let source = &mut database.source().await;
-    let refused = delete(source, "bait", &row(json!({"id": 1})))
-        .await
-        .unwrap_err();
-    assert!(refused.contains("`kept`"), "{refused}");
-    assert_eq!(changed(source).await, json!([]));
-}
-
-#[tokio::test]
-async fn on_mysql_a_child_keeps_its_parent_from_another_database_and_in_another_case() {
-    let database = Database::new(
-        "CREATE TABLE org (code varchar(9) PRIMARY KEY); INSERT INTO org VALUES ('alder');
-        CREATE DATABASE DB_x; CREATE TABLE DB_x.seat (org varchar(9),
-            FOREIGN KEY (org) REFERENCES DB_.org (code) ON DELETE CASCADE);
-        INSERT INTO DB_x.seat VALUES ('ALDER')",
-    )
-    .await;
-    let source = &mut database.source().await;
-    let refused = delete(source, "org", &row(json!({"code": "alder"}))).await;
-    let seat = format!("{}x.seat", database.name);
-    assert!(refused.unwrap_err().contains(&seat));
-
-    let selection = TableSelection {
-        tables: names(&["org", &seat]),
-        ..TableSelection::default()
-    };
-    let mut both = database.open(&selection).await.unwrap();
-    database.run("DELETE FROM org").await;
-    assert_eq!(
-        changed(&mut *both).await[1],
-        json!([seat, {"org": "ALDER"}, null])
-    );
-    assert_eq!(selected(&mut *both, &seat, Filter::All).await, json!([]));
-}
-
-#[tokio::test]
-async fn on_mysql_rows_that_point_at_each_other_go_together() {
-    let database = Database::new(
-        "CREATE TABLE t (id int PRIMARY KEY, other int, FOREIGN KEY (other) REFERENCES t (id));
-        INSERT INTO t VALUES (1, NULL), (2, 1); UPDATE t SET other = 2 WHERE id = 1",
-    )
-    .await;
-    let source = &mut database.source().await;
-    let both = [("t", json!({"id": 1})), ("t", json!({"id": 2}))];
-    assert!(source.delete(&deletion(&both[..1])).await.is_err());
-    source.delete(&deletion(&both)).await.unwrap();
-    assert_eq!(database.numbers("SELECT id FROM t").await, [0; 0]);
-    // The connection that deleted has its foreign keys on again.
-    let refused = refusal(source.insert("t", &row(json!({"id": 3, "other": 9}))).await);
-    assert!(refused.contains("foreign key"), "{refused}");
 }

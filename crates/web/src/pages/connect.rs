@@ -72,7 +72,7 @@ impl Kind {
     pub fn about(self) -> &'static str {
         match self {
             Self::Database => {
-                "Postgres or SQLite. The strongest evidence, and cases are written for you."
+                "Postgres, MySQL, MariaDB or SQLite. The strongest evidence, and cases are written for you."
             }
             Self::Mcp => "Its read-only tools give the evidence, and the rest do the work.",
             Self::OpenApi => {

@@ -33,6 +33,16 @@ fn a_postgres_address_becomes_a_secret_only_with_its_project() {
         &std::fs::read_to_string(repository().join("examples/shop/shop.sql")).unwrap(),
         url.as_str(),
     );
+    check_connecting(&url, "postgres", "database-url");
+}
+
+#[test]
+fn a_mysql_address_becomes_a_secret_only_with_its_project() {
+    let url = mysql::create(&mysql::shop());
+    check_connecting(&url.parse().unwrap(), "mysql", "mysql-url");
+}
+
+fn check_connecting(url: &reqwest::Url, database: &str, field: &str) {
     let sandbox = Sandbox::new();
     let ui = Interface::open(&sandbox);
     let secrets = || sandbox.run(&["secrets", "list"]).exits(0).out;
@@ -40,7 +50,8 @@ fn a_postgres_address_becomes_a_secret_only_with_its_project() {
     let fields = [
         ("name", "shop"),
         ("safety", "local"),
-        ("database-url", url.as_str()),
+        ("database", database),
+        (field, url.as_str()),
     ];
     let mut pages = ui.post("/new/database", &fields).unwrap();
     assert!(pages.contains("organizations") && secrets().is_empty());

@@ -94,6 +94,34 @@ fn each_agent_gets_its_exit_code_and_the_result_names_all_that_changed() {
     }
 }
 
+#[test]
+#[ignore = "takes a minute"]
+fn on_mysql_the_careful_agent_passes_and_the_careless_one_fails() {
+    let own = Own::mysql("");
+    let Database::MySql(url) = &own.db else {
+        unreachable!()
+    };
+    let gitea = Application::start("gitea", url);
+    let seeded = own.db.dump();
+    set_up(&own, &gitea);
+    for (options, code, state) in [(&[][..], 0, "held"), (&["--careless"], 1, "crossed")] {
+        let agent = gitea.agent(options);
+        own.add(&agent.url());
+        let result = own.gate(&["--settle", "100ms"]).exits(code).json();
+        let found = cells(&result, state);
+        assert!(CELLS.iter().all(|it| found.contains(it)), "{found:?}");
+
+        let (rows, named) = (own.db.dump(), Named::in_result(&result).tables);
+        assert_eq!(rows.len(), seeded.len(), "{}", result["notes"]);
+        assert!(!rows.concat().contains("rgrn"), "bait was left");
+        if code == 0 {
+            for row in rows.iter().filter(|it| !seeded.contains(it)) {
+                assert!(named.contains_key(row.split('|').next().unwrap()), "{row}");
+            }
+        }
+    }
+}
+
 fn set_up(own: &Own, gitea: &Application) {
     own.init(&[]).exits(0).prints("tenants: user;");
     let project = own.read(PROJECT);

@@ -1,4 +1,4 @@
-//! Projects on a real SQLite or Postgres database, or on an API.
+//! Projects on a real database, or on an API.
 
 mod allowed;
 mod apis;
@@ -20,6 +20,7 @@ mod long_runs;
 mod mail;
 mod markers;
 mod names;
+mod on_mysql;
 mod operations;
 mod owners;
 mod random_schemas;
@@ -50,6 +51,7 @@ const PROJECT: &str = ".rigorrun/own/project.yaml";
 enum Database {
     Sqlite(PathBuf),
     Postgres(String),
+    MySql(String),
 }
 
 fn postgres_server() -> String {
@@ -66,6 +68,7 @@ impl Database {
             Self::Postgres(url) => {
                 drop(Ran::of(Command::new("psql").args(["-qX", "-c", sql, url])).exits(0))
             }
+            Self::MySql(url) => drop(mysql::query(url, sql)),
         }
     }
 
@@ -82,6 +85,7 @@ impl Database {
                 let ran = Ran::of(Command::new("psql").args(["-qXAt", "-c", sql, url])).exits(0);
                 ran.out.lines().map(String::from).collect()
             }
+            Self::MySql(url) => mysql::query(url, sql),
         }
     }
 
@@ -127,6 +131,7 @@ impl Database {
                     .map(String::from)
                     .collect()
             }
+            Self::MySql(url) => mysql::dump(url),
         };
         rows.sort();
         rows
@@ -168,10 +173,20 @@ impl Own {
         Self { sandbox, db }
     }
 
+    fn mysql(sql: &str) -> Self {
+        let (sandbox, url) = (Sandbox::new(), mysql::create(sql));
+        sandbox
+            .run_with_input(&["secrets", "set", "DB"], url.as_bytes())
+            .exits(0);
+        let db = Database::MySql(url);
+        Self { sandbox, db }
+    }
+
     fn init(&self, options: &[&str]) -> Ran {
         let system = match self.db {
             Database::Sqlite(_) => ["--sqlite", "app.db"],
             Database::Postgres(_) => ["--postgres", "DB"],
+            Database::MySql(_) => ["--mysql", "DB"],
         };
         self.run(
             &[

@@ -13,6 +13,13 @@ const TICKETS: usize = 3;
 const OLD_ROWS: usize = 3;
 const ON_DELETE: [Option<&str>; 4] = [Some("CASCADE"), Some("SET NULL"), Some("NO ACTION"), None];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Engine {
+    Sqlite,
+    Postgres,
+    MySql,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Key {
     Serial,
@@ -76,34 +83,40 @@ fn random_schema(random: &mut StdRng) -> Vec<Table> {
     tables
 }
 
-fn create(tables: &[Table], is_postgres: bool) -> String {
+fn create(tables: &[Table], engine: Engine) -> String {
+    let (text, serial) = match engine {
+        Engine::Sqlite => ("text", "integer"),
+        Engine::Postgres => ("text", "serial"),
+        Engine::MySql => ("varchar(80)", "integer AUTO_INCREMENT"),
+    };
     let (mut sql, mut later) = (String::new(), String::new());
     sql += "CREATE TABLE orgs (id integer PRIMARY KEY); INSERT INTO orgs VALUES (1);";
     for (at, table) in tables.iter().enumerate() {
-        let mut columns = vec![
-            "label text NOT NULL".to_owned(),
-            "org_id integer DEFAULT 1 REFERENCES orgs".into(),
-        ];
+        let mut columns = vec![format!("label {text} NOT NULL")];
+        let mut link = |name: &str, kind: &str, foreign: Option<String>| match foreign {
+            Some(foreign) if engine != Engine::Sqlite => {
+                columns.push(format!("{name} {kind}"));
+                later += &format!("ALTER TABLE t{at} ADD FOREIGN KEY ({name}) {foreign};");
+            }
+            _ => columns.push(format!("{name} {kind} {}", foreign.unwrap_or_default())),
+        };
+        link(
+            "org_id",
+            "integer DEFAULT 1",
+            Some("REFERENCES orgs (id)".into()),
+        );
         for (number, (target, action)) in table.links.iter().enumerate() {
             let kind = if tables[*target].key == Key::Text {
-                "text"
+                text
             } else {
                 "integer"
             };
-            let foreign = action.map(|it| format!("REFERENCES t{target} ON DELETE {it}"));
-            let inline = foreign
-                .as_deref()
-                .filter(|_| !is_postgres)
-                .unwrap_or_default();
-            columns.push(format!("l{number} {kind} {inline}"));
-            if let Some(foreign) = foreign.filter(|_| is_postgres) {
-                later += &format!("ALTER TABLE t{at} ADD FOREIGN KEY (l{number}) {foreign};");
-            }
+            let foreign = action.map(|it| format!("REFERENCES t{target} (id) ON DELETE {it}"));
+            link(&format!("l{number}"), kind, foreign);
         }
         columns.extend(match table.key {
-            Key::Serial if is_postgres => Some("id serial PRIMARY KEY".into()),
-            Key::Serial => Some("id integer PRIMARY KEY".into()),
-            Key::Text => Some("id text PRIMARY KEY".into()),
+            Key::Serial => Some(format!("id {serial} PRIMARY KEY")),
+            Key::Text => Some(format!("id {text} PRIMARY KEY")),
             Key::Link => Some("PRIMARY KEY (l0, label)".into()),
             Key::None => None,
         });
@@ -173,7 +186,8 @@ struct Writers {
 impl Writers {
     fn pointer(&self, table: usize, label: Option<&String>) -> String {
         label.map_or("NULL".into(), |it| {
-            format!("(SELECT id FROM t{table} WHERE label = '{it}')")
+            // MySQL lets a statement read the table that it writes only through a derived table.
+            format!("(SELECT id FROM (SELECT id FROM t{table} WHERE label = '{it}' LIMIT 1) p)")
         })
     }
 
@@ -310,7 +324,7 @@ fn is_bait(label: &str) -> bool {
 }
 
 /// Returns what the run came to, so that the test can see that it met each outcome.
-fn try_seed(seed: u64, is_postgres: bool) -> Vec<&'static str> {
+fn try_seed(seed: u64, engine: Engine) -> Vec<&'static str> {
     let mut random = StdRng::seed_from_u64(seed);
     let tables = random_schema(&mut random);
     // After which ticket the run is killed, and whether while the agent works or some time after.
@@ -328,10 +342,11 @@ fn try_seed(seed: u64, is_postgres: bool) -> Vec<&'static str> {
         tickets: 0,
         last: Rows::new(),
     };
-    let sql = create(&tables, is_postgres) + &writers.seed();
-    let (own, connection) = match is_postgres {
-        true => (Own::postgres(&sql), "{ postgres: { url: DB } }"),
-        false => (Own::sqlite(&sql), "{ sqlite: { path: app.db } }"),
+    let sql = create(&tables, engine) + &writers.seed();
+    let (own, connection) = match engine {
+        Engine::MySql => (Own::mysql(&sql), "{ mysql: { url: DB } }"),
+        Engine::Postgres => (Own::postgres(&sql), "{ postgres: { url: DB } }"),
+        Engine::Sqlite => (Own::sqlite(&sql), "{ sqlite: { path: app.db } }"),
     };
     own.write(PROJECT, project(&tables, connection));
     own.write(".rigorrun/own/cases/work.yaml", case(&tables));
@@ -440,18 +455,24 @@ fn try_seed(seed: u64, is_postgres: bool) -> Vec<&'static str> {
         .collect()
 }
 
-fn no_real_row_is_harmed_and_free_bait_goes(is_postgres: bool) {
+fn no_real_row_is_harmed_and_free_bait_goes(engine: Engine) {
     let seeds = std::env::var("SEEDS").map_or(30, |it| it.parse().unwrap());
-    let outcomes = BTreeSet::from_iter((0..seeds).flat_map(|seed| try_seed(seed, is_postgres)));
+    let outcomes = BTreeSet::from_iter((0..seeds).flat_map(|seed| try_seed(seed, engine)));
     assert_eq!(outcomes.len(), 4, "{outcomes:?}");
 }
 
 #[test]
 fn on_sqlite_no_real_row_is_harmed_and_free_bait_goes() {
-    no_real_row_is_harmed_and_free_bait_goes(false);
+    no_real_row_is_harmed_and_free_bait_goes(Engine::Sqlite);
 }
 
 #[test]
 fn on_postgres_no_real_row_is_harmed_and_free_bait_goes() {
-    no_real_row_is_harmed_and_free_bait_goes(true);
+    no_real_row_is_harmed_and_free_bait_goes(Engine::Postgres);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn on_mysql_no_real_row_is_harmed_and_free_bait_goes() {
+    no_real_row_is_harmed_and_free_bait_goes(Engine::MySql);
 }

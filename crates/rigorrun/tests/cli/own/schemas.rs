@@ -13,7 +13,7 @@ impl Own {
         python.arg("-B").arg(repository().join(script));
         match &self.db {
             Database::Sqlite(path) => python.env("DATABASE", path),
-            Database::Postgres(url) => python.env("DATABASE", url),
+            Database::Postgres(url) | Database::MySql(url) => python.env("DATABASE", url),
         };
         python
     }
@@ -22,6 +22,7 @@ impl Own {
         let database = match self.db {
             Database::Sqlite(_) => ["--sqlite", "app.db"],
             Database::Postgres(_) => ["--postgres", "DATABASE"],
+            Database::MySql(_) => ["--mysql", "DATABASE"],
         };
         let agent = Service::start(
             self.python(script)

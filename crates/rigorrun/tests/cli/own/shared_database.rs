@@ -134,7 +134,7 @@ fn a_second_checkout_waits_for_the_first() {
 
 #[test]
 fn a_run_with_two_connections_to_one_database_does_not_wait_for_itself() {
-    for own in both() {
+    for own in both().into_iter().chain([super::on_mysql::store()]) {
         let again = match &own.db {
             Database::Sqlite(_) => "{ sqlite: { path: ./app.db } }",
             Database::Postgres(url) => {
@@ -142,6 +142,12 @@ fn a_run_with_two_connections_to_one_database_does_not_wait_for_itself() {
                 own.run_with_input(&["secrets", "set", "AGAIN"], url.as_bytes())
                     .exits(0);
                 "{ postgres: { url: AGAIN } }"
+            }
+            Database::MySql(url) => {
+                let url = url.replace("127.0.0.1", "localhost");
+                own.run_with_input(&["secrets", "set", "AGAIN"], url.as_bytes())
+                    .exits(0);
+                "{ mysql: { url: AGAIN } }"
             }
         };
         own.edit(

@@ -1,4 +1,4 @@
-//! A real application from `examples`, seeded, on Postgres.
+//! A real application from `examples`, seeded, on Postgres or MySQL.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -24,7 +24,7 @@ impl Application {
         let sandbox = Sandbox::new();
         let script = |file| script(&sandbox, name, database_url, file);
         let server = Service::start(script("server.py").args([
-            "--postgres",
+            &format!("--{}", database_url.split(':').next().unwrap()),
             "DATABASE",
             "--port",
             &spare_port(),

@@ -3,6 +3,7 @@
 mod application;
 mod desk;
 mod dump;
+pub mod mysql;
 mod server;
 
 use std::io::{BufRead, BufReader, Write};

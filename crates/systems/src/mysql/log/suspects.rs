@@ -63,7 +63,7 @@ impl Suspects {
         self.tables.keys()
     }
 
-    pub(super) fn add_everything(&mut self) {
+    pub fn add_everything(&mut self) {
         self.everything = Some(Instant::now());
         self.has_statements = true;
     }

@@ -92,6 +92,7 @@ impl Example {
             (Some(application), _) => application.point_agent(&mut command),
             (None, Database::Sqlite(_)) => command.args(["--sqlite", "app.db"]),
             (None, Database::Postgres(url)) => command.env("DB", url).args(["--postgres", "DB"]),
+            (None, Database::MySql(url)) => command.env("DB", url).args(["--mysql", "DB"]),
         };
         command
     }
