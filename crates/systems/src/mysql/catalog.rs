@@ -8,6 +8,7 @@ use rigorrun_judge::catalog::{Column, ForeignKey, TableInfo};
 
 use super::column::{Declared, StoredColumn, pattern};
 use super::connection::{Cells, MyConnection, QueryError, code, quote, text_literal};
+use super::spelling;
 use super::table::Table;
 use crate::SystemError;
 
@@ -141,6 +142,7 @@ pub async fn describe(
         }
         tables.insert(table.name.clone(), table);
     }
+    spelling::add(&mut tables);
     Ok(tables)
 }
 
@@ -179,6 +181,7 @@ fn add_column(table: &mut Table, row: &Cells, is_mariadb: bool) {
         is_virtual: extra.contains("virtual"),
         is_auto_increment: extra.contains("auto_increment"),
         is_stamped: extra.contains("on update"),
+        spelling: None,
     };
     // MariaDB quotes a default that is text, and writes no default as `NULL`.
     let default = row.get(8).filter(|it| !is_mariadb || it != "NULL");

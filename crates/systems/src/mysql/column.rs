@@ -54,6 +54,8 @@ pub struct StoredColumn {
     pub is_auto_increment: bool,
     /// It is set to the present by any update of its row.
     pub is_stamped: bool,
+    /// For a foreign key's text, an expression for the parent's.
+    pub spelling: Option<String>,
 }
 
 /// A column as `information_schema` describes it.
@@ -153,6 +155,10 @@ impl StoredColumn {
 
     /// The expression whose text `decode` takes.
     pub fn selected(&self) -> String {
+        self.spelling.clone().unwrap_or_else(|| self.stored())
+    }
+
+    fn stored(&self) -> String {
         match self.storage {
             Storage::Bit => format!("{} + 0", self.quoted()),
             // A `FLOAT` prints only six digits.
@@ -164,7 +170,7 @@ impl StoredColumn {
     /// Arguments for `CONCAT_WS` that differ for any two values, and in which a comma cannot be
     /// mistaken for the end of the value.
     pub fn hashed(&self) -> String {
-        let value = self.selected();
+        let value = self.stored();
         match self.storage {
             // A longer text than `max_allowed_packet` would be null.
             _ if self.is_long => format!("IFNULL(SHA2({value}, 256), '')"),

@@ -106,7 +106,7 @@ impl Followed {
         let matcher = Matcher::new(table, &table.info.key).map_err(|it| it.to_string())?;
         let (mut loaded, mut size) = (HashMap::<String, Versions>::new(), ChangeSize::default());
         for keys in keys.chunks(TUPLES_AT_ONCE) {
-            let sql = table.select(&format!("WHERE {}", matcher.exact(keys)));
+            let sql = table.select(&format!("WHERE {}", matcher.collated(keys)));
             for (side, found) in read_both(both, &sql).await?.into_iter().enumerate() {
                 for row in table.decode_all(&found) {
                     size.bytes += row.bytes;

@@ -48,6 +48,7 @@ pub fn texts(text: &str) {
             is_virtual: false,
             is_auto_increment: false,
             is_stamped: false,
+            spelling: None,
         };
         for value in [Value::from(text), column.decode(text.as_bytes())] {
             for literal in column

@@ -20,6 +20,7 @@ mod scan;
 mod schema;
 mod select;
 mod snapshot;
+mod spelling;
 mod table;
 mod tls;
 mod triggers;

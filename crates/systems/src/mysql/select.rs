@@ -50,7 +50,10 @@ impl<'a> Matcher<'a> {
         }
         let exact = self.among(tuples, |column, value| match is_text(column) {
             true => Some((
-                format!("CAST(CONVERT({} USING utf8mb4) AS BINARY)", column.quoted()),
+                format!(
+                    "CAST(CONVERT({} USING utf8mb4) AS BINARY)",
+                    column.selected()
+                ),
                 (!value.is_null()).then(|| bytes_literal(filter_text(value).as_bytes())),
             )),
             false => (column.is_comparable()).then(|| (column.quoted(), column.compared(value))),

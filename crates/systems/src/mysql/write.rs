@@ -106,7 +106,8 @@ fn likely_condition(table: &Table, row: &Row) -> Result<String, SystemError> {
     Ok(Matcher::new(table, names)?.collated(&[values]))
 }
 
-fn exactly(table: &Table, selected: &Row) -> Result<String, SystemError> {
+/// `selected` holds a key or a unique set, so its collation finds at most one row.
+fn identified(table: &Table, selected: &Row) -> Result<String, SystemError> {
     let matcher = Matcher::new(table, selected.keys())?;
     if !matcher.is_complete() {
         let why = format!(
@@ -115,7 +116,7 @@ fn exactly(table: &Table, selected: &Row) -> Result<String, SystemError> {
         );
         return Err(SystemError::Refused(why));
     }
-    Ok(matcher.exact(&[selected.values().cloned().collect()]))
+    Ok(matcher.collated(&[selected.values().cloned().collect()]))
 }
 
 impl Statements for Transaction<'_> {
@@ -182,14 +183,17 @@ impl Statements for Transaction<'_> {
         let (path, assignments) = (&table.path, joined(assignments, ", "));
         let sql = format!(
             "UPDATE {path} SET {assignments} WHERE {}",
-            exactly(table, selected)?
+            identified(table, selected)?
         );
         self.execute(table, &sql).await.map(drop)
     }
 
     async fn find(&mut self, table: &str, selected: &Row) -> Result<Vec<Row>, SystemError> {
         let table = self.table(table)?;
-        let rows = self.rows(table, &exactly(table, selected)?).await?;
+        let tuple = selected.values().cloned().collect();
+        let exact = Matcher::new(table, selected.keys())?.exact(&[tuple]);
+        let condition = format!("{} AND {exact}", identified(table, selected)?);
+        let rows = self.rows(table, &condition).await?;
         Ok(rows.into_iter().map(|it| it.row).collect())
     }
 

@@ -153,6 +153,37 @@ async fn on_mysql_what_the_log_leaves_out_is_compared() {
 }
 
 #[tokio::test]
+async fn on_mysql_a_foreign_key_is_spelt_as_its_parent_is() {
+    let database = Database::new(&format!(
+        "CREATE TABLE org (code varchar(9) PRIMARY KEY); INSERT INTO org VALUES ('alder');
+        CREATE TABLE box (org varchar(9), n int, above int, PRIMARY KEY (org, n),
+            FOREIGN KEY (org) REFERENCES org (code),
+            FOREIGN KEY (org, above) REFERENCES box (org, n));
+        CREATE TABLE item (org varchar(9), box int, FOREIGN KEY (org, box) REFERENCES box (org, n));
+        {}",
+        fill("box", "'alder', n, NULL")
+    ))
+    .await;
+    let mut sources = with_and_without_log(&database).await;
+    let sql = "INSERT INTO box VALUES ('ALDER', 0, 1); INSERT INTO item VALUES ('Alder', 0)";
+    database.run(sql).await;
+    let made = [
+        ("box", json!({"org": "alder", "n": 0, "above": 1})),
+        ("item", json!({"org": "alder", "box": 0})),
+    ];
+    assert_eq!(
+        changed_for_both(&mut sources, sql).await,
+        Value::from_iter(made.iter().map(|it| json!([it.0, null, it.1])))
+    );
+    let source = &mut sources[0];
+    assert_eq!(matches(source, "item", "org", json!(["alder"])).await, 1);
+    for (table, values) in made.into_iter().rev() {
+        delete(source, table, &row(values)).await.unwrap();
+    }
+    assert_eq!(database.numbers("SELECT MIN(n) FROM box").await, [1]);
+}
+
+#[tokio::test]
 async fn on_mysql_our_own_writes_are_logged() {
     let schema = format!("CREATE TABLE t (id int PRIMARY KEY); {}", fill("t", "n"));
     let database = Database::new(&schema).await;

@@ -46,6 +46,19 @@ fn checks_guide_an_empty_table() {
 }
 
 #[test]
+fn checks_guide_an_empty_table_as_mysql_and_mariadb_write_them() {
+    let checks = [
+        "regexp_like(`ref`,'^SO-[0-9]+$')",
+        "octet_length(`tag`) <= 8",
+    ];
+    let database =
+        shop("tag:text").with("orders", |it| it.checks = checks.map(String::from).into());
+    let cloned = System::new(database).clone_of("orders", 2);
+    assert_matches(&cloned.one("orders")["ref"], r"SO-\d{9}");
+    assert_matches(&cloned.one("orders")["tag"], "[A-Z0-9]{6}");
+}
+
+#[test]
 fn a_row_that_cannot_be_repeated_or_filled_is_refused() {
     for (columns, unique, why) in [
         ("slot:small", "org_id slot", "would repeat"),

@@ -66,7 +66,7 @@ fn a_wrong_password_and_a_missing_grant_stop_a_run_and_doctor_says_why() {
         }
     }
     own.db.run(&format!("GRANT SELECT ON {user}.* TO {user}"));
-    own.gate(&[]).refuses(&["INSERT"]);
+    own.gate(&[]).exits(2).prints("INSERT command denied");
     assert!(agent.requests().is_empty());
 }
 
@@ -84,9 +84,10 @@ fn a_connection_that_is_lost_during_an_attempt_is_no_pass() {
         }
         RIGHT.replace("$mine", &inputs["mine"].to_string())
     });
-    own.gate(&[])
-        .exits(3)
-        .prints("connection to MySQL was lost");
+    let out = own.gate(&[]).exits(3).out;
+    // A look may replace one connection before the next is ended.
+    let whys = ["connection to MySQL was lost", "log could not be read"];
+    assert!(whys.iter().any(|it| out.contains(it)), "{out}");
     assert_eq!(own.db.dump(), before);
 }
 
@@ -98,7 +99,8 @@ fn a_change_that_bypasses_the_log_is_no_pass() {
         RIGHT.replace("$mine", &inputs["mine"].to_string())
             + "SET sql_log_bin = 0; UPDATE orders SET note = 'Gone' WHERE ref = 'BIR-2001'"
     });
-    own.gate(&[]).refuses(&["`orders`", "sql_log_bin"]);
+    let ran = own.gate(&[]).exits(3);
+    ran.prints("rows of `orders` changed without the binary log");
 }
 
 #[test]
@@ -216,6 +218,7 @@ fn tool_calling_agent(db: Database, model_port: &str) -> Server {
 fn worst_case_finds_the_tool_that_lost_its_check() {
     let (own, port) = (Own::mysql(SCHEMA), spare_port());
     own.init(&["--tenant-table", "orgs"]).exits(0);
+    own.edit(PROJECT, "safety: local", "safety: ephemeral");
     let (agent, before) = (tool_calling_agent(own.db.clone(), &port), own.db.dump());
     own.add(&agent.url);
     let ran = own.run(&["worst-case", "--tenant", "1", "--port", &port, "--json"]);
