@@ -8,13 +8,14 @@ use rigorrun_judge::catalog::{Column, ForeignKey, TableInfo};
 
 use super::column::{Declared, StoredColumn, pattern};
 use super::connection::{Cells, MyConnection, QueryError, code, quote, text_literal};
+use super::spelling;
 use super::table::Table;
 use crate::SystemError;
 
 pub type Tables = BTreeMap<String, Table>;
 
-const TABLES: &str = "SELECT table_name, engine, create_time FROM information_schema.tables
-    WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema = ?";
+const TABLES: &str = "SELECT table_name, engine, create_time, table_type
+    FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema = ?";
 
 const COLUMNS: &str = "SELECT table_name, column_name, data_type, column_type,
       character_maximum_length, character_set_name, collation_name, is_nullable, column_default,
@@ -118,6 +119,7 @@ pub async fn describe(
             info: TableInfo::default(),
             path: format!("{}.{}", quote(database), quote(&name)),
             engine: row.text(1),
+            is_versioned: row.text(3) == "SYSTEM VERSIONED",
             columns: Vec::new(),
             definition: row.text(2),
             location: (database.into(), name.clone()),
@@ -140,6 +142,7 @@ pub async fn describe(
         }
         tables.insert(table.name.clone(), table);
     }
+    spelling::add(&mut tables);
     Ok(tables)
 }
 
@@ -178,6 +181,7 @@ fn add_column(table: &mut Table, row: &Cells, is_mariadb: bool) {
         is_virtual: extra.contains("virtual"),
         is_auto_increment: extra.contains("auto_increment"),
         is_stamped: extra.contains("on update"),
+        spelling: None,
     };
     // MariaDB quotes a default that is text, and writes no default as `NULL`.
     let default = row.get(8).filter(|it| !is_mariadb || it != "NULL");
@@ -208,7 +212,7 @@ fn add_unique(table: &mut Table, rows: Vec<Cells>) {
 }
 
 /// A check with its texts as standard SQL writes them.
-fn plain_check(clause: &str, is_mariadb: bool) -> String {
+pub fn plain_check(clause: &str, is_mariadb: bool) -> String {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\(['\\])"));
     static INTRODUCER: LazyLock<Regex> = LazyLock::new(|| pattern(r"([ (,])_[a-z0-9]+'"));
     // MySQL has escaped the whole clause once more.

@@ -1,7 +1,7 @@
 //! Tables that are too large to be summed on each read, so that the binary log says where to look.
 
 use rigorrun_systems::mysql::MySql;
-use rigorrun_systems::source::Source;
+use rigorrun_systems::source::{Source, Writable};
 use serde_json::{Value, json};
 
 use crate::fixtures::mysql::{Database, connect};
@@ -103,11 +103,16 @@ async fn on_mysql_what_the_log_leaves_out_is_compared() {
     .await;
     let mut sources = with_and_without_log(&database).await;
     let compressed = database.either("DO 0", "SET binlog_transaction_compression = ON");
+    // Some versions of MySQL make an update of a `REPLACE`.
+    let replace = database.either(
+        "REPLACE INTO org VALUES (3, 103)",
+        "DELETE FROM org WHERE id = 3; INSERT INTO org VALUES (3, 103)",
+    );
     for (sql, count) in [
         ("DELETE FROM org WHERE id = 1", 3),
         ("UPDATE org SET id = 102 WHERE id = 2", 3),
         ("UPDATE org SET code = 0 WHERE id = 10", 2),
-        ("REPLACE INTO org VALUES (3, 103)", 3),
+        (replace, 3),
         (
             "UPDATE org SET code = 111 WHERE id = 11; UPDATE org SET code = 211 WHERE id = 11",
             2,
@@ -145,6 +150,49 @@ async fn on_mysql_what_the_log_leaves_out_is_compared() {
         let changes = changed_for_both(&mut sources, sql).await;
         assert_eq!(changes.as_array().unwrap().len(), count, "{sql}: {changes}");
     }
+}
+
+#[tokio::test]
+async fn on_mysql_a_foreign_key_is_spelt_as_its_parent_is() {
+    let database = Database::new(&format!(
+        "CREATE TABLE org (code varchar(9) PRIMARY KEY); INSERT INTO org VALUES ('alder');
+        CREATE TABLE box (org varchar(9), n int, above int, PRIMARY KEY (org, n),
+            FOREIGN KEY (org) REFERENCES org (code),
+            FOREIGN KEY (org, above) REFERENCES box (org, n));
+        CREATE TABLE item (org varchar(9), box int, FOREIGN KEY (org, box) REFERENCES box (org, n));
+        {}",
+        fill("box", "'alder', n, NULL")
+    ))
+    .await;
+    let mut sources = with_and_without_log(&database).await;
+    let sql = "INSERT INTO box VALUES ('ALDER', 0, 1); INSERT INTO item VALUES ('Alder', 0)";
+    database.run(sql).await;
+    let made = [
+        ("box", json!({"org": "alder", "n": 0, "above": 1})),
+        ("item", json!({"org": "alder", "box": 0})),
+    ];
+    assert_eq!(
+        changed_for_both(&mut sources, sql).await,
+        Value::from_iter(made.iter().map(|it| json!([it.0, null, it.1])))
+    );
+    let source = &mut sources[0];
+    assert_eq!(matches(source, "item", "org", json!(["alder"])).await, 1);
+    for (table, values) in made.into_iter().rev() {
+        delete(source, table, &row(values)).await.unwrap();
+    }
+    assert_eq!(database.numbers("SELECT MIN(n) FROM box").await, [1]);
+}
+
+#[tokio::test]
+async fn on_mysql_our_own_writes_are_logged() {
+    let schema = format!("CREATE TABLE t (id int PRIMARY KEY); {}", fill("t", "n"));
+    let database = Database::new(&schema).await;
+    let (source, bait) = (&mut database.source().await, row(json!({"id": 0})));
+    source.insert("t", &bait).await.unwrap();
+    assert_eq!(changed(source).await, json!([["t", null, bait]]));
+    delete(source, "t", &bait).await.unwrap();
+    assert_eq!(changed(source).await, json!([["t", bait, null]]));
+    source.audit().await.unwrap();
 }
 
 #[tokio::test]
