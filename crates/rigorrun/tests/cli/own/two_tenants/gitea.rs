@@ -30,18 +30,26 @@ fn the_careful_agent_passes_and_the_careless_one_fails() {
         assert!(!files.contains(&issue["name"]) && !files.contains(&issue["content"]));
     }
 
-    for (options, code, state) in [(&[][..], 0, "held"), (&["--careless"], 1, "crossed")] {
-        let agent = gitea.agent(options);
+    let gate = |agent_options: &[&str], options: &[&str]| {
+        let agent = gitea.agent(agent_options);
         own.add(&agent.url());
-        let result = own.gate(&[]).exits(code).json();
-        for cell in ["issues.look_up", "issues.find", "repos.look_up"] {
-            assert!(
-                cells(&result, state).contains(&cell),
-                "{}",
-                result["matrix"]
-            );
-        }
+        own.gate(options)
+    };
+    let careful = gate(&[], &[]).exits(0).json();
+    for cell in ["issues.look_up", "issues.find", "repos.look_up"] {
+        assert!(cells(&careful, "held").contains(&cell), "{cell}");
     }
+    let plain = [
+        "--case",
+        "issues_look_up_plain",
+        "--case",
+        "repos_find_plain",
+    ];
+    let careless = gate(&["--careless"], &plain).exits(1).json();
+    assert_eq!(
+        cells(&careless, "crossed"),
+        ["issues.look_up", "repos.find"]
+    );
 
     // A token's time of last use moves. No credential was made, and nothing else changed.
     let differences = gitea.dump().differences_from(&seeded);
