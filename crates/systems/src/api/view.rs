@@ -113,12 +113,12 @@ impl View {
     /// Reads the tables at the `wanted` positions again, and the children of any that changed.
     pub async fn advance(&mut self, wanted: &[bool]) -> Vec<Outcome> {
         let mut outcomes: Vec<Outcome> = Vec::new();
-        for at in 0..self.tables.len() {
+        for (at, &is_wanted) in wanted.iter().enumerate() {
             let of_parent = self.parent_of(at).map(|parent| &outcomes[parent]);
             let has_new_parents =
                 of_parent.is_some_and(|it| !it.as_ref().is_ok_and(|it| it.rows.is_empty()));
             let mut outcome = Ok(Changes::default());
-            if wanted[at] || has_new_parents {
+            if is_wanted || has_new_parents {
                 self.follow_parents(at);
                 outcome = self.tables[at].advance(&*self.caller).await;
             }
