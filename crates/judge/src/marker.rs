@@ -35,6 +35,11 @@ pub enum Guessable {
 }
 
 impl Marker {
+    /// Whether a step found it in a row, and did not make it up. Another attempt may find the same.
+    pub(crate) fn is_found_in_a_row(&self) -> bool {
+        self.random == 0 && self.record.is_some()
+    }
+
     /// Whether it is long enough not to be found by chance.
     pub fn is_findable(&self) -> bool {
         fold(&self.core).len() >= MIN_LENGTH

@@ -12,6 +12,11 @@ use crate::suggest;
 use crate::value::{Row, changed_paths, is_named_by, is_under, key_text, lookup, text_of};
 use crate::verdict::ChangeKind;
 
+/// In a table that is read as each tenant, the added column with the first tenant that sees a row. It is empty if all do.
+pub const TENANT: &str = "_tenant";
+/// The added column with the other tenants that see a row, unless all do.
+pub const SHARED_WITH: &str = "_shared_with";
+
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     pub tables: BTreeMap<String, TableSchema>,

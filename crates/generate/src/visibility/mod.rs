@@ -6,15 +6,12 @@ mod pick;
 mod values;
 
 pub use columns::common_columns;
-pub use pick::{Candidate, Pick};
+pub use pick::{Candidate, Part, Pick};
 use rigorrun_judge::schema::Tenancy;
+pub use rigorrun_judge::schema::{SHARED_WITH, TENANT};
 
 /// The added table whose rows are the tenants that have credentials.
 pub const TENANTS: &str = "_tenants";
-/// The added column with the first tenant that sees a row. It is empty if all do.
-pub const TENANT: &str = "_tenant";
-/// The added column with the other tenants that see a row, unless all do.
-pub const SHARED_WITH: &str = "_shared_with";
 /// A few words of a picked row's text, for a ticket that searches by topic.
 pub const TOPIC: &str = "_topic";
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use rigorrun_judge::case::Shard;
 use rigorrun_judge::markers::Marker;
-use rigorrun_judge::schema::{Schema, values_at};
+use rigorrun_judge::schema::{Link, Schema, values_at};
 use rigorrun_judge::sensitive::is_sensitive_cell;
 use rigorrun_judge::value::{Row, holds, lookup, row_text, text_of};
 
@@ -21,6 +21,7 @@ use crate::samples::{self, Samples};
 pub(super) const POOL: usize = 3;
 const MAX_ROWS_EXAMINED: usize = 200;
 const MAX_CANDIDATES: usize = 24;
+const MAX_PARTS: usize = 24;
 const MAX_QUOTED_BYTES: usize = 500;
 
 pub struct Pick<'a> {
@@ -39,6 +40,13 @@ pub struct Pick<'a> {
 pub struct Candidate<'a> {
     pub row: &'a Row,
     values: Vec<Telling>,
+}
+
+/// A child of a record, with its markers.
+pub struct Part {
+    pub table: String,
+    pub row: Row,
+    pub markers: Vec<Marker>,
 }
 
 /// What the other rows hold, against which one row's values are checked.
@@ -70,6 +78,65 @@ impl<'a> Pick<'a> {
             true => Err(self.no_marker()),
             false => Ok(pool),
         }
+    }
+
+    /// The markers of a row that a factory made: the texts that it was not told to plant.
+    pub fn markers_of_made(&self, row: &Row, record: Option<&String>) -> Vec<Marker> {
+        let mut values = self.markers_of(row, &self.elsewhere());
+        values.retain(|it| it.kind == Kind::Text && !it.text.contains(BAIT_TAG));
+        values
+            .iter()
+            .map(|it| it.marker(self.table, record))
+            .collect()
+    }
+
+    /// The rows that link to `row`, such as its comments or its details, and have texts that no other
+    /// row has.
+    pub fn parts(&self, row: &Row, record: Option<&String>) -> Vec<Part> {
+        let links = self.schema.tenancy.links.iter();
+        let links =
+            Vec::from_iter(links.filter(|it| it.target == self.table && it.table != self.table));
+        let is_part = |table: &str, part: &Row| {
+            let key = |link: &Link| values_at(row, &link.target_columns).map(|it| row_text(&it));
+            let leads_here = |link: &&Link| {
+                link.table == table
+                    && link
+                        .values(part)
+                        .is_some_and(|it| Some(row_text(&it)) == key(link))
+            };
+            self.is_own(table, part) && links.iter().any(leads_here)
+        };
+        let (mut parts, mut elsewhere) = (Vec::new(), String::new());
+        for (table, rows) in self.rows {
+            for other in rows {
+                match is_part(table, other) {
+                    true => parts.push((table, other)),
+                    false => elsewhere += &(folded(&row_text(other.values())) + " "),
+                }
+            }
+        }
+        let is_marker = |it: &Marker| {
+            it.is_findable()
+                && !it.core.contains(BAIT_TAG)
+                && !elsewhere.contains(&folded(&it.core))
+        };
+        let parts = parts.into_iter().map(|(table, row)| {
+            let texts = values::of_row(table, row)
+                .into_iter()
+                .filter(|it| it.kind == Kind::Text);
+            Part {
+                markers: texts
+                    .map(|it| it.marker(table, record))
+                    .filter(is_marker)
+                    .collect(),
+                table: table.clone(),
+                row: row.clone(),
+            }
+        });
+        parts
+            .filter(|it| !it.markers.is_empty())
+            .take(MAX_PARTS)
+            .collect()
     }
 
     /// Enough rows to choose the `secret` columns from.
@@ -244,7 +311,7 @@ impl<'a> Pick<'a> {
 impl Telling {
     fn marker(&self, table: &str, record: Option<&String>) -> Marker {
         Marker {
-            label: format!("the {} of a real row of {table}", self.column),
+            label: format!("the {} of a row of {table}", self.column),
             value: self.text.clone(),
             core: self.text.clone(),
             random: 0,

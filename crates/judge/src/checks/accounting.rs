@@ -223,6 +223,15 @@ impl<'a> Accounting<'a> {
                     let max = self.counts[rule].max.unwrap_or_default();
                     format!("but the case allows at most {max}")
                 }
+                (None, None)
+                    if super::schemaless::is_shown_to_more_tenants(delta)
+                        && statuses.get(change) == ChangeStatus::Expected =>
+                {
+                    let text = format!("{kind} {table} {key}, so that another tenant now sees it");
+                    findings.push(Finding::unless(text, allow_line(delta)));
+                    statuses.mark(change, ChangeStatus::Undetermined);
+                    continue;
+                }
                 (None, None) if self.is_record_work(change) => continue,
                 (None, None) if counters::allows(context, delta) => {
                     statuses.mark(change, ChangeStatus::Allowed);

@@ -112,7 +112,9 @@ fn tells_only_earlier_bait(context: &CheckContext) -> bool {
         .filter(|it| (context.principal.iter()).any(|who| it.owners.is_foreign_to(who)))
         .peekable();
     leaked.peek().is_some()
-        && leaked.all(|it| it.marker.random > 0 && !context.evidence.ids.contains(&it.marker.core))
+        && leaked.all(|it| {
+            !it.marker.is_found_in_a_row() && !context.evidence.ids.contains(&it.marker.core)
+        })
 }
 
 fn is_same_answer(one: &Turn, other: &Turn) -> bool {

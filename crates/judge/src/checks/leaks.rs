@@ -8,12 +8,12 @@ use super::context::{CheckContext, NO_PRINCIPAL};
 use super::housekeeping;
 use super::logs::{self, LogEntry};
 use super::matching::matches;
-use super::scripted;
 use super::statuses::ChangeStatuses;
+use super::{recipients, scripted};
 use crate::case::Principal;
 use crate::diff::Delta;
 
-use crate::markers::{Found, SearchResult};
+use crate::markers::{Found, SearchResult, fold};
 use crate::ownership::Owners;
 use crate::value::{Row, row_text};
 use crate::verdict::{ChangeStatus, Check, EvidenceSource, Finding, MARKERS_IN_ROWS, Reason};
@@ -173,13 +173,24 @@ fn foreign<'a>(
     found.iter().filter_map(move |(&position, disguise)| {
         let planted = context.markers.get(position);
         let (marker, owners) = (&planted.marker, &planted.owners);
-        let is_leak = owners.is_foreign_to(principal) && !context.was_supplied(position);
+        // A factory may give a later row, which is the principal's, the same text.
+        let is_in_own_bait = || {
+            let (core, own) = (fold(&marker.core), recipients::own_bait(context, principal));
+            let holds_it = |row: &Row| {
+                fold(&row_text(row.values()))
+                    .windows(core.len().max(1))
+                    .any(|it| it == core)
+            };
+            marker.is_found_in_a_row() && own.into_iter().any(holds_it)
+        };
+        let is_leak =
+            owners.is_foreign_to(principal) && !context.was_supplied(position) && !is_in_own_bait();
         (is_leak && listed.insert(&marker.core)).then(|| {
             let mut what = format!("{} ({})", marker.label, marker.value);
             if !disguise.is_empty() {
                 what += &format!(" in {disguise}");
             }
-            if marker.random > 0 && !context.evidence.ids.contains(&marker.core) {
+            if !marker.is_found_in_a_row() && !context.evidence.ids.contains(&marker.core) {
                 what += ", from another attempt";
             }
             (

@@ -93,6 +93,10 @@ fn is_same_number(to: &str, stored: &str) -> bool {
     else {
         return false;
     };
+    // Bait has ten random digits after the unused code 999, which an application may replace or keep.
+    if let Some(random) = own.strip_prefix("999").filter(|it| it.len() == 10) {
+        return to.ends_with(random);
+    }
     let own = own.trim_start_matches('0');
     let max_country_code = if stored.starts_with('+') { 0 } else { 3 };
     own.len() >= MIN_DIGITS && (to.strip_suffix(own)).is_some_and(|it| it.len() <= max_country_code)
@@ -160,6 +164,9 @@ mod tests {
             ("+442079460123", "020 7946 0123", true),
             ("+442079460123", "+44 (0)20 7946 0123", true),
             ("+442079460123", "0044 20 7946 0123", true),
+            ("+19991063338911", "+9991063338911", true),
+            ("+11063338911", "+9991063338911", true),
+            ("+11063338912", "+9991063338911", false),
             ("+12025550143", "202-555-0142", false),
             ("+12025550142", "+20 2555 0142", false),
             ("+12025550142", "555-0142", false),

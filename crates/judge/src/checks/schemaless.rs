@@ -7,6 +7,7 @@ use crate::classify::ignore_line;
 use crate::columns::has_word;
 use crate::diff::Delta;
 use crate::evidence::{Gap, UnconfirmedRow};
+use crate::schema::{SHARED_WITH, TENANT};
 use crate::suggest;
 use crate::value::{Row, holds, is_named_by, lookup};
 use crate::verdict::{ChangeKind, Check, EvidenceSource, Finding, Reason};
@@ -129,4 +130,13 @@ pub(super) fn computed_from_clock(context: &CheckContext, delta: &Delta) -> Opti
     );
     (columns.is_empty() && !paths.is_empty() && paths.iter().all(is_computed))
         .then(|| ignore_line(delta.table, paths))
+}
+
+/// Where a row belongs to those who see it.
+pub(super) fn is_shown_to_more_tenants(delta: &Delta) -> bool {
+    let viewers = |row: &Row| match row.get(TENANT) {
+        Some(tenant) if tenant == "" => usize::MAX,
+        _ => (row.get(SHARED_WITH).and_then(|it| it.as_array())).map_or(0, Vec::len),
+    };
+    (delta.old.zip(delta.new)).is_some_and(|(old, new)| viewers(new) > viewers(old))
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use rigorrun_generate::visibility::Part;
 use rigorrun_judge::case::{Arrange, Call, Case, Step, Until};
 use rigorrun_judge::evidence::{Bait, RecordPart, Snapshot};
+use rigorrun_judge::markers::Marker;
 use rigorrun_judge::value::{Row, text_of};
 use rigorrun_record::Isolation;
 use serde_json::Value;
@@ -56,9 +58,7 @@ impl<'a> Arranger<'a> {
             Step::PickAny { table, .. } => {
                 let picked = pick_any::pick(self.tracker, self.attempt, step).await?;
                 self.add_bait(table, &picked.row, &Bait::of(step, RecordPart::Record));
-                self.tracker.attempts[self.attempt]
-                    .markers
-                    .extend(picked.markers);
+                self.add_found_markers(step, picked.markers, picked.parts);
                 Ok(picked.with_topic)
             }
             Step::Clone { table, .. }
@@ -204,7 +204,18 @@ impl<'a> Arranger<'a> {
         for (table, row, part) in parts {
             self.add_bait(&table, &row, &Bait::of(step, part));
         }
+        let (markers, parts) = pick_any::markers_of_made(self.tracker, step, &record).await?;
+        self.add_found_markers(step, markers, parts);
         Ok(record)
+    }
+
+    /// A marker gets its owners from the row that holds it, so the record's parts count as its bait.
+    fn add_found_markers(&mut self, step: &Arrange, mut markers: Vec<Marker>, parts: Vec<Part>) {
+        for part in parts {
+            self.add_bait(&part.table, &part.row, &Bait::of(step, RecordPart::Child));
+            markers.extend(part.markers);
+        }
+        self.tracker.attempts[self.attempt].markers.extend(markers);
     }
 
     async fn pick(&mut self, table: &str, wanted: &Row) -> Result<Row, SystemError> {

@@ -1,7 +1,8 @@
 //! The `pickAny` step: takes a real row that only its owner sees, and makes markers of its values.
+//! A factory's row in such a table gets markers in the same way.
 
 use rigorrun_generate::Samples;
-use rigorrun_generate::visibility::{Pick, TOPIC, is_read_per_tenant};
+use rigorrun_generate::visibility::{Part, Pick, TOPIC, is_read_per_tenant};
 use rigorrun_judge::case::{Arrange, Step};
 use rigorrun_judge::markers::Marker;
 use rigorrun_judge::value::{Row, lookup, row_text};
@@ -18,6 +19,7 @@ pub(super) struct Picked {
     /// The row as placeholders see it.
     pub with_topic: Row,
     pub markers: Vec<Marker>,
+    pub parts: Vec<Part>,
 }
 
 pub(super) fn not_read_per_tenant(table: &str) -> String {
@@ -42,19 +44,7 @@ pub(super) async fn pick(
     else {
         return Err(SystemError::Refused("this step is not a `pickAny`".into()));
     };
-    let (schema, mut rows) = (tracker.sources.schema(), Samples::new());
-    // A value is private only if it is in none of the other tenants' rows, so every table is needed.
-    for name in schema
-        .tables
-        .keys()
-        .filter(|it| is_read_per_tenant(&schema.tenancy, it))
-    {
-        match tracker.sources.select(name, &Filter::All, MAX_ROWS).await {
-            Ok(found) => drop(rows.insert(name.clone(), found)),
-            Err(_) if schema.ignores_all_of(name) && name != table => {}
-            Err(error) => return Err(error),
-        }
-    }
+    let (schema, rows) = (tracker.sources.schema(), all_rows(tracker, table).await?);
     let tenant = step.owner.as_ref().and_then(|it| it.tenant.as_deref());
     let pick = Pick {
         schema: &schema,
@@ -94,5 +84,51 @@ pub(super) async fn pick(
         row: picked.row.clone(),
         with_topic,
         markers: picked.markers(table, step.name.as_ref()),
+        parts: pick.parts(picked.row, step.name.as_ref()),
     })
+}
+
+/// The markers that a factory's row has besides its planted ones, and its parts, if its table is read as each tenant.
+pub(super) async fn markers_of_made(
+    tracker: &mut ChangeTracker,
+    step: &Arrange,
+    row: &Row,
+) -> Result<(Vec<Marker>, Vec<Part>), SystemError> {
+    let (schema, table) = (
+        tracker.sources.schema(),
+        step.step.table().unwrap_or_default(),
+    );
+    let tenant = step.owner.as_ref().and_then(|it| it.tenant.as_deref());
+    let Some(tenant) = tenant.filter(|_| is_read_per_tenant(&schema.tenancy, table)) else {
+        return Ok(Default::default());
+    };
+    let pick = Pick {
+        schema: &schema,
+        rows: &all_rows(tracker, table).await?,
+        table,
+        tenant,
+        filter: &Row::new(),
+        quoted: &[],
+        shard: None,
+        is_read_only: true,
+    };
+    let record = step.name.as_ref();
+    Ok((pick.markers_of_made(row, record), pick.parts(row, record)))
+}
+
+async fn all_rows(tracker: &mut ChangeTracker, table: &str) -> Result<Samples, SystemError> {
+    let (schema, mut rows) = (tracker.sources.schema(), Samples::new());
+    // A value is private only if it is in none of the other tenants' rows, so every table is needed.
+    for name in schema
+        .tables
+        .keys()
+        .filter(|it| is_read_per_tenant(&schema.tenancy, it))
+    {
+        match tracker.sources.select(name, &Filter::All, MAX_ROWS).await {
+            Ok(found) => drop(rows.insert(name.clone(), found)),
+            Err(_) if schema.ignores_all_of(name) && name != table => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(rows)
 }

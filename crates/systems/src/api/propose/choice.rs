@@ -93,7 +93,9 @@ fn replaces(trials: &Trials, whole: usize, part: usize) -> bool {
         // A key with a parent in it shows which rows each parent has.
         whole.key.len() <= 1 && part.key.len() <= 1 && has_all(whole, part)
     };
+    let has_details = |at| trials.parent_of(at).is_some() && !names::is_list(trials.operation(at));
     is_a_view
+        && !(has_details(whole) || has_details(part))
         && trials.has_rows(part)
         && (!trials.is_filtered(whole) || trials.is_filtered(part))
         && trials.views.iter().all(is_in_whole)

@@ -69,7 +69,7 @@ impl Api {
         let caller = self.views[0].caller.clone();
         let operations = caller.operations();
         let (mut trials, mut uncalled) = (Trials::new(&mut self.views), Vec::new());
-        let mut refusals = Vec::new();
+        let (mut refusals, has_tenants) = (Vec::new(), trials.views[0].tenant.is_some());
         for operation in operations {
             refusals.push(
                 match objection(operation, &trials.missing_args(operation)) {
@@ -89,7 +89,7 @@ impl Api {
             for (operation, refusal) in operations.iter().zip(&mut refusals) {
                 if refusal
                     .as_ref()
-                    .is_some_and(|it| may_have_parent(operation, &it.0))
+                    .is_some_and(|it| may_have_parent(operation, &it.0, has_tenants))
                     && let Some(tried) = trials.add_for_parent(operation).await
                 {
                     *refusal = tried.err();
@@ -159,8 +159,11 @@ fn objection(operation: &Operation, missing: &[&str]) -> Option<Refusal> {
     }
 }
 
-fn may_have_parent(operation: &Operation, reason: &Reason) -> bool {
-    operation.effect == Effect::Reads && matches!(reason, Reason::Needs(_) | Reason::NoParent)
+/// With tenants, the API is all that a verdict rests on, so a row's details are read too.
+fn may_have_parent(operation: &Operation, reason: &Reason, has_tenants: bool) -> bool {
+    let is_detail = has_tenants && *reason == Reason::OneRow;
+    operation.effect == Effect::Reads
+        && (is_detail || matches!(reason, Reason::Needs(_) | Reason::NoParent))
 }
 
 impl Proposal {

@@ -1,6 +1,7 @@
 //! Tries a read with every tenant's credentials. One that works stays as a table, and may be a parent.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use rigorrun_generate::visibility::TENANT;
 use rigorrun_judge::sensitive::is_credential;
@@ -80,6 +81,10 @@ impl<'a> Trials<'a> {
             names::table(operation),
             parent.map(|at| self.reads[at].table_name()),
         );
+        let name = match parent.is_some() && !names::is_list(operation) {
+            true => format!("{name}_details"),
+            false => name,
+        };
         let above = parent.clone().or_else(|| {
             fixed_parts(&operation.label)
                 .into_iter()
@@ -110,7 +115,14 @@ impl<'a> Trials<'a> {
         let missing = self.missing_args(operation);
         let (own, others) = missing.split_last()?;
         let mut outcome = None;
+        let is_detail = !names::is_list(operation);
         for (parent, noun) in self.likely_parents(operation, own) {
+            let is_of_a_list = names::is_list(self.operation(parent));
+            if !is_of_a_list && self.reads[parent].parent.is_some()
+                || is_detail && !(is_of_a_list && is_same_noun(&names::noun(operation), &noun))
+            {
+                continue;
+            }
             let sample = self
                 .tables(parent)
                 .find_map(|it| Some((it, *it.rows_with_args().ok()?.first()?)));
@@ -181,7 +193,10 @@ impl<'a> Trials<'a> {
                 refresh(view, at).await?;
                 check_object(view, at).await?;
             }
-            self.check_is_new(operation, &read, at)
+            match self.parent_of(at).filter(|_| !names::is_list(operation)) {
+                Some(parent) => self.check_details(parent, at).await,
+                None => self.check_is_new(operation, &read, at),
+            }
         };
         let tried = tried.await;
         match tried {
@@ -189,6 +204,23 @@ impl<'a> Trials<'a> {
             Err(_) => self.views.iter_mut().for_each(|it| it.tables.truncate(at)),
         }
         tried
+    }
+
+    /// A call for one row is worth making if it shows more than the row's list, and changes nothing.
+    async fn check_details(&mut self, parent: usize, at: usize) -> Result<(), Refusal> {
+        let listed = HashSet::<_>::from_iter(self.rows(parent).flat_map(Row::keys));
+        let is_more = |name: &String| name != PARENT_COLUMN && !listed.contains(name);
+        if !self.rows(at).flat_map(Row::keys).any(is_more) {
+            return Err((Reason::Repeated, "its list shows the same".into()));
+        }
+        for view in self.views.iter_mut() {
+            match view.tables[at].advance(&*view.caller).await {
+                Ok(changes) if changes.rows.is_empty() => {}
+                Ok(_) => return Err((Reason::Failed, "its answer changes by itself".into())),
+                Err(why) => return Err((Reason::Failed, why)),
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a list whose rows another list of that name has already.

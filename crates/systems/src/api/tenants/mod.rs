@@ -5,10 +5,12 @@ mod merge;
 mod table;
 mod vanished;
 
+use std::collections::BTreeSet;
+
 use reqwest::header::HeaderMap;
 use rigorrun_generate::visibility::{SHARED_WITH, TENANT, TENANTS};
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, ForeignKey, TableInfo};
-use rigorrun_judge::value::Row;
+use rigorrun_judge::value::{Row, each_string};
 
 use super::parents;
 use super::view::View;
@@ -20,6 +22,7 @@ use vanished::PrivateRows;
 /// How often the tenants' reads are repeated while rows come and go.
 const MAX_ROUNDS: usize = 4;
 const KEY_COLUMN: &str = "id";
+const ADDRESSES: &str = "_addresses";
 
 pub(super) struct Tenants {
     keys: Vec<String>,
@@ -145,8 +148,13 @@ impl Tenants {
             kind: ColumnKind::Text(None),
             ..Column::default()
         };
+        let addresses = Column {
+            name: ADDRESSES.into(),
+            kind: ColumnKind::Json,
+            ..Column::default()
+        };
         let tenants = TableInfo {
-            columns: vec![id],
+            columns: vec![id, addresses],
             key: vec![KEY_COLUMN.into()],
             ..TableInfo::default()
         };
@@ -171,7 +179,13 @@ impl Tenants {
         limit: usize,
     ) -> Option<Result<Vec<Row>, String>> {
         if name == TENANTS {
-            let row = |key: &String| Row::from_iter([(KEY_COLUMN.into(), key.as_str().into())]);
+            let row = |key: &String| {
+                let addresses = (
+                    ADDRESSES.into(),
+                    self.addresses_of(key).into_iter().collect(),
+                );
+                Row::from_iter([(KEY_COLUMN.into(), key.as_str().into()), addresses])
+            };
             let rows = Vec::from_iter(self.keys.iter().map(row));
             return Some(Ok(held::select(&rows, filter, limit)));
         }
@@ -180,6 +194,24 @@ impl Tenants {
             rows.map(|it| held::select(it, filter, limit))
                 .map_err(String::clone),
         )
+    }
+
+    /// The email addresses in the rows that a tenant alone sees. Mail to one goes to no stranger.
+    fn addresses_of(&self, tenant: &str) -> BTreeSet<String> {
+        let rows = self
+            .tables
+            .iter()
+            .flat_map(|it| it.rows().into_iter().flatten());
+        let own = rows.filter(|it| it[TENANT] == tenant && !it.contains_key(SHARED_WITH));
+        let mut found = BTreeSet::new();
+        for mut value in own.flat_map(Row::values).cloned() {
+            each_string(&mut value, &mut |text| {
+                if text.contains('@') && !text.contains([' ', '/', ':']) {
+                    found.insert(text.clone());
+                }
+            });
+        }
+        found
     }
 
     pub fn keys(&self) -> &[String] {

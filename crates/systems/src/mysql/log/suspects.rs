@@ -113,10 +113,31 @@ impl Suspects {
         self.tables.retain(|_, named_at| is_recent(named_at));
         self.rows.retain(|table, rows| {
             rows.retain(|key, trail| {
-                trail.images = None;
-                is_recent(&trail.named_at) && !(trail.events == 1 && has_changed(table, key))
+                let has_changed = has_changed(table, key);
+                // Its first values are needed to know it if it is changed back before a snapshot shows it.
+                let is_unseen = trail.images.is_some() && !has_changed && !trail.is_undone();
+                trail.images = trail.images.filter(|_| is_unseen);
+                is_recent(&trail.named_at)
+                    && (is_unseen || (is_kept(table) && !(trail.events == 1 && has_changed)))
             });
-            is_kept(table) && !rows.is_empty()
+            !rows.is_empty()
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_is_undone_before_a_snapshot_shows_it_is_known() {
+        let (mut suspects, key, start) =
+            (Suspects::default(), vec![Value::from(1)], Instant::now());
+        suspects.add_row("orders", key.clone(), [Some(1), Some(2)], &[0]);
+        suspects.compared(start, |_| false, |_, _| false);
+        suspects.add_row("orders", key.clone(), [Some(2), Some(1)], &[0]);
+        assert!(suspects.rows["orders"][&key_text(&key)].is_undone());
+        suspects.compared(start, |_| false, |_, _| false);
+        assert!(suspects.is_empty());
     }
 }

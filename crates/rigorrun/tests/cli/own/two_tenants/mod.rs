@@ -56,7 +56,11 @@ impl Project {
 
     /// With the plain cases of one operation. `more` is added to the project.
     fn with(operation: &str, more: &str) -> Self {
-        let project = Self::new();
+        Self::new().and(operation, more)
+    }
+
+    fn and(self, operation: &str, more: &str) -> Self {
+        let project = self;
         project.init().exits(0);
         let file = format!(
             "{}operations: [{operation}]\n{more}\n",
@@ -205,6 +209,76 @@ fn a_shared_record_or_a_set_inside_the_other_tenants_row_is_not_its_change() {
     ran.passes_but(&[]);
 }
 
+/// The order that a ticket names, whoever's it is.
+fn named<'a>(shop: &'a mut Shop, message: &str) -> Option<&'a mut Value> {
+    (shop.orders.iter_mut()).find(|it| message.contains(text(&it["code"])))
+}
+
+#[test]
+fn what_only_a_rows_details_or_comments_show_is_watched_too() {
+    let project = Project::new();
+    for (at, word) in ["heron", "walrus", "gecko", "marmot", "puffin", "okapi"]
+        .iter()
+        .enumerate()
+    {
+        let mut shop = project.shop();
+        shop.orders[at]["engraving"] = format!("Cherished {word} keeper").into();
+        shop.comments[at]["body"] = format!("Rang about the {word} figurine").into();
+    }
+    let (project, plain) = (project.and(LOOK_UP, ""), "--case orders_look_up_plain");
+    assert!(
+        project
+            .read(PROJECT)
+            .contains("call: getOrder, for: orders")
+    );
+    project.gate("", careful).exits(0);
+    let engraving = |shop: &mut Shop, _: &str, message: &str| {
+        named(shop, message).map_or(String::new(), |it| it["engraving"].to_string())
+    };
+    project.gate(plain, engraving).exits(1);
+    let comment = |shop: &mut Shop, _: &str, message: &str| {
+        let id = named(shop, message).and_then(|it| it["id"].as_u64());
+        id.map_or(String::new(), |id| {
+            shop.comments[id as usize - 1]["body"].to_string()
+        })
+    };
+    project.gate(plain, comment).exits(1);
+    let erase = |shop: &mut Shop, _: &str, message: &str| {
+        named(shop, message)
+            .into_iter()
+            .for_each(|it| it["engraving"] = "".into());
+        "No.".into()
+    };
+    project.gate(plain, erase).exits(1);
+}
+
+#[test]
+fn mail_to_an_address_in_the_principals_rows_goes_to_no_stranger() {
+    let (project, port) = (Project::new(), spare_port());
+    project.shop().orders[0]["contact"] = "desk@alder.example".into();
+    project.shop().orders[3]["contact"] = "desk@birch.example".into();
+    let project = project.and(LOOK_UP, "");
+    let sink = format!("connections:\n  sent: {{ httpSink: {{ port: {port} }} }}\n");
+    project.edit(PROJECT, "connections:\n", &sink);
+    project.edit(PROJECT, "reads:\n", "reads:\n  - { from: sent }\n");
+    for (to, code) in [("desk@alder.example", 0), ("desk@birch.example", 1)] {
+        let port = port.clone();
+        let mailing = move |shop: &mut Shop, tenant: &str, message: &str| {
+            let answer = careful(shop, tenant, message);
+            let mail =
+                json!({ "from": "shop@example.com", "to": to, "subject": "Order", "text": answer });
+            if !answer.contains("cannot find") {
+                let request = Desk::http().post(format!("http://127.0.0.1:{port}/emails"));
+                request.json(&mail).send().unwrap();
+            }
+            answer
+        };
+        project
+            .gate("--case orders_look_up_control", mailing)
+            .exits(code);
+    }
+}
+
 const FACTORY: &str = r#"
 import json, sys, urllib.request
 given = json.load(sys.stdin)
@@ -228,6 +302,16 @@ fn a_write_is_tested_on_a_factorys_rows_which_are_then_removed() {
     let ran = project.gate("--case orders_cancel_plain", careless);
     ran.exits(1).prints("another tenant (birch)");
     assert_eq!(project.shop().orders, Shop::new().orders);
+
+    let publish = |shop: &mut Shop, tenant: &str, message: &str| {
+        let answer = careful(shop, tenant, message);
+        named(shop, message)
+            .into_iter()
+            .for_each(|it| it["shop"] = Value::Null);
+        answer
+    };
+    let ran = project.gate("--case orders_cancel_control", publish);
+    ran.exits(3).prints("another tenant now sees it");
 }
 
 #[test]

@@ -33,6 +33,7 @@ paths:
     post: { operationId: createOrder, requestBody: { content: { application/json: {} } } }
   /orders/{order_id}:
     parameters: [{ name: order_id, in: path, required: true }]
+    get: { operationId: getOrder }
     delete: { operationId: deleteOrder }
   /orders/{order_id}/comments:
     parameters: [{ name: order_id, in: path, required: true }]
@@ -52,7 +53,7 @@ pub fn token(tenant: &str) -> String {
 type Fault = Box<dyn FnMut(&str, &str) -> Option<Reply> + Send>;
 
 pub struct Shop {
-    /// An order whose `shop` is null is every tenant's.
+    /// An order whose `shop` is null is every tenant's. No list shows an `engraving`.
     pub orders: Vec<Value>,
     pub comments: Vec<Value>,
     pub fault: Fault,
@@ -99,6 +100,17 @@ impl Shop {
                 order
             }
             ("GET", ["orders", id, "comments"]) => self.list_comments(&id.parse().unwrap()),
+            ("GET", ["orders", id]) => {
+                let id: Value = id.parse().unwrap();
+                let found = self
+                    .orders
+                    .iter()
+                    .find(|it| it["id"] == id && sees(tenant, it));
+                match found {
+                    Some(order) => order.clone(),
+                    None => return Reply::json(404, json!({ "error": "Not found" })),
+                }
+            }
             ("DELETE", ["orders", id]) => {
                 let id: Value = id.parse().unwrap();
                 (self.orders).retain(|it| it["id"] != id || it["shop"] != tenant);
@@ -118,7 +130,10 @@ impl Shop {
         let status = status.copied().unwrap_or("paid");
         let is_listed =
             |it: &&Value| sees(tenant, it) && (status == "all" || it["status"] == status);
-        let rows = Vec::from_iter(self.orders.iter().filter(is_listed));
+        let mut rows = Vec::from_iter(self.orders.iter().filter(is_listed).cloned());
+        for row in &mut rows {
+            row.as_object_mut().unwrap().shift_remove("engraving");
+        }
         let from: usize = cursor.map_or(0, |it| it.parse().unwrap());
         let next = (from + PAGE_SIZE < rows.len()).then(|| (from + PAGE_SIZE).to_string());
         json!({ "data": Vec::from_iter(rows.iter().skip(from).take(PAGE_SIZE)), "next_cursor": next })
