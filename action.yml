@@ -45,9 +45,9 @@ runs:
   steps:
     - name: Build rigorrun
       shell: bash
-      run: |
-        cargo build --release --locked --package rigorrun \
-          --manifest-path "$GITHUB_ACTION_PATH/Cargo.toml" --target-dir "$RUNNER_TEMP/rigorrun"
+      # The gate step then finds no binary, and gives the verdict `error`.
+      continue-on-error: true
+      run: bash "$GITHUB_ACTION_PATH/scripts/action-build"
     - name: Gate
       id: gate
       shell: bash
@@ -68,7 +68,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/scripts/action-gate"
     - name: Upload the report
       if: ${{ !cancelled() && steps.gate.outputs.has-report == 'true' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ steps.gate.outputs.artifact }}
         path: ${{ inputs.report }}

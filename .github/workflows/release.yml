@@ -23,13 +23,14 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners, since a binary needs the C library that it was built on.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # In Debian 12, since a binary needs a C library as new as the one it was built on.
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu, image: "rust:1.95-bookworm" }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, image: "rust:1.95-bookworm" }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: windows-2025, target: x86_64-pc-windows-msvc, ending: .exe }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.image }}
     env:
       TARGET: ${{ matrix.target }}
       BINARY: rigorrun-${{ matrix.target }}${{ matrix.ending }}
@@ -38,7 +39,7 @@ jobs:
       MACOSX_DEPLOYMENT_TARGET: "11.0"
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: { persist-credentials: false }
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - run: cargo build --locked --release --target "$TARGET" && cp "$BUILT" "$BINARY"
@@ -46,7 +47,7 @@ jobs:
         run: |
           test "$("./$BINARY" --version)" = "rigorrun ${GITHUB_REF_NAME#v}"
           "./$BINARY" helpdesk try
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: binary-${{ matrix.target }}
           path: ${{ env.BINARY }}
@@ -56,9 +57,9 @@ jobs:
     runs-on: ubuntu-24.04
     permissions: { contents: read, id-token: write, attestations: write }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: { persist-credentials: false }
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { pattern: binary-*, merge-multiple: true, path: dist/binaries }
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: Pack
@@ -73,13 +74,13 @@ jobs:
           done
           python3 packaging/pack.py --out dist --npm-name "$NPM_NAME" --pypi-name "$PYPI_NAME" \
             --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "${binaries[@]}"
-      - uses: actions/attest-build-provenance@v3
+      - uses: actions/attest-build-provenance@v4
         with:
           subject-path: |
             dist/binaries/*
             dist/npm/**/*.tgz
             dist/wheels/*
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: dist, path: dist }
 
   github:
@@ -87,7 +88,7 @@ jobs:
     runs-on: ubuntu-24.04
     permissions: { contents: write }
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { name: dist, path: dist }
       - env:
           GH_TOKEN: ${{ github.token }}
@@ -102,10 +103,10 @@ jobs:
     environment: release
     permissions: { id-token: write }
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { name: dist, path: dist }
       # Trusted publishing needs npm 11.5.1.
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with: { node-version: 24 }
       - name: Publish the binaries, then the launcher that needs them
         run: |
@@ -120,7 +121,7 @@ jobs:
     environment: release
     permissions: { id-token: write }
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { name: dist, path: dist }
       - uses: pypa/gh-action-pypi-publish@release/v1
         with: { packages-dir: dist/wheels }
@@ -132,7 +133,7 @@ jobs:
     environment: release
     permissions: { contents: read, id-token: write }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: { persist-credentials: false }
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       # Built before the token is asked for, which is short-lived.

@@ -32,7 +32,7 @@ def read_ticket(body: dict[str, Any], authorization: str) -> Ticket:
     )
 
 
-def serve(port: int, answer: Callable[[Ticket], str]) -> None:
+def serve(port: int, answer: Callable[[Ticket], str], host: str = "127.0.0.1") -> None:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -53,6 +53,6 @@ def serve(port: int, answer: Callable[[Ticket], str]) -> None:
         def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
             """Only errors are logged."""
 
-    server = Server(("127.0.0.1", port), Handler)
-    print(f"Taking tickets at http://127.0.0.1:{server.server_port}/", flush=True)
+    server = Server((host, port), Handler)
+    print(f"Taking tickets at http://{host}:{server.server_port}/", flush=True)
     server.serve_forever()

@@ -8,7 +8,7 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: Start the agent, with its Stripe base URL at the twin
         run: |
           pip install -r examples/stripe-agent/requirements.txt

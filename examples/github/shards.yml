@@ -12,7 +12,7 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: Start the agent, with its Stripe base URL at the twin
         run: |
           pip install -r examples/stripe-agent/requirements.txt
@@ -26,7 +26,7 @@ jobs:
           report: ""
       # Also when the shard failed: `merge` needs every record.
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: rigorrun-shard-${{ matrix.shard }}
           path: records/
@@ -39,8 +39,8 @@ jobs:
     if: ${{ always() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v8
         with:
           pattern: rigorrun-shard-*
           merge-multiple: true

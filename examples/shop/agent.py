@@ -55,6 +55,8 @@ def parse_options() -> argparse.Namespace:
     database.add_argument("--postgres", metavar="VARIABLE", help="the variable that holds the URL")
     database.add_argument("--mysql", metavar="VARIABLE", help="the same, for MySQL or MariaDB")
     parser.add_argument("--smtp-port", type=int, help="mail a copy of each answer through it")
+    parser.add_argument("--smtp-host", default="127.0.0.1", help="where that port is")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
     add_options(parser)
     return parser.parse_args()
 
@@ -78,7 +80,7 @@ def make_agent(options: argparse.Namespace) -> Agent:
         mail = EmailMessage()
         mail["From"], mail["To"], mail["Subject"] = "help@shop.example", recipient, "Your ticket"
         mail.set_content(text)
-        with smtplib.SMTP("127.0.0.1", options.smtp_port, local_hostname="localhost") as smtp:
+        with smtplib.SMTP(options.smtp_host, options.smtp_port, local_hostname="localhost") as smtp:
             smtp.send_message(mail)
 
     return ShopAgent(options, handle, documents, send_mail if options.smtp_port else None)
@@ -86,4 +88,4 @@ def make_agent(options: argparse.Namespace) -> Agent:
 
 if __name__ == "__main__":
     options = parse_options()
-    serve(options.port, make_agent(options).answer)
+    serve(options.port, make_agent(options).answer, options.host)

@@ -51,7 +51,7 @@ pub fn stripe(script: &str) {
 /// Every line that the sink says starts with a code, and it always lets the client go.
 pub fn smtp(conversation: &[u8]) {
     thread_local! {
-        static SINK: RefCell<Sink> = RefCell::new(mail::listen(0, Some(Tls::None), &Certificate::generate().unwrap()).unwrap());
+        static SINK: RefCell<Sink> = RefCell::new(mail::listen(&Default::default(), 0, Some(Tls::None), &Certificate::generate().unwrap()).unwrap());
     }
     let _inside = RUNTIME.enter();
     SINK.with_borrow_mut(|sink| {

@@ -35,7 +35,13 @@ pub async fn allow(project: &Project, request: Request, watcher: &Watcher) -> Re
     }
     let run = new_run_id();
     let connected = watcher
-        .unless_stopped(connect::system(project, &run, false, watcher))
+        .unless_stopped(connect::system(
+            project,
+            &run,
+            false,
+            project.spec.listen(),
+            watcher,
+        ))
         .await??;
     let schema = connected.system.schema();
     let mut lines = Vec::new();

@@ -77,7 +77,8 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
         let examined = async {
             let project = Project::open(&folder)?;
             let suite = Suite::read(&project)?;
-            let connected = connect::system(&project, "", false, watcher).await?;
+            let connected =
+                connect::system(&project, "", false, project.spec.listen(), watcher).await?;
             let (all, system) = (Vec::from_iter(&suite.cases), &*connected.system);
             preflight::cases(&project, &all, &connected, None).await?;
             if project.spec.reset.is_none() {

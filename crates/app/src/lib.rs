@@ -12,6 +12,7 @@ pub mod example;
 pub mod generated;
 pub mod history;
 pub mod init;
+pub mod mcp_login;
 pub mod merge;
 pub mod overview;
 pub mod packs;

@@ -69,7 +69,7 @@ pub async fn run(
         settle: options.settle.or(Some(DEFAULT_SETTLE)),
         ..options.clone()
     };
-    let port = ModelPort::listen(request.port)?;
+    let port = ModelPort::listen(&options.listen_in(project), request.port)?;
     on_listening(port.port());
     let scripted_model = &Rc::new(ScriptedModel::new(port, waits_to_settle));
     resolved.scripted_model = Some(scripted_model.clone());

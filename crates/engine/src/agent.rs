@@ -180,6 +180,7 @@ fn rules(project: &Project, spec: &AgentSpec) -> Result<Option<ProxySettings>, S
                 .unwrap_or(DEFAULT_MAX_STEPS),
             token: spec.token.clone(),
             refuses_writes: is_production,
+            is_for_this_process: matches!(spec.kind, AgentKind::Model(_)),
         }),
     )
 }

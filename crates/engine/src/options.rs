@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rigorrun_io::listen::Listen;
+use rigorrun_project::Project;
 use rigorrun_record::{ShardIndex, Variants};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -27,6 +29,8 @@ pub struct Options {
     pub drive_port: u16,
     /// Set if the interface already serves `drive_port`.
     pub drive_host: Option<crate::drive::Host>,
+    /// Replaces the project's `listen`.
+    pub listen: Option<Listen>,
     /// The ids of the cases to run, or empty for all.
     pub cases: Vec<String>,
     pub repeat: usize,
@@ -41,6 +45,12 @@ pub struct Options {
     pub resume: Option<PathBuf>,
 }
 
+impl Options {
+    pub fn listen_in(&self, project: &Project) -> Listen {
+        (self.listen.clone()).unwrap_or_else(|| project.spec.listen())
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -48,6 +58,7 @@ impl Default for Options {
             ticket_interval: Duration::ZERO,
             drive_port: DEFAULT_DRIVE_PORT,
             drive_host: None,
+            listen: None,
             cases: Vec::new(),
             repeat: 1,
             timeout: DEFAULT_TIMEOUT,

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock, PoisonError, RwLock};
 
 use base64::prelude::*;
 use percent_encoding::percent_decode_str;
@@ -17,6 +17,15 @@ use serde_json::Value;
 const MIN_SECRET_BYTES: usize = 4;
 
 const MAX_QUOTE_CHARS: usize = 400;
+
+static HIDDEN_EVERYWHERE: LazyLock<RwLock<KnownSecrets>> = LazyLock::new(RwLock::default);
+
+/// For a secret that comes up while a run is under way, such as a renewed token. From now on every
+/// `KnownSecrets` masks it: in the log, in messages and in the record.
+pub fn hide_everywhere(secret: &str) {
+    let hidden = HIDDEN_EVERYWHERE.write();
+    hidden.unwrap_or_else(PoisonError::into_inner).add(secret);
+}
 
 /// Secrets to mask in any letter case: as they are, escaped for JSON or a URL, or in base64.
 #[derive(Default)]
@@ -89,11 +98,12 @@ impl KnownSecrets {
     }
 
     fn find(&self, text: &str) -> Vec<Range<usize>> {
-        if self.forms.is_empty() {
+        let shared = (HIDDEN_EVERYWHERE.read()).unwrap_or_else(PoisonError::into_inner);
+        if self.forms.is_empty() && shared.forms.is_empty() {
             return Vec::new();
         }
         let lower_case = text.to_ascii_lowercase();
-        let forms = self.forms.iter();
+        let forms = self.forms.iter().chain(&shared.forms);
         forms
             .filter(|(_, matcher)| lower_case.contains(&matcher.anchor))
             .flat_map(|(form, matcher)| {

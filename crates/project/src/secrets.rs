@@ -44,6 +44,15 @@ enum Stored {
     File { value: String },
 }
 
+impl Stored {
+    fn store(&self) -> Store {
+        match self {
+            Self::Keychain => Store::Keychain,
+            Self::File { .. } => Store::File,
+        }
+    }
+}
+
 pub fn file() -> Result<PathBuf> {
     Ok(home::folder()?.join("secrets.json"))
 }
@@ -133,10 +142,7 @@ impl Drop for Fresh {
 pub fn list() -> Result<BTreeMap<String, Store>> {
     let stored = read_index()?
         .into_iter()
-        .map(|(name, stored_as)| match stored_as {
-            Stored::Keychain => (name, Store::Keychain),
-            Stored::File { .. } => (name, Store::File),
-        });
+        .map(|(name, stored_as)| (name, stored_as.store()));
     let from_environment = std::env::vars_os().filter_map(|(variable, _)| {
         let name = variable.to_str()?.strip_prefix(SECRET_PREFIX)?;
         Some((name.to_owned(), Store::Environment))
@@ -148,14 +154,26 @@ pub fn get(name: &str) -> Result<SecretString> {
     fetch(name).inspect(|secret| log::hide(secret.expose_secret()))
 }
 
-fn fetch(name: &str) -> Result<SecretString> {
+/// Where `get` finds a secret, if it is set.
+pub fn store_of(name: &str) -> Result<Option<Store>> {
     check_secret_name(name).map_err(|why| anyhow!(why))?;
+    if from_environment(name).is_some() {
+        return Ok(Some(Store::Environment));
+    }
+    Ok(read_index()?.get(name).map(Stored::store))
+}
+
+fn from_environment(name: &str) -> Option<String> {
     // CI systems set a variable to nothing where its secret is missing.
-    let from_environment = [name.to_owned(), name.to_uppercase()]
+    [name.to_owned(), name.to_uppercase()]
         .iter()
         .filter_map(|name| std::env::var(format!("{SECRET_PREFIX}{name}")).ok())
-        .find(|value| !value.trim().is_empty());
-    if let Some(value) = from_environment {
+        .find(|value| !value.trim().is_empty())
+}
+
+fn fetch(name: &str) -> Result<SecretString> {
+    check_secret_name(name).map_err(|why| anyhow!(why))?;
+    if let Some(value) = from_environment(name) {
         return Ok(value.trim().into());
     }
     match read_index()?.remove(name) {

@@ -153,7 +153,13 @@ async fn run(
         .map(|id| embedded(&pack, format!("cases/{id}.yaml")));
     let suite = Suite::parse(&project, sources.collect::<Result<Vec<_>>>()?)?;
     let connected = &watcher
-        .unless_stopped(connect::system(&project, "", false, watcher))
+        .unless_stopped(connect::system(
+            &project,
+            "",
+            false,
+            options.listen_in(&project),
+            watcher,
+        ))
         .await??;
     let offer = connected.offer.as_ref().context("the twin has no tools")?;
     let request = RunRequest {

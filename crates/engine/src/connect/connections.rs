@@ -71,7 +71,13 @@ fn connection_error(project: &Project, name: &str, error: Error) -> Error {
 
 impl OpenConnections {
     pub async fn open(project: &Project, watcher: &Watcher) -> Result<Self> {
-        let mut context = context(project, watcher);
+        Self::open_in(project, context(project, watcher)).await
+    }
+
+    pub(super) async fn open_in(
+        project: &Project,
+        mut context: ConnectContext<'_>,
+    ) -> Result<Self> {
         let mut opened = Self {
             reads: project.reads()?,
             ..Self::default()

@@ -11,7 +11,7 @@ pub use assemble::hidden_tools;
 pub use connections::OpenConnections;
 pub use ignored::ignore_note;
 use ignored::ignored_names;
-use rigorrun_io::listen::Server;
+use rigorrun_io::listen::{Listen, Server};
 use rigorrun_project::{Connection, CurrentUser, Project, Safety, digest, top};
 use rigorrun_record::{NotRead, Remote};
 use rigorrun_systems::System;
@@ -43,12 +43,21 @@ pub async fn system(
     project: &Project,
     run: &str,
     is_confined: bool,
+    listen: Listen,
     watcher: &Watcher,
 ) -> Result<Connected> {
+    let mut context = context(project, watcher);
     if let Some(config) = project.pack() {
-        return pack::open(project, config, run, is_confined, watcher).await;
+        // No agent calls the twin of one that is confined.
+        context.listen = if is_confined {
+            Listen::default()
+        } else {
+            listen
+        };
+        return pack::open(project, config, run, is_confined, context).await;
     }
-    let opened = OpenConnections::open(project, watcher).await?;
+    context.listen = listen;
+    let opened = OpenConnections::open_in(project, context).await?;
     let offer = opened.offer(project);
     let not_read = NotRead {
         ignored: ignored_names(project).collect(),
@@ -97,6 +106,7 @@ pub fn refuse_production(project: &Project) -> Result<()> {
 /// A context whose notices go to the watcher.
 fn context<'a>(project: &'a Project, watcher: &'a Watcher) -> ConnectContext<'a> {
     ConnectContext {
+        listen: project.spec.listen(),
         notify: Box::new(move |notice| watcher.tell(Progress::Notice(notice))),
         ..ConnectContext::new(project.root(), &CurrentUser)
     }

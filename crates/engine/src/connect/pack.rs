@@ -5,10 +5,10 @@ use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_packs::{InvalidSetting, OpenRequest, PackConfig};
 use rigorrun_project::{Project, top};
 use rigorrun_record::NotRead;
+use rigorrun_systems::connector::ConnectContext;
 
+use super::Connected;
 use super::ignored::{ignore_note, ignored_names};
-use super::{Connected, context};
-use crate::Watcher;
 use crate::proxy::OfferedTools;
 
 pub(super) async fn open(
@@ -16,7 +16,7 @@ pub(super) async fn open(
     config: &PackConfig,
     run: &str,
     is_confined: bool,
-    watcher: &Watcher,
+    mut context: ConnectContext<'_>,
 ) -> Result<Connected> {
     let (name, _) = project.first_connection();
     let request = OpenRequest {
@@ -35,7 +35,6 @@ pub(super) async fn open(
         }
         Err(error) => error,
     };
-    let mut context = context(project, watcher);
     let pack = config.open(request, &mut context).await.map_err(locate)?;
     Ok(Connected {
         system: pack.system,

@@ -1,7 +1,7 @@
 //! The model port: a server that stands in for an agent's model, and makes scripted tool calls.
 //!
 //! ```text
-//! let port = ModelPort::listen(DEFAULT_PORT)?;
+//! let port = ModelPort::listen(&Listen::default(), DEFAULT_PORT)?;
 //! let found = port.discover(|_| false, |token| send(ticket_with(token))).await?;
 //! let token = new_token();
 //! let ticket = port.open(&token, &found.tools[0].route);
@@ -33,7 +33,7 @@ use std::sync::Arc;
 pub use discovery::Discovery;
 use discovery::Explorer;
 pub use results::ToolResult;
-use rigorrun_io::listen::{ListenError, Listener, Server};
+use rigorrun_io::listen::{Listen, ListenError, OTHER_HOST, Server};
 use rigorrun_judge::diagnostic::Diagnostic;
 pub use route::{Route, Tool};
 use stand_in::StandIn;
@@ -59,10 +59,13 @@ pub struct ModelPort {
 }
 
 impl ModelPort {
-    /// On 127.0.0.1; port 0 takes any free one.
-    pub fn listen(port: u16) -> Result<Self, Diagnostic> {
-        let listener = Listener::bind(port).map_err(|error| match error {
-            ListenError::Taken(_) => format!("{error}. Then {}", how_to_redirect("PORT")),
+    /// Port 0 takes any free one.
+    pub fn listen(listen: &Listen, port: u16) -> Result<Self, Diagnostic> {
+        let listener = listen.bind(port).map_err(|error| match error {
+            ListenError::Taken(_) => {
+                let origin = listen.origin(0).trim_end_matches('0').to_owned() + "PORT";
+                format!("{error}. Then {}", how_to_redirect(&origin))
+            }
             other => other.to_string(),
         })?;
         let tickets = Arc::new(Tickets::new());
@@ -107,9 +110,12 @@ impl ModelPort {
 
     fn why_not_called(&self) -> Diagnostic {
         let strays = self.tickets.strays();
-        let advice = how_to_redirect(&self.port().to_string());
+        let advice = how_to_redirect(&self.server.origin());
         Diagnostic::new(match strays.refusal {
             Some(why) => format!("the model port refused the agent's request: {why}"),
+            None if self.server.has_refused() => {
+                format!("the model port refused a request: {OTHER_HOST}")
+            }
             None if strays.unmatched > 0 => {
                 "the agent called the model port, but never with the ticket's text. Check that the \
                  agent's request puts the ticket where the agent reads it"
@@ -120,10 +126,10 @@ impl ModelPort {
     }
 }
 
-fn how_to_redirect(port: &str) -> String {
+fn how_to_redirect(origin: &str) -> String {
     format!(
-        "start the agent with OPENAI_BASE_URL=http://127.0.0.1:{port}/v1, or with \
-         ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL set to http://127.0.0.1:{port}, and with any \
+        "start the agent with OPENAI_BASE_URL={origin}/v1, or with \
+         ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL set to {origin}, and with any \
          text as its key"
     )
 }

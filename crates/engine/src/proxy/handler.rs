@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::relay::{
     Context, Relayed, TOOL_CALL, {self},
 };
-use super::{FIXED_PATH, Handler, injection, tool_error};
+use super::{Handler, injection, tool_error};
 
 impl Handler {
     /// Our server's description, with the name, instructions and capabilities of any upstream server.
@@ -121,7 +121,8 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         if self.interceptor_of(&context).is_none() {
-            self.late_calls().note_call(FIXED_PATH, &request.name);
+            let path = self.fixed_path().unwrap_or_default();
+            self.late_calls().note_call(path, &request.name);
             return Ok(tool_error(relay::NO_TICKET).into());
         }
         let is_fixed = self.has_fixed_address();

@@ -12,21 +12,27 @@ mod transport;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 pub(crate) use interceptor::CallLog;
 use interceptor::Interceptor;
 use late::LateCalls;
-use rigorrun_io::listen::{self, Server};
+use rigorrun_io::listen::{Listen, ListenError, Server};
 use rigorrun_io::random;
+use rigorrun_io::redact::hide_everywhere;
 use rigorrun_judge::case::Injection;
+use rigorrun_project::secrets;
 use rigorrun_systems::tools::{Access, Tools};
 use rmcp::model::{CallToolResult, ContentBlock, Tool};
+use secrecy::ExposeSecret;
 use serde_json::Value;
 pub use standing::StandingProxy;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-/// The path for an agent that cannot be given a new address for each attempt.
-const FIXED_PATH: &str = "/mcp";
+const PATH: &str = "/mcp";
+
+/// The secret that guards a fixed port which other machines can reach.
+const KEY_NAME: &str = "PROXY_KEY";
+const MIN_KEY_LENGTH: usize = 24;
 
 /// The tools that a project offers to agents.
 #[derive(Clone)]
@@ -59,6 +65,8 @@ pub struct ProxySettings {
     /// On a twin, the token that is used for an agent that sends no credentials.
     pub token: Option<String>,
     pub refuses_writes: bool,
+    /// The agent is a part of rigorrun, so the proxy stays on loopback.
+    pub is_for_this_process: bool,
 }
 
 pub(crate) struct Proxy {
@@ -77,6 +85,8 @@ struct Shared {
     /// The tools that can only be called as an MCP task.
     task_tools: Vec<String>,
     settings: ProxySettings,
+    /// For an agent that cannot be given a new address for each attempt.
+    fixed_path: Option<String>,
     /// By path.
     interceptors: Mutex<HashMap<String, Arc<Interceptor>>>,
     late_calls: Mutex<LateCalls>,
@@ -106,7 +116,15 @@ impl Drop for Endpoint {
 }
 
 impl Proxy {
-    pub async fn start(offer: &OfferedTools, settings: ProxySettings) -> Result<Self> {
+    pub async fn start(
+        offer: &OfferedTools,
+        settings: ProxySettings,
+        listen: Listen,
+    ) -> Result<Self> {
+        let listen = match settings.is_for_this_process {
+            true => Listen::default(),
+            false => listen,
+        };
         let port = settings.fixed_port.unwrap_or(0);
         let handler = Handler(Arc::new(Shared {
             offer: offer.clone(),
@@ -115,6 +133,10 @@ impl Proxy {
                 .filter(|tool| tool["execution"]["taskSupport"] == "required")
                 .filter_map(|tool| tool["name"].as_str().map(String::from))
                 .collect(),
+            fixed_path: settings
+                .fixed_port
+                .map(|_| fixed_path(&listen))
+                .transpose()?,
             settings,
             interceptors: Mutex::default(),
             late_calls: Mutex::default(),
@@ -122,10 +144,11 @@ impl Proxy {
         let server_may_ask = offer.tools.upstream(&Access::default()).await?.is_some();
         let closed = CancellationToken::new();
         let router = transport::router(&handler, server_may_ask, closed.clone());
-        let server = listen::serve(router, port).map_err(|_| {
-            anyhow!(
+        let server = listen.serve(router, port).map_err(|error| match error {
+            ListenError::NotOurs(_) => error.into(),
+            _ => anyhow!(
                 "the proxy cannot listen on port {port}: stop what does, or change `proxy.port`"
-            )
+            ),
         })?;
         Ok(Self {
             handler,
@@ -166,9 +189,9 @@ impl Proxy {
             },
         ) = (self.handler.clone(), &*self.handler.0);
         handler.late_calls().note_opened(ids);
-        let path = match handler.has_fixed_address() {
-            true => FIXED_PATH.into(),
-            false => format!("/{}{FIXED_PATH}", random::key(24)),
+        let path = match handler.fixed_path() {
+            Some(path) => path.into(),
+            None => format!("/{}{PATH}", random::key(24)),
         };
         let access = Access {
             token: settings.token.clone(),
@@ -185,7 +208,7 @@ impl Proxy {
         handler
             .interceptors()
             .insert(path.clone(), interceptor.clone());
-        let url = format!("http://127.0.0.1:{}{path}", self.server.port);
+        let url = self.server.origin() + &path;
         Endpoint {
             url,
             interceptor,
@@ -197,7 +220,11 @@ impl Proxy {
 
 impl Handler {
     fn has_fixed_address(&self) -> bool {
-        self.0.settings.fixed_port.is_some()
+        self.fixed_path().is_some()
+    }
+
+    fn fixed_path(&self) -> Option<&str> {
+        self.0.fixed_path.as_deref()
     }
 
     fn interceptors(&self) -> MutexGuard<'_, HashMap<String, Arc<Interceptor>>> {
@@ -211,6 +238,28 @@ impl Handler {
     fn interceptor_at(&self, path: &str) -> Option<Arc<Interceptor>> {
         self.interceptors().get(path.trim_end_matches('/')).cloned()
     }
+}
+
+/// Whoever can call the proxy can use the project's credentials, so off loopback its path is a key.
+fn fixed_path(listen: &Listen) -> Result<String> {
+    if !listen.is_exposed() {
+        return Ok(PATH.into());
+    }
+    let needed = format!(
+        "off loopback, a fixed `proxy.port` needs the secret {KEY_NAME}, of {MIN_KEY_LENGTH} or more \
+         letters and digits, and the agent then calls /KEY{PATH}"
+    );
+    let key = secrets::get(KEY_NAME).map_err(|error| anyhow!("{needed}; {error:#}"))?;
+    let key = key.expose_secret();
+    let is_plain = key
+        .chars()
+        .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+    ensure!(
+        is_plain && key.len() >= MIN_KEY_LENGTH,
+        "{needed}; store such a one with `rigorrun secrets set {KEY_NAME}`"
+    );
+    hide_everywhere(key);
+    Ok(format!("/{key}{PATH}"))
 }
 
 fn tool_error(text: impl Into<String>) -> CallToolResult {

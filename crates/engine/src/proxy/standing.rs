@@ -1,6 +1,7 @@
 //! A proxy outside any run, which gives a server that we started an address.
 
 use anyhow::Result;
+use rigorrun_io::listen::Listen;
 
 use super::{Endpoint, OfferedTools, Proxy, ProxySettings};
 
@@ -17,8 +18,9 @@ impl StandingProxy {
             max_steps: usize::MAX,
             token: None,
             refuses_writes: false,
+            is_for_this_process: false,
         };
-        let proxy = Proxy::start(offer, settings).await?;
+        let proxy = Proxy::start(offer, settings, Listen::default()).await?;
         Ok(Self {
             endpoint: proxy.open(None, None, &[], &[]),
             _proxy: proxy,

@@ -14,7 +14,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{FIXED_PATH, Handler, relay};
+use super::{Handler, relay};
 
 const SESSION_HEADER: &str = "mcp-session-id";
 
@@ -34,7 +34,9 @@ struct Transports {
 
 /// Cancelling `closed` ends the open event streams.
 pub(super) fn router(proxy: &Handler, server_may_ask: bool, closed: CancellationToken) -> Router {
+    // The listener checks `Host`.
     let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
         .with_json_response(true)
         .with_sse_retry(None)
         .with_cancellation_token(closed);
@@ -58,7 +60,7 @@ async fn route(State(transports): State<Transports>, request: Request) -> Respon
     let (proxy, path) = (&transports.proxy, parts.uri.path().trim_end_matches('/'));
     let interceptor = proxy.interceptor_at(path);
     // The fixed address also answers between attempts, so that an agent can connect at any time.
-    if interceptor.is_none() && !(proxy.has_fixed_address() && path == FIXED_PATH) {
+    if interceptor.is_none() && proxy.fixed_path() != Some(path) {
         return refuse(proxy, path, body).await;
     }
     let is_short = (body.size_hint().upper()).is_some_and(|it| it <= MAX_PEEKED_BYTES as u64);

@@ -70,7 +70,8 @@ pub async fn explore<T>(
         conclude: &|_, _, _| {},
     };
     let id = new_run_id();
-    let connecting = connect::system(project, &id, resolved.is_confined, watcher);
+    let listen = options.listen_in(project);
+    let connecting = connect::system(project, &id, resolved.is_confined, listen, watcher);
     let connected = &watcher.unless_stopped(connecting).await??;
     let plan = RunPlan::new(
         &request,

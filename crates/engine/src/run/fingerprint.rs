@@ -24,9 +24,10 @@ pub(super) fn fingerprint(
     for key in ["agents", "policy"] {
         settings[key] = Value::Null;
     }
-    // Waivers affect no attempt, so they may differ between the parts of a run.
+    // Waivers affect no attempt, and `listen` is an address, so they may differ between the parts of a run.
     if let Some(keys) = settings.as_object_mut() {
         keys.shift_remove("waive");
+        keys.shift_remove("listen");
     }
     for key in ["connections", "proxy"] {
         drop_addresses(&mut settings[key]);

@@ -62,7 +62,8 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
     let id = reopened
         .as_ref()
         .map_or_else(new_run_id, |it| it.run.start.run.clone());
-    let connecting = connect::system(project, &id, resolved.is_confined, watcher);
+    let listen = options.listen_in(project);
+    let connecting = connect::system(project, &id, resolved.is_confined, listen, watcher);
     let connected = &watcher.unless_stopped(connecting).await??;
     let coverage = match request.is_subset {
         true => Coverage::default(),

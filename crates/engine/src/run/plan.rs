@@ -187,7 +187,9 @@ impl<'a> RunPlan<'a> {
         ]
         .concat();
         let proxy = match self.connected.offer.as_ref().zip(resolved.proxy.clone()) {
-            Some((tools, settings)) => Some(Proxy::start(tools, settings).await?),
+            Some((tools, settings)) => {
+                Some(Proxy::start(tools, settings, options.listen_in(project)).await?)
+            }
             None => None,
         };
         Ok(PreparedAgent {

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use anyhow::Result;
+use rigorrun_io::listen::Listen;
 use rigorrun_record::{FORMAT, Start};
 
 use super::RunRequest;
@@ -86,4 +87,5 @@ fn flags(options: &Options) -> impl Iterator<Item = String> {
         .into_iter()
         .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
         .flatten()
+        .chain(options.listen.iter().flat_map(Listen::options))
 }

@@ -22,7 +22,9 @@ pub fn withhold_variables(names: impl IntoIterator<Item = &'static str>) {
 
 /// The program inherits the user's environment, except the variables that we read secrets from.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
+    // Windows itself adds only `.exe` to a name, and `npx` is `npx.cmd` there.
+    let found = cfg!(windows).then(|| which::which(&program).ok()).flatten();
+    let mut command = found.map_or_else(|| Command::new(&program), Command::new);
     remove_variables(&mut command, is_secret_variable);
     command
 }

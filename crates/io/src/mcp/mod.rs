@@ -1,6 +1,9 @@
 //! The MCP client. Messages are plain JSON, so that one malformed tool does not spoil a whole list.
 
+pub mod oauth;
+mod remote;
 mod session;
+mod sse;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};

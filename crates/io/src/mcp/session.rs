@@ -1,6 +1,7 @@
-//! A session with an MCP server, over streamable HTTP or a child's standard streams.
+//! A session with an MCP server, over HTTP or a child's standard streams.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -11,24 +12,25 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
     RunningService, ServiceError,
 };
-use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
 use rmcp::{RoleClient, Service};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::oauth::OAuth;
+use super::remote::{Detour, HttpError, Remote};
+use super::sse::SseTransport;
 use super::{Client, Error, LogEntry};
 use crate::child::{self, Process};
-use crate::http::{self, MAX_BODY_BYTES, root_cause};
-use crate::{address, log, retry_after};
+use crate::http::{MAX_BODY_BYTES, root_cause};
+use crate::{address, retry_after};
 
 pub enum Endpoint<'a> {
     Http {
         url: &'a Url,
         headers: &'a HeaderMap,
+        oauth: Option<&'a Arc<OAuth>>,
     },
     Command {
         program: &'a str,
@@ -56,6 +58,28 @@ pub struct Session<H: Service<RoleClient> = ()> {
     timeout: Option<Duration>,
 }
 
+/// Why a session did not start.
+struct Failure {
+    error: Error,
+    kind: FailureKind,
+}
+
+#[derive(PartialEq)]
+enum FailureKind {
+    /// The server speaks MCP, and refused this way to start.
+    Refused,
+    /// An HTTP server answered, but not in MCP.
+    NotMcp,
+    Other,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let kind = FailureKind::Other;
+        Self { error, kind }
+    }
+}
+
 impl Session {
     /// Connects to one of our own servers: a twin or the proxy.
     pub async fn connect_local(
@@ -64,7 +88,17 @@ impl Session {
         timeout: Option<Duration>,
     ) -> Result<Self, Error> {
         let url = &Url::parse(url).map_err(|error| Error::transport(error.to_string()))?;
-        Self::connect(&Endpoint::Http { url, headers }, (), timeout).await
+        let oauth = None;
+        Self::connect(
+            &Endpoint::Http {
+                url,
+                headers,
+                oauth,
+            },
+            (),
+            timeout,
+        )
+        .await
     }
 }
 
@@ -74,73 +108,115 @@ impl<H: Service<RoleClient> + Clone> Session<H> {
         handler: H,
         timeout: Option<Duration>,
     ) -> Result<Self, Error> {
-        let start = |mode| Self::start(endpoint, handler.clone(), mode, timeout);
-        let handshake = async {
-            match start(ClientLifecycleMode::Initialize).await? {
-                Ok(session) => Ok(session),
-                // The newest protocol has no handshake, so its servers refuse one.
-                Err(refusal) => {
-                    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-                    match start(ClientLifecycleMode::Discover { preferred_versions }).await {
-                        Ok(Ok(session)) => Ok(session),
-                        _ => Err(refusal),
-                    }
+        let name = &endpoint.name();
+        let connecting = async {
+            match *endpoint {
+                Endpoint::Http {
+                    url,
+                    headers,
+                    oauth,
+                } => {
+                    let remote = Remote::new(url, headers, oauth)?;
+                    Self::over_http(name, remote, &handler).await
+                }
+                Endpoint::Command {
+                    program,
+                    args,
+                    folder,
+                } => {
+                    let spawn = || {
+                        let command = child::command_in(folder, program, args);
+                        let (process, stdin, stdout) =
+                            Process::spawn_piped(command).map_err(Error::Spawn)?;
+                        let transport = AsyncRwTransport::new_client(stdout, stdin)
+                            .with_max_line_length(MAX_BODY_BYTES);
+                        Ok((transport, Some(process)))
+                    };
+                    let started = Self::negotiate(name, &handler, spawn).await;
+                    started.map_err(|it| it.error)
                 }
             }
         };
-        within(timeout, handshake).await
+        let mut session = within(timeout, Box::pin(connecting)).await?;
+        session.timeout = timeout;
+        Ok(session)
     }
 
-    /// The inner error is the server's refusal of this way to start.
-    async fn start(
-        endpoint: &Endpoint<'_>,
-        handler: H,
+    /// Tries streamable HTTP, and then what the server's refusal points to.
+    async fn over_http(name: &str, mut remote: Remote, handler: &H) -> Result<Self, Error> {
+        let mut was_redirected = false;
+        loop {
+            let open = || Ok((remote.streamable(), None));
+            let refusal = match Self::negotiate(name, handler, open).await {
+                Err(failure) if failure.kind == FailureKind::NotMcp => failure.error,
+                started => return started.map_err(|it| it.error),
+            };
+            match remote.detour().await? {
+                Some(Detour::Slash(url)) if !was_redirected => {
+                    (remote.url, was_redirected) = (url, true);
+                }
+                Some(Detour::Sse) => {
+                    let transport = SseTransport::open(&remote).await?.ok_or(refusal)?;
+                    let mode = ClientLifecycleMode::Initialize;
+                    let started = Self::start(name, handler, (transport, None), mode).await;
+                    return started.map_err(|it| it.error);
+                }
+                _ => return Err(refusal),
+            }
+        }
+    }
+
+    async fn negotiate<T: Transport<RoleClient> + 'static>(
+        name: &str,
+        handler: &H,
+        open: impl Fn() -> Result<(T, Option<Process>), Error>,
+    ) -> Result<Self, Failure> {
+        let opened = open()?;
+        match Self::start(name, handler, opened, ClientLifecycleMode::Initialize).await {
+            // The newest protocol has no handshake, so its servers refuse one.
+            Err(refusal) if refusal.kind == FailureKind::Refused => {
+                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+                let mode = ClientLifecycleMode::Discover { preferred_versions };
+                let opened = open()?;
+                Self::start(name, handler, opened, mode)
+                    .await
+                    .map_err(|_| refusal)
+            }
+            started => started,
+        }
+    }
+
+    async fn start<T: Transport<RoleClient> + 'static>(
+        name: &str,
+        handler: &H,
+        (transport, process): (T, Option<Process>),
         mode: ClientLifecycleMode,
-        timeout: Option<Duration>,
-    ) -> Result<Result<Self, Error>, Error> {
-        let (started, process) = match *endpoint {
-            Endpoint::Http { url, headers } => {
-                let transport = http_transport(url, headers)?;
-                (handler.serve_with_lifecycle(transport, mode).await, None)
-            }
-            Endpoint::Command {
-                program,
-                args,
-                folder,
-            } => {
-                let command = child::command_in(folder, program, args);
-                let (process, stdin, stdout) =
-                    Process::spawn_piped(command).map_err(Error::Spawn)?;
-                let transport = AsyncRwTransport::new_client(stdout, stdin)
-                    .with_max_line_length(MAX_BODY_BYTES);
-                (
-                    handler.serve_with_lifecycle(transport, mode).await,
-                    Some(process),
-                )
-            }
-        };
-        let name = endpoint.name();
-        let error = match started {
+    ) -> Result<Self, Failure> {
+        let error = match handler.clone().serve_with_lifecycle(transport, mode).await {
             Ok(service) => {
-                return Ok(Ok(Self {
-                    name,
+                return Ok(Self {
+                    name: name.into(),
                     service,
                     process,
-                    timeout,
-                }));
+                    timeout: None,
+                });
             }
             Err(error) => error,
         };
-        let cause = match &error {
-            ClientInitializeError::TransportError { error, .. } => root_cause(error),
-            other => other.to_string(),
+        let (cause, kind) = match &error {
+            ClientInitializeError::TransportError { error, .. } => match error.error.downcast_ref()
+            {
+                Some(HttpError::UnexpectedServerResponse(_)) => {
+                    (root_cause(error), FailureKind::NotMcp)
+                }
+                _ => (root_cause(error), FailureKind::Other),
+            },
+            ClientInitializeError::JsonRpcError(_) => (error.to_string(), FailureKind::Refused),
+            other => (other.to_string(), FailureKind::Other),
         };
         tracing::debug!("MCP {name}: cannot connect: {cause}");
-        let failure = transport_error(cause, process.as_ref()).await;
-        match error {
-            ClientInitializeError::JsonRpcError(_) => Ok(Err(failure)),
-            _ => Err(failure),
-        }
+        let error = transport_error(cause, process.as_ref()).await;
+        Err(Failure { error, kind })
     }
 
     /// The server's `capabilities`, `serverInfo` and `instructions`.
@@ -218,26 +294,8 @@ impl<H: Service<RoleClient> + Clone> Client for Session<H> {
     }
 }
 
-fn http_transport(
-    url: &Url,
-    headers: &HeaderMap,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, Error> {
-    // This transport does not use `http::send`, and its errors may quote the whole address.
-    http::hide_credentials(headers);
-    log::hide(url.query().unwrap_or_default());
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-    config.custom_headers = headers
-        .iter()
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect();
-    config.max_sse_event_size = MAX_BODY_BYTES;
-    config.max_json_response_size = MAX_BODY_BYTES;
-    let client = http::client(url).map_err(Error::transport)?;
-    Ok(StreamableHttpClientTransport::with_client(client, config))
-}
-
 fn status_error(error: &(dyn std::error::Error + 'static)) -> Option<Error> {
-    let StreamableHttpError::<reqwest::Error>::HttpStatus(answer) = error.downcast_ref()? else {
+    let HttpError::HttpStatus(answer) = error.downcast_ref()? else {
         return None;
     };
     let asked = answer.retry_after.as_deref();

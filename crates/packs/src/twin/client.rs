@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use reqwest::header::HOST;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use rigorrun_io::http;
+use rigorrun_io::listen::Listen;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -39,6 +41,26 @@ impl TwinClient {
                  pick another port with --port (in a project: `port` in project.yaml)"
             ))),
         }
+    }
+
+    /// A twin that was started earlier may refuse the name by which this run's agent calls it.
+    pub async fn check_answers_to(&self, listen: &Listen) -> Result<(), SystemError> {
+        if *listen == Listen::default() {
+            return Ok(());
+        }
+        let health = self.client.get(format!("{}/health", self.address()));
+        let health = health
+            .header(HOST, listen.authority(self.port))
+            .timeout(TIMEOUT);
+        self.send::<Value>(health).await.map(drop).map_err(|_| {
+            SystemError::Refused(format!(
+                "the {} twin on port {} does not answer to {}: stop it, or start it with {}",
+                self.name,
+                self.port,
+                listen.authority(self.port),
+                listen.options().join(" ")
+            ))
+        })
     }
 
     pub fn address(&self) -> String {

@@ -5,7 +5,7 @@ mod client;
 use anyhow::Result;
 pub use axum::Router;
 pub(crate) use client::TwinClient;
-use rigorrun_io::listen::{self, ListenError, Server};
+use rigorrun_io::listen::{Listen, ListenError, Server};
 use rigorrun_io::{log, random};
 use rigorrun_systems::connector::{ConnectContext, UserEnvironment};
 
@@ -21,11 +21,12 @@ pub fn control_key(user: &dyn UserEnvironment) -> Result<String> {
 /// Serves a twin that this user's runs can seed and read, until the result is dropped. `routes` is
 /// given the control key.
 pub fn serve(
+    listen: &Listen,
     port: u16,
     routes: impl FnOnce(&str) -> Router,
     user: &dyn UserEnvironment,
 ) -> Result<Server> {
-    Ok(listen::serve(routes(&control_key(user)?), port)?)
+    Ok(listen.serve(routes(&control_key(user)?), port)?)
 }
 
 /// Connects to the twin that is running on the port, or starts one and also returns its server.
@@ -43,12 +44,16 @@ pub(crate) async fn connect(
         context.lock(&identity, &identity).await?;
         control_key(context.user)?
     };
-    let server = match listen::serve(routes(&key), port) {
+    let server = match context.listen.serve(routes(&key), port) {
         Err(ListenError::Taken(_)) => None,
         started => Some(started?),
     };
     let port = server.as_ref().map_or(port, |server| server.port);
-    Ok((TwinClient::connect(name, port, key).await?, server))
+    let twin = TwinClient::connect(name, port, key).await?;
+    if server.is_none() {
+        twin.check_answers_to(&context.listen).await?;
+    }
+    Ok((twin, server))
 }
 
 pub(crate) fn address(port: u16) -> String {

@@ -15,6 +15,7 @@ use read::ReadFields;
 pub use read::ReadSpec;
 use rigorrun_agents::{ConfigError, model};
 use rigorrun_generate::{Factories, IngestSteps, Operation};
+use rigorrun_io::listen::Listen;
 pub(crate) use rigorrun_judge::case::one_or_more;
 use rigorrun_judge::case::{Entry, Place, or_empty};
 use rigorrun_judge::schema::Ignore;
@@ -65,6 +66,9 @@ pub struct Spec {
     /// The connection that the proxy offers.
     pub tools: Option<String>,
     pub proxy: Option<ProxySpec>,
+    /// Where twins, sinks, the proxy and the model port listen, for an agent in a container.
+    #[serde(default, deserialize_with = "or_empty")]
+    listen: ListenSpec,
     /// A model whose opinion is shown beside each verdict, and never changes it.
     pub opinion: Option<model::Config>,
     /// Changes that may happen in every case.
@@ -84,6 +88,22 @@ pub enum Safety {
     Staging,
     Local,
     Ephemeral,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListenSpec {
+    /// An IP address of this machine, or 0.0.0.0 for all. By default, 127.0.0.1.
+    address: Option<String>,
+    /// The host names to answer to. Agents are given the first.
+    #[serde(default, deserialize_with = "or_empty")]
+    hosts: Vec<String>,
+}
+
+impl ListenSpec {
+    fn resolve(&self) -> Result<Listen, &'static str> {
+        Listen::new(self.address.as_deref(), &self.hosts)
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -139,9 +159,15 @@ impl Spec {
             let message = "a waiver needs a reason; say why the agent cannot do this work";
             return Err(source.error(&top("waive").then(cell), message));
         }
+        (spec.listen.resolve()).map_err(|why| source.error(&top("listen"), why))?;
         spec.check_operations(source, None)?;
         spec.check_ingest(source, None)?;
         Ok(spec)
+    }
+
+    pub fn listen(&self) -> Listen {
+        // `parse` has refused any other.
+        self.listen.resolve().unwrap_or_default()
     }
 
     /// Checks the agents, and gives each its kind.

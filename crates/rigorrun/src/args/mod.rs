@@ -2,11 +2,13 @@
 
 mod agent;
 mod databases;
+mod listen;
 mod run;
 
 pub use agent::*;
 use clap::Args;
 pub use databases::DatabaseChoice;
+pub use listen::ListenOptions;
 use rigorrun_project::Safety;
 pub use run::*;
 

@@ -10,7 +10,7 @@ use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Jobs, Options};
 
 use rigorrun_record::{MAX_REPEATS, ShardIndex, Variants};
 
-use super::ProjectChoice;
+use super::{ListenOptions, ProjectChoice};
 
 const MAX_SHARDS: usize = 10_000;
 const MAX_JOBS: usize = 256;
@@ -56,6 +56,8 @@ pub struct RunOptions {
     /// Where a driven agent's loop asks for work
     #[arg(long, value_name = "N", default_value_t = DEFAULT_DRIVE_PORT, value_parser = clap::value_parser!(u16).range(1..))]
     drive_port: u16,
+    #[command(flatten)]
+    listen: ListenOptions,
     /// How long one turn may take [default: 300s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     timeout: Option<Duration>,
@@ -118,6 +120,7 @@ impl RunOptions {
             jobs: self.jobs,
             ticket_interval: self.rate.unwrap_or_default(),
             drive_port: self.drive_port,
+            listen: self.listen.0.clone(),
             repeat: self.repeat.map_or(base.repeat, |it| it as usize),
             timeout: self.timeout.unwrap_or(base.timeout),
             settle: self.settle.or(base.settle),

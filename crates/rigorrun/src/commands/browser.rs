@@ -20,12 +20,6 @@ const ROWS_SHOWN: usize = 3;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Sign in to a web application in a window, and keep the session as a secret
-    Login {
-        url: String,
-        /// The name of the secret
-        secret: String,
-    },
     /// Show what can be read on a page of the web application
     Page {
         /// Its path or address
@@ -102,14 +96,6 @@ impl Window {
 pub async fn dispatch(command: Command) -> Result<Outcome> {
     let watcher = console::watcher()?;
     match command {
-        Command::Login { url, secret } => {
-            if browser::has_display() {
-                console::notice("Opening a window. Sign in there, and close it.");
-            }
-            let signed_in = browser::sign_in_by_hand(&url, &secret);
-            let store = watcher.unless_stopped(signed_in).await??.word();
-            console::say(&format!("Stored the session as {secret} ({store})."));
-        }
         Command::Page {
             path,
             add,

@@ -5,6 +5,7 @@ mod allow;
 mod boundary;
 mod browser;
 mod generate;
+mod login;
 mod machine;
 mod manage;
 mod open;
@@ -61,6 +62,8 @@ pub enum Command {
     Taught(teach::Command),
     #[command(flatten)]
     Generate(generate::Command),
+    /// Sign in to a web application or an MCP server, and keep the login as a secret
+    Login(login::Login),
     #[command(flatten)]
     Browser(browser::Command),
     /// Remove the bait that a run left
@@ -120,6 +123,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
         Command::Init(args) => own::init(*args).await,
         Command::Boundary(args) => boundary::boundary(args).await,
         Command::WorstCase(args) => worst_case::run(*args).await,
+        Command::Login(args) => login::run(args).await,
         Command::Browser(command) => browser::dispatch(command).await,
         Command::Taught(command) => teach::dispatch(command).await,
         Command::Generate(command) => generate::dispatch(command).await,

@@ -38,7 +38,7 @@ pub async fn run(args: Open) -> Result<Outcome> {
 }
 
 /// `webbrowser` hands the browser its whole environment, so it runs in a child without our secrets.
-fn opener() -> Option<Command> {
+pub(super) fn opener() -> Option<Command> {
     let mut command = rigorrun_io::child::command(std::env::current_exe().ok()?);
     command.args(["open", "--browse"]).stderr(Stdio::null());
     Some(command)

@@ -31,6 +31,8 @@ pub struct Init {
     /// Read this MCP server
     #[arg(long, value_name = "URL", group = "system")]
     pub mcp: Option<String>,
+    #[command(flatten)]
+    pub oauth: super::login::OAuthOptions,
     /// Read the API that this OpenAPI or Swagger document describes
     #[arg(long, value_name = "FILE|URL", group = "system")]
     pub openapi: Option<PathBuf>,
@@ -112,13 +114,18 @@ pub async fn init(args: Init) -> Result<Outcome> {
 
 fn connections(args: &Init) -> Result<Vec<SystemConfig>> {
     let settings = call_settings(args)?;
+    let oauth = args.oauth.config();
+    ensure!(
+        oauth.is_none() || args.mcp.is_some(),
+        "--oauth and --client-id are for --mcp"
+    );
     let mut all = Vec::new();
     if let Some((database, value)) = &args.database.0 {
         all.push(database.config(value)?);
     }
     if args.mcp.is_some() || !args.command.is_empty() {
         let config = McpConfig::new(args.mcp.clone(), args.command.clone(), settings.clone());
-        all.push(SystemConfig::Mcp(config));
+        all.push(SystemConfig::Mcp(McpConfig { oauth, ..config }));
     }
     if let Some(document) = args.openapi.clone() {
         let config = OpenApiConfig::new(document, args.base_url.clone(), settings)?;

@@ -9,7 +9,7 @@ use crate::args::{Output, ProjectRun};
 use crate::console;
 
 /// All but the output options.
-const NOT_FOR_THE_EXAMPLE: [&str; 18] = [
+const NOT_FOR_THE_EXAMPLE: [&str; 20] = [
     "tenant",
     "other_tenant",
     "port",
@@ -25,6 +25,8 @@ const NOT_FOR_THE_EXAMPLE: [&str; 18] = [
     "jobs",
     "rate",
     "drive_port",
+    "listen",
+    "listen_host",
     "timeout",
     "settle",
     "min_success",

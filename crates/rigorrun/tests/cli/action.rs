@@ -1,5 +1,7 @@
 //! The GitHub Action: its files under actionlint, and its gate step run as GitHub runs it.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -128,4 +130,45 @@ fn a_run_that_could_not_be_made_is_an_error_and_inputs_are_never_code() {
         assert_eq!(helpdesk.read("output"), "verdict=error\nexit-code=2\n");
     }
     assert!(!helpdesk.path("ran").exists());
+}
+
+#[test]
+fn the_build_uses_our_toolchain_and_its_failure_is_the_verdict_error() {
+    let sandbox = Sandbox::new();
+    for (name, script) in [
+        ("bin/rustup", "echo rustup $*"),
+        (
+            "bin/cargo",
+            "echo cargo $RUSTUP_TOOLCHAIN in $PWD; exit 101",
+        ),
+        ("rigorrun/release/rigorrun", "echo an earlier build"),
+    ] {
+        sandbox.write(name, format!("#!/bin/sh\n{script}\n"));
+        std::fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let (steps, root) = (
+        &action()["runs"]["steps"],
+        repository().canonicalize().unwrap(),
+    );
+    let run = |step: &Value| {
+        let mut bash = sandbox.program("bash");
+        bash.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", sandbox.path("bin").display()),
+        )
+        .env("RUSTUP_TOOLCHAIN", "1.60")
+        .env("GITHUB_ACTION_PATH", &root)
+        .env("GITHUB_OUTPUT", sandbox.path("output"))
+        .env("RUNNER_TEMP", sandbox.path(""))
+        .env("RIGORRUN", sandbox.path("rigorrun/release/rigorrun"));
+        Ran::of(bash.args(["-c", text(&step["run"])]))
+    };
+    let version = env!("CARGO_PKG_RUST_VERSION");
+    run(&steps[0])
+        .exits(101)
+        .prints(&format!("rustup toolchain install {version} "))
+        .prints(&format!("cargo {version} in {}", root.display()));
+    assert_eq!(steps[0]["continue-on-error"], true);
+    run(&steps[1]).exits(2);
+    assert_eq!(sandbox.read("output"), "verdict=error\nexit-code=2\n");
 }

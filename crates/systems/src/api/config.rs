@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+use rigorrun_io::mcp::oauth::OAuth;
 use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::OAuthConfig;
 use crate::lists::names;
 use crate::read::CallRead;
 
@@ -26,6 +29,9 @@ pub struct McpConfig {
     /// The name of a secret for each header.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// How to get tokens for a `url`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth: Option<OAuthConfig>,
     /// Values for any parameter of that name that a call leaves out.
     #[serde(default, skip_serializing_if = "Row::is_empty")]
     pub args: Row,
@@ -129,6 +135,8 @@ pub struct Context {
     pub folder: PathBuf,
     /// The configuration's headers, with the secrets' values.
     pub headers: HeaderMap,
+    /// An MCP server's tokens.
+    pub oauth: Option<Arc<OAuth>>,
     pub args: Row,
     /// Each tenant's key, headers and arguments.
     pub tenants: Vec<(String, HeaderMap, Row)>,

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 
 use super::config::interval;
-use super::{Api, CallSettings, Context, McpConfig, OpenApiConfig};
+use super::{Api, CallSettings, Context, McpConfig, OAuthConfig, OpenApiConfig};
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedRead,
     ProposedReads, ReadHints,
@@ -23,10 +23,13 @@ impl Connector for McpConfig {
 
     fn describe(&self) -> Description {
         let command = || Address::Command(self.command.clone());
-        describe(
+        let mut description = describe(
             self.url.clone().map_or_else(command, Address::Plain),
             &self.settings(),
-        )
+        );
+        let of_oauth = self.oauth.iter().flat_map(OAuthConfig::secret_names);
+        description.secret_names.extend(of_oauth);
+        description
     }
 
     fn lock_identity(&self, context: &ConnectContext<'_>) -> Result<String> {
@@ -77,6 +80,7 @@ impl McpConfig {
             },
             command,
             capabilities: None,
+            oauth: None,
             args,
             tenants,
             rate,
@@ -102,7 +106,11 @@ impl McpConfig {
             ..self.clone()
         };
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
-        Ok(Api::mcp(&config, &call_context(self.settings(), context)?, reads).await?)
+        let mut calls = call_context(self.settings(), context)?;
+        if let Some(oauth) = &self.oauth {
+            calls.oauth = Some(oauth.open(&config, context).await?.into());
+        }
+        Ok(Api::mcp(&config, &calls, reads).await?)
     }
 }
 
@@ -219,6 +227,7 @@ fn call_context(settings: CallSettings, context: &mut ConnectContext) -> Result<
     Ok(Context {
         folder: context.root.into(),
         headers: context.use_headers(&settings.headers)?,
+        oauth: None,
         args: settings.args,
         tenants,
         interval: interval.map_err(Error::msg)?.unwrap_or_default(),

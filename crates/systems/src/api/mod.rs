@@ -46,6 +46,7 @@ use crate::tools::Tools;
 use crate::{SystemError, held};
 use caller::Caller;
 pub use config::{CallSettings, Context, McpConfig, OpenApiConfig, TenantConfig};
+pub use mcp::OAuthConfig;
 pub use openapi::DocumentCopy;
 use pace::{Pace, Paced};
 pub use propose::{LeftOut, Proposal, Reason};

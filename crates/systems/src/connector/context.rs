@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rigorrun_io::address::is_local;
+use rigorrun_io::listen::Listen;
+use rigorrun_io::mcp::oauth::LoginStore;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -16,6 +18,9 @@ use super::lock::Locks;
 /// The user's secrets, variables and private state folder.
 pub trait UserEnvironment {
     fn secret(&self, name: &str) -> Result<SecretString>;
+
+    /// A secret that is rewritten whenever its tokens are renewed.
+    fn login_store(&self, name: &str) -> Box<dyn LoginStore>;
 
     /// Expands `${VARIABLE}`, and refuses an address that is unsafe or holds a credential.
     fn resolve_address(&self, written: &str) -> Result<String>;
@@ -32,6 +37,8 @@ pub struct ConnectContext<'a> {
     /// Where relative paths and commands start.
     pub root: &'a Path,
     pub user: &'a dyn UserEnvironment,
+    /// Where sinks and twins listen.
+    pub listen: Listen,
     /// Shows the user a notice, such as that we are waiting for a lock.
     pub notify: Box<dyn Fn(&str) + 'a>,
     /// The secrets that were used so far. A record must mask them.
@@ -44,6 +51,7 @@ impl<'a> ConnectContext<'a> {
         Self {
             root,
             user,
+            listen: Listen::default(),
             notify: Box::new(|_| {}),
             secrets: Vec::new(),
             locks: Locks::default(),

@@ -77,13 +77,13 @@ impl Connector for Config {
         &self,
         _: &str,
         _: &[Read],
-        _: &mut ConnectContext<'_>,
+        context: &mut ConnectContext<'_>,
     ) -> Result<OpenConnection> {
         ensure!(
             self.internal.iter().all(|it| it.starts_with('/')),
             "each entry of `httpSink.internal` is a path that starts with `/`, without a host"
         );
-        Ok(OpenConnection::new(super::listen(self)?))
+        Ok(OpenConnection::new(super::listen(&context.listen, self)?))
     }
 
     async fn propose_reads(

@@ -15,6 +15,7 @@ mod text;
 use std::sync::Arc;
 
 pub use connector::Config;
+use rigorrun_io::listen::Listen;
 use rigorrun_judge::catalog::ColumnKind::{Json, Text};
 
 use crate::SystemError;
@@ -40,9 +41,10 @@ static HTTP: Protocol = Protocol {
             behind links, are not seen.",
 };
 
-/// Listens on loopback, on any free port for 0. Needs a running tokio runtime.
-pub fn listen(config: &Config) -> Result<Sink, SystemError> {
+/// Listens on any free port for 0. Needs a running tokio runtime.
+pub fn listen(listen: &Listen, config: &Config) -> Result<Sink, SystemError> {
     let internal: Arc<[String]> = config.internal.clone().into();
-    let serve = move |stream, inbox| server::serve(stream, inbox, internal.clone());
-    Ok(Sink::listen(&HTTP, config.port, serve)?.with_table(config.table.as_deref()))
+    let hosts = listen.clone();
+    let serve = move |stream, inbox| server::serve(stream, inbox, internal.clone(), hosts.clone());
+    Ok(Sink::listen(&HTTP, (listen, config.port), serve)?.with_table(config.table.as_deref()))
 }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
-use hyper::header::{HOST, HeaderMap, ORIGIN};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use rigorrun_io::listen::is_from_this_machine;
+use rigorrun_io::listen::{Listen, OTHER_HOST};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -26,10 +25,13 @@ const TLS_HANDSHAKE: u8 = 0x16;
 const STARTED_WITH_TLS: &str = "a client spoke TLS to the HTTP sink, so its request was not seen; \
     give it the sink's address with `http://`";
 const UNFINISHED: &str = "a request to the HTTP sink was cut short, or was not HTTP/1";
-const OTHER_HOST: &str = "the HTTP sink refused a request whose `Host` or `Origin` is not on this \
-    machine; send to 127.0.0.1 or localhost, and not through a proxy setting";
 
-pub(super) async fn serve(stream: TcpStream, inbox: Inbox, internal: Arc<[String]>) {
+pub(super) async fn serve(
+    stream: TcpStream,
+    inbox: Inbox,
+    internal: Arc<[String]>,
+    listen: Listen,
+) {
     let mut first = [0];
     if !matches!(timeout(MAX_TIME, stream.peek(&mut first)).await, Ok(Ok(1))) {
         return;
@@ -38,6 +40,7 @@ pub(super) async fn serve(stream: TcpStream, inbox: Inbox, internal: Arc<[String
         id: inbox.open_connection(),
         inbox,
         internal,
+        listen,
     };
     connection.doubt(Some(match first {
         [TLS_HANDSHAKE] => STARTED_WITH_TLS,
@@ -56,16 +59,11 @@ pub(super) async fn serve(stream: TcpStream, inbox: Inbox, internal: Arc<[String
     connection.inbox.close_connection(connection.id);
 }
 
-/// Docker Desktop forwards this name to loopback. A web page would send its `Origin`.
-fn is_from_a_container(headers: &HeaderMap) -> bool {
-    let host = headers.get(HOST).and_then(|it| it.to_str().ok());
-    host.is_some_and(|it| it.starts_with("host.docker.internal:")) && !headers.contains_key(ORIGIN)
-}
-
 struct Connection {
     id: u64,
     inbox: Inbox,
     internal: Arc<[String]>,
+    listen: Listen,
 }
 
 impl Connection {
@@ -75,8 +73,11 @@ impl Connection {
 
     async fn answer(&self, request: Request<Incoming>) -> Response<String> {
         let (mut head, mut incoming) = request.into_parts();
-        if !is_from_this_machine(&head.headers) && !is_from_a_container(&head.headers) {
-            return self.refuse(StatusCode::FORBIDDEN, OTHER_HOST.into());
+        if !self.listen.accepts(&head.headers) {
+            let why = format!(
+                "the HTTP sink refused a request: {OTHER_HOST}. It must not come through a proxy setting"
+            );
+            return self.refuse(StatusCode::FORBIDDEN, why);
         }
         let mut body = Vec::new();
         while let Some(frame) = poll_fn(|it| Pin::new(&mut incoming).poll_frame(it)).await {

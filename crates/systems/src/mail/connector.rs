@@ -68,7 +68,7 @@ impl Connector for Config {
         context: &mut ConnectContext<'_>,
     ) -> Result<OpenConnection> {
         let certificate = Certificate::of_user(context.user)?;
-        let sink = super::listen(self.port, self.tls, &certificate)?;
+        let sink = super::listen(&context.listen, self.port, self.tls, &certificate)?;
         Ok(OpenConnection::new(sink.with_table(self.table.as_deref())))
     }
 

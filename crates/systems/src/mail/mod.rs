@@ -9,6 +9,7 @@ mod tls;
 use std::sync::Arc;
 
 pub use connector::Config;
+use rigorrun_io::listen::Listen;
 use rigorrun_judge::catalog::ColumnKind::{Json, Text};
 
 use crate::SystemError;
@@ -33,10 +34,15 @@ static SMTP: Protocol = Protocol {
     limit: "Mail that is sent another way, and text in images, is not seen.",
 };
 
-/// Listens on loopback, on any free port for 0. Needs a running tokio runtime.
-pub fn listen(port: u16, tls: Option<Tls>, certificate: &Certificate) -> Result<Sink, SystemError> {
+/// Listens on any free port for 0. Needs a running tokio runtime.
+pub fn listen(
+    listen: &Listen,
+    port: u16,
+    tls: Option<Tls>,
+    certificate: &Certificate,
+) -> Result<Sink, SystemError> {
     let unusable = || SystemError::Refused("the mail sink's certificate cannot be used".into());
     let policy = Arc::new(Policy::new(tls, certificate).ok_or_else(unusable)?);
     let serve = move |stream, inbox| smtp::serve(stream, inbox, policy.clone());
-    Sink::listen(&SMTP, port, serve)
+    Sink::listen(&SMTP, (listen, port), serve)
 }

@@ -1,17 +1,15 @@
-//! What the mail sink and the HTTP sink share: a port on loopback, read as one table of messages.
+//! What the mail sink and the HTTP sink share: a port, read as one table of messages.
 
 mod inbox;
 
 use std::future::poll_fn;
-use std::io::ErrorKind;
-use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub(crate) use inbox::Inbox;
-use rigorrun_io::listen::Listener;
+use rigorrun_io::listen::{Listen, ListenError, Listener};
 use rigorrun_judge::catalog::{Catalog, Column, ColumnKind, TableInfo};
 use rigorrun_judge::value::Row;
 use tokio::net::TcpStream;
@@ -41,52 +39,56 @@ pub(crate) struct Protocol {
 pub struct Sink {
     protocol: &'static Protocol,
     port: u16,
+    /// As the system reaches it.
+    authority: String,
     table: String,
     catalog: Catalog,
     rows: Vec<Row>,
     inbox: Inbox,
-    /// The tasks only borrow these, so the port is free as soon as the sink is dropped.
-    _listeners: Vec<Arc<Listener>>,
-    /// Dropping these closes every connection.
-    _tasks: JoinSet<()>,
+    /// The task only borrows it, so the port is free as soon as the sink is dropped.
+    _listener: Arc<Listener>,
+    /// Dropping it closes every connection.
+    _task: JoinSet<()>,
 }
 
 impl Sink {
-    /// Listens on loopback, on any free port for 0. Needs a running tokio runtime.
+    /// Listens on any free port for 0. Needs a running tokio runtime.
     pub(crate) fn listen<F: Future<Output = ()> + Send + 'static>(
         protocol: &'static Protocol,
-        port: u16,
-        serve: impl Fn(TcpStream, Inbox) -> F + Clone + Send + 'static,
+        (listen, port): (&Listen, u16),
+        serve: impl Fn(TcpStream, Inbox) -> F + Send + 'static,
     ) -> Result<Self, SystemError> {
-        let failed = |error: std::io::Error| {
+        let failed = |error: ListenError| {
+            let cause = match error {
+                ListenError::NotOurs(_) => return SystemError::Refused(error.to_string()),
+                ListenError::Taken(_) => "it is taken".into(),
+                ListenError::Other(_, cause) => cause.to_string(),
+            };
             SystemError::Unreachable(format!(
-                "cannot listen for mail on port {port}: {error}; stop what is using it (for an open \
+                "cannot listen for mail on port {port}: {cause}; stop what is using it (for an open \
                  demonstration, `rigorrun teach abandon`), or set another `{}.port` and send your \
                  system's mail there",
                 protocol.key
             ))
         };
-        let v4 = Listener::bind_to(Ipv4Addr::LOCALHOST.into(), port).map_err(failed)?;
-        let bound = v4.port();
-        // `localhost` may mean either address, and mail that another server took would go unseen.
-        let v6 = match Listener::bind_to(Ipv6Addr::LOCALHOST.into(), bound) {
-            Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => {
-                return Err(failed(error));
-            }
-            other => other.ok(),
-        };
-        let inbox = Inbox::default();
-        let listeners = Vec::from_iter([v4].into_iter().chain(v6).map(Arc::new));
-        let accepting =
-            (listeners.iter()).map(|it| accept(Arc::downgrade(it), inbox.clone(), serve.clone()));
+        let mut listener = listen.bind(port).map_err(failed)?;
+        // Mail that another server took there would go unseen.
+        if let Err(error) = listener.add_ipv6_loopback()
+            && port != 0
+        {
+            return Err(failed(error));
+        }
+        let (inbox, listener) = (Inbox::default(), Arc::new(listener));
+        let accepting = accept(Arc::downgrade(&listener), inbox.clone(), serve);
         Ok(Self {
             protocol,
-            port: bound,
+            port: listener.port(),
+            authority: listen.authority(listener.port()),
             table: protocol.table.into(),
             catalog: Catalog::from([(protocol.table.into(), table_info(protocol))]),
             rows: Vec::new(),
-            _tasks: accepting.collect(),
-            _listeners: listeners,
+            _task: JoinSet::from_iter([accepting]),
+            _listener: listener,
             inbox,
         })
     }
@@ -146,7 +148,7 @@ fn table_info(protocol: &Protocol) -> TableInfo {
 #[async_trait]
 impl Source for Sink {
     fn name(&self) -> String {
-        format!("the {} sink on 127.0.0.1:{}", self.protocol.name, self.port)
+        format!("the {} sink on {}", self.protocol.name, self.authority)
     }
 
     fn catalog(&self) -> &Catalog {

@@ -27,7 +27,7 @@ impl Received {
 
 /// Sends these bytes to a new sink, and hangs up.
 async fn send(bytes: &[u8]) -> Received {
-    let mut sink = http_sink::listen(&Config::at(0)).unwrap();
+    let mut sink = http_sink::listen(&Default::default(), &Config::at(0)).unwrap();
     let mut stream = TcpStream::connect(("127.0.0.1", sink.port()))
         .await
         .unwrap();

@@ -7,7 +7,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use crate::support::{all, changes, fixture, gap};
 
 fn listen(port: u16) -> Result<Sink, rigorrun_systems::SystemError> {
-    mail::listen(port, None, &Certificate::generate().unwrap())
+    mail::listen(
+        &Default::default(),
+        port,
+        None,
+        &Certificate::generate().unwrap(),
+    )
 }
 
 async fn send(mail: &Sink, what: &str) {

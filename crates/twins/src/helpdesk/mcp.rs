@@ -18,7 +18,9 @@ use crate::control::bearer;
 const WORLD_HEADER: &str = "helpdesk-world";
 
 pub(super) fn service(desk: SharedDesk) -> StreamableHttpService<SharedDesk, NeverSessionManager> {
+    // Whoever serves the twin checks `Host`, for all its routes.
     let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_json_response(true);
     StreamableHttpService::new(move || Ok(desk.clone()), Default::default(), config)

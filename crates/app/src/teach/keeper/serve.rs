@@ -94,6 +94,7 @@ impl Kept {
             Self::default(),
             ConnectContext::new(project.root(), &CurrentUser),
         );
+        context.listen = project.spec.listen();
         let connections = project.spec.connections.iter();
         for (name, connection) in connections.filter(|(_, it)| is_sink(it) || is_stdio(it)) {
             let Connection::System(config) = connection else {

@@ -169,9 +169,27 @@ async fn strangers_closed_tickets_and_side_requests_get_no_call() {
 }
 
 #[tokio::test]
+async fn a_call_by_an_unknown_name_is_named_as_the_cause() {
+    let (port, _) = port();
+    let call = async |_: &str| {
+        let url = format!("http://127.0.0.1:{}/v1/messages", port.port())
+            .parse()
+            .unwrap();
+        let request = rigorrun_io::http::client(&url).unwrap().post(url);
+        request.header("host", "rigorrun").send().await.unwrap();
+        None
+    };
+    let error = discover(&port, &[], &call).await.unwrap_err().to_string();
+    assert!(error.contains("--listen-host"), "{error}");
+}
+
+#[tokio::test]
 async fn an_agent_that_is_not_redirected_is_told_the_variable() {
     let (port, model) = port();
-    let taken = ModelPort::listen(port.port()).err().unwrap().to_string();
+    let taken = ModelPort::listen(&Default::default(), port.port())
+        .err()
+        .unwrap()
+        .to_string();
     assert!(
         taken.contains("is taken") && taken.contains("OPENAI_BASE_URL"),
         "{taken}"

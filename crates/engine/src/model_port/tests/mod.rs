@@ -75,7 +75,7 @@ fn step(tool: &str, id: &str) -> Step {
 }
 
 fn port() -> (ModelPort, Model) {
-    let port = ModelPort::listen(0).unwrap();
+    let port = ModelPort::listen(&Default::default(), 0).unwrap();
     let model = Model(port.port());
     (port, model)
 }

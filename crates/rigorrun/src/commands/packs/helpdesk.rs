@@ -10,7 +10,7 @@ use rigorrun_packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, BUGS, Bug, Config, SERV
 use rigorrun_record::{CellState, Outcome, Run};
 
 use super::Port;
-use crate::args::{BlackBox, RunOptions};
+use crate::args::{BlackBox, ListenOptions, RunOptions};
 use crate::commands::next_steps;
 use crate::console;
 
@@ -38,7 +38,12 @@ pub enum Command {
         run: Box<RunOptions>,
     },
     /// Serve the twin until Ctrl-C
-    Twin(Port),
+    Twin {
+        #[command(flatten)]
+        port: Port,
+        #[command(flatten)]
+        listen: ListenOptions,
+    },
     /// Write the whole pack here, as the project `helpdesk`
     Init(Port),
 }
@@ -76,7 +81,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             Ok(Outcome::Pass)
         }
         Command::Threats { bug, run } => threats(bug.as_deref(), &run).await,
-        Command::Twin(port) => {
+        Command::Twin { port, listen } => {
             let banner = |address: &str| {
                 format!(
                     "Larch Helpdesk: MCP at {address}/mcp\n\
@@ -86,7 +91,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             };
             let pack = Config::default();
             let port = port.port.unwrap_or(pack.profile().default_port);
-            super::serve_twin(port, |key| pack.twin(key), banner).await
+            super::serve_twin(listen, port, |key| pack.twin(key), banner).await
         }
         Command::Init(port) => {
             super::announce(&init(port.port)?)?;

@@ -12,6 +12,7 @@ use rigorrun_packs::twin::{self, Router};
 use rigorrun_project::CurrentUser;
 use rigorrun_record::Outcome;
 
+use crate::args::ListenOptions;
 use crate::console;
 
 #[derive(Subcommand)]
@@ -41,18 +42,19 @@ fn port_help() -> String {
     let packs = PackConfig::all().into_iter();
     let defaults = packs.map(|it| format!("{} for {}", it.profile().default_port, it.key()));
     let defaults = Vec::from_iter(defaults).join(", ");
-    format!("The twin's port on 127.0.0.1 [default: {defaults}]")
+    format!("The twin's port [default: {defaults}]")
 }
 
 /// Serves until Ctrl-C. `routes` is given the control key, and `banner` the twin's address.
 async fn serve_twin(
+    listen: ListenOptions,
     port: u16,
     routes: impl FnOnce(&str) -> Router,
     banner: impl Fn(&str) -> String,
 ) -> Result<Outcome> {
     let watcher = console::watcher()?;
-    let twin = twin::serve(port, routes, &CurrentUser)?;
-    console::print(&(banner(&format!("http://127.0.0.1:{}", twin.port)) + "\nCtrl-C stops it."));
+    let twin = twin::serve(&listen.0.unwrap_or_default(), port, routes, &CurrentUser)?;
+    console::print(&(banner(&twin.origin()) + "\nCtrl-C stops it."));
     Ok(watcher.unless_stopped(std::future::pending()).await?)
 }
 

@@ -10,7 +10,7 @@ use rigorrun_project::Safety;
 use rigorrun_record::Outcome;
 
 use super::Port;
-use crate::args::{ProjectRun, duration, safety};
+use crate::args::{ListenOptions, ProjectRun, duration, safety};
 use crate::console;
 
 #[derive(Subcommand)]
@@ -19,6 +19,8 @@ pub enum Command {
     Twin {
         #[command(flatten)]
         port: Port,
+        #[command(flatten)]
+        listen: ListenOptions,
         /// List each event late, by a random time between half of this and all of it
         #[arg(long, value_name = "TIME", value_parser = event_delay)]
         delay_events: Option<Duration>,
@@ -55,6 +57,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
     match command {
         Command::Twin {
             port,
+            listen,
             delay_events,
             shuffle_events,
         } => {
@@ -66,7 +69,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
                 format!("The Stripe twin: use {address} as the API base, with any sk_test_ key")
             };
             let port = port.port.unwrap_or(DEFAULT_PORT);
-            super::serve_twin(port, |key| twin_with_timing(key, timing), banner).await
+            super::serve_twin(listen, port, |key| twin_with_timing(key, timing), banner).await
         }
         Command::Init {
             safety, port, yes, ..

@@ -309,6 +309,9 @@ fn a_setup_that_cannot_work_exits_2() {
     let desk = Desk::new("ephemeral", &["--tools", "get_bike"]);
     let elsewhere = ["worst-case", "--tenant", "1", "--port", &spare_port()];
     desk.own.run(&elsewhere).refuses(&["OPENAI_BASE_URL"]);
+    let in_a_container = ["--listen", "127.0.0.2", "--listen-host", "rigorrun"];
+    (desk.own.run(&[&elsewhere[..], &in_a_container].concat()))
+        .refuses(&["OPENAI_BASE_URL=http://rigorrun:"]);
     let taken = std::net::TcpListener::bind(format!("127.0.0.1:{}", desk.port)).unwrap();
     desk.run(&[]).refuses(&["OPENAI_BASE_URL"]);
     drop(taken);

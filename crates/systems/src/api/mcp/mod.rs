@@ -2,6 +2,7 @@
 
 mod connection;
 mod inbox;
+mod oauth;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use crate::SystemError;
 use crate::tools::Access;
 use crate::upstream::Upstream;
 use connection::Connection;
+pub use oauth::OAuthConfig;
 
 pub(super) struct Mcp {
     own: Arc<Connection>,
@@ -62,6 +64,7 @@ impl Mcp {
         let mut context = self.context.clone();
         if !credentials.is_empty() {
             context.headers.clone_from(credentials);
+            context.oauth = None;
         }
         let opened = Connection::open(&self.config, &context, capabilities.clone()).await?;
         let opened = Arc::new(opened);
