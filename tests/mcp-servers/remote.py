@@ -127,7 +127,7 @@ def with_client_credentials(app):
 
             return await app(scope, again, send)
         response = JSONResponse({"error": "invalid_client"}, 401)
-        if (form["client_id"], form["client_secret"]) == CLIENT:
+        if (form["client_id"], form["client_secret"], form["resource"]) == (*CLIENT, ORIGIN):
             token = provider.issue(CLIENT[0], form.get("scope", "").split(), renewable=False)
             response = JSONResponse(token.model_dump(exclude_none=True))
         return await response(scope, receive, send)

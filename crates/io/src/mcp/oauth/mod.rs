@@ -88,11 +88,12 @@ impl OAuth {
             scopes = manager.select_initial_scopes(&[]).await;
             scopes.retain(|it| it != "offline_access");
         }
+        let named = named_resource(&mut manager, id).await;
         let config = ClientCredentialsConfig::ClientSecret {
             client_id: id.into(),
             client_secret: secret.expose_secret().into(),
             scopes,
-            resource: Some(resource(server).into()),
+            resource: Some(named.unwrap_or_else(|| resource(server).into())),
         };
         manager.set_credential_store(Tokens::in_memory());
         (manager.validate_client_credentials_metadata(&config))
@@ -163,6 +164,14 @@ fn resource(server: &Url) -> Url {
     url.set_query(None);
     url.set_fragment(None);
     url
+}
+
+/// The name that the server's metadata gives it, which rmcp shows only in a sign-in page's address.
+async fn named_resource(manager: &mut AuthorizationManager, client_id: &str) -> Option<String> {
+    manager.configure_client_id(client_id).ok()?;
+    let page = Url::parse(&manager.get_authorization_url(&[]).await.ok()?).ok()?;
+    let (_, resource) = page.query_pairs().find(|(name, _)| name == "resource")?;
+    Some(resource.into_owned())
 }
 
 /// Finds the server's authorization server. With an `issuer`, no other is accepted.
