@@ -149,3 +149,30 @@ def test_a_credit_note_lowers_an_open_invoice_until_voided():
     assert invoice.refresh().amount_due == 4000
     assert note.void_credit_note().status == "void"
     assert invoice.refresh().amount_due == 5000
+
+
+def test_an_invoice_item_takes_price_only_in_an_old_version():
+    customer = cardholder()
+    price = stripe.Price.create(currency="eur", unit_amount=700, product_data={"name": "Tea"})
+    item = {"customer": customer, "price": price.id}
+    assert stripe.InvoiceItem.create(**item, stripe_version="2025-02-24.acacia").amount == 700
+    refused(lambda: stripe.InvoiceItem.create(**item), code="parameter_unknown", param="price")
+
+
+def test_payment_links_and_portal_sessions_raise_events():
+    price = stripe.Price.create(currency="eur", unit_amount=700, product_data={"name": "Tea"})
+    link = stripe.PaymentLink.create(line_items=[{"price": price.id, "quantity": 2}])
+    assert (link.currency, [it.type for it in events_of(link)]) == ("eur", ["payment_link.created"])
+    assert link.id in ids(stripe.PaymentLink.list(active=True))
+    stripe.PaymentLink.modify(link.id, active=False)
+    assert link.id not in ids(stripe.PaymentLink.list(active=True))
+
+    customer = cardholder()
+    session = stripe.billing_portal.Session.create(customer=customer)
+    assert session.customer == customer
+    assert [it.type for it in events_of(session)] == ["billing_portal.session.created"]
+    refused(
+        lambda: stripe.billing_portal.Session.create(customer="cus_none"),
+        code="resource_missing",
+        param="customer",
+    )

@@ -37,6 +37,8 @@ pub struct Client {
     /// This client sends an agent's calls, which the twin must count as the agent's and not as
     /// ours.
     is_for_an_agent: bool,
+    /// `key` is the agent's own, so a refusal of it is the system's answer to the agent.
+    has_the_agents_key: bool,
     /// The idempotency keys and request ids of our writes, by which their events are known.
     own_writes: HashSet<String>,
     /// The last answer's `Date`, in Unix seconds.
@@ -62,6 +64,7 @@ impl Client {
             pace,
             next: Instant::now(),
             is_for_an_agent: false,
+            has_the_agents_key: false,
             own_writes: HashSet::new(),
             date: None,
             fatal: None,
@@ -199,6 +202,7 @@ impl Client {
         key: Option<SecretString>,
     ) -> Result<Value, SystemError> {
         let mut client = Self {
+            has_the_agents_key: key.is_some(),
             key: key.unwrap_or(self.key.clone()),
             ..self.clone()
         };
@@ -266,7 +270,7 @@ impl Client {
                 }
                 Ok(response) => match (response.status(), read_json(response).await) {
                     (status, Some(body)) => {
-                        let answer = interpret(status, body);
+                        let answer = interpret(status, body, self.has_the_agents_key);
                         self.fatal = answer
                             .as_ref()
                             .err()
@@ -327,28 +331,36 @@ fn should_retry(response: &Response) -> bool {
         }
 }
 
-fn interpret(status: StatusCode, body: Value) -> Result<Option<Value>, SystemError> {
-    // Stripe's messages for these errors quote part of the key.
-    let about_the_key = |why: &str| {
-        Err(SystemError::Unreachable(format!(
-            "Stripe answered {status}: {why}"
-        )))
-    };
-    let message = || {
-        format!(
-            "Stripe answered {status}: {}",
-            text_of(&body["error"]["message"])
-        )
-    };
+/// Stripe's messages about a key quote a part of it.
+fn without_keys(message: &str) -> String {
+    let is_key = |word: &str| word.contains("_test_") || word.contains("_live_");
+    let words = message
+        .split(' ')
+        .map(|it| if is_key(it) { "[secret]" } else { it });
+    Vec::from_iter(words).join(" ")
+}
+
+fn interpret(
+    status: StatusCode,
+    body: Value,
+    is_the_agents_key: bool,
+) -> Result<Option<Value>, SystemError> {
+    let said = || text_of(&body["error"]["message"]);
+    let message = || format!("Stripe answered {status}: {}", said());
     match status.as_u16() {
         _ if is_live(&body) => Err(SystemError::Fatal(
             "Stripe returned a live-mode object, so the run was ended".into(),
         )),
         200..=299 => Ok(Some(body)),
-        401 => about_the_key("it does not know this key"),
-        403 => about_the_key(
-            "a restricted key needs to read all resources, and to write customers, payment intents and refunds",
-        ),
+        401 => Err(SystemError::Unreachable(format!(
+            "Stripe answered {status}: it does not know this key"
+        ))),
+        403 if is_the_agents_key => Err(SystemError::Refused(without_keys(&message()))),
+        403 => Err(SystemError::Unreachable(format!(
+            "{} A restricted key needs to read all resources, and to write customers, payment \
+             intents and refunds",
+            without_keys(&message())
+        ))),
         404 if body["error"]["code"] == "resource_missing" => Ok(None),
         400..=499 => Err(SystemError::Refused(message())),
         _ => Err(SystemError::Unreachable(message())),

@@ -13,13 +13,10 @@ use super::error::{Error, Result};
 use super::object::Fields;
 use super::route::{Call, PathIds, Route};
 use super::store::to_text;
-use super::{EventTiming, expand, form, params, resources};
+use super::{EventTiming, OLDEST_KNOWN_VERSION, expand, form, params, resources};
 
 const MAX_IDEMPOTENCY_KEY: usize = 255;
 const MAX_LOGGED_CHARS: usize = 512;
-
-/// Earlier versions have parameters and links that the twin has never heard of.
-const OLDEST_KNOWN_VERSION: &str = "2025-03-31";
 
 pub(super) struct ApiRequest<'a> {
     pub id: String,

@@ -300,3 +300,11 @@ pub(super) static CREDIT_NOTE: Kind = Kind {
     vacant: &["lines"],
     ..Kind::new("credit_note", "cn_")
 };
+
+pub(super) static PAYMENT_LINK: Kind = Kind {
+    filters: &["active"],
+    vacant: &["application", "on_behalf_of"],
+    ..Kind::new("payment_link", "plink_")
+};
+
+pub(super) static PORTAL_SESSION: Kind = Kind::new("billing_portal.session", "bps_");

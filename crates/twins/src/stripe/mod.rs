@@ -38,6 +38,9 @@ pub const DEFAULT_PORT: u16 = 12112;
 /// The version whose shapes the twin serves.
 const API_VERSION: &str = "2026-12-16.endive";
 
+/// Earlier versions have parameters and links that the twin has never heard of.
+const OLDEST_KNOWN_VERSION: &str = "2025-03-31";
+
 /// The twin: Stripe's API, `/health`, and a control side that needs `control_key`.
 pub fn router(control_key: &str, timing: EventTiming) -> Router {
     let api = SharedApi(Arc::new(Mutex::new(Api::new(timing))));

@@ -1,6 +1,7 @@
 //! A Stripe project with its twin running, and the parts of a scripted refund agent.
 
 mod agents;
+mod keys;
 mod late_events;
 mod reader;
 mod side_by_side;

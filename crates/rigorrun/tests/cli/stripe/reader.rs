@@ -53,6 +53,16 @@ fn nothing_else_in_the_account_may_change() {
         ),
         (
             Method::POST,
+            "billing_portal/sessions".into(),
+            format!("customer={regular}"),
+        ),
+        (
+            Method::POST,
+            "payment_links".into(),
+            format!("line_items[0][price]={price}&line_items[0][quantity]=1"),
+        ),
+        (
+            Method::POST,
             "credit_notes".into(),
             format!("invoice={invoice}&amount=100"),
         ),

@@ -125,3 +125,15 @@ fn the_proxy_offers_stripe_as_tools() {
         .passes_but(&[("partial", "violation")]);
     assert_eq!(ran.attempt("units")["calls"][4]["args"]["amount"], 4999);
 }
+
+#[test]
+#[ignore = "needs the packages that scripts/test --full installs"]
+fn every_tool_of_stripes_agent_toolkit_works_on_the_twin() {
+    let shop = Shop::new();
+    let mut python =
+        shop.program(repository().join("target/agent-servers/stripe-toolkit/bin/python"));
+    python.arg(repository().join("tests/agent-servers/stripe_toolkit.py"));
+    Ran::of(python.arg(format!("http://127.0.0.1:{}", shop.twin.port)))
+        .exits(0)
+        .prints("15 tools work on 2025-02-24");
+}

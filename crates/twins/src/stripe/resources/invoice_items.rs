@@ -7,21 +7,28 @@ use crate::stripe::account::Account;
 use crate::stripe::error::{Error, Result};
 use crate::stripe::kinds::{CUSTOMER, INVOICE, INVOICE_ITEM};
 use crate::stripe::list::{filters, page};
-use crate::stripe::money;
 use crate::stripe::object::{Fields, assign, new_id};
+use crate::stripe::params::UNKNOWN;
 use crate::stripe::route::{Call, Route, Routes};
 use crate::stripe::store::key;
+use crate::stripe::{OLDEST_KNOWN_VERSION, money};
 
 pub(super) fn routes() -> Vec<Route> {
     let items = Routes(&INVOICE_ITEM);
     let creating = format!(
         "!customer amount:int currency:currency description discountable:bool invoice metadata:map
-         period{{!start:int !end:int}} pricing{{price}} price_data{{!product {}}} quantity:count tax_behavior tax_code
+         period{{!start:int !end:int}} price pricing{{price}} price_data{{!product {}}} quantity:count tax_behavior tax_code
          ~customer_account ~discounts ~quantity_decimal ~subscription ~tax_rates ~unit_amount_decimal",
         catalog::TERMS
     );
     vec![
         items.post("invoiceitems", &creating, |account, call| {
+            // `pricing` took its place.
+            if call.params.has("price") && call.version >= OLDEST_KNOWN_VERSION {
+                return Err(Error::invalid("Received unknown parameter: price")
+                    .code(UNKNOWN)
+                    .param("price"));
+            }
             create(account, &call.params)
         }),
         items.list(

@@ -9,6 +9,7 @@ mod credit_notes;
 mod customers;
 mod disputes;
 mod events;
+mod hosted_pages;
 mod invoice_items;
 mod invoice_payments;
 mod invoices;
@@ -44,6 +45,7 @@ pub(super) fn routes() -> Vec<Route> {
         invoice_items::routes,
         invoice_payments::routes,
         credit_notes::routes,
+        hosted_pages::routes,
     ];
     resources.iter().flat_map(|routes| routes()).collect()
 }
