@@ -156,7 +156,7 @@ impl Described {
         } else if !self.heap {
             "its rows are in a foreign or columnar store, where changes cannot be followed"
         } else if self.row_security {
-            "row-level security applies to our role; use a role with BYPASSRLS"
+            "row-level security applies to our role; give it BYPASSRLS, or grant it the role that owns the table"
         } else {
             return None;
         })

@@ -122,3 +122,33 @@ async fn what_our_role_cannot_see_is_hidden_and_never_silent() {
     let owner = db.source().await;
     assert!(owner.catalog().values().all(|info| info.hidden.is_none()));
 }
+
+#[tokio::test]
+async fn a_role_without_bypassrls_reads_every_row_in_the_documented_ways() {
+    let (owner, service) = (fresh_name(), fresh_name());
+    let db = Database::new(&format!(
+        "CREATE ROLE {owner}; CREATE ROLE {service} BYPASSRLS;
+        CREATE TABLE plain (id int PRIMARY KEY); CREATE TABLE forced (id int PRIMARY KEY);
+        ALTER TABLE plain OWNER TO {owner}, ENABLE ROW LEVEL SECURITY;
+        ALTER TABLE forced OWNER TO {owner}, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        GRANT SELECT ON plain, forced TO {service}"
+    ))
+    .await;
+    let ways = [
+        (format!("GRANT {owner} TO ROLE_"), &["forced"][..]),
+        (
+            format!("GRANT {service} TO ROLE_; ALTER ROLE ROLE_ SET role = {service}"),
+            &[],
+        ),
+    ];
+    for (id, (grants, partial)) in ways.into_iter().enumerate() {
+        let url = db.role(&grants).await;
+        let mut source = connect(&url, &TableSelection::default()).await.unwrap();
+        db.run(&format!("INSERT INTO plain VALUES ({id})")).await;
+        let changes = source.advance().await.unwrap();
+        for (table, info) in source.catalog() {
+            assert_eq!(info.hidden.is_some(), partial.contains(&table.as_str()));
+        }
+        assert_eq!(listed(&changes), json!([["plain", null, {"id": id}]]));
+    }
+}

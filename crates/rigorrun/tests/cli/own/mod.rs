@@ -24,6 +24,7 @@ mod names;
 mod on_mysql;
 mod operations;
 mod owners;
+mod pooler;
 mod random_schemas;
 mod reading;
 mod removal;
