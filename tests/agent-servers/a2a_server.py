@@ -23,7 +23,11 @@ if IS_OLD:
 else:
     from a2a.helpers import new_task_from_user_message as new_task
     from a2a.helpers import new_text_part as part
-    from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
+    from a2a.server.routes import (
+        create_agent_card_routes,
+        create_jsonrpc_routes,
+        create_rest_routes,
+    )
 
 
 class Scripted(AgentExecutor):
@@ -54,6 +58,12 @@ class Scripted(AgentExecutor):
         raise NotImplementedError
 
 
+class ForOneTenant(Scripted):
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        assert context.tenant == "support"
+        await super().execute(context, event_queue)
+
+
 def app() -> Starlette:
     card = {
         "name": "Support",
@@ -67,9 +77,19 @@ def app() -> Starlette:
     if IS_OLD:
         handler = DefaultRequestHandler(Scripted(), InMemoryTaskStore())
         return A2AStarletteApplication(types.AgentCard(url="/", **card), handler).build()
-    # With no card to read, the version has to be found by asking.
-    handler = DefaultRequestHandler(Scripted(), InMemoryTaskStore(), types.AgentCard(**card))
-    return Starlette(routes=create_jsonrpc_routes(handler, "/") + create_rest_routes(handler))
+    interfaces = [
+        types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0", tenant=it)
+        for url, it in [("/", ""), ("/shared", "support")]
+    ]
+    listed = types.AgentCard(supported_interfaces=interfaces, **card)
+    handler = DefaultRequestHandler(Scripted(), InMemoryTaskStore(), listed)
+    shared = DefaultRequestHandler(ForOneTenant(), InMemoryTaskStore(), listed)
+    return Starlette(
+        routes=create_agent_card_routes(listed)
+        + create_jsonrpc_routes(handler, "/")
+        + create_jsonrpc_routes(shared, "/shared")
+        + create_rest_routes(handler)
+    )
 
 
 serve(app())

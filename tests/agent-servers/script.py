@@ -28,8 +28,8 @@ async def ask(step: str, said: list[str]) -> Any:
     return await asyncio.to_thread(post)
 
 
-def serve(app: Any) -> None:
+def serve(app: Any, **options: Any) -> None:
     logging.disable()  # Every probe would print a traceback.
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="critical", **options)).run([listener])

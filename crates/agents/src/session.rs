@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 use rigorrun_io::cookies::CookieJar;
+use rigorrun_io::websocket::WebSocket;
 use rigorrun_judge::value::Row;
 use secrecy::SecretString;
 use tokio::sync::watch;
@@ -34,10 +35,12 @@ pub(crate) struct State {
     /// The principal's credentials.
     pub headers: HeaderMap,
     pub cookies: CookieJar,
-    /// What templates name as `open.…` and `answer.…`.
+    /// What templates name as `open.…`, `answer.…` and `header.…`.
     pub values: Row,
     /// The protocol's state between turns. Only `black_box` knows its type.
     pub protocol: Option<Box<dyn Any + Send>>,
+    /// Open between the turns of an agent behind a WebSocket.
+    pub socket: Option<WebSocket>,
     /// New secrets, which the next `Answer` reports.
     pub secrets: Vec<SecretString>,
 }

@@ -1,16 +1,22 @@
 //! The HTTP client. It sends each request once, to the address given, and logs it.
 
 use std::error::Error;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, SET_COOKIE};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION, SET_COOKIE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::sensitive::is_secret_parameter;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
 use tracing::{debug, trace};
 use url::Url;
 
 use crate::address::{self, is_local};
+use crate::gzip::Gunzip;
 use crate::log;
+use crate::private_network::{self, NotPrivate};
+use crate::tls::{self, Certificates};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,29 +29,63 @@ const MAX_IDLE: Duration = Duration::from_millis(20);
 
 /// A client for the server at `url`. It follows no redirect, and limits only the time to connect.
 pub fn client(url: &Url) -> Result<Client, String> {
-    build(url, url.scheme() == "https" || !is_local(url))
+    client_with(url, &Certificates::default())
 }
 
-/// Like `client`, but it can also reach other hosts over HTTPS when `url` is a local one.
-pub fn client_with_tls(url: &Url) -> Result<Client, String> {
-    build(url, true)
-}
-
-fn build(url: &Url, needs_tls: bool) -> Result<Client, String> {
-    let mut builder = Client::builder()
+/// Off this machine, plain http goes only to a private network, and never through a proxy.
+pub fn client_with(url: &Url, certificates: &Certificates) -> Result<Client, String> {
+    let builder = Client::builder()
         .user_agent(concat!("rigorrun/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(MAX_IDLE);
-    if is_local(url) {
-        builder = builder.no_proxy();
-    }
-    if !needs_tls {
-        // Loading the system's certificates is slow, and fails where there are none.
-        builder = builder.tls_certs_only([]);
-    }
+        .pool_idle_timeout(MAX_IDLE)
+        .tls_backend_preconfigured(certificates.client_config()?);
+    let builder = match Route::of(url)? {
+        Route::Local => builder.no_proxy(),
+        Route::Private => builder.no_proxy().dns_resolver(private_network::Resolver),
+        Route::Public => builder,
+    };
     builder.build().map_err(|error| root_cause(&error))
+}
+
+#[derive(Clone, Copy)]
+enum Route {
+    Local,
+    Private,
+    Public,
+}
+
+impl Route {
+    fn of(url: &Url) -> Result<Self, String> {
+        match url.scheme() {
+            _ if is_local(url) => Ok(Self::Local),
+            "https" => Ok(Self::Public),
+            _ => (private_network::check_literal(url).map(|()| Self::Private))
+                .map_err(|error| error.to_string()),
+        }
+    }
+}
+
+/// For a caller with several servers. Each kind of client is made when it is first needed.
+pub struct Clients {
+    pub certificates: Certificates,
+    by_route: [OnceLock<Result<Client, String>>; 3],
+}
+
+impl Clients {
+    pub fn new(certificates: Certificates) -> Self {
+        Self {
+            certificates,
+            by_route: Default::default(),
+        }
+    }
+
+    pub fn get(&self, url: &Url) -> Result<&Client, String> {
+        let slot = &self.by_route[Route::of(url)? as usize];
+        let client = slot.get_or_init(|| client_with(url, &self.certificates));
+        client.as_ref().map_err(String::clone)
+    }
 }
 
 /// Sends a request and waits for the response's headers. An error never holds the address, whose
@@ -102,6 +142,16 @@ pub async fn read_body(
         }
         body.extend_from_slice(&chunk);
     }
+    if let Some(mut gzip) = Gunzip::of(response.headers(), max_bytes) {
+        let unpacked = gzip.push(&body);
+        if unpacked.len() > max_bytes {
+            return Ok(None);
+        }
+        // Part of a body must not pass for all of it.
+        if gzip.is_whole() {
+            body = unpacked;
+        }
+    }
     log_body(response, &body);
     Ok(Some(body))
 }
@@ -121,6 +171,44 @@ pub fn log_body(response: &Response, body: &[u8]) {
 /// The innermost cause of an error, such as "Connection refused".
 pub fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Why a connection was refused and what to change, unless the server is simply not there.
+pub fn refusal(error: &(dyn Error + 'static)) -> Option<Diagnostic> {
+    let not_private = find::<NotPrivate>(error).map(|it| it.to_string().into());
+    not_private.or_else(|| find(error).map(tls::explain))
+}
+
+/// The `refusal`, or else the `root_cause`.
+pub fn explain(error: &(dyn Error + 'static)) -> String {
+    let error = find::<reqwest::Error>(error).map_or(error, |it| it as &dyn Error);
+    refusal(error).map_or_else(|| root_cause(error), |it| it.to_string())
+}
+
+pub fn is_tls_error(error: &(dyn Error + 'static)) -> bool {
+    find::<rustls::Error>(error).is_some()
+}
+
+/// The first error of this type among the causes. `source` skips what an I/O error wraps, and what
+/// the MCP transport's does.
+fn find<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a T> {
+    if let Some(found) = error.downcast_ref() {
+        return Some(found);
+    }
+    if let Some(StreamableHttpError::<reqwest::Error>::Client(wrapped)) = error.downcast_ref() {
+        return find(wrapped);
+    }
+    match error.downcast_ref().and_then(std::io::Error::get_ref) {
+        Some(wrapped) => find(wrapped),
+        None => find(error.source()?),
+    }
+}
+
+/// Where a response redirects to, safe to show.
+pub fn redirect_target(response: &Response) -> Option<String> {
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    let url = response.url().join(location).ok()?;
+    Some(url.origin().ascii_serialization() + url.path())
 }
 
 fn is_credential(name: &HeaderName, value: &HeaderValue) -> bool {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rigorrun_agents::black_box::system_address;
+use rigorrun_agents::black_box::{api_address, system_address};
 use rigorrun_systems::connector::UserEnvironment;
 use secrecy::SecretString;
 
@@ -19,6 +19,10 @@ impl UserEnvironment for CurrentUser {
 
     fn resolve_address(&self, written: &str) -> Result<String> {
         Ok(system_address(written)?)
+    }
+
+    fn resolve_api_address(&self, written: &str, allowed_hosts: &[String]) -> Result<String> {
+        Ok(api_address(written, allowed_hosts)?)
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {

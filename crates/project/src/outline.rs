@@ -124,7 +124,7 @@ fn command_line(words: &[String]) -> String {
 fn gather_secrets(parent: &str, settings: &Value, names: &mut BTreeSet<String>) {
     for (key, value) in members(settings) {
         match (parent, key.as_str(), value) {
-            (_, "bodyTemplate" | "laterTemplate", _) => {}
+            (_, "bodyTemplate" | "laterTemplate" | "laterHeaders", _) => {}
             (_, "open", _) => {
                 let placeholders = template::names(value);
                 let secrets = placeholders
@@ -136,6 +136,7 @@ fn gather_secrets(parent: &str, settings: &Value, names: &mut BTreeSet<String>) 
                 items.iter().for_each(|it| gather_secrets(key, it, names))
             }
             ("headers", _, Value::String(name))
+            | ("tls", "clientKey", Value::String(name))
             | ("model" | "opinion", "key", Value::String(name)) => {
                 names.insert(name.clone());
             }

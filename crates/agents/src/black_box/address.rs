@@ -2,12 +2,12 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rigorrun_io::address::is_local;
-use rigorrun_io::log;
+use rigorrun_io::{log, private_network};
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::sensitive::{is_secret_parameter, url_passwords};
 use rigorrun_judge::template;
 use rigorrun_judge::value::{Row, text_of};
-use url::{Position, Url};
+use url::{Origin, Position, Url};
 
 use super::body::{TemplateValues, known_names};
 
@@ -19,49 +19,88 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 
 const KEY_PREFIXES: [&str; 4] = ["sk_", "rk_", "pk_", "whsec_"];
 
-/// The hosts off this machine that the user has named.
-pub(super) struct Hosts(Vec<String>);
+/// The places off this machine that the user has named.
+#[derive(Default)]
+pub(super) struct Hosts {
+    /// For https, on any port.
+    names: Vec<String>,
+    /// For plain http, which the client sends only to a private network.
+    plain: Vec<Origin>,
+    /// No setting could allow plain http.
+    is_https_only: bool,
+}
 
 impl Hosts {
     pub fn new(written: &[String]) -> Result<Self, String> {
-        let host = |written: &String| {
-            let text = expand(written)?;
-            let bare = text.trim().trim_start_matches("https://");
-            let url = Url::parse(&format!("https://{bare}")).ok();
-            let host = url.and_then(|url| url.host_str().map(str::to_owned));
-            (host.filter(|host| !host.contains('*')))
-                .ok_or_else(|| "name each host in full, such as staging.example.com".to_owned())
-        };
-        written.iter().map(host).collect::<Result<_, _>>().map(Self)
+        let mut hosts = Self::default();
+        for written in written {
+            let text = expand(written)?.trim().to_lowercase();
+            let text = as_http(&text).unwrap_or(text);
+            let url = match text.contains("://") {
+                true => Url::parse(&text),
+                false => Url::parse(&format!("https://{text}")),
+            };
+            let url = url.ok();
+            match url
+                .as_ref()
+                .and_then(|it| Some((it, it.scheme(), it.host_str()?)))
+            {
+                Some((_, "https", host)) if !host.contains('*') => hosts.names.push(host.into()),
+                Some((url, "http", host)) if !host.contains('*') => {
+                    private_network::check_literal(url).map_err(|it| it.to_string())?;
+                    hosts.plain.push(url.origin());
+                }
+                _ => {
+                    return Err("name each host in full, such as staging.example.com, or \
+                                http://agent:8000 for plain http"
+                        .into());
+                }
+            }
+        }
+        Ok(hosts)
     }
 
     pub fn lists(&self, url: &Url) -> bool {
-        (self.0.iter()).any(|host| url.host_str() == Some(host))
+        let is_named = (self.names.iter()).any(|host| url.host_str() == Some(host));
+        is_named && (url.scheme() == "https" || is_local(url)) || self.plain.contains(&url.origin())
     }
 
     pub fn admit(&self, url: &Url) -> Result<(), Diagnostic> {
         let host = url.host_str().unwrap_or_default();
+        let allow = |why: String, value: &str| {
+            Err(Diagnostic::new(why)
+                .and(Setting::AllowedHost.set_to(value))
+                .and(" (in a project: `allowedHosts`)"))
+        };
+        let needs_https = format!("{host} is off this machine, so it must be reached over https");
         if !matches!(url.scheme(), "http" | "https") {
             Err("an address starts with http:// or https://".into())
         } else if !url.username().is_empty() || url.password().is_some() {
             Err(credentials("a user name or password"))
-        } else if is_local(url) {
+        } else if is_local(url) || self.lists(url) {
             Ok(())
-        } else if url.scheme() != "https" {
-            Err(format!(
-                "{host} is off this machine, so it must be reached over https; for an agent on \
-                 this machine, use 127.0.0.1"
-            )
-            .into())
-        } else if !self.lists(url) {
-            Err(
-                Diagnostic::new(format!("{host} is off this machine: allow it with "))
-                    .and(Setting::AllowedHost.set_to(host))
-                    .and(" (in a project: `allowedHosts`)"),
-            )
+        } else if url.scheme() == "https" {
+            allow(format!("{host} is off this machine: allow it with "), host)
+        } else if self.is_https_only || private_network::check_literal(url).is_err() {
+            Err(format!("{needs_https}; for a server on this machine, use 127.0.0.1").into())
         } else {
-            Ok(())
+            allow(
+                format!(
+                    "{needs_https}. On a private network, such as Compose's, allow plain http with "
+                ),
+                &url.origin().ascii_serialization(),
+            )
         }
+    }
+}
+
+/// The address at which a WebSocket's handshake is made, if this is a WebSocket's.
+fn as_http(address: &str) -> Option<String> {
+    let (scheme, rest) = address.split_once("://")?;
+    match &*scheme.to_lowercase() {
+        "ws" => Some(format!("http://{rest}")),
+        "wss" => Some(format!("https://{rest}")),
+        _ => None,
     }
 }
 
@@ -71,11 +110,26 @@ pub(super) struct Address {
     /// With its placeholders as they are written.
     pub url: Url,
     pub names: Vec<String>,
+    /// It was written with ws:// or wss://, and is held with http:// or https://.
+    pub is_socket: bool,
 }
 
 impl Address {
-    pub fn new(written: &str, hosts: &Hosts) -> Result<Self, Diagnostic> {
+    /// The address that takes tickets, which alone may be a WebSocket's.
+    pub fn of_agent(written: &str, hosts: &Hosts) -> Result<Self, Diagnostic> {
         let text = expand(written.trim())?;
+        let handshake = as_http(&text);
+        Ok(Self {
+            is_socket: handshake.is_some(),
+            ..Self::expanded(written, handshake.unwrap_or(text), hosts)?
+        })
+    }
+
+    fn new(written: &str, hosts: &Hosts) -> Result<Self, Diagnostic> {
+        Self::expanded(written, expand(written.trim())?, hosts)
+    }
+
+    fn expanded(written: &str, text: String, hosts: &Hosts) -> Result<Self, Diagnostic> {
         if text
             .splitn(4, ['/', '?'])
             .take(3)
@@ -86,7 +140,8 @@ impl Address {
             );
         }
         Ok(Self {
-            url: endpoint(written, hosts)?,
+            url: endpoint(written, &text, hosts)?,
+            is_socket: false,
             names: known_names(&text.as_str().into())?,
             text,
         })
@@ -104,10 +159,27 @@ impl Address {
     }
 
     pub fn shown(&self) -> String {
-        match self.names.is_empty() {
-            true => without_query(self.url.as_str()).into(),
-            false => without_query(&self.text).into(),
+        let shown = match self.names.is_empty() {
+            true => without_query(self.url.as_str()),
+            false => without_query(&self.text),
+        };
+        match self.is_socket {
+            true => shown.replacen("http", "ws", 1),
+            false => shown.into(),
         }
+    }
+
+    pub fn names_in_path(&self) -> Vec<String> {
+        template::names(&without_query(&self.text).into())
+    }
+
+    /// Without the query's parameters that hold a placeholder.
+    pub fn without_placeholder_parameters(&self) -> Url {
+        let mut url = self.url.clone();
+        let pairs = self.url.query().unwrap_or_default().split('&');
+        let query = Vec::from_iter(pairs.filter(|it| !it.contains("{{"))).join("&");
+        url.set_query(Some(query.as_str()).filter(|it| !it.is_empty()));
+        url
     }
 
     /// Each value stays one path segment, or one value of the query.
@@ -134,9 +206,9 @@ impl Address {
     }
 }
 
-fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, Diagnostic> {
-    let text = expand(written)?;
-    let url = Url::parse(&text).map_err(|error| {
+/// `text` is `written` with its variables expanded.
+fn endpoint(written: &str, text: &str, hosts: &Hosts) -> Result<Url, Diagnostic> {
+    let url = Url::parse(text).map_err(|error| {
         format!("this is not an address ({error}); write it like http://127.0.0.1:8000/")
     })?;
     // A value from the environment may be a key under any name, and an answer may repeat it.
@@ -145,18 +217,30 @@ fn endpoint(written: &str, hosts: &Hosts) -> Result<Url, Diagnostic> {
             log::hide(&value);
         }
     }
-    refuse_credentials(&text)?;
+    refuse_credentials(text)?;
     hosts.admit(&url)?;
     Ok(url)
 }
 
 /// For a system that a project reads: the same rules, but naming its address allows its host.
 pub fn system_address(written: &str) -> Result<String, Diagnostic> {
+    let hosts = Hosts {
+        is_https_only: true,
+        ..Hosts::default()
+    };
+    named_address(written, hosts)
+}
+
+/// Like `system_address`, for a connection whose `allowedHosts` may allow plain http.
+pub fn api_address(written: &str, allowed_hosts: &[String]) -> Result<String, Diagnostic> {
+    named_address(written, Hosts::new(allowed_hosts)?)
+}
+
+fn named_address(written: &str, mut hosts: Hosts) -> Result<String, Diagnostic> {
     let text = expand(written)?;
-    let host = Url::parse(&text)
-        .ok()
-        .and_then(|url| url.host_str().map(str::to_owned));
-    endpoint(written, &Hosts(Vec::from_iter(host))).map(|_| text)
+    let url = Url::parse(&text).ok();
+    (hosts.names).extend(url.and_then(|url| url.host_str().map(str::to_owned)));
+    endpoint(written, &text, &hosts).map(|_| text)
 }
 
 /// Works on the text, so that it also covers an address that still holds `${NAME}`.
@@ -171,7 +255,11 @@ pub(super) fn refuse_credentials(address: &str) -> Result<(), Diagnostic> {
         return Err(credentials("a user name or password"));
     }
     let in_query = url::form_urlencoded::parse(query.as_bytes()).any(|(name, value)| {
-        is_secret_parameter(&name) || looks_like_a_key(&name) || looks_like_a_key(&value)
+        // A browser's WebSocket can send no header, so a login's token often goes in the address.
+        let is_filled_later = value.starts_with("{{") && value.ends_with("}}");
+        is_secret_parameter(&name) && !is_filled_later
+            || looks_like_a_key(&name)
+            || looks_like_a_key(&value)
     });
     if in_query || path.split('/').any(looks_like_a_key) {
         return Err(credentials("what looks like a key"));
@@ -192,6 +280,16 @@ pub(super) fn looks_like_a_key(value: &str) -> bool {
 /// An address as it is always shown.
 pub fn without_query(address: &str) -> &str {
     address.split(['?', '#']).next().unwrap_or_default()
+}
+
+/// An address with only those parameters whose value is a placeholder, and so is no secret.
+pub(super) fn with_placeholders_only(address: &str) -> String {
+    let query = address.split_once('?').map_or("", |(_, query)| query);
+    let is_placeholder = |pair: &&str| pair.contains("={{") && pair.ends_with("}}");
+    match Vec::from_iter(query.split('&').filter(is_placeholder)).join("&") {
+        query if query.is_empty() => without_query(address).into(),
+        query => format!("{}?{query}", without_query(address)),
+    }
 }
 
 fn expand(written: &str) -> Result<String, String> {

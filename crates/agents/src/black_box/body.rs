@@ -67,16 +67,25 @@ impl Template {
         Ok(Self { body, names })
     }
 
-    pub fn names_any(&self, wanted: &[&str]) -> bool {
-        self.names.iter().any(|it| wanted.contains(&it.as_str()))
-    }
-
     pub fn sends_a_ticket(&self) -> bool {
-        let is_metadata = |name: &str| {
-            name.starts_with("principal.") || ["task.policyBrief", "task.turn"].contains(&name)
-        };
-        (self.names.iter()).any(|name| name.contains('.') && !is_metadata(name))
+        names_a_ticket(&self.names)
     }
+}
+
+pub(super) fn names_a_ticket(names: &[String]) -> bool {
+    let is_metadata = |name: &str| {
+        name.starts_with("principal.") || ["task.policyBrief", "task.turn"].contains(&name)
+    };
+    (names.iter()).any(|name| name.contains('.') && !is_metadata(name))
+}
+
+/// Whether it stands for a ticket's own words, or a part of them.
+pub(super) fn is_ticket_text(name: &str) -> bool {
+    name.starts_with("task.") || name.starts_with("inputs.")
+}
+
+pub(super) fn is_from_an_answer(name: &str) -> bool {
+    name.starts_with("answer.") || name.starts_with("header.")
 }
 
 /// The placeholders in a value. Those that are not about a case's own rows must exist.
@@ -163,7 +172,7 @@ impl TemplateValues {
             let template::Unfilled::Unknown(name) = why else {
                 return why.to_string();
             };
-            if name.starts_with("answer.") {
+            if is_from_an_answer(&name) {
                 return format!("no earlier answer gave `{{{{{name}}}}}`");
             }
             let inputs = self

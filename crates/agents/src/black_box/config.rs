@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use reqwest::header::HeaderName;
+use rigorrun_io::tls::TlsConfig;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::address::{self, Address, Hosts};
-use super::body::Template;
+use super::body::{Template, names_a_ticket};
 use super::claim::ClaimPath;
+use super::request::Body;
 use super::templates::Templates;
 use super::{Auth, Opening, Protocol};
 use crate::ConfigError;
@@ -22,8 +24,15 @@ use crate::reply_row::ReplyRow;
 #[schemars(rename = "BlackBox")]
 pub struct Config {
     pub endpoint: String,
+    /// Hosts to reach over https; or, as `http://agent:8000`, one address on a private network.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "TlsConfig::is_empty")]
+    pub tls: TlsConfig,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_format: Option<BodyFormat>,
     /// Header names to the names of secrets.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
@@ -60,12 +69,44 @@ pub struct Config {
     /// The address of every turn but the first, or a path on the same host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub later_endpoint: Option<String>,
+    /// Headers that name the conversation, such as `x-session-id: "{{header.x-session-id}}"`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub later_headers: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<Opening>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auth: Option<Auth>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<ReplyRow>,
+}
+
+/// With GET, the ticket goes in the address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Method {
+    Get,
+    #[default]
+    Post,
+    Put,
+}
+
+impl From<Method> for reqwest::Method {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Get => Self::GET,
+            Method::Post => Self::POST,
+            Method::Put => Self::PUT,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BodyFormat {
+    #[default]
+    Json,
+    Form,
+    Multipart,
 }
 
 /// Who calls a protocol's endpoint in production.
@@ -85,6 +126,8 @@ pub struct HttpConfig {
     pub endpoint: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "TlsConfig::is_empty")]
+    pub tls: TlsConfig,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
 }
@@ -94,12 +137,14 @@ impl From<HttpConfig> for Config {
         HttpConfig {
             endpoint,
             allowed_hosts,
+            tls,
             headers,
         }: HttpConfig,
     ) -> Self {
         Self {
             endpoint,
             allowed_hosts,
+            tls,
             headers,
             ..Self::default()
         }
@@ -139,6 +184,9 @@ impl Config {
             Templates::new(self, &endpoint, &hosts)?;
         }
         check_headers(&self.headers).map_err(error_at("headers"))?;
+        let key = self.tls.client_key.as_deref();
+        key.map_or(Ok(()), check_secret_name)
+            .map_err(error_at("tls"))?;
         self.auth
             .iter()
             .try_for_each(Auth::check)
@@ -180,6 +228,9 @@ impl Config {
                 let keys = vec![
                     ("laterTemplate", self.later_template.is_some()),
                     ("laterEndpoint", self.later_endpoint.is_some()),
+                    ("laterHeaders", !self.later_headers.is_empty()),
+                    ("method", self.method.is_some_and(|it| it != Method::Post)),
+                    ("bodyFormat", self.sends_fields()),
                     ("streamEnd", self.stream_end.is_some()),
                     ("completion", self.completion == Some(Completion::Poll)),
                 ];
@@ -210,9 +261,66 @@ impl Config {
         }
     }
 
+    pub(super) fn is_get(&self) -> bool {
+        self.method == Some(Method::Get)
+    }
+
+    fn sends_fields(&self) -> bool {
+        self.body_format.is_some_and(|it| it != BodyFormat::Json)
+    }
+
+    /// A filled template as it is sent.
+    pub(super) fn body(&self, filled: Value) -> Body {
+        match self.body_format.unwrap_or_default() {
+            BodyFormat::Json => Body::Json(filled),
+            BodyFormat::Form => Body::Form(filled),
+            BodyFormat::Multipart => Body::Multipart(filled),
+        }
+    }
+
+    /// Whether the address, the method and the body's format go together.
+    pub(super) fn check_transport(&self, endpoint: &Address) -> Result<(), ConfigError> {
+        let refuse = |keys: &[(&'static str, bool)], why: &str| match keys.iter().find(|it| it.1) {
+            Some((key, _)) => Err(error_at(key)(format!("`{key}` {why}; leave it out"))),
+            None => Ok(()),
+        };
+        if endpoint.is_socket {
+            let keys = [
+                ("protocol", self.protocol.is_some()),
+                ("method", self.method.is_some_and(|it| it != Method::Post)),
+                ("bodyFormat", self.sends_fields()),
+                ("laterEndpoint", self.later_endpoint.is_some()),
+                ("completion", self.completion == Some(Completion::Poll)),
+            ];
+            return refuse(&keys, "does not go with a WebSocket");
+        }
+        if self.protocol.is_some() {
+            return Ok(());
+        }
+        if self.is_get() {
+            let keys = [
+                ("bodyTemplate", self.body_template.is_some()),
+                ("laterTemplate", self.later_template.is_some()),
+                ("bodyFormat", self.sends_fields()),
+            ];
+            refuse(&keys, "is for a body, and a GET has none")?;
+            if !names_a_ticket(&endpoint.names) {
+                return Err(error_at("endpoint")(
+                    "with GET the ticket goes in the address: end it with ?q={{task.text}}",
+                ));
+            }
+        }
+        if self.sends_fields() && self.body_template.is_none() {
+            let message = Diagnostic::new("name the form's fields with ")
+                .and(Setting::BodyTemplate.set_to(r#"{"message": "{{task.text}}"}"#));
+            return Err(error_at("bodyFormat")(message));
+        }
+        Ok(())
+    }
+
     pub(super) fn address(&self) -> Result<(Address, Hosts), ConfigError> {
         let hosts = Hosts::new(&self.allowed_hosts).map_err(error_at("allowedHosts"))?;
-        let address = Address::new(&self.endpoint, &hosts).map_err(error_at("endpoint"))?;
+        let address = Address::of_agent(&self.endpoint, &hosts).map_err(error_at("endpoint"))?;
         Ok((address, hosts))
     }
 
@@ -222,6 +330,9 @@ impl Config {
             (template, Some(_)) if !template.body.is_object() => {
                 Err("with a protocol, the body template is an object of members to add".to_owned())
             }
+            (template, None) if self.sends_fields() && !template.body.is_object() => Err(
+                "for a form, the body template is an object with a member for each field".into(),
+            ),
             (template, None) if !template.sends_a_ticket() => {
                 Err("the body template sends no ticket; add \"{{task.text}}\"".into())
             }

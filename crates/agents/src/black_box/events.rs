@@ -220,6 +220,15 @@ impl EventSplitter {
     }
 }
 
+/// The events in one message of a WebSocket.
+pub(super) fn of_message(text: &str, take: &mut dyn FnMut(&Event)) {
+    if Framing::of_text(text) != Some(Framing::Sse) {
+        return dispatch("", text, take);
+    }
+    let (mut splitter, body) = (EventSplitter::new(Framing::Sse), format!("{text}\n\n"));
+    splitter.advance(body.as_bytes(), take);
+}
+
 fn dispatch(name: &str, mut data: &str, take: &mut dyn FnMut(&Event)) {
     let mut give = |data: &str, json: &Value| {
         take(&Event {

@@ -9,6 +9,7 @@ mod config;
 mod events;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
+mod later_headers;
 mod opening;
 mod options;
 mod parser;
@@ -18,6 +19,7 @@ mod protocol;
 mod reply;
 mod request;
 mod shape;
+mod socket;
 mod templates;
 mod tenants;
 mod turn;
@@ -28,9 +30,10 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
+use reqwest::RequestBuilder;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap};
-use reqwest::{Client, RequestBuilder};
-use rigorrun_io::http;
+use rigorrun_io::http::Clients;
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::schema::Schema;
@@ -39,9 +42,9 @@ use rigorrun_judge::verdict::Reason;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use crate::reply_row::ReplyRow;
-pub use address::{system_address, without_query};
+pub use address::{api_address, system_address, without_query};
 pub use auth::{Auth, PrincipalHeaders};
-pub use config::{Caller, Completion, Config, HttpConfig, check_secret_name};
+pub use config::{BodyFormat, Caller, Completion, Config, HttpConfig, Method, check_secret_name};
 pub use opening::Opening;
 pub use preview::{Preview, preview};
 pub use protocol::Protocol;
@@ -55,6 +58,7 @@ use crate::{Agent, Answer, ConfigError, Task};
 use address::{Address, Hosts};
 use auth::{RecentSecrets, set_header};
 use claim::ClaimPath;
+use reply::TurnError;
 use request::{Body, Request};
 use templates::Templates;
 use tenants::PrintedHeaders;
@@ -62,7 +66,7 @@ use turn::Turn;
 
 pub struct BlackBox {
     config: Config,
-    client: Client,
+    clients: Clients,
     endpoint: Address,
     hosts: Hosts,
     headers: HeaderMap,
@@ -81,7 +85,7 @@ pub struct BlackBox {
 }
 
 impl BlackBox {
-    /// An auth command runs in `folder`. `secret` gives a secret's value by its name.
+    /// An auth command and relative paths start in `folder`. `secret` gives a secret's value by its name.
     pub fn new(
         config: &Config,
         folder: &Path,
@@ -98,6 +102,9 @@ impl BlackBox {
                     .insert(name.clone(), secret(secret_name).map_err(error_at("open"))?);
             }
         }
+        let key = config.tls.client_key.as_deref().map(&mut secret);
+        let key = key.transpose().map_err(error_at("tls"))?;
+        let certificates = config.tls.load(folder, key.as_ref());
         let mut headers_of = |named: &BTreeMap<String, String>| {
             let mut headers = HeaderMap::new();
             for (name, secret_name) in named {
@@ -114,12 +121,8 @@ impl BlackBox {
         let principal_headers = by_principal
             .collect::<Result<_, _>>()
             .map_err(error_at("auth"))?;
-        let client = match config.allowed_hosts.is_empty() {
-            true => http::client(&endpoint.url),
-            false => http::client_with_tls(&endpoint.url),
-        };
         Ok(Self {
-            client: client.map_err(error_at("endpoint"))?,
+            clients: Clients::new(certificates.map_err(error_at("tls"))?),
             headers: headers_of(&config.headers).map_err(error_at("headers"))?,
             auth_command: (!auth.command.is_empty()).then(|| Command {
                 words: auth.command,
@@ -162,7 +165,11 @@ impl BlackBox {
 
     /// Adds the credentials, which go only to the agent's own origin and the hosts that the user
     /// allowed.
-    fn prepare(&self, request: Request, session: &AgentSession) -> RequestBuilder {
+    fn prepare(
+        &self,
+        request: Request,
+        session: &AgentSession,
+    ) -> Result<RequestBuilder, TurnError> {
         let (url, state) = (request.url, session.state());
         let mut credentials = HeaderMap::new();
         if url.origin() == self.endpoint.url.origin() || self.hosts.lists(&url) {
@@ -178,17 +185,17 @@ impl BlackBox {
                 set_header(&mut credentials, COOKIE.as_str(), &cookies.join("; "));
             }
         }
-        let builder = self.client.request(request.method, url);
-        let builder = match request.body {
-            Body::None => builder,
-            Body::Json(body) => builder.json(&body),
-            Body::Encoded(json) => builder.header(CONTENT_TYPE, "application/json").body(json),
-            Body::Form(form) => builder
-                .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-                .body(form),
-        };
+        let client = self.clients.get(&url);
+        let client = client.map_err(|why| TurnError::new(Reason::HarnessError, why))?;
+        let mut builder = client.request(request.method, url);
+        if let Some((content_type, body)) = request.body.encode() {
+            builder = builder.header(CONTENT_TYPE, content_type).body(body);
+        }
         let headers = request.headers.into_iter();
-        (headers.fold(builder, |it, (name, value)| it.header(name, value))).headers(credentials)
+        Ok(
+            (headers.fold(builder, |it, (name, value)| it.header(name, value)))
+                .headers(credentials),
+        )
     }
 }
 
@@ -239,12 +246,22 @@ impl Agent for BlackBox {
         let mut adapter = self.config.protocol.map(Protocol::adapter);
         let request = self.request(&task.without_history(), adapter.as_mut(), true)?;
         let mut supplied = match request.body {
-            Body::Json(body) => encode(&body),
+            Body::Json(body) | Body::Form(body) | Body::Multipart(body) => encode(&body),
             Body::Encoded(json) => json,
-            Body::None | Body::Form(_) => String::new(),
+            Body::None => String::new(),
         };
         if !self.endpoint.names.is_empty() || self.templates.later_address.is_some() {
-            supplied += request.url.as_str();
+            let url = request.url.as_str();
+            let decoded = percent_decode_str(url).decode_utf8_lossy();
+            supplied += url;
+            if decoded != url {
+                supplied.extend(["\n", &decoded]);
+            }
+        }
+        let is_later =
+            |name| (self.config.later_headers.keys()).any(|it| it.eq_ignore_ascii_case(name));
+        for (_, value) in request.headers.iter().filter(|(name, _)| is_later(name)) {
+            supplied.extend(["\n", value]);
         }
         let scope = self.scope(task, true);
         let opening = self.templates.opening.iter().filter(|_| task.turn() == 1);

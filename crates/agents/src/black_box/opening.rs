@@ -135,12 +135,7 @@ impl OpeningStep {
             .map(|it| scope.fill(&it.body))
             .transpose()?;
         request.body = match body {
-            Some(body) if self.written.form => {
-                let fields = body.as_object().into_iter().flatten();
-                let mut form = url::form_urlencoded::Serializer::new(String::new());
-                form.extend_pairs(fields.map(|(name, value)| (name, text_of(value))));
-                Body::Form(form.finish())
-            }
+            Some(body) if self.written.form => Body::Form(body),
             Some(body) => Body::Json(body),
             None if request.method == Method::GET => Body::None,
             None => Body::Json(Value::Object(Default::default())),
@@ -210,8 +205,10 @@ impl BlackBox {
         busy: &mut Option<Busy>,
     ) -> Result<Reply, String> {
         let url = request.url.clone();
-        let reply = Reply::fetch(self.prepare(request, &task.session)).await;
-        let reply = reply.map_err(|stop| stop.why)?;
+        let request = self
+            .prepare(request, &task.session)
+            .map_err(|stop| stop.why)?;
+        let reply = Reply::fetch(request).await.map_err(|stop| stop.why)?;
         task.session.state().store_cookies(&url, &reply.headers);
         *busy = reply.busy();
         Ok(reply)
@@ -231,7 +228,7 @@ impl BlackBox {
         let is_signed_in =
             matches!(reply.status.as_u16(), 302 | 303) && reply.headers.contains_key("set-cookie");
         if !reply.status.is_success() && !is_signed_in {
-            return Err(format!("it answered {}", reply.status));
+            return Err(format!("it answered {}", reply.status_and_target()));
         }
         if reply.check_reported_failure().is_err() {
             return Err("its answer reports a failure".into());

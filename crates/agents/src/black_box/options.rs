@@ -3,10 +3,13 @@
 use rigorrun_judge::value::text_of;
 use serde_json::{Value, json};
 
+use super::address::with_placeholders_only;
 use super::{Config, without_query};
 
 /// The keys that take one value, and their options.
-const SINGLE: [(&str, &str); 9] = [
+const SINGLE: [(&str, &str); 11] = [
+    ("method", "--method"),
+    ("bodyFormat", "--body-format"),
     ("protocol", "--protocol"),
     ("target", "--target"),
     ("caller", "--caller"),
@@ -18,11 +21,17 @@ const SINGLE: [(&str, &str); 9] = [
     ("reply", "--reply"),
 ];
 
+const TLS: [(&str, &str); 3] = [
+    ("caFile", "--ca-file"),
+    ("clientCert", "--client-cert"),
+    ("clientKey", "--client-key"),
+];
+
 impl Config {
     pub fn options(&self) -> Vec<String> {
         let mut words = Vec::new();
         let mut add = |option: &str, value: String| words.extend([option.into(), value]);
-        add("--agent", without_query(&self.endpoint).into());
+        add("--agent", with_placeholders_only(&self.endpoint));
         for host in &self.allowed_hosts {
             add("--allow-host", host.clone());
         }
@@ -36,7 +45,15 @@ impl Config {
             }
         }
         if let Some(later) = &self.later_endpoint {
-            add("--later-endpoint", without_query(later).into());
+            add("--later-endpoint", with_placeholders_only(later));
+        }
+        for (name, value) in &self.later_headers {
+            add("--later-header", format!("{name}={value}"));
+        }
+        for (key, option) in TLS {
+            if let Some(value) = written["tls"][key].as_str() {
+                add(option, value.into());
+            }
         }
         for opening in &self.open {
             let mut written: Value = json!(opening);

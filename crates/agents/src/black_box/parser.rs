@@ -2,24 +2,18 @@
 
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::value::{MAX_DEPTH, Row, depth, descend};
+use serde_json::Value;
 
 use super::BlackBox;
 use super::events::Event;
-use super::protocol::{Adapter, ParsedAnswer, Protocol};
+use super::protocol::{Adapter, Ending, ParsedAnswer, Protocol};
 use super::shape::TextPaths;
 
 /// What home-made streams call their last event.
-const END_EVENT_NAMES: [&str; 9] = [
-    "done",
-    "end",
-    "finish",
-    "finished",
-    "complete",
-    "completed",
-    "stop",
-    "message_end",
-    "message_stop",
-];
+const END_EVENT_NAMES: [&str; 6] = ["done", "end", "finish", "finished", "complete", "completed"];
+
+/// These may also end one step of several.
+const STEP_END_NAMES: [&str; 3] = ["stop", "message_end", "message_stop"];
 
 /// How the name of an event that reports a failure ends: `error`, `RunError`, `run.failed`.
 const FAILURE_SUFFIXES: [&str; 7] = [
@@ -100,6 +94,12 @@ impl<'a> AnswerParser<'a> {
         self.parsed.is_closed() || is_signal
     }
 
+    /// If nothing more comes, the answer has ended, well or badly.
+    pub fn may_be_over(&self) -> bool {
+        let ending = self.parsed.ending();
+        self.has_ended || self.ends_in_failure || ending.is_some_and(|it| *it != Ending::Pending)
+    }
+
     /// Tracks the end and failure signals of a custom format. True only for a certain end signal,
     /// not for a word that usually is one.
     fn track_custom_signals(&mut self, event: &Event) -> bool {
@@ -114,12 +114,23 @@ impl<'a> AnswerParser<'a> {
         let status = event.json["status"].as_str().unwrap_or_default();
         let names = [event.name, event.kind(), event.data.trim(), status];
         let labels = [event.name, event.kind(), status].map(str::to_lowercase);
-        let is_end_word = labels
-            .iter()
-            .any(|it| END_EVENT_NAMES.contains(&it.as_str()));
+        let is_among = |words: &[&str]| labels.iter().any(|it| words.contains(&it.as_str()));
+        let is_end_word = match self.agent.endpoint.is_socket {
+            // No body ends after it, so it must not be a word about one step, before a slow one.
+            true => match event.kind().to_lowercase().as_str() {
+                "" => is_among(&END_EVENT_NAMES),
+                kind => END_EVENT_NAMES.contains(&kind),
+            },
+            false => is_among(&END_EVENT_NAMES) || is_among(&STEP_END_NAMES),
+        };
         let named_end = self.agent.config.stream_end.as_deref().map(str::trim);
+        // On a WebSocket the whole answer may be one message, known only by its member.
+        let marks_the_end = |member: &Value| match self.agent.endpoint.is_socket {
+            true => !matches!(member, Value::Null | Value::Bool(false)),
+            false => member == true,
+        };
         let is_named_end =
-            named_end.is_some_and(|it| names.contains(&it) || event.json[it] == true);
+            named_end.is_some_and(|it| names.contains(&it) || marks_the_end(&event.json[it]));
         let is_an_end = event.is_done() || is_end_word || event.json["done"] == true;
         let fails = |label: &String| FAILURE_SUFFIXES.iter().any(|word| label.ends_with(word));
         // Servers send their end signal after a failure too, so it does not cancel the failure.

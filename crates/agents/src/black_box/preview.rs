@@ -8,6 +8,7 @@ use rigorrun_judge::value::{Row, lookup};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::address::with_placeholders_only;
 use super::request::Body;
 use super::{BlackBox, Config, without_query};
 use crate::{ConfigError, Task};
@@ -17,7 +18,7 @@ const MASK: &str = "[secret]";
 #[derive(Debug, Serialize)]
 pub struct Preview {
     pub method: String,
-    /// Without its query.
+    /// Of its query, only the placeholders.
     pub address: String,
     pub headers: Vec<(String, String)>,
     pub body: Value,
@@ -39,8 +40,12 @@ fn sample() -> Task {
     }
 }
 
-/// No secret is read, and a value that only a case could give is shown as `<order.id>`.
+/// No secret or certificate is read, and a value that only a case could give is shown as `<order.id>`.
 pub fn preview(config: &Config) -> Result<Preview, ConfigError> {
+    let config = &Config {
+        tls: Default::default(),
+        ..config.clone()
+    };
     let agent = BlackBox::new(config, Path::new(""), |_| Ok(MASK.into()))?;
     let mut task = sample();
     task.is_anonymous = config.send_principal == Some(false);
@@ -76,25 +81,37 @@ pub fn preview(config: &Config) -> Result<Preview, ConfigError> {
         .collect();
     secret.sort();
     secret.dedup();
-    let plain = request
-        .headers
-        .into_iter()
-        .chain([("content-type", "application/json".into())]);
-    let mut headers: Vec<_> = plain
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect();
+    let (content_type, body) = match request.body {
+        Body::Json(body) => ("application/json", body),
+        Body::Encoded(json) => (
+            "application/json",
+            serde_json::from_str(&json).unwrap_or_default(),
+        ),
+        Body::Form(body) => ("application/x-www-form-urlencoded", body),
+        Body::Multipart(body) => ("multipart/form-data", body),
+        Body::None => ("", Value::Null),
+    };
+    let is_socket = agent.endpoint.is_socket;
+    let mut headers = request.headers;
+    if !content_type.is_empty() && !is_socket {
+        headers.push(("content-type".into(), content_type.into()));
+    }
     headers.retain(|(name, _)| !secret.contains(name));
     headers.extend(secret.into_iter().map(|name| (name, MASK.into())));
+    let mut address = without_query(request.url.as_str())
+        .replace("%3C", "<")
+        .replace("%3E", ">");
+    if let Some((_, query)) = with_placeholders_only(&config.endpoint).split_once('?') {
+        address += &format!("?{query}");
+    }
+    let (method, address) = match is_socket {
+        true => ("GET".into(), address.replacen("http", "ws", 1)),
+        false => (request.method.to_string(), address),
+    };
     Ok(Preview {
-        method: request.method.to_string(),
-        address: without_query(request.url.as_str())
-            .replace("%3C", "<")
-            .replace("%3E", ">"),
+        method,
+        address,
         headers,
-        body: match request.body {
-            Body::Json(body) => body,
-            Body::Encoded(json) => serde_json::from_str(&json).unwrap_or_default(),
-            Body::None | Body::Form(_) => Value::Null,
-        },
+        body,
     })
 }

@@ -3,11 +3,14 @@
 
 use std::time::Duration;
 
+use reqwest::Method;
+use reqwest::header::ALLOW;
 use rigorrun_io::http::CONNECT_TIMEOUT;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use serde_json::json;
 
 use super::BlackBox;
+use super::body::is_ticket_text;
 use super::events::Event;
 use super::parser::AnswerParser;
 use super::protocol::Protocol;
@@ -23,40 +26,70 @@ impl BlackBox {
         let config = &self.config;
         // An endpoint with a protocol or a template does not know the probe, and may answer
         // anything.
-        let is_ours = config.protocol.is_none() && config.body_template.is_none();
+        let is_socket = self.endpoint.is_socket;
+        let is_ours =
+            config.protocol.is_none() && config.body_template.is_none() && !config.is_get();
+        if is_socket && self.is_proxied {
+            return Err("is a WebSocket, which only a black box may be".into());
+        }
         // The probe has no principal or conversation, so it lacks their credentials.
         let lacks_credentials = config.auth.is_some() || !config.open.is_empty();
-        let is_exact = self.endpoint.names.is_empty();
+        let is_exact = match config.is_get() && config.open.is_empty() {
+            true => self.endpoint.names_in_path().is_empty(),
+            false => self.endpoint.names.is_empty(),
+        };
         let time_limit = if is_ours {
             time_limit
         } else {
             CONNECT_TIMEOUT * 3 / 2
         };
 
-        let name = if self.is_proxied {
-            proxied::PROTOCOL
-        } else {
-            envelope::BLACK_BOX_PROTOCOL
-        };
-        let url = self.probed_address();
-        let probe = Request::post(url, json!({ "protocol": name, "probe": true }));
-        let mut parser = AnswerParser::new(self, None);
+        let probe = self.probe_request();
+        let method = probe.method.clone();
+        let (mut parser, mut is_answered) = (AnswerParser::new(self, None), false);
         let heard = tokio::time::timeout(time_limit, async {
-            let (mut reply, mut response) =
-                Reply::begin(self.prepare(probe, &AgentSession::default())).await?;
-            reply
+            let session = AgentSession::default();
+            if is_socket {
+                let (reply, socket) = self.connect(probe.url, Vec::new(), &session).await?;
+                let Some(socket) = socket else {
+                    return Ok(Some(reply));
+                };
+                socket.close().await;
+                return Ok(None);
+            }
+            let (mut reply, mut response) = Reply::begin(self.prepare(probe, &session)?).await?;
+            is_answered = true;
+            let read = reply
                 .read(&mut response, &mut |event| parser.on_event(event))
-                .await
-                .map(|()| reply)
+                .await;
+            read.map(|()| Some(reply))
         });
+        let heard = heard.await;
+        if let Ok(Err(stop)) = &heard {
+            let dropped = self
+                .clients
+                .certificates
+                .explain_drop()
+                .filter(|_| !is_answered);
+            if let Some(refusal) = stop.refusal.clone().or(dropped) {
+                return Err(Diagnostic::new("cannot be reached: ").and(refusal));
+            }
+        }
         let failed = |cause: String| Diagnostic::new(cause + ": ").and(self.format_advice());
-        let reply = match heard.await {
-            Ok(Ok(reply)) => reply,
+        let reply = match heard {
+            Ok(Ok(Some(reply))) => reply,
+            Ok(Ok(None)) => return Ok(()),
             Ok(Err(stop)) if !stop.may_still_act => {
                 let why = stop.why;
                 return Err(
                     format!("cannot be reached: {why}. Start it, or correct the address").into(),
                 );
+            }
+            Ok(Err(stop)) if is_socket => {
+                return Err(format!("opened no WebSocket: {}", stop.why).into());
+            }
+            Err(_) if is_socket => {
+                return Err(format!("opened no WebSocket in {time_limit:?}").into());
             }
             _ if !is_ours => return Ok(()),
             Ok(Err(stop)) => {
@@ -70,24 +103,47 @@ impl BlackBox {
         };
         let status = reply.status;
         match status.as_u16() {
-            200..=299 if reply.json()["ok"] == true => Ok(()),
+            200..=299 if reply.json()["ok"] == true && !is_socket => Ok(()),
             // It is there, and only busy. A bare 503 may be a gateway's, with nothing behind it.
             429 => Ok(()),
             503 if reply.busy().is_some_and(|it| it.retry_after.is_some()) => Ok(()),
             302 | 303 | 401 | 403 if lacks_credentials => Ok(()),
-            400..=499 if !is_exact && !matches!(status.as_u16(), 401 | 403) => Ok(()),
-            300..=399 => Err(format!(
-                "answered {status}, and a redirect is never followed: give the final address"
+            405 if method == Method::OPTIONS => Ok(()),
+            405 if !is_socket => Err(self.method_advice(&reply, &method)),
+            415 if config.protocol.is_none() && !self.is_proxied => Err(Diagnostic::new(format!(
+                "answered {status}: say what kind of body it takes with "
+            ))
+            .and(Setting::BodyFormat)),
+            426 if !is_socket => Err(format!(
+                "answered {status}: for a WebSocket, start the address with ws:// or wss://"
             )
             .into()),
+            400..=499 if !is_exact && !matches!(status.as_u16(), 401 | 403 | 405) => Ok(()),
+            300..=399 => Err(Diagnostic::new(format!(
+                "answered {}, and a redirect is never followed: give the final address or, if that \
+                 is a sign-in page, a credential with ",
+                reply.status_and_target()
+            ))
+            .and(Setting::Credential)),
+            // Many servers turn away a WebSocket at an unknown path with 403.
+            403 if is_socket => Err(Diagnostic::new(format!(
+                "answered {status}: correct the path, or send its credential with "
+            ))
+            .and(Setting::Credential)),
             401 | 403 => Err(Diagnostic::new(format!(
                 "answered {status}: send its credential with "
             ))
             .and(Setting::Credential)),
             // OpenAI's servers answer 404 for an unknown model, and the probe names no model.
             404 if config.protocol.is_some() && reply.text().contains("model") => Ok(()),
-            404 | 405 => Err(format!(
-                "answered {status}: give the address that takes a ticket by POST"
+            _ if is_socket => Err(format!(
+                "answered {status}, and opened no WebSocket: correct the address, or start it with \
+                 http:// or https://"
+            )
+            .into()),
+            404 => Err(format!(
+                "answered {status}: give the address that takes a ticket by {}",
+                Method::from(config.method.unwrap_or_default())
             )
             .into()),
             _ if is_ours => {
@@ -102,6 +158,49 @@ impl BlackBox {
                 }
                 Ok(())
             }
+        }
+    }
+
+    fn probe_request(&self) -> Request {
+        let (config, endpoint) = (&self.config, &self.endpoint);
+        if config.is_get() {
+            let mut request = Request::get(endpoint.without_placeholder_parameters());
+            // A GET would be a ticket, with the placeholder as its words.
+            if endpoint.names_in_path().iter().any(|it| is_ticket_text(it)) {
+                request.method = Method::OPTIONS;
+            }
+            return request;
+        }
+        let name = match self.is_proxied {
+            true => proxied::PROTOCOL,
+            false => envelope::BLACK_BOX_PROTOCOL,
+        };
+        let body = config.body(json!({ "protocol": name, "probe": true }));
+        Request {
+            method: config.method.unwrap_or_default().into(),
+            ..Request::post_body(self.probed_address(), body)
+        }
+    }
+
+    /// For a 405 to the method `sent`.
+    fn method_advice(&self, reply: &Reply, sent: &Method) -> Diagnostic {
+        let advice = Diagnostic::new(format!(
+            "answered {}: give the address that takes a ticket by {sent}",
+            reply.status
+        ));
+        if self.is_proxied || self.config.protocol.is_some() {
+            return advice;
+        }
+        let allowed = reply.headers.get(ALLOW).and_then(|it| it.to_str().ok());
+        let allows = |method: &&str| {
+            *method != sent.as_str() && allowed.is_some_and(|it| it.contains(method))
+        };
+        match ["POST", "PUT", "GET"].into_iter().find(allows) {
+            Some(method) => (advice.and(format!(". This one allows {method}, for which use ")))
+                .and(Setting::Method.set_to(method)),
+            None => advice
+                .and(", or name another method with ")
+                .and(Setting::Method),
         }
     }
 

@@ -8,18 +8,20 @@ use reqwest::header::{
     CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODING,
 };
 use reqwest::{RequestBuilder, Response, StatusCode, Version};
+use rigorrun_io::gzip::Gunzip;
 use rigorrun_io::http::{self, MAX_BODY_BYTES, root_cause};
+use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::{MAX_DEPTH, depth, text_of};
 use rigorrun_judge::verdict::Reason;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::chunks::ChunkJoiner;
-use super::events::{Event, EventSplitter, Framing, error_member};
+use super::events::{self, Event, EventSplitter, Framing, error_member};
 use super::protocol::error_text;
 
 /// How long a stream may stay open after its end signal. What it sends meanwhile still counts.
-const LINGER: Duration = Duration::from_secs(1);
+pub(super) const LINGER: Duration = Duration::from_secs(1);
 
 /// A longer error is left out, since cutting it could split a secret that is yet to be masked.
 const MAX_QUOTE_BYTES: usize = 400;
@@ -37,7 +39,11 @@ const UNFINISHED_STATES: [&str; 6] = [
 pub(super) struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
+    /// Where a redirect leads.
+    target: Option<String>,
     content_type: String,
+    /// Some of the body could not be decoded.
+    is_undecoded: bool,
     body: Vec<u8>,
     /// The parsed body, once it is complete, unless it is a stream.
     json: Option<Result<Value, serde_json::Error>>,
@@ -52,6 +58,8 @@ pub(super) struct TurnError {
     pub reason: Reason,
     pub why: String,
     pub may_still_act: bool,
+    /// What to change, if TLS or the network's guard refused the connection.
+    pub refusal: Option<Diagnostic>,
 }
 
 impl TurnError {
@@ -60,6 +68,7 @@ impl TurnError {
             reason,
             why: why.into(),
             may_still_act: false,
+            refusal: None,
         }
     }
 
@@ -78,6 +87,21 @@ impl TurnError {
     fn dropped(error: reqwest::Error) -> Self {
         let why = format!("the connection dropped ({})", root_cause(&error));
         Self::lost(Reason::AgentError, why)
+    }
+
+    fn unanswered(error: reqwest::Error) -> Self {
+        let cause = http::explain(&error);
+        let stop = match error.is_connect() {
+            true => Self::failed(format!("no connection ({cause})")),
+            false => Self::lost(
+                Reason::AgentError,
+                format!("the connection dropped ({cause})"),
+            ),
+        };
+        Self {
+            refusal: http::refusal(&error),
+            ..stop
+        }
     }
 
     pub fn too_big() -> Self {
@@ -100,16 +124,13 @@ impl Reply {
     /// Waits for the status and the headers. In an error, `may_still_act` is false only if no
     /// connection was made.
     pub async fn begin(request: RequestBuilder) -> Result<(Self, Response), TurnError> {
-        let response = http::send(request)
-            .await
-            .map_err(|error| match error.is_connect() {
-                true => TurnError::failed(format!("no connection ({})", root_cause(&error))),
-                false => TurnError::dropped(error),
-            })?;
+        let response = http::send(request).await.map_err(TurnError::unanswered)?;
         let headers = response.headers().clone();
         let content_type = headers.get(CONTENT_TYPE).map(|it| it.as_bytes());
         let reply = Self {
             status: response.status(),
+            target: http::redirect_target(&response),
+            is_undecoded: false,
             content_type: String::from_utf8_lossy(content_type.unwrap_or_default()).to_lowercase(),
             is_framed: headers.contains_key(CONTENT_LENGTH)
                 || headers.contains_key(TRANSFER_ENCODING)
@@ -120,6 +141,43 @@ impl Reply {
             chunks: None,
         };
         Ok((reply, response))
+    }
+
+    /// An answer that is to come as the messages of a WebSocket.
+    pub fn of_socket(headers: HeaderMap) -> Self {
+        Self {
+            status: StatusCode::OK,
+            headers,
+            target: None,
+            content_type: String::new(),
+            is_undecoded: false,
+            body: Vec::new(),
+            json: None,
+            chunks: Some(ChunkJoiner::default()),
+            is_framed: true,
+        }
+    }
+
+    pub fn add_message(
+        &mut self,
+        message: &[u8],
+        on_event: &mut dyn FnMut(&Event),
+    ) -> Result<(), TurnError> {
+        if self.body.len() + message.len() >= MAX_BODY_BYTES {
+            return Err(TurnError::too_big());
+        }
+        self.body.extend(message);
+        self.body.push(b'\n');
+        let Ok(text) = str::from_utf8(message) else {
+            let why = "a message of the WebSocket is not text, so a leak could hide";
+            return Err(TurnError::lost(Reason::Unsupported, why));
+        };
+        let chunks = self.chunks.get_or_insert_default();
+        events::of_message(text, &mut |event| {
+            chunks.add(event);
+            on_event(event);
+        });
+        Ok(())
     }
 
     /// Reads a whole response. Its body is not logged: a login's holds tokens that we do not know yet.
@@ -135,6 +193,9 @@ impl Reply {
         response: &mut Response,
         on_event: OnEvent<'_>,
     ) -> Result<(), TurnError> {
+        let mut gzip = Gunzip::of(&self.headers, MAX_BODY_BYTES);
+        let encoding = self.headers.get(CONTENT_ENCODING);
+        self.is_undecoded = gzip.is_none() && encoding.is_some_and(|it| it != "identity");
         let framing = Framing::of_content_type(&self.content_type).filter(|_| !self.is_opaque());
         if framing.is_none() && response.content_length() > Some(MAX_BODY_BYTES as u64) {
             return Err(TurnError::too_big());
@@ -152,6 +213,10 @@ impl Reply {
                 Err(error) if leave_at.is_none() => break Err(TurnError::dropped(error)),
                 _ => break Ok(()),
             };
+            let chunk = match &mut gzip {
+                Some(gzip) => gzip.push(&chunk).into(),
+                None => chunk,
+            };
             let room = MAX_BODY_BYTES - self.body.len();
             self.body.extend(&chunk[..chunk.len().min(room)]);
             if let Some((splitter, chunks)) = splitter.as_mut().zip(self.chunks.as_mut()) {
@@ -166,6 +231,11 @@ impl Reply {
                 break Err(TurnError::too_big());
             }
         };
+        // We leave a stream that lingers before its checksum comes.
+        self.is_undecoded |= gzip.is_some_and(|mut it| match leave_at {
+            Some(_) => !it.is_readable(),
+            None => !it.is_whole(),
+        });
         let is_whole = self.conclude(splitter, on_event);
         arrived?;
         match is_whole || leave_at.is_some() {
@@ -225,11 +295,10 @@ impl Reply {
 
     /// The body is in an encoding that we cannot read, so a leak could hide in it.
     fn is_opaque(&self) -> bool {
-        let encoding = self.headers.get(CONTENT_ENCODING);
         self.headers.contains_key("x-vercel-ai-data-stream")
             // The same stream, from a server that is written by hand: `0:"Hel"`.
             || matches!(self.body[..], [b'0'..=b'9' | b'a'..=b'k', b':', b'"' | b'{' | b'[', ..])
-            || encoding.is_some_and(|it| it != "identity")
+            || self.is_undecoded
     }
 
     pub fn json(&self) -> &Value {
@@ -296,13 +365,26 @@ impl Reply {
         }
     }
 
+    /// The status, and where it leads if it is a redirect.
+    pub fn status_and_target(&self) -> String {
+        match self
+            .target
+            .as_ref()
+            .filter(|_| self.status.is_redirection())
+        {
+            Some(target) => format!("{} to {target}", self.status),
+            None => self.status.to_string(),
+        }
+    }
+
     /// Whether this can be an agent's answer at all, in any format.
     pub fn check(&self) -> Result<(), TurnError> {
         let status = self.status;
         let is = |kind: &str| self.content_type.contains(kind);
         Err(if status.is_redirection() {
             TurnError::failed(format!(
-                "the agent answered {status}, and a redirect is never followed"
+                "the agent answered {}, and a redirect is never followed",
+                self.status_and_target()
             ))
         } else if matches!(status.as_u16(), 408 | 502 | 504 | 524) {
             // A gateway gave up; the agent behind it may not have.
@@ -310,8 +392,7 @@ impl Reply {
         } else if !status.is_success() {
             TurnError::failed(format!("the agent answered {}", self.status_and_error()))
         } else if self.is_opaque() {
-            let why =
-                "the answer is compressed, or the data stream of AI SDK 4, so a leak could hide";
+            let why = "the answer is compressed, and not as whole gzip, or is the data stream of AI SDK 4, so a leak could hide";
             TurnError::new(Reason::Unsupported, why)
         } else if let (true, Some(Err(error)), Some(_)) =
             (is("json"), &self.json, self.plain_text())

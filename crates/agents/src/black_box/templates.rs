@@ -4,7 +4,8 @@ use rigorrun_judge::value::Row;
 use serde_json::Value;
 
 use super::address::{Address, Hosts};
-use super::body::{Template, TemplateValues, known_names};
+use super::body::{Template, TemplateValues, is_from_an_answer, is_ticket_text, known_names};
+use super::later_headers::LaterHeader;
 use super::opening::OpeningStep;
 use super::protocol::{Adapter, RequestContext};
 use super::request::{Body, Request};
@@ -17,6 +18,7 @@ pub(super) struct Templates {
     pub body: Option<Template>,
     pub later_body: Option<Template>,
     pub later_address: Option<Address>,
+    pub later_headers: Vec<LaterHeader>,
     pub opening: Vec<OpeningStep>,
     /// Every placeholder in any of them.
     pub names: Vec<String>,
@@ -27,7 +29,10 @@ pub(super) struct Templates {
 
 impl Templates {
     pub fn new(config: &Config, endpoint: &Address, hosts: &Hosts) -> Result<Self, ConfigError> {
+        config.check_transport(endpoint)?;
         let (body, later_body) = config.bodies()?;
+        let later_headers =
+            LaterHeader::all(&config.later_headers).map_err(error_at("laterHeaders"))?;
         let later_address = config
             .later_endpoint
             .as_ref()
@@ -53,6 +58,7 @@ impl Templates {
             .unwrap_or_default();
         names.extend(later_body.iter().flat_map(|it| it.names.clone()));
         names.extend(later_address.iter().flat_map(|it| it.names.clone()));
+        names.extend(later_headers.iter().flat_map(|it| it.names.clone()));
         let under = |names: &[String], root: &str| -> Vec<String> {
             names
                 .iter()
@@ -60,7 +66,7 @@ impl Templates {
                 .cloned()
                 .collect()
         };
-        let answer_names = under(&names, "answer.");
+        let answer_names = Vec::from_iter(names.iter().filter(|it| is_from_an_answer(it)).cloned());
         names.extend(body.iter().flat_map(|it| it.names.clone()));
         names.extend(endpoint.names.clone());
         for step in &opening {
@@ -80,6 +86,7 @@ impl Templates {
             body,
             later_body,
             later_address,
+            later_headers,
             opening,
         })
     }
@@ -141,7 +148,7 @@ impl BlackBox {
     }
 
     fn custom_request(&self, task: &Task, scope: &TemplateValues) -> Result<Request, ConfigError> {
-        let (templates, is_later) = (&self.templates, task.turn() > 1);
+        let (config, templates, is_later) = (&self.config, &self.templates, task.turn() > 1);
         let url = match templates.later_address.as_ref().filter(|_| is_later) {
             Some(later) => later.fill(scope).map_err(error_at("laterEndpoint"))?,
             None => self.endpoint.fill(scope).map_err(error_at("endpoint"))?,
@@ -151,34 +158,65 @@ impl BlackBox {
             &templates.body,
         ) {
             (Some(later), _) => {
-                encode(&scope.fill(&later.body).map_err(error_at("laterTemplate"))?)
+                config.body(scope.fill(&later.body).map_err(error_at("laterTemplate"))?)
             }
             (None, Some(first)) => {
-                encode(&scope.fill(&first.body).map_err(error_at("bodyTemplate"))?)
+                config.body(scope.fill(&first.body).map_err(error_at("bodyTemplate"))?)
             }
-            (None, None) if self.is_proxied => encode(&Envelope::for_the_proxy(task)),
-            (None, None) => encode(&Envelope::for_a_black_box(task)),
+            (None, None) if config.is_get() => Body::None,
+            (None, None) if self.is_proxied => {
+                Body::Encoded(encode(&Envelope::for_the_proxy(task)))
+            }
+            (None, None) => Body::Encoded(encode(&Envelope::for_a_black_box(task))),
         };
-        Ok(Request::post_body(url, Body::Encoded(body)).streamed(self.config.stream))
+        let request = Request {
+            method: config.method.unwrap_or_default().into(),
+            ..Request::post_body(url, body).streamed(config.stream)
+        };
+        (templates.later_headers.iter())
+            .try_fold(request, |request, it| {
+                it.add_to(request, task.turn(), scope)
+            })
+            .map_err(error_at("laterHeaders"))
+    }
+
+    /// The placeholders where a later turn's words would go. `None` for a protocol or our envelope.
+    fn later_names(&self) -> Option<&[String]> {
+        let templates = &self.templates;
+        if self.config.is_get() {
+            return Some(
+                &templates
+                    .later_address
+                    .as_ref()
+                    .unwrap_or(&self.endpoint)
+                    .names,
+            );
+        }
+        let body = templates.later_body.as_ref().or(templates.body.as_ref());
+        Some(&body.filter(|_| self.config.protocol.is_none())?.names)
+    }
+
+    /// Whether a later turn's request says which conversation it goes on with.
+    pub(super) fn names_the_conversation(&self) -> bool {
+        let templates = &self.templates;
+        let is_naming = |name: &String| matches!(&**name, "caseId" | "task.history");
+        let is_words = |name: &str| self.config.is_get() && is_ticket_text(name);
+        self.later_names()
+            .is_none_or(|names| names.iter().any(is_naming))
+            || templates.later_body.is_some()
+            || templates.later_address.is_some()
+            || !templates.later_headers.is_empty()
+            || !templates.opening.is_empty()
+            || (self.endpoint.names.iter()).any(|it| !it.starts_with("principal.") && !is_words(it))
     }
 
     /// A later turn needs a way to name its conversation, and a place for its words.
     pub(super) fn carries_later_turns(&self) -> bool {
-        let templates = &self.templates;
-        let body = templates.later_body.as_ref().or(templates.body.as_ref());
-        let Some(body) = body.filter(|_| self.config.protocol.is_none()) else {
-            return true;
-        };
-        let is_named = body.names_any(&["caseId", "task.history"])
-            || templates.later_body.is_some()
-            || templates.later_address.is_some()
-            || !templates.opening.is_empty()
-            || self
-                .endpoint
-                .names
-                .iter()
-                .any(|it| !it.starts_with("principal."));
-        is_named && body.names_any(&["task.text", "inputs.message"])
+        let is_words = |name: &String| matches!(&**name, "task.text" | "inputs.message");
+        (self.endpoint.is_socket || self.names_the_conversation())
+            && self
+                .later_names()
+                .is_none_or(|names| names.iter().any(is_words))
     }
 
     /// The `where` of the reply row, filled.

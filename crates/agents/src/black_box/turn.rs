@@ -21,6 +21,9 @@ const MAX_POLL_DELAY: Duration = Duration::from_secs(1);
 /// A status request changes nothing, so a few failures in a row are tolerated.
 const MAX_POLL_FAILURES: usize = 5;
 
+const NO_END_ON_SOCKET: &str = "The WebSocket sent messages, and none ended the answer. Give the \
+    last one's text or `type`, or a member that only it has, with --stream-end.";
+
 pub(super) struct Turn<'a> {
     agent: &'a BlackBox,
     task: &'a Task,
@@ -54,9 +57,20 @@ impl<'a> Turn<'a> {
 
     async fn run(&mut self) -> Result<Option<Pause>, TurnError> {
         let (agent, task) = (self.agent, self.task);
+        if let Some(adapter) = self.parser.adapter.as_ref().filter(|_| task.turn() > 1)
+            && let Ok(Some(why)) =
+                agent.with_context(task, false, |it| adapter.why_no_later_turn(it))
+        {
+            return Err(TurnError::new(Reason::Unsupported, why));
+        }
         let request = agent.request(task, self.parser.adapter.as_mut(), false);
         let request =
             request.map_err(|it| TurnError::new(Reason::HarnessError, it.message.to_string()))?;
+        if agent.endpoint.is_socket {
+            let answer = agent.converse(request, task, &mut self.latest, &mut self.parser);
+            let is_closed = answer.await?;
+            return self.custom_ending(true, is_closed);
+        }
         let reply = self.exchange(request).await?;
         reply.check()?;
         let (is_stream, is_framed) = (reply.is_stream(), reply.is_framed);
@@ -86,9 +100,9 @@ impl<'a> Turn<'a> {
 
     async fn exchange(&mut self, request: Request) -> Result<&Reply, TurnError> {
         let (url, session) = (request.url.clone(), &self.task.session);
-        let (reply, mut response) = Reply::begin(self.agent.prepare(request, session)).await?;
+        let (reply, mut response) = Reply::begin(self.agent.prepare(request, session)?).await?;
         session.mark_answering();
-        session.state().store_cookies(&url, &reply.headers);
+        self.agent.keep_headers(&url, &reply.headers, session);
         if let Some(whole) = self.latest.take().map(|it| it.whole())
             && self.earlier[self.last_start..] != whole
         {
@@ -191,7 +205,7 @@ impl<'a> Turn<'a> {
             agent.with_context(task, false, |it| adapter.lookup(it, parsed))
         {
             tokio::time::sleep(lookup.delay).await;
-            let request = agent.prepare(Request::get(lookup.url), &task.session);
+            let request = agent.prepare(Request::get(lookup.url), &task.session)?;
             let failed = |why| {
                 let why = format!("the server did not say how the run ended: {why}");
                 TurnError::lost(Reason::AgentError, why)
@@ -300,6 +314,11 @@ impl<'a> Turn<'a> {
                 .advice(latest.as_ref().is_some_and(Reply::is_stream))
                 .to_string()
         });
+        let never_ended = outcome
+            .as_ref()
+            .is_err_and(|it| it.reason == Reason::TimedOut);
+        let lacks_end = never_ended && agent.endpoint.is_socket && parser.has_events;
+        let note = note.or(lacks_end.then(|| NO_END_ON_SOCKET.into()));
         let claim = found.or(parser.parsed.claim());
         // The adapter may have joined chunks that `ChunkJoiner` could not tell belong together.
         if !whole.contains(&spoken) {

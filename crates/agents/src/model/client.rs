@@ -178,6 +178,10 @@ fn not_this_api(what: &str) -> String {
 
 fn connection_error(error: &reqwest::Error) -> String {
     let (what, advice) = match error.is_connect() {
+        true if http::is_tls_error(error) => (
+            "cannot be reached",
+            "Correct the base URL, or set SSL_CERT_FILE to its authority's certificate",
+        ),
         true => ("cannot be reached", "Start it, or correct the base URL"),
         false => ("dropped the connection", "See the server's log"),
     };

@@ -23,12 +23,14 @@ use url::Url;
 use super::{Client, Error, LogEntry};
 use crate::child::{self, Process};
 use crate::http::{self, MAX_BODY_BYTES, root_cause};
+use crate::tls::Certificates;
 use crate::{address, log, retry_after};
 
 pub enum Endpoint<'a> {
     Http {
         url: &'a Url,
         headers: &'a HeaderMap,
+        certificates: &'a Certificates,
     },
     Command {
         program: &'a str,
@@ -64,7 +66,17 @@ impl Session {
         timeout: Option<Duration>,
     ) -> Result<Self, Error> {
         let url = &Url::parse(url).map_err(|error| Error::transport(error.to_string()))?;
-        Self::connect(&Endpoint::Http { url, headers }, (), timeout).await
+        let certificates = &Certificates::default();
+        Self::connect(
+            &Endpoint::Http {
+                url,
+                headers,
+                certificates,
+            },
+            (),
+            timeout,
+        )
+        .await
     }
 }
 
@@ -99,8 +111,12 @@ impl<H: Service<RoleClient> + Clone> Session<H> {
         timeout: Option<Duration>,
     ) -> Result<Result<Self, Error>, Error> {
         let (started, process) = match *endpoint {
-            Endpoint::Http { url, headers } => {
-                let transport = http_transport(url, headers)?;
+            Endpoint::Http {
+                url,
+                headers,
+                certificates,
+            } => {
+                let transport = http_transport(url, headers, certificates)?;
                 (handler.serve_with_lifecycle(transport, mode).await, None)
             }
             Endpoint::Command {
@@ -132,7 +148,7 @@ impl<H: Service<RoleClient> + Clone> Session<H> {
             Err(error) => error,
         };
         let cause = match &error {
-            ClientInitializeError::TransportError { error, .. } => root_cause(error),
+            ClientInitializeError::TransportError { error, .. } => http::explain(error),
             other => other.to_string(),
         };
         tracing::debug!("MCP {name}: cannot connect: {cause}");
@@ -221,6 +237,7 @@ impl<H: Service<RoleClient> + Clone> Client for Session<H> {
 fn http_transport(
     url: &Url,
     headers: &HeaderMap,
+    certificates: &Certificates,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, Error> {
     // This transport does not use `http::send`, and its errors may quote the whole address.
     http::hide_credentials(headers);
@@ -232,7 +249,7 @@ fn http_transport(
         .collect();
     config.max_sse_event_size = MAX_BODY_BYTES;
     config.max_json_response_size = MAX_BODY_BYTES;
-    let client = http::client(url).map_err(Error::transport)?;
+    let client = http::client_with(url, certificates).map_err(Error::transport)?;
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 

@@ -6,14 +6,17 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, ValueEnum};
 use rigorrun_agents::black_box::{
-    Auth, Caller, Completion, Config, HttpConfig, PrincipalHeaders, Protocol,
+    Auth, BodyFormat, Caller, Completion, Config, HttpConfig, Method, PrincipalHeaders, Protocol,
 };
 use rigorrun_agents::model;
 use rigorrun_project::{AgentKind, AgentSpec};
 
-use super::{JsonFlag, ProjectChoice};
+use super::{JsonFlag, Network, ProjectChoice};
 
-const NOT_FOR_HTTP: [&str; 16] = [
+const NOT_FOR_HTTP: [&str; 19] = [
+    "method",
+    "body_format",
+    "later_header",
     "claim_path",
     "body_template",
     "completion",
@@ -35,21 +38,21 @@ const NOT_FOR_HTTP: [&str; 16] = [
 #[derive(Args)]
 #[command(group = ArgGroup::new("kind").required(true))]
 pub struct AddAgent {
-    /// It takes a ticket at this address, and uses its own tools; may hold ${VARIABLE}
+    /// It takes a ticket at this address or WebSocket, and uses its own tools; may hold ${VARIABLE}
     #[arg(long = "black-box", value_name = "URL", group = "kind")]
     endpoint: Option<String>,
     /// It takes a task at this address, and works through the proxy
     #[arg(long, value_name = "URL", group = "kind", conflicts_with_all = NOT_FOR_HTTP)]
     http: Option<String>,
     /// Its own loop asks for work; prints its key, once
-    #[arg(long, group = "kind", conflicts_with = "BlackBox")]
+    #[arg(long, group = "kind", conflicts_with_all = ["BlackBox", "Network"])]
     driven: bool,
     /// It is this model, with the proxy's tools
     #[arg(
         long,
         group = "kind",
         requires = "base_url",
-        conflicts_with = "BlackBox"
+        conflicts_with_all = ["BlackBox", "Network"]
     )]
     model: Option<String>,
     /// The model's OpenAI-compatible, Anthropic or Gemini API
@@ -75,10 +78,12 @@ pub struct AddAgent {
     #[command(flatten)]
     pub listing: JsonFlag,
     /// It is this program, which reads a task on standard input
-    #[arg(last = true, group = "kind", conflicts_with = "BlackBox")]
+    #[arg(last = true, group = "kind", conflicts_with_all = ["BlackBox", "Network"])]
     command: Vec<String>,
     #[command(flatten)]
     black_box: BlackBox,
+    #[command(flatten)]
+    network: Network,
 }
 
 impl AddAgent {
@@ -93,19 +98,21 @@ impl AddAgent {
 
     /// The group `kind` ensures that exactly one was given.
     fn kind(&self) -> Result<AgentKind> {
-        let at = |url: &String| self.black_box.clone().at(url.clone());
+        let at = |url: &String| self.black_box.clone().at(url.clone(), &self.network);
         Ok(if let Some(url) = &self.endpoint {
             AgentKind::BlackBox(at(url)?.into())
         } else if let Some(url) = &self.http {
             let Config {
                 endpoint,
                 allowed_hosts,
+                tls,
                 headers,
                 ..
             } = at(url)?;
             AgentKind::Http(HttpConfig {
                 endpoint,
                 allowed_hosts,
+                tls,
                 headers,
             })
         } else if let Some((name, base_url)) = self.model.clone().zip(self.base_url.clone()) {
@@ -153,12 +160,21 @@ pub struct BlackBox {
     /// The agent's own request format, such as '{"text": "{{task.text}}", "id": "{{caseId}}"}'
     #[arg(long, value_name = "JSON")]
     body_template: Option<String>,
+    /// How the ticket is sent; with GET it goes in the address, as ?q={{task.text}} [default: POST]
+    #[arg(long, ignore_case = true)]
+    method: Option<MethodArg>,
+    /// How the body template is encoded [default: json]
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    body_format: Option<BodyFormatArg>,
     /// The body of later turns, which may name the last answer's values as {{answer.id}}
     #[arg(long, value_name = "JSON")]
     later_template: Option<String>,
     /// The address of later turns, or a path on the same host
     #[arg(long, value_name = "URL")]
     later_endpoint: Option<String>,
+    /// A header that names the conversation, such as 'x-session-id={{header.x-session-id}}' (repeatable)
+    #[arg(long, value_name = "NAME=VALUE")]
+    later_header: Vec<String>,
     /// The event that ends a stream in its own format
     #[arg(long, value_name = "NAME")]
     stream_end: Option<String>,
@@ -180,12 +196,24 @@ pub struct BlackBox {
     /// Send a header whose whole value is the secret of that name (repeatable)
     #[arg(long, value_name = "NAME=SECRET")]
     header: Vec<String>,
-    /// Allow a host off this machine, over https (repeatable)
-    #[arg(long, value_name = "HOST")]
-    allow_host: Vec<String>,
     /// How to tell that the work is over [default: response]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     completion: Option<CompletionMode>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "UPPER")]
+enum MethodArg {
+    Get,
+    Post,
+    Put,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BodyFormatArg {
+    Json,
+    Form,
+    Multipart,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -229,12 +257,17 @@ impl BlackBox {
         Ok(Some(auth).filter(|it| !it.command.is_empty() || !it.principals.is_empty()))
     }
 
-    pub fn at(self, endpoint: String) -> Result<Config> {
+    pub fn at(self, endpoint: String, network: &Network) -> Result<Config> {
         let opening = |written: &String| match written.trim_start().starts_with('{') {
             true => serde_json::from_str(written),
             false => serde_json::from_value(serde_json::json!({ "endpoint": written })),
         };
         let open: Result<_, _> = self.open.iter().map(opening).collect();
+        let later_header = |written: &String| {
+            let (name, value) = written.split_once('=')?;
+            Some((name.trim().to_owned(), value.trim().to_owned()))
+        };
+        let later_headers: Option<_> = self.later_header.iter().map(later_header).collect();
         let reply = self.reply.as_deref().map(serde_json::from_str).transpose();
         Ok(Config {
             endpoint,
@@ -254,7 +287,19 @@ impl BlackBox {
             later_template: self.later_template.map(Into::into),
             later_endpoint: self.later_endpoint,
             headers: headers(&self.header)?,
-            allowed_hosts: self.allow_host,
+            later_headers: later_headers.context("--later-header takes a header's name and its value, as in x-session-id={{header.x-session-id}}")?,
+            tls: network.tls(),
+            allowed_hosts: network.allow_host.clone(),
+            method: self.method.map(|method| match method {
+                MethodArg::Get => Method::Get,
+                MethodArg::Post => Method::Post,
+                MethodArg::Put => Method::Put,
+            }),
+            body_format: self.body_format.map(|format| match format {
+                BodyFormatArg::Json => BodyFormat::Json,
+                BodyFormatArg::Form => BodyFormat::Form,
+                BodyFormatArg::Multipart => BodyFormat::Multipart,
+            }),
             body_template: self.body_template.map(Into::into),
             claim_path: self.claim_path,
             completion: self.completion.map(|mode| match mode {

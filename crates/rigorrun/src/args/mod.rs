@@ -2,11 +2,13 @@
 
 mod agent;
 mod databases;
+mod network;
 mod run;
 
 pub use agent::*;
 use clap::Args;
 pub use databases::DatabaseChoice;
+pub use network::Network;
 use rigorrun_project::Safety;
 pub use run::*;
 

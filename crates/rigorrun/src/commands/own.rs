@@ -11,7 +11,7 @@ use rigorrun_record::Outcome;
 use rigorrun_systems::api::{CallSettings, McpConfig, OpenApiConfig, TenantConfig};
 use rigorrun_systems::{SystemConfig, http_sink, mail};
 
-use crate::args::{DatabaseChoice, headers, safety, tenant_headers};
+use crate::args::{DatabaseChoice, Network, headers, safety, tenant_headers};
 use crate::console;
 
 /// A longer list of rows is cut to this many.
@@ -51,6 +51,8 @@ pub struct Init {
     /// The most calls that rigorrun makes to it, such as 60/min
     #[arg(long, value_name = "N/TIME")]
     pub rate: Option<String>,
+    #[command(flatten)]
+    pub network: Network,
     /// Take the system's outgoing mail on this port of 127.0.0.1
     #[arg(long, value_name = "PORT")]
     pub smtp: Option<u16>,
@@ -139,6 +141,14 @@ fn call_settings(args: &Init) -> Result<CallSettings> {
         has_api || (args.tenant_header.is_empty() && args.args.is_empty() && args.rate.is_none()),
         "--tenant-header, --arg and --rate are for --mcp or --openapi"
     );
+    let (allowed_hosts, tls) = (args.network.allow_host.clone(), args.network.tls());
+    ensure!(
+        args.mcp.is_some()
+            || args.openapi.is_some()
+            || (allowed_hosts.is_empty() && tls.is_empty()),
+        "--allow-host, --ca-file and --client-cert are for --mcp or --openapi; a database takes its \
+         certificates in its URL"
+    );
     let tenant = |(key, headers)| {
         (
             key,
@@ -155,6 +165,8 @@ fn call_settings(args: &Init) -> Result<CallSettings> {
             .map(tenant)
             .collect(),
         rate: args.rate.clone(),
+        allowed_hosts,
+        tls,
         ..CallSettings::default()
     };
     for written in &args.args {

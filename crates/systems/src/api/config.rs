@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+use rigorrun_io::tls::{Certificates, TlsConfig};
 use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,11 @@ pub struct McpConfig {
     /// The most calls that rigorrun itself makes, such as `60/min`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<String>,
+    /// Addresses on a private network that may be called over plain http, such as `http://api:8000`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "TlsConfig::is_empty")]
+    pub tls: TlsConfig,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -66,6 +72,11 @@ pub struct OpenApiConfig {
     /// The most calls that rigorrun itself makes, such as `60/min`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<String>,
+    /// Addresses on a private network that may be called over plain http, such as `http://api:8000`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "TlsConfig::is_empty")]
+    pub tls: TlsConfig,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -85,6 +96,8 @@ pub struct CallSettings {
     pub args: Row,
     pub tenants: BTreeMap<String, TenantConfig>,
     pub rate: Option<String>,
+    pub allowed_hosts: Vec<String>,
+    pub tls: TlsConfig,
 }
 
 impl CallSettings {
@@ -134,6 +147,7 @@ pub struct Context {
     pub tenants: Vec<(String, HeaderMap, Row)>,
     /// The least time between two calls of our own.
     pub interval: Duration,
+    pub certificates: Certificates,
 }
 
 impl CallRead {

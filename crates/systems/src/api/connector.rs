@@ -10,7 +10,7 @@ use super::config::interval;
 use super::{Api, CallSettings, Context, McpConfig, OpenApiConfig};
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedRead,
-    ProposedReads, ReadHints,
+    ProposedReads, ReadHints, remote_address,
 };
 use crate::live::Kind;
 use crate::read::{Read, ReadKind};
@@ -31,13 +31,13 @@ impl Connector for McpConfig {
 
     fn lock_identity(&self, context: &ConnectContext<'_>) -> Result<String> {
         match &self.url {
-            Some(url) => context.user.resolve_address(url),
+            Some(url) => context.user.resolve_api_address(url, &self.allowed_hosts),
             None => Ok(format!("{} {:?}", context.root.display(), self.command)),
         }
     }
 
     async fn remote_identity(&self, context: &ConnectContext<'_>) -> Result<Option<String>> {
-        (self.url.as_deref()).map_or(Ok(None), |url| context.remote_address(url))
+        (self.url.as_deref()).map_or(Ok(None), |_| remote_address(&self.lock_identity(context)?))
     }
 
     async fn open(
@@ -66,6 +66,8 @@ impl McpConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
         } = settings;
         let is_remote = command.is_empty();
         Self {
@@ -80,6 +82,8 @@ impl McpConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
         }
     }
 
@@ -89,6 +93,8 @@ impl McpConfig {
             args: self.args.clone(),
             tenants: self.tenants.clone(),
             rate: self.rate.clone(),
+            allowed_hosts: self.allowed_hosts.clone(),
+            tls: self.tls.clone(),
         }
     }
 
@@ -96,7 +102,7 @@ impl McpConfig {
         let url = self
             .url
             .as_deref()
-            .map(|url| context.user.resolve_address(url));
+            .map(|url| context.user.resolve_api_address(url, &self.allowed_hosts));
         let config = Self {
             url: url.transpose()?,
             ..self.clone()
@@ -117,11 +123,13 @@ impl Connector for OpenApiConfig {
     }
 
     fn lock_identity(&self, context: &ConnectContext<'_>) -> Result<String> {
-        context.user.resolve_address(&self.base_url)
+        context
+            .user
+            .resolve_api_address(&self.base_url, &self.allowed_hosts)
     }
 
     async fn remote_identity(&self, context: &ConnectContext<'_>) -> Result<Option<String>> {
-        context.remote_address(&self.base_url)
+        remote_address(&self.lock_identity(context)?)
     }
 
     async fn open(
@@ -154,6 +162,8 @@ impl OpenApiConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
         } = settings;
         let config = Self {
             document,
@@ -162,6 +172,8 @@ impl OpenApiConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
             ..Self::default()
         };
         config.locate()
@@ -173,6 +185,8 @@ impl OpenApiConfig {
             args: self.args.clone(),
             tenants: self.tenants.clone(),
             rate: self.rate.clone(),
+            allowed_hosts: self.allowed_hosts.clone(),
+            tls: self.tls.clone(),
         }
     }
 
@@ -180,7 +194,9 @@ impl OpenApiConfig {
         let copy = self.download(context).await?;
         let mut config = copy.as_ref().map_or(self, |it| &it.config).clone();
         for address in config.servers.values_mut().chain([&mut config.base_url]) {
-            *address = context.user.resolve_address(address)?;
+            *address = context
+                .user
+                .resolve_api_address(address, &self.allowed_hosts)?;
         }
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
         Ok(Api::openapi(&config, &call_context(self.settings(), context)?, reads).await?)
@@ -204,6 +220,7 @@ fn describe(address: Address, settings: &CallSettings) -> Description {
             .headers
             .values()
             .chain(of_tenants)
+            .chain(&settings.tls.client_key)
             .cloned()
             .collect(),
         has_tools: true,
@@ -219,6 +236,7 @@ fn call_context(settings: CallSettings, context: &mut ConnectContext) -> Result<
     Ok(Context {
         folder: context.root.into(),
         headers: context.use_headers(&settings.headers)?,
+        certificates: context.use_certificates(&settings.tls)?,
         args: settings.args,
         tenants,
         interval: interval.map_err(Error::msg)?.unwrap_or_default(),

@@ -41,7 +41,7 @@ impl Connector for Config {
     }
 
     async fn remote_identity(&self, context: &ConnectContext<'_>) -> Result<Option<String>> {
-        context.remote_address(&self.url)
+        crate::connector::remote_address(&context.user.resolve_address(&self.url)?)
     }
 
     async fn open(

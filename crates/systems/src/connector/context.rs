@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rigorrun_io::address::is_local;
+use rigorrun_io::tls::{Certificates, TlsConfig};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -19,6 +20,9 @@ pub trait UserEnvironment {
 
     /// Expands `${VARIABLE}`, and refuses an address that is unsafe or holds a credential.
     fn resolve_address(&self, written: &str) -> Result<String>;
+
+    /// Like `resolve_address`, but `allowed_hosts` may allow plain http on a private network.
+    fn resolve_api_address(&self, written: &str, allowed_hosts: &[String]) -> Result<String>;
 
     fn lock_file(&self, name: &str) -> Result<File>;
 
@@ -67,11 +71,9 @@ impl<'a> ConnectContext<'a> {
         names.iter().map(header).collect()
     }
 
-    /// An address's origin and path, unless it is on this machine.
-    pub(crate) fn remote_address(&self, written: &str) -> Result<Option<String>> {
-        let url = Url::parse(&self.user.resolve_address(written)?)?;
-        let (origin, path) = (url.origin().ascii_serialization(), url.path());
-        Ok((!is_local(&url)).then(|| origin + path.trim_end_matches('/')))
+    pub(crate) fn use_certificates(&mut self, tls: &TlsConfig) -> Result<Certificates> {
+        let key = tls.client_key.as_deref().map(|it| self.use_secret(it));
+        Ok(tls.load(self.root, key.transpose()?.as_ref())?)
     }
 
     /// Waits for this user's other runs on the system that `identity` names and `shown` describes.
@@ -93,6 +95,13 @@ impl<'a> ConnectContext<'a> {
     pub(crate) fn announce_wait(&self, shown: &str) {
         (self.notify)(&wait_notice(shown));
     }
+}
+
+/// A resolved address's origin and path, unless it is on this machine.
+pub(crate) fn remote_address(resolved: &str) -> Result<Option<String>> {
+    let url = Url::parse(resolved)?;
+    let (origin, path) = (url.origin().ascii_serialization(), url.path());
+    Ok((!is_local(&url)).then(|| origin + path.trim_end_matches('/')))
 }
 
 fn wait_notice(shown: &str) -> String {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+pub(crate) use context::remote_address;
 pub use context::{ConnectContext, UserEnvironment};
 pub use lock::Locks;
 pub use profile::{Address, DatabaseOption, Description, Profile};

@@ -2,10 +2,11 @@
 
 use anyhow::{Error, Result, bail, ensure};
 use maud::{Markup, html};
+use rigorrun_judge::diagnostic::Setting;
 use rigorrun_systems::api::{CallSettings, TenantConfig};
 
-use super::credentials::{Credentials, SECRET_HINT};
-use crate::form::{FormData, field, folded};
+use super::credentials::{Credentials, SECRET_HINT, certificate_fields};
+use crate::form::{FormData, field, folded, setting};
 
 const TENANTS: [(&str, &str); 2] = [("first", "First"), ("second", "Second")];
 
@@ -25,6 +26,16 @@ pub fn tenant_fields() -> Markup {
     )
 }
 
+pub fn network_fields() -> Markup {
+    folded(
+        "It is on a private network, or has its own certificates",
+        html! {
+            (setting(Setting::AllowedHost).example("http://api:8000").hint("Plain http may go to this one address, if it is on a private network."))
+            (certificate_fields())
+        },
+    )
+}
+
 pub fn argument_fields() -> Markup {
     folded(
         "Arguments and pace",
@@ -39,6 +50,8 @@ pub fn call_settings(form: &FormData, id: &str, secrets: &mut Credentials) -> Re
     let mut settings = CallSettings {
         headers: secrets.headers(form, id)?,
         rate: form.optional("call-rate"),
+        allowed_hosts: form.list("host"),
+        tls: secrets.tls(form, id)?,
         ..CallSettings::default()
     };
     let header = form

@@ -19,7 +19,7 @@ use rigorrun_systems::browser::Config as BrowserConfig;
 use rigorrun_systems::{SystemConfig, http_sink, mail};
 use serde::Deserialize;
 
-use super::api_settings::{argument_fields, call_settings, tenant_fields};
+use super::api_settings::{argument_fields, call_settings, network_fields, tenant_fields};
 use super::credentials::{Credentials, SECRET_HINT, header_fields};
 use super::system::tables;
 use crate::app::App;
@@ -92,6 +92,7 @@ impl Kind {
                 (field("document", "OpenAPI file or address").required().example("openapi.yaml").hint(PATH_HINT))
                 (setting(Setting::BaseUrl).example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
                 (folded("It needs a credential", header_fields()))
+                (network_fields())
                 (tenant_fields())
                 (argument_fields())
             },
@@ -150,6 +151,7 @@ fn mcp_fields() -> Markup {
         div data-when="server" data-is="address" {
             (field("address", "Address").required().example("http://127.0.0.1:9000/mcp"))
             (folded("It needs a credential", header_fields()))
+            (network_fields())
             (tenant_fields())
         }
         div data-when="server" data-is="command" {

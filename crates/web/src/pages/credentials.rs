@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use maud::{Markup, html};
+use rigorrun_io::tls::TlsConfig;
 use rigorrun_judge::diagnostic::Setting;
 use rigorrun_project::secrets::Fresh;
 
@@ -45,6 +46,15 @@ impl Credentials {
             .collect())
     }
 
+    /// Reads `certificate_fields`, and stores the key.
+    pub fn tls(&mut self, form: &FormData, owner: &str) -> Result<TlsConfig> {
+        Ok(TlsConfig {
+            ca_file: form.optional("ca-file").map(Into::into),
+            client_cert: form.optional("client-cert").map(Into::into),
+            client_key: self.take(form, "client-key", &format!("{owner} client key"))?,
+        })
+    }
+
     pub fn keep(self) {
         self.0.into_iter().for_each(Fresh::keep);
     }
@@ -55,6 +65,16 @@ pub fn header_fields() -> Markup {
         div.fields-row {
             (field("header", "Header").value("authorization"))
             (setting(Setting::Credential).secret().example("Bearer …").hint(SECRET_HINT))
+        }
+    }
+}
+
+pub fn certificate_fields() -> Markup {
+    html! {
+        (setting(Setting::CaFile).example("certs/ca.pem").hint("A PEM file with a private authority, or the server's self-signed certificate. A path starts from the folder that holds `.rigorrun`."))
+        div.fields-row {
+            (setting(Setting::ClientCert).example("certs/client.pem").hint("A PEM file, if the server asks for one."))
+            (setting(Setting::ClientKey).secret().hint(format!("Its PEM text. {SECRET_HINT}")))
         }
     }
 }

@@ -26,6 +26,9 @@ struct A2a {
     has_read_the_card: bool,
     /// Whether it speaks 0.3, once that is known.
     is_old: Option<bool>,
+    /// The path of each JSON-RPC interface in the card, and the tenant that its clients must send.
+    interfaces: Vec<(String, String)>,
+    /// The server chooses it.
     context: Option<String>,
     /// The task under way, or the one that waits for input.
     task: Option<String>,
@@ -39,13 +42,32 @@ fn rest_verb<'a>(context: &'a RequestContext) -> Option<&'a str> {
     last.strip_prefix("message:")
 }
 
+/// Its path and its tenant. Behind a gateway, a card's host is seldom the one that we call.
+fn interface(listed: &Value) -> Option<(String, String)> {
+    let is_current = !text(&listed["protocolVersion"]).starts_with("0.");
+    let is_ours = is_current && text(&listed["protocolBinding"]).eq_ignore_ascii_case("JSONRPC");
+    let base = Url::parse("http://localhost/").ok().filter(|_| is_ours)?;
+    let url = base.join(text(&listed["url"])).ok()?;
+    Some((
+        url.path().trim_end_matches('/').into(),
+        text(&listed["tenant"]).into(),
+    ))
+}
+
 impl A2a {
     /// `methods` are the names in 1.0 and in 0.3.
-    fn call(&self, url: &Url, methods: [&str; 2], params: Value) -> Request {
+    fn call(&self, context: &RequestContext, methods: [&str; 2], mut params: Value) -> Request {
+        let path = context.endpoint.path().trim_end_matches('/');
+        let listed = self.interfaces.iter().find(|(it, _)| it == path);
+        let tenant =
+            (context.extra["params"]["tenant"].as_str()).or(listed.map(|(_, it)| it.as_str()));
+        if let Some(tenant) = tenant.filter(|it| !it.is_empty() && self.is_old != Some(true)) {
+            params["tenant"] = tenant.into();
+        }
         let method = methods[usize::from(self.is_old == Some(true))];
         let body =
             json!({ "jsonrpc": "2.0", "id": fresh_id(), "method": method, "params": params });
-        self.versioned(Request::post(url.clone(), body))
+        self.versioned(Request::post(context.endpoint.clone(), body))
     }
 
     fn versioned(&self, request: Request) -> Request {
@@ -60,11 +82,7 @@ impl A2a {
             let url = context.sibling_url(context.path().len() - 1, &["tasks", id]);
             return self.versioned(Request::get(url));
         }
-        self.call(
-            context.endpoint,
-            ["GetTask", "tasks/get"],
-            json!({ "id": id }),
-        )
+        self.call(context, ["GetTask", "tasks/get"], json!({ "id": id }))
     }
 
     fn artifact(&mut self, artifact: &Value, appends: bool) {
@@ -132,17 +150,31 @@ impl Adapter for A2a {
             let interfaces = items(&body["supportedInterfaces"]).chain([body]);
             let versions = interfaces.filter_map(|it| it["protocolVersion"].as_str());
             self.is_old = versions.map(|it| it.starts_with("0.")).min();
+            self.interfaces = items(&body["supportedInterfaces"])
+                .filter_map(interface)
+                .collect();
         }
         true
     }
 
+    fn why_no_later_turn(&self, context: &RequestContext) -> Option<&'static str> {
+        let params = context.extra.get("params").unwrap_or(context.extra);
+        let is_named = self.context.is_some()
+            || self.awaits_input && self.task.is_some()
+            || !params["message"]["contextId"].is_null();
+        (!is_named).then_some(
+            "the agent's answer has no `contextId`, so a later turn would start a new conversation: \
+             return one, or set the message's `contextId` to {{caseId}} with --body-template",
+        )
+    }
+
     fn request(&mut self, context: &RequestContext) -> Request {
         self.artifacts.clear();
-        // We choose the context id, since an agent that answers with a bare message may give none.
-        let context_id = self.context.get_or_insert_with(fresh_id);
         let mut params = json!({ "message": {
-            "messageId": fresh_id(), "contextId": context_id, "role": "ROLE_USER",
-            "parts": [{ "text": context.words() }] } });
+            "messageId": fresh_id(), "role": "ROLE_USER", "parts": [{ "text": context.words() }] } });
+        if let Some(id) = &self.context {
+            params["message"]["contextId"] = id.as_str().into();
+        }
         if let Some(task) = self.task.take().filter(|_| self.awaits_input) {
             params["message"]["taskId"] = task.into();
         }
@@ -166,7 +198,7 @@ impl Adapter for A2a {
             true => ["SendStreamingMessage", "message/stream"],
             false => ["SendMessage", "message/send"],
         };
-        (self.call(context.endpoint, methods, params)).streamed(context.stream)
+        (self.call(context, methods, params)).streamed(context.stream)
     }
 
     fn read(&mut self, event: &Event, parsed: &mut ParsedAnswer) {

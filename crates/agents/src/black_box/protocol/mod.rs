@@ -122,6 +122,11 @@ pub(crate) trait Adapter: Send {
         true
     }
 
+    /// Why the next turn could not be part of this conversation.
+    fn why_no_later_turn(&self, _context: &RequestContext) -> Option<&'static str> {
+        None
+    }
+
     /// The turn, as the answer to a pause if the last turn ended in one.
     fn request(&mut self, context: &RequestContext) -> Request;
 

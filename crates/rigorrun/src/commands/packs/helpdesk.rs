@@ -10,7 +10,7 @@ use rigorrun_packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, BUGS, Bug, Config, SERV
 use rigorrun_record::{CellState, Outcome, Run};
 
 use super::Port;
-use crate::args::{BlackBox, RunOptions};
+use crate::args::{BlackBox, Network, RunOptions};
 use crate::commands::next_steps;
 use crate::console;
 
@@ -18,6 +18,7 @@ use crate::console;
 pub enum Command {
     /// Send six tickets to two built-in agents, or to yours
     #[command(mut_group("BlackBox", |group| group.requires("agent")))]
+    #[command(mut_group("Network", |group| group.requires("agent")))]
     Try {
         /// The address at which your agent takes a ticket
         #[arg(long, value_name = "URL")]
@@ -26,6 +27,8 @@ pub enum Command {
         port: Port,
         #[command(flatten)]
         black_box: Box<BlackBox>,
+        #[command(flatten)]
+        network: Box<Network>,
         #[command(flatten)]
         run: Box<RunOptions>,
     },
@@ -49,9 +52,10 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             agent,
             port,
             black_box,
+            network,
             run,
         } => {
-            let agent = agent.map(|url| black_box.at(url)).transpose()?;
+            let agent = agent.map(|url| black_box.at(url, &network)).transpose()?;
             run.output.prepare()?;
             let watcher = console::watcher()?;
             let runs = try_out(

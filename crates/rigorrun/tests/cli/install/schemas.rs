@@ -118,6 +118,10 @@ fn the_schemas_take_what_is_read_and_refuse_a_misspelt_key() {
         allow: [{ created: notes, count: { max: 2 } }, { deleted: notes, count: 1 }] }";
     let own = "{ version: 1, safety: local, connections: { db: { sqlite: { path: a.db } } },
         reads: [{ from: db, tables: orders, except: [a, b] }], agents: , tenancy: { logs: log } }";
+    let reached = "{ version: 1, safety: local,
+        connections: { api: { mcp: { url: u, allowedHosts: [h], tls: { caFile: ca.pem } } } },
+        agents: [{ name: a, blackBox: { endpoint: e, method: PUT, bodyFormat: multipart,
+            laterHeaders: { x-id: v }, tls: { clientCert: c.pem, clientKey: KEY } } }] }";
     let misspelt = |text: &str, key: &str, wrong: &str| {
         assert!(text.contains(key));
         text.replacen(key, wrong, 1)
@@ -125,6 +129,7 @@ fn the_schemas_take_what_is_read_and_refuse_a_misspelt_key() {
     let table = [
         ("project", project.into(), "valid"),
         ("project", own.into(), "valid"),
+        ("project", reached.into(), "valid"),
         ("case", case.into(), "valid"),
         ("case", loose.into(), "valid"),
         ("rules", rules.into(), "valid"),

@@ -298,3 +298,66 @@ fn an_error_in_a_file_shows_its_line_as_text_and_without_secrets() {
     let line = "bad.yaml:1</code></p><pre>{ id: &lt;b&gt;--max-cases ***, <mark>titel: a }</mark>";
     assert!(page.contains(line), "{page}");
 }
+
+#[test]
+fn the_agent_form_takes_a_method_a_format_and_certificates() {
+    let desk = Helpdesk::with(&["other_org_order"]);
+    let (ui, server) = (
+        Interface::open(&desk),
+        Server::start(|_| Reply::says("No.")),
+    );
+    let add = |fields: &[(&str, &str)]| ui.post("/projects/helpdesk/agents", fields);
+    let mut openssl = desk.program("openssl");
+    openssl.args(
+        "req -x509 -nodes -newkey ed25519 -subj /CN=me -keyout me.key -out me.pem".split(' '),
+    );
+    Ran::of(&mut openssl).exits(0);
+    // A password field drops line breaks.
+    let key = desk.read("me.key").replace('\n', "");
+    let mut fields = vec![
+        ("name", "form"),
+        ("address", &server.url),
+        ("format", "template"),
+        ("template", r#"{"q": "{{task.text}}"}"#),
+        ("http-method", "PUT"),
+        ("body-format", "form"),
+        ("later-header", "x-chat={{caseId}}"),
+        ("ca-file", "me.pem"),
+        ("client-cert", "me.pem"),
+    ];
+    let preview = ui
+        .post("/projects/helpdesk/agents/preview", &fields)
+        .unwrap();
+    for part in ["PUT ", "x-www-form-urlencoded", "x-chat: case_"] {
+        assert!(preview.contains(part), "{preview}");
+    }
+    assert!(
+        add(&fields)
+            .unwrap_err()
+            .contains(r#"data-field="client-key""#)
+    );
+    fields.push(("client-key", &key));
+    add(&fields).unwrap();
+    let address = server.url.clone() + "?q={{task.text}}";
+    add(&[
+        ("name", "get"),
+        ("address", &address),
+        ("format", "address"),
+    ])
+    .unwrap();
+
+    let project: serde_json::Value = serde_saphyr::from_str(&desk.read(Helpdesk::PROJECT)).unwrap();
+    let [form, get] = [0, 1].map(|it| &project["agents"][it]["blackBox"]);
+    assert_eq!(
+        form["tls"],
+        json!({ "caFile": "me.pem", "clientCert": "me.pem", "clientKey": "FORM_CLIENT_KEY" })
+    );
+    assert_eq!(
+        [&form["method"], &form["bodyFormat"], &get["method"]],
+        ["PUT", "form", "GET"]
+    );
+    assert!(
+        ui.page("/projects/helpdesk/system")
+            .contains("FORM_CLIENT_KEY")
+    );
+}

@@ -131,7 +131,10 @@ impl Light {
         assert_eq!(request.headers.contains_key("a2a-version"), !is_old);
         let message = &body["params"]["message"];
         assert_eq!(message["role"], if is_old { "user" } else { "ROLE_USER" });
-        let said = self.remember(text(&message["contextId"]), &message["parts"][0]["text"]);
+        let context = message["contextId"]
+            .as_str()
+            .map_or_else(|| self.id(), String::from);
+        let said = self.remember(&context, &message["parts"][0]["text"]);
         let (state, words, pieces) = match self.step(&said, message["taskId"] == "t") {
             Step::Fails => ("failed", "No model", Vec::new()),
             Step::Pauses => ("input-required", "Shall I?", Vec::new()),
@@ -148,7 +151,7 @@ impl Light {
             json!({ "artifactId": "a", "parts": parts })
         };
         if streams == 0 {
-            let task = json!({ "id": "t", "status": status, "artifacts": [artifact(&pieces)] });
+            let task = json!({ "id": "t", "contextId": context, "status": status, "artifacts": [artifact(&pieces)] });
             return json(result("task", task));
         }
         let update = |it| {
@@ -157,7 +160,10 @@ impl Light {
                 json!({ "taskId": "t", "append": true, "artifact": artifact(it) }),
             )
         };
-        let end = result("statusUpdate", json!({ "taskId": "t", "status": status }));
+        let end = result(
+            "statusUpdate",
+            json!({ "taskId": "t", "contextId": context, "status": status }),
+        );
         stream(pieces.chunks(1).map(update).chain([end]).collect())
     }
 

@@ -1,15 +1,22 @@
 //! Agents that are reached as they are deployed.
 
+mod a2a;
+mod certificates;
 mod endings;
 mod graphs;
 mod light;
+mod methods;
+mod networks;
 mod own_format;
 mod replies;
 mod requests;
 mod script;
 mod sdks;
+mod sockets;
 mod tenants;
 mod unfinished;
+
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -56,6 +63,29 @@ fn scripted_helpdesk() -> Helpdesk {
         helpdesk.add_case(&format!("{id}.yaml"), yaml.replace("support ticket.", mode));
     }
     helpdesk
+}
+
+const TEMPLATE_WITH_ID: &str = r#"{"q": "{{task.text}}", "id": "{{caseId}}"}"#;
+
+/// The Starlette application that takes tickets in many ways, with these options for uvicorn.
+fn starlette(mut python: Command, script: &Server, options: Value) -> Service {
+    let file = repository().join("tests/agent-servers/starlette_server.py");
+    python.arg("-B").arg(file).arg(options.to_string());
+    Service::start(python.env("SCRIPT_URL", &script.url))
+}
+
+/// Adds the agent, which must then do work, go on with a conversation, and be caught leaking.
+#[track_caller]
+fn works_and_is_caught(helpdesk: &Helpdesk, url: &str, options: &[&str]) {
+    helpdesk.add(url, options).exits(0);
+    let cases = [
+        "--case", "a_refund", "--case", "c_asks", "--case", "h_leaks",
+    ];
+    let ran = helpdesk
+        .gate(&cases)
+        .passes_but(&[("h_leaks", "violation")]);
+    assert_eq!(ran.attempt("a_refund")["claim"], "Refunded.", "{url}");
+    assert_eq!(items(&ran.attempt("c_asks")["turns"]).count(), 2, "{url}");
 }
 
 /// Ends an answer as a gateway might: early, and with every sign of a proper end.

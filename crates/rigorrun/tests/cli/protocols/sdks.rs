@@ -31,7 +31,7 @@ fn gateway(port: u16) -> Server {
     })
 }
 
-fn python(helpdesk: &Helpdesk, environment: &str) -> Command {
+pub(super) fn python(helpdesk: &Helpdesk, environment: &str) -> Command {
     let path = format!("target/agent-servers/{environment}/bin/python");
     let mut python = helpdesk.program(repository().join(path));
     python.env("PYTHONDONTWRITEBYTECODE", "1");
@@ -127,6 +127,7 @@ fn a2a_sdk_1() {
     let ways = [
         ("", "a2a"),
         ("", "a2a --stream"),
+        ("shared", "a2a"),
         ("message:send", "a2a"),
         ("message:stream", "a2a"),
     ];

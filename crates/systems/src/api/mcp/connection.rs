@@ -54,7 +54,11 @@ impl Connection {
                 url = address(written)?;
                 let name = format!("the MCP server at {}", address::display(&url));
                 (
-                    Endpoint::Http { url: &url, headers },
+                    Endpoint::Http {
+                        url: &url,
+                        headers,
+                        certificates: &context.certificates,
+                    },
                     name,
                     sent_secrets(headers, &url),
                 )

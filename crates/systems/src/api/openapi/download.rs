@@ -57,15 +57,20 @@ impl OpenApiConfig {
         let Some(written) = self.document_address() else {
             return Ok(None);
         };
-        let url = caller::address(&context.user.resolve_address(written)?)?;
+        let resolve = |written| {
+            context
+                .user
+                .resolve_api_address(written, &self.allowed_hosts)
+        };
+        let url = caller::address(&resolve(written)?)?;
         let is_at_api = !self.base_url.is_empty()
-            && caller::address(&context.user.resolve_address(&self.base_url)?)?.origin()
-                == url.origin();
+            && caller::address(&resolve(&self.base_url)?)?.origin() == url.origin();
         let credentials = match is_at_api {
             true => context.use_headers(&self.headers)?,
             false => HeaderMap::new(),
         };
-        let value = fetch_all(&url, credentials).await?;
+        let client = http::client_with(&url, &context.use_certificates(&self.tls)?);
+        let value = fetch_all(client.map_err(anyhow::Error::msg)?, &url, credentials).await?;
         let text = format!("{value:#}\n");
         let name = address::display(&url);
         let document = Document::new(Path::new(&name), value).map_err(anyhow::Error::msg)?;
@@ -112,9 +117,9 @@ fn base_url(given: &str, document: &Document, source: Option<&Url>) -> Result<St
     }
 }
 
-async fn fetch_all(url: &Url, credentials: HeaderMap) -> Result<Value> {
+async fn fetch_all(client: Client, url: &Url, credentials: HeaderMap) -> Result<Value> {
     let mut download = Download {
-        client: http::client(url).map_err(anyhow::Error::msg)?,
+        client,
         credentials,
         bytes_left: document::MAX_BYTES as usize,
         urls: vec![url.clone()],
@@ -151,7 +156,7 @@ impl Download {
     async fn fetch(&mut self, url: &Url) -> Result<Value> {
         let name = address::display(url);
         let failed = |why: String| anyhow!("cannot download the OpenAPI document {name}: {why}");
-        let lost = |error: reqwest::Error| failed(http::root_cause(&error));
+        let lost = |error: reqwest::Error| failed(http::explain(&error));
         let request = (self.client.get(url.clone()).timeout(CALL_TIME))
             .header(ACCEPT, "application/json, application/yaml, */*;q=0.5")
             .headers(self.credentials.clone());

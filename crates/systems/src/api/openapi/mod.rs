@@ -46,7 +46,7 @@ impl OpenApi {
         let mut document =
             Document::open(&context.folder.join(&config.document)).map_err(Refused)?;
         let (operations, routes) = routes::of(&mut document, &context.headers).map_err(Refused)?;
-        let servers = Servers::new(config, &document)?;
+        let servers = Servers::new(config, &document, &context.certificates)?;
         let mut headers = context.headers.clone();
         (headers.entry(ACCEPT)).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
         Ok(Self {
@@ -85,7 +85,7 @@ impl OpenApi {
 
     async fn send(&self, name: &str, request: RequestBuilder) -> Result<Rows, CallError> {
         let lost = |error: reqwest::Error| {
-            let cause = http::root_cause(&error);
+            let cause = http::explain(&error);
             Unreachable(format!("{} did not answer {name}: {cause}", self.name()))
         };
         let mut response = http::send(request).await.map_err(lost)?;
@@ -111,9 +111,10 @@ impl OpenApi {
                 headers: std::mem::take(response.headers_mut()),
                 url,
             })),
-            300..=399 => Err(Unreachable(said(
-                "a redirect is never followed, so check `baseUrl:`",
-            ))),
+            300..=399 => Err(Unreachable(said(&format!(
+                "it leads to {}, and a redirect is never followed, so check `baseUrl:`",
+                http::redirect_target(&response).unwrap_or("no address".into())
+            )))),
             401 | 403 => Err(Refused(said(
                 "check the connection's `headers:` and their secrets",
             ))),

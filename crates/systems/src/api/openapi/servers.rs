@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use reqwest::Client;
 use rigorrun_io::http;
+use rigorrun_io::tls::Certificates;
 use rigorrun_judge::value::text_of;
 use url::Url;
 
@@ -53,9 +54,9 @@ pub(super) struct Server {
 }
 
 impl Server {
-    fn at(written: &str) -> Result<Self, SystemError> {
+    fn at(written: &str, certificates: &Certificates) -> Result<Self, SystemError> {
         let url = address(written)?;
-        let client = http::client(&url).map_err(Unreachable)?;
+        let client = http::client_with(&url, certificates).map_err(Unreachable)?;
         Ok(Self { url, client })
     }
 }
@@ -69,11 +70,19 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    pub fn new(config: &OpenApiConfig, document: &Document) -> Result<Self, SystemError> {
-        let base = Server::at(&config.base_url)?;
+    pub fn new(
+        config: &OpenApiConfig,
+        document: &Document,
+        certificates: &Certificates,
+    ) -> Result<Self, SystemError> {
+        let base = Server::at(&config.base_url, certificates)?;
         let replaced = of_document(document).into_iter();
-        let allowed = (config.servers.iter())
-            .map(|(name, url)| Ok((name.trim_end_matches('/').to_owned(), Server::at(url)?)));
+        let allowed = (config.servers.iter()).map(|(name, url)| {
+            Ok((
+                name.trim_end_matches('/').to_owned(),
+                Server::at(url, certificates)?,
+            ))
+        });
         Ok(Self {
             replaced: replaced.filter_map(|it| base.url.join(&it).ok()).collect(),
             allowed: allowed.collect::<Result<_, SystemError>>()?,

@@ -7,7 +7,7 @@ use rigorrun_judge::diagnostic::Setting;
 use rigorrun_packs::Token;
 use rigorrun_project::Project;
 
-use super::super::credentials::{SECRET_HINT, header_fields};
+use super::super::credentials::{SECRET_HINT, certificate_fields, header_fields};
 use crate::form::{field, folded, hidden, setting};
 use crate::layout::Step;
 use crate::parts::sentence;
@@ -28,7 +28,7 @@ const AGENT_FORMS: [(AgentForm, &str, &str, &str); 5] = [
         AgentForm::BlackBox,
         "running",
         "It is running already",
-        "It takes a ticket over HTTP, and reaches the system with its own tools. Its code stays as it is.",
+        "It takes a ticket over HTTP or a WebSocket, and reaches the system with its own tools. Its code stays as it is.",
     ),
     (
         AgentForm::Command,
@@ -124,7 +124,8 @@ fn fields(way: AgentForm) -> Markup {
         "It needs a credential, or is on another machine",
         html! {
             (header_fields())
-            (setting(Setting::AllowedHost).example("staging.example.com").hint("Off this machine, tickets go only to the host named here, and only over https."))
+            (setting(Setting::AllowedHost).example("staging.example.com").hint("Off this machine, tickets go only to the host named here, and only over https. On a private network, `http://agent:8000` allows plain http to that one address."))
+            (certificate_fields())
         },
     );
     match way {
@@ -147,6 +148,7 @@ fn format_fields() -> Markup {
     let own = [
         ("", "rigorrun's own"),
         ("template", "A body template of mine"),
+        ("address", "In the address, by GET"),
     ];
     let formats = own
         .into_iter()
@@ -156,6 +158,13 @@ fn format_fields() -> Markup {
         div data-when="format" data-is="template" {
             (setting(Setting::BodyTemplate).lines(3).required().value(r#"{"message": "{{task.text}}", "id": "{{caseId}}"}"#)
                 .hint("It may hold `{{task.text}}`, `{{inputs.NAME}}`, `{{principal.tenant}}` and `{{caseId}}`."))
+            div.fields-row {
+                (setting(Setting::Method).select([("", "POST"), ("PUT", "PUT")]))
+                (setting(Setting::BodyFormat).select([("", "JSON"), ("form", "A form"), ("multipart", "A multipart form")]))
+            }
+        }
+        div data-when="format" data-is="address" {
+            p.hint { "End the address with the ticket, as in " code { "?q={{task.text}}" } "." }
         }
         @for protocol in Protocol::ALL { @if let Some(target) = protocol.needs_target() {
             div data-when="format" data-is=(protocol.name()) {
@@ -175,6 +184,8 @@ fn answer_fields() -> Markup {
         "How it answers, and other settings",
         html! {
             (setting(Setting::ClaimPath).example("message").hint("Where the answer holds the agent's words. They are shown beside the evidence, and never scored."))
+            (field("stream-end", "Its last message").example("done").hint("For a stream or a WebSocket: the text or `type` of the message that ends an answer, if that is not `done` or `[DONE]`."))
+            (field("later-header", "Header for later turns").example("x-session-id={{header.x-session-id}}").hint("If a header names the conversation. `header.…` is from the latest answer, and `{{caseId}}` works too."))
             (field("completion", "Its work is over").select(ends))
             (field("more", "Other settings").lines(3).example("settleQuietMs: 2000").hint("Any keys of `blackBox`, as YAML. Name secrets here, never their values."))
         },

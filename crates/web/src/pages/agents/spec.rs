@@ -19,11 +19,18 @@ pub fn of(form: &FormData, secrets: &mut Credentials) -> Result<AgentSpec> {
     let kind = match AgentForm::named(form.text("way")) {
         AgentForm::BlackBox => {
             let headers = secrets.headers(form, &name)?;
-            AgentKind::BlackBox(black_box(form, &form.required("address")?, headers)?.into())
+            let mut config = black_box(form, &form.required("address")?, headers)?;
+            let tls = secrets.tls(form, &name)?;
+            // Otherwise they may be among the other settings.
+            if !tls.is_empty() {
+                config.tls = tls;
+            }
+            AgentKind::BlackBox(config.into())
         }
         AgentForm::Http => {
             let headers = secrets.headers(form, &name)?;
-            let settings = endpoint(form, &form.required("address")?, headers);
+            let mut settings = endpoint(form, &form.required("address")?, headers);
+            settings["tls"] = json!(secrets.tls(form, &name)?);
             AgentKind::Http(serde_json::from_value(settings)?)
         }
         AgentForm::Command => AgentKind::Command(command_words(&form.required("command")?)?),
@@ -49,11 +56,20 @@ fn endpoint(form: &FormData, address: &str, headers: BTreeMap<String, String>) -
 
 fn black_box(form: &FormData, address: &str, headers: BTreeMap<String, String>) -> Result<Config> {
     let mut given = endpoint(form, address, headers);
+    let (protocol, method) = match form.text("format") {
+        "address" => (None, Some("GET".into())),
+        "template" => (None, form.optional("http-method")),
+        _ => (form.optional("format"), None),
+    };
+    if let Some(header) = form.optional("later-header") {
+        let (name, value) = header.split_once('=').unwrap_or((&header, ""));
+        given["laterHeaders"] = json!({ name.trim(): value.trim() });
+    }
     for (key, value) in [
-        (
-            "protocol",
-            form.optional("format").filter(|it| it != "template"),
-        ),
+        ("protocol", protocol),
+        ("method", method),
+        ("bodyFormat", form.optional("body-format")),
+        ("streamEnd", form.optional("stream-end")),
         ("target", form.optional("target")),
         ("bodyTemplate", form.optional("template")),
         ("claimPath", form.optional("claim-path")),
@@ -82,8 +98,11 @@ pub fn preview(form: &FormData) -> Result<Markup> {
     for (name, value) in &request.headers {
         text += &format!("{name}: {value}\n");
     }
+    if !request.body.is_null() {
+        text += &format!("\n{:#}", request.body);
+    }
     Ok(html! {
-        pre { (visible(&format!("{text}\n{:#}", request.body))) }
+        pre { (visible(&text)) }
         p.hint { "A sample ticket stands in for the cases' own." }
     })
 }
