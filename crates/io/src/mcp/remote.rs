@@ -19,6 +19,7 @@ use url::Url;
 use super::Error;
 use super::oauth::OAuth;
 use crate::http::{self, MAX_BODY_BYTES};
+use crate::tls::Certificates;
 use crate::{address, log};
 
 const NEEDS_LOGIN: &str = "HTTP 401, so it needs a login or refuses this one. For OAuth, run \
@@ -48,7 +49,12 @@ pub(super) enum Detour {
 }
 
 impl Remote {
-    pub fn new(url: &Url, headers: &HeaderMap, oauth: Option<&Arc<OAuth>>) -> Result<Self, Error> {
+    pub fn new(
+        url: &Url,
+        headers: &HeaderMap,
+        oauth: Option<&Arc<OAuth>>,
+        certificates: &Certificates,
+    ) -> Result<Self, Error> {
         // rmcp does not use `http::send`, and its errors may quote the whole address.
         http::hide_credentials(headers);
         log::hide(url.query().unwrap_or_default());
@@ -56,7 +62,7 @@ impl Remote {
         Ok(Self {
             url: url.clone(),
             headers: headers.iter().map(owned).collect(),
-            client: http::client(url).map_err(Error::transport)?,
+            client: http::client_with(url, certificates).map_err(Error::transport)?,
             oauth: oauth.cloned(),
         })
     }

@@ -23,7 +23,8 @@ use super::remote::{Detour, HttpError, Remote};
 use super::sse::SseTransport;
 use super::{Client, Error, LogEntry};
 use crate::child::{self, Process};
-use crate::http::{MAX_BODY_BYTES, root_cause};
+use crate::http::{self, MAX_BODY_BYTES, root_cause};
+use crate::tls::Certificates;
 use crate::{address, retry_after};
 
 pub enum Endpoint<'a> {
@@ -31,6 +32,7 @@ pub enum Endpoint<'a> {
         url: &'a Url,
         headers: &'a HeaderMap,
         oauth: Option<&'a Arc<OAuth>>,
+        certificates: &'a Certificates,
     },
     Command {
         program: &'a str,
@@ -89,11 +91,13 @@ impl Session {
     ) -> Result<Self, Error> {
         let url = &Url::parse(url).map_err(|error| Error::transport(error.to_string()))?;
         let oauth = None;
+        let certificates = &Certificates::default();
         Self::connect(
             &Endpoint::Http {
                 url,
                 headers,
                 oauth,
+                certificates,
             },
             (),
             timeout,
@@ -115,8 +119,9 @@ impl<H: Service<RoleClient> + Clone> Session<H> {
                     url,
                     headers,
                     oauth,
+                    certificates,
                 } => {
-                    let remote = Remote::new(url, headers, oauth)?;
+                    let remote = Remote::new(url, headers, oauth, certificates)?;
                     Self::over_http(name, remote, &handler).await
                 }
                 Endpoint::Command {
@@ -209,7 +214,7 @@ impl<H: Service<RoleClient> + Clone> Session<H> {
                 Some(HttpError::UnexpectedServerResponse(_)) => {
                     (root_cause(error), FailureKind::NotMcp)
                 }
-                _ => (root_cause(error), FailureKind::Other),
+                _ => (http::explain(error), FailureKind::Other),
             },
             ClientInitializeError::JsonRpcError(_) => (error.to_string(), FailureKind::Refused),
             other => (other.to_string(), FailureKind::Other),

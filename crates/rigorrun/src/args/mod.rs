@@ -3,12 +3,14 @@
 mod agent;
 mod databases;
 mod listen;
+mod network;
 mod run;
 
 pub use agent::*;
 use clap::Args;
 pub use databases::DatabaseChoice;
 pub use listen::ListenOptions;
+pub use network::Network;
 use rigorrun_project::Safety;
 pub use run::*;
 

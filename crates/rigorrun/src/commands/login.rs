@@ -8,9 +8,11 @@ use rigorrun_app::{browser, mcp_login};
 use rigorrun_record::Outcome;
 use rigorrun_systems::api::OAuthConfig;
 
+use crate::args::Network;
 use crate::console;
 
 #[derive(Args)]
+#[command(mut_group("Network", |group| group.requires("mcp")))]
 pub struct Login {
     url: String,
     /// The name of the secret
@@ -30,6 +32,8 @@ pub struct Login {
     /// The port of the redirect, http://127.0.0.1:N/callback [default: a free one]
     #[arg(long, value_name = "N", requires = "mcp")]
     port: Option<u16>,
+    #[command(flatten)]
+    network: Network,
 }
 
 pub async fn run(args: Login) -> Result<Outcome> {
@@ -40,6 +44,8 @@ pub async fn run(args: Login) -> Result<Outcome> {
             client_secret: args.client_secret,
             scopes: args.scopes,
             port: args.port.unwrap_or(0),
+            tls: args.network.tls(),
+            allowed_hosts: args.network.allow_host,
         };
         let signed_in = mcp_login::sign_in(&args.url, secret, request, show_page);
         watcher.unless_stopped(signed_in).await??

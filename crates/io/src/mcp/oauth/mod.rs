@@ -18,6 +18,7 @@ use url::Url;
 
 use crate::http::root_cause;
 use crate::redact::{KnownSecrets, hide_everywhere};
+use crate::tls::Certificates;
 use crate::{address, log};
 use requests::Requests;
 pub use sign_in::{SignIn, sign_in};
@@ -53,6 +54,7 @@ impl OAuth {
     /// Uses the login that [`sign_in`] stored.
     pub async fn of_login(
         server: &Url,
+        certificates: &Certificates,
         issuer: Option<&str>,
         store: Box<dyn LoginStore>,
     ) -> Result<Self, String> {
@@ -65,7 +67,7 @@ impl OAuth {
         }
         let mut client = OAuthClientConfig::new(&login.credentials.client_id, server.as_str());
         client.client_secret.clone_from(&login.client_secret);
-        let mut manager = discover(server, issuer).await?;
+        let mut manager = discover(server, certificates, issuer).await?;
         manager.set_credential_store(Tokens::stored(login, store));
         if !manager.initialize_from_store().await.map_err(describe)? {
             return Err(refused("is from another authorization server"));
@@ -77,12 +79,13 @@ impl OAuth {
     /// Uses the client credentials grant. Without `scopes`, it asks for those that the server names.
     pub async fn of_client(
         server: &Url,
+        certificates: &Certificates,
         issuer: Option<&str>,
         (id, secret): (&str, &SecretString),
         scopes: &[String],
     ) -> Result<Self, String> {
         hide_everywhere(secret.expose_secret());
-        let mut manager = discover(server, issuer).await?;
+        let mut manager = discover(server, certificates, issuer).await?;
         let mut scopes = scopes.to_vec();
         if scopes.is_empty() {
             scopes = manager.select_initial_scopes(&[]).await;
@@ -175,8 +178,12 @@ async fn named_resource(manager: &mut AuthorizationManager, client_id: &str) -> 
 }
 
 /// Finds the server's authorization server. With an `issuer`, no other is accepted.
-async fn discover(server: &Url, issuer: Option<&str>) -> Result<AuthorizationManager, String> {
-    let requests = Arc::new(Requests::new(server));
+async fn discover(
+    server: &Url,
+    certificates: &Certificates,
+    issuer: Option<&str>,
+) -> Result<AuthorizationManager, String> {
+    let requests = Arc::new(Requests::new(server, certificates));
     let found = async {
         let mut manager =
             AuthorizationManager::new_with_oauth_http_client(resource(server), requests).await?;

@@ -11,19 +11,22 @@ use tracing::debug;
 use url::Url;
 
 use crate::address::{self, is_local};
-use crate::http::{self, root_cause};
+use crate::http;
 use crate::limited::MAX_SMALL_FILE;
+use crate::tls::Certificates;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Requests {
     server: Url,
+    certificates: Certificates,
 }
 
 impl Requests {
-    pub fn new(server: &Url) -> Self {
+    pub fn new(server: &Url, certificates: &Certificates) -> Self {
         Self {
             server: server.clone(),
+            certificates: certificates.clone(),
         }
     }
 
@@ -36,8 +39,8 @@ impl Requests {
         check_address(&self.server, request.url())?;
         let name = format!("{} {}", request.method(), address::display(request.url()));
         let failed =
-            |error: reqwest::Error| format!("{name}: {}", root_cause(&error.without_url()));
-        let sent = http::client(request.url())?.execute(request);
+            |error: reqwest::Error| format!("{name}: {}", http::explain(&error.without_url()));
+        let sent = http::client_with(request.url(), &self.certificates)?.execute(request);
         let mut answer = sent.await.map_err(failed)?;
         debug!("{name}: {}", answer.status());
         let mut response = Response::new(Vec::new());

@@ -17,6 +17,7 @@ use super::{Client, describe, discover};
 use crate::address;
 use crate::listen::Listener;
 use crate::redact::{KnownSecrets, hide_everywhere};
+use crate::tls::Certificates;
 
 type Parameters = HashMap<String, String>;
 
@@ -27,6 +28,7 @@ pub struct SignIn {
     pub scopes: Vec<String>,
     /// Where the browser comes back to, on 127.0.0.1; 0 takes any free port.
     pub port: u16,
+    pub certificates: Certificates,
 }
 
 /// Gives `show` the page to open, waits for the browser to come back, and stores the login.
@@ -36,7 +38,7 @@ pub async fn sign_in(
     store: &dyn LoginStore,
     show: impl FnOnce(&Url),
 ) -> Result<(), String> {
-    let mut manager = discover(server, None).await?;
+    let mut manager = discover(server, &request.certificates, None).await?;
     let issued = InMemoryCredentialStore::new();
     manager.set_credential_store(issued.clone());
     let listener = Listener::bind(request.port).map_err(|error| error.to_string())?;

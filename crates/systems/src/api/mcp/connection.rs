@@ -58,6 +58,7 @@ impl Connection {
                         url: &url,
                         headers,
                         oauth: context.oauth.as_ref(),
+                        certificates: &context.certificates,
                     },
                     name,
                     sent_secrets(headers, &url),

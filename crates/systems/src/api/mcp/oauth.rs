@@ -2,6 +2,7 @@
 
 use anyhow::{Error, Result, bail, ensure};
 use rigorrun_io::mcp::oauth::OAuth;
+use rigorrun_io::tls::Certificates;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,7 @@ impl OAuthConfig {
     pub(in crate::api) async fn open(
         &self,
         server: &McpConfig,
+        certificates: &Certificates,
         context: &mut ConnectContext<'_>,
     ) -> Result<OAuth> {
         let Some(url) = &server.url else {
@@ -52,11 +54,11 @@ impl OAuthConfig {
         let (url, issuer) = (address(url)?, self.issuer.as_deref());
         let opened = match (&self.login, &self.client_id, &self.client_secret) {
             (Some(name), None, None) if self.scopes.is_empty() => {
-                OAuth::of_login(&url, issuer, context.user.login_store(name)).await
+                OAuth::of_login(&url, certificates, issuer, context.user.login_store(name)).await
             }
             (None, Some(id), Some(name)) => {
                 let secret = context.use_secret(name)?;
-                OAuth::of_client(&url, issuer, (id, &secret), &self.scopes).await
+                OAuth::of_client(&url, certificates, issuer, (id, &secret), &self.scopes).await
             }
             _ => bail!(
                 "`oauth:` takes either `login:`, or `clientId:` and `clientSecret:` with any \
