@@ -118,7 +118,7 @@ fn both_sinks_listen_where_the_project_says() {
         ".rigorrun/own/project.yaml",
         format!(
             "version: 1\nsafety: local\nlisten: {{ address: 127.0.0.2, hosts: [rigorrun] }}\n\
-             connections: {{ mail: {{ smtp: {{ port: {mail} }} }}, sink: {{ httpSink: {{ port: {sink} }} }} }}\n\
+             connections: {{ mail: {{ smtp: {{ port: {mail} }} }}, sink: {{ httpSink: {{ port: {sink}, internal: [/hook] }} }} }}\n\
              reads: [{{ from: mail }}, {{ from: sink }}]\n"
         ),
     );
