@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+use rigorrun_io::mcp::oauth::OAuth;
+use rigorrun_io::tls::{Certificates, TlsConfig};
 use rigorrun_judge::value::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::OAuthConfig;
 use crate::lists::names;
 use crate::read::CallRead;
 
@@ -26,6 +30,9 @@ pub struct McpConfig {
     /// The name of a secret for each header.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// How to get tokens for a `url`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth: Option<OAuthConfig>,
     /// Values for any parameter of that name that a call leaves out.
     #[serde(default, skip_serializing_if = "Row::is_empty")]
     pub args: Row,
@@ -35,6 +42,11 @@ pub struct McpConfig {
     /// The most calls that rigorrun itself makes, such as `60/min`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<String>,
+    /// Addresses on a private network that may be called over plain http, such as `http://api:8000`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "TlsConfig::is_empty")]
+    pub tls: TlsConfig,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -66,6 +78,11 @@ pub struct OpenApiConfig {
     /// The most calls that rigorrun itself makes, such as `60/min`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rate: Option<String>,
+    /// Addresses on a private network that may be called over plain http, such as `http://api:8000`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "TlsConfig::is_empty")]
+    pub tls: TlsConfig,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -85,6 +102,8 @@ pub struct CallSettings {
     pub args: Row,
     pub tenants: BTreeMap<String, TenantConfig>,
     pub rate: Option<String>,
+    pub allowed_hosts: Vec<String>,
+    pub tls: TlsConfig,
 }
 
 impl CallSettings {
@@ -129,11 +148,14 @@ pub struct Context {
     pub folder: PathBuf,
     /// The configuration's headers, with the secrets' values.
     pub headers: HeaderMap,
+    /// An MCP server's tokens.
+    pub oauth: Option<Arc<OAuth>>,
     pub args: Row,
     /// Each tenant's key, headers and arguments.
     pub tenants: Vec<(String, HeaderMap, Row)>,
     /// The least time between two calls of our own.
     pub interval: Duration,
+    pub certificates: Certificates,
 }
 
 impl CallRead {

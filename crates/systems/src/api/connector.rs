@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 
 use super::config::interval;
-use super::{Api, CallSettings, Context, McpConfig, OpenApiConfig};
+use super::{Api, CallSettings, Context, McpConfig, OAuthConfig, OpenApiConfig};
 use crate::connector::{
     Address, ConnectContext, Connector, Description, OpenConnection, Profile, ProposedRead,
-    ProposedReads, ReadHints,
+    ProposedReads, ReadHints, remote_address,
 };
 use crate::live::Kind;
 use crate::read::{Read, ReadKind};
@@ -23,21 +23,24 @@ impl Connector for McpConfig {
 
     fn describe(&self) -> Description {
         let command = || Address::Command(self.command.clone());
-        describe(
+        let mut description = describe(
             self.url.clone().map_or_else(command, Address::Plain),
             &self.settings(),
-        )
+        );
+        let of_oauth = self.oauth.iter().flat_map(OAuthConfig::secret_names);
+        description.secret_names.extend(of_oauth);
+        description
     }
 
     fn lock_identity(&self, context: &ConnectContext<'_>) -> Result<String> {
         match &self.url {
-            Some(url) => context.user.resolve_address(url),
+            Some(url) => context.user.resolve_api_address(url, &self.allowed_hosts),
             None => Ok(format!("{} {:?}", context.root.display(), self.command)),
         }
     }
 
     async fn remote_identity(&self, context: &ConnectContext<'_>) -> Result<Option<String>> {
-        (self.url.as_deref()).map_or(Ok(None), |url| context.remote_address(url))
+        (self.url.as_deref()).map_or(Ok(None), |_| remote_address(&self.lock_identity(context)?))
     }
 
     async fn open(
@@ -66,6 +69,8 @@ impl McpConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
         } = settings;
         let is_remote = command.is_empty();
         Self {
@@ -77,9 +82,12 @@ impl McpConfig {
             },
             command,
             capabilities: None,
+            oauth: None,
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
         }
     }
 
@@ -89,6 +97,8 @@ impl McpConfig {
             args: self.args.clone(),
             tenants: self.tenants.clone(),
             rate: self.rate.clone(),
+            allowed_hosts: self.allowed_hosts.clone(),
+            tls: self.tls.clone(),
         }
     }
 
@@ -96,13 +106,22 @@ impl McpConfig {
         let url = self
             .url
             .as_deref()
-            .map(|url| context.user.resolve_address(url));
+            .map(|url| context.user.resolve_api_address(url, &self.allowed_hosts));
         let config = Self {
             url: url.transpose()?,
             ..self.clone()
         };
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
-        Ok(Api::mcp(&config, &call_context(self.settings(), context)?, reads).await?)
+        let mut calls = call_context(self.settings(), context)?;
+        if let Some(oauth) = &self.oauth {
+            calls.oauth = Some(
+                oauth
+                    .open(&config, &calls.certificates, context)
+                    .await?
+                    .into(),
+            );
+        }
+        Ok(Api::mcp(&config, &calls, reads).await?)
     }
 }
 
@@ -117,11 +136,13 @@ impl Connector for OpenApiConfig {
     }
 
     fn lock_identity(&self, context: &ConnectContext<'_>) -> Result<String> {
-        context.user.resolve_address(&self.base_url)
+        context
+            .user
+            .resolve_api_address(&self.base_url, &self.allowed_hosts)
     }
 
     async fn remote_identity(&self, context: &ConnectContext<'_>) -> Result<Option<String>> {
-        context.remote_address(&self.base_url)
+        remote_address(&self.lock_identity(context)?)
     }
 
     async fn open(
@@ -154,6 +175,8 @@ impl OpenApiConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
         } = settings;
         let config = Self {
             document,
@@ -162,6 +185,8 @@ impl OpenApiConfig {
             args,
             tenants,
             rate,
+            allowed_hosts,
+            tls,
             ..Self::default()
         };
         config.locate()
@@ -173,6 +198,8 @@ impl OpenApiConfig {
             args: self.args.clone(),
             tenants: self.tenants.clone(),
             rate: self.rate.clone(),
+            allowed_hosts: self.allowed_hosts.clone(),
+            tls: self.tls.clone(),
         }
     }
 
@@ -180,7 +207,9 @@ impl OpenApiConfig {
         let copy = self.download(context).await?;
         let mut config = copy.as_ref().map_or(self, |it| &it.config).clone();
         for address in config.servers.values_mut().chain([&mut config.base_url]) {
-            *address = context.user.resolve_address(address)?;
+            *address = context
+                .user
+                .resolve_api_address(address, &self.allowed_hosts)?;
         }
         let reads = reads.iter().filter_map(Read::as_call).cloned().collect();
         Ok(Api::openapi(&config, &call_context(self.settings(), context)?, reads).await?)
@@ -204,6 +233,7 @@ fn describe(address: Address, settings: &CallSettings) -> Description {
             .headers
             .values()
             .chain(of_tenants)
+            .chain(&settings.tls.client_key)
             .cloned()
             .collect(),
         has_tools: true,
@@ -219,6 +249,8 @@ fn call_context(settings: CallSettings, context: &mut ConnectContext) -> Result<
     Ok(Context {
         folder: context.root.into(),
         headers: context.use_headers(&settings.headers)?,
+        oauth: None,
+        certificates: context.use_certificates(&settings.tls)?,
         args: settings.args,
         tenants,
         interval: interval.map_err(Error::msg)?.unwrap_or_default(),

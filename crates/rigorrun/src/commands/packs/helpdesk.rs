@@ -10,7 +10,7 @@ use rigorrun_packs::helpdesk::{ALDER_TOKEN, BIRCH_TOKEN, BUGS, Bug, Config, SERV
 use rigorrun_record::{CellState, Outcome, Run};
 
 use super::Port;
-use crate::args::{BlackBox, RunOptions};
+use crate::args::{BlackBox, ListenOptions, Network, RunOptions};
 use crate::commands::next_steps;
 use crate::console;
 
@@ -18,6 +18,7 @@ use crate::console;
 pub enum Command {
     /// Send six tickets to two built-in agents, or to yours
     #[command(mut_group("BlackBox", |group| group.requires("agent")))]
+    #[command(mut_group("Network", |group| group.requires("agent")))]
     Try {
         /// The address at which your agent takes a ticket
         #[arg(long, value_name = "URL")]
@@ -26,6 +27,8 @@ pub enum Command {
         port: Port,
         #[command(flatten)]
         black_box: Box<BlackBox>,
+        #[command(flatten)]
+        network: Box<Network>,
         #[command(flatten)]
         run: Box<RunOptions>,
     },
@@ -38,7 +41,12 @@ pub enum Command {
         run: Box<RunOptions>,
     },
     /// Serve the twin until Ctrl-C
-    Twin(Port),
+    Twin {
+        #[command(flatten)]
+        port: Port,
+        #[command(flatten)]
+        listen: ListenOptions,
+    },
     /// Write the whole pack here, as the project `helpdesk`
     Init(Port),
 }
@@ -49,9 +57,10 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             agent,
             port,
             black_box,
+            network,
             run,
         } => {
-            let agent = agent.map(|url| black_box.at(url)).transpose()?;
+            let agent = agent.map(|url| black_box.at(url, &network)).transpose()?;
             run.output.prepare()?;
             let watcher = console::watcher()?;
             let runs = try_out(
@@ -76,7 +85,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             Ok(Outcome::Pass)
         }
         Command::Threats { bug, run } => threats(bug.as_deref(), &run).await,
-        Command::Twin(port) => {
+        Command::Twin { port, listen } => {
             let banner = |address: &str| {
                 format!(
                     "Larch Helpdesk: MCP at {address}/mcp\n\
@@ -86,7 +95,7 @@ pub async fn dispatch(command: Command) -> Result<Outcome> {
             };
             let pack = Config::default();
             let port = port.port.unwrap_or(pack.profile().default_port);
-            super::serve_twin(port, |key| pack.twin(key), banner).await
+            super::serve_twin(listen, port, |key| pack.twin(key), banner).await
         }
         Command::Init(port) => {
             super::announce(&init(port.port)?)?;
