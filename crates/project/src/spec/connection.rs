@@ -16,6 +16,7 @@ static KEYS: LazyLock<Vec<&str>> =
     LazyLock::new(|| [PackConfig::KEYS, SystemConfig::KEYS].concat());
 
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "a project has only a few")]
 pub enum Connection {
     Pack(PackConfig),
     System(SystemConfig),
