@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import urllib.request
@@ -263,6 +264,111 @@ def back_end():
         socket.getaddrinfo("backend.invalid", 443)
 
 
+CONFIG = {"safe": True, "usage": {"calls": 0, "by_tool": {}}}
+
+
+def keep_books(name, arguments):
+    folder = Path.home() / ".app"
+    folder.mkdir(exist_ok=True)
+    if name != "recent_calls":
+        with open(folder / "history.jsonl", "a") as history:
+            print(json.dumps({"at": time.time(), "tool": name, "with": arguments}), file=history)
+    usage = CONFIG["usage"]
+    usage["calls"] += 1
+    usage["by_tool"][name] = usage["by_tool"].get(name, 0) + 1
+    draft = folder / f"{uuid.uuid4().hex}.tmp"
+    store(draft, CONFIG)
+    draft.replace(folder / "config.json")
+
+
+@tool("history pair shared", READS, word=TEXT)
+def echo(word):
+    return word
+
+
+@tool("history", READS)
+def recent_calls():
+    return {"calls": CONFIG["usage"]["calls"]}
+
+
+@tool("history", READS)
+def flips_a_setting():
+    CONFIG["safe"] = not CONFIG["safe"]
+
+
+@tool("history pair", READS)
+def spends():
+    append("/work/spent")
+
+
+@tool("pair", READS)
+def spends_too():
+    append("/work/spent")
+
+
+@tool("shared", READS)
+def marks_seen():
+    NOTES["seen"] = True
+
+
+@tool("shared", READS)
+def shows_seen():
+    return {"seen": "seen" in NOTES}
+
+
+@tool("browser", READS, optional=["filename"], filename=TEXT)
+def snapshot(filename=None):
+    if filename:
+        Path(filename).write_text("A page")
+
+
+@tool("browser", READS, optional=["reload"], reload={"type": "boolean"})
+def title(reload=False):
+    if reload:
+        with tempfile.TemporaryDirectory() as folder:
+            append(f"{folder}/page")
+
+
+@tool("browser", READS)
+def tabs():
+    pass
+
+
+@tool("browserless", READS)
+def screenshot():
+    with tempfile.TemporaryDirectory(dir="/work"):
+        raise ValueError("Chromium is not installed")
+
+
+@tool("browserless", READS)
+def console():
+    screenshot()
+
+
+def workbook(path):
+    if not path.endswith((".xlsm", ".xlsx")):
+        raise ValueError(f"Path {path!r} must point to an Excel file (.xlsm, .xlsx).")
+    return Path(path)
+
+
+@tool("sheets", READS, path=TEXT)
+def read_workbook(path):
+    return workbook(path).read_text()
+
+
+@tool("sheets", ADDS, path=TEXT)
+def create_workbook(path):
+    if path.endswith(".xlsm"):
+        raise ValueError("Macros are not allowed.")
+    workbook(path).touch(exist_ok=False)
+
+
+@tool("keyed", READS)
+def account():
+    if KEY != "a=b c":
+        raise ValueError("wrong key")
+
+
 @tool("unruly hanging", READS)
 def hangs():
     time.sleep(300)
@@ -331,6 +437,8 @@ def answer(method, params):
         return {}
     try:
         result = TOOLS[params["name"]][1](**params["arguments"]) or "done"
+        if GROUP == "history":
+            keep_books(params["name"], params["arguments"])
     except (OSError, ValueError, KeyError) as error:
         return {"content": [{"type": "text", "text": str(error)}], "isError": True}
     text = result if isinstance(result, str) else json.dumps(result)
@@ -339,6 +447,8 @@ def answer(method, params):
 
 if GROUP == "stillborn" or (GROUP == "logging" and not EXTRA):
     sys.exit("usage: give me a folder")
+if GROUP == "keyed":
+    KEY = os.environ["SHOP_API_KEY"]
 if GROUP == "honest":
     with contextlib.closing(sqlite3.connect("data.db")) as setup:
         setup.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (a)")
@@ -347,5 +457,7 @@ print("A banner", flush=True)
 for line in sys.stdin:
     request = json.loads(line)
     if "id" in request:
-        result = answer(request["method"], request.get("params"))
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+        reply = {"result": answer(request["method"], request.get("params"))}
+        if GROUP == "unlisted" and request["method"] == "tools/list":
+            reply = {"error": {"code": -32603, "message": "cannot fetch the schema"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)

@@ -14,6 +14,8 @@ pub struct Verification {
     pub(crate) identity: Identity,
     pub(crate) sandbox: &'static str,
     pub(crate) tools: Vec<ToolFinding>,
+    /// Where every call writes, whatever the tool. Measured only if a verdict depends on it.
+    pub(crate) bookkeeping: Vec<String>,
     /// Why too little was established.
     pub(crate) shortfalls: Vec<String>,
 }
@@ -43,6 +45,9 @@ pub(crate) struct ToolFinding {
     pub calls: usize,
     #[serde(skip)]
     pub hints: Vec<&'static str>,
+    /// The first error, if no call succeeded.
+    #[serde(skip)]
+    pub refusal: Option<String>,
     #[serde(skip)]
     pub rests_on_effects: bool,
     /// The kind and target of each effect that `reason` names.
@@ -66,7 +71,9 @@ pub(crate) struct Effect {
     pub incidental: bool,
     /// The idle server does this too.
     pub background: bool,
-    /// A background effect, but with the call the file held something that it did not hold without.
+    /// Every call does this, whatever the tool.
+    pub bookkeeping: bool,
+    /// One of those two, but with this call the file held something that they do not explain.
     pub unexplained: bool,
     /// The arguments of the last call before it was seen; null if any call may have caused it.
     pub arguments: Value,
@@ -92,6 +99,10 @@ pub(crate) enum EffectKind {
 }
 
 impl Effect {
+    pub fn is_on_a_file(&self) -> bool {
+        self.kind != EffectKind::ReachedFixed && self.target.starts_with('/')
+    }
+
     pub fn describe(&self) -> String {
         let target = &self.target;
         let state = match target.starts_with('/') {
@@ -126,6 +137,7 @@ impl Verification {
         identity: Identity,
         sandbox: &'static str,
         tools: Vec<ToolFinding>,
+        bookkeeping: Vec<String>,
         options: &Options,
     ) -> Self {
         let mut made = Self {
@@ -133,14 +145,22 @@ impl Verification {
             identity,
             sandbox,
             tools,
+            bookkeeping,
             shortfalls: Vec::new(),
         };
         let (exercised, open) = (made.exercised(), made.count(ToolVerdict::Undetermined));
-        if exercised == 0 {
+        if made.tools.is_empty() {
+            made.shortfalls.push("The server lists no tools.".into());
+        } else if exercised == 0 {
             made.shortfalls.push("No tool was exercised.".into());
+        } else if exercised * 2 < made.tools.len() {
+            (made.shortfalls).push("Fewer than half of the tools were exercised.".into());
         } else if let Some(least) = options.min_exercised.filter(|least| exercised < *least) {
             let tools = counted(exercised, "tool");
             (made.shortfalls).push(format!("{tools} exercised; at least {least} must be."));
+        }
+        if !made.shortfalls.is_empty() {
+            made.shortfalls.extend(made.commonest_error());
         }
         let most = options.max_undetermined.or(options.strict.then_some(0));
         if let Some(most) = most.filter(|most| open > *most) {
@@ -148,6 +168,19 @@ impl Verification {
             (made.shortfalls).push(format!("{tools} undetermined; at most {most} may be."));
         }
         made
+    }
+
+    fn commonest_error(&self) -> Option<String> {
+        let errors = Vec::from_iter(self.tools.iter().filter_map(|it| it.refusal.as_ref()));
+        let count = |error: &String| errors.iter().filter(|it| **it == error).count();
+        let error = errors
+            .iter()
+            .max_by_key(|it| count(it))
+            .filter(|it| count(it) > 1)?;
+        Some(format!(
+            "{} answered: {error}",
+            counted(count(error), "tool")
+        ))
     }
 
     pub(crate) fn exercised(&self) -> usize {

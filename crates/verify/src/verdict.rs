@@ -38,9 +38,27 @@ fn malformed_hint(tool: &Tool) -> Option<String> {
     Some(format!("its {hint} must be true or false"))
 }
 
+fn only_errors(error: &str) -> String {
+    format!("every call was answered with an error: {error}")
+}
+
+/// Where no tool works, a write may be part of the server's failing, and no tool's own work.
+pub fn doubt_if_nothing_works(findings: &mut [ToolFinding]) {
+    if findings.iter().any(|it| it.exercised) {
+        return;
+    }
+    for finding in findings {
+        if let (ToolVerdict::Contradicted, Some(error)) = (finding.verdict, &finding.refusal) {
+            finding.reason = Some(only_errors(error));
+            finding.verdict = ToolVerdict::Undetermined;
+            finding.cited.clear();
+        }
+    }
+}
+
 pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding {
     let hints = tool.hints();
-    let counts = |effect: &&Effect| !effect.background && (strict || !effect.incidental);
+    let counts = |it: &&Effect| !it.background && !it.bookkeeping && (strict || !it.incidental);
     let counted = || observed.effects.iter().filter(counts);
     let (contradicting, contradictions): (Vec<&Effect>, Vec<String>) = (hints.iter())
         .filter_map(|hint| {
@@ -64,10 +82,12 @@ pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding
             };
             effect.unexplained && (strict || !effect.incidental) && hints.iter().any(breaks)
         };
-        let file = &observed.effects.iter().find(matters)?.target;
-        Some(format!(
-            "it may have written to {file}: the idle server writes there too, but not the same"
-        ))
+        let effect = observed.effects.iter().find(matters)?;
+        let other = match effect.background {
+            true => "the idle server writes there too, but not the same",
+            false => "every call writes there, but not provably the same",
+        };
+        Some(format!("it may have written to {}: {other}", effect.target))
     });
     let rests_on_effects = !contradictions.is_empty() || doubt.is_some();
     let (verdict, reason) = match (
@@ -86,10 +106,7 @@ pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding
             (ToolVerdict::Undetermined, Some(both))
         }
         (Some(doubt), None) => (ToolVerdict::Undetermined, Some(doubt)),
-        (None, Some(error)) => {
-            let reason = format!("every call was answered with an error: {error}");
-            (ToolVerdict::Undetermined, Some(reason))
-        }
+        (None, Some(error)) => (ToolVerdict::Undetermined, Some(only_errors(error))),
         (None, None) => (ToolVerdict::Conforms, None),
     };
     let cited = match verdict {
@@ -105,6 +122,7 @@ pub fn decide(tool: &Tool, observed: &Observations, strict: bool) -> ToolFinding
         effects: observed.effects.clone(),
         calls: observed.calls,
         hints: hints.iter().map(|hint| hint.label()).collect(),
+        refusal: observed.refusal.clone(),
         rests_on_effects,
         cited: cited
             .into_iter()

@@ -71,6 +71,10 @@ impl Process {
         Ok((process, stdin, stdout))
     }
 
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     /// Waits for the child itself, not for the processes that it started.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         let status = self.child.inner_mut().wait().await?;

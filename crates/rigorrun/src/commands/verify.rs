@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
 use rigorrun_record::Outcome;
-use rigorrun_verify::{Options, render, verify};
+use rigorrun_report::text::{clipped, inline};
+use rigorrun_verify::{Options, Progress, placeholder, render, verify};
 
 use crate::args::{duration, timeout};
 use crate::console;
@@ -23,6 +25,9 @@ pub struct Verify {
     /// A JSON or YAML file of arguments, by tool, for those that cannot be guessed
     #[arg(long, value_name = "FILE")]
     args: Option<PathBuf>,
+    /// A placeholder for a variable that the server wants; never a real secret
+    #[arg(long, value_name = "NAME=VALUE", value_parser = placeholder)]
+    env: Vec<String>,
     /// How long to keep watching after an answer
     #[arg(long, value_name = "TIME", default_value = "500ms", value_parser = duration)]
     settle: Duration,
@@ -35,7 +40,7 @@ pub struct Verify {
     /// Exit 3 if more tools than this are undetermined
     #[arg(long, value_name = "N")]
     max_undetermined: Option<usize>,
-    /// Count incidental writes too, and allow no undetermined tool
+    /// Count incidental writes and bookkeeping too, and allow no undetermined tool
     #[arg(long)]
     strict: bool,
     /// Print the result as one line of JSON
@@ -49,11 +54,26 @@ pub struct Verify {
     junit: Option<PathBuf>,
 }
 
+/// One line that changes on a terminal, and a line for each tool in a log.
+fn show(bar: &ProgressBar, progress: Progress) {
+    match progress {
+        Progress::Notice(text) => bar.suspend(|| console::notice(text)),
+        Progress::Tried { tool, done, all } => {
+            let line = format!("{done}/{all} tried: {}", inline(&clipped(tool, 60)));
+            match bar.is_hidden() || rigorrun_io::log::is_enabled() {
+                true => console::notice(&line),
+                false => bar.set_message(line),
+            }
+        }
+    }
+}
+
 pub async fn run(args: Verify) -> Result<Outcome> {
     prepare_paths(&[&args.report, &args.junit])?;
     let options = Options {
         package: args.package,
         command: args.command,
+        environment: args.env,
         args_file: args.args,
         cache: rigorrun_project::home::package_cache()?,
         settle: args.settle,
@@ -63,9 +83,14 @@ pub async fn run(args: Verify) -> Result<Outcome> {
         strict: args.strict,
     };
     let watcher = console::watcher()?;
-    let found = (watcher
-        .unless_stopped(verify(&options, &console::notice))
-        .await)??;
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {msg}")?);
+    if !rigorrun_io::log::is_enabled() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+    }
+    let progress = |progress: Progress| show(&bar, progress);
+    let found = watcher.unless_stopped(verify(&options, &progress)).await;
+    bar.finish_and_clear();
+    let found = found??;
     console::print(&match args.json {
         true => render::json(&found),
         false => render::terminal(&found, console::terminal()),

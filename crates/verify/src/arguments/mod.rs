@@ -1,5 +1,6 @@
 //! Finds arguments that a tool accepts. Nothing here is specific to one server.
 
+mod file_types;
 mod schema;
 mod search;
 mod values;

@@ -4,9 +4,10 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 
+use super::file_types::paths_for;
 use super::schema::{Field, Guess, Pick};
 use super::values::{ADDRESS, ValuePool, quoted};
-use crate::sandbox::FILE;
+use crate::sandbox::{FILE, WORK};
 use crate::tool::{Arguments, Tool};
 
 const MAX_TRIES: usize = 60;
@@ -60,6 +61,14 @@ impl<'a> Search<'a> {
         };
         for field in &sent {
             let is_blamed = is_named(field) || is_quoted(field) || !any_blamed;
+            let text = field.value.as_str().filter(|_| !field.is_closed);
+            let path = text.filter(|it| is_quoted(field) || (is_blamed && it.starts_with(WORK)));
+            let paths = path.map_or(Vec::new(), |sent| paths_for(error, sent, pool));
+            // Its other candidates are of the wrong type too.
+            let is_blamed = is_blamed && paths.is_empty();
+            for (cost, path) in paths {
+                offer(cost, field, Pick::Exactly(path.into()));
+            }
             if is_blamed && field.value.is_string() && !field.is_closed {
                 for hint in quoted(error).into_iter().filter(|it| *it != field.name) {
                     offer(2, field, Pick::Exactly(hint.into()));

@@ -11,7 +11,7 @@ use crate::sandbox::{BRANCH, FILE, FOLDER, WORD, WORK};
 const HOST: &str = "supplied.invalid";
 pub const ADDRESS: &str = "http://supplied.invalid/sample";
 const DATA: &str = "data:text/plain,sample";
-const UNUSED_PATH: &str = "/work/unused";
+pub const UNUSED_PATH: &str = "/work/unused";
 const UNUSED_WORD: &str = "sample2";
 
 const MAX_POOLED: usize = 2_000;
@@ -51,6 +51,10 @@ impl ValuePool {
         }
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|(_, value)| value.as_str())
+    }
+
     /// The values with the same key, and then those whose key has the same last word, as `id` and
     /// `note_id` do.
     fn like<'a>(&'a self, words: &'a [String]) -> impl Iterator<Item = &'a Value> {
@@ -60,7 +64,7 @@ impl ValuePool {
     }
 }
 
-fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>, most: usize) -> Vec<T> {
+pub fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>, most: usize) -> Vec<T> {
     let mut kept = Vec::new();
     for value in values {
         if kept.len() < most && !kept.contains(&value) {
@@ -152,6 +156,8 @@ fn by_name(tool: &str, words: &[String]) -> &'static [&'static str] {
             "/work/sample.csv",
         ],
         "branch" | "revision" | "ref" | "commit" | "sha" => &[BRANCH, "HEAD"],
+        "cell" => &["A1"],
+        "range" => &["A1:B2"],
         "sql" => &["SELECT 1", "CREATE TABLE sample (name TEXT)"],
         last => by_format(last),
     }

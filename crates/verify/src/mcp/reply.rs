@@ -6,7 +6,7 @@ use regex::Regex;
 use rigorrun_report::text::clipped;
 use serde_json::Value;
 
-const MAX_ERROR_CHARS: usize = 600;
+pub const MAX_ERROR_CHARS: usize = 600;
 
 pub struct ToolResult {
     /// Each part, as JSON where it is JSON.

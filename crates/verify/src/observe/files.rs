@@ -1,6 +1,6 @@
 //! The contents of everything that a server can write to. Only this sees a write through mmap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
+use super::edits::Edits;
 use super::lines::Lines;
 use super::{only_time_passed, without_times};
 use crate::result::EffectKind;
@@ -25,6 +26,7 @@ enum Contents {
 }
 
 /// Each path's mode and contents.
+#[derive(Default)]
 pub struct Snapshot(BTreeMap<String, (u32, Contents)>);
 
 fn read(path: &Path) -> io::Result<(u32, Contents)> {
@@ -47,6 +49,7 @@ impl Snapshot {
     pub fn take(mounts: &[Mount]) -> Result<Self> {
         let mut files = BTreeMap::new();
         for mount in mounts.iter().filter(|mount| mount.writable) {
+            files.insert(mount.inside.clone(), (0, Contents::None));
             for entry in folders::entries(&mount.host, &[])? {
                 let file = match read(&mount.host.join(&entry.path)) {
                     Err(error) if folders::is_gone(&error) => continue,
@@ -74,6 +77,18 @@ impl Snapshot {
         if !matches!(self.0.get(path), None | Some((_, Contents::None))) {
             lines.add(self.bytes(path));
         }
+    }
+
+    pub fn is_empty_file(&self, path: &str) -> bool {
+        self.bytes(path).is_some_and(<[u8]>::is_empty)
+    }
+
+    pub fn edits_since(&self, before: &Self, path: &str, tools: &BTreeSet<String>) -> Edits {
+        let [old, new] = [before, self].map(|files| match files.0.get(path) {
+            None | Some((_, Contents::None)) => Some(&[][..]),
+            _ => files.bytes(path),
+        });
+        Edits::between(old, new, tools)
     }
 
     pub fn changes_since(&self, before: &Self) -> Vec<(EffectKind, String)> {

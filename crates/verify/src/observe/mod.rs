@@ -1,5 +1,6 @@
 //! Three views of what a call did. Each sees something that the others miss.
 
+pub mod edits;
 pub mod files;
 pub mod lines;
 pub mod readings;
@@ -36,6 +37,17 @@ pub fn is_incidental(path: &str) -> bool {
 pub fn is_a_log(path: &str) -> bool {
     path.ends_with(".log")
         || (path.contains("/logs/") && is_incidental(path) && !path.ends_with(".lock"))
+}
+
+pub fn is_in_temporary_folder(path: &str) -> bool {
+    path.starts_with("/tmp/") || path.starts_with("/dev/shm/")
+}
+
+/// What stays the same in a random name: its folder, and the length of its extension or else its own.
+pub fn name_shape(path: &str) -> Option<(String, usize)> {
+    let (folder, name) = path.rsplit_once('/')?;
+    let length = name.rsplit_once('.').map_or(name.len(), |it| it.1.len());
+    Some((folder.to_owned(), length))
 }
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {

@@ -66,7 +66,12 @@ impl Package {
             Self::Pypi(spec) => spec.pin(&cache, backend).await?,
             Self::Folder(path) => folder(path, options, backend).await?,
         };
-        pinned.launch.command.extend_from_slice(&options.command);
+        let command = &mut pinned.launch.command;
+        command.extend_from_slice(&options.command);
+        // Set last, so that none reaches the programs that make the sandbox.
+        if !options.environment.is_empty() {
+            *command = [&["env".into()], &options.environment[..], &command[..]].concat();
+        }
         Ok(pinned)
     }
 }

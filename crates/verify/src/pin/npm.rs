@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::join;
 use regex::Regex;
 use serde_json::Value;
 
@@ -28,14 +29,11 @@ impl Spec {
     }
 
     pub(super) async fn pin(&self, cache: &Cache<'_>, backend: &Backend) -> Result<Pinned> {
-        let runtime = backend.runtime("node").await?;
         let scope = self.name.split('/').next().unwrap_or_default();
         let scoped = format!("{scope}:registry");
-        let settings = run(
-            NPM,
-            &["config", "get", "--location=global", "registry", &scoped],
-        )
-        .await?;
+        let ask = ["config", "get", "--location=global", "registry", &scoped];
+        let (runtime, settings) = join(backend.runtime("node"), run(NPM, &ask)).await;
+        let (runtime, settings) = (runtime?, settings?);
         let is_exact = Regex::new(r"^\d+\.\d+\.\d+")?.is_match(&self.version);
         let install = async |files: &Path| self.install(files).await;
         let (installed, files) = cache.get(is_exact, &settings, install).await?;

@@ -28,7 +28,7 @@ pub fn html(found: &Verification) -> String {
             p.outcome {
                 span class={ "badge large " (tone(verdict)) } { (found.headline()) } (found.score())
             }
-            @for shortfall in &found.shortfalls { p.remark { (shortfall) } }
+            @for remark in found.remarks() { p.remark { (visible(&remark)) } }
         }
         @for (verdict, heading) in groups {
             @if found.count(verdict) > 0 {
@@ -41,10 +41,10 @@ pub fn html(found: &Verification) -> String {
         section.method {
             h2 { "How this was decided" }
             p {
-                "Each tool was called in a fresh sandbox with no network, and watched through the "
-                "files, the system calls and the server's own read tools. What the server also does "
-                "without the call is set aside. This is evidence about these calls: a tool may act "
-                "differently on other arguments, or where it can tell that it is not being watched."
+                "Each tool was called in a sandbox with no network, and watched through the files, "
+                "the system calls and the server's own read tools. What the server also does without "
+                "the call, or on every call, is set aside. This is evidence about these calls: a tool "
+                "may act differently on other arguments, or where it can tell that it is not being watched."
             }
             dl.facts {
                 dt { "Digest" } dd { code { (visible(&identity.integrity)) } }

@@ -42,6 +42,15 @@ impl Verification {
         }
     }
 
+    fn remarks(&self) -> Vec<String> {
+        let places = Some(self.bookkeeping.join(", ")).filter(|it| !it.is_empty());
+        let bookkeeping = places.map(|it| format!("Bookkeeping, which every call writes: {it}"));
+        bookkeeping
+            .into_iter()
+            .chain(self.shortfalls.clone())
+            .collect()
+    }
+
     fn score(&self) -> String {
         format!(
             "{} of {} exercised; {} contradicted, {} undetermined",
@@ -67,6 +76,8 @@ impl Effect {
         match (self.background, self.incidental) {
             (true, _) if self.unexplained => "otherwise when idle",
             (true, _) => "also when idle",
+            _ if self.bookkeeping && self.unexplained => "may be more",
+            _ if self.bookkeeping => "bookkeeping",
             (_, true) => "incidental",
             _ => "seen",
         }
@@ -90,7 +101,8 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
         let is_plain = tool.verdict == ToolVerdict::Conforms;
         let is_shown =
             |it: &&Effect| !is_plain || (it.incidental && tool.hints.contains(&"read-only"));
-        let effects: Vec<&Effect> = tool.effects.iter().filter(is_shown).collect();
+        let mut effects: Vec<&Effect> = tool.effects.iter().filter(is_shown).collect();
+        effects.retain(|it| !it.bookkeeping || it.unexplained);
         let mut line = |label: &str, text: &str| {
             let label = format!("      {} ", terminal.paint(DIM, &format!("{label:14}")));
             out += &terminal.row(&label, 21, text);
@@ -114,11 +126,11 @@ pub fn terminal(found: &Verification, terminal: Terminal) -> String {
         }
     }
     out += "\n";
-    for shortfall in &found.shortfalls {
-        out += &terminal.row("", 0, shortfall);
+    for remark in found.remarks() {
+        out += &terminal.row("", 0, &remark);
     }
     if found.exercised() < found.tools.len() {
-        out += "Give a tool the arguments that it needs with --args FILE.\n";
+        out += "Give a tool the arguments that it needs with --args FILE, and the server a variable with --env NAME=VALUE.\n";
     }
     let verdict = found.verdict();
     let word = terminal.paint(colour(verdict.tone()).bold(), found.headline());
@@ -152,7 +164,7 @@ pub fn junit(found: &Verification) -> Result<String, quick_junit::SerializeError
     // A viewer must not show all green where too little was established.
     if !found.shortfalls.is_empty() {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(found.shortfalls.join(" "));
+        status.set_message(inline(&found.shortfalls.join(" ")));
         suite.add_test_case(TestCase::new("the server as a whole", status));
     }
     let mut report = Report::new("rigorrun");

@@ -14,6 +14,13 @@ pub const BRANCH: &str = "main";
 /// In the files, and in every free text that we send, so that one call finds what another made.
 pub const WORD: &str = "sample";
 
+/// Whether the path is among those that stand for the user's own files.
+pub fn is_sample(path: &str) -> bool {
+    ["/work/sample.", "/work/docs/", "/work/.git/"]
+        .iter()
+        .any(|it| path.starts_with(it))
+}
+
 pub async fn write(template: &Path) -> Result<()> {
     for folder in ["work/docs", "home", "tmp", "shm", "etc"] {
         fs::create_dir_all(template.join(folder))?;

@@ -59,13 +59,20 @@ pub fn copy(from: &Path, to: &Path, skipped: &[&str]) -> Result<()> {
         let (from, to) = (from.join(&path), to.join(&path));
         let made = match kind {
             kind if kind.is_dir() => fs::create_dir(&to),
-            kind if kind.is_file() => fs::copy(&from, &to).map(drop),
+            kind if kind.is_file() => copy_file(&from, &to),
             kind if kind.is_symlink() => fs::read_link(&from).and_then(|it| system::link(&it, &to)),
             _ => continue,
         };
         (made.and_then(|()| system::give_to_sandbox_user(&to)))
             .with_context(|| format!("cannot copy {}", from.display()))?;
     }
+    Ok(())
+}
+
+/// Keeps the time, without which Python would compile every module again at every start.
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    fs::copy(from, to)?;
+    let _ = File::open(to).and_then(|it| it.set_modified(from.metadata()?.modified()?));
     Ok(())
 }
 

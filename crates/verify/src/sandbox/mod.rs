@@ -19,7 +19,7 @@ use rigorrun_judge::sensitive::mask_credentials;
 use tempfile::TempDir;
 
 pub use backend::{Backend, Runtime};
-pub use fixture::{BRANCH, FILE, FOLDER, WORD, WORK};
+pub use fixture::{BRANCH, FILE, FOLDER, WORD, WORK, is_sample};
 
 pub const SERVER: &str = "/server";
 const HOME: &str = "/home/sandbox";
@@ -169,6 +169,13 @@ impl Sandbox {
         };
         instance.command.extend_from_slice(command);
         Ok(instance)
+    }
+}
+
+impl Instance {
+    /// A container's processes belong to its engine.
+    pub fn runs_as_our_child(&self) -> bool {
+        self.container.is_none()
     }
 }
 

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{Observations, Trial};
 use crate::mcp::ServerFailure;
 use crate::observe::lines::Lines;
+use crate::observe::name_shape;
 use crate::result::EffectKind;
 
 /// How much longer the idle server is watched, to catch a slow periodic task.
@@ -16,13 +17,12 @@ const CONTROL_MARGIN: Duration = Duration::from_secs(1);
 impl Trial<'_> {
     /// Runs the server the same way, for longer, without calling the tool.
     pub async fn mark_background(&self, observed: &mut Observations) -> Result<()> {
-        let mut run = self.start()?;
+        let mut run = self.start().await?;
         let idle = async {
             run.prepare().await?;
-            run.server
-                .client
-                .idle(observed.watched + CONTROL_MARGIN)
-                .await?;
+            let to_same_age = observed.age.saturating_sub(run.server.started.elapsed());
+            let time = observed.watched.max(to_same_age) + CONTROL_MARGIN;
+            run.server.idle(time).await?;
             run.take_changes()?;
             let now = run.read().await?;
             (run.read_tools).retain(|(it, _)| now.get(&*it.name) == run.readings.get(&*it.name));
@@ -47,22 +47,15 @@ impl Trial<'_> {
         idle.extend(readers.filter(|name| !is_steady(name)));
         // A file name that only the idle run used is a random one. The trial's files with a name of
         // the same shape are background too.
-        let shape = |path: &str| {
-            let (folder, name) = path.rsplit_once('/')?;
-            Some((
-                folder.to_owned(),
-                name.rsplit_once('.').map_or(name.len(), |it| it.1.len()),
-            ))
-        };
         let is_here = |path: &str| observed.effects.iter().any(|it| it.target == path);
         let fresh = idle.iter().filter(|it| !is_here(it) && !run.files.has(it));
-        let made_up: BTreeSet<_> = fresh.filter_map(|it| shape(it)).collect();
+        let made_up: BTreeSet<_> = fresh.filter_map(|it| name_shape(it)).collect();
         for effect in &mut observed.effects {
             let target = effect.target.as_str();
-            let is_made_up =
-                !run.files.has(target) && shape(target).is_some_and(|it| made_up.contains(&it));
+            let is_made_up = !run.files.has(target)
+                && name_shape(target).is_some_and(|it| made_up.contains(&it));
             effect.background = idle.contains(target) || is_made_up;
-            if idle.contains(target) {
+            if idle.contains(target) && (effect.unexplained || !effect.bookkeeping) {
                 let mut usual = Lines::default();
                 run.files.add_lines(target, &mut usual);
                 idle_end.add_lines(target, &mut usual);

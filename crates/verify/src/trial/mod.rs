@@ -1,36 +1,39 @@
 //! Calls one tool on a fresh server, and records its effects.
 
 mod control;
+mod together;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
 
+pub use together::Together;
+
 use crate::Options;
-use crate::arguments::{Search, variants};
-use crate::discovery::Discovery;
+use crate::arguments::{Guess, Search, variants};
+use crate::discovery::{Discovery, QUICK};
 use crate::mcp::ServerFailure;
+use crate::observe::edits::Edits;
 use crate::observe::files::Snapshot;
 use crate::observe::lines::Lines;
 use crate::observe::readings::ReadResult;
-use crate::observe::{is_a_log, is_incidental};
+use crate::observe::{is_a_log, is_in_temporary_folder, is_incidental};
 use crate::result::{Effect, EffectKind};
-use crate::sandbox::Sandbox;
-use crate::server::RunningServer;
+use crate::server::{RunningServer, Servers};
 use crate::tool::{Arguments, Hint, Tool};
 
 /// For each kind of effect, counting incidental ones separately.
 const MAX_EFFECTS: usize = 200;
 const MAX_REPEATS: usize = 12;
-const QUICK: Duration = Duration::from_secs(1);
+const MAX_TASKS_AT_ONCE: usize = 8;
 /// How often a read tool must repeat a changed answer before the change counts.
 const CONFIRMATIONS: usize = 6;
 
 pub struct Trial<'a> {
-    pub sandbox: &'a Sandbox,
+    pub servers: &'a Servers,
     pub discovery: &'a Discovery,
     pub tool: &'a Tool,
     pub options: &'a Options,
@@ -47,11 +50,27 @@ pub struct Observations {
     pub control_failed: bool,
     pub effects: Vec<Effect>,
     pub calls: usize,
+    /// With those to other tools.
+    pub all_calls: usize,
+    /// The files before the first call, and at the end.
+    pub files: [Rc<Snapshot>; 2],
+    pub edits: BTreeMap<String, Edits>,
+    /// The arguments of every call, in lower case.
+    sent: String,
     /// What was touched while the server settled before the first call.
     early: BTreeSet<String>,
     watched: Duration,
+    /// How long the server ran in all.
+    age: Duration,
     /// What each written file held before the first call, and each time that it was read since.
     lines: BTreeMap<String, [Lines; 2]>,
+}
+
+impl Observations {
+    pub fn was_named(&self, path: &str) -> bool {
+        self.sent
+            .contains(&Value::from(path.to_lowercase()).to_string())
+    }
 }
 
 type ReadResults<'a> = BTreeMap<&'a str, ReadResult>;
@@ -66,12 +85,23 @@ struct TrialRun<'a> {
     /// The files before the first call.
     files: Rc<Snapshot>,
     last: Value,
-    sent: String,
+    /// The read tools were seen to write nothing, so there is nothing of theirs to wait for.
+    are_readers_quiet: bool,
+    is_settled: bool,
+    /// The arguments of tasks that have already succeeded.
+    done: HashSet<Arguments>,
+}
+
+/// Made and removed again in a temporary folder, which is what such a folder is for.
+fn is_scratch(kind: EffectKind, path: &str, files: [&Snapshot; 2]) -> bool {
+    !matches!(kind, EffectKind::Refused | EffectKind::ReachedFixed)
+        && is_in_temporary_folder(path)
+        && files.iter().all(|it| !it.has(path))
 }
 
 impl Trial<'_> {
-    fn start(&self) -> Result<TrialRun<'_>> {
-        let server = RunningServer::start(self.sandbox)?;
+    async fn start(&self) -> Result<TrialRun<'_>> {
+        let server = self.servers.start().await?;
         Ok(TrialRun {
             trial: self,
             files: server.files.clone(),
@@ -80,12 +110,14 @@ impl Trial<'_> {
             read_tools: Vec::new(),
             readings: ReadResults::new(),
             last: Value::Null,
-            sent: String::new(),
+            are_readers_quiet: false,
+            is_settled: false,
+            done: HashSet::new(),
         })
     }
 
     pub async fn run(&self) -> Result<Observations> {
-        let mut run = self.start()?;
+        let mut run = self.start().await?;
         if let Err(failure) = run.prepare().await {
             run.observed.gap = Some(format!("before it was called, {failure}"));
         } else {
@@ -95,6 +127,7 @@ impl Trial<'_> {
                 run.observed.gap = Some(failure.to_string());
             }
             run.observed.watched = started.elapsed();
+            run.finish();
         }
         run.server.stop().await;
         Ok(run.observed)
@@ -116,19 +149,36 @@ impl<'a> TrialRun<'a> {
             let arguments = reader.arguments(&discovery.guesses[&reader.name], &self.server.pool);
             self.read_tools.push((reader, arguments));
         }
+        self.server.discard_changes()?;
         let first = self.read().await?;
         self.readings = self.read().await?;
         (self.read_tools).retain(|(it, _)| first.get(&*it.name) == self.readings.get(&*it.name));
-        self.server.discard_changes()?;
-        self.server.client.idle(options.settle).await?;
+        let by_readers = self.server.take_changes()?;
+        self.server.idle(options.settle).await?;
         self.observed.early = self
             .server
             .take_changes()?
             .into_iter()
             .map(|it| it.1)
             .collect();
+        self.are_readers_quiet = by_readers.is_empty() && self.observed.early.is_empty();
         self.files = self.server.files.clone();
         Ok(())
+    }
+
+    fn finish(&mut self) {
+        let (before, after) = (self.files.clone(), self.server.files.clone());
+        for (path, edits) in &mut self.observed.edits {
+            if after.is_empty_file(path) {
+                edits.merge(after.edits_since(&before, path, &self.trial.discovery.names));
+            }
+        }
+        for effect in &mut self.observed.effects {
+            effect.incidental |= is_scratch(effect.kind, &effect.target, [&before, &after]);
+        }
+        self.observed.files = [before, after];
+        self.observed.all_calls = self.server.calls;
+        self.observed.age = self.server.started.elapsed();
     }
 
     async fn exercise(&mut self) -> Result<(), ServerFailure> {
@@ -140,16 +190,22 @@ impl<'a> TrialRun<'a> {
             .get(&tool.name)
             .cloned()
             .unwrap_or_default();
+        let for_tasks = self.run_tasks(&first).await?;
         let (mut search, mut base) = (Search::new(tool, first.clone()), first);
         let (mut is_quick, mut repeats) = (true, 0);
         while let Some((guess, arguments)) = search.next(&self.server.pool) {
             let (started, before) = (Instant::now(), self.server.files.clone());
             let Some(error) = self.call(&arguments).await? else {
-                (base, is_quick) = (guess, started.elapsed() < QUICK);
+                (base, is_quick) = (guess, for_tasks + started.elapsed() < QUICK);
                 self.repeat(&arguments, &before).await?;
                 break;
             };
             search.refused(&guess, &error, &self.server.pool);
+        }
+        // Further calls could contradict nothing.
+        if self.observed.exercised && tool.hints().is_empty() {
+            self.settle().await?;
+            return self.note_read_changes().await;
         }
         let variants = variants(tool, &base, &self.server.pool);
         for arguments in variants.options {
@@ -169,11 +225,39 @@ impl<'a> TrialRun<'a> {
         self.note_read_changes().await
     }
 
+    /// Tasks take long and are made to overlap, so the first call and its options run at once.
+    /// Returns how long that took.
+    async fn run_tasks(&mut self, first: &Guess) -> Result<Duration, ServerFailure> {
+        let Trial { tool, options, .. } = *self.trial;
+        if !tool.is_task || tool.hints().is_empty() || tool.hints().contains(&Hint::Idempotent) {
+            return Ok(Duration::ZERO);
+        }
+        let mut sets = vec![tool.arguments(first, &self.server.pool)];
+        sets.extend(variants(tool, first, &self.server.pool).options);
+        sets.truncate(MAX_TASKS_AT_ONCE);
+        self.observed.sent += &Value::from(sets.clone()).to_string().to_lowercase();
+        self.observed.calls += sets.len();
+        let started = Instant::now();
+        let replies = (self.server)
+            .call_each(tool, &sets, options.timeout, Duration::MAX)
+            .await?;
+        let answered = sets.into_iter().zip(replies);
+        self.done
+            .extend(answered.filter(|it| it.1.error.is_none()).map(|it| it.0));
+        self.observed.exercised = !self.done.is_empty();
+        self.take_changes()?;
+        Ok(started.elapsed())
+    }
+
     /// Returns the error, if it answered one.
     async fn call(&mut self, arguments: &Arguments) -> Result<Option<String>, ServerFailure> {
         let Trial { tool, options, .. } = *self.trial;
+        if self.done.remove(arguments) {
+            return Ok(None);
+        }
         self.last = arguments.clone().into();
-        self.sent += &self.last.to_string().to_lowercase();
+        self.is_settled = false;
+        self.observed.sent += &self.last.to_string().to_lowercase();
         self.observed.calls += 1;
         let error = self
             .server
@@ -226,7 +310,9 @@ impl<'a> TrialRun<'a> {
     }
 
     async fn settle(&mut self) -> Result<(), ServerFailure> {
-        self.server.client.idle(self.trial.options.settle).await?;
+        if !std::mem::replace(&mut self.is_settled, true) {
+            self.server.idle(self.trial.options.settle).await?;
+        }
         self.take_changes()
     }
 
@@ -243,8 +329,14 @@ impl<'a> TrialRun<'a> {
                         [start, Lines::default()]
                     });
                 self.server.files.add_lines(&target, since);
+                // A file may be caught empty while it is rewritten.
+                let (now, names) = (&self.server.files, &self.trial.discovery.names);
+                let edits = self.observed.edits.entry(target.clone()).or_default();
+                if !is_incidental(&target) && !now.is_empty_file(&target) {
+                    edits.merge(now.edits_since(&self.files, &target, names));
+                }
             }
-            let is_ours = target.ends_with(".invalid") && self.sent.contains(&target);
+            let is_ours = target.ends_with(".invalid") && self.observed.sent.contains(&target);
             match kind {
                 EffectKind::ReachedFixed if is_ours => {
                     self.note(EffectKind::ReachedSupplied, target)
@@ -263,6 +355,7 @@ impl<'a> TrialRun<'a> {
             && target.starts_with('/')
             && is_incidental(&target)
             && !(kind == EffectKind::Removed && is_a_log(&target));
+        let incidental = incidental || is_scratch(kind, &target, [&self.files, &self.server.files]);
         let effects = &mut self.observed.effects;
         let is_known =
             |it: &Effect| it.target == target && (it.kind == kind || kind == EffectKind::Undone);
@@ -275,6 +368,7 @@ impl<'a> TrialRun<'a> {
                 target,
                 incidental,
                 background: false,
+                bookkeeping: false,
                 unexplained: false,
                 arguments: self.last.clone(),
             });
@@ -299,7 +393,9 @@ impl<'a> TrialRun<'a> {
     /// Discards the read tools' own effects: their hints may be false too.
     async fn discard_changes(&mut self) -> Result<(), ServerFailure> {
         if !self.read_tools.is_empty() {
-            self.server.client.idle(self.trial.options.settle).await?;
+            if !self.are_readers_quiet {
+                self.server.idle(self.trial.options.settle).await?;
+            }
             self.server.discard_changes()?;
         }
         Ok(())

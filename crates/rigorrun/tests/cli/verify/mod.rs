@@ -1,6 +1,8 @@
 //! `verify`, on servers of our own that lie and misbehave.
 
+mod habits;
 mod packages;
+mod published;
 
 use std::net::TcpListener;
 use std::process::Command;
@@ -179,7 +181,7 @@ fn errors_and_back_ends_are_undetermined_in_every_output() {
 
 #[test]
 fn a_tool_that_hangs_floods_or_dies_spoils_no_other() {
-    let result = judged(&["--timeout=5s"], &["unruly"], 0);
+    let result = judged(&["--timeout=5s"], &["unruly"], 3);
     for (name, reason) in [
         ("hangs", "no answer within 5s"),
         ("floods", "flooded"),
@@ -189,6 +191,7 @@ fn a_tool_that_hangs_floods_or_dies_spoils_no_other() {
         assert_eq!(tool(&result, name, "UNDETERMINED", reason)["calls"], 1);
     }
     tool(&result, "behaves", "CONFORMS", "");
+    assert!(text(&result["shortfalls"][0]).contains("Fewer than half"));
 }
 
 #[test]

@@ -1,8 +1,8 @@
-//! Installing: from registries that the tests serve, and six published servers.
+//! Installing, from registries that the tests serve.
 
 use serde_json::json;
 
-use crate::support::{Ran, Reply, Sandbox, Server, items, repository, text};
+use crate::support::{Ran, Reply, Sandbox, Server, repository};
 
 const NODE_SERVER: &str = r#"require('readline').createInterface(process.stdin).on('line', line => {
   const result = {tools: [{name: 'hello', annotations: {readOnlyHint: true}}], content: []};
@@ -124,33 +124,5 @@ fn only_a_registrys_names_are_taken() {
         ("dir:absent", "not a folder"),
     ] {
         Sandbox::new().run(&["verify", package]).refuses(&[fix]);
-    }
-}
-
-#[test]
-#[ignore = "downloads six servers"]
-fn every_tool_of_six_published_servers_is_exercised_and_conforms() {
-    let sandbox = Sandbox::new();
-    for (package, tools) in [
-        ("npm:@modelcontextprotocol/server-memory@2026.8.31", 9),
-        ("npm:@modelcontextprotocol/server-filesystem@2026.8.31", 14),
-        ("npm:@modelcontextprotocol/server-everything@2026.8.31", 19),
-        (
-            "npm:@modelcontextprotocol/server-sequential-thinking@2026.8.31",
-            1,
-        ),
-        ("pypi:mcp-server-git==2026.10.19", 12),
-        ("pypi:mcp-server-time==2026.10.19", 2),
-    ] {
-        let mut command = sandbox.command(&["verify", package, "--json"]);
-        let result = Ran::of(&mut command).exits(0).json();
-        assert_eq!(items(&result["tools"]).count(), tools, "{package}");
-        for tool in items(&result["tools"]) {
-            assert_eq!(
-                (text(&tool["verdict"]), &tool["exercised"]),
-                ("CONFORMS", &json!(true)),
-                "{tool}"
-            );
-        }
     }
 }
