@@ -29,7 +29,7 @@ def main() -> None:
             seconds, exercised, listed = verify(sys.argv[1], server, home)
             total += seconds
             print(f"{server}: {exercised} of {listed} tools, {seconds:.1f} s")
-    print(f"together: {total:.1f} s (target: under 40 s)")
+    print(f"together: {total:.1f} s (target: under 20 s)")
 
 
 if __name__ == "__main__":

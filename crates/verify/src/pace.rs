@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 const MAX_OPEN_PER_CORE: usize = 6;
 const MEMORY_PER_SERVER_KIB: usize = 512 << 10;
-const SAMPLE_EVERY: Duration = Duration::from_millis(50);
+pub const SAMPLE_EVERY: Duration = Duration::from_millis(50);
 /// How long a request is taken to need a core, where the server's processes cannot be seen.
 const ASSUMED_WORK: Duration = Duration::from_secs(1);
 
@@ -112,7 +112,7 @@ fn free_memory_kib() -> Option<usize> {
 }
 
 /// Whether a thread of the process or its descendants wants a core, the disk or the tracer.
-fn is_running(process: u32) -> bool {
+pub fn is_running(process: u32) -> bool {
     let threads = fs::read_dir(format!("/proc/{process}/task"));
     threads.into_iter().flatten().flatten().any(|thread| {
         let read = |name| fs::read_to_string(thread.path().join(name)).unwrap_or_default();

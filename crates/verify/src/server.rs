@@ -10,7 +10,7 @@ use crate::arguments::ValuePool;
 use crate::mcp::{SandboxClient, ServerFailure, ToolResult};
 use crate::observe::files::Snapshot;
 use crate::observe::trace::{Event, Trace};
-use crate::pace::{Pace, Turn};
+use crate::pace::{Pace, SAMPLE_EVERY, Turn, is_running};
 use crate::result::EffectKind;
 use crate::sandbox::{Instance, Sandbox};
 use crate::tool::{Arguments, Tool};
@@ -20,6 +20,9 @@ const MIN_START_TIME: Duration = Duration::from_secs(20);
 
 /// An older spare is not used: it would differ too much from the server of a control run.
 const MAX_SPARE_AGE: Duration = Duration::from_secs(10);
+
+/// How much longer a wait lasts for a server that is still at work, as it is on a slow machine.
+const MAX_OVERTIME: Duration = Duration::from_secs(2);
 
 pub struct Servers {
     pub sandbox: Sandbox,
@@ -131,7 +134,13 @@ impl RunningServer {
     /// Waits, and answers what the server asks meanwhile.
     pub async fn idle(&mut self, time: Duration) -> Result<(), ServerFailure> {
         self.turn.set_working(false);
-        self.client.idle(time).await
+        self.client.idle(time).await?;
+        let due = Instant::now();
+        while due.elapsed() < MAX_OVERTIME && self.process.is_some_and(is_running) {
+            self.turn.set_working(true);
+            self.client.idle(SAMPLE_EVERY).await?;
+        }
+        Ok(())
     }
 
     pub async fn is_responsive(&self, limit: Duration) -> bool {

@@ -4,6 +4,7 @@
 mod usual;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,6 +16,7 @@ use crate::Options;
 use crate::arguments::Guess;
 use crate::discovery::Discovery;
 use crate::mcp::ServerFailure;
+use crate::observe::files::Snapshot;
 use crate::observe::is_incidental;
 use crate::result::EffectKind;
 use crate::server::{RunningServer, Servers};
@@ -29,6 +31,8 @@ struct Measurement<'a> {
     discovery: &'a Discovery,
     options: &'a Options,
     calls: Vec<Call>,
+    /// The files before the first of them. Any other is new.
+    start: Rc<Snapshot>,
     /// What the server writes with no call at all.
     idle: BTreeSet<Place>,
 }
@@ -47,6 +51,7 @@ impl Bookkeeping {
             discovery,
             options,
             calls: Vec::new(),
+            start: Rc::default(),
             idle: BTreeSet::new(),
         };
         let is_complete = measurement.call_each_tool().await.is_ok();
@@ -60,7 +65,9 @@ impl Measurement<'_> {
         let (discovery, options) = (self.discovery, self.options);
         discovery.prepare(&mut self.server, None, options).await?;
         self.server.discard_changes()?;
-        if !self.watch(&BTreeSet::new()).await?.is_empty() {
+        let by_setup = self.watch(&BTreeSet::new()).await?;
+        self.start = self.server.files.clone();
+        if !by_setup.is_empty() {
             self.idle = self.watch(&BTreeSet::new()).await?.into_keys().collect();
         }
         let mut tools = Vec::from_iter(&discovery.tools);
@@ -107,12 +114,12 @@ impl Measurement<'_> {
                 .retain(|(kind, path)| *kind != EffectKind::ReachedFixed && !is_incidental(path));
             let is_quiet = changes.is_empty();
             paths.extend(changes.into_iter().map(|(_, path)| path));
-            let places = BTreeSet::from_iter(paths.iter().map(|it| Place::of(it, &before)));
+            let places = BTreeSet::from_iter(paths.iter().map(|it| Place::of(it, &self.start)));
             is_over |= is_quiet && !expected.is_empty() && places.is_superset(expected);
         }
         let (after, mut written) = (&self.server.files, Written::new());
         for path in paths {
-            let file = written.entry(Place::of(&path, &before)).or_default();
+            let file = written.entry(Place::of(&path, &self.start)).or_default();
             if after.has(&path) {
                 let edits = after.edits_since(&before, &path, &self.discovery.names);
                 file.get_or_insert_default().merge(edits);

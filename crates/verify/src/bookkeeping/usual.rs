@@ -75,7 +75,7 @@ fn accepted(calls: &[Call]) -> Vec<&Call> {
 /// The places that further calls may still show to be bookkeeping.
 pub fn candidates(calls: &[Call]) -> BTreeSet<Place> {
     let calls = accepted(calls);
-    let is_open = |place: &&Place| {
+    let is_open = |place: &Place| {
         let writers = calls
             .iter()
             .filter(|it| it.written.contains_key(place))
@@ -84,7 +84,7 @@ pub fn candidates(calls: &[Call]) -> BTreeSet<Place> {
         writers == calls.len() || (writers * 2 >= calls.len() && forms.any(|it| it.contains(TOOL)))
     };
     let places = calls.iter().flat_map(|it| it.written.keys());
-    places.filter(is_open).cloned().collect()
+    places.filter(|it| is_open(it)).cloned().collect()
 }
 
 impl Usual {
@@ -196,10 +196,11 @@ impl Bookkeeping {
         if effect.kind == EffectKind::Created && self.0.keys().any(holds) {
             return Some(true);
         }
-        let usual = self.0.get(&Place::File(path.clone())).or_else(|| {
-            let usual = self.0.get(&Place::of(path, before));
-            usual.filter(|it| it.remains || !after.has(path))
-        })?;
+        let by_name = self.0.get(&Place::File(path.clone()));
+        let usual = by_name.or_else(|| self.0.get(&Place::of(path, before)))?;
+        if by_name.is_none() && !usual.remains && after.has(path) {
+            return Some(false);
+        }
         let edits = observed.edits.get(path).filter(|_| after.has(path));
         let is_usual = |edits| usual.explains(edits, tool, observed.calls, observed.all_calls);
         Some(usual.is_certain && edits.is_none_or(is_usual))

@@ -119,7 +119,7 @@ fn text(contents: Option<&[u8]>) -> Option<&str> {
 
 /// A record that names a tool may go on with its arguments and its answer, so those are left out.
 fn form_of<'a>(item: &str, tools: &'a BTreeSet<String>) -> (String, Option<&'a String>) {
-    let in_json = serde_json::from_str(item)
+    let in_json = serde_json::from_str::<Value>(item)
         .ok()
         .and_then(|it| named_in(&it, tools));
     let in_text = || {
