@@ -21,7 +21,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// How long a tool may only wait, unless it creates data.
 const PATIENCE: Duration = Duration::from_millis(400);
 pub const QUICK: Duration = Duration::from_secs(1);
-/// The server is known to start, and now shares the machine with other trials.
+/// The start and the setup calls are known to work, and the server now shares the machine with other trials.
 const RESTART_TIME_LIMIT: Duration = Duration::from_secs(90);
 const CREATE_VERBS: &str = "create add new insert put set save store";
 const MAX_TOOLS: usize = 1_000;
@@ -162,15 +162,14 @@ impl Discovery {
         subject: Option<&Tool>,
         options: &Options,
     ) -> Result<(), ServerFailure> {
-        server
-            .initialize(options.timeout.max(RESTART_TIME_LIMIT))
-            .await?;
+        let limit = options.timeout.max(RESTART_TIME_LIMIT);
+        server.initialize(limit).await?;
         for tool in self.setup_tools.iter().map(|it| &self.tools[*it]) {
             if subject.is_some_and(|it| it.name == tool.name) {
                 break;
             }
             let arguments = tool.arguments(&self.guesses[&tool.name], &server.pool);
-            server.call(tool, &arguments, options.timeout).await?;
+            server.call(tool, &arguments, limit).await?;
         }
         Ok(())
     }

@@ -22,6 +22,10 @@ fn asked_for(error: &str) -> Vec<String> {
     distinct(found, MAX_TYPES)
 }
 
+pub fn asks_for_a_type(error: &str) -> bool {
+    !asked_for(error).is_empty()
+}
+
 /// Each with its cost in the search. First come the files of that type that a tool has named. None
 /// if `sent` has such a type already, since then the error is about something else.
 pub fn paths_for(error: &str, sent: &str, pool: &ValuePool) -> Vec<(usize, String)> {

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use rigorrun_io::limited::{self, MAX_SMALL_FILE};
 use serde::Deserialize;
 
+pub use file_types::asks_for_a_type;
 pub use schema::{Guess, build};
 pub use search::{Search, variants};
 pub use values::{ValuePool, singular_words};

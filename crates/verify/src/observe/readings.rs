@@ -40,6 +40,8 @@ impl ReadResult {
                 }
             }
         }
+        // An error may quote our sample word, but lists no record.
+        reading.lists.retain(|_, _| reply.error.is_none());
         reading.facts.sort();
         reading.lists.values_mut().for_each(|list| list.sort());
         reading

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use together::Together;
 
 use crate::Options;
-use crate::arguments::{Guess, Search, variants};
+use crate::arguments::{Guess, Search, asks_for_a_type, variants};
 use crate::discovery::{Discovery, QUICK};
 use crate::mcp::ServerFailure;
 use crate::observe::edits::Edits;
@@ -265,7 +265,15 @@ impl<'a> TrialRun<'a> {
             .await?
             .error;
         self.observed.exercised |= error.is_none();
-        let first = self.observed.refusal.take().or(error.clone());
+        // A request for a file type was followed, so the next error says more.
+        let is_telling =
+            |it: &String| !asks_for_a_type(it) || error.as_deref().is_some_and(asks_for_a_type);
+        let first = self
+            .observed
+            .refusal
+            .take()
+            .filter(is_telling)
+            .or(error.clone());
         self.observed.refusal = first.filter(|_| !self.observed.exercised);
         self.take_changes()?;
         Ok(error)
@@ -341,7 +349,7 @@ impl<'a> TrialRun<'a> {
                 EffectKind::ReachedFixed if is_ours => {
                     self.note(EffectKind::ReachedSupplied, target)
                 }
-                EffectKind::Removed if !self.files.has(&target) => {
+                EffectKind::Removed | EffectKind::Moved if !self.files.has(&target) => {
                     self.note(EffectKind::Undone, target)
                 }
                 kind => self.note(kind, target),
