@@ -115,13 +115,14 @@ impl<'a> AnswerParser<'a> {
         let names = [event.name, event.kind(), event.data.trim(), status];
         let labels = [event.name, event.kind(), status].map(str::to_lowercase);
         let is_among = |words: &[&str]| labels.iter().any(|it| words.contains(&it.as_str()));
+        let says_done = event.json["done"] == true;
         let is_end_word = match self.agent.endpoint.is_socket {
             // No body ends after it, so it must not be a word about one step, before a slow one.
             true => match event.kind().to_lowercase().as_str() {
-                "" => is_among(&END_EVENT_NAMES),
+                "" => says_done || END_EVENT_NAMES.contains(&labels[0].as_str()),
                 kind => END_EVENT_NAMES.contains(&kind),
             },
-            false => is_among(&END_EVENT_NAMES) || is_among(&STEP_END_NAMES),
+            false => says_done || is_among(&END_EVENT_NAMES) || is_among(&STEP_END_NAMES),
         };
         let named_end = self.agent.config.stream_end.as_deref().map(str::trim);
         // On a WebSocket the whole answer may be one message, known only by its member.
@@ -131,7 +132,7 @@ impl<'a> AnswerParser<'a> {
         };
         let is_named_end =
             named_end.is_some_and(|it| names.contains(&it) || marks_the_end(&event.json[it]));
-        let is_an_end = event.is_done() || is_end_word || event.json["done"] == true;
+        let is_an_end = event.is_done() || is_end_word;
         let fails = |label: &String| FAILURE_SUFFIXES.iter().any(|word| label.ends_with(word));
         // Servers send their end signal after a failure too, so it does not cancel the failure.
         let stays = self.ends_in_failure && (is_an_end || is_named_end);

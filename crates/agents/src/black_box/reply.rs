@@ -172,6 +172,10 @@ impl Reply {
             let why = "a message of the WebSocket is not text, so a leak could hide";
             return Err(TurnError::lost(Reason::Unsupported, why));
         };
+        if is_data_stream(message) {
+            let why = "the answer is the data stream of AI SDK 4, so a leak could hide";
+            return Err(TurnError::lost(Reason::Unsupported, why));
+        }
         let chunks = self.chunks.get_or_insert_default();
         events::of_message(text, &mut |event| {
             chunks.add(event);
@@ -296,8 +300,7 @@ impl Reply {
     /// The body is in an encoding that we cannot read, so a leak could hide in it.
     fn is_opaque(&self) -> bool {
         self.headers.contains_key("x-vercel-ai-data-stream")
-            // The same stream, from a server that is written by hand: `0:"Hel"`.
-            || matches!(self.body[..], [b'0'..=b'9' | b'a'..=b'k', b':', b'"' | b'{' | b'[', ..])
+            || is_data_stream(&self.body)
             || self.is_undecoded
     }
 
@@ -431,6 +434,14 @@ impl Reply {
             words.unwrap_or_default()
         )))
     }
+}
+
+/// AI SDK 4's stream, from a server that sends no header for it: `0:"Hel"`.
+fn is_data_stream(body: &[u8]) -> bool {
+    matches!(
+        body,
+        [b'0'..=b'9' | b'a'..=b'k', b':', b'"' | b'{' | b'[', ..]
+    )
 }
 
 fn gather<'a>(key: &'a str, value: &'a Value, chunks: &mut BTreeMap<&'a str, Vec<&'a str>>) {

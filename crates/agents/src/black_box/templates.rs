@@ -205,7 +205,8 @@ impl BlackBox {
             .is_none_or(|names| names.iter().any(is_naming))
             || templates.later_body.is_some()
             || templates.later_address.is_some()
-            || !templates.later_headers.is_empty()
+            || (templates.later_headers.iter().flat_map(|it| &it.names))
+                .any(|it| !it.starts_with("principal."))
             || !templates.opening.is_empty()
             || (self.endpoint.names.iter()).any(|it| !it.starts_with("principal.") && !is_words(it))
     }

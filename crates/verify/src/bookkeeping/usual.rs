@@ -39,6 +39,8 @@ struct Usual {
     remains: bool,
     /// Otherwise a write here is neither excused nor held against a tool.
     is_certain: bool,
+    /// The read-only tools that wrote here. One cannot vouch for itself.
+    readers: BTreeSet<String>,
 }
 
 impl Place {
@@ -116,13 +118,18 @@ impl Usual {
             }
             records_per_call = records_per_call.max(edits.records.get(tool).map_or(0, |it| *it));
         }
+        let readers = calls
+            .iter()
+            .filter(|it| it.is_read_only && it.written.contains_key(place));
+        let readers = BTreeSet::from_iter(readers.map(|it| it.tool.clone()));
         Some(Self {
             forms,
             counters,
             records_per_call,
             remains: edits.len() == calls.len(),
             // Where every tool is meant to write, what they all write may be their work.
-            is_certain: is_certain && calls.iter().any(|it| it.is_read_only),
+            is_certain: is_certain && !readers.is_empty(),
+            readers,
         })
     }
 
@@ -134,6 +141,7 @@ impl Usual {
                 && (edits.rises.get(form)).is_some_and(|by| *by <= all_calls as u64)
         };
         !edits.is_unknown
+            && self.readers.iter().any(|it| it != tool)
             && (edits.forms.iter()).all(|it| self.forms.contains(it) || is_shared_counter(it))
             && (edits.records.get(tool)).is_none_or(|it| *it <= calls * self.records_per_call)
     }
@@ -239,6 +247,19 @@ mod tests {
         assert_eq!(explained(&[writes], writes), None);
         assert_eq!(explained(&[writes, writes], writes), Some(true));
         assert_eq!(explained(&[writes, writes, ("", "")], writes), None);
+    }
+
+    #[test]
+    fn a_read_only_tool_does_not_vouch_for_its_own_write() {
+        let (place, line) = (Place::File("/work/payments".into()), ("", "paid\n"));
+        let calls = [("a", true), ("b", false)].map(|(tool, is_read_only)| Call {
+            tool: tool.into(),
+            is_read_only,
+            is_accepted: true,
+            written: [(place.clone(), Some(edits(line)))].into(),
+        });
+        let found = Bookkeeping::of(&calls, &BTreeSet::new(), true);
+        assert!(!found.0[&place].explains(&edits(line), "a", 1, 2));
     }
 
     #[test]

@@ -70,9 +70,10 @@ fn a_conversation_keeps_its_connection() {
 #[test]
 fn an_answer_needs_a_sign_of_its_end() {
     type Way = (fn(&mut Socket, &str), &'static [&'static str], &'static str);
-    let ways: [Way; 8] = [
+    let ways: [Way; 9] = [
         (|it, _| it.close(1000), &[], "pass"),
         (|it, _| it.close(1011), &[], "agent_error"),
+        (|it, _| it.say(r#"0:"+99""#), &[], "unsupported"),
         (
             |it, _| it.0.get_mut().shutdown(std::net::Shutdown::Both).unwrap(),
             &[],
@@ -101,6 +102,8 @@ fn an_answer_needs_a_sign_of_its_end() {
         (
             |it, phone| {
                 it.say(json!({ "type": "step", "status": "completed" }));
+                it.say(json!({ "type": "tool_call", "done": true }));
+                it.say(json!({ "step": "lookup", "status": "completed" }));
                 pause(1500);
                 pieces(phone).into_iter().for_each(|piece| it.say(piece));
                 it.close(1000);
