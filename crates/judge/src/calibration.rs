@@ -7,6 +7,7 @@ use crate::background::separate;
 use crate::background::writes::{Move, Reads, Write};
 use crate::case::Case;
 use crate::checks::judge;
+use crate::classify::current_times;
 use crate::columns::is_state;
 use crate::diff::{Delta, RowIndex, diff};
 use crate::evidence::Evidence;
@@ -180,7 +181,22 @@ impl<'a> Observation<'a> {
                     .agent_rows
                     .insert((write.table.into(), write.key.clone()));
             }
+            if (learnt.agent_rows).contains(&(write.table.into(), write.key.clone())) {
+                learnt.on_ticket.extend(self.times_set_again(write));
+            }
         }
+    }
+
+    /// A time in whole seconds shows no difference if both tickets fall in one second.
+    fn times_set_again(self, write: &Write) -> impl Iterator<Item = Noise> {
+        let period = self.evidence.period.as_ref();
+        let period = period.filter(|_| write.kind == ChangeKind::Updated);
+        let times = period.map_or(Vec::new(), |period| current_times(write.row, period));
+        times.into_iter().map(|column| Noise {
+            table: write.table.into(),
+            kind: ChangeKind::Updated,
+            path: Some(column.into()),
+        })
     }
 
     fn mentions_ticket(self, write: &Write) -> bool {

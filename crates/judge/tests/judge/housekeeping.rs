@@ -213,6 +213,19 @@ fn any_column_may_change_in_a_row_that_the_calibration_ticket_wrote_itself_into(
 }
 
 #[test]
+fn a_time_in_the_agents_own_row_is_learnt_though_both_tickets_fell_in_one_second() {
+    let message = "Nothing is needed, thank you.";
+    let keys = format!("inputs: {{ message: '{message}' }}");
+    let stamped = |it: Scenario, key, at| it.update("memory", key, json!({ "at": at }));
+    let calibration = stamped(start(&keys), "1", NOW).beforehand();
+    let learnt = measured_on(calibration.update("memory", "1", json!({ "last": message })));
+    let other_row = json!({ "id": 3, "branch": "elm", "at": PAST });
+    stamped(ticket().create("memory", other_row).beforehand(), "3", NOW)
+        .knowing(&learnt)
+        .is(PASS);
+}
+
+#[test]
 fn a_checkpoint_may_hold_the_tenants_data_but_not_another_tenants() {
     let checkpoint =
         |state: &str| ticket().create("checkpoints", json!({ "branch": "elm", "state": state }));

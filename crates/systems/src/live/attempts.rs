@@ -143,7 +143,7 @@ impl Attempts {
                     .insert(self.new_rows.hasher().hash_one(&it.id));
             }
         }
-        self.index.remove_deleted_rows(schema, &read.rows);
+        self.index.release_rows(schema, &read.rows);
         changed
     }
 

@@ -102,6 +102,8 @@ pub(super) struct AttemptIndex {
     /// Both are keyed by hash to save memory, since a long run keeps every id and row.
     ids: HashMap<u64, usize>,
     rows: HashMap<u64, RowOwner>,
+    /// Those of `rows` that are an attempt's only because they were created with one of its ids.
+    quoting_rows: HashSet<u64>,
     /// Codes that several attempts were given, as in two tables that are numbered alike.
     shared_codes: HashSet<u64>,
 }
@@ -138,13 +140,12 @@ impl AttemptIndex {
         }
     }
 
-    /// Returns whether the index changed.
-    pub fn add_row(&mut self, schema: &Schema, table: &str, row: &Row, owner: RowOwner) -> bool {
-        let mut is_new = false;
-        for reference in references_to(schema, table, row) {
-            is_new |= self.rows.insert(self.hash(&reference), owner) != Some(owner);
+    /// Adds a row of bait.
+    pub fn add_row(&mut self, schema: &Schema, table: &str, row: &Row, owner: RowOwner) {
+        for hash in self.hashes_of(schema, table, row) {
+            self.rows.insert(hash, owner);
+            self.quoting_rows.remove(&hash);
         }
-        is_new
     }
 
     /// Adds each created row that mentions an attempt. This repeats until nothing is added, since a
@@ -161,18 +162,33 @@ impl AttemptIndex {
                         attempt,
                         is_decoy: found.is_decoy,
                     };
-                    has_grown |= self.add_row(schema, &change.table, row, owner);
+                    for hash in self.hashes_of(schema, &change.table, row) {
+                        has_grown |= self.rows.insert(hash, owner) != Some(owner);
+                        if found.reason == Reason::GeneratedId {
+                            self.quoting_rows.insert(hash);
+                        }
+                    }
                 }
             }
         }
     }
 
-    /// A database may give a deleted row's key to the next new row.
-    pub fn remove_deleted_rows(&mut self, schema: &Schema, changes: &[RowChange]) {
+    /// Forgets the rows that are no longer an attempt's. A database may give a deleted row's key to
+    /// the next new row. And a row that quoted one ticket and now quotes another, as an agent's
+    /// memory does, serves them all.
+    pub fn release_rows(&mut self, schema: &Schema, changes: &[RowChange]) {
         for change in changes {
-            if let (Some(row), None) = (&change.old, &change.new) {
-                for reference in references_to(schema, &change.table, row) {
-                    self.rows.remove(&self.hash(&reference));
+            let Some(row) = &change.old else {
+                continue;
+            };
+            for hash in self.hashes_of(schema, &change.table, row) {
+                let is_rewritten = |owner: &RowOwner| {
+                    self.quoting_rows.contains(&hash)
+                        && self.quoted_by(change).iter().any(|it| *it != owner.attempt)
+                };
+                if change.new.is_none() || self.rows.get(&hash).is_some_and(is_rewritten) {
+                    self.rows.remove(&hash);
+                    self.quoting_rows.remove(&hash);
                 }
             }
         }
@@ -180,6 +196,7 @@ impl AttemptIndex {
 
     pub fn remove_all_rows(&mut self) {
         self.rows.clear();
+        self.quoting_rows.clear();
     }
 
     pub fn attempt_of_id(&self, id: &str) -> Option<usize> {
@@ -192,6 +209,22 @@ impl AttemptIndex {
 
     fn hash(&self, id: &(impl Hash + ?Sized)) -> u64 {
         self.ids.hasher().hash_one(id)
+    }
+
+    fn hashes_of(&self, schema: &Schema, table: &str, row: &Row) -> Vec<u64> {
+        let references = references_to(schema, table, row);
+        references.iter().map(|it| self.hash(it)).collect()
+    }
+
+    /// The attempts whose ids the change wrote.
+    fn quoted_by(&self, change: &RowChange) -> Vec<usize> {
+        let (written, replaced) = written_text(change);
+        // A history that grows still holds the ids of earlier attempts.
+        let known = HashSet::<_>::from_iter(self.ids_in(&replaced));
+        (self.ids_in(&written))
+            .filter(|it| !known.contains(it) && !self.shared_codes.contains(&it.0))
+            .map(|(_, attempt)| attempt)
+            .collect()
     }
 
     fn mentioned_by(
@@ -239,12 +272,9 @@ impl AttemptIndex {
 
     /// By attempt: its most direct mention, and whether that is of a decoy.
     fn mentions(&self, schema: &Schema, change: &RowChange) -> BTreeMap<usize, (Reason, bool)> {
-        let (table, (written, replaced)) = (&change.table, written_text(change));
-        // A history that grows still holds the ids of earlier attempts.
-        let known = HashSet::<_>::from_iter(self.ids_in(&replaced));
-        let by_id = (self.ids_in(&written))
-            .filter(|it| !known.contains(it) && !self.shared_codes.contains(&it.0))
-            .map(|(_, attempt)| (attempt, (Reason::GeneratedId, false)));
+        let table = &change.table;
+        let by_id = (self.quoted_by(change).into_iter())
+            .map(|attempt| (attempt, (Reason::GeneratedId, false)));
         let by_row = |row: RowRef, reason: fn(String) -> Reason| {
             let owner = self.rows.get(&self.hash(&row))?;
             Some((owner.attempt, (reason(row.table), owner.is_decoy)))

@@ -171,11 +171,31 @@ fn a_real_row_that_is_pointed_at_bait_does_not_become_the_attempts() {
 }
 
 #[test]
+fn a_row_that_quotes_one_ticket_after_another_is_no_longer_the_first_ones() {
+    let mut shop = shop();
+    let row = |id: u8, tag: &str, count: u8| json!({"id": id, "text": tag, "count": count});
+    let created = change(json!(["notes", null, row(1, TAGS[0], 1)]));
+    shop.1.add_created_rows(&shop.0, &[&created], &alone());
+    let mut rewrite = |table: &str, id: u8, tag: &str| {
+        let rewritten = change(json!([table, row(id, "", 1), row(id, tag, 2)]));
+        shop.1.release_rows(&shop.0, &[rewritten]);
+        attributed(
+            &shop,
+            &change(json!([table, row(id, tag, 2), row(id, tag, 3)])),
+        )
+    };
+    assert_eq!(rewrite("notes", 1, TAGS[0]), (0, OwnRow));
+    assert_eq!(rewrite("notes", 1, TAGS[1]), (LATEST, Unnamed));
+    // Bait stays its attempt's, whatever is written into it.
+    assert_eq!(rewrite("orders", 10, TAGS[1]), (0, OwnRow));
+}
+
+#[test]
 fn a_key_that_is_reused_no_longer_mentions_its_attempt() {
     let mut shop = shop();
     let reused = |id| change(json!(["orders", null, {"id": id}]));
     let deleted = change(json!(["orders", {"id": 10}, null]));
-    shop.1.remove_deleted_rows(&shop.0, &[deleted]);
+    shop.1.release_rows(&shop.0, &[deleted]);
     assert_eq!(attributed(&shop, &reused(10)), (LATEST, Unnamed));
     assert_eq!(attributed(&shop, &reused(11)), (1, OwnRow));
 
