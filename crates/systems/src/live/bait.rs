@@ -7,7 +7,6 @@ use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::schema::{Schema, values_at};
 use rigorrun_judge::time;
 use rigorrun_judge::value::Row;
-use serde_json::Value;
 
 use super::bait_list::Bait;
 use super::journal::Journal;
@@ -294,16 +293,15 @@ impl BaitTracker {
     }
 }
 
-/// Whether two versions share two values that a row which only took over the key would not have:
-/// unique ones, and times. A serial number alone would be taken over too.
+/// Whether two versions share a time and one more telling text: a unique one, or another time. A row
+/// that only took over the key could have taken over a serial number too, in any number of columns.
 fn is_same_row(table: &LinkedTable, old: &Row, new: &Row) -> bool {
-    let is_telling = |(column, value): &(&String, &Value)| {
-        let is_unique = table.info.unique.iter().flatten().any(|it| it == *column);
-        (is_unique || (value.is_string() && time::seconds(value).is_some()))
-            && !(value.is_null() || table.info.key.contains(column) || table.is_link_column(column))
-    };
-    let kept = old
-        .iter()
-        .filter(|(column, value)| new.get(*column) == Some(value));
-    kept.filter(is_telling).count() >= 2
+    let kept = old.iter().filter(|(column, value)| {
+        value.is_string()
+            && new.get(*column) == Some(value)
+            && !(table.info.key.contains(column) || table.is_link_column(column))
+    });
+    let (times, texts): (Vec<_>, Vec<_>) = kept.partition(|it| time::seconds(it.1).is_some());
+    let is_unique = |column: &String| table.info.unique.iter().any(|it| it.contains(column));
+    times.len() >= 2 || (times.len() == 1 && texts.iter().any(|it| is_unique(it.0)))
 }
