@@ -8,7 +8,6 @@ mod results;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use rigorrun_engine::Interrupted;
 use rigorrun_io::child;
 use rigorrun_judge::sensitive::without_passwords;
@@ -23,7 +22,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let packs = PackConfig::all().into_iter();
     child::withhold_variables(packs.flat_map(|it| it.profile().secret_variables).copied());
-    let command = match commands::Cli::try_parse() {
+    let command = match commands::Cli::from_arguments() {
         Ok(cli) => {
             rigorrun_io::log::init(cli.verbose, console::notice);
             cli.command

@@ -5,6 +5,7 @@ mod allow;
 mod boundary;
 mod browser;
 mod generate;
+mod help;
 mod login;
 mod machine;
 mod manage;
@@ -21,7 +22,7 @@ mod worst_case;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rigorrun_app::run::{self, Mode};
 use rigorrun_record::Outcome;
 
@@ -42,6 +43,12 @@ pub struct Cli {
     /// Log requests, waits and reads to standard error; -vv adds bodies and SQL
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     pub verbose: u8,
+}
+
+impl Cli {
+    pub fn from_arguments() -> Result<Self, clap::Error> {
+        Self::from_arg_matches_mut(&mut help::grouped(Self::command()).try_get_matches()?)
+    }
 }
 
 #[derive(Subcommand)]
