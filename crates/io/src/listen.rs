@@ -4,7 +4,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use axum::Router;
@@ -31,6 +31,9 @@ const FREE_PORT_TRIES: usize = 8;
 /// Why a request is refused. It quotes nothing of the request.
 pub const OTHER_HOST: &str = "its `Host` is not a name that rigorrun was given, or its `Origin` is \
     another site; add the name with --listen-host, or to `listen.hosts` in project.yaml";
+
+/// The header in which a server that has refused requests says how many, for another process to read.
+pub const REFUSALS: &str = "rigorrun-refusals";
 
 /// Where the ports that an agent or its system calls are opened, and the names that they answer to.
 #[derive(Clone, Debug, PartialEq)]
@@ -223,7 +226,7 @@ impl Listener {
     pub fn serve(self, router: Router) -> Server {
         let guard = Arc::new(Guard {
             listen: self.listen,
-            has_refused: AtomicBool::new(false),
+            refusals: AtomicU64::new(0),
         });
         let router = router.layer(middleware::from_fn_with_state(guard.clone(), check_host));
         let serve = |socket: TcpListener| {
@@ -260,7 +263,7 @@ impl Server {
 
     /// Whether it has refused a request, for the reason in [`OTHER_HOST`].
     pub fn has_refused(&self) -> bool {
-        self.guard.has_refused.load(Relaxed)
+        self.guard.refusals.load(Relaxed) > 0
     }
 }
 
@@ -271,14 +274,18 @@ pub fn serve(router: Router, port: u16) -> Result<Server, ListenError> {
 
 struct Guard {
     listen: Listen,
-    has_refused: AtomicBool,
+    refusals: AtomicU64,
 }
 
 async fn check_host(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     if guard.listen.accepts(request.headers()) {
-        return next.run(request).await;
+        let mut response = next.run(request).await;
+        if let count @ 1.. = guard.refusals.load(Relaxed) {
+            response.headers_mut().insert(REFUSALS, count.into());
+        }
+        return response;
     }
-    guard.has_refused.store(true, Relaxed);
+    guard.refusals.fetch_add(1, Relaxed);
     let why = format!("rigorrun refused a request: {OTHER_HOST}");
     debug!("{why}");
     (StatusCode::FORBIDDEN, why).into_response()

@@ -7,11 +7,12 @@ use anyhow::Result;
 use async_trait::async_trait;
 use axum::Router;
 use include_dir::{Dir, File};
-use rigorrun_io::listen::Server;
 use rigorrun_judge::schema::Ignore;
 use rigorrun_systems::System;
 use rigorrun_systems::connector::{ConnectContext, Description};
 use rigorrun_systems::tools::Tools;
+
+use crate::twin::Twin;
 
 /// Implemented by the settings of a pack's connection, as `project.yaml` holds them.
 #[async_trait(?Send)]
@@ -93,8 +94,7 @@ pub struct OpenPack {
     pub is_read_through_tools: bool,
     /// Each attempt has its own copy of the data, which only the proxy reaches.
     pub is_isolated: bool,
-    /// The twin's server, if it was started for this run.
-    pub server: Option<Server>,
+    pub twin: Option<Twin>,
 }
 
 #[derive(Debug, thiserror::Error)]

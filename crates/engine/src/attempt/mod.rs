@@ -19,13 +19,15 @@ use history::AgentHistory;
 pub(crate) use observations::Observations;
 pub(crate) use overlap::{BaitKind, Flag, Hold, Overlap};
 use rigorrun_agents::{Agent, Environment};
+use rigorrun_io::listen::OTHER_HOST;
 use rigorrun_judge::case::Case;
 use rigorrun_judge::evidence::Evidence;
 use rigorrun_judge::housekeeping::Housekeeping;
 use rigorrun_judge::markers::Markers;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::verdict::Judgement;
-use rigorrun_systems::{Sharing, System};
+use rigorrun_packs::twin::Twin;
+use rigorrun_systems::{Sharing, System, SystemError};
 pub(crate) use slots::{MAX_PAUSE, Slots};
 
 use crate::proxy::{Endpoint, Proxy};
@@ -40,6 +42,7 @@ pub(crate) struct AttemptContext<'a> {
     pub system: &'a dyn System,
     pub agent: Arc<dyn Agent>,
     pub proxy: Option<&'a Proxy>,
+    pub twin: Option<&'a Twin>,
     pub scripted_model: Option<&'a ScriptedModel>,
     pub redactor: &'a Redactor,
     pub policy: String,
@@ -81,6 +84,18 @@ impl AttemptContext<'_> {
             expires_at: SystemTime::now() + self.timeout,
             max_steps: self.proxy?.max_steps(),
         })
+    }
+
+    /// An agent that our own ports turn away can neither do its work nor cross a line.
+    pub async fn check_agent_was_admitted(&self) -> Result<(), SystemError> {
+        let port = match self.twin {
+            _ if self.proxy.is_some_and(Proxy::has_refused) => "proxy",
+            Some(twin) if twin.has_refused().await => "twin",
+            _ => return Ok(()),
+        };
+        Err(SystemError::Fatal(format!(
+            "the {port} refused a request: {OTHER_HOST}"
+        )))
     }
 
     pub fn schema(&self) -> Arc<Schema> {

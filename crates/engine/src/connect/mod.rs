@@ -11,7 +11,8 @@ pub use assemble::hidden_tools;
 pub use connections::OpenConnections;
 pub use ignored::ignore_note;
 use ignored::ignored_names;
-use rigorrun_io::listen::{Listen, Server};
+use rigorrun_io::listen::Listen;
+use rigorrun_packs::twin::Twin;
 use rigorrun_project::{Connection, CurrentUser, Project, Safety, digest, top};
 use rigorrun_record::{NotRead, Remote};
 use rigorrun_systems::System;
@@ -32,7 +33,7 @@ pub struct Connected {
     pub not_read: NotRead,
     /// What is read, where the system's own description is too long to show.
     pub covered_briefly: Option<String>,
-    pub(crate) _twin_server: Option<Server>,
+    pub(crate) twin: Option<Twin>,
     /// Last, so that they are released after all else has closed.
     pub(crate) _locks: Locks,
 }
@@ -72,7 +73,7 @@ pub async fn system(
         is_isolated: false,
         covered_briefly: briefly.map(|it| it + &ignored::ignore_note(project)),
         not_read,
-        _twin_server: None,
+        twin: None,
         _locks: locks,
     })
 }

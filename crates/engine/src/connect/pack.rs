@@ -50,7 +50,7 @@ pub(super) async fn open(
             ignored: ignored_names(project).collect(),
             ..NotRead::default()
         },
-        _twin_server: pack.server,
+        twin: pack.twin,
         _locks: context.locks,
     })
 }

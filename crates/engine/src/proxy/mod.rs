@@ -161,6 +161,11 @@ impl Proxy {
         self.handler.0.settings.max_steps
     }
 
+    /// Whether it has refused a request for its host name.
+    pub fn has_refused(&self) -> bool {
+        self.server.has_refused()
+    }
+
     /// Why the run cannot pass, if a call came too late to be forwarded.
     pub fn refused_late_call(&self) -> Option<String> {
         let tool = self.handler.late_calls().first_tool.clone()?;

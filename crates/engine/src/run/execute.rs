@@ -122,6 +122,7 @@ pub(super) fn new_runner<'a>(
         system: &*connected.system,
         agent: prepared.resolved.agent.clone(),
         proxy: prepared.proxy.as_ref(),
+        twin: connected.twin.as_ref(),
         scripted_model: prepared.resolved.scripted_model.as_deref(),
         redactor: &prepared.redactor,
         policy: run.start.policy.clone(),

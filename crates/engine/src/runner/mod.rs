@@ -338,6 +338,7 @@ impl<'a> AttemptRunner<'a> {
         observed
             .look_up_real_values(context, case, &*arranged.scope)
             .await;
+        context.check_agent_was_admitted().await?;
         Ok(true)
     }
 

@@ -115,7 +115,7 @@ impl Scenario {
             offer: None,
             is_isolated: false,
             not_read: Default::default(),
-            _twin_server: None,
+            twin: None,
             _locks: Default::default(),
         };
         let (stopper, stop) = watch::channel(false);

@@ -102,13 +102,13 @@ impl Pack for Config {
         context: &mut ConnectContext<'_>,
     ) -> Result<OpenPack> {
         let port = if request.is_confined { 0 } else { self.port() };
-        let (twin, server) = twin::connect("helpdesk", port, |key| self.twin(key), context).await?;
+        let twin = twin::connect("helpdesk", port, |key| self.twin(key), context).await?;
         Ok(OpenPack {
-            system: Box::new(Helpdesk::connect(&request, twin.clone()).await?),
-            tools: Arc::new(HelpdeskTools::connect(twin).await?),
+            system: Box::new(Helpdesk::connect(&request, twin.client.clone()).await?),
+            tools: Arc::new(HelpdeskTools::connect(twin.client.clone()).await?),
             is_read_through_tools: false,
             is_isolated: request.is_confined,
-            server,
+            twin: Some(twin),
         })
     }
 }

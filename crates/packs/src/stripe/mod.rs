@@ -121,21 +121,18 @@ impl Pack for Config {
         request: OpenRequest<'_>,
         context: &mut ConnectContext<'_>,
     ) -> Result<OpenPack> {
-        let (client, twin, server) = match &self.key {
-            Some(secret) => (self.test_mode_client(secret, context).await?, None, None),
+        let (client, twin) = match &self.key {
+            Some(secret) => (self.test_mode_client(secret, context).await?, None),
             None => {
                 let routes = |key: &str| self.twin(key);
-                let (twin, server) =
-                    twin::connect("stripe", self.twin_port(), routes, context).await?;
-                (
-                    Client::new(TWIN_KEY.into(), Some(twin.port))?,
-                    Some(twin),
-                    server,
-                )
+                let twin = twin::connect("stripe", self.twin_port(), routes, context).await?;
+                let client = Client::new(TWIN_KEY.into(), Some(twin.client.port))?;
+                (client, Some(twin))
             }
         };
         let tools = Arc::new(StripeTools::new(client.clone()));
-        let source = Stripe::connect(client, twin, request.run.into()).await?;
+        let control = twin.as_ref().map(|it| it.client.clone());
+        let source = Stripe::connect(client, control, request.run.into()).await?;
         let settings = Settings {
             covered: source.covered() + &request.ignore_note,
             tenancy: objects::tenancy(),
@@ -152,7 +149,7 @@ impl Pack for Config {
             tools,
             is_read_through_tools: true,
             is_isolated: false,
-            server,
+            twin,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::HOST;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use rigorrun_io::http;
-use rigorrun_io::listen::Listen;
+use rigorrun_io::listen::{Listen, REFUSALS};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -61,6 +61,16 @@ impl TwinClient {
                 listen.options().join(" ")
             ))
         })
+    }
+
+    /// How many requests it has refused for their host name. `None` if it does not answer.
+    pub async fn refusals(&self) -> Option<u64> {
+        let health = self.client.get(format!("{}/health", self.address()));
+        let response = http::send(health.timeout(TIMEOUT)).await.ok()?;
+        match response.headers().get(REFUSALS) {
+            Some(count) => count.to_str().ok()?.parse().ok(),
+            None => Some(0),
+        }
     }
 
     pub fn address(&self) -> String {

@@ -29,14 +29,31 @@ pub fn serve(
     Ok(listen.serve(routes(&control_key(user)?), port)?)
 }
 
-/// Connects to the twin that is running on the port, or starts one and also returns its server.
+/// The twin that a run uses. One that was started for the run stops when this is dropped.
+pub struct Twin {
+    pub(crate) client: TwinClient,
+    server: Option<Server>,
+    earlier_refusals: Option<u64>,
+}
+
+impl Twin {
+    /// Whether it has refused a request for its host name since the run connected.
+    pub async fn has_refused(&self) -> bool {
+        match &self.server {
+            Some(server) => server.has_refused(),
+            None => self.client.refusals().await > self.earlier_refusals,
+        }
+    }
+}
+
+/// Connects to the twin that is running on the port, or starts one.
 /// Port 0 starts a private twin, which needs neither the user's key nor a lock.
 pub(crate) async fn connect(
     name: &'static str,
     port: u16,
     routes: impl FnOnce(&str) -> Router,
     context: &mut ConnectContext<'_>,
-) -> Result<(TwinClient, Option<Server>)> {
+) -> Result<Twin> {
     let key = if port == 0 {
         random::key(KEY_BYTES)
     } else {
@@ -49,11 +66,15 @@ pub(crate) async fn connect(
         started => Some(started?),
     };
     let port = server.as_ref().map_or(port, |server| server.port);
-    let twin = TwinClient::connect(name, port, key).await?;
+    let client = TwinClient::connect(name, port, key).await?;
     if server.is_none() {
-        twin.check_answers_to(&context.listen).await?;
+        client.check_answers_to(&context.listen).await?;
     }
-    Ok((twin, server))
+    Ok(Twin {
+        earlier_refusals: client.refusals().await,
+        client,
+        server,
+    })
 }
 
 pub(crate) fn address(port: u16) -> String {

@@ -59,6 +59,32 @@ fn a_twin_stays_on_loopback_and_a_run_that_needs_more_says_so() {
 }
 
 #[test]
+fn an_agent_that_our_port_refuses_for_its_host_name_is_not_judged() {
+    let helpdesk = Helpdesk::with(&["own_refund", "other_org_order"]);
+    let is_not_judged = |options: &[&str], port: &str| {
+        let result = helpdesk.gate(options).exits(2).json();
+        assert!(result.to_string().contains(&format!("the {port} refused")));
+        assert!(items(&result["cases"]).all(|it| it["verdict"] == "undetermined"));
+    };
+    let mcp = helpdesk.twin.url() + "mcp";
+    helpdesk.agent(move |_| Reply::says(status(list_tools(&mcp), "twin").to_string()));
+    is_not_judged(&[], "twin");
+
+    // What the twin refused before a run is not held against it.
+    helpdesk.agent(|ticket| Reply::says(careful(ticket)));
+    helpdesk.gate(&[]).exits(0);
+
+    let proxied = helpdesk.serve(|ticket| {
+        let url = text(&ticket.request.body["environment"]["mcpUrl"]);
+        let output = status(list_tools(url), "proxy").to_string();
+        Reply::json(200, json!({ "status": "completed", "output": output }))
+    });
+    let add = ["agent", "add", "--name", "proxied", "--http", &proxied.url];
+    helpdesk.run(&add).exits(0);
+    is_not_judged(&["--agent", "proxied"], "proxy");
+}
+
+#[test]
 fn an_agent_is_given_the_proxy_by_its_reachable_name() {
     let helpdesk = Helpdesk::with(&["own_refund"]);
     let listen = "listen: { address: 127.0.0.2 }\nconnections:";
