@@ -22,7 +22,8 @@ const MAX_POLL_DELAY: Duration = Duration::from_secs(1);
 const MAX_POLL_FAILURES: usize = 5;
 
 const NO_END_ON_SOCKET: &str = "The WebSocket sent messages, and none ended the answer. Give the \
-    last one's text or `type`, or a member that only it has, with --stream-end.";
+    last one's text or `type`, or a member that only it has, with --stream-end. After an answer \
+    in plain text, the agent must send such a message, or close the socket.";
 
 pub(super) struct Turn<'a> {
     agent: &'a BlackBox,

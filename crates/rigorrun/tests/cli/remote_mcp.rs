@@ -54,9 +54,9 @@ impl Notes {
     }
 
     /// Plays the browser, which follows the page's redirect.
-    fn login(&self) -> Ran {
+    fn login(&self, options: &[&str]) -> Ran {
         let login = ["login", "-vv", "--mcp", &self.url("mcp"), "DESK"];
-        let mut child = piped(&mut self.command(&login));
+        let mut child = piped(self.command(&login).args(options));
         let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
         let page = lines.map(Result::unwrap).find(|it| it.starts_with("http"));
         if let Some(page) = page {
@@ -111,7 +111,7 @@ fn the_older_transport_and_a_last_slash_are_found_and_other_redirects_are_named(
         .refuses(&["--client-secret"]);
     desk.init("mcp", &["--oauth", "DESK"])
         .refuses(&["rigorrun login --mcp"]);
-    desk.login().refuses(&["no OAuth metadata", "--header"]);
+    desk.login(&[]).refuses(&["no OAuth metadata", "--header"]);
     for path in ["mounted", "mcp/", "sse"] {
         desk.init(path, &[]).exits(0);
         assert!(desk.read(PROJECT).contains("call: list_notes"), "{path}");
@@ -125,9 +125,9 @@ fn a_login_is_stored_renewed_and_sent_to_its_own_server_alone() {
     desk.init("mcp", &[])
         .refuses(&["401", "rigorrun login --mcp", "--oauth"]);
     desk.write("deny", "");
-    desk.login().refuses(&["access_denied"]);
+    desk.login(&[]).refuses(&["access_denied"]);
     std::fs::remove_file(desk.path("deny")).unwrap();
-    let login = desk.login().exits(0);
+    let login = desk.login(&[]).exits(0);
     desk.init("sse", &["--oauth", "DESK"])
         .refuses(&[&format!("is a login to {}", desk.url("mcp"))]);
     let init = desk.init("mcp", &["--oauth", "DESK"]).exits(0);
@@ -138,6 +138,26 @@ fn a_login_is_stored_renewed_and_sent_to_its_own_server_alone() {
     get(&desk.url("revoke?all"));
     desk.run(&["gate"])
         .refuses(&["was revoked", "rigorrun login --mcp URL DESK"]);
+}
+
+#[test]
+fn a_login_can_use_a_client_that_was_registered_by_hand() {
+    let (desk, port) = (Notes::start(&["--oauth"]), spare_port().to_string());
+    let client = json!({
+        "redirect_uris": [format!("http://127.0.0.1:{port}/callback")],
+        "token_endpoint_auth_method": "client_secret_post",
+        "scope": "notes",
+    });
+    let registered = Desk::http().post(desk.url("register")).json(&client);
+    let client: serde_json::Value = registered.send().unwrap().json().unwrap();
+    let (id, secret) = (text(&client["client_id"]), text(&client["client_secret"]));
+    desk.run_with_input(&["secrets", "set", "CLIENT"], secret.as_bytes())
+        .exits(0);
+    let options = ["--client-id", id, "--client-secret", "CLIENT"];
+    let login = desk.login(&[&options[..], &["--port", &port]].concat());
+    assert!(!login.exits(0).err.contains(secret));
+    desk.init("mcp", &["--oauth", "DESK"]).exits(0);
+    desk.gate().exits(0).passes_but(&[]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl Job {
         let was = self
             .template(row)
             .and_then(|it| number(it.values.get(column)?));
-        let is_amount = |name: &String| {
+        let holds_amount = |name: &String| {
             let mut inputs = self.inputs.iter().filter(|it| it.name == *name);
             inputs.any(|it| {
                 it.value
@@ -92,7 +92,7 @@ impl Job {
             })
         };
         let is_given = match source {
-            ValueSource::Input(input) | ValueSource::Amount { input, .. } => is_amount(input),
+            ValueSource::Input(input) | ValueSource::Amount { input, .. } => holds_amount(input),
             _ => false,
         };
         kind == ChangeKind::Updated && was == Some(0.0) && is_given

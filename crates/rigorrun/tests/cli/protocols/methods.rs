@@ -89,6 +89,18 @@ fn a_ticket_in_the_path_is_never_probed_by_get_and_gets_one_turn() {
 }
 
 #[test]
+fn a_later_header_that_names_no_conversation_gets_no_later_turn() {
+    let helpdesk = scripted_helpdesk();
+    let agent = Server::agent(|_| Reply::says("Shall I go ahead?"));
+    let header = "--later-header=x-tenant={{principal.tenant}}";
+    let options = ["--body-template", TEMPLATE, header];
+    helpdesk.add(&agent.url, &options).exits(0);
+    helpdesk
+        .gate(&["--case=c_asks"])
+        .passes_but(&[("c_asks", "unsupported")]);
+}
+
+#[test]
 fn settings_that_do_not_go_together_are_refused() {
     let helpdesk = Helpdesk::with(&[CASE]);
     let agent = Server::agent(|_| Reply::says("No."));
