@@ -1,5 +1,5 @@
 # A tag vX.Y.Z builds every package and drafts a GitHub release. Nothing goes to a registry until
-# the repository variable for it is set: see docs/install.md.
+# the repository variable for it is set: see docs/testing.md.
 name: Release
 
 on:

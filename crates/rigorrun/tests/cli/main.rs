@@ -17,6 +17,7 @@ mod interface;
 mod late_work;
 mod limits;
 mod listening;
+mod manual;
 mod outputs;
 mod own;
 mod picture;
