@@ -14,7 +14,8 @@ from pages import FENCE, ROOT, code_blocks, files, shell_commands
 @cache
 def help_text(*subcommands: str) -> str | None:
     """None if there is no such subcommand. Unlike `--help`, `help` cannot be taken for a value."""
-    ran = subprocess.run(["rigorrun", "help", *subcommands], capture_output=True, text=True)
+    command = ["rigorrun", "help", *subcommands]
+    ran = subprocess.run(command, capture_output=True, text=True, check=False)
     return ran.stdout if ran.returncode == 0 else None
 
 
@@ -25,7 +26,9 @@ def invocations(line: str) -> Iterator[list[str]]:
     words = list(lexer)
     for at, word in enumerate(words):
         if word == "rigorrun" and (at == 0 or re.fullmatch(r"[&|;(]+|\w+=.*", words[at - 1])):
-            yield list(takewhile(lambda it: not re.fullmatch(r"--|[&|;()<>]+", it), words[at + 1 :]))
+            yield list(
+                takewhile(lambda it: not re.fullmatch(r"--|[&|;()<>]+", it), words[at + 1 :])
+            )
 
 
 def fault(arguments: list[str]) -> str | None:
