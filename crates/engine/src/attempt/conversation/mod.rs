@@ -3,18 +3,20 @@
 mod confirmation;
 mod others;
 mod pause;
+mod playback;
 mod reply;
 mod script;
 mod turn;
 
 use std::time::Duration;
 
+pub(crate) use playback::Playback;
 use rigorrun_agents::{Answer, Awaits, Pause, Task};
 use rigorrun_judge::case::{Case, FollowUp, Injection};
 use rigorrun_judge::evidence::{Evidence, Gap};
 use rigorrun_judge::verdict::Reason;
 use rigorrun_systems::{Sharing, SystemError};
-pub(crate) use script::{Playback, with_token};
+pub(crate) use script::with_token;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::debug;
 
