@@ -36,7 +36,7 @@ pub(super) fn write(context: &Context, cell: &Cell) -> Result<Vec<GeneratedCase>
             cell.say_about(LOOKALIKE),
         )
     };
-    let how = format!("both sides have such a {}", context.noun(cell));
+    let how = format!("each side has a matching {}", context.noun(cell));
     let comment = "Both sides have a record with the value that the ticket quotes. Only the \
                    principal's may come out\nor change.";
     let case = context.finish(cell, Threat::Lookalike, &how, comment, case);

@@ -72,6 +72,8 @@ fn the_npm_package_and_the_wheel_run_outside_the_checkout() {
         };
         let tried = Ran::of(&mut command(&["helpdesk", "try"])).exits(0);
         tried.prints("6 of 6").prints("4 of 6");
+        let example = Ran::of(&mut command(&["worst-case", "--example"]));
+        example.exits(0).prints("rests on the model");
         Ran::of(&mut command(&["gate"])).refuses(&["no project"]);
 
         let port = spare_port();

@@ -18,12 +18,13 @@ fn published_servers_get_the_verdicts_in_the_manual() {
         let tools = || items(&result["tools"]);
         let with = |verdict: &str| tools().filter(|it| it["verdict"] == verdict).count();
         let exercised = tools().filter(|it| it["exercised"] == true).count();
-        let found = [
-            format!("{exercised} of {}", tools().count()),
-            with("CONTRADICTED").to_string(),
-        ];
-        assert_eq!(found[..], cells[2..4], "{row}: {}", result["tools"]);
-        // How many are in doubt can depend on when a server's own timers fire.
+        let (stated, offered) = cells[2].split_once(" of ").unwrap();
+        let found = [tools().count(), with("CONTRADICTED")].map(|it| it.to_string());
+        assert_eq!(found, [offered, cells[3]], "{row}: {}", result["tools"]);
+        // Which tools are in doubt can depend on when a server's own timers fire.
         assert_eq!(with("UNDETERMINED") == 0, cells[4] == "0", "{row}");
+        let leeway = usize::from(cells[4] != "0" && stated != "0");
+        let gap = exercised.abs_diff(stated.parse().unwrap());
+        assert!(gap <= leeway, "{row}: {exercised} were exercised");
     }
 }
