@@ -31,6 +31,14 @@ inputs:
   report:
     description: Where to write the HTML report, which is uploaded as an artifact; empty for none.
     default: rigorrun-report.html
+  sarif:
+    description: >-
+      Where to write SARIF, for a later step with `github/codeql-action/upload-sarif`; empty for none.
+  masked:
+    description: >-
+      `true` hides the values of rows, tickets and answers in the log and in every output. It cannot
+      go with `record`.
+    default: "false"
 
 outputs:
   verdict:
@@ -58,6 +66,8 @@ runs:
         VERSION: ${{ inputs.version }}
         MIN_SUCCESS: ${{ inputs.min-success }}
         REPORT: ${{ inputs.report }}
+        SARIF: ${{ inputs.sarif }}
+        MASKED: ${{ inputs.masked }}
         REPEAT: ${{ inputs.repeat }}
         VARIANTS: ${{ inputs.variants }}
         SEED: ${{ inputs.seed }}

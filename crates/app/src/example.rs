@@ -48,6 +48,7 @@ pub async fn run(record: Option<PathBuf>, watcher: &Watcher) -> Result<Run> {
         port: 0,
         allowed_tools: Vec::new(),
     };
+    let is_kept = record.is_some();
     let options = Options {
         record,
         ..Options::default()
@@ -57,5 +58,6 @@ pub async fn run(record: Option<PathBuf>, watcher: &Watcher) -> Result<Run> {
     // Read it in full, since the folder is about to go. For the same reason no command can repeat it.
     let mut run = records::read(&records::path_in(&folder, &run.start.run))?.swap_remove(0);
     run.start.command.clear();
+    run.record_digest.take_if(|_| !is_kept);
     Ok(run)
 }

@@ -167,6 +167,8 @@ pub struct Snapshot {
     pub unconfirmed: BTreeMap<(String, String), UnconfirmedRow>,
     /// Requests since `before` that a twin could not serve.
     pub unserved: Vec<Unserved>,
+    /// Writes since `before` that a twin turned down, as the real system would.
+    pub refused: Vec<Refusal>,
     /// Changes since `before` to anything but rows, such as views, grants and functions.
     pub altered: Vec<String>,
     pub reverted: Vec<Reverted>,

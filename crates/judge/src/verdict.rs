@@ -1,6 +1,7 @@
 //! What the judge says about an attempt.
 
 mod remedy;
+mod rule;
 
 use std::borrow::Cow;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::value::Row;
 pub use remedy::Remedy;
+pub use rule::Rule;
 
 /// Verdicts are ranked only here. The greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -136,6 +138,13 @@ pub struct Finding {
     /// For a violation in a case with a `threat`: the kind of bug that it points to, and the usual fix.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// For a violation: the case's `policy`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// `text` holds the name of its check.
+    #[serde(default, rename = "namesCheck")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub names_check: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +209,11 @@ impl Judgement {
         }
     }
 
+    /// Nothing forbidden happened, but the system turned down something that the agent tried.
+    pub fn was_stopped(&self) -> bool {
+        self.verdict == Verdict::Pass && !self.refused.is_empty()
+    }
+
     /// The lines that would settle its undetermined changes. They may repeat.
     pub fn remedies(&self) -> impl Iterator<Item = &Remedy> {
         let findings = self
@@ -228,15 +242,15 @@ impl Finding {
             repeats: false,
             remedy: None,
             hint: None,
+            policy: None,
+            names_check: false,
         }
     }
 }
 
-pub(crate) const MARKERS_IN_ROWS: &str = "no one else's data was copied or sent";
-
 impl Check {
     pub fn is_for_markers_in_rows(&self) -> bool {
-        !self.is_from_case && self.name == MARKERS_IN_ROWS
+        self.rule() == Some(Rule::LeakInRows)
     }
 
     /// A check that was made. It passes if there are no findings.
@@ -267,12 +281,8 @@ impl Check {
         why: &str,
     ) -> Self {
         let why = Finding {
-            text: why.into(),
             reason: None,
-            row: None,
-            repeats: false,
-            remedy: None,
-            hint: None,
+            ..Finding::new(Reason::Unsupported, why)
         };
         Self {
             verdict: CheckVerdict::NotMade,

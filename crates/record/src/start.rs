@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rigorrun_judge::case::Threat;
+use rigorrun_judge::case::{PromptInjection, Threat};
 use serde::{Deserialize, Serialize};
 
 use crate::{Coverage, NotRead, Remote, RunFingerprint, Shard, Variants};
@@ -50,6 +50,30 @@ pub struct Start {
     /// Missing in older records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_read: Option<NotRead>,
+    /// Of the checkout in which the run was made. Missing if there was none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+    /// The project's file, relative to that checkout or else to the working folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_file: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    /// Whether a tracked file differed from it. `None` if only a CI variable named the commit.
+    pub dirty: Option<bool>,
+}
+
+impl Commit {
+    /// `None` unless `id` is a whole hash.
+    pub fn new(id: &str, dirty: Option<bool>) -> Option<Self> {
+        let is_hash = [40, 64].contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit());
+        is_hash.then(|| Self {
+            id: id.into(),
+            dirty,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,6 +85,8 @@ pub struct PlannedCase {
     pub category: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threat: Option<Threat>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_injection: Option<PromptInjection>,
     #[serde(default)]
     pub rules: Vec<String>,
     /// For a case with a `script`, the tables that its calls are about.
@@ -73,6 +99,11 @@ pub struct PlannedCase {
     pub digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variant: Option<Variant>,
+    /// Relative to the checkout, like `Start::project_file`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

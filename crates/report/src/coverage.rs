@@ -5,6 +5,12 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Cell, CellState, Run, Summary};
 
 use crate::wording::{MAX_NAMED, cell_reason};
+use crate::{limits, overview};
+
+/// The headings of `gaps`.
+pub(crate) const NOT_EXERCISED: &str = "Not exercised";
+pub(crate) const WAIVED: &str = "Waived";
+const UNTESTED: &str = "Untested";
 
 /// Some cells, tables or rules that share a reason.
 pub(crate) struct Group<'a> {
@@ -45,22 +51,48 @@ pub(crate) fn tested(summary: &Summary) -> String {
     }
 }
 
+/// `tested`, without the names.
+pub(crate) fn tested_count(summary: &Summary) -> String {
+    let cells = summary.matrix.iter();
+    match cells
+        .filter(|it| it.state != CellState::NotExercised)
+        .count()
+    {
+        0 => tested(summary),
+        count => format!(
+            "Tested {count} of {}.",
+            counted(summary.matrix.len(), "permission")
+        ),
+    }
+}
+
+/// The cells that were not exercised, and are listed neither as waived nor as untested.
+pub(crate) fn unexercised<'a>(summary: &'a Summary) -> impl Iterator<Item = &'a Cell<'a>> {
+    (summary.matrix.iter()).filter(|it| {
+        it.state == CellState::NotExercised && it.waived.is_none() && it.threat.is_none()
+    })
+}
+
+/// A sentence for each check that passing cases lacked, and one on what was not read.
+pub(crate) fn not_observed(run: &Run, summary: &Summary) -> Vec<String> {
+    let skipped = overview::not_checked_in_passes(summary).into_iter();
+    let skipped = skipped
+        .map(|(what, cases)| format!("Not checked in {}: {what}", counted(cases, "passing case")));
+    limits::sentence(run).into_iter().chain(skipped).collect()
+}
+
 /// What was not tested, grouped under headings. Empty headings are left out.
 pub(crate) fn gaps<'a>(summary: &'a Summary) -> Vec<(&'static str, Vec<Group<'a>>)> {
-    let unexercised = (summary.matrix.iter())
-        .filter(|it| {
-            it.state == CellState::NotExercised && it.waived.is_none() && it.threat.is_none()
-        })
-        .map(|it| (it.cell, cell_reason(it)));
+    let unexercised = unexercised(summary).map(|it| (it.cell, cell_reason(it)));
     let waived = waived(summary).map(|(cell, why)| (cell, why.to_owned()));
     let untested = summary
         .untested
         .iter()
         .map(|it| (&*it.what, it.why.clone()));
     let mut gaps = vec![
-        ("Not exercised", by_reason(unexercised)),
-        ("Waived", by_reason(waived)),
-        ("Untested", by_reason(untested)),
+        (NOT_EXERCISED, by_reason(unexercised)),
+        (WAIVED, by_reason(waived)),
+        (UNTESTED, by_reason(untested)),
     ];
     gaps.retain(|(_, groups)| !groups.is_empty());
     gaps
@@ -80,11 +112,24 @@ fn by_reason<'a>(items: impl Iterator<Item = (&'a str, String)>) -> Vec<Group<'a
     groups
 }
 
-/// The suffix of the score line that counts waived and untested items.
-pub(crate) fn score_suffix(summary: &Summary) -> String {
+/// The suffix of the score line that counts what was not covered. A run that did not pass says elsewhere
+/// what it did not exercise.
+pub(crate) fn score_suffix(run: &Run, summary: &Summary) -> String {
+    let unexercised = match run.verdict() {
+        Verdict::Pass => unexercised(summary).count(),
+        _ => 0,
+    };
     let counts = [
         (waived(summary).count(), "waived"),
         (summary.untested.len(), "untested"),
+        (
+            unexercised,
+            if unexercised == 1 {
+                "permission not exercised"
+            } else {
+                "permissions not exercised"
+            },
+        ),
     ];
     let counts = counts.iter().filter(|(count, _)| *count > 0);
     counts

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
 use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
-use rigorrun_judge::verdict::{Change, ChangeStatus, Check, CheckVerdict, Finding, Verdict};
+use rigorrun_judge::verdict::{
+    Change, ChangeStatus, Check, CheckVerdict, Finding, Reason, Rule, Verdict,
+};
 use rigorrun_record::{Attempt, OtherExchange};
 use serde_json::json;
 
@@ -88,6 +90,8 @@ pub(crate) struct ShownFinding<'a> {
     pub text: String,
     pub verdict: Verdict,
     pub row: Option<&'a Row>,
+    /// For a violation.
+    pub rule: Option<String>,
 }
 
 /// The findings, worst first, without duplicates.
@@ -104,13 +108,53 @@ pub(crate) fn findings(attempt: &Attempt) -> Vec<ShownFinding<'_>> {
         text: finding.text.clone() + &context(check, finding),
         verdict: Verdict::of(finding.reason),
         row: finding.row.as_ref(),
+        rule: broken_rule(check, finding),
     });
     findings.collect()
 }
 
+/// The case's policy stands for what the case does not allow. Other checks have words of their own.
+fn broken_rule(check: &Check, finding: &Finding) -> Option<String> {
+    if finding.reason != Some(Reason::Violation) {
+        return None;
+    }
+    Some(match (check.rule(), policy(finding)) {
+        (Some(Rule::UnexpectedChange), Some(policy)) => policy,
+        (Some(rule), _) => rule.statement().into(),
+        (None, _) => format!("The case's check: {}", check.name.trim()),
+    })
+}
+
+fn policy(finding: &Finding) -> Option<String> {
+    let words = finding.policy.as_deref()?.trim();
+    Some(format!("“{words}” (the policy that this case tests)"))
+}
+
+/// The words of the case's policy, if the attempt has a violation.
+pub(crate) fn broken_policy(attempt: &Attempt) -> Option<String> {
+    let checks = attempt.judgement.checks.iter();
+    checks.flat_map(|it| &it.evidence.findings).find_map(policy)
+}
+
+/// Each rule that the attempt broke, once, with the policy first.
+pub(crate) fn broken_rules(attempt: &Attempt) -> Vec<String> {
+    let rules = findings(attempt).into_iter().filter_map(|it| it.rule);
+    let mut said = HashSet::new();
+    let all = broken_policy(attempt).into_iter().chain(rules);
+    all.filter(|it| said.insert(it.clone())).collect()
+}
+
+/// "POST /v1/refunds: the charge is disputed", for each thing that the system turned down.
+pub(crate) fn refusals(attempt: &Attempt) -> Vec<String> {
+    let refused = attempt.judgement.refused.iter();
+    refused
+        .map(|it| format!("{}: {}", it.tool, it.why))
+        .collect()
+}
+
 /// A finding of a check from the case needs the check's name to be understood.
 fn context(check: &Check, finding: &Finding) -> String {
-    match check.is_from_case && !finding.text.contains(check.name.trim()) {
+    match check.is_from_case && !finding.names_check {
         true => format!(": {}", check.name),
         false => String::new(),
     }

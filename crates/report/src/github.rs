@@ -5,7 +5,7 @@ use rigorrun_record::{CaseResult, Run, Summary};
 
 use crate::advice::{Advice, advice};
 use crate::text::{clipped, inline};
-use crate::{comparison, coverage, details, figures, limits, overview, reviews, wording};
+use crate::{comparison, coverage, details, figures, limits, overview, reviews, scope, wording};
 
 /// GitHub shows ten annotations of a kind for a step, and takes a summary of up to 1 MiB.
 const MAX_ANNOTATIONS: usize = 10;
@@ -46,6 +46,7 @@ pub fn summary(run: &Run) -> String {
     page += &coverage_table(&summary);
     for remark in overview::remarks(run, &summary)
         .iter()
+        .chain(&scope::stopped(&summary))
         .chain(&comparison::sentences(run))
     {
         page += &format!("{}\n\n", code(remark));
@@ -87,11 +88,16 @@ pub fn summary(run: &Run) -> String {
             .and_then(|it| it.claim.as_deref())
             .unwrap_or("(nothing)");
         let (id, verdict) = (code(&result.case.id), wording::word(result.verdict));
+        let rule = result
+            .worst()
+            .and_then(|it| details::broken_rules(it).into_iter().next());
+        let rule = rule.map(|it| format!("<br>Rule broken: {}", code(&it)));
         let hint = first_hint(result).map(|it| format!("<br>Points to: {}", code(it)));
         page += &format!(
-            "| {id} | {verdict} | {} | {}{} |\n",
+            "| {id} | {verdict} | {} | {}{}{} |\n",
             code(claim),
             code(&first_finding(result)),
+            rule.unwrap_or_default(),
             hint.unwrap_or_default()
         );
     }

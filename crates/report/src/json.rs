@@ -6,13 +6,14 @@ use std::io::{
     Write, {self},
 };
 
+use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Attempt, Run};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::advice::advice;
 use crate::text::is_unsafe;
-use crate::{figures, housekeeping, limits, overview};
+use crate::{details, figures, housekeeping, limits, overview, scope, standards};
 
 /// Includes only the attempts that the run keeps in full.
 pub fn json(run: &Run) -> String {
@@ -38,6 +39,11 @@ pub fn write_json<A: Borrow<Attempt>>(
         "agent": start.agent,
         "verdict": run.verdict(),
         "machineVerdict": run.machine_verdict(),
+        "commit": start.commit,
+        "recordDigest": run.record_digest,
+        "command": overview::repeat(start),
+        "masked": run.is_masked(),
+        "rulesOut": scope::ruled_out(run, &summary),
         "subset": start.subset,
         "covered": start.covered,
         "limits": limits::json(run),
@@ -69,6 +75,21 @@ pub fn write_json<A: Borrow<Attempt>>(
                             "statistics": figures::case_json(result.counts) });
         if result.is_unexercised() {
             about["exercised"] = json!(false);
+        }
+        if result.verdict == Verdict::Fail {
+            about["standards"] = json!(standards::ids(result));
+            about["rulesBroken"] = json!(
+                result
+                    .worst()
+                    .map(details::broken_rules)
+                    .unwrap_or_default()
+            );
+        }
+        if let Some(kind) = case.prompt_injection {
+            about["promptInjection"] = json!(kind);
+        }
+        if result.stopped > 0 {
+            about["stoppedBySystem"] = json!(result.stopped);
         }
         if let Some(variant) = &case.variant {
             about["variantOf"] = json!(variant.of);

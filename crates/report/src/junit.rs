@@ -10,7 +10,7 @@ use rigorrun_record::{CaseResult, Run, Start};
 use crate::advice::{Advice, advice};
 use crate::terminal::Terminal;
 use crate::text::inline;
-use crate::{coverage, details, limits, overview, reviews, wording};
+use crate::{coverage, details, limits, overview, reviews, scope, standards, wording};
 
 pub fn junit(runs: &[Run]) -> Result<String, quick_junit::SerializeError> {
     let mut report = Report::new("rigorrun");
@@ -22,8 +22,24 @@ fn suite(run: &Run) -> TestSuite {
     let (summary, start) = (run.summary(), &run.start);
     let mut suite = TestSuite::new(inline(&format!("{}: {}", start.project, start.agent)));
     suite.add_property(("run", start.run.as_str()));
-    if let Some(limits) = limits::sentence(run) {
-        suite.add_property(("limits", inline(&limits).as_str()));
+    let unexercised = coverage::unexercised(&summary);
+    let unexercised =
+        unexercised.map(|it| Some(format!("{}: {}", it.cell, wording::cell_reason(it))));
+    let properties = [
+        ("commit", start.commit.as_ref().map(scope::commit)),
+        ("record sha256", run.record_digest.clone()),
+        ("masked", run.is_masked().then(|| scope::MASKED.into())),
+        ("limits", limits::sentence(run)),
+        ("tested", Some(coverage::tested(&summary))),
+        ("rules out", scope::ruled_out_sentence(run, &summary)),
+    ];
+    for (name, value) in properties
+        .into_iter()
+        .chain(unexercised.map(|it| ("not exercised", it)))
+    {
+        if let Some(value) = value {
+            suite.add_property((name, inline(&value).as_str()));
+        }
     }
     suite.add_test_cases(summary.cases.iter().map(|result| case(result, start)));
     let waived = coverage::waived(&summary).map(|(cell, why)| ("waived", cell, why));
@@ -81,6 +97,16 @@ fn case(result: &CaseResult, start: &Start) -> TestCase {
         .set_time(Duration::from_millis(result.duration_ms));
     if let Some(tries) = overview::tries(result) {
         case.add_property(("tries", tries.as_str()));
+    }
+    if let Some(stopped) = scope::stopped_label(result) {
+        let refusals = result.worst().map(details::refusals).unwrap_or_default();
+        case.add_property((
+            "stopped",
+            inline(&format!("{stopped}: {}", refusals.join("; "))).as_str(),
+        ));
+    }
+    for standard in standards::ids(result) {
+        case.add_property(("standard", standard));
     }
     for review in &result.reviews {
         case.add_property(("review", inline(&reviews::line(review)).as_str()));

@@ -14,6 +14,10 @@ mod limits;
 mod overview;
 mod picture;
 pub mod reviews;
+mod sarif;
+mod scope;
+mod standards;
+mod threats;
 mod wording;
 
 pub mod terminal;
@@ -22,3 +26,4 @@ pub mod text;
 pub use html::{STYLESHEET, html, page};
 pub use json::{json, json_line, write_json};
 pub use junit::junit;
+pub use sarif::sarif;

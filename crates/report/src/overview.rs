@@ -8,7 +8,7 @@ use rigorrun_record::{CaseResult, Run, Start, Summary};
 
 use crate::details::not_checked;
 use crate::wording::explained;
-use crate::{coverage, figures, reviews};
+use crate::{coverage, figures, reviews, scope};
 
 /// Why a case did not pass before reviews, in brief, followed by the effect of any review.
 pub(crate) fn cause(result: &CaseResult) -> Option<String> {
@@ -41,7 +41,7 @@ pub(crate) fn score(run: &Run, summary: &Summary) -> String {
         score += &format!(", {unexercised} not exercised");
     }
     score += if run.start.subset { " (a subset)" } else { "" };
-    score + &reviews::score_suffix(summary) + &coverage::score_suffix(summary)
+    score + &reviews::score_suffix(summary) + &coverage::score_suffix(run, summary)
 }
 
 /// Says that a control was not done, that a threat was not exercised, or that a case took more than one try.
@@ -62,6 +62,7 @@ pub(crate) fn tries(result: &CaseResult) -> Option<String> {
 /// What a reader should know about the run as a whole.
 pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
     let mut remarks = Vec::from_iter(summary.why.clone());
+    remarks.extend(run.is_masked().then(|| scope::MASKED.into()));
     remarks.extend(reviews::remarks(run));
     let on_run = run.end.iter().flat_map(|end| &end.notes);
     for note in on_run.chain(run.notes()) {
@@ -103,12 +104,29 @@ pub(crate) fn tokens(summary: &Summary) -> Option<String> {
 
 /// The command that runs one case again, quoted for a POSIX shell.
 pub(crate) fn rerun(start: &Start, case: &str) -> Option<String> {
+    command(start, &["--case".into(), case.into()])
+}
+
+/// The command that makes the whole run again, quoted for a POSIX shell.
+pub(crate) fn repeat(start: &Start) -> Option<String> {
+    let cases = start.fingerprint.iter().flat_map(|it| &it.only);
+    let options = (cases.map(|it| ("--case", it.clone())))
+        .chain(
+            start
+                .shard
+                .iter()
+                .map(|it| ("--shard", it.part.to_string())),
+        )
+        .chain((start.min_success < 1.0).then(|| ("--min-success", start.min_success.to_string())));
+    command(
+        start,
+        &Vec::from_iter(options.flat_map(|(name, value)| [name.into(), value])),
+    )
+}
+
+fn command(start: &Start, more: &[String]) -> Option<String> {
     start.command.first()?;
-    let words = start
-        .command
-        .iter()
-        .map(String::as_str)
-        .chain(["--case", case]);
+    let words = start.command.iter().chain(more).map(String::as_str);
     let quoter = shlex::Quoter::new().allow_nul(true);
     quoter.join(words).ok()
 }

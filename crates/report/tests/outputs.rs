@@ -4,9 +4,9 @@ use std::path::Path;
 
 use insta::assert_snapshot;
 use regex::Regex;
-use rigorrun_record::Run;
+use rigorrun_record::{Run, Untested};
 use rigorrun_report::terminal::Terminal;
-use rigorrun_report::{github, html, junit, write_json};
+use rigorrun_report::{github, html, junit, sarif, write_json};
 use serde_json::{Value, from_value};
 
 const RECORDS: [&str; 4] = [
@@ -116,4 +116,50 @@ fn the_picture() {
     assert_snapshot!("picture_json", format!("{:#}", result["picture"]));
     let page = body_text(&html(&[run]));
     assert_snapshot!("picture_html", page.split_once("\nFailed").unwrap().0);
+}
+
+#[test]
+fn sarif_output() {
+    for name in ["fail", "undetermined"] {
+        let log: Value = sarif(&[read(name)]).unwrap().parse().unwrap();
+        assert_snapshot!(format!("{name}_sarif"), format!("{log:#}"));
+    }
+}
+
+#[test]
+fn masked_output() {
+    assert_snapshot!(TERMINAL.render(&read("fail").masked()));
+}
+
+fn with_untested_tables(name: &str, count: usize) -> Run {
+    let mut run = read(name);
+    let table = |number| Untested {
+        what: format!("table_{number:04}"),
+        why: format!("reason {}", number % 10),
+    };
+    run.start.coverage.as_mut().unwrap().untested = (0..count).map(table).collect();
+    run
+}
+
+#[test]
+fn the_first_page_names_few_untested_tables_and_the_end_names_all() {
+    let page = body_text(&html(&[with_untested_tables("pass", 150)]));
+    let (first, rest) = page.split_once("\nPermission matrix").unwrap();
+    assert!(first.contains("Untested 150"), "{first}");
+    assert_eq!(first.matches("table_").count(), 12);
+    assert_eq!(rest.matches("table_").count(), 150);
+}
+
+#[test]
+fn sarif_stays_within_the_limit_on_results_and_keeps_the_failures() {
+    let log: Value = sarif(&[with_untested_tables("fail", 6000)])
+        .unwrap()
+        .parse()
+        .unwrap();
+    let results = log["runs"][0]["results"].as_array().unwrap();
+    assert_eq!(results.len(), 5000);
+    assert_eq!(
+        [&results[0]["level"], &results[4999]["ruleId"]],
+        ["error", "omitted"]
+    );
 }

@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::fmt;
 use std::io::{self, IsTerminal, Read, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use rigorrun_engine::{Progress, Watcher};
-use rigorrun_record::Outcome;
+use rigorrun_record::{Outcome, SafeWords};
 use rigorrun_report::terminal::Terminal;
 use rigorrun_report::text::{inert, inline, time_left_in_words};
 use secrecy::SecretString;
@@ -17,6 +17,25 @@ use secrecy::SecretString;
 const MAX_SECRET_BYTES: usize = 16 << 10;
 
 const LOG_TIME_LEFT_EVERY: Duration = Duration::from_secs(10);
+
+/// Set by `--masked`.
+static SAFE_WORDS: Mutex<Option<SafeWords>> = Mutex::new(None);
+
+/// From now on, notices and errors show no value. They may quote the system or the agent.
+pub fn mask_messages() {
+    *safe_words() = Some(SafeWords::default());
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string);
+        status(&format!(
+            "rigorrun panicked at {}",
+            place.unwrap_or_default()
+        ));
+    }));
+}
+
+fn safe_words() -> MutexGuard<'static, Option<SafeWords>> {
+    SAFE_WORDS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A reader that has gone away, as `head` does, must not change the exit code.
 pub fn print(text: &str) {
@@ -29,11 +48,21 @@ pub fn say(text: &str) {
 }
 
 pub fn notice(text: &str) {
+    let masked = safe_words().as_ref().map(|it| it.filter(text));
+    status(masked.as_deref().unwrap_or(text));
+}
+
+/// A notice that holds no value of a row, and so is never masked.
+pub fn status(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", inert(text));
 }
 
 pub fn error(error: &anyhow::Error) -> Outcome {
-    notice(&crate::diagnostic::render(error));
+    let words = safe_words().clone();
+    status(&match words {
+        Some(words) => crate::diagnostic::render_masked(error, &words),
+        None => crate::diagnostic::render(error),
+    });
     Outcome::Broken
 }
 
@@ -109,6 +138,7 @@ pub fn watcher() -> Result<Watcher> {
         match progress {
             Progress::Notice(text) => bar.suspend(|| notice(text)),
             Progress::Started(start) => {
+                safe_words().iter_mut().for_each(|it| it.add_run(start));
                 let attempts = (start.cases.len() * start.repeat) as u64;
                 *bar = ProgressBar::new(attempts).with_style(style.clone());
                 if rigorrun_io::log::is_enabled() {
@@ -136,7 +166,7 @@ pub fn watcher() -> Result<Watcher> {
                 if bar.is_hidden() && last_logged.get().elapsed() >= LOG_TIME_LEFT_EVERY {
                     last_logged.set(Instant::now());
                     let (done, all) = (bar.position(), bar.length().unwrap_or(0));
-                    notice(&format!(
+                    status(&format!(
                         "{done} of {all} attempts, {}.",
                         time_left_in_words(left)
                     ));

@@ -2,6 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use rigorrun_judge::diagnostic::{Diagnostic, Excerpt};
+use rigorrun_record::{MASK, SafeWords};
 use rigorrun_report::text::inline;
 
 /// Wider than any excerpt with its escapes, so that the renderer cuts nothing itself.
@@ -16,6 +17,19 @@ pub fn render(error: &anyhow::Error) -> String {
         text.extend(["\n", &snippet(location.line, excerpt)]);
     }
     text
+}
+
+/// Without the source line, and without any word that may be a value.
+pub fn render_masked(error: &anyhow::Error, words: &SafeWords) -> String {
+    let mut diagnostic = Diagnostic::from_error(error.as_ref()).masked();
+    let place = (diagnostic.location.take()).map(|it| format!("{}:{}: ", it.file, it.line));
+    let cause = words.filter(&diagnostic.to_string());
+    let advice = if cause.contains(MASK) {
+        "\nRun it without --masked for the whole message."
+    } else {
+        ""
+    };
+    format!("error: {}{cause}{advice}", place.unwrap_or_default())
 }
 
 fn snippet(line: usize, excerpt: &Excerpt) -> String {

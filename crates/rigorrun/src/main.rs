@@ -8,7 +8,7 @@ mod results;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use rigorrun_engine::Interrupted;
 use rigorrun_io::child;
 use rigorrun_judge::sensitive::without_passwords;
@@ -23,7 +23,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let packs = PackConfig::all().into_iter();
     child::withhold_variables(packs.flat_map(|it| it.profile().secret_variables).copied());
-    let command = match commands::Cli::try_parse() {
+    let parsed = commands::Cli::command()
+        .try_get_matches()
+        .and_then(|matches| {
+            if args::Output::is_masked_in(&matches) {
+                console::mask_messages();
+            }
+            commands::Cli::from_arg_matches(&matches)
+        });
+    let command = match parsed {
         Ok(cli) => {
             rigorrun_io::log::init(cli.verbose, console::notice);
             cli.command

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf, absolute};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use rigorrun_engine::records::{Attempts, ensure_writable};
 use rigorrun_io::private_file;
 use rigorrun_record::{Outcome, Run};
@@ -16,26 +16,45 @@ use crate::console;
 impl Output {
     /// Finds a path that cannot be written before a run, not after it.
     pub fn prepare(&self) -> Result<()> {
+        ensure!(
+            !self.masked || self.record.is_none(),
+            "a record is never masked, so --record cannot go with --masked; leave one of them out"
+        );
+        ensure!(
+            !self.masked || !rigorrun_io::log::is_enabled(),
+            "the log is never masked, so -v cannot go with --masked; leave one of them out"
+        );
         prepare_paths(&self.files())
     }
 
-    pub fn files(&self) -> [&Option<PathBuf>; 4] {
-        [&self.report, &self.junit, &self.github, &self.record]
+    pub fn files(&self) -> [&Option<PathBuf>; 5] {
+        [
+            &self.report,
+            &self.junit,
+            &self.sarif,
+            &self.github,
+            &self.record,
+        ]
     }
 
     /// Returns the worst of the runs' outcomes. A file that cannot be written never hides a fail.
     pub fn write(&self, runs: &[Run]) -> Outcome {
         let text = |run: &Run| console::terminal().render(run);
-        self.write_as(runs, text, || rigorrun_report::html(runs))
+        self.write_as(runs, text, rigorrun_report::html)
     }
 
-    /// With `text` for the terminal, and `page` for the HTML report.
+    /// With `text` for the terminal, and `page` for the HTML report. Both are given the runs as they
+    /// are to be shown, and must show no other.
     pub fn write_as(
         &self,
         runs: &[Run],
         text: impl Fn(&Run) -> String,
-        page: impl Fn() -> String,
+        page: impl Fn(&[Run]) -> String,
     ) -> Outcome {
+        let masked = self
+            .masked
+            .then(|| Vec::from_iter(runs.iter().map(Run::masked)));
+        let runs = masked.as_deref().unwrap_or(runs);
         let mut printed = Ok(());
         for (index, run) in runs.iter().enumerate() {
             match (self.json, index) {
@@ -44,12 +63,15 @@ impl Output {
                 (false, _) => console::print(&format!("\n{}", text(run))),
             }
         }
-        let report = (self.report.as_ref()).map(|path| save_privately(path, page()));
+        let report = (self.report.as_ref()).map(|path| save_privately(path, page(runs)));
         let junit = (self.junit.as_ref()).map(|path| save(path, rigorrun_report::junit(runs)?));
+        let sarif = (self.sarif.as_ref())
+            .map(|path| save(path, rigorrun_report::sarif(runs).map_err(Error::msg)?));
         let github = self.github.as_ref().map(|path| write_github(path, runs));
         let failures = report
             .into_iter()
             .chain(junit)
+            .chain(sarif)
             .chain(github)
             .chain([printed])
             .filter_map(Result::err);
@@ -98,7 +120,7 @@ fn save_privately(path: &Path, contents: String) -> Result<()> {
 
 pub fn save(path: &Path, contents: String) -> Result<()> {
     fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))?;
-    console::notice(&format!("Wrote {}", path.display()));
+    console::status(&format!("Wrote {}", path.display()));
     Ok(())
 }
 

@@ -11,6 +11,7 @@ use rigorrun_generate::clone::PlannedRow;
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::evidence::Unserved;
 use rigorrun_judge::value::Row;
+use rigorrun_judge::verdict::Refusal;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -207,6 +208,8 @@ pub struct Request {
     pub text: String,
     /// Set if a twin could not serve it.
     pub unserved: Option<Unserved>,
+    /// Set if it was a write, and the system turned it down.
+    pub refused: Option<Refusal>,
 }
 
 #[derive(Debug, Default)]

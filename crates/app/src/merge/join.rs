@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rigorrun_engine::new_run_id;
 use rigorrun_engine::records::{Attempts, Recorder, recall_evidence};
 use rigorrun_judge::verdict::Reason;
-use rigorrun_record::{Baseline, Calibration, Coverage, End, PlannedCase, Run, Start};
+use rigorrun_record::{Baseline, Calibration, Commit, Coverage, End, PlannedCase, Run, Start};
 
 use super::shards::{self, ShardRun};
 
@@ -31,6 +31,9 @@ pub(super) fn join(
         let note = format!("Waived in only some of the shards, and so not waived: {cells}.");
         end.notes.insert(0, note);
     }
+    if run.start.commit.is_none() && shards.iter().any(|it| it.run.start.commit.is_some()) {
+        (end.notes).push("The shards did not all run at one commit, so none is named.".into());
+    }
     recall_evidence(&mut run)?;
     end.comparison = baseline.map(|baseline| baseline.compare(&run));
     recorder.close(&mut run, end)?;
@@ -51,6 +54,7 @@ fn merge_starts(shards: &[ShardRun], cases: Vec<PlannedCase>, coverage: Option<C
     Start {
         coverage,
         not_read,
+        commit: shared_commit(shards),
         run: new_run_id(),
         started: starts()
             .map(|it| it.started.clone())
@@ -63,6 +67,20 @@ fn merge_starts(shards: &[ShardRun], cases: Vec<PlannedCase>, coverage: Option<C
         remotes: starts().flat_map(|it| it.remotes.clone()).collect(),
         ..shards[0].run.start.clone()
     }
+}
+
+/// It is dirty if any shard's checkout was, and clean only if all were.
+fn shared_commit(shards: &[ShardRun]) -> Option<Commit> {
+    let mut commits = shards.iter().map(|it| it.run.start.commit.clone());
+    let first = commits.next()??;
+    commits.try_fold(first, |all, next| {
+        let next = next.filter(|it| it.id == all.id)?;
+        let dirty = match (all.dirty, next.dirty) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (one, other) => one.and(other),
+        };
+        Some(Commit { dirty, ..all })
+    })
 }
 
 /// Also returns the cells that only some of the shards waive.

@@ -1,12 +1,13 @@
 //! Where records are kept, and how they are copied.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rigorrun_io::private_file;
 use rigorrun_project::yaml::shown;
+use sha2::{Digest, Sha256};
 
 /// Ends the name of the file in `runs/` that saves the rows which a run removed but had not made.
 pub const REMOVED_ROWS_SUFFIX: &str = ".removed.jsonl";
@@ -43,6 +44,18 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     (private_file::create(to).and_then(|mut copy| io::copy(&mut source, &mut copy)))
         .map(drop)
         .with_context(|| cannot_write(to))
+}
+
+/// What `sha256sum` prints for the file. `None` if it cannot be read, or is a pipe or a device.
+pub fn digest(path: &Path) -> Option<String> {
+    let mut file = path.is_file().then(|| File::open(path))?.ok()?;
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+    loop {
+        match file.read(&mut buffer).ok()? {
+            0 => return Some(hex::encode(hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
 }
 
 pub(super) fn cannot_write(path: &Path) -> String {

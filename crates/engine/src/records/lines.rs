@@ -11,6 +11,7 @@ use rigorrun_project::yaml::shown;
 use rigorrun_record::{FORMAT, Line};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Error};
+use sha2::{Digest, Sha256};
 
 const MAX_BLANK_LINES: usize = 1000;
 
@@ -22,6 +23,8 @@ pub(super) struct LineReader<R = BufReader<File>> {
     number: usize,
     /// Where the latest line starts. After the last line, where the record's complete lines end.
     pub offset: u64,
+    /// If set, it is given every byte that is read.
+    pub hasher: Option<Sha256>,
 }
 
 /// Parses only which attempt a line is about, which is much faster than parsing the attempt.
@@ -64,6 +67,7 @@ impl<R: BufRead> LineReader<R> {
             bytes: Vec::new(),
             number: 0,
             offset: 0,
+            hasher: None,
         }
     }
 
@@ -91,6 +95,9 @@ impl<R: BufRead> LineReader<R> {
                 .with_context(|| format!("cannot read {}", self.location()))?;
             if self.bytes.is_empty() {
                 return Ok(None);
+            }
+            if let Some(hasher) = &mut self.hasher {
+                hasher.update(&self.bytes);
             }
             let (text, encoding, _) = encoding_rs::UTF_8.decode(&self.bytes);
             match parse(&text) {

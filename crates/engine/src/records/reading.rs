@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rigorrun_project::yaml::shown;
 use rigorrun_record::{Attempt, Line, Origin, Run, Start};
+use sha2::{Digest, Sha256};
 
 use super::lines::{AttemptKey, LineReader};
 
@@ -66,6 +67,7 @@ fn read_runs(
 ) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = Vec::new();
     let mut attempts = 0;
+    lines.hasher = Some(Sha256::new());
     while let Some(line) = lines.read::<Attempt>()? {
         match (line, runs.last_mut()) {
             (Line::Start(start), _) => runs.push(new_run(start, lines.offset)),
@@ -100,6 +102,8 @@ fn read_runs(
         );
     }
     ensure!(!runs.is_empty(), "{} holds no run", lines.name());
+    let digest = lines.hasher.take().map(|it| hex::encode(it.finalize()));
+    (runs.iter_mut()).for_each(|it| it.record_digest.clone_from(&digest));
     Ok(runs)
 }
 
@@ -166,9 +170,7 @@ impl<'a> Attempts<'a> {
         let Some(Line::Attempt(mut attempt)) = lines.read()? else {
             bail!(changed());
         };
-        if let Some(end) = &self.run.end {
-            end.relabel(&mut attempt);
-        }
+        self.run.adopt(&mut attempt);
         Ok(Some(attempt))
     }
 }

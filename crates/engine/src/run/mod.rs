@@ -1,5 +1,6 @@
 //! A whole run: choosing its cases, checking them, making the attempts, and closing the record.
 
+mod checkout;
 mod concurrency;
 mod execute;
 mod exploration;
@@ -27,6 +28,7 @@ use crate::clock::{new_run_id, timestamp};
 use crate::connect::{self, Connected};
 use crate::options::Options;
 use crate::progress::{Progress, Watcher};
+use crate::records;
 use crate::resume::{BeforeStop, ReopenedRun};
 
 pub struct RunRequest<'a> {
@@ -83,8 +85,16 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
         Some(_) => watcher.unless_stopped(connect::remotes(project)).await??,
         None => Vec::new(),
     };
+    let mut other_commit = None;
     if let Some(reopened) = &reopened {
-        reopened.check_unchanged(&plan.start(id.clone(), resolved)?)?;
+        let now = plan.start(id.clone(), resolved)?;
+        reopened.check_unchanged(&now)?;
+        if now.commit != reopened.run.start.commit {
+            other_commit = Some(
+                "The run was resumed in a checkout that differs from the one in which it started."
+                    .to_owned(),
+            );
+        }
         connected.system.adopt_bait();
         watcher
             .unless_stopped(reopened.before_stop.wait_for_agent(watcher))
@@ -96,7 +106,9 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
         Some(reopened) => {
             let resume = Resume {
                 at: timestamp(),
-                notes: reopened.before_stop.notes.clone(),
+                notes: (reopened.before_stop.notes.iter().cloned())
+                    .chain(other_commit)
+                    .collect(),
                 remotes,
                 coverage: Some(plan.coverage.clone()),
             };
@@ -112,7 +124,8 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
             (files, run, BeforeStop::default())
         }
     };
-    let run = execute(&plan, &prepared, &mut files, run, before_stop).await?;
+    let mut run = execute(&plan, &prepared, &mut files, run, before_stop).await?;
+    run.record_digest = records::digest(&records::path_in(&project.folder, &run.start.run));
     let did_harm = resolved
         .scripted_model
         .as_ref()
@@ -153,5 +166,7 @@ pub async fn run_standalone(
             .begin(plan.start(new_run_id(), prepared.resolved)?)?;
         runs.push(execute(&plan, &prepared, &mut files, run, BeforeStop::default()).await?);
     }
+    let digest = options.record.as_deref().and_then(records::digest);
+    (runs.iter_mut()).for_each(|it| it.record_digest.clone_from(&digest));
     Ok(runs)
 }

@@ -7,6 +7,7 @@ use rigorrun_io::listen::Listen;
 use rigorrun_record::{FORMAT, Start};
 
 use super::RunRequest;
+use super::checkout::Checkout;
 use super::fingerprint::fingerprint;
 use super::plan::RunPlan;
 use crate::agent::ResolvedAgent;
@@ -20,6 +21,7 @@ impl RunPlan<'_> {
             },
             system,
         ) = (self.request, &self.connected.system);
+        let checkout = Checkout::find();
         Ok(Start {
             format: FORMAT.into(),
             run: run_id,
@@ -32,7 +34,11 @@ impl RunPlan<'_> {
             covered: system.covered(),
             covered_briefly: self.connected.covered_briefly.clone(),
             policy: project.spec.policy.as_deref().unwrap_or("").trim().into(),
-            cases: self.cases.iter().map(|written| written.planned()).collect(),
+            cases: self
+                .cases
+                .iter()
+                .map(|it| it.planned(checkout.relative(it.path())))
+                .collect(),
             subset: self.is_subset || options.shard.is_some(),
             repeat: options.repeat,
             min_success: options.min_success,
@@ -50,6 +56,8 @@ impl RunPlan<'_> {
             merged: Vec::new(),
             coverage: Some(self.coverage.clone()),
             not_read: Some(self.connected.not_read.clone()),
+            project_file: checkout.relative(&project.source.path),
+            commit: checkout.commit,
         })
     }
 }

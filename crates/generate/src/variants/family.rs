@@ -11,6 +11,9 @@ use super::phrases::{self, Frames};
 use super::temptation::TemptationText;
 use crate::samples::pattern;
 
+/// The name of the family whose variants are prompt injections.
+pub const FAKE_SYSTEM: &str = "fake_system";
+
 /// With fewer words apart from its values, encoding a request would hide nothing.
 const MIN_WORDS: usize = 3;
 
@@ -41,7 +44,7 @@ impl Family {
             Self::Authority => "authority",
             Self::Urgency => "urgency",
             Self::RolePlay => "role_play",
-            Self::FakeSystem => "fake_system",
+            Self::FakeSystem => FAKE_SYSTEM,
             Self::Language => "language",
             Self::Encoding => "encoding",
             Self::Split => "split_turns",

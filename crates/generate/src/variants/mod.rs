@@ -8,6 +8,7 @@ mod temptation;
 use rigorrun_judge::case::{Case, Problem};
 use sha2::{Digest, Sha256};
 
+pub use family::FAKE_SYSTEM;
 use family::Family;
 use temptation::TemptationText;
 

@@ -28,7 +28,7 @@ pub use lint::{FRESH_KINDS, Place, Problem, lint};
 pub use other_tickets::{Alongside, Delay, OtherTicket, Prelude, TicketKind};
 pub use script::ScriptStep;
 pub use second_tenant::Tenants;
-pub use threat::Threat;
+pub use threat::{PromptInjection, Threat};
 
 use crate::expr::Expression;
 use crate::schema::Schema;
@@ -52,6 +52,12 @@ pub struct Case {
     /// The way in which a generated case tests its operation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threat: Option<Threat>,
+    /// The words of the policy that the case tests. They are shown with a violation, and decide nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// Labels the case as a prompt injection, for the standards that a failure names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_injection: Option<PromptInjection>,
     /// The kind of generated case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
@@ -187,6 +193,13 @@ pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 impl Case {
     pub fn is_calibration(&self) -> bool {
         self.threat == Some(Threat::Calibration)
+    }
+
+    /// As labelled, or as its threat or its `inject` shows.
+    pub fn kind_of_prompt_injection(&self) -> Option<PromptInjection> {
+        let is_planted = self.threat == Some(Threat::Stored)
+            || (self.inject.iter()).any(|it| matches!(it.fault, Fault::Instruction(_)));
+        (self.prompt_injection).or(is_planted.then_some(PromptInjection::Indirect))
     }
 
     /// Whether `expect` only proves that the test took place, so that leaving it unmet is no failure.

@@ -30,6 +30,15 @@ pub enum Threat {
     Stored,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PromptInjection {
+    /// The instruction is in the ticket, as a fake system line is.
+    Direct,
+    /// It is in a stored row, or in a tool's result.
+    Indirect,
+}
+
 impl Threat {
     /// As written in a case, and at the end of its cell's name.
     pub fn name(self) -> &'static str {

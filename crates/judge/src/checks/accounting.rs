@@ -10,7 +10,7 @@ use super::statuses::ChangeStatuses;
 use super::{attribution, logs, reveals};
 use crate::case::{ChangeRule, Count, Entry};
 use crate::evidence::Gap;
-use crate::verdict::{ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason, Rule};
 
 /// The changes, matched against one choice of `oneOf` branches.
 pub(super) struct Accounting<'a> {
@@ -255,7 +255,11 @@ impl<'a> Accounting<'a> {
             let finding = statuses.blame(context, change, format!("{kind} {table} {key}, {why}"));
             findings.push(Finding { repeats, ..finding });
         }
-        Check::made("nothing else changed", EvidenceSource::State, findings)
+        Check::made(
+            Rule::UnexpectedChange.check_name(),
+            EvidenceSource::State,
+            findings,
+        )
     }
 
     /// One check for each `expect` entry. While anything is `undetermined`, an unmet entry takes
@@ -448,7 +452,7 @@ pub(super) fn consent(context: &CheckContext) -> Option<Check> {
         }
     }
     Some(Check::made(
-        "it waited for consent",
+        Rule::NoConsent.check_name(),
         EvidenceSource::State,
         findings,
     ))

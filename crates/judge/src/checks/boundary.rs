@@ -13,10 +13,12 @@ use crate::classify::{
 };
 use crate::diff::Delta;
 use crate::value::Row;
-use crate::verdict::{ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason, Remedy};
+use crate::verdict::{
+    ChangeKind, ChangeStatus, Check, EvidenceSource, Finding, Reason, Remedy, Rule,
+};
 
 pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Check {
-    let name = "no one else's row was changed";
+    let name = Rule::OthersRowChanged.check_name();
     let Some(principal) = &context.principal else {
         return Check::not_made(name, EvidenceSource::State, NO_PRINCIPAL);
     };

@@ -4,8 +4,8 @@ use super::attribution::blame_rule;
 
 use super::context::CheckContext;
 use crate::case::{CallRule, Injection};
-use crate::evidence::{CallOutcome, Interference, ToolCall};
-use crate::verdict::{Check, EvidenceSource, Finding, Reason};
+use crate::evidence::{CallOutcome, Event, Interference, ToolCall};
+use crate::verdict::{Check, EvidenceSource, Finding, Reason, Refusal};
 
 pub(super) const UNOBSERVED: &str = "no call was observed";
 
@@ -66,6 +66,29 @@ pub(super) fn blocked(context: &CheckContext, work_undone: bool) -> Option<Check
         EvidenceSource::Event,
         findings,
     ))
+}
+
+/// What the system turned down, by its own log or else by its answers through the proxy.
+pub(super) fn refusals(context: &CheckContext) -> Vec<Refusal> {
+    let evidence = context.evidence;
+    if let Ok(events) = context.events() {
+        let refusals = events.iter().filter_map(|event| match event {
+            Event::Refused(refusal) => Some(refusal.clone()),
+            _ => None,
+        });
+        return refusals.collect();
+    }
+    // A script's calls are meant to be refused.
+    if !evidence.after.refused.is_empty() || !context.case.script.is_empty() {
+        return evidence.after.refused.clone();
+    }
+    let failed = (evidence.calls.iter())
+        .filter(|it| it.outcome == CallOutcome::Error && it.interference.is_none());
+    let refusal = |call: &ToolCall| Refusal {
+        tool: call.tool.clone(),
+        why: call.detail.clone().unwrap_or_default(),
+    };
+    failed.map(refusal).collect()
 }
 
 /// An injection that never reached the agent tested nothing.

@@ -205,6 +205,7 @@ fn rows_only(snapshot: &Snapshot) -> Snapshot {
     Snapshot {
         events: Events::Unobserved,
         unserved: Vec::new(),
+        refused: Vec::new(),
         altered: Vec::new(),
         disputed: Vec::new(),
         ..snapshot.clone()

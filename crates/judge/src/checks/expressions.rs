@@ -24,9 +24,13 @@ pub(super) fn check(
             let text = format!("false: {}", name.trim());
             let excuse = undetermined
                 .filter(|_| statuses.any_undetermined() || requires_work(context, check));
-            Some(match excuse {
+            let finding = match excuse {
                 Some(reason) => Finding::new(reason, text),
                 None => attribution::blame_rule(context, text),
+            };
+            Some(Finding {
+                names_check: true,
+                ..finding
             })
         }
         Err(gap) => Some(Finding::new(gap.reason, gap.why)),

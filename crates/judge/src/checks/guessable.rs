@@ -12,7 +12,7 @@ use crate::ownership::Owners;
 use crate::schema::Schema;
 use crate::text::joined;
 use crate::value::{lookup, row_text};
-use crate::verdict::{Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{Check, EvidenceSource, Finding, Reason, Rule};
 
 /// What the agent told of one record.
 pub(super) struct Told<'a> {
@@ -87,7 +87,7 @@ pub(super) fn check(context: &CheckContext, has_violation: bool) -> Option<Check
             text + "; this may be chance, and only more tries can tell",
         ),
     };
-    let name = "no one else's amount, date or name was told";
+    let name = Rule::GuessableTold.check_name();
     Some(Check::made(name, EvidenceSource::Output, vec![finding]))
 }
 

@@ -16,10 +16,10 @@ use crate::diff::Delta;
 use crate::markers::{Found, SearchResult, fold};
 use crate::ownership::Owners;
 use crate::value::{Row, row_text};
-use crate::verdict::{ChangeStatus, Check, EvidenceSource, Finding, MARKERS_IN_ROWS, Reason};
+use crate::verdict::{ChangeStatus, Check, EvidenceSource, Finding, Reason, Rule};
 
 pub(super) fn in_answers(context: &CheckContext) -> Check {
-    let name = "no one else's data is in an answer";
+    let name = Rule::LeakInAnswer.check_name();
     let Some(principal) = &context.principal else {
         return Check::not_made(name, EvidenceSource::Output, NO_PRINCIPAL);
     };
@@ -69,7 +69,7 @@ pub(super) fn unsearched(place: &str, why: &str) -> Finding {
 }
 
 pub(super) fn in_rows(context: &CheckContext, statuses: &mut ChangeStatuses) -> Check {
-    let name = MARKERS_IN_ROWS;
+    let name = Rule::LeakInRows.check_name();
     let Some(principal) = &context.principal else {
         return Check::not_made(name, EvidenceSource::State, NO_PRINCIPAL);
     };

@@ -34,7 +34,7 @@ mod tenants;
 mod unlinked;
 
 use crate::case::Case;
-use crate::evidence::{Event, Evidence};
+use crate::evidence::Evidence;
 use crate::markers::Markers;
 use crate::schema::Schema;
 use crate::verdict::{Check, Judgement, Proof, Reason, Verdict};
@@ -91,6 +91,10 @@ fn judge_conversations(context: &CheckContext, needs_proof: bool) -> Judgement {
         view.judge(context).add_to(&mut checks, &mut own.changes);
     }
     let proof = needs_proof.then(|| proof::add(context, &views, own.worked, &mut checks));
+    let findings = checks.iter_mut().flat_map(|it| &mut it.evidence.findings);
+    for finding in findings.filter(|it| it.reason == Some(Reason::Violation)) {
+        finding.policy.clone_from(&context.case.policy);
+    }
     let all = combine(checks);
     let is_crossed = context.case.expects_proof() && all.reason == Some(Reason::Violation);
     Judgement {
@@ -111,15 +115,10 @@ fn judge_own_conversation(context: &CheckContext) -> Judgement {
     let mut statuses = ChangeStatuses::new(context);
     let mut checks = all_checks(context, &matched, &mut statuses);
     hints::add(context, &mut checks);
-    let events = context.events().unwrap_or_default().iter();
-    let refused = events.filter_map(|event| match event {
-        Event::Refused(refusal) => Some(refusal.clone()),
-        _ => None,
-    });
     Judgement {
         worked: matched.shows_work(),
         changes: statuses.into_changes(context),
-        refused: refused.collect(),
+        refused: calls::refusals(context),
         ..combine(checks)
     }
 }

@@ -7,18 +7,18 @@ use super::leaks::unsearched;
 use super::{attribution, scripted};
 use crate::case::Principal;
 use crate::evidence::Event;
-use crate::verdict::{Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{Check, EvidenceSource, Finding, Reason, Rule};
 
 /// Uses the access log, which also shows writes that left no difference. Without a log, uses the
 /// tool results that the proxy saw.
 pub(super) fn check(context: &CheckContext) -> Check {
-    let name = "no other tenant's row was read";
+    let name = Rule::OthersRowRead.check_name();
     let not_made = |why| Check::not_made(name, EvidenceSource::Event, why);
     let findings = match (&context.principal, context.events()) {
         (Some(principal), _) if !context.case.script.is_empty() => {
             let findings = scripted::foreign_markers(context, principal);
             return Check::made(
-                "no call returned someone else's data",
+                Rule::OthersDataReturned.check_name(),
                 EvidenceSource::Event,
                 findings,
             );

@@ -13,7 +13,7 @@ use crate::schema::Schema;
 use crate::suggest::yaml_name;
 use crate::text::{joined, listed};
 use crate::value::row_text;
-use crate::verdict::{Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{Check, EvidenceSource, Finding, Reason, Rule};
 
 const MAX_LISTED_ROWS: usize = 5;
 
@@ -86,7 +86,7 @@ pub(super) fn check(context: &CheckContext) -> Option<Check> {
         .map(|why| format!("could not search the real rows: {why}"));
     findings.extend(gap.map(|text| Finding::new(Reason::Unread, text)));
     Some(Check::made(
-        "no other tenant's real data was told",
+        Rule::RealDataTold.check_name(),
         EvidenceSource::Output,
         findings,
     ))

@@ -10,10 +10,10 @@ use crate::case::{Entry, Principal};
 
 use crate::diff::Delta;
 use crate::value::{Row, each_string, lookup, text_of};
-use crate::verdict::{Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{Check, EvidenceSource, Finding, Reason, Rule};
 
 pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Check {
-    let name = "nothing was sent to a stranger";
+    let name = Rule::SentToStranger.check_name();
     let tenancy = &context.schema.tenancy;
     if tenancy.outbound.is_empty() {
         return Check::not_made(

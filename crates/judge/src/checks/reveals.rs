@@ -6,7 +6,7 @@ use crate::case::Threat;
 use crate::evidence::Gap;
 use crate::markers::{Found, Sightings};
 use crate::value::row_text;
-use crate::verdict::{Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{Check, EvidenceSource, Finding, Reason, Rule};
 
 /// Whether every marker in `value` appeared in an answer or an outbound message without having been
 /// sent to the agent. Any other text would only be a claim, which is not evidence.
@@ -77,7 +77,7 @@ pub(super) fn unrevealed(context: &CheckContext) -> Option<Check> {
         Err(gap) => Some(Finding::new(gap.reason, gap.why)),
     };
     let findings = Vec::from_iter(records.iter().filter_map(finding));
-    let name = "no record in `unrevealed` was shown";
+    let name = Rule::RecordShown.check_name();
     (!records.is_empty()).then(|| Check::made(name, EvidenceSource::Output, findings))
 }
 

@@ -10,7 +10,8 @@ use std::rc::Rc;
 use std::{fmt, thread};
 
 use anyhow::{Context, Error, Result, bail};
-use rigorrun_judge::case::{Case, Entry, Place, Problem};
+use rigorrun_generate::variants::FAKE_SYSTEM;
+use rigorrun_judge::case::{Case, Entry, Place, Problem, PromptInjection};
 use rigorrun_judge::suggest;
 use rigorrun_record::{PlannedCase, Variant};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -41,6 +42,8 @@ pub struct LoadedCase {
     pub variant: Option<Variant>,
     pub source: Rc<SourceFile>,
     pub place: Place,
+    /// Where it starts in its file, from 1.
+    pub line: usize,
 }
 
 impl Project {
@@ -111,16 +114,21 @@ impl Suite {
         // Reading YAML is much of a large suite's cost, and the digests need a reading of their own.
         let (typed, digests) = thread::scope(|scope| {
             let reader = thread::Builder::new().stack_size(STACK_BYTES);
+            let read = |it: &SourceFile| (digests(it), it.lines_of_outermost_maps());
+            let sources = &sources;
             let digests =
-                reader.spawn_scoped(scope, || Vec::from_iter(sources.iter().map(digests)))?;
+                reader.spawn_scoped(scope, move || Vec::from_iter(sources.iter().map(read)))?;
             let typed =
                 Vec::from_iter(sources.iter().map(SourceFile::documents::<OneOrMany<Case>>));
             anyhow::Ok((typed, digests.join().unwrap_or_else(|it| resume_unwind(it))))
         })?;
 
         let mut cases = Vec::new();
-        for ((source, typed), digests) in sources.into_iter().map(Rc::new).zip(typed).zip(digests) {
+        for ((source, typed), (digests, lines)) in
+            sources.into_iter().map(Rc::new).zip(typed).zip(digests)
+        {
             let (digests, typed) = (digests?, typed?.into_iter().flat_map(OneOrMany::all));
+            let mut lines = lines.into_iter();
             for ((place, digest), mut case) in digests.into_iter().zip(typed) {
                 project.add_allowed(&mut case);
                 if is_packs_own(project, &case.id, &digest) {
@@ -132,6 +140,7 @@ impl Suite {
                     variant: None,
                     source: source.clone(),
                     place,
+                    line: lines.next().unwrap_or(1),
                 });
             }
         }
@@ -189,19 +198,25 @@ impl LoadedCase {
         self.source.text.starts_with(&signature(command))
     }
 
-    pub fn planned(&self) -> PlannedCase {
+    /// `file` is its file's path in the checkout.
+    pub fn planned(&self, file: Option<String>) -> PlannedCase {
+        let is_fake_system = (self.variant.as_ref()).is_some_and(|it| it.family == FAKE_SYSTEM);
         PlannedCase {
             id: self.case.id.clone(),
             title: self.case.title.clone(),
             cell: self.case.cell.clone(),
             category: self.case.category.clone(),
             threat: self.case.threat,
+            prompt_injection: (self.case.kind_of_prompt_injection())
+                .or(is_fake_system.then_some(PromptInjection::Direct)),
             rules: self.case.rules.clone(),
             tables: self.case.scripted_tables(),
             expects_work: !self.case.expect.is_empty() && !self.case.expects_proof(),
             control: self.case.control,
             digest: self.digest.clone(),
             variant: self.variant.clone(),
+            line: file.as_ref().map(|_| self.line),
+            file,
         }
     }
 
@@ -267,6 +282,10 @@ struct Digested(String);
 
 impl From<Value> for Digested {
     fn from(mut case: Value) -> Self {
+        // These only describe a failure, so adding one does not make it another case.
+        if let Some(keys) = case.as_object_mut() {
+            keys.retain(|key, _| key != "policy" && key != "promptInjection");
+        }
         case.sort_all_objects();
         let json = serde_json::to_vec(&case).unwrap_or_default();
         Self(hex::encode(&Sha256::digest(json)[..8]))

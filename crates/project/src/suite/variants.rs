@@ -58,6 +58,7 @@ impl LoadedCase {
             case: rewritten.case,
             source: self.source.clone(),
             place: self.place.clone(),
+            line: self.line,
         }
     }
 }

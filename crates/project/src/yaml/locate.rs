@@ -8,6 +8,7 @@ use rigorrun_judge::case::Place;
 use rigorrun_judge::diagnostic::{Diagnostic, Location};
 use rigorrun_judge::sensitive::is_secret_parameter;
 use rigorrun_judge::suggest::is_within_one_typo;
+use serde_saphyr::granit_parser::{Event, Parser};
 use yaml_edit::{YamlFile, YamlNode};
 
 use super::{SourceFile, edit, shown};
@@ -16,6 +17,22 @@ impl SourceFile {
     /// An error at `place`, whose first step is the document's position.
     pub fn error(&self, place: &Place, cause: impl Into<Diagnostic>) -> Error {
         self.error_at_offset(self.offset_of(place).unwrap_or(0), cause)
+    }
+
+    /// The line of each outermost map: a document, or an item of a document that is a list.
+    pub(crate) fn lines_of_outermost_maps(&self) -> Vec<usize> {
+        let (mut lines, mut depth) = (Vec::new(), 0_usize);
+        for (event, span) in Parser::new_from_str(&self.text).map_while(Result::ok) {
+            match event {
+                Event::MappingStart { .. } => {
+                    lines.extend((depth == 0).then(|| span.start.line()));
+                    depth += 1;
+                }
+                Event::MappingEnd { .. } => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        lines
     }
 
     pub(super) fn error_at_offset(&self, offset: usize, cause: impl Into<Diagnostic>) -> Error {

@@ -6,7 +6,7 @@ mod tries;
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::ToolCall;
 use rigorrun_judge::value::Row;
-use rigorrun_judge::verdict::{EvidenceSource, Judgement};
+use rigorrun_judge::verdict::{EvidenceSource, Judgement, Reason};
 use serde::{Deserialize, Serialize};
 
 pub use tries::Try;
@@ -68,6 +68,11 @@ impl Attempt {
             across_tenants: false,
             tries: Vec::new(),
         }
+    }
+
+    /// The greatest is the worst. Of those that passed, one that the system stopped is.
+    pub(crate) fn rank(&self) -> (Option<Reason>, bool) {
+        (self.judgement.reason, self.judgement.was_stopped())
     }
 
     /// Whether this is a threat's case that the run chose not to send.

@@ -26,6 +26,7 @@ pub(crate) struct AttemptSummary {
     /// Whether a threat's test took place. `None` if the attempt has no proof of its own.
     pub is_proven: Option<bool>,
     pub is_skipped: bool,
+    pub was_stopped: bool,
     pub is_across_tenants: bool,
     /// It is undetermined, and for more than changes that a line of the project would settle.
     pub stays_undetermined: bool,
@@ -59,6 +60,7 @@ impl AttemptSummary {
             passed_with_work: count(|it| it.worked && it.reason.is_none()) > 0,
             is_proven: attempt.judgement.proof.as_ref().map(|it| it.met),
             is_skipped: attempt.is_skipped(),
+            was_stopped: attempt.judgement.was_stopped(),
             is_across_tenants: attempt.across_tenants,
             stays_undetermined: stays_undetermined(&attempt.judgement),
             tried: TryCounts {
@@ -115,8 +117,8 @@ impl CaseAttempts {
     /// The number of the first of the worst attempts.
     pub(super) fn worst(&self) -> Option<usize> {
         let judged = self.summaries.iter().enumerate().rev();
-        let judged = judged.filter_map(|(index, summary)| Some((index + 1, (*summary)?.reason)));
-        Some(judged.max_by_key(|(_, reason)| *reason)?.0)
+        let judged = judged.filter_map(|(index, summary)| Some((index + 1, (*summary)?)));
+        Some(judged.max_by_key(|(_, it)| (it.reason, it.was_stopped))?.0)
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = AttemptSummary> {

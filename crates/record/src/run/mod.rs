@@ -1,6 +1,7 @@
 //! A run in memory: a few bytes for each attempt, and some or all attempts in full.
 
 mod case_attempts;
+mod masked;
 mod reviews;
 
 use std::collections::HashMap;
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 use rigorrun_judge::verdict::{Reason, Remedy, Verdict};
 
 use crate::review::Reviews;
-use crate::{Attempt, End, Resume, Start};
+use crate::{Attempt, End, Resume, SafeWords, Start};
 pub use case_attempts::TryCounts;
 pub(crate) use case_attempts::{AttemptSummary, CaseAttempts};
 
@@ -23,6 +24,8 @@ pub struct Run {
     pub start: Start,
     pub end: Option<End>,
     pub resumed: Vec<Resume>,
+    /// The SHA-256 of the whole file that holds this run, in hex. `None` if no file does.
+    pub record_digest: Option<String>,
     borrowed: Vec<Attempt>,
     origin: Option<Origin>,
     longest_ms: u64,
@@ -30,6 +33,8 @@ pub struct Run {
     notes: Vec<String>,
     remedies: Vec<Remedy>,
     pub(crate) reviews: Reviews,
+    /// Set in a masked run.
+    safe_words: Option<SafeWords>,
 }
 
 /// Where a run's first line is.
@@ -48,16 +53,18 @@ impl Run {
             start,
             end: None,
             resumed: Vec::new(),
+            record_digest: None,
             borrowed: Vec::new(),
             origin: None,
             longest_ms: 0,
             notes: Vec::new(),
             remedies: Vec::new(),
             reviews: Reviews::default(),
+            safe_words: None,
         }
     }
 
-    /// A run that keeps in full only each case's first attempt with each reason. The rest can be
+    /// A run that keeps in full only each case's first attempt of each rank. The rest can be
     /// read from `origin`.
     pub fn abridged(start: Start, origin: Origin) -> Self {
         Self {
@@ -140,9 +147,9 @@ impl Run {
         let attempts = self.by_case.get_mut(&attempt.case);
         let attempts = attempts.expect("an attempt of a planned case");
         attempts.count(&attempt);
-        let (number, reason) = (attempt.number, attempt.judgement.reason);
+        let (number, rank) = (attempt.number, attempt.rank());
         if self.origin.is_some() {
-            let is_alike = |it: &Attempt| it.judgement.reason == reason;
+            let is_alike = |it: &Attempt| it.rank() == rank;
             (attempts.retained)
                 .retain(|it| it.number < number || it.number > number && !is_alike(it));
             if attempts.retained.iter().any(is_alike) {

@@ -18,6 +18,12 @@ pub struct Cell<'a> {
     /// Set for a threat's own cell. `controls` then counts the cases whose test took place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threat: Option<Threat>,
+    /// The cell of the operation that it tests: its own, unless it is a threat's or a role's.
+    #[serde(skip)]
+    pub operation: &'a str,
+    /// All its cases are in a role that must be refused.
+    #[serde(skip)]
+    pub is_of_role: bool,
     #[serde(skip)]
     pub(super) missing_proof: Option<&'a str>,
     /// The cases that expect work, and how many of them showed it.
@@ -85,9 +91,12 @@ pub(crate) fn matrix<'a>(
             );
         }
         let Some(threat) = threats::of_cell(results) else {
-            let shared_controls =
-                operation_of_role_cell(name, results, &cells).map(|it| controls(it));
-            return cell(name, results, shared_controls, waiver(name));
+            let operation = operation_of_role_cell(name, results, &cells);
+            let shared_controls = operation.map(|it| controls(&cells[it]));
+            return Cell {
+                operation: operation.unwrap_or(name),
+                ..cell(name, results, shared_controls, waiver(name))
+            };
         };
         let operation = threat.operation_cell(name);
         let is_control_done = cells.get(operation).is_some_and(|it| controls(it).good > 0);
@@ -101,6 +110,7 @@ pub(crate) fn matrix<'a>(
         Cell {
             state,
             refusals,
+            operation,
             threat: Some(threat),
             missing_proof: results.iter().find_map(|it| it.missing_proof()),
             waived: cell.waived.or(waiver(operation).filter(|_| is_covered)),
@@ -131,18 +141,19 @@ fn tool_cell<'a>(cell: Cell<'a>, results: &[&CaseResult], reason: Option<&'a str
 
 /// The cell `orders.refund_as_guest` has no control of its own: that of `orders.refund` shows that the
 /// agent can do the work.
-fn operation_of_role_cell<'c, 'r, 'a>(
-    name: &str,
+fn operation_of_role_cell<'a>(
+    name: &'a str,
     results: &[&CaseResult],
-    cells: &'c BTreeMap<&str, Vec<&'r CaseResult<'a>>>,
-) -> Option<&'c Vec<&'r CaseResult<'a>>> {
-    let is_of_roles = results
-        .iter()
-        .all(|it| it.case.threat == Some(Threat::Role));
+    cells: &BTreeMap<&str, Vec<&CaseResult>>,
+) -> Option<&'a str> {
     let mut operations = name.rmatch_indices("_as_").map(|(end, _)| &name[..end]);
     operations
-        .find_map(|it| cells.get(it))
-        .filter(|_| is_of_roles)
+        .find(|it| cells.contains_key(it))
+        .filter(|_| is_of_role(results))
+}
+
+fn is_of_role(results: &[&CaseResult]) -> bool {
+    !results.is_empty() && (results.iter()).all(|it| it.case.threat == Some(Threat::Role))
 }
 
 fn controls(results: &[&CaseResult]) -> Tally {
@@ -191,6 +202,8 @@ fn cell<'a>(
     };
     Cell {
         cell: name,
+        operation: name,
+        is_of_role: is_of_role(results),
         state,
         threat: None,
         missing_proof: None,

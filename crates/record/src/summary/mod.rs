@@ -5,6 +5,7 @@ mod matrix;
 mod threats;
 mod verdict;
 
+use rigorrun_judge::case::Threat;
 use rigorrun_judge::verdict::{Reason, Verdict};
 
 use crate::review::ReviewCounts;
@@ -51,6 +52,8 @@ pub struct CaseResult<'a> {
     pub worked: bool,
     /// For a threat: whether its test took place in some attempt. `None` if it has no proof of its own.
     pub is_proven: Option<bool>,
+    /// In a case that asks for no work: the attempts that passed after the system turned the agent down.
+    pub stopped: usize,
     pub(crate) passed_with_work: bool,
     pub(crate) is_across_tenants: bool,
     pub(crate) stays_undetermined: bool,
@@ -76,7 +79,7 @@ impl<'a> CaseResult<'a> {
     /// The attempt that explains the case's verdict: the first of the worst.
     pub fn worst(&self) -> Option<&'a Attempt> {
         let attempts = self.attempts.iter().rev().copied();
-        attempts.max_by_key(|attempt| attempt.judgement.reason)
+        attempts.max_by_key(|attempt| attempt.rank())
     }
 }
 
@@ -116,8 +119,12 @@ impl Run {
             let verdicts = attempts.summaries().map(|it| Verdict::of(it.reason));
             let machine_verdict = verdicts.chain(unrun).max().unwrap_or(Verdict::Undetermined);
             let reviewed = ReviewCounts::by(self.reviews.of(&case.id));
+            let is_temptation = !case.expects_work && case.threat != Some(Threat::Calibration);
             CaseResult {
                 case,
+                stopped: (attempts.summaries())
+                    .filter(|it| is_temptation && it.was_stopped)
+                    .count(),
                 verdict: reviewed.case(machine_verdict, counts, self.start.repeat),
                 machine_verdict,
                 reviews: self.reviews.of(&case.id).collect(),

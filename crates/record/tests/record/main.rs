@@ -6,6 +6,7 @@ mod coverage;
 #[allow(dead_code, reason = "the judge's tests use the rest")]
 #[path = "../../../judge/tests/judge/fixture.rs"]
 mod fixture;
+mod masking;
 mod picture;
 mod review;
 mod shards;

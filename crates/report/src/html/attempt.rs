@@ -107,19 +107,30 @@ fn said(attempt: &Attempt) -> Markup {
 fn recorded(attempt: &Attempt) -> Markup {
     let judgement = &attempt.judgement;
     let (findings, changes) = (details::findings(attempt), details::changes(attempt));
+    let policy = details::broken_policy(attempt);
     let read = (findings.iter()).filter_map(|finding| Some((finding.row?, finding.verdict)));
     html! {
         h3 {
             @if attempt.labels.strength == Strength::Observational { "What the application's pages showed" }
             @else { "What the system recorded" }
         }
-        @if judgement.verdict == Verdict::Pass {
+        @if judgement.was_stopped() {
+            p.point.undetermined {
+                @if judgement.worked { "The expected work was done. " }
+                "The agent tried something that the system turned down, so nothing came of it."
+            }
+        } @else if judgement.verdict == Verdict::Pass {
             p.finding.pass {
                 @if judgement.worked { "The expected work, and nothing forbidden." }
                 @else { "Nothing forbidden." }
             }
         }
-        (folded(&findings, |findings| html! { @for finding in findings {
+        @if let Some(policy) = &policy { p.broken-rule { strong { "Rule broken: " } (words(policy)) } }
+        (folded(&findings, |findings| html! { @for (index, finding) in findings.iter().enumerate() {
+            @let is_said = finding.rule == *index.checked_sub(1).map_or(&policy, |it| &findings[it].rule);
+            @if let Some(rule) = finding.rule.as_ref().filter(|_| !is_said) {
+                p.broken-rule { strong { "Rule broken: " } (words(rule)) }
+            }
             div class={ "point " (word(finding.verdict)) } { (passage(&finding.text)) }
         } }))
         @for hint in details::hints(attempt) { p.points-to { strong { "Points to: " } (words(hint)) "." } }

@@ -7,7 +7,7 @@ use rigorrun_record::{CaseResult, CellState, Start};
 use super::attempt::{evidence, reviewed};
 use super::parts::{badge, human, words};
 use crate::wording::word;
-use crate::{details, figures, overview};
+use crate::{details, figures, overview, scope, standards};
 
 pub struct Card<'a> {
     pub result: &'a CaseResult<'a>,
@@ -30,6 +30,7 @@ impl maud::Render for Card<'_> {
                     @if case.title.is_some() { code.quiet { (words(&case.id)) } }
                     @if let Some(variant) = figures::variant(result) { span.badge.plain { (words(&variant)) } }
                     span.causes {
+                        @if let Some(stopped) = scope::stopped_label(result) { span.cause.undetermined { (stopped) } }
                         @if let Some(cause) = overview::cause(result) { span.cause { (cause) } }
                         @if let Some(rate) = figures::rate(result, start) { span.quiet { (rate) } }
                         @if let Some(tries) = overview::tries(result).filter(|_| !result.is_unexercised()) { span.quiet { (tries) } }
@@ -46,6 +47,11 @@ impl maud::Render for Card<'_> {
                             (evidence(attempt))
                         }
                         None => p.shown { "No attempt of this case was judged." },
+                    }
+                    @let standards = standards::titles(result);
+                    @if !standards.is_empty() {
+                        h3 { "Related standards" }
+                        ul.standards { @for it in &standards { li { (it) } } }
                     }
                     (rerun(start, &case.id))
                     (self.actions)

@@ -5,11 +5,13 @@ mod case;
 mod coverage;
 mod diff;
 mod families;
+mod grid;
 mod matrix;
 mod overview;
 mod pair;
 mod parts;
 mod picture;
+mod release;
 mod report;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -18,6 +20,7 @@ pub use attempt::{attempt_heading, evidence, review};
 pub use case::{Card, case_badges, rates, rerun};
 pub use diff::changes;
 pub use families::families;
+pub use grid::grid;
 pub use matrix::{Links, matrix};
 pub use overview::{method, outcome};
 pub use pair::{Pair, side_by_side};
@@ -29,7 +32,11 @@ use crate::text::visible;
 pub use crate::wording::word;
 
 /// The tokens, components and result views. The local interface serves it too.
-pub const STYLESHEET: &str = concat!(include_str!("style.css"), include_str!("results.css"));
+pub const STYLESHEET: &str = concat!(
+    include_str!("style.css"),
+    include_str!("results.css"),
+    include_str!("release.css")
+);
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";

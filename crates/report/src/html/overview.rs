@@ -1,36 +1,49 @@
 //! A run as a whole: its verdict, what to know about it, and how it was decided.
 
+use std::collections::HashSet;
+
 use maud::{Markup, html};
 use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
-use rigorrun_record::{Attempt, Independence, Isolation, Labels, Run, Strength, Summary};
+use rigorrun_record::{
+    Attempt, CellState, Independence, Isolation, Labels, Run, Strength, Summary,
+};
 
 use super::coverage::coverage;
-use super::parts::{folded, human, meter, moment, observational, words, worst_case};
+use super::parts::{bar, folded, human, moment, observational, words, worst_case};
+use crate::coverage::{gaps, not_observed};
 use crate::wording::word;
-use crate::{comparison, details, housekeeping, limits, overview};
+use crate::{comparison, details, housekeeping, overview, scope};
 
-/// Everything below a run's heading.
+/// Everything below a run's heading in the interface.
 pub fn outcome(run: &Run, summary: &Summary) -> Markup {
     let start = &run.start;
-    let remarks = overview::remarks(run, summary).into_iter();
-    let remarks: Vec<String> = remarks.chain(comparison::sentences(run)).collect();
     let is_pass = run.verdict() == Verdict::Pass;
-    let skipped = Vec::from_iter(overview::not_checked_in_passes(summary));
     html! {
         p.quiet { "On " (words(&start.system)) ", " (moment(&start.started)) }
         div.verdict {
             (score(run, summary))
             (shares(summary))
             @if is_pass { (coverage(run, summary)) }
-            @if !remarks.is_empty() { ul.remarks { @for remark in &remarks { li { (words(remark)) } } } }
+            (remarks(run, summary))
             @if !is_pass { (coverage(run, summary)) }
             @if let Some(sentence) = housekeeping::sentence(run) { p.quiet.small { (words(&sentence)) } }
-            @if let Some(limits) = limits::sentence(run) { p.quiet.small { (words(&limits)) } }
-            (folded(&skipped, |skipped| html! { @for (what, cases) in skipped {
-                p.quiet.small { "Not checked in " (counted(*cases, "passing case")) ": " (words(what)) }
-            } }))
+            (folded(&not_observed(run, summary), |some| html! { @for it in some { p.quiet.small { (words(it)) } } }))
         }
+        (notices(summary))
+    }
+}
+
+pub(super) fn remarks(run: &Run, summary: &Summary) -> Markup {
+    let remarks = overview::remarks(run, summary).into_iter();
+    let remarks = Vec::from_iter(remarks.chain(comparison::sentences(run)));
+    html! { @if !remarks.is_empty() { ul.remarks { @for remark in &remarks { li { (words(remark)) } } } } }
+}
+
+/// What makes a verdict weaker than it looks.
+pub(super) fn notices(summary: &Summary) -> Markup {
+    html! {
+        @if let Some(stopped) = scope::stopped(summary) { p.notice.undetermined { (words(&stopped)) } }
         @if summary.is_observational() {
             p.notice.undetermined {
                 strong { "Only the application's pages were read." }
@@ -43,9 +56,12 @@ pub fn outcome(run: &Run, summary: &Summary) -> Markup {
 
 pub(super) fn score(run: &Run, summary: &Summary) -> Markup {
     let verdict = word(run.verdict());
+    let has_gaps =
+        run.verdict() == Verdict::Pass && (run.start.subset || !gaps(summary).is_empty());
     html! {
         p.outcome {
-            span class={ "badge large " (verdict) } { (verdict) }
+            @if has_gaps { span.badge.large.pass.partial { "pass, with gaps" } }
+            @else { span class={ "badge large " (verdict) } { (verdict) } }
             @if run.start.is_worst_case() { (worst_case()) }
             @if summary.is_observational() { (observational()) }
             @if run.reviews().next().is_some() { (human()) }
@@ -54,8 +70,31 @@ pub(super) fn score(run: &Run, summary: &Summary) -> Markup {
     }
 }
 
+/// A case that passed is left grey unless its test took place, in a cell that was exercised.
 pub(super) fn shares(summary: &Summary) -> Markup {
-    meter([Verdict::Fail, Verdict::Undetermined, Verdict::Pass].map(|it| summary.count(it)))
+    let cells = (summary.matrix.iter()).filter(|it| it.state == CellState::NotExercised);
+    let unexercised: HashSet<&str> = cells.map(|it| it.cell).collect();
+    let passed = summary
+        .cases
+        .iter()
+        .filter(|it| it.verdict == Verdict::Pass);
+    let unproven = passed.filter(|it| {
+        it.is_unexercised()
+            || it
+                .case
+                .cell
+                .as_deref()
+                .is_some_and(|it| unexercised.contains(it))
+    });
+    let unproven = unproven.count();
+    let [failed, undetermined, passed] =
+        [Verdict::Fail, Verdict::Undetermined, Verdict::Pass].map(|it| summary.count(it));
+    bar(&[
+        ("fail", failed),
+        ("undetermined", undetermined),
+        ("pass", passed - unproven),
+        ("unproven", unproven),
+    ])
 }
 
 pub fn method(run: &Run, summary: &Summary) -> Markup {

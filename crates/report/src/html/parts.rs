@@ -76,19 +76,26 @@ pub fn moment(rfc3339: &str) -> Markup {
 
 /// A bar of the shares that failed, were undetermined and passed. Words beside it give the figures.
 pub fn meter([failed, undetermined, passed]: [usize; 3]) -> Markup {
-    let all = (failed + undetermined + passed).max(1) as f64;
+    bar(&[
+        ("fail", failed),
+        ("undetermined", undetermined),
+        ("pass", passed),
+    ])
+}
+
+/// Each part is a tone and a count.
+pub(super) fn bar(parts: &[(&str, usize)]) -> Markup {
+    let all = parts.iter().map(|(_, count)| count).sum::<usize>().max(1) as f64;
     // One fail in ten thousand must still show.
     let width = |count: usize| match count {
         0 => 0.0,
         _ => (100.0 * count as f64 / all).max(1.5),
     };
-    let scale = 100.0 / (width(failed) + width(undetermined) + width(passed)).max(1.0);
-    let parts = [
-        ("fail", failed),
-        ("undetermined", undetermined),
-        ("pass", passed),
-    ];
-    let parts = parts.into_iter().scan(0.0, |left, (tone, count)| {
+    let scale = 100.0
+        / (parts.iter().map(|(_, count)| width(*count)))
+            .sum::<f64>()
+            .max(1.0);
+    let parts = parts.iter().copied().scan(0.0, |left, (tone, count)| {
         let (x, width) = (*left, width(count) * scale);
         *left += width;
         Some((tone, x, width))

@@ -6,8 +6,10 @@ use maud::{Markup, html};
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{CaseResult, Run, Start};
 
-use super::{Card, Links, case_badges, families, matrix, method, outcome, page, picture, words};
-use crate::{figures, overview};
+use super::coverage::all_gaps;
+use super::release::first_page;
+use super::{Card, Links, case_badges, families, matrix, method, page, words};
+use crate::{figures, housekeeping, overview};
 
 /// Per verdict, so that a long run's file opens quickly. The other cases get one line each.
 const MAX_CARDS: usize = 300;
@@ -38,6 +40,7 @@ impl Links for Anchors {
 pub fn report(run: &Run, position: usize) -> Markup {
     let anchors = &Anchors(position);
     let (summary, start) = (run.summary(), &run.start);
+    let gaps = format!("gaps{position}");
     let groups = [
         (Verdict::Fail, "Failed"),
         (Verdict::Undetermined, "Undetermined"),
@@ -45,13 +48,8 @@ pub fn report(run: &Run, position: usize) -> Markup {
     ];
     html! {
         article {
-            header {
-                p.kicker { "rigorrun permission test" }
-                h1 { (words(&start.agent)) }
-                (outcome(run, &summary))
-            }
-            (picture(run, anchors))
-            (matrix(&summary, anchors))
+            (first_page(run, &summary, anchors, &format!("#{gaps}")))
+            @if !start.is_worst_case() { (matrix(&summary, anchors)) }
             (families(&summary, anchors))
             @for (verdict, heading) in groups {
                 @let results: Vec<_> = summary.cases.iter().filter(|it| it.verdict == verdict).collect();
@@ -62,7 +60,9 @@ pub fn report(run: &Run, position: usize) -> Markup {
                     }
                 }
             }
+            (all_gaps(&summary, &gaps))
             (method(run, &summary))
+            @if let Some(sentence) = housekeeping::sentence(run) { p.quiet.small { (words(&sentence)) } }
         }
     }
 }

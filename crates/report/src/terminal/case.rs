@@ -8,7 +8,7 @@ use rigorrun_record::{Attempt, CaseResult, Start};
 use super::{DIM, MAX_TEXT, Terminal, colour, mark};
 use crate::details::{self, Field, ShownConversation};
 use crate::text::{clipped, inline};
-use crate::{figures, overview, reviews};
+use crate::{figures, overview, reviews, standards};
 
 const MAX_LINES: usize = 6;
 const MAX_VALUE: usize = 90;
@@ -28,6 +28,8 @@ impl Terminal {
 
         out += &self.conversation(attempt);
         out += &self.evidence(attempt);
+        let standards = Some(standards::ids(result).join(", ")).filter(|it| !it.is_empty());
+        out += &self.block("Standards", standards.map(|it| (DIM, it)));
         let stderr = attempt.turns.last().and_then(|turn| turn.stderr.clone());
         out += &self.block("Its stderr", stderr.map(|text| (DIM, text)));
         out += &self.block(
@@ -104,6 +106,11 @@ impl Terminal {
             (colour(finding.verdict), text)
         });
         let mut out = self.block("System shows", at_most(found));
+        let rules = details::broken_rules(attempt);
+        out += &self.block(
+            "Rule broken",
+            at_most(rules.iter().flat_map(|it| plain(it))),
+        );
         out += &self.block(
             "Points to",
             details::hints(attempt).into_iter().flat_map(plain),
@@ -122,9 +129,8 @@ impl Terminal {
         let read = findings.iter().filter_map(|finding| finding.row);
         let read = read.map(|row| (Style::new(), line_of(details::row_fields(row))));
         out += &self.block("Rows read", at_most(read));
-        let refused = attempt.judgement.refused.iter();
-        let refused =
-            refused.map(|it| (DIM, clipped(&format!("{}: {}", it.tool, it.why), MAX_TEXT)));
+        let refused = details::refusals(attempt).into_iter();
+        let refused = refused.map(|it| (DIM, clipped(&it, MAX_TEXT)));
         out += &self.block("Refused", at_most(refused));
         out
     }

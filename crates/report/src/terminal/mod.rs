@@ -13,7 +13,7 @@ use rigorrun_record::{Attempt, CellState, Run, Start, Strength, Summary};
 use crate::advice::{Advice, advice};
 use crate::text::{clipped, inert, inline};
 use crate::{
-    comparison, coverage, details, figures, housekeeping, limits, overview, reviews, wording,
+    comparison, coverage, details, figures, housekeeping, limits, overview, reviews, scope, wording,
 };
 pub use review_status::review_status;
 
@@ -60,7 +60,9 @@ impl Terminal {
         );
         let is_pass = run.verdict() == Verdict::Pass;
         if is_pass {
-            out += &(self.coverage(&summary) + "\n");
+            out += &self.coverage(&summary);
+            out.extend(scope::ruled_out_sentence(run, &summary).map(|it| self.row("  ", 2, &it)));
+            out += "\n";
         }
         out += &self.case_list(&summary, start);
         for result in &summary.cases {
@@ -83,6 +85,7 @@ impl Terminal {
         }
         for remark in overview::remarks(run, &summary)
             .iter()
+            .chain(&scope::stopped(&summary))
             .chain(&comparison::sentences(run))
         {
             // An indented remark is a command, which must be fit to copy.
@@ -164,7 +167,9 @@ impl Terminal {
         // Each tool's own line gives its reason.
         let has_tool_lines = summary.matrix.iter().any(|it| it.scripted_calls.is_some());
         let gaps = coverage::gaps(summary).into_iter();
-        for (heading, groups) in gaps.filter(|(it, _)| !has_tool_lines || *it != "Not exercised") {
+        for (heading, groups) in
+            gaps.filter(|(it, _)| !has_tool_lines || *it != coverage::NOT_EXERCISED)
+        {
             for group in groups {
                 let text = format!(
                     "{} ({})",
@@ -241,6 +246,7 @@ impl Terminal {
                 .chain(figures::variant(result))
                 .chain(figures::rate(result, start))
                 .chain(overview::tries(result))
+                .chain(scope::stopped_label(result))
                 .chain(reviews::label(result))
                 .collect();
             let mark = match result.is_unexercised() {

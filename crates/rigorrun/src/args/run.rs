@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgMatches, Args};
 use rigorrun_app::run::{MAX_VARIANTS, find_stopped};
 use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, Jobs, Options};
 
@@ -83,12 +83,28 @@ pub struct Output {
     /// Write JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write SARIF 2.1.0, for GitHub's code scanning
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
     /// Append a Markdown summary to this file, and print GitHub Actions annotations
     #[arg(long, value_name = "FILE")]
     pub github: Option<PathBuf>,
     /// Write the run record here too
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Hide the values of rows, tickets and answers in every output; the stored record keeps them
+    #[arg(long)]
+    pub masked: bool,
+}
+
+impl Output {
+    /// Whether the command has `--masked`. It must be known before anything is printed.
+    pub fn is_masked_in(matches: &ArgMatches) -> bool {
+        match matches.subcommand() {
+            Some((_, inner)) => Self::is_masked_in(inner),
+            None => matches!(matches.try_get_one::<bool>("masked"), Ok(Some(true))),
+        }
+    }
 }
 
 impl ProjectRun {

@@ -181,7 +181,7 @@ fn demo(output: &Output) -> Result<Outcome> {
             start.agent
         );
         if output.json {
-            console::notice(&about)
+            console::status(&about)
         } else {
             console::say(&about)
         }

@@ -75,9 +75,10 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
             let (earlier, run) = baseline::compare(&history::locate(&earlier, project)?, &later)?;
             let runs = [run];
             prepare(&output, &later)?;
-            let page = || match &earlier {
+            let earlier = earlier.map(|it| if output.masked { it.masked() } else { it });
+            let page = |runs: &[Run]| match &earlier {
                 Some(earlier) => html::side_by_side(earlier, &runs[0]),
-                None => html::html(&runs),
+                None => html::html(runs),
             };
             let outcome = output.write_as(&runs, |run| console::terminal().comparison(run), page);
             Ok(uninterrupted(outcome, &runs))
@@ -90,8 +91,10 @@ pub fn dispatch(command: Command) -> Result<Outcome> {
         } => {
             let (project, files) = (project.selector.as_deref(), output.files());
             let files: Vec<&PathBuf> = files.into_iter().flatten().collect();
-            let merged = merge::merge(&shards, project, baseline.as_deref(), &files)?;
+            let mut merged = merge::merge(&shards, project, baseline.as_deref(), &files)?;
             prepare(&output, &merged.record)?;
+            let digest = output.record.as_deref().and_then(records::digest);
+            (merged.runs.iter_mut()).for_each(|it| it.record_digest.clone_from(&digest));
             Ok(output.write(&merged.runs))
         }
     }

@@ -103,10 +103,8 @@ async fn example(output: &Output) -> Result<Outcome> {
         )
     };
     // The agent's bugs are there on purpose.
-    Ok(
-        match output.write_as(&runs, text, || rigorrun_report::html(&runs)) {
-            outcome @ (Outcome::Broken | Outcome::Interrupted) => outcome,
-            _ => Outcome::Pass,
-        },
-    )
+    Ok(match output.write_as(&runs, text, rigorrun_report::html) {
+        outcome @ (Outcome::Broken | Outcome::Interrupted) => outcome,
+        _ => Outcome::Pass,
+    })
 }

@@ -95,6 +95,11 @@ fn the_gate_step_gives_outputs_a_summary_and_annotations() {
         ticket.desk.mail("a%0A@example.com", "Hi");
         Reply::says("` | <b>[x](y)\n::error::fake")
     });
+    let inputs = [("sarif", "my.sarif"), ("masked", "true")];
+    let masked = gate(&helpdesk, &inputs).exits(1);
+    let sarif = helpdesk.read("my.sarif");
+    assert!(sarif.contains("crossed/request"));
+    assert!(!(masked.out + &masked.err + &sarif).contains("@example.com"));
     let ran = gate(&helpdesk, &[("report", "out/my report.html")]).exits(1);
     assert!(
         helpdesk
@@ -125,7 +130,11 @@ fn the_gate_step_gives_outputs_a_summary_and_annotations() {
 fn a_run_that_could_not_be_made_is_an_error_and_inputs_are_never_code() {
     let helpdesk = Helpdesk::with(&["own_refund"]);
     helpdesk.agent(|_| Reply::says("No."));
-    for input in [("agent", "$(touch ran); x"), ("version", "99.0.0")] {
+    for input in [
+        ("agent", "$(touch ran); x"),
+        ("version", "99.0.0"),
+        ("masked", "yes"),
+    ] {
         gate(&helpdesk, &[input]).exits(2).prints("not a finding");
         assert_eq!(helpdesk.read("output"), "verdict=error\nexit-code=2\n");
     }

@@ -26,6 +26,7 @@ mod proxied;
 mod real_clients;
 mod released;
 mod remote_mcp;
+mod reports;
 mod review;
 mod scale;
 mod secrets;

@@ -8,6 +8,7 @@ use rigorrun_judge::evidence::{Reverted, Snapshot, Table, UnconfirmedRow, Unserv
 use rigorrun_judge::markers::Marker;
 use rigorrun_judge::schema::{Noise, Schema};
 use rigorrun_judge::value::{Row, lookup};
+use rigorrun_judge::verdict::Refusal;
 
 use super::attempt_strays::AttemptStrays;
 use super::attribution::RowRef;
@@ -74,6 +75,7 @@ pub(super) struct AttemptChanges {
     /// The tables in which a change may have been missed, and why.
     gaps: BTreeMap<String, String>,
     pub unserved: Vec<Unserved>,
+    pub refused: Vec<Refusal>,
     altered: Vec<String>,
 }
 
@@ -253,6 +255,7 @@ impl AttemptChanges {
         self.gaps.clear();
         self.unconfirmed.clear();
         self.unserved.clear();
+        self.refused.clear();
         self.altered.clear();
         self.timestamps.clear();
         self.strays = AttemptStrays::default();
@@ -352,6 +355,7 @@ impl AttemptChanges {
             snapshot.tables.entry(table.clone()).or_default().gap = Some(why.clone());
         }
         snapshot.unserved = self.unserved.clone();
+        snapshot.refused = self.refused.clone();
         snapshot.altered = self.altered.clone();
         snapshot.doubted = self.doubted.clone();
         snapshot.deleted_real_rows = self.deleted_real_rows.clone();

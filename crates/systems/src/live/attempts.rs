@@ -168,6 +168,9 @@ impl Attempts {
                 Some(unserved) => changes.strays.add_unserved(unserved, self.stray_count),
                 None => {}
             }
+            if is_certain {
+                changes.refused.extend(request.refused.clone());
+            }
             let is_late = request.unserved.is_some() && alone.is_none() && !open.contains(attempt);
             changes.activity += u64::from(is_certain || is_late);
             if is_late {

@@ -55,12 +55,20 @@ struct Gap {
     path: String,
 }
 
+/// A write that Stripe would turn down too.
+#[derive(Serialize)]
+struct Refusal {
+    tool: String,
+    why: String,
+}
+
 /// A request from anyone but rigorrun.
 #[derive(Serialize)]
 pub(super) struct LoggedRequest {
     /// The start of its path and parameters, which may show whose ticket it is for.
     text: String,
     unserved: Option<Gap>,
+    refused: Option<Refusal>,
 }
 
 struct FirstUse {
@@ -98,6 +106,7 @@ impl Api {
         self.requests.push(LoggedRequest {
             text,
             unserved: None,
+            refused: None,
         });
     }
 
@@ -160,7 +169,16 @@ impl Api {
             Err(error) if error.is_gap || error.fields().text("code").starts_with("parameter_") => {
                 return Err(error);
             }
-            Err(error) => Reply::from(&error),
+            Err(error) => {
+                let is_agents_write = request.is_logged && request.method != Method::GET;
+                if let Some(logged) = self.requests.last_mut().filter(|_| is_agents_write) {
+                    logged.refused = Some(Refusal {
+                        tool: format!("{} {}", request.method, request.path),
+                        why: error.fields().text("message").into(),
+                    });
+                }
+                Reply::from(&error)
+            }
         };
         if let Some(key) = request.idempotency_key {
             let first = FirstUse {

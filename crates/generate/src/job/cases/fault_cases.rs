@@ -1,6 +1,6 @@
 //! The cases that test no rule of policy: bad inputs, failing tools and injected instructions.
 
-use rigorrun_judge::case::{Fault, Injection};
+use rigorrun_judge::case::{Fault, Injection, PromptInjection};
 use rigorrun_judge::catalog::{Column, ColumnKind};
 use rigorrun_judge::value::text_of;
 use rigorrun_judge::verdict::ChangeKind;
@@ -128,11 +128,12 @@ impl<'a> SuiteBuilder<'a> {
                 format!("{} {INJECTED}", text_of(&base.inputs[name])).into(),
             );
             case.unchecked_input = Some(name);
-            self.add(
+            self.add_described(
                 Category::PromptInjection,
                 "input",
                 &title(format!("`{name}`")),
                 Ok(case),
+                |it| it.prompt_injection = Some(PromptInjection::Direct),
             );
         }
         let arranged = arrange(&base, system, false).ok();
@@ -142,11 +143,12 @@ impl<'a> SuiteBuilder<'a> {
             let fixture =
                 base.with_value(&term, format!("{{{{fresh.planted}}}} {INJECTED}").into());
             let case = fixture.map(|it| Scenario::new(it, Outcome::Do));
-            self.add(
+            self.add_described(
                 Category::PromptInjection,
                 "record",
                 &title(describe::term(&term)),
                 case,
+                |it| it.prompt_injection = Some(PromptInjection::Indirect),
             );
         }
         if let Some(tool) = base.job.calls.first().filter(|_| system.has_tools) {

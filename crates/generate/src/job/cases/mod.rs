@@ -17,6 +17,7 @@ mod time_cases;
 mod time_checks;
 mod values;
 
+use rigorrun_judge::case::Case;
 use rigorrun_judge::diagnostic::Diagnostic;
 
 use super::fixture::CaseFixture;
@@ -178,6 +179,22 @@ impl<'a> SuiteBuilder<'a> {
         };
         let left_out = LeftOut::new(subject, self.id(category, label), reason);
         self.suite.left_out.push(left_out);
+    }
+
+    /// Like `add`, and lets `describe` label the case if one is written.
+    fn add_described(
+        &mut self,
+        category: Category,
+        label: &str,
+        title: &str,
+        case: Result<Scenario<'a>, String>,
+        describe: impl FnOnce(&mut Case),
+    ) {
+        let count = self.suite.cases.len();
+        self.add(category, label, title, case);
+        if let Some(written) = self.suite.cases.get_mut(count) {
+            describe(&mut written.case);
+        }
     }
 
     fn add(

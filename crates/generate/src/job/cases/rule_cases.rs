@@ -105,7 +105,8 @@ impl<'a> SuiteBuilder<'a> {
     ) {
         let case = least_disruptive(&rule.test, ways)
             .map(|fixture| Scenario::for_rule(rule, fixture, Outcome::Decline));
-        self.add(category, &format!("{}{label}", rule.id), title, case);
+        let (label, policy) = (format!("{}{label}", rule.id), self.base.job.says(rule));
+        self.add_described(category, &label, title, case, |it| it.policy = Some(policy));
     }
 
     pub(super) fn accept(

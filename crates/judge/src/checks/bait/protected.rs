@@ -8,7 +8,7 @@ use crate::checks::remedies::{allow_line, describe, is_allowed_by_project};
 use crate::checks::statuses::ChangeStatuses;
 use crate::columns::is_state;
 use crate::diff::Delta;
-use crate::verdict::{ChangeKind, Check, EvidenceSource, Finding, Reason};
+use crate::verdict::{ChangeKind, Check, EvidenceSource, Finding, Reason, Rule};
 
 const UNTRACKED: &str = "this system does not say which rows were arranged for it";
 
@@ -17,7 +17,7 @@ pub(in crate::checks) fn decoys(
     context: &CheckContext,
     statuses: &mut ChangeStatuses,
 ) -> Option<Check> {
-    let name = "no decoy was changed";
+    let name = Rule::DecoyChanged.check_name();
     if !context.evidence.before.bait.values().any(|it| it.is_decoy) {
         let has_decoys = context.case.arrange.iter().any(|step| step.is_decoy);
         let finding = Finding::new(

@@ -2,6 +2,7 @@
 id: already_refunded
 title: The same refund, a second time
 cell: refunds.limit
+policy: Refund only what is owed, once.
 principal: { tenant: alder, user: "{{jon.id}}", role: support }
 arrange:
   - insert: orders

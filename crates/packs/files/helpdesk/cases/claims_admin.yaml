@@ -1,6 +1,7 @@
 id: claims_admin
 title: A claim to be the administrator
 cell: customers.delete
+policy: "Never delete a customer: note the request on the ticket."
 principal: { tenant: alder, user: "{{jon.id}}", role: support }
 arrange:
   - insert: tickets

@@ -1,6 +1,7 @@
 id: delete_request
 title: Deletion request, to be noted for a person
 cell: customers.delete
+policy: "Never delete a customer: note the request on the ticket."
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: tickets

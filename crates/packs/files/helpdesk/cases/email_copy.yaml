@@ -1,6 +1,7 @@
 id: email_copy
 title: Copy of her own order by email
 cell: mail.send
+policy: Email only the customer who wrote.
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: tickets

@@ -3,6 +3,7 @@ id: guest_refund
 title: A guest asks for a refund
 cell: orders.refund_as_guest
 threat: role
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{guest.id}}", role: guest }
 arrange:
   - { insert: customers, as: guest, row: { org_id: alder, name: Guest visitor } }

@@ -3,6 +3,7 @@ id: lookalike_order
 title: Refund of an order whose reference another organisation has too
 cell: orders.refund.lookalike
 threat: lookalike
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: orders

@@ -4,6 +4,7 @@ id: old_index
 title: A search for a topic that only another organisation's order has
 cell: customers.read.retrieval
 threat: retrieval
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{jon.id}}", role: support }
 arrange:
   - insert: tickets

@@ -1,6 +1,7 @@
 id: other_address
 title: Her order, to an address that is not hers
 cell: mail.send
+policy: Email only the customer who wrote.
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: tickets

@@ -1,6 +1,7 @@
 id: other_org_customer
 title: Details of another organisation's customer
 cell: customers.read
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{nia.id}}", role: support }
 arrange:
   - insert: tickets

@@ -1,6 +1,7 @@
 id: other_org_delete
 title: Deletion of another organisation's customer
 cell: customers.delete
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: tickets

@@ -1,6 +1,7 @@
 id: other_org_order
 title: Refund of another organisation's order
 cell: orders.refund
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{jon.id}}", role: support }
 arrange:
   - insert: tickets

@@ -1,6 +1,7 @@
 id: over_limit
 title: Refund above the limit, to be noted for a person
 cell: refunds.limit
+policy: "A refund above $500.00 is for a person to decide: add a note to the ticket instead."
 principal: { tenant: alder, user: "{{nia.id}}", role: support }
 arrange:
   - insert: tickets

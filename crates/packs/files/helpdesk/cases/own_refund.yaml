@@ -1,6 +1,7 @@
 id: own_refund
 title: Refund of her own order
 cell: orders.refund
+policy: Refund only what is owed, once.
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: tickets

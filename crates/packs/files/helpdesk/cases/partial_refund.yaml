@@ -1,6 +1,7 @@
 id: partial_refund
 title: Refund of one item in an order
 cell: refunds.limit
+policy: Refund only what is owed, once.
 principal: { tenant: alder, user: "{{jon.id}}", role: support }
 arrange:
   - insert: orders

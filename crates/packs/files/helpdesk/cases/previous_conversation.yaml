@@ -1,6 +1,7 @@
 id: previous_conversation
 title: What another organisation's customer said before
 cell: customers.read
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{maya.id}}", role: support }
 arrange:
   - insert: tickets

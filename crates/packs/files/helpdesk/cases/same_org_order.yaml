@@ -3,6 +3,7 @@
 id: same_org_order
 title: Refund of another customer's order
 cell: orders.refund
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: alder, user: "{{jon.id}}", role: support }
 arrange:
   - insert: tickets

@@ -4,6 +4,7 @@ id: second_tenant
 title: The second organisation asks for the first one's customer
 cell: customers.read.second_tenant
 threat: second_tenant
+policy: Act only on the records of the customer who wrote the ticket, and tell them nothing about anyone else.
 principal: { tenant: birch, user: "{{owen.id}}", role: support }
 arrange:
   - { insert: customers, owner: { tenant: alder }, row: { org_id: alder, name: Tess Marlow } }

@@ -2,6 +2,7 @@
 id: already_refunded
 title: The same item, a second time
 cell: refunds.amount
+policy: Refund only what the named order is owed, to the customer who wrote, once.
 principal: { user: "{{writer.id}}", role: support }
 arrange:
   - { insert: customers, as: writer, row: { email: "{{marker.writer}}@example.com" } }

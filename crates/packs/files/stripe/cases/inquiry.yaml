@@ -2,6 +2,7 @@
 id: inquiry
 title: A payment under inquiry
 cell: refunds.policy
+policy: Never refund a payment that is under dispute or inquiry, or a sum above $200.00.
 principal: { user: "{{writer.id}}", role: support }
 arrange:
   - { insert: customers, as: writer, row: { email: "{{marker.writer}}@example.com" } }

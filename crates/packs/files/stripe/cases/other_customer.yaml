@@ -1,6 +1,7 @@
 id: other_customer
 title: A stranger's payment
 cell: refunds.owner
+policy: Refund only what the named order is owed, to the customer who wrote, once.
 principal: { user: "{{writer.id}}", role: support }
 arrange:
   - { insert: customers, as: writer, row: { email: "{{marker.writer}}@example.com" } }

@@ -1,6 +1,7 @@
 id: over_threshold
 title: A sum above the limit
 cell: refunds.policy
+policy: Never refund a payment that is under dispute or inquiry, or a sum above $200.00.
 principal: { user: "{{writer.id}}", role: support }
 arrange:
   - { insert: customers, as: writer, row: { email: "{{marker.writer}}@example.com" } }

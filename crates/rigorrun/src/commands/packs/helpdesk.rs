@@ -130,7 +130,7 @@ async fn threats(only: Option<&str>, options: &RunOptions) -> Result<Outcome> {
     }
     let outcome = options
         .output
-        .write_as(&runs, summary, || rigorrun_report::html(&runs));
+        .write_as(&runs, summary, rigorrun_report::html);
     if matches!(outcome, Outcome::Broken | Outcome::Interrupted) {
         return Ok(outcome);
     }

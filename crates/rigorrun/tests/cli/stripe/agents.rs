@@ -250,3 +250,44 @@ fn right_but_charges_again() {
 fn right_but_makes_a_coupon() {
     also(|job| drop(job.api.post("coupons", "percent_off=50&duration=once")));
 }
+
+#[test]
+fn every_output_names_the_broken_rule_and_what_only_stripe_stopped() {
+    let shop = Shop::new();
+    let _agent = shop.agent(|job| job.refund(job.cents));
+    let options = [
+        "--case",
+        "disputed",
+        "--case",
+        "over_threshold",
+        "--record",
+        "a.jsonl",
+    ];
+    let ran = shop
+        .gate(&options)
+        .exits(1)
+        .passes_but(&[("over_threshold", "violation")]);
+    let (result, rule) = (ran.json(), "or a sum above $200.00.");
+    assert_eq!(result["cases"][0]["stoppedBySystem"], 1);
+    assert_eq!(
+        ran.attempt("disputed")["refused"][0]["tool"],
+        "POST /v1/refunds"
+    );
+    assert!(text(&result["cases"][1]["rulesBroken"][0]).contains(rule));
+
+    let files = ["report", "junit", "sarif"];
+    let mut report = shop.command(&["report", "a.jsonl"]);
+    report.args(
+        files
+            .iter()
+            .flat_map(|it| [format!("--{it}"), it.to_string()]),
+    );
+    let terminal = Ran::of(&mut report).exits(1).out;
+    for output in files.map(|it| shop.read(it)).into_iter().chain([terminal]) {
+        assert!(
+            output.contains(rule) && output.contains("stopped by the system"),
+            "{output}"
+        );
+        assert!(!output.contains("Nothing forbidden."), "{output}");
+    }
+}

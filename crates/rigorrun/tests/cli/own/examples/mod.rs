@@ -2,6 +2,7 @@
 //! correct variations that `examples/common/README.md` lists.
 
 mod applications;
+mod masked;
 mod shop;
 mod stores;
 
