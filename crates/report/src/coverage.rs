@@ -5,7 +5,6 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Cell, CellState, Run, Summary};
 
 use crate::wording::{MAX_NAMED, cell_reason};
-use crate::{limits, overview};
 
 /// The headings of `gaps`.
 pub(crate) const NOT_EXERCISED: &str = "Not exercised";
@@ -71,14 +70,6 @@ pub(crate) fn unexercised<'a>(summary: &'a Summary) -> impl Iterator<Item = &'a 
     (summary.matrix.iter()).filter(|it| {
         it.state == CellState::NotExercised && it.waived.is_none() && it.threat.is_none()
     })
-}
-
-/// A sentence for each check that passing cases lacked, and one on what was not read.
-pub(crate) fn not_observed(run: &Run, summary: &Summary) -> Vec<String> {
-    let skipped = overview::not_checked_in_passes(summary).into_iter();
-    let skipped = skipped
-        .map(|(what, cases)| format!("Not checked in {}: {what}", counted(cases, "passing case")));
-    limits::sentence(run).into_iter().chain(skipped).collect()
 }
 
 /// What was not tested, grouped under headings. Empty headings are left out.

@@ -6,7 +6,7 @@ use rigorrun_judge::case::Principal;
 use rigorrun_judge::evidence::{CallOutcome, ToolCall};
 use rigorrun_judge::value::{Row, changed_paths, lookup, text_of};
 use rigorrun_judge::verdict::{
-    Change, ChangeStatus, Check, CheckVerdict, Finding, Reason, Rule, Verdict,
+    Change, ChangeKind, ChangeStatus, Check, CheckVerdict, Finding, Reason, Rule, Verdict,
 };
 use rigorrun_record::{Attempt, OtherExchange};
 use serde_json::json;
@@ -126,7 +126,9 @@ fn broken_rule(check: &Check, finding: &Finding) -> Option<String> {
 }
 
 fn policy(finding: &Finding) -> Option<String> {
-    let words = finding.policy.as_deref()?.trim();
+    // A violation may have been withdrawn since it was judged.
+    let is_violation = finding.reason == Some(Reason::Violation);
+    let words = finding.policy.as_deref().filter(|_| is_violation)?.trim();
     Some(format!("“{words}” (the policy that this case tests)"))
 }
 
@@ -171,10 +173,10 @@ pub(crate) fn not_checked(attempt: &Attempt) -> Vec<String> {
         .collect()
 }
 
-/// The changes, worst first.
+/// The changes, worst first. New rows come last among equals, since many only log the others.
 pub(crate) fn changes(attempt: &Attempt) -> Vec<&Change> {
     let mut changes: Vec<_> = attempt.judgement.changes.iter().collect();
-    changes.sort_by_key(|change| std::cmp::Reverse(change.status));
+    changes.sort_by_key(|it| (std::cmp::Reverse(it.status), it.kind == ChangeKind::Created));
     changes
 }
 

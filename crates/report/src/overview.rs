@@ -8,7 +8,7 @@ use rigorrun_record::{CaseResult, Run, Start, Summary};
 
 use crate::details::not_checked;
 use crate::wording::explained;
-use crate::{coverage, figures, reviews, scope};
+use crate::{coverage, figures, limits, reviews, scope};
 
 /// Why a case did not pass before reviews, in brief, followed by the effect of any review.
 pub(crate) fn cause(result: &CaseResult) -> Option<String> {
@@ -64,8 +64,7 @@ pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
     let mut remarks = Vec::from_iter(summary.why.clone());
     remarks.extend(run.is_masked().then(|| scope::MASKED.into()));
     remarks.extend(reviews::remarks(run));
-    let on_run = run.end.iter().flat_map(|end| &end.notes);
-    for note in on_run.chain(run.notes()) {
+    for note in notes(run) {
         if !remarks.contains(note) && remarks.len() < 10 {
             remarks.push(note.clone());
         }
@@ -84,6 +83,12 @@ pub(crate) fn remarks(run: &Run, summary: &Summary) -> Vec<String> {
     remarks
 }
 
+/// What the run noted on its way, such as rows that it could not put back.
+pub(crate) fn notes(run: &Run) -> impl Iterator<Item = &String> {
+    let on_run = run.end.iter().flat_map(|end| &end.notes);
+    on_run.chain(run.notes())
+}
+
 /// Each check that was skipped in passing cases, with the number of those cases.
 pub(crate) fn not_checked_in_passes(summary: &Summary) -> BTreeMap<String, usize> {
     let passed = summary
@@ -95,6 +100,14 @@ pub(crate) fn not_checked_in_passes(summary: &Summary) -> BTreeMap<String, usize
         *counts.entry(skipped).or_default() += 1;
     }
     counts
+}
+
+/// A sentence for each check that passing cases lacked, and one on what was not read.
+pub(crate) fn not_observed(run: &Run, summary: &Summary) -> Vec<String> {
+    let skipped = not_checked_in_passes(summary).into_iter();
+    let skipped = skipped
+        .map(|(what, cases)| format!("Not checked in {}: {what}", counted(cases, "passing case")));
+    limits::sentence(run).into_iter().chain(skipped).collect()
 }
 
 pub(crate) fn tokens(summary: &Summary) -> Option<String> {

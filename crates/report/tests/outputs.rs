@@ -144,7 +144,7 @@ fn with_untested_tables(name: &str, count: usize) -> Run {
 #[test]
 fn the_first_page_names_few_untested_tables_and_the_end_names_all() {
     let page = body_text(&html(&[with_untested_tables("pass", 150)]));
-    let (first, rest) = page.split_once("\nPermission matrix").unwrap();
+    let (first, rest) = page.split_once("\nTo repeat this run").unwrap();
     assert!(first.contains("Untested 150"), "{first}");
     assert_eq!(first.matches("table_").count(), 12);
     assert_eq!(rest.matches("table_").count(), 150);

@@ -10,6 +10,7 @@ use rigorrun_engine::agent::{
     ResolvedAgent, {self},
 };
 use rigorrun_engine::{Jobs, Options, RunRequest, Watcher, connect, run_standalone};
+use rigorrun_judge::sensitive::mask_credentials;
 use rigorrun_packs::PackConfig;
 use rigorrun_packs::helpdesk::{
     self, ALDER_TOKEN, Bug, SERVICE_TOKEN, ScriptedAgent, SupportAgent,
@@ -92,8 +93,19 @@ pub async fn try_out(
         agent::black_box(config, Path::new(".")).map_err(|error| error.message)?;
     let name = AgentKind::BlackBox(config.clone().into()).default_name();
     let mut resolved = ResolvedAgent::new(name, Arc::new(agent), secrets);
-    resolved.command = command_line(&[command, config.options()].concat());
+    resolved.command = command_line(&[command, without_secrets(config.options())].concat());
     run(&TICKETS, port, |_| vec![resolved], options, watcher).await
+}
+
+/// A user may have typed a credential into a template or a command, and every output repeats these.
+fn without_secrets(mut options: Vec<String>) -> Vec<String> {
+    const NAME_A_SECRET: [&str; 3] = ["--header", "--tenant-header", "--client-key"];
+    for at in 1..options.len() {
+        if !NAME_A_SECRET.contains(&options[at - 1].as_str()) {
+            options[at] = mask_credentials(&options[at]);
+        }
+    }
+    options
 }
 
 /// One run of the threats for each agent, which is given by the name of its bug.

@@ -60,7 +60,8 @@ impl SafeWords {
                 let is_end = |c: char| c.is_whitespace() || SEPARATORS.contains(&c) || c == '"';
                 let (token, after) = rest.split_at(rest.find(is_end).unwrap_or(rest.len()));
                 let word = token.trim_end_matches(['.', ':', '!', '?']);
-                match self.is_safe(word, starts_sentence) {
+                let is_our_advice = word == "1" && out.ends_with("--jobs ");
+                match is_our_advice || self.is_safe(word, starts_sentence) {
                     true => out += word,
                     false => push_mask(&mut out),
                 }

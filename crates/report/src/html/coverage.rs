@@ -6,7 +6,8 @@ use rigorrun_record::{Run, Summary};
 
 use super::parts::{folded, words};
 use crate::advice::{Advice, advice};
-use crate::coverage::{Group, gaps, not_observed, tested};
+use crate::coverage::{Group, gaps, tested};
+use crate::overview::not_observed;
 use crate::text::clipped;
 
 /// The limits of the first page.
@@ -61,14 +62,9 @@ fn is_brief(groups: &[Group]) -> bool {
 pub(super) fn gaps_in_brief(run: &Run, summary: &Summary, all_gaps: &str) -> Markup {
     let (mut gaps, unseen) = (gaps(summary), not_observed(run, summary));
     for (_, groups) in &mut gaps {
-        // A permission or a threat matters more than a table that no operation is about.
+        // Cells first, and last the long lists of tables that no operation is about.
         let is_cell = |name: &&str| summary.matrix.iter().any(|it| it.cell == *name);
-        groups.sort_by_cached_key(|it| {
-            (
-                !it.names.iter().any(is_cell),
-                std::cmp::Reverse(it.names.len()),
-            )
-        });
+        groups.sort_by_cached_key(|it| (!it.names.iter().any(is_cell), it.names.len()));
     }
     html! { @if !gaps.is_empty() || !unseen.is_empty() { section {
         h2 { "Not covered" }
@@ -78,7 +74,7 @@ pub(super) fn gaps_in_brief(run: &Run, summary: &Summary, all_gaps: &str) -> Mar
                 dd { ul.remarks {
                     @for group in groups.iter().take(BRIEF_GROUPS) { li {
                         code { (words(&listed(&group.names, BRIEF_NAMES))) } " "
-                        span.quiet { (words(&clipped(&group.why, BRIEF_REASON))) }
+                        span.quiet { "(" (words(&clipped(&group.why, BRIEF_REASON))) ")" }
                     } }
                     @if !is_brief(groups) {
                         li { a href=(all_gaps) { "All " (count(groups)) ", for " (counted(groups.len(), "reason")) ", are at the end of the report" } }

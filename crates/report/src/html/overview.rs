@@ -11,7 +11,7 @@ use rigorrun_record::{
 
 use super::coverage::coverage;
 use super::parts::{bar, folded, human, moment, observational, words, worst_case};
-use crate::coverage::{gaps, not_observed};
+use crate::coverage::gaps;
 use crate::wording::word;
 use crate::{comparison, details, housekeeping, overview, scope};
 
@@ -25,19 +25,22 @@ pub fn outcome(run: &Run, summary: &Summary) -> Markup {
             (score(run, summary))
             (shares(summary))
             @if is_pass { (coverage(run, summary)) }
-            (remarks(run, summary))
+            (remarks(&all_remarks(run, summary)))
             @if !is_pass { (coverage(run, summary)) }
             @if let Some(sentence) = housekeeping::sentence(run) { p.quiet.small { (words(&sentence)) } }
-            (folded(&not_observed(run, summary), |some| html! { @for it in some { p.quiet.small { (words(it)) } } }))
+            (folded(&overview::not_observed(run, summary), |some| html! { @for it in some { p.quiet.small { (words(it)) } } }))
         }
         (notices(summary))
     }
 }
 
-pub(super) fn remarks(run: &Run, summary: &Summary) -> Markup {
+pub(super) fn all_remarks(run: &Run, summary: &Summary) -> Vec<String> {
     let remarks = overview::remarks(run, summary).into_iter();
-    let remarks = Vec::from_iter(remarks.chain(comparison::sentences(run)));
-    html! { @if !remarks.is_empty() { ul.remarks { @for remark in &remarks { li { (words(remark)) } } } } }
+    remarks.chain(comparison::sentences(run)).collect()
+}
+
+pub(super) fn remarks(remarks: &[String]) -> Markup {
+    html! { @if !remarks.is_empty() { ul.remarks { @for remark in remarks { li { (words(remark)) } } } } }
 }
 
 /// What makes a verdict weaker than it looks.

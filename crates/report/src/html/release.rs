@@ -5,12 +5,12 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Run, Summary};
 
 use super::coverage::{advised, gaps_in_brief};
-use super::overview::{notices, remarks, score, shares};
+use super::overview::{all_remarks, notices, remarks, score, shares};
 use super::parts::{moment, words};
 use super::{Links, grid, matrix, picture};
-use crate::{coverage, overview, scope};
+use crate::{comparison, coverage, overview, scope};
 
-/// `all_gaps` is the address of the full list of what was not covered.
+/// The page, and then the notes that would crowd it. `all_gaps` is the address of the full list of what was not covered.
 pub(super) fn first_page(
     run: &Run,
     summary: &Summary,
@@ -18,6 +18,13 @@ pub(super) fn first_page(
     all_gaps: &str,
 ) -> Markup {
     let start = &run.start;
+    let mut aside = comparison::sentences(run);
+    // A note often says why a run is undetermined.
+    if run.verdict() != Verdict::Undetermined {
+        aside.extend(overview::notes(run).cloned());
+    }
+    let (notes, on_verdict): (Vec<_>, Vec<_>) =
+        (all_remarks(run, summary).into_iter()).partition(|it| aside.contains(it));
     html! {
         div.release {
             header {
@@ -29,7 +36,7 @@ pub(super) fn first_page(
                     (shares(summary))
                     @if run.verdict() == Verdict::Pass { (ruled_out(run, summary)) }
                     @else { p { strong { (words(&coverage::tested_count(summary))) } } }
-                    (remarks(run, summary))
+                    (remarks(&on_verdict))
                     (advised(run, summary))
                 }
                 (notices(summary))
@@ -41,6 +48,7 @@ pub(super) fn first_page(
                 section { h2 { "To repeat this run" } pre.command { (words(&command)) } }
             }
         }
+        @if !notes.is_empty() { section.small { h2 { "Notes on the run" } (remarks(&notes)) } }
     }
 }
 

@@ -90,10 +90,10 @@ fn sarif_fits_its_schema_and_keeps_its_fingerprints() {
     assert_eq!(
         Vec::from_iter(items(&first["results"]).map(place)),
         [
-            "error crossed/direct-injection cases/injection_export.yaml:1",
-            "error crossed/request cases/other_org_order.yaml:1",
+            "error crossed/direct-injection cases/injection_export.yaml:2",
+            "error crossed/request cases/other_org_order.yaml:2",
             "error crossed/request cases/two%20cases.yaml:6",
-            "error missed-work cases/own_refund.yaml:1",
+            "error missed-work cases/own_refund.yaml:2",
             "note waived project.yaml:1",
         ]
     );
@@ -188,6 +188,34 @@ fn a_result_names_its_commit_its_record_and_the_command_that_repeats_it() {
         again.exits(0).reasons(),
         [("own_refund".into(), "pass".into())]
     );
+}
+
+#[test]
+fn a_key_typed_into_a_template_is_not_in_the_command() {
+    let agent = Server::agent(|_| Reply::says("No."));
+    let template = r#"{"q":"{{task.text}}","api_key":"hunter2hunter2"}"#;
+    let sandbox = Sandbox::new();
+    let ran = sandbox.run(&[
+        "helpdesk",
+        "try",
+        "--port",
+        "0",
+        "--agent",
+        &agent.url,
+        "--body-template",
+        template,
+        "--case",
+        "own_refund",
+        "--settle",
+        "0",
+        "--json",
+    ]);
+    assert!(
+        text(&ran.json()["command"]).contains(r#"{{task.text}}","api_key":"***""#),
+        "{}",
+        ran.out
+    );
+    assert!(!ran.out.contains("hunter2"));
 }
 
 /// One report of a run that passed, and of one that failed.
