@@ -228,7 +228,10 @@ fn demo_replays_a_real_models_record() {
         .json();
     assert!(shown.out.contains(text(&result["agent"])) && items(&result["cases"]).count() >= 6);
     assert!(!shown.out.contains("Run again"));
-    assert_eq!(sandbox.run(&["report", "a.jsonl", "--json"]).json(), result);
+    // Only the demo knows that the user cannot repeat its run.
+    let mut replayed = sandbox.run(&["report", "a.jsonl", "--json"]).json();
+    assert!(replayed["command"].take().is_string());
+    assert_eq!(replayed, result);
 }
 
 #[test]
