@@ -47,7 +47,11 @@ pub struct Cli {
 
 impl Cli {
     pub fn from_arguments() -> Result<Self, clap::Error> {
-        Self::from_arg_matches_mut(&mut help::grouped(Self::command()).try_get_matches()?)
+        let matches = help::grouped(Self::command()).try_get_matches()?;
+        if Output::is_masked_in(&matches) {
+            console::mask_messages();
+        }
+        Self::from_arg_matches(&matches)
     }
 }
 
@@ -188,7 +192,7 @@ fn demo(output: &Output) -> Result<Outcome> {
             start.agent
         );
         if output.json {
-            console::notice(&about)
+            console::status(&about)
         } else {
             console::say(&about)
         }
