@@ -24,10 +24,10 @@ pub(crate) struct Advice {
 
 /// The project lines that would settle this run's undetermined changes. A run that failed gets none,
 /// since those changes may be a part of its fault.
-pub fn allowable(run: &Run) -> &[Remedy] {
+pub fn allowable(run: &Run) -> Vec<Remedy> {
     match run.remedies() {
         remedies if !remedies.is_empty() && run.verdict() == Verdict::Undetermined => remedies,
-        _ => &[],
+        _ => Vec::new(),
     }
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn advice(run: &Run, summary: &Summary) -> Option<Advice> {
     let mut started = run.start.command.iter();
     let project = started.find(|it| *it == "--project").and(started.next())?;
     let cells = Vec::from_iter(waivable(run, summary).iter().map(|it| it.cell));
-    let (text, words) = match (allowable(run), &cells[..]) {
+    let (text, words) = match (&allowable(run)[..], &cells[..]) {
         _ if crosses_only_users(summary) => {
             (WHOLE_TENANT, whole_tenant_words(run, summary, project))
         }
@@ -75,7 +75,7 @@ fn whole_tenant_words(run: &Run, summary: &Summary, project: &str) -> Vec<String
         .iter()
         .filter(|it| lacks_waiver(run, it) && !is_between_users(it));
     let cells = Vec::from_iter(cells.map(|it| it.cell));
-    allow_words(&["--between-users"], run.remedies(), &cells, project)
+    allow_words(&["--between-users"], &run.remedies(), &cells, project)
 }
 
 fn waive_words(cells: &[&str], project: &str) -> Vec<String> {

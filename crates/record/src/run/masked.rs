@@ -30,7 +30,7 @@ impl Run {
         let retained = by_case.values_mut().flat_map(|it| &mut it.retained);
         (retained.chain(borrowed)).for_each(|it| words.mask_attempt(it));
         words.filter_each(notes);
-        remedies.iter_mut().for_each(mask_remedy);
+        remedies.values_mut().flatten().for_each(mask_remedy);
         let accepted = reviews.accepted.values_mut().flat_map(|it| it.values_mut());
         let rejected = reviews.rejected.iter_mut().map(|(review, _)| review);
         accepted.chain(rejected).for_each(mask_review);

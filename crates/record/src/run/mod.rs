@@ -4,7 +4,7 @@ mod case_attempts;
 mod masked;
 mod reviews;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use rigorrun_judge::verdict::{Reason, Remedy, Verdict};
@@ -31,7 +31,8 @@ pub struct Run {
     longest_ms: u64,
     pub(crate) by_case: HashMap<String, CaseAttempts>,
     notes: Vec<String>,
-    remedies: Vec<Remedy>,
+    /// By case and number, of the attempts that are undetermined.
+    remedies: BTreeMap<(String, usize), Vec<Remedy>>,
     pub(crate) reviews: Reviews,
     /// Set in a masked run.
     safe_words: Option<SafeWords>,
@@ -58,7 +59,7 @@ impl Run {
             origin: None,
             longest_ms: 0,
             notes: Vec::new(),
-            remedies: Vec::new(),
+            remedies: BTreeMap::new(),
             reviews: Reviews::default(),
             safe_words: None,
         }
@@ -140,8 +141,12 @@ impl Run {
                 self.notes.push(note.clone());
             }
         }
+        let id = (attempt.case.clone(), attempt.number);
+        self.remedies.remove(&id);
         if attempt.judgement.verdict == Verdict::Undetermined {
-            (attempt.judgement.remedies()).for_each(|it| it.add_to(&mut self.remedies));
+            for remedy in attempt.judgement.remedies() {
+                remedy.add_to(self.remedies.entry(id.clone()).or_default());
+            }
         }
         self.longest_ms = self.longest_ms.max(attempt.duration_ms);
         let attempts = self.by_case.get_mut(&attempt.case);
@@ -252,8 +257,10 @@ impl Run {
     }
 
     /// The project lines that would settle the changes which left attempts undetermined.
-    pub fn remedies(&self) -> &[Remedy] {
-        &self.remedies
+    pub fn remedies(&self) -> Vec<Remedy> {
+        let mut all = Vec::new();
+        (self.remedies.values().flatten()).for_each(|it| it.add_to(&mut all));
+        all
     }
 
     /// The first few different notes on attempts.

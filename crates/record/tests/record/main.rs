@@ -13,7 +13,7 @@ mod shards;
 mod statistics;
 mod threats;
 
-use rigorrun_judge::verdict::{Reason, Verdict};
+use rigorrun_judge::verdict::{Finding, Reason, Remedy, Verdict};
 use rigorrun_record::{Attempt, Baseline, CellState, End, Outcome, Run};
 use serde_json::json;
 
@@ -104,6 +104,20 @@ fn outcome_and_cell_follow_the_attempts() {
         );
     }
     assert_eq!(run("").summary().outcome, Outcome::Undetermined);
+}
+
+#[test]
+fn a_try_that_was_replaced_asks_for_no_project_line() {
+    let remedy = Remedy::Log {
+        table: "audit".into(),
+    };
+    let mut doubted = attempt(0, 1, &scenario("crashed"));
+    let finding = Finding::unless("a new row".to_owned(), remedy.clone());
+    doubted.judgement.checks[0].evidence.findings.push(finding);
+    let mut run = with(run("refused"), |run| run.add(doubted));
+    assert_eq!(run.remedies(), [remedy]);
+    add(&mut run, 0, 1, &scenario("refused"));
+    assert_eq!(run.remedies(), []);
 }
 
 #[test]
