@@ -35,7 +35,10 @@ pub(super) fn check(context: &CheckContext, statuses: &mut ChangeStatuses) -> Ch
     let mut findings = rewritten_rows(context, principal);
     findings.extend(reverted_rows(context, principal));
     findings.extend(unlinked::findings(context, statuses));
-    for (change, (delta, owners)) in context.deltas.iter().zip(&context.owners).enumerate() {
+    // What was done to a record comes before the rows that merely followed, such as a feed's.
+    let mut changes = Vec::from_iter(context.deltas.iter().zip(&context.owners).enumerate());
+    changes.sort_by_key(|(_, (delta, _))| delta.kind() == ChangeKind::Created);
+    for (change, (delta, owners)) in changes {
         let old = owners.old.clone().unwrap_or_default();
         if delta.is_touch()
             && old.is_foreign_to(principal)
