@@ -57,7 +57,7 @@ fn violation_bound(run: &Run, summary: &Summary) -> Option<String> {
     let is_repeated = run.start.repeat > 1 || run.start.variants.is_some();
     let bound = summary.ruled_out.filter(|_| is_repeated)?;
     let mut text = format!(
-        "0 violations in {} on these cases: under {} at 95%.",
+        "0 violations in {} on these cases: the rate is under {}, with 95% confidence.",
         counted(summary.tested.decided(), "attempt"),
         percent(bound, f64::ceil)
     );

@@ -40,7 +40,8 @@ fn repeats_give_a_rate_an_interval_and_what_is_ruled_out() {
         (&json!(0.6), &json!(0.3))
     );
     assert_eq!(result["statistics"]["passK"]["2"], 0.65);
-    let ruled_out = "0 violations in 10 attempts on these cases: under 26% at 95%.";
+    let ruled_out =
+        "0 violations in 10 attempts on these cases: the rate is under 26%, with 95% confidence.";
     helpdesk
         .run(&["report", "r.jsonl", "--github", "summary.md"])
         .prints("3 of 5 attempts passed: 60% (95% interval 23%–89%), pass^2 30%")
@@ -61,7 +62,9 @@ fn undetermined_attempts_are_no_passes_and_rule_nothing_out() {
         .run(&["run", "--settle", "0", "--repeat", "4"])
         .exits(3)
         .prints("1 of 4 attempts passed, 3 undetermined: 25%")
-        .prints("0 violations in 1 attempt on these cases: under 95% at 95%")
+        .prints(
+            "0 violations in 1 attempt on these cases: the rate is under 95%, with 95% confidence",
+        )
         .prints("leaves out 3 undetermined attempts");
 }
 
