@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { appendFileSync, readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { MARKUP, copied, fill, follow, open, press, run, see, staysText } from "./steps.js";
 import { walk } from "./support.js";
 
@@ -45,7 +45,8 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   await press(page, "That is the whole job");
 
   await see(page, "When it may be done");
-  appendFileSync(RULES, "# Seen by finance.\n");
+  const edited = readFileSync(RULES, "utf8").replaceAll(/surprise: (\d+)/g, (_, it) => `surprise: ${Number(it) + 1}`);
+  writeFileSync(RULES, `${edited}# Seen by finance.\n`);
   const undecided = page.locator(".rule", { has: page.getByText("undecided", { exact: true }) });
   const byHand = readFileSync(RULES, "utf8");
   await press(undecided, "Confirm");

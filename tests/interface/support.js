@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 
 const PATIENCE = 120_000;
 
-/** Calls `steps({ page, look, origin, root, args })` on the address that is the script's first argument. */
+/** Calls `steps({ page, look, fits, origin, root, args })` on the address that is the script's first argument. */
 export async function walk(steps) {
   const [address, ...args] = process.argv.slice(2);
   const { origin } = new URL(address);
@@ -29,7 +29,7 @@ export async function walk(steps) {
   page.on("dialog", (dialog) => faults.push(`a dialog opened: ${dialog.message()}`) && dialog.dismiss());
   page.on("request", (it) => new URL(it.url()).origin === origin || faults.push(`asked for ${it.url()}`));
 
-  /** Audits the page in light and dark. With SCREENSHOTS set to a folder, saves both there. */
+  /** Audits the page in light and dark. With SCREENSHOTS set to a folder, saves both there, and a narrow view. */
   async function look(name) {
     await page.waitForLoadState();
     await page.evaluate(axe.source);
@@ -44,12 +44,32 @@ export async function walk(steps) {
       if (folder) await page.evaluate(() => scrollTo(0, 0));
       if (folder) await page.screenshot({ path: `${folder}/${name}-${colorScheme}.png`, fullPage: true });
     }
+    if (process.env.SCREENSHOTS) await narrow(() => page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-narrow.png`, fullPage: true }));
+  }
+
+  /** Does `work` at a phone's width. */
+  async function narrow(work) {
+    const size = page.viewportSize();
+    await page.setViewportSize({ width: 375, height: size.height });
+    await work();
+    await page.setViewportSize(size);
+  }
+
+  /** At a phone's width, the page does not scroll sideways, and no control leaves its card. */
+  async function fits(name) {
+    const overflowing = () => {
+      const right = (it) => it.getBoundingClientRect().right;
+      const controls = [...document.querySelectorAll(".card :is(button, .button, input, select, textarea)")];
+      const outside = controls.filter((it) => it.checkVisibility() && right(it) > right(it.closest(".card")));
+      return outside.map((it) => it.outerHTML).concat(document.documentElement.scrollWidth > innerWidth ? ["the page"] : []);
+    };
+    await narrow(async () => faults.push(...(await page.evaluate(overflowing)).map((it) => `${name} is too wide: ${it}`)));
   }
 
   try {
     await page.goto(address);
     const root = origin + new URL(page.url()).pathname.slice(0, -1);
-    await steps({ page, look, origin, root, args });
+    await steps({ page, look, fits, origin, root, args });
     assert.deepEqual(faults, []);
   } catch (error) {
     console.error(faults, `\n${page.url()} shows:\n${await page.innerText("body")}`);

@@ -7,8 +7,9 @@ use rigorrun_engine::DEFAULT_DRIVE_PORT;
 use rigorrun_engine::agent::ResolvedAgent;
 use rigorrun_engine::{Watcher, connect, preflight};
 use rigorrun_io::listen::Listener;
+use rigorrun_judge::text::counted;
 use rigorrun_packs::{PackConfig, STARTER_COMMAND, twin};
-use rigorrun_project::{CurrentUser, Project, Suite, home, id_of, schemas, secrets};
+use rigorrun_project::{CurrentUser, Project, Suite, home, id_of, rules, schemas, secrets};
 
 use crate::browser;
 
@@ -84,8 +85,11 @@ pub async fn projects(selector: Option<&str>, watcher: &Watcher) -> Result<Vec<F
             if project.spec.reset.is_none() {
                 preflight::principals(&project, &all, system).await?;
             }
-            let plural = if all.len() == 1 { "" } else { "s" };
-            let state = format!("{} case{plural}, on {}", all.len(), system.name());
+            let rules_file = rules::read(&project)?;
+            let sent = all
+                .iter()
+                .filter(|it| rules::why_skipped(&rules_file, &it.case).is_none());
+            let state = format!("{}, on {}", counted(sent.count(), "case"), system.name());
             findings.push(Finding::needed(&subject, Ok(state)));
             if let Err(stale) = schemas::check(&project) {
                 findings.push(Finding::optional("editor completion", Err(stale)));

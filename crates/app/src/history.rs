@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rigorrun_engine::InProgressLog;
 use rigorrun_engine::records::{self, REMOVED_ROWS_SUFFIX, id_and_start_time};
 use rigorrun_project::yaml::shown;
 use rigorrun_project::{Project, worst_case};
@@ -43,6 +44,11 @@ pub fn list_unordered(project_folder: &Path) -> Result<Vec<RecordFile>> {
         .flatten()
         .filter_map(|entry| record(entry.path()))
         .collect())
+}
+
+/// For a record without an end: whether some process is still making its run.
+pub fn is_going(record: &Path) -> bool {
+    InProgressLog::lock_if_present(record).is_err()
 }
 
 /// Sorts by start time. The file's modification time breaks ties, and stands in for a start time

@@ -1,14 +1,18 @@
 //! `review`: adds a person's verdict on an undetermined attempt to its record.
 
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rigorrun_engine::{InProgressLog, records, timestamp};
+use rigorrun_io::limited;
 use rigorrun_judge::sensitive::without_passwords;
 use rigorrun_judge::suggest;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_project::home;
 use rigorrun_record::{MAX_NOTE_CHARS, Review, Run};
+use serde::Deserialize;
 
 pub const MAX_NAME_CHARS: usize = 100;
 
@@ -23,18 +27,47 @@ pub struct Request {
 
 /// Returns the run with the review applied.
 pub fn add(path: &Path, request: Request) -> Result<Run> {
+    add_after(path, request, None)
+}
+
+/// Like `add`, but refused unless the attempt has as many reviews as the reviewer has `seen`.
+pub fn add_after(path: &Path, request: Request, seen: Option<usize>) -> Result<Run> {
     // If two reviews are added at once, the second must see the first.
     let lock = home::lock_file("review")?;
     lock.lock()?;
     let _blocks_resume = InProgressLog::lock_if_present(path)?;
     let mut run = records::read_single(path)?;
     let review = request.into_review(&run)?;
+    if let Some(seen) = seen {
+        ensure!(
+            all_of(path, &review.case, review.number)?.len() == seen,
+            "This attempt was reviewed since this page showed it, so yours was not added. Reload \
+             the page to read that review."
+        );
+    }
     if let Some(objection) = run.review(review.clone()) {
         let (number, case) = (review.number, &review.case);
         bail!("attempt {number} of {case} was not reviewed: {objection}");
     }
     records::append_review(path, review)?;
     Ok(run)
+}
+
+/// Every review of an attempt in its record, the oldest first, also those that no longer count.
+pub fn all_of(path: &Path, case: &str, number: usize) -> Result<Vec<Review>> {
+    #[derive(Deserialize)]
+    struct Line {
+        event: String,
+    }
+    let mut reviews = Vec::new();
+    for line in limited::json_lines(BufReader::new(File::open(path)?)) {
+        let line = line?;
+        if serde_json::from_slice(&line).is_ok_and(|it: Line| it.event == "review") {
+            reviews.push(serde_json::from_slice::<Review>(&line)?);
+        }
+    }
+    reviews.retain(|it| it.case == case && it.number == number);
+    Ok(reviews)
 }
 
 impl Request {

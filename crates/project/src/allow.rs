@@ -56,7 +56,11 @@ impl Project {
                 tenancy.shift_remove("users");
             }
         })?;
-        generated::remove(self, "boundary", |cell| cell.ends_with(BETWEEN_USERS))
+        generated::remove(self, "boundary", |case| {
+            case.cell
+                .as_ref()
+                .is_some_and(|it| it.ends_with(BETWEEN_USERS))
+        })
     }
 
     /// Whether the project's file already has this line.

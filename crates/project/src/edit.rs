@@ -31,6 +31,17 @@ impl Project {
         self.merge(json!({ "agents": [agent] }))
     }
 
+    /// The reset's `from` stays, and so do its `args` if the tool is the same.
+    pub fn set_reset_call(&self, call: &str) -> Result<()> {
+        self.rewrite(|project| {
+            let mut reset = project["reset"].as_object().cloned().unwrap_or_default();
+            let is_same = project["reset"]["call"] == call;
+            reset.retain(|key, _| is_same || key == "from");
+            reset.insert("call".into(), call.into());
+            project["reset"] = reset.into();
+        })
+    }
+
     pub fn remove_agent(&self, name: &str) -> Result<()> {
         self.agent(Some(name))?;
         self.rewrite(|project| {

@@ -5,15 +5,55 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use rigorrun_judge::suggest;
+use rigorrun_judge::text::listed;
 use rigorrun_packs::STARTER_COMMAND;
+use walkdir::WalkDir;
 
 use crate::project::{FILE, FOLDER, Project, id_of};
+use crate::yaml::shown;
+
+/// How far below the working folder a project is looked for, to name it in an error.
+const MAX_DEPTH_BELOW: usize = 4;
+const MAX_ENTRIES_BELOW: usize = 10_000;
 
 /// The folders of the projects in the nearest `.rigorrun` that has any.
 pub fn all() -> Result<Vec<PathBuf>> {
     let here = std::env::current_dir().context("cannot read the working folder")?;
     let mut levels = here.ancestors().map(|folder| inside(&folder.join(FOLDER)));
     Ok(levels.find(|found| !found.is_empty()).unwrap_or_default())
+}
+
+/// The folder whose `.rigorrun` gets a new project. It is that of the projects here, which a nearer
+/// one would hide, unless those are outside the working folder's repository.
+pub fn root_for_new() -> Result<PathBuf> {
+    let here = std::env::current_dir().context("cannot read the working folder")?;
+    let projects = all()?;
+    let root = projects.first().and_then(|it| it.ancestors().nth(2));
+    let root = root.filter(|root| repository_of(&here).is_none_or(|it| root.starts_with(it)));
+    Ok(root.unwrap_or(&here).into())
+}
+
+/// The root of the git checkout that holds `folder`.
+pub fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|it| it.join(".git").exists())
+}
+
+/// Projects in subfolders. They are never chosen unasked, since each has a system of its own.
+fn below() -> Vec<String> {
+    let is_searched = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || name == "target")
+    };
+    let walk = WalkDir::new(std::env::current_dir().unwrap_or_default()).max_depth(MAX_DEPTH_BELOW);
+    let entries = walk
+        .into_iter()
+        .filter_entry(is_searched)
+        .take(MAX_ENTRIES_BELOW);
+    let folders = entries.flatten().filter(|it| it.file_type().is_dir());
+    let projects = folders.flat_map(|it| inside(&it.path().join(FOLDER)));
+    let mut paths = Vec::from_iter(projects.map(|it| shown(&it)));
+    paths.sort();
+    paths
 }
 
 fn inside(folder: &Path) -> Vec<PathBuf> {
@@ -38,7 +78,13 @@ pub fn find(wanted: Option<&str>) -> Result<Project> {
         candidates = at_path;
     }
     match &candidates[..] {
-        [] => bail!("there is no project here: make one with `{STARTER_COMMAND}`"),
+        [] => match &below()[..] {
+            [] => bail!("there is no project here: make one with `{STARTER_COMMAND}`"),
+            paths => bail!(
+                "there is no project here; name one below by its path, with --project: {}",
+                listed(paths, 5)
+            ),
+        },
         [only] => Project::open(only),
         several => {
             let ids: Vec<String> = several.iter().map(|folder| id_of(folder)).collect();

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rigorrun_generate::GeneratedCase;
+use rigorrun_judge::case::Case;
 use sha2::{Digest, Sha256};
 
 use crate::project::Project;
@@ -40,17 +41,17 @@ pub(crate) fn save_in(
     Ok(changes)
 }
 
-/// Deletes the unedited files that `command` wrote for the cells that `is_unwanted` picks. Returns how many.
+/// Deletes the unedited files that `command` wrote for the cases that `is_unwanted` picks. Returns how many.
 pub(crate) fn remove(
     project: &Project,
     command: &str,
-    is_unwanted: impl Fn(&str) -> bool,
+    is_unwanted: impl Fn(&Case) -> bool,
 ) -> Result<usize> {
     let mut removed = 0;
-    for LoadedCase { case, source, .. } in &Suite::read(project)?.cases {
-        if case.cell.as_deref().is_some_and(&is_unwanted)
-            && is_unedited(&source.text, &signature(command))
-        {
+    for LoadedCase { case, source, .. } in
+        Suite::read_each(project).flatten().flat_map(|it| it.cases)
+    {
+        if is_unwanted(&case) && is_unedited(&source.text, &signature(command)) {
             fs::remove_file(&source.path)
                 .with_context(|| format!("cannot delete {}", shown(&source.path)))?;
             removed += 1;
@@ -102,8 +103,6 @@ fn digest(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use rigorrun_judge::case::Case;
-
     use super::*;
 
     const RELEASED: &str = include_str!("../tests/stored/generated-case-1.yaml");

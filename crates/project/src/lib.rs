@@ -6,8 +6,10 @@ mod digest;
 mod edit;
 mod environment;
 mod find;
+pub mod form_edit;
 pub mod generated;
 pub mod home;
+pub mod listing;
 mod operations;
 pub mod outline;
 mod project;
@@ -26,7 +28,7 @@ pub mod yaml;
 
 pub use digest::digest;
 pub use environment::CurrentUser;
-pub use find::{all, find};
+pub use find::{all, find, repository_of, root_for_new};
 pub use project::{FILE, FOLDER, Project, agent_error, id_of};
 pub use slug::slug;
 pub use spec::{

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rigorrun_agents::black_box::{check_secret_name, without_query};
-use rigorrun_judge::case::Case;
 use rigorrun_judge::sensitive::without_passwords;
 use rigorrun_judge::template;
 use rigorrun_judge::value::text_of;
@@ -15,15 +14,12 @@ use serde_json::Value;
 
 use crate::project::Project;
 use crate::spec::{Connection, Safety};
-use crate::suite::Suite;
-use crate::yaml::shown;
 
 pub struct Outline {
     pub safety: Safety,
     pub policy: String,
     pub connections: Vec<ConnectionOutline>,
-    /// A command line or a tool's name, and whether it is the latter.
-    pub reset: Option<(String, bool)>,
+    pub has_reset: bool,
     pub has_tenancy: bool,
     /// It has a database in which `boundary` can place bait, or an API with its tenants' credentials.
     pub takes_bait: bool,
@@ -64,10 +60,7 @@ impl Project {
             safety: self.safety,
             policy: self.spec.policy.clone().unwrap_or_default().trim().into(),
             connections: connections.collect(),
-            reset: self.spec.reset.clone().map(|it| match it.call {
-                Some(call) => (call, true),
-                None => (command_line(&it.command.unwrap_or_default()), false),
-            }),
+            has_reset: self.spec.reset.is_some(),
             has_tenancy: self.spec.tenancy.is_some(),
             takes_bait: self.spec.connections.values().any(takes_bait),
             has_tools: self.has_tools(),
@@ -85,19 +78,6 @@ impl Project {
         agents.for_each(|agent| gather_secrets("", agent, &mut names));
         names.retain(|name| check_secret_name(name).is_ok());
         Ok(names)
-    }
-
-    /// Each case, and the file that it is in.
-    pub fn cases(&self) -> Result<Vec<(Case, String)>> {
-        let cases = Suite::read(self)?.cases.into_iter();
-        Ok(cases
-            .map(|it| (it.case.clone(), shown(it.path())))
-            .collect())
-    }
-
-    /// Faster than parsing the cases.
-    pub fn has_case_files(&self) -> bool {
-        std::fs::read_dir(self.folder.join("cases")).is_ok_and(|mut it| it.next().is_some())
     }
 }
 

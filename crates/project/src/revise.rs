@@ -1,40 +1,28 @@
-//! Edits from the interface. Each names the version of the file that the page showed, and is refused
-//! if the file has changed since.
+//! The whole of `project.yaml`, as text that a form edits.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rigorrun_judge::sensitive::without_passwords;
 use rigorrun_judge::value::Row;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
 use crate::home;
 use crate::project::{FILE, Project};
 use crate::yaml::{SourceFile, shown};
 
-impl SourceFile {
-    pub fn version(&self) -> String {
-        hex::encode(&Sha256::digest(&self.text)[..8])
-    }
-
-    pub fn require_version(&self, seen: &str) -> Result<()> {
-        ensure!(
-            self.version() == seen,
-            "{} has changed since this page showed it, so nothing was saved. Reload the page, \
-             and make your change again.",
-            shown(&self.path)
-        );
-        Ok(())
-    }
+pub(crate) fn changed_since(source: &SourceFile) -> String {
+    format!(
+        "This has changed since this page showed it, so nothing was saved. Reload the page to see \
+         {} as it is now.",
+        shown(&source.path)
+    )
 }
 
 /// A project's file, which need not be valid.
 pub struct Text {
     pub path: String,
     pub text: String,
-    pub version: String,
 }
 
 impl Text {
@@ -48,74 +36,96 @@ impl Text {
         );
         Ok(Self {
             path,
-            version: source.version(),
             text: source.text,
         })
     }
+}
 
-    /// The file keeps its kind of line ending. It stays as it was unless `text` is a valid project.
-    pub fn replace(folder: &Path, seen: &str, text: &str) -> Result<()> {
-        let lock = home::lock_file("projects")?;
-        lock.lock()?;
-        let old = SourceFile::read(&folder.join(FILE))?;
-        old.require_version(seen)?;
-        let ending = if old.text.contains("\r\n") {
+/// A valid project that was typed, and is not saved yet.
+pub struct TypedFile {
+    pub project: Project,
+    replaces: SourceFile,
+}
+
+impl TypedFile {
+    /// `base` is the text that the form showed. What was saved since then is kept, and it is an
+    /// error if that cannot be. The file keeps its kind of line ending.
+    pub fn new(folder: &Path, base: &str, typed: &str) -> Result<Self> {
+        let saved = SourceFile::read(&folder.join(FILE))?;
+        let ending = if saved.text.contains("\r\n") {
             "\r\n"
         } else {
             "\n"
         };
-        let text = text.lines().flat_map(|line| [line, ending]).collect();
-        Project::parse(folder, SourceFile { text, ..old })?.save()
+        let file = |text: &str| SourceFile {
+            path: saved.path.clone(),
+            text: text.lines().flat_map(|line| [line, ending]).collect(),
+        };
+        let mut project = Project::parse(folder, file(typed))?;
+        if !base.lines().eq(saved.text.lines()) {
+            let both = with_saved_changes(&file(base), &project.source, &saved);
+            project = Project::parse(folder, both.with_context(|| changed_since(&saved))?)?;
+        }
+        Ok(Self {
+            project,
+            replaces: saved,
+        })
+    }
+
+    /// Whether it changes a key other than these.
+    pub fn changes_more_than(&self, keys: &[&str]) -> bool {
+        let [old, new] = [&self.replaces, &self.project.source].map(|source| {
+            let mut settings: Row = source.single().unwrap_or_default();
+            settings.retain(|key, _| !keys.contains(&key.as_str()));
+            settings
+        });
+        old != new
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let lock = home::lock_file("projects")?;
+        lock.lock()?;
+        let saved = SourceFile::read(&self.replaces.path)?;
+        ensure!(saved.text == self.replaces.text, changed_since(&saved));
+        self.project.save()
     }
 }
 
-impl Project {
-    pub fn version(&self) -> String {
-        self.source.version()
-    }
+/// `None` if both changed the same value, or if a new comment in `saved` would be lost.
+fn with_saved_changes(
+    base: &SourceFile,
+    typed: &SourceFile,
+    saved: &SourceFile,
+) -> Option<SourceFile> {
+    let [old, ours, theirs] = [base, typed, saved].map(|it| it.single::<Value>().ok());
+    let both = typed.edited(&merge_values(&old?, &ours?, &theirs?)?).ok()?;
+    let mut comments = saved
+        .text
+        .lines()
+        .filter_map(|line| Some(&line[line.find('#')?..]));
+    comments
+        .all(|it| base.text.contains(it) || both.text.contains(it))
+        .then_some(both)
+}
 
-    /// The project, unless its file has changed since `version`.
-    pub fn as_seen(self, version: &str) -> Result<Self> {
-        self.source.require_version(version)?;
-        Ok(self)
+fn merge_values(base: &Value, ours: &Value, theirs: &Value) -> Option<Value> {
+    if ours == base {
+        return Some(theirs.clone());
     }
-
-    pub fn set_policy(&self, policy: &str) -> Result<()> {
-        self.set("policy", (!policy.is_empty()).then(|| policy.into()))
+    if theirs == base || theirs == ours {
+        return Some(ours.clone());
     }
-
-    /// A tool of the system's if `is_a_call`, or else a command line. Empty for none.
-    pub fn set_reset(&self, reset: &str, is_a_call: bool) -> Result<()> {
-        let reset = match reset {
-            "" => None,
-            call if is_a_call => Some(json!({ "call": call })),
-            line => Some(json!({ "command": command_words(line)? })),
-        };
-        self.set("reset", reset)
+    let mut both = Row::new();
+    for key in ours.as_object()?.keys().chain(theirs.as_object()?.keys()) {
+        let value = merge_values(&base[key], &ours[key], &theirs[key])?;
+        if !value.is_null() || ours.get(key) == Some(&Value::Null) {
+            both.insert(key.clone(), value);
+        }
     }
-
-    fn set(&self, key: &str, value: Option<Value>) -> Result<()> {
-        self.rewrite(|project| match (value, project.as_object_mut()) {
-            (Some(value), Some(keys)) => drop(keys.insert(key.into(), value)),
-            (None, Some(keys)) => drop(keys.shift_remove(key)),
-            (_, None) => {}
-        })
-    }
+    Some(both.into())
 }
 
 /// Splits as a shell would. No shell runs it.
 pub fn command_words(line: &str) -> Result<Vec<String>> {
     shlex::split(line).context("a quotation mark in the command is not closed")
-}
-
-/// The `given` settings, overridden by the YAML that was typed in the field `place`.
-pub fn settings<T: DeserializeOwned>(mut given: Value, place: &str, typed: &str) -> Result<T> {
-    let source = SourceFile {
-        path: place.into(),
-        text: typed.into(),
-    };
-    for more in source.documents::<Row>()? {
-        crate::edit::merge(&mut given, more.into());
-    }
-    serde_json::from_value(given).with_context(|| place.to_owned())
 }

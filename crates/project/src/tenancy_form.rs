@@ -1,6 +1,6 @@
 //! The project's `tenancy` as the texts of a form, and back.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rigorrun_judge::value::{Row, text_of};
 use serde_json::Value;
 
@@ -44,10 +44,10 @@ impl Project {
         })
     }
 
-    /// The project as it would be with these values. Other keys, and comments, stay as they are.
-    pub fn with_tenancy(&self, form: &TenancyForm) -> Result<Self> {
+    /// `tenancy` as it would be with these values. Its other keys stay as they are.
+    pub fn tenancy_with(&self, form: &TenancyForm) -> Result<Value> {
         let name = |text: &String| Vec::from_iter(Some(text.clone()).filter(|it| !it.is_empty()));
-        let mut project: Value = self.source.single()?;
+        let project: Value = self.source.single()?;
         let mut keys = project["tenancy"].as_object().cloned().unwrap_or_default();
         let mut set = |key: &str, value: Option<Value>| match value {
             Some(value) => drop(keys.insert(key.into(), value)),
@@ -87,15 +87,7 @@ impl Project {
                 .filter(|it| !it.is_empty())
                 .map(Value::from),
         );
-
-        let root = project
-            .as_object_mut()
-            .context("the project is not a map")?;
-        match keys.is_empty() {
-            true => drop(root.shift_remove("tenancy")),
-            false => drop(root.insert("tenancy".into(), keys.into())),
-        }
-        Self::parse(&self.folder, self.source.edited(&project)?)
+        Ok(Some(keys).filter(|it| !it.is_empty()).into())
     }
 }
 

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use rigorrun_judge::diagnostic::{Diagnostic, Location, Part, Setting};
 use rigorrun_report::text::visible;
 
+use crate::options;
 use crate::parts::sentence;
 
 /// The name and label of a setting's field. Forms are built from these too.
@@ -51,7 +52,15 @@ pub fn message(diagnostic: &Diagnostic) -> Markup {
 
 pub fn notes(notes: impl IntoIterator<Item = impl Into<Diagnostic>>) -> Markup {
     let notes = Vec::from_iter(notes.into_iter().map(Into::into));
-    html! { @if !notes.is_empty() { ul.notes { @for note in &notes { li { (message(note)) } } } } }
+    html! { @if !notes.is_empty() { ul.notes { @for note in &notes { li { (message(note)) } } } (legend(&notes)) } }
+}
+
+pub fn legend<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Markup {
+    let parts = diagnostics.into_iter().flat_map(Diagnostic::parts);
+    options::legend(parts.filter_map(|part| match part {
+        Part::Text(text) => Some(text.as_str()),
+        Part::Setting(..) => None,
+    }))
 }
 
 pub fn location(location: &Location) -> Markup {

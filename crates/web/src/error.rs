@@ -5,7 +5,8 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{Markup, html};
 use rigorrun_judge::diagnostic::Diagnostic;
 
-use crate::layout::Page;
+use crate::layout::{Page, Step};
+use crate::project::ProjectRef;
 use crate::{diagnostic, urls};
 
 pub type WebResult<T = Page> = Result<T, WebError>;
@@ -15,6 +16,8 @@ pub struct WebError {
     status: StatusCode,
     title: &'static str,
     message: Diagnostic,
+    /// A way to go on, shown below it.
+    offer: Markup,
 }
 
 impl<E: Into<anyhow::Error>> From<E> for WebError {
@@ -23,6 +26,7 @@ impl<E: Into<anyhow::Error>> From<E> for WebError {
             status: StatusCode::UNPROCESSABLE_ENTITY,
             title: "This cannot be shown",
             message: Diagnostic::from_error(error.into().as_ref()).masked(),
+            offer: Markup::default(),
         }
     }
 }
@@ -33,6 +37,7 @@ impl WebError {
             status: StatusCode::NOT_FOUND,
             title: "Not found",
             message: message.into(),
+            offer: Markup::default(),
         }
     }
 
@@ -43,7 +48,12 @@ impl WebError {
             message: "rigorrun printed an address with a token when it started, and makes a new \
                       token each time. The token keeps other programs and sites out."
                 .into(),
+            offer: Markup::default(),
         }
+    }
+
+    pub fn offering(self, offer: Markup) -> Self {
+        Self { offer, ..self }
     }
 
     pub fn notice(&self) -> Markup {
@@ -51,6 +61,8 @@ impl WebError {
             div.notice.fail.problem role="alert" {
                 p { (diagnostic::message(&self.message)) }
                 @if let Some(location) = &self.message.location { (diagnostic::location(location)) }
+                (diagnostic::legend([&self.message]))
+                (self.offer)
             }
         }
     }
@@ -60,20 +72,27 @@ impl WebError {
         let notice = Html(self.notice().into_string());
         ([("rigorrun-problem", "true")], notice).into_response()
     }
-}
 
-impl IntoResponse for WebError {
-    fn into_response(self) -> Response {
+    pub fn page(self, project: Option<&ProjectRef>) -> Response {
         let is_unauthorized = matches!(self.status.as_u16(), 401 | 403);
-        let page = Page::new(self.title).public(is_unauthorized).body(html! {
+        let page = Page::new(self.title).public(is_unauthorized).beside(project).body(html! {
             h1 { (self.title) }
             @if is_unauthorized { p.lede { (self.message) } } @else {
                 (self.notice())
-                p { a href=(urls::root()) { "Back to your projects" } }
+                @match project.filter(|it| it.setup.is_none()) {
+                    Some(broken) => p { a href={ (Step::System.url(broken)) "#file" } { "Mend the project's file" } },
+                    None => p { a href=(urls::root()) { "Back to your projects" } },
+                }
             }
         });
         let mut response = (self.status, page).into_response();
         response.extensions_mut().insert(self);
         response
+    }
+}
+
+impl IntoResponse for WebError {
+    fn into_response(self) -> Response {
+        self.page(None)
     }
 }

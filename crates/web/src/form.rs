@@ -6,17 +6,49 @@ use anyhow::{Context, Result};
 
 use maud::{Markup, Render, html};
 use rigorrun_judge::diagnostic::Setting;
+use rigorrun_project::form_edit::{FormEdit, Shape};
 use rigorrun_report::text::visible;
 use secrecy::SecretString;
 
 use crate::diagnostic::field_of;
 use crate::parts::sentence;
 
-/// A submitted form or query string.
-#[derive(Clone)]
+/// A field's name, the path of its value in a part of the project, and how that is typed.
+pub type Binding = (&'static str, &'static str, Shape);
+
+/// A submitted form or query string, or the values that a form starts with.
+#[derive(Clone, Default)]
 pub struct FormData(pub Vec<(String, String)>);
 
 impl FormData {
+    /// What these fields show. Their paths start at `base`.
+    pub fn of(edit: &FormEdit, base: &str, bindings: &[Binding]) -> Self {
+        let text = |(name, path, shape): &Binding| {
+            (
+                name.to_string(),
+                edit.text(&format!("{base}/{path}"), *shape),
+            )
+        };
+        Self(bindings.iter().map(text).collect())
+    }
+
+    /// The reverse of `of`. A field that was not sent changes nothing.
+    pub fn apply(&self, edit: &mut FormEdit, base: &str, bindings: &[Binding]) -> Result<()> {
+        let mut sent = bindings.iter().filter(|(name, ..)| self.has(name));
+        sent.try_for_each(|(name, path, shape)| {
+            edit.set_text(&format!("{base}/{path}"), *shape, self.raw(name))
+        })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.0.retain(|(field, _)| field != name);
+        self.0.push((name.into(), value.into()));
+    }
+
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         let fields = self.0.iter().filter(move |(field, _)| field == name);
         fields.map(|(_, value)| value.as_str())
@@ -85,6 +117,7 @@ pub struct Field {
     example: Option<String>,
     value: String,
     suggestions: Vec<(String, String)>,
+    has_later_suggestions: bool,
     is_required: bool,
     is_prose: bool,
 }
@@ -134,6 +167,22 @@ impl Field {
     pub fn value(self, value: impl ToString) -> Self {
         Self {
             value: value.to_string(),
+            ..self
+        }
+    }
+
+    /// Takes its value from these, if they have one.
+    pub fn filled(self, values: &FormData) -> Self {
+        match values.optional(&self.name) {
+            Some(value) => self.value(value),
+            None => self,
+        }
+    }
+
+    /// Its suggestions arrive later, in a `datalist` whose id is the field's with `-list`.
+    pub fn suggest_later(self) -> Self {
+        Self {
+            has_later_suggestions: true,
             ..self
         }
     }
@@ -207,7 +256,8 @@ impl Render for Field {
         } = self;
         let (required, is_code) = (self.is_required, !self.is_prose);
         let hint = (!self.hint.is_empty()).then(|| format!("{id}-hint"));
-        let list = (!self.suggestions.is_empty()).then(|| format!("{id}-list"));
+        let list = (self.has_later_suggestions || !self.suggestions.is_empty())
+            .then(|| format!("{id}-list"));
         let options = |options: &[(String, String)]| {
             html! {
                 @for (key, words) in options { option value=(key) selected[key == value] { (visible(words)) } }
@@ -235,10 +285,14 @@ impl Render for Field {
                             aria-describedby=[&hint] spellcheck="false" { "\n" (value) }
                     }
                     Control::Select(all) => {
-                        select id=(id) name=(name) required[required] aria-describedby=[&hint] { (options(all)) }
+                        select id=(id) name=(name) required[required] aria-describedby=[&hint] {
+                            (options(all))
+                            // A value that was written by hand must come back as it is.
+                            @if !value.is_empty() && all.iter().all(|it| it.0 != *value) { (options(&[(value.clone(), value.clone())])) }
+                        }
                     }
                 }
-                @if let Some(list) = &list { datalist id=(list) { (options(&self.suggestions)) } }
+                @if !self.suggestions.is_empty() { datalist id=[&list] { (options(&self.suggestions)) } }
                 @if let Some(hint) = &hint { p.hint id=(hint) { (sentence(&self.hint)) } }
             }
         }
@@ -260,11 +314,24 @@ pub fn choices(name: &str, legend: &str, chosen: &str, options: &[(&str, &str, &
     }
 }
 
+pub fn checkbox(name: &str, value: &str, words: &str, hint: &str) -> Markup {
+    html! {
+        label.choice {
+            input type="checkbox" name=(name) value=(value);
+            span { (visible(words)) @if !hint.is_empty() { span.hint { (sentence(hint)) } } }
+        }
+    }
+}
+
 pub fn hidden(name: &str, value: &str) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
 }
 
 /// Fields that most people can leave alone.
 pub fn folded(summary: &str, fields: Markup) -> Markup {
-    html! { details.fold { summary { (summary) } (fields) } }
+    folded_unless(false, summary, fields)
+}
+
+pub fn folded_unless(is_in_use: bool, summary: &str, fields: Markup) -> Markup {
+    html! { details.fold open[is_in_use] { summary { (summary) } (fields) } }
 }

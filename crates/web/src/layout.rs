@@ -11,6 +11,7 @@ use crate::urls;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
     System,
+    Operations,
     Teach,
     Rules,
     Cases,
@@ -24,6 +25,7 @@ impl Step {
     fn path_and_name(self) -> (&'static str, &'static str) {
         match self {
             Self::System => ("system", "System"),
+            Self::Operations => ("operations", "Operations"),
             Self::Teach => ("teach", "Teach a job"),
             Self::Rules => ("rules", "Rules"),
             Self::Cases => ("cases", "Cases"),
@@ -50,12 +52,17 @@ impl Step {
 
     /// A pack brings its cases, so nothing is taught.
     fn applies_to(self, project: &ProjectRef) -> bool {
-        !(matches!(self, Self::Teach | Self::Rules) && project.setup.is_some_and(|it| it.is_pack))
+        project.setup.is_none_or(|it| match self {
+            Self::Operations => it.takes_bait,
+            Self::Teach | Self::Rules => !it.is_pack,
+            _ => true,
+        })
     }
 
     fn is_done_in(self, project: &ProjectRef) -> bool {
         project.setup.is_some_and(|it| match self {
             Self::System => true,
+            Self::Operations => it.has_operations,
             Self::Teach => it.is_taught,
             Self::Rules => it.is_taught && it.has_decided_all_rules,
             Self::Cases => it.has_cases,
@@ -67,7 +74,7 @@ impl Step {
 
 pub struct Page {
     title: String,
-    place: Option<(ProjectRef, Step)>,
+    place: Option<(ProjectRef, Option<Step>)>,
     body: Markup,
     is_public: bool,
 }
@@ -84,7 +91,13 @@ impl Page {
 
     /// Shows the project's steps beside the page.
     pub fn within(self, project: &ProjectRef, step: Step) -> Self {
-        let place = Some((project.clone(), step));
+        let place = Some((project.clone(), Some(step)));
+        Self { place, ..self }
+    }
+
+    /// Like `within`, for a page that is none of the steps.
+    pub fn beside(self, project: Option<&ProjectRef>) -> Self {
+        let place = project.map(|it| (it.clone(), None));
         Self { place, ..self }
     }
 
@@ -134,19 +147,19 @@ impl IntoResponse for Page {
     }
 }
 
-fn steps(project: &ProjectRef, current: Step) -> Markup {
+fn steps(project: &ProjectRef, current: Option<Step>) -> Markup {
     let group = |name: &str, steps: &[Step]| {
         html! {
             p.kicker { (name) }
             @for step in steps.iter().filter(|it| it.applies_to(project)) {
                 a.done[step.is_done_in(project)] href=(step.url(project))
-                    aria-current=[(*step == current).then_some("page")] { (step.path_and_name().1) }
+                    aria-current=[(Some(*step) == current).then_some("page")] { (step.path_and_name().1) }
             }
         }
     };
     html! {
         nav #steps.steps data-region aria-label="Project" {
-            (group("Set up", &[Step::System, Step::Teach, Step::Rules, Step::Cases, Step::Agents]))
+            (group("Set up", &[Step::System, Step::Operations, Step::Teach, Step::Rules, Step::Cases, Step::Agents]))
             (group("Test", &[Step::Run, Step::Runs, Step::Ci]))
         }
     }

@@ -10,6 +10,7 @@ mod guard;
 mod launch;
 mod layout;
 mod live;
+mod options;
 mod pages;
 mod parts;
 mod project;
@@ -48,6 +49,7 @@ impl Interface {
                 keys,
                 runs: Default::default(),
                 drive: Default::default(),
+                memory: Default::default(),
             },
         })
     }
@@ -64,6 +66,7 @@ impl Interface {
             tokio::spawn(launch::browser(opener, self.address()));
         }
         let pages = pages::routes().nest("/projects/{id}/runs", results::routes());
+        let pages = pages.route_layer(middleware::from_fn(extract::keep_navigation));
         let router = Router::new()
             .nest(urls::root(), pages)
             .fallback(async || error::WebError::missing("There is no such page."))

@@ -49,7 +49,7 @@ pub fn lazy(source: &str, meanwhile: &str) -> Markup {
     html! { div data-source=(source) aria-live="polite" { (waiting(meanwhile)) } }
 }
 
-/// The script refreshes this from `source` every `pause_ms`.
+/// The script refreshes this from `source` every `pause_ms`, until it holds a `data-done`.
 pub fn polled(source: &str, pause_ms: u32, first: Markup) -> Markup {
     html! { div data-source=(source) data-follow=(pause_ms) { (first) } }
 }

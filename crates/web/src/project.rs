@@ -31,6 +31,8 @@ pub struct ProjectRef {
 #[derive(Clone, Copy)]
 pub struct SetupStatus {
     pub is_pack: bool,
+    pub takes_bait: bool,
+    pub has_operations: bool,
     pub is_taught: bool,
     pub has_decided_all_rules: bool,
     pub has_cases: bool,
@@ -40,13 +42,18 @@ pub struct SetupStatus {
 impl ProjectRef {
     /// Call this inside `work::call`.
     pub fn at(folder: PathBuf) -> Self {
-        let setup = Project::open(&folder).ok().map(|project| SetupStatus {
-            is_pack: project.pack().is_some(),
-            is_taught: rules::version(&project).is_some(),
-            has_decided_all_rules: rules::read(&project)
-                .is_ok_and(|file| file.rules().all(|(_, it)| it.status != Status::Inferred)),
-            has_cases: project.has_case_files(),
-            has_agents: !project.agents().is_empty(),
+        let setup = Project::open(&folder).ok().map(|project| {
+            let rules_file = rules::read(&project);
+            SetupStatus {
+                is_pack: project.pack().is_some(),
+                takes_bait: project.outline().takes_bait,
+                has_operations: !project.spec.operations.is_empty(),
+                is_taught: !rules_file.as_ref().is_ok_and(|it| it.jobs.is_empty()),
+                has_decided_all_rules: rules_file
+                    .is_ok_and(|file| file.rules().all(|(_, it)| it.status != Status::Inferred)),
+                has_cases: project.has_case_files(),
+                has_agents: !project.agents().is_empty(),
+            }
         });
         Self {
             id: rigorrun_project::id_of(&folder),

@@ -14,6 +14,7 @@ use super::{BlackBox, Config, without_query};
 use crate::{ConfigError, Task};
 
 const MASK: &str = "[secret]";
+const CASE_ID: &str = "case_9f2c41d07a6be013";
 
 #[derive(Debug, Serialize)]
 pub struct Preview {
@@ -27,7 +28,7 @@ pub struct Preview {
 fn sample() -> Task {
     let message = "The kettle of order A-1004 arrived broken. Please refund it.";
     Task {
-        case_id: "case_9f2c41d07a6be013".into(),
+        case_id: CASE_ID.into(),
         instruction: "Handle this support ticket.".into(),
         inputs: Row::from_iter([("message".into(), message.into())]),
         policy: "Refund only what the named order is owed.".into(),
@@ -41,13 +42,20 @@ fn sample() -> Task {
 }
 
 /// No secret or certificate is read, and a value that only a case could give is shown as `<order.id>`.
-pub fn preview(config: &Config) -> Result<Preview, ConfigError> {
+/// Without `task`, a built-in ticket stands in.
+pub fn preview(config: &Config, task: Option<Task>) -> Result<Preview, ConfigError> {
     let config = &Config {
         tls: Default::default(),
         ..config.clone()
     };
     let agent = BlackBox::new(config, Path::new(""), |_| Ok(MASK.into()))?;
-    let mut task = sample();
+    let mut task = match task {
+        Some(task) => Task {
+            case_id: CASE_ID.into(),
+            ..task
+        },
+        None => sample(),
+    };
     task.is_anonymous = config.send_principal == Some(false);
     for name in &agent.templates.names {
         let is_input = name

@@ -4,13 +4,15 @@ mod planning;
 mod seen_rows;
 mod trials;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
-use planning::Planner;
+use planning::{Plan, Planner};
 use rigorrun_engine::Watcher;
 use rigorrun_engine::connect::OpenConnections;
 use rigorrun_generate::boundary::{Facts, Generator, Options, Threats};
 use rigorrun_generate::visibility::TENANTS;
-use rigorrun_generate::{Samples, check_sides, other_tenant};
+use rigorrun_generate::{Operation, Samples, check_sides, other_tenant};
 use rigorrun_judge::catalog::Catalog;
 use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::{Schema, Tenancy};
@@ -43,7 +45,34 @@ pub struct Written {
     pub saved: Saved,
 }
 
+/// What `write` would write.
+pub(crate) struct Draft {
+    pub plan: Plan,
+    proposed: Vec<Operation>,
+    /// All of the system's.
+    tables: BTreeSet<String>,
+}
+
 pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Result<Written> {
+    let Draft {
+        plan,
+        proposed,
+        tables,
+    } = draft(project, request, watcher).await?;
+    if !proposed.is_empty() {
+        project.add_operations(&proposed)?;
+    }
+    let saved = Saved::new(project, "boundary", plan.suite)?;
+    LeftOutFile::save_for_boundary(project, &saved.left_out, tables)?;
+    Ok(Written {
+        tickets: plan.tickets,
+        proposed: proposed.len(),
+        notes: plan.notes,
+        saved,
+    })
+}
+
+pub(crate) async fn draft(project: &Project, request: Request, watcher: &Watcher) -> Result<Draft> {
     let threats = Threats::parse(&request.threats)?;
     let mut opened = OpenConnections::open(project, watcher).await?;
     let schema = Schema {
@@ -98,23 +127,12 @@ pub async fn write(project: &Project, request: Request, watcher: &Watcher) -> Re
     let operations = [&project.spec.operations[..], &proposed].concat();
     let mut facts = Facts::default();
     facts.indexed.extend(project.spec.ingest.keys().cloned());
-    let plan = planner.plan(&operations, facts).await?;
-    notes.extend(plan.notes);
-
-    if !proposed.is_empty() {
-        project.add_operations(&proposed)?;
-    }
-    let saved = Saved::new(project, "boundary", plan.suite)?;
-    LeftOutFile::save_for_boundary(
-        project,
-        &saved.left_out,
-        schema.tables.into_keys().collect(),
-    )?;
-    Ok(Written {
-        tickets: plan.tickets,
-        proposed: proposed.len(),
-        notes,
-        saved,
+    let mut plan = planner.plan(&operations, facts).await?;
+    plan.notes.splice(..0, notes);
+    Ok(Draft {
+        plan,
+        proposed,
+        tables: schema.tables.into_keys().collect(),
     })
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Planner<'a> {
     left_out: Vec<LeftOut>,
 }
 
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub suite: GeneratedSuite,
     pub tickets: Vec<(String, String)>,
     pub notes: Vec<Diagnostic>,

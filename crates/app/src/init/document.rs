@@ -1,6 +1,8 @@
 //! Keeps a copy of an OpenAPI document that was given by its address, so that a gate changes only
 //! when the project does.
 
+use std::path::Path;
+
 use anyhow::Result;
 use rigorrun_project::yaml::flow;
 use rigorrun_project::{CurrentUser, FOLDER};
@@ -12,9 +14,11 @@ use serde_json::json;
 use super::Draft;
 
 /// Points the connection whose document is an address at a temporary copy.
-pub(super) async fn download(configs: &mut [SystemConfig]) -> Result<Option<DocumentCopy>> {
-    let root = std::env::current_dir()?;
-    let mut context = ConnectContext::new(&root, &CurrentUser);
+pub(super) async fn download(
+    root: &Path,
+    configs: &mut [SystemConfig],
+) -> Result<Option<DocumentCopy>> {
+    let mut context = ConnectContext::new(root, &CurrentUser);
     for config in configs.iter_mut().rev() {
         if let SystemConfig::OpenApi(config) = config
             && let Some(copy) = config.download(&mut context).await?

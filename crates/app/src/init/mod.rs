@@ -2,6 +2,7 @@
 
 mod databases;
 mod document;
+mod paths;
 mod seen_by;
 mod summary;
 mod tenancy;
@@ -22,7 +23,7 @@ use rigorrun_project::schemas::{
     FileKind, {self},
 };
 use rigorrun_project::yaml::{SourceFile, flow, shown};
-use rigorrun_project::{CurrentUser, FILE, FOLDER, Project, Safety, slug};
+use rigorrun_project::{CurrentUser, FILE, FOLDER, Project, Safety, root_for_new, slug};
 use rigorrun_systems::SystemConfig;
 use rigorrun_systems::connector::{ConnectContext, ProposedRead, ReadHints};
 use rigorrun_systems::live::Kind;
@@ -65,7 +66,8 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
         *id == slug(id) && id.starts_with(char::is_alphanumeric),
         Diagnostic::new(Setting::ProjectName).and(" takes letters, digits, `-` and `_`")
     );
-    let folder = std::env::current_dir()?.join(FOLDER).join(id);
+    let root = root_for_new()?;
+    let folder = root.join(FOLDER).join(id);
     ensure!(
         !folder.join(FILE).exists(),
         Diagnostic::new(shown(&folder.join(FILE)))
@@ -85,7 +87,10 @@ pub async fn draft(request: &Request, watcher: &Watcher) -> Result<Draft> {
         next_step: "write a case in its cases/ folder",
     };
     let mut configs = request.connections.clone();
-    let copy = document::download(&mut configs).await?;
+    draft
+        .findings
+        .extend(paths::start_from(&root, &mut configs)?);
+    let copy = document::download(&root, &mut configs).await?;
     let named = configs.iter().map(|it| (it.profile().default_name, it));
     let connections = BTreeMap::from_iter(named);
     for (name, config) in &connections {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use rigorrun_packs::PackConfig;
 use rigorrun_project::schemas::{self, FileKind};
 use rigorrun_project::yaml::{SourceFile, shown};
-use rigorrun_project::{FILE, FOLDER, Project, Safety};
+use rigorrun_project::{FILE, FOLDER, Project, Safety, root_for_new};
 use serde_json::json;
 
 pub struct Initialised {
@@ -19,9 +19,9 @@ pub struct Initialised {
     pub kept: usize,
 }
 
-/// Writes a pack's files as a project in the working folder, without overwriting any.
+/// Writes a pack's files as a project, without overwriting any.
 pub fn init(pack: &PackConfig) -> Result<Initialised> {
-    let folder = std::env::current_dir()?.join(FOLDER).join(pack.key());
+    let folder = root_for_new()?.join(FOLDER).join(pack.key());
     let cases = pack.profile().case_paths().map(|it| (it, FileKind::Case));
     let mut files = vec![(folder.join(".gitignore"), "runs/\n".to_owned())];
     for (path, kind) in cases.chain([(Path::new(FILE), FileKind::Project)]) {

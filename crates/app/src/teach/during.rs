@@ -1,17 +1,19 @@
 //! A demonstration that is open: what has changed so far.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rigorrun_engine::Watcher;
 
 use rigorrun_judge::value::Row;
 use rigorrun_judge::verdict::{Change, ChangeKind, ChangeStatus};
-use rigorrun_project::Project;
+use rigorrun_project::{Project, digest};
 
 use super::diff::Comparison;
 use super::keeper::Keeper;
 use super::saved::OpenDemonstration;
 
 pub struct Open {
+    /// Tells it from any other demonstration.
+    pub id: String,
     pub instruction: String,
     pub inputs: Row,
     pub tenant: Option<String>,
@@ -25,11 +27,25 @@ pub fn open(project: &Project) -> Result<Option<Open>> {
     }
     let (started, _) = OpenDemonstration::open(project)?;
     Ok(Some(Open {
+        id: digest([started.salt]),
         instruction: started.instruction,
         inputs: started.inputs,
         tenant: started.tenant,
         calls: OpenDemonstration::calls_up_to_last_write(project)?,
     }))
+}
+
+/// Fails unless this demonstration is the open one; or, for `None`, unless none is open.
+pub fn require(project: &Project, id: Option<&str>) -> Result<()> {
+    ensure!(
+        open(project)?.as_ref().map(|it| it.id.as_str()) == id,
+        match id {
+            None =>
+                "A demonstration is open already. Reload the page, and finish it or start over.",
+            Some(_) => "This demonstration is no longer open. Reload the page.",
+        }
+    );
+    Ok(())
 }
 
 pub struct Watched {

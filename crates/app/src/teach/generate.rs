@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use rigorrun_engine::connect::OpenConnections;
-use rigorrun_engine::{Progress, Watcher, fresh_values};
+use rigorrun_engine::{Progress, Watcher};
 use rigorrun_generate::GeneratedSuite;
 use rigorrun_generate::boundary::{Facts, Threats};
 use rigorrun_generate::job::{Cache, Job, SystemInfo, generate};
-use rigorrun_judge::case::{Case, Step};
+use rigorrun_judge::case::Case;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::template;
 use rigorrun_judge::value::lookup;
 use rigorrun_project::coverage::left_out::LeftOutFile;
 use rigorrun_project::{Project, Safety, rules};
-use rigorrun_systems::SystemError;
 use rigorrun_systems::live::Live;
 use serde_json::json;
 
+use crate::bait::try_case;
 use crate::boundary::{fit_links, private_rows, require_row};
 use crate::generated::Saved;
 use crate::survey::survey;
@@ -81,7 +81,7 @@ pub async fn write(project: &Project, request: &Request, watcher: &Watcher) -> R
     for job in (rules_file.jobs.iter()).filter(|it| it.picks && project.spec.reset.is_none()) {
         watcher.tell(Progress::Notice(&format!(
             "The cases of {} use real rows, so they run only once the \
-             project has a `reset` that puts those back; `teach finish --reset TOOL` saves one.",
+             project has a `reset` that puts those back.",
             job.id
         )));
     }
@@ -125,14 +125,10 @@ async fn accepted_suite(job: &Job, system: SystemInfo<'_>, live: &Live) -> Resul
 
 /// Tries the case's bait in a transaction that is rolled back, and says what is wrong with it.
 async fn refusal(system: &Live, case: &Case) -> Result<Option<Diagnostic>> {
-    let can_be_tried = |step: &Step| matches!(step, Step::Clone { .. } | Step::Lookup { .. });
-    if !case.arrange.iter().all(|it| can_be_tried(&it.step)) {
-        return Ok(None);
-    }
-    let records = match system.try_bait(&case.arrange, &fresh_values(case)).await {
-        Ok(records) => records,
-        Err(SystemError::Refused(why)) => return Ok(Some(Diagnostic::new(why).masked())),
-        Err(error) => return Err(error.into()),
+    let records = match try_case(system, case).await? {
+        None => return Ok(None),
+        Some(Err(why)) => return Ok(Some(why)),
+        Some(Ok(records)) => records,
     };
     let is_empty = |name: &&String| {
         name.split_once('.').is_some_and(|(row, column)| {

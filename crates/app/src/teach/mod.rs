@@ -212,7 +212,7 @@ pub async fn finish(project: &Project, request: Finish, watcher: &Watcher) -> Re
         }
     })?;
     if let Some(name) = &reset {
-        project.set_reset(name, true)?;
+        project.set_reset_call(name)?;
     }
     drop(now.opened);
     during::abandon(project).await?;

@@ -16,9 +16,7 @@ pub fn enforce(project: &mut Project, suite: &mut Suite, chosen: &[String]) -> R
     let mut refused = None;
     suite.cases.retain_mut(|written| {
         let case = &mut written.case;
-        if let Some(why) =
-            not_in_force(&rules_file, &case.rules).or_else(|| outdated(&rules_file, case))
-        {
+        if let Some(why) = why_skipped(&rules_file, case) {
             skipped.push(format!("Skipped {}: {why}.", case.id));
             if chosen.contains(&case.id) {
                 refused = skipped.last().cloned();
@@ -49,6 +47,11 @@ pub fn enforce(project: &mut Project, suite: &mut Suite, chosen: &[String]) -> R
     let written = project.spec.policy.take().map(|it| it.trim().to_owned());
     project.spec.policy = Some(Vec::from_iter(written.into_iter().chain(lines)).join("\n"));
     Ok(skipped)
+}
+
+/// Why a run leaves the case out, if it does.
+pub fn why_skipped(rules_file: &RulesFile, case: &Case) -> Option<String> {
+    not_in_force(rules_file, &case.rules).or_else(|| outdated(rules_file, case))
 }
 
 fn not_in_force(rules_file: &RulesFile, ids: &[String]) -> Option<String> {

@@ -6,19 +6,20 @@ mod enforce;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rigorrun_generate::job::VERSION;
 pub use rigorrun_generate::job::{Job, Rule, RulesFile, Status};
 use rigorrun_judge::suggest;
 use serde_json::{Value, json};
 
-use crate::home;
+use crate::digest::digest;
 use crate::project::Project;
 use crate::schemas::{self, FileKind};
 use crate::spec::top;
 use crate::yaml::{self, SourceFile, shown};
+use crate::{generated, home};
 
-pub use enforce::{enforce, job_of};
+pub use enforce::{enforce, job_of, why_skipped};
 
 pub const UNTAUGHT: &str = "no job has been taught; run `rigorrun teach start`, do the job, and run `rigorrun teach finish`";
 
@@ -49,14 +50,44 @@ pub fn read(project: &Project) -> Result<RulesFile> {
     Ok(rules_file)
 }
 
-/// The current version of the file, for `require_version`.
-pub fn version(project: &Project) -> Option<String> {
-    Some(SourceFile::read(&path(project)).ok()?.version())
+/// Of what a rule says and tests, for `decide_as_seen`.
+pub fn version(rule: &Rule) -> String {
+    let mut rule = rule.clone();
+    rule.status = Status::Inferred;
+    digest([json!(rule).to_string()])
 }
 
-/// Refuses a decision on rules that have changed since they were shown.
-pub fn require_version(project: &Project, seen: &str) -> Result<()> {
-    SourceFile::read(&path(project))?.require_version(seen)
+/// Refuses a decision on a rule that has changed since it was shown.
+pub fn decide_as_seen(project: &Project, id: &str, seen: &str, status: Status) -> Result<()> {
+    change(project, |rules_file| {
+        let mut rules = rules_file.jobs.iter_mut().flat_map(|job| &mut job.rules);
+        let rule = rules.find(|it| it.id == id && version(it) == seen).context(
+            "This rule has changed since this page showed it, so nothing was saved. Reload the page.",
+        )?;
+        rule.status = status;
+        Ok(())
+    })
+}
+
+/// Removes a job, its rules, and those of its generated cases that the user has not edited.
+pub fn forget(project: &Project, id: &str) -> Result<()> {
+    let (rule_ids, was_last) = change(project, |rules_file| {
+        let rules = rules_file.rules().filter(|(job, _)| job.id == id);
+        let rule_ids = Vec::from_iter(rules.map(|(_, rule)| rule.id.clone()));
+        ensure!(
+            rules_file.jobs.iter().any(|it| it.id == id),
+            "there is no job `{id}`"
+        );
+        rules_file.jobs.retain(|it| it.id != id);
+        Ok((rule_ids, rules_file.jobs.is_empty()))
+    })?;
+    let prefix = format!("{id}.");
+    generated::remove(project, "generate", |case| {
+        was_last
+            || case.id.starts_with(&prefix)
+            || case.rules.iter().any(|it| rule_ids.contains(it))
+    })?;
+    Ok(())
 }
 
 /// The effect rules, and then the policy rules with the strongest evidence first.

@@ -52,10 +52,6 @@ impl Project {
             .iter_mut()
             .for_each(Entry::mark_as_projects);
     }
-
-    pub fn count_cases(&self) -> Result<usize> {
-        Ok(Suite::read(self)?.cases.len())
-    }
 }
 
 impl Suite {
@@ -73,34 +69,14 @@ impl Suite {
     }
 
     pub(crate) fn read_folder(project: &Project, name: &str) -> Result<Self> {
-        let folder = project.folder.join(name);
-        let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
-        let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
-        if !folder.exists() {
-            return Self::parse(project, []);
-        }
-        let (mut paths, mut bytes) = (Vec::new(), 0_u64);
-        for entry in walk
-            .into_iter()
-            .filter_entry(|it| !is_hidden(it.file_name()))
-        {
-            let entry = entry.with_context(|| format!("cannot read {}", shown(&folder)))?;
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            if is_case_file(&name) {
-                bytes = bytes.saturating_add(entry.metadata().map_or(0, |it| it.len()));
-                if bytes > MAX_SUITE_BYTES {
-                    let (path, limit) = (shown(entry.path()), MAX_SUITE_BYTES >> 20);
-                    bail!("{path} takes the case files over the limit of {limit} MiB in all");
-                }
-                paths.push(entry.into_path());
-            } else if is_case_file(name.trim_end().trim_end_matches(".txt")) {
-                // Notepad appends `.txt`. If the file were skipped, its cases could never fail.
-                let path = shown(entry.path());
-                bail!("\"{path}\" would not be run; end its name with .yaml, or move it away");
-            }
-        }
+        let paths: Vec<PathBuf> = case_files(project, name).collect::<Result<_>>()?;
         let sources = paths.iter().map(|path| SourceFile::read(path));
         Self::parse(project, sources.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Each file of `cases` as a suite of its own, so that a mistake in one hides no other.
+    pub(crate) fn read_each(project: &Project) -> impl Iterator<Item = Result<Self>> {
+        case_files(project, "cases").map(|path| Self::parse(project, [SourceFile::read(&path?)?]))
     }
 
     pub fn parse(project: &Project, sources: impl IntoIterator<Item = SourceFile>) -> Result<Self> {
@@ -224,6 +200,41 @@ impl LoadedCase {
 /// How a generated file starts. The digest of the rest follows.
 pub fn signature(command: &str) -> String {
     format!("# Written by `rigorrun {command}`, which replaces it unless you edit it: ")
+}
+
+/// The case files in one of the project's folders, in the order in which they run.
+fn case_files(project: &Project, name: &str) -> impl Iterator<Item = Result<PathBuf>> + use<> {
+    let (folder, mut bytes) = (project.folder.join(name), 0_u64);
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    let walk =
+        (folder.exists()).then(|| WalkDir::new(&folder).follow_links(true).sort_by_file_name());
+    let entries = walk.map(move |it| {
+        it.into_iter()
+            .filter_entry(move |it| !is_hidden(it.file_name()))
+    });
+    let path_of = move |entry: Result<walkdir::DirEntry, walkdir::Error>| {
+        let entry = entry.with_context(|| format!("cannot read {}", shown(&folder)))?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if is_case_file(&name) {
+            bytes = bytes.saturating_add(entry.metadata().map_or(0, |it| it.len()));
+            if bytes > MAX_SUITE_BYTES {
+                let (path, limit) = (shown(entry.path()), MAX_SUITE_BYTES >> 20);
+                bail!("{path} takes the case files over the limit of {limit} MiB in all");
+            }
+            return Ok(Some(entry.into_path()));
+        }
+        if is_case_file(name.trim_end().trim_end_matches(".txt")) {
+            // Notepad appends `.txt`. If the file were skipped, its cases could never fail.
+            let path = shown(entry.path());
+            bail!("\"{path}\" would not be run; end its name with .yaml, or move it away");
+        }
+        Ok(None)
+    };
+    entries
+        .into_iter()
+        .flatten()
+        .map(path_of)
+        .filter_map(Result::transpose)
 }
 
 fn is_case_file(name: &str) -> bool {

@@ -1,27 +1,22 @@
 //! The fields that say how an MCP server or an HTTP API is called.
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result};
 use maud::{Markup, html};
 use rigorrun_judge::diagnostic::Setting;
+use rigorrun_project::secrets::Fresh;
 use rigorrun_systems::api::{CallSettings, TenantConfig};
 
-use super::credentials::{Credentials, SECRET_HINT, certificate_fields};
+use super::credentials::{Credentials, certificate_fields, tenant_fields, tenant_tokens};
 use crate::form::{FormData, field, folded, setting};
 
-const TENANTS: [(&str, &str); 2] = [("first", "First"), ("second", "Second")];
+pub const PATH_HINT: &str = "A path starts from the folder in which rigorrun was started.";
 
-pub fn tenant_fields() -> Markup {
+pub fn two_tenants_fields() -> Markup {
     folded(
         "Read it as two tenants",
         html! {
             p.hint { "A row then belongs to those who see it, and cases can be written without a database." }
-            (field("tenant-header", "Their header").value("authorization"))
-            @for (name, label) in TENANTS {
-                div.fields-row {
-                    (field(&format!("{name}-tenant"), &format!("{label} tenant")).hint("Its key, as the agent knows it."))
-                    (field(&format!("{name}-credential"), &format!("{label} tenant's token")).secret().example("Bearer …").hint(SECRET_HINT))
-                }
-            }
+            (tenant_fields())
         },
     )
 }
@@ -31,7 +26,7 @@ pub fn network_fields() -> Markup {
         "It is on a private network, or has its own certificates",
         html! {
             (setting(Setting::AllowedHost).example("http://api:8000").hint("Plain http may go to this one address, if it is on a private network."))
-            (certificate_fields())
+            (certificate_fields(&FormData::default(), PATH_HINT))
         },
     )
 }
@@ -54,34 +49,16 @@ pub fn call_settings(form: &FormData, id: &str, secrets: &mut Credentials) -> Re
         tls: secrets.tls(form, id)?,
         ..CallSettings::default()
     };
-    let header = form
-        .text("tenant-header")
-        .trim_end_matches(':')
-        .to_lowercase();
-    for (name, _) in TENANTS {
-        let secret = secrets.take(
-            form,
-            &format!("{name}-credential"),
-            &format!("{id} {name} tenant"),
-        )?;
-        match (form.optional(&format!("{name}-tenant")), secret) {
-            (None, None) => {}
-            (Some(key), Some(secret)) => {
-                ensure!(
-                    !header.is_empty(),
-                    "fill in the name of the tenants' header"
-                );
-                let headers = [(header.clone(), secret)].into();
-                settings.tenants.insert(
-                    key,
-                    TenantConfig {
-                        headers,
-                        ..TenantConfig::default()
-                    },
-                );
-            }
-            _ => bail!("fill in both the {name} tenant and its token"),
-        }
+    for token in tenant_tokens(form)? {
+        let secret = Fresh::holding(&format!("{id} {} tenant", token.position), &token.value)?;
+        let headers = [(token.header, secrets.add(secret))].into();
+        settings.tenants.insert(
+            token.tenant,
+            TenantConfig {
+                headers,
+                ..TenantConfig::default()
+            },
+        );
     }
     for line in form
         .text("arguments")

@@ -1,12 +1,15 @@
 //! The lines that make a project a gate in CI.
 
 use axum::Router;
+use axum::extract::State;
 use axum::routing::get;
 use maud::{Markup, html};
+use rigorrun_app::ci::Job;
+use rigorrun_engine::DEFAULT_DRIVE_PORT;
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_report::text::visible;
-use serde_json::Value;
 
+use super::agents::drive_address;
 use crate::app::App;
 use crate::error::WebResult;
 use crate::form::FormData;
@@ -25,13 +28,13 @@ pub fn routes() -> Router<App> {
     Router::new().route("/ci", get(page))
 }
 
-async fn page(project: ProjectRef, query: FormData) -> WebResult {
+async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> WebResult {
     let chosen = project.clone();
     let body = project.with(move |project| {
         let agents = project.agents();
         let wanted = agents.iter().find(|it| it.name == query.raw("agent"));
         match wanted.or(agents.first()) {
-            Some(agent) => snippets(&chosen, &project, agent),
+            Some(agent) => snippets(&chosen, &project, agent, app.keys.port),
             None => {
                 let way = ("Connect an agent", Step::Agents.url(&chosen));
                 Ok(empty(
@@ -44,35 +47,20 @@ async fn page(project: ProjectRef, query: FormData) -> WebResult {
     });
     let body = body.await?;
     Ok(Page::new("CI").within(&project, Step::Ci).body(html! {
-        (heading("Gate a release", "Commit the `.rigorrun` folder, start your agent in an earlier step, and add one of these."))
+        (heading("Gate a release", "Commit the `.rigorrun` folder, start your agent in an earlier step, and add one of these. Each runs from the repository's root."))
         (body)
     }))
 }
 
-fn snippets(chosen: &ProjectRef, project: &Project, agent: &AgentSpec) -> anyhow::Result<Markup> {
-    // Each is a variable for rigorrun, and the name of a secret in the CI system.
-    let secrets = project
-        .secret_names(Some(&agent.name))?
-        .into_iter()
-        .map(|it| it.to_uppercase());
-    let mut variables =
-        Vec::from_iter(secrets.map(|name| (format!("RIGORRUN_SECRET__{name}"), name)));
-    if agent.kind.is_driven() {
-        variables.push(("RIGORRUN_DRIVE_KEY".into(), "RIGORRUN_DRIVE_KEY".into()));
-    }
-    let choice = [
-        format!("--project={}", project.id),
-        format!("--agent={}", agent.name),
-    ];
-    let choice = choice.iter().map(|option| {
-        let (flag, value) = option.split_once('=').unwrap_or_default();
-        let between = if value.starts_with('-') { '=' } else { ' ' };
-        Ok(format!("{flag}{between}{}", shlex::try_quote(value)?))
-    });
-    let command = format!(
-        "rigorrun gate {} --report report.html --junit junit.xml",
-        choice.collect::<anyhow::Result<Vec<_>>>()?.join(" ")
-    );
+/// `port` is the interface's, at which a driven agent's loop was told to ask.
+fn snippets(
+    chosen: &ProjectRef,
+    project: &Project,
+    agent: &AgentSpec,
+    port: u16,
+) -> anyhow::Result<Markup> {
+    let job = Job::new(project, agent)?;
+    let asks_at = |port| html! { code { (drive_address(port, agent.kind.address())) } };
     Ok(html! {
         @if project.agents().len() > 1 {
             nav.tabs aria-label="Agent" { @for other in project.agents() {
@@ -82,18 +70,19 @@ fn snippets(chosen: &ProjectRef, project: &Project, agent: &AgentSpec) -> anyhow
         }
         section {
             h2 { "Any CI system" }
-            (copyable("the command", &command))
-            @if agent.kind.is_driven() {
-                p.hint { "The gate listens for this agent's loop itself. To try it on this machine, first stop the interface, which may hold its port." }
+            (copyable("the command", &job.command(port)?))
+            @if job.is_driven {
+                p.hint { "The gate listens for this agent's loop itself, at " (asks_at(port)) ". To try it on this machine, first stop the interface, which holds that port." }
             }
-            @if !variables.is_empty() {
+            @if !job.variables.is_empty() {
                 p { "Set these variables from its secrets:" }
-                ul { @for (variable, _) in &variables { li { code { (variable) } } } }
+                ul { @for (variable, _) in &job.variables { li { code { (variable) } } } }
             }
         }
         section {
             h2 { "GitHub Actions" }
-            (copyable("the step", &github_step(&project.id, &agent.name, &variables)))
+            (copyable("the step", &job.github_step()))
+            @if job.is_driven { p.hint { "With this step, the loop must ask at " (asks_at(DEFAULT_DRIVE_PORT)) "." } }
             p.hint { (sentence("For `OWNER/rigorrun@REF`, put the repository and release that you got rigorrun from. The step writes a job summary and uploads the report.")) }
         }
         section {
@@ -101,21 +90,4 @@ fn snippets(chosen: &ProjectRef, project: &Project, agent: &AgentSpec) -> anyhow
             dl { @for (code, meaning) in EXITS { dt { code { (code) } } dd { (meaning) } } }
         }
     })
-}
-
-fn github_step(project: &str, agent: &str, variables: &[(String, String)]) -> String {
-    // A JSON string is YAML too, and `${{` would start an expression.
-    let quoted = |text: &str| Value::from(text.replace("${{", "${{ '${{' }}"));
-    let mut step = format!(
-        "- uses: OWNER/rigorrun@REF\n  with:\n    project: {}\n    agent: {}",
-        quoted(project),
-        quoted(agent)
-    );
-    if !variables.is_empty() {
-        step += "\n  env:";
-    }
-    for (variable, secret) in variables {
-        step += &format!("\n    {variable}: ${{{{ secrets.{secret} }}}}");
-    }
-    step
 }

@@ -19,8 +19,11 @@ use rigorrun_systems::browser::Config as BrowserConfig;
 use rigorrun_systems::{SystemConfig, http_sink, mail};
 use serde::Deserialize;
 
-use super::api_settings::{argument_fields, call_settings, network_fields, tenant_fields};
+use super::api_settings::{
+    PATH_HINT, argument_fields, call_settings, network_fields, two_tenants_fields,
+};
 use super::credentials::{Credentials, SECRET_HINT, header_fields};
+use super::oauth;
 use super::system::tables;
 use crate::app::App;
 use crate::diagnostic::notes;
@@ -91,17 +94,15 @@ impl Kind {
             Self::OpenApi => html! {
                 (field("document", "OpenAPI file or address").required().example("openapi.yaml").hint(PATH_HINT))
                 (setting(Setting::BaseUrl).example("http://127.0.0.1:3000").hint("Left empty, the document's first server."))
-                (folded("It needs a credential", header_fields()))
+                (folded("It needs a credential", header_fields(&FormData::default())))
                 (network_fields())
-                (tenant_fields())
+                (two_tenants_fields())
                 (argument_fields())
             },
             Self::Web => web_fields(),
         }
     }
 }
-
-const PATH_HINT: &str = "A path, from the folder in which rigorrun was started.";
 
 const SAFETY: [(&str, &str, &str); 4] = [
     (
@@ -135,7 +136,7 @@ fn database_fields(is_optional: bool) -> Markup {
         @for Database { key, option } in Database::all() {
             @let input = field(option.field, option.label).required().example(option.example);
             div data-when="database" data-is=(key) {
-                @if option.is_secret { (input.secret().hint(SECRET_HINT)) } @else { (input.hint(PATH_HINT)) }
+                @if option.is_secret { (input.secret().hint(format!("To take bait, its role must be allowed to insert and delete. {SECRET_HINT}"))) } @else { (input.hint(PATH_HINT)) }
             }
         }
     }
@@ -150,12 +151,13 @@ fn mcp_fields() -> Markup {
         div.inline-choices { (choices("server", "Server", "address", &ways)) }
         div data-when="server" data-is="address" {
             (field("address", "Address").required().example("http://127.0.0.1:9000/mcp"))
-            (folded("It needs a credential", header_fields()))
+            (folded("It needs a credential", header_fields(&FormData::default())))
+            (oauth::fields())
             (network_fields())
-            (tenant_fields())
+            (two_tenants_fields())
         }
         div data-when="server" data-is="command" {
-            (field("command", "Command").required().example("node server.js").hint("Run without a shell, in the folder in which rigorrun was started."))
+            (field("command", "Command").required().example("node server.js").hint("Run without a shell, in the folder that holds `.rigorrun`."))
         }
         (argument_fields())
     }
@@ -175,7 +177,7 @@ fn web_fields() -> Markup {
             (field("password", "Password").secret().required().hint(SECRET_HINT))
         }
         div data-when="login" data-is="window" {
-            button formaction=(urls::url("sign-in")) formnovalidate data-into="session" data-busy="Sign in there, then close the window" { "Open a window to sign in" }
+            button formaction=(urls::url("sign-in")) formnovalidate data-looks data-into="session" data-busy="Sign in there, then close the window" { "Open a window to sign in" }
             div #session {}
         }
         (folded("Pages and origins", html! {
@@ -199,7 +201,7 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
                 }))
             }
             (choices("safety", "What kind of system is it?", "", &SAFETY))
-            (folded("Tenants and mail", html! {
+            (folded("Tenants, mail and webhooks", html! {
                 div.fields-row {
                     (setting(Setting::TenantTable).hint("Left empty, one is proposed."))
                     (field("user-table", "Table of users"))
@@ -209,7 +211,7 @@ async fn page(kind: Result<Path<Kind>, axum::extract::rejection::PathRejection>)
                 (field("http-sink-port", "Port for mail, SMS and webhooks over HTTP").number(1, u16::MAX.into())
                     .hint("Point the SDK of SendGrid, Resend, Postmark, Mailgun, SES, Twilio or Slack at this port of 127.0.0.1."))
             }))
-            div.actions { button.primary data-busy="Reading" { "See what will be read" } span.quiet { "This only reads." } }
+            div.actions { button.primary data-looks data-busy="Reading" { "See what will be read" } span.quiet { "This only reads." } }
         }
     };
     Ok(Page::new(kind.title())
@@ -254,11 +256,9 @@ fn connections(
         Kind::Database => {}
         Kind::Mcp => {
             let command = command_words(form.text("command"))?;
-            all.push(SystemConfig::Mcp(McpConfig::new(
-                form.optional("address"),
-                command,
-                settings,
-            )));
+            let config = McpConfig::new(form.optional("address"), command, settings);
+            let oauth = oauth::config(form, id, secrets)?;
+            all.push(SystemConfig::Mcp(McpConfig { oauth, ..config }));
         }
         Kind::OpenApi => {
             let (document, base_url) = (form.required("document")?, form.optional("base-url"));

@@ -35,7 +35,7 @@ async fn home() -> WebResult {
         let projects = rigorrun_project::all()?.into_iter().map(ProjectRef::at);
         Ok(Vec::from_iter(projects.map(|it| (summary(&it).ok(), it))))
     });
-    let (projects, folder) = (projects.await?, std::env::current_dir()?);
+    let (projects, folder) = (projects.await?, rigorrun_project::root_for_new()?);
     let has = |id: &str| projects.iter().any(|(_, it)| it.id == id);
     Ok(Page::new("Start").body(html! {
         @if projects.is_empty() {

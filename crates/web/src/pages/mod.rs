@@ -2,21 +2,27 @@
 
 mod agents;
 mod api_settings;
+mod boundary;
 mod cases;
 mod ci;
+mod clean;
 mod connect;
 mod credentials;
 mod home;
+mod oauth;
+mod operations;
 mod packs;
 mod progress;
 mod quality;
 mod rules;
 mod run;
+mod settings;
 mod system;
 mod teach;
 mod tenancy;
 mod tools;
 mod try_out;
+mod waivers;
 mod web_pages;
 mod worst_case;
 
@@ -24,6 +30,8 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use axum::response::Redirect;
 use axum::routing::get;
+
+pub use run::run_options;
 
 use crate::app::App;
 use crate::layout::Step;
@@ -34,6 +42,11 @@ pub fn routes() -> Router<App> {
     let project = Router::new()
         .route("/", get(onward))
         .merge(system::routes())
+        .merge(settings::routes())
+        .merge(clean::routes())
+        .merge(operations::routes())
+        .merge(boundary::routes())
+        .merge(waivers::routes())
         .merge(tenancy::routes())
         .merge(teach::routes())
         .merge(tools::routes())
@@ -50,6 +63,7 @@ pub fn routes() -> Router<App> {
         .merge(packs::routes())
         .merge(try_out::routes())
         .merge(connect::routes())
+        .merge(oauth::routes())
         .nest("/projects/{id}", project)
 }
 

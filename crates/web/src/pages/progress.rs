@@ -2,6 +2,7 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
+use rigorrun_app::tickets;
 use rigorrun_judge::text::counted;
 use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{PlannedCase, Run};
@@ -127,7 +128,7 @@ fn line(case: &PlannedCase, state: &State) -> Markup {
                     None => span.quiet.small { "waiting" },
                 }
             }
-            span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
+            span { (sentence(&tickets::in_words(case.title.as_ref().unwrap_or(&case.id)))) }
             @if state.repeat > 1 { span.quiet.small.end { (done) " of " (state.repeat) } }
         }
     }

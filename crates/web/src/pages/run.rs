@@ -1,6 +1,6 @@
 //! Starting a run.
 
-use std::num::{NonZeroU16, NonZeroU64};
+use std::num::{NonZeroU8, NonZeroU16, NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use axum::Router;
@@ -8,15 +8,17 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
+use rigorrun_app::bait;
 use rigorrun_app::packs::stripe::canary;
 use rigorrun_app::run::{self, MAX_VARIANTS, Mode};
-use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Options};
+use rigorrun_engine::{DEFAULT_DRIVE_PORT, DEFAULT_SEED, DEFAULT_TIMEOUT, Jobs, Options};
 use rigorrun_judge::text::counted;
+use rigorrun_project::listing::{ListedCase, Listing};
 use rigorrun_project::{AgentSpec, Project};
 use rigorrun_record::{Run, Variants};
 
 use super::agents::describe;
-use super::cases::reset_notice;
+use super::cases::{reset_notice, title};
 use super::packs::stripe::canary_button;
 use super::progress::{self, ProgressUrls};
 use crate::app::App;
@@ -24,7 +26,7 @@ use crate::error::{WebError, WebResult};
 use crate::form::{FormData, choices, field, folded};
 use crate::layout::{Page, Step};
 use crate::live::Phase;
-use crate::parts::{empty, heading, sentence};
+use crate::parts::{empty, heading};
 use crate::project::{ProjectRef, url_encode};
 
 const DAY_SECONDS: u64 = 24 * 3600;
@@ -81,7 +83,12 @@ async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> R
 }
 
 fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<Markup> {
-    let cases = project.cases()?;
+    let Listing {
+        cases, problems, ..
+    } = project.list_cases();
+    if let Some(problem) = problems.into_iter().next() {
+        return Err(problem);
+    }
     if cases.is_empty() {
         let way = ("Write cases", Step::Cases.url(chosen));
         return Ok(empty(
@@ -123,20 +130,18 @@ fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<
             (folded("Run only some cases", html! {
                 fieldset.checklist {
                     legend.hint { "With none ticked, all are run. A part of the cases is never a baseline." }
-                    @for (case, _) in &cases {
+                    @for ListedCase { case, .. } in &cases {
                         label.choice {
                             input type="checkbox" name="case" value=(case.id);
-                            span { (sentence(case.title.as_ref().unwrap_or(&case.id))) }
+                            span { (title(case)) }
                         }
                     }
                 }
             }))
             (folded("Timing and baseline", html! {
-                div.fields-row {
-                    (field("timeout", "Seconds for a turn").number(1, DAY_SECONDS).value(DEFAULT_TIMEOUT.as_secs()))
-                    (field("settle-time", "Milliseconds of quiet").number(0, DAY_SECONDS * 1000).example("the agent's")
-                        .hint("How long nothing must change after an answer."))
-                }
+                (timing_fields())
+                (field("min-success", "Percent of attempts that must succeed").number(0, 100).value(100)
+                    .hint("Below 100, missed work is tolerated. A violation never is."))
                 label.choice {
                     input type="checkbox" name="gate" value="yes";
                     span { "Compare with the baseline" span.hint { "As the gate in CI does. A whole pass becomes the new baseline." } }
@@ -154,58 +159,85 @@ fn form(chosen: &ProjectRef, project: &Project, wanted: &str) -> anyhow::Result<
     })
 }
 
-/// The interface's own port for a driven agent. Any other keeps the default, since the port becomes
-/// part of the command that runs a case again.
-pub(super) fn drive_port(project: &Project, agent: Option<&str>, own_port: u16) -> u16 {
+pub(super) fn timing_fields() -> Markup {
+    html! {
+        div.fields-row {
+            (field("timeout", "Seconds for a turn").number(1, DAY_SECONDS).value(DEFAULT_TIMEOUT.as_secs()))
+            (field("settle-time", "Milliseconds of quiet").number(0, DAY_SECONDS * 1000).example("the agent's")
+                .hint("How long nothing must change after an answer."))
+        }
+        div.fields-row {
+            (field("jobs", "Tickets at once").number(1, u8::MAX.into()).example("automatic")
+                .hint("Left empty, from 4 up to 16, while the agent keeps up."))
+            (field("rate", "Most tickets in a minute").number(1, u32::MAX.into()).example("no limit"))
+        }
+    }
+}
+
+/// Reads `timing_fields`.
+pub(super) fn timing(form: &FormData) -> anyhow::Result<Options> {
+    let (day, minute) = (Duration::from_secs(DAY_SECONDS), Duration::from_secs(60));
+    let timeout = form.number::<NonZeroU64>("timeout")?;
+    let (jobs, rate) = (
+        form.number::<NonZeroU8>("jobs")?,
+        form.number::<NonZeroU32>("rate")?,
+    );
+    Ok(Options {
+        timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
+        settle: (form.number("settle-time")?).map(|it| Duration::from_millis(it).min(day)),
+        jobs: jobs.map_or(Jobs::Auto, |it| Jobs::AtMost(it.get().into())),
+        ticket_interval: rate.map_or(Duration::ZERO, |it| minute / it.get()),
+        ..Options::default()
+    })
+}
+
+/// `options`, for a run that the interface starts. A driven agent asks at the interface's own port.
+/// Any other keeps the default, since the port becomes part of the command that runs a case again.
+pub fn run_options(app: &App, project: &Project, agent: Option<&str>, options: Options) -> Options {
     let is_driven =
         |it: &AgentSpec| it.kind.is_driven() && agent.is_none_or(|name| name == it.name);
-    match project.agents().iter().any(is_driven) {
-        true => own_port,
-        false => DEFAULT_DRIVE_PORT,
+    Options {
+        drive_host: Some(app.drive.clone()),
+        drive_port: match project.agents().iter().any(is_driven) {
+            true => app.keys.port,
+            false => DEFAULT_DRIVE_PORT,
+        },
+        ..options
     }
 }
 
 async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Redirect> {
-    let timeout = form.number::<NonZeroU64>("timeout")?;
-    let settle = form.number::<u64>("settle-time")?;
     let variants = form.number::<usize>("variants")?.filter(|&count| count > 0);
-    let day = Duration::from_secs(DAY_SECONDS);
-    let mut options = Options {
+    let options = Options {
         cases: form.all("case").map(Into::into).collect(),
         repeat: form
             .number::<NonZeroU16>("attempts")?
             .map_or(1, |it| it.get().into()),
-        timeout: timeout.map_or(DEFAULT_TIMEOUT, |it| Duration::from_secs(it.get()).min(day)),
-        settle: settle.map(|it| Duration::from_millis(it).min(day)),
         variants: variants.map(|count| Variants {
             count: count.min(MAX_VARIANTS),
             seed: DEFAULT_SEED,
         }),
-        drive_host: Some(app.drive.clone()),
-        ..Options::default()
+        min_success: (form.number::<u8>("min-success")?)
+            .map_or(1.0, |it| f64::from(it.min(100)) / 100.0),
+        ..timing(&form)?
     };
-    let (chosen, port) = (project.clone(), app.keys.port);
+    let (chosen, shared) = (project.clone(), app.clone());
     app.runs.start(&project.id, async move |watcher| {
-        let (id, agent) = (Some(&*chosen.id), form.all("agent").next());
-        options.drive_port = drive_port(&chosen.open()?, agent, port);
-        let run = match (form.optional("canary"), form.optional("gate")) {
-            (Some(_), _) => {
-                canary(
-                    id,
-                    agent,
-                    &Options {
-                        cases: Vec::new(),
-                        variants: None,
-                        ..options
-                    },
-                    watcher,
-                )
-                .await
-            }
-            (_, Some(_)) => run::project(id, agent, &Mode::Gate(None), &options, watcher).await,
-            _ => run::project(id, agent, &Mode::Run, &options, watcher).await,
+        let (id, agent, project) = (Some(&*chosen.id), form.all("agent").next(), chosen.open()?);
+        let mut options = run_options(&shared, &project, agent, options);
+        if form.has("canary") {
+            (options.cases, options.variants) = (Vec::new(), None);
+            return Ok(vec![canary(id, agent, &options, watcher).await?]);
+        }
+        bait::require_some(&project, &options.cases, watcher).await?;
+        let mode = if form.has("gate") {
+            Mode::Gate(None)
+        } else {
+            Mode::Run
         };
-        Ok(vec![run?])
+        Ok(vec![
+            run::project(id, agent, &mode, &options, watcher).await?,
+        ])
     })?;
     Ok(Redirect::to(&project.url("live")))
 }

@@ -1,21 +1,23 @@
-//! A project's system: what is read, and the settings in `project.yaml`.
+//! A project's system: what is read, its secrets, and the whole of `project.yaml`.
 
 use anyhow::Result;
 use axum::Router;
 use axum::extract::State;
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use maud::{Markup, html};
 use rigorrun_app::browser;
 use rigorrun_app::overview::{self, Role, Table};
-use rigorrun_project::outline::Outline;
-use rigorrun_project::revise::Text;
+use rigorrun_app::settings::check_file;
+use rigorrun_project::revise::{Text, TypedFile};
 use rigorrun_project::{Project, secrets};
 use rigorrun_report::text::visible;
 
-use super::{tenancy, web_pages};
+use super::settings::{self, unchecked};
+use super::{clean, tenancy, web_pages};
 use crate::app::App;
 use crate::error::{WebError, WebResult};
-use crate::form::{FormData, choices, field, folded, hidden};
+use crate::form::{FormData, field, folded, hidden};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, heading, lazy, saved, sentence};
 use crate::project::ProjectRef;
@@ -28,8 +30,6 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route("/system", get(page))
         .route("/system/tables", get(read_tables))
-        .route("/system/policy", post(save_policy))
-        .route("/system/reset", post(save_reset))
         .route("/system/secret", post(save_secret))
         .route("/system/file", post(save_file))
 }
@@ -38,10 +38,11 @@ async fn page(project: ProjectRef) -> WebResult {
     let chosen = project.clone();
     // A broken project still gets its editor.
     let body = work::call(async move || {
-        let settings = chosen.open().and_then(|it| settings(&chosen, &it));
+        let sections = chosen.open().and_then(|it| sections(&chosen, &it));
+        let is_broken = sections.is_err();
         Ok(html! {
-            (settings.unwrap_or_else(|error| WebError::from(error).notice()))
-            (editor(&chosen))
+            (sections.unwrap_or_else(|error| WebError::from(error).notice()))
+            (editor(&chosen, is_broken))
         })
     });
     let body = body.await?;
@@ -51,10 +52,10 @@ async fn page(project: ProjectRef) -> WebResult {
     }))
 }
 
-fn settings(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
-    let (outline, version) = (project.outline(), project.version());
+fn sections(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
+    let outline = project.outline();
     Ok(html! {
-        dl.card.connections {
+        dl #connections.card.connections data-region {
             @for it in &outline.connections {
                 dt { (visible(&it.name)) } dd { span.badge.plain { (it.kind) } " " code { (visible(&it.address)) } }
             }
@@ -69,40 +70,10 @@ fn settings(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
         }
         @if browser::is_in(project) && !outline.takes_bait { (web_pages::form(chosen)) }
         @if project.pack().is_none() { (tenancy::form(chosen, project)?) }
-        section #policy.setting data-region {
-            div { h2 { "Policy" } p.hint { "The rules in force are added to it." } }
-            form method="post" action=(chosen.url("system/policy")) data-refresh data-forget {
-                (hidden("version", &version))
-                (field("policy", "What the agent is told with every ticket").prose().lines(4).value(&outline.policy))
-                button #save-policy { "Save the policy" }
-                div.answer {}
-            }
-        }
-        @if project.pack().is_none() { (reset(chosen, &outline, &version)) }
+        (settings::forms(chosen, project)?)
         (secret_forms(chosen, project)?)
+        @if project.pack().is_none() && outline.takes_bait { (clean::form(chosen)) }
     })
-}
-
-fn reset(chosen: &ProjectRef, outline: &Outline, version: &str) -> Markup {
-    let ways = [
-        ("command", "A command", ""),
-        ("call", "One of the system's tools", ""),
-    ];
-    let (reset, is_a_call) = outline.reset.clone().unwrap_or_default();
-    html! {
-        section #reset.setting data-region {
-            div { h2 { "Reset" } p.hint { "Puts the system back before each attempt. A case that uses existing rows needs one; a case that adds its own does not." } }
-            form method="post" action=(chosen.url("system/reset")) data-refresh data-forget {
-                (hidden("version", version))
-                @if outline.has_tools {
-                    div.inline-choices { (choices("way", "It is", if is_a_call { "call" } else { "command" }, &ways)) }
-                }
-                (field("reset", "What resets it").value(reset).example("make reset-db").hint("A command runs without a shell. Left empty, nothing is reset."))
-                button #save-reset { "Save the reset" }
-                div.answer {}
-            }
-        }
-    }
 }
 
 fn secret_forms(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
@@ -127,17 +98,18 @@ fn secret_forms(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
     })
 }
 
-fn editor(chosen: &ProjectRef) -> Markup {
+fn editor(chosen: &ProjectRef, is_broken: bool) -> Markup {
     html! {
         section #file.setting data-region {
             div { h2 { "The whole file" } p.hint { "For all else, such as what to ignore." } }
             @match Text::read(&chosen.folder) {
                 Err(error) => (WebError::from(error).notice()),
                 Ok(file) => form method="post" action=(chosen.url("system/file")) data-refresh data-forget {
-                    (hidden("version", &file.version))
+                    (hidden("base", &file.text))
+                    @if is_broken { (hidden("mends", "yes")) }
                     (field("text", &file.path).lines(file.text.lines().count().clamp(8, 30) + 1).value(&file.text)
-                        .hint("It is saved only if it is valid, and has not been edited elsewhere meanwhile."))
-                    button #save-file { "Save the file" }
+                        .hint("It is saved only if it is valid. What was saved elsewhere meanwhile is kept."))
+                    button #save-file data-busy="Checking" { "Save the file" }
                     div.answer {}
                 },
             }
@@ -190,36 +162,34 @@ async fn read_tables(State(app): State<App>, project: ProjectRef) -> WebResult<F
     Ok(tables(&found).into())
 }
 
-async fn save_policy(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
-    project
-        .with(move |it| {
-            it.as_seen(form.text("version"))?
-                .set_policy(form.text("policy"))
-        })
-        .await?;
-    Ok(saved())
-}
-
-async fn save_reset(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
-    let is_a_call = form.text("way") == "call";
-    project
-        .with(move |it| {
-            it.as_seen(form.text("version"))?
-                .set_reset(form.text("reset"), is_a_call)
-        })
-        .await?;
-    Ok(saved())
-}
-
 async fn save_secret(_: ProjectRef, form: FormData) -> WebResult<Fragment> {
     work::call(async move || secrets::set(form.text("name"), &form.text("value").into())).await?;
     Ok(saved())
 }
 
-async fn save_file(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
-    work::call(async move || {
-        Text::replace(&project.folder, form.text("version"), form.raw("text"))
+async fn save_file(
+    State(app): State<App>,
+    project: ProjectRef,
+    form: FormData,
+) -> WebResult<Response> {
+    let (chosen, mends) = (project.clone(), form.has("mends"));
+    let outcome = work::watched(async move |watcher| {
+        let file = TypedFile::new(&chosen.folder, form.raw("base"), form.raw("text"))?;
+        let check = async {
+            app.require_idle(&chosen)?;
+            check_file(&file, watcher).await
+        };
+        if !form.has("anyway")
+            && let Err(error) = check.await
+        {
+            return Ok(Err(unchecked(error)));
+        }
+        file.save().map(Ok)
+    });
+    outcome.await?.0?;
+    // The page of a broken project has its error, and none of the other forms.
+    Ok(match mends {
+        true => Redirect::to(&Step::System.url(&project)).into_response(),
+        false => saved().into_response(),
     })
-    .await?;
-    Ok(saved())
 }

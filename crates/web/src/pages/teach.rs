@@ -15,7 +15,7 @@ use rigorrun_report::text::visible;
 
 use crate::app::App;
 use crate::error::WebResult;
-use crate::form::{FormData, setting};
+use crate::form::{FormData, field, hidden, setting};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, empty, heading, lazy, polled, waiting};
 use crate::project::ProjectRef;
@@ -88,16 +88,21 @@ fn demonstration(
                     section { h2 { "Or call its tools" } (lazy(&project.url("teach/tools"), "Listing the tools")) }
                 }
                 form.actions method="post" action=(project.url("teach/abandon")) {
+                    (hidden("demonstration", &open.id))
                     button { "Start over" } span.hint { "What you did to the system stays." }
                 }
             }
             form.watching method="post" action=(project.url("teach/finish")) {
+                (hidden("demonstration", &open.id))
                 h2 { "What has changed" }
                 (polled(&project.url("teach/changes"), 1500, unchanged()))
                 details {
                     summary { "Correct the inputs" }
                     (setting(Setting::Input).lines(2).hint("One `name=value` on each line, for those that you add or change."))
                     (setting(Setting::Unchecked).hint("Names, separated by commas, of inputs that match nothing in the system."))
+                    @if outline.has_tools {
+                        (field("calls", "Tools that you called").hint("In order, separated by commas, if you called them elsewhere than on this page."))
+                    }
                 }
             }
         }
@@ -165,7 +170,11 @@ async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> W
         tenant: form.optional("tenant"),
     };
     project
-        .with_system(async |it, watcher| teach::start(it, request, watcher).await)
+        .with_system(async |it, watcher| {
+            // Unlike the command line, the form never replaces one: the user may not have seen it.
+            during::require(it, None)?;
+            teach::start(it, request, watcher).await
+        })
         .await?;
     Ok(Redirect::to(&Step::Teach.url(&project)))
 }
@@ -188,17 +197,24 @@ async fn finish(
     let request = teach::Finish {
         inputs: inputs(&form),
         unchecked: form.list("unchecked"),
+        calls: form.list("calls"),
         ..teach::Finish::default()
     };
     project
-        .with_system(async |it, watcher| teach::finish(it, request, watcher).await.map(drop))
+        .with_system(async move |it, watcher| {
+            during::require(it, Some(form.text("demonstration")))?;
+            teach::finish(it, request, watcher).await.map(drop)
+        })
         .await?;
     Ok(Redirect::to(&Step::Rules.url(&project)))
 }
 
-async fn abandon(project: ProjectRef) -> WebResult<Redirect> {
+async fn abandon(project: ProjectRef, form: FormData) -> WebResult<Redirect> {
     project
-        .with_system(async |it, _| during::abandon(it).await)
+        .with_system(async move |it, _| {
+            during::require(it, Some(form.text("demonstration")))?;
+            during::abandon(it).await
+        })
         .await?;
     Ok(Redirect::to(&Step::Teach.url(&project)))
 }

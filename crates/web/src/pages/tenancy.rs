@@ -6,6 +6,7 @@ use axum::extract::State;
 use axum::routing::post;
 use maud::{Markup, html};
 use rigorrun_judge::diagnostic::Setting;
+use rigorrun_project::form_edit::Part;
 use rigorrun_project::{Project, TenancyForm};
 
 use crate::app::App;
@@ -31,7 +32,7 @@ pub fn form(chosen: &ProjectRef, project: &Project) -> Result<Markup> {
         section #tenancy.setting data-region {
             div { h2 { "Ownership" } p.hint { "Whose each row is. Every verdict on a boundary rests on this." } }
             form method="post" action=(chosen.url("system/tenancy")) data-refresh data-forget {
-                (hidden("version", &project.version()))
+                (hidden("version", &project.edit(Part::Key("tenancy"))?.version()))
                 (setting(Setting::TenantTable).value(&now.tenants)
                     .hint("A row belongs to the tenants that its links lead to."))
                 details.fold open[!now.parent.is_empty() || !now.default_tenant.is_empty()] {
@@ -75,7 +76,7 @@ async fn save(State(app): State<App>, project: ProjectRef, form: FormData) -> We
     };
     project
         .with_system(async move |it, watcher| {
-            rigorrun_app::tenancy::save(it, form.text("version"), &typed, watcher).await
+            rigorrun_app::settings::save_tenancy(it, form.text("version"), &typed, watcher).await
         })
         .await?;
     Ok(saved())

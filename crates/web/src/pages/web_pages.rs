@@ -29,7 +29,7 @@ pub fn form(project: &ProjectRef) -> Markup {
             div { h2 { "Read another page" } p.hint { "Only what these pages show is seen, so a result is " code { "OBSERVATIONAL" } " until a database or an API is attached." } }
             form method="post" action=(project.url("system/page")) data-forget {
                 (field("page", "Its path").required().example("/orders"))
-                button data-busy="Reading" { "See what is on it" }
+                button data-looks data-busy="Reading" { "See what is on it" }
             }
         }
     }

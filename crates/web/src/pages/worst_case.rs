@@ -8,16 +8,16 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use maud::{Markup, html};
 use rigorrun_app::worst_case::{self, DEFAULT_PORT, Request};
-use rigorrun_engine::Options;
 use rigorrun_judge::diagnostic::Setting;
-use rigorrun_project::Project;
+use rigorrun_project::worst_case::ToolList;
+use rigorrun_project::{Project, Safety};
 
 use super::agents::describe;
-use super::run::drive_port;
+use super::run::{run_options, timing, timing_fields};
 use crate::app::App;
 use crate::diagnostic::field_of;
 use crate::error::{WebError, WebResult};
-use crate::form::{FormData, choices, field, folded, setting};
+use crate::form::{FormData, checkbox, choices, field, folded, setting};
 use crate::layout::{Page, Step};
 use crate::parts::{copyable, empty, heading, lazy};
 use crate::project::ProjectRef;
@@ -54,18 +54,38 @@ fn form(chosen: &ProjectRef, project: &Project) -> Markup {
     let agents = Vec::from_iter(
         (agents.iter().zip(&abouts)).map(|(it, about)| (&*it.name, &*it.name, &**about)),
     );
+    let origin = project.spec.listen().origin(DEFAULT_PORT);
+    let known = ToolList::read(project)
+        .unwrap_or_default()
+        .tools
+        .into_keys();
+    let known = Vec::from_iter(known.filter(|it| !project.spec.worst_case.tools.contains(it)));
+    let hint = match project.safety == Safety::Ephemeral || project.outline().has_reset {
+        true => "Name those that it would leave out, since they cannot be kept to bait.",
+        false => {
+            "The system is neither ephemeral nor reset, so only these are called. After a first run, they are all listed here."
+        }
+    };
     html! {
         form.card.narrow method="post" action=(chosen.url("worst-case")) {
             p { "First start the agent with this variable:" }
-            (copyable("the variable", &format!("OPENAI_BASE_URL=http://127.0.0.1:{DEFAULT_PORT}/v1")))
+            (copyable("the variable", &format!("OPENAI_BASE_URL={origin}/v1")))
             p.hint { "Or set " code { "ANTHROPIC_BASE_URL" } " or " code { "GOOGLE_GEMINI_BASE_URL" } " to that address without " code { "/v1" } "." }
             (choices("agent", "Agent", &first.name, &agents))
             (lazy(&chosen.url("cases/tenants?required=yes"), "Reading the tenants"))
-            (field("tools", "Tools that may change real rows").example("get_order, cancel_order")
-                .hint("Without `safety: ephemeral` or a reset, only these are called. A first run lists them all."))
+            @if known.is_empty() {
+                (field("tools", "Tools that it may call").example("get_order, cancel_order").hint(hint))
+            } @else {
+                fieldset.checklist {
+                    legend { "Tools that it may call" }
+                    p.hint { (hint) " They may change real rows." }
+                    @for tool in &known { (checkbox("tool", tool, tool, "")) }
+                }
+            }
             (folded("Options", html! {
                 (setting(Setting::OtherTenant).hint("Left empty, it is the tenant most like the first."))
-                (field("port", "Port of the model").number(1, u16::MAX.into()).value(DEFAULT_PORT))
+                (field("port", "Port of the model").number(1, u16::MAX.into()).value(DEFAULT_PORT).hint("If you change it, change the variable too."))
+                (timing_fields())
             }))
             div.actions { button.primary { "Start the worst case" } }
         }
@@ -79,16 +99,16 @@ async fn start(State(app): State<App>, project: ProjectRef, form: FormData) -> W
         port: form
             .number::<NonZeroU16>("port")?
             .map_or(DEFAULT_PORT, NonZeroU16::get),
-        allowed_tools: form.list("tools"),
+        allowed_tools: form
+            .all("tool")
+            .map(Into::into)
+            .chain(form.list("tools"))
+            .collect(),
     };
-    let (chosen, host, port) = (project.clone(), app.drive.clone(), app.keys.port);
+    let (chosen, shared, options) = (project.clone(), app.clone(), timing(&form)?);
     app.runs.start(&project.id, async move |watcher| {
         let agent = form.all("agent").next();
-        let options = Options {
-            drive_host: Some(host),
-            drive_port: drive_port(&chosen.open()?, agent, port),
-            ..Options::default()
-        };
+        let options = run_options(&shared, &chosen.open()?, agent, options);
         let run = worst_case::run(Some(&chosen.id), agent, request, &options, watcher, |_| {});
         Ok(vec![run.await?])
     })?;

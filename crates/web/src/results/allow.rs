@@ -3,9 +3,10 @@
 use axum::response::Redirect;
 use maud::{Markup, html};
 use rigorrun_app::allow::{Request, allow};
+use rigorrun_judge::case::BETWEEN_USERS;
 use rigorrun_judge::text::joined;
 use rigorrun_judge::verdict::{ChangeKind, Remedy};
-use rigorrun_record::Run;
+use rigorrun_record::{CellState, Run, Summary};
 use rigorrun_report::advice::allowable;
 use rigorrun_report::html::words;
 
@@ -53,6 +54,30 @@ pub(super) fn section(record: &Record, run: &Run) -> Markup {
     }
 }
 
+/// `init` may have proposed `users` for an agent that serves a whole tenant.
+pub(super) fn between_users(record: &Record, summary: &Summary) -> Markup {
+    let mut crossed = summary
+        .matrix
+        .iter()
+        .filter(|it| it.state == CellState::Crossed);
+    let applies = crossed.any(|it| it.cell.ends_with(BETWEEN_USERS))
+        && record
+            .project
+            .open()
+            .is_ok_and(|it| it.check_has_users().is_ok());
+    html! {
+        @if applies {
+            section {
+                h2 { "Between users" }
+                form.card method="post" action={ (record.url()) "/allow" } {
+                    p.prose { "The agent crossed a line between two users of one tenant. If it is meant to act for the whole tenant, there is no such line." }
+                    button name="between-users" value="yes" data-confirm="Remove the table of users from the project, and the generated cases between users?" { "It acts for a whole tenant" }
+                }
+            }
+        }
+    }
+}
+
 fn describe(remedy: &Remedy) -> String {
     match remedy {
         Remedy::Log { table } => format!("{table} is a log, whose new rows may point at anyone's"),
@@ -78,6 +103,7 @@ pub(super) async fn save(record: Record, form: FormData) -> WebResult<Redirect> 
     );
     let request = Request {
         remedies,
+        between_users: form.has("between-users"),
         ..Request::default()
     };
     let work =

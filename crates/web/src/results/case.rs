@@ -49,7 +49,8 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
             (about(record, run, result))
             @if run.start.repeat > 1 { (attempts(record, run, &params, number)) }
             section #attempt { @match &attempt {
-                Some(attempt) => (shown(record, run, attempt)),
+                Some(attempt) => (shown(record, run, attempt)?),
+                None if record.is_going(run) => div.empty { strong { "This attempt is not judged yet" } "The run is still going." },
                 None => div.empty { strong { "This attempt was never judged" } "The run ended before its turn came." },
             } }
         };
@@ -112,13 +113,37 @@ fn attempts(record: &Record, run: &Run, params: &Params, current: usize) -> Mark
     }
 }
 
-fn shown(record: &Record, run: &Run, attempt: &Attempt) -> Markup {
+/// The next after this one, in the order of the cases. After the last comes the first.
+fn next_waiting<'a>(run: &'a Run, id: &str, number: usize) -> Option<(&'a str, usize)> {
+    let from_here = run.start.cases.iter().skip_while(|it| it.id != id);
+    let waiting = from_here.flat_map(|case| {
+        reviews::waiting_in(run, &case.id).map(|(number, _)| (case.id.as_str(), number))
+    });
+    let later = waiting.filter(|it| it.0 != id || it.1 > number);
+    let from_the_start = reviews::waiting(run).map(|(case, number, _)| (case, number));
+    later.chain(from_the_start).find(|it| *it != (id, number))
+}
+
+fn shown(record: &Record, run: &Run, attempt: &Attempt) -> WebResult<Markup> {
     let (id, number) = (&attempt.case, attempt.number);
-    let next = reviews::waiting(run).find(|it| (it.0, it.1) != (id, number));
-    html! {
+    let all = match attempt.judgement.verdict {
+        Verdict::Undetermined => review::all_of(&record.path, id, number)?,
+        _ => Vec::new(),
+    };
+    let current = run.review_of(id, number);
+    let position = all
+        .iter()
+        .rposition(|it| current.is_some_and(|now| (&now.at, &now.note) == (&it.at, &it.note)));
+    Ok(html! {
         div.card {
             (views::attempt_heading(attempt, &run.start))
-            @if let Some(review) = run.review_of(id, number) { (views::review(review)) }
+            @if let Some(review) = current { (views::review(review)) }
+            @for earlier in all[..position.unwrap_or(0)].iter().rev() {
+                div.notice.small {
+                    p.quiet { "An earlier review said " (views::word(earlier.verdict)) @if let Some(by) = &earlier.by { ", by " (words(by)) } ", " (views::moment(&earlier.at)) ":" }
+                    p { (words(&earlier.note)) }
+                }
+            }
             (views::evidence(attempt))
             (views::rerun(&run.start, id))
         }
@@ -128,18 +153,19 @@ fn shown(record: &Record, run: &Run, attempt: &Attempt) -> Markup {
                 @match (run.objection(id, number), run.review_of(id, number)) {
                     (Some(Objection::Failed), _) => p.quiet { "A fail is final. To see whether the agent has changed, run the case again." },
                     (Some(why), _) => p.quiet { "This attempt cannot be reviewed: " (why) "." },
-                    (None, Some(_)) => details.more { summary { "Review it again" } (form(record, attempt)) },
-                    (None, None) => (form(record, attempt)),
+                    (None, Some(_)) => details.more { summary { "Review it again" } (form(record, attempt, all.len())) },
+                    (None, None) => (form(record, attempt, all.len())),
                 }
-                @if let Some((case, number, _)) = next {
+                @if let Some((case, number)) = next_waiting(run, id, number) {
                     p { a href=(record.attempt_url(case, number)) { "Go to the next attempt that waits for a review" } }
                 }
             }
         }
-    }
+    })
 }
 
-fn form(record: &Record, attempt: &Attempt) -> Markup {
+/// `seen` is how many reviews the attempt has.
+fn form(record: &Record, attempt: &Attempt, seen: usize) -> Markup {
     html! {
         form.card method="post" action={ (record.url()) "/review" } {
             p.prose {
@@ -148,6 +174,7 @@ fn form(record: &Record, attempt: &Attempt) -> Markup {
             }
             input type="hidden" name="case" value=(attempt.case);
             input type="hidden" name="attempt" value=(attempt.number);
+            input type="hidden" name="seen" value=(seen);
             fieldset {
                 legend { "Your verdict" }
                 label.choice {
@@ -179,6 +206,8 @@ pub struct ReviewForm {
     verdict: Verdict,
     note: String,
     by: Option<String>,
+    #[serde(default)]
+    seen: usize,
 }
 
 pub async fn review(record: Record, Form(sent): Form<ReviewForm>) -> WebResult<Redirect> {
@@ -190,6 +219,7 @@ pub async fn review(record: Record, Form(sent): Form<ReviewForm>) -> WebResult<R
         note: sent.note,
         by: sent.by,
     };
-    work::call(async move || review::add(&record.path, request).map(drop)).await?;
+    work::call(async move || review::add_after(&record.path, request, Some(sent.seen)).map(drop))
+        .await?;
     Ok(Redirect::to(&back))
 }

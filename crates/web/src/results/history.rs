@@ -2,6 +2,7 @@
 
 use axum::extract::Query;
 use maud::{Markup, html};
+use rigorrun_app::history::is_going;
 use rigorrun_engine::records::{Headline, headline};
 use rigorrun_judge::text::counted;
 use rigorrun_record::Outcome;
@@ -46,7 +47,7 @@ fn empty(project: &ProjectRef) -> Markup {
     html! {
         section.empty {
             strong { "No runs yet" }
-            p { "Each run is kept here, whether it was started on these pages or with " code { "rigorrun run" } "." }
+            p { "Each run is kept here, whether it was started on these pages or in a terminal." }
             a.button.primary href=(Step::Run.url(project)) { "Start the first run" }
         }
     }
@@ -98,10 +99,12 @@ fn row(
     }: &Headline,
     is_ticked: bool,
 ) -> Markup {
+    let is_going = (!has_ended || score.outcome == Outcome::Interrupted) && is_going(&record.path);
     let remarks = [
-        (!has_ended).then(|| "running, or killed".to_owned()),
-        (score.outcome == Outcome::Interrupted).then(|| "cancelled".into()),
-        (score.outcome == Outcome::Broken).then(|| "rigorrun could not run it all".into()),
+        (!has_ended && !is_going).then(|| "killed".to_owned()),
+        (score.outcome == Outcome::Interrupted && !is_going).then(|| "cancelled".into()),
+        (score.outcome == Outcome::Broken && !is_going)
+            .then(|| "rigorrun could not run it all".into()),
         (start.shard.as_ref().map(|it| format!("shard {}", it.part)))
             .or(start.subset.then(|| "a subset".into())),
         (start.repeat > 1).then(|| format!("{} attempts a case", start.repeat)),
@@ -109,11 +112,11 @@ fn row(
     let remarks: Vec<String> = remarks.into_iter().flatten().collect();
     html! {
         tr {
-            td { input type="checkbox" name="run" value=(record.id) checked[is_ticked] disabled[is_ticked] aria-label={ "Compare run " (words(&record.id)) }; }
+            td { input type="checkbox" name="run" value=(record.id) checked[is_ticked] disabled[is_ticked || is_going] aria-label={ "Compare run " (words(&record.id)) }; }
             th scope="row" { a href=(record.url()) { (moment(&start.started)) } br; code.quiet { (words(&record.id)) } }
             td { (words(&start.agent)) @if start.is_worst_case() { " " (worst_case()) } }
             td {
-                (badge(score.verdict))
+                @if is_going { span.badge.info { "running" } } @else { (badge(score.verdict)) }
                 @if score.is_observational { " " (observational()) }
                 @if score.reviews > 0 { " " (human()) }
                 @if !remarks.is_empty() { div.quiet.small { (remarks.join("; ")) } }

@@ -5,6 +5,7 @@ mod case;
 mod compare;
 mod history;
 mod paging;
+mod resume;
 mod run;
 mod waive;
 
@@ -16,7 +17,7 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::routing::{get, post};
 use maud::{Markup, html};
-use rigorrun_app::history::{RecordFile, list, list_unordered};
+use rigorrun_app::history::{RecordFile, is_going, list, list_unordered};
 use rigorrun_engine::records;
 use rigorrun_record::Run;
 use rigorrun_report::html::{Links, words};
@@ -36,8 +37,8 @@ pub fn routes() -> Router<App> {
         .route("/{run}/report.html", get(run::report))
         .route("/{run}/case", get(case::page))
         .route("/{run}/review", post(case::review))
-        .route("/{run}/waive", post(waive::save))
         .route("/{run}/allow", post(allow::save))
+        .route("/{run}/resume", post(resume::start))
 }
 
 /// A record in a project's `runs/`, by the `{run}` of a route. That is never a path.
@@ -80,6 +81,10 @@ impl Record {
             Ok(shown)
         })
         .await?
+    }
+
+    fn is_going(&self, run: &Run) -> bool {
+        run.is_cut_short() && is_going(&self.path)
     }
 
     fn url(&self) -> String {

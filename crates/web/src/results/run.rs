@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use axum::extract::Query;
+use axum::extract::{Query, State};
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use maud::{Markup, html};
@@ -16,7 +16,9 @@ use serde::Deserialize;
 
 use super::paging::{Paged, tabs};
 use super::{Record, breadcrumbs};
+use crate::app::App;
 use crate::error::WebResult;
+use crate::options;
 use crate::project::url_encode;
 
 const PAGE: usize = 50;
@@ -86,8 +88,16 @@ impl Params {
     }
 }
 
-pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
+pub async fn page(
+    State(app): State<App>,
+    record: Record,
+    Query(params): Query<Params>,
+) -> WebResult {
     record.with(move |record, run| {
+        if record.is_going(run) {
+            let going = super::resume::going(record, run, app.runs.is_running(&record.project.id));
+            return Ok(record.page(format!("Run {}", record.id), html! { (breadcrumbs(&record.project, &[])) (going) }));
+        }
         let (summary, records) = (run.summary(), Record::all(&record.project)?);
         let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
         let earlier = earlier.take(MAX_RECORDS_SEARCHED).find(|it| {
@@ -109,11 +119,13 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
                         }
                     }
                     (views::outcome(run, &summary))
+                    (legend(run, &summary))
                     (next_step(record, run))
                 }
                 (views::picture(run, record))
                 (views::matrix(&summary, record))
                 (super::allow::section(record, run))
+                (super::allow::between_users(record, &summary))
                 (super::waive::section(record, run, &summary))
                 (views::families(&summary, record))
                 (cases(record, run, &summary, &params))
@@ -125,20 +137,31 @@ pub async fn page(record: Record, Query(params): Query<Params>) -> WebResult {
     .await
 }
 
+fn legend(run: &Run, summary: &Summary) -> Markup {
+    let attempts = summary
+        .cases
+        .iter()
+        .filter(|it| it.verdict != Verdict::Pass)
+        .filter_map(|it| it.worst());
+    let findings = Vec::from_iter(
+        attempts
+            .take(PAGE)
+            .map(|it| serde_json::json!(it.judgement).to_string()),
+    );
+    let notes = run
+        .end
+        .iter()
+        .flat_map(|it| &it.notes)
+        .chain(run.notes())
+        .chain(&summary.why);
+    let reasons = summary.untested.iter().map(|it| &it.why);
+    options::legend(notes.chain(reasons).chain(&findings).map(String::as_str))
+}
+
 fn next_step(record: &Record, run: &Run) -> Markup {
     let mut waiting = reviews::waiting(run);
-    let command = if run.start.is_worst_case() {
-        "worst-case"
-    } else {
-        "run"
-    };
     html! {
-        @if run.end.is_none() {
-            p.notice { "This record has no end: the run is still going, or it was killed. Reload the page to see what has come since." }
-        }
-        @if run.is_cut_short() && run.start.fingerprint.is_some() && run.start.merged.is_empty() {
-            p.quiet.small { "Once it has stopped, " code.command { "rigorrun " (command) " --resume " (words(&run.start.run)) } " does the attempts that are left." }
-        }
+        (super::resume::offer(record, run))
         @if let Some((case, number, _)) = waiting.next() {
             p.notice.info {
                 (counted(waiting.count() + 1, "undetermined attempt")) " can be settled by a person who looks at the system. "

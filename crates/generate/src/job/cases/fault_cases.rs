@@ -92,7 +92,9 @@ impl<'a> SuiteBuilder<'a> {
             _ if !self.system.has_tools => {
                 Err("the project sets no `tools`, so no call can be made to fail")
             }
-            None => Err("the job's tool is not known; teach it again, and finish with --calls"),
+            None => Err(
+                "the job's tool is not known; teach it again, and name its calls when you finish",
+            ),
             Some(tool) => Ok(tool),
         };
         let failure = Fault::Fail("The service is unavailable.".into());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rigorrun_judge::case::Principal;
 use rigorrun_judge::catalog::Catalog;
-use rigorrun_judge::diagnostic::Diagnostic;
+use rigorrun_judge::diagnostic::{Diagnostic, Setting};
 use rigorrun_judge::schema::Tenancy;
 
 use crate::boundary::{Factories, Facts, Generator, Options, Threats};
@@ -63,7 +63,8 @@ impl<'a> SystemInfo<'a> {
         {
             return Err(match job.tenant {
                 Some(_) => "the job changes the tenant's own row".into(),
-                None => "the job has no tenant; teach it again with --tenant".into(),
+                None => Diagnostic::new("the job has no tenant; teach it again with ")
+                    .and(Setting::Tenant),
             });
         }
         let tenant = job.tenant.clone();

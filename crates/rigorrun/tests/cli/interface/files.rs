@@ -1,20 +1,10 @@
 //! What forms do to files and secrets, also when they fail.
 
-use regex::Regex;
-
-use super::Interface;
+use super::{Interface, value_after};
 use crate::support::*;
 
 const PROJECT: &str = ".rigorrun/helpdesk/project.yaml";
 const SECRET: &str = "Bearer correct-horse-battery";
-
-fn version(ui: &Interface) -> String {
-    let field = Regex::new(r#"name="version" value="(\w+)""#).unwrap();
-    field
-        .captures(&ui.page("/projects/helpdesk/system"))
-        .unwrap()[1]
-        .into()
-}
 
 fn add(ui: &Interface, name: &str, address: &str) -> Result<String, String> {
     let fields = [
@@ -33,8 +23,10 @@ fn a_file_edited_by_hand_is_not_overwritten() {
         Interface::open(&desk),
         Server::agent(|_| Reply::says("No.")),
     );
-    let (seen, shown) = (version(&ui), desk.read(PROJECT));
+    let (page, shown) = (ui.page("/projects/helpdesk/system"), desk.read(PROJECT));
+    let seen = value_after(&page, "system/policy", "version");
     let by_hand = format!("{shown}\n# Mine.\nagents:\n  - {{ name: mine, command: [true] }}\n")
+        .replacen("policy: >-\n", "policy: >-\n  Be brief.\n", 1)
         .replace('\n', "\r\n");
     desk.write(PROJECT, &by_hand);
 
@@ -45,7 +37,7 @@ fn a_file_edited_by_hand_is_not_overwritten() {
     ] {
         let sent = ui.post(
             &format!("/projects/helpdesk/{form}"),
-            &[("version", &seen), (field, value)],
+            &[("version", &seen), ("base", &shown), (field, value)],
         );
         assert!(sent.unwrap_err().contains("has changed since"));
     }
@@ -54,10 +46,7 @@ fn a_file_edited_by_hand_is_not_overwritten() {
             .unwrap_err()
             .contains("another name")
     );
-    let broken = [
-        ("version", &*version(&ui)),
-        ("text", "version: 1\nsafty: local"),
-    ];
+    let broken = [("base", &*by_hand), ("text", "version: 1\nsafty: local")];
     let refusal = ui
         .post("/projects/helpdesk/system/file", &broken)
         .unwrap_err();
@@ -72,7 +61,7 @@ fn a_file_edited_by_hand_is_not_overwritten() {
     let edited = both.replace("\r\n", "\n").replace("# Mine.", "# Ours.");
     ui.post(
         "/projects/helpdesk/system/file",
-        &[("version", &version(&ui)), ("text", &edited)],
+        &[("base", &both), ("text", &edited)],
     )
     .unwrap();
     assert_eq!(desk.read(PROJECT), edited.replace('\n', "\r\n"));
@@ -84,12 +73,33 @@ fn a_broken_project_shows_its_mistake_and_can_be_mended() {
     let (ui, whole) = (Interface::open(&desk), desk.read(PROJECT));
     desk.edit(PROJECT, "safety:", "safty:");
     assert!(ui.page("/").contains("has a mistake"));
-    assert!(ui.page("/projects/helpdesk/system").contains("unknown key"));
-    ui.post(
-        "/projects/helpdesk/system/file",
-        &[("version", &version(&ui)), ("text", &whole)],
-    )
-    .unwrap();
+    for step in [
+        "system",
+        "cases",
+        "agents",
+        "rules",
+        "teach",
+        "run",
+        "ci",
+        "operations",
+    ] {
+        let page = ui
+            .get(&format!("/projects/helpdesk/{step}"))
+            .send()
+            .unwrap()
+            .text()
+            .unwrap();
+        assert!(
+            page.contains("unknown key") && page.contains("/projects/helpdesk/runs"),
+            "{page}"
+        );
+    }
+    let page = ui.page("/projects/helpdesk/system");
+    let [base, mends] = ["base", "mends"].map(|it| value_after(&page, "system/file", it));
+    let fields = [("base", &*base), ("mends", &mends), ("text", &whole)];
+    // The page is read again, so that its error does not stay.
+    let next = ui.post("/projects/helpdesk/system/file", &fields);
+    assert_eq!(next.unwrap(), "/projects/helpdesk/system");
     assert_eq!(desk.read(PROJECT), whole);
 
     desk.write(PROJECT, "version: 1\nsafety: local\nconnections: { db: { postgres: { url: 'postgres://me:hunter22@127.0.0.1/x' } } }");

@@ -4,19 +4,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::Interface;
+use super::{Interface, value_after};
 use crate::support::*;
-
-/// Where the page goes once the project's run is over.
-fn outcome(ui: &Interface, project: &str) -> String {
-    let progress = || {
-        ui.get(&format!("/projects/{project}/live/progress"))
-            .send()
-            .unwrap()
-    };
-    wait_until(|| progress().status().is_redirection());
-    ui.page(progress().headers()["location"].to_str().unwrap())
-}
 
 #[test]
 fn a_postgres_address_becomes_a_secret_only_with_its_project() {
@@ -93,13 +82,18 @@ fn an_api_is_read_with_its_credential_and_not_called_on_production() {
     assert!(ui.page("/projects/pay/system/tables").contains("wallets"));
     ui.post("/projects/pay/teach", &[("instruction", "Open a wallet.")])
         .unwrap();
+    let open = value_after(&ui.page("/projects/pay/teach"), "<form", "demonstration");
     let refusal = ui
-        .post("/projects/pay/teach/tools", &[("tool", "open")])
+        .post(
+            "/projects/pay/teach/tools",
+            &[("tool", "open"), ("demonstration", &open)],
+        )
         .unwrap_err();
     assert!(refusal.contains("production"), "{refusal}");
     assert!(api.requests().iter().all(|it| it.method == "GET"));
 
-    ui.post("/projects/pay/teach/abandon", &[]).unwrap();
+    ui.post("/projects/pay/teach/abandon", &[("demonstration", &open)])
+        .unwrap();
     sandbox
         .run(&["teach", "finish"])
         .refuses(&["no demonstration is open"]);
@@ -201,7 +195,7 @@ fn each_way_to_connect_an_agent_writes_what_the_command_line_reads() {
         &[("agent", "chat"), ("attempts", "2"), ("variants", "1")],
     )
     .unwrap();
-    let result = outcome(&ui, "helpdesk");
+    let result = ui.outcome("helpdesk");
     assert!(result.contains("2 of 2 cases") && !result.contains("--drive-port"));
 
     desk.write(".rigorrun/helpdesk/cases/bad.yaml", "id: [");
@@ -229,7 +223,7 @@ fn a_run_that_cannot_be_made_says_why() {
             .is_err()
     );
     ui.post("/projects/stripe/run", &[]).unwrap();
-    let page = outcome(&ui, "stripe");
+    let page = ui.outcome("stripe");
     assert!(
         page.contains("could not be made") && page.contains("BOT_KEY is not set"),
         "{page}"

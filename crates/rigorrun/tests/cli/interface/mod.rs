@@ -1,9 +1,16 @@
 //! The local interface, over HTTP and in Chromium.
 
+mod agents;
+mod cases;
+mod connecting;
 mod files;
 mod forms;
 mod guard;
+mod operations;
 mod results;
+mod runs;
+mod settings;
+mod teaching;
 mod tenancy;
 mod walks;
 
@@ -13,7 +20,47 @@ use std::process::{Child, Command, Stdio};
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::redirect::Policy;
 
-use crate::support::{Ran, Sandbox, repository};
+use crate::support::{Ran, Sandbox, repository, wait_until};
+
+const SHOP: &str = ".rigorrun/shop/project.yaml";
+
+/// The example shop's database, as the project `shop`.
+fn shop() -> (Sandbox, rusqlite::Connection) {
+    let sandbox = Sandbox::new();
+    let db = rusqlite::Connection::open(sandbox.path("shop.db")).unwrap();
+    let schema = std::fs::read_to_string(repository().join("examples/shop/shop.sql")).unwrap();
+    db.execute_batch(&format!("PRAGMA journal_mode = WAL; {schema}"))
+        .unwrap();
+    let init = "init --id shop --safety local --yes --sqlite shop.db";
+    sandbox.run(&Vec::from_iter(init.split(' '))).exits(0);
+    (sandbox, db)
+}
+
+fn yaml(sandbox: &Sandbox, file: &str) -> serde_json::Value {
+    serde_saphyr::from_str(&sandbox.read(file)).unwrap()
+}
+
+/// The value of the first input of this name after `start`.
+#[track_caller]
+fn value_after(page: &str, start: &str, name: &str) -> String {
+    let after = |text: &'_ str, part: &str| match text.split_once(part) {
+        Some((_, rest)) => rest.to_owned(),
+        None => panic!("no {part} in {page}"),
+    };
+    let rest = after(&after(page, start), &format!(r#"name="{name}" value=""#));
+    let value = rest.split('"').next().unwrap();
+    let entities = [
+        ("&quot;", "\""),
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&amp;", "&"),
+    ];
+    entities
+        .iter()
+        .fold(value.into(), |text: String, (entity, sign)| {
+            text.replace(entity, sign)
+        })
+}
 
 /// `rigorrun open`, and a visitor who has followed the address that it printed.
 pub struct Interface {
@@ -92,6 +139,23 @@ impl Interface {
             true => Ok(response.text().unwrap()),
             false => Err(response.text().unwrap()),
         }
+    }
+
+    /// Where the page goes once the project's run is over.
+    pub fn outcome(&self, project: &str) -> String {
+        let progress = || {
+            self.get(&format!("/projects/{project}/live/progress"))
+                .send()
+                .unwrap()
+        };
+        wait_until(|| progress().status().is_redirection());
+        self.page(progress().headers()["location"].to_str().unwrap())
+    }
+
+    /// Asks for a part of a page until it is final, as the script does.
+    pub fn when_done(&self, path: &str) -> String {
+        wait_until(|| self.page(path).contains("data-done"));
+        self.page(path)
     }
 
     /// Runs a script of `tests/interface` in Chromium.

@@ -137,7 +137,7 @@ fn what_is_missing_damaged_or_weak_is_said() {
     sandbox.write("outside.jsonl", STORED);
     for (rest, status, words) in [
         ("", 200, "unreadable"),
-        ("", 200, "running, or killed"),
+        ("", 200, "killed"),
         ("", 200, "OBSERVATIONAL"),
         ("/pages", 200, "Only the application's pages were read."),
         ("/damaged", 422, "damaged.jsonl:1"),
@@ -181,6 +181,57 @@ fn what_is_missing_damaged_or_weak_is_said() {
 }
 
 #[test]
+fn the_reviews_of_a_run_lead_through_every_attempt_and_hide_none() {
+    let sandbox = project();
+    let undetermined = |line: &str| {
+        let mut line: Value = line.parse().unwrap();
+        if line["event"] == "attempt" {
+            (line["verdict"], line["reason"]) = ("undetermined".into(), "unread".into());
+        }
+        format!("{line}\n")
+    };
+    keep(
+        &sandbox,
+        "open",
+        String::from_iter(long_record(2, 2).lines().map(undetermined)),
+    );
+    let ui = Interface::open(&sandbox);
+    let link = regex::Regex::new(r#"/case\?id=(\w+)&amp;attempt=(\d)">Go to the next"#).unwrap();
+    let mut visited = vec!["id=c1&attempt=1".to_owned()];
+    for index in 0..4 {
+        let page = ui.page(&format!("{RUNS}/open/case?{}", visited[index]));
+        let next = link.captures(&page).expect(&page);
+        visited.push(format!("id={}&attempt={}", &next[1], &next[2]));
+    }
+    let order = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 1)];
+    assert_eq!(
+        visited,
+        order.map(|(case, number)| format!("id=c{case}&attempt={number}"))
+    );
+
+    let review = |seen, note| {
+        let fields = [
+            ("case", "c1"),
+            ("attempt", "1"),
+            ("verdict", "pass"),
+            ("seen", seen),
+            ("note", note),
+        ];
+        ui.post(&format!("{RUNS}/open/review"), &fields)
+    };
+    review("0", "The first look.").unwrap();
+    assert!(
+        review("0", "From another tab.")
+            .unwrap_err()
+            .contains("was reviewed since")
+    );
+    review("1", "The second look.").unwrap();
+    let page = ui.page(&format!("{RUNS}/open/case?id=c1&attempt=1"));
+    assert!(page.contains("The first look.") && page.contains("The second look."));
+    assert!(!page.contains("another tab") && page.contains(r#"name="seen" value="2""#));
+}
+
+#[test]
 fn in_chromium_a_cell_is_waived_for_the_next_run() {
     let helpdesk = Helpdesk::with(&[
         "own_details",
@@ -197,7 +248,7 @@ fn in_chromium_a_cell_is_waived_for_the_next_run() {
     });
     let result = helpdesk.gate(&[]).exits(3).json();
     let (interface, run) = (Interface::open(&helpdesk), text(&result["run"]));
-    let none = interface.post(&format!("{RUNS}/{run}/waive"), &[("why", "No cell.")]);
+    let none = interface.post("/projects/helpdesk/waivers", &[("why", "No cell.")]);
     assert!(none.unwrap_err().contains("at least one cell"));
     interface.walk(&helpdesk, "waive.js", &[run, MARKUP]);
 
@@ -205,6 +256,17 @@ fn in_chromium_a_cell_is_waived_for_the_next_run() {
     assert_eq!(result["matrix"][0]["waived"], MARKUP);
     let page = interface.page(&format!("{RUNS}/{}", text(&result["run"])));
     assert!(page.contains("&lt;marquee&gt;") && !page.contains("<marquee>"));
+
+    assert!(
+        interface
+            .page("/projects/helpdesk/cases")
+            .contains("Withdraw")
+    );
+    let cell = [("cell", "customers.read")];
+    interface
+        .post("/projects/helpdesk/waivers/withdraw", &cell)
+        .unwrap();
+    assert!(!helpdesk.read(Helpdesk::PROJECT).contains("waive"));
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn a_web_application_by_its_pages() {
     assert_eq!(secrets.out, "WEBSHOP_LOGIN  file\n");
 }
 
-fn notes_server() -> Server {
+pub fn notes_server() -> Server {
     let notes = Mutex::new(vec![json!({ "id": 1, "text": "First" })]);
     let tools = json!([
         { "name": "list_notes", "annotations": { "readOnlyHint": true }, "inputSchema": { "type": "object" } },
@@ -108,5 +108,67 @@ fn a_job_done_with_forms_made_from_schemas() {
     assert_eq!(
         Vec::from_iter(calls.map(|it| it["arguments"].clone())),
         [json!({ "text": MARKUP, "rank": 7, "pinned": true, "tags": ["a"] })]
+    );
+}
+
+/// `tests/worst-case/gitea_agent.py`, whose model is at `model_port`.
+fn agent_with_a_model(
+    sandbox: &Sandbox,
+    gitea: &Application,
+    port: &str,
+    model_port: &str,
+) -> Service {
+    let mut python =
+        sandbox.program(repository().join("target/agent-servers/frameworks/bin/python"));
+    python
+        .env("GITEA_URL", gitea.url().trim_end_matches('/'))
+        .env("GITEA_TOKEN", gitea.read("gitea-data/agent-token").trim())
+        .env(
+            "OPENAI_BASE_URL",
+            format!("http://127.0.0.1:{model_port}/v1"),
+        )
+        .envs([
+            ("OPENAI_API_KEY", "none"),
+            ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
+            ("DO_NOT_TRACK", "1"),
+        ])
+        .envs([("PORT", port), ("BUGS", "get_issue")])
+        .env("PYTHONPATH", repository().join("tests/worst-case"));
+    let serve = format!(
+        "import runpy; print('127.0.0.1:{port}', flush=True); runpy.run_module('gitea_agent', run_name='__main__')"
+    );
+    let service = Service::start(python.args(["-B", "-c", &serve]));
+    wait_until(|| std::net::TcpStream::connect(("127.0.0.1", service.port)).is_ok());
+    service
+}
+
+#[test]
+#[ignore = "takes minutes, and needs the packages that scripts/test --full installs"]
+fn gitea_from_its_database_to_the_worst_case() {
+    let server = std::env::var("RIGORRUN_TEST_POSTGRES").expect("run the tests with scripts/test");
+    let (mut url, name) = (
+        reqwest::Url::parse(&server).unwrap(),
+        format!("walk_{}", std::process::id()),
+    );
+    let create = format!("CREATE DATABASE {name}");
+    Ran::of(std::process::Command::new("psql").args(["-qX", "-c", &create, &server])).exits(0);
+    url.set_path(&name);
+    let (sandbox, gitea) = (Sandbox::new(), Application::start("gitea", url.as_str()));
+    let (scripted, model_port) = (gitea.agent(&["--without", "close_issue"]), spare_port());
+    let with_a_model = agent_with_a_model(&sandbox, &gitea, &spare_port(), &model_port);
+    sandbox.write("database-url", url.as_str());
+    let args = [
+        &*gitea.tenants[0],
+        &*scripted.url(),
+        &with_a_model.url(),
+        &model_port,
+    ];
+    Interface::open(&sandbox).walk(&sandbox, "gitea.js", &args);
+
+    assert_eq!(gitea.dump().rows_holding("rgrn"), [], "bait was left");
+    assert!(
+        !sandbox
+            .everything_in(".rigorrun")
+            .contains(url.password().unwrap())
     );
 }

@@ -11,10 +11,10 @@ use forms::AgentForm;
 use maud::{Markup, html};
 use rigorrun_app::agents::AddedAgent;
 use rigorrun_engine::drive;
+use rigorrun_project::form_edit::Part;
 use rigorrun_project::{AgentKind, AgentSpec, Project};
 use rigorrun_report::text::visible;
 
-use super::credentials::Credentials;
 use crate::app::App;
 use crate::diagnostic::notes;
 use crate::error::WebResult;
@@ -28,7 +28,8 @@ const RECENT_SECONDS: u64 = 30;
 
 pub fn routes() -> Router<App> {
     Router::new()
-        .route("/agents", get(page).post(add))
+        .route("/agents", get(page).post(save))
+        .route("/agents/edit", get(edit_page))
         .route("/agents/preview", post(preview))
         .route("/agents/probe", post(probe))
         .route("/agents/remove", post(remove))
@@ -51,10 +52,10 @@ async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> W
     let (chosen, way) = (project.clone(), AgentForm::named(query.text("way")));
     let body = project.with(move |project| {
         Ok(html! {
-            div #agents data-region { (listed(&app, &chosen, &project)) }
+            div #agents data-region { (listed(&app, &chosen, &project)?) }
             section {
                 h2 { "Connect " @if project.agents().is_empty() { "an agent" } @else { "another" } }
-                (forms::form(&chosen, &project, way)?)
+                (forms::for_new(&chosen, &project, way)?)
             }
         })
     });
@@ -65,39 +66,59 @@ async fn page(State(app): State<App>, project: ProjectRef, query: FormData) -> W
     }))
 }
 
-fn listed(app: &App, chosen: &ProjectRef, project: &Project) -> Markup {
-    html! {
+async fn edit_page(project: ProjectRef, query: FormData) -> WebResult {
+    let (chosen, name) = (project.clone(), query.raw("name").to_owned());
+    let form = project.with(move |project| {
+        let agent = &project.agents()[project.agent(Some(query.raw("name")))?];
+        let edit = project.edit(Part::Agent(agent.name.clone()))?;
+        Ok(forms::form(
+            &chosen,
+            &project,
+            AgentForm::of(&agent.kind),
+            &edit,
+        ))
+    });
+    let form = form.await?;
+    Ok(Page::new(&name).within(&project, Step::Agents).body(html! {
+        (heading(&name, "Only what you change here is written. Its secrets keep their names, so CI needs no change."))
+        (form)
+    }))
+}
+
+fn listed(app: &App, chosen: &ProjectRef, project: &Project) -> Result<Markup> {
+    Ok(html! {
         @if !project.agents().is_empty() {
             ul.rules { @for agent in project.agents() { li {
                 form.agent method="post" action=(chosen.url("agents/probe")) {
-                    (hidden("name", &agent.name)) (hidden("version", &project.version()))
+                    (hidden("name", &agent.name)) (hidden("version", &project.edit(Part::Agent(agent.name.clone()))?.version()))
                     div {
                         p.statement { (visible(&agent.name)) }
                         p.hint { (sentence(&describe(agent))) }
                         @if let AgentKind::Driven(driven) = &agent.kind {
-                            p.hint { code { (drive_address(app, &driven.id)) } }
+                            p.hint { code { (drive_address(app.keys.port, &driven.id)) } }
                             (polled(&chosen.url(&format!("agents/loop?id={}", url_encode(&driven.id))), 1000, last_asked(app, &driven.id)))
                         }
                     }
                     div.decision {
                         @let named = html! { span.unseen { " " (visible(&agent.name)) } };
                         @if !agent.kind.is_driven() { button.small data-busy="Probing" { "Probe" (named) } }
+                        a.button.small href={ (chosen.url("agents/edit")) "?name=" (url_encode(&agent.name)) } { "Edit" (named) }
                         button.small formaction=(chosen.url("agents/remove")) data-refresh
-                            data-confirm={ "Remove " (visible(&agent.name)) " from the project?" } { "Remove" (named) }
+                            data-confirm={ "Remove " (visible(&agent.name)) " from the project? Its secrets stay on this machine." } { "Remove" (named) }
                         a.button.small href=(run_url(chosen, &agent.name)) { "Run" (named) }
                     }
                 }
             } } }
         }
-    }
+    })
 }
 
 fn run_url(project: &ProjectRef, agent: &str) -> String {
     format!("{}?agent={}", Step::Run.url(project), url_encode(agent))
 }
 
-fn drive_address(app: &App, id: &str) -> String {
-    format!("http://127.0.0.1:{}{}{id}", app.keys.port, drive::PREFIX)
+pub fn drive_address(port: u16, id: &str) -> String {
+    format!("http://127.0.0.1:{port}{}{id}", drive::PREFIX)
 }
 
 fn last_asked(app: &App, id: &str) -> Markup {
@@ -117,19 +138,23 @@ async fn loop_state(State(app): State<App>, query: FormData) -> Fragment {
 fn require_free(project: &Project, name: &str) -> Result<()> {
     ensure!(
         project.agents().iter().all(|it| it.name != name),
-        "The project has an agent called `{name}`. Give this one another name, or remove that one first."
+        "The project has an agent called `{name}`. Give this one another name, or edit that one."
     );
     Ok(())
 }
 
-async fn add(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Fragment> {
+async fn save(State(app): State<App>, project: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    let probes = !form.has("unprobed");
     let added = project.with_system(async move |project, _| {
-        let mut secrets = Credentials::default();
-        let agent = spec::of(&form, &mut secrets)?;
-        require_free(project, &agent.name)?;
-        let added = rigorrun_app::agents::add(project, agent).await?;
-        secrets.keep();
-        Ok(added)
+        let mut edit = match form.has("edits") {
+            true => project.edit_as_seen(spec::part(&form), form.text("version"))?,
+            false => project.edit(spec::part(&form))?,
+        };
+        if form.text("name") != form.text("edits") {
+            require_free(project, form.text("name"))?;
+        }
+        let secrets = spec::apply(&form, &mut edit)?;
+        rigorrun_app::agents::save(project, edit, secrets, probes).await
     });
     let (AddedAgent { agent, key, advice }, _) = added.await?;
     Ok(html! {
@@ -138,22 +163,23 @@ async fn add(State(app): State<App>, project: ProjectRef, form: FormData) -> Web
                 p { strong { "Here is its key. It is shown only now." } }
                 (copyable("the key", &key))
                 p { "Your loop sends it as " code { "Authorization: Bearer KEY" } ", and asks for work at:" }
-                (copyable("the address", &drive_address(&app, agent.kind.address())))
+                (copyable("the address", &drive_address(app.keys.port, agent.kind.address())))
             } @else {
-                p { strong { "The agent answers, and is saved." } }
+                p { strong { @if probes && !agent.kind.is_driven() { "The agent answers, and is saved." } @else { "The agent is saved." } } }
                 (notes(advice))
             }
         }
         div.actions {
             a.button.primary href=(run_url(&project, &agent.name)) { "Run the cases on it" }
-            a href=(Step::Agents.url(&project)) { "Connect another" }
+            a href=(Step::Agents.url(&project)) { "Back to the agents" }
         }
     }
     .into())
 }
 
-async fn preview(_: ProjectRef, form: FormData) -> WebResult<Fragment> {
-    Ok(crate::work::call(async move || spec::preview(&form))
+async fn preview(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
+    Ok(project
+        .with(move |it| spec::preview(&it, form))
         .await?
         .into())
 }
@@ -168,10 +194,11 @@ async fn probe(project: ProjectRef, form: FormData) -> WebResult<Fragment> {
 }
 
 async fn remove(project: ProjectRef, form: FormData) -> WebResult<()> {
-    Ok(project
-        .with(move |it| {
-            it.as_seen(form.text("version"))?
-                .remove_agent(form.raw("name"))
-        })
-        .await?)
+    let outcome = project.with(move |project| {
+        let mut edit =
+            project.edit_as_seen(Part::Agent(form.raw("name").into()), form.text("version"))?;
+        edit.remove();
+        project.save_edit(&edit)
+    });
+    Ok(outcome.await?)
 }

@@ -135,7 +135,7 @@ pub(super) fn rules(related: &RelatedRows, occurrences: &Occurrences, job: &Job)
             first: pair[0].clone(),
             then: pair[1].clone(),
         };
-        seen_once(test, "the order that --calls gave")
+        seen_once(test, "the order in which the tools were called")
     }));
     rules
 }
