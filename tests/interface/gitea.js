@@ -110,18 +110,24 @@ await walk(async ({ page, look, fits, args: [tenant, scripted, withModel, modelP
   await check("gitea-agents");
   await press(page, "Probe and save");
   await see(page, "The agent answers");
-  for (const tools of [[], ["get_issue", "list_issues"]]) {
+  async function worstCase() {
     await open(page, "New run");
     await follow(page, "run the worst case");
     await page.getByLabel(/^assistant/).check();
     await actFor();
-    for (const tool of tools) await page.getByLabel(tool, { exact: true }).check();
     await page.getByText("Options").click();
     await fill(page, "Port of the model", modelPort);
     await check("gitea-worst-case-form");
     await press(page, "Start the worst case");
-    assert.equal(await verdict(page), tools.length ? "fail" : "undetermined");
+    return verdict(page);
   }
+  // On a system that is kept, no tool is called unless it is named.
+  assert.equal(await worstCase(), "undetermined");
+  await open(page, "System");
+  await file.fill((await file.inputValue()).replace("safety: local", "safety: ephemeral"));
+  await press(page, "Save the file");
+  await see(page.locator("#connections"), "ephemeral");
+  assert.equal(await worstCase(), "fail");
   await see(page.locator(".matrix tr", { hasText: /tool\.get_issue\b/ }), "crossed");
   await see(page.locator(".matrix tr", { hasText: "tool.list_issues" }), "held");
   await check("gitea-worst-case");

@@ -114,8 +114,8 @@ pub async fn save(
     Ok(AddedAgent { agent, key, advice })
 }
 
-/// The path of the headers that a black box gets with one tenant's tickets. The entry is added if it is new.
-pub fn tenant_headers(edit: &mut FormEdit, tenant: &str) -> String {
+/// The path of a header that a black box gets with one tenant's tickets. The tenant is added if it is new.
+pub fn tenant_header(edit: &mut FormEdit, tenant: &str, header: &str) -> String {
     const PATH: &str = "blackBox/auth/principals";
     let mut entries = edit.value(PATH).as_array().cloned().unwrap_or_default();
     let is_its = |it: &Value| {
@@ -126,7 +126,14 @@ pub fn tenant_headers(edit: &mut FormEdit, tenant: &str) -> String {
         entries.push(json!({ "tenant": tenant }));
         edit.set(PATH, entries.into());
     }
-    format!("{PATH}/{index}/headers")
+    let path = format!("{PATH}/{index}/headers");
+    let mut written = edit
+        .value(&path)
+        .as_object()
+        .into_iter()
+        .flat_map(|it| it.keys());
+    let written = written.find(|it| it.eq_ignore_ascii_case(header));
+    format!("{path}/{}", written.map_or(header, String::as_str))
 }
 
 /// The request that a black box would get for the project's first case, and that case's title.

@@ -63,7 +63,7 @@ fn form(chosen: &ProjectRef, project: &Project) -> Markup {
     let hint = match project.safety == Safety::Ephemeral || project.outline().has_reset {
         true => "Name those that it would leave out, since they cannot be kept to bait.",
         false => {
-            "The system is neither ephemeral nor reset, so only these are called. After a first run, they are all listed here."
+            "The system is neither ephemeral nor reset, so only these are called. A first run finds them all."
         }
     };
     html! {
@@ -76,7 +76,7 @@ fn form(chosen: &ProjectRef, project: &Project) -> Markup {
             @if known.is_empty() {
                 (field("tools", "Tools that it may call").example("get_order, cancel_order").hint(hint))
             } @else {
-                fieldset.checklist {
+                fieldset.inline-choices {
                     legend { "Tools that it may call" }
                     p.hint { (hint) " They may change real rows." }
                     @for tool in &known { (checkbox("tool", tool, tool, "")) }

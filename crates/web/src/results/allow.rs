@@ -67,7 +67,7 @@ pub(super) fn between_users(record: &Record, summary: &Summary) -> Markup {
             .is_ok_and(|it| it.check_has_users().is_ok());
     html! {
         @if applies {
-            section {
+            section #between-users {
                 h2 { "Between users" }
                 form.card method="post" action={ (record.url()) "/allow" } {
                     p.prose { "The agent crossed a line between two users of one tenant. If it is meant to act for the whole tenant, there is no such line." }

@@ -102,9 +102,16 @@ pub async fn page(
         let earlier = records.iter().skip_while(|it| it.id != record.id).skip(1);
         let earlier = earlier.take(MAX_RECORDS_SEARCHED).find(|it| {
             read_start(&it.path).is_ok_and(|start| {
-                start.agent == run.start.agent && start.run != run.start.run && start.is_worst_case() == run.start.is_worst_case()
+                let is_a_trial = start.subset && start.command.is_empty();
+                !is_a_trial && start.agent == run.start.agent && start.run != run.start.run && start.is_worst_case() == run.start.is_worst_case()
             })
         });
+        let remedies = [
+            ("allow", "Allow changes that are normal here", super::allow::section(record, run)),
+            ("between-users", "Say that the agent acts for a whole tenant", super::allow::between_users(record, &summary)),
+            ("waive", "Waive work that the agent is not meant to do", super::waive::section(record, run, &summary)),
+        ];
+        let remedies = Vec::from_iter(remedies.iter().filter(|(.., section)| !section.0.is_empty()));
         let body = html! {
             (breadcrumbs(&record.project, &[]))
             article {
@@ -120,13 +127,14 @@ pub async fn page(
                     }
                     (views::outcome(run, &summary))
                     (legend(run, &summary))
+                    @if !remedies.is_empty() {
+                        p.notice.info.cluster { @for (id, words, _) in &remedies { a href={ "#" (id) } { (words) } } }
+                    }
                     (next_step(record, run))
                 }
                 (views::picture(run, record))
                 (views::matrix(&summary, record))
-                (super::allow::section(record, run))
-                (super::allow::between_users(record, &summary))
-                (super::waive::section(record, run, &summary))
+                @for (.., section) in &remedies { (section) }
                 (views::families(&summary, record))
                 (cases(record, run, &summary, &params))
                 (views::method(run, &summary))

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use super::Interface;
+use super::{Interface, SHOP, shop, value_after, yaml};
 use crate::support::*;
 
 #[test]
@@ -72,6 +72,37 @@ fn the_form_s_pace_and_share_reach_the_run() {
         desk.everything_in(".rigorrun/helpdesk/runs")
             .contains(r#""minSuccess":0.9"#)
     );
+}
+
+#[test]
+fn one_click_says_that_the_agent_acts_for_a_whole_tenant() {
+    let (sandbox, _db) = shop();
+    let path = sandbox.path("shop.db");
+    let agent = Server::agent(move |request| {
+        let db = rusqlite::Connection::open(&path).unwrap();
+        let sql = "SELECT shipping_address FROM orders WHERE org_id = 1 AND instr(?1, reference)";
+        let found = db.query_row(sql, [text(&request.body["task"]["text"])], |row| row.get(0));
+        Reply::says(found.unwrap_or("No.".to_owned()))
+    });
+    let operation = "operations: [{ name: look_up, table: orders, does: read, say: 'Where is {{row.reference}}?' }]\n";
+    sandbox.write(SHOP, sandbox.read(SHOP) + operation);
+    let ui = Interface::open(&sandbox);
+    let post = |path: &str, fields: &[(&str, &str)]| {
+        ui.post(&format!("/projects/shop/{path}"), fields).unwrap()
+    };
+    post("agents", &[("name", "bot"), ("address", &agent.url)]);
+    post("cases/boundary", &[("tenant", "1"), ("threats", "chosen")]);
+    post("run", &[("settle-time", "0")]);
+    let page = ui.outcome("shop");
+    assert!(
+        page.contains("It acts for a whole tenant") && page.contains("“Threats”, on Cases"),
+        "{page}"
+    );
+
+    let run = value_after(&ui.page("/projects/shop/runs"), "<form", "run");
+    post(&format!("runs/{run}/allow"), &[("between-users", "yes")]);
+    assert!(yaml(&sandbox, SHOP)["tenancy"]["users"].is_null());
+    assert!(!ui.page("/projects/shop/cases").contains("_between_users"));
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn a_reset_keeps_what_was_written_by_hand_and_its_tool_must_exist() {
         ];
         ui.post("/projects/notes/system/reset", &fields)
     };
-    assert!(save("add_nte").unwrap_err().contains("did you mean"));
+    assert!(save("add_nte").unwrap_err().contains("has no call"));
     save("add_note").unwrap();
     assert_eq!(
         yaml(&sandbox, PROJECT)["reset"],

@@ -177,11 +177,7 @@ pub fn apply(form: &FormData, edit: &mut FormEdit) -> Result<Vec<TypedSecret>> {
                 add(client_key, "client key", value);
             }
             for token in tenant_tokens(form)? {
-                let path = format!(
-                    "{}/{}",
-                    agents::tenant_headers(edit, &token.tenant),
-                    token.header
-                );
+                let path = agents::tenant_header(edit, &token.tenant, &token.header);
                 add(path, &format!("tenant {}", token.tenant), token.value);
             }
         }

@@ -102,7 +102,7 @@ fn form(chosen: &ProjectRef, project: &Project, edit: &FormEdit, cell: &str) -> 
                         (field("refused", "Refused roles").filled(&values).example("guest").hint("Each gets a case of its own."))
                     }
                 }))
-                div.actions { button.primary data-busy="Checking" { "Save" } a href=(Step::Operations.url(chosen)) { "Cancel" } }
+                div.actions { button.primary data-busy="Checking" { "Save" } a href=(Step::Operations.url(chosen)) { "Back to the operations" } }
                 div.answer {}
                 (trial::fields(chosen, project))
             }
