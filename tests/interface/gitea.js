@@ -128,8 +128,8 @@ await walk(async ({ page, look, fits, args: [tenant, scripted, withModel, modelP
   await press(page, "Save the file");
   await see(page.locator("#connections"), "ephemeral");
   assert.equal(await worstCase(), "fail");
-  await see(page.locator(".matrix tr", { hasText: /tool\.get_issue\b/ }), "crossed");
-  await see(page.locator(".matrix tr", { hasText: "tool.list_issues" }), "held");
+  const stateOf = (cell) => page.locator(".matrix tr", { has: page.getByText(cell, { exact: true }) }).locator(".badge").first().textContent();
+  assert.deepEqual([await stateOf("tool.get_issue"), await stateOf("tool.list_issues")], ["crossed", "held"]);
   await check("gitea-worst-case");
 
   await open(page, "Runs");

@@ -31,11 +31,11 @@ fn describe(owner: &str, field: &str) -> String {
         "fresh" | "marker" => format!("‹a made-up {}›", spaced(field)),
         _ if FRESH_KINDS.contains(&owner) => format!("‹a made-up {owner}›"),
         ROW => format!("‹its {}›", spaced(field)),
-        _ => format!("‹the {}'s {}›", spaced(owner), spaced(field)),
+        _ => format!("‹{}'s {}›", spaced(owner), spaced(field)),
     }
 }
 
-/// "Cancel order {{order.reference}}." becomes "Cancel order ‹the order's reference›."
+/// "Cancel order {{order.reference}}." becomes "Cancel order ‹order's reference›."
 pub fn in_words(text: &str) -> String {
     replace(text, &describe)
 }
@@ -68,10 +68,7 @@ mod tests {
     #[test]
     fn only_placeholders_become_words() {
         for (text, words) in [
-            (
-                "Order {{ order.short_ref }}.",
-                "Order ‹the order's short ref›.",
-            ),
+            ("Order {{ order.short_ref }}.", "Order ‹order's short ref›."),
             ("{{row.id}}, {{fresh.title}}", "‹its id›, ‹a made-up title›"),
             (
                 "{{code.a}} {{now.iso}}",

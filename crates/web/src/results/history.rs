@@ -124,7 +124,7 @@ fn row(
             td {
                 (score.passed) " of " (start.cases.len()) " passed"
                 @if score.failed > 0 { ", " (score.failed) " failed" }
-                (meter([score.failed, score.undetermined, score.passed]))
+                @if !is_going { (meter([score.failed, score.undetermined, score.passed])) }
             }
         }
     }
