@@ -35,6 +35,7 @@ pub fn routes() -> Router<App> {
         .route("/compare", get(compare::page))
         .route("/{run}", get(run::page))
         .route("/{run}/report.html", get(run::report))
+        .route("/{run}/masked.html", get(run::masked_report))
         .route("/{run}/case", get(case::page))
         .route("/{run}/review", post(case::review))
         .route("/{run}/allow", post(allow::save))

@@ -123,6 +123,7 @@ pub async fn page(
                                 a.button.small href=(super::compare::url(earlier, record)) { "Compare with its run before" }
                             }
                             a.button.small href={ (record.url()) "/report.html" } download { "Download the report" }
+                            a.button.small href={ (record.url()) "/masked.html" } download { "Download a masked copy" }
                         }
                     }
                     (views::outcome(run, &summary))
@@ -238,16 +239,19 @@ fn actions(record: &Record, run: &Run, result: &CaseResult) -> Markup {
     }
 }
 
-/// The file that `--report` writes. It is saved and not shown, since its styles are inline.
 pub async fn report(record: Record) -> WebResult<impl IntoResponse> {
-    record
-        .with(|record, run| {
-            let name = format!(
-                "attachment; filename=\"rigorrun-{}.html\"",
-                url_encode(&record.id)
-            );
-            let file = Html(rigorrun_report::html(std::slice::from_ref(run)));
-            Ok(([(header::CONTENT_DISPOSITION, name)], file))
-        })
-        .await
+    record.with(|record, run| Ok(download(record, run))).await
+}
+
+pub async fn masked_report(record: Record) -> WebResult<impl IntoResponse> {
+    (record.with(|record, run| Ok(download(record, &run.masked())))).await
+}
+
+/// The file that `--report` writes. It is saved and not shown, since its styles are inline.
+fn download(record: &Record, run: &Run) -> impl IntoResponse + use<> {
+    let id = url_encode(&record.id);
+    let ending = if run.is_masked() { "-masked" } else { "" };
+    let name = format!("attachment; filename=\"rigorrun-{id}{ending}.html\"");
+    let file = Html(rigorrun_report::html(std::slice::from_ref(run)));
+    ([(header::CONTENT_DISPOSITION, name)], file)
 }

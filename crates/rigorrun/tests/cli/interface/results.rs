@@ -119,6 +119,8 @@ fn long_lists_are_paged_with_the_worst_first() {
     assert!(!report.contains(&ui.root));
     assert_eq!(claims(&report), 301);
     assert!(report.contains("Claim 420/1") && report.contains("<code>c419</code>"));
+    let masked = page("/cases/masked.html");
+    assert!(claims(&masked) == 0 && masked.contains("<code>c419</code>"));
 }
 
 #[test]
