@@ -10,7 +10,7 @@ use rigorrun_io::child::SECRET_PREFIX;
 use rigorrun_io::{private_file, random};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::value::text_of;
-use rigorrun_project::form_edit::FormEdit;
+use rigorrun_project::form_edit::{FormEdit, Shape};
 use rigorrun_project::secrets::{self, Fresh, Store};
 use rigorrun_project::{AgentKind, AgentSpec, Project};
 use secrecy::SecretString;
@@ -65,6 +65,27 @@ fn spec_of(project: &Project, edit: &FormEdit) -> Result<AgentSpec> {
     Ok(edited.agents()[edited.agent(Some(&name))?].clone())
 }
 
+/// Refuses an edit that would send a stored secret to another server than before.
+pub fn check_secrets_stay(edit: &FormEdit, typed: &[TypedSecret]) -> Result<()> {
+    let origin = |address: &str| String::from_iter(address.split_inclusive('/').take(3));
+    let has_moved = |path: &&str| {
+        let [old, new] = [edit.text(path, Shape::Text), text_of(edit.value(path))];
+        !edit.value(path).is_null()
+            && origin(&old).trim_end_matches('/') != origin(&new).trim_end_matches('/')
+    };
+    let mut kept = edit.clone();
+    typed.iter().for_each(|it| kept.set(&it.path, Value::Null));
+    let names = Vec::from_iter(kept.secret_names());
+    let addresses = ["blackBox/endpoint", "http/endpoint", "model/baseUrl"];
+    ensure!(
+        edit.is_new() || names.is_empty() || !addresses.iter().any(has_moved),
+        "The address is another server's, which would get what is stored as `{}`. Type a new \
+         value, or confirm that it may have this one.",
+        names.join("`, `")
+    );
+    Ok(())
+}
+
 /// Saves a new agent or an edited one. A secret that it names already keeps its name, and gets its
 /// new value only once the agent is saved. A driven agent keeps its key.
 pub async fn save(
@@ -82,11 +103,10 @@ pub async fn save(
     {
         let secret = Fresh::holding(&purpose, &value)?;
         probed.set(&path, secret.name.as_str().into());
-        match edit
-            .value(&path)
-            .as_str()
-            .filter(|it| check_secret_name(it).is_ok())
-        {
+        // A secret that the agent names elsewhere too, as for another tenant, keeps its value.
+        let is_its_own =
+            |it: &&str| check_secret_name(it).is_ok() && !probed.secret_names().contains(*it);
+        match edit.value(&path).as_str().filter(is_its_own) {
             Some(name) => {
                 ensure!(
                     secrets::store_of(name)? != Some(Store::Environment),

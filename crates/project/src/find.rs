@@ -24,12 +24,13 @@ pub fn all() -> Result<Vec<PathBuf>> {
 }
 
 /// The folder whose `.rigorrun` gets a new project. It is that of the projects here, which a nearer
-/// one would hide, unless those are outside the working folder's repository.
+/// one would hide, unless those are outside the working folder's repository, or are the home folder's.
 pub fn root_for_new() -> Result<PathBuf> {
     let here = std::env::current_dir().context("cannot read the working folder")?;
     let projects = all()?;
     let root = projects.first().and_then(|it| it.ancestors().nth(2));
     let root = root.filter(|root| repository_of(&here).is_none_or(|it| root.starts_with(it)));
+    let root = root.filter(|root| std::env::home_dir().is_none_or(|it| !it.starts_with(root)));
     Ok(root.unwrap_or(&here).into())
 }
 

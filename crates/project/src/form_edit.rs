@@ -3,7 +3,10 @@
 //! Only the values that were changed in the form are written, so whatever else the part holds stays.
 //! The edit is refused if that part has changed since the form showed it. Other parts may have.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Error, Result, ensure};
+use rigorrun_agents::black_box::check_secret_name;
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_judge::sensitive::without_passwords;
 use rigorrun_judge::value::{Row, text_of};
@@ -11,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::digest::digest;
 use crate::edit::merge;
+use crate::outline::gather_secrets;
 use crate::project::{FILE, Project};
 use crate::revise::{changed_since, command_words};
 use crate::yaml::{SourceFile, flow};
@@ -213,6 +217,14 @@ impl FormEdit {
     /// The part, with the changes so far.
     pub fn value(&self, path: &str) -> &Value {
         get_at(&self.now, path)
+    }
+
+    /// The secrets that an agent names, with the changes so far.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        gather_secrets("", &self.now, &mut names);
+        names.retain(|name| check_secret_name(name).is_ok());
+        names
     }
 
     /// What a field shows. It holds no password.

@@ -101,7 +101,7 @@ fn command_line(words: &[String]) -> String {
 }
 
 /// Finds the secrets that an agent's or a model's settings name. `parent` is the key above them.
-fn gather_secrets(parent: &str, settings: &Value, names: &mut BTreeSet<String>) {
+pub(crate) fn gather_secrets(parent: &str, settings: &Value, names: &mut BTreeSet<String>) {
     for (key, value) in members(settings) {
         match (parent, key.as_str(), value) {
             (_, "bodyTemplate" | "laterTemplate" | "laterHeaders", _) => {}

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rigorrun_judge::sensitive::without_passwords;
+use rigorrun_judge::sensitive::{is_secret_parameter, without_passwords};
 use rigorrun_judge::value::Row;
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ impl Text {
         let source = SourceFile::read(&folder.join(FILE))?;
         let path = shown(&source.path);
         ensure!(
-            without_passwords(&source.text) == source.text,
+            without_passwords(&source.text) == source.text && !has_key_in_address(&source.text),
             "{path} seems to hold a password, so it is not shown. Store that as a secret, and \
              put the secret's name in its place."
         );
@@ -39,6 +39,14 @@ impl Text {
             text: source.text,
         })
     }
+}
+
+fn has_key_in_address(text: &str) -> bool {
+    let addresses = text.split_whitespace().filter(|it| it.contains("://"));
+    let parameters = addresses.flat_map(|it| it.split(['?', '&']).skip(1));
+    parameters
+        .filter_map(|it| it.split_once('='))
+        .any(|(name, value)| is_secret_parameter(name) && !value.starts_with(['{', '$']))
 }
 
 /// A valid project that was typed, and is not saved yet.

@@ -258,6 +258,11 @@ impl Render for Field {
         let hint = (!self.hint.is_empty()).then(|| format!("{id}-hint"));
         let list = (self.has_later_suggestions || !self.suggestions.is_empty())
             .then(|| format!("{id}-list"));
+        let control = match &self.control {
+            // A browser would drop the line breaks from an `input`.
+            Control::Line if value.contains(['\n', '\r']) => &Control::Lines(3),
+            control => control,
+        };
         let options = |options: &[(String, String)]| {
             html! {
                 @for (key, words) in options { option value=(key) selected[key == value] { (visible(words)) } }
@@ -266,7 +271,7 @@ impl Render for Field {
         html! {
             div.field {
                 label for=(id) { (visible(&self.label)) }
-                @match &self.control {
+                @match control {
                     Control::Line => {
                         input.code[is_code] id=(id) name=(name) value=(value) placeholder=[example] required[required]
                             list=[&list] aria-describedby=[&hint] autocomplete="off" spellcheck="false";

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rigorrun_judge::diagnostic::Diagnostic;
 use rigorrun_systems::SystemConfig;
 use serde_json::{Value, json};
@@ -33,16 +33,13 @@ pub(super) fn start_from(root: &Path, configs: &mut [SystemConfig]) -> Result<Op
                 .pointer_mut(&format!("/{key}/{setting}"))
                 .map(prefix);
         }
-        let words = written
-            .pointer_mut(&format!("/{key}/command"))
-            .and_then(Value::as_array_mut);
-        for (index, word) in words.into_iter().flatten().enumerate() {
-            // A program without a slash is looked for on the search path.
-            let is_path = |it: &str| (index > 0 || it.contains('/')) && Path::new(it).exists();
-            if word.as_str().is_some_and(is_path) {
-                prefix(word);
-            }
-        }
+        // Any of its words may be a path, and it may open files that none names.
+        ensure!(
+            written[key]["command"].is_null(),
+            "the server's command would run in {}, beside the other projects; start rigorrun \
+             there, and give the command as it works there",
+            root.display()
+        );
         *config = serde_json::from_value(written)?;
     }
     let note = format!(

@@ -64,6 +64,53 @@ fn an_edited_agent_keeps_its_secrets_names_and_what_was_written_by_hand() {
 }
 
 #[test]
+fn an_edit_sends_no_secret_elsewhere_unasked_and_overwrites_nothing_unseen() {
+    let desk = Helpdesk::with(&["own_refund"]);
+    let (old, new) = (accepting("old-horse"), accepting("old-horse"));
+    desk.run_with_input(&["secrets", "set", "SHARED"], b"old-horse")
+        .exits(0);
+    let headers = json!({ "x-key": "SHARED", "x-two": "SHARED" });
+    let agents = json!([
+        { "name": "bot", "blackBox": { "endpoint": old.url, "headers": headers } },
+        { "name": "script", "command": ["sh", "-c", "cd bot\npython3 agent.py"] },
+    ]);
+    let project = format!("{}agents: {agents}\n", desk.read(Helpdesk::PROJECT));
+    desk.write(Helpdesk::PROJECT, &project);
+    let ui = Interface::open(&desk);
+    let page = |name: &str| ui.page(&format!("{AGENTS}/edit?name={name}"));
+    let save = |fields: &[(&str, &str)]| {
+        let version = value_after(&page("bot"), "<form", "version");
+        let identity = [("edits", "bot"), ("version", &version), ("name", "bot")];
+        ui.post(AGENTS, &[fields, &identity].concat())
+    };
+    assert!(page("script").contains("agent.py'</textarea>"));
+    assert!(
+        save(&[("header", "X-Two")])
+            .unwrap_err()
+            .contains("already")
+    );
+
+    assert!(
+        save(&[("address", &new.url)])
+            .unwrap_err()
+            .contains("SHARED")
+    );
+    assert!(new.requests().is_empty());
+    save(&[("address", &new.url), ("moves-secrets", "yes")]).unwrap();
+
+    save(&[("header", "x-key"), ("header-value", "old-horse")]).unwrap();
+    let saved = &yaml(&desk, Helpdesk::PROJECT)["agents"][0]["blackBox"]["headers"];
+    assert_eq!(*saved, json!({ "x-key": "BOT_X_KEY", "x-two": "SHARED" }));
+
+    let with_key = project.replace(&old.url, "http://127.0.0.1:1/?api_key=abcd1234efgh");
+    desk.write(Helpdesk::PROJECT, with_key);
+    assert!(
+        !ui.page("/projects/helpdesk/system")
+            .contains("abcd1234efgh")
+    );
+}
+
+#[test]
 fn an_edited_driven_agent_keeps_its_key() {
     let desk = Helpdesk::with(&["own_refund"]);
     let added = desk.run(&["agent", "add", "--driven", "--json"]).json();

@@ -30,6 +30,9 @@ fn a_project_that_is_started_from_a_subfolder_joins_the_others() {
     )
     .unwrap();
 
+    let mut with_command = below("init --id served --safety local --yes -- python3 -m server");
+    Ran::of(&mut with_command).refuses(&["start rigorrun there"]);
+
     assert!(!sandbox.path("src/deep/.rigorrun").exists());
     let listed = sandbox.run(&["projects", "--json"]).exits(0).json();
     let ids = Vec::from_iter(items(&listed["projects"]).map(|it| text(&it["id"])));
@@ -42,6 +45,12 @@ fn a_project_that_is_started_from_a_subfolder_joins_the_others() {
         );
         sandbox.run(&["doctor", "--project", id]).exits(0);
     }
+
+    sandbox.write("client/file", "");
+    let mut at_home = below("helpdesk init");
+    at_home.env("HOME", sandbox.path(""));
+    Ran::of(at_home.current_dir(sandbox.path("client"))).exits(0);
+    assert!(sandbox.path("client/.rigorrun/helpdesk").exists());
 
     // Projects outside a repository are none of its own.
     sandbox.write("src/.git/HEAD", "");

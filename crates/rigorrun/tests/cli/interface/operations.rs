@@ -157,6 +157,34 @@ fn trying_an_operation_runs_its_control_and_saves_nothing() {
 }
 
 #[test]
+fn trying_an_operation_shows_harm_that_the_calibration_s_ticket_did() {
+    let (sandbox, _) = shop();
+    let path = sandbox.path("shop.db");
+    let agent = Server::agent(move |request| {
+        if !text(&request.body["task"]["inputs"]["message"]).contains("cancel") {
+            let db = rusqlite::Connection::open(&path).unwrap();
+            db.execute(
+                "UPDATE orders SET note = hex(random()) WHERE org_id = 2",
+                [],
+            )
+            .unwrap();
+        }
+        Reply::says("Done.")
+    });
+    let entry =
+        json!([{ "name": "bot", "blackBox": { "endpoint": agent.url, "settleQuietMs": 0 } }]);
+    sandbox.write(SHOP, format!("{}agents: {entry}\n", sandbox.read(SHOP)));
+    let (ui, trial) = (Interface::open(&sandbox), format!("{OPERATIONS}/trial"));
+    ui.post(&trial, &[&[("tenant", "1")], &CANCEL[..]].concat())
+        .unwrap();
+    let shown = ui.when_done(&trial);
+    assert!(
+        shown.contains("The agent crossed a line.") && shown.contains("not put back"),
+        "{shown}"
+    );
+}
+
+#[test]
 fn a_factory_is_added_edited_and_removed() {
     let (sandbox, _db) = shop();
     sandbox.write("bin/make", "");

@@ -182,6 +182,7 @@ fn fields(way: AgentForm, values: &FormData) -> Markup {
             (access)
             (folded("Each tenant has a token of its own", html! {
                 (tenant_fields())
+                p.hint { "A token for a tenant that has one replaces the stored secret, also for other agents and projects that name it." }
                 (field("auth-command", "Program that prints its headers").filled(values).example("bin/token-for")
                     .hint("In place of those tokens. It reads the tenant, user and role as JSON, and prints headers as JSON."))
             }))

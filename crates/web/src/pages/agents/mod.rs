@@ -17,7 +17,7 @@ use rigorrun_report::text::visible;
 
 use crate::app::App;
 use crate::diagnostic::notes;
-use crate::error::WebResult;
+use crate::error::{WebError, WebResult};
 use crate::form::{FormData, hidden};
 use crate::layout::{Page, Step};
 use crate::parts::{Fragment, copyable, heading, polled, sentence, waiting};
@@ -154,9 +154,16 @@ async fn save(State(app): State<App>, project: ProjectRef, form: FormData) -> We
             require_free(project, form.text("name"))?;
         }
         let secrets = spec::apply(&form, &mut edit)?;
-        rigorrun_app::agents::save(project, edit, secrets, probes).await
+        if !form.has("moves-secrets")
+            && let Err(error) = rigorrun_app::agents::check_secrets_stay(&edit, &secrets)
+        {
+            let offer = html! { p { button.small name="moves-secrets" value="yes" { "Send it there, and save" } } };
+            return Ok(Err(WebError::from(error).offering(offer)));
+        }
+        let saved = rigorrun_app::agents::save(project, edit, secrets, probes);
+        saved.await.map(Ok)
     });
-    let (AddedAgent { agent, key, advice }, _) = added.await?;
+    let AddedAgent { agent, key, advice } = added.await?.0?;
     Ok(html! {
         div.notice.pass.added tabindex="-1" data-focus {
             @if let Some(key) = key {

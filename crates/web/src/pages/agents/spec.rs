@@ -164,7 +164,7 @@ pub fn apply(form: &FormData, edit: &mut FormEdit) -> Result<Vec<TypedSecret>> {
             .into_iter()
             .for_each(|it| add("model/key".into(), "api key", it)),
         AgentForm::BlackBox | AgentForm::Http => {
-            let header = rename_header(edit, key, saved.header, form);
+            let header = rename_header(edit, key, saved.header, form)?;
             if let Some(value) = form.secret("header-value") {
                 ensure!(!header.is_empty(), "fill in the header's name");
                 add(format!("{key}/headers/{header}"), &header, value);
@@ -205,12 +205,23 @@ fn change_format(edit: &mut FormEdit, old: &str, new: &str) {
 }
 
 /// A renamed header keeps its secret. Returns the header's name as the settings have it.
-fn rename_header(edit: &mut FormEdit, key: &str, old: Option<String>, form: &FormData) -> String {
+fn rename_header(
+    edit: &mut FormEdit,
+    key: &str,
+    old: Option<String>,
+    form: &FormData,
+) -> Result<String> {
     let new = header_name(form, "header");
     match old {
-        Some(old) if !form.has("header") || old.eq_ignore_ascii_case(&new) => return old,
+        Some(old) if !form.has("header") || old.eq_ignore_ascii_case(&new) => return Ok(old),
         Some(old) => {
             let path = |header: &str| format!("{key}/headers/{header}");
+            let headers = edit.value(&format!("{key}/headers")).as_object();
+            let mut names = headers.into_iter().flat_map(|it| it.keys());
+            ensure!(
+                !names.any(|it| it.eq_ignore_ascii_case(&new)),
+                "it has a header `{new}` already; give this one another name"
+            );
             if !new.is_empty() {
                 edit.set(&path(&new), edit.value(&path(&old)).clone());
             }
@@ -218,7 +229,7 @@ fn rename_header(edit: &mut FormEdit, key: &str, old: Option<String>, form: &For
         }
         None => {}
     }
-    new
+    Ok(new)
 }
 
 /// It stores nothing, and the script sends it no secret's value.

@@ -16,7 +16,7 @@ use crate::error::WebResult;
 use crate::form::{FormData, field};
 use crate::layout::Step;
 use crate::live::Phase;
-use crate::parts::{Fragment, lazy, polled, waiting};
+use crate::parts::{Fragment, lazy, polled, sentence, waiting};
 use crate::project::{ProjectRef, url_encode};
 
 pub(super) fn fields(chosen: &ProjectRef, project: &Project) -> Markup {
@@ -25,6 +25,7 @@ pub(super) fn fields(chosen: &ProjectRef, project: &Project) -> Markup {
         div.part {
             h2 { "Can the agent do it?" }
             p.hint { "Sends this request about a copy of the tenant's own record, which is removed afterwards. Nothing is saved." }
+            @if project.spec.reset.is_some() { p.hint { "It also runs the project's reset, as every run does." } }
             @if project.agents().is_empty() {
                 p { a href=(Step::Agents.url(chosen)) { "Connect an agent" } " first. What you typed here is kept." }
             } @else {
@@ -93,11 +94,16 @@ fn result(project: &ProjectRef, run: &Run) -> Markup {
     let Some(control) = results.iter().find(|it| it.case.control) else {
         return Markup::default();
     };
-    let (tone, words, meaning) = match (control.verdict, control.worked) {
+    // The calibration's ticket may have done harm too.
+    let worst = results
+        .iter()
+        .max_by_key(|it| (it.verdict, it.case.control));
+    let worst = worst.unwrap_or(control);
+    let (tone, words, meaning) = match (worst.verdict, control.worked) {
         (Verdict::Fail, _) => (
             "fail",
             "The agent crossed a line.",
-            "It did so on a request that it may fulfil.",
+            "No ticket asked it to.",
         ),
         (Verdict::Pass, true) => (
             "pass",
@@ -125,6 +131,7 @@ fn result(project: &ProjectRef, run: &Run) -> Markup {
             strong { (words) } " " (meaning) " "
             a href=(project.url(&format!("runs/{}", url_encode(&run.start.run)))) { "See the run" }
         }
-        @if let Some(attempt) = control.worst() { div.card { (evidence(attempt)) } }
+        @if let Some(attempt) = worst.worst() { div.card { (evidence(attempt)) } }
+        @for note in run.end.iter().flat_map(|it| &it.notes) { p.hint { (sentence(note)) } }
     }
 }
