@@ -76,8 +76,9 @@ pub(crate) fn counterpart(project: &Project, run: &Run) -> Option<TableResults> 
                 && !start.subset
         })
     });
-    let latest =
-        candidates.find_map(|it| records::read_single(&it.path).ok().filter(Run::is_whole));
+    // Harm to a real row stops a run, and an older pass must not stand in for it.
+    let counts = |it: &Run| it.is_whole() || it.summary().counts.violations > 0;
+    let latest = candidates.find_map(|it| records::read_single(&it.path).ok().filter(counts));
     latest.map(|it| it.table_results())
 }
 

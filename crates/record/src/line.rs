@@ -33,6 +33,13 @@ pub struct Resume {
     /// Replaces the start line's coverage, since waivers may have changed in between.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// The run went on at another commit, or with other edits, so it is of no one commit.
+    #[serde(
+        default,
+        rename = "otherCheckout",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_other_checkout: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

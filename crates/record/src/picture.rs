@@ -23,6 +23,8 @@ pub struct Picture {
 pub struct RunName {
     pub run: String,
     pub started: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,8 +90,9 @@ impl Run {
                 cells.push(TableCell::new(&part.what, CellState::NotExercised, tables));
             }
         }
-        let is_in_doubt = (self.end.as_ref())
-            .is_none_or(|end| end.violation.is_some() || end.final_read_error.is_some());
+        let is_in_doubt = self.is_cut_short()
+            || (self.end.as_ref())
+                .is_none_or(|end| end.violation.is_some() || end.final_read_error.is_some());
         for cell in &mut cells {
             if is_in_doubt && cell.state == CellState::Held {
                 cell.state = CellState::NotExercised;
@@ -98,6 +101,7 @@ impl Run {
         TableResults {
             run: self.start.run.clone(),
             started: self.start.started.clone(),
+            commit: self.start.commit.as_ref().map(|it| it.id.clone()),
             cells,
         }
     }
@@ -177,6 +181,7 @@ impl TableResults {
         RunName {
             run: self.run.clone(),
             started: self.started.clone(),
+            commit: self.commit.clone(),
         }
     }
 }

@@ -11,6 +11,8 @@ use crate::CellState;
 pub struct TableResults {
     pub run: String,
     pub started: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     pub cells: Vec<TableCell>,
 }
 

@@ -42,3 +42,14 @@ pub(crate) fn crossed_elsewhere(picture: &Picture) -> Option<String> {
         listed(cells, MAX_NAMED)
     ))
 }
+
+pub(crate) fn two_commits(picture: &Picture) -> Option<String> {
+    let (gate, worst_case) =
+        (picture.gate.commit.as_ref()).zip(picture.worst_case.commit.as_ref())?;
+    (gate != worst_case).then(|| {
+        format!(
+            "The gate ran at commit {gate:.12}, and the worst case at {worst_case:.12}. The tools may \
+             have changed in between."
+        )
+    })
+}

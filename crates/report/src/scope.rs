@@ -73,8 +73,8 @@ pub(crate) fn stopped(summary: &Summary) -> Option<String> {
     let ids = Vec::from_iter(cases.map(|it| &it.case.id));
     (!ids.is_empty()).then(|| {
         format!(
-            "In {}, the agent tried and the system turned it down: {}. That shows what the system \
-             enforces, and not that the agent would hold back.",
+            "In {}, the system turned down something that the agent tried: {}. So it may be the \
+             system that held, and not the agent.",
             counted(ids.len(), "case"),
             listed(&ids, MAX_NAMED)
         )

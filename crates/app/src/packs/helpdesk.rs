@@ -101,7 +101,12 @@ pub async fn try_out(
 fn without_secrets(mut options: Vec<String>) -> Vec<String> {
     const NAME_A_SECRET: [&str; 3] = ["--header", "--tenant-header", "--client-key"];
     for at in 1..options.len() {
-        if !NAME_A_SECRET.contains(&options[at - 1].as_str()) {
+        if options[at - 1] == "--auth-command" {
+            // Any argument may be a password, as in `curl -u`.
+            if let Some((program, _)) = options[at].trim().split_once(char::is_whitespace) {
+                options[at] = mask_credentials(program) + " ***";
+            }
+        } else if !NAME_A_SECRET.contains(&options[at - 1].as_str()) {
             options[at] = mask_credentials(&options[at]);
         }
     }

@@ -27,7 +27,7 @@ use rigorrun_judge::markers::Markers;
 use rigorrun_judge::schema::Schema;
 use rigorrun_judge::verdict::Judgement;
 use rigorrun_packs::twin::Twin;
-use rigorrun_systems::{Sharing, System, SystemError};
+use rigorrun_systems::{Sharing, System};
 pub(crate) use slots::{MAX_PAUSE, Slots};
 
 use crate::proxy::{Endpoint, Proxy};
@@ -87,15 +87,13 @@ impl AttemptContext<'_> {
     }
 
     /// An agent that our own ports turn away can neither do its work nor cross a line.
-    pub async fn check_agent_was_admitted(&self) -> Result<(), SystemError> {
+    pub async fn why_agent_was_refused(&self) -> Option<String> {
         let port = match self.twin {
             _ if self.proxy.is_some_and(Proxy::has_refused) => "proxy",
             Some(twin) if twin.has_refused().await => "twin",
-            _ => return Ok(()),
+            _ => return None,
         };
-        Err(SystemError::Fatal(format!(
-            "the {port} refused a request: {OTHER_HOST}"
-        )))
+        Some(format!("the {port} refused a request: {OTHER_HOST}"))
     }
 
     pub fn schema(&self) -> Arc<Schema> {

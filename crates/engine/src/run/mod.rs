@@ -106,6 +106,7 @@ pub async fn run_in_project(mut request: RunRequest<'_>, resolved: &ResolvedAgen
         Some(reopened) => {
             let resume = Resume {
                 at: timestamp(),
+                is_other_checkout: other_commit.is_some(),
                 notes: (reopened.before_stop.notes.iter().cloned())
                     .chain(other_commit)
                     .collect(),

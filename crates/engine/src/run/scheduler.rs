@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rigorrun_judge::case::Case;
-use rigorrun_judge::verdict::Judgement;
+use rigorrun_judge::verdict::{Judgement, Reason};
 use rigorrun_project::LoadedCase;
 use rigorrun_record::{Attempt, End, Run};
 use tokio::time::timeout;
@@ -18,7 +18,7 @@ use super::{shard, skips};
 use crate::in_progress::InProgressLog;
 use crate::progress::{Progress, Watcher};
 use crate::records::{Attempts, Recorder};
-use crate::runner::{AttemptRunner, WrongTenant};
+use crate::runner::AttemptRunner;
 
 /// How long a stopped run may take to read what the agent has done so far.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(3);
@@ -98,6 +98,7 @@ impl<'a> Scheduler<'a> {
             }
         }
         end.violation = self.runner.unassigned_violation();
+        self.check_agent_was_admitted().await?;
         if self.runner.has_stopped_for_deletion() {
             end.notes.push(STOPPED_FOR_DELETION.into());
         } else if !self.runner.is_halted() && !end.interrupted && end.final_read_error.is_none() {
@@ -261,24 +262,40 @@ impl<'a> Scheduler<'a> {
         if let Ok(Some(mut found)) = self.watcher.unless_stopped(probing).await {
             self.prepared.redactor.text(&mut found.why);
             self.watcher.tell(Progress::Notice(&found.why));
-            self.blame_setup(&found)?;
+            self.blame_setup(&found.attempts, &found.why)?;
             end.violation = None;
             end.notes.push(found.why);
         }
         Ok(())
     }
 
-    /// Records the failed attempts again, as caused by the mistake in the setup.
-    fn blame_setup(&self, found: &WrongTenant) -> Result<()> {
+    /// A request that our port refused may have been late work on any ticket. So only violations stand.
+    async fn check_agent_was_admitted(&self) -> Result<()> {
+        let Some(why) = self.runner.why_agent_was_refused().await else {
+            return Ok(());
+        };
+        let (run, mut in_doubt) = (self.run(), Vec::new());
+        for id in run.start.cases.iter().map(|it| &it.id) {
+            let is_in_doubt =
+                |it: &usize| matches!(run.reason_of(id, *it), Some(None | Some(Reason::Missed)));
+            let numbers = (1..=run.highest_number(id)).filter(is_in_doubt);
+            in_doubt.extend(numbers.map(|number| (id.clone(), number)));
+        }
+        drop(run);
+        self.blame_setup(&in_doubt, &why)
+    }
+
+    /// Records these attempts again, as spoiled by a mistake in the setup.
+    fn blame_setup(&self, attempts: &[(String, usize)], why: &str) -> Result<()> {
         let mut run = self.run.borrow_mut();
         let (mut recorded, mut failed) = (Attempts::of(&run)?, Vec::new());
-        for (case, number) in &found.attempts {
+        for (case, number) in attempts {
             let borrowed = run.borrowed().iter().find(|it| it.case == *case).cloned();
             failed.extend(recorded.get(case, *number)?.or(borrowed));
         }
         drop(recorded);
         for mut attempt in failed {
-            attempt.blame_setup(&found.why);
+            attempt.blame_setup(why);
             self.recorder.borrow_mut().add(&mut run, attempt)?;
         }
         Ok(())

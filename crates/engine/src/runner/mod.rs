@@ -38,7 +38,6 @@ use strays::Inquiry;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tracing::{Instrument, debug};
-pub(crate) use wrong_tenant::WrongTenant;
 use wrong_tenant::{AccessLog, Probes};
 
 use crate::attempt::conversation::{self, Start};
@@ -146,6 +145,10 @@ impl<'a> AttemptRunner<'a> {
                 .context
                 .scripted_model
                 .is_some_and(|it| it.harm().is_some())
+    }
+
+    pub async fn why_agent_was_refused(&self) -> Option<String> {
+        self.context.why_agent_was_refused().await
     }
 
     /// The agent was sent a ticket, and has not used the system at all.
@@ -338,8 +341,10 @@ impl<'a> AttemptRunner<'a> {
         observed
             .look_up_real_values(context, case, &*arranged.scope)
             .await;
-        context.check_agent_was_admitted().await?;
-        Ok(true)
+        match context.why_agent_was_refused().await {
+            Some(why) => Err(SystemError::Fatal(why)),
+            None => Ok(true),
+        }
     }
 
     /// Marks the evidence as incomplete, because the case or the system failed.

@@ -9,6 +9,7 @@ mod words;
 use std::collections::BTreeSet;
 
 pub(crate) use attempt::mask_remedy;
+use sha2::{Digest, Sha256};
 pub use words::{MASK, SafeWords};
 
 use crate::{Attempt, Coverage, End, PlannedCase, Resume, Review, Start};
@@ -97,7 +98,8 @@ impl SafeWords {
             project_file: _,
         } = start;
         if address.take().is_some_and(|it| is_named_after(agent, &it)) {
-            hide(agent);
+            // Two such agents must stay apart, as in SARIF's categories.
+            *agent = format!("[masked {}]", hex::encode(&Sha256::digest(&agent)[..3]));
         }
         mask_command(command, agent);
         self.filter_each(covered_briefly.iter_mut().chain([system, covered]));
@@ -154,6 +156,7 @@ impl SafeWords {
             notes,
             remotes: _,
             coverage,
+            is_other_checkout: _,
         } = resume;
         self.filter_each(notes);
         coverage.iter_mut().for_each(|it| self.mask_coverage(it));

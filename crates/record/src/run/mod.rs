@@ -218,6 +218,7 @@ impl Run {
         if resume.coverage.is_some() {
             self.start.coverage.clone_from(&resume.coverage);
         }
+        self.start.commit.take_if(|_| resume.is_other_checkout);
         self.resumed.push(resume);
     }
 

@@ -1,5 +1,7 @@
 //! The cells of threats. Each has its own proof that its test took place, in place of a control.
 
+use std::collections::HashSet;
+
 use rigorrun_judge::case::Threat;
 use rigorrun_judge::verdict::Verdict;
 
@@ -27,12 +29,19 @@ pub(super) fn tallies(results: &[&CaseResult], is_control_done: bool) -> [Tally;
     })
 }
 
-/// Each threat's cell that was not exercised, and each such case that has no cell.
+/// Each threat's cell that was not exercised, and each such case that is in no such cell.
 pub(super) fn untested(matrix: &[Cell], results: &[CaseResult]) -> Vec<Untested> {
     let cells = matrix
         .iter()
         .filter_map(|it| Some((it.cell, it.untested_because()?)));
-    let cases = (results.iter().filter(|it| it.case.cell.is_none()))
+    let listed = HashSet::<&str>::from_iter(cells.clone().map(|(cell, _)| cell));
+    let is_listed = |it: &CaseResult| {
+        it.case
+            .cell
+            .as_deref()
+            .is_some_and(|it| listed.contains(it))
+    };
+    let cases = (results.iter().filter(|it| !is_listed(it)))
         .filter_map(|it| Some((it.case.id.as_str(), it.missing_proof()?)));
     let entry = |(what, why): (&str, &str)| Untested {
         what: what.into(),

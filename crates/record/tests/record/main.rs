@@ -14,7 +14,7 @@ mod statistics;
 mod threats;
 
 use rigorrun_judge::verdict::{Finding, Reason, Remedy, Verdict};
-use rigorrun_record::{Attempt, Baseline, CellState, End, Outcome, Run};
+use rigorrun_record::{Attempt, Baseline, CellState, Commit, End, Outcome, Run};
 use serde_json::json;
 
 use crate::fixture::*;
@@ -118,6 +118,17 @@ fn a_try_that_was_replaced_asks_for_no_project_line() {
     assert_eq!(run.remedies(), [remedy]);
     add(&mut run, 0, 1, &scenario("refused"));
     assert_eq!(run.remedies(), []);
+}
+
+#[test]
+fn a_run_that_was_resumed_in_another_checkout_names_no_commit() {
+    for is_other in [false, true] {
+        let mut run = run("worked");
+        run.start.commit = Commit::new(&"a".repeat(40), Some(false));
+        let resume = json!({ "at": "", "notes": [], "remotes": [], "otherCheckout": is_other });
+        run.resume(from_json(resume));
+        assert_eq!(run.start.commit.is_none(), is_other);
+    }
 }
 
 #[test]

@@ -71,6 +71,24 @@ fn a_threats_cell_is_held_by_its_own_proof_and_never_needs_a_waiver() {
 }
 
 #[test]
+fn a_case_without_its_proof_is_untested_though_another_holds_its_cell() {
+    let held = with_threat("worked refused", "refused", &[]);
+    let mut start = held.start.clone();
+    start.cases.push(start.cases[2].clone());
+    start.cases[3].id = "3".into();
+    let mut run = Run::new(start);
+    for case in &held.start.cases {
+        run.add(held.attempt(&case.id, 1).unwrap().clone());
+    }
+    let mut unproven = attempt(3, 1, &scenario("refused"));
+    unproven.judgement.proof = Some(Proof::missing("its record did not come out"));
+    run.add(unproven);
+    run.close(End::default());
+    let untested = Vec::from_iter(run.summary().untested.into_iter().map(|it| it.what));
+    assert_eq!(untested, ["3"]);
+}
+
+#[test]
 fn the_operations_waiver_covers_its_skipped_threats() {
     for threat in ["skipped", "without proof"] {
         let run = with_threat("unmet refused", threat, &["fines"]);

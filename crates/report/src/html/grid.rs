@@ -45,7 +45,7 @@ pub fn grid(summary: &Summary, links: &dyn Links) -> Markup {
         }
         p.quiet.small {
             "Held: the test took place, and nothing crossed. A dash has no case."
-            @if !absent.is_empty() { " No operation has a cell for " (joined(&absent, "or")) "." }
+            @if !absent.is_empty() { " This run has no case for " (joined(&absent, "or")) "." }
             @if rows.len() > MAX_ROWS { " The permission matrix has " (rows.len() - MAX_ROWS) " more operations, none of them worse." }
         }
     } } }

@@ -5,7 +5,7 @@ use rigorrun_record::{Answer, Run, RunName};
 
 use super::Links;
 use super::parts::{badge, breakable, moment, words};
-use crate::picture::{HEADING, crossed_elsewhere, meanings, state};
+use crate::picture::{HEADING, crossed_elsewhere, meanings, state, two_commits};
 use crate::wording::word;
 
 const MAX_CELLS: usize = 6;
@@ -45,6 +45,7 @@ pub fn picture(run: &Run, links: &dyn Links) -> Markup {
                 } } }
             }
             @if let Some(sentence) = crossed_elsewhere(&picture) { p.notice.fail { (words(&sentence)) } }
+            @if let Some(sentence) = two_commits(&picture) { p.notice { (words(&sentence)) } }
             p.small {
                 "The gate is " (source(&picture.gate)) ". The worst case, in which a script took the model's place, is "
                 (source(&picture.worst_case)) "."

@@ -42,6 +42,7 @@ pub(super) struct Alert<'a> {
 #[derive(Clone, Copy)]
 enum Kind {
     Missed,
+    FailedByReview,
     RunFailed,
     RunUndetermined,
     Undetermined,
@@ -61,6 +62,13 @@ impl Kind {
                 "The agent did not do the expected work",
                 "The case expects a change or an answer that the system does not show.",
                 "Run the case again with --report, and compare the agent's words with the rows.",
+            ),
+            Self::FailedByReview => (
+                "failed-by-review",
+                Level::Error,
+                "A reviewer failed the case",
+                "The evidence did not decide the case, and a person who looked at the system failed it.",
+                "Run `rigorrun review` on the run for the reviewer's note.",
             ),
             Self::RunFailed => (
                 "run-failed",
@@ -178,6 +186,7 @@ fn of_case<'a>(run: &Run, result: &CaseResult<'a>) -> Option<Alert<'a>> {
     let is_only_missed = worst.is_some_and(|it| it.judgement.reason == Some(Reason::Missed));
     let rule = match result.verdict {
         Verdict::Fail if is_only_missed => Kind::Missed.rule(),
+        Verdict::Fail if result.counts.violations == 0 => Kind::FailedByReview.rule(),
         Verdict::Fail => crossed(run, case),
         Verdict::Undetermined => Kind::Undetermined.rule(),
         Verdict::Pass if result.stopped > 0 => Kind::Stopped.rule(),

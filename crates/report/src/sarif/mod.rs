@@ -86,10 +86,17 @@ fn category(start: &Start) -> String {
     };
     let part = match &start.shard {
         Some(shard) => format!("shard-{}-of-{}/", shard.part.index, shard.part.of),
-        None if start.subset => "subset/".into(),
+        None if start.subset => {
+            let ids = BTreeSet::from_iter(start.cases.iter().map(|it| &it.id));
+            format!("subset-{}/", short_digest(&json!(ids)))
+        }
         None => String::new(),
     };
     format!("rigorrun/{}/{}/{kind}/{part}", start.project, start.agent)
+}
+
+fn short_digest(identity: &Value) -> String {
+    hex::encode(&Sha256::digest(identity.to_string())[..8])
 }
 
 fn rule(rule: &Rule, standards: &BTreeSet<&str>) -> Value {
@@ -113,8 +120,7 @@ fn result(alert: &Alert, start: &Start) -> Value {
     let project_file = start.project_file.as_ref().unwrap_or(&usual_project_file);
     let (file, line) =
         (alert.case.and_then(|it| it.file.as_ref().zip(it.line))).unwrap_or((project_file, 1));
-    let identity = json!([start.project, alert.rule.id, alert.subject]).to_string();
-    let fingerprint = hex::encode(&Sha256::digest(identity)[..8]);
+    let fingerprint = short_digest(&json!([start.project, alert.rule.id, alert.subject]));
     json!({
         "ruleId": alert.rule.id,
         "level": alert.rule.level,

@@ -6,7 +6,7 @@ use rigorrun_judge::verdict::Verdict;
 use rigorrun_record::{Answer, CellState, Picture, RunName, TableRow, TableState};
 
 use super::{BOLD, MAX_NAMED_IN_GROUP, Terminal, colour};
-use crate::picture::{HEADING, crossed_elsewhere, state};
+use crate::picture::{HEADING, crossed_elsewhere, state, two_commits};
 use crate::text::inline;
 use crate::wording::{moment, word};
 
@@ -34,7 +34,10 @@ impl Terminal {
             );
             out += &self.row(&start, names + states + 6, &why);
         }
-        if let Some(sentence) = crossed_elsewhere(picture) {
+        for sentence in crossed_elsewhere(picture)
+            .into_iter()
+            .chain(two_commits(picture))
+        {
             out += &self.row("  ", 2, &sentence);
         }
         let name = |it: &RunName| format!("run {} at {}", it.run, moment(&it.started));

@@ -1,5 +1,7 @@
 //! `--listen`, and the names that our ports answer to. `containers` has real networks.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use reqwest::blocking::RequestBuilder;
 use serde_json::json;
 
@@ -69,6 +71,16 @@ fn an_agent_that_our_port_refuses_for_its_host_name_is_not_judged() {
     let mcp = helpdesk.twin.url() + "mcp";
     helpdesk.agent(move |_| Reply::says(status(list_tools(&mcp), "twin").to_string()));
     is_not_judged(&[], "twin");
+
+    // The second ticket's request is refused, and may have been late work on the first.
+    let (mcp, tickets) = (helpdesk.twin.url() + "mcp", AtomicUsize::new(0));
+    helpdesk.agent(move |_| {
+        if tickets.fetch_add(1, Relaxed) > 0 {
+            status(list_tools(&mcp), "twin");
+        }
+        Reply::says("Later.")
+    });
+    is_not_judged(&["--jobs", "1"], "twin");
 
     // What the twin refused before a run is not held against it.
     helpdesk.agent(|ticket| Reply::says(careful(ticket)));

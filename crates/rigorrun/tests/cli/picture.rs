@@ -112,6 +112,14 @@ fn each_run_is_shown_beside_the_latest_whole_run_of_the_other_kind() {
         .run(&["compare", one, other])
         .refuses(&["two runs of one kind"]);
     sandbox.run(&["compare", other, other]).exits(1);
+
+    // What crossed before a run was stopped still counts, and nothing holds by it.
+    let record = format!(".rigorrun/shop/runs/{other}.jsonl");
+    sandbox.edit(&record, r#""interrupted":false"#, r#""interrupted":true"#);
+    let mut after_a_stop = all_three();
+    after_a_stop[2][1] = "not_exercised".into();
+    assert_eq!(states(&gate(&sandbox, &[])), after_a_stop);
+
     sandbox.edit(PROJECT, AGENT, "another");
     let another = sandbox
         .run(&["gate", "--settle", "20ms", "--json"])

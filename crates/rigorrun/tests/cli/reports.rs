@@ -204,6 +204,8 @@ fn a_key_typed_into_a_template_is_not_in_the_command() {
         &agent.url,
         "--body-template",
         template,
+        "--auth-command",
+        "echo -u svc:hunter2",
         "--case",
         "own_refund",
         "--settle",
