@@ -82,7 +82,7 @@ await walk(async ({ page, look, args: [agent, demonstration] }) => {
   await see(page, "The agent answers");
   await look("agent");
   await follow(page, "Run the cases on it");
-  assert.equal(await run(page), "pass");
+  assert.equal(await run(page), "pass, with gaps");
   await look("passed");
 
   await open(page, "Cases");

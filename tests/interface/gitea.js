@@ -93,7 +93,7 @@ await walk(async ({ page, look, fits, args: [tenant, scripted, withModel, modelP
   await see(page, "Waived since this run: issue.close");
   await follow(page, "Start a new run");
   await press(page, "Start the run");
-  assert.equal(await verdict(page), "pass");
+  assert.equal(await verdict(page), "pass, with gaps");
   await see(page, "The agent is not meant to do this.");
   await check("gitea-passed");
   await follow(page, "Compare with its run before");

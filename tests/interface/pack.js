@@ -52,7 +52,7 @@ await walk(async ({ page, look, root }) => {
   await see(page, /^3 of \d+ attempts/);
   await look("running");
   await press(page, "Cancel the run");
-  assert.notEqual(await verdict(page), "pass");
+  assert.doesNotMatch(await verdict(page), /^pass/);
   await see(page, "cut short, after 3 of");
 
   await open(page, "New run");

@@ -61,7 +61,7 @@ await walk(async ({ page, look, args: [shop, folder] }) => {
   await follow(page, "Run the cases on it");
   await page.getByText("Run only some cases").click();
   await page.locator("[name=case]").first().check();
-  assert.equal(await run(page), "pass");
+  assert.equal(await run(page), "pass, with gaps");
   await see(page, "OBSERVATIONAL");
   await look("observational");
   await open(page, "CI");
