@@ -145,7 +145,7 @@ fn a_login_can_use_a_client_that_was_registered_by_hand() {
     let (desk, port) = (Notes::start(&["--oauth"]), spare_port().to_string());
     let client = json!({
         "redirect_uris": [format!("http://127.0.0.1:{port}/callback")],
-        "token_endpoint_auth_method": "client_secret_post",
+        "token_endpoint_auth_method": "client_secret_basic",
         "scope": "notes",
     });
     let registered = Desk::http().post(desk.url("register")).json(&client);
