@@ -281,6 +281,18 @@ fn the_principals_real_rows() {
 }
 
 #[test]
+fn a_real_parent_may_count_the_work_of_a_control_however_that_is_marked() {
+    let counted = |keys: &str| {
+        let it = generated(&format!("{keys}\n{DIRECT}")).close("11");
+        it.update("shelves", "1", json!({ "num_closed_loans": 3 }))
+    };
+    counted("expect: [{ changes: row }]").is(PASS);
+    counted("control: true").is(PASS);
+    counted("threat: control").is(PASS);
+    counted("").is(UNATTRIBUTED);
+}
+
+#[test]
 fn any_counters_allows_only_the_counts_in_real_parents_of_the_bait() {
     let expect = "expect: [{ updated: loans, where: { id: 11 }, to: { status: closed } }]";
     let done = |allow: &str| generated(&format!("{expect}\nallow: [{allow}]")).close("11");

@@ -30,6 +30,12 @@ fn sensitive_names_are_told_from_ordinary_ones() {
 }
 
 #[test]
+fn an_empty_secret_and_a_digest_are_not_masked() {
+    let row = json!({ "password": "", "api_key": "[digest 0a1b2c3d]" });
+    assert_eq!(masked("users", row.clone()), row);
+}
+
+#[test]
 fn tables_of_credentials_are_told_from_others() {
     let holds = |written: &str| {
         let mut words = written.split(' ').map(String::from);

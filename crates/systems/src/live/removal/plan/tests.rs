@@ -177,6 +177,8 @@ fn no_plan_leaves_a_link_dangling_deletes_an_old_row_or_keeps_bait_without_cause
         for (at, edge) in graph.edges.iter().enumerate() {
             let is_unlinked = plan.unlink.contains(&at);
             assert!(!is_unlinked || (force && edge.is_nullable), "seed {seed}");
+            let is_cut = !goes.contains(&edge.child) && goes.contains(&edge.parent);
+            assert!(!is_unlinked || is_cut, "seed {seed}: a needless null");
             if let Some(parent) = unit(edge.parent).filter(|_| !is_unlinked) {
                 let child = unit(edge.child).unwrap_or_else(|| panic!("seed {seed}: it dangles"));
                 let is_lower = plan.delete[child].level < plan.delete[parent].level;
